@@ -1,0 +1,222 @@
+//! A command as data, in the `agent-argv` format: one type for `exec`, the API and `devhelp argv`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::bad_input;
+use crate::exit::BadInput;
+use crate::text::without_bom;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Command {
+    pub mode: Mode,
+    pub cwd: Option<String>,
+    /// `None` removes the variable.
+    pub env: BTreeMap<String, Option<String>>,
+    pub stdin: Option<String>,
+    pub timeout_ms: Option<u64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub enum Mode {
+    Program { program: String, args: Vec<String> },
+    Shell(Shell),
+    TempScript(TempScript),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "false, or an object with dialect and script")]
+pub struct Shell {
+    pub dialect: Dialect,
+    pub script: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object with language and content")]
+pub struct TempScript {
+    pub language: Language,
+    pub content: String,
+    #[serde(default)]
+    pub args: Vec<String>,
+    #[serde(default)]
+    pub keep: bool,
+    pub dir: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Dialect {
+    Bash,
+    Sh,
+    Pwsh,
+    Powershell,
+    Cmd,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Language {
+    Bash,
+    Sh,
+    Python,
+    Node,
+    Powershell,
+    Cmd,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct Fields {
+    program: Option<String>,
+    args: Option<Vec<String>>,
+    shell: Option<Value>,
+    temp_script: Option<TempScript>,
+    cwd: Option<String>,
+    env: Option<BTreeMap<String, Option<String>>>,
+    stdin: Option<String>,
+    timeout_ms: Option<u64>,
+}
+
+/// The directories of a command, as absolute paths that exist.
+#[derive(Debug)]
+pub struct Directories {
+    pub cwd: PathBuf,
+    pub script_dir: Option<PathBuf>,
+}
+
+impl Command {
+    pub fn parse(json: &str) -> Result<Self, BadInput> {
+        match serde_json::from_str(without_bom(json)) {
+            Ok(value) => Self::from_value(value),
+            Err(error) => bad_input!("the command is not valid JSON: {error}"),
+        }
+    }
+
+    pub fn from_value(value: Value) -> Result<Self, BadInput> {
+        if !value.is_object() {
+            bad_input!(r#"a command is a JSON object, such as {{"program": "git", "args": ["status"]}}"#);
+        }
+        let fields: Fields = from_json("", value)?;
+        let shell = fields.shell.filter(|shell| shell != false).map(|shell| from_json("shell", shell)).transpose()?;
+        let mode = match (fields.program, shell, fields.temp_script) {
+            (Some(program), None, None) => Mode::Program { program, args: fields.args.unwrap_or_default() },
+            (None, None, None) => bad_input!("the command has no mode. Set one of `program`, `shell` or `tempScript`"),
+            (None, Some(_), None) | (None, None, Some(_))
+                if fields.args.as_ref().is_some_and(|args| !args.is_empty()) =>
+            {
+                bad_input!("`args` goes only with `program`. Use `tempScript.args` to pass arguments to a script")
+            }
+            (None, Some(shell), None) => Mode::Shell(shell),
+            (None, None, Some(script)) => Mode::TempScript(script),
+            (program, shell, script) => {
+                let set = [program.map(|_| "`program`"), shell.map(|_| "`shell`"), script.map(|_| "`tempScript`")];
+                let set: Vec<_> = set.into_iter().flatten().collect();
+                bad_input!("the command sets {}. Keep exactly one of them", set.join(" and "))
+            }
+        };
+        let Fields { cwd, env, stdin, timeout_ms, .. } = fields;
+        Self { mode, cwd, env: env.unwrap_or_default(), stdin, timeout_ms }.validated()
+    }
+
+    pub(crate) fn validated(self) -> Result<Self, BadInput> {
+        match &self.mode {
+            Mode::Program { program, .. } if program.is_empty() => bad_input!("`program` is empty. Name one to run"),
+            Mode::Program { program, args } => {
+                reject_nul("program", [program])?;
+                reject_nul("args", args)?;
+            }
+            Mode::Shell(shell) => reject_nul("shell.script", [&shell.script])?,
+            Mode::TempScript(script) => reject_nul("tempScript.args", &script.args)?,
+        }
+        if let Some(name) = self.env.keys().find(|name| name.is_empty() || name.contains(['=', '\0'])) {
+            bad_input!("`env` has the name {name:?}. A variable's name is not empty and holds no `=`");
+        }
+        reject_nul("env", self.env.values().flatten())?;
+        if self.timeout_ms == Some(0) {
+            bad_input!("`timeoutMs` is 0. Give a positive number, or leave it out");
+        }
+        Ok(self)
+    }
+
+    /// A relative `cwd` starts at `base`, and a relative `tempScript.dir` at `cwd`.
+    pub fn directories(&self, base: &Path) -> Result<Directories, BadInput> {
+        let cwd = existing_dir("cwd", base, self.cwd.as_deref().unwrap_or("."))?;
+        let script_dir = match &self.mode {
+            Mode::TempScript(TempScript { dir: Some(dir), .. }) => Some(existing_dir("tempScript.dir", &cwd, dir)?),
+            _ => None,
+        };
+        Ok(Directories { cwd, script_dir })
+    }
+}
+
+/// Deserializes, and names the field in any error.
+pub fn from_json<T: DeserializeOwned>(parent: &str, value: Value) -> Result<T, BadInput> {
+    serde_path_to_error::deserialize(value).map_err(|error| {
+        let path = format!("{parent}.{}", error.path());
+        match path.trim_matches('.') {
+            "" => BadInput(error.inner().to_string()),
+            field => BadInput(format!("`{field}`: {}", error.inner())),
+        }
+    })
+}
+
+/// The spelling of a dialect or language in JSON.
+pub(crate) fn spelling(variant: impl std::fmt::Debug) -> String {
+    format!("{variant:?}").to_lowercase()
+}
+
+fn reject_nul<'a>(field: &str, values: impl IntoIterator<Item = &'a String>) -> Result<(), BadInput> {
+    if values.into_iter().any(|value| value.contains('\0')) {
+        bad_input!("`{field}` holds a NUL character, which no program can receive. Pass such data in `stdin`");
+    }
+    Ok(())
+}
+
+fn existing_dir(field: &str, base: &Path, dir: &str) -> Result<PathBuf, BadInput> {
+    let path = base.join(dir);
+    match path.canonicalize() {
+        Ok(real) if real.is_dir() => Ok(real),
+        Ok(_) => bad_input!("`{field}`: {} is not a directory", path.display()),
+        Err(error) => bad_input!("`{field}`: cannot enter {}: {error}", path.display()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use serde_json::json;
+
+    use super::*;
+    use crate::v1;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn exactly_one_mode_is_accepted_and_survives_the_wire(
+            modes in any::<[bool; 3]>(),
+            word in "[^\0]{1,12}",
+            stdin in any::<Option<String>>(),
+        ) {
+            let mut value = json!({"stdin": stdin, "env": {"A": word, "B": null}});
+            let fields = [
+                ("program", json!(word)),
+                ("shell", json!({"dialect": "sh", "script": word})),
+                ("tempScript", json!({"language": "node", "content": word, "args": [word], "keep": true})),
+            ];
+            for (_, (name, field)) in modes.iter().zip(fields).filter(|(set, _)| **set) {
+                value[name] = field;
+            }
+            let parsed = Command::parse(&value.to_string());
+            prop_assert_eq!(parsed.is_ok(), modes.iter().filter(|set| **set).count() == 1);
+            if let Ok(command) = parsed {
+                prop_assert_eq!(Command::try_from(v1::Command::from(command.clone())), Ok(command));
+            }
+        }
+    }
+}

@@ -1,0 +1,15 @@
+//! The gRPC API, and the few things on which the client and the daemon must agree.
+
+pub mod command;
+mod command_preview;
+mod command_wire;
+pub mod exit;
+pub mod home;
+pub mod limits;
+pub mod text;
+
+pub mod v1 {
+    tonic::include_proto!("devhelp.v1");
+}
+
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");

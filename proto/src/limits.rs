@@ -1,0 +1,22 @@
+//! Size limits that both sides enforce.
+
+use crate::bad_input;
+use crate::exit::BadInput;
+
+pub const MIB: usize = 1 << 20;
+
+/// A prompt together with its piped input.
+pub const PROMPT_BYTES: usize = 4 * MIB;
+pub const COMMAND_BYTES: usize = 8 * MIB;
+/// Above every other limit, so that gRPC's own is never the one that a user meets.
+pub const MESSAGE_BYTES: usize = 1024 * MIB;
+
+pub fn check_prompt(bytes: usize) -> Result<(), BadInput> {
+    if bytes > PROMPT_BYTES {
+        bad_input!(
+            "the prompt and its piped input are over the limit of {} MiB. Save the text in the repository and name the file instead",
+            PROMPT_BYTES / MIB
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,139 @@
+//! Shows untrusted text so that a terminal cannot act on it and a reader cannot misread it.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+use unicode_general_category::{GeneralCategory, get_general_category};
+
+/// For questions and listings: one line, with everything unprintable spelled out.
+pub fn visible(text: &str) -> Cow<'_, str> {
+    escape_where(text, is_unprintable)
+}
+
+/// For prose and command output: keeps line breaks, tabs and the joiners that scripts and emoji need.
+pub fn inert(text: &str) -> Cow<'_, str> {
+    let acts = |c: char| (c.is_control() && c != '\n' && c != '\t') || is_bidi_control(c);
+    if !text.contains('\r') {
+        return escape_where(text, acts);
+    }
+    escape_where(&text.replace("\r\n", "\n").replace('\r', "\n"), acts).into_owned().into()
+}
+
+/// An argv as a line that bash and zsh read back as the same words.
+pub fn command_line<S: AsRef<str>>(argv: &[S]) -> String {
+    argv.iter().map(|word| quote(word.as_ref())).collect::<Vec<_>>().join(" ")
+}
+
+pub fn quote(word: &str) -> Cow<'_, str> {
+    let is_plain = |c: char| c.is_alphanumeric() || "_-+=.,/:@%".contains(c);
+    if word.contains(is_unprintable) {
+        format!("$'{}'", visible(&word.replace('\\', r"\\").replace('\'', r"\'"))).into()
+    } else if !word.is_empty() && word.chars().all(is_plain) {
+        word.into()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''")).into()
+    }
+}
+
+/// A JSON string, with unprintable characters escaped too.
+pub fn json_string(text: &str) -> String {
+    inert_json(&serde_json::Value::from(text).to_string()).into_owned()
+}
+
+/// The same JSON value, without the characters that JSON allows raw and a terminal would act on.
+pub fn inert_json(json: &str) -> Cow<'_, str> {
+    replace_where(
+        json,
+        |c| c >= '\x7f' && is_unprintable(c),
+        |c, out| {
+            for unit in c.encode_utf16(&mut [0; 2]) {
+                let _ = write!(out, "\\u{unit:04x}");
+            }
+        },
+    )
+}
+
+/// `1 file`, `30,112 files`.
+pub fn count(number: u64, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
+}
+
+pub fn grouped(number: u64) -> String {
+    if number < 1000 { number.to_string() } else { format!("{},{:03}", grouped(number / 1000), number % 1000) }
+}
+
+/// Editors on Windows start files with a byte order mark.
+pub fn without_bom(text: &str) -> &str {
+    text.strip_prefix('\u{feff}').unwrap_or(text)
+}
+
+pub(crate) fn lossy<S: serde::Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&String::from_utf8_lossy(bytes))
+}
+
+fn is_unprintable(c: char) -> bool {
+    use GeneralCategory::{Control, Format, LineSeparator, ParagraphSeparator};
+    matches!(get_general_category(c), Control | Format | LineSeparator | ParagraphSeparator)
+}
+
+fn is_bidi_control(c: char) -> bool {
+    matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+fn escape_where(text: &str, must_escape: impl Fn(char) -> bool) -> Cow<'_, str> {
+    replace_where(text, must_escape, |c, out| {
+        let _ = match c {
+            '\n' | '\r' | '\t' => write!(out, "{}", c.escape_default()),
+            ..='\x7f' => write!(out, "\\x{:02x}", c as u32),
+            ..='\u{ffff}' => write!(out, "\\u{:04x}", c as u32),
+            _ => write!(out, "\\U{:08x}", c as u32),
+        };
+    })
+}
+
+fn replace_where(text: &str, matches: impl Fn(char) -> bool, write: impl Fn(char, &mut String)) -> Cow<'_, str> {
+    if !text.contains(&matches) {
+        return text.into();
+    }
+    let mut out = String::with_capacity(text.len() + 8);
+    for c in text.chars() {
+        if matches(c) { write(c, &mut out) } else { out.push(c) }
+    }
+    out.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    const HOSTILE: &str = "[a-c '\"\\\\$`!*\n\r\t\x1b\x07\u{9b}\u{202e}\u{200b}é漢]{0,12}";
+
+    #[test]
+    fn escapes_are_spelled_out() {
+        assert_eq!(visible("a\x1b[2K\r\u{202e}b\n"), r"a\x1b[2K\r\u202eb\n");
+        assert_eq!(inert("a\r\nb\rc\x1b]52;c;x\x07"), "a\nb\nc\\x1b]52;c;x\\x07");
+        assert_eq!(count(30_112, "file"), "30,112 files");
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn bash_reads_a_command_line_back(words in prop::collection::vec("[a-c '\"\\\\$`!*\n\r\x1bé]{0,8}", 1..5)) {
+            let script = format!("printf '%s\\0' {}", command_line(&words));
+            let printed = std::process::Command::new("bash").args(["-c", &script]).output().unwrap().stdout;
+            prop_assert_eq!(String::from_utf8(printed).unwrap(), words.join("\0") + "\0");
+        }
+
+        #[test]
+        fn nothing_unprintable_survives(text in HOSTILE) {
+            for shown in [visible(&text).into_owned(), quote(&text).into_owned(), json_string(&text)] {
+                prop_assert!(!shown.contains(is_unprintable), "{shown:?}");
+            }
+            prop_assert_eq!(serde_json::from_str::<String>(&json_string(&text)).unwrap(), text);
+        }
+    }
+}
