@@ -1,0 +1,27 @@
+//! The world of whoever sent a request. It is kept in memory only, so it has no `Debug` and no `Serialize`.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+pub type Environment = BTreeMap<String, OsString>;
+
+#[derive(Clone)]
+pub struct Caller {
+    pub dir: PathBuf,
+    pub env: Environment,
+    /// Whether a person can answer questions.
+    pub interactive: bool,
+    pub umask: u32,
+}
+
+impl Caller {
+    /// An empty variable counts as unset.
+    pub fn var(&self, name: &str) -> Option<&str> {
+        self.env.get(name)?.to_str().map(str::trim).filter(|value| !value.is_empty())
+    }
+
+    pub fn home(&self) -> Option<&Path> {
+        self.var("HOME").map(Path::new).filter(|home| home.is_absolute())
+    }
+}

@@ -1,0 +1,70 @@
+//! The user's `config.toml`, read afresh for each request.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::path::Path;
+
+use devhelp_proto::bad_input;
+use devhelp_proto::exit::BadInput;
+use devhelp_proto::home::Home;
+use devhelp_proto::text::without_bom;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use crate::model::Protocol;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub model: Option<String>,
+    /// Patterns, as in `.gitignore`, for files that no model may see.
+    pub hidden: Vec<String>,
+    pub providers: BTreeMap<String, ProviderConfig>,
+    pub limits: Limits,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ProviderConfig {
+    pub protocol: Protocol,
+    pub base_url: String,
+    pub key_variable: Option<String>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    pub max_steps: u32,
+    pub max_output_tokens: u32,
+    /// How long a model may stay silent.
+    pub idle_seconds: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { max_steps: 15, max_output_tokens: 16_384, idle_seconds: 300 }
+    }
+}
+
+impl Config {
+    pub fn load(home: &Home) -> Result<Self, BadInput> {
+        let path = home.config_dir.join("config.toml");
+        match std::fs::read_to_string(&path) {
+            Ok(text) => parse_toml(&path, without_bom(&text)),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Self::default()),
+            Err(error) => bad_input!("cannot read {}: {error}", path.display()),
+        }
+    }
+}
+
+/// Parses TOML, and points any error at its line.
+pub fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, BadInput> {
+    toml::from_str(text).map_err(|error: toml::de::Error| {
+        let line = line_at(text, error.span().map_or(0, |span| span.start));
+        BadInput(format!("{}:{line}: {}", path.display(), error.message()))
+    })
+}
+
+pub fn line_at(text: &str, offset: usize) -> usize {
+    1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count()
+}

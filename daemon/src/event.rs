@@ -1,0 +1,118 @@
+//! What a turn or a run shows. Events are stored in this form, so a change here is a change of format.
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::Usage;
+use crate::process::Outcome;
+use devhelp_proto::exit;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    Started {
+        id: String,
+        workspace: String,
+        sandbox: String,
+        model: String,
+        prompt: String,
+    },
+    Text(String),
+    Reasoning(String),
+    Tool {
+        name: String,
+        summary: String,
+    },
+    Running(Announcement),
+    WouldRun(Announcement),
+    Output(Stream, String),
+    /// Only for a direct run, and never stored.
+    #[serde(skip)]
+    RawOutput(Stream, Vec<u8>),
+    Gap(u64),
+    Exited {
+        dispatch: String,
+        outcome: Outcome,
+    },
+    Question {
+        id: String,
+        question: Question,
+    },
+    Answered {
+        id: String,
+        answer: Answer,
+        by: String,
+    },
+    Notice(String),
+    Step {
+        number: u32,
+        usage: Option<Usage>,
+    },
+    Finished(Ending),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Announcement {
+    pub dispatch: String,
+    pub task: Option<String>,
+    pub argv: Vec<String>,
+    pub dir: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Question {
+    pub lines: Vec<String>,
+    pub prompt: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Answer {
+    Yes,
+    No,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Done,
+    Failed,
+    BadInput,
+    Limit,
+    NotApproved,
+    Interrupted,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Ending {
+    pub status: Status,
+    pub exit_code: u8,
+    pub message: String,
+    pub steps: u32,
+    pub usage: Option<Usage>,
+}
+
+impl Ending {
+    pub fn new(status: Status, message: impl Into<String>) -> Self {
+        let exit_code = match status {
+            Status::Done => exit::DONE,
+            Status::Failed => exit::FAILED,
+            Status::BadInput => exit::BAD_INPUT,
+            Status::Limit => exit::LIMIT,
+            Status::NotApproved => exit::NOT_APPROVED,
+            Status::Interrupted => exit::INTERRUPTED,
+        };
+        Self { status, exit_code, message: message.into(), steps: 0, usage: None }
+    }
+
+    pub fn from_error(error: &anyhow::Error) -> Self {
+        let status = if error.is::<exit::BadInput>() { Status::BadInput } else { Status::Failed };
+        Self::new(status, format!("{error:#}"))
+    }
+}

@@ -1,0 +1,110 @@
+//! Where a command's output goes: raw to a direct run, or masked and capped to a session and its model.
+
+use std::collections::VecDeque;
+use std::time::Instant;
+
+use anyhow::Result;
+use devhelp_proto::limits::MIB;
+use devhelp_proto::text::grouped;
+
+use crate::event::{Event, Stream};
+use crate::process::OutputSink;
+use crate::secrets::StreamMask;
+use crate::work::Work;
+
+const HEAD_FOR_MODEL: usize = 4 << 10;
+const TAIL: usize = 12 << 10;
+/// What a session stores of one command: a burst, then a steady rate, up to a total.
+const BURST: f64 = 2.0 * MIB as f64;
+const BYTES_PER_SECOND: f64 = 0.5 * MIB as f64;
+const MOST_STORED: u64 = 32 * MIB as u64;
+
+pub struct Output<'a> {
+    work: &'a Work,
+    masks: [StreamMask; 2],
+    head: Vec<u8>,
+    tail: VecDeque<u8>,
+    total: u64,
+    stored: u64,
+    allowance: f64,
+    refilled: Instant,
+    /// Bytes left out since the last stored ones, and the stream that they last came from.
+    gap: (u64, Stream),
+}
+
+impl OutputSink for Output<'_> {
+    async fn write(&mut self, stream: Stream, bytes: &[u8]) -> Result<()> {
+        if self.work.session().is_none() {
+            return self.work.emit(Event::RawOutput(stream, bytes.to_vec())).await;
+        }
+        let masked = self.masks[stream as usize].push(bytes);
+        self.take(stream, &masked).await
+    }
+}
+
+impl<'a> Output<'a> {
+    pub fn new(work: &'a Work) -> Self {
+        Self {
+            work,
+            masks: [(); 2].map(|()| StreamMask::new(work.setting.masker())),
+            head: Vec::new(),
+            tail: VecDeque::new(),
+            total: 0,
+            stored: 0,
+            allowance: BURST,
+            refilled: Instant::now(),
+            gap: (0, Stream::Stdout),
+        }
+    }
+
+    /// Shows the end of a flood, and returns the head and tail for the model.
+    pub async fn finish(mut self) -> Result<String> {
+        for stream in [Stream::Stdout, Stream::Stderr] {
+            let held = self.masks[stream as usize].finish();
+            self.take(stream, &held).await?;
+        }
+        let tail = self.tail.make_contiguous();
+        if let (gap @ 1.., stream) = self.gap {
+            let unshown = &tail[tail.len().saturating_sub(gap.min(TAIL as u64) as usize)..];
+            if gap > unshown.len() as u64 {
+                self.work.emit(Event::Gap(gap - unshown.len() as u64)).await?;
+            }
+            self.work.emit(Event::Output(stream, String::from_utf8_lossy(unshown).into_owned())).await?;
+        }
+        let cut = match self.total - (self.head.len() + tail.len()) as u64 {
+            0 => String::new(),
+            bytes => format!("\n[… {} bytes of output cut here …]\n", grouped(bytes)),
+        };
+        Ok(String::from_utf8_lossy(&[&self.head, cut.as_bytes(), tail].concat()).into_owned())
+    }
+
+    async fn take(&mut self, stream: Stream, bytes: &[u8]) -> Result<()> {
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        self.keep_ends(bytes);
+        let since = std::mem::replace(&mut self.refilled, Instant::now()).elapsed();
+        self.allowance = (self.allowance + since.as_secs_f64() * BYTES_PER_SECOND).min(BURST);
+        // After a gap, wait for room for a readable stretch.
+        let wanted = if self.gap.0 > 0 { BYTES_PER_SECOND } else { bytes.len() as f64 };
+        if self.allowance < wanted || self.stored > MOST_STORED {
+            self.gap = (self.gap.0 + bytes.len() as u64, stream);
+            return Ok(());
+        }
+        self.allowance -= bytes.len() as f64;
+        self.stored += bytes.len() as u64;
+        if let gap @ 1.. = std::mem::take(&mut self.gap.0) {
+            self.work.emit(Event::Gap(gap)).await?;
+        }
+        self.work.emit(Event::Output(stream, String::from_utf8_lossy(bytes).into_owned())).await
+    }
+
+    fn keep_ends(&mut self, bytes: &[u8]) {
+        self.total += bytes.len() as u64;
+        let (for_head, rest) = bytes.split_at(bytes.len().min(HEAD_FOR_MODEL - self.head.len()));
+        self.head.extend_from_slice(for_head);
+        let for_tail = &rest[rest.len().saturating_sub(TAIL)..];
+        self.tail.drain(..(self.tail.len() + for_tail.len()).saturating_sub(TAIL));
+        self.tail.extend(for_tail);
+    }
+}

@@ -1,0 +1,71 @@
+//! Trust in `devhelp.toml`: what it loosens counts only for the exact content that the user accepted.
+
+use std::path::Path;
+
+use anyhow::Result;
+use devhelp_proto::bad_input;
+use devhelp_proto::text::command_line;
+use serde_json::json;
+
+use super::grants::{Expiry, Grant, Scope, covers};
+use super::plan::Plan;
+use crate::state::Daemon;
+use crate::tasks::{Access, Catalog, FILE, Task};
+use crate::workspace::Workspace;
+
+/// `devhelp trust`. Returns what the trust allows, a line for each task.
+pub fn trust(daemon: &Daemon, workspace: &Workspace, catalog: &Catalog) -> Result<Vec<String>> {
+    let grants = grants_for(&workspace.root, catalog)?;
+    save(daemon, workspace, &grants, "devhelp trust")?;
+    Ok(allowances(catalog))
+}
+
+/// The grants that trusting the file, as it is now, would make.
+pub fn grants_for(root: &Path, catalog: &Catalog) -> Result<Vec<Grant>> {
+    let Some(fingerprint) = catalog.rules()?.fingerprint.clone() else {
+        bad_input!("there is no {FILE} in {} to trust", root.display());
+    };
+    let for_scripts = catalog.tasks.iter().filter(|task| reaches_out(task)).map(|task| Grant {
+        scope: Scope::TrustScripts { task: task.id.clone() },
+        fingerprint: catalog.fingerprint(root, task),
+        expiry: Expiry::Never,
+    });
+    Ok(for_scripts.chain([Grant { scope: Scope::Trust, fingerprint, expiry: Expiry::Never }]).collect())
+}
+
+pub fn save(daemon: &Daemon, workspace: &Workspace, grants: &[Grant], by: &str) -> Result<()> {
+    let fingerprint = grants.iter().find(|grant| grant.scope == Scope::Trust).map(|grant| &grant.fingerprint);
+    let entry =
+        json!({"file": FILE, "fingerprint": fingerprint, "by": by, "workspace": workspace.key(), "actor": "user"});
+    daemon.audit.record("trusted", [entry])?;
+    grants.iter().try_for_each(|grant| daemon.store.save_grant(&workspace.key(), grant))
+}
+
+pub fn is_trusted(stored: &[Grant], catalog: &Catalog, plan: &Plan) -> bool {
+    let file = catalog.rules().ok().and_then(|rules| rules.fingerprint.as_ref());
+    let scripts_are = |task: &Task| covers(stored, &Scope::TrustScripts { task: task.id.clone() }, &plan.fingerprint);
+    file.is_some_and(|fingerprint| covers(stored, &Scope::Trust, fingerprint))
+        && plan.task.as_ref().is_some_and(|task| !reaches_out(task) || scripts_are(task))
+}
+
+pub fn is_read_task(task: &Task) -> bool {
+    task.declared.as_ref().is_some_and(|declared| declared.access == Access::Read)
+}
+
+fn reaches_out(task: &Task) -> bool {
+    is_read_task(task)
+        && task.declared.as_ref().is_some_and(|declared| declared.network || !declared.secrets.is_empty())
+}
+
+pub fn allowances(catalog: &Catalog) -> Vec<String> {
+    let describe = |task: &Task| {
+        let declared = task.declared.as_ref()?;
+        let env = declared.env.iter().map(|(name, value)| format!("{name}={value}"));
+        let mut line =
+            format!("{}: {}", task.id, command_line(&env.chain(task.argv.iter().cloned()).collect::<Vec<_>>()));
+        line.extend(declared.network.then_some(", with the network"));
+        line.extend((!declared.secrets.is_empty()).then(|| format!(", with {}", declared.secrets.join(" and "))));
+        Some(line)
+    };
+    catalog.tasks.iter().filter(|task| is_read_task(task)).filter_map(describe).collect()
+}

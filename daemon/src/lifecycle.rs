@@ -1,0 +1,133 @@
+//! Starts and stops the daemon: its lock, its socket and its signals.
+
+use std::fs::{self, File, TryLockError};
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use devhelp_proto::home::{Home, open_private};
+use tokio::net::{UnixListener, UnixStream};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc;
+use tokio::time::timeout;
+use tokio_stream::wrappers::UnboundedReceiverStream;
+use tracing::{error, info, warn};
+
+use crate::state::Daemon;
+use crate::{service, session};
+
+/// Longer than a supervisor takes to give up on a process tree.
+const TASK_STOP_DEADLINE: Duration = Duration::from_secs(8);
+const CLIENT_FAREWELL: Duration = Duration::from_millis(500);
+const ORPHAN_CHECK: Duration = Duration::from_secs(60);
+
+pub fn run() -> ExitCode {
+    let level = std::env::var("DEVHELP_LOG").ok().and_then(|level| level.parse().ok());
+    tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        .log_internal_errors(false)
+        .with_max_level(level.unwrap_or(tracing::Level::INFO))
+        .init();
+    let workers = std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 4));
+    let served = tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build();
+    let served = served.map_err(Into::into).and_then(|runtime| {
+        let served = runtime.block_on(serve());
+        runtime.shutdown_background();
+        served
+    });
+    match served {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            error!("{error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn serve() -> Result<()> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    // A client that finds the lock held and no socket sends SIGURG, which is harmless should the pid be stale.
+    let mut socket_missing = signal(SignalKind::from_raw(libc::SIGURG))?;
+
+    let home = Home::locate()?;
+    home.prepare()?;
+    // Held until the process ends, so that whoever gets it next has the store alone.
+    std::mem::forget(take_lock(&home)?);
+    let daemon = Arc::new(Daemon::open(home.clone())?);
+    session::recover(&daemon).context("cannot close the sessions that the last daemon left open")?;
+
+    let socket = home.socket();
+    let mut listener = listen(&socket)?;
+    let (connections, incoming) = mpsc::unbounded_channel();
+    let server = tokio::spawn(service::serve(daemon.clone(), UnboundedReceiverStream::new(incoming)));
+    info!(version = devhelp_proto::VERSION, pid = std::process::id(), socket = %socket.display(), "started");
+    // The client that started this daemon waits for this line.
+    let _ = writeln!(std::io::stdout(), "Listening on {}", socket.display());
+
+    loop {
+        tokio::select! {
+            accepted = listener.accept() => match accepted {
+                Ok((stream, _)) if is_owner(&stream) => drop(connections.send(Ok(stream))),
+                Ok(_) => warn!("refused a connection from another user"),
+                Err(error) => {
+                    warn!(%error, "cannot accept a connection");
+                    tokio::time::sleep(Duration::from_millis(100)).await;
+                }
+            },
+            _ = socket_missing.recv() => if !socket.exists() {
+                info!("the socket was removed; listening again");
+                listener = home.prepare().and_then(|()| listen(&socket))?;
+            },
+            () = tokio::time::sleep(ORPHAN_CHECK) => if !home.daemon_lock().exists() { break },
+            _ = interrupt.recv() => break,
+            _ = terminate.recv() => break,
+            () = daemon.shutdown.cancelled() => break,
+        }
+    }
+
+    info!("stopping");
+    if home.daemon_lock().exists() {
+        let _ = fs::remove_file(&socket);
+    }
+    drop(listener);
+    daemon.shutdown.cancel();
+    daemon.tasks.close();
+    if timeout(TASK_STOP_DEADLINE, daemon.tasks.wait()).await.is_err() {
+        warn!("some work did not end in time");
+    }
+    drop(connections);
+    let _ = timeout(CLIENT_FAREWELL, server).await;
+    daemon.store.checkpoint()?;
+    info!("stopped");
+    Ok(())
+}
+
+fn take_lock(home: &Home) -> Result<File> {
+    let mut lock = open_private(&home.daemon_lock())?;
+    match lock.try_lock() {
+        Ok(()) => {}
+        Err(TryLockError::WouldBlock) => bail!("a daemon is already running. Stop it with `devhelp daemon stop`"),
+        Err(TryLockError::Error(error)) => bail!("cannot lock {}: {error}", home.daemon_lock().display()),
+    }
+    lock.set_len(0)?;
+    writeln!(lock, "{}", std::process::id())?;
+    Ok(lock)
+}
+
+/// Only called with the lock held, which proves that any socket there is stale.
+fn listen(socket: &Path) -> Result<UnixListener> {
+    let _ = fs::remove_file(socket);
+    let listener = UnixListener::bind(socket).with_context(|| format!("cannot listen on {}", socket.display()))?;
+    fs::set_permissions(socket, fs::Permissions::from_mode(0o600))?;
+    Ok(listener)
+}
+
+fn is_owner(stream: &UnixStream) -> bool {
+    stream.peer_cred().is_ok_and(|peer| peer.uid() == rustix::process::geteuid().as_raw())
+}

@@ -1,0 +1,122 @@
+//! Writes a transcript as a Messages request.
+
+use std::borrow::Cow;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::model::hosted::Target;
+use crate::model::transcript::{is_plain_word, user_text, wire_id};
+use crate::model::{Block, Message, Transcript};
+
+#[derive(Serialize)]
+struct Request<'a> {
+    model: &'a str,
+    max_tokens: u32,
+    stream: bool,
+    tools: Vec<Tool<'a>>,
+    system: [Marked<'a>; 1],
+    messages: Vec<Turn<'a>>,
+}
+
+#[derive(Serialize)]
+struct Tool<'a> {
+    name: &'a str,
+    description: &'a str,
+    input_schema: &'a Value,
+}
+
+#[derive(Serialize)]
+struct Turn<'a> {
+    role: &'static str,
+    content: Vec<Marked<'a>>,
+}
+
+#[derive(Serialize)]
+struct Marked<'a> {
+    #[serde(flatten)]
+    content: Content<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cache_control: Option<Value>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Content<'a> {
+    Text {
+        text: Cow<'a, str>,
+    },
+    ToolUse {
+        id: Cow<'a, str>,
+        name: &'a str,
+        input: Value,
+    },
+    ToolResult {
+        tool_use_id: Cow<'a, str>,
+        content: &'a str,
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        is_error: bool,
+    },
+    #[serde(untagged)]
+    Opaque(&'a Value),
+}
+
+pub fn request(target: &Target, transcript: &Transcript) -> serde_json::Result<Vec<u8>> {
+    let mut messages: Vec<Turn> = Vec::new();
+    let mut push = |role, content| {
+        let block = Marked { content, cache_control: None };
+        match messages.last_mut().filter(|last| last.role == role) {
+            Some(last) => last.content.push(block),
+            None => messages.push(Turn { role, content: vec![block] }),
+        }
+    };
+    for message in &transcript.messages {
+        match message {
+            Message::User { prompt, context } => {
+                push("user", Content::Text { text: user_text(prompt, context).into() })
+            }
+            Message::Result { call, content, is_error } => {
+                let tool_use_id = wire_id(call, is_plain_word(call));
+                push("user", Content::ToolResult { tool_use_id, content, is_error: *is_error });
+            }
+            Message::Assistant(assistant) => {
+                let is_own = assistant.is_from(target.provider);
+                assistant
+                    .blocks
+                    .iter()
+                    .filter_map(|block| content_of(block, is_own))
+                    .for_each(|content| push("assistant", content));
+            }
+        }
+    }
+    let cache_mark = || Some(json!({"type": "ephemeral"}));
+    if let Some(last) = messages.last_mut().filter(|last| last.role == "user").and_then(|last| last.content.last_mut())
+    {
+        last.cache_control = cache_mark();
+    }
+    let preamble = &transcript.preamble;
+    let tools = preamble.tools.iter();
+    serde_json::to_vec(&Request {
+        model: target.model,
+        max_tokens: target.max_output_tokens,
+        stream: true,
+        tools: tools
+            .map(|tool| Tool { name: &tool.name, description: &tool.description, input_schema: &tool.parameters })
+            .collect(),
+        system: [Marked { content: Content::Text { text: (&preamble.system).into() }, cache_control: cache_mark() }],
+        messages,
+    })
+}
+
+fn content_of(block: &Block, is_own: bool) -> Option<Content<'_>> {
+    match block {
+        // The API rejects a text block that is blank.
+        Block::Text(text) => (!text.trim().is_empty()).then(|| Content::Text { text: text.into() }),
+        Block::Call(call) => Some(Content::ToolUse {
+            id: wire_id(&call.id, is_plain_word(&call.id)),
+            name: call.wire_name(),
+            input: call.parsed_arguments().unwrap_or_else(|_| json!({})),
+        }),
+        Block::Opaque(value) => (is_own && value.get("type").is_some()).then_some(Content::Opaque(value)),
+    }
+}

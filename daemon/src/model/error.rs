@@ -1,0 +1,114 @@
+//! Faults of a model's API, and whether another try can help.
+
+use std::time::Duration;
+
+use reqwest::StatusCode;
+use reqwest::header::HeaderMap;
+use serde_json::Value;
+
+const LONGEST_MESSAGE: usize = 600;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ModelError {
+    pub kind: Kind,
+    pub message: String,
+    pub retry_after: Option<Duration>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Passing,
+    Key,
+    Quota,
+    UnknownModel,
+    Overflow,
+    Certificate,
+    Other,
+}
+
+impl ModelError {
+    pub fn new(kind: Kind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), retry_after: None }
+    }
+
+    pub fn ended_early() -> Self {
+        Self::new(Kind::Passing, "the reply ended before it was complete")
+    }
+
+    pub fn unreadable(error: &serde_json::Error) -> Self {
+        Self::new(Kind::Passing, format!("the reply holds an event that cannot be read: {error}"))
+    }
+
+    pub fn connection(what: &str, error: &(dyn std::error::Error + 'static)) -> Self {
+        let cause = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string();
+        let kind = if cause.contains("certificate") { Kind::Certificate } else { Kind::Passing };
+        Self::new(kind, format!("{what}: {cause}"))
+    }
+
+    pub fn from_response(status: StatusCode, headers: &HeaderMap, body: &str) -> Self {
+        let header = |name: &str| headers.get(name)?.to_str().ok();
+        let json: Value = serde_json::from_str(body).unwrap_or_default();
+        let json = json.get(0).unwrap_or(&json);
+        let said = message_of(json.get("error").unwrap_or(json)).unwrap_or(body.trim());
+        let kind = match (classify(Some(status.as_u16()), body), header("x-should-retry")) {
+            (_, Some("true")) => Kind::Passing,
+            (Kind::Passing, Some("false")) => Kind::Other,
+            (kind, _) => kind,
+        };
+        let message = format!("HTTP {}: {}", status.as_u16(), &said[..said.floor_char_boundary(LONGEST_MESSAGE)]);
+        Self { kind, message, retry_after: retry_after(header("retry-after-ms"), header("retry-after")) }
+    }
+
+    /// An error object inside a stream that began with HTTP 200.
+    pub fn from_stream(error: &Value) -> Self {
+        let whole = error.to_string();
+        let status = error["code"].as_u64().and_then(|code| code.try_into().ok());
+        let said = message_of(error).unwrap_or(&whole);
+        Self::new(classify(status, &whole), &said[..said.floor_char_boundary(LONGEST_MESSAGE)])
+    }
+}
+
+fn message_of(error: &Value) -> Option<&str> {
+    error.as_str().or(error["message"].as_str()).or(error["detail"].as_str())
+}
+
+fn classify(status: Option<u16>, body: &str) -> Kind {
+    const QUOTA: [&str; 3] = ["insufficient_quota", "enforced_spend_limit_reached", "credit balance"];
+    const OVERFLOW: [&str; 8] = [
+        "prompt is too long",
+        "prompt too long",
+        "context_length_exceeded",
+        "exceed_context_size_error",
+        "maximum context length",
+        "maximum prompt length",
+        "reduce the length of the messages",
+        "input token count",
+    ];
+    const PASSING: [&str; 6] =
+        ["overloaded", "rate_limit", "api_error", "server_error", "timeout_error", "tool_use_failed"];
+    let body = body.to_lowercase();
+    let says = |markers: &[&str]| markers.iter().any(|marker| body.contains(marker));
+    match status {
+        _ if says(&QUOTA) => Kind::Quota,
+        Some(400 | 413) | None if says(&OVERFLOW) => Kind::Overflow,
+        Some(401 | 403) => Kind::Key,
+        Some(402) => Kind::Quota,
+        Some(404) => Kind::UnknownModel,
+        Some(408 | 409 | 429 | 500..) => Kind::Passing,
+        None if says(&PASSING) => Kind::Passing,
+        _ => Kind::Other,
+    }
+}
+
+fn retry_after(milliseconds: Option<&str>, seconds_or_date: Option<&str>) -> Option<Duration> {
+    let number = |text: &str| text.trim().parse::<f64>().ok();
+    let until = |date: &str| {
+        let time = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(date).ok()?;
+        Some(time.duration_since(jiff::Timestamp::now()).as_secs_f64())
+    };
+    let seconds = milliseconds
+        .and_then(number)
+        .map(|milliseconds| milliseconds / 1000.0)
+        .or_else(|| seconds_or_date.and_then(|text| number(text).or_else(|| until(text))))?;
+    Duration::try_from_secs_f64(seconds).ok()
+}

@@ -1,0 +1,164 @@
+//! What models are sent, in no provider's format. It is stored in this form, and only ever appended to.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub struct Transcript {
+    pub preamble: Preamble,
+    pub messages: Vec<Message>,
+}
+
+/// Frozen for the life of a session: changing it would void the provider's cache and its signed reasoning.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Preamble {
+    pub system: String,
+    pub tools: Vec<ToolDefinition>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ToolDefinition {
+    pub name: String,
+    pub description: String,
+    pub parameters: Value,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Message {
+    /// `context` is what devhelp adds to the user's own words.
+    User {
+        prompt: String,
+        context: String,
+    },
+    Assistant(Assistant),
+    Result {
+        call: String,
+        content: String,
+        is_error: bool,
+    },
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Assistant {
+    /// `PROVIDER/ID`, or `builtin`.
+    pub model: String,
+    pub blocks: Vec<Block>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Block {
+    Text(String),
+    Call(Call),
+    /// Reasoning in the provider's own format, sent back unchanged and to that provider only.
+    Opaque(Value),
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Call {
+    pub id: String,
+    pub name: String,
+    /// As the model wrote them, so possibly not JSON.
+    pub arguments: String,
+    /// A signature that the provider wants back on this call.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub opaque: Option<Value>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Usage {
+    /// Cached tokens included.
+    pub input: u64,
+    pub cache_read: u64,
+    pub cache_write: u64,
+    pub output: u64,
+}
+
+impl std::ops::Add for Usage {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            input: self.input.saturating_add(other.input),
+            cache_read: self.cache_read.saturating_add(other.cache_read),
+            cache_write: self.cache_write.saturating_add(other.cache_write),
+            output: self.output.saturating_add(other.output),
+        }
+    }
+}
+
+impl Transcript {
+    pub fn calls(&self) -> impl Iterator<Item = &Call> {
+        self.messages
+            .iter()
+            .flat_map(|message| match message {
+                Message::Assistant(assistant) => &assistant.blocks[..],
+                _ => &[],
+            })
+            .filter_map(Block::call)
+    }
+
+    /// The last reply's calls that have no result yet. Results are always appended in the calls' order.
+    pub fn open_calls(&self) -> Vec<Call> {
+        let answered =
+            self.messages.iter().rev().take_while(|message| matches!(message, Message::Result { .. })).count();
+        match self.messages.iter().rev().nth(answered) {
+            Some(Message::Assistant(assistant)) => assistant.calls().skip(answered).cloned().collect(),
+            _ => Vec::new(),
+        }
+    }
+}
+
+impl Assistant {
+    pub fn calls(&self) -> impl Iterator<Item = &Call> {
+        self.blocks.iter().filter_map(Block::call)
+    }
+
+    pub(super) fn is_from(&self, provider: &str) -> bool {
+        self.model.split('/').next() == Some(provider)
+    }
+}
+
+impl Block {
+    pub fn call(&self) -> Option<&Call> {
+        if let Self::Call(call) = self { Some(call) } else { None }
+    }
+
+    pub fn text(&self) -> Option<&str> {
+        if let Self::Text(text) = self { Some(text) } else { None }
+    }
+}
+
+impl Call {
+    /// Strict, so that cut JSON never passes for a call. No arguments at all read as `{}`.
+    pub fn parsed_arguments(&self) -> Result<Value, String> {
+        match self.arguments.trim() {
+            "" | "null" => Ok(Value::Object(Default::default())),
+            text => match serde_json::from_str(text) {
+                Ok(object @ Value::Object(_)) => Ok(object),
+                Ok(_) => Err("the arguments are not a JSON object".to_owned()),
+                Err(error) => Err(format!("the arguments are not valid JSON: {error}")),
+            },
+        }
+    }
+
+    /// A name that every API accepts in history, whatever the model made up.
+    pub(super) fn wire_name(&self) -> &str {
+        if is_plain_word(&self.name) { &self.name } else { "unknown" }
+    }
+}
+
+pub(super) fn is_plain_word(word: &str) -> bool {
+    (1..=64).contains(&word.len()) && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
+}
+
+/// A call's id as `keep`ing it allows, or else nine letters and digits, which every API accepts.
+pub(super) fn wire_id(id: &str, keep: bool) -> Cow<'_, str> {
+    if keep { id.into() } else { blake3::hash(id.as_bytes()).to_hex()[..9].to_owned().into() }
+}
+
+pub(super) fn user_text(prompt: &str, context: &str) -> String {
+    if context.is_empty() { prompt.to_owned() } else { format!("{context}\n\n{prompt}") }
+}

@@ -1,0 +1,138 @@
+//! The daemon's side of a run: starts a supervisor, relays the output, and ends the run on a cancel or timeout.
+
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
+use std::process::{ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use devhelp_proto::exit;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::UnixStream;
+use tokio::process::{Child, ChildStderr, ChildStdout};
+use tokio_util::sync::CancellationToken;
+
+use super::{Launch, Outcome, Report, SUPERVISE};
+use crate::event::Stream;
+
+const CHUNK: usize = 64 << 10;
+
+pub trait OutputSink {
+    /// The command waits while this does.
+    fn write(&mut self, stream: Stream, bytes: &[u8]) -> impl Future<Output = Result<()>> + Send;
+}
+
+/// Returns once the whole process tree is gone. Dropping the future ends the tree too.
+pub async fn run(
+    launch: &Launch,
+    timeout: Option<Duration>,
+    cancel: &CancellationToken,
+    output: &mut impl OutputSink,
+) -> Result<Outcome> {
+    let (mut supervisor, control) = start_supervisor().context("cannot start a supervisor process")?;
+    let stdout = supervisor.stdout.take().context("the supervisor has no stdout")?;
+    let stderr = supervisor.stderr.take().context("the supervisor has no stderr")?;
+    let ended = CancellationToken::new();
+    let steering = async {
+        let _on_return = ended.clone().drop_guard();
+        steer(control, launch, timeout, cancel).await
+    };
+    let (outcome, ()) = tokio::try_join!(steering, relay(stdout, stderr, &ended, output))?;
+    tokio::spawn(async move { supervisor.wait().await });
+    Ok(outcome)
+}
+
+fn start_supervisor() -> Result<(Child, UnixStream)> {
+    let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+    // On Linux this stays the running build after an upgrade replaces the file.
+    let executable = if cfg!(target_os = "linux") { PathBuf::from("/proc/self/exe") } else { std::env::current_exe()? };
+    let child = tokio::process::Command::new(executable)
+        .arg0("devhelp-guard")
+        .arg(SUPERVISE)
+        .env_clear()
+        .stdin(OwnedFd::from(theirs))
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()?;
+    ours.set_nonblocking(true)?;
+    Ok((child, UnixStream::from_std(ours)?))
+}
+
+async fn steer(
+    mut control: UnixStream,
+    launch: &Launch,
+    timeout: Option<Duration>,
+    cancel: &CancellationToken,
+) -> Result<Outcome> {
+    let started = Instant::now();
+    let encoded = postcard::to_stdvec(launch)?;
+    control.write_all(&[&(encoded.len() as u64).to_le_bytes()[..], &encoded].concat()).await?;
+
+    let mut outcome = Outcome::default();
+    let mut report = Vec::new();
+    let (mut from_supervisor, mut to_supervisor) = control.split();
+    tokio::select! {
+        biased;
+        _ = from_supervisor.read_to_end(&mut report) => {}
+        () = cancel.cancelled() => outcome.cancelled = true,
+        () = tokio::time::sleep(timeout.unwrap_or(Duration::MAX)) => outcome.timed_out = true,
+    }
+    // To the supervisor, a cancel and a dead daemon look the same: the end of its input.
+    let _ = to_supervisor.shutdown().await;
+    let _ = from_supervisor.read_to_end(&mut report).await;
+    outcome.duration_ms = started.elapsed().as_millis() as u64;
+
+    match postcard::from_bytes(&report) {
+        Ok(Report::Ended { wait_status, left_processes }) => {
+            let status = ExitStatus::from_raw(wait_status);
+            (outcome.exit_code, outcome.signal) = (status.code(), status.signal());
+            outcome.left_processes = left_processes && outcome.exited_by_itself();
+        }
+        Ok(Report::NotStarted { not_found, reason }) => {
+            outcome.exit_code = Some(if not_found { exit::NOT_FOUND } else { exit::CANNOT_EXECUTE }.into());
+            outcome.fault = Some(format!("could not start: {reason}"));
+        }
+        Ok(Report::Unstoppable) => outcome.fault = Some("left a process that devhelp is not allowed to stop".into()),
+        Err(_) => outcome.fault = Some("lost its supervisor, so its outcome is unknown".into()),
+    }
+    Ok(outcome)
+}
+
+async fn relay(
+    mut stdout: ChildStdout,
+    mut stderr: ChildStderr,
+    ended: &CancellationToken,
+    output: &mut impl OutputSink,
+) -> Result<()> {
+    let (mut out, mut err) = (Vec::with_capacity(CHUNK), Vec::with_capacity(CHUNK));
+    let (mut out_open, mut err_open) = (true, true);
+    while out_open || err_open {
+        tokio::select! {
+            read = stdout.read_buf(&mut out), if out_open => out_open = read? > 0,
+            read = stderr.read_buf(&mut err), if err_open => err_open = read? > 0,
+            () = ended.cancelled() => {
+                // A process outside the tree may hold a pipe open, so take what is there and stop.
+                take_pending(&stdout, &mut out)?;
+                take_pending(&stderr, &mut err)?;
+                (out_open, err_open) = (false, false);
+            }
+        }
+        for (stream, bytes) in [(Stream::Stdout, &mut out), (Stream::Stderr, &mut err)] {
+            if !bytes.is_empty() {
+                output.write(stream, bytes).await?;
+                bytes.clear();
+            }
+        }
+    }
+    Ok(())
+}
+
+fn take_pending(pipe: impl AsFd, into: &mut Vec<u8>) -> Result<()> {
+    let pending = rustix::io::ioctl_fionread(&pipe)? as usize;
+    if pending > 0 {
+        into.reserve(pending);
+        rustix::io::read(&pipe, rustix::buffer::spare_capacity(into))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,115 @@
+//! Converts between the daemon's own types and the generated gRPC ones, which go no further than this layer.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+
+use anyhow::Result;
+use devhelp_proto::bad_input;
+use devhelp_proto::exit::BadInput;
+use devhelp_proto::v1::{self, event::Kind};
+use serde::Serialize;
+use tonic::Status;
+
+use crate::caller::Caller;
+use crate::event::{Announcement, Event};
+use crate::gate::Subject;
+use crate::model::Usage;
+use crate::store::SessionRow;
+use crate::tasks::{Param, Task};
+
+pub fn status(error: anyhow::Error) -> Status {
+    let message = format!("{error:#}");
+    // The message travels in a header, which has a size limit of its own.
+    let message = &message[..message.floor_char_boundary(2000)];
+    if error.is::<BadInput>() { Status::invalid_argument(message) } else { Status::failed_precondition(message) }
+}
+
+pub fn caller(caller: Option<v1::Caller>) -> Result<Caller> {
+    let Some(caller) = caller else { bad_input!("the request has no `caller`") };
+    let env = caller.env.into_iter().map(|(name, value)| (name, OsString::from_vec(value))).collect();
+    Ok(Caller { dir: caller.dir.into(), env, interactive: caller.interactive, umask: caller.umask.unwrap_or(0o022) })
+}
+
+pub fn subject(subject: Option<v1::run_request::Subject>) -> Result<Subject> {
+    match subject {
+        Some(v1::run_request::Subject::Task(v1::TaskCall { task, args })) => Ok(Subject::Task { task, args }),
+        Some(v1::run_request::Subject::Command(command)) => Ok(Subject::Command(command.try_into()?)),
+        None => bad_input!("the request has neither `task` nor `command`"),
+    }
+}
+
+pub fn event(seq: u64, event: Event) -> v1::Event {
+    let kind = match event {
+        Event::Started { id, workspace, sandbox, model, prompt } => {
+            Kind::Started(v1::Started { id, workspace, sandbox, model, prompt })
+        }
+        Event::Text(text) => Kind::Text(v1::Text { text }),
+        Event::Reasoning(text) => Kind::Reasoning(v1::Text { text }),
+        Event::Notice(text) => Kind::Notice(v1::Text { text }),
+        Event::Tool { name, summary } => Kind::Tool(v1::Tool { name, summary }),
+        Event::Running(announcement) => Kind::Running(running(announcement)),
+        Event::WouldRun(announcement) => Kind::WouldRun(running(announcement)),
+        Event::Output(stream, text) => Kind::Output(v1::Output { stream: spelling(stream), data: text.into_bytes() }),
+        Event::RawOutput(stream, data) => Kind::Output(v1::Output { stream: spelling(stream), data }),
+        Event::Gap(bytes) => Kind::Gap(v1::Gap { bytes }),
+        Event::Exited { dispatch, outcome } => Kind::Exited(v1::Exited {
+            dispatch,
+            exit_code: outcome.exit_code,
+            signal: outcome.signal_name(),
+            timed_out: outcome.timed_out,
+            duration_ms: outcome.duration_ms,
+            summary: outcome.to_string(),
+        }),
+        Event::Question { id, question } => {
+            Kind::Question(v1::Question { id, lines: question.lines, prompt: question.prompt })
+        }
+        Event::Answered { id, answer, by } => Kind::Answered(v1::Answered { id, answer: spelling(answer), by }),
+        Event::Step { number, usage: used } => Kind::Step(v1::Step { number, usage: used.map(usage) }),
+        Event::Finished(ending) => Kind::Finished(v1::Finished {
+            status: spelling(ending.status),
+            exit_code: ending.exit_code.into(),
+            steps: ending.steps,
+            usage: ending.usage.map(usage),
+            message: ending.message,
+        }),
+    };
+    v1::Event { seq, kind: Some(kind) }
+}
+
+pub fn task(task: &Task) -> v1::Task {
+    v1::Task {
+        id: task.id.clone(),
+        name: task.name.clone(),
+        runner: task.runner.to_owned(),
+        dir: task.dir.clone(),
+        argv: task.argv.clone(),
+        description: task.description.clone(),
+        source: task.source(),
+        params: task.params.iter().map(Param::usage).collect(),
+    }
+}
+
+pub fn session(session: SessionRow) -> v1::Session {
+    let state = if session.waiting {
+        "waiting"
+    } else if session.running {
+        "running"
+    } else {
+        "done"
+    };
+    let SessionRow { id, title, workspace: dir, model, updated, input_tokens, output_tokens, .. } = session;
+    v1::Session { id, state: state.to_owned(), title, dir, model, updated, input_tokens, output_tokens }
+}
+
+fn running(Announcement { dispatch, task, argv, dir }: Announcement) -> v1::Running {
+    v1::Running { dispatch, task, argv, dir }
+}
+
+fn usage(Usage { input, cache_read, cache_write, output }: Usage) -> v1::Usage {
+    v1::Usage { input, cache_read, cache_write, output }
+}
+
+/// The API spells a variant as the store does.
+fn spelling(variant: impl Serialize) -> String {
+    serde_json::to_value(variant).ok().and_then(|name| name.as_str().map(str::to_owned)).unwrap_or_default()
+}

@@ -1,0 +1,173 @@
+//! The gRPC service. It converts and delegates, and decides nothing.
+
+mod convert;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+use devhelp_proto::command::from_json;
+use devhelp_proto::limits::{COMMAND_BYTES, MIB};
+use devhelp_proto::v1::devhelp_server::{Devhelp, DevhelpServer};
+use devhelp_proto::v1::*;
+use futures_util::stream::BoxStream;
+use futures_util::{Stream, StreamExt};
+use tokio::net::UnixStream;
+use tonic::{Request, Response, Status};
+
+use crate::direct::{self, RunOptions};
+use crate::session::{self, SessionChoice, TurnOptions};
+use crate::state::Daemon;
+use crate::tasks::{Catalog, FILE};
+use crate::workspace::Workspace;
+use crate::{event, gate};
+
+/// Room for the largest command together with the largest environment.
+const LARGEST_REQUEST: usize = COMMAND_BYTES + 8 * MIB;
+
+struct Service(Arc<Daemon>);
+
+type Reply<T> = Result<Response<T>, Status>;
+type Events = BoxStream<'static, Result<Event, Status>>;
+
+/// Serves until `connections` ends and the open calls are done.
+pub async fn serve(daemon: Arc<Daemon>, connections: impl Stream<Item = std::io::Result<UnixStream>>) -> Result<()> {
+    let service = DevhelpServer::new(Service(daemon)).max_decoding_message_size(LARGEST_REQUEST);
+    let server = tonic::transport::Server::builder();
+    Ok(server.serve_with_incoming_shutdown(service, connections, std::future::pending()).await?)
+}
+
+async fn reply<T>(body: impl Future<Output = Result<T>>) -> Reply<T> {
+    body.await.map(Response::new).map_err(convert::status)
+}
+
+fn events(stream: impl Stream<Item = Result<(u64, event::Event)>> + Send + 'static) -> Events {
+    stream.map(|item| item.map(|(seq, event)| convert::event(seq, event)).map_err(convert::status)).boxed()
+}
+
+fn or_all(limit: u32) -> u32 {
+    if limit == 0 { u32::MAX } else { limit }
+}
+
+#[tonic::async_trait]
+impl Devhelp for Service {
+    type AskStream = Events;
+    type FollowStream = Events;
+    type RunStream = Events;
+
+    async fn status(&self, _: Request<StatusRequest>) -> Reply<StatusReply> {
+        Ok(Response::new(StatusReply {
+            version: devhelp_proto::VERSION.to_owned(),
+            pid: std::process::id(),
+            executable: self.0.executable.to_string_lossy().into_owned(),
+            executable_time: self.0.executable_time,
+            active: self.0.tasks.len() as u32,
+            started: self.0.started.clone(),
+        }))
+    }
+
+    async fn stop(&self, request: Request<StopRequest>) -> Reply<StopReply> {
+        let stopping = !request.get_ref().only_if_idle || self.0.tasks.is_empty();
+        if stopping {
+            self.0.shutdown.cancel();
+        }
+        Ok(Response::new(StopReply { stopping }))
+    }
+
+    async fn ask(&self, request: Request<AskRequest>) -> Reply<Events> {
+        let AskRequest { caller, prompt, context, session, continue_latest, model, max_steps, dry_run, allow } =
+            request.into_inner();
+        reply(async {
+            let caller = convert::caller(caller)?;
+            let owns_turn = !caller.interactive;
+            let unnamed = if continue_latest { SessionChoice::Latest } else { SessionChoice::New };
+            let session = session.map_or(unnamed, SessionChoice::Named);
+            let options = TurnOptions { prompt, piped: context, session, model, max_steps, dry_run, allow };
+            let turn = session::start(&self.0, caller, options).await?;
+            Ok(events(session::follow(self.0.clone(), turn.session.clone(), turn.first_seq, Some(&turn), owns_turn)))
+        })
+        .await
+    }
+
+    async fn follow(&self, request: Request<FollowRequest>) -> Reply<Events> {
+        let FollowRequest { session, dir, from, replay_only } = request.into_inner();
+        reply(async {
+            let session = session::find(&self.0.store, session.as_deref(), Path::new(&dir))?;
+            let turn = self.0.turns.get(&session.id).filter(|_| !replay_only);
+            let from = from.unwrap_or(session.turn_start).max(1);
+            Ok(events(session::follow(self.0.clone(), session.id, from, turn.as_deref(), false)))
+        })
+        .await
+    }
+
+    async fn run(&self, request: Request<RunRequest>) -> Reply<Events> {
+        let RunRequest { caller, subject, yes, dry_run, allow } = request.into_inner();
+        reply(async {
+            let options = RunOptions { subject: convert::subject(subject)?, yes, dry_run, allow };
+            Ok(events(direct::start(self.0.clone(), convert::caller(caller)?, options).await?))
+        })
+        .await
+    }
+
+    async fn answer(&self, request: Request<AnswerRequest>) -> Reply<AnswerReply> {
+        let AnswerRequest { question, answer } = request.into_inner();
+        reply(async {
+            Ok(AnswerReply { accepted: self.0.questions.answer(&question, from_json("answer", answer.into())?) })
+        })
+        .await
+    }
+
+    async fn cancel(&self, request: Request<CancelRequest>) -> Reply<CancelReply> {
+        let CancelRequest { id, dir } = request.into_inner();
+        reply(async {
+            if let Some(id) = id.clone().filter(|id| self.0.runs.cancel(id)) {
+                return Ok(CancelReply { cancelled: true, id });
+            }
+            let id = session::find(&self.0.store, id.as_deref(), Path::new(&dir))?.id;
+            Ok(CancelReply { cancelled: self.0.turns.get(&id).map(|turn| turn.cancel.cancel()).is_some(), id })
+        })
+        .await
+    }
+
+    async fn list_tasks(&self, request: Request<ListTasksRequest>) -> Reply<ListTasksReply> {
+        let ListTasksRequest { caller, query } = request.into_inner();
+        reply(async {
+            let workspace = Workspace::of(&convert::caller(caller)?)?;
+            let catalog = Catalog::load(&workspace).await?;
+            let tasks = match query.trim() {
+                "" => catalog.listed().map(convert::task).collect(),
+                query => {
+                    catalog.rank(query, &workspace.here()).iter().map(|ranked| convert::task(ranked.task)).collect()
+                }
+            };
+            Ok(ListTasksReply { tasks, problems: catalog.problems.clone() })
+        })
+        .await
+    }
+
+    async fn trust(&self, request: Request<TrustRequest>) -> Reply<TrustReply> {
+        reply(async {
+            let workspace = Workspace::of(&convert::caller(request.into_inner().caller)?)?;
+            let allows = gate::trust(&self.0, &workspace, &*Catalog::load(&workspace).await?)?;
+            Ok(TrustReply { file: workspace.root.join(FILE).to_string_lossy().into_owned(), allows })
+        })
+        .await
+    }
+
+    async fn list_sessions(&self, request: Request<ListSessionsRequest>) -> Reply<ListSessionsReply> {
+        reply(async {
+            let sessions = self.0.store.sessions(or_all(request.get_ref().limit))?;
+            Ok(ListSessionsReply { sessions: sessions.into_iter().map(convert::session).collect() })
+        })
+        .await
+    }
+
+    async fn read_audit(&self, request: Request<ReadAuditRequest>) -> Reply<ReadAuditReply> {
+        let (daemon, limit) = (self.0.clone(), or_all(request.get_ref().limit) as usize);
+        reply(async {
+            let page = tokio::task::spawn_blocking(move || daemon.audit.newest(limit)).await??;
+            Ok(ReadAuditReply { entries: page.entries, unreadable: page.unreadable })
+        })
+        .await
+    }
+}

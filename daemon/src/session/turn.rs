@@ -1,0 +1,80 @@
+//! The turns in progress. A session has at most one, and an idle session takes no memory.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use crate::event::{Ending, Event, Status};
+use crate::state::Daemon;
+use crate::store::{NewTurn, Store};
+
+#[derive(Default)]
+pub struct Turns(Mutex<HashMap<String, Arc<Turn>>>);
+
+pub struct Turn {
+    pub session: String,
+    pub first_seq: u64,
+    pub cancel: CancellationToken,
+    pub(super) progress: watch::Sender<Progress>,
+}
+
+#[derive(Clone)]
+pub(super) struct Progress {
+    pub next_seq: u64,
+    /// Also kept here, so that followers hear the end even when the store cannot take it.
+    pub finished: Option<Event>,
+}
+
+impl Turns {
+    pub fn get(&self, session: &str) -> Option<Arc<Turn>> {
+        self.0.lock().get(session).cloned()
+    }
+
+    pub(super) fn begin(&self, daemon: &Daemon, new: &NewTurn) -> Result<Arc<Turn>> {
+        let mut turns = self.0.lock();
+        let session = new.session;
+        if turns.contains_key(session) {
+            bail!(
+                "session {session} is busy. Follow it with `devhelp attach {session}`, or stop it with `devhelp cancel {session}`"
+            );
+        }
+        let first_seq = daemon.store.begin_turn(new)?;
+        let turn = Arc::new(Turn {
+            session: session.to_owned(),
+            first_seq,
+            cancel: daemon.shutdown.child_token(),
+            progress: watch::Sender::new(Progress { next_seq: first_seq, finished: None }),
+        });
+        turns.insert(session.to_owned(), turn.clone());
+        Ok(turn)
+    }
+
+    /// Under the lock, so that a client that has seen the end never finds the session busy.
+    pub(super) fn end(&self, store: &Store, turn: &Turn, ending: Ending) {
+        let mut turns = self.0.lock();
+        turn.progress.send_modify(|progress| {
+            let mut finished = Event::Finished(ending);
+            if let Err(error) = store.end_turn(&turn.session, progress.next_seq, &finished) {
+                finished = Event::Finished(Ending::new(Status::Failed, format!("{error:#}")));
+            }
+            progress.finished = Some(finished);
+        });
+        turns.remove(&turn.session);
+    }
+}
+
+impl Turn {
+    /// An event is stored before anyone is shown it.
+    pub fn append(&self, store: &Store, event: &Event) -> Result<()> {
+        let mut stored = Ok(());
+        self.progress.send_modify(|progress| {
+            stored = store.append_event(&self.session, progress.next_seq, event);
+            progress.next_seq += u64::from(stored.is_ok());
+        });
+        stored
+    }
+}

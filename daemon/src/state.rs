@@ -1,0 +1,52 @@
+//! What every request shares.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use devhelp_proto::home::{Home, executable_time};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::audit::AuditLog;
+use crate::direct::Runs;
+use crate::model::Connections;
+use crate::questions::Questions;
+use crate::session::Turns;
+use crate::store::Store;
+
+pub struct Daemon {
+    pub home: Home,
+    pub started: String,
+    pub executable: PathBuf,
+    pub executable_time: i64,
+    pub store: Store,
+    pub audit: AuditLog,
+    pub turns: Turns,
+    pub runs: Runs,
+    pub questions: Questions,
+    pub connections: Connections,
+    /// The turns and runs in progress.
+    pub tasks: TaskTracker,
+    /// The parent of every turn's and run's own token.
+    pub shutdown: CancellationToken,
+}
+
+impl Daemon {
+    pub fn open(home: Home) -> Result<Self> {
+        let executable = std::env::current_exe()?;
+        Ok(Self {
+            started: crate::now(),
+            executable_time: executable_time(&executable).unwrap_or_default(),
+            executable,
+            store: Store::open(&home.state_dir.join("sessions.db"))?,
+            audit: AuditLog::new(home.state_dir.join("audit.jsonl")),
+            turns: Turns::default(),
+            runs: Runs::default(),
+            questions: Questions::default(),
+            connections: Connections::default(),
+            tasks: TaskTracker::new(),
+            shutdown: CancellationToken::new(),
+            home,
+        })
+    }
+}

@@ -1,0 +1,113 @@
+//! All the tasks of one workspace, each with an id of its own.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use anyhow::Result;
+use devhelp_proto::exit::BadInput;
+
+use super::declared::{self, Rules};
+use super::rank::{Index, Ranked};
+use super::{Task, discover};
+use crate::workspace::Workspace;
+
+const SUGGESTIONS: usize = 5;
+
+pub struct Catalog {
+    pub tasks: Vec<Task>,
+    /// Task files that could not be read. Each costs only its own tasks.
+    pub problems: Vec<String>,
+    rules: Result<Rules, BadInput>,
+    index: OnceLock<Index>,
+}
+
+impl Catalog {
+    pub async fn load(workspace: &Workspace) -> Result<Arc<Self>> {
+        let root = workspace.root.clone();
+        Ok(tokio::task::spawn_blocking(move || Arc::new(Self::read(&root))).await?)
+    }
+
+    fn read(root: &Path) -> Self {
+        let (discovered, mut problems) = discover::all(root);
+        let (rules, mut tasks) = match declared::load(root) {
+            Ok((rules, tasks)) => (Ok(rules), tasks),
+            Err(problem) => {
+                problems.insert(0, problem.to_string());
+                (Err(problem), Vec::new())
+            }
+        };
+        tasks.extend(discovered);
+        assign_ids(&mut tasks);
+        Self { tasks, problems, rules, index: OnceLock::new() }
+    }
+
+    /// An error when `devhelp.toml` is broken: what it hides and forbids is then unknown, so nothing may run.
+    pub fn rules(&self) -> Result<&Rules, BadInput> {
+        self.rules.as_ref().map_err(Clone::clone)
+    }
+
+    /// By id, by `RUNNER:DIR:NAME`, or by a name that only one task has in the user's directory `here`.
+    pub fn find(&self, wanted: &str, here: &str) -> Result<&Task, String> {
+        let wanted = wanted.strip_prefix("./").unwrap_or(wanted);
+        if let Some(task) = self.tasks.iter().find(|task| task.id == wanted) {
+            return Ok(task);
+        }
+        let is_meant = |task: &&Task| {
+            wanted.ends_with(&task.name)
+                && ((task.name == wanted && task.dir == here)
+                    || wanted == short_id(task)
+                    || wanted == format!("{}:{}", task.runner, short_id(task))
+                    || wanted == format!("{}:{}:{}", task.runner, task.dir, task.name))
+        };
+        match self.tasks.iter().filter(is_meant).collect::<Vec<_>>()[..] {
+            [task] => Ok(task),
+            [] => Err(self.unknown(wanted, here)),
+            ref several => Err(format!("`{wanted}` names several tasks. Use one of: {}", usages(several))),
+        }
+    }
+
+    /// The tasks that share a word with the query, best first.
+    pub fn rank(&self, query: &str, here: &str) -> Vec<Ranked<'_>> {
+        self.index.get_or_init(|| Index::new(&self.tasks)).rank(&self.tasks, query, here)
+    }
+
+    pub fn listed(&self) -> impl Iterator<Item = &Task> {
+        self.tasks.iter().filter(|task| !task.private)
+    }
+
+    fn unknown(&self, wanted: &str, here: &str) -> String {
+        let is_typo = |task: &&Task| wanted.len() < 100 && strsim::damerau_levenshtein(&task.id, wanted) <= 2;
+        let mut seen = HashSet::new();
+        let near = self.listed().filter(is_typo).chain(self.rank(wanted, here).into_iter().map(|ranked| ranked.task));
+        let near: Vec<&Task> = near.filter(|task| seen.insert(&task.id)).take(SUGGESTIONS).collect();
+        match &near[..] {
+            [] => format!("there is no task `{wanted}`. `devhelp tasks` lists them"),
+            near => format!("there is no task `{wanted}`. Nearest: {}", usages(near)),
+        }
+    }
+}
+
+fn usages(tasks: &[&Task]) -> String {
+    tasks.iter().map(|task| task.usage()).collect::<Vec<_>>().join(", ")
+}
+
+fn short_id(task: &Task) -> String {
+    match (task.dir.as_str(), task.runner) {
+        (".", _) | (_, declared::RUNNER) => task.name.clone(),
+        (dir, "script") => format!("{dir}/{}", task.name),
+        (dir, _) => format!("{dir}:{}", task.name),
+    }
+}
+
+/// A declared task always keeps its name; discovered tasks that share one get their runner in front.
+fn assign_ids(tasks: &mut [Task]) {
+    let mut users = HashMap::<String, usize>::new();
+    for task in tasks.iter_mut() {
+        task.id = short_id(task);
+        *users.entry(task.id.clone()).or_default() += 1;
+    }
+    for task in tasks.iter_mut().filter(|task| task.declared.is_none() && users[&task.id] > 1) {
+        task.id = format!("{}:{}", task.runner, task.id);
+    }
+}

@@ -1,0 +1,213 @@
+//! Recipes of a justfile, with their parameters, attributes and imports.
+
+use std::collections::HashSet;
+
+use super::source::{Source, comment_text};
+use super::{Runner, Task};
+use crate::tasks::Param;
+
+pub const RUNNER: Runner =
+    Runner { claims: |_, name| name.strip_prefix('.').unwrap_or(name).eq_ignore_ascii_case("justfile"), read };
+
+#[derive(Debug, PartialEq)]
+enum Token<'a> {
+    Word(&'a str),
+    Quoted(&'a str),
+    Sign(char),
+}
+
+fn read(source: &Source) -> Result<Vec<Task>, String> {
+    let mut tasks = Vec::new();
+    read_file(source, source, &mut HashSet::new(), &mut tasks)?;
+    let mut seen = HashSet::new();
+    // One recipe can be defined once for each operating system.
+    tasks.retain(|task| seen.insert(task.name.clone()));
+    Ok(tasks)
+}
+
+fn read_file(
+    justfile: &Source,
+    source: &Source,
+    files_read: &mut HashSet<String>,
+    tasks: &mut Vec<Task>,
+) -> Result<(), String> {
+    if !files_read.insert(source.file.clone()) {
+        return Ok(());
+    }
+    let text = source.text()?;
+    let (mut rest, mut line) = (text.as_str(), 1);
+    let (mut comment, mut attributes) = (None, Vec::new());
+    while !rest.is_empty() {
+        let (tokens, mut after) = statement(rest);
+        match &tokens[..] {
+            [] => {
+                comment = rest
+                    .strip_prefix('#')
+                    .filter(|text| !text.starts_with('!'))
+                    .and_then(|text| comment_text(text.lines().next()?))
+            }
+            [Token::Sign('['), ..] => attributes.extend(tokens),
+            [Token::Word("import"), .., Token::Quoted(path)] if !tokens.contains(&Token::Sign(':')) => {
+                if let Some(imported) = source.beside(path) {
+                    read_file(justfile, &imported, files_read, tasks)?;
+                }
+            }
+            _ => {
+                let (comment, attributes) = (comment.take(), std::mem::take(&mut attributes));
+                if let Some((name, params, calls)) = signature(&tokens) {
+                    let body;
+                    (body, after) = indented_block(after);
+                    let has = |attribute| attributes.contains(&Token::Word(attribute));
+                    tasks.push(Task {
+                        description: doc_attribute(&attributes).or(comment),
+                        file: source.file.clone(),
+                        confirms: has("confirm"),
+                        private: has("private") || name.starts_with('_'),
+                        params,
+                        calls: calls.into_iter().chain(called_in(&body)).collect(),
+                        body,
+                        ..justfile.task("just", &["just"], name, line)
+                    });
+                }
+            }
+        }
+        line += rest[..rest.len() - after.len()].matches('\n').count();
+        rest = after;
+    }
+    Ok(())
+}
+
+/// The tokens of one statement, which runs on over line ends inside quotes and brackets, and the text after it.
+fn statement(text: &str) -> (Vec<Token<'_>>, &str) {
+    let (mut tokens, mut rest, mut depth) = (Vec::new(), text, 0usize);
+    while let Some(c) = rest.chars().next() {
+        let length = match c {
+            '\n' if depth == 0 => return (tokens, &rest[1..]),
+            '\\' if rest[1..].starts_with('\n') => 2,
+            '#' => rest.find('\n').unwrap_or(rest.len()),
+            '"' | '\'' | '`' => {
+                let (content, length) = quoted(rest, c);
+                tokens.push(Token::Quoted(content));
+                length
+            }
+            _ if c.is_whitespace() => c.len_utf8(),
+            _ if is_word_character(c) => {
+                let length = rest.find(|c| !is_word_character(c)).unwrap_or(rest.len());
+                tokens.push(Token::Word(&rest[..length]));
+                length
+            }
+            _ => {
+                depth = (depth + usize::from("([{".contains(c))).saturating_sub(usize::from(")]}".contains(c)));
+                tokens.push(Token::Sign(c));
+                c.len_utf8()
+            }
+        };
+        rest = &rest[length..];
+    }
+    (tokens, rest)
+}
+
+fn is_word_character(c: char) -> bool {
+    c.is_alphanumeric() || c == '_' || c == '-'
+}
+
+/// The content of the string at the start of `text`, and its length with its quotes.
+fn quoted(text: &str, quote: char) -> (&str, usize) {
+    let delimiter = &text[..if text.as_bytes().starts_with(&[quote as u8; 3]) { 3 } else { 1 }];
+    let inner = &text[delimiter.len()..];
+    let mut characters = inner.char_indices();
+    while let Some((offset, c)) = characters.next() {
+        if inner[offset..].starts_with(delimiter) {
+            return (&inner[..offset], offset + 2 * delimiter.len());
+        }
+        if c == '\\' && quote == '"' {
+            characters.next();
+        }
+    }
+    (inner, text.len())
+}
+
+/// A recipe's name, parameters and dependencies; `None` for a setting, an assignment or an alias.
+fn signature<'a>(tokens: &[Token<'a>]) -> Option<(&'a str, Vec<Param>, Vec<String>)> {
+    let tokens = tokens.strip_prefix(&[Token::Sign('@')]).unwrap_or(tokens);
+    let colon = tokens.iter().position(|token| *token == Token::Sign(':'))?;
+    let ([Token::Word(name), params @ ..], dependencies) = (&tokens[..colon], &tokens[colon + 1..]) else {
+        return None;
+    };
+    if dependencies.first() == Some(&Token::Sign('=')) {
+        return None;
+    }
+    let words = dependencies
+        .iter()
+        .filter_map(|token| if let Token::Word(word) = token { Some(word.to_string()) } else { None });
+    Some((name, parameters(params), words.collect()))
+}
+
+fn parameters(tokens: &[Token]) -> Vec<Param> {
+    let mut params: Vec<Param> = Vec::new();
+    let (mut depth, mut previous) = (0, &Token::Sign(' '));
+    for token in tokens {
+        match (previous, token, params.last_mut()) {
+            (Token::Sign('='), value, Some(param)) if depth == 0 => {
+                param.default = Some(if let Token::Quoted(text) = value { text.to_string() } else { String::new() });
+            }
+            (_, Token::Word(name), _) if depth == 0 => {
+                let default = (*previous == Token::Sign('*')).then(String::new);
+                params.push(Param { name: name.to_string(), default, ..Param::default() });
+            }
+            _ => {}
+        }
+        depth += i32::from(*token == Token::Sign('(')) - i32::from(*token == Token::Sign(')'));
+        previous = if *token == Token::Sign('$') { previous } else { token };
+    }
+    params
+}
+
+fn doc_attribute(attributes: &[Token]) -> Option<String> {
+    attributes.windows(3).find_map(|tokens| match tokens {
+        [Token::Word("doc"), Token::Sign('(' | ':'), Token::Quoted(text)] => Some(text.trim().to_owned()),
+        _ => None,
+    })
+}
+
+fn indented_block(text: &str) -> (String, &str) {
+    let lines = text.split_inclusive('\n').take_while(|line| line.starts_with([' ', '\t', '\n']));
+    let (block, rest) = text.split_at(lines.map(str::len).sum());
+    (block.lines().map(str::trim).filter(|line| !line.is_empty()).flat_map(|line| [line, "\n"]).collect(), rest)
+}
+
+fn called_in(body: &str) -> Vec<String> {
+    let is_just = |word: &str| word.trim_start_matches('@') == "just" || word.contains("just_executable");
+    let after_just =
+        body.lines().flat_map(|line| line.split_whitespace().skip_while(move |word| !is_just(word)).skip(1));
+    after_just.map(str::to_owned).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn any_text_is_consumed(text in "[a:=é \n\t\\\\#\"'`()\\[\\]@*$]{1,40}") {
+            let (tokens, rest) = statement(&text);
+            prop_assert!(rest.len() < text.len());
+            signature(&tokens);
+        }
+
+        #[test]
+        fn a_string_never_starts_a_recipe(content in "[a:= \n#()]{0,20}") {
+            let text = format!("x := '''{content}'''\nbuild mode='{content}' *rest: dep\n");
+            let (assignment, rest) = statement(&text);
+            prop_assert!(signature(&assignment).is_none());
+            let (name, params, calls) = signature(&statement(rest).0).unwrap();
+            prop_assert_eq!((name, params.len(), calls), ("build", 2, vec!["dep".to_owned()]));
+            prop_assert_eq!(params[0].default.as_ref(), Some(&content));
+        }
+    }
+}

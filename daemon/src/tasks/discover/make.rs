@@ -1,0 +1,117 @@
+//! Make targets, with their `##` help and their includes.
+
+use std::collections::{HashMap, HashSet};
+
+use indexmap::IndexMap;
+use makefile_lossless::{Makefile, MakefileVariant, Rule};
+
+use super::source::{Lines, Source, comment_text};
+use super::{Runner, Task};
+
+pub const RUNNER: Runner = Runner { claims: |_, name| NAMES.contains(&name), read };
+
+/// In the order in which Make looks for them.
+const NAMES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
+
+#[derive(Default)]
+struct Targets {
+    tasks: IndexMap<String, Task>,
+    phony: HashSet<String>,
+    variables: HashMap<String, String>,
+    files_read: HashSet<String>,
+}
+
+fn read(source: &Source) -> Result<Vec<Task>, String> {
+    let preferred = NAMES.iter().take_while(|name| **name != source.name());
+    if preferred.filter_map(|name| source.beside(name)).any(|other| other.path() != source.path()) {
+        return Ok(Vec::new());
+    }
+    let mut targets = Targets::default();
+    targets.read_file(source, source)?;
+    let Targets { tasks, phony, .. } = targets;
+    // A rule for a file is a step of the build, not something that people ask for.
+    let is_file = |task: &Task| task.name.contains(['.', '/']) && !phony.contains(&task.name);
+    Ok(tasks.into_values().map(|task| Task { private: is_file(&task), ..task }).collect())
+}
+
+impl Targets {
+    fn read_file(&mut self, makefile: &Source, source: &Source) -> Result<(), String> {
+        if !self.files_read.insert(source.file.clone()) {
+            return Ok(());
+        }
+        let text = source.text()?;
+        let parsed = Makefile::parse_with_variant(&text, MakefileVariant::GNUMake).tree();
+        for definition in parsed.variable_definitions() {
+            if let (Some(name), Some(value)) = (definition.name(), definition.raw_value()) {
+                self.variables.entry(name).or_insert(value.trim().to_owned());
+            }
+        }
+        let (offsets, lines) = (Lines::of(&text), text.lines().collect::<Vec<_>>());
+        for rule in parsed.rules().filter(|rule| rule.scoped_assignment().is_none()) {
+            let line = offsets.at(rule.target_ranges().next().unwrap_or(rule.text_range()).start().into());
+            let template = Task { file: source.file.clone(), ..makefile.task("make", &["make"], "", line) };
+            self.add_rule(&rule, &template, description(&lines, line));
+        }
+        for path in parsed.includes().flat_map(|include| include.paths().collect::<Vec<_>>()) {
+            if let Some(included) = makefile.beside(&self.expand(&path)) {
+                self.read_file(makefile, &included)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn add_rule(&mut self, rule: &Rule, template: &Task, description: Option<String>) {
+        let words = |items: Vec<String>| -> Vec<String> {
+            self.expand(&items.join(" ")).split_whitespace().map(str::to_owned).collect()
+        };
+        let names = words(rule.targets().collect());
+        let mut calls = words(rule.prerequisites().chain(rule.order_only_prerequisites()).collect());
+        if names.iter().any(|name| name == ".PHONY") {
+            return self.phony.extend(calls);
+        }
+        let body: String = rule.recipes().map(|recipe| self.expand(&recipe) + "\n").collect();
+        for line in body.lines() {
+            let words = line.split_whitespace().map(|word| word.trim_matches(['@', '+', ';']));
+            calls.extend(
+                words.skip_while(|word| !["$(MAKE)", "${MAKE}", "make"].contains(word)).skip(1).map(str::to_owned),
+            );
+        }
+        for name in names.into_iter().filter(|name| !name.starts_with('.') && !name.contains(['%', '$', '(', ')', '=']))
+        {
+            let argv = vec!["make".to_owned(), name.clone()];
+            let task = self.tasks.entry(name.clone()).or_insert_with(|| Task { name, argv, ..template.clone() });
+            task.description = task.description.take().or(description.clone());
+            task.calls.extend(calls.iter().cloned());
+            task.body += &body;
+        }
+    }
+
+    /// Replaces references to variables with short, plain values. Functions are never evaluated.
+    fn expand(&self, text: &str) -> String {
+        const LONGEST_VALUE: usize = 200;
+        let mut pieces = text.split('$');
+        let mut expanded = pieces.next().unwrap_or_default().to_owned();
+        for piece in pieces {
+            let reference = piece.strip_prefix(['(', '{']).and_then(|rest| rest.split_once([')', '}']));
+            match reference.and_then(|(name, rest)| Some((self.variables.get(name)?, rest))) {
+                Some((value, rest)) if value.len() <= LONGEST_VALUE && !value.contains("$(shell") => {
+                    expanded.extend([value, rest])
+                }
+                _ => expanded.extend(["$", piece]),
+            }
+        }
+        expanded
+    }
+}
+
+/// The `##` help on the rule's line, else the start of the comment above it.
+fn description(lines: &[&str], line: usize) -> Option<String> {
+    if let Some((_, help)) = lines.get(line - 1)?.split_once('#') {
+        return comment_text(help);
+    }
+    let above = lines[..line - 1].iter().rev().skip_while(|line| line.starts_with(".PHONY"));
+    above
+        .take_while(|line| line.starts_with('#') && !line.starts_with("##@"))
+        .filter_map(|line| comment_text(line))
+        .last()
+}

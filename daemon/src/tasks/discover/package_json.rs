@@ -1,0 +1,56 @@
+//! `package.json` scripts, run by the package manager that the project uses.
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::source::{Lines, Source};
+use super::{Runner, Task};
+
+pub const RUNNER: Runner = Runner { claims: |_, name| name == "package.json", read };
+
+const LOCKFILES: [(&str, &str); 6] = [
+    ("pnpm-lock.yaml", "pnpm"),
+    ("pnpm-workspace.yaml", "pnpm"),
+    ("bun.lock", "bun"),
+    ("bun.lockb", "bun"),
+    ("yarn.lock", "yarn"),
+    ("package-lock.json", "npm"),
+];
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", expecting = "an object")]
+struct Package<'a> {
+    /// Raw, because where a value stands in the text gives its line.
+    #[serde(borrow)]
+    scripts: Option<IndexMap<String, &'a RawValue>>,
+    package_manager: Option<serde_json::Value>,
+}
+
+fn read(source: &Source) -> Result<Vec<Task>, String> {
+    let text = source.text()?;
+    let package: Package = serde_json::from_str(&text).map_err(|error| error.to_string())?;
+    let manager = manager(source, &package);
+    let lines = Lines::of(&text);
+    let scripts = package.scripts.unwrap_or_default();
+    let tasks = scripts.iter().filter(|(name, _)| !name.starts_with("//")).filter_map(|(name, raw)| {
+        let body: String = serde_json::from_str(raw.get()).ok()?;
+        let hooks = [format!("pre{name}"), format!("post{name}")];
+        let mentioned =
+            body.split(|c: char| c.is_whitespace() || "\"';&|".contains(c)).map(|word| word.trim_start_matches("npm:"));
+        let calls = hooks.into_iter().chain(mentioned.map(str::to_owned)).filter(|other| scripts.contains_key(other));
+        let line = lines.at(raw.get().as_ptr() as usize - text.as_ptr() as usize);
+        let task = source.task(manager, &[manager, "run"], name, line);
+        Some(Task { calls: calls.collect(), body, separates_args: manager == "npm", ..task })
+    });
+    Ok(tasks.collect())
+}
+
+fn manager(source: &Source, package: &Package) -> &'static str {
+    let named = package.package_manager.as_ref().and_then(|value| value.as_str()?.split('@').next());
+    let lockfile = source.nearest(&LOCKFILES.map(|(file, _)| file));
+    let by_name = LOCKFILES.iter().find(|(_, manager)| named == Some(manager));
+    let by_lockfile =
+        || LOCKFILES.iter().find(|(file, _)| lockfile.as_ref().is_some_and(|found| found.name() == *file));
+    by_name.or_else(by_lockfile).map_or("npm", |(_, manager)| manager)
+}

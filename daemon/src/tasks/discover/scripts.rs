@@ -1,0 +1,67 @@
+//! Scripts that stand directly in a `scripts/`, `script/` or `bin/` folder.
+
+use std::io::Read;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use devhelp_proto::text::without_bom;
+
+use super::source::{Source, comment_text};
+use super::{Runner, Task};
+use crate::workspace::open_regular;
+
+pub const RUNNER: Runner = Runner { claims, read };
+
+const LONGEST_BODY: u64 = 256 << 10;
+
+fn claims(dir: &Path, name: &str) -> bool {
+    dir.file_name().is_some_and(|folder| folder == "scripts" || folder == "script" || folder == "bin")
+        && !name.starts_with('.')
+}
+
+fn read(source: &Source) -> Result<Vec<Task>, String> {
+    // A link that dangles or leads out is no script of this repository's, and nothing to report.
+    let Some(file) = source.path().ok().and_then(|path| open_regular(&path).ok()) else { return Ok(Vec::new()) };
+    let is_executable = file.metadata().is_ok_and(|metadata| metadata.permissions().mode() & 0o111 != 0);
+    let mut bytes = Vec::new();
+    file.take(LONGEST_BODY).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
+    let body = without_bom(&String::from_utf8_lossy(&bytes)).replace("\r\n", "\n");
+
+    let (dir, folder) = source.dir().rsplit_once('/').unwrap_or((".", source.dir()));
+    let name = format!("{folder}/{}", source.name());
+    let argv = match body.lines().next().and_then(|first| first.strip_prefix("#!")) {
+        Some(_) if is_executable && bytes.starts_with(b"#!") => vec![format!("./{name}")],
+        Some(line) if !line.starts_with('[') => interpreter(line).chain([name.clone()]).collect(),
+        None if name.ends_with(".py") && body.contains("__main__") => vec!["python3".to_owned(), name.clone()],
+        None if name.ends_with(".sh") && is_executable => vec!["sh".to_owned(), name.clone()],
+        _ => return Ok(Vec::new()),
+    };
+    let task = source.task("script", &[], &name, 1);
+    Ok(vec![Task { dir: dir.to_owned(), argv, description: description(&body), body, ..task }])
+}
+
+fn interpreter(shebang: &str) -> impl Iterator<Item = String> {
+    shebang.split_whitespace().skip_while(|word| word.ends_with("/env") || *word == "-S").map(str::to_owned)
+}
+
+/// The first line of the opening comment or docstring that is meant for people.
+fn description(body: &str) -> Option<String> {
+    const FOR_TOOLS: [&str; 8] =
+        ["copyright", "spdx", "shellcheck", "-*-", "licensed", "frozen_string", "eslint", "@ts-"];
+    let mut lines = body.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("#!"));
+    while let Some(line) = lines.next() {
+        let text = match line.strip_prefix("\"\"\"") {
+            Some("") => lines.next()?,
+            Some(text) => text.trim_end_matches('"'),
+            None if line.starts_with('#') || line.starts_with("//") => line,
+            None if line.starts_with("set ") => continue,
+            None => return None,
+        };
+        match comment_text(text) {
+            Some(text) if text.to_lowercase().starts_with("copyright") => return None,
+            Some(text) if !FOR_TOOLS.iter().any(|mark| text.to_lowercase().contains(mark)) => return Some(text),
+            _ => {}
+        }
+    }
+    None
+}

@@ -1,0 +1,93 @@
+//! Digests of what a task would run, so that a yes stops counting when that changes.
+
+use std::collections::{BTreeSet, HashSet};
+use std::io::Read;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use super::params::{Values, fill};
+use super::{Catalog, Task};
+use crate::workspace::open_regular;
+
+const SCRIPT_ENDINGS: [&str; 13] =
+    ["sh", "bash", "zsh", "py", "js", "mjs", "cjs", "ts", "rb", "pl", "php", "ps1", "mk"];
+
+/// A runner's name in a command stands for the files that it reads.
+const RUNNER_FILES: [(&[&str], &[&str]); 3] = [
+    (&["make"], &["GNUmakefile", "makefile", "Makefile"]),
+    (&["npm", "pnpm", "yarn", "bun"], &["package.json"]),
+    (&["just"], &["justfile", "Justfile", ".justfile"]),
+];
+
+impl Catalog {
+    /// Covers the task's definition and the content of its scripts, as they are on disk now.
+    pub fn fingerprint(&self, root: &Path, task: &Task) -> String {
+        let mut digest = blake3::Hasher::new();
+        digest.update(&serde_json::to_vec(task).unwrap_or_default());
+        for script in self.scripts(root, task) {
+            let mut content = blake3::Hasher::new();
+            let _ = open_regular(&script).and_then(|file| content.update_reader(file).map(drop));
+            digest.update(script.as_os_str().as_encoded_bytes()).update(content.finalize().as_bytes());
+        }
+        digest.finalize().to_string()
+    }
+
+    /// The workspace's scripts and task files that the task names, itself or through the tasks that it calls.
+    pub fn scripts(&self, root: &Path, task: &Task) -> BTreeSet<PathBuf> {
+        let dir = root.join(&task.dir);
+        let mut scripts = BTreeSet::new();
+        for part in self.with_called(task) {
+            scripts.extend(part.declared.is_none().then(|| root.join(&part.file)));
+            let words: HashSet<&str> =
+                part.body.split(|c: char| c.is_whitespace() || "\"'`;&|()<>=@".contains(c)).collect();
+            for word in words.into_iter().flat_map(|word| spellings(part, word)) {
+                if let Some((_, files)) = RUNNER_FILES.iter().find(|(runners, _)| runners.contains(&word.as_str())) {
+                    scripts.extend(files.iter().map(|file| dir.join(file)).filter(|path| path.is_file()));
+                } else if (word.contains(['.', '/']) || part.declared.is_some()) && !word.starts_with('/') {
+                    scripts.extend(Some(dir.join(word)).filter(|path| is_script(path)));
+                }
+            }
+        }
+        scripts.into_iter().map(|path| path.components().collect()).collect()
+    }
+
+    /// The task and every task that it reaches.
+    pub fn with_called<'a>(&'a self, task: &'a Task) -> Vec<&'a Task> {
+        let mut reached = vec![task];
+        let mut unreached: std::collections::HashMap<&str, &Task> = self
+            .tasks
+            .iter()
+            .filter(|other| !task.calls.is_empty() && other.runner == task.runner && other.dir == task.dir)
+            .map(|other| (other.name.as_str(), other))
+            .collect();
+        unreached.remove(task.name.as_str());
+        let mut visited = 0;
+        while let Some(&caller) = reached.get(visited) {
+            reached.extend(caller.calls.iter().filter_map(|name| unreached.remove(name.as_str())));
+            visited += 1;
+        }
+        reached
+    }
+}
+
+/// The word with each choice of a parameter in it.
+fn spellings(task: &Task, word: &str) -> Vec<String> {
+    let used =
+        task.params.iter().filter(|param| !param.choices.is_empty() && word.contains(&format!("{{{}}}", param.name)));
+    used.take(2).fold(vec![word.to_owned()], |words, param| {
+        let values = param.choices.iter().map(|choice| Values::from([(param.name.clone(), choice.clone())]));
+        values.flat_map(|values| words.iter().map(move |word| fill(word, &values))).collect()
+    })
+}
+
+/// Data files and build output change all the time, and must not void a yes.
+fn is_script(path: &Path) -> bool {
+    let Ok(mut file) = open_regular(path) else { return false };
+    let mut start = [0; 4];
+    let _ = file.read(&mut start);
+    let is_executable = file.metadata().is_ok_and(|metadata| metadata.permissions().mode() & 0o111 != 0);
+    let is_compiled = start == *b"\x7fELF" || start == *b"\xcf\xfa\xed\xfe";
+    start.starts_with(b"#!")
+        || (is_executable && !is_compiled)
+        || path.extension().is_some_and(|ending| SCRIPT_ENDINGS.iter().any(|known| ending == *known))
+}

@@ -1,0 +1,85 @@
+//! A repository's tasks: declared in `devhelp.toml`, or discovered without running anything.
+
+mod catalog;
+mod declared;
+mod discover;
+mod fingerprint;
+mod params;
+mod rank;
+mod words;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::Serialize;
+
+pub use catalog::Catalog;
+pub use declared::{Access, FILE};
+pub use params::Param;
+pub use rank::Ranked;
+pub use words::{terms, words};
+
+use devhelp_proto::text::command_line;
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Task {
+    /// What `devhelp run` takes: the name, qualified as far as it must be.
+    #[serde(skip)]
+    pub id: String,
+    pub name: String,
+    pub runner: &'static str,
+    /// Relative to the workspace, which is `.`.
+    pub dir: String,
+    pub argv: Vec<String>,
+    #[serde(skip)]
+    pub description: Option<String>,
+    /// The defining file, relative to the workspace.
+    pub file: String,
+    #[serde(skip)]
+    pub line: usize,
+    /// The commands that it stands for, as they are written.
+    pub body: String,
+    /// Names of the tasks of the same runner and directory that it runs too.
+    pub calls: Vec<String>,
+    /// Its own runner would ask before running it.
+    pub confirms: bool,
+    /// The runner needs `--` before the task's arguments.
+    pub separates_args: bool,
+    /// Left out of listings by its own runner.
+    pub private: bool,
+    pub params: Vec<Param>,
+    pub declared: Option<Declared>,
+}
+
+/// What only `devhelp.toml` can say about a task.
+#[derive(Debug, Clone, Serialize)]
+pub struct Declared {
+    pub access: Access,
+    pub network: bool,
+    pub secrets: Vec<String>,
+    pub needs: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub timeout: Option<Duration>,
+    pub background: bool,
+}
+
+impl Task {
+    pub fn source(&self) -> String {
+        format!("{}:{}", self.file, self.line)
+    }
+
+    /// The id with its parameters, as in `deploy <payments|ledger>`.
+    pub fn usage(&self) -> String {
+        self.params.iter().fold(self.id.clone(), |usage, param| format!("{usage} {}", param.usage()))
+    }
+
+    /// A few words for a person or a model to choose by.
+    pub fn about(&self) -> String {
+        const LONGEST: usize = 160;
+        let about = self.description.clone().unwrap_or_else(|| match self.body.lines().next() {
+            Some(first) if self.runner != "script" => first.to_owned(),
+            _ => command_line(&self.argv),
+        });
+        about[..about.floor_char_boundary(LONGEST)].to_owned()
+    }
+}

@@ -1,0 +1,94 @@
+//! The tools that a model can call. A failure is a result with a hint, and the loop goes on.
+
+mod commands;
+mod grep;
+mod read;
+
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use devhelp_proto::command::from_json;
+use devhelp_proto::exit::BadInput;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::event::Event;
+use crate::gate::{Subject, Verdict};
+use crate::model::{Call, ToolDefinition};
+use crate::work::Work;
+use crate::workspace::View;
+
+pub const RUN_TASK: &str = "run_task";
+pub const EXEC: &str = "exec";
+
+pub static DEFINITIONS: LazyLock<Vec<ToolDefinition>> = LazyLock::new(|| {
+    #[derive(Deserialize)]
+    struct File {
+        tools: Vec<ToolDefinition>,
+    }
+    toml::from_str::<File>(include_str!("../../prompts/tools.toml")).expect("tools.toml is valid").tools
+});
+
+pub struct ToolResult {
+    pub content: String,
+    pub is_error: bool,
+    /// What went through the gate, if anything, and how it came out.
+    pub dispatched: Option<(Subject, Verdict)>,
+}
+
+/// An error here ends the turn. Whatever the model got wrong is in the result.
+pub async fn call(work: &Work, call: &Call) -> Result<ToolResult> {
+    let attempt = async {
+        let arguments = call.parsed_arguments().map_err(BadInput)?;
+        match call.name.as_str() {
+            RUN_TASK => commands::run_task(work, call, arguments).await,
+            EXEC => commands::exec(work, call, arguments).await,
+            "read" => look(work, "read", arguments, read::read).await,
+            "grep" => look(work, "grep", arguments, grep::grep).await,
+            other => {
+                let names: Vec<&str> = DEFINITIONS.iter().map(|tool| tool.name.as_str()).collect();
+                Err(BadInput(format!("there is no tool `{other}`. Use one of {}", names.join(", "))).into())
+            }
+        }
+    };
+    let result = match attempt.await.map_err(anyhow::Error::downcast::<BadInput>) {
+        Ok(result) => result,
+        Err(Ok(BadInput(reason))) => {
+            let arguments = call.parsed_arguments().unwrap_or_else(|_| call.arguments.as_str().into());
+            work.audit(
+                "refused",
+                [json!({"tool": call.name, "arguments": arguments, "by": "gate", "reason": reason})],
+            )?;
+            work.notice(format!("Refused {}: {reason}.", call.name)).await?;
+            ToolResult { content: format!("Refused: {reason}."), is_error: true, dispatched: None }
+        }
+        Err(Err(fault)) => return Err(fault),
+    };
+    Ok(ToolResult { content: work.mask(&result.content), ..result })
+}
+
+/// Runs a tool that only looks at the workspace.
+async fn look<A: DeserializeOwned + ToString + Send + 'static>(
+    work: &Work,
+    name: &str,
+    arguments: Value,
+    tool: fn(&View, A) -> Result<String, BadInput>,
+) -> Result<ToolResult> {
+    let parsed: A = from_json("", arguments.clone())?;
+    work.audit("requested", [json!({"tool": name, "arguments": arguments})])?;
+    work.emit(Event::Tool { name: name.to_owned(), summary: work.mask(&parsed.to_string()) }).await?;
+    let view = work.setting.view.clone();
+    let content = match work.cancel.run_until_cancelled(tokio::task::spawn_blocking(move || tool(&view, parsed))).await
+    {
+        Some(looked) => looked??,
+        None => "Interrupted.".to_owned(),
+    };
+    Ok(ToolResult { content, is_error: false, dispatched: None })
+}
+
+/// A line cut to a length that a model can use. It is masked first, so that a cut never leaves half a secret.
+fn shortened(view: &View, line: &[u8], longest: usize) -> String {
+    let line = view.masker.mask(String::from_utf8_lossy(line).trim_end_matches(['\n', '\r']));
+    if line.len() <= longest { line } else { format!("{} [… line cut]", &line[..line.floor_char_boundary(longest)]) }
+}
