@@ -1,0 +1,30 @@
+//! Describes this process to the daemon, so that a task runs as if it had been typed here.
+
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use devhelp_proto::bad_input;
+use devhelp_proto::v1::Caller;
+use rustix::fs::Mode;
+use rustix::process::umask;
+
+/// The directory from `-C`, else the current one.
+pub fn directory(chosen: Option<&Path>) -> Result<PathBuf> {
+    match chosen.map_or_else(std::env::current_dir, Path::canonicalize) {
+        Ok(dir) if !dir.is_dir() => bad_input!("{} is not a directory", dir.display()),
+        Ok(dir) if dir.to_str().is_none() => bad_input!("the name of {} is not UTF-8. Rename it", dir.display()),
+        Ok(dir) => Ok(dir),
+        Err(error) => {
+            bad_input!("cannot enter {}: {error}", chosen.unwrap_or(Path::new("the current directory")).display())
+        }
+    }
+}
+
+pub fn describe(dir: &Path, interactive: bool) -> Caller {
+    let env = std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_vec())));
+    // The only way to read the mask is to set it.
+    let mask = umask(Mode::empty());
+    umask(mask);
+    Caller { dir: dir.to_string_lossy().into_owned(), env: env.collect(), interactive, umask: Some(mask.bits() as _) }
+}

@@ -1,0 +1,166 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+
+const EXAMPLES: &str = "Examples:
+  devhelp \"run the payments integration tests\"
+  devhelp \"how do I deploy payments?\"
+  git diff | devhelp \"review this\"
+  devhelp tasks test
+  devhelp run deploy payments";
+
+/// Runs a repository's tasks from a plain request, and asks before it destroys anything.
+#[derive(Parser)]
+#[command(name = "devhelp", version, after_help = EXAMPLES, disable_help_subcommand = true)]
+#[command(override_usage = "devhelp [OPTIONS] [DIR] PROMPT...\n       devhelp [OPTIONS] COMMAND")]
+pub struct Cli {
+    #[command(flatten)]
+    pub global: Global,
+    #[command(flatten)]
+    pub turn: Turn,
+    #[command(subcommand)]
+    pub command: Option<Command>,
+}
+
+#[derive(Args)]
+pub struct Global {
+    /// Act as if started in DIR
+    #[arg(short = 'C', value_name = "DIR", global = true)]
+    pub dir: Option<PathBuf>,
+    /// Print JSON: an array for a listing, one event a line for a turn
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Print what would run, and run nothing
+    #[arg(long, global = true)]
+    pub dry_run: bool,
+}
+
+#[derive(Args, Default, PartialEq)]
+pub struct Turn {
+    /// What you want, in plain words. Piped input is added as context
+    #[arg(value_name = "PROMPT")]
+    pub words: Vec<String>,
+    /// PROVIDER/ID, or `builtin`
+    #[arg(long)]
+    pub model: Option<String>,
+    /// Create or resume this session
+    #[arg(long, value_name = "ID", conflicts_with = "resume")]
+    pub session: Option<String>,
+    /// Resume this repository's latest session
+    #[arg(short = 'c', long = "continue")]
+    pub resume: bool,
+    /// Stop after N replies of the model [default: 15]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub max_steps: Option<u32>,
+    #[command(flatten)]
+    pub allow: Allow,
+}
+
+/// Yeses in advance.
+#[derive(Args, Default, PartialEq)]
+pub struct Allow {
+    /// Say yes in advance to this task's questions
+    #[arg(long = "allow", value_name = "TASK")]
+    pub tasks: Vec<String>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Ask for something in plain words (the default)
+    Ask(Turn),
+    /// List this repository's tasks, best match first
+    Tasks { query: Vec<String> },
+    /// Run one task, with no model
+    Run {
+        task: String,
+        /// Put `--` before arguments that start with a dash
+        #[arg(value_name = "ARG")]
+        args: Vec<String>,
+        /// Say yes in advance to this task, though not to those it needs
+        #[arg(short, long)]
+        yes: bool,
+        #[command(flatten)]
+        allow: Allow,
+    },
+    /// Accept devhelp.toml as it is now, so that its read tasks run without a question
+    Trust,
+    /// Preview or run a command given as JSON
+    #[command(subcommand)]
+    Argv(Argv),
+    /// List sessions, newest first
+    Sessions {
+        #[command(subcommand)]
+        action: Option<Sessions>,
+        #[command(flatten)]
+        page: Page,
+    },
+    /// Replay a session's latest turn, and follow it if it is running
+    Attach {
+        /// [default: this repository's latest session]
+        id: Option<String>,
+    },
+    /// Stop a session's turn and all of its processes
+    Cancel {
+        /// [default: this repository's latest session]
+        id: Option<String>,
+    },
+    /// Show what was requested, decided and run
+    Audit {
+        #[command(flatten)]
+        page: Page,
+    },
+    /// Manage the background process, which otherwise starts by itself
+    #[command(subcommand)]
+    Daemon(Daemon),
+}
+
+#[derive(Args)]
+pub struct Page {
+    /// Only the newest N, or 0 for all [default: 50, or all with --json]
+    #[arg(short = 'n', long, value_name = "N")]
+    pub limit: Option<u32>,
+}
+
+#[derive(Subcommand)]
+pub enum Argv {
+    /// Print exactly what would run
+    Preview {
+        /// A JSON file, or `-` for standard input
+        file: PathBuf,
+    },
+    /// Run it through the gate
+    Run {
+        /// A JSON file, or `-` for standard input
+        file: PathBuf,
+        /// Say yes in advance
+        #[arg(short, long)]
+        yes: bool,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum Sessions {
+    /// Print a whole session
+    Show {
+        /// [default: this repository's latest session]
+        id: Option<String>,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum Daemon {
+    /// Start it, unless it is running
+    Start,
+    /// Stop it and everything that it runs
+    Stop,
+    /// Say whether it is running; exits 1 if not
+    Status,
+    /// Print the end of its log
+    Logs {
+        /// How many lines, or 0 for all
+        #[arg(short = 'n', long, default_value_t = 100)]
+        lines: usize,
+    },
+}

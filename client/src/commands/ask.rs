@@ -1,0 +1,52 @@
+//! One turn.
+
+use std::path::Path;
+
+use anyhow::Result;
+use devhelp_proto::v1::AskRequest;
+use devhelp_proto::{bad_input, limits};
+
+use super::Invocation;
+use crate::cli::Turn;
+use crate::piped;
+use crate::render::{self, Layout};
+use crate::terminal::Terminal;
+
+pub async fn ask(invocation: &mut Invocation, mut turn: Turn) -> Result<u8> {
+    if let Some(dir) = leading_directory(&invocation.dir()?, &turn.words) {
+        invocation.global.dir = Some(dir);
+        turn.words.remove(0);
+    }
+    let waits_for_input = turn.words.pop_if(|last| last == "-").is_some();
+    if turn.words.is_empty() && !waits_for_input {
+        bad_input!("say what you want, as in `devhelp \"run the tests\"`. `devhelp --help` lists the commands");
+    }
+    let (mut prompt, mut context) = (turn.words.join(" "), piped::read(waits_for_input)?);
+    if prompt.is_empty() {
+        prompt = std::mem::take(&mut context);
+    }
+    limits::check_prompt(prompt.len() + context.len())?;
+
+    let terminal = Terminal::find();
+    let request = AskRequest {
+        caller: invocation.caller(terminal.is_some())?,
+        prompt,
+        context,
+        session: turn.session,
+        continue_latest: turn.resume,
+        model: turn.model,
+        max_steps: turn.max_steps,
+        dry_run: invocation.global.dry_run,
+        allow: turn.allow.tasks,
+    };
+    let mut client = invocation.client().await?;
+    let mut renderer = render::choose(invocation.global.json, Layout::Turn);
+    invocation.follower(&client, terminal, &mut *renderer).follow(client.ask(request)).await
+}
+
+/// `devhelp test the parser` is a prompt even where `test/` exists; `devhelp api "run the tests"` is not.
+fn leading_directory(base: &Path, words: &[String]) -> Option<std::path::PathBuf> {
+    let [first, next, ..] = words else { return None };
+    let looks_like_path = first.contains('/') || first == "." || first == "..";
+    Some(base.join(first)).filter(|dir| !first.is_empty() && (looks_like_path || next.contains(' ')) && dir.is_dir())
+}

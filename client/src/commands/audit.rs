@@ -1,0 +1,56 @@
+//! `audit`.
+
+use anyhow::Result;
+use devhelp_proto::exit;
+use devhelp_proto::text::{command_line, count};
+use devhelp_proto::v1::ReadAuditRequest;
+use serde_json::Value;
+
+use super::Invocation;
+use crate::cli::Page;
+use crate::{screen, table};
+
+pub async fn show(invocation: &Invocation, page: &Page) -> Result<u8> {
+    let request = ReadAuditRequest { limit: invocation.limit(page) };
+    let reply = invocation.client().await?.read_audit(request).await?.into_inner();
+    if invocation.global.json {
+        screen::out(format!("[{}]\n", reply.entries.join(",\n")))?;
+    } else if reply.entries.is_empty() {
+        screen::note("The audit log is empty.");
+    } else {
+        screen::out(table::format(
+            reply.entries.iter().map(|entry| row(&serde_json::from_str(entry).unwrap_or_default())),
+        ))?;
+        invocation.note_if_cut(page, reply.entries.len());
+    }
+    if reply.unreadable > 0 {
+        screen::note(&format!("Skipped {} of the log that cannot be read.", count(reply.unreadable.into(), "line")));
+    }
+    Ok(exit::DONE)
+}
+
+fn row(entry: &Value) -> [String; 4] {
+    let text = |field: &str| entry[field].as_str();
+    let argv: Option<Vec<&str>> = entry["argv"].as_array().map(|argv| argv.iter().filter_map(Value::as_str).collect());
+    let is_request = text("event") == Some("requested");
+    let parts = [
+        text("task").map(|task| format!("task {task}")),
+        argv.filter(|_| is_request || text("task").is_none()).map(|argv| command_line(&argv)),
+        text("tool").map(|tool| format!("{tool} {}", entry["arguments"])),
+        text("file").map(str::to_owned),
+        text("script").map(|script| format!("script {script:?}")),
+        text("dir")
+            .or(text("workspace"))
+            .filter(|_| is_request || text("file").is_some())
+            .map(|dir| format!("in {dir}")),
+        text("actor").filter(|_| is_request).map(|actor| format!("from {actor}")),
+        text("question").or(text("answer")).or(text("outcome")).or(text("reason")).map(str::to_owned),
+        text("by").map(|by| format!("by {by}")),
+    ];
+    [
+        table::local_time(text("time").unwrap_or_default()),
+        text("session").unwrap_or("-").to_owned(),
+        text("event").unwrap_or_default().to_owned(),
+        parts.into_iter().flatten().collect::<Vec<_>>().join(" · "),
+    ]
+}

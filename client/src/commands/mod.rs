@@ -1,0 +1,110 @@
+//! One module for each group of subcommands. Each returns the exit code.
+
+mod ask;
+mod audit;
+mod daemon;
+mod run;
+mod sessions;
+mod tasks;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use devhelp_proto::bad_input;
+use devhelp_proto::home::Home;
+use devhelp_proto::v1::Caller;
+
+use crate::cli::{Argv, Cli, Command, Global, Page, Sessions, Turn};
+use crate::connect::{self, Client};
+use crate::follow::Follower;
+use crate::render::Renderer;
+use crate::terminal::Terminal;
+use crate::{caller, screen};
+
+/// What every subcommand starts from.
+struct Invocation {
+    home: Home,
+    global: Global,
+}
+
+pub async fn run(Cli { global, mut turn, command }: Cli) -> Result<u8> {
+    let command = command.unwrap_or_else(|| Command::Ask(std::mem::take(&mut turn)));
+    let command = with_leading_options(command, turn)?;
+    if global.dry_run && !matches!(command, Command::Ask(_) | Command::Run { .. } | Command::Argv(_)) {
+        bad_input!("--dry-run goes with a prompt, `run` or `argv run`");
+    }
+    let invocation = &mut Invocation { home: Home::locate()?, global };
+    match command {
+        Command::Ask(turn) => ask::ask(invocation, turn).await,
+        Command::Tasks { query } => tasks::list(invocation, query.join(" ")).await,
+        Command::Trust => tasks::trust(invocation).await,
+        Command::Run { task, args, yes, allow } => run::task(invocation, task, args, yes, allow).await,
+        Command::Argv(Argv::Preview { file }) => run::preview(invocation, &file),
+        Command::Argv(Argv::Run { file, yes }) => run::command(invocation, &file, yes).await,
+        Command::Sessions { action: None, page } => sessions::list(invocation, &page).await,
+        Command::Sessions { action: Some(Sessions::Show { id }), .. } => sessions::show(invocation, id).await,
+        Command::Attach { id } => sessions::attach(invocation, id).await,
+        Command::Cancel { id } => sessions::cancel(invocation, id).await,
+        Command::Audit { page } => audit::show(invocation, &page).await,
+        Command::Daemon(action) => daemon::manage(invocation, action).await,
+    }
+}
+
+/// Takes in the options that stand before a subcommand's name, and refuses any that it would ignore.
+fn with_leading_options(mut command: Command, mut leading: Turn) -> Result<Command> {
+    if let Command::Ask(Turn { allow, .. }) | Command::Run { allow, .. } = &mut command {
+        allow.tasks.append(&mut leading.allow.tasks);
+    }
+    match command {
+        Command::Ask(turn) => Ok(Command::Ask(Turn {
+            words: [leading.words, turn.words].concat(),
+            model: turn.model.or(leading.model),
+            session: turn.session.or(leading.session),
+            resume: turn.resume || leading.resume,
+            max_steps: turn.max_steps.or(leading.max_steps),
+            allow: turn.allow,
+        })),
+        _ if leading != Turn::default() => {
+            bad_input!("those options go with a prompt, not with a subcommand. If you meant a prompt, put it in quotes")
+        }
+        other => Ok(other),
+    }
+}
+
+impl Invocation {
+    fn dir(&self) -> Result<PathBuf> {
+        caller::directory(self.global.dir.as_deref())
+    }
+
+    fn dir_text(&self) -> Result<String> {
+        Ok(self.dir()?.to_string_lossy().into_owned())
+    }
+
+    fn caller(&self, interactive: bool) -> Result<Option<Caller>> {
+        Ok(Some(caller::describe(&self.dir()?, interactive)))
+    }
+
+    async fn client(&self) -> Result<Client> {
+        Ok(connect::connect(&self.home).await?.client)
+    }
+
+    fn follower<'a>(
+        &'a self,
+        client: &Client,
+        terminal: Option<Terminal>,
+        renderer: &'a mut dyn Renderer,
+    ) -> Follower<'a> {
+        Follower { home: &self.home, client: client.clone(), terminal, renderer }
+    }
+
+    /// People get a screenful or so, and programs everything.
+    fn limit(&self, page: &Page) -> u32 {
+        page.limit.unwrap_or(if self.global.json { 0 } else { 50 })
+    }
+
+    fn note_if_cut(&self, page: &Page, shown: usize) {
+        if page.limit.is_none() && shown > 0 && shown == self.limit(page) as usize {
+            screen::note(&format!("These are the newest {shown}. `-n 0` shows all."));
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! `run` and `argv`: one task or command, with no model.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::Result;
+use devhelp_proto::command::Command;
+use devhelp_proto::limits::{COMMAND_BYTES, MIB};
+use devhelp_proto::v1::run_request::Subject;
+use devhelp_proto::v1::{RunRequest, TaskCall};
+use devhelp_proto::{bad_input, exit};
+
+use super::Invocation;
+use crate::cli::Allow;
+use crate::render::{self, Captured, Human, Layout, Renderer};
+use crate::screen;
+use crate::terminal::Terminal;
+
+pub async fn task(invocation: &Invocation, task: String, args: Vec<String>, yes: bool, allow: Allow) -> Result<u8> {
+    let mut renderer = render::choose(invocation.global.json, Layout::Run);
+    run(invocation, Subject::Task(TaskCall { task, args }), yes, allow, &mut *renderer).await
+}
+
+pub async fn command(invocation: &Invocation, file: &Path, yes: bool) -> Result<u8> {
+    let subject = Subject::Command(read_command(file)?.into());
+    let mut renderer: Box<dyn Renderer> = match invocation.global.json {
+        true if !invocation.global.dry_run => Box::new(Captured::default()),
+        true => Box::new(render::JsonLines),
+        false => Box::new(Human::new(Layout::Run)),
+    };
+    run(invocation, subject, yes, Allow::default(), &mut *renderer).await
+}
+
+pub fn preview(invocation: &Invocation, file: &Path) -> Result<u8> {
+    let command = read_command(file)?;
+    screen::out(command.preview(&command.directories(&invocation.dir()?)?))?;
+    Ok(exit::DONE)
+}
+
+async fn run(
+    invocation: &Invocation,
+    subject: Subject,
+    yes: bool,
+    allow: Allow,
+    renderer: &mut dyn Renderer,
+) -> Result<u8> {
+    let terminal = Terminal::find();
+    let caller = invocation.caller(terminal.is_some())?;
+    let request =
+        RunRequest { caller, subject: Some(subject), yes, dry_run: invocation.global.dry_run, allow: allow.tasks };
+    let mut client = invocation.client().await?;
+    invocation.follower(&client, terminal, renderer).follow(client.run(request)).await
+}
+
+fn read_command(file: &Path) -> Result<Command> {
+    let mut bytes = Vec::new();
+    let mut read = |source: &mut dyn Read| source.take(COMMAND_BYTES as u64 + 1).read_to_end(&mut bytes);
+    let read =
+        if file == "-" { read(&mut std::io::stdin()) } else { File::open(file).and_then(|mut file| read(&mut file)) };
+    match read {
+        Err(error) => bad_input!("cannot read {}: {error}", file.display()),
+        Ok(length) if length > COMMAND_BYTES => {
+            bad_input!(
+                "the command is over the limit of {} MiB. Keep large input in a file of its own",
+                COMMAND_BYTES / MIB
+            )
+        }
+        Ok(_) => match String::from_utf8(bytes) {
+            Ok(json) => Ok(Command::parse(&json)?),
+            Err(_) => bad_input!("{} is not UTF-8 text. Save it as UTF-8", file.display()),
+        },
+    }
+}

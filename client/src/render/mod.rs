@@ -1,0 +1,44 @@
+//! Turns events into what the user sees.
+
+mod captured;
+mod human;
+
+use anstyle::Style;
+use anyhow::Result;
+use devhelp_proto::text::visible;
+use devhelp_proto::v1::{Answered, Event, Question};
+
+pub use captured::Captured;
+pub use human::{Human, Layout};
+
+use crate::screen::{self, styled};
+
+pub trait Renderer {
+    /// With `asks_on_terminal`, questions are shown there by someone else.
+    fn show(&mut self, event: &Event, asks_on_terminal: bool) -> Result<()>;
+}
+
+/// One event a line.
+pub struct JsonLines;
+
+impl Renderer for JsonLines {
+    fn show(&mut self, event: &Event, _: bool) -> Result<()> {
+        // An event of a kind that only a newer daemon knows has no `type` to print.
+        event.kind.as_ref().map_or(Ok(()), |_| screen::json_line(event))
+    }
+}
+
+pub fn choose(json: bool, layout: Layout) -> Box<dyn Renderer> {
+    if json { Box::new(JsonLines) } else { Box::new(Human::new(layout)) }
+}
+
+pub fn question(question: &Question, colour: bool) -> String {
+    // A command's raw output may have left the terminal hiding text.
+    let reset = if colour { "\x1b[0m" } else { "" };
+    let lines: String = question.lines.iter().map(|line| format!("  {}\n", visible(line))).collect();
+    format!("{reset}\n{lines}{} [y/N] ", styled(&visible(&question.prompt), Style::new().bold(), colour))
+}
+
+pub fn answer(answered: &Answered) -> String {
+    visible(&format!("{} ({})", answered.answer, answered.by)).into_owned()
+}
