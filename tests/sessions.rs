@@ -1,0 +1,176 @@
+//! Sessions outlive an interrupt, a closed terminal and a killed daemon, and leave no process behind.
+
+use std::io::Read;
+
+use rustix::process::{Signal, kill_process};
+
+use crate::support::*;
+
+/// A task with three sleepers: a child, one that ignores TERM, and one in a session of its own.
+fn with_stubborn_task(model: &Model) -> (World, String) {
+    let world = World::new().with_model(model);
+    let sleep = format!("sleep {}", world.marker());
+    let detach = "perl -MPOSIX -e 'exit if fork; setsid; exec @ARGV'";
+    world.write(
+        "scripts/hang",
+        format!("#!/bin/sh\n(trap '' TERM; exec {sleep}) &\n{detach} {sleep}\necho hanging\n{sleep}\n"),
+    );
+    world.write("Makefile", "hello:\n\t@echo hello\n");
+    (world, sleep)
+}
+
+fn three_calls() -> Reply {
+    task("hello", &[]).and(task("scripts/hang", &[])).and(task("hello", &[]))
+}
+
+fn start_hanging(world: &World, name: &str, sleep: &str, on_terminal: bool) -> Running {
+    let args = ["--model", name, "--session", "s", "--allow", "hello", "--allow", "scripts/hang", "first prompt"];
+    let mut turn = if on_terminal { world.on_terminal(&args) } else { world.start(&args) };
+    turn.wait_for("hanging");
+    wait_until("all three sleep", || processes_with(sleep) == 3);
+    turn
+}
+
+#[test]
+fn ctrl_c_ends_the_whole_tree_and_the_session_resumes() {
+    for name in Model::EACH {
+        let model = Model::new([three_calls(), say("Resumed.")]);
+        let (world, sleep) = with_stubborn_task(&model);
+        let mut turn = start_hanging(&world, name, &sleep, true);
+        turn.press("\x03");
+        turn.end().code(130).out("Shutting down...");
+        assert_eq!(processes_with(&sleep), 0);
+
+        world.run(&["--model", name, "--continue", "second prompt"]).code(0).out("Resumed.");
+        model
+            .results()
+            .iter()
+            .zip(["succeeded", "was interrupted", "Not run"])
+            .for_each(|(result, part)| assert_has(result, part));
+        assert_has(&model.requests()[1].body.to_string(), "first prompt");
+    }
+}
+
+#[test]
+fn a_killed_daemon_takes_the_tree_with_it_and_the_session_resumes() {
+    for name in Model::EACH {
+        let model = Model::new([three_calls(), say("Resumed.")]);
+        let (world, sleep) = with_stubborn_task(&model);
+        let turn = start_hanging(&world, name, &sleep, false);
+        world.kill_daemon();
+        turn.end().code(1).err("lost the daemon");
+        wait_until("the tree is gone", || processes_with(&sleep) == 0);
+
+        world.run(&["--model", name, "--session", "s", "second prompt"]).code(0).out("Resumed.");
+        model
+            .results()
+            .iter()
+            .zip(["succeeded", "Outcome unknown", "Not run"])
+            .for_each(|(result, part)| assert_has(result, part));
+        assert_eq!(world.audited("started").len(), 2);
+        assert_eq!(world.audited("finished")[1]["outcome"], "outcome unknown");
+        world.run(&["sessions", "show", "s"]).code(0).out("hanging").out("outcome unknown").out("> second prompt");
+    }
+}
+
+#[test]
+fn a_signalled_daemon_stops_its_tasks_saves_its_sessions_and_exits_zero() {
+    for signal in [Signal::INT, Signal::TERM] {
+        let model = Model::new([three_calls(), say("Resumed.")]);
+        let (world, sleep) = with_stubborn_task(&model);
+        let mut daemon = Running::piped(world.program(World::binary("devhelpd"), &[]), b"");
+        daemon.wait_for("Listening");
+        let turn = start_hanging(&world, Model::EACH[0], &sleep, false);
+        kill_process(world.daemon_pid().unwrap(), signal).unwrap();
+        daemon.end().code(0).err("stopped");
+        turn.end().code(130);
+        assert_eq!(processes_with(&sleep), 0);
+        world.run(&["--continue", "again"]).code(0);
+        assert_has(&model.results()[1], "was interrupted");
+    }
+}
+
+#[test]
+fn a_client_without_a_terminal_takes_its_turn_with_it() {
+    for (signal, code) in [(Signal::TERM, 130), (Signal::KILL, 137)] {
+        let model = Model::new([three_calls()]);
+        let (world, sleep) = with_stubborn_task(&model);
+        let turn = start_hanging(&world, Model::EACH[0], &sleep, false);
+        turn.signal(signal);
+        turn.end().code(code);
+        wait_until("the turn ends", || world.list(&["sessions"])[0]["state"] == "done");
+        assert_eq!(processes_with(&sleep), 0);
+    }
+}
+
+#[test]
+fn a_closed_terminal_leaves_its_question_for_another() {
+    let world = World::example();
+    world.run(&["trust"]).code(0);
+    let (mut client, mut terminal) = Running::spawn_on_terminal(world.command(&["--session", "s", "deploy payments"]));
+    let mut shown = Vec::new();
+    while !shown.ends_with(b"[y/N] ") {
+        let mut byte = [0];
+        terminal.read_exact(&mut byte).unwrap();
+        shown.extend(byte);
+    }
+    drop(terminal);
+    client.wait().unwrap();
+    assert_eq!(world.list(&["sessions"])[0]["state"], "waiting");
+    world.run(&["--session", "s", "something else"]).code(1).err("is busy").err("devhelp attach s");
+
+    let mut attached = world.on_terminal(&["attach"]);
+    assert_has(&attached.answer("y\n"), "ok payments");
+    attached.end().code(0).out("deployed payments");
+}
+
+#[test]
+fn cancel_ends_a_turn_that_waits_on_the_model_or_on_a_question() {
+    let (stalled, _release) = say("one two three four five six").held();
+    let model = Model::new([stalled, exec("touch ran"), say("Fine.")]);
+    let world = World::new().with_model(&model);
+    for waiting_at in ["one", "[y/N] "] {
+        let mut turn = world.on_terminal(&["--session", "s", "go"]);
+        turn.wait_for("Session: s");
+        turn.wait_for(waiting_at);
+        world.run(&["cancel", "s"]).code(0).out("Cancelled");
+        turn.end().code(130);
+    }
+    world.run(&["--continue", "go"]).code(0);
+    assert!(!world.has("ran"));
+}
+
+#[test]
+fn sessions_are_listed_shown_and_kept_apart() {
+    let model = Model::new([task("hello", &[]), say("First answer."), say("Second answer."), say("Third answer.")]);
+    let world = World::new().with_model(&model);
+    world.run(&["--continue", "hi"]).code(2).err("no session");
+    world.write("Makefile", "hello:\n\t@echo greetings\n");
+    world.run(&["--session", "one", "--allow", "hello", "first prompt"]).code(0).err("Session: one");
+    world.run(&["second prompt"]).code(0);
+    assert_lacks(&model.requests()[2].body.to_string(), "first prompt");
+    world.run(&["--session", "one", "--model", "local/other", "third prompt"]).code(0);
+    assert_has(&model.results()[0], "greetings");
+
+    let sessions = world.list(&["sessions"]);
+    assert_eq!(
+        (&sessions[0]["id"], &sessions[0]["title"], &sessions[0]["input_tokens"]),
+        (&json!("one"), &json!("first prompt"), &json!(3600))
+    );
+    assert_eq!(sessions[1]["title"], "second prompt");
+    world.run(&["sessions", "show", "one"]).code(0).out("> first prompt").out("greetings").out("Third answer.");
+    world.run(&["sessions", "show", "two"]).code(2).err("no session `two`");
+    world.write("../other/file", "").run(&["-C", "../other", "--session", "one", "hi"]).code(2).err("belongs to");
+}
+
+#[test]
+fn a_store_from_a_newer_version_is_refused_untouched() {
+    let world = World::new();
+    world.run(&["daemon", "start"]).code(0);
+    world.run(&["daemon", "stop"]).code(0);
+    let path = world.state.join("sessions.db");
+    rusqlite::Connection::open(&path).unwrap().pragma_update(None, "user_version", 999).unwrap();
+    let before = std::fs::read(&path).unwrap();
+    world.run(&["sessions"]).code(1).err("from a newer devhelp").err("upgrade");
+    assert!(std::fs::read(&path).unwrap() == before);
+}
