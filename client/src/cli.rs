@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, Parser, Subcommand, ValueEnum};
 
 const EXAMPLES: &str = "Examples:
   devhelp \"run the payments integration tests\"
@@ -51,11 +51,44 @@ pub struct Turn {
     /// Resume this repository's latest session
     #[arg(short = 'c', long = "continue")]
     pub resume: bool,
+    /// With `scratch`, changes stay in a copy until `devhelp apply`
+    #[arg(long, value_enum)]
+    pub sandbox: Option<Sandbox>,
     /// Stop after N replies of the model [default: 15]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub max_steps: Option<u32>,
     #[command(flatten)]
     pub allow: Allow,
+}
+
+#[derive(ValueEnum, Clone, Copy, PartialEq)]
+pub enum Sandbox {
+    Local,
+    #[value(alias = "just-bash")]
+    Scratch,
+}
+
+/// How one typed command passes the gate.
+#[derive(Args, Default)]
+pub struct Consent {
+    /// Say yes in advance to this command and its changes, though not to tasks that it needs
+    #[arg(short, long)]
+    pub yes: bool,
+    /// Ask for more than the sandbox gives
+    #[arg(long, value_parser = ["network", "write", "unconfined"])]
+    pub escalate: Option<String>,
+    #[command(flatten)]
+    pub allow: Allow,
+}
+
+/// Names a scratch session.
+#[derive(Args)]
+pub struct Scratch {
+    /// [default: this repository's latest scratch session]
+    pub id: Option<String>,
+    /// The same as ID
+    #[arg(long, value_name = "ID", conflicts_with = "id")]
+    pub session: Option<String>,
 }
 
 /// Yeses in advance.
@@ -64,6 +97,9 @@ pub struct Allow {
     /// Say yes in advance to this task's questions
     #[arg(long = "allow", value_name = "TASK")]
     pub tasks: Vec<String>,
+    /// Say yes in advance to changes of workspace files, but not of .git, devhelp.toml or your uncommitted work
+    #[arg(long = "allow-changes")]
+    pub changes: bool,
 }
 
 #[derive(Subcommand)]
@@ -78,11 +114,19 @@ pub enum Command {
         /// Put `--` before arguments that start with a dash
         #[arg(value_name = "ARG")]
         args: Vec<String>,
-        /// Say yes in advance to this task, though not to those it needs
-        #[arg(short, long)]
-        yes: bool,
         #[command(flatten)]
-        allow: Allow,
+        consent: Consent,
+    },
+    /// Take back the last approved change in this repository
+    Undo,
+    /// Show what a scratch session has changed
+    Diff(Scratch),
+    /// Keep what a scratch session has changed
+    Apply(Scratch),
+    /// List the yeses that devhelp remembers
+    Grants {
+        #[command(subcommand)]
+        action: Option<Grants>,
     },
     /// Accept devhelp.toml as it is now, so that its read tasks run without a question
     Trust,
@@ -134,9 +178,18 @@ pub enum Argv {
     Run {
         /// A JSON file, or `-` for standard input
         file: PathBuf,
-        /// Say yes in advance
-        #[arg(short, long)]
-        yes: bool,
+        #[command(flatten)]
+        consent: Consent,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum Grants {
+    /// Take yeses back
+    Revoke {
+        /// [default: all of this repository's]
+        #[arg(value_name = "ID")]
+        ids: Vec<String>,
     },
 }
 

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use devhelp_proto::exit;
 use devhelp_proto::home::Home;
 use devhelp_proto::v1::event::Kind;
-use devhelp_proto::v1::{AnswerRequest, Event, Question};
+use devhelp_proto::v1::{AnswerRequest, DetailsRequest, Event, Question};
 use tonic::{Response, Status, Streaming};
 
 use crate::connect::Client;
@@ -22,6 +22,8 @@ pub struct Follower<'a> {
     pub client: Client,
     pub terminal: Option<Terminal>,
     pub renderer: &'a mut dyn Renderer,
+    /// This client started the work, so it ends the work when its reader leaves.
+    pub is_owner: bool,
 }
 
 impl Follower<'_> {
@@ -36,7 +38,13 @@ impl Follower<'_> {
                 interrupt.announce();
                 Ok(exit::INTERRUPTED)
             }
-            Err(error) if screen::is_closed_pipe(&error) => interrupt.cancel(self.home).await.map(|()| READER_LEFT),
+            Err(error) if self.is_owner && screen::is_closed_pipe(&error) => {
+                {
+                    // It may have ended by itself meanwhile.
+                    let _ = interrupt.cancel(self.home).await;
+                    Ok(READER_LEFT)
+                }
+            }
             ended => ended,
         }
     }
@@ -62,22 +70,42 @@ impl Follower<'_> {
                     }
                 }
                 typed = typed => {
-                    let answer = match typed {
+                    let line = match typed {
                         Typed::HungUp => return Ok(HUNG_UP),
-                        Typed::Line(line) if ["y", "yes"].contains(&line.trim().to_lowercase().as_str()) => "yes",
-                        Typed::Line(_) => "no",
-                        Typed::EndOfInput => {
-                            self.write_to_terminal("\n")?;
-                            "no"
-                        }
+                        Typed::Line(line) => line.trim().to_lowercase(),
+                        Typed::EndOfInput => self.write_to_terminal("\n").map(|()| String::new())?,
                     };
-                    let question = open.take().map(|question| question.id).unwrap_or_default();
-                    if !self.client.answer(AnswerRequest { question, answer: answer.to_owned() }).await?.get_ref().accepted {
-                        screen::note("That question was already settled.");
-                    }
+                    open = self.reply(open.take().unwrap_or_default(), &line).await?;
                 }
             }
         }
+    }
+
+    /// Returns the question if it is still open.
+    async fn reply(&mut self, question: Question, line: &str) -> Result<Option<Question>> {
+        let answer = match (line, &mut self.terminal) {
+            ("d" | "diff", Some(terminal)) if question.has_details => {
+                let diff =
+                    self.client.details(DetailsRequest { question: question.id.clone() }).await?.into_inner().diff;
+                let colour = terminal.wants_colour();
+                terminal.write(&render::diff(&diff, colour))?;
+                terminal.prompt(&render::prompt(&question, colour))?;
+                return Ok(Some(question));
+            }
+            ("y" | "yes", _) => "yes",
+            ("a" | "always", _) if question.always.is_some() => "always",
+            _ => "no",
+        };
+        if !self
+            .client
+            .answer(AnswerRequest { question: question.id, answer: answer.to_owned() })
+            .await?
+            .get_ref()
+            .accepted
+        {
+            screen::note("That question was already settled.");
+        }
+        Ok(None)
     }
 
     /// Returns the exit code at the last event.

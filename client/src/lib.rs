@@ -34,9 +34,14 @@ fn report(error: &anyhow::Error) -> u8 {
         _ if screen::is_closed_pipe(error) => return exit::DONE,
         Some(status) if status.code() == tonic::Code::InvalidArgument => (status.message().to_owned(), exit::BAD_INPUT),
         Some(status) if status.code() == tonic::Code::FailedPrecondition => (status.message().to_owned(), exit::FAILED),
-        Some(status) => {
-            let message = format!("lost the daemon ({}). `devhelp daemon logs` may say why", status.message());
-            (message, exit::FAILED)
+        Some(status) if status.code() == tonic::Code::Unimplemented => (
+            "the running daemon is too old for this. Run `devhelp daemon stop` once it is idle".to_owned(),
+            exit::FAILED,
+        ),
+        Some(_) => {
+            let message = "lost the daemon, which ends whatever it was running. Sessions are kept: \
+                `devhelp --continue` goes on, and `devhelp daemon logs` may say why";
+            (message.to_owned(), exit::FAILED)
         }
         None => (format!("{error:#}"), if error.is::<BadInput>() { exit::BAD_INPUT } else { exit::FAILED }),
     };

@@ -32,3 +32,8 @@ pub fn read(wait: bool) -> Result<String> {
     stdin.take(PROMPT_BYTES as u64 + 4).read_to_end(&mut bytes)?;
     Ok(without_bom(&String::from_utf8_lossy(&bytes)).to_owned())
 }
+
+/// Whether a pipe or a file has input ready.
+pub fn is_waiting() -> bool {
+    !io::stdin().is_terminal() && rustix::io::ioctl_fionread(io::stdin()).is_ok_and(|bytes| bytes > 0)
+}

@@ -21,6 +21,11 @@ impl Caller {
         self.env.get(name)?.to_str().map(str::trim).filter(|value| !value.is_empty())
     }
 
+    /// A path from a settings file: `~/` is the home directory, and a relative one starts at `base`.
+    pub fn expand(&self, path: &str, base: &Path) -> PathBuf {
+        path.strip_prefix("~/").zip(self.home()).map_or_else(|| base.join(path), |(inside, home)| home.join(inside))
+    }
+
     pub fn home(&self) -> Option<&Path> {
         self.var("HOME").map(Path::new).filter(|home| home.is_absolute())
     }

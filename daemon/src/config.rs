@@ -19,6 +19,8 @@ pub struct Config {
     pub model: Option<String>,
     /// Patterns, as in `.gitignore`, for files that no model may see.
     pub hidden: Vec<String>,
+    /// Paths outside the workspace that confined commands may read.
+    pub readable: Vec<String>,
     pub providers: BTreeMap<String, ProviderConfig>,
     pub limits: Limits,
 }
@@ -38,11 +40,19 @@ pub struct Limits {
     pub max_output_tokens: u32,
     /// How long a model may stay silent.
     pub idle_seconds: u64,
+    pub undo_mib: u64,
+    pub undo_days: u64,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { max_steps: 15, max_output_tokens: 16_384, idle_seconds: 300 }
+        Self { max_steps: 15, max_output_tokens: 16_384, idle_seconds: 300, undo_mib: 4096, undo_days: 14 }
+    }
+}
+
+impl Limits {
+    pub fn undo_bytes(&self) -> u64 {
+        self.undo_mib.saturating_mul(1 << 20)
     }
 }
 

@@ -1,4 +1,4 @@
-//! `devhelp run` and `devhelp argv run`: one dispatch with no session and no model.
+//! What the user does with no session and no model: `run`, `argv run`, `undo` and `apply`.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -7,21 +7,23 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use anyhow::Result;
 use futures_util::{Stream, StreamExt};
 use parking_lot::Mutex;
+use serde_json::json;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::sync::CancellationToken;
 
 use crate::caller::Caller;
 use crate::event::{Ending, Event, Status};
-use crate::gate::{self, Grant, Request, Subject, Verdict};
+use crate::gate::{self, Advance, Fate, Request, Subject, Verdict};
+use crate::session;
 use crate::state::Daemon;
 use crate::work::{Actor, Setting, Sink, Work};
 
-pub struct RunOptions {
-    pub subject: Subject,
-    pub yes: bool,
-    pub dry_run: bool,
-    pub allow: Vec<String>,
+pub enum Action {
+    Dispatch(Box<Request>),
+    Undo,
+    /// The changes of this scratch session, or of the latest.
+    Apply(Option<String>),
 }
 
 #[derive(Default)]
@@ -41,68 +43,99 @@ pub struct RunChannel {
 
 impl RunChannel {
     pub async fn send(&self, event: Event) {
-        // A reader that left has cancelled the run.
         let _ = self.sender.send((self.sent.fetch_add(1, Ordering::Relaxed) + 1, event)).await;
+    }
+
+    pub async fn closed(&self) {
+        self.sender.closed().await;
     }
 }
 
-/// The run lasts only while its events are read.
+/// A client with no terminal takes its run with it when it goes. A closed terminal must not abort a deploy halfway.
 pub async fn start(
     daemon: Arc<Daemon>,
     caller: Caller,
-    options: RunOptions,
+    mut action: Action,
+    advance: Advance,
+    dry_run: bool,
 ) -> Result<impl Stream<Item = Result<(u64, Event)>> + use<>> {
-    let setting = Setting::load(&daemon, caller).await?;
-    let mut grants = Grant::for_allowed_tasks(&setting, &options.allow)?;
-    if options.yes {
-        grants.extend(Grant::for_typed(&setting, &options.subject));
+    let dir = caller.dir.clone();
+    let setting = Setting::load(&daemon, caller).await.inspect_err(|error| {
+        let task = if let Action::Dispatch(request) = &action { Some(&request.subject) } else { None };
+        let task = task.and_then(|subject| if let Subject::Task { task, .. } = subject { Some(task) } else { None });
+        let _ = daemon.audit.record("refused", [json!({"task": task, "dir": dir.to_string_lossy(), "by": "gate", "reason": error.to_string(), "actor": "user"})]);
+    })?;
+    if let Action::Apply(session) = &mut action {
+        *session = Some(session::idle_scratch(&daemon, session.as_deref(), setting.workspace())?);
     }
+    let grants = advance.grants(&setting)?;
+    let sandbox = daemon.sandboxes.choose(&setting.site(&daemon)).await?;
     let (sender, receiver) = mpsc::channel(8);
     let cancel = daemon.shutdown.child_token();
-    let cancel_on_drop = cancel.clone().drop_guard();
+    let cancel_on_drop = (!setting.caller.interactive).then(|| cancel.clone().drop_guard());
     let sink = Sink::Direct(RunChannel { sender, sent: AtomicU64::new(0) });
-    let work =
-        Work { daemon: daemon.clone(), setting, actor: Actor::User, dry_run: options.dry_run, grants, sink, cancel };
-    daemon.tasks.spawn(run(work, options.subject));
+    let work = Work {
+        daemon: daemon.clone(),
+        setting,
+        sandbox,
+        actor: Actor::User,
+        dry_run,
+        grants,
+        sink,
+        cancel,
+        spare: Mutex::default(),
+    };
+    daemon.tasks.spawn(run(work, action));
     Ok(ReceiverStream::new(receiver).map(move |event| {
         let _held_by_stream = &cancel_on_drop;
         Ok(event)
     }))
 }
 
-async fn run(work: Work, subject: Subject) {
+async fn run(work: Work, action: Action) {
     let id = crate::new_id();
     work.daemon.runs.0.lock().insert(id.clone(), work.cancel.clone());
+    let sandbox = if matches!(action, Action::Dispatch(_)) { work.sandbox.to_string() } else { String::new() };
     let started = Event::Started {
         id: id.clone(),
         workspace: work.workspace().key(),
-        sandbox: gate::TIER.to_owned(),
+        sandbox,
         model: String::new(),
         prompt: String::new(),
     };
     let _ = work.emit(started).await;
-    let ending = match gate::dispatch(&work, &Request { subject, reason: None, call: None }).await {
-        Ok(verdict) => ending_of(&verdict),
-        Err(error) => Ending::from_error(&error),
+    let verdict = match &action {
+        Action::Dispatch(request) => gate::dispatch(&work, request).await,
+        Action::Undo => gate::undo(&work).await,
+        Action::Apply(session) => gate::apply_scratch(&work, session.as_deref().unwrap_or_default()).await,
+    };
+    let ending = match (verdict, action) {
+        (Ok(Verdict::Refused(reason)), Action::Undo) => Ending::new(Status::Failed, reason),
+        (Ok(verdict), _) => ending_of(&verdict),
+        (Err(error), _) => Ending::from_error(&error),
     };
     work.daemon.runs.0.lock().remove(&id);
-    let _ = work.emit(Event::Finished(ending)).await;
+    let _ = work.emit(Event::Finished(Ending { message: work.mask(&ending.message), ..ending })).await;
 }
 
 fn ending_of(verdict: &Verdict) -> Ending {
-    match verdict {
-        Verdict::Ran(report) if report.outcome.cancelled => Ending::new(Status::Interrupted, ""),
-        Verdict::Ran(report) => {
+    match (verdict, verdict.denial()) {
+        (Verdict::NeedUnmet { because, .. }, _) => Ending { message: verdict.to_string(), ..ending_of(because) },
+        (_, Some(denial)) => Ending::new(Status::NotApproved, denial),
+        (Verdict::Ran(report), _) if report.outcome.cancelled => Ending::new(Status::Interrupted, ""),
+        (Verdict::Ran(report), _) => {
             let outcome = &report.outcome;
-            let status = if outcome.passed() { Status::Done } else { Status::Failed };
+            let mut message = Vec::new();
             // A command that chose its own exit code has said what it has to say.
-            let message = if outcome.exited_by_itself() { String::new() } else { format!("The command {outcome}.") };
-            Ending { exit_code: outcome.shell_code(), ..Ending::new(status, message) }
+            message.extend((!outcome.exited_by_itself()).then(|| format!("The command {outcome}.")));
+            message.extend(matches!(report.fate, Fate::Dropped(_)).then(|| report.fate.to_string()));
+            message.extend(outcome.tried_network.then(|| format!("It ran {}.", report.confinement)));
+            message.extend(report.offer.filter(|offer| offer.sign.is_some()).map(|offer| offer.advice_for_user()));
+            let status = if outcome.passed() { Status::Done } else { Status::Failed };
+            Ending { exit_code: outcome.shell_code(), ..Ending::new(status, message.join("\n")) }
         }
-        Verdict::NeedUnmet { because, .. } => Ending { message: verdict.to_string(), ..ending_of(because) },
-        Verdict::Refused(reason) => Ending::new(Status::BadInput, reason),
-        Verdict::NotApproved(_) => Ending::new(Status::NotApproved, verdict.to_string()),
-        Verdict::Previewed(_) => Ending::new(Status::Done, ""),
-        Verdict::Cancelled => Ending::new(Status::Interrupted, ""),
+        (Verdict::Refused(reason), _) => Ending::new(Status::BadInput, reason),
+        (Verdict::Cancelled | Verdict::Reviewed(Fate::Dropped(_)), _) => Ending::new(Status::Interrupted, ""),
+        (Verdict::Previewed(_) | Verdict::Reviewed(_) | Verdict::NotApproved(_), _) => Ending::new(Status::Done, ""),
     }
 }

@@ -32,6 +32,11 @@ pub enum Event {
     Exited {
         dispatch: String,
         outcome: Outcome,
+        confinement: String,
+    },
+    Applied {
+        summary: String,
+        can_be_undone: bool,
     },
     Question {
         id: String,
@@ -56,6 +61,8 @@ pub struct Announcement {
     pub task: Option<String>,
     pub argv: Vec<String>,
     pub dir: String,
+    /// Completes "It runs …". Empty in a dry run.
+    pub confinement: String,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,12 +76,23 @@ pub enum Stream {
 pub struct Question {
     pub lines: Vec<String>,
     pub prompt: String,
+    /// What the answer `always` would mean, if it is on offer.
+    pub always: Option<String>,
+    /// There is a diff to ask for.
+    pub has_details: bool,
+}
+
+impl Question {
+    pub fn new(lines: Vec<String>, prompt: &str) -> Self {
+        Self { lines, prompt: prompt.to_owned(), always: None, has_details: false }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Answer {
     Yes,
+    Always,
     No,
 }
 

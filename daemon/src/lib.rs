@@ -4,6 +4,7 @@ mod agent;
 mod audit;
 mod builtin;
 mod caller;
+mod changes;
 mod config;
 mod direct;
 mod event;
@@ -12,11 +13,13 @@ mod lifecycle;
 mod model;
 mod process;
 mod questions;
+mod sandbox;
 mod secrets;
 mod service;
 mod session;
 mod state;
 mod store;
+mod survey;
 mod tasks;
 mod tools;
 mod work;
@@ -36,6 +39,7 @@ pub fn main() -> ExitCode {
     match first.as_ref().map(|argument| argument.to_string_lossy()).as_deref() {
         None => return lifecycle::run(),
         Some(process::SUPERVISE) => return process::supervise(),
+        Some(tools::LOOK) => return tools::serve_errand(),
         Some("--version" | "-V") => println!("devhelpd {VERSION}"),
         Some("--help" | "-h") => println!("{USAGE}"),
         Some(_) => {

@@ -1,14 +1,24 @@
 //! Questions that wait for a person. The first answer wins.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use crate::event::Answer;
 
+/// Writes the diff behind a question. It can take long, so it is done only if someone asks.
+pub type Details = Arc<dyn Fn() -> String + Send + Sync>;
+
+struct Open {
+    answer: oneshot::Sender<Answer>,
+    offers_always: bool,
+    details: Option<Details>,
+}
+
 #[derive(Default)]
-pub struct Questions(Mutex<HashMap<String, oneshot::Sender<Answer>>>);
+pub struct Questions(Mutex<HashMap<String, Open>>);
 
 /// Withdraws its question when dropped.
 pub struct Waiting<'a> {
@@ -18,15 +28,20 @@ pub struct Waiting<'a> {
 }
 
 impl Questions {
-    pub fn open(&self, id: &str) -> Waiting<'_> {
+    pub fn open(&self, id: &str, offers_always: bool, details: Option<Details>) -> Waiting<'_> {
         let (sender, answer) = oneshot::channel();
-        self.0.lock().insert(id.to_owned(), sender);
+        self.0.lock().insert(id.to_owned(), Open { answer: sender, offers_always, details });
         Waiting { questions: self, id: id.to_owned(), answer }
     }
 
-    /// False when the question is already settled.
+    /// False when the question is already settled. An answer that was not on offer is a no.
     pub fn answer(&self, id: &str, answer: Answer) -> bool {
-        self.0.lock().remove(id).is_some_and(|sender| sender.send(answer).is_ok())
+        let Some(open) = self.0.lock().remove(id) else { return false };
+        open.answer.send(if answer == Answer::Always && !open.offers_always { Answer::No } else { answer }).is_ok()
+    }
+
+    pub fn details(&self, id: &str) -> Option<Details> {
+        self.0.lock().get(id)?.details.clone()
     }
 }
 

@@ -1,6 +1,7 @@
 //! What every request shares.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::Result;
 use devhelp_proto::home::{Home, executable_time};
@@ -8,11 +9,17 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::audit::AuditLog;
+use crate::caller::Caller;
+use crate::changes::UndoStore;
+use crate::config::Config;
 use crate::direct::Runs;
 use crate::model::Connections;
 use crate::questions::Questions;
+use crate::sandbox::Sandboxes;
 use crate::session::Turns;
 use crate::store::Store;
+use crate::survey::{Survey, Surveys};
+use crate::workspace::Workspace;
 
 pub struct Daemon {
     pub home: Home,
@@ -21,6 +28,9 @@ pub struct Daemon {
     pub executable_time: i64,
     pub store: Store,
     pub audit: AuditLog,
+    pub undo: UndoStore,
+    pub surveys: Surveys,
+    pub sandboxes: Sandboxes,
     pub turns: Turns,
     pub runs: Runs,
     pub questions: Questions,
@@ -40,6 +50,9 @@ impl Daemon {
             executable,
             store: Store::open(&home.state_dir.join("sessions.db"))?,
             audit: AuditLog::new(home.state_dir.join("audit.jsonl")),
+            undo: UndoStore::new(home.state_dir.join("undo")),
+            surveys: Surveys::default(),
+            sandboxes: Sandboxes::new(home.state_dir.canonicalize()?.join("sandbox")),
             turns: Turns::default(),
             runs: Runs::default(),
             questions: Questions::default(),
@@ -48,5 +61,11 @@ impl Daemon {
             shutdown: CancellationToken::new(),
             home,
         })
+    }
+
+    pub async fn survey(&self, caller: &Caller) -> Result<(Config, Workspace, Arc<Survey>)> {
+        let (config, workspace) = (Config::load(&self.home)?, Workspace::of(caller)?);
+        let survey = self.surveys.of(&workspace, &self.home, &config.hidden).await?;
+        Ok((config, workspace, survey))
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
@@ -11,9 +12,12 @@ use crate::config::Config;
 use crate::direct::RunChannel;
 use crate::event::Event;
 use crate::gate::Grant;
-use crate::secrets::{Masker, SecretFiles};
+use crate::process::{Isolation, Supervisor};
+use crate::sandbox::{Sandbox, Site, Tier};
+use crate::secrets::{self, Masker};
 use crate::session::Turn;
 use crate::state::Daemon;
+use crate::survey::Survey;
 use crate::tasks::Catalog;
 use crate::workspace::{View, Workspace};
 
@@ -22,17 +26,15 @@ pub struct Setting {
     pub caller: Caller,
     pub config: Config,
     pub view: View,
-    pub catalog: Arc<Catalog>,
+    pub survey: Arc<Survey>,
 }
 
 impl Setting {
     pub async fn load(daemon: &Daemon, caller: Caller) -> Result<Self> {
-        let config = Config::load(&daemon.home)?;
-        let workspace = Workspace::of(&caller)?;
-        let catalog = Catalog::load(&workspace).await?;
-        let secret_files = SecretFiles::new(&workspace, &daemon.home, &config.hidden, &catalog.rules()?.hidden)?;
-        let masker = Masker::gather(&caller, &config, &catalog, &workspace)?;
-        Ok(Self { caller, config, view: View { workspace, secret_files, masker }, catalog })
+        let (config, workspace, survey) = daemon.survey(&caller).await?;
+        let secret_files = survey.secret_files.clone()?;
+        let masker = secrets::gather(&caller, &config, &survey)?;
+        Ok(Self { caller, config, view: View { workspace, secret_files, masker }, survey })
     }
 
     pub fn workspace(&self) -> &Workspace {
@@ -42,6 +44,20 @@ impl Setting {
     pub fn masker(&self) -> &Masker {
         &self.view.masker
     }
+
+    pub fn catalog(&self) -> &Catalog {
+        &self.survey.catalog
+    }
+
+    pub fn site<'a>(&'a self, daemon: &'a Daemon) -> Site<'a> {
+        Site {
+            home: &daemon.home,
+            caller: &self.caller,
+            config: &self.config,
+            survey: &self.survey,
+            masker: self.masker(),
+        }
+    }
 }
 
 pub enum Sink {
@@ -49,27 +65,57 @@ pub enum Sink {
     Direct(RunChannel),
 }
 
+impl Sink {
+    /// Resolves once nobody can ever see these events again. A session can always be attached to.
+    pub async fn abandoned(&self) {
+        match self {
+            Self::Session(_) => std::future::pending().await,
+            Self::Direct(channel) => channel.closed().await,
+        }
+    }
+}
+
 /// Who chose a command.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Actor {
     User,
+    /// It only picks tasks, and takes their arguments from the user's words.
+    Builtin,
     Model(String),
+}
+
+impl Actor {
+    /// Whether it can write commands and files of its own.
+    pub fn composes(&self) -> bool {
+        matches!(self, Self::Model(_))
+    }
 }
 
 pub struct Work {
     pub daemon: Arc<Daemon>,
     pub setting: Setting,
+    pub sandbox: Sandbox,
     pub actor: Actor,
     pub dry_run: bool,
     /// The standing yeses that came with this request.
     pub grants: Vec<Grant>,
     pub sink: Sink,
     pub cancel: CancellationToken,
+    /// Made ahead of time for the next command, and gone with the turn.
+    pub spare: Mutex<Option<Supervisor>>,
 }
 
 impl Work {
     pub fn workspace(&self) -> &Workspace {
         self.setting.workspace()
+    }
+
+    pub fn site(&self) -> Site<'_> {
+        self.setting.site(&self.daemon)
+    }
+
+    pub async fn fresh_survey(&self) -> Result<Arc<Survey>> {
+        self.daemon.surveys.of(self.workspace(), &self.daemon.home, &self.setting.config.hidden).await
     }
 
     pub fn session(&self) -> Option<&str> {
@@ -79,8 +125,29 @@ impl Work {
         }
     }
 
+    pub fn can_ask(&self) -> bool {
+        self.setting.caller.interactive
+    }
+
     pub fn mask(&self, text: &str) -> String {
         self.setting.masker().mask(text)
+    }
+
+    pub fn supervisor(&self, isolation: Isolation) -> Result<Supervisor> {
+        let spare = self.spare.lock().take_if(|_| isolation == self.usual_isolation());
+        spare.map_or_else(|| Supervisor::start(isolation), Ok)
+    }
+
+    /// A model that runs one command will likely run another, whose namespaces can be made meanwhile.
+    pub fn prepare_spare(&self) {
+        let mut spare = self.spare.lock();
+        if self.actor.composes() && spare.is_none() {
+            *spare = Supervisor::start(self.usual_isolation()).ok();
+        }
+    }
+
+    fn usual_isolation(&self) -> Isolation {
+        if self.sandbox.tier == Tier::Rehearsal { Isolation::ProcessesAndNetwork } else { Isolation::None }
     }
 
     pub async fn emit(&self, event: Event) -> Result<()> {
@@ -100,6 +167,7 @@ impl Work {
     pub fn audit(&self, event: &str, parts: impl IntoIterator<Item = Value>) -> Result<()> {
         let actor = match &self.actor {
             Actor::User => "user",
+            Actor::Builtin => "builtin",
             Actor::Model(name) => name,
         };
         let origin = json!({"session": self.session(), "workspace": self.workspace().key(), "actor": actor});

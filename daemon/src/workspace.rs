@@ -15,7 +15,7 @@ use crate::secrets::{Masker, SecretFiles};
 
 const LARGEST_DEFINITION_FILE: usize = 8 * MIB;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 pub struct Workspace {
     pub root: PathBuf,
     /// Where the user is: the root or a directory below it.

@@ -7,7 +7,7 @@ use devhelp_proto::v1::AskRequest;
 use devhelp_proto::{bad_input, limits};
 
 use super::Invocation;
-use crate::cli::Turn;
+use crate::cli::{Sandbox, Turn};
 use crate::piped;
 use crate::render::{self, Layout};
 use crate::terminal::Terminal;
@@ -38,6 +38,8 @@ pub async fn ask(invocation: &mut Invocation, mut turn: Turn) -> Result<u8> {
         max_steps: turn.max_steps,
         dry_run: invocation.global.dry_run,
         allow: turn.allow.tasks,
+        allow_changes: turn.allow.changes,
+        scratch: turn.sandbox.map(|sandbox| sandbox == Sandbox::Scratch),
     };
     let mut client = invocation.client().await?;
     let mut renderer = render::choose(invocation.global.json, Layout::Turn);

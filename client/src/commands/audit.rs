@@ -36,7 +36,8 @@ fn row(entry: &Value) -> [String; 4] {
     let parts = [
         text("task").map(|task| format!("task {task}")),
         argv.filter(|_| is_request || text("task").is_none()).map(|argv| command_line(&argv)),
-        text("tool").map(|tool| format!("{tool} {}", entry["arguments"])),
+        text("tool")
+            .map(|tool| entry.get("arguments").map_or(tool.to_owned(), |arguments| format!("{tool} {arguments}"))),
         text("file").map(str::to_owned),
         text("script").map(|script| format!("script {script:?}")),
         text("dir")
@@ -45,6 +46,7 @@ fn row(entry: &Value) -> [String; 4] {
             .map(|dir| format!("in {dir}")),
         text("actor").filter(|_| is_request).map(|actor| format!("from {actor}")),
         text("question").or(text("answer")).or(text("outcome")).or(text("reason")).map(str::to_owned),
+        text("changes").or(text("grant")).or(text("ran")).map(str::to_owned),
         text("by").map(|by| format!("by {by}")),
     ];
     [

@@ -2,7 +2,9 @@
 
 mod ask;
 mod audit;
+mod changes;
 mod daemon;
+mod grants;
 mod run;
 mod sessions;
 mod tasks;
@@ -14,7 +16,7 @@ use devhelp_proto::bad_input;
 use devhelp_proto::home::Home;
 use devhelp_proto::v1::Caller;
 
-use crate::cli::{Argv, Cli, Command, Global, Page, Sessions, Turn};
+use crate::cli::{Argv, Cli, Command, Consent, Global, Page, Sessions, Turn};
 use crate::connect::{self, Client};
 use crate::follow::Follower;
 use crate::render::Renderer;
@@ -30,17 +32,21 @@ struct Invocation {
 pub async fn run(Cli { global, mut turn, command }: Cli) -> Result<u8> {
     let command = command.unwrap_or_else(|| Command::Ask(std::mem::take(&mut turn)));
     let command = with_leading_options(command, turn)?;
-    if global.dry_run && !matches!(command, Command::Ask(_) | Command::Run { .. } | Command::Argv(_)) {
-        bad_input!("--dry-run goes with a prompt, `run` or `argv run`");
+    if global.dry_run && !matches!(command, Command::Ask(_) | Command::Run { .. } | Command::Argv(_) | Command::Undo) {
+        bad_input!("--dry-run goes with a prompt, `run`, `argv run` or `undo`");
     }
     let invocation = &mut Invocation { home: Home::locate()?, global };
     match command {
         Command::Ask(turn) => ask::ask(invocation, turn).await,
         Command::Tasks { query } => tasks::list(invocation, query.join(" ")).await,
         Command::Trust => tasks::trust(invocation).await,
-        Command::Run { task, args, yes, allow } => run::task(invocation, task, args, yes, allow).await,
+        Command::Run { task, args, consent } => run::task(invocation, task, args, consent).await,
+        Command::Undo => changes::undo(invocation).await,
+        Command::Diff(scratch) => changes::diff(invocation, scratch.id.or(scratch.session)).await,
+        Command::Apply(scratch) => changes::apply(invocation, scratch.id.or(scratch.session)).await,
+        Command::Grants { action } => grants::manage(invocation, action).await,
         Command::Argv(Argv::Preview { file }) => run::preview(invocation, &file),
-        Command::Argv(Argv::Run { file, yes }) => run::command(invocation, &file, yes).await,
+        Command::Argv(Argv::Run { file, consent }) => run::command(invocation, &file, consent).await,
         Command::Sessions { action: None, page } => sessions::list(invocation, &page).await,
         Command::Sessions { action: Some(Sessions::Show { id }), .. } => sessions::show(invocation, id).await,
         Command::Attach { id } => sessions::attach(invocation, id).await,
@@ -52,8 +58,18 @@ pub async fn run(Cli { global, mut turn, command }: Cli) -> Result<u8> {
 
 /// Takes in the options that stand before a subcommand's name, and refuses any that it would ignore.
 fn with_leading_options(mut command: Command, mut leading: Turn) -> Result<Command> {
-    if let Command::Ask(Turn { allow, .. }) | Command::Run { allow, .. } = &mut command {
-        allow.tasks.append(&mut leading.allow.tasks);
+    match &mut command {
+        Command::Ask(Turn { allow, .. })
+        | Command::Run { consent: Consent { allow, .. }, .. }
+        | Command::Argv(Argv::Run { consent: Consent { allow, .. }, .. }) => {
+            allow.tasks.append(&mut leading.allow.tasks);
+            allow.changes |= std::mem::take(&mut leading.allow.changes);
+        }
+        Command::Diff(scratch) | Command::Apply(scratch) => {
+            scratch.session = scratch.session.take().or(leading.session.take());
+            leading.resume = false;
+        }
+        _ => {}
     }
     match command {
         Command::Ask(turn) => Ok(Command::Ask(Turn {
@@ -62,6 +78,7 @@ fn with_leading_options(mut command: Command, mut leading: Turn) -> Result<Comma
             session: turn.session.or(leading.session),
             resume: turn.resume || leading.resume,
             max_steps: turn.max_steps.or(leading.max_steps),
+            sandbox: turn.sandbox.or(leading.sandbox),
             allow: turn.allow,
         })),
         _ if leading != Turn::default() => {
@@ -94,7 +111,7 @@ impl Invocation {
         terminal: Option<Terminal>,
         renderer: &'a mut dyn Renderer,
     ) -> Follower<'a> {
-        Follower { home: &self.home, client: client.clone(), terminal, renderer }
+        Follower { home: &self.home, client: client.clone(), terminal, renderer, is_owner: true }
     }
 
     /// People get a screenful or so, and programs everything.

@@ -12,24 +12,27 @@ use devhelp_proto::v1::{RunRequest, TaskCall};
 use devhelp_proto::{bad_input, exit};
 
 use super::Invocation;
-use crate::cli::Allow;
+use crate::cli::Consent;
 use crate::render::{self, Captured, Human, Layout, Renderer};
-use crate::screen;
 use crate::terminal::Terminal;
+use crate::{piped, screen};
 
-pub async fn task(invocation: &Invocation, task: String, args: Vec<String>, yes: bool, allow: Allow) -> Result<u8> {
+pub async fn task(invocation: &Invocation, task: String, args: Vec<String>, consent: Consent) -> Result<u8> {
+    if piped::is_waiting() {
+        screen::note("A task gets no piped input. To pass some, use `stdin` with `devhelp argv run`.");
+    }
     let mut renderer = render::choose(invocation.global.json, Layout::Run);
-    run(invocation, Subject::Task(TaskCall { task, args }), yes, allow, &mut *renderer).await
+    run(invocation, Subject::Task(TaskCall { task, args }), consent, &mut *renderer).await
 }
 
-pub async fn command(invocation: &Invocation, file: &Path, yes: bool) -> Result<u8> {
+pub async fn command(invocation: &Invocation, file: &Path, consent: Consent) -> Result<u8> {
     let subject = Subject::Command(read_command(file)?.into());
     let mut renderer: Box<dyn Renderer> = match invocation.global.json {
         true if !invocation.global.dry_run => Box::new(Captured::default()),
         true => Box::new(render::JsonLines),
         false => Box::new(Human::new(Layout::Run)),
     };
-    run(invocation, subject, yes, Allow::default(), &mut *renderer).await
+    run(invocation, subject, consent, &mut *renderer).await
 }
 
 pub fn preview(invocation: &Invocation, file: &Path) -> Result<u8> {
@@ -38,17 +41,24 @@ pub fn preview(invocation: &Invocation, file: &Path) -> Result<u8> {
     Ok(exit::DONE)
 }
 
-async fn run(
+pub async fn run(
     invocation: &Invocation,
     subject: Subject,
-    yes: bool,
-    allow: Allow,
+    consent: Consent,
     renderer: &mut dyn Renderer,
 ) -> Result<u8> {
     let terminal = Terminal::find();
     let caller = invocation.caller(terminal.is_some())?;
-    let request =
-        RunRequest { caller, subject: Some(subject), yes, dry_run: invocation.global.dry_run, allow: allow.tasks };
+    let (Consent { yes, escalate, allow }, dry_run) = (consent, invocation.global.dry_run);
+    let request = RunRequest {
+        caller,
+        subject: Some(subject),
+        yes,
+        escalate,
+        dry_run,
+        allow: allow.tasks,
+        allow_changes: allow.changes,
+    };
     let mut client = invocation.client().await?;
     invocation.follower(&client, terminal, renderer).follow(client.run(request)).await
 }

@@ -7,6 +7,7 @@ use devhelp_proto::v1::{CancelRequest, FollowRequest, ListSessionsRequest, Sessi
 
 use super::Invocation;
 use crate::cli::Page;
+use crate::follow::Follower;
 use crate::render::{self, Layout};
 use crate::terminal::Terminal;
 use crate::{screen, table};
@@ -28,7 +29,9 @@ pub async fn list(invocation: &Invocation, page: &Page) -> Result<u8> {
 
 fn row(session: Session) -> [String; 6] {
     let tokens = grouped(session.input_tokens + session.output_tokens);
-    [session.id, session.state, table::local_time(&session.updated), tokens, session.dir, session.title]
+    let ending = session.ending.filter(|ending| ending != "done");
+    let state = ending.map_or(session.state, |ending| ending.replace('_', " "));
+    [session.id, state, table::local_time(&session.updated), tokens, session.dir, session.title]
 }
 
 pub async fn show(invocation: &Invocation, id: Option<String>) -> Result<u8> {
@@ -45,7 +48,9 @@ pub async fn attach(invocation: &Invocation, id: Option<String>) -> Result<u8> {
     let request = FollowRequest { session: id, dir: invocation.dir_text()?, from: None, replay_only: false };
     let mut client = invocation.client().await?;
     let mut renderer = render::choose(invocation.global.json, Layout::Turn);
-    invocation.follower(&client, Terminal::find(), &mut *renderer).follow(client.follow(request)).await
+    Follower { is_owner: false, ..invocation.follower(&client, Terminal::find(), &mut *renderer) }
+        .follow(client.follow(request))
+        .await
 }
 
 pub async fn cancel(invocation: &Invocation, id: Option<String>) -> Result<u8> {

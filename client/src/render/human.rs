@@ -22,6 +22,8 @@ pub enum Layout {
     Replay,
     /// A direct run: both streams pass through untouched.
     Run,
+    /// An undo or an apply, which says only what it did.
+    Change,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -49,7 +51,14 @@ impl Renderer for Human {
             Kind::Text(text) => self.write_text(Channel::Out, &text.text)?,
             Kind::Reasoning(_) => {}
             Kind::Tool(tool) => self.narrate(&format!("· {} {}", tool.name, tool.summary), QUIET)?,
-            Kind::Running(running) => self.narrate(&format!("$ {}", shell_line(running)), COMMAND)?,
+            Kind::Running(running) => {
+                let aside = if running.confinement.contains("rehearsal") { "  (on a copy)" } else { "" };
+                self.narrate(&format!("$ {}{aside}", shell_line(running)), COMMAND)?;
+            }
+            Kind::Applied(applied) => {
+                let undo = if applied.can_be_undone { " (`devhelp undo` takes it back)" } else { "" };
+                self.narrate(&format!("· applied: {}{undo}", applied.summary), QUIET)?;
+            }
             Kind::WouldRun(running) => {
                 self.line(Channel::Out, &format!("Would run: {}", shell_line(running)), Style::new())?
             }
@@ -60,7 +69,9 @@ impl Renderer for Human {
             Kind::Gap(gap) => {
                 self.narrate(&format!("[… {} of output left out …]", count(gap.bytes, "byte")), WARNING)?
             }
-            Kind::Exited(exited) => self.narrate(&format!("· {}", exited.summary), QUIET)?,
+            Kind::Exited(exited) => {
+                self.narrate(&format!("· {}; it ran {}", exited.summary, exited.confinement), QUIET)?
+            }
             Kind::Question(_) | Kind::Answered(_) if asks_on_terminal => self.end_lines()?,
             Kind::Question(question) => {
                 self.end_lines()?;
@@ -89,7 +100,8 @@ impl Human {
         } else {
             screen::wants_colour(&io::stderr())
         };
-        let narrates = layout != Layout::Run || io::stderr().is_terminal();
+        let narrates =
+            matches!(layout, Layout::Turn | Layout::Replay) || (layout == Layout::Run && io::stderr().is_terminal());
         Self { layout, colour, narrates, mid_line: [false; 2], after_cr: false }
     }
 

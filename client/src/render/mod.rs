@@ -3,7 +3,7 @@
 mod captured;
 mod human;
 
-use anstyle::Style;
+use anstyle::{AnsiColor, Style};
 use anyhow::Result;
 use devhelp_proto::text::visible;
 use devhelp_proto::v1::{Answered, Event, Question};
@@ -36,7 +36,35 @@ pub fn question(question: &Question, colour: bool) -> String {
     // A command's raw output may have left the terminal hiding text.
     let reset = if colour { "\x1b[0m" } else { "" };
     let lines: String = question.lines.iter().map(|line| format!("  {}\n", visible(line))).collect();
-    format!("{reset}\n{lines}{} [y/N] ", styled(&visible(&question.prompt), Style::new().bold(), colour))
+    let always = question.always.as_ref().map(|meaning| format!("a: {}", visible(meaning)));
+    let keys: Vec<String> =
+        always.into_iter().chain(question.has_details.then(|| "d: show the diff".to_owned())).collect();
+    let keys = if keys.is_empty() {
+        String::new()
+    } else {
+        styled(&format!("  {}\n", keys.join(" · ")), Style::new().dimmed(), colour)
+    };
+    format!("{reset}\n{lines}{keys}{}", prompt(question, colour))
+}
+
+pub fn prompt(question: &Question, colour: bool) -> String {
+    let (always, details) =
+        (question.always.as_ref().map_or("", |_| "/a"), if question.has_details { "/d" } else { "" });
+    format!("{} [y/N{always}{details}] ", styled(&visible(&question.prompt), Style::new().bold(), colour))
+}
+
+pub fn diff(diff: &str, colour: bool) -> String {
+    let line = |line: &str| {
+        let style = match line.as_bytes() {
+            [b'+', b'+', b'+', b' ', ..] | [b'-', b'-', b'-', b' ', ..] | [b'd', ..] => Style::new().bold(),
+            [b'+', ..] => AnsiColor::Green.on_default(),
+            [b'-', ..] => AnsiColor::Red.on_default(),
+            [b'@', ..] => AnsiColor::Cyan.on_default(),
+            _ => Style::new(),
+        };
+        styled(&visible(&line.replace('\t', "    ")), style, colour) + "\n"
+    };
+    diff.lines().map(line).collect()
 }
 
 pub fn answer(answered: &Answered) -> String {

@@ -42,10 +42,10 @@ impl<'a> Agent<'a> {
     async fn converse(&mut self, prompt: String, piped: &str, max_steps: u32) -> Result<Ending> {
         let work = self.work;
         self.close_open_calls()?;
-        for problem in &work.setting.catalog.problems {
+        for problem in &work.setting.catalog().problems {
             work.notice(format!("Skipped {problem}")).await?;
         }
-        let context = prompt::context(&work.setting, &prompt, piped, work.dry_run);
+        let context = prompt::context(work, &prompt, piped);
         self.append(Message::User { prompt, context })?;
         loop {
             let Some(reply) = work.cancel.run_until_cancelled(self.model.reply(work, &self.transcript)).await else {
@@ -53,6 +53,12 @@ impl<'a> Agent<'a> {
             };
             match self.accept(reply?).await? {
                 Stop::Calls | Stop::Paused => self.run_calls().await?,
+                Stop::Done if matches!(self.transcript.messages.last(), Some(Message::User { .. })) => {
+                    return Ok(Ending::new(
+                        Status::Failed,
+                        "The model's reply was empty. Ask again, or try another model.",
+                    ));
+                }
                 Stop::Done => return Ok(self.unless_said(self.score.ending())),
                 Stop::NoMatch => return Ok(Ending::new(Status::Failed, "")),
                 Stop::Refused(why) => return Ok(Ending::new(Status::Failed, format!("The model refused. {why}"))),
@@ -116,8 +122,8 @@ impl<'a> Agent<'a> {
                 return self.close_open_calls();
             }
             let result = tools::call(self.work, &call).await?;
-            if let Some((subject, verdict)) = &result.dispatched {
-                self.score.record(subject, verdict);
+            if let Some(verdict) = &result.verdict {
+                self.score.record(verdict);
             }
             self.append(Message::Result { call: call.id, content: result.content, is_error: result.is_error })?;
         }

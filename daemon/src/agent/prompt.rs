@@ -7,7 +7,7 @@ use devhelp_proto::bad_input;
 
 use crate::model::Preamble;
 use crate::tools;
-use crate::work::Setting;
+use crate::work::{Setting, Work};
 use crate::workspace::read_text;
 
 const SYSTEM: &str = include_str!("../../prompts/system.md");
@@ -19,7 +19,7 @@ pub fn preamble(setting: &Setting) -> Result<Preamble> {
     for (file, text) in instructions(setting)? {
         system += &format!("\n<instructions file={file:?}>\n{}\n</instructions>\n", text.trim_end());
     }
-    let allows_commands = setting.catalog.rules()?.commands;
+    let allows_commands = setting.catalog().rules()?.commands;
     let tools = tools::DEFINITIONS.iter().filter(|tool| allows_commands || tool.name != tools::EXEC);
     Ok(Preamble { system: setting.masker().mask(&system), tools: tools.cloned().collect() })
 }
@@ -48,8 +48,9 @@ fn instructions(setting: &Setting) -> Result<Vec<(String, String)>> {
 }
 
 /// Whatever can change between turns goes here, never into the system prompt.
-pub fn context(setting: &Setting, prompt: &str, piped: &str, dry_run: bool) -> String {
-    let (catalog, here) = (&setting.catalog, setting.workspace().here());
+pub fn context(work: &Work, prompt: &str, piped: &str) -> String {
+    let Work { setting, dry_run, sandbox, .. } = work;
+    let (catalog, here) = (setting.catalog(), setting.workspace().here());
     let mut seen = HashSet::new();
     let likeliest = catalog.rank(prompt, &here).into_iter().map(|ranked| ranked.task).chain(catalog.listed());
     let lines: Vec<String> = likeliest
@@ -61,6 +62,7 @@ pub fn context(setting: &Setting, prompt: &str, piped: &str, dry_run: bool) -> S
         0 => "<tasks>This repository defines no tasks.</tasks>".to_owned(),
         total => format!("<tasks shown=\"{} of {total}\">\n{}\n</tasks>", lines.len(), lines.join("\n")),
     };
+    context += &format!("\nSandbox: {sandbox}.");
     context.extend((here != ".").then(|| format!("\nThe user is in {here}, where exec starts.")));
     context.extend(dry_run.then_some("\nThis is a dry run: commands are shown to the user, and not run."));
     context.extend((!piped.is_empty()).then(|| format!("\n<piped-input>\n{piped}\n</piped-input>")));

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use crate::event::{Ending, Status};
-use crate::gate::{Subject, Verdict};
+use crate::gate::Verdict;
 
 #[derive(Default)]
 pub struct Score {
@@ -11,18 +11,17 @@ pub struct Score {
     not_approved: Option<String>,
     /// Whether each task's latest run passed. A failed `exec` is often just a look around, and does not count.
     tasks: IndexMap<String, bool>,
-    /// The last task request was refused, and nothing has gone through the gate since.
+    /// The last request to run something was refused.
     ends_refused: bool,
 }
 
 impl Score {
-    pub fn record(&mut self, subject: &Subject, verdict: &Verdict) {
-        self.ends_refused = matches!((subject, verdict), (Subject::Task { .. }, Verdict::Refused(_)));
-        match (subject, verdict.cause()) {
-            (_, denial @ Verdict::NotApproved(_)) => drop(self.not_approved.get_or_insert(denial.to_string())),
-            (Subject::Task { task, args }, _) if !self.ends_refused => {
-                let name = std::iter::once(task).chain(args).map(String::as_str).collect::<Vec<_>>().join(" ");
-                self.tasks.insert(name, verdict.went_well());
+    pub fn record(&mut self, verdict: &Verdict) {
+        self.ends_refused = matches!(verdict.cause(), Verdict::Refused(_));
+        match (verdict.denial(), verdict.cause()) {
+            (Some(denial), _) => drop(self.not_approved.get_or_insert(denial)),
+            (None, Verdict::Ran(report)) => {
+                self.tasks.extend(report.task.clone().map(|task| (task, report.outcome.passed())))
             }
             _ => {}
         }
@@ -35,7 +34,9 @@ impl Score {
         match &self.not_approved {
             Some(denial) => Ending::new(Status::NotApproved, denial),
             None if !failed.is_empty() => Ending::new(Status::Failed, format!("Did not pass: {}.", failed.join(", "))),
-            None if self.ends_refused => Ending::new(Status::Failed, "The task that was asked for did not run."),
+            None if self.ends_refused => {
+                Ending::new(Status::Failed, "The last command that was asked for did not run.")
+            }
             None => Ending::new(Status::Done, ""),
         }
     }

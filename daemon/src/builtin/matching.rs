@@ -21,6 +21,10 @@ pub fn find<'a>(catalog: &'a Catalog, request: &str, here: &str) -> Match<'a> {
             Some(args) => Match::Clear(only.task, args),
             None => Match::Near(vec![only.task]),
         },
+        // Of `test` and `tests`, the one that runs the other is the one that people use.
+        [a, b] | [b, a] if a.name_share == 1.0 && a.task.calls.contains(&b.task.name) && a.task.dir == b.task.dir => {
+            Match::Clear(a.task, Vec::new())
+        }
         _ => Match::Near(ranked.iter().take(MOST_NEAR).map(|ranked| ranked.task).collect()),
     }
 }

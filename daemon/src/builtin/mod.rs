@@ -18,7 +18,7 @@ use matching::Match;
 pub async fn reply(work: &Work, transcript: &Transcript) -> Result<Reply> {
     let (text, stop) = match transcript.messages.last() {
         Some(Message::User { prompt, .. }) => {
-            let catalog = &work.setting.catalog;
+            let catalog = work.setting.catalog();
             match (matching::find(catalog, prompt, &work.workspace().here()), intent::of(prompt)) {
                 (Match::Clear(task, args), Intent::Explain) => (explain(task, &args), Stop::Done),
                 (Match::Clear(task, args), Intent::Run) => match missing_parameter(task, &args) {

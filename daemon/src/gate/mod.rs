@@ -1,24 +1,31 @@
-//! The one gate. Every command passes it, whoever asks, and is in the audit log before it runs.
+//! The one gate. Every command and file change passes it, whoever asks, and is in the audit log before it happens.
 
+mod consent;
 mod dispatch;
+mod execute;
 mod grants;
 mod output;
 mod plan;
+mod policy;
 mod question;
+mod record;
+mod restore;
+mod review;
 mod trust;
+mod uncommitted;
 mod verdict;
 
 use anyhow::Result;
 use devhelp_proto::command::Command;
 
-pub use grants::Grant;
+pub use grants::{Advance, Grant, StoredGrant, revoke};
+pub use policy::Escalation;
+pub use restore::{apply_scratch, diff_scratch, undo};
 pub use trust::trust;
-pub use verdict::{NOT_RUN, OUTCOME_UNKNOWN, Verdict};
+pub use verdict::{Fate, NOT_RUN, OUTCOME_UNKNOWN, Verdict};
 
 use crate::work::Work;
 use dispatch::Dispatch;
-
-pub const TIER: &str = "ask first (commands run unconfined, after a yes)";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Subject {
@@ -28,6 +35,7 @@ pub enum Subject {
 
 pub struct Request {
     pub subject: Subject,
+    pub escalate: Option<Escalation>,
     /// The model's own words, shown in a question.
     pub reason: Option<String>,
     /// The tool call that this serves.

@@ -35,6 +35,7 @@ pub struct Output<'a> {
 impl OutputSink for Output<'_> {
     async fn write(&mut self, stream: Stream, bytes: &[u8]) -> Result<()> {
         if self.work.session().is_none() {
+            self.keep_ends(bytes);
             return self.work.emit(Event::RawOutput(stream, bytes.to_vec())).await;
         }
         let masked = self.masks[stream as usize].push(bytes);

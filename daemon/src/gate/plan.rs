@@ -2,28 +2,25 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use devhelp_proto::command::{Command, Dialect, Language, Mode};
 
 use super::Subject;
-use crate::caller::Caller;
+use super::grants::{Grants, Scope};
+use super::record::Record;
+use crate::caller::{Caller, Environment};
+use crate::event::Announcement;
 use crate::process::{Launch, ScriptFile};
-use crate::tasks::{Catalog, Task};
-use crate::work::Setting;
-
-/// A command has no terminal, so nothing may wait for a pager, an editor or a password.
-const UNATTENDED: [(&str, &str); 7] = [
-    ("PAGER", "cat"),
-    ("GIT_PAGER", "cat"),
-    ("EDITOR", "false"),
-    ("VISUAL", "false"),
-    ("GIT_EDITOR", "false"),
-    ("GIT_SEQUENCE_EDITOR", "false"),
-    ("GIT_TERMINAL_PROMPT", "0"),
-];
+use crate::sandbox::Cell;
+use crate::survey::Survey;
+use crate::tasks::Task;
+use crate::work::{Setting, Work};
 
 pub struct Plan {
+    /// The workspace as it was when this was resolved.
+    pub survey: Arc<Survey>,
     pub task: Option<Task>,
     /// The arguments given to the task.
     pub args: Vec<String>,
@@ -33,6 +30,10 @@ pub struct Plan {
     pub env: BTreeMap<String, Option<String>>,
     pub stdin: Option<String>,
     pub script: Option<ScriptFile>,
+    /// The script has no directory of its own choosing.
+    script_is_anywhere: bool,
+    /// Why a discovered task seems to reach outside the workspace.
+    pub outward: Option<String>,
     pub timeout: Option<Duration>,
     /// The requests that must pass first.
     pub needs: Vec<Subject>,
@@ -42,16 +43,16 @@ pub struct Plan {
 
 impl Plan {
     /// The error is the reason for refusing. `id` names a temporary script.
-    pub fn new(setting: &Setting, catalog: &Catalog, subject: &Subject, id: &str) -> Result<Self, String> {
+    pub fn new(setting: &Setting, survey: &Arc<Survey>, subject: &Subject, id: &str) -> Result<Self, String> {
+        survey.secret_files.as_ref().map_err(|problem| problem.0.clone())?;
         match subject {
-            Subject::Task { task, args } => Self::for_task(setting, catalog, task, args),
-            Subject::Command(command) => Self::for_command(setting, command, id),
+            Subject::Task { task, args } => Self::for_task(setting, survey, task, args),
+            Subject::Command(command) => Self::for_command(setting, survey, command, id),
         }
     }
 
-    fn for_task(setting: &Setting, catalog: &Catalog, wanted: &str, args: &[String]) -> Result<Self, String> {
-        let workspace = setting.workspace();
-        catalog.rules().map_err(|problem| problem.0)?;
+    fn for_task(setting: &Setting, survey: &Arc<Survey>, wanted: &str, args: &[String]) -> Result<Self, String> {
+        let (workspace, catalog) = (setting.workspace(), &survey.catalog);
         let task = catalog.find(wanted, &workspace.here())?;
         let values = task.bind(args)?;
         let dir = workspace
@@ -75,14 +76,18 @@ impl Plan {
             env: task.env_with(&values),
             stdin: None,
             script: None,
+            script_is_anywhere: false,
+            survey: survey.clone(),
+            outward: task.declared.is_none().then(|| catalog.looks_outward(task)).flatten(),
             timeout: task.declared.as_ref().and_then(|declared| declared.timeout),
             fingerprint: catalog.fingerprint(&workspace.root, task),
             task: Some(task.clone()),
         })
     }
 
-    fn for_command(setting: &Setting, command: &Command, id: &str) -> Result<Self, String> {
+    fn for_command(setting: &Setting, survey: &Arc<Survey>, command: &Command, id: &str) -> Result<Self, String> {
         let directories = command.directories(&setting.workspace().dir).map_err(|problem| problem.0)?;
+        let script_is_anywhere = directories.script_dir.is_none();
         let words = |words: &[&str]| words.iter().map(|word| word.to_string()).collect::<Vec<_>>();
         let (argv, script) = match &command.mode {
             Mode::Program { program, args } => ([std::slice::from_ref(program), args].concat(), None),
@@ -105,6 +110,9 @@ impl Plan {
             env: command.env.clone(),
             stdin: command.stdin.clone(),
             script,
+            script_is_anywhere,
+            survey: survey.clone(),
+            outward: None,
             timeout: command.timeout_ms.map(Duration::from_millis),
             needs: Vec::new(),
             fingerprint: blake3::hash(&serde_json::to_vec(command).unwrap_or_default()).to_string(),
@@ -115,9 +123,50 @@ impl Plan {
         self.task.as_ref().map(|task| task.id.as_str())
     }
 
-    pub fn launch(&self, caller: &Caller) -> Launch {
-        let mut env = caller.env.clone();
-        env.extend(UNATTENDED.map(|(name, value)| (name.to_owned(), value.into())));
+    /// A command that a model composed. A discovered task with the model's arguments is one too.
+    pub fn is_models_own(&self, work: &Work) -> bool {
+        work.actor.composes() && self.task.as_ref().is_none_or(|task| task.declared.is_none() && !self.args.is_empty())
+    }
+
+    /// `--yes`, or an `--allow` that no model can have turned to its own ends.
+    pub fn yes_in_advance(&self, grants: &Grants, work: &Work, unseen_changes: bool) -> Option<&'static str> {
+        let task = self.task_id().filter(|_| !unseen_changes && !self.is_models_own(work));
+        let allowed = task.and_then(|task| grants.cover(&Scope::Task { task: task.to_owned() }, &self.fingerprint));
+        allowed.or_else(|| grants.cover(&Scope::Typed, &self.fingerprint))
+    }
+
+    pub fn announcement(&self, record: &Record, confinement: &str) -> Announcement {
+        Announcement {
+            dispatch: record.id.clone(),
+            task: self.task_id().map(str::to_owned),
+            argv: self.argv.iter().map(|word| record.work.mask(word)).collect(),
+            dir: record.work.workspace().relative(&self.dir),
+            confinement: confinement.to_owned(),
+        }
+    }
+
+    /// Where the script stays, if it is to. A confined run's temporary directory is gone, so it is written again.
+    pub fn keep_script(&self, was_confined: bool) -> std::io::Result<Option<&PathBuf>> {
+        let Some(script) = self.script.as_ref().filter(|script| script.keep) else { return Ok(None) };
+        if was_confined
+            && !script.path.starts_with(&self.survey.root)
+            && self.script_is_anywhere
+            && !script.path.exists()
+        {
+            script.write()?;
+        }
+        Ok(Some(&script.path))
+    }
+
+    pub fn launch(&self, caller: &Caller, mut env: Environment, cell: Option<&Cell>) -> Launch {
+        let (mut argv, mut script) = (self.argv.clone(), self.script.clone());
+        if let (Some(script), Some(cell)) = (script.as_mut().filter(|_| self.script_is_anywhere), cell) {
+            let moved = cell.temp_dir().join(script.path.file_name().unwrap_or_default());
+            argv.iter_mut()
+                .filter(|word| script.path == **word)
+                .for_each(|word| *word = moved.to_string_lossy().into_owned());
+            script.path = moved;
+        }
         env.insert("PWD".to_owned(), self.dir.clone().into());
         for (name, value) in &self.env {
             match value {
@@ -126,12 +175,13 @@ impl Plan {
             };
         }
         Launch {
-            argv: self.argv.clone(),
+            argv,
             dir: self.dir.clone(),
             env: env.into_iter().collect(),
             umask: caller.umask,
             stdin: self.stdin.clone(),
-            script: self.script.clone(),
+            script,
+            walls: None,
         }
     }
 }

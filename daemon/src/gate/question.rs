@@ -1,32 +1,106 @@
-//! The wording of questions. A question shows everything that a yes would run.
+//! The wording of questions. A question shows everything that a yes would run or change.
 
 use devhelp_proto::text::{command_line, quote};
 
 use super::plan::Plan;
+use super::policy::{Escalation, Power, Why};
 use super::trust;
+use crate::changes::{Summary, listed};
 use crate::event::Question;
-use crate::tasks::{Catalog, FILE};
+use crate::sandbox::Tier;
+use crate::tasks::FILE;
 
 const BODY_LINES: usize = 6;
 
-pub fn to_run(plan: &Plan, reason: Option<&str>) -> Question {
-    let mut lines = describe(plan);
-    lines.extend(reason.map(|reason| field("model", &format!("says: {reason}"))));
-    lines.push(field("why", &why_asked(plan)));
-    Question { lines, prompt: "Run it?".to_owned() }
+pub fn to_run(
+    plan: &Plan,
+    reason: Option<&str>,
+    power: Power,
+    why: Why,
+    tier: Tier,
+    unseen: &[String],
+    after_failure: Option<&str>,
+) -> Question {
+    let mut lines = describe(plan, reason);
+    if let Some(task) = plan.task.as_ref().filter(|task| task.declared.is_none() && task.runner != "script") {
+        let more = task.body.lines().count().saturating_sub(BODY_LINES);
+        let rest = (more > 0).then(|| format!("… and {more} more lines in {}", task.file));
+        lines.extend(block("which runs", task.body.lines().take(BODY_LINES).chain(rest.as_deref())));
+        let called: Vec<String> =
+            plan.survey.catalog.with_called(task).iter().skip(1).map(|called| called.name.clone()).collect();
+        lines.extend((!called.is_empty()).then(|| field("and also", &listed(&called))));
+    }
+    let cause = match why {
+        Why::WriteTask => "it is a write task".to_owned(),
+        Why::Outward => {
+            format!("it seems to reach outside the workspace: {}", plan.outward.as_deref().unwrap_or_default())
+        }
+        Why::NoSandbox => "no sandbox confines it here".to_owned(),
+        Why::Escalation(_) if after_failure.is_some() => {
+            format!("it failed in the sandbox, and {}", after_failure.unwrap_or_default())
+        }
+        Why::Escalation(Escalation::Network) => "it asks for the network".to_owned(),
+        Why::Escalation(Escalation::Write) => "it asks to write".to_owned(),
+        Why::Escalation(Escalation::Unconfined) => "it asks to leave the sandbox".to_owned(),
+        Why::UnseenChanges => "it could run code that a model wrote".to_owned(),
+    };
+    lines.push(field("why", &cause));
+    lines.extend((!unseen.is_empty()).then(|| field("careful", &unseen_line(unseen))));
+    let access = match tier {
+        _ if power.unconfined => "all of yours. What it does cannot be undone",
+        _ if power.write => "it can change or delete anything in the workspace. That cannot be undone",
+        Tier::ReadOnly if power.network => {
+            "the network, installed dependencies and package caches. That cannot be undone"
+        }
+        _ if power.network => "the network. File changes still wait for your yes; what it sends cannot be undone",
+        _ if power.secrets => "its declared secrets",
+        _ => "your .env files. After a no it runs without them",
+    };
+    lines.push(field("access", access));
+    Question::new(lines, if after_failure.is_some() { "Run it again, with that access?" } else { "Run it?" })
 }
 
-pub fn to_trust(catalog: &Catalog, plan: &Plan, was_trusted: bool) -> Question {
-    let mut lines = describe(plan);
+pub fn to_trust(plan: &Plan, was_trusted: bool) -> Question {
+    let mut lines = describe(plan, None);
     let why =
         if was_trusted { "it or its scripts changed since you trusted it" } else { "you have not trusted it yet" };
     lines.push(field("why", &format!("{FILE} calls this a read task, but {why}")));
     lines.push("Trusting the file lets these tasks run without a question, until it changes:".to_owned());
-    lines.extend(trust::allowances(catalog).into_iter().map(|allowance| format!("  {allowance}")));
-    Question { lines, prompt: format!("Trust {FILE} and run it?") }
+    lines.extend(trust::allowances(&plan.survey.catalog).into_iter().map(|allowance| format!("  {allowance}")));
+    Question::new(lines, &format!("Trust {FILE} and run it?"))
 }
 
-fn describe(plan: &Plan) -> Vec<String> {
+pub fn to_apply(origin: &[String], summary: &Summary, edited: &[String]) -> Question {
+    let mut lines = origin.to_vec();
+    lines.push(field("why", "nothing has changed yet: this happened on a copy, where it"));
+    lines.extend(summary.lines.iter().map(|line| field("", &format!("- {line}"))));
+    lines.extend(
+        (!edited.is_empty())
+            .then(|| field("careful", &format!("you changed {} meanwhile; a yes overwrites that", listed(edited)))),
+    );
+    let undo = if summary.can_be_undone {
+        "`devhelp undo` takes it back"
+    } else {
+        "this is too large to keep, so it cannot be undone"
+    };
+    lines.push(field("undo", undo));
+    Question::new(lines, "Apply these changes?")
+}
+
+pub fn to_undo(title: &str, summary: &Summary, edited: &[String]) -> Question {
+    let lines = vec![
+        field("undo", title),
+        field("which", &summary.undo_sentence()),
+        field("careful", &format!("you changed {} since; a yes overwrites that, and cannot be undone", listed(edited))),
+    ];
+    Question::new(lines, "Undo it anyway?")
+}
+
+pub fn unseen_line(unseen: &[String]) -> String {
+    format!("A model changed {} without your seeing it.", listed(unseen))
+}
+
+pub fn describe(plan: &Plan, reason: Option<&str>) -> Vec<String> {
     let mut lines = Vec::new();
     lines.extend(plan.task.iter().map(|task| field("task", &format!("{} ({})", task.id, task.source()))));
     match plan.argv.split_last() {
@@ -38,29 +112,17 @@ fn describe(plan: &Plan) -> Vec<String> {
         _ => lines.push(field("command", &command_line(&plan.argv))),
     }
     lines.extend(plan.script.iter().flat_map(|script| block("script", script.content.split('\n'))));
-    if let Some(task) = plan.task.as_ref().filter(|task| task.declared.is_none() && task.runner != "script") {
-        let more = task.body.lines().count().saturating_sub(BODY_LINES);
-        let rest = (more > 0).then(|| format!("… and {more} more lines in {}", task.file));
-        lines.extend(block("which runs", task.body.lines().take(BODY_LINES).chain(rest.as_deref())));
-    }
     lines.extend(plan.env.iter().map(|(name, value)| match value {
         Some(value) => field("env", &format!("{}={}", quote(name), quote(value))),
         None => field("env", &format!("{} removed", quote(name))),
     }));
     lines.extend(plan.stdin.iter().flat_map(|stdin| block("stdin", stdin.split('\n'))));
     lines.push(field("directory", &plan.dir.to_string_lossy()));
+    lines.extend(reason.map(|reason| field("model says", reason)));
     lines
 }
 
-fn why_asked(plan: &Plan) -> String {
-    match &plan.task {
-        Some(task) if trust::is_read_task(task) => format!("{FILE} is not trusted, and no sandbox confines this task"),
-        Some(task) if task.declared.is_some() => "it is a write task, which runs with your full access".to_owned(),
-        _ => "no sandbox confines it, so it runs with your full access".to_owned(),
-    }
-}
-
-fn field(label: &str, value: &str) -> String {
+pub fn field(label: &str, value: &str) -> String {
     format!("{label:<10} {value}")
 }
 

@@ -1,27 +1,27 @@
 //! Trust in `devhelp.toml`: what it loosens counts only for the exact content that the user accepted.
 
-use std::path::Path;
-
 use anyhow::Result;
 use devhelp_proto::bad_input;
 use devhelp_proto::text::command_line;
 use serde_json::json;
 
-use super::grants::{Expiry, Grant, Scope, covers};
+use super::grants::{Expiry, Grant, Grants, Scope};
 use super::plan::Plan;
 use crate::state::Daemon;
+use crate::survey::Survey;
 use crate::tasks::{Access, Catalog, FILE, Task};
 use crate::workspace::Workspace;
 
 /// `devhelp trust`. Returns what the trust allows, a line for each task.
-pub fn trust(daemon: &Daemon, workspace: &Workspace, catalog: &Catalog) -> Result<Vec<String>> {
-    let grants = grants_for(&workspace.root, catalog)?;
+pub fn trust(daemon: &Daemon, workspace: &Workspace, survey: &Survey) -> Result<Vec<String>> {
+    let grants = grants_for(survey)?;
     save(daemon, workspace, &grants, "devhelp trust")?;
-    Ok(allowances(catalog))
+    Ok(allowances(&survey.catalog))
 }
 
 /// The grants that trusting the file, as it is now, would make.
-pub fn grants_for(root: &Path, catalog: &Catalog) -> Result<Vec<Grant>> {
+pub fn grants_for(survey: &Survey) -> Result<Vec<Grant>> {
+    let Survey { root, catalog, .. } = survey;
     let Some(fingerprint) = catalog.rules()?.fingerprint.clone() else {
         bad_input!("there is no {FILE} in {} to trust", root.display());
     };
@@ -41,14 +41,15 @@ pub fn save(daemon: &Daemon, workspace: &Workspace, grants: &[Grant], by: &str) 
     grants.iter().try_for_each(|grant| daemon.store.save_grant(&workspace.key(), grant))
 }
 
-pub fn is_trusted(stored: &[Grant], catalog: &Catalog, plan: &Plan) -> bool {
-    let file = catalog.rules().ok().and_then(|rules| rules.fingerprint.as_ref());
-    let scripts_are = |task: &Task| covers(stored, &Scope::TrustScripts { task: task.id.clone() }, &plan.fingerprint);
-    file.is_some_and(|fingerprint| covers(stored, &Scope::Trust, fingerprint))
+pub fn is_trusted(grants: &Grants, plan: &Plan) -> bool {
+    let file = plan.survey.catalog.rules().ok().and_then(|rules| rules.fingerprint.as_ref());
+    let scripts_are =
+        |task: &Task| grants.cover(&Scope::TrustScripts { task: task.id.clone() }, &plan.fingerprint).is_some();
+    file.is_some_and(|fingerprint| grants.cover(&Scope::Trust, fingerprint).is_some())
         && plan.task.as_ref().is_some_and(|task| !reaches_out(task) || scripts_are(task))
 }
 
-pub fn is_read_task(task: &Task) -> bool {
+fn is_read_task(task: &Task) -> bool {
     task.declared.as_ref().is_some_and(|declared| declared.access == Access::Read)
 }
 

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::Escalation;
 use crate::process::Outcome;
 
 pub const NOT_RUN: &str = "Not run: the turn ended first.";
@@ -9,7 +10,9 @@ pub const OUTCOME_UNKNOWN: &str = "Outcome unknown: devhelp stopped while this r
     Check what it did before you run it again.";
 
 pub enum Verdict {
-    Ran(Report),
+    Ran(Box<Report>),
+    /// Files were to change, with no command.
+    Reviewed(Fate),
     /// An unknown task, a bad argument or a forbidden request.
     Refused(String),
     NotApproved(Denial),
@@ -25,11 +28,36 @@ pub enum Verdict {
 
 pub struct Report {
     pub command: String,
+    /// The task's id and arguments.
+    pub task: Option<String>,
     pub outcome: Outcome,
-    /// Masked, and cut to its head and tail. Empty for a direct run.
+    /// Completes "It ran …".
+    pub confinement: String,
+    /// Masked, and cut to its head and tail.
     pub output: String,
+    pub fate: Fate,
+    /// After a failure: the smallest escalation that could help.
+    pub offer: Option<Offer>,
 }
 
+#[derive(Clone, Copy)]
+pub struct Offer {
+    pub escalation: Escalation,
+    /// What shows that the sandbox got in the way. Without it, the command has most likely failed by itself.
+    pub sign: Option<&'static str>,
+}
+
+/// What became of the changes that a command made, each with their summary.
+pub enum Fate {
+    /// There were none, or only build output.
+    Nothing,
+    Applied(String),
+    Declined(String, Denial),
+    /// The command was cut short, so half its work is not offered.
+    Dropped(String),
+}
+
+#[derive(Clone)]
 pub enum Denial {
     User,
     NoTerminal { remedy: String },
@@ -41,25 +69,90 @@ impl Verdict {
         if let Self::NeedUnmet { because, .. } = self { because.cause() } else { self }
     }
 
+    /// What was not approved, if anything.
+    pub fn denial(&self) -> Option<String> {
+        match self.cause() {
+            denied @ Self::NotApproved(_) => Some(denied.to_string()),
+            Self::Reviewed(fate @ Fate::Declined(..)) => Some(fate.to_string()),
+            Self::Ran(report) => matches!(report.fate, Fate::Declined(..)).then(|| report.fate.to_string()),
+            _ => None,
+        }
+    }
+
     pub fn went_well(&self) -> bool {
-        matches!(self, Self::Previewed(_)) || matches!(self, Self::Ran(report) if report.outcome.passed())
+        match self {
+            Self::Ran(report) => report.outcome.passed() && self.denial().is_none(),
+            Self::Reviewed(fate) => matches!(fate, Fate::Nothing | Fate::Applied(_)),
+            other => matches!(other, Self::Previewed(_)),
+        }
     }
 }
 
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Ran(Report { command, outcome, .. }) => write!(f, "`{command}` {outcome}."),
-            Self::Refused(reason) => write!(f, "Refused: {reason}."),
-            Self::NotApproved(Denial::User) => write!(f, "Not approved: the answer was no. Nothing ran."),
-            Self::NotApproved(Denial::NoTerminal { remedy }) => {
-                write!(f, "Not approved: there is no terminal to ask on. Nothing ran. {remedy}")
+            Self::Ran(report) => {
+                let Report { command, outcome, confinement, fate, .. } = &**report;
+                write!(f, "`{command}` {outcome}. It ran {confinement}.")?;
+                if matches!(fate, Fate::Nothing) { Ok(()) } else { write!(f, " {fate}") }
             }
+            Self::Reviewed(fate) => fate.fmt(f),
+            Self::Refused(reason) => write!(f, "Refused: {reason}."),
+            Self::NotApproved(denial) => write!(f, "Not approved: {denial}. Nothing ran.{}", denial.remedy()),
             Self::NeedUnmet { task, need, because } => {
                 write!(f, "Task {task} was not run: it needs {need}, which did not pass. {because}")
             }
             Self::Previewed(command) => write!(f, "Dry run: `{command}` would run. Nothing ran."),
             Self::Cancelled => f.write_str(NOT_RUN),
         }
+    }
+}
+
+impl fmt::Display for Fate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Nothing => f.write_str("Nothing changed."),
+            Self::Applied(summary) => write!(f, "Applied: {summary}."),
+            Self::Declined(summary, denial) => {
+                write!(f, "Not approved: {denial}. Nothing was changed (not applied: {summary}).{}", denial.remedy())
+            }
+            Self::Dropped(summary) => write!(f, "It was cut short, so nothing was changed (not applied: {summary})."),
+        }
+    }
+}
+
+impl Offer {
+    pub fn advice_for_user(self) -> String {
+        format!("If the sandbox is the cause, `devhelp run` and `argv run` take `--escalate {}`.", self.name())
+    }
+
+    pub fn advice_for_model(self) -> String {
+        let name = self.name();
+        match self.sign {
+            Some(sign) => {
+                format!("It failed, and {sign}. To ask the user for that, call again with escalate \"{name}\".")
+            }
+            None => format!("Only if the sandbox is the cause, call again with escalate \"{name}\"."),
+        }
+    }
+
+    fn name(self) -> String {
+        format!("{:?}", self.escalation).to_lowercase()
+    }
+}
+
+impl Denial {
+    pub fn by(&self) -> &'static str {
+        if matches!(self, Self::User) { "user" } else { "no terminal" }
+    }
+
+    fn remedy(&self) -> String {
+        if let Self::NoTerminal { remedy } = self { format!(" {remedy}") } else { String::new() }
+    }
+}
+
+impl fmt::Display for Denial {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if matches!(self, Self::User) { "the answer was no" } else { "there is no terminal to ask on" })
     }
 }

@@ -14,7 +14,7 @@ mod transcript;
 use anyhow::Result;
 
 pub use connections::Connections;
-pub use provider::Protocol;
+pub use provider::{Protocol, key_variables};
 pub use transcript::{Assistant, Block, Call, Message, Preamble, ToolDefinition, Transcript, Usage};
 
 use crate::builtin;

@@ -56,6 +56,12 @@ pub struct Provider {
     pub key_variable: Option<String>,
 }
 
+/// The variables that hold a provider's key.
+pub fn key_variables(config: &Config) -> Vec<&str> {
+    let configured = config.providers.values().filter_map(|provider| provider.key_variable.as_deref());
+    PRESETS.iter().flat_map(|preset| preset.key_variables).copied().chain(configured).collect()
+}
+
 impl Provider {
     pub fn find(name: &str, config: &Config, caller: &Caller) -> Result<Self> {
         if let Some(configured) = config.providers.get(name) {

@@ -1,24 +1,47 @@
 //! The only module that starts processes. Each command runs under a supervisor that outlives no daemon.
 
+#[cfg(target_os = "linux")]
+mod linux;
 mod outcome;
 mod runner;
+#[cfg(any(test, not(target_os = "linux")))]
+#[cfg_attr(target_os = "linux", allow(dead_code, reason = "built for its tests"))]
+mod seatbelt;
 mod supervisor;
 mod tree;
+mod walls;
 
 use std::ffi::OsString;
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 pub use outcome::Outcome;
-pub use runner::{OutputSink, run};
+pub use runner::{Captured, OutputSink, Supervisor, own_executable};
 pub use supervisor::supervise;
+pub use walls::{Layer, Namespaces, Walls};
 
-/// The argument that makes `devhelpd` a supervisor.
+#[cfg(target_os = "linux")]
+use linux as platform;
+#[cfg(not(target_os = "linux"))]
+use seatbelt as platform;
+
+/// The argument that makes `devhelpd` a supervisor. The next one names its [`Isolation`].
 pub const SUPERVISE: &str = "--supervise";
 
+/// The namespaces that a supervisor enters before it knows its command, so that one can be made ahead of time.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Isolation {
+    None,
+    Processes,
+    ProcessesAndNetwork,
+}
+
 /// Everything about one command. It reaches the supervisor over a socket, so no secret shows in `ps`.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Launch {
     pub argv: Vec<String>,
     pub dir: PathBuf,
@@ -26,6 +49,8 @@ pub struct Launch {
     pub umask: u32,
     pub stdin: Option<String>,
     pub script: Option<ScriptFile>,
+    /// `None` runs it as the user.
+    pub walls: Option<Walls>,
 }
 
 /// Written and removed by the supervisor, so that it goes even when the daemon is killed.
@@ -39,7 +64,36 @@ pub struct ScriptFile {
 /// The supervisor's last word.
 #[derive(Debug, Serialize, Deserialize)]
 enum Report {
-    Ended { wait_status: i32, left_processes: bool },
+    Ended { wait_status: i32, left_processes: bool, tried_network: bool },
     NotStarted { not_found: bool, reason: String },
+    NoSandbox(String),
     Unstoppable,
+}
+
+impl ScriptFile {
+    pub fn write(&self) -> std::io::Result<()> {
+        File::options().write(true).create_new(true).mode(0o600).open(&self.path)?.write_all(self.content.as_bytes())
+    }
+}
+
+impl Isolation {
+    const ALL: [Self; 3] = [Self::None, Self::Processes, Self::ProcessesAndNetwork];
+
+    fn argument(self) -> &'static str {
+        match self {
+            Self::None => "none",
+            Self::Processes => "pid",
+            Self::ProcessesAndNetwork => "pid,net",
+        }
+    }
+}
+
+impl Launch {
+    pub fn isolation(&self) -> Isolation {
+        match &self.walls {
+            Some(Walls { namespaces: Some(_), network: false, .. }) => Isolation::ProcessesAndNetwork,
+            Some(Walls { namespaces: Some(_), .. }) => Isolation::Processes,
+            _ => Isolation::None,
+        }
+    }
 }

@@ -16,6 +16,10 @@ pub struct Outcome {
     pub fault: Option<String>,
     /// It left background processes, which were stopped.
     pub left_processes: bool,
+    /// The sandbox could not be set up, so nothing ran.
+    pub no_sandbox: bool,
+    /// It tried to reach a network that it did not have.
+    pub tried_network: bool,
     pub duration_ms: u64,
 }
 
@@ -52,6 +56,7 @@ impl fmt::Display for Outcome {
             _ => format!("{:.1} s", self.duration_ms as f64 / 1000.0),
         };
         match (&self.fault, self.exit_code, self.signal_name()) {
+            (Some(fault), ..) if self.no_sandbox => write!(f, "did not run, because its sandbox failed: {fault}"),
             (Some(fault), ..) => write!(f, "{fault}"),
             _ if self.timed_out => write!(f, "timed out after {time}"),
             _ if self.cancelled => write!(f, "was interrupted after {time}"),

@@ -13,50 +13,77 @@ use tokio::net::UnixStream;
 use tokio::process::{Child, ChildStderr, ChildStdout};
 use tokio_util::sync::CancellationToken;
 
-use super::{Launch, Outcome, Report, SUPERVISE};
+use super::{Isolation, Launch, Outcome, Report, SUPERVISE};
 use crate::event::Stream;
 
 const CHUNK: usize = 64 << 10;
+const LARGEST_CAPTURE: usize = 256 << 20;
 
 pub trait OutputSink {
     /// The command waits while this does.
     fn write(&mut self, stream: Stream, bytes: &[u8]) -> impl Future<Output = Result<()>> + Send;
 }
 
-/// Returns once the whole process tree is gone. Dropping the future ends the tree too.
-pub async fn run(
-    launch: &Launch,
-    timeout: Option<Duration>,
-    cancel: &CancellationToken,
-    output: &mut impl OutputSink,
-) -> Result<Outcome> {
-    let (mut supervisor, control) = start_supervisor().context("cannot start a supervisor process")?;
-    let stdout = supervisor.stdout.take().context("the supervisor has no stdout")?;
-    let stderr = supervisor.stderr.take().context("the supervisor has no stderr")?;
-    let ended = CancellationToken::new();
-    let steering = async {
-        let _on_return = ended.clone().drop_guard();
-        steer(control, launch, timeout, cancel).await
-    };
-    let (outcome, ()) = tokio::try_join!(steering, relay(stdout, stderr, &ended, output))?;
-    tokio::spawn(async move { supervisor.wait().await });
-    Ok(outcome)
+/// Output kept in memory, for devhelp's own use.
+#[derive(Default)]
+pub struct Captured {
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
 }
 
-fn start_supervisor() -> Result<(Child, UnixStream)> {
-    let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+impl OutputSink for Captured {
+    async fn write(&mut self, stream: Stream, bytes: &[u8]) -> Result<()> {
+        let kept = if stream == Stream::Stdout { &mut self.stdout } else { &mut self.stderr };
+        anyhow::ensure!(kept.len() < LARGEST_CAPTURE, "a helper printed more than devhelp can use");
+        kept.extend_from_slice(bytes);
+        Ok(())
+    }
+}
+
+/// A supervisor that waits for its command. Dropping it ends it, and whatever it has started.
+pub struct Supervisor {
+    process: Child,
+    control: UnixStream,
+}
+
+impl Supervisor {
+    pub fn start(isolation: Isolation) -> Result<Self> {
+        let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+        let process = tokio::process::Command::new(own_executable()?)
+            .arg0("devhelp-guard")
+            .args([SUPERVISE, isolation.argument()])
+            .env_clear()
+            .stdin(OwnedFd::from(theirs))
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .context("cannot start a supervisor process")?;
+        ours.set_nonblocking(true)?;
+        Ok(Self { process, control: UnixStream::from_std(ours)? })
+    }
+
+    /// Returns once the whole process tree is gone.
+    pub async fn run(
+        mut self,
+        launch: &Launch,
+        timeout: Option<Duration>,
+        cancel: &CancellationToken,
+        output: &mut impl OutputSink,
+    ) -> Result<Outcome> {
+        let stdout = self.process.stdout.take().context("the supervisor has no stdout")?;
+        let stderr = self.process.stderr.take().context("the supervisor has no stderr")?;
+        let ended = CancellationToken::new();
+        let steering = async {
+            let _on_return = ended.clone().drop_guard();
+            steer(self.control, launch, timeout, cancel).await
+        };
+        Ok(tokio::try_join!(steering, relay(stdout, stderr, &ended, output))?.0)
+    }
+}
+
+pub fn own_executable() -> Result<PathBuf> {
     // On Linux this stays the running build after an upgrade replaces the file.
-    let executable = if cfg!(target_os = "linux") { PathBuf::from("/proc/self/exe") } else { std::env::current_exe()? };
-    let child = tokio::process::Command::new(executable)
-        .arg0("devhelp-guard")
-        .arg(SUPERVISE)
-        .env_clear()
-        .stdin(OwnedFd::from(theirs))
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()?;
-    ours.set_nonblocking(true)?;
-    Ok((child, UnixStream::from_std(ours)?))
+    Ok(if cfg!(target_os = "linux") { PathBuf::from("/proc/self/exe") } else { std::env::current_exe()? })
 }
 
 async fn steer(
@@ -84,7 +111,8 @@ async fn steer(
     outcome.duration_ms = started.elapsed().as_millis() as u64;
 
     match postcard::from_bytes(&report) {
-        Ok(Report::Ended { wait_status, left_processes }) => {
+        Ok(Report::Ended { wait_status, left_processes, tried_network }) => {
+            outcome.tried_network = tried_network;
             let status = ExitStatus::from_raw(wait_status);
             (outcome.exit_code, outcome.signal) = (status.code(), status.signal());
             outcome.left_processes = left_processes && outcome.exited_by_itself();
@@ -92,6 +120,10 @@ async fn steer(
         Ok(Report::NotStarted { not_found, reason }) => {
             outcome.exit_code = Some(if not_found { exit::NOT_FOUND } else { exit::CANNOT_EXECUTE }.into());
             outcome.fault = Some(format!("could not start: {reason}"));
+        }
+        Ok(Report::NoSandbox(reason)) => {
+            outcome.no_sandbox = true;
+            outcome.fault = Some(reason);
         }
         Ok(Report::Unstoppable) => outcome.fault = Some("left a process that devhelp is not allowed to stop".into()),
         Err(_) => outcome.fault = Some("lost its supervisor, so its outcome is unknown".into()),

@@ -1,8 +1,6 @@
 //! The small process between the daemon and a command. When its input ends, it ends the command's whole tree.
 
-use std::fs::File;
 use std::io::{self, Read, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitCode, Stdio};
 use std::sync::Arc;
@@ -12,7 +10,8 @@ use std::time::Duration;
 use rustix::io::Errno;
 use rustix::process::{Pid, WaitOptions, wait};
 
-use super::{Launch, Report, ScriptFile, tree};
+use super::platform::{self, Confinement};
+use super::{Isolation, Launch, Report, ScriptFile, tree};
 
 /// Time for helpers such as `tee` to finish after the command itself.
 const LINGER: Duration = Duration::from_millis(200);
@@ -23,18 +22,31 @@ pub fn supervise() -> ExitCode {
     let _ = rustix::process::setsid();
     set_stop_signals(libc::SIG_IGN);
     tree::adopt_orphans();
-    let Some(launch) = receive_launch() else { return ExitCode::FAILURE };
+    let named = std::env::args().nth(2);
+    let isolation = Isolation::ALL.into_iter().find(|isolation| named.as_deref() == Some(isolation.argument()));
+    let isolated = match isolation {
+        None | Some(Isolation::None) => Ok(()),
+        Some(isolation) => platform::isolate(isolation == Isolation::Processes),
+    };
+    let Some(launch) = receive_launch().filter(|launch| isolation == Some(launch.isolation())) else {
+        return ExitCode::FAILURE;
+    };
     let launch = Arc::new(launch);
+    let mut confinement = match isolated.and_then(|()| launch.walls.as_ref().map(Confinement::build).transpose()) {
+        Ok(confinement) => confinement,
+        Err(error) => exit_with(&Report::NoSandbox(format!("{error:#}"))),
+    };
     rustix::process::umask(rustix::fs::Mode::from_bits_truncate(launch.umask as _));
     if let Some(script) = &launch.script
-        && let Err(error) = write_script(script)
+        && let Err(error) = write_script(script, &launch)
     {
-        let reason = format!("cannot write {}: {error}", script.path.display());
-        send(&Report::NotStarted { not_found: false, reason });
-        return ExitCode::FAILURE;
+        exit_with(&Report::NotStarted {
+            not_found: false,
+            reason: format!("cannot write {}: {error}", script.path.display()),
+        });
     }
-    let report = match spawn(&launch) {
-        Ok(child) => watch(child, &launch),
+    let report = match spawn(&launch, confinement.as_mut()) {
+        Ok(child) => watch(child, &launch, confinement.as_ref()),
         Err(error) => not_started(&launch, &error),
     };
     finish(&launch, &report)
@@ -48,13 +60,16 @@ fn receive_launch() -> Option<Launch> {
     postcard::from_bytes(&encoded).ok()
 }
 
-fn write_script(script: &ScriptFile) -> io::Result<()> {
-    File::options().write(true).create_new(true).mode(0o600).open(&script.path)?.write_all(script.content.as_bytes())
+fn write_script(script: &ScriptFile, launch: &Launch) -> io::Result<()> {
+    if launch.walls.as_ref().is_some_and(|walls| !walls.may_write(&script.path)) {
+        return Err(io::ErrorKind::ReadOnlyFilesystem.into());
+    }
+    script.write()
 }
 
-fn spawn(launch: &Launch) -> io::Result<Child> {
+fn spawn(launch: &Launch, mut confinement: Option<&mut Confinement>) -> io::Result<Child> {
     let (program, args) = launch.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
-    let mut command = Command::new(program);
+    let mut command = confinement.as_mut().map_or_else(|| Ok(Command::new(program)), |walls| walls.command(program))?;
     command
         .args(args)
         .current_dir(&launch.dir)
@@ -69,7 +84,9 @@ fn spawn(launch: &Launch) -> io::Result<Child> {
             tree::die_with_parent()
         });
     }
-    command.spawn()
+    let child = command.spawn()?;
+    confinement.map_or(Ok(()), Confinement::attend)?;
+    Ok(child)
 }
 
 fn not_started(launch: &Launch, error: &io::Error) -> Report {
@@ -77,6 +94,7 @@ fn not_started(launch: &Launch, error: &io::Error) -> Report {
     let not_found = error.kind() == io::ErrorKind::NotFound;
     let is_there = program.contains('/') && launch.dir.join(program).is_file();
     let reason = match error.kind() {
+        _ if !launch.dir.is_dir() => format!("{} is not there, or is hidden by the sandbox", launch.dir.display()),
         _ if not_found && is_there => {
             format!(
                 "the interpreter on the first line of `{program}` was not found. Check that line, and that it does not end in CRLF"
@@ -90,7 +108,7 @@ fn not_started(launch: &Launch, error: &io::Error) -> Report {
     Report::NotStarted { not_found, reason }
 }
 
-fn watch(mut child: Child, launch: &Arc<Launch>) -> Report {
+fn watch(mut child: Child, launch: &Arc<Launch>, confinement: Option<&Confinement>) -> Report {
     let command = Pid::from_child(&child);
     if let Some(mut stdin) = child.stdin.take() {
         let launch = launch.clone();
@@ -110,7 +128,8 @@ fn watch(mut child: Child, launch: &Arc<Launch>) -> Report {
         stop_tree_after(command, launch, || thread::sleep(LINGER));
         tree::wait_until_gone(command);
     }
-    Report::Ended { wait_status, left_processes: waiting_since.elapsed() >= LINGER }
+    let tried_network = confinement.is_some_and(|confinement| confinement.tried_network(wait_status != 0));
+    Report::Ended { wait_status, left_processes: waiting_since.elapsed() >= LINGER, tried_network }
 }
 
 /// Stops the tree from another thread, while the main one reaps it and then exits.
@@ -127,17 +146,17 @@ fn finish(launch: &Launch, report: &Report) -> ! {
     if let Some(script) = launch.script.as_ref().filter(|script| !script.keep) {
         let _ = std::fs::remove_file(&script.path);
     }
-    send(report);
-    std::process::exit(0)
+    exit_with(report)
 }
 
-fn send(report: &Report) {
+fn exit_with(report: &Report) -> ! {
     let control = rustix::stdio::stdin();
     if let Ok(encoded) = postcard::to_stdvec(report) {
         let _ = rustix::io::write(control, &encoded);
     }
     // The daemon need not wait for this process to be torn down.
     let _ = rustix::net::shutdown(control, rustix::net::Shutdown::Write);
+    std::process::exit(0)
 }
 
 fn set_stop_signals(disposition: libc::sighandler_t) {

@@ -74,16 +74,38 @@ fn signal_all(group: Pid, signals: &[Signal]) {
 #[cfg(target_os = "linux")]
 fn descendants() -> Vec<Pid> {
     let mut children = std::collections::HashMap::<i32, Vec<i32>>::new();
-    for entry in std::fs::read_dir("/proc").into_iter().flatten().flatten() {
-        let Some(pid) = entry.file_name().to_str().and_then(|name| name.parse().ok()) else { continue };
-        let stat = std::fs::read(entry.path().join("stat")).unwrap_or_default();
-        // The name in parentheses can hold anything; the state and the parent follow it.
-        let after_name = String::from_utf8_lossy(stat.rsplit(|byte| *byte == b')').next().unwrap_or_default());
-        if let Some(parent) = after_name.split_whitespace().nth(1).and_then(|parent| parent.parse().ok()) {
-            children.entry(parent).or_default().push(pid);
-        }
+    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    for pid in entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()) {
+        children.entry(parent_of(pid).unwrap_or(0)).or_default().push(pid);
     }
     collect_below(|parent| children.remove(&parent).unwrap_or_default())
+}
+
+#[cfg(target_os = "linux")]
+fn parent_of(pid: i32) -> Option<i32> {
+    let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
+    // The name in parentheses can hold anything; the state and the parent follow it.
+    String::from_utf8_lossy(stat.rsplit(|byte| *byte == b')').next()?).split_whitespace().nth(1)?.parse().ok()
+}
+
+/// Whether a target of `kill` is within the tree: a process, or with a minus sign a process group.
+#[cfg(target_os = "linux")]
+pub fn holds(target: i32) -> bool {
+    match target {
+        // The caller's own group.
+        0 => true,
+        1.. => {
+            std::iter::successors(parent_of(target), |pid| parent_of(*pid)).any(|pid| pid as u32 == std::process::id())
+        }
+        _ => {
+            let group =
+                target.checked_neg().and_then(Pid::from_raw).filter(|group| *group != rustix::process::getpgrp());
+            target != -1
+                && descendants()
+                    .into_iter()
+                    .any(|pid| rustix::process::getpgid(Some(pid)).ok() == group && group.is_some())
+        }
+    }
 }
 
 #[cfg(target_os = "macos")]

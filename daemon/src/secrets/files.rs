@@ -6,44 +6,75 @@ use std::sync::LazyLock;
 use devhelp_proto::exit::BadInput;
 use devhelp_proto::home::Home;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use serde::{Deserialize, Serialize};
 
 use crate::workspace::Workspace;
 
 static BUILT_IN: LazyLock<Gitignore> =
     LazyLock::new(|| compile(include_str!("secret_files.gitignore").lines()).expect("the built-in patterns are valid"));
 
-/// Separate lists, so that a `!` pattern in one cannot uncover what another hides.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(try_from = "Patterns", into = "Patterns")]
 pub struct SecretFiles {
+    patterns: Patterns,
+    /// Separate lists, so that a `!` pattern in one cannot uncover what another hides.
     configured: [Gitignore; 2],
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Patterns {
+    user: Vec<String>,
+    repository: Vec<String>,
     /// devhelp's own folders, when they are inside the workspace.
     own_dirs: Vec<PathBuf>,
 }
 
 impl SecretFiles {
     pub fn new(workspace: &Workspace, home: &Home, user: &[String], repository: &[String]) -> Result<Self, BadInput> {
-        let list = |patterns: &[String], file: &str| {
-            compile(patterns.iter().map(String::as_str))
-                .map_err(|error| BadInput(format!("`hidden` in {file}: {error}")))
-        };
         let own_dirs = [&home.state_dir, &home.config_dir]
             .into_iter()
             .filter_map(|dir| Some(dir.canonicalize().ok()?.strip_prefix(&workspace.root).ok()?.to_owned()))
             .collect();
-        Ok(Self { configured: [list(user, "config.toml")?, list(repository, "devhelp.toml")?], own_dirs })
+        Patterns { user: user.to_vec(), repository: repository.to_vec(), own_dirs }.try_into()
     }
 
-    /// `path` is relative to the workspace.
+    /// Whether `path`, which is relative to the workspace, is secret or lies in something secret.
     pub fn covers(&self, path: &Path, is_dir: bool) -> bool {
-        let hides = |list: &Gitignore| {
-            !list.is_empty()
-                && path
-                    .ancestors()
-                    .take_while(|part| !part.as_os_str().is_empty())
-                    .any(|part| list.matched(part, is_dir || part != path).is_ignore())
-        };
-        hides(&BUILT_IN) || self.configured.iter().any(hides) || self.own_dirs.iter().any(|dir| path.starts_with(dir))
+        path.ancestors().any(|part| !part.as_os_str().is_empty() && self.names(part, is_dir || part != path))
     }
+
+    /// Like `covers`, without a look at the directories above.
+    pub fn names(&self, path: &Path, is_dir: bool) -> bool {
+        self.configured.iter().chain([&*BUILT_IN]).any(|list| list.matched(path, is_dir).is_ignore())
+            || self.patterns.own_dirs.iter().any(|dir| dir == path)
+    }
+}
+
+impl TryFrom<Patterns> for SecretFiles {
+    type Error = BadInput;
+
+    fn try_from(patterns: Patterns) -> Result<Self, BadInput> {
+        let list = |patterns: &[String], file: &str| {
+            compile(patterns.iter().map(String::as_str))
+                .map_err(|error| BadInput(format!("`hidden` in {file}: {error}")))
+        };
+        Ok(Self {
+            configured: [list(&patterns.user, "config.toml")?, list(&patterns.repository, "devhelp.toml")?],
+            patterns,
+        })
+    }
+}
+
+impl From<SecretFiles> for Patterns {
+    fn from(files: SecretFiles) -> Self {
+        files.patterns
+    }
+}
+
+/// The files of variables that a repository's own tasks may read.
+pub fn is_dotenv(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.ends_with(".env") || name.starts_with(".env.") || name == ".dev.vars"
 }
 
 fn compile<'a>(patterns: impl Iterator<Item = &'a str>) -> Result<Gitignore, ignore::Error> {

@@ -1,33 +1,44 @@
 //! Replaces known secret values, also when one is split between two writes.
 
 use std::borrow::Cow;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use aho_corasick::AhoCorasick;
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::caller::Caller;
-use crate::config::Config;
-use crate::tasks::Catalog;
-use crate::workspace::Workspace;
-
 const MASK: &str = "[secret]";
 
 #[derive(Clone)]
 pub struct Masker {
-    values: Arc<[String]>,
+    /// Each with whether it has turned out to be a mere placeholder.
+    values: Arc<[(String, OnceLock<bool>)]>,
     finder: AhoCorasick,
+    is_placeholder: Arc<dyn Fn(&str) -> bool + Send + Sync>,
 }
 
 impl Masker {
-    pub fn gather(caller: &Caller, config: &Config, catalog: &Catalog, workspace: &Workspace) -> Result<Self> {
-        Self::new(super::values::gather(caller, config, catalog, workspace))
+    /// `is_placeholder` may be slow: it is asked once, and only about a value that turns up.
+    pub fn new(values: Vec<String>, is_placeholder: impl Fn(&str) -> bool + Send + Sync + 'static) -> Result<Self> {
+        let finder = AhoCorasick::builder().kind(Some(aho_corasick::AhoCorasickKind::ContiguousNFA)).build(&values)?;
+        let values = values.into_iter().map(|value| (value, OnceLock::new())).collect();
+        Ok(Self { finder, values, is_placeholder: Arc::new(is_placeholder) })
     }
 
-    fn new(values: Vec<String>) -> Result<Self> {
-        let finder = AhoCorasick::builder().kind(Some(aho_corasick::AhoCorasickKind::ContiguousNFA)).build(&values)?;
-        Ok(Self { finder, values: values.into() })
+    pub fn secrets(&self) -> Vec<String> {
+        (0..self.values.len())
+            .filter(|index| self.is_secret(*index))
+            .map(|index| self.values[index].0.clone())
+            .collect()
+    }
+
+    pub fn finds_secret(&self, text: &str) -> bool {
+        !self.spans(text.as_bytes()).is_empty()
+    }
+
+    fn is_secret(&self, index: usize) -> bool {
+        let (value, is_placeholder) = &self.values[index];
+        !is_placeholder.get_or_init(|| (self.is_placeholder)(value))
     }
 
     pub fn mask(&self, text: &str) -> String {
@@ -49,7 +60,8 @@ impl Masker {
         if self.values.is_empty() || !self.finder.is_match(bytes) {
             return spans;
         }
-        for found in self.finder.find_overlapping_iter(bytes) {
+        for found in self.finder.find_overlapping_iter(bytes).filter(|found| self.is_secret(found.pattern().as_usize()))
+        {
             let mut start = found.start();
             while let Some((earlier, _)) = spans.pop_if(|(_, end)| *end > start) {
                 start = start.min(earlier);
@@ -75,7 +87,7 @@ impl Masker {
 
     /// The length of the longest end of `bytes` that could be the start of a secret.
     fn unfinished_secret(&self, bytes: &[u8]) -> usize {
-        let started = |value: &String| {
+        let started = |(value, _): &(String, _)| {
             (1..value.len().min(bytes.len() + 1)).rev().find(|length| bytes.ends_with(&value.as_bytes()[..*length]))
         };
         self.values.iter().filter_map(started).max().unwrap_or(0)
@@ -150,7 +162,7 @@ mod tests {
             text in "[abé ]{0,60}",
             piece in 1..9usize,
         ) {
-            let masker = Masker::new(secrets.clone()).unwrap();
+            let masker = Masker::new(secrets.clone(), |_| false).unwrap();
             let mut stream = StreamMask::new(&masker);
             let mut streamed = String::new();
             for bytes in text.as_bytes().chunks(piece) {

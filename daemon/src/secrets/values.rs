@@ -1,67 +1,104 @@
-//! Collects the values that are known to be secret.
+//! Recognises credentials in variables and in the lines of a file.
 
-use crate::caller::Caller;
-use crate::config::Config;
-use crate::tasks::Catalog;
-use crate::workspace::{Workspace, read_text};
-
-/// Masking anything shorter would garble ordinary output.
-const SHORTEST: usize = 8;
-
-pub fn gather(caller: &Caller, config: &Config, catalog: &Catalog, workspace: &Workspace) -> Vec<String> {
-    let declared = catalog.tasks.iter().filter_map(|task| task.declared.as_ref()).flat_map(|task| &task.secrets);
-    let named: Vec<&String> =
-        config.providers.values().filter_map(|provider| provider.key_variable.as_ref()).chain(declared).collect();
-    let mut values = Vec::new();
-    for (name, value) in &caller.env {
-        let value = value.to_string_lossy();
-        values.extend(secret_parts(named.contains(&name) || looks_secret(name), &value));
-    }
-    for text in dotenv_files(workspace) {
-        for (name, value) in text.lines().filter_map(assignment) {
-            values.extend(secret_parts(looks_secret(name), value));
-        }
-    }
-    values.retain(|value| value.len() >= SHORTEST);
-    values
-}
-
-/// Whether a variable's name suggests a credential.
+/// Whether a variable's or a setting's name suggests a credential.
 pub fn looks_secret(name: &str) -> bool {
-    const ANYWHERE: [&str; 7] = ["SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "APIKEY", "ACCESSKEY"];
-    const WORDS: [&str; 9] = ["TOKEN", "KEY", "PASS", "PAT", "AUTH", "DSN", "COOKIE", "JWT", "HEADERS"];
+    const ANYWHERE: [&str; 8] =
+        ["SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIALS", "APIKEY", "ACCESSKEY", "EXTRAHEADER"];
+    const WORDS: [&str; 9] = ["KEY", "PASS", "PAT", "AUTH", "DSN", "COOKIE", "JWT", "HEADERS", "WEBHOOK"];
     let name = name.to_ascii_uppercase();
-    let words = || name.split(|c: char| !c.is_ascii_alphanumeric());
-    ANYWHERE.iter().any(|part| name.contains(part))
-        || words().any(|word| WORDS.contains(&word) || word.ends_with("TOKEN"))
-        || name.ends_with("_PWD")
+    let mut words = name.split(|c: char| !c.is_ascii_alphanumeric());
+    let is_marked = ANYWHERE.iter().any(|part| name.contains(part))
+        || words.any(|word| WORDS.contains(&word) || word.ends_with("TOKEN"));
+    // Git stops if one of these is missing, and it holds only a setting's name.
+    (is_marked || name.ends_with("_PWD")) && !name.starts_with("GIT_CONFIG_KEY_")
 }
 
-fn secret_parts(is_secret: bool, value: &str) -> Vec<String> {
+/// The secrets in a variable's value: all of it, or only the password of a URL.
+pub fn in_value(is_secret: bool, value: &str) -> impl Iterator<Item = &str> {
     let value = value.trim();
     // A path says where a secret is, and is not one.
     let is_path = value.starts_with("~/") || (value.starts_with('/') && std::path::Path::new(value).exists());
     let whole = (is_secret && !is_path).then_some(value);
-    whole.into_iter().chain(url_password(value)).map(str::to_owned).collect()
+    // Tools show a long value line by line, and a header without its scheme.
+    let pieces = whole.into_iter().flat_map(str::split_whitespace).filter(|piece| looks_random(piece));
+    whole.into_iter().chain(pieces).chain(url_password(value))
 }
 
-fn url_password(value: &str) -> Option<&str> {
-    let authority = value.split_once("://")?.1.split('/').next()?;
-    Some(authority.rsplit_once('@')?.0.split_once(':')?.1)
+/// The secrets in a file. In one that `is_secret` as a whole, whatever looks random counts too.
+pub fn in_file(text: &str, is_secret: bool) -> impl Iterator<Item = &str> {
+    text.lines().flat_map(move |line| {
+        let (name, value) = setting(line).unwrap_or(("", line));
+        let bare = Some(line.trim()).filter(|line| is_secret && looks_random(line) && !looks_secret(name));
+        in_value(looks_secret(name) || (is_secret && looks_random(value)), value).chain(url_password(line)).chain(bare)
+    })
 }
 
-fn dotenv_files(workspace: &Workspace) -> impl Iterator<Item = String> {
-    let dirs = workspace.dir.ancestors().take_while(|dir| dir.starts_with(&workspace.root));
-    dirs.flat_map(|dir| [".env", ".env.local", ".envrc"].map(|name| dir.join(name)))
-        .filter_map(|path| read_text(&path).ok())
+/// A settings file with its credential lines left out, and its URLs without their logins.
+pub fn without_credentials(text: &str) -> String {
+    let lines = text.split_inclusive('\n').filter(|line| !setting(line).is_some_and(|(name, _)| looks_secret(name)));
+    let without_login = |line: &str| match url_login(line).filter(|_| url_password(line).is_some()) {
+        Some(login) => line.replacen(&format!("{login}@"), "", 1),
+        None => line.to_owned(),
+    };
+    lines.map(without_login).collect()
 }
 
-fn assignment(line: &str) -> Option<(&str, &str)> {
-    let (name, value) = line.trim().trim_start_matches("export ").split_once('=')?;
-    let value = value.trim();
+/// A token often stands where the user's name would.
+pub fn url_password(text: &str) -> Option<&str> {
+    let login = url_login(text)?;
+    login.split_once(':').map(|(_, password)| password).or(looks_random(login).then_some(login))
+}
+
+fn url_login(text: &str) -> Option<&str> {
+    let authority = text.split_once("://")?.1.split(|c: char| c == '/' || c.is_whitespace()).next()?;
+    Some(authority.rsplit_once('@')?.0)
+}
+
+/// A line of the form `name = value` or `name: value`, as in dotenv, INI, TOML, YAML and JSON files.
+fn setting(line: &str) -> Option<(&str, &str)> {
+    let line = line.trim().trim_start_matches("export ");
+    let separator = [line.find('='), line.find(": ")].into_iter().flatten().min()?;
+    let (name, value) = (line[..separator].trim(), line[separator + 1..].trim());
     let value = match value.chars().next()? {
         quote @ ('"' | '\'') => value[1..].split(quote).next()?,
         _ => value.split(" #").next()?,
     };
-    Some((name.trim(), value))
+    (!name.starts_with('[')).then_some((name, value))
+}
+
+fn looks_random(text: &str) -> bool {
+    text.len() >= 20
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=_-".contains(&byte))
+        && text.bytes().any(|byte| byte.is_ascii_digit())
+        && text.bytes().any(|byte| byte.is_ascii_alphabetic())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn a_credential_is_found_and_left_out_in_each_spelling(secret in "[A-Z]{4}[a-z0-9]{6,30}", end in "\r?\n") {
+            let lines = [
+                format!("export API_TOKEN=\"{secret}\" # note"),
+                format!("//registry.example.com/:_authToken={secret}"),
+                format!("    password: {secret}"),
+                format!("  \"client_secret\": \"{secret}\","),
+                format!("index-url = https://me:{secret}@example.com/simple"),
+                format!("[url \"https://me:{secret}@example.com/\"]"),
+            ];
+            for line in lines {
+                let text = format!("name = Test{end}{line}{end}");
+                prop_assert!(in_file(&text, false).any(|found| found == secret), "{line}");
+                let shown = without_credentials(&text);
+                prop_assert!(shown.starts_with("name = Test") && !shown.contains(&secret), "{shown}");
+            }
+        }
+    }
 }

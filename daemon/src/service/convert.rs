@@ -11,11 +11,13 @@ use serde::Serialize;
 use tonic::Status;
 
 use crate::caller::Caller;
-use crate::event::{Announcement, Event};
-use crate::gate::Subject;
+use crate::direct::Action;
+use crate::event::{Announcement, Event, Question};
+use crate::gate::{Request, StoredGrant, Subject};
 use crate::model::Usage;
 use crate::store::SessionRow;
 use crate::tasks::{Param, Task};
+use devhelp_proto::command::from_json;
 
 pub fn status(error: anyhow::Error) -> Status {
     let message = format!("{error:#}");
@@ -30,12 +32,27 @@ pub fn caller(caller: Option<v1::Caller>) -> Result<Caller> {
     Ok(Caller { dir: caller.dir.into(), env, interactive: caller.interactive, umask: caller.umask.unwrap_or(0o022) })
 }
 
-pub fn subject(subject: Option<v1::run_request::Subject>) -> Result<Subject> {
-    match subject {
-        Some(v1::run_request::Subject::Task(v1::TaskCall { task, args })) => Ok(Subject::Task { task, args }),
-        Some(v1::run_request::Subject::Command(command)) => Ok(Subject::Command(command.try_into()?)),
-        None => bad_input!("the request has neither `task` nor `command`"),
-    }
+pub fn action(subject: Option<v1::run_request::Subject>, escalate: Option<String>) -> Result<Action> {
+    use v1::run_request::Subject as Wire;
+    let subject = match subject {
+        Some(Wire::Task(v1::TaskCall { task, args })) => Subject::Task { task, args },
+        Some(Wire::Command(command)) => Subject::Command(command.try_into()?),
+        Some(Wire::Undo(_)) => return Ok(Action::Undo),
+        Some(Wire::Apply(apply)) => return Ok(Action::Apply(apply.session)),
+        None => bad_input!("the request has no subject"),
+    };
+    Ok(Action::Dispatch(Box::new(Request {
+        subject,
+        escalate: from_json("escalate", escalate.into())?,
+        reason: None,
+        call: None,
+    })))
+}
+
+pub fn grants(grants: Vec<StoredGrant>) -> v1::GrantsReply {
+    let convert =
+        |StoredGrant { id, workspace: dir, created, grant }| v1::Grant { id, dir, allows: grant.describe(), created };
+    v1::GrantsReply { grants: grants.into_iter().map(convert).collect() }
 }
 
 pub fn event(seq: u64, event: Event) -> v1::Event {
@@ -52,7 +69,10 @@ pub fn event(seq: u64, event: Event) -> v1::Event {
         Event::Output(stream, text) => Kind::Output(v1::Output { stream: spelling(stream), data: text.into_bytes() }),
         Event::RawOutput(stream, data) => Kind::Output(v1::Output { stream: spelling(stream), data }),
         Event::Gap(bytes) => Kind::Gap(v1::Gap { bytes }),
-        Event::Exited { dispatch, outcome } => Kind::Exited(v1::Exited {
+        Event::Applied { summary, can_be_undone } => Kind::Applied(v1::Applied { summary, can_be_undone }),
+        Event::Exited { dispatch, outcome, confinement } => Kind::Exited(v1::Exited {
+            confinement,
+            tried_network: outcome.tried_network,
             dispatch,
             exit_code: outcome.exit_code,
             signal: outcome.signal_name(),
@@ -60,8 +80,8 @@ pub fn event(seq: u64, event: Event) -> v1::Event {
             duration_ms: outcome.duration_ms,
             summary: outcome.to_string(),
         }),
-        Event::Question { id, question } => {
-            Kind::Question(v1::Question { id, lines: question.lines, prompt: question.prompt })
+        Event::Question { id, question: Question { lines, prompt, always, has_details } } => {
+            Kind::Question(v1::Question { id, lines, prompt, always, has_details })
         }
         Event::Answered { id, answer, by } => Kind::Answered(v1::Answered { id, answer: spelling(answer), by }),
         Event::Step { number, usage: used } => Kind::Step(v1::Step { number, usage: used.map(usage) }),
@@ -97,12 +117,12 @@ pub fn session(session: SessionRow) -> v1::Session {
     } else {
         "done"
     };
-    let SessionRow { id, title, workspace: dir, model, updated, input_tokens, output_tokens, .. } = session;
-    v1::Session { id, state: state.to_owned(), title, dir, model, updated, input_tokens, output_tokens }
+    let SessionRow { id, title, workspace: dir, model, updated, input_tokens, output_tokens, ending, .. } = session;
+    v1::Session { id, state: state.to_owned(), title, dir, model, updated, input_tokens, output_tokens, ending }
 }
 
-fn running(Announcement { dispatch, task, argv, dir }: Announcement) -> v1::Running {
-    v1::Running { dispatch, task, argv, dir }
+fn running(Announcement { dispatch, task, argv, dir, confinement }: Announcement) -> v1::Running {
+    v1::Running { dispatch, task, argv, dir, confinement }
 }
 
 fn usage(Usage { input, cache_read, cache_write, output }: Usage) -> v1::Usage {

@@ -15,10 +15,12 @@ use futures_util::{Stream, StreamExt};
 use tokio::net::UnixStream;
 use tonic::{Request, Response, Status};
 
-use crate::direct::{self, RunOptions};
+use crate::direct::{self, Action};
+use crate::gate::Advance;
 use crate::session::{self, SessionChoice, TurnOptions};
 use crate::state::Daemon;
-use crate::tasks::{Catalog, FILE};
+use crate::tasks::FILE;
+use crate::work::Setting;
 use crate::workspace::Workspace;
 use crate::{event, gate};
 
@@ -75,14 +77,26 @@ impl Devhelp for Service {
     }
 
     async fn ask(&self, request: Request<AskRequest>) -> Reply<Events> {
-        let AskRequest { caller, prompt, context, session, continue_latest, model, max_steps, dry_run, allow } =
-            request.into_inner();
+        let AskRequest {
+            caller,
+            prompt,
+            context,
+            session,
+            continue_latest,
+            model,
+            max_steps,
+            dry_run,
+            allow,
+            allow_changes,
+            scratch,
+        } = request.into_inner();
         reply(async {
             let caller = convert::caller(caller)?;
             let owns_turn = !caller.interactive;
             let unnamed = if continue_latest { SessionChoice::Latest } else { SessionChoice::New };
             let session = session.map_or(unnamed, SessionChoice::Named);
-            let options = TurnOptions { prompt, piped: context, session, model, max_steps, dry_run, allow };
+            let advance = Advance { tasks: allow, changes: allow_changes, typed: None };
+            let options = TurnOptions { prompt, piped: context, session, model, max_steps, dry_run, advance, scratch };
             let turn = session::start(&self.0, caller, options).await?;
             Ok(events(session::follow(self.0.clone(), turn.session.clone(), turn.first_seq, Some(&turn), owns_turn)))
         })
@@ -101,10 +115,16 @@ impl Devhelp for Service {
     }
 
     async fn run(&self, request: Request<RunRequest>) -> Reply<Events> {
-        let RunRequest { caller, subject, yes, dry_run, allow } = request.into_inner();
+        let RunRequest { caller, subject, yes, dry_run, allow, allow_changes, escalate } = request.into_inner();
         reply(async {
-            let options = RunOptions { subject: convert::subject(subject)?, yes, dry_run, allow };
-            Ok(events(direct::start(self.0.clone(), convert::caller(caller)?, options).await?))
+            let action = convert::action(subject, escalate)?;
+            let typed = if let (Action::Dispatch(request), true) = (&action, yes) {
+                Some(request.subject.clone())
+            } else {
+                None
+            };
+            let advance = Advance { tasks: allow, changes: allow_changes, typed };
+            Ok(events(direct::start(self.0.clone(), convert::caller(caller)?, action, advance, dry_run).await?))
         })
         .await
     }
@@ -132,8 +152,8 @@ impl Devhelp for Service {
     async fn list_tasks(&self, request: Request<ListTasksRequest>) -> Reply<ListTasksReply> {
         let ListTasksRequest { caller, query } = request.into_inner();
         reply(async {
-            let workspace = Workspace::of(&convert::caller(caller)?)?;
-            let catalog = Catalog::load(&workspace).await?;
+            let (_, workspace, survey) = self.0.survey(&convert::caller(caller)?).await?;
+            let catalog = &survey.catalog;
             let tasks = match query.trim() {
                 "" => catalog.listed().map(convert::task).collect(),
                 query => {
@@ -147,9 +167,43 @@ impl Devhelp for Service {
 
     async fn trust(&self, request: Request<TrustRequest>) -> Reply<TrustReply> {
         reply(async {
-            let workspace = Workspace::of(&convert::caller(request.into_inner().caller)?)?;
-            let allows = gate::trust(&self.0, &workspace, &*Catalog::load(&workspace).await?)?;
+            let (_, workspace, survey) = self.0.survey(&convert::caller(request.into_inner().caller)?).await?;
+            let allows = gate::trust(&self.0, &workspace, &survey)?;
             Ok(TrustReply { file: workspace.root.join(FILE).to_string_lossy().into_owned(), allows })
+        })
+        .await
+    }
+
+    async fn details(&self, request: Request<DetailsRequest>) -> Reply<DiffReply> {
+        reply(async {
+            let details = self.0.questions.details(&request.get_ref().question);
+            Ok(DiffReply {
+                diff: tokio::task::spawn_blocking(move || details.map(|write| write())).await?.unwrap_or_default(),
+            })
+        })
+        .await
+    }
+
+    async fn diff(&self, request: Request<DiffRequest>) -> Reply<DiffReply> {
+        let DiffRequest { caller, session } = request.into_inner();
+        reply(async {
+            let setting = Setting::load(&self.0, convert::caller(caller)?).await?;
+            let session = session::idle_scratch(&self.0, session.as_deref(), setting.workspace())?;
+            Ok(DiffReply { diff: gate::diff_scratch(&setting, &self.0.sandboxes.scratch(&session)).await? })
+        })
+        .await
+    }
+
+    async fn list_grants(&self, _: Request<ListGrantsRequest>) -> Reply<GrantsReply> {
+        reply(async { Ok(convert::grants(self.0.store.grants(None)?)) }).await
+    }
+
+    async fn revoke(&self, request: Request<RevokeRequest>) -> Reply<GrantsReply> {
+        let RevokeRequest { ids, dir } = request.into_inner();
+        reply(async {
+            let workspace =
+                ids.is_empty().then(|| Workspace::at(Path::new(&dir))).transpose()?.map(|workspace| workspace.key());
+            Ok(convert::grants(gate::revoke(&self.0, &ids, workspace.as_deref())?))
         })
         .await
     }

@@ -13,6 +13,7 @@ pub use recovery::recover;
 pub use start::{SessionChoice, TurnOptions, start};
 pub use turn::{Turn, Turns};
 
+use crate::state::Daemon;
 use crate::store::{SessionRow, Store};
 use crate::workspace::Workspace;
 
@@ -22,6 +23,27 @@ pub fn find(store: &Store, id: Option<&str>, dir: &std::path::Path) -> Result<Se
     match store.session(id)? {
         Some(session) => Ok(session),
         None => bad_input!("there is no session `{id}`. `devhelp sessions` lists them"),
+    }
+}
+
+/// The id of this scratch session, or of the workspace's latest, which must not be running.
+pub fn idle_scratch(daemon: &Daemon, id: Option<&str>, workspace: &Workspace) -> Result<String> {
+    let session = match id {
+        Some(_) => Some(find(&daemon.store, id, &workspace.dir)?),
+        None => daemon.store.latest_scratch_session(&workspace.key())?,
+    };
+    match session {
+        None => bad_input!("there is no scratch session in {}. Start one with `--sandbox scratch`", workspace.key()),
+        Some(SessionRow { id, workspace: other, .. }) if other != workspace.key() => {
+            bad_input!("session {id} belongs to {other}. Add -C")
+        }
+        Some(SessionRow { id, running: true, .. }) => {
+            bad_input!("session {id} is running. Wait for it, or `devhelp cancel {id}`")
+        }
+        Some(SessionRow { id, scratch: false, .. }) if !daemon.sandboxes.scratch(&id).exists() => {
+            bad_input!("session {id} is not a scratch session, so it holds no changes back")
+        }
+        Some(session) => Ok(session.id),
     }
 }
 

@@ -10,6 +10,9 @@ use crate::state::Daemon;
 
 pub fn recover(daemon: &Daemon) -> Result<()> {
     let store = &daemon.store;
+    for error in daemon.undo.recover() {
+        warn!("cannot finish a change that the last daemon was applying: {error:#}");
+    }
     for dispatch in store.open_dispatches()? {
         let (status, outcome) =
             if dispatch.may_have_started { ("outcome unknown", OUTCOME_UNKNOWN) } else { ("not run", NOT_RUN) };
@@ -28,7 +31,7 @@ pub fn recover(daemon: &Daemon) -> Result<()> {
     for session in store.running_sessions()? {
         warn!(session = session.id, "closing a turn that the last daemon left open");
         let ending = Ending::new(Status::Interrupted, "The daemon stopped during this turn.");
-        store.end_turn(&session.id, store.next_seq(&session.id)?, &Event::Finished(ending))?;
+        store.end_turn(&session.id, store.next_seq(&session.id)?, &ending)?;
     }
     Ok(())
 }

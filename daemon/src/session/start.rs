@@ -11,7 +11,7 @@ use super::Turn;
 use crate::agent::{self, Agent};
 use crate::caller::Caller;
 use crate::event::{Ending, Event, Status};
-use crate::gate::{self, Grant};
+use crate::gate::Advance;
 use crate::model::Model;
 use crate::state::Daemon;
 use crate::store::NewTurn;
@@ -34,7 +34,9 @@ pub struct TurnOptions {
     pub model: Option<String>,
     pub max_steps: Option<u32>,
     pub dry_run: bool,
-    pub allow: Vec<String>,
+    pub advance: Advance,
+    /// When absent, as in the session's last turn.
+    pub scratch: Option<bool>,
 }
 
 pub async fn start(daemon: &Arc<Daemon>, caller: Caller, options: TurnOptions) -> Result<Arc<Turn>> {
@@ -44,31 +46,43 @@ pub async fn start(daemon: &Arc<Daemon>, caller: Caller, options: TurnOptions) -
     }
     let setting = Setting::load(daemon, caller).await?;
     let model = Model::select(options.model.as_deref(), &setting)?;
-    let grants = Grant::for_allowed_tasks(&setting, &options.allow)?;
+    let grants = options.advance.grants(&setting)?;
     let max_steps = options.max_steps.unwrap_or(setting.config.limits.max_steps);
     if max_steps == 0 {
         bad_input!("the step limit is 0. Allow at least one step");
     }
     let session = choose_session(daemon, setting.workspace(), options.session)?;
+    let was_scratch = daemon.store.session(&session)?.is_some_and(|known| known.scratch);
+    let scratch = options.scratch.unwrap_or(was_scratch);
+    let mut sandbox = daemon.sandboxes.choose(&setting.site(daemon)).await?;
+    sandbox.scratch = scratch.then(|| daemon.sandboxes.scratch(&session));
     let prompt = setting.masker().mask(&options.prompt);
     let title: String = prompt.trim().lines().next().unwrap_or_default().chars().take(LONGEST_TITLE).collect();
     let workspace = setting.workspace().key();
     let preamble = agent::preamble(&setting)?;
-    let new =
-        NewTurn { session: &session, workspace: &workspace, title: &title, model: model.name(), preamble: &preamble };
+    let new = NewTurn {
+        session: &session,
+        workspace: &workspace,
+        title: &title,
+        model: model.name(),
+        scratch,
+        preamble: &preamble,
+    };
     let turn = daemon.turns.begin(daemon, &new)?;
 
     let started = Event::Started {
         id: session,
         workspace,
-        sandbox: gate::TIER.to_owned(),
+        sandbox: sandbox.to_string(),
         model: model.name().to_owned(),
         prompt: prompt.clone(),
     };
     let work = Work {
         daemon: daemon.clone(),
         setting,
-        actor: Actor::Model(model.name().to_owned()),
+        sandbox,
+        spare: Default::default(),
+        actor: if matches!(model, Model::Builtin) { Actor::Builtin } else { Actor::Model(model.name().to_owned()) },
         dry_run: options.dry_run,
         grants,
         sink: Sink::Session(turn.clone()),

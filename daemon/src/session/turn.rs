@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use crate::event::{Ending, Event, Status};
+use crate::event::{Ending, Event};
 use crate::state::Daemon;
 use crate::store::{NewTurn, Store};
 
@@ -57,11 +57,9 @@ impl Turns {
     pub(super) fn end(&self, store: &Store, turn: &Turn, ending: Ending) {
         let mut turns = self.0.lock();
         turn.progress.send_modify(|progress| {
-            let mut finished = Event::Finished(ending);
-            if let Err(error) = store.end_turn(&turn.session, progress.next_seq, &finished) {
-                finished = Event::Finished(Ending::new(Status::Failed, format!("{error:#}")));
-            }
-            progress.finished = Some(finished);
+            let stored = store.end_turn(&turn.session, progress.next_seq, &ending);
+            progress.finished =
+                Some(Event::Finished(stored.map_or_else(|error| Ending::from_error(&error), |()| ending)));
         });
         turns.remove(&turn.session);
     }

@@ -11,6 +11,9 @@ pub enum DispatchState {
     Requested,
     /// A question is open.
     Waiting,
+    Running,
+    /// It has run, and its changes are not applied yet.
+    Captured,
 }
 
 pub struct OpenDispatch {
@@ -35,6 +38,8 @@ impl Store {
         let name = match state {
             DispatchState::Requested => "requested",
             DispatchState::Waiting => "waiting",
+            DispatchState::Running => "running",
+            DispatchState::Captured => "captured",
         };
         self.write(SET_STATE, [name, id]).map(drop)
     }

@@ -4,6 +4,9 @@ CREATE TABLE sessions (
     title         TEXT NOT NULL,
     model         TEXT NOT NULL,
     running       INTEGER NOT NULL,
+    -- How the latest turn ended.
+    ending        TEXT,
+    scratch       INTEGER NOT NULL,
     created       TEXT NOT NULL,
     updated       TEXT NOT NULL,
     -- The sequence number of the latest turn's first event.
@@ -57,4 +60,11 @@ CREATE TABLE grants (
     expiry      TEXT NOT NULL,
     created     TEXT NOT NULL,
     UNIQUE (workspace, scope, expiry)
+);
+
+-- What a model changed without the user's seeing it. While there is any, no standing yes gives more than the sandbox.
+CREATE TABLE unseen_changes (
+    workspace TEXT NOT NULL,
+    path      TEXT NOT NULL,
+    PRIMARY KEY (workspace, path)
 );

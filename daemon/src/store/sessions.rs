@@ -4,7 +4,7 @@ use anyhow::Result;
 use rusqlite::{Row, params};
 
 use super::{Store, count_column, json_column};
-use crate::event::Event;
+use crate::event::{Ending, Event};
 use crate::model::{Message, Preamble, Transcript, Usage};
 
 pub struct SessionRow {
@@ -14,6 +14,8 @@ pub struct SessionRow {
     pub model: String,
     pub running: bool,
     pub waiting: bool,
+    pub ending: Option<String>,
+    pub scratch: bool,
     pub updated: String,
     pub turn_start: u64,
     pub input_tokens: u64,
@@ -25,13 +27,14 @@ pub struct NewTurn<'a> {
     pub workspace: &'a str,
     pub title: &'a str,
     pub model: &'a str,
+    pub scratch: bool,
     /// Kept only if the session is new.
     pub preamble: &'a Preamble,
 }
 
 const SELECT_SESSIONS: &str = "SELECT id, workspace, title, model, running,
     running AND EXISTS (SELECT 1 FROM dispatches WHERE session = sessions.id AND state = 'waiting'),
-    updated, turn_start, input_tokens, output_tokens FROM sessions";
+    updated, turn_start, input_tokens, output_tokens, ending, scratch FROM sessions";
 
 /// Enough for a quick replay, and little for a slow client to hold.
 const EVENT_PAGE_BYTES: usize = 256 << 10;
@@ -44,6 +47,14 @@ impl Store {
     pub fn latest_session(&self, workspace: &str) -> Result<Option<SessionRow>> {
         self.row(
             &format!("{SELECT_SESSIONS} WHERE workspace = ? ORDER BY updated DESC LIMIT 1"),
+            [workspace],
+            session_row,
+        )
+    }
+
+    pub fn latest_scratch_session(&self, workspace: &str) -> Result<Option<SessionRow>> {
+        self.row(
+            &format!("{SELECT_SESSIONS} WHERE workspace = ? AND scratch ORDER BY updated DESC LIMIT 1"),
             [workspace],
             session_row,
         )
@@ -63,11 +74,11 @@ impl Store {
         self.transaction(|store| {
             store
                 .prepare_cached(
-                    "INSERT INTO sessions (id, workspace, title, model, running, created, updated, turn_start)
-                     VALUES (?1, ?2, ?3, ?4, 1, ?5, ?5, ?6)
-                     ON CONFLICT DO UPDATE SET model = ?4, running = 1, updated = ?5, turn_start = ?6",
+                    "INSERT INTO sessions (id, workspace, title, model, running, created, updated, turn_start, scratch)
+                     VALUES (?1, ?2, ?3, ?4, 1, ?5, ?5, ?6, ?7)
+                     ON CONFLICT DO UPDATE SET model = ?4, running = 1, updated = ?5, turn_start = ?6, scratch = ?7, ending = NULL",
                 )?
-                .execute(params![turn.session, turn.workspace, turn.title, turn.model, crate::now(), first as i64])?;
+                .execute(params![turn.session, turn.workspace, turn.title, turn.model, crate::now(), first as i64, turn.scratch])?;
             store
                 .prepare_cached("INSERT OR IGNORE INTO preambles VALUES (?, ?)")?
                 .execute([turn.session, &serde_json::to_string(turn.preamble)?])?;
@@ -75,18 +86,18 @@ impl Store {
         })
     }
 
-    pub fn end_turn(&self, session: &str, seq: u64, finished: &Event) -> Result<()> {
+    pub fn end_turn(&self, session: &str, seq: u64, ending: &Ending) -> Result<()> {
         self.transaction(|store| {
             let now = crate::now();
             store.prepare_cached(INSERT_EVENT)?.execute(params![
                 session,
                 seq as i64,
                 now,
-                serde_json::to_string(finished)?
+                serde_json::to_string(&Event::Finished(ending.clone()))?
             ])?;
             store
-                .prepare_cached("UPDATE sessions SET running = 0, updated = ? WHERE id = ?")?
-                .execute([&now, session])?;
+                .prepare_cached("UPDATE sessions SET running = 0, updated = ?, ending = ? WHERE id = ?")?
+                .execute(params![now, serde_json::to_value(ending.status)?.as_str(), session])?;
             Ok(())
         })
     }
@@ -165,5 +176,7 @@ fn session_row(row: &Row) -> Result<SessionRow> {
         turn_start: count_column(row, 7)?,
         input_tokens: count_column(row, 8)?,
         output_tokens: count_column(row, 9)?,
+        ending: row.get(10)?,
+        scratch: row.get(11)?,
     })
 }

@@ -1,16 +1,14 @@
 //! All the tasks of one workspace, each with an id of its own.
 
 use std::collections::{HashMap, HashSet};
-use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
-use anyhow::Result;
 use devhelp_proto::exit::BadInput;
 
-use super::declared::{self, Rules};
+use super::declared::{self, Declarations, Rules};
 use super::rank::{Index, Ranked};
 use super::{Task, discover};
-use crate::workspace::Workspace;
 
 const SUGGESTIONS: usize = 5;
 
@@ -23,23 +21,27 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    pub async fn load(workspace: &Workspace) -> Result<Arc<Self>> {
-        let root = workspace.root.clone();
-        Ok(tokio::task::spawn_blocking(move || Arc::new(Self::read(&root))).await?)
+    /// Also returns each file that was read or looked for, since a change to any of them outdates the catalog.
+    pub fn new(
+        root: &Path,
+        Declarations { rules, mut tasks }: Declarations,
+        task_files: &[String],
+    ) -> (Self, Vec<PathBuf>) {
+        let mut found = discover::all(root, task_files);
+        found.problems.splice(..0, rules.as_ref().err().map(BadInput::to_string));
+        found.consulted.push(root.join(declared::FILE));
+        tasks.extend(found.tasks);
+        assign_ids(&mut tasks);
+        (Self { tasks, problems: found.problems, rules, index: OnceLock::new() }, found.consulted)
     }
 
-    fn read(root: &Path) -> Self {
-        let (discovered, mut problems) = discover::all(root);
-        let (rules, mut tasks) = match declared::load(root) {
-            Ok((rules, tasks)) => (Ok(rules), tasks),
-            Err(problem) => {
-                problems.insert(0, problem.to_string());
-                (Err(problem), Vec::new())
-            }
-        };
-        tasks.extend(discovered);
-        assign_ids(&mut tasks);
-        Self { tasks, problems, rules, index: OnceLock::new() }
+    /// The variables and paths that any task declares as its secrets.
+    pub fn declared_secrets(&self) -> impl Iterator<Item = &str> {
+        self.tasks
+            .iter()
+            .map_while(|task| task.declared.as_ref())
+            .flat_map(|declared| &declared.secrets)
+            .map(String::as_str)
     }
 
     /// An error when `devhelp.toml` is broken: what it hides and forbids is then unknown, so nothing may run.

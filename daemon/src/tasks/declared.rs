@@ -69,7 +69,22 @@ struct Entry {
     background: bool,
 }
 
-pub fn load(root: &Path) -> Result<(Rules, Vec<Task>), BadInput> {
+pub struct Declarations {
+    /// An error when the file is broken.
+    pub rules: Result<Rules, BadInput>,
+    pub tasks: Vec<Task>,
+}
+
+impl Declarations {
+    pub fn read(root: &Path) -> Self {
+        match load(root) {
+            Ok((rules, tasks)) => Self { rules: Ok(rules), tasks },
+            Err(problem) => Self { rules: Err(problem), tasks: Vec::new() },
+        }
+    }
+}
+
+fn load(root: &Path) -> Result<(Rules, Vec<Task>), BadInput> {
     match read_text(&root.join(FILE)) {
         Ok(text) => parse(&text),
         Err(error) if error.kind() == ErrorKind::NotFound => {
@@ -107,6 +122,9 @@ fn task(name: &str, line: usize, entry: Entry) -> Result<Task, String> {
         }
         check_param(param).map_err(|problem| format!("parameter `{}`: {problem}", param.name))?;
     }
+    if let Some((typo, meant)) = argv.iter().chain(entry.env.values()).find_map(|word| misspelt(word, &entry.params)) {
+        return Err(format!("`{{{typo}}}` is no parameter. Write `{{{meant}}}`"));
+    }
     if let Some(name) = entry.env.keys().find(|name| name.is_empty() || name.contains('=')) {
         return Err(format!("`env` has the name {name:?}, which no variable can have"));
     }
@@ -124,6 +142,18 @@ fn task(name: &str, line: usize, entry: Entry) -> Result<Task, String> {
         params: entry.params,
         declared: Some(Declared { access, network, secrets, needs, env, timeout, background }),
         ..Task::default()
+    })
+}
+
+/// A placeholder that nearly names a parameter, which would otherwise reach the command as it stands.
+fn misspelt<'a>(word: &'a str, params: &'a [Param]) -> Option<(&'a str, &'a str)> {
+    let opened = word.match_indices('{').filter(|(at, _)| !word[..*at].ends_with('$'));
+    let names = opened.filter_map(|(at, _)| Some(word[at + 1..].split_once('}')?.0));
+    let mut unknown = names.filter(|name| {
+        name.len() > 3 && name.starts_with(char::is_alphabetic) && params.iter().all(|param| param.name != *name)
+    });
+    unknown.find_map(|name| {
+        Some((name, params.iter().find(|param| strsim::damerau_levenshtein(&param.name, name) == 1)?.name.as_str()))
     })
 }
 

@@ -38,8 +38,10 @@ impl Catalog {
         let mut scripts = BTreeSet::new();
         for part in self.with_called(task) {
             scripts.extend(part.declared.is_none().then(|| root.join(&part.file)));
-            let words: HashSet<&str> =
-                part.body.split(|c: char| c.is_whitespace() || "\"'`;&|()<>=@".contains(c)).collect();
+            let words: HashSet<&str> = [&part.body, &part.expanded]
+                .into_iter()
+                .flat_map(|text| text.split(|c: char| c.is_whitespace() || "\"'`;&|()<>=@".contains(c)))
+                .collect();
             for word in words.into_iter().flat_map(|word| spellings(part, word)) {
                 if let Some((_, files)) = RUNNER_FILES.iter().find(|(runners, _)| runners.contains(&word.as_str())) {
                     scripts.extend(files.iter().map(|file| dir.join(file)).filter(|path| path.is_file()));

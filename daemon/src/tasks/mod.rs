@@ -4,6 +4,7 @@ mod catalog;
 mod declared;
 mod discover;
 mod fingerprint;
+mod outward;
 mod params;
 mod rank;
 mod words;
@@ -14,7 +15,8 @@ use std::time::Duration;
 use serde::Serialize;
 
 pub use catalog::Catalog;
-pub use declared::{Access, FILE};
+pub use declared::{Access, Declarations, FILE};
+pub use discover::may_define_tasks;
 pub use params::Param;
 pub use rank::Ranked;
 pub use words::{terms, words};
@@ -39,12 +41,16 @@ pub struct Task {
     pub line: usize,
     /// The commands that it stands for, as they are written.
     pub body: String,
+    /// The body with its variables' first values filled in. A guess, and never shown as what runs.
+    pub expanded: String,
     /// Names of the tasks of the same runner and directory that it runs too.
     pub calls: Vec<String>,
     /// Its own runner would ask before running it.
     pub confirms: bool,
     /// The runner needs `--` before the task's arguments.
     pub separates_args: bool,
+    /// Its runner skips it when a file of its name is up to date.
+    pub makes_file: bool,
     /// Left out of listings by its own runner.
     pub private: bool,
     pub params: Vec<Param>,

@@ -94,13 +94,15 @@ impl Task {
 
 /// Replaces each `{name}` of a parameter in one pass. Other braces stay, as a JSONPath or `${VAR}` needs.
 pub(super) fn fill(template: &str, values: &Values) -> String {
-    let mut pieces = template.split('{');
-    let mut filled = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
+    let mut filled = String::new();
+    let mut after_dollar = false;
+    for (position, piece) in template.split('{').enumerate() {
         match piece.split_once('}').and_then(|(name, rest)| Some((values.get(name)?, rest))) {
-            Some((value, rest)) => filled.extend([value, rest]),
-            None => filled.extend(["{", piece]),
+            _ if position == 0 => filled += piece,
+            Some((value, rest)) if !after_dollar => filled.extend([value, rest]),
+            _ => filled.extend(["{", piece]),
         }
+        after_dollar = piece.ends_with('$');
     }
     filled
 }
@@ -118,7 +120,7 @@ mod tests {
         #[test]
         fn a_value_is_never_expanded_again(first in "[{}ab ]{0,8}", second in "[{}ab ]{0,8}") {
             let values = Values::from([("a".into(), first.clone()), ("b".into(), second.clone())]);
-            prop_assert_eq!(fill("{.x}{a}/{b}${C}", &values), format!("{{.x}}{first}/{second}${{C}}"));
+            prop_assert_eq!(fill("{.x}{a}/{b}${a}", &values), format!("{{.x}}{first}/{second}${{a}}"));
         }
 
         #[test]

@@ -2,19 +2,19 @@
 
 mod commands;
 mod grep;
+mod look;
 mod read;
 
 use std::sync::LazyLock;
 
 use anyhow::Result;
-use devhelp_proto::command::from_json;
 use devhelp_proto::exit::BadInput;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::event::Event;
-use crate::gate::{Subject, Verdict};
+pub use look::{LOOK, serve_errand};
+
+use crate::gate::Verdict;
 use crate::model::{Call, ToolDefinition};
 use crate::work::Work;
 use crate::workspace::View;
@@ -33,8 +33,8 @@ pub static DEFINITIONS: LazyLock<Vec<ToolDefinition>> = LazyLock::new(|| {
 pub struct ToolResult {
     pub content: String,
     pub is_error: bool,
-    /// What went through the gate, if anything, and how it came out.
-    pub dispatched: Option<(Subject, Verdict)>,
+    /// How it came out, if it was to run or change something.
+    pub verdict: Option<Verdict>,
 }
 
 /// An error here ends the turn. Whatever the model got wrong is in the result.
@@ -44,8 +44,7 @@ pub async fn call(work: &Work, call: &Call) -> Result<ToolResult> {
         match call.name.as_str() {
             RUN_TASK => commands::run_task(work, call, arguments).await,
             EXEC => commands::exec(work, call, arguments).await,
-            "read" => look(work, "read", arguments, read::read).await,
-            "grep" => look(work, "grep", arguments, grep::grep).await,
+            "read" | "grep" => look::call(work, &call.name, arguments).await,
             other => {
                 let names: Vec<&str> = DEFINITIONS.iter().map(|tool| tool.name.as_str()).collect();
                 Err(BadInput(format!("there is no tool `{other}`. Use one of {}", names.join(", "))).into())
@@ -61,30 +60,12 @@ pub async fn call(work: &Work, call: &Call) -> Result<ToolResult> {
                 [json!({"tool": call.name, "arguments": arguments, "by": "gate", "reason": reason})],
             )?;
             work.notice(format!("Refused {}: {reason}.", call.name)).await?;
-            ToolResult { content: format!("Refused: {reason}."), is_error: true, dispatched: None }
+            let content = format!("Refused: {reason}.");
+            ToolResult { content, is_error: true, verdict: (call.name == RUN_TASK).then_some(Verdict::Refused(reason)) }
         }
         Err(Err(fault)) => return Err(fault),
     };
     Ok(ToolResult { content: work.mask(&result.content), ..result })
-}
-
-/// Runs a tool that only looks at the workspace.
-async fn look<A: DeserializeOwned + ToString + Send + 'static>(
-    work: &Work,
-    name: &str,
-    arguments: Value,
-    tool: fn(&View, A) -> Result<String, BadInput>,
-) -> Result<ToolResult> {
-    let parsed: A = from_json("", arguments.clone())?;
-    work.audit("requested", [json!({"tool": name, "arguments": arguments})])?;
-    work.emit(Event::Tool { name: name.to_owned(), summary: work.mask(&parsed.to_string()) }).await?;
-    let view = work.setting.view.clone();
-    let content = match work.cancel.run_until_cancelled(tokio::task::spawn_blocking(move || tool(&view, parsed))).await
-    {
-        Some(looked) => looked??,
-        None => "Interrupted.".to_owned(),
-    };
-    Ok(ToolResult { content, is_error: false, dispatched: None })
 }
 
 /// A line cut to a length that a model can use. It is masked first, so that a cut never leaves half a secret.

@@ -31,7 +31,10 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
     let Targets { tasks, phony, .. } = targets;
     // A rule for a file is a step of the build, not something that people ask for.
     let is_file = |task: &Task| task.name.contains(['.', '/']) && !phony.contains(&task.name);
-    Ok(tasks.into_values().map(|task| Task { private: is_file(&task), ..task }).collect())
+    Ok(tasks
+        .into_values()
+        .map(|task| Task { private: is_file(&task), makes_file: !phony.contains(&task.name), ..task })
+        .collect())
 }
 
 impl Targets {
@@ -69,7 +72,9 @@ impl Targets {
         if names.iter().any(|name| name == ".PHONY") {
             return self.phony.extend(calls);
         }
-        let body: String = rule.recipes().map(|recipe| self.expand(&recipe) + "\n").collect();
+        let body: String = rule.recipes().map(|recipe| recipe + "\n").collect();
+        // Twice, since a tool's variable is often written with another, as in `$(BIN)/kubectl`.
+        let expanded = self.expand(&self.expand(&body));
         for line in body.lines() {
             let words = line.split_whitespace().map(|word| word.trim_matches(['@', '+', ';']));
             calls.extend(
@@ -83,6 +88,7 @@ impl Targets {
             task.description = task.description.take().or(description.clone());
             task.calls.extend(calls.iter().cloned());
             task.body += &body;
+            task.expanded += if expanded == body { "" } else { &expanded };
         }
     }
 

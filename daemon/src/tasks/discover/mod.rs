@@ -6,9 +6,7 @@ mod package_json;
 mod scripts;
 mod source;
 
-use std::path::Path;
-
-use ignore::WalkBuilder;
+use std::path::{Path, PathBuf};
 
 pub use source::Lines;
 use source::Source;
@@ -19,9 +17,7 @@ use super::Task;
 const RUNNERS: [Runner; 4] = [make::RUNNER, just::RUNNER, package_json::RUNNER, scripts::RUNNER];
 
 /// Other people's code, and task files that are only test data or samples.
-const SKIPPED_DIRS: [&str; 16] = [
-    ".git",
-    ".venv",
+const SKIPPED_DIRS: [&str; 14] = [
     "__fixtures__",
     "bower_components",
     "example",
@@ -44,34 +40,41 @@ struct Runner {
     read: fn(&Source) -> Result<Vec<Task>, String>,
 }
 
-/// The tasks, nearest the root first, and a message for each file that could not be read.
-pub fn all(root: &Path) -> (Vec<Task>, Vec<String>) {
-    let is_wanted = |entry: &ignore::DirEntry| {
-        let is_dir = entry.file_type().is_some_and(|kind| kind.is_dir());
-        let name = entry.file_name().to_string_lossy();
-        entry.depth() == 0 || !is_dir || !(name.starts_with('.') || SKIPPED_DIRS.contains(&&*name))
+#[derive(Default)]
+pub struct Found {
+    /// Nearest the root first.
+    pub tasks: Vec<Task>,
+    /// A message for each file that could not be read.
+    pub problems: Vec<String>,
+    /// Every file that was read or looked for.
+    pub consulted: Vec<PathBuf>,
+}
+
+/// `path` is relative to the workspace.
+pub fn may_define_tasks(path: &Path) -> bool {
+    let (Some(dir), Some(name)) = (path.parent(), path.file_name().and_then(|name| name.to_str())) else {
+        return false;
     };
-    let walk = WalkBuilder::new(root)
-        .hidden(false)
-        .parents(false)
-        .git_global(false)
-        .require_git(false)
-        .filter_entry(is_wanted)
-        .build();
+    let is_skipped =
+        |part: &std::ffi::OsStr| part.to_str().is_none_or(|part| part.starts_with('.') || SKIPPED_DIRS.contains(&part));
+    RUNNERS.iter().any(|runner| (runner.claims)(dir, name)) && !dir.iter().any(is_skipped)
+}
+
+pub fn all(root: &Path, files: &[String]) -> Found {
     let mut claimed = Vec::new();
-    for entry in walk.flatten().filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir())) {
-        let Some(file) = entry.path().strip_prefix(root).ok().and_then(Path::to_str) else { continue };
+    for file in files {
         let (dir, name) = file.rsplit_once('/').unwrap_or(("", file));
         let runners = RUNNERS.iter().enumerate().filter(|(_, runner)| (runner.claims)(Path::new(dir), name));
-        claimed.extend(runners.map(|(runner, _)| (entry.depth(), dir.to_owned(), runner, file.to_owned())));
+        claimed.extend(runners.map(|(runner, _)| (file.matches('/').count(), dir, runner, file)));
     }
     claimed.sort();
-    let (mut tasks, mut problems) = (Vec::new(), Vec::new());
+    let (mut found, consulted) = (Found::default(), Default::default());
     for (_, _, runner, file) in claimed {
-        match (RUNNERS[runner].read)(&Source::new(root, &file)) {
-            Ok(found) => tasks.extend(found.into_iter().filter(|task| !task.name.starts_with('-'))),
-            Err(problem) => problems.push(format!("{file}: {problem}")),
+        match (RUNNERS[runner].read)(&Source::new(root, &consulted, file)) {
+            Ok(tasks) => found.tasks.extend(tasks.into_iter().filter(|task| !task.name.starts_with('-'))),
+            Err(problem) => found.problems.push(format!("{file}: {problem}")),
         }
     }
-    (tasks, problems)
+    found.consulted = consulted.into_inner().into_keys().collect();
+    found
 }

@@ -1,19 +1,30 @@
 //! A task file and what is around it, as a runner's reader needs them.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use crate::tasks::Task;
 use crate::workspace::read_text;
 
+/// Each path that was looked at, and whether it is a file.
+pub type Consulted = RefCell<HashMap<PathBuf, bool>>;
+
 pub struct Source<'a> {
     root: &'a Path,
+    consulted: &'a Consulted,
     /// Relative to the workspace.
     pub file: String,
 }
 
 impl<'a> Source<'a> {
-    pub fn new(root: &'a Path, file: &str) -> Self {
-        Self { root, file: file.to_owned() }
+    pub fn new(root: &'a Path, consulted: &'a Consulted, file: &str) -> Self {
+        Self { root, consulted, file: file.to_owned() }
+    }
+
+    fn is_file(&self, path: impl AsRef<Path>) -> bool {
+        let path = self.root.join(path).components().collect();
+        *self.consulted.borrow_mut().entry(path).or_insert_with_key(|path: &PathBuf| path.is_file())
     }
 
     /// Relative to the workspace, which is `.`.
@@ -27,6 +38,7 @@ impl<'a> Source<'a> {
 
     /// Where the file really is. A link out of the workspace would show a model what is outside.
     pub fn path(&self) -> Result<PathBuf, String> {
+        self.is_file(&self.file);
         let real = self.root.join(&self.file).canonicalize().map_err(|error| error.to_string())?;
         if real.starts_with(self.root) { Ok(real) } else { Err("it links to a file outside the workspace".to_owned()) }
     }
@@ -37,16 +49,16 @@ impl<'a> Source<'a> {
 
     /// Another file of the workspace, named from this one's directory.
     pub fn beside(&self, path: &str) -> Option<Source<'a>> {
-        let real = self.root.join(self.dir()).join(path).canonicalize().ok().filter(|real| real.is_file())?;
-        Some(Self::new(self.root, real.strip_prefix(self.root).ok()?.to_str()?))
+        let real =
+            Some(self.root.join(self.dir()).join(path)).filter(|path| self.is_file(path))?.canonicalize().ok()?;
+        Some(Self::new(self.root, self.consulted, real.strip_prefix(self.root).ok()?.to_str()?))
     }
 
     /// The first of `names` in this file's directory, or else in the nearest one above it.
     pub fn nearest(&self, names: &[&str]) -> Option<Source<'a>> {
         let dirs = Path::new(&self.file).ancestors().skip(1);
-        let found =
-            dirs.flat_map(|dir| names.iter().map(|name| dir.join(name))).find(|file| self.root.join(file).is_file())?;
-        Some(Self::new(self.root, found.to_str()?))
+        let found = dirs.flat_map(|dir| names.iter().map(|name| dir.join(name))).find(|file| self.is_file(file))?;
+        Some(Self::new(self.root, self.consulted, found.to_str()?))
     }
 
     /// A task that this file defines at `line`, and that runs in this file's directory as `program… name`.

@@ -1,0 +1,136 @@
+//! Decides which changes are mere build output, which is kept without a question.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use super::files::{children, visit_tree};
+use super::{Change, New};
+use crate::survey::{Folder, IgnoreRules, SELF_IGNORING, Survey};
+use crate::tasks;
+
+pub struct BuildOutput<'a> {
+    survey: &'a Survey,
+    /// Read from the real tree, so that a command cannot ignore its way past a question.
+    rules: Option<IgnoreRules>,
+    places: HashMap<PathBuf, Place>,
+}
+
+/// What a directory is, or lies in.
+#[derive(Clone, PartialEq, Eq)]
+enum Place {
+    Source,
+    Git,
+    Dependencies,
+    /// With the build directory itself.
+    Build(PathBuf),
+}
+
+impl<'a> BuildOutput<'a> {
+    pub fn new(survey: &'a Survey) -> Self {
+        Self { survey, rules: None, places: HashMap::new() }
+    }
+
+    pub fn is_in_build_dir(&mut self, path: &Path) -> bool {
+        matches!(self.place_of_parent(path), Place::Build(_)) && self.is_ignored(path, false)
+    }
+
+    /// The build output, and the rest.
+    pub fn partition(&mut self, changes: Vec<Change>) -> (Vec<Change>, Vec<Change>) {
+        let emptied = self.emptied_dirs(&changes);
+        changes.into_iter().partition(|change| {
+            let is_emptying = matches!(self.place_of_parent(&change.path), Place::Build(dir) if emptied.contains(&dir));
+            !is_emptying && self.is_output(&change.path, change.existed, &change.new)
+        })
+    }
+
+    fn is_output(&mut self, path: &Path, existed: bool, new: &New) -> bool {
+        let staged = if let New::Content(staged) = new { Some(staged) } else { None };
+        let is_dir = staged.map_or(path, |staged| staged).symlink_metadata().is_ok_and(|metadata| metadata.is_dir());
+        let is_new_dir = is_dir && !existed;
+        let place = if is_new_dir { self.place(path) } else { self.place_of_parent(path) };
+        let is_output = match &place {
+            Place::Git => return false,
+            Place::Dependencies => false,
+            Place::Build(_) => self.is_ignored(path, is_dir),
+            Place::Source => {
+                !existed && !is_dotfile(path) && !path.ends_with(tasks::FILE) && self.is_ignored(path, is_dir)
+            }
+        };
+        if is_output && !self.survey.tracked.holds(path) {
+            // A new directory can bring installed dependencies with it.
+            return !staged.is_some_and(|staged| place == Place::Source && staged.join("pyvenv.cfg").exists());
+        }
+        let inside = staged.filter(|_| is_new_dir).and_then(|staged| children(staged).ok()).unwrap_or_default();
+        !inside.is_empty()
+            && inside.into_iter().all(|child| {
+                self.is_output(&path.join(child.file_name().unwrap_or_default()), false, &New::Content(child))
+            })
+    }
+
+    /// Build directories that lose files, gain none, and keep none worth the name.
+    fn emptied_dirs(&mut self, changes: &[Change]) -> HashSet<PathBuf> {
+        let (mut losing, mut gaining) = (HashSet::new(), HashSet::new());
+        for change in changes {
+            if let Place::Build(dir) = self.place_of_parent(&change.path) {
+                if change.new == New::Nothing {
+                    losing.insert(dir)
+                } else {
+                    gaining.insert(dir)
+                };
+            }
+        }
+        let deleted: HashSet<&Path> =
+            changes.iter().filter(|change| change.new == New::Nothing).map(|change| &*change.path).collect();
+        let keeps_nothing = |dir: &PathBuf| {
+            let mut keeps = false;
+            visit_tree(dir, &mut |path, metadata| {
+                let is_marker = is_dotfile(path) || path.ends_with("CACHEDIR.TAG");
+                keeps =
+                    keeps || !(metadata.is_dir() || is_marker || path.ancestors().any(|part| deleted.contains(part)));
+            });
+            !keeps
+        };
+        losing.into_iter().filter(|dir| !gaining.contains(dir) && keeps_nothing(dir)).collect()
+    }
+
+    fn place_of_parent(&mut self, path: &Path) -> Place {
+        path.parent().map_or(Place::Git, |dir| self.place(dir))
+    }
+
+    fn place(&mut self, dir: &Path) -> Place {
+        let (Some(parent), Some(name)) = (dir.parent(), dir.file_name()) else { return Place::Git };
+        if dir == self.survey.root {
+            return Place::Source;
+        }
+        if let Some(known) = self.places.get(dir) {
+            return known.clone();
+        }
+        let place = match (self.place(parent), Folder::named(name)) {
+            (Place::Source, _) if name == ".git" => Place::Git,
+            (Place::Source, _) if self.survey.dependency_dirs.iter().any(|known| known == dir) => Place::Dependencies,
+            (Place::Source, Some(Folder::Dependencies)) => Place::Dependencies,
+            // A `build/` or `bin/` with sources in it is no build directory; a `.gitkeep` does not count.
+            (Place::Source, Some(Folder::Build)) if !self.survey.tracked.any_at(dir, |file| !is_dotfile(file)) => {
+                Place::Build(dir.to_owned())
+            }
+            (Place::Dependencies, _)
+                if Folder::is_cache_among_dependencies(parent.file_name().unwrap_or_default(), name) =>
+            {
+                Place::Build(dir.to_owned())
+            }
+            (inherited, _) => inherited,
+        };
+        self.places.insert(dir.to_owned(), place.clone());
+        place
+    }
+
+    fn is_ignored(&mut self, path: &Path, is_dir: bool) -> bool {
+        let Ok(inside) = path.strip_prefix(&self.survey.root) else { return false };
+        inside.iter().any(|part| SELF_IGNORING.iter().any(|cache| part == *cache))
+            || self.rules.get_or_insert_with(|| IgnoreRules::new(&self.survey.root)).ignores(inside, is_dir)
+    }
+}
+
+fn is_dotfile(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+}

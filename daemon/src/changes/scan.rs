@@ -1,0 +1,122 @@
+//! Reads an overlay's upper layer, and judges it against the real tree.
+
+use std::fs::Metadata;
+use std::io;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use super::build_output::BuildOutput;
+use super::files::{self, are_alike, children, look, with_access};
+use super::{Change, ChangeSet, Layered, New, inside_git};
+use crate::survey::{GitDirs, Survey, index_digest};
+
+/// What a git command leaves behind even when it fails or only looks.
+const GIT_SCRAPS: [&str; 3] = ["COMMIT_EDITMSG", "ORIG_HEAD", "gc.log"];
+
+struct Scan<'a> {
+    hidden: &'a [PathBuf],
+    build_output: BuildOutput<'a>,
+    found: Vec<Change>,
+    spared: Vec<PathBuf>,
+}
+
+/// `hidden` are the real paths that the command could not see. Only the upper layers are touched.
+pub fn scan(layers: &[Layered], hidden: &[PathBuf], survey: &Survey) -> io::Result<ChangeSet> {
+    let mut scan = Scan { hidden, build_output: BuildOutput::new(survey), found: Vec::new(), spared: Vec::new() };
+    for layer in layers {
+        with_access(&layer.upper, || scan.entries(&layer.upper, &layer.real, false))?;
+    }
+    let Scan { mut build_output, mut found, spared, .. } = scan;
+    if found.is_empty() {
+        return Ok(ChangeSet { spared, ..ChangeSet::default() });
+    }
+    let git = GitDirs::of(&survey.root);
+    let in_git = |change: &Change| inside_git(&change.path, &survey.root, git.as_ref()).map(Path::to_owned);
+    found.retain(|change| !git.as_ref().is_some_and(|git| only_refreshes_index(change, git)));
+    let (build_output, mut changes) = build_output.partition(found);
+    if changes
+        .iter()
+        .all(|change| in_git(change).is_some_and(|inside| GIT_SCRAPS.iter().any(|scrap| inside == Path::new(scrap))))
+    {
+        changes.clear();
+    }
+    Ok(ChangeSet { changes, build_output, spared })
+}
+
+impl Scan<'_> {
+    /// In an `opaque` directory, which the command removed and made anew, nothing real shows through.
+    fn entries(&mut self, upper: &Path, real: &Path, opaque: bool) -> io::Result<()> {
+        for staged in children(upper)? {
+            self.entry(&staged, real.join(staged.file_name().unwrap_or_default()), opaque)?;
+        }
+        if opaque {
+            for gone in children(real)?
+                .into_iter()
+                .filter(|child| !files::exists(&upper.join(child.file_name().unwrap_or_default())))
+            {
+                self.delete(gone)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn entry(&mut self, staged: &Path, path: PathBuf, in_opaque: bool) -> io::Result<()> {
+        let (new, old) = (staged.symlink_metadata()?, look(&path)?);
+        match old {
+            None if !holds_data(&new) => {}
+            Some(_) if !holds_data(&new) => {
+                if is_whiteout(&new) {
+                    self.delete(path)?;
+                }
+            }
+            _ if self.hidden.contains(&path) => self.spared.push(path),
+            Some(old) if old.is_dir() && new.is_dir() => {
+                with_access(staged, || self.entries(staged, &path, in_opaque || is_opaque(staged)))?;
+                if files::mode(&old) & 0o1777 != files::mode(&new) & 0o1777 {
+                    self.found.push(Change { path, existed: true, new: New::Mode(files::mode(&new)) });
+                }
+            }
+            Some(_) if self.holds_hidden(&path) => self.spared.push(path),
+            // Opening a file for writing copies it up whether or not anything is written. Build tools go by times, though.
+            Some(old) if !self.build_output.is_in_build_dir(&path) && are_alike(staged, &new, &path, &old) => {}
+            old => self.found.push(Change { path, existed: old.is_some(), new: New::Content(staged.to_owned()) }),
+        }
+        Ok(())
+    }
+
+    fn delete(&mut self, path: PathBuf) -> io::Result<()> {
+        if self.hidden.contains(&path) {
+            return Ok(());
+        }
+        if self.holds_hidden(&path) {
+            return children(&path)?.into_iter().try_for_each(|child| self.delete(child));
+        }
+        self.found.push(Change { path, existed: true, new: New::Nothing });
+        Ok(())
+    }
+
+    fn holds_hidden(&self, path: &Path) -> bool {
+        self.hidden.iter().any(|hidden| hidden.starts_with(path))
+    }
+}
+
+fn only_refreshes_index(change: &Change, git: &GitDirs) -> bool {
+    let New::Content(staged) = &change.new else { return false };
+    change.path.ends_with("index")
+        && change.path.starts_with(&git.common)
+        && index_digest(staged, git).is_some_and(|new| Some(new) == index_digest(&change.path, git))
+}
+
+/// Whiteouts, sockets and FIFOs do not.
+pub fn holds_data(metadata: &Metadata) -> bool {
+    metadata.is_file() || metadata.is_dir() || metadata.is_symlink()
+}
+
+fn is_whiteout(metadata: &Metadata) -> bool {
+    metadata.file_type().is_char_device() && metadata.rdev() == 0
+}
+
+fn is_opaque(dir: &Path) -> bool {
+    let mut value = [0];
+    rustix::fs::lgetxattr(dir, "user.overlay.opaque", &mut value).is_ok() && value == *b"y"
+}

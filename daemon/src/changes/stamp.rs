@@ -1,0 +1,58 @@
+//! Digests of a tree, to notice that someone else has changed it.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use super::files::{mode, visit_tree};
+use crate::survey::{GitDirs, index_digest};
+
+/// A larger file is known by its size and time.
+const LARGEST_HASHED: u64 = 64 << 20;
+
+/// Quick, and changes at any touch.
+pub fn of_metadata<'a>(paths: impl Iterator<Item = &'a Path>) -> blake3::Hash {
+    let mut digest = blake3::Hasher::new();
+    for path in paths {
+        visit_tree(path, &mut |path, metadata| {
+            let numbers = [metadata.ino() as i64, metadata.size() as i64, metadata.ctime(), metadata.ctime_nsec()];
+            digest.update(path.as_os_str().as_encoded_bytes()).update(numbers.map(i64::to_le_bytes).as_flattened());
+        });
+    }
+    digest.finalize()
+}
+
+/// Of what stands, or is to stand, at `place`. It survives a move, a copy and a mere touch.
+pub fn of_content(tree: &Path, place: &Path, git: Option<&GitDirs>) -> String {
+    let as_index = git.filter(|git| place == git.own.join("index")).and_then(|git| index_digest(tree, git));
+    let mut digest = blake3::Hasher::new();
+    visit_tree(tree, &mut |path, metadata| {
+        let mut content = blake3::Hasher::new();
+        if metadata.is_symlink() {
+            content.update(std::fs::read_link(path).unwrap_or_default().as_os_str().as_encoded_bytes());
+        } else if metadata.is_file() && metadata.len() <= LARGEST_HASHED {
+            let _ = std::fs::File::open(path).and_then(|file| content.update_reader(file).map(drop));
+        } else if metadata.is_file() {
+            content.update(
+                [metadata.len() as i64, metadata.mtime(), metadata.mtime_nsec()].map(i64::to_le_bytes).as_flattened(),
+            );
+        }
+        let inside = path.strip_prefix(tree).unwrap_or(path).as_os_str().as_encoded_bytes();
+        digest.update(inside).update(&mode(metadata).to_le_bytes()).update(content.finalize().as_bytes());
+    });
+    as_index.unwrap_or(digest.finalize()).to_string()
+}
+
+/// The files at or below `path` that changed after `time`.
+pub fn changed_since(path: &Path, time: SystemTime) -> Vec<PathBuf> {
+    let mut changed = Vec::new();
+    visit_tree(path, &mut |path, metadata| {
+        let at = SystemTime::UNIX_EPOCH + Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32);
+        if at > time {
+            // A directory is named only if nothing in it is: files moved in with it keep their times.
+            changed.pop_if(|last: &mut PathBuf| path.starts_with(last));
+            changed.push(path.to_owned());
+        }
+    });
+    changed
+}

@@ -1,0 +1,139 @@
+//! Builds a rehearsal's file tree: everything read-only, private places emptied, and the views on top.
+
+use std::ffi::CStr;
+use std::fs;
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use rustix::fs::CWD;
+use rustix::mount::{MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, mount};
+use rustix::thread::UnshareFlags;
+
+use super::overlay::{Stage, View};
+use crate::process::{Namespaces, Walls};
+
+pub const DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
+const PLAIN: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV);
+
+enum Step {
+    /// An empty, private directory.
+    Cover,
+    Attach {
+        tree: OwnedFd,
+        is_dir: bool,
+    },
+}
+
+pub fn build(walls: &Walls, namespaces: &Namespaces) -> Result<()> {
+    // SAFETY: the flag leaves the descriptor table alone.
+    unsafe { rustix::thread::unshare_unsafe(UnshareFlags::NEWNS) }.context("cannot create a mount namespace")?;
+    rustix::mount::mount_change("/", MountPropagationFlags::REC | MountPropagationFlags::PRIVATE)
+        .context("cannot change mounts")?;
+    empty_dir(&namespaces.stage).context("cannot mount a tmpfs")?;
+    std::env::set_current_dir(&namespaces.stage)?;
+
+    // The real ones come first, so that a view of the same path lies on top.
+    let as_it_is = |path: PathBuf| View { source: path.clone(), target: path, writable: false };
+    let mut views: Vec<View> = walls.readable.iter().cloned().chain(DEVICES.map(PathBuf::from)).map(as_it_is).collect();
+    let mut stage = Stage { walls, namespaces, mounted: 0 };
+    for layer in &namespaces.layers {
+        views.extend(stage.views(layer)?);
+    }
+    let mut steps: Vec<(PathBuf, Step)> = walls.covered.iter().map(|dir| (dir.clone(), Step::Cover)).collect();
+    for view in views.into_iter().filter(|view| view.source.exists()) {
+        let step = detach(&view).with_context(|| format!("cannot show {}", view.target.display()))?;
+        steps.push((view.target, step));
+    }
+    steps.sort_by_key(|(target, _)| target.components().count());
+
+    std::env::set_current_dir("/")?;
+    make_read_only(CWD, c"/").context("cannot make the system read-only")?;
+    for (target, step) in &steps {
+        place(target, step).with_context(|| format!("cannot mount on {}", target.display()))?;
+    }
+    finish_dev().context("cannot set up /dev")?;
+    for path in walls.hidden.iter().filter(|path| needs_blanking(path, namespaces)) {
+        let blanked = if path.is_dir() {
+            empty_dir(path)
+        } else {
+            rustix::mount::mount_bind("/dev/null", path).map_err(Into::into)
+        };
+        blanked.with_context(|| format!("cannot hide {}", path.display()))?;
+    }
+    for (path, target) in namespaces.links.iter().filter(|(path, _)| !path.exists()) {
+        let _ = path.parent().map(fs::create_dir_all);
+        let _ = symlink(target, path);
+    }
+    for (path, content) in namespaces.stand_ins.iter().filter(|(path, _)| !path.exists()) {
+        let _ = path.parent().map(fs::create_dir_all);
+        let _ = fs::write(path, content);
+    }
+    mount("proc", "/proc", "proc", PLAIN | MountFlags::NOEXEC | MountFlags::RDONLY, None).context("cannot mount /proc")
+}
+
+/// Whether a hidden path is still there, because no overlay's mask covers it.
+fn needs_blanking(path: &Path, namespaces: &Namespaces) -> bool {
+    // What stands in an upper layer was made by a confined command, and is no secret from the next.
+    let is_in_upper =
+        |upper: &Path, real: &Path| path.strip_prefix(real).is_ok_and(|inside| upper.join(inside).exists());
+    path.exists() && !namespaces.layers.iter().any(|layer| is_in_upper(&layer.upper, &layer.real))
+}
+
+fn detach(view: &View) -> io::Result<Step> {
+    let flags = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC | OpenTreeFlags::AT_RECURSIVE;
+    let tree = rustix::mount::open_tree(CWD, &view.source, flags)?;
+    if !view.writable {
+        make_read_only(tree.as_fd(), c"")?;
+    }
+    Ok(Step::Attach { tree, is_dir: view.source.is_dir() })
+}
+
+fn place(target: &Path, step: &Step) -> io::Result<()> {
+    let is_dir = !matches!(step, Step::Attach { is_dir: false, .. });
+    if !target.exists() {
+        fs::create_dir_all(if is_dir { target } else { target.parent().unwrap_or(target) })?;
+        if !is_dir {
+            fs::File::create(target)?;
+        }
+    }
+    match step {
+        Step::Cover => empty_dir(target),
+        Step::Attach { tree, .. } => {
+            let flags = MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH | MoveMountFlags::MOVE_MOUNT_T_SYMLINKS;
+            Ok(rustix::mount::move_mount(tree, "", CWD, target, flags)?)
+        }
+    }
+}
+
+fn empty_dir(target: &Path) -> io::Result<()> {
+    Ok(mount("tmpfs", target, "tmpfs", PLAIN, c"mode=755")?)
+}
+
+fn finish_dev() -> io::Result<()> {
+    fs::create_dir("/dev/shm")?;
+    fs::create_dir("/dev/pts")?;
+    mount("devpts", "/dev/pts", "devpts", MountFlags::NOSUID | MountFlags::NOEXEC, c"newinstance,ptmxmode=666")?;
+    let links =
+        [("pts/ptmx", "ptmx"), ("/proc/self/fd", "fd"), ("fd/0", "stdin"), ("fd/1", "stdout"), ("fd/2", "stderr")];
+    links.iter().try_for_each(|(target, name)| symlink(target, Path::new("/dev").join(name)))
+}
+
+fn make_read_only(dir: BorrowedFd, path: &CStr) -> io::Result<()> {
+    let attributes = libc::mount_attr { attr_set: libc::MOUNT_ATTR_RDONLY, attr_clr: 0, propagation: 0, userns_fd: 0 };
+    let flags = libc::AT_RECURSIVE | libc::AT_EMPTY_PATH;
+    // SAFETY: the path and the attributes outlive the call, and the size is the structure's.
+    let result = unsafe {
+        libc::syscall(
+            libc::SYS_mount_setattr,
+            dir.as_raw_fd(),
+            path.as_ptr(),
+            flags,
+            &attributes,
+            size_of_val(&attributes),
+        )
+    };
+    if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+}

@@ -1,0 +1,104 @@
+//! The place of one confined run: its directories on disk, and what it was allowed.
+
+use std::fs;
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use anyhow::{Context, Result, bail};
+use devhelp_proto::home::Home;
+
+use super::sight::Sight;
+use super::{Sandbox, Sandboxes, Tier, read_only, rehearsal, tag};
+use crate::caller::{Caller, Environment};
+use crate::changes::{Layered, remove_tree};
+use crate::config::Config;
+use crate::process::Walls;
+use crate::secrets::Masker;
+use crate::survey::Survey;
+use crate::tasks::Task;
+
+/// Where a command is to run, and for whom.
+#[derive(Clone, Copy)]
+pub struct Site<'a> {
+    pub home: &'a Home,
+    pub caller: &'a Caller,
+    pub config: &'a Config,
+    pub survey: &'a Survey,
+    pub masker: &'a Masker,
+}
+
+/// What a command gets beyond the default, which is nothing.
+#[derive(Default)]
+pub struct Permit<'a> {
+    pub network: bool,
+    /// On the read-only tier: the workspace is writable.
+    pub write: bool,
+    /// The variables and paths that its task declares.
+    pub secrets: &'a [String],
+    /// The workspace's `.env` files.
+    pub dotenv: bool,
+    /// The named task that it is, whose build directories are writable on the read-only tier.
+    pub task: Option<&'a Task>,
+    /// Its code is the repository's, or the user has seen it. Other commands write caches that these never read.
+    pub is_vetted: bool,
+}
+
+/// Its directory is removed when it is dropped, and with it any changes that were not applied.
+pub struct Cell {
+    pub dir: PathBuf,
+    /// Where to find what the command changed. Empty on the read-only tier.
+    pub layers: Vec<Layered>,
+    pub hidden: Vec<PathBuf>,
+    /// By the file system's clock.
+    pub started: SystemTime,
+    pub(super) env: Environment,
+    /// Made in the workspace for the command to fill, and removed again if it did not.
+    pub(super) prepared: Vec<PathBuf>,
+}
+
+impl Sandboxes {
+    pub fn cell(&self, site: &Site, sandbox: &Sandbox, permit: &Permit) -> Result<(Cell, Walls)> {
+        let dir = self.dir.join("runs").join(crate::new_id());
+        fs::create_dir_all(&dir).with_context(|| format!("cannot create {}", dir.display()))?;
+        let sight = Sight::new(site, permit);
+        let (started, hidden) = (dir.metadata()?.modified()?, sight.hidden.clone());
+        let mut cell = Cell { dir, layers: Vec::new(), hidden, started, env: Environment::new(), prepared: Vec::new() };
+        let caches = self.dir.join("caches").join(tag(&site.survey.root));
+        let mut walls = match sandbox.tier {
+            Tier::Rehearsal => rehearsal::walls(
+                &mut cell,
+                site,
+                permit,
+                sight,
+                &caches,
+                &self.dir.join("stage"),
+                sandbox.scratch.as_ref(),
+            )?,
+            Tier::ReadOnly => read_only::walls(&mut cell, site, permit, sight, &caches)?,
+            Tier::Ask => bail!("this machine has no sandbox"),
+        };
+        walls.network = permit.network;
+        walls.landlock_abi = site.caller.var("DEVHELP_LANDLOCK_ABI").and_then(|version| version.parse().ok());
+        Ok((cell, walls))
+    }
+}
+
+impl Cell {
+    /// Where the command's temporary files go, as the command sees it.
+    pub fn temp_dir(&self) -> PathBuf {
+        self.env.get("TMPDIR").map_or("/tmp".into(), PathBuf::from)
+    }
+
+    /// Call as soon as the command has ended.
+    pub fn tidy_workspace(&mut self) {
+        self.prepared.drain(..).for_each(|dir| drop(fs::remove_dir(dir)));
+    }
+}
+
+impl Drop for Cell {
+    fn drop(&mut self) {
+        self.tidy_workspace();
+        let dir = std::mem::take(&mut self.dir);
+        tokio::task::spawn_blocking(move || remove_tree(&dir));
+    }
+}

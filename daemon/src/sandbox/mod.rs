@@ -1,0 +1,223 @@
+//! The three tiers of confinement, chosen by a probe, and the walls that each confined command gets.
+
+mod cell;
+mod environment;
+mod private_home;
+mod read_only;
+mod rehearsal;
+mod sight;
+mod toolchains;
+
+use std::collections::HashMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use devhelp_proto::bad_input;
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+
+pub use cell::{Cell, Permit, Site};
+pub use environment::environment;
+
+use crate::changes::{Layered, remove_tree};
+use crate::process::{Captured, Launch, Supervisor, own_executable};
+use crate::survey::GitDirs;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Tier {
+    Ask,
+    ReadOnly,
+    Rehearsal,
+}
+
+/// How one turn's or run's commands are confined.
+#[derive(Debug, Clone)]
+pub struct Sandbox {
+    pub tier: Tier,
+    /// Why the tier is not the highest.
+    lowered: Option<String>,
+    /// The session's lasting view, if it was started with `--sandbox scratch`.
+    pub scratch: Option<Scratch>,
+}
+
+/// Holds the upper layers of a session's view.
+#[derive(Debug, Clone)]
+pub struct Scratch(PathBuf);
+
+pub struct Sandboxes {
+    dir: PathBuf,
+    /// For each workspace and tier, why it does not work, if it does not.
+    probed: Mutex<HashMap<(PathBuf, Tier), Option<String>>>,
+}
+
+impl Sandboxes {
+    pub fn new(dir: PathBuf) -> Self {
+        // What a killed daemon left. It can be large, so it goes in the background.
+        let leftovers: Vec<_> =
+            std::fs::read_dir(dir.join("runs")).into_iter().flatten().flatten().map(|run| run.path()).collect();
+        if !leftovers.is_empty() {
+            std::thread::spawn(move || leftovers.iter().for_each(|run| drop(remove_tree(run))));
+        }
+        Self { dir, probed: Mutex::default() }
+    }
+
+    /// The highest tier that works in this workspace. A variable can lower it, and nothing can raise it.
+    pub async fn choose(&self, site: &Site<'_>) -> Result<Sandbox> {
+        const VARIABLE: &str = "DEVHELP_SANDBOX_TIER";
+        let own = std::env::var(VARIABLE).ok();
+        let mut highest = Tier::Rehearsal;
+        for named in site.caller.var(VARIABLE).into_iter().chain(own.as_deref()) {
+            highest = highest.min(match named {
+                "rehearsal" => Tier::Rehearsal,
+                "read-only" => Tier::ReadOnly,
+                "ask" => Tier::Ask,
+                other => bad_input!("{VARIABLE} is `{other}`. Set it to `read-only` or `ask`, or unset it"),
+            });
+        }
+        let mut lowered = (highest < Tier::Rehearsal).then(|| format!("set by {VARIABLE}"));
+        for tier in [Tier::Rehearsal, Tier::ReadOnly].into_iter().filter(|tier| *tier <= highest) {
+            let key = (site.survey.root.clone(), tier);
+            let known = self.probed.lock().get(&key).cloned();
+            let fault = match known {
+                Some(fault) => fault,
+                None => self.probe(site, tier).await.err().map(|error| format!("{error:#}")),
+            };
+            self.probed.lock().insert(key, fault.clone());
+            match fault {
+                None => return Ok(Sandbox { tier, lowered, scratch: None }),
+                fault => lowered = fault,
+            }
+        }
+        Ok(Sandbox { tier: Tier::Ask, lowered, scratch: None })
+    }
+
+    /// After a sandbox has failed, so that the next request probes again.
+    pub fn forget_probes(&self) {
+        self.probed.lock().clear();
+    }
+
+    pub fn scratch(&self, session: &str) -> Scratch {
+        Scratch(self.dir.join("scratch").join(tag(session.as_ref())))
+    }
+
+    /// Tries the whole set-up: on Ubuntu, a user namespace can be created and then not be used.
+    async fn probe(&self, site: &Site<'_>, tier: Tier) -> Result<()> {
+        let sandbox = Sandbox { tier, lowered: None, scratch: None };
+        self.capture(site, &sandbox, vec!["/bin/sh".into(), "-c".into(), ":".into()], None).await.map(drop)
+    }
+
+    /// Runs one of devhelp's own modes, such as a file tool, on the sandbox's view.
+    pub async fn call_self(&self, site: &Site<'_>, sandbox: &Sandbox, mode: &str, input: String) -> Result<Vec<u8>> {
+        self.capture(site, sandbox, vec![own_executable()?.to_string_lossy().into_owned(), mode.into()], Some(input))
+            .await
+    }
+
+    /// Runs a command of devhelp's own choosing, confined, in the workspace's root, and returns what it printed.
+    pub async fn capture(
+        &self,
+        site: &Site<'_>,
+        sandbox: &Sandbox,
+        argv: Vec<String>,
+        stdin: Option<String>,
+    ) -> Result<Vec<u8>> {
+        const PATIENCE: std::time::Duration = std::time::Duration::from_secs(60);
+        let permit = Permit::default();
+        let (cell, walls) = self.cell(site, sandbox, &permit)?;
+        let env = environment(site, Some(&cell), &permit).into_iter().collect();
+        let launch = Launch {
+            argv,
+            dir: site.survey.root.clone(),
+            env,
+            umask: site.caller.umask,
+            stdin,
+            script: None,
+            walls: Some(walls),
+        };
+        let mut output = Captured::default();
+        let outcome = Supervisor::start(launch.isolation())?
+            .run(&launch, Some(PATIENCE), &CancellationToken::new(), &mut output)
+            .await?;
+        match &outcome.fault {
+            Some(fault) => bail!("{fault}"),
+            None if !outcome.passed() => {
+                bail!("{} {outcome}: {}", launch.argv[0], String::from_utf8_lossy(&output.stderr).trim())
+            }
+            None => Ok(output.stdout),
+        }
+    }
+}
+
+impl Sandbox {
+    pub fn without_scratch(&self) -> Self {
+        Self { scratch: None, ..self.clone() }
+    }
+}
+
+impl Scratch {
+    pub fn exists(&self) -> bool {
+        self.0.exists()
+    }
+
+    pub fn layers(&self, root: &Path) -> Vec<Layered> {
+        workspace_layers(root, &self.0)
+    }
+
+    /// Anything that changed in the workspace after this, the view's changes may not know of.
+    pub fn started(&self) -> std::io::Result<std::time::SystemTime> {
+        self.0.join("started").metadata()?.modified()
+    }
+
+    fn create(&self) -> std::io::Result<()> {
+        if self.started().is_err() {
+            std::fs::create_dir_all(&self.0)?;
+            std::fs::write(self.0.join("started"), "")?;
+        }
+        Ok(())
+    }
+
+    pub fn clear(&self) -> std::io::Result<()> {
+        remove_tree(&self.0)
+    }
+}
+
+/// The workspace, and the git directory of a linked worktree or a submodule, which lies outside it.
+fn workspace_layers(root: &Path, dir: &Path) -> Vec<Layered> {
+    let outside_git = GitDirs::of(root).map(|git| git.common).filter(|git| !git.starts_with(root));
+    let layers = [(Some(root.to_owned()), "workspace"), (outside_git, "git")];
+    layers.into_iter().filter_map(|(real, name)| Some(Layered { real: real?, upper: dir.join(name) })).collect()
+}
+
+/// A file name that stands for a path.
+fn tag(path: &Path) -> String {
+    blake3::hash(path.as_os_str().as_encoded_bytes()).to_hex()[..12].to_owned()
+}
+
+impl fmt::Display for Tier {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Rehearsal => "rehearsal",
+            Self::ReadOnly => "read-only",
+            Self::Ask => "ask first",
+        })
+    }
+}
+
+impl fmt::Display for Sandbox {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let meaning = match (self.tier, &self.scratch) {
+            (Tier::Rehearsal, Some(_)) => return f.write_str("scratch (changes stay in a copy until `devhelp apply`)"),
+            (Tier::Rehearsal, None) => "commands run on a copy, and changes wait for your yes",
+            (Tier::ReadOnly, Some(_)) => "scratch has no overlay here, so nothing can be changed",
+            (Tier::ReadOnly, None) => "commands cannot change your files without a yes",
+            (Tier::Ask, Some(_)) => "scratch has no sandbox here, so it is read-only and no command runs",
+            (Tier::Ask, None) => "commands run unconfined, after a yes",
+        };
+        write!(
+            f,
+            "{} ({meaning}{})",
+            self.tier,
+            self.lowered.as_ref().map(|why| format!("; {why}")).unwrap_or_default()
+        )
+    }
+}

@@ -1,0 +1,110 @@
+//! The walls of a rehearsal: the workspace and the tool caches as copy-on-write views.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::cell::{Cell, Permit, Site};
+use super::sight::Sight;
+use super::toolchains::SHARED_CACHES;
+use super::{Scratch, tag, workspace_layers};
+use crate::changes::remove_tree;
+use crate::process::{Layer, Namespaces, Walls};
+
+pub fn walls(
+    cell: &mut Cell,
+    site: &Site,
+    permit: &Permit,
+    mut sight: Sight,
+    caches: &Path,
+    stage: &Path,
+    scratch: Option<&Scratch>,
+) -> Result<Walls> {
+    fs::create_dir_all(stage).with_context(|| format!("cannot create {}", stage.display()))?;
+    scratch.map(Scratch::create).transpose()?;
+    cell.layers = scratch
+        .map_or_else(|| workspace_layers(&site.survey.root, &cell.dir), |scratch| scratch.layers(&site.survey.root));
+    cell.env.insert("TMPDIR".into(), "/tmp".into());
+
+    let mut layers = Vec::new();
+    for layered in &cell.layers {
+        // The upper directory gives the view's root its mode and owner.
+        let real = layered.real.metadata()?;
+        fs::create_dir_all(&layered.upper)?;
+        fs::set_permissions(&layered.upper, real.permissions())?;
+        let _ = std::os::unix::fs::chown(&layered.upper, Some(real.uid()), None);
+        layers.push(Layer {
+            real: layered.real.clone(),
+            upper: layered.upper.clone(),
+            shown: vec![PathBuf::new()],
+            ..Layer::default()
+        });
+    }
+    let (vetted, unvetted) = (caches.join("vetted"), caches.join("unvetted"));
+    if permit.network {
+        // Its copies would shadow what is about to be downloaded.
+        let _ = fs::rename(&unvetted, cell.dir.join("outdated")).or_else(|_| remove_tree(&unvetted));
+    }
+    for (real, shown) in cache_views(&mut sight) {
+        let (upper, under) = if permit.is_vetted { (&vetted, None) } else { (&unvetted, Some(&vetted)) };
+        let name = tag(&real);
+        layers.push(Layer {
+            upper: upper.join(&name),
+            under: under.map(|under| under.join(&name)),
+            real,
+            shown,
+            is_cache: true,
+        });
+    }
+    let views = layers.iter().flat_map(|layer| layer.shown.iter().map(|part| layer.real.join(part)));
+    let stand_ins = sight.stand_ins.into_iter().map(|stand_in| (stand_in.path, stand_in.content)).collect();
+    Ok(Walls {
+        // A socket in a view is the command's own: one in the real directory does not connect through an overlay.
+        own_sockets: views.chain(["/tmp".into(), "/var/tmp".into(), "/dev/shm".into()]).collect(),
+        covered: sight.covered,
+        readable: sight.readable,
+        hidden: sight.hidden,
+        namespaces: Some(Namespaces {
+            stage: stage.to_owned(),
+            work: cell.dir.clone(),
+            layers,
+            stand_ins,
+            links: sight.links,
+        }),
+        ..Walls::default()
+    })
+}
+
+/// One overlay serves the whole home directory, since each mount costs time, and one each whatever lies elsewhere.
+fn cache_views(sight: &mut Sight) -> Vec<(PathBuf, Vec<PathBuf>)> {
+    let mut dirs: Vec<PathBuf> = sight.tools.iter().map(|tool| tool.real.clone()).collect();
+    if let Some(shared) =
+        sight.home.as_ref().map(|home| home.join(SHARED_CACHES[0])).filter(|shared| !shared.is_symlink())
+    {
+        hide_all_but(&shared, &dirs, &mut sight.hidden);
+        dirs.push(shared);
+    }
+    dirs.sort();
+    dirs.dedup_by(|inner, outer| inner.starts_with(outer));
+    let (mut in_home, mut views) = (Vec::new(), Vec::new());
+    for dir in dirs {
+        match sight.home.as_ref().and_then(|home| dir.strip_prefix(home).ok()) {
+            Some(part) => in_home.push(part.to_owned()),
+            None => views.push((dir, vec![PathBuf::new()])),
+        }
+    }
+    views.extend(sight.home.clone().map(|home| (home, in_home)));
+    views
+}
+
+fn hide_all_but(dir: &Path, shown: &[PathBuf], hidden: &mut Vec<PathBuf>) {
+    for path in fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path()) {
+        if !shown.iter().any(|kept| kept.starts_with(&path)) {
+            hidden.push(path);
+        } else if !shown.contains(&path) {
+            hide_all_but(&path, shown, hidden);
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! What a workspace holds, learned in one walk and kept until something that matters changes.
+
+mod folders;
+mod freshness;
+mod git;
+mod ignore_rules;
+mod walk;
+#[cfg(target_os = "linux")]
+mod watch;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+use devhelp_proto::exit::BadInput;
+use devhelp_proto::home::Home;
+use indexmap::IndexMap;
+use parking_lot::Mutex;
+
+pub use folders::{Folder, SELF_IGNORING};
+pub use freshness::Stamp;
+pub use git::{GitDirs, Tracked, index_digest};
+pub use ignore_rules::IgnoreRules;
+
+use crate::secrets::SecretFiles;
+use crate::tasks::{Catalog, Declarations};
+use crate::workspace::Workspace;
+use freshness::Freshness;
+
+const MOST_KEPT: usize = 16;
+
+pub struct Survey {
+    pub root: PathBuf,
+    pub catalog: Catalog,
+    pub secret_files: Result<SecretFiles, BadInput>,
+    /// The files and directories that `secret_files` covers, tracked or not.
+    pub secret_paths: Vec<PathBuf>,
+    /// Build and cache directories that git ignores.
+    pub build_dirs: Vec<PathBuf>,
+    pub dependency_dirs: Vec<PathBuf>,
+    pub tracked: Tracked,
+    /// By digest: whether a value stands in a tracked file.
+    pub placeholders: Mutex<HashMap<blake3::Hash, bool>>,
+    user_hidden: Vec<String>,
+    freshness: Freshness,
+}
+
+/// Locked while its workspace is walked, so that requests that arrive together share one walk.
+type Slot = Arc<tokio::sync::Mutex<Option<Arc<Survey>>>>;
+
+#[derive(Default)]
+pub struct Surveys(Mutex<IndexMap<PathBuf, Slot>>);
+
+impl Surveys {
+    /// Never stale: an edit shows in the very next call.
+    pub async fn of(&self, workspace: &Workspace, home: &Home, user_hidden: &[String]) -> Result<Arc<Survey>> {
+        let slot = self.slot(&workspace.root);
+        let mut slot = slot.lock().await;
+        if let Some(survey) = slot.take().filter(|survey| survey.user_hidden == user_hidden && survey.is_fresh()) {
+            return Ok(slot.insert(survey).clone());
+        }
+        let (workspace, home, user_hidden) = (workspace.clone(), home.clone(), user_hidden.to_vec());
+        let survey = tokio::task::spawn_blocking(move || Survey::take(&workspace, &home, user_hidden)).await?;
+        Ok(slot.insert(Arc::new(survey)).clone())
+    }
+
+    fn slot(&self, root: &Path) -> Slot {
+        let mut slots = self.0.lock();
+        let slot = slots.shift_remove(root).unwrap_or_default();
+        if slots.len() == MOST_KEPT {
+            slots.shift_remove_index(0);
+        }
+        slots.insert(root.to_owned(), slot.clone());
+        slot
+    }
+}
+
+impl Survey {
+    fn take(workspace: &Workspace, home: &Home, user_hidden: Vec<String>) -> Self {
+        let root = &workspace.root;
+        let mut freshness = Freshness::starting_now();
+        let declarations = Declarations::read(root);
+        let secret_files = declarations.rules.as_ref().map_err(Clone::clone);
+        let secret_files =
+            secret_files.and_then(|rules| SecretFiles::new(workspace, home, &user_hidden, &rules.hidden));
+        let found = walk::walk(root, secret_files.as_ref().ok());
+        let (catalog, consulted) = Catalog::new(root, declarations, &found.task_files);
+        freshness.cover(found.dirs, found.ignore_files.into_iter().chain(consulted).collect());
+        Self {
+            root: root.clone(),
+            catalog,
+            secret_files,
+            secret_paths: found.secret_paths,
+            build_dirs: found.build_dirs,
+            dependency_dirs: found.dependency_dirs,
+            tracked: Tracked::new(root),
+            placeholders: Mutex::default(),
+            user_hidden,
+            freshness,
+        }
+    }
+
+    fn is_fresh(&self) -> bool {
+        self.freshness.holds(|path| {
+            let inside = path.strip_prefix(&self.root).unwrap_or(path);
+            walk::is_of_interest(inside, self.secret_files.as_ref().ok())
+        })
+    }
+
+    /// Hiding a tracked file would make git think it deleted, and its content is in the history anyway.
+    pub fn untracked_secrets(&self) -> impl Iterator<Item = &PathBuf> {
+        self.secret_paths.iter().filter(|path| !self.tracked.holds(path))
+    }
+}

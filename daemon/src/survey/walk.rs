@@ -1,0 +1,73 @@
+//! The walk itself. It reads only names, and stays out of dependencies and build output.
+
+use std::path::{Path, PathBuf};
+
+use super::{Folder, IgnoreRules, SELF_IGNORING};
+use crate::secrets::SecretFiles;
+use crate::tasks;
+
+/// Secrets are often in an ignored directory, but near its top, and such a directory can hold millions of files.
+const DEPTH_IN_IGNORED: usize = 3;
+
+#[derive(Default)]
+pub struct Found {
+    pub dirs: Vec<PathBuf>,
+    pub ignore_files: Vec<PathBuf>,
+    /// Relative to the root.
+    pub task_files: Vec<String>,
+    pub secret_paths: Vec<PathBuf>,
+    pub build_dirs: Vec<PathBuf>,
+    pub dependency_dirs: Vec<PathBuf>,
+}
+
+/// Whether a file's coming or going would change what the walk finds.
+pub fn is_of_interest(path: &Path, secret_files: Option<&SecretFiles>) -> bool {
+    path.ends_with(".gitignore")
+        || tasks::may_define_tasks(path)
+        || secret_files.is_some_and(|secret| secret.names(path, false))
+}
+
+pub fn walk(root: &Path, secret_files: Option<&SecretFiles>) -> Found {
+    let (mut found, mut rules) = (Found::default(), IgnoreRules::new(root));
+    // Each directory, how deep it lies in an ignored one, and whether it is inside a secret one.
+    let mut pending = vec![(PathBuf::new(), 0, false)];
+    while let Some((dir, depth_in_ignored, in_secret)) = pending.pop() {
+        let entries = std::fs::read_dir(root.join(&dir)).into_iter().flatten().flatten();
+        let entries: Vec<_> =
+            entries.map(|entry| (entry.file_name(), entry.file_type().is_ok_and(|kind| kind.is_dir()))).collect();
+        let has = |wanted: &str| entries.iter().any(|(name, _)| name == wanted);
+        if has("pyvenv.cfg") && !dir.as_os_str().is_empty() {
+            found.dependency_dirs.push(root.join(dir));
+            continue;
+        }
+        if has(".gitignore") && depth_in_ignored == 0 {
+            drop(rules.of_dir(&dir))
+        } else {
+            rules.note_none_in(&dir)
+        }
+        for (name, is_dir) in entries.iter().filter(|(name, _)| name != ".git") {
+            let path = dir.join(name);
+            let is_secret = in_secret || secret_files.is_some_and(|secret| secret.names(&path, *is_dir));
+            let mut is_ignored = || depth_in_ignored > 0 || rules.ignores_entry(&path, *is_dir);
+            if is_secret {
+                found.secret_paths.push(root.join(&path));
+            }
+            if !is_dir {
+                if !is_secret && tasks::may_define_tasks(&path) && !is_ignored() {
+                    found.task_files.extend(path.to_str().map(str::to_owned));
+                }
+                continue;
+            }
+            let is_ignored = is_ignored() || SELF_IGNORING.iter().any(|cache| name == cache);
+            match Folder::named(name).filter(|_| is_ignored || name == "node_modules") {
+                Some(Folder::Build) => found.build_dirs.push(root.join(path)),
+                Some(Folder::Dependencies) => found.dependency_dirs.push(root.join(path)),
+                None if depth_in_ignored == DEPTH_IN_IGNORED || (is_secret && is_ignored) => {}
+                None => pending.push((path, depth_in_ignored + usize::from(is_ignored), is_secret)),
+            }
+        }
+        found.dirs.push(root.join(dir));
+    }
+    found.ignore_files = rules.files_read;
+    found
+}

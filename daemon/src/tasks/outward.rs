@@ -1,0 +1,131 @@
+//! Guesses whether a discovered task reaches outside the workspace. A wrong guess only costs a question.
+
+use super::{Catalog, Task, words};
+
+const NAMES: [&str; 12] = [
+    "deploy",
+    "undeploy",
+    "redeploy",
+    "publish",
+    "release",
+    "migrate",
+    "rollback",
+    "rollout",
+    "push",
+    "upload",
+    "provision",
+    "promote",
+];
+/// A name with one of these is about checking or building the thing, as in `build-release`.
+const ONLY_ABOUT_IT: [&str; 7] = ["build", "test", "tests", "check", "lint", "notes", "bench"];
+
+/// Programs whose work is elsewhere, whatever their arguments.
+const PROGRAMS: &str = "kubectl oc helmfile skaffold tilt argocd kind minikube docker docker-compose podman pulumi \
+    ansible-playbook aws gcloud gsutil az doctl heroku flyctl vercel netlify serverless ssh scp sudo systemctl goreleaser \
+    semantic-release twine vagrant";
+/// Programs that are harmless without one of these words after them.
+const SUBCOMMANDS: [(&str, &str); 6] = [
+    ("npm pnpm yarn bun cargo poetry uv gem changeset lerna mvn mvnw gradle gradlew", "publish deploy"),
+    ("git", "push"),
+    ("helm", "install upgrade uninstall rollback push"),
+    ("terraform tofu terragrunt cdk sam wrangler fly firebase", "apply destroy deploy plan publish"),
+    (
+        "manage.py prisma alembic rails rake sqlx diesel flyway drizzle-kit knex",
+        "migrate upgrade db:migrate db:drop db:reset push migration",
+    ),
+    ("gh", "release pr workflow"),
+];
+
+impl Catalog {
+    /// Why the task looks outward, completing "it looks like it reaches outside: …".
+    pub fn looks_outward(&self, task: &Task) -> Option<String> {
+        let name = words(&task.name);
+        let is_among = |list: &[&str]| name.iter().find(|word| list.contains(&word.as_str()));
+        if let (Some(word), None) = (is_among(&NAMES), is_among(&ONLY_ABOUT_IT)) {
+            return Some(format!("its name says {word}"));
+        }
+        let mut parts = self.with_called(task);
+        let scripts: Vec<&Task> = parts.iter().flat_map(|part| self.scripts_named_by(part)).collect();
+        parts.extend(scripts);
+        parts.into_iter().find_map(|part| {
+            let telling = part.body.lines().chain(part.expanded.lines()).find(|line| reaches_out(line));
+            let confirms = part.confirms.then(|| format!("{} asks before it runs {}", part.runner, part.name));
+            confirms.or(telling.map(|line| format!("it runs `{}`", line.trim())))
+        })
+    }
+
+    fn scripts_named_by<'a>(&'a self, task: &'a Task) -> impl Iterator<Item = &'a Task> {
+        let is_named = |script: &&Task| {
+            script.runner == "script" && (task.body.contains(&script.name) || task.expanded.contains(&script.name))
+        };
+        self.tasks.iter().filter(is_named)
+    }
+}
+
+fn reaches_out(line: &str) -> bool {
+    const LEAD_INS: [&str; 18] = [
+        "if",
+        "then",
+        "else",
+        "do",
+        "!",
+        "exec",
+        "time",
+        "env",
+        "xargs",
+        "npx",
+        "bunx",
+        "python",
+        "python3",
+        "bundle",
+        "run",
+        "dlx",
+        "cross-env",
+        "--",
+    ];
+    const WRAPPERS: [&str; 5] = ["uv", "poetry", "pnpm", "yarn", "pipenv"];
+    let is_in = |list: &str, word: &str| list.split_ascii_whitespace().any(|known| known == word);
+    let code = line.trim_start().trim_start_matches(['@', '-', '+']);
+    !code.starts_with('#')
+        && code.split([';', '&', '|', '(', '`']).any(|command| {
+            let words = command.split_whitespace().filter(|word| !word.contains('='));
+            let words: Vec<&str> =
+                words.map(|word| word.trim_matches(['"', '\'', ')']).rsplit('/').next().unwrap_or_default()).collect();
+            let lead = words.iter().take_while(|word| LEAD_INS.contains(word) || WRAPPERS.contains(word)).count();
+            (0..words.len().min(lead + 1)).any(|at| {
+                let has_subcommand =
+                    |subcommands: &str| words[at + 1..].iter().take(3).any(|word| is_in(subcommands, word));
+                is_in(PROGRAMS, words[at])
+                    || SUBCOMMANDS
+                        .iter()
+                        .any(|(programs, subcommands)| is_in(programs, words[at]) && has_subcommand(subcommands))
+            })
+        })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::reaches_out;
+
+    #[test]
+    fn only_a_command_counts_and_not_a_mention() {
+        for line in [
+            "@kustomize build . | kubectl apply -f -",
+            "X=1 ./bin/helm upgrade app",
+            "uv run python manage.py migrate",
+            "pnpm -r publish",
+        ] {
+            assert!(reaches_out(line), "{line}");
+        }
+        for line in [
+            "echo use docker instead",
+            "# kubectl apply",
+            "helm lint .",
+            "go test ./docker/...",
+            "git status",
+            "cargo build --release",
+        ] {
+            assert!(!reaches_out(line), "{line}");
+        }
+    }
+}
