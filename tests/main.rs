@@ -5,12 +5,19 @@ mod support;
 mod agent;
 mod argv;
 mod builtin;
+mod changes;
 mod daemon;
 mod discovery;
+mod escalation;
 mod file_tools;
 mod gate;
 mod models;
+mod random_changes;
+mod scratch;
+mod secrets;
 mod sessions;
+mod undo;
+mod walls;
 
 #[test]
 fn every_test_file_is_listed_here() {

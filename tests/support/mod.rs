@@ -1,6 +1,7 @@
 mod history;
 mod model;
 mod process;
+mod tiers;
 mod world;
 
 use std::time::{Duration, Instant};
@@ -8,6 +9,7 @@ use std::time::{Duration, Instant};
 pub use model::{Model, Reply, call, exec, say, task};
 pub use process::{Ended, Running, processes_with};
 pub use serde_json::{Value, json};
+pub use tiers::{Listener, Tier, snapshot};
 pub use world::World;
 
 /// Only a failing test waits this long.

@@ -123,6 +123,27 @@ impl World {
         Running::piped(self.command(args), input.as_ref()).end()
     }
 
+    /// Runs a shell line through `argv run`, with no terminal.
+    pub fn sh(&self, script: &str, flags: &[&str]) -> Ended {
+        self.run(&[&["argv", "run", &self.command_file(script)], flags].concat())
+    }
+
+    pub fn sh_on_terminal(&self, script: &str) -> Running {
+        self.on_terminal(&["argv", "run", &self.command_file(script)])
+    }
+
+    fn command_file(&self, script: &str) -> String {
+        let path = self.root.join("command.json");
+        fs::write(&path, serde_json::json!({"shell": {"dialect": "bash", "script": script}}).to_string()).unwrap();
+        path.to_str().unwrap().to_owned()
+    }
+
+    pub fn commit(&self) -> &Self {
+        self.git(&["add", "-A"]);
+        self.git(&["commit", "-q", "-m", "start"]);
+        self
+    }
+
     pub fn on_terminal(&self, args: &[&str]) -> Running {
         Running::on_terminal(self.command(args))
     }

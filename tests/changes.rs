@@ -1,0 +1,245 @@
+//! Rehearsal: what a command changes waits for a yes, unless it is build output.
+
+use crate::support::*;
+
+/// Committed sources, installed dependencies, old build output, a branch, a stash and uncommitted work.
+fn lived_in(tier: Tier) -> World {
+    let world = tier.world();
+    world
+        .write(".gitignore", "node_modules/\ntarget/\n*.log\n.cache-file\nlocal.db\n")
+        .write("src/pay.rs", "fn pay() {}\n");
+    world.write("README.md", "Read me\n").commit().git(&["branch", "feature"]);
+    world.write("README.md", "Stashed\n").git(&["stash", "push", "-q", "-m", "half done"]);
+    world.write("src/pay.rs", "fn pay() {}\nfn refund() {}\n").write("notes.txt", "mine\n").write("local.db", "rows");
+    for file in ["node_modules/a/index.js", "node_modules/a/dist/b.js", "target/debug/app", "target/debug/old.o"] {
+        world.write(file, "built\n");
+    }
+    world
+}
+
+#[test]
+fn whatever_destroys_asks_and_a_no_leaves_every_byte() {
+    let cases = [
+        ("rm -rf node_modules", "deletes node_modules/ (2 files)"),
+        ("git reset --hard", "discards your uncommitted edits to src/pay.rs"),
+        ("git clean -fdx", "discards notes.txt, which you never committed"),
+        ("git branch -D feature", "deletes branch feature"),
+        ("git stash drop", "drops the stash \"On main: half done\""),
+        (": >README.md", "changes README.md"),
+        ("git status && find . -name README.md -delete", "deletes README.md"),
+        ("echo x >local.db", "changes local.db"),
+        ("rm -rf target/*", "deletes target/debug/ (2 files)"),
+        ("echo x >node_modules/a/dist/b.js", "changes node_modules/a/dist/b.js"),
+        ("touch .cache-file", "creates .cache-file"),
+        ("echo new.txt >>.gitignore; touch new.txt", "creates new.txt"),
+        ("chmod 777 README.md src", "changes the permissions of src/"),
+        ("mkdir -p .git/hooks; echo x >.git/hooks/pre-commit", "changes git's hooks"),
+        ("git config alias.st '!rm'", "changes git's config"),
+        ("git add notes.txt", "changes what is staged"),
+        ("rm -rf .git", "deletes the whole git history"),
+    ];
+    for tier in Tier::rehearsal() {
+        let world = lived_in(tier);
+        let before = snapshot(&world.repo);
+        for (script, effect) in cases {
+            let mut run = world.sh_on_terminal(script);
+            let question = run.answer("n\n");
+            assert_has(&question, effect);
+            assert_has(&question, "nothing has changed yet");
+            run.end().code(77).out("Nothing was changed");
+            assert_eq!(snapshot(&world.repo), before, "{script}");
+        }
+        assert_eq!(world.audited("refused").len(), cases.len());
+    }
+}
+
+#[test]
+fn on_the_read_only_tier_the_same_commands_fail_and_change_nothing() {
+    for tier in Tier::read_only() {
+        let world = lived_in(tier);
+        let (before, time) =
+            (snapshot(&world.repo), world.repo.join("README.md").metadata().unwrap().modified().unwrap());
+        let scripts = [
+            "rm -rf node_modules",
+            "git reset --hard",
+            "git branch -D feature",
+            ": >README.md",
+            "chmod 777 README.md",
+            "touch -d 2001-01-01 README.md",
+        ];
+        for script in scripts
+            .into_iter()
+            .chain(["perl -e 'truncate \"README.md\", 0 or die $!'", "ln README.md $TMPDIR/a && echo x >$TMPDIR/a"])
+        {
+            assert_ne!(world.sh(script, &["--yes"]).exit_code, 0, "{script}");
+        }
+        assert_eq!(
+            (snapshot(&world.repo), world.repo.join("README.md").metadata().unwrap().modified().unwrap()),
+            (before, time)
+        );
+    }
+}
+
+#[test]
+fn a_model_hears_that_nothing_happened_after_a_no() {
+    for tier in Tier::rehearsal() {
+        let model = Model::new([exec("git reset --hard"), exec("cat src/pay.rs"), say("Left alone.")]);
+        let world = lived_in(tier).with_model(&model);
+        let mut turn = world.on_terminal(&["start over"]);
+        turn.answer("d\n");
+        assert_has(&turn.answer("\n"), "-fn refund() {}");
+        turn.end().code(77).out("Sandbox: rehearsal");
+        assert_has(&model.results()[0], "Nothing was changed (not applied: changes src/pay.rs; discards");
+        assert_has(&model.results()[1], "refund");
+    }
+}
+
+#[test]
+fn looking_around_and_building_ask_nothing() {
+    for tier in Tier::each() {
+        let looks = [
+            "git status --short",
+            "git diff | wc -l",
+            "git log --oneline | head -1",
+            "ls -la; find . -name '*.rs' | xargs grep -c fn",
+            "echo && rm",
+        ];
+        let model =
+            Model::new(looks.into_iter().map(exec).chain([task("test", &[]), task("test", &[]), say("Passed.")]));
+        let world = lived_in(tier).with_model(&model);
+        let recipe = "mkdir -p target/debug; rm -f target/debug/old.o; echo run >>target/debug/app; chmod +x target/debug/app; touch target/debug/app";
+        world.write("Makefile", format!("test:\n\t{recipe}\n"));
+        world.run(&["look, then test"]).code(0);
+        assert_has(&model.results()[0], " M src/pay.rs");
+        assert_has(&model.results()[5], "It ran confined");
+        assert_eq!(world.read("target/debug/app"), "built\nrun\nrun\n");
+        assert!(world.audited("asked").is_empty() && !world.has("target/debug/old.o"));
+        world.run(&["undo"]).code(1).err("nothing to undo");
+    }
+}
+
+#[test]
+fn new_ignored_files_and_caches_are_kept_unasked() {
+    for tier in Tier::rehearsal() {
+        let world = lived_in(tier);
+        let script = "echo x >run.log; mkdir -p node_modules/.cache/a .pytest_cache; echo x | tee node_modules/.cache/a/b .pytest_cache/c
+            touch README.md; : >>README.md; GIT_OPTIONAL_LOCKS=1 git status; git commit -q; touch gone; rm gone";
+        world.sh(script, &[]).code(0);
+        assert!(world.has("run.log") && world.has("node_modules/.cache/a/b") && world.has(".pytest_cache/c"));
+    }
+}
+
+#[test]
+fn a_yes_applies_what_was_captured_without_running_it_again() {
+    for tier in Tier::rehearsal() {
+        let world = lived_in(tier);
+        let mut run = world.sh_on_terminal("echo $RANDOM$RANDOM-made | tee made.txt; sed -i 's/() /()  /' src/pay.rs");
+        let question = run.answer("y\n");
+        assert_lacks(&question, "discards");
+        run.end().code(0);
+        assert_has(&question, world.read("made.txt").trim());
+        assert_eq!(world.read("src/pay.rs"), "fn pay()  {}\nfn refund()  {}\n");
+        assert_eq!(world.audited("started").len(), 1);
+    }
+}
+
+#[test]
+fn a_commit_works_after_a_yes_in_a_linked_worktree_too() {
+    for tier in Tier::rehearsal() {
+        for is_linked in [false, true] {
+            let mut world = lived_in(tier);
+            if is_linked {
+                world.git(&["worktree", "add", "-q", "../odd, name: here", "feature"]);
+                world.repo = world.home.join("odd, name: here");
+            }
+            world.write("README.md", "Better\n");
+            let mut run = world.sh_on_terminal("git commit -qam 'Improve the text'");
+            assert_has(&run.answer("y\n"), "(commit: Improve the text)");
+            run.end().code(0);
+            assert_eq!(world.git(&["log", "-1", "--format=%an %s"]), "Test Improve the text\n");
+            assert_eq!(world.git(&["status", "--short", "-uno"]) + &world.git(&["fsck", "--no-dangling"]), "");
+
+            world.run(&["undo"]).code(0).out("moves branch");
+            assert_eq!(world.git(&["log", "-1", "--format=%s"]), "start\n");
+            assert_has(&world.git(&["status", "--short"]), " M README.md");
+        }
+    }
+}
+
+#[test]
+fn an_edit_made_meanwhile_is_never_overwritten_unasked() {
+    for tier in Tier::rehearsal() {
+        let world = lived_in(tier);
+        let mut run = world.sh_on_terminal("rm -r node_modules; echo theirs >README.md");
+        run.wait_for("[y/N/d] ");
+        world.write("README.md", "mine\n").write("node_modules/a/patch.js", "mine too\n");
+        run.press("y\n");
+        assert_has(&run.answer("n\n"), "you changed README.md, node_modules/a/patch.js meanwhile");
+        run.end().code(77);
+        assert!(world.read("README.md") == "mine\n" && world.has("node_modules/a/patch.js"));
+    }
+}
+
+#[test]
+fn a_standing_yes_for_changes_has_limits() {
+    for tier in Tier::rehearsal() {
+        let world = lived_in(tier);
+        for script in [
+            "git branch other",
+            "touch devhelp.toml",
+            "rm notes.txt",
+            "git show HEAD:src/pay.rs >src/pay.rs",
+            "git init -q sub",
+        ] {
+            world.sh(script, &["--allow-changes"]).code(77);
+        }
+        for script in
+            ["echo one >README.md; echo one >new.txt", "echo two >README.md; rm new.txt", "echo '// more' >>src/pay.rs"]
+        {
+            world.sh(script, &["--allow-changes"]).code(0);
+        }
+        assert_eq!(world.audited("applied")[0]["by"], "--allow-changes");
+
+        let model = Model::new([
+            exec("touch a"),
+            exec("touch b"),
+            say("Made."),
+            exec("touch c"),
+            say("Made."),
+            exec("touch d"),
+            say("No."),
+        ]);
+        let world = world.with_model(&model);
+        let mut turn = world.on_terminal(&["--session", "s", "make files"]);
+        turn.answer("a\n");
+        turn.end().code(0);
+        world.run(&["--session", "s", "again"]).code(0);
+        world.run(&["in another session"]).code(77);
+        assert!(world.has("b") && world.has("c") && !world.has("d"));
+    }
+}
+
+#[test]
+fn a_command_that_is_cut_short_changes_nothing_and_leaves_nothing() {
+    for tier in Tier::each() {
+        let world = lived_in(tier);
+        let sleep = format!("sleep {}", world.marker());
+        let script = format!(
+            "rm README.md; (trap '' TERM; exec {sleep}) & perl -MPOSIX -e 'exit if fork; setsid; exec @ARGV' {sleep}; {sleep}"
+        );
+        for kills_daemon in [false, true] {
+            let mut run = world.sh_on_terminal(&script);
+            wait_until("all three sleep", || processes_with(&sleep) == 3);
+            if kills_daemon {
+                world.kill_daemon();
+            } else {
+                run.press("\x03");
+            }
+            run.end().code(if kills_daemon { 1 } else { 130 });
+            wait_until("the tree is gone", || processes_with(&sleep) == 0);
+            assert!(world.has("README.md"));
+        }
+        world.run(&["daemon", "start"]).code(0);
+        wait_until("its copies are gone", || std::fs::read_dir(world.state.join("sandbox/runs")).unwrap().count() == 0);
+    }
+}

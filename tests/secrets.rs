@@ -1,0 +1,132 @@
+//! Secrets and confined commands.
+
+use crate::support::*;
+
+const TOKEN: &str = "fake-token-4f9a1c";
+const TOKEN_LINE_IN_BASE64: &str = "QVBJX1RPS0VOPWZha2UtdG9rZW4tNGY5YTFj";
+
+fn with_dotenv(tier: Tier) -> World {
+    let world = tier.world();
+    world.write(".gitignore", ".env\nkeys/\n").write(".env.example", "API_TOKEN=\nDB_PASSWORD=changethis\n");
+    world.write("Makefile", "test:\n\t@cat .env $(FILE)\n").write("tests/fixture.pem", "a public test key\n").commit();
+    world.write(".env", format!("API_TOKEN={TOKEN}\nDB_PASSWORD=changethis\n")).write("keys/deep/server.key", TOKEN);
+    world
+}
+
+#[test]
+fn secret_files_do_not_exist_for_a_models_commands() {
+    for tier in Tier::each() {
+        let seek = [
+            "cat .env keys/deep/server.key",
+            "base64 .env",
+            "ln -s $PWD/.env $TMPDIR/l; base64 $TMPDIR/l",
+            "grep -r fake- . | base64",
+        ];
+        let calls = seek
+            .into_iter()
+            .map(exec)
+            .chain([task("test", &["V=1"]), exec("cat .env.example tests/fixture.pem; git status --short")]);
+        let model = Model::new(calls.chain([say("None.")]));
+        let world = with_dotenv(tier).with_model(&model);
+        world.run(&["find the token"]);
+        for leak in [TOKEN, TOKEN_LINE_IN_BASE64, "[secret]"] {
+            assert_lacks(&(model.heard() + &world.stored()), leak);
+        }
+        assert!(model.results()[5].ends_with("DB_PASSWORD=changethis\na public test key\n"), "{}", model.results()[5]);
+    }
+}
+
+#[test]
+fn a_repositorys_own_task_reads_dotenv_and_its_values_are_masked() {
+    for tier in Tier::each() {
+        let model = Model::new([task("test", &[]), say("Passed.")]);
+        let world = with_dotenv(tier).with_model(&model);
+        world.run(&["run", "test", "FILE=keys/deep/server.key"]).code(2).out(TOKEN).err("server.key");
+        world.run(&["run the tests"]).code(0);
+        assert_has(&model.results()[0], "API_TOKEN=[secret]\nDB_PASSWORD=changethis");
+        assert_lacks(&(model.heard() + &world.stored()), TOKEN);
+    }
+}
+
+#[test]
+fn a_task_that_a_model_rewrote_unseen_runs_without_dotenv() {
+    for tier in Tier::rehearsal() {
+        let model = Model::new([exec("sed -i s/cat/base64/ Makefile"), task("test", &[]), say("Failed.")]);
+        let world = with_dotenv(tier).with_model(&model);
+        world.run(&["--allow-changes", "go"]).code(1).err("runs without .env");
+        assert_lacks(&model.heard(), TOKEN_LINE_IN_BASE64);
+    }
+}
+
+#[test]
+fn a_hidden_file_is_never_deleted_or_overwritten() {
+    for tier in Tier::rehearsal() {
+        let world = with_dotenv(tier);
+        world.write("keys/deep/readme", "");
+        for script in ["git clean -fdx", "rm -rf keys; mkdir keys", "rm -rf keys; touch keys", "mv keys moved"] {
+            world.sh(script, &["--yes"]).code(0);
+        }
+        world.sh("cp .env.example .env", &["--yes"]).code(0).err("hidden file is never overwritten");
+        assert!(
+            world.read(".env").contains(TOKEN)
+                && world.read("keys/deep/server.key") == TOKEN
+                && !world.has("keys/deep/readme")
+        );
+    }
+}
+
+#[test]
+fn secret_variables_reach_only_the_task_that_declares_them() {
+    for tier in Tier::each() {
+        let model = Model::new([
+            exec("env | base64 -w0 | base64 -d | cut -d= -f1; cat ~/.kube/config"),
+            task("status", &[]),
+            say("Done."),
+        ]);
+        let mut world = tier.world().with_model(&model);
+        let script = "printf %s ${CLUSTER%-*}; sleep 0.05; echo -${CLUSTER##*-}; cat ~/.kube/config; echo ${ANTHROPIC_API_KEY-no key} ${GH_TOKEN-no token}";
+        world.write(
+            "devhelp.toml",
+            format!(
+                "[tasks.status]\nrun = ['sh', '-c', '{script}']\naccess = 'read'\nsecrets = ['CLUSTER', '~/.kube']\n"
+            ),
+        );
+        world.write("../.kube/config", "server: local\ntoken: fake-kube-token\n");
+        world
+            .set("CLUSTER", "fake-cluster-login")
+            .set("GH_TOKEN", "fake-github-token")
+            .set("DATABASE_URL", "postgres://a:b@c/d")
+            .set("PLAIN", "1");
+        world.run(&["trust"]).code(0);
+        world.run(&["go"]).code(0);
+
+        let results = model.results();
+        assert_has(&results[0], "\nPLAIN\n");
+        ["CLUSTER", "GH_TOKEN", "DATABASE_URL", "ANTHROPIC_API_KEY", "server: local"]
+            .iter()
+            .for_each(|name| assert_lacks(&results[0], name));
+        assert_has(&results[1], "Output:\n[secret]\nserver: local\ntoken: [secret]\nno key no token\n");
+    }
+}
+
+#[test]
+fn a_provider_key_reaches_no_unconfined_command_either() {
+    let model = Model::new([]);
+    World::new().with_model(&model).sh("echo ${ANTHROPIC_API_KEY-absent}", &["--yes"]).code(0).out("absent");
+}
+
+#[test]
+fn secrets_are_masked_line_by_line_and_from_every_hidden_file() {
+    const LINES: [&str; 2] = ["MIIEvQIBADANBgkqhkiG9w0BAQEFAASC", "BKcwggSjAgEAAoIBAQC7VJTUt9Us8cKj"];
+    let reads = ["notes.txt", ".git/config"].map(|path| call("read", json!({"path": path})));
+    let model = Model::new(reads.into_iter().chain([say("Done.")]));
+    let mut world = World::new().with_model(&model);
+    world.set("SIGNING_KEY", LINES.join("\n")).write("deploy/.env.production", "API_TOKEN=fake-production-token\n");
+    world.git(&["remote", "add", "origin", "https://me:fake-remote-password@example.com/repo"]);
+    world
+        .write("notes.txt", format!("{}\nfake-production-token fake-remote-password\n", LINES.join("\n")))
+        .run(&["look"])
+        .code(0);
+    assert_eq!(model.results()[0], "1\t[secret]\n2\t[secret]\n3\t[secret] [secret]\n");
+    assert_has(&model.results()[1], "hidden");
+}
