@@ -1,9 +1,13 @@
 //! Reads a streamed reply, whichever protocol it is in.
 
+use std::pin::pin;
+use std::time::Duration;
+
 use anyhow::Result;
 use bytes::Bytes;
-use futures_util::{FutureExt, Stream, StreamExt};
+use futures_util::{Stream, StreamExt};
 use sse_stream::SseByteStream;
+use tokio::time::{Instant, sleep};
 
 use super::error::ModelError;
 use super::{Block, Stop, Usage};
@@ -12,8 +16,8 @@ use devhelp_proto::limits::MIB;
 
 /// Far above the longest output that any model can write, with the framing around each piece.
 const LARGEST_STREAM: usize = 256 * MIB;
-/// Pieces that arrive together are shown together, up to this size.
-const LARGEST_BATCH: usize = 32 << 10;
+/// Pieces that follow each other faster than this are shown together. It is half a frame.
+const BATCH_TIME: Duration = Duration::from_millis(8);
 
 /// What has arrived and is not shown yet.
 #[derive(Default)]
@@ -60,14 +64,16 @@ pub async fn read<E: std::error::Error + Send + Sync + 'static>(
         Ok(chunk)
     }));
     let mut unshown = Unshown::default();
+    let mut next_showing = pin!(sleep(Duration::ZERO));
     let fault = loop {
-        let is_full = unshown.text.len() + unshown.reasoning.len() >= LARGEST_BATCH;
-        let event = match (!is_full).then(|| events.next().now_or_never()).flatten() {
-            Some(ready) => ready,
-            None => {
+        let event = tokio::select! {
+            biased;
+            () = &mut next_showing, if !unshown.text.is_empty() || !unshown.reasoning.is_empty() => {
                 show(&mut unshown, viewer).await?;
-                events.next().await
+                next_showing.as_mut().reset(Instant::now() + BATCH_TIME);
+                continue;
             }
+            event = events.next() => event,
         };
         let flow = match event {
             Some(Ok(event)) => match event.data.filter(|data| !data.is_empty()) {
@@ -83,7 +89,7 @@ pub async fn read<E: std::error::Error + Send + Sync + 'static>(
     };
     show(&mut unshown, viewer).await?;
     // A connection goes back to the pool only once its body has been read to the end.
-    tokio::spawn(tokio::time::timeout(std::time::Duration::from_secs(2), events.count()));
+    tokio::spawn(tokio::time::timeout(Duration::from_secs(2), events.count()));
     let mut reading = assembler.finish();
     if let Some(fault) = fault {
         reading.stop = Err(fault);

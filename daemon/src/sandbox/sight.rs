@@ -149,6 +149,7 @@ impl Sight {
             };
             let known = real
                 .ancestors()
+                .skip(1)
                 .find_map(|above| Some((above, TOOLCHAINS.iter().find(|known| above.ends_with(known.path))?)));
             let is_prefix = |above: &&Path| {
                 let has = |name| above.join(name).exists();

@@ -48,17 +48,19 @@ pub fn walk(root: &Path, secret_files: Option<&SecretFiles>) -> Found {
         for (name, is_dir) in entries.iter().filter(|(name, _)| name != ".git") {
             let path = dir.join(name);
             let is_secret = in_secret || secret_files.is_some_and(|secret| secret.names(&path, *is_dir));
-            let mut is_ignored = || depth_in_ignored > 0 || rules.ignores_entry(&path, *is_dir);
             if is_secret {
                 found.secret_paths.push(root.join(&path));
             }
             if !is_dir {
-                if !is_secret && tasks::may_define_tasks(&path) && !is_ignored() {
+                // An ignored task file counts: it is someone's own, or was generated to be used.
+                if !is_secret && depth_in_ignored == 0 && tasks::may_define_tasks(&path) {
                     found.task_files.extend(path.to_str().map(str::to_owned));
                 }
                 continue;
             }
-            let is_ignored = is_ignored() || SELF_IGNORING.iter().any(|cache| name == cache);
+            let is_ignored = depth_in_ignored > 0
+                || rules.ignores_entry(&path, true)
+                || SELF_IGNORING.iter().any(|cache| name == cache);
             match Folder::named(name).filter(|_| is_ignored || name == "node_modules") {
                 Some(Folder::Build) => found.build_dirs.push(root.join(path)),
                 Some(Folder::Dependencies) => found.dependency_dirs.push(root.join(path)),
