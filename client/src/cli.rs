@@ -128,6 +128,8 @@ pub enum Command {
         #[command(subcommand)]
         action: Option<Grants>,
     },
+    /// Draft a devhelp.toml from the tasks that devhelp finds
+    Init,
     /// Accept devhelp.toml as it is now, so that its read tasks run without a question
     Trust,
     /// Preview or run a command given as JSON
@@ -152,6 +154,8 @@ pub enum Command {
     },
     /// Show what was requested, decided and run
     Audit {
+        #[command(subcommand)]
+        action: Option<Audit>,
         #[command(flatten)]
         page: Page,
     },
@@ -181,6 +185,12 @@ pub enum Argv {
         #[command(flatten)]
         consent: Consent,
     },
+}
+
+#[derive(Subcommand)]
+pub enum Audit {
+    /// Suggest tasks for what was refused, unmatched or approved again and again in this repository
+    Gaps,
 }
 
 #[derive(Subcommand)]

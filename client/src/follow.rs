@@ -92,6 +92,7 @@ impl Follower<'_> {
                 terminal.prompt(&render::prompt(&question, colour))?;
                 return Ok(Some(question));
             }
+            _ if !question.options.is_empty() => line.parse::<usize>().map_or("no", |_| line),
             ("y" | "yes", _) => "yes",
             ("a" | "always", _) if question.always.is_some() => "always",
             _ => "no",

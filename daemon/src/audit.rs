@@ -1,7 +1,7 @@
 //! `audit.jsonl`: one line for each thing that was requested, decided or done.
 
 use std::fs::File;
-use std::io::{ErrorKind, Write};
+use std::io::{BufRead, BufReader, ErrorKind, Write};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
@@ -58,6 +58,16 @@ impl AuditLog {
 
     pub fn sync(&self) -> Result<()> {
         open_private(&self.path)?.sync_data().with_context(|| format!("cannot sync {}", self.path.display()))
+    }
+
+    /// Oldest first, in constant memory.
+    pub fn for_each_line(&self, mut visit: impl FnMut(&str)) -> Result<()> {
+        let (mut reader, mut line) = (BufReader::with_capacity(256 << 10, open_private(&self.path)?), Vec::new());
+        while reader.read_until(b'\n', &mut line)? > 0 {
+            visit(&String::from_utf8_lossy(&line));
+            line.clear();
+        }
+        Ok(())
     }
 
     /// Reads from the end, so that a page costs the same in a log of any length.

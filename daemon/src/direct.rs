@@ -84,6 +84,7 @@ pub async fn start(
         sink,
         cancel,
         spare: Mutex::default(),
+        embedder: Default::default(),
     };
     daemon.tasks.spawn(run(work, action));
     Ok(ReceiverStream::new(receiver).map(move |event| {
@@ -136,6 +137,8 @@ fn ending_of(verdict: &Verdict) -> Ending {
         }
         (Verdict::Refused(reason), _) => Ending::new(Status::BadInput, reason),
         (Verdict::Cancelled | Verdict::Reviewed(Fate::Dropped(_)), _) => Ending::new(Status::Interrupted, ""),
-        (Verdict::Previewed(_) | Verdict::Reviewed(_) | Verdict::NotApproved(_), _) => Ending::new(Status::Done, ""),
+        (Verdict::Previewed(_) | Verdict::Reviewed(_) | Verdict::Chosen(_) | Verdict::NotApproved(_), _) => {
+            Ending::new(Status::Done, "")
+        }
     }
 }

@@ -48,6 +48,11 @@ pub enum Event {
         by: String,
     },
     Notice(String),
+    /// The embedding model, in bytes.
+    Downloading {
+        done: u64,
+        total: u64,
+    },
     Step {
         number: u32,
         usage: Option<Usage>,
@@ -80,11 +85,13 @@ pub struct Question {
     pub always: Option<String>,
     /// There is a diff to ask for.
     pub has_details: bool,
+    /// With any, the answer is one of these or no.
+    pub options: Vec<String>,
 }
 
 impl Question {
     pub fn new(lines: Vec<String>, prompt: &str) -> Self {
-        Self { lines, prompt: prompt.to_owned(), always: None, has_details: false }
+        Self { lines, prompt: prompt.to_owned(), always: None, has_details: false, options: Vec::new() }
     }
 }
 
@@ -94,6 +101,20 @@ pub enum Answer {
     Yes,
     Always,
     No,
+    /// Counted from 1.
+    Option(usize),
+}
+
+/// As the API spells it.
+impl std::fmt::Display for Answer {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Yes => f.write_str("yes"),
+            Self::Always => f.write_str("always"),
+            Self::No => f.write_str("no"),
+            Self::Option(number) => write!(f, "{number}"),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -6,14 +6,14 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-use crate::event::Answer;
+use crate::event::{Answer, Question};
 
 /// Writes the diff behind a question. It can take long, so it is done only if someone asks.
 pub type Details = Arc<dyn Fn() -> String + Send + Sync>;
 
 struct Open {
     answer: oneshot::Sender<Answer>,
-    offers_always: bool,
+    question: Question,
     details: Option<Details>,
 }
 
@@ -28,16 +28,21 @@ pub struct Waiting<'a> {
 }
 
 impl Questions {
-    pub fn open(&self, id: &str, offers_always: bool, details: Option<Details>) -> Waiting<'_> {
+    pub fn open(&self, id: &str, question: Question, details: Option<Details>) -> Waiting<'_> {
         let (sender, answer) = oneshot::channel();
-        self.0.lock().insert(id.to_owned(), Open { answer: sender, offers_always, details });
+        self.0.lock().insert(id.to_owned(), Open { answer: sender, question, details });
         Waiting { questions: self, id: id.to_owned(), answer }
     }
 
     /// False when the question is already settled. An answer that was not on offer is a no.
     pub fn answer(&self, id: &str, answer: Answer) -> bool {
         let Some(open) = self.0.lock().remove(id) else { return false };
-        open.answer.send(if answer == Answer::Always && !open.offers_always { Answer::No } else { answer }).is_ok()
+        let is_offered = match answer {
+            Answer::Yes | Answer::No => open.question.options.is_empty(),
+            Answer::Always => open.question.always.is_some(),
+            Answer::Option(number) => (1..=open.question.options.len()).contains(&number),
+        };
+        open.answer.send(if is_offered { answer } else { Answer::No }).is_ok()
     }
 
     pub fn details(&self, id: &str) -> Option<Details> {

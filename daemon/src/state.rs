@@ -15,6 +15,7 @@ use crate::config::Config;
 use crate::direct::Runs;
 use crate::model::Connections;
 use crate::questions::Questions;
+use crate::ranking::Embedders;
 use crate::sandbox::Sandboxes;
 use crate::session::Turns;
 use crate::store::Store;
@@ -31,6 +32,7 @@ pub struct Daemon {
     pub undo: UndoStore,
     pub surveys: Surveys,
     pub sandboxes: Sandboxes,
+    pub embedders: Embedders,
     pub turns: Turns,
     pub runs: Runs,
     pub questions: Questions,
@@ -53,6 +55,7 @@ impl Daemon {
             undo: UndoStore::new(home.state_dir.join("undo")),
             surveys: Surveys::default(),
             sandboxes: Sandboxes::new(home.state_dir.canonicalize()?.join("sandbox")),
+            embedders: Embedders::default(),
             turns: Turns::default(),
             runs: Runs::default(),
             questions: Questions::default(),

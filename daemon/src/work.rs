@@ -13,6 +13,7 @@ use crate::direct::RunChannel;
 use crate::event::Event;
 use crate::gate::Grant;
 use crate::process::{Isolation, Supervisor};
+use crate::ranking::{self, Embedder, Progress, Ranked};
 use crate::sandbox::{Sandbox, Site, Tier};
 use crate::secrets::{self, Masker};
 use crate::session::Turn;
@@ -103,6 +104,7 @@ pub struct Work {
     pub cancel: CancellationToken,
     /// Made ahead of time for the next command, and gone with the turn.
     pub spare: Mutex<Option<Supervisor>>,
+    pub embedder: tokio::sync::OnceCell<Option<Arc<Embedder>>>,
 }
 
 impl Work {
@@ -116,6 +118,23 @@ impl Work {
 
     pub async fn fresh_survey(&self) -> Result<Arc<Survey>> {
         self.daemon.surveys.of(self.workspace(), &self.daemon.home, &self.setting.config.hidden).await
+    }
+
+    /// By meaning too, where the embedding model can be had.
+    pub async fn rank<'a>(&self, survey: &'a Arc<Survey>, query: &str) -> Result<Vec<Ranked<'a>>> {
+        let embedder = if survey.catalog.tasks.is_empty() { None } else { self.embedder().await? };
+        ranking::rank(survey, embedder.as_ref(), query, &self.workspace().here()).await
+    }
+
+    /// Says once when there is none.
+    pub async fn embedder(&self) -> Result<Option<Arc<Embedder>>> {
+        let getting = self.embedder.get_or_try_init(async || {
+            match self.daemon.embedders.get(&self.daemon, &self.setting.caller, &mut &*self).await {
+                Ok(embedder) => anyhow::Ok(Some(embedder)),
+                Err(notice) => self.notice(notice).await.map(|()| None),
+            }
+        });
+        Ok(getting.await?.clone())
     }
 
     pub fn session(&self) -> Option<&str> {
@@ -173,5 +192,11 @@ impl Work {
         let origin = json!({"session": self.session(), "workspace": self.workspace().key(), "actor": actor});
         let masked = parts.into_iter().map(|part| self.setting.masker().mask_json(part));
         self.daemon.audit.record(event, masked.chain([origin]))
+    }
+}
+
+impl Progress for &Work {
+    async fn report(&mut self, done: u64, total: u64) {
+        let _ = self.emit(Event::Downloading { done, total }).await;
     }
 }

@@ -44,6 +44,7 @@ impl World {
             ("TMPDIR", root.join("tmp").to_str().unwrap()),
             ("PATH", "/usr/local/bin:/usr/bin:/bin"),
             ("LANG", "C.UTF-8"),
+            ("HF_HUB_OFFLINE", "1"),
             ("DEVHELP_SANDBOX_TIER", "ask"),
         ]
         .map(|(name, value)| (name.to_owned(), value.to_owned()));

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use devhelp_proto::exit;
-use devhelp_proto::text::{command_line, count};
-use devhelp_proto::v1::ReadAuditRequest;
+use devhelp_proto::text::{command_line, count, visible};
+use devhelp_proto::v1::{ListGapsRequest, ReadAuditRequest, TaskGap};
 use serde_json::Value;
 
 use super::Invocation;
@@ -29,6 +29,23 @@ pub async fn show(invocation: &Invocation, page: &Page) -> Result<u8> {
     Ok(exit::DONE)
 }
 
+pub async fn gaps(invocation: &Invocation) -> Result<u8> {
+    let request = ListGapsRequest { caller: invocation.caller(false)? };
+    let gaps = invocation.client().await?.list_gaps(request).await?.into_inner().gaps;
+    if invocation.global.json {
+        screen::json_line(&gaps)?;
+    } else if gaps.is_empty() {
+        screen::note("No gaps in this repository.");
+    } else {
+        // All of it is TOML, so that any part can be pasted.
+        let entry = |gap: &TaskGap| {
+            format!("# {} {}: {}\n{}", gap.kind, count(gap.count.into(), "time"), visible(&gap.request), gap.entry)
+        };
+        screen::out(gaps.iter().map(entry).collect::<Vec<_>>().join("\n"))?;
+    }
+    Ok(exit::DONE)
+}
+
 fn row(entry: &Value) -> [String; 4] {
     let text = |field: &str| entry[field].as_str();
     let argv: Option<Vec<&str>> = entry["argv"].as_array().map(|argv| argv.iter().filter_map(Value::as_str).collect());
@@ -38,7 +55,7 @@ fn row(entry: &Value) -> [String; 4] {
         argv.filter(|_| is_request || text("task").is_none()).map(|argv| command_line(&argv)),
         text("tool")
             .map(|tool| entry.get("arguments").map_or(tool.to_owned(), |arguments| format!("{tool} {arguments}"))),
-        text("file").map(str::to_owned),
+        text("file").or(text("request")).map(str::to_owned),
         text("script").map(|script| format!("script {script:?}")),
         text("dir")
             .or(text("workspace"))

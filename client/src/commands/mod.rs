@@ -16,7 +16,7 @@ use devhelp_proto::bad_input;
 use devhelp_proto::home::Home;
 use devhelp_proto::v1::Caller;
 
-use crate::cli::{Argv, Cli, Command, Consent, Global, Page, Sessions, Turn};
+use crate::cli::{Argv, Audit, Cli, Command, Consent, Global, Page, Sessions, Turn};
 use crate::connect::{self, Client};
 use crate::follow::Follower;
 use crate::render::Renderer;
@@ -51,7 +51,9 @@ pub async fn run(Cli { global, mut turn, command }: Cli) -> Result<u8> {
         Command::Sessions { action: Some(Sessions::Show { id }), .. } => sessions::show(invocation, id).await,
         Command::Attach { id } => sessions::attach(invocation, id).await,
         Command::Cancel { id } => sessions::cancel(invocation, id).await,
-        Command::Audit { page } => audit::show(invocation, &page).await,
+        Command::Audit { action: Some(Audit::Gaps), .. } => audit::gaps(invocation).await,
+        Command::Init => tasks::init(invocation).await,
+        Command::Audit { action: None, page } => audit::show(invocation, &page).await,
         Command::Daemon(action) => daemon::manage(invocation, action).await,
     }
 }

@@ -1,17 +1,28 @@
-//! `tasks` and `trust`.
+//! `tasks`, `init` and `trust`.
 
 use anyhow::Result;
 use devhelp_proto::exit;
-use devhelp_proto::text::{command_line, visible};
-use devhelp_proto::v1::{ListTasksRequest, Task, TrustRequest};
+use devhelp_proto::text::{command_line, count, visible};
+use devhelp_proto::v1::{InitRequest, ListTasksReply, ListTasksRequest, Task, TrustRequest};
 
 use super::Invocation;
+use crate::render::ProgressBar;
 use crate::{screen, table};
 
 pub async fn list(invocation: &Invocation, query: String) -> Result<u8> {
-    let nothing = if query.is_empty() { "No tasks found. Declare some in devhelp.toml." } else { "No task matches." };
+    let nothing = if query.is_empty() {
+        "No tasks found. Declare some in devhelp.toml, which `devhelp init` starts."
+    } else {
+        "No task matches."
+    };
     let request = ListTasksRequest { caller: invocation.caller(false)?, query };
-    let reply = invocation.client().await?.list_tasks(request).await?.into_inner();
+    let mut replies = invocation.client().await?.list_tasks(request).await?.into_inner();
+    let (mut reply, mut bar) = (ListTasksReply::default(), ProgressBar::default());
+    while let Some(next) = replies.message().await? {
+        next.downloading.iter().for_each(|progress| bar.show(progress));
+        reply = next;
+    }
+    reply.notice.iter().for_each(|notice| screen::note(&visible(notice)));
     for problem in &reply.problems {
         screen::note(&format!("Skipped {}", visible(problem)));
     }
@@ -28,6 +39,17 @@ pub async fn list(invocation: &Invocation, query: String) -> Result<u8> {
 fn row(task: Task) -> [String; 3] {
     let usage = [vec![task.id], task.params].concat().join(" ");
     [usage, task.runner, task.description.unwrap_or_else(|| command_line(&task.argv))]
+}
+
+pub async fn init(invocation: &Invocation) -> Result<u8> {
+    let request = InitRequest { caller: invocation.caller(false)? };
+    let reply = invocation.client().await?.init(request).await?.into_inner();
+    let (file, tasks) = (visible(&reply.file), count(reply.tasks.into(), "task"));
+    match invocation.global.json {
+        true => screen::json_line(&reply)?,
+        false => screen::out(format!("Drafted {file} with {tasks}. Check it, then run `devhelp trust`.\n"))?,
+    }
+    Ok(exit::DONE)
 }
 
 pub async fn trust(invocation: &Invocation) -> Result<u8> {

@@ -8,7 +8,7 @@ use devhelp_proto::text::{command_line, count, grouped, inert, quote, visible};
 use devhelp_proto::v1::event::Kind;
 use devhelp_proto::v1::{Event, Finished, Running, Started, Usage};
 
-use super::Renderer;
+use super::{ProgressBar, Renderer};
 use crate::screen::{self, styled};
 
 const QUIET: Style = Style::new().dimmed();
@@ -41,6 +41,7 @@ pub struct Human {
     mid_line: [bool; 2],
     /// The last output ended in a CR, whose LF may still come.
     after_cr: bool,
+    bar: ProgressBar,
 }
 
 impl Renderer for Human {
@@ -49,7 +50,8 @@ impl Renderer for Human {
         match kind {
             Kind::Started(started) => self.started(started)?,
             Kind::Text(text) => self.write_text(Channel::Out, &text.text)?,
-            Kind::Reasoning(_) => {}
+            Kind::Downloading(progress) if self.layout == Layout::Turn => self.bar.show(progress),
+            Kind::Reasoning(_) | Kind::Downloading(_) => {}
             Kind::Tool(tool) => self.narrate(&format!("· {} {}", tool.name, tool.summary), QUIET)?,
             Kind::Running(running) => {
                 let aside = if running.confinement.contains("rehearsal") { "  (on a copy)" } else { "" };
@@ -102,7 +104,7 @@ impl Human {
         };
         let narrates =
             matches!(layout, Layout::Turn | Layout::Replay) || (layout == Layout::Run && io::stderr().is_terminal());
-        Self { layout, colour, narrates, mid_line: [false; 2], after_cr: false }
+        Self { layout, colour, narrates, mid_line: [false; 2], after_cr: false, bar: ProgressBar::default() }
     }
 
     fn started(&mut self, started: &Started) -> io::Result<()> {

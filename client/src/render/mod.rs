@@ -2,6 +2,7 @@
 
 mod captured;
 mod human;
+mod progress;
 
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
@@ -10,6 +11,8 @@ use devhelp_proto::v1::{Answered, Event, Question};
 
 pub use captured::Captured;
 pub use human::{Human, Layout};
+
+pub use progress::ProgressBar;
 
 use crate::screen::{self, styled};
 
@@ -35,7 +38,9 @@ pub fn choose(json: bool, layout: Layout) -> Box<dyn Renderer> {
 pub fn question(question: &Question, colour: bool) -> String {
     // A command's raw output may have left the terminal hiding text.
     let reset = if colour { "\x1b[0m" } else { "" };
-    let lines: String = question.lines.iter().map(|line| format!("  {}\n", visible(line))).collect();
+    let options = question.options.iter().zip(1..).map(|(option, number)| format!("  {number}. {option}"));
+    let lines: String =
+        question.lines.iter().cloned().chain(options).map(|line| format!("  {}\n", visible(&line))).collect();
     let always = question.always.as_ref().map(|meaning| format!("a: {}", visible(meaning)));
     let keys: Vec<String> =
         always.into_iter().chain(question.has_details.then(|| "d: show the diff".to_owned())).collect();
@@ -50,7 +55,12 @@ pub fn question(question: &Question, colour: bool) -> String {
 pub fn prompt(question: &Question, colour: bool) -> String {
     let (always, details) =
         (question.always.as_ref().map_or("", |_| "/a"), if question.has_details { "/d" } else { "" });
-    format!("{} [y/N{always}{details}] ", styled(&visible(&question.prompt), Style::new().bold(), colour))
+    let keys = match question.options.len() {
+        0 => format!("y/N{always}{details}"),
+        1 => "1, or Enter for none".to_owned(),
+        last => format!("1-{last}, or Enter for none"),
+    };
+    format!("{} [{keys}] ", styled(&visible(&question.prompt), Style::new().bold(), colour))
 }
 
 pub fn diff(diff: &str, colour: bool) -> String {

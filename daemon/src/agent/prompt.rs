@@ -16,12 +16,33 @@ const TASKS_PER_MESSAGE: usize = 12;
 
 pub fn preamble(setting: &Setting) -> Result<Preamble> {
     let mut system = SYSTEM.replace("{root}", &setting.workspace().key());
+    system.extend(checks(setting));
     for (file, text) in instructions(setting)? {
         system += &format!("\n<instructions file={file:?}>\n{}\n</instructions>\n", text.trim_end());
     }
     let allows_commands = setting.catalog().rules()?.commands;
     let tools = tools::DEFINITIONS.iter().filter(|tool| allows_commands || tool.name != tools::EXEC);
     Ok(Preamble { system: setting.masker().mask(&system), tools: tools.cloned().collect() })
+}
+
+/// The tasks by which this repository's work is verified.
+fn checks(setting: &Setting) -> Option<String> {
+    const KINDS: [&[&str]; 4] = [
+        &["typecheck", "type-check", "check-types", "types", "check"],
+        &["lint", "clippy", "vet"],
+        &["test", "tests"],
+        &["build"],
+    ];
+    let found = KINDS.iter().filter_map(|names| {
+        let named = setting
+            .catalog()
+            .listed()
+            .filter(|task| task.dir == ".")
+            .filter_map(|task| Some((task, names.iter().position(|name| *name == task.name)?)));
+        Some(named.min_by_key(|(task, position)| (task.is_standard, *position))?.0.id.as_str())
+    });
+    let found = found.collect::<Vec<_>>().join(", ");
+    (!found.is_empty()).then(|| format!("- This repository's checks are the tasks {found}. After a change, run those that apply, and say which ran and which did not.\n"))
 }
 
 /// Each directory's `AGENTS.md`, or else its `CLAUDE.md`, from the root down to where the user is.
@@ -53,11 +74,8 @@ pub fn context(work: &Work, prompt: &str, piped: &str) -> String {
     let (catalog, here) = (setting.catalog(), setting.workspace().here());
     let mut seen = HashSet::new();
     let likeliest = catalog.rank(prompt, &here).into_iter().map(|ranked| ranked.task).chain(catalog.listed());
-    let lines: Vec<String> = likeliest
-        .filter(|task| seen.insert(&task.id))
-        .take(TASKS_PER_MESSAGE)
-        .map(|task| format!("{}: {}", task.usage(), task.about()))
-        .collect();
+    let lines: Vec<String> =
+        likeliest.filter(|task| seen.insert(&task.id)).take(TASKS_PER_MESSAGE).map(|task| task.for_model()).collect();
     let mut context = match catalog.listed().count() {
         0 => "<tasks>This repository defines no tasks.</tasks>".to_owned(),
         total => format!("<tasks shown=\"{} of {total}\">\n{}\n</tasks>", lines.len(), lines.join("\n")),

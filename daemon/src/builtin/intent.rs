@@ -1,6 +1,6 @@
 //! Tells a request to do something from a question. In doubt it is a question, because then nothing runs.
 
-use crate::tasks::words;
+use crate::ranking::words;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Intent {

@@ -1,62 +1,109 @@
 //! Decides whether a request clearly means one task, and with which arguments.
+//!
+//! Only keywords can make a match clear. Nearness in meaning finds near misses just as well, so it only ever offers.
 
-use crate::tasks::{Catalog, Ranked, Task, terms};
+use crate::ranking::{Ranked, terms};
+use crate::tasks::{Catalog, Task};
 
-const MOST_NEAR: usize = 5;
-
-pub enum Match<'a> {
-    /// With its arguments, as far as the request gives them.
-    Clear(&'a Task, Vec<String>),
-    Near(Vec<&'a Task>),
+/// A task, with its arguments as far as the request gives them.
+pub struct Choice<'a> {
+    pub task: &'a Task,
+    pub args: Vec<String>,
 }
 
-pub fn find<'a>(catalog: &'a Catalog, request: &str, here: &str) -> Match<'a> {
+pub fn clear_match<'a>(catalog: &'a Catalog, request: &str, here: &str) -> Option<Choice<'a>> {
     let ranked = catalog.rank(request, here);
     let by_description = terms(request).len() > 1;
-    let fitting: Vec<&Ranked> =
-        ranked.iter().filter(|ranked| ranked.explains_request && (ranked.name_share > 0.0 || by_description)).collect();
+    let fits = |ranked: &&Ranked| {
+        let takes_the_rest = || {
+            ranked.name_share == 1.0
+                && ranked.task.declared.is_some()
+                && arguments(ranked.task, request).is_some_and(|(_, unused)| unused == 0)
+        };
+        (ranked.explains_request && (ranked.name_share > 0.0 || by_description)) || takes_the_rest()
+    };
+    let fitting: Vec<&Ranked> = ranked.iter().filter(fits).collect();
     let best = fitting.iter().map(|ranked| standing(ranked, here)).max();
-    match fitting.iter().filter(|ranked| Some(standing(ranked, here)) == best).collect::<Vec<_>>()[..] {
-        [only] => match arguments(only.task, request) {
-            Some(args) => Match::Clear(only.task, args),
-            None => Match::Near(vec![only.task]),
-        },
+    let task = match fitting.into_iter().filter(|ranked| Some(standing(ranked, here)) == best).collect::<Vec<_>>()[..] {
+        [only] => only.task,
         // Of `test` and `tests`, the one that runs the other is the one that people use.
-        [a, b] | [b, a] if a.name_share == 1.0 && a.task.calls.contains(&b.task.name) && a.task.dir == b.task.dir => {
-            Match::Clear(a.task, Vec::new())
-        }
-        _ => Match::Near(ranked.iter().take(MOST_NEAR).map(|ranked| ranked.task).collect()),
-    }
+        [a, b] | [b, a] if a.name_share == 1.0 && a.task.dir == b.task.dir && runs(a.task, b.task) => a.task,
+        _ => return None,
+    };
+    Some(Choice { task, args: arguments(task, request)?.0 })
+}
+
+fn runs(outer: &Task, inner: &Task) -> bool {
+    (outer.runner == inner.runner && outer.calls.contains(&inner.name))
+        || (outer.runner != inner.runner && outer.body.contains(&format!("{} ", inner.runner)))
 }
 
 /// Among tasks that fit, one is clear only if it stands alone at the top of this order.
 fn standing(ranked: &Ranked, here: &str) -> impl Ord + use<> {
     let (task, is_named) = (ranked.task, ranked.name_share == 1.0);
     let is_here = task.dir == here && here != ".";
-    // A runner's task usually wraps the script of the same name.
-    let if_named = (terms(&task.name).len() * usize::from(task.runner != "script"), is_here, task.declared.is_some());
+    // A runner's task usually wraps the script, or the tool's own command, of the same name.
+    let if_named = (
+        terms(task.telling_name()).len(),
+        is_here,
+        task.declared.is_some(),
+        !task.is_standard,
+        task.runner != "script",
+    );
     (is_named, ranked.is_at_hand, is_named.then_some(if_named))
 }
 
-/// Fills parameters from their choices, up to the first that has neither a value nor a default.
+impl<'a> Choice<'a> {
+    /// For a task that is only offered: with the arguments that the request names beyond doubt.
+    pub fn offered(task: &'a Task, request: &str) -> Self {
+        let args = arguments(task, request).map(|(args, _)| args).unwrap_or_default();
+        let are_choices = task.params.iter().take(args.len()).all(|param| !param.choices.is_empty());
+        Self { task, args: if are_choices { args } else { Vec::new() } }
+    }
+
+    pub fn missing_parameter(&self) -> Option<&'a crate::tasks::Param> {
+        self.task.params.iter().skip(self.args.len()).find(|param| param.default.is_none())
+    }
+}
+
+/// Fills parameters up to the first that has neither a value nor a default, and counts the request's words left over.
 /// `None` when the request names more choices than the task can take.
-fn arguments(task: &Task, request: &str) -> Option<Vec<String>> {
+fn arguments(task: &Task, request: &str) -> Option<(Vec<String>, usize)> {
     let said = terms(request);
+    let params = || task.params.iter().filter(|_| task.declared.is_some());
+    let own_words = params()
+        .flat_map(|param| param.choices.iter().chain([&param.name]))
+        .chain([&task.name])
+        .chain(&task.description);
+    let own_terms: Vec<String> = own_words.flat_map(|text| terms(text)).collect();
+    let tokens = request
+        .split_whitespace()
+        .map(|token| token.trim_matches(['"', '\'', '`', ',', '?', '!']).trim_end_matches('.'));
+    let mut spare: Vec<&str> =
+        tokens.filter(|token| terms(token).iter().any(|term| !own_terms.contains(term))).collect();
     let mut args = Vec::new();
-    for param in task.params.iter().filter(|_| task.declared.is_some()) {
+    for param in params() {
         let is_said = |choice: &&String| {
             let choice = terms(choice);
             !choice.is_empty() && said.windows(choice.len()).any(|words| words == choice)
         };
-        let named: Vec<&String> = param.choices.iter().filter(is_said).collect();
-        let within_another =
-            |choice: &String| named.iter().any(|other| *other != choice && other.contains(choice.as_str()));
-        match (&named.iter().filter(|choice| !within_another(choice)).collect::<Vec<_>>()[..], &param.default) {
-            ([choice], _) => args.push(choice.to_string()),
+        let named: Vec<&str> = param.choices.iter().filter(is_said).map(String::as_str).collect();
+        let mut values: Vec<&str> = named
+            .iter()
+            .copied()
+            .filter(|choice| !named.iter().any(|other| other != choice && other.contains(choice)))
+            .collect();
+        if param.choices.is_empty() {
+            values.extend(
+                spare.iter().position(|token| param.check(token).is_ok()).map(|position| spare.remove(position)),
+            );
+        }
+        match (&values[..], &param.default) {
+            ([value], _) => args.push(value.to_string()),
             ([], Some(default)) => args.push(default.clone()),
             ([], None) => break,
             _ => return None,
         }
     }
-    Some(args)
+    Some((args, spare.len()))
 }

@@ -1,93 +1,164 @@
-//! The model that needs no key. It matches a request to a task by keywords, and writes no prose of its own.
+//! The model that needs no key. It matches a request to a task or a passage, and writes no prose of its own.
 
 mod intent;
 mod matching;
+mod wording;
 
 use anyhow::Result;
-use devhelp_proto::text::{command_line, quote, visible};
-use serde_json::json;
+use serde_json::{Value, json};
 
+use crate::docs::best_passages;
 use crate::event::Event;
 use crate::model::{Block, Call, Message, Reply, Stop, Transcript};
-use crate::tasks::{FILE, Task};
-use crate::tools::RUN_TASK;
+use crate::ranking::{Ranked, words};
+use crate::tools::{ASK_USER, RUN_TASK, chosen_option};
 use crate::work::Work;
 use intent::Intent;
-use matching::Match;
+use matching::{Choice, clear_match};
+
+const MOST_OFFERED: usize = 4;
+/// Above this, a task is given as the likely answer to a question.
+const LIKELY: f32 = 0.35;
+/// Stands between an option's command and its description.
+const OPTION_SEPARATOR: &str = "  · ";
+
+enum Move {
+    Say(String, Stop),
+    Call(&'static str, Value),
+}
 
 pub async fn reply(work: &Work, transcript: &Transcript) -> Result<Reply> {
-    let (text, stop) = match transcript.messages.last() {
-        Some(Message::User { prompt, .. }) => {
-            let catalog = work.setting.catalog();
-            match (matching::find(catalog, prompt, &work.workspace().here()), intent::of(prompt)) {
-                (Match::Clear(task, args), Intent::Explain) => (explain(task, &args), Stop::Done),
-                (Match::Clear(task, args), Intent::Run) => match missing_parameter(task, &args) {
-                    None => return Ok(call(task, &args)),
-                    Some(name) => (
-                        format!("Nothing ran: the request gives no {name}.\n\n{}", explain(task, &args)),
-                        Stop::NoMatch,
-                    ),
-                },
-                (Match::Near(tasks), _) => (near_misses(&tasks, catalog.tasks.is_empty()), Stop::NoMatch),
-            }
+    let next = match transcript.messages.last() {
+        Some(Message::User { prompt, .. }) if intent::of(prompt) == Intent::Run => act(work, prompt).await?,
+        Some(Message::User { prompt, .. }) => answer(work, prompt).await?,
+        Some(Message::Result { content, .. })
+            if transcript.calls().last().is_some_and(|call| call.name == ASK_USER) =>
+        {
+            follow_pick(work, content)
         }
         // A result's first line says how it came out.
         Some(Message::Result { content, .. }) => {
-            (format!("{}\n", content.lines().next().unwrap_or_default()), Stop::Done)
+            Move::Say(format!("{}\n", content.lines().next().unwrap_or_default()), Stop::Done)
         }
-        _ => (String::new(), Stop::Done),
+        _ => Move::Say(String::new(), Stop::Done),
     };
-    let text = work.mask(&text);
-    work.emit(Event::Text(text.clone())).await?;
-    Ok(Reply { blocks: vec![Block::Text(text)], stop, usage: None })
-}
-
-fn call(task: &Task, args: &[String]) -> Reply {
-    let arguments = json!({"task": task.id, "args": args}).to_string();
-    let call = Call { name: RUN_TASK.to_owned(), arguments, ..Call::default() };
-    Reply { blocks: vec![Block::Call(call)], stop: Stop::Calls, usage: None }
-}
-
-fn missing_parameter<'a>(task: &'a Task, args: &[String]) -> Option<&'a str> {
-    task.params.iter().skip(args.len()).find(|param| param.default.is_none()).map(|param| param.name.as_str())
-}
-
-fn explain(task: &Task, args: &[String]) -> String {
-    let open: String = task.params.iter().skip(args.len()).map(|param| format!(" {}", param.usage())).collect();
-    let through_devhelp =
-        format!("devhelp run {}{open}", command_line(&[std::slice::from_ref(&task.id), args].concat()));
-    let values = task.params.iter().zip(args).map(|(param, value)| (param.name.clone(), value.clone())).collect();
-    let change_dir = if task.dir == "." { String::new() } else { format!("cd {} && ", quote(&task.dir)) };
-    let mut lines = Vec::new();
-    lines.extend(task.description.iter().flat_map(|description| [description.clone(), String::new()]));
-    match &task.declared {
-        Some(declared) => {
-            lines.extend([format!("    {through_devhelp}"), String::new()]);
-            lines.push(format!("It runs: {change_dir}{}", command_line(&task.argv_with(args, &values))));
-            lines
-                .extend((!declared.needs.is_empty()).then(|| format!("First it needs: {}", declared.needs.join(", "))));
+    let (block, stop) = match next {
+        Move::Call(name, arguments) => (
+            Block::Call(Call { name: name.to_owned(), arguments: arguments.to_string(), ..Call::default() }),
+            Stop::Calls,
+        ),
+        Move::Say(text, stop) => {
+            work.emit(Event::Text(work.mask(&text))).await?;
+            (Block::Text(work.mask(&text)), stop)
         }
-        None => {
-            lines.extend([format!("    {change_dir}{}{open}", command_line(&task.argv)), String::new()]);
-            lines.push(format!("Or: {through_devhelp}"));
-        }
-    }
-    lines.push(format!("Source: {}", task.source()));
-    lines.iter().map(|line| format!("{}\n", visible(line))).collect()
+    };
+    Ok(Reply { blocks: vec![block], stop, usage: None })
 }
 
-fn near_misses(tasks: &[&Task], none_defined: bool) -> String {
-    if none_defined {
-        return format!(
-            "This repository has no tasks that devhelp can find, so nothing ran. Declare some in {FILE}.\n"
-        );
+async fn act(work: &Work, request: &str) -> Result<Move> {
+    let catalog = work.setting.catalog();
+    if let Some(choice) = clear_match(catalog, request, &work.workspace().here()) {
+        return Ok(run(work, &choice));
     }
-    if tasks.is_empty() {
-        return "No task fits, so nothing ran. `devhelp tasks` lists them all.\n".to_owned();
+    note_unmatched(work, request)?;
+    let offered = offers(&work.rank(&work.setting.survey, request).await?, request);
+    Ok(match &offered[..] {
+        [] => Move::Say(wording::nothing_fits(catalog), Stop::NoMatch),
+        _ if work.can_ask() => pick("No task is a clear match. Run one of these?", &offered),
+        _ => Move::Say(
+            format!("No task is a clear match, so nothing ran. The nearest:\n\n{}", wording::list(&offered)),
+            Stop::NoMatch,
+        ),
+    })
+}
+
+fn run(work: &Work, choice: &Choice) -> Move {
+    let Some(missing) = choice.missing_parameter() else {
+        return Move::Call(RUN_TASK, json!({"task": choice.task.id, "args": choice.args}));
+    };
+    if work.can_ask()
+        && (1..=MOST_OFFERED).contains(&missing.choices.len())
+        && choice.task.params[choice.args.len()].name == missing.name
+    {
+        let with = |value: &String| Choice {
+            task: choice.task,
+            args: [&choice.args[..], std::slice::from_ref(value)].concat(),
+        };
+        return pick(&format!("Which {}?", missing.name), &missing.choices.iter().map(with).collect::<Vec<_>>());
     }
-    let list: String = tasks
+    Move::Say(
+        format!("Nothing ran: the request gives no {}.\n\n{}", missing.name, choice.explain(work.setting.catalog())),
+        Stop::NoMatch,
+    )
+}
+
+fn pick(question: &str, choices: &[Choice]) -> Move {
+    let options =
+        choices.iter().map(|choice| format!("{}{OPTION_SEPARATOR}{}", choice.invocation(), choice.task.about()));
+    Move::Call(ASK_USER, json!({"question": question, "options": options.collect::<Vec<_>>()}))
+}
+
+fn follow_pick(work: &Work, result: &str) -> Move {
+    let picked = chosen_option(result).and_then(|option| shlex::split(option.split(OPTION_SEPARATOR).next()?));
+    let choice = picked.and_then(|words| {
+        let task = work.setting.catalog().find(words.first()?, ".").ok()?;
+        let is_given = |(word, param): &(&String, &crate::tasks::Param)| **word != param.usage();
+        Some(Choice {
+            task,
+            args: words[1..].iter().zip(&task.params).take_while(is_given).map(|(word, _)| word.clone()).collect(),
+        })
+    });
+    choice.map_or(Move::Say("Nothing ran.\n".to_owned(), Stop::NoMatch), |choice| run(work, &choice))
+}
+
+/// Runs nothing.
+async fn answer(work: &Work, question: &str) -> Result<Move> {
+    let (survey, catalog) = (&work.setting.survey, work.setting.catalog());
+    let said = words(question);
+    let asks_where = said.iter().any(|word| word == "where");
+    // "Is payments deployed?" holds a task's name too, and is not about how to run that task.
+    let asks_how = said.iter().any(|word| ["how", "command", "should", "can"].contains(&word.as_str()));
+    if let Some(choice) = clear_match(catalog, question, &work.workspace().here()).filter(|_| asks_how && !asks_where) {
+        return Ok(Move::Say(choice.explain(catalog), Stop::Done));
+    }
+    let ranked = work.rank(survey, question).await?;
+    let offered = offers(&ranked, question);
+    let is_likely =
+        |best: &Ranked| best.explains_request || best.similarity.is_some_and(|similarity| similarity >= LIKELY);
+    if let (false, Some(true), [best, others @ ..]) = (asks_where, ranked.first().map(is_likely), &offered[..]) {
+        let others = if others.is_empty() {
+            String::new()
+        } else {
+            format!("\nOthers that may fit:\n\n{}", wording::list(others))
+        };
+        return Ok(Move::Say(format!("The likeliest task:\n\n{}{others}", best.explain(catalog)), Stop::Done));
+    }
+    let passages =
+        best_passages(survey, &work.setting.view, work.embedder().await?.as_ref(), question, asks_where).await?;
+    let mut parts = Vec::from_iter(
+        (!passages.is_empty()).then(|| format!("The nearest passages:\n\n{}", wording::passages(&passages))),
+    );
+    parts.extend(
+        (!offered.is_empty() && (passages.is_empty() || !asks_where))
+            .then(|| format!("The nearest tasks:\n\n{}", wording::list(&offered))),
+    );
+    if passages.is_empty() {
+        note_unmatched(work, question)?;
+        parts.insert(0, "Nothing here clearly answers that.\n".to_owned());
+    }
+    Ok(Move::Say(parts.join("\n"), if passages.is_empty() { Stop::NoMatch } else { Stop::Done }))
+}
+
+fn offers<'a>(ranked: &[Ranked<'a>], request: &str) -> Vec<Choice<'a>> {
+    ranked
         .iter()
-        .map(|task| format!("    devhelp run {}  ({})\n", visible(&task.usage()), visible(&task.about())))
-        .collect();
-    format!("No task is a clear match, so nothing ran. The nearest:\n\n{list}")
+        .take(MOST_OFFERED)
+        .filter(|ranked| ranked.is_related())
+        .map(|ranked| Choice::offered(ranked.task, request))
+        .collect()
+}
+
+/// For `devhelp audit gaps`.
+fn note_unmatched(work: &Work, request: &str) -> Result<()> {
+    work.audit("unmatched", [json!({"request": &request[..request.floor_char_boundary(300)]})])
 }

@@ -104,7 +104,7 @@ impl Consent<'_> {
             return Ok(Ok(Clearance { power, dotenv, by, waited: false }));
         }
         let only_dotenv = power == Power::default();
-        let grant = if let Why::Escalation(escalation) = why { self.grant_for(escalation) } else { None };
+        let grant = why.escalation().and_then(|escalation| self.grant_for(escalation));
         let mut question = question::to_run(self.plan, self.reason, power, why, facts.tier, &unseen, after_failure);
         question.always = grant.as_ref().map(|_| "yes, and every time until the task changes".to_owned());
         let answer = if only_dotenv && !work.can_ask() { Answer::No } else { self.record.ask(question, None).await? };
@@ -127,6 +127,7 @@ impl Consent<'_> {
         let (work, plan) = (self.record.work, self.plan);
         let kind = match plan.task.as_ref().map(|task| &task.declared) {
             None => Kind::Command,
+            Some(None) if plan.task.as_ref().is_some_and(|task| task.installs) => Kind::Install,
             Some(None) => Kind::Discovered { outward: plan.outward.is_some() },
             Some(Some(declared)) if declared.access == Access::Write => Kind::Write,
             Some(Some(declared)) => Kind::Read {
@@ -140,7 +141,7 @@ impl Consent<'_> {
     }
 
     fn standing_yes(&self, grants: &Grants, facts: Facts, why: Why, is_offer: bool) -> Option<&'static str> {
-        let remembered = if let Why::Escalation(escalation) = why { self.remembered(grants, escalation) } else { None };
+        let remembered = why.escalation().and_then(|escalation| self.remembered(grants, escalation));
         // `--yes` was said to a command, not to more access than it asked for, and a guess never lifts the sandbox.
         let in_advance = self
             .in_advance(grants, facts)

@@ -17,6 +17,7 @@ mod verdict;
 
 use anyhow::Result;
 use devhelp_proto::command::Command;
+use serde_json::json;
 
 pub use grants::{Advance, Grant, StoredGrant, revoke};
 pub use policy::Escalation;
@@ -24,8 +25,10 @@ pub use restore::{apply_scratch, diff_scratch, undo};
 pub use trust::trust;
 pub use verdict::{Fate, NOT_RUN, OUTCOME_UNKNOWN, Verdict};
 
+use crate::event::{Answer, Question};
 use crate::work::Work;
 use dispatch::Dispatch;
+use record::Record;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Subject {
@@ -45,4 +48,21 @@ pub struct Request {
 /// An error here means that devhelp itself cannot go on, as when the audit log cannot be written.
 pub async fn dispatch(work: &Work, request: &Request) -> Result<Verdict> {
     Dispatch::new(work, request).carry_out(&mut Vec::new()).await
+}
+
+/// Has the user choose among options. A choice approves nothing.
+pub async fn choose(work: &Work, call: &str, question: &str, options: &[String]) -> Result<Verdict> {
+    let mut record = Record::new(work);
+    record.open(json!({"tool": "ask_user"}), json!({}), Some(call))?;
+    let question = Question {
+        options: options.iter().map(|option| work.mask(option)).collect(),
+        ..Question::new(vec![question.to_owned()], "Which one?")
+    };
+    let verdict = record.ask(question, None).await.map(|answer| match answer {
+        Answer::Option(number) => Verdict::Chosen(options.get(number - 1).cloned()),
+        _ if work.cancel.is_cancelled() => Verdict::Cancelled,
+        _ if work.can_ask() => Verdict::Chosen(None),
+        _ => Verdict::NotApproved(record.denial(None)),
+    });
+    record.close(verdict)
 }

@@ -16,9 +16,17 @@ pub enum Escalation {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     Command,
-    Discovered { outward: bool },
+    Discovered {
+        outward: bool,
+    },
+    /// It installs dependencies.
+    Install,
     Write,
-    Read { network: bool, secrets: bool, trusted: bool },
+    Read {
+        network: bool,
+        secrets: bool,
+        trusted: bool,
+    },
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -53,6 +61,7 @@ pub enum Why {
     WriteTask,
     Outward,
     NoSandbox,
+    Install,
     Escalation(Escalation),
     UnseenChanges,
 }
@@ -81,6 +90,10 @@ pub fn rule(facts: Facts) -> Ruling {
         (_, Some(asked @ Escalation::Unconfined)) if !trusted.unconfined => {
             Ruling::Ask(as_the_user, Why::Escalation(asked))
         }
+        // Installing writes a lockfile too, which without an overlay needs leave beforehand.
+        (Kind::Install, _) => {
+            Ruling::Ask(Power { network: true, write: tier == Tier::ReadOnly, ..trusted }, Why::Install)
+        }
         (_, Some(asked @ Escalation::Network)) if !trusted.network => {
             Ruling::Ask(Power { network: true, ..trusted }, Why::Escalation(asked))
         }
@@ -89,6 +102,16 @@ pub fn rule(facts: Facts) -> Ruling {
         }
         _ if unseen_changes && trusted != Power::default() => Ruling::Ask(trusted, Why::UnseenChanges),
         _ => Ruling::Run(trusted),
+    }
+}
+
+impl Why {
+    pub fn escalation(self) -> Option<Escalation> {
+        match self {
+            Self::Escalation(escalation) => Some(escalation),
+            Self::Install => Some(Escalation::Network),
+            _ => None,
+        }
     }
 }
 
@@ -120,10 +143,11 @@ mod tests {
     use super::*;
 
     fn facts() -> impl Strategy<Value = Facts> {
-        let kind = (0..4, any::<[bool; 3]>()).prop_map(|(kind, [a, b, trusted])| match kind {
+        let kind = (0..5, any::<[bool; 3]>()).prop_map(|(kind, [a, b, trusted])| match kind {
             0 => Kind::Command,
             1 => Kind::Discovered { outward: a },
             2 => Kind::Write,
+            3 => Kind::Install,
             _ => Kind::Read { network: a, secrets: b, trusted },
         });
         let escalation =

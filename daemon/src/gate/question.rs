@@ -22,7 +22,9 @@ pub fn to_run(
     after_failure: Option<&str>,
 ) -> Question {
     let mut lines = describe(plan, reason);
-    if let Some(task) = plan.task.as_ref().filter(|task| task.declared.is_none() && task.runner != "script") {
+    if let Some(task) =
+        plan.task.as_ref().filter(|task| task.declared.is_none() && task.runner != "script" && !task.is_standard)
+    {
         let more = task.body.lines().count().saturating_sub(BODY_LINES);
         let rest = (more > 0).then(|| format!("… and {more} more lines in {}", task.file));
         lines.extend(block("which runs", task.body.lines().take(BODY_LINES).chain(rest.as_deref())));
@@ -35,6 +37,7 @@ pub fn to_run(
         Why::Outward => {
             format!("it seems to reach outside the workspace: {}", plan.outward.as_deref().unwrap_or_default())
         }
+        Why::Install => "it downloads dependencies".to_owned(),
         Why::NoSandbox => "no sandbox confines it here".to_owned(),
         Why::Escalation(_) if after_failure.is_some() => {
             format!("it failed in the sandbox, and {}", after_failure.unwrap_or_default())
@@ -48,6 +51,9 @@ pub fn to_run(
     lines.extend((!unseen.is_empty()).then(|| field("careful", &unseen_line(unseen))));
     let access = match tier {
         _ if power.unconfined => "all of yours. What it does cannot be undone",
+        _ if power.write && power.network => {
+            "the network, package caches and the whole workspace. That cannot be undone"
+        }
         _ if power.write => "it can change or delete anything in the workspace. That cannot be undone",
         Tier::ReadOnly if power.network => {
             "the network, installed dependencies and package caches. That cannot be undone"

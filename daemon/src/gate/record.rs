@@ -36,7 +36,7 @@ impl<'a> Record<'a> {
         let verdict = verdict.and_then(|verdict| {
             match &verdict {
                 // Logged as they happened.
-                Verdict::Ran(_) | Verdict::Reviewed(_) => Ok(()),
+                Verdict::Ran(_) | Verdict::Reviewed(_) | Verdict::Chosen(_) => Ok(()),
                 Verdict::Previewed(_) => self.audit("finished", json!({"outcome": "dry run"})),
                 Verdict::Refused(reason) => refused("gate", reason),
                 Verdict::NotApproved(denial) => refused(denial.by(), "not approved"),
@@ -77,9 +77,10 @@ impl<'a> Record<'a> {
         }
         question.lines = question.lines.iter().map(|line| work.mask(line)).collect();
         question.has_details = details.is_some();
-        self.audit("asked", json!({"question": question.prompt, "shown": question.lines}))?;
+        let shown = [&question.lines[..], &question.options].concat();
+        self.audit("asked", json!({"question": question.prompt, "shown": shown}))?;
         self.set_state(DispatchState::Waiting)?;
-        let waiting = work.can_ask().then(|| work.daemon.questions.open(&id, question.always.is_some(), details));
+        let waiting = work.can_ask().then(|| work.daemon.questions.open(&id, question.clone(), details));
         work.emit(Event::Question { id: id.clone(), question }).await?;
         let (answer, by) = match waiting {
             None => (Answer::No, "no terminal"),
@@ -89,7 +90,7 @@ impl<'a> Record<'a> {
                 () = work.sink.abandoned() => (Answer::No, "no terminal"),
             },
         };
-        self.audit("answered", json!({"answer": answer, "by": by}))?;
+        self.audit("answered", json!({"answer": answer.to_string(), "by": by}))?;
         self.set_state(DispatchState::Requested)?;
         work.emit(Event::Answered { id, answer, by: by.to_owned() }).await?;
         Ok(answer)

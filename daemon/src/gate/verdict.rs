@@ -13,6 +13,8 @@ pub enum Verdict {
     Ran(Box<Report>),
     /// Files were to change, with no command.
     Reviewed(Fate),
+    /// The user was asked to choose, and took this option or none.
+    Chosen(Option<String>),
     /// An unknown task, a bad argument or a forbidden request.
     Refused(String),
     NotApproved(Denial),
@@ -97,6 +99,7 @@ impl fmt::Display for Verdict {
                 if matches!(fate, Fate::Nothing) { Ok(()) } else { write!(f, " {fate}") }
             }
             Self::Reviewed(fate) => fate.fmt(f),
+            Self::Chosen(option) => write!(f, "The user chose {}.", option.as_deref().unwrap_or("none")),
             Self::Refused(reason) => write!(f, "Refused: {reason}."),
             Self::NotApproved(denial) => write!(f, "Not approved: {denial}. Nothing ran.{}", denial.remedy()),
             Self::NeedUnmet { task, need, because } => {

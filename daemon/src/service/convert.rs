@@ -68,6 +68,7 @@ pub fn event(seq: u64, event: Event) -> v1::Event {
         Event::WouldRun(announcement) => Kind::WouldRun(running(announcement)),
         Event::Output(stream, text) => Kind::Output(v1::Output { stream: spelling(stream), data: text.into_bytes() }),
         Event::RawOutput(stream, data) => Kind::Output(v1::Output { stream: spelling(stream), data }),
+        Event::Downloading { done, total } => Kind::Downloading(v1::Downloading { done, total }),
         Event::Gap(bytes) => Kind::Gap(v1::Gap { bytes }),
         Event::Applied { summary, can_be_undone } => Kind::Applied(v1::Applied { summary, can_be_undone }),
         Event::Exited { dispatch, outcome, confinement } => Kind::Exited(v1::Exited {
@@ -80,10 +81,10 @@ pub fn event(seq: u64, event: Event) -> v1::Event {
             duration_ms: outcome.duration_ms,
             summary: outcome.to_string(),
         }),
-        Event::Question { id, question: Question { lines, prompt, always, has_details } } => {
-            Kind::Question(v1::Question { id, lines, prompt, always, has_details })
+        Event::Question { id, question: Question { lines, prompt, always, has_details, options } } => {
+            Kind::Question(v1::Question { id, lines, prompt, always, has_details, options })
         }
-        Event::Answered { id, answer, by } => Kind::Answered(v1::Answered { id, answer: spelling(answer), by }),
+        Event::Answered { id, answer, by } => Kind::Answered(v1::Answered { id, answer: answer.to_string(), by }),
         Event::Step { number, usage: used } => Kind::Step(v1::Step { number, usage: used.map(usage) }),
         Event::Finished(ending) => Kind::Finished(v1::Finished {
             status: spelling(ending.status),

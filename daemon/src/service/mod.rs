@@ -1,6 +1,7 @@
 //! The gRPC service. It converts and delegates, and decides nothing.
 
 mod convert;
+mod task_list;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -22,7 +23,7 @@ use crate::state::Daemon;
 use crate::tasks::FILE;
 use crate::work::Setting;
 use crate::workspace::Workspace;
-use crate::{event, gate};
+use crate::{event, gate, team};
 
 /// Room for the largest command together with the largest environment.
 const LARGEST_REQUEST: usize = COMMAND_BYTES + 8 * MIB;
@@ -56,6 +57,7 @@ impl Devhelp for Service {
     type AskStream = Events;
     type FollowStream = Events;
     type RunStream = Events;
+    type ListTasksStream = BoxStream<'static, Result<ListTasksReply, Status>>;
 
     async fn status(&self, _: Request<StatusRequest>) -> Reply<StatusReply> {
         Ok(Response::new(StatusReply {
@@ -132,7 +134,15 @@ impl Devhelp for Service {
     async fn answer(&self, request: Request<AnswerRequest>) -> Reply<AnswerReply> {
         let AnswerRequest { question, answer } = request.into_inner();
         reply(async {
-            Ok(AnswerReply { accepted: self.0.questions.answer(&question, from_json("answer", answer.into())?) })
+            Ok(AnswerReply {
+                accepted: self.0.questions.answer(
+                    &question,
+                    answer.parse().map_or_else(
+                        |_| from_json("answer", answer.as_str().into()),
+                        |number| Ok(event::Answer::Option(number)),
+                    )?,
+                ),
+            })
         })
         .await
     }
@@ -149,18 +159,36 @@ impl Devhelp for Service {
         .await
     }
 
-    async fn list_tasks(&self, request: Request<ListTasksRequest>) -> Reply<ListTasksReply> {
+    async fn list_tasks(&self, request: Request<ListTasksRequest>) -> Reply<Self::ListTasksStream> {
         let ListTasksRequest { caller, query } = request.into_inner();
+        reply(async { Ok(task_list::stream(self.0.clone(), convert::caller(caller)?, query).boxed()) }).await
+    }
+
+    async fn init(&self, request: Request<InitRequest>) -> Reply<InitReply> {
         reply(async {
-            let (_, workspace, survey) = self.0.survey(&convert::caller(caller)?).await?;
-            let catalog = &survey.catalog;
-            let tasks = match query.trim() {
-                "" => catalog.listed().map(convert::task).collect(),
-                query => {
-                    catalog.rank(query, &workspace.here()).iter().map(|ranked| convert::task(ranked.task)).collect()
-                }
-            };
-            Ok(ListTasksReply { tasks, problems: catalog.problems.clone() })
+            let (_, workspace, survey) = self.0.survey(&convert::caller(request.into_inner().caller)?).await?;
+            Ok(InitReply {
+                tasks: team::init(&self.0, &survey)? as u32,
+                file: workspace.root.join(FILE).to_string_lossy().into_owned(),
+            })
+        })
+        .await
+    }
+
+    async fn list_gaps(&self, request: Request<ListGapsRequest>) -> Reply<ListGapsReply> {
+        reply(async {
+            let (daemon, (.., survey)) =
+                (self.0.clone(), self.0.survey(&convert::caller(request.into_inner().caller)?).await?);
+            let gaps =
+                tokio::task::spawn_blocking(move || team::gaps(&daemon.audit, &survey)).await??.into_iter().zip(1..);
+            let gaps = gaps.map(|(gap, id)| TaskGap {
+                id: format!("{id}"),
+                kind: gap.kind.to_owned(),
+                request: gap.request,
+                count: gap.count,
+                entry: gap.entry,
+            });
+            Ok(ListGapsReply { gaps: gaps.collect() })
         })
         .await
     }

@@ -82,6 +82,7 @@ pub async fn start(daemon: &Arc<Daemon>, caller: Caller, options: TurnOptions) -
         setting,
         sandbox,
         spare: Default::default(),
+        embedder: Default::default(),
         actor: if matches!(model, Model::Builtin) { Actor::Builtin } else { Actor::Model(model.name().to_owned()) },
         dry_run: options.dry_run,
         grants,

@@ -85,7 +85,7 @@ impl Survey {
         let secret_files =
             secret_files.and_then(|rules| SecretFiles::new(workspace, home, &user_hidden, &rules.hidden));
         let found = walk::walk(root, secret_files.as_ref().ok());
-        let (catalog, consulted) = Catalog::new(root, declarations, &found.task_files);
+        let (catalog, consulted) = Catalog::new(root, declarations, &found.task_files, found.docs);
         freshness.cover(found.dirs, found.ignore_files.into_iter().chain(consulted).collect());
         Self {
             root: root.clone(),

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{Folder, IgnoreRules, SELF_IGNORING};
+use crate::docs::is_doc;
 use crate::secrets::SecretFiles;
 use crate::tasks;
 
@@ -15,6 +16,7 @@ pub struct Found {
     pub ignore_files: Vec<PathBuf>,
     /// Relative to the root.
     pub task_files: Vec<String>,
+    pub docs: Vec<String>,
     pub secret_paths: Vec<PathBuf>,
     pub build_dirs: Vec<PathBuf>,
     pub dependency_dirs: Vec<PathBuf>,
@@ -24,6 +26,7 @@ pub struct Found {
 pub fn is_of_interest(path: &Path, secret_files: Option<&SecretFiles>) -> bool {
     path.ends_with(".gitignore")
         || tasks::may_define_tasks(path)
+        || is_doc(path)
         || secret_files.is_some_and(|secret| secret.names(path, false))
 }
 
@@ -55,6 +58,8 @@ pub fn walk(root: &Path, secret_files: Option<&SecretFiles>) -> Found {
                 // An ignored task file counts: it is someone's own, or was generated to be used.
                 if !is_secret && depth_in_ignored == 0 && tasks::may_define_tasks(&path) {
                     found.task_files.extend(path.to_str().map(str::to_owned));
+                } else if !is_secret && depth_in_ignored == 0 && is_doc(&path) && tasks::is_own(&dir) {
+                    found.docs.extend(path.to_str().map(str::to_owned));
                 }
                 continue;
             }

@@ -7,8 +7,9 @@ use std::sync::OnceLock;
 use devhelp_proto::exit::BadInput;
 
 use super::declared::{self, Declarations, Rules};
-use super::rank::{Index, Ranked};
 use super::{Task, discover};
+use crate::docs::{self, Mention, Mentions};
+use crate::ranking::{Index, Ranked};
 
 const SUGGESTIONS: usize = 5;
 
@@ -16,6 +17,9 @@ pub struct Catalog {
     pub tasks: Vec<Task>,
     /// Task files that could not be read. Each costs only its own tasks.
     pub problems: Vec<String>,
+    /// Relative to the workspace, the most telling first.
+    pub docs: Vec<String>,
+    root: PathBuf,
     rules: Result<Rules, BadInput>,
     index: OnceLock<Index>,
 }
@@ -26,13 +30,19 @@ impl Catalog {
         root: &Path,
         Declarations { rules, mut tasks }: Declarations,
         task_files: &[String],
+        docs: Vec<String>,
     ) -> (Self, Vec<PathBuf>) {
         let mut found = discover::all(root, task_files);
         found.problems.splice(..0, rules.as_ref().err().map(BadInput::to_string));
         found.consulted.push(root.join(declared::FILE));
+        let docs = docs::most_telling(docs);
+        found.consulted.extend(docs.iter().map(|doc| root.join(doc)));
         tasks.extend(found.tasks);
         assign_ids(&mut tasks);
-        (Self { tasks, problems: found.problems, rules, index: OnceLock::new() }, found.consulted)
+        (
+            Self { tasks, problems: found.problems, docs, root: root.to_owned(), rules, index: OnceLock::new() },
+            found.consulted,
+        )
     }
 
     /// The variables and paths that any task declares as its secrets.
@@ -61,6 +71,7 @@ impl Catalog {
                     || wanted == short_id(task)
                     || wanted == format!("{}:{}", task.runner, short_id(task))
                     || wanted == format!("{}:{}:{}", task.runner, task.dir, task.name))
+                || (task.dir == here && task.aliases.iter().any(|alias| alias == wanted))
         };
         match self.tasks.iter().filter(is_meant).collect::<Vec<_>>()[..] {
             [task] => Ok(task),
@@ -71,7 +82,16 @@ impl Catalog {
 
     /// The tasks that share a word with the query, best first.
     pub fn rank(&self, query: &str, here: &str) -> Vec<Ranked<'_>> {
-        self.index.get_or_init(|| Index::new(&self.tasks)).rank(&self.tasks, query, here)
+        self.index().rank(&self.tasks, query, here)
+    }
+
+    /// Built on first use, since running a task by its id needs none of it.
+    pub fn index(&self) -> &Index {
+        self.index.get_or_init(|| Index::new(&self.tasks, Mentions::find(&self.root, &self.docs, &self.tasks)))
+    }
+
+    pub fn mentions_of(&self, task: &Task) -> &[Mention] {
+        self.tasks.element_offset(task).map_or(&[], |position| self.index().mentions.of(position))
     }
 
     pub fn listed(&self) -> impl Iterator<Item = &Task> {
@@ -102,14 +122,16 @@ fn short_id(task: &Task) -> String {
     }
 }
 
-/// A declared task always keeps its name; discovered tasks that share one get their runner in front.
+/// Of tasks that share a name, a declared one keeps it, or else the only one that the team wrote.
+/// The others get their runner in front.
 fn assign_ids(tasks: &mut [Task]) {
-    let mut users = HashMap::<String, usize>::new();
+    let precedence = |task: &Task| if task.declared.is_some() { 0 } else { 1 + usize::from(task.is_standard) };
+    let mut users = HashMap::<String, [usize; 3]>::new();
     for task in tasks.iter_mut() {
         task.id = short_id(task);
-        *users.entry(task.id.clone()).or_default() += 1;
+        users.entry(task.id.clone()).or_default()[precedence(task)] += 1;
     }
-    for task in tasks.iter_mut().filter(|task| task.declared.is_none() && users[&task.id] > 1) {
+    for task in tasks.iter_mut().filter(|task| users[&task.id][..=precedence(task)].iter().sum::<usize>() > 1) {
         task.id = format!("{}:{}", task.runner, task.id);
     }
 }

@@ -6,8 +6,6 @@ mod discover;
 mod fingerprint;
 mod outward;
 mod params;
-mod rank;
-mod words;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -16,10 +14,8 @@ use serde::Serialize;
 
 pub use catalog::Catalog;
 pub use declared::{Access, Declarations, FILE};
-pub use discover::may_define_tasks;
+pub use discover::{is_own, may_define_tasks};
 pub use params::Param;
-pub use rank::Ranked;
-pub use words::{terms, words};
 
 use devhelp_proto::text::command_line;
 
@@ -45,6 +41,11 @@ pub struct Task {
     pub expanded: String,
     /// Names of the tasks of the same runner and directory that it runs too.
     pub calls: Vec<String>,
+    pub aliases: Vec<String>,
+    /// The tool has it in any project, rather than the team having written it.
+    pub is_standard: bool,
+    /// It installs dependencies, so it is known to need the network.
+    pub installs: bool,
     /// Its own runner would ask before running it.
     pub confirms: bool,
     /// The runner needs `--` before the task's arguments.
@@ -72,6 +73,16 @@ pub struct Declared {
 impl Task {
     pub fn source(&self) -> String {
         format!("{}:{}", self.file, self.line)
+    }
+
+    /// A script is known by its file's stem.
+    pub fn telling_name(&self) -> &str {
+        let stem = std::path::Path::new(&self.name).file_stem().and_then(|stem| stem.to_str());
+        stem.filter(|_| self.runner == "script").unwrap_or(&self.name)
+    }
+
+    pub fn for_model(&self) -> String {
+        format!("{}: {} ({})", self.usage(), self.about(), self.source())
     }
 
     /// The id with its parameters, as in `deploy <payments|ledger>`.

@@ -1,6 +1,7 @@
 //! Guesses whether a discovered task reaches outside the workspace. A wrong guess only costs a question.
 
-use super::{Catalog, Task, words};
+use super::{Catalog, Task};
+use crate::ranking::words;
 
 const NAMES: [&str; 12] = [
     "deploy",
@@ -39,7 +40,7 @@ const SUBCOMMANDS: [(&str, &str); 6] = [
 impl Catalog {
     /// Why the task looks outward, completing "it looks like it reaches outside: …".
     pub fn looks_outward(&self, task: &Task) -> Option<String> {
-        let name = words(&task.name);
+        let name = words(task.telling_name());
         let is_among = |list: &[&str]| name.iter().find(|word| list.contains(&word.as_str()));
         if let (Some(word), None) = (is_among(&NAMES), is_among(&ONLY_ABOUT_IT)) {
             return Some(format!("its name says {word}"));

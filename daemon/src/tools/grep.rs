@@ -1,25 +1,20 @@
-//! `grep`: searches the workspace in parallel, and gives the first matches and the true total.
+//! `grep`: the first matches and the true total.
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 
 use devhelp_proto::exit::BadInput;
-use devhelp_proto::limits::MIB;
 use devhelp_proto::text::count;
-use grep_regex::RegexMatcherBuilder;
-use grep_searcher::{BinaryDetection, SearcherBuilder, sinks};
-use ignore::overrides::OverrideBuilder;
-use ignore::{WalkBuilder, WalkState};
 use parking_lot::Mutex;
 use serde::Deserialize;
 
 use super::shortened;
+use crate::search::search;
 use crate::workspace::View;
 
 const MOST_MATCHES: usize = 50;
 const LONGEST_LINE: usize = 300;
-const LONGEST_LINE_SEARCHED: usize = 64 * MIB;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -46,56 +41,16 @@ struct Found {
 
 pub fn grep(view: &View, arguments: Arguments) -> Result<String, BadInput> {
     let start = view.resolve(arguments.path.as_deref().unwrap_or("."))?;
-    let matcher =
-        RegexMatcherBuilder::new().multi_line(true).crlf(true).line_terminator(Some(b'\n')).build(&arguments.pattern);
-    let matcher =
-        matcher.map_err(|error| BadInput(format!("`pattern`: {error}. Escape special characters with \\")))?;
-    let mut globs = OverrideBuilder::new(&view.workspace.root);
-    let globs = arguments.glob.iter().try_for_each(|glob| globs.add(glob).map(drop)).and_then(|()| globs.build());
-    let globs = globs.map_err(|error| BadInput(format!("`glob`: {error}")))?;
-
     let found = Mutex::new(Found::default());
-    let walk = WalkBuilder::new(&start)
-        .hidden(false)
-        .require_git(false)
-        .filter_entry(|entry| entry.file_name() != ".git")
-        .build_parallel();
-    walk.run(|| {
-        let (matcher, globs, found) = (matcher.clone(), &globs, &found);
-        let mut searcher = SearcherBuilder::new()
-            .binary_detection(BinaryDetection::quit(0))
-            .heap_limit(Some(LONGEST_LINE_SEARCHED))
-            .build();
-        Box::new(move |entry| {
-            let Some(entry) = entry.ok().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file())) else {
-                return WalkState::Continue;
-            };
-            if globs.matched(entry.path(), false).is_ignore() {
-                return WalkState::Continue;
-            }
-            let (mut lines, mut total) = (Vec::new(), 0);
-            let sink = sinks::Bytes(|number, line| {
-                // Checked at the first match, which is far rarer than a file.
-                if total == 0 && !view.shows(entry.path(), false) {
-                    return Ok(false);
-                }
-                total += 1;
-                lines.extend((lines.len() < MOST_MATCHES).then(|| (number, line[..line.len().min(8 << 10)].to_vec())));
-                Ok(true)
-            });
-            let searched = searcher.search_path(&matcher, entry.path(), sink);
-            if total > 0 || searched.is_err() {
-                let mut found = found.lock();
-                found.total += total;
-                found.unreadable += u64::from(searched.is_err());
-                found.first.extend(lines.into_iter().map(|(number, line)| ((entry.path().to_owned(), number), line)));
-                while found.first.len() > MOST_MATCHES {
-                    found.first.pop_last();
-                }
-            }
-            WalkState::Continue
-        })
-    });
+    search(view, &start, &arguments.pattern, arguments.glob.as_deref(), MOST_MATCHES, |matches| {
+        let mut found = found.lock();
+        found.total += matches.total;
+        found.unreadable += u64::from(matches.was_unreadable);
+        found.first.extend(matches.lines.into_iter().map(|(number, line)| ((matches.path.to_owned(), number), line)));
+        while found.first.len() > MOST_MATCHES {
+            found.first.pop_last();
+        }
+    })?;
     Ok(report(view, &found.into_inner()))
 }
 

@@ -51,7 +51,7 @@ pub async fn call(work: &Work, tool: &str, arguments: Value) -> Result<ToolResul
         Ok(serde_json::from_slice::<Result<String, String>>(&printed)?.map_err(BadInput)?)
     };
     let content = work.cancel.run_until_cancelled(looking).await.transpose()?.unwrap_or("Interrupted.".to_owned());
-    Ok(ToolResult { content, is_error: false, verdict: None })
+    Ok(ToolResult::text(content))
 }
 
 pub fn serve_errand() -> ExitCode {

@@ -1,6 +1,8 @@
 //! The tools that a model can call. A failure is a result with a hint, and the loop goes on.
 
+mod ask_user;
 mod commands;
+mod find_tasks;
 mod grep;
 mod look;
 mod read;
@@ -12,6 +14,7 @@ use devhelp_proto::exit::BadInput;
 use serde::Deserialize;
 use serde_json::json;
 
+pub use ask_user::chosen_option;
 pub use look::{LOOK, serve_errand};
 
 use crate::gate::Verdict;
@@ -20,6 +23,7 @@ use crate::work::Work;
 use crate::workspace::View;
 
 pub const RUN_TASK: &str = "run_task";
+pub const ASK_USER: &str = "ask_user";
 pub const EXEC: &str = "exec";
 
 pub static DEFINITIONS: LazyLock<Vec<ToolDefinition>> = LazyLock::new(|| {
@@ -37,6 +41,12 @@ pub struct ToolResult {
     pub verdict: Option<Verdict>,
 }
 
+impl ToolResult {
+    fn text(content: String) -> Self {
+        Self { content, is_error: false, verdict: None }
+    }
+}
+
 /// An error here ends the turn. Whatever the model got wrong is in the result.
 pub async fn call(work: &Work, call: &Call) -> Result<ToolResult> {
     let attempt = async {
@@ -44,6 +54,8 @@ pub async fn call(work: &Work, call: &Call) -> Result<ToolResult> {
         match call.name.as_str() {
             RUN_TASK => commands::run_task(work, call, arguments).await,
             EXEC => commands::exec(work, call, arguments).await,
+            "find_tasks" => find_tasks::call(work, arguments).await,
+            ASK_USER => ask_user::call(work, call, arguments).await,
             "read" | "grep" => look::call(work, &call.name, arguments).await,
             other => {
                 let names: Vec<&str> = DEFINITIONS.iter().map(|tool| tool.name.as_str()).collect();

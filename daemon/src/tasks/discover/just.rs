@@ -1,4 +1,4 @@
-//! Recipes of a justfile, with their parameters, attributes and imports.
+//! Recipes of a justfile, with their parameters, attributes, imports and modules.
 
 use std::collections::HashSet;
 
@@ -19,9 +19,6 @@ enum Token<'a> {
 fn read(source: &Source) -> Result<Vec<Task>, String> {
     let mut tasks = Vec::new();
     read_file(source, source, &mut HashSet::new(), &mut tasks)?;
-    let mut seen = HashSet::new();
-    // One recipe can be defined once for each operating system.
-    tasks.retain(|task| seen.insert(task.name.clone()));
     Ok(tasks)
 }
 
@@ -36,7 +33,7 @@ fn read_file(
     }
     let text = source.text()?;
     let (mut rest, mut line) = (text.as_str(), 1);
-    let (mut comment, mut attributes) = (None, Vec::new());
+    let (mut comment, mut attributes, mut aliases) = (None, Vec::new(), Vec::new());
     while !rest.is_empty() {
         let (tokens, mut after) = statement(rest);
         match &tokens[..] {
@@ -49,8 +46,20 @@ fn read_file(
             [Token::Sign('['), ..] => attributes.extend(tokens),
             [Token::Word("import"), .., Token::Quoted(path)] if !tokens.contains(&Token::Sign(':')) => {
                 if let Some(imported) = source.beside(path) {
-                    read_file(justfile, &imported, files_read, tasks)?;
+                    imported.absorb(|| read_file(justfile, &imported, files_read, tasks).map(|()| Vec::new()));
                 }
+            }
+            [Token::Word("mod"), rest @ ..] if !tokens.contains(&Token::Sign(':')) => {
+                let is_private = std::mem::take(&mut attributes).contains(&Token::Word("private"));
+                tasks.extend(
+                    module(justfile, source, rest, files_read)
+                        .into_iter()
+                        .map(|task| Task { private: task.private || is_private, ..task }),
+                );
+            }
+            [Token::Word("alias"), Token::Word(alias), Token::Sign(':'), Token::Sign('='), Token::Word(recipe)] => {
+                attributes.clear();
+                aliases.push((*alias, *recipe));
             }
             _ => {
                 let (comment, attributes) = (comment.take(), std::mem::take(&mut attributes));
@@ -74,7 +83,36 @@ fn read_file(
         line += rest[..rest.len() - after.len()].matches('\n').count();
         rest = after;
     }
+    for task in tasks.iter_mut().filter(|_| !aliases.is_empty()) {
+        task.aliases
+            .extend(aliases.iter().filter(|(_, recipe)| *recipe == task.name).map(|(alias, _)| alias.to_string()));
+    }
     Ok(())
+}
+
+/// The recipes of `mod NAME [PATH]`, as `NAME::RECIPE`.
+fn module(justfile: &Source, source: &Source, statement: &[Token], files_read: &mut HashSet<String>) -> Vec<Task> {
+    let (name, place) = match statement.strip_prefix(&[Token::Sign('?')]).unwrap_or(statement) {
+        [Token::Word(name), .., Token::Quoted(path)] => (name, path),
+        [Token::Word(name)] => (name, name),
+        _ => return Vec::new(),
+    };
+    let endings = ["", ".just", "/mod.just", "/justfile", "/Justfile", "/.justfile"];
+    let Some(file) = endings.iter().find_map(|ending| source.beside(&format!("{place}{ending}"))) else {
+        return Vec::new();
+    };
+    let mut recipes = Vec::new();
+    let recipes = file.absorb(|| read_file(justfile, &file, files_read, &mut recipes).map(|()| recipes));
+    let qualified = |recipe: &String| format!("{name}::{recipe}");
+    let qualify = |task: Task| {
+        let (name, calls, aliases) = (
+            qualified(&task.name),
+            task.calls.iter().map(qualified).collect(),
+            task.aliases.iter().map(qualified).collect(),
+        );
+        Task { argv: vec!["just".to_owned(), name.clone()], name, calls, aliases, ..task }
+    };
+    recipes.into_iter().map(qualify).collect()
 }
 
 /// The tokens of one statement, which runs on over line ends inside quotes and brackets, and the text after it.

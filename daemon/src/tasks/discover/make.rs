@@ -22,8 +22,7 @@ struct Targets {
 }
 
 fn read(source: &Source) -> Result<Vec<Task>, String> {
-    let preferred = NAMES.iter().take_while(|name| **name != source.name());
-    if preferred.filter_map(|name| source.beside(name)).any(|other| other.path() != source.path()) {
+    if source.is_outranked(&NAMES) {
         return Ok(Vec::new());
     }
     let mut targets = Targets::default();

@@ -1,38 +1,61 @@
 //! Finds tasks by reading files. It never runs anything: even `make -n` executes repository code.
 
+mod cargo;
+mod compose;
+mod go;
+mod gradle;
 mod just;
+mod lockfiles;
 mod make;
+mod maven;
+mod mise;
+mod nox;
 mod package_json;
+mod poe;
+mod python;
 mod scripts;
 mod source;
+mod taskfile;
+mod tox;
 
+use std::cell::RefCell;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 pub use source::Lines;
-use source::Source;
+use source::{Notes, Source};
 
 use super::Task;
 
 /// To add a runner, write its module and list it here.
-const RUNNERS: [Runner; 4] = [make::RUNNER, just::RUNNER, package_json::RUNNER, scripts::RUNNER];
+const RUNNERS: &[Runner] = &[
+    make::RUNNER,
+    just::RUNNER,
+    taskfile::RUNNER,
+    mise::RUNNER,
+    mise::FILE_TASKS,
+    package_json::RUNNER,
+    poe::RUNNER,
+    tox::RUNNER,
+    nox::RUNNER,
+    python::PYTEST,
+    cargo::RUNNER,
+    cargo::ALIASES,
+    go::RUNNER,
+    gradle::RUNNER,
+    maven::RUNNER,
+    lockfiles::RUNNER,
+    compose::RUNNER,
+    scripts::RUNNER,
+];
 
 /// Other people's code, and task files that are only test data or samples.
-const SKIPPED_DIRS: [&str; 14] = [
-    "__fixtures__",
-    "bower_components",
-    "example",
-    "examples",
-    "fixture",
-    "fixtures",
-    "node_modules",
-    "site-packages",
-    "test-fixtures",
-    "testdata",
-    "third_party",
-    "thirdparty",
-    "vendor",
-    "venv",
-];
+const SKIPPED_DIRS: &str = "node_modules bower_components site-packages venv vendor vendored third_party thirdparty third-party \
+    fixture fixtures __fixtures__ test-fixtures test_fixtures testdata test-data test_data testFixtures __snapshots__ \
+    example examples sample samples template templates";
+/// Directly in these, a task file runs the tests. Deeper down it is what they test.
+const TEST_DIRS: [&str; 4] = ["test", "tests", "__tests__", "spec"];
+const DOT_DIRS: [&str; 6] = [".cargo", ".config", ".mise", ".mise-tasks", ".github", ".circleci"];
 
 struct Runner {
     /// Whether a file, given by its directory and its name, is this runner's.
@@ -40,7 +63,6 @@ struct Runner {
     read: fn(&Source) -> Result<Vec<Task>, String>,
 }
 
-#[derive(Default)]
 pub struct Found {
     /// Nearest the root first.
     pub tasks: Vec<Task>,
@@ -55,9 +77,18 @@ pub fn may_define_tasks(path: &Path) -> bool {
     let (Some(dir), Some(name)) = (path.parent(), path.file_name().and_then(|name| name.to_str())) else {
         return false;
     };
-    let is_skipped =
-        |part: &std::ffi::OsStr| part.to_str().is_none_or(|part| part.starts_with('.') || SKIPPED_DIRS.contains(&part));
-    RUNNERS.iter().any(|runner| (runner.claims)(dir, name)) && !dir.iter().any(is_skipped)
+    RUNNERS.iter().any(|runner| (runner.claims)(dir, name)) && is_own(dir) && !dir.starts_with(".github")
+}
+
+/// Whether what is in a directory is the repository's own, for its people to use.
+pub fn is_own(dir: &Path) -> bool {
+    let parts: Vec<&str> = dir.iter().map(|part| part.to_str().unwrap_or(".")).collect();
+    let is_skipped = |part: &&str| {
+        (part.starts_with('.') && !DOT_DIRS.contains(part))
+            || SKIPPED_DIRS.split_ascii_whitespace().any(|known| known == *part)
+    };
+    let below_tests = parts.iter().position(|part| TEST_DIRS.contains(part)).map_or(0, |at| parts.len() - at - 1);
+    !parts.iter().any(is_skipped) && below_tests <= 1
 }
 
 pub fn all(root: &Path, files: &[String]) -> Found {
@@ -65,16 +96,22 @@ pub fn all(root: &Path, files: &[String]) -> Found {
     for file in files {
         let (dir, name) = file.rsplit_once('/').unwrap_or(("", file));
         let runners = RUNNERS.iter().enumerate().filter(|(_, runner)| (runner.claims)(Path::new(dir), name));
-        claimed.extend(runners.map(|(runner, _)| (file.matches('/').count(), dir, runner, file)));
+        claimed.extend(runners.map(|(runner, _)| (file.matches('/').count(), dir, runner, file.len(), file)));
     }
     claimed.sort();
-    let (mut found, consulted) = (Found::default(), Default::default());
-    for (_, _, runner, file) in claimed {
-        match (RUNNERS[runner].read)(&Source::new(root, &consulted, file)) {
-            Ok(tasks) => found.tasks.extend(tasks.into_iter().filter(|task| !task.name.starts_with('-'))),
-            Err(problem) => found.problems.push(format!("{file}: {problem}")),
+    let (mut tasks, notes) = (Vec::new(), RefCell::new(Notes::default()));
+    for (_, _, runner, _, file) in claimed.into_iter().filter(|(.., file)| !notes.borrow().absorbed.contains(*file)) {
+        match (RUNNERS[runner].read)(&Source::new(root, &notes, file)) {
+            Ok(found) => tasks.extend(found),
+            Err(problem) => notes.borrow_mut().problems.push(format!("{file}: {problem}")),
         }
     }
-    found.consulted = consulted.into_inner().into_keys().collect();
-    found
+    // The first definition counts: a recipe can be defined once for each system, and a service in several files.
+    let mut seen = HashSet::new();
+    tasks.retain(|task: &Task| {
+        !task.name.starts_with('-') && seen.insert((task.runner, task.dir.clone(), task.name.clone()))
+    });
+    let Notes { mut problems, consulted, .. } = notes.into_inner();
+    problems.dedup();
+    Found { tasks, problems, consulted: consulted.into_keys().collect() }
 }

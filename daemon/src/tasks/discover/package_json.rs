@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use super::lockfiles::install_task;
 use super::source::{Lines, Source};
 use super::{Runner, Task};
 
@@ -17,6 +18,8 @@ const LOCKFILES: [(&str, &str); 6] = [
     ("yarn.lock", "yarn"),
     ("package-lock.json", "npm"),
 ];
+
+const INSTALLS: [&str; 4] = ["npm install", "pnpm install", "yarn install", "bun install"];
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", expecting = "an object")]
@@ -43,7 +46,12 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
         let task = source.task(manager, &[manager, "run"], name, line);
         Some(Task { calls: calls.collect(), body, separates_args: manager == "npm", ..task })
     });
-    Ok(tasks.collect())
+    // Libraries often keep no lockfile. A workspace's members are installed from its root.
+    let is_unlocked = text.contains("ependencies\"") && source.nearest(&LOCKFILES.map(|(file, _)| file)).is_none();
+    let install = INSTALLS
+        .into_iter()
+        .find(|line| is_unlocked && line.starts_with(manager) && source.above(&["package.json"]).is_none());
+    Ok(tasks.chain(install.map(|line| install_task(source, line))).collect())
 }
 
 fn manager(source: &Source, package: &Package) -> &'static str {

@@ -1,7 +1,6 @@
 //! Scripts that stand directly in a `scripts/`, `script/` or `bin/` folder.
 
 use std::io::Read;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use devhelp_proto::text::without_bom;
@@ -22,7 +21,7 @@ fn claims(dir: &Path, name: &str) -> bool {
 fn read(source: &Source) -> Result<Vec<Task>, String> {
     // A link that dangles or leads out is no script of this repository's, and nothing to report.
     let Some(file) = source.path().ok().and_then(|path| open_regular(&path).ok()) else { return Ok(Vec::new()) };
-    let is_executable = file.metadata().is_ok_and(|metadata| metadata.permissions().mode() & 0o111 != 0);
+    let is_executable = source.is_executable();
     let mut bytes = Vec::new();
     file.take(LONGEST_BODY).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
     let body = without_bom(&String::from_utf8_lossy(&bytes)).replace("\r\n", "\n");

@@ -3,10 +3,10 @@
 use rust_stemmers::{Algorithm, Stemmer};
 
 /// Words that say nothing about which task is meant.
-const FILLER: &str = "a about all an and any are as at be by can could did do does execute for from get give has \
-    have here how i in into is it its just kick let like me my need now of off on our please project repo repository run \
+const FILLER: &str = "a about all an and any are as at be by can could did do does entire everything execute for from get give has \
+    have here how i in into is it its just kick let like me my need now of off on only our please project repo repository run \
     running runs s should so some suite task tell that the their them there these this those to us want way we what \
-    when where which who why will with would you your";
+    when where which who whole why will with would you your";
 
 /// Lowercase words, split at punctuation and at the humps of camelCase.
 pub fn words(text: &str) -> Vec<String> {

@@ -1,0 +1,39 @@
+//! General knowledge of what programs and task names mean, which a repository's own text takes for granted.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use super::words;
+use crate::tasks::Task;
+
+const MOST_MEANINGS: usize = 3;
+/// The start of a body says what a task is for; a long script goes on to run everything.
+const LONGEST_BODY: usize = 600;
+
+static MEANINGS: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
+    let entries = include_str!("glossary.txt")
+        .lines()
+        .filter(|line| !line.starts_with('#'))
+        .filter_map(|line| line.split_once(": "));
+    entries.flat_map(|(names, meaning)| names.split(' ').map(move |name| (name, meaning))).collect()
+});
+
+/// What the words of the task's name mean, and then what its commands do.
+pub fn meanings(task: &Task) -> Vec<&'static str> {
+    // These say something in a name, but in a command they are mostly a path or a step on the way.
+    const ONLY_IN_NAMES: [&str; 12] =
+        ["install", "setup", "build", "dist", "docs", "doc", "version", "test", "tests", "dev", "package", "up"];
+    let body = if task.expanded.is_empty() { &task.body } else { &task.expanded };
+    let body = body[..body.floor_char_boundary(LONGEST_BODY)].to_lowercase();
+    let lines = body.lines().filter(|line| !line.trim_start().starts_with('#'));
+    let programs = lines
+        .flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '-'))
+        .map(|word| word.trim_start_matches('-'));
+    let name = [vec![task.telling_name().to_lowercase()], words(task.telling_name())].concat();
+    let mut found = Vec::new();
+    for word in name.iter().map(String::as_str).chain(programs.filter(|word| !ONLY_IN_NAMES.contains(word))) {
+        found.extend(MEANINGS.get(word).filter(|meaning| !found.contains(*meaning)));
+    }
+    found.truncate(MOST_MEANINGS);
+    found
+}

@@ -1,0 +1,129 @@
+//! Ranks by meaning: each task has a few short texts, and counts as near as the nearest of them.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use anyhow::Result;
+use indexmap::IndexSet;
+use tokio::sync::Notify;
+use tokio::time::{Instant, timeout_at};
+
+use super::embedder::{Embedder, Vector, similarity};
+use super::keywords::nearness;
+use super::{Ranked, sort_with_variety, words};
+use crate::docs::Mentions;
+use crate::survey::Survey;
+use crate::tasks::Task;
+
+/// The first answer waits this long for the tasks' embeddings. The rest are made in the background.
+const PATIENCE: Duration = Duration::from_millis(1500);
+const BATCH: usize = 16;
+const MOST_MENTIONS: usize = 2;
+/// How much the best keyword match adds to a similarity.
+const KEYWORD_WEIGHT: f32 = 0.3;
+
+pub struct Passages {
+    /// Distinct, and the tasks' own words first, since those matter most.
+    texts: Vec<(String, OnceLock<Vector>)>,
+    /// For each task, its texts and how far each is to be believed.
+    of_task: Vec<Vec<(usize, f32)>>,
+    is_started: AtomicBool,
+    done: Notify,
+}
+
+impl Passages {
+    pub fn new(tasks: &[Task], meanings: &[Vec<&str>], mentions: &Mentions) -> Self {
+        let (mut texts, mut of_task) = (IndexSet::new(), vec![Vec::new(); tasks.len()]);
+        let listed = || tasks.iter().enumerate().filter(|(_, task)| !task.private);
+        let mut add =
+            |position: usize, text: String, belief| of_task[position].push((texts.insert_full(text).0, belief));
+        let name = |task: &Task| words(task.telling_name()).join(" ");
+        for (position, task) in listed() {
+            let about = task.description.clone().unwrap_or_else(|| commands(task));
+            add(position, format!("{}: {}", name(task), &about[..about.floor_char_boundary(160)]), 1.0);
+        }
+        for (position, task) in listed().filter(|(position, _)| !meanings[*position].is_empty()) {
+            add(position, format!("{}: {}", name(task), meanings[position].join("; ")), 0.95);
+        }
+        for (position, _) in listed() {
+            for mention in
+                mentions.of(position).iter().filter(|mention| mention.context.contains(' ')).take(MOST_MENTIONS)
+            {
+                add(position, mention.context.clone(), 0.9);
+            }
+        }
+        let texts = texts.into_iter().map(|text| (text, OnceLock::new())).collect();
+        Self { texts, of_task, is_started: AtomicBool::new(false), done: Notify::new() }
+    }
+
+    fn embed_all(&self, embedder: &Embedder, is_still_wanted: impl Fn() -> bool) -> Result<()> {
+        // A batch costs as much as its longest text, so texts of like length go together.
+        for stretch in self.texts.chunks(BATCH * 6) {
+            let mut stretch: Vec<_> = stretch.iter().collect();
+            stretch.sort_by_key(|(text, _)| text.len());
+            for batch in stretch.chunks(BATCH).take_while(|_| is_still_wanted()) {
+                let vectors =
+                    embedder.embed_lasting(&batch.iter().map(|(text, _)| text.as_str()).collect::<Vec<_>>())?;
+                batch.iter().zip(vectors).for_each(|((_, slot), vector)| drop(slot.set(vector)));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The first words of what an undescribed task runs, and the tasks that it calls.
+fn commands(task: &Task) -> String {
+    const MOST_WORDS: usize = 10;
+    let body = if task.expanded.is_empty() { &task.body } else { &task.expanded };
+    let code: String = body
+        .lines()
+        .filter(|line| !line.starts_with("#!") && !line.starts_with("set "))
+        .take(4)
+        .flat_map(|line| [line, " "])
+        .collect();
+    let found: IndexSet<String> =
+        words(&format!("{code} {}", task.calls.join(" "))).into_iter().filter(|word| word.len() > 2).collect();
+    found.into_iter().take(MOST_WORDS).collect::<Vec<_>>().join(" ")
+}
+
+/// Every listed task, best first.
+pub async fn rank_by_meaning<'a>(
+    survey: &'a Arc<Survey>,
+    embedder: &Arc<Embedder>,
+    query: &str,
+    here: &str,
+) -> Result<Vec<Ranked<'a>>> {
+    let deadline = Instant::now() + PATIENCE;
+    let (tasks, index) = (&survey.catalog.tasks, survey.catalog.index());
+    let wanted = embedder.embed_now(vec![query.to_owned()]).await?.remove(0);
+    let (passages, done) = (&index.passages, index.passages.done.notified());
+    if !passages.is_started.swap(true, Ordering::Relaxed) {
+        let (survey, embedder) = (survey.clone(), embedder.clone());
+        std::thread::spawn(move || {
+            let passages = &survey.catalog.index().passages;
+            if let Err(error) = passages.embed_all(&embedder, || Arc::strong_count(&survey) > 1) {
+                tracing::warn!("cannot embed the tasks: {error:#}");
+            }
+            passages.done.notify_waiters();
+        });
+        let _ = timeout_at(deadline, done).await;
+    }
+
+    let similarities: Vec<Option<f32>> =
+        passages.texts.iter().map(|(_, vector)| Some(similarity(&wanted, vector.get()?))).collect();
+    let mut ranked: Vec<Ranked> = index.score_all(tasks, query, here).collect();
+    // A weak best match must not count as much as a strong one.
+    let full_marks = ranked.iter().map(|ranked| ranked.score).fold(4.0, f32::max);
+    for (ranked, texts) in ranked.iter_mut().zip(&passages.of_task) {
+        let own = texts.iter().filter_map(|(text, belief)| Some(similarities[*text]? * belief));
+        let (best, sum, count) =
+            own.fold((0f32, 0f32, 0f32), |(best, sum, count), one| (best.max(one), sum + one, count + 1.0));
+        ranked.similarity = (count > 0.0).then_some(best);
+        let meaning = 0.7 * best + 0.3 * sum / count.max(1.0);
+        ranked.score = (meaning + KEYWORD_WEIGHT * ranked.score / full_marks) * nearness(ranked, here);
+    }
+    ranked.retain(|ranked| !ranked.task.private && ranked.score > 0.0);
+    sort_with_variety(&mut ranked);
+    Ok(ranked)
+}

@@ -1,0 +1,55 @@
+//! The reply to `ListTasks`, which streams because a first query may download the embedding model.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use devhelp_proto::v1::{Downloading, ListTasksReply};
+use futures_util::Stream;
+use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
+use tokio_stream::wrappers::UnboundedReceiverStream;
+use tonic::Status;
+
+use super::convert;
+use crate::caller::Caller;
+use crate::ranking::{self, Progress};
+use crate::state::Daemon;
+
+type Replies = UnboundedSender<Result<ListTasksReply, Status>>;
+
+pub fn stream(
+    daemon: Arc<Daemon>,
+    caller: Caller,
+    query: String,
+) -> impl Stream<Item = Result<ListTasksReply, Status>> {
+    let (replies, receiver) = unbounded_channel();
+    tokio::spawn(async move {
+        let mut progress = replies.clone();
+        tokio::select! {
+            listed = list(&daemon, &caller, query.trim(), &mut progress) => drop(replies.send(listed.map_err(convert::status))),
+            () = replies.closed() => {}
+        }
+    });
+    UnboundedReceiverStream::new(receiver)
+}
+
+async fn list(daemon: &Daemon, caller: &Caller, query: &str, progress: &mut Replies) -> Result<ListTasksReply> {
+    let (_, workspace, survey) = daemon.survey(caller).await?;
+    let mut reply = ListTasksReply { problems: survey.catalog.problems.clone(), ..Default::default() };
+    if query.is_empty() || survey.catalog.tasks.is_empty() {
+        reply.tasks = survey.catalog.listed().map(convert::task).collect();
+        return Ok(reply);
+    }
+    let embedder =
+        daemon.embedders.get(daemon, caller, progress).await.map_err(|notice| reply.notice = Some(notice)).ok();
+    let ranked = ranking::rank(&survey, embedder.as_ref(), query, &workspace.here()).await?;
+    // A few are worth a look however faint the likeness; past those, only what is related.
+    let shown = ranked.iter().enumerate().filter(|(position, ranked)| *position < 5 || ranked.is_related());
+    reply.tasks = shown.map(|(_, ranked)| convert::task(ranked.task)).collect();
+    Ok(reply)
+}
+
+impl Progress for Replies {
+    async fn report(&mut self, done: u64, total: u64) {
+        let _ = self.send(Ok(ListTasksReply { downloading: Some(Downloading { done, total }), ..Default::default() }));
+    }
+}

@@ -1,0 +1,79 @@
+//! Tasks of a `Taskfile.yml`, with those of the files that it includes.
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+use serde_json::Value;
+use serde_saphyr::Spanned;
+
+use super::source::{Source, strings, yaml};
+use super::{Runner, Task};
+
+pub const RUNNER: Runner = Runner { claims: |_, name| NAMES.contains(&name), read };
+
+const NAMES: [&str; 8] = [
+    "Taskfile.yml",
+    "taskfile.yml",
+    "Taskfile.yaml",
+    "taskfile.yaml",
+    "Taskfile.dist.yml",
+    "taskfile.dist.yml",
+    "Taskfile.dist.yaml",
+    "taskfile.dist.yaml",
+];
+const DEEPEST_INCLUDE: usize = 4;
+
+#[derive(Default, Deserialize)]
+struct Taskfile {
+    tasks: Option<IndexMap<Spanned<String>, Value>>,
+    includes: Option<IndexMap<String, Value>>,
+}
+
+fn read(source: &Source) -> Result<Vec<Task>, String> {
+    if source.is_outranked(&NAMES) { Ok(Vec::new()) } else { read_file(source, source, "", 0) }
+}
+
+fn read_file(taskfile: &Source, source: &Source, namespace: &str, depth: usize) -> Result<Vec<Task>, String> {
+    let Taskfile { tasks, includes } = yaml::<Option<Taskfile>>(source)?.unwrap_or_default();
+    let qualified = |name: &str| name.strip_prefix(':').map_or_else(|| format!("{namespace}{name}"), str::to_owned);
+    let mut found = Vec::new();
+    for (name, task) in tasks.unwrap_or_default() {
+        let steps: Vec<&Value> = match &task {
+            Value::Object(_) => [&task["cmd"], &task["cmds"]].into_iter().flat_map(one_or_many).collect(),
+            short => one_or_many(short).collect(),
+        };
+        let needed = one_or_many(&task["deps"]).filter_map(|dep| dep.as_str().or(dep["task"].as_str()));
+        found.push(Task {
+            description: task["desc"]
+                .as_str()
+                .or(task["summary"].as_str())
+                .and_then(|text| text.lines().next())
+                .map(str::to_owned),
+            body: steps.iter().filter_map(|step| step.as_str().or(step["cmd"].as_str())).collect::<Vec<_>>().join("\n"),
+            calls: needed.chain(steps.iter().filter_map(|step| step["task"].as_str())).map(qualified).collect(),
+            aliases: strings(&task["aliases"]).into_iter().map(qualified).collect(),
+            confirms: !task["prompt"].is_null(),
+            private: task["internal"] == true,
+            separates_args: true,
+            file: source.file.clone(),
+            ..taskfile.task("task", &["task"], &qualified(&name.value), name.referenced.line() as usize)
+        });
+    }
+    for (name, include) in includes.unwrap_or_default().iter().filter(|_| depth < DEEPEST_INCLUDE) {
+        let path = include.as_str().or(include["taskfile"].as_str()).unwrap_or_default();
+        let Some(included) =
+            source.beside(path).or_else(|| NAMES.iter().find_map(|file| source.beside(&format!("{path}/{file}"))))
+        else {
+            continue;
+        };
+        let namespace = if include["flatten"] == true { namespace.to_owned() } else { format!("{namespace}{name}:") };
+        let tasks = included.absorb(|| read_file(taskfile, &included, &namespace, depth + 1));
+        found.extend(
+            tasks.into_iter().map(|task| Task { private: task.private || include["internal"] == true, ..task }),
+        );
+    }
+    Ok(found)
+}
+
+fn one_or_many(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter()
+}

@@ -1,0 +1,58 @@
+//! `devhelp init`: drafts a `devhelp.toml` from the tasks that were discovered.
+
+use std::collections::HashSet;
+use std::io::{ErrorKind, Write};
+
+use anyhow::{Context, Result};
+use devhelp_proto::bad_input;
+use devhelp_proto::text::visible;
+use serde_json::json;
+
+use super::Entry;
+use crate::state::Daemon;
+use crate::survey::Survey;
+use crate::tasks::{FILE, Task};
+
+const MOST_DRAFTED: usize = 15;
+
+/// Returns how many tasks it drafted. It never overwrites a file.
+pub fn init(daemon: &Daemon, survey: &Survey) -> Result<usize> {
+    let catalog = &survey.catalog;
+    let is_simple = |task: &&Task| {
+        task.params.iter().all(|param| param.default.is_some()) && !task.name.contains(char::is_whitespace)
+    };
+    let mut tasks: Vec<&Task> = catalog.listed().filter(|task| task.dir == ".").filter(is_simple).collect();
+    // What the docs mention is what the team uses.
+    tasks.sort_by_key(|task| {
+        (task.is_standard && !task.installs, catalog.mentions_of(task).is_empty(), task.description.is_none())
+    });
+    let mut names = HashSet::new();
+    tasks.retain(|task| names.insert(task.telling_name()));
+    tasks.truncate(MOST_DRAFTED);
+
+    let mut draft = include_str!("init_header.toml").to_owned();
+    for task in &tasks {
+        let outward = catalog.looks_outward(task);
+        let why = outward.as_ref().map(|why| format!(" A write task, since {why}.")).unwrap_or_default();
+        let (name, description) = (task.telling_name().trim_start_matches('-').to_owned(), task.about());
+        let entry = Entry {
+            name,
+            description,
+            argv: task.argv.clone(),
+            is_write: outward.is_some(),
+            network: task.installs,
+            ..Entry::default()
+        };
+        draft += &format!("\n# {}\n{}", visible(&format!("From {}.{why}", task.source())), entry.to_toml());
+    }
+    let path = survey.root.join(FILE);
+    if path.symlink_metadata().is_err() {
+        daemon.audit.record("applied", [json!({"tool": "init", "changes": format!("creates {FILE}"), "by": "user", "workspace": survey.root.to_string_lossy(), "actor": "user"})])?;
+    }
+    match std::fs::File::create_new(&path).and_then(|mut file| file.write_all(draft.as_bytes())) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+            bad_input!("{} is there already, and stays as it is", path.display())
+        }
+        written => written.map(|()| tasks.len()).with_context(|| format!("cannot write {}", path.display())),
+    }
+}

@@ -1,0 +1,42 @@
+//! `ask_user`: puts a choice to the user, and waits.
+
+use anyhow::Result;
+use devhelp_proto::bad_input;
+use devhelp_proto::command::from_json;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::ToolResult;
+use crate::gate::{self, Verdict};
+use crate::model::Call;
+use crate::work::Work;
+
+const CHOSE: &str = "The user chose: ";
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Arguments {
+    question: String,
+    options: Vec<String>,
+}
+
+pub async fn call(work: &Work, call: &Call, arguments: Value) -> Result<ToolResult> {
+    let Arguments { question, options } = from_json("", arguments)?;
+    // A lone option is a fair offer of a near miss, but from a model it is a y/N question in disguise.
+    if options.len() > 4 || options.len() < if work.actor.composes() { 2 } else { 1 } {
+        bad_input!("`options` needs two to four entries");
+    }
+    Ok(match gate::choose(work, &call.id, &question, &options).await? {
+        Verdict::Chosen(Some(option)) => ToolResult::text(format!("{CHOSE}{option}")),
+        Verdict::Chosen(None) => ToolResult::text("The user chose none of these.".to_owned()),
+        verdict => ToolResult {
+            content: format!("{verdict} Do not guess: say what you need to know."),
+            is_error: true,
+            verdict: Some(verdict),
+        },
+    })
+}
+
+pub fn chosen_option(result: &str) -> Option<&str> {
+    result.strip_prefix(CHOSE)
+}

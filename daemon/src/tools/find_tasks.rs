@@ -1,0 +1,37 @@
+//! `find_tasks`: the tasks beyond the few that come with a message.
+
+use anyhow::Result;
+use devhelp_proto::command::from_json;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::ToolResult;
+use crate::event::Event;
+use crate::work::Work;
+
+const MOST_SHOWN: usize = 15;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Arguments {
+    query: String,
+}
+
+pub async fn call(work: &Work, arguments: Value) -> Result<ToolResult> {
+    let Arguments { query } = from_json("", arguments.clone())?;
+    work.audit("requested", [json!({"tool": "find_tasks", "arguments": arguments})])?;
+    work.emit(Event::Tool { name: "find_tasks".to_owned(), summary: work.mask(&query) }).await?;
+    let survey = work.fresh_survey().await?;
+    let ranked = work.cancel.run_until_cancelled(work.rank(&survey, &query)).await.transpose()?.unwrap_or_default();
+    let lines: Vec<String> = ranked
+        .iter()
+        .filter(|ranked| ranked.is_related())
+        .take(MOST_SHOWN)
+        .map(|ranked| ranked.task.for_model())
+        .collect();
+    Ok(ToolResult::text(if lines.is_empty() {
+        "No task matches. Try other words, or grep the docs.".to_owned()
+    } else {
+        lines.join("\n")
+    }))
+}
