@@ -1,12 +1,14 @@
 //! Decides which changes are mere build output, which is kept without a question.
 
 use std::collections::{HashMap, HashSet};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::files::{children, visit_tree};
 use super::{Change, New};
 use crate::survey::{Folder, IgnoreRules, SELF_IGNORING, Survey};
 use crate::tasks;
+use crate::workspace::open_regular;
 
 pub struct BuildOutput<'a> {
     survey: &'a Survey,
@@ -34,6 +36,10 @@ impl<'a> BuildOutput<'a> {
         matches!(self.place_of_parent(path), Place::Build(_)) && self.is_ignored(path, false)
     }
 
+    pub fn is_ignored_and_untracked(&mut self, path: &Path) -> bool {
+        self.place_of_parent(path) == Place::Source && self.is_ignored(path, false) && !self.survey.tracked.holds(path)
+    }
+
     /// The build output, and the rest.
     pub fn partition(&mut self, changes: Vec<Change>) -> (Vec<Change>, Vec<Change>) {
         let emptied = self.emptied_dirs(&changes);
@@ -52,6 +58,7 @@ impl<'a> BuildOutput<'a> {
             Place::Git => return false,
             Place::Dependencies => false,
             Place::Build(_) => self.is_ignored(path, is_dir),
+            Place::Source if !is_dir && staged.is_some() && is_artefact(path, existed) => self.is_ignored(path, false),
             Place::Source => {
                 !existed && !is_dotfile(path) && !path.ends_with(tasks::FILE) && self.is_ignored(path, is_dir)
             }
@@ -72,25 +79,17 @@ impl<'a> BuildOutput<'a> {
         let (mut losing, mut gaining) = (HashSet::new(), HashSet::new());
         for change in changes {
             if let Place::Build(dir) = self.place_of_parent(&change.path) {
-                if change.new == New::Nothing {
-                    losing.insert(dir)
-                } else {
-                    gaining.insert(dir)
-                };
+                if change.deletes() {
+                    losing.insert(dir);
+                } else if change.staged().is_some_and(|staged| holds_output(staged, |_| true)) {
+                    gaining.insert(dir);
+                }
             }
         }
         let deleted: HashSet<&Path> =
-            changes.iter().filter(|change| change.new == New::Nothing).map(|change| &*change.path).collect();
-        let keeps_nothing = |dir: &PathBuf| {
-            let mut keeps = false;
-            visit_tree(dir, &mut |path, metadata| {
-                let is_marker = is_dotfile(path) || path.ends_with("CACHEDIR.TAG");
-                keeps =
-                    keeps || !(metadata.is_dir() || is_marker || path.ancestors().any(|part| deleted.contains(part)));
-            });
-            !keeps
-        };
-        losing.into_iter().filter(|dir| !gaining.contains(dir) && keeps_nothing(dir)).collect()
+            changes.iter().filter(|change| change.deletes()).map(|change| &*change.path).collect();
+        let survives = |path: &Path| !path.ancestors().any(|part| deleted.contains(part));
+        losing.into_iter().filter(|dir| !gaining.contains(dir) && !holds_output(dir, survives)).collect()
     }
 
     fn place_of_parent(&mut self, path: &Path) -> Place {
@@ -129,6 +128,29 @@ impl<'a> BuildOutput<'a> {
         inside.iter().any(|part| SELF_IGNORING.iter().any(|cache| part == *cache))
             || self.rules.get_or_insert_with(|| IgnoreRules::new(&self.survey.root)).ignores(inside, is_dir)
     }
+}
+
+/// Whether a tree has a file that `counts` and is more than a marker such as `.gitkeep`.
+fn holds_output(tree: &Path, counts: impl Fn(&Path) -> bool) -> bool {
+    let mut holds = false;
+    visit_tree(tree, &mut |path, metadata| {
+        holds = holds || (!metadata.is_dir() && !is_dotfile(path) && !path.ends_with("CACHEDIR.TAG") && counts(path));
+    });
+    holds
+}
+
+/// What compilers and test runners write beside the sources, and write again on every run.
+fn is_artefact(path: &Path, existed: bool) -> bool {
+    const ENDINGS: [&str; 11] = ["o", "a", "so", "d", "obj", "pyc", "class", "gcda", "gcno", "tsbuildinfo", "lcov"];
+    const NAMES: [&str; 6] =
+        [".coverage", ".eslintcache", ".stylelintcache", "coverage.xml", "coverage.out", "junit.xml"];
+    let is_program = || {
+        let mut start = [0; 4];
+        open_regular(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *b"\x7fELF"
+    };
+    NAMES.iter().any(|name| path.ends_with(name))
+        || path.extension().is_some_and(|ending| ENDINGS.iter().any(|known| ending == *known))
+        || (existed && is_program())
 }
 
 fn is_dotfile(path: &Path) -> bool {

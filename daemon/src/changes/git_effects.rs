@@ -24,6 +24,7 @@ pub fn describe(changes: &[&Change], workspace: &Workspace, git: Option<&GitDirs
         let is_own = git.is_some_and(|git| change.path.starts_with(&git.common));
         let top = inside.iter().next().and_then(|top| top.to_str()).unwrap_or_default();
         let what = match (top, &change.new) {
+            (_, New::Nothing) if is_whole(change) && change.path.is_file() => "deletes the link to its git data in",
             (_, New::Nothing) if is_whole(change) => "deletes the whole git history in",
             _ if is_whole(change) => "creates or replaces the git repository",
             ("hooks", _) => "changes git's hooks:",
@@ -35,6 +36,8 @@ pub fn describe(changes: &[&Change], workspace: &Workspace, git: Option<&GitDirs
                 | "COMMIT_EDITMSG" | "AUTO_MERGE",
                 _,
             ) if is_own => "",
+            (_, New::Nothing) => "deletes",
+            _ if !change.existed && inside.iter().any(|part| part == "objects") => "",
             _ => "changes",
         };
         others.entry(what).or_default().push(workspace.relative(&change.path));

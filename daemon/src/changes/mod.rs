@@ -52,21 +52,46 @@ pub struct ChangeSet {
     /// What needs a yes.
     pub changes: Vec<Change>,
     pub build_output: Vec<Change>,
-    /// Hidden files that the command wrote to. They stay as they are.
+    /// Hidden files that the command would have overwritten or deleted. They stay as they are.
     pub spared: Vec<PathBuf>,
+    /// Files that it leaves alone but rests on: a change to git's data holds only for the branch that was checked out.
+    pub premises: Vec<PathBuf>,
+}
+
+impl Change {
+    /// Where its new content is.
+    pub fn staged(&self) -> Option<&Path> {
+        if let New::Content(staged) = &self.new { Some(staged) } else { None }
+    }
+
+    pub fn deletes(&self) -> bool {
+        self.new == New::Nothing
+    }
+
+    /// Whether what is there now would be gone.
+    pub fn replaces(&self) -> bool {
+        self.existed && !matches!(self.new, New::Mode(_))
+    }
 }
 
 impl ChangeSet {
     /// The paths that someone changed after `time`, which the command therefore never saw.
     pub fn changed_since(&self, time: SystemTime) -> Vec<PathBuf> {
-        let replaced = self.changes.iter().filter(|change| change.existed && !matches!(change.new, New::Mode(_)));
-        replaced.flat_map(|change| stamp::changed_since(&change.path, time)).collect()
+        let replaced = self.changes.iter().filter(|change| change.replaces()).map(|change| &change.path);
+        let mut changed: Vec<PathBuf> =
+            replaced.chain(&self.premises).flat_map(|path| stamp::changed_since(path, time)).collect();
+        changed.dedup();
+        changed
     }
 
     /// Differs as soon as anything that this would overwrite does.
     pub fn real_state(&self) -> blake3::Hash {
         stamp::of_metadata(
-            self.changes.iter().filter(|change| !matches!(change.new, New::Mode(_))).map(|change| &*change.path),
+            self.changes
+                .iter()
+                .filter(|change| !matches!(change.new, New::Mode(_)))
+                .map(|change| &*change.path)
+                .chain(self.premises.iter().map(PathBuf::as_path)),
         )
     }
 }

@@ -17,30 +17,49 @@ struct Scan<'a> {
     hidden: &'a [PathBuf],
     build_output: BuildOutput<'a>,
     found: Vec<Change>,
+    /// Ignored files with the same content and a newer time.
+    touched: Vec<Change>,
     spared: Vec<PathBuf>,
 }
 
 /// `hidden` are the real paths that the command could not see. Only the upper layers are touched.
 pub fn scan(layers: &[Layered], hidden: &[PathBuf], survey: &Survey) -> io::Result<ChangeSet> {
-    let mut scan = Scan { hidden, build_output: BuildOutput::new(survey), found: Vec::new(), spared: Vec::new() };
+    let mut scan = Scan {
+        hidden,
+        build_output: BuildOutput::new(survey),
+        found: Vec::new(),
+        touched: Vec::new(),
+        spared: Vec::new(),
+    };
     for layer in layers {
         with_access(&layer.upper, || scan.entries(&layer.upper, &layer.real, false))?;
     }
-    let Scan { mut build_output, mut found, spared, .. } = scan;
+    let Scan { mut build_output, mut found, touched, spared, .. } = scan;
     if found.is_empty() {
-        return Ok(ChangeSet { spared, ..ChangeSet::default() });
+        return Ok(ChangeSet { spared, build_output: touched, ..ChangeSet::default() });
     }
     let git = GitDirs::of(&survey.root);
     let in_git = |change: &Change| inside_git(&change.path, &survey.root, git.as_ref()).map(Path::to_owned);
     found.retain(|change| !git.as_ref().is_some_and(|git| only_refreshes_index(change, git)));
-    let (build_output, mut changes) = build_output.partition(found);
-    if changes
-        .iter()
-        .all(|change| in_git(change).is_some_and(|inside| GIT_SCRAPS.iter().any(|scrap| inside == Path::new(scrap))))
-    {
+    let (mut build_output, mut changes) = build_output.partition(found);
+    build_output.extend(touched);
+    let is_scrap = |change: &Change| {
+        in_git(change).is_some_and(|inside| {
+            GIT_SCRAPS.iter().any(|scrap| inside == Path::new(scrap))
+                || (inside.starts_with("objects") && !change.existed && is_loose(&inside))
+        })
+    };
+    if changes.iter().all(is_scrap) {
         changes.clear();
     }
-    Ok(ChangeSet { changes, build_output, spared })
+    let git = git.as_ref().filter(|_| changes.iter().any(|change| in_git(change).is_some()));
+    let premises = git.into_iter().flat_map(|git| ["HEAD", "index.lock"].map(|name| git.own.join(name))).collect();
+    Ok(ChangeSet { changes, build_output, spared, premises })
+}
+
+/// An object that nothing refers to, as a commit leaves when its hook rejects it.
+fn is_loose(inside_git: &Path) -> bool {
+    inside_git.iter().nth(1).is_some_and(|folder| folder.len() == 2)
 }
 
 impl Scan<'_> {
@@ -78,7 +97,14 @@ impl Scan<'_> {
             }
             Some(_) if self.holds_hidden(&path) => self.spared.push(path),
             // Opening a file for writing copies it up whether or not anything is written. Build tools go by times, though.
-            Some(old) if !self.build_output.is_in_build_dir(&path) && are_alike(staged, &new, &path, &old) => {}
+            Some(old) if !self.build_output.is_in_build_dir(&path) && are_alike(staged, &new, &path, &old) => {
+                if new.is_file()
+                    && new.modified()? > old.modified()?
+                    && self.build_output.is_ignored_and_untracked(&path)
+                {
+                    self.touched.push(Change { path, existed: true, new: New::Content(staged.to_owned()) });
+                }
+            }
             old => self.found.push(Change { path, existed: old.is_some(), new: New::Content(staged.to_owned()) }),
         }
         Ok(())
@@ -86,6 +112,7 @@ impl Scan<'_> {
 
     fn delete(&mut self, path: PathBuf) -> io::Result<()> {
         if self.hidden.contains(&path) {
+            self.spared.push(path);
             return Ok(());
         }
         if self.holds_hidden(&path) {
@@ -101,7 +128,7 @@ impl Scan<'_> {
 }
 
 fn only_refreshes_index(change: &Change, git: &GitDirs) -> bool {
-    let New::Content(staged) = &change.new else { return false };
+    let Some(staged) = change.staged() else { return false };
     change.path.ends_with("index")
         && change.path.starts_with(&git.common)
         && index_digest(staged, git).is_some_and(|new| Some(new) == index_digest(&change.path, git))

@@ -1,11 +1,11 @@
 //! Says what a change set would do, in a person's terms.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use devhelp_proto::text::{count, grouped};
 
-use super::files::{look, visit_tree};
+use super::files::{are_alike, look, visit_tree};
 use super::scan::holds_data;
 use super::{Change, ChangeSet, New, git_effects, inside_git};
 use crate::survey::GitDirs;
@@ -25,6 +25,7 @@ pub struct Summary {
     pub lines: Vec<String>,
     /// Why no standing yes for file changes covers this, if none does.
     pub needs_own_yes: Option<&'static str>,
+    pub caution: Option<String>,
     pub can_be_undone: bool,
     pub replaced_bytes: u64,
     pub(super) with_users_work: HashSet<PathBuf>,
@@ -40,13 +41,21 @@ impl Summary {
             let changes: Vec<&Change> = in_tree.iter().copied().filter(|change| verb_for(change) == verb).collect();
             lines.extend((!changes.is_empty()).then(|| format!("{verb} {}", described(&changes, workspace))));
         }
+        let mut created = HashMap::<u64, Vec<PathBuf>>::new();
+        for staged in in_tree
+            .iter()
+            .filter(|change| !change.existed && !uncommitted.is_empty())
+            .filter_map(|change| change.staged())
+        {
+            visit_tree(staged, &mut |path, metadata| created.entry(metadata.len()).or_default().push(path.to_owned()));
+        }
         let (mut lost, mut with_users_work) = ([Vec::new(), Vec::new()], HashSet::new());
-        for change in in_tree.iter().filter(|change| change.existed && !matches!(change.new, New::Mode(_))) {
+        for change in in_tree.iter().filter(|change| change.replaces()) {
             let at_stake =
                 uncommitted.range(change.path.clone()..).take_while(|(path, _)| path.starts_with(&change.path));
             for (path, committed) in at_stake {
                 with_users_work.insert(change.path.clone());
-                if *path != change.path || !keeps_edits(change, committed.as_deref()) {
+                if (*path != change.path || !keeps_edits(change, committed.as_deref())) && !is_moved(path, &created) {
                     lost[usize::from(committed.is_none())].push(workspace.relative(path));
                 }
             }
@@ -58,7 +67,7 @@ impl Summary {
         lines.extend(git_effects::describe(&in_git, workspace, git.as_ref()));
 
         let mut replaced_bytes = 0;
-        for change in set.changes.iter().filter(|change| !matches!(change.new, New::Mode(_))) {
+        for change in set.changes.iter().filter(|change| change.replaces()) {
             visit_tree(&change.path, &mut |_, metadata| replaced_bytes += metadata.len());
         }
         let can_be_undone = replaced_bytes <= undo_bytes;
@@ -69,7 +78,7 @@ impl Summary {
             (!can_be_undone, "it cannot be undone"),
         ];
         let needs_own_yes = reasons.into_iter().find_map(|(applies, reason)| applies.then_some(reason));
-        Self { lines, needs_own_yes, can_be_undone, replaced_bytes, with_users_work }
+        Self { lines, caution: None, needs_own_yes, can_be_undone, replaced_bytes, with_users_work }
     }
 
     /// For changes that take others back, where to create a file is to restore it.
@@ -148,25 +157,43 @@ fn listed_up_to(names: &[String], most: usize) -> String {
     }
 }
 
+/// Whether a file's content lives on in one of those `created`, which are listed by size.
+fn is_moved(path: &Path, created: &HashMap<u64, Vec<PathBuf>>) -> bool {
+    const MOST_COMPARED: usize = 20;
+    let Ok(Some(old)) = look(path) else { return false };
+    let same_size = created.get(&old.len()).into_iter().flatten().take(MOST_COMPARED);
+    same_size
+        .filter_map(|new| Some((new, look(new).ok()??)))
+        .any(|(new, metadata)| are_alike(path, &old, new, &metadata))
+}
+
 /// Whether the new content still has every line that the user added, spacing aside, as after a formatter.
 fn keeps_edits(change: &Change, committed: Option<&[u8]>) -> bool {
     let read = |path: &Path| {
         look(path).ok()?.filter(|metadata| metadata.is_file() && metadata.len() <= LARGEST_COMPARED)?;
         std::fs::read(path).ok()
     };
-    let New::Content(staged) = &change.new else { return false };
+    let Some(staged) = change.staged() else { return false };
     let (Some(now), Some(new)) = (read(&change.path), read(staged)) else { return false };
+    let indentation_counts =
+        change.path.extension().is_some_and(|ending| ["py", "yml", "yaml"].iter().any(|known| ending == *known));
+    let squeeze = |line: &[u8]| -> Vec<u8> {
+        let (indentation, text) = line.trim_ascii_end().split_at(line.trim_ascii_end().len() - line.trim_ascii().len());
+        indentation
+            .iter()
+            .filter(|_| indentation_counts)
+            .chain(text.iter().filter(|byte| !byte.is_ascii_whitespace()))
+            .copied()
+            .collect()
+    };
     let lines = |bytes: &[u8]| {
-        let mut counts = std::collections::HashMap::<Vec<u8>, usize>::new();
-        let squeezed = bytes
-            .split(|byte| *byte == b'\n')
-            .map(|line| line.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect());
+        let mut counts = HashMap::<Vec<u8>, usize>::new();
+        let squeezed = bytes.split(|byte| *byte == b'\n').map(squeeze);
         squeezed.filter(|line: &Vec<u8>| !line.is_empty()).for_each(|line| *counts.entry(line).or_default() += 1);
         counts
     };
     let (before, now, after) = (lines(committed.unwrap_or_default()), lines(&now), lines(&new));
-    let times =
-        |counts: &std::collections::HashMap<Vec<u8>, usize>, line: &Vec<u8>| counts.get(line).copied().unwrap_or(0);
+    let times = |counts: &HashMap<Vec<u8>, usize>, line: &Vec<u8>| counts.get(line).copied().unwrap_or(0);
     let keeps_additions =
         now.iter().all(|(line, count)| *count <= times(&before, line) || times(&after, line) >= *count);
     let keeps_removals = before.iter().all(|(line, count)| *count <= times(&now, line) || times(&after, line) < *count);
@@ -176,8 +203,7 @@ fn keeps_edits(change: &Change, committed: Option<&[u8]>) -> bool {
 /// A nested repository has hooks and config of its own, and deleting one loses its history.
 fn brings_git(change: &Change) -> bool {
     let mut found = false;
-    let staged = if let New::Content(staged) = &change.new { Some(staged) } else { None };
-    for tree in staged.into_iter().chain([&change.path]).filter(|_| !matches!(change.new, New::Mode(_))) {
+    for tree in change.staged().into_iter().chain(change.replaces().then_some(&*change.path)) {
         visit_tree(tree, &mut |path, _| found |= path.ends_with(".git"));
     }
     found

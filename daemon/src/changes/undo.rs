@@ -14,7 +14,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::files::{self, children, exists, remove_tree};
 use super::{Change, ChangeSet, New, Summary, apply, inside_git, stamp};
 use crate::config::Limits;
-use crate::survey::GitDirs;
+use crate::survey::{Folder, GitDirs};
 
 const FORMAT: u32 = 1;
 const JOURNAL: &str = "journal.json";
@@ -44,6 +44,8 @@ pub(super) struct Journal {
     kept_bytes: u64,
     /// For an undo: the name of the step that it takes back.
     undoes: Option<String>,
+    /// For a change to git's data: what was checked out.
+    head: Option<String>,
     pub swaps: Vec<Swap>,
 }
 
@@ -113,7 +115,7 @@ impl UndoStore {
                 swap.left = Some(stamp::of_content(staged, &change.path, git.as_ref()));
             }
             swap.had_users_work = summary.with_users_work.contains(&change.path);
-            sources.push(change.staged());
+            sources.push(change.staged().map(Path::to_owned));
             swaps.push(swap);
         }
         if set.real_state() != expected {
@@ -122,6 +124,7 @@ impl UndoStore {
         let journal = Journal {
             can_be_undone: summary.can_be_undone,
             kept_bytes: summary.replaced_bytes,
+            head: set.premises.first().and_then(|head| fs::read_to_string(head).ok()),
             ..Journal::new(root, title, swaps)
         };
         self.begin(journal)?.carry_out(&sources).map(|()| true)
@@ -137,15 +140,26 @@ impl UndoStore {
         let swaps = reversal
             .changes
             .iter()
-            .map(|change| Ok(Swap { source: change.staged().as_deref().and_then(name), ..Swap::new(change)? }));
+            .map(|change| Ok(Swap { source: change.staged().and_then(name), ..Swap::new(change)? }));
         let journal = Journal {
             undoes: name(&step.dir),
             ..Journal::new(&step.journal.workspace, step.title(), swaps.collect::<Result<_>>()?)
         };
-        self.begin(journal)?.carry_out(&reversal.changes.iter().map(Change::staged).collect::<Vec<_>>())?;
-        for change in reversal.changes.iter().filter(|change| change.staged().is_some() && !change.path.is_symlink()) {
-            // With its old time, a restored source would look older than what was built from the change.
-            let _ = fs::File::open(&change.path).and_then(|file| file.set_modified(SystemTime::now()));
+        self.begin(journal)?.carry_out(
+            &reversal.changes.iter().map(|change| change.staged().map(Path::to_owned)).collect::<Vec<_>>(),
+        )?;
+        // With its old time, a restored source would look older than what was built from the change.
+        let now = SystemTime::now();
+        for change in reversal.changes.iter().filter(|change| change.staged().is_some()) {
+            let is_source = |path: &Path| {
+                path.strip_prefix(&step.journal.workspace)
+                    .is_ok_and(|inside| inside.iter().all(|part| part != ".git" && Folder::named(part).is_none()))
+            };
+            files::visit_tree(&change.path, &mut |path, metadata| {
+                if metadata.is_file() && is_source(path) {
+                    let _ = fs::File::open(path).and_then(|file| file.set_modified(now));
+                }
+            });
         }
         Ok(true)
     }
@@ -224,11 +238,22 @@ impl Step {
             };
             let through_link =
                 path.parent().is_some_and(|parent| parent.canonicalize().is_ok_and(|real| real != parent));
-            if through_link || (existed && !matches!(new, New::Mode(_)) && !swap.is_as_left(git.as_ref())) {
+            let was_removed = !existed && matches!(swap.action, Action::Put);
+            if through_link
+                || was_removed
+                || (existed && !matches!(new, New::Mode(_)) && !swap.is_as_left(git.as_ref()))
+            {
                 edited.push(path.clone());
             }
             set.changes.push(Change { path, existed, new });
         }
+        let head = git
+            .as_ref()
+            .map(|git| git.own.join("HEAD"))
+            .filter(|head| set.changes.iter().all(|change| change.path != *head));
+        edited.extend(head.filter(|head| {
+            self.journal.head.as_ref().is_some_and(|then| fs::read_to_string(head).ok().as_ref() != Some(then))
+        }));
         let state = set.real_state();
         (set, state, edited)
     }
@@ -291,6 +316,7 @@ impl Journal {
             can_be_undone: false,
             kept_bytes: 0,
             undoes: None,
+            head: None,
             swaps,
         }
     }
@@ -317,12 +343,6 @@ impl Swap {
         *self.is_as_left.get_or_init(|| {
             self.left.as_ref().is_some_and(|left| *left == stamp::of_content(&self.path, &self.path, git))
         })
-    }
-}
-
-impl Change {
-    fn staged(&self) -> Option<PathBuf> {
-        if let New::Content(staged) = &self.new { Some(staged.clone()) } else { None }
     }
 }
 

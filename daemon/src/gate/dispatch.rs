@@ -10,7 +10,7 @@ use super::grants::Grants;
 use super::plan::Plan;
 use super::record::Record;
 use super::review::{Captured, Review};
-use super::verdict::{Fate, Offer, Report};
+use super::verdict::{Fate, Offer, Report, lost_writes};
 use super::{Request, Subject, Verdict, question};
 use crate::event::Event;
 use crate::sandbox::Cell;
@@ -173,6 +173,7 @@ impl<'a> Dispatch<'a> {
             yes_in_advance: plan.yes_in_advance(&Grants::of(work)?, work, unseen_changes),
             flag: self.is_typed().then(|| "add `--yes`".to_owned()),
             is_models_own: plan.is_models_own(work),
+            lost_writes: lost_writes(&report.outcome, true),
             is_complete: !report.outcome.cancelled && !report.outcome.timed_out,
         };
         review.carry_out().await

@@ -11,7 +11,7 @@ use super::output::Output;
 use super::plan::Plan;
 use super::policy::{Escalation, Power};
 use super::record::Record;
-use super::verdict::{Fate, Offer, Report};
+use super::verdict::{Fate, Offer, Report, lost_writes};
 use crate::event::Event;
 use crate::process::{Launch, Outcome};
 use crate::sandbox::{self, Cell, Permit, Site, Tier};
@@ -65,6 +65,7 @@ pub async fn execute(record: &Record<'_>, plan: &Plan, clearance: &Clearance) ->
     let output = output.finish().await?;
 
     outcome.fault = outcome.fault.map(|fault| work.mask(&fault));
+    outcome.vanished = outcome.vanished.iter().map(|path| work.mask(path)).collect();
     if outcome.no_sandbox {
         work.daemon.sandboxes.forget_probes();
     }
@@ -83,6 +84,9 @@ pub async fn execute(record: &Record<'_>, plan: &Plan, clearance: &Clearance) ->
         confinement: confinement.clone(),
     })
     .await?;
+    if let Some(lost) = lost_writes(&outcome, false) {
+        work.notice(lost).await?;
+    }
     if outcome.left_processes {
         work.notice("The command left processes in the background, which devhelp stopped.").await?;
     }

@@ -63,6 +63,13 @@ pub fn to_run(
         _ => "your .env files. After a no it runs without them",
     };
     lines.push(field("access", access));
+    let hidden = plan.survey.untracked_secrets().filter_map(|path| path.strip_prefix(&plan.survey.root).ok());
+    let hidden: Vec<String> =
+        hidden.filter(|_| power.write && !power.unconfined).map(|path| path.display().to_string()).collect();
+    lines.extend(
+        (!hidden.is_empty())
+            .then(|| field("careful", &format!("that includes files that it cannot read: {}", listed(&hidden)))),
+    );
     Question::new(lines, if after_failure.is_some() { "Run it again, with that access?" } else { "Run it?" })
 }
 
@@ -84,6 +91,7 @@ pub fn to_apply(origin: &[String], summary: &Summary, edited: &[String]) -> Ques
         (!edited.is_empty())
             .then(|| field("careful", &format!("you changed {} meanwhile; a yes overwrites that", listed(edited)))),
     );
+    lines.extend(summary.caution.iter().map(|caution| field("careful", caution)));
     let undo = if summary.can_be_undone {
         "`devhelp undo` takes it back"
     } else {

@@ -13,7 +13,10 @@ use super::{Verdict, question};
 use crate::changes::{self, Summary, Uncommitted};
 use crate::event::{Answer, Event};
 use crate::sandbox::Scratch;
+use crate::secrets::without_credentials;
+use crate::survey::GitDirs;
 use crate::work::{Setting, Work};
+use crate::workspace::read_text;
 
 pub async fn undo(work: &Work) -> Result<Verdict> {
     let mut record = Record::new(work);
@@ -84,6 +87,7 @@ pub async fn apply_scratch(work: &Work, session: &str) -> Result<Verdict> {
             flag: None,
             is_models_own: true,
             is_complete: true,
+            lost_writes: None,
         };
         let fate = review.carry_out().await?;
         if matches!(fate, Fate::Nothing | Fate::Applied(_)) {
@@ -100,9 +104,12 @@ pub async fn apply_scratch(work: &Work, session: &str) -> Result<Verdict> {
 
 fn captured(setting: &Setting, scratch: &Scratch) -> Option<Captured> {
     let (survey, since) = (setting.survey.clone(), scratch.started().ok()?);
+    let git_config = GitDirs::of(&survey.root).map(|git| git.common.join("config"));
+    let with_credentials =
+        git_config.filter(|config| read_text(config).is_ok_and(|text| without_credentials(&text) != text));
     Some(Captured {
         layers: scratch.layers(&survey.root),
-        hidden: survey.untracked_secrets().cloned().collect(),
+        hidden: survey.untracked_secrets().cloned().chain(with_credentials).collect(),
         since,
         survey,
     })

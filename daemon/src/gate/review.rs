@@ -12,7 +12,7 @@ use super::grants::{Expiry, Grant, Grants, Scope};
 use super::record::Record;
 use super::verdict::Fate;
 use super::{question, uncommitted};
-use crate::changes::{self, ChangeSet, Layered, Summary};
+use crate::changes::{self, Change, ChangeSet, Layered, Summary};
 use crate::event::{Answer, Event};
 use crate::questions::Details;
 use crate::store::DispatchState;
@@ -41,6 +41,8 @@ pub struct Review<'a> {
     pub flag: Option<String>,
     /// A model composed what made the changes, so even build output may be its code.
     pub is_models_own: bool,
+    /// Says what it wrote elsewhere in vain, such as the other half of a move.
+    pub lost_writes: Option<String>,
     /// It ended by itself. Half of a command's work is never offered.
     pub is_complete: bool,
 }
@@ -71,7 +73,7 @@ impl Review<'_> {
             let set = self.captured.scan().await?;
             if !set.spared.is_empty() {
                 let spared = changes::listed(&names(work, &set.spared));
-                work.notice(format!("What it wrote to {spared} is dropped: a hidden file is never overwritten."))
+                work.notice(format!("Left as it is: {spared}. A hidden file is never overwritten, moved or deleted."))
                     .await?;
             }
             if set.changes.is_empty() {
@@ -80,7 +82,12 @@ impl Review<'_> {
             record.set_state(DispatchState::Captured)?;
             let (scanned, since) = (set.clone(), self.captured.since);
             let (state, edited) = spawn_blocking(move || (scanned.real_state(), scanned.changed_since(since))).await?;
-            let summary = Arc::new(uncommitted::summarize(work, &set).await?);
+            let mut summary = uncommitted::summarize(work, &set).await?;
+            if let Some(lost) = self.lost_writes.as_ref().filter(|_| set.changes.iter().any(Change::deletes)) {
+                summary.caution = Some(lost.clone());
+                summary.needs_own_yes.get_or_insert("it may have moved files out of the workspace");
+            }
+            let summary = Arc::new(summary);
             let sentence = work.mask(&summary.sentence());
             let by = match self.is_complete {
                 true => self.get_yes(&set, &summary, &names(work, &edited)).await?,

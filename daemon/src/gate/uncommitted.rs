@@ -12,9 +12,9 @@ use std::sync::Arc;
 use anyhow::Result;
 use tokio::task::spawn_blocking;
 
-use crate::changes::{ChangeSet, New, Summary, Uncommitted, inside_git};
+use crate::changes::{ChangeSet, Summary, Uncommitted, inside_git};
 use crate::sandbox::Sandbox;
-use crate::survey::GitDirs;
+use crate::survey::{Folder, GitDirs, IgnoreRules};
 use crate::work::Work;
 
 /// With more paths than this, asking about the whole repository is quicker.
@@ -26,7 +26,7 @@ const MOST_STEPS_SEARCHED: usize = 100;
 pub async fn summarize(work: &Work, set: &Arc<ChangeSet>) -> Result<Summary> {
     let root = &work.workspace().root;
     let (git, mut by_repository) = (GitDirs::of(root), BTreeMap::<&Path, Vec<&Path>>::new());
-    let replaced = set.changes.iter().filter(|change| change.existed && !matches!(change.new, New::Mode(_)));
+    let replaced = set.changes.iter().filter(|change| change.replaces());
     for path in replaced.map(|change| &*change.path).filter(|path| inside_git(path, root, git.as_ref()).is_none()) {
         let mut above = path.ancestors().skip(1).take_while(|dir| dir.starts_with(root));
         if let Some(repository) = above.find(|dir| dir.join(".git").exists()) {
@@ -35,11 +35,20 @@ pub async fn summarize(work: &Work, set: &Arc<ChangeSet>) -> Result<Summary> {
     }
     let mut uncommitted = Uncommitted::new();
     for (repository, paths) in by_repository {
+        // Git says nothing of an ignored file, and a local database is nowhere else either.
+        let (mut rules, tracked) = (IgnoreRules::new(root), &work.setting.survey.tracked);
+        let is_ignored = |path: &&&Path| {
+            path.strip_prefix(root).is_ok_and(|inside| {
+                inside.iter().all(|part| Folder::named(part).is_none()) && rules.ignores(inside, path.is_dir())
+            })
+        };
+        uncommitted.extend(
+            paths.iter().filter(is_ignored).filter(|path| !tracked.holds(path)).map(|path| (path.to_path_buf(), None)),
+        );
         match ask_git(work, repository, &paths).await {
             Ok(found) => uncommitted.extend(found),
             // Without git's word, only a file that looks as it does in the index is known to be safe.
             Err(_) => {
-                let tracked = &work.setting.survey.tracked;
                 let unsure = paths.into_iter().filter(|path| !tracked.is_unchanged(path));
                 uncommitted.extend(unsure.map(|path| (path.to_owned(), tracked.holds(path).then(Vec::new))));
             }

@@ -96,6 +96,7 @@ impl fmt::Display for Verdict {
             Self::Ran(report) => {
                 let Report { command, outcome, confinement, fate, .. } = &**report;
                 write!(f, "`{command}` {outcome}. It ran {confinement}.")?;
+                lost_writes(outcome, false).map(|lost| write!(f, " {lost}")).transpose()?;
                 if matches!(fate, Fate::Nothing) { Ok(()) } else { write!(f, " {fate}") }
             }
             Self::Reviewed(fate) => fate.fmt(f),
@@ -122,6 +123,15 @@ impl fmt::Display for Fate {
             Self::Dropped(summary) => write!(f, "It was cut short, so nothing was changed (not applied: {summary})."),
         }
     }
+}
+
+/// Nearly every tool leaves something in /tmp, which is worth a word only where it may have been meant as a backup.
+pub fn lost_writes(outcome: &Outcome, with_temporary: bool) -> Option<String> {
+    let is_temporary = |path: &String| std::path::Path::new(path).parent().is_some_and(|dir| dir.ends_with("tmp"));
+    let lost: Vec<String> =
+        outcome.vanished.iter().filter(|path| with_temporary || !is_temporary(path)).cloned().collect();
+    (!lost.is_empty())
+        .then(|| format!("What it wrote outside the workspace is not kept: {}.", crate::changes::listed(&lost)))
 }
 
 impl Offer {

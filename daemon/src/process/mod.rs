@@ -64,7 +64,7 @@ pub struct ScriptFile {
 /// The supervisor's last word.
 #[derive(Debug, Serialize, Deserialize)]
 enum Report {
-    Ended { wait_status: i32, left_processes: bool, tried_network: bool },
+    Ended { wait_status: i32, left_processes: bool, tried_network: bool, vanished: Vec<String> },
     NotStarted { not_found: bool, reason: String },
     NoSandbox(String),
     Unstoppable,

@@ -111,7 +111,8 @@ async fn steer(
     outcome.duration_ms = started.elapsed().as_millis() as u64;
 
     match postcard::from_bytes(&report) {
-        Ok(Report::Ended { wait_status, left_processes, tried_network }) => {
+        Ok(Report::Ended { wait_status, left_processes, tried_network, vanished }) => {
+            outcome.vanished = vanished;
             outcome.tried_network = tried_network;
             let status = ExitStatus::from_raw(wait_status);
             (outcome.exit_code, outcome.signal) = (status.code(), status.signal());

@@ -64,6 +64,10 @@ impl Confinement {
         Ok(())
     }
 
+    pub fn vanishing_writes(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Seatbelt does not tell the supervisor what it refused.
     pub fn tried_network(&self, _failed: bool) -> bool {
         false

@@ -129,7 +129,9 @@ fn watch(mut child: Child, launch: &Arc<Launch>, confinement: Option<&Confinemen
         tree::wait_until_gone(command);
     }
     let tried_network = confinement.is_some_and(|confinement| confinement.tried_network(wait_status != 0));
-    Report::Ended { wait_status, left_processes: waiting_since.elapsed() >= LINGER, tried_network }
+    let mut vanished = confinement.map(Confinement::vanishing_writes).unwrap_or_default();
+    vanished.retain(|path| launch.script.as_ref().is_none_or(|script| script.path != *path));
+    Report::Ended { wait_status, left_processes: waiting_since.elapsed() >= LINGER, tried_network, vanished }
 }
 
 /// Stops the tree from another thread, while the main one reaps it and then exits.

@@ -48,6 +48,8 @@ pub fn environment(site: &Site, cell: Option<&Cell>, permit: &Permit) -> Environ
     if let Some(cell) = cell {
         // Spares `git status` a write that would only be thrown away.
         env.insert("GIT_OPTIONAL_LOCKS".into(), "0".into());
+        // Its check for updates would pass for a task's own need of the network.
+        env.insert("npm_config_update_notifier".into(), "false".into());
         env.extend(cell.env.clone());
     }
     env

@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::cell::{Cell, Permit, Site};
-use super::sight::Sight;
+use super::sight::{Sight, stand_in};
 use super::toolchains::SHARED_CACHES;
 use super::{Scratch, tag, workspace_layers};
 use crate::changes::remove_tree;
 use crate::process::{Layer, Namespaces, Walls};
+use crate::survey::GitDirs;
 
 pub fn walls(
     cell: &mut Cell,
@@ -57,6 +58,14 @@ pub fn walls(
             shown,
             is_cache: true,
         });
+    }
+    // A remote's URL can hold a token. The copy without it must never replace the real file.
+    let git_config = GitDirs::of(&site.survey.root).map(|git| git.common.join("config"));
+    if let Some(config) =
+        git_config.and_then(|config| stand_in(&config, config.clone())).filter(|config| config.differs)
+    {
+        cell.hidden.push(config.path.clone());
+        sight.stand_ins.push(config);
     }
     let views = layers.iter().flat_map(|layer| layer.shown.iter().map(|part| layer.real.join(part)));
     let stand_ins = sight.stand_ins.into_iter().map(|stand_in| (stand_in.path, stand_in.content)).collect();

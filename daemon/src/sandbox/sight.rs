@@ -229,7 +229,7 @@ impl Sight {
     }
 }
 
-fn stand_in(source: &Path, path: PathBuf) -> Option<StandIn> {
+pub fn stand_in(source: &Path, path: PathBuf) -> Option<StandIn> {
     let text = read_text(source).ok()?;
     let content = without_credentials(&text);
     Some(StandIn { path, differs: content != text, content })

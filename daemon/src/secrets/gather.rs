@@ -6,15 +6,13 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::Masker;
-use super::values::{in_file, in_value, looks_secret};
+use super::values::{SHORTEST, in_file, in_value, looks_secret};
 use crate::caller::Caller;
 use crate::config::Config;
 use crate::model::key_variables;
 use crate::survey::{GitDirs, Survey};
 use crate::workspace::read_text;
 
-/// Masking anything shorter would garble ordinary output.
-const SHORTEST: usize = 8;
 const MOST_FILES: usize = 500;
 const LARGEST_FILE: u32 = 256 << 10;
 

@@ -1,5 +1,8 @@
 //! Recognises credentials in variables and in the lines of a file.
 
+/// Masking anything shorter would garble ordinary output.
+pub const SHORTEST: usize = 8;
+
 /// Whether a variable's or a setting's name suggests a credential.
 pub fn looks_secret(name: &str) -> bool {
     const ANYWHERE: [&str; 8] =
@@ -29,7 +32,13 @@ pub fn in_file(text: &str, is_secret: bool) -> impl Iterator<Item = &str> {
     text.lines().flat_map(move |line| {
         let (name, value) = setting(line).unwrap_or(("", line));
         let bare = Some(line.trim()).filter(|line| is_secret && looks_random(line) && !looks_secret(name));
-        in_value(looks_secret(name) || (is_secret && looks_random(value)), value).chain(url_password(line)).chain(bare)
+        // A short value would garble other text, but its whole line is safe to mask.
+        let short =
+            Some(line.trim()).filter(|_| is_secret && looks_secret(name) && (4..SHORTEST).contains(&value.len()));
+        in_value(looks_secret(name) || (is_secret && looks_random(value)), value)
+            .chain(url_password(line))
+            .chain(bare)
+            .chain(short)
     })
 }
 

@@ -4,11 +4,13 @@ use std::path::{Path, PathBuf};
 
 use super::{Folder, IgnoreRules, SELF_IGNORING};
 use crate::docs::is_doc;
-use crate::secrets::SecretFiles;
+use crate::secrets::{SecretFiles, is_dotenv};
 use crate::tasks;
 
 /// Secrets are often in an ignored directory, but near its top, and such a directory can hold millions of files.
-const DEPTH_IN_IGNORED: usize = 3;
+const DEPTH_IN_IGNORED: usize = 5;
+/// Bundlers copy `.env` into their output, at most this deep.
+const DEPTH_IN_BUILD: usize = 2;
 
 #[derive(Default)]
 pub struct Found {
@@ -30,6 +32,29 @@ pub fn is_of_interest(path: &Path, secret_files: Option<&SecretFiles>) -> bool {
         || secret_files.is_some_and(|secret| secret.names(path, false))
 }
 
+impl Found {
+    /// Other secret-looking names in build output are copies of test fixtures, which tests need.
+    fn note_dotenv_in(&mut self, root: &Path, dir: &Path, secret_files: Option<&SecretFiles>, depth: usize) {
+        const MOST_ENTERED: usize = 16;
+        if ["target", "__pycache__"].iter().chain(&SELF_IGNORING).any(|name| dir.ends_with(name)) {
+            return;
+        }
+        let entries = std::fs::read_dir(root.join(dir)).into_iter().flatten().flatten();
+        let (dirs, files): (Vec<_>, Vec<_>) =
+            entries.partition(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        let paths = files.iter().map(|entry| dir.join(entry.file_name()));
+        self.secret_paths.extend(
+            paths
+                .filter(|path| is_dotenv(path) && secret_files.is_some_and(|secret| secret.names(path, false)))
+                .map(|path| root.join(path)),
+        );
+        for inner in dirs.iter().filter(|_| depth > 1).take(MOST_ENTERED) {
+            self.note_dotenv_in(root, &dir.join(inner.file_name()), secret_files, depth - 1);
+        }
+        self.dirs.push(root.join(dir));
+    }
+}
+
 pub fn walk(root: &Path, secret_files: Option<&SecretFiles>) -> Found {
     let (mut found, mut rules) = (Found::default(), IgnoreRules::new(root));
     // Each directory, how deep it lies in an ignored one, and whether it is inside a secret one.
@@ -43,6 +68,7 @@ pub fn walk(root: &Path, secret_files: Option<&SecretFiles>) -> Found {
             found.dependency_dirs.push(root.join(dir));
             continue;
         }
+        found.dirs.push(root.join(&dir));
         if has(".gitignore") && depth_in_ignored == 0 {
             drop(rules.of_dir(&dir))
         } else {
@@ -67,13 +93,15 @@ pub fn walk(root: &Path, secret_files: Option<&SecretFiles>) -> Found {
                 || rules.ignores_entry(&path, true)
                 || SELF_IGNORING.iter().any(|cache| name == cache);
             match Folder::named(name).filter(|_| is_ignored || name == "node_modules") {
-                Some(Folder::Build) => found.build_dirs.push(root.join(path)),
+                Some(Folder::Build) => {
+                    found.note_dotenv_in(root, &path, secret_files, DEPTH_IN_BUILD);
+                    found.build_dirs.push(root.join(path));
+                }
                 Some(Folder::Dependencies) => found.dependency_dirs.push(root.join(path)),
                 None if depth_in_ignored == DEPTH_IN_IGNORED || (is_secret && is_ignored) => {}
                 None => pending.push((path, depth_in_ignored + usize::from(is_ignored), is_secret)),
             }
         }
-        found.dirs.push(root.join(dir));
     }
     found.ignore_files = rules.files_read;
     found

@@ -6,6 +6,7 @@ mod mounts;
 mod namespaces;
 mod overlay;
 mod seccomp;
+mod vanishing;
 
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
@@ -24,6 +25,7 @@ use rustix::thread::{CapabilitySet, CapabilitySets};
 use super::Walls;
 use broker::Broker;
 use seccomp::Duties;
+use vanishing::Furniture;
 
 pub use namespaces::isolate;
 
@@ -38,6 +40,7 @@ pub struct Confinement {
     /// Carries the seccomp listener from the command's process back to this one.
     handover: Option<UnixStream>,
     broker: Arc<Broker>,
+    furniture: Option<Furniture>,
 }
 
 impl Confinement {
@@ -55,6 +58,7 @@ impl Confinement {
             duties: Duties::of(&walls, abi, broker::can_borrow_sockets()),
             ruleset: Some(landlock::ruleset(&walls, abi).context("cannot set up Landlock")?).flatten(),
             handover: None,
+            furniture: walls.namespaces.as_ref().map(|_| Furniture::of(&walls)),
             broker: Arc::new(Broker::new(walls.clone())),
             walls,
         })
@@ -85,6 +89,11 @@ impl Confinement {
             self.broker.clone().serve(receive_descriptor(&handover)?);
         }
         Ok(())
+    }
+
+    /// What the command wrote outside the workspace.
+    pub fn vanishing_writes(&self) -> Vec<String> {
+        self.furniture.as_ref().map(|furniture| furniture.additions(&self.walls)).unwrap_or_default()
     }
 
     pub fn tried_network(&self, failed: bool) -> bool {
