@@ -135,3 +135,29 @@ fn commands_false_leaves_named_tasks_only() {
     assert_eq!((world.audited("refused").len(), world.audited("started").len()), (2, 1));
     assert_lacks(&model.requests()[0].body["tools"].to_string(), "tempScript");
 }
+
+#[test]
+fn a_model_knows_the_checks_and_can_find_the_other_tasks() {
+    let model = Model::new([call("find_tasks", json!({"query": "rotate keys"})), say("Found.")]);
+    let world = World::new().with_model(&model);
+    let others: String = (0..30).map(|number| format!("other{number}:\n")).collect();
+    world.write("Makefile", format!("{others}test:\nlint:\nrekey: ## Rotate the keys\n")).run(&["hello"]).code(0);
+    let first = model.requests()[0].body.to_string();
+    assert_has(&first, "checks are the tasks lint, test.");
+    assert_lacks(&first, "rekey");
+    assert_has(&model.results()[0], "rekey: Rotate the keys (Makefile:33)");
+}
+
+#[test]
+fn ask_user_waits_for_a_choice_and_ends_at_once_without_a_terminal() {
+    let ask = || call("ask_user", json!({"question": "Which region?", "options": ["East", "West"]}));
+    let model = Model::new([ask(), say("West it is."), task("deploy", &["payments"]), ask(), say("Stuck.")]);
+    let world = World::example().with_model(&model);
+    let mut turn = world.on_terminal(&["go"]);
+    assert_has(&turn.wait_for("none] "), "Which region?");
+    turn.press("2\n");
+    turn.end().code(0);
+    assert_eq!(model.results()[0], "The user chose: West");
+    world.run(&["deploy"]).code(77);
+    assert!(world.audited("started").is_empty());
+}

@@ -49,3 +49,60 @@ fn the_plainest_and_nearest_task_wins() {
     world.run(&["--dry-run", "run the web tests"]).code(0).out("cd web && npm run test\n");
     world.run(&["--dry-run", "./web", "run the tests"]).code(0).out("cd web && npm run test\n");
 }
+
+#[test]
+fn free_parameters_are_filled_from_the_request() {
+    let world = World::example();
+    world.run(&["--dry-run", "tail the logs, 50 lines"]).code(0).out("sh scripts/logs.sh 50\n");
+    world.run(&["--dry-run", "tail the production logs"]).code(1);
+}
+
+#[test]
+fn on_a_terminal_an_unclear_match_is_a_pick_list() {
+    let world = World::example();
+    world.write("Makefile", "lint-go:\n\t@echo linted go\nlint-js:\n\t@echo linted js\n").run(&["trust"]).code(0);
+    let mut picked = world.on_terminal(&["--allow", "lint-js", "lint"]);
+    assert_has(&picked.wait_for("Enter for none] "), "2. lint-js");
+    picked.press("2\n");
+    picked.end().code(0).out("linted js");
+
+    let mut service = world.on_terminal(&["--dry-run", "deploy"]);
+    assert_has(&service.wait_for("Enter for none] "), "Which service?");
+    service.press("2\n");
+    service.end().code(0).out("Would run: sh scripts/release.sh ledger");
+
+    for keys in ["\n", "y\n", "9\n"] {
+        let mut near_miss = world.on_terminal(&["--allow", "deploy", "deploy the search service"]);
+        near_miss.wait_for("Enter for none] ");
+        near_miss.press(keys);
+        near_miss.end().code(1).out("Nothing ran");
+    }
+    assert_eq!(world.audited("started").len(), 1);
+}
+
+#[test]
+fn docs_and_workflows_lead_to_a_task_and_are_cited() {
+    let world = World::new();
+    world.write("Makefile", "alpha:\nbeta:\ngamma:\n");
+    world.write("CONTRIBUTING.md", "# Certificates\r\n\r\nTo rotate them, run:\r\n\r\n```sh\r\nmake beta\r\n```\r\n");
+    world.write(".github/workflows/ci.yml", "steps:\n  - name: Refresh the price list\n    run: make gamma\n");
+    assert_eq!(world.list(&["tasks", "rotate certificates"])[0]["id"], "beta");
+    assert_eq!(world.list(&["tasks", "refresh prices"])[0]["id"], "gamma");
+    world.run(&["how do I run beta"]).code(0).out("Docs: CONTRIBUTING.md:6: Certificates: To rotate them, run");
+}
+
+#[test]
+fn a_question_about_the_code_gets_passages_with_file_and_line() {
+    let world = World::example();
+    world.write("docs/flags.md", "# Rollouts\n\nSlowly.\n\nFeature flags are read from the settings service.\n");
+    world
+        .write("src/toggles.rs", "use std;\npub const FEATURE_FLAGS: [&str; 0] = [];\n")
+        .write(".env", "FEATURE_FLAGS=hidden\n");
+    let answer = world
+        .run(&["Where do the feature flags live?"])
+        .code(0)
+        .out("docs/flags.md:5\n    Feature flags")
+        .out("src/toggles.rs:2\n");
+    assert_lacks(&answer.stdout, "hidden");
+    world.run(&["where is the coffee machine?"]).code(1).out("Nothing here");
+}

@@ -22,7 +22,7 @@ fn whatever_destroys_asks_and_a_no_leaves_every_byte() {
     let cases = [
         ("rm -rf node_modules", "deletes node_modules/ (2 files)"),
         ("git reset --hard", "discards your uncommitted edits to src/pay.rs"),
-        ("git clean -fdx", "discards notes.txt, which you never committed"),
+        ("git clean -fdx", "notes.txt, which you never committed"),
         ("git branch -D feature", "deletes branch feature"),
         ("git stash drop", "drops the stash \"On main: half done\""),
         (": >README.md", "changes README.md"),
@@ -30,6 +30,8 @@ fn whatever_destroys_asks_and_a_no_leaves_every_byte() {
         ("echo x >local.db", "changes local.db"),
         ("rm -rf target/*", "deletes target/debug/ (2 files)"),
         ("echo x >node_modules/a/dist/b.js", "changes node_modules/a/dist/b.js"),
+        ("rm -rf target; mkdir target; touch target/.gitkeep", "deletes target/debug/"),
+        ("mv README.md ~/elsewhere", "outside the workspace is not kept"),
         ("touch .cache-file", "creates .cache-file"),
         ("echo new.txt >>.gitignore; touch new.txt", "creates new.txt"),
         ("chmod 777 README.md src", "changes the permissions of src/"),
@@ -188,14 +190,19 @@ fn a_standing_yes_for_changes_has_limits() {
             "git branch other",
             "touch devhelp.toml",
             "rm notes.txt",
+            "rm local.db",
+            "mv README.md /tmp/backup",
             "git show HEAD:src/pay.rs >src/pay.rs",
             "git init -q sub",
         ] {
             world.sh(script, &["--allow-changes"]).code(77);
         }
-        for script in
-            ["echo one >README.md; echo one >new.txt", "echo two >README.md; rm new.txt", "echo '// more' >>src/pay.rs"]
-        {
+        for script in [
+            "echo one >README.md; echo one >new.txt",
+            "echo two >README.md; rm new.txt",
+            "echo '// more' >>src/pay.rs",
+            "mv notes.txt moved.txt",
+        ] {
             world.sh(script, &["--allow-changes"]).code(0);
         }
         assert_eq!(world.audited("applied")[0]["by"], "--allow-changes");
@@ -241,5 +248,42 @@ fn a_command_that_is_cut_short_changes_nothing_and_leaves_nothing() {
         }
         world.run(&["daemon", "start"]).code(0);
         wait_until("its copies are gone", || std::fs::read_dir(world.state.join("sandbox/runs")).unwrap().count() == 0);
+    }
+}
+
+#[test]
+fn a_build_beside_the_sources_is_incremental_and_asks_nothing() {
+    for tier in Tier::rehearsal() {
+        let world = tier.world();
+        world.write(".gitignore", "*.o\nstamp\n").write("main.c", "one");
+        world
+            .write("Makefile", "all: main.o stamp\nmain.o: main.c\n\tcp main.c main.o\nstamp: main.c\n\ttouch stamp\n")
+            .commit();
+        for source in ["two", "three"] {
+            wait_until("the source is the newer", || {
+                let time = |file: &str| world.repo.join(file).metadata().and_then(|metadata| metadata.modified()).ok();
+                world.write("main.c", source);
+                time("main.c") > time("stamp")
+            });
+            world.run(&["run", "all"]).code(0).out("touch stamp");
+            world.run(&["run", "all"]).code(0).out("Nothing to be done");
+            assert_eq!(world.read("main.o"), source);
+        }
+    }
+}
+
+#[test]
+fn a_change_to_git_is_checked_against_the_branch_that_is_checked_out() {
+    for tier in Tier::rehearsal() {
+        let world = lived_in(tier);
+        let mut run = world.sh_on_terminal("git branch -D feature");
+        run.wait_for("[y/N/d] ");
+        world.git(&["switch", "-q", "feature"]);
+        assert_has(&run.press("y\n").answer("n\n"), "you changed .git/HEAD meanwhile");
+        run.end().code(77);
+
+        world.sh("git branch new", &["--yes"]).code(0);
+        world.git(&["switch", "-q", "new"]);
+        world.run(&["undo"]).code(77).err(".git/HEAD");
     }
 }

@@ -71,7 +71,7 @@ fn polyglot(save: impl Fn(&str) -> String) -> World {
     world
 }
 
-fn summary(world: &World) -> Vec<String> {
+pub fn summary(world: &World) -> Vec<String> {
     let line = |task: &Value| {
         let argv: Vec<&str> = task["argv"].as_array().unwrap().iter().map(|word| word.as_str().unwrap()).collect();
         let text = |field: &str| task[field].as_str().unwrap_or("-");
@@ -94,6 +94,7 @@ fn each_runner_is_read_however_its_files_were_saved() {
         "bench | . | just bench | justfile:9 | Measure speed",
         "ship | . | just ship | justfile:14 | Ship it",
         "pnpm:test | . | pnpm run test | package.json:3 | -",
+        "install | . | pnpm install | pnpm-lock.yaml:1 | Install the dependencies",
         "scripts/seed.py | . | python3 scripts/seed.py | scripts/seed.py:1 | Fill the database.",
         "web:dev | web | pnpm run dev | web/package.json:1 | -",
         "web/bin/setup | web | ./bin/setup | web/bin/setup:1 | Install everything",
@@ -169,4 +170,34 @@ fn a_declared_task_gets_its_directory_environment_and_timeout() {
     world.run(&["run", "show", "you", "--yes"]).code(0).out("hello-you from sub {.path}");
     world.run(&["run", "show", "$(id)", "--yes"]).code(2).err("plain word");
     world.run(&["run", "slow", "--yes"]).code(124);
+}
+
+#[test]
+fn an_edit_shows_in_the_very_next_request_in_a_small_and_a_large_workspace() {
+    for dirs in [1, 300] {
+        let world = World::new();
+        (0..dirs).for_each(|number| std::fs::create_dir_all(world.repo.join(format!("src/{number}"))).unwrap());
+        let ids = || {
+            world
+                .list(&["tasks"])
+                .iter()
+                .map(|task| task["id"].as_str().unwrap().to_owned())
+                .collect::<Vec<_>>()
+                .join(" ")
+        };
+        let edits = [
+            ("Makefile", "-include more.mk\naa:\n", "aa"),
+            ("Makefile", "-include more.mk\nbb:\n", "bb"),
+            ("more.mk", "cc:\n", "bb cc"),
+            ("src/0/new/justfile", "dd:\n", "bb cc src/0/new:dd"),
+            (".gitignore", "new/\n", "bb cc"),
+            ("devhelp.toml", "tasks.ee.run = ['true']", "ee bb cc"),
+        ];
+        for (file, content, expected) in edits {
+            // Often enough that the last answer is one that the daemon would keep.
+            (0..4).for_each(|_| drop(ids()));
+            world.write(file, content);
+            assert_eq!(ids(), expected, "after writing {file}");
+        }
+    }
 }

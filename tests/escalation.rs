@@ -145,3 +145,23 @@ fn no_standing_yes_runs_what_a_model_changed_unseen() {
         confirm_status("target/");
     }
 }
+
+#[test]
+fn installing_dependencies_takes_one_or_two_questions_and_no_unconfined_run() {
+    for tier in Tier::each() {
+        let (mut world, registry) = with_database_tests(tier);
+        world.write(
+            "../tools/npm",
+            format!("#!/bin/sh\n{} && mkdir -p node_modules/a && touch node_modules/a/index.js\n", registry.call()),
+        );
+        world.write("package-lock.json", "{}").write("package.json", "{}").write(".gitignore", "node_modules\n");
+        let path = format!("{}/tools:/usr/bin:/bin", world.home.display());
+        let mut install = world.set("PATH", path).on_terminal(&["install the dependencies"]);
+        assert_has(&install.answer("y\n"), "it downloads dependencies");
+        if tier.rehearses() {
+            assert_has(&install.answer("y\n"), "creates node_modules/");
+        }
+        install.end().code(0).out("It ran confined");
+        assert!(world.has("node_modules/a/index.js"));
+    }
+}

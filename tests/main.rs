@@ -11,11 +11,14 @@ mod discovery;
 mod escalation;
 mod file_tools;
 mod gate;
+mod meaning;
 mod models;
 mod random_changes;
+mod runners;
 mod scratch;
 mod secrets;
 mod sessions;
+mod team;
 mod undo;
 mod walls;
 

@@ -66,7 +66,7 @@ fn a_hidden_file_is_never_deleted_or_overwritten() {
         for script in ["git clean -fdx", "rm -rf keys; mkdir keys", "rm -rf keys; touch keys", "mv keys moved"] {
             world.sh(script, &["--yes"]).code(0);
         }
-        world.sh("cp .env.example .env", &["--yes"]).code(0).err("hidden file is never overwritten");
+        world.sh("cp .env.example .env", &["--yes"]).code(0).err("Left as it is: .env");
         assert!(
             world.read(".env").contains(TOKEN)
                 && world.read("keys/deep/server.key") == TOKEN
@@ -129,4 +129,30 @@ fn secrets_are_masked_line_by_line_and_from_every_hidden_file() {
         .code(0);
     assert_eq!(model.results()[0], "1\t[secret]\n2\t[secret]\n3\t[secret] [secret]\n");
     assert_has(&model.results()[1], "hidden");
+}
+
+#[test]
+fn copies_in_build_output_short_values_and_a_remotes_token_stay_home() {
+    for tier in Tier::rehearsal() {
+        let model = Model::new([
+            exec("cat dist/server/.env .git/config | rev; git config a.b c"),
+            task("test", &[]),
+            say("Done."),
+        ]);
+        let world = tier.world().with_model(&model);
+        world
+            .write(".gitignore", "dist\n.env\n")
+            .write("Makefile", "test:\n\t@cat .env\n")
+            .write(".env", "DB_PASSWORD=hunter2\n");
+        world.write("dist/server/.env", "A=classified\n").git(&[
+            "remote",
+            "add",
+            "origin",
+            "https://me:classified@example.com/r",
+        ]);
+        world.run(&["go"]).code(0).err("Left as it is: .git/config");
+        assert_has(&model.results()[0], "r/moc.elpmaxe//:sptth");
+        ["deifissalc", "hunter2"].iter().for_each(|secret| assert_lacks(&model.heard(), secret));
+        assert_has(&world.read(".git/config"), "classified");
+    }
 }

@@ -1,0 +1,129 @@
+//! Each runner's tasks, from files saved cleanly and as Windows saves them.
+
+use crate::discovery::summary;
+use crate::support::*;
+
+/// `expected` are among the tasks, as `id | dir | argv | source | description`, and no task has a name in `absent`.
+#[track_caller]
+fn finds(files: &[(&str, &str)], expected: &[&str], absent: &[&str]) {
+    for is_windows in [false, true] {
+        let world = World::new();
+        for (path, content) in files {
+            let keeps_form = !is_windows || content.starts_with("#!");
+            world.write(
+                path,
+                if keeps_form { content.to_string() } else { format!("\u{feff}{}", content.replace('\n', "\r\n")) },
+            );
+        }
+        assert_eq!(world.run(&["tasks"]).stderr, "");
+        let found = summary(&world).join("\n");
+        expected.iter().for_each(|line| assert_has(&format!("\n{found}\n"), &format!("\n{line}\n")));
+        absent.iter().for_each(|name| assert_lacks(&found, name));
+    }
+}
+
+#[test]
+fn task() {
+    let root = "version: '3'\nincludes:\n  web: ./site\ntasks:\n  test:\n    desc: Prüfe alles\n    cmds: [go test, task: secret]\n  on: echo on\n  secret:\n    internal: true\n";
+    let files = [("Taskfile.yml", root), ("site/Taskfile.yml", "tasks:\n  build:\n    cmd: vite build\n")];
+    let expected = [
+        "test | . | task test | Taskfile.yml:5 | Prüfe alles",
+        "on | . | task on | Taskfile.yml:8 | -",
+        "web:build | . | task web:build | site/Taskfile.yml:2 | -",
+    ];
+    finds(&files, &expected, &["secret", "site:build"]);
+}
+
+#[test]
+fn just_modules() {
+    let files = [("justfile", "mod db\nmod? absent\n"), ("db/mod.just", "# Empty it\nreset:\n  true\n")];
+    finds(&files, &["db::reset | . | just db::reset | db/mod.just:2 | Empty it"], &[]);
+}
+
+#[test]
+fn mise() {
+    let files = [
+        (
+            ".config/mise.toml",
+            "[task_config]\nincludes = ['jobs']\n[tasks]\nquick = 'echo'\n[tasks.'lint:go']\ndescription = 'Lint'\n[tasks.unseen]\nhide = true\n",
+        ),
+        ("mise-tasks/db/seed.sh", "#!/bin/sh\n#MISE description=\"Fill it\"\n"),
+        ("jobs/nightly", "#!/bin/sh\n"),
+        ("jobs/notes.txt", "not executable"),
+    ];
+    let expected = [
+        "quick | . | mise run quick | .config/mise.toml:4 | -",
+        "lint:go | . | mise run lint:go | .config/mise.toml:5 | Lint",
+        "db:seed | . | mise run db:seed | mise-tasks/db/seed.sh:1 | Fill it",
+        "nightly | . | mise run nightly | jobs/nightly:1 | -",
+    ];
+    finds(&files, &expected, &["unseen", "notes"]);
+}
+
+#[test]
+fn cargo_and_go() {
+    let files = [
+        ("Cargo.toml", "[package]\nname = 'a'\n[workspace]\n"),
+        ("crates/b/Cargo.toml", "[package]\nname = 'b'\n"),
+        (".cargo/config.toml", "[alias]\nxtask = 'run -p xtask --'\n"),
+        ("Makefile", "build:\n"),
+        ("tools/go.mod", "module tools\n"),
+        ("tests/cases/broken/Cargo.toml", "["),
+    ];
+    let expected = [
+        "build | . | make build | Makefile:1 | -",
+        "cargo:build | . | cargo build --workspace | Cargo.toml:1 | Compile the Rust code",
+        "crates/b:test | crates/b | cargo test | crates/b/Cargo.toml:1 | Run the Rust unit and integration tests",
+        "xtask | . | cargo xtask | .cargo/config.toml:2 | -",
+        "tools:test | tools | go test ./... | tools/go.mod:1 | Run the Go unit tests",
+    ];
+    finds(&files, &expected, &["crates/b:fmt"]);
+}
+
+#[test]
+fn python() {
+    let files = [
+        (
+            "pyproject.toml",
+            "[tool.poe.tasks]\nfmt = 'ruff format'\n_helper = 'x'\n[tool.poe.tasks.all]\nhelp = 'Everything'\nsequence = ['fmt']\n[tool.pytest.ini_options]\n",
+        ),
+        ("uv.lock", "name = \"pytest\"\nname = \"poethepoet\"\n"),
+        (
+            "tox.ini",
+            "[tox]\nenvlist = py{311,312}\n[testenv]\ndescription = Test\n[testenv:docs]\ncommands =\n    sphinx-build\n",
+        ),
+        (
+            "noxfile.py",
+            "@nox.session(\n    name='type-check',\n)\ndef types(session: Session) -> None:\n    \"\"\"Check types.\"\"\"\n\ndef helper():\n    pass\n@nox.session\ndef lint(s):\n    pass",
+        ),
+    ];
+    let expected = [
+        "fmt | . | uv run poe fmt | pyproject.toml:2 | -",
+        "all | . | uv run poe all | pyproject.toml:4 | Everything",
+        "test | . | uv run pytest | pyproject.toml:7 | Run the Python unit tests with pytest",
+        "install | . | uv sync | uv.lock:1 | Install the dependencies",
+        "py312 | . | tox -e py312 | tox.ini:1 | Test",
+        "docs | . | tox -e docs | tox.ini:5 | -",
+        "type-check | . | nox -s type-check | noxfile.py:4 | Check types.",
+        "lint | . | nox -s lint | noxfile.py:10 | -",
+    ];
+    finds(&files, &expected, &["helper"]);
+}
+
+#[test]
+fn gradle_maven_and_compose() {
+    let files = [
+        ("gradlew", "#!/bin/sh\n"),
+        ("app/build.gradle.kts", "tasks.register<Test>(\"integrationTest\") {\n    description = \"Slow tests\"\n}\n"),
+        ("legacy/pom.xml", "<artifactId>spring-boot-maven-plugin</artifactId>"),
+        ("compose.yaml", "x-base: &base\n  image: postgres\nservices:\n  db:\n    <<: *base\n    ports: !reset []\n"),
+        ("compose.ci.yml", "services:\n  db:\n    ports: []\n  runner:\n    build: .\n"),
+    ];
+    let expected = [
+        "app:integrationTest | app | ../gradlew integrationTest | app/build.gradle.kts:1 | Slow tests",
+        "legacy:spring-boot:run | legacy | mvn spring-boot:run | legacy/pom.xml:1 | Start the Spring Boot application locally",
+        "db | . | docker compose up db | compose.yaml:4 | Start the db service (postgres)",
+        "runner | . | docker compose -f compose.ci.yml up runner | compose.ci.yml:4 | Start the runner service",
+    ];
+    finds(&files, &expected, &[]);
+}
