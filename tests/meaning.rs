@@ -103,7 +103,7 @@ fn the_model_is_downloaded_on_first_need_and_finds_a_paraphrase() {
     world.set("HF_HUB_OFFLINE", "1").run(&["how do I clean an automobile?"]).code(0).out("make alpha");
     // Nearness in meaning offers a task, and never runs one.
     world.run(&["--allow", "alpha", "clean the automobile"]).code(1).out("devhelp run alpha");
-    assert_eq!((requests.load(Ordering::Relaxed), world.audited("started").len()), (6, 0));
+    assert_eq!((requests.load(Ordering::Relaxed), world.audited("started").len()), (12, 0));
 }
 
 #[test]
@@ -119,6 +119,6 @@ fn without_the_model_it_ranks_by_keywords_and_says_so() {
             .err("keywords only")
             .err("arrived damaged");
     }
-    assert!(requests.load(Ordering::Relaxed) == 2 && cache.join("hub").exists());
+    assert!(requests.load(Ordering::Relaxed) == 4 && cache.join("hub").exists());
     world.set("HF_HUB_OFFLINE", "1").run(&["wash something"]).code(1).err("HF_HUB_OFFLINE is set");
 }

@@ -127,3 +127,13 @@ fn gradle_maven_and_compose() {
     ];
     finds(&files, &expected, &[]);
 }
+
+#[test]
+fn a_sample_counts_only_as_a_member_of_the_workspace() {
+    let files = [
+        ("package.json", r#"{"workspaces": ["examples/*"]}"#),
+        ("examples/shop/package.json", r#"{"scripts": {"dev": "vite"}}"#),
+        ("samples/toy/package.json", r#"{"scripts": {"play": "vite"}}"#),
+    ];
+    finds(&files, &["examples/shop:dev | examples/shop | npm run dev | examples/shop/package.json:1 | -"], &["play"]);
+}

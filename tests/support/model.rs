@@ -5,6 +5,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
@@ -20,6 +21,7 @@ struct State {
     script: VecDeque<Reply>,
     requests: Vec<Request>,
     rejections: Vec<String>,
+    replied: Option<Instant>,
 }
 
 #[derive(Clone)]
@@ -29,6 +31,10 @@ pub struct Request {
     pub body: Value,
     /// The client's port, which tells connections apart.
     pub port: u16,
+    /// The time since the model last finished a reply, which is all devhelp's.
+    #[allow(dead_code, reason = "the benchmark reads it")]
+    pub gap: Option<Duration>,
+    pub arrived: Instant,
 }
 
 #[derive(Default)]
@@ -212,7 +218,8 @@ fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> Option<()> {
             let mut state = state.lock().unwrap();
             let checked =
                 if is_anthropic { history::check_anthropic(&request.body) } else { history::check_chat(&request.body) };
-            state.requests.push(request);
+            let gap = state.replied.map(|replied| request.arrived - replied);
+            state.requests.push(Request { gap, ..request });
             let reply = checked.and_then(|()| state.script.pop_front().ok_or("the script has ended".to_owned()));
             let reply = reply.unwrap_or_else(|rule| {
                 state.rejections.push(rule.clone());
@@ -237,6 +244,7 @@ fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> Option<()> {
         stream.write_all((head.to_owned() + &first.concat()).as_bytes()).ok()?;
         let _ = reply.hold.as_ref().map(Receiver::recv);
         (!reply.breaks_off).then_some(())?;
+        state.lock().unwrap().replied = Some(Instant::now());
         stream.write_all((second.concat() + "0\r\n\r\n").as_bytes()).ok()?;
     }
 }
@@ -261,6 +269,14 @@ fn read_request(reader: &mut BufReader<&TcpStream>) -> Option<Request> {
         .collect();
     let mut body = vec![0; headers.get("content-length")?.parse().ok()?];
     reader.read_exact(&mut body).ok()?;
+    let (arrived, gap) = (Instant::now(), None);
     let port = reader.get_ref().peer_addr().ok()?.port();
-    Some(Request { path: parsed.path?.to_owned(), headers, body: serde_json::from_slice(&body).ok()?, port })
+    Some(Request {
+        path: parsed.path?.to_owned(),
+        headers,
+        body: serde_json::from_slice(&body).ok()?,
+        port,
+        gap,
+        arrived,
+    })
 }

@@ -20,9 +20,12 @@ pub fn clear_match<'a>(catalog: &'a Catalog, request: &str, here: &str) -> Optio
                 && ranked.task.declared.is_some()
                 && arguments(ranked.task, request).is_some_and(|(_, unused)| unused == 0)
         };
-        (ranked.explains_request && (ranked.name_share > 0.0 || by_description)) || takes_the_rest()
+        (ranked.explains_request && (ranked.name_share > 0.0 || (by_description && !ranked.task.is_standard)))
+            || takes_the_rest()
     };
-    let fitting: Vec<&Ranked> = ranked.iter().filter(fits).collect();
+    let mut fitting: Vec<&Ranked> = ranked.iter().filter(fits).collect();
+    // Where the team has its own way to run a command, the bare command is clear only if it also ranks first.
+    fitting.retain(|fit| !fit.task.is_wrapped || std::ptr::eq(*fit, &ranked[0]));
     let best = fitting.iter().map(|ranked| standing(ranked, here)).max();
     let task = match fitting.into_iter().filter(|ranked| Some(standing(ranked, here)) == best).collect::<Vec<_>>()[..] {
         [only] => only.task,

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use reqwest::{Response, Url};
+use reqwest::{Method, Response, Url};
 use serde_json::json;
 
 use super::Progress;
@@ -61,8 +61,10 @@ pub async fn fetch(hub: &Hub, daemon: &Daemon, caller: &Caller, progress: &mut i
         let mut commit = None;
         for file in FILES {
             let url = Url::parse(&format!("{}/{MODEL}/resolve/main/{file}", hub.endpoint))?;
-            let (response, named) = get(url, daemon, caller).await?;
+            // Mirrors name a file only in answer to HEAD, which is how the official client asks.
+            let (_, named) = request(Method::HEAD, url.clone(), daemon, caller).await?;
             let commit = commit.get_or_insert(named.commit.context("it does not name the model's revision")?);
+            let (response, _) = request(Method::GET, url, daemon, caller).await?;
             let blob = save(hub, response, named.digest, progress).await?;
             let snapshot = hub.folder.join("snapshots").join(commit);
             fs::create_dir_all(&snapshot)?;
@@ -83,11 +85,16 @@ struct Named {
     digest: Option<String>,
 }
 
-async fn get(mut url: Url, daemon: &Daemon, caller: &Caller) -> Result<(Response, Named)> {
+async fn request(method: Method, mut url: Url, daemon: &Daemon, caller: &Caller) -> Result<(Response, Named)> {
     let mut named = Named::default();
     for _ in 0..=MOST_REDIRECTS {
-        let response =
-            daemon.connections.client(caller, &url, IDLE)?.get(url.clone()).send().await?.error_for_status()?;
+        let response = daemon
+            .connections
+            .client(caller, &url, IDLE)?
+            .request(method.clone(), url.clone())
+            .send()
+            .await?
+            .error_for_status()?;
         let header = |name: &str| response.headers().get(name)?.to_str().ok();
         // These become file names.
         let hex = |name| {

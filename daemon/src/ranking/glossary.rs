@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use super::words;
 use crate::tasks::Task;
 
-const MOST_MEANINGS: usize = 3;
+const MOST_MEANINGS: usize = 4;
 /// The start of a body says what a task is for; a long script goes on to run everything.
 const LONGEST_BODY: usize = 600;
 
@@ -33,6 +33,10 @@ pub fn meanings(task: &Task) -> Vec<&'static str> {
     let mut found = Vec::new();
     for word in name.iter().map(String::as_str).chain(programs.filter(|word| !ONLY_IN_NAMES.contains(word))) {
         found.extend(MEANINGS.get(word).filter(|meaning| !found.contains(*meaning)));
+    }
+    // A task that only calls others does what they do.
+    for word in task.calls.iter().filter(|_| task.body.trim().is_empty()).flat_map(|called| words(called)) {
+        found.extend(MEANINGS.get(word.as_str()).filter(|meaning| !found.contains(*meaning)));
     }
     found.truncate(MOST_MEANINGS);
     found

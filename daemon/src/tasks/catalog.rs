@@ -39,6 +39,7 @@ impl Catalog {
         found.consulted.extend(docs.iter().map(|doc| root.join(doc)));
         tasks.extend(found.tasks);
         assign_ids(&mut tasks);
+        mark_wrapped(&mut tasks);
         (
             Self { tasks, problems: found.problems, docs, root: root.to_owned(), rules, index: OnceLock::new() },
             found.consulted,
@@ -134,4 +135,35 @@ fn assign_ids(tasks: &mut [Task]) {
     for task in tasks.iter_mut().filter(|task| users[&task.id][..=precedence(task)].iter().sum::<usize>() > 1) {
         task.id = format!("{}:{}", task.runner, task.id);
     }
+}
+
+fn mark_wrapped(tasks: &mut [Task]) {
+    let is_plain =
+        |task: &Task| task.runner == "script" || (task.is_standard && !task.installs && task.runner != "compose");
+    // Each word, and each pair of words, that the team's tasks of a directory run.
+    let mut run = HashSet::new();
+    let with_plain: HashSet<&str> = tasks.iter().filter(|task| is_plain(task)).map(|task| task.dir.as_str()).collect();
+    for task in tasks.iter().filter(|task| !is_plain(task) && !task.private && with_plain.contains(task.dir.as_str())) {
+        let words: Vec<&str> = task
+            .body
+            .split_whitespace()
+            .chain(task.expanded.split_whitespace())
+            .map(|word| word.trim_start_matches(['@', '.', '/']))
+            .collect();
+        run.extend(
+            words
+                .iter()
+                .map(|word| (&*task.dir, *word, ""))
+                .chain(words.windows(2).map(|pair| (&*task.dir, pair[0], pair[1]))),
+        );
+    }
+    let is_wrapped = |task: &Task| match task.runner {
+        "script" => run.contains(&(&*task.dir, &*task.name, "")),
+        "pytest" => run.contains(&(&*task.dir, "pytest", "")),
+        _ => task.argv.get(1).is_some_and(|command| {
+            run.contains(&(&*task.dir, task.argv[0].trim_start_matches(['.', '/']), &**command))
+        }),
+    };
+    let wrapped: Vec<bool> = tasks.iter().map(|task| is_plain(task) && is_wrapped(task)).collect();
+    tasks.iter_mut().zip(wrapped).for_each(|(task, is_wrapped)| task.is_wrapped = is_wrapped);
 }

@@ -44,6 +44,9 @@ pub struct Task {
     pub aliases: Vec<String>,
     /// The tool has it in any project, rather than the team having written it.
     pub is_standard: bool,
+    /// One of the team's tasks runs this script or standard command, and is the way that they mean it to be run.
+    #[serde(skip)]
+    pub is_wrapped: bool,
     /// It installs dependencies, so it is known to need the network.
     pub installs: bool,
     /// Its own runner would ask before running it.

@@ -2,10 +2,11 @@
 
 use indexmap::IndexMap;
 use serde::Deserialize;
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::lockfiles::install_task;
-use super::source::{Lines, Source};
+use super::source::{Lines, Source, strings, yaml};
 use super::{Runner, Task};
 
 pub const RUNNER: Runner = Runner { claims: |_, name| name == "package.json", read };
@@ -27,7 +28,9 @@ struct Package<'a> {
     /// Raw, because where a value stands in the text gives its line.
     #[serde(borrow)]
     scripts: Option<IndexMap<String, &'a RawValue>>,
-    package_manager: Option<serde_json::Value>,
+    package_manager: Option<Value>,
+    #[serde(default)]
+    workspaces: Value,
 }
 
 fn read(source: &Source) -> Result<Vec<Task>, String> {
@@ -51,7 +54,24 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
     let install = INSTALLS
         .into_iter()
         .find(|line| is_unlocked && line.starts_with(manager) && source.above(&["package.json"]).is_none());
-    Ok(tasks.chain(install.map(|line| install_task(source, line))).collect())
+    let samples =
+        sample_members(source, &package.workspaces).into_iter().flat_map(|member| member.absorb(|| read(&member)));
+    Ok(tasks.chain(install.map(|line| install_task(source, line))).chain(samples).collect())
+}
+
+/// Discovery stays out of `examples/`, but a package that the workspace lists there is one that the team works on.
+fn sample_members<'a>(source: &Source<'a>, workspaces: &Value) -> Vec<Source<'a>> {
+    let of_pnpm = (source.dir() == ".")
+        .then(|| source.beside("pnpm-workspace.yaml"))
+        .flatten()
+        .and_then(|file| yaml::<Value>(&file).ok())
+        .unwrap_or_default();
+    let patterns = [workspaces, &workspaces["packages"], &of_pnpm["packages"]].into_iter().flat_map(strings);
+    let in_samples = patterns
+        .map(|pattern| pattern.trim_start_matches("./"))
+        .filter(|pattern| pattern.starts_with("example") || pattern.starts_with("sample"));
+    let files = in_samples.flat_map(|pattern| source.files_in(pattern.trim_end_matches(['*', '/'])));
+    files.map(|(_, file)| file).filter(|file| file.name() == "package.json" && file.file != source.file).collect()
 }
 
 fn manager(source: &Source, package: &Package) -> &'static str {

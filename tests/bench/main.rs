@@ -1,0 +1,105 @@
+//! `cargo bench`: what devhelp adds around a model that answers at once. Prints a Markdown table of medians.
+
+#[allow(dead_code, unused_imports, reason = "shared with the tests")]
+#[path = "../support/mod.rs"]
+mod support;
+
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+
+use support::*;
+
+const RUNS: usize = 30;
+
+fn main() {
+    println!("| Workload | Median, ms |\n| --- | --- |");
+    start_up();
+    for tier in ["rehearsal", "read-only"] {
+        steps(tier);
+    }
+    monorepo();
+}
+
+fn report(workload: &str, mut times: Vec<Duration>) -> Duration {
+    times.sort();
+    let median = times[times.len() / 2];
+    println!("| {workload} | {:.1} |", median.as_secs_f64() * 1000.0);
+    median
+}
+
+/// With no threads of the harness in the way.
+fn time(mut command: std::process::Command) -> Duration {
+    let started = Instant::now();
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).status().unwrap();
+    started.elapsed()
+}
+
+fn small_repository(tier: &str, model: &Model) -> World {
+    let mut world = World::example().with_model(model);
+    world
+        .set("DEVHELP_SANDBOX_TIER", tier)
+        .write(".env", "API_TOKEN=fake-token-0001\n")
+        .write(".gitignore", ".env\n")
+        .commit();
+    world
+}
+
+fn start_up() {
+    let model = Model::new((0..2 * RUNS).map(|_| say("Done.")));
+    let world = small_repository("rehearsal", &model);
+    let to_request = |is_cold: bool| {
+        is_cold.then(|| world.run(&["daemon", "stop"]));
+        let started = Instant::now();
+        time(world.command(&["hello"]));
+        model.requests().last().unwrap().arrived - started
+    };
+    report("Start to first model request, starting the daemon", (0..RUNS).map(|_| to_request(true)).collect());
+    report("Start to first model request, warm daemon", (0..RUNS).map(|_| to_request(false)).collect());
+}
+
+fn steps(tier: &str) {
+    let model = Model::new((0..RUNS).map(|_| call("exec", json!({"program": "true"}))).chain([say("Done.")]));
+    let world = small_repository(tier, &model);
+    world.run(&["--max-steps", "1000", "go"]).code(0).err(&format!("Sandbox: {tier}"));
+    let step = report(
+        &format!("One tool step that runs `true`, {tier} tier"),
+        model.requests().iter().filter_map(|request| request.gap).collect(),
+    );
+    let mut bare: Vec<Duration> = (0..RUNS).map(|_| time(world.program("/usr/bin/true", &[]))).collect();
+    bare.sort();
+    report("of which devhelp's own: sandbox, audit log and store", vec![step.saturating_sub(bare[RUNS / 2])]);
+    world.write("Makefile", "").write("devhelp.toml", "[tasks.nothing]\nrun = ['true']\naccess = 'read'\n");
+    report(
+        &format!("`devhelp run` of `true`, {tier} tier"),
+        (0..RUNS).map(|_| time(world.command(&["run", "nothing"]))).collect(),
+    );
+}
+
+/// 1,000 packages of 100 files in 10 directories, with 5 tasks each.
+fn monorepo() {
+    let mut world = World::new();
+    for package in 0..1000 {
+        let scripts = json!({"build": "tsc", "test": "vitest", "lint": "eslint .", "dev": "vite", format!("job{package}"): format!("node job{package}.js")});
+        world.write(format!("packages/p{package}/package.json"), json!({"scripts": scripts}).to_string());
+        for file in 0..99 {
+            world.write(format!("packages/p{package}/d{}/f{file}.ts", file % 9), "export {};\n");
+        }
+    }
+    // With a downloaded embedding model, the last rows rank by meaning.
+    let ranking = std::env::var_os("HF_HUB_CACHE").map_or("keywords", |cache| {
+        world.set("HF_HUB_CACHE", cache);
+        "meaning"
+    });
+    world.set("DEVHELP_SANDBOX_TIER", "rehearsal");
+    let repeated = |args: &[&str]| (0..RUNS).map(|_| time(world.command(args))).collect();
+    let cold = |_| {
+        world.run(&["daemon", "stop"]);
+        time(world.command(&["tasks"]))
+    };
+    report("100,000 files and 5,000 tasks: first `devhelp tasks`", (0..3).map(cold).collect());
+    report("the same, later", repeated(&["tasks"]));
+    report("the same, a clear builtin answer", repeated(&["how do I run job700"]));
+    let unclear = ["how do I make sure that nothing is broken?"];
+    report(&format!("the same, a first answer by {ranking}"), vec![time(world.command(&unclear))]);
+    report(&format!("the same, later answers by {ranking}"), repeated(&unclear));
+}
