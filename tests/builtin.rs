@@ -106,3 +106,55 @@ fn a_question_about_the_code_gets_passages_with_file_and_line() {
     assert_lacks(&answer.stdout, "hidden");
     world.run(&["where is the coffee machine?"]).code(1).out("Nothing here");
 }
+
+#[test]
+fn words_that_only_resemble_a_task_run_nothing() {
+    let world = World::new();
+    world.write(
+        "Makefile",
+        "server: ## Start the server; stop it with Ctrl-C\n\ttrue\ntest: ## Run unit tests, skip the integration ones\n\ttrue\n\
+         clean-all:\n\ttrue\nrun:\n\ttrue\n",
+    );
+    world.write(
+        "devhelp.toml",
+        r#"
+[tasks.logs]
+run = ["echo", "{service}"]
+access = "read"
+params = [{ name = "service" }]
+
+[tasks.copy-db]
+run = ["echo", "{source}", "{target}"]
+access = "read"
+params = [{ name = "source" }, { name = "target" }]
+
+[tasks.restart]
+run = ["echo", "{service}"]
+access = "read"
+params = [{ name = "service", choices = ["payments", "ledger"], default = "payments" }]
+"#,
+    );
+    let near_misses = [
+        "stop the server",
+        "skip the tests",
+        "run the integration tests",
+        "stop logs",
+        "logs are broken",
+        "clean",
+        "run everything",
+        "copy db to prod from staging",
+        "restart all services",
+        "just tell me about the server",
+    ];
+    for request in near_misses {
+        assert_ne!(world.run(&["--dry-run", request]).exit_code, 2);
+    }
+    assert_eq!(world.audited("requested"), [Value::Null; 0]);
+    for (request, command) in
+        [("logs for ledger", "echo ledger"), ("restart", "echo payments"), ("clean everything", "make clean-all")]
+    {
+        let Ended { stdout, stderr, .. } = world.run(&["--dry-run", request]).code(0);
+        assert_has(&(stdout + &stderr), command);
+    }
+    assert_eq!(world.audited("requested").len(), 3);
+}

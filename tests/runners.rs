@@ -137,3 +137,28 @@ fn a_sample_counts_only_as_a_member_of_the_workspace() {
     ];
     finds(&files, &["examples/shop:dev | examples/shop | npm run dev | examples/shop/package.json:1 | -"], &["play"]);
 }
+
+#[test]
+fn rarer_forms_read_as_their_runners_read_them() {
+    let world = World::new();
+    world.write("Makefile", "N = old\nN = new\ninclude mk/*.mk $(wildcard b.mk) $(CURDIR)/c.mk\n$(N)-app:\n\ttrue\ndb.migrate: ## Migrate\n\ttrue\n");
+    for (file, target) in [("mk/a.mk", "globbed"), ("b.mk", "wild"), ("c.mk", "rooted")] {
+        world.write(file, format!("{target}:\n\ttrue\n"));
+    }
+    world.write("justfile", "mod one 'm.just'\nmod two 'm.just'\n[windows]\nsweep:\n  del x\n[unix]\n[confirm]\nsweep:\n  rm x\n[windows]\nregistry:\n  reg\n");
+    world.write("m.just", "inner:\n  true\n");
+    world.write("tox.ini", "[tox]\nenvlist = py3{10-11}, style # slow\n");
+    world.write("package.json", r#"{"packageManager": "pnpm@9", "workspaces": ["packages/*"]}"#);
+    world.write("packages/api/package.json", r#"{"name": "@shop/payments", "scripts": {"test": "jest"}}"#);
+    world.write("packages/templates/package.json", r#"{"scripts": {"test": "jest"}}"#);
+    let listed = world.run(&["tasks"]).code(0).stdout;
+    for part in ["new-app", "db.migrate", "globbed", "wild", "rooted", "two::inner", "py311", "packages/templates:test"]
+    {
+        assert_has(&listed, part);
+    }
+    for part in ["old-app", "registry", "slow"] {
+        assert_lacks(&listed, part);
+    }
+    world.run(&["how do I sweep"]).code(0).out("justfile:8");
+    world.run(&["how do I run the payments tests"]).code(0).out("cd packages/api && pnpm run test");
+}

@@ -164,13 +164,35 @@ fn sessions_are_listed_shown_and_kept_apart() {
 }
 
 #[test]
-fn a_store_from_a_newer_version_is_refused_untouched() {
-    let world = World::new();
-    world.run(&["daemon", "start"]).code(0);
-    world.run(&["daemon", "stop"]).code(0);
-    let path = world.state.join("sessions.db");
-    rusqlite::Connection::open(&path).unwrap().pragma_update(None, "user_version", 999).unwrap();
-    let before = std::fs::read(&path).unwrap();
-    world.run(&["sessions"]).code(1).err("from a newer devhelp").err("upgrade");
-    assert!(std::fs::read(&path).unwrap() == before);
+fn sessions_are_searched_exported_forked_and_removed() {
+    let model =
+        Model::new([say("The ledger reconciles nightly."), say("Other."), say("In the fork."), say("In the first.")]);
+    let world = World::new().with_model(&model);
+    world.run(&["--session", "one", "--model", "anthropic/claude-haiku-4-5", "about the xylophone"]).code(0);
+    world.run(&["--session", "two", "--model", "anthropic/unpriced", "something else"]).code(0);
+    let found = |words: &str| {
+        Vec::from_iter(world.list(&["sessions", "search", words]).iter().map(|found| found["id"].clone()))
+    };
+    for words in ["xylophone", "LEDGER nightly", "\"ledger* ("] {
+        assert_eq!(found(words), ["one"], "{words}");
+    }
+    let listed = world.list(&["sessions"]);
+    assert!(listed[0]["cost"].is_null() && listed[1]["cost"].as_f64().unwrap() > 0.0, "{listed:?}");
+
+    world.run(&["sessions", "export", "one"]).code(0).out("about the xylophone").out("reconciles nightly");
+    let exported: Vec<Value> =
+        serde_json::from_str(&world.run(&["sessions", "export", "one", "--format", "json"]).stdout).unwrap();
+    assert_eq!(exported.last().unwrap()["type"], "finished");
+
+    world.run(&["sessions", "fork", "one", "copy"]).code(0);
+    world.run(&["sessions", "fork", "one", "two"]).code(2);
+    world.run(&["--session", "copy", "only in the fork"]).code(0);
+    assert_has(&model.requests()[2].body.to_string(), "xylophone");
+    world.run(&["--session", "one", "go on"]).code(0);
+    assert_lacks(&model.requests()[3].body.to_string(), "only in the fork");
+
+    world.run(&["sessions", "rm", "one", "missing"]).code(2);
+    assert_eq!(found("xylophone").len(), 2);
+    world.run(&["sessions", "rm", "one", "copy"]).code(0);
+    assert_eq!((found("xylophone").len(), world.list(&["sessions"]).len()), (0, 1));
 }

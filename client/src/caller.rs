@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use devhelp_proto::bad_input;
-use devhelp_proto::v1::Caller;
+use devhelp_proto::v1::{Caller, Window};
 use rustix::fs::Mode;
 use rustix::process::umask;
 
@@ -21,10 +21,16 @@ pub fn directory(chosen: Option<&Path>) -> Result<PathBuf> {
     }
 }
 
-pub fn describe(dir: &Path, interactive: bool) -> Caller {
+pub fn describe(dir: &Path, window: Option<Window>) -> Caller {
     let env = std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_vec())));
     // The only way to read the mask is to set it.
     let mask = umask(Mode::empty());
     umask(mask);
-    Caller { dir: dir.to_string_lossy().into_owned(), env: env.collect(), interactive, umask: Some(mask.bits() as _) }
+    Caller {
+        dir: dir.to_string_lossy().into_owned(),
+        env: env.collect(),
+        interactive: window.is_some(),
+        window,
+        umask: Some(mask.bits() as _),
+    }
 }

@@ -54,6 +54,9 @@ pub struct Turn {
     /// With `scratch`, changes stay in a copy until `devhelp apply`
     #[arg(long, value_enum)]
     pub sandbox: Option<Sandbox>,
+    /// Print the session's id and return; questions wait for `devhelp approvals`
+    #[arg(long)]
+    pub detach: bool,
     /// Stop after N replies of the model [default: 15]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub max_steps: Option<u32>,
@@ -74,6 +77,9 @@ pub struct Consent {
     /// Say yes in advance to this command and its changes, though not to tasks that it needs
     #[arg(short, long)]
     pub yes: bool,
+    /// Start it as a job, and print the job's id
+    #[arg(long)]
+    pub background: bool,
     /// Ask for more than the sandbox gives
     #[arg(long, value_parser = ["network", "write", "unconfined"])]
     pub escalate: Option<String>,
@@ -152,10 +158,38 @@ pub enum Command {
         /// [default: this repository's latest session]
         id: Option<String>,
     },
+    /// List the questions that wait in sessions
+    Approvals,
+    /// Say yes to a waiting question
+    Approve {
+        /// The question's id, or its session's
+        id: String,
+        /// Remember the yes, where the question offers `a`
+        #[arg(long, conflicts_with = "option")]
+        always: bool,
+        /// For a question with options: the one to take
+        #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..))]
+        option: Option<u8>,
+    },
+    /// Say no to a waiting question
+    Deny {
+        /// The question's id, or its session's
+        id: String,
+        /// For the model to hear
+        #[arg(long)]
+        reason: Option<String>,
+    },
+    /// List background jobs
+    Jobs {
+        #[command(subcommand)]
+        action: Option<Jobs>,
+    },
     /// Show what was requested, decided and run
     Audit {
         #[command(subcommand)]
         action: Option<Audit>,
+        #[command(flatten)]
+        filter: AuditFilter,
         #[command(flatten)]
         page: Page,
     },
@@ -167,7 +201,7 @@ pub enum Command {
 #[derive(Args)]
 pub struct Page {
     /// Only the newest N, or 0 for all [default: 50, or all with --json]
-    #[arg(short = 'n', long, value_name = "N")]
+    #[arg(short = 'n', long, value_name = "N", global = true)]
     pub limit: Option<u32>,
 }
 
@@ -184,6 +218,39 @@ pub enum Argv {
         file: PathBuf,
         #[command(flatten)]
         consent: Consent,
+    },
+}
+
+#[derive(Args)]
+pub struct AuditFilter {
+    /// From this time on: `2h` (ago), `01:30` (the last one), `2027-01-31` or `2027-01-31 01:30`
+    #[arg(long, value_name = "TIME")]
+    pub since: Option<String>,
+    /// Up to this time
+    #[arg(long, value_name = "TIME")]
+    pub until: Option<String>,
+    #[arg(long, value_name = "ID")]
+    pub session: Option<String>,
+    #[arg(long, value_name = "ID")]
+    pub task: Option<String>,
+    #[arg(long, value_parser = ["approved", "refused"])]
+    pub decision: Option<String>,
+}
+
+#[derive(Subcommand)]
+pub enum Jobs {
+    /// Print a job's output
+    Logs {
+        /// [default: this repository's latest job]
+        id: Option<String>,
+        /// Go on until the job ends
+        #[arg(short, long)]
+        follow: bool,
+    },
+    /// End a job and all of its processes
+    Stop {
+        /// [default: this repository's latest job]
+        id: Option<String>,
     },
 }
 
@@ -210,6 +277,30 @@ pub enum Sessions {
         /// [default: this repository's latest session]
         id: Option<String>,
     },
+    /// List the sessions with a message that holds all of these words
+    Search {
+        #[arg(required = true)]
+        words: Vec<String>,
+    },
+    /// Print a whole session as a document
+    Export {
+        /// [default: this repository's latest session]
+        id: Option<String>,
+        #[arg(long, value_parser = ["markdown", "json"], default_value = "markdown")]
+        format: String,
+    },
+    /// Copy a session, to go on from it in another way, and print the copy's id
+    Fork {
+        /// [default: this repository's latest session]
+        id: Option<String>,
+        /// An id for the copy
+        new_id: Option<String>,
+    },
+    /// Remove sessions for good, with any scratch changes. The audit log keeps its entries
+    Rm {
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<String>,
+    },
 }
 
 #[derive(Subcommand)]
@@ -220,6 +311,10 @@ pub enum Daemon {
     Stop,
     /// Say whether it is running; exits 1 if not
     Status,
+    /// Have systemd or launchd run it, for this user
+    Install,
+    /// Remove that service again
+    Uninstall,
     /// Print the end of its log
     Logs {
         /// How many lines, or 0 for all

@@ -20,7 +20,7 @@ use tokio::net::UnixStream;
 use tokio::time::{sleep, timeout};
 use tonic::transport::{Channel, Endpoint};
 
-use crate::screen;
+use crate::{screen, service};
 
 const DEADLINE: Duration = Duration::from_secs(15);
 const POLL: Duration = Duration::from_millis(5);
@@ -55,7 +55,9 @@ pub async fn connect(home: &Home) -> Result<Connection> {
                 }
             }
             None => {
-                spawn(home)?;
+                if !service::is_installed(home) || !start_service(home).await? {
+                    spawn(home)?;
+                }
                 return existing(home).await?.context("the daemon started, but does not answer");
             }
         }
@@ -67,10 +69,11 @@ pub async fn connect(home: &Home) -> Result<Connection> {
 pub async fn reach(home: &Home) -> Result<Option<Connection>> {
     let deadline = Instant::now() + DEADLINE;
     loop {
+        // The lock first: connecting to a socket that systemd holds would start a daemon.
+        let Some(mut lock) = held_lock(home) else { return Ok(None) };
         if let Some(running) = existing(home).await? {
             return Ok(Some(running));
         }
-        let Some(mut lock) = held_lock(home) else { return Ok(None) };
         let mut pid = String::new();
         lock.read_to_string(&mut pid)?;
         ensure!(
@@ -126,6 +129,7 @@ async fn existing(home: &Home) -> Result<Option<Connection>> {
         let channel = Endpoint::from_static("http://devhelp").connect_with_connector(once).await.ok()?;
         let mut client = DevhelpClient::new(channel).max_decoding_message_size(MESSAGE_BYTES);
         let status = client.status(StatusRequest {}).await.ok()?.into_inner();
+        status.notice.iter().for_each(|notice| screen::note(&devhelp_proto::text::visible(notice)));
         Some(Connection { client, status })
     };
     timeout(DEADLINE, greeting).await.context("the daemon does not answer. `devhelp daemon logs` may say why")
@@ -150,7 +154,21 @@ fn is_outdated(daemon: &StatusReply) -> bool {
     }
 }
 
-fn daemon_executable() -> Result<PathBuf> {
+/// False if the service manager cannot be reached, as in a container or an ssh login on macOS.
+async fn start_service(home: &Home) -> Result<bool> {
+    if let Err(error) = service::start() {
+        screen::note(&format!("Starting the daemon without its service: {error:#}"));
+        return Ok(false);
+    }
+    let deadline = Instant::now() + DEADLINE;
+    while existing(home).await?.is_none() {
+        ensure!(Instant::now() < deadline, "the service did not start the daemon. `devhelp daemon logs` may say why");
+        sleep(POLL).await;
+    }
+    Ok(true)
+}
+
+pub fn daemon_executable() -> Result<PathBuf> {
     Ok(std::env::current_exe()?.canonicalize()?.with_file_name("devhelpd"))
 }
 

@@ -1,21 +1,23 @@
-//! Follows a turn or a run to its end: shows each event, and relays answers.
+//! Follows a turn or a run to its end: shows each event, and relays answers and keys.
 
 use anyhow::{Result, bail};
 use devhelp_proto::exit;
 use devhelp_proto::home::Home;
 use devhelp_proto::v1::event::Kind;
-use devhelp_proto::v1::{AnswerRequest, DetailsRequest, Event, Question};
+use devhelp_proto::v1::{AnswerRequest, Caller, DetailsRequest, Event, FollowRequest, ListApprovalsRequest, Question};
 use tonic::{Response, Status, Streaming};
 
 use crate::connect::Client;
 use crate::interrupt::Interrupt;
+use crate::lend::{Loan, Step};
 use crate::render::{self, Renderer};
 use crate::screen;
-use crate::terminal::{Terminal, Typed};
+use crate::terminal::{Keys, Terminal};
 
 /// What a shell reports for a program that SIGHUP or SIGPIPE ended.
 const HUNG_UP: u8 = 129;
 const READER_LEFT: u8 = 141;
+const LOOK_AGAIN: std::time::Duration = std::time::Duration::from_millis(500);
 
 pub struct Follower<'a> {
     pub home: &'a Home,
@@ -24,6 +26,17 @@ pub struct Follower<'a> {
     pub renderer: &'a mut dyn Renderer,
     /// This client started the work, so it ends the work when its reader leaves.
     pub is_owner: bool,
+    /// With it, this client can answer a question whose turn ended with an earlier daemon.
+    pub caller: Option<Caller>,
+}
+
+/// What the terminal is being used for.
+#[derive(Default)]
+enum Use {
+    #[default]
+    Nothing,
+    Question(Question),
+    Loan(Box<Loan>),
 }
 
 impl Follower<'_> {
@@ -39,22 +52,21 @@ impl Follower<'_> {
                 Ok(exit::INTERRUPTED)
             }
             Err(error) if self.is_owner && screen::is_closed_pipe(&error) => {
-                {
-                    // It may have ended by itself meanwhile.
-                    let _ = interrupt.cancel(self.home).await;
-                    Ok(READER_LEFT)
-                }
+                // It may have ended by itself meanwhile.
+                let _ = interrupt.cancel(self.home).await;
+                Ok(READER_LEFT)
             }
             ended => ended,
         }
     }
 
     async fn relay(&mut self, mut events: Streaming<Event>, interrupt: &Interrupt) -> Result<u8> {
-        let mut open: Option<Question> = None;
+        let (mut in_use, mut was_lent) = (Use::Nothing, false);
         loop {
-            let typed = async {
-                match (&open, &mut self.terminal) {
-                    (Some(_), Some(terminal)) => terminal.typed().await,
+            let attended = async {
+                match (&mut in_use, &mut self.terminal) {
+                    (Use::Question(_), Some(terminal)) => anyhow::Ok((Some(terminal.line().await), Step::GoesOn)),
+                    (Use::Loan(loan), Some(terminal)) => Ok((None, loan.step(terminal).await?)),
                     _ => std::future::pending().await,
                 }
             };
@@ -65,70 +77,113 @@ impl Follower<'_> {
                     if let Some(Kind::Started(started)) = &event.kind {
                         let _ = interrupt.target.set(started.id.clone());
                     }
-                    if let Some(code) = self.show(event, &mut open)? {
+                    if matches!(event.kind, Some(Kind::Finished(_))) && self.still_waits(&in_use).await {
+                        self.ask_until_settled(&mut in_use).await?;
+                        let (session, from) = (interrupt.target.get().cloned(), Some(event.seq + 1));
+                        events = self.client.follow(FollowRequest { session, from, ..Default::default() }).await?.into_inner();
+                        // No event follows a cancel.
+                        let Some(_started) = events.message().await? else { return Ok(exit::INTERRUPTED) };
+                    } else if let Some(code) = self.show(event, &mut in_use, &mut was_lent).await? {
                         return Ok(code);
                     }
                 }
-                typed = typed => {
-                    let line = match typed {
-                        Typed::HungUp => return Ok(HUNG_UP),
-                        Typed::Line(line) => line.trim().to_lowercase(),
-                        Typed::EndOfInput => self.write_to_terminal("\n").map(|()| String::new())?,
-                    };
-                    open = self.reply(open.take().unwrap_or_default(), &line).await?;
-                }
+                attended = attended => match attended? {
+                    (Some(Keys::HungUp), _) | (_, Step::HungUp) => return Ok(HUNG_UP),
+                    (Some(Keys::Typed(line)), _) => self.reply(&mut in_use, String::from_utf8_lossy(&line).trim()).await?,
+                    (Some(Keys::EndOfInput), _) => {
+                        self.terminal.iter().try_for_each(|terminal| terminal.write("\n"))?;
+                        self.reply(&mut in_use, "").await?;
+                    }
+                    (None, Step::Ended) => in_use = Use::Nothing,
+                    (None, Step::GoesOn) => {}
+                },
             }
         }
     }
 
-    /// Returns the question if it is still open.
-    async fn reply(&mut self, question: Question, line: &str) -> Result<Option<Question>> {
-        let answer = match (line, &mut self.terminal) {
-            ("d" | "diff", Some(terminal)) if question.has_details => {
+    async fn still_waits(&mut self, in_use: &Use) -> bool {
+        let (Use::Question(question), Some(_)) = (in_use, &self.caller) else { return false };
+        let listed = self.client.list_approvals(ListApprovalsRequest {}).await;
+        listed.is_ok_and(|listed| listed.get_ref().approvals.iter().any(|approval| approval.id == question.id))
+    }
+
+    /// With no turn to follow, only looking again shows that it was settled elsewhere.
+    async fn ask_until_settled(&mut self, in_use: &mut Use) -> Result<()> {
+        while let (true, Some(terminal)) = (self.still_waits(in_use).await, &mut self.terminal) {
+            match tokio::time::timeout(LOOK_AGAIN, terminal.line()).await {
+                Ok(Keys::Typed(line)) => self.reply(in_use, String::from_utf8_lossy(&line).trim()).await?,
+                Ok(Keys::EndOfInput) => self.reply(in_use, "").await?,
+                Ok(Keys::HungUp) => break,
+                Err(_) => {}
+            }
+        }
+        *in_use = Use::Nothing;
+        Ok(())
+    }
+
+    async fn reply(&mut self, in_use: &mut Use, line: &str) -> Result<()> {
+        let (Use::Question(question), Some(terminal)) = (&*in_use, &mut self.terminal) else { return Ok(()) };
+        let answer = match line.to_lowercase().as_str() {
+            "d" | "diff" if question.has_details => {
                 let diff =
                     self.client.details(DetailsRequest { question: question.id.clone() }).await?.into_inner().diff;
                 let colour = terminal.wants_colour();
-                terminal.write(&render::diff(&diff, colour))?;
-                terminal.prompt(&render::prompt(&question, colour))?;
-                return Ok(Some(question));
+                terminal.write(render::diff(&diff, colour))?;
+                return terminal.prompt(&render::prompt(question, colour));
             }
             _ if !question.options.is_empty() => line.parse::<usize>().map_or("no", |_| line),
-            ("y" | "yes", _) => "yes",
-            ("a" | "always", _) if question.always.is_some() => "always",
+            "y" | "yes" => "yes",
+            "a" | "always" if question.always.is_some() => "always",
             _ => "no",
         };
-        if !self
-            .client
-            .answer(AnswerRequest { question: question.id, answer: answer.to_owned() })
-            .await?
-            .get_ref()
-            .accepted
-        {
+        let is_no = |word: &str| ["n", "no"].contains(&word.trim_end_matches([',', ':']).to_lowercase().as_str());
+        let reason = line.split_once(' ').filter(|(first, _)| is_no(first)).map(|(_, reason)| reason.trim().to_owned());
+        let request = AnswerRequest {
+            question: question.id.clone(),
+            answer: answer.to_owned(),
+            reason,
+            caller: self.caller.clone(),
+        };
+        *in_use = Use::Nothing;
+        if !self.client.answer(request).await?.get_ref().accepted {
             screen::note("That question was already settled.");
         }
-        Ok(None)
+        Ok(())
     }
 
     /// Returns the exit code at the last event.
-    fn show(&mut self, event: Event, open: &mut Option<Question>) -> Result<Option<u8>> {
-        self.renderer.show(&event, self.terminal.is_some())?;
+    async fn show(&mut self, event: Event, in_use: &mut Use, was_lent: &mut bool) -> Result<Option<u8>> {
+        let mut is_on_screen = false;
+        match (&event.kind, &self.terminal) {
+            (Some(Kind::Output(output)), _) => is_on_screen = *was_lent && output.stream == "terminal",
+            (Some(Kind::Exited(_) | Kind::Finished(_)), Some(terminal)) if matches!(in_use, Use::Loan(_)) => {
+                if let Use::Loan(loan) = std::mem::take(in_use) {
+                    loan.finish(terminal).await?;
+                }
+            }
+            _ => {}
+        }
+        if !is_on_screen || self.renderer.is_for_programs() {
+            self.renderer.show(&event, self.terminal.is_some())?;
+        }
         match (event.kind, &mut self.terminal) {
             (Some(Kind::Question(question)), Some(terminal)) => {
                 terminal.prompt(&render::question(&question, terminal.wants_colour()))?;
-                *open = Some(question);
+                *in_use = Use::Question(question);
             }
             // Settled without this terminal: by a cancel, or from another one.
-            (Some(Kind::Answered(answered)), Some(terminal)) if open.is_some() => {
-                terminal.write(&format!("{}\n", render::answer(&answered)))?;
-                *open = None;
+            (Some(Kind::Answered(answered)), Some(terminal)) if matches!(in_use, Use::Question(_)) => {
+                terminal.write(format!("{}\n", render::answer(&answered)))?;
+                *in_use = Use::Nothing;
+            }
+            (Some(Kind::Running(running)), Some(terminal)) if running.has_terminal => {
+                let loan = Loan::offer(&mut self.client, terminal, &running.dispatch).await?;
+                *was_lent = loan.is_some();
+                *in_use = loan.map_or(Use::Nothing, |loan| Use::Loan(Box::new(loan)));
             }
             (Some(Kind::Finished(finished)), _) => return Ok(Some(finished.exit_code as u8)),
             _ => {}
         }
         Ok(None)
-    }
-
-    fn write_to_terminal(&self, text: &str) -> Result<()> {
-        Ok(self.terminal.iter().try_for_each(|terminal| terminal.write(text))?)
     }
 }

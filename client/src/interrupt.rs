@@ -35,14 +35,14 @@ impl Interrupt {
             shared.happened.store(true, Ordering::Relaxed);
             std::thread::spawn(|| {
                 std::thread::sleep(PATIENCE);
-                std::process::exit(exit::INTERRUPTED.into())
+                give_up()
             });
             let cancel = shared.clone();
             std::thread::spawn(move || crate::block_on(cancel.cancel(&home)));
             std::thread::spawn(move || shared.announce());
             // A second one does not wait.
             signals.forever().next();
-            std::process::exit(exit::INTERRUPTED.into())
+            give_up()
         });
         Ok(interrupt)
     }
@@ -64,4 +64,9 @@ impl Interrupt {
         }
         Ok(())
     }
+}
+
+fn give_up() -> ! {
+    crate::terminal::leave_raw_mode();
+    std::process::exit(exit::INTERRUPTED.into())
 }

@@ -6,9 +6,11 @@ mod commands;
 mod connect;
 mod follow;
 mod interrupt;
+mod lend;
 mod piped;
 mod render;
 mod screen;
+mod service;
 mod table;
 mod terminal;
 

@@ -1,23 +1,32 @@
-//! Puts a question to the person at the terminal. Piped input is never an answer.
+//! The person's terminal: for questions, and on loan to an approved command. Piped input is never an answer.
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Read, Write};
 use std::os::fd::AsFd;
+use std::sync::Mutex;
 
 use anyhow::Result;
-use rustix::termios::{QueueSelector, tcflush, tcgetattr, tcgetpgrp};
+use devhelp_proto::v1::Window;
+use rustix::termios::{
+    LocalModes, OptionalActions, QueueSelector, SpecialCodeIndex, Termios, tcflush, tcgetattr, tcgetpgrp, tcgetwinsize,
+    tcsetattr,
+};
 use tokio::sync::oneshot;
 
 use crate::screen;
 
+/// The settings to put back, kept where a thread that is about to exit the process can reach them.
+static BEFORE_RAW_MODE: Mutex<Option<(File, Termios)>> = Mutex::new(None);
+
 pub struct Terminal {
     device: File,
-    /// A read cannot be called off, so one left over from an earlier question serves the next.
-    reading: Option<oneshot::Receiver<Typed>>,
+    /// A read cannot be called off, so one that is left over serves whoever reads next.
+    reading: Option<oneshot::Receiver<Keys>>,
+    line: Vec<u8>,
 }
 
-pub enum Typed {
-    Line(String),
+pub enum Keys {
+    Typed(Vec<u8>),
     EndOfInput,
     /// The window is gone, which is no answer: the question waits.
     HungUp,
@@ -32,49 +41,93 @@ impl Terminal {
         let device = writable("/dev/tty").or_else(from_stdin)?;
         // A background job that read from the terminal would be stopped, unseen.
         let in_background = tcgetpgrp(&device).is_ok_and(|group| group != rustix::process::getpgrp());
-        (!in_background).then_some(Self { device, reading: None })
+        (!in_background).then_some(Self { device, reading: None, line: Vec::new() })
     }
 
     pub fn wants_colour(&self) -> bool {
         screen::wants_colour(&self.device)
     }
 
-    pub fn write(&self, text: &str) -> io::Result<()> {
-        (&self.device).write_all(text.as_bytes())
+    pub fn window(&self, shows_output: bool) -> Window {
+        let size = tcgetwinsize(&self.device).ok();
+        Window {
+            rows: size.map_or(0, |size| size.ws_row.into()),
+            columns: size.map_or(0, |size| size.ws_col.into()),
+            shows_output,
+        }
+    }
+
+    pub fn write(&self, text: impl AsRef<[u8]>) -> io::Result<()> {
+        (&self.device).write_all(text.as_ref())
     }
 
     /// Shows a prompt. Whatever was typed before it appeared is thrown away.
     pub fn prompt(&mut self, text: &str) -> Result<()> {
         tcflush(&self.device, QueueSelector::IFlush)?;
-        if self.reading.as_ref().is_none_or(|reading| !reading.is_empty()) {
-            let (typed, reading) = oneshot::channel();
-            let device = self.device.try_clone()?;
-            std::thread::spawn(move || typed.send(read_line(device)));
-            self.reading = Some(reading);
-        }
+        self.reading.take_if(|reading| !reading.is_empty());
+        self.line.clear();
         Ok(self.write(text)?)
     }
 
     /// Safe to cancel.
-    pub async fn typed(&mut self) -> Typed {
-        let Some(reading) = &mut self.reading else { return std::future::pending().await };
-        let typed = reading.await.unwrap_or(Typed::HungUp);
+    pub async fn keys(&mut self) -> Keys {
+        let reading = self.reading.get_or_insert_with(|| {
+            let ((typed, reading), device) = (oneshot::channel(), self.device.try_clone());
+            std::thread::spawn(move || device.map(|device| typed.send(read(device))));
+            reading
+        });
+        let keys = reading.await.unwrap_or(Keys::HungUp);
         self.reading = None;
-        typed
+        keys
+    }
+
+    /// Like `keys`, but waits for a whole line.
+    pub async fn line(&mut self) -> Keys {
+        while !self.line.iter().any(|key| b"\r\n".contains(key)) {
+            match self.keys().await {
+                Keys::Typed(keys) => self.line.extend(keys),
+                other => return other,
+            }
+        }
+        Keys::Typed(std::mem::take(&mut self.line))
+    }
+
+    /// Every key then arrives as it is typed, but for Ctrl-C, which still cancels.
+    pub fn enter_raw_mode(&self) -> Result<()> {
+        let before = tcgetattr(&self.device)?;
+        let mut raw = before.clone();
+        raw.make_raw();
+        raw.local_modes |= LocalModes::ISIG;
+        // The command's terminal has added its carriage returns, but a pipe's reader on this one may not have.
+        raw.output_modes = before.output_modes;
+        let disabled = if cfg!(target_os = "macos") { 0xff } else { 0 };
+        [SpecialCodeIndex::VSUSP, SpecialCodeIndex::VQUIT]
+            .into_iter()
+            .for_each(|key| raw.special_codes[key] = disabled);
+        if let Ok(mut saved) = BEFORE_RAW_MODE.lock() {
+            saved.get_or_insert((self.device.try_clone()?, before));
+        }
+        Ok(tcsetattr(&self.device, OptionalActions::Now, &raw)?)
     }
 }
 
-fn read_line(mut device: File) -> Typed {
-    let mut line = Vec::new();
-    let mut byte = [0];
-    loop {
-        match device.read_exact(&mut byte) {
-            Ok(()) if matches!(byte, [b'\n' | b'\r']) => {
-                return Typed::Line(String::from_utf8_lossy(&line).into_owned());
-            }
-            Ok(()) => line.extend(byte),
-            Err(_) if tcgetattr(&device).is_ok() => return Typed::EndOfInput,
-            Err(_) => return Typed::HungUp,
-        }
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        leave_raw_mode();
+    }
+}
+
+pub fn leave_raw_mode() {
+    if let Some((device, before)) = BEFORE_RAW_MODE.lock().ok().and_then(|mut saved| saved.take()) {
+        let _ = tcsetattr(device, OptionalActions::Now, &before);
+    }
+}
+
+fn read(mut device: File) -> Keys {
+    let mut keys = vec![0; 4096];
+    match device.read(&mut keys) {
+        Ok(length @ 1..) => Keys::Typed(keys[..length].to_vec()),
+        _ if tcgetattr(&device).is_ok() => Keys::EndOfInput,
+        _ => Keys::HungUp,
     }
 }

@@ -1,7 +1,7 @@
 //! `audit.jsonl`: one line for each thing that was requested, decided or done.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader, ErrorKind, Write};
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
@@ -9,11 +9,14 @@ use anyhow::{Context, Result};
 use devhelp_proto::home::open_private;
 use devhelp_proto::text::inert_json;
 use parking_lot::Mutex;
-use serde::de::IgnoredAny;
+use serde::Deserialize;
 use serde_json::{Map, Value};
 
+/// A full file gets a dated name, and is never deleted.
+const LARGEST_FILE: u64 = 16 << 20;
+
 pub struct AuditLog {
-    path: PathBuf,
+    dir: PathBuf,
     writing: Mutex<()>,
 }
 
@@ -24,72 +27,143 @@ pub struct Page {
     pub unreadable: u32,
 }
 
+/// Times are as they are logged, so that they compare as text.
+#[derive(Default)]
+pub struct Filter {
+    pub since: Option<String>,
+    pub until: Option<String>,
+    pub session: Option<String>,
+    pub task: Option<String>,
+    pub decision: Option<Decision>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Decision {
+    Approved,
+    Refused,
+}
+
+#[derive(Deserialize)]
+struct Entry {
+    time: String,
+    event: String,
+    session: Option<String>,
+    task: Option<String>,
+}
+
 impl AuditLog {
-    pub fn new(path: PathBuf) -> Self {
-        Self { path, writing: Mutex::new(()) }
+    pub fn new(dir: PathBuf) -> Self {
+        Self { dir, writing: Mutex::new(()) }
+    }
+
+    fn current(&self) -> PathBuf {
+        self.dir.join("audit.jsonl")
     }
 
     /// Appends one entry with the fields of all `parts`. Null fields are left out.
     pub fn record(&self, event: &str, parts: impl IntoIterator<Item = Value>) -> Result<()> {
+        let fields: Vec<_> = parts
+            .into_iter()
+            .filter_map(|part| if let Value::Object(fields) = part { Some(fields) } else { None })
+            .flatten()
+            .collect();
         let _in_order = self.writing.lock();
         let mut entry = Map::new();
         entry.insert("time".into(), crate::now().into());
         entry.insert("id".into(), crate::new_id().into());
         entry.insert("event".into(), event.into());
-        for part in parts {
-            if let Value::Object(fields) = part {
-                entry.extend(fields.into_iter().filter(|(_, value)| !value.is_null()));
-            }
-        }
+        entry.extend(fields.into_iter().filter(|(_, value)| !value.is_null()));
         self.append(&inert_json(&Value::Object(entry).to_string()))
             .context("the audit log cannot be written, and nothing runs without it")
     }
 
     /// Opened each time, so that a log that was moved or removed is never written into the void.
     fn append(&self, line: &str) -> Result<()> {
-        let mut file = open_private(&self.path)?;
+        let mut file = open_private(&self.current())?;
+        let length = file.metadata()?.len();
+        if length > LARGEST_FILE {
+            file.sync_data()?;
+            fs::rename(self.current(), self.dir.join(format!("audit-{}.jsonl", crate::now().replace(':', ""))))?;
+            self.append(line)?;
+            return Ok(File::open(&self.dir)?.sync_all()?);
+        }
         let mut last = *b"\n";
-        if let Some(end) = file.metadata()?.len().checked_sub(1) {
+        if let Some(end) = length.checked_sub(1) {
             file.read_exact_at(&mut last, end)?;
         }
         let after_torn_line = if last == *b"\n" { "" } else { "\n" };
-        file.write_all(format!("{after_torn_line}{line}\n").as_bytes()).with_context(|| self.path.display().to_string())
+        file.write_all(format!("{after_torn_line}{line}\n").as_bytes())
+            .with_context(|| self.current().display().to_string())
     }
 
     pub fn sync(&self) -> Result<()> {
-        open_private(&self.path)?.sync_data().with_context(|| format!("cannot sync {}", self.path.display()))
+        open_private(&self.current())?.sync_data().with_context(|| format!("cannot sync {}", self.current().display()))
     }
 
-    /// Oldest first, in constant memory.
+    /// Newest first. The current one is opened together with the listing, so that a rotation cannot hide it.
+    fn files(&self) -> Result<impl Iterator<Item = Result<File>> + use<>> {
+        let _steady = self.writing.lock();
+        let names = fs::read_dir(&self.dir)?.flatten().filter_map(|entry| entry.file_name().into_string().ok());
+        let mut full: Vec<PathBuf> = names
+            .filter(|name| name.starts_with("audit-") && name.ends_with(".jsonl"))
+            .map(|name| self.dir.join(name))
+            .collect();
+        full.sort();
+        let open = |path: PathBuf| File::open(&path).with_context(|| format!("cannot read {}", path.display()));
+        Ok([open_private(&self.current())].into_iter().chain(full.into_iter().rev().map(open)))
+    }
+
+    /// In constant memory.
     pub fn for_each_line(&self, mut visit: impl FnMut(&str)) -> Result<()> {
-        let (mut reader, mut line) = (BufReader::with_capacity(256 << 10, open_private(&self.path)?), Vec::new());
-        while reader.read_until(b'\n', &mut line)? > 0 {
-            visit(&String::from_utf8_lossy(&line));
-            line.clear();
+        for file in self.files()? {
+            let (mut reader, mut line) = (BufReader::with_capacity(256 << 10, file?), Vec::new());
+            while reader.read_until(b'\n', &mut line)? > 0 {
+                visit(&String::from_utf8_lossy(&line));
+                line.clear();
+            }
         }
         Ok(())
     }
 
-    /// Reads from the end, so that a page costs the same in a log of any length.
-    pub fn newest(&self, limit: usize) -> Result<Page> {
+    /// Reads from the end, so that a page of recent entries costs the same in a log of any length.
+    pub fn newest(&self, limit: usize, filter: &Filter) -> Result<Page> {
         let mut page = Page::default();
-        let file = match File::open(&self.path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(page),
-            file => file.with_context(|| format!("cannot read {}", self.path.display()))?,
-        };
-        for line in rev_lines::RawRevLines::with_capacity(64 << 10, file) {
-            match String::from_utf8(line?) {
-                Ok(line) if line.trim().is_empty() => {}
-                Ok(line) if line.starts_with('{') && serde_json::from_str::<IgnoredAny>(&line).is_ok() => {
-                    page.entries.push(line);
+        let marks: Vec<String> =
+            filter.session.iter().chain(&filter.task).map(|wanted| Value::from(wanted.as_str()).to_string()).collect();
+        'files: for file in self.files()? {
+            for line in rev_lines::RawRevLines::with_capacity(64 << 10, file?) {
+                let line = String::from_utf8(line?).unwrap_or_else(|_| "?".to_owned());
+                let time = line.strip_prefix(r#"{"time":""#).and_then(|rest| rest.split('"').next());
+                if page.entries.len() == limit
+                    || time.is_some_and(|time| filter.since.as_deref().is_some_and(|since| time < since))
+                {
+                    break 'files;
                 }
-                _ => page.unreadable += 1,
-            }
-            if page.entries.len() == limit {
-                break;
+                if line.trim().is_empty() || marks.iter().any(|mark| !line.contains(mark)) {
+                    continue;
+                }
+                match serde_json::from_str(&line) {
+                    Ok(entry) => page.entries.extend(filter.admits(&entry).then_some(line)),
+                    Err(_) => page.unreadable += 1,
+                }
             }
         }
         page.entries.reverse();
         Ok(page)
+    }
+}
+
+impl Filter {
+    fn admits(&self, entry: &Entry) -> bool {
+        let events: &[&str] = match self.decision {
+            Some(Decision::Approved) => &["started", "applied", "granted", "trusted"],
+            Some(Decision::Refused) => &["refused"],
+            None => &[&entry.event],
+        };
+        events.contains(&entry.event.as_str())
+            && self.until.as_ref().is_none_or(|until| entry.time <= *until)
+            && (self.session.is_none() || self.session == entry.session)
+            && (self.task.is_none() || self.task == entry.task)
     }
 }

@@ -13,6 +13,16 @@ pub struct Caller {
     /// Whether a person can answer questions.
     pub interactive: bool,
     pub umask: u32,
+    /// The terminal that it can lend to an approved command.
+    pub window: Option<Window>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Window {
+    pub rows: u16,
+    pub columns: u16,
+    /// The command's stdout and stderr belong there too.
+    pub shows_output: bool,
 }
 
 impl Caller {

@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::caller::Caller;
 use crate::event::{Ending, Event, Status};
-use crate::gate::{self, Advance, Fate, Request, Subject, Verdict};
+use crate::gate::{self, Advance, Fate, Request, Subject, TurnTerms, Verdict};
 use crate::session;
 use crate::state::Daemon;
 use crate::work::{Actor, Setting, Sink, Work};
@@ -74,18 +74,8 @@ pub async fn start(
     let cancel = daemon.shutdown.child_token();
     let cancel_on_drop = (!setting.caller.interactive).then(|| cancel.clone().drop_guard());
     let sink = Sink::Direct(RunChannel { sender, sent: AtomicU64::new(0) });
-    let work = Work {
-        daemon: daemon.clone(),
-        setting,
-        sandbox,
-        actor: Actor::User,
-        dry_run,
-        grants,
-        sink,
-        cancel,
-        spare: Mutex::default(),
-        embedder: Default::default(),
-    };
+    let terms = TurnTerms { dry_run, grants, ..TurnTerms::default() };
+    let work = Work::new(&daemon, setting, sandbox, Actor::User, terms, sink, cancel);
     daemon.tasks.spawn(run(work, action));
     Ok(ReceiverStream::new(receiver).map(move |event| {
         let _held_by_stream = &cancel_on_drop;
@@ -134,6 +124,9 @@ fn ending_of(verdict: &Verdict) -> Ending {
             message.extend(report.offer.filter(|offer| offer.sign.is_some()).map(|offer| offer.advice_for_user()));
             let status = if outcome.passed() { Status::Done } else { Status::Failed };
             Ending { exit_code: outcome.shell_code(), ..Ending::new(status, message.join("\n")) }
+        }
+        (Verdict::Job { has_failed, .. }, _) => {
+            Ending::new(if *has_failed { Status::Failed } else { Status::Done }, verdict.to_string())
         }
         (Verdict::Refused(reason), _) => Ending::new(Status::BadInput, reason),
         (Verdict::Cancelled | Verdict::Reviewed(Fate::Dropped(_)), _) => Ending::new(Status::Interrupted, ""),

@@ -48,6 +48,10 @@ pub enum Event {
         by: String,
     },
     Notice(String),
+    Job {
+        id: String,
+        output: String,
+    },
     /// The embedding model, in bytes.
     Downloading {
         done: u64,
@@ -68,6 +72,7 @@ pub struct Announcement {
     pub dir: String,
     /// Completes "It runs …". Empty in a dry run.
     pub confinement: String,
+    pub has_terminal: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -75,9 +80,11 @@ pub struct Announcement {
 pub enum Stream {
     Stdout,
     Stderr,
+    /// What it wrote to a lent terminal, without what was typed.
+    Terminal,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Question {
     pub lines: Vec<String>,
     pub prompt: String,
@@ -93,6 +100,21 @@ impl Question {
     pub fn new(lines: Vec<String>, prompt: &str) -> Self {
         Self { lines, prompt: prompt.to_owned(), always: None, has_details: false, options: Vec::new() }
     }
+
+    /// An answer that was not on offer is a no.
+    pub fn offered(&self, answer: Answer) -> Answer {
+        let is_offered = match answer {
+            Answer::Yes | Answer::No => self.options.is_empty(),
+            Answer::Always => self.always.is_some(),
+            Answer::Option(number) => (1..=self.options.len()).contains(&number),
+        };
+        if is_offered { answer } else { Answer::No }
+    }
+}
+
+pub struct Reply {
+    pub answer: Answer,
+    pub reason: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -151,7 +173,11 @@ impl Ending {
     }
 
     pub fn from_error(error: &anyhow::Error) -> Self {
-        let status = if error.is::<exit::BadInput>() { Status::BadInput } else { Status::Failed };
+        let status = match () {
+            () if error.is::<exit::BadInput>() => Status::BadInput,
+            () if error.is::<crate::gate::Suspended>() => Status::Interrupted,
+            () => Status::Failed,
+        };
         Self::new(status, format!("{error:#}"))
     }
 }

@@ -10,6 +10,7 @@ mod direct;
 mod docs;
 mod event;
 mod gate;
+mod jobs;
 mod lifecycle;
 mod model;
 mod process;
@@ -25,6 +26,7 @@ mod store;
 mod survey;
 mod tasks;
 mod team;
+mod terminals;
 mod tools;
 mod work;
 mod workspace;
@@ -62,5 +64,9 @@ fn new_id() -> String {
 
 /// RFC 3339 with a fixed width, so that times sort as text.
 fn now() -> String {
-    format!("{:.6}", jiff::Timestamp::now())
+    spell_time(jiff::Timestamp::now())
+}
+
+fn spell_time(time: jiff::Timestamp) -> String {
+    format!("{time:.6}")
 }

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use devhelp_proto::home::{Home, open_private};
+use sd_notify::NotifyState;
 use tokio::net::{UnixListener, UnixStream};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
@@ -33,10 +34,14 @@ pub fn run() -> ExitCode {
         .log_internal_errors(false)
         .with_max_level(level.unwrap_or(tracing::Level::INFO))
         .init();
+    // Taken before any thread starts, since it edits the environment.
+    let inherited = listenfd::ListenFd::from_env().take_unix_listener(0);
     let workers = std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 4));
     let served = tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build();
     let served = served.map_err(Into::into).and_then(|runtime| {
-        let served = runtime.block_on(serve());
+        let served = inherited
+            .context("cannot take the socket from systemd")
+            .and_then(|inherited| runtime.block_on(serve(inherited)));
         runtime.shutdown_background();
         served
     });
@@ -49,7 +54,7 @@ pub fn run() -> ExitCode {
     }
 }
 
-async fn serve() -> Result<()> {
+async fn serve(inherited: Option<std::os::unix::net::UnixListener>) -> Result<()> {
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
     // A client that finds the lock held and no socket sends SIGURG, which is harmless should the pid be stale.
@@ -59,14 +64,30 @@ async fn serve() -> Result<()> {
     home.prepare()?;
     // Held until the process ends, so that whoever gets it next has the store alone.
     std::mem::forget(take_lock(&home)?);
-    let daemon = Arc::new(Daemon::open(home.clone())?);
-    session::recover(&daemon).context("cannot close the sessions that the last daemon left open")?;
+    let open = || {
+        let daemon = Daemon::open(home.clone())?;
+        let recovered = session::recover(&daemon).context("cannot close the sessions that the last daemon left open");
+        anyhow::Ok((daemon, recovered))
+    };
+    let (mut daemon, mut recovered) = open()?;
+    // It met damage, and opening again sets the store aside.
+    if daemon.shutdown.is_cancelled() {
+        drop(daemon);
+        (daemon, recovered) = open()?;
+    }
+    let daemon = recovered.map(|()| Arc::new(daemon))?;
 
     let socket = home.socket();
-    let mut listener = listen(&socket)?;
+    // A socket that systemd made is systemd's to remove.
+    let mut owns_socket = inherited.is_none();
+    let mut listener = match inherited {
+        Some(listener) => listener.set_nonblocking(true).and_then(|()| UnixListener::from_std(listener))?,
+        None => listen(&socket)?,
+    };
     let (connections, incoming) = mpsc::unbounded_channel();
     let server = tokio::spawn(service::serve(daemon.clone(), UnboundedReceiverStream::new(incoming)));
     info!(version = devhelp_proto::VERSION, pid = std::process::id(), socket = %socket.display(), "started");
+    let _ = sd_notify::notify(false, &[NotifyState::Ready]);
     // The client that started this daemon waits for this line.
     let _ = writeln!(std::io::stdout(), "Listening on {}", socket.display());
 
@@ -83,6 +104,7 @@ async fn serve() -> Result<()> {
             _ = socket_missing.recv() => if !socket.exists() {
                 info!("the socket was removed; listening again");
                 listener = home.prepare().and_then(|()| listen(&socket))?;
+                owns_socket = true;
             },
             () = tokio::time::sleep(ORPHAN_CHECK) => if !home.daemon_lock().exists() { break },
             _ = interrupt.recv() => break,
@@ -92,7 +114,8 @@ async fn serve() -> Result<()> {
     }
 
     info!("stopping");
-    if home.daemon_lock().exists() {
+    let _ = sd_notify::notify(false, &[NotifyState::Stopping]);
+    if owns_socket && home.daemon_lock().exists() {
         let _ = fs::remove_file(&socket);
     }
     drop(listener);

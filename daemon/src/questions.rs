@@ -6,13 +6,13 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-use crate::event::{Answer, Question};
+use crate::event::{Question, Reply};
 
 /// Writes the diff behind a question. It can take long, so it is done only if someone asks.
 pub type Details = Arc<dyn Fn() -> String + Send + Sync>;
 
 struct Open {
-    answer: oneshot::Sender<Answer>,
+    answer: oneshot::Sender<Reply>,
     question: Question,
     details: Option<Details>,
 }
@@ -24,7 +24,7 @@ pub struct Questions(Mutex<HashMap<String, Open>>);
 pub struct Waiting<'a> {
     questions: &'a Questions,
     id: String,
-    pub answer: oneshot::Receiver<Answer>,
+    pub answer: oneshot::Receiver<Reply>,
 }
 
 impl Questions {
@@ -34,15 +34,10 @@ impl Questions {
         Waiting { questions: self, id: id.to_owned(), answer }
     }
 
-    /// False when the question is already settled. An answer that was not on offer is a no.
-    pub fn answer(&self, id: &str, answer: Answer) -> bool {
+    /// False when the question is already settled.
+    pub fn answer(&self, id: &str, reply: Reply) -> bool {
         let Some(open) = self.0.lock().remove(id) else { return false };
-        let is_offered = match answer {
-            Answer::Yes | Answer::No => open.question.options.is_empty(),
-            Answer::Always => open.question.always.is_some(),
-            Answer::Option(number) => (1..=open.question.options.len()).contains(&number),
-        };
-        open.answer.send(if is_offered { answer } else { Answer::No }).is_ok()
+        open.answer.send(Reply { answer: open.question.offered(reply.answer), ..reply }).is_ok()
     }
 
     pub fn details(&self, id: &str) -> Option<Details> {

@@ -13,6 +13,7 @@ use crate::caller::Caller;
 use crate::changes::UndoStore;
 use crate::config::Config;
 use crate::direct::Runs;
+use crate::jobs::Jobs;
 use crate::model::Connections;
 use crate::questions::Questions;
 use crate::ranking::Embedders;
@@ -20,6 +21,7 @@ use crate::sandbox::Sandboxes;
 use crate::session::Turns;
 use crate::store::Store;
 use crate::survey::{Survey, Surveys};
+use crate::terminals::Terminals;
 use crate::workspace::Workspace;
 
 pub struct Daemon {
@@ -33,6 +35,8 @@ pub struct Daemon {
     pub surveys: Surveys,
     pub sandboxes: Sandboxes,
     pub embedders: Embedders,
+    pub jobs: Jobs,
+    pub terminals: Arc<Terminals>,
     pub turns: Turns,
     pub runs: Runs,
     pub questions: Questions,
@@ -46,22 +50,28 @@ pub struct Daemon {
 impl Daemon {
     pub fn open(home: Home) -> Result<Self> {
         let executable = std::env::current_exe()?;
+        let shutdown = CancellationToken::new();
+        let store = Store::open(&home.state_dir.join("sessions.db"), shutdown.clone())?;
+        let held: Vec<PathBuf> =
+            store.all_parked().unwrap_or_default().into_iter().filter_map(|parked| Some(parked.held?.cell)).collect();
         Ok(Self {
             started: crate::now(),
             executable_time: executable_time(&executable).unwrap_or_default(),
             executable,
-            store: Store::open(&home.state_dir.join("sessions.db"))?,
-            audit: AuditLog::new(home.state_dir.join("audit.jsonl")),
+            store,
+            audit: AuditLog::new(home.state_dir.clone()),
             undo: UndoStore::new(home.state_dir.join("undo")),
             surveys: Surveys::default(),
-            sandboxes: Sandboxes::new(home.state_dir.canonicalize()?.join("sandbox")),
+            sandboxes: Sandboxes::new(home.state_dir.canonicalize()?.join("sandbox"), &held),
             embedders: Embedders::default(),
+            jobs: Jobs::default(),
+            terminals: Arc::default(),
             turns: Turns::default(),
             runs: Runs::default(),
             questions: Questions::default(),
             connections: Connections::default(),
             tasks: TaskTracker::new(),
-            shutdown: CancellationToken::new(),
+            shutdown,
             home,
         })
     }

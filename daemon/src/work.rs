@@ -11,7 +11,7 @@ use crate::caller::Caller;
 use crate::config::Config;
 use crate::direct::RunChannel;
 use crate::event::Event;
-use crate::gate::Grant;
+use crate::gate::{Resumed, TurnTerms};
 use crate::process::{Isolation, Supervisor};
 use crate::ranking::{self, Embedder, Progress, Ranked};
 use crate::sandbox::{Sandbox, Site, Tier};
@@ -97,17 +97,30 @@ pub struct Work {
     pub setting: Setting,
     pub sandbox: Sandbox,
     pub actor: Actor,
-    pub dry_run: bool,
-    /// The standing yeses that came with this request.
-    pub grants: Vec<Grant>,
+    pub terms: TurnTerms,
     pub sink: Sink,
     pub cancel: CancellationToken,
     /// Made ahead of time for the next command, and gone with the turn.
-    pub spare: Mutex<Option<Supervisor>>,
-    pub embedder: tokio::sync::OnceCell<Option<Arc<Embedder>>>,
+    spare: Mutex<Option<Supervisor>>,
+    /// The answer that started this turn, until the gate meets its question again.
+    pub resumed: Mutex<Option<Resumed>>,
+    embedder: tokio::sync::OnceCell<Option<Arc<Embedder>>>,
 }
 
 impl Work {
+    pub fn new(
+        daemon: &Arc<Daemon>,
+        setting: Setting,
+        sandbox: Sandbox,
+        actor: Actor,
+        terms: TurnTerms,
+        sink: Sink,
+        cancel: CancellationToken,
+    ) -> Self {
+        let (spare, resumed, embedder) = Default::default();
+        Self { daemon: daemon.clone(), setting, sandbox, actor, terms, sink, cancel, spare, resumed, embedder }
+    }
+
     pub fn workspace(&self) -> &Workspace {
         self.setting.workspace()
     }
@@ -184,14 +197,18 @@ impl Work {
     }
 
     pub fn audit(&self, event: &str, parts: impl IntoIterator<Item = Value>) -> Result<()> {
+        let masked = parts.into_iter().map(|part| self.setting.masker().mask_json(part));
+        self.daemon.audit.record(event, masked.chain([self.origin()]))
+    }
+
+    /// The fields that each of its audit entries has.
+    pub fn origin(&self) -> Value {
         let actor = match &self.actor {
             Actor::User => "user",
             Actor::Builtin => "builtin",
             Actor::Model(name) => name,
         };
-        let origin = json!({"session": self.session(), "workspace": self.workspace().key(), "actor": actor});
-        let masked = parts.into_iter().map(|part| self.setting.masker().mask_json(part));
-        self.daemon.audit.record(event, masked.chain([origin]))
+        json!({"session": self.session(), "workspace": self.workspace().key(), "actor": actor})
     }
 }
 

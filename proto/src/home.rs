@@ -29,7 +29,8 @@ impl Home {
         }
         let dirs = directories::ProjectDirs::from("", "", "devhelp")
             .context("cannot find your home directory. Set HOME or DEVHELP_HOME")?;
-        let state_dir = dirs.state_dir().unwrap_or(dirs.data_local_dir()).to_owned();
+        let wanted = dirs.state_dir().unwrap_or(dirs.data_local_dir()).to_owned();
+        let state_dir = usual_state_dir().and_then(|usual| usual.canonicalize().ok()).unwrap_or(wanted);
         Ok(Self { config_dir: dirs.config_dir().to_owned(), state_dir, is_chosen: false })
     }
 
@@ -55,6 +56,10 @@ impl Home {
     /// Creates the state and socket folders, and makes sure that only this user can enter them.
     pub fn prepare(&self) -> Result<()> {
         private_dir(&self.state_dir)?;
+        if let Some(usual) = usual_state_dir().filter(|usual| !self.is_chosen && !usual.exists()) {
+            let _ = usual.parent().map(fs::create_dir_all);
+            let _ = std::os::unix::fs::symlink(&self.state_dir, usual);
+        }
         match self.socket().parent() {
             Some(shared) if shared != self.state_dir => {
                 ensure!(!shared.is_symlink(), "{} is a symbolic link. Remove it", shared.display());
@@ -63,6 +68,11 @@ impl Home {
             _ => Ok(()),
         }
     }
+}
+
+/// cron and ssh lack `XDG_STATE_HOME`. So the usual place always leads to the state, by a link if that is elsewhere.
+fn usual_state_dir() -> Option<PathBuf> {
+    Some(std::env::home_dir()?.join(".local/state/devhelp")).filter(|_| cfg!(target_os = "linux"))
 }
 
 fn private_dir(dir: &Path) -> Result<()> {

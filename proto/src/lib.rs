@@ -13,3 +13,6 @@ pub mod v1 {
 }
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// For gRPC reflection.
+pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));

@@ -19,6 +19,8 @@ pub struct Model {
 #[derive(Default)]
 struct State {
     script: VecDeque<Reply>,
+    /// Answers once the script has ended.
+    responder: Option<fn(&Value) -> Reply>,
     requests: Vec<Request>,
     rejections: Vec<String>,
     replied: Option<Instant>,
@@ -174,6 +176,13 @@ impl Model {
         model
     }
 
+    /// A model that answers from the request alone, however often it is sent.
+    pub fn responding(responder: fn(&Value) -> Reply) -> Self {
+        let model = Self::new([]);
+        model.state.lock().unwrap().responder = Some(responder);
+        model
+    }
+
     pub fn then(&self, script: impl IntoIterator<Item = Reply>) {
         self.state.lock().unwrap().script.extend(script);
     }
@@ -219,8 +228,10 @@ fn serve(mut stream: &TcpStream, state: &Mutex<State>) -> Option<()> {
             let checked =
                 if is_anthropic { history::check_anthropic(&request.body) } else { history::check_chat(&request.body) };
             let gap = state.replied.map(|replied| request.arrived - replied);
+            let response = state.responder.map(|respond| respond(&request.body));
             state.requests.push(Request { gap, ..request });
-            let reply = checked.and_then(|()| state.script.pop_front().ok_or("the script has ended".to_owned()));
+            let reply =
+                checked.and_then(|()| state.script.pop_front().or(response).ok_or("the script has ended".to_owned()));
             let reply = reply.unwrap_or_else(|rule| {
                 state.rejections.push(rule.clone());
                 Reply::http_error(400, json!({"error": {"type": "invalid_request_error", "message": rule}}))

@@ -153,6 +153,17 @@ impl World {
         serde_json::from_str(&self.run(&[args, &["--json"]].concat()).code(0).stdout).unwrap()
     }
 
+    /// Starts a turn in the background.
+    pub fn detach(&self, session: &str, prompt: &str) {
+        assert_eq!(self.run(&["--detach", "--session", session, prompt]).code(0).stdout, format!("{session}\n"));
+    }
+
+    /// Waits for a question to be parked, and returns its id.
+    pub fn parked(&self) -> String {
+        wait_until("a question waits", || !self.list(&["approvals"]).is_empty());
+        self.list(&["approvals"])[0]["id"].as_str().unwrap().to_owned()
+    }
+
     /// The audit log's entries of one kind.
     pub fn audited(&self, event: &str) -> Vec<Value> {
         let log = fs::read_to_string(self.state.join("audit.jsonl")).unwrap_or_default();

@@ -1,16 +1,18 @@
 //! One turn.
 
+use std::io::IsTerminal;
 use std::path::Path;
 
 use anyhow::Result;
-use devhelp_proto::v1::AskRequest;
-use devhelp_proto::{bad_input, limits};
+use devhelp_proto::v1::event::Kind;
+use devhelp_proto::v1::{AskRequest, Caller};
+use devhelp_proto::{bad_input, exit, limits};
 
 use super::Invocation;
 use crate::cli::{Sandbox, Turn};
-use crate::piped;
 use crate::render::{self, Layout};
 use crate::terminal::Terminal;
+use crate::{piped, screen};
 
 pub async fn ask(invocation: &mut Invocation, mut turn: Turn) -> Result<u8> {
     if let Some(dir) = leading_directory(&invocation.dir()?, &turn.words) {
@@ -28,8 +30,12 @@ pub async fn ask(invocation: &mut Invocation, mut turn: Turn) -> Result<u8> {
     limits::check_prompt(prompt.len() + context.len())?;
 
     let terminal = Terminal::find();
+    let shows_output = std::io::stderr().is_terminal() && !invocation.global.json;
+    let caller =
+        invocation.caller(terminal.as_ref().filter(|_| !turn.detach).map(|terminal| terminal.window(shows_output)))?;
     let request = AskRequest {
-        caller: invocation.caller(terminal.is_some())?,
+        // A detached turn's questions wait for someone to come.
+        caller: caller.map(|caller| Caller { interactive: caller.interactive || turn.detach, ..caller }),
         prompt,
         context,
         session: turn.session,
@@ -42,6 +48,16 @@ pub async fn ask(invocation: &mut Invocation, mut turn: Turn) -> Result<u8> {
         scratch: turn.sandbox.map(|sandbox| sandbox == Sandbox::Scratch),
     };
     let mut client = invocation.client().await?;
+    if turn.detach {
+        let first = client.ask(request).await?.into_inner().message().await?.unwrap_or_default();
+        match &first.kind {
+            Some(Kind::Started(_)) if invocation.global.json => screen::json_line(&first)?,
+            Some(Kind::Started(started)) => screen::out(format!("{}\n", started.id))?,
+            Some(Kind::Finished(finished)) => anyhow::bail!("{}", finished.message),
+            _ => anyhow::bail!("the turn did not start"),
+        }
+        return Ok(exit::DONE);
+    }
     let mut renderer = render::choose(invocation.global.json, Layout::Turn);
     invocation.follower(&client, terminal, &mut *renderer).follow(client.ask(request)).await
 }

@@ -7,16 +7,18 @@ use devhelp_proto::v1::{ListGapsRequest, ReadAuditRequest, TaskGap};
 use serde_json::Value;
 
 use super::Invocation;
-use crate::cli::Page;
+use crate::cli::{AuditFilter, Page};
 use crate::{screen, table};
 
-pub async fn show(invocation: &Invocation, page: &Page) -> Result<u8> {
-    let request = ReadAuditRequest { limit: invocation.limit(page) };
+pub async fn show(invocation: &Invocation, filter: AuditFilter, page: &Page) -> Result<u8> {
+    let AuditFilter { since, until, session, task, decision } = filter;
+    let (since, until) = (since.as_deref().map(instant).transpose()?, until.as_deref().map(instant).transpose()?);
+    let request = ReadAuditRequest { limit: invocation.limit(page), since, until, session, task, decision };
     let reply = invocation.client().await?.read_audit(request).await?.into_inner();
     if invocation.global.json {
         screen::out(format!("[{}]\n", reply.entries.join(",\n")))?;
     } else if reply.entries.is_empty() {
-        screen::note("The audit log is empty.");
+        screen::note("No entries.");
     } else {
         screen::out(table::format(
             reply.entries.iter().map(|entry| row(&serde_json::from_str(entry).unwrap_or_default())),
@@ -29,8 +31,29 @@ pub async fn show(invocation: &Invocation, page: &Page) -> Result<u8> {
     Ok(exit::DONE)
 }
 
+/// A time as people write it, in their own zone.
+fn instant(text: &str) -> Result<String> {
+    let now = jiff::ZonedDateTime::now();
+    let ago = || now.checked_sub(text.parse::<jiff::Span>().ok()?.abs()).ok();
+    let dated = || text.parse::<jiff::civil::DateTime>().ok()?.to_zoned_datetime(now.time_zone().clone()).ok();
+    let last_time_it_was = || {
+        let today = now.with().time(text.parse().ok().filter(|_| text.contains(':'))?).build().ok()?;
+        if today > now { today.yesterday().ok() } else { Some(today) }
+    };
+    match text
+        .parse::<jiff::Timestamp>()
+        .ok()
+        .or_else(|| Some(dated().or_else(last_time_it_was).or_else(ago)?.timestamp()))
+    {
+        Some(time) => Ok(time.to_string()),
+        None => {
+            devhelp_proto::bad_input!("`{text}` is no time. Write `2h`, `01:30`, `2027-01-31` or `2027-01-31 01:30`")
+        }
+    }
+}
+
 pub async fn gaps(invocation: &Invocation) -> Result<u8> {
-    let request = ListGapsRequest { caller: invocation.caller(false)? };
+    let request = ListGapsRequest { caller: invocation.caller(None)? };
     let gaps = invocation.client().await?.list_gaps(request).await?.into_inner().gaps;
     if invocation.global.json {
         screen::json_line(&gaps)?;

@@ -26,7 +26,7 @@ async fn change(invocation: &Invocation, subject: Subject) -> Result<u8> {
 }
 
 pub async fn diff(invocation: &Invocation, session: Option<String>) -> Result<u8> {
-    let request = DiffRequest { caller: invocation.caller(false)?, session };
+    let request = DiffRequest { caller: invocation.caller(None)?, session };
     let reply = invocation.client().await?.diff(request).await?.into_inner();
     let stdout = std::io::stdout();
     if invocation.global.json {

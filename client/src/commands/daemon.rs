@@ -1,4 +1,4 @@
-//! `daemon start`, `stop`, `status` and `logs`.
+//! `daemon` and its subcommands.
 
 use anyhow::Result;
 use devhelp_proto::exit;
@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::Invocation;
 use crate::cli::Daemon;
-use crate::{connect, screen, table};
+use crate::{connect, screen, service, table};
 
 pub async fn manage(invocation: &Invocation, action: Daemon) -> Result<u8> {
     let home = &invocation.home;
@@ -24,6 +24,25 @@ pub async fn manage(invocation: &Invocation, action: Daemon) -> Result<u8> {
                 connect::stop(home, &mut running.client, false).await?;
             }
             print_status(invocation, None)?;
+        }
+        Daemon::Install | Daemon::Uninstall => {
+            let installs = matches!(action, Daemon::Install);
+            if let Some(mut running) = connect::reach(home).await?.filter(|_| installs || service::is_installed(home)) {
+                anyhow::ensure!(
+                    connect::stop(home, &mut running.client, true).await?,
+                    "the daemon is busy. Wait for it, or run `devhelp daemon stop`"
+                );
+            }
+            let files = if installs {
+                service::install(home, &connect::daemon_executable()?)?
+            } else {
+                service::uninstall(home)?
+            };
+            let said: String = files
+                .iter()
+                .map(|file| format!("{} {}\n", if installs { "Installed" } else { "Removed" }, file.display()))
+                .collect();
+            screen::out(if said.is_empty() { "No service is installed.\n" } else { &said })?;
         }
         Daemon::Logs { lines } => {
             let log = std::fs::read(home.daemon_log()).unwrap_or_default();

@@ -1,10 +1,12 @@
 //! One module for each group of subcommands. Each returns the exit code.
 
+mod approvals;
 mod ask;
 mod audit;
 mod changes;
 mod daemon;
 mod grants;
+mod jobs;
 mod run;
 mod sessions;
 mod tasks;
@@ -14,9 +16,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use devhelp_proto::bad_input;
 use devhelp_proto::home::Home;
-use devhelp_proto::v1::Caller;
+use devhelp_proto::v1::{Caller, Window};
 
-use crate::cli::{Argv, Audit, Cli, Command, Consent, Global, Page, Sessions, Turn};
+use crate::cli::{Argv, Audit, Cli, Command, Consent, Global, Page, Turn};
 use crate::connect::{self, Client};
 use crate::follow::Follower;
 use crate::render::Renderer;
@@ -47,13 +49,19 @@ pub async fn run(Cli { global, mut turn, command }: Cli) -> Result<u8> {
         Command::Grants { action } => grants::manage(invocation, action).await,
         Command::Argv(Argv::Preview { file }) => run::preview(invocation, &file),
         Command::Argv(Argv::Run { file, consent }) => run::command(invocation, &file, consent).await,
-        Command::Sessions { action: None, page } => sessions::list(invocation, &page).await,
-        Command::Sessions { action: Some(Sessions::Show { id }), .. } => sessions::show(invocation, id).await,
+        Command::Sessions { action, page } => sessions::manage(invocation, action, &page).await,
+        Command::Approvals => approvals::list(invocation).await,
+        Command::Approve { id, always, option } => {
+            let answer = option.map_or(if always { "always" } else { "yes" }.to_owned(), |option| option.to_string());
+            approvals::settle(invocation, id, answer, None).await
+        }
+        Command::Deny { id, reason } => approvals::settle(invocation, id, "no".to_owned(), reason).await,
+        Command::Jobs { action } => jobs::manage(invocation, action).await,
         Command::Attach { id } => sessions::attach(invocation, id).await,
         Command::Cancel { id } => sessions::cancel(invocation, id).await,
         Command::Audit { action: Some(Audit::Gaps), .. } => audit::gaps(invocation).await,
         Command::Init => tasks::init(invocation).await,
-        Command::Audit { action: None, page } => audit::show(invocation, &page).await,
+        Command::Audit { action: None, filter, page } => audit::show(invocation, filter, &page).await,
         Command::Daemon(action) => daemon::manage(invocation, action).await,
     }
 }
@@ -81,6 +89,7 @@ fn with_leading_options(mut command: Command, mut leading: Turn) -> Result<Comma
             resume: turn.resume || leading.resume,
             max_steps: turn.max_steps.or(leading.max_steps),
             sandbox: turn.sandbox.or(leading.sandbox),
+            detach: turn.detach || leading.detach,
             allow: turn.allow,
         })),
         _ if leading != Turn::default() => {
@@ -99,8 +108,8 @@ impl Invocation {
         Ok(self.dir()?.to_string_lossy().into_owned())
     }
 
-    fn caller(&self, interactive: bool) -> Result<Option<Caller>> {
-        Ok(Some(caller::describe(&self.dir()?, interactive)))
+    fn caller(&self, window: Option<Window>) -> Result<Option<Caller>> {
+        Ok(Some(caller::describe(&self.dir()?, window)))
     }
 
     async fn client(&self) -> Result<Client> {
@@ -113,7 +122,7 @@ impl Invocation {
         terminal: Option<Terminal>,
         renderer: &'a mut dyn Renderer,
     ) -> Follower<'a> {
-        Follower { home: &self.home, client: client.clone(), terminal, renderer, is_owner: true }
+        Follower { home: &self.home, client: client.clone(), terminal, renderer, is_owner: true, caller: None }
     }
 
     /// People get a screenful or so, and programs everything.

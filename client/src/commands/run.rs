@@ -1,7 +1,7 @@
 //! `run` and `argv`: one task or command, with no model.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{IsTerminal, Read};
 use std::path::Path;
 
 use anyhow::Result;
@@ -28,7 +28,7 @@ pub async fn task(invocation: &Invocation, task: String, args: Vec<String>, cons
 pub async fn command(invocation: &Invocation, file: &Path, consent: Consent) -> Result<u8> {
     let subject = Subject::Command(read_command(file)?.into());
     let mut renderer: Box<dyn Renderer> = match invocation.global.json {
-        true if !invocation.global.dry_run => Box::new(Captured::default()),
+        true if !invocation.global.dry_run && !consent.background => Box::new(Captured::default()),
         true => Box::new(render::JsonLines),
         false => Box::new(Human::new(Layout::Run)),
     };
@@ -48,12 +48,14 @@ pub async fn run(
     renderer: &mut dyn Renderer,
 ) -> Result<u8> {
     let terminal = Terminal::find();
-    let caller = invocation.caller(terminal.is_some())?;
-    let (Consent { yes, escalate, allow }, dry_run) = (consent, invocation.global.dry_run);
+    let shows_output = std::io::stdout().is_terminal() && std::io::stderr().is_terminal() && !invocation.global.json;
+    let caller = invocation.caller(terminal.as_ref().map(|terminal| terminal.window(shows_output)))?;
+    let (Consent { yes, background, escalate, allow }, dry_run) = (consent, invocation.global.dry_run);
     let request = RunRequest {
         caller,
         subject: Some(subject),
         yes,
+        background,
         escalate,
         dry_run,
         allow: allow.tasks,

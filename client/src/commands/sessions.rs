@@ -2,55 +2,93 @@
 
 use anyhow::Result;
 use devhelp_proto::exit;
-use devhelp_proto::text::{grouped, visible};
-use devhelp_proto::v1::{CancelRequest, FollowRequest, ListSessionsRequest, Session};
+use devhelp_proto::text::{count, grouped, visible};
+use devhelp_proto::v1::{CancelRequest, FollowRequest, ForkRequest, ListSessionsRequest, RemoveRequest, Session};
 
 use super::Invocation;
-use crate::cli::Page;
+use crate::cli::{Page, Sessions};
 use crate::follow::Follower;
-use crate::render::{self, Layout};
+use crate::render::{self, JsonArray, Layout, Markdown, Renderer};
 use crate::terminal::Terminal;
 use crate::{screen, table};
 
-pub async fn list(invocation: &Invocation, page: &Page) -> Result<u8> {
-    let request = ListSessionsRequest { limit: invocation.limit(page) };
+pub async fn manage(invocation: &Invocation, action: Option<Sessions>, page: &Page) -> Result<u8> {
+    match action {
+        None => list(invocation, page, String::new()).await?,
+        Some(Sessions::Search { words }) => list(invocation, page, words.join(" ")).await?,
+        Some(Sessions::Show { id }) => {
+            replay(invocation, id, &mut *render::choose(invocation.global.json, Layout::Replay)).await?
+        }
+        Some(Sessions::Export { id, format }) if format == "json" || invocation.global.json => {
+            let mut array = JsonArray::default();
+            replay(invocation, id, &mut array).await.and_then(|()| array.close())?;
+        }
+        Some(Sessions::Export { id, .. }) => replay(invocation, id, &mut Markdown::default()).await?,
+        Some(Sessions::Fork { id, new_id }) => {
+            let request = ForkRequest { session: id, dir: invocation.dir_text()?, id: new_id };
+            let forked = invocation.client().await?.fork(request).await?.into_inner();
+            if invocation.global.json { screen::json_line(&forked)? } else { screen::out(format!("{}\n", forked.id))? }
+        }
+        Some(Sessions::Rm { ids }) => {
+            let removed = count(ids.len() as u64, "session");
+            invocation.client().await?.remove(RemoveRequest { sessions: ids }).await?;
+            screen::note(&format!("Removed {removed}."));
+        }
+    }
+    Ok(exit::DONE)
+}
+
+async fn list(invocation: &Invocation, page: &Page, query: String) -> Result<()> {
+    let nothing = if query.is_empty() { "No sessions yet." } else { "No session matches." };
+    let request = ListSessionsRequest { limit: invocation.limit(page), query };
     let sessions = invocation.client().await?.list_sessions(request).await?.into_inner().sessions;
     if invocation.global.json {
         screen::json_line(&sessions)?;
     } else if sessions.is_empty() {
-        screen::note("No sessions yet.");
+        screen::note(nothing);
     } else {
-        let heading = ["ID", "STATE", "UPDATED", "TOKENS", "DIRECTORY", "TITLE"].map(str::to_owned);
+        let heading = ["ID", "STATE", "UPDATED", "TOKENS", "COST", "DIRECTORY", "TITLE"].map(str::to_owned);
         screen::out(table::format(std::iter::once(heading).chain(sessions.iter().cloned().map(row))))?;
         invocation.note_if_cut(page, sessions.len());
     }
-    Ok(exit::DONE)
+    Ok(())
 }
 
-fn row(session: Session) -> [String; 6] {
+fn row(session: Session) -> [String; 7] {
     let tokens = grouped(session.input_tokens + session.output_tokens);
-    let ending = session.ending.filter(|ending| ending != "done");
+    let ending = session.ending.filter(|ending| ending != "done" && session.state == "done");
     let state = ending.map_or(session.state, |ending| ending.replace('_', " "));
-    [session.id, state, table::local_time(&session.updated), tokens, session.dir, session.title]
+    [
+        session.id,
+        state,
+        table::local_time(&session.updated),
+        tokens,
+        session.cost.map_or("-".to_owned(), |cost| format!("${cost:.3}")),
+        session.dir,
+        session.excerpt.map_or(session.title.clone(), |excerpt| format!("{} · {excerpt}", session.title)),
+    ]
 }
 
-pub async fn show(invocation: &Invocation, id: Option<String>) -> Result<u8> {
+async fn replay(invocation: &Invocation, id: Option<String>, renderer: &mut dyn Renderer) -> Result<()> {
     let request = FollowRequest { session: id, dir: invocation.dir_text()?, from: Some(1), replay_only: true };
     let mut events = invocation.client().await?.follow(request).await?.into_inner();
-    let mut renderer = render::choose(invocation.global.json, Layout::Replay);
     while let Some(event) = events.message().await? {
         renderer.show(&event, false)?;
     }
-    Ok(exit::DONE)
+    Ok(())
 }
 
 pub async fn attach(invocation: &Invocation, id: Option<String>) -> Result<u8> {
     let request = FollowRequest { session: id, dir: invocation.dir_text()?, from: None, replay_only: false };
     let mut client = invocation.client().await?;
     let mut renderer = render::choose(invocation.global.json, Layout::Turn);
-    Follower { is_owner: false, ..invocation.follower(&client, Terminal::find(), &mut *renderer) }
-        .follow(client.follow(request))
-        .await
+    Follower {
+        is_owner: false,
+        caller: invocation.caller(None)?,
+        ..invocation.follower(&client, Terminal::find(), &mut *renderer)
+    }
+    .follow(client.follow(request))
+    .await
 }
 
 pub async fn cancel(invocation: &Invocation, id: Option<String>) -> Result<u8> {

@@ -15,7 +15,7 @@ pub async fn list(invocation: &Invocation, query: String) -> Result<u8> {
     } else {
         "No task matches."
     };
-    let request = ListTasksRequest { caller: invocation.caller(false)?, query };
+    let request = ListTasksRequest { caller: invocation.caller(None)?, query };
     let mut replies = invocation.client().await?.list_tasks(request).await?.into_inner();
     let (mut reply, mut bar) = (ListTasksReply::default(), ProgressBar::default());
     while let Some(next) = replies.message().await? {
@@ -42,7 +42,7 @@ fn row(task: Task) -> [String; 3] {
 }
 
 pub async fn init(invocation: &Invocation) -> Result<u8> {
-    let request = InitRequest { caller: invocation.caller(false)? };
+    let request = InitRequest { caller: invocation.caller(None)? };
     let reply = invocation.client().await?.init(request).await?.into_inner();
     let (file, tasks) = (visible(&reply.file), count(reply.tasks.into(), "task"));
     match invocation.global.json {
@@ -53,7 +53,7 @@ pub async fn init(invocation: &Invocation) -> Result<u8> {
 }
 
 pub async fn trust(invocation: &Invocation) -> Result<u8> {
-    let request = TrustRequest { caller: invocation.caller(false)? };
+    let request = TrustRequest { caller: invocation.caller(None)? };
     let reply = invocation.client().await?.trust(request).await?.into_inner();
     if invocation.global.json {
         screen::json_line(&reply)?;

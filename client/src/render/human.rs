@@ -68,6 +68,12 @@ impl Renderer for Human {
                 self.write(if output.stream == "stdout" { Channel::Out } else { Channel::Err }, &output.data)?;
             }
             Kind::Output(output) => self.write_text(Channel::Err, &String::from_utf8_lossy(&output.data))?,
+            Kind::Job(job) => {
+                self.write_text(Channel::Err, &job.output)?;
+                if self.layout == Layout::Run {
+                    self.line(Channel::Out, &job.id, Style::new())?;
+                }
+            }
             Kind::Gap(gap) => {
                 self.narrate(&format!("[… {} of output left out …]", count(gap.bytes, "byte")), WARNING)?
             }

@@ -2,6 +2,7 @@
 
 mod captured;
 mod human;
+mod markdown;
 mod progress;
 
 use anstyle::{AnsiColor, Style};
@@ -12,6 +13,7 @@ use devhelp_proto::v1::{Answered, Event, Question};
 pub use captured::Captured;
 pub use human::{Human, Layout};
 
+pub use markdown::Markdown;
 pub use progress::ProgressBar;
 
 use crate::screen::{self, styled};
@@ -19,6 +21,11 @@ use crate::screen::{self, styled};
 pub trait Renderer {
     /// With `asks_on_terminal`, questions are shown there by someone else.
     fn show(&mut self, event: &Event, asks_on_terminal: bool) -> Result<()>;
+
+    /// It wants even what the person has already seen on a lent terminal.
+    fn is_for_programs(&self) -> bool {
+        false
+    }
 }
 
 /// One event a line.
@@ -29,6 +36,29 @@ impl Renderer for JsonLines {
         // An event of a kind that only a newer daemon knows has no `type` to print.
         event.kind.as_ref().map_or(Ok(()), |_| screen::json_line(event))
     }
+
+    fn is_for_programs(&self) -> bool {
+        true
+    }
+}
+
+/// All events as one document, written as they come.
+#[derive(Default)]
+pub struct JsonArray {
+    is_open: bool,
+}
+
+impl Renderer for JsonArray {
+    fn show(&mut self, event: &Event, _: bool) -> Result<()> {
+        screen::out(if std::mem::replace(&mut self.is_open, true) { "," } else { "[" })?;
+        screen::json_line(event)
+    }
+}
+
+impl JsonArray {
+    pub fn close(self) -> Result<()> {
+        Ok(screen::out(if self.is_open { "]\n" } else { "[]\n" })?)
+    }
 }
 
 pub fn choose(json: bool, layout: Layout) -> Box<dyn Renderer> {
@@ -38,9 +68,7 @@ pub fn choose(json: bool, layout: Layout) -> Box<dyn Renderer> {
 pub fn question(question: &Question, colour: bool) -> String {
     // A command's raw output may have left the terminal hiding text.
     let reset = if colour { "\x1b[0m" } else { "" };
-    let options = question.options.iter().zip(1..).map(|(option, number)| format!("  {number}. {option}"));
-    let lines: String =
-        question.lines.iter().cloned().chain(options).map(|line| format!("  {}\n", visible(&line))).collect();
+    let lines = question_lines(question);
     let always = question.always.as_ref().map(|meaning| format!("a: {}", visible(meaning)));
     let keys: Vec<String> =
         always.into_iter().chain(question.has_details.then(|| "d: show the diff".to_owned())).collect();
@@ -50,6 +78,11 @@ pub fn question(question: &Question, colour: bool) -> String {
         styled(&format!("  {}\n", keys.join(" · ")), Style::new().dimmed(), colour)
     };
     format!("{reset}\n{lines}{keys}{}", prompt(question, colour))
+}
+
+pub fn question_lines(question: &Question) -> String {
+    let options = question.options.iter().zip(1..).map(|(option, number)| format!("  {number}. {option}"));
+    question.lines.iter().cloned().chain(options).map(|line| format!("  {}\n", visible(&line))).collect()
 }
 
 pub fn prompt(question: &Question, colour: bool) -> String {

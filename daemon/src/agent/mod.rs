@@ -12,7 +12,7 @@ pub use prompt::preamble;
 
 use crate::event::{Ending, Event, Status};
 use crate::gate::{NOT_RUN, OUTCOME_UNKNOWN};
-use crate::model::{Assistant, Block, Message, Model, Reply, Stop, Transcript, Usage};
+use crate::model::{self, Assistant, Block, Message, Model, Reply, Stop, Transcript, Usage};
 use crate::tools;
 use crate::work::Work;
 use score::Score;
@@ -34,19 +34,24 @@ impl<'a> Agent<'a> {
         Self { work, session, model, transcript, call_ids, score: Score::default(), steps: 0, usage: None }
     }
 
-    pub async fn run(mut self, prompt: String, piped: &str, max_steps: u32) -> Ending {
-        let ending = self.converse(prompt, piped, max_steps).await.unwrap_or_else(|error| Ending::from_error(&error));
+    /// Takes a prompt and its piped input. With none, it goes on from the calls that have no result yet.
+    pub async fn run(mut self, prompt: Option<(String, String)>) -> Ending {
+        let ending = self.converse(prompt).await.unwrap_or_else(|error| Ending::from_error(&error));
         Ending { steps: self.steps, usage: self.usage, message: self.work.mask(&ending.message), ..ending }
     }
 
-    async fn converse(&mut self, prompt: String, piped: &str, max_steps: u32) -> Result<Ending> {
-        let work = self.work;
-        self.close_open_calls()?;
-        for problem in &work.setting.catalog().problems {
-            work.notice(format!("Skipped {problem}")).await?;
+    async fn converse(&mut self, prompt: Option<(String, String)>) -> Result<Ending> {
+        let (work, max_steps) = (self.work, self.work.terms.max_steps);
+        if let Some((prompt, piped)) = prompt {
+            self.close_open_calls()?;
+            for problem in &work.setting.catalog().problems {
+                work.notice(format!("Skipped {problem}")).await?;
+            }
+            let context = prompt::context(work, &prompt, &piped);
+            self.append(Message::User { prompt, context })?;
+        } else {
+            self.run_calls().await?;
         }
-        let context = prompt::context(work, &prompt, piped);
-        self.append(Message::User { prompt, context })?;
         loop {
             let Some(reply) = work.cancel.run_until_cancelled(self.model.reply(work, &self.transcript)).await else {
                 return Ok(Ending::new(Status::Interrupted, ""));
@@ -110,7 +115,7 @@ impl<'a> Agent<'a> {
         }
         if let Some(usage) = usage {
             self.usage = Some(self.usage.unwrap_or_default() + usage);
-            self.work.daemon.store.add_usage(self.session, usage)?;
+            self.work.daemon.store.add_usage(self.session, usage, model::cost(self.model.name(), usage))?;
         }
         self.work.emit(Event::Step { number: self.steps, usage }).await?;
         Ok(stop)
@@ -122,6 +127,8 @@ impl<'a> Agent<'a> {
                 return self.close_open_calls();
             }
             let result = tools::call(self.work, &call).await?;
+            // An answer is for the call that asked, and for no later one.
+            self.work.resumed.lock().take();
             if let Some(verdict) = &result.verdict {
                 self.score.record(verdict);
             }

@@ -70,7 +70,7 @@ fn instructions(setting: &Setting) -> Result<Vec<(String, String)>> {
 
 /// Whatever can change between turns goes here, never into the system prompt.
 pub fn context(work: &Work, prompt: &str, piped: &str) -> String {
-    let Work { setting, dry_run, sandbox, .. } = work;
+    let Work { setting, terms, sandbox, .. } = work;
     let (catalog, here) = (setting.catalog(), setting.workspace().here());
     let mut seen = HashSet::new();
     let likeliest = catalog.rank(prompt, &here).into_iter().map(|ranked| ranked.task).chain(catalog.listed());
@@ -82,7 +82,7 @@ pub fn context(work: &Work, prompt: &str, piped: &str) -> String {
     };
     context += &format!("\nSandbox: {sandbox}.");
     context.extend((here != ".").then(|| format!("\nThe user is in {here}, where exec starts.")));
-    context.extend(dry_run.then_some("\nThis is a dry run: commands are shown to the user, and not run."));
+    context.extend(terms.dry_run.then_some("\nThis is a dry run: commands are shown to the user, and not run."));
     context.extend((!piped.is_empty()).then(|| format!("\n<piped-input>\n{piped}\n</piped-input>")));
     setting.masker().mask(&context)
 }

@@ -23,6 +23,7 @@ impl Score {
             (None, Verdict::Ran(report)) => {
                 self.tasks.extend(report.task.clone().map(|task| (task, report.outcome.passed())))
             }
+            (None, Verdict::Job { command, has_failed, .. }) => drop(self.tasks.insert(command.clone(), !has_failed)),
             _ => {}
         }
     }

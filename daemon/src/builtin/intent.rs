@@ -8,32 +8,11 @@ pub enum Intent {
     Explain,
 }
 
-const OPENERS: [&str; 22] = [
-    "am", "any", "are", "can", "could", "describe", "did", "do", "does", "explain", "has", "have", "help", "is", "may",
-    "must", "shall", "should", "was", "were", "will", "would",
-];
-/// Wherever they stand, these make a question, a condition or a prohibition, none of which keywords can act on.
-const DOUBTS: [&str; 19] = [
-    "how",
-    "what",
-    "whats",
-    "where",
-    "which",
-    "when",
-    "who",
-    "why",
-    "whether",
-    "if",
-    "unless",
-    "not",
-    "never",
-    "don",
-    "dont",
-    "without",
-    "except",
-    "wonder",
-    "wondering",
-];
+/// These open a question, and may stand later in an order.
+const OPENERS: &str = "any do help have will would";
+/// Wherever they stand, these make a question, a remark, a condition or a prohibition, none of which keywords can act on.
+const DOUBTS: &str = "how what whats where which when who why whether if unless not never don dont without except wonder \
+    wondering am is are was were did does has can could may might must shall should tell about explain describe command";
 
 pub fn of(prompt: &str) -> Intent {
     let words = words(prompt);
@@ -44,9 +23,10 @@ pub fn of(prompt: &str) -> Intent {
         ["do", rest @ ..] if matches!(rest.first(), Some(&"a" | &"an" | &"the")) => (false, rest),
         all => (false, all),
     };
-    let is_question = rest.iter().any(|word| DOUBTS.contains(word) || *word == "command")
-        || rest.iter().find(|word| **word != "please").is_some_and(|first| OPENERS.contains(first) || *first == "tell")
-        || (prompt.contains('?') && !is_polite_order);
+    let is_among = |known: &str, word: &str| known.split_ascii_whitespace().any(|known| known == word);
+    let is_question = rest.iter().any(|word| is_among(DOUBTS, word))
+        || rest.iter().find(|word| **word != "please").is_some_and(|first| is_among(OPENERS, first))
+        || (prompt.contains(['?', '？', '؟', '¿']) && !is_polite_order);
     if is_question { Intent::Explain } else { Intent::Run }
 }
 
@@ -66,6 +46,10 @@ mod tests {
             "don't deploy",
             "is there a lint task",
             "the deploy command",
+            "so should I run uninstall",
+            "can you just tell me about tidy",
+            "the tests are running",
+            "run the tests？",
         ];
         for other in others {
             assert_eq!(of(other), Intent::Explain, "{other}");

@@ -2,7 +2,7 @@
 //!
 //! Only keywords can make a match clear. Nearness in meaning finds near misses just as well, so it only ever offers.
 
-use crate::ranking::{Ranked, terms};
+use crate::ranking::{Ranked, terms, words};
 use crate::tasks::{Catalog, Task};
 
 /// A task, with its arguments as far as the request gives them.
@@ -18,12 +18,17 @@ pub fn clear_match<'a>(catalog: &'a Catalog, request: &str, here: &str) -> Optio
         let takes_the_rest = || {
             ranked.name_share == 1.0
                 && ranked.task.declared.is_some()
-                && arguments(ranked.task, request).is_some_and(|(_, unused)| unused == 0)
+                && arguments(ranked.task, request).is_some_and(|filled| filled.unused == 0)
         };
         (ranked.explains_request && (ranked.name_share > 0.0 || (by_description && !ranked.task.is_standard)))
             || takes_the_rest()
     };
     let mut fitting: Vec<&Ranked> = ranked.iter().filter(fits).collect();
+    // `clean-all` does more than "clean" asks for, and is what "clean everything" means.
+    let is_sweeping = |fit: &&Ranked| says_all(&fit.task.name) && fit.name_share == 1.0;
+    let wants_sweeping = says_all(request) && fitting.iter().any(is_sweeping);
+    fitting
+        .retain(|fit| if wants_sweeping { is_sweeping(fit) } else { says_all(request) || !says_all(&fit.task.name) });
     // Where the team has its own way to run a command, the bare command is clear only if it also ranks first.
     fitting.retain(|fit| !fit.task.is_wrapped || std::ptr::eq(*fit, &ranked[0]));
     let best = fitting.iter().map(|ranked| standing(ranked, here)).max();
@@ -33,7 +38,11 @@ pub fn clear_match<'a>(catalog: &'a Catalog, request: &str, here: &str) -> Optio
         [a, b] | [b, a] if a.name_share == 1.0 && a.task.dir == b.task.dir && runs(a.task, b.task) => a.task,
         _ => return None,
     };
-    Some(Choice { task, args: arguments(task, request)?.0 })
+    Some(Choice { task, args: arguments(task, request)?.args })
+}
+
+fn says_all(text: &str) -> bool {
+    words(text).iter().any(|word| word == "all" || word == "everything")
 }
 
 fn runs(outer: &Task, inner: &Task) -> bool {
@@ -59,31 +68,45 @@ fn standing(ranked: &Ranked, here: &str) -> impl Ord + use<> {
 impl<'a> Choice<'a> {
     /// For a task that is only offered: with the arguments that the request names beyond doubt.
     pub fn offered(task: &'a Task, request: &str) -> Self {
-        let args = arguments(task, request).map(|(args, _)| args).unwrap_or_default();
+        let args = arguments(task, request).map(|filled| filled.args).unwrap_or_default();
         let are_choices = task.params.iter().take(args.len()).all(|param| !param.choices.is_empty());
         Self { task, args: if are_choices { args } else { Vec::new() } }
     }
 
     pub fn missing_parameter(&self) -> Option<&'a crate::tasks::Param> {
-        self.task.params.iter().skip(self.args.len()).find(|param| param.default.is_none())
+        self.task.params.iter().skip(self.args.len()).find(|param| param.default.is_none() || !param.choices.is_empty())
     }
 }
 
-/// Fills parameters up to the first that has neither a value nor a default, and counts the request's words left over.
+struct Filled {
+    args: Vec<String>,
+    /// How many of the request's words are neither the task's nor an argument.
+    unused: usize,
+}
+
+/// Fills parameters up to the first that the request leaves in doubt.
 /// `None` when the request names more choices than the task can take.
-fn arguments(task: &Task, request: &str) -> Option<(Vec<String>, usize)> {
+fn arguments(task: &Task, request: &str) -> Option<Filled> {
     let said = terms(request);
     let params = || task.params.iter().filter(|_| task.declared.is_some());
-    let own_words = params()
-        .flat_map(|param| param.choices.iter().chain([&param.name]))
-        .chain([&task.name])
-        .chain(&task.description);
-    let own_terms: Vec<String> = own_words.flat_map(|text| terms(text)).collect();
-    let tokens = request
+    let own_words = params().flat_map(|param| param.choices.iter().chain([&param.name])).map(String::as_str);
+    let own_terms: Vec<String> = own_words.chain([&task.name, task.gist().0]).flat_map(terms).collect();
+    let tokens: Vec<&str> = request
         .split_whitespace()
-        .map(|token| token.trim_matches(['"', '\'', '`', ',', '?', '!']).trim_end_matches('.'));
-    let mut spare: Vec<&str> =
-        tokens.filter(|token| terms(token).iter().any(|term| !own_terms.contains(term))).collect();
+        .map(|token| token.trim_matches(['"', '\'', '`', ',', '?', '!']).trim_end_matches('.'))
+        .collect();
+    let is_spare =
+        |token: &&str| terms(token).iter().any(|term| !own_terms.contains(term) && term != "run" && term != "all");
+    // A word before the name is likelier a verb, as in "stop logs". Keywords cannot tell which of two free values is which.
+    let name = terms(&task.name);
+    let values_start = tokens
+        .iter()
+        .position(|token| ["for", "of"].contains(token) || terms(token).iter().any(|term| name.contains(term)))
+        .filter(|_| params().filter(|param| param.choices.is_empty()).count() == 1);
+    let (before, after) = tokens.split_at(values_start.unwrap_or(tokens.len()));
+    let mut spare: Vec<&str> = after.iter().copied().filter(is_spare).collect();
+    let misplaced = before.iter().copied().filter(is_spare).count();
+    let mut first_default = None;
     let mut args = Vec::new();
     for param in params() {
         let is_said = |choice: &&String| {
@@ -103,10 +126,18 @@ fn arguments(task: &Task, request: &str) -> Option<(Vec<String>, usize)> {
         }
         match (&values[..], &param.default) {
             ([value], _) => args.push(value.to_string()),
-            ([], Some(default)) => args.push(default.clone()),
+            ([], Some(default)) => {
+                first_default = first_default.or((!param.choices.is_empty()).then_some(args.len()));
+                args.push(default.clone());
+            }
             ([], None) => break,
             _ => return None,
         }
     }
-    Some((args, spare.len()))
+    let unused = misplaced + spare.len();
+    // "To production" and "all services" may be meant in place of a default.
+    if unused > 0 || says_all(request) {
+        args.truncate(first_default.unwrap_or(args.len()));
+    }
+    Some(Filled { args, unused })
 }

@@ -143,7 +143,7 @@ async fn answer(work: &Work, question: &str) -> Result<Move> {
             .then(|| format!("The nearest tasks:\n\n{}", wording::list(&offered))),
     );
     if passages.is_empty() {
-        note_unmatched(work, question)?;
+        (asks_how && !asks_where).then(|| note_unmatched(work, question)).transpose()?;
         parts.insert(0, "Nothing here clearly answers that.\n".to_owned());
     }
     Ok(Move::Say(parts.join("\n"), if passages.is_empty() { Stop::NoMatch } else { Stop::Done }))
@@ -160,5 +160,8 @@ fn offers<'a>(ranked: &[Ranked<'a>], request: &str) -> Vec<Choice<'a>> {
 
 /// For `devhelp audit gaps`.
 fn note_unmatched(work: &Work, request: &str) -> Result<()> {
+    if work.terms.dry_run {
+        return Ok(());
+    }
     work.audit("unmatched", [json!({"request": &request[..request.floor_char_boundary(300)]})])
 }

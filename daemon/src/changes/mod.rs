@@ -23,7 +23,7 @@ pub use undo::UndoStore;
 use crate::survey::GitDirs;
 
 /// A real directory, and the upper layer that holds the changes to it.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 pub struct Layered {
     pub real: PathBuf,
     pub upper: PathBuf,

@@ -28,6 +28,7 @@ pub struct Clearance {
 pub struct Consent<'a> {
     pub record: &'a Record<'a>,
     pub plan: &'a Plan,
+    pub tier: Tier,
     pub reason: Option<&'a str>,
     /// The user typed this very request.
     pub is_typed: bool,
@@ -137,7 +138,7 @@ impl Consent<'_> {
             },
         };
         let unseen_changes = work.daemon.store.has_unseen_changes(&work.workspace().key())?;
-        Ok(Facts { tier: work.sandbox.tier, scratch: work.sandbox.scratch.is_some(), kind, escalation, unseen_changes })
+        Ok(Facts { tier: self.tier, scratch: work.sandbox.scratch.is_some(), kind, escalation, unseen_changes })
     }
 
     fn standing_yes(&self, grants: &Grants, facts: Facts, why: Why, is_offer: bool) -> Option<&'static str> {

@@ -5,15 +5,16 @@ use devhelp_proto::text::command_line;
 use serde_json::{Value, json};
 
 use super::consent::{Clearance, Consent};
-use super::execute::execute;
+use super::execute::{Executed, execute};
 use super::grants::Grants;
+use super::parked::{HeldRun, Passed, Suspended, this_boot};
 use super::plan::Plan;
 use super::record::Record;
 use super::review::{Captured, Review};
-use super::verdict::{Fate, Offer, Report, lost_writes};
-use super::{Request, Subject, Verdict, question};
-use crate::event::Event;
-use crate::sandbox::Cell;
+use super::verdict::{Offer, Report, lost_writes};
+use super::{Escalation, Request, Subject, Verdict, background, question};
+use crate::event::{Answer, Event};
+use crate::sandbox::{Cell, Tier};
 use crate::tasks::FILE;
 use crate::work::{Actor, Work};
 
@@ -33,7 +34,7 @@ impl<'a> Dispatch<'a> {
     }
 
     /// `passed` holds the needs that have already run, so that a shared one runs once.
-    pub async fn carry_out(mut self, passed: &mut Vec<Subject>) -> Result<Verdict> {
+    pub async fn carry_out(mut self, passed: &mut Vec<Passed>) -> Result<Verdict> {
         let resolved = self.resolve().await?;
         let plan = resolved.as_ref().ok();
         let details = json!({
@@ -41,6 +42,7 @@ impl<'a> Dispatch<'a> {
             "stdin": plan.and_then(|plan| plan.stdin.as_ref()),
             "env": plan.filter(|plan| !plan.env.is_empty()).map(|plan| Vec::from_iter(plan.env.keys())),
             "escalate": self.request.escalate,
+            "background": self.request.background.then_some(true),
             "reason": self.request.reason,
             "needed_by": self.needed_by.last(),
         });
@@ -74,21 +76,35 @@ impl<'a> Dispatch<'a> {
         }))
     }
 
-    async fn pass(&mut self, mut plan: Plan, passed: &mut Vec<Subject>) -> Result<Verdict> {
+    async fn pass(&mut self, mut plan: Plan, passed: &mut Vec<Passed>) -> Result<Verdict> {
         let work = self.work;
-        // The yes to an offer that followed a failure.
-        let mut accepted: Option<Clearance> = None;
+        let mut is_job = self.request.background
+            || plan.task.iter().flat_map(|task| &task.declared).any(|declared| declared.background);
+        // The yes to an offer that followed a failure, and the largest offer so far.
+        let (mut accepted, mut offered): (Option<Clearance>, _) = (None, None);
         loop {
             if let Some(unmet) = self.meet_needs(&plan, passed).await? {
                 return Ok(unmet);
             }
-            if work.dry_run {
+            (self.record.fingerprint, self.record.passed) = (plan.fingerprint.clone(), passed.clone());
+            if work.terms.dry_run {
                 work.emit(Event::WouldRun(plan.announcement(&self.record, ""))).await?;
                 return Ok(Verdict::Previewed(command_line(&plan.argv)));
             }
+            if let Some((report, cell)) = self.held_run(&plan).await? {
+                return self.review(&plan, report, cell).await;
+            }
+            // A job is never rehearsed: its changes would wait for an end that does not come.
+            let sandbox = match is_job {
+                true if work.sandbox.scratch.is_some() => {
+                    return Ok(Verdict::Refused("a scratch session runs no jobs".to_owned()));
+                }
+                true => work.daemon.sandboxes.choose_up_to(&work.site(), Tier::ReadOnly).await?,
+                false => work.sandbox.clone(),
+            };
             let clearance = match accepted.take() {
                 Some(clearance) => clearance,
-                None => match self.consent(&plan).for_request(self.request.escalate).await? {
+                None => match self.consent(&plan, sandbox.tier).for_request(self.request.escalate).await? {
                     Ok(clearance) => clearance,
                     Err(verdict) => return Ok(verdict),
                 },
@@ -110,51 +126,100 @@ impl<'a> Dispatch<'a> {
             if work.cancel.is_cancelled() {
                 return Ok(Verdict::Cancelled);
             }
-            let (mut report, cell) = execute(&self.record, &plan, &clearance).await?;
+            if is_job {
+                return background::start(&self.record, &plan, &clearance, &sandbox).await;
+            }
+            // Commands as data have no terminal to hang on, unless they were let out of the sandbox on purpose.
+            let is_meant_for_it =
+                plan.task.is_some() || offered.or(self.request.escalate) == Some(Escalation::Unconfined);
+            let may_prompt = clearance.power.unconfined && clearance.by != "trust" && is_meant_for_it;
+            let Executed::Ended(report, cell) = execute(&self.record, &plan, &clearance, may_prompt).await? else {
+                is_job = true;
+                continue;
+            };
             // A model that composes commands is told of the offer, and makes up its own mind.
-            if let Some(offer @ Offer { sign: Some(_), .. }) = report.offer.filter(|_| !work.actor.composes()) {
-                accepted = self.consent(&plan).for_offer(offer).await?.filter(|next| next.power != clearance.power);
+            let is_new =
+                |offer: &Offer| offer.sign.is_some() && Some(offer.escalation) > offered && !work.actor.composes();
+            if let Some(offer) = report.offer.filter(is_new) {
+                offered = Some(offer.escalation);
+                accepted = self
+                    .consent(&plan, sandbox.tier)
+                    .for_offer(offer)
+                    .await?
+                    .filter(|next| next.power != clearance.power);
                 if accepted.is_some() {
                     continue;
                 }
             }
-            if let Some(cell) = cell.filter(|_| work.sandbox.scratch.is_none()) {
-                report.fate = self.review(&plan, &report, &cell).await?;
-            }
-            return Ok(Verdict::Ran(Box::new(report)));
+            return match cell.filter(|_| work.sandbox.scratch.is_none()) {
+                Some(cell) => self.review(&plan, report, cell).await,
+                None => Ok(Verdict::Ran(report)),
+            };
         }
     }
 
-    async fn meet_needs(&self, plan: &Plan, passed: &mut Vec<Subject>) -> Result<Option<Verdict>> {
+    async fn meet_needs(&self, plan: &Plan, passed: &mut Vec<Passed>) -> Result<Option<Verdict>> {
         let task = plan.task_id().unwrap_or_default().to_owned();
-        for subject in &plan.needs {
-            let Subject::Task { task: need, .. } = subject else { continue };
-            if passed.contains(subject) {
+        for need in &plan.needs {
+            if passed.contains(need) {
                 continue;
             }
+            let subject = Subject::Task { task: need.0.clone(), args: need.1.clone() };
             let request =
-                Request { subject: subject.clone(), escalate: None, reason: None, call: self.request.call.clone() };
+                Request { subject, escalate: None, background: false, reason: None, call: self.request.call.clone() };
             let needed_by = [&self.needed_by[..], std::slice::from_ref(&task)].concat();
             let verdict =
                 Box::pin(Dispatch { needed_by, ..Dispatch::new(self.work, &request) }.carry_out(passed)).await?;
             if !verdict.went_well() {
-                return Ok(Some(Verdict::NeedUnmet { task, need: need.clone(), because: Box::new(verdict) }));
+                return Ok(Some(Verdict::NeedUnmet { task, need: need.0.clone(), because: Box::new(verdict) }));
             }
-            passed.push(subject.clone());
+            passed.push(need.clone());
         }
         Ok(None)
     }
 
-    fn consent<'b>(&'b self, plan: &'b Plan) -> Consent<'b> {
-        Consent { record: &self.record, plan, reason: self.request.reason.as_deref(), is_typed: self.is_typed() }
+    /// The run whose changes waited through a restart, if this is its request.
+    async fn held_run(&self, plan: &Plan) -> Result<Option<(Box<Report>, Cell)>> {
+        let command = command_line(&plan.announcement(&self.record, "").argv);
+        let is_this = |held: &mut HeldRun| held.report.command == command || plan.task.is_none();
+        let held = self.work.resumed.lock().as_mut().and_then(|resumed| resumed.parked.held.take_if(is_this));
+        let Some(HeldRun { report, cell, layers, hidden, since, boot }) = held else { return Ok(None) };
+        let cell = Cell::reopen(cell, layers, hidden, since);
+        if boot == this_boot() && cell.dir.exists() {
+            return Ok(Some((Box::new(report), cell)));
+        }
+        // The answer was to changes that are gone.
+        let was_no = self.work.resumed.lock().take().is_some_and(|resumed| resumed.reply.answer == Answer::No);
+        anyhow::ensure!(!was_no, "the machine has restarted, so those changes are gone anyway. Nothing was applied");
+        self.work
+            .notice("The machine has restarted, so the rehearsed changes are gone, and the request starts again.")
+            .await?;
+        Ok(None)
+    }
+
+    fn consent<'b>(&'b self, plan: &'b Plan, tier: Tier) -> Consent<'b> {
+        Consent { record: &self.record, plan, tier, reason: self.request.reason.as_deref(), is_typed: self.is_typed() }
     }
 
     fn is_typed(&self) -> bool {
         self.work.actor == Actor::User && self.needed_by.is_empty()
     }
 
-    async fn review(&self, plan: &Plan, report: &Report, cell: &Cell) -> Result<Fate> {
+    async fn review(&mut self, plan: &Plan, mut report: Box<Report>, mut cell: Cell) -> Result<Verdict> {
         let work = self.work;
+        let (layers, hidden, since) = (cell.layers.clone(), cell.hidden.clone(), cell.started);
+        let captured = Captured { survey: plan.survey.clone(), layers: layers.clone(), hidden: hidden.clone(), since };
+        if captured.is_empty() {
+            return Ok(Verdict::Ran(report));
+        }
+        self.record.held = Some(HeldRun {
+            report: (*report).clone(),
+            cell: cell.dir.clone(),
+            layers,
+            hidden,
+            since,
+            boot: this_boot(),
+        });
         let unseen_changes = work.daemon.store.has_unseen_changes(&work.workspace().key())?;
         let mut origin = question::describe(plan, self.request.reason.as_deref());
         origin.extend(
@@ -162,12 +227,7 @@ impl<'a> Dispatch<'a> {
         );
         let review = Review {
             record: &self.record,
-            captured: Captured {
-                survey: plan.survey.clone(),
-                layers: cell.layers.clone(),
-                hidden: cell.hidden.clone(),
-                since: cell.started,
-            },
+            captured,
             title: report.command.clone(),
             origin,
             yes_in_advance: plan.yes_in_advance(&Grants::of(work)?, work, unseen_changes),
@@ -176,7 +236,12 @@ impl<'a> Dispatch<'a> {
             lost_writes: lost_writes(&report.outcome, true),
             is_complete: !report.outcome.cancelled && !report.outcome.timed_out,
         };
-        review.carry_out().await
+        report.fate = review.carry_out().await.inspect_err(|error| {
+            if error.is::<Suspended>() {
+                cell.leave_on_disk();
+            }
+        })?;
+        Ok(Verdict::Ran(report))
     }
 
     fn label_for(&self, plan: Option<&Plan>) -> Value {

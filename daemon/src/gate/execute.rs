@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use devhelp_proto::text::command_line;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::consent::Clearance;
 use super::output::Output;
@@ -12,57 +12,98 @@ use super::plan::Plan;
 use super::policy::{Escalation, Power};
 use super::record::Record;
 use super::verdict::{Fate, Offer, Report, lost_writes};
-use crate::event::Event;
-use crate::process::{Launch, Outcome};
-use crate::sandbox::{self, Cell, Permit, Site, Tier};
+use super::{question, server};
+use crate::event::{Announcement, Answer, Event};
+use crate::process::{Launch, Outcome, TerminalUse};
+use crate::sandbox::{self, Cell, Permit, Sandbox, Site, Tier};
 use crate::store::DispatchState;
 
 const CONFINED_TIMEOUT: Duration = Duration::from_secs(600);
 
-/// The cell holds what a rehearsal changed.
-pub async fn execute(record: &Record<'_>, plan: &Plan, clearance: &Clearance) -> Result<(Report, Option<Cell>)> {
+pub enum Executed {
+    /// The cell holds what a rehearsal changed.
+    Ended(Box<Report>, Option<Cell>),
+    /// It turned out to be a server, and was stopped to be started as a job.
+    ToBeJob,
+}
+
+/// Logs and stores the start, and builds the walls. The last part completes "It runs …".
+pub async fn prepare(
+    record: &Record<'_>,
+    plan: &Plan,
+    clearance: &Clearance,
+    sandbox: &Sandbox,
+) -> Result<(Launch, Option<Cell>, String)> {
     let (work, power) = (record.work, clearance.power);
-    let (site, is_scratch) = (Site { survey: &plan.survey, ..work.site() }, work.sandbox.scratch.is_some());
+    let (site, is_scratch) = (Site { survey: &plan.survey, ..work.site() }, sandbox.scratch.is_some());
     let declared = plan.task.as_ref().and_then(|task| task.declared.as_ref());
     let is_repositorys = plan.task.is_some() && !plan.is_models_own(work) && !is_scratch;
     let permit = Permit {
         network: power.network,
+        installs: power.installs,
         write: power.write,
         secrets: declared.filter(|_| power.secrets).map_or(&[], |declared| &declared.secrets),
         dotenv: clearance.dotenv,
         task: plan.task.as_ref().filter(|_| is_repositorys),
         is_vetted: is_repositorys || power.network || !work.actor.composes(),
     };
-    let mut confinement = power.describe(work.sandbox.tier, is_scratch);
-    record
-        .audit("started", json!({"by": clearance.by, "sandbox": work.sandbox.tier.to_string(), "ran": confinement}))?;
+    let confinement = power.describe(sandbox.tier, is_scratch);
+    record.audit("started", json!({"by": clearance.by, "sandbox": sandbox.tier.to_string(), "ran": confinement}))?;
     if power.is_lasting() {
         record.commit_to_running().await?
     } else {
         record.set_state(DispatchState::Running)?
     }
 
-    let (mut cell, walls) =
-        (!power.unconfined).then(|| work.daemon.sandboxes.cell(&site, &work.sandbox, &permit)).transpose()?.unzip();
-    let launch = Launch {
-        walls,
-        ..plan.launch(&work.setting.caller, sandbox::environment(&site, cell.as_ref(), &permit), cell.as_ref())
-    };
-    let announcement = plan.announcement(record, &confinement);
+    let (cell, walls) =
+        (!power.unconfined).then(|| work.daemon.sandboxes.cell(&site, sandbox, &permit)).transpose()?.unzip();
+    let launch = plan.launch(&work.setting.caller, sandbox::environment(&site, cell.as_ref(), &permit), cell.as_ref());
+    Ok((Launch { walls, ..launch }, cell, confinement))
+}
+
+/// With `may_prompt`, it gets the user's terminal if there is one.
+pub async fn execute(record: &Record<'_>, plan: &Plan, clearance: &Clearance, may_prompt: bool) -> Result<Executed> {
+    let (work, power) = (record.work, clearance.power);
+    let (mut launch, mut cell, mut confinement) = prepare(record, plan, clearance, &work.sandbox).await?;
+    let window = work.setting.caller.window.filter(|_| may_prompt);
+    let terminal = window.map(|window| work.daemon.terminals.open(&record.id, window)).transpose()?;
+    if let Some((terminal, window)) = terminal.as_ref().zip(window) {
+        launch.terminal = Some(TerminalUse { path: terminal.path.clone(), for_output: window.shows_output });
+        sandbox::restore_prompts(&mut launch.env, &work.setting.caller);
+    }
+    let announcement = Announcement { has_terminal: terminal.is_some(), ..plan.announcement(record, &confinement) };
     let command = command_line(&announcement.argv);
     work.emit(Event::Running(announcement)).await?;
-    let is_endless = power.unconfined || declared.is_some_and(|declared| declared.background);
-    let timeout = plan.timeout.or((!is_endless).then_some(CONFINED_TIMEOUT));
-    let mut output = Output::new(work);
-    let running = work.supervisor(launch.isolation())?.run(&launch, timeout, &work.cancel, &mut output);
-    let (outcome, ()) = tokio::join!(running, async {
+
+    let timeout = plan.timeout.or((!power.unconfined).then_some(CONFINED_TIMEOUT));
+    let (stop, ended) = (work.cancel.child_token(), tokio_util::sync::CancellationToken::new());
+    let (mut output, sighting) = Output::new(work, terminal.clone());
+    let running = async {
+        let _on_return = ended.clone().drop_guard();
+        work.supervisor(launch.isolation())?.run(&launch, timeout, &stop, &mut output).await
+    };
+    let meanwhile = async {
         // After the command is on its way.
         tokio::task::yield_now().await;
         work.prepare_spare();
-    });
-    let mut outcome = outcome?;
+        let is_walled_off = work.sandbox.tier == Tier::Rehearsal && !power.network && work.sandbox.scratch.is_none();
+        let address = ended.run_until_cancelled(server::settled(sighting)).await.flatten().filter(|_| is_walled_off);
+        match address {
+            Some(address) if work.can_ask() => {
+                let is_yes =
+                    record.ask_until(question::to_restart_as_job(plan, &address), &ended).await? == Answer::Yes;
+                is_yes.then(|| stop.cancel());
+                anyhow::Ok(is_yes)
+            }
+            Some(address) => work.notice(server::advice(&address)).await.map(|()| false),
+            None => Ok(false),
+        }
+    };
+    let (outcome, to_be_job) = tokio::join!(running, meanwhile);
     cell.iter_mut().for_each(Cell::tidy_workspace);
-    let output = output.finish().await?;
+    let output = output.finish().await;
+    work.daemon.terminals.forget(&record.id);
+    let (mut outcome, output, to_be_job) = (outcome?, output?, to_be_job?);
 
     outcome.fault = outcome.fault.map(|fault| work.mask(&fault));
     outcome.vanished = outcome.vanished.iter().map(|path| work.mask(path)).collect();
@@ -70,32 +111,44 @@ pub async fn execute(record: &Record<'_>, plan: &Plan, clearance: &Clearance) ->
         work.daemon.sandboxes.forget_probes();
     }
     confinement.extend(outcome.tried_network.then_some(", and tried to reach it"));
-    let ending = json!({
-        "outcome": outcome.to_string(),
-        "exit_code": outcome.exit_code,
-        "signal": outcome.signal_name(),
-        "duration_ms": outcome.duration_ms,
-        "tried_network": outcome.tried_network.then_some(true),
-    });
-    record.audit("finished", ending)?;
+    record.audit("finished", outcome_entry(&outcome))?;
+    record.set_state(DispatchState::Captured)?;
     work.emit(Event::Exited {
         dispatch: record.id.clone(),
         outcome: outcome.clone(),
         confinement: confinement.clone(),
     })
     .await?;
-    if let Some(lost) = lost_writes(&outcome, false) {
-        work.notice(lost).await?;
+    if to_be_job {
+        return Ok(Executed::ToBeJob);
     }
-    if outcome.left_processes {
-        work.notice("The command left processes in the background, which devhelp stopped.").await?;
+    let notices = [
+        lost_writes(&outcome, false),
+        outcome.left_processes.then(|| {
+            "The command left processes in the background, which devhelp stopped. To keep one, run it as a job."
+                .to_owned()
+        }),
+        plan.keep_script(cell.is_some())?.map(|path| format!("The script is kept as {}.", path.display())),
+    ];
+    for notice in notices.into_iter().flatten() {
+        work.notice(notice).await?;
     }
-    if let Some(path) = plan.keep_script(cell.is_some())? {
-        work.notice(format!("The script is kept as {}.", path.display())).await?;
-    }
-    let offer = offer(&outcome, &output, power, work.sandbox.tier).filter(|_| !is_scratch);
+    let offer = offer(&outcome, &output, power, work.sandbox.tier).filter(|_| work.sandbox.scratch.is_none());
     let task = plan.task_id().map(|id| command_line(&[&[id.to_owned()][..], &plan.args].concat()));
-    Ok((Report { command, task, outcome, confinement, output, fate: Fate::Nothing, offer }, cell))
+    Ok(Executed::Ended(
+        Box::new(Report { command, task, outcome, confinement, output, fate: Fate::Nothing, offer }),
+        cell,
+    ))
+}
+
+pub fn outcome_entry(outcome: &Outcome) -> Value {
+    json!({
+        "outcome": outcome.to_string(),
+        "exit_code": outcome.exit_code,
+        "signal": outcome.signal_name(),
+        "duration_ms": outcome.duration_ms,
+        "tried_network": outcome.tried_network.then_some(true),
+    })
 }
 
 /// Reading the output is a guess, so it only ever leads to a question.

@@ -13,7 +13,7 @@ use crate::state::Daemon;
 use crate::tasks::FILE;
 use crate::work::{Setting, Work};
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Grant {
     pub scope: Scope,
     /// Of what the user agreed to. The grant stops counting when that changes.
@@ -50,7 +50,7 @@ pub enum Scope {
 pub enum Expiry {
     Never,
     Session(String),
-    /// Ends with the turn or run, and is not stored.
+    /// Ends with the turn or run.
     Request,
 }
 
@@ -88,7 +88,7 @@ pub struct Grants<'a> {
 impl<'a> Grants<'a> {
     pub fn of(work: &'a Work) -> Result<Self> {
         let stored = work.daemon.store.grants(Some(&work.workspace().key()))?.into_iter().map(|stored| stored.grant);
-        Ok(Self { work, all: work.grants.iter().cloned().chain(stored).collect() })
+        Ok(Self { work, all: work.terms.grants.iter().cloned().chain(stored).collect() })
     }
 
     /// Who or what said yes to this, if anything did.

@@ -1,16 +1,19 @@
 //! The one gate. Every command and file change passes it, whoever asks, and is in the audit log before it happens.
 
+mod background;
 mod consent;
 mod dispatch;
 mod execute;
 mod grants;
 mod output;
+mod parked;
 mod plan;
 mod policy;
 mod question;
 mod record;
 mod restore;
 mod review;
+mod server;
 mod trust;
 mod uncommitted;
 mod verdict;
@@ -19,7 +22,8 @@ use anyhow::Result;
 use devhelp_proto::command::Command;
 use serde_json::json;
 
-pub use grants::{Advance, Grant, StoredGrant, revoke};
+pub use grants::{Advance, Expiry, Grant, StoredGrant, revoke};
+pub use parked::{Parked, Resumed, Suspended, TurnTerms, withdraw};
 pub use policy::Escalation;
 pub use restore::{apply_scratch, diff_scratch, undo};
 pub use trust::trust;
@@ -39,6 +43,8 @@ pub enum Subject {
 pub struct Request {
     pub subject: Subject,
     pub escalate: Option<Escalation>,
+    /// It is to run as a job.
+    pub background: bool,
     /// The model's own words, shown in a question.
     pub reason: Option<String>,
     /// The tool call that this serves.
@@ -47,7 +53,8 @@ pub struct Request {
 
 /// An error here means that devhelp itself cannot go on, as when the audit log cannot be written.
 pub async fn dispatch(work: &Work, request: &Request) -> Result<Verdict> {
-    Dispatch::new(work, request).carry_out(&mut Vec::new()).await
+    let mut passed = work.resumed.lock().as_ref().map(|resumed| resumed.parked.passed.clone()).unwrap_or_default();
+    Dispatch::new(work, request).carry_out(&mut passed).await
 }
 
 /// Has the user choose among options. A choice approves nothing.

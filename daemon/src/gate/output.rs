@@ -1,15 +1,20 @@
 //! Where a command's output goes: raw to a direct run, or masked and capped to a session and its model.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::Result;
 use devhelp_proto::limits::MIB;
 use devhelp_proto::text::grouped;
 
+use tokio::sync::watch;
+
+use super::server::{SEARCHED_BYTES, Sighting, address_in};
 use crate::event::{Event, Stream};
 use crate::process::OutputSink;
 use crate::secrets::StreamMask;
+use crate::terminals::Terminal;
 use crate::work::Work;
 
 const HEAD_FOR_MODEL: usize = 4 << 10;
@@ -21,7 +26,9 @@ const MOST_STORED: u64 = 32 * MIB as u64;
 
 pub struct Output<'a> {
     work: &'a Work,
-    masks: [StreamMask; 2],
+    terminal: Option<Arc<Terminal>>,
+    sighting: watch::Sender<Option<String>>,
+    masks: [StreamMask; 3],
     head: Vec<u8>,
     tail: VecDeque<u8>,
     total: u64,
@@ -34,6 +41,9 @@ pub struct Output<'a> {
 
 impl OutputSink for Output<'_> {
     async fn write(&mut self, stream: Stream, bytes: &[u8]) -> Result<()> {
+        if self.total < SEARCHED_BYTES || self.sighting.borrow().is_some() {
+            self.sighting.send_modify(|address| *address = address.take().or_else(|| address_in(bytes)));
+        }
         if self.work.session().is_none() {
             self.keep_ends(bytes);
             return self.work.emit(Event::RawOutput(stream, bytes.to_vec())).await;
@@ -41,13 +51,20 @@ impl OutputSink for Output<'_> {
         let masked = self.masks[stream as usize].push(bytes);
         self.take(stream, &masked).await
     }
+
+    fn terminal(&self) -> Option<Arc<Terminal>> {
+        self.terminal.clone()
+    }
 }
 
 impl<'a> Output<'a> {
-    pub fn new(work: &'a Work) -> Self {
-        Self {
+    pub fn new(work: &'a Work, terminal: Option<Arc<Terminal>>) -> (Self, Sighting) {
+        let (sighting, seen) = watch::channel(None);
+        let output = Self {
             work,
-            masks: [(); 2].map(|()| StreamMask::new(work.setting.masker())),
+            terminal,
+            sighting,
+            masks: [(); 3].map(|()| StreamMask::new(work.setting.masker())),
             head: Vec::new(),
             tail: VecDeque::new(),
             total: 0,
@@ -55,12 +72,14 @@ impl<'a> Output<'a> {
             allowance: BURST,
             refilled: Instant::now(),
             gap: (0, Stream::Stdout),
-        }
+        };
+        (output, seen)
     }
 
     /// Shows the end of a flood, and returns the head and tail for the model.
     pub async fn finish(mut self) -> Result<String> {
-        for stream in [Stream::Stdout, Stream::Stderr] {
+        self.terminal.iter().for_each(|terminal| terminal.close_screen());
+        for stream in [Stream::Stdout, Stream::Stderr, Stream::Terminal] {
             let held = self.masks[stream as usize].finish();
             self.take(stream, &held).await?;
         }

@@ -9,6 +9,7 @@ use devhelp_proto::command::{Command, Dialect, Language, Mode};
 
 use super::Subject;
 use super::grants::{Grants, Scope};
+use super::parked::Passed;
 use super::record::Record;
 use crate::caller::{Caller, Environment};
 use crate::event::Announcement;
@@ -36,7 +37,7 @@ pub struct Plan {
     pub outward: Option<String>,
     pub timeout: Option<Duration>,
     /// The requests that must pass first.
-    pub needs: Vec<Subject>,
+    pub needs: Vec<Passed>,
     /// Changes when the task's definition or its scripts do.
     pub fingerprint: String,
 }
@@ -66,7 +67,7 @@ impl Plan {
         })?;
         let needs = task.declared.iter().flat_map(|declared| &declared.needs).map(|need| {
             let needed = catalog.find(need, ".").map_err(|why| format!("{}: in `needs`, {why}", task.source()))?;
-            Ok(Subject::Task { task: needed.id.clone(), args: needed.args_from(&values) })
+            Ok((needed.id.clone(), needed.args_from(&values)))
         });
         Ok(Self {
             needs: needs.collect::<Result<_, String>>()?,
@@ -142,6 +143,7 @@ impl Plan {
             argv: self.argv.iter().map(|word| record.work.mask(word)).collect(),
             dir: record.work.workspace().relative(&self.dir),
             confinement: confinement.to_owned(),
+            has_terminal: false,
         }
     }
 
@@ -182,6 +184,7 @@ impl Plan {
             stdin: self.stdin.clone(),
             script,
             walls: None,
+            terminal: None,
         }
     }
 }

@@ -47,6 +47,8 @@ pub struct Power {
     /// Those that its task declares.
     pub secrets: bool,
     pub write: bool,
+    /// The user was asked about the network, and so about what installing with it writes.
+    pub installs: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -77,7 +79,7 @@ pub fn rule(facts: Facts) -> Ruling {
             (_, None) => Ruling::Run(Power::default()),
         };
     }
-    let as_the_user = Power { unconfined: true, network: true, secrets: true, write: true };
+    let as_the_user = Power { unconfined: true, network: true, secrets: true, write: true, installs: true };
     let trusted = match kind {
         Kind::Read { trusted: true, .. } if tier == Tier::Ask => as_the_user,
         Kind::Read { trusted: true, network, secrets } => Power { network, secrets, ..Power::default() },
@@ -92,10 +94,10 @@ pub fn rule(facts: Facts) -> Ruling {
         }
         // Installing writes a lockfile too, which without an overlay needs leave beforehand.
         (Kind::Install, _) => {
-            Ruling::Ask(Power { network: true, write: tier == Tier::ReadOnly, ..trusted }, Why::Install)
+            Ruling::Ask(Power { network: true, installs: true, write: tier == Tier::ReadOnly, ..trusted }, Why::Install)
         }
         (_, Some(asked @ Escalation::Network)) if !trusted.network => {
-            Ruling::Ask(Power { network: true, ..trusted }, Why::Escalation(asked))
+            Ruling::Ask(Power { network: true, installs: true, ..trusted }, Why::Escalation(asked))
         }
         (_, Some(asked @ Escalation::Write)) if !trusted.write => {
             Ruling::Ask(Power { write: true, ..trusted }, Why::Escalation(asked))

@@ -73,6 +73,13 @@ pub fn to_run(
     Question::new(lines, if after_failure.is_some() { "Run it again, with that access?" } else { "Run it?" })
 }
 
+pub fn to_restart_as_job(plan: &Plan, address: &str) -> Question {
+    let mut lines = describe(plan, None);
+    lines.push(field("why", &format!("it seems to be a server ({address}), and in a rehearsal nobody can open that")));
+    lines.push(field("access", "as a job it runs read-only in the background, where this machine can reach it"));
+    Question::new(lines, "Restart it as a job?")
+}
+
 pub fn to_trust(plan: &Plan, was_trusted: bool) -> Question {
     let mut lines = describe(plan, None);
     let why =

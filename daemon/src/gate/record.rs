@@ -1,11 +1,15 @@
 //! A dispatch's trail: its stored state, its audit entries and its questions.
 
 use anyhow::Result;
+use futures_util::future::OptionFuture;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
 
+use super::parked::{HeldRun, Parked, Passed, Resumed, Suspended};
 use super::verdict::Denial;
-use super::{OUTCOME_UNKNOWN, Verdict};
-use crate::event::{Answer, Event, Question};
+use super::{NOT_RUN, OUTCOME_UNKNOWN, Verdict};
+use crate::event::{Answer, Event, Question, Reply};
 use crate::questions::Details;
 use crate::store::DispatchState;
 use crate::work::Work;
@@ -15,11 +19,25 @@ pub struct Record<'a> {
     pub id: String,
     /// What every audit entry of this dispatch repeats, so that one grep finds them all.
     pub label: Value,
+    /// What a question needs to be taken up after a restart: see [`Parked`].
+    pub fingerprint: String,
+    pub passed: Vec<Passed>,
+    pub held: Option<HeldRun>,
+    /// The reason given with the last no.
+    reason: Mutex<Option<String>>,
 }
 
 impl<'a> Record<'a> {
     pub fn new(work: &'a Work) -> Self {
-        Self { work, id: crate::new_id(), label: Value::Null }
+        Self {
+            work,
+            id: crate::new_id(),
+            label: Value::Null,
+            fingerprint: String::new(),
+            passed: Vec::new(),
+            held: None,
+            reason: Mutex::default(),
+        }
     }
 
     pub fn open(&mut self, label: Value, details: Value, call: Option<&str>) -> Result<()> {
@@ -32,14 +50,22 @@ impl<'a> Record<'a> {
     }
 
     pub fn close(&self, verdict: Result<Verdict>) -> Result<Verdict> {
+        match &verdict {
+            // The job closes it when it ends.
+            Ok(Verdict::Job { .. }) => return verdict,
+            Err(error) if error.is::<Suspended>() => {
+                return self.work.daemon.store.finish_dispatch(&self.id, NOT_RUN).and(verdict);
+            }
+            _ => {}
+        }
         let refused = |by: &str, reason: &str| self.audit("refused", json!({"by": by, "reason": reason}));
         let verdict = verdict.and_then(|verdict| {
             match &verdict {
                 // Logged as they happened.
-                Verdict::Ran(_) | Verdict::Reviewed(_) | Verdict::Chosen(_) => Ok(()),
+                Verdict::Ran(_) | Verdict::Job { .. } | Verdict::Reviewed(_) | Verdict::Chosen(_) => Ok(()),
                 Verdict::Previewed(_) => self.audit("finished", json!({"outcome": "dry run"})),
                 Verdict::Refused(reason) => refused("gate", reason),
-                Verdict::NotApproved(denial) => refused(denial.by(), "not approved"),
+                Verdict::NotApproved(denial) => refused(denial.by(), &format!("not approved: {denial}")),
                 Verdict::NeedUnmet { need, .. } => refused("gate", &format!("it needs {need}, which did not pass")),
                 Verdict::Cancelled => refused("cancel", "interrupted before it ran"),
             }
@@ -69,9 +95,26 @@ impl<'a> Record<'a> {
             .await?
     }
 
-    /// With no terminal the answer is no, at once.
-    pub async fn ask(&self, mut question: Question, details: Option<Details>) -> Result<Answer> {
-        let (work, id) = (self.work, crate::new_id());
+    /// With no terminal the answer is no, at once. In a session the question outlives the daemon.
+    pub async fn ask(&self, question: Question, details: Option<Details>) -> Result<Answer> {
+        if self.held.is_none() {
+            self.set_state(DispatchState::Waiting)?;
+        }
+        self.put(question, details, None).await
+    }
+
+    /// For a question about a command that is still running, which lapses when that has `ended`.
+    pub async fn ask_until(&self, question: Question, ended: &CancellationToken) -> Result<Answer> {
+        self.put(question, None, Some(ended)).await
+    }
+
+    async fn put(
+        &self,
+        mut question: Question,
+        details: Option<Details>,
+        lapses: Option<&CancellationToken>,
+    ) -> Result<Answer> {
+        let (work, store, id) = (self.work, &self.work.daemon.store, crate::new_id());
         if work.cancel.is_cancelled() {
             return Ok(Answer::No);
         }
@@ -79,19 +122,49 @@ impl<'a> Record<'a> {
         question.has_details = details.is_some();
         let shown = [&question.lines[..], &question.options].concat();
         self.audit("asked", json!({"question": question.prompt, "shown": shown}))?;
-        self.set_state(DispatchState::Waiting)?;
-        let waiting = work.can_ask().then(|| work.daemon.questions.open(&id, question.clone(), details));
+        let is_answer = |Resumed { parked, reply }: &mut Resumed| {
+            (parked.question == question && parked.fingerprint == self.fingerprint)
+                || (reply.answer == Answer::No && parked.question.prompt == question.prompt)
+        };
+        let given = work.resumed.lock().take_if(is_answer).map(|resumed| resumed.reply);
+        let waiting =
+            (work.can_ask() && given.is_none()).then(|| work.daemon.questions.open(&id, question.clone(), details));
+        let session = work.session().filter(|_| waiting.is_some());
+        if let Some(session) = session {
+            let (id, session, question, turn) = (id.clone(), session.to_owned(), question.clone(), work.terms.clone());
+            let (fingerprint, passed, held) = (self.fingerprint.clone(), self.passed.clone(), self.held.clone());
+            store.park(&Parked {
+                id,
+                session,
+                asked: crate::now(),
+                question,
+                fingerprint,
+                turn,
+                passed,
+                held,
+                lapses: lapses.is_some(),
+            })?;
+        }
         work.emit(Event::Question { id: id.clone(), question }).await?;
-        let (answer, by) = match waiting {
-            None => (Answer::No, "no terminal"),
-            Some(mut waiting) => tokio::select! {
-                Ok(answer) = &mut waiting.answer => (answer, "user"),
-                () = work.cancel.cancelled() => (Answer::No, "cancel"),
-                () = work.sink.abandoned() => (Answer::No, "no terminal"),
+
+        let no = || Reply { answer: Answer::No, reason: None };
+        let (Reply { answer, reason }, by) = match (given, waiting) {
+            (Some(reply), _) => (reply, "user"),
+            (None, None) => (no(), "no terminal"),
+            (None, Some(mut waiting)) => tokio::select! {
+                biased;
+                Ok(reply) = &mut waiting.answer => (reply, "user"),
+                () = work.cancel.cancelled() => match work.daemon.shutdown.is_cancelled() && session.is_some() && lapses.is_none() {
+                    true => return Err(Suspended(id).into()),
+                    false => (no(), "cancel"),
+                },
+                () = work.sink.abandoned() => (no(), "no terminal"),
+                Some(()) = OptionFuture::from(lapses.map(CancellationToken::cancelled)) => (no(), "no longer asked"),
             },
         };
-        self.audit("answered", json!({"answer": answer.to_string(), "by": by}))?;
-        self.set_state(DispatchState::Requested)?;
+        session.map(|_| store.unpark(&id)).transpose()?;
+        self.audit("answered", json!({"answer": answer.to_string(), "by": by, "reason": reason}))?;
+        *self.reason.lock() = reason.map(|reason| work.mask(&reason));
         work.emit(Event::Answered { id, answer, by: by.to_owned() }).await?;
         Ok(answer)
     }
@@ -100,6 +173,10 @@ impl<'a> Record<'a> {
     pub fn denial(&self, flag: Option<String>) -> Denial {
         let remedy =
             flag.map_or("Ask again on a terminal.".to_owned(), |flag| format!("To say yes in advance, {flag}."));
-        if self.work.can_ask() { Denial::User } else { Denial::NoTerminal { remedy } }
+        if self.work.can_ask() {
+            Denial::User { reason: self.reason.lock().clone() }
+        } else {
+            Denial::NoTerminal { remedy }
+        }
     }
 }

@@ -32,7 +32,7 @@ async fn take_back(record: &Record<'_>) -> Result<Verdict> {
         };
         let title = step.title().to_owned();
         if !step.can_be_undone() {
-            (!work.dry_run).then(|| step.forget()).transpose()?;
+            (!work.terms.dry_run).then(|| step.forget()).transpose()?;
             let reason = format!(
                 "the last change, `{title}`, was too large to keep. The next `devhelp undo` takes back the one before it"
             );
@@ -46,7 +46,7 @@ async fn take_back(record: &Record<'_>) -> Result<Verdict> {
         });
         let (step, reversal, state, edited, summary) = preparing.await?;
         let sentence = work.mask(&format!("undo of `{title}`: {}", summary.undo_sentence()));
-        if work.dry_run {
+        if work.terms.dry_run {
             work.emit(Event::Text(format!("Would apply the {sentence}\n"))).await?;
             return Ok(Verdict::Previewed("undo".to_owned()));
         }

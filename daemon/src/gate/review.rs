@@ -15,7 +15,6 @@ use super::{question, uncommitted};
 use crate::changes::{self, Change, ChangeSet, Layered, Summary};
 use crate::event::{Answer, Event};
 use crate::questions::Details;
-use crate::store::DispatchState;
 use crate::survey::{Folder, Survey};
 use crate::work::Work;
 
@@ -48,15 +47,14 @@ pub struct Review<'a> {
 }
 
 impl Captured {
-    pub async fn scan(&self) -> Result<Arc<ChangeSet>> {
-        // Most commands change nothing, and this spares them a thread.
-        if self
-            .layers
+    /// Most commands change nothing.
+    pub fn is_empty(&self) -> bool {
+        self.layers
             .iter()
             .all(|layer| std::fs::read_dir(&layer.upper).is_ok_and(|mut entries| entries.next().is_none()))
-        {
-            return Ok(Arc::default());
-        }
+    }
+
+    pub async fn scan(&self) -> Result<Arc<ChangeSet>> {
         let Self { survey, layers, hidden, .. } = self.clone();
         Ok(Arc::new(
             spawn_blocking(move || changes::scan(&layers, &hidden, &survey))
@@ -79,7 +77,6 @@ impl Review<'_> {
             if set.changes.is_empty() {
                 return self.keep_build_output(&set).await.map(|()| Fate::Nothing);
             }
-            record.set_state(DispatchState::Captured)?;
             let (scanned, since) = (set.clone(), self.captured.since);
             let (state, edited) = spawn_blocking(move || (scanned.real_state(), scanned.changed_since(since))).await?;
             let mut summary = uncommitted::summarize(work, &set).await?;

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use super::Escalation;
 use crate::process::Outcome;
 
@@ -11,6 +13,15 @@ pub const OUTCOME_UNKNOWN: &str = "Outcome unknown: devhelp stopped while this r
 
 pub enum Verdict {
     Ran(Box<Report>),
+    /// It was started in the background, and may have `ended` at once.
+    Job {
+        id: String,
+        command: String,
+        confinement: String,
+        output: String,
+        ended: Option<String>,
+        has_failed: bool,
+    },
     /// Files were to change, with no command.
     Reviewed(Fate),
     /// The user was asked to choose, and took this option or none.
@@ -28,6 +39,7 @@ pub enum Verdict {
     Cancelled,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Report {
     pub command: String,
     /// The task's id and arguments.
@@ -37,8 +49,10 @@ pub struct Report {
     pub confinement: String,
     /// Masked, and cut to its head and tail.
     pub output: String,
+    #[serde(skip)]
     pub fate: Fate,
     /// After a failure: the smallest escalation that could help.
+    #[serde(skip)]
     pub offer: Option<Offer>,
 }
 
@@ -50,8 +64,10 @@ pub struct Offer {
 }
 
 /// What became of the changes that a command made, each with their summary.
+#[derive(Clone, Default)]
 pub enum Fate {
     /// There were none, or only build output.
+    #[default]
     Nothing,
     Applied(String),
     Declined(String, Denial),
@@ -61,7 +77,7 @@ pub enum Fate {
 
 #[derive(Clone)]
 pub enum Denial {
-    User,
+    User { reason: Option<String> },
     NoTerminal { remedy: String },
 }
 
@@ -84,6 +100,7 @@ impl Verdict {
     pub fn went_well(&self) -> bool {
         match self {
             Self::Ran(report) => report.outcome.passed() && self.denial().is_none(),
+            Self::Job { has_failed, .. } => !has_failed,
             Self::Reviewed(fate) => matches!(fate, Fate::Nothing | Fate::Applied(_)),
             other => matches!(other, Self::Previewed(_)),
         }
@@ -98,6 +115,15 @@ impl fmt::Display for Verdict {
                 write!(f, "`{command}` {outcome}. It ran {confinement}.")?;
                 lost_writes(outcome, false).map(|lost| write!(f, " {lost}")).transpose()?;
                 if matches!(fate, Fate::Nothing) { Ok(()) } else { write!(f, " {fate}") }
+            }
+            Self::Job { command, confinement, ended: Some(ended), .. } => {
+                write!(f, "`{command}` {ended}. It ran {confinement}.")
+            }
+            Self::Job { id, command, confinement, .. } => {
+                write!(
+                    f,
+                    "`{command}` runs as job {id}, {confinement}. See `devhelp jobs logs -f {id}` and `devhelp jobs stop {id}`."
+                )
             }
             Self::Reviewed(fate) => fate.fmt(f),
             Self::Chosen(option) => write!(f, "The user chose {}.", option.as_deref().unwrap_or("none")),
@@ -156,7 +182,7 @@ impl Offer {
 
 impl Denial {
     pub fn by(&self) -> &'static str {
-        if matches!(self, Self::User) { "user" } else { "no terminal" }
+        if matches!(self, Self::User { .. }) { "user" } else { "no terminal" }
     }
 
     fn remedy(&self) -> String {
@@ -166,6 +192,10 @@ impl Denial {
 
 impl fmt::Display for Denial {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if matches!(self, Self::User) { "the answer was no" } else { "there is no terminal to ask on" })
+        match self {
+            Self::User { reason: Some(reason) } => write!(f, "the answer was no ({reason})"),
+            Self::User { reason: None } => f.write_str("the answer was no"),
+            Self::NoTerminal { .. } => f.write_str("there is no terminal to ask on"),
+        }
     }
 }

@@ -5,6 +5,7 @@ mod chat;
 mod connections;
 mod error;
 mod hosted;
+mod prices;
 mod provider;
 mod reading;
 #[cfg(test)]
@@ -14,6 +15,7 @@ mod transcript;
 use anyhow::Result;
 
 pub use connections::Connections;
+pub use prices::cost;
 pub use provider::{Protocol, key_variables};
 pub use transcript::{Assistant, Block, Call, Message, Preamble, ToolDefinition, Transcript, Usage};
 

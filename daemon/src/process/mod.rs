@@ -51,6 +51,15 @@ pub struct Launch {
     pub script: Option<ScriptFile>,
     /// `None` runs it as the user.
     pub walls: Option<Walls>,
+    pub terminal: Option<TerminalUse>,
+}
+
+/// A pseudo-terminal that becomes the command's own.
+#[derive(Serialize, Deserialize)]
+pub struct TerminalUse {
+    pub path: PathBuf,
+    /// It is stdout and stderr too.
+    pub for_output: bool,
 }
 
 /// Written and removed by the supervisor, so that it goes even when the daemon is killed.

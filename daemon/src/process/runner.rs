@@ -4,10 +4,12 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use devhelp_proto::exit;
+use futures_util::future::OptionFuture;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 use tokio::process::{Child, ChildStderr, ChildStdout};
@@ -15,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Isolation, Launch, Outcome, Report, SUPERVISE};
 use crate::event::Stream;
+use crate::terminals::Terminal;
 
 const CHUNK: usize = 64 << 10;
 const LARGEST_CAPTURE: usize = 256 << 20;
@@ -22,6 +25,11 @@ const LARGEST_CAPTURE: usize = 256 << 20;
 pub trait OutputSink {
     /// The command waits while this does.
     fn write(&mut self, stream: Stream, bytes: &[u8]) -> impl Future<Output = Result<()>> + Send;
+
+    /// The terminal that the command was lent, whose output is relayed like the rest.
+    fn terminal(&self) -> Option<Arc<Terminal>> {
+        None
+    }
 }
 
 /// Output kept in memory, for devhelp's own use.
@@ -140,8 +148,10 @@ async fn relay(
 ) -> Result<()> {
     let (mut out, mut err) = (Vec::with_capacity(CHUNK), Vec::with_capacity(CHUNK));
     let (mut out_open, mut err_open) = (true, true);
+    let terminal = output.terminal();
     while out_open || err_open {
         tokio::select! {
+            Some(readable) = OptionFuture::from(terminal.as_ref().map(|terminal| terminal.readable())) => readable?,
             read = stdout.read_buf(&mut out), if out_open => out_open = read? > 0,
             read = stderr.read_buf(&mut err), if err_open => err_open = read? > 0,
             () = ended.cancelled() => {
@@ -150,6 +160,11 @@ async fn relay(
                 take_pending(&stderr, &mut err)?;
                 (out_open, err_open) = (false, false);
             }
+        }
+        while let Some(terminal) = &terminal
+            && let Some(bytes) = terminal.relay().await
+        {
+            output.write(Stream::Terminal, &bytes).await?;
         }
         for (stream, bytes) in [(Stream::Stdout, &mut out), (Stream::Stderr, &mut err)] {
             if !bytes.is_empty() {

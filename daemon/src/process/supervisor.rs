@@ -1,5 +1,6 @@
 //! The small process between the daemon and a command. When its input ends, it ends the command's whole tree.
 
+use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitCode, Stdio};
@@ -11,11 +12,11 @@ use rustix::io::Errno;
 use rustix::process::{Pid, WaitOptions, wait};
 
 use super::platform::{self, Confinement};
-use super::{Isolation, Launch, Report, ScriptFile, tree};
+use super::{Isolation, Launch, Report, ScriptFile, TerminalUse, tree};
 
 /// Time for helpers such as `tee` to finish after the command itself.
 const LINGER: Duration = Duration::from_millis(200);
-const STOP_SIGNALS: [i32; 4] = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM];
+const STOP_SIGNALS: [i32; 5] = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGTTOU];
 
 pub fn supervise() -> ExitCode {
     // Its own session has no terminal for a command to hang on.
@@ -77,9 +78,16 @@ fn spawn(launch: &Launch, mut confinement: Option<&mut Confinement>) -> io::Resu
         .envs(launch.env.iter().map(|(name, value)| (name, value)))
         .stdin(if launch.stdin.is_some() { Stdio::piped() } else { Stdio::null() })
         .process_group(0);
+    let terminal =
+        launch.terminal.as_ref().map(|terminal| adopt_terminal(terminal, launch, &mut command)).transpose()?;
     // SAFETY: the closure makes only async-signal-safe calls.
     unsafe {
-        command.pre_exec(|| {
+        command.pre_exec(move || {
+            // Taking the foreground from the background needs SIGTTOU ignored, which it still is here.
+            terminal
+                .as_ref()
+                .map(|terminal| rustix::termios::tcsetpgrp(terminal, rustix::process::getpid()))
+                .transpose()?;
             set_stop_signals(libc::SIG_DFL);
             tree::die_with_parent()
         });
@@ -87,6 +95,18 @@ fn spawn(launch: &Launch, mut confinement: Option<&mut Confinement>) -> io::Resu
     let child = command.spawn()?;
     confinement.map_or(Ok(()), Confinement::attend)?;
     Ok(child)
+}
+
+fn adopt_terminal(terminal: &TerminalUse, launch: &Launch, command: &mut Command) -> io::Result<File> {
+    let device = File::options().read(true).write(true).open(&terminal.path)?;
+    rustix::process::ioctl_tiocsctty(&device)?;
+    if launch.stdin.is_none() {
+        command.stdin(device.try_clone()?);
+    }
+    if terminal.for_output {
+        command.stdout(device.try_clone()?).stderr(device.try_clone()?);
+    }
+    Ok(device)
 }
 
 fn not_started(launch: &Launch, error: &io::Error) -> Report {

@@ -55,9 +55,10 @@ impl Index {
             let fields = [
                 (task.telling_name().to_owned(), Posting { weight: 3.0, in_name: true, ..own }),
                 (aliases.collect::<Vec<_>>().join(" "), Posting { weight: 2.0, is_alias: true, ..own }),
-                (task.description.clone().unwrap_or_default(), Posting { weight: 1.2, ..own }),
-                (task.dir.clone(), Posting { weight: 1.0, in_dir: true, ..own }),
+                (task.gist().0.to_owned(), Posting { weight: 1.2, ..own }),
+                (format!("{} {}", task.dir, task.package), Posting { weight: 1.0, in_dir: true, ..own }),
                 (choices.chain([task.runner]).collect::<Vec<_>>().join(" "), Posting { weight: 0.6, ..own }),
+                (task.gist().1.to_owned(), Posting { weight: 1.2, ..other }),
                 (meanings[position].join(" "), Posting { weight: 0.5, ..other }),
                 (
                     mentions.of(position).iter().map(|mention| &*mention.context).collect::<Vec<_>>().join(" "),

@@ -43,11 +43,8 @@ impl Passages {
             let about = task.description.clone().unwrap_or_else(|| commands(task));
             add(position, format!("{}: {}", name(task), &about[..about.floor_char_boundary(160)]), 1.0);
         }
-        for (position, _) in listed() {
-            // One by one, since a mean of several meanings is near to none. Many tasks share each, so they cost little.
-            for (order, meaning) in meanings[position].iter().enumerate() {
-                add(position, meaning.to_string(), 0.9 - 0.05 * order as f32);
-            }
+        for (position, task) in listed().filter(|(position, _)| !meanings[*position].is_empty()) {
+            add(position, format!("{}: {}", name(task), meanings[position].join("; ")), 0.95);
         }
         for (position, _) in listed() {
             for mention in

@@ -31,6 +31,8 @@ pub struct Site<'a> {
 #[derive(Default)]
 pub struct Permit<'a> {
     pub network: bool,
+    /// On the read-only tier: installed dependencies and package caches are writable.
+    pub installs: bool,
     /// On the read-only tier: the workspace is writable.
     pub write: bool,
     /// The variables and paths that its task declares.
@@ -84,9 +86,19 @@ impl Sandboxes {
 }
 
 impl Cell {
+    /// Takes charge again of a run whose changes waited through a restart.
+    pub fn reopen(dir: PathBuf, layers: Vec<Layered>, hidden: Vec<PathBuf>, started: SystemTime) -> Self {
+        Self { dir, layers, hidden, started, env: Environment::new(), prepared: Vec::new() }
+    }
+
     /// Where the command's temporary files go, as the command sees it.
     pub fn temp_dir(&self) -> PathBuf {
         self.env.get("TMPDIR").map_or("/tmp".into(), PathBuf::from)
+    }
+
+    /// For changes that wait for an answer while the daemon stops.
+    pub fn leave_on_disk(&mut self) {
+        self.dir.clear();
     }
 
     /// Call as soon as the command has ended.

@@ -1,7 +1,9 @@
 //! Which of the caller's variables a command gets.
 
+use std::ffi::OsString;
+
 use super::cell::{Cell, Permit, Site};
-use crate::caller::Environment;
+use crate::caller::{Caller, Environment};
 use crate::model::key_variables;
 use crate::secrets::{looks_secret, url_password};
 
@@ -53,4 +55,14 @@ pub fn environment(site: &Site, cell: Option<&Cell>, permit: &Permit) -> Environ
         env.extend(cell.env.clone());
     }
     env
+}
+
+/// For a command with a terminal: editors and password prompts work as the user has them set.
+pub fn restore_prompts(env: &mut Vec<(String, OsString)>, caller: &Caller) {
+    for (name, unattended) in UNATTENDED.into_iter().filter(|(name, _)| !name.ends_with("PAGER")) {
+        if let Some(position) = env.iter().position(|(known, value)| known == name && value == unattended) {
+            env.remove(position);
+            env.extend(caller.env.get(name).map(|value| (name.to_owned(), value.clone())));
+        }
+    }
 }

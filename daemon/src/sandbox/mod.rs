@@ -18,7 +18,7 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 pub use cell::{Cell, Permit, Site};
-pub use environment::environment;
+pub use environment::{environment, restore_prompts};
 
 use crate::changes::{Layered, remove_tree};
 use crate::process::{Captured, Launch, Supervisor, own_executable};
@@ -52,10 +52,16 @@ pub struct Sandboxes {
 }
 
 impl Sandboxes {
-    pub fn new(dir: PathBuf) -> Self {
+    /// `held` are the runs whose changes still wait for an answer.
+    pub fn new(dir: PathBuf, held: &[PathBuf]) -> Self {
         // What a killed daemon left. It can be large, so it goes in the background.
-        let leftovers: Vec<_> =
-            std::fs::read_dir(dir.join("runs")).into_iter().flatten().flatten().map(|run| run.path()).collect();
+        let leftovers: Vec<_> = std::fs::read_dir(dir.join("runs"))
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|run| run.path())
+            .filter(|run| !held.contains(run))
+            .collect();
         if !leftovers.is_empty() {
             std::thread::spawn(move || leftovers.iter().for_each(|run| drop(remove_tree(run))));
         }
@@ -64,9 +70,12 @@ impl Sandboxes {
 
     /// The highest tier that works in this workspace. A variable can lower it, and nothing can raise it.
     pub async fn choose(&self, site: &Site<'_>) -> Result<Sandbox> {
+        self.choose_up_to(site, Tier::Rehearsal).await
+    }
+
+    pub async fn choose_up_to(&self, site: &Site<'_>, mut highest: Tier) -> Result<Sandbox> {
         const VARIABLE: &str = "DEVHELP_SANDBOX_TIER";
         let own = std::env::var(VARIABLE).ok();
-        let mut highest = Tier::Rehearsal;
         for named in site.caller.var(VARIABLE).into_iter().chain(own.as_deref()) {
             highest = highest.min(match named {
                 "rehearsal" => Tier::Rehearsal,
@@ -133,6 +142,7 @@ impl Sandboxes {
             stdin,
             script: None,
             walls: Some(walls),
+            terminal: None,
         };
         let mut output = Captured::default();
         let outcome = Supervisor::start(launch.isolation())?

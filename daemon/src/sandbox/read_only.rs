@@ -52,10 +52,10 @@ pub fn walls(cell: &mut Cell, site: &Site, permit: &Permit, mut sight: Sight, ca
     let own_sockets = writable.clone();
     if permit.write {
         writable.extend(workspace.iter().cloned());
-    } else if permit.task.is_some() || permit.network {
+    } else if permit.task.is_some() || permit.installs {
         writable.extend(places_to_build(cell, site.survey, permit));
     }
-    if permit.network {
+    if permit.installs {
         let stores = tools().flat_map(|tool| PACKAGE_STORES.iter().map(|store| tool.join(store)));
         writable.extend(stores.filter(|store| {
             is_real_dir(store) || (store.ends_with(".cargo/registry") && fs::create_dir(store).is_ok())
@@ -69,7 +69,7 @@ pub fn walls(cell: &mut Cell, site: &Site, permit: &Permit, mut sight: Sight, ca
 fn places_to_build(cell: &mut Cell, survey: &Survey, permit: &Permit) -> Vec<PathBuf> {
     let mut places = survey.build_dirs.clone();
     let mut wanted = Vec::new();
-    if permit.network {
+    if permit.installs {
         places.extend(survey.dependency_dirs.iter().cloned());
     }
     for modules in survey.dependency_dirs.iter().filter(|dir| dir.ends_with("node_modules")) {
@@ -77,7 +77,7 @@ fn places_to_build(cell: &mut Cell, survey: &Survey, permit: &Permit) -> Vec<Pat
     }
     let task_dir = survey.root.join(permit.task.map_or(".", |task| &task.dir));
     for dir in task_dir.ancestors().take_while(|dir| dir.starts_with(&survey.root)) {
-        let expected = EXPECTED.iter().chain(INSTALLED.iter().filter(|_| permit.network));
+        let expected = EXPECTED.iter().chain(INSTALLED.iter().filter(|_| permit.installs));
         let expected = expected.filter(|(marks, _)| marks.iter().any(|mark| dir.join(mark).exists()));
         wanted.extend(expected.flat_map(|(_, names)| names.iter().map(|name| dir.join(name))));
     }

@@ -10,10 +10,12 @@ use devhelp_proto::v1::{self, event::Kind};
 use serde::Serialize;
 use tonic::Status;
 
-use crate::caller::Caller;
+use crate::audit::Filter;
+use crate::caller::{Caller, Window};
 use crate::direct::Action;
-use crate::event::{Announcement, Event, Question};
+use crate::event::{Announcement, Answer, Event, Question};
 use crate::gate::{Request, StoredGrant, Subject};
+use crate::jobs::Job;
 use crate::model::Usage;
 use crate::store::SessionRow;
 use crate::tasks::{Param, Task};
@@ -29,10 +31,20 @@ pub fn status(error: anyhow::Error) -> Status {
 pub fn caller(caller: Option<v1::Caller>) -> Result<Caller> {
     let Some(caller) = caller else { bad_input!("the request has no `caller`") };
     let env = caller.env.into_iter().map(|(name, value)| (name, OsString::from_vec(value))).collect();
-    Ok(Caller { dir: caller.dir.into(), env, interactive: caller.interactive, umask: caller.umask.unwrap_or(0o022) })
+    Ok(Caller {
+        dir: caller.dir.into(),
+        env,
+        interactive: caller.interactive,
+        umask: caller.umask.unwrap_or(0o022),
+        window: caller.window.map(|window| Window {
+            rows: window.rows as u16,
+            columns: window.columns as u16,
+            shows_output: window.shows_output,
+        }),
+    })
 }
 
-pub fn action(subject: Option<v1::run_request::Subject>, escalate: Option<String>) -> Result<Action> {
+pub fn action(subject: Option<v1::run_request::Subject>, escalate: Option<String>, background: bool) -> Result<Action> {
     use v1::run_request::Subject as Wire;
     let subject = match subject {
         Some(Wire::Task(v1::TaskCall { task, args })) => Subject::Task { task, args },
@@ -44,6 +56,7 @@ pub fn action(subject: Option<v1::run_request::Subject>, escalate: Option<String
     Ok(Action::Dispatch(Box::new(Request {
         subject,
         escalate: from_json("escalate", escalate.into())?,
+        background,
         reason: None,
         call: None,
     })))
@@ -81,9 +94,8 @@ pub fn event(seq: u64, event: Event) -> v1::Event {
             duration_ms: outcome.duration_ms,
             summary: outcome.to_string(),
         }),
-        Event::Question { id, question: Question { lines, prompt, always, has_details, options } } => {
-            Kind::Question(v1::Question { id, lines, prompt, always, has_details, options })
-        }
+        Event::Question { id, question: asked } => Kind::Question(question(id, asked)),
+        Event::Job { id, output } => Kind::Job(v1::JobStarted { id, output }),
         Event::Answered { id, answer, by } => Kind::Answered(v1::Answered { id, answer: answer.to_string(), by }),
         Event::Step { number, usage: used } => Kind::Step(v1::Step { number, usage: used.map(usage) }),
         Event::Finished(ending) => Kind::Finished(v1::Finished {
@@ -95,6 +107,42 @@ pub fn event(seq: u64, event: Event) -> v1::Event {
         }),
     };
     v1::Event { seq, kind: Some(kind) }
+}
+
+pub fn question(id: String, Question { lines, prompt, always, has_details, options }: Question) -> v1::Question {
+    v1::Question { id, lines, prompt, always, has_details, options }
+}
+
+pub fn answer(answer: &str) -> Result<Answer, BadInput> {
+    answer.parse().map(Answer::Option).or_else(|_| from_json("answer", answer.into()))
+}
+
+pub fn job(job: &Job) -> v1::Job {
+    let outcome = job.outcome();
+    let state = if outcome.is_some() { "done" } else { "running" }.to_owned();
+    v1::Job {
+        id: job.id.clone(),
+        state,
+        command: job.command.clone(),
+        dir: job.workspace.clone(),
+        started: job.started.clone(),
+        outcome,
+    }
+}
+
+pub fn filter(
+    v1::ReadAuditRequest { since, until, session, task, decision, .. }: v1::ReadAuditRequest,
+) -> Result<Filter> {
+    let time = |field, time: Option<String>| {
+        from_json::<Option<jiff::Timestamp>>(field, time.into()).map(|time| time.map(crate::spell_time))
+    };
+    Ok(Filter {
+        since: time("since", since)?,
+        until: time("until", until)?,
+        session,
+        task,
+        decision: from_json("decision", decision.into())?,
+    })
 }
 
 pub fn task(task: &Task) -> v1::Task {
@@ -118,12 +166,25 @@ pub fn session(session: SessionRow) -> v1::Session {
     } else {
         "done"
     };
-    let SessionRow { id, title, workspace: dir, model, updated, input_tokens, output_tokens, ending, .. } = session;
-    v1::Session { id, state: state.to_owned(), title, dir, model, updated, input_tokens, output_tokens, ending }
+    let SessionRow { id, title, workspace: dir, model, updated, input_tokens, output_tokens, ending, cost, .. } =
+        session;
+    v1::Session {
+        id,
+        state: state.to_owned(),
+        title,
+        dir,
+        model,
+        updated,
+        input_tokens,
+        output_tokens,
+        ending,
+        cost,
+        excerpt: None,
+    }
 }
 
-fn running(Announcement { dispatch, task, argv, dir, confinement }: Announcement) -> v1::Running {
-    v1::Running { dispatch, task, argv, dir, confinement }
+fn running(Announcement { dispatch, task, argv, dir, confinement, has_terminal }: Announcement) -> v1::Running {
+    v1::Running { dispatch, task, argv, dir, confinement, has_terminal }
 }
 
 fn usage(Usage { input, cache_read, cache_write, output }: Usage) -> v1::Usage {

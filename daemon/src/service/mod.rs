@@ -1,20 +1,20 @@
 //! The gRPC service. It converts and delegates, and decides nothing.
 
 mod convert;
+mod sessions;
 mod task_list;
 
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
-use devhelp_proto::command::from_json;
 use devhelp_proto::limits::{COMMAND_BYTES, MIB};
 use devhelp_proto::v1::devhelp_server::{Devhelp, DevhelpServer};
 use devhelp_proto::v1::*;
 use futures_util::stream::BoxStream;
 use futures_util::{Stream, StreamExt};
 use tokio::net::UnixStream;
-use tonic::{Request, Response, Status};
+use tonic::{Request, Response, Status, Streaming};
 
 use crate::direct::{self, Action};
 use crate::gate::Advance;
@@ -36,8 +36,16 @@ type Events = BoxStream<'static, Result<Event, Status>>;
 /// Serves until `connections` ends and the open calls are done.
 pub async fn serve(daemon: Arc<Daemon>, connections: impl Stream<Item = std::io::Result<UnixStream>>) -> Result<()> {
     let service = DevhelpServer::new(Service(daemon)).max_decoding_message_size(LARGEST_REQUEST);
-    let server = tonic::transport::Server::builder();
-    Ok(server.serve_with_incoming_shutdown(service, connections, std::future::pending()).await?)
+    let (reporter, health) = tonic_health::server::health_reporter();
+    reporter.set_serving::<DevhelpServer<Service>>().await;
+    let reflection = || {
+        let known = tonic_reflection::server::Builder::configure()
+            .register_encoded_file_descriptor_set(devhelp_proto::DESCRIPTORS);
+        known.register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+    };
+    let server = tonic::transport::Server::builder().add_service(service).add_service(health);
+    let server = server.add_service(reflection().build_v1()?).add_service(reflection().build_v1alpha()?);
+    Ok(server.serve_with_incoming_shutdown(connections, std::future::pending()).await?)
 }
 
 async fn reply<T>(body: impl Future<Output = Result<T>>) -> Reply<T> {
@@ -57,6 +65,8 @@ impl Devhelp for Service {
     type AskStream = Events;
     type FollowStream = Events;
     type RunStream = Events;
+    type TerminalStream = BoxStream<'static, Result<Output, Status>>;
+    type ReadJobStream = BoxStream<'static, Result<Output, Status>>;
     type ListTasksStream = BoxStream<'static, Result<ListTasksReply, Status>>;
 
     async fn status(&self, _: Request<StatusRequest>) -> Reply<StatusReply> {
@@ -67,6 +77,7 @@ impl Devhelp for Service {
             executable_time: self.0.executable_time,
             active: self.0.tasks.len() as u32,
             started: self.0.started.clone(),
+            notice: self.0.store.notice.lock().take(),
         }))
     }
 
@@ -117,9 +128,10 @@ impl Devhelp for Service {
     }
 
     async fn run(&self, request: Request<RunRequest>) -> Reply<Events> {
-        let RunRequest { caller, subject, yes, dry_run, allow, allow_changes, escalate } = request.into_inner();
+        let RunRequest { caller, subject, yes, dry_run, allow, allow_changes, escalate, background } =
+            request.into_inner();
         reply(async {
-            let action = convert::action(subject, escalate)?;
+            let action = convert::action(subject, escalate, background)?;
             let typed = if let (Action::Dispatch(request), true) = (&action, yes) {
                 Some(request.subject.clone())
             } else {
@@ -132,29 +144,38 @@ impl Devhelp for Service {
     }
 
     async fn answer(&self, request: Request<AnswerRequest>) -> Reply<AnswerReply> {
-        let AnswerRequest { question, answer } = request.into_inner();
+        reply(sessions::answer(&self.0, request.into_inner())).await
+    }
+
+    async fn list_approvals(&self, _: Request<ListApprovalsRequest>) -> Reply<ListApprovalsReply> {
+        reply(async { sessions::approvals(&self.0) }).await
+    }
+
+    async fn cancel(&self, request: Request<CancelRequest>) -> Reply<CancelReply> {
+        reply(sessions::cancel(&self.0, request.into_inner())).await
+    }
+
+    async fn terminal(&self, request: Request<Streaming<TerminalInput>>) -> Reply<Self::TerminalStream> {
+        reply(async { Ok(sessions::terminal(&self.0, request.into_inner()).await?.boxed()) }).await
+    }
+
+    async fn list_jobs(&self, _: Request<ListJobsRequest>) -> Reply<ListJobsReply> {
+        Ok(Response::new(ListJobsReply { jobs: self.0.jobs.all().iter().map(|job| convert::job(job)).collect() }))
+    }
+
+    async fn read_job(&self, request: Request<JobRequest>) -> Reply<Self::ReadJobStream> {
+        let output = |data| Ok(Output { stream: "stdout".to_owned(), data });
         reply(async {
-            Ok(AnswerReply {
-                accepted: self.0.questions.answer(
-                    &question,
-                    answer.parse().map_or_else(
-                        |_| from_json("answer", answer.as_str().into()),
-                        |number| Ok(event::Answer::Option(number)),
-                    )?,
-                ),
-            })
+            Ok(sessions::job(&self.0, request.get_ref())?.read(request.get_ref().follow).map(output).boxed())
         })
         .await
     }
 
-    async fn cancel(&self, request: Request<CancelRequest>) -> Reply<CancelReply> {
-        let CancelRequest { id, dir } = request.into_inner();
+    async fn stop_job(&self, request: Request<JobRequest>) -> Reply<Job> {
         reply(async {
-            if let Some(id) = id.clone().filter(|id| self.0.runs.cancel(id)) {
-                return Ok(CancelReply { cancelled: true, id });
-            }
-            let id = session::find(&self.0.store, id.as_deref(), Path::new(&dir))?.id;
-            Ok(CancelReply { cancelled: self.0.turns.get(&id).map(|turn| turn.cancel.cancel()).is_some(), id })
+            let job = sessions::job(&self.0, request.get_ref())?;
+            job.stop().await;
+            Ok(convert::job(&job))
         })
         .await
     }
@@ -237,17 +258,22 @@ impl Devhelp for Service {
     }
 
     async fn list_sessions(&self, request: Request<ListSessionsRequest>) -> Reply<ListSessionsReply> {
-        reply(async {
-            let sessions = self.0.store.sessions(or_all(request.get_ref().limit))?;
-            Ok(ListSessionsReply { sessions: sessions.into_iter().map(convert::session).collect() })
-        })
-        .await
+        reply(async { sessions::list(&self.0, request.into_inner()) }).await
+    }
+
+    async fn fork(&self, request: Request<ForkRequest>) -> Reply<ForkReply> {
+        reply(async { sessions::fork(&self.0, request.into_inner()) }).await
+    }
+
+    async fn remove(&self, request: Request<RemoveRequest>) -> Reply<RemoveReply> {
+        reply(async { sessions::remove(&self.0, request.into_inner()) }).await
     }
 
     async fn read_audit(&self, request: Request<ReadAuditRequest>) -> Reply<ReadAuditReply> {
         let (daemon, limit) = (self.0.clone(), or_all(request.get_ref().limit) as usize);
         reply(async {
-            let page = tokio::task::spawn_blocking(move || daemon.audit.newest(limit)).await??;
+            let filter = convert::filter(request.into_inner())?;
+            let page = tokio::task::spawn_blocking(move || daemon.audit.newest(limit, &filter)).await??;
             Ok(ReadAuditReply { entries: page.entries, unreadable: page.unreadable })
         })
         .await

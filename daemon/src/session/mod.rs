@@ -1,6 +1,7 @@
 //! Sessions. A turn belongs to the daemon, and clients only follow its stored events.
 
 mod follow;
+mod manage;
 mod recovery;
 mod start;
 mod turn;
@@ -9,8 +10,9 @@ use anyhow::Result;
 use devhelp_proto::bad_input;
 
 pub use follow::follow;
+pub use manage::{cancel, fork, remove};
 pub use recovery::recover;
-pub use start::{SessionChoice, TurnOptions, start};
+pub use start::{SessionChoice, TurnOptions, answer, start};
 pub use turn::{Turn, Turns};
 
 use crate::state::Daemon;

@@ -5,8 +5,12 @@ use serde_json::json;
 use tracing::warn;
 
 use crate::event::{Ending, Event, Status};
-use crate::gate::{NOT_RUN, OUTCOME_UNKNOWN};
+use crate::gate::{NOT_RUN, OUTCOME_UNKNOWN, Suspended};
 use crate::state::Daemon;
+use crate::store::DispatchState;
+
+const RESULT_LOST: &str =
+    "It ran to its end, but devhelp stopped before it kept the result. No rehearsed change was applied.";
 
 pub fn recover(daemon: &Daemon) -> Result<()> {
     let store = &daemon.store;
@@ -14,23 +18,31 @@ pub fn recover(daemon: &Daemon) -> Result<()> {
         warn!("cannot finish a change that the last daemon was applying: {error:#}");
     }
     for dispatch in store.open_dispatches()? {
-        let (status, outcome) =
-            if dispatch.may_have_started { ("outcome unknown", OUTCOME_UNKNOWN) } else { ("not run", NOT_RUN) };
+        let (status, outcome) = match dispatch.state {
+            DispatchState::Running => ("outcome unknown", OUTCOME_UNKNOWN),
+            DispatchState::Captured => ("ended; any changes were not applied", RESULT_LOST),
+            _ => ("not run", NOT_RUN),
+        };
         let closing = json!({"outcome": status, "by": "recovery", "session": dispatch.session});
         if let Err(error) = daemon.audit.record("finished", [dispatch.request, closing]) {
             // Left open, so that the next start logs it.
             warn!("{error:#}");
             continue;
         }
-        if let Some(session) = dispatch.session.filter(|_| dispatch.may_have_started) {
+        if let Some(session) = dispatch.session.filter(|_| dispatch.state == DispatchState::Running) {
             let notice = Event::Notice("The daemon stopped while a command ran: outcome unknown.".to_owned());
             store.append_event(&session, store.next_seq(&session)?, &notice)?;
         }
         store.finish_dispatch(&dispatch.id, outcome)?;
     }
+    for parked in store.all_parked()?.into_iter().filter(|parked| parked.lapses) {
+        store.unpark(&parked.id)?;
+    }
     for session in store.running_sessions()? {
         warn!(session = session.id, "closing a turn that the last daemon left open");
-        let ending = Ending::new(Status::Interrupted, "The daemon stopped during this turn.");
+        let waits = store.parked(&session.id)?.map(|parked| Suspended(parked.id).to_string());
+        let ending =
+            Ending::new(Status::Interrupted, waits.unwrap_or("The daemon stopped during this turn.".to_owned()));
         store.end_turn(&session.id, store.next_seq(&session.id)?, &ending)?;
     }
     Ok(())

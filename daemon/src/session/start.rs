@@ -1,17 +1,18 @@
-//! Checks a prompt, picks its session, and starts the turn.
+//! Starts a turn: for a prompt, or for the answer to a question that outlived its daemon.
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use devhelp_proto::exit::BadInput;
 use devhelp_proto::{bad_input, limits};
 use futures_util::FutureExt;
 
 use super::Turn;
 use crate::agent::{self, Agent};
 use crate::caller::Caller;
-use crate::event::{Ending, Event, Status};
-use crate::gate::Advance;
+use crate::event::{Ending, Event, Reply, Status};
+use crate::gate::{self, Advance, Resumed, TurnTerms};
 use crate::model::Model;
 use crate::state::Daemon;
 use crate::store::NewTurn;
@@ -39,6 +40,12 @@ pub struct TurnOptions {
     pub scratch: Option<bool>,
 }
 
+/// What sets a turn going.
+enum Cue {
+    Prompt { prompt: String, piped: String },
+    Answer(Box<Resumed>),
+}
+
 pub async fn start(daemon: &Arc<Daemon>, caller: Caller, options: TurnOptions) -> Result<Arc<Turn>> {
     limits::check_prompt(options.prompt.len() + options.piped.len())?;
     if options.prompt.trim().is_empty() {
@@ -46,20 +53,76 @@ pub async fn start(daemon: &Arc<Daemon>, caller: Caller, options: TurnOptions) -
     }
     let setting = Setting::load(daemon, caller).await?;
     let model = Model::select(options.model.as_deref(), &setting)?;
-    let grants = options.advance.grants(&setting)?;
     let max_steps = options.max_steps.unwrap_or(setting.config.limits.max_steps);
     if max_steps == 0 {
         bad_input!("the step limit is 0. Allow at least one step");
     }
+    let terms = TurnTerms {
+        dir: setting.workspace().dir.clone(),
+        max_steps,
+        dry_run: options.dry_run,
+        grants: options.advance.grants(&setting)?,
+    };
     let session = choose_session(daemon, setting.workspace(), options.session)?;
-    let was_scratch = daemon.store.session(&session)?.is_some_and(|known| known.scratch);
-    let scratch = options.scratch.unwrap_or(was_scratch);
+    let cue = Cue::Prompt { prompt: setting.masker().mask(&options.prompt), piped: options.piped };
+    launch(daemon, setting, session, model, terms, options.scratch, cue).await
+}
+
+/// Settles a question, by its id or its session's. Returns the session's id, or `None` if the question is not open.
+pub async fn answer(daemon: &Arc<Daemon>, id: &str, reply: Reply, caller: Option<Caller>) -> Result<Option<String>> {
+    let Some(parked) = daemon.store.parked(id)? else {
+        return Ok(daemon.questions.answer(id, reply).then(String::new));
+    };
+    if daemon.turns.get(&parked.session).is_some() {
+        return Ok(daemon.questions.answer(&parked.id, reply).then_some(parked.session));
+    }
+    let Some(caller) = caller else {
+        bad_input!("the daemon has restarted since it asked, so the answer needs a `caller`")
+    };
+    let setting =
+        Setting::load(daemon, Caller { dir: parked.turn.dir.clone(), interactive: true, window: None, ..caller })
+            .await?;
+    let (session, terms) = (parked.session.clone(), parked.turn.clone());
+    let model = Model::select(daemon.store.session(&session)?.map(|known| known.model).as_deref(), &setting)?;
+    let reply = Reply { answer: parked.question.offered(reply.answer), ..reply };
+    match launch(daemon, setting, session.clone(), model, terms, None, Cue::Answer(Box::new(Resumed { parked, reply })))
+        .await
+    {
+        Err(error) if error.is::<Settled>() => Ok(None),
+        launched => launched.map(|_| Some(session)),
+    }
+}
+
+#[derive(Debug)]
+struct Settled;
+
+impl std::fmt::Display for Settled {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("the question is already settled")
+    }
+}
+
+impl std::error::Error for Settled {}
+
+async fn launch(
+    daemon: &Arc<Daemon>,
+    setting: Setting,
+    session: String,
+    model: Model,
+    terms: TurnTerms,
+    scratch: Option<bool>,
+    cue: Cue,
+) -> Result<Arc<Turn>> {
+    let scratch = scratch.unwrap_or(daemon.store.session(&session)?.is_some_and(|known| known.scratch));
     let mut sandbox = daemon.sandboxes.choose(&setting.site(daemon)).await?;
     sandbox.scratch = scratch.then(|| daemon.sandboxes.scratch(&session));
-    let prompt = setting.masker().mask(&options.prompt);
-    let title: String = prompt.trim().lines().next().unwrap_or_default().chars().take(LONGEST_TITLE).collect();
-    let workspace = setting.workspace().key();
-    let preamble = agent::preamble(&setting)?;
+    let (prompt, resumed) = match cue {
+        Cue::Prompt { prompt, piped } => (Some((prompt, piped)), None),
+        Cue::Answer(resumed) => (None, Some(*resumed)),
+    };
+    let said = prompt.as_ref().map(|(prompt, _)| prompt.clone()).unwrap_or_default();
+    let title: String = said.trim().lines().next().unwrap_or_default().chars().take(LONGEST_TITLE).collect();
+    let (workspace, preamble) = (setting.workspace().key(), agent::preamble(&setting)?);
     let new = NewTurn {
         session: &session,
         workspace: &workspace,
@@ -68,34 +131,36 @@ pub async fn start(daemon: &Arc<Daemon>, caller: Caller, options: TurnOptions) -
         scratch,
         preamble: &preamble,
     };
-    let turn = daemon.turns.begin(daemon, &new)?;
+    let mut has_withdrawn = false;
+    let turn = daemon.turns.begin(daemon, &new, |is_busy| {
+        match &resumed {
+            // Whoever takes the question out of the store has answered it first.
+            Some(resumed) => anyhow::ensure!(!is_busy && daemon.store.unpark(&resumed.parked.id)?, Settled),
+            None => has_withdrawn = !is_busy && gate::withdraw(daemon, &session)?,
+        }
+        Ok(())
+    })?;
 
     let started = Event::Started {
         id: session,
         workspace,
         sandbox: sandbox.to_string(),
         model: model.name().to_owned(),
-        prompt: prompt.clone(),
+        prompt: said,
     };
-    let work = Work {
-        daemon: daemon.clone(),
-        setting,
-        sandbox,
-        spare: Default::default(),
-        embedder: Default::default(),
-        actor: if matches!(model, Model::Builtin) { Actor::Builtin } else { Actor::Model(model.name().to_owned()) },
-        dry_run: options.dry_run,
-        grants,
-        sink: Sink::Session(turn.clone()),
-        cancel: turn.cancel.clone(),
-    };
+    let actor = if matches!(model, Model::Builtin) { Actor::Builtin } else { Actor::Model(model.name().to_owned()) };
+    let work = Work::new(daemon, setting, sandbox, actor, terms, Sink::Session(turn.clone()), turn.cancel.clone());
+    *work.resumed.lock() = resumed;
     let running = turn.clone();
     daemon.tasks.spawn(async move {
         let session = &running.session;
         let conversation = async {
             work.emit(started).await?;
+            if has_withdrawn {
+                work.notice("The question that still waited in this session is withdrawn.").await?;
+            }
             let transcript = work.daemon.store.transcript(session)?.context("the session has no transcript")?;
-            anyhow::Ok(Agent::new(&work, session, model, transcript).run(prompt, &options.piped, max_steps).await)
+            anyhow::Ok(Agent::new(&work, session, model, transcript).run(prompt).await)
         };
         let ending = match AssertUnwindSafe(conversation).catch_unwind().await {
             Ok(ending) => ending.unwrap_or_else(|error| Ending::from_error(&error)),
@@ -115,16 +180,21 @@ fn choose_session(daemon: &Daemon, workspace: &Workspace, choice: SessionChoice)
         SessionChoice::Latest => return Ok(super::latest(&daemon.store, workspace)?.id),
         SessionChoice::Named(id) => id,
     };
-    let is_allowed = |c: char| c.is_alphanumeric() || "-_.:@/".contains(c);
-    if !id.starts_with(char::is_alphanumeric) || id.len() > LONGEST_ID || !id.chars().all(is_allowed) {
-        bad_input!(
-            "a session id is up to {LONGEST_ID} letters, digits and `-_.:@/`, and starts with a letter or digit"
-        );
-    }
+    check_id(&id)?;
     match daemon.store.session(&id)? {
         Some(session) if session.workspace != workspace.key() => {
             bad_input!("session {id} belongs to {}. Resume it there with -C, or pick another id", session.workspace)
         }
         _ => Ok(id),
     }
+}
+
+pub(super) fn check_id(id: &str) -> Result<(), BadInput> {
+    let is_allowed = |c: char| c.is_alphanumeric() || "-_.:@/".contains(c);
+    if !id.starts_with(char::is_alphanumeric) || id.len() > LONGEST_ID || !id.chars().all(is_allowed) {
+        bad_input!(
+            "a session id is up to {LONGEST_ID} letters, digits and `-_.:@/`, and starts with a letter or digit"
+        );
+    }
+    Ok(())
 }

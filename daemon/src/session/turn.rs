@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -34,13 +34,23 @@ impl Turns {
         self.0.lock().get(session).cloned()
     }
 
-    pub(super) fn begin(&self, daemon: &Daemon, new: &NewTurn) -> Result<Arc<Turn>> {
-        let mut turns = self.0.lock();
-        let session = new.session;
+    /// No turn of the session can start meanwhile.
+    pub(super) fn while_idle<T>(&self, session: &str, action: impl FnOnce() -> Result<T>) -> Result<T> {
+        let turns = self.0.lock();
+        if turns.contains_key(session) { Err(busy(session)) } else { action() }
+    }
+
+    /// `claim` hears whether the session is busy, and may refuse first.
+    pub(super) fn begin(
+        &self,
+        daemon: &Daemon,
+        new: &NewTurn,
+        claim: impl FnOnce(bool) -> Result<()>,
+    ) -> Result<Arc<Turn>> {
+        let (mut turns, session) = (self.0.lock(), new.session);
+        claim(turns.contains_key(session))?;
         if turns.contains_key(session) {
-            bail!(
-                "session {session} is busy. Follow it with `devhelp attach {session}`, or stop it with `devhelp cancel {session}`"
-            );
+            return Err(busy(session));
         }
         let first_seq = daemon.store.begin_turn(new)?;
         let turn = Arc::new(Turn {
@@ -63,6 +73,12 @@ impl Turns {
         });
         turns.remove(&turn.session);
     }
+}
+
+fn busy(session: &str) -> anyhow::Error {
+    anyhow!(
+        "session {session} is busy. Follow it with `devhelp attach {session}`, or stop it with `devhelp cancel {session}`"
+    )
 }
 
 impl Turn {

@@ -20,7 +20,7 @@ pub struct OpenDispatch {
     pub id: String,
     pub session: Option<String>,
     pub request: Value,
-    pub may_have_started: bool,
+    pub state: DispatchState,
 }
 
 const SET_STATE: &str = "UPDATE dispatches SET state = ? WHERE id = ?";
@@ -54,18 +54,18 @@ impl Store {
     }
 
     pub fn open_dispatches(&self) -> Result<Vec<OpenDispatch>> {
-        self.rows(
-            "SELECT id, session, request, state = 'running' FROM dispatches WHERE state != 'finished'",
-            [],
-            |row| {
-                Ok(OpenDispatch {
-                    id: row.get(0)?,
-                    session: row.get(1)?,
-                    request: json_column(row, 2)?,
-                    may_have_started: row.get(3)?,
-                })
-            },
-        )
+        self.rows("SELECT id, session, request, state FROM dispatches WHERE state != 'finished'", [], |row| {
+            Ok(OpenDispatch {
+                id: row.get(0)?,
+                session: row.get(1)?,
+                request: json_column(row, 2)?,
+                state: match row.get_ref(3)?.as_str()? {
+                    "running" => DispatchState::Running,
+                    "captured" => DispatchState::Captured,
+                    _ => DispatchState::Requested,
+                },
+            })
+        })
     }
 
     /// What became of each dispatch of one tool call, in order. `None` for one that never finished.

@@ -12,7 +12,8 @@ CREATE TABLE sessions (
     -- The sequence number of the latest turn's first event.
     turn_start    INTEGER NOT NULL,
     input_tokens  INTEGER NOT NULL DEFAULT 0,
-    output_tokens INTEGER NOT NULL DEFAULT 0
+    output_tokens INTEGER NOT NULL DEFAULT 0,
+    cost          REAL
 );
 CREATE INDEX sessions_by_time ON sessions (updated);
 CREATE INDEX sessions_by_workspace ON sessions (workspace, updated);
@@ -68,3 +69,16 @@ CREATE TABLE unseen_changes (
     path      TEXT NOT NULL,
     PRIMARY KEY (workspace, path)
 );
+
+-- A session has one open question at most.
+CREATE TABLE parked (
+    id      TEXT PRIMARY KEY,
+    session TEXT NOT NULL UNIQUE REFERENCES sessions ON DELETE CASCADE,
+    body    TEXT NOT NULL
+);
+
+-- The words of each message, under its rowid.
+CREATE VIRTUAL TABLE said USING fts5 (text, content = '', contentless_delete = 1);
+CREATE TRIGGER unindex AFTER DELETE ON messages BEGIN
+    DELETE FROM said WHERE rowid = old.rowid;
+END;

@@ -1,10 +1,11 @@
 //! Sessions, with their transcripts and their events.
 
 use anyhow::Result;
-use rusqlite::{Row, params};
+use rusqlite::{Connection, Row, params};
 
 use super::{Store, count_column, json_column};
 use crate::event::{Ending, Event};
+use crate::gate::Expiry;
 use crate::model::{Message, Preamble, Transcript, Usage};
 
 pub struct SessionRow {
@@ -16,6 +17,7 @@ pub struct SessionRow {
     pub waiting: bool,
     pub ending: Option<String>,
     pub scratch: bool,
+    pub cost: Option<f64>,
     pub updated: String,
     pub turn_start: u64,
     pub input_tokens: u64,
@@ -33,8 +35,8 @@ pub struct NewTurn<'a> {
 }
 
 const SELECT_SESSIONS: &str = "SELECT id, workspace, title, model, running,
-    running AND EXISTS (SELECT 1 FROM dispatches WHERE session = sessions.id AND state = 'waiting'),
-    updated, turn_start, input_tokens, output_tokens, ending, scratch FROM sessions";
+    EXISTS (SELECT 1 FROM parked WHERE session = sessions.id),
+    updated, turn_start, input_tokens, output_tokens, ending, scratch, cost FROM sessions";
 
 /// Enough for a quick replay, and little for a slow client to hold.
 const EVENT_PAGE_BYTES: usize = 256 << 10;
@@ -102,11 +104,12 @@ impl Store {
         })
     }
 
-    pub fn add_usage(&self, session: &str, usage: Usage) -> Result<()> {
+    pub fn add_usage(&self, session: &str, usage: Usage, cost: Option<f64>) -> Result<()> {
         let signed = |tokens: u64| tokens.min(u32::MAX.into()) as i64;
         self.write(
-            "UPDATE sessions SET input_tokens = input_tokens + ?, output_tokens = output_tokens + ? WHERE id = ?",
-            params![signed(usage.input), signed(usage.output), session],
+            "UPDATE sessions SET input_tokens = input_tokens + ?, output_tokens = output_tokens + ?,
+             cost = coalesce(coalesce(cost, 0) + ?, cost) WHERE id = ?",
+            params![signed(usage.input), signed(usage.output), cost, session],
         )?;
         Ok(())
     }
@@ -127,12 +130,43 @@ impl Store {
     /// Stores a message and then adds it to the transcript, so that the two never differ.
     pub fn append_message(&self, session: &str, transcript: &mut Transcript, message: Message) -> Result<()> {
         let position = transcript.messages.len() as i64;
-        self.write(
-            "INSERT INTO messages VALUES (?, ?, ?)",
-            params![session, position, serde_json::to_string(&message)?],
-        )?;
+        self.transaction(|store| insert_message(store, session, position, &message))?;
         transcript.messages.push(message);
         Ok(())
+    }
+
+    pub fn fork_session(&self, from: &str, to: &str) -> Result<()> {
+        let messages = self.transcript(from)?.map(|transcript| transcript.messages).unwrap_or_default();
+        self.transaction(|store| {
+            store.execute(
+                "INSERT INTO sessions (id, workspace, title, model, running, ending, scratch, created, updated, turn_start)
+                 SELECT ?2, workspace, title, model, 0, ending, scratch, ?3, ?3, turn_start FROM sessions WHERE id = ?1",
+                [from, to, &crate::now()],
+            )?;
+            store.execute("INSERT INTO preambles SELECT ?2, body FROM preambles WHERE session = ?1", [from, to])?;
+            // A follower cancels by the id in a turn's first event.
+            store.execute(
+                "INSERT INTO events SELECT ?2, seq, time, iif(body LIKE '{\"started\":%', json_set(body, '$.started.id', ?2), body)
+                 FROM events WHERE session = ?1",
+                [from, to],
+            )?;
+            store.execute(
+                "INSERT INTO dispatches SELECT id || '-' || ?2, ?2, call, 'finished', request, outcome FROM dispatches WHERE session = ?1",
+                [from, to],
+            )?;
+            messages.iter().zip(0..).try_for_each(|(message, position)| insert_message(store, to, position, message))
+        })
+    }
+
+    /// With the yeses that were given in it, which a new session of the same id must not inherit.
+    pub fn delete_session(&self, session: &str) -> Result<()> {
+        self.transaction(|store| {
+            store.execute(
+                "DELETE FROM grants WHERE expiry = ?",
+                [serde_json::to_string(&Expiry::Session(session.to_owned()))?],
+            )?;
+            Ok(store.execute("DELETE FROM sessions WHERE id = ?", [session]).map(drop)?)
+        })
     }
 
     pub fn next_seq(&self, session: &str) -> Result<u64> {
@@ -147,7 +181,11 @@ impl Store {
 
     /// A page of events, starting at `from`.
     pub fn events(&self, session: &str, from: u64) -> Result<Vec<(u64, Event)>> {
-        let connection = self.0.lock();
+        self.explained(self.read_events(session, from))
+    }
+
+    fn read_events(&self, session: &str, from: u64) -> Result<Vec<(u64, Event)>> {
+        let connection = self.connection.lock();
         let mut select =
             connection.prepare_cached("SELECT seq, body FROM events WHERE session = ? AND seq >= ? ORDER BY seq")?;
         let mut rows = select.query(params![session, i64::try_from(from).unwrap_or(i64::MAX)])?;
@@ -160,6 +198,15 @@ impl Store {
         }
         Ok(page)
     }
+}
+
+fn insert_message(store: &Connection, session: &str, position: i64, message: &Message) -> Result<()> {
+    store.prepare_cached("INSERT INTO messages VALUES (?, ?, ?)")?.execute(params![
+        session,
+        position,
+        serde_json::to_string(message)?
+    ])?;
+    super::search::index(store, message)
 }
 
 const INSERT_EVENT: &str = "INSERT INTO events VALUES (?, ?, ?, ?)";
@@ -178,5 +225,6 @@ fn session_row(row: &Row) -> Result<SessionRow> {
         output_tokens: count_column(row, 9)?,
         ending: row.get(10)?,
         scratch: row.get(11)?,
+        cost: row.get(12)?,
     })
 }

@@ -37,11 +37,14 @@ pub struct Task {
     pub line: usize,
     /// The commands that it stands for, as they are written.
     pub body: String,
-    /// The body with its variables' first values filled in. A guess, and never shown as what runs.
+    /// The body with its variables' values filled in. A guess, and never shown as what runs.
     pub expanded: String,
     /// Names of the tasks of the same runner and directory that it runs too.
     pub calls: Vec<String>,
     pub aliases: Vec<String>,
+    /// What its directory is called in a workspace of packages.
+    #[serde(skip)]
+    pub package: String,
     /// The tool has it in any project, rather than the team having written it.
     pub is_standard: bool,
     /// One of the team's tasks runs this script or standard command, and is the way that they mean it to be run.
@@ -82,6 +85,14 @@ impl Task {
     pub fn telling_name(&self) -> &str {
         let stem = std::path::Path::new(&self.name).file_stem().and_then(|stem| stem.to_str());
         stem.filter(|_| self.runner == "script").unwrap_or(&self.name)
+    }
+
+    /// What the description says that the task does, and the rest, which often says what it does not do.
+    pub fn gist(&self) -> (&str, &str) {
+        let text = self.description.as_deref().unwrap_or_default();
+        let turns =
+            [", ", "; ", " (", ". ", " - ", " without ", " except ", " but ", " not ", " no ", " skip", " excluding "];
+        text.split_at(turns.iter().filter_map(|turn| text.find(turn)).min().unwrap_or(text.len()))
     }
 
     pub fn for_model(&self) -> String {

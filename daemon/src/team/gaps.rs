@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
-use devhelp_proto::text::command_line;
+use devhelp_proto::text::{command_line, visible};
 use indexmap::IndexMap;
 use serde::Deserialize;
 
@@ -11,6 +11,7 @@ use super::Entry;
 use crate::audit::AuditLog;
 use crate::ranking::{terms, words};
 use crate::survey::Survey;
+use crate::tasks::Access;
 
 const MOST_SHOWN: usize = 50;
 
@@ -54,17 +55,27 @@ pub fn gaps(audit: &AuditLog, survey: &Survey) -> Result<Vec<Gap>> {
     let declared: Vec<_> = catalog.tasks.iter().filter(|task| task.declared.is_some()).collect();
     let mut names: std::collections::HashSet<String> = declared.iter().map(|task| task.name.clone()).collect();
     found.sort_by(|_, a, _, b| b.2.cmp(&a.2));
-    let open = found.into_iter().filter(|((kind, _), (_, entry, count))| {
+    let open = found.into_iter().filter(|((kind, _), (request, entry, count))| {
         let is_closed = declared.iter().any(|task| task.name == entry.name || task.argv == entry.argv);
-        !is_closed && (*kind != "approved" || *count > 1)
+        let is_typo = catalog.listed().any(|task| strsim::damerau_levenshtein(&task.id, request) == 1);
+        !is_closed && !is_typo && (*kind != "approved" || *count > 1)
     });
     let gaps = open.take(MOST_SHOWN).map(|((kind, _), (request, mut entry, count))| {
+        let namesake = catalog.rank(&request, ".").into_iter().find(|ranked| ranked.name_share == 1.0);
+        let namesake = namesake.map(|ranked| ranked.task).filter(|task| kind == "unmatched" && task.declared.is_some());
+        entry.is_write |= namesake.is_some_and(|task| {
+            catalog.looks_outward(task).is_some()
+                || task.declared.as_ref().is_some_and(|declared| declared.access == Access::Write)
+        });
+        let advice = namesake.filter(|task| task.params.iter().any(|param| !param.choices.is_empty())).map(|task| {
+            visible(&format!("# Or add a choice to `{}`, at {}.", task.usage(), task.source())).into_owned() + "\n"
+        });
         let numbered = (2..).map(|number| format!("{}-{number}", entry.name));
         entry.name = std::iter::once(entry.name.clone())
             .chain(numbered)
             .find(|name| names.insert(name.clone()))
             .unwrap_or_default();
-        Gap { kind, request, count, entry: entry.to_toml() }
+        Gap { kind, request, count, entry: advice.unwrap_or_default() + &entry.to_toml() }
     });
     Ok(gaps.collect())
 }

@@ -1,6 +1,5 @@
 //! `devhelp init`: drafts a `devhelp.toml` from the tasks that were discovered.
 
-use std::collections::HashSet;
 use std::io::{ErrorKind, Write};
 
 use anyhow::{Context, Result};
@@ -18,16 +17,22 @@ const MOST_DRAFTED: usize = 15;
 /// Returns how many tasks it drafted. It never overwrites a file.
 pub fn init(daemon: &Daemon, survey: &Survey) -> Result<usize> {
     let catalog = &survey.catalog;
+    // A declared task wins over a discovered one, so the draft takes no name that means another task today.
     let is_simple = |task: &&Task| {
-        task.params.iter().all(|param| param.default.is_some()) && !task.name.contains(char::is_whitespace)
+        let is_hook = ["pre", "post"]
+            .iter()
+            .filter_map(|when| task.name.strip_prefix(when))
+            .any(|hooked| hooked == "install" || catalog.find(hooked, ".").is_ok());
+        let is_shared =
+            |other: &Task| other.dir == "." && other.id != task.id && other.telling_name() == task.telling_name();
+        let owns_name = task.id == task.telling_name() || !catalog.listed().any(is_shared);
+        owns_name && !is_hook && task.params.is_empty() && !task.name.contains(char::is_whitespace)
     };
     let mut tasks: Vec<&Task> = catalog.listed().filter(|task| task.dir == ".").filter(is_simple).collect();
     // What the docs mention is what the team uses.
     tasks.sort_by_key(|task| {
         (task.is_standard && !task.installs, catalog.mentions_of(task).is_empty(), task.description.is_none())
     });
-    let mut names = HashSet::new();
-    tasks.retain(|task| names.insert(task.telling_name()));
     tasks.truncate(MOST_DRAFTED);
 
     let mut draft = include_str!("init_header.toml").to_owned();
@@ -41,6 +46,7 @@ pub fn init(daemon: &Daemon, survey: &Survey) -> Result<usize> {
             argv: task.argv.clone(),
             is_write: outward.is_some(),
             network: task.installs,
+            background: ["dev", "serve", "server", "watch"].contains(&task.telling_name()),
             ..Entry::default()
         };
         draft += &format!("\n# {}\n{}", visible(&format!("From {}.{why}", task.source())), entry.to_toml());

@@ -17,6 +17,7 @@ struct Entry {
     dir: String,
     is_write: bool,
     network: bool,
+    background: bool,
 }
 
 impl Entry {
@@ -32,6 +33,7 @@ impl Entry {
         lines.extend((!["", "."].contains(&self.dir.as_str())).then(|| format!("dir = {}", json_string(&self.dir))));
         lines.push(format!("access = \"{}\"", if self.is_write { "write" } else { "read" }));
         lines.extend((self.network && !self.is_write).then(|| "network = true".to_owned()));
+        lines.extend(self.background.then(|| "background = true".to_owned()));
         lines.join("\n") + "\n"
     }
 }

@@ -16,20 +16,30 @@ struct RunTask {
     task: String,
     args: Option<Vec<String>>,
     escalate: Option<Escalation>,
+    background: Option<bool>,
     reason: Option<String>,
 }
 
 pub async fn run_task(work: &Work, call: &Call, arguments: Value) -> Result<ToolResult> {
-    let RunTask { task, args, escalate, reason } = from_json("", arguments)?;
+    let RunTask { task, args, escalate, background, reason } = from_json("", arguments)?;
     let subject = Subject::Task { task, args: args.unwrap_or_default() };
-    dispatch(work, Request { subject, escalate, reason, call: Some(call.id.clone()) }).await
+    dispatch(
+        work,
+        Request { subject, escalate, background: background == Some(true), reason, call: Some(call.id.clone()) },
+    )
+    .await
 }
 
 pub async fn exec(work: &Work, call: &Call, mut arguments: Value) -> Result<ToolResult> {
     let mut take = |name| arguments.as_object_mut().and_then(|fields| fields.remove(name)).unwrap_or_default();
     let (escalate, reason) = (from_json("escalate", take("escalate"))?, from_json("reason", take("reason"))?);
+    let background: Option<bool> = from_json("background", take("background"))?;
     let subject = Subject::Command(Command::from_value(arguments)?);
-    dispatch(work, Request { subject, escalate, reason, call: Some(call.id.clone()) }).await
+    dispatch(
+        work,
+        Request { subject, escalate, background: background == Some(true), reason, call: Some(call.id.clone()) },
+    )
+    .await
 }
 
 async fn dispatch(work: &Work, request: Request) -> Result<ToolResult> {
@@ -53,6 +63,7 @@ async fn dispatch(work: &Work, request: Request) -> Result<ToolResult> {
                 work.notice(offer.advice_for_user()).await?;
             }
         }
+        Verdict::Job { output, .. } => lines.push(format!("Its output so far:\n{output}")),
         Verdict::Refused(_) => lines.push("Correct the call, or tell the user that nothing fits.".to_owned()),
         _ => {}
     }

@@ -4,6 +4,7 @@ mod ask_user;
 mod commands;
 mod find_tasks;
 mod grep;
+mod job;
 mod look;
 mod read;
 
@@ -55,6 +56,7 @@ pub async fn call(work: &Work, call: &Call) -> Result<ToolResult> {
             RUN_TASK => commands::run_task(work, call, arguments).await,
             EXEC => commands::exec(work, call, arguments).await,
             "find_tasks" => find_tasks::call(work, arguments).await,
+            "job" => job::call(work, arguments).await,
             ASK_USER => ask_user::call(work, call, arguments).await,
             "read" | "grep" => look::call(work, &call.name, arguments).await,
             other => {

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::source::{Source, comment_text};
+use super::source::{Source, called_in, comment_text};
 use super::{Runner, Task};
 use crate::tasks::Param;
 
@@ -67,16 +67,17 @@ fn read_file(
                     let body;
                     (body, after) = indented_block(after);
                     let has = |attribute| attributes.contains(&Token::Word(attribute));
-                    tasks.push(Task {
+                    let task = Task {
                         description: doc_attribute(&attributes).or(comment),
                         file: source.file.clone(),
                         confirms: has("confirm"),
                         private: has("private") || name.starts_with('_'),
                         params,
-                        calls: calls.into_iter().chain(called_in(&body)).collect(),
+                        calls: calls.into_iter().chain(called_in(&body, is_just)).collect(),
                         body,
                         ..justfile.task("just", &["just"], name, line)
-                    });
+                    };
+                    tasks.extend(is_for_this_system(&attributes).then_some(task));
                 }
             }
         }
@@ -91,7 +92,7 @@ fn read_file(
 }
 
 /// The recipes of `mod NAME [PATH]`, as `NAME::RECIPE`.
-fn module(justfile: &Source, source: &Source, statement: &[Token], files_read: &mut HashSet<String>) -> Vec<Task> {
+fn module(justfile: &Source, source: &Source, statement: &[Token], files_read: &HashSet<String>) -> Vec<Task> {
     let (name, place) = match statement.strip_prefix(&[Token::Sign('?')]).unwrap_or(statement) {
         [Token::Word(name), .., Token::Quoted(path)] => (name, path),
         [Token::Word(name)] => (name, name),
@@ -102,7 +103,7 @@ fn module(justfile: &Source, source: &Source, statement: &[Token], files_read: &
         return Vec::new();
     };
     let mut recipes = Vec::new();
-    let recipes = file.absorb(|| read_file(justfile, &file, files_read, &mut recipes).map(|()| recipes));
+    let recipes = file.absorb(|| read_file(justfile, &file, &mut files_read.clone(), &mut recipes).map(|()| recipes));
     let qualified = |recipe: &String| format!("{name}::{recipe}");
     let qualify = |task: Task| {
         let (name, calls, aliases) = (
@@ -214,11 +215,14 @@ fn indented_block(text: &str) -> (String, &str) {
     (block.lines().map(str::trim).filter(|line| !line.is_empty()).flat_map(|line| [line, "\n"]).collect(), rest)
 }
 
-fn called_in(body: &str) -> Vec<String> {
-    let is_just = |word: &str| word.trim_start_matches('@') == "just" || word.contains("just_executable");
-    let after_just =
-        body.lines().flat_map(|line| line.split_whitespace().skip_while(move |word| !is_just(word)).skip(1));
-    after_just.map(str::to_owned).collect()
+fn is_just(word: &str) -> bool {
+    word == "just" || word.contains("just_executable")
+}
+
+fn is_for_this_system(attributes: &[Token]) -> bool {
+    let has = |system: &&str| attributes.contains(&Token::Word(system));
+    let systems = ["linux", "macos", "unix", "windows", "android", "dragonfly", "freebsd", "netbsd", "openbsd"];
+    !systems.iter().any(has) || [std::env::consts::OS, "unix"].iter().any(has)
 }
 
 #[cfg(test)]

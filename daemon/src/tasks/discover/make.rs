@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use indexmap::IndexMap;
 use makefile_lossless::{Makefile, MakefileVariant, Rule};
 
-use super::source::{Lines, Source, comment_text};
+use super::source::{Lines, Source, called_in, comment_text};
 use super::{Runner, Task};
 
 pub const RUNNER: Runner = Runner { claims: |_, name| NAMES.contains(&name), read };
@@ -13,10 +13,14 @@ pub const RUNNER: Runner = Runner { claims: |_, name| NAMES.contains(&name), rea
 /// In the order in which Make looks for them.
 const NAMES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
 
+const LONGEST_VALUE: usize = 200;
+
 #[derive(Default)]
 struct Targets {
     tasks: IndexMap<String, Task>,
     phony: HashSet<String>,
+    /// Those with `##` help.
+    documented: HashSet<String>,
     variables: HashMap<String, String>,
     files_read: HashSet<String>,
 }
@@ -26,10 +30,12 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
         return Ok(Vec::new());
     }
     let mut targets = Targets::default();
+    targets.variables.insert("CURDIR".to_owned(), ".".to_owned());
     targets.read_file(source, source)?;
-    let Targets { tasks, phony, .. } = targets;
+    let Targets { tasks, phony, documented, .. } = targets;
     // A rule for a file is a step of the build, not something that people ask for.
-    let is_file = |task: &Task| task.name.contains(['.', '/']) && !phony.contains(&task.name);
+    let is_file =
+        |task: &Task| task.name.contains(['.', '/']) && !phony.contains(&task.name) && !documented.contains(&task.name);
     Ok(tasks
         .into_values()
         .map(|task| Task { private: is_file(&task), makes_file: !phony.contains(&task.name), ..task })
@@ -45,17 +51,29 @@ impl Targets {
         let parsed = Makefile::parse_with_variant(&text, MakefileVariant::GNUMake).tree();
         for definition in parsed.variable_definitions() {
             if let (Some(name), Some(value)) = (definition.name(), definition.raw_value()) {
-                self.variables.entry(name).or_insert(value.trim().to_owned());
+                let (value, earlier) = (self.expand(value.trim()), self.variables.get(&name));
+                let value = match (definition.assignment_operator().as_deref(), earlier) {
+                    (Some("?="), Some(_)) => continue,
+                    (Some("+="), Some(earlier)) if earlier.len() <= LONGEST_VALUE => format!("{earlier} {value}"),
+                    (Some("+="), Some(_)) => continue,
+                    _ => value,
+                };
+                self.variables.insert(name, value);
             }
         }
         let (offsets, lines) = (Lines::of(&text), text.lines().collect::<Vec<_>>());
-        for rule in parsed.rules().filter(|rule| rule.scoped_assignment().is_none()) {
+        for rule in parsed.rules() {
             let line = offsets.at(rule.target_ranges().next().unwrap_or(rule.text_range()).start().into());
-            let template = Task { file: source.file.clone(), ..makefile.task("make", &["make"], "", line) };
-            self.add_rule(&rule, &template, description(&lines, line));
+            let has_help = lines.get(line - 1).is_some_and(|text| text.contains("##"));
+            self.documented.extend(rule.targets().filter(|_| has_help));
+            if has_help || rule.scoped_assignment().is_none() {
+                let template = Task { file: source.file.clone(), ..makefile.task("make", &["make"], "", line) };
+                self.add_rule(&rule, &template, description(&lines, line));
+            }
         }
-        for path in parsed.includes().flat_map(|include| include.paths().collect::<Vec<_>>()) {
-            if let Some(included) = makefile.beside(&self.expand(&path)) {
+        for paths in parsed.includes().flat_map(|include| include.paths().collect::<Vec<_>>()) {
+            let paths = self.expand(&paths).replace("$(wildcard ", "").replace("$(sort ", "").replace(')', "");
+            for included in paths.split_whitespace().flat_map(|path| makefile.matching(path)) {
                 self.read_file(makefile, &included)?;
             }
         }
@@ -74,12 +92,7 @@ impl Targets {
         let body: String = rule.recipes().map(|recipe| recipe + "\n").collect();
         // Twice, since a tool's variable is often written with another, as in `$(BIN)/kubectl`.
         let expanded = self.expand(&self.expand(&body));
-        for line in body.lines() {
-            let words = line.split_whitespace().map(|word| word.trim_matches(['@', '+', ';']));
-            calls.extend(
-                words.skip_while(|word| !["$(MAKE)", "${MAKE}", "make"].contains(word)).skip(1).map(str::to_owned),
-            );
-        }
+        calls.extend(called_in(&body, |word| ["$(MAKE)", "${MAKE}", "make"].contains(&word)));
         for name in names.into_iter().filter(|name| !name.starts_with('.') && !name.contains(['%', '$', '(', ')', '=']))
         {
             let argv = vec!["make".to_owned(), name.clone()];
@@ -93,7 +106,6 @@ impl Targets {
 
     /// Replaces references to variables with short, plain values. Functions are never evaluated.
     fn expand(&self, text: &str) -> String {
-        const LONGEST_VALUE: usize = 200;
         let mut pieces = text.split('$');
         let mut expanded = pieces.next().unwrap_or_default().to_owned();
         for piece in pieces {

@@ -106,7 +106,7 @@ pub fn all(root: &Path, files: &[String]) -> Found {
             Err(problem) => notes.borrow_mut().problems.push(format!("{file}: {problem}")),
         }
     }
-    // The first definition counts: a recipe can be defined once for each system, and a service in several files.
+    // The first definition counts: a service can be defined in several files.
     let mut seen = HashSet::new();
     tasks.retain(|task: &Task| {
         !task.name.starts_with('-') && seen.insert((task.runner, task.dir.clone(), task.name.clone()))

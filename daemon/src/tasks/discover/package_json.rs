@@ -20,6 +20,8 @@ const LOCKFILES: [(&str, &str); 6] = [
     ("package-lock.json", "npm"),
 ];
 
+const SAMPLES: [&str; 3] = ["example", "sample", "template"];
+
 const INSTALLS: [&str; 4] = ["npm install", "pnpm install", "yarn install", "bun install"];
 
 #[derive(Deserialize)]
@@ -28,6 +30,7 @@ struct Package<'a> {
     /// Raw, because where a value stands in the text gives its line.
     #[serde(borrow)]
     scripts: Option<IndexMap<String, &'a RawValue>>,
+    name: Option<Value>,
     package_manager: Option<Value>,
     #[serde(default)]
     workspaces: Value,
@@ -38,6 +41,8 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
     let package: Package = serde_json::from_str(&text).map_err(|error| error.to_string())?;
     let manager = manager(source, &package);
     let lines = Lines::of(&text);
+    let unscoped =
+        package.name.as_ref().and_then(|name| name.as_str()?.rsplit('/').next()).filter(|_| source.dir() != ".");
     let scripts = package.scripts.unwrap_or_default();
     let tasks = scripts.iter().filter(|(name, _)| !name.starts_with("//")).filter_map(|(name, raw)| {
         let body: String = serde_json::from_str(raw.get()).ok()?;
@@ -47,7 +52,8 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
         let calls = hooks.into_iter().chain(mentioned.map(str::to_owned)).filter(|other| scripts.contains_key(other));
         let line = lines.at(raw.get().as_ptr() as usize - text.as_ptr() as usize);
         let task = source.task(manager, &[manager, "run"], name, line);
-        Some(Task { calls: calls.collect(), body, separates_args: manager == "npm", ..task })
+        let package = unscoped.unwrap_or_default().to_owned();
+        Some(Task { calls: calls.collect(), body, package, separates_args: manager == "npm", ..task })
     });
     // Libraries often keep no lockfile. A workspace's members are installed from its root.
     let is_unlocked = text.contains("ependencies\"") && source.nearest(&LOCKFILES.map(|(file, _)| file)).is_none();
@@ -67,11 +73,18 @@ fn sample_members<'a>(source: &Source<'a>, workspaces: &Value) -> Vec<Source<'a>
         .and_then(|file| yaml::<Value>(&file).ok())
         .unwrap_or_default();
     let patterns = [workspaces, &workspaces["packages"], &of_pnpm["packages"]].into_iter().flat_map(strings);
-    let in_samples = patterns
-        .map(|pattern| pattern.trim_start_matches("./"))
-        .filter(|pattern| pattern.starts_with("example") || pattern.starts_with("sample"));
-    let files = in_samples.flat_map(|pattern| source.files_in(pattern.trim_end_matches(['*', '/'])));
-    files.map(|(_, file)| file).filter(|file| file.name() == "package.json" && file.file != source.file).collect()
+    let is_sample = |dir: &str| dir.split('/').any(|part| SAMPLES.contains(&part.trim_end_matches('s')));
+    let folders = patterns.flat_map(|pattern| match pattern.trim_end_matches('/').strip_suffix('*') {
+        Some(parent) if is_sample(parent) => vec![parent.trim_end_matches('*').to_owned() + "*"],
+        Some(parent) => {
+            SAMPLES.iter().flat_map(|name| [format!("{parent}{name}"), format!("{parent}{name}s")]).collect()
+        }
+        None => vec![pattern.to_owned()],
+    });
+    let files = folders
+        .filter(|folder| is_sample(folder))
+        .flat_map(|folder| source.matching(&format!("{folder}/package.json")));
+    files.filter(|file| file.dir().len() > source.dir().len() && !file.file.contains("fixture")).collect()
 }
 
 fn manager(source: &Source, package: &Package) -> &'static str {
@@ -80,5 +93,9 @@ fn manager(source: &Source, package: &Package) -> &'static str {
     let by_name = LOCKFILES.iter().find(|(_, manager)| named == Some(manager));
     let by_lockfile =
         || LOCKFILES.iter().find(|(file, _)| lockfile.as_ref().is_some_and(|found| found.name() == *file));
-    by_name.or_else(by_lockfile).map_or("npm", |(_, manager)| manager)
+    let of_root = || {
+        let root = source.above(&["package.json"])?;
+        Some(manager(&root, &serde_json::from_str(&root.text().ok()?).ok()?))
+    };
+    by_name.or_else(by_lockfile).map(|(_, manager)| *manager).or_else(of_root).unwrap_or("npm")
 }

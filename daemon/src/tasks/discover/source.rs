@@ -88,6 +88,15 @@ impl<'a> Source<'a> {
         paths.filter_map(|path| Some((path.clone(), self.beside(&format!("{folder}/{path}"))?))).collect()
     }
 
+    /// The files that a path names, with wildcards in its last two parts.
+    pub fn matching(&self, pattern: &str) -> Vec<Source<'a>> {
+        let Some(wildcard) = pattern.find(['*', '?', '[']) else { return Vec::from_iter(self.beside(pattern)) };
+        let (folder, rest) = pattern.split_at(pattern[..wildcard].rfind('/').map_or(0, |slash| slash + 1));
+        let Ok(glob) = globset::GlobBuilder::new(rest).literal_separator(true).build() else { return Vec::new() };
+        let (glob, files) = (glob.compile_matcher(), self.files_in(&format!("./{folder}")));
+        files.into_iter().filter(|(path, _)| glob.is_match(path)).map(|(_, file)| file).collect()
+    }
+
     /// The first of `names` in this file's directory, or else in the nearest one above it.
     pub fn nearest(&self, names: &[&str]) -> Option<Source<'a>> {
         self.first_upwards(1, names)
@@ -201,7 +210,19 @@ pub fn yaml<T: DeserializeOwned>(source: &Source) -> Result<T, String> {
 
 /// A setting that is one string or a list of them.
 pub fn strings(value: &Value) -> Vec<&str> {
-    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter().filter_map(Value::as_str).collect()
+    one_or_many(value).filter_map(Value::as_str).collect()
+}
+
+pub fn one_or_many(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter()
+}
+
+/// The words that follow the runner's own program in a body: among them, the tasks that it starts.
+pub fn called_in(body: &str, is_runner: fn(&str) -> bool) -> impl Iterator<Item = String> {
+    body.lines().flat_map(move |line| {
+        let words = line.split_whitespace().map(|word| word.trim_matches(['@', '+', ';']));
+        words.skip_while(move |word| !is_runner(word)).skip(1).map(str::to_owned)
+    })
 }
 
 /// A comment's words, unless it is only a ruler.

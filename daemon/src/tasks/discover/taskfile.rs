@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_saphyr::Spanned;
 
-use super::source::{Source, strings, yaml};
+use super::source::{Source, one_or_many, strings, yaml};
 use super::{Runner, Task};
 
 pub const RUNNER: Runner = Runner { claims: |_, name| NAMES.contains(&name), read };
@@ -66,14 +66,13 @@ fn read_file(taskfile: &Source, source: &Source, namespace: &str, depth: usize) 
             continue;
         };
         let namespace = if include["flatten"] == true { namespace.to_owned() } else { format!("{namespace}{name}:") };
-        let tasks = included.absorb(|| read_file(taskfile, &included, &namespace, depth + 1));
+        let mut tasks = included.absorb(|| read_file(taskfile, &included, &namespace, depth + 1));
+        tasks.retain(|task| {
+            !task.name.strip_prefix(&namespace).is_some_and(|name| strings(&include["excludes"]).contains(&name))
+        });
         found.extend(
             tasks.into_iter().map(|task| Task { private: task.private || include["internal"] == true, ..task }),
         );
     }
     Ok(found)
-}
-
-fn one_or_many(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter()
 }

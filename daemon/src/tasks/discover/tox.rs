@@ -112,17 +112,26 @@ fn factored(list: &str) -> Vec<String> {
         rest = &rest[c.len_utf8()..];
         match (c, rest.split_once('}').filter(|_| c == '{')) {
             (_, Some((choices, after))) => {
-                let joined = current
-                    .iter()
-                    .flat_map(|start| choices.split(',').map(move |choice| format!("{start}{}", choice.trim())));
+                let joined = current.iter().flat_map(|start| {
+                    choices.split(',').flat_map(spanned).map(move |choice| format!("{start}{choice}"))
+                });
                 (current, rest) = (joined.take(MOST_FACTORED).collect(), after);
             }
             (',' | '\n', _) => done.append(&mut std::mem::replace(&mut current, vec![String::new()])),
+            ('#', _) => rest = &rest[rest.find('\n').unwrap_or(rest.len())..],
             _ if c.is_whitespace() => {}
             _ => current.iter_mut().for_each(|name| name.push(c)),
         }
     }
     done.into_iter().chain(current).filter(|name| !name.is_empty()).collect()
+}
+
+/// Each number of a range such as `10-13`. Any other factor stands for itself.
+fn spanned(factor: &str) -> Vec<String> {
+    match factor.trim().split_once('-').map(|(first, last)| (first.parse::<u32>(), last.parse())) {
+        Some((Ok(first), Ok(last))) => (first..=last).take(MOST_FACTORED).map(|number| number.to_string()).collect(),
+        _ => vec![factor.trim().to_owned()],
+    }
 }
 
 #[cfg(test)]

@@ -1,0 +1,69 @@
+//! Starts a cleared plan as a job, which outlives the turn.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use devhelp_proto::text::command_line;
+use serde_json::json;
+
+use super::Verdict;
+use super::consent::Clearance;
+use super::execute::{outcome_entry, prepare};
+use super::plan::Plan;
+use super::record::Record;
+use crate::event::Event;
+use crate::jobs::JobOutput;
+use crate::process::{Outcome, Supervisor};
+use crate::sandbox::Sandbox;
+
+/// Long enough to see a command that fails at once, such as a server whose port is taken.
+const FIRST_LOOK: Duration = Duration::from_millis(500);
+const FIRST_OUTPUT: u64 = 4 << 10;
+
+pub async fn start(record: &Record<'_>, plan: &Plan, clearance: &Clearance, sandbox: &Sandbox) -> Result<Verdict> {
+    let (work, daemon) = (record.work, record.work.daemon.clone());
+    if !daemon.jobs.has_room() {
+        return Ok(Verdict::Refused("too many jobs are running. Stop some with `devhelp jobs stop`".to_owned()));
+    }
+    let (launch, cell, confinement) = prepare(record, plan, clearance, sandbox).await?;
+    let announcement = plan.announcement(record, &confinement);
+    let command = command_line(&announcement.argv);
+    work.emit(Event::Running(announcement)).await?;
+    let supervisor = Supervisor::start(launch.isolation())?;
+    let job = daemon.jobs.add(&record.id, work.workspace().key(), command.clone(), daemon.shutdown.child_token());
+
+    let (masker, timeout, running) = (work.setting.masker().clone(), plan.timeout, job.clone());
+    let trail = [json!({"dispatch": job.id}), masker.mask_json(record.label.clone()), work.origin()];
+    work.daemon.tasks.spawn(async move {
+        let mut output = JobOutput::new(running.clone(), &masker);
+        let ended = supervisor.run(&launch, timeout, &running.cancel, &mut output).await;
+        let outcome = ended.unwrap_or_else(|error| Outcome { fault: Some(format!("{error:#}")), ..Outcome::default() });
+        drop(cell);
+        let said = masker.mask(&outcome.to_string());
+        let entry = trail.into_iter().chain([masker.mask_json(outcome_entry(&outcome))]);
+        if let Err(error) = daemon
+            .audit
+            .record("finished", entry)
+            .and_then(|()| daemon.store.finish_dispatch(&running.id, &format!("The job {said}.")))
+        {
+            tracing::warn!(job = running.id, "{error:#}");
+        }
+        let succeeded = outcome.passed();
+        output.finish(if succeeded || !outcome.cancelled { said } else { "was stopped".to_owned() }, succeeded);
+    });
+
+    let _ = tokio::time::timeout(FIRST_LOOK, job.ended()).await;
+    if work.cancel.is_cancelled() {
+        job.stop().await;
+    }
+    let output = job.last_output(FIRST_OUTPUT);
+    work.emit(Event::Job { id: job.id.clone(), output: output.clone() }).await?;
+    Ok(Verdict::Job {
+        id: job.id.clone(),
+        command,
+        confinement,
+        output,
+        ended: job.outcome(),
+        has_failed: job.has_failed(),
+    })
+}

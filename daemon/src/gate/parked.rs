@@ -1,0 +1,98 @@
+//! A session's question outlives the daemon. Its answer then starts a turn that takes up the unanswered call.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::Grant;
+use super::verdict::Report;
+use crate::changes::Layered;
+use crate::event::{Question, Reply};
+use crate::state::Daemon;
+
+/// Stored in this form.
+#[derive(Serialize, Deserialize)]
+pub struct Parked {
+    pub id: String,
+    pub session: String,
+    pub asked: String,
+    pub question: Question,
+    /// Of what a yes would run. The answer counts only for the same question about the same thing.
+    pub fingerprint: String,
+    pub turn: TurnTerms,
+    /// The needs that have passed, which are not run again.
+    pub passed: Vec<Passed>,
+    /// For a question about changes: the run that made them, which is not repeated either.
+    pub held: Option<HeldRun>,
+    /// It is about a command that is running, and ends with that.
+    pub lapses: bool,
+}
+
+/// A task's id and arguments.
+pub type Passed = (String, Vec<String>);
+
+/// What the turn was started with, but for the environment.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct TurnTerms {
+    pub dir: PathBuf,
+    pub max_steps: u32,
+    pub dry_run: bool,
+    pub grants: Vec<Grant>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct HeldRun {
+    pub report: Report,
+    pub cell: PathBuf,
+    pub layers: Vec<Layered>,
+    pub hidden: Vec<PathBuf>,
+    pub since: SystemTime,
+    /// A rehearsal's files are never synced, so they cannot be trusted after a reboot.
+    pub boot: String,
+}
+
+/// A parked question with its answer, for the gate to meet again.
+pub struct Resumed {
+    pub parked: Parked,
+    pub reply: Reply,
+}
+
+/// Unwinds a turn that waits on a question when the daemon stops, and settles nothing on the way.
+#[derive(Debug)]
+pub struct Suspended(pub String);
+
+impl fmt::Display for Suspended {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "The daemon stopped, and the question still waits: `devhelp approve {0}` or `devhelp deny {0}`.",
+            self.0
+        )
+    }
+}
+
+impl std::error::Error for Suspended {}
+
+pub fn this_boot() -> String {
+    std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default()
+}
+
+/// Drops a session's question that no turn waits on. Returns whether there was one.
+pub fn withdraw(daemon: &Daemon, session: &str) -> Result<bool> {
+    let Some(parked) = daemon.store.parked(session)?.filter(|parked| parked.session == session) else {
+        return Ok(false);
+    };
+    let was_open = daemon.store.unpark(&parked.id)?;
+    if was_open {
+        daemon.audit.record(
+            "answered",
+            [json!({"session": session, "question": parked.question.prompt, "answer": "no", "by": "cancel"})],
+        )?;
+        parked.held.iter().for_each(|held| drop(crate::changes::remove_tree(&held.cell)));
+    }
+    Ok(was_open)
+}

@@ -1,0 +1,90 @@
+//! The calls about sessions, their questions and jobs.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+use devhelp_proto::v1::*;
+use futures_util::{Stream, StreamExt};
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::{Status, Streaming};
+
+use super::{convert, or_all};
+use crate::session;
+use crate::state::Daemon;
+use crate::workspace::Workspace;
+
+pub async fn answer(daemon: &Arc<Daemon>, request: AnswerRequest) -> Result<AnswerReply> {
+    let reply = crate::event::Reply { answer: convert::answer(&request.answer)?, reason: request.reason };
+    let caller = request.caller.map(|caller| convert::caller(Some(caller))).transpose()?;
+    let session = session::answer(daemon, &request.question, reply, caller).await?;
+    Ok(AnswerReply { accepted: session.is_some(), session: session.unwrap_or_default() })
+}
+
+pub async fn cancel(daemon: &Daemon, CancelRequest { id, dir }: CancelRequest) -> Result<CancelReply> {
+    if let Some(id) = id.clone().filter(|id| daemon.runs.cancel(id)) {
+        return Ok(CancelReply { cancelled: true, id });
+    }
+    let id = session::find(&daemon.store, id.as_deref(), Path::new(&dir))?.id;
+    Ok(CancelReply { cancelled: session::cancel(daemon, &id).await?, id })
+}
+
+pub fn approvals(daemon: &Daemon) -> Result<ListApprovalsReply> {
+    let approvals = daemon.store.all_parked()?.into_iter().map(|parked| Approval {
+        question: Some(convert::question(parked.id.clone(), parked.question)),
+        id: parked.id,
+        session: parked.session,
+        dir: parked.turn.dir.to_string_lossy().into_owned(),
+        asked: parked.asked,
+    });
+    Ok(ListApprovalsReply { approvals: approvals.collect() })
+}
+
+pub fn list(daemon: &Daemon, ListSessionsRequest { limit, query }: ListSessionsRequest) -> Result<ListSessionsReply> {
+    let sessions = match query.trim() {
+        "" => daemon.store.sessions(or_all(limit))?.into_iter().map(convert::session).collect(),
+        query => {
+            let found = daemon.store.search(query, or_all(limit))?.into_iter();
+            found.map(|(session, excerpt)| Session { excerpt: Some(excerpt), ..convert::session(session) }).collect()
+        }
+    };
+    Ok(ListSessionsReply { sessions })
+}
+
+pub fn fork(daemon: &Daemon, ForkRequest { session, dir, id }: ForkRequest) -> Result<ForkReply> {
+    let from = session::find(&daemon.store, session.as_deref(), Path::new(&dir))?.id;
+    Ok(ForkReply { id: session::fork(daemon, &from, id)? })
+}
+
+pub fn remove(daemon: &Daemon, RemoveRequest { sessions }: RemoveRequest) -> Result<RemoveReply> {
+    // All are looked up first, so that a mistyped id removes nothing.
+    sessions.iter().try_for_each(|id| session::find(&daemon.store, Some(id), Path::new("")).map(drop))?;
+    sessions.iter().try_for_each(|id| session::remove(daemon, id))?;
+    Ok(RemoveReply {})
+}
+
+pub fn job(daemon: &Daemon, JobRequest { id, dir, .. }: &JobRequest) -> Result<Arc<crate::jobs::Job>> {
+    let workspace = id.is_none().then(|| Workspace::at(Path::new(dir))).transpose()?.map(|workspace| workspace.key());
+    Ok(daemon.jobs.find(id.as_deref(), workspace.as_deref())?)
+}
+
+/// The first message names the dispatch.
+pub async fn terminal(
+    daemon: &Daemon,
+    mut input: Streaming<TerminalInput>,
+) -> Result<impl Stream<Item = Result<Output, Status>> + use<>> {
+    let first = input.message().await?.unwrap_or_default();
+    let Some((terminal, screen)) = daemon.terminals.take(&first.dispatch) else {
+        anyhow::bail!("that command has ended, or another client has its terminal");
+    };
+    tokio::spawn(async move {
+        let mut next = Some(first);
+        while let Some(TerminalInput { keys, window, .. }) = next {
+            window.iter().for_each(|window| terminal.resize(window.rows as u16, window.columns as u16));
+            terminal.type_keys(&keys).await?;
+            next = input.message().await?;
+        }
+        anyhow::Ok(())
+    });
+    Ok(ReceiverStream::new(screen).map(|data| Ok(Output { stream: "terminal".to_owned(), data })))
+}

@@ -1,0 +1,39 @@
+//! Forking, removing and cancelling sessions.
+
+use anyhow::{Result, bail};
+use devhelp_proto::bad_input;
+
+use super::start::check_id;
+use crate::gate;
+use crate::state::Daemon;
+
+/// A new session with the same history. It gets neither the old one's remembered yeses nor its scratch changes.
+pub fn fork(daemon: &Daemon, from: &str, id: Option<String>) -> Result<String> {
+    let id = id.unwrap_or_else(crate::new_id);
+    check_id(&id)?;
+    if daemon.store.session(&id)?.is_some() {
+        bad_input!("there is a session {id} already. Pick another id");
+    }
+    daemon.turns.while_idle(from, || daemon.store.fork_session(from, &id))?;
+    Ok(id)
+}
+
+pub fn remove(daemon: &Daemon, id: &str) -> Result<()> {
+    let scratch = daemon.sandboxes.scratch(id);
+    daemon.turns.while_idle(id, || {
+        gate::withdraw(daemon, id)?;
+        daemon.store.delete_session(id)
+    })?;
+    if let Err(error) = scratch.clear() {
+        bail!("the session is removed, but not its scratch view: {error}");
+    }
+    Ok(())
+}
+
+/// Returns whether there was a turn to stop or a question to withdraw. A turn's processes are gone by then.
+pub async fn cancel(daemon: &Daemon, id: &str) -> Result<bool> {
+    let Some(turn) = daemon.turns.get(id) else { return daemon.turns.while_idle(id, || gate::withdraw(daemon, id)) };
+    turn.cancel.cancel();
+    let _ = turn.progress.subscribe().wait_for(|progress| progress.finished.is_some()).await;
+    Ok(true)
+}

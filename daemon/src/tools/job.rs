@@ -1,0 +1,42 @@
+//! `job`: reads or stops a background command.
+
+use anyhow::Result;
+use devhelp_proto::command::from_json;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::ToolResult;
+use crate::event::Event;
+use crate::work::Work;
+
+const OUTPUT_BYTES: u64 = 12 << 10;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Arguments {
+    id: String,
+    action: Action,
+}
+
+#[derive(Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Action {
+    Read,
+    Stop,
+}
+
+pub async fn call(work: &Work, arguments: Value) -> Result<ToolResult> {
+    let Arguments { id, action } = from_json("", arguments.clone())?;
+    let job = work.daemon.jobs.find(Some(&id), Some(&work.workspace().key()))?;
+    work.audit("requested", [json!({"tool": "job", "arguments": arguments})])?;
+    work.emit(Event::Tool { name: "job".to_owned(), summary: format!("{action:?} {id}").to_lowercase() }).await?;
+    if action == Action::Stop && !work.terms.dry_run {
+        job.stop().await;
+    }
+    let state = job.outcome().unwrap_or("is running".to_owned());
+    Ok(ToolResult::text(format!(
+        "`{}` {state}. The end of its output:\n{}",
+        job.command,
+        job.last_output(OUTPUT_BYTES)
+    )))
+}

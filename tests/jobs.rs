@@ -1,0 +1,90 @@
+//! Servers and log tails run as jobs, which outlive their turn.
+
+use std::net::{TcpListener, TcpStream};
+
+use crate::support::*;
+
+/// A repository whose `scripts/serve` listens on the port returned.
+fn with_server(world: World) -> (World, u16) {
+    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let server = format!(
+        "#!/usr/bin/env perl\nuse IO::Socket::INET; $| = 1;\n\
+         $s = IO::Socket::INET->new(LocalAddr => '127.0.0.1:{port}', Listen => 5, ReuseAddr => 1) or die $!;\n\
+         print \"Ready at http://localhost:{port}\\n\"; print \"a visitor\\n\" while $s->accept;\n"
+    );
+    world.write("scripts/serve", server);
+    (world, port)
+}
+
+fn is_open(port: u16) -> bool {
+    TcpStream::connect(("127.0.0.1", port)).is_ok()
+}
+
+#[test]
+fn a_server_is_listed_followed_and_stopped() {
+    let (world, port) = with_server(World::new());
+    world.run(&["run", "scripts/serve", "--background"]).code(77);
+    world.run(&["run", "scripts/serve", "--background", "--yes"]).code(0);
+    let id = world.list(&["jobs"])[0]["id"].as_str().unwrap().to_owned();
+    let mut logs = world.start(&["jobs", "logs", "-f", &id]);
+    logs.wait_for("Ready at");
+    assert!(is_open(port));
+    logs.wait_for("a visitor");
+    world.run(&["jobs", "stop", &id]).code(0).out("was stopped");
+    logs.end().code(0);
+    assert!(!is_open(port));
+    world.run(&["jobs", "logs", "nonesuch"]).code(2).err("no job");
+    assert_eq!(world.audited("finished").len(), 1);
+}
+
+#[test]
+fn a_confined_server_is_offered_as_a_job() {
+    for tier in Tier::rehearsal() {
+        let (world, port) = with_server(tier.world());
+        let mut run = world.on_terminal(&["run", "scripts/serve"]);
+        run.wait_for("Ready at");
+        assert!(!is_open(port));
+        assert_has(&run.answer("y\n"), "job");
+        run.end().code(0);
+        wait_until("it can be opened", || is_open(port));
+        world.kill_daemon();
+        wait_until("it ends with the daemon", || !is_open(port));
+    }
+}
+
+#[test]
+fn a_models_job_changes_nothing_and_keeps_only_the_end_of_its_log() {
+    for tier in Tier::each() {
+        let script = "rm -f precious; seq 1 500000; echo token $API_TOKEN; sleep 300";
+        let start = call("exec", json!({"shell": {"dialect": "bash", "script": script}, "background": true}));
+        let model = Model::new([start, say("Started.")]);
+        let mut world = tier.world().with_model(&model);
+        world.set("API_TOKEN", "fake-token-123456").write("precious", "kept");
+        world.run(&["--session", "s", "watch"]).code(0);
+        let id = world.list(&["jobs"])[0]["id"].as_str().unwrap().to_owned();
+        assert_has(&model.results()[0], &id);
+        wait_until("it has printed", || world.run(&["jobs", "logs"]).stdout.contains("token"));
+        assert!(world.run(&["jobs", "logs"]).stdout.len() < 2 << 20);
+
+        let actions = ["read", "stop"].map(|action| call("job", json!({"id": id, "action": action})));
+        model.then(actions.into_iter().chain([say("Stopped.")]));
+        world.run(&["--session", "s", "stop it"]).code(0);
+        assert_has(&model.results()[1], "500000");
+        assert_has(&model.results()[2], "was stopped");
+        assert_lacks(&model.heard(), "fake-token-123456");
+        assert_eq!(world.read("precious"), "kept");
+    }
+}
+
+#[test]
+fn a_job_that_fails_at_once_is_a_failure() {
+    let world = World::new();
+    world.write(
+        "devhelp.toml",
+        "[tasks.dev]\nrun = ['sh', '-c', 'echo port taken; exit 3']\naccess = 'write'\nbackground = true\n",
+    );
+    world.run(&["run", "dev", "--yes"]);
+    wait_until("it has ended", || world.list(&["jobs"])[0]["state"] == "done");
+    world.run(&["jobs"]).code(0).out("3");
+    world.run(&["jobs", "logs"]).code(0).out("port taken");
+}
