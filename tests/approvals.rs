@@ -97,3 +97,17 @@ fn rehearsed_changes_wait_through_a_restart_and_are_not_made_again() {
         assert_eq!(world.read("old"), "precious");
     }
 }
+
+#[test]
+fn an_offer_after_a_failure_waits_through_a_restart_without_another_run() {
+    for (tier, (answer, runs)) in Tier::each().zip([("deny", 1), ("approve", 2)].into_iter().cycle()) {
+        let (world, database) = (tier.world(), Listener::new());
+        world.write("Makefile", format!("probe:\n\t{}\n", database.call()));
+        world.detach("s", "probe");
+        let id = world.parked();
+        world.kill_daemon();
+        world.run(&[answer, &id]).code(0);
+        world.run(&["attach", "s"]);
+        assert_eq!((world.audited("started").len(), database.calls()), (runs, runs - 1));
+    }
+}

@@ -75,10 +75,15 @@ mod systemd {
         world.run(&["sessions"]).code(0);
         assert_eq!(world.read("../managed").matches("restart").count(), 2);
 
+        world
+            .write("../fake/systemctl", "#!/bin/sh\nexit 1\n")
+            .run(&["daemon", "install"])
+            .code(1)
+            .err("stays as it was");
+        assert!(world.has("../.config/systemd/user/devhelp.socket"));
         world.run(&["daemon", "uninstall"]).code(0);
         assert!(!world.has("../.config/systemd/user/devhelp.socket"));
-        world.run(&["sessions"]).code(0);
-        assert_eq!(world.read("../managed").matches("restart").count(), 2);
+        assert_lacks(&world.run(&["sessions"]).code(0).stderr, "service");
     }
 
     #[test]

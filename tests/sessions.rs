@@ -195,4 +195,5 @@ fn sessions_are_searched_exported_forked_and_removed() {
     assert_eq!(found("xylophone").len(), 2);
     world.run(&["sessions", "rm", "one", "copy"]).code(0);
     assert_eq!((found("xylophone").len(), world.list(&["sessions"]).len()), (0, 1));
+    assert_lacks(&world.stored(), "xylophone");
 }

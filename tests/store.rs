@@ -21,7 +21,9 @@ fn a_store_from_a_newer_version_is_refused_untouched() {
 #[test]
 fn a_damaged_store_is_set_aside_and_what_can_be_read_is_recovered() {
     let ruin_last_page: fn(&mut Vec<u8>) = |bytes| bytes.truncate(bytes.len() - 4096);
-    for (damage, recovers) in [(ruin_last_page, true), (|bytes| bytes[..4096].fill(b'x'), false)] {
+    for (damage, recovers) in
+        [(ruin_last_page, true), (|bytes| bytes[..16].fill(0), true), (|bytes| bytes[..4096].fill(b'x'), false)]
+    {
         let model = Model::responding(|_| say(&"A long answer. ".repeat(600)));
         let world = World::new().with_model(&model);
         for session in ["first", "second", "third"] {

@@ -8,7 +8,7 @@ use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::Streaming;
 
 use crate::connect::Client;
-use crate::terminal::{Keys, Terminal, leave_raw_mode};
+use crate::terminal::{Keys, Terminal, leave_raw_mode, note_modes};
 
 pub struct Loan {
     input: UnboundedSender<TerminalInput>,
@@ -34,7 +34,17 @@ impl Loan {
             window: Some(terminal.window(false)),
             ..Default::default()
         })?;
-        let Ok(screen) = client.terminal(UnboundedReceiverStream::new(inputs)).await else { return Ok(None) };
+        let screen = match client.terminal(UnboundedReceiverStream::new(inputs)).await {
+            Ok(screen) => screen,
+            Err(refusal) => {
+                if refusal.message().contains("another client") {
+                    crate::screen::note(
+                        "Another client has this command's terminal, so keys typed here do not reach it.",
+                    );
+                }
+                return Ok(None);
+            }
+        };
         terminal.enter_raw_mode()?;
         Ok(Some(Self { input, screen: screen.into_inner(), resized, last: b'\n' }))
     }
@@ -69,6 +79,7 @@ impl Loan {
             return Ok(Step::Ended);
         };
         self.last = data.last().copied().unwrap_or(self.last);
+        note_modes(&data);
         terminal.write(data)?;
         Ok(Step::GoesOn)
     }

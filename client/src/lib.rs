@@ -7,6 +7,7 @@ mod connect;
 mod follow;
 mod interrupt;
 mod lend;
+mod period;
 mod piped;
 mod render;
 mod screen;

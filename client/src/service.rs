@@ -61,6 +61,7 @@ pub fn install(home: &Home, daemon: &Path) -> Result<Vec<PathBuf>> {
             (units.join("devhelp.service"), setup.service_unit()?),
         ],
     };
+    let earlier: Vec<_> = files.iter().filter_map(|(path, _)| Some((path.clone(), fs::read(path).ok()?))).collect();
     for (path, content) in &files {
         path.parent()
             .map_or(Ok(()), fs::create_dir_all)
@@ -70,6 +71,10 @@ pub fn install(home: &Home, daemon: &Path) -> Result<Vec<PathBuf>> {
     let paths: Vec<PathBuf> = files.into_iter().map(|(path, _)| path).collect();
     fs::write(receipt(home), serde_json::to_vec(&paths)?)?;
     if let Err(error) = enable(&paths[0]).and_then(|()| start()) {
+        if !earlier.is_empty() {
+            earlier.iter().try_for_each(|(path, content)| fs::write(path, content))?;
+            return Err(error.context("the service that was installed before stays as it was"));
+        }
         uninstall(home)?;
         return Err(error.context("nothing was installed, and devhelp goes on starting its daemon by itself"));
     }

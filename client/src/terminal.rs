@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, IsTerminal, Read, Write};
 use std::os::fd::AsFd;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
 use devhelp_proto::v1::Window;
@@ -17,6 +18,9 @@ use crate::screen;
 
 /// The settings to put back, kept where a thread that is about to exit the process can reach them.
 static BEFORE_RAW_MODE: Mutex<Option<(File, Termios)>> = Mutex::new(None);
+/// What a command that is stopped has no chance to set back.
+static HAS_SET_MODES: AtomicBool = AtomicBool::new(false);
+static IS_ON_ALTERNATE_SCREEN: AtomicBool = AtomicBool::new(false);
 
 pub struct Terminal {
     device: File,
@@ -117,8 +121,23 @@ impl Drop for Terminal {
     }
 }
 
+/// Call with what a command shows on the lent terminal.
+pub fn note_modes(shown: &[u8]) {
+    for at in shown.windows(3).enumerate().filter(|(_, start)| start == b"\x1b[?").map(|(at, _)| at + 3) {
+        HAS_SET_MODES.store(true, Ordering::Relaxed);
+        if let Some([switch, ..]) = shown[at..].strip_prefix(b"1049") {
+            IS_ON_ALTERNATE_SCREEN.store(*switch == b'h', Ordering::Relaxed);
+        }
+    }
+}
+
 pub fn leave_raw_mode() {
-    if let Some((device, before)) = BEFORE_RAW_MODE.lock().ok().and_then(|mut saved| saved.take()) {
+    /// The cursor shown; cursor keys, mouse, focus and paste reports, and colours as usual.
+    const USUAL_MODES: &str = "\x1b[?25h\x1b[?1;1000;1002;1003;1004;1006;2004l\x1b[0m";
+    if let Some((mut device, before)) = BEFORE_RAW_MODE.lock().ok().and_then(|mut saved| saved.take()) {
+        for (flag, reset) in [(&IS_ON_ALTERNATE_SCREEN, "\x1b[?1049l"), (&HAS_SET_MODES, USUAL_MODES)] {
+            let _ = flag.swap(false, Ordering::Relaxed).then(|| device.write_all(reset.as_bytes()));
+        }
         let _ = tcsetattr(device, OptionalActions::Now, &before);
     }
 }

@@ -48,6 +48,7 @@ pub enum Decision {
 struct Entry {
     time: String,
     event: String,
+    by: Option<String>,
     session: Option<String>,
     task: Option<String>,
 }
@@ -161,7 +162,9 @@ impl Filter {
             Some(Decision::Refused) => &["refused"],
             None => &[&entry.event],
         };
+        let needed_no_decision = self.decision.is_some() && entry.by.as_deref() == Some("sandbox");
         events.contains(&entry.event.as_str())
+            && !needed_no_decision
             && self.until.as_ref().is_none_or(|until| entry.time <= *until)
             && (self.session.is_none() || self.session == entry.session)
             && (self.task.is_none() || self.task == entry.task)

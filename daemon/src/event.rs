@@ -115,6 +115,8 @@ impl Question {
 pub struct Reply {
     pub answer: Answer,
     pub reason: Option<String>,
+    /// The answering client can lend its terminal.
+    pub window: Option<crate::caller::Window>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

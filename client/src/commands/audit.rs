@@ -8,11 +8,11 @@ use serde_json::Value;
 
 use super::Invocation;
 use crate::cli::{AuditFilter, Page};
-use crate::{screen, table};
+use crate::{period, screen, table};
 
 pub async fn show(invocation: &Invocation, filter: AuditFilter, page: &Page) -> Result<u8> {
     let AuditFilter { since, until, session, task, decision } = filter;
-    let (since, until) = (since.as_deref().map(instant).transpose()?, until.as_deref().map(instant).transpose()?);
+    let (since, until) = period::between(since.as_deref(), until.as_deref(), &jiff::ZonedDateTime::now())?;
     let request = ReadAuditRequest { limit: invocation.limit(page), since, until, session, task, decision };
     let reply = invocation.client().await?.read_audit(request).await?.into_inner();
     if invocation.global.json {
@@ -29,27 +29,6 @@ pub async fn show(invocation: &Invocation, filter: AuditFilter, page: &Page) -> 
         screen::note(&format!("Skipped {} of the log that cannot be read.", count(reply.unreadable.into(), "line")));
     }
     Ok(exit::DONE)
-}
-
-/// A time as people write it, in their own zone.
-fn instant(text: &str) -> Result<String> {
-    let now = jiff::ZonedDateTime::now();
-    let ago = || now.checked_sub(text.parse::<jiff::Span>().ok()?.abs()).ok();
-    let dated = || text.parse::<jiff::civil::DateTime>().ok()?.to_zoned_datetime(now.time_zone().clone()).ok();
-    let last_time_it_was = || {
-        let today = now.with().time(text.parse().ok().filter(|_| text.contains(':'))?).build().ok()?;
-        if today > now { today.yesterday().ok() } else { Some(today) }
-    };
-    match text
-        .parse::<jiff::Timestamp>()
-        .ok()
-        .or_else(|| Some(dated().or_else(last_time_it_was).or_else(ago)?.timestamp()))
-    {
-        Some(time) => Ok(time.to_string()),
-        None => {
-            devhelp_proto::bad_input!("`{text}` is no time. Write `2h`, `01:30`, `2027-01-31` or `2027-01-31 01:30`")
-        }
-    }
 }
 
 pub async fn gaps(invocation: &Invocation) -> Result<u8> {

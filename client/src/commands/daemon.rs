@@ -22,6 +22,10 @@ pub async fn manage(invocation: &Invocation, action: Daemon) -> Result<u8> {
         Daemon::Stop => {
             if let Some(mut running) = connect::reach(home).await? {
                 connect::stop(home, &mut running.client, false).await?;
+                if !invocation.global.json {
+                    screen::out("The daemon has stopped.\n")?;
+                    return Ok(exit::DONE);
+                }
             }
             print_status(invocation, None)?;
         }

@@ -15,12 +15,21 @@ pub async fn manage(invocation: &Invocation, action: Option<Jobs>) -> Result<u8>
         Some(Jobs::Logs { id, follow }) => {
             let mut log = client.read_job(JobRequest { id, dir, follow }).await?.into_inner();
             while let Some(output) = log.message().await? {
-                screen::out(inert(&String::from_utf8_lossy(&output.data)).as_bytes())?;
+                let text = String::from_utf8_lossy(&output.data);
+                if invocation.global.json {
+                    screen::json_line(&serde_json::json!({"type": "output", "text": text}))?
+                } else {
+                    screen::out(inert(&text).as_bytes())?
+                }
             }
         }
         Some(Jobs::Stop { id }) => {
             let job = client.stop_job(JobRequest { id, dir, follow: false }).await?.into_inner();
-            screen::out(format!("Job {} {}.\n", job.id, visible(&job.outcome.unwrap_or_default())))?;
+            if invocation.global.json {
+                screen::json_line(&job)?
+            } else {
+                screen::out(format!("Job {} {}.\n", job.id, visible(&job.outcome.unwrap_or_default())))?
+            }
         }
         None => match client.list_jobs(ListJobsRequest {}).await?.into_inner().jobs {
             jobs if invocation.global.json => screen::json_line(&jobs)?,

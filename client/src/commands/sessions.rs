@@ -1,5 +1,7 @@
 //! `sessions`, `attach` and `cancel`.
 
+use std::io::IsTerminal;
+
 use anyhow::Result;
 use devhelp_proto::exit;
 use devhelp_proto::text::{count, grouped, visible};
@@ -15,6 +17,9 @@ use crate::{screen, table};
 pub async fn manage(invocation: &Invocation, action: Option<Sessions>, page: &Page) -> Result<u8> {
     match action {
         None => list(invocation, page, String::new()).await?,
+        Some(Sessions::Search { words }) if words.concat().trim().is_empty() => {
+            devhelp_proto::bad_input!("give a word to search for")
+        }
         Some(Sessions::Search { words }) => list(invocation, page, words.join(" ")).await?,
         Some(Sessions::Show { id }) => {
             replay(invocation, id, &mut *render::choose(invocation.global.json, Layout::Replay)).await?
@@ -29,7 +34,9 @@ pub async fn manage(invocation: &Invocation, action: Option<Sessions>, page: &Pa
             let forked = invocation.client().await?.fork(request).await?.into_inner();
             if invocation.global.json { screen::json_line(&forked)? } else { screen::out(format!("{}\n", forked.id))? }
         }
-        Some(Sessions::Rm { ids }) => {
+        Some(Sessions::Rm { mut ids }) => {
+            ids.sort();
+            ids.dedup();
             let removed = count(ids.len() as u64, "session");
             invocation.client().await?.remove(RemoveRequest { sessions: ids }).await?;
             screen::note(&format!("Removed {removed}."));
@@ -82,13 +89,11 @@ pub async fn attach(invocation: &Invocation, id: Option<String>) -> Result<u8> {
     let request = FollowRequest { session: id, dir: invocation.dir_text()?, from: None, replay_only: false };
     let mut client = invocation.client().await?;
     let mut renderer = render::choose(invocation.global.json, Layout::Turn);
-    Follower {
-        is_owner: false,
-        caller: invocation.caller(None)?,
-        ..invocation.follower(&client, Terminal::find(), &mut *renderer)
-    }
-    .follow(client.follow(request))
-    .await
+    let (terminal, shows_output) = (Terminal::find(), std::io::stderr().is_terminal() && !invocation.global.json);
+    let caller = invocation.caller(terminal.as_ref().map(|terminal| terminal.window(shows_output)))?;
+    Follower { is_owner: false, caller, ..invocation.follower(&client, terminal, &mut *renderer) }
+        .follow(client.follow(request))
+        .await
 }
 
 pub async fn cancel(invocation: &Invocation, id: Option<String>) -> Result<u8> {

@@ -7,7 +7,6 @@ use super::grants::{Expiry, Grant, Grants, Scope};
 use super::plan::Plan;
 use super::policy::{Escalation, Facts, Kind, Power, Ruling, Why, rule};
 use super::record::Record;
-use super::verdict::Offer;
 use super::{Verdict, question, trust};
 use crate::event::Answer;
 use crate::sandbox::Tier;
@@ -68,12 +67,12 @@ impl Consent<'_> {
     }
 
     /// After a failure. `None` if the offer cannot be put, or is declined.
-    pub async fn for_offer(&self, offer: Offer) -> Result<Option<Clearance>> {
+    pub async fn for_offer(&self, escalation: Escalation, sign: &str) -> Result<Option<Clearance>> {
         let grants = Grants::of(self.record.work)?;
-        let facts = self.facts(&grants, Some(offer.escalation))?;
+        let facts = self.facts(&grants, Some(escalation))?;
         let can_settle = self.record.work.can_ask()
-            || self.standing_yes(&grants, facts, Why::Escalation(offer.escalation), true).is_some();
-        Ok(if can_settle { self.clear(facts, &grants, offer.sign).await?.ok() } else { None })
+            || self.standing_yes(&grants, facts, Why::Escalation(escalation), true).is_some();
+        Ok(if can_settle { self.clear(facts, &grants, Some(sign)).await?.ok() } else { None })
     }
 
     async fn clear(

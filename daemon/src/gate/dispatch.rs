@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 use super::consent::{Clearance, Consent};
 use super::execute::{Executed, execute};
 use super::grants::Grants;
-use super::parked::{HeldRun, Passed, Suspended, this_boot};
+use super::parked::{HeldRun, Offered, Passed, Suspended, this_boot};
 use super::plan::Plan;
 use super::record::Record;
 use super::review::{Captured, Review};
-use super::verdict::{Offer, Report, lost_writes};
+use super::verdict::{Report, lost_writes};
 use super::{Escalation, Request, Subject, Verdict, background, question};
 use crate::event::{Answer, Event};
 use crate::sandbox::{Cell, Tier};
@@ -91,8 +91,14 @@ impl<'a> Dispatch<'a> {
                 work.emit(Event::WouldRun(plan.announcement(&self.record, ""))).await?;
                 return Ok(Verdict::Previewed(command_line(&plan.argv)));
             }
-            if let Some((report, cell)) = self.held_run(&plan).await? {
-                return self.review(&plan, report, cell).await;
+            if let Some((report, mut cell, offer)) = self.held_run(&plan).await? {
+                if let Some(offer) = offer {
+                    offered = Some(offer.0);
+                    accepted = self.put_offer(&plan, &report, &mut cell, offer).await?;
+                }
+                if accepted.is_none() {
+                    return self.review(&plan, report, cell).await;
+                }
             }
             // A job is never rehearsed: its changes would wait for an end that does not come.
             let sandbox = match is_job {
@@ -133,20 +139,17 @@ impl<'a> Dispatch<'a> {
             let is_meant_for_it =
                 plan.task.is_some() || offered.or(self.request.escalate) == Some(Escalation::Unconfined);
             let may_prompt = clearance.power.unconfined && clearance.by != "trust" && is_meant_for_it;
-            let Executed::Ended(report, cell) = execute(&self.record, &plan, &clearance, may_prompt).await? else {
+            let Executed::Ended(report, mut cell) = execute(&self.record, &plan, &clearance, may_prompt).await? else {
                 is_job = true;
                 continue;
             };
             // A model that composes commands is told of the offer, and makes up its own mind.
-            let is_new =
-                |offer: &Offer| offer.sign.is_some() && Some(offer.escalation) > offered && !work.actor.composes();
-            if let Some(offer) = report.offer.filter(is_new) {
-                offered = Some(offer.escalation);
-                accepted = self
-                    .consent(&plan, sandbox.tier)
-                    .for_offer(offer)
-                    .await?
-                    .filter(|next| next.power != clearance.power);
+            let offer = report.offer.and_then(|offer| Some((offer.escalation, offer.sign?.to_owned())));
+            let offer = offer.filter(|(escalation, _)| Some(*escalation) > offered && !work.actor.composes());
+            if let Some((offer, cell)) = offer.zip(cell.as_mut()) {
+                offered = Some(offer.0);
+                accepted =
+                    self.put_offer(&plan, &report, cell, offer).await?.filter(|next| next.power != clearance.power);
                 if accepted.is_some() {
                     continue;
                 }
@@ -156,6 +159,19 @@ impl<'a> Dispatch<'a> {
                 None => Ok(Verdict::Ran(report)),
             };
         }
+    }
+
+    async fn put_offer(
+        &mut self,
+        plan: &Plan,
+        report: &Report,
+        cell: &mut Cell,
+        offer: Offered,
+    ) -> Result<Option<Clearance>> {
+        self.record.held = Some(HeldRun::new(report, cell, Some(offer.clone())));
+        let accepted = self.consent(plan, self.work.sandbox.tier).for_offer(offer.0, &offer.1).await;
+        self.record.held = None;
+        keeping_if_suspended(cell, accepted)
     }
 
     async fn meet_needs(&self, plan: &Plan, passed: &mut Vec<Passed>) -> Result<Option<Verdict>> {
@@ -178,15 +194,15 @@ impl<'a> Dispatch<'a> {
         Ok(None)
     }
 
-    /// The run whose changes waited through a restart, if this is its request.
-    async fn held_run(&self, plan: &Plan) -> Result<Option<(Box<Report>, Cell)>> {
+    /// The run whose question waited through a restart, if this is its request.
+    async fn held_run(&self, plan: &Plan) -> Result<Option<(Box<Report>, Cell, Option<Offered>)>> {
         let command = command_line(&plan.announcement(&self.record, "").argv);
         let is_this = |held: &mut HeldRun| held.report.command == command || plan.task.is_none();
         let held = self.work.resumed.lock().as_mut().and_then(|resumed| resumed.parked.held.take_if(is_this));
-        let Some(HeldRun { report, cell, layers, hidden, since, boot }) = held else { return Ok(None) };
+        let Some(HeldRun { report, offer, cell, layers, hidden, since, boot }) = held else { return Ok(None) };
         let cell = Cell::reopen(cell, layers, hidden, since);
         if boot == this_boot() && cell.dir.exists() {
-            return Ok(Some((Box::new(report), cell)));
+            return Ok(Some((Box::new(report), cell, offer)));
         }
         // The answer was to changes that are gone.
         let was_no = self.work.resumed.lock().take().is_some_and(|resumed| resumed.reply.answer == Answer::No);
@@ -208,18 +224,11 @@ impl<'a> Dispatch<'a> {
     async fn review(&mut self, plan: &Plan, mut report: Box<Report>, mut cell: Cell) -> Result<Verdict> {
         let work = self.work;
         let (layers, hidden, since) = (cell.layers.clone(), cell.hidden.clone(), cell.started);
-        let captured = Captured { survey: plan.survey.clone(), layers: layers.clone(), hidden: hidden.clone(), since };
+        let captured = Captured { survey: plan.survey.clone(), layers, hidden, since };
         if captured.is_empty() {
             return Ok(Verdict::Ran(report));
         }
-        self.record.held = Some(HeldRun {
-            report: (*report).clone(),
-            cell: cell.dir.clone(),
-            layers,
-            hidden,
-            since,
-            boot: this_boot(),
-        });
+        self.record.held = Some(HeldRun::new(&report, &cell, None));
         let unseen_changes = work.daemon.store.has_unseen_changes(&work.workspace().key())?;
         let mut origin = question::describe(plan, self.request.reason.as_deref());
         origin.extend(
@@ -236,11 +245,7 @@ impl<'a> Dispatch<'a> {
             lost_writes: lost_writes(&report.outcome, true),
             is_complete: !report.outcome.cancelled && !report.outcome.timed_out,
         };
-        report.fate = review.carry_out().await.inspect_err(|error| {
-            if error.is::<Suspended>() {
-                cell.leave_on_disk();
-            }
-        })?;
+        report.fate = keeping_if_suspended(&mut cell, review.carry_out().await)?;
         Ok(Verdict::Ran(report))
     }
 
@@ -251,4 +256,11 @@ impl<'a> Dispatch<'a> {
             (None, Subject::Command(command)) => json!({"command": command.mode}),
         }
     }
+}
+
+fn keeping_if_suspended<T>(cell: &mut Cell, result: Result<T>) -> Result<T> {
+    if result.as_ref().is_err_and(anyhow::Error::is::<Suspended>) {
+        cell.leave_on_disk();
+    }
+    result
 }

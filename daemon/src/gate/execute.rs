@@ -65,7 +65,7 @@ pub async fn prepare(
 pub async fn execute(record: &Record<'_>, plan: &Plan, clearance: &Clearance, may_prompt: bool) -> Result<Executed> {
     let (work, power) = (record.work, clearance.power);
     let (mut launch, mut cell, mut confinement) = prepare(record, plan, clearance, &work.sandbox).await?;
-    let window = work.setting.caller.window.filter(|_| may_prompt);
+    let window = record.window.lock().or(work.setting.caller.window).filter(|_| may_prompt);
     let terminal = window.map(|window| work.daemon.terminals.open(&record.id, window)).transpose()?;
     if let Some((terminal, window)) = terminal.as_ref().zip(window) {
         launch.terminal = Some(TerminalUse { path: terminal.path.clone(), for_output: window.shows_output });

@@ -8,10 +8,11 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::Grant;
 use super::verdict::Report;
+use super::{Escalation, Grant};
 use crate::changes::Layered;
 use crate::event::{Question, Reply};
+use crate::sandbox::Cell;
 use crate::state::Daemon;
 
 /// Stored in this form.
@@ -26,11 +27,14 @@ pub struct Parked {
     pub turn: TurnTerms,
     /// The needs that have passed, which are not run again.
     pub passed: Vec<Passed>,
-    /// For a question about changes: the run that made them, which is not repeated either.
+    /// For a question that follows a run: that run, which is not repeated either.
     pub held: Option<HeldRun>,
     /// It is about a command that is running, and ends with that.
     pub lapses: bool,
 }
+
+/// An escalation, and what in a failure called for it.
+pub type Offered = (Escalation, String);
 
 /// A task's id and arguments.
 pub type Passed = (String, Vec<String>);
@@ -47,12 +51,29 @@ pub struct TurnTerms {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct HeldRun {
     pub report: Report,
+    /// Without one, the question is about the run's changes.
+    pub offer: Option<Offered>,
     pub cell: PathBuf,
     pub layers: Vec<Layered>,
     pub hidden: Vec<PathBuf>,
     pub since: SystemTime,
     /// A rehearsal's files are never synced, so they cannot be trusted after a reboot.
     pub boot: String,
+}
+
+impl HeldRun {
+    pub fn new(report: &Report, cell: &Cell, offer: Option<Offered>) -> Self {
+        let (layers, hidden) = (cell.layers.clone(), cell.hidden.clone());
+        Self {
+            report: report.clone(),
+            offer,
+            cell: cell.dir.clone(),
+            layers,
+            hidden,
+            since: cell.started,
+            boot: this_boot(),
+        }
+    }
 }
 
 /// A parked question with its answer, for the gate to meet again.

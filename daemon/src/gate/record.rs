@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::parked::{HeldRun, Parked, Passed, Resumed, Suspended};
 use super::verdict::Denial;
 use super::{NOT_RUN, OUTCOME_UNKNOWN, Verdict};
+use crate::caller::Window;
 use crate::event::{Answer, Event, Question, Reply};
 use crate::questions::Details;
 use crate::store::DispatchState;
@@ -25,6 +26,8 @@ pub struct Record<'a> {
     pub held: Option<HeldRun>,
     /// The reason given with the last no.
     reason: Mutex<Option<String>>,
+    /// Of the client that answered last.
+    pub window: Mutex<Option<Window>>,
 }
 
 impl<'a> Record<'a> {
@@ -37,6 +40,7 @@ impl<'a> Record<'a> {
             passed: Vec::new(),
             held: None,
             reason: Mutex::default(),
+            window: Mutex::default(),
         }
     }
 
@@ -127,6 +131,13 @@ impl<'a> Record<'a> {
                 || (reply.answer == Answer::No && parked.question.prompt == question.prompt)
         };
         let given = work.resumed.lock().take_if(is_answer).map(|resumed| resumed.reply);
+        if work.resumed.lock().take_if(|resumed| resumed.parked.question.prompt == question.prompt).is_some() {
+            self.audit(
+                "answered",
+                json!({"answer": "yes", "by": "user", "outcome": "not counted: the request has changed"}),
+            )?;
+            work.notice("The request has changed since that yes, so it is asked again.").await?;
+        }
         let waiting =
             (work.can_ask() && given.is_none()).then(|| work.daemon.questions.open(&id, question.clone(), details));
         let session = work.session().filter(|_| waiting.is_some());
@@ -147,8 +158,8 @@ impl<'a> Record<'a> {
         }
         work.emit(Event::Question { id: id.clone(), question }).await?;
 
-        let no = || Reply { answer: Answer::No, reason: None };
-        let (Reply { answer, reason }, by) = match (given, waiting) {
+        let no = || Reply { answer: Answer::No, reason: None, window: None };
+        let (Reply { answer, reason, window }, by) = match (given, waiting) {
             (Some(reply), _) => (reply, "user"),
             (None, None) => (no(), "no terminal"),
             (None, Some(mut waiting)) => tokio::select! {
@@ -164,6 +175,7 @@ impl<'a> Record<'a> {
         };
         session.map(|_| store.unpark(&id)).transpose()?;
         self.audit("answered", json!({"answer": answer.to_string(), "by": by, "reason": reason}))?;
+        *self.window.lock() = window;
         *self.reason.lock() = reason.map(|reason| work.mask(&reason));
         work.emit(Event::Answered { id, answer, by: by.to_owned() }).await?;
         Ok(answer)

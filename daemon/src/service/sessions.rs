@@ -6,7 +6,6 @@ use std::sync::Arc;
 use anyhow::Result;
 use devhelp_proto::v1::*;
 use futures_util::{Stream, StreamExt};
-use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Status, Streaming};
 
 use super::{convert, or_all};
@@ -15,8 +14,9 @@ use crate::state::Daemon;
 use crate::workspace::Workspace;
 
 pub async fn answer(daemon: &Arc<Daemon>, request: AnswerRequest) -> Result<AnswerReply> {
-    let reply = crate::event::Reply { answer: convert::answer(&request.answer)?, reason: request.reason };
     let caller = request.caller.map(|caller| convert::caller(Some(caller))).transpose()?;
+    let window = caller.as_ref().and_then(|caller| caller.window);
+    let reply = crate::event::Reply { answer: convert::answer(&request.answer)?, reason: request.reason, window };
     let session = session::answer(daemon, &request.question, reply, caller).await?;
     Ok(AnswerReply { accepted: session.is_some(), session: session.unwrap_or_default() })
 }
@@ -57,9 +57,13 @@ pub fn fork(daemon: &Daemon, ForkRequest { session, dir, id }: ForkRequest) -> R
 }
 
 pub fn remove(daemon: &Daemon, RemoveRequest { sessions }: RemoveRequest) -> Result<RemoveReply> {
-    // All are looked up first, so that a mistyped id removes nothing.
-    sessions.iter().try_for_each(|id| session::find(&daemon.store, Some(id), Path::new("")).map(drop))?;
+    // All are looked up first, so that a mistyped or busy one removes nothing.
+    for id in &sessions {
+        session::find(&daemon.store, Some(id), Path::new(""))?;
+        daemon.turns.while_idle(id, || Ok(()))?;
+    }
     sessions.iter().try_for_each(|id| session::remove(daemon, id))?;
+    daemon.store.wipe_deleted()?;
     Ok(RemoveReply {})
 }
 
@@ -74,9 +78,7 @@ pub async fn terminal(
     mut input: Streaming<TerminalInput>,
 ) -> Result<impl Stream<Item = Result<Output, Status>> + use<>> {
     let first = input.message().await?.unwrap_or_default();
-    let Some((terminal, screen)) = daemon.terminals.take(&first.dispatch) else {
-        anyhow::bail!("that command has ended, or another client has its terminal");
-    };
+    let (terminal, screen) = daemon.terminals.borrow(&first.dispatch)?;
     tokio::spawn(async move {
         let mut next = Some(first);
         while let Some(TerminalInput { keys, window, .. }) = next {
@@ -86,5 +88,5 @@ pub async fn terminal(
         }
         anyhow::Ok(())
     });
-    Ok(ReceiverStream::new(screen).map(|data| Ok(Output { stream: "terminal".to_owned(), data })))
+    Ok(screen.map(|data| Ok(Output { stream: "terminal".to_owned(), data })))
 }

@@ -14,6 +14,9 @@ pub fn fork(daemon: &Daemon, from: &str, id: Option<String>) -> Result<String> {
     if daemon.store.session(&id)?.is_some() {
         bad_input!("there is a session {id} already. Pick another id");
     }
+    if daemon.store.parked(from)?.is_some() {
+        bail!("a question waits in session {from}. Settle it first: `devhelp approvals` shows it");
+    }
     daemon.turns.while_idle(from, || daemon.store.fork_session(from, &id))?;
     Ok(id)
 }

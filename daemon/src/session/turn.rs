@@ -35,7 +35,7 @@ impl Turns {
     }
 
     /// No turn of the session can start meanwhile.
-    pub(super) fn while_idle<T>(&self, session: &str, action: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub fn while_idle<T>(&self, session: &str, action: impl FnOnce() -> Result<T>) -> Result<T> {
         let turns = self.0.lock();
         if turns.contains_key(session) { Err(busy(session)) } else { action() }
     }

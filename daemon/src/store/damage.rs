@@ -1,6 +1,7 @@
 //! Sets a damaged store aside, untouched, and takes from it whatever can still be read.
 
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -10,8 +11,9 @@ use rusqlite::{Connection, ErrorCode, params_from_iter};
 
 use super::Store;
 
-/// Parents first. What is in flight is left out: it is closed when a session is next used.
-const TABLES: [&str; 7] = ["sessions", "preambles", "messages", "events", "dispatches", "grants", "unseen_changes"];
+/// Parents first.
+const TABLES: [&str; 8] =
+    ["sessions", "preambles", "messages", "events", "dispatches", "parked", "grants", "unseen_changes"];
 const PARTS: [&str; 2] = ["", "-wal"];
 
 pub fn is_damage(error: &anyhow::Error) -> bool {
@@ -48,6 +50,8 @@ impl Store {
             .into_iter()
             .filter(|part| with_part(kept, part).exists())
             .try_for_each(|part| fs::copy(with_part(kept, part), with_part(&copy, part)).map(drop));
+        // SQLite reads nothing of a file whose first bytes are wrong.
+        let copied = copied.and_then(|()| fs::File::options().write(true).open(&copy)?.write_all(b"SQLite format 3\0"));
         if let (Ok(()), Ok(old)) = (copied, Connection::open(&copy)) {
             // With this, SQLite reads a file that is shorter than its header says.
             let _ = old.execute_batch("PRAGMA writable_schema = ON");

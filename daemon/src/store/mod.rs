@@ -125,7 +125,9 @@ fn prepare(connection: &Connection) -> Result<()> {
         "it has format {format}, from a newer devhelp, and this one reads up to {}. It is untouched: upgrade devhelp",
         MIGRATIONS.len()
     );
-    connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")?;
+    connection.execute_batch(
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON",
+    )?;
     connection.set_prepared_statement_cache_capacity(48);
     for (from, migration) in MIGRATIONS.iter().enumerate().skip(format as usize) {
         connection.execute_batch(&format!("BEGIN; {migration} PRAGMA user_version = {}; COMMIT", from + 1))?;

@@ -159,6 +159,12 @@ impl Store {
     }
 
     /// With the yeses that were given in it, which a new session of the same id must not inherit.
+    /// Deleted text stays in the search index and the journal until they are rewritten.
+    pub fn wipe_deleted(&self) -> Result<()> {
+        self.write("INSERT INTO said (said) VALUES ('optimize')", [])?;
+        self.checkpoint()
+    }
+
     pub fn delete_session(&self, session: &str) -> Result<()> {
         self.transaction(|store| {
             store.execute(

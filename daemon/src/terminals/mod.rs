@@ -1,12 +1,16 @@
 //! Lends an approved command a terminal, whose keys and screen a client relays.
 
-use std::collections::HashMap;
+mod typing;
+
+use std::collections::{HashMap, VecDeque};
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use futures_util::{Stream, StreamExt, stream};
 use parking_lot::Mutex;
 use rustix::fs::{Mode, OFlags};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
@@ -16,16 +20,22 @@ use tokio::io::unix::AsyncFd;
 use tokio::sync::mpsc;
 
 use crate::caller::Window;
+use typing::Typing;
 
 /// Screen output waits here for a client to attach, or to catch up. Past this it is dropped, so that nothing stalls.
 const SCREEN_CHUNKS: usize = 256;
-/// Masking anything shorter would garble the output.
-const SHORTEST_MASKED: usize = 4;
+/// A client that takes over from another is shown this much of what that one saw.
+const REPLAYED_BYTES: usize = 64 << 10;
 
 #[derive(Default)]
 pub struct Terminals(Mutex<HashMap<String, Lent>>);
 
-type Lent = (Arc<Terminal>, mpsc::Receiver<Vec<u8>>);
+type Lent = (Arc<Terminal>, Arc<tokio::sync::Mutex<Screen>>);
+
+struct Screen {
+    fresh: mpsc::Receiver<Vec<u8>>,
+    shown: VecDeque<u8>,
+}
 
 pub struct Terminal {
     master: AsyncFd<OwnedFd>,
@@ -33,16 +43,9 @@ pub struct Terminal {
     _slave: OwnedFd,
     pub path: PathBuf,
     screen: Mutex<Option<mpsc::Sender<Vec<u8>>>>,
+    /// Nobody takes the screen's output for now, so it is not waited for.
+    is_stalled: AtomicBool,
     typing: Mutex<Typing>,
-}
-
-/// Keeps what the user types out of the output that is stored and sent to a model.
-#[derive(Default)]
-struct Typing {
-    line: Vec<u8>,
-    entered: Vec<Vec<u8>>,
-    /// Lines that were entered, and whose echo has not ended yet.
-    echoes_due: usize,
 }
 
 impl Terminals {
@@ -63,11 +66,13 @@ impl Terminals {
             _slave: slave,
             path,
             screen: Mutex::new(Some(sender)),
+            is_stalled: AtomicBool::new(false),
             typing: Mutex::default(),
         };
         terminal.resize(window.rows, window.columns);
         let terminal = Arc::new(terminal);
-        self.0.lock().insert(dispatch.to_owned(), (terminal.clone(), receiver));
+        let screen = Screen { fresh: receiver, shown: VecDeque::new() };
+        self.0.lock().insert(dispatch.to_owned(), (terminal.clone(), Arc::new(screen.into())));
         Ok(terminal)
     }
 
@@ -78,14 +83,24 @@ impl Terminals {
             let (terminals, dispatch) = (self.clone(), dispatch.to_owned());
             tokio::spawn(async move {
                 tokio::time::sleep(GRACE).await;
-                terminals.take(&dispatch);
+                terminals.0.lock().remove(&dispatch);
             });
         }
     }
 
-    /// The first client to ask gets it.
-    pub fn take(&self, dispatch: &str) -> Option<Lent> {
-        self.0.lock().remove(dispatch)
+    /// One client at a time has it, until that one drops the screen's stream.
+    pub fn borrow(&self, dispatch: &str) -> Result<(Arc<Terminal>, impl Stream<Item = Vec<u8>> + use<>)> {
+        let (terminal, screen) = self.0.lock().get(dispatch).cloned().context("that command has ended")?;
+        let screen = screen.try_lock_owned().ok().context("another client has that command's terminal")?;
+        let earlier = Some(Vec::from(screen.shown.clone())).filter(|shown| !shown.is_empty());
+        let fresh = stream::unfold(screen, async |mut screen| {
+            let bytes = screen.fresh.recv().await?;
+            screen.shown.extend(&bytes);
+            let excess = screen.shown.len().saturating_sub(REPLAYED_BYTES);
+            screen.shown.drain(..excess);
+            Some((bytes, screen))
+        });
+        Ok((terminal, stream::iter(earlier).chain(fresh)))
     }
 }
 
@@ -114,51 +129,14 @@ impl Terminal {
         let mut bytes = Vec::with_capacity(16 << 10);
         rustix::io::read(&self.master, rustix::buffer::spare_capacity(&mut bytes)).ok().filter(|length| *length > 0)?;
         let screen = self.screen.lock().clone();
-        if let Some(screen) = screen
-            && screen.send_timeout(bytes.clone(), PATIENCE).await.is_err()
+        if let Some(screen) = screen.filter(|screen| screen.capacity() > 0 || !self.is_stalled.load(Ordering::Relaxed))
         {
-            self.close_screen();
+            self.is_stalled.store(screen.send_timeout(bytes.clone(), PATIENCE).await.is_err(), Ordering::Relaxed);
         }
         Some(self.typing.lock().without_typed(&bytes))
     }
 
     pub fn close_screen(&self) {
         self.screen.lock().take();
-    }
-}
-
-impl Typing {
-    fn note(&mut self, keys: &[u8]) {
-        for key in keys {
-            if !b"\r\n".contains(key) {
-                self.line.push(*key);
-                continue;
-            }
-            self.echoes_due += usize::from(!self.line.is_empty());
-            self.entered.extend(Some(std::mem::take(&mut self.line)).filter(|line| line.len() >= SHORTEST_MASKED));
-        }
-    }
-
-    /// From the first key of a line to the end of that line on the screen, everything may be its echo.
-    fn without_typed(&mut self, bytes: &[u8]) -> Vec<u8> {
-        let mut kept = Vec::new();
-        for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
-            let is_echo = self.echoes_due > 0 || !self.line.is_empty();
-            let repeats_typed = self.entered.iter().any(|line| memchr::memmem::find(piece, line).is_some());
-            match (is_echo || repeats_typed, piece.ends_with(b"\n")) {
-                (false, _) => kept.extend_from_slice(piece),
-                (true, false) => {}
-                (true, true) => {
-                    kept.extend_from_slice(b"[typed]\n");
-                    // A single key, as for a y/N prompt, is answered without Enter.
-                    if self.echoes_due == 0 {
-                        self.entered
-                            .extend(Some(std::mem::take(&mut self.line)).filter(|line| line.len() >= SHORTEST_MASKED));
-                    }
-                    self.echoes_due = self.echoes_due.saturating_sub(1);
-                }
-            }
-        }
-        kept
     }
 }
