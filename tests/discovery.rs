@@ -201,3 +201,11 @@ fn an_edit_shows_in_the_very_next_request_in_a_small_and_a_large_workspace() {
         }
     }
 }
+
+#[test]
+fn a_long_listing_is_whole() {
+    let world = World::new();
+    world.write("Makefile", (0..600).map(|number| format!("t{number}:\n\ttrue\n")).collect::<String>());
+    assert_eq!(world.list(&["tasks"]).len(), 600);
+    assert_eq!(world.run(&["tasks"]).code(0).stdout.lines().count(), 600);
+}

@@ -1,5 +1,7 @@
 //! Aligned columns for listings.
 
+use std::borrow::Cow;
+
 use devhelp_proto::text::visible;
 use unicode_width::UnicodeWidthStr;
 
@@ -7,18 +9,23 @@ use unicode_width::UnicodeWidthStr;
 const WIDEST_COLUMN: usize = 44;
 
 pub fn format<const N: usize>(rows: impl Iterator<Item = [String; N]>) -> String {
-    let rows: Vec<[String; N]> = rows.map(|row| row.map(|cell| visible(&cell).into_owned())).collect();
-    let widths: [usize; N] = std::array::from_fn(|column| {
-        rows.iter().map(|row| row[column].width()).filter(|width| *width <= WIDEST_COLUMN).max().unwrap_or(0)
-    });
-    let line = |row: &[String; N]| {
-        let cells = row
-            .iter()
-            .zip(widths)
-            .map(|(cell, width)| format!("{cell}{:1$}", "", width.saturating_sub(cell.width()) + 2));
-        format!("{}\n", cells.collect::<String>().trim_end())
+    let measured = |cell: String| {
+        let cell = if let Cow::Owned(escaped) = visible(&cell) { escaped } else { cell };
+        (if cell.is_ascii() { cell.len() } else { cell.width() }, cell)
     };
-    rows.iter().map(line).collect()
+    let rows: Vec<[(usize, String); N]> = rows.map(|row| row.map(measured)).collect();
+    let columns: [usize; N] = std::array::from_fn(|column| {
+        rows.iter().map(|row| row[column].0).filter(|width| *width <= WIDEST_COLUMN).max().unwrap_or(0)
+    });
+    let (mut table, padding) = (String::new(), " ".repeat(WIDEST_COLUMN + 2));
+    for row in &rows {
+        for ((width, cell), column) in row.iter().zip(columns) {
+            table.extend([cell, &padding[..column.saturating_sub(*width) + 2]]);
+        }
+        table.truncate(table.trim_end_matches(' ').len());
+        table.push('\n');
+    }
+    table
 }
 
 /// A stored time, in the user's zone.

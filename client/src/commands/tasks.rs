@@ -18,9 +18,15 @@ pub async fn list(invocation: &Invocation, query: String) -> Result<u8> {
     let request = ListTasksRequest { caller: invocation.caller(None)?, query };
     let mut replies = invocation.client().await?.list_tasks(request).await?.into_inner();
     let (mut reply, mut bar) = (ListTasksReply::default(), ProgressBar::default());
-    while let Some(next) = replies.message().await? {
+    let mut rows = Vec::new();
+    while let Some(mut next) = replies.message().await? {
         next.downloading.iter().for_each(|progress| bar.show(progress));
-        reply = next;
+        if invocation.global.json {
+            reply.tasks.append(&mut next.tasks)
+        } else {
+            rows.extend(next.tasks.drain(..).map(row))
+        }
+        reply = ListTasksReply { tasks: reply.tasks, ..next };
     }
     reply.notice.iter().for_each(|notice| screen::note(&visible(notice)));
     for problem in &reply.problems {
@@ -28,16 +34,16 @@ pub async fn list(invocation: &Invocation, query: String) -> Result<u8> {
     }
     if invocation.global.json {
         screen::json_line(&reply.tasks)?;
-    } else if reply.tasks.is_empty() {
+    } else if rows.is_empty() {
         screen::note(nothing);
     } else {
-        screen::out(table::format(reply.tasks.into_iter().map(row)))?;
+        screen::out(table::format(rows.into_iter()))?;
     }
     Ok(exit::DONE)
 }
 
 fn row(task: Task) -> [String; 3] {
-    let usage = [vec![task.id], task.params].concat().join(" ");
+    let usage = task.params.iter().fold(task.id, |usage, param| usage + " " + param);
     [usage, task.runner, task.description.unwrap_or_else(|| command_line(&task.argv))]
 }
 

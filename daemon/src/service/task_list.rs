@@ -14,6 +14,8 @@ use crate::caller::Caller;
 use crate::ranking::{self, Progress};
 use crate::state::Daemon;
 
+const TASKS_IN_A_REPLY: usize = 250;
+
 type Replies = UnboundedSender<Result<ListTasksReply, Status>>;
 
 pub fn stream(
@@ -36,7 +38,15 @@ async fn list(daemon: &Daemon, caller: &Caller, query: &str, progress: &mut Repl
     let (_, workspace, survey) = daemon.survey(caller).await?;
     let mut reply = ListTasksReply { problems: survey.catalog.problems.clone(), ..Default::default() };
     if query.is_empty() || survey.catalog.tasks.is_empty() {
-        reply.tasks = survey.catalog.listed().map(convert::task).collect();
+        // In parts, so that the client reads one while the next is made.
+        for task in survey.catalog.listed() {
+            reply.tasks.push(convert::task(task));
+            if reply.tasks.len() == TASKS_IN_A_REPLY {
+                let _ =
+                    progress.send(Ok(ListTasksReply { tasks: std::mem::take(&mut reply.tasks), ..Default::default() }));
+                tokio::task::yield_now().await;
+            }
+        }
         return Ok(reply);
     }
     let embedder =
