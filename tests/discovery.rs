@@ -209,3 +209,11 @@ fn a_long_listing_is_whole() {
     assert_eq!(world.list(&["tasks"]).len(), 600);
     assert_eq!(world.run(&["tasks"]).code(0).stdout.lines().count(), 600);
 }
+
+#[test]
+fn an_empty_git_folder_marks_no_workspace() {
+    let world = World::new();
+    world.write("../plain/Makefile", "hello:\n\ttrue\n");
+    std::fs::create_dir(world.home.join(".git")).unwrap();
+    world.run(&["-C", "../plain", "tasks"]).code(0).out("hello");
+}

@@ -45,7 +45,10 @@ impl Workspace {
             Ok(_) => bad_input!("{} is not a directory", dir.display()),
             Err(error) => bad_input!("cannot enter {}: {error}", dir.display()),
         };
-        let root = dir.ancestors().find(|above| above.join(".git").exists()).unwrap_or(&dir).to_owned();
+        // Git passes over an empty `.git`, which other tools' sandboxes leave behind.
+        let is_repository =
+            |above: &&Path| above.join(".git").is_file() || above.join(".git/HEAD").symlink_metadata().is_ok();
+        let root = dir.ancestors().find(is_repository).unwrap_or(&dir).to_owned();
         Ok(Self { root, dir })
     }
 

@@ -14,8 +14,9 @@ const RUNS: usize = 30;
 fn main() {
     println!("| Workload | Median, ms |\n| --- | --- |");
     start_up();
+    let unconfined = steps("ask");
     for tier in ["rehearsal", "read-only"] {
-        steps(tier);
+        report("of which the sandbox", vec![steps(tier).saturating_sub(unconfined)]);
     }
     monorepo();
 }
@@ -57,22 +58,18 @@ fn start_up() {
     report("Start to first model request, warm daemon", (0..RUNS).map(|_| to_request(false)).collect());
 }
 
-fn steps(tier: &str) {
-    let model = Model::new((0..RUNS).map(|_| call("exec", json!({"program": "true"}))).chain([say("Done.")]));
+/// Returns the time of one step. A trusted read task runs unasked on every tier, and unconfined on `ask`.
+fn steps(tier: &str) -> Duration {
+    let model = Model::new((0..RUNS).map(|_| task("nothing", &[])).chain([say("Done.")]));
     let world = small_repository(tier, &model);
+    world.write("devhelp.toml", "[tasks.nothing]\nrun = ['true']\naccess = 'read'\n").commit().run(&["trust"]).code(0);
+    let typed = (0..RUNS).map(|_| time(world.command(&["run", "nothing"])));
+    report(&format!("`devhelp run` of `true`, {tier} tier"), typed.collect());
     world.run(&["--max-steps", "1000", "go"]).code(0).err(&format!("Sandbox: {tier}"));
-    let step = report(
+    report(
         &format!("One tool step that runs `true`, {tier} tier"),
         model.requests().iter().filter_map(|request| request.gap).collect(),
-    );
-    let mut bare: Vec<Duration> = (0..RUNS).map(|_| time(world.program("/usr/bin/true", &[]))).collect();
-    bare.sort();
-    report("of which devhelp's own: sandbox, audit log and store", vec![step.saturating_sub(bare[RUNS / 2])]);
-    world.write("Makefile", "").write("devhelp.toml", "[tasks.nothing]\nrun = ['true']\naccess = 'read'\n");
-    report(
-        &format!("`devhelp run` of `true`, {tier} tier"),
-        (0..RUNS).map(|_| time(world.command(&["run", "nothing"]))).collect(),
-    );
+    )
 }
 
 /// 1,000 packages of 100 files in 10 directories, with 5 tasks each.
