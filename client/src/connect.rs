@@ -216,3 +216,15 @@ fn spawn(home: &Home) -> Result<()> {
     let reason = said.rsplit_once(" ERROR ").map_or(said.trim(), |(_, reason)| reason.trim());
     bail!("the daemon did not start: {reason}")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_older_daemon_is_replaced() {
+        for (version, is_older) in [("0.0.9", true), (devhelp_proto::VERSION, false), ("100.0.0", false)] {
+            assert_eq!(is_outdated(&StatusReply { version: version.to_owned(), ..Default::default() }), is_older);
+        }
+    }
+}
