@@ -1,7 +1,5 @@
 //! A turn belongs to the daemon: clients come and go, and a slow one holds nothing up.
 
-use std::io::Read;
-
 use rustix::process::Signal;
 
 use crate::support::*;
@@ -39,15 +37,7 @@ fn work_goes_on_when_its_terminal_closes() {
     let model = Model::new([task("scripts/count", &[]), say("Counted.")]);
     let world = World::new().with_model(&model);
     world.write("scripts/count", COUNT_AROUND_A_PAUSE);
-    let (mut client, mut terminal) = Running::spawn_on_terminal(world.command(&["--allow", "scripts/count", "count"]));
-    let mut shown = Vec::new();
-    while !shown.ends_with(b"300") {
-        let mut byte = [0];
-        terminal.read_exact(&mut byte).unwrap();
-        shown.extend(byte);
-    }
-    drop(terminal);
-    client.wait().unwrap();
+    Running::until_its_terminal_closes(world.command(&["--allow", "scripts/count", "count"]), "300");
     world.write("go", "");
     assert_counts_once(&world.run(&["attach"]).code(0).out("Counted.").stderr);
 }

@@ -1,7 +1,5 @@
 //! Sessions outlive an interrupt, a closed terminal and a killed daemon, and leave no process behind.
 
-use std::io::Read;
-
 use rustix::process::{Signal, kill_process};
 
 use crate::support::*;
@@ -107,15 +105,7 @@ fn a_client_without_a_terminal_takes_its_turn_with_it() {
 fn a_closed_terminal_leaves_its_question_for_another() {
     let world = World::example();
     world.run(&["trust"]).code(0);
-    let (mut client, mut terminal) = Running::spawn_on_terminal(world.command(&["--session", "s", "deploy payments"]));
-    let mut shown = Vec::new();
-    while !shown.ends_with(b"[y/N] ") {
-        let mut byte = [0];
-        terminal.read_exact(&mut byte).unwrap();
-        shown.extend(byte);
-    }
-    drop(terminal);
-    client.wait().unwrap();
+    Running::until_its_terminal_closes(world.command(&["--session", "s", "deploy payments"]), "[y/N] ");
     assert_eq!(world.list(&["sessions"])[0]["state"], "waiting");
     world.run(&["--session", "s", "something else"]).code(1).err("is busy").err("devhelp attach s");
 

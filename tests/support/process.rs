@@ -55,6 +55,19 @@ impl Running {
         Self { child, captured, readers, keyboard: Some(keyboard), seen: 0 }
     }
 
+    /// Closes the terminal once it shows `last`, and waits for the program to exit.
+    pub fn until_its_terminal_closes(command: Command, last: &str) {
+        let (mut child, mut terminal) = Self::spawn_on_terminal(command);
+        let mut shown = Vec::new();
+        while !shown.ends_with(last.as_bytes()) {
+            let mut byte = [0];
+            terminal.read_exact(&mut byte).unwrap();
+            shown.extend(byte);
+        }
+        drop(terminal);
+        child.wait().unwrap();
+    }
+
     /// Dropping the file closes the terminal.
     pub fn spawn_on_terminal(mut command: Command) -> (Child, File) {
         #[cfg(target_os = "linux")]

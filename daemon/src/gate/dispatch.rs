@@ -196,8 +196,8 @@ impl<'a> Dispatch<'a> {
 
     /// The run whose question waited through a restart, if this is its request.
     async fn held_run(&self, plan: &Plan) -> Result<Option<(Box<Report>, Cell, Option<Offered>)>> {
-        let command = command_line(&plan.announcement(&self.record, "").argv);
-        let is_this = |held: &mut HeldRun| held.report.command == command || plan.task.is_none();
+        let command = || command_line(&plan.announcement(&self.record, "").argv);
+        let is_this = |held: &mut HeldRun| held.report.command == command() || plan.task.is_none();
         let held = self.work.resumed.lock().as_mut().and_then(|resumed| resumed.parked.held.take_if(is_this));
         let Some(HeldRun { report, offer, cell, layers, hidden, since, boot }) = held else { return Ok(None) };
         let cell = Cell::reopen(cell, layers, hidden, since);
