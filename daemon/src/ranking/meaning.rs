@@ -11,7 +11,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::embedder::{Embedder, Vector, similarity};
 use super::keywords::nearness;
-use super::{Ranked, sort_with_variety, words};
+use super::{Ranked, sort_with_variety, terms, words};
 use crate::docs::Mentions;
 use crate::survey::Survey;
 use crate::tasks::Task;
@@ -19,9 +19,13 @@ use crate::tasks::Task;
 /// The first answer waits this long for the tasks' embeddings. The rest are made in the background.
 const PATIENCE: Duration = Duration::from_millis(1500);
 const BATCH: usize = 16;
+/// A request shares the processor with the batch in progress.
+const BACKGROUND_BATCH: usize = 4;
 const MOST_MENTIONS: usize = 2;
 /// How much the best keyword match adds to a similarity.
 const KEYWORD_WEIGHT: f32 = 0.3;
+/// About what one word of a request scores when a task's own words hold it.
+const SCORE_OF_A_TERM: f32 = 2.0;
 
 pub struct Passages {
     /// Distinct, and the tasks' own words first, since those matter most.
@@ -46,11 +50,14 @@ impl Passages {
         for (position, task) in listed().filter(|(position, _)| !meanings[*position].is_empty()) {
             add(position, format!("{}: {}", name(task), meanings[position].join("; ")), 0.95);
         }
-        for (position, _) in listed() {
+        for (position, task) in listed() {
+            add(position, name(task), 0.95);
+        }
+        for (position, task) in listed() {
             for mention in
                 mentions.of(position).iter().filter(|mention| mention.context.contains(' ')).take(MOST_MENTIONS)
             {
-                add(position, mention.context.clone(), 0.9);
+                add(position, format!("{}: {}", name(task), mention.context), 0.95);
             }
         }
         for (position, task) in listed().filter(|(_, task)| task.description.is_some() && !task.is_standard) {
@@ -60,12 +67,13 @@ impl Passages {
         Self { texts, of_task, is_started: AtomicBool::new(false), done: Notify::new() }
     }
 
-    fn embed_all(&self, embedder: &Embedder, is_still_wanted: impl Fn() -> bool) -> Result<()> {
+    fn embed_all(&self, embedder: &Embedder, awaited_until: Instant, is_still_wanted: impl Fn() -> bool) -> Result<()> {
         // A batch costs as much as its longest text, so texts of like length go together.
         for stretch in self.texts.chunks(BATCH * 6) {
             let mut stretch: Vec<_> = stretch.iter().collect();
             stretch.sort_by_key(|(text, _)| text.len());
-            for batch in stretch.chunks(BATCH).take_while(|_| is_still_wanted()) {
+            let size = if Instant::now() < awaited_until { BATCH } else { BACKGROUND_BATCH };
+            for batch in stretch.chunks(size).take_while(|_| is_still_wanted()) {
                 let vectors =
                     embedder.embed_lasting(&batch.iter().map(|(text, _)| text.as_str()).collect::<Vec<_>>())?;
                 batch.iter().zip(vectors).for_each(|((_, slot), vector)| drop(slot.set(vector)));
@@ -81,12 +89,13 @@ fn commands(task: &Task) -> String {
     let body = if task.expanded.is_empty() { &task.body } else { &task.expanded };
     let code: String = body
         .lines()
-        .filter(|line| !line.starts_with("#!") && !line.starts_with("set "))
+        .map(str::trim)
+        .filter(|line| !line.is_empty() && !["#", "//", "set "].iter().any(|start| line.starts_with(start)))
         .take(4)
         .flat_map(|line| [line, " "])
         .collect();
     let found: IndexSet<String> =
-        words(&format!("{code} {}", task.calls.join(" "))).into_iter().filter(|word| word.len() > 2).collect();
+        words(&format!("{code} {}", task.calls.join(" "))).into_iter().filter(|word| word.len() > 1).collect();
     found.into_iter().take(MOST_WORDS).collect::<Vec<_>>().join(" ")
 }
 
@@ -105,7 +114,7 @@ pub async fn rank_by_meaning<'a>(
         let (survey, embedder) = (survey.clone(), embedder.clone());
         std::thread::spawn(move || {
             let passages = &survey.catalog.index().passages;
-            if let Err(error) = passages.embed_all(&embedder, || Arc::strong_count(&survey) > 1) {
+            if let Err(error) = passages.embed_all(&embedder, deadline, || Arc::strong_count(&survey) > 1) {
                 tracing::warn!("cannot embed the tasks: {error:#}");
             }
             passages.done.notify_waiters();
@@ -116,8 +125,9 @@ pub async fn rank_by_meaning<'a>(
     let similarities: Vec<Option<f32>> =
         passages.texts.iter().map(|(_, vector)| Some(similarity(&wanted, vector.get()?))).collect();
     let mut ranked: Vec<Ranked> = index.score_all(tasks, query, here).collect();
-    // A weak best match must not count as much as a strong one.
-    let full_marks = ranked.iter().map(|ranked| ranked.score).fold(4.0, f32::max);
+    // One shared word in a long request is often chance, and must not count as much as a full match.
+    let least = SCORE_OF_A_TERM * terms(query).len().max(2) as f32;
+    let full_marks = ranked.iter().map(|ranked| ranked.score).fold(least, f32::max);
     for (ranked, texts) in ranked.iter_mut().zip(&passages.of_task) {
         let own = texts.iter().filter_map(|(text, belief)| Some(similarities[*text]? * belief));
         let (best, sum, count) =

@@ -97,7 +97,8 @@ impl Targets {
         {
             let argv = vec!["make".to_owned(), name.clone()];
             let task = self.tasks.entry(name.clone()).or_insert_with(|| Task { name, argv, ..template.clone() });
-            task.description = task.description.take().or(description.clone());
+            let described = description.as_deref().map(|text| without_own_name(text, &task.name).to_owned());
+            task.description = task.description.take().or(described);
             task.calls.extend(calls.iter().cloned());
             task.body += &body;
             task.expanded += if expanded == body { "" } else { &expanded };
@@ -131,4 +132,10 @@ fn description(lines: &[&str], line: usize) -> Option<String> {
         .take_while(|line| line.starts_with('#') && !line.starts_with("##@"))
         .filter_map(|line| comment_text(line))
         .last()
+}
+
+/// Help that is printed by a `grep` of the comments often reads `#? NAME: what it does`.
+fn without_own_name<'a>(description: &'a str, name: &str) -> &'a str {
+    let after_name = description.trim_start_matches(['?', '@', ' ']).strip_prefix(name);
+    after_name.and_then(|rest| rest.strip_prefix(": ")).unwrap_or(description)
 }

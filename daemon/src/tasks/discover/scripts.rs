@@ -43,22 +43,29 @@ fn interpreter(shebang: &str) -> impl Iterator<Item = String> {
     shebang.split_whitespace().skip_while(|word| word.ends_with("/env") || *word == "-S").map(str::to_owned)
 }
 
-/// The first line of the opening comment or docstring that is meant for people.
+/// The first sentence of the opening comment or docstring that is meant for people.
 fn description(body: &str) -> Option<String> {
-    const FOR_TOOLS: [&str; 8] =
-        ["copyright", "spdx", "shellcheck", "-*-", "licensed", "frozen_string", "eslint", "@ts-"];
-    let mut lines = body.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("#!"));
+    const FOR_TOOLS: [&str; 7] = ["spdx", "shellcheck", "-*-", "licensed", "frozen_string", "eslint", "@ts-"];
+    let is_comment = |line: &&str| line.starts_with('#') || line.starts_with("//");
+    let mut lines = body.lines().map(str::trim).filter(|line| !line.starts_with("#!")).peekable();
     while let Some(line) = lines.next() {
         let text = match line.strip_prefix("\"\"\"") {
-            Some("") => lines.next()?,
-            Some(text) => text.trim_end_matches('"'),
-            None if line.starts_with('#') || line.starts_with("//") => line,
-            None if line.starts_with("set ") => continue,
+            Some("") => return comment_text(lines.next()?),
+            Some(text) => return comment_text(text.trim_end_matches('"')),
+            None if is_comment(&line) => comment_text(line),
+            None if line.is_empty() || line.starts_with("set ") => None,
             None => return None,
         };
-        match comment_text(text) {
-            Some(text) if text.to_lowercase().starts_with("copyright") => return None,
-            Some(text) if !FOR_TOOLS.iter().any(|mark| text.to_lowercase().contains(mark)) => return Some(text),
+        match text {
+            // The licence runs to the end of its block.
+            Some(text) if text.to_lowercase().starts_with("copyright") => while lines.next_if(is_comment).is_some() {},
+            Some(mut text) if !FOR_TOOLS.iter().any(|mark| text.to_lowercase().contains(mark)) => {
+                let goes_on = |next: &String| next.starts_with(char::is_lowercase) && !next.contains([':', '=']);
+                if let Some(next) = lines.next_if(is_comment).and_then(comment_text).filter(goes_on) {
+                    text.extend((!text.ends_with('.')).then(|| format!(" {next}")));
+                }
+                return Some(text);
+            }
             _ => {}
         }
     }
