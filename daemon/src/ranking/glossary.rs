@@ -10,16 +10,36 @@ const MOST_MEANINGS: usize = 4;
 /// The start of a body says what a task is for; a long script goes on to run everything.
 const LONGEST_BODY: usize = 600;
 
-static MEANINGS: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
-    let entries = include_str!("glossary.txt")
-        .lines()
-        .filter(|line| !line.starts_with('#'))
-        .filter_map(|line| line.split_once(": "));
-    entries.flat_map(|(names, meaning)| names.split(' ').map(move |name| (name, meaning))).collect()
+#[derive(PartialEq)]
+pub struct Meaning {
+    names: &'static str,
+    pub text: &'static str,
+    /// Ways in which people ask for it.
+    pub requests: Vec<&'static str>,
+}
+
+static ENTRIES: LazyLock<Vec<Meaning>> = LazyLock::new(|| {
+    let mut entries = Vec::<Meaning>::new();
+    for line in include_str!("glossary.txt").lines().filter(|line| !line.starts_with('#')) {
+        match (line.strip_prefix("  "), entries.last_mut()) {
+            (Some(request), Some(last)) => last.requests.push(request),
+            _ => {
+                entries.extend(line.split_once(": ").map(|(names, text)| Meaning { names, text, requests: Vec::new() }))
+            }
+        }
+    }
+    entries
 });
 
+static MEANINGS: LazyLock<HashMap<&str, &Meaning>> =
+    LazyLock::new(|| ENTRIES.iter().flat_map(|entry| entry.names.split(' ').map(move |name| (name, entry))).collect());
+
+pub fn joined(meanings: &[&Meaning]) -> String {
+    meanings.iter().map(|meaning| meaning.text).collect::<Vec<_>>().join("; ")
+}
+
 /// What the words of the task's name mean, and then what its commands do.
-pub fn meanings(task: &Task) -> Vec<&'static str> {
+pub fn meanings(task: &Task) -> Vec<&'static Meaning> {
     // These say something in a name, but in a command they are mostly a path or a step on the way.
     const ONLY_IN_NAMES: [&str; 12] =
         ["install", "setup", "build", "dist", "docs", "doc", "version", "test", "tests", "dev", "package", "up"];

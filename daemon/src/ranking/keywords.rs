@@ -59,7 +59,7 @@ impl Index {
                 (format!("{} {}", task.dir, task.package), Posting { weight: 1.0, in_dir: true, ..own }),
                 (choices.chain([task.runner]).collect::<Vec<_>>().join(" "), Posting { weight: 0.6, ..own }),
                 (task.gist().1.to_owned(), Posting { weight: 1.2, ..other }),
-                (meanings[position].join(" "), Posting { weight: 0.5, ..other }),
+                (glossary::joined(&meanings[position]), Posting { weight: 0.5, ..other }),
                 (
                     mentions.of(position).iter().map(|mention| &*mention.context).collect::<Vec<_>>().join(" "),
                     Posting { weight: 0.4, ..other },

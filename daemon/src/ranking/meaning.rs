@@ -10,6 +10,7 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, timeout_at};
 
 use super::embedder::{Embedder, Vector, similarity};
+use super::glossary::{self, Meaning};
 use super::keywords::nearness;
 use super::{Ranked, sort_with_variety, terms, words};
 use crate::docs::Mentions;
@@ -37,7 +38,7 @@ pub struct Passages {
 }
 
 impl Passages {
-    pub fn new(tasks: &[Task], meanings: &[Vec<&str>], mentions: &Mentions) -> Self {
+    pub fn new(tasks: &[Task], meanings: &[Vec<&Meaning>], mentions: &Mentions) -> Self {
         let (mut texts, mut of_task) = (IndexSet::new(), vec![Vec::new(); tasks.len()]);
         let listed = || tasks.iter().enumerate().filter(|(_, task)| !task.private);
         let mut add =
@@ -48,10 +49,17 @@ impl Passages {
             add(position, format!("{}: {}", name(task), &about[..about.floor_char_boundary(160)]), 1.0);
         }
         for (position, task) in listed().filter(|(position, _)| !meanings[*position].is_empty()) {
-            add(position, format!("{}: {}", name(task), meanings[position].join("; ")), 0.95);
+            add(position, format!("{}: {}", name(task), glossary::joined(&meanings[position])), 0.95);
         }
         for (position, task) in listed() {
             add(position, name(task), 0.95);
+            // The first meanings come from its name, and say most.
+            for (meaning, later) in meanings[position].iter().zip(0..) {
+                meaning
+                    .requests
+                    .iter()
+                    .for_each(|request| add(position, request.to_string(), 0.8 * 0.85f32.powi(later)));
+            }
         }
         for (position, task) in listed() {
             for mention in
@@ -133,7 +141,7 @@ pub async fn rank_by_meaning<'a>(
         let (best, sum, count) =
             own.fold((0f32, 0f32, 0f32), |(best, sum, count), one| (best.max(one), sum + one, count + 1.0));
         ranked.similarity = (count > 0.0).then_some(best);
-        let meaning = 0.7 * best + 0.3 * sum / count.max(1.0);
+        let meaning = (best + sum / count.max(1.0)) / 2.0;
         ranked.score = (meaning + KEYWORD_WEIGHT * ranked.score / full_marks) * nearness(ranked, here);
     }
     ranked.retain(|ranked| !ranked.task.private && ranked.score > 0.0);
