@@ -57,9 +57,12 @@ pub struct Turn {
     /// Print the session's id and return; questions wait for `devhelp approvals`
     #[arg(long)]
     pub detach: bool,
-    /// Stop after N replies of the model [default: 15]
+    /// Stop after N replies, subagents' included [default: 15 of the main model's]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub max_steps: Option<u32>,
+    /// Stop once the turn's estimated cost reaches this many US dollars
+    #[arg(long, value_name = "USD", value_parser = |text: &str| text.trim_start_matches('$').parse::<f64>())]
+    pub max_cost: Option<f64>,
     #[command(flatten)]
     pub allow: Allow,
 }
@@ -193,6 +196,15 @@ pub enum Command {
         #[command(flatten)]
         page: Page,
     },
+    /// Show exactly what a new session's model would be sent
+    #[command(args_conflicts_with_subcommands = true)]
+    Prompts {
+        #[command(subcommand)]
+        action: Option<Prompts>,
+        /// A request, to see which tasks would come with it
+        #[arg(long = "for", value_name = "PROMPT")]
+        prompt: Option<String>,
+    },
     /// Manage the background process, which otherwise starts by itself
     #[command(subcommand)]
     Daemon(Daemon),
@@ -258,6 +270,16 @@ pub enum Jobs {
 pub enum Audit {
     /// Suggest tasks for what was refused, unmatched or approved again and again in this repository
     Gaps,
+}
+
+#[derive(Subcommand)]
+pub enum Prompts {
+    /// Write copies of the built-in prompts to tune, beside your config
+    Export {
+        /// Write them to .devhelp/prompts in this repository, where they count once trusted
+        #[arg(long)]
+        project: bool,
+    },
 }
 
 #[derive(Subcommand)]

@@ -11,9 +11,9 @@ use devhelp_proto::text::without_bom;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::model::Protocol;
+use crate::model::{ModelConfig, ProviderConfig};
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub model: Option<String>,
@@ -22,21 +22,26 @@ pub struct Config {
     /// Paths outside the workspace that confined commands may read.
     pub readable: Vec<String>,
     pub providers: BTreeMap<String, ProviderConfig>,
+    /// By `PROVIDER/ID`.
+    pub models: BTreeMap<String, ModelConfig>,
+    pub subagents: Subagents,
     pub limits: Limits,
 }
 
-#[derive(Debug, Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct ProviderConfig {
-    pub protocol: Protocol,
-    pub base_url: String,
-    pub key_variable: Option<String>,
+/// The model of each role, where it is not the session's own.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Subagents {
+    pub explorer: Option<String>,
+    pub executor: Option<String>,
 }
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
-    pub max_steps: u32,
+    pub max_steps: Option<u32>,
+    /// In US dollars, for one turn.
+    pub max_cost: Option<f64>,
     pub max_output_tokens: u32,
     /// How long a model may stay silent.
     pub idle_seconds: u64,
@@ -46,7 +51,14 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { max_steps: 15, max_output_tokens: 16_384, idle_seconds: 300, undo_mib: 4096, undo_days: 14 }
+        Self {
+            max_steps: None,
+            max_cost: None,
+            max_output_tokens: 16_384,
+            idle_seconds: 300,
+            undo_mib: 4096,
+            undo_days: 14,
+        }
     }
 }
 

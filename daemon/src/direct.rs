@@ -73,7 +73,7 @@ pub async fn start(
     let (sender, receiver) = mpsc::channel(8);
     let cancel = daemon.shutdown.child_token();
     let cancel_on_drop = (!setting.caller.interactive).then(|| cancel.clone().drop_guard());
-    let sink = Sink::Direct(RunChannel { sender, sent: AtomicU64::new(0) });
+    let sink = Sink::Direct(Arc::new(RunChannel { sender, sent: AtomicU64::new(0) }));
     let terms = TurnTerms { dry_run, grants, ..TurnTerms::default() };
     let work = Work::new(&daemon, setting, sandbox, Actor::User, terms, sink, cancel);
     daemon.tasks.spawn(run(work, action));

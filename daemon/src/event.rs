@@ -21,7 +21,9 @@ pub enum Event {
     Tool {
         name: String,
         summary: String,
+        subagent: Option<String>,
     },
+    Todo(Vec<TodoItem>),
     Running(Announcement),
     WouldRun(Announcement),
     Output(Stream, String),
@@ -37,6 +39,9 @@ pub enum Event {
     Applied {
         summary: String,
         can_be_undone: bool,
+        /// Of an edit that no question has shown.
+        #[serde(default)]
+        diff: String,
     },
     Question {
         id: String,
@@ -60,11 +65,30 @@ pub enum Event {
     Step {
         number: u32,
         usage: Option<Usage>,
+        cost: Option<f64>,
+        subagent: Option<String>,
     },
     Finished(Ending),
 }
 
+/// The aliases are what models write out of habit.
 #[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct TodoItem {
+    #[serde(alias = "content", alias = "title", alias = "description")]
+    pub text: String,
+    pub status: TodoStatus,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TodoStatus {
+    Pending,
+    InProgress,
+    #[serde(alias = "completed")]
+    Done,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Announcement {
     pub dispatch: String,
     pub task: Option<String>,
@@ -84,9 +108,12 @@ pub enum Stream {
     Terminal,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Question {
     pub lines: Vec<String>,
+    /// Of an edit, or the start of it.
+    #[serde(default)]
+    pub diff: String,
     pub prompt: String,
     /// What the answer `always` would mean, if it is on offer.
     pub always: Option<String>,
@@ -98,7 +125,7 @@ pub struct Question {
 
 impl Question {
     pub fn new(lines: Vec<String>, prompt: &str) -> Self {
-        Self { lines, prompt: prompt.to_owned(), always: None, has_details: false, options: Vec::new() }
+        Self { lines, prompt: prompt.to_owned(), ..Self::default() }
     }
 
     /// An answer that was not on offer is a no.
@@ -159,6 +186,7 @@ pub struct Ending {
     pub message: String,
     pub steps: u32,
     pub usage: Option<Usage>,
+    pub cost: Option<f64>,
 }
 
 impl Ending {
@@ -171,7 +199,7 @@ impl Ending {
             Status::NotApproved => exit::NOT_APPROVED,
             Status::Interrupted => exit::INTERRUPTED,
         };
-        Self { status, exit_code, message: message.into(), steps: 0, usage: None }
+        Self { status, exit_code, message: message.into(), steps: 0, usage: None, cost: None }
     }
 
     pub fn from_error(error: &anyhow::Error) -> Self {

@@ -8,12 +8,15 @@ mod changes;
 mod config;
 mod direct;
 mod docs;
+mod edit;
+mod errand;
 mod event;
 mod gate;
 mod jobs;
 mod lifecycle;
 mod model;
 mod process;
+mod prompts;
 mod questions;
 mod ranking;
 mod sandbox;
@@ -45,7 +48,7 @@ pub fn main() -> ExitCode {
     match first.as_ref().map(|argument| argument.to_string_lossy()).as_deref() {
         None => return lifecycle::run(),
         Some(process::SUPERVISE) => return process::supervise(),
-        Some(tools::LOOK) => return tools::serve_errand(),
+        Some(errand::MODE) => return errand::serve(),
         Some("--version" | "-V") => println!("devhelpd {VERSION}"),
         Some("--help" | "-h") => println!("{USAGE}"),
         Some(_) => {

@@ -33,8 +33,7 @@ pub fn search(
     found: impl Fn(Matches) + Sync,
 ) -> Result<(), BadInput> {
     let matcher = RegexMatcherBuilder::new().multi_line(true).crlf(true).line_terminator(Some(b'\n')).build(pattern);
-    let matcher =
-        matcher.map_err(|error| BadInput(format!("`pattern`: {error}. Escape special characters with \\")))?;
+    let matcher = matcher.map_err(bad_pattern)?;
     let mut globs = OverrideBuilder::new(&view.workspace.root);
     let globs = glob.iter().try_for_each(|glob| globs.add(glob).map(drop)).and_then(|()| globs.build());
     let globs = globs.map_err(|error| BadInput(format!("`glob`: {error}")))?;
@@ -75,4 +74,8 @@ pub fn search(
         })
     });
     Ok(())
+}
+
+pub fn bad_pattern(error: impl std::fmt::Display) -> BadInput {
+    BadInput(format!("`pattern`: {error}. Escape special characters with \\"))
 }

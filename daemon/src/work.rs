@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
+use crate::agent::Role;
 use crate::caller::Caller;
 use crate::config::Config;
 use crate::direct::RunChannel;
@@ -23,6 +24,7 @@ use crate::tasks::Catalog;
 use crate::workspace::{View, Workspace};
 
 /// What is read from disk before a request starts, so that bad input is refused before anything is stored.
+#[derive(Clone)]
 pub struct Setting {
     pub caller: Caller,
     pub config: Config,
@@ -61,9 +63,10 @@ impl Setting {
     }
 }
 
+#[derive(Clone)]
 pub enum Sink {
     Session(Arc<Turn>),
-    Direct(RunChannel),
+    Direct(Arc<RunChannel>),
 }
 
 impl Sink {
@@ -92,11 +95,19 @@ impl Actor {
     }
 }
 
+/// A subagent's part of a turn.
+pub struct Delegation {
+    pub role: Role,
+    /// The call that started it.
+    pub call: String,
+}
+
 pub struct Work {
     pub daemon: Arc<Daemon>,
     pub setting: Setting,
     pub sandbox: Sandbox,
     pub actor: Actor,
+    pub delegation: Option<Delegation>,
     pub terms: TurnTerms,
     pub sink: Sink,
     pub cancel: CancellationToken,
@@ -117,8 +128,44 @@ impl Work {
         sink: Sink,
         cancel: CancellationToken,
     ) -> Self {
-        let (spare, resumed, embedder) = Default::default();
-        Self { daemon: daemon.clone(), setting, sandbox, actor, terms, sink, cancel, spare, resumed, embedder }
+        let (delegation, spare, resumed, embedder) = Default::default();
+        Self {
+            daemon: daemon.clone(),
+            setting,
+            sandbox,
+            actor,
+            delegation,
+            terms,
+            sink,
+            cancel,
+            spare,
+            resumed,
+            embedder,
+        }
+    }
+
+    /// With the same sandbox and the same yeses, and so with no more rights.
+    pub fn for_subagent(&self, delegation: Delegation, model: &str) -> Self {
+        let (setting, sandbox, actor) = (self.setting.clone(), self.sandbox.clone(), Actor::Model(model.to_owned()));
+        let work = Self::new(
+            &self.daemon,
+            setting,
+            sandbox,
+            actor,
+            self.terms.clone(),
+            self.sink.clone(),
+            self.cancel.clone(),
+        );
+        Self { delegation: Some(delegation), ..work }
+    }
+
+    pub fn role(&self) -> Option<Role> {
+        self.delegation.as_ref().map(|delegation| delegation.role)
+    }
+
+    /// The sequence number that a session's next event gets.
+    pub fn next_seq(&self) -> Option<u64> {
+        if let Sink::Session(turn) = &self.sink { Some(turn.next_seq()) } else { None }
     }
 
     pub fn workspace(&self) -> &Workspace {
@@ -208,7 +255,7 @@ impl Work {
             Actor::Builtin => "builtin",
             Actor::Model(name) => name,
         };
-        json!({"session": self.session(), "workspace": self.workspace().key(), "actor": actor})
+        json!({"session": self.session(), "workspace": self.workspace().key(), "actor": actor, "subagent": self.role().map(Role::name)})
     }
 }
 

@@ -62,6 +62,11 @@ pub fn grouped(number: u64) -> String {
     if number < 1000 { number.to_string() } else { format!("{},{:03}", grouped(number / 1000), number % 1000) }
 }
 
+/// With as many digits as a small amount needs.
+pub fn dollars(amount: f64) -> String {
+    format!("${amount:.*}", if amount < 0.1 { 4 } else { 2 })
+}
+
 /// Editors on Windows start files with a byte order mark.
 pub fn without_bom(text: &str) -> &str {
     text.strip_prefix('\u{feff}').unwrap_or(text)

@@ -1,6 +1,7 @@
 //! The rules by which the real APIs reject a request.
 
 use std::collections::HashSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::Value;
 
@@ -30,11 +31,55 @@ fn check_tools<'a>(tools: impl Iterator<Item = (&'a Value, &'a Value)>) -> Check
 }
 
 fn check_settings(body: &Value) -> Check {
+    require(body.get("tools").is_none_or(|tools| items(tools).next().is_some()), "a list of tools is not empty")?;
     require(body["stream"] == true && body["model"].is_string(), "a request names a model and streams")?;
     require(
         ["temperature", "top_p", "top_k", "tool_choice"].iter().all(|key| body.get(key).is_none()),
         "no sampling settings",
     )
+}
+
+/// Changes with the system prompt, the tools, and the first `messages` messages, cache marks aside.
+pub fn signature_after(body: &Value, messages: usize) -> String {
+    let before = [&body["system"], &body["tools"]].into_iter().chain(items(&body["messages"]).take(messages));
+    let mut digest = DefaultHasher::new();
+    before.for_each(|part| without_cache_marks(&part.to_string()).hash(&mut digest));
+    format!("signed-{:x}", digest.finish())
+}
+
+pub fn without_cache_marks(json: &str) -> String {
+    json.replace(r#","cache_control":{"type":"ephemeral"}"#, "")
+}
+
+pub fn check_responses(body: &Value) -> Check {
+    check_settings(body)?;
+    require(body["store"] == false && body["instructions"].is_string(), "nothing is stored")?;
+    check_tools(items(&body["tools"]).map(|tool| (&tool["name"], &tool["parameters"])))?;
+    let (mut open, mut used, mut after_reasoning) = (HashSet::new(), HashSet::new(), false);
+    for item in items(&body["input"]) {
+        let kind = item["type"].as_str().unwrap_or_default();
+        require(
+            !std::mem::replace(&mut after_reasoning, kind == "reasoning") || item["id"].is_string(),
+            "reasoning has its item",
+        )?;
+        match kind {
+            "reasoning" => require(item["encrypted_content"].is_string(), "an item by id alone is not found")?,
+            "message" => require(item["role"] == "assistant" || open.is_empty(), "every call has an output")?,
+            "function_call" => {
+                require(
+                    is_word(&item["call_id"], 64) && used.insert(item["call_id"].as_str()),
+                    "a call's id is its own",
+                )?;
+                require(is_word(&item["name"], 64) && item["arguments"].is_string(), "a call names a function")?;
+                open.insert(item["call_id"].as_str());
+            }
+            "function_call_output" => {
+                require(open.remove(&item["call_id"].as_str()), "an output follows its call, once")?
+            }
+            other => return Err(format!("no item of type {other}")),
+        }
+    }
+    require(open.is_empty() && !after_reasoning, "history ends with every call answered")
 }
 
 pub fn check_anthropic(body: &Value) -> Check {
@@ -43,7 +88,7 @@ pub fn check_anthropic(body: &Value) -> Check {
     check_tools(items(&body["tools"]).map(|tool| (&tool["name"], &tool["input_schema"])))?;
     require(body.to_string().matches(r#""cache_control":"#).count() <= 4, "four cache marks at most")?;
     let (mut open, mut used, mut last_role) = (HashSet::new(), HashSet::new(), "assistant");
-    for message in items(&body["messages"]) {
+    for (position, message) in items(&body["messages"]).enumerate() {
         let role = message["role"].as_str().unwrap_or_default();
         require(role == last_role || role == "user" || open.is_empty(), "every call has a result in the next message")?;
         require(items(&message["content"]).next().is_some(), "a message has content")?;
@@ -67,7 +112,10 @@ pub fn check_anthropic(body: &Value) -> Check {
                 ("user", "tool_result") => {
                     require(open.remove(&block["tool_use_id"].as_str()), "a result follows its call, once")?
                 }
-                ("assistant", "thinking") => require(block["signature"].is_string(), "thinking has its signature")?,
+                ("assistant", "thinking") => require(
+                    block["signature"] == signature_after(body, position),
+                    "thinking is bound to what precedes it",
+                )?,
                 ("assistant", "redacted_thinking") => {}
                 (role, kind) => return Err(format!("no {kind} block in a {role} message")),
             }

@@ -1,13 +1,16 @@
 mod history;
 mod model;
 mod process;
+mod reply;
 mod tiers;
 mod world;
 
 use std::time::{Duration, Instant};
 
-pub use model::{Model, Reply, call, exec, say, task};
+pub use history::without_cache_marks;
+pub use model::{Model, results_in};
 pub use process::{Ended, Running, processes_with};
+pub use reply::{Reply, call, edit, exec, read, say, task};
 pub use serde_json::{Value, json};
 pub use tiers::{Listener, Tier, snapshot};
 pub use world::World;

@@ -65,10 +65,11 @@ impl World {
         self
     }
 
-    /// Makes `model` the default, on the Anthropic protocol, and `local/…` on Chat Completions.
+    /// Makes `model` the default, on the Anthropic protocol, with `local/…` on Chat Completions and `openai/…` on Responses.
     pub fn with_model(mut self, model: &Model) -> Self {
         self.set("ANTHROPIC_BASE_URL", &model.url).set("ANTHROPIC_API_KEY", Model::KEY);
         self.set("DEVHELP_LOCAL_URL", format!("{}/v1", model.url));
+        self.set("OPENAI_BASE_URL", format!("{}/v1", model.url)).set("OPENAI_API_KEY", Model::KEY);
         self
     }
 
@@ -81,6 +82,10 @@ impl World {
             fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
         }
         self
+    }
+
+    pub fn configure(&self, config: &str) -> &Self {
+        self.write(self.state.join("config.toml"), config)
     }
 
     pub fn read(&self, path: impl AsRef<Path>) -> String {

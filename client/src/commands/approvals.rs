@@ -25,7 +25,7 @@ fn describe(Approval { id, session, dir, asked, question }: &Approval) -> String
     let heading = format!("{id}  session {session}, in {dir}, since {}", table::local_time(asked));
     let option = if question.options.is_empty() { "" } else { " --option N" };
     let prompt = format!("{} `devhelp approve {id}{option}` or `devhelp deny {id}`", question.prompt);
-    format!("{}\n{}{}\n", visible(&heading), render::question_lines(&question), visible(&prompt))
+    format!("{}\n{}{}\n", visible(&heading), render::question_lines(&question, false), visible(&prompt))
 }
 
 pub async fn settle(invocation: &Invocation, id: String, answer: String, reason: Option<String>) -> Result<u8> {

@@ -42,6 +42,7 @@ pub async fn ask(invocation: &mut Invocation, mut turn: Turn) -> Result<u8> {
         continue_latest: turn.resume,
         model: turn.model,
         max_steps: turn.max_steps,
+        max_cost: turn.max_cost,
         dry_run: invocation.global.dry_run,
         allow: turn.allow.tasks,
         allow_changes: turn.allow.changes,

@@ -7,6 +7,7 @@ mod changes;
 mod daemon;
 mod grants;
 mod jobs;
+mod prompts;
 mod run;
 mod sessions;
 mod tasks;
@@ -18,7 +19,7 @@ use devhelp_proto::bad_input;
 use devhelp_proto::home::Home;
 use devhelp_proto::v1::{Caller, Window};
 
-use crate::cli::{Argv, Audit, Cli, Command, Consent, Global, Page, Turn};
+use crate::cli::{Argv, Audit, Cli, Command, Consent, Global, Page, Prompts, Turn};
 use crate::connect::{self, Client};
 use crate::follow::Follower;
 use crate::render::Renderer;
@@ -62,6 +63,10 @@ pub async fn run(Cli { global, mut turn, command }: Cli) -> Result<u8> {
         Command::Audit { action: Some(Audit::Gaps), .. } => audit::gaps(invocation).await,
         Command::Init => tasks::init(invocation).await,
         Command::Audit { action: None, filter, page } => audit::show(invocation, filter, &page).await,
+        Command::Prompts { action: None, prompt } => prompts::show(invocation, prompt.unwrap_or_default()).await,
+        Command::Prompts { action: Some(Prompts::Export { project }), .. } => {
+            prompts::export(invocation, project).await
+        }
         Command::Daemon(action) => daemon::manage(invocation, action).await,
     }
 }
@@ -88,6 +93,7 @@ fn with_leading_options(mut command: Command, mut leading: Turn) -> Result<Comma
             session: turn.session.or(leading.session),
             resume: turn.resume || leading.resume,
             max_steps: turn.max_steps.or(leading.max_steps),
+            max_cost: turn.max_cost.or(leading.max_cost),
             sandbox: turn.sandbox.or(leading.sandbox),
             detach: turn.detach || leading.detach,
             allow: turn.allow,

@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 
 use anyhow::Result;
 use devhelp_proto::exit;
-use devhelp_proto::text::{count, grouped, visible};
+use devhelp_proto::text::{count, dollars, grouped, visible};
 use devhelp_proto::v1::{CancelRequest, FollowRequest, ForkRequest, ListSessionsRequest, RemoveRequest, Session};
 
 use super::Invocation;
@@ -54,14 +54,14 @@ async fn list(invocation: &Invocation, page: &Page, query: String) -> Result<()>
     } else if sessions.is_empty() {
         screen::note(nothing);
     } else {
-        let heading = ["ID", "STATE", "UPDATED", "TOKENS", "COST", "DIRECTORY", "TITLE"].map(str::to_owned);
+        let heading = ["ID", "STATE", "UPDATED", "TOKENS", "CACHED", "COST", "DIRECTORY", "TITLE"].map(str::to_owned);
         screen::out(table::format(std::iter::once(heading).chain(sessions.iter().cloned().map(row))))?;
         invocation.note_if_cut(page, sessions.len());
     }
     Ok(())
 }
 
-fn row(session: Session) -> [String; 7] {
+fn row(session: Session) -> [String; 8] {
     let tokens = grouped(session.input_tokens + session.output_tokens);
     let ending = session.ending.filter(|ending| ending != "done" && session.state == "done");
     let state = ending.map_or(session.state, |ending| ending.replace('_', " "));
@@ -70,7 +70,8 @@ fn row(session: Session) -> [String; 7] {
         state,
         table::local_time(&session.updated),
         tokens,
-        session.cost.map_or("-".to_owned(), |cost| format!("${cost:.3}")),
+        format!("{}%", session.cached_tokens * 100 / session.input_tokens.max(1)),
+        session.cost.map_or("-".to_owned(), dollars),
         session.dir,
         session.excerpt.map_or(session.title.clone(), |excerpt| format!("{} · {excerpt}", session.title)),
     ]

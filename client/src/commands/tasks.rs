@@ -65,6 +65,12 @@ pub async fn trust(invocation: &Invocation) -> Result<u8> {
         screen::json_line(&reply)?;
         return Ok(exit::DONE);
     }
+    if let Some(folder) = &reply.prompts {
+        screen::out(format!("Trusted the prompts in {} until they change.\n", visible(folder)))?;
+    }
+    if reply.file.is_empty() {
+        return Ok(exit::DONE);
+    }
     let effect =
         if reply.allows.is_empty() { "It has no read tasks." } else { "These tasks now run without a question:" };
     let tasks: String = reply.allows.iter().map(|task| format!("  {}\n", visible(task))).collect();

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
-use devhelp_proto::text::{command_line, count, grouped, inert, quote, visible};
+use devhelp_proto::text::{command_line, count, dollars, grouped, inert, quote, visible};
 use devhelp_proto::v1::event::Kind;
 use devhelp_proto::v1::{Event, Finished, Running, Started, Usage};
 
@@ -52,13 +52,22 @@ impl Renderer for Human {
             Kind::Text(text) => self.write_text(Channel::Out, &text.text)?,
             Kind::Downloading(progress) if self.layout == Layout::Turn => self.bar.show(progress),
             Kind::Reasoning(_) | Kind::Downloading(_) => {}
-            Kind::Tool(tool) => self.narrate(&format!("· {} {}", tool.name, tool.summary), QUIET)?,
+            Kind::Tool(tool) => {
+                let by = tool.subagent.as_ref().map(|role| format!("{role}: ")).unwrap_or_default();
+                self.narrate(&format!("· {by}{} {}", tool.name, tool.summary), QUIET)?
+            }
+            Kind::Todo(todo) => todo
+                .items
+                .iter()
+                .try_for_each(|item| self.narrate(&format!("  {}", super::todo_line(item)), Style::new()))?,
             Kind::Running(running) => {
                 let aside = if running.confinement.contains("rehearsal") { "  (on a copy)" } else { "" };
                 self.narrate(&format!("$ {}{aside}", shell_line(running)), COMMAND)?;
             }
             Kind::Applied(applied) => {
                 let undo = if applied.can_be_undone { " (`devhelp undo` takes it back)" } else { "" };
+                self.end_lines()?;
+                self.write(Channel::Err, super::indented_diff(&applied.diff, self.colour).as_bytes())?;
                 self.narrate(&format!("· applied: {}{undo}", applied.summary), QUIET)?;
             }
             Kind::WouldRun(running) => {
@@ -92,7 +101,8 @@ impl Renderer for Human {
             Kind::Step(step) => {
                 self.end_lines()?;
                 if let Some(usage) = &step.usage {
-                    self.narrate(&format!("· step {}: {}", step.number, tokens(usage)), QUIET)?;
+                    let by = step.subagent.as_ref().map(|role| format!(" ({role})")).unwrap_or_default();
+                    self.narrate(&format!("· step {}{by}: {}", step.number, tokens(usage, step.cost)), QUIET)?;
                 }
             }
             Kind::Finished(finished) => self.finished(finished)?,
@@ -135,7 +145,8 @@ impl Human {
         if self.layout == Layout::Run {
             return Ok(());
         }
-        let used = finished.usage.as_ref().map(|usage| format!(", {}", tokens(usage))).unwrap_or_default();
+        let used =
+            finished.usage.as_ref().map(|usage| format!(", {}", tokens(usage, finished.cost))).unwrap_or_default();
         let status =
             if finished.status == "done" { String::new() } else { format!(" ({})", finished.status.replace('_', " ")) };
         self.narrate(&format!("{}{used}{status}", count(finished.steps.into(), "step")), QUIET)
@@ -180,7 +191,8 @@ fn shell_line(running: &Running) -> String {
     change_dir + &command_line(&running.argv)
 }
 
-fn tokens(usage: &Usage) -> String {
+fn tokens(usage: &Usage, cost: Option<f64>) -> String {
     let cached = if usage.cache_read > 0 { format!(" ({} cached)", grouped(usage.cache_read)) } else { String::new() };
-    format!("{} in{cached}, {} out", count(usage.input, "token"), grouped(usage.output))
+    let cost = cost.map(|cost| format!(", {}", dollars(cost))).unwrap_or_default();
+    format!("{} in{cached}, {} out{cost}", count(usage.input, "token"), grouped(usage.output))
 }

@@ -37,13 +37,16 @@ impl Renderer for Markdown {
             Some(Kind::Running(running) | Kind::WouldRun(running)) => {
                 self.line(&format!("$ {}", command_line(&running.argv)))
             }
+            Some(Kind::Todo(todo)) => todo.items.iter().try_for_each(|item| self.line(&super::todo_line(item))),
             Some(Kind::Gap(gap)) => self.line(&format!("[{} bytes left out]", gap.bytes)),
             Some(Kind::Exited(exited)) => self.line(&format!("[{}; it ran {}]", exited.summary, exited.confinement)),
             Some(Kind::Question(question)) => question
                 .lines
                 .iter()
                 .chain(&question.options)
-                .chain([&question.prompt])
+                .map(String::as_str)
+                .chain(question.diff.lines())
+                .chain([question.prompt.as_str()])
                 .try_for_each(|line| self.line(line)),
             Some(Kind::Answered(answered)) => self.line(&super::answer(answered)),
             Some(Kind::Applied(applied)) => self.line(&format!("[applied: {}]", applied.summary)),

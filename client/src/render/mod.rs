@@ -8,7 +8,7 @@ mod progress;
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
 use devhelp_proto::text::visible;
-use devhelp_proto::v1::{Answered, Event, Question};
+use devhelp_proto::v1::{Answered, Event, Question, TodoItem};
 
 pub use captured::Captured;
 pub use human::{Human, Layout};
@@ -68,7 +68,7 @@ pub fn choose(json: bool, layout: Layout) -> Box<dyn Renderer> {
 pub fn question(question: &Question, colour: bool) -> String {
     // A command's raw output may have left the terminal hiding text.
     let reset = if colour { "\x1b[0m" } else { "" };
-    let lines = question_lines(question);
+    let lines = question_lines(question, colour);
     let always = question.always.as_ref().map(|meaning| format!("a: {}", visible(meaning)));
     let keys: Vec<String> =
         always.into_iter().chain(question.has_details.then(|| "d: show the diff".to_owned())).collect();
@@ -80,9 +80,24 @@ pub fn question(question: &Question, colour: bool) -> String {
     format!("{reset}\n{lines}{keys}{}", prompt(question, colour))
 }
 
-pub fn question_lines(question: &Question) -> String {
+pub fn question_lines(question: &Question, colour: bool) -> String {
     let options = question.options.iter().zip(1..).map(|(option, number)| format!("  {number}. {option}"));
-    question.lines.iter().cloned().chain(options).map(|line| format!("  {}\n", visible(&line))).collect()
+    let lines = question.lines.iter().cloned().chain(options).map(|line| format!("  {}\n", visible(&line)));
+    lines.chain([indented_diff(&question.diff, colour)]).collect()
+}
+
+/// Each line is marked, so that none can pass for one of devhelp's own.
+pub fn indented_diff(text: &str, colour: bool) -> String {
+    diff(text, colour).lines().map(|line| format!("  | {line}\n")).collect()
+}
+
+pub fn todo_line(item: &TodoItem) -> String {
+    let mark = match item.status.as_str() {
+        "done" => 'x',
+        "in_progress" => '>',
+        _ => ' ',
+    };
+    format!("[{mark}] {}", item.text)
 }
 
 pub fn prompt(question: &Question, colour: bool) -> String {

@@ -1,86 +1,164 @@
-//! The agent loop: ask the model, run its calls, and again, until it is done or out of steps.
+//! The agent loop: ask the model, run its calls, and again, until it is done or at a limit.
 
-mod prompt;
+mod budget;
+mod calls;
+mod compaction;
 mod score;
+mod subagent;
+mod summary;
+mod window;
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use anyhow::Result;
-use devhelp_proto::text::count;
+use parking_lot::Mutex;
 
-pub use prompt::preamble;
+pub use subagent::Role;
 
 use crate::event::{Ending, Event, Status};
-use crate::gate::{NOT_RUN, OUTCOME_UNKNOWN};
-use crate::model::{self, Assistant, Block, Message, Model, Reply, Stop, Transcript, Usage};
-use crate::tools;
+use crate::model::{Assistant, Block, Failure, FailureKind, Message, Model, Reply, Sent, Stop, Transcript};
+use crate::prompts;
 use crate::work::Work;
+use budget::Budget;
 use score::Score;
+use window::Window;
+
+/// Each overflow in a row shrinks the history by about half.
+const MOST_OVERFLOWS: u32 = 6;
 
 pub struct Agent<'a> {
     work: &'a Work,
     session: &'a str,
+    /// Of a subagent, whose transcript is not stored.
+    role: Option<Role>,
     model: Model,
     transcript: Transcript,
+    window: Window,
     call_ids: HashSet<String>,
-    score: Score,
-    steps: u32,
-    usage: Option<Usage>,
+    /// How each of a subagent's commands came out.
+    verdicts: Vec<String>,
+    shared: Arc<Shared>,
+}
+
+/// Between a turn's agent and its subagents.
+#[derive(Default)]
+struct Shared {
+    budget: Budget,
+    score: Mutex<Score>,
 }
 
 impl<'a> Agent<'a> {
     pub fn new(work: &'a Work, session: &'a str, model: Model, transcript: Transcript) -> Self {
         let call_ids = transcript.calls().map(|call| call.id.clone()).collect();
-        Self { work, session, model, transcript, call_ids, score: Score::default(), steps: 0, usage: None }
+        let (window, role) = (Window::new(&model, &transcript), work.role());
+        Self { work, session, role, model, transcript, window, call_ids, verdicts: Vec::new(), shared: Arc::default() }
     }
 
     /// Takes a prompt and its piped input. With none, it goes on from the calls that have no result yet.
     pub async fn run(mut self, prompt: Option<(String, String)>) -> Ending {
-        let ending = self.converse(prompt).await.unwrap_or_else(|error| Ending::from_error(&error));
-        Ending { steps: self.steps, usage: self.usage, message: self.work.mask(&ending.message), ..ending }
+        let ending = match self.converse(prompt).await {
+            Ok(Ending { status: Status::Done, .. }) => self.unless_said(self.shared.score.lock().ending()),
+            Ok(Ending { status: Status::Limit, message, .. }) => Ending::new(
+                Status::Limit,
+                format!("{message} Go on with `devhelp --session {} \"go on\"`.", self.session),
+            ),
+            other => other.unwrap_or_else(|error| Ending::from_error(&error)),
+        };
+        let spent = self.shared.budget.spent();
+        Ending {
+            steps: spent.steps,
+            usage: spent.usage,
+            cost: spent.cost,
+            message: self.work.mask(&ending.message),
+            ..ending
+        }
     }
 
     async fn converse(&mut self, prompt: Option<(String, String)>) -> Result<Ending> {
-        let (work, max_steps) = (self.work, self.work.terms.max_steps);
-        if let Some((prompt, piped)) = prompt {
-            self.close_open_calls()?;
-            for problem in &work.setting.catalog().problems {
-                work.notice(format!("Skipped {problem}")).await?;
+        let work = self.work;
+        match prompt {
+            Some((prompt, piped)) => self.hear(prompt, &piped).await?,
+            None => self.run_calls().await?,
+        }
+        for step in 0.. {
+            if work.cancel.is_cancelled() {
+                break;
             }
-            let context = prompt::context(work, &prompt, &piped);
-            self.append(Message::User { prompt, context })?;
-        } else {
-            self.run_calls().await?;
+            let own_limit = self.role.map(Role::max_steps).filter(|limit| step == *limit);
+            let own_limit = own_limit.map(|limit| format!("its limit of {limit} steps"));
+            if let Some(limit) = own_limit.or_else(|| self.shared.budget.take_step(&work.terms, self.role.is_some())) {
+                return Ok(Ending::new(Status::Limit, format!("Stopped at {limit}.")));
+            }
+            let Some(reply) = work.cancel.run_until_cancelled(self.ask_model()).await else { break };
+            let failure = match self.accept(reply?).await? {
+                Stop::Calls | Stop::Paused => {
+                    self.run_calls().await?;
+                    continue;
+                }
+                Stop::Done if matches!(self.transcript.last_said(), Some(Message::User { .. })) => {
+                    "The model's reply was empty. Ask again, or try another model.".to_owned()
+                }
+                Stop::Done => return Ok(Ending::new(Status::Done, "")),
+                Stop::NoMatch => String::new(),
+                Stop::Refused(why) => format!("The model refused. {why}"),
+                Stop::CutOff => "The reply was cut off at the output limit, and none of its calls ran. \
+                    Raise `limits.max_output_tokens` in config.toml, or ask for less."
+                    .to_owned(),
+            };
+            return Ok(Ending::new(Status::Failed, failure));
+        }
+        Ok(Ending::new(Status::Interrupted, ""))
+    }
+
+    async fn hear(&mut self, prompt: String, piped: &str) -> Result<()> {
+        let Work { setting, sandbox, terms, .. } = self.work;
+        self.close_open_calls()?;
+        for problem in setting.catalog().problems.iter().filter(|_| self.role.is_none()) {
+            self.work.notice(format!("Skipped {problem}")).await?;
+        }
+        let context = match self.role {
+            Some(Role::Explorer) => String::new(),
+            _ => setting.masker().mask(&prompts::context(setting, sandbox, terms.dry_run, &prompt, piped)),
+        };
+        let shown = Some(self.window.room() / 2).filter(|shown| context.len() > *shown);
+        if shown.is_some() && !piped.is_empty() {
+            let said = "The piped input is too long for the model's window. It gets both ends, and can read the rest.";
+            self.work.notice(said).await?;
+        }
+        self.append(Message::User { prompt, context, shown })
+    }
+
+    /// Makes room first if need be, and again whenever the server finds the request too long.
+    async fn ask_model(&mut self) -> Result<Reply> {
+        let size = |transcript: &Transcript| transcript.request().messages.iter().map(Sent::bytes).sum::<usize>();
+        let (mut bytes, mut overflows, mut has_dropped_reasoning) = (size(&self.transcript), 0, false);
+        if self.window.is_nearly_full(bytes) && self.compact(false).await? {
+            bytes = size(&self.transcript);
         }
         loop {
-            let Some(reply) = work.cancel.run_until_cancelled(self.model.reply(work, &self.transcript)).await else {
-                return Ok(Ending::new(Status::Interrupted, ""));
+            let error = match self.model.reply(self.work, &self.transcript).await {
+                Ok(reply) => {
+                    reply.usage.iter().for_each(|usage| self.window.measured(bytes, usage.input));
+                    return Ok(reply);
+                }
+                Err(error) => error,
             };
-            match self.accept(reply?).await? {
-                Stop::Calls | Stop::Paused => self.run_calls().await?,
-                Stop::Done if matches!(self.transcript.messages.last(), Some(Message::User { .. })) => {
-                    return Ok(Ending::new(
-                        Status::Failed,
-                        "The model's reply was empty. Ask again, or try another model.",
-                    ));
+            match Failure::kind_of(&error) {
+                Some(FailureKind::Overflow) if overflows < MOST_OVERFLOWS => {
+                    overflows += 1;
+                    self.window.overflowed(bytes);
+                    anyhow::ensure!(self.compact(true).await?, error);
+                    bytes = size(&self.transcript);
                 }
-                Stop::Done => return Ok(self.unless_said(self.score.ending())),
-                Stop::NoMatch => return Ok(Ending::new(Status::Failed, "")),
-                Stop::Refused(why) => return Ok(Ending::new(Status::Failed, format!("The model refused. {why}"))),
-                Stop::CutOff => {
-                    let message = "The reply was cut off at the output limit, and none of its calls ran. \
-                        Raise `limits.max_output_tokens` in config.toml, or ask for less.";
-                    return Ok(Ending::new(Status::Failed, message));
+                Some(FailureKind::StaleReasoning) if !std::mem::replace(&mut has_dropped_reasoning, true) => {
+                    self.work
+                        .notice("The provider no longer takes the earlier reasoning, so that is left out.")
+                        .await?;
+                    let same = self.transcript.compaction().map(|(_, current)| current.clone()).unwrap_or_default();
+                    self.append(Message::Compaction(same))?;
                 }
-            }
-            if work.cancel.is_cancelled() {
-                return Ok(Ending::new(Status::Interrupted, ""));
-            }
-            if self.steps == max_steps {
-                let (limit, session) = (count(max_steps.into(), "step"), self.session);
-                let message =
-                    format!("Stopped at the limit of {limit}. Go on with `devhelp --session {session} \"go on\"`.");
-                return Ok(Ending::new(Status::Limit, message));
+                _ => return Err(error),
             }
         }
     }
@@ -96,8 +174,9 @@ impl<'a> Agent<'a> {
     }
 
     /// Counts a reply, and adds to the transcript what of it can be sent back.
-    async fn accept(&mut self, Reply { mut blocks, stop, usage }: Reply) -> Result<Stop> {
-        self.steps += 1;
+    async fn accept(&mut self, reply: Reply) -> Result<Stop> {
+        self.charge(&reply)?;
+        let Reply { mut blocks, stop, usage, cost } = reply;
         if !matches!(stop, Stop::Calls | Stop::Paused | Stop::Done) {
             blocks.retain(|block| block.text().is_some());
         }
@@ -113,43 +192,23 @@ impl<'a> Agent<'a> {
         {
             self.append(Message::Assistant(Assistant { model: self.model.name().to_owned(), blocks }))?;
         }
-        if let Some(usage) = usage {
-            self.usage = Some(self.usage.unwrap_or_default() + usage);
-            self.work.daemon.store.add_usage(self.session, usage, model::cost(self.model.name(), usage))?;
-        }
-        self.work.emit(Event::Step { number: self.steps, usage }).await?;
+        let (number, subagent) = (self.shared.budget.count_step(), self.role.map(|role| role.name().to_owned()));
+        self.work.emit(Event::Step { number, usage, cost, subagent }).await?;
         Ok(stop)
     }
 
-    async fn run_calls(&mut self) -> Result<()> {
-        for call in self.transcript.open_calls() {
-            if self.work.cancel.is_cancelled() {
-                return self.close_open_calls();
-            }
-            let result = tools::call(self.work, &call).await?;
-            // An answer is for the call that asked, and for no later one.
-            self.work.resumed.lock().take();
-            if let Some(verdict) = &result.verdict {
-                self.score.record(verdict);
-            }
-            self.append(Message::Result { call: call.id, content: result.content, is_error: result.is_error })?;
+    fn charge(&self, &Reply { usage, cost, .. }: &Reply) -> Result<()> {
+        if self.model.hosted().is_some() {
+            self.shared.budget.charge(usage, cost);
         }
-        Ok(())
-    }
-
-    /// Every call gets exactly one result, also after a cancel or a crash.
-    fn close_open_calls(&mut self) -> Result<()> {
-        for call in self.transcript.open_calls() {
-            let outcomes = self.work.daemon.store.outcomes_of_call(self.session, &call.id)?;
-            let outcomes: Vec<&str> =
-                outcomes.iter().map(|outcome| outcome.as_deref().unwrap_or(OUTCOME_UNKNOWN)).collect();
-            let content = if outcomes.is_empty() { NOT_RUN.to_owned() } else { outcomes.join("\n") };
-            self.append(Message::Result { call: call.id, content, is_error: true })?;
-        }
-        Ok(())
+        usage.map_or(Ok(()), |usage| self.work.daemon.store.add_usage(self.session, usage, cost))
     }
 
     fn append(&mut self, message: Message) -> Result<()> {
-        self.work.daemon.store.append_message(self.session, &mut self.transcript, message)
+        if self.role.is_none() {
+            self.work.daemon.store.append_message(self.session, self.transcript.messages.len(), &message)?;
+        }
+        self.transcript.messages.push(message);
+        Ok(())
     }
 }

@@ -52,7 +52,7 @@ pub async fn reply(work: &Work, transcript: &Transcript) -> Result<Reply> {
             (Block::Text(work.mask(&text)), stop)
         }
     };
-    Ok(Reply { blocks: vec![block], stop, usage: None })
+    Ok(Reply { blocks: vec![block], stop, usage: None, cost: None })
 }
 
 async fn act(work: &Work, request: &str) -> Result<Move> {

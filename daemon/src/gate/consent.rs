@@ -176,7 +176,7 @@ impl Consent<'_> {
         let is_yes =
             self.record.ask(question::to_trust(self.plan, grants.has_any(&Scope::Trust)), None).await? != Answer::No;
         if is_yes {
-            trust::save(&work.daemon, work.workspace(), &offered, "user")?;
+            trust::save(&work.daemon, work.workspace(), FILE, &offered, "user")?;
         }
         Ok(is_yes)
     }

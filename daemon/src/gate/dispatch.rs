@@ -236,7 +236,7 @@ impl<'a> Dispatch<'a> {
         );
         let review = Review {
             record: &self.record,
-            captured,
+            shows_diff: false,
             title: report.command.clone(),
             origin,
             yes_in_advance: plan.yes_in_advance(&Grants::of(work)?, work, unseen_changes),
@@ -245,7 +245,7 @@ impl<'a> Dispatch<'a> {
             lost_writes: lost_writes(&report.outcome, true),
             is_complete: !report.outcome.cancelled && !report.outcome.timed_out,
         };
-        report.fate = keeping_if_suspended(&mut cell, review.carry_out().await)?;
+        report.fate = keeping_if_suspended(&mut cell, review.carry_out(&captured).await)?;
         Ok(Verdict::Ran(report))
     }
 

@@ -9,9 +9,11 @@ use serde_json::json;
 
 use super::plan::Plan;
 use super::{Escalation, Subject};
+use crate::prompts::PROJECT_FOLDER;
 use crate::state::Daemon;
 use crate::tasks::FILE;
 use crate::work::{Setting, Work};
+use crate::workspace::Workspace;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Grant {
@@ -35,6 +37,8 @@ pub enum Scope {
     Trust,
     /// The scripts of a trusted task that has network or secrets.
     TrustScripts { task: String },
+    /// The repository's own prompts.
+    TrustPrompts,
     /// `--allow`: a task's questions.
     Task { task: String },
     /// `--yes`: the questions of the one command that the user typed.
@@ -81,26 +85,32 @@ impl Advance {
 
 /// Every standing yes that could count for one turn or run.
 pub struct Grants<'a> {
-    work: &'a Work,
+    session: Option<&'a str>,
     all: Vec<Grant>,
 }
 
 impl<'a> Grants<'a> {
     pub fn of(work: &'a Work) -> Result<Self> {
-        let stored = work.daemon.store.grants(Some(&work.workspace().key()))?.into_iter().map(|stored| stored.grant);
-        Ok(Self { work, all: work.terms.grants.iter().cloned().chain(stored).collect() })
+        let stored = Self::stored(&work.daemon, work.workspace())?.all;
+        Ok(Self { session: work.session(), all: [work.terms.grants.clone(), stored].concat() })
+    }
+
+    /// Those that count outside any request.
+    pub fn stored(daemon: &Daemon, workspace: &Workspace) -> Result<Self> {
+        let all = daemon.store.grants(Some(&workspace.key()))?.into_iter().map(|stored| stored.grant).collect();
+        Ok(Self { session: None, all })
     }
 
     /// Who or what said yes to this, if anything did.
     pub fn cover(&self, scope: &Scope, fingerprint: &str) -> Option<&'static str> {
-        let is_current = |grant: &&Grant| !matches!(&grant.expiry, Expiry::Session(session) if Some(session.as_str()) != self.work.session());
+        let is_current = |grant: &&Grant| !matches!(&grant.expiry, Expiry::Session(session) if Some(session.as_str()) != self.session);
         let grant = self
             .all
             .iter()
             .filter(is_current)
             .find(|grant| grant.scope == *scope && grant.fingerprint == fingerprint)?;
         Some(match (scope, &grant.expiry) {
-            (Scope::Trust | Scope::TrustScripts { .. }, _) => "trust",
+            (Scope::Trust | Scope::TrustScripts { .. } | Scope::TrustPrompts, _) => "trust",
             (Scope::Task { .. }, _) => "--allow",
             (Scope::Typed, _) => "--yes",
             (Scope::Changes, Expiry::Request) => "--allow-changes",
@@ -123,6 +133,7 @@ impl Grant {
         let what = match &self.scope {
             Scope::Trust => format!("trust in {FILE}, until it changes"),
             Scope::TrustScripts { task } => format!("trust in the scripts of {task}, until they change"),
+            Scope::TrustPrompts => format!("trust in {PROJECT_FOLDER}, until it changes"),
             Scope::Task { task } => format!("the questions of {task}"),
             Scope::Typed => "the typed command".to_owned(),
             Scope::Escalation { task, argv, escalation } => {

@@ -4,6 +4,7 @@ mod background;
 mod consent;
 mod dispatch;
 mod execute;
+mod file_change;
 mod grants;
 mod output;
 mod parked;
@@ -22,12 +23,14 @@ use anyhow::Result;
 use devhelp_proto::command::Command;
 use serde_json::json;
 
+pub use file_change::change_file;
 pub use grants::{Advance, Expiry, Grant, StoredGrant, revoke};
+pub use output::OUTPUT_PREFIX;
 pub use parked::{Parked, Resumed, Suspended, TurnTerms, withdraw};
 pub use policy::Escalation;
 pub use restore::{apply_scratch, diff_scratch, undo};
-pub use trust::trust;
-pub use verdict::{Fate, NOT_RUN, OUTCOME_UNKNOWN, Verdict};
+pub use trust::{trust, trusts_prompts};
+pub use verdict::{Fate, NOT_RUN, OUTCOME_UNKNOWN, REASONED_NO, Verdict};
 
 use crate::event::{Answer, Question};
 use crate::work::Work;

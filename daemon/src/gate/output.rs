@@ -17,6 +17,8 @@ use crate::secrets::StreamMask;
 use crate::terminals::Terminal;
 use crate::work::Work;
 
+/// Names a command's stored output by its first event, where a path could stand.
+pub const OUTPUT_PREFIX: &str = "output:";
 const HEAD_FOR_MODEL: usize = 4 << 10;
 const TAIL: usize = 12 << 10;
 /// What a session stores of one command: a burst, then a steady rate, up to a total.
@@ -29,6 +31,7 @@ pub struct Output<'a> {
     terminal: Option<Arc<Terminal>>,
     sighting: watch::Sender<Option<String>>,
     masks: [StreamMask; 3],
+    first_seq: Option<u64>,
     head: Vec<u8>,
     tail: VecDeque<u8>,
     total: u64,
@@ -65,6 +68,7 @@ impl<'a> Output<'a> {
             terminal,
             sighting,
             masks: [(); 3].map(|()| StreamMask::new(work.setting.masker())),
+            first_seq: work.next_seq(),
             head: Vec::new(),
             tail: VecDeque::new(),
             total: 0,
@@ -93,7 +97,10 @@ impl<'a> Output<'a> {
         }
         let cut = match self.total - (self.head.len() + tail.len()) as u64 {
             0 => String::new(),
-            bytes => format!("\n[… {} bytes of output cut here …]\n", grouped(bytes)),
+            bytes => {
+                let path = self.first_seq.map(|seq| format!(": read or grep the path {OUTPUT_PREFIX}{seq}"));
+                format!("\n[… {} bytes of output cut here{} …]\n", grouped(bytes), path.unwrap_or_default())
+            }
         };
         Ok(String::from_utf8_lossy(&[&self.head, cut.as_bytes(), tail].concat()).into_owned())
     }

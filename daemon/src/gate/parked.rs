@@ -29,7 +29,7 @@ pub struct Parked {
     pub passed: Vec<Passed>,
     /// For a question that follows a run: that run, which is not repeated either.
     pub held: Option<HeldRun>,
-    /// It is about a command that is running, and ends with that.
+    /// It is about a command that is running, or is a subagent's, and so ends with the daemon.
     pub lapses: bool,
 }
 
@@ -44,6 +44,11 @@ pub type Passed = (String, Vec<String>);
 pub struct TurnTerms {
     pub dir: PathBuf,
     pub max_steps: u32,
+    /// A limit that the user set does. The usual one does not, since an executor alone may take as many.
+    #[serde(default)]
+    pub counts_subagents: bool,
+    /// In US dollars.
+    pub max_cost: Option<f64>,
     pub dry_run: bool,
     pub grants: Vec<Grant>,
 }

@@ -1,6 +1,6 @@
 //! The wording of questions. A question shows everything that a yes would run or change.
 
-use devhelp_proto::text::{command_line, quote};
+use devhelp_proto::text::{command_line, count, quote};
 
 use super::plan::Plan;
 use super::policy::{Escalation, Power, Why};
@@ -11,6 +11,8 @@ use crate::sandbox::Tier;
 use crate::tasks::FILE;
 
 const BODY_LINES: usize = 6;
+const DIFF_LINES: usize = 200;
+const DIFF_BYTES: usize = 32 << 10;
 
 pub fn to_run(
     plan: &Plan,
@@ -90,10 +92,15 @@ pub fn to_trust(plan: &Plan, was_trusted: bool) -> Question {
     Question::new(lines, &format!("Trust {FILE} and run it?"))
 }
 
-pub fn to_apply(origin: &[String], summary: &Summary, edited: &[String]) -> Question {
+/// A `diff` says the first of the summary's lines better.
+pub fn to_apply(origin: &[String], summary: &Summary, edited: &[String], diff: &str) -> Question {
     let mut lines = origin.to_vec();
-    lines.push(field("why", "nothing has changed yet: this happened on a copy, where it"));
-    lines.extend(summary.lines.iter().map(|line| field("", &format!("- {line}"))));
+    if diff.is_empty() {
+        lines.push(field("why", "nothing has changed yet: this happened on a copy, where it"));
+        lines.extend(summary.lines.iter().map(|line| field("", &format!("- {line}"))));
+    } else {
+        lines.extend(summary.lines.iter().skip(1).map(|line| field("careful", &format!("it {line}"))));
+    }
     lines.extend(
         (!edited.is_empty())
             .then(|| field("careful", &format!("you changed {} meanwhile; a yes overwrites that", listed(edited)))),
@@ -105,7 +112,24 @@ pub fn to_apply(origin: &[String], summary: &Summary, edited: &[String]) -> Ques
         "this is too large to keep, so it cannot be undone"
     };
     lines.push(field("undo", undo));
-    Question::new(lines, "Apply these changes?")
+    Question { diff: diff.to_owned(), ..Question::new(lines, "Apply these changes?") }
+}
+
+/// The start of one file's diff, without the lines that only name the file.
+pub fn excerpt(diff: &str) -> String {
+    let is_heading =
+        |line: &&str| ["diff --git ", "--- ", "+++ ", "new file mode "].iter().any(|start| line.starts_with(start));
+    let lines: Vec<&str> = diff.split_inclusive('\n').skip_while(is_heading).collect();
+    let mut bytes = 0;
+    let shown = lines.iter().take(DIFF_LINES).take_while(|line| {
+        bytes += line.len();
+        bytes <= DIFF_BYTES
+    });
+    match lines.split_at(shown.count()) {
+        ([], []) => "(an empty file)\n".to_owned(),
+        (shown, []) => shown.concat(),
+        (shown, rest) => format!("{}… and {} not shown\n", shown.concat(), count(rest.len() as u64, "more line")),
+    }
 }
 
 pub fn to_undo(title: &str, summary: &Summary, edited: &[String]) -> Question {

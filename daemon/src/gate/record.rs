@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::parked::{HeldRun, Parked, Passed, Resumed, Suspended};
+use super::question::field;
 use super::verdict::Denial;
 use super::{NOT_RUN, OUTCOME_UNKNOWN, Verdict};
 use crate::caller::Window;
@@ -50,6 +51,8 @@ impl<'a> Record<'a> {
         let mut stored = self.work.setting.masker().mask_json(self.label.clone());
         stored["dispatch"] = self.id.as_str().into();
         stored["workspace"] = self.work.workspace().key().into();
+        // The stored transcript knows a subagent's work only by the call that started it.
+        let call = self.work.delegation.as_ref().map(|delegation| delegation.call.as_str()).or(call);
         self.work.daemon.store.create_dispatch(&self.id, self.work.session(), call, &stored)
     }
 
@@ -122,7 +125,9 @@ impl<'a> Record<'a> {
         if work.cancel.is_cancelled() {
             return Ok(Answer::No);
         }
+        question.lines.extend(work.role().map(|role| field("asked by", &format!("the {} subagent", role.name()))));
         question.lines = question.lines.iter().map(|line| work.mask(line)).collect();
+        let outlives_daemon = lapses.is_none() && work.role().is_none();
         question.has_details = details.is_some();
         let shown = [&question.lines[..], &question.options].concat();
         self.audit("asked", json!({"question": question.prompt, "shown": shown}))?;
@@ -153,7 +158,7 @@ impl<'a> Record<'a> {
                 turn,
                 passed,
                 held,
-                lapses: lapses.is_some(),
+                lapses: !outlives_daemon,
             })?;
         }
         work.emit(Event::Question { id: id.clone(), question }).await?;
@@ -165,7 +170,7 @@ impl<'a> Record<'a> {
             (None, Some(mut waiting)) => tokio::select! {
                 biased;
                 Ok(reply) = &mut waiting.answer => (reply, "user"),
-                () = work.cancel.cancelled() => match work.daemon.shutdown.is_cancelled() && session.is_some() && lapses.is_none() {
+                () = work.cancel.cancelled() => match work.daemon.shutdown.is_cancelled() && session.is_some() && outlives_daemon {
                     true => return Err(Suspended(id).into()),
                     false => (no(), "cancel"),
                 },

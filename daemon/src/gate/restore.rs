@@ -80,7 +80,7 @@ pub async fn apply_scratch(work: &Work, session: &str) -> Result<Verdict> {
         let origin = vec![question::field("session", session)];
         let review = Review {
             record: &record,
-            captured,
+            shows_diff: false,
             title,
             origin,
             yes_in_advance: Some("devhelp apply"),
@@ -89,7 +89,7 @@ pub async fn apply_scratch(work: &Work, session: &str) -> Result<Verdict> {
             is_complete: true,
             lost_writes: None,
         };
-        let fate = review.carry_out().await?;
+        let fate = review.carry_out(&captured).await?;
         if matches!(fate, Fate::Nothing | Fate::Applied(_)) {
             scratch.clear()?;
         }

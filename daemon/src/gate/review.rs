@@ -29,7 +29,6 @@ pub struct Captured {
 
 pub struct Review<'a> {
     pub record: &'a Record<'a>,
-    pub captured: Captured,
     /// Names the step in undo.
     pub title: String,
     /// The first lines of the question, which say where the changes come from.
@@ -44,6 +43,8 @@ pub struct Review<'a> {
     pub lost_writes: Option<String>,
     /// It ended by itself. Half of a command's work is never offered.
     pub is_complete: bool,
+    /// The diff is shown unasked.
+    pub shows_diff: bool,
 }
 
 impl Captured {
@@ -65,52 +66,64 @@ impl Captured {
 }
 
 impl Review<'_> {
-    pub async fn carry_out(&self) -> Result<Fate> {
-        let (record, work) = (self.record, self.record.work);
+    pub async fn carry_out(&self, captured: &Captured) -> Result<Fate> {
         loop {
-            let set = self.captured.scan().await?;
-            if !set.spared.is_empty() {
-                let spared = changes::listed(&names(work, &set.spared));
-                work.notice(format!("Left as it is: {spared}. A hidden file is never overwritten, moved or deleted."))
-                    .await?;
+            match self.settle(captured.scan().await?, captured.since).await? {
+                Some(fate) => return Ok(fate),
+                None => self.record.work.notice("Files changed meanwhile, so nothing was applied yet.").await?,
             }
-            if set.changes.is_empty() {
-                return self.keep_build_output(&set).await.map(|()| Fate::Nothing);
-            }
-            let (scanned, since) = (set.clone(), self.captured.since);
-            let (state, edited) = spawn_blocking(move || (scanned.real_state(), scanned.changed_since(since))).await?;
-            let mut summary = uncommitted::summarize(work, &set).await?;
-            if let Some(lost) = self.lost_writes.as_ref().filter(|_| set.changes.iter().any(Change::deletes)) {
-                summary.caution = Some(lost.clone());
-                summary.needs_own_yes.get_or_insert("it may have moved files out of the workspace");
-            }
-            let summary = Arc::new(summary);
-            let sentence = work.mask(&summary.sentence());
-            let by = match self.is_complete {
-                true => self.get_yes(&set, &summary, &names(work, &edited)).await?,
-                false => None,
-            };
-            let Some(by) = by else { return self.give_up(&summary) };
-
-            record.audit("applied", json!({"changes": sentence, "by": by}))?;
-            record.commit_to_running().await?;
-            let is_unseen = by != "user" && (work.actor.composes() || self.is_models_own);
-            self.note_unseen(
-                set.changes.iter().filter(|_| is_unseen).map(|change| work.workspace().relative(&change.path)),
-            )?;
-            let (daemon, root, title) = (work.daemon.clone(), work.workspace().root.clone(), work.mask(&self.title));
-            let (applying, described) = (set.clone(), summary.clone());
-            if spawn_blocking(move || daemon.undo.apply(&root, &title, &applying, &described, state)).await?? {
-                let (daemon, limits) = (work.daemon.clone(), work.setting.config.limits.clone());
-                spawn_blocking(move || daemon.undo.prune(&limits));
-                self.keep_build_output(&set).await?;
-                work.emit(Event::Applied { summary: sentence.clone(), can_be_undone: summary.can_be_undone }).await?;
-                return Ok(Fate::Applied(sentence));
-            }
-            record
-                .audit("refused", json!({"by": "gate", "reason": "files changed before the changes were applied"}))?;
-            work.notice("Files changed meanwhile, so nothing was applied yet.").await?;
         }
+    }
+
+    /// `None` if files changed before the changes could be applied. They were made from the workspace as of `since`.
+    pub async fn settle(&self, set: Arc<ChangeSet>, since: SystemTime) -> Result<Option<Fate>> {
+        let (record, work) = (self.record, self.record.work);
+        if !set.spared.is_empty() {
+            let spared = changes::listed(&names(work, &set.spared));
+            work.notice(format!("Left as it is: {spared}. A hidden file is never overwritten, moved or deleted."))
+                .await?;
+        }
+        if set.changes.is_empty() {
+            return self.keep_build_output(&set).await.map(|()| Some(Fate::Nothing));
+        }
+        let scanned = set.clone();
+        let (state, edited) = spawn_blocking(move || (scanned.real_state(), scanned.changed_since(since))).await?;
+        let mut summary = uncommitted::summarize(work, &set).await?;
+        if let Some(lost) = self.lost_writes.as_ref().filter(|_| set.changes.iter().any(Change::deletes)) {
+            summary.caution = Some(lost.clone());
+            summary.needs_own_yes.get_or_insert("it may have moved files out of the workspace");
+        }
+        let (summary, write_diff) = (Arc::new(summary), diff_of(work, &set));
+        let sentence = work.mask(&summary.sentence());
+        let diff = if self.shows_diff {
+            question::excerpt(&spawn_blocking(move || write_diff()).await?)
+        } else {
+            String::new()
+        };
+        let by = match self.is_complete {
+            true => self.get_yes(&set, &summary, &names(work, &edited), &diff).await?,
+            false => None,
+        };
+        let Some(by) = by else { return self.give_up(&summary).map(Some) };
+
+        record.audit("applied", json!({"changes": sentence, "by": by}))?;
+        record.commit_to_running().await?;
+        let is_unseen = by != "user" && (work.actor.composes() || self.is_models_own);
+        self.note_unseen(
+            set.changes.iter().filter(|_| is_unseen).map(|change| work.workspace().relative(&change.path)),
+        )?;
+        let (daemon, root, title) = (work.daemon.clone(), work.workspace().root.clone(), work.mask(&self.title));
+        let (applying, described) = (set.clone(), summary.clone());
+        if !spawn_blocking(move || daemon.undo.apply(&root, &title, &applying, &described, state)).await?? {
+            let refusal = json!({"by": "gate", "reason": "files changed before the changes were applied"});
+            return record.audit("refused", refusal).map(|()| None);
+        }
+        let (daemon, limits) = (work.daemon.clone(), work.setting.config.limits.clone());
+        spawn_blocking(move || daemon.undo.prune(&limits));
+        self.keep_build_output(&set).await?;
+        let diff = if by == "user" { String::new() } else { diff };
+        work.emit(Event::Applied { summary: sentence.clone(), can_be_undone: summary.can_be_undone, diff }).await?;
+        Ok(Some(Fate::Applied(sentence)))
     }
 
     /// Who or what said yes, if anything did.
@@ -119,6 +132,7 @@ impl Review<'_> {
         set: &Arc<ChangeSet>,
         summary: &Summary,
         edited: &[String],
+        diff: &str,
     ) -> Result<Option<&'static str>> {
         let work = self.record.work;
         let for_changes = Grants::of(work)?.cover(&Scope::Changes, "").filter(|_| summary.needs_own_yes.is_none());
@@ -126,7 +140,7 @@ impl Review<'_> {
         if let (Some(by), []) = (self.yes_in_advance.or(for_changes), edited) {
             return Ok(Some(by));
         }
-        let mut question = question::to_apply(&self.origin, summary, edited);
+        let mut question = question::to_apply(&self.origin, summary, edited, diff);
         let session = work.session().filter(|_| summary.needs_own_yes.is_none() && edited.is_empty());
         question.always = session.map(|_| "yes, and to later file changes in this session".to_owned());
         let answer = self.record.ask(question, Some(diff_of(work, set))).await?;

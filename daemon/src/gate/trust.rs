@@ -7,16 +7,31 @@ use serde_json::json;
 
 use super::grants::{Expiry, Grant, Grants, Scope};
 use super::plan::Plan;
+use crate::prompts::{self, PROJECT_FOLDER};
 use crate::state::Daemon;
 use crate::survey::Survey;
 use crate::tasks::{Access, Catalog, FILE, Task};
+use crate::work::Setting;
 use crate::workspace::Workspace;
 
-/// `devhelp trust`. Returns what the trust allows, a line for each task.
-pub fn trust(daemon: &Daemon, workspace: &Workspace, survey: &Survey) -> Result<Vec<String>> {
-    let grants = grants_for(survey)?;
-    save(daemon, workspace, &grants, "devhelp trust")?;
-    Ok(allowances(&survey.catalog))
+/// `devhelp trust`. Returns what is now trusted, and what that allows, a line for each task.
+pub fn trust(daemon: &Daemon, setting: &Setting) -> Result<(Vec<&'static str>, Vec<String>)> {
+    let (workspace, prompts) = (setting.workspace(), prompts::project_fingerprint(&setting.view)?);
+    let mut trusted = Vec::new();
+    if prompts.is_none() || setting.catalog().rules()?.fingerprint.is_some() {
+        save(daemon, workspace, FILE, &grants_for(&setting.survey)?, "devhelp trust")?;
+        trusted.push(FILE);
+    }
+    if let Some(fingerprint) = prompts {
+        let grant = Grant { scope: Scope::TrustPrompts, fingerprint, expiry: Expiry::Never };
+        save(daemon, workspace, PROJECT_FOLDER, &[grant], "devhelp trust")?;
+        trusted.push(PROJECT_FOLDER);
+    }
+    Ok((trusted, allowances(setting.catalog())))
+}
+
+pub fn trusts_prompts(daemon: &Daemon, workspace: &Workspace, fingerprint: &str) -> Result<bool> {
+    Ok(Grants::stored(daemon, workspace)?.cover(&Scope::TrustPrompts, fingerprint).is_some())
 }
 
 /// The grants that trusting the file, as it is now, would make.
@@ -33,10 +48,11 @@ pub fn grants_for(survey: &Survey) -> Result<Vec<Grant>> {
     Ok(for_scripts.chain([Grant { scope: Scope::Trust, fingerprint, expiry: Expiry::Never }]).collect())
 }
 
-pub fn save(daemon: &Daemon, workspace: &Workspace, grants: &[Grant], by: &str) -> Result<()> {
-    let fingerprint = grants.iter().find(|grant| grant.scope == Scope::Trust).map(|grant| &grant.fingerprint);
+/// The last of `grants` is for `file` itself.
+pub fn save(daemon: &Daemon, workspace: &Workspace, file: &str, grants: &[Grant], by: &str) -> Result<()> {
+    let fingerprint = grants.last().map(|grant| &grant.fingerprint);
     let entry =
-        json!({"file": FILE, "fingerprint": fingerprint, "by": by, "workspace": workspace.key(), "actor": "user"});
+        json!({"file": file, "fingerprint": fingerprint, "by": by, "workspace": workspace.key(), "actor": "user"});
     daemon.audit.record("trusted", [entry])?;
     grants.iter().try_for_each(|grant| daemon.store.save_grant(&workspace.key(), grant))
 }

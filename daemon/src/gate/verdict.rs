@@ -8,6 +8,8 @@ use super::Escalation;
 use crate::process::Outcome;
 
 pub const NOT_RUN: &str = "Not run: the turn ended first.";
+/// Comes before the reason that the user gave.
+pub const REASONED_NO: &str = "the answer was no (";
 pub const OUTCOME_UNKNOWN: &str = "Outcome unknown: devhelp stopped while this ran, and the command was ended with it. \
     Check what it did before you run it again.";
 
@@ -193,7 +195,7 @@ impl Denial {
 impl fmt::Display for Denial {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::User { reason: Some(reason) } => write!(f, "the answer was no ({reason})"),
+            Self::User { reason: Some(reason) } => write!(f, "{REASONED_NO}{reason})"),
             Self::User { reason: None } => f.write_str("the answer was no"),
             Self::NoTerminal { .. } => f.write_str("there is no terminal to ask on"),
         }

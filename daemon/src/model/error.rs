@@ -22,6 +22,8 @@ pub enum Kind {
     Quota,
     UnknownModel,
     Overflow,
+    /// Signed reasoning in the history no longer fits what precedes it.
+    StaleReasoning,
     Certificate,
     Other,
 }
@@ -73,8 +75,16 @@ fn message_of(error: &Value) -> Option<&str> {
 }
 
 fn classify(status: Option<u16>, body: &str) -> Kind {
-    const QUOTA: [&str; 3] = ["insufficient_quota", "enforced_spend_limit_reached", "credit balance"];
-    const OVERFLOW: [&str; 8] = [
+    const QUOTA: [&str; 4] =
+        ["insufficient_quota", "enforced_spend_limit_reached", "credit balance", "api usage limits"];
+    // Some servers answer these with 400.
+    const KEY: [&str; 4] = ["api key not valid", "api_key_invalid", "invalid_api_key", "pass a valid api key"];
+    const MODEL: [&str; 5] =
+        ["model_not_found", "not a valid model", "model not exist", "invalid_model", "model_decommissioned"];
+    const STALE: [&str; 3] =
+        ["invalid `signature` in `thinking`", "invalid_encrypted_content", "invalid `data` in `redacted_thinking`"];
+    const OVERFLOW: [&str; 9] = [
+        "request_too_large",
         "prompt is too long",
         "prompt too long",
         "context_length_exceeded",
@@ -84,13 +94,16 @@ fn classify(status: Option<u16>, body: &str) -> Kind {
         "reduce the length of the messages",
         "input token count",
     ];
-    const PASSING: [&str; 6] =
-        ["overloaded", "rate_limit", "api_error", "server_error", "timeout_error", "tool_use_failed"];
+    const PASSING: [&str; 5] = ["overloaded", "rate_limit", "api_error", "server_error", "timeout_error"];
     let body = body.to_lowercase();
     let says = |markers: &[&str]| markers.iter().any(|marker| body.contains(marker));
     match status {
         _ if says(&QUOTA) => Kind::Quota,
         Some(400 | 413) | None if says(&OVERFLOW) => Kind::Overflow,
+        Some(400) | None if says(&STALE) => Kind::StaleReasoning,
+        Some(400) | None if says(&KEY) => Kind::Key,
+        Some(400) | None if says(&MODEL) => Kind::UnknownModel,
+        Some(400) | None if says(&["tool_use_failed"]) => Kind::Passing,
         Some(401 | 403) => Kind::Key,
         Some(402) => Kind::Quota,
         Some(404) => Kind::UnknownModel,

@@ -1,17 +1,19 @@
 //! A model behind an HTTP API: one request, with retries, and errors that say what to do.
 
+use std::fmt;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use bytes::Bytes;
 use devhelp_proto::bad_input;
+use devhelp_proto::text::grouped;
 use reqwest::{Client, Response};
 
 use super::error::{Kind, ModelError};
+use super::presets::Quirk;
 use super::provider::{Protocol, Provider};
 use super::reading::{self, Assembler, Viewer};
-use super::{Reply, Transcript, anthropic, chat};
-use crate::config::Limits;
+use super::{Reply, Request, Traits, Usage, anthropic, chat, responses};
 use crate::event::Event;
 use crate::work::{Setting, Work};
 
@@ -23,46 +25,92 @@ const LARGEST_ERROR_BODY: usize = 64 << 10;
 pub struct Hosted {
     /// `PROVIDER/ID`
     pub name: String,
-    id: String,
+    pub traits: Traits,
     provider: Provider,
-    limits: Limits,
+    idle: Duration,
+    has_warned: std::sync::atomic::AtomicBool,
 }
 
 /// What an adapter needs to write a request.
 pub struct Target<'a> {
-    pub provider: &'a str,
-    pub model: &'a str,
+    /// `PROVIDER/ID`
+    pub name: &'a str,
+    pub id: &'a str,
     pub max_output_tokens: u32,
+    pub effort: Option<&'a str>,
+    pub quirks: &'a [Quirk],
+    /// The same for the requests that share a prefix.
+    pub cache_key: &'a str,
+}
+
+/// A request that failed for good. The message says what to do.
+#[derive(Debug)]
+pub struct Failure {
+    kind: Kind,
+    message: String,
+}
+
+impl Failure {
+    pub fn kind_of(error: &anyhow::Error) -> Option<Kind> {
+        error.downcast_ref::<Self>().map(|failure| failure.kind)
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Failure {}
+
+impl Target<'_> {
+    pub fn has(&self, quirk: Quirk) -> bool {
+        self.quirks.contains(&quirk)
+    }
 }
 
 impl Hosted {
     pub fn new(name: &str, setting: &Setting) -> Result<Self> {
-        let Some((provider, id)) = name.split_once('/').filter(|(_, id)| !id.is_empty()) else {
+        let Some((provider, _)) = name.split_once('/').filter(|(_, id)| !id.is_empty()) else {
             bad_input!("`{name}` is not a model. Use `builtin` or PROVIDER/ID, such as {}", super::ANTHROPIC_DEFAULT);
         };
-        let provider = Provider::find(provider, &setting.config, &setting.caller)?;
-        Ok(Self { name: name.to_owned(), id: id.to_owned(), provider, limits: setting.config.limits.clone() })
+        let config = &setting.config;
+        Ok(Self {
+            name: name.to_owned(),
+            traits: Traits::of(name, config),
+            provider: Provider::find(provider, config, &setting.caller)?,
+            idle: Duration::from_secs(config.limits.idle_seconds),
+            has_warned: Default::default(),
+        })
     }
 
-    pub async fn reply(&self, work: &Work, transcript: &Transcript) -> Result<Reply> {
-        let idle = Duration::from_secs(self.limits.idle_seconds);
-        let client = work.daemon.connections.client(&work.setting.caller, &self.provider.url, idle)?;
-        let target =
-            Target { provider: &self.provider.name, model: &self.id, max_output_tokens: self.limits.max_output_tokens };
-        let body = Bytes::from(match self.provider.protocol {
-            Protocol::Anthropic => anthropic::request(&target, transcript)?,
-            Protocol::Chat => chat::request(&target, transcript)?,
-        });
+    pub fn knows_cost(&self) -> bool {
+        self.provider.quirks.contains(&Quirk::ReportsCost) || self.traits.cost(Usage::default()).is_some()
+    }
+
+    /// With `is_shown`, the reply's text is emitted as it arrives.
+    pub async fn reply(&self, work: &Work, request: &Request<'_>, is_shown: bool) -> Result<Reply> {
+        let client = work.daemon.connections.client(&work.setting.caller, &self.provider.url, self.idle)?;
+        let target = Target {
+            name: &self.name,
+            id: self.name.split_once('/').map_or("", |(_, id)| id),
+            max_output_tokens: self.traits.max_output_tokens,
+            effort: self.traits.effort.as_deref(),
+            quirks: self.provider.quirks,
+            cache_key: &blake3::hash(work.session().unwrap_or_default().as_bytes()).to_hex()[..32],
+        };
+        let body = Bytes::from(write_request(self.provider.protocol, &target, request)?);
         let mut retries = 0;
         loop {
-            let error = match self.attempt(work, &client, body.clone()).await? {
-                Ok(reply) => return Ok(reply),
+            let error = match self.attempt(Some(work).filter(|_| is_shown), &client, body.clone()).await? {
+                Ok(reply) => return self.check_length(work, request, &reply).await.map(|()| reply),
                 Err(error) => error,
             };
             let backoff = FIRST_WAIT.mul_f64(f64::from(1 << retries) * (1.0 - fastrand::f64() / 4.0));
-            let wait = error.retry_after.unwrap_or(backoff);
+            let wait = error.retry_after.filter(|wait| !wait.is_zero()).unwrap_or(backoff);
             if error.kind != Kind::Passing || retries == RETRIES || wait > LONGEST_WAIT {
-                return Err(anyhow!(work.mask(&self.explain(&error))));
+                return Err(Failure { kind: error.kind, message: work.mask(&self.explain(&error)) }.into());
             }
             retries += 1;
             let (cause, seconds) = (error.message.trim_end_matches('.'), wait.as_secs_f64());
@@ -72,7 +120,12 @@ impl Hosted {
         }
     }
 
-    async fn attempt(&self, mut work: &Work, client: &Client, body: Bytes) -> Result<Result<Reply, ModelError>> {
+    async fn attempt(
+        &self,
+        mut viewer: Option<&Work>,
+        client: &Client,
+        body: Bytes,
+    ) -> Result<Result<Reply, ModelError>> {
         let url = &self.provider.url;
         let response = match client.post(url.clone()).headers(self.provider.headers.clone()).body(body).send().await {
             Ok(response) if response.status().is_success() => response,
@@ -82,8 +135,24 @@ impl Hosted {
                 return Ok(Err(ModelError::connection(&what, &error)));
             }
         };
-        let reading = reading::read(response.bytes_stream(), assembler(self.provider.protocol), &mut work).await?;
-        Ok(reading.stop.map(|stop| Reply { blocks: reading.blocks, stop, usage: reading.usage }))
+        let reading = reading::read(response.bytes_stream(), assembler(self.provider.protocol), &mut viewer).await?;
+        let cost = reading.cost.or_else(|| self.traits.cost(reading.usage?));
+        Ok(reading.stop.map(|stop| Reply { blocks: reading.blocks, stop, usage: reading.usage, cost }))
+    }
+
+    async fn check_length(&self, work: &Work, request: &Request<'_>, reply: &Reply) -> Result<()> {
+        /// Ordinary text has three or four.
+        const MOST_BYTES_IN_A_TOKEN: u64 = 7;
+        let read = reply.usage.map_or(0, |usage| usage.input);
+        if self.provider.quirks.contains(&Quirk::TruncatesSilently)
+            && (1..request.bytes() as u64 / MOST_BYTES_IN_A_TOKEN).contains(&read)
+            && !self.has_warned.swap(true, std::sync::atomic::Ordering::Relaxed)
+        {
+            let advice = "Raise OLLAMA_CONTEXT_LENGTH on the server, and set `context_tokens` in config.toml to match";
+            work.notice(format!("{} read only {} tokens, and dropped the rest. {advice}.", self.name, grouped(read)))
+                .await?;
+        }
+        Ok(())
     }
 
     fn explain(&self, error: &ModelError) -> String {
@@ -94,12 +163,21 @@ impl Hosted {
             },
             Kind::Quota => "Add credit or raise the spending limit with the provider".to_owned(),
             Kind::UnknownModel => "Check the model's id and the provider's base URL".to_owned(),
-            Kind::Overflow => "The session no longer fits the model, so start a new one".to_owned(),
+            Kind::Overflow => "Shorten the prompt or AGENTS.md, or use a model with a larger window".to_owned(),
             Kind::Certificate => "For a private CA, name its certificate in SSL_CERT_FILE".to_owned(),
             Kind::Passing => "Check the server and the network, then go on with `devhelp --continue`".to_owned(),
-            Kind::Other => "Try another model with --model".to_owned(),
+            Kind::StaleReasoning | Kind::Other => "Try another model with --model".to_owned(),
         };
-        format!("{}: {}. {next_step}.", self.name, error.message.trim_end_matches('.'))
+        let said = error.message.split_whitespace().collect::<Vec<_>>().join(" ");
+        format!("{}: {}. {next_step}.", self.name, said.trim_end_matches('.'))
+    }
+}
+
+pub fn write_request(protocol: Protocol, target: &Target, request: &Request) -> serde_json::Result<Vec<u8>> {
+    match protocol {
+        Protocol::Anthropic => anthropic::request(target, request),
+        Protocol::Chat => chat::request(target, request),
+        Protocol::Responses => responses::request(target, request),
     }
 }
 
@@ -107,6 +185,7 @@ pub fn assembler(protocol: Protocol) -> Box<dyn Assembler> {
     match protocol {
         Protocol::Anthropic => Box::new(anthropic::Stream::default()),
         Protocol::Chat => Box::new(chat::Stream::default()),
+        Protocol::Responses => Box::new(responses::Stream::default()),
     }
 }
 
@@ -120,8 +199,11 @@ async fn error_of(mut response: Response) -> ModelError {
     ModelError::from_response(response.status(), response.headers(), &String::from_utf8_lossy(&body))
 }
 
-impl Viewer for &Work {
+impl Viewer for Option<&Work> {
     async fn show(&mut self, event: Event) -> Result<()> {
-        self.emit(event).await
+        match self {
+            Some(work) => work.emit(event).await,
+            None => Ok(()),
+        }
     }
 }

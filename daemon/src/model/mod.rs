@@ -5,23 +5,28 @@ mod chat;
 mod connections;
 mod error;
 mod hosted;
-mod prices;
+mod presets;
 mod provider;
 mod reading;
 #[cfg(test)]
 mod recordings;
+mod responses;
+mod sent;
+mod traits;
 mod transcript;
 
 use anyhow::Result;
 
 pub use connections::Connections;
-pub use prices::cost;
-pub use provider::{Protocol, key_variables};
-pub use transcript::{Assistant, Block, Call, Message, Preamble, ToolDefinition, Transcript, Usage};
+pub use error::Kind as FailureKind;
+pub use hosted::{Failure, Hosted};
+pub use provider::{Protocol, ProviderConfig, key_variables};
+pub use sent::{Compaction, RESULT_PREFIX, Request, Sent};
+pub use traits::{ModelConfig, Traits};
+pub use transcript::{Assistant, Block, Call, FileVersion, Message, Preamble, ToolDefinition, Transcript, Usage};
 
 use crate::builtin;
 use crate::work::{Setting, Work};
-use hosted::Hosted;
 
 const BUILTIN: &str = "builtin";
 const ANTHROPIC_DEFAULT: &str = "anthropic/claude-haiku-4-5";
@@ -35,6 +40,8 @@ pub struct Reply {
     pub blocks: Vec<Block>,
     pub stop: Stop,
     pub usage: Option<Usage>,
+    /// An estimate in US dollars.
+    pub cost: Option<f64>,
 }
 
 /// Why a reply ended. Its calls may run only after `Calls`.
@@ -53,7 +60,7 @@ pub enum Stop {
 impl Model {
     pub fn select(requested: Option<&str>, setting: &Setting) -> Result<Self> {
         let caller = &setting.caller;
-        let has_anthropic_key = provider::ANTHROPIC_KEYS.iter().any(|name| caller.var(name).is_some());
+        let has_anthropic_key = presets::ANTHROPIC_KEYS.iter().any(|name| caller.var(name).is_some());
         let name = requested
             .or(caller.var("DEVHELP_MODEL"))
             .or(setting.config.model.as_deref())
@@ -68,11 +75,15 @@ impl Model {
         }
     }
 
-    /// Emits the reply's text as it arrives, and returns the whole.
+    pub fn hosted(&self) -> Option<&Hosted> {
+        if let Self::Hosted(hosted) = self { Some(hosted) } else { None }
+    }
+
+    /// Returns the whole reply. Its text is emitted as it arrives, but for a subagent's.
     pub async fn reply(&self, work: &Work, transcript: &Transcript) -> Result<Reply> {
         match self {
             Self::Builtin => builtin::reply(work, transcript).await,
-            Self::Hosted(hosted) => hosted.reply(work, transcript).await,
+            Self::Hosted(hosted) => hosted.reply(work, &transcript.request(), work.role().is_none()).await,
         }
     }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt};
+use serde_json::Value;
 use sse_stream::SseByteStream;
 use tokio::time::{Instant, sleep};
 
@@ -29,6 +30,8 @@ pub struct Unshown {
 pub struct Reading {
     pub blocks: Vec<Block>,
     pub usage: Option<Usage>,
+    /// What a gateway says that it charged, in US dollars.
+    pub cost: Option<f64>,
     pub stop: Result<Stop, ModelError>,
 }
 
@@ -110,4 +113,20 @@ async fn show(unshown: &mut Unshown, viewer: &mut impl Viewer) -> Result<()> {
 /// How a reply that was neither cut off nor refused ended: servers often say `stop` with calls present.
 pub fn finished(blocks: &[Block]) -> Stop {
     if blocks.iter().any(|block| block.call().is_some()) { Stop::Calls } else { Stop::Done }
+}
+
+pub fn text_of(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// OpenAI's two protocols differ only in their words for `input` and `output`.
+pub fn usage_of(usage: &Value, input: &str, output: &str) -> Usage {
+    let count = |value: &Value| value.as_u64().unwrap_or(0);
+    let details = &usage[format!("{input}_tokens_details")];
+    Usage {
+        input: count(&usage[format!("{input}_tokens")]),
+        cache_read: count(&details["cached_tokens"]),
+        cache_write: count(&details["cache_write_tokens"]),
+        output: count(&usage[format!("{output}_tokens")]),
+    }
 }

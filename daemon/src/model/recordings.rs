@@ -8,9 +8,9 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
-use super::hosted::{Target, assembler};
+use super::hosted::{Target, assembler, write_request};
 use super::reading::{Reading, Unshown, Viewer, read};
-use super::{Assistant, Block, Message, Preamble, Protocol, Stop, Transcript, anthropic, chat};
+use super::{Assistant, Block, Message, Preamble, Protocol, Stop, Transcript};
 use crate::event::Event;
 
 impl Viewer for Unshown {
@@ -61,14 +61,13 @@ fn check(protocol: Protocol, (reading, shown): (Reading, Unshown), expected: &Va
         preamble: Preamble { system: String::new(), tools: Vec::new() },
         messages: vec![Message::Assistant(Assistant { model: "own/model".into(), blocks: reading.blocks })],
     };
-    let next_request = |provider| {
-        let target = Target { provider, model: "model", max_output_tokens: 1 };
-        let write = if protocol == Protocol::Anthropic { anthropic::request } else { chat::request };
-        String::from_utf8(write(&target, &transcript).unwrap()).unwrap()
+    let next_request = |name| {
+        let target = Target { name, id: "model", max_output_tokens: 1, effort: None, quirks: &[], cache_key: "" };
+        String::from_utf8(write_request(protocol, &target, &transcript.request()).unwrap()).unwrap()
     };
     for opaque in expected["opaque"].as_array().unwrap() {
-        assert!(next_request("own").contains(&opaque.to_string()), "{case}: an opaque value was not sent back");
-        assert!(!next_request("other").contains(&opaque.to_string()), "{case}: it went to another provider");
+        assert!(next_request("own/model").contains(&opaque.to_string()), "{case}: an opaque value was not sent back");
+        assert!(!next_request("other/model").contains(&opaque.to_string()), "{case}: it went to another provider");
     }
 }
 
@@ -76,7 +75,9 @@ fn check(protocol: Protocol, (reading, shown): (Reading, Unshown), expected: &Va
 #[ignore = "needs a folder of recordings in DEVHELP_STREAMS"]
 fn recordings_read_as_expected() {
     let folder = std::env::var("DEVHELP_STREAMS").expect("DEVHELP_STREAMS is set");
-    for (prefix, protocol) in [("anthropic-", Protocol::Anthropic), ("chat-", Protocol::Chat)] {
+    for (prefix, protocol) in
+        [("anthropic-", Protocol::Anthropic), ("chat-", Protocol::Chat), ("responses-", Protocol::Responses)]
+    {
         let mut checked = 0;
         for entry in std::fs::read_dir(&folder).unwrap() {
             let path = entry.unwrap().path();
@@ -113,7 +114,13 @@ proptest! {
             json!({"choices": [{"delta": {"tool_calls": [{"function": {"arguments": arguments}}]}}]}),
             json!({"choices": [{"finish_reason": "stop"}]}),
         ];
-        for (protocol, events) in [(Protocol::Anthropic, anthropic), (Protocol::Chat, chat)] {
+        let item = json!({"type": "function_call", "call_id": "a", "name": "read", "arguments": arguments});
+        let responses = vec![
+            json!({"type": "response.output_item.added", "item": {"type": "function_call", "call_id": "a"}}),
+            json!({"type": "response.output_item.done", "item": item}),
+            json!({"type": "response.completed"}),
+        ];
+        for (protocol, events) in [(Protocol::Anthropic, anthropic), (Protocol::Chat, chat), (Protocol::Responses, responses)] {
             let body: String = events.iter().map(|event| format!("data: {event}\n\n")).collect();
             let (whole, _) = read_in_pieces(protocol, body.as_bytes(), size);
             prop_assert_eq!(whole.stop, Ok(Stop::Calls));

@@ -5,6 +5,8 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::Compaction;
+
 pub struct Transcript {
     pub preamble: Preamble,
     pub messages: Vec<Message>,
@@ -31,13 +33,32 @@ pub enum Message {
     User {
         prompt: String,
         context: String,
+        /// How many bytes of `context` are sent, if not all.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        shown: Option<usize>,
     },
     Assistant(Assistant),
     Result {
         call: String,
         content: String,
         is_error: bool,
+        /// How many bytes of `content` are sent, if not all.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        shown: Option<usize>,
+        /// The file that the call read or wrote.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        file: Option<FileVersion>,
     },
+    /// Changes what is sent of the messages before it, and removes none.
+    Compaction(Compaction),
+}
+
+/// A file as the model knows it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct FileVersion {
+    /// From the workspace's root, with no links.
+    pub path: String,
+    pub digest: String,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -89,7 +110,18 @@ impl std::ops::Add for Usage {
     }
 }
 
+impl Preamble {
+    /// About what it takes on the wire.
+    pub fn bytes(&self) -> usize {
+        self.system.len() + serde_json::to_vec(&self.tools).map_or(0, |tools| tools.len())
+    }
+}
+
 impl Transcript {
+    pub fn last_said(&self) -> Option<&Message> {
+        self.messages.iter().rfind(|message| !matches!(message, Message::Compaction(_)))
+    }
+
     pub fn calls(&self) -> impl Iterator<Item = &Call> {
         self.messages
             .iter()
@@ -114,10 +146,6 @@ impl Transcript {
 impl Assistant {
     pub fn calls(&self) -> impl Iterator<Item = &Call> {
         self.blocks.iter().filter_map(Block::call)
-    }
-
-    pub(super) fn is_from(&self, provider: &str) -> bool {
-        self.model.split('/').next() == Some(provider)
     }
 }
 
@@ -144,6 +172,16 @@ impl Call {
         }
     }
 
+    /// Servers parse old arguments again, and fail on any that are not an object.
+    pub(super) fn wire_arguments(&self) -> &str {
+        let is_object = self.arguments.trim_start().starts_with('{');
+        if is_object && serde_json::from_str::<serde::de::IgnoredAny>(&self.arguments).is_ok() {
+            &self.arguments
+        } else {
+            "{}"
+        }
+    }
+
     /// A name that every API accepts in history, whatever the model made up.
     pub(super) fn wire_name(&self) -> &str {
         if is_plain_word(&self.name) { &self.name } else { "unknown" }
@@ -157,8 +195,4 @@ pub(super) fn is_plain_word(word: &str) -> bool {
 /// A call's id as `keep`ing it allows, or else nine letters and digits, which every API accepts.
 pub(super) fn wire_id(id: &str, keep: bool) -> Cow<'_, str> {
     if keep { id.into() } else { blake3::hash(id.as_bytes()).to_hex()[..9].to_owned().into() }
-}
-
-pub(super) fn user_text(prompt: &str, context: &str) -> String {
-    if context.is_empty() { prompt.to_owned() } else { format!("{context}\n\n{prompt}") }
 }

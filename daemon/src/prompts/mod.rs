@@ -1,28 +1,86 @@
 //! What devhelp tells a model: the frozen system prompt, and the context that goes with each message.
 
+mod review;
+mod skills;
+mod texts;
+
 use std::collections::HashSet;
+use std::path::Path;
 
 use anyhow::Result;
 use devhelp_proto::bad_input;
+use devhelp_proto::exit::BadInput;
 
-use crate::model::Preamble;
+pub use review::{export, parts};
+pub use skills::Skills;
+pub use texts::{PROJECT_FOLDER, project_fingerprint};
+
+use crate::agent::Role;
+use crate::model::{Preamble, ToolDefinition};
+use crate::sandbox::Sandbox;
+use crate::state::Daemon;
 use crate::tools;
-use crate::work::{Setting, Work};
+use crate::work::Setting;
 use crate::workspace::read_text;
+use texts::{SUMMARY, SYSTEM, Texts};
 
-const SYSTEM: &str = include_str!("../../prompts/system.md");
-const LARGEST_INSTRUCTIONS: usize = 256 << 10;
+const LARGEST_PROSE: usize = 256 << 10;
 const TASKS_PER_MESSAGE: usize = 12;
 
-pub fn preamble(setting: &Setting) -> Result<Preamble> {
-    let mut system = SYSTEM.replace("{root}", &setting.workspace().key());
-    system.extend(checks(setting));
-    for (file, text) in instructions(setting)? {
-        system += &format!("\n<instructions file={file:?}>\n{}\n</instructions>\n", text.trim_end());
+pub struct Prompts<'a> {
+    setting: &'a Setting,
+    texts: Texts,
+    skills: Skills<'a>,
+}
+
+impl<'a> Prompts<'a> {
+    pub fn load(daemon: &Daemon, setting: &'a Setting) -> Result<Self> {
+        Ok(Self { setting, texts: Texts::load(daemon, setting)?, skills: Skills::find(&setting.view, &daemon.home) })
     }
-    let allows_commands = setting.catalog().rules()?.commands;
-    let tools = tools::DEFINITIONS.iter().filter(|tool| allows_commands || tool.name != tools::EXEC);
-    Ok(Preamble { system: setting.masker().mask(&system), tools: tools.cloned().collect() })
+
+    /// For a session, or for a subagent in this role.
+    pub fn preamble(&self, role: Option<Role>) -> Result<Preamble> {
+        let (setting, skills) = (self.setting, self.skills.listing().filter(|_| role.is_none()));
+        let text = match role {
+            Some(role) => self.texts.text(&role.prompt_file()).replace("{steps}", &role.max_steps().to_string()),
+            None => self.texts.text(SYSTEM).to_owned(),
+        };
+        let mut system = text.replace("{root}", &setting.workspace().key()).trim_end().to_owned() + "\n";
+        system.extend(checks(setting).filter(|_| role != Some(Role::Explorer)));
+        system.extend(skills.as_deref());
+        for (file, text) in instructions(setting)? {
+            system += &format!("\n<instructions file={file:?}>\n{}\n</instructions>\n", text.trim_end());
+        }
+        let may_compose = setting.catalog().rules()?.commands;
+        let mut tools = self.texts.tools()?;
+        tools.retain(|ToolDefinition { name, .. }| {
+            (may_compose || !tools::COMPOSING.contains(&name.as_str()))
+                && (skills.is_some() || name != tools::SKILL)
+                && role.is_none_or(|role| role.may_use(name))
+        });
+        Ok(Preamble { system: setting.masker().mask(&system), tools })
+    }
+
+    pub fn for_summary(&self) -> String {
+        self.setting.masker().mask(self.texts.text(SUMMARY))
+    }
+
+    /// What was left out, for the user to hear.
+    pub fn notices(&self) -> Vec<String> {
+        let untrusted =
+            format!("The prompts in {PROJECT_FOLDER} are not trusted, and not used. `devhelp trust` trusts them.");
+        self.skills.problems.iter().cloned().chain(self.texts.has_untrusted.then_some(untrusted)).collect()
+    }
+}
+
+/// A file of instructions, which errors call `name`.
+fn read_prose(path: &Path, name: &str) -> Result<String, BadInput> {
+    match read_text(path) {
+        Ok(text) if text.contains('\0') => bad_input!("{name} is not UTF-8 text. Save it as UTF-8"),
+        Ok(text) if text.len() <= LARGEST_PROSE => Ok(text.replace("\r\n", "\n")),
+        Ok(_) => bad_input!("{name} is over the limit of {} KiB. Move its details to other files", LARGEST_PROSE >> 10),
+        Err(error) => bad_input!("cannot read {name}: {error}"),
+    }
 }
 
 /// The tasks by which this repository's work is verified.
@@ -56,21 +114,14 @@ fn instructions(setting: &Setting) -> Result<Vec<(String, String)>> {
         else {
             continue;
         };
-        match read_text(&path) {
-            Ok(text) if text.len() <= LARGEST_INSTRUCTIONS => found.insert(0, (file, text.replace("\r\n", "\n"))),
-            Ok(_) => bad_input!(
-                "{file} is over the limit of {} KiB. Move its details to other files",
-                LARGEST_INSTRUCTIONS >> 10
-            ),
-            Err(error) => bad_input!("cannot read {file}: {error}"),
-        }
+        let text = read_prose(&path, &file)?;
+        found.insert(0, (file, text));
     }
     Ok(found)
 }
 
 /// Whatever can change between turns goes here, never into the system prompt.
-pub fn context(work: &Work, prompt: &str, piped: &str) -> String {
-    let Work { setting, terms, sandbox, .. } = work;
+pub fn context(setting: &Setting, sandbox: &Sandbox, dry_run: bool, prompt: &str, piped: &str) -> String {
     let (catalog, here) = (setting.catalog(), setting.workspace().here());
     let mut seen = HashSet::new();
     let likeliest = catalog.rank(prompt, &here).into_iter().map(|ranked| ranked.task).chain(catalog.listed());
@@ -82,7 +133,7 @@ pub fn context(work: &Work, prompt: &str, piped: &str) -> String {
     };
     context += &format!("\nSandbox: {sandbox}.");
     context.extend((here != ".").then(|| format!("\nThe user is in {here}, where exec starts.")));
-    context.extend(terms.dry_run.then_some("\nThis is a dry run: commands are shown to the user, and not run."));
+    context.extend(dry_run.then_some("\nThis is a dry run: commands are shown to the user, and not run."));
     context.extend((!piped.is_empty()).then(|| format!("\n<piped-input>\n{piped}\n</piped-input>")));
-    setting.masker().mask(&context)
+    context
 }

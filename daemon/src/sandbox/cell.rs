@@ -59,12 +59,17 @@ pub struct Cell {
 }
 
 impl Sandboxes {
-    pub fn cell(&self, site: &Site, sandbox: &Sandbox, permit: &Permit) -> Result<(Cell, Walls)> {
+    /// A private folder, which is gone when the cell is.
+    pub fn empty_cell(&self) -> Result<Cell> {
         let dir = self.dir.join("runs").join(crate::new_id());
         fs::create_dir_all(&dir).with_context(|| format!("cannot create {}", dir.display()))?;
-        let sight = Sight::new(site, permit);
-        let (started, hidden) = (dir.metadata()?.modified()?, sight.hidden.clone());
-        let mut cell = Cell { dir, layers: Vec::new(), hidden, started, env: Environment::new(), prepared: Vec::new() };
+        let started = dir.metadata()?.modified()?;
+        Ok(Cell::reopen(dir, Vec::new(), Vec::new(), started))
+    }
+
+    pub fn cell(&self, site: &Site, sandbox: &Sandbox, permit: &Permit) -> Result<(Cell, Walls)> {
+        let (mut cell, sight) = (self.empty_cell()?, Sight::new(site, permit));
+        cell.hidden = sight.hidden.clone();
         let caches = self.dir.join("caches").join(tag(&site.survey.root));
         let mut walls = match sandbox.tier {
             Tier::Rehearsal => rehearsal::walls(

@@ -7,7 +7,7 @@ use aho_corasick::AhoCorasick;
 use anyhow::Result;
 use serde_json::Value;
 
-const MASK: &str = "[secret]";
+pub const MASK: &str = "[secret]";
 
 #[derive(Clone)]
 pub struct Masker {

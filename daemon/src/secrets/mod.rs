@@ -7,5 +7,5 @@ mod values;
 
 pub use files::{SecretFiles, is_dotenv};
 pub use gather::gather;
-pub use mask::{Masker, StreamMask};
+pub use mask::{MASK, Masker, StreamMask};
 pub use values::{looks_secret, url_password, without_credentials};

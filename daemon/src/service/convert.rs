@@ -76,14 +76,18 @@ pub fn event(seq: u64, event: Event) -> v1::Event {
         Event::Text(text) => Kind::Text(v1::Text { text }),
         Event::Reasoning(text) => Kind::Reasoning(v1::Text { text }),
         Event::Notice(text) => Kind::Notice(v1::Text { text }),
-        Event::Tool { name, summary } => Kind::Tool(v1::Tool { name, summary }),
+        Event::Tool { name, summary, subagent } => Kind::Tool(v1::Tool { name, summary, subagent }),
+        Event::Todo(items) => {
+            let items = items.into_iter().map(|item| v1::TodoItem { text: item.text, status: spelling(item.status) });
+            Kind::Todo(v1::Todo { items: items.collect() })
+        }
         Event::Running(announcement) => Kind::Running(running(announcement)),
         Event::WouldRun(announcement) => Kind::WouldRun(running(announcement)),
         Event::Output(stream, text) => Kind::Output(v1::Output { stream: spelling(stream), data: text.into_bytes() }),
         Event::RawOutput(stream, data) => Kind::Output(v1::Output { stream: spelling(stream), data }),
         Event::Downloading { done, total } => Kind::Downloading(v1::Downloading { done, total }),
         Event::Gap(bytes) => Kind::Gap(v1::Gap { bytes }),
-        Event::Applied { summary, can_be_undone } => Kind::Applied(v1::Applied { summary, can_be_undone }),
+        Event::Applied { summary, can_be_undone, diff } => Kind::Applied(v1::Applied { summary, can_be_undone, diff }),
         Event::Exited { dispatch, outcome, confinement } => Kind::Exited(v1::Exited {
             confinement,
             tried_network: outcome.tried_network,
@@ -97,20 +101,23 @@ pub fn event(seq: u64, event: Event) -> v1::Event {
         Event::Question { id, question: asked } => Kind::Question(question(id, asked)),
         Event::Job { id, output } => Kind::Job(v1::JobStarted { id, output }),
         Event::Answered { id, answer, by } => Kind::Answered(v1::Answered { id, answer: answer.to_string(), by }),
-        Event::Step { number, usage: used } => Kind::Step(v1::Step { number, usage: used.map(usage) }),
+        Event::Step { number, usage: used, cost, subagent } => {
+            Kind::Step(v1::Step { number, usage: used.map(usage), cost, subagent })
+        }
         Event::Finished(ending) => Kind::Finished(v1::Finished {
             status: spelling(ending.status),
             exit_code: ending.exit_code.into(),
             steps: ending.steps,
             usage: ending.usage.map(usage),
             message: ending.message,
+            cost: ending.cost,
         }),
     };
     v1::Event { seq, kind: Some(kind) }
 }
 
-pub fn question(id: String, Question { lines, prompt, always, has_details, options }: Question) -> v1::Question {
-    v1::Question { id, lines, prompt, always, has_details, options }
+pub fn question(id: String, Question { lines, prompt, always, has_details, options, diff }: Question) -> v1::Question {
+    v1::Question { id, lines, prompt, always, has_details, options, diff }
 }
 
 pub fn answer(answer: &str) -> Result<Answer, BadInput> {
@@ -180,6 +187,7 @@ pub fn session(session: SessionRow) -> v1::Session {
         ending,
         cost,
         excerpt: None,
+        cached_tokens: session.cached_tokens,
     }
 }
 

@@ -1,6 +1,7 @@
 //! The gRPC service. It converts and delegates, and decides nothing.
 
 mod convert;
+mod project;
 mod sessions;
 mod task_list;
 
@@ -18,12 +19,11 @@ use tonic::{Request, Response, Status, Streaming};
 
 use crate::direct::{self, Action};
 use crate::gate::Advance;
-use crate::session::{self, SessionChoice, TurnOptions};
+use crate::session;
 use crate::state::Daemon;
-use crate::tasks::FILE;
 use crate::work::Setting;
 use crate::workspace::Workspace;
-use crate::{event, gate, team};
+use crate::{event, gate};
 
 /// Room for the largest command together with the largest environment.
 const LARGEST_REQUEST: usize = COMMAND_BYTES + 8 * MIB;
@@ -90,30 +90,7 @@ impl Devhelp for Service {
     }
 
     async fn ask(&self, request: Request<AskRequest>) -> Reply<Events> {
-        let AskRequest {
-            caller,
-            prompt,
-            context,
-            session,
-            continue_latest,
-            model,
-            max_steps,
-            dry_run,
-            allow,
-            allow_changes,
-            scratch,
-        } = request.into_inner();
-        reply(async {
-            let caller = convert::caller(caller)?;
-            let owns_turn = !caller.interactive;
-            let unnamed = if continue_latest { SessionChoice::Latest } else { SessionChoice::New };
-            let session = session.map_or(unnamed, SessionChoice::Named);
-            let advance = Advance { tasks: allow, changes: allow_changes, typed: None };
-            let options = TurnOptions { prompt, piped: context, session, model, max_steps, dry_run, advance, scratch };
-            let turn = session::start(&self.0, caller, options).await?;
-            Ok(events(session::follow(self.0.clone(), turn.session.clone(), turn.first_seq, Some(&turn), owns_turn)))
-        })
-        .await
+        reply(sessions::ask(&self.0, request.into_inner())).await
     }
 
     async fn follow(&self, request: Request<FollowRequest>) -> Reply<Events> {
@@ -186,41 +163,23 @@ impl Devhelp for Service {
     }
 
     async fn init(&self, request: Request<InitRequest>) -> Reply<InitReply> {
-        reply(async {
-            let (_, workspace, survey) = self.0.survey(&convert::caller(request.into_inner().caller)?).await?;
-            Ok(InitReply {
-                tasks: team::init(&self.0, &survey)? as u32,
-                file: workspace.root.join(FILE).to_string_lossy().into_owned(),
-            })
-        })
-        .await
+        reply(project::init(&self.0, request.into_inner())).await
     }
 
     async fn list_gaps(&self, request: Request<ListGapsRequest>) -> Reply<ListGapsReply> {
-        reply(async {
-            let (daemon, (.., survey)) =
-                (self.0.clone(), self.0.survey(&convert::caller(request.into_inner().caller)?).await?);
-            let gaps =
-                tokio::task::spawn_blocking(move || team::gaps(&daemon.audit, &survey)).await??.into_iter().zip(1..);
-            let gaps = gaps.map(|(gap, id)| TaskGap {
-                id: format!("{id}"),
-                kind: gap.kind.to_owned(),
-                request: gap.request,
-                count: gap.count,
-                entry: gap.entry,
-            });
-            Ok(ListGapsReply { gaps: gaps.collect() })
-        })
-        .await
+        reply(project::gaps(self.0.clone(), request.into_inner())).await
     }
 
     async fn trust(&self, request: Request<TrustRequest>) -> Reply<TrustReply> {
-        reply(async {
-            let (_, workspace, survey) = self.0.survey(&convert::caller(request.into_inner().caller)?).await?;
-            let allows = gate::trust(&self.0, &workspace, &survey)?;
-            Ok(TrustReply { file: workspace.root.join(FILE).to_string_lossy().into_owned(), allows })
-        })
-        .await
+        reply(project::trust(&self.0, request.into_inner())).await
+    }
+
+    async fn list_prompts(&self, request: Request<ListPromptsRequest>) -> Reply<ListPromptsReply> {
+        reply(project::list_prompts(&self.0, request.into_inner())).await
+    }
+
+    async fn export_prompts(&self, request: Request<ExportPromptsRequest>) -> Reply<ExportPromptsReply> {
+        reply(project::export_prompts(&self.0, request.into_inner())).await
     }
 
     async fn details(&self, request: Request<DetailsRequest>) -> Reply<DiffReply> {

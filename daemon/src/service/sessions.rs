@@ -8,10 +8,30 @@ use devhelp_proto::v1::*;
 use futures_util::{Stream, StreamExt};
 use tonic::{Status, Streaming};
 
-use super::{convert, or_all};
-use crate::session;
+use super::{Events, convert, events, or_all};
+use crate::gate::Advance;
+use crate::session::{self, SessionChoice, TurnOptions};
 use crate::state::Daemon;
 use crate::workspace::Workspace;
+
+pub async fn ask(daemon: &Arc<Daemon>, request: AskRequest) -> Result<Events> {
+    let caller = convert::caller(request.caller)?;
+    let owns_turn = !caller.interactive;
+    let unnamed = if request.continue_latest { SessionChoice::Latest } else { SessionChoice::New };
+    let options = TurnOptions {
+        prompt: request.prompt,
+        piped: request.context,
+        session: request.session.map_or(unnamed, SessionChoice::Named),
+        model: request.model,
+        max_steps: request.max_steps,
+        max_cost: request.max_cost,
+        dry_run: request.dry_run,
+        advance: Advance { tasks: request.allow, changes: request.allow_changes, typed: None },
+        scratch: request.scratch,
+    };
+    let turn = session::start(daemon, caller, options).await?;
+    Ok(events(session::follow(daemon.clone(), turn.session.clone(), turn.first_seq, Some(&turn), owns_turn)))
+}
 
 pub async fn answer(daemon: &Arc<Daemon>, request: AnswerRequest) -> Result<AnswerReply> {
     let caller = request.caller.map(|caller| convert::caller(Some(caller))).transpose()?;

@@ -9,11 +9,12 @@ use devhelp_proto::{bad_input, limits};
 use futures_util::FutureExt;
 
 use super::Turn;
-use crate::agent::{self, Agent};
+use crate::agent::Agent;
 use crate::caller::Caller;
 use crate::event::{Ending, Event, Reply, Status};
 use crate::gate::{self, Advance, Resumed, TurnTerms};
 use crate::model::Model;
+use crate::prompts::Prompts;
 use crate::state::Daemon;
 use crate::store::NewTurn;
 use crate::work::{Actor, Setting, Sink, Work};
@@ -21,6 +22,7 @@ use crate::workspace::Workspace;
 
 const LONGEST_ID: usize = 128;
 const LONGEST_TITLE: usize = 80;
+const USUAL_MAX_STEPS: u32 = 15;
 
 pub enum SessionChoice {
     New,
@@ -34,6 +36,7 @@ pub struct TurnOptions {
     pub session: SessionChoice,
     pub model: Option<String>,
     pub max_steps: Option<u32>,
+    pub max_cost: Option<f64>,
     pub dry_run: bool,
     pub advance: Advance,
     /// When absent, as in the session's last turn.
@@ -53,13 +56,26 @@ pub async fn start(daemon: &Arc<Daemon>, caller: Caller, options: TurnOptions) -
     }
     let setting = Setting::load(daemon, caller).await?;
     let model = Model::select(options.model.as_deref(), &setting)?;
-    let max_steps = options.max_steps.unwrap_or(setting.config.limits.max_steps);
-    if max_steps == 0 {
+    let max_steps = options.max_steps.or(setting.config.limits.max_steps);
+    if max_steps == Some(0) {
         bad_input!("the step limit is 0. Allow at least one step");
+    }
+    let max_cost = options.max_cost.or(setting.config.limits.max_cost);
+    if max_cost.is_some_and(|dollars| !dollars.is_finite() || dollars <= 0.0) {
+        bad_input!("the cost limit must be an amount above 0, such as 0.50");
+    }
+    if let Some(unpriced) = model.hosted().filter(|hosted| max_cost.is_some() && !hosted.knows_cost()) {
+        bad_input!(
+            "the price of {0} is not known, so a cost limit cannot hold. Set `prices = {{ input = …, output = … }}` \
+             under `[models.\"{0}\"]` in config.toml, in dollars for a million tokens",
+            unpriced.name
+        );
     }
     let terms = TurnTerms {
         dir: setting.workspace().dir.clone(),
-        max_steps,
+        max_steps: max_steps.unwrap_or(USUAL_MAX_STEPS),
+        counts_subagents: max_steps.is_some(),
+        max_cost,
         dry_run: options.dry_run,
         grants: options.advance.grants(&setting)?,
     };
@@ -122,7 +138,8 @@ async fn launch(
     };
     let said = prompt.as_ref().map(|(prompt, _)| prompt.clone()).unwrap_or_default();
     let title: String = said.trim().lines().next().unwrap_or_default().chars().take(LONGEST_TITLE).collect();
-    let (workspace, preamble) = (setting.workspace().key(), agent::preamble(&setting)?);
+    let (workspace, prompts) = (setting.workspace().key(), Prompts::load(daemon, &setting)?);
+    let (preamble, notices) = (prompts.preamble(None)?, prompts.notices());
     let new = NewTurn {
         session: &session,
         workspace: &workspace,
@@ -158,6 +175,10 @@ async fn launch(
             work.emit(started).await?;
             if has_withdrawn {
                 work.notice("The question that still waited in this session is withdrawn.").await?;
+            }
+            // A session's prompts are frozen at its start.
+            for notice in notices.iter().filter(|_| running.first_seq == 1 && work.actor.composes()) {
+                work.notice(notice).await?;
             }
             let transcript = work.daemon.store.transcript(session)?.context("the session has no transcript")?;
             anyhow::Ok(Agent::new(&work, session, model, transcript).run(prompt).await)

@@ -82,6 +82,10 @@ fn busy(session: &str) -> anyhow::Error {
 }
 
 impl Turn {
+    pub fn next_seq(&self) -> u64 {
+        self.progress.borrow().next_seq
+    }
+
     /// An event is stored before anyone is shown it.
     pub fn append(&self, store: &Store, event: &Event) -> Result<()> {
         let mut stored = Ok(());

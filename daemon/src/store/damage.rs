@@ -81,7 +81,10 @@ fn copy_rows(old: &Connection, new: &Connection, table: &str) -> bool {
     let copy_from = |after: &mut i64| -> rusqlite::Result<()> {
         let mut select = old.prepare(&format!("SELECT rowid, * FROM {table} WHERE rowid > ? ORDER BY rowid"))?;
         let columns = select.column_count();
-        let mut insert = new.prepare(&format!("INSERT INTO {table} VALUES ({})", vec!["?"; columns - 1].join(", ")))?;
+        // Named, since a store of an older format has fewer.
+        let (names, marks) =
+            (Vec::from_iter(select.column_names().skip(1)).join(", "), vec!["?"; columns - 1].join(", "));
+        let mut insert = new.prepare(&format!("INSERT INTO {table} ({names}) VALUES ({marks})"))?;
         let mut rows = select.query([*after])?;
         while let Some(row) = rows.next()? {
             *after = row.get::<_, i64>(0)?.max(*after);

@@ -20,7 +20,7 @@ pub use dispatches::DispatchState;
 pub use sessions::{NewTurn, SessionRow};
 
 /// Entry N takes a store from format N to format N + 1. A released entry never changes.
-const MIGRATIONS: [&str; 1] = [include_str!("schema_1.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("schema_1.sql"), include_str!("schema_2.sql")];
 
 pub struct Store {
     connection: Mutex<Connection>,

@@ -61,6 +61,7 @@ fn text_of(message: &Message) -> String {
     match message {
         Message::User { prompt, .. } => prompt.clone(),
         Message::Result { content, .. } => content.clone(),
+        Message::Compaction(_) => String::new(),
         Message::Assistant(assistant) => {
             let parts = assistant
                 .blocks

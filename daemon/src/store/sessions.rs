@@ -21,6 +21,7 @@ pub struct SessionRow {
     pub updated: String,
     pub turn_start: u64,
     pub input_tokens: u64,
+    pub cached_tokens: u64,
     pub output_tokens: u64,
 }
 
@@ -36,7 +37,7 @@ pub struct NewTurn<'a> {
 
 const SELECT_SESSIONS: &str = "SELECT id, workspace, title, model, running,
     EXISTS (SELECT 1 FROM parked WHERE session = sessions.id),
-    updated, turn_start, input_tokens, output_tokens, ending, scratch, cost FROM sessions";
+    updated, turn_start, input_tokens, output_tokens, ending, scratch, cost, cached_tokens FROM sessions";
 
 /// Enough for a quick replay, and little for a slow client to hold.
 const EVENT_PAGE_BYTES: usize = 256 << 10;
@@ -108,8 +109,8 @@ impl Store {
         let signed = |tokens: u64| tokens.min(u32::MAX.into()) as i64;
         self.write(
             "UPDATE sessions SET input_tokens = input_tokens + ?, output_tokens = output_tokens + ?,
-             cost = coalesce(coalesce(cost, 0) + ?, cost) WHERE id = ?",
-            params![signed(usage.input), signed(usage.output), cost, session],
+             cached_tokens = cached_tokens + ?, cost = coalesce(coalesce(cost, 0) + ?, cost) WHERE id = ?",
+            params![signed(usage.input), signed(usage.output), signed(usage.cache_read), cost, session],
         )?;
         Ok(())
     }
@@ -127,12 +128,8 @@ impl Store {
         Ok(Some(Transcript { preamble, messages }))
     }
 
-    /// Stores a message and then adds it to the transcript, so that the two never differ.
-    pub fn append_message(&self, session: &str, transcript: &mut Transcript, message: Message) -> Result<()> {
-        let position = transcript.messages.len() as i64;
-        self.transaction(|store| insert_message(store, session, position, &message))?;
-        transcript.messages.push(message);
-        Ok(())
+    pub fn append_message(&self, session: &str, position: usize, message: &Message) -> Result<()> {
+        self.transaction(|store| insert_message(store, session, position as i64, message))
     }
 
     pub fn fork_session(&self, from: &str, to: &str) -> Result<()> {
@@ -158,13 +155,13 @@ impl Store {
         })
     }
 
-    /// With the yeses that were given in it, which a new session of the same id must not inherit.
     /// Deleted text stays in the search index and the journal until they are rewritten.
     pub fn wipe_deleted(&self) -> Result<()> {
         self.write("INSERT INTO said (said) VALUES ('optimize')", [])?;
         self.checkpoint()
     }
 
+    /// With the yeses that were given in it, which a new session of the same id must not inherit.
     pub fn delete_session(&self, session: &str) -> Result<()> {
         self.transaction(|store| {
             store.execute(
@@ -232,5 +229,6 @@ fn session_row(row: &Row) -> Result<SessionRow> {
         ending: row.get(10)?,
         scratch: row.get(11)?,
         cost: row.get(12)?,
+        cached_tokens: count_column(row, 13)?,
     })
 }

@@ -31,6 +31,7 @@ struct Logged {
     workspace: String,
     request: Option<String>,
     task: Option<String>,
+    args: Vec<String>,
     argv: Option<Vec<String>>,
     dir: String,
     by: String,
@@ -62,7 +63,7 @@ pub fn gaps(audit: &AuditLog, survey: &Survey) -> Result<Vec<Gap>> {
     });
     let gaps = open.take(MOST_SHOWN).map(|((kind, _), (request, mut entry, count))| {
         let namesake = catalog.rank(&request, ".").into_iter().find(|ranked| ranked.name_share == 1.0);
-        let namesake = namesake.map(|ranked| ranked.task).filter(|task| kind == "unmatched" && task.declared.is_some());
+        let namesake = namesake.map(|ranked| ranked.task).filter(|task| kind != "approved" && task.declared.is_some());
         entry.is_write |= namesake.is_some_and(|task| {
             catalog.looks_outward(task).is_some()
                 || task.declared.as_ref().is_some_and(|declared| declared.access == Access::Write)
@@ -93,7 +94,8 @@ fn gap_in(logged: Logged, root: &Path) -> Option<(&'static str, Vec<String>, Str
             Some(("unmatched", key, request.clone(), to_fill_in(name_for(&request), &request)))
         }
         ("refused", _, None) => {
-            logged.task.map(|task| ("refused", terms(&task), task.clone(), to_fill_in(name_for(&task), "")))
+            let request = [vec![logged.task?], logged.args].concat().join(" ");
+            Some(("refused", terms(&request), request.clone(), to_fill_in(name_for(&request), "")))
         }
         (event @ ("started" | "refused"), _, Some(argv))
             if logged.by == "user" || (event == "refused" && logged.task.is_none()) =>

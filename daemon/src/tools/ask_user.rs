@@ -6,10 +6,8 @@ use devhelp_proto::command::from_json;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::ToolResult;
+use super::{ToolResult, Use};
 use crate::gate::{self, Verdict};
-use crate::model::Call;
-use crate::work::Work;
 
 const CHOSE: &str = "The user chose: ";
 
@@ -20,7 +18,7 @@ struct Arguments {
     options: Vec<String>,
 }
 
-pub async fn call(work: &Work, call: &Call, arguments: Value) -> Result<ToolResult> {
+pub async fn call(Use { work, call, .. }: &Use<'_>, arguments: Value) -> Result<ToolResult> {
     let Arguments { question, options } = from_json("", arguments)?;
     // A lone option is a fair offer of a near miss, but from a model it is a y/N question in disguise.
     if options.len() > 4 || options.len() < if work.actor.composes() { 2 } else { 1 } {
@@ -33,6 +31,7 @@ pub async fn call(work: &Work, call: &Call, arguments: Value) -> Result<ToolResu
             content: format!("{verdict} Do not guess: say what you need to know."),
             is_error: true,
             verdict: Some(verdict),
+            file: None,
         },
     })
 }

@@ -5,9 +5,8 @@ use devhelp_proto::command::{Command, from_json};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::ToolResult;
+use super::{ToolResult, Use};
 use crate::gate::{self, Escalation, Request, Subject, Verdict};
-use crate::model::Call;
 use crate::work::Work;
 
 #[derive(Deserialize)]
@@ -20,7 +19,7 @@ struct RunTask {
     reason: Option<String>,
 }
 
-pub async fn run_task(work: &Work, call: &Call, arguments: Value) -> Result<ToolResult> {
+pub async fn run_task(Use { work, call, .. }: &Use<'_>, arguments: Value) -> Result<ToolResult> {
     let RunTask { task, args, escalate, background, reason } = from_json("", arguments)?;
     let subject = Subject::Task { task, args: args.unwrap_or_default() };
     dispatch(
@@ -30,7 +29,7 @@ pub async fn run_task(work: &Work, call: &Call, arguments: Value) -> Result<Tool
     .await
 }
 
-pub async fn exec(work: &Work, call: &Call, mut arguments: Value) -> Result<ToolResult> {
+pub async fn exec(Use { work, call, .. }: &Use<'_>, mut arguments: Value) -> Result<ToolResult> {
     let mut take = |name| arguments.as_object_mut().and_then(|fields| fields.remove(name)).unwrap_or_default();
     let (escalate, reason) = (from_json("escalate", take("escalate"))?, from_json("reason", take("reason"))?);
     let background: Option<bool> = from_json("background", take("background"))?;
@@ -43,13 +42,9 @@ pub async fn exec(work: &Work, call: &Call, mut arguments: Value) -> Result<Tool
 }
 
 async fn dispatch(work: &Work, request: Request) -> Result<ToolResult> {
-    let verdict = gate::dispatch(work, &request).await?;
-    if matches!(verdict, Verdict::Refused(_) | Verdict::NeedUnmet { .. }) {
-        work.notice(verdict.to_string()).await?;
-    }
-    let mut lines = vec![verdict.to_string()];
-    lines.extend(verdict.denial().map(|_| "Do not try another way. Tell the user what was not done.".to_owned()));
-    match verdict.cause() {
+    let result = ToolResult::of(work, gate::dispatch(work, &request).await?).await?;
+    let mut lines = vec![result.content];
+    match result.verdict.as_ref().map_or(&Verdict::Cancelled, Verdict::cause) {
         Verdict::Ran(report) if work.actor.composes() => {
             lines.extend(report.offer.map(|offer| offer.advice_for_model()));
             lines.push(if report.output.is_empty() {
@@ -67,5 +62,5 @@ async fn dispatch(work: &Work, request: Request) -> Result<ToolResult> {
         Verdict::Refused(_) => lines.push("Correct the call, or tell the user that nothing fits.".to_owned()),
         _ => {}
     }
-    Ok(ToolResult { content: lines.join("\n"), is_error: !verdict.went_well(), verdict: Some(verdict) })
+    Ok(ToolResult { content: lines.join("\n"), ..result })
 }

@@ -3,11 +3,9 @@
 use anyhow::Result;
 use devhelp_proto::command::from_json;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::ToolResult;
-use crate::event::Event;
-use crate::work::Work;
+use super::{ToolResult, Use};
 
 const MOST_SHOWN: usize = 15;
 
@@ -17,10 +15,9 @@ struct Arguments {
     query: String,
 }
 
-pub async fn call(work: &Work, arguments: Value) -> Result<ToolResult> {
-    let Arguments { query } = from_json("", arguments.clone())?;
-    work.audit("requested", [json!({"tool": "find_tasks", "arguments": arguments})])?;
-    work.emit(Event::Tool { name: "find_tasks".to_owned(), summary: work.mask(&query) }).await?;
+pub async fn call(using: &Use<'_>, arguments: Value) -> Result<ToolResult> {
+    let (Arguments { query }, work) = (from_json("", arguments)?, using.work);
+    using.announce(&query).await?;
     let survey = work.fresh_survey().await?;
     let ranked = work.cancel.run_until_cancelled(work.rank(&survey, &query)).await.transpose()?.unwrap_or_default();
     let lines: Vec<String> = ranked

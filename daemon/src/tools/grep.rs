@@ -7,20 +7,20 @@ use std::path::PathBuf;
 use devhelp_proto::exit::BadInput;
 use devhelp_proto::text::count;
 use parking_lot::Mutex;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::shortened;
-use crate::search::search;
+use crate::search::{bad_pattern, search};
 use crate::workspace::View;
 
 const MOST_MATCHES: usize = 50;
 const LONGEST_LINE: usize = 300;
 
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Arguments {
     pattern: String,
-    path: Option<String>,
+    pub path: Option<String>,
     glob: Option<String>,
 }
 
@@ -52,6 +52,16 @@ pub fn grep(view: &View, arguments: Arguments) -> Result<String, BadInput> {
         }
     })?;
     Ok(report(view, &found.into_inner()))
+}
+
+pub fn grep_text(view: &View, text: &str, Arguments { pattern, path, .. }: Arguments) -> Result<String, BadInput> {
+    let (pattern, mut found) = (regex::Regex::new(&pattern).map_err(bad_pattern)?, Found::default());
+    let path = PathBuf::from(path.unwrap_or_default());
+    for (line, number) in text.lines().zip(1..).filter(|(line, _)| pattern.is_match(line)) {
+        found.total += 1;
+        found.first.extend((found.first.len() < MOST_MATCHES).then(|| ((path.clone(), number), line.into())));
+    }
+    Ok(report(view, &found))
 }
 
 fn report(view: &View, found: &Found) -> String {

@@ -3,11 +3,9 @@
 use anyhow::Result;
 use devhelp_proto::command::from_json;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::ToolResult;
-use crate::event::Event;
-use crate::work::Work;
+use super::{ToolResult, Use};
 
 const OUTPUT_BYTES: u64 = 12 << 10;
 
@@ -25,11 +23,10 @@ enum Action {
     Stop,
 }
 
-pub async fn call(work: &Work, arguments: Value) -> Result<ToolResult> {
-    let Arguments { id, action } = from_json("", arguments.clone())?;
+pub async fn call(using: &Use<'_>, arguments: Value) -> Result<ToolResult> {
+    let (Arguments { id, action }, work) = (from_json("", arguments)?, using.work);
     let job = work.daemon.jobs.find(Some(&id), Some(&work.workspace().key()))?;
-    work.audit("requested", [json!({"tool": "job", "arguments": arguments})])?;
-    work.emit(Event::Tool { name: "job".to_owned(), summary: format!("{action:?} {id}").to_lowercase() }).await?;
+    using.announce(&format!("{action:?} {id}").to_lowercase()).await?;
     if action == Action::Stop && !work.terms.dry_run {
         job.stop().await;
     }

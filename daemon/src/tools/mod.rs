@@ -2,84 +2,135 @@
 
 mod ask_user;
 mod commands;
+mod files;
 mod find_tasks;
-mod grep;
+pub mod grep;
 mod job;
-mod look;
-mod read;
-
-use std::sync::LazyLock;
+pub mod read;
+mod recall;
+mod skill;
+mod todo;
 
 use anyhow::Result;
 use devhelp_proto::exit::BadInput;
-use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 pub use ask_user::chosen_option;
-pub use look::{LOOK, serve_errand};
 
+use crate::event::Event;
 use crate::gate::Verdict;
-use crate::model::{Call, ToolDefinition};
+use crate::model::{Call, FileVersion, Transcript};
 use crate::work::Work;
 use crate::workspace::View;
 
 pub const RUN_TASK: &str = "run_task";
 pub const ASK_USER: &str = "ask_user";
-pub const EXEC: &str = "exec";
+pub const DELEGATE: &str = "delegate";
+pub const SKILL: &str = "skill";
+pub const TODO: &str = "todo";
+pub const READING: [&str; 4] = ["read", "grep", "find_tasks", SKILL];
+/// With these, a model runs or writes something of its own making.
+pub const COMPOSING: [&str; 3] = ["exec", "edit", "write"];
 
-pub static DEFINITIONS: LazyLock<Vec<ToolDefinition>> = LazyLock::new(|| {
-    #[derive(Deserialize)]
-    struct File {
-        tools: Vec<ToolDefinition>,
-    }
-    toml::from_str::<File>(include_str!("../../prompts/tools.toml")).expect("tools.toml is valid").tools
-});
+/// One call of a tool.
+pub struct Use<'a> {
+    pub work: &'a Work,
+    pub transcript: &'a Transcript,
+    pub call: &'a Call,
+}
 
 pub struct ToolResult {
     pub content: String,
     pub is_error: bool,
     /// How it came out, if it was to run or change something.
     pub verdict: Option<Verdict>,
+    pub file: Option<FileVersion>,
 }
 
 impl ToolResult {
-    fn text(content: String) -> Self {
-        Self { content, is_error: false, verdict: None }
+    pub fn text(content: String) -> Self {
+        Self { content, is_error: false, verdict: None, file: None }
+    }
+
+    /// Its first line says how the request came out.
+    async fn of(work: &Work, verdict: Verdict) -> Result<Self> {
+        if matches!(verdict, Verdict::Refused(_) | Verdict::NeedUnmet { .. }) {
+            work.notice(verdict.to_string()).await?;
+        }
+        let advice = verdict.denial().map_or("", |_| "\nDo not try another way. Tell the user what was not done.");
+        Ok(Self {
+            content: format!("{verdict}{advice}"),
+            is_error: !verdict.went_well(),
+            verdict: Some(verdict),
+            file: None,
+        })
     }
 }
 
-/// An error here ends the turn. Whatever the model got wrong is in the result.
-pub async fn call(work: &Work, call: &Call) -> Result<ToolResult> {
-    let attempt = async {
-        let arguments = call.parsed_arguments().map_err(BadInput)?;
-        match call.name.as_str() {
-            RUN_TASK => commands::run_task(work, call, arguments).await,
-            EXEC => commands::exec(work, call, arguments).await,
-            "find_tasks" => find_tasks::call(work, arguments).await,
-            "job" => job::call(work, arguments).await,
-            ASK_USER => ask_user::call(work, call, arguments).await,
-            "read" | "grep" => look::call(work, &call.name, arguments).await,
-            other => {
-                let names: Vec<&str> = DEFINITIONS.iter().map(|tool| tool.name.as_str()).collect();
-                Err(BadInput(format!("there is no tool `{other}`. Use one of {}", names.join(", "))).into())
+/// Any tool but `delegate`, which is the agent's own.
+pub async fn call(using: &Use<'_>) -> Result<ToolResult> {
+    let arguments = using.arguments()?;
+    match using.call.name.as_str() {
+        RUN_TASK => commands::run_task(using, arguments).await,
+        "exec" => commands::exec(using, arguments).await,
+        "find_tasks" => find_tasks::call(using, arguments).await,
+        "read" => files::read(using, arguments).await,
+        "grep" => files::grep(using, arguments).await,
+        "edit" => files::edit(using, arguments).await,
+        "write" => files::write(using, arguments).await,
+        "job" => job::call(using, arguments).await,
+        ASK_USER => ask_user::call(using, arguments).await,
+        TODO => todo::call(using, arguments).await,
+        SKILL => skill::call(using, arguments).await,
+        _ => Err(using.unknown_tool()),
+    }
+}
+
+impl Use<'_> {
+    pub fn arguments(&self) -> Result<Value, BadInput> {
+        self.call.parsed_arguments().map_err(BadInput)
+    }
+
+    pub fn unknown_tool(&self) -> anyhow::Error {
+        let names: Vec<&str> = self.transcript.preamble.tools.iter().map(|tool| tool.name.as_str()).collect();
+        BadInput(format!("you have no tool `{}`. Use one of {}", self.call.name, names.join(", "))).into()
+    }
+
+    /// For a call that does not pass the gate, which logs its own.
+    pub async fn announce(&self, summary: &str) -> Result<()> {
+        self.log()?;
+        self.show(summary).await
+    }
+
+    fn log(&self) -> Result<()> {
+        self.work.audit("requested", [json!({"tool": self.call.name, "arguments": self.arguments()?})])
+    }
+
+    async fn show(&self, summary: &str) -> Result<()> {
+        let (name, subagent) = (self.call.name.clone(), self.work.role().map(|role| role.name().to_owned()));
+        self.work.emit(Event::Tool { name, summary: self.work.mask(summary), subagent }).await
+    }
+
+    /// Whatever the model got wrong becomes the result. An error that is left ends the turn.
+    pub async fn conclude(&self, attempt: Result<ToolResult>) -> Result<ToolResult> {
+        let Self { work, call, .. } = self;
+        let result = match attempt.map_err(anyhow::Error::downcast::<BadInput>) {
+            Ok(result) => result,
+            Err(Ok(BadInput(reason))) => {
+                let arguments = call.parsed_arguments().unwrap_or_else(|_| call.arguments.as_str().into());
+                work.audit(
+                    "refused",
+                    [json!({"tool": call.name, "arguments": arguments, "by": "gate", "reason": reason})],
+                )?;
+                work.notice(format!("Refused {}: {reason}.", call.name)).await?;
+                let content = format!("Refused: {reason}.");
+                let verdict = (call.name == RUN_TASK).then_some(Verdict::Refused(reason));
+                ToolResult { content, is_error: true, verdict, file: None }
             }
-        }
-    };
-    let result = match attempt.await.map_err(anyhow::Error::downcast::<BadInput>) {
-        Ok(result) => result,
-        Err(Ok(BadInput(reason))) => {
-            let arguments = call.parsed_arguments().unwrap_or_else(|_| call.arguments.as_str().into());
-            work.audit(
-                "refused",
-                [json!({"tool": call.name, "arguments": arguments, "by": "gate", "reason": reason})],
-            )?;
-            work.notice(format!("Refused {}: {reason}.", call.name)).await?;
-            let content = format!("Refused: {reason}.");
-            ToolResult { content, is_error: true, verdict: (call.name == RUN_TASK).then_some(Verdict::Refused(reason)) }
-        }
-        Err(Err(fault)) => return Err(fault),
-    };
-    Ok(ToolResult { content: work.mask(&result.content), ..result })
+            Err(Err(fault)) => return Err(fault),
+        };
+        Ok(ToolResult { content: work.mask(&result.content), ..result })
+    }
 }
 
 /// A line cut to a length that a model can use. It is masked first, so that a cut never leaves half a secret.

@@ -5,9 +5,11 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use devhelp_proto::exit::BadInput;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::shortened;
+use crate::edit::version_of;
+use crate::errand::Done;
 use crate::workspace::{View, open_regular};
 
 const MOST_LINES: usize = 500;
@@ -16,10 +18,10 @@ const LONGEST_LINE: usize = 2000;
 /// Read past the part shown, so that a secret across the cut is whole when it is masked.
 const LONGEST_LINE_READ: u64 = 64 << 10;
 
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Arguments {
-    path: String,
+    pub path: String,
     offset: Option<usize>,
     limit: Option<usize>,
 }
@@ -30,19 +32,34 @@ impl fmt::Display for Arguments {
     }
 }
 
-pub fn read(view: &View, arguments: Arguments) -> Result<String, BadInput> {
-    let path = view.resolve(&arguments.path)?;
-    let first = arguments.offset.unwrap_or(1).max(1);
-    let limit = arguments.limit.unwrap_or(MOST_LINES).clamp(1, MOST_LINES);
-    let page = if path.is_dir() { list(view, &path, first, limit) } else { numbered_lines(view, &path, first, limit) };
-    page.map_err(|error| BadInput(format!("cannot read {}: {error}", arguments.path)))
+impl Arguments {
+    /// The first line, and how many.
+    fn range(&self) -> (usize, usize) {
+        (self.offset.unwrap_or(1).max(1), self.limit.unwrap_or(MOST_LINES).clamp(1, MOST_LINES))
+    }
 }
 
-fn numbered_lines(view: &View, path: &Path, first: usize, limit: usize) -> io::Result<String> {
+pub fn read(view: &View, arguments: Arguments) -> Result<Done, BadInput> {
+    let (path, range) = (view.resolve(&arguments.path)?, arguments.range());
+    // Taken first, so that a change during the read makes it stale.
+    let file = version_of(view, &path);
+    let page = if path.is_dir() { list(view, &path, range) } else { page_of_file(view, &path, range) };
+    Ok(Done { text: page.map_err(|error| BadInput(format!("cannot read {}: {error}", arguments.path)))?, file })
+}
+
+pub fn page_of(view: &View, text: &str, arguments: &Arguments) -> io::Result<String> {
+    numbered_lines(view, text.as_bytes(), arguments.range())
+}
+
+fn page_of_file(view: &View, path: &Path, range: (usize, usize)) -> io::Result<String> {
     let mut reader = BufReader::with_capacity(64 << 10, open_regular(path)?);
     if reader.fill_buf()?.contains(&0) {
         return Err(io::Error::other("it is a binary file"));
     }
+    numbered_lines(view, reader, range)
+}
+
+fn numbered_lines(view: &View, mut reader: impl BufRead, (first, limit): (usize, usize)) -> io::Result<String> {
     if reader.fill_buf()?.starts_with("\u{feff}".as_bytes()) {
         reader.consume('\u{feff}'.len_utf8());
     }
@@ -66,7 +83,7 @@ fn numbered_lines(view: &View, path: &Path, first: usize, limit: usize) -> io::R
     Ok(if page.is_empty() { format!("[the file has {} lines]", number - 1) } else { page })
 }
 
-fn list(view: &View, dir: &Path, first: usize, limit: usize) -> io::Result<String> {
+fn list(view: &View, dir: &Path, (first, limit): (usize, usize)) -> io::Result<String> {
     let mut names = Vec::new();
     for entry in std::fs::read_dir(dir)? {
         let entry = entry?;

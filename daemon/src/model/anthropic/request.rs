@@ -1,4 +1,4 @@
-//! Writes a transcript as a Messages request.
+//! Writes a Messages request.
 
 use std::borrow::Cow;
 
@@ -6,14 +6,17 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::model::hosted::Target;
-use crate::model::transcript::{is_plain_word, user_text, wire_id};
-use crate::model::{Block, Message, Transcript};
+use crate::model::transcript::{is_plain_word, wire_id};
+use crate::model::{Block, Request, Sent};
 
 #[derive(Serialize)]
-struct Request<'a> {
+struct Body<'a> {
     model: &'a str,
     max_tokens: u32,
     stream: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    output_config: Option<Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Tool<'a>>,
     system: [Marked<'a>; 1],
     messages: Vec<Turn<'a>>,
@@ -44,7 +47,7 @@ struct Marked<'a> {
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Content<'a> {
     Text {
-        text: Cow<'a, str>,
+        text: &'a str,
     },
     ToolUse {
         id: Cow<'a, str>,
@@ -61,7 +64,7 @@ enum Content<'a> {
     Opaque(&'a Value),
 }
 
-pub fn request(target: &Target, transcript: &Transcript) -> serde_json::Result<Vec<u8>> {
+pub fn request(target: &Target, request: &Request) -> serde_json::Result<Vec<u8>> {
     let mut messages: Vec<Turn> = Vec::new();
     let mut push = |role, content| {
         let block = Marked { content, cache_control: None };
@@ -70,21 +73,18 @@ pub fn request(target: &Target, transcript: &Transcript) -> serde_json::Result<V
             None => messages.push(Turn { role, content: vec![block] }),
         }
     };
-    for message in &transcript.messages {
+    for message in &request.messages {
         match message {
-            Message::User { prompt, context } => {
-                push("user", Content::Text { text: user_text(prompt, context).into() })
-            }
-            Message::Result { call, content, is_error } => {
+            Sent::User(text) => push("user", Content::Text { text }),
+            Sent::Result { call, content, is_error } => {
                 let tool_use_id = wire_id(call, is_plain_word(call));
                 push("user", Content::ToolResult { tool_use_id, content, is_error: *is_error });
             }
-            Message::Assistant(assistant) => {
-                let is_own = assistant.is_from(target.provider);
-                assistant
-                    .blocks
-                    .iter()
-                    .filter_map(|block| content_of(block, is_own))
+            Sent::Assistant(reply) => {
+                let has_reasoning = reply.has_reasoning_for(target.name);
+                reply
+                    .blocks()
+                    .filter_map(|block| content_of(block, has_reasoning))
                     .for_each(|content| push("assistant", content));
             }
         }
@@ -94,29 +94,33 @@ pub fn request(target: &Target, transcript: &Transcript) -> serde_json::Result<V
     {
         last.cache_control = cache_mark();
     }
-    let preamble = &transcript.preamble;
+    let preamble = request.preamble;
     let tools = preamble.tools.iter();
-    serde_json::to_vec(&Request {
-        model: target.model,
+    serde_json::to_vec(&Body {
+        model: target.id,
         max_tokens: target.max_output_tokens,
         stream: true,
+        output_config: target.effort.map(|effort| json!({"effort": effort})),
         tools: tools
             .map(|tool| Tool { name: &tool.name, description: &tool.description, input_schema: &tool.parameters })
             .collect(),
-        system: [Marked { content: Content::Text { text: (&preamble.system).into() }, cache_control: cache_mark() }],
+        system: [Marked { content: Content::Text { text: &preamble.system }, cache_control: cache_mark() }],
         messages,
     })
 }
 
-fn content_of(block: &Block, is_own: bool) -> Option<Content<'_>> {
+fn content_of(block: &Block, has_reasoning: bool) -> Option<Content<'_>> {
     match block {
         // The API rejects a text block that is blank.
-        Block::Text(text) => (!text.trim().is_empty()).then(|| Content::Text { text: text.into() }),
+        Block::Text(text) => (!text.trim().is_empty()).then_some(Content::Text { text }),
         Block::Call(call) => Some(Content::ToolUse {
             id: wire_id(&call.id, is_plain_word(&call.id)),
             name: call.wire_name(),
             input: call.parsed_arguments().unwrap_or_else(|_| json!({})),
         }),
-        Block::Opaque(value) => (is_own && value.get("type").is_some()).then_some(Content::Opaque(value)),
+        Block::Opaque(value) => {
+            let is_thinking = value["type"] == "thinking" || value["type"] == "redacted_thinking";
+            (has_reasoning && is_thinking).then_some(Content::Opaque(value))
+        }
     }
 }

@@ -105,7 +105,7 @@ impl Assembler for Stream {
             Some("pause_turn") if finished(&blocks) == Stop::Done => Ok(Stop::Paused),
             _ => Ok(finished(&blocks)),
         };
-        Reading { blocks, usage: self.tokens.map(Tokens::usage), stop }
+        Reading { blocks, usage: self.tokens.map(Tokens::usage), cost: None, stop }
     }
 }
 

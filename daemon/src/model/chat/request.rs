@@ -1,4 +1,4 @@
-//! Writes a transcript as a Chat Completions request. The body is minimal, since servers reject what they do not know.
+//! Writes a Chat Completions request. The body is minimal, since servers reject what they do not know.
 
 use std::borrow::Cow;
 
@@ -6,15 +6,21 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use crate::model::hosted::Target;
-use crate::model::transcript::{user_text, wire_id};
-use crate::model::{Assistant, Block, Message, ToolDefinition, Transcript};
+use crate::model::presets::Quirk;
+use crate::model::sent::SentReply;
+use crate::model::transcript::wire_id;
+use crate::model::{Block, Request, Sent, ToolDefinition};
+
+/// Gemini takes this in place of a signature, on a call that another model made.
+const NO_SIGNATURE: &str = "skip_thought_signature_validator";
 
 #[derive(Serialize)]
-struct Request<'a> {
+struct Body<'a> {
     model: &'a str,
-    max_tokens: u32,
     stream: bool,
-    stream_options: Value,
+    #[serde(flatten)]
+    options: Map<String, Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Function<&'a ToolDefinition>>,
     messages: Vec<Turn<'a>>,
 }
@@ -39,7 +45,7 @@ enum Turn<'a> {
         #[serde(skip_serializing_if = "Vec::is_empty")]
         tool_calls: Vec<WireCall<'a>>,
         #[serde(flatten)]
-        reasoning: Option<&'a Map<String, Value>>,
+        reasoning: Cow<'a, Map<String, Value>>,
     },
     Tool {
         tool_call_id: Cow<'a, str>,
@@ -53,7 +59,7 @@ struct WireCall<'a> {
     id: Cow<'a, str>,
     function: Invocation<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    extra_content: Option<&'a Value>,
+    extra_content: Option<Cow<'a, Value>>,
 }
 
 #[derive(Serialize)]
@@ -62,49 +68,67 @@ struct Invocation<'a> {
     arguments: &'a str,
 }
 
-pub fn request(target: &Target, transcript: &Transcript) -> serde_json::Result<Vec<u8>> {
-    let mut messages = vec![Turn::System { content: &transcript.preamble.system }];
-    let mut is_own = true;
-    for message in &transcript.messages {
-        match message {
-            Message::User { prompt, context } => match messages.last_mut() {
-                // Some chat templates insist that roles alternate.
-                Some(Turn::User { content }) => *content += &format!("\n\n{}", user_text(prompt, context)),
-                _ => messages.push(Turn::User { content: user_text(prompt, context) }),
-            },
-            Message::Assistant(assistant) => {
-                is_own = assistant.is_from(target.provider);
-                messages.push(assistant_turn(assistant, is_own));
+pub fn request(target: &Target, request: &Request) -> serde_json::Result<Vec<u8>> {
+    let mut messages = vec![Turn::System { content: &request.preamble.system }];
+    let mut keeps_ids = true;
+    for message in &request.messages {
+        match (message, messages.last_mut()) {
+            // Some chat templates insist that roles alternate.
+            (Sent::User(text), Some(Turn::User { content })) => content.extend(["\n\n", text]),
+            (Sent::User(text), last) => {
+                if matches!(last, Some(Turn::Tool { .. })) && target.has(Quirk::NeedsReplyAfterResult) {
+                    let content = Some("(The turn ended here.)".to_owned());
+                    messages.push(Turn::Assistant { content, tool_calls: Vec::new(), reasoning: Cow::default() });
+                }
+                messages.push(Turn::User { content: text.clone() });
             }
-            Message::Result { call, content, .. } => {
-                messages.push(Turn::Tool { tool_call_id: wire_id(call, is_own), content })
+            (Sent::Assistant(reply), _) => {
+                keeps_ids = reply.is_from(target.name) && !target.has(Quirk::NeedsShortIds);
+                messages.push(assistant_turn(*reply, target, keeps_ids));
+            }
+            (Sent::Result { call, content, .. }, _) => {
+                messages.push(Turn::Tool { tool_call_id: wire_id(call, keeps_ids), content })
             }
         }
     }
-    serde_json::to_vec(&Request {
-        model: target.model,
-        max_tokens: target.max_output_tokens,
-        stream: true,
-        stream_options: json!({"include_usage": true}),
-        tools: transcript.preamble.tools.iter().map(|function| Function { function }).collect(),
-        messages,
-    })
+    let tools = request.preamble.tools.iter().map(|function| Function { function }).collect();
+    serde_json::to_vec(&Body { model: target.id, stream: true, options: options(target), tools, messages })
 }
 
-fn assistant_turn(assistant: &Assistant, is_own: bool) -> Turn<'_> {
-    let tool_calls = assistant.calls().map(|call| {
-        // Servers parse old arguments again, and fail on any that are not an object.
-        let is_sound = call.arguments.trim_start().starts_with('{') && call.parsed_arguments().is_ok();
-        WireCall {
-            id: wire_id(&call.id, is_own),
-            function: Invocation { name: call.wire_name(), arguments: if is_sound { &call.arguments } else { "{}" } },
-            extra_content: call.opaque.as_ref().filter(|_| is_own),
-        }
-    });
-    let text: String = assistant.blocks.iter().filter_map(Block::text).collect();
-    let reasoning = assistant.blocks.iter().find_map(|block| match block {
-        Block::Opaque(Value::Object(fields)) if is_own && !fields.contains_key("type") => Some(fields),
+fn options(target: &Target) -> Map<String, Value> {
+    let cap = if target.has(Quirk::NamesCompletionTokens) { "max_completion_tokens" } else { "max_tokens" };
+    let marks_cache = target.has(Quirk::CachesWhenMarked) && target.id.starts_with("anthropic/");
+    let options = [
+        (cap, Some(target.max_output_tokens.into())),
+        ("stream_options", (!target.has(Quirk::RejectsStreamOptions)).then(|| json!({"include_usage": true}))),
+        ("reasoning_effort", target.effort.map(Value::from)),
+        ("cache_control", marks_cache.then(|| json!({"type": "ephemeral"}))),
+        ("providerOptions", target.has(Quirk::CachesByOption).then(|| json!({"gateway": {"caching": "auto"}}))),
+    ];
+    options.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
+}
+
+fn assistant_turn<'a>(reply: SentReply<'a>, target: &Target, keeps_ids: bool) -> Turn<'a> {
+    let is_own = reply.is_from(target.name);
+    let mut tool_calls: Vec<WireCall> = reply
+        .calls()
+        .map(|call| WireCall {
+            id: wire_id(&call.id, keeps_ids),
+            function: Invocation { name: call.wire_name(), arguments: call.wire_arguments() },
+            extra_content: call.opaque.as_ref().filter(|extra| is_own && extra.get("id").is_none()).map(Cow::Borrowed),
+        })
+        .collect();
+    if let Some(first) = tool_calls.first_mut().filter(|_| target.has(Quirk::NeedsSignature)) {
+        first.extra_content.get_or_insert_with(|| Cow::Owned(json!({"google": {"thought_signature": NO_SIGNATURE}})));
+    }
+    let text: String = reply.blocks().filter_map(Block::text).collect();
+    let reasoning = reply.blocks().find_map(|block| match block {
+        Block::Opaque(Value::Object(fields)) if !fields.contains_key("type") => Some(Cow::Borrowed(fields)),
         _ => None,
     });
-    Turn::Assistant { content: (!text.is_empty()).then_some(text), tool_calls: tool_calls.collect(), reasoning }
+    let mut reasoning = reasoning.filter(|_| reply.has_reasoning_for(target.name)).unwrap_or_default();
+    if target.has(Quirk::NeedsReasoningContent) && !reasoning.contains_key("reasoning_content") {
+        reasoning.to_mut().insert("reasoning_content".to_owned(), "".into());
+    }
+    Turn::Assistant { content: (!text.is_empty()).then_some(text), tool_calls, reasoning }
 }

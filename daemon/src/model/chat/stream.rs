@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::model::error::ModelError;
-use crate::model::reading::{Assembler, Flow, Reading, Unshown, finished};
+use crate::model::reading::{Assembler, Flow, Reading, Unshown, finished, text_of, usage_of};
 use crate::model::{Block, Call, Stop, Usage};
 
 #[derive(Default)]
@@ -16,6 +16,7 @@ pub struct Stream {
     /// With the `index` that the server gave each, if any.
     calls: Vec<(Option<u64>, Call)>,
     usage: Option<Usage>,
+    cost: Option<f64>,
     finish_reason: Option<String>,
     done: bool,
 }
@@ -50,7 +51,9 @@ impl Assembler for Stream {
             return Ok(Flow::End);
         }
         let chunk: Chunk = serde_json::from_str(data).map_err(|error| ModelError::unreadable(&error))?;
-        self.usage = chunk.usage.as_ref().map(usage_of).or(self.usage);
+        if let Some(usage) = &chunk.usage {
+            (self.usage, self.cost) = (Some(usage_of(usage, "prompt", "completion")), usage["cost"].as_f64());
+        }
         if let Some(choice) = chunk.choices.into_iter().flatten().next() {
             self.finish_reason = choice.finish_reason.filter(|reason| !reason.is_empty()).or(self.finish_reason.take());
             if let Some(delta) = choice.delta {
@@ -79,7 +82,7 @@ impl Assembler for Stream {
             reason if reason == Some("content_filter") || !self.refusal.is_empty() => Ok(Stop::Refused(self.refusal)),
             _ => Ok(finished(&blocks)),
         };
-        Reading { blocks, usage: self.usage, stop }
+        Reading { blocks, usage: self.usage, cost: self.cost, stop }
     }
 }
 
@@ -146,20 +149,5 @@ impl Stream {
             piece => call.arguments += text_of(piece),
         }
         call.opaque = fragment.get("extra_content").filter(|extra| !extra.is_null()).cloned().or(call.opaque.take());
-    }
-}
-
-fn text_of(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-fn usage_of(usage: &Value) -> Usage {
-    let count = |value: &Value| value.as_u64().unwrap_or(0);
-    let details = &usage["prompt_tokens_details"];
-    Usage {
-        input: count(&usage["prompt_tokens"]),
-        cache_read: count(&details["cached_tokens"]),
-        cache_write: count(&details["cache_write_tokens"]),
-        output: count(&usage["completion_tokens"]),
     }
 }

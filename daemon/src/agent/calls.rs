@@ -1,0 +1,73 @@
+//! Runs a reply's calls, and gives each exactly one result, in the calls' order.
+
+use anyhow::Result;
+use futures_util::{FutureExt, StreamExt, TryStreamExt};
+
+use super::{Agent, Role};
+use crate::gate::{NOT_RUN, OUTCOME_UNKNOWN};
+use crate::model::{Call, Message};
+use crate::tools::{self, DELEGATE, ToolResult, Use};
+
+const MOST_AT_ONCE: usize = 8;
+const LEAST_SHOWN: usize = 800;
+
+impl Agent<'_> {
+    pub(super) async fn run_calls(&mut self) -> Result<()> {
+        let calls = self.transcript.open_calls();
+        // A scratch view can be mounted only once at a time.
+        let may_overlap = |call: &Call| self.work.sandbox.scratch.is_none() && only_reads(call);
+        let groups: Vec<&[Call]> = calls.chunk_by(|a, b| may_overlap(a) && may_overlap(b)).collect();
+        let (mut room, mut left) = (self.window.room() / 3, calls.len());
+        for group in groups {
+            if self.work.cancel.is_cancelled() {
+                return self.close_open_calls();
+            }
+            let running: Vec<_> = group.iter().map(|call| self.call(call).boxed()).collect();
+            let results: Vec<ToolResult> =
+                futures_util::stream::iter(running).buffered(MOST_AT_ONCE).try_collect().await?;
+            // An answer is for the call that asked, and for no later one.
+            self.work.resumed.lock().take();
+            for (call, ToolResult { content, is_error, verdict, file }) in group.iter().zip(results) {
+                if let Some(verdict) = verdict {
+                    self.shared.score.lock().record(&verdict);
+                    self.verdicts.extend(self.role.map(|_| self.work.mask(&verdict.to_string())));
+                }
+                let share = (room / left).max(LEAST_SHOWN);
+                (room, left) = (room.saturating_sub(content.len().min(share)), left - 1);
+                let shown = (content.len() > share).then_some(share);
+                self.append(Message::Result { call: call.id.clone(), content, is_error, shown, file })?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn call(&self, call: &Call) -> Result<ToolResult> {
+        let using = Use { work: self.work, transcript: &self.transcript, call };
+        let attempt = match call.name.as_str() {
+            _ if self.role.is_some_and(|role| !role.may_use(&call.name)) => Err(using.unknown_tool()),
+            DELEGATE => self.delegate(&using).await,
+            _ => tools::call(&using).await,
+        };
+        using.conclude(attempt).await
+    }
+
+    /// After a cancel or a crash.
+    pub(super) fn close_open_calls(&mut self) -> Result<()> {
+        for call in self.transcript.open_calls() {
+            let outcomes = self.work.daemon.store.outcomes_of_call(self.session, &call.id)?;
+            let outcomes: Vec<&str> =
+                outcomes.iter().map(|outcome| outcome.as_deref().unwrap_or(OUTCOME_UNKNOWN)).collect();
+            let content = if outcomes.is_empty() { NOT_RUN.to_owned() } else { outcomes.join("\n") };
+            self.append(Message::Result { call: call.id, content, is_error: true, shown: None, file: None })?;
+        }
+        Ok(())
+    }
+}
+
+/// Such calls ask nothing and change nothing, so their order does not matter.
+fn only_reads(call: &Call) -> bool {
+    match call.name.as_str() {
+        DELEGATE => call.parsed_arguments().is_ok_and(|arguments| arguments["role"] == Role::Explorer.name()),
+        name => tools::READING.contains(&name),
+    }
+}

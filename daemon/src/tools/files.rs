@@ -1,0 +1,72 @@
+//! `read`, `grep`, `edit` and `write`: each takes its arguments, and hands the work on.
+
+use anyhow::Result;
+use devhelp_proto::command::from_json;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{ToolResult, Use, grep, read, recall};
+use crate::edit::Edit;
+use crate::errand::{Done, Errand};
+use crate::gate;
+use crate::model::Message;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Replace {
+    path: String,
+    old: String,
+    new: String,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Write {
+    path: String,
+    content: String,
+}
+
+pub async fn read(using: &Use<'_>, arguments: Value) -> Result<ToolResult> {
+    let arguments: read::Arguments = from_json("", arguments)?;
+    using.announce(&arguments.to_string()).await?;
+    match recall::text(using, &arguments.path).await? {
+        Some(text) => Ok(ToolResult::text(read::page_of(&using.work.setting.view, &text, &arguments)?)),
+        None => look(using, Errand::Read(arguments)).await,
+    }
+}
+
+pub async fn grep(using: &Use<'_>, arguments: Value) -> Result<ToolResult> {
+    let arguments: grep::Arguments = from_json("", arguments)?;
+    using.announce(&arguments.to_string()).await?;
+    match recall::text(using, arguments.path.as_deref().unwrap_or_default()).await? {
+        Some(text) => Ok(ToolResult::text(grep::grep_text(&using.work.setting.view, &text, arguments)?)),
+        None => look(using, Errand::Grep(arguments)).await,
+    }
+}
+
+async fn look(Use { work, .. }: &Use<'_>, errand: Errand) -> Result<ToolResult> {
+    let done = work.cancel.run_until_cancelled(errand.run(work)).await.transpose()?;
+    let Done { text, file } = done.unwrap_or(Done { text: "Interrupted.".to_owned(), file: None });
+    Ok(ToolResult { file, ..ToolResult::text(text) })
+}
+
+pub async fn edit(using: &Use<'_>, arguments: Value) -> Result<ToolResult> {
+    let Replace { path, old, new } = from_json("", arguments)?;
+    change(using, path, Some(old), new).await
+}
+
+pub async fn write(using: &Use<'_>, arguments: Value) -> Result<ToolResult> {
+    let Write { path, content } = from_json("", arguments)?;
+    change(using, path, None, content).await
+}
+
+async fn change(using: &Use<'_>, path: String, old: Option<String>, new: String) -> Result<ToolResult> {
+    let known = using.transcript.messages.iter().filter_map(|message| match message {
+        Message::Result { file: Some(file), .. } => Some((file.path.clone(), file.digest.clone())),
+        _ => None,
+    });
+    using.show(&path).await?;
+    let (verdict, file) =
+        gate::change_file(using.work, &using.call.id, Edit { path, old, new, known: known.collect() }).await?;
+    Ok(ToolResult { file, ..ToolResult::of(using.work, verdict).await? })
+}
