@@ -11,7 +11,7 @@ fn each_preset_names_its_key_and_speaks_its_dialect() {
         ("gemini/m", "GEMINI_API_KEY", "/chat/completions", "skip_thought_signature_validator"),
         ("openrouter/anthropic/m", "OPENROUTER_API_KEY", "/chat/completions", "cache_control"),
         ("vercel/anthropic/m", "AI_GATEWAY_API_KEY", "/chat/completions", r#""caching":"auto""#),
-        ("groq/m", "GROQ_API_KEY", "/chat/completions", "max_completion_tokens"),
+        ("groq/m", "GROQ_API_KEY", "/chat/completions", "stream_options"),
         ("deepseek/m", "DEEPSEEK_API_KEY", "/chat/completions", r#""reasoning_content":"""#),
         ("mistral/m", "MISTRAL_API_KEY", "/chat/completions", "The turn ended here"),
     ];
@@ -29,6 +29,7 @@ fn each_preset_names_its_key_and_speaks_its_dialect() {
         assert_eq!((request.path.as_str(), &*request.headers["authorization"]), (path, "Bearer fake-key-of-a-preset"));
         assert_has(&request.raw, mark);
         assert_lacks(&request.raw, "signed-");
+        assert_eq!(request.raw.contains("16384"), provider != "groq");
         assert_eq!(request.raw.contains("stream_options"), !["openai", "mistral"].contains(&provider));
     }
 }
@@ -102,4 +103,13 @@ fn the_clients_proxy_is_honoured() {
     world.set("http_proxy", &proxy.url).run(&["go"]).code(0).out("Proxied.");
     assert_eq!(proxy.requests()[0].path, format!("{}/v1/messages", model.url));
     world.set("NO_PROXY", "example.com, 127.0.0.1").run(&["go"]).code(0).out("Direct.");
+}
+
+#[test]
+fn a_gateways_error_keeps_its_cause_and_its_wait() {
+    let upstream = json!({"error": {"message": "Provider returned error", "metadata": {"raw": "Tools are off"}}});
+    let slow_down = json!([{"error": {"message": "Slow down", "details": [{"retryDelay": "0.2s"}]}}]);
+    let model = Model::new([Reply::http_error(429, slow_down).retry_after(0), Reply::http_error(400, upstream)]);
+    let world = World::new().with_model(&model);
+    world.run(&["--model", "local/m", "go"]).code(1).err("Trying again in 0.2 s").err("HTTP 400: Tools are off");
 }

@@ -13,6 +13,8 @@ use serde::de::DeserializeOwned;
 
 use crate::model::{ModelConfig, ProviderConfig};
 
+pub const USUAL_OUTPUT_TOKENS: u32 = 16_384;
+
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
@@ -54,7 +56,7 @@ impl Default for Limits {
         Self {
             max_steps: None,
             max_cost: None,
-            max_output_tokens: 16_384,
+            max_output_tokens: USUAL_OUTPUT_TOKENS,
             idle_seconds: 300,
             undo_mib: 4096,
             undo_days: 14,

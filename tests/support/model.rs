@@ -173,13 +173,9 @@ fn serve(stream: impl Read + Write, port: u16, state: &Mutex<State>) -> Option<(
         };
         if let Some((status, body)) = &reply.http_error {
             let body = body.to_string();
-            write!(
-                stream,
-                "HTTP/1.1 {status} Error\r\nretry-after-ms: {}\r\ncontent-length: {}\r\n\r\n{body}",
-                reply.retry_after_ms,
-                body.len()
-            )
-            .ok()?;
+            let wait = reply.retry_after_ms;
+            let wait = if wait > 0 { format!("retry-after-ms: {wait}\r\n") } else { String::new() };
+            write!(stream, "HTTP/1.1 {status} Error\r\n{wait}content-length: {}\r\n\r\n{body}", body.len()).ok()?;
             continue;
         }
         let frames: Vec<String> = events.iter().map(frame).collect();

@@ -58,7 +58,10 @@ impl ModelError {
             (kind, _) => kind,
         };
         let message = format!("HTTP {}: {}", status.as_u16(), &said[..said.floor_char_boundary(LONGEST_MESSAGE)]);
-        Self { kind, message, retry_after: retry_after(header("retry-after-ms"), header("retry-after")) }
+        // Gemini gives the wait in the body.
+        let mut details = json["error"]["details"].as_array().into_iter().flatten();
+        let in_body = details.find_map(|detail| detail["retryDelay"].as_str()?.strip_suffix('s'));
+        Self { kind, message, retry_after: retry_after(header("retry-after-ms"), header("retry-after").or(in_body)) }
     }
 
     /// An error object inside a stream that began with HTTP 200.
@@ -71,7 +74,8 @@ impl ModelError {
 }
 
 fn message_of(error: &Value) -> Option<&str> {
-    error.as_str().or(error["message"].as_str()).or(error["detail"].as_str())
+    let upstream = error["metadata"]["raw"].as_str();
+    error.as_str().or(upstream).or(error["message"].as_str()).or(error["detail"].as_str())
 }
 
 fn classify(status: Option<u16>, body: &str) -> Kind {
@@ -81,9 +85,14 @@ fn classify(status: Option<u16>, body: &str) -> Kind {
     const KEY: [&str; 4] = ["api key not valid", "api_key_invalid", "invalid_api_key", "pass a valid api key"];
     const MODEL: [&str; 5] =
         ["model_not_found", "not a valid model", "model not exist", "invalid_model", "model_decommissioned"];
-    const STALE: [&str; 3] =
-        ["invalid `signature` in `thinking`", "invalid_encrypted_content", "invalid `data` in `redacted_thinking`"];
-    const OVERFLOW: [&str; 9] = [
+    const STALE: [&str; 4] = [
+        "invalid `signature` in `thinking`",
+        "invalid_encrypted_content",
+        "invalid `data` in `redacted_thinking`",
+        "thought signature",
+    ];
+    const OVERFLOW: [&str; 10] = [
+        "greater than the context length",
         "request_too_large",
         "prompt is too long",
         "prompt too long",

@@ -37,6 +37,8 @@ pub enum Quirk {
     RejectsStreamOptions,
     /// `max_tokens` is refused for its reasoning models.
     NamesCompletionTokens,
+    /// The output cap counts against its rate limit, and the usual one alone is over the free plan's.
+    ChargesRateForCap,
     /// A call's id is nine letters or digits.
     NeedsShortIds,
     /// A user's message cannot follow a tool's.
@@ -65,7 +67,8 @@ pub const PRESETS: [Preset; 10] = [
     row("anthropic", Anthropic, "https://api.anthropic.com", Some("ANTHROPIC_BASE_URL"), &ANTHROPIC_KEYS,
         &[HeaderLines("ANTHROPIC_CUSTOM_HEADERS")]),
     row("openai", Responses, "https://api.openai.com/v1", Some("OPENAI_BASE_URL"), &["OPENAI_API_KEY"],
-        &[TakesCacheKey, NamesCompletionTokens, Header("openai-organization", "OPENAI_ORG_ID"), Header("openai-project", "OPENAI_PROJECT_ID")]),
+        &[TakesCacheKey, NamesCompletionTokens, HeaderLines("OPENAI_CUSTOM_HEADERS"),
+          Header("openai-organization", "OPENAI_ORG_ID"), Header("openai-project", "OPENAI_PROJECT_ID")]),
     row("gemini", Chat, "https://generativelanguage.googleapis.com/v1beta/openai", None, &["GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"],
         &[NeedsSignature]),
     row("openrouter", Chat, "https://openrouter.ai/api/v1", None, &["OPENROUTER_API_KEY"],
@@ -73,11 +76,11 @@ pub const PRESETS: [Preset; 10] = [
     row("vercel", Chat, "https://ai-gateway.vercel.sh/v1", None, &["AI_GATEWAY_API_KEY", "VERCEL_OIDC_TOKEN"],
         &[ReportsCost, CachesByOption]),
     row("groq", Chat, "https://api.groq.com/openai/v1", None, &["GROQ_API_KEY"],
-        &[NamesCompletionTokens]),
+        &[NamesCompletionTokens, ChargesRateForCap]),
     row("deepseek", Chat, "https://api.deepseek.com", None, &["DEEPSEEK_API_KEY"],
         &[NeedsReasoningContent]),
     row("mistral", Chat, "https://api.mistral.ai/v1", None, &["MISTRAL_API_KEY"],
-        &[RejectsStreamOptions, NeedsShortIds, NeedsReplyAfterResult]),
+        &[TakesCacheKey, RejectsStreamOptions, NeedsShortIds, NeedsReplyAfterResult]),
     row("ollama", Chat, "http://localhost:11434/v1", Some("OLLAMA_HOST"), &["OLLAMA_API_KEY"],
         &[KeyIsOptional, VariableIsHost, TruncatesSilently]),
     row("local", Chat, "http://localhost:8080/v1", Some("DEVHELP_LOCAL_URL"), &["DEVHELP_LOCAL_KEY"],

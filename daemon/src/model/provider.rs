@@ -148,6 +148,7 @@ fn base_of_host(host: &str) -> String {
     let has_port = host.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
     match host {
         _ if host.contains("://") => format!("{host}/v1"),
+        "ollama.com" => "https://ollama.com/v1".to_owned(),
         _ if host.starts_with(':') => format!("http://localhost{host}/v1"),
         _ if has_port => format!("http://{host}/v1"),
         _ => format!("http://{host}:11434/v1"),

@@ -123,10 +123,18 @@ pub fn text_of(value: &Value) -> &str {
 pub fn usage_of(usage: &Value, input: &str, output: &str) -> Usage {
     let count = |value: &Value| value.as_u64().unwrap_or(0);
     let details = &usage[format!("{input}_tokens_details")];
+    let input = count(&usage[format!("{input}_tokens")]);
     Usage {
-        input: count(&usage[format!("{input}_tokens")]),
+        input,
         cache_read: count(&details["cached_tokens"]),
-        cache_write: count(&details["cache_write_tokens"]),
-        output: count(&usage[format!("{output}_tokens")]),
+        cache_write: count(&details["cache_write_tokens"]).max(count(&usage["cache_creation_input_tokens"])),
+        // Gemini counts its reasoning in the total alone.
+        output: count(&usage[format!("{output}_tokens")]).max(count(&usage["total_tokens"]).saturating_sub(input)),
     }
+}
+
+/// What a gateway charged, and what its upstream did where the user brought that key.
+pub fn cost_of(usage: &Value) -> Option<f64> {
+    let upstream = usage["cost_details"]["upstream_inference_cost"].as_f64().filter(|_| usage["is_byok"] == true);
+    Some(usage["cost"].as_f64()? + upstream.unwrap_or(0.0))
 }

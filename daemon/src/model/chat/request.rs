@@ -5,6 +5,8 @@ use std::borrow::Cow;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
+use super::THINKING_PART;
+use crate::config::USUAL_OUTPUT_TOKENS;
 use crate::model::hosted::Target;
 use crate::model::presets::Quirk;
 use crate::model::sent::SentReply;
@@ -41,7 +43,7 @@ enum Turn<'a> {
         content: String,
     },
     Assistant {
-        content: Option<String>,
+        content: Option<Value>,
         #[serde(skip_serializing_if = "Vec::is_empty")]
         tool_calls: Vec<WireCall<'a>>,
         #[serde(flatten)]
@@ -77,7 +79,7 @@ pub fn request(target: &Target, request: &Request) -> serde_json::Result<Vec<u8>
             (Sent::User(text), Some(Turn::User { content })) => content.extend(["\n\n", text]),
             (Sent::User(text), last) => {
                 if matches!(last, Some(Turn::Tool { .. })) && target.has(Quirk::NeedsReplyAfterResult) {
-                    let content = Some("(The turn ended here.)".to_owned());
+                    let content = Some("(The turn ended here.)".into());
                     messages.push(Turn::Assistant { content, tool_calls: Vec::new(), reasoning: Cow::default() });
                 }
                 messages.push(Turn::User { content: text.clone() });
@@ -98,8 +100,10 @@ pub fn request(target: &Target, request: &Request) -> serde_json::Result<Vec<u8>
 fn options(target: &Target) -> Map<String, Value> {
     let cap = if target.has(Quirk::NamesCompletionTokens) { "max_completion_tokens" } else { "max_tokens" };
     let marks_cache = target.has(Quirk::CachesWhenMarked) && target.id.starts_with("anthropic/");
+    let omits_cap = target.has(Quirk::ChargesRateForCap) && target.max_output_tokens == USUAL_OUTPUT_TOKENS;
     let options = [
-        (cap, Some(target.max_output_tokens.into())),
+        (cap, (!omits_cap).then(|| target.max_output_tokens.into())),
+        ("prompt_cache_key", target.has(Quirk::TakesCacheKey).then(|| target.cache_key.into())),
         ("stream_options", (!target.has(Quirk::RejectsStreamOptions)).then(|| json!({"include_usage": true}))),
         ("reasoning_effort", target.effort.map(Value::from)),
         ("cache_control", marks_cache.then(|| json!({"type": "ephemeral"}))),
@@ -109,7 +113,7 @@ fn options(target: &Target) -> Map<String, Value> {
 }
 
 fn assistant_turn<'a>(reply: SentReply<'a>, target: &Target, keeps_ids: bool) -> Turn<'a> {
-    let is_own = reply.is_from(target.name);
+    let is_own = reply.has_reasoning_for(target.name);
     let mut tool_calls: Vec<WireCall> = reply
         .calls()
         .map(|call| WireCall {
@@ -126,9 +130,14 @@ fn assistant_turn<'a>(reply: SentReply<'a>, target: &Target, keeps_ids: bool) ->
         Block::Opaque(Value::Object(fields)) if !fields.contains_key("type") => Some(Cow::Borrowed(fields)),
         _ => None,
     });
-    let mut reasoning = reasoning.filter(|_| reply.has_reasoning_for(target.name)).unwrap_or_default();
+    let mut reasoning = reasoning.filter(|_| is_own).unwrap_or_default();
     if target.has(Quirk::NeedsReasoningContent) && !reasoning.contains_key("reasoning_content") {
         reasoning.to_mut().insert("reasoning_content".to_owned(), "".into());
     }
-    Turn::Assistant { content: (!text.is_empty()).then_some(text), tool_calls, reasoning }
+    let text = Some(text).filter(|text| !text.is_empty());
+    let content = match reasoning.contains_key(THINKING_PART).then(|| reasoning.to_mut().remove(THINKING_PART)) {
+        Some(part) => Some(part.into_iter().chain(text.map(|text| json!({"type": "text", "text": text}))).collect()),
+        None => text.map(Value::from),
+    };
+    Turn::Assistant { content, tool_calls, reasoning }
 }

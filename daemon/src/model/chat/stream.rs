@@ -1,17 +1,22 @@
 //! Assembles the chunks of a Chat Completions stream into a reply, allowing for the ways that servers deviate.
 
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
-use crate::model::error::ModelError;
-use crate::model::reading::{Assembler, Flow, Reading, Unshown, finished, text_of, usage_of};
+use super::THINKING_PART;
+use crate::model::error::{Kind, ModelError};
+use crate::model::reading::{Assembler, Flow, Reading, Unshown, cost_of, finished, text_of, usage_of};
 use crate::model::{Block, Call, Stop, Usage};
 
 #[derive(Default)]
 pub struct Stream {
     text: String,
     refusal: String,
+    reasoning: String,
     reasoning_content: String,
+    /// Mistral's, which come as parts of the content.
+    thinking: String,
+    thinking_signature: Option<Value>,
     reasoning_details: Vec<Value>,
     /// With the `index` that the server gave each, if any.
     calls: Vec<(Option<u64>, Call)>,
@@ -26,6 +31,7 @@ struct Chunk {
     choices: Option<Vec<Choice>>,
     usage: Option<Value>,
     error: Option<Value>,
+    x_groq: Option<Value>,
 }
 
 #[derive(Deserialize)]
@@ -52,13 +58,16 @@ impl Assembler for Stream {
         }
         let chunk: Chunk = serde_json::from_str(data).map_err(|error| ModelError::unreadable(&error))?;
         if let Some(usage) = &chunk.usage {
-            (self.usage, self.cost) = (Some(usage_of(usage, "prompt", "completion")), usage["cost"].as_f64());
+            (self.usage, self.cost) = (Some(usage_of(usage, "prompt", "completion")), cost_of(usage));
         }
         if let Some(choice) = chunk.choices.into_iter().flatten().next() {
             self.finish_reason = choice.finish_reason.filter(|reason| !reason.is_empty()).or(self.finish_reason.take());
             if let Some(delta) = choice.delta {
                 self.extend(delta, unshown);
             }
+        }
+        if let Some(why) = chunk.x_groq.as_ref().and_then(|groq| groq["error"].as_str()) {
+            return Err(stopped_early(why));
         }
         chunk.error.map_or(Ok(Flow::More), |error| Err(ModelError::from_stream(&error)))
     }
@@ -71,19 +80,34 @@ impl Assembler for Stream {
         if !self.reasoning_details.is_empty() {
             reasoning.insert("reasoning_details".into(), self.reasoning_details.into());
         }
+        // Gateways send it beside the fuller forms.
+        if reasoning.is_empty() && !self.reasoning.is_empty() {
+            reasoning.insert("reasoning".into(), self.reasoning.into());
+        }
+        if !self.thinking.is_empty() {
+            let mut part = json!({"type": "thinking", "thinking": [{"type": "text", "text": self.thinking}]});
+            self.thinking_signature.into_iter().for_each(|signature| part["signature"] = signature);
+            reasoning.insert(THINKING_PART.into(), part);
+        }
         let mut blocks = Vec::new();
         blocks.extend((!reasoning.is_empty()).then(|| Block::Opaque(reasoning.into())));
         blocks.extend((!self.text.is_empty()).then_some(Block::Text(self.text)));
         blocks.extend(self.calls.into_iter().map(|(_, call)| Block::Call(call)));
         let stop = match self.finish_reason.as_deref() {
             None if !self.done => Err(ModelError::ended_early()),
-            Some("error") => Err(ModelError::ended_early()),
+            Some(why @ ("error" | "insufficient_system_resource" | "aborted")) => Err(stopped_early(why)),
+            Some(why) if why.contains("MALFORMED_FUNCTION_CALL") => Err(stopped_early(why)),
             Some("length" | "model_length") => Ok(Stop::CutOff),
-            reason if reason == Some("content_filter") || !self.refusal.is_empty() => Ok(Stop::Refused(self.refusal)),
+            Some(why) if why.starts_with("content_filter") => Ok(Stop::Refused(self.refusal)),
+            _ if !self.refusal.is_empty() => Ok(Stop::Refused(self.refusal)),
             _ => Ok(finished(&blocks)),
         };
         Reading { blocks, usage: self.usage, cost: self.cost, stop }
     }
+}
+
+fn stopped_early(why: &str) -> ModelError {
+    ModelError::new(Kind::Passing, format!("the reply ended before it was complete ({why})"))
 }
 
 impl Stream {
@@ -96,13 +120,18 @@ impl Stream {
                 for part in &parts {
                     unshown.text += text_of(&part["text"]);
                     let thoughts = part["thinking"].as_array().into_iter().flatten();
-                    unshown.reasoning.extend(thoughts.map(|thought| text_of(&thought["text"])));
+                    let thought: String = thoughts.map(|thought| text_of(&thought["text"])).collect();
+                    unshown.reasoning += &thought;
+                    self.thinking += &thought;
+                    let signature = part.get("signature").filter(|signature| signature.is_string());
+                    self.thinking_signature = signature.cloned().or(self.thinking_signature.take());
                 }
             }
             _ => {}
         }
         self.text += &unshown.text[shown..];
         self.refusal.extend(delta.refusal);
+        self.reasoning.extend(delta.reasoning.as_deref());
         self.reasoning_content.extend(delta.reasoning_content.as_deref());
         unshown.reasoning.extend(delta.reasoning_content.filter(|piece| !piece.is_empty()).or(delta.reasoning));
         delta.reasoning_details.into_iter().flatten().for_each(|detail| self.extend_detail(detail));
@@ -149,5 +178,40 @@ impl Stream {
             piece => call.arguments += text_of(piece),
         }
         call.opaque = fragment.get("extra_content").filter(|extra| !extra.is_null()).cloned().or(call.opaque.take());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(chunks: &[Value]) -> Reading {
+        let mut stream = Box::new(Stream { done: true, ..Stream::default() });
+        let fault = chunks.iter().find_map(|chunk| stream.feed(&chunk.to_string(), &mut Unshown::default()).err());
+        let reading = stream.finish();
+        Reading { stop: fault.map_or(reading.stop, Err), ..reading }
+    }
+
+    #[test]
+    fn a_reply_that_the_server_gave_up_on_is_never_whole() {
+        let call = json!({"choices": [{"delta": {"tool_calls": [{"id": "a", "function": {"name": "exec"}}]}}]});
+        let ending = |why: &str| json!({"choices": [{"finish_reason": why}]});
+        let early = ["aborted", "insufficient_system_resource", "function_call_filter: MALFORMED_FUNCTION_CALL"];
+        for end in early.map(ending).into_iter().chain([json!({"x_groq": {"error": "over_capacity"}})]) {
+            assert_eq!(read(&[call.clone(), end]).stop.unwrap_err().kind, Kind::Passing);
+        }
+        assert_eq!(read(&[call, ending("stop")]).stop, Ok(Stop::Calls));
+    }
+
+    #[test]
+    fn usage_counts_unlisted_reasoning_and_what_the_users_own_key_paid() {
+        let usage = |is_byok: bool| {
+            json!({"usage": {
+                "prompt_tokens": 5, "completion_tokens": 1, "total_tokens": 32,
+                "cost": 0.25, "is_byok": is_byok, "cost_details": {"upstream_inference_cost": 2.0},
+            }})
+        };
+        assert_eq!([true, false].map(|is_byok| read(&[usage(is_byok)]).cost), [Some(2.25), Some(0.25)]);
+        assert_eq!(read(&[usage(true)]).usage.unwrap().output, 27);
     }
 }

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::model::error::{Kind, ModelError};
-use crate::model::reading::{Assembler, Flow, Reading, Unshown, finished, text_of, usage_of};
+use crate::model::reading::{Assembler, Flow, Reading, Unshown, cost_of, finished, text_of, usage_of};
 use crate::model::{Block, Call, Stop};
 
 #[derive(Default)]
@@ -92,7 +92,7 @@ impl Assembler for Stream {
             _ => Ok(finished(&blocks)),
         };
         let usage = Some(&response["usage"]).filter(|usage| usage.is_object());
-        let cost = response["usage"]["cost"].as_f64();
+        let cost = cost_of(&response["usage"]);
         Reading { blocks, usage: usage.map(|usage| usage_of(usage, "input", "output")), cost, stop }
     }
 }
