@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    devhelp_daemon::main()
+    devhelp_mcp::main_if_asked().unwrap_or_else(devhelp_daemon::main)
 }

@@ -31,7 +31,7 @@ fn the_terminal_has_its_size_and_is_left_as_it_was() {
     world.write("scripts/wait", "#!/bin/sh\necho size $(stty size)\nstty -echo -icanon\nprintf '\\033[?1049h\\033[?25l'\necho waiting\nsleep 300\n");
     let script = r#"trap : INT; stty rows 31 cols 97; before=$(stty -g); "$0" run scripts/wait; [ "$before" = "$(stty -g)" ] && echo restored"#;
     let client = World::binary("devhelp");
-    let mut shell = Running::on_terminal(world.program("sh", &["-c", script, client.to_str().unwrap()]));
+    let mut shell = Running::on_terminal(world.program("sh", &["-c", script, client.to_str().unwrap()]), 0);
     shell.answer("y\n");
     shell.wait_for("waiting");
     shell.press("\x03");

@@ -2,19 +2,26 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::error::{ContextKind, ErrorKind};
+use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 
-const EXAMPLES: &str = "Examples:
-  devhelp \"run the payments integration tests\"
-  devhelp \"how do I deploy payments?\"
-  git diff | devhelp \"review this\"
-  devhelp tasks test
-  devhelp run deploy payments";
+macro_rules! examples {
+    ($($line:literal),+ $(,)?) => { concat!("Examples:", $("\n  ", $line),+) };
+}
+
+const EXAMPLES: &str = examples![
+    "devhelp \"run the payments integration tests\"",
+    "devhelp \"how do I deploy payments?\"",
+    "git diff | devhelp \"review this\"",
+    "devhelp tasks test",
+    "devhelp run deploy payments",
+    "devhelp      # a conversation",
+];
 
 /// Runs a repository's tasks from a plain request, and asks before it destroys anything.
 #[derive(Parser)]
 #[command(name = "devhelp", version, after_help = EXAMPLES, disable_help_subcommand = true)]
-#[command(override_usage = "devhelp [OPTIONS] [DIR] PROMPT...\n       devhelp [OPTIONS] COMMAND")]
+#[command(override_usage = "devhelp [OPTIONS] [[DIR] PROMPT...]\n       devhelp [OPTIONS] COMMAND")]
 pub struct Cli {
     #[command(flatten)]
     pub global: Global,
@@ -24,10 +31,33 @@ pub struct Cli {
     pub command: Option<Command>,
 }
 
+/// The same arguments, read as if there were no subcommands.
+#[derive(Parser)]
+pub struct Unquoted {
+    #[command(flatten)]
+    pub global: Global,
+    #[command(flatten)]
+    pub turn: Turn,
+}
+
+impl Unquoted {
+    pub fn read() -> Option<Self> {
+        Self::try_parse().ok().filter(|unquoted| unquoted.turn.words.len() > 1)
+    }
+
+    /// The prompt that a subcommand choked on, unless it looks like a slip of the finger.
+    pub fn behind(error: &clap::Error) -> Option<Self> {
+        let has_stray_words = matches!(error.kind(), ErrorKind::UnknownArgument | ErrorKind::InvalidSubcommand);
+        let is_slip = error.get(ContextKind::SuggestedSubcommand).is_some();
+        Self::read().filter(|unquoted| has_stray_words && (!is_slip || unquoted.turn.words.len() > 2))
+    }
+}
+
 #[derive(Args)]
+#[command(next_help_heading = "Options for every command")]
 pub struct Global {
     /// Act as if started in DIR
-    #[arg(short = 'C', value_name = "DIR", global = true)]
+    #[arg(short = 'C', value_name = "DIR", value_hint = ValueHint::DirPath, global = true)]
     pub dir: Option<PathBuf>,
     /// Print JSON: an array for a listing, one event a line for a turn
     #[arg(long, global = true)]
@@ -37,9 +67,10 @@ pub struct Global {
     pub dry_run: bool,
 }
 
-#[derive(Args, Default, PartialEq)]
+#[derive(Args, Clone, Default, PartialEq)]
+#[command(next_help_heading = None)]
 pub struct Turn {
-    /// What you want, in plain words. Piped input is added as context
+    /// What you want, in plain words. Piped input is added as context, and so is each @FILE
     #[arg(value_name = "PROMPT")]
     pub words: Vec<String>,
     /// PROVIDER/ID, or `builtin`
@@ -101,7 +132,7 @@ pub struct Scratch {
 }
 
 /// Yeses in advance.
-#[derive(Args, Default, PartialEq)]
+#[derive(Args, Clone, Default, PartialEq)]
 pub struct Allow {
     /// Say yes in advance to this task's questions
     #[arg(long = "allow", value_name = "TASK")]
@@ -114,11 +145,18 @@ pub struct Allow {
 #[derive(Subcommand)]
 pub enum Command {
     /// Ask for something in plain words (the default)
+    #[command(after_help = examples!["devhelp ask run the tests", "devhelp ask --continue \"now fix them\""])]
     Ask(Turn),
     /// List this repository's tasks, best match first
-    Tasks { query: Vec<String> },
+    #[command(after_help = examples!["devhelp tasks", "devhelp tasks check the formatting"])]
+    Tasks {
+        /// What you want to do, in plain words
+        query: Vec<String>,
+    },
     /// Run one task, with no model
+    #[command(after_help = examples!["devhelp run deploy payments", "devhelp run test -- --nocapture", "devhelp run install --yes"])]
     Run {
+        /// An id from `devhelp tasks`
         task: String,
         /// Put `--` before arguments that start with a dash
         #[arg(value_name = "ARG")]
@@ -127,12 +165,15 @@ pub enum Command {
         consent: Consent,
     },
     /// Take back the last approved change in this repository
+    #[command(after_help = examples!["devhelp undo --dry-run"])]
     Undo,
     /// Show what a scratch session has changed
+    #[command(after_help = examples!["devhelp --sandbox scratch \"upgrade the linter\"", "devhelp diff"])]
     Diff(Scratch),
     /// Keep what a scratch session has changed
     Apply(Scratch),
     /// List the yeses that devhelp remembers
+    #[command(after_help = examples!["devhelp grants revoke"])]
     Grants {
         #[command(subcommand)]
         action: Option<Grants>,
@@ -142,9 +183,11 @@ pub enum Command {
     /// Accept devhelp.toml as it is now, so that its read tasks run without a question
     Trust,
     /// Preview or run a command given as JSON
+    #[command(after_help = examples!["echo '{\"program\": \"git\", \"args\": [\"status\"]}' | devhelp argv run -"])]
     #[command(subcommand)]
     Argv(Argv),
     /// List sessions, newest first
+    #[command(after_help = examples!["devhelp sessions search deploy", "devhelp sessions export > session.md"])]
     Sessions {
         #[command(subcommand)]
         action: Option<Sessions>,
@@ -152,6 +195,7 @@ pub enum Command {
         page: Page,
     },
     /// Replay a session's latest turn, and follow it if it is running
+    #[command(after_help = examples!["devhelp --detach \"run the tests\"", "devhelp attach"])]
     Attach {
         /// [default: this repository's latest session]
         id: Option<String>,
@@ -175,6 +219,7 @@ pub enum Command {
         option: Option<u8>,
     },
     /// Say no to a waiting question
+    #[command(after_help = examples!["devhelp deny 7kq2m9x4hd --reason \"not on a Friday\""])]
     Deny {
         /// The question's id, or its session's
         id: String,
@@ -183,11 +228,13 @@ pub enum Command {
         reason: Option<String>,
     },
     /// List background jobs
+    #[command(after_help = examples!["devhelp run logs payments --background", "devhelp jobs logs -f"])]
     Jobs {
         #[command(subcommand)]
         action: Option<Jobs>,
     },
     /// Show what was requested, decided and run
+    #[command(after_help = examples!["devhelp audit --since 2h --decision approved", "devhelp audit gaps"])]
     Audit {
         #[command(subcommand)]
         action: Option<Audit>,
@@ -208,6 +255,37 @@ pub enum Command {
     /// Manage the background process, which otherwise starts by itself
     #[command(subcommand)]
     Daemon(Daemon),
+    /// Check the set-up, and say how to mend each fault
+    #[command(after_help = "It sends a hosted model one request of a few tokens, and exits 1 if it finds a fault.")]
+    Doctor {
+        /// Check this model, and not the default one
+        #[arg(long)]
+        model: Option<String>,
+    },
+    /// Serve this repository's tasks to another agent or editor, on stdio
+    #[command(after_help = examples!["claude mcp add devhelp -- devhelp mcp", "devhelp -C ~/src/shop mcp"])]
+    Mcp,
+    /// Print the script that completes commands, tasks and ids in a shell
+    #[command(after_help = examples![
+        "source <(devhelp completions bash)   # in ~/.bashrc",
+        "source <(devhelp completions zsh)    # in ~/.zshrc, after compinit",
+        "devhelp completions fish | source    # in config.fish",
+    ])]
+    Completions { shell: Shell },
+    /// Print the manual page, or write all of them
+    #[command(after_help = examples!["devhelp man | man -l -", "devhelp man --out ~/.local/share/man/man1"])]
+    Man {
+        /// Write a page for each command into DIR
+        #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+        out: Option<PathBuf>,
+    },
+}
+
+#[derive(ValueEnum, Clone, Copy)]
+pub enum Shell {
+    Bash,
+    Zsh,
+    Fish,
 }
 
 #[derive(Args)]
@@ -222,11 +300,13 @@ pub enum Argv {
     /// Print exactly what would run
     Preview {
         /// A JSON file, or `-` for standard input
+        #[arg(value_hint = ValueHint::FilePath)]
         file: PathBuf,
     },
     /// Run it through the gate
     Run {
         /// A JSON file, or `-` for standard input
+        #[arg(value_hint = ValueHint::FilePath)]
         file: PathBuf,
         #[command(flatten)]
         consent: Consent,
@@ -241,10 +321,13 @@ pub struct AuditFilter {
     /// Up to this time
     #[arg(long, value_name = "TIME")]
     pub until: Option<String>,
+    /// Only this session's
     #[arg(long, value_name = "ID")]
     pub session: Option<String>,
-    #[arg(long, value_name = "ID")]
+    /// Only this task's
+    #[arg(long, value_name = "TASK")]
     pub task: Option<String>,
+    /// Only what took effect through a yes or trust, or only what was refused
     #[arg(long, value_parser = ["approved", "refused"])]
     pub decision: Option<String>,
 }

@@ -1,33 +1,43 @@
 //! Follows a turn or a run to its end: shows each event, and relays answers and keys.
 
+use std::time::Duration;
+
 use anyhow::{Result, bail};
 use devhelp_proto::exit;
 use devhelp_proto::home::Home;
 use devhelp_proto::v1::event::Kind;
 use devhelp_proto::v1::{AnswerRequest, Caller, DetailsRequest, Event, FollowRequest, ListApprovalsRequest, Question};
+use tokio::time::{Instant, MissedTickBehavior, interval_at};
 use tonic::{Response, Status, Streaming};
 
 use crate::connect::Client;
-use crate::interrupt::Interrupt;
+use crate::interrupt::{Interrupt, Watch};
 use crate::lend::{Loan, Step};
 use crate::render::{self, Renderer};
 use crate::screen;
 use crate::terminal::{Keys, Terminal};
 
 /// What a shell reports for a program that SIGHUP or SIGPIPE ended.
-const HUNG_UP: u8 = 129;
+pub const HUNG_UP: u8 = 129;
 const READER_LEFT: u8 = 141;
-const LOOK_AGAIN: std::time::Duration = std::time::Duration::from_millis(500);
+const LOOK_AGAIN: Duration = Duration::from_millis(500);
+const FRAME: Duration = Duration::from_millis(100);
 
 pub struct Follower<'a> {
-    pub home: &'a Home,
-    pub client: Client,
-    pub terminal: Option<Terminal>,
-    pub renderer: &'a mut dyn Renderer,
-    /// This client started the work, so it ends the work when its reader leaves.
-    pub is_owner: bool,
-    /// With it, this client can answer a question whose turn ended with an earlier daemon.
-    pub caller: Option<Caller>,
+    home: &'a Home,
+    client: Client,
+    terminal: Option<Terminal>,
+    renderer: &'a mut dyn Renderer,
+    /// Set by a client that did not start the work. With it, it can answer a question that outlived its daemon.
+    pub visitor: Option<Caller>,
+    /// A conversation, which outlives a Ctrl-C.
+    pub goes_on: bool,
+    /// A model will hear the reason for a no.
+    hears_reasons: bool,
+    /// The session's id, or the run's.
+    pub id: Option<String>,
+    /// Of the last event.
+    pub status: String,
 }
 
 /// What the terminal is being used for.
@@ -39,21 +49,28 @@ enum Use {
     Loan(Box<Loan>),
 }
 
-impl Follower<'_> {
+impl<'a> Follower<'a> {
+    pub fn new(home: &'a Home, client: &Client, terminal: Option<Terminal>, renderer: &'a mut dyn Renderer) -> Self {
+        let (visitor, goes_on, hears_reasons, id, status) = Default::default();
+        Self { home, client: client.clone(), terminal, renderer, visitor, goes_on, hears_reasons, id, status }
+    }
+
     /// Makes the `call` and returns the exit code that the daemon gives.
     pub async fn follow(
-        mut self,
+        &mut self,
         call: impl Future<Output = Result<Response<Streaming<Event>>, Status>>,
     ) -> Result<u8> {
-        let interrupt = Interrupt::watch(self.home)?;
-        match self.relay(call.await?.into_inner(), &interrupt).await {
+        let Watch(interrupt) = &Watch::start(self.home, self.goes_on)?;
+        let ended = self.relay(call.await?.into_inner(), interrupt).await;
+        (self.id, self.terminal) = (interrupt.target.get().cloned(), None);
+        match ended {
             _ if interrupt.happened() => {
                 interrupt.announce();
                 Ok(exit::INTERRUPTED)
             }
-            Err(error) if self.is_owner && screen::is_closed_pipe(&error) => {
+            Err(error) if self.visitor.is_none() && screen::is_closed_pipe(&error) => {
                 // It may have ended by itself meanwhile.
-                let _ = interrupt.cancel(self.home).await;
+                let _ = interrupt.cancel().await;
                 Ok(READER_LEFT)
             }
             ended => ended,
@@ -62,12 +79,18 @@ impl Follower<'_> {
 
     async fn relay(&mut self, mut events: Streaming<Event>, interrupt: &Interrupt) -> Result<u8> {
         let (mut in_use, mut was_lent) = (Use::Nothing, false);
+        let mut frames = interval_at(Instant::now() + FRAME, FRAME);
+        frames.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
+            let animates = matches!(in_use, Use::Nothing) && self.renderer.is_animated() && !interrupt.happened();
             let attended = async {
                 match (&mut in_use, &mut self.terminal) {
                     (Use::Question(_), Some(terminal)) => anyhow::Ok((Some(terminal.line().await), Step::GoesOn)),
                     (Use::Loan(loan), Some(terminal)) => Ok((None, loan.step(terminal).await?)),
-                    _ => std::future::pending().await,
+                    (_, terminal) => {
+                        terminal.iter_mut().for_each(Terminal::stop_reading);
+                        std::future::pending().await
+                    }
                 }
             };
             tokio::select! {
@@ -76,9 +99,12 @@ impl Follower<'_> {
                     let Some(event) = event? else { bail!("the daemon stopped before the end") };
                     if let Some(Kind::Started(started)) = &event.kind {
                         let _ = interrupt.target.set(started.id.clone());
+                        self.hears_reasons = !["", "builtin"].contains(&started.model.as_str());
                     }
                     if matches!(event.kind, Some(Kind::Finished(_))) && self.still_waits(&in_use).await {
-                        self.ask_until_settled(&mut in_use).await?;
+                        if self.ask_until_settled(&mut in_use).await? == Step::HungUp {
+                            return Ok(HUNG_UP);
+                        }
                         let (session, from) = (interrupt.target.get().cloned(), Some(event.seq + 1));
                         events = self.client.follow(FollowRequest { session, from, ..Default::default() }).await?.into_inner();
                         // No event follows a cancel.
@@ -87,38 +113,51 @@ impl Follower<'_> {
                         return Ok(code);
                     }
                 }
-                attended = attended => match attended? {
-                    (Some(Keys::HungUp), _) | (_, Step::HungUp) => return Ok(HUNG_UP),
-                    (Some(Keys::Typed(line)), _) => self.reply(&mut in_use, String::from_utf8_lossy(&line).trim()).await?,
-                    (Some(Keys::EndOfInput), _) => {
-                        self.terminal.iter().try_for_each(|terminal| terminal.write("\n"))?;
-                        self.reply(&mut in_use, "").await?;
+                attended = attended => {
+                    let step = match attended? {
+                        (Some(keys), _) => self.take_keys(&mut in_use, keys).await?,
+                        (None, step) => step,
+                    };
+                    match step {
+                        Step::HungUp => return Ok(HUNG_UP),
+                        Step::Ended => in_use = Use::Nothing,
+                        Step::GoesOn => {}
                     }
-                    (None, Step::Ended) => in_use = Use::Nothing,
-                    (None, Step::GoesOn) => {}
-                },
+                }
+                _ = frames.tick(), if animates => self.renderer.animate()?,
             }
         }
     }
 
     async fn still_waits(&mut self, in_use: &Use) -> bool {
-        let (Use::Question(question), Some(_)) = (in_use, &self.caller) else { return false };
+        let (Use::Question(question), Some(_)) = (in_use, &self.visitor) else { return false };
         let listed = self.client.list_approvals(ListApprovalsRequest {}).await;
         listed.is_ok_and(|listed| listed.get_ref().approvals.iter().any(|approval| approval.id == question.id))
     }
 
     /// With no turn to follow, only looking again shows that it was settled elsewhere.
-    async fn ask_until_settled(&mut self, in_use: &mut Use) -> Result<()> {
+    async fn ask_until_settled(&mut self, in_use: &mut Use) -> Result<Step> {
         while let (true, Some(terminal)) = (self.still_waits(in_use).await, &mut self.terminal) {
-            match tokio::time::timeout(LOOK_AGAIN, terminal.line()).await {
-                Ok(Keys::Typed(line)) => self.reply(in_use, String::from_utf8_lossy(&line).trim()).await?,
-                Ok(Keys::EndOfInput) => self.reply(in_use, "").await?,
-                Ok(Keys::HungUp) => break,
-                Err(_) => {}
+            if let Ok(keys) = tokio::time::timeout(LOOK_AGAIN, terminal.line()).await
+                && self.take_keys(in_use, keys).await? == Step::HungUp
+            {
+                return Ok(Step::HungUp);
             }
         }
         *in_use = Use::Nothing;
-        Ok(())
+        Ok(Step::Ended)
+    }
+
+    async fn take_keys(&mut self, in_use: &mut Use, keys: Keys) -> Result<Step> {
+        match keys {
+            Keys::HungUp => return Ok(Step::HungUp),
+            Keys::Typed(line) => self.reply(in_use, String::from_utf8_lossy(&line).trim()).await?,
+            Keys::EndOfInput => {
+                self.terminal.iter().try_for_each(|terminal| terminal.write("\n"))?;
+                self.reply(in_use, "").await?;
+            }
+        }
+        Ok(Step::GoesOn)
     }
 
     async fn reply(&mut self, in_use: &mut Use, line: &str) -> Result<()> {
@@ -127,9 +166,8 @@ impl Follower<'_> {
             "d" | "diff" if question.has_details => {
                 let diff =
                     self.client.details(DetailsRequest { question: question.id.clone() }).await?.into_inner().diff;
-                let colour = terminal.wants_colour();
-                terminal.write(render::diff(&diff, colour))?;
-                return terminal.prompt(&render::prompt(question, colour));
+                terminal.write(render::diff(&diff, terminal.look()))?;
+                return terminal.prompt(&render::prompt(question, terminal.look()));
             }
             _ if !question.options.is_empty() => line.parse::<usize>().map_or("no", |_| line),
             "y" | "yes" => "yes",
@@ -142,7 +180,7 @@ impl Follower<'_> {
             question: question.id.clone(),
             answer: answer.to_owned(),
             reason,
-            caller: self.caller.clone(),
+            caller: self.visitor.clone(),
         };
         *in_use = Use::Nothing;
         if !self.client.answer(request).await?.get_ref().accepted {
@@ -168,7 +206,7 @@ impl Follower<'_> {
         }
         match (event.kind, &mut self.terminal) {
             (Some(Kind::Question(question)), Some(terminal)) => {
-                terminal.prompt(&render::question(&question, terminal.wants_colour()))?;
+                terminal.prompt(&render::question(&question, terminal.look(), self.hears_reasons))?;
                 *in_use = Use::Question(question);
             }
             // Settled without this terminal: by a cancel, or from another one.
@@ -181,7 +219,10 @@ impl Follower<'_> {
                 *was_lent = loan.is_some();
                 *in_use = loan.map_or(Use::Nothing, |loan| Use::Loan(Box::new(loan)));
             }
-            (Some(Kind::Finished(finished)), _) => return Ok(Some(finished.exit_code as u8)),
+            (Some(Kind::Finished(finished)), _) => {
+                self.status = finished.status;
+                return Ok(Some(finished.exit_code as u8));
+            }
             _ => {}
         }
         Ok(None)

@@ -2,7 +2,7 @@
 
 use std::io::IsTerminal;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Once, OnceLock};
+use std::sync::{Arc, Mutex, Once, OnceLock};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -17,34 +17,74 @@ use crate::{connect, screen};
 /// Longer than the daemon takes to end a process tree.
 const PATIENCE: Duration = Duration::from_secs(7);
 
+/// What a signal would cancel. With nothing, it ends the process.
+static CURRENT: Mutex<Option<Arc<Interrupt>>> = Mutex::new(None);
+static IS_TERMINATED: AtomicBool = AtomicBool::new(false);
+
 pub struct Interrupt {
     /// The turn or run to cancel, once it has started.
     pub target: OnceLock<String>,
+    home: Home,
+    /// The process outlives a Ctrl-C.
+    goes_on: bool,
     happened: AtomicBool,
     announced: Once,
 }
 
-impl Interrupt {
-    pub fn watch(home: &Home) -> Result<Arc<Self>> {
-        let mut signals = Signals::new([SIGINT, SIGTERM])?;
-        let interrupt =
-            Arc::new(Self { target: OnceLock::new(), happened: AtomicBool::new(false), announced: Once::new() });
-        let (shared, home) = (interrupt.clone(), home.clone());
-        std::thread::spawn(move || {
-            signals.forever().next();
-            shared.happened.store(true, Ordering::Relaxed);
-            std::thread::spawn(|| {
-                std::thread::sleep(PATIENCE);
-                give_up()
-            });
-            let cancel = shared.clone();
-            std::thread::spawn(move || crate::block_on(cancel.cancel(&home)));
-            std::thread::spawn(move || shared.announce());
+/// Signals cancel its target until it is dropped.
+pub struct Watch(pub Arc<Interrupt>);
+
+pub fn catch_signals() -> Result<()> {
+    static IS_CAUGHT: AtomicBool = AtomicBool::new(false);
+    if IS_CAUGHT.swap(true, Ordering::Relaxed) {
+        return Ok(());
+    }
+    let mut signals = Signals::new([SIGINT, SIGTERM])?;
+    std::thread::spawn(move || {
+        for signal in signals.forever() {
+            IS_TERMINATED.fetch_or(signal == SIGTERM, Ordering::Relaxed);
             // A second one does not wait.
-            signals.forever().next();
-            give_up()
+            match current().filter(|interrupt| !interrupt.happened.swap(true, Ordering::Relaxed)) {
+                Some(interrupt) => interrupt.carry_out(),
+                None => give_up(),
+            }
+        }
+    });
+    Ok(())
+}
+
+pub fn is_terminated() -> bool {
+    IS_TERMINATED.load(Ordering::Relaxed)
+}
+
+fn current() -> Option<Arc<Interrupt>> {
+    CURRENT.lock().ok()?.clone()
+}
+
+impl Watch {
+    pub fn start(home: &Home, goes_on: bool) -> Result<Self> {
+        let (target, happened) = Default::default();
+        let interrupt = Arc::new(Interrupt { target, home: home.clone(), goes_on, happened, announced: Once::new() });
+        let _ = CURRENT.lock().map(|mut current| current.replace(interrupt.clone()));
+        catch_signals().map(|()| Self(interrupt))
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        let _ = CURRENT.lock().map(|mut current| current.take());
+    }
+}
+
+impl Interrupt {
+    fn carry_out(self: Arc<Self>) {
+        let (waiting, cancelling) = (self.clone(), self.clone());
+        std::thread::spawn(move || {
+            std::thread::sleep(PATIENCE);
+            current().filter(|current| Arc::ptr_eq(current, &waiting)).map(|_| give_up())
         });
-        Ok(interrupt)
+        std::thread::spawn(move || crate::block_on(cancelling.cancel()));
+        std::thread::spawn(move || self.announce());
     }
 
     pub fn happened(&self) -> bool {
@@ -54,12 +94,13 @@ impl Interrupt {
     /// Says it once, from whichever thread comes first.
     pub fn announce(&self) {
         let after_caret = if std::io::stderr().is_terminal() { "\n" } else { "" };
-        self.announced.call_once(|| screen::note(&format!("{after_caret}Shutting down...")));
+        let said = if self.goes_on && !is_terminated() { "Stopping..." } else { "Shutting down..." };
+        self.announced.call_once(|| screen::note(&format!("{after_caret}{said}")));
     }
 
-    pub async fn cancel(&self, home: &Home) -> Result<()> {
+    pub async fn cancel(&self) -> Result<()> {
         let id = Some(self.target.wait().clone());
-        if let Some(mut daemon) = connect::reach(home).await? {
+        if let Some(mut daemon) = connect::reach(&self.home).await? {
             daemon.client.cancel(CancelRequest { id, ..Default::default() }).await?;
         }
         Ok(())
@@ -67,6 +108,7 @@ impl Interrupt {
 }
 
 fn give_up() -> ! {
+    screen::clear_status();
     crate::terminal::leave_raw_mode();
     std::process::exit(exit::INTERRUPTED.into())
 }

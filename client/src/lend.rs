@@ -18,6 +18,7 @@ pub struct Loan {
     last: u8,
 }
 
+#[derive(PartialEq, Eq)]
 pub enum Step {
     GoesOn,
     Ended,

@@ -1,12 +1,14 @@
 //! The `devhelp` command: parses arguments, reaches the daemon, renders events and relays answers. It holds no policy.
 
-mod caller;
+pub mod caller;
 mod cli;
 mod commands;
-mod connect;
+mod completion;
+pub mod connect;
 mod follow;
 mod interrupt;
 mod lend;
+mod line_editor;
 mod period;
 mod piped;
 mod render;
@@ -14,6 +16,7 @@ mod screen;
 mod service;
 mod table;
 mod terminal;
+mod wrap;
 
 use std::process::ExitCode;
 
@@ -21,20 +24,45 @@ use anyhow::Result;
 use clap::Parser;
 use devhelp_proto::exit::{self, BadInput};
 use devhelp_proto::text::inert;
+use devhelp_proto::v1::Question;
+
+/// The argument that makes `devhelpd` serve MCP. The next one is the directory.
+pub const MCP_MODE: &str = "--mcp";
 
 pub fn main() -> ExitCode {
-    let cli = cli::Cli::parse();
-    block_on(commands::run(cli)).unwrap_or_else(|error| report(&error)).into()
+    let ended = match cli::Cli::try_parse() {
+        _ if completion::is_asked() => completion::print_candidates(),
+        Ok(cli) => block_on(commands::run(cli)),
+        Err(error) => match cli::Unquoted::behind(&error) {
+            Some(unquoted) => block_on(commands::offer_as_prompt(unquoted)),
+            None => error.exit(),
+        },
+    };
+    ended.unwrap_or_else(|error| report(&error)).into()
 }
 
 fn block_on<T>(future: impl Future<Output = Result<T>>) -> Result<T> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(future)
 }
 
-/// The one place that prints an error and picks its exit code.
-fn report(error: &anyhow::Error) -> u8 {
-    let (message, code) = match error.downcast_ref::<tonic::Status>() {
-        _ if screen::is_closed_pipe(error) => return exit::DONE,
+/// What a question shows above its prompt, as plain text.
+pub fn question_lines(question: &Question) -> String {
+    render::question_lines(question, screen::Look::default())
+}
+
+/// The one place that prints an error. Returns its exit code.
+pub fn report(error: &anyhow::Error) -> u8 {
+    if screen::is_closed_pipe(error) {
+        return exit::DONE;
+    }
+    let (message, code) = explain(error);
+    screen::note(&format!("devhelp: {}", inert(&message)));
+    code
+}
+
+/// An error's message and exit code.
+pub fn explain(error: &anyhow::Error) -> (String, u8) {
+    match error.downcast_ref::<tonic::Status>() {
         Some(status) if status.code() == tonic::Code::InvalidArgument => (status.message().to_owned(), exit::BAD_INPUT),
         Some(status) if status.code() == tonic::Code::FailedPrecondition => (status.message().to_owned(), exit::FAILED),
         Some(status) if status.code() == tonic::Code::Unimplemented => (
@@ -47,7 +75,5 @@ fn report(error: &anyhow::Error) -> u8 {
             (message.to_owned(), exit::FAILED)
         }
         None => (format!("{error:#}"), if error.is::<BadInput>() { exit::BAD_INPUT } else { exit::FAILED }),
-    };
-    screen::note(&format!("devhelp: {}", inert(&message)));
-    code
+    }
 }

@@ -1,6 +1,6 @@
 //! Reads input that was piped or redirected to a prompt.
 
-use std::io::{self, IsTerminal, Read};
+use std::io::{self, IsTerminal};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -11,25 +11,36 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use crate::screen;
 
 /// A parent can hand down a pipe that it never writes to or closes.
-const PATIENCE: Duration = Duration::from_secs(2);
+const FOR_START: Duration = Duration::from_secs(2);
+const FOR_MORE: Duration = Duration::from_secs(5);
 
-/// With `wait`, the user has said that input is coming, however slowly.
-pub fn read(wait: bool) -> Result<String> {
-    let stdin = io::stdin();
-    if !wait {
-        if stdin.is_terminal() {
-            return Ok(String::new());
+/// With `waits`, the user has said that input is coming, however slowly.
+pub fn read(mut waits: bool) -> Result<String> {
+    let (stdin, mut bytes) = (io::stdin(), Vec::new());
+    // One byte past the limit is enough to be refused.
+    while (waits || !stdin.is_terminal()) && bytes.len() < PROMPT_BYTES + 4 {
+        let patience = Timespec::try_from(if bytes.is_empty() { FOR_START } else { FOR_MORE })?;
+        if poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&patience).filter(|_| !waits))? == 0 {
+            waits = !bytes.is_empty() && io::stderr().is_terminal();
+            screen::note(match (waits, bytes.is_empty()) {
+                (true, _) => "Waiting for the piped input to end.",
+                (_, true) => {
+                    "Going on without piped input: none came. End the prompt with `-` to wait for it, or add `</dev/null`."
+                }
+                _ => {
+                    "Going on with the piped input so far: it paused, and did not end. End the prompt with `-` to wait for all of it."
+                }
+            });
+            if !waits {
+                break;
+            }
         }
-        if poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&Timespec::try_from(PATIENCE)?))? == 0 {
-            screen::note(
-                "Going on without piped input: none came. End the prompt with `-` to wait for it, or add `</dev/null`.",
-            );
-            return Ok(String::new());
+        bytes.reserve(64 << 10);
+        match rustix::io::read(&stdin, rustix::buffer::spare_capacity(&mut bytes)) {
+            Ok(0) | Err(rustix::io::Errno::BADF) => break,
+            read => read.map(drop)?,
         }
     }
-    let mut bytes = Vec::new();
-    // One byte past the limit is enough to be refused.
-    stdin.take(PROMPT_BYTES as u64 + 4).read_to_end(&mut bytes)?;
     Ok(without_bom(&String::from_utf8_lossy(&bytes)).to_owned())
 }
 

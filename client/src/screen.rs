@@ -1,7 +1,8 @@
 //! Writes to stdout and stderr, unbuffered, with a closed pipe as an error rather than a panic.
 
 use std::io::{self, IsTerminal};
-use std::os::fd::BorrowedFd;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anstyle::Style;
 use anyhow::Result;
@@ -9,11 +10,56 @@ use devhelp_proto::text::inert_json;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
 
+const ERASE_BELOW: &str = "\x1b[J";
+
+static SHOWS_STATUS: AtomicBool = AtomicBool::new(false);
+
+/// What a stream can show. The default is a pipe's.
+#[derive(Clone, Copy, Default)]
+pub struct Look {
+    /// Escapes of any kind.
+    pub colour: bool,
+    pub columns: Option<usize>,
+}
+
+impl Look {
+    pub fn of(stream: &(impl IsTerminal + AsFd)) -> Self {
+        let var = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+        Self {
+            colour: stream.is_terminal() && var("NO_COLOR").is_none() && var("TERM").is_some_and(|term| term != "dumb"),
+            columns: columns(stream),
+        }
+    }
+
+    pub fn styled(self, text: &str, style: Style) -> String {
+        if self.colour && !text.is_empty() { format!("{style}{text}{style:#}") } else { text.to_owned() }
+    }
+}
+
+pub fn columns(stream: impl AsFd) -> Option<usize> {
+    rustix::termios::tcgetwinsize(stream).ok().map(|size| size.ws_col.into()).filter(|columns| *columns > 0)
+}
+
+/// Shows one line below the cursor, which stays where it is, until anything else is written.
+pub fn show_status(line: &str) -> io::Result<()> {
+    SHOWS_STATUS.store(true, Ordering::Relaxed);
+    // Down and up again first, so that any scrolling is over before the place is saved.
+    write_all(rustix::stdio::stderr(), format!("{ERASE_BELOW}\x1bD\x1b[A\x1b7\r\n{line}\x1b8").as_bytes())
+}
+
+pub fn clear_status() {
+    if SHOWS_STATUS.swap(false, Ordering::Relaxed) {
+        let _ = write_all(rustix::stdio::stderr(), ERASE_BELOW.as_bytes());
+    }
+}
+
 pub fn out(bytes: impl AsRef<[u8]>) -> io::Result<()> {
+    clear_status();
     write_all(rustix::stdio::stdout(), bytes.as_ref())
 }
 
 pub fn err(bytes: impl AsRef<[u8]>) -> io::Result<()> {
+    clear_status();
     write_all(rustix::stdio::stderr(), bytes.as_ref())
 }
 
@@ -28,15 +74,6 @@ pub fn json_line(value: &impl serde::Serialize) -> Result<()> {
 
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
-}
-
-pub fn wants_colour(stream: &impl IsTerminal) -> bool {
-    let var = |name| std::env::var_os(name).filter(|value| !value.is_empty());
-    stream.is_terminal() && var("NO_COLOR").is_none() && var("TERM").is_some_and(|term| term != "dumb")
-}
-
-pub fn styled(text: &str, style: Style, colour: bool) -> String {
-    if colour { format!("{style}{text}{style:#}") } else { text.to_owned() }
 }
 
 fn write_all(fd: BorrowedFd, mut bytes: &[u8]) -> io::Result<()> {

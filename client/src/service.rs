@@ -98,6 +98,16 @@ pub fn uninstall(home: &Home) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
+/// That the units are there, start this `daemon`, and are known to the service manager.
+pub fn verify(home: &Home, daemon: &Path) -> Result<()> {
+    let paths: Vec<PathBuf> = serde_json::from_slice(&fs::read(receipt(home))?)?;
+    let read = |path: &PathBuf| fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()));
+    let (units, daemon) = (paths.iter().map(read).collect::<Result<String>>()?, daemon.to_string_lossy());
+    let is_escaped = daemon.contains(['%', '&', '<', '>']);
+    ensure!(is_escaped || units.contains(&*daemon), "it starts another daemon than {daemon}");
+    if USES_LAUNCHD { manage(&["print", &launchd_target()]) } else { manage(&["is-active", "devhelp.socket"]) }
+}
+
 /// Call only when no daemon runs.
 pub fn start() -> Result<()> {
     // Restarting the socket brings back its file, should that have been removed.

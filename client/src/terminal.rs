@@ -1,20 +1,22 @@
 //! The person's terminal: for questions, and on loan to an approved command. Piped input is never an answer.
 
 use std::fs::File;
-use std::io::{self, IsTerminal, Read, Write};
-use std::os::fd::AsFd;
+use std::io::{self, IsTerminal, PipeReader, PipeWriter, Read, Write};
+use std::os::fd::{AsFd, AsRawFd};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
 use devhelp_proto::v1::Window;
+use rustix::event::{FdSetElement, FdSetIter, fd_set_insert, fd_set_num_elements, select};
+use rustix::io::Errno;
 use rustix::termios::{
     LocalModes, OptionalActions, QueueSelector, SpecialCodeIndex, Termios, tcflush, tcgetattr, tcgetpgrp, tcgetwinsize,
     tcsetattr,
 };
 use tokio::sync::oneshot;
 
-use crate::screen;
+use crate::screen::{self, Look};
 
 /// The settings to put back, kept where a thread that is about to exit the process can reach them.
 static BEFORE_RAW_MODE: Mutex<Option<(File, Termios)>> = Mutex::new(None);
@@ -24,8 +26,8 @@ static IS_ON_ALTERNATE_SCREEN: AtomicBool = AtomicBool::new(false);
 
 pub struct Terminal {
     device: File,
-    /// A read cannot be called off, so one that is left over serves whoever reads next.
-    reading: Option<oneshot::Receiver<Keys>>,
+    /// Dropping the pipe calls the read off, so that it takes no keys from whoever reads next.
+    reading: Option<(oneshot::Receiver<Keys>, PipeWriter)>,
     line: Vec<u8>,
 }
 
@@ -48,8 +50,8 @@ impl Terminal {
         (!in_background).then_some(Self { device, reading: None, line: Vec::new() })
     }
 
-    pub fn wants_colour(&self) -> bool {
-        screen::wants_colour(&self.device)
+    pub fn look(&self) -> Look {
+        Look::of(&self.device)
     }
 
     pub fn window(&self, shows_output: bool) -> Window {
@@ -62,27 +64,38 @@ impl Terminal {
     }
 
     pub fn write(&self, text: impl AsRef<[u8]>) -> io::Result<()> {
+        screen::clear_status();
         (&self.device).write_all(text.as_ref())
     }
 
     /// Shows a prompt. Whatever was typed before it appeared is thrown away.
     pub fn prompt(&mut self, text: &str) -> Result<()> {
+        self.stop_reading();
         tcflush(&self.device, QueueSelector::IFlush)?;
-        self.reading.take_if(|reading| !reading.is_empty());
         self.line.clear();
         Ok(self.write(text)?)
     }
 
+    pub fn stop_reading(&mut self) {
+        self.reading = None;
+    }
+
     /// Safe to cancel.
     pub async fn keys(&mut self) -> Keys {
-        let reading = self.reading.get_or_insert_with(|| {
-            let ((typed, reading), device) = (oneshot::channel(), self.device.try_clone());
-            std::thread::spawn(move || device.map(|device| typed.send(read(device))));
-            reading
-        });
-        let keys = reading.await.unwrap_or(Keys::HungUp);
-        self.reading = None;
-        keys
+        if self.reading.is_none() {
+            let (Ok(device), Ok((called_off, call_off))) = (self.device.try_clone(), io::pipe()) else {
+                return Keys::HungUp;
+            };
+            let (typed, reading) = oneshot::channel();
+            std::thread::spawn(move || has_keys(&device, &called_off).then(|| typed.send(read(device))));
+            self.reading = Some((reading, call_off));
+        }
+        let keys = match &mut self.reading {
+            Some((reading, _)) => reading.await.ok(),
+            None => None,
+        };
+        self.stop_reading();
+        keys.unwrap_or(Keys::HungUp)
     }
 
     /// Like `keys`, but waits for a whole line.
@@ -98,7 +111,7 @@ impl Terminal {
 
     /// Every key then arrives as it is typed, but for Ctrl-C, which still cancels.
     pub fn enter_raw_mode(&self) -> Result<()> {
-        let before = tcgetattr(&self.device)?;
+        let before = self.remember_modes()?;
         let mut raw = before.clone();
         raw.make_raw();
         raw.local_modes |= LocalModes::ISIG;
@@ -108,10 +121,16 @@ impl Terminal {
         [SpecialCodeIndex::VSUSP, SpecialCodeIndex::VQUIT]
             .into_iter()
             .for_each(|key| raw.special_codes[key] = disabled);
-        if let Ok(mut saved) = BEFORE_RAW_MODE.lock() {
-            saved.get_or_insert((self.device.try_clone()?, before));
-        }
         Ok(tcsetattr(&self.device, OptionalActions::Now, &raw)?)
+    }
+
+    /// They are put back when this is dropped, or a signal ends the process.
+    pub fn remember_modes(&self) -> Result<Termios> {
+        let modes = tcgetattr(&self.device)?;
+        if let Ok(mut saved) = BEFORE_RAW_MODE.lock() {
+            saved.get_or_insert((self.device.try_clone()?, modes.clone()));
+        }
+        Ok(modes)
     }
 }
 
@@ -139,6 +158,21 @@ pub fn leave_raw_mode() {
             let _ = flag.swap(false, Ordering::Relaxed).then(|| device.write_all(reset.as_bytes()));
         }
         let _ = tcsetattr(device, OptionalActions::Now, &before);
+    }
+}
+
+/// With `select`, since macOS cannot `poll` a terminal.
+fn has_keys(device: &File, called_off: &PipeReader) -> bool {
+    let descriptors = [device.as_raw_fd(), called_off.as_raw_fd()];
+    let bound = descriptors[0].max(descriptors[1]) + 1;
+    loop {
+        let mut ready = vec![FdSetElement::default(); fd_set_num_elements(descriptors.len(), bound)];
+        descriptors.iter().for_each(|descriptor| fd_set_insert(&mut ready, *descriptor));
+        // SAFETY: both descriptors are borrowed, and so open.
+        match unsafe { select(bound, Some(&mut ready), None, None, None) } {
+            Err(Errno::INTR) => {}
+            selected => return selected.is_ok() && FdSetIter::new(&ready).all(|ready| ready != descriptors[1]),
+        }
     }
 }
 

@@ -58,7 +58,7 @@ impl AuditLog {
         Self { dir, writing: Mutex::new(()) }
     }
 
-    fn current(&self) -> PathBuf {
+    pub fn current(&self) -> PathBuf {
         self.dir.join("audit.jsonl")
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use devhelp_proto::bad_input;
 use devhelp_proto::exit::BadInput;
@@ -71,8 +71,12 @@ impl Limits {
 }
 
 impl Config {
+    pub fn path(home: &Home) -> PathBuf {
+        home.config_dir.join("config.toml")
+    }
+
     pub fn load(home: &Home) -> Result<Self, BadInput> {
-        let path = home.config_dir.join("config.toml");
+        let path = Self::path(home);
         match std::fs::read_to_string(&path) {
             Ok(text) => parse_toml(&path, without_bom(&text)),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(Self::default()),

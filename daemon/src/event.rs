@@ -53,6 +53,8 @@ pub enum Event {
         by: String,
     },
     Notice(String),
+    /// Of a relayed call.
+    Result(String),
     Job {
         id: String,
         output: String,

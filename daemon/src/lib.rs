@@ -8,6 +8,7 @@ mod changes;
 mod config;
 mod direct;
 mod docs;
+mod doctor;
 mod edit;
 mod errand;
 mod event;

@@ -10,6 +10,7 @@ use std::thread::JoinHandle;
 use rustix::fs::{Mode, OFlags};
 use rustix::process::{Pid, Signal};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
+use rustix::termios::{Winsize, tcsetwinsize};
 
 use super::{PATIENCE, assert_has, wait_until};
 
@@ -48,8 +49,12 @@ impl Running {
         Self { child, captured, readers, keyboard: None, seen: 0 }
     }
 
-    pub fn on_terminal(command: Command) -> Self {
-        let (child, keyboard) = Self::spawn_on_terminal(command);
+    /// With 0 columns, the terminal has no size.
+    pub fn on_terminal(mut command: Command, columns: u16) -> Self {
+        let (keyboard, screen) = open_terminal();
+        set_width(&keyboard, columns);
+        let child = spawn_on(&mut command, screen);
+        drop(command);
         let captured = [Captured::default(), Captured::default()];
         let readers = vec![capture(keyboard.try_clone().unwrap(), &captured[0])];
         Self { child, captured, readers, keyboard: Some(keyboard), seen: 0 }
@@ -70,23 +75,12 @@ impl Running {
 
     /// Dropping the file closes the terminal.
     pub fn spawn_on_terminal(mut command: Command) -> (Child, File) {
-        #[cfg(target_os = "linux")]
-        let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
-        #[cfg(not(target_os = "linux"))]
-        let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY;
-        let keyboard = openpt(flags).unwrap();
-        grantpt(&keyboard).and_then(|()| unlockpt(&keyboard)).unwrap();
-        let name = ptsname(&keyboard, Vec::new()).unwrap();
-        let screen = rustix::fs::open(name, OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty()).unwrap();
-        command.stdin(screen.try_clone().unwrap()).stdout(screen.try_clone().unwrap()).stderr(screen);
-        // SAFETY: both calls are async-signal-safe.
-        unsafe {
-            command.pre_exec(|| {
-                rustix::process::setsid()?;
-                Ok(rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?)
-            })
-        };
-        (command.spawn().unwrap(), keyboard.into())
+        let (keyboard, screen) = open_terminal();
+        (spawn_on(&mut command, screen), keyboard)
+    }
+
+    pub fn resize(&self, columns: u16) {
+        set_width(self.keyboard.as_ref().unwrap(), columns);
     }
 
     pub fn text(&self) -> String {
@@ -172,6 +166,36 @@ impl Ended {
         assert_has(&self.stderr, part);
         self
     }
+}
+
+/// The person's side, and the program's.
+fn open_terminal() -> (File, File) {
+    #[cfg(target_os = "linux")]
+    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
+    #[cfg(not(target_os = "linux"))]
+    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY;
+    let keyboard = openpt(flags).unwrap();
+    grantpt(&keyboard).and_then(|()| unlockpt(&keyboard)).unwrap();
+    let name = ptsname(&keyboard, Vec::new()).unwrap();
+    let screen = rustix::fs::open(name, OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty()).unwrap();
+    (keyboard.into(), screen.into())
+}
+
+fn set_width(terminal: &File, columns: u16) {
+    let size = Winsize { ws_row: columns.min(50), ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 };
+    tcsetwinsize(terminal, size).unwrap();
+}
+
+fn spawn_on(command: &mut Command, screen: File) -> Child {
+    command.stdin(screen.try_clone().unwrap()).stdout(screen.try_clone().unwrap()).stderr(screen);
+    // SAFETY: both calls are async-signal-safe.
+    unsafe {
+        command.pre_exec(|| {
+            rustix::process::setsid()?;
+            Ok(rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?)
+        })
+    };
+    command.spawn().unwrap()
 }
 
 fn capture(mut source: impl Read + Send + 'static, into: &Captured) -> JoinHandle<()> {

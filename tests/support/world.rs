@@ -151,7 +151,21 @@ impl World {
     }
 
     pub fn on_terminal(&self, args: &[&str]) -> Running {
-        Running::on_terminal(self.command(args))
+        Running::on_terminal(self.command(args), 0)
+    }
+
+    /// On a terminal with a size, and with colours unless `TERM` is set.
+    pub fn in_window(&self, columns: u16, args: &[&str]) -> Running {
+        let mut command = self.command(args);
+        command.env("TERM", self.env.get("TERM").map_or("xterm", String::as_str));
+        Running::on_terminal(command, columns)
+    }
+
+    /// A shell, with the binaries on its `PATH`.
+    pub fn shell(&self, shell: &str, args: &[&str]) -> Command {
+        let mut command = self.program(shell, args);
+        command.env("PATH", format!("{}:{}", Self::binary("").display(), self.env["PATH"]));
+        command
     }
 
     pub fn list(&self, args: &[&str]) -> Vec<Value> {

@@ -6,6 +6,7 @@ use devhelp_proto::text::visible;
 use devhelp_proto::v1::{AnswerRequest, Approval, ListApprovalsRequest};
 
 use super::Invocation;
+use crate::screen::Look;
 use crate::{render, screen, table};
 
 pub async fn list(invocation: &Invocation) -> Result<u8> {
@@ -25,7 +26,12 @@ fn describe(Approval { id, session, dir, asked, question }: &Approval) -> String
     let heading = format!("{id}  session {session}, in {dir}, since {}", table::local_time(asked));
     let option = if question.options.is_empty() { "" } else { " --option N" };
     let prompt = format!("{} `devhelp approve {id}{option}` or `devhelp deny {id}`", question.prompt);
-    format!("{}\n{}{}\n", visible(&heading), render::question_lines(&question, false), visible(&prompt))
+    format!(
+        "{}\n{}{}\n",
+        visible(&heading),
+        render::question_lines(&question, Look::of(&std::io::stdout())),
+        visible(&prompt)
+    )
 }
 
 pub async fn settle(invocation: &Invocation, id: String, answer: String, reason: Option<String>) -> Result<u8> {

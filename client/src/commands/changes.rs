@@ -21,8 +21,8 @@ pub async fn apply(invocation: &Invocation, session: Option<String>) -> Result<u
 }
 
 async fn change(invocation: &Invocation, subject: Subject) -> Result<u8> {
-    run::run(invocation, subject, Consent::default(), &mut *render::choose(invocation.global.json, Layout::Change))
-        .await
+    let mut renderer = render::choose(invocation.global.json, Layout::Change);
+    Ok(run::run(invocation, subject, Consent::default(), &mut *renderer).await?.0)
 }
 
 pub async fn diff(invocation: &Invocation, session: Option<String>) -> Result<u8> {
@@ -34,7 +34,7 @@ pub async fn diff(invocation: &Invocation, session: Option<String>) -> Result<u8
     } else if reply.diff.is_empty() {
         screen::note("The session has changed nothing.");
     } else if stdout.is_terminal() {
-        screen::out(render::diff(&reply.diff, screen::wants_colour(&stdout)))?;
+        screen::out(render::diff(&reply.diff, screen::Look::of(&stdout)))?;
     } else {
         // Exact, so that it applies as a patch.
         screen::out(reply.diff)?;

@@ -4,13 +4,18 @@ mod approvals;
 mod ask;
 mod audit;
 mod changes;
+mod converse;
 mod daemon;
+mod doctor;
 mod grants;
 mod jobs;
+mod manual;
+mod mcp;
 mod prompts;
 mod run;
 mod sessions;
 mod tasks;
+mod unquoted;
 
 use std::path::PathBuf;
 
@@ -19,12 +24,11 @@ use devhelp_proto::bad_input;
 use devhelp_proto::home::Home;
 use devhelp_proto::v1::{Caller, Window};
 
+pub use unquoted::offer_as_prompt;
+
 use crate::cli::{Argv, Audit, Cli, Command, Consent, Global, Page, Prompts, Turn};
 use crate::connect::{self, Client};
-use crate::follow::Follower;
-use crate::render::Renderer;
-use crate::terminal::Terminal;
-use crate::{caller, screen};
+use crate::{caller, completion, screen};
 
 /// What every subcommand starts from.
 struct Invocation {
@@ -68,6 +72,10 @@ pub async fn run(Cli { global, mut turn, command }: Cli) -> Result<u8> {
             prompts::export(invocation, project).await
         }
         Command::Daemon(action) => daemon::manage(invocation, action).await,
+        Command::Doctor { model } => doctor::examine(invocation, model).await,
+        Command::Mcp => mcp::serve(invocation),
+        Command::Completions { shell } => completion::print_script(shell),
+        Command::Man { out } => manual::write(out.as_deref()),
     }
 }
 
@@ -84,6 +92,7 @@ fn with_leading_options(mut command: Command, mut leading: Turn) -> Result<Comma
             scratch.session = scratch.session.take().or(leading.session.take());
             leading.resume = false;
         }
+        Command::Doctor { model } => *model = model.take().or(leading.model.take()),
         _ => {}
     }
     match command {
@@ -120,15 +129,6 @@ impl Invocation {
 
     async fn client(&self) -> Result<Client> {
         Ok(connect::connect(&self.home).await?.client)
-    }
-
-    fn follower<'a>(
-        &'a self,
-        client: &Client,
-        terminal: Option<Terminal>,
-        renderer: &'a mut dyn Renderer,
-    ) -> Follower<'a> {
-        Follower { home: &self.home, client: client.clone(), terminal, renderer, is_owner: true, caller: None }
     }
 
     /// People get a screenful or so, and programs everything.

@@ -11,8 +11,9 @@ use devhelp_proto::v1::run_request::Subject;
 use devhelp_proto::v1::{RunRequest, TaskCall};
 use devhelp_proto::{bad_input, exit};
 
-use super::Invocation;
+use super::{Invocation, unquoted};
 use crate::cli::Consent;
+use crate::follow::Follower;
 use crate::render::{self, Captured, Human, Layout, Renderer};
 use crate::terminal::Terminal;
 use crate::{piped, screen};
@@ -22,7 +23,11 @@ pub async fn task(invocation: &Invocation, task: String, args: Vec<String>, cons
         screen::note("A task gets no piped input. To pass some, use `stdin` with `devhelp argv run`.");
     }
     let mut renderer = render::choose(invocation.global.json, Layout::Run);
-    run(invocation, Subject::Task(TaskCall { task, args }), consent, &mut *renderer).await
+    let call = Subject::Task(TaskCall { task: task.clone(), args });
+    match run(invocation, call, consent, &mut *renderer).await? {
+        (_, status) if status == "bad_input" => unquoted::after_refusal(invocation, &task).await,
+        (code, _) => Ok(code),
+    }
 }
 
 pub async fn command(invocation: &Invocation, file: &Path, consent: Consent) -> Result<u8> {
@@ -32,7 +37,7 @@ pub async fn command(invocation: &Invocation, file: &Path, consent: Consent) -> 
         true => Box::new(render::JsonLines),
         false => Box::new(Human::new(Layout::Run)),
     };
-    run(invocation, subject, consent, &mut *renderer).await
+    Ok(run(invocation, subject, consent, &mut *renderer).await?.0)
 }
 
 pub fn preview(invocation: &Invocation, file: &Path) -> Result<u8> {
@@ -41,12 +46,13 @@ pub fn preview(invocation: &Invocation, file: &Path) -> Result<u8> {
     Ok(exit::DONE)
 }
 
+/// Returns the exit code, and the status that tells a refusal from a command with the same code.
 pub async fn run(
     invocation: &Invocation,
     subject: Subject,
     consent: Consent,
     renderer: &mut dyn Renderer,
-) -> Result<u8> {
+) -> Result<(u8, String)> {
     let terminal = Terminal::find();
     let shows_output = std::io::stdout().is_terminal() && std::io::stderr().is_terminal() && !invocation.global.json;
     let caller = invocation.caller(terminal.as_ref().map(|terminal| terminal.window(shows_output)))?;
@@ -62,7 +68,8 @@ pub async fn run(
         allow_changes: allow.changes,
     };
     let mut client = invocation.client().await?;
-    invocation.follower(&client, terminal, renderer).follow(client.run(request)).await
+    let mut follower = Follower::new(&invocation.home, &client, terminal, renderer);
+    Ok((follower.follow(client.run(request)).await?, follower.status))
 }
 
 fn read_command(file: &Path) -> Result<Command> {

@@ -92,15 +92,18 @@ pub async fn attach(invocation: &Invocation, id: Option<String>) -> Result<u8> {
     let mut renderer = render::choose(invocation.global.json, Layout::Turn);
     let (terminal, shows_output) = (Terminal::find(), std::io::stderr().is_terminal() && !invocation.global.json);
     let caller = invocation.caller(terminal.as_ref().map(|terminal| terminal.window(shows_output)))?;
-    Follower { is_owner: false, caller, ..invocation.follower(&client, terminal, &mut *renderer) }
-        .follow(client.follow(request))
-        .await
+    let mut follower = Follower::new(&invocation.home, &client, terminal, &mut *renderer);
+    follower.visitor = caller;
+    follower.follow(client.follow(request)).await
 }
 
 pub async fn cancel(invocation: &Invocation, id: Option<String>) -> Result<u8> {
     let request = CancelRequest { id, dir: invocation.dir_text()? };
     let mut client = invocation.client().await?;
     let reply = client.cancel(request).await?.into_inner();
+    if invocation.global.json {
+        return screen::json_line(&reply).map(|()| exit::DONE);
+    }
     let what = if reply.cancelled { "Cancelled" } else { "Nothing is running in" };
     screen::out(format!("{what} session {}.\n", visible(&reply.id)))?;
     Ok(exit::DONE)

@@ -15,7 +15,7 @@ pub async fn list(invocation: &Invocation, query: String) -> Result<u8> {
     } else {
         "No task matches."
     };
-    let request = ListTasksRequest { caller: invocation.caller(None)?, query };
+    let request = ListTasksRequest { caller: invocation.caller(None)?, query, masked: false };
     let mut replies = invocation.client().await?.list_tasks(request).await?.into_inner();
     let (mut reply, mut bar) = (ListTasksReply::default(), ProgressBar::default());
     let mut rows = Vec::new();

@@ -2,22 +2,23 @@
 
 use std::io::{self, IsTerminal};
 
-use anstyle::{AnsiColor, Style};
+use anstyle::Style;
 use anyhow::Result;
 use devhelp_proto::text::{command_line, count, dollars, grouped, inert, quote, visible};
 use devhelp_proto::v1::event::Kind;
-use devhelp_proto::v1::{Event, Finished, Running, Started, Usage};
+use devhelp_proto::v1::{Event, Finished, Running, Started, TodoItem, Usage};
 
-use super::{ProgressBar, Renderer};
-use crate::screen::{self, styled};
-
-const QUIET: Style = Style::new().dimmed();
-const COMMAND: Style = Style::new().bold();
-const WARNING: Style = AnsiColor::Yellow.on_default();
+use super::prose::Prose;
+use super::spinner::Spinner;
+use super::{BAD, ProgressBar, QUIET, Renderer, STRONG, WARNING};
+use crate::screen::{self, Look};
+use crate::wrap;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Layout {
     Turn,
+    /// A turn whose sandbox and model are on the screen already.
+    Conversation,
     /// A stored session: all of it goes to stdout, prompts included.
     Replay,
     /// A direct run: both streams pass through untouched.
@@ -34,7 +35,6 @@ enum Channel {
 
 pub struct Human {
     layout: Layout,
-    colour: bool,
     /// Whether to narrate. A run whose stderr is captured adds nothing to it but trouble.
     narrates: bool,
     /// Which channels are in the middle of a line.
@@ -42,36 +42,48 @@ pub struct Human {
     /// The last output ended in a CR, whose LF may still come.
     after_cr: bool,
     bar: ProgressBar,
+    /// On a terminal, for a model that writes Markdown.
+    prose: Option<Prose>,
+    spinner: Option<Spinner>,
+    /// What goes on between commands.
+    pondering: &'static str,
 }
 
 impl Renderer for Human {
     fn show(&mut self, event: &Event, asks_on_terminal: bool) -> Result<()> {
         let Some(kind) = &event.kind else { return Ok(()) };
+        if let Some(prose) = self.prose.as_mut().filter(|_| !matches!(kind, Kind::Text(_) | Kind::Reasoning(_))) {
+            let rest = prose.finish();
+            self.write(Channel::Out, rest.as_bytes())?;
+        }
         match kind {
             Kind::Started(started) => self.started(started)?,
             Kind::Text(text) => self.write_text(Channel::Out, &text.text)?,
-            Kind::Downloading(progress) if self.layout == Layout::Turn => self.bar.show(progress),
-            Kind::Reasoning(_) | Kind::Downloading(_) => {}
+            Kind::Downloading(progress) if self.layout != Layout::Replay => {
+                self.spinner.iter_mut().for_each(|spinner| spinner.note_written(b""));
+                self.bar.show(progress)
+            }
+            Kind::Reasoning(_) | Kind::Downloading(_) | Kind::Result(_) => {}
             Kind::Tool(tool) => {
                 let by = tool.subagent.as_ref().map(|role| format!("{role}: ")).unwrap_or_default();
-                self.narrate(&format!("· {by}{} {}", tool.name, tool.summary), QUIET)?
+                let line = format!("· {by}{} {}", tool.name, visible(&tool.summary));
+                self.narrate(&wrap::cut(&line, self.look().columns), QUIET)?
             }
-            Kind::Todo(todo) => todo
-                .items
-                .iter()
-                .try_for_each(|item| self.narrate(&format!("  {}", super::todo_line(item)), Style::new()))?,
-            Kind::Running(running) => {
+            Kind::Todo(todo) => todo.items.iter().try_for_each(|item| self.todo(item))?,
+            Kind::Running(running) if self.narrates => {
                 let aside = if running.confinement.contains("rehearsal") { "  (on a copy)" } else { "" };
-                self.narrate(&format!("$ {}{aside}", shell_line(running)), COMMAND)?;
+                let (look, line) = (self.look(), format!("$ {}", visible(&shell_line(running))));
+                self.whole_line(Channel::Err, &(look.styled(&line, STRONG) + &look.styled(aside, QUIET)))?;
             }
+            Kind::Running(_) => {}
             Kind::Applied(applied) => {
                 let undo = if applied.can_be_undone { " (`devhelp undo` takes it back)" } else { "" };
                 self.end_lines()?;
-                self.write(Channel::Err, super::indented_diff(&applied.diff, self.colour).as_bytes())?;
+                self.write(Channel::Err, super::indented_diff(&applied.diff, self.look()).as_bytes())?;
                 self.narrate(&format!("· applied: {}{undo}", applied.summary), QUIET)?;
             }
             Kind::WouldRun(running) => {
-                self.line(Channel::Out, &format!("Would run: {}", shell_line(running)), Style::new())?
+                self.whole_line(Channel::Out, &format!("Would run: {}", visible(&shell_line(running))))?
             }
             Kind::Output(output) if self.layout == Layout::Run => {
                 self.write(if output.stream == "stdout" { Channel::Out } else { Channel::Err }, &output.data)?;
@@ -80,24 +92,25 @@ impl Renderer for Human {
             Kind::Job(job) => {
                 self.write_text(Channel::Err, &job.output)?;
                 if self.layout == Layout::Run {
-                    self.line(Channel::Out, &job.id, Style::new())?;
+                    self.whole_line(Channel::Out, &visible(&job.id))?;
                 }
             }
             Kind::Gap(gap) => {
                 self.narrate(&format!("[… {} of output left out …]", count(gap.bytes, "byte")), WARNING)?
             }
             Kind::Exited(exited) => {
-                self.narrate(&format!("· {}; it ran {}", exited.summary, exited.confinement), QUIET)?
+                let style = if exited.exit_code == Some(0) { QUIET } else { BAD };
+                self.narrate(&format!("· {}; it ran {}", exited.summary, exited.confinement), style)?
             }
             Kind::Question(_) | Kind::Answered(_) if asks_on_terminal => self.end_lines()?,
             Kind::Question(question) => {
                 self.end_lines()?;
-                self.write(Channel::Err, super::question(question, self.colour).as_bytes())?;
+                self.write(Channel::Err, super::question(question, self.look(), false).as_bytes())?;
             }
             Kind::Answered(answered) => {
                 self.write(Channel::Err, format!("{}\n", super::answer(answered)).as_bytes())?
             }
-            Kind::Notice(notice) => self.line(Channel::Err, &notice.text, WARNING)?,
+            Kind::Notice(notice) => self.line(&notice.text, WARNING)?,
             Kind::Step(step) => {
                 self.end_lines()?;
                 if let Some(usage) = &step.usage {
@@ -107,40 +120,85 @@ impl Renderer for Human {
             }
             Kind::Finished(finished) => self.finished(finished)?,
         }
+        let activity = match kind {
+            Kind::Running(_) => "running",
+            Kind::Started(_) | Kind::Exited(_) | Kind::Tool(_) | Kind::Step(_) | Kind::Answered(_) => self.pondering,
+            _ => return Ok(()),
+        };
+        self.spinner.iter_mut().for_each(|spinner| spinner.begin(activity));
         Ok(())
+    }
+
+    fn is_animated(&self) -> bool {
+        self.spinner.is_some()
+    }
+
+    fn animate(&mut self) -> Result<()> {
+        Ok(self.spinner.iter().try_for_each(Spinner::draw)?)
     }
 }
 
 impl Human {
     pub fn new(layout: Layout) -> Self {
-        let colour = if layout == Layout::Replay {
-            screen::wants_colour(&io::stdout())
-        } else {
-            screen::wants_colour(&io::stderr())
-        };
-        let narrates =
-            matches!(layout, Layout::Turn | Layout::Replay) || (layout == Layout::Run && io::stderr().is_terminal());
-        Self { layout, colour, narrates, mid_line: [false; 2], after_cr: false, bar: ProgressBar::default() }
+        let narrates = layout != Layout::Change && (layout != Layout::Run || io::stderr().is_terminal());
+        // Whatever reads a piped stdout may be drawing on the same terminal.
+        let spins = layout != Layout::Replay && Look::of(&io::stderr()).colour && io::stdout().is_terminal();
+        let (mid_line, after_cr, bar, prose) = Default::default();
+        Self {
+            layout,
+            narrates,
+            mid_line,
+            after_cr,
+            bar,
+            prose,
+            spinner: spins.then(Spinner::new),
+            pondering: "working",
+        }
+    }
+
+    /// Read afresh, since the window can change.
+    fn look(&self) -> Look {
+        if self.layout == Layout::Replay { Look::of(&io::stdout()) } else { Look::of(&io::stderr()) }
+    }
+
+    pub fn heading(&mut self, sandbox: &str, model: &str) -> io::Result<()> {
+        self.narrate(&format!("Sandbox: {sandbox}"), QUIET)?;
+        match model {
+            "" => Ok(()),
+            "builtin" => {
+                self.narrate("Model: builtin (matches tasks by itself; set ANTHROPIC_API_KEY for a full agent)", QUIET)
+            }
+            model => self.narrate(&format!("Model: {model}"), QUIET),
+        }
     }
 
     fn started(&mut self, started: &Started) -> io::Result<()> {
-        self.narrate(&format!("Sandbox: {}", started.sandbox), QUIET)?;
-        if self.layout != Layout::Run {
-            let note = if started.model == "builtin" {
-                " (matches tasks by itself; set ANTHROPIC_API_KEY for a full agent)"
-            } else {
-                ""
-            };
-            self.narrate(&format!("Model: {}{note}", started.model), QUIET)?;
+        let is_hosted = started.model.contains('/');
+        self.prose = (is_hosted && Look::of(&io::stdout()).colour).then(Prose::default);
+        self.pondering = if is_hosted { "thinking" } else { "working" };
+        if self.layout != Layout::Conversation {
+            self.heading(&started.sandbox, &started.model)?;
+        }
+        if matches!(self.layout, Layout::Turn | Layout::Replay) {
             self.narrate(&format!("Session: {}", started.id), QUIET)?;
         }
         let prompt = started.prompt.lines().filter(|_| self.layout == Layout::Replay).collect::<Vec<_>>();
-        prompt.into_iter().try_for_each(|line| self.narrate(&format!("> {line}"), COMMAND))
+        prompt.into_iter().try_for_each(|line| self.narrate(&format!("> {line}"), STRONG))
+    }
+
+    fn todo(&mut self, item: &TodoItem) -> io::Result<()> {
+        let style = match item.status.as_str() {
+            "done" => QUIET,
+            "in_progress" => STRONG,
+            _ => Style::new(),
+        };
+        let (look, line) = (self.look(), format!("  {}", visible(&super::todo_line(item))));
+        self.whole_line(Channel::Err, &look.styled(&wrap::hanging(&line, "      ", look.columns), style))
     }
 
     fn finished(&mut self, finished: &Finished) -> io::Result<()> {
         for line in finished.message.lines() {
-            self.line(Channel::Err, line, WARNING)?;
+            self.line(line, WARNING)?;
         }
         if self.layout == Layout::Run {
             return Ok(());
@@ -153,12 +211,17 @@ impl Human {
     }
 
     fn narrate(&mut self, text: &str, style: Style) -> io::Result<()> {
-        if self.narrates { self.line(Channel::Err, text, style) } else { Ok(()) }
+        if self.narrates { self.line(text, style) } else { Ok(()) }
     }
 
-    fn line(&mut self, channel: Channel, text: &str, style: Style) -> io::Result<()> {
+    fn line(&mut self, text: &str, style: Style) -> io::Result<()> {
+        let look = self.look();
+        self.whole_line(Channel::Err, &look.styled(&wrap::sentence(&visible(text), "  ", look.columns), style))
+    }
+
+    fn whole_line(&mut self, channel: Channel, line: &str) -> io::Result<()> {
         self.end_lines()?;
-        self.write(channel, format!("{}\n", styled(&visible(text), style, self.colour)).as_bytes())
+        self.write(channel, format!("{line}\n").as_bytes())
     }
 
     fn end_lines(&mut self) -> io::Result<()> {
@@ -175,13 +238,20 @@ impl Human {
 
     fn write_text(&mut self, channel: Channel, text: &str) -> io::Result<()> {
         let after_cr = std::mem::replace(&mut self.after_cr, text.ends_with('\r'));
-        self.write(channel, inert(text.strip_prefix('\n').filter(|_| after_cr).unwrap_or(text)).as_bytes())
+        let text = inert(text.strip_prefix('\n').filter(|_| after_cr).unwrap_or(text));
+        let text = self
+            .prose
+            .as_mut()
+            .filter(|_| channel == Channel::Out)
+            .map(|prose| prose.push(&text).into())
+            .unwrap_or(text);
+        self.write(channel, text.as_bytes())
     }
 
     fn write(&mut self, channel: Channel, bytes: &[u8]) -> io::Result<()> {
-        if let Some(last) = bytes.last() {
-            self.mid_line[channel as usize] = *last != b'\n';
-        }
+        let Some(last) = bytes.last() else { return Ok(()) };
+        self.mid_line[channel as usize] = *last != b'\n';
+        self.spinner.iter_mut().for_each(|spinner| spinner.note_written(bytes));
         if channel == Channel::Out || self.layout == Layout::Replay { screen::out(bytes) } else { screen::err(bytes) }
     }
 }
@@ -191,7 +261,7 @@ fn shell_line(running: &Running) -> String {
     change_dir + &command_line(&running.argv)
 }
 
-fn tokens(usage: &Usage, cost: Option<f64>) -> String {
+pub fn tokens(usage: &Usage, cost: Option<f64>) -> String {
     let cached = if usage.cache_read > 0 { format!(" ({} cached)", grouped(usage.cache_read)) } else { String::new() };
     let cost = cost.map(|cost| format!(", {}", dollars(cost))).unwrap_or_default();
     format!("{} in{cached}, {} out{cost}", count(usage.input, "token"), grouped(usage.output))

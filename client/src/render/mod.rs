@@ -1,22 +1,31 @@
 //! Turns events into what the user sees.
 
 mod captured;
+mod export;
 mod human;
-mod markdown;
 mod progress;
+mod prose;
+mod question;
+mod spinner;
 
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
 use devhelp_proto::text::visible;
-use devhelp_proto::v1::{Answered, Event, Question, TodoItem};
+use devhelp_proto::v1::{Event, TodoItem};
 
 pub use captured::Captured;
-pub use human::{Human, Layout};
-
-pub use markdown::Markdown;
+pub use export::Markdown;
+pub use human::{Human, Layout, tokens};
 pub use progress::ProgressBar;
+pub use question::{answer, prompt, question, question_lines};
 
-use crate::screen::{self, styled};
+use crate::screen::{self, Look};
+
+pub const QUIET: Style = Style::new().dimmed();
+pub const STRONG: Style = Style::new().bold();
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const WARNING: Style = AnsiColor::Yellow.on_default();
+pub const BAD: Style = AnsiColor::Red.on_default();
 
 pub trait Renderer {
     /// With `asks_on_terminal`, questions are shown there by someone else.
@@ -25,6 +34,15 @@ pub trait Renderer {
     /// It wants even what the person has already seen on a lent terminal.
     fn is_for_programs(&self) -> bool {
         false
+    }
+
+    /// It wants `animate` called for each frame in which the terminal is free.
+    fn is_animated(&self) -> bool {
+        false
+    }
+
+    fn animate(&mut self) -> Result<()> {
+        Ok(())
     }
 }
 
@@ -65,30 +83,10 @@ pub fn choose(json: bool, layout: Layout) -> Box<dyn Renderer> {
     if json { Box::new(JsonLines) } else { Box::new(Human::new(layout)) }
 }
 
-pub fn question(question: &Question, colour: bool) -> String {
-    // A command's raw output may have left the terminal hiding text.
-    let reset = if colour { "\x1b[0m" } else { "" };
-    let lines = question_lines(question, colour);
-    let always = question.always.as_ref().map(|meaning| format!("a: {}", visible(meaning)));
-    let keys: Vec<String> =
-        always.into_iter().chain(question.has_details.then(|| "d: show the diff".to_owned())).collect();
-    let keys = if keys.is_empty() {
-        String::new()
-    } else {
-        styled(&format!("  {}\n", keys.join(" · ")), Style::new().dimmed(), colour)
-    };
-    format!("{reset}\n{lines}{keys}{}", prompt(question, colour))
-}
-
-pub fn question_lines(question: &Question, colour: bool) -> String {
-    let options = question.options.iter().zip(1..).map(|(option, number)| format!("  {number}. {option}"));
-    let lines = question.lines.iter().cloned().chain(options).map(|line| format!("  {}\n", visible(&line)));
-    lines.chain([indented_diff(&question.diff, colour)]).collect()
-}
-
 /// Each line is marked, so that none can pass for one of devhelp's own.
-pub fn indented_diff(text: &str, colour: bool) -> String {
-    diff(text, colour).lines().map(|line| format!("  | {line}\n")).collect()
+pub fn indented_diff(text: &str, look: Look) -> String {
+    let inside = Look { columns: look.columns.map(|columns| columns.saturating_sub("  | ".len())), ..look };
+    diff_lines(text, inside).map(|line| format!("  | {line}\n")).collect()
 }
 
 pub fn todo_line(item: &TodoItem) -> String {
@@ -100,31 +98,21 @@ pub fn todo_line(item: &TodoItem) -> String {
     format!("[{mark}] {}", item.text)
 }
 
-pub fn prompt(question: &Question, colour: bool) -> String {
-    let (always, details) =
-        (question.always.as_ref().map_or("", |_| "/a"), if question.has_details { "/d" } else { "" });
-    let keys = match question.options.len() {
-        0 => format!("y/N{always}{details}"),
-        1 => "1, or Enter for none".to_owned(),
-        last => format!("1-{last}, or Enter for none"),
-    };
-    format!("{} [{keys}] ", styled(&visible(&question.prompt), Style::new().bold(), colour))
+pub fn diff(diff: &str, look: Look) -> String {
+    diff_lines(diff, Look { columns: None, ..look }).map(|line| line + "\n").collect()
 }
 
-pub fn diff(diff: &str, colour: bool) -> String {
-    let line = |line: &str| {
+fn diff_lines(diff: &str, look: Look) -> impl Iterator<Item = String> {
+    diff.lines().flat_map(move |line| {
         let style = match line.as_bytes() {
-            [b'+', b'+', b'+', b' ', ..] | [b'-', b'-', b'-', b' ', ..] | [b'd', ..] => Style::new().bold(),
-            [b'+', ..] => AnsiColor::Green.on_default(),
-            [b'-', ..] => AnsiColor::Red.on_default(),
+            [b'+', b'+', b'+', b' ', ..] | [b'-', b'-', b'-', b' ', ..] | [b'd', ..] => STRONG,
+            [b'+', ..] => GOOD,
+            [b'-', ..] => BAD,
             [b'@', ..] => AnsiColor::Cyan.on_default(),
             _ => Style::new(),
         };
-        styled(&visible(&line.replace('\t', "    ")), style, colour) + "\n"
-    };
-    diff.lines().map(line).collect()
-}
-
-pub fn answer(answered: &Answered) -> String {
-    visible(&format!("{} ({})", answered.answer, answered.by)).into_owned()
+        let line = visible(&line.replace('\t', "    ")).into_owned();
+        let wrapped = crate::wrap::hanging(&line, "↪ ", look.columns);
+        wrapped.split('\n').map(|part| look.styled(part, style)).collect::<Vec<_>>()
+    })
 }

@@ -18,8 +18,8 @@ pub use subagent::Role;
 
 use crate::event::{Ending, Event, Status};
 use crate::model::{Assistant, Block, Failure, FailureKind, Message, Model, Reply, Sent, Stop, Transcript};
-use crate::prompts;
 use crate::work::Work;
+use crate::{prompts, tools};
 use budget::Budget;
 use score::Score;
 use window::Window;
@@ -117,9 +117,15 @@ impl<'a> Agent<'a> {
         for problem in setting.catalog().problems.iter().filter(|_| self.role.is_none()) {
             self.work.notice(format!("Skipped {problem}")).await?;
         }
-        let context = match self.role {
-            Some(Role::Explorer) => String::new(),
-            _ => setting.masker().mask(&prompts::context(setting, sandbox, terms.dry_run, &prompt, piped)),
+        let context = match (self.role, &self.model) {
+            (Some(Role::Explorer), _) | (_, Model::Relay(_)) => String::new(),
+            (role, model) => {
+                let mut context = prompts::context(setting, sandbox, terms.dry_run, &prompt, piped);
+                if role.is_none() && model.hosted().is_some() {
+                    context += &tools::attachments(self.work, &prompt).await?;
+                }
+                setting.masker().mask(&context)
+            }
         };
         let shown = Some(self.window.room() / 2).filter(|shown| context.len() > *shown);
         if shown.is_some() && !piped.is_empty() {

@@ -36,11 +36,11 @@ struct Roots {
 
 impl Connections {
     pub fn client(&self, caller: &Caller, url: &Url, idle: Duration) -> Result<Client> {
-        let var = |name: &str| caller.var(&name.to_lowercase()).or(caller.var(name)).map(str::to_owned);
+        let var = |name| either_case(caller, name);
         let is_secure = url.scheme() == "https";
         let proxy = var(if is_secure { "HTTPS_PROXY" } else { "HTTP_PROXY" }).or_else(|| var("ALL_PROXY"));
         let needs_roots = is_secure || proxy.as_ref().is_some_and(|proxy| proxy.starts_with("https:"));
-        let roots = needs_roots.then(|| Roots { file: var("SSL_CERT_FILE"), dirs: var("SSL_CERT_DIR") });
+        let roots = needs_roots.then(|| Roots::of(caller));
         let route = Route { proxy, no_proxy: var("NO_PROXY"), roots, idle };
         if let Some(client) = self.0.lock().get(&route) {
             return Ok(client.clone());
@@ -82,7 +82,20 @@ impl Route {
     }
 }
 
+/// How many authorities the caller trusts.
+pub fn count_roots(caller: &Caller) -> Result<usize> {
+    Ok(Roots::of(caller).load()?.len())
+}
+
+fn either_case(caller: &Caller, name: &str) -> Option<String> {
+    caller.var(&name.to_lowercase()).or(caller.var(name)).map(str::to_owned)
+}
+
 impl Roots {
+    fn of(caller: &Caller) -> Self {
+        Self { file: either_case(caller, "SSL_CERT_FILE"), dirs: either_case(caller, "SSL_CERT_DIR") }
+    }
+
     fn load(&self) -> Result<RootCertStore> {
         let mut found = match (&self.file, &self.dirs) {
             (None, None) => rustls_native_certs::load_native_certs(),

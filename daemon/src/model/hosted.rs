@@ -7,14 +7,16 @@ use anyhow::Result;
 use bytes::Bytes;
 use devhelp_proto::bad_input;
 use devhelp_proto::text::grouped;
-use reqwest::{Client, Response};
+use reqwest::{Client, Response, Url};
 
 use super::error::{Kind, ModelError};
 use super::presets::Quirk;
 use super::provider::{Protocol, Provider};
 use super::reading::{self, Assembler, Viewer};
-use super::{Reply, Request, Traits, Usage, anthropic, chat, responses};
+use super::{Preamble, Reply, Request, Sent, Traits, Usage, anthropic, chat, responses};
+use crate::caller::Caller;
 use crate::event::Event;
+use crate::state::Daemon;
 use crate::work::{Setting, Work};
 
 const RETRIES: u32 = 2;
@@ -92,15 +94,7 @@ impl Hosted {
     /// With `is_shown`, the reply's text is emitted as it arrives.
     pub async fn reply(&self, work: &Work, request: &Request<'_>, is_shown: bool) -> Result<Reply> {
         let client = work.daemon.connections.client(&work.setting.caller, &self.provider.url, self.idle)?;
-        let target = Target {
-            name: &self.name,
-            id: self.name.split_once('/').map_or("", |(_, id)| id),
-            max_output_tokens: self.traits.max_output_tokens,
-            effort: self.traits.effort.as_deref(),
-            quirks: self.provider.quirks,
-            cache_key: &blake3::hash(work.session().unwrap_or_default().as_bytes()).to_hex()[..32],
-        };
-        let body = Bytes::from(write_request(self.provider.protocol, &target, request)?);
+        let body = self.body(request, self.traits.max_output_tokens, work.session().unwrap_or_default())?;
         let mut retries = 0;
         loop {
             let error = match self.attempt(Some(work).filter(|_| is_shown), &client, body.clone()).await? {
@@ -110,7 +104,8 @@ impl Hosted {
             let backoff = FIRST_WAIT.mul_f64(f64::from(1 << retries) * (1.0 - fastrand::f64() / 4.0));
             let wait = error.retry_after.filter(|wait| !wait.is_zero()).unwrap_or(backoff);
             if error.kind != Kind::Passing || retries == RETRIES || wait > LONGEST_WAIT {
-                return Err(Failure { kind: error.kind, message: work.mask(&self.explain(&error)) }.into());
+                let resume = if error.kind == Kind::Passing { " `devhelp --continue` goes on from here." } else { "" };
+                return Err(Failure { kind: error.kind, message: work.mask(&self.explain(&error)) + resume }.into());
             }
             retries += 1;
             let (cause, seconds) = (error.message.trim_end_matches('.'), wait.as_secs_f64());
@@ -118,6 +113,35 @@ impl Hosted {
                 .await?;
             tokio::time::sleep(wait).await;
         }
+    }
+
+    pub fn url(&self) -> &Url {
+        &self.provider.url
+    }
+
+    /// Tries the address, the key and the id with the smallest request that every provider takes.
+    pub async fn probe(&self, daemon: &Daemon, caller: &Caller) -> Result<()> {
+        const PATIENCE: Duration = Duration::from_secs(30);
+        const FEWEST_OUTPUT_TOKENS: u32 = 16;
+        let preamble = Preamble { system: "Answer in one word.".to_owned(), tools: Vec::new() };
+        let request = Request { preamble: &preamble, messages: vec![Sent::User("Ready?".to_owned())] };
+        let client = daemon.connections.client(caller, &self.provider.url, PATIENCE)?;
+        match self.attempt(None, &client, self.body(&request, FEWEST_OUTPUT_TOKENS, "")?).await? {
+            Ok(_) => Ok(()),
+            Err(error) => Err(Failure { kind: error.kind, message: self.explain(&error) }.into()),
+        }
+    }
+
+    fn body(&self, request: &Request, max_output_tokens: u32, session: &str) -> Result<Bytes> {
+        let target = Target {
+            name: &self.name,
+            id: self.name.split_once('/').map_or("", |(_, id)| id),
+            max_output_tokens,
+            effort: self.traits.effort.as_deref(),
+            quirks: self.provider.quirks,
+            cache_key: &blake3::hash(session.as_bytes()).to_hex()[..32],
+        };
+        Ok(write_request(self.provider.protocol, &target, request)?.into())
     }
 
     async fn attempt(
@@ -165,7 +189,7 @@ impl Hosted {
             Kind::UnknownModel => "Check the model's id and the provider's base URL".to_owned(),
             Kind::Overflow => "Shorten the prompt or AGENTS.md, or use a model with a larger window".to_owned(),
             Kind::Certificate => "For a private CA, name its certificate in SSL_CERT_FILE".to_owned(),
-            Kind::Passing => "Check the server and the network, then go on with `devhelp --continue`".to_owned(),
+            Kind::Passing => "Check the server and the network".to_owned(),
             Kind::StaleReasoning | Kind::Other => "Try another model with --model".to_owned(),
         };
         let said = error.message.split_whitespace().collect::<Vec<_>>().join(" ");

@@ -10,6 +10,7 @@ mod provider;
 mod reading;
 #[cfg(test)]
 mod recordings;
+mod relay;
 mod responses;
 mod sent;
 mod traits;
@@ -17,10 +18,11 @@ mod transcript;
 
 use anyhow::Result;
 
-pub use connections::Connections;
+pub use connections::{Connections, count_roots};
 pub use error::Kind as FailureKind;
 pub use hosted::{Failure, Hosted};
 pub use provider::{Protocol, ProviderConfig, key_variables};
+pub use relay::{RELAY_PREFIX, Relay};
 pub use sent::{Compaction, RESULT_PREFIX, Request, Sent};
 pub use traits::{ModelConfig, Traits};
 pub use transcript::{Assistant, Block, Call, FileVersion, Message, Preamble, ToolDefinition, Transcript, Usage};
@@ -28,12 +30,13 @@ pub use transcript::{Assistant, Block, Call, FileVersion, Message, Preamble, Too
 use crate::builtin;
 use crate::work::{Setting, Work};
 
-const BUILTIN: &str = "builtin";
+pub const BUILTIN: &str = "builtin";
 const ANTHROPIC_DEFAULT: &str = "anthropic/claude-haiku-4-5";
 
 pub enum Model {
     Builtin,
     Hosted(Box<Hosted>),
+    Relay(Relay),
 }
 
 pub struct Reply {
@@ -68,10 +71,19 @@ impl Model {
         Ok(if name == BUILTIN { Self::Builtin } else { Self::Hosted(Box::new(Hosted::new(name, setting)?)) })
     }
 
+    /// The model of a turn whose question outlived its daemon.
+    pub fn resume(name: Option<&str>, setting: &Setting) -> Result<Self> {
+        match name {
+            Some(name) if name.starts_with(RELAY_PREFIX) => Ok(Self::Relay(Relay::resumed(name))),
+            _ => Self::select(name, setting),
+        }
+    }
+
     pub fn name(&self) -> &str {
         match self {
             Self::Builtin => BUILTIN,
             Self::Hosted(hosted) => &hosted.name,
+            Self::Relay(relay) => &relay.name,
         }
     }
 
@@ -83,6 +95,7 @@ impl Model {
     pub async fn reply(&self, work: &Work, transcript: &Transcript) -> Result<Reply> {
         match self {
             Self::Builtin => builtin::reply(work, transcript).await,
+            Self::Relay(relay) => relay.reply(work, transcript).await,
             Self::Hosted(hosted) => hosted.reply(work, &transcript.request(), work.role().is_none()).await,
         }
     }

@@ -12,6 +12,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+pub use download::Hub;
 pub use embedder::{Embedder, Embedders, Progress};
 pub use keywords::Index;
 pub use words::{terms, words};

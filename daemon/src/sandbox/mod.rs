@@ -36,7 +36,7 @@ pub enum Tier {
 pub struct Sandbox {
     pub tier: Tier,
     /// Why the tier is not the highest.
-    lowered: Option<String>,
+    pub lowered: Option<String>,
     /// The session's lasting view, if it was started with `--sandbox scratch`.
     pub scratch: Option<Scratch>,
 }

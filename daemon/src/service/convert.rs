@@ -76,6 +76,7 @@ pub fn event(seq: u64, event: Event) -> v1::Event {
         Event::Text(text) => Kind::Text(v1::Text { text }),
         Event::Reasoning(text) => Kind::Reasoning(v1::Text { text }),
         Event::Notice(text) => Kind::Notice(v1::Text { text }),
+        Event::Result(text) => Kind::Result(v1::Text { text }),
         Event::Tool { name, summary, subagent } => Kind::Tool(v1::Tool { name, summary, subagent }),
         Event::Todo(items) => {
             let items = items.into_iter().map(|item| v1::TodoItem { text: item.text, status: spelling(item.status) });
@@ -200,6 +201,6 @@ fn usage(Usage { input, cache_read, cache_write, output }: Usage) -> v1::Usage {
 }
 
 /// The API spells a variant as the store does.
-fn spelling(variant: impl Serialize) -> String {
+pub fn spelling(variant: impl Serialize) -> String {
     serde_json::to_value(variant).ok().and_then(|name| name.as_str().map(str::to_owned)).unwrap_or_default()
 }

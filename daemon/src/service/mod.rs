@@ -93,13 +93,21 @@ impl Devhelp for Service {
         reply(sessions::ask(&self.0, request.into_inner())).await
     }
 
+    async fn describe(&self, request: Request<DescribeRequest>) -> Reply<DescribeReply> {
+        reply(sessions::describe(&self.0, request.into_inner())).await
+    }
+
+    async fn diagnose(&self, request: Request<DiagnoseRequest>) -> Reply<DiagnoseReply> {
+        reply(project::diagnose(&self.0, request.into_inner())).await
+    }
+
     async fn follow(&self, request: Request<FollowRequest>) -> Reply<Events> {
         let FollowRequest { session, dir, from, replay_only } = request.into_inner();
         reply(async {
             let session = session::find(&self.0.store, session.as_deref(), Path::new(&dir))?;
             let turn = self.0.turns.get(&session.id).filter(|_| !replay_only);
             let from = from.unwrap_or(session.turn_start).max(1);
-            Ok(events(session::follow(self.0.clone(), session.id, from, turn.as_deref(), false)))
+            Ok(events(session::follow(self.0.clone(), session.id, from, turn.as_deref(), session::Ownership::None)))
         })
         .await
     }
@@ -158,8 +166,8 @@ impl Devhelp for Service {
     }
 
     async fn list_tasks(&self, request: Request<ListTasksRequest>) -> Reply<Self::ListTasksStream> {
-        let ListTasksRequest { caller, query } = request.into_inner();
-        reply(async { Ok(task_list::stream(self.0.clone(), convert::caller(caller)?, query).boxed()) }).await
+        let ListTasksRequest { caller, query, masked } = request.into_inner();
+        reply(async { Ok(task_list::stream(self.0.clone(), convert::caller(caller)?, query, masked).boxed()) }).await
     }
 
     async fn init(&self, request: Request<InitRequest>) -> Reply<InitReply> {

@@ -1,4 +1,4 @@
-//! The calls about a repository's own set-up: its `devhelp.toml` and its prompts.
+//! The calls about a repository's own set-up: its `devhelp.toml`, its prompts, and whether all of it works.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use crate::prompts::{self, PROJECT_FOLDER};
 use crate::state::Daemon;
 use crate::tasks::FILE;
 use crate::work::Setting;
-use crate::{gate, team};
+use crate::{doctor, gate, team};
 
 pub async fn init(daemon: &Daemon, request: InitRequest) -> Result<InitReply> {
     let (.., survey) = daemon.survey(&convert::caller(request.caller)?).await?;
@@ -51,4 +51,15 @@ pub async fn export_prompts(daemon: &Daemon, request: ExportPromptsRequest) -> R
         if is_new { &mut reply.written } else { &mut reply.kept }.push(path.display().to_string());
     }
     Ok(reply)
+}
+
+pub async fn diagnose(daemon: &Daemon, request: DiagnoseRequest) -> Result<DiagnoseReply> {
+    let checks = doctor::diagnose(daemon, convert::caller(request.caller)?, request.model.as_deref()).await?;
+    let checks = checks.into_iter().map(|doctor::Check { id, state, found, fix }| Check {
+        id: id.to_owned(),
+        state: convert::spelling(state),
+        found,
+        fix,
+    });
+    Ok(DiagnoseReply { checks: checks.collect() })
 }

@@ -10,27 +10,44 @@ use tonic::{Status, Streaming};
 
 use super::{Events, convert, events, or_all};
 use crate::gate::Advance;
-use crate::session::{self, SessionChoice, TurnOptions};
+use crate::model::Relay;
+use crate::session::{self, Ownership, Preview, SessionChoice, TurnOptions};
 use crate::state::Daemon;
 use crate::workspace::Workspace;
 
 pub async fn ask(daemon: &Arc<Daemon>, request: AskRequest) -> Result<Events> {
     let caller = convert::caller(request.caller)?;
-    let owns_turn = !caller.interactive;
-    let unnamed = if request.continue_latest { SessionChoice::Latest } else { SessionChoice::New };
+    let relay = request.relayed.map(|call| Relay::new(&call.client, &call.tool, &call.arguments)).transpose()?;
+    let ownership = match (caller.interactive, &relay) {
+        (false, _) => Ownership::Whole,
+        (true, Some(_)) => Ownership::UntilAsked,
+        (true, None) => Ownership::None,
+    };
     let options = TurnOptions {
         prompt: request.prompt,
         piped: request.context,
-        session: request.session.map_or(unnamed, SessionChoice::Named),
+        session: session_choice(request.session, request.continue_latest),
         model: request.model,
         max_steps: request.max_steps,
         max_cost: request.max_cost,
         dry_run: request.dry_run,
         advance: Advance { tasks: request.allow, changes: request.allow_changes, typed: None },
         scratch: request.scratch,
+        relay,
     };
     let turn = session::start(daemon, caller, options).await?;
-    Ok(events(session::follow(daemon.clone(), turn.session.clone(), turn.first_seq, Some(&turn), owns_turn)))
+    Ok(events(session::follow(daemon.clone(), turn.session.clone(), turn.first_seq, Some(&turn), ownership)))
+}
+
+pub async fn describe(daemon: &Daemon, request: DescribeRequest) -> Result<DescribeReply> {
+    let (caller, choice) = (convert::caller(request.caller)?, session_choice(request.session, request.continue_latest));
+    let Preview { workspace, sandbox, model, session, prompts } =
+        session::preview(daemon, caller, choice, request.model.as_deref(), request.scratch).await?;
+    Ok(DescribeReply { workspace, sandbox, model, session: session.map(convert::session), prompts })
+}
+
+fn session_choice(id: Option<String>, continue_latest: bool) -> SessionChoice {
+    id.map_or(if continue_latest { SessionChoice::Latest } else { SessionChoice::New }, SessionChoice::Named)
 }
 
 pub async fn answer(daemon: &Arc<Daemon>, request: AnswerRequest) -> Result<AnswerReply> {

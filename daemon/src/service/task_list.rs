@@ -12,6 +12,7 @@ use tonic::Status;
 use super::convert;
 use crate::caller::Caller;
 use crate::ranking::{self, Progress};
+use crate::secrets;
 use crate::state::Daemon;
 
 const TASKS_IN_A_REPLY: usize = 250;
@@ -22,25 +23,40 @@ pub fn stream(
     daemon: Arc<Daemon>,
     caller: Caller,
     query: String,
+    is_masked: bool,
 ) -> impl Stream<Item = Result<ListTasksReply, Status>> {
     let (replies, receiver) = unbounded_channel();
     tokio::spawn(async move {
         let mut progress = replies.clone();
         tokio::select! {
-            listed = list(&daemon, &caller, query.trim(), &mut progress) => drop(replies.send(listed.map_err(convert::status))),
+            listed = list(&daemon, &caller, query.trim(), is_masked, &mut progress) => drop(replies.send(listed.map_err(convert::status))),
             () = replies.closed() => {}
         }
     });
     UnboundedReceiverStream::new(receiver)
 }
 
-async fn list(daemon: &Daemon, caller: &Caller, query: &str, progress: &mut Replies) -> Result<ListTasksReply> {
-    let (_, workspace, survey) = daemon.survey(caller).await?;
+async fn list(
+    daemon: &Daemon,
+    caller: &Caller,
+    query: &str,
+    is_masked: bool,
+    progress: &mut Replies,
+) -> Result<ListTasksReply> {
+    let (config, workspace, survey) = daemon.survey(caller).await?;
+    let masker = is_masked.then(|| secrets::gather(caller, &config, &survey)).transpose()?;
+    let mask = |text: &mut String| masker.iter().for_each(|masker| *text = masker.mask(text));
+    let convert = |task| {
+        let mut task = convert::task(task);
+        task.argv.iter_mut().chain(&mut task.description).chain(&mut task.params).for_each(mask);
+        task
+    };
     let mut reply = ListTasksReply { problems: survey.catalog.problems.clone(), ..Default::default() };
+    reply.problems.iter_mut().for_each(mask);
     if query.is_empty() || survey.catalog.tasks.is_empty() {
         // In parts, so that the client reads one while the next is made.
         for task in survey.catalog.listed() {
-            reply.tasks.push(convert::task(task));
+            reply.tasks.push(convert(task));
             if reply.tasks.len() == TASKS_IN_A_REPLY {
                 let _ =
                     progress.send(Ok(ListTasksReply { tasks: std::mem::take(&mut reply.tasks), ..Default::default() }));
@@ -54,7 +70,7 @@ async fn list(daemon: &Daemon, caller: &Caller, query: &str, progress: &mut Repl
     let ranked = ranking::rank(&survey, embedder.as_ref(), query, &workspace.here()).await?;
     // A few are worth a look however faint the likeness; past those, only what is related.
     let shown = ranked.iter().enumerate().filter(|(position, ranked)| *position < 5 || ranked.is_related());
-    reply.tasks = shown.map(|(_, ranked)| convert::task(ranked.task)).collect();
+    reply.tasks = shown.map(|(_, ranked)| convert(ranked.task)).collect();
     Ok(reply)
 }
 

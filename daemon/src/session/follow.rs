@@ -18,16 +18,26 @@ struct Follower {
     next_seq: u64,
     page: VecDeque<(u64, Event)>,
     progress: Option<watch::Receiver<Progress>>,
-    _cancel_on_drop: Option<DropGuard>,
+    ownership: Ownership,
+    cancel_on_drop: Option<DropGuard>,
 }
 
-/// Replays from `from`, and follows `turn` to its end. With `owns_turn`, leaving early cancels it.
+/// For how long a follower that leaves takes the turn with it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Ownership {
+    None,
+    /// A question then waits for a person, whatever becomes of the follower.
+    UntilAsked,
+    Whole,
+}
+
+/// Replays from `from`, and follows `turn` to its end.
 pub fn follow(
     daemon: Arc<Daemon>,
     session: String,
     from: u64,
     turn: Option<&Turn>,
-    owns_turn: bool,
+    ownership: Ownership,
 ) -> impl Stream<Item = Result<(u64, Event)>> + use<> {
     let follower = Follower {
         daemon,
@@ -35,7 +45,8 @@ pub fn follow(
         next_seq: from,
         page: VecDeque::new(),
         progress: turn.map(|turn| turn.progress.subscribe()),
-        _cancel_on_drop: turn.filter(|_| owns_turn).map(|turn| turn.cancel.clone().drop_guard()),
+        ownership,
+        cancel_on_drop: turn.filter(|_| ownership != Ownership::None).map(|turn| turn.cancel.clone().drop_guard()),
     };
     futures_util::stream::try_unfold(follower, |mut follower| async move {
         Ok(follower.next().await?.map(|event| (event, follower)))
@@ -55,6 +66,9 @@ impl Follower {
         }
         if self.page.is_empty() {
             self.page = self.daemon.store.events(&self.session, self.next_seq)?.into();
+        }
+        if self.ownership == Ownership::UntilAsked && matches!(self.page.front(), Some((_, Event::Question { .. }))) {
+            self.cancel_on_drop.take().map(DropGuard::disarm);
         }
         Ok(self.page.pop_front().inspect(|(seq, _)| self.next_seq = seq + 1))
     }

@@ -2,6 +2,7 @@
 
 mod follow;
 mod manage;
+mod preview;
 mod recovery;
 mod start;
 mod turn;
@@ -9,8 +10,9 @@ mod turn;
 use anyhow::Result;
 use devhelp_proto::bad_input;
 
-pub use follow::follow;
+pub use follow::{Ownership, follow};
 pub use manage::{cancel, fork, remove};
+pub use preview::{Preview, preview};
 pub use recovery::recover;
 pub use start::{SessionChoice, TurnOptions, answer, start};
 pub use turn::{Turn, Turns};

@@ -13,7 +13,7 @@ use crate::agent::Agent;
 use crate::caller::Caller;
 use crate::event::{Ending, Event, Reply, Status};
 use crate::gate::{self, Advance, Resumed, TurnTerms};
-use crate::model::Model;
+use crate::model::{Model, Relay};
 use crate::prompts::Prompts;
 use crate::state::Daemon;
 use crate::store::NewTurn;
@@ -41,6 +41,8 @@ pub struct TurnOptions {
     pub advance: Advance,
     /// When absent, as in the session's last turn.
     pub scratch: Option<bool>,
+    /// In place of the prompt and the model.
+    pub relay: Option<Relay>,
 }
 
 /// What sets a turn going.
@@ -51,12 +53,15 @@ enum Cue {
 
 pub async fn start(daemon: &Arc<Daemon>, caller: Caller, options: TurnOptions) -> Result<Arc<Turn>> {
     limits::check_prompt(options.prompt.len() + options.piped.len())?;
-    if options.prompt.trim().is_empty() {
+    if options.prompt.trim().is_empty() && options.relay.is_none() {
         bad_input!("the prompt is empty. Try `devhelp \"run the tests\"`");
     }
     let setting = Setting::load(daemon, caller).await?;
-    let model = Model::select(options.model.as_deref(), &setting)?;
-    let max_steps = options.max_steps.or(setting.config.limits.max_steps);
+    let (prompt, model) = match options.relay {
+        Some(relay) => (relay.prompt(setting.masker()), Model::Relay(relay)),
+        None => (options.prompt, Model::select(options.model.as_deref(), &setting)?),
+    };
+    let max_steps = options.max_steps.or(setting.config.limits.max_steps).filter(|_| !matches!(model, Model::Relay(_)));
     if max_steps == Some(0) {
         bad_input!("the step limit is 0. Allow at least one step");
     }
@@ -80,7 +85,7 @@ pub async fn start(daemon: &Arc<Daemon>, caller: Caller, options: TurnOptions) -
         grants: options.advance.grants(&setting)?,
     };
     let session = choose_session(daemon, setting.workspace(), options.session)?;
-    let cue = Cue::Prompt { prompt: setting.masker().mask(&options.prompt), piped: options.piped };
+    let cue = Cue::Prompt { prompt: setting.masker().mask(&prompt), piped: options.piped };
     launch(daemon, setting, session, model, terms, options.scratch, cue).await
 }
 
@@ -99,7 +104,7 @@ pub async fn answer(daemon: &Arc<Daemon>, id: &str, reply: Reply, caller: Option
         Setting::load(daemon, Caller { dir: parked.turn.dir.clone(), interactive: true, window: None, ..caller })
             .await?;
     let (session, terms) = (parked.session.clone(), parked.turn.clone());
-    let model = Model::select(daemon.store.session(&session)?.map(|known| known.model).as_deref(), &setting)?;
+    let model = Model::resume(daemon.store.session(&session)?.map(|known| known.model).as_deref(), &setting)?;
     let reply = Reply { answer: parked.question.offered(reply.answer), ..reply };
     match launch(daemon, setting, session.clone(), model, terms, None, Cue::Answer(Box::new(Resumed { parked, reply })))
         .await
@@ -177,7 +182,7 @@ async fn launch(
                 work.notice("The question that still waited in this session is withdrawn.").await?;
             }
             // A session's prompts are frozen at its start.
-            for notice in notices.iter().filter(|_| running.first_seq == 1 && work.actor.composes()) {
+            for notice in notices.iter().filter(|_| running.first_seq == 1 && model.hosted().is_some()) {
                 work.notice(notice).await?;
             }
             let transcript = work.daemon.store.transcript(session)?.context("the session has no transcript")?;
@@ -195,7 +200,7 @@ async fn launch(
     Ok(turn)
 }
 
-fn choose_session(daemon: &Daemon, workspace: &Workspace, choice: SessionChoice) -> Result<String> {
+pub(super) fn choose_session(daemon: &Daemon, workspace: &Workspace, choice: SessionChoice) -> Result<String> {
     let id = match choice {
         SessionChoice::New => return Ok(crate::new_id()),
         SessionChoice::Latest => return Ok(super::latest(&daemon.store, workspace)?.id),

@@ -1,2 +1,5 @@
 -- This format also has compactions among the messages, and todo lists among the events.
 ALTER TABLE sessions ADD COLUMN cached_tokens INTEGER NOT NULL DEFAULT 0;
+
+-- What people typed, for a conversation's history.
+CREATE INDEX prompts ON messages (session) WHERE body GLOB '{"user"*';

@@ -6,7 +6,7 @@ use rusqlite::{Connection, Row, params};
 use super::{Store, count_column, json_column};
 use crate::event::{Ending, Event};
 use crate::gate::Expiry;
-use crate::model::{Message, Preamble, Transcript, Usage};
+use crate::model::{Message, Preamble, RELAY_PREFIX, Transcript, Usage};
 
 pub struct SessionRow {
     pub id: String,
@@ -47,9 +47,10 @@ impl Store {
         self.row(&format!("{SELECT_SESSIONS} WHERE id = ?"), [id], session_row)
     }
 
+    /// Of the user's own, so not one that another agent's call made.
     pub fn latest_session(&self, workspace: &str) -> Result<Option<SessionRow>> {
         self.row(
-            &format!("{SELECT_SESSIONS} WHERE workspace = ? ORDER BY updated DESC LIMIT 1"),
+            &format!("{SELECT_SESSIONS} WHERE workspace = ? AND model NOT LIKE '{RELAY_PREFIX}%' ORDER BY updated DESC LIMIT 1"),
             [workspace],
             session_row,
         )
@@ -126,6 +127,19 @@ impl Store {
                 json_column(row, 0)
             })?;
         Ok(Some(Transcript { preamble, messages }))
+    }
+
+    /// Oldest first. One that is too long to edit on a terminal is left out.
+    pub fn latest_prompts(&self, workspace: &str) -> Result<Vec<String>> {
+        let select = format!(
+            "SELECT body ->> '$.user.prompt' FROM messages WHERE rowid IN (
+                 SELECT rowid FROM messages INDEXED BY prompts WHERE body GLOB '{{\"user\"*' AND session IN (
+                     SELECT id FROM sessions WHERE workspace = ? AND model NOT LIKE '{RELAY_PREFIX}%'
+                     ORDER BY updated DESC LIMIT 200
+                 ) ORDER BY rowid DESC LIMIT 200
+             ) AND length(body ->> '$.user.prompt') < 10000 ORDER BY rowid"
+        );
+        self.rows(&select, [workspace], |row| Ok(row.get(0)?))
     }
 
     pub fn append_message(&self, session: &str, position: usize, message: &Message) -> Result<()> {

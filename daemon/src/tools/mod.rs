@@ -1,6 +1,7 @@
 //! The tools that a model can call. A failure is a result with a hint, and the loop goes on.
 
 mod ask_user;
+mod attach;
 mod commands;
 mod files;
 mod find_tasks;
@@ -16,6 +17,7 @@ use devhelp_proto::exit::BadInput;
 use serde_json::{Value, json};
 
 pub use ask_user::chosen_option;
+pub use attach::attachments;
 
 use crate::event::Event;
 use crate::gate::Verdict;
@@ -26,6 +28,7 @@ use crate::workspace::View;
 pub const RUN_TASK: &str = "run_task";
 pub const ASK_USER: &str = "ask_user";
 pub const DELEGATE: &str = "delegate";
+pub const JOB: &str = "job";
 pub const SKILL: &str = "skill";
 pub const TODO: &str = "todo";
 pub const READING: [&str; 4] = ["read", "grep", "find_tasks", SKILL];
@@ -78,7 +81,7 @@ pub async fn call(using: &Use<'_>) -> Result<ToolResult> {
         "grep" => files::grep(using, arguments).await,
         "edit" => files::edit(using, arguments).await,
         "write" => files::write(using, arguments).await,
-        "job" => job::call(using, arguments).await,
+        JOB => job::call(using, arguments).await,
         ASK_USER => ask_user::call(using, arguments).await,
         TODO => todo::call(using, arguments).await,
         SKILL => skill::call(using, arguments).await,

@@ -33,6 +33,10 @@ impl fmt::Display for Arguments {
 }
 
 impl Arguments {
+    pub fn first_page(path: String) -> Self {
+        Self { path, offset: None, limit: None }
+    }
+
     /// The first line, and how many.
     fn range(&self) -> (usize, usize) {
         (self.offset.unwrap_or(1).max(1), self.limit.unwrap_or(MOST_LINES).clamp(1, MOST_LINES))

@@ -54,7 +54,7 @@ impl Renderer for Markdown {
             Some(Kind::Finished(finished)) => {
                 self.prose(&format!("\n\n*Ended: {}.* {}\n", finished.status.replace('_', " "), finished.message))
             }
-            Some(Kind::Reasoning(_) | Kind::Step(_) | Kind::Downloading(_)) | None => Ok(()),
+            Some(Kind::Reasoning(_) | Kind::Step(_) | Kind::Result(_) | Kind::Downloading(_)) | None => Ok(()),
         }
     }
 }

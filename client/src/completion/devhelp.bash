@@ -1,0 +1,17 @@
+_devhelp() {
+  local words candidate
+  # COMP_WORDS would split a task's id at its colons.
+  read -ra words <<<"${COMP_LINE:0:COMP_POINT}"
+  [[ ${COMP_LINE:COMP_POINT-1:1} == " " ]] && words+=("")
+  local current=${words[${#words[@]}-1]}
+  local typed=${current%"$2"}
+  COMPREPLY=()
+  while IFS=$'\t' read -r candidate _; do
+    printf -v candidate %q "${candidate#"$typed"}"
+    COMPREPLY+=("$candidate")
+  done < <(command "${1/#\~/$HOME}" --complete "${words[@]}" 2>/dev/null)
+  if [[ ${#COMPREPLY[@]} == 1 && ${COMPREPLY[0]} == */ ]]; then
+    compopt -o nospace 2>/dev/null
+  fi
+}
+complete -F _devhelp devhelp

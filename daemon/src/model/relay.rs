@@ -1,0 +1,63 @@
+//! Stands in for another agent, which chose one call and waits for its result.
+
+use anyhow::Result;
+use devhelp_proto::bad_input;
+use devhelp_proto::text::command_line;
+
+use super::{Block, Call, Message, Reply, Stop, Transcript};
+use crate::event::Event;
+use crate::secrets::Masker;
+use crate::tools::{JOB, RUN_TASK};
+use crate::work::Work;
+
+/// Starts the name of such a model.
+pub const RELAY_PREFIX: &str = "mcp:";
+const LONGEST_NAME: usize = 64;
+
+pub struct Relay {
+    pub name: String,
+    /// Gone after a restart, when the transcript has it.
+    call: Option<Call>,
+}
+
+impl Relay {
+    pub fn new(client: &str, tool: &str, arguments: &str) -> Result<Self> {
+        if ![RUN_TASK, JOB].contains(&tool) {
+            bad_input!("only `{RUN_TASK}` and `{JOB}` can be relayed");
+        }
+        let call = Call { name: tool.to_owned(), arguments: arguments.to_owned(), ..Call::default() };
+        Ok(Self {
+            name: format!("{RELAY_PREFIX}{}", &client[..client.floor_char_boundary(LONGEST_NAME)]),
+            call: Some(call),
+        })
+    }
+
+    pub fn resumed(name: &str) -> Self {
+        Self { name: name.to_owned(), call: None }
+    }
+
+    /// The call in a few words, which stand for the turn's prompt.
+    pub fn prompt(&self, masker: &Masker) -> String {
+        let Some(call) = &self.call else { return String::new() };
+        let arguments = masker.mask_json(call.parsed_arguments().unwrap_or_default());
+        let words = ["task", "action", "id"].iter().map(|name| &arguments[name]);
+        let words = words.chain(arguments["args"].as_array().into_iter().flatten()).filter_map(|word| word.as_str());
+        format!("{} {}", call.name, command_line(&words.collect::<Vec<_>>()))
+    }
+
+    pub async fn reply(&self, work: &Work, transcript: &Transcript) -> Result<Reply> {
+        let (blocks, stop) = match (transcript.messages.last(), &self.call) {
+            (Some(Message::Result { content, .. }), _) => {
+                work.emit(Event::Result(content.clone())).await?;
+                (Vec::new(), Stop::Done)
+            }
+            (_, Some(call)) => {
+                // Unlike a model, the other agent may know a secret, which must not be stored.
+                let arguments = work.setting.masker().mask_json(call.parsed_arguments().unwrap_or_default());
+                (vec![Block::Call(Call { arguments: arguments.to_string(), ..call.clone() })], Stop::Calls)
+            }
+            (_, None) => (Vec::new(), Stop::Done),
+        };
+        Ok(Reply { blocks, stop, usage: None, cost: None })
+    }
+}

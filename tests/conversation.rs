@@ -1,0 +1,109 @@
+//! Bare `devhelp`, on a pseudo-terminal.
+
+use rustix::process::Signal;
+
+use crate::support::*;
+
+/// The editor turns on the marking of pastes once it reads keys.
+const READY: &str = "\x1b[?2004h";
+
+fn enter<'a>(conversation: &'a mut Running, keys: &str) -> &'a mut Running {
+    conversation.wait_for(READY);
+    conversation.press(keys)
+}
+
+fn last_prompt(model: &Model) -> String {
+    let body = model.requests().pop().unwrap().body;
+    body["messages"].as_array().unwrap().last().unwrap()["content"].to_string()
+}
+
+#[test]
+fn turns_share_a_session_until_a_new_one_is_asked_for() {
+    let model = Model::responding(|_| say("Noted."));
+    let world = World::example().with_model(&model);
+    let mut talk = world.in_window(80, &[]);
+    talk.wait_for("Model: anthropic/claude-haiku-4-5");
+    enter(&mut talk, "first\r").wait_for("Noted.");
+    enter(&mut talk, "/model nonsense\r").wait_for("is not a model");
+    enter(&mut talk, "/model local/m\r").wait_for("Model: local/m");
+    enter(&mut talk, "second\r").wait_for("Noted.");
+    assert_eq!(model.requests()[1].path, "/v1/chat/completions");
+    assert_has(&model.requests()[1].raw, "first");
+    enter(&mut talk, "/cost\r").wait_for("2,400 tokens in, 68 out, $0.0014");
+    enter(&mut talk, "/tasks\r").wait_for("rollback");
+    enter(&mut talk, "/help\r").wait_for("Alt-Enter");
+    enter(&mut talk, "/nothing\r").wait_for("there is no command /nothing");
+    enter(&mut talk, "/new\r");
+    enter(&mut talk, "/etc/hosts is third\r").wait_for("Noted.");
+    assert_lacks(&last_prompt(&model), "second");
+    enter(&mut talk, "\x04");
+    talk.end().code(0).out("returns to this session");
+    assert_eq!(world.list(&["sessions"]).len(), 2);
+}
+
+#[test]
+fn a_paste_is_one_message_and_history_outlives_the_conversation() {
+    let model = Model::responding(|_| say("Noted."));
+    let mut world = World::new().with_model(&model);
+    world.set("API_TOKEN", "fake-token-0001");
+    let mut talk = world.in_window(40, &[]);
+    enter(&mut talk, "\x1b[200~one\rtwo fake-token-0001\x1b[201~\x1b\r三\r").wait_for("Noted.");
+    assert_has(&last_prompt(&model), r"one\ntwo [secret]\n三");
+    enter(&mut talk, "/exit\r");
+    talk.end().code(0);
+
+    let mut talk = world.in_window(40, &["-c"]);
+    enter(&mut talk, "\x1b[A again\r").wait_for("Noted.");
+    assert_has(&last_prompt(&model), r"one\ntwo [secret]\n三 again");
+    assert_eq!(world.list(&["sessions"]).len(), 1);
+    assert_lacks(&world.stored(), "fake-token-0001");
+}
+
+#[test]
+fn tab_completes_tasks_and_files_and_a_named_file_is_sent() {
+    let model = Model::responding(|_| say("Noted."));
+    let world = World::example().with_model(&model);
+    world.write(".env", "PIN=1234\n");
+    let mut talk = world.in_window(80, &[]);
+    enter(&mut talk, "does integ\tread @serv\tpay\tor @.env, @someone?\r").wait_for("Not sent: .env may hold secrets");
+    talk.wait_for("Noted.");
+    let sent = last_prompt(&model);
+    assert_has(&sent, "does integration-tests read @services/payments.conf or");
+    assert_has(&sent, "fee_percent");
+    assert_lacks(&sent, "PIN");
+}
+
+#[test]
+fn ctrl_c_stops_only_the_turn_even_at_a_question() {
+    let (stalled, _release) = say("Never ending.").held();
+    let model = Model::new([stalled, exec("touch never"), edit("a", "1", "2"), say("Edited.")]);
+    let world = World::new().with_model(&model);
+    world.write("a", "1\n").commit();
+    let mut talk = world.in_window(80, &[]);
+    enter(&mut talk, "wait\r").wait_for("thinking");
+    talk.press("\x03").wait_for("(interrupted)");
+    enter(&mut talk, "touch it\r").answer("\x03");
+    // No reader of the question is left to take these keys.
+    enter(&mut talk, "never mind\x03");
+    enter(&mut talk, "edit it\r").answer("y\n");
+    talk.wait_for("Edited.");
+    assert_eq!((world.read("a").as_str(), world.has("never")), ("2\n", false));
+    enter(&mut talk, "/undo\r");
+    talk.wait_for(READY);
+    assert_eq!(world.read("a"), "1\n");
+    talk.signal(Signal::TERM);
+    talk.end().code(130);
+}
+
+#[test]
+fn a_new_session_of_a_scratch_conversation_is_scratch_too() {
+    for tier in Tier::rehearsal() {
+        let model = Model::new([say("Begun."), exec("touch made"), say("Made.")]);
+        let world = tier.world().with_model(&model);
+        world.run(&["--sandbox", "scratch", "begin"]).code(0);
+        let mut talk = world.in_window(80, &["-c"]);
+        enter(&mut talk, "/new\r");
+        enter(&mut talk, "make it\r").wait_for("Made.");
+        assert!(!world.has("made"));
+    }
+}

@@ -1,0 +1,76 @@
+//! The samples in the docs work.
+
+use regex::Regex;
+
+use crate::support::*;
+
+static DOCS: include_dir::Dir = include_dir::include_dir!("$CARGO_MANIFEST_DIR/docs");
+
+fn pages() -> impl Iterator<Item = &'static str> {
+    let pages = DOCS.files().filter(|file| file.path().extension().is_some_and(|extension| extension == "md"));
+    let others = [include_str!("../README.md"), include_str!("../examples/payments/README.md")];
+    pages.filter_map(|file| file.contents_utf8()).chain(others)
+}
+
+fn blocks(page: &str, language: &str) -> Vec<String> {
+    let block = Regex::new(&format!("(?s)```{language}\n(.*?)```")).unwrap();
+    block.captures_iter(page).map(|found| found[1].to_owned()).collect()
+}
+
+fn shell(world: &World, line: &str) -> Ended {
+    Running::piped(world.shell("bash", &["-c", line]), b"").end()
+}
+
+#[test]
+fn each_config_sample_is_valid() {
+    for sample in pages().flat_map(|page| blocks(page, "toml")) {
+        let world = World::new();
+        if sample.contains("[tasks.") {
+            world.write("devhelp.toml", &sample)
+        } else {
+            world.configure(&sample)
+        };
+        assert_lacks(&world.run(&["tasks"]).code(0).stderr, "Skipped");
+    }
+    for sample in pages().flat_map(|page| blocks(page, "json")) {
+        serde_json::from_str::<Value>(&sample).unwrap();
+    }
+}
+
+#[test]
+fn each_command_runs_in_the_example_repository() {
+    let mut ran = 0;
+    for page in pages() {
+        let model = Model::responding(|_| say("Done."));
+        let world = World::example().with_model(&model);
+        world.commit();
+        let lines = blocks(page, "sh").concat();
+        let is_devhelps = |line: &&str| {
+            ["devhelp ", "git diff | devhelp", "source <(devhelp completions bash"]
+                .iter()
+                .any(|start| line.starts_with(start))
+        };
+        for line in lines.lines().filter(is_devhelps).filter(|line| !line.contains("| source")) {
+            let ended = shell(&world, line);
+            // Here nobody can say yes, so there is nothing to undo either.
+            let is_expected = [0, 77].contains(&ended.exit_code) || ended.stderr.contains("nothing to undo");
+            assert!(is_expected, "{line}\n{}", ended.stderr);
+            ran += 1;
+        }
+        for session in blocks(page, "console") {
+            let (line, printed) = session.strip_prefix("$ ").unwrap().split_once('\n').unwrap();
+            assert_eq!(shell(&world, line).code(0).stdout.replace(world.repo.to_str().unwrap(), "/repo"), printed);
+        }
+    }
+    assert!(ran > 15, "only {ran} samples were found");
+}
+
+#[test]
+fn each_option_that_is_named_exists() {
+    let (world, mention) = (World::new(), Regex::new(r"`devhelp((?: [a-z]+)*)( [^`]*)?`").unwrap());
+    let option = Regex::new("--[a-z-]+").unwrap();
+    for found in pages().flat_map(|page| mention.captures_iter(page)).filter(|found| found.get(2).is_some()) {
+        let help = shell(&world, &format!("devhelp {} --help", &found[1])).code(0).stdout;
+        option.find_iter(&found[2]).for_each(|option| assert_has(&help, option.as_str()));
+    }
+}
