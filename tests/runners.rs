@@ -162,3 +162,10 @@ fn rarer_forms_read_as_their_runners_read_them() {
     world.run(&["how do I sweep"]).code(0).out("justfile:8");
     world.run(&["how do I run the payments tests"]).code(0).out("cd packages/api && pnpm run test");
 }
+
+#[test]
+fn the_arguments_of_a_make_function_are_no_targets() {
+    let world = World::new();
+    world.write("Makefile", "EACH = $(addprefix image-,amd64 arm s390x)\n$(EACH) images: ; true\n");
+    assert_eq!(Vec::from_iter(world.list(&["tasks"]).iter().map(|task| task["id"].clone())), ["images"]);
+}

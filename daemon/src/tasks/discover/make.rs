@@ -81,9 +81,7 @@ impl Targets {
     }
 
     fn add_rule(&mut self, rule: &Rule, template: &Task, description: Option<String>) {
-        let words = |items: Vec<String>| -> Vec<String> {
-            self.expand(&items.join(" ")).split_whitespace().map(str::to_owned).collect()
-        };
+        let words = |items: Vec<String>| plain_words(&self.expand(&items.join(" ")));
         let names = words(rule.targets().collect());
         let mut calls = words(rule.prerequisites().chain(rule.order_only_prerequisites()).collect());
         if names.iter().any(|name| name == ".PHONY") {
@@ -120,6 +118,16 @@ impl Targets {
         }
         expanded
     }
+}
+
+/// A function's arguments stay one word, so that none of them passes for a target.
+fn plain_words(text: &str) -> Vec<String> {
+    let mut depth = 0u32;
+    let parts = text.split(|c: char| {
+        depth = depth.saturating_add_signed(i32::from("({".contains(c)) - i32::from(")}".contains(c)));
+        c.is_whitespace() && depth == 0
+    });
+    parts.filter(|word| !word.is_empty()).map(str::to_owned).collect()
 }
 
 /// The `##` help on the rule's line, else the start of the comment above it.
