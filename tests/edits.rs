@@ -168,3 +168,31 @@ fn commands_false_forbids_edits() {
     assert!(!world.has("a"));
     assert_lacks(&model.requests()[0].raw, r#""name":"write""#);
 }
+
+#[test]
+fn a_write_damages_no_byte_that_the_model_could_not_see() {
+    let model = Model::new([
+        write("latin", "caf\u{fffd}\n"),
+        edit("latin", "caf", "CAF"),
+        write("mixed", "a\nb\nc\nD\n"),
+        write("long", "xx [… line cut]\n"),
+        read("gone"),
+        exec("rm gone"),
+        write("gone", "back"),
+        write("mixed", "a\nb\nc\nD\n"),
+        say("Done."),
+    ]);
+    let world = World::new().with_model(&model);
+    world
+        .write("latin", b"caf\xe9\n")
+        .write("mixed", "a\r\nb\nc\r\nd\r\n")
+        .write("long", "x")
+        .write("gone", "")
+        .commit();
+    let mut turn = world.on_terminal(&["go"]);
+    assert_has(&turn.answer("a\n"), r"+CAF\xe9");
+    turn.answer("y\n");
+    turn.end().code(0).out("it is not UTF-8").out("the rest of a long line").out("removed since you read it");
+    assert_eq!(std::fs::read(world.repo.join("latin")).unwrap(), b"CAF\xe9\n");
+    assert_eq!((world.read("mixed").as_str(), world.has("gone")), ("a\r\nb\nc\r\nD\r\n", false));
+}

@@ -169,3 +169,13 @@ fn the_arguments_of_a_make_function_are_no_targets() {
     world.write("Makefile", "EACH = $(addprefix image-,amd64 arm s390x)\n$(EACH) images: ; true\n");
     assert_eq!(Vec::from_iter(world.list(&["tasks"]).iter().map(|task| task["id"].clone())), ["images"]);
 }
+
+#[test]
+fn a_python_tool_runs_from_its_environment_where_the_lockfiles_tool_is_missing() {
+    let mut world = World::new();
+    world.write("pytest.ini", "").write("pdm.lock", "name = \"pytest\"\n").write(".venv/bin/pytest", "#!/bin/sh\n");
+    world.run(&["run", "test", "--dry-run"]).code(0).out("Would run: .venv/bin/pytest");
+    world.write("../bin/pdm", "#!/bin/sh\n");
+    let bin = world.home.join("bin");
+    world.set("PATH", bin).run(&["run", "test", "--dry-run"]).code(0).out("Would run: pdm run pytest");
+}

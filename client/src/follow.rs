@@ -176,6 +176,8 @@ impl<'a> Follower<'a> {
         };
         let is_no = |word: &str| ["n", "no"].contains(&word.trim_end_matches([',', ':']).to_lowercase().as_str());
         let reason = line.split_once(' ').filter(|(first, _)| is_no(first)).map(|(_, reason)| reason.trim().to_owned());
+        let in_own_words = !question.options.is_empty() && !line.is_empty() && answer == "no";
+        let reason = if in_own_words { Some(line.to_owned()) } else { reason };
         let request = AnswerRequest {
             question: question.id.clone(),
             answer: answer.to_owned(),

@@ -56,7 +56,8 @@ pub fn report(error: &anyhow::Error) -> u8 {
         return exit::DONE;
     }
     let (message, code) = explain(error);
-    screen::note(&format!("devhelp: {}", inert(&message)));
+    let columns = screen::columns(std::io::stderr());
+    format!("devhelp: {}", inert(&message)).lines().for_each(|line| screen::note(&wrap::sentence(line, "  ", columns)));
     code
 }
 

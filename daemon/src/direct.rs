@@ -130,7 +130,7 @@ fn ending_of(verdict: &Verdict) -> Ending {
         }
         (Verdict::Refused(reason), _) => Ending::new(Status::BadInput, reason),
         (Verdict::Cancelled | Verdict::Reviewed(Fate::Dropped(_)), _) => Ending::new(Status::Interrupted, ""),
-        (Verdict::Previewed(_) | Verdict::Reviewed(_) | Verdict::Chosen(_) | Verdict::NotApproved(_), _) => {
+        (Verdict::Previewed(_) | Verdict::Reviewed(_) | Verdict::Chosen { .. } | Verdict::NotApproved(_), _) => {
             Ending::new(Status::Done, "")
         }
     }

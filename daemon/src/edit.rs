@@ -15,11 +15,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::FileVersion;
 use crate::secrets::MASK;
+use crate::tools::LINE_CUT;
 use crate::workspace::{View, open_regular};
 
 /// Also the largest whose diff can be shown.
 const LARGEST_FILE: usize = 4 * MIB;
-const BOM: &[u8] = "\u{feff}".as_bytes();
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Edit {
@@ -36,6 +36,7 @@ pub struct Draft {
     content: Vec<u8>,
     replaced: Option<Metadata>,
     pub version: FileVersion,
+    pub is_change: bool,
 }
 
 /// `None` for a file that is too large to edit anyway.
@@ -61,6 +62,13 @@ impl Edit {
         if self.old.is_some() { "edit" } else { "write" }
     }
 
+    /// What the model is to know from now on, if the file was removed since it read it.
+    pub fn finds_gone(&self, view: &View) -> Option<FileVersion> {
+        let path = view.resolve_new(&self.path).ok().filter(|path| !path.exists())?;
+        let gone = FileVersion { path: view.workspace.relative(&path), digest: String::new() };
+        self.known.get(&gone.path).is_some_and(|digest| !digest.is_empty()).then_some(gone)
+    }
+
     pub fn draft(&self, view: &View) -> Result<Draft, BadInput> {
         let name = &self.path;
         let path = if self.old.is_some() { view.resolve(name)? } else { view.resolve_new(name)? };
@@ -76,18 +84,23 @@ impl Edit {
         if self.new.contains(MASK) && view.masker.finds_secret(&String::from_utf8_lossy(&before)) {
             bad_input!("{MASK} stands for a value that you cannot see. Use edit on the text around it");
         }
+        if self.new.contains(LINE_CUT) && memmem::find(&before, LINE_CUT.as_bytes()).is_none() {
+            bad_input!("{LINE_CUT} stands for the rest of a long line. Use edit on the part that you can see");
+        }
         let content = match &self.old {
             _ if before.contains(&0) => Err("it is a binary file, or UTF-16. Use exec".to_owned()),
             Some(old) => replace(&before, old, &self.new),
-            None => Ok(rewrite(&before, &self.new)),
+            None => rewrite(&before, &self.new),
         };
         match content {
             Err(why) => bad_input!("cannot change {name}: {why}"),
             Ok(content) if content.len() > LARGEST_FILE => {
                 bad_input!("{name} would be over the limit of {} MiB", LARGEST_FILE / MIB)
             }
-            Ok(content) if replaced.is_some() && content == before => bad_input!("{name} already holds exactly that"),
-            Ok(content) => Ok(Draft { version: version(view, &path, &content), path, content, replaced }),
+            Ok(content) => {
+                let is_change = replaced.is_none() || content != before;
+                Ok(Draft { version: version(view, &path, &content), path, content, replaced, is_change })
+            }
         }
     }
 }
@@ -121,11 +134,12 @@ impl Draft {
 }
 
 /// A model sees neither carriage returns nor a byte order mark, so it cannot be expected to write them.
-fn rewrite(before: &[u8], content: &str) -> Vec<u8> {
-    let crlf_lines = memmem::find_iter(before, b"\r\n").count();
-    let uses_crlf = crlf_lines * 2 > memchr::memchr_iter(b'\n', before).count();
-    let content = if uses_crlf { content.replace("\r\n", "\n").replace('\n', "\r\n") } else { content.to_owned() };
-    if before.starts_with(BOM) { [BOM, without_bom(&content).as_bytes()].concat() } else { content.into_bytes() }
+fn rewrite(before: &[u8], content: &str) -> Result<Vec<u8>, String> {
+    let before = std::str::from_utf8(before).map_err(|_| "it is not UTF-8, which write would damage. Use edit")?;
+    let (mark, text) = before.split_at(before.len() - without_bom(before).len());
+    let content = if mark.is_empty() { content } else { without_bom(content) };
+    let content = if text.contains("\r\n") { replace(text.as_bytes(), text, content)? } else { content.into() };
+    Ok([mark.as_bytes(), &content].concat())
 }
 
 fn replace(before: &[u8], old: &str, new: &str) -> Result<Vec<u8>, String> {
@@ -141,7 +155,10 @@ fn replace(before: &[u8], old: &str, new: &str) -> Result<Vec<u8>, String> {
         .map(|(_, byte)| *byte)
         .collect();
     let Some(found) = memmem::find(&seen, old.as_bytes()) else {
-        return Err("`old` is not in it. Read it again, and copy the text exactly, without line numbers".to_owned());
+        return Err(match [MASK, LINE_CUT, "\u{fffd}"].into_iter().find(|mark| old.contains(mark)) {
+            Some(mark) => format!("{mark} stands for bytes that you cannot see. Quote only the text beside it"),
+            None => "`old` is not in it. Read it again, and copy the text exactly, without line numbers".to_owned(),
+        });
     };
     if memmem::find(&seen[found + 1..], old.as_bytes()).is_some() {
         let places = memmem::find_iter(&seen, old.as_bytes()).count().max(2);

@@ -130,6 +130,17 @@ impl Question {
         Self { lines, prompt: prompt.to_owned(), ..Self::default() }
     }
 
+    /// The answer with what it was about, if it says more than yes or no.
+    pub fn exchange(&self, answer: Answer, reason: Option<&str>) -> Option<String> {
+        let said = match answer {
+            Answer::Option(number) => self.options.get(number - 1)?.clone(),
+            _ if self.options.is_empty() => format!("no, {}", reason?),
+            _ => reason?.to_owned(),
+        };
+        let about = self.lines.first()?.split_whitespace().take(40).collect::<Vec<_>>().join(" ");
+        Some(format!("[asked about: {about}] {said}"))
+    }
+
     /// An answer that was not on offer is a no.
     pub fn offered(&self, answer: Answer) -> Answer {
         let is_offered = match answer {

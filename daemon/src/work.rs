@@ -115,6 +115,8 @@ pub struct Work {
     spare: Mutex<Option<Supervisor>>,
     /// The answer that started this turn, until the gate meets its question again.
     pub resumed: Mutex<Option<Resumed>>,
+    /// What the user has said at questions since the last result, to a subagent too.
+    pub heard: Arc<Mutex<Vec<String>>>,
     embedder: tokio::sync::OnceCell<Option<Arc<Embedder>>>,
 }
 
@@ -128,7 +130,7 @@ impl Work {
         sink: Sink,
         cancel: CancellationToken,
     ) -> Self {
-        let (delegation, spare, resumed, embedder) = Default::default();
+        let (delegation, spare, resumed, heard, embedder) = Default::default();
         Self {
             daemon: daemon.clone(),
             setting,
@@ -140,6 +142,7 @@ impl Work {
             cancel,
             spare,
             resumed,
+            heard,
             embedder,
         }
     }
@@ -156,7 +159,7 @@ impl Work {
             self.sink.clone(),
             self.cancel.clone(),
         );
-        Self { delegation: Some(delegation), ..work }
+        Self { delegation: Some(delegation), heard: self.heard.clone(), ..work }
     }
 
     pub fn role(&self) -> Option<Role> {

@@ -14,6 +14,8 @@ use crate::render::{self, JsonArray, Layout, Markdown, Renderer};
 use crate::terminal::Terminal;
 use crate::{screen, table};
 
+const ROOM_FOR_COLUMNS: usize = 130;
+
 pub async fn manage(invocation: &Invocation, action: Option<Sessions>, page: &Page) -> Result<u8> {
     match action {
         None => list(invocation, page, String::new()).await?,
@@ -55,7 +57,11 @@ async fn list(invocation: &Invocation, page: &Page, query: String) -> Result<()>
         screen::note(nothing);
     } else {
         let heading = ["ID", "STATE", "UPDATED", "TOKENS", "CACHED", "COST", "DIRECTORY", "TITLE"].map(str::to_owned);
-        screen::out(table::format(std::iter::once(heading).chain(sessions.iter().cloned().map(row))))?;
+        let rows = sessions.iter().cloned().map(row);
+        screen::out(match screen::columns(std::io::stdout()) {
+            Some(..ROOM_FOR_COLUMNS) => table::format(rows.map(narrow_row)),
+            _ => table::format(std::iter::once(heading).chain(rows)),
+        })?;
         invocation.note_if_cut(page, sessions.len());
     }
     Ok(())
@@ -75,6 +81,12 @@ fn row(session: Session) -> [String; 8] {
         session.dir,
         session.excerpt.map_or(session.title.clone(), |excerpt| format!("{} · {excerpt}", session.title)),
     ]
+}
+
+fn narrow_row([id, state, updated, tokens, cached, cost, dir, title]: [String; 8]) -> [String; 4] {
+    let cost = if cost == "-" { String::new() } else { format!(", {cost}") };
+    let used = if tokens == "0" { String::new() } else { format!(" · {tokens} tokens, {cached} cached{cost}") };
+    [id, state, updated, format!("{title} · {dir}{used}")]
 }
 
 async fn replay(invocation: &Invocation, id: Option<String>, renderer: &mut dyn Renderer) -> Result<()> {

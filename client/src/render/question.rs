@@ -16,7 +16,10 @@ pub fn question(question: &Question, look: Look, hears_reasons: bool) -> String 
     let keys = [
         question.always.as_ref().map(|meaning| format!("a: {}", visible(meaning))),
         question.has_details.then(|| "d: show the diff".to_owned()),
-        (hears_reasons && question.options.is_empty()).then(|| "n REASON: tell the model why not".to_owned()),
+        hears_reasons.then(|| {
+            if question.options.is_empty() { "n REASON: tell the model why not" } else { "or answer in your own words" }
+                .to_owned()
+        }),
     ];
     let keys: Vec<String> = keys.into_iter().flatten().collect();
     let together = format!("  {}", keys.join(" · "));

@@ -35,7 +35,9 @@ impl Agent<'_> {
                 let share = (room / left).max(LEAST_SHOWN);
                 (room, left) = (room.saturating_sub(content.len().min(share)), left - 1);
                 let shown = (content.len() > share).then_some(share);
-                self.append(Message::Result { call: call.id.clone(), content, is_error, shown, file })?;
+                // A subagent's transcript is not kept, so they go with its parent's result.
+                let heard = if self.role.is_none() { std::mem::take(&mut *self.work.heard.lock()) } else { Vec::new() };
+                self.append(Message::Result { call: call.id.clone(), content, is_error, shown, file, heard })?;
             }
         }
         Ok(())
@@ -58,7 +60,14 @@ impl Agent<'_> {
             let outcomes: Vec<&str> =
                 outcomes.iter().map(|outcome| outcome.as_deref().unwrap_or(OUTCOME_UNKNOWN)).collect();
             let content = if outcomes.is_empty() { NOT_RUN.to_owned() } else { outcomes.join("\n") };
-            self.append(Message::Result { call: call.id, content, is_error: true, shown: None, file: None })?;
+            self.append(Message::Result {
+                call: call.id,
+                content,
+                is_error: true,
+                shown: None,
+                file: None,
+                heard: Vec::new(),
+            })?;
         }
         Ok(())
     }

@@ -90,6 +90,10 @@ impl<'a> Agent<'a> {
             if let Some(limit) = own_limit.or_else(|| self.shared.budget.take_step(&work.terms, self.role.is_some())) {
                 return Ok(Ending::new(Status::Limit, format!("Stopped at {limit}.")));
             }
+            if self.role.is_some_and(|role| step + 1 == role.max_steps()) {
+                let prompt = "This is your last reply. Call nothing, and report what you have.".to_owned();
+                self.append(Message::User { prompt, context: String::new(), shown: None })?;
+            }
             let Some(reply) = work.cancel.run_until_cancelled(self.ask_model()).await else { break };
             let failure = match self.accept(reply?).await? {
                 Stop::Calls | Stop::Paused => {

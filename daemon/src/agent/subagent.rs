@@ -58,7 +58,11 @@ impl Agent<'_> {
             }
             let (setting, models) = (&self.work.setting, &self.work.setting.config.subagents);
             let chosen = if role == Role::Explorer { &models.explorer } else { &models.executor };
-            let model = Model::Hosted(Box::new(Hosted::new(chosen.as_deref().unwrap_or(self.model.name()), setting)?));
+            let hosted = Hosted::new(chosen.as_deref().unwrap_or(self.model.name()), setting)?;
+            if self.work.terms.max_cost.is_some() && !hosted.knows_cost() {
+                bad_input!("the price of {} is not known, and a cost limit is set. Do the work yourself", hosted.name);
+            }
+            let model = Model::Hosted(Box::new(hosted));
             let preamble = Prompts::load(&self.work.daemon, setting)?.preamble(Some(role))?;
             using.announce(&format!("{}: {description}", role.name())).await?;
 

@@ -2,9 +2,8 @@
 
 use std::collections::HashSet;
 
-use crate::gate::REASONED_NO;
 use crate::model::{Block, Compaction, Message, RESULT_PREFIX, Sent, Transcript};
-use crate::tools::{TODO, chosen_option};
+use crate::tools::TODO;
 
 const SHORTEST_PART: usize = 200;
 
@@ -73,11 +72,7 @@ fn users_words(messages: &[Message], until: usize, mut budget: usize) -> String 
             Some((position, format!("{prompt} [with piped input: {RESULT_PREFIX}{position}]")))
         }
         Message::User { prompt, .. } => Some((position, prompt.clone())),
-        Message::Result { content, .. } => {
-            let verdict = content.lines().next()?;
-            let is_no = verdict.strip_prefix("Not approved: ").is_some_and(|rest| rest.starts_with(REASONED_NO));
-            (is_no || chosen_option(verdict).is_some()).then(|| (position, verdict.to_owned()))
-        }
+        Message::Result { heard, .. } if !heard.is_empty() => Some((position, heard.join("\n"))),
         _ => None,
     });
     let mut said: Vec<(usize, String)> = said.filter(|(_, words)| seen.insert(words.clone())).collect();

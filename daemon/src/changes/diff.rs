@@ -16,7 +16,8 @@ use crate::workspace::View;
 const LARGEST_FILE: u64 = 4 * MIB as u64;
 const LARGEST_DIFF: usize = 32 * MIB;
 
-pub fn diff<'a>(changes: impl Iterator<Item = &'a Change>, view: &View) -> String {
+/// Unless it `is_patch`, bytes that are not UTF-8 are spelled out, so that such a file's lines can be shown.
+pub fn diff<'a>(changes: impl Iterator<Item = &'a Change>, view: &View, is_patch: bool) -> String {
     let (root, mut text) = (&view.workspace.root, String::new());
     let git = GitDirs::of(root);
     for change in changes.filter(|change| {
@@ -31,7 +32,7 @@ pub fn diff<'a>(changes: impl Iterator<Item = &'a Change>, view: &View) -> Strin
             }
             let is_secret =
                 path.starts_with(root) && !view.shows(&path, false) && inside_git(&path, root, git.as_ref()).is_none();
-            text += &file_diff(&view.workspace.relative(&path), old.as_deref(), new.as_deref(), is_secret);
+            text += &file_diff(&view.workspace.relative(&path), old.as_deref(), new.as_deref(), is_secret, is_patch);
         }
     }
     view.masker.mask(&text)
@@ -55,7 +56,7 @@ fn files_of(change: &Change) -> BTreeMap<PathBuf, [Option<PathBuf>; 2]> {
     files
 }
 
-fn file_diff(name: &str, old: Option<&Path>, new: Option<&Path>, is_secret: bool) -> String {
+fn file_diff(name: &str, old: Option<&Path>, new: Option<&Path>, is_secret: bool, is_patch: bool) -> String {
     let name = devhelp_proto::text::visible(name);
     let label = |side: Option<&Path>, prefix| side.map_or("/dev/null".to_owned(), |_| format!("{prefix}/{name}"));
     let (from, to) = (label(old, "a"), label(new, "b"));
@@ -69,7 +70,7 @@ fn file_diff(name: &str, old: Option<&Path>, new: Option<&Path>, is_secret: bool
         (Some(old), None) => text += &format!("deleted file mode {old:o}\n"),
         _ => {}
     }
-    match [old, new].map(|side| side.map_or(Some(String::new()), content)) {
+    match [old, new].map(|side| side.map_or(Some(String::new()), |path| content(path, is_patch))) {
         _ if is_secret => text + "It may hold secrets, so its content is not shown\n",
         [Some(old), Some(new)] => {
             let lines = TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(&old, &new);
@@ -80,11 +81,13 @@ fn file_diff(name: &str, old: Option<&Path>, new: Option<&Path>, is_secret: bool
 }
 
 /// `None` for what is not text, or too large to compare.
-fn content(path: &Path) -> Option<String> {
+fn content(path: &Path, is_patch: bool) -> Option<String> {
     match look(path).ok()?? {
         metadata if metadata.is_symlink() => Some(std::fs::read_link(path).ok()?.to_string_lossy().into_owned()),
         metadata if metadata.len() <= LARGEST_FILE => {
-            std::fs::read_to_string(path).ok().filter(|text| !text.contains('\0'))
+            let bytes = std::fs::read(path).ok().filter(|bytes| !bytes.contains(&0))?;
+            let spelled = |chunk: std::str::Utf8Chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii());
+            if is_patch { String::from_utf8(bytes).ok() } else { Some(bytes.utf8_chunks().map(spelled).collect()) }
         }
         _ => None,
     }

@@ -20,7 +20,7 @@ use crate::sandbox::Tier;
 use crate::tasks::FILE;
 use crate::work::Work;
 
-/// Also returns the file as it is after the change, if that was made.
+/// Also returns the file as the model now knows it, if that has changed.
 pub async fn change_file(work: &Work, call: &str, edit: Edit) -> Result<(Verdict, Option<FileVersion>)> {
     let mut record = Record::new(work);
     record.open(json!({"tool": edit.tool(), "path": edit.path}), json!({}), Some(call))?;
@@ -40,7 +40,15 @@ async fn pass(record: &mut Record<'_>, edit: Edit, written: &mut Option<FileVers
     if !work.setting.catalog().rules()?.commands || !survey.catalog.rules()?.commands {
         return Ok(Verdict::Refused(format!("{FILE} sets `commands = false`, so only named tasks change files")));
     }
+    if let Some(gone) = edit.finds_gone(&work.setting.view).filter(|_| work.sandbox.scratch.is_none()) {
+        *written = Some(gone);
+        return Ok(Verdict::Refused(format!(
+            "{} was removed since you read it. Write it only if it is to come back",
+            edit.path
+        )));
+    }
     if work.terms.dry_run {
+        work.sandbox.scratch.is_none().then(|| edit.draft(&work.setting.view)).transpose()?;
         let (dispatch, argv) = (record.id.clone(), vec![tool.to_owned(), work.mask(&edit.path)]);
         work.emit(Event::WouldRun(Announcement { dispatch, argv, dir: ".".to_owned(), ..Default::default() })).await?;
         return Ok(Verdict::Previewed(title));
@@ -62,7 +70,10 @@ async fn pass(record: &mut Record<'_>, edit: Edit, written: &mut Option<FileVers
         let draft = edit.draft(&view)?;
         draft.write_at(&staged, umask).with_context(|| format!("cannot write {}", staged.display()))?;
         let change = Change { path: draft.top().to_owned(), existed: draft.replaces(), new: New::Content(staged) };
-        anyhow::Ok((ChangeSet { changes: vec![change], ..ChangeSet::default() }, draft.version))
+        anyhow::Ok((
+            ChangeSet { changes: Vec::from_iter(draft.is_change.then_some(change)), ..ChangeSet::default() },
+            draft.version,
+        ))
     });
     let (set, version) = drafting.await??;
     record.fingerprint = version.digest.clone();
@@ -79,7 +90,7 @@ async fn pass(record: &mut Record<'_>, edit: Edit, written: &mut Option<FileVers
     };
     Ok(match review.settle(Arc::new(set), cell.started).await? {
         Some(fate) => {
-            *written = matches!(fate, Fate::Applied(_)).then_some(version);
+            *written = matches!(fate, Fate::Applied(_) | Fate::Nothing).then_some(version);
             Verdict::Reviewed(fate)
         }
         None => Verdict::Refused(format!("{name} changed while the user was asked. Read it again")),

@@ -30,7 +30,7 @@ pub use parked::{Parked, Resumed, Suspended, TurnTerms, withdraw};
 pub use policy::Escalation;
 pub use restore::{apply_scratch, diff_scratch, undo};
 pub use trust::{trust, trusts_prompts};
-pub use verdict::{Fate, NOT_RUN, OUTCOME_UNKNOWN, REASONED_NO, Verdict};
+pub use verdict::{Fate, NOT_RUN, OUTCOME_UNKNOWN, Verdict};
 
 use crate::event::{Answer, Question};
 use crate::work::Work;
@@ -69,9 +69,9 @@ pub async fn choose(work: &Work, call: &str, question: &str, options: &[String])
         ..Question::new(vec![question.to_owned()], "Which one?")
     };
     let verdict = record.ask(question, None).await.map(|answer| match answer {
-        Answer::Option(number) => Verdict::Chosen(options.get(number - 1).cloned()),
+        Answer::Option(number) => Verdict::Chosen { option: options.get(number - 1).cloned(), instead: None },
         _ if work.cancel.is_cancelled() => Verdict::Cancelled,
-        _ if work.can_ask() => Verdict::Chosen(None),
+        _ if work.can_ask() => Verdict::Chosen { option: None, instead: record.reason() },
         _ => Verdict::NotApproved(record.denial(None)),
     });
     record.close(verdict)

@@ -16,7 +16,7 @@ use crate::event::Announcement;
 use crate::process::{Launch, ScriptFile};
 use crate::sandbox::Cell;
 use crate::survey::Survey;
-use crate::tasks::Task;
+use crate::tasks::{Task, without_missing_wrapper};
 use crate::work::{Setting, Work};
 
 pub struct Plan {
@@ -69,10 +69,11 @@ impl Plan {
             let needed = catalog.find(need, ".").map_err(|why| format!("{}: in `needs`, {why}", task.source()))?;
             Ok((needed.id.clone(), needed.args_from(&values)))
         });
+        let argv = task.argv_with(args, &values);
         Ok(Self {
             needs: needs.collect::<Result<_, String>>()?,
             args: args.to_vec(),
-            argv: task.argv_with(args, &values),
+            argv: if task.declared.is_some() { argv } else { without_missing_wrapper(argv, &dir, &setting.caller) },
             dir,
             env: task.env_with(&values),
             stdin: None,

@@ -69,7 +69,7 @@ impl<'a> Record<'a> {
         let verdict = verdict.and_then(|verdict| {
             match &verdict {
                 // Logged as they happened.
-                Verdict::Ran(_) | Verdict::Job { .. } | Verdict::Reviewed(_) | Verdict::Chosen(_) => Ok(()),
+                Verdict::Ran(_) | Verdict::Job { .. } | Verdict::Reviewed(_) | Verdict::Chosen { .. } => Ok(()),
                 Verdict::Previewed(_) => self.audit("finished", json!({"outcome": "dry run"})),
                 Verdict::Refused(reason) => refused("gate", reason),
                 Verdict::NotApproved(denial) => refused(denial.by(), &format!("not approved: {denial}")),
@@ -161,7 +161,7 @@ impl<'a> Record<'a> {
                 lapses: !outlives_daemon,
             })?;
         }
-        work.emit(Event::Question { id: id.clone(), question }).await?;
+        work.emit(Event::Question { id: id.clone(), question: question.clone() }).await?;
 
         let no = || Reply { answer: Answer::No, reason: None, window: None };
         let (Reply { answer, reason, window }, by) = match (given, waiting) {
@@ -181,19 +181,21 @@ impl<'a> Record<'a> {
         session.map(|_| store.unpark(&id)).transpose()?;
         self.audit("answered", json!({"answer": answer.to_string(), "by": by, "reason": reason}))?;
         *self.window.lock() = window;
-        *self.reason.lock() = reason.map(|reason| work.mask(&reason));
+        let reason = reason.filter(|_| answer == Answer::No).map(|reason| work.mask(&reason));
+        work.heard.lock().extend(question.exchange(answer, reason.as_deref()));
+        *self.reason.lock() = reason;
         work.emit(Event::Answered { id, answer, by: by.to_owned() }).await?;
         Ok(answer)
+    }
+
+    pub fn reason(&self) -> Option<String> {
+        self.reason.lock().clone()
     }
 
     /// Why a question got a no. `flag` would have said yes in advance.
     pub fn denial(&self, flag: Option<String>) -> Denial {
         let remedy =
             flag.map_or("Ask again on a terminal.".to_owned(), |flag| format!("To say yes in advance, {flag}."));
-        if self.work.can_ask() {
-            Denial::User { reason: self.reason.lock().clone() }
-        } else {
-            Denial::NoTerminal { remedy }
-        }
+        if self.work.can_ask() { Denial::User { reason: self.reason() } } else { Denial::NoTerminal { remedy } }
     }
 }

@@ -68,7 +68,7 @@ async fn take_back(record: &Record<'_>) -> Result<Verdict> {
 pub async fn diff_scratch(setting: &Setting, scratch: &Scratch) -> Result<String> {
     let Some(captured) = captured(setting, scratch) else { return Ok(String::new()) };
     let (set, view) = (captured.scan().await?, setting.view.clone());
-    Ok(spawn_blocking(move || changes::diff(set.changes.iter(), &view)).await?)
+    Ok(spawn_blocking(move || changes::diff(set.changes.iter(), &view, true)).await?)
 }
 
 pub async fn apply_scratch(work: &Work, session: &str) -> Result<Verdict> {

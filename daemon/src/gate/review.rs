@@ -184,7 +184,7 @@ impl Review<'_> {
 
 pub fn diff_of(work: &Work, set: &Arc<ChangeSet>) -> Details {
     let (set, view) = (set.clone(), work.setting.view.clone());
-    Arc::new(move || changes::diff(set.changes.iter(), &view))
+    Arc::new(move || changes::diff(set.changes.iter(), &view, false))
 }
 
 pub fn names(work: &Work, paths: &[PathBuf]) -> Vec<String> {

@@ -8,8 +8,6 @@ use super::Escalation;
 use crate::process::Outcome;
 
 pub const NOT_RUN: &str = "Not run: the turn ended first.";
-/// Comes before the reason that the user gave.
-pub const REASONED_NO: &str = "the answer was no (";
 pub const OUTCOME_UNKNOWN: &str = "Outcome unknown: devhelp stopped while this ran, and the command was ended with it. \
     Check what it did before you run it again.";
 
@@ -26,8 +24,11 @@ pub enum Verdict {
     },
     /// Files were to change, with no command.
     Reviewed(Fate),
-    /// The user was asked to choose, and took this option or none.
-    Chosen(Option<String>),
+    /// The user was asked to choose, and took this option, or none and perhaps wrote something else.
+    Chosen {
+        option: Option<String>,
+        instead: Option<String>,
+    },
     /// An unknown task, a bad argument or a forbidden request.
     Refused(String),
     NotApproved(Denial),
@@ -128,7 +129,7 @@ impl fmt::Display for Verdict {
                 )
             }
             Self::Reviewed(fate) => fate.fmt(f),
-            Self::Chosen(option) => write!(f, "The user chose {}.", option.as_deref().unwrap_or("none")),
+            Self::Chosen { option, .. } => write!(f, "The user chose {}.", option.as_deref().unwrap_or("none")),
             Self::Refused(reason) => write!(f, "Refused: {reason}."),
             Self::NotApproved(denial) => write!(f, "Not approved: {denial}. Nothing ran.{}", denial.remedy()),
             Self::NeedUnmet { task, need, because } => {
@@ -195,7 +196,7 @@ impl Denial {
 impl fmt::Display for Denial {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::User { reason: Some(reason) } => write!(f, "{REASONED_NO}{reason})"),
+            Self::User { reason: Some(reason) } => write!(f, "the answer was no ({reason})"),
             Self::User { reason: None } => f.write_str("the answer was no"),
             Self::NoTerminal { .. } => f.write_str("there is no terminal to ask on"),
         }

@@ -48,6 +48,9 @@ pub enum Message {
         /// The file that the call read or wrote.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         file: Option<FileVersion>,
+        /// The user's own words at the call's questions, which outlast a summary.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        heard: Vec<String>,
     },
     /// Changes what is sent of the messages before it, and removes none.
     Compaction(Compaction),

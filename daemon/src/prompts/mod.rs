@@ -67,9 +67,7 @@ impl<'a> Prompts<'a> {
 
     /// What was left out, for the user to hear.
     pub fn notices(&self) -> Vec<String> {
-        let untrusted =
-            format!("The prompts in {PROJECT_FOLDER} are not trusted, and not used. `devhelp trust` trusts them.");
-        self.skills.problems.iter().cloned().chain(self.texts.has_untrusted.then_some(untrusted)).collect()
+        self.skills.problems.iter().chain(&self.texts.notice).cloned().collect()
     }
 }
 

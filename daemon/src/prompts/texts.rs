@@ -45,21 +45,32 @@ type Tuned = IndexMap<&'static str, (PathBuf, String)>;
 
 pub struct Texts {
     tuned: Tuned,
-    /// The repository has prompts that the user has not trusted, and that do not count.
-    pub has_untrusted: bool,
+    /// Why the repository's prompts do not count, if it has any.
+    pub notice: Option<String>,
 }
 
 impl Texts {
     pub fn load(daemon: &Daemon, setting: &Setting) -> Result<Self> {
         let mut tuned = read_folder(&daemon.home.config_dir.join("prompts"), |path| Ok(path.to_owned()))?;
-        let in_project = project_files(&setting.view).unwrap_or_default();
+        let in_project = match project_files(&setting.view) {
+            Ok(files) => files,
+            Err(why) => {
+                return Ok(Self {
+                    tuned,
+                    notice: Some(format!("The prompts in {PROJECT_FOLDER} are not used: {why}.")),
+                });
+            }
+        };
         let fingerprint = fingerprint(&in_project);
         let is_trusted = match &fingerprint {
             Some(fingerprint) => gate::trusts_prompts(daemon, setting.workspace(), fingerprint)?,
             None => false,
         };
         tuned.extend(in_project.into_iter().filter(|_| is_trusted));
-        Ok(Self { tuned, has_untrusted: fingerprint.is_some() && !is_trusted })
+        let notice = (fingerprint.is_some() && !is_trusted).then(|| {
+            format!("The prompts in {PROJECT_FOLDER} are not trusted, and not used. `devhelp trust` trusts them.")
+        });
+        Ok(Self { tuned, notice })
     }
 
     pub fn text(&self, name: &str) -> &str {

@@ -14,7 +14,7 @@ use serde::Serialize;
 
 pub use catalog::Catalog;
 pub use declared::{Access, Declarations, FILE};
-pub use discover::{is_own, may_define_tasks};
+pub use discover::{is_own, may_define_tasks, without_missing_wrapper};
 pub use params::Param;
 
 use devhelp_proto::text::command_line;

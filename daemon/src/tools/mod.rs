@@ -30,6 +30,7 @@ pub const ASK_USER: &str = "ask_user";
 pub const DELEGATE: &str = "delegate";
 pub const JOB: &str = "job";
 pub const SKILL: &str = "skill";
+pub const LINE_CUT: &str = "[… line cut]";
 pub const TODO: &str = "todo";
 pub const READING: [&str; 4] = ["read", "grep", "find_tasks", SKILL];
 /// With these, a model runs or writes something of its own making.
@@ -139,5 +140,5 @@ impl Use<'_> {
 /// A line cut to a length that a model can use. It is masked first, so that a cut never leaves half a secret.
 fn shortened(view: &View, line: &[u8], longest: usize) -> String {
     let line = view.masker.mask(String::from_utf8_lossy(line).trim_end_matches(['\n', '\r']));
-    if line.len() <= longest { line } else { format!("{} [… line cut]", &line[..line.floor_char_boundary(longest)]) }
+    if line.len() <= longest { line } else { format!("{} {LINE_CUT}", &line[..line.floor_char_boundary(longest)]) }
 }

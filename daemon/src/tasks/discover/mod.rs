@@ -22,6 +22,7 @@ use std::cell::RefCell;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+pub use python::without_missing_wrapper;
 pub use source::Lines;
 use source::{Notes, Source};
 

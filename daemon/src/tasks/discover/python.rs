@@ -1,7 +1,11 @@
 //! pytest, and the wrapper that a Python project's lockfile implies.
 
+use std::env::split_paths;
+use std::path::Path;
+
 use super::source::Source;
 use super::{Runner, Task};
+use crate::caller::Caller;
 
 pub const PYTEST: Runner = Runner { claims: |_, name| CONFIGS.contains(&name), read };
 
@@ -19,12 +23,24 @@ pub fn launcher(source: &Source, tool: &str, package: &str) -> Vec<String> {
     };
     match wrapper.filter(|_| is_locked()) {
         Some((_, wrapper)) => vec![wrapper.to_string(), "run".to_owned(), tool.to_owned()],
-        None => {
-            let installed =
-                [".venv", "venv"].map(|venv| format!("{venv}/bin/{tool}")).into_iter().find(|path| source.has(path));
-            vec![installed.unwrap_or(tool.to_owned())]
-        }
+        None => vec![in_environments(tool).find(|path| source.has(path)).unwrap_or(tool.to_owned())],
     }
+}
+
+/// For someone who installed the project with pip, and has no use for its lockfile's tool.
+pub fn without_missing_wrapper(argv: Vec<String>, dir: &Path, caller: &Caller) -> Vec<String> {
+    let [wrapper, run, tool, args @ ..] = &argv[..] else { return argv };
+    let is_on_path =
+        |program| caller.env.get("PATH").into_iter().flat_map(split_paths).any(|bin| bin.join(program).is_file());
+    if run != "run" || WRAPPERS.iter().all(|(_, known)| known != wrapper) || is_on_path(wrapper) {
+        return argv;
+    }
+    let installed = in_environments(tool).find(|path| dir.join(path).is_file());
+    installed.or(is_on_path(tool).then(|| tool.clone())).map_or(argv.clone(), |tool| [&[tool], args].concat())
+}
+
+fn in_environments(tool: &str) -> impl Iterator<Item = String> {
+    [".venv", "venv"].map(|venv| format!("{venv}/bin/{tool}")).into_iter()
 }
 
 fn read(source: &Source) -> Result<Vec<Task>, String> {
