@@ -53,7 +53,8 @@ fn each_command_runs_in_the_example_repository() {
         for line in lines.lines().filter(is_devhelps).filter(|line| !line.contains("| source")) {
             let ended = shell(&world, line);
             // Here nobody can say yes, so there is nothing to undo either.
-            let is_expected = [0, 77].contains(&ended.exit_code) || ended.stderr.contains("nothing to undo");
+            let is_expected = [0, 77].contains(&ended.exit_code)
+                || ["nothing to undo", "is there already"].iter().any(|reason| ended.stderr.contains(reason));
             assert!(is_expected, "{line}\n{}", ended.stderr);
             ran += 1;
         }

@@ -11,7 +11,8 @@ from typing import Any
 
 from mcp import Client, StdioServerParameters, types
 
-DEVHELP, MODE = sys.argv[1:]
+DEVHELP = sys.argv[1]
+MODE: Any = sys.argv[2]
 DEPLOY = {"task": "deploy", "args": ["payments"]}
 
 

@@ -45,8 +45,7 @@ pub struct Human {
     /// On a terminal, for a model that writes Markdown.
     prose: Option<Prose>,
     spinner: Option<Spinner>,
-    /// What goes on between commands.
-    pondering: &'static str,
+    is_builtin: bool,
 }
 
 impl Renderer for Human {
@@ -58,6 +57,12 @@ impl Renderer for Human {
         }
         match kind {
             Kind::Started(started) => self.started(started)?,
+            // The builtin model's comes whole, and indents its commands.
+            Kind::Text(text) if self.is_builtin => {
+                let columns = screen::columns(io::stdout());
+                let fitted = |line| wrap::sentence(line, "  ", columns.filter(|_| !line.starts_with(' ')));
+                self.write_text(Channel::Out, &text.text.split('\n').map(fitted).collect::<Vec<_>>().join("\n"))?
+            }
             Kind::Text(text) => self.write_text(Channel::Out, &text.text)?,
             Kind::Downloading(progress) if self.layout != Layout::Replay => {
                 self.spinner.iter_mut().for_each(|spinner| spinner.note_written(b""));
@@ -122,7 +127,9 @@ impl Renderer for Human {
         }
         let activity = match kind {
             Kind::Running(_) => "running",
-            Kind::Started(_) | Kind::Exited(_) | Kind::Tool(_) | Kind::Step(_) | Kind::Answered(_) => self.pondering,
+            Kind::Started(_) | Kind::Exited(_) | Kind::Tool(_) | Kind::Step(_) | Kind::Answered(_) => {
+if self.prose.is_some() { "thinking" } else { "working" }
+}
             _ => return Ok(()),
         };
         self.spinner.iter_mut().for_each(|spinner| spinner.begin(activity));
@@ -152,7 +159,7 @@ impl Human {
             bar,
             prose,
             spinner: spins.then(Spinner::new),
-            pondering: "working",
+            is_builtin: false,
         }
     }
 
@@ -175,7 +182,7 @@ impl Human {
     fn started(&mut self, started: &Started) -> io::Result<()> {
         let is_hosted = started.model.contains('/');
         self.prose = (is_hosted && Look::of(&io::stdout()).colour).then(Prose::default);
-        self.pondering = if is_hosted { "thinking" } else { "working" };
+        self.is_builtin = started.model == "builtin";
         if self.layout != Layout::Conversation {
             self.heading(&started.sandbox, &started.model)?;
         }

@@ -37,8 +37,12 @@ pub async fn reply(work: &Work, transcript: &Transcript) -> Result<Reply> {
             follow_pick(work, content)
         }
         // A result's first line says how it came out.
-        Some(Message::Result { content, .. }) => {
-            Move::Say(format!("{}\n", content.lines().next().unwrap_or_default()), Stop::Done)
+        Some(Message::Result { content, is_error, .. }) => {
+            let outcome = content.lines().next().unwrap_or_default();
+            // The rest is on the screen already.
+            let is_watched = !is_error && work.setting.caller.window.is_some_and(|window| window.shows_output);
+            let brief = outcome.rsplit_once(" It ran ").filter(|_| is_watched).map_or(outcome, |(brief, _)| brief);
+            Move::Say(format!("{brief}\n"), Stop::Done)
         }
         _ => Move::Say(String::new(), Stop::Done),
     };
