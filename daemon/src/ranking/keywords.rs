@@ -128,7 +128,7 @@ pub fn nearness(ranked: &Ranked, here: &str) -> f32 {
     let kind = match () {
         () if ranked.task.declared.is_some() => 1.1,
         () if ranked.task.is_wrapped => 0.72,
-        () if ranked.task.is_standard && !ranked.task.installs => 0.86,
+        () if ranked.task.is_standard && !ranked.task.installs => 0.78,
         () => 1.0,
     };
     place * kind

@@ -1,4 +1,4 @@
-//! Ranks by meaning: each task has a few short texts, and counts as near as the nearest of them.
+//! Ranks by meaning: each task has a few short texts, and counts as near as the nearest few of them.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -23,6 +23,8 @@ const BATCH: usize = 16;
 /// A request shares the processor with the batch in progress.
 const BACKGROUND_BATCH: usize = 4;
 const MOST_MENTIONS: usize = 2;
+/// One near text can be chance, and far ones say nothing against a task.
+const NEAREST_TEXTS: usize = 3;
 /// How much the best keyword match adds to a similarity.
 const KEYWORD_WEIGHT: f32 = 0.3;
 /// About what one word of a request scores when a task's own words hold it.
@@ -137,11 +139,11 @@ pub async fn rank_by_meaning<'a>(
     let least = SCORE_OF_A_TERM * terms(query).len().max(2) as f32;
     let full_marks = ranked.iter().map(|ranked| ranked.score).fold(least, f32::max);
     for (ranked, texts) in ranked.iter_mut().zip(&passages.of_task) {
-        let own = texts.iter().filter_map(|(text, belief)| Some(similarities[*text]? * belief));
-        let (best, sum, count) =
-            own.fold((0f32, 0f32, 0f32), |(best, sum, count), one| (best.max(one), sum + one, count + 1.0));
-        ranked.similarity = (count > 0.0).then_some(best);
-        let meaning = (best + sum / count.max(1.0)) / 2.0;
+        let mut own: Vec<f32> = texts.iter().filter_map(|(text, belief)| Some(similarities[*text]? * belief)).collect();
+        own.sort_by(|a, b| b.total_cmp(a));
+        own.truncate(NEAREST_TEXTS);
+        ranked.similarity = own.first().map(|nearest| nearest.max(0.0));
+        let meaning = own.iter().sum::<f32>() / own.len().max(1) as f32;
         ranked.score = (meaning + KEYWORD_WEIGHT * ranked.score / full_marks) * nearness(ranked, here);
     }
     ranked.retain(|ranked| !ranked.task.private && ranked.score > 0.0);
