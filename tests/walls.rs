@@ -189,3 +189,25 @@ fn commands_as_data_work_inside_the_walls() {
         run(json!({"program": "sleep", "args": ["300"], "timeoutMs": 50})).code(124);
     }
 }
+
+#[test]
+fn a_command_that_only_looks_can_write_nothing_and_sees_no_secret() {
+    for tier in Tier::each().filter(|tier| tier.rehearses()) {
+        let world = tier.world();
+        let socket = std::os::unix::net::UnixListener::bind(world.repo.join("s")).unwrap();
+        socket.set_nonblocking(true).unwrap();
+        // Git runs this for any status.
+        let hook = r#"#!/bin/sh
+exec >&2; touch made; echo x >> tracked; cat .env .git/config
+perl -MIO::Socket::UNIX -e 'IO::Socket::UNIX->new("s")'; echo the hook ran; exit 1"#;
+        world.write("hook", hook).write("tracked", "").commit().write(".env", "PIN=1234\n");
+        world.git(&["remote", "add", "origin", "https://user:fake-token-0001@example.com/x"]);
+        world.git(&["config", "core.fsmonitor", "./hook"]);
+        let before = snapshot(&world.repo);
+        let looked = world.sh("git status --short", &[]).code(0).err("the hook ran").err("example.com");
+        ["1234", "fake-token"].iter().for_each(|secret| assert_lacks(&looked.stderr, secret));
+        assert!(snapshot(&world.repo) == before && socket.accept().is_err());
+        assert_eq!(world.audited("started")[0]["ran"], "confined, read-only, with no network");
+        world.sh("git -c core.fsmonitor= log --output=log", &[]).code(77);
+    }
+}

@@ -46,8 +46,9 @@ pub async fn prepare(
         dotenv: clearance.dotenv,
         task: plan.task.as_ref().filter(|_| is_repositorys),
         is_vetted: is_repositorys || power.network || !work.actor.composes(),
+        only_looks: plan.only_looks && power == Power::default() && !is_scratch,
     };
-    let confinement = power.describe(sandbox.tier, is_scratch);
+    let confinement = power.describe(if permit.only_looks { Tier::ReadOnly } else { sandbox.tier }, is_scratch);
     record.audit("started", json!({"by": clearance.by, "sandbox": sandbox.tier.to_string(), "ran": confinement}))?;
     if power.is_lasting() {
         record.commit_to_running().await?

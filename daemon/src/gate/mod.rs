@@ -6,6 +6,7 @@ mod dispatch;
 mod execute;
 mod file_change;
 mod grants;
+mod inspection;
 mod output;
 mod parked;
 mod plan;

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use devhelp_proto::command::{Command, Dialect, Language, Mode};
 
-use super::Subject;
+use super::{Subject, inspection};
 use super::grants::{Grants, Scope};
 use super::parked::Passed;
 use super::record::Record;
@@ -35,6 +35,7 @@ pub struct Plan {
     script_is_anywhere: bool,
     /// Why a discovered task seems to reach outside the workspace.
     pub outward: Option<String>,
+    pub only_looks: bool,
     pub timeout: Option<Duration>,
     /// The requests that must pass first.
     pub needs: Vec<Passed>,
@@ -81,6 +82,7 @@ impl Plan {
             script_is_anywhere: false,
             survey: survey.clone(),
             outward: task.declared.is_none().then(|| catalog.looks_outward(task)).flatten(),
+            only_looks: false,
             timeout: task.declared.as_ref().and_then(|declared| declared.timeout),
             fingerprint: catalog.fingerprint(&workspace.root, task),
             task: Some(task.clone()),
@@ -115,6 +117,7 @@ impl Plan {
             script_is_anywhere,
             survey: survey.clone(),
             outward: None,
+            only_looks: inspection::only_looks(command, &survey.root),
             timeout: command.timeout_ms.map(Duration::from_millis),
             needs: Vec::new(),
             fingerprint: blake3::hash(&serde_json::to_vec(command).unwrap_or_default()).to_string(),

@@ -30,6 +30,7 @@ pub struct Namespaces {
     pub stage: PathBuf,
     /// For the scratch directories that overlayfs needs, on the file system of the upper layers.
     pub work: PathBuf,
+    /// With none, the command only looks.
     pub layers: Vec<Layer>,
     /// Files that stand in for real ones, with this content.
     pub stand_ins: Vec<(PathBuf, String)>,

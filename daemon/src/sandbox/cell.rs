@@ -43,6 +43,8 @@ pub struct Permit<'a> {
     pub task: Option<&'a Task>,
     /// Its code is the repository's, or the user has seen it. Other commands write caches that these never read.
     pub is_vetted: bool,
+    /// It needs nothing to write to.
+    pub only_looks: bool,
 }
 
 /// Its directory is removed when it is dropped, and with it any changes that were not applied.
@@ -70,15 +72,16 @@ impl Sandboxes {
     pub fn cell(&self, site: &Site, sandbox: &Sandbox, permit: &Permit) -> Result<(Cell, Walls)> {
         let (mut cell, sight) = (self.empty_cell()?, Sight::new(site, permit));
         cell.hidden = sight.hidden.clone();
-        let caches = self.dir.join("caches").join(tag(&site.survey.root));
+        let (caches, stage) = (self.dir.join("caches").join(tag(&site.survey.root)), self.dir.join("stage"));
         let mut walls = match sandbox.tier {
+            Tier::Rehearsal if permit.only_looks => rehearsal::for_looking(&mut cell, site, sight, &stage)?,
             Tier::Rehearsal => rehearsal::walls(
                 &mut cell,
                 site,
                 permit,
                 sight,
                 &caches,
-                &self.dir.join("stage"),
+                &stage,
                 sandbox.scratch.as_ref(),
             )?,
             Tier::ReadOnly => read_only::walls(&mut cell, site, permit, sight, &caches)?,

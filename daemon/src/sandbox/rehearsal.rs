@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::cell::{Cell, Permit, Site};
-use super::sight::{Sight, stand_in};
-use super::toolchains::SHARED_CACHES;
+use super::sight::{Sight, StandIn, stand_in};
+use super::toolchains::{Kind, SHARED_CACHES};
 use super::{Scratch, tag, workspace_layers};
 use crate::changes::remove_tree;
 use crate::process::{Layer, Namespaces, Walls};
@@ -59,31 +59,39 @@ pub fn walls(
             is_cache: true,
         });
     }
-    // A remote's URL can hold a token. The copy without it must never replace the real file.
-    let git_config = GitDirs::of(&site.survey.root).map(|git| git.common.join("config"));
-    if let Some(config) =
-        git_config.and_then(|config| stand_in(&config, config.clone())).filter(|config| config.differs)
-    {
+    // It must never replace the real file.
+    if let Some(config) = cleaned_git_config(site) {
         cell.hidden.push(config.path.clone());
         sight.stand_ins.push(config);
     }
     let views = layers.iter().flat_map(|layer| layer.shown.iter().map(|part| layer.real.join(part)));
-    let stand_ins = sight.stand_ins.into_iter().map(|stand_in| (stand_in.path, stand_in.content)).collect();
-    Ok(Walls {
-        // A socket in a view is the command's own: one in the real directory does not connect through an overlay.
-        own_sockets: views.chain(["/tmp".into(), "/var/tmp".into(), "/dev/shm".into()]).collect(),
-        covered: sight.covered,
-        readable: sight.readable,
-        hidden: sight.hidden,
-        namespaces: Some(Namespaces {
-            stage: stage.to_owned(),
-            work: cell.dir.clone(),
-            layers,
-            stand_ins,
-            links: sight.links,
-        }),
-        ..Walls::default()
-    })
+    // A socket in a view is the command's own: one in the real directory does not connect through an overlay.
+    let own_sockets = views.chain(["/tmp".into(), "/var/tmp".into(), "/dev/shm".into()]).collect();
+    Ok(Walls { own_sockets, ..around(cell, sight, stage, layers) })
+}
+
+/// The same sight with no overlay, so that nothing at all can be written but a temporary folder.
+pub fn for_looking(cell: &mut Cell, site: &Site, mut sight: Sight, stage: &Path) -> Result<Walls> {
+    fs::create_dir_all(stage).with_context(|| format!("cannot create {}", stage.display()))?;
+    cell.env.insert("TMPDIR".into(), "/dev/shm".into());
+    sight.stand_ins.extend(cleaned_git_config(site));
+    let workspace = workspace_layers(&site.survey.root, &cell.dir).into_iter().map(|layer| layer.real);
+    let tools = sight.tools.iter().filter(|tool| tool.kind == Kind::Tool).map(|tool| tool.real.clone());
+    sight.readable.extend(workspace.chain(tools));
+    Ok(around(cell, sight, stage, Vec::new()))
+}
+
+fn around(cell: &Cell, sight: Sight, stage: &Path, layers: Vec<Layer>) -> Walls {
+    let Sight { covered, readable, hidden, stand_ins, links, .. } = sight;
+    let stand_ins = stand_ins.into_iter().map(|stand_in| (stand_in.path, stand_in.content)).collect();
+    let namespaces = Namespaces { stage: stage.to_owned(), work: cell.dir.clone(), layers, stand_ins, links };
+    Walls { covered, readable, hidden, namespaces: Some(namespaces), ..Walls::default() }
+}
+
+/// Without the token that a remote's URL can hold, if it has one.
+fn cleaned_git_config(site: &Site) -> Option<StandIn> {
+    let config = GitDirs::of(&site.survey.root)?.common.join("config");
+    stand_in(&config, config.clone()).filter(|config| config.differs)
 }
 
 /// One overlay serves the whole home directory, since each mount costs time, and one each whatever lies elsewhere.

@@ -34,6 +34,11 @@ pub fn ruleset(walls: &Walls, version: i32) -> Result<Option<RulesetCreated>> {
     let read = AccessFs::Execute | AccessFs::ReadFile | AccessFs::ReadDir;
     let write = AccessFs::from_all(abi) & !(AccessFs::MakeBlock | AccessFs::ResolveUnix);
     match &walls.namespaces {
+        // A rule for a cover would reach the real FIFOs of a workspace that is shown below it.
+        Some(namespaces) if namespaces.layers.is_empty() => {
+            rules.allow(Path::new("/"), read)?;
+            rules.allow(Path::new("/dev"), write)?;
+        }
         // The mounts have done the hiding. This closes what a read-only mount leaves open: FIFOs, devices and sockets.
         Some(namespaces) => {
             rules.allow(Path::new("/"), read)?;

@@ -67,9 +67,13 @@ pub fn build(walls: &Walls, namespaces: &Namespaces) -> Result<()> {
         let _ = path.parent().map(fs::create_dir_all);
         let _ = symlink(target, path);
     }
-    for (path, content) in namespaces.stand_ins.iter().filter(|(path, _)| !path.exists()) {
-        let _ = path.parent().map(fs::create_dir_all);
-        let _ = fs::write(path, content);
+    for (path, content) in &namespaces.stand_ins {
+        if !path.exists() {
+            let _ = path.parent().map(fs::create_dir_all);
+            let _ = fs::write(path, content);
+        } else if namespaces.layers.is_empty() {
+            cover_file(path, content).with_context(|| format!("cannot hide {}", path.display()))?;
+        }
     }
     mount("proc", "/proc", "proc", PLAIN | MountFlags::NOEXEC | MountFlags::RDONLY, None).context("cannot mount /proc")
 }
@@ -106,6 +110,13 @@ fn place(target: &Path, step: &Step) -> io::Result<()> {
             Ok(rustix::mount::move_mount(tree, "", CWD, target, flags)?)
         }
     }
+}
+
+fn cover_file(path: &Path, content: &str) -> io::Result<()> {
+    const SOURCE: &str = "/dev/stand-in";
+    fs::write(SOURCE, content)?;
+    rustix::mount::mount_bind(SOURCE, path)?;
+    fs::remove_file(SOURCE)
 }
 
 fn empty_dir(target: &Path) -> io::Result<()> {
