@@ -71,6 +71,10 @@ fn tab_completes_tasks_and_files_and_a_named_file_is_sent() {
     assert_has(&sent, "does integration-tests read @services/payments.conf or");
     assert_has(&sent, "fee_percent");
     assert_lacks(&sent, "PIN");
+    world.write("my notes", "Friday");
+    enter(&mut talk, "see @my\tand @services/ledger.conf:2, @services/typo\r").wait_for("services/typo does not exist");
+    talk.wait_for("Noted.");
+    ["Friday", r#"path=\"services/ledger.conf"#].iter().for_each(|part| assert_has(&last_prompt(&model), part));
 }
 
 #[test]
@@ -102,8 +106,22 @@ fn a_new_session_of_a_scratch_conversation_is_scratch_too() {
         let world = tier.world().with_model(&model);
         world.run(&["--sandbox", "scratch", "begin"]).code(0);
         let mut talk = world.in_window(80, &["-c"]);
+        enter(&mut talk, "/undo\r").wait_for("changed no real file");
         enter(&mut talk, "/new\r");
         enter(&mut talk, "make it\r").wait_for("Made.");
         assert!(!world.has("made"));
     }
+}
+
+#[test]
+fn all_that_is_typed_during_a_turn_is_read_after_it() {
+    let (slow, release) = say("Slow reply.").held();
+    let model = Model::new([slow, say("Second."), say("Third.")]);
+    let world = World::new().with_model(&model);
+    let mut talk = world.in_window(80, &[]);
+    enter(&mut talk, "one\r").wait_for("thinking");
+    talk.press("two\rthree\r").wait_for("three");
+    drop(release);
+    talk.wait_for("Third.");
+    assert_has(&last_prompt(&model), "three");
 }

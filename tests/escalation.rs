@@ -161,7 +161,7 @@ fn installing_dependencies_takes_one_or_two_questions_and_no_unconfined_run() {
         if tier.rehearses() {
             assert_has(&install.answer("y\n"), "creates node_modules/");
         }
-        install.end().code(0).out("It ran confined");
+        install.end().code(0).out("it ran confined");
         assert!(world.has("node_modules/a/index.js"));
     }
 }

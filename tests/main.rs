@@ -23,6 +23,8 @@ mod file_tools;
 mod gate;
 mod jobs;
 mod lent_terminal;
+mod limits;
+mod load;
 mod mcp;
 mod meaning;
 mod models;

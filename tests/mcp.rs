@@ -1,49 +1,6 @@
 //! `devhelp mcp`.
 
-use std::io::{BufRead, BufReader, Lines, Write};
-use std::process::{Child, ChildStdout, Stdio};
-
 use crate::support::*;
-
-/// A client that cannot show forms.
-struct Peer(Child, Lines<BufReader<ChildStdout>>);
-
-impl Peer {
-    fn new(world: &World) -> Self {
-        let mut child = world.command(&["mcp"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let lines = BufReader::new(child.stdout.take().unwrap()).lines();
-        let mut peer = Self(child, lines);
-        let client = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "editor", "version": "1"}});
-        peer.send(json!({"id": 0, "method": "initialize", "params": client}));
-        peer.receive();
-        peer.send(json!({"method": "notifications/initialized"}));
-        peer
-    }
-
-    fn send(&mut self, mut message: Value) {
-        message["jsonrpc"] = "2.0".into();
-        writeln!(self.0.stdin.as_ref().unwrap(), "{message}").unwrap();
-    }
-
-    fn receive(&mut self) -> Value {
-        serde_json::from_str(&self.1.next().unwrap().unwrap()).unwrap()
-    }
-
-    fn start(&mut self, id: u32, tool: &str, arguments: Value) {
-        self.send(json!({"id": id, "method": "tools/call", "params": {"name": tool, "arguments": arguments}}));
-    }
-
-    fn call(&mut self, tool: &str, arguments: Value) -> String {
-        self.start(fastrand::u32(..), tool, arguments);
-        self.receive()["result"]["content"][0]["text"].as_str().unwrap().to_owned()
-    }
-}
-
-impl Drop for Peer {
-    fn drop(&mut self) {
-        let _ = self.0.kill().and_then(|()| self.0.wait());
-    }
-}
 
 #[test]
 #[ignore = "needs Python's mcp, in DEVHELP_TEST_PYTHON"]
@@ -66,7 +23,7 @@ fn a_question_waits_through_a_restart_and_the_caller_cannot_answer_it() {
     let world = World::example();
     world.run(&["trust"]).code(0);
     world.run(&["--session", "mine", "how do I deploy payments"]).code(0);
-    let mut peer = Peer::new(&world);
+    let mut peer = McpClient::new(&world);
     assert_has(&peer.call("run_task", json!({"task": "deploy", "args": ["ledger"]})), "waits for the user");
     let (question, run) = (world.parked(), world.list(&["approvals"])[0]["session"].clone());
     let responses = json!({&question: {"action": "accept", "content": {"approve": true}}});
@@ -90,11 +47,11 @@ fn a_cancel_or_a_dead_server_ends_the_run() {
     world.run(&["trust"]).code(0);
     let sleeping = || processes_with(&format!("sleep {marker}"));
     for is_killed in [false, true] {
-        let mut peer = Peer::new(&world);
+        let mut peer = McpClient::new(&world);
         peer.start(1, "run_task", json!({"task": "wait"}));
         wait_until("it runs", || sleeping() == 1);
         match is_killed {
-            true => peer.0.kill().unwrap(),
+            true => drop(peer),
             false => peer.send(json!({"method": "notifications/cancelled", "params": {"requestId": 1}})),
         }
         wait_until("it has ended", || sleeping() == 0);
@@ -107,9 +64,11 @@ fn the_caller_sees_no_secret() {
     world.set("API_TOKEN", "fake-token-0001");
     let task = "[tasks.show]\nrun = ['echo', 'fake-token-0001']\naccess = 'read'\n";
     world.write("devhelp.toml", task).run(&["trust"]).code(0);
-    let mut peer = Peer::new(&world);
+    let mut peer = McpClient::new(&world);
     for said in [peer.call("list_tasks", json!({})), peer.call("run_task", json!({"task": "show"}))] {
         assert_has(&said, "[secret]");
         assert_lacks(&said, "fake-token-0001");
     }
+    assert_has(&peer.call("run_task", json!({"task": "show", "args": ["fake-token-0001"]})), "holds a secret");
+    assert_lacks(&world.stored(), "fake-token-0001");
 }

@@ -113,3 +113,11 @@ fn a_gateways_error_keeps_its_cause_and_its_wait() {
     let world = World::new().with_model(&model);
     world.run(&["--model", "local/m", "go"]).code(1).err("Trying again in 0.2 s").err("HTTP 400: Tools are off");
 }
+
+#[test]
+fn a_key_alone_never_moves_a_local_models_session_to_a_vendor() {
+    let model = Model::responding(|_| say("Done."));
+    let world = World::new().with_model(&model);
+    world.run(&["--model", "local/m", "private"]).code(0);
+    world.run(&["-c", "go on"]).code(0).err("Model: local/m");
+}

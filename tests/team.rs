@@ -62,3 +62,10 @@ fn the_schema_lists_exactly_the_fields_that_are_read() {
         assert_eq!(accepted, part["properties"].as_object().unwrap().keys().collect::<Vec<_>>());
     }
 }
+
+#[test]
+fn init_prefers_the_teams_script_to_a_tools_own_command() {
+    let world = World::new();
+    world.write("pytest.ini", "").write("scripts/test", "#!/bin/sh\npytest --cov\n").run(&["init"]).code(0);
+    world.run(&["--dry-run", "run the tests"]).code(0).out("scripts/test");
+}

@@ -22,7 +22,7 @@ fn changes_are_taken_back_one_by_one_also_after_a_restart() {
         world.run(&["undo"]).code(0);
         world.run(&["undo"]).code(0).out("deletes a/ (1 file)");
         assert_eq!(snapshot(&world.repo), second);
-        world.run(&["undo"]).code(0).out("Undid `make clean`: restores notes.txt");
+        world.run(&["undo"]).code(0).out("Undid `make clean`, and that restores notes.txt");
         assert_eq!(snapshot(&world.repo), first);
         world.run(&["undo"]).code(1).err("nothing to undo");
     }

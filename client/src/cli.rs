@@ -1,5 +1,6 @@
 //! The command line.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::error::{ContextKind, ErrorKind};
@@ -29,6 +30,17 @@ pub struct Cli {
     pub turn: Turn,
     #[command(subcommand)]
     pub command: Option<Command>,
+}
+
+/// A lone `help` or `version` is not worth a model's time.
+pub fn arguments() -> Vec<OsString> {
+    let mut arguments: Vec<OsString> = std::env::args_os().collect();
+    if let [_, only] = &mut arguments[..]
+        && (only == "help" || only == "version")
+    {
+        *only = format!("--{}", only.display()).into();
+    }
+    arguments
 }
 
 /// The same arguments, read as if there were no subcommands.

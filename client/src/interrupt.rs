@@ -43,10 +43,11 @@ pub fn catch_signals() -> Result<()> {
     std::thread::spawn(move || {
         for signal in signals.forever() {
             IS_TERMINATED.fetch_or(signal == SIGTERM, Ordering::Relaxed);
-            // A second one does not wait.
-            match current().filter(|interrupt| !interrupt.happened.swap(true, Ordering::Relaxed)) {
-                Some(interrupt) => interrupt.carry_out(),
-                None => give_up(),
+            match current() {
+                Some(interrupt) if !interrupt.happened.swap(true, Ordering::Relaxed) => interrupt.carry_out(),
+                Some(interrupt) if interrupt.goes_on && !is_terminated() => {}
+                // A second one does not wait.
+                _ => give_up(),
             }
         }
     });

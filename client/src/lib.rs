@@ -30,7 +30,7 @@ use devhelp_proto::v1::Question;
 pub const MCP_MODE: &str = "--mcp";
 
 pub fn main() -> ExitCode {
-    let ended = match cli::Cli::try_parse() {
+    let ended = match cli::Cli::try_parse_from(cli::arguments()) {
         _ if completion::is_asked() => completion::print_candidates(),
         Ok(cli) => block_on(commands::run(cli)),
         Err(error) => match cli::Unquoted::behind(&error) {

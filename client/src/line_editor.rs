@@ -71,8 +71,9 @@ impl Completer for Words {
     type Candidate = Pair;
 
     fn complete(&self, line: &str, cursor: usize, _: &Context) -> rustyline::Result<(usize, Vec<Pair>)> {
-        let word = line[..cursor].rsplit(char::is_whitespace).next().unwrap_or_default();
-        let start = cursor - word.len();
+        let mut gaps = line[..cursor].rmatch_indices([' ', '\n', '\t']);
+        let start = gaps.find(|(at, _)| !line[..*at].ends_with('\\')).map_or(0, |(at, _)| at + 1);
+        let word = &line[start..cursor].replace("\\ ", " ");
         let mut words = match word.strip_prefix('@') {
             Some(path) => self.files(path),
             None if start == 0 && word.starts_with('/') => {
@@ -83,7 +84,7 @@ impl Completer for Words {
         words.retain(|whole| whole.starts_with(word) && visible(whole) == **whole);
         words.sort();
         let pair = |word: String| {
-            let replacement = format!("{word}{}", if word.ends_with('/') { "" } else { " " });
+            let replacement = format!("{}{}", word.replace(' ', "\\ "), if word.ends_with('/') { "" } else { " " });
             Pair { display: word, replacement }
         };
         Ok((start, words.into_iter().map(pair).collect()))

@@ -15,6 +15,9 @@ use serde_json::{Map, Value};
 /// A full file gets a dated name, and is never deleted.
 const LARGEST_FILE: u64 = 16 << 20;
 
+/// A clock that is set back puts older times after newer ones.
+const MOST_OUT_OF_ORDER: u32 = 10_000;
+
 pub struct AuditLog {
     dir: PathBuf,
     writing: Mutex<()>,
@@ -127,21 +130,21 @@ impl AuditLog {
         Ok(())
     }
 
-    /// Reads from the end, so that a page of recent entries costs the same in a log of any length.
+    /// Reads from the end, and only as far back as the page reaches.
     pub fn newest(&self, limit: usize, filter: &Filter) -> Result<Page> {
-        let mut page = Page::default();
+        let (mut page, mut older) = (Page::default(), 0);
         let marks: Vec<String> =
             filter.session.iter().chain(&filter.task).map(|wanted| Value::from(wanted.as_str()).to_string()).collect();
         'files: for file in self.files()? {
             for line in rev_lines::RawRevLines::with_capacity(64 << 10, file?) {
                 let line = String::from_utf8(line?).unwrap_or_else(|_| "?".to_owned());
                 let time = line.strip_prefix(r#"{"time":""#).and_then(|rest| rest.split('"').next());
-                if page.entries.len() == limit
-                    || time.is_some_and(|time| filter.since.as_deref().is_some_and(|since| time < since))
-                {
+                let is_older = time.is_some_and(|time| filter.since.as_deref().is_some_and(|since| time < since));
+                older = if is_older { older + 1 } else { 0 };
+                if page.entries.len() == limit || older > MOST_OUT_OF_ORDER {
                     break 'files;
                 }
-                if line.trim().is_empty() || marks.iter().any(|mark| !line.contains(mark)) {
+                if is_older || line.trim().is_empty() || marks.iter().any(|mark| !line.contains(mark)) {
                     continue;
                 }
                 match serde_json::from_str(&line) {

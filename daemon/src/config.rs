@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use devhelp_proto::bad_input;
 use devhelp_proto::exit::BadInput;
 use devhelp_proto::home::Home;
-use devhelp_proto::text::without_bom;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::model::{ModelConfig, ProviderConfig};
+use crate::workspace::read_text;
 
 pub const USUAL_OUTPUT_TOKENS: u32 = 16_384;
 
@@ -77,8 +77,8 @@ impl Config {
 
     pub fn load(home: &Home) -> Result<Self, BadInput> {
         let path = Self::path(home);
-        match std::fs::read_to_string(&path) {
-            Ok(text) => parse_toml(&path, without_bom(&text)),
+        match read_text(&path) {
+            Ok(text) => parse_toml(&path, &text),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(Self::default()),
             Err(error) => bad_input!("cannot read {}: {error}", path.display()),
         }

@@ -12,6 +12,8 @@ mod doctor;
 mod edit;
 mod errand;
 mod event;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod gate;
 mod jobs;
 mod lifecycle;
@@ -20,6 +22,7 @@ mod process;
 mod prompts;
 mod questions;
 mod ranking;
+mod resources;
 mod sandbox;
 mod search;
 mod secrets;

@@ -19,11 +19,12 @@ use tokio_stream::wrappers::UnboundedReceiverStream;
 use tracing::{error, info, warn};
 
 use crate::state::Daemon;
-use crate::{service, session};
+use crate::{resources, service, session};
 
 /// Longer than a supervisor takes to give up on a process tree.
 const TASK_STOP_DEADLINE: Duration = Duration::from_secs(8);
 const CLIENT_FAREWELL: Duration = Duration::from_millis(500);
+const SETTLING: Duration = Duration::from_secs(2);
 const ORPHAN_CHECK: Duration = Duration::from_secs(60);
 
 pub fn run() -> ExitCode {
@@ -34,6 +35,7 @@ pub fn run() -> ExitCode {
         .log_internal_errors(false)
         .with_max_level(level.unwrap_or(tracing::Level::INFO))
         .init();
+    resources::allow_many_open_files();
     // Taken before any thread starts, since it edits the environment.
     let inherited = listenfd::ListenFd::from_env().take_unix_listener(0);
     let workers = std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 4));
@@ -91,7 +93,9 @@ async fn serve(inherited: Option<std::os::unix::net::UnixListener>) -> Result<()
     // The client that started this daemon waits for this line.
     let _ = writeln!(std::io::stdout(), "Listening on {}", socket.display());
 
+    let mut is_settled = false;
     loop {
+        let rest = tokio::time::sleep(if std::mem::take(&mut is_settled) { ORPHAN_CHECK } else { SETTLING });
         tokio::select! {
             accepted = listener.accept() => match accepted {
                 Ok((stream, _)) if is_owner(&stream) => drop(connections.send(Ok(stream))),
@@ -106,7 +110,13 @@ async fn serve(inherited: Option<std::os::unix::net::UnixListener>) -> Result<()
                 listener = home.prepare().and_then(|()| listen(&socket))?;
                 owns_socket = true;
             },
-            () = tokio::time::sleep(ORPHAN_CHECK) => if !home.daemon_lock().exists() { break },
+            () = rest => {
+                if !home.daemon_lock().exists() {
+                    break;
+                }
+                resources::return_free_memory();
+                is_settled = daemon.tasks.is_empty();
+            }
             _ = interrupt.recv() => break,
             _ = terminate.recv() => break,
             () = daemon.shutdown.cancelled() => break,

@@ -41,7 +41,7 @@ pub struct Daemon {
     pub runs: Runs,
     pub questions: Questions,
     pub connections: Connections,
-    /// The turns and runs in progress.
+    /// The turns, runs and jobs in progress.
     pub tasks: TaskTracker,
     /// The parent of every turn's and run's own token.
     pub shutdown: CancellationToken,

@@ -207,6 +207,11 @@ impl Work {
         }
     }
 
+    /// A model's own commands and edits must be allowed both when the turn began and `now`.
+    pub fn may_compose(&self, now: &Survey) -> bool {
+        [self.setting.catalog(), &now.catalog].iter().all(|catalog| catalog.rules().is_ok_and(|rules| rules.commands))
+    }
+
     pub fn can_ask(&self) -> bool {
         self.setting.caller.interactive
     }

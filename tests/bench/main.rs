@@ -1,5 +1,7 @@
-//! `cargo bench`: what devhelp adds around a model that answers at once. Prints a Markdown table of medians.
+//! `cargo bench [PART...]`: what devhelp adds around a model that answers at once, as Markdown tables of medians.
 
+mod history;
+mod repository;
 #[allow(dead_code, unused_imports, reason = "shared with the tests")]
 #[path = "../support/mod.rs"]
 mod support;
@@ -12,18 +14,79 @@ use support::*;
 const RUNS: usize = 30;
 
 fn main() {
-    println!("| Workload | Median, ms |\n| --- | --- |");
+    let parts: [(&str, fn()); 4] =
+        [("basics", basics), ("monorepo", monorepo), ("repository", repository::run), ("history", history::run)];
+    let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    for (name, run) in parts.into_iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name))
+    {
+        println!("\n## {name}\n");
+        run();
+    }
+}
+
+fn basics() {
+    println!("| Workload | ms |\n| --- | --- |");
     start_up();
     let unconfined = steps("ask");
     for tier in ["rehearsal", "read-only"] {
         report("of which the sandbox", vec![steps(tier).saturating_sub(unconfined)]);
     }
-    monorepo();
+    held_back();
 }
 
-fn report(workload: &str, mut times: Vec<Duration>) -> Duration {
+/// Each workload with its median.
+type Column = Vec<(String, Duration)>;
+
+fn compare(headings: [&str; 2], [small, large]: [Column; 2]) {
+    println!("| Workload, ms | {} |\n| --- | --- | --- |", headings.join(" | "));
+    for ((workload, small), (_, large)) in small.iter().zip(large) {
+        println!("| {workload} | {:.1} | {:.1} |", small.as_secs_f64() * 1000.0, large.as_secs_f64() * 1000.0);
+    }
+}
+
+fn median(mut times: Vec<Duration>) -> Duration {
     times.sort();
-    let median = times[times.len() / 2];
+    times[times.len() / 2]
+}
+
+fn repeated(mut once: impl FnMut()) -> Duration {
+    let timed = |_| {
+        let started = Instant::now();
+        once();
+        started.elapsed()
+    };
+    median((0..7).map(timed).collect())
+}
+
+/// Each line is a command's words. One that fails would be timed for the wrong work.
+fn time_commands(world: &World, lines: &[&str]) -> Column {
+    let timed = |line: &&str| {
+        let words = shlex::split(line).unwrap();
+        let mut command = world.command(&Vec::from_iter(words.iter().map(String::as_str)));
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        (format!("`devhelp {line}`"), repeated(|| assert!(command.status().unwrap().success(), "{line}")))
+    };
+    lines.iter().map(timed).collect()
+}
+
+fn held_back() {
+    let model = Model::new([]);
+    let world = small_repository("rehearsal", &model);
+    let once = |_| {
+        let (reply, _release) = say("One two three four five six.").held();
+        model.then([reply]);
+        let mut client =
+            world.command(&["go"]).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        std::io::Read::read_exact(client.stdout.as_mut().unwrap(), &mut [0; "One two three ".len()]).unwrap();
+        let shown = model.requests().last().unwrap().arrived.elapsed();
+        client.kill().and_then(|()| client.wait()).unwrap();
+        shown
+    };
+    report("From a request to the last piece before a pause being shown", (0..RUNS).map(once).collect());
+}
+
+fn report(workload: &str, times: Vec<Duration>) -> Duration {
+    let median = median(times);
     println!("| {workload} | {:.1} |", median.as_secs_f64() * 1000.0);
     median
 }
@@ -74,6 +137,7 @@ fn steps(tier: &str) -> Duration {
 
 /// 1,000 packages of 100 files in 10 directories, with 5 tasks each.
 fn monorepo() {
+    println!("| Workload | ms |\n| --- | --- |");
     let mut world = World::new();
     for package in 0..1000 {
         let scripts = json!({"build": "tsc", "test": "vitest", "lint": "eslint .", "dev": "vite", format!("job{package}"): format!("node job{package}.js")});

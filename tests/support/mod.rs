@@ -1,4 +1,5 @@
 mod history;
+mod mcp;
 mod model;
 mod process;
 mod reply;
@@ -8,6 +9,7 @@ mod world;
 use std::time::{Duration, Instant};
 
 pub use history::without_cache_marks;
+pub use mcp::McpClient;
 pub use model::{Model, results_in};
 pub use process::{Ended, Running, processes_with};
 pub use reply::{Reply, call, edit, exec, read, say, task};

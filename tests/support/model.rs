@@ -28,6 +28,8 @@ struct State {
     /// A longer request is refused as too long.
     window_bytes: Option<usize>,
     requests: Vec<Request>,
+    /// Keeps only the latest request.
+    forgets: bool,
     rejections: Vec<String>,
     replied: Option<Instant>,
 }
@@ -109,6 +111,11 @@ impl Model {
         self
     }
 
+    pub fn forgetful(self) -> Self {
+        self.state.lock().unwrap().forgets = true;
+        self
+    }
+
     pub fn then(&self, script: impl IntoIterator<Item = Reply>) {
         self.state.lock().unwrap().script.extend(script);
     }
@@ -168,6 +175,7 @@ fn serve(stream: impl Read + Write, port: u16, state: &Mutex<State>) -> Option<(
             });
             let (events, gap) =
                 (write_events(&reply, &request.body), state.replied.map(|replied| request.arrived - replied));
+            state.requests.retain(|_| !state.forgets);
             state.requests.push(Request { gap, ..request });
             (reply, events)
         };

@@ -66,21 +66,23 @@ impl Conversation<'_> {
             line.split_once(char::is_whitespace).map_or((line, ""), |(first, rest)| (first, rest.trim()));
         // A path starts with a slash too.
         let command = first.strip_prefix('/').filter(|name| name.chars().all(char::is_alphabetic));
+        let command = command.or(Some(line).filter(|word| ["help", "exit", "quit"].contains(word)));
         match (command, rest) {
-            (None, "") if ["exit", "quit"].contains(&line) => return Ok(None),
             (None, _) => return self.ask(line).await.map(Some),
             (Some("exit" | "quit"), "") => return Ok(None),
             (Some("help" | ""), _) => {
                 screen::out(table::format(COMMANDS.iter().chain(&KEYS).map(|row| row.map(str::to_owned))))?
             }
             (Some("tasks"), query) => drop(tasks::list(self.invocation, query.to_owned()).await?),
+            (Some("undo"), "") if self.describe().await?.scratch => {
+                bad_input!("a scratch session has changed no real file. /new leaves its changes behind")
+            }
             (Some("undo"), "") => return changes::undo(self.invocation).await.map(Some),
             (Some("model"), name) => self.choose_model(name).await?,
             (Some("cost"), "") => self.show_cost().await?,
             (Some("new"), "") => {
                 // A scratch conversation must not start changing real files.
-                let is_scratch = self.describe().await?.sandbox.contains("scratch");
-                self.turn.sandbox = is_scratch.then_some(Sandbox::Scratch);
+                self.turn.sandbox = self.describe().await?.scratch.then_some(Sandbox::Scratch);
                 self.say_how_to_return();
                 self.turn.session = None;
                 say("The next message starts a new session.");
@@ -136,6 +138,10 @@ impl Conversation<'_> {
     }
 
     fn say_how_to_return(&self) {
-        self.turn.session.iter().for_each(|id| say(&format!("`devhelp --session {id}` returns to this session.")));
+        let model = self.turn.model.as_ref().map(|model| format!(" --model {model}")).unwrap_or_default();
+        self.turn
+            .session
+            .iter()
+            .for_each(|id| say(&format!("`devhelp --session {id}{model}` returns to this session.")));
     }
 }

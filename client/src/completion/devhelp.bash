@@ -3,7 +3,9 @@ _devhelp() {
   # COMP_WORDS would split a task's id at its colons.
   read -ra words <<<"${COMP_LINE:0:COMP_POINT}"
   [[ ${COMP_LINE:COMP_POINT-1:1} == " " ]] && words+=("")
-  local current=${words[${#words[@]}-1]}
+  # Without its opening quote, as bash gives it in $2.
+  local current=${words[${#words[@]}-1]#[\"\']}
+  words[${#words[@]}-1]=$current
   local typed=${current%"$2"}
   COMPREPLY=()
   while IFS=$'\t' read -r candidate _; do

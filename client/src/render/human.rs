@@ -51,9 +51,8 @@ pub struct Human {
 impl Renderer for Human {
     fn show(&mut self, event: &Event, asks_on_terminal: bool) -> Result<()> {
         let Some(kind) = &event.kind else { return Ok(()) };
-        if let Some(prose) = self.prose.as_mut().filter(|_| !matches!(kind, Kind::Text(_) | Kind::Reasoning(_))) {
-            let rest = prose.finish();
-            self.write(Channel::Out, rest.as_bytes())?;
+        if !matches!(kind, Kind::Text(_) | Kind::Reasoning(_)) {
+            self.finish_prose()?;
         }
         match kind {
             Kind::Started(started) => self.started(started)?,
@@ -125,14 +124,7 @@ impl Renderer for Human {
             }
             Kind::Finished(finished) => self.finished(finished)?,
         }
-        let activity = match kind {
-            Kind::Running(_) => "running",
-            Kind::Started(_) | Kind::Exited(_) | Kind::Tool(_) | Kind::Step(_) | Kind::Answered(_) => {
-if self.prose.is_some() { "thinking" } else { "working" }
-}
-            _ => return Ok(()),
-        };
-        self.spinner.iter_mut().for_each(|spinner| spinner.begin(activity));
+        self.note_activity(kind);
         Ok(())
     }
 
@@ -145,22 +137,22 @@ if self.prose.is_some() { "thinking" } else { "working" }
     }
 }
 
+impl Drop for Human {
+    /// After a lost daemon, so that the error starts on a line of its own.
+    fn drop(&mut self) {
+        if self.layout != Layout::Run {
+            let _ = self.finish_prose().and_then(|()| self.end_lines());
+        }
+    }
+}
+
 impl Human {
     pub fn new(layout: Layout) -> Self {
         let narrates = layout != Layout::Change && (layout != Layout::Run || io::stderr().is_terminal());
         // Whatever reads a piped stdout may be drawing on the same terminal.
         let spins = layout != Layout::Replay && Look::of(&io::stderr()).colour && io::stdout().is_terminal();
         let (mid_line, after_cr, bar, prose) = Default::default();
-        Self {
-            layout,
-            narrates,
-            mid_line,
-            after_cr,
-            bar,
-            prose,
-            spinner: spins.then(Spinner::new),
-            is_builtin: false,
-        }
+        Self { layout, narrates, mid_line, after_cr, bar, prose, spinner: spins.then(Spinner::new), is_builtin: false }
     }
 
     /// Read afresh, since the window can change.
@@ -191,6 +183,21 @@ impl Human {
         }
         let prompt = started.prompt.lines().filter(|_| self.layout == Layout::Replay).collect::<Vec<_>>();
         prompt.into_iter().try_for_each(|line| self.narrate(&format!("> {line}"), STRONG))
+    }
+
+    fn finish_prose(&mut self) -> io::Result<()> {
+        let rest = self.prose.as_mut().map(Prose::finish).unwrap_or_default();
+        self.write(Channel::Out, rest.as_bytes())
+    }
+
+    fn note_activity(&mut self, kind: &Kind) {
+        let between = if self.prose.is_some() { "thinking" } else { "working" };
+        let activity = match kind {
+            Kind::Running(_) => "running",
+            Kind::Started(_) | Kind::Exited(_) | Kind::Tool(_) | Kind::Step(_) | Kind::Answered(_) => between,
+            _ => return,
+        };
+        self.spinner.iter_mut().for_each(|spinner| spinner.begin(activity));
     }
 
     fn todo(&mut self, item: &TodoItem) -> io::Result<()> {

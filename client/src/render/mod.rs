@@ -111,7 +111,7 @@ fn diff_lines(diff: &str, look: Look) -> impl Iterator<Item = String> {
             [b'@', ..] => AnsiColor::Cyan.on_default(),
             _ => Style::new(),
         };
-        let line = visible(&line.replace('\t', "    ")).into_owned();
+        let line = visible(&line.replace('\t', "→   ")).into_owned();
         let wrapped = crate::wrap::hanging(&line, "↪ ", look.columns);
         wrapped.split('\n').map(|part| look.styled(part, style)).collect::<Vec<_>>()
     })

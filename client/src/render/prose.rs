@@ -20,6 +20,8 @@ pub struct Prose {
     /// The marks that opened the code block.
     fence: Option<String>,
     is_mid_word: bool,
+    /// An indented line here is code, and not the rest of a paragraph or a list.
+    may_be_code: bool,
 }
 
 /// Text between two marks.
@@ -56,11 +58,15 @@ impl Prose {
         let style = match self.line_style {
             Some(style) => style,
             None if may_wait(line) && could_start_block(line) => return line,
-            None => self.start_line(&mut line, shown),
+            None => {
+                let style = self.start_line(&mut line, shown);
+                self.may_be_code = style == CODE || (is_whole && line.trim().is_empty());
+                style
+            }
         };
         let text = line.trim_end_matches('\n');
         let mut end = text.len();
-        if self.fence.is_some() {
+        if style == CODE {
             paint(text, style, shown);
         } else {
             let spans = self.spans(text);
@@ -79,7 +85,7 @@ impl Prose {
         let marks = &line[..line.len() - info.len()];
         match &self.fence {
             Some(fence) if marks.starts_with(fence.as_str()) && info.is_empty() => self.fence = None,
-            None if marks.len() >= 3 && !info.trim().contains([' ', '`']) => self.fence = Some(marks.to_owned()),
+            None if marks.len() >= 3 && !info.contains('`') => self.fence = Some(marks.to_owned()),
             _ => return false,
         }
         true
@@ -90,7 +96,7 @@ impl Prose {
         let indent = &line[..line.len() - line.trim_start_matches(' ').len()];
         let (lead, rest, style) = match line[indent.len()..].split_once(' ') {
             _ if self.fence.is_some() => return CODE,
-            _ if indent.len() >= 4 && line[indent.len()..].starts_with(['#', '>']) => return Style::new(),
+            _ if self.may_be_code && (indent.len() >= 4 || line.starts_with('\t')) => return CODE,
             Some(("-" | "*", rest)) => ("• ", rest, Style::new()),
             Some((">", rest)) => ("│ ", rest, Style::new().italic()),
             Some((marks, rest)) if !marks.is_empty() && "######".starts_with(marks) => ("", rest, STRONG.underline()),
@@ -206,9 +212,9 @@ mod tests {
     use super::*;
 
     const DOCUMENT: &str = "## Done\nI **fixed `pay.rs`**, *twice*: see [docs](http://x/y).\n- one\n  * two\n> said\n\
-        ```sh\n# not a heading\nrm **/*.o\n```\n__init__.py, src/*/a/*.rs, 2*3*4, a[i](j) and [x] *open";
+        ```sh title=a\n# not a heading\nrm **/*.o\n```\n\n    - `date` **x**\n__init__.py, src/*/a/*.rs, 2*3*4, a[i](j) and [x] *open";
     const SHOWN: &str = "Done\nI fixed pay.rs, twice: see docs (http://x/y).\n• one\n  • two\n│ said\n\
-        # not a heading\nrm **/*.o\n__init__.py, src/*/a/*.rs, 2*3*4, a[i](j) and [x] *open";
+        # not a heading\nrm **/*.o\n\n    - `date` **x**\n__init__.py, src/*/a/*.rs, 2*3*4, a[i](j) and [x] *open";
 
     fn streamed(text: &str, sizes: &[usize]) -> String {
         let (mut prose, mut rest, mut shown) = (Prose::default(), text, String::new());

@@ -154,8 +154,11 @@ async fn answer(work: &Work, question: &str) -> Result<Move> {
 }
 
 fn offers<'a>(ranked: &[Ranked<'a>], request: &str) -> Vec<Choice<'a>> {
+    // A declared task often stands for a discovered one.
+    let mut seen = std::collections::HashSet::new();
     ranked
         .iter()
+        .filter(|ranked| seen.insert((&ranked.task.dir, &ranked.task.argv)))
         .take(MOST_OFFERED)
         .filter(|ranked| ranked.is_related())
         .map(|ranked| Choice::offered(ranked.task, request))

@@ -1,5 +1,6 @@
 //! Reads an overlay's upper layer, and judges it against the real tree.
 
+use std::collections::BTreeSet;
 use std::fs::Metadata;
 use std::io;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
@@ -14,7 +15,7 @@ use crate::survey::{GitDirs, Survey, index_digest};
 const GIT_SCRAPS: [&str; 3] = ["COMMIT_EDITMSG", "ORIG_HEAD", "gc.log"];
 
 struct Scan<'a> {
-    hidden: &'a [PathBuf],
+    hidden: BTreeSet<&'a Path>,
     build_output: BuildOutput<'a>,
     found: Vec<Change>,
     /// Ignored files with the same content and a newer time.
@@ -25,7 +26,7 @@ struct Scan<'a> {
 /// `hidden` are the real paths that the command could not see. Only the upper layers are touched.
 pub fn scan(layers: &[Layered], hidden: &[PathBuf], survey: &Survey) -> io::Result<ChangeSet> {
     let mut scan = Scan {
-        hidden,
+        hidden: hidden.iter().map(PathBuf::as_path).collect(),
         build_output: BuildOutput::new(survey),
         found: Vec::new(),
         touched: Vec::new(),
@@ -88,7 +89,7 @@ impl Scan<'_> {
                     self.delete(path)?;
                 }
             }
-            _ if self.hidden.contains(&path) => self.spared.push(path),
+            _ if self.hidden.contains(&*path) => self.spared.push(path),
             Some(old) if old.is_dir() && new.is_dir() => {
                 with_access(staged, || self.entries(staged, &path, in_opaque || is_opaque(staged)))?;
                 if files::mode(&old) & 0o1777 != files::mode(&new) & 0o1777 {
@@ -111,7 +112,7 @@ impl Scan<'_> {
     }
 
     fn delete(&mut self, path: PathBuf) -> io::Result<()> {
-        if self.hidden.contains(&path) {
+        if self.hidden.contains(&*path) {
             self.spared.push(path);
             return Ok(());
         }
@@ -123,7 +124,7 @@ impl Scan<'_> {
     }
 
     fn holds_hidden(&self, path: &Path) -> bool {
-        self.hidden.iter().any(|hidden| hidden.starts_with(path))
+        self.hidden.range(path..).next().is_some_and(|hidden| hidden.starts_with(path))
     }
 }
 

@@ -1,5 +1,6 @@
 //! The undo store: for each approved change, a journal and whatever the change replaced.
 
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs;
 use std::io::Write;
@@ -29,6 +30,7 @@ pub struct UndoStore {
 pub struct Step {
     pub(super) dir: PathBuf,
     pub(super) journal: Journal,
+    by_path: OnceLock<HashMap<PathBuf, usize>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -196,7 +198,7 @@ impl UndoStore {
             .and_then(|()| fs::write(dir.join("open"), ""))
             .context("cannot write to the undo store")?;
         fs::File::open(&self.dir)?.sync_all()?;
-        Ok(Step { dir, journal })
+        Ok(Step { dir, journal, by_path: OnceLock::new() })
     }
 }
 
@@ -205,7 +207,7 @@ impl Step {
         let read = || anyhow::Ok(serde_json::from_slice::<Journal>(&fs::read(dir.join(JOURNAL))?)?);
         let journal = read().with_context(|| format!("cannot read the undo step {}", dir.display()))?;
         ensure!(journal.format <= FORMAT, "the undo step {} is from a newer devhelp. Upgrade to use it", dir.display());
-        Ok(Self { dir, journal })
+        Ok(Self { dir, journal, by_path: OnceLock::new() })
     }
 
     pub fn title(&self) -> &str {
@@ -260,11 +262,10 @@ impl Step {
 
     /// If this step left `path` as it is now, whether the user's own work was in it.
     pub fn had_users_work(&self, path: &Path) -> Option<bool> {
-        let swap = self
-            .journal
-            .swaps
-            .iter()
-            .find(|swap| path.starts_with(&swap.path) && !matches!(swap.action, Action::Mode { .. }))?;
+        let swaps = &self.journal.swaps;
+        let replacing = || swaps.iter().enumerate().filter(|(_, swap)| !matches!(swap.action, Action::Mode { .. }));
+        let by_path = self.by_path.get_or_init(|| replacing().map(|(at, swap)| (swap.path.clone(), at)).collect());
+        let swap = &swaps[*path.ancestors().find_map(|above| by_path.get(above))?];
         Some(swap.had_users_work || !swap.is_as_left(None))
     }
 

@@ -114,7 +114,7 @@ fn workspace(setting: &Setting) -> Check {
 }
 
 async fn model_and_key(daemon: &Daemon, setting: &Setting, name: Option<&str>) -> Vec<Check> {
-    let model = match Model::select(name, setting) {
+    let model = match Model::select(name, None, setting) {
         Ok(model) => model,
         Err(error) => return vec![Check::of("model", Err(error))],
     };

@@ -58,11 +58,7 @@ impl<'a> Dispatch<'a> {
     async fn resolve(&self) -> Result<Result<Plan, String>> {
         let (work, survey) = (self.work, self.work.fresh_survey().await?);
         Ok(Plan::new(&work.setting, &survey, &self.request.subject, &self.record.id).and_then(|plan| {
-            if plan.is_models_own(work)
-                && [work.setting.catalog(), &survey.catalog]
-                    .iter()
-                    .any(|catalog| catalog.rules().is_ok_and(|rules| !rules.commands))
-            {
+            if plan.is_models_own(work) && !work.may_compose(&survey) {
                 return Err(format!(
                     "{FILE} sets `commands = false`, so only named tasks run, with no added arguments"
                 ));

@@ -74,7 +74,7 @@ pub async fn execute(record: &Record<'_>, plan: &Plan, clearance: &Clearance, ma
     }
     let announcement = Announcement { has_terminal: terminal.is_some(), ..plan.announcement(record, &confinement) };
     let command = command_line(&announcement.argv);
-    work.emit(Event::Running(announcement)).await?;
+    work.emit(Event::Running(announcement)).await.inspect_err(|_| work.daemon.terminals.forget(&record.id))?;
 
     let timeout = plan.timeout.or((!power.unconfined).then_some(CONFINED_TIMEOUT));
     let (stop, ended) = (work.cancel.child_token(), tokio_util::sync::CancellationToken::new());

@@ -37,7 +37,8 @@ async fn pass(record: &mut Record<'_>, edit: Edit, written: &mut Option<FileVers
     let (work, survey) = (record.work, record.work.fresh_survey().await?);
     let (tool, umask) = (edit.tool(), work.setting.caller.umask);
     let title = command_line(&[tool, &edit.path]);
-    if !work.setting.catalog().rules()?.commands || !survey.catalog.rules()?.commands {
+    let secret_files = survey.secret_files.clone()?;
+    if !work.may_compose(&survey) {
         return Ok(Verdict::Refused(format!("{FILE} sets `commands = false`, so only named tasks change files")));
     }
     if let Some(gone) = edit.finds_gone(&work.setting.view).filter(|_| work.sandbox.scratch.is_none()) {
@@ -64,7 +65,7 @@ async fn pass(record: &mut Record<'_>, edit: Edit, written: &mut Option<FileVers
     }
 
     let (cell, mut view) = (work.daemon.sandboxes.empty_cell()?, work.setting.view.clone());
-    view.secret_files = survey.secret_files.clone()?;
+    view.secret_files = secret_files;
     let (name, staged) = (edit.path.clone(), cell.dir.join("new"));
     let drafting = spawn_blocking(move || {
         let draft = edit.draft(&view)?;

@@ -15,7 +15,9 @@ pub fn only_looks(command: &Command, root: &Path) -> bool {
     let is_plain = |c: char| c.is_alphanumeric() || " -_=+.,/:@%^~'\"".contains(c);
     let words: Vec<&str> = match &command.mode {
         Mode::Program { program, args } => std::iter::once(program).chain(args).map(String::as_str).collect(),
-        Mode::Shell(shell) if matches!(shell.dialect, Dialect::Bash | Dialect::Sh) && shell.script.chars().all(is_plain) => {
+        Mode::Shell(shell)
+            if matches!(shell.dialect, Dialect::Bash | Dialect::Sh) && shell.script.chars().all(is_plain) =>
+        {
             shell.script.split_whitespace().collect()
         }
         _ => return false,
@@ -32,6 +34,7 @@ pub fn only_looks(command: &Command, root: &Path) -> bool {
 /// Such as LFS's, which write inside `.git` even for a status.
 fn has_filters(root: &Path) -> bool {
     GitDirs::of(root).is_some_and(|git| {
-        git.common.join("lfs").exists() || read_text(&git.common.join("config")).is_ok_and(|config| config.contains("[filter"))
+        git.common.join("lfs").exists()
+            || read_text(&git.common.join("config")).is_ok_and(|config| config.contains("[filter"))
     })
 }

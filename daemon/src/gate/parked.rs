@@ -118,7 +118,8 @@ pub fn withdraw(daemon: &Daemon, session: &str) -> Result<bool> {
             "answered",
             [json!({"session": session, "question": parked.question.prompt, "answer": "no", "by": "cancel"})],
         )?;
-        parked.held.iter().for_each(|held| drop(crate::changes::remove_tree(&held.cell)));
+        // Dropping a cell removes it in the background.
+        drop(parked.held.map(|held| Cell::reopen(held.cell, held.layers, held.hidden, held.since)));
     }
     Ok(was_open)
 }

@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use devhelp_proto::command::{Command, Dialect, Language, Mode};
 
-use super::{Subject, inspection};
 use super::grants::{Grants, Scope};
 use super::parked::Passed;
 use super::record::Record;
+use super::{Subject, inspection};
 use crate::caller::{Caller, Environment};
 use crate::event::Announcement;
 use crate::process::{Launch, ScriptFile};

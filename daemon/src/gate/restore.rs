@@ -12,11 +12,8 @@ use super::verdict::Fate;
 use super::{Verdict, question};
 use crate::changes::{self, Summary, Uncommitted};
 use crate::event::{Answer, Event};
-use crate::sandbox::Scratch;
-use crate::secrets::without_credentials;
-use crate::survey::GitDirs;
+use crate::sandbox::{Scratch, cleaned_git_config};
 use crate::work::{Setting, Work};
-use crate::workspace::read_text;
 
 pub async fn undo(work: &Work) -> Result<Verdict> {
     let mut record = Record::new(work);
@@ -58,7 +55,8 @@ async fn take_back(record: &Record<'_>) -> Result<Verdict> {
         record.commit_to_running().await?;
         let daemon = work.daemon.clone();
         if spawn_blocking(move || daemon.undo.undo(&step, &reversal, state)).await?? {
-            work.emit(Event::Text(format!("Undid `{title}`: {}.\n", work.mask(&summary.undo_sentence())))).await?;
+            work.emit(Event::Text(format!("Undid `{title}`, and that {}.\n", work.mask(&summary.undo_sentence()))))
+                .await?;
             return Ok(Verdict::Reviewed(Fate::Applied(sentence)));
         }
         work.notice("Files changed meanwhile, so nothing was undone yet.").await?;
@@ -91,7 +89,7 @@ pub async fn apply_scratch(work: &Work, session: &str) -> Result<Verdict> {
         };
         let fate = review.carry_out(&captured).await?;
         if matches!(fate, Fate::Nothing | Fate::Applied(_)) {
-            scratch.clear()?;
+            tokio::task::block_in_place(|| scratch.clear())?;
         }
         anyhow::Ok(fate)
     };
@@ -104,9 +102,7 @@ pub async fn apply_scratch(work: &Work, session: &str) -> Result<Verdict> {
 
 fn captured(setting: &Setting, scratch: &Scratch) -> Option<Captured> {
     let (survey, since) = (setting.survey.clone(), scratch.started().ok()?);
-    let git_config = GitDirs::of(&survey.root).map(|git| git.common.join("config"));
-    let with_credentials =
-        git_config.filter(|config| read_text(config).is_ok_and(|text| without_credentials(&text) != text));
+    let with_credentials = cleaned_git_config(&survey.root).map(|config| config.path);
     Some(Captured {
         layers: scratch.layers(&survey.root),
         hidden: survey.untracked_secrets().cloned().chain(with_credentials).collect(),

@@ -14,6 +14,7 @@ use rustls::{ClientConfig, RootCertStore};
 use crate::caller::Caller;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const MOST_IDLE: usize = 8;
 const MOST_CLIENTS: usize = 16;
 
 #[derive(Default)]
@@ -68,6 +69,7 @@ impl Route {
             .tls_backend_preconfigured(tls)
             .user_agent(format!("devhelp/{}", devhelp_proto::VERSION))
             .connect_timeout(CONNECT_TIMEOUT)
+            .pool_max_idle_per_host(MOST_IDLE)
             .read_timeout(self.idle)
             // A redirect would carry the key to another host.
             .redirect(reqwest::redirect::Policy::none())

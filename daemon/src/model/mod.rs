@@ -3,6 +3,8 @@
 mod anthropic;
 mod chat;
 mod connections;
+#[cfg(any(test, fuzzing))]
+mod echo;
 mod error;
 mod hosted;
 mod presets;
@@ -19,6 +21,8 @@ mod transcript;
 use anyhow::Result;
 
 pub use connections::{Connections, count_roots};
+#[cfg(any(test, fuzzing))]
+pub use echo::echo;
 pub use error::Kind as FailureKind;
 pub use hosted::{Failure, Hosted};
 pub use provider::{Protocol, ProviderConfig, key_variables};
@@ -61,12 +65,14 @@ pub enum Stop {
 }
 
 impl Model {
-    pub fn select(requested: Option<&str>, setting: &Setting) -> Result<Self> {
+    /// A session's `last` model outranks a guess from a key, which would send a local model's history to a vendor.
+    pub fn select(requested: Option<&str>, last: Option<&str>, setting: &Setting) -> Result<Self> {
         let caller = &setting.caller;
         let has_anthropic_key = presets::ANTHROPIC_KEYS.iter().any(|name| caller.var(name).is_some());
         let name = requested
             .or(caller.var("DEVHELP_MODEL"))
             .or(setting.config.model.as_deref())
+            .or(last.filter(|last| *last != BUILTIN))
             .unwrap_or(if has_anthropic_key { ANTHROPIC_DEFAULT } else { BUILTIN });
         Ok(if name == BUILTIN { Self::Builtin } else { Self::Hosted(Box::new(Hosted::new(name, setting)?)) })
     }
@@ -75,7 +81,7 @@ impl Model {
     pub fn resume(name: Option<&str>, setting: &Setting) -> Result<Self> {
         match name {
             Some(name) if name.starts_with(RELAY_PREFIX) => Ok(Self::Relay(Relay::resumed(name))),
-            _ => Self::select(name, setting),
+            _ => Self::select(name, None, setting),
         }
     }
 

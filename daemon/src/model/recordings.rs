@@ -58,7 +58,7 @@ fn check(protocol: Protocol, (reading, shown): (Reading, Unshown), expected: &Va
     assert_eq!(reading.blocks.iter().filter_map(Block::text).collect::<String>(), shown.text, "{case}: stored text");
 
     let transcript = Transcript {
-        preamble: Preamble { system: String::new(), tools: Vec::new() },
+        preamble: Preamble::default(),
         messages: vec![Message::Assistant(Assistant { model: "own/model".into(), blocks: reading.blocks })],
     };
     let next_request = |name| {

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use devhelp_proto::bad_input;
+use devhelp_proto::exit::BadInput;
 use devhelp_proto::text::command_line;
 
 use super::{Block, Call, Message, Reply, Stop, Transcript};
@@ -37,12 +38,16 @@ impl Relay {
     }
 
     /// The call in a few words, which stand for the turn's prompt.
-    pub fn prompt(&self, masker: &Masker) -> String {
-        let Some(call) = &self.call else { return String::new() };
-        let arguments = masker.mask_json(call.parsed_arguments().unwrap_or_default());
+    pub fn prompt(&self, masker: &Masker) -> Result<String> {
+        let Some(call) = &self.call else { return Ok(String::new()) };
+        let arguments = call.parsed_arguments().map_err(BadInput)?;
+        // Unlike a model, the other agent may know one, and a call is stored.
+        if masker.mask_json(arguments.clone()) != arguments {
+            bad_input!("the call holds a secret, so nothing ran. A task gets one through `secrets` in devhelp.toml");
+        }
         let words = ["task", "action", "id"].iter().map(|name| &arguments[name]);
         let words = words.chain(arguments["args"].as_array().into_iter().flatten()).filter_map(|word| word.as_str());
-        format!("{} {}", call.name, command_line(&words.collect::<Vec<_>>()))
+        Ok(format!("{} {}", call.name, command_line(&words.collect::<Vec<_>>())))
     }
 
     pub async fn reply(&self, work: &Work, transcript: &Transcript) -> Result<Reply> {
@@ -51,11 +56,7 @@ impl Relay {
                 work.emit(Event::Result(content.clone())).await?;
                 (Vec::new(), Stop::Done)
             }
-            (_, Some(call)) => {
-                // Unlike a model, the other agent may know a secret, which must not be stored.
-                let arguments = work.setting.masker().mask_json(call.parsed_arguments().unwrap_or_default());
-                (vec![Block::Call(Call { arguments: arguments.to_string(), ..call.clone() })], Stop::Calls)
-            }
+            (_, Some(call)) => (vec![Block::Call(call.clone())], Stop::Calls),
             (_, None) => (Vec::new(), Stop::Done),
         };
         Ok(Reply { blocks, stop, usage: None, cost: None })

@@ -13,7 +13,7 @@ pub struct Transcript {
 }
 
 /// Frozen for the life of a session: changing it would void the provider's cache and its signed reasoning.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Preamble {
     pub system: String,
     pub tools: Vec<ToolDefinition>,

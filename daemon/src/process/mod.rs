@@ -29,7 +29,8 @@ use linux as platform;
 #[cfg(not(target_os = "linux"))]
 use seatbelt as platform;
 
-/// The argument that makes `devhelpd` a supervisor. The next one names its [`Isolation`].
+/// The argument that makes `devhelpd` a supervisor. The next one names its [`Isolation`], and a third its
+/// command's limit on open files.
 pub const SUPERVISE: &str = "--supervise";
 
 /// The namespaces that a supervisor enters before it knows its command, so that one can be made ahead of time.

@@ -17,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Isolation, Launch, Outcome, Report, SUPERVISE};
 use crate::event::Stream;
+use crate::resources;
 use crate::terminals::Terminal;
 
 const CHUNK: usize = 64 << 10;
@@ -60,6 +61,7 @@ impl Supervisor {
         let process = tokio::process::Command::new(own_executable()?)
             .arg0("devhelp-guard")
             .args([SUPERVISE, isolation.argument()])
+            .args(resources::usual_open_files().map(|limit| limit.to_string()))
             .env_clear()
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::piped())

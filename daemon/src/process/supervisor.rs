@@ -37,6 +37,11 @@ pub fn supervise() -> ExitCode {
         Ok(confinement) => confinement,
         Err(error) => exit_with(&Report::NoSandbox(format!("{error:#}"))),
     };
+    std::env::args()
+        .nth(3)
+        .and_then(|limit| limit.parse().ok())
+        .into_iter()
+        .for_each(crate::resources::limit_open_files);
     rustix::process::umask(rustix::fs::Mode::from_bits_truncate(launch.umask as _));
     if let Some(script) = &launch.script
         && let Err(error) = write_script(script, &launch)

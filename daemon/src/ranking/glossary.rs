@@ -43,7 +43,7 @@ pub fn meanings(task: &Task) -> Vec<&'static Meaning> {
     // These say something in a name, but in a command they are mostly a path or a step on the way.
     const ONLY_IN_NAMES: [&str; 12] =
         ["install", "setup", "build", "dist", "docs", "doc", "version", "test", "tests", "dev", "package", "up"];
-    let body = if task.expanded.is_empty() { &task.body } else { &task.expanded };
+    let body = task.code();
     let body = body[..body.floor_char_boundary(LONGEST_BODY)].to_lowercase();
     let lines = body.lines().filter(|line| !line.trim_start().starts_with('#'));
     let programs = lines

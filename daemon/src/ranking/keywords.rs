@@ -51,7 +51,7 @@ impl Index {
             let own = Posting { task: position, describes: true, ..Posting::default() };
             let other = Posting { describes: false, ..own };
             let aliases = task.aliases.iter().filter(|alias| terms(alias).len() == 1).map(String::as_str);
-            let body = if task.expanded.is_empty() { &task.body } else { &task.expanded };
+            let body = task.code();
             let fields = [
                 (task.telling_name().to_owned(), Posting { weight: 3.0, in_name: true, ..own }),
                 (aliases.collect::<Vec<_>>().join(" "), Posting { weight: 2.0, is_alias: true, ..own }),

@@ -96,7 +96,7 @@ impl Passages {
 /// The first words of what an undescribed task runs, and the tasks that it calls.
 fn commands(task: &Task) -> String {
     const MOST_WORDS: usize = 10;
-    let body = if task.expanded.is_empty() { &task.body } else { &task.expanded };
+    let body = task.code();
     let code: String = body
         .lines()
         .map(str::trim)

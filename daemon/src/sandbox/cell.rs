@@ -75,15 +75,9 @@ impl Sandboxes {
         let (caches, stage) = (self.dir.join("caches").join(tag(&site.survey.root)), self.dir.join("stage"));
         let mut walls = match sandbox.tier {
             Tier::Rehearsal if permit.only_looks => rehearsal::for_looking(&mut cell, site, sight, &stage)?,
-            Tier::Rehearsal => rehearsal::walls(
-                &mut cell,
-                site,
-                permit,
-                sight,
-                &caches,
-                &stage,
-                sandbox.scratch.as_ref(),
-            )?,
+            Tier::Rehearsal => {
+                rehearsal::walls(&mut cell, site, permit, sight, &caches, &stage, sandbox.scratch.as_ref())?
+            }
             Tier::ReadOnly => read_only::walls(&mut cell, site, permit, sight, &caches)?,
             Tier::Ask => bail!("this machine has no sandbox"),
         };

@@ -5,6 +5,7 @@ mod environment;
 mod private_home;
 mod read_only;
 mod rehearsal;
+mod scratch;
 mod sight;
 mod toolchains;
 
@@ -19,6 +20,8 @@ use tokio_util::sync::CancellationToken;
 
 pub use cell::{Cell, Permit, Site};
 pub use environment::{environment, restore_prompts};
+pub use rehearsal::cleaned_git_config;
+pub use scratch::Scratch;
 
 use crate::changes::{Layered, remove_tree};
 use crate::process::{Captured, Launch, Supervisor, own_executable};
@@ -40,10 +43,6 @@ pub struct Sandbox {
     /// The session's lasting view, if it was started with `--sandbox scratch`.
     pub scratch: Option<Scratch>,
 }
-
-/// Holds the upper layers of a session's view.
-#[derive(Debug, Clone)]
-pub struct Scratch(PathBuf);
 
 pub struct Sandboxes {
     dir: PathBuf,
@@ -161,33 +160,6 @@ impl Sandboxes {
 impl Sandbox {
     pub fn without_scratch(&self) -> Self {
         Self { scratch: None, ..self.clone() }
-    }
-}
-
-impl Scratch {
-    pub fn exists(&self) -> bool {
-        self.0.exists()
-    }
-
-    pub fn layers(&self, root: &Path) -> Vec<Layered> {
-        workspace_layers(root, &self.0)
-    }
-
-    /// Anything that changed in the workspace after this, the view's changes may not know of.
-    pub fn started(&self) -> std::io::Result<std::time::SystemTime> {
-        self.0.join("started").metadata()?.modified()
-    }
-
-    fn create(&self) -> std::io::Result<()> {
-        if self.started().is_err() {
-            std::fs::create_dir_all(&self.0)?;
-            std::fs::write(self.0.join("started"), "")?;
-        }
-        Ok(())
-    }
-
-    pub fn clear(&self) -> std::io::Result<()> {
-        remove_tree(&self.0)
     }
 }
 

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 
 use super::cell::{Cell, Permit, Site};
 use super::sight::{Sight, StandIn, stand_in};
-use super::toolchains::{Kind, SHARED_CACHES};
+use super::toolchains::{Kind, SHARED_CACHE};
 use super::{Scratch, tag, workspace_layers};
 use crate::changes::remove_tree;
 use crate::process::{Layer, Namespaces, Walls};
@@ -60,7 +60,7 @@ pub fn walls(
         });
     }
     // It must never replace the real file.
-    if let Some(config) = cleaned_git_config(site) {
+    if let Some(config) = cleaned_git_config(&site.survey.root) {
         cell.hidden.push(config.path.clone());
         sight.stand_ins.push(config);
     }
@@ -74,7 +74,7 @@ pub fn walls(
 pub fn for_looking(cell: &mut Cell, site: &Site, mut sight: Sight, stage: &Path) -> Result<Walls> {
     fs::create_dir_all(stage).with_context(|| format!("cannot create {}", stage.display()))?;
     cell.env.insert("TMPDIR".into(), "/dev/shm".into());
-    sight.stand_ins.extend(cleaned_git_config(site));
+    sight.stand_ins.extend(cleaned_git_config(&site.survey.root));
     let workspace = workspace_layers(&site.survey.root, &cell.dir).into_iter().map(|layer| layer.real);
     let tools = sight.tools.iter().filter(|tool| tool.kind == Kind::Tool).map(|tool| tool.real.clone());
     sight.readable.extend(workspace.chain(tools));
@@ -89,16 +89,15 @@ fn around(cell: &Cell, sight: Sight, stage: &Path, layers: Vec<Layer>) -> Walls 
 }
 
 /// Without the token that a remote's URL can hold, if it has one.
-fn cleaned_git_config(site: &Site) -> Option<StandIn> {
-    let config = GitDirs::of(&site.survey.root)?.common.join("config");
+pub fn cleaned_git_config(root: &Path) -> Option<StandIn> {
+    let config = GitDirs::of(root)?.common.join("config");
     stand_in(&config, config.clone()).filter(|config| config.differs)
 }
 
 /// One overlay serves the whole home directory, since each mount costs time, and one each whatever lies elsewhere.
 fn cache_views(sight: &mut Sight) -> Vec<(PathBuf, Vec<PathBuf>)> {
     let mut dirs: Vec<PathBuf> = sight.tools.iter().map(|tool| tool.real.clone()).collect();
-    if let Some(shared) =
-        sight.home.as_ref().map(|home| home.join(SHARED_CACHES[0])).filter(|shared| !shared.is_symlink())
+    if let Some(shared) = sight.home.as_ref().map(|home| home.join(SHARED_CACHE)).filter(|shared| !shared.is_symlink())
     {
         hide_all_but(&shared, &dirs, &mut sight.hidden);
         dirs.push(shared);

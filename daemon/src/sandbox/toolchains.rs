@@ -37,7 +37,7 @@ impl Toolchain {
 }
 
 /// Shown whole, but for the real entries that no toolchain below names: browsers and logins cache there too.
-pub const SHARED_CACHES: [&str; 2] = [".cache", "Library/Caches"];
+pub const SHARED_CACHE: &str = ".cache";
 
 pub const TOOLCHAINS: &[Toolchain] = &[
     tool(".asdf").or("ASDF_DATA_DIR"),

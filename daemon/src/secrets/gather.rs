@@ -1,8 +1,10 @@
 //! Collects the values that are known to be secret for one request.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use aho_corasick::AhoCorasick;
 use anyhow::Result;
 
 use super::Masker;
@@ -38,8 +40,11 @@ pub fn gather(caller: &Caller, config: &Config, survey: &Arc<Survey>) -> Result<
     values.retain(|value| value.len() >= SHORTEST);
     values.sort();
     values.dedup();
-    let survey = survey.clone();
-    Masker::new(values, move |value| !certain.iter().any(|known| known == value) && is_placeholder(value, &survey))
+    let (survey, doubtful) =
+        (survey.clone(), Vec::from_iter(values.iter().filter(|value| !certain.contains(value)).cloned()));
+    Masker::new(values, move |value| {
+        doubtful.iter().any(|known| known == value) && is_placeholder(value, &doubtful, &survey)
+    })
 }
 
 fn files_at(path: PathBuf) -> Vec<PathBuf> {
@@ -53,14 +58,24 @@ fn files_at(path: PathBuf) -> Vec<PathBuf> {
 }
 
 /// A value that also stands in an ordinary tracked file, as `changethis` does in `.env.example`, is no secret.
-fn is_placeholder(value: &str, survey: &Survey) -> bool {
-    let digest = blake3::hash(value.as_bytes());
-    let known = survey.placeholders.lock().get(&digest).copied();
-    let found = known.unwrap_or_else(|| {
-        let finder = memchr::memmem::Finder::new(value);
-        let mut files = survey.tracked.unchanged_files(LARGEST_FILE).filter(|file| !survey.secret_paths.contains(file));
-        files.any(|file| std::fs::read(file).is_ok_and(|content| finder.find(&content).is_some()))
+/// That takes reading them all, so `all` the values are settled together.
+fn is_placeholder(value: &str, all: &[String], survey: &Survey) -> bool {
+    let digest = |value: &str| blake3::hash(value.as_bytes());
+    if let Some(known) = survey.placeholders.lock().get(&digest(value)) {
+        return *known;
+    }
+    let Ok(finder) = AhoCorasick::new(all) else { return false };
+    let (secret_files, mut found) = (HashSet::<&PathBuf>::from_iter(&survey.secret_paths), vec![false; all.len()]);
+    tokio::task::block_in_place(|| {
+        for file in survey.tracked.unchanged_files(LARGEST_FILE).filter(|file| !secret_files.contains(file)) {
+            let content = std::fs::read(file).unwrap_or_default();
+            finder.find_overlapping_iter(&content).for_each(|place| found[place.pattern()] = true);
+            if !found.contains(&false) {
+                break;
+            }
+        }
     });
-    survey.placeholders.lock().insert(digest, found);
-    found
+    let mut placeholders = survey.placeholders.lock();
+    placeholders.extend(all.iter().map(|value| digest(value)).zip(found));
+    placeholders[&digest(value)]
 }

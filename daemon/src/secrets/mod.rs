@@ -8,4 +8,6 @@ mod values;
 pub use files::{SecretFiles, is_dotenv};
 pub use gather::gather;
 pub use mask::{MASK, Masker, StreamMask};
+#[cfg(any(test, fuzzing))]
+pub use values::in_file;
 pub use values::{looks_secret, url_password, without_credentials};

@@ -1,4 +1,4 @@
-//! The gRPC service. It converts and delegates, and decides nothing.
+//! The gRPC service. It converts and delegates, and holds no policy.
 
 mod convert;
 mod project;
@@ -50,6 +50,16 @@ pub async fn serve(daemon: Arc<Daemon>, connections: impl Stream<Item = std::io:
 
 async fn reply<T>(body: impl Future<Output = Result<T>>) -> Reply<T> {
     body.await.map(Response::new).map_err(convert::status)
+}
+
+/// For work that grows with what is stored, and must not hold up the runtime.
+async fn slow_reply<R: Send + 'static, T: Send + 'static>(
+    daemon: &Arc<Daemon>,
+    request: Request<R>,
+    body: fn(&Daemon, R) -> Result<T>,
+) -> Reply<T> {
+    let daemon = daemon.clone();
+    reply(async { tokio::task::spawn_blocking(move || body(&daemon, request.into_inner())).await? }).await
 }
 
 fn events(stream: impl Stream<Item = Result<(u64, event::Event)>> + Send + 'static) -> Events {
@@ -225,22 +235,20 @@ impl Devhelp for Service {
     }
 
     async fn list_sessions(&self, request: Request<ListSessionsRequest>) -> Reply<ListSessionsReply> {
-        reply(async { sessions::list(&self.0, request.into_inner()) }).await
+        slow_reply(&self.0, request, sessions::list).await
     }
 
     async fn fork(&self, request: Request<ForkRequest>) -> Reply<ForkReply> {
-        reply(async { sessions::fork(&self.0, request.into_inner()) }).await
+        slow_reply(&self.0, request, sessions::fork).await
     }
 
     async fn remove(&self, request: Request<RemoveRequest>) -> Reply<RemoveReply> {
-        reply(async { sessions::remove(&self.0, request.into_inner()) }).await
+        slow_reply(&self.0, request, sessions::remove).await
     }
 
     async fn read_audit(&self, request: Request<ReadAuditRequest>) -> Reply<ReadAuditReply> {
-        let (daemon, limit) = (self.0.clone(), or_all(request.get_ref().limit) as usize);
-        reply(async {
-            let filter = convert::filter(request.into_inner())?;
-            let page = tokio::task::spawn_blocking(move || daemon.audit.newest(limit, &filter)).await??;
+        slow_reply(&self.0, request, |daemon, request| {
+            let page = daemon.audit.newest(or_all(request.limit) as usize, &convert::filter(request)?)?;
             Ok(ReadAuditReply { entries: page.entries, unreadable: page.unreadable })
         })
         .await

@@ -41,9 +41,9 @@ pub async fn ask(daemon: &Arc<Daemon>, request: AskRequest) -> Result<Events> {
 
 pub async fn describe(daemon: &Daemon, request: DescribeRequest) -> Result<DescribeReply> {
     let (caller, choice) = (convert::caller(request.caller)?, session_choice(request.session, request.continue_latest));
-    let Preview { workspace, sandbox, model, session, prompts } =
+    let Preview { workspace, sandbox, is_scratch: scratch, model, session, prompts } =
         session::preview(daemon, caller, choice, request.model.as_deref(), request.scratch).await?;
-    Ok(DescribeReply { workspace, sandbox, model, session: session.map(convert::session), prompts })
+    Ok(DescribeReply { workspace, sandbox, scratch, model, session: session.map(convert::session), prompts })
 }
 
 fn session_choice(id: Option<String>, continue_latest: bool) -> SessionChoice {

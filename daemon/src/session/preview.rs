@@ -12,6 +12,7 @@ use crate::work::Setting;
 pub struct Preview {
     pub workspace: String,
     pub sandbox: String,
+    pub is_scratch: bool,
     pub model: String,
     pub session: Option<SessionRow>,
     /// The workspace's latest, oldest first.
@@ -26,12 +27,12 @@ pub async fn preview(
     scratch: Option<bool>,
 ) -> Result<Preview> {
     let setting = Setting::load(daemon, caller).await?;
-    let model = Model::select(model, &setting)?.name().to_owned();
     let id = choose_session(daemon, setting.workspace(), session)?;
     let (workspace, session) = (setting.workspace().key(), daemon.store.session(&id)?);
+    let model = Model::select(model, session.as_ref().map(|known| &*known.model), &setting)?.name().to_owned();
     let mut sandbox = daemon.sandboxes.choose(&setting.site(daemon)).await?;
     let is_scratch = scratch.unwrap_or(session.as_ref().is_some_and(|session| session.scratch));
     sandbox.scratch = is_scratch.then(|| daemon.sandboxes.scratch(&id));
     let prompts = daemon.store.latest_prompts(&workspace)?;
-    Ok(Preview { workspace, sandbox: sandbox.to_string(), model, session, prompts })
+    Ok(Preview { workspace, sandbox: sandbox.to_string(), is_scratch, model, session, prompts })
 }

@@ -13,7 +13,7 @@ use crate::agent::Agent;
 use crate::caller::Caller;
 use crate::event::{Ending, Event, Reply, Status};
 use crate::gate::{self, Advance, Resumed, TurnTerms};
-use crate::model::{Model, Relay};
+use crate::model::{Model, RELAY_PREFIX, Relay};
 use crate::prompts::Prompts;
 use crate::state::Daemon;
 use crate::store::NewTurn;
@@ -57,9 +57,11 @@ pub async fn start(daemon: &Arc<Daemon>, caller: Caller, options: TurnOptions) -
         bad_input!("the prompt is empty. Try `devhelp \"run the tests\"`");
     }
     let setting = Setting::load(daemon, caller).await?;
+    let session = choose_session(daemon, setting.workspace(), options.session)?;
+    let last_model = daemon.store.session(&session)?.map(|known| known.model);
     let (prompt, model) = match options.relay {
-        Some(relay) => (relay.prompt(setting.masker()), Model::Relay(relay)),
-        None => (options.prompt, Model::select(options.model.as_deref(), &setting)?),
+        Some(relay) => (relay.prompt(setting.masker())?, Model::Relay(relay)),
+        None => (options.prompt, Model::select(options.model.as_deref(), last_model.as_deref(), &setting)?),
     };
     let max_steps = options.max_steps.or(setting.config.limits.max_steps).filter(|_| !matches!(model, Model::Relay(_)));
     if max_steps == Some(0) {
@@ -84,7 +86,6 @@ pub async fn start(daemon: &Arc<Daemon>, caller: Caller, options: TurnOptions) -
         dry_run: options.dry_run,
         grants: options.advance.grants(&setting)?,
     };
-    let session = choose_session(daemon, setting.workspace(), options.session)?;
     let cue = Cue::Prompt { prompt: setting.masker().mask(&prompt), piped: options.piped };
     launch(daemon, setting, session, model, terms, options.scratch, cue).await
 }
@@ -143,8 +144,11 @@ async fn launch(
     };
     let said = prompt.as_ref().map(|(prompt, _)| prompt.clone()).unwrap_or_default();
     let title: String = said.trim().lines().next().unwrap_or_default().chars().take(LONGEST_TITLE).collect();
-    let (workspace, prompts) = (setting.workspace().key(), Prompts::load(daemon, &setting)?);
-    let (preamble, notices) = (prompts.preamble(None)?, prompts.notices());
+    let workspace = setting.workspace().key();
+    let (preamble, notices) = match model {
+        Model::Relay(_) => Default::default(),
+        _ => Prompts::load(daemon, &setting).and_then(|prompts| Ok((prompts.preamble(None)?, prompts.notices())))?,
+    };
     let new = NewTurn {
         session: &session,
         workspace: &workspace,
@@ -210,6 +214,9 @@ pub(super) fn choose_session(daemon: &Daemon, workspace: &Workspace, choice: Ses
     match daemon.store.session(&id)? {
         Some(session) if session.workspace != workspace.key() => {
             bad_input!("session {id} belongs to {}. Resume it there with -C, or pick another id", session.workspace)
+        }
+        Some(session) if session.model.starts_with(RELAY_PREFIX) => {
+            bad_input!("session {id} is one call of another agent's, and takes no prompt. Pick another id")
         }
         _ => Ok(id),
     }

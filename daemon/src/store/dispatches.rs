@@ -50,7 +50,12 @@ impl Store {
     }
 
     pub fn finish_dispatch(&self, id: &str, outcome: &str) -> Result<()> {
-        self.write("UPDATE dispatches SET state = 'finished', outcome = ? WHERE id = ?", [outcome, id]).map(drop)
+        let finish = "UPDATE dispatches SET state = 'finished', outcome = ? WHERE id = ? AND session NOT NULL";
+        // Only a session ever asks what became of one.
+        if self.write(finish, [outcome, id])? == 0 {
+            self.write("DELETE FROM dispatches WHERE id = ?", [id])?;
+        }
+        Ok(())
     }
 
     pub fn open_dispatches(&self) -> Result<Vec<OpenDispatch>> {
@@ -60,6 +65,7 @@ impl Store {
                 session: row.get(1)?,
                 request: json_column(row, 2)?,
                 state: match row.get_ref(3)?.as_str()? {
+                    "waiting" => DispatchState::Waiting,
                     "running" => DispatchState::Running,
                     "captured" => DispatchState::Captured,
                     _ => DispatchState::Requested,

@@ -1,7 +1,9 @@
 //! Full-text search over what was said and run.
 
 use anyhow::Result;
-use rusqlite::{Connection, params};
+use indexmap::IndexMap;
+use indexmap::map::Entry;
+use rusqlite::{Connection, OpenFlags, params};
 
 use super::{SessionRow, Store, json_column};
 use crate::model::{Block, Message};
@@ -22,13 +24,7 @@ impl Store {
         // Quoted, so that nothing in a word is read as an operator.
         let phrases: Vec<String> =
             query.split_whitespace().map(|word| format!("\"{}\"*", word.replace('"', "\"\""))).collect();
-        let found: Vec<(String, Message)> = self.rows(
-            "SELECT session, body FROM messages WHERE rowid IN (
-                 SELECT max(messages.rowid) FROM said JOIN messages ON messages.rowid = said.rowid WHERE said MATCH ? GROUP BY session
-             ) ORDER BY rowid DESC LIMIT ?",
-            params![phrases.join(" "), limit],
-            |row| Ok((row.get(0)?, json_column(row, 1)?)),
-        )?;
+        let found = self.explained(self.latest_matches(&phrases.join(" "), limit as usize))?;
         let first_word = query.split_whitespace().next().unwrap_or_default().to_ascii_lowercase();
         let described = found.into_iter().map(|(session, message)| {
             let text = text_of(&message).split_whitespace().collect::<Vec<_>>().join(" ");
@@ -40,6 +36,24 @@ impl Store {
                 .map(|session| (session, text[start..text.floor_char_boundary(start + EXCERPT_BYTES)].to_owned())))
         });
         described.filter_map(Result::transpose).collect()
+    }
+
+    /// On a connection of its own, so that no turn waits for it.
+    fn latest_matches(&self, phrases: &str, limit: usize) -> Result<IndexMap<String, Message>> {
+        let reader = Connection::open_with_flags(&self.path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        let mut select = reader.prepare(
+            "SELECT session, body FROM said JOIN messages ON messages.rowid = said.rowid
+             WHERE said MATCH ? ORDER BY said.rowid DESC",
+        )?;
+        let (mut rows, mut found) = (select.query([phrases])?, IndexMap::new());
+        while found.len() < limit
+            && let Some(row) = rows.next()?
+        {
+            if let Entry::Vacant(latest) = found.entry(row.get(0)?) {
+                latest.insert(json_column(row, 1)?);
+            }
+        }
+        Ok(found)
     }
 
     pub(super) fn index_all_messages(&self) -> Result<()> {

@@ -1,4 +1,4 @@
-//! The walk itself. It reads only names, and stays out of dependencies and build output.
+//! The walk itself. It reads only names, and stays out of dependencies and all but the top of build output.
 
 use std::path::{Path, PathBuf};
 

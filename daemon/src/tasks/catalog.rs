@@ -88,7 +88,8 @@ impl Catalog {
 
     /// Built on first use, since running a task by its id needs none of it.
     pub fn index(&self) -> &Index {
-        self.index.get_or_init(|| Index::new(&self.tasks, Mentions::find(&self.root, &self.docs, &self.tasks)))
+        let build = || Index::new(&self.tasks, Mentions::find(&self.root, &self.docs, &self.tasks));
+        self.index.get().unwrap_or_else(|| tokio::task::block_in_place(|| self.index.get_or_init(build)))
     }
 
     pub fn mentions_of(&self, task: &Task) -> &[Mention] {
@@ -100,7 +101,7 @@ impl Catalog {
     }
 
     fn unknown(&self, wanted: &str, here: &str) -> String {
-        let is_typo = |task: &&Task| wanted.len() < 100 && strsim::damerau_levenshtein(&task.id, wanted) <= 2;
+        let is_typo = |task: &&Task| task.is_within_typos(wanted, 2);
         let mut seen = HashSet::new();
         let near = self.listed().filter(is_typo).chain(self.rank(wanted, here).into_iter().map(|ranked| ranked.task));
         let near: Vec<&Task> = near.filter(|task| seen.insert(&task.id)).take(SUGGESTIONS).collect();

@@ -33,7 +33,7 @@ impl Catalog {
     }
 
     /// The workspace's scripts and task files that the task names, itself or through the tasks that it calls.
-    pub fn scripts(&self, root: &Path, task: &Task) -> BTreeSet<PathBuf> {
+    fn scripts(&self, root: &Path, task: &Task) -> BTreeSet<PathBuf> {
         let dir = root.join(&task.dir);
         let mut scripts = BTreeSet::new();
         for part in self.with_called(task) {

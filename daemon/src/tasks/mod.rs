@@ -81,6 +81,15 @@ impl Task {
         format!("{}:{}", self.file, self.line)
     }
 
+    /// What it runs, as far as that can be guessed.
+    pub fn code(&self) -> &str {
+        if self.expanded.is_empty() { &self.body } else { &self.expanded }
+    }
+
+    pub fn is_within_typos(&self, id: &str, most: usize) -> bool {
+        id.len() < 100 && id.len().abs_diff(self.id.len()) <= most && strsim::damerau_levenshtein(&self.id, id) <= most
+    }
+
     /// A script is known by its file's stem.
     pub fn telling_name(&self) -> &str {
         let stem = std::path::Path::new(&self.name).file_stem().and_then(|stem| stem.to_str());
@@ -96,7 +105,10 @@ impl Task {
     }
 
     pub fn for_model(&self) -> String {
-        format!("{}: {} ({})", self.usage(), self.about(), self.source())
+        // Small models take whatever stands before the colon for the id.
+        let params: Vec<String> = self.params.iter().map(Param::usage).collect();
+        let args = if params.is_empty() { String::new() } else { format!(" args: {}", params.join(" ")) };
+        format!("{}: {} ({}){args}", self.id, self.about(), self.source())
     }
 
     /// The id with its parameters, as in `deploy <payments|ledger>`.

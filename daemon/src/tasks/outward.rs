@@ -38,7 +38,7 @@ const SUBCOMMANDS: [(&str, &str); 6] = [
 ];
 
 impl Catalog {
-    /// Why the task looks outward, completing "it looks like it reaches outside: …".
+    /// Why the task looks outward, completing "it seems to reach outside the workspace: …".
     pub fn looks_outward(&self, task: &Task) -> Option<String> {
         let name = words(task.telling_name());
         let is_among = |list: &[&str]| name.iter().find(|word| list.contains(&word.as_str()));

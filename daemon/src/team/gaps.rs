@@ -58,8 +58,8 @@ pub fn gaps(audit: &AuditLog, survey: &Survey) -> Result<Vec<Gap>> {
     found.sort_by(|_, a, _, b| b.2.cmp(&a.2));
     let open = found.into_iter().filter(|((kind, _), (request, entry, count))| {
         let is_closed = declared.iter().any(|task| task.name == entry.name || task.argv == entry.argv);
-        let is_typo = catalog.listed().any(|task| strsim::damerau_levenshtein(&task.id, request) == 1);
-        !is_closed && !is_typo && (*kind != "approved" || *count > 1)
+        let is_typo = || catalog.listed().any(|task| task.id != *request && task.is_within_typos(request, 1));
+        (*kind != "approved" || *count > 1) && !is_closed && !is_typo()
     });
     let gaps = open.take(MOST_SHOWN).map(|((kind, _), (request, mut entry, count))| {
         let namesake = catalog.rank(&request, ".").into_iter().find(|ranked| ranked.name_share == 1.0);

@@ -25,7 +25,8 @@ pub fn init(daemon: &Daemon, survey: &Survey) -> Result<usize> {
             .any(|hooked| hooked == "install" || catalog.find(hooked, ".").is_ok());
         let is_shared =
             |other: &Task| other.dir == "." && other.id != task.id && other.telling_name() == task.telling_name();
-        let owns_name = task.id == task.telling_name() || !catalog.listed().any(is_shared);
+        let rivals = catalog.listed().filter(|other| is_shared(other) && (task.is_standard || !other.is_standard));
+        let owns_name = (task.id == task.telling_name() && !task.is_standard) || rivals.count() == 0;
         owns_name && !is_hook && task.params.is_empty() && !task.name.contains(char::is_whitespace)
     };
     let mut tasks: Vec<&Task> = catalog.listed().filter(|task| task.dir == ".").filter(is_simple).collect();

@@ -1,5 +1,7 @@
 //! `@path` in a prompt sends the start of that file with it, as `read` would show it.
 
+use std::path::{Path, PathBuf};
+
 use anyhow::Result;
 use devhelp_proto::exit::BadInput;
 use indexmap::IndexSet;
@@ -13,16 +15,14 @@ use crate::work::Work;
 const MOST_FILES: usize = 20;
 
 pub async fn attachments(work: &Work, prompt: &str) -> Result<String> {
-    let workspace = work.workspace();
-    let named = prompt.split_whitespace().filter_map(|word| word.trim_start_matches(['(', '`', '"']).strip_prefix('@'));
-    // Whatever names no file is a handle, a decorator or a package.
-    let paths = named.filter_map(|name| {
-        let spellings = [name.trim_end_matches(['.', ',', ';', ':', '!', '?', ')', '`', '"']), name];
-        let paths = spellings.into_iter().filter(|name| !name.is_empty()).map(|name| workspace.dir.join(name));
-        paths.into_iter().find(|path| path.exists()).map(|path| workspace.relative(&path))
-    });
-    let mut attached = String::new();
-    for path in paths.collect::<IndexSet<_>>().into_iter().take(MOST_FILES) {
+    let (workspace, mut attached) = (work.workspace(), String::new());
+    let prompt = prompt.replace("\\ ", "\0");
+    let names = prompt.split_whitespace().filter_map(|word| word.trim_start_matches(['(', '`', '"']).strip_prefix('@'));
+    let paths: IndexSet<_> = names.filter_map(|name| meant_by(&name.replace('\0', " "), &workspace.dir)).collect();
+    if paths.len() > MOST_FILES {
+        work.notice(format!("Not sent: all but the first {MOST_FILES} files. The model can read the rest.")).await?;
+    }
+    for path in paths.iter().take(MOST_FILES).map(|path| workspace.relative(path)) {
         work.audit("requested", [json!({"tool": "read", "arguments": {"path": path}, "by": "user"})])?;
         match Errand::Read(read::Arguments::first_page(path.clone())).run(work).await {
             Ok(done) => {
@@ -36,4 +36,13 @@ pub async fn attachments(work: &Work, prompt: &str) -> Result<String> {
         }
     }
     Ok(attached)
+}
+
+/// `None` for a handle, a decorator or a package. A name in a folder that exists counts, so that a typo is reported.
+fn meant_by(name: &str, dir: &Path) -> Option<PathBuf> {
+    let bare = name.trim_end_matches(['.', ',', ';', ':', '!', '?', ')', '`', '"']);
+    let without_line = bare.split(':').next().unwrap_or_default();
+    let spellings = [bare, name, without_line].into_iter().filter(|name| !name.is_empty()).map(|name| dir.join(name));
+    let in_folder = without_line.rsplit_once('/').filter(|(folder, _)| dir.join(folder).is_dir());
+    spellings.into_iter().find(|path| path.exists()).or(in_folder.map(|_| dir.join(without_line)))
 }

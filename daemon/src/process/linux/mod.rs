@@ -56,7 +56,7 @@ impl Confinement {
         let walls = Arc::new(walls.clone());
         Ok(Self {
             duties: Duties::of(&walls, abi, broker::can_borrow_sockets()),
-            ruleset: Some(landlock::ruleset(&walls, abi).context("cannot set up Landlock")?).flatten(),
+            ruleset: landlock::ruleset(&walls, abi).context("cannot set up Landlock")?,
             handover: None,
             furniture: walls.namespaces.as_ref().map(|_| Furniture::of(&walls)),
             broker: Arc::new(Broker::new(walls.clone())),

@@ -1,5 +1,6 @@
 //! Mounts copy-on-write views on the stage, which is the current directory while this runs.
 
+use std::collections::HashSet;
 use std::ffi::CString;
 use std::fs::{self, DirBuilder};
 use std::io;
@@ -84,12 +85,13 @@ impl Stage<'_> {
     fn write_mask(&self, mask: &Path, real: &Path) -> io::Result<bool> {
         let hidden = self.walls.hidden.iter().map(|path| (path, None));
         let stand_ins = self.namespaces.stand_ins.iter().map(|(path, content)| (path, Some(content)));
+        let all_hidden: HashSet<&Path> = self.walls.hidden.iter().map(PathBuf::as_path).collect();
         let mut is_needed = false;
         for (path, content) in hidden.chain(stand_ins) {
             let Some(inside) = path.strip_prefix(real).ok().filter(|inside| !inside.as_os_str().is_empty()) else {
                 continue;
             };
-            if self.walls.hidden.iter().any(|dir| dir != path && dir.starts_with(real) && path.starts_with(dir)) {
+            if path.ancestors().skip(1).any(|dir| dir.starts_with(real) && all_hidden.contains(dir)) {
                 continue;
             }
             let parents: Vec<&Path> = inside.ancestors().skip(1).collect();

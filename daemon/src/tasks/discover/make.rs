@@ -13,6 +13,7 @@ pub const RUNNER: Runner = Runner { claims: |_, name| NAMES.contains(&name), rea
 /// In the order in which Make looks for them.
 const NAMES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
 
+const DEEPEST: usize = 100;
 const LONGEST_VALUE: usize = 200;
 
 #[derive(Default)]
@@ -48,6 +49,7 @@ impl Targets {
             return Ok(());
         }
         let text = source.text()?;
+        check_nesting(&text)?;
         let parsed = Makefile::parse_with_variant(&text, MakefileVariant::GNUMake).tree();
         for definition in parsed.variable_definitions() {
             if let (Some(name), Some(value)) = (definition.name(), definition.raw_value()) {
@@ -74,7 +76,7 @@ impl Targets {
         for paths in parsed.includes().flat_map(|include| include.paths().collect::<Vec<_>>()) {
             let paths = self.expand(&paths).replace("$(wildcard ", "").replace("$(sort ", "").replace(')', "");
             for included in paths.split_whitespace().flat_map(|path| makefile.matching(path)) {
-                self.read_file(makefile, &included)?;
+                included.nested(|| self.read_file(makefile, &included))?;
             }
         }
         Ok(())
@@ -118,6 +120,28 @@ impl Targets {
         }
         expanded
     }
+}
+
+/// The parser recurses into brackets, and would overflow the stack.
+fn check_nesting(text: &str) -> Result<(), String> {
+    let (mut conditionals, mut brackets) = (0usize, 0usize);
+    for (line, number) in text.lines().zip(1..) {
+        match line.split([' ', '\t', '(']).find(|word| !word.is_empty()) {
+            Some("ifdef" | "ifndef" | "ifeq" | "ifneq") => conditionals += 1,
+            Some(word) if word.starts_with("endif") => conditionals = conditionals.saturating_sub(1),
+            _ => {}
+        }
+        let mut depths = line.bytes().map(|byte| {
+            brackets =
+                brackets.saturating_add_signed(isize::from(b"({".contains(&byte)) - isize::from(b")}".contains(&byte)));
+            brackets
+        });
+        if conditionals > DEEPEST || depths.any(|depth| depth > DEEPEST) {
+            return Err(format!("line {number} is nested more than {DEEPEST} deep"));
+        }
+        brackets *= usize::from(line.ends_with('\\'));
+    }
+    Ok(())
 }
 
 /// A function's arguments stay one word, so that none of them passes for a target.

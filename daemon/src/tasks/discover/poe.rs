@@ -61,8 +61,7 @@ fn read_file(project: &Source, source: &Source, may_include: bool) -> Result<Vec
         }
     };
     let mut tasks: Vec<Task> = entries.into_iter().map(task).collect();
-    let includes =
-        poe.include.as_array().map_or(std::slice::from_ref(&poe.include), Vec::as_slice).iter().filter(|_| may_include);
+    let includes = super::source::one_or_many(&poe.include).filter(|_| may_include);
     for included in includes.filter_map(|include| source.beside(include.as_str().or(include["path"].as_str())?)) {
         tasks.extend(included.absorb(|| {
             if included.name().ends_with(".toml") { read_file(project, &included, false) } else { Ok(Vec::new()) }

@@ -21,6 +21,7 @@ pub struct Notes {
     pub absorbed: HashSet<String>,
     pub problems: Vec<String>,
     includes_read: usize,
+    depth: usize,
 }
 
 pub struct Source<'a> {
@@ -136,11 +137,27 @@ impl<'a> Source<'a> {
             notes.includes_read += 1;
             notes.includes_read
         };
-        let tasks = if reads > MOST_READS { Err(format!("more than {MOST_READS} files are included")) } else { read() };
+        let tasks = if reads > MOST_READS {
+            Err(format!("more than {MOST_READS} files are included"))
+        } else {
+            self.nested(read)
+        };
         tasks.unwrap_or_else(|problem| {
             self.notes.borrow_mut().problems.push(format!("{}: {problem}", self.file));
             Vec::new()
         })
+    }
+
+    /// Each level of includes takes some of the stack.
+    pub fn nested<T>(&self, read: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
+        const DEEPEST: usize = 32;
+        if self.notes.borrow().depth == DEEPEST {
+            return Err(format!("includes are nested more than {DEEPEST} deep"));
+        }
+        self.notes.borrow_mut().depth += 1;
+        let read = read();
+        self.notes.borrow_mut().depth -= 1;
+        read
     }
 
     /// A task that this file defines at `line`, and that runs in this file's directory as `program… name`.

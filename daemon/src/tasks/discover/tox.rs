@@ -9,6 +9,7 @@ use super::{Runner, Task};
 
 pub const RUNNER: Runner = Runner { claims: |_, name| ["tox.ini", "tox.toml", "pyproject.toml"].contains(&name), read };
 
+const LONGEST_GROUP: usize = 1000;
 const MOST_FACTORED: usize = 64;
 
 #[derive(Default, Clone)]
@@ -108,10 +109,16 @@ fn from_ini(text: &str) -> Environments {
 /// Expands `py{311,312}-a, lint` into its names.
 fn factored(list: &str) -> Vec<String> {
     let (mut done, mut current, mut rest) = (Vec::new(), vec![String::new()], list);
-    while let Some(c) = rest.chars().next() {
+    // No name is that long, and no project has that many.
+    while let Some(c) = rest
+        .chars()
+        .next()
+        .filter(|_| done.len() < MOST_FACTORED && current.first().is_none_or(|name| name.len() < LONGEST_GROUP))
+    {
         rest = &rest[c.len_utf8()..];
-        match (c, rest.split_once('}').filter(|_| c == '{')) {
-            (_, Some((choices, after))) => {
+        match (c, (c == '{').then(|| rest[..rest.floor_char_boundary(LONGEST_GROUP)].find('}')).flatten()) {
+            (_, Some(end)) => {
+                let (choices, after) = (&rest[..end], &rest[end + 1..]);
                 let joined = current.iter().flat_map(|start| {
                     choices.split(',').flat_map(spanned).map(move |choice| format!("{start}{choice}"))
                 });

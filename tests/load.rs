@@ -1,0 +1,183 @@
+//! Many sessions at once, against a model that misbehaves, with clients that are killed and attached at random.
+#![cfg(target_os = "linux")]
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::fs;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use fastrand::Rng;
+use rustix::process::Signal;
+
+use crate::support::*;
+
+const TASKS: &str = r#"[tasks.note]
+run = ["sh", "-c", "echo $0 >> ../ledger", "{id}"]
+params = [{ name = "id" }]
+"#;
+
+fn setting(name: &str, usual: u64) -> u64 {
+    std::env::var(name).map_or(usual, |value| value.parse().unwrap())
+}
+
+fn unruly_model(marker: String, is_calm: Arc<AtomicBool>) -> Model {
+    let (mut random, mut stalled, mut notes) = (Rng::with_seed(8), VecDeque::new(), 0..);
+    let respond = move |_: &Value| {
+        let mut note = || task("note", &[&notes.next().unwrap().to_string()]);
+        match random.u8(..40) {
+            _ if is_calm.load(Ordering::Relaxed) => say("Calm."),
+            0 => Reply::http_error(429, json!({"error": "Slow down"})),
+            1 => Reply::http_error(random.choice([400, 401, 500, 529]).unwrap(), json!({"error": "No"})),
+            2 => task("note", &["broken"]).breaks_off(),
+            3 => task("note", &["broken"]).cut_off(),
+            4 => {
+                // It goes on a few stalls later, if devhelp has not given up by then.
+                let (reply, release) = note().held();
+                stalled.push_front(release);
+                stalled.truncate(4);
+                reply
+            }
+            5..10 => note(),
+            10..13 => exec("git status"),
+            13 => exec("seq 20000; echo x > /tmp/left").and(read("devhelp.toml")).and(note()),
+            14 => exec("touch unapproved"),
+            15 => call(
+                "exec",
+                json!({"program": "sh", "args": ["-c", format!("setsid sleep {marker} & sleep {marker}")], "timeoutMs": 50}),
+            ),
+            16 => say(&"word ".repeat(300)).thinking(),
+            _ => say("Done."),
+        }
+    };
+    Model::responding(respond).forgetful()
+}
+
+fn take_turn(world: &World, session: &str, random: &mut Rng) {
+    let model = random.choice(Model::EACH).unwrap();
+    let turn = ["--session", session, "--model", model, "--allow", "note", "go"];
+    // The moment of a fault is the input here, so there is no condition to wait on.
+    let pause = |random: &mut Rng| std::thread::sleep(Duration::from_millis(1 << random.u8(..9)));
+    match random.u8(..10) {
+        0..2 => {
+            let client = world.start(&turn);
+            pause(random);
+            client.signal(random.choice([Signal::KILL, Signal::INT]).unwrap());
+            client.end();
+        }
+        2 => {
+            world.run(&[&["--detach"], &turn[..]].concat());
+            let (leaving, staying) = (world.start(&["attach", session]), world.start(&["attach", session, "--json"]));
+            pause(random);
+            drop(leaving);
+            world.run(&["cancel", session]);
+            staying.end();
+        }
+        _ => {
+            let ended = world.run(&turn);
+            assert!([0, 1, 75, 77].contains(&ended.exit_code), "{ended:?}");
+            ["lost the daemon", "a bug of its own", "os error 24"]
+                .iter()
+                .for_each(|fault| assert_lacks(&ended.stderr, fault));
+            return;
+        }
+    }
+    world.run(&["cancel", session]);
+}
+
+#[derive(Debug)]
+struct Held {
+    descriptors: usize,
+    children: usize,
+    files: usize,
+    mounts: usize,
+    memory_kb: usize,
+}
+
+fn held_by(world: &World, daemon: i32) -> Held {
+    let entries = |dir: std::path::PathBuf| fs::read_dir(dir).into_iter().flatten().flatten();
+    let read = |file: &str| fs::read_to_string(format!("/proc/{daemon}/{file}")).unwrap_or_default();
+    let threads = entries(format!("/proc/{daemon}/task").into());
+    let children = threads.map(|thread| read(&format!("task/{}/children", thread.file_name().display())));
+    let status = read("status");
+    let memory = status.lines().find_map(|line| line.strip_prefix("RssAnon:")).unwrap();
+    Held {
+        descriptors: entries(format!("/proc/{daemon}/fd").into()).count(),
+        children: children.map(|pids| pids.split_whitespace().count()).sum(),
+        files: entries(world.state.join("sandbox/runs")).chain(entries(world.root.join("tmp"))).count(),
+        mounts: read("mountinfo").lines().count(),
+        memory_kb: memory.trim_end_matches("kB").trim().parse().unwrap(),
+    }
+}
+
+fn check_audit_log(world: &World) {
+    let mut events = HashMap::<String, Vec<Value>>::new();
+    for entry in world.list(&["audit"]).into_iter().filter(|entry| entry["dispatch"].is_string()) {
+        events.entry(entry["dispatch"].to_string()).or_default().push(entry);
+    }
+    let (mut started, mut passed) = (HashSet::new(), HashSet::new());
+    for entries in events.values() {
+        let find = |event: &str| entries.iter().find(|entry| entry["event"] == event);
+        assert!(entries[0]["event"] == "requested" && find("finished").or(find("refused")).is_some(), "{entries:?}");
+        assert_eq!(find("started").is_some(), find("finished").is_some(), "{entries:?}");
+        if let Some(end) = find("finished").filter(|end| end["task"] == "note") {
+            let id = end["argv"][3].as_str().unwrap();
+            assert!(started.insert(id));
+            passed.extend((end["exit_code"] == 0).then_some(id));
+        }
+    }
+    let ledger = world.read("../ledger");
+    let ran: HashSet<&str> = ledger.lines().collect();
+    assert!(ran.len() == ledger.lines().count() && !ran.contains("broken") && !passed.is_empty());
+    assert!(ran.is_subset(&started) && passed.is_subset(&ran), "the audit log differs from what ran");
+    println!("{} dispatches, of which {} wrote to the ledger", events.len(), ran.len());
+}
+
+#[test]
+fn every_session_stays_valid_and_nothing_is_left_behind() {
+    let (sessions, turns) = (setting("DEVHELP_TEST_SESSIONS", 12), setting("DEVHELP_TEST_TURNS", 96));
+    let (world, is_calm) =
+        (Tier::rehearsal().next().map_or_else(World::new, Tier::world), Arc::new(AtomicBool::new(true)));
+    let model = unruly_model(world.marker(), is_calm.clone());
+    let world = world.with_model(&model);
+    world.write("devhelp.toml", TASKS).configure("limits.idle_seconds = 2\n").commit();
+    // With the limit that most systems set.
+    Running::piped(world.shell("sh", &["-c", "ulimit -Sn 256; devhelp hello"]), b"").end().code(0);
+    let daemon = world.daemon_pid().unwrap().as_raw_pid();
+    let before = held_by(&world, daemon);
+
+    is_calm.store(false, Ordering::Relaxed);
+    std::thread::scope(|scope| {
+        for session in 0..sessions {
+            let (world, mut random) = (&world, Rng::with_seed(session));
+            scope.spawn(move || {
+                (0..turns / sessions).for_each(|_| take_turn(world, &format!("s{session}"), &mut random))
+            });
+        }
+    });
+    wait_until("every turn has ended", || world.list(&["sessions"]).iter().all(|session| session["state"] == "done"));
+
+    // The model refuses any history that is not valid.
+    is_calm.store(true, Ordering::Relaxed);
+    for session in 0..sessions {
+        world.run(&["--session", &format!("s{session}"), "go on"]).code(0).out("Calm.");
+    }
+    check_audit_log(&world);
+    assert!(!world.has("unapproved"));
+    assert_eq!(processes_with(&format!("sleep {}", world.marker())), 0);
+    assert_lacks(&world.read(world.state.join("daemon.log")), "panicked");
+
+    // It may keep its idle connections to the model, and SQLite its page cache.
+    let is_back = |now: &Held| {
+        (now.children, now.files, now.mounts) == (0, 0, before.mounts)
+            && now.descriptors <= before.descriptors + 8
+            && now.memory_kb <= before.memory_kb + 8000
+    };
+    let mut after = held_by(&world, daemon);
+    println!("before: {before:?}\nat once: {after:?}");
+    wait_until("it has let go of everything", || {
+        after = held_by(&world, daemon);
+        is_back(&after)
+    });
+    println!("settled: {after:?}");
+}
