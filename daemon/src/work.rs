@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_util::sync::CancellationToken;
 
 use crate::agent::Role;
@@ -112,7 +113,7 @@ pub struct Work {
     pub sink: Sink,
     pub cancel: CancellationToken,
     /// Made ahead of time for the next command, and gone with the turn.
-    spare: Mutex<Option<Supervisor>>,
+    spare: Mutex<Option<(Supervisor, SemaphorePermit<'static>)>>,
     /// The answer that started this turn, until the gate meets its question again.
     pub resumed: Mutex<Option<Resumed>>,
     /// What the user has said at questions since the last result, to a subagent too.
@@ -222,14 +223,19 @@ impl Work {
 
     pub fn supervisor(&self, isolation: Isolation) -> Result<Supervisor> {
         let spare = self.spare.lock().take_if(|_| isolation == self.usual_isolation());
-        spare.map_or_else(|| Supervisor::start(isolation), Ok)
+        spare.map_or_else(|| Supervisor::start(isolation), |(spare, _)| Ok(spare))
     }
 
     /// A model that runs one command will likely run another, whose namespaces can be made meanwhile.
     pub fn prepare_spare(&self) {
+        /// Each holds 1.5 MB to save 2 ms, which nobody notices among many sessions.
+        static SPARES: Semaphore = Semaphore::const_new(2);
         let mut spare = self.spare.lock();
         if self.actor.composes() && spare.is_none() {
-            *spare = Supervisor::start(self.usual_isolation()).ok();
+            *spare = SPARES
+                .try_acquire()
+                .ok()
+                .and_then(|room| Some((Supervisor::start(self.usual_isolation()).ok()?, room)));
         }
     }
 

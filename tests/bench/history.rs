@@ -47,7 +47,7 @@ fn measure(scale: usize) -> Column {
     copy_session(&world, 1000 * scale);
     repeat_audit_log(&world, 100_000 * scale);
     model.then((0..200 * scale).map(|_| read(".gitignore")));
-    world.run(&["--session", "long", "--max-steps", "9999", "go"]).code(0);
+    time(world.command(&["--session", "long", "--max-steps", "9999", "go"]));
 
     let resume = |_| {
         model.then([read(".gitignore")]);

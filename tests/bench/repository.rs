@@ -1,6 +1,6 @@
 //! Each tool, and each command that reads a repository, in a small one and in a large one.
 //!
-//! `DEVHELP_BENCH_REPO` names the large one, which is cloned. Without it, 50,000 files are generated.
+//! `DEVHELP_BENCH_REPO` names the large one, whose files are copied. Without it, 50,000 files are generated.
 
 use std::process::Stdio;
 
@@ -15,7 +15,10 @@ const PATTERN: &str = r"function\s+\w+Error";
 
 pub fn run() {
     let large = |world: &World| match std::env::var("DEVHELP_BENCH_REPO") {
-        Ok(source) => drop(world.git(&["pull", "-q", "--update-shallow", &source])),
+        Ok(source) => {
+            let copy = r#"tar -C "$0" --exclude ./.git -cf - . | tar -xf -"#;
+            assert!(world.program("sh", &["-c", copy, &source]).status().unwrap().success());
+        }
         Err(_) => generate(world, 50_000),
     };
     compare(["5,000 files", "Large"], [measure(|world| generate(world, 5_000)), measure(large)]);
@@ -32,7 +35,8 @@ fn measure(fill: impl Fn(&World)) -> Column {
     let model = Model::new([]);
     let mut world = World::new().with_model(&model);
     fill(world.set("DEVHELP_SANDBOX_TIER", "rehearsal"));
-    world.write("devhelp.toml", "[tasks.nothing]\nrun = ['true']\naccess = 'read'\n").write("notes.md", "0\n").commit();
+    world.write("devhelp.toml", "[tasks.nothing]\nrun = ['true']\naccess = 'read'\n");
+    world.write("notes.md", "0\n").write("count.ts", "0\n").commit();
     world.write("../status.json", r#"{"program": "git", "args": ["status"]}"#);
     // Git rereads every file that is as new as its index.
     wait_until("the index is older", || {
@@ -65,7 +69,10 @@ fn measure(fill: impl Fn(&World)) -> Column {
         step("`run_task`", &|_| task("nothing", &[])),
         step("`find_tasks`", &|_| call("find_tasks", json!({"query": "nothing"}))),
         step("`todo`", &|_| call("todo", json!({"items": [{"text": "Do it", "status": "done"}]}))),
-        step("`edit`", &|number| edit("notes.md", &number.to_string(), &(number + 1).to_string())),
+        step("`edit`", &|number| edit("count.ts", &number.to_string(), &(number + 1).to_string())),
+        step("`edit` of a doc, after which tasks are found anew", &|number| {
+            edit("notes.md", &number.to_string(), &(number + 1).to_string())
+        }),
         step("`write`", &|number| call("write", json!({"path": format!("new{number}"), "content": "x"}))),
     ];
     column.extend(time_commands(

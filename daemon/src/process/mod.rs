@@ -3,6 +3,7 @@
 #[cfg(target_os = "linux")]
 mod linux;
 mod outcome;
+mod pipe;
 mod runner;
 #[cfg(any(test, not(target_os = "linux")))]
 #[cfg_attr(target_os = "linux", allow(dead_code, reason = "built for its tests"))]

@@ -1,6 +1,6 @@
 //! The daemon's side of a run: starts a supervisor, relays the output, and ends the run on a cancel or timeout.
 
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio};
@@ -12,15 +12,15 @@ use devhelp_proto::exit;
 use futures_util::future::OptionFuture;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
-use tokio::process::{Child, ChildStderr, ChildStdout};
+use tokio::process::Child;
 use tokio_util::sync::CancellationToken;
 
+use super::pipe::{CHUNK, Pipe};
 use super::{Isolation, Launch, Outcome, Report, SUPERVISE};
 use crate::event::Stream;
 use crate::resources;
 use crate::terminals::Terminal;
 
-const CHUNK: usize = 64 << 10;
 const LARGEST_CAPTURE: usize = 256 << 20;
 
 pub trait OutputSink {
@@ -82,6 +82,7 @@ impl Supervisor {
     ) -> Result<Outcome> {
         let stdout = self.process.stdout.take().context("the supervisor has no stdout")?;
         let stderr = self.process.stderr.take().context("the supervisor has no stderr")?;
+        let (stdout, stderr) = (Pipe::new(stdout.into_owned_fd()?)?, Pipe::new(stderr.into_owned_fd()?)?);
         let ended = CancellationToken::new();
         let steering = async {
             let _on_return = ended.clone().drop_guard();
@@ -143,46 +144,30 @@ async fn steer(
 }
 
 async fn relay(
-    mut stdout: ChildStdout,
-    mut stderr: ChildStderr,
+    mut stdout: Pipe,
+    mut stderr: Pipe,
     ended: &CancellationToken,
     output: &mut impl OutputSink,
 ) -> Result<()> {
-    let (mut out, mut err) = (Vec::with_capacity(CHUNK), Vec::with_capacity(CHUNK));
-    let (mut out_open, mut err_open) = (true, true);
     let terminal = output.terminal();
-    while out_open || err_open {
+    while stdout.is_open || stderr.is_open {
         tokio::select! {
             Some(readable) = OptionFuture::from(terminal.as_ref().map(|terminal| terminal.readable())) => readable?,
-            read = stdout.read_buf(&mut out), if out_open => out_open = read? > 0,
-            read = stderr.read_buf(&mut err), if err_open => err_open = read? > 0,
-            () = ended.cancelled() => {
-                // A process outside the tree may hold a pipe open, so take what is there and stop.
-                take_pending(&stdout, &mut out)?;
-                take_pending(&stderr, &mut err)?;
-                (out_open, err_open) = (false, false);
-            }
+            read = stdout.read(), if stdout.is_open => read?,
+            read = stderr.read(), if stderr.is_open => read?,
+            () = ended.cancelled() => stdout.close().and_then(|()| stderr.close())?,
         }
         while let Some(terminal) = &terminal
             && let Some(bytes) = terminal.relay().await
         {
             output.write(Stream::Terminal, &bytes).await?;
         }
-        for (stream, bytes) in [(Stream::Stdout, &mut out), (Stream::Stderr, &mut err)] {
-            if !bytes.is_empty() {
-                output.write(stream, bytes).await?;
-                bytes.clear();
+        for (stream, Pipe { bytes, .. }) in [(Stream::Stdout, &mut stdout), (Stream::Stderr, &mut stderr)] {
+            for chunk in bytes.chunks(CHUNK) {
+                output.write(stream, chunk).await?;
             }
+            bytes.clear();
         }
-    }
-    Ok(())
-}
-
-fn take_pending(pipe: impl AsFd, into: &mut Vec<u8>) -> Result<()> {
-    let pending = rustix::io::ioctl_fionread(&pipe)? as usize;
-    if pending > 0 {
-        into.reserve(pending);
-        rustix::io::read(&pipe, rustix::buffer::spare_capacity(into))?;
     }
     Ok(())
 }
