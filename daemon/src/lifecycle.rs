@@ -114,7 +114,7 @@ async fn serve(inherited: Option<std::os::unix::net::UnixListener>) -> Result<()
                 if !home.daemon_lock().exists() {
                     break;
                 }
-                resources::return_free_memory();
+                tidy(daemon.clone());
                 is_settled = daemon.tasks.is_empty();
             }
             _ = interrupt.recv() => break,
@@ -139,6 +139,15 @@ async fn serve(inherited: Option<std::os::unix::net::UnixListener>) -> Result<()
     daemon.store.checkpoint()?;
     info!("stopped");
     Ok(())
+}
+
+/// What can wait for a quiet moment.
+fn tidy(daemon: Arc<Daemon>) {
+    tokio::task::spawn_blocking(move || {
+        let _ = daemon.store.index_new_messages().inspect_err(|error| warn!("cannot index new messages: {error:#}"));
+        resources::return_free_memory();
+        daemon.tasks.is_empty().then(resources::unmap_code);
+    });
 }
 
 fn take_lock(home: &Home) -> Result<File> {

@@ -33,3 +33,18 @@ pub fn return_free_memory() {
         libc::malloc_trim(0);
     }
 }
+
+/// For a process that is about to wait for long. The kernel maps code in large stretches, and maps it again on need.
+pub fn unmap_code() {
+    #[cfg(target_os = "linux")]
+    {
+        unsafe extern "C" {
+            static __executable_start: u8;
+            static etext: u8;
+        }
+        let (start, end) = (&raw const __executable_start, &raw const etext);
+        let whole_pages = (end.addr() - start.addr()) / rustix::param::page_size() * rustix::param::page_size();
+        // SAFETY: the linker puts only read-only parts of the file between these two, so nothing is lost.
+        unsafe { libc::madvise(start.cast_mut().cast(), whole_pages, libc::MADV_DONTNEED) };
+    }
+}

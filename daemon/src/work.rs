@@ -14,6 +14,7 @@ use crate::config::Config;
 use crate::direct::RunChannel;
 use crate::event::Event;
 use crate::gate::{Resumed, TurnTerms};
+use crate::model::RELAY_PREFIX;
 use crate::process::{Isolation, Supervisor};
 use crate::ranking::{self, Embedder, Progress, Ranked};
 use crate::sandbox::{Sandbox, Site, Tier};
@@ -93,6 +94,11 @@ impl Actor {
     /// Whether it can write commands and files of its own.
     pub fn composes(&self) -> bool {
         matches!(self, Self::Model(_))
+    }
+
+    /// The name of the other agent whose one call this is.
+    pub fn relayed(&self) -> Option<&str> {
+        if let Self::Model(name) = self { name.strip_prefix(RELAY_PREFIX) } else { None }
     }
 }
 
@@ -231,12 +237,16 @@ impl Work {
         /// Each holds 1.5 MB to save 2 ms, which nobody notices among many sessions.
         static SPARES: Semaphore = Semaphore::const_new(2);
         let mut spare = self.spare.lock();
-        if self.actor.composes() && spare.is_none() {
+        if self.actor.composes() && self.actor.relayed().is_none() && spare.is_none() {
             *spare = SPARES
                 .try_acquire()
                 .ok()
                 .and_then(|room| Some((Supervisor::start(self.usual_isolation()).ok()?, room)));
         }
+    }
+
+    pub fn has_spare(&self) -> bool {
+        self.spare.lock().is_some()
     }
 
     fn usual_isolation(&self) -> Isolation {

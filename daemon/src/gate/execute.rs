@@ -79,6 +79,8 @@ pub async fn execute(record: &Record<'_>, plan: &Plan, clearance: &Clearance, ma
     let timeout = plan.timeout.or((!power.unconfined).then_some(CONFINED_TIMEOUT));
     let (stop, ended) = (work.cancel.child_token(), tokio_util::sync::CancellationToken::new());
     let (mut output, sighting) = Output::new(work, terminal.clone());
+    // In a run of commands, the next one's sandbox is made during this one. Otherwise that waits for the model's turn.
+    let is_in_a_run = work.has_spare();
     let running = async {
         let _on_return = ended.clone().drop_guard();
         work.supervisor(launch.isolation())?.run(&launch, timeout, &stop, &mut output).await
@@ -86,7 +88,7 @@ pub async fn execute(record: &Record<'_>, plan: &Plan, clearance: &Clearance, ma
     let meanwhile = async {
         // After the command is on its way.
         tokio::task::yield_now().await;
-        work.prepare_spare();
+        is_in_a_run.then(|| work.prepare_spare());
         let is_walled_off = work.sandbox.tier == Tier::Rehearsal && !power.network && work.sandbox.scratch.is_none();
         let address = ended.run_until_cancelled(server::settled(sighting)).await.flatten().filter(|_| is_walled_off);
         match address {
@@ -101,6 +103,7 @@ pub async fn execute(record: &Record<'_>, plan: &Plan, clearance: &Clearance, ma
         }
     };
     let (outcome, to_be_job) = tokio::join!(running, meanwhile);
+    work.prepare_spare();
     cell.iter_mut().for_each(Cell::tidy_workspace);
     let output = output.finish().await;
     work.daemon.terminals.forget(&record.id);

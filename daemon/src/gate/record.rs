@@ -12,10 +12,9 @@ use super::verdict::Denial;
 use super::{NOT_RUN, OUTCOME_UNKNOWN, Verdict};
 use crate::caller::Window;
 use crate::event::{Answer, Event, Question, Reply};
-use crate::model::RELAY_PREFIX;
 use crate::questions::Details;
 use crate::store::DispatchState;
-use crate::work::{Actor, Work};
+use crate::work::Work;
 
 pub struct Record<'a> {
     pub work: &'a Work,
@@ -127,8 +126,7 @@ impl<'a> Record<'a> {
             return Ok(Answer::No);
         }
         question.lines.extend(work.role().map(|role| field("asked by", &format!("the {} subagent", role.name()))));
-        let agent = if let Actor::Model(name) = &work.actor { name.strip_prefix(RELAY_PREFIX) } else { None };
-        question.lines.extend(agent.map(|agent| field("asked by", &format!("{agent}, through MCP"))));
+        question.lines.extend(work.actor.relayed().map(|agent| field("asked by", &format!("{agent}, through MCP"))));
         question.lines = question.lines.iter().map(|line| work.mask(line)).collect();
         let outlives_daemon = lapses.is_none() && work.role().is_none();
         question.has_details = details.is_some();

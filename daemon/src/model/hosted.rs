@@ -7,9 +7,11 @@ use anyhow::Result;
 use bytes::Bytes;
 use devhelp_proto::bad_input;
 use devhelp_proto::text::grouped;
-use reqwest::{Client, Response, Url};
+use futures_util::StreamExt;
+use reqwest::{Client, Url};
 
 use super::error::{Kind, ModelError};
+use super::exchange::{self, Answer};
 use super::presets::Quirk;
 use super::provider::{Protocol, Provider};
 use super::reading::{self, Assembler, Viewer};
@@ -151,15 +153,16 @@ impl Hosted {
         body: Bytes,
     ) -> Result<Result<Reply, ModelError>> {
         let url = &self.provider.url;
-        let response = match client.post(url.clone()).headers(self.provider.headers.clone()).body(body).send().await {
-            Ok(response) if response.status().is_success() => response,
+        let request = client.post(url.clone()).headers(self.provider.headers.clone()).body(body);
+        let response = match exchange::send(request).await? {
+            Ok(response) if response.status.is_success() => response,
             Ok(response) => return Ok(Err(error_of(response).await)),
             Err(error) => {
                 let what = format!("no answer from {}", url.origin().ascii_serialization());
                 return Ok(Err(ModelError::connection(&what, &error)));
             }
         };
-        let reading = reading::read(response.bytes_stream(), assembler(self.provider.protocol), &mut viewer).await?;
+        let reading = reading::read(response.body, assembler(self.provider.protocol), &mut viewer).await?;
         let cost = reading.cost.or_else(|| self.traits.cost(reading.usage?));
         Ok(reading.stop.map(|stop| Reply { blocks: reading.blocks, stop, usage: reading.usage, cost }))
     }
@@ -213,14 +216,14 @@ pub fn assembler(protocol: Protocol) -> Box<dyn Assembler> {
     }
 }
 
-async fn error_of(mut response: Response) -> ModelError {
+async fn error_of(mut response: Answer) -> ModelError {
     let mut body = Vec::new();
     while body.len() < LARGEST_ERROR_BODY
-        && let Ok(Some(chunk)) = response.chunk().await
+        && let Some(Ok(chunk)) = response.body.next().await
     {
         body.extend_from_slice(&chunk);
     }
-    ModelError::from_response(response.status(), response.headers(), &String::from_utf8_lossy(&body))
+    ModelError::from_response(response.status, &response.headers, &String::from_utf8_lossy(&body))
 }
 
 impl Viewer for Option<&Work> {

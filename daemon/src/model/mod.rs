@@ -6,6 +6,7 @@ mod connections;
 #[cfg(any(test, fuzzing))]
 mod echo;
 mod error;
+mod exchange;
 mod hosted;
 mod presets;
 mod provider;

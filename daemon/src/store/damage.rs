@@ -65,7 +65,6 @@ impl Store {
             })?;
         }
         ["", "-wal", "-shm"].iter().for_each(|part| drop(fs::remove_file(with_part(&copy, part))));
-        self.index_all_messages()?;
         let sessions = count(self.sessions(u32::MAX)?.len() as u64, "session");
         Ok(format!(
             "The session store was damaged. It is kept as {}, and {sessions} could be recovered from it. \

@@ -10,17 +10,10 @@ use crate::model::{Block, Message};
 
 const EXCERPT_BYTES: usize = 100;
 
-/// The message must be the last row that was inserted.
-pub(super) fn index(store: &Connection, message: &Message) -> Result<()> {
-    store
-        .prepare_cached("INSERT INTO said (rowid, text) VALUES (last_insert_rowid(), ?)")?
-        .execute([text_of(message)])?;
-    Ok(())
-}
-
 impl Store {
     /// The sessions with a message that holds every word, newest first, each with an excerpt.
     pub fn search(&self, query: &str, limit: u32) -> Result<Vec<(SessionRow, String)>> {
+        self.index_new_messages()?;
         // Quoted, so that nothing in a word is read as an operator.
         let phrases: Vec<String> =
             query.split_whitespace().map(|word| format!("\"{}\"*", word.replace('"', "\"\""))).collect();
@@ -56,18 +49,23 @@ impl Store {
         Ok(found)
     }
 
-    pub(super) fn index_all_messages(&self) -> Result<()> {
-        self.transaction(|store| {
-            let mut select = store.prepare("SELECT rowid, body FROM messages")?;
-            let mut rows = select.query([])?;
+    /// Indexing is left for a quiet moment or the next search, and goes in batches that hold up no turn.
+    pub fn index_new_messages(&self) -> Result<()> {
+        let index_some = |store: &Connection| {
+            let mut select = store.prepare_cached(
+                "SELECT rowid, body FROM messages
+                 WHERE rowid > coalesce((SELECT max(id) FROM said_docsize), 0) ORDER BY rowid LIMIT 100",
+            )?;
+            let mut insert = store.prepare_cached("INSERT INTO said (rowid, text) VALUES (?, ?)")?;
+            let (mut rows, mut indexed) = (select.query([])?, 0);
             while let Some(row) = rows.next()? {
                 let text = json_column(row, 1).map(|message| text_of(&message)).unwrap_or_default();
-                store
-                    .prepare_cached("INSERT INTO said (rowid, text) VALUES (?, ?)")?
-                    .execute(params![row.get::<_, i64>(0)?, text])?;
+                indexed += insert.execute(params![row.get::<_, i64>(0)?, text])?;
             }
-            Ok(())
-        })
+            Ok(indexed)
+        };
+        while self.transaction(index_some)? > 0 {}
+        Ok(())
     }
 }
 

@@ -1,7 +1,7 @@
 //! Sessions, with their transcripts and their events.
 
 use anyhow::Result;
-use rusqlite::{Connection, Row, params};
+use rusqlite::{Row, params};
 
 use super::{Store, count_column, json_column};
 use crate::event::{Ending, Event};
@@ -143,11 +143,14 @@ impl Store {
     }
 
     pub fn append_message(&self, session: &str, position: usize, message: &Message) -> Result<()> {
-        self.transaction(|store| insert_message(store, session, position as i64, message))
+        self.write(
+            "INSERT INTO messages VALUES (?, ?, ?)",
+            params![session, position as i64, serde_json::to_string(message)?],
+        )
+        .map(drop)
     }
 
     pub fn fork_session(&self, from: &str, to: &str) -> Result<()> {
-        let messages = self.transcript(from)?.map(|transcript| transcript.messages).unwrap_or_default();
         self.transaction(|store| {
             store.execute(
                 "INSERT INTO sessions (id, workspace, title, model, running, ending, scratch, created, updated, turn_start)
@@ -165,7 +168,8 @@ impl Store {
                 "INSERT INTO dispatches SELECT id || '-' || ?2, ?2, call, 'finished', request, outcome FROM dispatches WHERE session = ?1",
                 [from, to],
             )?;
-            messages.iter().zip(0..).try_for_each(|(message, position)| insert_message(store, to, position, message))
+            store.execute("INSERT INTO messages SELECT ?2, position, body FROM messages WHERE session = ?1 ORDER BY position", [from, to])?;
+            Ok(())
         })
     }
 
@@ -215,15 +219,6 @@ impl Store {
         }
         Ok(page)
     }
-}
-
-fn insert_message(store: &Connection, session: &str, position: i64, message: &Message) -> Result<()> {
-    store.prepare_cached("INSERT INTO messages VALUES (?, ?, ?)")?.execute(params![
-        session,
-        position,
-        serde_json::to_string(message)?
-    ])?;
-    super::search::index(store, message)
 }
 
 const INSERT_EVENT: &str = "INSERT INTO events VALUES (?, ?, ?, ?)";

@@ -35,6 +35,7 @@ pub fn isolate(shares_network: bool) -> Result<()> {
         ..0 => Err(std::io::Error::last_os_error()).context("cannot fork"),
         0 => Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?),
         _ => {
+            crate::resources::unmap_code();
             while rustix::process::wait(WaitOptions::empty()).is_err_and(|error| error == rustix::io::Errno::INTR) {}
             std::process::exit(0)
         }
