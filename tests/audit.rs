@@ -42,3 +42,22 @@ fn rotation_loses_no_line() {
     let recent = world.list(&["audit", "--since", "1h"]);
     assert_eq!(recent.iter().filter(|entry| entry["event"] == "finished").count(), 5);
 }
+
+#[test]
+fn long_lines_and_a_clock_that_stepped_back_hide_no_entry() {
+    let world = World::new();
+    let entry = |number: usize| {
+        let time = format!("2026-01-01T0{}:00:00.000000Z", if number == 900 { 1 } else { 3 });
+        let reason = "x".repeat(if number == 500 { 300_000 } else { number });
+        json!({"time": time, "id": number, "event": "refused", "task": format!("t{}", number % 100), "reason": reason})
+            .to_string()
+            + "\n"
+    };
+    world.write(world.state.join("audit.jsonl"), (0..1000).map(entry).collect::<String>());
+    let ids = |args: &[&str]| {
+        Vec::from_iter(world.list(&[&["audit"], args].concat()).iter().map(|entry| entry["id"].as_u64().unwrap()))
+    };
+    assert_eq!(ids(&[]), Vec::from_iter(0..1000));
+    assert_eq!(ids(&["--task", "t0", "--decision", "refused"]), Vec::from_iter((0..1000).step_by(100)));
+    assert_eq!(ids(&["--since", "2026-01-01T02:00:00Z"]).len(), 999);
+}

@@ -140,7 +140,8 @@ fn every_session_stays_valid_and_nothing_is_left_behind() {
         (Tier::rehearsal().next().map_or_else(World::new, Tier::world), Arc::new(AtomicBool::new(true)));
     let model = unruly_model(world.marker(), is_calm.clone());
     let world = world.with_model(&model);
-    world.write("devhelp.toml", TASKS).configure("limits.idle_seconds = 2\n").commit();
+    // Among many, the scripted model itself is slow to answer.
+    world.write("devhelp.toml", TASKS).configure(&format!("limits.idle_seconds = {}\n", 1 + sessions / 20)).commit();
     // With the limit that most systems set.
     Running::piped(world.shell("sh", &["-c", "ulimit -Sn 256; devhelp hello"]), b"").end().code(0);
     let daemon = world.daemon_pid().unwrap().as_raw_pid();
@@ -165,7 +166,10 @@ fn every_session_stays_valid_and_nothing_is_left_behind() {
     check_audit_log(&world);
     assert!(!world.has("unapproved"));
     assert_eq!(processes_with(&format!("sleep {}", world.marker())), 0);
-    assert_lacks(&world.read(world.state.join("daemon.log")), "panicked");
+    let log = world.read(world.state.join("daemon.log"));
+    assert_lacks(&log, "panicked");
+    let endings = ["Done", "Failed", "NotApproved", "Interrupted", "Limit"];
+    println!("turns: {:?}", endings.map(|status| (status, log.matches(&format!("status={status} ")).count())));
 
     // It may keep its idle connections to the model, and SQLite its page cache.
     let is_back = |now: &Held| {

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use devhelp_proto::home::open_private;
 use devhelp_proto::text::inert_json;
+use memchr::memmem::Finder;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -133,28 +134,63 @@ impl AuditLog {
     /// Reads from the end, and only as far back as the page reaches.
     pub fn newest(&self, limit: usize, filter: &Filter) -> Result<Page> {
         let (mut page, mut older) = (Page::default(), 0);
-        let marks: Vec<String> =
-            filter.session.iter().chain(&filter.task).map(|wanted| Value::from(wanted.as_str()).to_string()).collect();
+        let refused = matches!(filter.decision, Some(Decision::Refused)).then_some("refused");
+        let marks = filter.session.as_deref().into_iter().chain(filter.task.as_deref()).chain(refused);
+        let marks: Vec<Finder> = marks.map(|mark| Finder::new(&Value::from(mark).to_string()).into_owned()).collect();
+        let has_marks = |bytes: &[u8]| marks.iter().all(|mark| mark.find(bytes).is_some());
         'files: for file in self.files()? {
-            for line in rev_lines::RawRevLines::with_capacity(64 << 10, file?) {
-                let line = String::from_utf8(line?).unwrap_or_else(|_| "?".to_owned());
-                let time = line.strip_prefix(r#"{"time":""#).and_then(|rest| rest.split('"').next());
-                let is_older = time.is_some_and(|time| filter.since.as_deref().is_some_and(|since| time < since));
-                older = if is_older { older + 1 } else { 0 };
-                if page.entries.len() == limit || older > MOST_OUT_OF_ORDER {
-                    break 'files;
-                }
-                if is_older || line.trim().is_empty() || marks.iter().any(|mark| !line.contains(mark)) {
+            let mut file = Backwards::new(file?)?;
+            while let Some(lines) = file.earlier_lines()? {
+                if filter.since.is_none() && !has_marks(&lines) {
                     continue;
                 }
-                match serde_json::from_str(&line) {
-                    Ok(entry) => page.entries.extend(filter.admits(&entry).then_some(line)),
-                    Err(_) => page.unreadable += 1,
+                for line in String::from_utf8_lossy(&lines).lines().rev().filter(|line| !line.trim().is_empty()) {
+                    let time = line.strip_prefix(r#"{"time":""#).and_then(|rest| rest.split('"').next());
+                    let is_older = time.is_some_and(|time| filter.since.as_deref().is_some_and(|since| time < since));
+                    older = if is_older { older + 1 } else { 0 };
+                    if !is_older && has_marks(line.as_bytes()) {
+                        match serde_json::from_str(line) {
+                            Ok(entry) => page.entries.extend(filter.admits(&entry).then(|| line.to_owned())),
+                            Err(_) => page.unreadable += 1,
+                        }
+                    }
+                    if page.entries.len() == limit || older > MOST_OUT_OF_ORDER {
+                        break 'files;
+                    }
                 }
             }
         }
         page.entries.reverse();
         Ok(page)
+    }
+}
+
+/// Reads a file from its end, many whole lines at a time.
+struct Backwards {
+    file: File,
+    unread: u64,
+}
+
+impl Backwards {
+    fn new(file: File) -> Result<Self> {
+        Ok(Self { unread: file.metadata()?.len(), file })
+    }
+
+    fn earlier_lines(&mut self) -> Result<Option<Vec<u8>>> {
+        let mut size = 64 << 10;
+        while self.unread > 0 {
+            let start = self.unread.saturating_sub(size);
+            let mut bytes = vec![0; (self.unread - start) as usize];
+            self.file.read_exact_at(&mut bytes, start)?;
+            let first_line = memchr::memchr(b'\n', &bytes[..bytes.len() - 1]).map(|end| end + 1);
+            if let Some(first_line) = first_line.filter(|_| start > 0).or((start == 0).then_some(0)) {
+                self.unread = start + first_line as u64;
+                bytes.drain(..first_line);
+                return Ok(Some(bytes));
+            }
+            size *= 2;
+        }
+        Ok(None)
     }
 }
 
