@@ -171,7 +171,7 @@ fn every_session_stays_valid_and_nothing_is_left_behind() {
     let endings = ["Done", "Failed", "NotApproved", "Interrupted", "Limit"];
     println!("turns: {:?}", endings.map(|status| (status, log.matches(&format!("status={status} ")).count())));
 
-    // It may keep its idle connections to the model, and SQLite its page cache.
+    // It keeps its idle connections to the model, and what it set up on first use.
     let is_back = |now: &Held| {
         (now.children, now.files, now.mounts) == (0, 0, before.mounts)
             && now.descriptors <= before.descriptors + 8

@@ -36,6 +36,7 @@ pub fn run() -> ExitCode {
         .with_max_level(level.unwrap_or(tracing::Level::INFO))
         .init();
     resources::allow_many_open_files();
+    resources::share_arenas();
     // Taken before any thread starts, since it edits the environment.
     let inherited = listenfd::ListenFd::from_env().take_unix_listener(0);
     let workers = std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 4));
@@ -145,6 +146,7 @@ async fn serve(inherited: Option<std::os::unix::net::UnixListener>) -> Result<()
 fn tidy(daemon: Arc<Daemon>) {
     tokio::task::spawn_blocking(move || {
         let _ = daemon.store.index_new_messages().inspect_err(|error| warn!("cannot index new messages: {error:#}"));
+        daemon.store.drop_cache();
         resources::return_free_memory();
         daemon.tasks.is_empty().then(resources::unmap_code);
     });

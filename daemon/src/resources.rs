@@ -25,6 +25,15 @@ pub fn limit_open_files(limit: u64) {
     let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(limit), ..getrlimit(Resource::Nofile) });
 }
 
+/// Each of glibc's arenas keeps a spare end that cannot be given back, and it makes eight for a core.
+pub fn share_arenas() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it takes no pointer, and no other thread runs yet.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 2);
+    }
+}
+
 /// glibc otherwise keeps whatever the busiest moment needed.
 pub fn return_free_memory() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]

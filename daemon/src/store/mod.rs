@@ -84,6 +84,10 @@ impl Store {
         Ok(self.connection.lock().execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)
     }
 
+    pub fn drop_cache(&self) {
+        let _ = self.connection.lock().release_memory();
+    }
+
     fn write(&self, sql: &str, params: impl Params) -> Result<usize> {
         self.explained(self.connection.lock().prepare_cached(sql).and_then(|mut statement| statement.execute(params)))
     }
