@@ -16,7 +16,10 @@ fn a_model_runs_a_task_and_reports() {
         assert_has(&model.results()[0], "ok ledger");
         let requests = model.requests();
         assert_has(&requests[0].body.to_string(), r"Never deploy on Fridays.\n</instructions>");
-        assert_has(&requests[0].body.to_string(), "integration tests (devhelp.toml:7) args: [payments|ledger]");
+        assert_has(
+            &requests[0].body.to_string(),
+            "integration tests (devhelp.toml:7) Its args: service (payments or ledger; optional)",
+        );
         assert!(requests.iter().all(|request| request.port == requests[0].port), "the connection was not reused");
     }
 }

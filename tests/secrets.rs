@@ -156,3 +156,37 @@ fn copies_in_build_output_short_values_and_a_remotes_token_stay_home() {
         assert_has(&world.read(".git/config"), "classified");
     }
 }
+
+#[test]
+fn a_submodules_token_and_odd_dotenv_lines_stay_home() {
+    for tier in Tier::each() {
+        let model = Model::new([
+            read(".git/modules/libs/m/config"),
+            exec("grep -r url .git/modules"),
+            exec("cat .git/modules/libs/m/config"),
+            exec("grep TOKEN .env"),
+            task("show", &[]),
+            say("Done."),
+        ]);
+        let world = tier.world().with_model(&model);
+        world.write("Makefile", "show:\n\t@. ./.env; echo $$A_TOKEN $$B_TOKEN\n").commit();
+        world.write(".env", "A_TOKEN=fake-tabbed\t# note\nB_TOKEN=\"fake\\\"quoted\"\n");
+        world
+            .write(".git/modules/libs/m/config", "[remote \"origin\"]\nurl = https://u:fake-in-module@example.com/m\n");
+        world.run(&["go"]).code(0).err("[secret] [secret]");
+        ["fake-in-module", "fake-tabbed", "quoted"]
+            .iter()
+            .for_each(|secret| assert_lacks(&model.results().concat(), secret));
+        assert_has(&model.results()[3], "grep: .env: ");
+    }
+}
+
+#[test]
+fn a_config_in_another_encoding_is_read_or_refused_and_never_garbled() {
+    let world = World::new();
+    let utf16: Vec<u8> =
+        "\u{feff}[tasks.'café']\r\nrun = ['true']\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    world.write("devhelp.toml", utf16).run(&["tasks"]).code(0).out("café");
+    world.write(world.state.join("config.toml"), b"\nhidden = ['caf\xe9.txt']\n");
+    world.run(&["tasks"]).code(2).err("config.toml:2: this is not UTF-8");
+}

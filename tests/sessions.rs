@@ -187,3 +187,13 @@ fn sessions_are_searched_exported_forked_and_removed() {
     assert_eq!((found("xylophone").len(), world.list(&["sessions"]).len()), (0, 1));
     assert_lacks(&world.stored(), "xylophone");
 }
+
+#[test]
+fn search_finds_scripts_piped_input_and_text_without_spaces() {
+    let model = Model::new([exec("true\nzebra=1"), say("Done.")]);
+    let world = World::new().with_model(&model);
+    world.run_with_input(&["--dry-run", "请部署支付服务到测试环境"], "a giraffe").code(0);
+    let found =
+        ["zebra", "giraffe", "支付服务", "服务支付"].map(|word| world.list(&["sessions", "search", word]).len());
+    assert_eq!(found, [1, 1, 1, 0]);
+}

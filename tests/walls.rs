@@ -211,3 +211,20 @@ perl -MIO::Socket::UNIX -e 'IO::Socket::UNIX->new("s")'; echo the hook ran; exit
         world.sh("git -c core.fsmonitor= log --output=log", &[]).code(77);
     }
 }
+
+#[test]
+fn git_follows_nested_includes_and_a_shared_clones_objects() {
+    for tier in Tier::rehearsal() {
+        let mut world = tier.world();
+        world.write("file", "").commit().git(&["clone", "-q", "--shared", ".", "../shared"]);
+        world.repo = world.home.join("shared");
+        world
+            .write("../.gitconfig", "[include]\npath = dot/a\n")
+            .write("../dot/a", "[include]\npath = \"b\"\npath = a.missing\n");
+        world.write("../dot/b", "[core]\nexcludesFile = ~/dot/ignore # mine\n").write("../dot/ignore", "*.log\n");
+        world.write("x.log", "").write("new", "");
+        for line in ["git status --short", "git status --short; git log -0"] {
+            assert_eq!(world.sh(line, &[]).code(0).stdout, "?? new\n");
+        }
+    }
+}

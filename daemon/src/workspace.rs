@@ -8,7 +8,6 @@ use std::path::{Component, Path, PathBuf};
 use devhelp_proto::bad_input;
 use devhelp_proto::exit::BadInput;
 use devhelp_proto::limits::MIB;
-use devhelp_proto::text::without_bom;
 
 use crate::caller::Caller;
 use crate::secrets::{Masker, SecretFiles};
@@ -135,12 +134,12 @@ pub fn open_regular(path: &Path) -> io::Result<File> {
     if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("not a regular file")) }
 }
 
-/// Reads a task file or an instruction file.
+/// Reads a task file or an instruction file, as UTF-8 unless its byte order mark says otherwise.
 pub fn read_text(path: &Path) -> io::Result<String> {
     let mut bytes = Vec::new();
     open_regular(path)?.take(LARGEST_DEFINITION_FILE as u64 + 1).read_to_end(&mut bytes)?;
     if bytes.len() > LARGEST_DEFINITION_FILE {
         return Err(io::Error::other(format!("larger than the limit of {} MiB", LARGEST_DEFINITION_FILE / MIB)));
     }
-    Ok(without_bom(&String::from_utf8_lossy(&bytes)).to_owned())
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }

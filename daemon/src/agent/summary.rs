@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use crate::model::{Block, Compaction, Message, RESULT_PREFIX, Sent, Transcript};
+use crate::prompts::PIPED_INPUT;
 use crate::tools::TODO;
 
 const SHORTEST_PART: usize = 200;
@@ -68,7 +69,7 @@ fn users_words(messages: &[Message], until: usize, mut budget: usize) -> String 
     let latest = messages.iter().rposition(|message| matches!(message, Message::User { .. }));
     let mut seen = HashSet::new();
     let said = messages[..until].iter().enumerate().rev().filter_map(|(position, message)| match message {
-        Message::User { prompt, context, .. } if context.contains("<piped-input>") => {
+        Message::User { prompt, context, .. } if context.contains(PIPED_INPUT) => {
             Some((position, format!("{prompt} [with piped input: {RESULT_PREFIX}{position}]")))
         }
         Message::User { prompt, .. } => Some((position, prompt.clone())),

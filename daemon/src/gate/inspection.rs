@@ -1,17 +1,18 @@
 //! Recognises a few commands that only look. They get a read-only mount, which is stricter than a copy and far quicker.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use devhelp_proto::command::{Command, Dialect, Mode};
 
-use crate::survey::GitDirs;
+use crate::caller::Caller;
+use crate::survey::{GitDirs, Survey};
 use crate::workspace::read_text;
 
 const PROGRAMS: [&str; 3] = ["du", "grep", "rg"];
 const OF_GIT: [&str; 8] = ["blame", "diff", "grep", "log", "ls-files", "rev-parse", "show", "status"];
 
 /// A wrong yes costs a failed command, and never a changed file.
-pub fn only_looks(command: &Command, root: &Path) -> bool {
+pub fn only_looks(command: &Command, survey: &Survey, caller: &Caller) -> bool {
     let is_plain = |c: char| c.is_alphanumeric() || " -_=+.,/:@%^~'\"".contains(c);
     let words: Vec<&str> = match &command.mode {
         Mode::Program { program, args } => std::iter::once(program).chain(args).map(String::as_str).collect(),
@@ -22,19 +23,31 @@ pub fn only_looks(command: &Command, root: &Path) -> bool {
         }
         _ => return false,
     };
+    // Here a hidden file would pass for an empty one.
+    let is_named = |secret: &PathBuf| {
+        let name = secret.file_name().unwrap_or_default().to_string_lossy();
+        words.iter().any(|word| word.contains(&*name))
+    };
     match &words[..] {
+        _ if survey.secret_paths.iter().any(is_named) => false,
         ["git", "--no-pager", action, rest @ ..] | ["git", action, rest @ ..] if OF_GIT.contains(action) => {
-            !rest.iter().any(|word| word.contains("--output") || word.contains("--remerge")) && !has_filters(root)
+            !rest.iter().any(|word| word.contains("--output") || word.contains("--remerge"))
+                && !runs_helpers(&survey.root, caller)
         }
         [program, ..] => PROGRAMS.contains(program),
         [] => false,
     }
 }
 
-/// Such as LFS's, which write inside `.git` even for a status.
-fn has_filters(root: &Path) -> bool {
-    GitDirs::of(root).is_some_and(|git| {
-        git.common.join("lfs").exists()
-            || read_text(&git.common.join("config")).is_ok_and(|config| config.contains("[filter"))
-    })
+/// Filters and diff drivers, such as LFS's, write even for a status or a diff.
+fn runs_helpers(root: &Path, caller: &Caller) -> bool {
+    let Some(git) = GitDirs::of(root) else { return false };
+    let of_user =
+        caller.home().into_iter().flat_map(|home| [".gitconfig", ".config/git/config"].map(|name| home.join(name)));
+    let names_helper = |config: PathBuf| {
+        // Nearly everyone has LFS's filter set, and few repositories use it.
+        let text = read_text(&config).unwrap_or_default().replace("[filter \"lfs\"]", "");
+        ["[filter", "[diff \"", "external"].iter().any(|mark| text.contains(mark))
+    };
+    git.common.join("lfs").exists() || of_user.chain([git.common.join("config")]).any(names_helper)
 }

@@ -117,7 +117,7 @@ impl Plan {
             script_is_anywhere,
             survey: survey.clone(),
             outward: None,
-            only_looks: inspection::only_looks(command, &survey.root),
+            only_looks: inspection::only_looks(command, survey, &setting.caller),
             timeout: command.timeout_ms.map(Duration::from_millis),
             needs: Vec::new(),
             fingerprint: blake3::hash(&serde_json::to_vec(command).unwrap_or_default()).to_string(),

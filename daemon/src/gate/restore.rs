@@ -12,7 +12,7 @@ use super::verdict::Fate;
 use super::{Verdict, question};
 use crate::changes::{self, Summary, Uncommitted};
 use crate::event::{Answer, Event};
-use crate::sandbox::{Scratch, cleaned_git_config};
+use crate::sandbox::{Scratch, cleaned_git_configs};
 use crate::work::{Setting, Work};
 
 pub async fn undo(work: &Work) -> Result<Verdict> {
@@ -102,7 +102,7 @@ pub async fn apply_scratch(work: &Work, session: &str) -> Result<Verdict> {
 
 fn captured(setting: &Setting, scratch: &Scratch) -> Option<Captured> {
     let (survey, since) = (setting.survey.clone(), scratch.started().ok()?);
-    let with_credentials = cleaned_git_config(&survey.root).map(|config| config.path);
+    let with_credentials = cleaned_git_configs(&survey.root).map(|config| config.path);
     Some(Captured {
         layers: scratch.layers(&survey.root),
         hidden: survey.untracked_secrets().cloned().chain(with_credentials).collect(),

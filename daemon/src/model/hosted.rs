@@ -1,6 +1,7 @@
 //! A model behind an HTTP API: one request, with retries, and errors that say what to do.
 
 use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -32,7 +33,8 @@ pub struct Hosted {
     pub traits: Traits,
     provider: Provider,
     idle: Duration,
-    has_warned: std::sync::atomic::AtomicBool,
+    has_answered: AtomicBool,
+    has_warned: AtomicBool,
 }
 
 /// What an adapter needs to write a request.
@@ -85,7 +87,8 @@ impl Hosted {
             traits: Traits::of(name, config),
             provider: Provider::find(provider, config, &setting.caller)?,
             idle: Duration::from_secs(config.limits.idle_seconds),
-            has_warned: Default::default(),
+            has_answered: AtomicBool::default(),
+            has_warned: AtomicBool::default(),
         })
     }
 
@@ -153,8 +156,15 @@ impl Hosted {
         body: Bytes,
     ) -> Result<Result<Reply, ModelError>> {
         let url = &self.provider.url;
-        let request = client.post(url.clone()).headers(self.provider.headers.clone()).body(body);
-        let response = match exchange::send(request).await? {
+        let send =
+            || exchange::send(client.post(url.clone()).headers(self.provider.headers.clone()).body(body.clone()));
+        let mut sent = send().await?;
+        // Some servers close the connection after a stream and do not say so, just as the next request takes it.
+        let was_closed = sent.as_ref().is_err_and(|error| !error.is_timeout() && !error.is_connect());
+        if self.has_answered.swap(sent.is_ok(), Ordering::Relaxed) && was_closed {
+            sent = send().await?;
+        }
+        let response = match sent {
             Ok(response) if response.status.is_success() => response,
             Ok(response) => return Ok(Err(error_of(response).await)),
             Err(error) => {
@@ -173,7 +183,7 @@ impl Hosted {
         let read = reply.usage.map_or(0, |usage| usage.input);
         if self.provider.quirks.contains(&Quirk::TruncatesSilently)
             && (1..request.bytes() as u64 / MOST_BYTES_IN_A_TOKEN).contains(&read)
-            && !self.has_warned.swap(true, std::sync::atomic::Ordering::Relaxed)
+            && !self.has_warned.swap(true, Ordering::Relaxed)
         {
             let advice = "Raise OLLAMA_CONTEXT_LENGTH on the server, and set `context_tokens` in config.toml to match";
             work.notice(format!("{} read only {} tokens, and dropped the rest. {advice}.", self.name, grouped(read)))

@@ -24,6 +24,7 @@ use crate::work::Setting;
 use crate::workspace::read_text;
 use texts::{SUMMARY, SYSTEM, Texts};
 
+pub const PIPED_INPUT: &str = "<piped-input>";
 const LARGEST_PROSE: usize = 256 << 10;
 const TASKS_PER_MESSAGE: usize = 12;
 
@@ -132,6 +133,6 @@ pub fn context(setting: &Setting, sandbox: &Sandbox, dry_run: bool, prompt: &str
     context += &format!("\nSandbox: {sandbox}.");
     context.extend((here != ".").then(|| format!("\nThe user is in {here}, where exec starts.")));
     context.extend(dry_run.then_some("\nThis is a dry run: commands are shown to the user, and not run."));
-    context.extend((!piped.is_empty()).then(|| format!("\n<piped-input>\n{piped}\n</piped-input>")));
+    context.extend((!piped.is_empty()).then(|| format!("\n{PIPED_INPUT}\n{piped}\n</piped-input>")));
     context
 }

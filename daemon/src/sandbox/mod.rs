@@ -20,7 +20,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use cell::{Cell, Permit, Site};
 pub use environment::{environment, restore_prompts};
-pub use rehearsal::cleaned_git_config;
+pub use rehearsal::cleaned_git_configs;
 pub use scratch::Scratch;
 
 use crate::changes::{Layered, remove_tree};

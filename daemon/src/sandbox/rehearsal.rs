@@ -59,8 +59,8 @@ pub fn walls(
             is_cache: true,
         });
     }
-    // It must never replace the real file.
-    if let Some(config) = cleaned_git_config(&site.survey.root) {
+    // These must never replace the real files.
+    for config in cleaned_git_configs(&site.survey.root) {
         cell.hidden.push(config.path.clone());
         sight.stand_ins.push(config);
     }
@@ -74,7 +74,7 @@ pub fn walls(
 pub fn for_looking(cell: &mut Cell, site: &Site, mut sight: Sight, stage: &Path) -> Result<Walls> {
     fs::create_dir_all(stage).with_context(|| format!("cannot create {}", stage.display()))?;
     cell.env.insert("TMPDIR".into(), "/dev/shm".into());
-    sight.stand_ins.extend(cleaned_git_config(&site.survey.root));
+    sight.stand_ins.extend(cleaned_git_configs(&site.survey.root));
     let workspace = workspace_layers(&site.survey.root, &cell.dir).into_iter().map(|layer| layer.real);
     let tools = sight.tools.iter().filter(|tool| tool.kind == Kind::Tool).map(|tool| tool.real.clone());
     sight.readable.extend(workspace.chain(tools));
@@ -88,10 +88,10 @@ fn around(cell: &Cell, sight: Sight, stage: &Path, layers: Vec<Layer>) -> Walls 
     Walls { covered, readable, hidden, namespaces: Some(namespaces), ..Walls::default() }
 }
 
-/// Without the token that a remote's URL can hold, if it has one.
-pub fn cleaned_git_config(root: &Path) -> Option<StandIn> {
-    let config = GitDirs::of(root)?.common.join("config");
-    stand_in(&config, config.clone()).filter(|config| config.differs)
+/// Those that hold a token, such as in a remote's URL, each without it.
+pub fn cleaned_git_configs(root: &Path) -> impl Iterator<Item = StandIn> + use<> {
+    let configs = GitDirs::of(root).map(|git| git.configs()).unwrap_or_default().into_iter();
+    configs.filter_map(|config| stand_in(&config, config.clone())).filter(|config| config.differs)
 }
 
 /// One overlay serves the whole home directory, since each mount costs time, and one each whatever lies elsewhere.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::cell::{Permit, Site};
 use super::toolchains::*;
 use crate::secrets::{is_dotenv, without_credentials};
+use crate::survey::GitDirs;
 use crate::workspace::read_text;
 
 /// Other people's files, other disks, and where other programs keep sockets and temporary files.
@@ -26,6 +27,8 @@ const SYSTEM: [&str; 3] = ["/run/current-system", "/run/opengl-driver", "/etc/re
 /// Readable by root alone, who is confined like anyone else.
 const ROOTS_SECRETS: [&str; 6] =
     ["/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssh", "/etc/ssl/private"];
+
+const MOST_SETTINGS: usize = 100;
 
 pub struct Tool {
     pub kind: Kind,
@@ -78,6 +81,7 @@ impl Sight {
         for path in &site.config.readable {
             sight.show(&expand(path, site));
         }
+        GitDirs::of(&site.survey.root).iter().flat_map(GitDirs::alternates).for_each(|objects| sight.show(&objects));
         let is_root = rustix::process::geteuid().is_root();
         sight
             .hidden
@@ -174,21 +178,20 @@ impl Sight {
         let source =
             |name: &str| name.strip_prefix(".config/").map_or(home.join(name), |inside| config_home.join(inside));
         self.stand_ins.extend(HOME_SETTINGS.iter().filter_map(|name| stand_in(&source(name), home.join(name))));
-        // Git's settings name more files, which often hold the user's name.
-        let of_git = self
-            .stand_ins
-            .iter()
-            .filter(|known| known.path.ends_with(".gitconfig") || known.path.ends_with("git/config"));
-        let named = of_git.flat_map(|known| {
-            let settings = known.content.lines().filter_map(|line| line.split_once('='));
-            let paths = settings
-                .filter(|(name, _)| ["path", "excludesfile", "attributesfile"].contains(&&*name.trim().to_lowercase()));
-            paths
-                .map(|(_, path)| path.trim().trim_matches('"'))
-                .map(|path| path.strip_prefix("~/").map_or(known.path.with_file_name(path), |inside| home.join(inside)))
-        });
-        let named: Vec<PathBuf> = named.filter(|path| path.starts_with(&home)).collect();
-        self.stand_ins.extend(named.into_iter().filter_map(|path| stand_in(&path, path.clone())));
+        let is_gits = |path: &&PathBuf| path.ends_with(".gitconfig") || path.ends_with("git/config");
+        let mut of_git: Vec<PathBuf> =
+            self.stand_ins.iter().map(|known| &known.path).filter(is_gits).cloned().collect();
+        while let Some(settings) = of_git.pop().and_then(|path| self.stand_ins.iter().find(|known| known.path == path))
+        {
+            for path in named_by_git(settings, &home) {
+                let is_new =
+                    self.stand_ins.len() < MOST_SETTINGS && self.stand_ins.iter().all(|known| known.path != path);
+                if let Some(named) = is_new.then(|| stand_in(&path, path.clone())).flatten() {
+                    self.stand_ins.push(named);
+                    of_git.push(path);
+                }
+            }
+        }
     }
 
     /// A declared secret is a path, or a variable whose value may list paths.
@@ -227,6 +230,21 @@ impl Sight {
         }
         Some(real)
     }
+}
+
+/// Git's settings name more files, which often hold the user's name or what to ignore.
+fn named_by_git(settings: &StandIn, home: &Path) -> Vec<PathBuf> {
+    const NAMING: [&str; 4] = ["path", "excludesfile", "attributesfile", "ignorerevsfile"];
+    let lines = settings.content.lines().filter_map(|line| line.split_once('='));
+    let values =
+        lines.filter(|(name, _)| NAMING.contains(&&*name.trim().to_lowercase())).map(|(_, value)| value.trim());
+    let paths = values.filter_map(|value| match value.strip_prefix('"') {
+        Some(quoted) => quoted.split('"').next(),
+        None => value.split(['#', ';']).next().map(str::trim),
+    });
+    let place =
+        |path: &str| path.strip_prefix("~/").map_or(settings.path.with_file_name(path), |inside| home.join(inside));
+    paths.map(place).filter(|path| path.starts_with(home)).collect()
 }
 
 pub fn stand_in(source: &Path, path: PathBuf) -> Option<StandIn> {

@@ -33,8 +33,10 @@ pub fn gather(caller: &Caller, config: &Config, survey: &Arc<Survey>) -> Result<
         .flat_map(files_at)
         .take(MOST_FILES)
         .map(|file| (file, true));
-    for (file, is_secret) in files.chain(GitDirs::of(&survey.root).map(|git| (git.common.join("config"), false))) {
-        likely.extend(in_file(&read_text(&file).unwrap_or_default(), is_secret).map(str::to_owned));
+    let git_configs = GitDirs::of(&survey.root).map(|git| git.configs()).unwrap_or_default();
+    for (file, is_secret) in files.chain(git_configs.into_iter().map(|config| (config, false))) {
+        let text = read_text(&file).unwrap_or_default();
+        likely.extend(in_file(&text, is_secret).flat_map(|value| [value.to_owned(), value.replace("\\\"", "\"")]));
     }
     let mut values = [certain.clone(), likely].concat();
     values.retain(|value| value.len() >= SHORTEST);

@@ -69,8 +69,12 @@ fn setting(line: &str) -> Option<(&str, &str)> {
     let separator = [line.find('='), line.find(": ")].into_iter().flatten().min()?;
     let (name, value) = (line[..separator].trim(), line[separator + 1..].trim());
     let value = match value.chars().next()? {
-        quote @ ('"' | '\'') => value[1..].split(quote).next()?,
-        _ => value.split(" #").next()?,
+        quote @ ('"' | '\'') => {
+            let mut ends = value.match_indices(quote).skip(1).map(|(at, _)| at);
+            let end = ends.clone().find(|at| !value[..*at].ends_with('\\')).or(ends.next());
+            &value[1..end.unwrap_or(value.len())]
+        }
+        _ => value.split(" #").next()?.split("\t#").next()?.trim_end(),
     };
     (!name.starts_with('[')).then_some((name, value))
 }

@@ -4,9 +4,11 @@ use anyhow::Result;
 use indexmap::IndexMap;
 use indexmap::map::Entry;
 use rusqlite::{Connection, OpenFlags, params};
+use serde_json::Value;
 
 use super::{SessionRow, Store, json_column};
 use crate::model::{Block, Message};
+use crate::prompts::PIPED_INPUT;
 
 const EXCERPT_BYTES: usize = 100;
 
@@ -16,7 +18,7 @@ impl Store {
         self.index_new_messages()?;
         // Quoted, so that nothing in a word is read as an operator.
         let phrases: Vec<String> =
-            query.split_whitespace().map(|word| format!("\"{}\"*", word.replace('"', "\"\""))).collect();
+            query.split_whitespace().map(|word| format!("\"{}\"*", spaced(word).replace('"', "\"\""))).collect();
         let found = self.explained(self.latest_matches(&phrases.join(" "), limit as usize))?;
         let first_word = query.split_whitespace().next().unwrap_or_default().to_ascii_lowercase();
         let described = found.into_iter().map(|(session, message)| {
@@ -59,7 +61,7 @@ impl Store {
             let mut insert = store.prepare_cached("INSERT INTO said (rowid, text) VALUES (?, ?)")?;
             let (mut rows, mut indexed) = (select.query([])?, 0);
             while let Some(row) = rows.next()? {
-                let text = json_column(row, 1).map(|message| text_of(&message)).unwrap_or_default();
+                let text = json_column(row, 1).map(|message| spaced(&text_of(&message))).unwrap_or_default();
                 indexed += insert.execute(params![row.get::<_, i64>(0)?, text])?;
             }
             Ok(indexed)
@@ -71,15 +73,34 @@ impl Store {
 
 fn text_of(message: &Message) -> String {
     match message {
-        Message::User { prompt, .. } => prompt.clone(),
+        Message::User { prompt, context, .. } => {
+            format!("{prompt}\n{}", context.split_once(PIPED_INPUT).map_or("", |(_, piped)| piped))
+        }
         Message::Result { content, .. } => content.clone(),
         Message::Compaction(_) => String::new(),
         Message::Assistant(assistant) => {
-            let parts = assistant
-                .blocks
-                .iter()
-                .filter_map(|block: &Block| block.text().or(block.call().map(|call| call.arguments.as_str())));
-            parts.collect::<Vec<_>>().join("\n")
+            let said = assistant.blocks.iter().filter_map(Block::text).map(str::to_owned);
+            let given =
+                assistant.calls().filter_map(|call| call.parsed_arguments().ok()).map(|values| strings_in(&values));
+            said.chain(given).collect::<Vec<_>>().join("\n")
         }
     }
+}
+
+fn strings_in(value: &Value) -> String {
+    match value {
+        Value::String(text) => format!("{text}\n"),
+        Value::Array(items) => items.iter().map(strings_in).collect(),
+        Value::Object(fields) => fields.values().map(strings_in).collect(),
+        _ => String::new(),
+    }
+}
+
+/// Chinese and Japanese have no spaces, so each character counts as a word, and a word as a phrase.
+fn spaced(text: &str) -> String {
+    let mut spaced = String::with_capacity(text.len());
+    for c in text.chars() {
+        if ('\u{3040}'..='\u{9fff}').contains(&c) { spaced.extend([' ', c, ' ']) } else { spaced.push(c) }
+    }
+    spaced
 }

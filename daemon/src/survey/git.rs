@@ -34,6 +34,33 @@ impl GitDirs {
         (own.starts_with(&common) && own.join("HEAD").exists() && common.join("objects").is_dir())
             .then_some(Self { own, common })
     }
+
+    /// Its own, and each submodule's. Any of them can hold a token.
+    pub fn configs(&self) -> Vec<PathBuf> {
+        let mut configs = vec![self.common.join("config")];
+        let mut pending = vec![self.common.join("modules"), self.own.join("modules")];
+        pending.dedup();
+        while let Some(dir) = pending.pop() {
+            let entries = std::fs::read_dir(dir).into_iter().flatten().flatten();
+            for inner in
+                entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path())
+            {
+                // A submodule's name can have slashes.
+                let is_module = inner.join("config").is_file();
+                configs.extend(is_module.then(|| inner.join("config")));
+                pending.push(if is_module { inner.join("modules") } else { inner });
+            }
+        }
+        configs
+    }
+
+    /// The stores of other repositories that a shared clone reads its objects from.
+    pub fn alternates(&self) -> Vec<PathBuf> {
+        let objects = self.common.join("objects");
+        let listed = read_text(&objects.join("info/alternates")).unwrap_or_default();
+        let stores = listed.lines().filter_map(|line| objects.join(line).canonicalize().ok());
+        stores.filter(|store| store.ends_with("objects") && store.with_file_name("HEAD").is_file()).collect()
+    }
 }
 
 /// Which paths git tracks, in the workspace and in the repositories nested in it.

@@ -29,6 +29,14 @@ impl Param {
         if self.default.is_some() { format!("[{inner}]") } else { format!("<{inner}>") }
     }
 
+    /// Spelled out, since small models copy a usage's bars and brackets into their calls.
+    pub fn for_model(&self) -> String {
+        let choices = (!self.choices.is_empty()).then(|| self.choices.join(" or "));
+        let notes: Vec<String> =
+            choices.into_iter().chain(self.default.is_some().then(|| "optional".to_owned())).collect();
+        if notes.is_empty() { self.name.clone() } else { format!("{} ({})", self.name, notes.join("; ")) }
+    }
+
     /// The pattern, made to match a whole value.
     pub(super) fn regex(&self) -> Result<Regex, regex::Error> {
         let pattern = self.pattern.as_deref().unwrap_or(PLAIN_WORD);
