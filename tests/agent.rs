@@ -18,7 +18,7 @@ fn a_model_runs_a_task_and_reports() {
         assert_has(&requests[0].body.to_string(), r"Never deploy on Fridays.\n</instructions>");
         assert_has(
             &requests[0].body.to_string(),
-            "integration tests (devhelp.toml:7) Its args: service (payments or ledger; optional)",
+            r#"integration tests (devhelp.toml:7) Its args: \"payments\" or \"ledger\" (optional)"#,
         );
         assert!(requests.iter().all(|request| request.port == requests[0].port), "the connection was not reused");
     }

@@ -93,7 +93,7 @@ fn an_unknown_task_or_a_bad_argument_is_refused_and_logged() {
 
     world.run(&["run", "wipe"]).code(2).err("there is no task `wipe`");
     world.run(&["run", "deploy"]).code(2).err("needs a value for `service`");
-    world.run(&["run", "tail-logs", "5", "6"]).code(2).err("no parameter for the argument");
+    world.run(&["run", "tail-logs", "5", "6"]).code(2).err("takes 1 argument at most");
     world.run(&["run", "tail-logs", "5x"]).code(2).err("must match");
     assert_eq!((world.audited("refused").len(), world.audited("started").len()), (6, 0));
 }

@@ -107,7 +107,7 @@ impl Task {
     pub fn for_model(&self) -> String {
         // Small models take whatever stands before the colon for the id.
         let params: Vec<String> = self.params.iter().map(Param::for_model).collect();
-        let args = if params.is_empty() { String::new() } else { format!(" Its args: {}", params.join(", ")) };
+        let args = if params.is_empty() { String::new() } else { format!(" Its args: {}", params.join(", then ")) };
         format!("{}: {} ({}){args}", self.id, self.about(), self.source())
     }
 

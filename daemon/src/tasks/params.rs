@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use devhelp_proto::text::count;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
@@ -31,10 +32,9 @@ impl Param {
 
     /// Spelled out, since small models copy a usage's bars and brackets into their calls.
     pub fn for_model(&self) -> String {
-        let choices = (!self.choices.is_empty()).then(|| self.choices.join(" or "));
-        let notes: Vec<String> =
-            choices.into_iter().chain(self.default.is_some().then(|| "optional".to_owned())).collect();
-        if notes.is_empty() { self.name.clone() } else { format!("{} ({})", self.name, notes.join("; ")) }
+        let quoted: Vec<String> = self.choices.iter().map(|choice| format!("{choice:?}")).collect();
+        let value = if quoted.is_empty() { format!("the {}", self.name) } else { quoted.join(" or ") };
+        value + if self.default.is_some() { " (optional)" } else { "" }
     }
 
     /// The pattern, made to match a whole value.
@@ -67,8 +67,12 @@ impl Task {
         if self.declared.is_none() {
             return Ok(Values::new());
         }
-        if let Some(extra) = args.get(self.params.len()) {
-            return Err(bad(format!("task {} has no parameter for the argument {extra:?}", self.id)));
+        if args.len() > self.params.len() {
+            let most = count(self.params.len() as u64, "argument");
+            return Err(bad(format!(
+                "task {} takes {most} at most, and got {args:?}. Give values only, in order",
+                self.id
+            )));
         }
         let bound = self.params.iter().enumerate().map(|(position, param)| {
             let Some(value) = args.get(position).or(param.default.as_ref()) else {
