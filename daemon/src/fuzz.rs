@@ -81,6 +81,7 @@ fn masking(text: &str) {
 
 #[test]
 fn every_seed_and_its_mutations() {
+    let mutations = std::env::var("DEVHELP_TEST_MUTATIONS").map_or(40, |number| number.parse().unwrap());
     let mut random = fastrand::Rng::with_seed(1);
     let seeds = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../fuzz/seeds")).unwrap();
     let mut seeds: Vec<_> = seeds.map(|seed| seed.unwrap().path()).collect();
@@ -89,7 +90,7 @@ fn every_seed_and_its_mutations() {
     for seed in seeds.iter().map(|path| std::fs::read(path).unwrap()) {
         let start = memchr::memchr(b'\n', &seed).unwrap() + 1;
         any_parser(&seed);
-        for _ in 0..40 {
+        for _ in 0..mutations {
             let mut input = seed.clone();
             for _ in 0..random.usize(1..5) {
                 let [at, from] = [(); 2].map(|()| random.usize(start..=seed.len()));
