@@ -53,6 +53,12 @@ fn unruly_model(marker: String, is_calm: Arc<AtomicBool>) -> Model {
     Model::responding(respond).forgetful()
 }
 
+/// `World::start` forks, which with 200 sessions' threads takes most of the machine and starves the scripted model.
+fn start(world: &World, args: &[&str]) -> Running {
+    let devhelp = World::binary("devhelp");
+    Running::on_pipes(world.program("/usr/bin/setsid", &[&[devhelp.to_str().unwrap()], args].concat()), b"")
+}
+
 fn take_turn(world: &World, session: &str, random: &mut Rng) {
     let model = random.choice(Model::EACH).unwrap();
     let turn = ["--session", session, "--model", model, "--allow", "note", "go"];
@@ -60,21 +66,21 @@ fn take_turn(world: &World, session: &str, random: &mut Rng) {
     let pause = |random: &mut Rng| std::thread::sleep(Duration::from_millis(1 << random.u8(..9)));
     match random.u8(..10) {
         0..2 => {
-            let client = world.start(&turn);
+            let client = start(world, &turn);
             pause(random);
             client.signal(random.choice([Signal::KILL, Signal::INT]).unwrap());
             client.end();
         }
         2 => {
-            world.run(&[&["--detach"], &turn[..]].concat());
-            let (leaving, staying) = (world.start(&["attach", session]), world.start(&["attach", session, "--json"]));
+            start(world, &[&["--detach"], &turn[..]].concat()).end();
+            let (leaving, staying) = (start(world, &["attach", session]), start(world, &["attach", session, "--json"]));
             pause(random);
             drop(leaving);
-            world.run(&["cancel", session]);
+            start(world, &["cancel", session]).end();
             staying.end();
         }
         _ => {
-            let ended = world.run(&turn);
+            let ended = start(world, &turn).end();
             assert!([0, 1, 75, 77].contains(&ended.exit_code), "{ended:?}");
             ["lost the daemon", "a bug of its own", "os error 24"]
                 .iter()
@@ -82,7 +88,7 @@ fn take_turn(world: &World, session: &str, random: &mut Rng) {
             return;
         }
     }
-    world.run(&["cancel", session]);
+    start(world, &["cancel", session]).end();
 }
 
 #[derive(Debug)]

@@ -22,10 +22,11 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 #[track_caller]
 pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
-    let deadline = Instant::now() + PATIENCE;
+    let started = Instant::now();
     while !condition() {
-        assert!(Instant::now() < deadline, "gave up waiting until {what}");
-        std::thread::sleep(Duration::from_millis(5));
+        assert!(started.elapsed() < PATIENCE, "gave up waiting until {what}");
+        // Ever more seldom, since hundreds of threads may be waiting.
+        std::thread::sleep((started.elapsed() / 16).max(Duration::from_millis(5)));
     }
 }
 

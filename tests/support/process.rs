@@ -38,6 +38,11 @@ impl Running {
     pub fn piped(mut command: Command, input: &[u8]) -> Self {
         // SAFETY: setsid is async-signal-safe. It takes away the terminal that the tests run on.
         unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
+        Self::on_pipes(command, input)
+    }
+
+    /// For a command that leaves the tests' terminal by itself.
+    pub fn on_pipes(mut command: Command, input: &[u8]) -> Self {
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let (mut stdin, input) = (child.stdin.take().unwrap(), input.to_vec());
         std::thread::spawn(move || stdin.write_all(&input));
