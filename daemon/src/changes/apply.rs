@@ -18,17 +18,15 @@ use super::{Change, New};
 #[cfg(target_os = "linux")]
 const MOST_SYNCED_SINGLY: usize = 64;
 
-/// Build output can be made again, so it gets no journal and no sync.
-pub fn keep_build_output(changes: &[Change]) -> Result<()> {
-    for Change { path, new, .. } in changes {
+/// Build output can be made again, so it gets no journal and no sync. What it replaces goes to `bin`.
+pub fn keep_build_output(changes: &[Change], bin: &Path) -> Result<()> {
+    for (index, Change { path, new, .. }) in changes.iter().enumerate() {
+        // Removing takes time, and ext4 writes out a file that is renamed over another.
+        let set_aside = || rename(path, &bin.join(index.to_string())).or_else(|_| remove_tree(path));
         let keep = || match new {
-            New::Nothing => remove_tree(path),
+            New::Nothing => set_aside(),
             New::Mode(mode) => files::set_mode(path, *mode),
-            New::Content(staged) => {
-                clean(staged)?;
-                // One file replaces another in a single step.
-                rename(staged, path).or_else(|_| remove_tree(path).and_then(|()| move_tree(staged, path)))
-            }
+            New::Content(staged) => clean(staged).and_then(|()| set_aside()).and_then(|()| move_tree(staged, path)),
         };
         keep().with_context(|| format!("cannot keep the build output {}", path.display()))?;
     }

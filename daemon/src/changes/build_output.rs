@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::files::{children, visit_tree};
 use super::{Change, New};
-use crate::survey::{Folder, IgnoreRules, SELF_IGNORING, Survey};
+use crate::survey::{Folder, IgnoreRules, Lookup, SELF_IGNORING, Survey};
 use crate::tasks;
 use crate::workspace::open_regular;
 
@@ -14,6 +14,7 @@ pub struct BuildOutput<'a> {
     survey: &'a Survey,
     /// Read from the real tree, so that a command cannot ignore its way past a question.
     rules: Option<IgnoreRules>,
+    tracked: Lookup<'a>,
     places: HashMap<PathBuf, Place>,
 }
 
@@ -29,7 +30,7 @@ enum Place {
 
 impl<'a> BuildOutput<'a> {
     pub fn new(survey: &'a Survey) -> Self {
-        Self { survey, rules: None, places: HashMap::new() }
+        Self { survey, rules: None, tracked: survey.tracked.lookup(), places: HashMap::new() }
     }
 
     pub fn is_in_build_dir(&mut self, path: &Path) -> bool {
@@ -37,7 +38,7 @@ impl<'a> BuildOutput<'a> {
     }
 
     pub fn is_ignored_and_untracked(&mut self, path: &Path) -> bool {
-        self.place_of_parent(path) == Place::Source && self.is_ignored(path, false) && !self.survey.tracked.holds(path)
+        self.place_of_parent(path) == Place::Source && self.is_ignored(path, false) && !self.tracked.holds(path)
     }
 
     /// The build output, and the rest.
@@ -63,7 +64,7 @@ impl<'a> BuildOutput<'a> {
                 !existed && !is_dotfile(path) && !path.ends_with(tasks::FILE) && self.is_ignored(path, is_dir)
             }
         };
-        if is_output && !self.survey.tracked.holds(path) {
+        if is_output && !self.tracked.holds(path) {
             // A new directory can bring installed dependencies with it.
             return !staged.is_some_and(|staged| place == Place::Source && staged.join("pyvenv.cfg").exists());
         }
@@ -109,7 +110,7 @@ impl<'a> BuildOutput<'a> {
             (Place::Source, _) if self.survey.dependency_dirs.iter().any(|known| known == dir) => Place::Dependencies,
             (Place::Source, Some(Folder::Dependencies)) => Place::Dependencies,
             // A `build/` or `bin/` with sources in it is no build directory; a `.gitkeep` does not count.
-            (Place::Source, Some(Folder::Build)) if !self.survey.tracked.any_at(dir, |file| !is_dotfile(file)) => {
+            (Place::Source, Some(Folder::Build)) if !self.tracked.any_at(dir, |file| !is_dotfile(file)) => {
                 Place::Build(dir.to_owned())
             }
             (Place::Dependencies, _)

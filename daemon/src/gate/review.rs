@@ -171,8 +171,8 @@ impl Review<'_> {
         places.dedup();
         self.record.audit("kept", json!({"changes": format!("build output in {}", changes::listed(&places))}))?;
         self.note_unseen(places.into_iter().filter(|_| self.is_models_own))?;
-        let set = set.clone();
-        spawn_blocking(move || changes::keep_build_output(&set.build_output)).await?
+        let (set, bin) = (set.clone(), self.record.work.daemon.sandboxes.empty_cell()?);
+        spawn_blocking(move || changes::keep_build_output(&set.build_output, &bin.dir)).await?
     }
 
     /// Stored before the change, so that a crash cannot lose it.

@@ -37,20 +37,21 @@ pub async fn summarize(work: &Work, set: &Arc<ChangeSet>) -> Result<Summary> {
     for (repository, paths) in by_repository {
         // Git says nothing of an ignored file, and a local database is nowhere else either.
         let (mut rules, tracked) = (IgnoreRules::new(root), &work.setting.survey.tracked);
+        let mut lookup = tracked.lookup();
         let is_ignored = |path: &&&Path| {
             path.strip_prefix(root).is_ok_and(|inside| {
                 inside.iter().all(|part| Folder::named(part).is_none()) && rules.ignores(inside, path.is_dir())
             })
         };
         uncommitted.extend(
-            paths.iter().filter(is_ignored).filter(|path| !tracked.holds(path)).map(|path| (path.to_path_buf(), None)),
+            paths.iter().filter(is_ignored).filter(|path| !lookup.holds(path)).map(|path| (path.to_path_buf(), None)),
         );
         match ask_git(work, repository, &paths).await {
             Ok(found) => uncommitted.extend(found),
             // Without git's word, only a file that looks as it does in the index is known to be safe.
             Err(_) => {
                 let unsure = paths.into_iter().filter(|path| !tracked.is_unchanged(path));
-                uncommitted.extend(unsure.map(|path| (path.to_owned(), tracked.holds(path).then(Vec::new))));
+                uncommitted.extend(unsure.map(|path| (path.to_owned(), lookup.holds(path).then(Vec::new))));
             }
         }
     }

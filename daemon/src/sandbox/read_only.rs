@@ -96,7 +96,8 @@ fn places_to_build(cell: &mut Cell, survey: &Survey, permit: &Permit) -> Vec<Pat
         }
         places.extend(is_ignored.then_some(dir));
     }
-    places.retain(|dir| is_real_dir(dir) && !survey.tracked.holds(dir));
+    let mut tracked = survey.tracked.lookup();
+    places.retain(|dir| is_real_dir(dir) && !tracked.holds(dir));
     places
 }
 

@@ -76,22 +76,8 @@ impl Tracked {
         Self { root: root.to_owned(), indexes: Mutex::default() }
     }
 
-    /// Whether `path`, or anything below it, is tracked.
-    pub fn holds(&self, path: &Path) -> bool {
-        self.any_at(path, |_| true)
-    }
-
-    /// `counts` gets the path of each tracked file at or below `path`.
-    pub fn any_at(&self, path: &Path, counts: impl Fn(&Path) -> bool) -> bool {
-        let dirs = path.ancestors().skip(1).take_while(|dir| dir.starts_with(&self.root));
-        let Some((repository, index)) =
-            dirs.into_iter().find(|dir| dir.join(".git").exists()).and_then(|dir| Some((dir, self.index(dir)?)))
-        else {
-            return false;
-        };
-        let Ok(inside) = path.strip_prefix(repository) else { return false };
-        let entries = index.prefixed_entries(inside.as_os_str().as_bytes().into()).unwrap_or_default();
-        entries.iter().map(|entry| path_of(entry, &index)).any(|tracked| tracked.starts_with(inside) && counts(tracked))
+    pub fn lookup(&self) -> Lookup<'_> {
+        Lookup { tracked: self, repositories: HashMap::new() }
     }
 
     /// The tracked files of at most `largest` bytes that look just as they did when git last saw them.
@@ -120,6 +106,42 @@ impl Tracked {
             indexes.insert(path.clone(), (stamp, read_index(&path, &git).map(Arc::new)));
         }
         indexes[&path].1.clone()
+    }
+}
+
+/// Answers for many paths, from each index as it was when first needed.
+pub struct Lookup<'a> {
+    tracked: &'a Tracked,
+    /// For each directory, the repository that it lies in.
+    repositories: HashMap<PathBuf, Option<Repository>>,
+}
+
+type Repository = (Arc<Path>, Arc<Index>);
+
+impl Lookup<'_> {
+    /// Whether `path`, or anything below it, is tracked.
+    pub fn holds(&mut self, path: &Path) -> bool {
+        self.any_at(path, |_| true)
+    }
+
+    /// `counts` gets the path of each tracked file at or below `path`.
+    pub fn any_at(&mut self, path: &Path, counts: impl Fn(&Path) -> bool) -> bool {
+        let Some((repository, index)) = self.repository_above(path) else { return false };
+        let Ok(inside) = path.strip_prefix(repository) else { return false };
+        let entries = index.prefixed_entries(inside.as_os_str().as_bytes().into()).unwrap_or_default();
+        entries.iter().map(|entry| path_of(entry, &index)).any(|tracked| tracked.starts_with(inside) && counts(tracked))
+    }
+
+    fn repository_above(&mut self, path: &Path) -> Option<Repository> {
+        let dir = path.parent().filter(|dir| dir.starts_with(&self.tracked.root))?;
+        if let Some(known) = self.repositories.get(dir) {
+            return known.clone();
+        }
+        let found = match dir.join(".git").exists() {
+            true => self.tracked.index(dir).map(|index| (dir.into(), index)),
+            false => self.repository_above(dir),
+        };
+        self.repositories.entry(dir.to_owned()).or_insert(found).clone()
     }
 }
 

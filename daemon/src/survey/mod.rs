@@ -20,7 +20,7 @@ use parking_lot::Mutex;
 
 pub use folders::{Folder, SELF_IGNORING};
 pub use freshness::Stamp;
-pub use git::{GitDirs, Tracked, index_digest};
+pub use git::{GitDirs, Lookup, Tracked, index_digest};
 pub use ignore_rules::IgnoreRules;
 
 use crate::secrets::SecretFiles;
@@ -110,6 +110,7 @@ impl Survey {
 
     /// Hiding a tracked file would make git think it deleted, and its content is in the history anyway.
     pub fn untracked_secrets(&self) -> impl Iterator<Item = &PathBuf> {
-        self.secret_paths.iter().filter(|path| !self.tracked.holds(path))
+        let mut tracked = self.tracked.lookup();
+        self.secret_paths.iter().filter(move |path| !tracked.holds(path))
     }
 }
