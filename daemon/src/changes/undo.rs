@@ -24,7 +24,14 @@ const MOST_STEPS: usize = 1000;
 /// One change at a time, since two could touch the same files.
 pub struct UndoStore {
     dir: PathBuf,
-    applying: parking_lot::Mutex<()>,
+    /// Holds what each finished step keeps, by its folder, so that pruning reads a journal once.
+    applying: parking_lot::Mutex<HashMap<PathBuf, Kept>>,
+}
+
+#[derive(Clone, Copy)]
+struct Kept {
+    bytes: u64,
+    since: SystemTime,
 }
 
 pub struct Step {
@@ -85,7 +92,7 @@ pub(super) enum Action {
 
 impl UndoStore {
     pub fn new(dir: PathBuf) -> Self {
-        Self { dir, applying: parking_lot::Mutex::new(()) }
+        Self { dir, applying: parking_lot::Mutex::default() }
     }
 
     /// Finishes or drops whatever a killed daemon was applying.
@@ -176,15 +183,26 @@ impl UndoStore {
 
     /// Drops the oldest steps until the rest fit the limits.
     pub fn prune(&self, limits: &Limits) {
-        let _alone = self.applying.lock();
+        let mut known = self.applying.lock();
+        let earlier = std::mem::take(&mut *known);
         let oldest = SystemTime::now().checked_sub(Duration::from_secs(limits.undo_days.saturating_mul(24 * 3600)));
         let mut bytes = 0;
         for (newer, dir) in children(&self.dir).unwrap_or_default().into_iter().rev().enumerate() {
-            let written = dir.join(JOURNAL).metadata().and_then(|metadata| metadata.modified()).ok();
-            let Some(step) = Step::load(dir).ok().filter(|step| step.journal.phase == Phase::Done) else { continue };
-            bytes += if step.journal.can_be_undone { step.journal.kept_bytes } else { 0 };
-            if newer >= MOST_STEPS || bytes > limits.undo_bytes() || written < oldest {
-                let _ = step.forget();
+            let Ok(since) = dir.join(JOURNAL).metadata().and_then(|metadata| metadata.modified()) else { continue };
+            let read = || {
+                let Step { journal, .. } = Step::load(dir.clone()).ok()?;
+                let bytes = if journal.can_be_undone { journal.kept_bytes } else { 0 };
+                (journal.phase == Phase::Done).then_some(Kept { bytes, since })
+            };
+            // A step that was undone leaves its number to the next.
+            let Some(kept) = earlier.get(&dir).copied().filter(|kept| kept.since == since).or_else(read) else {
+                continue;
+            };
+            bytes += kept.bytes;
+            if newer >= MOST_STEPS || bytes > limits.undo_bytes() || Some(since) < oldest {
+                let _ = forget(&dir);
+            } else {
+                known.insert(dir, kept);
             }
         }
     }
@@ -270,9 +288,7 @@ impl Step {
     }
 
     pub fn forget(&self) -> Result<()> {
-        // Without its journal, a half-removed step is cleared away at the next start.
-        fs::write(self.dir.join("open"), "").and_then(|()| fs::remove_file(self.dir.join(JOURNAL)))?;
-        Ok(remove_tree(&self.dir)?)
+        forget(&self.dir)
     }
 
     pub(super) fn kept(&self, index: usize) -> PathBuf {
@@ -345,6 +361,12 @@ impl Swap {
             self.left.as_ref().is_some_and(|left| *left == stamp::of_content(&self.path, &self.path, git))
         })
     }
+}
+
+fn forget(step: &Path) -> Result<()> {
+    // Without its journal, a half-removed step is cleared away at the next start.
+    fs::write(step.join("open"), "").and_then(|()| fs::remove_file(step.join(JOURNAL)))?;
+    Ok(remove_tree(step)?)
 }
 
 fn workspace_tag(root: &Path) -> String {
