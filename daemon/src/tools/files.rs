@@ -29,7 +29,7 @@ struct Write {
 pub async fn read(using: &Use<'_>, arguments: Value) -> Result<ToolResult> {
     let arguments: read::Arguments = from_json("", arguments)?;
     using.announce(&arguments.to_string()).await?;
-    match recall::text(using, &arguments.path).await? {
+    match recall::text(using, &arguments.path, arguments.last_line()).await? {
         Some(text) => Ok(ToolResult::text(read::page_of(&using.work.setting.view, &text, &arguments)?)),
         None => look(using, Errand::Read(arguments)).await,
     }
@@ -38,7 +38,7 @@ pub async fn read(using: &Use<'_>, arguments: Value) -> Result<ToolResult> {
 pub async fn grep(using: &Use<'_>, arguments: Value) -> Result<ToolResult> {
     let arguments: grep::Arguments = from_json("", arguments)?;
     using.announce(&arguments.to_string()).await?;
-    match recall::text(using, arguments.path.as_deref().unwrap_or_default()).await? {
+    match recall::text(using, arguments.path.as_deref().unwrap_or_default(), usize::MAX).await? {
         Some(text) => Ok(ToolResult::text(grep::grep_text(&using.work.setting.view, &text, arguments)?)),
         None => look(using, Errand::Grep(arguments)).await,
     }

@@ -37,6 +37,11 @@ impl Arguments {
         Self { path, offset: None, limit: None }
     }
 
+    pub fn last_line(&self) -> usize {
+        let (first, limit) = self.range();
+        first.saturating_add(limit - 1)
+    }
+
     /// The first line, and how many.
     fn range(&self) -> (usize, usize) {
         (self.offset.unwrap_or(1).max(1), self.limit.unwrap_or(MOST_LINES).clamp(1, MOST_LINES))

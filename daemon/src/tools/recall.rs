@@ -12,8 +12,8 @@ use crate::store::Store;
 /// Longer lines are broken, so that every part can be read.
 const LONGEST_LINE: usize = 1800;
 
-/// `None` for any other path.
-pub async fn text(Use { work, transcript, .. }: &Use<'_>, path: &str) -> Result<Option<String>> {
+/// `None` for any other path. The text may end anywhere after its `last_line`.
+pub async fn text(Use { work, transcript, .. }: &Use<'_>, path: &str, last_line: usize) -> Result<Option<String>> {
     let number = |prefix| path.strip_prefix(prefix)?.parse::<usize>().ok();
     let whole = match (number(RESULT_PREFIX), number(OUTPUT_PREFIX).zip(work.session())) {
         (Some(position), _) => match transcript.messages.get(position) {
@@ -23,7 +23,7 @@ pub async fn text(Use { work, transcript, .. }: &Use<'_>, path: &str) -> Result<
         },
         (_, Some((seq, session))) => {
             let (daemon, session) = (work.daemon.clone(), session.to_owned());
-            tokio::task::spawn_blocking(move || output(&daemon.store, &session, seq as u64)).await??
+            tokio::task::spawn_blocking(move || output(&daemon.store, &session, seq as u64, last_line)).await??
         }
         _ => return Ok(None),
     };
@@ -43,15 +43,19 @@ pub async fn text(Use { work, transcript, .. }: &Use<'_>, path: &str) -> Result<
 }
 
 /// What the session stored of a command's output, from the event `seq` to the command's end.
-fn output(store: &Store, session: &str, mut seq: u64) -> Result<String> {
-    let mut text = String::new();
+fn output(store: &Store, session: &str, mut seq: u64, last_line: usize) -> Result<String> {
+    let (mut text, mut lines) = (String::new(), 0);
     loop {
         let page = store.events(session, seq)?;
         let Some((last, _)) = page.last() else { return Ok(text) };
         seq = last + 1;
         for (_, event) in page {
             match event {
-                Event::Output(_, piece) => text += &piece,
+                _ if lines > last_line => return Ok(text),
+                Event::Output(_, piece) => {
+                    lines += memchr::memchr_iter(b'\n', piece.as_bytes()).count();
+                    text += &piece;
+                }
                 Event::Gap(bytes) => text += &format!("\n[… {bytes} bytes came too fast to be kept …]\n"),
                 Event::Exited { .. } | Event::Finished(_) => return Ok(text),
                 _ => {}
