@@ -228,3 +228,19 @@ fn git_follows_nested_includes_and_a_shared_clones_objects() {
         }
     }
 }
+
+#[test]
+fn a_diff_driver_can_write_wherever_git_is_told_of_it() {
+    for tier in Tier::rehearsal() {
+        let mut world = tier.world();
+        world.write("show", "#!/bin/sh\ntouch seen.log && echo converted && cat $1\n").write(".gitignore", "*.log\n");
+        world.write(".gitattributes", "*.bin diff=own\n").write("a.bin", "1\n").commit().write("a.bin", "2\n");
+        world.write("../dot/git/config", "[include]\npath = ~/drivers\n");
+        world.write("../drivers", "[diff \"own\"]\ntextconv = ./show\n");
+        let config_home = world.home.join("dot");
+        world.set("XDG_CONFIG_HOME", config_home).sh("git diff", &[]).code(0).out("converted");
+        world.env.remove("XDG_CONFIG_HOME");
+        world.write(".git/drivers", world.read("../drivers")).git(&["config", "include.path", "drivers"]);
+        world.sh("git diff", &["--yes"]).code(0).out("converted");
+    }
+}

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use devhelp_proto::command::{Command, Dialect, Mode};
 
 use crate::caller::Caller;
+use crate::sandbox::git_settings;
 use crate::survey::{GitDirs, Survey};
 use crate::workspace::read_text;
 
@@ -42,12 +43,15 @@ pub fn only_looks(command: &Command, survey: &Survey, caller: &Caller) -> bool {
 /// Filters and diff drivers, such as LFS's, write even for a status or a diff.
 fn runs_helpers(root: &Path, caller: &Caller) -> bool {
     let Some(git) = GitDirs::of(root) else { return false };
-    let of_user =
-        caller.home().into_iter().flat_map(|home| [".gitconfig", ".config/git/config"].map(|name| home.join(name)));
-    let names_helper = |config: PathBuf| {
+    let names_helper = |settings: &str| {
         // Nearly everyone has LFS's filter set, and few repositories use it.
-        let text = read_text(&config).unwrap_or_default().replace("[filter \"lfs\"]", "");
-        ["[filter", "[diff \"", "external"].iter().any(|mark| text.contains(mark))
+        let settings = settings.replace("[filter \"lfs\"]", "");
+        ["[filter", "[diff \"", "external"].iter().any(|mark| settings.contains(mark))
     };
-    git.common.join("lfs").exists() || of_user.chain([git.common.join("config")]).any(names_helper)
+    let own = read_text(&git.common.join("config")).unwrap_or_default();
+    let mut of_user = caller.home().into_iter().flat_map(|home| git_settings(home, caller));
+    git.common.join("lfs").exists()
+        || own.contains("[include")
+        || names_helper(&own)
+        || of_user.any(|settings| names_helper(&settings.content))
 }

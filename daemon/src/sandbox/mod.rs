@@ -6,6 +6,7 @@ mod private_home;
 mod read_only;
 mod rehearsal;
 mod scratch;
+mod settings;
 mod sight;
 mod toolchains;
 
@@ -22,6 +23,7 @@ pub use cell::{Cell, Permit, Site};
 pub use environment::{environment, restore_prompts};
 pub use rehearsal::cleaned_git_configs;
 pub use scratch::Scratch;
+pub use settings::git_settings;
 
 use crate::changes::{Layered, remove_tree};
 use crate::process::{Captured, Launch, Supervisor, own_executable};

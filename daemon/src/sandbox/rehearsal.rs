@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::cell::{Cell, Permit, Site};
-use super::sight::{Sight, StandIn, stand_in};
+use super::settings::{StandIn, stand_in};
+use super::sight::Sight;
 use super::toolchains::{Kind, SHARED_CACHE};
 use super::{Scratch, tag, workspace_layers};
 use crate::changes::remove_tree;

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::cell::{Permit, Site};
+use super::settings::{StandIn, in_home, stand_in};
 use super::toolchains::*;
-use crate::secrets::{is_dotenv, without_credentials};
+use crate::secrets::is_dotenv;
 use crate::survey::GitDirs;
-use crate::workspace::read_text;
 
 /// Other people's files, other disks, and where other programs keep sockets and temporary files.
 const PRIVATE: [&str; 11] = [
@@ -28,8 +28,6 @@ const SYSTEM: [&str; 3] = ["/run/current-system", "/run/opengl-driver", "/etc/re
 const ROOTS_SECRETS: [&str; 6] =
     ["/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssh", "/etc/ssl/private"];
 
-const MOST_SETTINGS: usize = 100;
-
 pub struct Tool {
     pub kind: Kind,
     /// With no link in it.
@@ -37,13 +35,6 @@ pub struct Tool {
     /// Its usual place, relative to a home directory.
     pub usual: Option<&'static str>,
     pub variable: Option<&'static str>,
-}
-
-/// A file shown with other content than it has.
-pub struct StandIn {
-    pub path: PathBuf,
-    pub content: String,
-    pub differs: bool,
 }
 
 #[derive(Default)]
@@ -73,7 +64,7 @@ impl Sight {
 
         sight.add_toolchains(site);
         sight.add_path_dirs(site);
-        sight.add_settings(site);
+        sight.stand_ins.extend(sight.home.iter().flat_map(|home| in_home(home, site.caller)));
         let certificates = CERTIFICATES.iter().filter_map(|name| site.caller.var(name)).filter(|_| permit.network);
         for path in SYSTEM.into_iter().chain(certificates) {
             sight.show(Path::new(path));
@@ -172,28 +163,6 @@ impl Sight {
         }
     }
 
-    fn add_settings(&mut self, site: &Site) {
-        let Some(home) = self.home.clone() else { return };
-        let config_home = site.caller.var("XDG_CONFIG_HOME").map_or(home.join(".config"), PathBuf::from);
-        let source =
-            |name: &str| name.strip_prefix(".config/").map_or(home.join(name), |inside| config_home.join(inside));
-        self.stand_ins.extend(HOME_SETTINGS.iter().filter_map(|name| stand_in(&source(name), home.join(name))));
-        let is_gits = |path: &&PathBuf| path.ends_with(".gitconfig") || path.ends_with("git/config");
-        let mut of_git: Vec<PathBuf> =
-            self.stand_ins.iter().map(|known| &known.path).filter(is_gits).cloned().collect();
-        while let Some(settings) = of_git.pop().and_then(|path| self.stand_ins.iter().find(|known| known.path == path))
-        {
-            for path in named_by_git(settings, &home) {
-                let is_new =
-                    self.stand_ins.len() < MOST_SETTINGS && self.stand_ins.iter().all(|known| known.path != path);
-                if let Some(named) = is_new.then(|| stand_in(&path, path.clone())).flatten() {
-                    self.stand_ins.push(named);
-                    of_git.push(path);
-                }
-            }
-        }
-    }
-
     /// A declared secret is a path, or a variable whose value may list paths.
     fn hand_over(&mut self, secret: &str, site: &Site) {
         let listed =
@@ -230,27 +199,6 @@ impl Sight {
         }
         Some(real)
     }
-}
-
-/// Git's settings name more files, which often hold the user's name or what to ignore.
-fn named_by_git(settings: &StandIn, home: &Path) -> Vec<PathBuf> {
-    const NAMING: [&str; 4] = ["path", "excludesfile", "attributesfile", "ignorerevsfile"];
-    let lines = settings.content.lines().filter_map(|line| line.split_once('='));
-    let values =
-        lines.filter(|(name, _)| NAMING.contains(&&*name.trim().to_lowercase())).map(|(_, value)| value.trim());
-    let paths = values.filter_map(|value| match value.strip_prefix('"') {
-        Some(quoted) => quoted.split('"').next(),
-        None => value.split(['#', ';']).next().map(str::trim),
-    });
-    let place =
-        |path: &str| path.strip_prefix("~/").map_or(settings.path.with_file_name(path), |inside| home.join(inside));
-    paths.map(place).filter(|path| path.starts_with(home)).collect()
-}
-
-pub fn stand_in(source: &Path, path: PathBuf) -> Option<StandIn> {
-    let text = read_text(source).ok()?;
-    let content = without_credentials(&text);
-    Some(StandIn { path, differs: content != text, content })
 }
 
 /// `~/` is the home directory, and a relative path starts at the workspace.

@@ -142,9 +142,7 @@ pub const CREDENTIALS: [&str; 8] = [
 pub const TOOL_SETTINGS: [&str; 3] = ["config.toml", "config", "gradle.properties"];
 
 /// Shown without their credentials.
-pub const HOME_SETTINGS: [&str; 20] = [
-    ".gitconfig",
-    ".config/git/config",
+pub const HOME_SETTINGS: [&str; 18] = [
     ".config/git/ignore",
     ".config/git/attributes",
     ".npmrc",
