@@ -61,3 +61,13 @@ fn long_lines_and_a_clock_that_stepped_back_hide_no_entry() {
     assert_eq!(ids(&["--task", "t0", "--decision", "refused"]), Vec::from_iter((0..1000).step_by(100)));
     assert_eq!(ids(&["--since", "2026-01-01T02:00:00Z"]).len(), 999);
 }
+
+#[test]
+fn a_torn_line_is_reported_whatever_the_filter() {
+    let world = World::new();
+    let entry = |event: &str| json!({"time": "2026-01-01T00:00:00.000000Z", "id": "x", "event": event}).to_string();
+    let (torn, filler) = (&entry("refused")[..50], (entry("started") + "\r\n\n").repeat(3000));
+    world.write(world.state.join("audit.jsonl"), format!("{torn}\n{filler}{}\n{torn}", entry("refused")));
+    world.run(&["audit", "--decision", "refused"]).code(0).out("refused").err("Skipped 2 lines");
+    world.run(&["audit", "--task", "absent"]).code(0).err("Skipped 2 lines");
+}

@@ -142,6 +142,7 @@ impl AuditLog {
             let mut file = Backwards::new(file?)?;
             while let Some(lines) = file.earlier_lines()? {
                 if filter.since.is_none() && !has_marks(&lines) {
+                    page.unreadable += count_torn(&lines);
                     continue;
                 }
                 for line in String::from_utf8_lossy(&lines).lines().rev().filter(|line| !line.trim().is_empty()) {
@@ -153,6 +154,8 @@ impl AuditLog {
                             Ok(entry) => page.entries.extend(filter.admits(&entry).then(|| line.to_owned())),
                             Err(_) => page.unreadable += 1,
                         }
+                    } else if !is_older {
+                        page.unreadable += u32::from(is_torn(line.as_bytes()));
                     }
                     if page.entries.len() == limit || older > MOST_OUT_OF_ORDER {
                         break 'files;
@@ -163,6 +166,16 @@ impl AuditLog {
         page.entries.reverse();
         Ok(page)
     }
+}
+
+/// Such a line may have lost the very part that a filter looks for.
+fn is_torn(line: &[u8]) -> bool {
+    line.trim_ascii_end().last().is_some_and(|last| *last != b'}')
+}
+
+fn count_torn(lines: &[u8]) -> u32 {
+    let (ends, mut start) = (memchr::memchr_iter(b'\n', lines).chain([lines.len()]), 0);
+    ends.map(|end| u32::from(is_torn(&lines[std::mem::replace(&mut start, end + 1)..end]))).sum()
 }
 
 /// Reads a file from its end, many whole lines at a time.
