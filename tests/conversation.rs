@@ -125,3 +125,14 @@ fn all_that_is_typed_during_a_turn_is_read_after_it() {
     talk.wait_for("Third.");
     assert_has(&last_prompt(&model), "three");
 }
+
+#[test]
+fn a_new_session_keeps_the_model_of_a_resumed_one() {
+    let model = Model::responding(|_| say("Noted."));
+    let world = World::new().with_model(&model);
+    world.run(&["--model", "local/scripted", "begin"]).code(0);
+    let mut talk = world.in_window(80, &["-c"]);
+    enter(&mut talk, "/new\r");
+    enter(&mut talk, "go on\r").wait_for("Noted.");
+    assert_has(&model.requests()[1].path, "chat/completions");
+}

@@ -81,9 +81,10 @@ impl Conversation<'_> {
             (Some("model"), name) => self.choose_model(name).await?,
             (Some("cost"), "") => self.show_cost().await?,
             (Some("new"), "") => {
-                // A scratch conversation must not start changing real files.
-                self.turn.sandbox = self.describe().await?.scratch.then_some(Sandbox::Scratch);
+                // It must not start changing real files, or move from a local model to a vendor's.
+                let DescribeReply { scratch, model, .. } = self.describe().await?;
                 self.say_how_to_return();
+                (self.turn.sandbox, self.turn.model) = (scratch.then_some(Sandbox::Scratch), Some(model));
                 self.turn.session = None;
                 say("The next message starts a new session.");
             }
