@@ -70,5 +70,18 @@ fn the_caller_sees_no_secret() {
         assert_lacks(&said, "fake-token-0001");
     }
     assert_has(&peer.call("run_task", json!({"task": "show", "args": ["fake-token-0001"]})), "holds a secret");
+    assert_has(&peer.call("run_task", json!({"task": "show", "fake-token-0001": 1})), "holds a secret");
+    let refusals = world.audited("refused").into_iter().map(|entry| json!([entry["actor"], entry["task"]]));
+    assert_eq!(Vec::from_iter(refusals), vec![json!(["mcp:editor", "show"]); 2]);
     assert_lacks(&world.stored(), "fake-token-0001");
+}
+
+#[test]
+fn a_refused_call_is_an_error() {
+    let world = World::new();
+    let mut peer = McpClient::new(&world);
+    for (tool, arguments) in [("job", json!({"id": "none", "action": "read"})), ("run_task", json!({"task": "none"}))] {
+        peer.start(1, tool, arguments);
+        assert_eq!(peer.receive()["result"]["isError"], true, "{tool}");
+    }
 }

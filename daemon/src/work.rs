@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use devhelp_proto::RELAY_PREFIX;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::{Semaphore, SemaphorePermit};
@@ -14,7 +15,6 @@ use crate::config::Config;
 use crate::direct::RunChannel;
 use crate::event::Event;
 use crate::gate::{Resumed, TurnTerms};
-use crate::model::RELAY_PREFIX;
 use crate::process::{Isolation, Supervisor};
 use crate::ranking::{self, Embedder, Progress, Ranked};
 use crate::sandbox::{Sandbox, Site, Tier};

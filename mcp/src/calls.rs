@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, bail};
 use devhelp_client::connect::Client;
+use devhelp_proto::RELAY_PREFIX;
 use devhelp_proto::v1::event::Kind;
 use devhelp_proto::v1::{
     AnswerRequest, AskRequest, CancelRequest, Event, FollowRequest, ListApprovalsRequest, Question, RelayedCall,
@@ -64,7 +65,7 @@ impl Call<'_> {
         let is_ours = matches!(
             events.message().await?.and_then(|event| event.kind),
             Some(Kind::Started(started))
-                if started.model.starts_with("mcp:") && std::path::Path::new(&self.server.caller.dir).starts_with(&started.workspace)
+                if started.model.starts_with(RELAY_PREFIX) && std::path::Path::new(&self.server.caller.dir).starts_with(&started.workspace)
         );
         anyhow::ensure!(is_ours, "{run} is not an id that run_task gave in this repository");
         self.follow(&run, events, false).await
@@ -119,10 +120,8 @@ impl Call<'_> {
                 },
                 Some(Kind::Result(said)) => result = Some(said.text),
                 Some(Kind::Finished(finished)) => {
-                    let is_error =
-                        finished.exit_code != 0 || result.as_ref().is_some_and(|said| said.starts_with("Refused"));
                     let ending = || format!("The run ended: {}. {}", finished.status, finished.message);
-                    return Ok(text(result.unwrap_or_else(ending), is_error));
+                    return Ok(text(result.unwrap_or_else(ending), finished.exit_code != 0));
                 }
                 _ => {}
             }

@@ -14,5 +14,8 @@ pub mod v1 {
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
+/// Starts the model's name in a session that is one call of another agent's.
+pub const RELAY_PREFIX: &str = "mcp:";
+
 /// For gRPC reflection.
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));

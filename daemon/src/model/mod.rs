@@ -20,6 +20,7 @@ mod traits;
 mod transcript;
 
 use anyhow::Result;
+use devhelp_proto::RELAY_PREFIX;
 
 pub use connections::{Connections, count_roots};
 #[cfg(any(test, fuzzing))]
@@ -27,7 +28,7 @@ pub use echo::echo;
 pub use error::Kind as FailureKind;
 pub use hosted::{Failure, Hosted};
 pub use provider::{Protocol, ProviderConfig, key_variables};
-pub use relay::{RELAY_PREFIX, Relay};
+pub use relay::Relay;
 pub use sent::{Compaction, RESULT_PREFIX, Request, Sent};
 pub use traits::{ModelConfig, Traits};
 pub use transcript::{Assistant, Block, Call, FileVersion, Message, Preamble, ToolDefinition, Transcript, Usage};

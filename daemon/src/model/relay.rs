@@ -1,18 +1,17 @@
 //! Stands in for another agent, which chose one call and waits for its result.
 
 use anyhow::Result;
-use devhelp_proto::bad_input;
 use devhelp_proto::exit::BadInput;
 use devhelp_proto::text::command_line;
+use devhelp_proto::{RELAY_PREFIX, bad_input};
+use serde_json::json;
 
 use super::{Block, Call, Message, Reply, Stop, Transcript};
+use crate::audit::AuditLog;
 use crate::event::Event;
-use crate::secrets::Masker;
 use crate::tools::{JOB, RUN_TASK};
-use crate::work::Work;
+use crate::work::{Setting, Work};
 
-/// Starts the name of such a model.
-pub const RELAY_PREFIX: &str = "mcp:";
 const LONGEST_NAME: usize = 64;
 
 pub struct Relay {
@@ -37,13 +36,25 @@ impl Relay {
         Self { name: name.to_owned(), call: None }
     }
 
-    /// The call in a few words, which stand for the turn's prompt.
-    pub fn prompt(&self, masker: &Masker) -> Result<String> {
+    /// The call in a few words, which stand for the turn's prompt. A call that is refused here is logged here.
+    pub fn prompt(&self, audit: &AuditLog, setting: &Setting) -> Result<String> {
         let Some(call) = &self.call else { return Ok(String::new()) };
         let arguments = call.parsed_arguments().map_err(BadInput)?;
         // Unlike a model, the other agent may know one, and a call is stored.
-        if masker.mask_json(arguments.clone()) != arguments {
-            bad_input!("the call holds a secret, so nothing ran. A task gets one through `secrets` in devhelp.toml");
+        let masker = setting.masker();
+        let masked = masker.mask_json(arguments.clone());
+        if masked != arguments || masker.finds_secret(&call.arguments) {
+            let reason = "the call holds a secret";
+            let refusal = json!({
+                "tool": call.name,
+                "task": masked["task"].as_str(),
+                "by": "gate",
+                "reason": reason,
+                "workspace": setting.workspace().key(),
+                "actor": masker.mask(&self.name),
+            });
+            audit.record("refused", [refusal])?;
+            bad_input!("{reason}, so nothing ran. A task gets one through `secrets` in devhelp.toml");
         }
         let words = ["task", "action", "id"].iter().map(|name| &arguments[name]);
         let words = words.chain(arguments["args"].as_array().into_iter().flatten()).filter_map(|word| word.as_str());

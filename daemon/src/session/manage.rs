@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use devhelp_proto::bad_input;
 
-use super::start::check_id;
+use super::choice::check_id;
 use crate::gate;
 use crate::state::Daemon;
 

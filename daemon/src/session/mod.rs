@@ -1,5 +1,6 @@
 //! Sessions. A turn belongs to the daemon, and clients only follow its stored events.
 
+mod choice;
 mod follow;
 mod manage;
 mod preview;
@@ -10,11 +11,12 @@ mod turn;
 use anyhow::Result;
 use devhelp_proto::bad_input;
 
+pub use choice::SessionChoice;
 pub use follow::{Ownership, follow};
 pub use manage::{cancel, fork, remove};
 pub use preview::{Preview, preview};
 pub use recovery::recover;
-pub use start::{SessionChoice, TurnOptions, answer, start};
+pub use start::{TurnOptions, answer, start};
 pub use turn::{Turn, Turns};
 
 use crate::state::Daemon;

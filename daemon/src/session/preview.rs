@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::start::{SessionChoice, choose_session};
+use super::SessionChoice;
 use crate::caller::Caller;
 use crate::model::Model;
 use crate::state::Daemon;
@@ -27,12 +27,9 @@ pub async fn preview(
     scratch: Option<bool>,
 ) -> Result<Preview> {
     let setting = Setting::load(daemon, caller).await?;
-    let id = choose_session(daemon, setting.workspace(), session)?;
-    let (workspace, session) = (setting.workspace().key(), daemon.store.session(&id)?);
-    let model = Model::select(model, session.as_ref().map(|known| &*known.model), &setting)?.name().to_owned();
-    let mut sandbox = daemon.sandboxes.choose(&setting.site(daemon)).await?;
-    let is_scratch = scratch.unwrap_or(session.as_ref().is_some_and(|session| session.scratch));
-    sandbox.scratch = is_scratch.then(|| daemon.sandboxes.scratch(&id));
-    let prompts = daemon.store.latest_prompts(&workspace)?;
-    Ok(Preview { workspace, sandbox: sandbox.to_string(), is_scratch, model, session, prompts })
+    let (workspace, session) = (setting.workspace().key(), session.resolve(&daemon.store, setting.workspace())?);
+    let model = Model::select(model, session.last_model(), &setting)?.name().to_owned();
+    let sandbox = session.sandbox(daemon, &setting, scratch).await?;
+    let (is_scratch, prompts) = (sandbox.scratch.is_some(), daemon.store.latest_prompts(&workspace)?);
+    Ok(Preview { workspace, sandbox: sandbox.to_string(), is_scratch, model, session: session.stored, prompts })
 }

@@ -4,31 +4,23 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use devhelp_proto::exit::BadInput;
 use devhelp_proto::{bad_input, limits};
 use futures_util::FutureExt;
 
 use super::Turn;
+use super::choice::{Chosen, SessionChoice};
 use crate::agent::Agent;
 use crate::caller::Caller;
 use crate::event::{Ending, Event, Reply, Status};
 use crate::gate::{self, Advance, Resumed, TurnTerms};
-use crate::model::{Model, RELAY_PREFIX, Relay};
+use crate::model::{Model, Relay};
 use crate::prompts::Prompts;
 use crate::state::Daemon;
 use crate::store::NewTurn;
 use crate::work::{Actor, Setting, Sink, Work};
-use crate::workspace::Workspace;
 
-const LONGEST_ID: usize = 128;
 const LONGEST_TITLE: usize = 80;
 const USUAL_MAX_STEPS: u32 = 15;
-
-pub enum SessionChoice {
-    New,
-    Named(String),
-    Latest,
-}
 
 pub struct TurnOptions {
     pub prompt: String,
@@ -57,11 +49,10 @@ pub async fn start(daemon: &Arc<Daemon>, caller: Caller, options: TurnOptions) -
         bad_input!("the prompt is empty. Try `devhelp \"run the tests\"`");
     }
     let setting = Setting::load(daemon, caller).await?;
-    let session = choose_session(daemon, setting.workspace(), options.session)?;
-    let last_model = daemon.store.session(&session)?.map(|known| known.model);
+    let session = options.session.resolve(&daemon.store, setting.workspace())?;
     let (prompt, model) = match options.relay {
-        Some(relay) => (relay.prompt(setting.masker())?, Model::Relay(relay)),
-        None => (options.prompt, Model::select(options.model.as_deref(), last_model.as_deref(), &setting)?),
+        Some(relay) => (relay.prompt(&daemon.audit, &setting)?, Model::Relay(relay)),
+        None => (options.prompt, Model::select(options.model.as_deref(), session.last_model(), &setting)?),
     };
     let max_steps = options.max_steps.or(setting.config.limits.max_steps).filter(|_| !matches!(model, Model::Relay(_)));
     if max_steps == Some(0) {
@@ -105,11 +96,10 @@ pub async fn answer(daemon: &Arc<Daemon>, id: &str, reply: Reply, caller: Option
         Setting::load(daemon, Caller { dir: parked.turn.dir.clone(), interactive: true, window: None, ..caller })
             .await?;
     let (session, terms) = (parked.session.clone(), parked.turn.clone());
-    let model = Model::resume(daemon.store.session(&session)?.map(|known| known.model).as_deref(), &setting)?;
+    let chosen = Chosen { id: session.clone(), stored: daemon.store.session(&session)? };
+    let model = Model::resume(chosen.last_model(), &setting)?;
     let reply = Reply { answer: parked.question.offered(reply.answer), ..reply };
-    match launch(daemon, setting, session.clone(), model, terms, None, Cue::Answer(Box::new(Resumed { parked, reply })))
-        .await
-    {
+    match launch(daemon, setting, chosen, model, terms, None, Cue::Answer(Box::new(Resumed { parked, reply }))).await {
         Err(error) if error.is::<Settled>() => Ok(None),
         launched => launched.map(|_| Some(session)),
     }
@@ -129,15 +119,13 @@ impl std::error::Error for Settled {}
 async fn launch(
     daemon: &Arc<Daemon>,
     setting: Setting,
-    session: String,
+    session: Chosen,
     model: Model,
     terms: TurnTerms,
     scratch: Option<bool>,
     cue: Cue,
 ) -> Result<Arc<Turn>> {
-    let scratch = scratch.unwrap_or(daemon.store.session(&session)?.is_some_and(|known| known.scratch));
-    let mut sandbox = daemon.sandboxes.choose(&setting.site(daemon)).await?;
-    sandbox.scratch = scratch.then(|| daemon.sandboxes.scratch(&session));
+    let (sandbox, session) = (session.sandbox(daemon, &setting, scratch).await?, session.id);
     let (prompt, resumed) = match cue {
         Cue::Prompt { prompt, piped } => (Some((prompt, piped)), None),
         Cue::Answer(resumed) => (None, Some(*resumed)),
@@ -154,7 +142,7 @@ async fn launch(
         workspace: &workspace,
         title: &title,
         model: model.name(),
-        scratch,
+        scratch: sandbox.scratch.is_some(),
         preamble: &preamble,
     };
     let mut has_withdrawn = false;
@@ -202,32 +190,4 @@ async fn launch(
         work.daemon.turns.end(&work.daemon.store, &running, ending);
     });
     Ok(turn)
-}
-
-pub(super) fn choose_session(daemon: &Daemon, workspace: &Workspace, choice: SessionChoice) -> Result<String> {
-    let id = match choice {
-        SessionChoice::New => return Ok(crate::new_id()),
-        SessionChoice::Latest => return Ok(super::latest(&daemon.store, workspace)?.id),
-        SessionChoice::Named(id) => id,
-    };
-    check_id(&id)?;
-    match daemon.store.session(&id)? {
-        Some(session) if session.workspace != workspace.key() => {
-            bad_input!("session {id} belongs to {}. Resume it there with -C, or pick another id", session.workspace)
-        }
-        Some(session) if session.model.starts_with(RELAY_PREFIX) => {
-            bad_input!("session {id} is one call of another agent's, and takes no prompt. Pick another id")
-        }
-        _ => Ok(id),
-    }
-}
-
-pub(super) fn check_id(id: &str) -> Result<(), BadInput> {
-    let is_allowed = |c: char| c.is_alphanumeric() || "-_.:@/".contains(c);
-    if !id.starts_with(char::is_alphanumeric) || id.len() > LONGEST_ID || !id.chars().all(is_allowed) {
-        bad_input!(
-            "a session id is up to {LONGEST_ID} letters, digits and `-_.:@/`, and starts with a letter or digit"
-        );
-    }
-    Ok(())
 }

@@ -1,12 +1,13 @@
 //! Sessions, with their transcripts and their events.
 
 use anyhow::Result;
+use devhelp_proto::RELAY_PREFIX;
 use rusqlite::{Row, params};
 
 use super::{Store, count_column, json_column};
 use crate::event::{Ending, Event};
 use crate::gate::Expiry;
-use crate::model::{Message, Preamble, RELAY_PREFIX, Transcript, Usage};
+use crate::model::{Message, Preamble, Transcript, Usage};
 
 pub struct SessionRow {
     pub id: String,

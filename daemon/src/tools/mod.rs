@@ -128,7 +128,8 @@ impl Use<'_> {
                 )?;
                 work.notice(format!("Refused {}: {reason}.", call.name)).await?;
                 let content = format!("Refused: {reason}.");
-                let verdict = (call.name == RUN_TASK).then_some(Verdict::Refused(reason));
+                let fails_turn = call.name == RUN_TASK || work.actor.relayed().is_some();
+                let verdict = fails_turn.then_some(Verdict::Refused(reason));
                 ToolResult { content, is_error: true, verdict, file: None }
             }
             Err(Err(fault)) => return Err(fault),
