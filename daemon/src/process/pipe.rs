@@ -3,23 +3,24 @@
 use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
-use std::time::Duration;
 
 use rustix::io::Errno;
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
+#[cfg(target_os = "linux")]
+use super::linux::Flood;
+
 pub const CHUNK: usize = 64 << 10;
-const FLOOD: usize = 1 << 20;
-/// Waking for each write costs the writer more than the write does. In this long it fills less than half the pipe.
-const NAP: Duration = Duration::from_micros(250);
+const FLOOD_AFTER: usize = 1 << 20;
 
 pub struct Pipe {
     descriptor: Arc<OwnedFd>,
-    /// Absent during a flood.
+    /// Absent while a flood lasts, since waking for each write costs the writer more than the write does.
     watch: Option<AsyncFd<Arc<OwnedFd>>>,
     total: usize,
-    has_napped: bool,
+    flood: Option<Flood>,
+    is_drained: bool,
     pub is_open: bool,
     /// For the caller to take.
     pub bytes: Vec<u8>,
@@ -28,26 +29,22 @@ pub struct Pipe {
 impl Pipe {
     pub fn new(descriptor: OwnedFd) -> io::Result<Self> {
         rustix::io::ioctl_fionbio(&descriptor, true)?;
-        let bytes = Vec::with_capacity(CHUNK);
-        Ok(Self { descriptor: descriptor.into(), watch: None, total: 0, has_napped: false, is_open: true, bytes })
+        let (descriptor, bytes) = (descriptor.into(), Vec::with_capacity(CHUNK));
+        Ok(Self { descriptor, watch: None, total: 0, flood: None, is_drained: false, is_open: true, bytes })
     }
 
     /// Returns with more bytes, or closed. Safe to cancel.
     pub async fn read(&mut self) -> io::Result<()> {
         // A pipe that is never empty must not keep a cancel waiting.
         tokio::task::coop::consume_budget().await;
+        if let Some(flood) = self.flood.as_ref().filter(|_| self.is_drained) {
+            self.watch = None;
+            flood.let_it_fill().await?;
+        }
         while !self.try_read()? {
-            if self.total > FLOOD && !self.has_napped {
-                self.watch = None;
-                tokio::task::spawn_blocking(|| std::thread::sleep(NAP)).await?;
-                self.has_napped = true;
-                continue;
-            }
             let watch = match &mut self.watch {
                 Some(watch) => watch,
-                // SAFETY: the descriptor is shared, so it stays open and the same for as long as it is registered.
-                none => none
-                    .insert(unsafe { AsyncFd::register_with_interest(self.descriptor.clone(), Interest::READABLE) }?),
+                none => none.insert(readable(self.descriptor.clone())?),
             };
             watch.readable().await?.clear_ready();
         }
@@ -63,15 +60,35 @@ impl Pipe {
     }
 
     fn try_read(&mut self) -> io::Result<bool> {
+        self.is_drained = false;
         let length = match rustix::io::read(&self.descriptor, rustix::buffer::spare_capacity(&mut self.bytes)) {
             Err(Errno::AGAIN | Errno::INTR) => return Ok(false),
             read => read?,
         };
-        #[cfg(target_os = "linux")]
-        if self.total <= FLOOD && self.total + length > FLOOD {
-            let _ = rustix::pipe::fcntl_setpipe_size(&self.descriptor, FLOOD);
+        if self.total <= FLOOD_AFTER && self.total + length > FLOOD_AFTER {
+            self.flood = Flood::widening(&self.descriptor);
         }
-        (self.total, self.has_napped, self.is_open) = (self.total.saturating_add(length), false, length > 0);
+        (self.total, self.is_drained, self.is_open) = (self.total.saturating_add(length), length < CHUNK, length > 0);
         Ok(true)
+    }
+}
+
+pub(super) fn readable(descriptor: Arc<OwnedFd>) -> io::Result<AsyncFd<Arc<OwnedFd>>> {
+    // SAFETY: the descriptor is shared, so it stays open and the same for as long as it is registered.
+    unsafe { AsyncFd::register_with_interest(descriptor, Interest::READABLE) }.map_err(Into::into)
+}
+
+/// Only Linux can widen a pipe.
+#[cfg(not(target_os = "linux"))]
+enum Flood {}
+
+#[cfg(not(target_os = "linux"))]
+impl Flood {
+    fn widening(_pipe: &OwnedFd) -> Option<Self> {
+        None
+    }
+
+    async fn let_it_fill(&self) -> io::Result<()> {
+        match *self {}
     }
 }

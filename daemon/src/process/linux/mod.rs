@@ -1,6 +1,7 @@
 //! Confinement on Linux: namespaces and overlays where they work, and Landlock and seccomp always.
 
 mod broker;
+mod flood;
 mod landlock;
 mod mounts;
 mod namespaces;
@@ -27,6 +28,7 @@ use broker::Broker;
 use seccomp::Duties;
 use vanishing::Furniture;
 
+pub use flood::Flood;
 pub use namespaces::isolate;
 
 /// The first Landlock that stops truncation, which the read-only tier cannot do without.
