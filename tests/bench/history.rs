@@ -8,7 +8,7 @@ use devhelp_proto::home::Home;
 use devhelp_proto::v1::{Caller, DescribeRequest, ListSessionsRequest, ReadAuditRequest};
 
 use crate::support::*;
-use crate::{Column, compare, median, repeated, time, time_commands};
+use crate::{Column, compare, median, repeated, time_commands, time_success};
 
 pub fn run() {
     println!("1x is 1,000 sessions, one of them of 200 steps, and 100,000 lines of audit log.\n");
@@ -47,11 +47,11 @@ fn measure(scale: usize) -> Column {
     copy_session(&world, 1000 * scale);
     repeat_audit_log(&world, 100_000 * scale);
     model.then((0..200 * scale).map(|_| read(".gitignore")));
-    time(world.command(&["--session", "long", "--max-steps", "9999", "go"]));
+    time_success(world.command(&["--session", "long", "--max-steps", "9999", "go"]));
 
     let resume = |_| {
         model.then([read(".gitignore")]);
-        time(world.command(&["--session", "long", "go on"]));
+        time_success(world.command(&["--session", "long", "go on"]));
         model.requests()[0].gap.unwrap()
     };
     let mut column = vec![("A step of the long session".to_owned(), median((0..7).map(resume).collect()))];
@@ -59,7 +59,7 @@ fn measure(scale: usize) -> Column {
         let once = |_| {
             is_cold.then(|| world.run(&["daemon", "stop"]));
             let started = Instant::now();
-            time(world.command(args));
+            time_success(world.command(args));
             model.requests()[0].arrived - started
         };
         median((0..7).map(once).collect())
@@ -90,7 +90,7 @@ fn measure(scale: usize) -> Column {
     ));
     let mut copies = 1..;
     let remove = || {
-        time(world.command(&["sessions", "rm", &format!("copy{}", copies.next().unwrap())]));
+        time_success(world.command(&["sessions", "rm", &format!("copy{}", copies.next().unwrap())]));
     };
     column.push(("`devhelp sessions rm ID`".to_owned(), repeated(remove)));
     let grpc = Grpc::new(&world);

@@ -1,12 +1,14 @@
 //! `cargo bench [PART...]`: what devhelp adds around a model that answers at once, as Markdown tables of medians.
 
+mod build;
+mod changes;
 mod history;
 mod repository;
 #[allow(dead_code, unused_imports, reason = "shared with the tests")]
 #[path = "../support/mod.rs"]
 mod support;
 
-use std::process::Stdio;
+use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use support::*;
@@ -14,8 +16,14 @@ use support::*;
 const RUNS: usize = 30;
 
 fn main() {
-    let parts: [(&str, fn()); 4] =
-        [("basics", basics), ("monorepo", monorepo), ("repository", repository::run), ("history", history::run)];
+    let parts: [(&str, fn()); 6] = [
+        ("basics", basics),
+        ("monorepo", monorepo),
+        ("repository", repository::run),
+        ("changes", changes::run),
+        ("history", history::run),
+        ("build", build::run),
+    ];
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     for (name, run) in parts.into_iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name))
     {
@@ -32,6 +40,7 @@ fn basics() {
         report("of which the sandbox", vec![steps(tier).saturating_sub(unconfined)]);
     }
     held_back();
+    flood();
 }
 
 /// Each workload with its median.
@@ -58,15 +67,28 @@ fn repeated(mut once: impl FnMut()) -> Duration {
     median((0..7).map(timed).collect())
 }
 
-/// Each line is a command's words. One that fails would be timed for the wrong work.
+/// Each line is a command's words.
 fn time_commands(world: &World, lines: &[&str]) -> Column {
     let timed = |line: &&str| {
         let words = shlex::split(line).unwrap();
-        let mut command = world.command(&Vec::from_iter(words.iter().map(String::as_str)));
-        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-        (format!("`devhelp {line}`"), repeated(|| assert!(command.status().unwrap().success(), "{line}")))
+        let words = Vec::from_iter(words.iter().map(String::as_str));
+        (format!("`devhelp {line}`"), median((0..7).map(|_| time_success(world.command(&words))).collect()))
     };
     lines.iter().map(timed).collect()
+}
+
+fn flood() {
+    const SCRIPT: &str = "base64 -w 120 /dev/zero | head -c 200000000";
+    let model = Model::new([]);
+    let world = small_repository("rehearsal", &model);
+    let piped = |_| time_success(world.program("sh", &["-c", &format!("{SCRIPT} | cat")]));
+    report("200 MB of output, piped into `cat`", (0..7).map(piped).collect());
+    let step = |_| {
+        model.then([exec(SCRIPT), say("Done.")]);
+        time_success(world.command(&["go"]));
+        model.requests().last().unwrap().gap.unwrap()
+    };
+    report("The same as a step", (0..7).map(step).collect());
 }
 
 fn held_back() {
@@ -92,10 +114,23 @@ fn report(workload: &str, times: Vec<Duration>) -> Duration {
 }
 
 /// With no threads of the harness in the way.
-fn time(mut command: std::process::Command) -> Duration {
+fn time_with_status(command: &mut Command) -> (Duration, ExitStatus) {
     let started = Instant::now();
-    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).status().unwrap();
-    started.elapsed()
+    let status = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).status().unwrap();
+    (started.elapsed(), status)
+}
+
+/// A command that fails would be timed for the wrong work.
+fn time_success(mut command: Command) -> Duration {
+    let (time, status) = time_with_status(&mut command);
+    assert!(status.success(), "{command:?}: {status}");
+    time
+}
+
+/// Copies a project's files, without its history or build output.
+fn copy_into(world: &World, source: &str) {
+    let copy = r#"tar -C "$0" --exclude ./.git --exclude ./target -cf - . | tar -xf -"#;
+    time_success(world.program("sh", &["-c", copy, source]));
 }
 
 fn small_repository(tier: &str, model: &Model) -> World {
@@ -114,7 +149,7 @@ fn start_up() {
     let to_request = |is_cold: bool| {
         is_cold.then(|| world.run(&["daemon", "stop"]));
         let started = Instant::now();
-        time(world.command(&["hello"]));
+        time_success(world.command(&["hello"]));
         model.requests().last().unwrap().arrived - started
     };
     report("Start to first model request, starting the daemon", (0..RUNS).map(|_| to_request(true)).collect());
@@ -126,7 +161,7 @@ fn steps(tier: &str) -> Duration {
     let model = Model::new((0..RUNS).map(|_| task("nothing", &[])).chain([say("Done.")]));
     let world = small_repository(tier, &model);
     world.write("devhelp.toml", "[tasks.nothing]\nrun = ['true']\naccess = 'read'\n").commit().run(&["trust"]).code(0);
-    let typed = (0..RUNS).map(|_| time(world.command(&["run", "nothing"])));
+    let typed = (0..RUNS).map(|_| time_success(world.command(&["run", "nothing"])));
     report(&format!("`devhelp run` of `true`, {tier} tier"), typed.collect());
     world.run(&["--max-steps", "1000", "go"]).code(0).err(&format!("Sandbox: {tier}"));
     report(
@@ -152,15 +187,16 @@ fn monorepo() {
         "meaning"
     });
     world.set("DEVHELP_SANDBOX_TIER", "rehearsal");
-    let repeated = |args: &[&str]| (0..RUNS).map(|_| time(world.command(args))).collect();
+    // An answer that is not clear exits with 1.
+    let repeated = |args: &[&str]| (0..RUNS).map(|_| time_with_status(&mut world.command(args)).0).collect();
     let cold = |_| {
         world.run(&["daemon", "stop"]);
-        time(world.command(&["tasks"]))
+        time_success(world.command(&["tasks"]))
     };
     report("100,000 files and 5,000 tasks: first `devhelp tasks`", (0..3).map(cold).collect());
     report("the same, later", repeated(&["tasks"]));
     report("the same, a clear builtin answer", repeated(&["how do I run job700"]));
     let unclear = ["how do I make sure that nothing is broken?"];
-    report(&format!("the same, a first answer by {ranking}"), vec![time(world.command(&unclear))]);
+    report(&format!("the same, a first answer by {ranking}"), vec![time_with_status(&mut world.command(&unclear)).0]);
     report(&format!("the same, later answers by {ranking}"), repeated(&unclear));
 }

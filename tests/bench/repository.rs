@@ -9,16 +9,22 @@ use devhelp_proto::v1::{ListTasksRequest, RunRequest, TaskCall};
 
 use crate::history::Grpc;
 use crate::support::*;
-use crate::{Column, compare, median, repeated, time_commands};
+use crate::{Column, compare, copy_into, median, repeated, time_commands, time_success};
 
+const TASKS: &str = "[tasks.nothing]
+run = ['true']
+access = 'read'
+
+[tasks.logs]
+run = ['sh', '-c', 'seq 1000000; sleep 600']
+access = 'read'
+background = true
+";
 const PATTERN: &str = r"function\s+\w+Error";
 
 pub fn run() {
     let large = |world: &World| match std::env::var("DEVHELP_BENCH_REPO") {
-        Ok(source) => {
-            let copy = r#"tar -C "$0" --exclude ./.git -cf - . | tar -xf -"#;
-            assert!(world.program("sh", &["-c", copy, &source]).status().unwrap().success());
-        }
+        Ok(source) => copy_into(world, &source),
         Err(_) => generate(world, 50_000),
     };
     compare(["5,000 files", "Large"], [measure(|world| generate(world, 5_000)), measure(large)]);
@@ -35,8 +41,9 @@ fn measure(fill: impl Fn(&World)) -> Column {
     let model = Model::new([]);
     let mut world = World::new().with_model(&model);
     fill(world.set("DEVHELP_SANDBOX_TIER", "rehearsal"));
-    world.write("devhelp.toml", "[tasks.nothing]\nrun = ['true']\naccess = 'read'\n");
+    world.write("devhelp.toml", TASKS);
     world.write("notes.md", "0\n").write("count.ts", "0\n").commit();
+    world.write(".devhelp/skills/review/SKILL.md", "---\nname: review\ndescription: Reviews a change\n---\nRead it.\n");
     world.write("../status.json", r#"{"program": "git", "args": ["status"]}"#);
     // Git rereads every file that is as new as its index.
     wait_until("the index is older", || {
@@ -74,7 +81,26 @@ fn measure(fill: impl Fn(&World)) -> Column {
             edit("notes.md", &number.to_string(), &(number + 1).to_string())
         }),
         step("`write`", &|number| call("write", json!({"path": format!("new{number}"), "content": "x"}))),
+        step("`skill`", &|_| call("skill", json!({"name": "review"}))),
     ];
+    let around = |replies: &dyn Fn() -> Vec<Reply>, line: &[&str]| {
+        let once = |_| {
+            let earlier = model.requests().len() + 1;
+            model.then(replies());
+            crate::time_with_status(&mut world.command(line));
+            model.requests()[earlier..].iter().filter_map(|request| request.gap).sum()
+        };
+        median((0..7).map(once).collect())
+    };
+    let delegate = || call("delegate", json!({"description": "Look", "role": "explorer"}));
+    let delegation = around(&|| vec![delegate(), say("Seen."), say("Done.")], &["go"]);
+    column.push(("Step: `delegate`, there and back".to_owned(), delegation));
+    let choice = || vec![call("ask_user", json!({"question": "Which?", "options": ["a", "b"]})), say("Done.")];
+    column.push(("Step: `ask_user`, with no terminal".to_owned(), around(&choice, &["go"])));
+    world.run(&["run", "logs"]).code(0);
+    let job = world.list(&["jobs"])[0]["id"].as_str().unwrap().to_owned();
+    let read_job = json!({"id": job, "action": "read"});
+    column.push(step("`job`", &|_| call("job", read_job.clone())));
     column.extend(time_commands(
         &world,
         &[
@@ -82,7 +108,10 @@ fn measure(fill: impl Fn(&World)) -> Column {
             "tasks",
             "run nothing",
             "argv run ../status.json",
+            "argv preview ../status.json",
+            "jobs logs",
             "prompts",
+            "completions bash",
             "trust",
             "doctor --model builtin",
             "--complete devhelp run n",
@@ -94,6 +123,8 @@ fn measure(fill: impl Fn(&World)) -> Column {
         .push(("MCP `list_tasks`".to_owned(), repeated(|| assert_has(&mcp.call("list_tasks", json!({})), "nothing"))));
     let run = || assert_has(&mcp.call("run_task", json!({"task": "nothing"})), "succeeded");
     column.push(("MCP `run_task`".to_owned(), repeated(run)));
+    let read_log = || assert_has(&mcp.call("job", read_job.clone()), "1000000");
+    column.push(("MCP `job`".to_owned(), repeated(read_log)));
     let grpc = Grpc::new(&world);
     column.push(grpc.time("ListTasks", async |client, caller| {
         let mut replies =
@@ -105,5 +136,14 @@ fn measure(fill: impl Fn(&World)) -> Column {
         let mut events = client.run(RunRequest { caller, subject, ..Default::default() }).await.unwrap().into_inner();
         while events.message().await.unwrap().is_some() {}
     }));
+    column.push(("`devhelp jobs stop`, once".to_owned(), time_success(world.command(&["jobs", "stop", &job]))));
+    let anew = |made: &str, line: &[&str]| {
+        let once = |_| {
+            time_success(world.program("rm", &["-rf", made]));
+            time_success(world.command(line))
+        };
+        (format!("`devhelp {}`", line.join(" ")), median((0..7).map(once).collect()))
+    };
+    column.extend([anew("devhelp.toml", &["init"]), anew(".devhelp", &["prompts", "export"])]);
     column
 }
