@@ -196,3 +196,22 @@ fn a_write_damages_no_byte_that_the_model_could_not_see() {
     assert_eq!(std::fs::read(world.repo.join("latin")).unwrap(), b"CAF\xe9\n");
     assert_eq!((world.read("mixed").as_str(), world.has("gone")), ("a\r\nb\nc\r\nD\r\n", false));
 }
+
+#[test]
+fn a_standing_yes_does_not_cover_an_ignored_file_wherever_it_lies() {
+    for tier in Tier::rehearsal() {
+        let model = Model::new([]);
+        let world = tier.world().with_model(&model);
+        world.write(".gitignore", "*.sqlite\ndist/\n").write("api/main.py", "").write("bin/tool", "");
+        world.write("web/app.js", "").commit();
+        world.write("api/data/dev.sqlite", "rows").write("bin/dev.sqlite", "rows").write("web/dist/app.js", "built");
+        for (script, lost) in [("rm -r api", "api/data/dev.sqlite"), ("rm bin/dev.sqlite", "bin/dev.sqlite")] {
+            model.then([exec(script), say("No.")]);
+            world.run(&["--allow-changes", "go"]).code(77).err(&format!("discards {lost}, which you never committed"));
+            assert!(world.has(lost));
+        }
+        model.then([exec("rm -r web; mv api service"), say("Done.")]);
+        world.run(&["--allow-changes", "go"]).code(0);
+        assert!(!world.has("web") && world.has("service/data/dev.sqlite"));
+    }
+}

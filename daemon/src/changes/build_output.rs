@@ -41,6 +41,19 @@ impl<'a> BuildOutput<'a> {
         self.place_of_parent(path) == Place::Source && self.is_ignored(path, false) && !self.tracked.holds(path)
     }
 
+    /// The ignored files at or below `path` that are neither build output nor dependencies, such as a local database.
+    pub fn ignored_work(&mut self, path: &Path) -> Vec<PathBuf> {
+        let (mut pending, mut found) = (vec![path.to_owned()], Vec::new());
+        while let Some(path) = pending.pop() {
+            if !path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir()) {
+                found.extend(self.is_ignored_and_untracked(&path).then_some(path));
+            } else if self.place(&path) == Place::Source {
+                pending.extend(children(&path).unwrap_or_default());
+            }
+        }
+        found
+    }
+
     /// The build output, and the rest.
     pub fn partition(&mut self, changes: Vec<Change>) -> (Vec<Change>, Vec<Change>) {
         let emptied = self.emptied_dirs(&changes);

@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 pub use apply::keep_build_output;
+pub use build_output::BuildOutput;
 pub use diff::diff;
 pub use files::remove_tree;
 pub use scan::scan;

@@ -12,9 +12,9 @@ use std::sync::Arc;
 use anyhow::Result;
 use tokio::task::spawn_blocking;
 
-use crate::changes::{ChangeSet, Summary, Uncommitted, inside_git};
+use crate::changes::{BuildOutput, ChangeSet, Summary, Uncommitted, inside_git};
 use crate::sandbox::Sandbox;
-use crate::survey::{Folder, GitDirs, IgnoreRules};
+use crate::survey::GitDirs;
 use crate::work::Work;
 
 /// With more paths than this, asking about the whole repository is quicker.
@@ -33,23 +33,14 @@ pub async fn summarize(work: &Work, set: &Arc<ChangeSet>) -> Result<Summary> {
             by_repository.entry(repository).or_default().push(path);
         }
     }
-    let mut uncommitted = Uncommitted::new();
+    let (mut uncommitted, survey) = (Uncommitted::new(), work.setting.survey.clone());
+    let in_repositories: Vec<PathBuf> = by_repository.values().flatten().map(|path| path.to_path_buf()).collect();
     for (repository, paths) in by_repository {
-        // Git says nothing of an ignored file, and a local database is nowhere else either.
-        let (mut rules, tracked) = (IgnoreRules::new(root), &work.setting.survey.tracked);
-        let mut lookup = tracked.lookup();
-        let is_ignored = |path: &&&Path| {
-            path.strip_prefix(root).is_ok_and(|inside| {
-                inside.iter().all(|part| Folder::named(part).is_none()) && rules.ignores(inside, path.is_dir())
-            })
-        };
-        uncommitted.extend(
-            paths.iter().filter(is_ignored).filter(|path| !lookup.holds(path)).map(|path| (path.to_path_buf(), None)),
-        );
         match ask_git(work, repository, &paths).await {
             Ok(found) => uncommitted.extend(found),
             // Without git's word, only a file that looks as it does in the index is known to be safe.
             Err(_) => {
+                let (tracked, mut lookup) = (&survey.tracked, survey.tracked.lookup());
                 let unsure = paths.into_iter().filter(|path| !tracked.is_unchanged(path));
                 uncommitted.extend(unsure.map(|path| (path.to_owned(), lookup.holds(path).then(Vec::new))));
             }
@@ -58,6 +49,9 @@ pub async fn summarize(work: &Work, set: &Arc<ChangeSet>) -> Result<Summary> {
     let (daemon, set, workspace, limit) =
         (work.daemon.clone(), set.clone(), work.workspace().clone(), work.setting.config.limits.undo_bytes());
     let summarizing = spawn_blocking(move || {
+        // Git says nothing of an ignored file, and a local database is nowhere else either.
+        let mut places = BuildOutput::new(&survey);
+        uncommitted.extend(in_repositories.iter().flat_map(|path| places.ignored_work(path)).map(|path| (path, None)));
         // What devhelp itself wrote, and nobody has touched since, is not the user's work.
         let steps: Vec<_> = daemon
             .undo
