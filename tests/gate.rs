@@ -123,6 +123,22 @@ fn trust_in_a_task_with_network_covers_its_scripts() {
 }
 
 #[test]
+fn trust_covers_a_script_however_its_path_is_spelled() {
+    let cases = [
+        ("run = ['my ops/status.sh']", "my ops/status.sh", &[][..]),
+        ("run = ['ops/{what}.sh']\nparams = [{ name = 'what' }]", "ops/status.sh", &["status"]),
+        ("run = ['sh', '{what}']\nparams = [{ name = 'what', default = 'ops/status.sh' }]", "ops/status.sh", &[]),
+    ];
+    for (definition, script, args) in cases {
+        let (world, run) = (World::new(), [&["run", "status"], args].concat());
+        world.write("devhelp.toml", format!("[tasks.status]\naccess = 'read'\nnetwork = true\n{definition}\n"));
+        world.write(script, "#!/bin/sh\n").run(&["trust"]).code(0);
+        world.write("other.sh", "#!/bin/sh\n").run(&run).code(0);
+        world.write(script, "#!/bin/sh\necho changed\n").run(&run).code(77);
+    }
+}
+
+#[test]
 fn a_task_that_changes_while_its_question_waits_is_asked_about_again() {
     let world = trusted_example();
     let mut rollback = world.on_terminal(&["run", "rollback", "payments"]);

@@ -12,6 +12,9 @@ use crate::workspace::open_regular;
 const SCRIPT_ENDINGS: [&str; 13] =
     ["sh", "bash", "zsh", "py", "js", "mjs", "cjs", "ts", "rb", "pl", "php", "ps1", "mk"];
 
+/// Stands for a parameter's value, since no path holds it.
+const ANY: char = '\0';
+
 /// A runner's name in a command stands for the files that it reads.
 const RUNNER_FILES: [(&[&str], &[&str]); 3] = [
     (&["make"], &["GNUmakefile", "makefile", "Makefile"]),
@@ -41,12 +44,13 @@ impl Catalog {
             let words: HashSet<&str> = [&part.body, &part.expanded]
                 .into_iter()
                 .flat_map(|text| text.split(|c: char| c.is_whitespace() || "\"'`;&|()<>=@".contains(c)))
+                .chain(part.argv.iter().map(String::as_str).filter(|_| part.declared.is_some()))
                 .collect();
             for word in words.into_iter().flat_map(|word| spellings(part, word)) {
                 if let Some((_, files)) = RUNNER_FILES.iter().find(|(runners, _)| runners.contains(&word.as_str())) {
                     scripts.extend(files.iter().map(|file| dir.join(file)).filter(|path| path.is_file()));
                 } else if (word.contains(['.', '/']) || part.declared.is_some()) && !word.starts_with('/') {
-                    scripts.extend(Some(dir.join(word)).filter(|path| is_script(path)));
+                    scripts.extend(matching(&dir, &word).into_iter().filter(|path| is_script(path)));
                 }
             }
         }
@@ -72,13 +76,30 @@ impl Catalog {
     }
 }
 
-/// The word with each choice of a parameter in it.
+/// The word with each choice and default of its parameters, and with [`ANY`] where a value is free.
 fn spellings(task: &Task, word: &str) -> Vec<String> {
-    let used =
-        task.params.iter().filter(|param| !param.choices.is_empty() && word.contains(&format!("{{{}}}", param.name)));
-    used.take(2).fold(vec![word.to_owned()], |words, param| {
-        let values = param.choices.iter().map(|choice| Values::from([(param.name.clone(), choice.clone())]));
+    const MOST_SPELLED: usize = 1000;
+    let used = task.params.iter().filter(|param| word.contains(&format!("{{{}}}", param.name)));
+    used.fold(vec![word.to_owned()], |words, param| {
+        let is_open = param.choices.is_empty() || words.len() * param.choices.len() > MOST_SPELLED;
+        let any = [ANY.to_string()];
+        let default = param.default.iter().filter(|_| is_open && words.len() <= MOST_SPELLED);
+        let values = if is_open { &any[..] } else { &param.choices }.iter().chain(default);
+        let values = values.map(|value| Values::from([(param.name.clone(), value.clone())]));
         values.flat_map(|values| words.iter().map(move |word| fill(word, &values))).collect()
+    })
+}
+
+/// What a word could name from `dir`. One that is free as a whole names nothing in particular.
+fn matching(dir: &Path, word: &str) -> Vec<PathBuf> {
+    let start = Vec::from_iter((!word.trim_matches(ANY).is_empty()).then(|| dir.to_owned()));
+    word.split('/').fold(start, |dirs, part| {
+        let Some(((before, _), (_, after))) = part.split_once(ANY).zip(part.rsplit_once(ANY)) else {
+            return dirs.iter().map(|dir| dir.join(part)).collect();
+        };
+        let fits = |name: &str| name.starts_with(before) && name.ends_with(after);
+        let entries = dirs.iter().flat_map(std::fs::read_dir).flatten().flatten();
+        entries.filter(|entry| fits(&entry.file_name().to_string_lossy())).map(|entry| entry.path()).collect()
     })
 }
 
