@@ -217,3 +217,35 @@ fn an_empty_git_folder_marks_no_workspace() {
     std::fs::create_dir(world.home.join(".git")).unwrap();
     world.run(&["-C", "../plain", "tasks"]).code(0).out("hello");
 }
+
+#[test]
+fn a_root_script_named_like_a_packages_leaves_both_within_reach() {
+    let world = World::new();
+    world.write("package.json", r#"{"scripts": {"web:build": "true"}}"#);
+    world.write("web/package.json", r#"{"scripts": {"build": "true"}}"#);
+    let argv_of = |task: &Value| world.run(&["--dry-run", "run", task["id"].as_str().unwrap()]).code(0).stdout;
+    let mut lines = Vec::from_iter(world.list(&["tasks"]).iter().map(argv_of));
+    lines.sort();
+    assert!(lines[0].contains("npm run build") && lines[1].contains("npm run web:build"), "{lines:?}");
+}
+
+#[test]
+fn a_task_looks_outward_only_by_what_it_runs() {
+    let world = World::new();
+    world.write("scripts/test.sh", "#!/bin/sh\n").write("infra/scripts/test.sh", "#!/bin/sh\ndocker run x\n");
+    let recipes =
+        "own:\n\tscripts/test.sh\nother:\n\t./infra/scripts/test.sh\nrooted:\n\t$(TOP)/infra/scripts/test.sh\n";
+    let scripts = json!({
+        "image": "docker build .",
+        "docs": "mkdocs image",
+        "after": "tsc && npm run -s image",
+        "both": "concurrently 'npm:image' tsc",
+    });
+    world.write("Makefile", recipes).write("package.json", json!({"scripts": scripts}).to_string());
+    let looks_outward = |task: &&str| {
+        world.run(&["run", task]).code(77);
+        world.audited("asked").pop().unwrap()["shown"].to_string().contains("docker")
+    };
+    let outward = ["own", "other", "rooted", "docs", "after", "both"].into_iter().filter(looks_outward);
+    assert_eq!(Vec::from_iter(outward), ["other", "rooted", "after", "both"]);
+}

@@ -136,6 +136,11 @@ fn assign_ids(tasks: &mut [Task]) {
     for task in tasks.iter_mut().filter(|task| users[&task.id][..=precedence(task)].iter().sum::<usize>() > 1) {
         task.id = format!("{}:{}", task.runner, task.id);
     }
+    // A script `web:build` at the root, and `build` in `web/`.
+    let below: HashSet<String> = tasks.iter().filter(|task| task.dir != ".").map(|task| task.id.clone()).collect();
+    for task in tasks.iter_mut().filter(|task| task.dir == "." && below.contains(&task.id)) {
+        task.id = format!("{}:.:{}", task.runner, task.name);
+    }
 }
 
 fn mark_wrapped(tasks: &mut [Task]) {

@@ -1,4 +1,4 @@
-//! Guesses whether a discovered task reaches outside the workspace. A wrong guess only costs a question.
+//! Guesses whether a discovered task reaches outside the workspace. A yes to such a task lifts the sandbox.
 
 use super::{Catalog, Task};
 use crate::ranking::words;
@@ -57,10 +57,31 @@ impl Catalog {
 
     fn scripts_named_by<'a>(&'a self, task: &'a Task) -> impl Iterator<Item = &'a Task> {
         let is_named = |script: &&Task| {
-            script.runner == "script" && (task.body.contains(&script.name) || task.expanded.contains(&script.name))
+            script.runner == "script" && [&task.body, &task.expanded].iter().any(|code| names(code, &task.dir, script))
         };
         self.tasks.iter().filter(is_named)
     }
+}
+
+/// Whether code that runs in `dir` holds a path to the script.
+fn names(code: &str, dir: &str, script: &Task) -> bool {
+    let is_break = |c: char| c.is_whitespace() || "\"'`;&|<>=@".contains(c);
+    code.match_indices(&script.name).any(|(at, name)| {
+        let way = code[..at].rsplit(is_break).next().unwrap_or_default().trim_start_matches(['(', '-', '+']);
+        // A variable most likely stands for the task's own directory or the root.
+        let (way, starts) = way
+            .rsplit_once([')', '}', '$'])
+            .map_or((way, [dir, dir]), |(_, rest)| (rest.split_once('/').map_or("", |(_, way)| way), [dir, "."]));
+        let leads_there = |start: &str| {
+            let mut place = Vec::new();
+            for part in start.split('/').chain(way.split('/')).filter(|part| !["", "."].contains(part)) {
+                if part == ".." { place.truncate(place.len().saturating_sub(1)) } else { place.push(part) }
+            }
+            place.into_iter().eq(script.dir.split('/').filter(|part| *part != "."))
+        };
+        code[at + name.len()..].chars().next().is_none_or(|next| is_break(next) || next == ')')
+            && starts.into_iter().any(leads_there)
+    })
 }
 
 fn reaches_out(line: &str) -> bool {

@@ -47,9 +47,7 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
     let tasks = scripts.iter().filter(|(name, _)| !name.starts_with("//")).filter_map(|(name, raw)| {
         let body: String = serde_json::from_str(raw.get()).ok()?;
         let hooks = [format!("pre{name}"), format!("post{name}")];
-        let mentioned =
-            body.split(|c: char| c.is_whitespace() || "\"';&|".contains(c)).map(|word| word.trim_start_matches("npm:"));
-        let calls = hooks.into_iter().chain(mentioned.map(str::to_owned)).filter(|other| scripts.contains_key(other));
+        let calls = hooks.into_iter().chain(started_by(&body)).filter(|other| scripts.contains_key(other));
         let line = lines.at(raw.get().as_ptr() as usize - text.as_ptr() as usize);
         let task = source.task(manager, &[manager, "run"], name, line);
         let package = unscoped.unwrap_or_default().to_owned();
@@ -63,6 +61,21 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
     let samples =
         sample_members(source, &package.workspaces).into_iter().flat_map(|member| member.absorb(|| read(&member)));
     Ok(tasks.chain(install.map(|line| install_task(source, line))).chain(samples).collect())
+}
+
+/// The words that may name other scripts. In `mkdocs build`, none does.
+fn started_by(body: &str) -> impl Iterator<Item = String> {
+    const LAUNCHERS: &str = "npm pnpm yarn bun nr run --run run-s run-p npm-run-all npm-run-all2 turbo nx lerna";
+    body.split([';', '&', '|']).flat_map(|command| {
+        let mut is_launched = false;
+        command.split(|c: char| c.is_whitespace() || "\"'()".contains(c)).filter_map(move |word| {
+            let is_launcher = |word: &str| LAUNCHERS.split(' ').any(|launcher| launcher == word);
+            let shorthand = word.split_once(':').filter(|(manager, _)| is_launcher(manager) && !is_launched);
+            let name = shorthand.map(|(_, name)| name).or(is_launched.then_some(word));
+            is_launched |= is_launcher(word);
+            name.map(str::to_owned)
+        })
+    })
 }
 
 /// Discovery stays out of `examples/`, but a package that the workspace lists there is one that the team works on.
