@@ -287,3 +287,12 @@ fn a_change_to_git_is_checked_against_the_branch_that_is_checked_out() {
         world.run(&["undo"]).code(77).err(".git/HEAD");
     }
 }
+
+#[test]
+fn branches_past_those_named_are_still_called_deleted() {
+    for tier in Tier::rehearsal() {
+        let world = lived_in(tier);
+        (0..15).for_each(|number| drop(world.git(&["branch", &format!("old{number}")])));
+        world.sh("git branch -qD old{0..14}; git tag v1", &[]).code(77).err("deletes 3 more git references; creates 1");
+    }
+}

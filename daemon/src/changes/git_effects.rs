@@ -1,6 +1,6 @@
 //! Says what changes inside `.git` mean: which branches, stashes, hooks and settings move.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use devhelp_proto::text::count;
@@ -11,7 +11,8 @@ use crate::survey::GitDirs;
 use crate::workspace::{Workspace, read_text};
 
 /// Git's files as they are, or as they would be after some changes.
-struct Files<'a>(&'a [&'a Change]);
+#[derive(Default)]
+struct Files<'a>(HashMap<&'a Path, &'a New>);
 
 pub fn describe(changes: &[&Change], workspace: &Workspace, git: Option<&GitDirs>) -> Vec<String> {
     let is_whole = |change: &Change| {
@@ -43,7 +44,7 @@ pub fn describe(changes: &[&Change], workspace: &Workspace, git: Option<&GitDirs
         others.entry(what).or_default().push(workspace.relative(&change.path));
     }
     if let Some(git) = git.filter(|git| !changes.iter().any(|change| change.path == git.common)) {
-        lines.extend(moved_references(git, &Files(changes)));
+        lines.extend(moved_references(git, &Files::after(changes)));
         let touches_index = changes.iter().any(|change| change.path == git.own.join("index"));
         lines.extend(touches_index.then(|| "changes what is staged in git".to_owned()));
     }
@@ -56,7 +57,7 @@ pub fn describe(changes: &[&Change], workspace: &Workspace, git: Option<&GitDirs
 
 fn moved_references(git: &GitDirs, after: &Files) -> Vec<String> {
     const MOST: usize = 12;
-    let before = &Files(&[]);
+    let before = &Files::default();
     let (old, new) = (before.references(git), after.references(git));
     let short =
         |id: &str| id.strip_prefix("ref: refs/heads/").map_or_else(|| id.chars().take(7).collect(), str::to_owned);
@@ -75,23 +76,30 @@ fn moved_references(git: &GitDirs, after: &Files) -> Vec<String> {
             _ => None,
         });
     }
-    // Losses first, so that they are never among what is left out.
+    // Losses first, so that they are the last to be left out.
     lines.sort_by_key(|line| !line.starts_with("deletes"));
     let (old, new) = (before.log(git, "refs/stash"), after.log(git, "refs/stash"));
     for (verb, these, those) in [("adds", &new, &old), ("drops", &old, &new)] {
         let stashes = these.iter().filter(|(id, _)| those.iter().all(|(other, _)| other != id));
         lines.splice(..0, stashes.map(|(_, message)| format!("{verb} the stash \"{message}\"")));
     }
-    let more = lines.split_off(lines.len().min(MOST)).len() as u64;
-    lines.extend((more > 0).then(|| format!("moves {}", count(more, "more git reference"))));
+    let rest = lines.split_off(lines.len().min(MOST));
+    for verb in ["drops", "deletes", "moves", "creates", "adds"] {
+        let more = rest.iter().filter(|line| line.starts_with(verb)).count() as u64;
+        lines.extend((more > 0).then(|| format!("{verb} {}", count(more, "more git reference"))));
+    }
     lines
 }
 
-impl Files<'_> {
+impl<'a> Files<'a> {
+    fn after(changes: &[&'a Change]) -> Self {
+        let of_content = changes.iter().filter(|change| !matches!(change.new, New::Mode(_)));
+        Self(of_content.map(|change| (&*change.path, &change.new)).collect())
+    }
+
     /// Where the content of `path` is; `None` if it is deleted.
     fn place(&self, path: &Path) -> Option<PathBuf> {
-        let change = self.0.iter().find(|change| path.starts_with(&change.path) && !matches!(change.new, New::Mode(_)));
-        match change.map(|change| (&change.new, path.strip_prefix(&change.path).unwrap_or(path))) {
+        match path.ancestors().find_map(|above| Some((*self.0.get(above)?, path.strip_prefix(above).ok()?))) {
             None => Some(path.to_owned()),
             Some((New::Content(staged), inside)) => Some(staged.iter().chain(inside).collect()),
             Some(_) => None,
@@ -109,7 +117,7 @@ impl Files<'_> {
         let mut references: BTreeMap<_, _> = packed.map(|(id, name)| (name.to_owned(), id.to_owned())).collect();
         let refs = git.common.join("refs");
         let mut loose = Vec::new();
-        for top in self.0.iter().map(|change| &change.path).filter(|path| path.starts_with(&refs)).chain([&refs]) {
+        for top in self.0.keys().copied().filter(|path| path.starts_with(&refs)).chain([&*refs]) {
             let Some(place) = self.place(top) else { continue };
             visit_tree(&place, &mut |path, _| {
                 loose.extend(path.strip_prefix(&place).map(|inside| top.iter().chain(inside).collect::<PathBuf>()))
