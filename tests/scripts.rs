@@ -67,3 +67,14 @@ fn an_unquoted_prompt_is_offered_on_a_terminal_and_gets_a_hint_elsewhere() {
     assert_eq!(model.requests().len(), 3);
     assert_lacks(&world.run(&["run", "deploy", "search"]).code(2).stderr, "quotes");
 }
+
+#[test]
+fn json_output_of_a_run_keeps_characters_whole() {
+    let (world, text) = (World::new(), "漢".repeat(300_000));
+    world.write("text", [text.as_bytes(), b"\xe6"].concat()).write("Makefile", "show:\n\t@cat text\n");
+    let printed = world.run(&["--json", "run", "show", "--yes"]).code(0).stdout;
+    let events = printed.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let pieces =
+        events.filter(|event| event["type"] == "output").map(|event| event["text"].as_str().unwrap().to_owned());
+    assert!(pieces.collect::<String>() == text + "\u{fffd}");
+}

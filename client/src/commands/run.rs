@@ -34,7 +34,7 @@ pub async fn command(invocation: &Invocation, file: &Path, consent: Consent) -> 
     let subject = Subject::Command(read_command(file)?.into());
     let mut renderer: Box<dyn Renderer> = match invocation.global.json {
         true if !invocation.global.dry_run && !consent.background => Box::new(Captured::default()),
-        true => Box::new(render::JsonLines),
+        true => Box::new(render::JsonLines::default()),
         false => Box::new(Human::new(Layout::Run)),
     };
     Ok(run(invocation, subject, consent, &mut *renderer).await?.0)

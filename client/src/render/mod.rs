@@ -3,6 +3,7 @@
 mod captured;
 mod export;
 mod human;
+mod json;
 mod progress;
 mod prose;
 mod question;
@@ -16,10 +17,11 @@ use devhelp_proto::v1::{Event, TodoItem};
 pub use captured::Captured;
 pub use export::Markdown;
 pub use human::{Human, Layout, tokens};
+pub use json::{JsonArray, JsonLines};
 pub use progress::ProgressBar;
 pub use question::{answer, prompt, question, question_lines};
 
-use crate::screen::{self, Look};
+use crate::screen::Look;
 
 pub const QUIET: Style = Style::new().dimmed();
 pub const STRONG: Style = Style::new().bold();
@@ -46,41 +48,8 @@ pub trait Renderer {
     }
 }
 
-/// One event a line.
-pub struct JsonLines;
-
-impl Renderer for JsonLines {
-    fn show(&mut self, event: &Event, _: bool) -> Result<()> {
-        // An event of a kind that only a newer daemon knows has no `type` to print.
-        event.kind.as_ref().map_or(Ok(()), |_| screen::json_line(event))
-    }
-
-    fn is_for_programs(&self) -> bool {
-        true
-    }
-}
-
-/// All events as one document, written as they come.
-#[derive(Default)]
-pub struct JsonArray {
-    is_open: bool,
-}
-
-impl Renderer for JsonArray {
-    fn show(&mut self, event: &Event, _: bool) -> Result<()> {
-        screen::out(if std::mem::replace(&mut self.is_open, true) { "," } else { "[" })?;
-        screen::json_line(event)
-    }
-}
-
-impl JsonArray {
-    pub fn close(self) -> Result<()> {
-        Ok(screen::out(if self.is_open { "]\n" } else { "[]\n" })?)
-    }
-}
-
 pub fn choose(json: bool, layout: Layout) -> Box<dyn Renderer> {
-    if json { Box::new(JsonLines) } else { Box::new(Human::new(layout)) }
+    if json { Box::new(JsonLines::default()) } else { Box::new(Human::new(layout)) }
 }
 
 /// Each line is marked, so that none can pass for one of devhelp's own.

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use aho_corasick::AhoCorasick;
 use anyhow::Result;
+use devhelp_proto::text::unfinished_character;
 use serde_json::Value;
 
 pub const MASK: &str = "[secret]";
@@ -136,14 +137,6 @@ impl StreamMask {
         self.held = bytes[cut..].to_vec();
         self.masker.replace(&bytes[..cut], &spans)
     }
-}
-
-fn unfinished_character(bytes: &[u8]) -> usize {
-    let is_cut_short = |length: &usize| {
-        std::str::from_utf8(&bytes[bytes.len() - length..])
-            .is_err_and(|error| error.valid_up_to() == 0 && error.error_len().is_none())
-    };
-    (1..=bytes.len().min(3)).find(is_cut_short).unwrap_or(0)
 }
 
 #[cfg(test)]
