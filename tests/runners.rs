@@ -36,8 +36,26 @@ fn task() {
 
 #[test]
 fn just_modules() {
-    let files = [("justfile", "mod db\nmod? absent\n"), ("db/mod.just", "# Empty it\nreset:\n  true\n")];
-    finds(&files, &["db::reset | . | just db::reset | db/mod.just:2 | Empty it"], &[]);
+    let files = [
+        ("justfile", "mod? absent\n# The database\nmod db\nbuild:\n  true\n"),
+        ("db/mod.just", "# Empty it\nreset:\n  true\n"),
+    ];
+    finds(
+        &files,
+        &["db::reset | . | just db::reset | db/mod.just:2 | Empty it", "build | . | just build | justfile:4 | -"],
+        &[],
+    );
+}
+
+#[test]
+fn make_includes_lend_their_variables_and_cost_only_their_own_tasks() {
+    let root = "DIR = mk\ninclude $(DIR)/*.mk\nALL = $(NAMES) cli\n$(ALL):\n\ttrue\n";
+    let files = [("Makefile", root), ("mk/names.mk", "NAMES = api\n")];
+    finds(&files, &["api | . | make api | Makefile:4 | -", "cli | . | make cli | Makefile:4 | -"], &[]);
+
+    let world = World::new();
+    world.write("Makefile", root).write("mk/deep.mk", "$(".repeat(200));
+    world.run(&["tasks"]).code(0).out("cli").err("mk/deep.mk: line 1");
 }
 
 #[test]

@@ -36,6 +36,8 @@ fn read_file(
     let (mut comment, mut attributes, mut aliases) = (None, Vec::new(), Vec::new());
     while !rest.is_empty() {
         let (tokens, mut after) = statement(rest);
+        // A comment belongs to the next statement, whatever that is.
+        let described = comment.take_if(|_| !matches!(tokens[..], [] | [Token::Sign('['), ..]));
         match &tokens[..] {
             [] => {
                 comment = rest
@@ -62,13 +64,13 @@ fn read_file(
                 aliases.push((*alias, *recipe));
             }
             _ => {
-                let (comment, attributes) = (comment.take(), std::mem::take(&mut attributes));
+                let attributes = std::mem::take(&mut attributes);
                 if let Some((name, params, calls)) = signature(&tokens) {
                     let body;
                     (body, after) = indented_block(after);
                     let has = |attribute| attributes.contains(&Token::Word(attribute));
                     let task = Task {
-                        description: doc_attribute(&attributes).or(comment),
+                        description: doc_attribute(&attributes).or(described),
                         file: source.file.clone(),
                         confirms: has("confirm"),
                         private: has("private") || name.starts_with('_'),

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
-use makefile_lossless::{Makefile, MakefileVariant, Rule};
+use makefile_lossless::{Makefile, MakefileVariant, Rule, VariableDefinition};
 
 use super::source::{Lines, Source, called_in, comment_text};
 use super::{Runner, Task};
@@ -26,13 +26,19 @@ struct Targets {
     files_read: HashSet<String>,
 }
 
+struct Parsed {
+    file: String,
+    text: String,
+    tree: Makefile,
+}
+
 fn read(source: &Source) -> Result<Vec<Task>, String> {
     if source.is_outranked(&NAMES) {
         return Ok(Vec::new());
     }
     let mut targets = Targets::default();
     targets.variables.insert("CURDIR".to_owned(), ".".to_owned());
-    targets.read_file(source, source)?;
+    targets.read_file(source, source)?.iter().for_each(|file| targets.add_rules(source, file));
     let Targets { tasks, phony, documented, .. } = targets;
     // A rule for a file is a step of the build, not something that people ask for.
     let is_file =
@@ -44,42 +50,54 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
 }
 
 impl Targets {
-    fn read_file(&mut self, makefile: &Source, source: &Source) -> Result<(), String> {
+    /// Takes the variables of a file and of what it includes, in Make's order. Rules wait until all are known.
+    fn read_file(&mut self, makefile: &Source, source: &Source) -> Result<Vec<Parsed>, String> {
         if !self.files_read.insert(source.file.clone()) {
-            return Ok(());
+            return Ok(Vec::new());
         }
         let text = source.text()?;
         check_nesting(&text)?;
-        let parsed = Makefile::parse_with_variant(&text, MakefileVariant::GNUMake).tree();
-        for definition in parsed.variable_definitions() {
-            if let (Some(name), Some(value)) = (definition.name(), definition.raw_value()) {
-                let (value, earlier) = (self.expand(value.trim()), self.variables.get(&name));
-                let value = match (definition.assignment_operator().as_deref(), earlier) {
-                    (Some("?="), Some(_)) => continue,
-                    (Some("+="), Some(earlier)) if earlier.len() <= LONGEST_VALUE => format!("{earlier} {value}"),
-                    (Some("+="), Some(_)) => continue,
-                    _ => value,
-                };
-                self.variables.insert(name, value);
+        let tree = Makefile::parse_with_variant(&text, MakefileVariant::GNUMake).tree();
+        let (mut definitions, mut included) = (tree.variable_definitions().peekable(), Vec::new());
+        for include in tree.includes() {
+            while let Some(earlier) =
+                definitions.next_if(|next| next.text_range().start() < include.text_range().start())
+            {
+                self.define(&earlier);
+            }
+            let paths = self.expand(&include.paths().collect::<Vec<_>>().join(" "));
+            let paths = paths.replace("$(wildcard ", "").replace("$(sort ", "").replace(')', "");
+            for file in paths.split_whitespace().flat_map(|path| makefile.matching(path)) {
+                included.extend(file.nested(|| self.read_file(makefile, &file)));
             }
         }
-        let (offsets, lines) = (Lines::of(&text), text.lines().collect::<Vec<_>>());
-        for rule in parsed.rules() {
+        definitions.for_each(|definition| self.define(&definition));
+        included.insert(0, Parsed { file: source.file.clone(), text, tree });
+        Ok(included)
+    }
+
+    fn define(&mut self, definition: &VariableDefinition) {
+        let Some((name, value)) = definition.name().zip(definition.raw_value()) else { return };
+        let (value, earlier) = (self.expand(value.trim()), self.variables.get(&name));
+        let value = match (definition.assignment_operator().as_deref(), earlier) {
+            (Some("+="), Some(earlier)) if earlier.len() <= LONGEST_VALUE => format!("{earlier} {value}"),
+            (Some("?=" | "+="), Some(_)) => return,
+            _ => value,
+        };
+        self.variables.insert(name, value);
+    }
+
+    fn add_rules(&mut self, makefile: &Source, Parsed { file, text, tree }: &Parsed) {
+        let (offsets, lines) = (Lines::of(text), text.lines().collect::<Vec<_>>());
+        for rule in tree.rules() {
             let line = offsets.at(rule.target_ranges().next().unwrap_or(rule.text_range()).start().into());
             let has_help = lines.get(line - 1).is_some_and(|text| text.contains("##"));
             self.documented.extend(rule.targets().filter(|_| has_help));
             if has_help || rule.scoped_assignment().is_none() {
-                let template = Task { file: source.file.clone(), ..makefile.task("make", &["make"], "", line) };
+                let template = Task { file: file.clone(), ..makefile.task("make", &["make"], "", line) };
                 self.add_rule(&rule, &template, description(&lines, line));
             }
         }
-        for paths in parsed.includes().flat_map(|include| include.paths().collect::<Vec<_>>()) {
-            let paths = self.expand(&paths).replace("$(wildcard ", "").replace("$(sort ", "").replace(')', "");
-            for included in paths.split_whitespace().flat_map(|path| makefile.matching(path)) {
-                included.nested(|| self.read_file(makefile, &included))?;
-            }
-        }
-        Ok(())
     }
 
     fn add_rule(&mut self, rule: &Rule, template: &Task, description: Option<String>) {

@@ -137,27 +137,23 @@ impl<'a> Source<'a> {
             notes.includes_read += 1;
             notes.includes_read
         };
-        let tasks = if reads > MOST_READS {
-            Err(format!("more than {MOST_READS} files are included"))
-        } else {
-            self.nested(read)
-        };
-        tasks.unwrap_or_else(|problem| {
-            self.notes.borrow_mut().problems.push(format!("{}: {problem}", self.file));
-            Vec::new()
-        })
+        self.nested(
+            || if reads > MOST_READS { Err(format!("more than {MOST_READS} files are included")) } else { read() },
+        )
     }
 
-    /// Each level of includes takes some of the stack.
-    pub fn nested<T>(&self, read: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
+    /// Notes a fault under this file's own name. Each level of includes takes some of the stack.
+    pub fn nested<T>(&self, read: impl FnOnce() -> Result<Vec<T>, String>) -> Vec<T> {
         const DEEPEST: usize = 32;
-        if self.notes.borrow().depth == DEEPEST {
-            return Err(format!("includes are nested more than {DEEPEST} deep"));
-        }
         self.notes.borrow_mut().depth += 1;
-        let read = read();
-        self.notes.borrow_mut().depth -= 1;
-        read
+        let is_too_deep = self.notes.borrow().depth > DEEPEST;
+        let read = if is_too_deep { Err(format!("includes are nested more than {DEEPEST} deep")) } else { read() };
+        let mut notes = self.notes.borrow_mut();
+        notes.depth -= 1;
+        read.unwrap_or_else(|problem| {
+            notes.problems.push(format!("{}: {problem}", self.file));
+            Vec::new()
+        })
     }
 
     /// A task that this file defines at `line`, and that runs in this file's directory as `program… name`.
