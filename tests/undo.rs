@@ -97,3 +97,17 @@ fn a_daemon_killed_while_applying_leaves_all_of_a_change_or_none() {
         }
     }
 }
+
+#[test]
+fn a_step_that_a_failure_left_open_is_the_one_taken_back() {
+    for tier in Tier::rehearsal() {
+        let world = tier.world();
+        for name in ["older", "newer"] {
+            world.write(name, "mine").sh(&format!("rm {name}"), &["--yes"]).code(0);
+        }
+        let step = fs::read_dir(world.state.join("undo")).unwrap().map(|step| step.unwrap().path()).max().unwrap();
+        let journal = world.read(step.join("journal.json")).replace(r#""done""#, r#""settling""#);
+        world.write(step.join("journal.json"), journal).write(step.join("open"), "");
+        world.run(&["undo"]).code(0).out("restores newer");
+    }
+}

@@ -69,7 +69,7 @@ impl Step {
             self.roll_back(sources).context("and putting everything back failed too")?;
             return Err(error.context("nothing was changed"));
         }
-        self.settle()
+        self.settle().context("the change is in place, but what it replaced is not yet stored for undo")
     }
 
     /// After a crash: what had not begun is dropped, and what had begun is finished.

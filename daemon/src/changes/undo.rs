@@ -95,12 +95,10 @@ impl UndoStore {
         Self { dir, applying: parking_lot::Mutex::default() }
     }
 
-    /// Finishes or drops whatever a killed daemon was applying.
-    pub fn recover(&self) -> Vec<anyhow::Error> {
-        let steps = children(&self.dir)
-            .unwrap_or_default()
-            .into_iter()
-            .filter(|dir| dir.join("open").exists() || !dir.join(JOURNAL).exists());
+    /// Finishes or drops whatever a killed daemon or a failure left open, in one workspace or in all.
+    pub fn recover(&self, root: Option<&Path>) -> Vec<anyhow::Error> {
+        let _alone = self.applying.lock();
+        let steps = self.dirs(root).filter(|dir| dir.join("open").exists() || !dir.join(JOURNAL).exists());
         let recover =
             |dir: PathBuf| if dir.join(JOURNAL).exists() { Step::load(dir)?.recover() } else { Ok(remove_tree(&dir)?) };
         steps.filter_map(|dir| recover(dir).err()).collect()
@@ -175,10 +173,13 @@ impl UndoStore {
 
     /// A workspace's steps, newest first.
     pub fn steps(&self, root: &Path) -> impl Iterator<Item = Result<Step>> + use<> {
-        let suffix = workspace_tag(root);
-        let dirs = children(&self.dir).unwrap_or_default().into_iter().rev();
-        dirs.filter(move |dir| dir.as_os_str().as_bytes().ends_with(suffix.as_bytes()) && !dir.join("open").exists())
-            .map(Step::load)
+        self.dirs(Some(root)).rev().filter(|dir| !dir.join("open").exists()).map(Step::load)
+    }
+
+    /// Oldest first.
+    fn dirs(&self, root: Option<&Path>) -> impl DoubleEndedIterator<Item = PathBuf> + use<> {
+        let (dirs, suffix) = (children(&self.dir).unwrap_or_default(), root.map(workspace_tag).unwrap_or_default());
+        dirs.into_iter().filter(move |dir| dir.as_os_str().as_bytes().ends_with(suffix.as_bytes()))
     }
 
     /// Drops the oldest steps until the rest fit the limits.
@@ -187,7 +188,7 @@ impl UndoStore {
         let earlier = std::mem::take(&mut *known);
         let oldest = SystemTime::now().checked_sub(Duration::from_secs(limits.undo_days.saturating_mul(24 * 3600)));
         let mut bytes = 0;
-        for (newer, dir) in children(&self.dir).unwrap_or_default().into_iter().rev().enumerate() {
+        for (newer, dir) in self.dirs(None).rev().enumerate() {
             let Ok(since) = dir.join(JOURNAL).metadata().and_then(|metadata| metadata.modified()) else { continue };
             let read = || {
                 let Step { journal, .. } = Step::load(dir.clone()).ok()?;
@@ -209,8 +210,8 @@ impl UndoStore {
 
     fn begin(&self, journal: Journal) -> Result<Step> {
         // Numbered rather than dated, so that the order survives a clock that is set back.
-        let number = |dir: &PathBuf| dir.file_name()?.to_str()?.split('-').next()?.parse::<u64>().ok();
-        let next = children(&self.dir).unwrap_or_default().iter().filter_map(number).max().unwrap_or(0) + 1;
+        let number = |dir: PathBuf| dir.file_name()?.to_str()?.split('-').next()?.parse::<u64>().ok();
+        let next = self.dirs(None).filter_map(number).max().unwrap_or(0) + 1;
         let dir = self.dir.join(format!("{next:010}-{}", workspace_tag(&journal.workspace)));
         fs::create_dir_all(&dir)
             .and_then(|()| fs::write(dir.join("open"), ""))

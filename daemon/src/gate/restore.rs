@@ -23,6 +23,10 @@ pub async fn undo(work: &Work) -> Result<Verdict> {
 
 async fn take_back(record: &Record<'_>) -> Result<Verdict> {
     let (work, undo) = (record.work, &record.work.daemon.undo);
+    // Or the step before an unfinished one would be taken back.
+    if let Some(fault) = tokio::task::block_in_place(|| undo.recover(Some(&work.workspace().root))).pop() {
+        return Err(fault.context("an earlier change could not be finished, so nothing was undone"));
+    }
     loop {
         let Some(step) = undo.steps(&work.workspace().root).next().transpose()? else {
             return Ok(Verdict::Refused(format!("there is nothing to undo in {}", work.workspace().key())));

@@ -14,7 +14,7 @@ const RESULT_LOST: &str =
 
 pub fn recover(daemon: &Daemon) -> Result<()> {
     let store = &daemon.store;
-    for error in daemon.undo.recover() {
+    for error in daemon.undo.recover(None) {
         warn!("cannot finish a change that the last daemon was applying: {error:#}");
     }
     for dispatch in store.open_dispatches()? {
