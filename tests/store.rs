@@ -35,6 +35,7 @@ fn a_damaged_store_is_set_aside_and_what_can_be_read_is_recovered() {
         damage(&mut bytes);
         fs::write(&path, &bytes).unwrap();
 
+        Running::piped(world.shell("sh", &["-c", "devhelp tasks 2>/dev/null"]), b"").end().code(0);
         let said = world.run(&["--session", "new", "hello"]).code(0).err("was damaged").stderr;
         let kept = said.split_once("kept as ").unwrap().1.split_once(", and").unwrap().0;
         assert!(fs::read(kept).unwrap() == bytes);

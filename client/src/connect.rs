@@ -128,7 +128,8 @@ async fn existing(home: &Home) -> Result<Option<Connection>> {
     let greeting = async {
         let channel = Endpoint::from_static("http://devhelp").connect_with_connector(once).await.ok()?;
         let mut client = DevhelpClient::new(channel).max_decoding_message_size(MESSAGE_BYTES);
-        let status = client.status(StatusRequest {}).await.ok()?.into_inner();
+        let status =
+            client.status(StatusRequest { leaves_notice: screen::are_notes_discarded() }).await.ok()?.into_inner();
         status.notice.iter().for_each(|notice| screen::note(&devhelp_proto::text::visible(notice)));
         Some(Connection { client, status })
     };

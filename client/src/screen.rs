@@ -88,3 +88,9 @@ fn write_all(fd: BorrowedFd, mut bytes: &[u8]) -> io::Result<()> {
     }
     Ok(())
 }
+
+/// As under a shell's completion.
+pub fn are_notes_discarded() -> bool {
+    let null = rustix::fs::stat("/dev/null");
+    rustix::fs::fstat(std::io::stderr()).is_ok_and(|own| null.is_ok_and(|null| own.st_rdev == null.st_rdev))
+}

@@ -79,7 +79,7 @@ impl Devhelp for Service {
     type ReadJobStream = BoxStream<'static, Result<Output, Status>>;
     type ListTasksStream = BoxStream<'static, Result<ListTasksReply, Status>>;
 
-    async fn status(&self, _: Request<StatusRequest>) -> Reply<StatusReply> {
+    async fn status(&self, request: Request<StatusRequest>) -> Reply<StatusReply> {
         Ok(Response::new(StatusReply {
             version: devhelp_proto::VERSION.to_owned(),
             pid: std::process::id(),
@@ -87,7 +87,7 @@ impl Devhelp for Service {
             executable_time: self.0.executable_time,
             active: self.0.tasks.len() as u32,
             started: self.0.started.clone(),
-            notice: self.0.store.notice.lock().take(),
+            notice: self.0.store.notice.lock().take_if(|_| !request.get_ref().leaves_notice),
         }))
     }
 
