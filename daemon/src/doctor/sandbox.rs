@@ -25,7 +25,8 @@ pub async fn check(daemon: &Daemon, setting: &Setting) -> Check {
 
 /// `kernel` reads a setting below `/proc/sys`.
 fn fix(why: &str, kernel: impl Fn(&str) -> Option<String>, executable: &Path) -> String {
-    let is = |name, value| kernel(name).as_deref() == Some(value);
+    // An overlay is tried only once the namespaces work.
+    let is = |name, value| !why.contains("overlay") && kernel(name).as_deref() == Some(value);
     let sysctl = |setting| {
         format!(
             "Allow user namespaces:\n\necho '{setting}' | sudo tee /etc/sysctl.d/60-devhelp.conf\nsudo sysctl --system"
@@ -79,5 +80,6 @@ mod tests {
         assert!(profile.contains("\"/opt/a \\[b\\]/devhelpd\" flags=(unconfined) {\n  userns,\n}"), "{profile}");
         assert!(with("max_user_namespaces", "0").contains("user.max_user_namespaces = "));
         assert!(with("apparmor_restrict_unprivileged_userns", "0").starts_with("Rehearsing needs"));
+        assert!(fix("cannot put an overlay on /x", |_| Some("1".into()), Path::new("d")).contains("no mount point"));
     }
 }
