@@ -54,6 +54,12 @@ pub async fn rank<'a>(
     }
 }
 
+/// A few are worth a look however faint the likeness; past those, only what is related.
+pub fn worth_listing<'a>(ranked: &[Ranked<'a>]) -> impl Iterator<Item = &'a Task> {
+    let listed = ranked.iter().enumerate().filter(|(position, ranked)| *position < 5 || ranked.is_related());
+    listed.map(|(_, ranked)| ranked.task)
+}
+
 /// Best first, where each package's copy of one task counts for less, so that they do not crowd out the rest.
 fn sort_with_variety(ranked: &mut [Ranked]) {
     const REPEAT: f32 = 0.8;

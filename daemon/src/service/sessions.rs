@@ -18,11 +18,7 @@ use crate::workspace::Workspace;
 pub async fn ask(daemon: &Arc<Daemon>, request: AskRequest) -> Result<Events> {
     let caller = convert::caller(request.caller)?;
     let relay = request.relayed.map(|call| Relay::new(&call.client, &call.tool, &call.arguments)).transpose()?;
-    let ownership = match (caller.interactive, &relay) {
-        (false, _) => Ownership::Whole,
-        (true, Some(_)) => Ownership::UntilAsked,
-        (true, None) => Ownership::None,
-    };
+    let ownership = Ownership::of_starter(&caller, relay.is_some());
     let options = TurnOptions {
         prompt: request.prompt,
         piped: request.context,

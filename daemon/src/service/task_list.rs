@@ -68,9 +68,7 @@ async fn list(
     let embedder =
         daemon.embedders.get(daemon, caller, progress).await.map_err(|notice| reply.notice = Some(notice)).ok();
     let ranked = ranking::rank(&survey, embedder.as_ref(), query, &workspace.here()).await?;
-    // A few are worth a look however faint the likeness; past those, only what is related.
-    let shown = ranked.iter().enumerate().filter(|(position, ranked)| *position < 5 || ranked.is_related());
-    reply.tasks = shown.map(|(_, ranked)| convert(ranked.task)).collect();
+    reply.tasks = ranking::worth_listing(&ranked).map(convert).collect();
     Ok(reply)
 }
 

@@ -9,6 +9,7 @@ use tokio::sync::watch;
 use tokio_util::sync::DropGuard;
 
 use super::turn::{Progress, Turn};
+use crate::caller::Caller;
 use crate::event::Event;
 use crate::state::Daemon;
 
@@ -29,6 +30,17 @@ pub enum Ownership {
     /// A question then waits for a person, whatever becomes of the follower.
     UntilAsked,
     Whole,
+}
+
+impl Ownership {
+    /// A person's closed terminal only detaches, but a program that dies takes its turn with it.
+    pub fn of_starter(caller: &Caller, is_relayed: bool) -> Self {
+        match (caller.interactive, is_relayed) {
+            (false, _) => Self::Whole,
+            (true, true) => Self::UntilAsked,
+            (true, false) => Self::None,
+        }
+    }
 }
 
 /// Replays from `from`, and follows `turn` to its end.
