@@ -296,3 +296,33 @@ fn branches_past_those_named_are_still_called_deleted() {
         world.sh("git branch -qD old{0..14}; git tag v1", &[]).code(77).err("deletes 3 more git references; creates 1");
     }
 }
+
+#[test]
+fn build_output_never_displaces_what_was_made_while_a_question_waited() {
+    for tier in Tier::rehearsal() {
+        let world = lived_in(tier);
+        let script = "echo new >README.md; mkdir runs.log; echo built | tee runs.log/a new.log; touch local.db";
+        let mut run = world.sh_on_terminal(script);
+        run.wait_for("[y/N/d] ");
+        let mine = ["runs.log/b", "new.log", "local.db"];
+        mine.iter().for_each(|file| _ = world.write(file, "mine"));
+        run.press("y\n");
+        run.end().code(0).out("made it meanwhile: new.log");
+        assert_eq!(mine.map(|file| world.read(file)), ["mine"; 3]);
+        assert_eq!(world.read("runs.log/a"), "built\n");
+    }
+}
+
+#[test]
+fn build_output_reaches_a_workspace_on_another_file_system() {
+    for tier in Tier::rehearsal() {
+        let (mut world, other) = (tier.world(), tempfile::tempdir_in("/dev/shm").unwrap());
+        world.repo = other.path().to_owned();
+        world.git(&["init", "-q"]);
+        world.write(".gitignore", "*.zip\ntarget/\n").write("data.zip.part", "mine").write("target/app", "old");
+        let long = "x".repeat(250) + ".zip";
+        world.sh(&format!("echo new | tee data.zip {long} target/app"), &[]).code(0);
+        assert_eq!(["data.zip", &long, "target/app"].map(|file| world.read(file)), ["new\n"; 3]);
+        assert_eq!(world.read("data.zip.part"), "mine");
+    }
+}

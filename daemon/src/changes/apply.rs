@@ -12,26 +12,10 @@ use anyhow::{Context, Result};
 use super::files::{self, exists, move_tree, partial_copy_of, remove_tree, rename, visit_tree, with_access};
 use super::scan::holds_data;
 use super::undo::{Action, Phase, Step, Swap};
-use super::{Change, New};
 
 /// Above this many files, syncing the whole file system is quicker than syncing each.
 #[cfg(target_os = "linux")]
 const MOST_SYNCED_SINGLY: usize = 64;
-
-/// Build output can be made again, so it gets no journal and no sync. What it replaces goes to `bin`.
-pub fn keep_build_output(changes: &[Change], bin: &Path) -> Result<()> {
-    for (index, Change { path, new, .. }) in changes.iter().enumerate() {
-        // Removing takes time, and ext4 writes out a file that is renamed over another.
-        let set_aside = || rename(path, &bin.join(index.to_string())).or_else(|_| remove_tree(path));
-        let keep = || match new {
-            New::Nothing => set_aside(),
-            New::Mode(mode) => files::set_mode(path, *mode),
-            New::Content(staged) => clean(staged).and_then(|()| set_aside()).and_then(|()| move_tree(staged, path)),
-        };
-        keep().with_context(|| format!("cannot keep the build output {}", path.display()))?;
-    }
-    Ok(())
-}
 
 /// Strips what only made sense in the overlay, and any set-id bit.
 pub fn clean(staged: &Path) -> io::Result<()> {

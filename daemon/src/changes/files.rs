@@ -97,8 +97,10 @@ pub fn move_tree(from: &Path, to: &Path) -> io::Result<()> {
     }
 }
 
+/// Beside `path`, under a name that is no one else's, and short whatever its own length.
 pub fn partial_copy_of(path: &Path) -> PathBuf {
-    path.with_added_extension("part")
+    let digest = blake3::hash(path.file_name().unwrap_or_default().as_encoded_bytes());
+    path.with_file_name(format!(".devhelp-{}.part", &digest.to_hex()[..16]))
 }
 
 fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
@@ -121,6 +123,10 @@ fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
     }
     // Only root may, and only root needs to.
     let _ = lchown(to, Some(metadata.uid()), Some(metadata.gid()));
+    copy_time(&metadata, to)
+}
+
+pub fn copy_time(metadata: &Metadata, to: &Path) -> io::Result<()> {
     let time = Timespec { tv_sec: metadata.mtime(), tv_nsec: metadata.mtime_nsec() as _ };
     Ok(rustix::fs::utimensat(
         CWD,

@@ -5,6 +5,7 @@ mod build_output;
 mod diff;
 mod files;
 mod git_effects;
+mod keep;
 mod scan;
 mod stamp;
 mod summary;
@@ -13,10 +14,10 @@ mod undo;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-pub use apply::keep_build_output;
 pub use build_output::BuildOutput;
 pub use diff::diff;
 pub use files::remove_tree;
+pub use keep::keep_build_output;
 pub use scan::scan;
 pub use summary::{Summary, Uncommitted, listed};
 pub use undo::UndoStore;
@@ -53,6 +54,8 @@ pub struct ChangeSet {
     /// What needs a yes.
     pub changes: Vec<Change>,
     pub build_output: Vec<Change>,
+    /// Ignored files with the same content and a newer time, each as the command left it.
+    pub touched: Vec<(PathBuf, std::fs::Metadata)>,
     /// Hidden files that the command would have overwritten or deleted. They stay as they are.
     pub spared: Vec<PathBuf>,
     /// Files that it leaves alone but rests on: a change to git's data holds only for the branch that was checked out.

@@ -18,8 +18,7 @@ struct Scan<'a> {
     hidden: BTreeSet<&'a Path>,
     build_output: BuildOutput<'a>,
     found: Vec<Change>,
-    /// Ignored files with the same content and a newer time.
-    touched: Vec<Change>,
+    touched: Vec<(PathBuf, Metadata)>,
     spared: Vec<PathBuf>,
 }
 
@@ -37,13 +36,12 @@ pub fn scan(layers: &[Layered], hidden: &[PathBuf], survey: &Survey) -> io::Resu
     }
     let Scan { mut build_output, mut found, touched, spared, .. } = scan;
     if found.is_empty() {
-        return Ok(ChangeSet { spared, build_output: touched, ..ChangeSet::default() });
+        return Ok(ChangeSet { spared, touched, ..ChangeSet::default() });
     }
     let git = GitDirs::of(&survey.root);
     let in_git = |change: &Change| inside_git(&change.path, &survey.root, git.as_ref()).map(Path::to_owned);
     found.retain(|change| !git.as_ref().is_some_and(|git| only_refreshes_index(change, git)));
-    let (mut build_output, mut changes) = build_output.partition(found);
-    build_output.extend(touched);
+    let (build_output, mut changes) = build_output.partition(found);
     let is_scrap = |change: &Change| {
         in_git(change).is_some_and(|inside| {
             GIT_SCRAPS.iter().any(|scrap| inside == Path::new(scrap))
@@ -55,7 +53,7 @@ pub fn scan(layers: &[Layered], hidden: &[PathBuf], survey: &Survey) -> io::Resu
     }
     let git = git.as_ref().filter(|_| changes.iter().any(|change| in_git(change).is_some()));
     let premises = git.into_iter().flat_map(|git| ["HEAD", "index.lock"].map(|name| git.own.join(name))).collect();
-    Ok(ChangeSet { changes, build_output, spared, premises })
+    Ok(ChangeSet { changes, build_output, touched, spared, premises })
 }
 
 /// An object that nothing refers to, as a commit leaves when its hook rejects it.
@@ -103,7 +101,7 @@ impl Scan<'_> {
                     && new.modified()? > old.modified()?
                     && self.build_output.is_ignored_and_untracked(&path)
                 {
-                    self.touched.push(Change { path, existed: true, new: New::Content(staged.to_owned()) });
+                    self.touched.push((path, new));
                 }
             }
             old => self.found.push(Change { path, existed: old.is_some(), new: New::Content(staged.to_owned()) }),

@@ -162,17 +162,22 @@ impl Review<'_> {
     }
 
     async fn keep_build_output(&self, set: &Arc<ChangeSet>) -> Result<()> {
-        if set.build_output.is_empty() {
+        let work = self.record.work;
+        let paths = set.build_output.iter().map(|change| &change.path).chain(set.touched.iter().map(|(path, _)| path));
+        let mut places: Vec<String> = paths.map(|path| build_place(&work.workspace().relative(path))).collect();
+        places.dedup();
+        if places.is_empty() {
             return Ok(());
         }
-        let workspace = self.record.work.workspace();
-        let mut places: Vec<String> =
-            set.build_output.iter().map(|change| build_place(&workspace.relative(&change.path))).collect();
-        places.dedup();
         self.record.audit("kept", json!({"changes": format!("build output in {}", changes::listed(&places))}))?;
         self.note_unseen(places.into_iter().filter(|_| self.is_models_own))?;
-        let (set, bin) = (set.clone(), self.record.work.daemon.sandboxes.empty_cell()?);
-        spawn_blocking(move || changes::keep_build_output(&set.build_output, &bin.dir)).await?
+        let (set, bin) = (set.clone(), work.daemon.sandboxes.empty_cell()?);
+        let taken = spawn_blocking(move || changes::keep_build_output(&set, &bin.dir)).await??;
+        if !taken.is_empty() {
+            let taken = changes::listed(&names(work, &taken));
+            work.notice(format!("Left as it is, since something else made it meanwhile: {taken}.")).await?;
+        }
+        Ok(())
     }
 
     /// Stored before the change, so that a crash cannot lose it.

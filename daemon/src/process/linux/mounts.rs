@@ -124,7 +124,8 @@ fn empty_dir(target: &Path) -> io::Result<()> {
 }
 
 fn finish_dev() -> io::Result<()> {
-    fs::create_dir("/dev/shm")?;
+    // It is there already if the workspace lies in it.
+    fs::create_dir_all("/dev/shm")?;
     fs::create_dir("/dev/pts")?;
     mount("devpts", "/dev/pts", "devpts", MountFlags::NOSUID | MountFlags::NOEXEC, c"newinstance,ptmxmode=666")?;
     let links =
