@@ -190,3 +190,18 @@ fn a_config_in_another_encoding_is_read_or_refused_and_never_garbled() {
     world.write(world.state.join("config.toml"), b"\nhidden = ['caf\xe9.txt']\n");
     world.run(&["tasks"]).code(2).err("config.toml:2: this is not UTF-8");
 }
+
+#[test]
+fn every_dotenv_file_is_masked_however_many_and_large() {
+    let model = Model::new([read("app.log"), say("Done.")]);
+    let world = World::new().with_model(&model);
+    let tokens = Vec::from_iter((0..600).map(|number| format!("fake-token-{number:04}")));
+    for (number, token) in tokens.iter().enumerate() {
+        let padding = if number == 0 { "# padding\r".repeat(30_000) } else { String::new() };
+        world.write(format!("services/{number}/.env"), format!("{padding}API_TOKEN={token}\n"));
+    }
+    let log: String = tokens.chunks(20).map(|line| line.join(" ") + "\n").collect();
+    world.write("app.log", log).run(&["look"]).code(0);
+    assert_eq!(model.results()[0].matches("[secret]").count(), tokens.len());
+    world.write(".env", vec![b'#'; 9 << 20]).run(&["look"]).code(2).err("cannot be masked");
+}

@@ -139,7 +139,8 @@ pub fn read_text(path: &Path) -> io::Result<String> {
     let mut bytes = Vec::new();
     open_regular(path)?.take(LARGEST_DEFINITION_FILE as u64 + 1).read_to_end(&mut bytes)?;
     if bytes.len() > LARGEST_DEFINITION_FILE {
-        return Err(io::Error::other(format!("larger than the limit of {} MiB", LARGEST_DEFINITION_FILE / MIB)));
+        let said = format!("larger than the limit of {} MiB", LARGEST_DEFINITION_FILE / MIB);
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, said));
     }
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }

@@ -1,14 +1,16 @@
 //! Collects the values that are known to be secret for one request.
 
 use std::collections::HashSet;
+use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use aho_corasick::AhoCorasick;
 use anyhow::Result;
+use devhelp_proto::bad_input;
 
-use super::Masker;
 use super::values::{SHORTEST, in_file, in_value, looks_secret};
+use super::{Masker, is_dotenv};
 use crate::caller::Caller;
 use crate::config::Config;
 use crate::model::key_variables;
@@ -28,14 +30,21 @@ pub fn gather(caller: &Caller, config: &Config, survey: &Arc<Survey>) -> Result<
         values.extend(in_value(is_named || looks_secret(name), &value.to_string_lossy()).map(str::to_owned));
     }
     let handed_over = declared.iter().map(|secret| caller.expand(caller.var(secret).unwrap_or(secret), &survey.root));
-    let files = handed_over
-        .chain(survey.secret_paths.iter().cloned())
-        .flat_map(files_at)
-        .take(MOST_FILES)
-        .map(|file| (file, true));
+    let (dotenvs, others): (Vec<_>, Vec<_>) = survey.secret_paths.iter().cloned().partition(|path| is_dotenv(path));
+    let settings = handed_over.flat_map(files_at).chain(dotenvs.into_iter().filter(|path| path.is_file()));
+    // What a team hides can be a whole data set.
+    let is_small = |file: &PathBuf| file.metadata().is_ok_and(|metadata| metadata.len() <= LARGEST_FILE.into());
+    let mut seen = HashSet::new();
+    let others = others.into_iter().flat_map(files_at).filter(|file| is_small(file) && seen.insert(file.clone()));
     let git_configs = GitDirs::of(&survey.root).map(|git| git.configs()).unwrap_or_default();
+    let files = settings.chain(others.take(MOST_FILES)).map(|file| (file, true));
     for (file, is_secret) in files.chain(git_configs.into_iter().map(|config| (config, false))) {
-        let text = read_text(&file).unwrap_or_default();
+        let text = match read_text(&file) {
+            Err(error) if error.kind() == ErrorKind::FileTooLarge && is_dotenv(&file) => {
+                bad_input!("{} is {error}, so its values cannot be masked. Shorten or move it", file.display())
+            }
+            text => text.unwrap_or_default(),
+        };
         likely.extend(in_file(&text, is_secret).flat_map(|value| [value.to_owned(), value.replace("\\\"", "\"")]));
     }
     let mut values = [certain.clone(), likely].concat();
@@ -53,9 +62,7 @@ fn files_at(path: PathBuf) -> Vec<PathBuf> {
     let inside =
         std::fs::read_dir(&path).map(|entries| entries.flatten().take(MOST_FILES).map(|entry| entry.path()).collect());
     let mut files: Vec<PathBuf> = inside.unwrap_or(vec![path]);
-    files.retain(|file| {
-        file.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() <= LARGEST_FILE.into())
-    });
+    files.retain(|file| file.is_file());
     files
 }
 

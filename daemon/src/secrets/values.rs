@@ -29,7 +29,7 @@ pub fn in_value(is_secret: bool, value: &str) -> impl Iterator<Item = &str> {
 
 /// The secrets in a file. In one that `is_secret` as a whole, whatever looks random counts too.
 pub fn in_file(text: &str, is_secret: bool) -> impl Iterator<Item = &str> {
-    text.lines().flat_map(move |line| {
+    text.split(['\n', '\r']).flat_map(move |line| {
         let (name, value) = setting(line).unwrap_or(("", line));
         let bare = Some(line.trim()).filter(|line| is_secret && looks_random(line) && !looks_secret(name));
         // A short value would garble other text, but its whole line is safe to mask.
