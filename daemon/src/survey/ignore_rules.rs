@@ -13,10 +13,18 @@ pub struct IgnoreRules {
     root: PathBuf,
     /// `info/exclude`, then the user's global file.
     general: [Arc<Gitignore>; 2],
-    by_dir: HashMap<PathBuf, Option<Arc<Gitignore>>>,
+    /// The nearest `.gitignore` at or above each directory.
+    by_dir: HashMap<PathBuf, Option<Arc<Level>>>,
+    ignored_dirs: HashMap<PathBuf, bool>,
     /// The packages of a monorepo tend to share one text, and compiling it is the slow part.
     by_text: HashMap<String, Arc<Gitignore>>,
     pub files_read: Vec<PathBuf>,
+}
+
+struct Level {
+    dir: PathBuf,
+    rules: Arc<Gitignore>,
+    above: Option<Arc<Level>>,
 }
 
 impl IgnoreRules {
@@ -26,6 +34,7 @@ impl IgnoreRules {
             root: root.to_owned(),
             general,
             by_dir: HashMap::new(),
+            ignored_dirs: HashMap::new(),
             by_text: HashMap::new(),
             files_read: Vec::new(),
         };
@@ -40,7 +49,12 @@ impl IgnoreRules {
 
     /// `path` is relative to the root.
     pub fn ignores(&mut self, path: &Path, is_dir: bool) -> bool {
-        path.ancestors().any(|part| !part.as_os_str().is_empty() && self.ignores_entry(part, is_dir || part != path))
+        let Some(parent) = path.parent() else { return false };
+        let in_ignored = self.ignored_dirs.get(parent).copied().unwrap_or_else(|| {
+            let is_ignored = self.ignores(parent, true);
+            *self.ignored_dirs.entry(parent.to_owned()).or_insert(is_ignored)
+        });
+        in_ignored || self.ignores_entry(path, is_dir)
     }
 
     /// For an entry whose directory is known not to be ignored. The nearest file with a say decides.
@@ -48,22 +62,27 @@ impl IgnoreRules {
         let say = |rules: &Gitignore, path: &Path| {
             Some(rules.matched(path, is_dir)).filter(|found| !found.is_none()).map(|found| found.is_ignore())
         };
-        let nearest = path.ancestors().skip(1).find_map(|dir| say(&*self.of_dir(dir)?, path.strip_prefix(dir).ok()?));
+        let level = path.parent().and_then(|dir| self.level(dir));
+        let nearest = std::iter::successors(level.as_deref(), |level| level.above.as_deref())
+            .find_map(|level| say(&level.rules, path.strip_prefix(&level.dir).ok()?));
         nearest.or_else(|| self.general.iter().find_map(|rules| say(rules, path))).unwrap_or(false)
     }
 
-    /// Saves looking for a file that a listing has shown not to be there.
-    pub fn note_none_in(&mut self, dir: &Path) {
-        self.by_dir.insert(dir.to_owned(), None);
+    /// Takes a listing's word on whether a directory has a `.gitignore`, which saves looking.
+    pub fn enter(&mut self, dir: &Path, has_file: bool) {
+        let above = dir.parent().and_then(|parent| self.level(parent));
+        let level = match has_file.then(|| self.compile(self.root.join(dir).join(".gitignore"))).flatten() {
+            Some(rules) => Some(Arc::new(Level { dir: dir.to_owned(), rules, above })),
+            None => above,
+        };
+        self.by_dir.insert(dir.to_owned(), level);
     }
 
-    pub fn of_dir(&mut self, dir: &Path) -> Option<Arc<Gitignore>> {
-        if let Some(known) = self.by_dir.get(dir) {
-            return known.clone();
+    fn level(&mut self, dir: &Path) -> Option<Arc<Level>> {
+        if !self.by_dir.contains_key(dir) {
+            self.enter(dir, true);
         }
-        let rules = self.compile(self.root.join(dir).join(".gitignore"));
-        self.by_dir.insert(dir.to_owned(), rules.clone());
-        rules
+        self.by_dir[dir].clone()
     }
 
     fn compile(&mut self, file: PathBuf) -> Option<Arc<Gitignore>> {

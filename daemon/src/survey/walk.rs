@@ -69,11 +69,7 @@ pub fn walk(root: &Path, secret_files: Option<&SecretFiles>) -> Found {
             continue;
         }
         found.dirs.push(root.join(&dir));
-        if has(".gitignore") && depth_in_ignored == 0 {
-            drop(rules.of_dir(&dir))
-        } else {
-            rules.note_none_in(&dir)
-        }
+        rules.enter(&dir, has(".gitignore") && depth_in_ignored == 0);
         for (name, is_dir) in entries.iter().filter(|(name, _)| name != ".git") {
             let path = dir.join(name);
             let is_secret = in_secret || secret_files.is_some_and(|secret| secret.names(&path, *is_dir));
