@@ -35,6 +35,17 @@ fn task() {
 }
 
 #[test]
+fn task_includes_go_deep_and_end_at_a_circle() {
+    let world = World::new();
+    for level in 0..7 {
+        let name = if level == 0 { "Taskfile.yml".to_owned() } else { format!("{level}.yml") };
+        world.write(name, format!("includes: {{in: {}.yml}}\ntasks: {{x{level}: 'true'}}\n", level % 6 + 1));
+    }
+    let tasks = world.list(&["tasks"]);
+    assert_eq!((tasks.len(), &tasks[6]["id"]), (7, &json!("in:in:in:in:in:in:x6")));
+}
+
+#[test]
 fn just_modules() {
     let files = [
         ("justfile", "mod? absent\n# The database\nmod db\nbuild:\n  true\n"),

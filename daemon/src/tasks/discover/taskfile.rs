@@ -20,7 +20,6 @@ const NAMES: [&str; 8] = [
     "Taskfile.dist.yaml",
     "taskfile.dist.yaml",
 ];
-const DEEPEST_INCLUDE: usize = 4;
 
 #[derive(Default, Deserialize)]
 struct Taskfile {
@@ -29,10 +28,12 @@ struct Taskfile {
 }
 
 fn read(source: &Source) -> Result<Vec<Task>, String> {
-    if source.is_outranked(&NAMES) { Ok(Vec::new()) } else { read_file(source, source, "", 0) }
+    if source.is_outranked(&NAMES) { Ok(Vec::new()) } else { read_file(source, source, "", &[]) }
 }
 
-fn read_file(taskfile: &Source, source: &Source, namespace: &str, depth: usize) -> Result<Vec<Task>, String> {
+/// `outer` are the files through which this one is included.
+fn read_file(taskfile: &Source, source: &Source, namespace: &str, outer: &[&str]) -> Result<Vec<Task>, String> {
+    let chain = [outer, &[&source.file]].concat();
     let Taskfile { tasks, includes } = yaml::<Option<Taskfile>>(source)?.unwrap_or_default();
     let qualified = |name: &str| name.strip_prefix(':').map_or_else(|| format!("{namespace}{name}"), str::to_owned);
     let mut found = Vec::new();
@@ -58,15 +59,18 @@ fn read_file(taskfile: &Source, source: &Source, namespace: &str, depth: usize) 
             ..taskfile.task("task", &["task"], &qualified(&name.value), name.referenced.line() as usize)
         });
     }
-    for (name, include) in includes.unwrap_or_default().iter().filter(|_| depth < DEEPEST_INCLUDE) {
+    for (name, include) in &includes.unwrap_or_default() {
         let path = include.as_str().or(include["taskfile"].as_str()).unwrap_or_default();
         let Some(included) =
             source.beside(path).or_else(|| NAMES.iter().find_map(|file| source.beside(&format!("{path}/{file}"))))
         else {
             continue;
         };
+        if chain.contains(&&*included.file) {
+            continue;
+        }
         let namespace = if include["flatten"] == true { namespace.to_owned() } else { format!("{namespace}{name}:") };
-        let mut tasks = included.absorb(|| read_file(taskfile, &included, &namespace, depth + 1));
+        let mut tasks = included.absorb(|| read_file(taskfile, &included, &namespace, &chain));
         tasks.retain(|task| {
             !task.name.strip_prefix(&namespace).is_some_and(|name| strings(&include["excludes"]).contains(&name))
         });
