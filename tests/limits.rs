@@ -12,6 +12,8 @@ fn endless_input_is_refused() {
     let world = World::new();
     capped(&world, "yes | devhelp explain").code(2).err("limit of 4 MiB");
     capped(&world, "devhelp argv run /dev/zero").code(2).err("limit of 8 MiB");
+    world.write("../wide.json", json!({"program": "true", "args": vec!["a"; 100_001]}).to_string());
+    capped(&world, "devhelp argv run ../wide.json").code(2).err("limit of 100,000 arguments");
     for file in ["Makefile", "devhelp.toml", "AGENTS.md", "../state/config.toml"] {
         world.write(file, "");
         std::fs::File::options().write(true).open(world.repo.join(file)).unwrap().set_len(2 << 30).unwrap();

@@ -9,7 +9,8 @@ use serde_json::Value;
 
 use crate::bad_input;
 use crate::exit::BadInput;
-use crate::text::without_bom;
+use crate::limits::MOST_ARGUMENTS;
+use crate::text::{grouped, without_bom};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Command {
@@ -127,10 +128,10 @@ impl Command {
             Mode::Program { program, .. } if program.is_empty() => bad_input!("`program` is empty. Name one to run"),
             Mode::Program { program, args } => {
                 reject_nul("program", [program])?;
-                reject_nul("args", args)?;
+                check_arguments("args", args)?;
             }
             Mode::Shell(shell) => reject_nul("shell.script", [&shell.script])?,
-            Mode::TempScript(script) => reject_nul("tempScript.args", &script.args)?,
+            Mode::TempScript(script) => check_arguments("tempScript.args", &script.args)?,
         }
         if let Some(name) = self.env.keys().find(|name| name.is_empty() || name.contains(['=', '\0'])) {
             bad_input!("`env` has the name {name:?}. A variable's name is not empty and holds no `=`");
@@ -167,6 +168,14 @@ pub fn from_json<T: DeserializeOwned>(parent: &str, value: Value) -> Result<T, B
 /// The spelling of a dialect or language in JSON.
 pub(crate) fn spelling(variant: impl std::fmt::Debug) -> String {
     format!("{variant:?}").to_lowercase()
+}
+
+fn check_arguments(field: &str, arguments: &[String]) -> Result<(), BadInput> {
+    if arguments.len() > MOST_ARGUMENTS {
+        let most = grouped(MOST_ARGUMENTS as u64);
+        bad_input!("`{field}` is over the limit of {most} arguments. Pass them in `stdin`, to `xargs`");
+    }
+    reject_nul(field, arguments)
 }
 
 fn reject_nul<'a>(field: &str, values: impl IntoIterator<Item = &'a String>) -> Result<(), BadInput> {
