@@ -215,3 +215,19 @@ fn a_standing_yes_does_not_cover_an_ignored_file_wherever_it_lies() {
         assert!(!world.has("web") && world.has("service/data/dev.sqlite"));
     }
 }
+
+#[test]
+fn work_that_was_moved_or_that_git_overlooks_is_still_the_users() {
+    for tier in Tier::rehearsal() {
+        let model = Model::new([]);
+        let world = tier.world().with_model(&model);
+        world.write("local.ini", "theirs\n").commit().git(&["update-index", "--skip-worktree", "local.ini"]);
+        world.git(&["init", "-q", "nested"]);
+        world.write("nested/.git/info/exclude", "*.db\n").write("nested/my.db", "rows").write("local.ini", "mine\n");
+        world.write("notes", "mine").sh("mv notes moved", &["--yes"]).code(0);
+        for script in ["rm moved", "echo other >local.ini", "rm nested/my.db"] {
+            model.then([exec(script), say("No.")]);
+            world.run(&["--allow-changes", "go"]).code(77).err("discards");
+        }
+    }
+}

@@ -41,12 +41,13 @@ impl<'a> BuildOutput<'a> {
         self.place_of_parent(path) == Place::Source && self.is_ignored(path, false) && !self.tracked.holds(path)
     }
 
-    /// The ignored files at or below `path` that are neither build output nor dependencies, such as a local database.
-    pub fn ignored_work(&mut self, path: &Path) -> Vec<PathBuf> {
+    /// The untracked files at or below `path` that are neither build output nor dependencies, such as a local database.
+    pub fn untracked_work(&mut self, path: &Path) -> Vec<PathBuf> {
         let (mut pending, mut found) = (vec![path.to_owned()], Vec::new());
         while let Some(path) = pending.pop() {
             if !path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir()) {
-                found.extend(self.is_ignored_and_untracked(&path).then_some(path));
+                let is_work = self.place_of_parent(&path) == Place::Source && !self.tracked.holds(&path);
+                found.extend(is_work.then_some(path));
             } else if self.place(&path) == Place::Source {
                 pending.extend(children(&path).unwrap_or_default());
             }
@@ -155,7 +156,7 @@ fn holds_output(tree: &Path, counts: impl Fn(&Path) -> bool) -> bool {
 
 /// What compilers and test runners write beside the sources, and write again on every run.
 fn is_artefact(path: &Path, existed: bool) -> bool {
-    const ENDINGS: [&str; 11] = ["o", "a", "so", "d", "obj", "pyc", "class", "gcda", "gcno", "tsbuildinfo", "lcov"];
+    const ENDINGS: [&str; 10] = ["o", "a", "so", "d", "pyc", "class", "gcda", "gcno", "tsbuildinfo", "lcov"];
     const NAMES: [&str; 6] =
         [".coverage", ".eslintcache", ".stylelintcache", "coverage.xml", "coverage.out", "junit.xml"];
     let is_program = || {

@@ -60,6 +60,10 @@ impl Summary {
                 }
             }
         }
+        // Work that went from one place may have come to another, and is still the user's there.
+        if in_tree.iter().any(|change| change.deletes() && with_users_work.contains(&change.path)) {
+            with_users_work.extend(in_tree.iter().map(|change| change.path.clone()));
+        }
         let [edits, untracked] =
             lost.each_ref().map(|paths| (!paths.is_empty()).then(|| listed_up_to(paths, MOST_NAMED_AS_LOST)));
         lines.extend(edits.iter().map(|paths| format!("discards your uncommitted edits to {paths}")));

@@ -49,9 +49,12 @@ pub async fn summarize(work: &Work, set: &Arc<ChangeSet>) -> Result<Summary> {
     let (daemon, set, workspace, limit) =
         (work.daemon.clone(), set.clone(), work.workspace().clone(), work.setting.config.limits.undo_bytes());
     let summarizing = spawn_blocking(move || {
-        // Git says nothing of an ignored file, and a local database is nowhere else either.
-        let mut places = BuildOutput::new(&survey);
-        uncommitted.extend(in_repositories.iter().flat_map(|path| places.ignored_work(path)).map(|path| (path, None)));
+        // Git says nothing of an ignored file, or of one that it was told to overlook.
+        let (mut places, mut tracked) = (BuildOutput::new(&survey), survey.tracked.lookup());
+        for path in &in_repositories {
+            uncommitted.extend(places.untracked_work(path).into_iter().map(|path| (path, None)));
+            uncommitted.extend(tracked.overlooked_edits(path).into_iter().map(|path| (path, Some(Vec::new()))));
+        }
         // What devhelp itself wrote, and nobody has touched since, is not the user's work.
         let steps: Vec<_> = daemon
             .undo

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use gix_hash::Kind;
+use gix_index::entry::Flags;
 use gix_index::{Entry, File as Index};
 use parking_lot::Mutex;
 
@@ -127,9 +128,16 @@ impl Lookup<'_> {
     /// `counts` gets the path of each tracked file at or below `path`.
     pub fn any_at(&mut self, path: &Path, counts: impl Fn(&Path) -> bool) -> bool {
         let Some((repository, index)) = self.repository_above(path) else { return false };
-        let Ok(inside) = path.strip_prefix(repository) else { return false };
-        let entries = index.prefixed_entries(inside.as_os_str().as_bytes().into()).unwrap_or_default();
-        entries.iter().map(|entry| path_of(entry, &index)).any(|tracked| tracked.starts_with(inside) && counts(tracked))
+        entries_at(path, &repository, &index).any(|entry| counts(path_of(entry, &index)))
+    }
+
+    /// The changed files at or below `path` that are marked `skip-worktree` or `assume-unchanged`.
+    pub fn overlooked_edits(&mut self, path: &Path) -> Vec<PathBuf> {
+        let Some((repository, index)) = self.repository_above(path) else { return Vec::new() };
+        let entries = entries_at(path, &repository, &index);
+        let marked = entries.filter(|entry| entry.flags.intersects(Flags::SKIP_WORKTREE | Flags::ASSUME_VALID));
+        let files = marked.map(|entry| (repository.join(path_of(entry, &index)), entry));
+        files.filter(|(file, entry)| file.exists() && !looks_unchanged(file, entry)).map(|(file, _)| file).collect()
     }
 
     fn repository_above(&mut self, path: &Path) -> Option<Repository> {
@@ -145,9 +153,15 @@ impl Lookup<'_> {
     }
 }
 
+fn entries_at<'a>(path: &'a Path, repository: &Path, index: &'a Index) -> impl Iterator<Item = &'a Entry> + use<'a> {
+    path.strip_prefix(repository).into_iter().flat_map(move |inside| {
+        let entries = index.prefixed_entries(inside.as_os_str().as_bytes().into()).unwrap_or_default();
+        entries.iter().filter(move |entry| path_of(entry, index).starts_with(inside))
+    })
+}
+
 /// Of what is staged, leaving out the file times that a mere `git status` refreshes.
 pub fn index_digest(path: &Path, git: &GitDirs) -> Option<blake3::Hash> {
-    use gix_index::entry::Flags;
     let index = read_index(path, git)?;
     let meaningful = Flags::STAGE_MASK | Flags::ASSUME_VALID | Flags::INTENT_TO_ADD | Flags::SKIP_WORKTREE;
     let mut digest = blake3::Hasher::new();
