@@ -302,14 +302,15 @@ fn build_output_never_displaces_what_was_made_while_a_question_waited() {
     for tier in Tier::rehearsal() {
         let world = lived_in(tier);
         let script = "echo new >README.md; mkdir runs.log; echo built | tee runs.log/a new.log; touch local.db";
-        let mut run = world.sh_on_terminal(script);
+        let mut run = world.sh_on_terminal(&format!("{script}; echo again >target/debug/app"));
         run.wait_for("[y/N/d] ");
+        std::fs::remove_dir_all(world.repo.join("target")).unwrap();
         let mine = ["runs.log/b", "new.log", "local.db"];
         mine.iter().for_each(|file| _ = world.write(file, "mine"));
         run.press("y\n");
         run.end().code(0).out("made it meanwhile: new.log");
         assert_eq!(mine.map(|file| world.read(file)), ["mine"; 3]);
-        assert_eq!(world.read("runs.log/a"), "built\n");
+        assert_eq!(["runs.log/a", "target/debug/app"].map(|file| world.read(file)), ["built\n", "again\n"]);
     }
 }
 
@@ -324,5 +325,14 @@ fn build_output_reaches_a_workspace_on_another_file_system() {
         world.sh(&format!("echo new | tee data.zip {long} target/app"), &[]).code(0);
         assert_eq!(["data.zip", &long, "target/app"].map(|file| world.read(file)), ["new\n"; 3]);
         assert_eq!(world.read("data.zip.part"), "mine");
+    }
+}
+
+#[test]
+fn braces_in_gitignore_mean_what_they_do_to_git() {
+    for tier in Tier::rehearsal() {
+        let world = tier.world();
+        world.write(".gitignore", "*.{log,tmp}\n").sh("touch 'a.{log,tmp}'", &[]).code(0);
+        world.sh("touch a.log", &[]).code(77);
     }
 }

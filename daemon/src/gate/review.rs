@@ -120,10 +120,9 @@ impl Review<'_> {
         }
         let (daemon, limits) = (work.daemon.clone(), work.setting.config.limits.clone());
         spawn_blocking(move || daemon.undo.prune(&limits));
-        self.keep_build_output(&set).await?;
         let diff = if by == "user" { String::new() } else { diff };
         work.emit(Event::Applied { summary: sentence.clone(), can_be_undone: summary.can_be_undone, diff }).await?;
-        Ok(Some(Fate::Applied(sentence)))
+        self.keep_build_output(&set).await.map(|()| Some(Fate::Applied(sentence)))
     }
 
     /// Who or what said yes, if anything did.
