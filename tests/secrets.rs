@@ -205,3 +205,18 @@ fn every_dotenv_file_is_masked_however_many_and_large() {
     assert_eq!(model.results()[0].matches("[secret]").count(), tokens.len());
     world.write(".env", vec![b'#'; 9 << 20]).run(&["look"]).code(2).err("cannot be masked");
 }
+
+#[test]
+fn a_credential_inside_a_longer_value_is_masked() {
+    let secrets = ["fake-word-one", "fake-word-two", "fake-word-three", "fake0000fake0000fake0000", "fake-word-five"];
+    let [first, second, third, fourth, fifth] = secrets;
+    let dotenv = format!(
+        "CONN=\"Server=db;Password={first};\"\nSERVICE='{{\"client_secret\":\"{second}\"}}'\n\
+         FEED=https://payments-production-eu-west-1.example/x?token={third}\nHOOK=https://example.com/T0/{fourth}\n"
+    );
+    let model = Model::new([read("app.log"), say("Done.")]);
+    let world = World::new().with_model(&model);
+    world.write(".env", dotenv).write(".gitignore", ".env*\n").write(".env.d/prod", format!("A_TOKEN={fifth}\n"));
+    world.write("app.log", secrets.join(" ") + " payments-production-eu-west-1").run(&["look"]).code(0);
+    assert_eq!(model.results()[0], format!("1\t{}payments-production-eu-west-1\n", "[secret] ".repeat(5)));
+}

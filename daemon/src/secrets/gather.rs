@@ -31,7 +31,7 @@ pub fn gather(caller: &Caller, config: &Config, survey: &Arc<Survey>) -> Result<
     }
     let handed_over = declared.iter().map(|secret| caller.expand(caller.var(secret).unwrap_or(secret), &survey.root));
     let (dotenvs, others): (Vec<_>, Vec<_>) = survey.secret_paths.iter().cloned().partition(|path| is_dotenv(path));
-    let settings = handed_over.flat_map(files_at).chain(dotenvs.into_iter().filter(|path| path.is_file()));
+    let settings = handed_over.chain(dotenvs).flat_map(files_at);
     // What a team hides can be a whole data set.
     let is_small = |file: &PathBuf| file.metadata().is_ok_and(|metadata| metadata.len() <= LARGEST_FILE.into());
     let mut seen = HashSet::new();

@@ -39,7 +39,22 @@ pub fn in_file(text: &str, is_secret: bool) -> impl Iterator<Item = &str> {
             .chain(url_password(line))
             .chain(bare)
             .chain(short)
+            .chain(is_secret.then(|| embedded(value)).into_iter().flatten())
     })
+}
+
+/// Credentials inside a longer value: a connection string, JSON, or a URL's query or path.
+fn embedded(value: &str) -> impl Iterator<Item = &str> {
+    let pairs = value.split([';', '&', '?', ',', '{', '}']).filter_map(|part| part.split_once(['=', ':']));
+    let named =
+        pairs.filter(|(name, _)| looks_secret(name)).map(|(_, value)| value.trim_matches([' ', '"', '\'', '\\']));
+    // A name such as `payments-production-eu-west-1` has no such run.
+    let is_jumbled =
+        |run: &str| run.len() >= 10 && run.contains(|c: char| c.is_ascii_digit()) && run.contains(char::is_alphabetic);
+    let words = value.split(|c: char| !c.is_ascii_alphanumeric() && !"_-".contains(c));
+    // A token in base64 counts as a whole, and a path says where a secret is.
+    let words = words.filter(move |_| !looks_random(value) && !value.starts_with(['/', '~']));
+    named.chain(words.filter(move |word| looks_random(word) && word.split(['_', '-']).any(is_jumbled)))
 }
 
 /// A settings file with its credential lines left out, and its URLs without their logins.
