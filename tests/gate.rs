@@ -126,7 +126,8 @@ fn trust_in_a_task_with_network_covers_its_scripts() {
 fn trust_covers_a_script_however_its_path_is_spelled() {
     let cases = [
         ("run = ['my ops/status.sh']", "my ops/status.sh", &[][..]),
-        ("run = ['ops/{what}.sh']\nparams = [{ name = 'what' }]", "ops/status.sh", &["status"]),
+        ("run = ['ops/{what}.sh']\nparams = [{ name = 'what' }]", "ops/db/status.sh", &["db/status"]),
+        (r#"run = ['sh', '-c', "cd ops && sh 'my status.sh'"]"#, "ops/my status.sh", &[]),
         ("run = ['sh', '{what}']\nparams = [{ name = 'what', default = 'ops/status.sh' }]", "ops/status.sh", &[]),
     ];
     for (definition, script, args) in cases {

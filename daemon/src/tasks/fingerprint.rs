@@ -5,13 +5,17 @@ use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use ignore::{DirEntry, WalkBuilder};
+
 use super::params::{Values, fill};
 use super::{Catalog, Task};
+use crate::survey::Folder;
 use crate::workspace::open_regular;
 
 const SCRIPT_ENDINGS: [&str; 13] =
     ["sh", "bash", "zsh", "py", "js", "mjs", "cjs", "ts", "rb", "pl", "php", "ps1", "mk"];
 
+const MOST_ENTERED: usize = 8;
 /// Stands for a parameter's value, since no path holds it.
 const ANY: char = '\0';
 
@@ -41,16 +45,22 @@ impl Catalog {
         let mut scripts = BTreeSet::new();
         for part in self.with_called(task) {
             scripts.extend(part.declared.is_none().then(|| root.join(&part.file)));
-            let words: HashSet<&str> = [&part.body, &part.expanded]
-                .into_iter()
-                .flat_map(|text| text.split(|c: char| c.is_whitespace() || "\"'`;&|()<>=@".contains(c)))
-                .chain(part.argv.iter().map(String::as_str).filter(|_| part.declared.is_some()))
-                .collect();
+            let code = [&part.body, &part.expanded];
+            let is_break = |c: char| c.is_whitespace() || "\"'`;&|()<>=@".contains(c);
+            let words: Vec<&str> =
+                code.iter().flat_map(|text| text.split(is_break)).filter(|word| !word.is_empty()).collect();
+            let entered = words.windows(2).filter(|pair| pair[0] == "cd" && !pair[1].starts_with('/'));
+            let starts: BTreeSet<&str> = entered.map(|pair| pair[1]).take(MOST_ENTERED).chain(["."]).collect();
+            // These can hold spaces.
+            let quoted = code.iter().flat_map(|text| text.split(['"', '\'']).skip(1).step_by(2));
+            let whole = part.argv.iter().map(String::as_str).filter(|_| part.declared.is_some());
+            let words: HashSet<&str> = words.iter().copied().chain(quoted).chain(whole).collect();
             for word in words.into_iter().flat_map(|word| spellings(part, word)) {
                 if let Some((_, files)) = RUNNER_FILES.iter().find(|(runners, _)| runners.contains(&word.as_str())) {
                     scripts.extend(files.iter().map(|file| dir.join(file)).filter(|path| path.is_file()));
                 } else if (word.contains(['.', '/']) || part.declared.is_some()) && !word.starts_with('/') {
-                    scripts.extend(matching(&dir, &word).into_iter().filter(|path| is_script(path)));
+                    let named = starts.iter().flat_map(|start| matching(&dir.join(start), &word));
+                    scripts.extend(named.filter(|path| is_script(path)));
                 }
             }
         }
@@ -92,15 +102,27 @@ fn spellings(task: &Task, word: &str) -> Vec<String> {
 
 /// What a word could name from `dir`. One that is free as a whole names nothing in particular.
 fn matching(dir: &Path, word: &str) -> Vec<PathBuf> {
-    let start = Vec::from_iter((!word.trim_matches(ANY).is_empty()).then(|| dir.to_owned()));
-    word.split('/').fold(start, |dirs, part| {
-        let Some(((before, _), (_, after))) = part.split_once(ANY).zip(part.rsplit_once(ANY)) else {
-            return dirs.iter().map(|dir| dir.join(part)).collect();
-        };
-        let fits = |name: &str| name.starts_with(before) && name.ends_with(after);
-        let entries = dirs.iter().flat_map(std::fs::read_dir).flatten().flatten();
-        entries.filter(|entry| fits(&entry.file_name().to_string_lossy())).map(|entry| entry.path()).collect()
-    })
+    let Some(((before, _), (_, after))) = word.split_once(ANY).zip(word.rsplit_once(ANY)) else {
+        return vec![dir.join(word)];
+    };
+    if before.is_empty() && after.is_empty() {
+        return Vec::new();
+    }
+    let (folder, start) = before.rsplit_once('/').unwrap_or((".", before));
+    let start = start.to_owned();
+    let may_fit = move |entry: &DirEntry| {
+        (entry.depth() != 1 || entry.file_name().to_string_lossy().starts_with(&start))
+            && Folder::named(entry.file_name()) != Some(Folder::Dependencies)
+    };
+    // A value can hold slashes, but a whole workspace is too much to read for each run.
+    let depth = folder.trim_matches(['.', '/']).is_empty().then_some(2);
+    let walk = WalkBuilder::new(dir.join(folder))
+        .standard_filters(false)
+        .hidden(true)
+        .max_depth(depth)
+        .filter_entry(may_fit)
+        .build();
+    walk.flatten().map(DirEntry::into_path).filter(|path| path.to_string_lossy().ends_with(after)).collect()
 }
 
 /// Data files and build output change all the time, and must not void a yes.
