@@ -233,11 +233,10 @@ fn a_root_script_named_like_a_packages_leaves_both_within_reach() {
 fn a_task_looks_outward_only_by_what_it_runs() {
     let world = World::new();
     world.write("scripts/test.sh", "#!/bin/sh\n").write("infra/scripts/test.sh", "#!/bin/sh\ndocker run x\n");
-    let recipes =
-        "own:\n\tscripts/test.sh\nother:\n\t./infra/scripts/test.sh\nrooted:\n\t$(TOP)/infra/scripts/test.sh\n";
+    let recipes = "own:\n\tscripts/test.sh\n\tshellcheck infra/scripts/test.sh\nother:\n\t./infra/scripts/test.sh\nrooted:\n\t@CI=1 bash -e $(TOP)/infra/scripts/test.sh\n";
     let scripts = json!({
         "image": "docker build .",
-        "docs": "mkdocs image",
+        "docs": "mkdocs image && pnpm exec astro image",
         "after": "tsc && npm run -s image",
         "both": "concurrently 'npm:image' tsc",
     });

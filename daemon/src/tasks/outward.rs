@@ -37,6 +37,28 @@ const SUBCOMMANDS: [(&str, &str); 6] = [
     ("gh", "release pr workflow"),
 ];
 
+const LEAD_INS: [&str; 18] = [
+    "if",
+    "then",
+    "else",
+    "do",
+    "!",
+    "exec",
+    "time",
+    "env",
+    "xargs",
+    "npx",
+    "bunx",
+    "python",
+    "python3",
+    "bundle",
+    "run",
+    "dlx",
+    "cross-env",
+    "--",
+];
+const WRAPPERS: [&str; 5] = ["uv", "poetry", "pnpm", "yarn", "pipenv"];
+
 impl Catalog {
     /// Why the task looks outward, completing "it seems to reach outside the workspace: …".
     pub fn looks_outward(&self, task: &Task) -> Option<String> {
@@ -63,7 +85,7 @@ impl Catalog {
     }
 }
 
-/// Whether code that runs in `dir` holds a path to the script.
+/// Whether code that runs in `dir` starts the script.
 fn names(code: &str, dir: &str, script: &Task) -> bool {
     let is_break = |c: char| c.is_whitespace() || "\"'`;&|<>=@".contains(c);
     code.match_indices(&script.name).any(|(at, name)| {
@@ -81,31 +103,25 @@ fn names(code: &str, dir: &str, script: &Task) -> bool {
         };
         code[at + name.len()..].chars().next().is_none_or(|next| is_break(next) || next == ')')
             && starts.into_iter().any(leads_there)
+            && is_started(&code[..at])
+    })
+}
+
+/// Whether the word that `before` runs into is a program, and not a file for one such as `shellcheck`.
+fn is_started(before: &str) -> bool {
+    const INTERPRETERS: [&str; 10] = ["sh", "bash", "zsh", ".", "source", "node", "tsx", "ruby", "perl", "sudo"];
+    let command = before.rsplit(['\n', ';', '&', '|', '`']).next().unwrap_or_default();
+    let earlier = command.rsplit_once(char::is_whitespace).map_or("", |(earlier, _)| earlier);
+    let mut words = earlier.split_whitespace().map(|word| word.trim_start_matches(['@', '+', '(', '"', '\'']));
+    words.all(|word| {
+        let program = word.rsplit('/').next().unwrap_or_default();
+        word.starts_with(['-', '$'])
+            || word.contains('=')
+            || [&INTERPRETERS[..], &LEAD_INS, &WRAPPERS].iter().any(|list| list.contains(&program))
     })
 }
 
 fn reaches_out(line: &str) -> bool {
-    const LEAD_INS: [&str; 18] = [
-        "if",
-        "then",
-        "else",
-        "do",
-        "!",
-        "exec",
-        "time",
-        "env",
-        "xargs",
-        "npx",
-        "bunx",
-        "python",
-        "python3",
-        "bundle",
-        "run",
-        "dlx",
-        "cross-env",
-        "--",
-    ];
-    const WRAPPERS: [&str; 5] = ["uv", "poetry", "pnpm", "yarn", "pipenv"];
     let is_in = |list: &str, word: &str| list.split_ascii_whitespace().any(|known| known == word);
     let code = line.trim_start().trim_start_matches(['@', '-', '+']);
     !code.starts_with('#')

@@ -63,16 +63,18 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
     Ok(tasks.chain(install.map(|line| install_task(source, line))).chain(samples).collect())
 }
 
-/// The words that may name other scripts. In `mkdocs build`, none does.
+/// The words that may name other scripts. In `mkdocs build` and `pnpm exec astro build`, `build` does not.
 fn started_by(body: &str) -> impl Iterator<Item = String> {
-    const LAUNCHERS: &str = "npm pnpm yarn bun nr run --run run-s run-p npm-run-all npm-run-all2 turbo nx lerna";
+    const OF_ONE: [&str; 7] = ["npm", "pnpm", "yarn", "bun", "nr", "run", "--run"];
+    const OF_MANY: [&str; 7] = ["run-s", "run-p", "npm-run-all", "npm-run-all2", "turbo", "nx", "lerna"];
     body.split([';', '&', '|']).flat_map(|command| {
-        let mut is_launched = false;
-        command.split(|c: char| c.is_whitespace() || "\"'()".contains(c)).filter_map(move |word| {
-            let is_launcher = |word: &str| LAUNCHERS.split(' ').any(|launcher| launcher == word);
-            let shorthand = word.split_once(':').filter(|(manager, _)| is_launcher(manager) && !is_launched);
-            let name = shorthand.map(|(_, name)| name).or(is_launched.then_some(word));
-            is_launched |= is_launcher(word);
+        let (mut is_next, mut are_all) = (false, false);
+        let words = command.split(|c: char| c.is_whitespace() || "\"'()".contains(c)).filter(|word| !word.is_empty());
+        words.filter_map(move |word| {
+            let shorthand = word.split_once(':').filter(|(manager, _)| OF_ONE.contains(manager) && !is_next);
+            let name = shorthand.map(|(_, name)| name).or((is_next || are_all).then_some(word));
+            is_next = OF_ONE.contains(&word) || (is_next && word.starts_with('-'));
+            are_all |= OF_MANY.contains(&word);
             name.map(str::to_owned)
         })
     })
