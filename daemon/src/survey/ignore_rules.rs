@@ -90,7 +90,8 @@ impl IgnoreRules {
         self.files_read.push(file);
         let compiled = self.by_text.entry(text.ok()?).or_insert_with_key(|text| {
             let mut builder = GitignoreBuilder::new(".");
-            // Like git, it skips a line that is no pattern.
+            // Like git, it takes braces as they are, and skips a line that is no pattern.
+            let text = text.replace("\\{", "{").replace("\\}", "}").replace('{', "\\{").replace('}', "\\}");
             text.lines().for_each(|line| drop(builder.add_line(None, line)));
             Arc::new(builder.build().unwrap_or_else(|_| Gitignore::empty()))
         });
