@@ -34,11 +34,14 @@ fn task_file(name: &str, content: &[u8]) {
     }
     let dir = tempfile::tempdir().unwrap();
     let (root, files) = (dir.path(), ["GNUmakefile".to_owned(), name.to_owned()]);
-    std::fs::create_dir_all(root.join(name).parent().unwrap()).unwrap();
+    let path = root.join(name);
+    // A name such as `tox.ini/` is no file's.
+    if std::fs::create_dir_all(path.parent().unwrap()).and_then(|()| std::fs::write(&path, content)).is_err() {
+        return;
+    }
     let is_doc = name == "README.md";
     // A doc is read for what it says of some task.
     is_doc.then(|| std::fs::write(root.join(&files[0]), "test:\n").unwrap());
-    std::fs::write(root.join(name), content).unwrap();
     let docs = Vec::from_iter(is_doc.then(|| name.to_owned()));
     let (catalog, _) = Catalog::new(root, Declarations::read(root), &files[usize::from(!is_doc)..], docs);
     catalog.rank("run the tests", ".");
