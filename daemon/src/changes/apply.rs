@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 
 use super::files::{self, exists, move_tree, partial_copy_of, remove_tree, rename, visit_tree, with_access};
 use super::scan::holds_data;
-use super::undo::{Action, Phase, Step, Swap};
+use super::step::{Action, Phase, Step, Swap};
 
 /// Above this many files, syncing the whole file system is quicker than syncing each.
 #[cfg(target_os = "linux")]

@@ -8,6 +8,7 @@ mod git_effects;
 mod keep;
 mod scan;
 mod stamp;
+mod step;
 mod summary;
 mod undo;
 
