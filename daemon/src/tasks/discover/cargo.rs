@@ -10,7 +10,7 @@ use super::{Runner, Task};
 
 pub const RUNNER: Runner = Runner { claims: |_, name| name == "Cargo.toml", read };
 pub const ALIASES: Runner = Runner {
-    claims: |dir, name| dir.ends_with(".cargo") && ["config.toml", "config"].contains(&name),
+    claims: |dir, name| ["config.toml", "config"].contains(&name) && dir.ends_with(".cargo"),
     read: read_aliases,
 };
 

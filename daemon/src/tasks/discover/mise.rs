@@ -10,9 +10,15 @@ use toml::Spanned;
 use super::source::{Lines, Source, strings, toml_file};
 use super::{Runner, Task};
 
-pub const RUNNER: Runner =
-    Runner { claims: |dir, name| CONFIGS.iter().any(|config| dir.join(name).ends_with(config)), read };
-pub const FILE_TASKS: Runner = Runner { claims: |dir, _| task_folder(dir).is_some(), read: read_file_task };
+// These see every file of the workspace, so each starts with a cheap look at the text.
+pub const RUNNER: Runner = Runner {
+    claims: |dir, name| name.ends_with(".toml") && CONFIGS.iter().any(|config| dir.join(name).ends_with(config)),
+    read,
+};
+pub const FILE_TASKS: Runner = Runner {
+    claims: |dir, _| dir.to_string_lossy().contains("mise") && task_folder(dir).is_some(),
+    read: read_file_task,
+};
 
 /// The longer ones first, since they end in the shorter.
 const CONFIGS: [&str; 6] = [
