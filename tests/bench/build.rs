@@ -1,6 +1,6 @@
 //! A real test suite, natively and rehearsed, in turns.
 //!
-//! `DEVHELP_BENCH_CRATE` names a Rust library with no dependencies to download, whose files are copied.
+//! `DEVHELP_BENCH_CRATE` names a Rust library whose dependencies are in Cargo's cache. Its files are copied.
 
 use std::path::Path;
 use std::time::Duration;
@@ -15,6 +15,7 @@ pub fn run() {
     let mut world = World::new();
     let path = format!("{}:{}", Path::new(env!("CARGO")).parent().unwrap().display(), world.env["PATH"]);
     world.set("PATH", path).set("DEVHELP_SANDBOX_TIER", "rehearsal").set("CARGO_NET_OFFLINE", "true");
+    world.set("CARGO_HOME", std::env::var("CARGO_HOME").expect("`cargo bench` sets it"));
     copy_into(&world, &source);
     time_success(world.program("cargo", &["test"]));
     world.commit();

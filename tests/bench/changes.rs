@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::support::*;
-use crate::{Column, compare, median, time_success};
+use crate::{Column, commit_quietly, compare, median, time_success};
 
 const REWRITE: &str = r#"for file in src/*/*; do echo more >> "$file"; done"#;
 
@@ -18,7 +18,7 @@ fn measure(files: usize) -> Column {
     for file in 0..files {
         world.write(format!("src/{}/{file}.txt", file / 50), "a line\n".repeat(100));
     }
-    world.commit();
+    commit_quietly(&world);
     let time = |line: &[&str]| time_success(world.command(line));
     let ask = || {
         model.then([exec(REWRITE), say("Done.")]);

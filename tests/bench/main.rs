@@ -127,6 +127,13 @@ fn time_success(mut command: Command) -> Duration {
     time
 }
 
+/// Or a large commit would start packing, in the background of what is timed.
+fn commit_quietly(world: &World) {
+    world.git(&["config", "gc.auto", "0"]);
+    world.git(&["config", "maintenance.auto", "false"]);
+    world.commit();
+}
+
 /// Copies a project's files, without its history or build output.
 fn copy_into(world: &World, source: &str) {
     let copy = r#"tar -C "$0" --exclude ./.git --exclude ./target -cf - . | tar -xf -"#;

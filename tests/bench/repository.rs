@@ -9,7 +9,7 @@ use devhelp_proto::v1::{ListTasksRequest, RunRequest, TaskCall};
 
 use crate::history::Grpc;
 use crate::support::*;
-use crate::{Column, compare, copy_into, median, repeated, time_commands, time_success};
+use crate::{Column, commit_quietly, compare, copy_into, median, repeated, time_commands, time_success};
 
 const TASKS: &str = "[tasks.nothing]
 run = ['true']
@@ -42,7 +42,8 @@ fn measure(fill: impl Fn(&World)) -> Column {
     let mut world = World::new().with_model(&model);
     fill(world.set("DEVHELP_SANDBOX_TIER", "rehearsal"));
     world.write("devhelp.toml", TASKS);
-    world.write("notes.md", "0\n").write("count.ts", "0\n").commit();
+    world.write("notes.md", "0\n").write("count.ts", "0\n");
+    commit_quietly(&world);
     world.write(".devhelp/skills/review/SKILL.md", "---\nname: review\ndescription: Reviews a change\n---\nRead it.\n");
     world.write("../status.json", r#"{"program": "git", "args": ["status"]}"#);
     // Git rereads every file that is as new as its index.
