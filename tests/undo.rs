@@ -108,6 +108,8 @@ fn a_step_that_a_failure_left_open_is_the_one_taken_back() {
         let step = fs::read_dir(world.state.join("undo")).unwrap().map(|step| step.unwrap().path()).max().unwrap();
         let journal = world.read(step.join("journal.json")).replace(r#""done""#, r#""settling""#);
         world.write(step.join("journal.json"), journal).write(step.join("open"), "");
+        world.run(&["undo", "--dry-run"]).code(0);
+        assert!(step.join("open").exists());
         world.run(&["undo"]).code(0).out("restores newer");
     }
 }

@@ -24,7 +24,9 @@ pub async fn undo(work: &Work) -> Result<Verdict> {
 async fn take_back(record: &Record<'_>) -> Result<Verdict> {
     let (work, undo) = (record.work, &record.work.daemon.undo);
     // Or the step before an unfinished one would be taken back.
-    if let Some(fault) = tokio::task::block_in_place(|| undo.recover(Some(&work.workspace().root))).pop() {
+    if !work.terms.dry_run
+        && let Some(fault) = tokio::task::block_in_place(|| undo.recover(Some(&work.workspace().root))).pop()
+    {
         return Err(fault.context("an earlier change could not be finished, so nothing was undone"));
     }
     loop {
