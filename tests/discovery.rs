@@ -238,6 +238,7 @@ fn a_task_looks_outward_only_by_what_it_runs() {
         "image": "docker build .",
         "docs": "mkdocs image && pnpm exec astro image",
         "after": "tsc && npm run -s image",
+        "long": "npm run-script image",
         "both": "concurrently 'npm:image' tsc",
     });
     world.write("Makefile", recipes).write("package.json", json!({"scripts": scripts}).to_string());
@@ -245,6 +246,6 @@ fn a_task_looks_outward_only_by_what_it_runs() {
         world.run(&["run", task]).code(77);
         world.audited("asked").pop().unwrap()["shown"].to_string().contains("docker")
     };
-    let outward = ["own", "other", "rooted", "docs", "after", "both"].into_iter().filter(looks_outward);
-    assert_eq!(Vec::from_iter(outward), ["other", "rooted", "after", "both"]);
+    let outward = ["own", "other", "rooted", "docs", "after", "long", "both"].into_iter().filter(looks_outward);
+    assert_eq!(Vec::from_iter(outward), ["other", "rooted", "after", "long", "both"]);
 }

@@ -65,7 +65,7 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
 
 /// The words that may name other scripts. In `mkdocs build` and `pnpm exec astro build`, `build` does not.
 fn started_by(body: &str) -> impl Iterator<Item = String> {
-    const OF_ONE: [&str; 7] = ["npm", "pnpm", "yarn", "bun", "nr", "run", "--run"];
+    const OF_ONE: [&str; 8] = ["npm", "pnpm", "yarn", "bun", "nr", "run", "run-script", "--run"];
     const OF_MANY: [&str; 7] = ["run-s", "run-p", "npm-run-all", "npm-run-all2", "turbo", "nx", "lerna"];
     body.split([';', '&', '|']).flat_map(|command| {
         let (mut is_next, mut are_all) = (false, false);
