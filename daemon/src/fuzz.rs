@@ -29,16 +29,14 @@ pub fn any_parser(input: &[u8]) {
 }
 
 fn task_file(name: &str, content: &[u8]) {
-    if ![FILE, "README.md"].contains(&name) && !may_define_tasks(Path::new(name)) {
+    let is_directory = name.ends_with('/') || name.ends_with("/.");
+    if is_directory || (![FILE, "README.md"].contains(&name) && !may_define_tasks(Path::new(name))) {
         return;
     }
     let dir = tempfile::tempdir().unwrap();
     let (root, files) = (dir.path(), ["GNUmakefile".to_owned(), name.to_owned()]);
-    let path = root.join(name);
-    // A name such as `tox.ini/` is no file's.
-    if std::fs::create_dir_all(path.parent().unwrap()).and_then(|()| std::fs::write(&path, content)).is_err() {
-        return;
-    }
+    std::fs::create_dir_all(root.join(name).parent().unwrap()).unwrap();
+    std::fs::write(root.join(name), content).unwrap();
     let is_doc = name == "README.md";
     // A doc is read for what it says of some task.
     is_doc.then(|| std::fs::write(root.join(&files[0]), "test:\n").unwrap());
