@@ -38,7 +38,11 @@ impl<'a> BuildOutput<'a> {
     }
 
     pub fn is_ignored_and_untracked(&mut self, path: &Path) -> bool {
-        self.place_of_parent(path) == Place::Source && self.is_ignored(path, false) && !self.tracked.holds(path)
+        self.is_untracked_among_sources(path) && self.is_ignored(path, false)
+    }
+
+    fn is_untracked_among_sources(&mut self, path: &Path) -> bool {
+        self.place_of_parent(path) == Place::Source && !self.tracked.holds(path)
     }
 
     /// The untracked files at or below `path` that are neither build output nor dependencies, such as a local database.
@@ -46,8 +50,7 @@ impl<'a> BuildOutput<'a> {
         let (mut pending, mut found) = (vec![path.to_owned()], Vec::new());
         while let Some(path) = pending.pop() {
             if !path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir()) {
-                let is_work = self.place_of_parent(&path) == Place::Source && !self.tracked.holds(&path);
-                found.extend(is_work.then_some(path));
+                found.extend(self.is_untracked_among_sources(&path).then_some(path));
             } else if self.place(&path) == Place::Source {
                 pending.extend(children(&path).unwrap_or_default());
             }
