@@ -15,7 +15,8 @@ pub fn run() {
     let mut world = World::new();
     let path = format!("{}:{}", Path::new(env!("CARGO")).parent().unwrap().display(), world.env["PATH"]);
     world.set("PATH", path).set("DEVHELP_SANDBOX_TIER", "rehearsal").set("CARGO_NET_OFFLINE", "true");
-    world.set("CARGO_HOME", std::env::var("CARGO_HOME").expect("`cargo bench` sets it"));
+    let usual_home = std::env::home_dir().unwrap().join(".cargo");
+    world.set("CARGO_HOME", std::env::var_os("CARGO_HOME").map_or(usual_home, Into::into));
     copy_into(&world, &source);
     time_success(world.program("cargo", &["test"]));
     world.commit();

@@ -84,20 +84,20 @@ fn measure(fill: impl Fn(&World)) -> Column {
         step("`write`", &|number| call("write", json!({"path": format!("new{number}"), "content": "x"}))),
         step("`skill`", &|_| call("skill", json!({"name": "review"}))),
     ];
-    let around = |replies: &dyn Fn() -> Vec<Reply>, line: &[&str]| {
+    let around = |replies: &dyn Fn() -> Vec<Reply>| {
         let once = |_| {
             let earlier = model.requests().len() + 1;
             model.then(replies());
-            crate::time_with_status(&mut world.command(line));
+            crate::time_with_status(&mut world.command(&["go"]));
             model.requests()[earlier..].iter().filter_map(|request| request.gap).sum()
         };
         median((0..7).map(once).collect())
     };
     let delegate = || call("delegate", json!({"description": "Look", "role": "explorer"}));
-    let delegation = around(&|| vec![delegate(), say("Seen."), say("Done.")], &["go"]);
+    let delegation = around(&|| vec![delegate(), say("Seen."), say("Done.")]);
     column.push(("Step: `delegate`, there and back".to_owned(), delegation));
     let choice = || vec![call("ask_user", json!({"question": "Which?", "options": ["a", "b"]})), say("Done.")];
-    column.push(("Step: `ask_user`, with no terminal".to_owned(), around(&choice, &["go"])));
+    column.push(("Step: `ask_user`, with no terminal".to_owned(), around(&choice)));
     world.run(&["run", "logs"]).code(0);
     let job = world.list(&["jobs"])[0]["id"].as_str().unwrap().to_owned();
     let read_job = json!({"id": job, "action": "read"});
