@@ -1,5 +1,6 @@
 //! The three tiers of confinement, chosen by a probe, and the walls that each confined command gets.
 
+mod build_dirs;
 mod cell;
 mod environment;
 mod private_home;
