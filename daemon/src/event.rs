@@ -111,10 +111,10 @@ pub enum Stream {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Question {
     pub lines: Vec<String>,
     /// Of an edit, or the start of it.
-    #[serde(default)]
     pub diff: String,
     pub prompt: String,
     /// What the answer `always` would mean, if it is on offer.

@@ -26,7 +26,7 @@ pub use undo::UndoStore;
 use crate::survey::GitDirs;
 
 /// A real directory, and the upper layer that holds the changes to it.
-#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
+#[derive(Debug, Clone)]
 pub struct Layered {
     pub real: PathBuf,
     pub upper: PathBuf,

@@ -4,7 +4,6 @@ use anyhow::Result;
 use devhelp_proto::bad_input;
 use devhelp_proto::exit::BadInput;
 use devhelp_proto::text::command_line;
-use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::plan::Plan;
@@ -15,7 +14,7 @@ use crate::tasks::FILE;
 use crate::work::{Setting, Work};
 use crate::workspace::Workspace;
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Grant {
     pub scope: Scope,
     /// Of what the user agreed to. The grant stops counting when that changes.
@@ -30,8 +29,7 @@ pub struct StoredGrant {
     pub grant: Grant,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Scope {
     /// What `devhelp.toml` loosens.
     Trust,
@@ -49,8 +47,7 @@ pub enum Scope {
     Changes,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Expiry {
     Never,
     Session(String),

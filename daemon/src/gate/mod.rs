@@ -25,13 +25,13 @@ use devhelp_proto::command::Command;
 use serde_json::json;
 
 pub use file_change::change_file;
-pub use grants::{Advance, Expiry, Grant, StoredGrant, revoke};
+pub use grants::{Advance, Expiry, Grant, Scope, StoredGrant, revoke};
 pub use output::OUTPUT_PREFIX;
-pub use parked::{Parked, Resumed, Suspended, TurnTerms, withdraw};
+pub use parked::{HeldRun, Parked, Resumed, Suspended, TurnTerms, withdraw};
 pub use policy::Escalation;
 pub use restore::{apply_scratch, diff_scratch, undo};
 pub use trust::{trust, trusts_prompts};
-pub use verdict::{Fate, NOT_RUN, OUTCOME_UNKNOWN, Verdict};
+pub use verdict::{Fate, NOT_RUN, OUTCOME_UNKNOWN, Report, Verdict};
 
 use crate::event::{Answer, Question};
 use crate::work::Work;

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::verdict::Report;
@@ -15,8 +14,8 @@ use crate::event::{Question, Reply};
 use crate::sandbox::Cell;
 use crate::state::Daemon;
 
-/// Stored in this form.
-#[derive(Serialize, Deserialize)]
+/// `store/forms.rs` has the form in which it is stored.
+#[derive(Clone)]
 pub struct Parked {
     pub id: String,
     pub session: String,
@@ -40,12 +39,11 @@ pub type Offered = (Escalation, String);
 pub type Passed = (String, Vec<String>);
 
 /// What the turn was started with, but for the environment.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub struct TurnTerms {
     pub dir: PathBuf,
     pub max_steps: u32,
     /// A limit that the user set does. The usual one does not, since an executor alone may take as many.
-    #[serde(default)]
     pub counts_subagents: bool,
     /// In US dollars.
     pub max_cost: Option<f64>,
@@ -53,7 +51,7 @@ pub struct TurnTerms {
     pub grants: Vec<Grant>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct HeldRun {
     pub report: Report,
     /// Without one, the question is about the run's changes.

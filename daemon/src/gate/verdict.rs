@@ -2,8 +2,6 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
-
 use super::Escalation;
 use crate::process::Outcome;
 
@@ -42,7 +40,7 @@ pub enum Verdict {
     Cancelled,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default)]
 pub struct Report {
     pub command: String,
     /// The task's id and arguments.
@@ -52,10 +50,8 @@ pub struct Report {
     pub confinement: String,
     /// Masked, and cut to its head and tail.
     pub output: String,
-    #[serde(skip)]
     pub fate: Fate,
     /// After a failure: the smallest escalation that could help.
-    #[serde(skip)]
     pub offer: Option<Offer>,
 }
 

@@ -3,13 +3,15 @@
 use anyhow::Result;
 use rusqlite::params;
 
+use super::forms::{ExpiryForm, ScopeForm};
 use super::{Store, json_column};
 use crate::gate::{Grant, StoredGrant};
 
 impl Store {
     /// Replaces any earlier grant with the same scope and expiry.
     pub fn save_grant(&self, workspace: &str, grant: &Grant) -> Result<()> {
-        let (scope, expiry) = (serde_json::to_string(&grant.scope)?, serde_json::to_string(&grant.expiry)?);
+        let scope = serde_json::to_string(&ScopeForm::from(grant.scope.clone()))?;
+        let expiry = serde_json::to_string(&ExpiryForm::from(grant.expiry.clone()))?;
         self.write_synced(
             "INSERT OR REPLACE INTO grants VALUES (?, ?, ?, ?, ?, ?)",
             params![crate::new_id(), workspace, scope, grant.fingerprint, expiry, crate::now()],
@@ -24,7 +26,11 @@ impl Store {
             "SELECT id, workspace, created, scope, fingerprint, expiry FROM grants WHERE {condition} ORDER BY created"
         );
         self.rows(&select, [workspace], |row| {
-            let grant = Grant { scope: json_column(row, 3)?, fingerprint: row.get(4)?, expiry: json_column(row, 5)? };
+            let grant = Grant {
+                scope: json_column::<ScopeForm>(row, 3)?.into(),
+                fingerprint: row.get(4)?,
+                expiry: json_column::<ExpiryForm>(row, 5)?.into(),
+            };
             Ok(StoredGrant { id: row.get(0)?, workspace: row.get(1)?, created: row.get(2)?, grant })
         })
     }

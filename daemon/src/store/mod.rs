@@ -2,6 +2,7 @@
 
 mod damage;
 mod dispatches;
+mod forms;
 mod grants;
 mod parked;
 mod search;

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use rusqlite::{Row, params};
 
+use super::forms::ParkedForm;
 use super::{Store, json_column};
 use crate::gate::Parked;
 
@@ -10,7 +11,7 @@ impl Store {
     pub fn park(&self, parked: &Parked) -> Result<()> {
         self.write(
             "INSERT OR REPLACE INTO parked VALUES (?, ?, ?)",
-            params![parked.id, parked.session, serde_json::to_string(parked)?],
+            params![parked.id, parked.session, serde_json::to_string(&ParkedForm::from(parked.clone()))?],
         )
         .map(drop)
     }
@@ -32,5 +33,5 @@ impl Store {
 }
 
 fn parked_row(row: &Row) -> Result<Parked> {
-    json_column(row, 0)
+    Ok(json_column::<ParkedForm>(row, 0)?.into())
 }

@@ -4,9 +4,9 @@ use anyhow::Result;
 use devhelp_proto::RELAY_PREFIX;
 use rusqlite::{Row, params};
 
+use super::forms::ExpiryForm;
 use super::{Store, count_column, json_column};
 use crate::event::{Ending, Event};
-use crate::gate::Expiry;
 use crate::model::{Message, Preamble, Transcript, Usage};
 
 pub struct SessionRow {
@@ -185,7 +185,7 @@ impl Store {
         self.transaction(|store| {
             store.execute(
                 "DELETE FROM grants WHERE expiry = ?",
-                [serde_json::to_string(&Expiry::Session(session.to_owned()))?],
+                [serde_json::to_string(&ExpiryForm::Session(session.to_owned()))?],
             )?;
             Ok(store.execute("DELETE FROM sessions WHERE id = ?", [session]).map(drop)?)
         })

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use ignore::{DirEntry, WalkBuilder};
 
 use super::params::{Values, fill};
-use super::{Catalog, Task};
+use super::{Catalog, Task, hashed_form};
 use crate::survey::Folder;
 use crate::workspace::open_regular;
 
@@ -30,7 +30,7 @@ impl Catalog {
     /// Covers the task's definition and the content of its scripts, as they are on disk now.
     pub fn fingerprint(&self, root: &Path, task: &Task) -> String {
         let mut digest = blake3::Hasher::new();
-        digest.update(&serde_json::to_vec(task).unwrap_or_default());
+        digest.update(hashed_form::definition(task).as_bytes());
         for script in self.scripts(root, task) {
             let mut content = blake3::Hasher::new();
             let _ = open_regular(&script).and_then(|file| content.update_reader(file).map(drop));

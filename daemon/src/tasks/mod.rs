@@ -4,13 +4,12 @@ mod catalog;
 mod declared;
 mod discover;
 mod fingerprint;
+mod hashed_form;
 mod outward;
 mod params;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
-
-use serde::Serialize;
 
 pub use catalog::Catalog;
 pub use declared::{Access, Declarations, FILE};
@@ -19,21 +18,18 @@ pub use params::Param;
 
 use devhelp_proto::text::command_line;
 
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default)]
 pub struct Task {
     /// What `devhelp run` takes: the name, qualified as far as it must be.
-    #[serde(skip)]
     pub id: String,
     pub name: String,
     pub runner: &'static str,
     /// Relative to the workspace, which is `.`.
     pub dir: String,
     pub argv: Vec<String>,
-    #[serde(skip)]
     pub description: Option<String>,
     /// The defining file, relative to the workspace.
     pub file: String,
-    #[serde(skip)]
     pub line: usize,
     /// The commands that it stands for, as they are written.
     pub body: String,
@@ -43,12 +39,10 @@ pub struct Task {
     pub calls: Vec<String>,
     pub aliases: Vec<String>,
     /// What its directory is called in a workspace of packages.
-    #[serde(skip)]
     pub package: String,
     /// The tool has it in any project, rather than the team having written it.
     pub is_standard: bool,
     /// One of the team's tasks runs this script or standard command, and is the way that they mean it to be run.
-    #[serde(skip)]
     pub is_wrapped: bool,
     /// It installs dependencies, so it is known to need the network.
     pub installs: bool,
@@ -65,7 +59,7 @@ pub struct Task {
 }
 
 /// What only `devhelp.toml` can say about a task.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone)]
 pub struct Declared {
     pub access: Access,
     pub network: bool,

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use devhelp_proto::text::count;
 use regex::Regex;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::Task;
 
 /// Cannot be read as an option, and holds nothing that a shell would act on.
 const PLAIN_WORD: &str = r"[A-Za-z0-9_][A-Za-z0-9_.,:/@=+-]*";
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Param {
     pub name: String,
