@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use devhelp_proto::bad_input;
+use devhelp_proto::rlimits::Rlimits;
 use devhelp_proto::v1::{Caller, Window};
 use rustix::fs::Mode;
 use rustix::process::umask;
@@ -32,5 +33,6 @@ pub fn describe(dir: &Path, window: Option<Window>) -> Caller {
         interactive: window.is_some(),
         window,
         umask: Some(mask.bits() as _),
+        rlimits: Some(Rlimits::of_this_process().into()),
     }
 }

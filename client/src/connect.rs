@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use devhelp_proto::home::{self, Home, executable_time, open_private};
 use devhelp_proto::limits::MESSAGE_BYTES;
+use devhelp_proto::rlimits::{self, Rlimits};
 use devhelp_proto::v1::devhelp_client::DevhelpClient;
 use devhelp_proto::v1::{StatusReply, StatusRequest, StopRequest};
 use hyper_util::rt::TokioIo;
@@ -33,9 +34,9 @@ pub struct Connection {
     pub status: StatusReply,
 }
 
-/// A daemon to work with: the running one, unless it is idle and out of date.
+/// A daemon to work with: the running one, unless it is idle and either out of date or too limited.
 pub async fn connect(home: &Home) -> Result<Connection> {
-    if let Some(running) = existing(home).await?.filter(|running| !is_outdated(&running.status)) {
+    if let Some(running) = existing(home).await?.filter(|running| why_replace(&running.status).is_none()) {
         return Ok(running);
     }
     home.prepare()?;
@@ -44,14 +45,11 @@ pub async fn connect(home: &Home) -> Result<Connection> {
     let deadline = Instant::now() + DEADLINE;
     loop {
         match reach(home).await? {
-            Some(running) if !is_outdated(&running.status) => return Ok(running),
-            Some(mut outdated) => {
-                if !stop(home, &mut outdated.client, true).await? {
-                    let version = &outdated.status.version;
-                    screen::note(&format!(
-                        "The daemon is an older build ({version}) and busy. It is replaced once it is idle."
-                    ));
-                    return Ok(outdated);
+            Some(mut running) => {
+                let Some(reason) = why_replace(&running.status) else { return Ok(running) };
+                if !stop(home, &mut running.client, true).await? {
+                    screen::note(&format!("The daemon is {reason} and busy. It is replaced once it is idle."));
+                    return Ok(running);
                 }
             }
             None => {
@@ -141,6 +139,18 @@ fn held_lock(home: &Home) -> Option<File> {
     File::open(home.daemon_lock()).ok().filter(|lock| lock.try_lock_shared().is_err())
 }
 
+/// Completes "The daemon is …".
+fn why_replace(daemon: &StatusReply) -> Option<String> {
+    if is_outdated(daemon) {
+        return Some(format!("an older build ({})", daemon.version));
+    }
+    let inherited = Rlimits::from(daemon.inherited_rlimits.clone()?);
+    if inherited.can_give(&Rlimits::of_this_process()) {
+        return None;
+    }
+    Some("held to another shell's ulimit or nice, which its commands get too,".to_owned())
+}
+
 fn is_outdated(daemon: &StatusReply) -> bool {
     let version = |text: &str| semver::Version::parse(text).ok();
     match version(&daemon.version).cmp(&version(devhelp_proto::VERSION)) {
@@ -187,6 +197,7 @@ fn spawn(home: &Home) -> Result<()> {
     command
         .env_clear()
         .envs(shared)
+        .env(rlimits::STARTED_BY_CLIENT, "1")
         .current_dir("/")
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
@@ -195,11 +206,12 @@ fn spawn(home: &Home) -> Result<()> {
         // It may have been given as a relative path.
         command.env("DEVHELP_HOME", &home.state_dir);
     }
-    // SAFETY: both calls are async-signal-safe.
+    // SAFETY: all these calls are async-signal-safe.
     unsafe {
         command.pre_exec(|| {
             // An inherited pipe that the daemon kept open would hang whoever waits on its other end.
             close_fds::set_fds_cloexec(3, &[]);
+            rlimits::lift_soft_limits();
             Ok(rustix::process::setsid().map(drop)?)
         });
     }

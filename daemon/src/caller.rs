@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use devhelp_proto::rlimits::Rlimits;
+
 pub type Environment = BTreeMap<String, OsString>;
 
 #[derive(Clone)]
@@ -13,6 +15,7 @@ pub struct Caller {
     /// Whether a person can answer questions.
     pub interactive: bool,
     pub umask: u32,
+    pub rlimits: Rlimits,
     /// The terminal that it can lend to an approved command.
     pub window: Option<Window>,
 }

@@ -2,6 +2,7 @@
 
 use std::sync::OnceLock;
 
+use devhelp_proto::rlimits::{Rlimits, STARTED_BY_CLIENT};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 static USUAL_OPEN_FILES: OnceLock<u64> = OnceLock::new();
@@ -19,6 +20,11 @@ pub fn allow_many_open_files() {
 /// What commands are to get, if the daemon has raised its own. A program that uses `select` breaks with more.
 pub fn usual_open_files() -> Option<u64> {
     USUAL_OPEN_FILES.get().copied()
+}
+
+/// `None` for a daemon that a service manager or the user started, whose limits were chosen for it.
+pub fn inherited_rlimits() -> Option<Rlimits> {
+    std::env::var_os(STARTED_BY_CLIENT).map(|_| Rlimits::of_this_process())
 }
 
 pub fn limit_open_files(limit: u64) {

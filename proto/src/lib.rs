@@ -6,6 +6,7 @@ mod command_wire;
 pub mod exit;
 pub mod home;
 pub mod limits;
+pub mod rlimits;
 pub mod text;
 
 pub mod v1 {

@@ -41,7 +41,8 @@ fn fix(why: &str, kernel: impl Fn(&str) -> Option<String>, executable: &Path) ->
         () if is("user/max_user_namespaces", "0") => sysctl("user.max_user_namespaces = 15000"),
         () if is("kernel/unprivileged_userns_clone", "0") => sysctl("kernel.unprivileged_userns_clone = 1"),
         () => "Rehearsing needs Linux 5.12, no mount point inside the workspace, and user namespaces, which a \
-            container's seccomp profile often forbids. Running read-only needs Linux 6.2 with Landlock."
+            container's seccomp profile often forbids. Running read-only needs Linux 6.2 with Landlock, and on \
+            WSL a networkingMode other than mirrored."
             .to_owned(),
     }
 }

@@ -185,6 +185,7 @@ impl Plan {
             dir: self.dir.clone(),
             env: env.into_iter().collect(),
             umask: caller.umask,
+            rlimits: caller.rlimits.clone(),
             stdin: self.stdin.clone(),
             script,
             walls: None,

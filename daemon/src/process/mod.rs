@@ -2,6 +2,7 @@
 
 #[cfg(target_os = "linux")]
 mod linux;
+mod orphans;
 mod outcome;
 mod pipe;
 mod runner;
@@ -18,6 +19,7 @@ use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 
+use devhelp_proto::rlimits::Rlimits;
 use serde::{Deserialize, Serialize};
 
 pub use outcome::Outcome;
@@ -49,6 +51,7 @@ pub struct Launch {
     pub dir: PathBuf,
     pub env: Vec<(String, OsString)>,
     pub umask: u32,
+    pub rlimits: Rlimits,
     pub stdin: Option<String>,
     pub script: Option<ScriptFile>,
     /// `None` runs it as the user.

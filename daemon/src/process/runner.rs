@@ -16,7 +16,7 @@ use tokio::process::Child;
 use tokio_util::sync::CancellationToken;
 
 use super::pipe::{CHUNK, Pipe};
-use super::{Isolation, Launch, Outcome, Report, SUPERVISE};
+use super::{Isolation, Launch, Outcome, Report, SUPERVISE, orphans};
 use crate::event::Stream;
 use crate::resources;
 use crate::terminals::Terminal;
@@ -51,23 +51,35 @@ impl OutputSink for Captured {
 
 /// A supervisor that waits for its command. Dropping it ends it, and whatever it has started.
 pub struct Supervisor {
-    process: Child,
+    process: Reaped,
     control: UnixStream,
+}
+
+/// A supervisor's process, which is waited for in the background once this is dropped.
+struct Reaped(Option<Child>);
+
+impl Drop for Reaped {
+    fn drop(&mut self) {
+        if let (Some(process), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current()) {
+            runtime.spawn(orphans::reap_supervisor(process));
+        }
+    }
 }
 
 impl Supervisor {
     pub fn start(isolation: Isolation) -> Result<Self> {
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
-        let process = tokio::process::Command::new(own_executable()?)
+        let mut command = tokio::process::Command::new(own_executable()?);
+        command
             .arg0("devhelp-guard")
             .args([SUPERVISE, isolation.argument()])
             .args(resources::usual_open_files().map(|limit| limit.to_string()))
             .env_clear()
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()
-            .context("cannot start a supervisor process")?;
+            .stderr(Stdio::piped());
+        let process = orphans::spawn_supervisor(&mut command).context("cannot start a supervisor process")?;
+        let process = Reaped(Some(process));
         ours.set_nonblocking(true)?;
         Ok(Self { process, control: UnixStream::from_std(ours)? })
     }
@@ -80,13 +92,14 @@ impl Supervisor {
         cancel: &CancellationToken,
         output: &mut impl OutputSink,
     ) -> Result<Outcome> {
-        let stdout = self.process.stdout.take().context("the supervisor has no stdout")?;
-        let stderr = self.process.stderr.take().context("the supervisor has no stderr")?;
+        let process = self.process.0.as_mut().context("the supervisor has ended")?;
+        let stdout = process.stdout.take().context("the supervisor has no stdout")?;
+        let stderr = process.stderr.take().context("the supervisor has no stderr")?;
         let (stdout, stderr) = (Pipe::new(stdout.into_owned_fd()?)?, Pipe::new(stderr.into_owned_fd()?)?);
         let ended = CancellationToken::new();
         let steering = async {
             let _on_return = ended.clone().drop_guard();
-            steer(self.control, launch, timeout, cancel).await
+            steer(self.control, self.process, launch, timeout, cancel).await
         };
         Ok(tokio::try_join!(steering, relay(stdout, stderr, &ended, output))?.0)
     }
@@ -99,6 +112,7 @@ pub fn own_executable() -> Result<PathBuf> {
 
 async fn steer(
     mut control: UnixStream,
+    mut process: Reaped,
     launch: &Launch,
     timeout: Option<Duration>,
     cancel: &CancellationToken,
@@ -138,7 +152,12 @@ async fn steer(
             outcome.fault = Some(reason);
         }
         Ok(Report::Unstoppable) => outcome.fault = Some("left a process that devhelp is not allowed to stop".into()),
-        Err(_) => outcome.fault = Some("lost its supervisor, so its outcome is unknown".into()),
+        Err(_) => {
+            if let Some(process) = process.0.take() {
+                orphans::reap_supervisor(process).await;
+            }
+            outcome.fault = Some("lost its supervisor, so its outcome is unknown".into());
+        }
     }
     Ok(outcome)
 }

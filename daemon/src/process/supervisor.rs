@@ -85,6 +85,7 @@ fn spawn(launch: &Launch, mut confinement: Option<&mut Confinement>) -> io::Resu
         .process_group(0);
     let terminal =
         launch.terminal.as_ref().map(|terminal| adopt_terminal(terminal, launch, &mut command)).transpose()?;
+    let rlimits = launch.rlimits.clone();
     // SAFETY: the closure makes only async-signal-safe calls.
     unsafe {
         command.pre_exec(move || {
@@ -94,6 +95,7 @@ fn spawn(launch: &Launch, mut confinement: Option<&mut Confinement>) -> io::Resu
                 .map(|terminal| rustix::termios::tcsetpgrp(terminal, rustix::process::getpid()))
                 .transpose()?;
             set_stop_signals(libc::SIG_DFL);
+            rlimits.adopt();
             tree::die_with_parent()
         });
     }

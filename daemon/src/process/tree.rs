@@ -74,11 +74,22 @@ fn signal_all(group: Pid, signals: &[Signal]) {
 #[cfg(target_os = "linux")]
 fn descendants() -> Vec<Pid> {
     let mut children = std::collections::HashMap::<i32, Vec<i32>>::new();
-    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-    for pid in entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()) {
+    for pid in all_processes() {
         children.entry(parent_of(pid).unwrap_or(0)).or_default().push(pid);
     }
     collect_below(|parent| children.remove(&parent).unwrap_or_default())
+}
+
+#[cfg(target_os = "linux")]
+pub fn children() -> Vec<Pid> {
+    let own = std::process::id() as i32;
+    all_processes().filter(|pid| parent_of(*pid) == Some(own)).filter_map(Pid::from_raw).collect()
+}
+
+#[cfg(target_os = "linux")]
+fn all_processes() -> impl Iterator<Item = i32> {
+    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }
 
 #[cfg(target_os = "linux")]

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use devhelp_proto::home::Home;
 
 use super::sight::Sight;
-use super::{Sandbox, Sandboxes, Tier, read_only, rehearsal, tag};
+use super::{Sandbox, Sandboxes, Tier, read_only, rehearsal};
 use crate::caller::{Caller, Environment};
 use crate::changes::{Layered, remove_tree};
 use crate::config::Config;
@@ -72,7 +72,7 @@ impl Sandboxes {
     pub fn cell(&self, site: &Site, sandbox: &Sandbox, permit: &Permit) -> Result<(Cell, Walls)> {
         let (mut cell, sight) = (self.empty_cell()?, Sight::new(site, permit));
         cell.hidden = sight.hidden.clone();
-        let (caches, stage) = (self.dir.join("caches").join(tag(&site.survey.root)), self.dir.join("stage"));
+        let (caches, stage) = (self.caches.of(&site.survey.root), self.dir.join("stage"));
         let mut walls = match sandbox.tier {
             Tier::Rehearsal if permit.only_looks => rehearsal::for_looking(&mut cell, site, sight, &stage)?,
             Tier::Rehearsal => {

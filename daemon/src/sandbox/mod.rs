@@ -1,9 +1,12 @@
 //! The three tiers of confinement, chosen by a probe, and the walls that each confined command gets.
 
 mod build_dirs;
+mod caches;
 mod cell;
 mod environment;
+mod mount_points;
 mod private_home;
+mod probes;
 mod read_only;
 mod rehearsal;
 mod scratch;
@@ -11,13 +14,11 @@ mod settings;
 mod sight;
 mod toolchains;
 
-use std::collections::HashMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use devhelp_proto::bad_input;
-use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 pub use cell::{Cell, Permit, Site};
@@ -29,6 +30,8 @@ pub use settings::git_settings;
 use crate::changes::{Layered, remove_tree};
 use crate::process::{Captured, Launch, Supervisor, own_executable};
 use crate::survey::GitDirs;
+use caches::Caches;
+use probes::Probes;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Tier {
@@ -49,8 +52,8 @@ pub struct Sandbox {
 
 pub struct Sandboxes {
     dir: PathBuf,
-    /// For each workspace and tier, why it does not work, if it does not.
-    probed: Mutex<HashMap<(PathBuf, Tier), Option<String>>>,
+    caches: Caches,
+    probes: Probes,
 }
 
 impl Sandboxes {
@@ -67,7 +70,7 @@ impl Sandboxes {
         if !leftovers.is_empty() {
             std::thread::spawn(move || leftovers.iter().for_each(|run| drop(remove_tree(run))));
         }
-        Self { dir, probed: Mutex::default() }
+        Self { caches: Caches::new(dir.join("caches")), probes: Probes::default(), dir }
     }
 
     /// The highest tier that works in this workspace. A variable can lower it, and nothing can raise it.
@@ -88,24 +91,34 @@ impl Sandboxes {
         }
         let mut lowered = (highest < Tier::Rehearsal).then(|| format!("set by {VARIABLE}"));
         for tier in [Tier::Rehearsal, Tier::ReadOnly].into_iter().filter(|tier| *tier <= highest) {
-            let key = (site.survey.root.clone(), tier);
-            let known = self.probed.lock().get(&key).cloned();
-            let fault = match known {
-                Some(fault) => fault,
-                None => self.probe(site, tier).await.err().map(|error| format!("{error:#}")),
-            };
-            self.probed.lock().insert(key, fault.clone());
-            match fault {
-                None => return Ok(Sandbox { tier, lowered, scratch: None }),
-                fault => lowered = fault,
+            match self.check(site, tier).await {
+                Ok(()) => return Ok(Sandbox { tier, lowered, scratch: None }),
+                Err(reason) => lowered = Some(reason),
             }
         }
         Ok(Sandbox { tier: Tier::Ask, lowered, scratch: None })
     }
 
+    /// Says why a tier does not work, if it does not.
+    async fn check(&self, site: &Site<'_>, tier: Tier) -> Result<(), String> {
+        let root = &site.survey.root;
+        // No probe would tell: for root the overlay works, and shows the mount as an empty directory.
+        if tier == Tier::Rehearsal
+            && let Some(mount) = mount_points::inside(root).first()
+        {
+            return Err(format!("an overlay cannot show the mount point {}", mount.display()));
+        }
+        if let Some(known) = self.probes.known(root, tier) {
+            return known;
+        }
+        let result = self.probe(site, tier).await.map_err(|error| format!("{error:#}"));
+        self.probes.record(root, tier, result.clone());
+        result
+    }
+
     /// After a sandbox has failed, so that the next request probes again.
     pub fn forget_probes(&self) {
-        self.probed.lock().clear();
+        self.probes.clear();
     }
 
     pub fn scratch(&self, session: &str) -> Scratch {
@@ -114,8 +127,10 @@ impl Sandboxes {
 
     /// Tries the whole set-up: on Ubuntu, a user namespace can be created and then not be used.
     async fn probe(&self, site: &Site<'_>, tier: Tier) -> Result<()> {
+        // Walls that keep a command from /dev/null or from its workspace are of no use.
+        const SCRIPT: &str = ": <>/dev/null && : <.";
         let sandbox = Sandbox { tier, lowered: None, scratch: None };
-        self.capture(site, &sandbox, vec!["/bin/sh".into(), "-c".into(), ":".into()], None).await.map(drop)
+        self.capture(site, &sandbox, vec!["/bin/sh".into(), "-c".into(), SCRIPT.into()], None).await.map(drop)
     }
 
     /// Runs one of devhelp's own modes, such as a file tool, on the sandbox's view.
@@ -141,6 +156,7 @@ impl Sandboxes {
             dir: site.survey.root.clone(),
             env,
             umask: site.caller.umask,
+            rlimits: Default::default(),
             stdin,
             script: None,
             walls: Some(walls),

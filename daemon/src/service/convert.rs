@@ -36,6 +36,7 @@ pub fn caller(caller: Option<v1::Caller>) -> Result<Caller> {
         env,
         interactive: caller.interactive,
         umask: caller.umask.unwrap_or(0o022),
+        rlimits: caller.rlimits.unwrap_or_default().into(),
         window: caller.window.map(|window| Window {
             rows: window.rows as u16,
             columns: window.columns as u16,

@@ -88,6 +88,7 @@ impl Devhelp for Service {
             active: self.0.tasks.len() as u32,
             started: self.0.started.clone(),
             notice: self.0.store.notice.lock().take_if(|_| !request.get_ref().leaves_notice),
+            inherited_rlimits: crate::resources::inherited_rlimits().map(Into::into),
         }))
     }
 

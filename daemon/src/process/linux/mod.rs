@@ -55,9 +55,17 @@ impl Confinement {
         }
         // The command must not reach into the one process that is outside its walls.
         rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable)?;
+        let mut duties = Duties::of(walls, abi, broker::can_borrow_sockets());
+        if duties.needs_broker() && seccomp::is_listener_taken() {
+            duties = Duties::of(walls, abi, false);
+            ensure!(
+                !duties.needs_broker(),
+                "another program holds the one seccomp listener, as WSL does with mirrored networking"
+            );
+        }
         let walls = Arc::new(walls.clone());
         Ok(Self {
-            duties: Duties::of(&walls, abi, broker::can_borrow_sockets()),
+            duties,
             ruleset: landlock::ruleset(&walls, abi).context("cannot set up Landlock")?,
             handover: None,
             furniture: walls.namespaces.as_ref().map(|_| Furniture::of(&walls)),

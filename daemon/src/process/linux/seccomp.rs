@@ -169,6 +169,21 @@ impl Filter {
     }
 }
 
+/// The kernel allows one listener in a chain of filters, and WSL's mirrored networking has one on every process.
+pub fn is_listener_taken() -> bool {
+    // SAFETY: this option takes no pointer.
+    if unsafe { libc::prctl(libc::PR_GET_SECCOMP) } == 0 {
+        return false;
+    }
+    // A filter stays with the thread that installed it.
+    let trial = std::thread::Builder::new().spawn(|| {
+        rustix::thread::set_no_new_privs(true)?;
+        Filter { program: vec![finish(ALLOW)], has_listener: true }.install()
+    });
+    let installed = trial.ok().and_then(|trial| trial.join().ok());
+    matches!(installed, Some(Err(error)) if error.raw_os_error() == Some(libc::EBUSY))
+}
+
 fn socket_rules(duties: Duties) -> Vec<sock_filter> {
     let unix = match (duties.guards_unix_sockets, duties.brokers_sockets) {
         (false, _) => vec![finish(ALLOW)],
