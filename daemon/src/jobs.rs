@@ -72,13 +72,15 @@ impl Jobs {
         self.0.lock().values().cloned().collect()
     }
 
-    /// With no id, the latest. With a workspace, only its jobs count.
+    /// With no id, the latest that still runs, or else the latest. With a workspace, only its jobs count.
     pub fn find(&self, id: Option<&str>, workspace: Option<&str>) -> Result<Arc<Job>, BadInput> {
         let is_meant = |job: &Arc<Job>| {
             id.is_none_or(|id| job.id == id) && workspace.is_none_or(|workspace| job.workspace == workspace)
         };
-        match (self.all().into_iter().rfind(is_meant), id) {
-            (Some(job), _) => Ok(job),
+        let meant: Vec<Arc<Job>> = self.all().into_iter().filter(is_meant).collect();
+        let running = meant.iter().rfind(|job| job.outcome().is_none());
+        match (running.or(meant.last()), id) {
+            (Some(job), _) => Ok(job.clone()),
             (None, Some(id)) => {
                 bad_input!("there is no job `{id}`. Jobs end with the daemon; `devhelp jobs` lists them")
             }
@@ -92,6 +94,7 @@ impl Job {
         self.log.borrow().outcome.clone()
     }
 
+    /// One that was stopped has not.
     pub fn has_failed(&self) -> bool {
         self.log.borrow().has_failed
     }
@@ -144,7 +147,10 @@ impl JobOutput {
     pub fn finish(mut self, outcome: String, succeeded: bool) {
         let held = self.masks.each_mut().map(StreamMask::finish).concat();
         self.append(&held);
-        self.job.log.send_modify(|log| (log.outcome, log.has_failed) = (Some(outcome), !succeeded));
+        self.job.log.send_modify(|log| {
+            log.outcome = Some(outcome);
+            log.has_failed = !succeeded && !self.job.cancel.is_cancelled();
+        });
     }
 
     fn append(&self, bytes: &[u8]) {

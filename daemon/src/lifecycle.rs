@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -25,7 +25,7 @@ use crate::{resources, service, session};
 const TASK_STOP_DEADLINE: Duration = Duration::from_secs(8);
 const CLIENT_FAREWELL: Duration = Duration::from_millis(500);
 const SETTLING: Duration = Duration::from_secs(2);
-const ORPHAN_CHECK: Duration = Duration::from_secs(60);
+const ORPHAN_CHECK: Duration = Duration::from_secs(10);
 
 pub fn run() -> ExitCode {
     let level = std::env::var("DEVHELP_LOG").ok().and_then(|level| level.parse().ok());
@@ -66,7 +66,7 @@ async fn serve(inherited: Option<std::os::unix::net::UnixListener>) -> Result<()
     let home = Home::locate()?;
     home.prepare()?;
     // Held until the process ends, so that whoever gets it next has the store alone.
-    std::mem::forget(take_lock(&home)?);
+    let lock: &File = Box::leak(Box::new(take_lock(&home)?));
     let open = || {
         let daemon = Daemon::open(home.clone())?;
         let recovered = session::recover(&daemon).context("cannot close the sessions that the last daemon left open");
@@ -106,13 +106,14 @@ async fn serve(inherited: Option<std::os::unix::net::UnixListener>) -> Result<()
                     tokio::time::sleep(Duration::from_millis(100)).await;
                 }
             },
-            _ = socket_missing.recv() => if !socket.exists() {
+            _ = socket_missing.recv() => if !socket.exists() && is_in_place(lock, &home) {
                 info!("the socket was removed; listening again");
                 listener = home.prepare().and_then(|()| listen(&socket))?;
                 owns_socket = true;
             },
             () = rest => {
-                if !home.daemon_lock().exists() {
+                if !is_in_place(lock, &home) {
+                    info!("the state folder was removed or replaced");
                     break;
                 }
                 tidy(daemon.clone());
@@ -126,7 +127,7 @@ async fn serve(inherited: Option<std::os::unix::net::UnixListener>) -> Result<()
 
     info!("stopping");
     let _ = sd_notify::notify(false, &[NotifyState::Stopping]);
-    if owns_socket && home.daemon_lock().exists() {
+    if owns_socket && is_in_place(lock, &home) {
         let _ = fs::remove_file(&socket);
     }
     drop(listener);
@@ -162,6 +163,14 @@ fn take_lock(home: &Home) -> Result<File> {
     lock.set_len(0)?;
     writeln!(lock, "{}", std::process::id())?;
     Ok(lock)
+}
+
+/// False once the state folder is gone, even if another daemon has made a new one, with a lock and a socket of its own.
+fn is_in_place(lock: &File, home: &Home) -> bool {
+    match (lock.metadata(), home.daemon_lock().metadata()) {
+        (Ok(held), Ok(named)) => (held.dev(), held.ino()) == (named.dev(), named.ino()),
+        _ => false,
+    }
 }
 
 /// Only called with the lock held, which proves that any socket there is stale.
