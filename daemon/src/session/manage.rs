@@ -11,13 +11,18 @@ use crate::state::Daemon;
 pub fn fork(daemon: &Daemon, from: &str, id: Option<String>) -> Result<String> {
     let id = id.unwrap_or_else(crate::new_id);
     check_id(&id)?;
-    if daemon.store.session(&id)?.is_some() {
-        bad_input!("there is a session {id} already. Pick another id");
-    }
+    let check_is_free = || {
+        if daemon.store.session(&id)?.is_some() {
+            bad_input!("there is a session {id} already. Pick another id");
+        }
+        anyhow::Ok(())
+    };
+    check_is_free()?;
     if daemon.store.parked(from)?.is_some() {
         bail!("a question waits in session {from}. Settle it first: `devhelp approvals` shows it");
     }
-    daemon.turns.while_idle(from, || daemon.store.fork_session(from, &id))?;
+    let copy = || check_is_free().and_then(|()| daemon.store.fork_session(from, &id));
+    daemon.turns.while_idle(from, || daemon.turns.while_idle(&id, copy))?;
     Ok(id)
 }
 

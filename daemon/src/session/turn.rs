@@ -1,6 +1,6 @@
 //! The turns in progress. A session has at most one, and an idle session takes no memory.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
@@ -13,7 +13,22 @@ use crate::state::Daemon;
 use crate::store::{NewTurn, Store};
 
 #[derive(Default)]
-pub struct Turns(Mutex<HashMap<String, Arc<Turn>>>);
+pub struct Turns {
+    running: Mutex<HashMap<String, Arc<Turn>>>,
+    /// The sessions that are being copied or removed. Locked after `running`.
+    reserved: Mutex<HashSet<String>>,
+}
+
+struct Reservation<'a> {
+    turns: &'a Turns,
+    session: &'a str,
+}
+
+impl Drop for Reservation<'_> {
+    fn drop(&mut self) {
+        self.turns.reserved.lock().remove(self.session);
+    }
+}
 
 pub struct Turn {
     pub session: String,
@@ -31,13 +46,21 @@ pub(super) struct Progress {
 
 impl Turns {
     pub fn get(&self, session: &str) -> Option<Arc<Turn>> {
-        self.0.lock().get(session).cloned()
+        self.running.lock().get(session).cloned()
     }
 
-    /// No turn of the session can start meanwhile.
+    /// No turn of the session can start meanwhile. Other sessions go on, however long it takes.
     pub fn while_idle<T>(&self, session: &str, action: impl FnOnce() -> Result<T>) -> Result<T> {
-        let turns = self.0.lock();
-        if turns.contains_key(session) { Err(busy(session)) } else { action() }
+        let running = self.running.lock();
+        if running.contains_key(session) {
+            return Err(busy(session));
+        }
+        if !self.reserved.lock().insert(session.to_owned()) {
+            return Err(reserved(session));
+        }
+        let _reservation = Reservation { turns: self, session };
+        drop(running);
+        action()
     }
 
     /// `claim` hears whether the session is busy, and may refuse first.
@@ -47,7 +70,10 @@ impl Turns {
         new: &NewTurn,
         claim: impl FnOnce(bool) -> Result<()>,
     ) -> Result<Arc<Turn>> {
-        let (mut turns, session) = (self.0.lock(), new.session);
+        let (mut turns, session) = (self.running.lock(), new.session);
+        if self.reserved.lock().contains(session) {
+            return Err(reserved(session));
+        }
         claim(turns.contains_key(session))?;
         if turns.contains_key(session) {
             return Err(busy(session));
@@ -65,7 +91,7 @@ impl Turns {
 
     /// Under the lock, so that a client that has seen the end never finds the session busy.
     pub(super) fn end(&self, store: &Store, turn: &Turn, ending: Ending) {
-        let mut turns = self.0.lock();
+        let mut turns = self.running.lock();
         turn.progress.send_modify(|progress| {
             let stored = store.end_turn(&turn.session, progress.next_seq, &ending);
             progress.finished =
@@ -73,6 +99,10 @@ impl Turns {
         });
         turns.remove(&turn.session);
     }
+}
+
+fn reserved(session: &str) -> anyhow::Error {
+    anyhow!("session {session} is being copied, removed or cancelled. Try again in a moment")
 }
 
 fn busy(session: &str) -> anyhow::Error {
