@@ -20,7 +20,7 @@ use rustix::fs::{Mode, OFlags};
 use rustix::io::{Errno, Result};
 
 pub use metadata::METADATA_CALLS;
-pub use sockets::can_borrow_sockets;
+pub use sockets::{HostPorts, can_borrow_sockets};
 
 use crate::process::{Walls, tree};
 

@@ -1,6 +1,8 @@
 //! Lets a command reach its own servers, and nobody else's, where no namespace tells them apart.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
+use std::fs::File;
 use std::net::SocketAddr;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
@@ -20,6 +22,34 @@ pub struct Sockets {
     own: Mutex<Vec<(SocketAddrAny, bool)>>,
     tried: AtomicBool,
     maybe_tried: AtomicBool,
+    /// The loopback ports on which it found no server of its own.
+    refused: Mutex<BTreeSet<u16>>,
+}
+
+/// The kernel's tables of TCP sockets. Once open, they stay those of the network that they were opened in.
+pub struct HostPorts(Vec<File>);
+
+impl HostPorts {
+    pub fn open() -> Self {
+        Self(["/proc/net/tcp", "/proc/net/tcp6"].iter().filter_map(|table| File::open(table).ok()).collect())
+    }
+
+    /// Whether something listens on one of these. Any other port is closed outside the sandbox too.
+    pub fn serve_any(&self, ports: &BTreeSet<u16>) -> bool {
+        if ports.is_empty() {
+            return false;
+        }
+        self.0.iter().any(|table| {
+            let rows = std::io::read_to_string(table).unwrap_or_default();
+            rows.lines().filter_map(listening_port).any(|port| ports.contains(&port))
+        })
+    }
+}
+
+fn listening_port(row: &str) -> Option<u16> {
+    const LISTEN: &str = "0A";
+    let [_, local, _, LISTEN, ..] = row.split_whitespace().collect::<Vec<_>>()[..] else { return None };
+    u16::from_str_radix(local.rsplit_once(':')?.1, 16).ok()
 }
 
 /// Container runtimes often forbid this call.
@@ -30,7 +60,16 @@ pub fn can_borrow_sockets() -> bool {
 
 impl Sockets {
     pub fn tried_network(&self, failed: bool) -> bool {
-        self.tried.load(Ordering::Relaxed) || (failed && self.maybe_tried.load(Ordering::Relaxed))
+        if self.tried.load(Ordering::Relaxed) {
+            return true;
+        }
+        let serves_itself = !self.own.lock().is_empty();
+        let refused = self.refused.lock();
+        if refused.is_empty() {
+            // A command with a server of its own has most likely only looked up localhost.
+            return failed && !serves_itself && self.maybe_tried.load(Ordering::Relaxed);
+        }
+        (failed || !serves_itself) && HostPorts::open().serve_any(&refused)
     }
 
     pub fn refuse_socket(&self, call: &Call) -> Result<()> {
@@ -96,7 +135,7 @@ impl Sockets {
         if own.iter().any(serves_it) {
             return Ok(());
         }
-        if own.is_empty() { &self.tried } else { &self.maybe_tried }.store(true, Ordering::Relaxed);
+        self.refused.lock().insert(wanted.port());
         Err(Errno::CONNREFUSED)
     }
 }
