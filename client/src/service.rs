@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use devhelp_proto::bad_input;
@@ -73,7 +74,13 @@ pub fn install(home: &Home, daemon: &Path) -> Result<Vec<PathBuf>> {
     if let Err(error) = enable(&paths[0]).and_then(|()| start()) {
         if !earlier.is_empty() {
             earlier.iter().try_for_each(|(path, content)| fs::write(path, content))?;
-            return Err(error.context("the service that was installed before stays as it was"));
+            // systemd keeps its units loaded, but launchd's job was unloaded to make way for the new one.
+            let is_loaded = enable(&paths[0]).is_ok() || !USES_LAUNCHD;
+            return Err(error.context(if is_loaded {
+                "the service that was installed before stays as it was"
+            } else {
+                "the earlier service's file is back, but is not loaded. Run `devhelp daemon install` again"
+            }));
         }
         uninstall(home)?;
         return Err(error.context("nothing was installed, and devhelp goes on starting its daemon by itself"));
@@ -122,8 +129,31 @@ fn enable(first_file: &Path) -> Result<()> {
     if !USES_LAUNCHD {
         return manage(&["daemon-reload"]).and_then(|()| manage(&["enable", "devhelp.socket"]));
     }
-    let _ = manage(&["bootout", &launchd_target()]);
-    manage(&["bootstrap", launchd_target().trim_end_matches("/devhelp"), &first_file.to_string_lossy()])
+    reload_launch_agent(first_file, manage, std::thread::sleep)
+}
+
+/// `bootout` returns before the job is gone, and `bootstrap` fails until it is, and at times for a moment longer.
+fn reload_launch_agent(file: &Path, launchctl: impl Fn(&[&str]) -> Result<()>, sleep: impl Fn(Duration)) -> Result<()> {
+    const PAUSE: Duration = Duration::from_millis(250);
+    /// launchd gives a job 20 seconds to end.
+    const MOST_PAUSES: usize = 100;
+    const RETRIES: usize = 4;
+    let target = launchd_target();
+    let _ = launchctl(&["bootout", &target]);
+    for _ in 0..MOST_PAUSES {
+        if launchctl(&["print", &target]).is_err() {
+            break;
+        }
+        sleep(PAUSE);
+    }
+    let bootstrap = || launchctl(&["bootstrap", target.trim_end_matches("/devhelp"), &file.to_string_lossy()]);
+    for _ in 0..RETRIES {
+        if bootstrap().is_ok() {
+            return Ok(());
+        }
+        sleep(PAUSE);
+    }
+    bootstrap()
 }
 
 fn launchd_target() -> String {
@@ -191,7 +221,35 @@ impl Setup<'_> {
 
 #[cfg(test)]
 mod tests {
+    use std::cell::Cell;
+
     use super::*;
+
+    #[test]
+    fn a_launch_agent_is_loaded_once_the_old_job_is_gone() {
+        let reload = |gone_after: u64, free_after: u64| {
+            let clock = Cell::new(Duration::ZERO);
+            let launchctl = |args: &[&str]| {
+                let now = clock.get().as_millis() as u64;
+                ensure!(args[0] != "print" || now < gone_after, "Could not find service");
+                ensure!(args[0] != "bootstrap" || now >= free_after, "5: Input/output error");
+                Ok(())
+            };
+            let loaded = reload_launch_agent(Path::new("plist"), launchctl, |pause| clock.set(clock.get() + pause));
+            loaded.map(|()| clock.get().as_millis()).map_err(|error| error.to_string())
+        };
+        assert_eq!(reload(0, 0), Ok(0));
+        assert_eq!(reload(8000, 8500), Ok(8500));
+        assert_eq!(reload(0, u64::MAX), Err("5: Input/output error".to_owned()));
+    }
+
+    #[test]
+    fn neither_manager_acts_on_a_fault_that_a_restart_cannot_mend() {
+        let setup = Setup { daemon: "/devhelpd", socket: "", log: "/log", env: &[] };
+        assert!(setup.service_unit().unwrap().lines().any(|line| line == "OOMPolicy=continue"));
+        let agent: String = setup.launch_agent().split_whitespace().collect();
+        assert!(agent.contains("<key>KeepAlive</key><dict><key>Crashed</key><true/></dict>"));
+    }
 
     #[test]
     #[ignore = "needs python3"]
