@@ -31,6 +31,7 @@ mod models;
 mod prompts;
 mod providers;
 mod random_changes;
+mod refusals;
 mod runners;
 mod scratch;
 mod screens;

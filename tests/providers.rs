@@ -12,7 +12,7 @@ fn each_preset_names_its_key_and_speaks_its_dialect() {
         ("openrouter/anthropic/m", "OPENROUTER_API_KEY", "/chat/completions", "cache_control"),
         ("vercel/anthropic/m", "AI_GATEWAY_API_KEY", "/chat/completions", r#""caching":"auto""#),
         ("groq/m", "GROQ_API_KEY", "/chat/completions", "stream_options"),
-        ("deepseek/m", "DEEPSEEK_API_KEY", "/chat/completions", r#""reasoning_content":"""#),
+        ("deepseek/m", "DEEPSEEK_API_KEY", "/chat/completions", r#""reasoning_content":" ""#),
         ("mistral/m", "MISTRAL_API_KEY", "/chat/completions", "The turn ended here"),
     ];
     let model = Model::responding(|_| say("Done."));

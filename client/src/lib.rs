@@ -72,7 +72,7 @@ pub fn explain(error: &anyhow::Error) -> (String, u8) {
         ),
         Some(_) => {
             let message = "lost the daemon, which ends whatever it was running. Sessions are kept: \
-                `devhelp --continue` goes on, and `devhelp daemon logs` may say why";
+                `devhelp --continue \"go on\"` goes on, and `devhelp daemon logs` may say why";
             (message.to_owned(), exit::FAILED)
         }
         None => (format!("{error:#}"), if error.is::<BadInput>() { exit::BAD_INPUT } else { exit::FAILED }),

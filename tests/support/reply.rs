@@ -162,6 +162,9 @@ impl Reply {
     pub(super) fn chat_events(&self, _: &Value) -> Vec<Value> {
         let chunk = |delta: Value| json!({"choices": [{"index": 0, "delta": delta}]});
         let mut events: Vec<Value> = self.pieces.iter().map(|text| chunk(json!({"content": text}))).collect();
+        if self.thinks {
+            events.insert(0, chunk(json!({"reasoning": "pondered"})));
+        }
         for (index, (name, arguments)) in self.calls.iter().enumerate() {
             // As on some local servers, ids start again in each reply.
             events.push(chunk(

@@ -12,6 +12,8 @@ const LONGEST_MESSAGE: usize = 600;
 pub struct ModelError {
     pub kind: Kind,
     pub message: String,
+    /// The field of the request that the server blames.
+    pub field: Option<String>,
     pub retry_after: Option<Duration>,
 }
 
@@ -22,7 +24,7 @@ pub enum Kind {
     Quota,
     UnknownModel,
     Overflow,
-    /// Signed reasoning in the history no longer fits what precedes it.
+    /// Reasoning in the history no longer fits what precedes it, or this model takes none.
     StaleReasoning,
     Certificate,
     Other,
@@ -30,7 +32,7 @@ pub enum Kind {
 
 impl ModelError {
     pub fn new(kind: Kind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), retry_after: None }
+        Self { kind, message: message.into(), field: None, retry_after: None }
     }
 
     pub fn ended_early() -> Self {
@@ -61,7 +63,9 @@ impl ModelError {
         // Gemini gives the wait in the body.
         let mut details = json["error"]["details"].as_array().into_iter().flatten();
         let in_body = details.find_map(|detail| detail["retryDelay"].as_str()?.strip_suffix('s'));
-        Self { kind, message, retry_after: retry_after(header("retry-after-ms"), header("retry-after").or(in_body)) }
+        let retry_after = retry_after(header("retry-after-ms"), header("retry-after").or(in_body));
+        let field = json["error"]["param"].as_str().map(str::to_owned);
+        Self { kind, message, field, retry_after }
     }
 
     /// An error object inside a stream that began with HTTP 200.
@@ -91,14 +95,17 @@ fn classify(status: Option<u16>, body: &str) -> Kind {
         "invalid `data` in `redacted_thinking`",
         "thought signature",
     ];
-    const OVERFLOW: [&str; 10] = [
-        "greater than the context length",
-        "request_too_large",
+    // With status 429 too: no wait helps a request that alone is over the rate limit.
+    const TOO_LARGE: [&str; 2] = ["request_too_large", "request too large"];
+    const OVERFLOW: [&str; 11] = [
+        "context length",
+        "context window",
+        "context limit",
+        "context size",
         "prompt is too long",
         "prompt too long",
         "context_length_exceeded",
         "exceed_context_size_error",
-        "maximum context length",
         "maximum prompt length",
         "reduce the length of the messages",
         "input token count",
@@ -106,10 +113,17 @@ fn classify(status: Option<u16>, body: &str) -> Kind {
     const PASSING: [&str; 5] = ["overloaded", "rate_limit", "api_error", "server_error", "timeout_error"];
     let body = body.to_lowercase();
     let says = |markers: &[&str]| markers.iter().any(|marker| body.contains(marker));
+    let refuses_reasoning = says(&["reasoning", "thinking"])
+        && says(&["not enabled", "not supported", "not support ", "unsupported", "not permitted", "not allowed"])
+        // These are about settings, and not about the history.
+        && !says(&["effort", "encrypted", "max_tokens"]);
     match status {
         _ if says(&QUOTA) => Kind::Quota,
-        Some(400 | 413) | None if says(&OVERFLOW) => Kind::Overflow,
-        Some(400) | None if says(&STALE) => Kind::StaleReasoning,
+        Some(413) => Kind::Overflow,
+        Some(400 | 429) | None if says(&TOO_LARGE) => Kind::Overflow,
+        Some(400 | 422) | None if says(&OVERFLOW) => Kind::Overflow,
+        Some(400 | 422) | None if says(&STALE) || refuses_reasoning => Kind::StaleReasoning,
+        Some(400 | 404) if says(&["items are not persisted"]) => Kind::StaleReasoning,
         Some(400) | None if says(&KEY) => Kind::Key,
         Some(400) | None if says(&MODEL) => Kind::UnknownModel,
         Some(400) | None if says(&["tool_use_failed"]) => Kind::Passing,

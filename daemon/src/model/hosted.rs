@@ -9,8 +9,10 @@ use bytes::Bytes;
 use devhelp_proto::bad_input;
 use devhelp_proto::text::grouped;
 use futures_util::StreamExt;
+use parking_lot::Mutex;
 use reqwest::{Client, Url};
 
+use super::dialect::Dialect;
 use super::error::{Kind, ModelError};
 use super::exchange::{self, Answer};
 use super::presets::Quirk;
@@ -32,6 +34,7 @@ pub struct Hosted {
     pub name: String,
     pub traits: Traits,
     provider: Provider,
+    dialect: Mutex<Dialect>,
     idle: Duration,
     has_answered: AtomicBool,
     has_warned: AtomicBool,
@@ -78,14 +81,17 @@ impl Target<'_> {
 
 impl Hosted {
     pub fn new(name: &str, setting: &Setting) -> Result<Self> {
-        let Some((provider, _)) = name.split_once('/').filter(|(_, id)| !id.is_empty()) else {
+        let Some((provider, id)) = name.split_once('/').filter(|(_, id)| !id.is_empty()) else {
             bad_input!("`{name}` is not a model. Use `builtin` or PROVIDER/ID, such as {}", super::ANTHROPIC_DEFAULT);
         };
         let config = &setting.config;
+        let traits = Traits::of(name, config);
+        let provider = Provider::find(provider, config, &setting.caller)?;
         Ok(Self {
             name: name.to_owned(),
-            traits: Traits::of(name, config),
-            provider: Provider::find(provider, config, &setting.caller)?,
+            dialect: Mutex::new(Dialect::new(provider.quirks, id, traits.max_output_tokens)),
+            traits,
+            provider,
             idle: Duration::from_secs(config.limits.idle_seconds),
             has_answered: AtomicBool::default(),
             has_warned: AtomicBool::default(),
@@ -99,17 +105,26 @@ impl Hosted {
     /// With `is_shown`, the reply's text is emitted as it arrives.
     pub async fn reply(&self, work: &Work, request: &Request<'_>, is_shown: bool) -> Result<Reply> {
         let client = work.daemon.connections.client(&work.setting.caller, &self.provider.url, self.idle)?;
-        let body = self.body(request, self.traits.max_output_tokens, work.session().unwrap_or_default())?;
+        let viewer = is_shown.then_some(work);
+        let session = work.session().unwrap_or_default();
+        let mut dialect = self.dialect.lock().clone();
         let mut retries = 0;
         loop {
-            let error = match self.attempt(Some(work).filter(|_| is_shown), &client, body.clone()).await? {
-                Ok(reply) => return self.check_length(work, request, &reply).await.map(|()| reply),
+            let error = match self.negotiate(viewer, &client, request, &mut dialect, session).await? {
+                Ok(reply) => {
+                    self.keep(work, dialect).await?;
+                    self.check_length(work, request, &reply).await?;
+                    return Ok(reply);
+                }
                 Err(error) => error,
             };
             let backoff = FIRST_WAIT.mul_f64(f64::from(1 << retries) * (1.0 - fastrand::f64() / 4.0));
             let wait = error.retry_after.filter(|wait| !wait.is_zero()).unwrap_or(backoff);
             if error.kind != Kind::Passing || retries == RETRIES || wait > LONGEST_WAIT {
-                let resume = if error.kind == Kind::Passing { " `devhelp --continue` goes on from here." } else { "" };
+                let resume = match error.kind {
+                    Kind::Passing => " `devhelp --continue \"go on\"` goes on from here.",
+                    _ => "",
+                };
                 return Err(Failure { kind: error.kind, message: work.mask(&self.explain(&error)) + resume }.into());
             }
             retries += 1;
@@ -131,19 +146,58 @@ impl Hosted {
         let preamble = Preamble { system: "Answer in one word.".to_owned(), tools: Vec::new() };
         let request = Request { preamble: &preamble, messages: vec![Sent::User("Ready?".to_owned())] };
         let client = daemon.connections.client(caller, &self.provider.url, PATIENCE)?;
-        match self.attempt(None, &client, self.body(&request, FEWEST_OUTPUT_TOKENS, "")?).await? {
+        let mut dialect = self.dialect.lock().clone();
+        dialect.max_output_tokens = FEWEST_OUTPUT_TOKENS;
+        match self.negotiate(None, &client, &request, &mut dialect, "").await? {
             Ok(_) => Ok(()),
             Err(error) => Err(Failure { kind: error.kind, message: self.explain(&error) }.into()),
         }
     }
 
-    fn body(&self, request: &Request, max_output_tokens: u32, session: &str) -> Result<Bytes> {
+    /// Sends the request, and again in another form for as long as the server's refusal suggests one.
+    async fn negotiate(
+        &self,
+        viewer: Option<&Work>,
+        client: &Client,
+        request: &Request<'_>,
+        dialect: &mut Dialect,
+        session: &str,
+    ) -> Result<Result<Reply, ModelError>> {
+        let mut body = self.body(request, dialect, session)?;
+        loop {
+            let error = match self.attempt(viewer, client, body.clone()).await? {
+                Ok(reply) => return Ok(Ok(reply)),
+                Err(error) => error,
+            };
+            let Some(next) = dialect.after(&error, request) else { return Ok(Err(error)) };
+            let next_body = self.body(request, &next, session)?;
+            if next_body == body {
+                return Ok(Err(error));
+            }
+            *dialect = next;
+            body = next_body;
+        }
+    }
+
+    /// The rest of the turn starts from the dialect that was answered. One that did not help is forgotten.
+    async fn keep(&self, work: &Work, answered: Dialect) -> Result<()> {
+        let cap = answered.max_output_tokens;
+        let earlier = std::mem::replace(&mut *self.dialect.lock(), answered);
+        if cap < earlier.max_output_tokens {
+            let tokens = grouped(cap.into());
+            work.notice(format!("{} has no room for longer replies, so they end at {tokens} tokens.", self.name))
+                .await?;
+        }
+        Ok(())
+    }
+
+    fn body(&self, request: &Request, dialect: &Dialect, session: &str) -> Result<Bytes> {
         let target = Target {
             name: &self.name,
             id: self.name.split_once('/').map_or("", |(_, id)| id),
-            max_output_tokens,
+            max_output_tokens: dialect.max_output_tokens,
             effort: self.traits.effort.as_deref(),
-            quirks: self.provider.quirks,
+            quirks: &dialect.quirks,
             cache_key: &blake3::hash(session.as_bytes()).to_hex()[..32],
         };
         Ok(write_request(self.provider.protocol, &target, request)?.into())
@@ -200,7 +254,9 @@ impl Hosted {
             },
             Kind::Quota => "Add credit or raise the spending limit with the provider".to_owned(),
             Kind::UnknownModel => "Check the model's id and the provider's base URL".to_owned(),
-            Kind::Overflow => "Shorten the prompt or AGENTS.md, or use a model with a larger window".to_owned(),
+            Kind::Overflow => "Shorten the prompt or AGENTS.md, set the model's `context_tokens` in config.toml, \
+                or use a model with a larger window"
+                .to_owned(),
             Kind::Certificate => "For a private CA, name its certificate in SSL_CERT_FILE".to_owned(),
             Kind::Passing => "Check the server and the network".to_owned(),
             Kind::StaleReasoning | Kind::Other => "Try another model with --model".to_owned(),

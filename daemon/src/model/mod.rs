@@ -3,6 +3,7 @@
 mod anthropic;
 mod chat;
 mod connections;
+mod dialect;
 #[cfg(any(test, fuzzing))]
 mod echo;
 mod error;

@@ -35,6 +35,10 @@ pub enum Quirk {
     /// It caches Claude's prompts only when its own option asks.
     CachesByOption,
     RejectsStreamOptions,
+    /// The model does not reason, and refuses to be asked for its reasoning.
+    RejectsEncryptedReasoning,
+    /// A tool's parameter cannot be an object with no `properties`.
+    RejectsFreeObjects,
     /// `max_tokens` is refused for its reasoning models.
     NamesCompletionTokens,
     /// The output cap counts against its rate limit, and the usual one alone is over the free plan's.

@@ -10,30 +10,42 @@ const USUAL_CONTEXT_TOKENS: u64 = 128_000;
 const CACHE_WRITE_FACTOR: f64 = 1.25;
 
 /// An id, its largest input in thousands of tokens, and US dollars for a million tokens of input, of output, and
-/// read from the cache. As of December 2026.
-const KNOWN: [(&str, u64, [f64; 3]); 18] = [
+/// read from the cache. As of January 2027.
+const KNOWN: [(&str, u64, [f64; 3]); 30] = [
     ("claude-haiku-4-5", 200, [1.0, 5.0, 0.1]),
     ("claude-haiku-5-5", 1000, [0.1, 0.5, 0.01]),
     ("claude-sonnet-4-6", 1000, [3.0, 15.0, 0.3]),
     ("claude-sonnet-5", 1000, [2.0, 10.0, 0.2]),
     ("claude-sonnet-5-5", 1000, [2.0, 10.0, 0.1]),
+    ("claude-sonnet-5-6", 1000, [2.0, 10.0, 0.1]),
     ("claude-opus-4-6", 1000, [5.0, 25.0, 0.5]),
     ("claude-opus-4-7", 1000, [5.0, 25.0, 0.5]),
     ("claude-opus-4-8", 1000, [5.0, 25.0, 0.5]),
     ("claude-opus-5", 1000, [5.0, 25.0, 0.5]),
     ("claude-opus-5-5", 1000, [4.0, 20.0, 0.2]),
+    ("claude-opus-5-6", 1000, [4.0, 20.0, 0.2]),
+    ("claude-fable-5", 1000, [10.0, 50.0, 1.0]),
+    ("claude-fable-5-1", 1000, [10.0, 50.0, 0.25]),
     ("claude-fable-5-2", 1000, [8.0, 40.0, 0.2]),
     ("gpt-5-4-mini", 272, [0.75, 4.5, 0.075]),
     ("gpt-6-luna", 922, [0.1, 0.5, 0.01]),
+    ("gpt-6-sol", 922, [2.0, 10.0, 0.2]),
+    ("gpt-6-astra", 922, [10.0, 50.0, 1.0]),
+    ("gpt-6-1-sol", 922, [2.0, 10.0, 0.1]),
     ("gpt-6-1-terra", 922, [1.0, 5.0, 0.05]),
     ("gpt-6-2-sol", 922, [2.0, 10.0, 0.1]),
+    ("gpt-6-2-astra", 922, [8.0, 40.0, 0.4]),
     ("gpt-6-3-astra", 922, [8.0, 40.0, 0.4]),
-    ("gemini-3-8-flash", 1000, [0.75, 3.75, 0.075]),
+    ("gemini-3-8-flash", 1000, [1.5, 7.5, 0.15]),
+    ("gemini-4-hydrogen", 1000, [1.5, 7.5, 0.075]),
+    ("gemini-4-neon", 1000, [3.0, 15.0, 0.15]),
+    ("gemini-4-argon", 1000, [4.0, 20.0, 0.2]),
+    ("gemini-4-carbon", 1000, [4.0, 20.0, 0.2]),
     ("deepseek-flash", 1000, [0.3, 1.2, 0.006]),
 ];
 
 /// The start of an id, the input above which prices rise, and the factors for input and for output.
-const SURCHARGES: [(&str, u64, f64, f64); 2] = [("claude-haiku-5-5", 100_000, 5.0, 5.0), ("gpt-6", 272_000, 2.0, 1.0)];
+const SURCHARGES: [(&str, u64, f64, f64); 2] = [("claude-haiku-5-5", 100_000, 5.0, 5.0), ("gpt-6", 272_000, 2.0, 1.5)];
 
 /// `[models."PROVIDER/ID"]` in the config.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -113,6 +125,8 @@ mod tests {
         assert_eq!(cost("anthropic/claude-haiku-4-5-20251001", 50_000), Some(260.0));
         assert_eq!(cost("openrouter/anthropic/claude-haiku-4.5", 50_000), Some(260.0));
         assert_eq!(cost("anthropic/claude-haiku-5-5", 148_000), Some(620.0));
-        assert_eq!(cost("anthropic/claude-sonnet-5-6", 50_000), None);
+        assert_eq!(cost("openai/gpt-6.2-sol", 348_000), Some(12_780.0));
+        assert_eq!(cost("gemini/gemini-3.8-flash", 50_000), Some(390.0));
+        assert_eq!(cost("anthropic/claude-sonnet-5-99", 50_000), None);
     }
 }

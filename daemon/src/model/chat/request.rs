@@ -23,7 +23,7 @@ struct Body<'a> {
     #[serde(flatten)]
     options: Map<String, Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    tools: Vec<Function<&'a ToolDefinition>>,
+    tools: Vec<Function<Cow<'a, ToolDefinition>>>,
     messages: Vec<Turn<'a>>,
 }
 
@@ -43,6 +43,7 @@ enum Turn<'a> {
         content: String,
     },
     Assistant {
+        #[serde(skip_serializing_if = "Option::is_none")]
         content: Option<Value>,
         #[serde(skip_serializing_if = "Vec::is_empty")]
         tool_calls: Vec<WireCall<'a>>,
@@ -93,13 +94,29 @@ pub fn request(target: &Target, request: &Request) -> serde_json::Result<Vec<u8>
             }
         }
     }
-    let tools = request.preamble.tools.iter().map(|function| Function { function }).collect();
+    let tools = request.preamble.tools.iter().map(|tool| Function { function: definition(tool, target) }).collect();
     serde_json::to_vec(&Body { model: target.id, stream: true, options: options(target), tools, messages })
+}
+
+fn definition<'a>(tool: &'a ToolDefinition, target: &Target) -> Cow<'a, ToolDefinition> {
+    if !target.has(Quirk::RejectsFreeObjects) {
+        return Cow::Borrowed(tool);
+    }
+    let mut tool = tool.clone();
+    remove_free_objects(&mut tool.parameters);
+    Cow::Owned(tool)
+}
+
+fn remove_free_objects(schema: &mut Value) {
+    let Some(properties) = schema.get_mut("properties").and_then(Value::as_object_mut) else { return };
+    properties.retain(|_, property| property["type"] != "object" || property.get("properties").is_some());
+    properties.values_mut().for_each(remove_free_objects);
 }
 
 fn options(target: &Target) -> Map<String, Value> {
     let cap = if target.has(Quirk::NamesCompletionTokens) { "max_completion_tokens" } else { "max_tokens" };
-    let marks_cache = target.has(Quirk::CachesWhenMarked) && target.id.starts_with("anthropic/");
+    let marks_cache =
+        target.has(Quirk::CachesWhenMarked) && target.id.trim_start_matches('~').starts_with("anthropic/");
     let omits_cap = target.has(Quirk::ChargesRateForCap) && target.max_output_tokens == USUAL_OUTPUT_TOKENS;
     let options = [
         (cap, (!omits_cap).then(|| target.max_output_tokens.into())),
@@ -131,8 +148,10 @@ fn assistant_turn<'a>(reply: SentReply<'a>, target: &Target, keeps_ids: bool) ->
         _ => None,
     });
     let mut reasoning = reasoning.filter(|_| is_own).unwrap_or_default();
-    if target.has(Quirk::NeedsReasoningContent) && !reasoning.contains_key("reasoning_content") {
-        reasoning.to_mut().insert("reasoning_content".to_owned(), "".into());
+    let has_content = reasoning.get("reasoning_content").and_then(Value::as_str).is_some_and(|text| !text.is_empty());
+    if target.has(Quirk::NeedsReasoningContent) && !has_content {
+        // DeepSeek takes an empty string for a missing one.
+        reasoning.to_mut().insert("reasoning_content".to_owned(), " ".into());
     }
     let text = Some(text).filter(|text| !text.is_empty());
     let content = match reasoning.contains_key(THINKING_PART).then(|| reasoning.to_mut().remove(THINKING_PART)) {

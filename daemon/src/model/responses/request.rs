@@ -17,7 +17,8 @@ struct Body<'a> {
     max_output_tokens: u32,
     stream: bool,
     store: bool,
-    include: [&'static str; 1],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    include: Option<[&'static str; 1]>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reasoning: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -110,7 +111,7 @@ pub fn request(target: &Target, request: &Request) -> serde_json::Result<Vec<u8>
         max_output_tokens: target.max_output_tokens,
         stream: true,
         store: false,
-        include: ["reasoning.encrypted_content"],
+        include: (!target.has(Quirk::RejectsEncryptedReasoning)).then_some(["reasoning.encrypted_content"]),
         reasoning: target.effort.map(|effort| json!({"effort": effort})),
         prompt_cache_key: target.has(Quirk::TakesCacheKey).then_some(target.cache_key),
         tools: tools.collect(),
@@ -128,7 +129,7 @@ fn add_reply<'a>(input: &mut Vec<Item<'a>>, reply: SentReply<'a>, target: &Targe
             Block::Opaque(item) if is_own && item["type"] == "message" => header = item,
             Block::Opaque(item) => {
                 // With nothing stored, an item that holds only its id cannot be found.
-                let is_whole = item["encrypted_content"].is_string() || item["content"].is_array();
+                let is_whole = item["encrypted_content"].is_string() || item["content"].get(0).is_some();
                 if has_reasoning && item["type"] == "reasoning" && is_whole {
                     input.push(Item::Reasoning(item));
                     keeps_ids = true;
