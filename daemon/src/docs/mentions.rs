@@ -8,6 +8,7 @@ use crate::tasks::Task;
 
 const MOST_PER_TASK: usize = 4;
 const LONGEST_CONTEXT: usize = 180;
+const LONGEST_LEAD: usize = 1000;
 
 pub struct Mention {
     pub file: String,
@@ -123,6 +124,8 @@ impl<'a> Reader<'a> {
             if std::mem::take(&mut self.lead_is_over) || text.starts_with(['-', '*', '|']) {
                 self.lead.clear();
             }
+            // Only a paragraph's last sentence is used, and each line of it goes through what is kept.
+            self.lead.drain(..self.lead.ceil_char_boundary(self.lead.len().saturating_sub(LONGEST_LEAD)));
             self.lead.extend([" ", text]);
             return text
                 .contains('`')

@@ -1,5 +1,6 @@
 //! `devhelp init`: drafts a `devhelp.toml` from the tasks that were discovered.
 
+use std::collections::{HashMap, HashSet};
 use std::io::{ErrorKind, Write};
 
 use anyhow::{Context, Result};
@@ -17,16 +18,23 @@ const MOST_DRAFTED: usize = 15;
 /// Returns how many tasks it drafted. It never overwrites a file.
 pub fn init(daemon: &Daemon, survey: &Survey) -> Result<usize> {
     let catalog = &survey.catalog;
+    let mut at_root = HashSet::new();
+    for task in catalog.tasks.iter().filter(|task| task.dir == ".") {
+        at_root.extend(task.aliases.iter().chain([&task.name]).map(String::as_str));
+    }
+    let mut namesakes = HashMap::<&str, Vec<&Task>>::new();
+    for task in catalog.listed().filter(|task| task.dir == ".") {
+        namesakes.entry(task.telling_name()).or_default().push(task);
+    }
     // A declared task wins over a discovered one, so the draft takes no name that means another task today.
     let is_simple = |task: &&Task| {
         let is_hook = ["pre", "post"]
             .iter()
             .filter_map(|when| task.name.strip_prefix(when))
-            .any(|hooked| hooked == "install" || catalog.find(hooked, ".").is_ok());
-        let is_shared =
-            |other: &Task| other.dir == "." && other.id != task.id && other.telling_name() == task.telling_name();
-        let rivals = catalog.listed().filter(|other| is_shared(other) && (task.is_standard || !other.is_standard));
-        let owns_name = (task.id == task.telling_name() && !task.is_standard) || rivals.count() == 0;
+            .any(|hooked| hooked == "install" || at_root.contains(hooked));
+        let is_rival = |other: &&Task| other.id != task.id && (task.is_standard || !other.is_standard);
+        let has_rival = namesakes[task.telling_name()].iter().any(is_rival);
+        let owns_name = (task.id == task.telling_name() && !task.is_standard) || !has_rival;
         owns_name && !is_hook && task.params.is_empty() && !task.name.contains(char::is_whitespace)
     };
     let mut tasks: Vec<&Task> = catalog.listed().filter(|task| task.dir == ".").filter(is_simple).collect();

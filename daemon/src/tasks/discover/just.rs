@@ -1,9 +1,10 @@
 //! Recipes of a justfile, with their parameters, attributes, imports and modules.
 
-use std::collections::HashSet;
+use std::cmp::Reverse;
+use std::collections::HashMap;
 
 use super::source::{Source, called_in, comment_text};
-use super::{Runner, Task};
+use super::{Runner, Task, keep_one_of_each};
 use crate::tasks::Param;
 
 pub const RUNNER: Runner =
@@ -16,22 +17,42 @@ enum Token<'a> {
     Sign(char),
 }
 
-fn read(source: &Source) -> Result<Vec<Task>, String> {
-    let mut tasks = Vec::new();
-    read_file(source, source, &mut HashSet::new(), &mut tasks)?;
-    Ok(tasks)
+/// A justfile or a module, with what it imports.
+struct Reader<'a, 'w> {
+    justfile: &'a Source<'w>,
+    /// The files through which this module is reached.
+    outer: &'a [&'a str],
+    /// Of two files with a recipe of one name, just takes the one fewer imports away, and then the one read later.
+    precedence: HashMap<String, (Reverse<usize>, usize)>,
+    /// By the name of their recipe.
+    aliases: HashMap<String, Vec<String>>,
 }
 
-fn read_file(
-    justfile: &Source,
-    source: &Source,
-    files_read: &mut HashSet<String>,
-    tasks: &mut Vec<Task>,
-) -> Result<(), String> {
-    if !files_read.insert(source.file.clone()) {
-        return Ok(());
+fn read(source: &Source) -> Result<Vec<Task>, String> {
+    read_module(source, source, &[])
+}
+
+fn read_module(justfile: &Source, source: &Source, outer: &[&str]) -> Result<Vec<Task>, String> {
+    let mut reader = Reader { justfile, outer, precedence: HashMap::new(), aliases: HashMap::new() };
+    let recipes = read_file(&mut reader, source, 0)?;
+    let precedence = |task: &Task| reader.precedence.get(&task.file);
+    let mut recipes = keep_one_of_each(recipes, |later, earlier| precedence(later) >= precedence(earlier));
+    for recipe in &mut recipes {
+        recipe.aliases.extend(reader.aliases.remove(&recipe.name).unwrap_or_default());
     }
+    Ok(recipes)
+}
+
+fn read_file(reader: &mut Reader, source: &Source, depth: usize) -> Result<Vec<Task>, String> {
+    if reader.precedence.contains_key(&source.file) || reader.outer.contains(&&*source.file) {
+        return Ok(Vec::new());
+    }
+    reader.precedence.insert(source.file.clone(), (Reverse(depth), reader.precedence.len()));
+    let justfile = reader.justfile;
     let text = source.text()?;
+    let mut tasks = Vec::new();
+    // Each with the number of recipes before it.
+    let mut imports = Vec::new();
     let (mut rest, mut line) = (text.as_str(), 1);
     let (mut comment, mut attributes, mut aliases) = (None, Vec::new(), Vec::new());
     while !rest.is_empty() {
@@ -47,14 +68,12 @@ fn read_file(
             }
             [Token::Sign('['), ..] => attributes.extend(tokens),
             [Token::Word("import"), .., Token::Quoted(path)] if !tokens.contains(&Token::Sign(':')) => {
-                if let Some(imported) = source.beside(path) {
-                    imported.absorb(|| read_file(justfile, &imported, files_read, tasks).map(|()| Vec::new()));
-                }
+                imports.extend(source.beside(path).map(|imported| (tasks.len(), imported)));
             }
             [Token::Word("mod"), rest @ ..] if !tokens.contains(&Token::Sign(':')) => {
                 let is_private = std::mem::take(&mut attributes).contains(&Token::Word("private"));
                 tasks.extend(
-                    module(justfile, source, rest, files_read)
+                    module(reader, source, rest)
                         .into_iter()
                         .map(|task| Task { private: task.private || is_private, ..task }),
                 );
@@ -86,15 +105,21 @@ fn read_file(
         line += rest[..rest.len() - after.len()].matches('\n').count();
         rest = after;
     }
-    for task in tasks.iter_mut().filter(|_| !aliases.is_empty()) {
-        task.aliases
-            .extend(aliases.iter().filter(|(_, recipe)| *recipe == task.name).map(|(alias, _)| alias.to_string()));
+    // just reads a file's last import first. The recipes are still listed where their import stands.
+    let mut parts = Vec::new();
+    for (position, imported) in imports.into_iter().rev() {
+        parts.push(tasks.split_off(position));
+        parts.push(imported.absorb(|| read_file(reader, &imported, depth + 1)));
     }
-    Ok(())
+    tasks.extend(parts.into_iter().rev().flatten());
+    for (alias, recipe) in aliases {
+        reader.aliases.entry(recipe.to_owned()).or_default().push(alias.to_owned());
+    }
+    Ok(tasks)
 }
 
 /// The recipes of `mod NAME [PATH]`, as `NAME::RECIPE`.
-fn module(justfile: &Source, source: &Source, statement: &[Token], files_read: &HashSet<String>) -> Vec<Task> {
+fn module(reader: &Reader, source: &Source, statement: &[Token]) -> Vec<Task> {
     let (name, place) = match statement.strip_prefix(&[Token::Sign('?')]).unwrap_or(statement) {
         [Token::Word(name), .., Token::Quoted(path)] => (name, path),
         [Token::Word(name)] => (name, name),
@@ -104,8 +129,8 @@ fn module(justfile: &Source, source: &Source, statement: &[Token], files_read: &
     let Some(file) = endings.iter().find_map(|ending| source.beside(&format!("{place}{ending}"))) else {
         return Vec::new();
     };
-    let mut recipes = Vec::new();
-    let recipes = file.absorb(|| read_file(justfile, &file, &mut files_read.clone(), &mut recipes).map(|()| recipes));
+    let outer = [reader.outer, &[&source.file]].concat();
+    let recipes = file.absorb(|| read_module(reader.justfile, &file, &outer));
     let qualified = |recipe: &String| format!("{name}::{recipe}");
     let qualify = |task: Task| {
         let (name, calls, aliases) = (

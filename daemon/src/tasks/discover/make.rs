@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
-use makefile_lossless::{Makefile, MakefileVariant, Rule, VariableDefinition};
+use makefile_lossless::{ConditionalItem, Makefile, MakefileItem, MakefileVariant, VariableDefinition};
 
 use super::source::{Lines, Source, called_in, comment_text};
 use super::{Runner, Task};
@@ -24,12 +24,32 @@ struct Targets {
     documented: HashSet<String>,
     variables: HashMap<String, String>,
     files_read: HashSet<String>,
+    rules_read: usize,
 }
 
-struct Parsed {
+/// A rule as it is written. It is expanded once every variable is known.
+struct Rule {
     file: String,
-    text: String,
-    tree: Makefile,
+    line: usize,
+    /// Counts rules in the order in which Make reads them.
+    number: usize,
+    targets: String,
+    prerequisites: String,
+    recipe: String,
+    description: Option<String>,
+    is_double_colon: bool,
+    /// Make may read no recipe here, so it is not known to replace another.
+    is_conditional: bool,
+}
+
+/// A file that is being read.
+struct Reading<'a, 'w> {
+    makefile: &'a Source<'w>,
+    file: &'a str,
+    offsets: Lines,
+    lines: Vec<&'a str>,
+    rules: Vec<Rule>,
+    included: Vec<Rule>,
 }
 
 fn read(source: &Source) -> Result<Vec<Task>, String> {
@@ -38,7 +58,8 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
     }
     let mut targets = Targets::default();
     targets.variables.insert("CURDIR".to_owned(), ".".to_owned());
-    targets.read_file(source, source)?.iter().for_each(|file| targets.add_rules(source, file));
+    let rules = targets.read_file(source, source, false)?;
+    targets.add_rules(source, &rules);
     let Targets { tasks, phony, documented, .. } = targets;
     // A rule for a file is a step of the build, not something that people ask for.
     let is_file =
@@ -50,30 +71,79 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
 }
 
 impl Targets {
-    /// Takes the variables of a file and of what it includes, in Make's order. Rules wait until all are known.
-    fn read_file(&mut self, makefile: &Source, source: &Source) -> Result<Vec<Parsed>, String> {
+    /// Takes the variables of a file and of what it includes, in Make's order. Returns its own rules first.
+    fn read_file(&mut self, makefile: &Source, source: &Source, is_conditional: bool) -> Result<Vec<Rule>, String> {
         if !self.files_read.insert(source.file.clone()) {
             return Ok(Vec::new());
         }
         let text = source.text()?;
         check_nesting(&text)?;
-        let tree = Makefile::parse_with_variant(&text, MakefileVariant::GNUMake).tree();
-        let (mut definitions, mut included) = (tree.variable_definitions().peekable(), Vec::new());
-        for include in tree.includes() {
-            while let Some(earlier) =
-                definitions.next_if(|next| next.text_range().start() < include.text_range().start())
-            {
-                self.define(&earlier);
-            }
-            let paths = self.expand(&include.paths().collect::<Vec<_>>().join(" "));
-            let paths = paths.replace("$(wildcard ", "").replace("$(sort ", "").replace(')', "");
-            for file in paths.split_whitespace().flat_map(|path| makefile.matching(path)) {
-                included.extend(file.nested(|| self.read_file(makefile, &file)));
-            }
+        let mut reading = Reading {
+            makefile,
+            file: &source.file,
+            offsets: Lines::of(&text),
+            lines: text.lines().collect(),
+            rules: Vec::new(),
+            included: Vec::new(),
+        };
+        for item in Makefile::parse_with_variant(&text, MakefileVariant::GNUMake).tree().items() {
+            self.read_item(&mut reading, item, is_conditional);
         }
-        definitions.for_each(|definition| self.define(&definition));
-        included.insert(0, Parsed { file: source.file.clone(), text, tree });
-        Ok(included)
+        reading.rules.append(&mut reading.included);
+        Ok(reading.rules)
+    }
+
+    /// One item at a time: the parser's `rules` holds every node at once, and each live node slows making the next.
+    fn read_item(&mut self, reading: &mut Reading, item: MakefileItem, is_conditional: bool) {
+        match item {
+            MakefileItem::Variable(definition) => self.define(&definition),
+            MakefileItem::Include(include) => {
+                let makefile = reading.makefile;
+                let paths = self.expand(&include.paths().collect::<Vec<_>>().join(" "));
+                let paths = paths.replace("$(wildcard ", "").replace("$(sort ", "").replace(')', "");
+                for file in paths.split_whitespace().flat_map(|path| makefile.matching(path)) {
+                    reading.included.extend(file.nested(|| self.read_file(makefile, &file, is_conditional)));
+                }
+            }
+            MakefileItem::Conditional(conditional) => {
+                for inner in conditional.if_items().chain(conditional.else_items()) {
+                    self.read_item(reading, inner, true);
+                }
+            }
+            MakefileItem::Rule(rule) => {
+                self.read_rule(reading, &rule, is_conditional);
+                if let Some(definition) = rule.scoped_assignment() {
+                    self.define(&definition);
+                }
+                for inner in rule.body_items() {
+                    if let ConditionalItem::Item(inner) = inner {
+                        self.read_item(reading, inner, is_conditional);
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn read_rule(&mut self, reading: &mut Reading, rule: &makefile_lossless::Rule, is_conditional: bool) {
+        let line = reading.offsets.at(rule.target_ranges().next().unwrap_or(rule.text_range()).start().into());
+        if reading.lines.get(line - 1).is_some_and(|text| text.contains("##")) {
+            self.documented.extend(rule.targets());
+        } else if rule.scoped_assignment().is_some() {
+            return;
+        }
+        self.rules_read += 1;
+        reading.rules.push(Rule {
+            file: reading.file.to_owned(),
+            line,
+            number: self.rules_read,
+            targets: rule.targets().collect::<Vec<_>>().join(" "),
+            prerequisites: rule.prerequisites().chain(rule.order_only_prerequisites()).collect::<Vec<_>>().join(" "),
+            recipe: rule.recipes().map(|recipe| recipe + "\n").collect(),
+            description: description(&reading.lines, line),
+            is_double_colon: rule.is_double_colon(),
+            is_conditional: is_conditional || !rule.body_items().any(|item| matches!(item, ConditionalItem::Recipe(_))),
+        });
     }
 
     fn define(&mut self, definition: &VariableDefinition) {
@@ -87,39 +157,51 @@ impl Targets {
         self.variables.insert(name, value);
     }
 
-    fn add_rules(&mut self, makefile: &Source, Parsed { file, text, tree }: &Parsed) {
-        let (offsets, lines) = (Lines::of(text), text.lines().collect::<Vec<_>>());
-        for rule in tree.rules() {
-            let line = offsets.at(rule.target_ranges().next().unwrap_or(rule.text_range()).start().into());
-            let has_help = lines.get(line - 1).is_some_and(|text| text.contains("##"));
-            self.documented.extend(rule.targets().filter(|_| has_help));
-            if has_help || rule.scoped_assignment().is_none() {
-                let template = Task { file: file.clone(), ..makefile.task("make", &["make"], "", line) };
-                self.add_rule(&rule, &template, description(&lines, line));
+    /// Prerequisites add up, and so do the recipes of double-colon rules. Any other recipe replaces the earlier ones.
+    fn add_rules(&mut self, makefile: &Source, rules: &[Rule]) {
+        let names: Vec<Vec<String>> = rules.iter().map(|rule| plain_words(&self.expand(&rule.targets))).collect();
+        let mut last_recipes = HashMap::<&str, &Rule>::new();
+        for (rule, names) in rules.iter().zip(&names).filter(|(rule, _)| !rule.is_double_colon && !rule.is_conditional)
+        {
+            for name in names {
+                if last_recipes.get(name.as_str()).is_none_or(|last| last.number < rule.number) {
+                    last_recipes.insert(name, rule);
+                }
             }
         }
-    }
-
-    fn add_rule(&mut self, rule: &Rule, template: &Task, description: Option<String>) {
-        let words = |items: Vec<String>| plain_words(&self.expand(&items.join(" ")));
-        let names = words(rule.targets().collect());
-        let mut calls = words(rule.prerequisites().chain(rule.order_only_prerequisites()).collect());
-        if names.iter().any(|name| name == ".PHONY") {
-            return self.phony.extend(calls);
+        let mut overridden = HashSet::new();
+        for (rule, names) in rules.iter().zip(&names) {
+            let prerequisites = plain_words(&self.expand(&rule.prerequisites));
+            if names.iter().any(|name| name == ".PHONY") {
+                self.phony.extend(prerequisites);
+                continue;
+            }
+            // Twice, since a tool's variable is often written with another, as in `$(BIN)/kubectl`.
+            let expanded = self.expand(&self.expand(&rule.recipe));
+            for name in names.iter().filter(|name| !name.starts_with('.') && !name.contains(['%', '$', '(', ')', '=']))
+            {
+                let new_task = || Task { file: rule.file.clone(), ..makefile.task("make", &["make"], name, rule.line) };
+                let task = self.tasks.entry(name.clone()).or_insert_with(new_task);
+                task.description = task.description.take().or_else(|| rule.help_for(name));
+                task.calls.extend(prerequisites.iter().cloned());
+                let last = last_recipes.get(name.as_str());
+                if !rule.recipe.is_empty() && last.is_some_and(|last| last.number > rule.number) {
+                    overridden.insert(name.as_str());
+                    continue;
+                }
+                task.calls.extend(called_in(&rule.recipe, |word| ["$(MAKE)", "${MAKE}", "make"].contains(&word)));
+                task.body += &rule.recipe;
+                if expanded != rule.recipe {
+                    task.expanded += &expanded;
+                }
+            }
         }
-        let body: String = rule.recipes().map(|recipe| recipe + "\n").collect();
-        // Twice, since a tool's variable is often written with another, as in `$(BIN)/kubectl`.
-        let expanded = self.expand(&self.expand(&body));
-        calls.extend(called_in(&body, |word| ["$(MAKE)", "${MAKE}", "make"].contains(&word)));
-        for name in names.into_iter().filter(|name| !name.starts_with('.') && !name.contains(['%', '$', '(', ')', '=']))
-        {
-            let argv = vec!["make".to_owned(), name.clone()];
-            let task = self.tasks.entry(name.clone()).or_insert_with(|| Task { name, argv, ..template.clone() });
-            let described = description.as_deref().map(|text| without_own_name(text, &task.name).to_owned());
-            task.description = task.description.take().or(described);
-            task.calls.extend(calls.iter().cloned());
-            task.body += &body;
-            task.expanded += if expanded == body { "" } else { &expanded };
+        for name in overridden {
+            let rule = last_recipes[name];
+            let task = &mut self.tasks[name];
+            task.file = rule.file.clone();
+            task.line = rule.line;
+            task.description = rule.help_for(name).or(task.description.take());
         }
     }
 
@@ -137,6 +219,12 @@ impl Targets {
             }
         }
         expanded
+    }
+}
+
+impl Rule {
+    fn help_for(&self, name: &str) -> Option<String> {
+        self.description.as_deref().map(|text| without_own_name(text, name).to_owned())
     }
 }
 

@@ -1,5 +1,6 @@
 //! mise tasks: those in its config file, and the scripts in its task folders.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use indexmap::IndexMap;
@@ -30,6 +31,26 @@ const CONFIGS: [&str; 6] = [
     ".mise.toml",
 ];
 const FOLDERS: [&str; 5] = [".config/mise/tasks", ".mise/tasks", "mise/tasks", "mise-tasks", ".mise-tasks"];
+/// Where mise looks for a name, in order, once the included files do not have it. As of mise 2026.4.
+const PRECEDENCE: [&str; 17] = [
+    "mise-tasks",
+    ".mise-tasks",
+    ".mise/tasks",
+    ".config/mise/tasks",
+    "mise/tasks",
+    ".mise.local.toml",
+    "mise.local.toml",
+    "mise/config.local.toml",
+    ".mise/config.local.toml",
+    ".config/mise.local.toml",
+    ".config/mise/config.local.toml",
+    ".mise.toml",
+    "mise.toml",
+    "mise/config.toml",
+    ".mise/config.toml",
+    ".config/mise.toml",
+    ".config/mise/config.toml",
+];
 
 type Entries = IndexMap<Spanned<String>, Value>;
 
@@ -46,8 +67,10 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
     let dir = above(&source.file, config);
     let (Config { tasks, task_config }, lines) = toml_file(source)?;
     let mut found = from_entries(source, &dir, tasks, &lines);
+    let to_project = "../".repeat(config.matches('/').count());
+    found.extend(local_overrides(source, &to_project, &dir, &found));
     for include in strings(&task_config["includes"]) {
-        let path = format!("{}{include}", "../".repeat(config.matches('/').count()));
+        let path = format!("{to_project}{include}");
         if let Some(file) = source.beside(&path) {
             found.extend(
                 file.absorb(|| toml_file(&file).map(|(entries, lines)| from_entries(&file, &dir, entries, &lines))),
@@ -58,6 +81,26 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
         }
     }
     Ok(found)
+}
+
+/// `file` is relative to its project. The lowest rank counts.
+pub fn rank(file: &str) -> usize {
+    PRECEDENCE.iter().position(|place| Path::new(file).starts_with(place)).map_or(0, |position| position + 1)
+}
+
+/// The user's own versions of the `shared` tasks. Git usually ignores their files, so the walk does not find them.
+fn local_overrides(source: &Source, to_project: &str, dir: &str, shared: &[Task]) -> Vec<Task> {
+    let mut found = Vec::new();
+    for name in PRECEDENCE.iter().filter(|name| name.ends_with(".local.toml")) {
+        let Some(file) = source.beside(&format!("{to_project}{name}")) else { continue };
+        found.extend(file.nested(|| {
+            let (Config { tasks, .. }, lines) = toml_file(&file)?;
+            Ok(from_entries(&file, dir, tasks, &lines))
+        }));
+    }
+    let names: HashSet<&str> = shared.iter().map(|task| task.name.as_str()).collect();
+    found.retain(|task| names.contains(task.name.as_str()));
+    found
 }
 
 fn from_entries(source: &Source, dir: &str, entries: Entries, lines: &Lines) -> Vec<Task> {

@@ -19,8 +19,10 @@ mod taskfile;
 mod tox;
 
 use std::cell::RefCell;
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+use indexmap::map::Entry;
 
 pub use python::without_missing_wrapper;
 pub use source::Lines;
@@ -107,12 +109,32 @@ pub fn all(root: &Path, files: &[String]) -> Found {
             Err(problem) => notes.borrow_mut().problems.push(format!("{file}: {problem}")),
         }
     }
-    // The first definition counts: a service can be defined in several files.
-    let mut seen = HashSet::new();
-    tasks.retain(|task: &Task| {
-        !task.name.starts_with('-') && seen.insert((task.runner, task.dir.clone(), task.name.clone()))
-    });
+    tasks.retain(|task: &Task| !task.name.starts_with('-'));
+    let tasks = keep_one_of_each(tasks, |later, earlier| file_rank(later) < file_rank(earlier));
     let Notes { mut problems, consulted, .. } = notes.into_inner();
     problems.dedup();
     Found { tasks, problems, consulted: consulted.into_keys().collect() }
+}
+
+/// Of the definitions of one name, keeps the one that its runner runs, since that is the one to judge and to show.
+fn keep_one_of_each(tasks: Vec<Task>, overrides: impl Fn(&Task, &Task) -> bool) -> Vec<Task> {
+    let mut kept = IndexMap::with_capacity(tasks.len());
+    for task in tasks {
+        match kept.entry((task.runner, task.dir.clone(), task.name.clone())) {
+            Entry::Occupied(mut earlier) if overrides(&task, earlier.get()) => drop(earlier.insert(task)),
+            Entry::Occupied(_) => {}
+            Entry::Vacant(free) => drop(free.insert(task)),
+        }
+    }
+    kept.into_values().collect()
+}
+
+/// For a runner that has several files in one project: the lowest counts, and the first of equals.
+fn file_rank(task: &Task) -> usize {
+    let file = task.file.strip_prefix(&format!("{}/", task.dir)).unwrap_or(&task.file);
+    match task.runner {
+        "mise" => mise::rank(file),
+        "tox" => tox::rank(file),
+        _ => 0,
+    }
 }

@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::python::launcher;
 use super::source::{Lines, Source};
-use super::{Runner, Task};
+use super::{Runner, Task, keep_one_of_each};
 
 pub const RUNNER: Runner = Runner { claims: |_, name| name == "noxfile.py", read };
 
@@ -40,5 +40,5 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
             ..task
         })
     });
-    Ok(tasks.collect())
+    Ok(keep_one_of_each(tasks.collect(), |_, _| true))
 }

@@ -1,7 +1,8 @@
 //! `package.json` scripts, run by the package manager that the project uses.
 
+use std::collections::HashMap;
+
 use indexmap::IndexMap;
-use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -24,21 +25,32 @@ const SAMPLES: [&str; 3] = ["example", "sample", "template"];
 
 const INSTALLS: [&str; 4] = ["npm install", "pnpm install", "yarn install", "bun install"];
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase", expecting = "an object")]
 struct Package<'a> {
     /// Raw, because where a value stands in the text gives its line.
-    #[serde(borrow)]
     scripts: Option<IndexMap<String, &'a RawValue>>,
     name: Option<Value>,
     package_manager: Option<Value>,
-    #[serde(default)]
     workspaces: Value,
+}
+
+impl<'a> Package<'a> {
+    /// Through a map, so that the last of two equal keys counts, as it does in JavaScript.
+    fn parse(text: &'a str) -> Result<Self, String> {
+        let fields: HashMap<String, &RawValue> = serde_json::from_str(text).map_err(|error| error.to_string())?;
+        let value = |name: &str| serde_json::from_str::<Value>(fields.get(name)?.get()).ok();
+        let scripts = fields.get("scripts").map_or("null", |scripts| scripts.get());
+        Ok(Self {
+            scripts: serde_json::from_str(scripts).map_err(|_| "`scripts` is not an object")?,
+            name: value("name"),
+            package_manager: value("packageManager"),
+            workspaces: value("workspaces").unwrap_or_default(),
+        })
+    }
 }
 
 fn read(source: &Source) -> Result<Vec<Task>, String> {
     let text = source.text()?;
-    let package: Package = serde_json::from_str(&text).map_err(|error| error.to_string())?;
+    let package = Package::parse(&text)?;
     let manager = manager(source, &package);
     let lines = Lines::of(&text);
     let unscoped =
@@ -110,7 +122,7 @@ fn manager(source: &Source, package: &Package) -> &'static str {
         || LOCKFILES.iter().find(|(file, _)| lockfile.as_ref().is_some_and(|found| found.name() == *file));
     let of_root = || {
         let root = source.above(&["package.json"])?;
-        Some(manager(&root, &serde_json::from_str(&root.text().ok()?).ok()?))
+        root.answer("manager", || Some(manager(&root, &Package::parse(&root.text().ok()?).ok()?)))
     };
     by_name.or_else(by_lockfile).map(|(_, manager)| *manager).or_else(of_root).unwrap_or("npm")
 }

@@ -26,6 +26,14 @@ struct Tool {
 }
 
 fn read(source: &Source) -> Result<Vec<Task>, String> {
+    // poe reads one config file, and prefers a pyproject.toml that has its table.
+    if source.name() != "pyproject.toml"
+        && let Some(preferred) = source.beside("pyproject.toml")
+        && let Ok((Poe { tool: Some(tool), .. }, _)) = toml_file(&preferred)
+        && tool.poe.is_some()
+    {
+        return Ok(Vec::new());
+    }
     read_file(source, source, true)
 }
 

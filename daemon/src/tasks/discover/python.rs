@@ -15,16 +15,17 @@ const WRAPPERS: [(&str, &str); 4] =
     [("uv.lock", "uv"), ("poetry.lock", "poetry"), ("pdm.lock", "pdm"), ("Pipfile.lock", "pipenv")];
 
 /// How a maintainer would start a tool that the project installs. `package` is its name in a lockfile.
-pub fn launcher(source: &Source, tool: &str, package: &str) -> Vec<String> {
+pub fn launcher(source: &Source, tool: &str, package: &'static str) -> Vec<String> {
     let lockfile = source.nearest(&WRAPPERS.map(|(file, _)| file));
-    let wrapper = WRAPPERS.iter().find(|(file, _)| lockfile.as_ref().is_some_and(|found| found.name() == *file));
-    let is_locked = || {
-        lockfile.as_ref().and_then(|file| file.text().ok()).is_some_and(|text| text.contains(&format!("\"{package}\"")))
-    };
-    match wrapper.filter(|_| is_locked()) {
-        Some((_, wrapper)) => vec![wrapper.to_string(), "run".to_owned(), tool.to_owned()],
+    match lockfile.and_then(|lockfile| lockfile.answer(package, || wrapper_for(&lockfile, package))) {
+        Some(wrapper) => vec![wrapper.to_owned(), "run".to_owned(), tool.to_owned()],
         None => vec![in_environments(tool).find(|path| source.has(path)).unwrap_or(tool.to_owned())],
     }
+}
+
+fn wrapper_for(lockfile: &Source, package: &str) -> Option<&'static str> {
+    let (_, wrapper) = WRAPPERS.iter().find(|(file, _)| lockfile.name() == *file)?;
+    lockfile.text().ok()?.contains(&format!("\"{package}\"")).then_some(wrapper)
 }
 
 /// For someone who installed the project with pip, and has no use for its lockfile's tool.

@@ -20,6 +20,8 @@ pub struct Notes {
     /// Files whose tasks came in through another file, and so are not read by themselves.
     pub absorbed: HashSet<String>,
     pub problems: Vec<String>,
+    /// Answers to a question about a file, which each package of a large workspace would otherwise read anew.
+    answers: HashMap<(String, &'static str), Option<&'static str>>,
     includes_read: usize,
     depth: usize,
 }
@@ -127,6 +129,22 @@ impl<'a> Source<'a> {
         }
     }
 
+    /// Works out the answer to `question` about this file only once.
+    pub fn answer(&self, question: &'static str, find: impl FnOnce() -> Option<&'static str>) -> Option<&'static str> {
+        let key = (self.file.clone(), question);
+        if let Some(known) = self.notes.borrow().answers.get(&key) {
+            return *known;
+        }
+        let found = find();
+        self.notes.borrow_mut().answers.insert(key, found);
+        found
+    }
+
+    /// Notes a fault that costs some of this file's tasks.
+    pub fn report(&self, problem: &str) {
+        self.notes.borrow_mut().problems.push(format!("{}: {problem}", self.file));
+    }
+
     /// Reads this file for the one that includes it. If it is broken, that costs only its own tasks.
     pub fn absorb(&self, read: impl FnOnce() -> Result<Vec<Task>, String>) -> Vec<Task> {
         const MOST_READS: usize = 5000;
@@ -148,10 +166,9 @@ impl<'a> Source<'a> {
         self.notes.borrow_mut().depth += 1;
         let is_too_deep = self.notes.borrow().depth > DEEPEST;
         let read = if is_too_deep { Err(format!("includes are nested more than {DEEPEST} deep")) } else { read() };
-        let mut notes = self.notes.borrow_mut();
-        notes.depth -= 1;
+        self.notes.borrow_mut().depth -= 1;
         read.unwrap_or_else(|problem| {
-            notes.problems.push(format!("{}: {problem}", self.file));
+            self.report(&problem);
             Vec::new()
         })
     }
@@ -218,6 +235,7 @@ pub fn yaml<T: DeserializeOwned>(source: &Source) -> Result<T, String> {
     let mut options = serde_saphyr::Options::default();
     // As in YAML 1.2, which these runners follow: `on` and `no` are words.
     options.strict_booleans = true;
+    options.duplicate_keys = serde_saphyr::DuplicateKeyPolicy::LastWins;
     serde_saphyr::from_str_with_options(&source.text()?, options).map_err(|error| error.without_snippet().to_string())
 }
 

@@ -1,12 +1,14 @@
 //! Tasks of a `Taskfile.yml`, with those of the files that it includes.
 
+use std::collections::HashSet;
+
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_saphyr::Spanned;
 
 use super::source::{Source, one_or_many, strings, yaml};
-use super::{Runner, Task};
+use super::{Runner, Task, keep_one_of_each};
 
 pub const RUNNER: Runner = Runner { claims: |_, name| NAMES.contains(&name), read };
 
@@ -28,7 +30,11 @@ struct Taskfile {
 }
 
 fn read(source: &Source) -> Result<Vec<Task>, String> {
-    if source.is_outranked(&NAMES) { Ok(Vec::new()) } else { read_file(source, source, "", &[]) }
+    if source.is_outranked(&NAMES) {
+        return Ok(Vec::new());
+    }
+    // The last of a repeated key counts. So does an included task, for the versions that do not refuse such a clash.
+    Ok(keep_one_of_each(read_file(source, source, "", &[])?, |_, _| true))
 }
 
 /// `outer` are the files through which this one is included.
@@ -42,6 +48,7 @@ fn read_file(taskfile: &Source, source: &Source, namespace: &str, outer: &[&str]
             Value::Object(_) => [&task["cmd"], &task["cmds"]].into_iter().flat_map(one_or_many).collect(),
             short => one_or_many(short).collect(),
         };
+        let steps: Vec<&Value> = steps.into_iter().map(|step| step.get("defer").unwrap_or(step)).collect();
         let needed = one_or_many(&task["deps"]).filter_map(|dep| dep.as_str().or(dep["task"].as_str()));
         found.push(Task {
             description: task["desc"]
@@ -71,9 +78,8 @@ fn read_file(taskfile: &Source, source: &Source, namespace: &str, outer: &[&str]
         }
         let namespace = if include["flatten"] == true { namespace.to_owned() } else { format!("{namespace}{name}:") };
         let mut tasks = included.absorb(|| read_file(taskfile, &included, &namespace, &chain));
-        tasks.retain(|task| {
-            !task.name.strip_prefix(&namespace).is_some_and(|name| strings(&include["excludes"]).contains(&name))
-        });
+        let excluded: HashSet<&str> = strings(&include["excludes"]).into_iter().collect();
+        tasks.retain(|task| !task.name.strip_prefix(&namespace).is_some_and(|name| excluded.contains(name)));
         found.extend(
             tasks.into_iter().map(|task| Task { private: task.private || include["internal"] == true, ..task }),
         );
