@@ -22,6 +22,7 @@ mod escalation;
 mod file_tools;
 mod gate;
 mod jobs;
+mod judged;
 mod lent_terminal;
 mod limits;
 mod load;

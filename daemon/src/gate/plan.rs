@@ -71,8 +71,17 @@ impl Plan {
             Ok((needed.id.clone(), needed.args_from(&values)))
         });
         let argv = task.argv_with(args, &values);
+        let mut needs: Vec<Passed> = needs.collect::<Result<_, String>>()?;
+        let mut outward = None;
+        if task.declared.is_none() {
+            let inherited = catalog.inherited(task, &argv)?;
+            needs = inherited.needs;
+            let like_other =
+                inherited.asks_like.map(|other| format!("it runs the command of {other}, which asks first"));
+            outward = catalog.looks_outward(task).or(like_other);
+        }
         Ok(Self {
-            needs: needs.collect::<Result<_, String>>()?,
+            needs,
             args: args.to_vec(),
             argv: if task.declared.is_some() { argv } else { without_missing_wrapper(argv, &dir, &setting.caller) },
             dir,
@@ -81,7 +90,7 @@ impl Plan {
             script: None,
             script_is_anywhere: false,
             survey: survey.clone(),
-            outward: task.declared.is_none().then(|| catalog.looks_outward(task)).flatten(),
+            outward,
             only_looks: false,
             timeout: task.declared.as_ref().and_then(|declared| declared.timeout),
             fingerprint: catalog.fingerprint(&workspace.root, task),

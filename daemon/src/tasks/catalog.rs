@@ -6,7 +6,9 @@ use std::sync::OnceLock;
 
 use devhelp_proto::exit::BadInput;
 
+use super::calls::Callees;
 use super::declared::{self, Declarations, Rules};
+use super::guards::Guards;
 use super::{Task, discover};
 use crate::docs::{self, Mention, Mentions};
 use crate::ranking::{Index, Ranked};
@@ -22,6 +24,8 @@ pub struct Catalog {
     root: PathBuf,
     rules: Result<Rules, BadInput>,
     index: OnceLock<Index>,
+    callees: OnceLock<Callees>,
+    guards: OnceLock<Guards>,
 }
 
 impl Catalog {
@@ -40,10 +44,17 @@ impl Catalog {
         tasks.extend(found.tasks);
         assign_ids(&mut tasks);
         mark_wrapped(&mut tasks);
-        (
-            Self { tasks, problems: found.problems, docs, root: root.to_owned(), rules, index: OnceLock::new() },
-            found.consulted,
-        )
+        let catalog = Self {
+            tasks,
+            problems: found.problems,
+            docs,
+            root: root.to_owned(),
+            rules,
+            index: OnceLock::new(),
+            callees: OnceLock::new(),
+            guards: OnceLock::new(),
+        };
+        (catalog, found.consulted)
     }
 
     /// The variables and paths that any task declares as its secrets.
@@ -92,6 +103,14 @@ impl Catalog {
         self.index.get().unwrap_or_else(|| tokio::task::block_in_place(|| self.index.get_or_init(build)))
     }
 
+    pub(super) fn callees(&self) -> &Callees {
+        self.callees.get_or_init(|| Callees::of(&self.tasks))
+    }
+
+    pub(super) fn guards(&self) -> &Guards {
+        self.guards.get_or_init(|| Guards::of(&self.tasks, self.callees()))
+    }
+
     pub fn mentions_of(&self, task: &Task) -> &[Mention] {
         self.tasks.element_offset(task).map_or(&[], |position| self.index().mentions.of(position))
     }
@@ -105,9 +124,14 @@ impl Catalog {
         let mut seen = HashSet::new();
         let near = self.listed().filter(is_typo).chain(self.rank(wanted, here).into_iter().map(|ranked| ranked.task));
         let near: Vec<&Task> = near.filter(|task| seen.insert(&task.id)).take(SUGGESTIONS).collect();
+        let mut said = format!("there is no task `{wanted}`. ");
+        // It may well be in a file that could not be read.
+        for problem in self.problems.iter().take(SUGGESTIONS) {
+            said += &format!("Skipped {}. ", problem.trim_end_matches('.'));
+        }
         match &near[..] {
-            [] => format!("there is no task `{wanted}`. `devhelp tasks` lists them"),
-            near => format!("there is no task `{wanted}`. Nearest: {}", usages(near)),
+            [] => said + "`devhelp tasks` lists them",
+            near => format!("{said}Nearest: {}", usages(near)),
         }
     }
 }

@@ -1,12 +1,15 @@
 //! A repository's tasks: declared in `devhelp.toml`, or discovered without running anything.
 
+mod calls;
 mod catalog;
 mod declared;
 mod discover;
 mod fingerprint;
+mod guards;
 mod hashed_form;
 mod outward;
 mod params;
+mod shell;
 
 use std::collections::BTreeMap;
 use std::time::Duration;

@@ -1,6 +1,6 @@
 //! Guesses whether a discovered task reaches outside the workspace. A yes to such a task lifts the sandbox.
 
-use super::{Catalog, Task};
+use super::{Catalog, Task, shell};
 use crate::ranking::words;
 
 const NAMES: [&str; 12] = [
@@ -37,6 +37,27 @@ const SUBCOMMANDS: [(&str, &str); 6] = [
     ("gh", "release pr workflow"),
 ];
 
+/// These decide nothing. They only say which lines a question shows first.
+const DESTROYING: [&str; 17] = [
+    "down",
+    "rm",
+    "rmi",
+    "rb",
+    "prune",
+    "delete",
+    "destroy",
+    "drop",
+    "dropdb",
+    "truncate",
+    "reset",
+    "purge",
+    "flushall",
+    "uninstall",
+    "terminate",
+    "--delete",
+    "--force",
+];
+
 const LEAD_INS: [&str; 18] = [
     "if",
     "then",
@@ -62,27 +83,45 @@ const WRAPPERS: [&str; 5] = ["uv", "poetry", "pnpm", "yarn", "pipenv"];
 impl Catalog {
     /// Why the task looks outward, completing "it seems to reach outside the workspace: …".
     pub fn looks_outward(&self, task: &Task) -> Option<String> {
-        let name = words(task.telling_name());
-        let is_among = |list: &[&str]| name.iter().find(|word| list.contains(&word.as_str()));
-        if let (Some(word), None) = (is_among(&NAMES), is_among(&ONLY_ABOUT_IT)) {
+        if let Some(word) = outward_word(task.telling_name()) {
             return Some(format!("its name says {word}"));
         }
         let mut parts = self.with_called(task);
-        let scripts: Vec<&Task> = parts.iter().flat_map(|part| self.scripts_named_by(part)).collect();
-        parts.extend(scripts);
-        parts.into_iter().find_map(|part| {
-            let telling = part.body.lines().chain(part.expanded.lines()).find(|line| reaches_out(line));
-            let confirms = part.confirms.then(|| format!("{} asks before it runs {}", part.runner, part.name));
-            confirms.or(telling.map(|line| format!("it runs `{}`", line.trim())))
-        })
-    }
-
-    fn scripts_named_by<'a>(&'a self, task: &'a Task) -> impl Iterator<Item = &'a Task> {
+        let scripts: Vec<&Task> = self.tasks.iter().filter(|task| task.runner == "script").collect();
         let is_named = |script: &&Task| {
-            script.runner == "script" && [&task.body, &task.expanded].iter().any(|code| names(code, &task.dir, script))
+            parts.iter().any(|part| [&part.body, &part.expanded].iter().any(|code| names(code, &part.dir, script)))
         };
-        self.tasks.iter().filter(is_named)
+        let named: Vec<&Task> = scripts.into_iter().filter(is_named).collect();
+        parts.extend(named);
+        if let Some(part) = parts.iter().find(|part| part.confirms) {
+            return Some(format!("{} asks before it runs {}", part.runner, part.name));
+        }
+        // A continued line can start with a program that the line before only wraps.
+        let written = parts.iter().flat_map(|part| part.body.lines().chain(part.expanded.lines()));
+        let lines = parts.iter().flat_map(|part| lines_of(part)).chain(written.map(|line| line.trim().to_owned()));
+        let telling = lines.filter(|line| reaches_out(line));
+        telling.min_by_key(|line| !destroys(line)).map(|line| format!("it runs `{line}`"))
     }
+}
+
+/// The word of a task's name that says that its work is elsewhere.
+pub fn outward_word(name: &str) -> Option<String> {
+    let name = words(name);
+    if name.iter().any(|word| ONLY_ABOUT_IT.contains(&word.as_str())) {
+        return None;
+    }
+    name.into_iter().find(|word| NAMES.contains(&word.as_str()))
+}
+
+fn lines_of(task: &Task) -> Vec<String> {
+    [shell::lines(&task.body), shell::lines(&task.expanded)].concat()
+}
+
+fn destroys(line: &str) -> bool {
+    let commands = shell::split(line.trim_start_matches(['@', '-', '+']));
+    let mut words = commands.iter().filter(|words| !["echo", "printf"].contains(&&*words[0])).flatten();
+    // A quoted word can hold a whole command, as for ssh or psql.
+    words.any(|word| word.split([' ', ':']).any(|part| DESTROYING.iter().any(|verb| verb.eq_ignore_ascii_case(part))))
 }
 
 /// Whether code that runs in `dir` starts the script.

@@ -1,0 +1,168 @@
+//! What is judged, and shown in a question, is what would run.
+
+use crate::support::*;
+
+type Files<'a> = &'a [(&'a str, &'a str)];
+
+fn world_with(files: Files) -> World {
+    let world = World::new();
+    for (path, content) in files {
+        world.write(path, content);
+    }
+    world
+}
+
+fn question(world: &World, task: &str) -> String {
+    world.run(&["run", task]).code(77);
+    let asked = world.audited("asked").pop().unwrap();
+    Vec::from_iter(asked["shown"].as_array().unwrap().iter().map(|line| line.as_str().unwrap())).join("\n")
+}
+
+/// Each `source` is that of the definition that the real runner was seen to run.
+#[test]
+fn of_two_definitions_the_one_that_runs_is_judged() {
+    const JUST: &str = "set allow-duplicate-recipes\nimport 'a.just'\nimport 'b.just'\n";
+    let own_last = format!("{JUST}hi:\n  WINS\n");
+    let own_first = format!("hi:\n  WINS\n{JUST}");
+    let nox = "@nox.session\ndef hi(s):\n    s.run('LOSES')\n@nox.session\ndef hi(s):\n    s.run('WINS')\n";
+    let cases: [(&str, Files); 20] = [
+        ("justfile:4", &[("justfile", &own_last), ("a.just", "hi:\n  LOSES\n")]),
+        ("justfile:1", &[("justfile", &own_first), ("a.just", "hi:\n  LOSES\n")]),
+        ("a.just:1", &[("justfile", JUST), ("a.just", "hi:\n  WINS\n"), ("b.just", "hi:\n  LOSES\n")]),
+        ("a.just:3", &[("justfile", JUST), ("a.just", "hi:\n  LOSES\nhi:\n  WINS\n")]),
+        (
+            "b.just:1",
+            &[("justfile", JUST), ("a.just", "import 'c'\n"), ("b.just", "hi:\n  WINS\n"), ("c", "hi:\n  LOSES\n")],
+        ),
+        ("Makefile:3", &[("Makefile", "hi:\n\tLOSES\nhi:\n\tWINS\nhi: other\n")]),
+        ("a.mk:1", &[("Makefile", "hi:\n\tLOSES\ninclude a.mk\n"), ("a.mk", "hi:\n\tWINS\n")]),
+        ("Makefile:2", &[("Makefile", "include a.mk\nhi:\n\tWINS\n"), ("a.mk", "hi:\n\tLOSES\n")]),
+        (
+            ".mise/config.toml:1",
+            &[(".config/mise.toml", "tasks.hi = 'LOSES'"), (".mise/config.toml", "tasks.hi = 'WINS'")],
+        ),
+        (".mise.toml:1", &[("mise.toml", "tasks.hi = 'LOSES'"), (".mise.toml", "tasks.hi = 'WINS'")]),
+        ("mise.local.toml:1", &[("mise.toml", "tasks.hi = 'LOSES'"), ("mise.local.toml", "tasks.hi = 'WINS'")]),
+        ("mise-tasks/hi:1", &[("mise.toml", "tasks.hi = 'LOSES'"), ("mise-tasks/hi", "#!/bin/sh\nWINS\n")]),
+        (
+            "a.toml:1",
+            &[("mise.toml", "tasks.hi = 'LOSES'\ntask_config.includes = ['a.toml']"), ("a.toml", "hi = 'WINS'")],
+        ),
+        ("package.json:2", &[("package.json", "{\"scripts\": {\"hi\": \"LOSES\",\n\"hi\": \"WINS\"}}")]),
+        ("package.json:2", &[("package.json", "{\"scripts\": {\"hi\": \"LOSES\"},\n\"scripts\": {\"hi\": \"WINS\"}}")]),
+        ("Taskfile.yml:3", &[("Taskfile.yml", "tasks:\n  hi: LOSES\n  hi: WINS\n")]),
+        ("noxfile.py:5", &[("noxfile.py", nox)]),
+        (
+            "pyproject.toml:1",
+            &[("pyproject.toml", "tool.poe.tasks.hi = 'WINS'"), ("poe_tasks.toml", "tasks.hi = 'LOSES'")],
+        ),
+        (
+            "pyproject.toml:1",
+            &[
+                ("pyproject.toml", "[tool.tox.env.hi]\ncommands = [['WINS']]"),
+                ("tox.toml", "[env.hi]\ncommands = [['LOSES']]"),
+            ],
+        ),
+        ("tox.ini:1", &[("tox.ini", "[testenv:hi]\ncommands = WINS\n[testenv:{hi,ho}]\ncommands = LOSES\n")]),
+    ];
+    for (source, files) in cases {
+        let world = World::new();
+        for (path, content) in files {
+            world.write(path, content.replace("WINS", "kubectl wins").replace("LOSES", "kubectl loses"));
+        }
+        let asked = question(&world, "hi");
+        assert_has(&asked, &format!("hi ({source})"));
+        assert_has(asked.split_once("outside the workspace").unwrap().1, "kubectl wins");
+        assert_lacks(&asked, "loses");
+    }
+}
+
+#[test]
+fn every_recipe_that_may_run_is_judged() {
+    let cases = [
+        ("Makefile", "hi::\n\tkubectl apply\nhi::\n\techo more\n"),
+        ("Makefile", "hi::\n\techo first\nhi::\n\tkubectl apply\n"),
+        ("Makefile", "hi:\n\tkubectl apply\nifdef DRY\nhi:\n\techo dry\nendif\n"),
+        ("Taskfile.yml", "tasks:\n  hi:\n    cmds: [{defer: kubectl apply}, echo]\n"),
+    ];
+    for file in cases {
+        assert_has(&question(&world_with(&[file]), "hi"), "it runs `kubectl apply`");
+    }
+}
+
+const CHECK: &str = "[tasks.check]\nrun = ['test', '-e', 'GREEN']\naccess = 'read'\n";
+const SHIPPING: Files = &[
+    ("scripts/ship.sh", "#!/bin/sh\ntouch \"$(dirname \"$0\")/../SHIPPED\"\n"),
+    ("scripts/outer.sh", "#!/bin/sh\ncd \"$(dirname \"$0\")\"\ndate\nout=$(sh ship.sh)\n"),
+    ("scripts/compile.sh", "#!/bin/sh\ndate\n"),
+    (
+        "Makefile",
+        "ship: compile\n\t@echo go\n\t./scripts/ship.sh\ncompile:\n\tscripts/compile.sh\nall: ship\nlook:\n\tcat scripts/ship.sh\n",
+    ),
+    ("package.json", r#"{"scripts": {"out": "CI=1 bash -e scripts/ship.sh 2>&1", "both": "tsc && make ship"}}"#),
+    ("web/package.json", r#"{"scripts": {"up": "make -C .. all"}}"#),
+];
+
+#[test]
+fn no_other_way_to_a_declared_tasks_command_skips_its_needs() {
+    let spellings = [
+        "'scripts/ship.sh'",
+        "'bash', './scripts/ship.sh'",
+        "'env', 'A=1', 'sh', '-c', 'cd scripts && exec ./ship.sh'",
+        "'make', 'ship'",
+        "'npm', 'run', 'out'",
+    ];
+    let world = world_with(SHIPPING);
+    for run in spellings {
+        world.write("devhelp.toml", format!("{CHECK}[tasks.go]\nrun = [{run}]\nneeds = ['check']\n"));
+        world.run(&["trust"]).code(0);
+        for task in ["go", "scripts/ship.sh", "scripts/outer.sh", "ship", "all", "out", "both", "web:up"] {
+            world.run(&["run", task, "--yes"]).code(1).err("it needs check");
+        }
+        world.run(&["run", "compile", "ship", "--yes"]).code(1).err("it needs check");
+        for task in ["compile", "scripts/compile.sh", "look"] {
+            world.run(&["run", task, "--yes"]).code(0);
+        }
+        assert!(!world.has("SHIPPED"));
+    }
+    world.write("GREEN", "").run(&["run", "scripts/ship.sh", "--yes"]).code(0);
+    assert!(world.has("SHIPPED"));
+}
+
+#[test]
+fn another_way_to_a_task_that_asks_asks_too() {
+    let declared = ("devhelp.toml", "tasks.go.run = ['make', 'ship']");
+    let confirmed = ("justfile", "[confirm]\ngo:\n  scripts/ship.sh\n");
+    for (file, content) in [declared, confirmed] {
+        for tier in Tier::each() {
+            let world = tier.world();
+            for (path, content) in SHIPPING.iter().chain([&(file, content)]) {
+                world.write(path, content);
+            }
+            assert_has(&question(&world, "scripts/ship.sh"), "it runs the command of go");
+            assert!(world.audited("started").is_empty());
+        }
+    }
+}
+
+#[test]
+fn inherited_needs_get_the_same_values_or_the_task_is_refused() {
+    let world = World::example();
+    world.write("services/ledger.conf", "version=3\nfee_percent=200\n").run(&["trust"]).code(0);
+    world.write("scripts/release.sh", "#!/bin/sh\necho released $1\n");
+    world.run(&["run", "scripts/release.sh", "ledger", "--yes"]).code(1).err("it needs integration-tests");
+    world.run(&["run", "scripts/release.sh", "payments", "--yes"]).code(0).out("released payments");
+    world.run(&["run", "scripts/release.sh", "--yes"]).code(2).err("Run `deploy <payments|ledger>` instead");
+}
+
+#[test]
+fn a_use_of_the_script_that_the_team_declared_or_needs_stays_free() {
+    let tasks = "[tasks.wipe]\nrun = ['scripts/db', 'wipe']\nneeds = ['plan', 'never']\n\
+        [tasks.show]\nrun = ['scripts/db', 'show']\naccess = 'read'\n[tasks.never]\nrun = ['false']\naccess = 'read'\n";
+    let files = [("devhelp.toml", tasks), ("scripts/db", "#!/bin/sh\n"), ("Makefile", "plan:\n\tscripts/db plan\n")];
+    let world = world_with(&files);
+    world.run(&["trust"]).code(0);
+    world.run(&["run", "scripts/db", "show", "--yes"]).code(0);
+    world.run(&["run", "plan", "--yes"]).code(0);
+    world.run(&["run", "scripts/db", "other", "--yes", "--allow", "plan"]).code(1).err("it needs never");
+}
