@@ -1,0 +1,90 @@
+//! What the released binaries stored opens whole. `fixtures/0.1.0/README.md` says what that is.
+
+use std::time::SystemTime;
+
+use crate::support::*;
+
+static ARCHIVE: &[u8] = include_bytes!("fixtures/0.1.0/srv.tar.gz");
+/// The held command wrote a random value, so this shows that it did not run again.
+const RECEIPT: &str = "6423a5ca-d96f-4b60-ac42-fc6acd3e7aa7";
+
+/// A world whose `srv/` has the fixture.
+fn unpacked(tier: Tier, model: &Model) -> World {
+    let mut world = tier.world().with_model(model);
+    world.repo = world.root.join("srv");
+    std::fs::create_dir(&world.repo).unwrap();
+    Running::piped(world.program("tar", &["-xzm"]), ARCHIVE).end().code(0);
+    world.set("DEVHELP_HOME", "/srv/state");
+
+    // Held changes count only until a reboot, and only against files that are older than they are.
+    let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap();
+    let now = SystemTime::now();
+    let store = rusqlite::Connection::open(world.repo.join("state/sessions.db")).unwrap();
+    let update =
+        "UPDATE parked SET body = json_set(body, '$.held.boot', ?, '$.held.since', json(?)) WHERE session = 'held'";
+    assert_eq!(store.execute(update, [boot, json!(now).to_string()]), Ok(1));
+    let view = std::fs::read_dir(world.repo.join("state/sandbox/scratch")).unwrap().next().unwrap().unwrap().path();
+    std::fs::File::open(view.join("started")).unwrap().set_modified(now).unwrap();
+    world
+}
+
+/// What is stored names its paths, so the script runs with the fixture at `/srv`.
+fn in_place(world: &World, script: &str) -> Ended {
+    let script =
+        format!("mount --bind . /srv && cd /srv/shop || exit; trap 'devhelp daemon stop' EXIT; set -e; {script}");
+    Running::piped(world.shell("unshare", &["-rm", "sh", "-c", &script]), b"").end().code(0)
+}
+
+#[test]
+fn sessions_and_the_audit_log_are_read_and_go_on() {
+    for tier in Tier::rehearsal() {
+        let model = Model::new([say("Resumed.")]);
+        let world = unpacked(tier, &model);
+        in_place(&world, "devhelp sessions show finished").out("> raise the price").out("apple 1").out("All done.");
+        in_place(&world, "devhelp sessions search restock").out("held");
+        in_place(&world, "devhelp audit --decision approved").out("trusted").out("deletes notes/").out("granted");
+        in_place(&world, "devhelp --session finished again").out("Resumed.");
+        assert_has(&model.results()[0], "apple 1");
+    }
+}
+
+#[test]
+fn trust_and_a_grant_still_spare_their_questions() {
+    for tier in Tier::rehearsal() {
+        let world = unpacked(tier, &Model::new([]));
+        in_place(&world, "devhelp run report week --json").out("report for the week").out("with the network");
+        in_place(&world, "devhelp run fetch --json").out("fetched").out("with the network");
+        let changed = in_place(&world, "echo >>scripts/report.sh; devhelp run report --json").out("not trusted");
+        assert_lacks(&changed.stdout, "with the network");
+    }
+}
+
+#[test]
+fn one_yes_settles_each_waiting_question() {
+    for tier in Tier::rehearsal() {
+        let world = unpacked(tier, &Model::responding(|_| say("Done.")));
+        in_place(&world, "devhelp approve held; devhelp attach held").out("Done.");
+        assert_eq!(
+            [world.read("shop/stock.txt"), world.read("shop/receipt.txt")],
+            ["apple 99\n", &format!("{RECEIPT}\n")]
+        );
+        assert!(!world.has("shop/old.txt"));
+        in_place(&world, "devhelp approve waiting; devhelp attach waiting").err("deployed");
+    }
+}
+
+#[test]
+fn a_scratch_view_is_applied_and_undo_steps_are_taken_back() {
+    for tier in Tier::rehearsal() {
+        let world = unpacked(tier, &Model::new([]));
+        in_place(&world, "devhelp diff trial; devhelp apply trial").out("+second draft");
+        assert!(world.read("shop/draft.txt") == "second draft\n" && !world.has("shop/spare.txt"));
+
+        in_place(&world, "devhelp undo --list; devhelp undo; devhelp undo; devhelp undo").out("edit prices.txt");
+        let files =
+            ["draft.txt", "spare.txt", "prices.txt", "notes/idea.txt"].map(|file| world.read(format!("shop/{file}")));
+        assert_eq!(files, ["first draft\n", "spare\n", "apple 1\n", "the only copy\n"]);
+        in_place(&world, "stat -c %a scripts; devhelp redo").out("755");
+        assert!(!world.has("shop/notes"));
+    }
+}
