@@ -116,7 +116,7 @@ fn looking_around_and_building_ask_nothing() {
         assert_has(&model.results()[5], "It ran confined");
         assert_eq!(world.read("target/debug/app"), "built\nrun\nrun\n");
         assert!(world.audited("asked").is_empty() && !world.has("target/debug/old.o"));
-        world.run(&["undo"]).code(1).err("nothing to undo");
+        assert!(world.list(&["undo", "--list"]).iter().all(|step| step["state"] == "quiet"));
     }
 }
 
@@ -308,7 +308,7 @@ fn build_output_never_displaces_what_was_made_while_a_question_waited() {
         let mine = ["runs.log/b", "new.log", "local.db"];
         mine.iter().for_each(|file| _ = world.write(file, "mine"));
         run.press("y\n");
-        run.end().code(0).out("made it meanwhile: new.log");
+        run.end().code(0).out("wrote it meanwhile or has it open: new.log");
         assert_eq!(mine.map(|file| world.read(file)), ["mine"; 3]);
         assert_eq!(["runs.log/a", "target/debug/app"].map(|file| world.read(file)), ["built\n", "again\n"]);
     }
@@ -334,5 +334,47 @@ fn braces_in_gitignore_mean_what_they_do_to_git() {
         let world = tier.world();
         world.write(".gitignore", "*.{log,tmp}\n").sh("touch 'a.{log,tmp}'", &[]).code(0);
         world.sh("touch a.log", &[]).code(77);
+    }
+}
+
+#[test]
+fn work_is_called_lost_only_when_it_is() {
+    let cases = [
+        ("printf 'fn pay() {}\\n\\nfn refund(\\n) {\\n}\\n' >src/pay.rs; echo '\"mine\"' >notes.txt", None),
+        ("git stash -u", None),
+        ("git commit -qam saved; git checkout -q HEAD^ src", None),
+        ("sed -i s/refund/repay/ src/pay.rs", Some("rewrites part of your uncommitted work in src/pay.rs")),
+        ("git stash push -q src; git clean -fq", Some("discards notes.txt, which you never committed")),
+    ];
+    for tier in Tier::rehearsal() {
+        let world = lived_in(tier);
+        for (script, warning) in cases {
+            let said = world.sh(script, &[]).code(77).stderr;
+            assert_has(&said, warning.unwrap_or("src/pay.rs"));
+            assert_lacks(&said, "discards your uncommitted edits");
+            assert_eq!(said.contains("discards") || said.contains("rewrites"), warning.is_some(), "{said}");
+        }
+    }
+}
+
+#[test]
+fn owners_and_extended_attributes_are_kept_and_a_parted_hard_link_is_named() {
+    use std::os::unix::fs::MetadataExt;
+    for tier in Tier::rehearsal() {
+        let model = Model::new([edit("README.md", "Read", "Skim"), say("Done.")]);
+        let world = lived_in(tier).with_model(&model);
+        let readme = world.repo.join("README.md");
+        rustix::fs::setxattr(&readme, "user.tag", b"red", rustix::fs::XattrFlags::empty()).unwrap();
+        std::fs::hard_link(&readme, world.repo.join("index.md")).unwrap();
+        world.run(&["--allow-changes", "change it"]).code(0).err("parts README.md from its hard links");
+        assert_eq!(rustix::fs::getxattr(&readme, "user.tag", &mut [0u8; 8]), Ok(3));
+
+        if rustix::process::geteuid().is_root() {
+            let owners = || ["src", "src/pay.rs"].map(|path| world.repo.join(path).metadata().unwrap().uid());
+            world.sh("chown -R 1234 src", &["--yes"]).code(0);
+            assert_eq!(owners(), [1234; 2]);
+            world.run(&["undo"]).code(0);
+            assert_eq!(owners(), [0; 2]);
+        }
     }
 }

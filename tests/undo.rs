@@ -113,3 +113,145 @@ fn a_step_that_a_failure_left_open_is_the_one_taken_back() {
         world.run(&["undo"]).code(0).out("restores newer");
     }
 }
+
+fn ids(world: &World) -> Vec<String> {
+    world.list(&["undo", "--list"]).iter().map(|step| step["id"].as_str().unwrap().to_owned()).collect()
+}
+
+#[test]
+fn any_step_is_taken_back_by_its_id_and_redo_reverses_that() {
+    for tier in Tier::rehearsal() {
+        let world = tier.world();
+        for script in ["echo 1 >a", "echo 1 >b", "echo 2 >b"] {
+            world.sh(script, &["--yes"]).code(0);
+        }
+        let [second_b, first_b, a] = &ids(&world)[..] else { panic!() };
+        world.run(&["undo", "--list"]).code(0).out("approved").out("creates a");
+        world.run(&["undo", first_b]).code(1).err(&format!("Take that back first: `devhelp undo {second_b}`"));
+        world.run(&["undo", a]).code(0);
+        assert!(!world.has("a") && world.read("b") == "2\n");
+        world.run(&["undo", a]).code(1).err("is undone already");
+        world.run(&["undo", "zzzzzzzzzz"]).code(1).err("there is no step");
+
+        world.run(&["undo"]).code(0);
+        world.run(&["redo", a]).code(0).out("Redid");
+        assert_eq!([world.read("a"), world.read("b")], ["1\n"; 2]);
+        world.run(&["redo"]).code(0);
+        assert_eq!(world.read("b"), "2\n");
+        world.run(&["redo"]).code(1).err("nothing to redo");
+    }
+}
+
+#[test]
+fn redo_brings_back_an_edit_that_an_undo_overwrote() {
+    for tier in Tier::rehearsal() {
+        let world = tier.world();
+        world.sh("mkdir docs; echo theirs >docs/a", &["--yes"]).code(0);
+        let mut undo = world.write("docs/b", "mine").on_terminal(&["undo"]);
+        assert_has(&undo.answer("y\n"), "`devhelp redo` brings it back");
+        undo.end().code(0);
+        world.run(&["redo"]).code(0);
+        assert_eq!(world.read("docs/b"), "mine");
+    }
+}
+
+#[test]
+fn undo_says_that_a_later_deploy_stands() {
+    for tier in Tier::rehearsal() {
+        let world = tier.world();
+        world.write("devhelp.toml", "[tasks.ship]\nrun = [\"true\"]\n").run(&["run", "ship", "--yes"]).code(0);
+        world.run(&["undo"]).code(1).err("nothing to undo").err("`ship` ran last");
+        world.sh("touch a", &["--yes"]).code(0);
+        world.run(&["run", "ship", "--yes"]).code(0);
+        let [ship, touch, _] = &ids(&world)[..] else { panic!() };
+        world.run(&["undo"]).code(77).err("still stands").err(&format!("`devhelp undo {touch}`"));
+        world.run(&["undo", ship]).code(1).err("cannot be taken back");
+        assert!(world.has("a"));
+        world.run(&["undo", touch]).code(0).err("still stands");
+        assert!(!world.has("a"));
+    }
+}
+
+#[test]
+fn objects_stay_in_every_store_of_gits() {
+    for tier in Tier::rehearsal() {
+        let world = tier.world();
+        world.write("a", "a").commit().write("inner/a", "a").write("inner/b", "b");
+        world.git(&["init", "-q", "--separate-git-dir", ".git/inner-module", "inner"]);
+        world.git(&["init", "-q", "--bare", "remote.git"]);
+        let script = "mkdir -p .git/lfs/objects; echo large >.git/lfs/objects/file; touch made
+            git -C inner hash-object -w a; git -C remote.git hash-object -w ../inner/b";
+        world.sh(script, &["--yes"]).code(0);
+        world.git(&["-C", "inner", "add", "a"]);
+        world.git(&["-C", "inner", "commit", "-qm", "rests on the object"]);
+        world.run(&["undo"]).code(0);
+        assert!(!world.has("made") && world.has(".git/lfs/objects/file"));
+        assert_eq!(world.git(&["-C", "inner", "show", "HEAD:a"]), "a");
+        assert_has(&world.git(&["-C", "remote.git", "count-objects"]), "1 objects");
+
+        // The folders that packing removed have newer objects by now.
+        world.sh("git gc -q", &["--yes"]).code(0);
+        let commit = world.git(&["rev-parse", "HEAD"]);
+        let newer = format!(".git/objects/{}/newer", &commit[..2]);
+        world.write(&newer, "object").run(&["undo"]).code(0);
+        assert!(world.has(&newer) && world.has(format!(".git/objects/{}/{}", &commit[..2], commit[2..].trim())));
+    }
+}
+
+#[test]
+fn fifos_holes_links_and_attributes_come_back_also_from_another_file_system() {
+    use std::os::unix::fs::{FileTypeExt, MetadataExt};
+    for tier in Tier::rehearsal() {
+        for is_elsewhere in [false, true] {
+            let (mut world, other) = (tier.world(), tempfile::tempdir_in("/dev/shm").unwrap());
+            if is_elsewhere {
+                world.repo = other.path().to_owned();
+            }
+            let make = "mkdir run; mkfifo run/pipe; truncate -s 5G run/disk; echo end >>run/disk; ln run/disk run/link";
+            assert!(world.program("sh", &["-c", make]).status().unwrap().success());
+            world.sh("rm -r run", &["--yes"]).code(0);
+            world.run(&["undo"]).code(0);
+            let [pipe, disk] = ["run/pipe", "run/disk"].map(|file| world.repo.join(file).metadata().unwrap());
+            assert!(pipe.file_type().is_fifo());
+            assert!(disk.len() == (5 << 30) + 4 && disk.blocks() < 1000 && disk.nlink() == 2, "{disk:?}");
+        }
+    }
+}
+
+#[test]
+fn a_full_disk_stops_a_change_before_it_begins() {
+    for tier in Tier::rehearsal() {
+        let world = tier.world();
+        fs::create_dir(world.home.join("small")).unwrap();
+        world.write("big", vec![1; 9 << 20]);
+        let script = r#"mount -t tmpfs -o size=6m,mode=700 small ../small || exit
+            run() { printf '{"shell": {"dialect": "sh", "script": "%s"}}' "$1" | devhelp argv run - --yes; echo "$1: $?"; }
+            (cd ../small; run 'head -c 9000000 /dev/urandom >new'; ls -A; devhelp audit --decision approved; devhelp daemon stop)
+            export DEVHELP_HOME=$PWD/../small/state
+            run 'rm big'; run 'touch small'; devhelp undo; devhelp daemon stop"#;
+        let ended = Running::piped(world.shell("unshare", &["-rm", "sh", "-c", script]), b"").end();
+        let ended =
+            ended.out(">new: 1").out("rm big: 1").out("deletes small").err("Nothing was changed").err("No space");
+        assert_lacks(&ended.stdout, "creates new");
+        assert_lacks(&ended.stdout, ".devhelp-");
+        assert_eq!(fs::read_dir(&world.repo).unwrap().count(), 2);
+    }
+}
+
+#[test]
+fn a_model_hears_of_an_undo_once() {
+    for tier in Tier::rehearsal() {
+        let model = Model::new([edit("a.txt", "one", "two"), say("Done."), say("I see."), say("Yes.")]);
+        let world = tier.world().with_model(&model);
+        world.write("a.txt", "one\n").commit().run(&["--session", "s", "--allow-changes", "change it"]).code(0);
+        world.run(&["undo"]).code(0);
+        world.run(&["--session", "s", "and now?"]).code(0);
+        world.run(&["--session", "s", "anything new?"]).code(0);
+        let sent = &model.requests()[3].raw;
+        assert_eq!(
+            sent.matches("the user undid `edit a.txt`. These are as they were before it: a.txt").count(),
+            1,
+            "{sent}"
+        );
+    }
+}

@@ -52,6 +52,26 @@ pub struct Unquoted {
     pub turn: Turn,
 }
 
+#[derive(Debug)]
+pub struct NotAStep;
+
+impl std::fmt::Display for NotAStep {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("it is no step's id. `devhelp undo --list` shows them")
+    }
+}
+
+impl std::error::Error for NotAStep {}
+
+/// Strict, so that `devhelp undo that` is still offered as a prompt.
+pub fn step_id(word: &str) -> Result<String, NotAStep> {
+    if word.len() == 10 && word.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit()) {
+        Ok(word.to_owned())
+    } else {
+        Err(NotAStep)
+    }
+}
+
 impl Unquoted {
     pub fn read() -> Option<Self> {
         Self::try_parse().ok().filter(|unquoted| unquoted.turn.words.len() > 1)
@@ -59,7 +79,9 @@ impl Unquoted {
 
     /// The prompt that a subcommand choked on, unless it looks like a slip of the finger.
     pub fn behind(error: &clap::Error) -> Option<Self> {
-        let has_stray_words = matches!(error.kind(), ErrorKind::UnknownArgument | ErrorKind::InvalidSubcommand);
+        let is_no_step = std::error::Error::source(error).is_some_and(|cause| cause.is::<NotAStep>());
+        let has_stray_words =
+            is_no_step || matches!(error.kind(), ErrorKind::UnknownArgument | ErrorKind::InvalidSubcommand);
         let is_slip = error.get(ContextKind::SuggestedSubcommand).is_some();
         Self::read().filter(|unquoted| has_stray_words && (!is_slip || unquoted.turn.words.len() > 2))
     }
@@ -177,8 +199,22 @@ pub enum Command {
         consent: Consent,
     },
     /// Take back the last approved change in this repository
-    #[command(after_help = examples!["devhelp undo --dry-run"])]
-    Undo,
+    #[command(after_help = examples!["devhelp undo --dry-run", "devhelp undo --list", "devhelp undo c2rv35mv9u"])]
+    Undo {
+        /// The step to take back instead
+        #[arg(value_parser = step_id)]
+        id: Option<String>,
+        /// Show every step, build output included
+        #[arg(long, conflicts_with = "id")]
+        list: bool,
+    },
+    /// Reverse the last undo
+    #[command(after_help = examples!["devhelp redo"])]
+    Redo {
+        /// The undone step to bring back instead
+        #[arg(value_parser = step_id)]
+        id: Option<String>,
+    },
     /// Show what a scratch session has changed
     #[command(after_help = examples!["devhelp --sandbox scratch \"upgrade the linter\"", "devhelp diff"])]
     Diff(Scratch),

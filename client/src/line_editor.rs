@@ -17,9 +17,10 @@ use crate::{completion, connect, interrupt};
 
 const PROMPT: &str = "> ";
 
-pub const COMMANDS: [[&str; 2]; 7] = [
+pub const COMMANDS: [[&str; 2]; 8] = [
     ["/tasks [QUERY]", "List this repository's tasks"],
-    ["/undo", "Take back the last approved change"],
+    ["/undo [ID]", "Take back the last approved change, or a step of /undo --list"],
+    ["/redo [ID]", "Reverse an undo"],
     ["/model [NAME]", "Show or change the model"],
     ["/cost", "Show this session's tokens and cost"],
     ["/new", "Start a new session"],

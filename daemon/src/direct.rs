@@ -1,4 +1,4 @@
-//! What the user does with no session and no model: `run`, `argv run`, `undo` and `apply`.
+//! What the user does with no session and no model: `run`, `argv run`, `undo`, `redo` and `apply`.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -14,14 +14,14 @@ use tokio_util::sync::CancellationToken;
 
 use crate::caller::Caller;
 use crate::event::{Ending, Event, Status};
-use crate::gate::{self, Advance, Fate, Request, Subject, TurnTerms, Verdict};
+use crate::gate::{self, Advance, Fate, Request, Subject, TakeBack, TurnTerms, Verdict};
 use crate::session;
 use crate::state::Daemon;
 use crate::work::{Actor, Setting, Sink, Work};
 
 pub enum Action {
     Dispatch(Box<Request>),
-    Undo,
+    TakeBack(TakeBack),
     /// The changes of this scratch session, or of the latest.
     Apply(Option<String>),
 }
@@ -97,11 +97,11 @@ async fn run(work: Work, action: Action) {
     let _ = work.emit(started).await;
     let verdict = match &action {
         Action::Dispatch(request) => gate::dispatch(&work, request).await,
-        Action::Undo => gate::undo(&work).await,
+        Action::TakeBack(request) => gate::take_back(&work, request).await,
         Action::Apply(session) => gate::apply_scratch(&work, session.as_deref().unwrap_or_default()).await,
     };
     let ending = match (verdict, action) {
-        (Ok(Verdict::Refused(reason)), Action::Undo) => Ending::new(Status::Failed, reason),
+        (Ok(Verdict::Refused(reason)), Action::TakeBack(_)) => Ending::new(Status::Failed, reason),
         (Ok(verdict), _) => ending_of(&verdict),
         (Err(error), _) => Ending::from_error(&error),
     };
@@ -110,6 +110,9 @@ async fn run(work: Work, action: Action) {
 }
 
 fn ending_of(verdict: &Verdict) -> Ending {
+    if let Some(failure) = verdict.failure() {
+        return Ending::new(Status::Failed, failure);
+    }
     match (verdict, verdict.denial()) {
         (Verdict::NeedUnmet { because, .. }, _) => Ending { message: verdict.to_string(), ..ending_of(because) },
         (_, Some(denial)) => Ending::new(Status::NotApproved, denial),

@@ -13,6 +13,7 @@ use devhelp_proto::text::without_bom;
 use memchr::memmem;
 use serde::{Deserialize, Serialize};
 
+use crate::changes::copy_extended_attributes;
 use crate::model::FileVersion;
 use crate::secrets::MASK;
 use crate::tools::LINE_CUT;
@@ -127,6 +128,7 @@ impl Draft {
         if let Some(replaced) = &self.replaced {
             // Only root may, and only root needs to.
             let _ = std::os::unix::fs::chown(&file, Some(replaced.uid()), Some(replaced.gid()));
+            copy_extended_attributes(&self.path, &file);
         }
         let as_new = Permissions::from_mode(0o666 & !umask);
         fs::set_permissions(&file, self.replaced.as_ref().map_or(as_new, Metadata::permissions))

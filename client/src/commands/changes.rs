@@ -1,19 +1,57 @@
-//! `undo`, `diff` and `apply`.
+//! `undo`, `redo`, `diff` and `apply`.
 
 use std::io::IsTerminal;
 
 use anyhow::Result;
 use devhelp_proto::exit;
+use devhelp_proto::text::visible;
 use devhelp_proto::v1::run_request::Subject;
-use devhelp_proto::v1::{Apply, DiffRequest, Undo};
+use devhelp_proto::v1::{Apply, DiffRequest, ListStepsRequest, Redo, Undo, UndoStep};
 
 use super::{Invocation, run};
 use crate::cli::Consent;
 use crate::render::{self, Layout};
-use crate::screen;
+use crate::{screen, table};
 
-pub async fn undo(invocation: &Invocation) -> Result<u8> {
-    change(invocation, Subject::Undo(Undo {})).await
+/// A title can be a whole script.
+const MAX_TITLE_LEN: usize = 100;
+
+pub async fn undo(invocation: &Invocation, id: Option<String>) -> Result<u8> {
+    change(invocation, Subject::Undo(Undo { id })).await
+}
+
+pub async fn redo(invocation: &Invocation, id: Option<String>) -> Result<u8> {
+    change(invocation, Subject::Redo(Redo { id })).await
+}
+
+pub async fn list(invocation: &Invocation) -> Result<u8> {
+    let request = ListStepsRequest { dir: invocation.dir_text()? };
+    let reply = invocation.client().await?.list_steps(request).await?.into_inner();
+    for problem in &reply.problems {
+        screen::note(&format!("Skipped: {}.", visible(problem)));
+    }
+    if invocation.global.json {
+        screen::json_line(&reply.steps)?;
+    } else if reply.steps.is_empty() {
+        screen::note("There is nothing to undo.");
+    } else {
+        let heading = ["ID", "WHEN", "STATE", "WHAT"].map(str::to_owned);
+        screen::out(table::format([heading].into_iter().chain(reply.steps.into_iter().map(row))))?;
+    }
+    Ok(exit::DONE)
+}
+
+fn row(step: UndoStep) -> [String; 4] {
+    let mut what = step.title;
+    if what.len() > MAX_TITLE_LEN {
+        what = format!("{}…", &what[..what.floor_char_boundary(MAX_TITLE_LEN)]);
+    }
+    if step.state == "lasting" {
+        what += " (cannot be undone)";
+    } else if !step.summary.is_empty() {
+        what += &format!(" ({})", step.summary);
+    }
+    [step.id, table::local_time(&step.time), step.state.replace('_', " "), what]
 }
 
 pub async fn apply(invocation: &Invocation, session: Option<String>) -> Result<u8> {

@@ -74,10 +74,12 @@ impl Conversation<'_> {
                 screen::out(table::format(COMMANDS.iter().chain(&KEYS).map(|row| row.map(str::to_owned))))?
             }
             (Some("tasks"), query) => drop(tasks::list(self.invocation, query.to_owned()).await?),
-            (Some("undo"), "") if self.describe().await?.scratch => {
+            (Some("undo" | "redo"), _) if self.describe().await?.scratch => {
                 bad_input!("a scratch session has changed no real file. /new leaves its changes behind")
             }
-            (Some("undo"), "") => return changes::undo(self.invocation).await.map(Some),
+            (Some("undo"), "--list") => drop(changes::list(self.invocation).await?),
+            (Some("undo"), id) => return changes::undo(self.invocation, step(id)?).await.map(Some),
+            (Some("redo"), id) => return changes::redo(self.invocation, step(id)?).await.map(Some),
             (Some("model"), name) => self.choose_model(name).await?,
             (Some("cost"), "") => self.show_cost().await?,
             (Some("new"), "") => {
@@ -88,7 +90,7 @@ impl Conversation<'_> {
                 self.turn.session = None;
                 say("The next message starts a new session.");
             }
-            (Some("undo" | "cost" | "new" | "exit" | "quit"), _) => bad_input!("{first} takes nothing after it"),
+            (Some("cost" | "new" | "exit" | "quit"), _) => bad_input!("{first} takes nothing after it"),
             (Some(_), _) => bad_input!("there is no command {first}. /help lists them"),
         }
         Ok(Some(exit::DONE))
@@ -144,5 +146,15 @@ impl Conversation<'_> {
             .session
             .iter()
             .for_each(|id| say(&format!("`devhelp --session {id}{model}` returns to this session.")));
+    }
+}
+
+fn step(id: &str) -> Result<Option<String>> {
+    if id.is_empty() {
+        return Ok(None);
+    }
+    match crate::cli::step_id(id) {
+        Ok(id) => Ok(Some(id)),
+        Err(problem) => bad_input!("{id}: {problem}"),
     }
 }

@@ -39,8 +39,17 @@ struct Invocation {
 pub async fn run(Cli { global, mut turn, command }: Cli) -> Result<u8> {
     let command = command.unwrap_or_else(|| Command::Ask(std::mem::take(&mut turn)));
     let command = with_leading_options(command, turn)?;
-    if global.dry_run && !matches!(command, Command::Ask(_) | Command::Run { .. } | Command::Argv(_) | Command::Undo) {
-        bad_input!("--dry-run goes with a prompt, `run`, `argv run` or `undo`");
+    let can_preview = matches!(
+        command,
+        Command::Ask(_)
+            | Command::Run { .. }
+            | Command::Argv(_)
+            | Command::Undo { .. }
+            | Command::Redo { .. }
+            | Command::Apply(_)
+    );
+    if global.dry_run && !can_preview {
+        bad_input!("--dry-run goes with a prompt, `run`, `argv run`, `undo`, `redo` or `apply`");
     }
     let invocation = &mut Invocation { home: Home::locate()?, global };
     match command {
@@ -48,7 +57,9 @@ pub async fn run(Cli { global, mut turn, command }: Cli) -> Result<u8> {
         Command::Tasks { query } => tasks::list(invocation, query.join(" ")).await,
         Command::Trust => tasks::trust(invocation).await,
         Command::Run { task, args, consent } => run::task(invocation, task, args, consent).await,
-        Command::Undo => changes::undo(invocation).await,
+        Command::Undo { list: true, .. } => changes::list(invocation).await,
+        Command::Undo { id, .. } => changes::undo(invocation, id).await,
+        Command::Redo { id } => changes::redo(invocation, id).await,
         Command::Diff(scratch) => changes::diff(invocation, scratch.id.or(scratch.session)).await,
         Command::Apply(scratch) => changes::apply(invocation, scratch.id.or(scratch.session)).await,
         Command::Grants { action } => grants::manage(invocation, action).await,

@@ -19,7 +19,7 @@ pub use subagent::Role;
 use crate::event::{Ending, Event, Status};
 use crate::model::{Assistant, Block, Failure, FailureKind, Message, Model, Reply, Sent, Stop, Transcript};
 use crate::work::Work;
-use crate::{prompts, tools};
+use crate::{gate, prompts, tools};
 use budget::Budget;
 use score::Score;
 use window::Window;
@@ -126,6 +126,7 @@ impl<'a> Agent<'a> {
             (role, model) => {
                 let mut context = prompts::context(setting, sandbox, terms.dry_run, &prompt, piped);
                 if role.is_none() && model.hosted().is_some() {
+                    context += &self.news_of_undos()?;
                     context += &tools::attachments(self.work, &prompt).await?;
                 }
                 setting.masker().mask(&context)
@@ -137,6 +138,14 @@ impl<'a> Agent<'a> {
             self.work.notice(said).await?;
         }
         self.append(Message::User { prompt, context, shown })
+    }
+
+    fn news_of_undos(&self) -> Result<String> {
+        if self.transcript.messages.is_empty() {
+            return Ok(String::new());
+        }
+        let last_turn = self.work.daemon.store.start_of_previous_turn(self.session)?;
+        Ok(last_turn.map(|time| gate::news_of_undos(self.work, time)).unwrap_or_default())
     }
 
     /// Makes room first if need be, and again whenever the server finds the request too long.

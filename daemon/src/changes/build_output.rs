@@ -4,8 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::files::{children, visit_tree};
-use super::{Change, New};
+use super::files::{children, exists, is_dotfile, visit_tree};
+use super::provenance::Caches;
+use super::{Change, New, databases};
 use crate::survey::{Folder, IgnoreRules, Lookup, SELF_IGNORING, Survey};
 use crate::tasks;
 use crate::workspace::open_regular;
@@ -15,6 +16,7 @@ pub struct BuildOutput<'a> {
     /// Read from the real tree, so that a command cannot ignore its way past a question.
     rules: Option<IgnoreRules>,
     tracked: Lookup<'a>,
+    caches: Caches<'a>,
     places: HashMap<PathBuf, Place>,
 }
 
@@ -30,7 +32,13 @@ enum Place {
 
 impl<'a> BuildOutput<'a> {
     pub fn new(survey: &'a Survey) -> Self {
-        Self { survey, rules: None, tracked: survey.tracked.lookup(), places: HashMap::new() }
+        Self {
+            survey,
+            rules: None,
+            tracked: survey.tracked.lookup(),
+            caches: Caches::new(survey),
+            places: HashMap::new(),
+        }
     }
 
     pub fn is_in_build_dir(&mut self, path: &Path) -> bool {
@@ -82,6 +90,9 @@ impl<'a> BuildOutput<'a> {
             }
         };
         if is_output && !self.tracked.holds(path) {
+            if !matches!(new, New::Attributes(_)) && self.holds_peoples_data(path) {
+                return false;
+            }
             // A new directory can bring installed dependencies with it.
             return !staged.is_some_and(|staged| place == Place::Source && staged.join("pyvenv.cfg").exists());
         }
@@ -90,6 +101,34 @@ impl<'a> BuildOutput<'a> {
             && inside.into_iter().all(|child| {
                 self.is_output(&path.join(child.file_name().unwrap_or_default()), false, &New::Content(child))
             })
+    }
+
+    /// Whether a repository or a database is at or below `path`, or `path` would be a side file of a database.
+    fn holds_peoples_data(&mut self, path: &Path) -> bool {
+        if !exists(path) {
+            return databases::main_file_of(path).is_some_and(|main| !self.is_tools_own(&main));
+        }
+        let mut holds = false;
+        visit_tree(path, &mut |path, metadata| {
+            holds = holds
+                || path.ends_with(".git")
+                || (metadata.is_file() && !self.is_tools_own(path) && databases::database_of(path).is_some());
+        });
+        holds
+    }
+
+    /// Tools keep databases too: in a marked cache, in a hidden build folder such as `.nx`, or as `.coverage`.
+    fn is_tools_own(&mut self, file: &Path) -> bool {
+        let is_in_cache = file.parent().is_some_and(|dir| self.caches.marked_at(dir).is_some());
+        is_in_cache
+            || matches!(self.place_of_parent(file), Place::Build(dir) if is_dotfile(&dir))
+            || file.ends_with(".coverage")
+    }
+
+    /// Whether `path` is, or lies in, a folder of build output or of dependencies.
+    pub fn is_in_generated_folder(&mut self, path: &Path) -> bool {
+        let place = if path.is_dir() { self.place(path) } else { self.place_of_parent(path) };
+        matches!(place, Place::Build(_) | Place::Dependencies)
     }
 
     /// Build directories that lose files, gain none, and keep none worth the name.
@@ -124,6 +163,7 @@ impl<'a> BuildOutput<'a> {
         }
         let place = match (self.place(parent), Folder::named(name)) {
             (Place::Source, _) if name == ".git" => Place::Git,
+            (Place::Build(_), _) | (Place::Source, Some(Folder::Build)) if exists(&dir.join(".git")) => Place::Source,
             (Place::Source, _) if self.survey.dependency_dirs.iter().any(|known| known == dir) => Place::Dependencies,
             (Place::Source, Some(Folder::Dependencies)) => Place::Dependencies,
             // A `build/` or `bin/` with sources in it is no build directory; a `.gitkeep` does not count.
@@ -169,8 +209,4 @@ fn is_artefact(path: &Path, existed: bool) -> bool {
     NAMES.iter().any(|name| path.ends_with(name))
         || path.extension().is_some_and(|ending| ENDINGS.iter().any(|known| ending == *known))
         || (existed && is_program())
-}
-
-fn is_dotfile(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }

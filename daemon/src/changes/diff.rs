@@ -9,7 +9,7 @@ use similar::TextDiff;
 
 use super::files::{look, mode, visit_tree};
 use super::scan::holds_data;
-use super::{Change, New, inside_git};
+use super::{Attributes, Change, New, inside_git};
 use crate::survey::GitDirs;
 use crate::workspace::View;
 
@@ -23,8 +23,12 @@ pub fn diff<'a>(changes: impl Iterator<Item = &'a Change>, view: &View, is_patch
     for change in changes.filter(|change| {
         !inside_git(&change.path, root, git.as_ref()).is_some_and(|inside| inside.starts_with("objects"))
     }) {
-        if let New::Mode(mode) = change.new {
-            text += &format!("mode of {}/ becomes {mode:o}\n", view.workspace.relative(&change.path));
+        if let New::Attributes(Attributes { mode, owner }) = change.new {
+            let name = view.workspace.relative(&change.path);
+            text += &format!("mode of {name}/ becomes {mode:o}\n");
+            if let Some((user, group)) = owner {
+                text += &format!("owner of {name}/ becomes {user}:{group}\n");
+            }
         }
         for (path, [old, new]) in files_of(change) {
             if text.len() > LARGEST_DIFF {
@@ -41,7 +45,7 @@ pub fn diff<'a>(changes: impl Iterator<Item = &'a Change>, view: &View, is_patch
 /// Each file that the change concerns, with where its old and its new content are.
 fn files_of(change: &Change) -> BTreeMap<PathBuf, [Option<PathBuf>; 2]> {
     let trees = match &change.new {
-        New::Mode(_) => [None, None],
+        New::Attributes(_) => [None, None],
         New::Nothing => [Some(&change.path), None],
         New::Content(staged) => [Some(&change.path), Some(staged)],
     };

@@ -2,10 +2,14 @@
 
 use std::fs::{self, Metadata, Permissions};
 use std::io::{self, ErrorKind, Read};
-use std::os::unix::fs::{MetadataExt, PermissionsExt, lchown, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
-use rustix::fs::{AtFlags, CWD, Timespec, Timestamps};
+use rustix::fs::{AtFlags, CWD, RenameFlags, Timespec, Timestamps};
+
+use super::Attributes;
+use super::copy::extended_attributes;
 
 /// `None` only if nothing is there; any other failure must not pass for absence.
 pub fn look(path: &Path) -> io::Result<Option<Metadata>> {
@@ -17,6 +21,38 @@ pub fn look(path: &Path) -> io::Result<Option<Metadata>> {
 
 pub fn exists(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
+}
+
+pub fn is_real_dir(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir())
+}
+
+pub fn is_dotfile(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+}
+
+/// A sparse file's holes take no room.
+pub fn bytes_on_disk(metadata: &Metadata) -> u64 {
+    metadata.len().min(metadata.blocks().saturating_mul(512))
+}
+
+pub fn has_extended_attributes(path: &Path) -> bool {
+    rustix::fs::llistxattr_query(path).is_ok_and(|length| length > 0)
+}
+
+pub fn owner(metadata: &Metadata) -> (u32, u32) {
+    (metadata.uid(), metadata.gid())
+}
+
+/// Of a directory. If something else has taken its place, that is left alone.
+pub fn set_attributes(dir: &Path, attributes: Attributes) -> io::Result<()> {
+    if !is_real_dir(dir) {
+        return Ok(());
+    }
+    if let Some((user, group)) = attributes.owner {
+        std::os::unix::fs::lchown(dir, Some(user), Some(group))?;
+    }
+    set_mode(dir, attributes.mode)
 }
 
 pub fn mode(metadata: &Metadata) -> u32 {
@@ -57,7 +93,7 @@ pub fn with_access<T>(dir: &Path, action: impl FnOnce() -> io::Result<T>) -> io:
     result
 }
 
-fn with_access_to_parent<T>(path: &Path, action: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+pub fn with_access_to_parent<T>(path: &Path, action: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
     with_access(path.parent().unwrap_or(path), action)
 }
 
@@ -84,46 +120,23 @@ pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
     }
 }
 
-/// Moves to a path where nothing is. Across file systems it copies, and `to` appears only once it is whole.
-pub fn move_tree(from: &Path, to: &Path) -> io::Result<()> {
-    match rename(from, to) {
-        Err(error) if error.kind() == ErrorKind::CrossesDevices => {
-            let partial = partial_copy_of(to);
-            let copied = remove_tree(&partial).and_then(|()| with_access_to_parent(to, || copy_tree(from, &partial)));
-            copied.and_then(|()| rename(&partial, to)).inspect_err(|_| drop(remove_tree(&partial)))?;
-            remove_tree(from)
-        }
-        moved => moved,
+/// Fails with `AlreadyExists`, rather than replace what is at `to`.
+pub fn rename_to_new(from: &Path, to: &Path) -> io::Result<()> {
+    match rustix::fs::renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE) {
+        Ok(()) => Ok(()),
+        _ if exists(to) => Err(ErrorKind::AlreadyExists.into()),
+        // Not every file system has that flag, and a read-only directory needs its mode changed.
+        Err(_) => rename(from, to),
     }
 }
 
-/// Beside `path`, under a name that is no one else's, and short whatever its own length.
-pub fn partial_copy_of(path: &Path) -> PathBuf {
-    let digest = blake3::hash(path.file_name().unwrap_or_default().as_encoded_bytes());
-    path.with_file_name(format!(".devhelp-{}.part", &digest.to_hex()[..16]))
+/// Swaps two entries at once. Not every file system can.
+pub fn exchange(a: &Path, b: &Path) -> io::Result<()> {
+    Ok(rustix::fs::renameat_with(CWD, a, CWD, b, RenameFlags::EXCHANGE)?)
 }
 
-fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
-    let metadata = from.symlink_metadata()?;
-    if metadata.is_dir() {
-        fs::create_dir(to)?;
-        with_access(from, || {
-            children(from)?
-                .iter()
-                .try_for_each(|child| copy_tree(child, &to.join(child.file_name().unwrap_or_default())))
-        })?;
-        set_mode(to, mode(&metadata))?;
-    } else if metadata.is_symlink() {
-        symlink(fs::read_link(from)?, to)?;
-    } else if metadata.is_file() {
-        fs::copy(from, to)?;
-    } else {
-        // A socket or FIFO holds no data.
-        return Ok(());
-    }
-    // Only root may, and only root needs to.
-    let _ = lchown(to, Some(metadata.uid()), Some(metadata.gid()));
-    copy_time(&metadata, to)
+pub fn set_time(path: &Path, time: SystemTime) -> io::Result<()> {
+    fs::File::open(path)?.set_modified(time)
 }
 
 pub fn copy_time(metadata: &Metadata, to: &Path) -> io::Result<()> {
@@ -136,24 +149,36 @@ pub fn copy_time(metadata: &Metadata, to: &Path) -> io::Result<()> {
     )?)
 }
 
-/// Whether two files or links have the same content and mode.
+/// Whether two files or links have the same content, mode, owner and extended attributes.
 pub fn are_alike(a: &Path, of_a: &Metadata, b: &Path, of_b: &Metadata) -> bool {
-    let same_bytes = || -> io::Result<bool> {
-        let (mut a, mut b) = (fs::File::open(a)?, fs::File::open(b)?);
-        let (mut from_a, mut from_b) = (vec![0; 64 << 10], vec![0; 64 << 10]);
-        loop {
-            let length = a.read(&mut from_a)?;
-            b.read_exact(&mut from_b[..length])?;
-            if length == 0 || from_a[..length] != from_b[..length] {
-                return Ok(length == 0);
-            }
+    if of_a.mode() != of_b.mode() || of_a.len() != of_b.len() || has_new_owner(of_a, of_b) {
+        return false;
+    }
+    if of_a.is_symlink() {
+        return fs::read_link(a).ok() == fs::read_link(b).ok();
+    }
+    of_a.is_file() && starts_with(a, b).unwrap_or(false) && extended_attributes(a) == extended_attributes(b)
+}
+
+/// Only root can give a file away. For anyone else, a file that was written anew just belongs to its writer.
+pub fn has_new_owner(old: &Metadata, new: &Metadata) -> bool {
+    owner(old) != owner(new) && rustix::process::geteuid().is_root()
+}
+
+/// Whether a file has all the bytes of another, which is not empty, and at most more after them.
+pub fn starts_with_all_of(file: &Path, other: &Path) -> bool {
+    let length = |path: &Path| look(path).ok().flatten().filter(Metadata::is_file).map(|metadata| metadata.len());
+    length(other) > Some(0) && length(file) >= length(other) && starts_with(file, other).unwrap_or(false)
+}
+
+fn starts_with(file: &Path, start: &Path) -> io::Result<bool> {
+    let (mut file, mut start) = (fs::File::open(file)?, fs::File::open(start)?);
+    let (mut from_file, mut from_start) = (vec![0; 64 << 10], vec![0; 64 << 10]);
+    loop {
+        let length = start.read(&mut from_start)?;
+        file.read_exact(&mut from_file[..length])?;
+        if length == 0 || from_file[..length] != from_start[..length] {
+            return Ok(length == 0);
         }
-    };
-    of_a.mode() == of_b.mode()
-        && of_a.len() == of_b.len()
-        && if of_a.is_symlink() {
-            fs::read_link(a).ok() == fs::read_link(b).ok()
-        } else {
-            of_a.is_file() && same_bytes().unwrap_or(false)
-        }
+    }
 }

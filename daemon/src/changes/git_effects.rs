@@ -93,7 +93,7 @@ fn moved_references(git: &GitDirs, after: &Files) -> Vec<String> {
 
 impl<'a> Files<'a> {
     fn after(changes: &[&'a Change]) -> Self {
-        let of_content = changes.iter().filter(|change| !matches!(change.new, New::Mode(_)));
+        let of_content = changes.iter().filter(|change| !matches!(change.new, New::Attributes(_)));
         Self(of_content.map(|change| (&*change.path, &change.new)).collect())
     }
 

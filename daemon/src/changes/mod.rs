@@ -2,26 +2,44 @@
 
 mod apply;
 mod build_output;
+mod copy;
+mod databases;
 mod diff;
+mod eviction;
 mod files;
 mod git_effects;
+mod git_objects;
+mod history;
+mod in_place;
+mod in_use;
+mod journal;
 mod keep;
+mod lost_work;
+mod meanwhile;
+mod provenance;
+mod reversal;
 mod scan;
 mod stamp;
 mod step;
 mod summary;
 mod undo;
 
+use std::fs::Metadata;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
+pub use apply::{Attempt, Conflicts, Unfinished};
 pub use build_output::BuildOutput;
+pub use copy::copy_extended_attributes;
 pub use diff::diff;
 pub use files::remove_tree;
-pub use keep::keep_build_output;
+pub use history::{Entry, State};
+pub use in_place::{Guard, Obstacle};
+pub use in_use::holder_of;
+pub use keep::{Kept, Output};
+pub use reversal::Reversal;
 pub use scan::scan;
-pub use summary::{Summary, Uncommitted, listed};
-pub use undo::UndoStore;
+pub use summary::{Summary, Uncommitted, listed, listed_for_model};
+pub use undo::{Approved, UndoStore};
 
 use crate::survey::GitDirs;
 
@@ -46,8 +64,15 @@ pub enum New {
     Nothing,
     /// What is at this path takes the place of whatever is there.
     Content(PathBuf),
-    /// Only a directory's mode changes.
-    Mode(u32),
+    /// A directory stays, with these.
+    Attributes(Attributes),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Attributes {
+    pub mode: u32,
+    /// A user's id and a group's, if they change.
+    pub owner: Option<(u32, u32)>,
 }
 
 #[derive(Debug, Default)]
@@ -56,11 +81,17 @@ pub struct ChangeSet {
     pub changes: Vec<Change>,
     pub build_output: Vec<Change>,
     /// Ignored files with the same content and a newer time, each as the command left it.
-    pub touched: Vec<(PathBuf, std::fs::Metadata)>,
+    pub touched: Vec<(PathBuf, Metadata)>,
     /// Hidden files that the command would have overwritten or deleted. They stay as they are.
     pub spared: Vec<PathBuf>,
     /// Files that it leaves alone but rests on: a change to git's data holds only for the branch that was checked out.
     pub premises: Vec<PathBuf>,
+    /// For a change to git's data, the file that names that branch.
+    pub head: Option<PathBuf>,
+    /// The main file of each database that it changes.
+    pub databases: Vec<PathBuf>,
+    /// The files that `changes` replace, if there is build output too, to which they may have been moved.
+    pub replaced_sources: Vec<Metadata>,
 }
 
 impl Change {
@@ -75,29 +106,22 @@ impl Change {
 
     /// Whether what is there now would be gone.
     pub fn replaces(&self) -> bool {
-        self.existed && !matches!(self.new, New::Mode(_))
+        self.existed && !matches!(self.new, New::Attributes(_))
     }
 }
 
 impl ChangeSet {
-    /// The paths that someone changed after `time`, which the command therefore never saw.
-    pub fn changed_since(&self, time: SystemTime) -> Vec<PathBuf> {
-        let replaced = self.changes.iter().filter(|change| change.replaces()).map(|change| &change.path);
-        let mut changed: Vec<PathBuf> =
-            replaced.chain(&self.premises).flat_map(|path| stamp::changed_since(path, time)).collect();
-        changed.dedup();
-        changed
+    /// The room that it takes to keep what this replaces.
+    pub fn replaced_bytes(&self) -> u64 {
+        Self::replaced_bytes_of(&self.changes)
     }
 
-    /// Differs as soon as anything that this would overwrite does.
-    pub fn real_state(&self) -> blake3::Hash {
-        stamp::of_metadata(
-            self.changes
-                .iter()
-                .filter(|change| !matches!(change.new, New::Mode(_)))
-                .map(|change| &*change.path)
-                .chain(self.premises.iter().map(PathBuf::as_path)),
-        )
+    fn replaced_bytes_of(changes: &[Change]) -> u64 {
+        let mut bytes = 0;
+        for change in changes.iter().filter(|change| change.replaces()) {
+            files::visit_tree(&change.path, &mut |_, metadata| bytes += files::bytes_on_disk(metadata));
+        }
+        bytes
     }
 }
 

@@ -7,8 +7,8 @@ use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use super::build_output::BuildOutput;
-use super::files::{self, are_alike, children, look, with_access};
-use super::{Change, ChangeSet, Layered, New, inside_git};
+use super::files::{self, are_alike, children, look, visit_tree, with_access};
+use super::{Attributes, Change, ChangeSet, Layered, New, databases, inside_git};
 use crate::survey::{GitDirs, Survey, index_digest};
 
 /// What a git command leaves behind even when it fails or only looks.
@@ -41,7 +41,9 @@ pub fn scan(layers: &[Layered], hidden: &[PathBuf], survey: &Survey) -> io::Resu
     let git = GitDirs::of(&survey.root);
     let in_git = |change: &Change| inside_git(&change.path, &survey.root, git.as_ref()).map(Path::to_owned);
     found.retain(|change| !git.as_ref().is_some_and(|git| only_refreshes_index(change, git)));
-    let (build_output, mut changes) = build_output.partition(found);
+    let (output, mut changes) = build_output.partition(found);
+    changes.retain(|change| !build_output.is_in_build_dir(&change.path) || !is_unchanged(change));
+    let databases = drop_readers_traces(&mut changes);
     let is_scrap = |change: &Change| {
         in_git(change).is_some_and(|inside| {
             GIT_SCRAPS.iter().any(|scrap| inside == Path::new(scrap))
@@ -51,9 +53,40 @@ pub fn scan(layers: &[Layered], hidden: &[PathBuf], survey: &Survey) -> io::Resu
     if changes.iter().all(is_scrap) {
         changes.clear();
     }
-    let git = git.as_ref().filter(|_| changes.iter().any(|change| in_git(change).is_some()));
-    let premises = git.into_iter().flat_map(|git| ["HEAD", "index.lock"].map(|name| git.own.join(name))).collect();
-    Ok(ChangeSet { changes, build_output, touched, spared, premises })
+    let mut set = ChangeSet { changes, build_output: output, touched, spared, ..ChangeSet::default() };
+    if let Some(git) = &git
+        && set.changes.iter().any(|change| in_git(change).is_some())
+    {
+        set.head = Some(git.own.join("HEAD"));
+        set.premises = vec![git.own.join("HEAD"), git.own.join("index.lock")];
+    }
+    for main in &databases {
+        let files = databases::side_files_of(main).chain([main.clone()]);
+        set.premises.extend(files.filter(|file| !databases::is_log_index(file)));
+    }
+    set.databases = databases;
+    if !set.build_output.is_empty() {
+        for change in set.changes.iter().filter(|change| change.replaces()) {
+            visit_tree(&change.path, &mut |_, metadata| set.replaced_sources.push(metadata.clone()));
+        }
+    }
+    Ok(set)
+}
+
+fn is_unchanged(change: &Change) -> bool {
+    let Some(staged) = change.staged() else { return false };
+    let (Ok(new), Ok(old)) = (staged.symlink_metadata(), change.path.symlink_metadata()) else { return false };
+    are_alike(staged, &new, &change.path, &old)
+}
+
+/// Leaves out the changes to each database that was only read. Returns the databases that really change.
+fn drop_readers_traces(changes: &mut Vec<Change>) -> Vec<PathBuf> {
+    let mut changed = BTreeSet::new();
+    for change in changes.iter().filter(|change| !databases::is_readers_trace(change)) {
+        changed.extend(databases::database_of(&change.path));
+    }
+    changes.retain(|change| databases::main_file_of(&change.path).is_none_or(|main| changed.contains(&main)));
+    changed.into_iter().collect()
 }
 
 /// An object that nothing refers to, as a commit leaves when its hook rejects it.
@@ -90,8 +123,10 @@ impl Scan<'_> {
             _ if self.hidden.contains(&*path) => self.spared.push(path),
             Some(old) if old.is_dir() && new.is_dir() => {
                 with_access(staged, || self.entries(staged, &path, in_opaque || is_opaque(staged)))?;
-                if files::mode(&old) & 0o1777 != files::mode(&new) & 0o1777 {
-                    self.found.push(Change { path, existed: true, new: New::Mode(files::mode(&new)) });
+                let owner = files::has_new_owner(&old, &new).then(|| files::owner(&new));
+                if owner.is_some() || files::mode(&old) & 0o1777 != files::mode(&new) & 0o1777 {
+                    let attributes = Attributes { mode: files::mode(&new), owner };
+                    self.found.push(Change { path, existed: true, new: New::Attributes(attributes) });
                 }
             }
             Some(_) if self.holds_hidden(&path) => self.spared.push(path),

@@ -1,5 +1,6 @@
 //! Digests of a tree, to notice that someone else has changed it.
 
+use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -10,16 +11,47 @@ use crate::survey::{GitDirs, index_digest};
 /// A larger file is known by its size and time.
 const LARGEST_HASHED: u64 = 64 << 20;
 
-/// Quick, and changes at any touch.
+/// Quick, and changes at any touch, or when another directory takes the place of a path's parent.
 pub fn of_metadata<'a>(paths: impl Iterator<Item = &'a Path>) -> blake3::Hash {
     let mut digest = blake3::Hasher::new();
+    let mut last_parent = None;
     for path in paths {
+        if last_parent != path.parent() {
+            last_parent = path.parent();
+            let inode = last_parent.and_then(|parent| parent.metadata().ok()).map_or(0, |parent| parent.ino());
+            digest.update(&inode.to_le_bytes());
+        }
         visit_tree(path, &mut |path, metadata| {
             let numbers = [metadata.ino() as i64, metadata.size() as i64, metadata.ctime(), metadata.ctime_nsec()];
             digest.update(path.as_os_str().as_encoded_bytes()).update(numbers.map(i64::to_le_bytes).as_flattened());
         });
     }
     digest.finalize()
+}
+
+/// Changes when anything in the tree is written or replaced, but not when the tree is renamed.
+pub fn of_tree(tree: &Path) -> String {
+    of_entries(tree, true)
+}
+
+/// Survives a copy too.
+pub fn of_sizes_and_times(tree: &Path) -> String {
+    of_entries(tree, false)
+}
+
+fn of_entries(tree: &Path, with_inodes: bool) -> String {
+    let mut digest = blake3::Hasher::new();
+    visit_tree(tree, &mut |path, metadata| {
+        digest.update(path.strip_prefix(tree).unwrap_or(path).as_os_str().as_encoded_bytes());
+        digest.update(&metadata.mode().to_le_bytes());
+        if metadata.is_dir() {
+            return;
+        }
+        let inode = if with_inodes { metadata.ino() as i64 } else { 0 };
+        let numbers = [inode, metadata.size() as i64, metadata.mtime(), metadata.mtime_nsec()];
+        digest.update(numbers.map(i64::to_le_bytes).as_flattened());
+    });
+    digest.finalize().to_hex()[..32].to_owned()
 }
 
 /// Of what stands, or is to stand, at `place`. It survives a move, a copy and a mere touch.
@@ -43,12 +75,16 @@ pub fn of_content(tree: &Path, place: &Path, git: Option<&GitDirs>) -> String {
     as_index.unwrap_or(digest.finalize()).to_string()
 }
 
+/// Unlike the time of modification, no program can set this.
+pub fn change_time(metadata: &Metadata) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32)
+}
+
 /// The files at or below `path` that changed after `time`.
 pub fn changed_since(path: &Path, time: SystemTime) -> Vec<PathBuf> {
     let mut changed = Vec::new();
     visit_tree(path, &mut |path, metadata| {
-        let at = SystemTime::UNIX_EPOCH + Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32);
-        if at > time {
+        if change_time(metadata) > time {
             // A directory is named only if nothing in it is: files moved in with it keep their times.
             changed.pop_if(|last: &mut PathBuf| path.starts_with(last));
             changed.push(path.to_owned());

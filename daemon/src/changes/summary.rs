@@ -1,14 +1,17 @@
 //! Says what a change set would do, in a person's terms.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use devhelp_proto::text::{count, grouped};
 
-use super::files::{are_alike, look, visit_tree};
+use super::files::{are_alike, look, starts_with_all_of, visit_tree};
+use super::git_objects::SavedByGit;
+use super::lost_work::{Loss, loss};
 use super::scan::holds_data;
-use super::{Change, ChangeSet, New, git_effects, inside_git};
-use crate::survey::GitDirs;
+use super::{Attributes, Change, ChangeSet, New, git_effects, inside_git};
+use crate::survey::{Folder, GitDirs};
 use crate::tasks;
 use crate::workspace::Workspace;
 
@@ -28,7 +31,17 @@ pub struct Summary {
     pub caution: Option<String>,
     pub can_be_undone: bool,
     pub replaced_bytes: u64,
+    /// Such a step is given up before one that holds sources.
+    pub replaces_only_build_folders: bool,
     pub(super) with_users_work: HashSet<PathBuf>,
+}
+
+/// The names of the files whose uncommitted work a change takes away.
+#[derive(Default)]
+struct Losses {
+    edits: Vec<String>,
+    untracked: Vec<String>,
+    in_part: Vec<String>,
 }
 
 impl Summary {
@@ -37,52 +50,48 @@ impl Summary {
         let (in_git, in_tree): (Vec<&Change>, Vec<&Change>) =
             set.changes.iter().partition(|change| inside_git(&change.path, &workspace.root, git.as_ref()).is_some());
         let mut lines = Vec::new();
-        for verb in ["deletes", "changes", "creates", "changes the permissions of"] {
+        for verb in ["deletes", "changes", "creates", "changes the permissions of", "changes the owner of"] {
             let changes: Vec<&Change> = in_tree.iter().copied().filter(|change| verb_for(change) == verb).collect();
-            lines.extend((!changes.is_empty()).then(|| format!("{verb} {}", described(&changes, workspace))));
+            if !changes.is_empty() {
+                lines.push(format!("{verb} {}", described(&changes, workspace)));
+            }
         }
-        let mut created = HashMap::<u64, Vec<PathBuf>>::new();
-        for staged in in_tree
-            .iter()
-            .filter(|change| !change.existed && !uncommitted.is_empty())
-            .filter_map(|change| change.staged())
-        {
-            visit_tree(staged, &mut |path, metadata| created.entry(metadata.len()).or_default().push(path.to_owned()));
-        }
-        let (mut lost, mut with_users_work) = ([Vec::new(), Vec::new()], HashSet::new());
+        let mut with_users_work = HashSet::new();
         for change in in_tree.iter().filter(|change| change.replaces()) {
-            let at_stake =
-                uncommitted.range(change.path.clone()..).take_while(|(path, _)| path.starts_with(&change.path));
-            for (path, committed) in at_stake {
+            if at_stake(change, uncommitted).next().is_some() {
                 with_users_work.insert(change.path.clone());
-                if (*path != change.path || !keeps_edits(change, committed.as_deref())) && !is_moved(path, &created) {
-                    lost[usize::from(committed.is_none())].push(workspace.relative(path));
-                }
             }
         }
         // Work that went from one place may have come to another, and is still the user's there.
         if in_tree.iter().any(|change| change.deletes() && with_users_work.contains(&change.path)) {
             with_users_work.extend(in_tree.iter().map(|change| change.path.clone()));
         }
-        let [edits, untracked] =
-            lost.each_ref().map(|paths| (!paths.is_empty()).then(|| listed_up_to(paths, MOST_NAMED_AS_LOST)));
-        lines.extend(edits.iter().map(|paths| format!("discards your uncommitted edits to {paths}")));
-        lines.extend(untracked.iter().map(|paths| format!("discards {paths}, which you never committed")));
+        let saved_by_git = git.as_ref().and_then(|git| SavedByGit::new(&set.changes, git));
+        let losses = Losses::of(&in_tree, workspace, uncommitted, saved_by_git.as_ref()).lines();
+        let loses_work = !losses.is_empty();
+        lines.extend(losses);
+        lines.extend(parted_links(&in_tree, workspace));
         lines.extend(git_effects::describe(&in_git, workspace, git.as_ref()));
 
-        let mut replaced_bytes = 0;
-        for change in set.changes.iter().filter(|change| change.replaces()) {
-            visit_tree(&change.path, &mut |_, metadata| replaced_bytes += metadata.len());
-        }
+        let replaced_bytes = set.replaced_bytes();
         let can_be_undone = replaced_bytes <= undo_bytes;
+        let changes_git = !in_git.is_empty() || in_tree.iter().any(|change| brings_git(change));
         let reasons = [
-            (edits.is_some() || untracked.is_some(), "it discards uncommitted work"),
-            (!in_git.is_empty() || in_tree.iter().any(|change| brings_git(change)), "it changes .git"),
+            (loses_work, "it discards uncommitted work"),
+            (changes_git, "it changes .git"),
             (in_tree.iter().any(|change| change.path.ends_with(tasks::FILE)), "it changes devhelp.toml"),
             (!can_be_undone, "it cannot be undone"),
         ];
         let needs_own_yes = reasons.into_iter().find_map(|(applies, reason)| applies.then_some(reason));
-        Self { lines, caution: None, needs_own_yes, can_be_undone, replaced_bytes, with_users_work }
+        Self {
+            lines,
+            caution: None,
+            needs_own_yes,
+            can_be_undone,
+            replaced_bytes,
+            replaces_only_build_folders: false,
+            with_users_work,
+        }
     }
 
     /// For changes that take others back, where to create a file is to restore it.
@@ -106,7 +115,8 @@ impl Summary {
 fn verb_for(change: &Change) -> &'static str {
     match (&change.new, change.existed) {
         (New::Nothing, _) => "deletes",
-        (New::Mode(_), _) => "changes the permissions of",
+        (New::Attributes(Attributes { owner: Some(_), .. }), _) => "changes the owner of",
+        (New::Attributes(_), _) => "changes the permissions of",
         (New::Content(_), true) => "changes",
         (New::Content(_), false) => "creates",
     }
@@ -135,7 +145,7 @@ fn item(change: &Change, workspace: &Workspace) -> (u64, String) {
     let name = workspace.relative(&change.path);
     let is_dir = |path: &Path| look(path).ok().flatten().is_some_and(|metadata| metadata.is_dir());
     let tree = match &change.new {
-        New::Mode(_) => return (1, format!("{name}/")),
+        New::Attributes(_) => return (1, format!("{name}/")),
         New::Content(staged) if !is_dir(&change.path) => staged,
         _ => &change.path,
     };
@@ -152,6 +162,10 @@ fn item(change: &Change, workspace: &Workspace) -> (u64, String) {
 
 pub fn listed(names: &[String]) -> String {
     listed_up_to(names, MOST_NAMED)
+}
+
+pub fn listed_for_model(names: &[String]) -> String {
+    listed_up_to(names, MOST_NAMED_AS_LOST)
 }
 
 fn listed_up_to(names: &[String], most: usize) -> String {
@@ -171,37 +185,98 @@ fn is_moved(path: &Path, created: &HashMap<u64, Vec<PathBuf>>) -> bool {
         .any(|(new, metadata)| are_alike(path, &old, new, &metadata))
 }
 
-/// Whether the new content still has every line that the user added, spacing aside, as after a formatter.
-fn keeps_edits(change: &Change, committed: Option<&[u8]>) -> bool {
-    let read = |path: &Path| {
-        look(path).ok()?.filter(|metadata| metadata.is_file() && metadata.len() <= LARGEST_COMPARED)?;
-        std::fs::read(path).ok()
-    };
-    let Some(staged) = change.staged() else { return false };
-    let (Some(now), Some(new)) = (read(&change.path), read(staged)) else { return false };
-    let indentation_counts =
-        change.path.extension().is_some_and(|ending| ["py", "yml", "yaml"].iter().any(|known| ending == *known));
-    let squeeze = |line: &[u8]| -> Vec<u8> {
-        let (indentation, text) = line.trim_ascii_end().split_at(line.trim_ascii_end().len() - line.trim_ascii().len());
-        indentation
-            .iter()
-            .filter(|_| indentation_counts)
-            .chain(text.iter().filter(|byte| !byte.is_ascii_whitespace()))
-            .copied()
-            .collect()
-    };
-    let lines = |bytes: &[u8]| {
-        let mut counts = HashMap::<Vec<u8>, usize>::new();
-        let squeezed = bytes.split(|byte| *byte == b'\n').map(squeeze);
-        squeezed.filter(|line: &Vec<u8>| !line.is_empty()).for_each(|line| *counts.entry(line).or_default() += 1);
-        counts
-    };
-    let (before, now, after) = (lines(committed.unwrap_or_default()), lines(&now), lines(&new));
-    let times = |counts: &HashMap<Vec<u8>, usize>, line: &Vec<u8>| counts.get(line).copied().unwrap_or(0);
-    let keeps_additions =
-        now.iter().all(|(line, count)| *count <= times(&before, line) || times(&after, line) >= *count);
-    let keeps_removals = before.iter().all(|(line, count)| *count <= times(&now, line) || times(&after, line) < *count);
-    keeps_additions && keeps_removals && committed != Some(&new)
+impl Losses {
+    fn of(changes: &[&Change], workspace: &Workspace, uncommitted: &Uncommitted, git: Option<&SavedByGit>) -> Self {
+        let mut losses = Self::default();
+        if uncommitted.is_empty() {
+            return losses;
+        }
+        let mut created = HashMap::<u64, Vec<PathBuf>>::new();
+        for staged in changes.iter().filter(|change| !change.existed).filter_map(|change| change.staged()) {
+            visit_tree(staged, &mut |path, metadata| created.entry(metadata.len()).or_default().push(path.to_owned()));
+        }
+        for change in changes.iter().filter(|change| change.replaces()) {
+            for (path, committed) in at_stake(change, uncommitted) {
+                let loss = if *path == change.path { loss_in(change, committed.as_deref()) } else { Loss::Most };
+                if loss == Loss::Nothing || is_moved(path, &created) || git.is_some_and(|git| git.holds(path)) {
+                    continue;
+                }
+                let names = match (loss, committed) {
+                    (Loss::Some, _) => &mut losses.in_part,
+                    (_, Some(_)) => &mut losses.edits,
+                    (_, None) => &mut losses.untracked,
+                };
+                names.push(workspace.relative(path));
+            }
+        }
+        losses
+    }
+
+    fn lines(&self) -> Vec<String> {
+        let sentences = [
+            (&self.edits, "discards your uncommitted edits to ", ""),
+            (&self.untracked, "discards ", ", which you never committed"),
+            (&self.in_part, "rewrites part of your uncommitted work in ", ""),
+        ];
+        let applying = sentences.into_iter().filter(|(names, ..)| !names.is_empty());
+        applying.map(|(names, start, end)| format!("{start}{}{end}", listed_up_to(names, MOST_NAMED_AS_LOST))).collect()
+    }
+}
+
+fn at_stake<'a>(
+    change: &'a Change,
+    uncommitted: &'a Uncommitted,
+) -> impl Iterator<Item = (&'a PathBuf, &'a Option<Vec<u8>>)> {
+    uncommitted.range(change.path.clone()..).take_while(|(path, _)| path.starts_with(&change.path))
+}
+
+fn loss_in(change: &Change, committed: Option<&[u8]>) -> Loss {
+    let Some(staged) = change.staged() else { return Loss::Most };
+    let (Ok(now), Ok(new)) = (change.path.symlink_metadata(), staged.symlink_metadata()) else { return Loss::Most };
+    if !now.is_file() || !new.is_file() {
+        return Loss::Most;
+    }
+    if now.len().max(new.len()) > LARGEST_COMPARED {
+        return match new.len() {
+            _ if starts_with_all_of(staged, &change.path) => Loss::Nothing,
+            length if length < now.len() / 2 => Loss::Most,
+            _ => Loss::Some,
+        };
+    }
+    match (std::fs::read(&change.path), std::fs::read(staged)) {
+        (Ok(now), Ok(new)) => loss(committed.unwrap_or_default(), &now, &new),
+        _ => Loss::Most,
+    }
+}
+
+/// A changed file is a new one, so its other names keep the old content. Package managers link on purpose.
+fn parted_links(changes: &[&Change], workspace: &Workspace) -> Option<String> {
+    let mut names = Vec::new();
+    for change in changes.iter().filter(|change| change.existed && change.staged().is_some()) {
+        let name = workspace.relative(&change.path);
+        let is_linked = change.path.symlink_metadata().is_ok_and(|old| old.is_file() && old.nlink() > 1);
+        if is_linked && Path::new(&name).iter().all(|part| Folder::named(part).is_none()) {
+            names.push(name);
+        }
+    }
+    if names.is_empty() {
+        return None;
+    }
+    Some(format!("parts {} from its hard links, which keep the old content", listed(&names)))
+}
+
+/// What a run did to the files that its quiet step keeps.
+pub fn of_quiet_step(changes: &[Change], root: &Path) -> String {
+    let mut lines = Vec::new();
+    for (verb, deletes) in [("deletes", true), ("replaces", false)] {
+        let paths = changes.iter().filter(|change| change.deletes() == deletes).map(|change| &change.path);
+        let names: Vec<String> =
+            paths.map(|path| path.strip_prefix(root).unwrap_or(path).display().to_string()).collect();
+        if !names.is_empty() {
+            lines.push(format!("{verb} {}", listed(&names)));
+        }
+    }
+    lines.join("; ")
 }
 
 /// A nested repository has hooks and config of its own, and deleting one loses its history.

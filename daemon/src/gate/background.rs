@@ -6,11 +6,11 @@ use anyhow::Result;
 use devhelp_proto::text::command_line;
 use serde_json::json;
 
-use super::Verdict;
 use super::consent::Clearance;
 use super::execute::{outcome_entry, prepare};
 use super::plan::Plan;
 use super::record::Record;
+use super::{Verdict, in_place};
 use crate::event::Event;
 use crate::jobs::JobOutput;
 use crate::process::{Outcome, Supervisor};
@@ -25,7 +25,8 @@ pub async fn start(record: &Record<'_>, plan: &Plan, clearance: &Clearance, sand
     if !daemon.jobs.has_room() {
         return Ok(Verdict::Refused("too many jobs are running. Stop some with `devhelp jobs stop`".to_owned()));
     }
-    let (launch, cell, confinement) = prepare(record, plan, clearance, sandbox).await?;
+    let (mut launch, cell, confinement) = prepare(record, plan, clearance, sandbox).await?;
+    let guard = in_place::before_run(work, plan, clearance, &mut launch, cell.as_ref()).await?;
     let announcement = plan.announcement(record, &confinement);
     let command = command_line(&announcement.argv);
     work.emit(Event::Running(announcement)).await?;
@@ -38,6 +39,7 @@ pub async fn start(record: &Record<'_>, plan: &Plan, clearance: &Clearance, sand
         let mut output = JobOutput::new(running.clone(), &masker);
         let ended = supervisor.run(&launch, timeout, &running.cancel, &mut output).await;
         let outcome = ended.unwrap_or_else(|error| Outcome { fault: Some(format!("{error:#}")), ..Outcome::default() });
+        drop(guard);
         drop(cell);
         let said = masker.mask(&outcome.to_string());
         let entry = trail.into_iter().chain([masker.mask_json(outcome_entry(&outcome))]);

@@ -10,7 +10,7 @@ use super::grants::Grants;
 use super::parked::{HeldRun, Offered, Passed, Suspended, this_boot};
 use super::plan::Plan;
 use super::record::Record;
-use super::review::{Captured, Review};
+use super::review::{Captured, Completion, Review};
 use super::verdict::{Report, lost_writes};
 use super::{Escalation, Request, Subject, Verdict, background, question};
 use crate::event::{Answer, Event};
@@ -221,10 +221,14 @@ impl<'a> Dispatch<'a> {
         let work = self.work;
         let (layers, hidden, since) = (cell.layers.clone(), cell.hidden.clone(), cell.started);
         let captured = Captured { survey: plan.survey.clone(), layers, hidden, since };
-        if captured.is_empty() {
+        let held_back = std::mem::take(&mut report.held_back);
+        if captured.is_empty() && held_back.is_empty() {
             return Ok(Verdict::Ran(report));
         }
-        self.record.held = Some(HeldRun::new(&report, &cell, None));
+        // What was held back is known only here, so after a restart the command has to run again.
+        if held_back.is_empty() {
+            self.record.held = Some(HeldRun::new(&report, &cell, None));
+        }
         let unseen_changes = work.daemon.store.has_unseen_changes(&work.workspace().key())?;
         let mut origin = question::describe(plan, self.request.reason.as_deref());
         origin.extend(
@@ -239,9 +243,13 @@ impl<'a> Dispatch<'a> {
             flag: self.is_typed().then(|| "add `--yes`".to_owned()),
             is_models_own: plan.is_models_own(work),
             lost_writes: lost_writes(&report.outcome, true),
-            is_complete: !report.outcome.cancelled && !report.outcome.timed_out,
+            completion: Completion::of(&report.outcome),
         };
-        report.fate = keeping_if_suspended(&mut cell, review.carry_out(&captured).await)?;
+        report.fate = if held_back.is_empty() {
+            keeping_if_suspended(&mut cell, review.carry_out(&captured).await)?
+        } else {
+            review.delete(held_back, &plan.survey).await?
+        };
         Ok(Verdict::Ran(report))
     }
 

@@ -12,7 +12,7 @@ use super::plan::Plan;
 use super::policy::{Escalation, Power};
 use super::record::Record;
 use super::verdict::{Fate, Offer, Report, lost_writes};
-use super::{question, server};
+use super::{in_place, question, server};
 use crate::event::{Announcement, Answer, Event};
 use crate::process::{Launch, Outcome, TerminalUse};
 use crate::sandbox::{self, Cell, Permit, Sandbox, Site, Tier};
@@ -66,6 +66,7 @@ pub async fn prepare(
 pub async fn execute(record: &Record<'_>, plan: &Plan, clearance: &Clearance, may_prompt: bool) -> Result<Executed> {
     let (work, power) = (record.work, clearance.power);
     let (mut launch, mut cell, mut confinement) = prepare(record, plan, clearance, &work.sandbox).await?;
+    let guard = in_place::before_run(work, plan, clearance, &mut launch, cell.as_ref()).await?;
     let window = record.window.lock().or(work.setting.caller.window).filter(|_| may_prompt);
     let terminal = window.map(|window| work.daemon.terminals.open(&record.id, window)).transpose()?;
     if let Some((terminal, window)) = terminal.as_ref().zip(window) {
@@ -123,6 +124,7 @@ pub async fn execute(record: &Record<'_>, plan: &Plan, clearance: &Clearance, ma
         confinement: confinement.clone(),
     })
     .await?;
+    let held_back = in_place::after_run(work, guard).await?;
     if to_be_job {
         return Ok(Executed::ToBeJob);
     }
@@ -140,7 +142,7 @@ pub async fn execute(record: &Record<'_>, plan: &Plan, clearance: &Clearance, ma
     let offer = offer(&outcome, &output, power, work.sandbox.tier).filter(|_| work.sandbox.scratch.is_none());
     let task = plan.task_id().map(|id| command_line(&[&[id.to_owned()][..], &plan.args].concat()));
     Ok(Executed::Ended(
-        Box::new(Report { command, task, outcome, confinement, output, fate: Fate::Nothing, offer }),
+        Box::new(Report { command, task, outcome, confinement, output, fate: Fate::Nothing, held_back, offer }),
         cell,
     ))
 }

@@ -9,7 +9,7 @@ use serde_json::json;
 use tokio::task::spawn_blocking;
 
 use super::record::Record;
-use super::review::Review;
+use super::review::{Completion, Proposal, Review};
 use super::{Fate, Verdict, question};
 use crate::changes::{Change, ChangeSet, New};
 use crate::edit::Edit;
@@ -86,10 +86,10 @@ async fn pass(record: &mut Record<'_>, edit: Edit, written: &mut Option<FileVers
         flag: None,
         is_models_own: true,
         lost_writes: None,
-        is_complete: true,
+        completion: Completion::Whole,
         shows_diff: true,
     };
-    Ok(match review.settle(Arc::new(set), cell.started).await? {
+    Ok(match review.settle(&Proposal { set: Arc::new(set), survey, since: cell.started }).await? {
         Some(fate) => {
             *written = matches!(fate, Fate::Applied(_) | Fate::Nothing).then_some(version);
             Verdict::Reviewed(fate)

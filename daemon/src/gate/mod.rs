@@ -1,11 +1,14 @@
 //! The one gate. Every command and file change passes it, whoever asks, and is in the audit log before it happens.
 
+mod applying;
 mod background;
+mod build_output;
 mod consent;
 mod dispatch;
 mod execute;
 mod file_change;
 mod grants;
+mod in_place;
 mod inspection;
 mod output;
 mod parked;
@@ -18,19 +21,22 @@ mod review;
 mod server;
 mod trust;
 mod uncommitted;
+mod undo;
 mod verdict;
 
 use anyhow::Result;
 use devhelp_proto::command::Command;
 use serde_json::json;
 
+pub use applying::describe_conflicts;
 pub use file_change::change_file;
 pub use grants::{Advance, Expiry, Grant, Scope, StoredGrant, revoke};
 pub use output::OUTPUT_PREFIX;
 pub use parked::{HeldRun, Parked, Resumed, Suspended, TurnTerms, withdraw};
 pub use policy::Escalation;
-pub use restore::{apply_scratch, diff_scratch, undo};
+pub use restore::{apply_scratch, diff_scratch};
 pub use trust::{trust, trusts_prompts};
+pub use undo::{TakeBack, news_of_undos, take_back};
 pub use verdict::{Fate, NOT_RUN, OUTCOME_UNKNOWN, Report, Verdict};
 
 use crate::event::{Answer, Question};

@@ -2,6 +2,7 @@
 
 use devhelp_proto::text::{command_line, count, quote};
 
+use super::build_output::UNSEEN_OUTPUT;
 use super::plan::Plan;
 use super::policy::{Escalation, Power, Why};
 use super::trust;
@@ -132,17 +133,12 @@ pub fn excerpt(diff: &str) -> String {
     }
 }
 
-pub fn to_undo(title: &str, summary: &Summary, edited: &[String]) -> Question {
-    let lines = vec![
-        field("undo", title),
-        field("which", &summary.undo_sentence()),
-        field("careful", &format!("you changed {} since; a yes overwrites that, and cannot be undone", listed(edited))),
-    ];
-    Question::new(lines, "Undo it anyway?")
-}
-
 pub fn unseen_line(unseen: &[String]) -> String {
-    format!("A model changed {} without your seeing it.", listed(unseen))
+    let files: Vec<String> = unseen.iter().filter(|path| !path.ends_with(UNSEEN_OUTPUT)).cloned().collect();
+    if files.is_empty() {
+        return "A model's own command wrote build output, which this could run.".to_owned();
+    }
+    format!("A model changed {}, and you were not asked.", listed(&files))
 }
 
 pub fn describe(plan: &Plan, reason: Option<&str>) -> Vec<String> {

@@ -6,16 +6,17 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 use serde_json::json;
-use tokio::task::spawn_blocking;
+use tokio::task::{block_in_place, spawn_blocking};
 
 use super::grants::{Expiry, Grant, Grants, Scope};
 use super::record::Record;
 use super::verdict::Fate;
-use super::{question, uncommitted};
-use crate::changes::{self, Change, ChangeSet, Layered, Summary};
+use super::{applying, question, uncommitted};
+use crate::changes::{self, Approved, Attempt, Change, ChangeSet, Layered, Summary};
 use crate::event::{Answer, Event};
+use crate::process::Outcome;
 use crate::questions::Details;
-use crate::survey::{Folder, Survey};
+use crate::survey::Survey;
 use crate::work::Work;
 
 #[derive(Clone)]
@@ -24,6 +25,13 @@ pub struct Captured {
     pub layers: Vec<Layered>,
     pub hidden: Vec<PathBuf>,
     /// When the view of the workspace was taken.
+    pub since: SystemTime,
+}
+
+/// Changes, with the workspace that they were made from.
+pub struct Proposal {
+    pub set: Arc<ChangeSet>,
+    pub survey: Arc<Survey>,
     pub since: SystemTime,
 }
 
@@ -41,10 +49,33 @@ pub struct Review<'a> {
     pub is_models_own: bool,
     /// Says what it wrote elsewhere in vain, such as the other half of a move.
     pub lost_writes: Option<String>,
-    /// It ended by itself. Half of a command's work is never offered.
-    pub is_complete: bool,
+    pub completion: Completion,
     /// The diff is shown unasked.
     pub shows_diff: bool,
+}
+
+/// How far the command got.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Completion {
+    Whole,
+    /// A signal ended it. Its changes are offered, but nothing of it is kept unasked.
+    Killed,
+    /// It was interrupted or timed out. Half of a command's work is never offered.
+    Stopped,
+}
+
+impl Completion {
+    pub fn of(outcome: &Outcome) -> Self {
+        /// How a shell reports a child's SIGINT, SIGKILL and SIGTERM.
+        const KILLED: [i32; 3] = [130, 137, 143];
+        if outcome.cancelled || outcome.timed_out {
+            Self::Stopped
+        } else if !outcome.exited_by_itself() || outcome.exit_code.is_some_and(|code| KILLED.contains(&code)) {
+            Self::Killed
+        } else {
+            Self::Whole
+        }
+    }
 }
 
 impl Captured {
@@ -55,78 +86,140 @@ impl Captured {
             .all(|layer| std::fs::read_dir(&layer.upper).is_ok_and(|mut entries| entries.next().is_none()))
     }
 
-    pub async fn scan(&self) -> Result<Arc<ChangeSet>> {
-        let Self { survey, layers, hidden, .. } = self.clone();
-        Ok(Arc::new(
-            spawn_blocking(move || changes::scan(&layers, &hidden, &survey))
-                .await?
-                .context("cannot read what the command changed")?,
-        ))
+    pub async fn scan(&self) -> Result<Proposal> {
+        let Self { survey, layers, hidden, since } = self.clone();
+        let scanning = spawn_blocking(move || changes::scan(&layers, &hidden, &survey));
+        let set = scanning.await?.context("cannot read what the command changed")?;
+        Ok(Proposal { set: Arc::new(set), survey: self.survey.clone(), since })
     }
 }
 
 impl Review<'_> {
     pub async fn carry_out(&self, captured: &Captured) -> Result<Fate> {
         loop {
-            match self.settle(captured.scan().await?, captured.since).await? {
+            match self.settle(&captured.scan().await?).await? {
                 Some(fate) => return Ok(fate),
                 None => self.record.work.notice("Files changed meanwhile, so nothing was applied yet.").await?,
             }
         }
     }
 
-    /// `None` if files changed before the changes could be applied. They were made from the workspace as of `since`.
-    pub async fn settle(&self, set: Arc<ChangeSet>, since: SystemTime) -> Result<Option<Fate>> {
-        let (record, work) = (self.record, self.record.work);
+    /// For deletions that a command made in place, and that were put back to wait for a yes.
+    pub async fn delete(&self, mut changes: Vec<Change>, survey: &Arc<Survey>) -> Result<Fate> {
+        let since = self.record.work.daemon.sandboxes.empty_cell()?.started;
+        loop {
+            changes.retain(|change| change.path.symlink_metadata().is_ok());
+            let set = Arc::new(ChangeSet { changes: changes.clone(), ..ChangeSet::default() });
+            if let Some(fate) = self.settle(&Proposal { set, survey: survey.clone(), since }).await? {
+                return Ok(fate);
+            }
+        }
+    }
+
+    /// `None` if files changed before the changes could be applied.
+    pub async fn settle(&self, proposal: &Proposal) -> Result<Option<Fate>> {
+        let work = self.record.work;
+        let set = &proposal.set;
         if !set.spared.is_empty() {
             let spared = changes::listed(&names(work, &set.spared));
             work.notice(format!("Left as it is: {spared}. A hidden file is never overwritten, moved or deleted."))
                 .await?;
         }
         if set.changes.is_empty() {
-            return self.keep_build_output(&set).await.map(|()| Some(Fate::Nothing));
+            return self.keep_build_output(proposal, None).await.map(Some);
         }
-        let scanned = set.clone();
-        let (state, edited) = spawn_blocking(move || (scanned.real_state(), scanned.changed_since(since))).await?;
-        let mut summary = uncommitted::summarize(work, &set).await?;
-        if let Some(lost) = self.lost_writes.as_ref().filter(|_| set.changes.iter().any(Change::deletes)) {
+        // The state comes first, so that whatever the other looks miss shows as a change of state.
+        let (state, is_outdated, edited) = block_in_place(|| {
+            (set.real_state(), set.is_outdated(), set.changed_since(proposal.since, &proposal.survey))
+        });
+        if is_outdated {
+            return Ok(None);
+        }
+        let mut summary = uncommitted::summarize(work, set).await?;
+        if self.completion == Completion::Stopped {
+            return self.give_up(&summary.sentence()).map(Some);
+        }
+        let databases = set.databases_changed_since(proposal.since);
+        if !databases.is_empty() {
+            let reason = format!(
+                "another program wrote to the database {} meanwhile, and the two sets of changes cannot be joined. \
+                 Stop that program and run this again, or run it with `--escalate unconfined`",
+                changes::listed(&names(work, &databases))
+            );
+            return self.fail(&reason, &summary).map(Some);
+        }
+        if let Some(lost) = &self.lost_writes
+            && set.changes.iter().any(Change::deletes)
+        {
             summary.caution = Some(lost.clone());
             summary.needs_own_yes.get_or_insert("it may have moved files out of the workspace");
         }
-        let (summary, write_diff) = (Arc::new(summary), diff_of(work, &set));
-        let sentence = work.mask(&summary.sentence());
-        let diff = if self.shows_diff {
-            question::excerpt(&spawn_blocking(move || write_diff()).await?)
-        } else {
-            String::new()
-        };
-        let by = match self.is_complete {
-            true => self.get_yes(&set, &summary, &names(work, &edited), &diff).await?,
-            false => None,
-        };
-        let Some(by) = by else { return self.give_up(&summary).map(Some) };
-
-        record.audit("applied", json!({"changes": sentence, "by": by}))?;
-        record.commit_to_running().await?;
-        let is_unseen = by != "user" && (work.actor.composes() || self.is_models_own);
-        self.note_unseen(
-            set.changes.iter().filter(|_| is_unseen).map(|change| work.workspace().relative(&change.path)),
-        )?;
-        let (daemon, root, title) = (work.daemon.clone(), work.workspace().root.clone(), work.mask(&self.title));
-        let (applying, described) = (set.clone(), summary.clone());
-        if !spawn_blocking(move || daemon.undo.apply(&root, &title, &applying, &described, state)).await?? {
-            let refusal = json!({"by": "gate", "reason": "files changed before the changes were applied"});
-            return record.audit("refused", refusal).map(|()| None);
+        let mut diff = String::new();
+        if self.shows_diff {
+            let write_diff = diff_of(work, set);
+            diff = question::excerpt(&spawn_blocking(move || write_diff()).await?);
         }
-        let (daemon, limits) = (work.daemon.clone(), work.setting.config.limits.clone());
-        spawn_blocking(move || daemon.undo.prune(&limits));
+        match self.get_yes(set, &summary, &names(work, &edited), &diff).await? {
+            Some(by) => self.apply(proposal, &summary, state, by, diff).await,
+            None => self.decline(&summary).map(Some),
+        }
+    }
+
+    async fn apply(
+        &self,
+        proposal: &Proposal,
+        summary: &Summary,
+        expected: blake3::Hash,
+        by: &str,
+        diff: String,
+    ) -> Result<Option<Fate>> {
+        let record = self.record;
+        let work = record.work;
+        let set = &proposal.set;
+        let id = crate::new_id();
+        let title = work.mask(&self.title);
+        let sentence = work.mask(&summary.sentence());
+        let root = &work.workspace().root;
+        let approved = Approved { root, id: &id, title: &title, sentence: &sentence, set, summary, expected };
+        let announce = || {
+            if by != "user" && (work.actor.composes() || self.is_models_own) {
+                let paths: Vec<PathBuf> = set.changes.iter().map(|change| change.path.clone()).collect();
+                work.daemon.store.add_unseen_changes(&work.workspace().key(), &names(work, &paths))?;
+            }
+            applying::announce(record, &sentence, by)
+        };
+        let conflicts = loop {
+            match block_in_place(|| work.daemon.undo.apply(approved, announce)) {
+                Ok(Attempt::Done(conflicts)) => break conflicts,
+                Ok(Attempt::Outdated) => {
+                    let refusal = json!({"by": "gate", "reason": "files changed before the changes were applied"});
+                    return record.audit("refused", refusal).map(|()| None);
+                }
+                Ok(Attempt::InUse(files)) => {
+                    if let Some(reason) = applying::wait_until_closed(record, &files).await? {
+                        return self.fail(&reason, summary).map(Some);
+                    }
+                }
+                Err(error) => return applying::failure(record, &error).map(Some),
+            }
+        };
         let diff = if by == "user" { String::new() } else { diff };
         work.emit(Event::Applied { summary: sentence.clone(), can_be_undone: summary.can_be_undone, diff }).await?;
-        self.keep_build_output(&set).await.map(|()| Some(Fate::Applied(sentence)))
+        let mut told = sentence;
+        if let Some(conflicts) = applying::describe_conflicts(&conflicts, &work.workspace().root) {
+            work.notice(&conflicts).await?;
+            told = format!("{told}. {}", work.mask(conflicts.trim_end_matches('.')));
+        }
+        let of_output = self.keep_build_output(proposal, Some(&id)).await?;
+        applying::prune_in_background(work);
+        Ok(Some(match of_output {
+            Fate::Failed(reason) => Fate::Failed(format!("Applied: {told}. {reason}")),
+            _ => Fate::Applied(told),
+        }))
     }
 
     /// Who or what said yes, if anything did.
-    async fn get_yes(
+    pub(super) async fn get_yes(
         &self,
         set: &Arc<ChangeSet>,
         summary: &Summary,
@@ -150,39 +243,31 @@ impl Review<'_> {
         Ok((answer != Answer::No).then_some("user"))
     }
 
-    fn give_up(&self, summary: &Summary) -> Result<Fate> {
-        let (record, sentence) = (self.record, self.record.work.mask(&summary.sentence()));
-        let was_cut_short = !self.is_complete || record.work.cancel.is_cancelled();
+    /// After a question that got no yes.
+    pub(super) fn decline(&self, summary: &Summary) -> Result<Fate> {
+        if self.record.work.cancel.is_cancelled() {
+            return self.give_up(&summary.sentence());
+        }
         let for_changes = summary.needs_own_yes.is_none().then(|| "add `--allow-changes`".to_owned());
-        let denial = record.denial(self.flag.clone().or(for_changes));
-        let by = if was_cut_short { "cancel" } else { denial.by() };
-        record.audit("refused", json!({"by": by, "reason": "the changes were not applied", "changes": sentence}))?;
-        Ok(if was_cut_short { Fate::Dropped(sentence) } else { Fate::Declined(sentence, denial) })
+        let denial = self.record.denial(self.flag.clone().or(for_changes));
+        let sentence = self.log_refusal(denial.by(), "the changes were not applied", &summary.sentence())?;
+        Ok(Fate::Declined(sentence, denial))
     }
 
-    async fn keep_build_output(&self, set: &Arc<ChangeSet>) -> Result<()> {
-        let work = self.record.work;
-        let paths = set.build_output.iter().map(|change| &change.path).chain(set.touched.iter().map(|(path, _)| path));
-        let mut places: Vec<String> = paths.map(|path| build_place(&work.workspace().relative(path))).collect();
-        places.dedup();
-        if places.is_empty() {
-            return Ok(());
-        }
-        self.record.audit("kept", json!({"changes": format!("build output in {}", changes::listed(&places))}))?;
-        self.note_unseen(places.into_iter().filter(|_| self.is_models_own))?;
-        let (set, bin) = (set.clone(), work.daemon.sandboxes.empty_cell()?);
-        let taken = spawn_blocking(move || changes::keep_build_output(&set, &bin.dir)).await??;
-        if !taken.is_empty() {
-            let taken = changes::listed(&names(work, &taken));
-            work.notice(format!("Left as it is, since something else made it meanwhile: {taken}.")).await?;
-        }
-        Ok(())
+    /// For what was cut short.
+    pub(super) fn give_up(&self, sentence: &str) -> Result<Fate> {
+        self.log_refusal("cancel", "the changes were not applied", sentence).map(Fate::Dropped)
     }
 
-    /// Stored before the change, so that a crash cannot lose it.
-    fn note_unseen(&self, paths: impl Iterator<Item = String>) -> Result<()> {
-        let work = self.record.work;
-        work.daemon.store.add_unseen_changes(&work.workspace().key(), &paths.collect::<Vec<_>>())
+    fn fail(&self, reason: &str, summary: &Summary) -> Result<Fate> {
+        let sentence = self.log_refusal("gate", reason, &summary.sentence())?;
+        Ok(Fate::Failed(format!("Nothing was changed (not applied: {sentence}): {}.", self.record.work.mask(reason))))
+    }
+
+    /// Returns the sentence, masked.
+    fn log_refusal(&self, by: &str, reason: &str, sentence: &str) -> Result<String> {
+        self.record.audit("refused", json!({"by": by, "reason": reason, "changes": sentence}))?;
+        Ok(self.record.work.mask(sentence))
     }
 }
 
@@ -193,13 +278,4 @@ pub fn diff_of(work: &Work, set: &Arc<ChangeSet>) -> Details {
 
 pub fn names(work: &Work, paths: &[PathBuf]) -> Vec<String> {
     paths.iter().map(|path| work.workspace().relative(path)).collect()
-}
-
-/// The build directory that a path lies in, or else the path.
-fn build_place(path: &str) -> String {
-    let parts: Vec<&str> = path.split('/').collect();
-    match parts.iter().position(|part| Folder::named(part.as_ref()) == Some(Folder::Build)) {
-        Some(top) => parts[..=top].join("/") + "/",
-        None => path.to_owned(),
-    }
 }

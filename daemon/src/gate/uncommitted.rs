@@ -63,7 +63,10 @@ pub async fn summarize(work: &Work, set: &Arc<ChangeSet>) -> Result<Summary> {
             .flatten()
             .collect();
         uncommitted.retain(|path, _| steps.iter().find_map(|step| step.had_users_work(path)).unwrap_or(true));
-        Summary::new(&set, &workspace, &uncommitted, limit)
+        let mut summary = Summary::new(&set, &workspace, &uncommitted, limit);
+        let mut replaced = set.changes.iter().filter(|change| change.replaces());
+        summary.replaces_only_build_folders = replaced.all(|change| places.is_in_generated_folder(&change.path));
+        summary
     });
     Ok(summarizing.await?)
 }

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::Escalation;
+use crate::changes::Change;
 use crate::process::Outcome;
 
 pub const NOT_RUN: &str = "Not run: the turn ended first.";
@@ -51,6 +52,8 @@ pub struct Report {
     /// Masked, and cut to its head and tail.
     pub output: String,
     pub fate: Fate,
+    /// What it deleted in place that needs a yes. The files have been put back.
+    pub held_back: Vec<Change>,
     /// After a failure: the smallest escalation that could help.
     pub offer: Option<Offer>,
 }
@@ -72,6 +75,8 @@ pub enum Fate {
     Declined(String, Denial),
     /// The command was cut short, so half its work is not offered.
     Dropped(String),
+    /// They could not be applied, or not all. This is the whole message.
+    Failed(String),
 }
 
 #[derive(Clone)]
@@ -96,9 +101,19 @@ impl Verdict {
         }
     }
 
+    /// Why its changes could not be applied, if that is what happened.
+    pub fn failure(&self) -> Option<&str> {
+        let fate = match self.cause() {
+            Self::Reviewed(fate) => fate,
+            Self::Ran(report) => &report.fate,
+            _ => return None,
+        };
+        if let Fate::Failed(message) = fate { Some(message) } else { None }
+    }
+
     pub fn went_well(&self) -> bool {
         match self {
-            Self::Ran(report) => report.outcome.passed() && self.denial().is_none(),
+            Self::Ran(report) => report.outcome.passed() && matches!(report.fate, Fate::Nothing | Fate::Applied(_)),
             Self::Job { has_failed, .. } => !has_failed,
             Self::Reviewed(fate) => matches!(fate, Fate::Nothing | Fate::Applied(_)),
             other => matches!(other, Self::Previewed(_)),
@@ -146,6 +161,7 @@ impl fmt::Display for Fate {
                 write!(f, "Not approved: {denial}. Nothing was changed (not applied: {summary}).{}", denial.remedy())
             }
             Self::Dropped(summary) => write!(f, "It was cut short, so nothing was changed (not applied: {summary})."),
+            Self::Failed(message) => f.write_str(message),
         }
     }
 }

@@ -14,7 +14,7 @@ use crate::audit::Filter;
 use crate::caller::{Caller, Window};
 use crate::direct::Action;
 use crate::event::{Announcement, Answer, Event, Question};
-use crate::gate::{Request, StoredGrant, Subject};
+use crate::gate::{Request, StoredGrant, Subject, TakeBack};
 use crate::jobs::Job;
 use crate::model::Usage;
 use crate::store::SessionRow;
@@ -50,7 +50,8 @@ pub fn action(subject: Option<v1::run_request::Subject>, escalate: Option<String
     let subject = match subject {
         Some(Wire::Task(v1::TaskCall { task, args })) => Subject::Task { task, args },
         Some(Wire::Command(command)) => Subject::Command(command.try_into()?),
-        Some(Wire::Undo(_)) => return Ok(Action::Undo),
+        Some(Wire::Undo(undo)) => return Ok(Action::TakeBack(TakeBack { is_redo: false, id: undo.id })),
+        Some(Wire::Redo(redo)) => return Ok(Action::TakeBack(TakeBack { is_redo: true, id: redo.id })),
         Some(Wire::Apply(apply)) => return Ok(Action::Apply(apply.session)),
         None => bad_input!("the request has no subject"),
     };

@@ -4,6 +4,7 @@ mod convert;
 mod project;
 mod sessions;
 mod task_list;
+mod undo;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -137,6 +138,10 @@ impl Devhelp for Service {
             Ok(events(direct::start(self.0.clone(), convert::caller(caller)?, action, advance, dry_run).await?))
         })
         .await
+    }
+
+    async fn list_steps(&self, request: Request<ListStepsRequest>) -> Reply<ListStepsReply> {
+        slow_reply(&self.0, request, undo::list).await
     }
 
     async fn answer(&self, request: Request<AnswerRequest>) -> Reply<AnswerReply> {

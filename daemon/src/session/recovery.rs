@@ -5,7 +5,7 @@ use serde_json::json;
 use tracing::warn;
 
 use crate::event::{Ending, Event, Status};
-use crate::gate::{NOT_RUN, OUTCOME_UNKNOWN, Suspended};
+use crate::gate::{self, NOT_RUN, OUTCOME_UNKNOWN, Suspended};
 use crate::state::Daemon;
 use crate::store::DispatchState;
 
@@ -14,9 +14,7 @@ const RESULT_LOST: &str =
 
 pub fn recover(daemon: &Daemon) -> Result<()> {
     let store = &daemon.store;
-    for error in daemon.undo.recover(None) {
-        warn!("cannot finish a change that the last daemon was applying: {error:#}");
-    }
+    recover_changes(daemon);
     for dispatch in store.open_dispatches()? {
         let (status, outcome) = match dispatch.state {
             DispatchState::Running => ("outcome unknown", OUTCOME_UNKNOWN),
@@ -46,4 +44,30 @@ pub fn recover(daemon: &Daemon) -> Result<()> {
         store.end_turn(&session.id, store.next_seq(&session.id)?, &ending)?;
     }
     Ok(())
+}
+
+/// Finishes the changes that the last daemon was applying. Whoever comes next hears of any that it could not.
+fn recover_changes(daemon: &Daemon) {
+    let mut notices = Vec::new();
+    for recovered in daemon.undo.recover(None) {
+        match recovered {
+            Ok(step) => {
+                if let Some(conflicts) = gate::describe_conflicts(&step.conflicts, &step.workspace) {
+                    let place = step.workspace.display();
+                    notices.push(format!(
+                        "The interrupted changes of `{}` in {place} are finished. {conflicts}",
+                        step.title
+                    ));
+                }
+            }
+            Err(error) => notices.push(format!("A change that the last daemon was applying is unfinished: {error:#}.")),
+        }
+    }
+    if notices.is_empty() {
+        return;
+    }
+    let mut notice = daemon.store.notice.lock();
+    notices.extend(notice.take());
+    warn!("{}", notices.join(" "));
+    *notice = Some(notices.join("\n"));
 }

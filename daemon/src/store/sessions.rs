@@ -191,6 +191,14 @@ impl Store {
         })
     }
 
+    /// When the turn before the current one began.
+    pub fn start_of_previous_turn(&self, session: &str) -> Result<Option<std::time::SystemTime>> {
+        let select = "SELECT time FROM events
+             WHERE session = ?1 AND seq < (SELECT turn_start FROM sessions WHERE id = ?1) AND body GLOB '{\"started\"*'
+             ORDER BY seq DESC LIMIT 1";
+        self.row(select, [session], |row| Ok(row.get_ref(0)?.as_str()?.parse::<jiff::Timestamp>()?.try_into()?))
+    }
+
     pub fn next_seq(&self, session: &str) -> Result<u64> {
         let last = "SELECT seq FROM events WHERE session = ? ORDER BY seq DESC LIMIT 1";
         Ok(self.row(last, [session], |row| count_column(row, 0))?.unwrap_or(0) + 1)

@@ -1,0 +1,68 @@
+//! Git's stores of content: its own, each submodule's and nested repository's, and those of LFS and annex.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use gix_hash::Kind;
+
+use super::files::{exists, look};
+use super::{Change, New};
+use crate::survey::GitDirs;
+
+const MAX_HASHED_LEN: u64 = 64 << 20;
+
+/// Whether `path` is such a store or lies in one. A later commit may rest on anything there.
+pub fn is_in_object_store(path: &Path) -> bool {
+    path.ancestors().any(|above| {
+        let is_named_so = ["objects", "lfs", "annex"].iter().any(|name| above.ends_with(name));
+        is_named_so && ["HEAD", "objects", "refs"].iter().all(|name| exists(&above.with_file_name(name)))
+    })
+}
+
+/// Knows which files' content a run has put into a stash or a commit.
+pub struct SavedByGit<'a> {
+    objects: PathBuf,
+    written: HashMap<&'a Path, &'a Path>,
+    stashes: bool,
+}
+
+impl<'a> SavedByGit<'a> {
+    /// `None` unless the run moves a reference, without which no new object could be found again.
+    pub fn new(changes: &'a [Change], git: &GitDirs) -> Option<Self> {
+        let mut written = HashMap::new();
+        for change in changes.iter().filter(|change| change.path.starts_with(&git.common)) {
+            if let New::Content(staged) = &change.new {
+                written.insert(change.path.as_path(), staged.as_path());
+            }
+        }
+        let refs = git.common.join("refs");
+        if !written.keys().any(|path| path.starts_with(&refs)) {
+            return None;
+        }
+        let stashes = written.contains_key(refs.join("stash").as_path());
+        Some(Self { objects: git.common.join("objects"), written, stashes })
+    }
+
+    pub fn holds(&self, file: &Path) -> bool {
+        if !look(file).ok().flatten().is_some_and(|metadata| metadata.is_file() && metadata.len() <= MAX_HASHED_LEN) {
+            return false;
+        }
+        let Ok(content) = std::fs::read(file) else { return false };
+        [Kind::Sha1, Kind::Sha256].into_iter().filter_map(|kind| blob_id(kind, &content)).any(|id| {
+            let (folder, name) = id.split_at(2);
+            let folder = self.objects.join(folder);
+            let object = folder.join(name);
+            let is_new = self.written.contains_key(object.as_path())
+                || self.written.get(folder.as_path()).is_some_and(|staged| exists(&staged.join(name)));
+            // The object of a staged file is there already.
+            is_new || (self.stashes && exists(&object))
+        })
+    }
+}
+
+fn blob_id(kind: Kind, content: &[u8]) -> Option<String> {
+    let mut hasher = gix_hash::hasher(kind);
+    hasher.update(format!("blob {}\0", content.len()).as_bytes());
+    hasher.update(content);
+    Some(hasher.try_finalize().ok()?.to_string())
+}

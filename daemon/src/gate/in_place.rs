@@ -1,0 +1,84 @@
+//! Runs that write to the real machine, with no copy between: what undo can keep of them, and what it must know.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use devhelp_proto::text::command_line;
+use tokio::task::block_in_place;
+
+use super::applying;
+use super::build_output::tell_of_deleted;
+use super::consent::Clearance;
+use super::plan::Plan;
+use crate::changes::{Change, Guard, Obstacle};
+use crate::process::Launch;
+use crate::sandbox::Cell;
+use crate::survey::Folder;
+use crate::work::Work;
+
+/// Call just before the run. Takes from `launch` each build folder in which a hand-made file could be lost.
+pub async fn before_run(
+    work: &Work,
+    plan: &Plan,
+    clearance: &Clearance,
+    launch: &mut Launch,
+    cell: Option<&Cell>,
+) -> Result<Option<Guard>> {
+    let undo = &work.daemon.undo;
+    let survey = &plan.survey;
+    if clearance.power.unconfined || clearance.power.write {
+        // A trusted read task runs unconfined where there is no sandbox, and is meant to change nothing.
+        if clearance.by != "trust" {
+            block_in_place(|| undo.note_lasting_run(&survey.root, &title(work, plan)))?;
+            applying::prune_in_background(work);
+        }
+        return Ok(None);
+    }
+    let (Some(walls), Some(cell)) = (launch.walls.as_mut(), cell) else { return Ok(None) };
+    // Installed dependencies are writable only after a yes, whose question says that it cannot be undone.
+    let is_build_dir = |dir: &&PathBuf| {
+        dir.starts_with(&survey.root)
+            && !dir.starts_with(&work.daemon.home.state_dir)
+            && !survey.dependency_dirs.contains(dir)
+            && dir.file_name().and_then(Folder::named) != Some(Folder::Dependencies)
+    };
+    let mut dirs: Vec<PathBuf> = walls.writable.iter().filter(is_build_dir).cloned().collect();
+    dirs.sort();
+    dirs.dedup_by(|inner, outer| inner.starts_with(outer));
+    if dirs.is_empty() {
+        return Ok(None);
+    }
+    let max_bytes = work.setting.config.limits.undo_bytes();
+    let (guard, refused) = block_in_place(|| undo.guard(survey, &dirs, &title(work, plan), cell.started, max_bytes))?;
+    for (dir, obstacle) in refused {
+        walls.writable.retain(|writable| !writable.starts_with(&dir));
+        let workspace = work.workspace();
+        let why = match obstacle {
+            Obstacle::HardLink(file) => format!("{} is a hard link to a file elsewhere", workspace.relative(&file)),
+            Obstacle::LiveDatabase(file) => format!("another program has {} open", workspace.relative(&file)),
+            Obstacle::TooLarge => "it holds more than `undo_mib` lets devhelp save".to_owned(),
+        };
+        work.notice(format!("{}/ stays read-only, since {why}.", workspace.relative(&dir))).await?;
+    }
+    Ok(Some(guard))
+}
+
+/// Returns the deletions that need a yes. Their files are back in place.
+pub async fn after_run(work: &Work, guard: Option<Guard>) -> Result<Vec<Change>> {
+    let Some(guard) = guard else { return Ok(Vec::new()) };
+    let guarded = block_in_place(|| guard.finish())?;
+    if let Some(id) = &guarded.id {
+        applying::prune_in_background(work);
+        tell_of_deleted(work, &guarded.deleted, id).await?;
+    }
+    Ok(guarded.held_back)
+}
+
+/// A task is better known by its name than by its command.
+fn title(work: &Work, plan: &Plan) -> String {
+    let words = match plan.task_id() {
+        Some(id) => [&[id.to_owned()][..], &plan.args].concat(),
+        None => plan.argv.clone(),
+    };
+    work.mask(&command_line(&words))
+}

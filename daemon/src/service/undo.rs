@@ -1,0 +1,29 @@
+//! The listing of a workspace's undo steps.
+
+use std::path::Path;
+
+use anyhow::Result;
+use devhelp_proto::v1::{ListStepsReply, ListStepsRequest, UndoStep};
+
+use super::convert::spelling;
+use crate::changes::Entry;
+use crate::state::Daemon;
+use crate::workspace::Workspace;
+
+pub fn list(daemon: &Daemon, request: ListStepsRequest) -> Result<ListStepsReply> {
+    let (history, unreadable) = daemon.undo.history(&Workspace::at(Path::new(&request.dir))?.root);
+    Ok(ListStepsReply {
+        steps: history.iter().map(step).collect::<Result<_>>()?,
+        problems: unreadable.iter().map(|error| format!("{error:#}")).collect(),
+    })
+}
+
+fn step(entry: &Entry) -> Result<UndoStep> {
+    Ok(UndoStep {
+        id: entry.id().to_owned(),
+        time: crate::spell_time(entry.time().try_into()?),
+        state: spelling(entry.state()),
+        title: entry.title().to_owned(),
+        summary: entry.summary().to_owned(),
+    })
+}

@@ -1,0 +1,223 @@
+//! Build output is kept without a question, and whatever it replaces or deletes can be got back.
+
+use crate::support::*;
+
+const CACHE_TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55\n";
+const MAKE_DATABASE: &str = "PRAGMA journal_mode = WAL; CREATE TABLE users (n); INSERT INTO users VALUES (1), (2)";
+
+fn project(tier: Tier) -> World {
+    let world = tier.world();
+    world.write(".gitignore", "out/\nbin/\ndist/\ntarget/\n*.o\n*.db*\n").write("main.c", "source\n").commit();
+    world
+}
+
+fn steps(world: &World) -> Vec<Value> {
+    world.list(&["undo", "--list"])
+}
+
+/// A named task, since only those may write on the read-only tier.
+fn make(world: &World, recipe: &str, flags: &[&str]) -> Ended {
+    world.write("Makefile", format!("work:\n\t@{}\n", recipe.replace('$', "$$")));
+    world.run(&[&["run", "work"], flags].concat())
+}
+
+#[test]
+fn a_hand_made_file_that_a_build_replaces_or_deletes_comes_back() {
+    let cases = [
+        ("bin/helper.sh", "echo built >bin/helper.sh"),
+        ("dist/notes.md", "rm -rf dist/*; echo built >dist/app.js"),
+        ("out/data/results.csv", "rm -r out/data; echo built >out/data"),
+        ("out/a.csv", "mv out/a.csv out/b.csv; echo built >out/b.csv"),
+    ];
+    for tier in Tier::each() {
+        let world = project(tier);
+        for (path, recipe) in cases {
+            world.write(path, "by hand");
+            let said = make(&world, recipe, &[]).code(0).stderr;
+            let step = &steps(&world)[0];
+            assert_eq!(step["state"], "quiet");
+            let id = step["id"].as_str().unwrap();
+            assert_eq!(
+                said.contains(&format!("It deleted {path}. `devhelp undo {id}`")),
+                path != "bin/helper.sh",
+                "{said}"
+            );
+            // On the read-only tier only the files that were there are guarded, so the one in the way is removed by hand.
+            if !tier.rehearses() && path == "out/data/results.csv" {
+                std::fs::remove_file(world.repo.join("out/data")).unwrap();
+            }
+            world.run(&["undo", id]).code(0);
+            assert_eq!(world.read(path), "by hand");
+        }
+        assert!(world.audited("asked").is_empty());
+    }
+}
+
+#[test]
+fn what_a_command_made_or_a_tool_marked_takes_no_step() {
+    for tier in Tier::each() {
+        let world = project(tier);
+        world.write("target/CACHEDIR.TAG", CACHE_TAG).write("target/app", "old").write("dist/.keep", "");
+        for round in ["one", "two", "three"] {
+            let recipe = format!("rm -f dist/*.js; echo {round} | tee dist/{round}.js dist/index.html target/app");
+            assert_eq!(make(&world, &recipe, &[]).code(0).stderr, "");
+        }
+        assert_eq!([world.read("dist/index.html"), world.read("target/app")], ["three\n"; 2]);
+        assert!(steps(&world).is_empty());
+
+        world.write("dist/index.html", "mended by hand");
+        make(&world, "echo four >dist/index.html", &[]).code(0);
+        world.run(&["undo"]).code(0);
+        assert_eq!(world.read("dist/index.html"), "mended by hand");
+    }
+}
+
+#[test]
+fn moving_touching_extending_or_marking_a_hand_made_file_proves_nothing() {
+    let marking = format!("echo '{}' >out/CACHEDIR.TAG", CACHE_TAG.trim());
+    let cases = [
+        ("mv out/a out/b", "b", "by hand\n"),
+        ("touch out/a; echo new >out/other", "a", "by hand\n"),
+        ("echo more >>out/a", "a", "by hand\nmore\n"),
+        (&marking, "a", "by hand\n"),
+    ];
+    for tier in Tier::each() {
+        for (first, name, content) in cases {
+            let world = project(tier);
+            world.write("out/a", "by hand\n");
+            let file = std::fs::File::open(world.repo.join("out/a")).unwrap();
+            file.set_modified(std::time::SystemTime::now() - std::time::Duration::from_secs(60)).unwrap();
+            make(&world, first, &[]).code(0);
+            make(&world, &format!("rm out/{name}; echo built >out/app"), &[]).code(0).err("It deleted");
+            world.run(&["undo"]).code(0);
+            assert_eq!(world.read(format!("out/{name}")), content, "{first}");
+        }
+    }
+}
+
+#[test]
+fn a_repository_or_a_database_in_a_build_folder_is_never_deleted_unasked() {
+    for tier in Tier::each() {
+        let world = project(tier);
+        world.write("out/site/page.md", "unpushed").git(&["-C", "out/site", "init", "-q"]);
+        rusqlite::Connection::open(world.repo.join("out/app.db")).unwrap().execute_batch(MAKE_DATABASE).unwrap();
+        for recipe in ["rm -rf out/site", "rm out/app.db"] {
+            make(&world, &format!("{recipe}; echo built >out/app.js"), &[]).code(77);
+        }
+        assert!(world.has("out/site/.git/HEAD") && world.has("out/app.db"));
+    }
+}
+
+#[test]
+fn a_new_log_beside_a_database_is_a_change_to_it() {
+    for tier in Tier::rehearsal() {
+        let world = project(tier);
+        rusqlite::Connection::open(world.repo.join("dev.db")).unwrap().execute_batch(MAKE_DATABASE).unwrap();
+        world.sh("echo frames >dev.db-wal; echo index >dev.db-shm", &[]).code(77).err("creates dev.db-shm, dev.db-wal");
+        // What a reader leaves is dropped.
+        world.sh("touch dev.db-wal; echo index >dev.db-shm", &[]).code(0);
+        assert!(!world.has("dev.db-wal") && !world.has("dev.db-shm"));
+    }
+}
+
+#[test]
+fn half_a_build_is_not_kept() {
+    for tier in Tier::rehearsal() {
+        let world = project(tier);
+        world.write("dist/app.js", "whole");
+        world.sh("printf half >dist/app.js; kill -9 $$", &[]).code(137).err("not applied: build output in dist/");
+        let mut run =
+            world.sh_on_terminal(&format!("printf half >dist/app.js; echo written-$?; sleep {}", world.marker()));
+        run.wait_for("written-0");
+        run.press("\x03");
+        run.end().code(130);
+        assert_eq!(world.read("dist/app.js"), "whole");
+    }
+}
+
+#[test]
+fn undo_takes_a_runs_build_output_back_with_its_changes() {
+    for tier in Tier::rehearsal() {
+        let world = project(tier);
+        world.write("target/CACHEDIR.TAG", CACHE_TAG).write("target/report", "cached").write("out/data", "by hand");
+        world.write("out/other", "").write("target/other", "");
+        let before = snapshot(&world.repo);
+        world.sh("mv target/report out/data .; mv main.c out/; echo built >main.o", &["--yes"]).code(0);
+        let after = snapshot(&world.repo);
+        assert_eq!(steps(&world).len(), 1);
+        world.run(&["undo"]).code(0).out("its build output goes with it");
+        assert_eq!(snapshot(&world.repo), before);
+        world.run(&["redo"]).code(0);
+        assert_eq!(snapshot(&world.repo), after);
+    }
+}
+
+#[test]
+fn plain_undo_passes_over_a_later_build_and_names_it() {
+    for tier in Tier::rehearsal() {
+        let world = project(tier);
+        world.write("dist/app.js", "old").sh("echo changed >main.c", &["--yes"]).code(0);
+        world.sh("echo new >dist/app.js", &[]).code(0);
+        world.run(&["undo"]).code(0).out("changes main.c").err("replaces dist/app.js");
+        assert_eq!([world.read("main.c"), world.read("dist/app.js")], ["source\n", "new\n"]);
+    }
+}
+
+#[test]
+fn what_is_too_large_to_save_is_not_replaced_unasked() {
+    for tier in Tier::each() {
+        let world = project(tier);
+        world.configure("[limits]\nundo_mib = 1\n").write("out/model.bin", vec![1; 2 << 20]);
+        let ended = make(&world, "echo built >out/model.bin", &[]);
+        assert_has(&ended.stderr, if tier.rehearses() { "Not approved" } else { "out/ stays read-only" });
+        assert_eq!(world.read("out/model.bin").len(), 2 << 20);
+        if tier.rehearses() {
+            make(&world, "echo built >out/model.bin", &["--yes"]).code(0);
+            assert_eq!(world.read("out/model.bin"), "built\n");
+        }
+    }
+}
+
+#[test]
+fn cleaning_build_folders_never_pushes_sources_out_of_undo() {
+    for tier in Tier::rehearsal() {
+        let world = project(tier);
+        world.configure("[limits]\nundo_mib = 1\n").write("draft", vec![1; 600 << 10]);
+        world.sh("rm draft", &["--yes"]).code(0);
+        for _ in 0..3 {
+            world.write("target/app", vec![1; 900 << 10]).sh("rm -r target", &["--yes"]).code(0);
+        }
+        wait_until("the older cleans are dropped", || steps(&world).len() == 2);
+        world.run(&["undo", steps(&world)[1]["id"].as_str().unwrap()]).code(0).out("restores draft");
+    }
+}
+
+#[test]
+fn in_place_a_clean_waits_for_a_yes_and_a_hard_link_is_not_written_through() {
+    for tier in Tier::read_only() {
+        let world = project(tier);
+        world.write("other/out/results.csv", "by hand").write("bin/helper.sh", "by hand");
+        make(&world, "git clean -qfdX || true", &[]).code(77).err("deletes bin/helper.sh, other/out/results.csv");
+        assert_eq!([world.read("other/out/results.csv"), world.read("bin/helper.sh")], ["by hand"; 2]);
+        make(&world, "rm bin/helper.sh", &["--yes"]).code(0);
+        assert!(!world.has("bin/helper.sh"));
+        world.run(&["undo"]).code(0).out("restores bin/helper.sh");
+
+        std::fs::hard_link(world.repo.join("main.c"), world.repo.join("bin/main.c")).unwrap();
+        make(&world, "echo banner >>bin/main.c", &[]).code(2).err("bin/main.c is a hard link");
+        assert_eq!(world.read("main.c"), "source\n");
+    }
+}
+
+#[test]
+fn what_a_job_deletes_comes_back_even_if_the_daemon_is_killed() {
+    for tier in Tier::each() {
+        let world = project(tier);
+        world.write("dist/notes.md", "by hand");
+        make(&world, &format!("rm dist/notes.md; sleep {}", world.marker()), &["--background"]).code(0);
+        wait_until("the job has deleted it", || !world.has("dist/notes.md"));
+        world.kill_daemon();
+        world.run(&["undo"]).code(0);
+        assert_eq!(world.read("dist/notes.md"), "by hand");
+    }
+}

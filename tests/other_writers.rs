@@ -1,0 +1,181 @@
+//! Whatever someone else writes during a run, a question, an apply or a crash is never lost.
+
+use std::fs;
+use std::io::Write;
+
+use crate::support::*;
+
+fn project(tier: Tier) -> World {
+    let world = tier.world();
+    world.write(".gitignore", "out/\n*.db*\n*.log\n").write("src/a", "a\n").write("src/b", "b\n").commit();
+    world
+}
+
+/// Runs `script`, does `meanwhile` while the command still runs, and returns the run.
+fn interleaved(world: &World, script: &str, meanwhile: impl FnOnce()) -> Running {
+    let sleep = format!("sleep {}", world.marker());
+    let mut run = world.sh_on_terminal(&format!("{script}; echo ready-$?; {sleep}; true"));
+    run.wait_for("ready-0");
+    wait_until("it sleeps", || processes_with(&sleep) == 1);
+    meanwhile();
+    let listed = std::process::Command::new("pgrep").args(["-xf", &sleep]).output().unwrap().stdout;
+    let pid = rustix::process::Pid::from_raw(String::from_utf8(listed).unwrap().trim().parse().unwrap());
+    rustix::process::kill_process(pid.unwrap(), rustix::process::Signal::TERM).unwrap();
+    run
+}
+
+#[test]
+fn a_file_that_is_created_renamed_or_deleted_during_a_run_is_named() {
+    let cases = [
+        ("echo theirs >new", "echo mine >new", "new"),
+        ("echo theirs >>src/a", "rm src/a", "src/a"),
+        ("sed -i s/a/theirs/ src/a", "mv src/a src/c", "src/a"),
+        ("echo theirs >>notes", "mv notes moved", "notes"),
+        ("echo theirs >src/a", "mv src lib", "src"),
+        ("echo theirs >src/a", "mv src lib; mv other src", "src/a"),
+    ];
+    for tier in Tier::rehearsal() {
+        for (script, meanwhile, named) in cases {
+            let world = project(tier);
+            world.write("notes", "untracked\n").write("other/a", "other\n");
+            let mut run = interleaved(&world, script, || drop(world.program("sh", &["-c", meanwhile]).status()));
+            assert_has(&run.answer("n\n"), &format!("you changed {named} meanwhile"));
+            run.end().code(77);
+        }
+    }
+}
+
+#[test]
+fn a_file_made_in_a_build_folder_during_a_run_stays() {
+    for tier in Tier::rehearsal() {
+        let world = project(tier);
+        world.write("out/sub/old", "old");
+        let script = "rm -r out; mkdir out; echo built | tee out/app out/report";
+        let run = interleaved(&world, script, || _ = world.write("out/sub/notes", "mine").write("out/report", "mine"));
+        run.end().code(0).out("Left as it is");
+        assert_eq!(
+            ["out/sub/notes", "out/report", "out/app"].map(|file| world.read(file)),
+            ["mine", "mine", "built\n"]
+        );
+        assert!(!world.has("out/sub/old"));
+    }
+}
+
+#[test]
+fn a_file_that_is_open_for_writing_is_never_swapped() {
+    for tier in Tier::rehearsal() {
+        let world = project(tier);
+        world.write("server.log", "one\n").write("out/server.log", "one\n").write("out/other", "");
+        let open = |file| fs::File::options().append(true).open(world.repo.join(file)).unwrap();
+        let (mut log, mut in_build_dir) = (open("server.log"), open("out/server.log"));
+        for script in ["echo theirs >>server.log; echo theirs >src/a", "rm server.log"] {
+            world.sh(script, &["--yes"]).code(1).err("has server.log open").err("Nothing was changed");
+        }
+        world.sh("echo theirs >out/server.log", &[]).code(0).err("has it open: out/server.log");
+        log.write_all(b"two\n").and_then(|()| in_build_dir.write_all(b"two\n")).unwrap();
+        assert_eq!(
+            ["server.log", "out/server.log", "src/a"].map(|file| world.read(file)),
+            ["one\ntwo\n", "one\ntwo\n", "a\n"]
+        );
+        assert!(world.audited("applied").is_empty());
+
+        let mut run = world.sh_on_terminal("echo three >>server.log");
+        run.answer("y\n");
+        run.wait_for("Try again? [y/N] ");
+        drop(log);
+        run.press("y\n");
+        run.end().code(0);
+        let _log = open("server.log");
+        world.run(&["undo"]).code(1).err("has server.log open");
+    }
+}
+
+#[test]
+fn a_database_is_never_mixed_with_what_another_program_wrote() {
+    for tier in Tier::rehearsal() {
+        let world = project(tier);
+        let connect = || rusqlite::Connection::open(world.repo.join("dev.db")).unwrap();
+        connect().execute_batch("PRAGMA journal_mode = WAL; CREATE TABLE users (n)").unwrap();
+        let insert = || connect().execute_batch("INSERT INTO users VALUES (1)").unwrap();
+        interleaved(&world, "echo frames >dev.db-wal", insert)
+            .end()
+            .code(1)
+            .out("wrote to the database dev.db meanwhile");
+        assert!(!world.has("dev.db-wal"));
+
+        // A log that came after the step would be played into the older file.
+        world.sh("head -c 4096 /dev/zero >>dev.db", &["--yes"]).code(0);
+        world.write("dev.db-wal", "later frames").run(&["undo"]).code(77).err("you changed dev.db-wal since");
+    }
+}
+
+#[test]
+fn recovery_leaves_a_file_that_was_saved_after_the_crash() {
+    const FILES: usize = 1500;
+    for tier in Tier::rehearsal() {
+        for undoes in [false, true] {
+            let world = tier.world();
+            let script = "for file in src/*; do printf new >$file; done";
+            let last = format!("src/{FILES}");
+            // The kill has to land before the last swap, so this goes on until one has.
+            wait_until("a kill lands among the swaps", || {
+                (1..=FILES).for_each(|number| _ = world.write(format!("src/{number:04}"), "old"));
+                if undoes {
+                    world.sh(script, &["--yes"]).code(0);
+                }
+                let unswapped = world.read(&last);
+                let mut run =
+                    if undoes { world.on_terminal(&["daemon", "start"]) } else { world.sh_on_terminal(script) };
+                if !undoes {
+                    run.wait_for("[y/N/d] ");
+                }
+                let daemon = world.daemon_pid().unwrap();
+                if undoes {
+                    run = world.on_terminal(&["undo"]);
+                } else {
+                    run.press("y\n");
+                }
+                while world.read("src/0001") == unswapped {}
+                rustix::process::kill_process(daemon, rustix::process::Signal::KILL).unwrap();
+                run.end();
+                let has_landed = world.read(&last) == unswapped;
+                if !has_landed {
+                    world.run(&["daemon", "start"]).code(0);
+                }
+                has_landed
+            });
+            world.write(&last, "saved later");
+            world.run(&["tasks"]).err(&format!("something else wrote it meanwhile: {last}"));
+            assert_eq!(
+                [world.read(&last), world.read("src/1499")],
+                ["saved later", if undoes { "old" } else { "new" }]
+            );
+            assert_eq!(fs::read_dir(world.repo.join("src")).unwrap().count(), FILES);
+
+            // What the undo could not bring back is still there to ask for.
+            if undoes {
+                let mut undo = world.on_terminal(&["undo"]);
+                undo.answer("y\n");
+                undo.end().code(0);
+                assert_eq!(world.read(&last), "old");
+            }
+        }
+    }
+}
+
+#[test]
+fn no_turn_runs_in_a_scratch_view_while_it_is_applied() {
+    for tier in Tier::rehearsal() {
+        let model = Model::new([exec("echo theirs >src/a"), say("Done.")]);
+        let world = project(tier).with_model(&model);
+        world.run(&["--sandbox", "scratch", "--session", "s", "change it"]).code(0);
+        world.run(&["apply", "s", "--dry-run"]).code(0).out("Would apply: changes src/a");
+        assert_eq!(world.read("src/a"), "a\n");
+
+        let mut apply = world.write("src/a", "mine\n").on_terminal(&["apply", "s"]);
+        apply.wait_for("[y/N/d] ");
+        world.run(&["--session", "s", "go on"]).code(1).err("session s is being");
+        apply.press("y\n");
+        apply.end().code(0);
+    }
+}
