@@ -20,6 +20,8 @@ pub async fn diff_scratch(setting: &Setting, scratch: &Scratch) -> Result<String
 }
 
 pub async fn apply_scratch(work: &Work, session: &str) -> Result<Verdict> {
+    // What a turn added to the view while a question waits would be applied unseen, or cleared away with it.
+    let _reservation = work.daemon.turns.reserve(session)?;
     let mut record = Record::new(work);
     record.open(json!({"tool": "apply", "session": session}), json!({}), None)?;
     let scratch = work.daemon.sandboxes.scratch(session);

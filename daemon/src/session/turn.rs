@@ -15,11 +15,12 @@ use crate::store::{NewTurn, Store};
 #[derive(Default)]
 pub struct Turns {
     running: Mutex<HashMap<String, Arc<Turn>>>,
-    /// The sessions that are being copied or removed. Locked after `running`.
+    /// The sessions that are being copied, applied or removed. Locked after `running`.
     reserved: Mutex<HashSet<String>>,
 }
 
-struct Reservation<'a> {
+/// Keeps turns out of a session until it is dropped.
+pub struct Reservation<'a> {
     turns: &'a Turns,
     session: &'a str,
 }
@@ -51,6 +52,11 @@ impl Turns {
 
     /// No turn of the session can start meanwhile. Other sessions go on, however long it takes.
     pub fn while_idle<T>(&self, session: &str, action: impl FnOnce() -> Result<T>) -> Result<T> {
+        let _reservation = self.reserve(session)?;
+        action()
+    }
+
+    pub fn reserve<'a>(&'a self, session: &'a str) -> Result<Reservation<'a>> {
         let running = self.running.lock();
         if running.contains_key(session) {
             return Err(busy(session));
@@ -58,9 +64,7 @@ impl Turns {
         if !self.reserved.lock().insert(session.to_owned()) {
             return Err(reserved(session));
         }
-        let _reservation = Reservation { turns: self, session };
-        drop(running);
-        action()
+        Ok(Reservation { turns: self, session })
     }
 
     /// `claim` hears whether the session is busy, and may refuse first.
@@ -102,7 +106,7 @@ impl Turns {
 }
 
 fn reserved(session: &str) -> anyhow::Error {
-    anyhow!("session {session} is being copied, removed or cancelled. Try again in a moment")
+    anyhow!("session {session} is being applied, copied, removed or cancelled. Try again once that has ended")
 }
 
 fn busy(session: &str) -> anyhow::Error {
