@@ -90,6 +90,22 @@ fn every_recipe_that_may_run_is_judged() {
     }
 }
 
+#[test]
+fn a_question_shows_all_that_reaches_out_with_the_worst_first() {
+    let script = "#!/bin/sh\n# docker rm nothing\ndocker compose build\necho down it goes\ndocker compose \\\n  down -v\n\
+        \"$(dirname \"$0\")/inner.sh\"\n";
+    let inner = "#!/bin/sh\n$COMPOSE rm -f\ngit push\n";
+    let makefile = "fresh:\n\tscripts/fresh.sh\ndeploy: fresh\n";
+    let world = world_with(&[("scripts/fresh.sh", script), ("scripts/inner.sh", inner), ("Makefile", makefile)]);
+    for task in ["scripts/fresh.sh", "fresh", "deploy"] {
+        let asked = question(&world, task);
+        let (_, listed) = asked.split_once("including").unwrap();
+        let lines = Vec::from_iter(listed.lines().filter_map(|line| line.trim().strip_prefix("| ")));
+        assert_eq!(lines, ["docker compose down -v", "$COMPOSE rm -f", "docker compose build", "git push"]);
+        assert_lacks(&asked, "it runs `docker compose build`");
+    }
+}
+
 const CHECK: &str = "[tasks.check]\nrun = ['test', '-e', 'GREEN']\naccess = 'read'\n";
 const SHIPPING: Files = &[
     ("scripts/ship.sh", "#!/bin/sh\ntouch \"$(dirname \"$0\")/../SHIPPED\"\n"),
@@ -165,4 +181,18 @@ fn a_use_of_the_script_that_the_team_declared_or_needs_stays_free() {
     world.run(&["run", "scripts/db", "show", "--yes"]).code(0);
     world.run(&["run", "plan", "--yes"]).code(0);
     world.run(&["run", "scripts/db", "other", "--yes", "--allow", "plan"]).code(1).err("it needs never");
+}
+
+#[test]
+fn a_limit_is_named_for_what_it_is() {
+    let entry = |level: usize| format!("tasks.t{level} = {{ run = ['true'], needs = ['t{}'] }}\n", level + 1);
+    let world = world_with(&[("devhelp.toml", &(0..40).map(entry).collect::<String>())]);
+    assert_lacks(&world.run(&["run", "t0"]).code(2).err("nested more than 32 deep").stderr, "circle");
+    let deepest = (0..32).map(entry).collect::<String>() + "tasks.t32.run = ['true']";
+    let printed = world.write("devhelp.toml", deepest).run(&["run", "t0", "--dry-run"]).code(0).stdout;
+    assert_eq!(printed.lines().count(), 33);
+
+    world.write("Makefile", format!("x:\n{}", "#".repeat(8 << 20)));
+    world.run(&["run", "x"]).code(2).err("Makefile: larger than the limit of 8 MiB");
+    world.write("tox.ini", "[tox]\nenvlist = py{1-500}\n").run(&["tasks"]).err("past its first 128");
 }

@@ -48,7 +48,12 @@ impl<'a> Dispatch<'a> {
         });
         self.record.open(self.label_for(plan), details, self.request.call.as_deref())?;
         let verdict = match resolved {
-            Ok(plan) => self.pass(plan, passed).await,
+            // Needs recurse from here, since the frames of `pass` are too large to stack that deep.
+            Ok(plan) => match self.meet_needs(&plan, passed).await {
+                Ok(None) => self.pass(plan, passed).await,
+                Ok(Some(unmet)) => Ok(unmet),
+                Err(error) => Err(error),
+            },
             Err(reason) => Ok(Verdict::Refused(reason)),
         };
         self.record.close(verdict)
@@ -64,8 +69,11 @@ impl<'a> Dispatch<'a> {
                 ));
             }
             match plan.task_id() {
-                Some(id) if self.needed_by.iter().any(|other| other == id) || self.needed_by.len() > DEEPEST_NEED => {
+                Some(id) if self.needed_by.iter().any(|other| other == id) => {
                     Err(format!("the `needs` in {FILE} go round in a circle: {} → {id}", self.needed_by.join(" → ")))
+                }
+                _ if self.needed_by.len() > DEEPEST_NEED => {
+                    Err(format!("the `needs` in {FILE} are nested more than {DEEPEST_NEED} deep"))
                 }
                 _ => Ok(plan),
             }

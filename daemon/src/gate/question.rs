@@ -12,6 +12,7 @@ use crate::sandbox::Tier;
 use crate::tasks::FILE;
 
 const BODY_LINES: usize = 6;
+const RISKY_LINES: usize = 30;
 const DIFF_LINES: usize = 200;
 const DIFF_BYTES: usize = 32 << 10;
 
@@ -25,15 +26,20 @@ pub fn to_run(
     after_failure: Option<&str>,
 ) -> Question {
     let mut lines = describe(plan, reason);
+    let mut shown = Vec::new();
     if let Some(task) =
         plan.task.as_ref().filter(|task| task.declared.is_none() && task.runner != "script" && !task.is_standard)
     {
         let more = task.body.lines().count().saturating_sub(BODY_LINES);
         let rest = (more > 0).then(|| format!("… and {more} more lines in {}", task.file));
         lines.extend(block("which runs", task.body.lines().take(BODY_LINES).chain(rest.as_deref())));
+        shown.extend(task.body.lines().take(BODY_LINES).map(str::trim));
         let called: Vec<String> =
             plan.survey.catalog.with_called(task).iter().skip(1).map(|called| called.name.clone()).collect();
         lines.extend((!called.is_empty()).then(|| field("and also", &listed(&called))));
+    }
+    if power.unconfined {
+        lines.extend(risky_block(plan, &shown));
     }
     let cause = match why {
         Why::WriteTask => "it is a write task".to_owned(),
@@ -74,6 +80,18 @@ pub fn to_run(
             .then(|| field("careful", &format!("that includes files that it cannot read: {}", listed(&hidden)))),
     );
     Question::new(lines, if after_failure.is_some() { "Run it again, with that access?" } else { "Run it?" })
+}
+
+/// What a task does that a yes cannot take back, beyond the lines that are `shown` already.
+fn risky_block(plan: &Plan, shown: &[&str]) -> Vec<String> {
+    let Some(id) = plan.task_id() else { return Vec::new() };
+    let mut risky = plan.survey.catalog.risky_lines(id, &plan.argv);
+    risky.retain(|line| !shown.contains(&line.as_str()));
+    if risky.len() > RISKY_LINES {
+        let more = risky.split_off(RISKY_LINES).len();
+        risky.push(format!("… and {} of that kind", count(more as u64, "more line")));
+    }
+    block("including", risky.iter().map(String::as_str))
 }
 
 pub fn to_restart_as_job(plan: &Plan, address: &str) -> Question {

@@ -1,5 +1,8 @@
 //! Guesses whether a discovered task reaches outside the workspace. A yes to such a task lifts the sandbox.
 
+use indexmap::IndexSet;
+
+use super::calls::Callee;
 use super::{Catalog, Task, shell};
 use crate::ranking::words;
 
@@ -101,6 +104,21 @@ impl Catalog {
         let lines = parts.iter().flat_map(|part| lines_of(part)).chain(written.map(|line| line.trim().to_owned()));
         let telling = lines.filter(|line| reaches_out(line));
         telling.min_by_key(|line| !destroys(line)).map(|line| format!("it runs `{line}`"))
+    }
+
+    /// Every line that seems to destroy something or to reach outside, in whatever `argv` leads to. The worst are first.
+    pub fn risky_lines(&self, id: &str, argv: &[String]) -> Vec<String> {
+        let Ok(task) = self.find(id, ".") else { return Vec::new() };
+        let mut parts = IndexSet::new();
+        for call in self.reached(task, argv, |_| true) {
+            if let Callee::Task(position) = call.callee {
+                parts.insert(position);
+            }
+        }
+        let lines = parts.into_iter().flat_map(|position| lines_of(&self.tasks[position]));
+        let mut risky: IndexSet<String> = lines.filter(|line| reaches_out(line) || destroys(line)).collect();
+        risky.sort_by_cached_key(|line| (!destroys(line), !reaches_out(line)));
+        risky.into_iter().collect()
     }
 }
 
