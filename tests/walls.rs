@@ -1,5 +1,9 @@
 //! What a confined command can reach, on each tier.
 
+mod git_setup;
+mod supervision;
+mod surroundings;
+
 use std::os::unix::net::UnixListener;
 
 use crate::support::*;

@@ -128,7 +128,11 @@ pub async fn execute(record: &Record<'_>, plan: &Plan, clearance: &Clearance, ma
     if to_be_job {
         return Ok(Executed::ToBeJob);
     }
+    let site = Site { survey: &plan.survey, ..work.site() };
+    let failure = if outcome.passed() || outcome.cancelled { None } else { Some(output.as_str()) };
+    let unseen = sandbox::out_of_sight(&site, &launch, plan.task.as_ref(), failure).map(|hint| work.mask(&hint));
     let notices = [
+        unseen.clone(),
         lost_writes(&outcome, false),
         outcome.left_processes.then(|| {
             "The command left processes in the background, which devhelp stopped. To keep one, run it as a job."
@@ -140,6 +144,10 @@ pub async fn execute(record: &Record<'_>, plan: &Plan, clearance: &Clearance, ma
         work.notice(notice).await?;
     }
     let offer = offer(&outcome, &output, power, work.sandbox.tier).filter(|_| work.sandbox.scratch.is_none());
+    let output = match unseen {
+        Some(hint) => format!("{output}\n[devhelp: {hint}]\n"),
+        None => output,
+    };
     let task = plan.task_id().map(|id| command_line(&[&[id.to_owned()][..], &plan.args].concat()));
     Ok(Executed::Ended(
         Box::new(Report { command, task, outcome, confinement, output, fate: Fate::Nothing, held_back, offer }),

@@ -9,20 +9,33 @@ use anyhow::{Result, ensure};
 
 use super::Walls;
 
+/// Only among rules for the same operation does the last one win: a rule for `file-read-data` outranks any for
+/// `file-read*`. So every rule about reading names its operations in full.
 const BASE: &str = r#"(version 1)
 (deny default)
-(allow process-fork process-exec sysctl-read file-read* ipc-posix-sem)
+(allow process-fork sysctl-read file-read-metadata file-test-existence file-map-executable ipc-posix-sem)
+(allow user-preference-read)
+(allow file-read-data (literal "/"))
 (allow signal process-info* (target same-sandbox))
+(allow sysctl-write (sysctl-name "kern.grade_cputype"))
+(allow iokit-open (iokit-registry-entry-class "RootDomainUserClient"))
+(allow system-socket (socket-domain AF_UNIX))
 (allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo") (global-name "com.apple.bsd.dirhelper"))
-(allow file-write-data file-ioctl (literal "/dev/null") (literal "/dev/zero") (subpath "/dev/fd"))
-(deny file-read-data (regex #"^/dev/ttys"))
+"#;
+
+/// After the paths' rules, one of which covers `/dev`.
+const DEVICES: &str = r#"(allow file-read-data file-write-data file-ioctl (literal "/dev/null") (literal "/dev/zero")
+  (literal "/dev/dtracehelper") (subpath "/dev/fd"))
+(allow file-read-data (literal "/dev/random") (literal "/dev/urandom") (literal "/dev/autofs_nowait"))
 "#;
 
 const NETWORK: &str = r#"(allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))
 (allow network-inbound network-bind (local ip))
 (allow system-socket)
 (allow mach-lookup (global-name "com.apple.trustd.agent") (global-name "com.apple.SystemConfiguration.configd")
-  (global-name "com.apple.SystemConfiguration.DNSConfiguration"))
+  (global-name "com.apple.SystemConfiguration.DNSConfiguration") (global-name "com.apple.SecurityServer")
+  (global-name "com.apple.ocspd") (global-name "com.apple.networkd")
+  (global-name "com.apple.system.opendirectoryd.membership"))
 "#;
 
 pub struct Confinement {
@@ -36,8 +49,8 @@ impl Confinement {
         ensure!(walls.namespaces.is_none(), "this system has no overlays");
         let lists: [(&[PathBuf], &str); 5] = [
             (&walls.covered, "(deny file-read-data file-read-xattr process-exec PATH)"),
-            (&walls.readable, "(allow file-read* process-exec PATH)"),
-            (&walls.writable, "(allow file-read* file-write* process-exec PATH)"),
+            (&walls.readable, "(allow file-read-data file-read-xattr process-exec PATH)"),
+            (&walls.writable, "(allow file-read-data file-read-xattr file-write* process-exec PATH)"),
             (&walls.own_sockets, "(allow network-bind network-inbound network-outbound PATH)"),
             (&walls.hidden, "(deny file-read-data file-read-xattr file-write* process-exec PATH)"),
         ];
@@ -51,6 +64,7 @@ impl Confinement {
             confinement.profile += &(rule.replace("PATH", &format!("(subpath (param \"P{index}\"))")) + "\n");
             confinement.parameters.push([format!("-DP{index}=").as_ref(), path.as_os_str()].into_iter().collect());
         }
+        confinement.profile += DEVICES;
         Ok(confinement)
     }
 
@@ -95,7 +109,10 @@ mod tests {
             confinement.parameters,
             ["-DP0=/Users", "-DP1=/Users/a/odd\")name", "-DP2=/Users/a/odd\")name/.env"]
         );
-        assert!(confinement.profile.ends_with("file-write* process-exec (subpath (param \"P2\")))\n"));
+        let rules = confinement.profile.strip_suffix(DEVICES).unwrap();
+        assert!(rules.ends_with("file-write* process-exec (subpath (param \"P2\")))\n"));
+        assert!(rules.contains("(allow file-read-data file-read-xattr process-exec (subpath (param \"P1\")))"));
+        assert!(!rules.contains("file-read*"));
         assert!(!confinement.profile.contains("odd") && !confinement.profile.contains("remote ip"));
     }
 }

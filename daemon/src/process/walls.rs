@@ -4,17 +4,21 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-/// The whole system is readable and nothing is writable, but for these lists. The deepest path decides.
+/// Nothing is in sight and nothing is writable, but for these lists. The deepest path decides.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Walls {
-    /// Directories whose content is out of sight.
+    /// Directories whose content is out of sight. In a rehearsal they are empty and the command's own.
     pub covered: Vec<PathBuf>,
-    /// In sight again, though inside something covered.
+    /// In sight, even inside something covered.
     pub readable: Vec<PathBuf>,
+    /// Without namespaces: readable directories that can be listed though something in them is covered.
+    pub listable: Vec<PathBuf>,
     /// Files and directories that are out of sight inside something readable or layered.
     pub hidden: Vec<PathBuf>,
     /// Written for real. Only without namespaces.
     pub writable: Vec<PathBuf>,
+    /// Those of the writable ones that outlast the command. No hard link leads out of them.
+    pub caches: Vec<PathBuf>,
     /// Where the command's own Unix sockets can be.
     pub own_sockets: Vec<PathBuf>,
     pub network: bool,
@@ -52,7 +56,32 @@ pub struct Layer {
     pub is_cache: bool,
 }
 
+fn deepest<'a>(path: &Path, dirs: impl IntoIterator<Item = &'a PathBuf>) -> Option<usize> {
+    // Comparing bytes first spares nearly every comparison of components.
+    let bytes = path.as_os_str().as_encoded_bytes();
+    let holds = |dir: &&PathBuf| bytes.starts_with(dir.as_os_str().as_encoded_bytes()) && path.starts_with(dir);
+    dirs.into_iter().filter(holds).map(|dir| dir.as_os_str().len()).max()
+}
+
 impl Walls {
+    /// The deepest of the directories that hold `path` decides.
+    pub fn is_shown<'a>(path: &Path, shown: impl IntoIterator<Item = &'a PathBuf>, covered: &'a [PathBuf]) -> bool {
+        let shown = deepest(path, shown);
+        shown.is_some() && shown >= deepest(path, covered)
+    }
+
+    /// Whether the real `path`, which has no links in it, lies in something that the command is given.
+    pub fn shows(&self, path: &Path) -> bool {
+        let mut given = [&self.readable[..], &self.writable].concat();
+        if let Some(namespaces) = &self.namespaces {
+            for layer in &namespaces.layers {
+                given.extend(layer.shown.iter().map(|part| layer.real.join(part).components().collect::<PathBuf>()));
+            }
+            given.extend(namespaces.stand_ins.iter().map(|(path, _)| path.clone()));
+        }
+        Self::is_shown(path, &given, &self.covered)
+    }
+
     /// For the supervisor, which is outside the walls when it acts for the command. `path` has no links in it.
     pub fn may_write(&self, path: &Path) -> bool {
         let is_below =

@@ -58,6 +58,8 @@ pub struct Cell {
     pub(super) env: Environment,
     /// Made in the workspace for the command to fill, and removed again if it did not.
     pub(super) prepared: Vec<PathBuf>,
+    #[cfg(target_os = "macos")]
+    pub(super) short_temp: Option<tempfile::TempDir>,
 }
 
 impl Sandboxes {
@@ -90,7 +92,16 @@ impl Sandboxes {
 impl Cell {
     /// Takes charge again of a run whose changes waited through a restart.
     pub fn reopen(dir: PathBuf, layers: Vec<Layered>, hidden: Vec<PathBuf>, started: SystemTime) -> Self {
-        Self { dir, layers, hidden, started, env: Environment::new(), prepared: Vec::new() }
+        Self {
+            dir,
+            layers,
+            hidden,
+            started,
+            env: Environment::new(),
+            prepared: Vec::new(),
+            #[cfg(target_os = "macos")]
+            short_temp: None,
+        }
     }
 
     /// Where the command's temporary files go, as the command sees it.

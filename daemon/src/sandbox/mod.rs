@@ -1,18 +1,29 @@
 //! The three tiers of confinement, chosen by a probe, and the walls that each confined command gets.
 
+#[cfg(target_os = "macos")]
+mod apple_temp;
 mod build_dirs;
 mod caches;
 mod cell;
 mod environment;
+mod git_config;
+mod git_setup;
 mod mount_points;
+mod out_of_sight;
+mod pnpm;
 mod private_home;
 mod probes;
 mod read_only;
 mod rehearsal;
+mod remembered;
 mod scratch;
 mod settings;
 mod sight;
+mod software;
+mod system;
+mod tool_files;
 mod toolchains;
+mod worktrees;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -23,9 +34,10 @@ use tokio_util::sync::CancellationToken;
 
 pub use cell::{Cell, Permit, Site};
 pub use environment::{environment, restore_prompts};
+pub use git_setup::git_settings;
+pub use out_of_sight::out_of_sight;
 pub use rehearsal::cleaned_git_configs;
 pub use scratch::Scratch;
-pub use settings::git_settings;
 
 use crate::changes::{Layered, remove_tree};
 use crate::process::{Captured, Launch, Supervisor, own_executable};

@@ -1,5 +1,6 @@
 //! Without an overlay, a command gets a lasting home directory of its own, with links to the real toolchains.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io;
 use std::path::{Component, Path, PathBuf};
@@ -7,7 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use rustix::fs::{AtFlags, Mode, OFlags};
 
 use super::sight::Sight;
-use super::toolchains::Kind;
+use super::toolchains::{HOME_SETTINGS, Kind};
 
 /// Returns where it really is. A settings file that holds credentials is hidden, and linked to a copy without them.
 pub fn prepare(home: &Path, temp: &Path, sight: &mut Sight) -> io::Result<PathBuf> {
@@ -18,6 +19,17 @@ pub fn prepare(home: &Path, temp: &Path, sight: &mut Sight) -> io::Result<PathBu
     let mut links: Vec<(PathBuf, PathBuf)> =
         tools.filter_map(|tool| Some((tool.usual?.into(), tool.real.clone()))).collect();
     links.extend(sight.readable.iter().filter_map(|path| Some((in_home(path)?, path.clone()))));
+    let given = sight.links.iter().filter(|(_, real)| sight.readable.contains(real));
+    links.extend(given.filter_map(|(name, real)| Some((in_home(name)?, real.clone()))));
+
+    // Whatever an earlier command was given and the user has since removed.
+    for name in HOME_SETTINGS.iter().chain(&[".gitconfig", ".config/git/config"]) {
+        let is_copy =
+            fs::read_link(home.join(name)).is_ok_and(|copy| copy.starts_with(home.with_file_name("settings")));
+        if is_copy && !sight.stand_ins.iter().any(|known| in_home(&known.path).is_some_and(|known| known == **name)) {
+            let _ = link(&home, Path::new(name), None);
+        }
+    }
 
     let mut with_credentials = Vec::new();
     for stand_in in &sight.stand_ins {
@@ -31,19 +43,20 @@ pub fn prepare(home: &Path, temp: &Path, sight: &mut Sight) -> io::Result<PathBu
         links.extend(in_home(&stand_in.path).map(|name| (name, copy)));
         with_credentials.extend(stand_in.differs.then(|| stand_in.path.clone()));
     }
-    for (name, target) in
-        links.into_iter().filter(|(name, target)| !fs::read_link(home.join(name)).is_ok_and(|known| known == *target))
-    {
-        // It fails where a command has put something of its own, which may then stay.
-        let _ = link(&home, &name, &target);
+    // Of two for one name, the later one counts.
+    for (name, target) in links.into_iter().collect::<BTreeMap<_, _>>() {
+        if !fs::read_link(home.join(&name)).is_ok_and(|known| known == target) {
+            // It fails where a command has put something of its own, which may then stay.
+            let _ = link(&home, &name, Some(&target));
+        }
     }
     sight.hidden.extend(with_credentials);
     sight.readable.push(home.with_file_name("settings"));
     Ok(home)
 }
 
-/// Follows no link on the way, since commands can write here and this runs outside the walls.
-fn link(home: &Path, name: &Path, target: &Path) -> rustix::io::Result<()> {
+/// With no `target`, removes it. Follows no link on the way, since commands can write here and this runs outside the walls.
+fn link(home: &Path, name: &Path, target: Option<&Path>) -> rustix::io::Result<()> {
     let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
     let mut dir = rustix::fs::open(home, flags, Mode::empty())?;
     let (Some(parent), Some(last)) = (name.parent(), name.file_name()) else { return Ok(()) };
@@ -53,5 +66,5 @@ fn link(home: &Path, name: &Path, target: &Path) -> rustix::io::Result<()> {
         dir = rustix::fs::openat(&dir, part, flags, Mode::empty())?;
     }
     let _ = rustix::fs::unlinkat(&dir, last, AtFlags::empty());
-    rustix::fs::symlinkat(target, &dir, last)
+    target.map_or(Ok(()), |target| rustix::fs::symlinkat(target, &dir, last))
 }

@@ -1,6 +1,7 @@
 //! The walls of the read-only tier: the real tree, with a few places to write.
 
 use std::fs;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -12,9 +13,13 @@ use super::toolchains::{Kind, PACKAGE_STORES};
 use super::{private_home, workspace_layers};
 use crate::process::Walls;
 
+/// A hard link would let whoever writes the cache later change the installed file.
+const NO_HARD_LINKS: [(&str, &str); 2] =
+    [("UV_LINK_MODE", "copy"), ("pnpm_config_package_import_method", "clone-or-copy")];
+
 pub fn walls(cell: &mut Cell, site: &Site, permit: &Permit, mut sight: Sight, caches: &Path) -> Result<Walls> {
     let temp = cell.dir.join("tmp");
-    fs::create_dir(&temp)?;
+    fs::DirBuilder::new().mode(0o700).create(&temp)?;
     let temp = temp.canonicalize()?;
     let home = private_home::prepare(
         &caches.join(if permit.is_vetted { "home" } else { "unvetted-home" }),
@@ -22,6 +27,8 @@ pub fn walls(cell: &mut Cell, site: &Site, permit: &Permit, mut sight: Sight, ca
         &mut sight,
     )?;
     cell.env.extend([("TMPDIR".into(), temp.clone().into()), ("HOME".into(), home.clone().into())]);
+    cell.env.extend(sight.home_variables.iter().map(|(name, path)| (name.to_string(), home.join(path).into())));
+    cell.env.extend(NO_HARD_LINKS.map(|(name, value)| (name.to_owned(), value.into())));
     for (tool, variable) in sight.tools.iter().filter_map(|tool| Some((tool, tool.variable?))) {
         match tool.kind {
             // Cargo records these paths, and would build everything again if they moved.
@@ -36,7 +43,12 @@ pub fn walls(cell: &mut Cell, site: &Site, permit: &Permit, mut sight: Sight, ca
     let workspace: Vec<PathBuf> =
         workspace_layers(&site.survey.root, &cell.dir).into_iter().map(|layer| layer.real).collect();
     let tools = || sight.tools.iter().filter(|tool| tool.kind == Kind::Tool).map(|tool| &tool.real);
+    let mut caches = vec![home.clone()];
     let mut writable = vec![temp, home];
+    #[cfg(target_os = "macos")]
+    writable.extend(super::apple_temp::prepare(cell, &caches[0])?);
+    // Without it, tools put their locks in /tmp.
+    cell.env.insert("XDG_RUNTIME_DIR".into(), cell.temp_dir().into());
     let own_sockets = writable.clone();
     if permit.write {
         writable.extend(workspace.iter().cloned());
@@ -45,10 +57,16 @@ pub fn walls(cell: &mut Cell, site: &Site, permit: &Permit, mut sight: Sight, ca
     }
     if permit.installs {
         let stores = tools().flat_map(|tool| PACKAGE_STORES.iter().map(|store| tool.join(store)));
-        writable.extend(stores.filter(|store| {
+        caches.extend(stores.filter(|store| {
             is_real_dir(store) || (store.ends_with(".cargo/registry") && fs::create_dir(store).is_ok())
         }));
+        caches.extend(sight.package_stores.iter().cloned());
+        writable.extend(caches[1..].iter().cloned());
     }
+    // Builds search it, and the names in its covered folders tell nothing unless the user's own files are there.
+    let mut listable = vec![PathBuf::from("/usr")];
+    listable.retain(|dir| !workspace.iter().chain(&sight.home).any(|own| own.starts_with(dir)));
     let readable = tools().cloned().chain(sight.readable.iter().cloned()).chain(workspace).collect();
-    Ok(Walls { covered: sight.covered, readable, hidden: sight.hidden, writable, own_sockets, ..Walls::default() })
+    let Sight { covered, hidden, .. } = sight;
+    Ok(Walls { covered, readable, listable, hidden, writable, caches, own_sockets, ..Walls::default() })
 }

@@ -10,7 +10,7 @@ use super::cell::{Cell, Permit, Site};
 use super::settings::{StandIn, stand_in};
 use super::sight::Sight;
 use super::toolchains::{Kind, SHARED_CACHE};
-use super::{Scratch, tag, workspace_layers};
+use super::{Scratch, mount_points, tag, workspace_layers, worktrees};
 use crate::changes::remove_tree;
 use crate::process::{Layer, Namespaces, Walls};
 use crate::survey::GitDirs;
@@ -34,6 +34,8 @@ pub fn walls(
     for layered in &cell.layers {
         // The upper directory gives the view's root its mode and owner.
         let real = layered.real.metadata()?;
+        // Mounted since the tier was chosen. The overlay would show it empty, so it is shown read-only.
+        sight.readable.extend(mount_points::inside(&layered.real));
         fs::create_dir_all(&layered.upper)?;
         fs::set_permissions(&layered.upper, real.permissions())?;
         let _ = std::os::unix::fs::chown(&layered.upper, Some(real.uid()), None);
@@ -65,10 +67,14 @@ pub fn walls(
         cell.hidden.push(config.path.clone());
         sight.stand_ins.push(config);
     }
+    if let Some(lock) = GitDirs::of(&site.survey.root).and_then(|git| worktrees::lock_of_main(&git, &sight)) {
+        cell.hidden.push(lock.clone());
+        sight.stand_ins.push(StandIn { path: lock, content: String::new(), differs: true });
+    }
     let views = layers.iter().flat_map(|layer| layer.shown.iter().map(|part| layer.real.join(part)));
     // A socket in a view is the command's own: one in the real directory does not connect through an overlay.
     let own_sockets = views.chain(["/tmp".into(), "/var/tmp".into(), "/dev/shm".into()]).collect();
-    Ok(Walls { own_sockets, ..around(cell, sight, stage, layers) })
+    Ok(Walls { own_sockets, ..around(cell, site, sight, stage, layers) })
 }
 
 /// The same sight with no overlay, so that nothing at all can be written but a temporary folder.
@@ -79,10 +85,17 @@ pub fn for_looking(cell: &mut Cell, site: &Site, mut sight: Sight, stage: &Path)
     let workspace = workspace_layers(&site.survey.root, &cell.dir).into_iter().map(|layer| layer.real);
     let tools = sight.tools.iter().filter(|tool| tool.kind == Kind::Tool).map(|tool| tool.real.clone());
     sight.readable.extend(workspace.chain(tools));
-    Ok(around(cell, sight, stage, Vec::new()))
+    Ok(around(cell, site, sight, stage, Vec::new()))
 }
 
-fn around(cell: &Cell, sight: Sight, stage: &Path, layers: Vec<Layer>) -> Walls {
+fn around(cell: &mut Cell, site: &Site, mut sight: Sight, stage: &Path, layers: Vec<Layer>) -> Walls {
+    if let Some(git) = GitDirs::of(&site.survey.root) {
+        let links = worktrees::links(&git, &mut sight);
+        sight.stand_ins.extend(links);
+    }
+    if let Some(home) = &sight.home {
+        cell.env.extend(sight.home_variables.iter().map(|(name, path)| (name.to_string(), home.join(path).into())));
+    }
     let Sight { covered, readable, hidden, stand_ins, links, .. } = sight;
     let stand_ins = stand_ins.into_iter().map(|stand_in| (stand_in.path, stand_in.content)).collect();
     let namespaces = Namespaces { stage: stage.to_owned(), work: cell.dir.clone(), layers, stand_ins, links };
@@ -105,11 +118,19 @@ fn cache_views(sight: &mut Sight) -> Vec<(PathBuf, Vec<PathBuf>)> {
     }
     dirs.sort();
     dirs.dedup_by(|inner, outer| inner.starts_with(outer));
+    // An overlay does not reach into another mount, so each of those needs its own.
+    let mut mounts: Vec<PathBuf> = dirs.iter().flat_map(|dir| mount_points::inside(dir)).collect();
+    mounts.retain(|mount| !sight.hidden.iter().any(|hidden| mount.starts_with(hidden)));
+    for mount in mounts {
+        if mount.is_dir() { dirs.push(mount) } else { sight.readable.push(mount) }
+    }
+    let mounts_in_home = sight.home.as_deref().map(mount_points::inside).unwrap_or_default();
     let (mut in_home, mut views) = (Vec::new(), Vec::new());
     for dir in dirs {
+        let is_mounted = mounts_in_home.iter().any(|mount| dir.starts_with(mount));
         match sight.home.as_ref().and_then(|home| dir.strip_prefix(home).ok()) {
-            Some(part) => in_home.push(part.to_owned()),
-            None => views.push((dir, vec![PathBuf::new()])),
+            Some(part) if !is_mounted => in_home.push(part.to_owned()),
+            _ => views.push((dir, vec![PathBuf::new()])),
         }
     }
     views.extend(sight.home.clone().map(|home| (home, in_home)));

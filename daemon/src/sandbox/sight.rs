@@ -3,27 +3,23 @@
 use std::path::{Path, PathBuf};
 
 use super::cell::{Permit, Site};
-use super::settings::{StandIn, in_home, stand_in};
+use super::settings::{self, StandIn, stand_in};
+use super::software::{self, Listing};
+use super::system::System;
+use super::tool_files::{self, ToolFiles};
 use super::toolchains::*;
+use super::{git_setup, pnpm};
+use crate::process::Walls;
 use crate::secrets::is_dotenv;
 use crate::survey::GitDirs;
 
-/// Other people's files, other disks, and where other programs keep sockets and temporary files.
-const PRIVATE: [&str; 11] = [
-    "/home",
-    "/root",
-    "/Users",
-    "/mnt",
-    "/media",
-    "/Volumes",
-    "/run",
-    "/var/run",
-    "/tmp",
-    "/var/tmp",
-    "/private/var/folders",
-];
-/// The system's own, inside those.
-const SYSTEM: [&str; 3] = ["/run/current-system", "/run/opengl-driver", "/etc/resolv.conf"];
+/// Where other programs keep sockets and temporary files. In a rehearsal a command has its own.
+const PRIVATE: [&str; 4] = ["/run", "/var/run", "/tmp", "/var/tmp"];
+/// The system's own, which are or lead into those, and change while it runs.
+const SYSTEM: [&str; 4] = ["/run/current-system", "/run/opengl-driver", "/etc/resolv.conf", "/etc/hosts"];
+/// The places below the home directory that a variable moves.
+const XDG_HOMES: [(&str, &str); 3] =
+    [(".local/share", "XDG_DATA_HOME"), (".local/state", "XDG_STATE_HOME"), (".cache", "XDG_CACHE_HOME")];
 /// Readable by root alone, who is confined like anyone else.
 const ROOTS_SECRETS: [&str; 6] =
     ["/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssh", "/etc/ssl/private"];
@@ -47,32 +43,41 @@ pub struct Sight {
     pub stand_ins: Vec<StandIn>,
     /// Links that lead to something shown, and would be covered themselves.
     pub links: Vec<(PathBuf, PathBuf)>,
+    /// Variables to set to a path inside the command's home.
+    pub home_variables: Vec<(&'static str, PathBuf)>,
+    /// Where installing dependencies puts packages, beyond the toolchains' usual places.
+    pub package_stores: Vec<PathBuf>,
+    /// Its root, and its git directory if that lies elsewhere.
+    workspace: Vec<PathBuf>,
 }
 
 impl Sight {
     pub fn new(site: &Site, permit: &Permit) -> Self {
         let mut sight = Self::default();
         sight.home = site.caller.home().and_then(|home| sight.follow(home));
-        let temp = site.caller.var("TMPDIR").map(Path::new);
-        let private = PRIVATE.iter().map(Path::new).chain(temp).chain([&*site.home.state_dir, &site.home.config_dir]);
-        let private = private.filter_map(|dir| dir.canonicalize().ok()).chain(sight.home.clone());
-        // Covering the workspace, or a part of it, would pass for an empty directory. Its secrets are hidden instead.
-        sight.covered = private.filter(|dir| dir.parent().is_some() && !dir.starts_with(&site.survey.root)).collect();
-        sight.covered.push("/dev".into());
-        sight.covered.sort();
-        sight.covered.dedup();
-
+        let git = GitDirs::of(&site.survey.root);
+        sight.workspace.push(site.survey.root.clone());
+        sight.workspace.extend(git.as_ref().map(|git| git.common.clone()));
+        sight.add_system(site);
         sight.add_toolchains(site);
         sight.add_path_dirs(site);
-        sight.stand_ins.extend(sight.home.iter().flat_map(|home| in_home(home, site.caller)));
+        sight.add_named_by_variables(site);
+        sight.stand_ins.extend(sight.home.iter().flat_map(|home| settings::in_home(home, site.caller)));
         let certificates = CERTIFICATES.iter().filter_map(|name| site.caller.var(name)).filter(|_| permit.network);
         for path in SYSTEM.into_iter().chain(certificates) {
             sight.show(Path::new(path));
         }
         for path in &site.config.readable {
-            sight.show(&expand(path, site));
+            let path = expand(path, site);
+            // Another checkout is wanted for its code, and not for its secrets.
+            if path.join(".git").exists() { sight.show_folder(&path) } else { sight.show(&path) }
         }
-        GitDirs::of(&site.survey.root).iter().flat_map(GitDirs::alternates).for_each(|objects| sight.show(&objects));
+        git.iter().flat_map(GitDirs::alternates).for_each(|objects| sight.show(&objects));
+        for path in settings::above(&site.survey.root) {
+            sight.show_settings(&path);
+        }
+        git_setup::show(&mut sight, site);
+        pnpm::show(&mut sight, site, permit);
         let is_root = rustix::process::geteuid().is_root();
         sight
             .hidden
@@ -87,78 +92,152 @@ impl Sight {
         sight
     }
 
+    fn add_system(&mut self, site: &Site) {
+        let root = &site.survey.root;
+        let system = System::current();
+        self.readable.clone_from(&system.readable);
+        self.links.splice(..0, system.links.iter().cloned());
+
+        let temp = site.caller.var("TMPDIR").map(Path::new);
+        let private = PRIVATE.iter().map(Path::new).chain(temp).chain([&*site.home.state_dir, &site.home.config_dir]);
+        self.covered = private.filter_map(|dir| self.follow(dir)).collect();
+        self.covered.extend(self.home.clone());
+        self.covered.extend(system.covered.iter().cloned().chain(system.neighbours(root)));
+        // Covering the workspace, or a part of it, would pass for an empty directory. Its secrets are hidden instead.
+        self.covered.retain(|dir| dir.parent().is_some() && !dir.starts_with(root));
+        self.covered.push("/dev".into());
+        self.covered.sort();
+        self.covered.dedup();
+
+        for dir in &system.software {
+            if !self.is_shared(dir) && !self.is_in_home(dir) {
+                self.show_folder(dir);
+            }
+        }
+    }
+
     fn add_toolchains(&mut self, site: &Site) {
         let named = |variable: &str| site.caller.var(variable).map(PathBuf::from).filter(|path| path.is_absolute());
         for toolchain in TOOLCHAINS {
             let usual = self.home.as_ref().map(|home| home.join(toolchain.path));
             let in_gopath =
                 || Some(std::env::split_paths(&named("GOPATH")?).next()?.join(toolchain.path.strip_prefix("go/")?));
-            let Some(place) = toolchain.variable.and_then(named).or_else(in_gopath).or(usual.clone()) else { continue };
+            let in_xdg_home = XDG_HOMES.iter().find_map(|(usual, variable)| {
+                let inside = Path::new(toolchain.path).strip_prefix(usual).ok()?;
+                Some(named(variable)?.join(inside)).filter(|moved| moved.exists())
+            });
+            let chosen = toolchain.variable.and_then(named).or_else(in_gopath);
+            let Some(place) = chosen.or(in_xdg_home.clone()).or(usual.clone()) else { continue };
+            // The command does not get the variable, so it looks in the usual place.
+            if let (Some(usual), Some(moved)) = (&usual, in_xdg_home)
+                && moved != *usual
+            {
+                self.links.push((usual.clone(), moved));
+            }
             let to_create = usual.filter(|usual| toolchain.always && *usual == place && !usual.is_symlink());
             if let Some(real) = self.follow(&place).or(to_create) {
-                self.add_tool(
-                    Tool { kind: toolchain.kind, real, usual: Some(toolchain.path), variable: toolchain.variable },
-                    site,
-                );
+                self.add_tool(Tool {
+                    kind: toolchain.kind,
+                    real,
+                    usual: Some(toolchain.path),
+                    variable: toolchain.variable,
+                });
             }
         }
         for (kind, variables) in [(Kind::Tool, &OTHER_TOOLS[..]), (Kind::Cache, &OTHER_CACHES)] {
             for variable in variables {
                 if let Some(real) = named(variable).and_then(|place| self.follow(&place)) {
-                    self.add_tool(Tool { kind, real, usual: None, variable: Some(variable) }, site);
+                    self.add_tool(Tool { kind, real, usual: None, variable: Some(variable) });
                 }
             }
         }
     }
 
-    fn add_tool(&mut self, tool: Tool, site: &Site) {
+    pub(super) fn add_unnamed_tool(&mut self, kind: Kind, real: PathBuf) {
+        self.add_tool(Tool { kind, real, usual: None, variable: None });
+    }
+
+    fn add_tool(&mut self, tool: Tool) {
         // A variable that names the home directory, or one above it, must not uncover it.
         let is_too_wide = self.covered.iter().any(|dir| dir.starts_with(&tool.real));
-        if is_too_wide
-            || tool.real.starts_with(&site.survey.root)
-            || self.tools.iter().any(|known| known.real == tool.real)
-        {
+        if is_too_wide || self.is_in_workspace(&tool.real) || self.tools.iter().any(|known| known.real == tool.real) {
             return;
         }
-        for entry in std::fs::read_dir(&tool.real).into_iter().flatten().flatten() {
-            let name = entry.file_name();
-            if CREDENTIALS.iter().any(|known| name == *known) {
-                self.hidden.push(entry.path());
-            } else if TOOL_SETTINGS.iter().any(|known| name == *known) {
-                self.stand_ins.extend(
-                    stand_in(&entry.path(), entry.path())
-                        .filter(|stand_in| stand_in.differs || entry.path().is_symlink()),
-                );
+        self.hide_logins(&tool.real, tool.kind == Kind::Cache);
+        self.tools.push(tool);
+    }
+
+    /// A cache may be replaced by an empty one, which `is_cache` gives the settings of the real one.
+    fn hide_logins(&mut self, dir: &Path, is_cache: bool) {
+        let files = ToolFiles::of(dir);
+        self.hidden.extend(files.logins.iter().cloned());
+        for file in files.settings.iter().filter_map(|path| tool_files::cleaned(path)) {
+            if file.differs || is_cache || file.path.is_symlink() {
+                self.stand_ins.push(file);
             }
         }
-        self.tools.push(tool);
     }
 
     /// Whatever is on `PATH` must run, with the libraries beside it.
     fn add_path_dirs(&mut self, site: &Site) {
+        let mut seen = Vec::new();
         for dir in std::env::split_paths(site.caller.var("PATH").unwrap_or_default()).filter(|dir| dir.is_absolute()) {
-            let Some(real) =
-                self.follow(&dir).filter(|real| self.is_out_of_sight(real) && !real.starts_with(&site.survey.root))
-            else {
+            let Some(real) = self.follow(&dir) else { continue };
+            if seen.contains(&real) || self.is_in_workspace(&real) {
                 continue;
-            };
-            let known = real
-                .ancestors()
-                .skip(1)
-                .find_map(|above| Some((above, TOOLCHAINS.iter().find(|known| above.ends_with(known.path))?)));
-            let is_prefix = |above: &&Path| {
-                let has = |name| above.join(name).exists();
-                (has("lib") || has("libexec"))
-                    && !has(".git")
-                    && !above.ends_with(".local")
-                    && !self.covered.iter().any(|dir| dir.starts_with(above))
-            };
-            match known {
-                Some((above, known)) => {
-                    self.add_tool(Tool { kind: known.kind, real: above.to_owned(), usual: None, variable: None }, site)
+            }
+            self.add_programs(&real, &real);
+            for target in software::linked_from(&real).iter() {
+                if !self.is_out_of_sight(target) || self.is_in_home(target) {
+                    continue;
                 }
-                None if self.covered.contains(&real) => {}
-                None => self.readable.push(real.parent().filter(is_prefix).unwrap_or(&real).to_owned()),
+                if let Some(program) = self.follow(target).filter(|program| program.is_file()) {
+                    self.add_programs(program.parent().unwrap_or(&program), &program);
+                }
+            }
+            seen.push(real);
+        }
+    }
+
+    /// `wanted` is the directory of programs, or one program in it.
+    fn add_programs(&mut self, dir: &Path, wanted: &Path) {
+        if !self.is_out_of_sight(wanted) {
+            return;
+        }
+        for above in dir.ancestors().skip(1) {
+            if let Some(known) = TOOLCHAINS.iter().find(|known| above.ends_with(known.path)) {
+                return self.add_unnamed_tool(known.kind, above.to_owned());
+            }
+        }
+        let is_personal = |dir: &Path| self.covered.iter().any(|own| own == dir) || dir.ends_with(".local");
+        if !dir.parent().is_some_and(is_personal) {
+            for folder in software::needed_by(dir, |prefix| self.is_shared(prefix)) {
+                self.show_folder(&folder);
+            }
+        }
+        // A program that is linked from `PATH` often loads the files that it was unpacked with.
+        let is_unpacked = dir != wanted && dir.starts_with("/opt") && !Listing::of(dir).is_checkout();
+        self.show_folder(if is_unpacked && dir != "/opt" { dir } else { wanted });
+        if wanted.is_file() {
+            self.show(wanted);
+        }
+    }
+
+    /// Search paths, and the software that a variable such as `CUDA_HOME` or `BOOST_ROOT` names.
+    fn add_named_by_variables(&mut self, site: &Site) {
+        for listed in SEARCH_PATHS.split_whitespace().filter_map(|name| site.caller.var(name)) {
+            for path in std::env::split_paths(listed).filter(|path| path.is_absolute()) {
+                self.show_folder(if path.ends_with("*") { path.parent().unwrap_or(&path) } else { &path });
+            }
+        }
+        for (name, value) in &site.caller.env {
+            let path = Path::new(value);
+            let names_prefix = ["_HOME", "_ROOT", "_PREFIX", "_DIR"].iter().any(|end| name.ends_with(end));
+            if !names_prefix || name.starts_with("XDG_") || !path.is_absolute() || path.ends_with(".local") {
+                continue;
+            }
+            if self.is_out_of_sight(path) && Listing::of(path).is_software() {
+                self.show_folder(path);
             }
         }
     }
@@ -180,18 +259,54 @@ impl Sight {
         }
     }
 
-    fn show(&mut self, path: &Path) {
+    pub(super) fn show(&mut self, path: &Path) {
         let real = self.follow(path).filter(|real| self.is_out_of_sight(real));
         self.readable.extend(real);
     }
 
-    fn is_out_of_sight(&self, path: &Path) -> bool {
-        self.covered.iter().any(|dir| path.starts_with(dir))
-            && !self.tools.iter().map(|tool| &tool.real).chain(&self.readable).any(|shown| path.starts_with(shown))
+    /// Without the logins in it, and not if it is more than one tool's folder.
+    pub(super) fn show_folder(&mut self, path: &Path) {
+        let Some(real) = self.follow(path) else { return };
+        if self.is_out_of_sight(&real) && !self.is_shared(&real) {
+            self.hide_logins(&real, false);
+            self.readable.push(real);
+        }
+    }
+
+    /// Under its own name, and without its credentials.
+    pub(super) fn show_settings(&mut self, path: &Path) {
+        let is_given = self.stand_ins.iter().any(|known| known.path == path && known.differs);
+        if is_given || !path.canonicalize().is_ok_and(|real| self.is_out_of_sight(&real)) {
+            return;
+        }
+        match stand_in(path, path.to_owned()) {
+            Some(file) if file.differs => self.stand_ins.push(file),
+            Some(_) => self.show(path),
+            None => {}
+        }
+    }
+
+    /// `path` has no links in it.
+    pub(super) fn is_out_of_sight(&self, path: &Path) -> bool {
+        let tools = self.tools.iter().map(|tool| &tool.real);
+        !Walls::is_shown(path, tools.chain(&self.readable).chain(&self.workspace), &self.covered)
+    }
+
+    /// Whether showing it would show what lies beside the workspace, or a private folder.
+    fn is_shared(&self, dir: &Path) -> bool {
+        self.covered.iter().chain(&self.workspace).any(|inner| inner.starts_with(dir))
+    }
+
+    fn is_in_workspace(&self, path: &Path) -> bool {
+        path.starts_with(&self.workspace[0])
+    }
+
+    fn is_in_home(&self, path: &Path) -> bool {
+        self.home.as_ref().is_some_and(|home| path.starts_with(home))
     }
 
     /// Where a path really is, noting how to get there from its name.
-    fn follow(&mut self, path: &Path) -> Option<PathBuf> {
+    pub(super) fn follow(&mut self, path: &Path) -> Option<PathBuf> {
         // Most of these do not exist, which one call finds out.
         let real = path.exists().then(|| path.canonicalize().ok()).flatten()?;
         if real != path {

@@ -115,8 +115,14 @@ pub const TOOLCHAINS: &[Toolchain] = &[
 pub const OTHER_TOOLS: [&str; 6] = ["GOROOT", "GOMODCACHE", "JAVA_HOME", "VIRTUAL_ENV", "CONDA_PREFIX", "ANDROID_HOME"];
 pub const OTHER_CACHES: [&str; 1] = ["CARGO_TARGET_DIR"];
 
+/// Variables that list where compilers and interpreters find libraries.
+pub const SEARCH_PATHS: &str = "LD_LIBRARY_PATH LD_PRELOAD DYLD_LIBRARY_PATH LIBRARY_PATH CPATH C_INCLUDE_PATH \
+    CPLUS_INCLUDE_PATH PKG_CONFIG_PATH CMAKE_PREFIX_PATH CLASSPATH PYTHONPATH NODE_PATH PERL5LIB RUBYLIB GEM_PATH \
+    R_LIBS PIP_FIND_LINKS UV_FIND_LINKS";
+
 /// Variables that name certificates to trust.
-pub const CERTIFICATES: [&str; 7] = [
+pub const CERTIFICATES: [&str; 8] = [
+    "NIX_SSL_CERT_FILE",
     "SSL_CERT_FILE",
     "SSL_CERT_DIR",
     "NODE_EXTRA_CA_CERTS",
@@ -138,11 +144,10 @@ pub const CREDENTIALS: [&str; 8] = [
     "_logs",
 ];
 
-/// Shown without their credentials, inside any toolchain's directory.
-pub const TOOL_SETTINGS: [&str; 3] = ["config.toml", "config", "gradle.properties"];
-
 /// Shown without their credentials.
-pub const HOME_SETTINGS: [&str; 18] = [
+pub const HOME_SETTINGS: &[&str] = &[
+    ".bunfig.toml",
+    ".config/husky/init.sh",
     ".config/git/ignore",
     ".config/git/attributes",
     ".npmrc",
@@ -162,6 +167,11 @@ pub const HOME_SETTINGS: [&str; 18] = [
     ".gemrc",
     ".bundle/config",
 ];
+
+/// Tools look for these in every folder above a project.
+pub const INHERITED_SETTINGS: &str = ".editorconfig .clang-format .prettierrc .prettierrc.json rustfmt.toml \
+    .rustfmt.toml ruff.toml .ruff.toml .tool-versions mise.toml .mise.toml .nvmrc .node-version .python-version \
+    .ruby-version rust-toolchain rust-toolchain.toml .cargo/config.toml go.work";
 
 /// Inside any toolchain's directory: where installing dependencies puts packages.
 pub const PACKAGE_STORES: [&str; 7] = ["registry", "git", "mod", "sumdb", "repository", "store", "install/cache"];

@@ -47,12 +47,25 @@ pub fn ruleset(walls: &Walls, version: i32) -> Result<Option<RulesetCreated>> {
             walls.covered.iter().cloned().chain(layered).try_for_each(|dir| rules.allow(&dir, write))?;
         }
         None => {
-            for path in [PathBuf::from("/")].iter().chain(&walls.readable).chain(&walls.writable) {
+            for path in walls.readable.iter().chain(&walls.writable) {
                 rules.allow_around(path, read, walls)?;
             }
-            walls.writable.iter().try_for_each(|dir| rules.allow(dir, write & !(read | AccessFs::MakeChar)))?;
+            walls.listable.iter().try_for_each(|dir| rules.allow(dir, AccessFs::ReadDir.into()))?;
+            for dir in &walls.writable {
+                let mut access = write & !(read | AccessFs::MakeChar);
+                // Landlock refuses a link by which a file would gain a right, even one that only devices use. It
+                // answers as for another file system, so package managers copy instead.
+                if walls.caches.contains(dir) {
+                    access.remove(AccessFs::IoctlDev);
+                }
+                rules.allow(dir, access)?;
+            }
             DEVICES.iter().try_for_each(|device| rules.allow(Path::new(device), write))?;
         }
+    }
+    // devhelp runs its own file tools inside the walls, and may be installed outside them.
+    if let Ok(own) = rustix::fs::open("/proc/self/exe", OFlags::PATH | OFlags::CLOEXEC, Mode::empty()) {
+        (&mut rules.ruleset).add_rule(PathBeneath::new(own, AccessFs::Execute | AccessFs::ReadFile))?;
     }
     walls.own_sockets.iter().try_for_each(|dir| rules.allow(dir, AccessFs::ResolveUnix.into()))?;
     Ok(Some(rules.ruleset))

@@ -1,4 +1,4 @@
-//! Builds a rehearsal's file tree: everything read-only, private places emptied, and the views on top.
+//! Builds a rehearsal's file tree: an empty root, with what is readable, the private places and the views on it.
 
 use std::ffi::CStr;
 use std::fs;
@@ -8,7 +8,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use rustix::fs::CWD;
+use rustix::fs::{CWD, StatVfsMountFlags};
 use rustix::mount::{MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, mount};
 use rustix::thread::UnshareFlags;
 
@@ -37,7 +37,8 @@ pub fn build(walls: &Walls, namespaces: &Namespaces) -> Result<()> {
 
     // The real ones come first, so that a view of the same path lies on top.
     let as_it_is = |path: PathBuf| View { source: path.clone(), target: path, writable: false };
-    let mut views: Vec<View> = walls.readable.iter().cloned().chain(DEVICES.map(PathBuf::from)).map(as_it_is).collect();
+    let readable = walls.readable.iter().filter(|path| *path != "/proc");
+    let mut views: Vec<View> = readable.cloned().chain(DEVICES.map(PathBuf::from)).map(as_it_is).collect();
     let mut stage = Stage { walls, namespaces, mounted: 0 };
     for layer in &namespaces.layers {
         views.extend(stage.views(layer)?);
@@ -49,8 +50,7 @@ pub fn build(walls: &Walls, namespaces: &Namespaces) -> Result<()> {
     }
     steps.sort_by_key(|(target, _)| target.components().count());
 
-    std::env::set_current_dir("/")?;
-    make_read_only(CWD, c"/").context("cannot make the system read-only")?;
+    fs::create_dir("root").and_then(|()| enter_empty_root(Path::new("root"))).context("cannot change the root")?;
     for (target, step) in &steps {
         place(target, step).with_context(|| format!("cannot mount on {}", target.display()))?;
     }
@@ -71,11 +71,30 @@ pub fn build(walls: &Walls, namespaces: &Namespaces) -> Result<()> {
         if !path.exists() {
             let _ = path.parent().map(fs::create_dir_all);
             let _ = fs::write(path, content);
-        } else if namespaces.layers.is_empty() {
+        } else if is_real(path) {
             cover_file(path, content).with_context(|| format!("cannot hide {}", path.display()))?;
         }
     }
-    mount("proc", "/proc", "proc", PLAIN | MountFlags::NOEXEC | MountFlags::RDONLY, None).context("cannot mount /proc")
+    fs::create_dir_all("/proc")?;
+    mount("proc", "/proc", "proc", PLAIN | MountFlags::NOEXEC | MountFlags::RDONLY, None)
+        .context("cannot mount /proc")?;
+    make_read_only(CWD, c"/", 0).context("cannot make the root read-only")
+}
+
+/// Lays an empty directory over the old root. Unlike `pivot_root` that needs no unmounting, which is slow, and unlike
+/// a plain `chroot` it leaves no way back up.
+fn enter_empty_root(dir: &Path) -> io::Result<()> {
+    make_read_only(CWD, c"/", libc::AT_RECURSIVE)?;
+    empty_dir(dir)?;
+    std::env::set_current_dir(dir)?;
+    rustix::mount::mount_move(".", "/")?;
+    rustix::process::chroot(".")?;
+    std::env::set_current_dir("/")
+}
+
+/// Whether it is shown as it is, and not through an overlay, whose mask holds the stand-ins.
+fn is_real(path: &Path) -> bool {
+    rustix::fs::statvfs(path).is_ok_and(|mount| mount.f_flag.contains(StatVfsMountFlags::RDONLY))
 }
 
 /// Whether a hidden path is still there, because no overlay's mask covers it.
@@ -90,7 +109,7 @@ fn detach(view: &View) -> io::Result<Step> {
     let flags = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC | OpenTreeFlags::AT_RECURSIVE;
     let tree = rustix::mount::open_tree(CWD, &view.source, flags)?;
     if !view.writable {
-        make_read_only(tree.as_fd(), c"")?;
+        make_read_only(tree.as_fd(), c"", libc::AT_RECURSIVE | libc::AT_EMPTY_PATH)?;
     }
     Ok(Step::Attach { tree, is_dir: view.source.is_dir() })
 }
@@ -133,9 +152,8 @@ fn finish_dev() -> io::Result<()> {
     links.iter().try_for_each(|(target, name)| symlink(target, Path::new("/dev").join(name)))
 }
 
-fn make_read_only(dir: BorrowedFd, path: &CStr) -> io::Result<()> {
+fn make_read_only(dir: BorrowedFd, path: &CStr, flags: i32) -> io::Result<()> {
     let attributes = libc::mount_attr { attr_set: libc::MOUNT_ATTR_RDONLY, attr_clr: 0, propagation: 0, userns_fd: 0 };
-    let flags = libc::AT_RECURSIVE | libc::AT_EMPTY_PATH;
     // SAFETY: the path and the attributes outlive the call, and the size is the structure's.
     let result = unsafe {
         libc::syscall(

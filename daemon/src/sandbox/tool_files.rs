@@ -1,0 +1,88 @@
+//! The logins and settings that lie inside a toolchain's folder.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::remembered::{Remembered, Sources};
+use super::settings::{StandIn, stand_in};
+use super::toolchains::CREDENTIALS;
+use crate::secrets::is_dotenv;
+use crate::workspace::read_text;
+
+/// A file with one of these in its name is a login, unless it is a program.
+const LOGIN_WORDS: [&str; 6] = ["credential", "token", "secret", "password", "netrc", "auth."];
+const SETTINGS_ENDINGS: [&str; 9] = ["config", "rc", ".toml", ".properties", ".conf", ".cfg", ".ini", ".yml", ".yaml"];
+/// Where tools keep more settings and init scripts.
+const INNER_FOLDERS: [&str; 3] = ["etc", "init.d", "conf"];
+
+#[derive(Default)]
+pub struct ToolFiles {
+    pub logins: Vec<PathBuf>,
+    pub settings: Vec<PathBuf>,
+}
+
+impl ToolFiles {
+    pub fn of(dir: &Path) -> Arc<Self> {
+        static KNOWN: Remembered<Arc<ToolFiles>> = Remembered::new();
+        KNOWN.get(dir, |sources| {
+            let mut found = Self::default();
+            found.add(dir, sources, true);
+            Arc::new(found)
+        })
+    }
+
+    fn add(&mut self, dir: &Path, sources: &mut Sources, is_top: bool) {
+        for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
+            let path = entry.path();
+            let name = entry.file_name().to_string_lossy().to_lowercase();
+            // Gradle's daemons log every variable of the builds that they ran.
+            if CREDENTIALS.contains(&&*name) || path.ends_with(".gradle/daemon") {
+                self.logins.push(path);
+            } else if is_top && INNER_FOLDERS.contains(&&*name) && !path.is_symlink() {
+                sources.add(&path);
+                self.add(&path, sources, false);
+            } else if is_top && name == ".git" && path.is_dir() {
+                self.settings.push(path.join("config"));
+            } else if is_init_script(&path) || SETTINGS_ENDINGS.iter().any(|end| name.ends_with(end)) {
+                if is_login(&path, &name) {
+                    self.logins.push(path);
+                } else if is_data(&path) || is_init_script(&path) {
+                    self.settings.push(path);
+                }
+            } else if is_login(&path, &name) {
+                self.logins.push(path);
+            }
+        }
+    }
+}
+
+fn is_login(path: &Path, name: &str) -> bool {
+    const CODE: [&str; 7] = [".py", ".js", ".rb", ".sh", ".h", ".so", ".jar"];
+    let is_named = is_dotenv(path) || LOGIN_WORDS.iter().any(|word| name.contains(word));
+    is_named && !CODE.iter().any(|end| name.ends_with(end)) && is_data(path)
+}
+
+fn is_data(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 == 0)
+}
+
+fn is_init_script(path: &Path) -> bool {
+    let name = path.as_os_str().as_encoded_bytes();
+    name.ends_with(b".gradle") || name.ends_with(b".gradle.kts")
+}
+
+/// A script can hold a login in any form, so one that mentions any is replaced whole, by a line that says so.
+pub fn cleaned(path: &Path) -> Option<StandIn> {
+    const MENTIONS: [&str; 6] = ["credential", "passw", "token", "secret", "authoriz", "key"];
+    const WITHHELD: &str = "System.err.println(\"devhelp withheld a Gradle init script that holds a login. \
+        To give it to a task, name the file in that task's secrets.\")\n";
+    if is_init_script(path) {
+        let script = read_text(path).ok()?.to_lowercase();
+        if MENTIONS.iter().any(|word| script.contains(word)) {
+            return Some(StandIn { path: path.to_owned(), content: WITHHELD.to_owned(), differs: true });
+        }
+    }
+    stand_in(path, path.to_owned())
+}
