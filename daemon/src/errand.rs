@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::edit::Edit;
 use crate::model::FileVersion;
 use crate::sandbox::Tier;
-use crate::secrets::{Masker, SecretFiles};
+use crate::secrets::{self, Masker, SecretFiles};
 use crate::tools::{grep, read};
 use crate::work::Work;
 use crate::workspace::{View, Workspace};
@@ -42,6 +42,8 @@ struct Order {
 
 impl Errand {
     pub async fn run(self, work: &Work) -> Result<Done> {
+        // Long lines are cut as they are read, and half a secret could not be masked afterwards.
+        secrets::refresh(work).await?;
         let (view, sandbox) = (work.setting.view.clone(), &work.sandbox);
         let has_view = sandbox.tier == Tier::Rehearsal && sandbox.scratch.as_ref().is_some_and(|view| view.exists());
         if !has_view && !matches!(self, Self::Edit(..)) {
@@ -72,7 +74,7 @@ pub fn serve() -> ExitCode {
         let mut input = String::new();
         std::io::stdin().read_to_string(&mut input)?;
         let Order { errand, workspace, secret_files, secrets } = serde_json::from_str(&input)?;
-        let view = View { workspace, secret_files, masker: Masker::new(secrets, |_| false)? };
+        let view = View { workspace, secret_files, masker: Masker::new(&secrets) };
         anyhow::Ok(serde_json::to_writer(std::io::stdout(), &errand.run_on(&view).map_err(|BadInput(reason)| reason))?)
     };
     serve().inspect_err(|error| eprintln!("{error:#}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)

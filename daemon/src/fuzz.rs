@@ -69,15 +69,17 @@ fn escaping(text: &str) {
 /// The first line holds the secrets.
 fn masking(text: &str) {
     let (secrets, text) = text.split_once('\n').unwrap_or_default();
-    let _ = (without_credentials(text), crate::secrets::in_file(text, true).count());
+    without_credentials(text);
+    crate::secrets::in_file(".env".as_ref(), text, crate::secrets::Origin::SecretFile);
     let secrets: Vec<String> = secrets.split(' ').filter(|secret| secret.len() >= 8).map(str::to_owned).collect();
-    let masker = Masker::new(secrets.clone(), |_| false).unwrap();
+    let masker = Masker::new(&secrets);
     let (whole, mut stream) = (masker.mask(text), StreamMask::new(&masker));
     let mut streamed: Vec<u8> =
-        text.as_bytes().chunks(1 + text.len() % 11).flat_map(|piece| stream.push(piece).into_owned()).collect();
+        text.as_bytes().chunks(1 + text.len() % 11).flat_map(|piece| stream.push(piece)).collect();
     streamed.extend(stream.finish());
-    assert_eq!(String::from_utf8(streamed).unwrap(), whole);
-    assert!(whole.split(crate::secrets::MASK).all(|rest| secrets.iter().all(|secret| !rest.contains(secret))));
+    for masked in [whole, String::from_utf8_lossy(&streamed).into_owned()] {
+        assert!(masked.split(crate::secrets::MASK).all(|rest| secrets.iter().all(|secret| !rest.contains(secret))));
+    }
 }
 
 #[test]

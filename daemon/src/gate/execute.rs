@@ -18,6 +18,9 @@ use crate::process::{Launch, Outcome, TerminalUse};
 use crate::sandbox::{self, Cell, Permit, Sandbox, Site, Tier};
 use crate::store::DispatchState;
 
+#[path = "withheld.rs"]
+pub mod withheld;
+
 const CONFINED_TIMEOUT: Duration = Duration::from_secs(600);
 
 pub enum Executed {
@@ -56,10 +59,12 @@ pub async fn prepare(
         record.set_state(DispatchState::Running)?
     }
 
-    let (cell, walls) =
+    let (mut cell, walls) =
         (!power.unconfined).then(|| work.daemon.sandboxes.cell(&site, sandbox, &permit)).transpose()?.unzip();
     let launch = plan.launch(&work.setting.caller, sandbox::environment(&site, cell.as_ref(), &permit), cell.as_ref());
-    Ok((Launch { walls, ..launch }, cell, confinement))
+    let mut launch = Launch { walls, ..launch };
+    withheld::before_run(work, plan, &mut launch, cell.as_mut()).await;
+    Ok((launch, cell, confinement))
 }
 
 /// With `may_prompt`, it gets the user's terminal if there is one.
@@ -80,6 +85,9 @@ pub async fn execute(record: &Record<'_>, plan: &Plan, clearance: &Clearance, ma
     let timeout = plan.timeout.or((!power.unconfined).then_some(CONFINED_TIMEOUT));
     let (stop, ended) = (work.cancel.child_token(), tokio_util::sync::CancellationToken::new());
     let (mut output, sighting) = Output::new(work, terminal.clone());
+    if let Some(cell) = &cell {
+        output.watch_view(&cell.layers);
+    }
     // In a run of commands, the next one's sandbox is made during this one. Otherwise that waits for the model's turn.
     let is_in_a_run = work.has_spare();
     let running = async {
@@ -144,10 +152,11 @@ pub async fn execute(record: &Record<'_>, plan: &Plan, clearance: &Clearance, ma
         work.notice(notice).await?;
     }
     let offer = offer(&outcome, &output, power, work.sandbox.tier).filter(|_| work.sandbox.scratch.is_none());
-    let output = match unseen {
+    let mut output = match unseen {
         Some(hint) => format!("{output}\n[devhelp: {hint}]\n"),
         None => output,
     };
+    withheld::after_run(work, plan, &launch, cell.as_mut(), &outcome, &mut output).await?;
     let task = plan.task_id().map(|id| command_line(&[&[id.to_owned()][..], &plan.args].concat()));
     Ok(Executed::Ended(
         Box::new(Report { command, task, outcome, confinement, output, fate: Fate::Nothing, held_back, offer }),

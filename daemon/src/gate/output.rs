@@ -11,9 +11,10 @@ use devhelp_proto::text::grouped;
 use tokio::sync::watch;
 
 use super::server::{SEARCHED_BYTES, Sighting, address_in};
+use crate::changes::Layered;
 use crate::event::{Event, Stream};
 use crate::process::OutputSink;
-use crate::secrets::StreamMask;
+use crate::secrets::{Refresher, StreamMask};
 use crate::terminals::Terminal;
 use crate::work::Work;
 
@@ -31,6 +32,9 @@ pub struct Output<'a> {
     terminal: Option<Arc<Terminal>>,
     sighting: watch::Sender<Option<String>>,
     masks: [StreamMask; 3],
+    refresher: Refresher,
+    /// The stream whose mask holds the end of a flood.
+    skipping: Option<Stream>,
     first_seq: Option<u64>,
     head: Vec<u8>,
     tail: VecDeque<u8>,
@@ -51,8 +55,20 @@ impl OutputSink for Output<'_> {
             self.keep_ends(bytes);
             return self.work.emit(Event::RawOutput(stream, bytes.to_vec())).await;
         }
-        let masked = self.masks[stream as usize].push(bytes);
-        self.take(stream, &masked).await
+        self.refill();
+        let is_flood = self.gap.0 > 0 && (self.allowance < BYTES_PER_SECOND || self.stored > MOST_STORED);
+        if let Some(other) = self.skipping.take_if(|other| *other != stream) {
+            self.mask(other, &[]).await?;
+        }
+        self.skipping = is_flood.then_some(stream);
+        if !is_flood {
+            return self.mask(stream, bytes).await;
+        }
+        // What nobody will see needs no masking.
+        let dropped = self.masks[stream as usize].skip(bytes, 2 * TAIL) as u64;
+        self.total += dropped;
+        self.gap.0 += dropped;
+        Ok(())
     }
 
     fn terminal(&self) -> Option<Arc<Terminal>> {
@@ -68,6 +84,8 @@ impl<'a> Output<'a> {
             terminal,
             sighting,
             masks: [(); 3].map(|()| StreamMask::new(work.setting.masker())),
+            refresher: Refresher::new(work, Vec::new()),
+            skipping: None,
             first_seq: work.next_seq(),
             head: Vec::new(),
             tail: VecDeque::new(),
@@ -80,9 +98,17 @@ impl<'a> Output<'a> {
         (output, seen)
     }
 
+    /// For a command that writes to a view of the workspace, where new secrets can appear.
+    pub fn watch_view(&mut self, layers: &[Layered]) {
+        self.refresher = Refresher::new(self.work, layers.to_vec());
+    }
+
     /// Shows the end of a flood, and returns the head and tail for the model.
     pub async fn finish(mut self) -> Result<String> {
         self.terminal.iter().for_each(|terminal| terminal.close_screen());
+        if self.work.session().is_some() {
+            self.refresher.refresh_fully().await?;
+        }
         for stream in [Stream::Stdout, Stream::Stderr, Stream::Terminal] {
             let held = self.masks[stream as usize].finish();
             self.take(stream, &held).await?;
@@ -105,13 +131,22 @@ impl<'a> Output<'a> {
         Ok(String::from_utf8_lossy(&[&self.head, cut.as_bytes(), tail].concat()).into_owned())
     }
 
+    async fn mask(&mut self, stream: Stream, bytes: &[u8]) -> Result<()> {
+        self.refresher.refresh().await?;
+        let masked = self.masks[stream as usize].push(bytes);
+        self.take(stream, &masked).await
+    }
+
+    fn refill(&mut self) {
+        let since = std::mem::replace(&mut self.refilled, Instant::now()).elapsed();
+        self.allowance = (self.allowance + since.as_secs_f64() * BYTES_PER_SECOND).min(BURST);
+    }
+
     async fn take(&mut self, stream: Stream, bytes: &[u8]) -> Result<()> {
         if bytes.is_empty() {
             return Ok(());
         }
         self.keep_ends(bytes);
-        let since = std::mem::replace(&mut self.refilled, Instant::now()).elapsed();
-        self.allowance = (self.allowance + since.as_secs_f64() * BYTES_PER_SECOND).min(BURST);
         // After a gap, wait for room for a readable stretch.
         let wanted = if self.gap.0 > 0 { BYTES_PER_SECOND } else { bytes.len() as f64 };
         if self.allowance < wanted || self.stored > MOST_STORED {

@@ -3,9 +3,8 @@
 use std::ffi::OsString;
 
 use super::cell::{Cell, Permit, Site};
+use super::withheld::replace_secret_variables;
 use crate::caller::{Caller, Environment};
-use crate::model::key_variables;
-use crate::secrets::{looks_secret, url_password};
 
 /// A command has no terminal, so nothing may wait for a pager, an editor or a password.
 const UNATTENDED: [(&str, &str); 7] = [
@@ -32,20 +31,11 @@ const OUT_OF_SIGHT: [&str; 8] = [
 
 /// Without a `cell` the command runs as the user, and loses only the keys of model providers.
 pub fn environment(site: &Site, cell: Option<&Cell>, permit: &Permit) -> Environment {
-    let provider_keys = key_variables(site.config);
-    let is_secret = |name: &str, value: &str| {
-        let is_proxy = name.to_ascii_uppercase().ends_with("_PROXY");
-        let is_declared = site.survey.catalog.declared_secrets().any(|declared| declared == name);
-        is_declared
-            || looks_secret(name)
-            || (!(is_proxy && permit.network) && (url_password(value).is_some() || site.masker.finds_secret(value)))
-    };
     let mut env = site.caller.env.clone();
-    env.retain(|name, value| {
-        let is_withheld = provider_keys.contains(&name.as_str())
-            || (cell.is_some() && (OUT_OF_SIGHT.contains(&name.as_str()) || is_secret(name, &value.to_string_lossy())));
-        !is_withheld || permit.secrets.contains(name)
-    });
+    if cell.is_some() {
+        env.retain(|name, _| !OUT_OF_SIGHT.contains(&name.as_str()) || permit.secrets.contains(name));
+    }
+    replace_secret_variables(&mut env, site, cell.is_some(), permit);
     env.extend(UNATTENDED.map(|(name, value)| (name.to_owned(), value.into())));
     if let Some(cell) = cell {
         // Spares `git status` a write that would only be thrown away.

@@ -23,6 +23,7 @@ mod software;
 mod system;
 mod tool_files;
 mod toolchains;
+pub mod withheld;
 mod worktrees;
 
 use std::fmt;

@@ -48,6 +48,16 @@ impl SecretFiles {
         self.configured.iter().chain([&*BUILT_IN]).any(|list| list.matched(path, is_dir).is_ignore())
             || self.patterns.own_dirs.iter().any(|dir| dir == path)
     }
+
+    /// Whether the user or the repository hides this file. Then all of it is secret, and not only its credentials.
+    pub fn is_configured(&self, path: &Path) -> bool {
+        let hides = |part: &Path| self.configured.iter().any(|list| list.matched(part, part != path).is_ignore());
+        path.ancestors().any(|part| !part.as_os_str().is_empty() && hides(part))
+    }
+
+    pub fn configured_patterns(&self) -> Vec<String> {
+        [&self.patterns.user[..], &self.patterns.repository].concat()
+    }
 }
 
 impl TryFrom<Patterns> for SecretFiles {
@@ -75,6 +85,27 @@ impl From<SecretFiles> for Patterns {
 pub fn is_dotenv(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     name.ends_with(".env") || name.starts_with(".env.") || name == ".dev.vars"
+}
+
+/// Whether an ignored file is worth opening. Compilers and editors leave many that are not.
+pub fn may_hold_settings(path: &Path) -> bool {
+    const NOT_SETTINGS: &str = "a bin class css d dll dylib exe gcda gcno gif gz ico jar jpeg jpg map o obj pdf png pyc \
+        rlib rmeta so svg swp tsbuildinfo ttf wasm webp woff woff2 zip";
+    path.extension().is_none_or(|extension| !NOT_SETTINGS.split(' ').any(|known| extension == known))
+}
+
+/// Each ignored file costs a look at every step, so of very many, only `most` are kept: those whose names hint at a
+/// secret or at settings, and those nearest the top.
+pub fn most_promising(files: &mut Vec<PathBuf>, most: usize) {
+    if files.len() <= most {
+        return;
+    }
+    files.sort_by_cached_key(|file| {
+        let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        let mut hints = ["env", "conf", "local", "setting", "account"].iter().chain(&super::names::STEMS);
+        (!name.starts_with('.') && !hints.any(|hint| name.contains(hint)), file.components().count())
+    });
+    files.truncate(most);
 }
 
 fn compile<'a>(patterns: impl Iterator<Item = &'a str>) -> Result<Gitignore, ignore::Error> {

@@ -1,90 +1,210 @@
-//! Collects the values that are known to be secret for one request.
+//! Collects the secret values of the caller's variables and the workspace's files.
 
-use std::collections::HashSet;
-use std::io::ErrorKind;
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::collections::{HashMap, VecDeque};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock};
+use std::time::SystemTime;
 
-use aho_corasick::AhoCorasick;
 use anyhow::Result;
 use devhelp_proto::bad_input;
+use devhelp_proto::limits::MIB;
+use parking_lot::Mutex;
 
-use super::values::{SHORTEST, in_file, in_value, looks_secret};
+use super::encoded::text_of;
+use super::known::{Certainty, Known, Value};
+use super::values::{Origin, in_file, in_variable, whole_content};
 use super::{Masker, is_dotenv};
 use crate::caller::Caller;
+use crate::changes::Layered;
 use crate::config::Config;
 use crate::model::key_variables;
-use crate::survey::{GitDirs, Survey};
-use crate::workspace::read_text;
+use crate::survey::{Folder, GitDirs, IgnoreRules, Stamp, Survey};
+use crate::workspace::open_regular;
 
 const MOST_FILES: usize = 500;
-const LARGEST_FILE: u32 = 256 << 10;
+const LARGEST_FILE: usize = 256 << 10;
+const LARGEST_DOTENV: usize = 8 * MIB;
+/// What a team hides can be a whole data set. This much of each file is known, and this much in all.
+pub const HIDDEN_PER_FILE: usize = 2 * MIB;
+pub const HIDDEN_IN_ALL: usize = 8 * MIB;
+
+/// What has been read, so that the next request only compares stamps.
+static PARSED: LazyLock<Mutex<HashMap<(PathBuf, Origin), Parsed>>> = LazyLock::new(Mutex::default);
+/// By workspace, for the files in `hidden` that git tracks.
+static HIDDEN: LazyLock<Mutex<HashMap<PathBuf, Hidden>>> = LazyLock::new(Mutex::default);
+
+type Parsed = (Stamp, Arc<[Value]>);
+type Hidden = (Vec<(PathBuf, Option<Stamp>)>, Arc<Known>);
 
 pub fn gather(caller: &Caller, config: &Config, survey: &Arc<Survey>) -> Result<Masker> {
-    let declared: Vec<&str> = survey.catalog.declared_secrets().collect();
-    let named = [key_variables(config), declared.clone()].concat();
-    let (mut certain, mut likely) = (Vec::new(), Vec::new());
+    let masker = Masker::for_workspace(survey);
+    let declared: Vec<&str> = survey.catalog.declared_secrets().chain(key_variables(config)).collect();
     for (name, value) in &caller.env {
-        let is_named = named.contains(&name.as_str());
-        let values = if is_named { &mut certain } else { &mut likely };
-        values.extend(in_value(is_named || looks_secret(name), &value.to_string_lossy()).map(str::to_owned));
+        masker.learn(&in_variable(name, &value.to_string_lossy(), declared.contains(&name.as_str())));
     }
-    let handed_over = declared.iter().map(|secret| caller.expand(caller.var(secret).unwrap_or(secret), &survey.root));
-    let (dotenvs, others): (Vec<_>, Vec<_>) = survey.secret_paths.iter().cloned().partition(|path| is_dotenv(path));
-    let settings = handed_over.chain(dotenvs).flat_map(files_at);
-    // What a team hides can be a whole data set.
-    let is_small = |file: &PathBuf| file.metadata().is_ok_and(|metadata| metadata.len() <= LARGEST_FILE.into());
-    let mut seen = HashSet::new();
-    let others = others.into_iter().flat_map(files_at).filter(|file| is_small(file) && seen.insert(file.clone()));
-    let git_configs = GitDirs::of(&survey.root).map(|git| git.configs()).unwrap_or_default();
-    let files = settings.chain(others.take(MOST_FILES)).map(|file| (file, true));
-    for (file, is_secret) in files.chain(git_configs.into_iter().map(|config| (config, false))) {
-        let text = match read_text(&file) {
-            Err(error) if error.kind() == ErrorKind::FileTooLarge && is_dotenv(&file) => {
-                bad_input!("{} is {error}, so its values cannot be masked. Shorten or move it", file.display())
-            }
-            text => text.unwrap_or_default(),
-        };
-        likely.extend(in_file(&text, is_secret).flat_map(|value| [value.to_owned(), value.replace("\\\"", "\"")]));
+    if let Some(file) = learn_workspace(&masker, caller, survey) {
+        let limit = LARGEST_DOTENV / MIB;
+        bad_input!(
+            "{} is larger than the limit of {limit} MiB, so its values cannot be masked. Shorten or move it",
+            file.display()
+        );
     }
-    let mut values = [certain.clone(), likely].concat();
-    values.retain(|value| value.len() >= SHORTEST);
-    values.sort();
-    values.dedup();
-    let (survey, doubtful) =
-        (survey.clone(), Vec::from_iter(values.iter().filter(|value| !certain.contains(value)).cloned()));
-    Masker::new(values, move |value| {
-        doubtful.iter().any(|known| known == value) && is_placeholder(value, &doubtful, &survey)
-    })
+    Ok(masker)
 }
 
-fn files_at(path: PathBuf) -> Vec<PathBuf> {
-    let inside =
-        std::fs::read_dir(&path).map(|entries| entries.flatten().take(MOST_FILES).map(|entry| entry.path()).collect());
-    let mut files: Vec<PathBuf> = inside.unwrap_or(vec![path]);
-    files.retain(|file| file.is_file());
+/// Reads the files that are new or have changed. Returns a `.env` file that is too large to read whole, if there is one.
+pub fn learn_workspace(masker: &Masker, caller: &Caller, survey: &Survey) -> Option<PathBuf> {
+    let handed_over =
+        survey.catalog.declared_secrets().map(|it| caller.expand(caller.var(it).unwrap_or(it), &survey.root));
+    let (dotenvs, others): (Vec<PathBuf>, Vec<PathBuf>) =
+        survey.secret_paths.iter().cloned().partition(|it| is_dotenv(it));
+    let mut too_large = None;
+    for file in handed_over.chain(dotenvs).flat_map(files_at) {
+        let is_whole = learn_file(masker, &file, Origin::SecretFile, LARGEST_DOTENV);
+        if !is_whole && is_dotenv(&file) {
+            too_large = Some(file);
+        }
+    }
+    for file in others.into_iter().flat_map(files_at).take(MOST_FILES) {
+        learn_file(masker, &file, Origin::SecretFile, LARGEST_FILE);
+    }
+    let repositories = std::iter::once(&survey.root).chain(&survey.nested_repositories);
+    for config in repositories.filter_map(|root| GitDirs::of(root)).flat_map(|git| git.configs()) {
+        learn_file(masker, &config, Origin::Settings, LARGEST_FILE);
+    }
+    for file in survey.ignored_files() {
+        learn_file(masker, &file, origin_of_ignored(&file, survey), LARGEST_FILE);
+    }
+    learn_hidden(masker, survey);
+    too_large
+}
+
+fn origin_of_ignored(file: &Path, survey: &Survey) -> Origin {
+    let inside = file.strip_prefix(&survey.root).unwrap_or(file);
+    let is_built = inside.parent().into_iter().flatten().any(|folder| Folder::named(folder).is_some());
+    if is_built { Origin::Generated } else { Origin::of_ignored_file(file) }
+}
+
+/// The same for what a command has written to a view of the workspace.
+pub fn learn_view(masker: &Masker, survey: &Survey, layers: &[Layered], rules: &mut Option<IgnoreRules>) {
+    let Ok(secret_files) = &survey.secret_files else { return };
+    for layer in layers.iter().filter(|layer| layer.real == survey.root) {
+        for inside in written_files(&layer.upper) {
+            let origin = if secret_files.covers(&inside, false) {
+                Origin::SecretFile
+            } else if !super::may_hold_settings(&inside) {
+                continue;
+            } else if rules.get_or_insert_with(|| IgnoreRules::new(&survey.root)).ignores(&inside, false) {
+                origin_of_ignored(&inside, survey)
+            } else {
+                continue;
+            };
+            learn_file(masker, &layer.upper.join(inside), origin, LARGEST_FILE);
+        }
+    }
+}
+
+/// The files in a view's upper layer, relative to it, from the top down. A build or an install can write any number of
+/// them, so this stays near the top of those.
+pub fn written_files(upper: &Path) -> Vec<PathBuf> {
+    const MOST_ENTRIES: usize = 1000;
+    const DEPTH_IN_BUILD: usize = 2;
+    let mut files = Vec::new();
+    let mut pending = VecDeque::from([(PathBuf::new(), usize::MAX)]);
+    let mut seen = 0;
+    while let Some((dir, depth_left)) = pending.pop_front().filter(|_| seen < MOST_ENTRIES) {
+        for entry in std::fs::read_dir(upper.join(&dir)).into_iter().flatten().flatten().take(MOST_ENTRIES) {
+            seen += 1;
+            let name = entry.file_name();
+            let Ok(kind) = entry.file_type() else { continue };
+            if kind.is_file() {
+                files.push(dir.join(name));
+            } else if kind.is_dir() && depth_left > 1 && name != ".git" && name != "target" {
+                match Folder::named(&name) {
+                    Some(Folder::Dependencies) => {}
+                    Some(Folder::Build) => pending.push_back((dir.join(name), DEPTH_IN_BUILD.min(depth_left - 1))),
+                    None => pending.push_back((dir.join(name), depth_left - 1)),
+                }
+            }
+        }
+    }
     files
 }
 
-/// A value that also stands in an ordinary tracked file, as `changethis` does in `.env.example`, is no secret.
-/// That takes reading them all, so `all` the values are settled together.
-fn is_placeholder(value: &str, all: &[String], survey: &Survey) -> bool {
-    let digest = |value: &str| blake3::hash(value.as_bytes());
-    if let Some(known) = survey.placeholders.lock().get(&digest(value)) {
-        return *known;
+fn files_at(path: PathBuf) -> Vec<PathBuf> {
+    match std::fs::read_dir(&path) {
+        Ok(entries) => entries.flatten().take(MOST_FILES).map(|entry| entry.path()).collect(),
+        Err(_) => vec![path],
     }
-    let Ok(finder) = AhoCorasick::new(all) else { return false };
-    let (secret_files, mut found) = (HashSet::<&PathBuf>::from_iter(&survey.secret_paths), vec![false; all.len()]);
-    tokio::task::block_in_place(|| {
-        for file in survey.tracked.unchanged_files(LARGEST_FILE).filter(|file| !secret_files.contains(file)) {
-            let content = std::fs::read(file).unwrap_or_default();
-            finder.find_overlapping_iter(&content).for_each(|place| found[place.pattern()] = true);
-            if !found.contains(&false) {
-                break;
-            }
+}
+
+/// Returns false if the file is larger than `largest`.
+fn learn_file(masker: &Masker, file: &Path, origin: Origin, largest: usize) -> bool {
+    const MOST_PARSED: usize = 4096;
+    let now = SystemTime::now();
+    let Some(stamp) = Stamp::of(file) else { return true };
+    if stamp.size() > largest as u64 {
+        return false;
+    }
+    if masker.files_read().lock().get(file) == Some(&stamp) {
+        return true;
+    }
+    let key = (file.to_owned(), origin);
+    let parsed = PARSED.lock().get(&key).filter(|(then, _)| *then == stamp).map(|(_, values)| values.clone());
+    let values = parsed.unwrap_or_else(|| in_file(file, &read_start(file, largest).unwrap_or_default(), origin).into());
+    masker.learn(&values);
+    if stamp.settled_before(now) {
+        masker.files_read().lock().insert(file.to_owned(), stamp);
+        let mut parsed = PARSED.lock();
+        if parsed.len() >= MOST_PARSED {
+            parsed.clear();
         }
-    });
-    let mut placeholders = survey.placeholders.lock();
-    placeholders.extend(all.iter().map(|value| digest(value)).zip(found));
-    placeholders[&digest(value)]
+        parsed.insert(key, (stamp, values));
+    }
+    true
+}
+
+/// The text of a file's first `most` bytes.
+fn read_start(file: &Path, most: usize) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    open_regular(file)?.take(most as u64).read_to_end(&mut bytes)?;
+    text_of(&bytes).ok_or(io::ErrorKind::InvalidData.into())
+}
+
+pub fn read_dotenv(file: &Path) -> io::Result<String> {
+    read_start(file, LARGEST_DOTENV)
+}
+
+/// Git has to find a tracked file as it is, so commands can read it. Then all that it says is masked.
+fn learn_hidden(masker: &Masker, survey: &Survey) {
+    const MOST_WORKSPACES: usize = 16;
+    let files: Vec<(PathBuf, Option<Stamp>)> = survey.tracked_hidden().map(|it| (it.clone(), Stamp::of(it))).collect();
+    if files.is_empty() {
+        return;
+    }
+    let known = HIDDEN.lock().get(&survey.root).filter(|(then, _)| *then == files).map(|(_, set)| set.clone());
+    if let Some(set) = known {
+        return masker.learn_set(set);
+    }
+    let now = SystemTime::now();
+    let mut smallest_first: Vec<_> =
+        files.iter().filter_map(|(file, stamp)| Some((stamp.as_ref()?.size(), file))).collect();
+    smallest_first.sort();
+    let mut set = Known::default();
+    let mut room = HIDDEN_IN_ALL;
+    for (_, file) in smallest_first {
+        let text = read_start(file, HIDDEN_PER_FILE.min(room)).unwrap_or_default();
+        room = room.saturating_sub(text.len());
+        whole_content(&text).for_each(|part| set.add(part, Certainty::Likely));
+    }
+    let set = Arc::new(set);
+    masker.learn_set(set.clone());
+    if files.iter().filter_map(|(_, stamp)| *stamp).all(|stamp| stamp.settled_before(now)) {
+        let mut hidden = HIDDEN.lock();
+        if hidden.len() >= MOST_WORKSPACES {
+            hidden.clear();
+        }
+        hidden.insert(survey.root.clone(), (files, set));
+    }
 }

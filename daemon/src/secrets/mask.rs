@@ -1,169 +1,184 @@
-//! Replaces known secret values, also when one is split between two writes.
+//! Replaces secrets in text: the values that are known, and whatever is one by its content, also when encoded.
 
 use std::borrow::Cow;
-use std::sync::{Arc, OnceLock};
+use std::collections::HashMap;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
 
-use aho_corasick::AhoCorasick;
-use anyhow::Result;
-use devhelp_proto::text::unfinished_character;
-use serde_json::Value;
+use parking_lot::{Mutex, RwLock};
+use serde_json::Value as Json;
+
+use super::content::secrets_in;
+use super::encoded::{IN_STRINGS, ON_THE_WEB, from_base64, unescaped};
+use super::known::{Certainty, Known, Value};
+use super::tracked::stand_in_tracked_files;
+use crate::survey::{Stamp, Survey};
 
 pub const MASK: &str = "[secret]";
 
-#[derive(Clone)]
-pub struct Masker {
-    /// Each with whether it has turned out to be a mere placeholder.
-    values: Arc<[(String, OnceLock<bool>)]>,
-    finder: AhoCorasick,
-    is_placeholder: Arc<dyn Fn(&str) -> bool + Send + Sync>,
+/// Its clones share what it knows, and it never forgets: a value stays masked after its file has changed.
+#[derive(Clone, Default)]
+pub struct Masker(Arc<Shared>);
+
+#[derive(Default)]
+struct Shared {
+    values: RwLock<Known>,
+    /// Large sets that several requests share: what hidden files say, and what they once said.
+    sets: RwLock<Vec<Arc<Known>>>,
+    /// The files whose values it has, each as it was then.
+    files_read: Mutex<HashMap<PathBuf, Stamp>>,
+    /// For telling placeholders from secrets.
+    survey: Option<Arc<Survey>>,
 }
 
 impl Masker {
-    /// `is_placeholder` may be slow: it is asked once, and only about a value that turns up.
-    pub fn new(values: Vec<String>, is_placeholder: impl Fn(&str) -> bool + Send + Sync + 'static) -> Result<Self> {
-        let finder = AhoCorasick::builder().kind(Some(aho_corasick::AhoCorasickKind::ContiguousNFA)).build(&values)?;
-        let values = values.into_iter().map(|value| (value, OnceLock::new())).collect();
-        Ok(Self { finder, values, is_placeholder: Arc::new(is_placeholder) })
+    pub fn new(secrets: &[String]) -> Self {
+        let masker = Self::default();
+        secrets.iter().for_each(|secret| masker.0.values.write().add(secret, Certainty::Sure));
+        masker
     }
 
+    pub(super) fn for_workspace(survey: &Arc<Survey>) -> Self {
+        Self(Arc::new(Shared { survey: Some(survey.clone()), ..Shared::default() }))
+    }
+
+    pub(super) fn learn(&self, values: &[Value]) {
+        let mut known = self.0.values.write();
+        values.iter().for_each(|(value, certainty)| known.add(value, *certainty));
+    }
+
+    pub(super) fn learn_set(&self, set: Arc<Known>) {
+        let mut sets = self.0.sets.write();
+        if !set.is_empty() && !sets.iter().any(|known| Arc::ptr_eq(known, &set)) {
+            sets.push(set);
+        }
+    }
+
+    /// For a file that is shown in parts: a private key's lines are known as such only by the header above them.
+    pub fn learn_keys(&self, bytes: &[u8]) {
+        let text = as_text(bytes);
+        let mut lines = Vec::new();
+        super::tokens::private_keys(&text, &mut lines);
+        for line in lines.into_iter().filter(|line| line.len() >= 16) {
+            self.0.values.write().add(&text[line], Certainty::Sure);
+        }
+    }
+
+    pub(super) fn files_read(&self) -> &Mutex<HashMap<PathBuf, Stamp>> {
+        &self.0.files_read
+    }
+
+    /// For a masker in another process. It leaves out the large sets, so what that returns is to be masked again.
     pub fn secrets(&self) -> Vec<String> {
-        (0..self.values.len())
-            .filter(|index| self.is_secret(*index))
-            .map(|index| self.values[index].0.clone())
-            .collect()
+        let known = self.0.values.read();
+        let (values, certainties): (Vec<&[u8]>, Vec<Certainty>) = known.values().unzip();
+        let are_secret = self.are_secret(&values, &certainties, &known);
+        let secrets = values.into_iter().zip(are_secret).filter(|(_, is_secret)| *is_secret);
+        secrets.map(|(value, _)| String::from_utf8_lossy(value).into_owned()).collect()
     }
 
     pub fn finds_secret(&self, text: &str) -> bool {
         !self.spans(text.as_bytes()).is_empty()
     }
 
-    fn is_secret(&self, index: usize) -> bool {
-        let (value, is_placeholder) = &self.values[index];
-        !is_placeholder.get_or_init(|| (self.is_placeholder)(value))
-    }
-
     pub fn mask(&self, text: &str) -> String {
-        String::from_utf8_lossy(&self.replace(text.as_bytes(), &self.spans(text.as_bytes()))).into_owned()
+        let bytes = text.as_bytes();
+        String::from_utf8_lossy(&replace(bytes, &self.spans(bytes), MASK)).into_owned()
     }
 
-    pub fn mask_json(&self, value: Value) -> Value {
+    pub fn mask_json(&self, value: Json) -> Json {
         match value {
-            Value::String(text) => self.mask(&text).into(),
-            Value::Array(items) => items.into_iter().map(|item| self.mask_json(item)).collect(),
-            Value::Object(fields) => fields.into_iter().map(|(name, field)| (name, self.mask_json(field))).collect(),
+            Json::String(text) => self.mask(&text).into(),
+            Json::Array(items) => items.into_iter().map(|item| self.mask_json(item)).collect(),
+            Json::Object(fields) => fields.into_iter().map(|(name, field)| (name, self.mask_json(field))).collect(),
             other => other,
         }
     }
 
-    /// Where secrets stand, with overlapping ones joined so that no part of either shows.
-    fn spans(&self, bytes: &[u8]) -> Vec<(usize, usize)> {
-        let mut spans: Vec<(usize, usize)> = Vec::new();
-        if self.values.is_empty() || !self.finder.is_match(bytes) {
-            return spans;
+    /// Where secrets stand, in order, with overlapping ones joined so that no part of either shows.
+    pub(super) fn spans(&self, bytes: &[u8]) -> Vec<Range<usize>> {
+        let mut spans = self.as_written(bytes);
+        for decoded in [unescaped(bytes, IN_STRINGS), unescaped(bytes, ON_THE_WEB), from_base64(bytes)] {
+            spans.extend(self.as_written(&decoded.bytes).iter().map(|span| decoded.origin(span)));
         }
-        for found in self.finder.find_overlapping_iter(bytes).filter(|found| self.is_secret(found.pattern().as_usize()))
-        {
-            let mut start = found.start();
-            while let Some((earlier, _)) = spans.pop_if(|(_, end)| *end > start) {
-                start = start.min(earlier);
-            }
-            spans.push((start, found.end()));
-        }
+        joined(spans)
+    }
+
+    /// Where the values of variables and files stand. The content of hidden files is too wide a net for a setting.
+    pub(super) fn known_spans(&self, bytes: &[u8]) -> Vec<Range<usize>> {
+        self.known_in(bytes, &[])
+    }
+
+    fn as_written(&self, bytes: &[u8]) -> Vec<Range<usize>> {
+        let mut spans = self.known_in(bytes, &self.0.sets.read());
+        spans.extend(secrets_in(&as_text(bytes)));
+        spans.retain(|span| !span.is_empty());
         spans
     }
 
-    fn replace<'a>(&self, bytes: &'a [u8], spans: &[(usize, usize)]) -> Cow<'a, [u8]> {
-        if spans.is_empty() {
-            return bytes.into();
-        }
-        let (mut masked, mut copied) = (Vec::with_capacity(bytes.len()), 0);
-        for &(start, end) in spans {
-            masked.extend_from_slice(&bytes[copied..start]);
-            masked.extend_from_slice(MASK.as_bytes());
-            copied = end;
-        }
-        masked.extend_from_slice(&bytes[copied..]);
-        masked.into()
+    fn known_in(&self, bytes: &[u8], sets: &[Arc<Known>]) -> Vec<Range<usize>> {
+        let known = self.0.values.read();
+        let mut found = Vec::new();
+        known.find(bytes, &mut found);
+        sets.iter().for_each(|set| set.find(bytes, &mut found));
+        let (spans, certainties): (Vec<Range<usize>>, Vec<Certainty>) = found.into_iter().unzip();
+        let values: Vec<&[u8]> = spans.iter().map(|span| &bytes[span.clone()]).collect();
+        let are_secret = self.are_secret(&values, &certainties, &known);
+        spans.into_iter().zip(are_secret).filter(|(_, is_secret)| *is_secret).map(|(span, _)| span).collect()
     }
 
-    /// The length of the longest end of `bytes` that could be the start of a secret.
-    fn unfinished_secret(&self, bytes: &[u8]) -> usize {
-        let started = |(value, _): &(String, _)| {
-            (1..value.len().min(bytes.len() + 1)).rev().find(|length| bytes.ends_with(&value.as_bytes()[..*length]))
+    /// Looking for placeholders is slow, so it waits until a doubtful value turns up.
+    fn are_secret(&self, values: &[&[u8]], certainties: &[Certainty], known: &Known) -> Vec<bool> {
+        let Some(survey) = self.0.survey.as_ref().filter(|_| certainties.contains(&Certainty::Likely)) else {
+            return vec![true; values.len()];
         };
-        self.values.iter().filter_map(started).max().unwrap_or(0)
+        let are_tracked = stand_in_tracked_files(survey, values, known.values().map(|(value, _)| value));
+        certainties.iter().zip(are_tracked).map(|(sure, is_tracked)| *sure == Certainty::Sure || !is_tracked).collect()
+    }
+
+    /// The length of the longest end of `bytes` that could be the start of a known value.
+    pub(super) fn unfinished(&self, bytes: &[u8]) -> usize {
+        let in_sets = self.0.sets.read().iter().map(|set| set.unfinished(bytes)).max();
+        self.0.values.read().unfinished(bytes).max(in_sets.unwrap_or(0))
     }
 }
 
-/// Masks one stream of output. It holds back only what may be half a secret or half a character.
-pub struct StreamMask {
-    masker: Masker,
-    held: Vec<u8>,
+/// Of the same length, so that a place in one is the same place in the other.
+fn as_text(bytes: &[u8]) -> Cow<'_, str> {
+    if let Ok(text) = std::str::from_utf8(bytes) {
+        return text.into();
+    }
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        text.push_str(chunk.valid());
+        text.extend(chunk.invalid().iter().map(|_| '?'));
+    }
+    text.into()
 }
 
-impl StreamMask {
-    /// Only a secret that overlaps itself again and again can reach this.
-    const MOST_HELD: usize = 1 << 20;
-
-    pub fn new(masker: &Masker) -> Self {
-        Self { masker: masker.clone(), held: Vec::new() }
-    }
-
-    pub fn push<'a>(&mut self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
-        if self.held.is_empty() {
-            return self.release(bytes);
+pub fn joined(mut spans: Vec<Range<usize>>) -> Vec<Range<usize>> {
+    spans.retain(|span| !span.is_empty());
+    spans.sort_by_key(|span| span.start);
+    let mut joined: Vec<Range<usize>> = Vec::new();
+    for span in spans {
+        match joined.last_mut() {
+            Some(last) if span.start < last.end => last.end = last.end.max(span.end),
+            _ => joined.push(span),
         }
-        let mut joined = std::mem::take(&mut self.held);
-        joined.extend_from_slice(bytes);
-        self.release(&joined).into_owned().into()
     }
-
-    pub fn finish(&mut self) -> Vec<u8> {
-        let held = std::mem::take(&mut self.held);
-        self.masker.replace(&held, &self.masker.spans(&held)).into_owned()
-    }
-
-    fn release<'a>(&mut self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
-        let mut spans = self.masker.spans(bytes);
-        let mut cut = bytes.len() - self.masker.unfinished_secret(bytes).max(unfinished_character(bytes));
-        while let Some((start, end)) = spans.pop_if(|(_, end)| *end > cut) {
-            if end - start > Self::MOST_HELD {
-                spans.push((start, cut.max(start)));
-                cut = cut.max(start);
-                break;
-            }
-            cut = cut.min(start);
-        }
-        self.held = bytes[cut..].to_vec();
-        self.masker.replace(&bytes[..cut], &spans)
-    }
+    joined
 }
 
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
-
-    use super::*;
-
-    proptest! {
-        #![proptest_config(ProptestConfig { cases: 1000, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
-        #[test]
-        fn any_split_masks_like_the_whole(
-            secrets in prop::collection::vec("[abé]{3,6}", 1..4),
-            text in "[abé ]{0,60}",
-            piece in 1..9usize,
-        ) {
-            let masker = Masker::new(secrets.clone(), |_| false).unwrap();
-            let mut stream = StreamMask::new(&masker);
-            let mut streamed = String::new();
-            for bytes in text.as_bytes().chunks(piece) {
-                streamed += std::str::from_utf8(&stream.push(bytes)).unwrap();
-            }
-            streamed += std::str::from_utf8(&stream.finish()).unwrap();
-            prop_assert_eq!(&streamed, &masker.mask(&text));
-            prop_assert!(secrets.iter().all(|secret| !streamed.contains(secret)));
-        }
+/// `spans` are in order, and do not overlap.
+pub fn replace(bytes: &[u8], spans: &[Range<usize>], with: &str) -> Vec<u8> {
+    let mut replaced = Vec::with_capacity(bytes.len());
+    let mut copied = 0;
+    for span in spans {
+        replaced.extend_from_slice(&bytes[copied..span.start]);
+        replaced.extend_from_slice(with.as_bytes());
+        copied = span.end;
     }
+    replaced.extend_from_slice(&bytes[copied..]);
+    replaced
 }

@@ -1,13 +1,41 @@
-//! Keeps secrets home: which files no model sees, and which values are masked.
+//! Keeps secrets home: which files no model sees, which values are masked, and what stands in for them.
 
+mod addresses;
+mod content;
+mod encoded;
 mod files;
 mod gather;
+mod history;
+mod known;
+mod looks;
 mod mask;
+mod names;
+mod refresh;
+mod settings;
+pub mod stand_in;
+mod stream;
+#[cfg(test)]
+mod tests;
+mod tokens;
+mod tracked;
 mod values;
 
-pub use files::{SecretFiles, is_dotenv};
-pub use gather::gather;
-pub use mask::{MASK, Masker, StreamMask};
+use std::ops::Range;
+
+pub use files::{SecretFiles, is_dotenv, may_hold_settings, most_promising};
+pub use gather::{gather, read_dotenv, written_files};
+pub use history::learn_history;
+pub use looks::is_path;
+pub use mask::{MASK, Masker};
+pub use refresh::{Refresher, Refreshing, refresh};
+pub use stand_in::{PLACEHOLDER, without_credentials};
+pub use stream::StreamMask;
+pub use tracked::stand_in_tracked_files;
 #[cfg(any(test, fuzzing))]
-pub use values::in_file;
-pub use values::{looks_secret, url_password, without_credentials};
+pub use values::{Origin, in_file};
+
+/// Where `part`, which must be a slice of `text`, is in it.
+fn range_in(text: &str, part: &str) -> Range<usize> {
+    let start = part.as_ptr().addr() - text.as_ptr().addr();
+    start..start + part.len()
+}

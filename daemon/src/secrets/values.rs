@@ -1,132 +1,281 @@
-//! Recognises credentials in variables and in the lines of a file.
+//! Picks the secret values out of variables and files, in each form that a program may load them in.
 
-/// Masking anything shorter would garble ordinary output.
-pub const SHORTEST: usize = 8;
+use std::collections::HashMap;
+use std::ops::Range;
+use std::path::Path;
 
-/// Whether a variable's or a setting's name suggests a credential.
-pub fn looks_secret(name: &str) -> bool {
-    const ANYWHERE: [&str; 8] =
-        ["SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIALS", "APIKEY", "ACCESSKEY", "EXTRAHEADER"];
-    const WORDS: [&str; 9] = ["KEY", "PASS", "PAT", "AUTH", "DSN", "COOKIE", "JWT", "HEADERS", "WEBHOOK"];
-    let name = name.to_ascii_uppercase();
-    let mut words = name.split(|c: char| !c.is_ascii_alphanumeric());
-    let is_marked = ANYWHERE.iter().any(|part| name.contains(part))
-        || words.any(|word| WORDS.contains(&word) || word.ends_with("TOKEN"));
-    // Git stops if one of these is missing, and it holds only a setting's name.
-    (is_marked || name.ends_with("_PWD")) && !name.starts_with("GIT_CONFIG_KEY_")
+use super::addresses::{self, Found};
+use super::content::secrets_in;
+use super::encoded::{IN_STRINGS, ON_THE_WEB, from_base64, unescaped};
+use super::known::{Certainty, Value};
+use super::looks::{self, is_digest, is_path, is_random, is_reference, is_trivial, is_unmistakably_random, is_words};
+use super::names::{self, Hint, hint, is_describing};
+use super::range_in;
+use super::settings::{Setting, by_line, with_secret_names, without_scheme};
+
+/// Masking a shorter word would garble ordinary output.
+const SHORTEST: usize = 8;
+
+/// Where a setting stands, which decides how little it takes to count as secret.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Origin {
+    /// A file that is there to hold secrets, such as `.env`: whatever is no ordinary setting.
+    SecretFile,
+    Variable,
+    /// Any other file of settings.
+    Settings,
+    /// A program, in which only a quoted string is a value.
+    Code,
+    /// A log or build output, which is full of ids and of words such as `token`.
+    Generated,
 }
 
-/// The secrets in a variable's value: all of it, or only the password of a URL.
-pub fn in_value(is_secret: bool, value: &str) -> impl Iterator<Item = &str> {
-    let value = value.trim();
-    // A path says where a secret is, and is not one.
-    let is_path = value.starts_with("~/") || (value.starts_with('/') && std::path::Path::new(value).exists());
-    let whole = (is_secret && !is_path).then_some(value);
-    // Tools show a long value line by line, and a header without its scheme.
-    let pieces = whole.into_iter().flat_map(str::split_whitespace).filter(|piece| looks_random(piece));
-    whole.into_iter().chain(pieces).chain(url_password(value))
-}
-
-/// The secrets in a file. In one that `is_secret` as a whole, whatever looks random counts too.
-pub fn in_file(text: &str, is_secret: bool) -> impl Iterator<Item = &str> {
-    text.split(['\n', '\r']).flat_map(move |line| {
-        let (name, value) = setting(line).unwrap_or(("", line));
-        let bare = Some(line.trim()).filter(|line| is_secret && looks_random(line) && !looks_secret(name));
-        // A short value would garble other text, but its whole line is safe to mask.
-        let short =
-            Some(line.trim()).filter(|_| is_secret && looks_secret(name) && (4..SHORTEST).contains(&value.len()));
-        in_value(looks_secret(name) || (is_secret && looks_random(value)), value)
-            .chain(url_password(line))
-            .chain(bare)
-            .chain(short)
-            .chain(is_secret.then(|| embedded(value)).into_iter().flatten())
-    })
-}
-
-/// Credentials inside a longer value: a connection string, JSON, or a URL's query or path.
-fn embedded(value: &str) -> impl Iterator<Item = &str> {
-    let pairs = value.split([';', '&', '?', ',', '{', '}']).filter_map(|part| part.split_once(['=', ':']));
-    let named =
-        pairs.filter(|(name, _)| looks_secret(name)).map(|(_, value)| value.trim_matches([' ', '"', '\'', '\\']));
-    // A name such as `payments-production-eu-west-1` has no such run.
-    let is_jumbled =
-        |run: &str| run.len() >= 10 && run.contains(|c: char| c.is_ascii_digit()) && run.contains(char::is_alphabetic);
-    let words = value.split(|c: char| !c.is_ascii_alphanumeric() && !"_-".contains(c));
-    // A token in base64 counts as a whole, and a path says where a secret is.
-    let words = words.filter(move |_| !looks_random(value) && !value.starts_with(['/', '~']));
-    named.chain(words.filter(move |word| looks_random(word) && word.split(['_', '-']).any(is_jumbled)))
-}
-
-/// A settings file with its credential lines left out, and its URLs without their logins.
-pub fn without_credentials(text: &str) -> String {
-    let lines = text.split_inclusive('\n').filter(|line| !setting(line).is_some_and(|(name, _)| looks_secret(name)));
-    let without_login = |line: &str| match url_login(line).filter(|_| url_password(line).is_some()) {
-        Some(login) => line.replacen(&format!("{login}@"), "", 1),
-        None => line.to_owned(),
-    };
-    lines.map(without_login).collect()
-}
-
-/// A token often stands where the user's name would.
-pub fn url_password(text: &str) -> Option<&str> {
-    let login = url_login(text)?;
-    login.split_once(':').map(|(_, password)| password).or(looks_random(login).then_some(login))
-}
-
-fn url_login(text: &str) -> Option<&str> {
-    let authority = text.split_once("://")?.1.split(|c: char| c == '/' || c.is_whitespace()).next()?;
-    Some(authority.rsplit_once('@')?.0)
-}
-
-/// A line of the form `name = value` or `name: value`, as in dotenv, INI, TOML, YAML and JSON files.
-fn setting(line: &str) -> Option<(&str, &str)> {
-    let line = line.trim().trim_start_matches("export ");
-    let separator = [line.find('='), line.find(": ")].into_iter().flatten().min()?;
-    let (name, value) = (line[..separator].trim(), line[separator + 1..].trim());
-    let value = match value.chars().next()? {
-        quote @ ('"' | '\'') => {
-            let mut ends = value.match_indices(quote).skip(1).map(|(at, _)| at);
-            let end = ends.clone().find(|at| !value[..*at].ends_with('\\')).or(ends.next());
-            &value[1..end.unwrap_or(value.len())]
-        }
-        _ => value.split(" #").next()?.split("\t#").next()?.trim_end(),
-    };
-    (!name.starts_with('[')).then_some((name, value))
-}
-
-fn looks_random(text: &str) -> bool {
-    text.len() >= 20
-        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=_-".contains(&byte))
-        && text.bytes().any(|byte| byte.is_ascii_digit())
-        && text.bytes().any(|byte| byte.is_ascii_alphabetic())
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
-
-    use super::*;
-
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
-        #[test]
-        fn a_credential_is_found_and_left_out_in_each_spelling(secret in "[A-Z]{4}[a-z0-9]{6,30}", end in "\r?\n") {
-            let lines = [
-                format!("export API_TOKEN=\"{secret}\" # note"),
-                format!("//registry.example.com/:_authToken={secret}"),
-                format!("    password: {secret}"),
-                format!("  \"client_secret\": \"{secret}\","),
-                format!("index-url = https://me:{secret}@example.com/simple"),
-                format!("[url \"https://me:{secret}@example.com/\"]"),
-            ];
-            for line in lines {
-                let text = format!("name = Test{end}{line}{end}");
-                prop_assert!(in_file(&text, false).any(|found| found == secret), "{line}");
-                let shown = without_credentials(&text);
-                prop_assert!(shown.starts_with("name = Test") && !shown.contains(&secret), "{shown}");
-            }
+impl Origin {
+    pub fn of_ignored_file(path: &Path) -> Self {
+        const CODE: &str = "c cjs cpp cs go h java js jsx kt lua mjs php pl py rb rs swift ts tsx";
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let mut extensions = name.split('.').skip(1);
+        if extensions.clone().any(|extension| ["log", "out", "lock", "jsonl"].contains(&extension)) {
+            Self::Generated
+        } else if extensions.any(|extension| CODE.split(' ').any(|known| known == extension)) {
+            Self::Code
+        } else {
+            Self::Settings
         }
     }
+}
+
+/// Where the secrets are in one value: all of it, or parts such as the password of a URL.
+pub fn secret_parts(name: &str, value: &str, origin: Origin) -> Vec<Range<usize>> {
+    if is_reference(value)
+        || is_trivial(value) && !(names::is_password(name) && value.parse::<u32>().is_ok_and(|it| it > 1))
+    {
+        return Vec::new();
+    }
+    let whole = std::iter::once(0..value.len()).collect();
+    let is_address = value.contains("://");
+    if !is_address && !is_path(value) && is_secret_by_name(name, value, origin) {
+        return whole;
+    }
+    let mut parts = secrets_in(value);
+    if origin == Origin::Generated {
+        return parts;
+    }
+    addresses::credentials(value, Found::InSetting, &mut parts);
+    let inner = with_secret_names(value);
+    for (setting, _) in &inner {
+        let is_secret = setting.separator != ' ' && is_secret_by_name(setting.name, setting.value, Origin::Settings);
+        if is_secret && !is_reference(setting.value) && !is_trivial(setting.value) && !is_path(setting.value) {
+            parts.push(range_in(value, setting.value));
+        }
+    }
+    if !parts.is_empty() || is_address || is_path(value) {
+        return parts;
+    }
+    let is_secret = match origin {
+        Origin::SecretFile if is_describing(name) => is_unmistakably_random(value),
+        Origin::SecretFile => is_random(value) || (value.len() >= SHORTEST && !looks::is_ordinary_setting(value)),
+        _ => is_unmistakably_random(value) && !is_describing(name) && !name.to_lowercase().contains("key"),
+    };
+    if is_secret { whole } else { parts }
+}
+
+fn is_secret_by_name(name: &str, value: &str, origin: Origin) -> bool {
+    let is_for_secrets = matches!(origin, Origin::SecretFile | Origin::Variable);
+    // `"password": "Enter your password"` is a translation.
+    let is_prose = is_words(value) && ["password", "secret"].iter().any(|word| value.to_lowercase().contains(word));
+    match hint(name) {
+        Hint::None => is_bundler_login(name, value),
+        Hint::Strong if is_for_secrets => true,
+        Hint::Weak if is_for_secrets => value.len() >= SHORTEST,
+        _ if looks::is_checksum(value) || is_version(value) => false,
+        Hint::Strong if origin == Origin::Generated => !is_words(value) && !value.contains(' '),
+        Hint::Strong if names::is_upper_case(name) => true,
+        Hint::Strong if names::is_password(name) => !(is_prose && (value.contains(' ') || value.len() <= SHORTEST)),
+        Hint::Strong => !is_words(value) || value.matches(['-', '_']).count() >= 2,
+        Hint::Weak if origin == Origin::Generated => false,
+        Hint::Weak if names::is_upper_case(name) => value.len() >= SHORTEST && !is_words(value),
+        Hint::Weak => is_random(value) && !is_digest(value),
+    }
+}
+
+/// A package can be called `auth-token`.
+fn is_version(value: &str) -> bool {
+    let mut numbers = value.trim_start_matches(['^', '~', 'v', '=', '>']).split('.');
+    numbers.clone().count() >= 3 && numbers.by_ref().take(2).all(|number| number.parse::<u32>().is_ok())
+}
+
+/// Bundler names a login after its host: `BUNDLE_GEMS__EXAMPLE__COM: "user:password"`.
+fn is_bundler_login(name: &str, value: &str) -> bool {
+    name.starts_with("BUNDLE_")
+        && name.contains("__")
+        && (value.contains(':') || is_random(value))
+        && !value.contains('/')
+}
+
+/// `is_declared` says that the user has named it as a secret.
+pub fn in_variable(name: &str, value: &str, is_declared: bool) -> Vec<Value> {
+    let mut values = Vec::new();
+    let value = value.trim();
+    if is_declared && !is_path(value) {
+        add_forms(value, Certainty::Sure, &mut values);
+    }
+    for part in secret_parts(name, value, Origin::Variable) {
+        add_forms(&value[part.clone()], certainty(name, &value[part]), &mut values);
+    }
+    values
+}
+
+/// Where the secrets are in a file, each with the name that it stands under.
+pub fn secret_spans(text: &str, origin: Origin) -> Vec<(&str, Range<usize>)> {
+    let mut spans: Vec<(&str, Range<usize>)> = secrets_in(text).into_iter().map(|span| ("", span)).collect();
+    let lines = by_line(text);
+    let is_on_own_line = |inner: &Setting| {
+        let start = range_in(text, inner.name).start;
+        let next = lines.partition_point(|line| range_in(text, line.name).end <= start);
+        lines.get(next).is_some_and(|line| range_in(text, line.name).start <= start)
+    };
+    let mut inner: Vec<Setting> = with_secret_names(text).into_iter().map(|(setting, _)| setting).collect();
+    // `.netrc` puts only a space after the name. So does a sentence.
+    let takes_spaces = |setting: &Setting| origin == Origin::SecretFile && setting.name == "password";
+    inner.retain(|it| !is_on_own_line(it) && (it.separator != ' ' || it.is_quoted || takes_spaces(it)));
+    for setting in lines.iter().chain(&inner) {
+        let is_code = !setting.is_quoted && (origin == Origin::Code || setting.value.starts_with(['{', '[']));
+        if is_code && origin != Origin::SecretFile {
+            continue;
+        }
+        let value = if setting.is_quoted { setting.value } else { setting.value.trim_end_matches(',') };
+        let start = range_in(text, value).start;
+        let parts = secret_parts(setting.name, value, origin);
+        spans.extend(parts.into_iter().map(|part| (setting.name, start + part.start..start + part.end)));
+    }
+    if origin != Origin::Generated {
+        let mut in_addresses = Vec::new();
+        addresses::credentials(text, Found::InSetting, &mut in_addresses);
+        spans.extend(in_addresses.into_iter().map(|span| ("", span)));
+    }
+    spans
+}
+
+pub fn in_file(path: &Path, text: &str, origin: Origin) -> Vec<Value> {
+    let mut values = Vec::new();
+    let settings: HashMap<&str, &str> = by_line(text).into_iter().map(|it| (it.name, it.value)).collect();
+    for (name, span) in secret_spans(text, origin) {
+        let secret = &text[span.clone()];
+        add_forms(secret, certainty(name, secret), &mut values);
+        // A short value would garble other text, but with its name it is safe to mask.
+        if !name.is_empty() && (4..SHORTEST).contains(&secret.len()) {
+            add(&text[range_in(text, name).start..span.end], Certainty::Likely, &mut values);
+        }
+    }
+    for (name, value) in settings.iter().filter(|(name, value)| hint(name) != Hint::None && value.contains('$')) {
+        for piece in interpolated(value, &settings) {
+            add_forms(&piece, certainty(name, &piece), &mut values);
+        }
+    }
+    for secret in without_names(path, text, origin) {
+        add_forms(secret, Certainty::Likely, &mut values);
+    }
+    values
+}
+
+/// A file can be one password and nothing else, a list of tokens, or a table such as `.pgpass`.
+fn without_names<'a>(path: &Path, text: &'a str, origin: Origin) -> Vec<&'a str> {
+    let lines = text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+    let folder = path.parent().and_then(Path::file_name).unwrap_or_default().to_string_lossy();
+    let is_for_secrets = origin == Origin::SecretFile || hint(&stem).max(hint(&folder)) != Hint::None;
+    let is_alone = lines.clone().count() == 1;
+    let is_secret = |line: &str| match origin {
+        Origin::Code | Origin::Generated => false,
+        _ if line.trim_end_matches('=').contains('=') || line.contains(": ") || is_path(line) => false,
+        _ if is_for_secrets => is_random(line) || (is_alone && !line.contains(' ')),
+        _ => is_alone && is_unmistakably_random(line) && !is_describing(&stem),
+    };
+    let mut secrets: Vec<&str> = lines.clone().filter(|line| is_secret(line)).collect();
+    if stem.contains("pgpass") {
+        secrets.extend(lines.filter_map(|line| line.splitn(5, ':').nth(4)));
+    }
+    secrets
+}
+
+/// A value with its `$NAME`, `${NAME}` and `${NAME:-default}` filled in, and each of its pieces.
+fn interpolated(value: &str, settings: &HashMap<&str, &str>) -> Vec<String> {
+    let mut parts = value.split('$');
+    let mut pieces = vec![parts.next().unwrap_or_default()];
+    for part in parts {
+        let (reference, rest) = match part.strip_prefix('{').and_then(|inside| inside.split_once('}')) {
+            Some(braced) => braced,
+            None => part.split_at(part.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(part.len())),
+        };
+        let (name, default) = reference.split_once('-').unwrap_or((reference, ""));
+        pieces.extend([settings.get(name.trim_end_matches(':')).unwrap_or(&default), rest]);
+    }
+    if pieces.concat().contains("://") {
+        return Vec::new();
+    }
+    pieces.iter().map(|piece| piece.to_string()).chain([pieces.concat()]).filter(|piece| !is_path(piece)).collect()
+}
+
+/// A generated token under a secret's name is one even if it has been committed.
+fn certainty(name: &str, secret: &str) -> Certainty {
+    if hint(name) == Hint::Strong && is_random(secret) { Certainty::Sure } else { Certainty::Likely }
+}
+
+/// Loaders disagree about quotes, escapes and comments, so this adds what each of them would make of it.
+fn add_forms(written: &str, certainty: Certainty, values: &mut Vec<Value>) {
+    let mut forms = vec![written.to_owned(), without_scheme(written).to_owned()];
+    if written.contains(['\\', '\'', '"', '%', '&', '#', '$', ' ']) {
+        forms.push(written.replace("''", "'").replace("$$", "$"));
+        forms.push(written.replace("\\\"", "\""));
+        forms.push(written.replace("\\n", "\n"));
+        forms.push(written.replace("\\\n", ""));
+        forms.push(written.replace(' ', "+"));
+        for escapes in [IN_STRINGS, ON_THE_WEB] {
+            forms.push(String::from_utf8_lossy(&unescaped(written.as_bytes(), escapes).bytes).into_owned());
+        }
+        forms.extend(written.split('#').next().map(str::to_owned));
+        forms.extend(shlex::split(written).map(|words| words.join(" ")));
+    }
+    // Kubernetes, Docker and npm keep a password or `user:password` in base64.
+    if let Ok(decoded) = String::from_utf8(from_base64(written.as_bytes()).bytes) {
+        forms.extend(decoded.split_once(':').map(|(_, password)| password.to_owned()));
+        forms.push(decoded);
+    }
+    forms.extend(written.split_once(':').filter(|(user, _)| is_words(user)).map(|(_, password)| password.to_owned()));
+    for form in &forms {
+        add(form, certainty, values);
+        // Tools show a long value line by line.
+        for line in form.lines().filter(|line| line.len() < form.len() && !line.contains("-----")) {
+            add(line, certainty, values);
+        }
+        for word in form.split_whitespace().filter(|word| word.len() < form.len() && is_random(word)) {
+            add(word, certainty, values);
+        }
+    }
+}
+
+fn add(value: &str, certainty: Certainty, values: &mut Vec<Value>) {
+    let value = value.trim();
+    let is_distinct = value.len() >= 6 && value.contains(char::is_alphabetic) && value.contains(char::is_numeric);
+    let is_placeholder = is_reference(value) || looks::is_stock_password(value) || value.contains(super::PLACEHOLDER);
+    let is_new = values.iter().rev().take(8).all(|(known, _)| known != value);
+    if (value.len() >= SHORTEST || is_distinct) && !is_placeholder && is_new {
+        values.push((value.to_owned(), certainty));
+    }
+}
+
+/// All that a file says, for one that the user hides: its lines, their fields, and the words that are no ordinary ones.
+pub fn whole_content(text: &str) -> impl Iterator<Item = &str> {
+    let is_distinct = |part: &&str| {
+        let is_common_word = part.len() < 12 && part.bytes().all(|byte| byte.is_ascii_lowercase());
+        part.len() >= 6 && !is_common_word && part.contains(char::is_alphanumeric) && !is_trivial(part)
+    };
+    let lines = text.split(['\n', '\r']).map(str::trim);
+    let parts = lines.flat_map(|line| {
+        let fields = line.split([',', ';', '\t', '|', ':', '=', '"', '\'', '<', '>']).map(str::trim);
+        let words = fields.clone().flat_map(str::split_whitespace).filter(|word| !is_words(word));
+        std::iter::once(line).chain(fields).chain(words)
+    });
+    parts.filter(is_distinct)
 }

@@ -27,6 +27,10 @@ impl Stamp {
         Some(Self { inode: metadata.ino(), size: metadata.size(), changed })
     }
 
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
     /// Whether any change after `read` is sure to give another stamp.
     pub fn settled_before(&self, read: SystemTime) -> bool {
         let counts_seconds =

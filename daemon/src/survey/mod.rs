@@ -4,6 +4,7 @@ mod folders;
 mod freshness;
 mod git;
 mod ignore_rules;
+mod ignored_files;
 mod walk;
 #[cfg(target_os = "linux")]
 mod watch;
@@ -27,6 +28,7 @@ use crate::secrets::SecretFiles;
 use crate::tasks::{Catalog, Declarations};
 use crate::workspace::Workspace;
 use freshness::Freshness;
+use ignored_files::IgnoredFiles;
 
 const MOST_KEPT: usize = 16;
 
@@ -36,6 +38,10 @@ pub struct Survey {
     pub secret_files: Result<SecretFiles, BadInput>,
     /// The files and directories that `secret_files` covers, tracked or not.
     pub secret_paths: Vec<PathBuf>,
+    /// The `.env` files among them that git does not ignore.
+    pub unignored_dotenvs: Vec<PathBuf>,
+    pub nested_repositories: Vec<PathBuf>,
+    ignored_files: Mutex<IgnoredFiles>,
     /// Build and cache directories that git ignores.
     pub build_dirs: Vec<PathBuf>,
     pub dependency_dirs: Vec<PathBuf>,
@@ -92,6 +98,9 @@ impl Survey {
             catalog,
             secret_files,
             secret_paths: found.secret_paths,
+            unignored_dotenvs: found.unignored_dotenvs,
+            nested_repositories: found.nested_repositories,
+            ignored_files: Mutex::new(found.ignored_files),
             build_dirs: found.build_dirs,
             dependency_dirs: found.dependency_dirs,
             tracked: Tracked::new(root),
@@ -104,11 +113,25 @@ impl Survey {
     fn is_fresh(&self) -> bool {
         self.freshness.holds(|path| {
             let inside = path.strip_prefix(&self.root).unwrap_or(path);
+            self.ignored_files.lock().note_change(path);
             walk::is_of_interest(inside, self.secret_files.as_ref().ok())
         })
     }
 
-    /// Hiding a tracked file would make git think it deleted, and its content is in the history anyway.
+    pub fn ignored_files(&self) -> Vec<PathBuf> {
+        self.ignored_files.lock().list(&self.root)
+    }
+
+    /// What `hidden` names and git tracks.
+    pub fn tracked_hidden(&self) -> impl Iterator<Item = &PathBuf> {
+        let mut tracked = self.tracked.lookup();
+        self.secret_paths.iter().filter(move |path| {
+            let inside = path.strip_prefix(&self.root).unwrap_or(path);
+            self.secret_files.as_ref().is_ok_and(|files| files.is_configured(inside)) && tracked.holds(path)
+        })
+    }
+
+    /// Hiding a tracked file would make git think it deleted, so what that says is masked instead.
     pub fn untracked_secrets(&self) -> impl Iterator<Item = &PathBuf> {
         let mut tracked = self.tracked.lookup();
         self.secret_paths.iter().filter(move |path| !tracked.holds(path))

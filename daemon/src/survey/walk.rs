@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Folder, IgnoreRules, SELF_IGNORING};
+use super::{Folder, IgnoreRules, IgnoredFiles, SELF_IGNORING};
 use crate::docs::is_doc;
-use crate::secrets::{SecretFiles, is_dotenv};
+use crate::secrets::{SecretFiles, is_dotenv, may_hold_settings};
 use crate::tasks;
 
 /// Secrets are often in an ignored directory, but near its top, and such a directory can hold millions of files.
@@ -20,6 +20,9 @@ pub struct Found {
     pub task_files: Vec<String>,
     pub docs: Vec<String>,
     pub secret_paths: Vec<PathBuf>,
+    pub unignored_dotenvs: Vec<PathBuf>,
+    pub nested_repositories: Vec<PathBuf>,
+    pub ignored_files: IgnoredFiles,
     pub build_dirs: Vec<PathBuf>,
     pub dependency_dirs: Vec<PathBuf>,
 }
@@ -48,6 +51,7 @@ impl Found {
                 .filter(|path| is_dotenv(path) && secret_files.is_some_and(|secret| secret.names(path, false)))
                 .map(|path| root.join(path)),
         );
+        self.ignored_files.add_dir(files.iter().map(|entry| entry.path()).filter(|it| may_hold_settings(it)).collect());
         for inner in dirs.iter().filter(|_| depth > 1).take(MOST_ENTERED) {
             self.note_dotenv_in(root, &dir.join(inner.file_name()), secret_files, depth - 1);
         }
@@ -70,6 +74,10 @@ pub fn walk(root: &Path, secret_files: Option<&SecretFiles>) -> Found {
         }
         found.dirs.push(root.join(&dir));
         rules.enter(&dir, has(".gitignore") && depth_in_ignored == 0);
+        if has(".git") && !dir.as_os_str().is_empty() {
+            found.nested_repositories.push(root.join(&dir));
+        }
+        let mut ignored_files = Vec::new();
         for (name, is_dir) in entries.iter().filter(|(name, _)| name != ".git") {
             let path = dir.join(name);
             let is_secret = in_secret || secret_files.is_some_and(|secret| secret.names(&path, *is_dir));
@@ -77,6 +85,13 @@ pub fn walk(root: &Path, secret_files: Option<&SecretFiles>) -> Found {
                 found.secret_paths.push(root.join(&path));
             }
             if !is_dir {
+                let is_ignored =
+                    may_hold_settings(&path) && (depth_in_ignored > 0 || rules.ignores_entry(&path, false));
+                if is_ignored && !is_secret {
+                    ignored_files.push(root.join(&path));
+                } else if is_secret && !is_ignored && is_dotenv(&path) {
+                    found.unignored_dotenvs.push(root.join(&path));
+                }
                 // An ignored task file counts: it is someone's own, or was generated to be used.
                 if !is_secret && depth_in_ignored == 0 && tasks::may_define_tasks(&path) {
                     found.task_files.extend(path.to_str().map(str::to_owned));
@@ -98,6 +113,7 @@ pub fn walk(root: &Path, secret_files: Option<&SecretFiles>) -> Found {
                 None => pending.push((path, depth_in_ignored + usize::from(is_ignored), is_secret)),
             }
         }
+        found.ignored_files.add_dir(ignored_files);
     }
     found.ignore_files = rules.files_read;
     found

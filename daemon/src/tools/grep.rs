@@ -1,6 +1,6 @@
 //! `grep`: the first matches and the true total.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::PathBuf;
 
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::shortened;
 use crate::search::{bad_pattern, search};
-use crate::workspace::View;
+use crate::workspace::{View, read_text};
 
 const MOST_MATCHES: usize = 50;
 const LONGEST_LINE: usize = 300;
@@ -51,7 +51,14 @@ pub fn grep(view: &View, arguments: Arguments) -> Result<String, BadInput> {
             found.first.pop_last();
         }
     })?;
-    Ok(report(view, &found.into_inner()))
+    let found = found.into_inner();
+    // One line of a private key does not show what it is, but its file does.
+    let is_base64 = |word: &[u8]| word.len() >= 40 && word.iter().all(u8::is_ascii_graphic);
+    let suspects = found.first.iter().filter(|(_, line)| line.split(u8::is_ascii_whitespace).any(is_base64));
+    for path in suspects.map(|((path, _), _)| path).collect::<BTreeSet<_>>() {
+        view.masker.learn_keys(read_text(path).unwrap_or_default().as_bytes());
+    }
+    Ok(report(view, &found))
 }
 
 pub fn grep_text(view: &View, text: &str, Arguments { pattern, path, .. }: Arguments) -> Result<String, BadInput> {

@@ -134,6 +134,10 @@ impl Use<'_> {
             }
             Err(Err(fault)) => return Err(fault),
         };
+        // A command's own output has brought the masker up to date.
+        if !matches!(result.verdict, Some(Verdict::Ran(_))) {
+            crate::secrets::refresh(work).await?;
+        }
         Ok(ToolResult { content: work.mask(&result.content), ..result })
     }
 }

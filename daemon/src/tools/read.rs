@@ -65,6 +65,7 @@ fn page_of_file(view: &View, path: &Path, range: (usize, usize)) -> io::Result<S
     if reader.fill_buf()?.contains(&0) {
         return Err(io::Error::other("it is a binary file"));
     }
+    view.masker.learn_keys(reader.buffer());
     numbered_lines(view, reader, range)
 }
 

@@ -1,0 +1,181 @@
+//! Withholds secrets from a command that is about to run, and afterwards says where that mattered.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::changes::listed;
+use crate::gate::plan::Plan;
+use crate::process::{Launch, Outcome};
+use crate::sandbox::withheld::{self, Withheld};
+use crate::sandbox::{Cell, Site};
+use crate::secrets::{self, PLACEHOLDER, is_dotenv, stand_in_tracked_files};
+use crate::survey::Survey;
+use crate::tasks::FILE;
+use crate::work::Work;
+
+/// What servers and their clients say of a wrong login, in lower case.
+const LOGIN_FAILED: [&str; 14] = [
+    "unauthori",
+    "unauthenticated",
+    "authentication fail",
+    "authentication error",
+    "to authenticate",
+    "access denied",
+    "login fail",
+    "403 forbidden",
+    "bad credentials",
+    "invalid credentials",
+    "invalid password",
+    "wrong password",
+    "invalid token",
+    "api key",
+];
+
+pub async fn before_run(work: &Work, plan: &Plan, launch: &mut Launch, cell: Option<&mut Cell>) {
+    let command = command_text(plan);
+    // A direct run's output goes to the user as it is.
+    if work.session().is_some() {
+        secrets::learn_history(work, &plan.survey, &command, &plan.dir).await;
+    }
+    let (Some(cell), Some(walls)) = (cell, &mut launch.walls) else { return };
+    let site = Site { survey: &plan.survey, ..work.site() };
+    withheld::put_stand_ins(&site, cell, walls);
+    // A scratch view outlives the command, and would keep what it wrote in the hidden file's place.
+    if plan.task.is_none() && plan.is_models_own(work) && work.sandbox.scratch.is_none() {
+        withheld::hide_named_files(&site, &command, cell, launch);
+    }
+}
+
+/// Tells the user what withholding did to this run, if anything, and adds that to the `output` for the model.
+pub async fn after_run(
+    work: &Work,
+    plan: &Plan,
+    launch: &Launch,
+    cell: Option<&mut Cell>,
+    outcome: &Outcome,
+    output: &mut String,
+) -> Result<()> {
+    let mut notes = Vec::new();
+    if !outcome.cancelled {
+        notes.extend(what_was_missed(plan, launch, output, !outcome.passed()));
+    }
+    if let Some(cell) = cell {
+        notes.extend(where_placeholders_went(work, plan, launch, cell));
+    }
+    for note in notes {
+        work.notice(&note).await?;
+        *output += &format!("\n[devhelp: {note}]\n");
+    }
+    Ok(())
+}
+
+fn command_text(plan: &Plan) -> String {
+    let mut parts: Vec<&str> = plan.argv.iter().map(String::as_str).collect();
+    parts.extend(plan.script.as_ref().map(|script| script.content.as_str()));
+    parts.extend(plan.stdin.as_deref());
+    parts.extend(plan.task.as_ref().map(|task| task.code()));
+    parts.join(" ")
+}
+
+/// Something is withheld from nearly every command, so this names only what there is reason to suspect.
+fn what_was_missed(plan: &Plan, launch: &Launch, output: &str, has_failed: bool) -> Option<String> {
+    let survey = &plan.survey;
+    let name_of = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let Withheld { mut variables, mut stand_ins, mut files } = Withheld::from(launch, survey);
+    let command = command_text(plan);
+    if !has_failed {
+        // A pipeline passes although its first part found no file.
+        files.retain(|file| mentions(&command, &name_of(file)) && mentions(output, &name_of(file)));
+        return sentence(&[], &[], &files, survey);
+    }
+    let is_named = |name: &str| mentions(output, name) || mentions(&command, name);
+    let lower_case = output.to_lowercase();
+    let login_failed = output.contains(PLACEHOLDER) || LOGIN_FAILED.iter().any(|sign| lower_case.contains(sign));
+    let is_projects_code = plan.task.is_some() || command.split_whitespace().any(|it| is_program(&plan.dir.join(it)));
+
+    // With no sign in the output, a secret can still be the cause if the project's code uses it.
+    let mut used: Vec<String> = Vec::new();
+    if is_projects_code || login_failed {
+        let in_stand_ins = stand_ins.iter().flat_map(|(_, names)| names);
+        let names: Vec<&String> = variables.iter().chain(in_stand_ins).collect();
+        let texts: Vec<&[u8]> = names.iter().map(|name| name.as_bytes()).collect();
+        let are_used = stand_in_tracked_files(survey, &texts, std::iter::empty());
+        used.extend(names.into_iter().zip(are_used).filter(|(_, is_used)| *is_used).map(|(name, _)| name.clone()));
+    }
+    let is_suspect = |name: &String| is_named(name) || used.contains(name);
+    let has_suspect = variables.iter().chain(stand_ins.iter().flat_map(|(_, names)| names)).any(is_suspect);
+    if has_suspect || !login_failed {
+        variables.retain(is_suspect);
+        stand_ins.retain(|(file, names)| is_named(&name_of(file)) || names.iter().any(is_suspect));
+    }
+    // Most loaders pass over a `.env` that they cannot read without a word.
+    files.retain(|file| is_named(&name_of(file)) || (is_dotenv(file) && (is_projects_code || login_failed)));
+    let stand_ins: Vec<PathBuf> = stand_ins.into_iter().map(|(file, _)| file).collect();
+    sentence(&variables, &stand_ins, &files, survey)
+}
+
+fn is_program(path: &Path) -> bool {
+    const SCRIPTS: [&str; 10] = ["sh", "py", "js", "mjs", "cjs", "ts", "rb", "php", "pl", "go"];
+    let is_script = SCRIPTS.iter().any(|known| path.extension().is_some_and(|extension| extension == *known));
+    path.metadata().is_ok_and(|file| file.is_file() && (is_script || file.permissions().mode() & 0o111 != 0))
+}
+
+/// As a word of its own: `process.env` does not mention `.env`.
+fn mentions(text: &str, name: &str) -> bool {
+    let is_in_word = |c: char| c.is_alphanumeric() || c == '_';
+    let is_whole = |at: usize| !text[..at].ends_with(is_in_word) && !text[at + name.len()..].starts_with(is_in_word);
+    text.match_indices(name).any(|(at, _)| is_whole(at))
+}
+
+fn sentence(variables: &[String], stand_ins: &[PathBuf], files: &[PathBuf], survey: &Survey) -> Option<String> {
+    let mut parts = Vec::new();
+    if !variables.is_empty() {
+        parts.push(format!("{} had a placeholder", listed(variables)));
+    }
+    if !stand_ins.is_empty() {
+        parts.push(format!("{} had placeholders for its secrets", paths(stand_ins, survey)));
+    }
+    if !files.is_empty() {
+        parts.push(format!("{} could not be read", paths(files, survey)));
+    }
+    if parts.is_empty() {
+        return None;
+    }
+    let mut ways = Vec::new();
+    if stand_ins.iter().chain(files).any(|file| is_dotenv(file)) {
+        ways.push("The repository's own tasks read .env files.".to_owned());
+    }
+    if !variables.is_empty() || files.iter().any(|file| !is_dotenv(file)) {
+        ways.push(format!("A task gets what its `secrets` in {FILE} name."));
+    }
+    Some(format!("Withheld from this run: {}. {}", parts.join("; "), ways.join(" ")))
+}
+
+fn where_placeholders_went(work: &Work, plan: &Plan, launch: &Launch, cell: &mut Cell) -> Vec<String> {
+    let spread = withheld::check_spread(launch, cell, &plan.survey);
+    let mut notes = Vec::new();
+    if spread.is_in_git && work.sandbox.scratch.is_none() {
+        // Keeping the rest could lose what a stash took out of the work tree.
+        cell.layers.clear();
+        return vec!["Nothing of this run is kept: it put the stand-in for a .env file into git.".to_owned()];
+    }
+    if spread.is_in_git {
+        notes.push("What this run put into git is the stand-in for a .env file, without its secrets.".to_owned());
+    }
+    if !spread.copies.is_empty() {
+        let copies = paths(&spread.copies, &plan.survey);
+        notes.push(format!("Not kept: {copies}, a copy of the stand-in for a .env file, without its secrets."));
+    }
+    if !spread.with_placeholder.is_empty() {
+        let files = paths(&spread.with_placeholder, &plan.survey);
+        notes.push(format!("`{PLACEHOLDER}` stands where a secret would in {files}."));
+    }
+    notes
+}
+
+fn paths(paths: &[PathBuf], survey: &Survey) -> String {
+    let name = |path: &PathBuf| path.strip_prefix(&survey.root).unwrap_or(path).to_string_lossy().into_owned();
+    listed(&paths.iter().map(name).collect::<Vec<_>>())
+}

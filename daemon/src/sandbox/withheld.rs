@@ -1,0 +1,194 @@
+//! What a command gets in place of secrets: variables and `.env` files with the same names and settings, and a
+//! placeholder for each secret. Without them it would fall back to some default, and act on the wrong thing in silence.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::cell::{Cell, Permit, Site};
+use crate::caller::Environment;
+use crate::model::key_variables;
+use crate::process::{Launch, Walls};
+use crate::secrets::stand_in::{self, names_in_dotenv};
+use crate::secrets::{PLACEHOLDER, is_dotenv, is_path, read_dotenv, written_files};
+use crate::survey::{GitDirs, Survey};
+use crate::workspace::read_text;
+
+/// An unconfined command loses only the keys of model providers.
+pub fn replace_secret_variables(env: &mut Environment, site: &Site, is_confined: bool, permit: &Permit) {
+    let provider_keys = key_variables(site.config);
+    let declared: Vec<&str> = site.survey.catalog.declared_secrets().collect();
+    // A variable overrides the `.env` file's, so a task that got only the file would act on another database.
+    let in_dotenv = if permit.dotenv { dotenv_names(site.survey) } else { HashSet::new() };
+    for (name, value) in env {
+        let is_proxy = name.to_ascii_uppercase().ends_with("_PROXY");
+        if value.is_empty() || permit.secrets.contains(name) || in_dotenv.contains(name) || (is_proxy && permit.network)
+        {
+            continue;
+        }
+        let text = value.to_string_lossy();
+        let shown = if provider_keys.contains(&name.as_str()) {
+            Some(PLACEHOLDER.to_owned())
+        } else if !is_confined {
+            None
+        } else if declared.contains(&name.as_str()) && !text.contains("://") && !is_path(&text) {
+            Some(PLACEHOLDER.to_owned())
+        } else {
+            stand_in::variable(name, &text, site.masker)
+        };
+        if let Some(shown) = shown {
+            *value = shown.into();
+        }
+    }
+}
+
+fn dotenv_names(survey: &Survey) -> HashSet<String> {
+    let mut names = HashSet::new();
+    for file in survey.secret_paths.iter().filter(|path| is_dotenv(path)) {
+        names.extend(names_in_dotenv(&read_dotenv(file).unwrap_or_default()).map(str::to_owned));
+    }
+    names
+}
+
+/// Turns each hidden `.env` file into a stand-in, where there are mounts to do it with. They stay in `cell.hidden`, so
+/// that nothing is ever applied over the real ones.
+pub fn put_stand_ins(site: &Site, cell: &mut Cell, walls: &mut Walls) {
+    let (Some(namespaces), Ok(secret_files)) = (&mut walls.namespaces, &site.survey.secret_files) else { return };
+    let mut shown = HashSet::new();
+    for path in walls.hidden.iter().filter(|path| is_dotenv(path)) {
+        let Ok(inside) = path.strip_prefix(&site.survey.root) else { continue };
+        if inside.parent().is_some_and(|dir| secret_files.covers(dir, true)) {
+            continue;
+        }
+        let Ok(text) = read_dotenv(path) else { continue };
+        let dotenv = stand_in::dotenv(&text, secret_files.is_configured(inside), site.masker);
+        namespaces.stand_ins.push((path.clone(), dotenv));
+        shown.insert(path.clone());
+    }
+    walls.hidden.retain(|path| !shown.contains(path));
+
+    // `git add -A` would commit a stand-in that git does not ignore, and `git stash -u` would keep it as the real one.
+    let unignored: Vec<&PathBuf> = site.survey.unignored_dotenvs.iter().filter(|path| shown.contains(*path)).collect();
+    if !unignored.is_empty()
+        && let Some(git) = GitDirs::of(&site.survey.root)
+    {
+        let exclude = git.common.join("info/exclude");
+        let mut rules = read_text(&exclude).unwrap_or_default();
+        for path in unignored.into_iter().filter_map(|path| path.strip_prefix(&site.survey.root).ok()) {
+            let pattern = path.to_string_lossy().replace('\\', "\\\\").replace('[', "\\[").replace('*', "\\*");
+            rules += &format!("\n/{pattern}\n");
+        }
+        cell.hidden.push(exclude.clone());
+        namespaces.stand_ins.push((exclude, rules));
+    }
+}
+
+/// A tracked file is left in place for git's sake, and its content is masked. A command that is about such a file
+/// could print it in a form that no mask knows, so that one does without it, unless it is git's.
+pub fn hide_named_files(site: &Site, command: &str, cell: &mut Cell, launch: &mut Launch) {
+    let words: HashSet<&str> = command.split(|c: char| c.is_whitespace() || "/\"'`;|&<>()=,".contains(c)).collect();
+    let Some(walls) = launch.walls.as_mut().filter(|_| !words.contains("git")) else { return };
+    let is_named = |path: &&PathBuf| words.contains(&*path.file_name().unwrap_or_default().to_string_lossy());
+    let named: Vec<PathBuf> =
+        site.survey.tracked_hidden().filter(is_named).filter(|it| it.is_file()).cloned().collect();
+    if named.is_empty() {
+        return;
+    }
+    walls.hidden.extend(named.iter().cloned());
+    cell.hidden.extend(named);
+    // If a script does run git, that must fail, and not take the file for deleted.
+    launch.env.retain(|(name, _)| name != "GIT_INDEX_FILE");
+    launch.env.push(("GIT_INDEX_FILE".to_owned(), "/dev/null/a-tracked-file-is-hidden".into()));
+}
+
+/// What a command did not get.
+#[derive(Default)]
+pub struct Withheld {
+    pub variables: Vec<String>,
+    /// Each `.env` file that was a stand-in, with the variables that had a placeholder.
+    pub stand_ins: Vec<(PathBuf, Vec<String>)>,
+    /// The workspace's files that were absent or unreadable.
+    pub files: Vec<PathBuf>,
+}
+
+impl Withheld {
+    pub fn from(launch: &Launch, survey: &Survey) -> Self {
+        let has_placeholder = |text: &str| text.contains(PLACEHOLDER);
+        let variables = launch.env.iter().filter(|(_, value)| has_placeholder(&value.to_string_lossy()));
+        let names = |text: &str| {
+            let lines = text.lines().filter(|line| has_placeholder(line));
+            lines.flat_map(names_in_dotenv).map(str::to_owned).collect()
+        };
+        let hidden = launch.walls.iter().flat_map(|walls| &walls.hidden);
+        Self {
+            variables: variables.map(|(name, _)| name.clone()).collect(),
+            stand_ins: dotenv_stand_ins(launch).map(|(path, text)| (path.clone(), names(text))).collect(),
+            files: hidden.filter(|path| path.starts_with(&survey.root)).cloned().collect(),
+        }
+    }
+}
+
+fn dotenv_stand_ins(launch: &Launch) -> impl Iterator<Item = &(PathBuf, String)> {
+    let all = launch.walls.iter().flat_map(|walls| &walls.namespaces).flat_map(|namespaces| &namespaces.stand_ins);
+    all.filter(|(path, text)| is_dotenv(path) && text.contains(PLACEHOLDER))
+}
+
+/// Where placeholders ended up in what a command wrote. Paths are relative to the workspace.
+#[derive(Default)]
+pub struct Spread {
+    /// Copies of a stand-in, which have been taken out of the view.
+    pub copies: Vec<PathBuf>,
+    pub with_placeholder: Vec<PathBuf>,
+    /// A stand-in was put into git, as `git add -f` and `git stash --all` do.
+    pub is_in_git: bool,
+}
+
+/// Call once the command has ended. A copy of a stand-in would pass for a backup of the real file.
+pub fn check_spread(launch: &Launch, cell: &mut Cell, survey: &Survey) -> Spread {
+    const LARGEST_FILE: u64 = 2 << 20;
+    const MOST_READ: usize = 16 << 20;
+    let stand_ins: Vec<&str> = dotenv_stand_ins(launch).map(|(_, text)| text.as_str()).collect();
+    let mut spread = Spread::default();
+    let Some(upper) = cell.layers.iter().find(|layer| layer.real == survey.root).map(|layer| layer.upper.clone())
+    else {
+        return spread;
+    };
+    let mut read = 0;
+    for inside in written_files(&upper) {
+        let staged = upper.join(&inside);
+        let real = survey.root.join(&inside);
+        let is_new =
+            |file: fs::Metadata| file.len() <= LARGEST_FILE && file.modified().is_ok_and(|it| it >= cell.started);
+        if read > MOST_READ || cell.hidden.contains(&real) || !staged.symlink_metadata().is_ok_and(is_new) {
+            continue;
+        }
+        let content = fs::read(&staged).unwrap_or_default();
+        read += content.len();
+        if stand_ins.iter().any(|text| text.as_bytes() == content) && fs::remove_file(&staged).is_ok() {
+            if real.exists() {
+                cell.hidden.push(real);
+            }
+            spread.copies.push(inside);
+        } else if holds_placeholder(&content) && !holds_placeholder(read_text(&real).unwrap_or_default().as_bytes()) {
+            spread.with_placeholder.push(inside);
+        }
+    }
+    spread.is_in_git = stand_ins.iter().any(|text| is_new_blob(text, cell, &survey.root));
+    spread
+}
+
+fn holds_placeholder(content: &[u8]) -> bool {
+    memchr::memmem::find(content, PLACEHOLDER.as_bytes()).is_some()
+}
+
+fn is_new_blob(text: &str, cell: &Cell, root: &Path) -> bool {
+    let Some(git) = GitDirs::of(root) else { return false };
+    let in_view =
+        cell.layers.iter().find_map(|layer| Some(layer.upper.join(git.common.strip_prefix(&layer.real).ok()?)));
+    let Some(objects) = in_view.map(|git| git.join("objects")).filter(|objects| objects.exists()) else { return false };
+    [gix_hash::Kind::Sha1, gix_hash::Kind::Sha256].into_iter().any(|kind| {
+        let mut hasher = gix_hash::hasher(kind);
+        hasher.update(format!("blob {}\0{text}", text.len()).as_bytes());
+        hasher.try_finalize().map(|id| id.to_string()).is_ok_and(|id| objects.join(&id[..2]).join(&id[2..]).exists())
+    })
+}

@@ -1,0 +1,126 @@
+//! Secrets that no file name gives away: in ignored files, in git, and made while a turn goes on.
+
+use crate::support::*;
+
+fn assert_stayed_home(world: &World, model: &Model, secrets: &[&str]) {
+    let left = model.heard() + &world.stored();
+    secrets.iter().for_each(|secret| assert_lacks(&left, secret));
+}
+
+#[test]
+fn any_ignored_file_a_variable_and_a_nested_remote_are_masked() {
+    for tier in Tier::each() {
+        let model = Model::new([
+            exec("cut -d= -f2 mine/notes; cat wide.cfg; git -C mine/tool remote -v; base64 < mine/notes; cat run.log"),
+            exec("echo $VAULT_SESSION | rev"),
+            say("Done."),
+        ]);
+        let mut world = tier.world().with_model(&model);
+        world.write(".gitignore", "mine/\n*.cfg\n*.log\n").commit();
+        let wide: Vec<u8> = "\u{feff}password = fake-wide-word\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        world.write("mine/notes", "db_password=fake-plain-word\n").write("wide.cfg", wide);
+        world.write("run.log", "token: Identifier at 3f786850e387550fdab836ed7e6dc881de23001b\n");
+        world.git(&["init", "-q", "mine/tool"]);
+        world.git(&["-C", "mine/tool", "remote", "add", "o", "https://me:fake-nested-word@example.com/t"]);
+        world.set("VAULT_SESSION", "q7Zk2Vn9Lw4Xc8Rt1Hb6Md3P").run(&["go"]).code(0);
+        let encoded = "ZmFrZS1wbGFpbi13b3Jk";
+        assert_stayed_home(&world, &model, &["fake-plain", "fake-nested", encoded, "9nV2kZ7q", "w\\u0000i\\u0000d"]);
+        assert_has(&model.results()[0], "token: Identifier at 3f786850e387550fdab836ed7e6dc881de23001b");
+    }
+}
+
+#[test]
+fn a_secret_is_masked_in_the_output_of_the_command_that_makes_it() {
+    const MAKE: &str = "echo \"db_password = $(echo fake.fresh.word | tr . -)\" > mine.ini; cut -c15- mine.ini";
+    for tier in Tier::rehearsal() {
+        for flags in [&["go"][..], &["--sandbox", "scratch", "go"]] {
+            let model = Model::new([exec(MAKE), read("mine.ini"), say("Done.")]);
+            let world = tier.world().with_model(&model);
+            world.write(".gitignore", "*.ini\n").commit().run(flags).code(0);
+            assert_has(&model.results()[0], "Output:\n[secret]\n");
+            assert_has(&model.results()[1], "db_password = [secret]");
+            assert_lacks(&(model.heard() + &world.run(&["sessions", "show"]).stdout), "fake-fresh-word");
+        }
+    }
+}
+
+#[test]
+fn a_secret_that_is_replaced_during_a_turn_is_masked_before_and_after() {
+    let model = Model::new([task("rotate", &[]), say("Done.")]);
+    let world = World::new().with_model(&model);
+    world.write(
+        "rotate.sh",
+        ". ./.env; echo A_TOKEN=$A_TOKEN-x | tr a-z b-za | sed s/^/N/ > .env; echo $A_TOKEN; cut -d= -f2 .env",
+    );
+    world.write("devhelp.toml", "[tasks.rotate]\nrun = ['sh', 'rotate.sh']\naccess = 'write'\n");
+    world.write(".gitignore", ".env\n").commit().write(".env", "A_TOKEN=fake-first-word\n");
+    world.run(&["--allow", "rotate", "go"]).code(0);
+    assert_has(&model.results()[0], "Output:\n[secret]\n[secret]\n");
+    assert_stayed_home(&world, &model, &["fake-first-word", "gblf-gjstu"]);
+}
+
+#[test]
+fn the_end_of_a_flood_is_masked() {
+    let Some(tier) = Tier::each().next() else { return };
+    let model = Model::new([exec("yes 'a line of a flood' | head -c 9000000; cut -d= -f2 mine.ini"), say("Done.")]);
+    let world = tier.world().with_model(&model);
+    world.write(".gitignore", "*.ini\n").commit().write("mine.ini", "password=fake-flooded-word\n");
+    world.run(&["go"]).code(0);
+    assert!(model.results()[0].ends_with("a line of a flood\n[secret]\n"), "{}", model.results()[0]);
+    assert_stayed_home(&world, &model, &["fake-flooded-word"]);
+}
+
+#[test]
+fn part_of_a_tracked_private_key_is_masked() {
+    let line = "q7Zk2Vn9Lw4Xc8Rt1Hb6Md3Pf5Gs0JyU".repeat(2);
+    let reads =
+        [call("read", json!({"path": "deploy", "offset": 2, "limit": 1})), call("grep", json!({"pattern": "Zk2"}))];
+    for read in reads {
+        let model = Model::new([read, say("Done.")]);
+        let world = World::new().with_model(&model);
+        world.write("deploy", format!("-----BEGIN {0}-----\n{line}\n-----END {0}-----\n", "PRIVATE KEY")).commit();
+        world.run(&["go"]).code(0);
+        assert_stayed_home(&world, &model, &["Lw4Xc8Rt"]);
+    }
+}
+
+fn with_hidden_history(tier: Tier) -> World {
+    let world = tier.world();
+    world
+        .write("devhelp.toml", "hidden = ['people.csv']\n")
+        .write("people.csv", "Olive Formerly,olive@example.com,7\n");
+    world.write(".env", "DB_PASSWORD=fake-deleted-word\n").write("notes", "one\n").commit();
+    world.git(&["rm", "-q", ".env"]);
+    world.write("people.csv", "Nora Presently,nora@example.com,Rome\n").commit();
+    world
+}
+
+#[test]
+fn hidden_holds_for_a_tracked_file_and_its_history() {
+    for tier in Tier::each() {
+        let model = Model::new([
+            exec("cut -d, -f3 people.csv | rev"),
+            exec("grep -rh example.com --include='*.csv' . | awk -F, '{print $2}'"),
+            exec("git log -p | grep -i -e password -e example; git show HEAD~:people.csv | cut -d, -f1"),
+            exec("git status --short"),
+            say("Done."),
+        ]);
+        let world = with_hidden_history(tier).with_model(&model);
+        world.run(&["go"]).code(0);
+        assert_stayed_home(&world, &model, &["emoR", "nora@", "Presently", "olive@", "Formerly", "fake-deleted-word"]);
+        assert_has(&model.results()[0], "people.csv could not be read");
+        assert_has(&model.results()[2], "+DB_PASSWORD=[secret]");
+        assert_has(&model.results()[3], "It printed nothing");
+    }
+}
+
+#[test]
+fn git_commits_a_tracked_hidden_file_as_it_is() {
+    for tier in Tier::rehearsal() {
+        let world = with_hidden_history(tier);
+        world.write("people.csv", "Edith Edited,edith@example.com,3\n").write("notes", "two\n");
+        world.sh("git stash -q && git stash pop -q && git add -A && git commit -qm more", &["--yes"]).code(0);
+        assert_has(&world.git(&["show", "HEAD:people.csv"]), "Edith Edited");
+        assert_has(&world.read("people.csv"), "Edith Edited");
+    }
+}
