@@ -19,6 +19,7 @@ mod discovery;
 mod docs;
 mod doctor;
 mod edits;
+mod endings;
 mod escalation;
 mod file_tools;
 mod gate;
@@ -37,6 +38,7 @@ mod random_changes;
 mod random_losses;
 mod refusals;
 mod released;
+mod restarts;
 mod runners;
 mod scratch;
 mod screens;
@@ -48,6 +50,7 @@ mod store;
 mod subagents;
 mod team;
 mod undo;
+mod upkeep;
 mod walls;
 
 #[test]

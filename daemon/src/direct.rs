@@ -102,6 +102,10 @@ async fn run(work: Work, action: Action) {
     };
     let ending = match (verdict, action) {
         (Ok(Verdict::Refused(reason)), Action::TakeBack(_)) => Ending::new(Status::Failed, reason),
+        // A task that it needed has done something, so "nothing" would be false.
+        (Ok(verdict), _) if verdict.denial().is_some() && work.tally.score.lock().has_taken_effect() => {
+            work.tally.score.lock().ending(&work.daemon.jobs)
+        }
         (Ok(verdict), _) => ending_of(&verdict),
         (Err(error), _) => Ending::from_error(&error),
     };

@@ -123,6 +123,9 @@ pub struct Question {
     pub has_details: bool,
     /// With any, the answer is one of these or no.
     pub options: Vec<String>,
+    /// Stored only while it waits.
+    #[serde(skip)]
+    pub topic: crate::gate::Topic,
 }
 
 impl Question {

@@ -31,6 +31,7 @@ mod session;
 mod state;
 mod store;
 mod survey;
+mod tally;
 mod tasks;
 mod team;
 mod terminals;

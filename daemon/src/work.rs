@@ -22,6 +22,7 @@ use crate::secrets::{self, Masker};
 use crate::session::Turn;
 use crate::state::Daemon;
 use crate::survey::Survey;
+use crate::tally::Tally;
 use crate::tasks::Catalog;
 use crate::workspace::{View, Workspace};
 
@@ -124,6 +125,7 @@ pub struct Work {
     pub resumed: Mutex<Option<Resumed>>,
     /// What the user has said at questions since the last result, to a subagent too.
     pub heard: Arc<Mutex<Vec<String>>>,
+    pub tally: Arc<Tally>,
     embedder: tokio::sync::OnceCell<Option<Arc<Embedder>>>,
 }
 
@@ -150,6 +152,7 @@ impl Work {
             spare,
             resumed,
             heard,
+            tally: Arc::default(),
             embedder,
         }
     }
@@ -166,7 +169,7 @@ impl Work {
             self.sink.clone(),
             self.cancel.clone(),
         );
-        Self { delegation: Some(delegation), heard: self.heard.clone(), ..work }
+        Self { delegation: Some(delegation), heard: self.heard.clone(), tally: self.tally.clone(), ..work }
     }
 
     pub fn role(&self) -> Option<Role> {

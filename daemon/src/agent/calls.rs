@@ -4,9 +4,10 @@ use anyhow::Result;
 use futures_util::{FutureExt, StreamExt, TryStreamExt};
 
 use super::{Agent, Role};
-use crate::gate::{NOT_RUN, OUTCOME_UNKNOWN};
+use crate::gate::{NOT_RUN, OUTCOME_UNKNOWN, Verdict};
 use crate::model::{Call, Message};
-use crate::tools::{self, DELEGATE, ToolResult, Use};
+use crate::tally::change_dir;
+use crate::tools::{self, ASK_USER, DELEGATE, ToolResult, Use};
 
 const MOST_AT_ONCE: usize = 8;
 const LEAST_SHOWN: usize = 800;
@@ -29,7 +30,7 @@ impl Agent<'_> {
             self.work.resumed.lock().take();
             for (call, ToolResult { content, is_error, verdict, file }) in group.iter().zip(results) {
                 if let Some(verdict) = verdict {
-                    self.shared.score.lock().record(&verdict);
+                    self.score(call, &verdict);
                     self.verdicts.extend(self.role.map(|_| self.work.mask(&verdict.to_string())));
                 }
                 let share = (room / left).max(LEAST_SHOWN);
@@ -41,6 +42,19 @@ impl Agent<'_> {
             }
         }
         Ok(())
+    }
+
+    /// The gate scores what runs, since only it sees the tasks that another one needs.
+    fn score(&self, call: &Call, verdict: &Verdict) {
+        let mut score = self.work.tally.score.lock();
+        score.count_call(verdict);
+        if call.name == ASK_USER {
+            score.record_choice(verdict);
+        } else if let Verdict::Reviewed(_) = verdict {
+            let arguments = call.parsed_arguments().unwrap_or_default();
+            let file = change_dir(&self.work.workspace().root, arguments["path"].as_str().unwrap_or_default());
+            score.record_edit(file, verdict);
+        }
     }
 
     async fn call(&self, call: &Call) -> Result<ToolResult> {

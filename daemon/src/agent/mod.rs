@@ -1,18 +1,14 @@
 //! The agent loop: ask the model, run its calls, and again, until it is done or at a limit.
 
-mod budget;
 mod calls;
 mod compaction;
-mod score;
 mod subagent;
 mod summary;
 mod window;
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use anyhow::Result;
-use parking_lot::Mutex;
 
 pub use subagent::Role;
 
@@ -20,8 +16,6 @@ use crate::event::{Ending, Event, Status};
 use crate::model::{Assistant, Block, Failure, FailureKind, Message, Model, Reply, Sent, Stop, Transcript};
 use crate::work::Work;
 use crate::{gate, prompts, tools};
-use budget::Budget;
-use score::Score;
 use window::Window;
 
 /// Each overflow in a row shrinks the history by about half.
@@ -38,34 +32,28 @@ pub struct Agent<'a> {
     call_ids: HashSet<String>,
     /// How each of a subagent's commands came out.
     verdicts: Vec<String>,
-    shared: Arc<Shared>,
-}
-
-/// Between a turn's agent and its subagents.
-#[derive(Default)]
-struct Shared {
-    budget: Budget,
-    score: Mutex<Score>,
 }
 
 impl<'a> Agent<'a> {
     pub fn new(work: &'a Work, session: &'a str, model: Model, transcript: Transcript) -> Self {
         let call_ids = transcript.calls().map(|call| call.id.clone()).collect();
         let (window, role) = (Window::new(&model, &transcript), work.role());
-        Self { work, session, role, model, transcript, window, call_ids, verdicts: Vec::new(), shared: Arc::default() }
+        Self { work, session, role, model, transcript, window, call_ids, verdicts: Vec::new() }
     }
 
     /// Takes a prompt and its piped input. With none, it goes on from the calls that have no result yet.
     pub async fn run(mut self, prompt: Option<(String, String)>) -> Ending {
         let ending = match self.converse(prompt).await {
-            Ok(Ending { status: Status::Done, .. }) => self.unless_said(self.shared.score.lock().ending()),
+            Ok(Ending { status: Status::Done, .. }) => {
+                self.unless_said(self.work.tally.score.lock().ending(&self.work.daemon.jobs))
+            }
             Ok(Ending { status: Status::Limit, message, .. }) => Ending::new(
                 Status::Limit,
                 format!("{message} Go on with `devhelp --session {} \"go on\"`.", self.session),
             ),
             other => other.unwrap_or_else(|error| Ending::from_error(&error)),
         };
-        let spent = self.shared.budget.spent();
+        let spent = self.work.tally.budget.spent();
         Ending {
             steps: spent.steps,
             usage: spent.usage,
@@ -79,7 +67,10 @@ impl<'a> Agent<'a> {
         let work = self.work;
         match prompt {
             Some((prompt, piped)) => self.hear(prompt, &piped).await?,
-            None => self.run_calls().await?,
+            None => {
+                self.restore_tally();
+                self.run_calls().await?
+            }
         }
         for step in 0.. {
             if work.cancel.is_cancelled() {
@@ -87,7 +78,9 @@ impl<'a> Agent<'a> {
             }
             let own_limit = self.role.map(Role::max_steps).filter(|limit| step == *limit);
             let own_limit = own_limit.map(|limit| format!("its limit of {limit} steps"));
-            if let Some(limit) = own_limit.or_else(|| self.shared.budget.take_step(&work.terms, self.role.is_some())) {
+            if let Some(limit) =
+                own_limit.or_else(|| self.work.tally.budget.take_step(&work.terms, self.role.is_some()))
+            {
                 return Ok(Ending::new(Status::Limit, format!("Stopped at {limit}.")));
             }
             if self.role.is_some_and(|role| step + 1 == role.max_steps()) {
@@ -113,6 +106,17 @@ impl<'a> Agent<'a> {
             return Ok(Ending::new(Status::Failed, failure));
         }
         Ok(Ending::new(Status::Interrupted, ""))
+    }
+
+    /// The turn goes on after a restart, so what it has spent and what has failed still count.
+    fn restore_tally(&self) {
+        let saved = self.work.resumed.lock().as_mut().and_then(|resumed| resumed.parked.tally.take());
+        if saved.is_some_and(|saved| self.work.tally.restore(&saved)) {
+            return;
+        }
+        let this_turn = self.transcript.messages.iter().rev().take_while(|said| !matches!(said, Message::User { .. }));
+        let replies = this_turn.filter(|said| matches!(said, Message::Assistant(_))).count();
+        self.work.tally.budget.assume_steps(replies as u32);
     }
 
     async fn hear(&mut self, prompt: String, piped: &str) -> Result<()> {
@@ -211,14 +215,14 @@ impl<'a> Agent<'a> {
         {
             self.append(Message::Assistant(Assistant { model: self.model.name().to_owned(), blocks }))?;
         }
-        let (number, subagent) = (self.shared.budget.count_step(), self.role.map(|role| role.name().to_owned()));
+        let (number, subagent) = (self.work.tally.budget.count_step(), self.role.map(|role| role.name().to_owned()));
         self.work.emit(Event::Step { number, usage, cost, subagent }).await?;
         Ok(stop)
     }
 
     fn charge(&self, &Reply { usage, cost, .. }: &Reply) -> Result<()> {
         if self.model.hosted().is_some() {
-            self.shared.budget.charge(usage, cost);
+            self.work.tally.budget.charge(usage, cost);
         }
         usage.map_or(Ok(()), |usage| self.work.daemon.store.add_usage(self.session, usage, cost))
     }

@@ -68,8 +68,7 @@ impl Agent<'_> {
 
             let work = self.work.for_subagent(Delegation { role, call: using.call.id.clone() }, model.name());
             let transcript = Transcript { preamble, messages: Vec::new() };
-            let mut subagent =
-                Agent { shared: self.shared.clone(), ..Agent::new(&work, self.session, model, transcript) };
+            let mut subagent = Agent::new(&work, self.session, model, transcript);
             let ending = match subagent.converse(Some((work.mask(&description), String::new()))).await {
                 Err(error) if error.is::<Failure>() => Ending::from_error(&error),
                 ended => ended?,

@@ -7,7 +7,7 @@ use super::grants::{Expiry, Grant, Grants, Scope};
 use super::plan::Plan;
 use super::policy::{Escalation, Facts, Kind, Power, Ruling, Why, rule};
 use super::record::Record;
-use super::{Verdict, question, trust};
+use super::{Topic, Verdict, question, trust};
 use crate::event::Answer;
 use crate::sandbox::Tier;
 use crate::secrets::is_dotenv;
@@ -173,8 +173,10 @@ impl Consent<'_> {
     async fn offer_trust(&self, grants: &Grants<'_>) -> Result<bool> {
         let work = self.record.work;
         let offered = trust::grants_for(&self.plan.survey)?;
-        let is_yes =
-            self.record.ask(question::to_trust(self.plan, grants.has_any(&Scope::Trust)), None).await? != Answer::No;
+        let mut question = question::to_trust(self.plan, grants.has_any(&Scope::Trust));
+        let fingerprints = offered.iter().map(|grant| grant.fingerprint.clone()).collect();
+        question.topic = Topic::Trust { fingerprints: Some(fingerprints) };
+        let is_yes = self.record.ask(question, None).await? != Answer::No;
         if is_yes {
             trust::save(&work.daemon, work.workspace(), FILE, &offered, "user")?;
         }

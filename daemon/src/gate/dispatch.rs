@@ -15,6 +15,7 @@ use super::verdict::{Report, lost_writes};
 use super::{Escalation, Request, Subject, Verdict, background, question};
 use crate::event::{Answer, Event};
 use crate::sandbox::{Cell, Tier};
+use crate::tally::{Attempt, Scope};
 use crate::tasks::FILE;
 use crate::work::{Actor, Work};
 
@@ -26,11 +27,13 @@ pub struct Dispatch<'a> {
     request: &'a Request,
     /// The tasks that wait for this one.
     needed_by: Vec<String>,
+    /// It has run, after a yes, with access whose effects are never reviewed.
+    was_lasting: bool,
 }
 
 impl<'a> Dispatch<'a> {
     pub fn new(work: &'a Work, request: &'a Request) -> Self {
-        Self { record: Record::new(work), work, request, needed_by: Vec::new() }
+        Self { record: Record::new(work), work, request, needed_by: Vec::new(), was_lasting: false }
     }
 
     /// `passed` holds the needs that have already run, so that a shared one runs once.
@@ -47,6 +50,7 @@ impl<'a> Dispatch<'a> {
             "needed_by": self.needed_by.last(),
         });
         self.record.open(self.label_for(plan), details, self.request.call.as_deref())?;
+        let attempt = plan.map(|plan| self.attempt(plan));
         let verdict = match resolved {
             // Needs recurse from here, since the frames of `pass` are too large to stack that deep.
             Ok(plan) => match self.meet_needs(&plan, passed).await {
@@ -56,7 +60,27 @@ impl<'a> Dispatch<'a> {
             },
             Err(reason) => Ok(Verdict::Refused(reason)),
         };
+        if let (Some(attempt), Ok(verdict)) = (attempt, &verdict) {
+            self.work.tally.score.lock().record_run(Attempt { was_lasting: self.was_lasting, ..attempt }, verdict);
+        }
         self.record.close(verdict)
+    }
+
+    fn attempt(&self, plan: &Plan) -> Attempt {
+        const LONGEST_NAME: usize = 120;
+        if let Some(task) = &plan.task {
+            let name = command_line(&[std::slice::from_ref(&task.id), &plan.args].concat());
+            let scope = Scope::of_task(&plan.survey, task, &plan.args);
+            return Attempt { key: name.clone(), name, is_task: true, scope, was_lasting: false };
+        }
+        // Masked first, so that the cut never leaves half a secret.
+        let mut name = self.work.mask(&command_line(&plan.argv));
+        let end = name.find('\n').unwrap_or(name.len()).min(name.floor_char_boundary(LONGEST_NAME));
+        if end < name.len() {
+            name.replace_range(end.., "…");
+        }
+        let scope = Scope::of_command(&plan.survey, &plan.argv, &plan.dir);
+        Attempt { key: plan.fingerprint.clone(), name, is_task: false, scope, was_lasting: false }
     }
 
     /// Reads the workspace as it is now. The inner error is a reason to refuse.
@@ -143,6 +167,7 @@ impl<'a> Dispatch<'a> {
             let is_meant_for_it =
                 plan.task.is_some() || offered.or(self.request.escalate) == Some(Escalation::Unconfined);
             let may_prompt = clearance.power.unconfined && clearance.by != "trust" && is_meant_for_it;
+            self.was_lasting = (clearance.power.unconfined || clearance.power.write) && clearance.by != "trust";
             let Executed::Ended(report, mut cell) = execute(&self.record, &plan, &clearance, may_prompt).await? else {
                 is_job = true;
                 continue;

@@ -30,6 +30,10 @@ pub struct Parked {
     pub held: Option<HeldRun>,
     /// It is about a command that is running, or is a subagent's, and so ends with the daemon.
     pub lapses: bool,
+    /// What `d` shows, where no held run can give it.
+    pub diff: Option<String>,
+    /// What the turn has spent and achieved so far.
+    pub tally: Option<serde_json::Value>,
 }
 
 /// An escalation, and what in a failure called for it.

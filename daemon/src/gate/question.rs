@@ -5,6 +5,7 @@ use devhelp_proto::text::{command_line, count, quote};
 use super::build_output::UNSEEN_OUTPUT;
 use super::plan::Plan;
 use super::policy::{Escalation, Power, Why};
+use super::topic::{Files, Topic};
 use super::trust;
 use crate::changes::{Summary, listed};
 use crate::event::Question;
@@ -79,7 +80,11 @@ pub fn to_run(
         (!hidden.is_empty())
             .then(|| field("careful", &format!("that includes files that it cannot read: {}", listed(&hidden)))),
     );
-    Question::new(lines, if after_failure.is_some() { "Run it again, with that access?" } else { "Run it?" })
+    let Power { unconfined, network, write, .. } = power;
+    Question {
+        topic: Topic::Run { unconfined, network, write, unseen: Files::new(unseen) },
+        ..Question::new(lines, if after_failure.is_some() { "Run it again, with that access?" } else { "Run it?" })
+    }
 }
 
 /// What a task does that a yes cannot take back, beyond the lines that are `shown` already.
@@ -131,7 +136,8 @@ pub fn to_apply(origin: &[String], summary: &Summary, edited: &[String], diff: &
         "this is too large to keep, so it cannot be undone"
     };
     lines.push(field("undo", undo));
-    Question { diff: diff.to_owned(), ..Question::new(lines, "Apply these changes?") }
+    let topic = Topic::Apply { overwrites: Files::new(edited), can_be_undone: summary.can_be_undone };
+    Question { diff: diff.to_owned(), topic, ..Question::new(lines, "Apply these changes?") }
 }
 
 /// The start of one file's diff, without the lines that only name the file.

@@ -4,12 +4,13 @@ use anyhow::Result;
 use futures_util::future::OptionFuture;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
+use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
 use super::parked::{HeldRun, Parked, Passed, Resumed, Suspended};
 use super::question::field;
 use super::verdict::Denial;
-use super::{NOT_RUN, OUTCOME_UNKNOWN, Verdict};
+use super::{NOT_RUN, OUTCOME_UNKNOWN, Verdict, topic};
 use crate::caller::Window;
 use crate::event::{Answer, Event, Question, Reply};
 use crate::questions::Details;
@@ -98,8 +99,7 @@ impl<'a> Record<'a> {
     /// Before anything with lasting effects: what was logged and stored so far then survives a power cut.
     pub async fn commit_to_running(&self) -> Result<()> {
         let (daemon, id) = (self.work.daemon.clone(), self.id.clone());
-        tokio::task::spawn_blocking(move || daemon.audit.sync().and_then(|()| daemon.store.mark_running_synced(&id)))
-            .await?
+        spawn_blocking(move || daemon.audit.sync().and_then(|()| daemon.store.mark_running_synced(&id))).await?
     }
 
     /// With no terminal the answer is no, at once. In a session the question outlives the daemon.
@@ -132,12 +132,20 @@ impl<'a> Record<'a> {
         question.has_details = details.is_some();
         let shown = [&question.lines[..], &question.options].concat();
         self.audit("asked", json!({"question": question.prompt, "shown": shown}))?;
+        // A held run's diff can be written again from its files. Any other changes are made anew after a restart.
+        let may_wait = work.can_ask() && work.session().is_some();
+        let diff = match details.clone() {
+            Some(write) if may_wait && self.held.is_none() => Some(spawn_blocking(move || write()).await?),
+            _ => None,
+        };
         let is_answer = |Resumed { parked, reply }: &mut Resumed| {
-            (parked.question == question && parked.fingerprint == self.fingerprint)
-                || (reply.answer == Answer::No && parked.question.prompt == question.prompt)
+            let is_same_thing =
+                parked.fingerprint == self.fingerprint && (parked.diff.is_none() || parked.diff == diff);
+            (is_same_thing && topic::covers(&parked.question, &question))
+                || (reply.answer == Answer::No && topic::is_same_kind(&parked.question, &question))
         };
         let given = work.resumed.lock().take_if(is_answer).map(|resumed| resumed.reply);
-        if work.resumed.lock().take_if(|resumed| resumed.parked.question.prompt == question.prompt).is_some() {
+        if work.resumed.lock().take_if(|resumed| topic::is_same_kind(&resumed.parked.question, &question)).is_some() {
             self.audit(
                 "answered",
                 json!({"answer": "yes", "by": "user", "outcome": "not counted: the request has changed"}),
@@ -160,6 +168,8 @@ impl<'a> Record<'a> {
                 passed,
                 held,
                 lapses: !outlives_daemon,
+                diff,
+                tally: Some(work.setting.masker().mask_json(work.tally.save()?)),
             })?;
         }
         work.emit(Event::Question { id: id.clone(), question: question.clone() }).await?;

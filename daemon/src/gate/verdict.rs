@@ -200,7 +200,7 @@ impl Denial {
         if matches!(self, Self::User { .. }) { "user" } else { "no terminal" }
     }
 
-    fn remedy(&self) -> String {
+    pub fn remedy(&self) -> String {
         if let Self::NoTerminal { remedy } = self { format!(" {remedy}") } else { String::new() }
     }
 }

@@ -119,7 +119,10 @@ pub fn event(seq: u64, event: Event) -> v1::Event {
     v1::Event { seq, kind: Some(kind) }
 }
 
-pub fn question(id: String, Question { lines, prompt, always, has_details, options, diff }: Question) -> v1::Question {
+pub fn question(
+    id: String,
+    Question { lines, prompt, always, has_details, options, diff, .. }: Question,
+) -> v1::Question {
     v1::Question { id, lines, prompt, always, has_details, options, diff }
 }
 

@@ -207,13 +207,7 @@ impl Devhelp for Service {
     }
 
     async fn details(&self, request: Request<DetailsRequest>) -> Reply<DiffReply> {
-        reply(async {
-            let details = self.0.questions.details(&request.get_ref().question);
-            Ok(DiffReply {
-                diff: tokio::task::spawn_blocking(move || details.map(|write| write())).await?.unwrap_or_default(),
-            })
-        })
-        .await
+        reply(async { Ok(DiffReply { diff: gate::diff_behind(&self.0, &request.get_ref().question).await? }) }).await
     }
 
     async fn diff(&self, request: Request<DiffRequest>) -> Reply<DiffReply> {

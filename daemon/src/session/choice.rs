@@ -34,7 +34,7 @@ impl SessionChoice {
             Self::Named(id) => id,
         };
         check_id(&id)?;
-        match store.session(&id)? {
+        match super::moved::session_here(store, &id, workspace)? {
             Some(session) if session.workspace != workspace.key() => {
                 bad_input!("session {id} belongs to {}. Resume it there with -C, or pick another id", session.workspace)
             }

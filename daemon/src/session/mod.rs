@@ -3,6 +3,7 @@
 mod choice;
 mod follow;
 mod manage;
+mod moved;
 mod preview;
 mod recovery;
 mod start;
@@ -34,6 +35,7 @@ pub fn find(store: &Store, id: Option<&str>, dir: &std::path::Path) -> Result<Se
 
 /// The id of this scratch session, or of the workspace's latest, which must not be running.
 pub fn idle_scratch(daemon: &Daemon, id: Option<&str>, workspace: &Workspace) -> Result<String> {
+    moved::gather(&daemon.store, workspace)?;
     let session = match id {
         Some(_) => Some(find(&daemon.store, id, &workspace.dir)?),
         None => daemon.store.latest_scratch_session(&workspace.key())?,
@@ -54,6 +56,7 @@ pub fn idle_scratch(daemon: &Daemon, id: Option<&str>, workspace: &Workspace) ->
 }
 
 fn latest(store: &Store, workspace: &Workspace) -> Result<SessionRow> {
+    moved::gather(store, workspace)?;
     match store.latest_session(&workspace.key())? {
         Some(session) => Ok(session),
         None => bad_input!("there is no session in {} yet. Start one with `devhelp \"PROMPT\"`", workspace.key()),

@@ -11,10 +11,14 @@ use crate::store::DispatchState;
 
 const RESULT_LOST: &str =
     "It ran to its end, but devhelp stopped before it kept the result. No rehearsed change was applied.";
+const QUESTION_LOST: &str = "The question that waited cannot be read any more, so it counts as a no. Ask again.";
 
 pub fn recover(daemon: &Daemon) -> Result<()> {
     let store = &daemon.store;
     recover_changes(daemon);
+    if let Err(error) = store.erase_partial_sessions() {
+        warn!("cannot remove a session that the last daemon was copying or removing: {error:#}");
+    }
     for dispatch in store.open_dispatches()? {
         let (status, outcome) = match dispatch.state {
             DispatchState::Running => ("outcome unknown", OUTCOME_UNKNOWN),
@@ -32,6 +36,13 @@ pub fn recover(daemon: &Daemon) -> Result<()> {
             store.append_event(&session, store.next_seq(&session)?, &notice)?;
         }
         store.finish_dispatch(&dispatch.id, outcome)?;
+    }
+    for (question, session) in store.unreadable_parked()? {
+        warn!(question, session, "dropping a waiting question that cannot be read");
+        let _ = daemon.audit.record("answered", [json!({"session": session, "answer": "no", "by": "recovery"})]);
+        store.unpark(&question)?;
+        // As the turn's last word, in place of the one that says how to answer.
+        store.end_turn(&session, store.next_seq(&session)?, &Ending::new(Status::Interrupted, QUESTION_LOST))?;
     }
     for parked in store.all_parked()?.into_iter().filter(|parked| parked.lapses) {
         store.unpark(&parked.id)?;

@@ -140,6 +140,7 @@ async fn launch(
     let new = NewTurn {
         session: &session,
         workspace: &workspace,
+        marks: super::moved::marks(&setting.workspace().root),
         title: &title,
         model: model.name(),
         scratch: sandbox.scratch.is_some(),

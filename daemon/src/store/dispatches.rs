@@ -63,7 +63,7 @@ impl Store {
             Ok(OpenDispatch {
                 id: row.get(0)?,
                 session: row.get(1)?,
-                request: json_column(row, 2)?,
+                request: json_column(row, 2).unwrap_or_default(),
                 state: match row.get_ref(3)?.as_str()? {
                     "waiting" => DispatchState::Waiting,
                     "running" => DispatchState::Running,

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::changes::Layered;
 use crate::event::Question;
-use crate::gate::{Escalation, Expiry, Grant, HeldRun, Parked, Report, Scope, TurnTerms};
+use crate::gate::{Escalation, Expiry, Grant, HeldRun, Parked, Report, Scope, Topic, TurnTerms};
 use crate::process::Outcome;
 
 #[derive(Serialize, Deserialize)]
@@ -60,6 +60,12 @@ pub struct ParkedForm {
     passed: Vec<(String, Vec<String>)>,
     held: Option<HeldRunForm>,
     lapses: bool,
+    #[serde(default)]
+    topic: Option<Topic>,
+    #[serde(default)]
+    diff: Option<String>,
+    #[serde(default)]
+    tally: Option<serde_json::Value>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -189,28 +195,34 @@ impl From<Parked> for ParkedForm {
             id: parked.id,
             session: parked.session,
             asked: parked.asked,
+            topic: Some(parked.question.topic.clone()),
             question: parked.question,
             fingerprint: parked.fingerprint,
             turn: parked.turn.into(),
             passed: parked.passed,
             held: parked.held.map(Into::into),
             lapses: parked.lapses,
+            diff: parked.diff,
+            tally: parked.tally,
         }
     }
 }
 
 impl From<ParkedForm> for Parked {
     fn from(form: ParkedForm) -> Self {
+        let topic = form.topic.unwrap_or_else(|| Topic::of_released(&form.question));
         Self {
             id: form.id,
             session: form.session,
             asked: form.asked,
-            question: form.question,
+            question: Question { topic, ..form.question },
             fingerprint: form.fingerprint,
             turn: form.turn.into(),
             passed: form.passed,
             held: form.held.map(Into::into),
             lapses: form.lapses,
+            diff: form.diff,
+            tally: form.tally,
         }
     }
 }

@@ -1,9 +1,11 @@
 //! The SQLite store. Every write is committed at once, so it survives a killed daemon.
 
+mod bulk;
 mod damage;
 mod dispatches;
 mod forms;
 mod grants;
+mod moved;
 mod parked;
 mod search;
 mod sessions;
@@ -18,10 +20,12 @@ use serde::de::DeserializeOwned;
 use tokio_util::sync::CancellationToken;
 
 pub use dispatches::DispatchState;
+pub use moved::Marks;
 pub use sessions::{NewTurn, SessionRow};
 
 /// Entry N takes a store from format N to format N + 1. A released entry never changes.
-const MIGRATIONS: [&str; 2] = [include_str!("schema_1.sql"), include_str!("schema_2.sql")];
+const MIGRATIONS: [&str; 3] =
+    [include_str!("schema_1.sql"), include_str!("schema_2.sql"), include_str!("schema_3.sql")];
 
 pub struct Store {
     connection: Mutex<Connection>,
@@ -130,6 +134,10 @@ fn prepare(connection: &Connection) -> Result<()> {
         "it has format {format}, from a newer devhelp, and this one reads up to {}. It is untouched: upgrade devhelp",
         MIGRATIONS.len()
     );
+    if format == 0 {
+        // Lets the file shrink. It can be set only before the first table is made.
+        connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL")?;
+    }
     connection.execute_batch(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON",
     )?;

@@ -1,11 +1,14 @@
 //! Full-text search over what was said and run.
 
+use std::time::Instant;
+
 use anyhow::Result;
 use indexmap::IndexMap;
 use indexmap::map::Entry;
 use rusqlite::{Connection, OpenFlags, params};
 use serde_json::Value;
 
+use super::bulk::BATCH_TIME;
 use super::{SessionRow, Store, json_column};
 use crate::model::{Block, Message};
 use crate::prompts::PIPED_INPUT;
@@ -59,15 +62,17 @@ impl Store {
                  WHERE rowid > coalesce((SELECT max(id) FROM said_docsize), 0) ORDER BY rowid LIMIT 100",
             )?;
             let mut insert = store.prepare_cached("INSERT INTO said (rowid, text) VALUES (?, ?)")?;
+            let started = Instant::now();
             let (mut rows, mut indexed) = (select.query([])?, 0);
-            while let Some(row) = rows.next()? {
+            while (indexed == 0 || started.elapsed() < BATCH_TIME)
+                && let Some(row) = rows.next()?
+            {
                 let text = json_column(row, 1).map(|message| spaced(&text_of(&message))).unwrap_or_default();
                 indexed += insert.execute(params![row.get::<_, i64>(0)?, text])?;
             }
-            Ok(indexed)
+            Ok(indexed > 0)
         };
-        while self.transaction(index_some)? > 0 {}
-        Ok(())
+        self.in_batches(index_some)
     }
 }
 

@@ -5,7 +5,7 @@ use devhelp_proto::RELAY_PREFIX;
 use rusqlite::{Row, params};
 
 use super::forms::ExpiryForm;
-use super::{Store, count_column, json_column};
+use super::{Marks, Store, count_column, json_column};
 use crate::event::{Ending, Event};
 use crate::model::{Message, Preamble, Transcript, Usage};
 
@@ -29,6 +29,7 @@ pub struct SessionRow {
 pub struct NewTurn<'a> {
     pub session: &'a str,
     pub workspace: &'a str,
+    pub marks: Marks,
     pub title: &'a str,
     pub model: &'a str,
     pub scratch: bool,
@@ -38,7 +39,8 @@ pub struct NewTurn<'a> {
 
 const SELECT_SESSIONS: &str = "SELECT id, workspace, title, model, running,
     EXISTS (SELECT 1 FROM parked WHERE session = sessions.id),
-    updated, turn_start, input_tokens, output_tokens, ending, scratch, cost, cached_tokens FROM sessions";
+    updated, turn_start, input_tokens, output_tokens, ending, scratch, cost, cached_tokens
+    FROM (SELECT * FROM sessions WHERE NOT partial) AS sessions";
 
 /// Enough for a quick replay, and little for a slow client to hold.
 const EVENT_PAGE_BYTES: usize = 256 << 10;
@@ -75,15 +77,28 @@ impl Store {
 
     /// Creates the session if need be, marks it running, and returns the sequence number of the turn's first event.
     pub fn begin_turn(&self, turn: &NewTurn) -> Result<u64> {
+        self.erase(turn.session)?;
         let first = self.next_seq(turn.session)?;
         self.transaction(|store| {
             store
                 .prepare_cached(
-                    "INSERT INTO sessions (id, workspace, title, model, running, created, updated, turn_start, scratch)
-                     VALUES (?1, ?2, ?3, ?4, 1, ?5, ?5, ?6, ?7)
-                     ON CONFLICT DO UPDATE SET model = ?4, running = 1, updated = ?5, turn_start = ?6, scratch = ?7, ending = NULL",
+                    "INSERT INTO sessions (id, workspace, title, model, running, created, updated, turn_start, scratch,
+                         folder_mark, history_mark)
+                     VALUES (?1, ?2, ?3, ?4, 1, ?5, ?5, ?6, ?7, ?8, ?9)
+                     ON CONFLICT DO UPDATE SET model = ?4, running = 1, updated = ?5, turn_start = ?6, scratch = ?7,
+                         ending = NULL, folder_mark = ?8, history_mark = ?9",
                 )?
-                .execute(params![turn.session, turn.workspace, turn.title, turn.model, crate::now(), first as i64, turn.scratch])?;
+                .execute(params![
+                    turn.session,
+                    turn.workspace,
+                    turn.title,
+                    turn.model,
+                    crate::now(),
+                    first as i64,
+                    turn.scratch,
+                    turn.marks.folder,
+                    turn.marks.history
+                ])?;
             store
                 .prepare_cached("INSERT OR IGNORE INTO preambles VALUES (?, ?)")?
                 .execute([turn.session, &serde_json::to_string(turn.preamble)?])?;
@@ -151,35 +166,6 @@ impl Store {
         .map(drop)
     }
 
-    pub fn fork_session(&self, from: &str, to: &str) -> Result<()> {
-        self.transaction(|store| {
-            store.execute(
-                "INSERT INTO sessions (id, workspace, title, model, running, ending, scratch, created, updated, turn_start)
-                 SELECT ?2, workspace, title, model, 0, ending, scratch, ?3, ?3, turn_start FROM sessions WHERE id = ?1",
-                [from, to, &crate::now()],
-            )?;
-            store.execute("INSERT INTO preambles SELECT ?2, body FROM preambles WHERE session = ?1", [from, to])?;
-            // A follower cancels by the id in a turn's first event.
-            store.execute(
-                "INSERT INTO events SELECT ?2, seq, time, iif(body LIKE '{\"started\":%', json_set(body, '$.started.id', ?2), body)
-                 FROM events WHERE session = ?1",
-                [from, to],
-            )?;
-            store.execute(
-                "INSERT INTO dispatches SELECT id || '-' || ?2, ?2, call, 'finished', request, outcome FROM dispatches WHERE session = ?1",
-                [from, to],
-            )?;
-            store.execute("INSERT INTO messages SELECT ?2, position, body FROM messages WHERE session = ?1 ORDER BY position", [from, to])?;
-            Ok(())
-        })
-    }
-
-    /// Deleted text stays in the search index and the journal until they are rewritten.
-    pub fn wipe_deleted(&self) -> Result<()> {
-        self.write("INSERT INTO said (said) VALUES ('optimize')", [])?;
-        self.checkpoint()
-    }
-
     /// With the yeses that were given in it, which a new session of the same id must not inherit.
     pub fn delete_session(&self, session: &str) -> Result<()> {
         self.transaction(|store| {
@@ -187,8 +173,9 @@ impl Store {
                 "DELETE FROM grants WHERE expiry = ?",
                 [serde_json::to_string(&ExpiryForm::Session(session.to_owned()))?],
             )?;
-            Ok(store.execute("DELETE FROM sessions WHERE id = ?", [session]).map(drop)?)
-        })
+            Ok(store.execute("UPDATE sessions SET partial = 1 WHERE id = ?", [session])?)
+        })?;
+        self.erase(session)
     }
 
     /// When the turn before the current one began.

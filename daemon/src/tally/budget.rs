@@ -2,6 +2,7 @@
 
 use devhelp_proto::text::{count, dollars};
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 use crate::gate::TurnTerms;
 use crate::model::Usage;
@@ -9,7 +10,8 @@ use crate::model::Usage;
 #[derive(Default)]
 pub struct Budget(Mutex<Spent>);
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Spent {
     /// The replies that have come, from any agent.
     pub steps: u32,
@@ -52,6 +54,15 @@ impl Budget {
         spent.usage = usage.map(|usage| usage + spent.usage.unwrap_or_default()).or(spent.usage);
         spent.cost = cost.map(|cost| cost + spent.cost.unwrap_or_default()).or(spent.cost);
         spent.has_unknown_cost |= cost.is_none();
+    }
+
+    pub(super) fn restore(&self, spent: Spent) {
+        *self.0.lock() = spent;
+    }
+
+    /// For a turn that goes on after a restart, of which only the number of replies is known.
+    pub fn assume_steps(&self, steps: u32) {
+        self.restore(Spent { steps, taken: steps, ..Spent::default() });
     }
 
     pub fn spent(&self) -> Spent {
