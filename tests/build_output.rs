@@ -26,7 +26,7 @@ fn a_hand_made_file_that_a_build_replaces_or_deletes_comes_back() {
     let cases = [
         ("bin/helper.sh", "echo built >bin/helper.sh"),
         ("dist/notes.md", "rm -rf dist/*; echo built >dist/app.js"),
-        ("out/data/results.csv", "rm -r out/data; echo built >out/data"),
+        ("out/data/results.csv", "rm -r out/data; echo built >out/app"),
         ("out/a.csv", "mv out/a.csv out/b.csv; echo built >out/b.csv"),
     ];
     for tier in Tier::each() {
@@ -42,10 +42,6 @@ fn a_hand_made_file_that_a_build_replaces_or_deletes_comes_back() {
                 path != "bin/helper.sh",
                 "{said}"
             );
-            // On the read-only tier only the files that were there are guarded, so the one in the way is removed by hand.
-            if !tier.rehearses() && path == "out/data/results.csv" {
-                std::fs::remove_file(world.repo.join("out/data")).unwrap();
-            }
             world.run(&["undo", id]).code(0);
             assert_eq!(world.read(path), "by hand");
         }

@@ -71,7 +71,7 @@ impl UndoStore {
         let mut provenance = self.provenance(survey);
         let mut listings = Vec::new();
         for dir in dirs {
-            if provenance.caches.marked_at(dir).is_none() {
+            if !is_only_a_cache(dir, &mut provenance) {
                 listings.push((dir.clone(), Listing::of(dir, &mut provenance)));
             }
         }
@@ -132,6 +132,16 @@ impl UndoStore {
     }
 }
 
+/// A cache can hold millions of files, so only its top is searched for something that was there before its mark.
+fn is_only_a_cache(dir: &Path, provenance: &mut Provenance) -> bool {
+    let Some(marked) = provenance.caches.marked_at(dir) else { return false };
+    let is_older = |entry: &PathBuf| {
+        let Ok(metadata) = entry.symlink_metadata() else { return false };
+        [metadata.created(), metadata.modified()].into_iter().flatten().any(|time| time < marked)
+    };
+    !children(dir).unwrap_or_default().iter().any(is_older)
+}
+
 impl Listing {
     fn of(dir: &Path, provenance: &mut Provenance) -> Self {
         let mut listing = Self::default();
@@ -167,8 +177,11 @@ impl Listing {
 }
 
 impl Guard {
-    /// Call once a command has ended. A job's guard is only dropped: what appears over hours may well be hand-made.
-    pub fn finish(mut self) -> Result<Guarded> {
+    /// Call once a command has ended. A job's guard is only dropped.
+    ///
+    /// Nothing tells who wrote a new file. It counts as the command's only if that `ended_by_itself`, since a server
+    /// runs for hours beside someone's work.
+    pub fn finish(mut self, ended_by_itself: bool) -> Result<Guarded> {
         let store = self.store.clone();
         let survey = self.survey.clone();
         let lock = store.lock(&survey.root);
@@ -176,7 +189,9 @@ impl Guard {
         let backups = store.backups_of(&survey.root);
         let mut provenance = store.provenance(&survey);
         let built = self.note_what_was_made(&backups, &mut provenance);
-        let _ = provenance.save();
+        if ended_by_itself {
+            let _ = provenance.save();
+        }
         let Some(mut step) = self.step.take() else { return Ok(Guarded::default()) };
         store.guarding.lock().remove(&step.dir);
 

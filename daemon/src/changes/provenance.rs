@@ -109,7 +109,12 @@ impl<'a> Provenance<'a> {
         }
         // What goes into a database or a repository comes from people, whoever made its files.
         let in_repository = file.strip_prefix(self.caches.root).unwrap_or(file).iter().any(|part| part == ".git");
-        if in_repository || (!files::is_dotfile(file) && databases::database_of(content).is_some()) {
+        // A database is made of whole pages, which spares opening nearly every file.
+        let may_be_database = metadata.len().is_multiple_of(512) && !files::is_dotfile(file);
+        if in_repository
+            || databases::main_file_of(content).is_some()
+            || (may_be_database && databases::is_database(content))
+        {
             return;
         }
         self.record().insert(path_key(file), version_key(metadata));

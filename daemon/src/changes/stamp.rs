@@ -10,6 +10,7 @@ use crate::survey::{GitDirs, index_digest};
 
 /// A larger file is known by its size and time.
 const LARGEST_HASHED: u64 = 64 << 20;
+const BY_TIMES: &str = "times:";
 
 /// Quick, and changes at any touch, or when another directory takes the place of a path's parent.
 pub fn of_metadata<'a>(paths: impl Iterator<Item = &'a Path>) -> blake3::Hash {
@@ -34,9 +35,14 @@ pub fn of_tree(tree: &Path) -> String {
     of_entries(tree, true)
 }
 
-/// Survives a copy too.
+/// Survives a copy too. For trees that are too large to read.
 pub fn of_sizes_and_times(tree: &Path) -> String {
-    of_entries(tree, false)
+    format!("{BY_TIMES}{}", of_entries(tree, false))
+}
+
+/// `digest` is from [`of_sizes_and_times`] or [`of_content`].
+pub fn has_digest(path: &Path, digest: &str, git: Option<&GitDirs>) -> bool {
+    digest == if digest.starts_with(BY_TIMES) { of_sizes_and_times(path) } else { of_content(path, path, git) }
 }
 
 fn of_entries(tree: &Path, with_inodes: bool) -> String {

@@ -97,7 +97,7 @@ impl Step {
     pub(super) fn is_as_left(&self, index: usize, git: Option<&GitDirs>) -> bool {
         let swap = &self.journal.swaps[index];
         *self.is_as_left.lock().entry(index).or_insert_with(|| match &swap.left {
-            Some(left) => *left == digest_of_content(self.journal.kind, &swap.path, &swap.path, git),
+            Some(left) => stamp::has_digest(&swap.path, left, git),
             None => matches!(swap.action, Action::Delete) && !files::exists(&swap.path),
         })
     }
@@ -156,14 +156,6 @@ impl Swap {
             }
         };
         Ok(Self { found: Some(stamp::of_tree(&path)), path, action, ..Self::default() })
-    }
-}
-
-/// Of what stands, or is to stand, at `place`. Build output is too large to read, so it goes by sizes and times.
-pub(super) fn digest_of_content(kind: Kind, tree: &Path, place: &Path, git: Option<&GitDirs>) -> String {
-    match kind {
-        Kind::Quiet => stamp::of_sizes_and_times(tree),
-        Kind::Approved | Kind::Lasting => stamp::of_content(tree, place, git),
     }
 }
 

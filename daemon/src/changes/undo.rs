@@ -16,8 +16,8 @@ use super::history::{self, Entry};
 use super::journal::{Journal, Kind, Phase, Swap, Worth};
 use super::provenance::Provenance;
 use super::reversal::Reversal;
-use super::step::{self, Step, digest_of_content};
-use super::{Change, ChangeSet, Summary, in_place};
+use super::step::{self, Step};
+use super::{Change, ChangeSet, Summary, in_place, stamp};
 use crate::config::Limits;
 use crate::survey::{Folder, GitDirs, Survey};
 
@@ -129,7 +129,7 @@ impl UndoStore {
         if step::written_at(&step.dir) != Some(step.time) {
             return Ok(Attempt::Outdated);
         }
-        if step.journal.kind == Kind::Approved {
+        if !step.is_quiet() {
             changes.iter().for_each(|change| make_sources_new(change, root));
         }
         let mut journal = Journal {
@@ -285,7 +285,13 @@ pub(super) fn swaps_for(journal: &Journal, changes: &[Change]) -> Result<Vec<Swa
     let git = GitDirs::of(&journal.workspace);
     let mut swaps = Vec::new();
     for change in changes {
-        let left = change.staged().map(|staged| digest_of_content(journal.kind, staged, &change.path, git.as_ref()));
+        let inside = change.path.strip_prefix(&journal.workspace).unwrap_or(Path::new(""));
+        let is_generated = journal.kind == Kind::Quiet || inside.iter().any(|part| Folder::named(part).is_some());
+        let left = match change.staged() {
+            Some(staged) if is_generated => Some(stamp::of_sizes_and_times(staged)),
+            Some(staged) => Some(stamp::of_content(staged, &change.path, git.as_ref())),
+            None => None,
+        };
         swaps.push(Swap { left, ..Swap::new(change)? });
     }
     Ok(swaps)

@@ -132,7 +132,7 @@ pub async fn execute(record: &Record<'_>, plan: &Plan, clearance: &Clearance, ma
         confinement: confinement.clone(),
     })
     .await?;
-    let held_back = in_place::after_run(work, guard).await?;
+    let held_back = in_place::after_run(work, guard, &outcome).await?;
     if to_be_job {
         return Ok(Executed::ToBeJob);
     }

@@ -11,7 +11,7 @@ use super::build_output::tell_of_deleted;
 use super::consent::Clearance;
 use super::plan::Plan;
 use crate::changes::{Change, Guard, Obstacle};
-use crate::process::Launch;
+use crate::process::{Launch, Outcome};
 use crate::sandbox::Cell;
 use crate::survey::Folder;
 use crate::work::Work;
@@ -64,9 +64,9 @@ pub async fn before_run(
 }
 
 /// Returns the deletions that need a yes. Their files are back in place.
-pub async fn after_run(work: &Work, guard: Option<Guard>) -> Result<Vec<Change>> {
+pub async fn after_run(work: &Work, guard: Option<Guard>, outcome: &Outcome) -> Result<Vec<Change>> {
     let Some(guard) = guard else { return Ok(Vec::new()) };
-    let guarded = block_in_place(|| guard.finish())?;
+    let guarded = block_in_place(|| guard.finish(outcome.exited_by_itself()))?;
     if let Some(id) = &guarded.id {
         applying::prune_in_background(work);
         tell_of_deleted(work, &guarded.deleted, id).await?;
