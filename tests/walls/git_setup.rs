@@ -73,6 +73,31 @@ fn a_new_repository_gets_the_users_template() {
 }
 
 #[test]
+fn a_written_message_is_confirmed_and_a_missing_one_is_not_made_up() {
+    for tier in Tier::each().take(1) {
+        let world = tier.world();
+        world.write("file", "1\n").commit();
+        let confirming = "set -e; git checkout -qb side; echo 2 >file; git commit -qam side; git commit -q --amend
+            git checkout -q main; git merge -q --no-ff --edit side; git revert --edit side
+            git checkout -qb other main~2; echo 3 >file; git commit -qam other; git rebase side || git add file
+            git rebase --continue; git commit -q --allow-empty --squash HEAD; git rebase -i --autosquash side
+            git -c core.editor='sed -i 1s/other/chosen/' commit -q --amend; git log -1 --format=%s";
+        approved(&world, tier, confirming).code(0).out("chosen\n");
+
+        world.write(".git/hooks/prepare-commit-msg", "#!/bin/sh\n[ -n \"$2\" ] || echo ch > \"$1\"\n");
+        for needs_input in [
+            "git commit --allow-empty",
+            "git commit --fixup=reword:HEAD",
+            "git rebase -i side",
+            "git notes add",
+            "git -c sequence.editor='sed -i s/^pick/reword/' rebase -i side",
+        ] {
+            assert_ne!(approved(&world, tier, needs_input).err("needs an editor").exit_code, 0);
+        }
+    }
+}
+
+#[test]
 fn live_worktrees_are_never_pruned_and_their_files_stay_hidden() {
     for tier in Tier::each() {
         let mut world = tier.world();

@@ -7,13 +7,14 @@ use super::withheld::replace_secret_variables;
 use crate::caller::{Caller, Environment};
 
 /// A command has no terminal, so nothing may wait for a pager, an editor or a password.
-const UNATTENDED: [(&str, &str); 7] = [
+const UNATTENDED: [(&str, &str); 8] = [
     ("PAGER", "cat"),
     ("GIT_PAGER", "cat"),
     ("EDITOR", "false"),
     ("VISUAL", "false"),
-    ("GIT_EDITOR", "false"),
-    ("GIT_SEQUENCE_EDITOR", "false"),
+    ("GIT_EDITOR", r#"sh -c "$DEVHELP_GIT_EDITOR" editor"#),
+    ("GIT_SEQUENCE_EDITOR", r#"sh -c "$DEVHELP_GIT_EDITOR" editor"#),
+    ("DEVHELP_GIT_EDITOR", include_str!("editor.sh")),
     ("GIT_TERMINAL_PROMPT", "0"),
 ];
 
@@ -42,6 +43,9 @@ pub fn environment(site: &Site, cell: Option<&Cell>, permit: &Permit) -> Environ
         env.insert("GIT_OPTIONAL_LOCKS".into(), "0".into());
         // Its check for updates would pass for a task's own need of the network.
         env.insert("npm_config_update_notifier".into(), "false".into());
+        // A hard link would let whoever writes the cache later change the installed file.
+        env.insert("UV_LINK_MODE".into(), "copy".into());
+        env.insert("pnpm_config_package_import_method".into(), "clone-or-copy".into());
         env.extend(cell.env.clone());
     }
     env

@@ -13,10 +13,6 @@ use super::toolchains::{Kind, PACKAGE_STORES};
 use super::{private_home, workspace_layers};
 use crate::process::Walls;
 
-/// A hard link would let whoever writes the cache later change the installed file.
-const NO_HARD_LINKS: [(&str, &str); 2] =
-    [("UV_LINK_MODE", "copy"), ("pnpm_config_package_import_method", "clone-or-copy")];
-
 pub fn walls(cell: &mut Cell, site: &Site, permit: &Permit, mut sight: Sight, caches: &Path) -> Result<Walls> {
     let temp = cell.dir.join("tmp");
     fs::DirBuilder::new().mode(0o700).create(&temp)?;
@@ -28,7 +24,6 @@ pub fn walls(cell: &mut Cell, site: &Site, permit: &Permit, mut sight: Sight, ca
     )?;
     cell.env.extend([("TMPDIR".into(), temp.clone().into()), ("HOME".into(), home.clone().into())]);
     cell.env.extend(sight.home_variables.iter().map(|(name, path)| (name.to_string(), home.join(path).into())));
-    cell.env.extend(NO_HARD_LINKS.map(|(name, value)| (name.to_owned(), value.into())));
     for (tool, variable) in sight.tools.iter().filter_map(|tool| Some((tool, tool.variable?))) {
         match tool.kind {
             // Cargo records these paths, and would build everything again if they moved.
