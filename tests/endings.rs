@@ -94,3 +94,29 @@ fn after_a_no_the_closing_words_say_what_was_and_was_not_done() {
         }
     }
 }
+
+#[test]
+fn a_task_that_wanted_a_terminal_has_not_succeeded() {
+    const TASKS: &str = "console:\n\t@sh\nask:\n\t@read name; echo hello $$name\n\
+        watch:\n\t@test -t 0 || echo 'stdin is not a tty'\nshell:\n\t@echo done\ntest:\n\t@cat\n";
+    for tier in Tier::each() {
+        let world = tier.world();
+        world.write("Makefile", TASKS);
+        for task in ["console", "ask", "watch"] {
+            world.run(&["run", task]).code(1).err("needs a terminal");
+        }
+        world.run(&["run", "console", "--background"]);
+        wait_until("the job has ended", || world.list(&["jobs"])[0]["state"] == "done");
+        world.run(&["jobs"]).out("needs a terminal");
+        world.run(&["run", "shell"]).code(0);
+        world.run(&["run", "test"]).code(0);
+
+        let mut ask = world.on_terminal(&["run", "ask"]);
+        let question = ask.answer("y\n");
+        assert_has(&question, "it needs a terminal");
+        assert_lacks(&question, "succeeded");
+        ask.wait_for("$ make ask");
+        ask.press("you\r");
+        ask.end().code(0).out("hello you");
+    }
+}

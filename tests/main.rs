@@ -23,6 +23,7 @@ mod endings;
 mod escalation;
 mod file_tools;
 mod gate;
+mod hints;
 mod jobs;
 mod judged;
 mod lent_terminal;

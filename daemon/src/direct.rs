@@ -128,7 +128,7 @@ fn ending_of(verdict: &Verdict) -> Ending {
             message.extend((!outcome.exited_by_itself()).then(|| format!("The command {outcome}.")));
             message.extend(matches!(report.fate, Fate::Dropped(_)).then(|| report.fate.to_string()));
             message.extend(outcome.tried_network.then(|| format!("It ran {}.", report.confinement)));
-            message.extend(report.offer.filter(|offer| offer.sign.is_some()).map(|offer| offer.advice_for_user()));
+            message.extend(report.offer.map(|offer| offer.advice_for_user()));
             let status = if outcome.passed() { Status::Done } else { Status::Failed };
             Ending { exit_code: outcome.shell_code(), ..Ending::new(status, message.join("\n")) }
         }

@@ -10,6 +10,7 @@ use super::consent::Clearance;
 use super::execute::{outcome_entry, prepare};
 use super::plan::Plan;
 use super::record::Record;
+use super::terminal::{self, Suspicion};
 use super::{Verdict, in_place};
 use crate::event::Event;
 use crate::jobs::JobOutput;
@@ -27,6 +28,8 @@ pub async fn start(record: &Record<'_>, plan: &Plan, clearance: &Clearance, sand
     }
     let (mut launch, cell, confinement) = prepare(record, plan, clearance, sandbox).await?;
     let guard = in_place::before_run(work, plan, clearance, &mut launch, cell.as_ref()).await?;
+    let suspicion = Suspicion::of(plan, clearance.power.network);
+    launch.watches_input = suspicion != Suspicion::None;
     let announcement = plan.announcement(record, &confinement);
     let command = command_line(&announcement.argv);
     work.emit(Event::Running(announcement)).await?;
@@ -38,8 +41,12 @@ pub async fn start(record: &Record<'_>, plan: &Plan, clearance: &Clearance, sand
     work.daemon.tasks.spawn(async move {
         let mut output = JobOutput::new(running.clone(), &masker);
         let ended = supervisor.run(&launch, timeout, &running.cancel, &mut output).await;
-        let outcome = ended.unwrap_or_else(|error| Outcome { fault: Some(format!("{error:#}")), ..Outcome::default() });
+        let mut outcome =
+            ended.unwrap_or_else(|error| Outcome { fault: Some(format!("{error:#}")), ..Outcome::default() });
         drop(guard);
+        if suspicion.is_confirmed(&outcome, &running.last_output(FIRST_OUTPUT)) {
+            terminal::mark_as_failed(&mut outcome);
+        }
         drop(cell);
         let said = masker.mask(&outcome.to_string());
         let entry = trail.into_iter().chain([masker.mask_json(outcome_entry(&outcome))]);

@@ -173,7 +173,7 @@ impl<'a> Dispatch<'a> {
                 continue;
             };
             // A model that composes commands is told of the offer, and makes up its own mind.
-            let offer = report.offer.and_then(|offer| Some((offer.escalation, offer.sign?.to_owned())));
+            let offer = report.offer.map(|offer| (offer.escalation, offer.sign.to_owned()));
             let offer = offer.filter(|(escalation, _)| Some(*escalation) > offered && !work.actor.composes());
             if let Some((offer, cell)) = offer.zip(cell.as_mut()) {
                 offered = Some(offer.0);

@@ -7,12 +7,14 @@ use devhelp_proto::text::command_line;
 use serde_json::{Value, json};
 
 use super::consent::Clearance;
+use super::offer::{Offer, Run};
 use super::output::Output;
 use super::plan::Plan;
-use super::policy::{Escalation, Power};
+use super::policy::Power;
 use super::record::Record;
-use super::verdict::{Fate, Offer, Report, lost_writes};
-use super::{in_place, question, server};
+use super::terminal::Suspicion;
+use super::verdict::{Fate, Report, lost_writes};
+use super::{in_place, question, server, terminal};
 use crate::event::{Announcement, Answer, Event};
 use crate::process::{Launch, Outcome, TerminalUse};
 use crate::sandbox::{self, Cell, Permit, Sandbox, Site, Tier};
@@ -78,6 +80,8 @@ pub async fn execute(record: &Record<'_>, plan: &Plan, clearance: &Clearance, ma
         launch.terminal = Some(TerminalUse { path: terminal.path.clone(), for_output: window.shows_output });
         sandbox::restore_prompts(&mut launch.env, &work.setting.caller);
     }
+    let suspicion = if terminal.is_none() { Suspicion::of(plan, power.network) } else { Suspicion::None };
+    launch.watches_input = suspicion != Suspicion::None;
     let announcement = Announcement { has_terminal: terminal.is_some(), ..plan.announcement(record, &confinement) };
     let command = command_line(&announcement.argv);
     work.emit(Event::Running(announcement)).await.inspect_err(|_| work.daemon.terminals.forget(&record.id))?;
@@ -120,6 +124,10 @@ pub async fn execute(record: &Record<'_>, plan: &Plan, clearance: &Clearance, ma
 
     outcome.fault = outcome.fault.map(|fault| work.mask(&fault));
     outcome.vanished = outcome.vanished.iter().map(|path| work.mask(path)).collect();
+    let needs_terminal = suspicion.is_confirmed(&outcome, &output);
+    if needs_terminal {
+        terminal::mark_as_failed(&mut outcome);
+    }
     if outcome.no_sandbox {
         work.daemon.sandboxes.forget_probes();
     }
@@ -151,7 +159,14 @@ pub async fn execute(record: &Record<'_>, plan: &Plan, clearance: &Clearance, ma
     for notice in notices.into_iter().flatten() {
         work.notice(notice).await?;
     }
-    let offer = offer(&outcome, &output, power, work.sandbox.tier).filter(|_| work.sandbox.scratch.is_none());
+    let offer = match &launch.walls {
+        Some(walls) if work.sandbox.scratch.is_none() => {
+            let run = Run { outcome: &outcome, output: &output, walls, dir: &plan.dir, root: &plan.survey.root };
+            let has_terminal_to_lend = work.setting.caller.window.is_some();
+            run.offer().or((needs_terminal && has_terminal_to_lend).then_some(Offer::TERMINAL))
+        }
+        _ => None,
+    };
     let mut output = match unseen {
         Some(hint) => format!("{output}\n[devhelp: {hint}]\n"),
         None => output,
@@ -172,35 +187,4 @@ pub fn outcome_entry(outcome: &Outcome) -> Value {
         "duration_ms": outcome.duration_ms,
         "tried_network": outcome.tried_network.then_some(true),
     })
-}
-
-/// Reading the output is a guess, so it only ever leads to a question.
-fn offer(outcome: &Outcome, output: &str, power: Power, tier: Tier) -> Option<Offer> {
-    const DENIED: [&str; 5] =
-        ["Read-only file system", "Permission denied", "Operation not permitted", "EROFS", "EACCES"];
-    const WALLED_IN: [&str; 6] = [
-        "Read-only file system",
-        "EROFS",
-        "Invalid cross-device link",
-        "Value too large for defined data type",
-        "docker.sock",
-        "Docker daemon",
-    ];
-    const OFFLINE: [&str; 4] =
-        ["Could not resolve host", "ENOTFOUND", "nodename nor servname", "Network is unreachable"];
-    if outcome.passed() || outcome.cancelled || power.unconfined {
-        return None;
-    }
-    let says = |signs: &[&str]| signs.iter().any(|sign| output.contains(sign));
-    let (escalation, sign) = match tier {
-        _ if outcome.no_sandbox => (Escalation::Unconfined, None),
-        _ if !power.network && (outcome.tried_network || says(&OFFLINE)) => {
-            (Escalation::Network, Some("it tried to reach the network"))
-        }
-        Tier::ReadOnly if !power.write => {
-            (Escalation::Write, says(&DENIED).then_some("it seems to have tried to write"))
-        }
-        _ => (Escalation::Unconfined, says(&WALLED_IN).then_some("it seems to have met the sandbox's walls")),
-    };
-    Some(Offer { escalation, sign })
 }

@@ -199,6 +199,7 @@ impl Plan {
             script,
             walls: None,
             terminal: None,
+            watches_input: false,
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::Escalation;
+use super::offer::Offer;
 use crate::changes::Change;
 use crate::process::Outcome;
 
@@ -54,15 +54,8 @@ pub struct Report {
     pub fate: Fate,
     /// What it deleted in place that needs a yes. The files have been put back.
     pub held_back: Vec<Change>,
-    /// After a failure: the smallest escalation that could help.
+    /// After a failure that the sandbox caused.
     pub offer: Option<Offer>,
-}
-
-#[derive(Clone, Copy)]
-pub struct Offer {
-    pub escalation: Escalation,
-    /// What shows that the sandbox got in the way. Without it, the command has most likely failed by itself.
-    pub sign: Option<&'static str>,
 }
 
 /// What became of the changes that a command made, each with their summary.
@@ -173,26 +166,6 @@ pub fn lost_writes(outcome: &Outcome, with_temporary: bool) -> Option<String> {
         outcome.vanished.iter().filter(|path| with_temporary || !is_temporary(path)).cloned().collect();
     (!lost.is_empty())
         .then(|| format!("What it wrote outside the workspace is not kept: {}.", crate::changes::listed(&lost)))
-}
-
-impl Offer {
-    pub fn advice_for_user(self) -> String {
-        format!("If the sandbox is the cause, `devhelp run` and `argv run` take `--escalate {}`.", self.name())
-    }
-
-    pub fn advice_for_model(self) -> String {
-        let name = self.name();
-        match self.sign {
-            Some(sign) => {
-                format!("It failed, and {sign}. To ask the user for that, call again with escalate \"{name}\".")
-            }
-            None => format!("Only if the sandbox is the cause, call again with escalate \"{name}\"."),
-        }
-    }
-
-    fn name(self) -> String {
-        format!("{:?}", self.escalation).to_lowercase()
-    }
 }
 
 impl Denial {

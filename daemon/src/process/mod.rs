@@ -1,5 +1,6 @@
 //! The only module that starts processes. Each command runs under a supervisor that outlives no daemon.
 
+mod input;
 #[cfg(target_os = "linux")]
 mod linux;
 mod orphans;
@@ -53,6 +54,8 @@ pub struct Launch {
     pub umask: u32,
     pub rlimits: Rlimits,
     pub stdin: Option<String>,
+    /// With no `stdin`: find out whether it tries to read any.
+    pub watches_input: bool,
     pub script: Option<ScriptFile>,
     /// `None` runs it as the user.
     pub walls: Option<Walls>,
@@ -78,7 +81,7 @@ pub struct ScriptFile {
 /// The supervisor's last word.
 #[derive(Debug, Serialize, Deserialize)]
 enum Report {
-    Ended { wait_status: i32, left_processes: bool, tried_network: bool, vanished: Vec<String> },
+    Ended { wait_status: i32, left_processes: bool, tried_network: bool, read_input: bool, vanished: Vec<String> },
     NotStarted { not_found: bool, reason: String },
     NoSandbox(String),
     Unstoppable,

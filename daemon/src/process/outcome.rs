@@ -20,6 +20,8 @@ pub struct Outcome {
     pub no_sandbox: bool,
     /// It tried to reach a network that it did not have.
     pub tried_network: bool,
+    /// It tried to read its input, which was empty. Known only where that was watched.
+    pub read_input: bool,
     /// What it wrote outside the workspace, which went with the sandbox.
     pub vanished: Vec<String>,
     pub duration_ms: u64,

@@ -136,9 +136,10 @@ async fn steer(
     outcome.duration_ms = started.elapsed().as_millis() as u64;
 
     match postcard::from_bytes(&report) {
-        Ok(Report::Ended { wait_status, left_processes, tried_network, vanished }) => {
+        Ok(Report::Ended { wait_status, left_processes, tried_network, read_input, vanished }) => {
             outcome.vanished = vanished;
             outcome.tried_network = tried_network;
+            outcome.read_input = read_input;
             let status = ExitStatus::from_raw(wait_status);
             (outcome.exit_code, outcome.signal) = (status.code(), status.signal());
             outcome.left_processes = left_processes && outcome.exited_by_itself();

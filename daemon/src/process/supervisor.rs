@@ -11,6 +11,7 @@ use std::time::Duration;
 use rustix::io::Errno;
 use rustix::process::{Pid, WaitOptions, wait};
 
+use super::input::WatchedInput;
 use super::platform::{self, Confinement};
 use super::{Isolation, Launch, Report, ScriptFile, TerminalUse, tree};
 
@@ -33,6 +34,7 @@ pub fn supervise() -> ExitCode {
         return ExitCode::FAILURE;
     };
     let launch = Arc::new(launch);
+    let input = if launch.watches_input { WatchedInput::new() } else { None };
     let mut confinement = match isolated.and_then(|()| launch.walls.as_ref().map(Confinement::build).transpose()) {
         Ok(confinement) => confinement,
         Err(error) => exit_with(&Report::NoSandbox(format!("{error:#}"))),
@@ -51,8 +53,8 @@ pub fn supervise() -> ExitCode {
             reason: format!("cannot write {}: {error}", script.path.display()),
         });
     }
-    let report = match spawn(&launch, confinement.as_mut()) {
-        Ok(child) => watch(child, &launch, confinement.as_ref()),
+    let report = match spawn(&launch, confinement.as_mut(), input.as_ref()) {
+        Ok(child) => watch(child, &launch, confinement.as_ref(), input.as_ref()),
         Err(error) => not_started(&launch, &error),
     };
     finish(&launch, &report)
@@ -73,7 +75,11 @@ fn write_script(script: &ScriptFile, launch: &Launch) -> io::Result<()> {
     script.write()
 }
 
-fn spawn(launch: &Launch, mut confinement: Option<&mut Confinement>) -> io::Result<Child> {
+fn spawn(
+    launch: &Launch,
+    mut confinement: Option<&mut Confinement>,
+    input: Option<&WatchedInput>,
+) -> io::Result<Child> {
     let (program, args) = launch.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let mut command = confinement.as_mut().map_or_else(|| Ok(Command::new(program)), |walls| walls.command(program))?;
     command
@@ -83,6 +89,9 @@ fn spawn(launch: &Launch, mut confinement: Option<&mut Confinement>) -> io::Resu
         .envs(launch.env.iter().map(|(name, value)| (name, value)))
         .stdin(if launch.stdin.is_some() { Stdio::piped() } else { Stdio::null() })
         .process_group(0);
+    if let Some(input) = input {
+        command.stdin(input.stdio()?);
+    }
     let terminal =
         launch.terminal.as_ref().map(|terminal| adopt_terminal(terminal, launch, &mut command)).transpose()?;
     let rlimits = launch.rlimits.clone();
@@ -135,7 +144,12 @@ fn not_started(launch: &Launch, error: &io::Error) -> Report {
     Report::NotStarted { not_found, reason }
 }
 
-fn watch(mut child: Child, launch: &Arc<Launch>, confinement: Option<&Confinement>) -> Report {
+fn watch(
+    mut child: Child,
+    launch: &Arc<Launch>,
+    confinement: Option<&Confinement>,
+    input: Option<&WatchedInput>,
+) -> Report {
     let command = Pid::from_child(&child);
     if let Some(mut stdin) = child.stdin.take() {
         let launch = launch.clone();
@@ -158,7 +172,14 @@ fn watch(mut child: Child, launch: &Arc<Launch>, confinement: Option<&Confinemen
     let tried_network = confinement.is_some_and(|confinement| confinement.tried_network(wait_status != 0));
     let mut vanished = confinement.map(Confinement::vanishing_writes).unwrap_or_default();
     vanished.retain(|path| launch.script.as_ref().is_none_or(|script| script.path != *path));
-    Report::Ended { wait_status, left_processes: waiting_since.elapsed() >= LINGER, tried_network, vanished }
+    let read_input = input.is_some_and(WatchedInput::was_read);
+    Report::Ended {
+        wait_status,
+        left_processes: waiting_since.elapsed() >= LINGER,
+        tried_network,
+        read_input,
+        vanished,
+    }
 }
 
 /// Stops the tree from another thread, while the main one reaps it and then exits.

@@ -174,6 +174,7 @@ impl Sandboxes {
             script: None,
             walls: Some(walls),
             terminal: None,
+            watches_input: false,
         };
         let mut output = Captured::default();
         let outcome = Supervisor::start(launch.isolation())?

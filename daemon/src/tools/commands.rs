@@ -54,7 +54,7 @@ async fn dispatch(work: &Work, request: Request) -> Result<ToolResult> {
             });
         }
         Verdict::Ran(report) => {
-            if let Some(offer) = report.offer.filter(|offer| offer.sign.is_some()) {
+            if let Some(offer) = report.offer {
                 work.notice(offer.advice_for_user()).await?;
             }
         }

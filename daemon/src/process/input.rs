@@ -1,0 +1,32 @@
+//! An input that is as empty as `/dev/null`, and tells afterwards whether the command tried to read it.
+
+use std::fs::{File, FileTimes};
+use std::process::Stdio;
+use std::time::UNIX_EPOCH;
+
+pub struct WatchedInput(File);
+
+impl WatchedInput {
+    /// On Linux, even a read that finds nothing sets the access time of a file in memory.
+    #[cfg(target_os = "linux")]
+    pub fn new() -> Option<Self> {
+        let file = File::from(rustix::fs::memfd_create("stdin", rustix::fs::MemfdFlags::CLOEXEC).ok()?);
+        file.set_times(FileTimes::new().set_accessed(UNIX_EPOCH)).ok()?;
+        Some(Self(file))
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    pub fn new() -> Option<Self> {
+        let file = tempfile::tempfile().ok()?;
+        file.set_times(FileTimes::new().set_accessed(UNIX_EPOCH)).ok()?;
+        Some(Self(file))
+    }
+
+    pub fn stdio(&self) -> std::io::Result<Stdio> {
+        Ok(self.0.try_clone()?.into())
+    }
+
+    pub fn was_read(&self) -> bool {
+        self.0.metadata().and_then(|file| file.accessed()).is_ok_and(|time| time != UNIX_EPOCH)
+    }
+}

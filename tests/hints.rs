@@ -1,0 +1,55 @@
+//! A hint to leave the sandbox needs evidence that the sandbox was the cause.
+
+use std::net::TcpListener;
+use std::os::unix::net::UnixListener;
+
+use crate::support::*;
+
+/// The escalation that a model is pointed to after each script, if any.
+fn hints(world: World, scripts: &[&str]) -> Vec<String> {
+    let model = Model::new(scripts.iter().map(|script| exec(script)).chain([say("Over.")]));
+    world.with_model(&model).run(&["go"]).code(0);
+    let hint = |result: &String| result.split("escalate \"").nth(1)?.split('"').next().map(str::to_owned);
+    model.results().iter().map(|result| hint(result).unwrap_or_default()).collect()
+}
+
+#[test]
+fn an_ordinary_failure_gets_none() {
+    for tier in Tier::each() {
+        let world = tier.world();
+        world.write("plain.sh", "true\n");
+        let metrics = Listener::new();
+        let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let closed_port = format!(": </dev/tcp/localhost/{closed}");
+        let on_the_side = format!("{} 2>/dev/null; echo 'FAIL: 1 is not 2'; false", metrics.call());
+        let scripts = [
+            "false",
+            "echo 'error: Permission denied'; false",
+            "echo 'Read-only file system, EACCES, Could not resolve host, Docker daemon'; false",
+            "./plain.sh",
+            &closed_port,
+            &on_the_side,
+        ];
+        assert_eq!(hints(world, &scripts), [""; 6]);
+    }
+}
+
+#[test]
+fn a_failure_that_the_sandbox_caused_gets_the_escalation_that_helps() {
+    for tier in Tier::each() {
+        let world = tier.world();
+        let database = Listener::new();
+        let socket = world.home.join("engine.sock");
+        let _engine = UnixListener::bind(&socket).unwrap();
+        world.write("src/file", "").write("../shown/file", "").configure("readable = ['~/shown']").commit();
+        let silent = format!("{} 2>/dev/null", database.call());
+        let outside = format!("touch {}/shown/new", world.home.display());
+        let connect = format!(
+            "perl -MIO::Socket::UNIX -e '$p = \"{}\"; IO::Socket::UNIX->new($p) or die \"cannot connect to $p: $!\"'",
+            socket.display()
+        );
+        let in_workspace = if tier.rehearses() { "unconfined" } else { "write" };
+        let found = hints(world, &[&silent, &outside, &connect, "git mv src lib"]);
+        assert_eq!(found, ["network", "unconfined", "unconfined", in_workspace]);
+    }
+}
