@@ -217,3 +217,16 @@ fn what_a_job_deletes_comes_back_even_if_the_daemon_is_killed() {
         assert_eq!(world.read("dist/notes.md"), "by hand");
     }
 }
+
+#[test]
+fn later_build_output_in_a_new_directory_is_no_edit_of_the_users() {
+    for tier in Tier::rehearsal() {
+        let world = project(tier);
+        world.sh("mkdir lib; echo source >lib/a.c", &["--yes"]).code(0);
+        world.sh("mkdir lib/out; echo built | tee lib/a.o lib/out/a", &[]).code(0);
+        world.write("lib/out/notes", "by hand").run(&["undo"]).code(77).err("you changed lib since");
+        std::fs::remove_file(world.repo.join("lib/out/notes")).unwrap();
+        world.run(&["undo"]).code(0);
+        assert!(!world.has("lib"));
+    }
+}

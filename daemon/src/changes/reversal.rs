@@ -1,14 +1,15 @@
 //! Works out the changes that take a step back.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::files::{children, exists, is_real_dir};
+use super::files::{children, exists, is_real_dir, visit_tree};
 use super::git_objects::is_in_object_store;
-use super::journal::{Action, Kind, Swap};
+use super::journal::{Action, Swap};
 use super::provenance::Provenance;
 use super::step::Step;
-use super::{Attributes, Change, ChangeSet, New, databases};
+use super::{Attributes, Change, ChangeSet, New, databases, stamp};
 use crate::survey::GitDirs;
 
 pub struct Reversal {
@@ -47,7 +48,8 @@ impl Step {
                 continue;
             }
             let is_safe = self.is_as_left(index, git.as_ref())
-                || (self.journal.kind == Kind::Quiet && provenance.unproven(&swap.path).is_empty());
+                || (self.is_quiet() && provenance.unproven(&swap.path).is_empty())
+                || self.has_only_gained_output(swap, provenance);
             if !is_safe || leads_through_link(&swap.path) {
                 edited.push(swap.path.clone());
             }
@@ -59,6 +61,22 @@ impl Step {
             }
         }
         Reversal { set, state, edited }
+    }
+
+    /// Whether a new directory is as it was left, but for what later builds have put in it, such as `__pycache__/`.
+    fn has_only_gained_output(&self, swap: &Swap, provenance: &mut Provenance) -> bool {
+        let mut output = HashSet::new();
+        let mut others = HashSet::new();
+        visit_tree(&swap.path, &mut |path, metadata| {
+            if metadata.is_dir() {
+                return;
+            }
+            let is_later = metadata.modified().is_ok_and(|time| time >= self.time);
+            let set = if is_later && provenance.is_disposable(path, metadata) { &mut output } else { &mut others };
+            set.extend(path.ancestors().take_while(|above| *above != swap.path).map(Path::to_owned));
+        });
+        output.retain(|path| !others.contains(path));
+        !output.is_empty() && swap.left.as_ref() == Some(&stamp::of_content_without(&swap.path, &output))
     }
 
     /// A log that was written since would be played into the older database. Returns those that hold anything.

@@ -1,5 +1,6 @@
 //! Digests of a tree, to notice that someone else has changed it.
 
+use std::collections::HashSet;
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -63,8 +64,15 @@ fn of_entries(tree: &Path, with_inodes: bool) -> String {
 /// Of what stands, or is to stand, at `place`. It survives a move, a copy and a mere touch.
 pub fn of_content(tree: &Path, place: &Path, git: Option<&GitDirs>) -> String {
     let as_index = git.filter(|git| place == git.own.join("index")).and_then(|git| index_digest(tree, git));
+    as_index.map_or_else(|| of_content_without(tree, &HashSet::new()), |digest| digest.to_string())
+}
+
+pub fn of_content_without(tree: &Path, left_out: &HashSet<PathBuf>) -> String {
     let mut digest = blake3::Hasher::new();
     visit_tree(tree, &mut |path, metadata| {
+        if left_out.contains(path) {
+            return;
+        }
         let mut content = blake3::Hasher::new();
         if metadata.is_symlink() {
             content.update(std::fs::read_link(path).unwrap_or_default().as_os_str().as_encoded_bytes());
@@ -78,7 +86,7 @@ pub fn of_content(tree: &Path, place: &Path, git: Option<&GitDirs>) -> String {
         let inside = path.strip_prefix(tree).unwrap_or(path).as_os_str().as_encoded_bytes();
         digest.update(inside).update(&mode(metadata).to_le_bytes()).update(content.finalize().as_bytes());
     });
-    as_index.unwrap_or(digest.finalize()).to_string()
+    digest.finalize().to_string()
 }
 
 /// Unlike the time of modification, no program can set this.
