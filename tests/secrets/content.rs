@@ -60,6 +60,19 @@ fn a_secret_that_is_replaced_during_a_turn_is_masked_before_and_after() {
 }
 
 #[test]
+fn a_job_masks_a_secret_that_is_written_after_its_start() {
+    let Some(tier) = Tier::read_only().next() else { return };
+    let model = Model::new([]);
+    let world = tier.world().with_model(&model);
+    world.write(".gitignore", "mine/\n").write("mine/keep", "").commit();
+    let script = "until [ -e mine/login.ini ]; do sleep 0.02; done; cut -d= -f2 mine/login.ini; echo end";
+    model.then([call("exec", json!({"program": "sh", "args": ["-c", script], "background": true})), say("Started.")]);
+    world.run(&["go"]).code(0);
+    world.write("staged", "password=fake-later-word\n").program("mv", &["staged", "mine/login.ini"]).status().unwrap();
+    world.run(&["jobs", "logs", "-f"]).out("[secret]\nend\n");
+}
+
+#[test]
 fn the_end_of_a_flood_is_masked() {
     let Some(tier) = Tier::each().next() else { return };
     let model = Model::new([exec("yes 'a line of a flood' | head -c 9000000; cut -d= -f2 mine.ini"), say("Done.")]);

@@ -50,6 +50,11 @@ fn without_mounts_a_failure_says_that_dotenv_was_unreadable() {
         let world = tier.world();
         world.write("start.sh", "cat .env >/dev/null 2>&1\n").commit().write(".env", DOTENV);
         world.sh("sh start.sh", &[]).code(1).err(".env could not be read. The repository's own tasks read .env files.");
+        let model =
+            Model::new([call("exec", json!({"program": "sh", "args": ["start.sh"], "background": true})), say("No.")]);
+        let world = world.with_model(&model);
+        world.run(&["go"]);
+        world.run(&["jobs", "logs", "-f"]).out(".env could not be read");
     }
 }
 

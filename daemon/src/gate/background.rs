@@ -11,11 +11,12 @@ use super::execute::{outcome_entry, prepare};
 use super::plan::Plan;
 use super::record::Record;
 use super::terminal::{self, Suspicion};
-use super::{Verdict, in_place};
-use crate::event::Event;
+use super::{Verdict, in_place, withheld};
+use crate::event::{Event, Stream};
 use crate::jobs::JobOutput;
-use crate::process::{Outcome, Supervisor};
+use crate::process::{Outcome, OutputSink, Supervisor};
 use crate::sandbox::Sandbox;
+use crate::secrets::{Refresher, Refreshing};
 
 /// Long enough to see a command that fails at once, such as a server whose port is taken.
 const FIRST_LOOK: Duration = Duration::from_millis(500);
@@ -38,14 +39,23 @@ pub async fn start(record: &Record<'_>, plan: &Plan, clearance: &Clearance, sand
 
     let (masker, timeout, running) = (work.setting.masker().clone(), plan.timeout, job.clone());
     let trail = [json!({"dispatch": job.id}), masker.mask_json(record.label.clone()), work.origin()];
+    let mut refresher = Refresher::new(work, Vec::new());
+    let run = withheld::Run::of(plan);
     work.daemon.tasks.spawn(async move {
         let mut output = JobOutput::new(running.clone(), &masker);
-        let ended = supervisor.run(&launch, timeout, &running.cancel, &mut output).await;
+        let ended =
+            supervisor.run(&launch, timeout, &running.cancel, &mut Refreshing(&mut refresher, &mut output)).await;
         let mut outcome =
             ended.unwrap_or_else(|error| Outcome { fault: Some(format!("{error:#}")), ..Outcome::default() });
         drop(guard);
         if suspicion.is_confirmed(&outcome, &running.last_output(FIRST_OUTPUT)) {
             terminal::mark_as_failed(&mut outcome);
+        }
+        if !outcome.passed()
+            && !outcome.cancelled
+            && let Some(note) = run.what_it_missed(&launch, &running.last_output(FIRST_OUTPUT), true)
+        {
+            let _ = output.write(Stream::Stderr, format!("\n[devhelp: {note}]\n").as_bytes()).await;
         }
         drop(cell);
         let said = masker.mask(&outcome.to_string());

@@ -14,14 +14,11 @@ use super::policy::Power;
 use super::record::Record;
 use super::terminal::Suspicion;
 use super::verdict::{Fate, Report, lost_writes};
-use super::{in_place, question, server, terminal};
+use super::{in_place, question, server, terminal, withheld};
 use crate::event::{Announcement, Answer, Event};
 use crate::process::{Launch, Outcome, TerminalUse};
 use crate::sandbox::{self, Cell, Permit, Sandbox, Site, Tier};
 use crate::store::DispatchState;
-
-#[path = "withheld.rs"]
-pub mod withheld;
 
 const CONFINED_TIMEOUT: Duration = Duration::from_secs(600);
 

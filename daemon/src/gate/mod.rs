@@ -27,6 +27,7 @@ mod trust;
 mod uncommitted;
 mod undo;
 mod verdict;
+mod withheld;
 
 use anyhow::Result;
 use devhelp_proto::command::Command;

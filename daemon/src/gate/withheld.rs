@@ -2,15 +2,16 @@
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::plan::Plan;
 use crate::changes::listed;
-use crate::gate::plan::Plan;
 use crate::process::{Launch, Outcome};
 use crate::sandbox::withheld::{self, Withheld};
 use crate::sandbox::{Cell, Site};
-use crate::secrets::{self, PLACEHOLDER, is_dotenv, stand_in_tracked_files};
+use crate::secrets::{self, PLACEHOLDER, is_dotenv, used_by_code};
 use crate::survey::Survey;
 use crate::tasks::FILE;
 use crate::work::Work;
@@ -59,7 +60,7 @@ pub async fn after_run(
 ) -> Result<()> {
     let mut notes = Vec::new();
     if !outcome.cancelled {
-        notes.extend(what_was_missed(plan, launch, output, !outcome.passed()));
+        notes.extend(Run::of(plan).what_it_missed(launch, output, !outcome.passed()));
     }
     if let Some(cell) = cell {
         notes.extend(where_placeholders_went(work, plan, launch, cell));
@@ -79,41 +80,57 @@ fn command_text(plan: &Plan) -> String {
     parts.join(" ")
 }
 
-/// Something is withheld from nearly every command, so this names only what there is reason to suspect.
-fn what_was_missed(plan: &Plan, launch: &Launch, output: &str, has_failed: bool) -> Option<String> {
-    let survey = &plan.survey;
-    let name_of = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let Withheld { mut variables, mut stand_ins, mut files } = Withheld::from(launch, survey);
-    let command = command_text(plan);
-    if !has_failed {
-        // A pipeline passes although its first part found no file.
-        files.retain(|file| mentions(&command, &name_of(file)) && mentions(output, &name_of(file)));
-        return sentence(&[], &[], &files, survey);
-    }
-    let is_named = |name: &str| mentions(output, name) || mentions(&command, name);
-    let lower_case = output.to_lowercase();
-    let login_failed = output.contains(PLACEHOLDER) || LOGIN_FAILED.iter().any(|sign| lower_case.contains(sign));
-    let is_projects_code = plan.task.is_some() || command.split_whitespace().any(|it| is_program(&plan.dir.join(it)));
+/// As much of a plan as it takes to explain a failure, also that of a job long after its turn.
+pub struct Run {
+    survey: Arc<Survey>,
+    command: String,
+    dir: PathBuf,
+    is_task: bool,
+}
 
-    // With no sign in the output, a secret can still be the cause if the project's code uses it.
-    let mut used: Vec<String> = Vec::new();
-    if is_projects_code || login_failed {
-        let in_stand_ins = stand_ins.iter().flat_map(|(_, names)| names);
-        let names: Vec<&String> = variables.iter().chain(in_stand_ins).collect();
-        let texts: Vec<&[u8]> = names.iter().map(|name| name.as_bytes()).collect();
-        let are_used = stand_in_tracked_files(survey, &texts, std::iter::empty());
-        used.extend(names.into_iter().zip(are_used).filter(|(_, is_used)| *is_used).map(|(name, _)| name.clone()));
+impl Run {
+    pub fn of(plan: &Plan) -> Self {
+        Self {
+            survey: plan.survey.clone(),
+            command: command_text(plan),
+            dir: plan.dir.clone(),
+            is_task: plan.task.is_some(),
+        }
     }
-    let is_suspect = |name: &String| is_named(name) || used.contains(name);
-    let has_suspect = variables.iter().chain(stand_ins.iter().flat_map(|(_, names)| names)).any(is_suspect);
-    if has_suspect || !login_failed {
-        variables.retain(is_suspect);
-        stand_ins.retain(|(file, names)| is_named(&name_of(file)) || names.iter().any(is_suspect));
+
+    /// Something is withheld from nearly every command, so this names only what there is reason to suspect.
+    pub fn what_it_missed(&self, launch: &Launch, output: &str, has_failed: bool) -> Option<String> {
+        let Self { survey, command, dir, is_task } = self;
+        let name_of = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let Withheld { mut variables, mut stand_ins, mut files } = Withheld::from(launch, survey);
+        if !has_failed {
+            // A pipeline passes although its first part found no file.
+            files.retain(|file| mentions(command, &name_of(file)) && mentions(output, &name_of(file)));
+            return sentence(&[], &[], &files, survey);
+        }
+        let is_named = |name: &str| mentions(output, name) || mentions(command, name);
+        let lower_case = output.to_lowercase();
+        let login_failed = output.contains(PLACEHOLDER) || LOGIN_FAILED.iter().any(|sign| lower_case.contains(sign));
+        let is_projects_code = *is_task || command.split_whitespace().any(|it| is_program(&dir.join(it)));
+
+        // With no sign in the output, a secret can still be the cause if the project's code uses it.
+        let mut used: Vec<String> = Vec::new();
+        if is_projects_code || login_failed {
+            let in_stand_ins = stand_ins.iter().flat_map(|(_, names)| names);
+            let names: Vec<&String> = variables.iter().chain(in_stand_ins).collect();
+            used = used_by_code(survey, &names);
+        }
+        let is_suspect = |name: &String| is_named(name) || used.contains(name);
+        let has_suspect = variables.iter().chain(stand_ins.iter().flat_map(|(_, names)| names)).any(is_suspect);
+        if has_suspect || !login_failed {
+            variables.retain(is_suspect);
+            stand_ins.retain(|(file, names)| is_named(&name_of(file)) || names.iter().any(is_suspect));
+        }
+        // Most loaders pass over a `.env` that they cannot read without a word.
+        files.retain(|file| is_named(&name_of(file)) || (is_dotenv(file) && (is_projects_code || login_failed)));
+        let stand_ins: Vec<PathBuf> = stand_ins.into_iter().map(|(file, _)| file).collect();
+        sentence(&variables, &stand_ins, &files, survey)
     }
-    // Most loaders pass over a `.env` that they cannot read without a word.
-    files.retain(|file| is_named(&name_of(file)) || (is_dotenv(file) && (is_projects_code || login_failed)));
-    let stand_ins: Vec<PathBuf> = stand_ins.into_iter().map(|(file, _)| file).collect();
-    sentence(&variables, &stand_ins, &files, survey)
 }
 
 fn is_program(path: &Path) -> bool {

@@ -10,7 +10,7 @@ use crate::caller::Environment;
 use crate::model::key_variables;
 use crate::process::{Launch, Walls};
 use crate::secrets::stand_in::{self, names_in_dotenv};
-use crate::secrets::{PLACEHOLDER, is_dotenv, is_path, read_dotenv, written_files};
+use crate::secrets::{PLACEHOLDER, has_stand_in, is_dotenv, is_path, read_dotenv, without_credentials, written_files};
 use crate::survey::{GitDirs, Survey};
 use crate::workspace::read_text;
 
@@ -50,25 +50,31 @@ fn dotenv_names(survey: &Survey) -> HashSet<String> {
     names
 }
 
-/// Turns each hidden `.env` file into a stand-in, where there are mounts to do it with. They stay in `cell.hidden`, so
-/// that nothing is ever applied over the real ones.
+/// Turns each hidden `.env`, `.envrc` and `.npmrc` into a stand-in, where there are mounts to do it with. They stay in
+/// `cell.hidden`, so that nothing is ever applied over the real ones.
 pub fn put_stand_ins(site: &Site, cell: &mut Cell, walls: &mut Walls) {
     let (Some(namespaces), Ok(secret_files)) = (&mut walls.namespaces, &site.survey.secret_files) else { return };
     let mut shown = HashSet::new();
-    for path in walls.hidden.iter().filter(|path| is_dotenv(path)) {
+    for path in walls.hidden.iter().filter(|path| has_stand_in(path)) {
         let Ok(inside) = path.strip_prefix(&site.survey.root) else { continue };
         if inside.parent().is_some_and(|dir| secret_files.covers(dir, true)) {
             continue;
         }
         let Ok(text) = read_dotenv(path) else { continue };
-        let dotenv = stand_in::dotenv(&text, secret_files.is_configured(inside), site.masker);
-        namespaces.stand_ins.push((path.clone(), dotenv));
+        let hides_all = secret_files.is_configured(inside);
+        let text = match (path.ends_with(".npmrc"), hides_all) {
+            (true, true) => continue,
+            (true, false) => without_credentials(&text),
+            (false, _) => stand_in::dotenv(&text, hides_all, site.masker),
+        };
+        namespaces.stand_ins.push((path.clone(), text));
         shown.insert(path.clone());
     }
     walls.hidden.retain(|path| !shown.contains(path));
 
     // `git add -A` would commit a stand-in that git does not ignore, and `git stash -u` would keep it as the real one.
-    let unignored: Vec<&PathBuf> = site.survey.unignored_dotenvs.iter().filter(|path| shown.contains(*path)).collect();
+    let unignored: Vec<&PathBuf> =
+        site.survey.unignored_stand_ins.iter().filter(|path| shown.contains(*path)).collect();
     if !unignored.is_empty()
         && let Some(git) = GitDirs::of(&site.survey.root)
     {
@@ -130,7 +136,7 @@ impl Withheld {
 
 fn dotenv_stand_ins(launch: &Launch) -> impl Iterator<Item = &(PathBuf, String)> {
     let all = launch.walls.iter().flat_map(|walls| &walls.namespaces).flat_map(|namespaces| &namespaces.stand_ins);
-    all.filter(|(path, text)| is_dotenv(path) && text.contains(PLACEHOLDER))
+    all.filter(|(path, text)| has_stand_in(path) && text.contains(PLACEHOLDER))
 }
 
 /// Where placeholders ended up in what a command wrote. Paths are relative to the workspace.

@@ -59,8 +59,10 @@ fn evident<'a>(setting: &Setting<'a>, text: &str) -> Option<&'a str> {
 
 /// `config.oauth2Token`
 fn is_member(value: &str) -> bool {
-    let is_name = |name: &str| name.chars().all(|c| c.is_alphanumeric() || c == '_') && !is_random(name);
-    value.split_once('.').is_some_and(|(object, _)| is_words(object)) && value.split('.').all(is_name)
+    let is_name =
+        |name: &str| name.chars().all(|c| c.is_alphanumeric() || c == '_') && !(name.len() >= 20 && is_random(name));
+    let is_object = |name: &str| is_words(name) || !name.contains(char::is_uppercase);
+    value.split_once('.').is_some_and(|(object, _)| is_object(object)) && value.split('.').all(is_name)
 }
 
 /// Whether another part of a JDBC, ADO.NET, ODBC or libpq string stands beside it.

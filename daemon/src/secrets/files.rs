@@ -87,6 +87,11 @@ pub fn is_dotenv(path: &Path) -> bool {
     name.ends_with(".env") || name.starts_with(".env.") || name == ".dev.vars"
 }
 
+/// The secret files that also hold settings, without which a program would quietly go by its defaults.
+pub fn has_stand_in(path: &Path) -> bool {
+    is_dotenv(path) || path.ends_with(".envrc") || path.ends_with(".npmrc")
+}
+
 /// Whether an ignored file is worth opening. Compilers and editors leave many that are not.
 pub fn may_hold_settings(path: &Path) -> bool {
     const NOT_SETTINGS: &str = "a bin class css d dll dylib exe gcda gcno gif gz ico jar jpeg jpg map o obj pdf png pyc \

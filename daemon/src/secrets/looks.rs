@@ -61,7 +61,8 @@ pub fn is_path(text: &str) -> bool {
     }
     let Some(rest) = text.strip_prefix('/') else { return false };
     let top = rest.split('/').next().unwrap_or_default();
-    top.is_empty() || is_words(top)
+    let is_name = top.len() >= 3 && is_words(top) && top.contains(char::is_lowercase);
+    is_name || (!top.is_empty() && std::path::Path::new("/").join(top).is_dir())
 }
 
 /// Letters as they stand in prose or in a name: `required`, `Sign in`, `NOT_SET`, `request.password`.
@@ -85,11 +86,9 @@ pub fn is_trivial(text: &str) -> bool {
 pub fn is_ordinary_setting(text: &str) -> bool {
     let is_separator = |c: char| c.is_whitespace() || "-_.,:;/@=+*~<>()[]{}\"'$\\|".contains(c);
     let is_ordinary = |part: &str| {
-        let letters = part.trim_matches(|c: char| c.is_ascii_digit());
-        let is_name = letters.chars().all(char::is_alphabetic) && !letters.contains("  ");
-        let has_few_digits = letters.is_empty() || part.len() - letters.len() <= 2 || letters.len() <= 2;
         let is_short = part.len() <= 7 && part.chars().all(char::is_alphanumeric);
-        is_short || (is_name && has_few_digits && !is_jumbled(part) && part.len() <= 24)
+        let is_name = part.len() <= 24 && part.chars().all(char::is_alphabetic) && !is_jumbled(part);
+        is_short || is_name || part.bytes().all(|byte| byte.is_ascii_digit())
     };
     is_path(text) || text.split(is_separator).all(is_ordinary)
 }

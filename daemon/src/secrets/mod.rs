@@ -22,7 +22,7 @@ mod values;
 
 use std::ops::Range;
 
-pub use files::{SecretFiles, is_dotenv, may_hold_settings, most_promising};
+pub use files::{SecretFiles, has_stand_in, is_dotenv, may_hold_settings, most_promising};
 pub use gather::{gather, read_dotenv, written_files};
 pub use history::learn_history;
 pub use looks::is_path;
@@ -30,7 +30,7 @@ pub use mask::{MASK, Masker};
 pub use refresh::{Refresher, Refreshing, refresh};
 pub use stand_in::{PLACEHOLDER, without_credentials};
 pub use stream::StreamMask;
-pub use tracked::stand_in_tracked_files;
+pub use tracked::used_by_code;
 #[cfg(any(test, fuzzing))]
 pub use values::{Origin, in_file};
 

@@ -1,7 +1,7 @@
 //! What the name of a variable or a setting says about its value.
 
 /// Each name that is not `Hint::None` contains one of these, in some case.
-pub const STEMS: [&str; 19] = [
+pub const STEMS: [&str; 21] = [
     "pass",
     "pw",
     "secret",
@@ -21,6 +21,8 @@ pub const STEMS: [&str; 19] = [
     "sk",
     "signature",
     "hmac",
+    "pin",
+    "mnemonic",
 ];
 
 /// A word that ends in one of these names a credential: `PGPASSWORD`, `_authToken`.
@@ -36,7 +38,7 @@ const ENDINGS: [&str; 10] = [
     "PRIVATEKEY",
     "EXTRAHEADER",
 ];
-const WORDS: &str = "PASS PW PWD PAT AUTH AUTHORIZATION BEARER CREDENTIAL CREDENTIALS JWT IDENT";
+const WORDS: &str = "PASS PW PWD PAT AUTH AUTHORIZATION BEARER CREDENTIAL CREDENTIALS CREDS JWT MNEMONIC PIN PASSCODE";
 /// Most keys are those of a map or a cache. These kinds are not.
 const KINDS_OF_KEY: &str = "ACCESS ACCOUNT ADMIN API APP AUTH CLIENT DEPLOY ENCRYPTION LICENSE MASTER PRIVATE SECRET \
     SERVICE SESSION SIGNING SUBSCRIPTION";
@@ -83,12 +85,12 @@ pub fn hint(name: &str) -> Hint {
 
 /// Whether a random value under this name is an id or a checksum.
 pub fn is_describing(name: &str) -> bool {
-    words(name).last().is_some_and(|last| is_in(DESCRIBING, last))
+    words(name).last().is_some_and(|last| is_in(DESCRIBING, last) || is_in("BUCKET DATABASE DB MODEL SCHEMA", last))
 }
 
 /// Whether even an ordinary word under this name is a secret. A `token` is often a parser's.
 pub fn is_password(name: &str) -> bool {
-    let is_telling = |last: &String| ["PASS", "PW", "SECRET"].iter().any(|part| last.contains(part));
+    let is_telling = |last: &String| last == "PIN" || ["PASS", "PW", "SECRET"].iter().any(|part| last.contains(part));
     words(name).last().is_some_and(is_telling)
 }
 

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::addresses::login;
+use super::looks::{is_path, is_trivial};
 use super::mask::{Masker, joined, replace};
 use super::names::{Hint, hint};
 use super::range_in;
@@ -20,7 +21,7 @@ pub fn variable(name: &str, value: &str, masker: &Masker) -> Option<String> {
 fn with_placeholders(name: &str, value: &str, origin: Origin, masker: &Masker) -> Option<String> {
     let mut parts = secret_parts(name, value, origin);
     // In an address that has a login, another secret's text is likely to be the name of the user or the database.
-    if parts.is_empty() {
+    if parts.is_empty() && !is_path(value) {
         parts = masker.known_spans(value.as_bytes());
     }
     (!parts.is_empty()).then(|| replaced(value, parts))
@@ -61,9 +62,8 @@ pub fn without_credentials(text: &str) -> String {
     let mut secrets: Vec<Range<usize>> = secret_spans(text, Origin::Settings).into_iter().map(|(_, it)| it).collect();
     // Any password counts here, even one that is too plain to be masked.
     let settings = by_line(text);
-    let is_credential = |name: &str, value: &str| {
-        hint(name) == Hint::Strong && !super::looks::is_trivial(value) && !value.starts_with(['{', '['])
-    };
+    let is_credential =
+        |name: &str, value: &str| hint(name) == Hint::Strong && !is_trivial(value) && !value.starts_with(['{', '[']);
     secrets.extend(settings.iter().filter(|it| is_credential(it.name, it.value)).map(|it| range_in(text, it.value)));
     for secret in joined(secrets) {
         let line_start = text[..secret.start].rfind('\n').map_or(0, |at| at + 1);

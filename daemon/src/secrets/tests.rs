@@ -95,6 +95,7 @@ npm_config_user_agent=npm/10.2.4 hf_hub_download sk-learn-tutorial-for-beginners
 + @types/node@20.11.5 npm:string-width@4.2.3 node:22@sha256:2c26b46b68ffc68ff99b453c1d304134
 -- Looking for pthread_key_create - found; CMAKE_PATH=/usr/lib/x86_64-linux-gnu
 password = request.password; token = self.oauth2_access_token; let secret = load_secret(&path)?;
+def sign(private_key: ed25519.Ed25519PrivateKey): pass
 connect(database=name, password=password) if password == expected else Token::Identifier
 url = f"postgres://{user}:{password}@{host}/db" or "postgres://postgres:postgres@localhost/dev"
 DATABASE_URL=mysql://app:${DB_PASSWORD}@db/shop TOKEN=$(cat token.txt) API_KEY=<your key>

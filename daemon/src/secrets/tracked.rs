@@ -1,6 +1,7 @@
 //! Tells whether a text stands in one of the repository's ordinary tracked files.
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 
 use aho_corasick::AhoCorasick;
 
@@ -18,17 +19,36 @@ pub fn stand_in_tracked_files<'a>(
     if texts.iter().any(is_open) {
         let open: HashSet<&[u8]> = texts.iter().copied().chain(others).filter(is_open).collect();
         let open = Vec::from_iter(open);
-        let found = tokio::task::block_in_place(|| search(survey, &open));
+        let found = tokio::task::block_in_place(|| search(survey, &open, survey.tracked.unchanged_files(LARGEST_FILE)));
         survey.placeholders.lock().extend(open.iter().map(|text| blake3::hash(text)).zip(found));
     }
     let settled = survey.placeholders.lock();
     texts.iter().map(|text| settled.get(&blake3::hash(text)) == Some(&true)).collect()
 }
 
-fn search(survey: &Survey, texts: &[&[u8]]) -> Vec<bool> {
+/// The variables among `names` that the project's code or settings mention. Docs, examples and CI files do not count,
+/// since no run reads them. A failed run waits for this, so in a very large repository it does not read everything.
+pub fn used_by_code(survey: &Survey, names: &[&String]) -> Vec<String> {
+    const MOST_FILES: usize = 3000;
+    const NOT_RUN: [&str; 7] = ["md", "mdx", "rst", "txt", "example", "sample", "template"];
+    let is_code = |file: &PathBuf| {
+        let inside = file.strip_prefix(&survey.root).unwrap_or(file);
+        let is_ci = [".github", ".gitlab-ci.yml", ".circleci"].iter().any(|top| inside.starts_with(top));
+        !is_ci && !inside.extension().is_some_and(|extension| NOT_RUN.iter().any(|known| extension == *known))
+    };
+    if names.is_empty() {
+        return Vec::new();
+    }
+    let texts: Vec<&[u8]> = names.iter().map(|name| name.as_bytes()).collect();
+    let files = survey.tracked.unchanged_files(LARGEST_FILE).filter(is_code).take(MOST_FILES);
+    let found = tokio::task::block_in_place(|| search(survey, &texts, files));
+    names.iter().zip(found).filter(|(_, is_found)| *is_found).map(|(name, _)| name.to_string()).collect()
+}
+
+fn search(survey: &Survey, texts: &[&[u8]], files: impl Iterator<Item = PathBuf>) -> Vec<bool> {
     let mut found = vec![false; texts.len()];
     let (Ok(finder), Ok(secret_files)) = (AhoCorasick::new(texts), &survey.secret_files) else { return found };
-    for file in survey.tracked.unchanged_files(LARGEST_FILE) {
+    for file in files {
         let content = std::fs::read(&file).unwrap_or_default();
         if !finder.is_match(&content) || secret_files.covers(file.strip_prefix(&survey.root).unwrap_or(&file), false) {
             continue;

@@ -47,9 +47,8 @@ impl Origin {
 
 /// Where the secrets are in one value: all of it, or parts such as the password of a URL.
 pub fn secret_parts(name: &str, value: &str, origin: Origin) -> Vec<Range<usize>> {
-    if is_reference(value)
-        || is_trivial(value) && !(names::is_password(name) && value.parse::<u32>().is_ok_and(|it| it > 1))
-    {
+    let is_pin = names::is_password(name) && value.len() >= 4 && value.parse::<u32>().is_ok();
+    if is_reference(value) || (is_trivial(value) && !is_pin) {
         return Vec::new();
     }
     let whole = std::iter::once(0..value.len()).collect();
@@ -87,6 +86,10 @@ fn is_secret_by_name(name: &str, value: &str, origin: Origin) -> bool {
     match hint(name) {
         Hint::None => is_bundler_login(name, value),
         Hint::Strong if is_for_secrets => true,
+        // `AUTH_DRIVER=database` is a setting, and `PASSWORD_PROD=battery-staple` is not.
+        Hint::Weak if is_for_secrets && value.chars().all(char::is_lowercase) => {
+            value.len() >= SHORTEST && ["PASS", "SECRET", "KEY"].iter().any(|word| name.to_uppercase().contains(word))
+        }
         Hint::Weak if is_for_secrets => value.len() >= SHORTEST,
         _ if looks::is_checksum(value) || is_version(value) => false,
         Hint::Strong if origin == Origin::Generated => !is_words(value) && !value.contains(' '),

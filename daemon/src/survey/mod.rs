@@ -38,8 +38,8 @@ pub struct Survey {
     pub secret_files: Result<SecretFiles, BadInput>,
     /// The files and directories that `secret_files` covers, tracked or not.
     pub secret_paths: Vec<PathBuf>,
-    /// The `.env` files among them that git does not ignore.
-    pub unignored_dotenvs: Vec<PathBuf>,
+    /// Those among them that get a stand-in, and that git does not ignore.
+    pub unignored_stand_ins: Vec<PathBuf>,
     pub nested_repositories: Vec<PathBuf>,
     ignored_files: Mutex<IgnoredFiles>,
     /// Build and cache directories that git ignores.
@@ -98,7 +98,7 @@ impl Survey {
             catalog,
             secret_files,
             secret_paths: found.secret_paths,
-            unignored_dotenvs: found.unignored_dotenvs,
+            unignored_stand_ins: found.unignored_stand_ins,
             nested_repositories: found.nested_repositories,
             ignored_files: Mutex::new(found.ignored_files),
             build_dirs: found.build_dirs,

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Folder, IgnoreRules, IgnoredFiles, SELF_IGNORING};
 use crate::docs::is_doc;
-use crate::secrets::{SecretFiles, is_dotenv, may_hold_settings};
+use crate::secrets::{SecretFiles, has_stand_in, is_dotenv, may_hold_settings};
 use crate::tasks;
 
 /// Secrets are often in an ignored directory, but near its top, and such a directory can hold millions of files.
@@ -20,7 +20,7 @@ pub struct Found {
     pub task_files: Vec<String>,
     pub docs: Vec<String>,
     pub secret_paths: Vec<PathBuf>,
-    pub unignored_dotenvs: Vec<PathBuf>,
+    pub unignored_stand_ins: Vec<PathBuf>,
     pub nested_repositories: Vec<PathBuf>,
     pub ignored_files: IgnoredFiles,
     pub build_dirs: Vec<PathBuf>,
@@ -89,8 +89,8 @@ pub fn walk(root: &Path, secret_files: Option<&SecretFiles>) -> Found {
                     may_hold_settings(&path) && (depth_in_ignored > 0 || rules.ignores_entry(&path, false));
                 if is_ignored && !is_secret {
                     ignored_files.push(root.join(&path));
-                } else if is_secret && !is_ignored && is_dotenv(&path) {
-                    found.unignored_dotenvs.push(root.join(&path));
+                } else if is_secret && !is_ignored && has_stand_in(&path) {
+                    found.unignored_stand_ins.push(root.join(&path));
                 }
                 // An ignored task file counts: it is someone's own, or was generated to be used.
                 if !is_secret && depth_in_ignored == 0 && tasks::may_define_tasks(&path) {
