@@ -24,6 +24,7 @@ fn what_lies_beside_the_workspace_is_out_of_sight_wherever_that_is() {
         let mut world = tier.world();
         for place in other_places() {
             move_repository(&mut world, place.path().join("shop"));
+            world.write("../billing/bin/run", "classified").write("../billing/lib/run", "classified");
             world.write("own", "mine\n").write("../billing/notes", "classified").write("../loose", "classified");
             let seen = world.sh("cat own ../billing/notes ../loose; grep -r classified ..; ls ..", &[]).out("mine");
             assert!(!seen.stdout.contains("classified") && !seen.stdout.contains("billing"), "{}", seen.stdout);
@@ -111,6 +112,20 @@ fn a_mount_never_looks_empty_even_one_made_after_the_probe() {
             devhelp run show; mount -t tmpfs x data; echo photo > data/a; devhelp run show";
         if let Some(ended) = with_own_mounts(&world, script) {
             ended.code(0).out("crate\nphoto\ncrate\n");
+        }
+    }
+}
+
+#[test]
+fn a_mount_made_during_a_turn_is_shown_read_only() {
+    for tier in Tier::rehearsal().filter(|_| rustix::process::geteuid().is_root()) {
+        let model = Model::new([task("mount", &[]), exec("cat data/a; echo more >> data/a"), say("Done.")]);
+        let world = tier.world().with_model(&model);
+        let mount = "mount -t tmpfs x data; echo $((40 + 2)) photos > data/a";
+        world.write("data/.keep", "").write("devhelp.toml", format!("[tasks.mount]\nrun = ['sh', '-c', '{mount}']\n"));
+        if let Some(ended) = with_own_mounts(&world, "devhelp --allow mount go || true; cat data/a") {
+            assert_lacks(&ended.out("42 photos").stdout, "more");
+            assert_has(&model.results()[1], "42 photos");
         }
     }
 }

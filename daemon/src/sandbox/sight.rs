@@ -109,8 +109,11 @@ impl Sight {
         self.covered.sort();
         self.covered.dedup();
 
+        // In a folder of projects, such as `/opt/src`, a `bin` is no sign of installed software.
+        let projects = root.parent().filter(|parent| parent.components().count() > 2);
         for dir in &system.software {
-            if !self.is_shared(dir) && !self.is_in_home(dir) {
+            let is_beside = projects.is_some_and(|projects| dir.starts_with(projects));
+            if !is_beside && !self.is_in_home(dir) {
                 self.show_folder(dir);
             }
         }
