@@ -60,6 +60,20 @@ fn a_secret_that_is_replaced_during_a_turn_is_masked_before_and_after() {
 }
 
 #[test]
+fn a_new_ignored_file_is_noticed_in_a_workspace_large_enough_to_be_watched() {
+    let model = Model::new([task("login", &[]), say("Done.")]);
+    let world = World::new().with_model(&model);
+    for number in 0..250 {
+        world.write(format!("src/{number}/file"), "");
+    }
+    world.write("login.sh", "echo password=fake.watched.word | tr . - > src/7/mine.ini; cut -d= -f2 src/7/mine.ini");
+    world.write("devhelp.toml", "[tasks.login]\nrun = ['sh', 'login.sh']\naccess = 'write'\n");
+    world.write(".gitignore", "*.ini\n").commit().run(&["--allow", "login", "go"]).code(0);
+    assert_has(&model.results()[0], "Output:\n[secret]\n");
+    assert_stayed_home(&world, &model, &["fake-watched-word"]);
+}
+
+#[test]
 fn a_job_masks_a_secret_that_is_written_after_its_start() {
     let Some(tier) = Tier::read_only().next() else { return };
     let model = Model::new([]);

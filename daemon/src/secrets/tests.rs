@@ -126,6 +126,7 @@ fn a_value_is_known_as_a_program_loads_it() {
         ("NuGet.config", "<add key=\"ClearTextPassword\" value=\"plain-word\" />", "plain-word"),
         ("local.php", "define('DB_PASSWORD', 'plain-word');", "plain-word"),
         ("local.py", "SECRET_KEY = \"\"\"triple-quoted\"\"\"", "triple-quoted"),
+        ("local.properties", "db.password plain-word-2\n", "plain-word-2"),
         ("secrets/db.txt", "only-a-password\n", "only-a-password"),
         (".netrc", "machine example.com login me password plain-word", "plain-word"),
         (".pgpass", "db:5432:shop:app:plain-word\n", "plain-word"),

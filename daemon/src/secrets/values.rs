@@ -95,7 +95,7 @@ fn is_secret_by_name(name: &str, value: &str, origin: Origin) -> bool {
         Hint::Strong if origin == Origin::Generated => !is_words(value) && !value.contains(' '),
         Hint::Strong if names::is_upper_case(name) => true,
         Hint::Strong if names::is_password(name) => !(is_prose && (value.contains(' ') || value.len() <= SHORTEST)),
-        Hint::Strong => !is_words(value) || value.matches(['-', '_']).count() >= 2,
+        Hint::Strong => !is_words(value) || (value.len() >= 12 && !value.contains(' ')),
         Hint::Weak if origin == Origin::Generated => false,
         Hint::Weak if names::is_upper_case(name) => value.len() >= SHORTEST && !is_words(value),
         Hint::Weak => is_random(value) && !is_digest(value),
@@ -139,8 +139,17 @@ pub fn secret_spans(text: &str, origin: Origin) -> Vec<(&str, Range<usize>)> {
         lines.get(next).is_some_and(|line| range_in(text, line.name).start <= start)
     };
     let mut inner: Vec<Setting> = with_secret_names(text).into_iter().map(|(setting, _)| setting).collect();
-    // `.netrc` puts only a space after the name. So does a sentence.
-    let takes_spaces = |setting: &Setting| origin == Origin::SecretFile && setting.name == "password";
+    // `.netrc`, Java's properties and Redis put only a space after the name. So does a sentence.
+    let takes_spaces = |setting: &Setting| {
+        let span = setting.span_in(text);
+        let starts_line = span.start == 0 || text[..span.start].ends_with('\n');
+        let is_whole_line = starts_line && text[span.end..].chars().next().is_none_or(|next| "\r\n".contains(next));
+        match origin {
+            Origin::SecretFile => is_whole_line || setting.name == "password",
+            Origin::Settings => is_whole_line && !is_words(setting.value),
+            _ => false,
+        }
+    };
     inner.retain(|it| !is_on_own_line(it) && (it.separator != ' ' || it.is_quoted || takes_spaces(it)));
     for setting in lines.iter().chain(&inner) {
         let is_code = !setting.is_quoted && (origin == Origin::Code || setting.value.starts_with(['{', '[']));
@@ -272,12 +281,16 @@ fn add(value: &str, certainty: Certainty, values: &mut Vec<Value>) {
 pub fn whole_content(text: &str) -> impl Iterator<Item = &str> {
     let is_distinct = |part: &&str| {
         let is_common_word = part.len() < 12 && part.bytes().all(|byte| byte.is_ascii_lowercase());
-        part.len() >= 6 && !is_common_word && part.contains(char::is_alphanumeric) && !is_trivial(part)
+        part.len() >= 5 && !is_common_word && part.contains(char::is_alphanumeric) && !is_trivial(part)
     };
     let lines = text.split(['\n', '\r']).map(str::trim);
     let parts = lines.flat_map(|line| {
         let fields = line.split([',', ';', '\t', '|', ':', '=', '"', '\'', '<', '>']).map(str::trim);
-        let words = fields.clone().flat_map(str::split_whitespace).filter(|word| !is_words(word));
+        // A short field is likely to be a person's name, and a long one to be prose.
+        let words = fields.clone().flat_map(|field| {
+            let is_short = field.split_whitespace().count() <= 3;
+            field.split_whitespace().filter(move |word| is_short || !is_words(word))
+        });
         std::iter::once(line).chain(fields).chain(words)
     });
     parts.filter(is_distinct)
