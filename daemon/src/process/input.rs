@@ -1,6 +1,6 @@
 //! An input that is as empty as `/dev/null`, and tells afterwards whether the command tried to read it.
 
-use std::fs::{File, FileTimes};
+use std::fs::File;
 use std::process::Stdio;
 use std::time::UNIX_EPOCH;
 
@@ -11,15 +11,13 @@ impl WatchedInput {
     #[cfg(target_os = "linux")]
     pub fn new() -> Option<Self> {
         let file = File::from(rustix::fs::memfd_create("stdin", rustix::fs::MemfdFlags::CLOEXEC).ok()?);
-        file.set_times(FileTimes::new().set_accessed(UNIX_EPOCH)).ok()?;
+        file.set_times(std::fs::FileTimes::new().set_accessed(UNIX_EPOCH)).ok()?;
         Some(Self(file))
     }
 
     #[cfg(not(target_os = "linux"))]
     pub fn new() -> Option<Self> {
-        let file = tempfile::tempfile().ok()?;
-        file.set_times(FileTimes::new().set_accessed(UNIX_EPOCH)).ok()?;
-        Some(Self(file))
+        None
     }
 
     pub fn stdio(&self) -> std::io::Result<Stdio> {
