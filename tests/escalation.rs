@@ -129,7 +129,7 @@ fn no_standing_yes_runs_what_a_model_changed_unseen() {
         world
             .run(&["--allow", "deploy", "--allow-changes", "ship"])
             .code(77)
-            .err("A model changed lib.sh without your seeing it");
+            .err("A model changed lib.sh, and you were not asked");
         assert!(!world.has("../owned"));
 
         let confirm_status = |named: &str| {
@@ -142,7 +142,7 @@ fn no_standing_yes_runs_what_a_model_changed_unseen() {
         confirm_status("lib.sh");
         model.then([exec("mkdir -p target/debug; touch target/debug/app"), say("Built.")]);
         world.run(&["build"]).code(0);
-        confirm_status("target/");
+        confirm_status("own command wrote build output");
     }
 }
 

@@ -255,3 +255,15 @@ fn a_model_hears_of_an_undo_once() {
         );
     }
 }
+
+#[test]
+fn steps_follow_a_renamed_workspace() {
+    for tier in Tier::rehearsal() {
+        let mut world = tier.world();
+        world.write("notes.txt", "mine").sh("rm notes.txt", &["--yes"]).code(0);
+        let renamed = world.home.join("renamed");
+        fs::rename(std::mem::replace(&mut world.repo, renamed), &world.repo).unwrap();
+        world.run(&["undo"]).code(0).out("restores notes.txt");
+        assert!(world.read("notes.txt") == "mine" && !world.has("../repo"));
+    }
+}

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Component, Path, PathBuf};
 
 use devhelp_proto::bad_input;
@@ -126,6 +126,13 @@ impl View {
 
 fn hidden(path: &str) -> BadInput {
     BadInput(format!("{path} may hold secrets, so it is hidden. Look for an example file, or ask the user"))
+}
+
+/// Stays the same when a folder is renamed. An inode's number is used again, but not with the same time of birth.
+pub fn folder_mark(root: &Path) -> Option<String> {
+    let folder = root.metadata().ok()?;
+    let born = folder.created().ok()?.duration_since(std::time::UNIX_EPOCH).ok()?;
+    Some(format!("{}:{}", folder.ino(), born.as_nanos()))
 }
 
 /// Opens a regular file. A FIFO or a device, which could block for ever, is an error.

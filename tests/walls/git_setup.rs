@@ -128,3 +128,15 @@ fn live_worktrees_are_never_pruned_and_their_files_stay_hidden() {
         assert!(!world.has("../repo/.git/index.lock"));
     }
 }
+
+#[test]
+fn nor_is_the_worktree_of_a_nested_repository() {
+    for tier in Tier::rehearsal() {
+        let world = tier.world();
+        world.git(&["init", "-q", "inner"]);
+        world.git(&["-C", "inner", "commit", "-qm", "start", "--allow-empty"]);
+        world.git(&["-C", "inner", "worktree", "add", "-q", "../../elsewhere"]);
+        world.sh("git -C inner worktree prune", &["--yes"]).code(0);
+        assert_eq!(world.git(&["-C", "../elsewhere", "status", "--short"]), "");
+    }
+}

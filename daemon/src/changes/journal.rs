@@ -16,6 +16,9 @@ pub struct Journal {
     pub phase: Phase,
     #[serde(with = "any_path")]
     pub workspace: PathBuf,
+    /// Tells the workspace under another name.
+    #[serde(default)]
+    pub folder: Option<String>,
     /// The command or tool that made the change.
     pub title: String,
     /// The id that users see. A run's approved changes and its build output share it, through undo and redo.
@@ -123,6 +126,7 @@ impl Journal {
             id: crate::new_id(),
             phase: Phase::Staging,
             workspace: workspace.to_owned(),
+            folder: crate::workspace::folder_mark(workspace),
             title: title.to_owned(),
             run: None,
             kind,

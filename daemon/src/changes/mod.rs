@@ -16,6 +16,7 @@ mod journal;
 mod keep;
 mod lost_work;
 mod meanwhile;
+mod moved;
 mod provenance;
 mod reversal;
 mod scan;

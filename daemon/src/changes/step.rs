@@ -130,6 +130,10 @@ impl Step {
         write().inspect_err(|_| self.journal.phase = earlier).context("cannot write to the undo store")
     }
 
+    pub(super) fn set_time(&self, time: SystemTime) -> io::Result<()> {
+        files::set_time(&self.dir.join(JOURNAL), time)
+    }
+
     /// Marks it as finished. Should that be lost in a power cut, recovery finishes it again.
     pub(super) fn close(&self) -> io::Result<()> {
         remove_tree(&self.dir.join(OPEN))

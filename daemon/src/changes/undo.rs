@@ -323,15 +323,15 @@ fn describe(dir: PathBuf) -> Option<Stored> {
     Some(Stored { kind: step.journal.kind, worth: step.journal.worth, bytes, time: step.time, dir: step.dir })
 }
 
-fn is_finished(dir: &Path) -> bool {
+pub(super) fn is_finished(dir: &Path) -> bool {
     step::written_at(dir).is_some() && !step::is_open(dir)
 }
 
-fn workspace_tag(root: &Path) -> String {
+pub(super) fn workspace_tag(root: &Path) -> String {
     blake3::hash(root.as_os_str().as_encoded_bytes()).to_hex()[..16].to_owned()
 }
 
-fn tag_in(step_dir: &Path) -> &str {
+pub(super) fn tag_in(step_dir: &Path) -> &str {
     let name = step_dir.file_name().and_then(|name| name.to_str()).unwrap_or_default();
     name.rsplit('-').next().unwrap_or_default()
 }

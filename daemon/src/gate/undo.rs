@@ -53,6 +53,7 @@ impl TakeBack {
     async fn run(&self, record: &Record<'_>) -> Result<Verdict> {
         let work = record.work;
         let root = &work.workspace().root;
+        block_in_place(|| work.daemon.undo.gather_moved(root))?;
         // Or the step before an unfinished one would be taken back.
         if !work.terms.dry_run {
             for recovered in block_in_place(|| work.daemon.undo.recover(Some(root))) {

@@ -89,7 +89,8 @@ pub fn for_looking(cell: &mut Cell, site: &Site, mut sight: Sight, stage: &Path)
 }
 
 fn around(cell: &mut Cell, site: &Site, mut sight: Sight, stage: &Path, layers: Vec<Layer>) -> Walls {
-    if let Some(git) = GitDirs::of(&site.survey.root) {
+    let nested = site.survey.nested_repositories.iter().filter(|dir| dir.join(".git/worktrees").is_dir());
+    for git in nested.chain([&site.survey.root]).filter_map(|dir| GitDirs::of(dir)) {
         let links = worktrees::links(&git, &mut sight);
         sight.stand_ins.extend(links);
     }

@@ -11,7 +11,9 @@ use crate::state::Daemon;
 use crate::workspace::Workspace;
 
 pub fn list(daemon: &Daemon, request: ListStepsRequest) -> Result<ListStepsReply> {
-    let (history, unreadable) = daemon.undo.history(&Workspace::at(Path::new(&request.dir))?.root);
+    let root = Workspace::at(Path::new(&request.dir))?.root;
+    daemon.undo.gather_moved(&root)?;
+    let (history, unreadable) = daemon.undo.history(&root);
     Ok(ListStepsReply {
         steps: history.iter().map(step).collect::<Result<_>>()?,
         problems: unreadable.iter().map(|error| format!("{error:#}")).collect(),

@@ -1,24 +1,16 @@
 //! Lets sessions follow a workspace that was renamed or moved.
 
 use std::io::{BufRead, BufReader, Read};
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::time::UNIX_EPOCH;
 
 use anyhow::Result;
 
 use crate::store::{Marks, SessionRow, Store};
 use crate::survey::GitDirs;
-use crate::workspace::{Workspace, open_regular};
+use crate::workspace::{Workspace, folder_mark, open_regular};
 
 pub fn marks(root: &Path) -> Marks {
     Marks { folder: folder_mark(root), history: history_mark(root) }
-}
-
-/// An inode's number is used again, but not with the same time of birth.
-fn folder_mark(root: &Path) -> Option<String> {
-    let folder = root.metadata().ok()?;
-    Some(format!("{}:{}", folder.ino(), folder.created().ok()?.duration_since(UNIX_EPOCH).ok()?.as_nanos()))
 }
 
 /// The reflog's first line has the time at which this clone or work tree was made.
