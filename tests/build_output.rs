@@ -230,3 +230,52 @@ fn later_build_output_in_a_new_directory_is_no_edit_of_the_users() {
         assert!(!world.has("lib"));
     }
 }
+
+#[test]
+fn a_cache_mark_does_not_cover_a_repository_or_a_database() {
+    for tier in Tier::each() {
+        let world = project(tier);
+        world.write("target/CACHEDIR.TAG", CACHE_TAG).write("target/lib/a", "unpushed");
+        world.git(&["-C", "target/lib", "init", "-q"]);
+        rusqlite::Connection::open(world.repo.join("target/dev.db")).unwrap().execute_batch(MAKE_DATABASE).unwrap();
+        for recipe in ["rm -rf target/lib", "rm target/dev.db"] {
+            make(&world, &format!("{recipe}; echo built >target/app"), &[]).code(77);
+        }
+        assert!(world.has("target/lib/.git/HEAD") && world.has("target/dev.db"));
+    }
+}
+
+#[test]
+fn a_database_or_repository_that_tests_make_anew_asks_nothing_and_is_saved() {
+    for tier in Tier::each() {
+        for dir in ["out", "target"] {
+            let world = project(tier);
+            world.write("target/CACHEDIR.TAG", CACHE_TAG).write("out/.keep", "");
+            rusqlite::Connection::open(world.repo.join("seed.db")).unwrap().execute_batch(MAKE_DATABASE).unwrap();
+            for round in 1..=3 {
+                let recipe = format!(
+                    "cd {dir}; rm -rf test.db repo; cp ../seed.db test.db; printf %0512d {round} >>test.db; git init -q repo"
+                );
+                assert_lacks(&make(&world, &recipe, &[]).code(0).stderr, "It deleted");
+            }
+            world.run(&["undo"]).code(0);
+            assert!(std::fs::read(world.repo.join(dir).join("test.db")).unwrap().ends_with(b"2"));
+        }
+    }
+}
+
+#[test]
+fn what_an_ordinary_user_cannot_read_is_neither_lost_nor_in_the_way() {
+    use std::os::unix::fs::PermissionsExt;
+    for tier in Tier::each() {
+        let world = project(tier);
+        world.write("out/keep/notes", "by hand");
+        let set_mode =
+            |mode| std::fs::set_permissions(world.repo.join("out/keep"), std::fs::Permissions::from_mode(mode));
+        set_mode(0).unwrap();
+        make(&world, "echo ran; chmod -R u+rwx out; rm -rf out/*; echo built >out/app", &[]).out("ran");
+        world.run(&["undo"]);
+        set_mode(0o700).unwrap();
+        assert_eq!(world.read("out/keep/notes"), "by hand");
+    }
+}

@@ -29,6 +29,7 @@ fn a_failure_stands_until_a_run_passes_that_does_as_much() {
         (vec![whole(), mend(), exec("cd . && make test 2>&1")], ""),
         (vec![whole(), mend(), exec("sh check a b")], ""),
         (vec![whole(), exec("make test | tail -1")], "Did not pass: test."),
+        (vec![exec("make test"), exec("make test 2>&1 | tail -5")], "Did not pass: test."),
         (vec![whole(), exec("make test || true")], "Did not pass: test."),
         (vec![task("lint", &[]), mend(), whole()], "Did not pass: lint."),
         (vec![exec("make test")], "Did not pass: test."),
@@ -46,6 +47,8 @@ fn a_failure_stands_until_a_run_passes_that_does_as_much() {
             model.then(calls.into_iter().chain([say("Over.")]));
             world.run(&["--allow-changes", "go"]).code(i32::from(!closing.is_empty())).err(closing);
         }
+        model.then([whole(), mend(), exec("make test | tail -1"), say("Over.")]);
+        world.write("a", "bad\n").run(&["--allow-changes", "go"]).code(0).err("Not confirmed: test failed earlier");
     }
 }
 

@@ -179,3 +179,70 @@ fn no_turn_runs_in_a_scratch_view_while_it_is_applied() {
         apply.end().code(0);
     }
 }
+
+#[test]
+fn undo_takes_a_database_back_as_a_whole_when_only_its_log_changed() {
+    for tier in Tier::rehearsal() {
+        let world = project(tier);
+        let connect = |name: &str| rusqlite::Connection::open(world.repo.join(name)).unwrap();
+        let rows =
+            || connect("dev.db").query_row("SELECT count(*) FROM users", [], |row| row.get::<_, i64>(0)).unwrap();
+        let start = "PRAGMA journal_mode = WAL; CREATE TABLE users (n); INSERT INTO users VALUES (1), (2)";
+        connect("dev.db").execute_batch(start).unwrap();
+        // The log of a program that deleted the rows, and ended without closing the database.
+        fs::copy(world.repo.join("dev.db"), world.repo.join("copy.db")).unwrap();
+        let copy = connect("copy.db");
+        copy.execute_batch("DELETE FROM users").unwrap();
+        world.sh("cp copy.db-wal dev.db-wal", &["--allow-changes"]).code(77);
+        world.sh("cp copy.db-wal dev.db-wal", &["--yes"]).code(0);
+        assert_eq!(rows(), 0);
+
+        let mut undo = world.on_terminal(&["undo"]);
+        undo.answer("y\n");
+        undo.end().code(0);
+        assert_eq!(rows(), 2);
+    }
+}
+
+#[test]
+fn an_unfinished_undo_waits_for_a_workspace_that_is_away() {
+    for tier in Tier::rehearsal() {
+        let world = project(tier);
+        world.sh("echo new | tee src/a src/b", &["--yes"]).code(0);
+        world.run(&["undo"]).code(0);
+        world.run(&["daemon", "stop"]).code(0);
+        // As a crash leaves it while the first file is swapped, and the second is not.
+        let step = fs::read_dir(world.state.join("undo")).unwrap().next().unwrap().unwrap().path();
+        let mut journal: Value = serde_json::from_str(&world.read(step.join("journal.json"))).unwrap();
+        let new = world.repo.join(format!("src/.devhelp-{}-1.new", journal["id"].as_str().unwrap()));
+        fs::rename(world.repo.join("src/b"), new)
+            .and_then(|()| fs::rename(step.join("1"), world.repo.join("src/b")))
+            .unwrap();
+        journal["phase"] = "swapping".into();
+        world.write(step.join("journal.json"), journal.to_string()).write(step.join("open"), "");
+
+        let away = world.home.join("away");
+        fs::rename(&world.repo, &away).and_then(|()| fs::create_dir(&world.repo)).unwrap();
+        world.run(&["daemon", "start"]).code(0);
+        fs::rename(&away, &world.repo).unwrap();
+        world.run(&["undo"]).code(1).err("nothing to undo");
+        assert_eq!([world.read("src/a"), world.read("src/b")], ["a\n", "b\n"]);
+        assert_eq!(fs::read_dir(world.repo.join("src")).unwrap().count(), 2);
+    }
+}
+
+#[test]
+fn an_edit_made_while_a_task_builds_in_place_is_not_taken_for_its_output() {
+    for tier in Tier::read_only() {
+        let world = project(tier);
+        let rules =
+            "wait:\n\t@echo started; until [ -e go ]; do sleep 0.01; done\nbuild:\n\t@rm out/*; touch out/app\n";
+        let mut run = world.write("Makefile", rules).write("out/notes", "first").start(&["run", "wait"]);
+        run.wait_for("started");
+        world.write("out/notes", "second").write("go", "");
+        run.end().code(0);
+        world.run(&["run", "build"]).code(0).err("It deleted out/notes");
+        world.run(&["undo"]).code(0);
+        assert_eq!(world.read("out/notes"), "second");
+    }
+}

@@ -18,6 +18,7 @@ use super::journal::{Action, Phase, Swap};
 use super::scan::holds_data;
 use super::step::Step;
 use super::{Attributes, stamp};
+use crate::workspace::folder_mark;
 
 /// Above this many files, syncing the whole file system is quicker than syncing each.
 #[cfg(target_os = "linux")]
@@ -106,6 +107,22 @@ impl Step {
             self.roll_back(sources).context(Unfinished)?;
         }
         attempt
+    }
+
+    /// Whether the folder that the step began in is there, and no other of the same name, nor an empty mount point.
+    pub(super) fn has_its_workspace(&self) -> bool {
+        let root = &self.journal.workspace;
+        // Some file systems give a folder another mark each time that they are mounted.
+        let has_temporary_files = || {
+            (0..self.journal.swaps.len()).any(|index| {
+                let Beside { old, new, .. } = self.beside(index);
+                exists(&old) || exists(&new)
+            })
+        };
+        match &self.journal.folder {
+            Some(mark) => folder_mark(root).as_ref() == Some(mark) || has_temporary_files(),
+            None => files::children(root).is_ok_and(|entries| !entries.is_empty()),
+        }
     }
 
     /// After a crash: what had not begun is dropped, and what had begun is finished.

@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::files::{children, exists, is_dotfile, visit_tree};
-use super::provenance::Caches;
+use super::provenance::Provenance;
 use super::{Change, New, databases};
 use crate::survey::{Folder, IgnoreRules, Lookup, SELF_IGNORING, Survey};
 use crate::tasks;
@@ -16,7 +16,7 @@ pub struct BuildOutput<'a> {
     /// Read from the real tree, so that a command cannot ignore its way past a question.
     rules: Option<IgnoreRules>,
     tracked: Lookup<'a>,
-    caches: Caches<'a>,
+    provenance: Provenance<'a>,
     places: HashMap<PathBuf, Place>,
 }
 
@@ -31,14 +31,8 @@ enum Place {
 }
 
 impl<'a> BuildOutput<'a> {
-    pub fn new(survey: &'a Survey) -> Self {
-        Self {
-            survey,
-            rules: None,
-            tracked: survey.tracked.lookup(),
-            caches: Caches::new(survey),
-            places: HashMap::new(),
-        }
+    pub fn new(survey: &'a Survey, provenance: Provenance<'a>) -> Self {
+        Self { survey, rules: None, tracked: survey.tracked.lookup(), provenance, places: HashMap::new() }
     }
 
     pub fn is_in_build_dir(&mut self, path: &Path) -> bool {
@@ -103,26 +97,12 @@ impl<'a> BuildOutput<'a> {
             })
     }
 
-    /// Whether a repository or a database is at or below `path`, or `path` would be a side file of a database.
+    /// A new file counts if it would be a side file of such a database.
     fn holds_peoples_data(&mut self, path: &Path) -> bool {
-        if !exists(path) {
-            return databases::main_file_of(path).is_some_and(|main| !self.is_tools_own(&main));
+        if exists(path) && self.provenance.holds_peoples_data(path) {
+            return true;
         }
-        let mut holds = false;
-        visit_tree(path, &mut |path, metadata| {
-            holds = holds
-                || path.ends_with(".git")
-                || (metadata.is_file() && !self.is_tools_own(path) && databases::database_of(path).is_some());
-        });
-        holds
-    }
-
-    /// Tools keep databases too: in a marked cache, in a hidden build folder such as `.nx`, or as `.coverage`.
-    fn is_tools_own(&mut self, file: &Path) -> bool {
-        let is_in_cache = file.parent().is_some_and(|dir| self.caches.marked_at(dir).is_some());
-        is_in_cache
-            || matches!(self.place_of_parent(file), Place::Build(dir) if is_dotfile(&dir))
-            || file.ends_with(".coverage")
+        databases::main_file_of(path).is_some_and(|main| self.provenance.holds_peoples_data(&main))
     }
 
     /// Whether `path` is, or lies in, a folder of build output or of dependencies.
@@ -163,7 +143,11 @@ impl<'a> BuildOutput<'a> {
         }
         let place = match (self.place(parent), Folder::named(name)) {
             (Place::Source, _) if name == ".git" => Place::Git,
-            (Place::Build(_), _) | (Place::Source, Some(Folder::Build)) if exists(&dir.join(".git")) => Place::Source,
+            (Place::Build(_), _) | (Place::Source, Some(Folder::Build))
+                if self.provenance.holds_peoples_data(&dir.join(".git")) =>
+            {
+                Place::Source
+            }
             (Place::Source, _) if self.survey.dependency_dirs.iter().any(|known| known == dir) => Place::Dependencies,
             (Place::Source, Some(Folder::Dependencies)) => Place::Dependencies,
             // A `build/` or `bin/` with sources in it is no build directory; a `.gitkeep` does not count.

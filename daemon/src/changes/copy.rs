@@ -27,7 +27,10 @@ pub fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
     let partial = partial_copy_of(to);
     remove_tree(&partial)?;
     let copied = with_access_to_parent(to, || copy_entry(from, &partial, &mut HashMap::new()));
-    copied.and_then(|()| rename(&partial, to)).inspect_err(|_| drop(remove_tree(&partial)))
+    // A socket leaves no copy.
+    copied
+        .and_then(|()| if files::exists(&partial) { rename(&partial, to) } else { Ok(()) })
+        .inspect_err(|_| drop(remove_tree(&partial)))
 }
 
 /// Beside `path`, under a name that is no one else's, and short whatever its own length.

@@ -1,6 +1,7 @@
 //! A database and its side files are one thing: a new write-ahead log commits rows to the file beside it.
 
 use std::ffi::OsStr;
+use std::fs::Metadata;
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -28,6 +29,12 @@ pub fn is_database(path: &Path) -> bool {
     let has_start = file.read_exact(&mut start).is_ok();
     (has_start && MARKS.iter().any(|(at, mark)| start[*at..].starts_with(mark)))
         || side_files_of(path).any(|side| files::exists(&side))
+}
+
+/// Quick enough for every file of a build: a database is made of whole pages, so few files need opening.
+pub fn is_part_of_one(file: &Path, metadata: &Metadata) -> bool {
+    let may_be_main = metadata.len().is_multiple_of(512) || file.extension().is_some_and(|ending| ending == "rdb");
+    main_file_of(file).is_some() || (may_be_main && is_database(file))
 }
 
 /// If `path` is named as a side file of a file that exists, that file.

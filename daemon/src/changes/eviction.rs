@@ -12,6 +12,7 @@ const MAX_STEPS: usize = 1000;
 #[derive(Clone)]
 pub struct Stored {
     pub dir: PathBuf,
+    pub run: String,
     pub kind: Kind,
     pub worth: Worth,
     pub bytes: u64,
@@ -35,14 +36,15 @@ pub fn choose(steps: &[Stored], max_bytes: u64, max_age: Duration, now: SystemTi
 
     let mut total: u64 = staying.iter().map(|step| step.bytes).sum();
     // Its question has just promised that it can be undone.
-    let Some(newest) = staying.iter().position(|step| step.bytes > 0 && step.worth != Worth::Cache) else {
-        return evict_in_order(staying, &mut total, max_bytes, evicted);
-    };
-    let newest = staying.remove(newest);
-    let (more_valuable, others): (Vec<_>, Vec<_>) = staying.into_iter().partition(|step| step.worth > newest.worth);
+    let newest = staying.iter().find(|step| step.bytes > 0 && step.worth != Worth::Cache).map(|step| &step.run);
+    let (protected, others): (Vec<&Stored>, Vec<&Stored>) =
+        staying.iter().partition(|step| Some(&step.run) == newest && step.worth != Worth::Cache);
+    let worth = protected.iter().map(|step| step.worth).max().unwrap_or(Worth::Work);
+    let (more_valuable, others) = others.into_iter().partition(|step| step.worth > worth);
     evicted = evict_in_order(others, &mut total, max_bytes, evicted);
-    // The store outgrows its limit by one step, rather than give up someone's only copy for old build output.
-    evict_in_order(more_valuable, &mut total, max_bytes.saturating_add(newest.bytes), evicted)
+    // The store outgrows its limit by one run, rather than give up someone's only copy for old build output.
+    let excess: u64 = protected.iter().map(|step| step.bytes).sum();
+    evict_in_order(more_valuable, &mut total, max_bytes.saturating_add(excess), evicted)
 }
 
 fn evict_in_order(mut steps: Vec<&Stored>, total: &mut u64, max_bytes: u64, mut evicted: Vec<PathBuf>) -> Vec<PathBuf> {
@@ -76,6 +78,7 @@ mod tests {
         let time = SystemTime::now();
         let stored = |&(name, worth, bytes): &(&str, Worth, u64)| Stored {
             dir: name.into(),
+            run: name.to_owned(),
             kind: Kind::Approved,
             worth,
             bytes,
@@ -95,6 +98,16 @@ mod tests {
             ("newest", Worth::Work, 400_000),
         ];
         assert_eq!(evicted(&steps), ["cache", "dist", "older"]);
+    }
+
+    #[test]
+    fn the_newest_run_stays_whole() {
+        let steps = [
+            ("older", Worth::BuildFolder, 700_000),
+            ("run", Worth::BuildFolder, 700_000),
+            ("run", Worth::BuildFolder, 700_000),
+        ];
+        assert_eq!(evicted(&steps), ["older"]);
     }
 
     #[test]

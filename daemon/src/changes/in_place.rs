@@ -37,6 +37,7 @@ pub enum Obstacle {
     /// Writing to this file would change one outside the build folders.
     HardLink(PathBuf),
     LiveDatabase(PathBuf),
+    Unreadable(PathBuf),
     TooLarge,
 }
 
@@ -54,6 +55,7 @@ pub struct Guarded {
 struct Listing {
     unproven: Vec<(PathBuf, Metadata)>,
     linked: Vec<(PathBuf, Metadata)>,
+    unreadable: Option<PathBuf>,
 }
 
 impl UndoStore {
@@ -116,7 +118,11 @@ impl UndoStore {
             let backup = backups.join(&found);
             if !unused.remove(&backup) && !exists(&backup) {
                 fs::create_dir_all(&backups)?;
-                copy_tree(&path, &backup).with_context(|| format!("cannot copy {}", path.display()))?;
+                match copy_tree(&path, &backup) {
+                    // Another build has just removed it.
+                    Err(_) if !exists(&path) => continue,
+                    copy => copy.with_context(|| format!("cannot copy {}", path.display()))?,
+                }
                 copied.push(backup);
             }
             swaps.push(Swap { path, found: Some(found), ..Swap::default() });
@@ -132,20 +138,25 @@ impl UndoStore {
     }
 }
 
-/// A cache can hold millions of files, so only its top is searched for something that was there before its mark.
+/// A cache can hold millions of files, so only its top two levels are searched for what is not the tool's.
 fn is_only_a_cache(dir: &Path, provenance: &mut Provenance) -> bool {
     let Some(marked) = provenance.caches.marked_at(dir) else { return false };
-    let is_older = |entry: &PathBuf| {
+    let top = children(dir).unwrap_or_default();
+    let below: Vec<PathBuf> = top.iter().flat_map(|entry| children(entry).unwrap_or_default()).collect();
+    !top.iter().chain(&below).any(|entry| {
         let Ok(metadata) = entry.symlink_metadata() else { return false };
-        [metadata.created(), metadata.modified()].into_iter().flatten().any(|time| time < marked)
-    };
-    !children(dir).unwrap_or_default().iter().any(is_older)
+        let is_older = [metadata.created(), metadata.modified()].into_iter().flatten().any(|time| time < marked);
+        is_older || provenance.holds_data(entry, entry, &metadata)
+    })
 }
 
 impl Listing {
     fn of(dir: &Path, provenance: &mut Provenance) -> Self {
         let mut listing = Self::default();
         visit_tree(dir, &mut |file, metadata| {
+            if metadata.is_dir() && !files::can_list(file) {
+                listing.unreadable = Some(file.to_owned());
+            }
             if !metadata.is_file() && !metadata.is_symlink() {
                 return;
             }
@@ -168,6 +179,14 @@ impl Listing {
         if let Some((file, _)) = self.linked.iter().find(|(_, metadata)| names[&metadata.ino()] < metadata.nlink()) {
             return Some(Obstacle::HardLink(file.clone()));
         }
+        let is_unreadable = |(file, metadata): &&(PathBuf, Metadata)| {
+            metadata.is_file()
+                && rustix::fs::access(file, rustix::fs::Access::READ_OK) == Err(rustix::io::Errno::ACCESS)
+        };
+        if let Some(file) = self.unreadable.as_ref().or(self.unproven.iter().find(is_unreadable).map(|(file, _)| file))
+        {
+            return Some(Obstacle::Unreadable(file.clone()));
+        }
         let is_live = |file: &Path| is_open_for_writing(file) && databases::is_database(file);
         if let Some((file, _)) = self.unproven.iter().find(|(file, _)| is_live(file)) {
             return Some(Obstacle::LiveDatabase(file.clone()));
@@ -188,6 +207,12 @@ impl Guard {
         let _alone = lock.lock();
         let backups = store.backups_of(&survey.root);
         let mut provenance = store.provenance(&survey);
+        let mut was_made = HashSet::new();
+        for (index, swap) in self.step.iter().flat_map(Step::swaps) {
+            if look(&backup_of(swap, &backups))?.is_some_and(|before| provenance.was_made(&swap.path, &before)) {
+                was_made.insert(index);
+            }
+        }
         let built = self.note_what_was_made(&backups, &mut provenance);
         if ended_by_itself {
             let _ = provenance.save();
@@ -200,8 +225,12 @@ impl Guard {
         for index in gone {
             let swap = &mut step.journal.swaps[index];
             let backup = backup_of(swap, &backups);
+            // A database or a repository that a command made has a backup too, and is not worth a word.
+            if was_made.contains(&index) {
+                continue;
+            }
             let is_part_of_a_build = built.iter().any(|dir| swap.path.starts_with(dir));
-            let is_never_output = swap.path.iter().any(|part| part == ".git") || databases::is_database(&backup);
+            let is_never_output = provenance.holds_data(&swap.path, &backup, &backup.symlink_metadata()?);
             if is_part_of_a_build && !is_never_output {
                 guarded.deleted.push(swap.path.clone());
                 continue;
@@ -245,7 +274,8 @@ impl Guard {
                     return;
                 }
                 has_output |= !files::is_dotfile(file);
-                if !backup.is_some_and(|backup| files::starts_with_all_of(file, backup)) {
+                // A file that may be hand-made may also have been saved by hand just now.
+                if backup.is_none() {
                     provenance.note_made(file, file, metadata);
                 }
             });

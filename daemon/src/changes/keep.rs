@@ -197,7 +197,9 @@ impl Plan {
             self.left.push(change.path);
         } else {
             if change.deletes() || there.is_dir() {
-                self.deleted.extend(unproven);
+                let is_hand_made =
+                    |file: &PathBuf| !file.symlink_metadata().is_ok_and(|now| provenance.was_made(file, &now));
+                self.deleted.extend(unproven.into_iter().filter(is_hand_made));
             }
             self.to_save.push(change);
         }
@@ -230,10 +232,6 @@ fn note_what_was_made(plan: &Plan, set: &ChangeSet, provenance: &mut Provenance)
         .filter(|change| !change.staged().is_some_and(|staged| files::starts_with_all_of(staged, &change.path)));
     for change in rewritten.chain(&plan.disposable) {
         let Some(staged) = change.staged() else { continue };
-        let is_in_cache = change.path.parent().is_some_and(|dir| provenance.caches.marked_at(dir).is_some());
-        if is_in_cache {
-            continue;
-        }
         visit_tree(staged, &mut |content, metadata| {
             if let (false, Ok(inside)) = (metadata.is_dir(), content.strip_prefix(staged)) {
                 let file: PathBuf = change.path.iter().chain(inside).collect();

@@ -6,9 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::files::rename;
-use super::journal::Phase;
 use super::step::Step;
-use super::undo::{UndoStore, is_finished, tag_in, workspace_tag};
+use super::undo::{UndoStore, tag_in, workspace_tag};
 use crate::workspace::folder_mark;
 
 impl UndoStore {
@@ -17,7 +16,7 @@ impl UndoStore {
         let Some(mark) = folder_mark(root) else { return Ok(()) };
         let own_tag = workspace_tag(root);
         let mut by_tag = HashMap::<String, Vec<PathBuf>>::new();
-        for dir in self.dirs(None).filter(|dir| tag_in(dir) != own_tag && is_finished(dir)) {
+        for dir in self.dirs(None).filter(|dir| tag_in(dir) != own_tag && !self.guarding.lock().contains(dir)) {
             by_tag.entry(tag_in(&dir).to_owned()).or_default().push(dir);
         }
         for dirs in by_tag.into_values() {
@@ -27,7 +26,7 @@ impl UndoStore {
             if !ends.into_iter().any(|dir| Step::load(dir).is_ok_and(|step| is_this_folders(&step))) {
                 continue;
             }
-            let lock = self.lock(root);
+            let lock = self.lock_by_tag(tag_in(&dirs[0]));
             let _alone = lock.lock();
             for step in dirs.into_iter().filter_map(|dir| Step::load(dir).ok()).filter(is_this_folders) {
                 step.move_to(root, &own_tag)?;
@@ -46,9 +45,11 @@ impl Step {
                 swap.path = root.join(inside);
             }
         }
-        self.save(Phase::Done)?;
+        let old_tag = tag_in(&self.dir).to_owned();
+        self.journal.undoes = self.journal.undoes.take().map(|other| other.replace(&old_tag, tag));
+        self.save(self.journal.phase)?;
         self.set_time(self.time)?;
-        let name = self.dir.file_name().unwrap_or_default().to_string_lossy().replace(tag_in(&self.dir), tag);
+        let name = self.dir.file_name().unwrap_or_default().to_string_lossy().replace(&old_tag, tag);
         Ok(rename(&self.dir, &self.dir.with_file_name(name))?)
     }
 }

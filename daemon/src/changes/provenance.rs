@@ -3,6 +3,7 @@
 //! There are two proofs: a tool has marked the folder as a cache, or devhelp saw a command make that very file.
 
 use std::collections::{HashMap, HashSet};
+use std::ffi::OsStr;
 use std::fs::{self, Metadata};
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -11,7 +12,7 @@ use std::time::SystemTime;
 
 use super::databases;
 use super::files::{self, visit_tree};
-use crate::survey::{Lookup, Survey};
+use crate::survey::{Folder, Lookup, Survey};
 use crate::workspace::read_text;
 
 /// The first line of a `CACHEDIR.TAG`, by its specification.
@@ -28,7 +29,7 @@ pub struct Caches<'a> {
 }
 
 impl<'a> Caches<'a> {
-    pub fn new(survey: &'a Survey) -> Self {
+    fn new(survey: &'a Survey) -> Self {
         Self { root: &survey.root, tracked: survey.tracked.lookup(), marked: HashMap::new() }
     }
 
@@ -82,15 +83,51 @@ impl<'a> Provenance<'a> {
         Self { caches: Caches::new(survey), record_file, record: None, is_record_changed: false, moved: HashSet::new() }
     }
 
+    /// What goes into a database or a repository may come from people, so those never are, whoever made their files.
     pub fn is_disposable(&mut self, file: &Path, metadata: &Metadata) -> bool {
-        self.caches.hold(file, metadata) || self.record().get(&path_key(file)) == Some(&version_key(metadata))
+        (self.caches.hold(file, metadata) || self.was_made(file, metadata)) && !self.holds_data(file, file, metadata)
     }
 
-    /// The files at or below `path` for which there is no proof.
+    /// Whether a command was seen to make this very file.
+    pub fn was_made(&mut self, file: &Path, metadata: &Metadata) -> bool {
+        self.record().get(&path_key(file)) == Some(&version_key(metadata))
+    }
+
+    /// Whether `file`, whose content is at `content`, is a part of a repository or of a database that is no tool's own.
+    pub fn holds_data(&self, file: &Path, content: &Path, metadata: &Metadata) -> bool {
+        let inside = file.strip_prefix(self.caches.root).unwrap_or(file);
+        if inside.iter().any(|part| part == ".git") {
+            return true;
+        }
+        // Tools keep databases too: in a hidden build folder such as `.nx`, or as `.coverage`.
+        let is_tools_folder =
+            |part: &OsStr| files::is_dotfile(part.as_ref()) && Folder::named(part) == Some(Folder::Build);
+        if !metadata.is_file() || file.ends_with(".coverage") || inside.iter().any(is_tools_folder) {
+            return false;
+        }
+        databases::is_part_of_one(content, metadata)
+    }
+
+    /// Whether anything at or below `path` holds data that no command was seen to make.
+    pub fn holds_peoples_data(&mut self, path: &Path) -> bool {
+        let mut holds = false;
+        visit_tree(path, &mut |file, metadata| {
+            holds = holds
+                || (!metadata.is_dir() && self.holds_data(file, file, metadata) && !self.was_made(file, metadata));
+        });
+        holds
+    }
+
+    /// The files at or below `path` for which there is no proof, and the folders that cannot be looked into.
     pub fn unproven(&mut self, path: &Path) -> Vec<PathBuf> {
         let mut unproven = Vec::new();
         visit_tree(path, &mut |file, metadata| {
-            if (metadata.is_file() || metadata.is_symlink()) && !self.is_disposable(file, metadata) {
+            let is_unproven = if metadata.is_dir() {
+                !files::can_list(file)
+            } else {
+                (metadata.is_file() || metadata.is_symlink()) && !self.is_disposable(file, metadata)
+            };
+            if is_unproven {
                 unproven.push(file.to_owned());
             }
         });
@@ -104,17 +141,10 @@ impl<'a> Provenance<'a> {
 
     /// Records that the run made `file`, whose content is at `content` for now.
     pub fn note_made(&mut self, file: &Path, content: &Path, metadata: &Metadata) {
-        if self.caches.hold(file, metadata) || self.moved.contains(&version_key(metadata)) {
+        if self.moved.contains(&version_key(metadata)) {
             return;
         }
-        // What goes into a database or a repository comes from people, whoever made its files.
-        let in_repository = file.strip_prefix(self.caches.root).unwrap_or(file).iter().any(|part| part == ".git");
-        // A database is made of whole pages, which spares opening nearly every file.
-        let may_be_database = metadata.len().is_multiple_of(512) && !files::is_dotfile(file);
-        if in_repository
-            || databases::main_file_of(content).is_some()
-            || (may_be_database && databases::is_database(content))
-        {
+        if self.caches.hold(file, metadata) && !self.holds_data(file, content, metadata) {
             return;
         }
         self.record().insert(path_key(file), version_key(metadata));

@@ -18,6 +18,8 @@ pub struct Reversal {
     pub(super) state: blake3::Hash,
     /// What has changed since the step, and would be overwritten.
     pub edited: Vec<PathBuf>,
+    /// A database that it would damage: the step has one of its side files, and its own file has changed since.
+    pub moved_on: Option<PathBuf>,
 }
 
 impl Step {
@@ -60,7 +62,16 @@ impl Step {
                 edited.push(head);
             }
         }
-        Reversal { set, state, edited }
+        Reversal { moved_on: self.database_that_moved_on(), set, state, edited }
+    }
+
+    fn database_that_moved_on(&self) -> Option<PathBuf> {
+        let side_files = self.swaps().filter(|(_, swap)| !swap.is_disposable && !databases::is_log_index(&swap.path));
+        let mut mains = side_files.filter_map(|(_, swap)| databases::main_file_of(&swap.path));
+        mains.find(|main| {
+            self.swap_over(main).is_none()
+                && main.metadata().and_then(|now| now.modified()).is_ok_and(|at| at > self.time)
+        })
     }
 
     /// Whether a new directory is as it was left, but for what later builds have put in it, such as `__pycache__/`.
@@ -105,7 +116,8 @@ fn reverse(swap: &Swap, kept: PathBuf) -> Option<Change> {
         _ if exists(&kept) => New::Content(kept),
         // Whatever is there now came after a deletion that found nothing.
         Action::Delete => return None,
-        Action::Put if existed => New::Nothing,
+        // A file that was only replaced is never deleted, even if its earlier version has gone missing.
+        Action::Put if existed && !swap.replaced_something() => New::Nothing,
         Action::Put => return None,
     };
     Some(Change { path: swap.path.clone(), existed, new })

@@ -7,8 +7,9 @@ use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use super::build_output::BuildOutput;
+use super::copy::copy_tree;
 use super::files::{self, are_alike, children, look, visit_tree, with_access};
-use super::{Attributes, Change, ChangeSet, Layered, New, databases, inside_git};
+use super::{Attributes, Change, ChangeSet, Layered, New, UndoStore, databases, inside_git};
 use crate::survey::{GitDirs, Survey, index_digest};
 
 /// What a git command leaves behind even when it fails or only looks.
@@ -23,10 +24,10 @@ struct Scan<'a> {
 }
 
 /// `hidden` are the real paths that the command could not see. Only the upper layers are touched.
-pub fn scan(layers: &[Layered], hidden: &[PathBuf], survey: &Survey) -> io::Result<ChangeSet> {
+pub fn scan(layers: &[Layered], hidden: &[PathBuf], survey: &Survey, undo: &UndoStore) -> io::Result<ChangeSet> {
     let mut scan = Scan {
         hidden: hidden.iter().map(PathBuf::as_path).collect(),
-        build_output: BuildOutput::new(survey),
+        build_output: BuildOutput::new(survey, undo.provenance(survey)),
         found: Vec::new(),
         touched: Vec::new(),
         spared: Vec::new(),
@@ -44,6 +45,9 @@ pub fn scan(layers: &[Layered], hidden: &[PathBuf], survey: &Survey) -> io::Resu
     let (output, mut changes) = build_output.partition(found);
     changes.retain(|change| !build_output.is_in_build_dir(&change.path) || !is_unchanged(change));
     let databases = drop_readers_traces(&mut changes);
+    for main in &databases {
+        add_other_files_of(main, &mut changes, layers)?;
+    }
     let is_scrap = |change: &Change| {
         in_git(change).is_some_and(|inside| {
             GIT_SCRAPS.iter().any(|scrap| inside == Path::new(scrap))
@@ -71,6 +75,25 @@ pub fn scan(layers: &[Layered], hidden: &[PathBuf], survey: &Survey) -> io::Resu
         }
     }
     Ok(set)
+}
+
+/// Makes each file of a database a part of the change, so that undo has all of them as they were together.
+fn add_other_files_of(main: &Path, changes: &mut Vec<Change>, layers: &[Layered]) -> io::Result<()> {
+    for path in databases::side_files_of(main).chain([main.to_owned()]) {
+        let is_changed = changes.iter().any(|change| change.path == path);
+        if is_changed || !path.is_file() || databases::is_log_index(&path) {
+            continue;
+        }
+        let in_upper = |layer: &Layered| Some(layer.upper.join(path.strip_prefix(&layer.real).ok()?));
+        let Some(staged) = layers.iter().find_map(in_upper) else { continue };
+        if !files::exists(&staged) {
+            copy_tree(&path, &staged)?;
+        }
+        if staged.is_file() {
+            changes.push(Change { path, existed: true, new: New::Content(staged) });
+        }
+    }
+    Ok(())
 }
 
 fn is_unchanged(change: &Change) -> bool {

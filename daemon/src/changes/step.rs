@@ -146,6 +146,10 @@ impl Step {
 }
 
 impl Swap {
+    pub(super) fn replaced_something(&self) -> bool {
+        self.found.as_ref().is_some_and(|found| *found != stamp::of_tree(Path::new("")))
+    }
+
     /// Takes note of what is at the change's path now.
     pub(super) fn new(change: &Change) -> io::Result<Self> {
         let path = change.path.clone();

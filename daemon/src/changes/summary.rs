@@ -67,7 +67,7 @@ impl Summary {
             with_users_work.extend(in_tree.iter().map(|change| change.path.clone()));
         }
         let saved_by_git = git.as_ref().and_then(|git| SavedByGit::new(&set.changes, git));
-        let losses = Losses::of(&in_tree, workspace, uncommitted, saved_by_git.as_ref()).lines();
+        let losses = Losses::of(&in_tree, &set.databases, workspace, uncommitted, saved_by_git.as_ref()).lines();
         let loses_work = !losses.is_empty();
         lines.extend(losses);
         lines.extend(parted_links(&in_tree, workspace));
@@ -186,7 +186,13 @@ fn is_moved(path: &Path, created: &HashMap<u64, Vec<PathBuf>>) -> bool {
 }
 
 impl Losses {
-    fn of(changes: &[&Change], workspace: &Workspace, uncommitted: &Uncommitted, git: Option<&SavedByGit>) -> Self {
+    fn of(
+        changes: &[&Change],
+        databases: &[PathBuf],
+        workspace: &Workspace,
+        uncommitted: &Uncommitted,
+        git: Option<&SavedByGit>,
+    ) -> Self {
         let mut losses = Self::default();
         if uncommitted.is_empty() {
             return losses;
@@ -197,7 +203,11 @@ impl Losses {
         }
         for change in changes.iter().filter(|change| change.replaces()) {
             for (path, committed) in at_stake(change, uncommitted) {
-                let loss = if *path == change.path { loss_in(change, committed.as_deref()) } else { Loss::Most };
+                let mut loss = if *path == change.path { loss_in(change, committed.as_deref()) } else { Loss::Most };
+                // Rows can go by way of a side file, while the database's own file stays as it is.
+                if loss == Loss::Nothing && databases.contains(path) {
+                    loss = Loss::Some;
+                }
                 if loss == Loss::Nothing || is_moved(path, &created) || git.is_some_and(|git| git.holds(path)) {
                     continue;
                 }

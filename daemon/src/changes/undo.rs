@@ -64,14 +64,18 @@ impl UndoStore {
             if step::written_at(&dir).is_none() {
                 let _ = remove_tree(&dir);
             } else if step::is_open(&dir) && !self.guarding.lock().contains(&dir) {
-                results.push(self.recover_step(dir));
+                match Step::load(dir) {
+                    Ok(step) if step.has_its_workspace() => results.push(self.recover_step(step)),
+                    // Its files would all seem to be gone. It waits for the volume or the folder to come back.
+                    Ok(_) => {}
+                    Err(error) => results.push(Err(error)),
+                }
             }
         }
         results
     }
 
-    fn recover_step(&self, dir: PathBuf) -> Result<Recovered> {
-        let mut step = Step::load(dir)?;
+    fn recover_step(&self, mut step: Step) -> Result<Recovered> {
         let title = step.title().to_owned();
         let workspace = step.journal.workspace.clone();
         if step.journal.phase == Phase::Guarding {
@@ -212,8 +216,18 @@ impl UndoStore {
                 let _ = remove_tree(&dir);
             }
         }
+        self.prune_abandoned(max_age);
         known.extend(steps.into_iter().map(|stored| (stored.dir.clone(), stored)));
         self.prune_builds(max_age);
+    }
+
+    /// Drops the open steps whose workspace never came back.
+    fn prune_abandoned(&self, max_age: Duration) {
+        let is_old = |dir: &PathBuf| step::written_at(dir).and_then(|at| at.elapsed().ok()) > Some(max_age.max(DAY));
+        let open = self.dirs(None).filter(|dir| step::is_open(dir) && is_old(dir));
+        for step in open.filter_map(|dir| Step::load(dir).ok()).filter(|step| !step.has_its_workspace()) {
+            let _ = step.forget();
+        }
     }
 
     fn prune_builds(&self, max_backup_age: Duration) {
@@ -228,7 +242,7 @@ impl UndoStore {
         }
     }
 
-    pub(super) fn provenance<'a>(&self, survey: &'a Survey) -> Provenance<'a> {
+    pub fn provenance<'a>(&self, survey: &'a Survey) -> Provenance<'a> {
         Provenance::new(survey, self.builds_dir.join(format!("{}.made", workspace_tag(&survey.root))))
     }
 
@@ -240,7 +254,7 @@ impl UndoStore {
         self.lock_by_tag(&workspace_tag(root))
     }
 
-    fn lock_by_tag(&self, tag: &str) -> Arc<Mutex<()>> {
+    pub(super) fn lock_by_tag(&self, tag: &str) -> Arc<Mutex<()>> {
         self.locks.lock().entry(tag.to_owned()).or_default().clone()
     }
 
@@ -317,13 +331,27 @@ fn make_sources_new(change: &Change, root: &Path) {
 fn describe(dir: PathBuf) -> Option<Stored> {
     let Ok(step) = Step::load(dir.clone()) else {
         // All that is known of it is its age.
-        return Some(Stored { kind: Kind::Approved, worth: Worth::Work, bytes: 0, time: step::written_at(&dir)?, dir });
+        return Some(Stored {
+            run: String::new(),
+            kind: Kind::Approved,
+            worth: Worth::Work,
+            bytes: 0,
+            time: step::written_at(&dir)?,
+            dir,
+        });
     };
     let bytes = if step.journal.can_be_undone { step.journal.kept_bytes } else { 0 };
-    Some(Stored { kind: step.journal.kind, worth: step.journal.worth, bytes, time: step.time, dir: step.dir })
+    Some(Stored {
+        run: step.id().to_owned(),
+        kind: step.journal.kind,
+        worth: step.journal.worth,
+        bytes,
+        time: step.time,
+        dir: step.dir,
+    })
 }
 
-pub(super) fn is_finished(dir: &Path) -> bool {
+fn is_finished(dir: &Path) -> bool {
     step::written_at(dir).is_some() && !step::is_open(dir)
 }
 

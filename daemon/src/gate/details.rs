@@ -31,6 +31,6 @@ pub async fn diff_behind(daemon: &Daemon, question: &str) -> Result<String> {
         Caller { dir: turn.dir, env, interactive: false, umask: 0o022, rlimits: Default::default(), window: None };
     let setting = Setting::load(daemon, caller).await?;
     let captured = Captured { survey: setting.survey, layers: held.layers, hidden: held.hidden, since: held.since };
-    let set = captured.scan().await?.set;
+    let set = captured.scan(daemon).await?.set;
     Ok(spawn_blocking(move || changes::diff(set.changes.iter(), &setting.view, false)).await?)
 }

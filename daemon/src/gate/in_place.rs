@@ -56,6 +56,7 @@ pub async fn before_run(
         let why = match obstacle {
             Obstacle::HardLink(file) => format!("{} is a hard link to a file elsewhere", workspace.relative(&file)),
             Obstacle::LiveDatabase(file) => format!("another program has {} open", workspace.relative(&file)),
+            Obstacle::Unreadable(file) => format!("{} cannot be read, and so not saved", workspace.relative(&file)),
             Obstacle::TooLarge => "it holds more than `undo_mib` lets devhelp save".to_owned(),
         };
         work.notice(format!("{}/ stays read-only, since {why}.", workspace.relative(&dir))).await?;

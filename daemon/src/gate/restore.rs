@@ -11,11 +11,12 @@ use super::{Verdict, question, uncommitted};
 use crate::changes;
 use crate::event::Event;
 use crate::sandbox::{Scratch, cleaned_git_configs};
+use crate::state::Daemon;
 use crate::work::{Setting, Work};
 
-pub async fn diff_scratch(setting: &Setting, scratch: &Scratch) -> Result<String> {
+pub async fn diff_scratch(daemon: &Daemon, setting: &Setting, scratch: &Scratch) -> Result<String> {
     let Some(captured) = captured(setting, scratch) else { return Ok(String::new()) };
-    let (set, view) = (captured.scan().await?.set, setting.view.clone());
+    let (set, view) = (captured.scan(daemon).await?.set, setting.view.clone());
     Ok(spawn_blocking(move || changes::diff(set.changes.iter(), &view, true)).await?)
 }
 
@@ -33,7 +34,7 @@ pub async fn apply_scratch(work: &Work, session: &str) -> Result<Verdict> {
 async fn preview(work: &Work, scratch: &Scratch) -> Result<Verdict> {
     let mut sentence = String::new();
     if let Some(captured) = captured(&work.setting, scratch) {
-        sentence = uncommitted::summarize(work, &captured.scan().await?.set).await?.sentence();
+        sentence = uncommitted::summarize(work, &captured.scan(&work.daemon).await?.set).await?.sentence();
     }
     let said =
         if sentence.is_empty() { "Nothing would change.\n".to_owned() } else { format!("Would apply: {sentence}\n") };

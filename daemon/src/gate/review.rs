@@ -16,6 +16,7 @@ use crate::changes::{self, Approved, Attempt, Change, ChangeSet, Layered, Summar
 use crate::event::{Answer, Event};
 use crate::process::Outcome;
 use crate::questions::Details;
+use crate::state::Daemon;
 use crate::survey::Survey;
 use crate::work::Work;
 
@@ -86,9 +87,10 @@ impl Captured {
             .all(|layer| std::fs::read_dir(&layer.upper).is_ok_and(|mut entries| entries.next().is_none()))
     }
 
-    pub async fn scan(&self) -> Result<Proposal> {
+    pub async fn scan(&self, daemon: &Daemon) -> Result<Proposal> {
         let Self { survey, layers, hidden, since } = self.clone();
-        let scanning = spawn_blocking(move || changes::scan(&layers, &hidden, &survey));
+        let undo = daemon.undo.clone();
+        let scanning = spawn_blocking(move || changes::scan(&layers, &hidden, &survey, &undo));
         let set = scanning.await?.context("cannot read what the command changed")?;
         Ok(Proposal { set: Arc::new(set), survey: self.survey.clone(), since })
     }
@@ -97,7 +99,7 @@ impl Captured {
 impl Review<'_> {
     pub async fn carry_out(&self, captured: &Captured) -> Result<Fate> {
         loop {
-            match self.settle(&captured.scan().await?).await? {
+            match self.settle(&captured.scan(&self.record.work.daemon).await?).await? {
                 Some(fate) => return Ok(fate),
                 None => self.record.work.notice("Files changed meanwhile, so nothing was applied yet.").await?,
             }

@@ -50,7 +50,8 @@ pub async fn summarize(work: &Work, set: &Arc<ChangeSet>) -> Result<Summary> {
         (work.daemon.clone(), set.clone(), work.workspace().clone(), work.setting.config.limits.undo_bytes());
     let summarizing = spawn_blocking(move || {
         // Git says nothing of an ignored file, or of one that it was told to overlook.
-        let (mut places, mut tracked) = (BuildOutput::new(&survey), survey.tracked.lookup());
+        let mut places = BuildOutput::new(&survey, daemon.undo.provenance(&survey));
+        let mut tracked = survey.tracked.lookup();
         for path in &in_repositories {
             uncommitted.extend(places.untracked_work(path).into_iter().map(|path| (path, None)));
             uncommitted.extend(tracked.overlooked_edits(path).into_iter().map(|path| (path, Some(Vec::new()))));

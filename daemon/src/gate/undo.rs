@@ -86,6 +86,12 @@ impl TakeBack {
             {
                 return Ok(Verdict::Refused(reason));
             }
+            if let Some(database) = prepared.reversals.iter().find_map(|reversal| reversal.moved_on.as_ref()) {
+                return Ok(Verdict::Refused(format!(
+                    "the database {} has been written since, and this step's older log would damage it",
+                    work.workspace().relative(database)
+                )));
+            }
             let mut cautions = standing(later);
             cautions.extend(unreadable.iter().map(|error| format!("{error:#}")));
             if let Some(verdict) = self.confirm_and_apply(record, &prepared, cautions).await? {

@@ -215,7 +215,7 @@ impl Devhelp for Service {
         reply(async {
             let setting = Setting::load(&self.0, convert::caller(caller)?).await?;
             let session = session::idle_scratch(&self.0, session.as_deref(), setting.workspace())?;
-            Ok(DiffReply { diff: gate::diff_scratch(&setting, &self.0.sandboxes.scratch(&session)).await? })
+            Ok(DiffReply { diff: gate::diff_scratch(&self.0, &setting, &self.0.sandboxes.scratch(&session)).await? })
         })
         .await
     }

@@ -27,6 +27,8 @@ pub struct Attempt {
 #[serde(default)]
 pub struct Score {
     failures: Vec<Failure>,
+    /// They failed, and after a change ran again with their result hidden, as by a pipe.
+    unconfirmed: Vec<Check>,
     declined: Vec<Declined>,
     /// Changes that could not be applied, each with the message that says why.
     unapplied: Vec<(Subject, String)>,
@@ -44,6 +46,9 @@ pub struct Score {
 struct Failure {
     check: Check,
     kind: FailureKind,
+    /// Something has been changed since, which may have mended it.
+    #[serde(default)]
+    may_be_mended: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -142,10 +147,10 @@ impl Score {
     }
 
     fn record_result(&mut self, Attempt { scope, is_task, .. }: Attempt, passed: bool) {
-        // Run again with its result hidden, a command's earlier failure is no longer known to stand.
-        self.failures
-            .retain(|failure| failure.kind != FailureKind::Command || !failure.check.is_covered_by(&scope.unproven));
+        let is_in_doubt = |failure: &mut Failure| failure.may_be_mended && failure.check.is_covered_by(&scope.unproven);
+        self.unconfirmed.extend(self.failures.extract_if(.., is_in_doubt).map(|failure| failure.check));
         if passed {
+            self.unconfirmed.retain(|check| !check.is_covered_by(&scope.proven));
             self.failures.retain(|failure| !failure.check.is_covered_by(&scope.proven));
             self.declined.retain(|no| !no.check.as_ref().is_some_and(|check| check.is_covered_by(&scope.proven)));
             self.jobs.retain(|(_, check)| !check.is_covered_by(&scope.proven));
@@ -173,10 +178,14 @@ impl Score {
 
     fn fail(&mut self, check: Option<Check>, kind: FailureKind) {
         let Some(check) = check else { return };
-        match self.failures.iter_mut().find(|failure| failure.check == check) {
-            Some(earlier) if earlier.kind == FailureKind::Task => {}
-            Some(earlier) => earlier.kind = kind,
-            None => self.failures.push(Failure { check, kind }),
+        self.unconfirmed.retain(|other| *other != check);
+        let Some(earlier) = self.failures.iter_mut().find(|failure| failure.check == check) else {
+            self.failures.push(Failure { check, kind, may_be_mended: false });
+            return;
+        };
+        earlier.may_be_mended = false;
+        if earlier.kind != FailureKind::Task {
+            earlier.kind = kind;
         }
     }
 
@@ -193,6 +202,9 @@ impl Score {
     }
 
     fn note_done(&mut self, sentence: String) {
+        for failure in &mut self.failures {
+            failure.may_be_mended = true;
+        }
         for declined in &mut self.declined {
             declined.is_replaced |= declined.redirects;
         }
@@ -220,6 +232,13 @@ impl Score {
         // After a single call, the failure has just been shown beside its question.
         if !is_declined || self.calls > 1 {
             lines.extend(shortfall);
+        }
+        if !self.unconfirmed.is_empty() {
+            let names: Vec<&str> = self.unconfirmed.iter().map(|check| check.name.as_str()).collect();
+            lines.push(format!(
+                "Not confirmed: {} failed earlier, and last ran with its exit code hidden.",
+                names.join(", ")
+            ));
         }
         Ending::new(status, lines.join("\n"))
     }
