@@ -279,3 +279,18 @@ fn what_an_ordinary_user_cannot_read_is_neither_lost_nor_in_the_way() {
         assert_eq!(world.read("out/keep/notes"), "by hand");
     }
 }
+
+#[test]
+fn what_one_command_made_is_saved_when_another_deletes_it() {
+    for tier in Tier::each() {
+        let world = project(tier);
+        let rules = "dump:\n\t@echo rows >out/dump.sql\nmend:\n\t@sed -i s/by/my/ out/notes\n\
+            build:\n\t@rm out/dump.sql; echo built >out/notes\n";
+        world.write("Makefile", rules).write("out/notes", "by hand");
+        for task in ["dump", "mend", "build"] {
+            world.run(&["run", task]).code(0);
+        }
+        world.run(&["undo"]).code(0);
+        assert_eq!([world.read("out/dump.sql"), world.read("out/notes")], ["rows\n", "my hand"]);
+    }
+}

@@ -378,3 +378,27 @@ fn owners_and_extended_attributes_are_kept_and_a_parted_hard_link_is_named() {
         }
     }
 }
+
+#[test]
+fn work_that_came_back_from_a_stash_is_still_the_users() {
+    for tier in Tier::rehearsal() {
+        let world = lived_in(tier);
+        for script in ["git stash -u", "git stash pop"] {
+            world.sh(script, &["--yes"]).code(0);
+        }
+        for script in ["git show HEAD:src/pay.rs >src/pay.rs", "rm notes.txt"] {
+            world.sh(script, &["--allow-changes"]).code(77).err("discards");
+        }
+    }
+}
+
+#[test]
+fn a_write_that_is_dropped_is_named_to_the_user_and_the_model() {
+    for tier in Tier::rehearsal() {
+        let model = Model::new([exec("echo FEATURE=1 >>.env"), say("Done.")]);
+        let world = lived_in(tier).with_model(&model);
+        world.write(".env", "PORT=1\n").run(&["--allow-changes", "switch it on"]);
+        assert_has(&model.results()[0], "Left as it is: .env");
+        world.sh("mv notes.txt /tmp/", &["--yes"]).code(0).err("is not kept: /tmp/notes.txt");
+    }
+}

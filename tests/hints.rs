@@ -53,3 +53,16 @@ fn a_failure_that_the_sandbox_caused_gets_the_escalation_that_helps() {
         assert_eq!(found, ["network", "unconfined", "unconfined", in_workspace]);
     }
 }
+
+#[test]
+fn on_the_read_only_tier_removing_a_build_folder_or_writing_a_database_needs_write() {
+    for tier in Tier::read_only() {
+        let world = tier.world();
+        let rules = "clean:\n\trm -r out\nseed:\n\t@echo attempt to write a readonly database; false\n";
+        world.write(".gitignore", "out/\n").write("Makefile", rules);
+        std::fs::create_dir(world.repo.join("out")).unwrap();
+        for task in ["clean", "seed"] {
+            world.run(&["run", task]).code(2).err("--escalate write");
+        }
+    }
+}

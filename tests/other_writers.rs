@@ -246,3 +246,22 @@ fn an_edit_made_while_a_task_builds_in_place_is_not_taken_for_its_output() {
         assert_eq!(world.read("out/notes"), "second");
     }
 }
+
+#[test]
+fn reading_a_live_database_changes_nothing() {
+    for tier in Tier::rehearsal() {
+        let world = project(tier);
+        let connect = |name: &str| rusqlite::Connection::open(world.repo.join(name)).unwrap();
+        let live = connect("dev.db");
+        live.execute_batch("PRAGMA journal_mode = WAL; CREATE TABLE users (n); INSERT INTO users VALUES (1)").unwrap();
+        // Its files as a reader leaves them that takes itself for the last one, and as a writer does.
+        for (name, statement) in [("read.db", "SELECT * FROM users"), ("written.db", "DELETE FROM users")] {
+            let copy = format!("cp dev.db {name}; cp dev.db-wal {name}-wal");
+            assert!(world.program("sh", &["-c", &copy]).status().unwrap().success());
+            connect(name).execute_batch(statement).unwrap();
+        }
+        world.sh("cp read.db dev.db; rm dev.db-wal dev.db-shm", &[]).code(0);
+        world.sh("cp written.db dev.db; rm dev.db-wal dev.db-shm", &[]).code(77);
+        assert!(world.has("dev.db-wal"));
+    }
+}

@@ -52,12 +52,20 @@ impl<'a> BuildOutput<'a> {
         let (mut pending, mut found) = (vec![path.to_owned()], Vec::new());
         while let Some(path) = pending.pop() {
             if !path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir()) {
-                found.extend(self.is_untracked_among_sources(&path).then_some(path));
+                if self.is_untracked_among_sources(&path) && !self.is_built(&path) {
+                    found.push(path);
+                }
             } else if self.place(&path) == Place::Source {
                 pending.extend(children(&path).unwrap_or_default());
             }
         }
         found
+    }
+
+    /// Such as a program that a run has linked beside its sources.
+    fn is_built(&mut self, file: &Path) -> bool {
+        is_artefact(file, true)
+            && file.symlink_metadata().is_ok_and(|metadata| self.provenance.is_disposable(file, &metadata))
     }
 
     /// The build output, and the rest.

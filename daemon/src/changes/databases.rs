@@ -46,11 +46,13 @@ pub fn main_file_of(path: &Path) -> Option<PathBuf> {
 
 /// Whether or not they exist.
 pub fn side_files_of(main: &Path) -> impl Iterator<Item = PathBuf> {
-    SIDE_ENDINGS.iter().map(move |ending| {
-        let mut side = main.as_os_str().to_owned();
-        side.push(ending);
-        side.into()
-    })
+    SIDE_ENDINGS.iter().map(move |ending| with_ending(main, ending))
+}
+
+fn with_ending(path: &Path, ending: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(ending);
+    name.into()
 }
 
 /// The database that `path` is, or belongs to.
@@ -61,6 +63,24 @@ pub fn database_of(path: &Path) -> Option<PathBuf> {
 /// SQLite builds this again from the log, and writes to it even to read.
 pub fn is_log_index(path: &Path) -> bool {
     path.as_os_str().as_bytes().ends_with(b"-shm")
+}
+
+/// Whether `staged` is the SQLite database `main` with its log folded in, and nothing else. A reader in a rehearsal does
+/// that as it closes, since it cannot see that other programs have the database open.
+pub fn is_only_checkpointed(main: &Path, staged: &Path, work_dir: &Path) -> bool {
+    const MAX_LEN: u64 = 1 << 30;
+    let compare = || -> anyhow::Result<bool> {
+        let log = with_ending(main, "-wal");
+        anyhow::ensure!(log.metadata()?.len() + main.metadata()?.len() <= MAX_LEN);
+        let dir = tempfile::tempdir_in(work_dir)?;
+        let copy = dir.path().join("copy");
+        std::fs::copy(main, &copy)?;
+        std::fs::copy(log, with_ending(&copy, "-wal"))?;
+        rusqlite::Connection::open(&copy)?
+            .execute_batch("PRAGMA synchronous = OFF; PRAGMA wal_checkpoint(TRUNCATE)")?;
+        Ok(copy.metadata()?.len() == staged.metadata()?.len() && files::starts_with_all_of(staged, &copy))
+    };
+    compare().unwrap_or(false)
 }
 
 /// Even a reader leaves these: the index of the log, and a new log with nothing in it.

@@ -26,6 +26,7 @@ use crate::survey::Survey;
 pub struct Guard {
     store: Arc<UndoStore>,
     survey: Arc<Survey>,
+    title: String,
     dirs: Vec<PathBuf>,
     started: SystemTime,
     /// Absent if no file needed a backup.
@@ -70,7 +71,7 @@ impl UndoStore {
     ) -> Result<(Guard, Vec<(PathBuf, Obstacle)>)> {
         let lock = self.lock(&survey.root);
         let _alone = lock.lock();
-        let mut provenance = self.provenance(survey);
+        let mut provenance = self.provenance(survey).for_command(title);
         let mut listings = Vec::new();
         for dir in dirs {
             if !is_only_a_cache(dir, &mut provenance) {
@@ -82,7 +83,14 @@ impl UndoStore {
             *names.entry(metadata.ino()).or_default() += 1;
         }
 
-        let mut guard = Guard { store: self.clone(), survey: survey.clone(), dirs: Vec::new(), started, step: None };
+        let mut guard = Guard {
+            store: self.clone(),
+            survey: survey.clone(),
+            title: title.to_owned(),
+            dirs: Vec::new(),
+            started,
+            step: None,
+        };
         let mut refused = Vec::new();
         let mut to_back_up = Vec::new();
         let mut room = max_bytes;
@@ -163,7 +171,7 @@ impl Listing {
             if metadata.nlink() > 1 {
                 listing.linked.push((file.to_owned(), metadata.clone()));
             }
-            if !provenance.is_disposable(file, metadata) {
+            if !provenance.needs_no_copy(file, metadata, true) {
                 listing.unproven.push((file.to_owned(), metadata.clone()));
             }
         });
@@ -206,7 +214,7 @@ impl Guard {
         let lock = store.lock(&survey.root);
         let _alone = lock.lock();
         let backups = store.backups_of(&survey.root);
-        let mut provenance = store.provenance(&survey);
+        let mut provenance = store.provenance(&survey).for_command(&self.title);
         let mut was_made = HashSet::new();
         for (index, swap) in self.step.iter().flat_map(Step::swaps) {
             if look(&backup_of(swap, &backups))?.is_some_and(|before| provenance.was_made(&swap.path, &before)) {
@@ -225,7 +233,7 @@ impl Guard {
         for index in gone {
             let swap = &mut step.journal.swaps[index];
             let backup = backup_of(swap, &backups);
-            // A database or a repository that a command made has a backup too, and is not worth a word.
+            // What another command made has a backup too, and is not worth a word.
             if was_made.contains(&index) {
                 continue;
             }
@@ -255,10 +263,14 @@ impl Guard {
     /// Returns the folders in which the command made anything.
     fn note_what_was_made(&self, backups: &Path, provenance: &mut Provenance) -> Vec<PathBuf> {
         let mut backup_by_path = HashMap::new();
+        let mut hand_made = HashSet::new();
         for (_, swap) in self.step.iter().flat_map(Step::swaps) {
             let backup = backup_of(swap, backups);
             if let Ok(Some(metadata)) = look(&backup) {
                 provenance.note_gone(&metadata);
+                if !provenance.was_made(&swap.path, &metadata) {
+                    hand_made.insert(swap.path.as_path());
+                }
             }
             backup_by_path.insert(swap.path.as_path(), backup);
         }
@@ -275,7 +287,7 @@ impl Guard {
                 }
                 has_output |= !files::is_dotfile(file);
                 // A file that may be hand-made may also have been saved by hand just now.
-                if backup.is_none() {
+                if !hand_made.contains(file) {
                     provenance.note_made(file, file, metadata);
                 }
             });

@@ -78,7 +78,7 @@ impl UndoStore {
 
     /// `None` if a file changed between the plan and the swaps.
     fn try_to_keep(&self, output: &Output) -> Result<Option<Kept>> {
-        let mut provenance = self.provenance(output.survey);
+        let mut provenance = self.provenance(output.survey).for_command(output.title);
         let mut plan = Plan::default();
         for change in &output.set.build_output {
             plan.add(change.clone(), output.since, &mut provenance)?;
@@ -180,23 +180,30 @@ impl Plan {
             New::Content(_) | New::Nothing => {}
         }
 
-        let unproven = provenance.unproven(&change.path);
+        let is_deleted = change.deletes() || there.is_dir();
+        let needs_copy = !provenance.to_copy(&change.path, is_deleted).is_empty();
+        let unproven = if needs_copy { provenance.unproven(&change.path) } else { Vec::new() };
         let is_someones_new_work = unproven.iter().any(|file| !stamp::changed_since(file, since).is_empty());
         let is_taken = is_someones_new_work || !open_for_writing(&change.path).is_empty();
         if is_taken && there.is_dir() && change.deletes() {
             for path in children(&change.path)? {
                 self.add(Change { path, existed: true, new: New::Nothing }, since, provenance)?;
             }
-        } else if !is_taken && unproven.is_empty() {
+        } else if !is_taken && !needs_copy {
             self.dispose(change, found);
         } else if let Some(same) = staged_if_alike(&change, &there) {
-            if !is_taken {
+            if is_taken {
+                return Ok(());
+            }
+            if unproven.is_empty() {
+                self.dispose(change, found);
+            } else {
                 self.touched.push((change.path, same));
             }
         } else if is_taken {
             self.left.push(change.path);
         } else {
-            if change.deletes() || there.is_dir() {
+            if is_deleted {
                 let is_hand_made =
                     |file: &PathBuf| !file.symlink_metadata().is_ok_and(|now| provenance.was_made(file, &now));
                 self.deleted.extend(unproven.into_iter().filter(is_hand_made));

@@ -68,11 +68,23 @@ impl<'a> Caches<'a> {
     }
 }
 
+/// What is known of a file that a command made.
+#[derive(Clone, Copy)]
+struct Made {
+    /// A hash of its size and time.
+    version: u64,
+    command: u64,
+    /// It took the place of a file without proof, so it may be that file with an edit.
+    may_be_hand_made: bool,
+}
+
 pub struct Provenance<'a> {
     pub caches: Caches<'a>,
     record_file: PathBuf,
-    /// For each file that a command made, a hash of its path and one of its size and time. Read on first use.
-    record: Option<HashMap<u64, u64>>,
+    /// By a hash of the file's path. Read on first use.
+    record: Option<HashMap<u64, Made>>,
+    /// A hash of the command whose output is being kept.
+    command: u64,
     is_record_changed: bool,
     /// The sizes and times of files that this run removed without proof. A file with the same was moved, not made.
     moved: HashSet<u64>,
@@ -80,7 +92,33 @@ pub struct Provenance<'a> {
 
 impl<'a> Provenance<'a> {
     pub(super) fn new(survey: &'a Survey, record_file: PathBuf) -> Self {
-        Self { caches: Caches::new(survey), record_file, record: None, is_record_changed: false, moved: HashSet::new() }
+        Self {
+            caches: Caches::new(survey),
+            record_file,
+            record: None,
+            command: 0,
+            is_record_changed: false,
+            moved: HashSet::new(),
+        }
+    }
+
+    pub fn for_command(self, command: &str) -> Self {
+        Self { command: key(command.as_bytes()), ..self }
+    }
+
+    /// Whether this command may do away with a disposable file and keep no copy.
+    ///
+    /// A build can make its own output again. That another command made a file does not show that anything can, as with a
+    /// database's dump, so it goes without a copy only when a new version takes its place.
+    pub fn needs_no_copy(&mut self, file: &Path, metadata: &Metadata, is_deleted: bool) -> bool {
+        if !self.is_disposable(file, metadata) {
+            return false;
+        }
+        let command = self.command;
+        self.caches.hold(file, metadata)
+            || self
+                .made(file, metadata)
+                .is_some_and(|made| made.command == command || !(is_deleted || made.may_be_hand_made))
     }
 
     /// What goes into a database or a repository may come from people, so those never are, whoever made their files.
@@ -90,7 +128,11 @@ impl<'a> Provenance<'a> {
 
     /// Whether a command was seen to make this very file.
     pub fn was_made(&mut self, file: &Path, metadata: &Metadata) -> bool {
-        self.record().get(&path_key(file)) == Some(&version_key(metadata))
+        self.made(file, metadata).is_some()
+    }
+
+    fn made(&mut self, file: &Path, metadata: &Metadata) -> Option<Made> {
+        self.record().get(&path_key(file)).copied().filter(|made| made.version == version_key(metadata))
     }
 
     /// Whether `file`, whose content is at `content`, is a part of a repository or of a database that is no tool's own.
@@ -120,18 +162,12 @@ impl<'a> Provenance<'a> {
 
     /// The files at or below `path` for which there is no proof, and the folders that cannot be looked into.
     pub fn unproven(&mut self, path: &Path) -> Vec<PathBuf> {
-        let mut unproven = Vec::new();
-        visit_tree(path, &mut |file, metadata| {
-            let is_unproven = if metadata.is_dir() {
-                !files::can_list(file)
-            } else {
-                (metadata.is_file() || metadata.is_symlink()) && !self.is_disposable(file, metadata)
-            };
-            if is_unproven {
-                unproven.push(file.to_owned());
-            }
-        });
-        unproven
+        files_unless(path, |file, metadata| self.is_disposable(file, metadata))
+    }
+
+    /// The same, with those of which a copy is needed all the same.
+    pub fn to_copy(&mut self, path: &Path, is_deleted: bool) -> Vec<PathBuf> {
+        files_unless(path, |file, metadata| self.needs_no_copy(file, metadata, is_deleted))
     }
 
     /// Call for each file without proof that the run removes or replaces, before any [`Self::note_made`].
@@ -139,7 +175,7 @@ impl<'a> Provenance<'a> {
         self.moved.insert(version_key(metadata));
     }
 
-    /// Records that the run made `file`, whose content is at `content` for now.
+    /// Records that the run made `file`. Call while its content is still at `content`, and any earlier version in place.
     pub fn note_made(&mut self, file: &Path, content: &Path, metadata: &Metadata) {
         if self.moved.contains(&version_key(metadata)) {
             return;
@@ -147,31 +183,58 @@ impl<'a> Provenance<'a> {
         if self.caches.hold(file, metadata) && !self.holds_data(file, content, metadata) {
             return;
         }
-        self.record().insert(path_key(file), version_key(metadata));
+        let may_be_hand_made = match file.symlink_metadata() {
+            Ok(old) if file != content => self.made(file, &old).is_none_or(|made| made.may_be_hand_made),
+            _ => false,
+        };
+        let made = Made { version: version_key(metadata), command: self.command, may_be_hand_made };
+        self.record().insert(path_key(file), made);
         self.is_record_changed = true;
     }
 
     /// Losing the record only means that more is saved for undo, so it is not synced.
     pub fn save(&mut self) -> io::Result<()> {
         let Some(record) = self.record.as_ref().filter(|_| self.is_record_changed) else { return Ok(()) };
-        let bytes: Vec<u8> =
-            record.iter().flat_map(|(path, version)| [path, version]).flat_map(|key| key.to_le_bytes()).collect();
+        let mut bytes = Vec::new();
+        for (path, made) in record {
+            let numbers = [*path, made.version, made.command, made.may_be_hand_made.into()];
+            bytes.extend(numbers.map(u64::to_le_bytes).as_flattened());
+        }
         fs::create_dir_all(self.record_file.parent().unwrap_or(&self.record_file))?;
         // Written over in place, ext4 would flush it.
         files::remove_tree(&self.record_file)?;
         fs::write(&self.record_file, bytes)
     }
 
-    fn record(&mut self) -> &mut HashMap<u64, u64> {
+    fn record(&mut self) -> &mut HashMap<u64, Made> {
         self.record.get_or_insert_with(|| {
             let bytes = fs::read(&self.record_file).unwrap_or_default();
-            let pairs = bytes.as_chunks::<8>().0.as_chunks::<2>().0;
-            if pairs.len() > MAX_RECORDED {
+            let rows = bytes.as_chunks::<8>().0.as_chunks::<4>().0;
+            if rows.len() > MAX_RECORDED {
                 return HashMap::new();
             }
-            pairs.iter().map(|[path, version]| (u64::from_le_bytes(*path), u64::from_le_bytes(*version))).collect()
+            let read = |row: &[[u8; 8]; 4]| {
+                let [path, version, command, may_be_hand_made] = row.map(u64::from_le_bytes);
+                (path, Made { version, command, may_be_hand_made: may_be_hand_made != 0 })
+            };
+            rows.iter().map(read).collect()
         })
     }
+}
+
+fn files_unless(path: &Path, mut is_exempt: impl FnMut(&Path, &Metadata) -> bool) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    visit_tree(path, &mut |file, metadata| {
+        let counts = if metadata.is_dir() {
+            !files::can_list(file)
+        } else {
+            (metadata.is_file() || metadata.is_symlink()) && !is_exempt(file, metadata)
+        };
+        if counts {
+            found.push(file.to_owned());
+        }
+    });
+    found
 }
 
 fn path_key(path: &Path) -> u64 {

@@ -44,7 +44,7 @@ pub fn scan(layers: &[Layered], hidden: &[PathBuf], survey: &Survey, undo: &Undo
     found.retain(|change| !git.as_ref().is_some_and(|git| only_refreshes_index(change, git)));
     let (output, mut changes) = build_output.partition(found);
     changes.retain(|change| !build_output.is_in_build_dir(&change.path) || !is_unchanged(change));
-    let databases = drop_readers_traces(&mut changes);
+    let databases = drop_readers_traces(&mut changes, layers);
     for main in &databases {
         add_other_files_of(main, &mut changes, layers)?;
     }
@@ -103,12 +103,23 @@ fn is_unchanged(change: &Change) -> bool {
 }
 
 /// Leaves out the changes to each database that was only read. Returns the databases that really change.
-fn drop_readers_traces(changes: &mut Vec<Change>) -> Vec<PathBuf> {
+fn drop_readers_traces(changes: &mut Vec<Change>, layers: &[Layered]) -> Vec<PathBuf> {
     let mut changed = BTreeSet::new();
     for change in changes.iter().filter(|change| !databases::is_readers_trace(change)) {
         changed.extend(databases::database_of(&change.path));
     }
-    changes.retain(|change| databases::main_file_of(&change.path).is_none_or(|main| changed.contains(&main)));
+    let work_dir = layers.first().and_then(|layer| layer.upper.parent());
+    let was_only_read = |main: &PathBuf| {
+        let is_side_file = |change: &&Change| databases::main_file_of(&change.path).as_ref() == Some(main);
+        let staged = changes.iter().find(|change| change.path == *main).and_then(Change::staged);
+        changes.iter().filter(is_side_file).all(Change::deletes)
+            && staged.zip(work_dir).is_some_and(|(staged, dir)| databases::is_only_checkpointed(main, staged, dir))
+    };
+    let only_read: Vec<PathBuf> = changed.extract_if(.., |main| was_only_read(main)).collect();
+    changes.retain(|change| {
+        !only_read.contains(&change.path)
+            && databases::main_file_of(&change.path).is_none_or(|main| changed.contains(&main))
+    });
     changed.into_iter().collect()
 }
 

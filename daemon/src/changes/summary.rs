@@ -63,7 +63,9 @@ impl Summary {
             }
         }
         // Work that went from one place may have come to another, and is still the user's there.
-        if in_tree.iter().any(|change| change.deletes() && with_users_work.contains(&change.path)) {
+        // What git brings into the tree may be such work too, from a stash.
+        let moves_work = in_tree.iter().any(|change| change.deletes() && with_users_work.contains(&change.path));
+        if moves_work || !in_git.is_empty() {
             with_users_work.extend(in_tree.iter().map(|change| change.path.clone()));
         }
         let saved_by_git = git.as_ref().and_then(|git| SavedByGit::new(&set.changes, git));

@@ -7,6 +7,7 @@ use anyhow::Result;
 use serde_json::json;
 use tokio::task::block_in_place;
 
+use super::record::Record;
 use super::review::{Completion, Proposal, Review, names};
 use super::{Fate, applying};
 use crate::changes::{self, ChangeSet, Kept, Output, Summary, Uncommitted};
@@ -64,19 +65,20 @@ impl Review<'_> {
             applying::announce(self.record, &summary.sentence(), by)?;
             output.may_lose = true;
         };
-        report(work, &kept, &id).await?;
+        report(self.record, &kept, &id).await?;
         Ok(Fate::Nothing)
     }
 }
 
-async fn report(work: &Work, kept: &Kept, id: &str) -> Result<()> {
+async fn report(record: &Record<'_>, kept: &Kept, id: &str) -> Result<()> {
+    let work = record.work;
     if kept.has_step {
         applying::prune_in_background(work);
     }
     tell_of_deleted(work, &kept.deleted, id).await?;
     if !kept.left.is_empty() {
         let left = changes::listed(&names(work, &kept.left));
-        work.notice(format!("Left as it is, since something else wrote it meanwhile or has it open: {left}.")).await?;
+        record.tell(format!("Left as it is, since something else wrote it meanwhile or has it open: {left}.")).await?;
     }
     Ok(())
 }

@@ -283,6 +283,9 @@ impl<'a> Dispatch<'a> {
         } else {
             review.delete(held_back, &plan.survey).await?
         };
+        for notice in self.record.told.lock().drain(..) {
+            report.output += &format!("\n[devhelp: {notice}]\n");
+        }
         Ok(Verdict::Ran(report))
     }
 

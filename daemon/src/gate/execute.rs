@@ -13,7 +13,7 @@ use super::plan::Plan;
 use super::policy::Power;
 use super::record::Record;
 use super::terminal::Suspicion;
-use super::verdict::{Fate, Report, lost_writes};
+use super::verdict::{Fate, Report, lost_writes, names_temp_dir};
 use super::{in_place, question, server, terminal, withheld};
 use crate::event::{Announcement, Answer, Event};
 use crate::process::{Launch, Outcome, TerminalUse};
@@ -146,7 +146,7 @@ pub async fn execute(record: &Record<'_>, plan: &Plan, clearance: &Clearance, ma
     let unseen = sandbox::out_of_sight(&site, &launch, plan.task.as_ref(), failure).map(|hint| work.mask(&hint));
     let notices = [
         unseen.clone(),
-        lost_writes(&outcome, false),
+        lost_writes(&outcome, names_temp_dir(&command)),
         outcome.left_processes.then(|| {
             "The command left processes in the background, which devhelp stopped. To keep one, run it as a job."
                 .to_owned()

@@ -104,6 +104,10 @@ impl Run<'_> {
         if self.missed_a_socket() {
             return offer(Escalation::Unconfined, "it tried to reach a socket outside the sandbox");
         }
+        // SQLite names no path, but on this tier every database in the workspace is read-only.
+        if !self.walls.may_write(self.root) && self.output.contains("attempt to write a readonly database") {
+            return offer(Escalation::Write, "it tried to write to a database");
+        }
         let lines: Vec<&str> = self.output.lines().collect();
         let errors = (0..lines.len()).rev().filter(|index| is_file_error(lines[*index])).take(MOST_LINES);
         let offers = errors.filter_map(|index| self.offer_for_file_error(&lines[..=index]));
@@ -174,7 +178,10 @@ impl Run<'_> {
         }
         let is_not_executable = self.outcome.exit_code == Some(exit::CANNOT_EXECUTE.into())
             || ["Error 126", "Error 127"].iter().any(|words| self.output.contains(words));
-        if is_overlay_limit || self.walls.may_write(path) || (is_not_executable && path.is_file()) {
+        // To remove a writable folder is to write in the one above it.
+        let is_writable =
+            self.walls.may_write(path) && path.parent().is_some_and(|parent| self.walls.may_write(parent));
+        if is_overlay_limit || is_writable || (is_not_executable && path.is_file()) {
             None
         } else if is_inside {
             offer(Escalation::Write, "it tried to write in the workspace")

@@ -28,6 +28,8 @@ pub struct Record<'a> {
     pub held: Option<HeldRun>,
     /// The reason given with the last no.
     reason: Mutex<Option<String>>,
+    /// What the user has been told of its changes, for the model to hear too.
+    pub told: Mutex<Vec<String>>,
     /// Of the client that answered last.
     pub window: Mutex<Option<Window>>,
 }
@@ -42,6 +44,7 @@ impl<'a> Record<'a> {
             passed: Vec::new(),
             held: None,
             reason: Mutex::default(),
+            told: Mutex::default(),
             window: Mutex::default(),
         }
     }
@@ -90,6 +93,12 @@ impl<'a> Record<'a> {
 
     pub fn audit(&self, event: &str, details: Value) -> Result<()> {
         self.work.audit(event, [json!({"dispatch": self.id}), self.label.clone(), details])
+    }
+
+    pub async fn tell(&self, notice: String) -> Result<()> {
+        self.work.notice(&notice).await?;
+        self.told.lock().push(self.work.mask(&notice));
+        Ok(())
     }
 
     pub fn set_state(&self, state: DispatchState) -> Result<()> {

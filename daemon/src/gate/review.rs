@@ -124,7 +124,8 @@ impl Review<'_> {
         let set = &proposal.set;
         if !set.spared.is_empty() {
             let spared = changes::listed(&names(work, &set.spared));
-            work.notice(format!("Left as it is: {spared}. A hidden file is never overwritten, moved or deleted."))
+            self.record
+                .tell(format!("Left as it is: {spared}. A hidden file is never overwritten, moved or deleted."))
                 .await?;
         }
         if set.changes.is_empty() {
@@ -207,16 +208,14 @@ impl Review<'_> {
         };
         let diff = if by == "user" { String::new() } else { diff };
         work.emit(Event::Applied { summary: sentence.clone(), can_be_undone: summary.can_be_undone, diff }).await?;
-        let mut told = sentence;
-        if let Some(conflicts) = applying::describe_conflicts(&conflicts, &work.workspace().root) {
-            work.notice(&conflicts).await?;
-            told = format!("{told}. {}", work.mask(conflicts.trim_end_matches('.')));
-        }
         let of_output = self.keep_build_output(proposal, Some(&id)).await?;
         applying::prune_in_background(work);
+        if let Some(conflicts) = applying::describe_conflicts(&conflicts, root) {
+            return Ok(Some(Fate::Failed(work.mask(&format!("Applied with an exception: {sentence}. {conflicts}")))));
+        }
         Ok(Some(match of_output {
-            Fate::Failed(reason) => Fate::Failed(format!("Applied: {told}. {reason}")),
-            _ => Fate::Applied(told),
+            Fate::Failed(reason) => Fate::Failed(format!("Applied: {sentence}. {reason}")),
+            _ => Fate::Applied(sentence),
         }))
     }
 

@@ -120,7 +120,7 @@ impl fmt::Display for Verdict {
             Self::Ran(report) => {
                 let Report { command, outcome, confinement, fate, .. } = &**report;
                 write!(f, "`{command}` {outcome}. It ran {confinement}.")?;
-                lost_writes(outcome, false).map(|lost| write!(f, " {lost}")).transpose()?;
+                lost_writes(outcome, names_temp_dir(command)).map(|lost| write!(f, " {lost}")).transpose()?;
                 if matches!(fate, Fate::Nothing) { Ok(()) } else { write!(f, " {fate}") }
             }
             Self::Job { command, confinement, ended: Some(ended), .. } => {
@@ -157,6 +157,11 @@ impl fmt::Display for Fate {
             Self::Failed(message) => f.write_str(message),
         }
     }
+}
+
+/// Then what it writes there is meant, and no tool's own scratch file.
+pub fn names_temp_dir(command: &str) -> bool {
+    command.contains("/tmp") || command.contains("TMPDIR")
 }
 
 /// Nearly every tool leaves something in /tmp, which is worth a word only where it may have been meant as a backup.

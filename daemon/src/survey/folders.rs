@@ -25,7 +25,11 @@ impl Folder {
     pub fn named(name: &OsStr) -> Option<Self> {
         let name = name.to_str()?;
         let is_in = |names: &str| names.split_ascii_whitespace().any(|known| known == name);
-        if is_in(BUILD) || SELF_IGNORING.contains(&name) || name.starts_with("cmake-build-") {
+        if is_in(BUILD)
+            || SELF_IGNORING.contains(&name)
+            || name.starts_with("cmake-build-")
+            || name.ends_with(".egg-info")
+        {
             Some(Self::Build)
         } else {
             is_in(DEPENDENCIES).then_some(Self::Dependencies)
