@@ -19,6 +19,8 @@ const EXAMPLES: &str = examples![
     "devhelp      # a conversation",
 ];
 
+use crate::step_id::{self, NotAStep};
+
 /// Runs a repository's tasks from a plain request, and asks before it destroys anything.
 #[derive(Parser)]
 #[command(name = "devhelp", version, after_help = EXAMPLES, disable_help_subcommand = true)]
@@ -50,26 +52,6 @@ pub struct Unquoted {
     pub global: Global,
     #[command(flatten)]
     pub turn: Turn,
-}
-
-#[derive(Debug)]
-pub struct NotAStep;
-
-impl std::fmt::Display for NotAStep {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("it is no step's id. `devhelp undo --list` shows them")
-    }
-}
-
-impl std::error::Error for NotAStep {}
-
-/// Strict, so that `devhelp undo that` is still offered as a prompt.
-pub fn step_id(word: &str) -> Result<String, NotAStep> {
-    if word.len() == 10 && word.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit()) {
-        Ok(word.to_owned())
-    } else {
-        Err(NotAStep)
-    }
 }
 
 impl Unquoted {
@@ -202,7 +184,7 @@ pub enum Command {
     #[command(after_help = examples!["devhelp undo --dry-run", "devhelp undo --list", "devhelp undo c2rv35mv9u"])]
     Undo {
         /// The step to take back instead
-        #[arg(value_parser = step_id)]
+        #[arg(value_parser = step_id::parse)]
         id: Option<String>,
         /// Show every step, build output included
         #[arg(long, conflicts_with = "id")]
@@ -212,7 +194,7 @@ pub enum Command {
     #[command(after_help = examples!["devhelp redo"])]
     Redo {
         /// The undone step to bring back instead
-        #[arg(value_parser = step_id)]
+        #[arg(value_parser = step_id::parse)]
         id: Option<String>,
     },
     /// Show what a scratch session has changed

@@ -14,6 +14,7 @@ mod piped;
 mod render;
 mod screen;
 mod service;
+mod step_id;
 mod table;
 mod terminal;
 mod wrap;

@@ -153,7 +153,7 @@ fn step(id: &str) -> Result<Option<String>> {
     if id.is_empty() {
         return Ok(None);
     }
-    match crate::cli::step_id(id) {
+    match crate::step_id::parse(id) {
         Ok(id) => Ok(Some(id)),
         Err(problem) => bad_input!("{id}: {problem}"),
     }
