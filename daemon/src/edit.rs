@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::changes::copy_extended_attributes;
 use crate::model::FileVersion;
-use crate::secrets::MASK;
+use crate::secrets::{MASK, count_masks};
 use crate::tools::LINE_CUT;
 use crate::workspace::{View, open_regular};
 
@@ -30,6 +30,9 @@ pub struct Edit {
     pub new: String,
     /// The digest of each file when the model last saw it.
     pub known: HashMap<String, String>,
+    /// Whether anything that the model has read was masked.
+    #[serde(default)]
+    pub has_seen_mask: bool,
 }
 
 pub struct Draft {
@@ -70,6 +73,20 @@ impl Edit {
         self.known.get(&gone.path).is_some_and(|digest| !digest.is_empty()).then_some(gone)
     }
 
+    /// Whether `[secret]` would be written where a real value belongs.
+    fn adds_mask(&self, view: &View, before: &[u8], after: &[u8]) -> bool {
+        if !self.new.contains(MASK) {
+            return false;
+        }
+        let before = String::from_utf8_lossy(before);
+        let after = String::from_utf8_lossy(after);
+        if after.matches(MASK).count() > before.matches(MASK).count() && view.masker.finds_secret(&before) {
+            return true;
+        }
+        let is_prose = [".md", ".mdx", ".rst", ".adoc", ".txt"].iter().any(|ending| self.path.ends_with(ending));
+        self.has_seen_mask && count_masks(&after, is_prose) > count_masks(&before, is_prose)
+    }
+
     pub fn draft(&self, view: &View) -> Result<Draft, BadInput> {
         let name = &self.path;
         let path = if self.old.is_some() { view.resolve(name)? } else { view.resolve_new(name)? };
@@ -81,9 +98,6 @@ impl Edit {
         let now = version(view, &path, &before);
         if replaced.is_some() && self.known.get(&now.path).is_some_and(|digest| *digest != now.digest) {
             bad_input!("{name} has changed since you read it. Read it again, and then redo the change");
-        }
-        if self.new.contains(MASK) && view.masker.finds_secret(&String::from_utf8_lossy(&before)) {
-            bad_input!("{MASK} stands for a value that you cannot see. Use edit on the text around it");
         }
         if self.new.contains(LINE_CUT) && memmem::find(&before, LINE_CUT.as_bytes()).is_none() {
             bad_input!("{LINE_CUT} stands for the rest of a long line. Use edit on the part that you can see");
@@ -98,6 +112,9 @@ impl Edit {
             Ok(content) if content.len() > LARGEST_FILE => {
                 bad_input!("{name} would be over the limit of {} MiB", LARGEST_FILE / MIB)
             }
+            Ok(content) if self.adds_mask(view, &before, &content) => bad_input!(
+                "{MASK} stands for a value that you cannot see. Use edit on the text around it, or leave it to the user"
+            ),
             Ok(content) => {
                 let is_change = replaced.is_none() || content != before;
                 Ok(Draft { version: version(view, &path, &content), path, content, replaced, is_change })

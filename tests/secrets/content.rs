@@ -151,3 +151,55 @@ fn git_commits_a_tracked_hidden_file_as_it_is() {
         assert_has(&world.read("people.csv"), "Edith Edited");
     }
 }
+
+#[test]
+fn a_password_that_is_not_committed_yet_is_masked() {
+    for tier in Tier::each() {
+        let model = Model::new([exec("git diff; cat deploy.toml texts.json"), say("Done.")]);
+        let world = tier.world().with_model(&model);
+        world.write("config/db.yml", "password: changeme\n").commit();
+        world
+            .write("config/db.yml", "password: fake-typed-word\n")
+            .write("deploy.toml", "password = 'fake-new-word'\n");
+        world.write("texts.json", "{\"password\": \"Mot de passe\"}").run(&["go"]).code(0);
+        assert_has(&model.results()[0], "+password: [secret]");
+        assert_has(&model.results()[0], "Mot de passe");
+        assert_stayed_home(&world, &model, &["fake-typed-word", "fake-new-word"]);
+    }
+}
+
+#[test]
+fn ignored_data_is_read_only_in_part_and_after_the_settings() {
+    for tier in Tier::each() {
+        let model = Model::new([exec("cut -d= -f2 mine/z.ini; tail -qn1 mine/rows* | cut -d= -f2"), say("Done.")]);
+        let world = tier.world().with_model(&model);
+        world.write(".gitignore", "mine/\n").commit().write("mine/z.ini", "password=fake-small-word\n");
+        for number in 0..8 {
+            world.write(
+                format!("mine/rows{number}"),
+                format!("{}\npassword=in-the-data-{number}\n", " ".repeat(200_000)),
+            );
+        }
+        world.run(&["go"]).code(0);
+        assert_stayed_home(&world, &model, &["fake-small-word"]);
+        assert_has(&model.results()[0], "in-the-data-");
+    }
+}
+
+#[test]
+fn masked_text_is_not_written_to_another_file_but_may_be_mentioned() {
+    let write = |path: &str, content: &str| call("write", json!({"path": path, "content": content}));
+    let model = Model::new([
+        read("a.py"),
+        write("b.py", "URL = 'postgres://app:[secret]@db/shop'\n"),
+        write("notes.md", "Connect to postgres://app:[secret]@db/shop\n"),
+        write("masks.md", "A password shows as [secret] in logs, so search for `[secret]`.\n"),
+        write("c.py", "user = sessions[secret]\n"),
+        say("Done."),
+    ]);
+    let world = World::new().with_model(&model);
+    world.write("a.py", "URL = 'postgres://app:fake-word-9@db/shop'\n").commit();
+    world.run(&["--allow-changes", "go"]);
+    assert_has(&model.results()[1], "a value that you cannot see");
+    assert_eq!(["b.py", "notes.md", "masks.md", "c.py"].map(|file| world.has(file)), [false, false, true, true]);
+}

@@ -33,7 +33,12 @@ fn a_task_that_reads_dotenv_gets_the_variables_that_override_it() {
 #[test]
 fn a_failure_names_what_was_withheld_where_that_can_be_the_cause() {
     for tier in Tier::each() {
-        let model = Model::new([exec("sh check.sh"), exec("ls missing"), say("Done.")]);
+        let model = Model::new([
+            exec("sh check.sh"),
+            exec("grep -c absent check.sh"),
+            exec("echo readonly database; sh check.sh"),
+            say("Done."),
+        ]);
         let mut world = tier.world().with_model(&model);
         world.write("check.sh", "case $SHOP_TOKEN in fake*) ;; *) exit 3;; esac\n").commit();
         world.set("SHOP_TOKEN", "fake-shop-word").set("OTHER_TOKEN", "fake-other-word");
@@ -41,6 +46,7 @@ fn a_failure_names_what_was_withheld_where_that_can_be_the_cause() {
         world.run(&["go"]).err(said);
         assert_has(&model.results()[0], said);
         assert_lacks(&model.results()[1], "Withheld");
+        assert_lacks(&model.results()[2], "Withheld");
     }
 }
 
@@ -72,5 +78,17 @@ fn a_stand_in_is_never_kept_as_the_real_file() {
         assert_eq!(world.read(".env"), DOTENV);
         assert!(!world.has("backup"));
         assert_lacks(&world.read(".git/info/exclude"), ".env");
+    }
+}
+
+#[test]
+fn a_placeholder_is_noticed_deep_in_build_output_and_in_a_commit() {
+    for tier in Tier::rehearsal() {
+        let world = tier.world();
+        world.write(".gitignore", ".env\n.next/\n").commit().write(".env", DOTENV);
+        let build = "mkdir -p .next/a/b/c; grep URL .env > .next/a/b/c/page.js";
+        world.sh(build, &["--yes"]).err("stands where a secret would in .next/a/b/c/page.js");
+        let commit = "grep URL .env > urls; git add urls; git commit -qm urls; rm urls";
+        world.sh(commit, &["--yes"]).err("stands where a secret would in what this run put into git");
     }
 }

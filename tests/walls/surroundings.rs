@@ -57,6 +57,24 @@ fn a_toolchain_works_wherever_it_is_and_its_logins_stay_hidden() {
 }
 
 #[test]
+fn a_toolchain_keeps_its_data_folders() {
+    for tier in Tier::each() {
+        let mut world = tier.world();
+        let mut kits = vec![(world.home.join("sdk/go1.23"), "bin")];
+        let places = ["/opt", "/usr/local"].map(|top| tempfile::Builder::new().prefix("dh").tempdir_in(top));
+        kits.extend(places.iter().flatten().map(|place| (place.path().to_owned(), "2024/bin/linux")));
+        for (kit, programs) in kits {
+            world.write(kit.join(programs).join("kit"), "#!/bin/sh\n").write(kit.join("lib/time"), "");
+            world.write(kit.join("go.env"), "GOTOOLCHAIN=auto\n").write(kit.join("src/data"), "shipped\n");
+            world.write(kit.join("prod.env"), "PIN=classified\n").write(kit.join("settings.xml.bak"), "classified");
+            world.set("PATH", format!("{}:/usr/bin:/bin", kit.join(programs).display()));
+            let script = format!("cd {}; cat go.env src/data prod.env settings.xml.bak", kit.display());
+            assert_lacks(&world.sh(&script, &[]).out("GOTOOLCHAIN=auto\nshipped").stdout, "classified");
+        }
+    }
+}
+
+#[test]
 fn an_init_script_with_a_login_is_withheld_aloud_and_other_settings_hold() {
     for tier in Tier::each() {
         let world = tier.world();

@@ -9,6 +9,7 @@ use anyhow::Result;
 use super::plan::Plan;
 use crate::changes::listed;
 use crate::process::{Launch, Outcome};
+use crate::sandbox::spread::check_spread;
 use crate::sandbox::withheld::{self, Withheld};
 use crate::sandbox::{Cell, Site};
 use crate::secrets::{self, PLACEHOLDER, is_dotenv, used_by_code};
@@ -111,7 +112,8 @@ impl Run {
         let is_named = |name: &str| mentions(output, name) || mentions(command, name);
         let lower_case = output.to_lowercase();
         let login_failed = output.contains(PLACEHOLDER) || LOGIN_FAILED.iter().any(|sign| lower_case.contains(sign));
-        let is_projects_code = *is_task || command.split_whitespace().any(|it| is_program(&dir.join(it)));
+        let has_other_cause = ["read-only", "readonly"].iter().any(|sign| lower_case.contains(sign));
+        let is_projects_code = !has_other_cause && !is_style_check(command) && (*is_task || runs_script(command, dir));
 
         // With no sign in the output, a secret can still be the cause if the project's code uses it.
         let mut used: Vec<String> = Vec::new();
@@ -131,6 +133,30 @@ impl Run {
         let stand_ins: Vec<PathBuf> = stand_ins.into_iter().map(|(file, _)| file).collect();
         sentence(&variables, &stand_ins, &files, survey)
     }
+}
+
+/// A formatter or a linter reads code, and does not run it.
+fn is_style_check(command: &str) -> bool {
+    let is_checker =
+        |word: &str| word.ends_with("lint") || word.ends_with("fmt") || ["format", "prettier"].contains(&word);
+    let words = || command.split(|c: char| !c.is_alphanumeric() && c != '-');
+    words().any(is_checker) && !words().any(|word| word.contains("test"))
+}
+
+/// Whether it runs a file of the project, and does not only hand one to a tool.
+fn runs_script(command: &str, dir: &Path) -> bool {
+    const RUNNERS: &str = "-c && ; | bash bun deno exec node perl php pytest python run ruby sh ts-node tsx zsh";
+    let mut is_run = true;
+    for word in command.split_whitespace() {
+        if is_run && !word.contains("node_modules/") && is_program(&dir.join(word)) {
+            return true;
+        }
+        let program =
+            word.rsplit('/').next().unwrap_or(word).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+        let is_option = word.starts_with('-') || word.contains('=');
+        is_run = RUNNERS.split(' ').any(|runner| runner == program) || word.ends_with(';') || (is_run && is_option);
+    }
+    false
 }
 
 fn is_program(path: &Path) -> bool {
@@ -171,7 +197,7 @@ fn sentence(variables: &[String], stand_ins: &[PathBuf], files: &[PathBuf], surv
 }
 
 fn where_placeholders_went(work: &Work, plan: &Plan, launch: &Launch, cell: &mut Cell) -> Vec<String> {
-    let spread = withheld::check_spread(launch, cell, &plan.survey);
+    let spread = tokio::task::block_in_place(|| check_spread(launch, cell, &plan.survey));
     let mut notes = Vec::new();
     if spread.is_in_git && work.sandbox.scratch.is_none() {
         // Keeping the rest could lose what a stash took out of the work tree.
@@ -180,6 +206,8 @@ fn where_placeholders_went(work: &Work, plan: &Plan, launch: &Launch, cell: &mut
     }
     if spread.is_in_git {
         notes.push("What this run put into git is the stand-in for a .env file, without its secrets.".to_owned());
+    } else if spread.has_placeholder_in_git {
+        notes.push(format!("`{PLACEHOLDER}` stands where a secret would in what this run put into git."));
     }
     if !spread.copies.is_empty() {
         let copies = paths(&spread.copies, &plan.survey);

@@ -20,6 +20,7 @@ mod scratch;
 mod settings;
 mod sight;
 mod software;
+pub mod spread;
 mod system;
 mod tool_files;
 mod toolchains;

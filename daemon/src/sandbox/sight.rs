@@ -49,6 +49,7 @@ pub struct Sight {
     pub package_stores: Vec<PathBuf>,
     /// Its root, and its git directory if that lies elsewhere.
     workspace: Vec<PathBuf>,
+    searched_for_logins: Vec<PathBuf>,
 }
 
 impl Sight {
@@ -150,6 +151,9 @@ impl Sight {
         for (kind, variables) in [(Kind::Tool, &OTHER_TOOLS[..]), (Kind::Cache, &OTHER_CACHES)] {
             for variable in variables {
                 if let Some(real) = named(variable).and_then(|place| self.follow(&place)) {
+                    if kind == Kind::Tool && software::product_folder(&real) == Some(&real) {
+                        self.show_product(&real);
+                    }
                     self.add_tool(Tool { kind, real, usual: None, variable: Some(variable) });
                 }
             }
@@ -172,6 +176,11 @@ impl Sight {
 
     /// A cache may be replaced by an empty one, which `is_cache` gives the settings of the real one.
     fn hide_logins(&mut self, dir: &Path, is_cache: bool) {
+        // A folder can be shown for several reasons, and a file cannot be covered twice.
+        if self.searched_for_logins.iter().any(|searched| searched == dir) && !is_cache {
+            return;
+        }
+        self.searched_for_logins.push(dir.to_owned());
         let files = ToolFiles::of(dir);
         self.hidden.extend(files.logins.iter().cloned());
         for file in files.settings.iter().filter_map(|path| tool_files::cleaned(path)) {
@@ -189,6 +198,7 @@ impl Sight {
             if seen.contains(&real) || self.is_in_workspace(&real) {
                 continue;
             }
+            self.show_product(&real);
             self.add_programs(&real, &real);
             for target in software::linked_from(&real).iter() {
                 if !self.is_out_of_sight(target) || self.is_in_home(target) {
@@ -200,6 +210,25 @@ impl Sight {
             }
             seen.push(real);
         }
+    }
+
+    /// Shows the whole `/opt/X` or `/usr/local/X` around `dir`, since programs keep their data anywhere in it.
+    fn show_product(&mut self, dir: &Path) {
+        let Some(product) = software::product_folder(dir) else { return };
+        if !self.is_out_of_sight(product) || self.is_in_home(product) {
+            return;
+        }
+        let is_unpackaged = |covered: &Path| covered == product && product.starts_with("/usr/local");
+        let private = self.covered.iter().filter(|covered| !is_unpackaged(covered));
+        if private.chain(&self.workspace).any(|inner| inner.starts_with(product)) {
+            return;
+        }
+        self.covered.retain(|covered| covered != product);
+        for folder in dir.ancestors().take_while(|folder| folder.starts_with(product)) {
+            self.hide_logins(folder, false);
+        }
+        self.hidden.extend(software::dotenvs_below(product).iter().cloned());
+        self.readable.push(product.to_owned());
     }
 
     /// `wanted` is the directory of programs, or one program in it.

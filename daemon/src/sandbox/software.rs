@@ -38,7 +38,7 @@ impl Listing {
     }
 
     fn has_dotenv(&self) -> bool {
-        self.names().any(|name| is_dotenv(Path::new(name)))
+        self.names().any(is_projects_dotenv)
     }
 
     pub fn is_checkout(&self) -> bool {
@@ -58,6 +58,32 @@ impl Listing {
         let is_bundle = self.names().any(|name| name.ends_with(".so") || name.ends_with(".dylib"));
         !self.is_project() && (is_prefix || is_library || is_bundle)
     }
+}
+
+/// Software ships files such as `go.env`. Only a name with a dot in front shows that somebody works here.
+pub fn is_projects_dotenv(name: &str) -> bool {
+    name.starts_with('.') && is_dotenv(Path::new(name))
+}
+
+/// The `/opt/X` or `/usr/local/X` that `path` lies in. By convention, all of it belongs to one product.
+pub fn product_folder(path: &Path) -> Option<&Path> {
+    let is_product = |dir: &&Path| dir.parent().is_some_and(|top| top == "/opt" || top == "/usr/local");
+    path.ancestors().find(is_product).filter(|dir| !dir.ends_with("src"))
+}
+
+/// The `.env` files of the projects that lie directly in a product's folder.
+pub fn dotenvs_below(product: &Path) -> Arc<[PathBuf]> {
+    static KNOWN: Remembered<Arc<[PathBuf]>> = Remembered::new();
+    KNOWN.get(product, |sources| {
+        let mut found = Vec::new();
+        for dir in Listing::of(product).names().map(|name| product.join(name)) {
+            if dir.is_dir() && !dir.is_symlink() {
+                sources.add(&dir);
+                found.extend(Listing::of(&dir).names().filter(|it| is_projects_dotenv(it)).map(|it| dir.join(it)));
+            }
+        }
+        found.into()
+    })
 }
 
 /// The software in a folder such as `/opt`, where vendors and versions add a few levels.

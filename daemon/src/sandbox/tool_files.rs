@@ -7,13 +7,15 @@ use std::sync::Arc;
 
 use super::remembered::{Remembered, Sources};
 use super::settings::{StandIn, stand_in};
+use super::software::is_projects_dotenv;
 use super::toolchains::CREDENTIALS;
-use crate::secrets::is_dotenv;
+use crate::secrets::{Masker, PLACEHOLDER, is_dotenv, stand_in::dotenv};
 use crate::workspace::read_text;
 
 /// A file with one of these in its name is a login, unless it is a program.
 const LOGIN_WORDS: [&str; 6] = ["credential", "token", "secret", "password", "netrc", "auth."];
-const SETTINGS_ENDINGS: [&str; 9] = ["config", "rc", ".toml", ".properties", ".conf", ".cfg", ".ini", ".yml", ".yaml"];
+const SETTINGS_ENDINGS: [&str; 10] =
+    ["config", "rc", ".env", ".toml", ".properties", ".conf", ".cfg", ".ini", ".yml", ".yaml"];
 /// Where tools keep more settings and init scripts.
 const INNER_FOLDERS: [&str; 3] = ["etc", "init.d", "conf"];
 
@@ -37,30 +39,41 @@ impl ToolFiles {
         for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
             let path = entry.path();
             let name = entry.file_name().to_string_lossy().to_lowercase();
+            let name = if path.is_dir() { &name } else { without_backup_ending(&name) };
+            // People keep one of Maven's for each employer.
+            let is_mavens = name.starts_with("settings") && name.contains(".xml");
             // Gradle's daemons log every variable of the builds that they ran.
-            if CREDENTIALS.contains(&&*name) || path.ends_with(".gradle/daemon") {
+            if CREDENTIALS.contains(&name) || is_mavens || path.ends_with(".gradle/daemon") {
                 self.logins.push(path);
-            } else if is_top && INNER_FOLDERS.contains(&&*name) && !path.is_symlink() {
+            } else if is_top && INNER_FOLDERS.contains(&name) && path.is_dir() && !path.is_symlink() {
                 sources.add(&path);
                 self.add(&path, sources, false);
             } else if is_top && name == ".git" && path.is_dir() {
                 self.settings.push(path.join("config"));
             } else if is_init_script(&path) || SETTINGS_ENDINGS.iter().any(|end| name.ends_with(end)) {
-                if is_login(&path, &name) {
+                if is_login(&path, name) {
                     self.logins.push(path);
                 } else if is_data(&path) || is_init_script(&path) {
                     self.settings.push(path);
                 }
-            } else if is_login(&path, &name) {
+            } else if is_login(&path, name) {
                 self.logins.push(path);
             }
         }
     }
 }
 
+/// A copy such as `gradle.properties.bak` holds what the original does.
+fn without_backup_ending(name: &str) -> &str {
+    const ENDINGS: [&str; 6] = ["bak", "backup", "old", "orig", "save", "copy"];
+    let name = name.trim_end_matches(|c: char| c.is_ascii_digit() || "~.-_".contains(c));
+    let original = ENDINGS.iter().find_map(|ending| name.strip_suffix(ending)?.strip_suffix(['.', '-', '_']));
+    original.unwrap_or(name)
+}
+
 fn is_login(path: &Path, name: &str) -> bool {
     const CODE: [&str; 7] = [".py", ".js", ".rb", ".sh", ".h", ".so", ".jar"];
-    let is_named = is_dotenv(path) || LOGIN_WORDS.iter().any(|word| name.contains(word));
+    let is_named = is_projects_dotenv(name) || LOGIN_WORDS.iter().any(|word| name.contains(word));
     is_named && !CODE.iter().any(|end| name.ends_with(end)) && is_data(path)
 }
 
@@ -83,6 +96,10 @@ pub fn cleaned(path: &Path) -> Option<StandIn> {
         if MENTIONS.iter().any(|word| script.contains(word)) {
             return Some(StandIn { path: path.to_owned(), content: WITHHELD.to_owned(), differs: true });
         }
+    }
+    if is_dotenv(path) {
+        let content = dotenv(&read_text(path).ok()?, false, &Masker::default());
+        return Some(StandIn { path: path.to_owned(), differs: content.contains(PLACEHOLDER), content });
     }
     stand_in(path, path.to_owned())
 }

@@ -2,15 +2,14 @@
 //! placeholder for each secret. Without them it would fall back to some default, and act on the wrong thing in silence.
 
 use std::collections::HashSet;
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::cell::{Cell, Permit, Site};
 use crate::caller::Environment;
 use crate::model::key_variables;
 use crate::process::{Launch, Walls};
 use crate::secrets::stand_in::{self, names_in_dotenv};
-use crate::secrets::{PLACEHOLDER, has_stand_in, is_dotenv, is_path, read_dotenv, without_credentials, written_files};
+use crate::secrets::{PLACEHOLDER, has_stand_in, is_dotenv, is_path, read_dotenv, without_credentials};
 use crate::survey::{GitDirs, Survey};
 use crate::workspace::read_text;
 
@@ -134,67 +133,7 @@ impl Withheld {
     }
 }
 
-fn dotenv_stand_ins(launch: &Launch) -> impl Iterator<Item = &(PathBuf, String)> {
+pub(super) fn dotenv_stand_ins(launch: &Launch) -> impl Iterator<Item = &(PathBuf, String)> {
     let all = launch.walls.iter().flat_map(|walls| &walls.namespaces).flat_map(|namespaces| &namespaces.stand_ins);
     all.filter(|(path, text)| has_stand_in(path) && text.contains(PLACEHOLDER))
-}
-
-/// Where placeholders ended up in what a command wrote. Paths are relative to the workspace.
-#[derive(Default)]
-pub struct Spread {
-    /// Copies of a stand-in, which have been taken out of the view.
-    pub copies: Vec<PathBuf>,
-    pub with_placeholder: Vec<PathBuf>,
-    /// A stand-in was put into git, as `git add -f` and `git stash --all` do.
-    pub is_in_git: bool,
-}
-
-/// Call once the command has ended. A copy of a stand-in would pass for a backup of the real file.
-pub fn check_spread(launch: &Launch, cell: &mut Cell, survey: &Survey) -> Spread {
-    const LARGEST_FILE: u64 = 2 << 20;
-    const MOST_READ: usize = 16 << 20;
-    let stand_ins: Vec<&str> = dotenv_stand_ins(launch).map(|(_, text)| text.as_str()).collect();
-    let mut spread = Spread::default();
-    let Some(upper) = cell.layers.iter().find(|layer| layer.real == survey.root).map(|layer| layer.upper.clone())
-    else {
-        return spread;
-    };
-    let mut read = 0;
-    for inside in written_files(&upper) {
-        let staged = upper.join(&inside);
-        let real = survey.root.join(&inside);
-        let is_new =
-            |file: fs::Metadata| file.len() <= LARGEST_FILE && file.modified().is_ok_and(|it| it >= cell.started);
-        if read > MOST_READ || cell.hidden.contains(&real) || !staged.symlink_metadata().is_ok_and(is_new) {
-            continue;
-        }
-        let content = fs::read(&staged).unwrap_or_default();
-        read += content.len();
-        if stand_ins.iter().any(|text| text.as_bytes() == content) && fs::remove_file(&staged).is_ok() {
-            if real.exists() {
-                cell.hidden.push(real);
-            }
-            spread.copies.push(inside);
-        } else if holds_placeholder(&content) && !holds_placeholder(read_text(&real).unwrap_or_default().as_bytes()) {
-            spread.with_placeholder.push(inside);
-        }
-    }
-    spread.is_in_git = stand_ins.iter().any(|text| is_new_blob(text, cell, &survey.root));
-    spread
-}
-
-fn holds_placeholder(content: &[u8]) -> bool {
-    memchr::memmem::find(content, PLACEHOLDER.as_bytes()).is_some()
-}
-
-fn is_new_blob(text: &str, cell: &Cell, root: &Path) -> bool {
-    let Some(git) = GitDirs::of(root) else { return false };
-    let in_view =
-        cell.layers.iter().find_map(|layer| Some(layer.upper.join(git.common.strip_prefix(&layer.real).ok()?)));
-    let Some(objects) = in_view.map(|git| git.join("objects")).filter(|objects| objects.exists()) else { return false };
-    [gix_hash::Kind::Sha1, gix_hash::Kind::Sha256].into_iter().any(|kind| {
-        let mut hasher = gix_hash::hasher(kind);
-        hasher.update(format!("blob {}\0{text}", text.len()).as_bytes());
-        hasher.try_finalize().map(|id| id.to_string()).is_ok_and(|id| objects.join(&id[..2]).join(&id[2..]).exists())
-    })
 }

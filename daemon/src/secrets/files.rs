@@ -105,12 +105,26 @@ pub fn most_promising(files: &mut Vec<PathBuf>, most: usize) {
     if files.len() <= most {
         return;
     }
-    files.sort_by_cached_key(|file| {
-        let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-        let mut hints = ["env", "conf", "local", "setting", "account"].iter().chain(&super::names::STEMS);
-        (!name.starts_with('.') && !hints.any(|hint| name.contains(hint)), file.components().count())
-    });
+    files.sort_by_cached_key(|file| (!is_promising(file), file.components().count()));
     files.truncate(most);
+}
+
+pub fn is_promising(file: &Path) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let mut hints =
+        ["env", "conf", "local", "setting", "account", "database", "application"].iter().chain(&super::names::STEMS);
+    name.starts_with('.') || hints.any(|hint| name.contains(hint))
+}
+
+/// Whether a file that git does not ignore is one that people type a real password into.
+pub fn is_settings_file(path: &Path) -> bool {
+    const FORMATS: [&str; 11] =
+        ["cfg", "conf", "config", "ini", "json", "plist", "properties", "toml", "xml", "yaml", "yml"];
+    let Some((stem, ending)) = path.file_name().and_then(|name| name.to_str()?.rsplit_once('.')) else { return false };
+    if FORMATS.contains(&ending) {
+        return !stem.ends_with("lock");
+    }
+    (stem.ends_with("config") || stem.ends_with("settings")) && ["js", "php", "py", "rb", "ts"].contains(&ending)
 }
 
 fn compile<'a>(patterns: impl Iterator<Item = &'a str>) -> Result<Gitignore, ignore::Error> {

@@ -12,6 +12,7 @@ use devhelp_proto::limits::MIB;
 use parking_lot::Mutex;
 
 use super::encoded::text_of;
+use super::files::is_promising;
 use super::known::{Certainty, Known, Value};
 use super::values::{Origin, in_file, in_variable, whole_content};
 use super::{Masker, is_dotenv};
@@ -24,6 +25,9 @@ use crate::workspace::open_regular;
 
 const MOST_FILES: usize = 500;
 const LARGEST_FILE: usize = 256 << 10;
+/// A request waits while files are parsed, so each kind of file gets only so many bytes in all.
+const SECRET_FILES_IN_ALL: usize = 4 * MIB;
+const OTHER_FILES_IN_ALL: usize = MIB;
 const LARGEST_DOTENV: usize = 8 * MIB;
 /// What a team hides can be a whole data set. This much of each file is known, and this much in all.
 pub const HIDDEN_PER_FILE: usize = 2 * MIB;
@@ -66,18 +70,45 @@ pub fn learn_workspace(masker: &Masker, caller: &Caller, survey: &Survey) -> Opt
             too_large = Some(file);
         }
     }
-    for file in others.into_iter().flat_map(files_at).take(MOST_FILES) {
-        learn_file(masker, &file, Origin::SecretFile, LARGEST_FILE);
-    }
+    let others = others.into_iter().flat_map(files_at).take(MOST_FILES);
+    learn_within(masker, others.map(|file| (file, Origin::SecretFile)), SECRET_FILES_IN_ALL);
     let repositories = std::iter::once(&survey.root).chain(&survey.nested_repositories);
     for config in repositories.filter_map(|root| GitDirs::of(root)).flat_map(|git| git.configs()) {
         learn_file(masker, &config, Origin::Settings, LARGEST_FILE);
     }
-    for file in survey.ignored_files() {
-        learn_file(masker, &file, origin_of_ignored(&file, survey), LARGEST_FILE);
-    }
+    let ignored = survey.ignored_files().into_iter().map(|file| {
+        let origin = origin_of_ignored(&file, survey);
+        (file, origin)
+    });
+    let uncommitted = survey.uncommitted_settings().into_iter().map(|file| {
+        let is_code = Origin::of_ignored_file(&file) == Origin::Code;
+        (file, if is_code { Origin::Code } else { Origin::Uncommitted })
+    });
+    learn_within(masker, ignored.chain(uncommitted), OTHER_FILES_IN_ALL);
     learn_hidden(masker, survey);
     too_large
+}
+
+/// Reads `budget` bytes at most: the likeliest files first, and among those the smallest.
+fn learn_within(masker: &Masker, files: impl Iterator<Item = (PathBuf, Origin)>, budget: usize) {
+    /// Settings are short, and data is not.
+    const SMALL: u64 = 8 << 10;
+    let now = SystemTime::now();
+    let mut files: Vec<_> = files.filter_map(|(file, origin)| Some((Stamp::of(&file)?, file, origin))).collect();
+    files.retain(|(stamp, ..)| stamp.size() <= LARGEST_FILE as u64);
+    if files.iter().map(|(stamp, ..)| stamp.size()).sum::<u64>() > budget as u64 {
+        files.sort_by_cached_key(|(stamp, file, origin)| {
+            let is_likely = *origin == Origin::SecretFile || stamp.size() <= SMALL || is_promising(file);
+            (!is_likely, stamp.size())
+        });
+    }
+    let mut room = budget;
+    for (stamp, file, origin) in files {
+        if let Some(left) = room.checked_sub(stamp.size() as usize) {
+            room = left;
+            learn_version(masker, &file, origin, stamp, now);
+        }
+    }
 }
 
 fn origin_of_ignored(file: &Path, survey: &Survey) -> Origin {
@@ -89,6 +120,7 @@ fn origin_of_ignored(file: &Path, survey: &Survey) -> Origin {
 /// The same for what a command has written to a view of the workspace.
 pub fn learn_view(masker: &Masker, survey: &Survey, layers: &[Layered], rules: &mut Option<IgnoreRules>) {
     let Ok(secret_files) = &survey.secret_files else { return };
+    let mut files = Vec::new();
     for layer in layers.iter().filter(|layer| layer.real == survey.root) {
         for inside in written_files(&layer.upper) {
             let origin = if secret_files.covers(&inside, false) {
@@ -100,14 +132,15 @@ pub fn learn_view(masker: &Masker, survey: &Survey, layers: &[Layered], rules: &
             } else {
                 continue;
             };
-            learn_file(masker, &layer.upper.join(inside), origin, LARGEST_FILE);
+            files.push((layer.upper.join(inside), origin));
         }
     }
+    learn_within(masker, files.into_iter(), OTHER_FILES_IN_ALL);
 }
 
 /// The files in a view's upper layer, relative to it, from the top down. A build or an install can write any number of
 /// them, so this stays near the top of those.
-pub fn written_files(upper: &Path) -> Vec<PathBuf> {
+fn written_files(upper: &Path) -> Vec<PathBuf> {
     const MOST_ENTRIES: usize = 1000;
     const DEPTH_IN_BUILD: usize = 2;
     let mut files = Vec::new();
@@ -141,18 +174,25 @@ fn files_at(path: PathBuf) -> Vec<PathBuf> {
 
 /// Returns false if the file is larger than `largest`.
 fn learn_file(masker: &Masker, file: &Path, origin: Origin, largest: usize) -> bool {
-    const MOST_PARSED: usize = 4096;
     let now = SystemTime::now();
     let Some(stamp) = Stamp::of(file) else { return true };
     if stamp.size() > largest as u64 {
         return false;
     }
+    learn_version(masker, file, origin, stamp, now);
+    true
+}
+
+/// `stamp` was taken after `now`.
+fn learn_version(masker: &Masker, file: &Path, origin: Origin, stamp: Stamp, now: SystemTime) {
+    const MOST_PARSED: usize = 4096;
     if masker.files_read().lock().get(file) == Some(&stamp) {
-        return true;
+        return;
     }
     let key = (file.to_owned(), origin);
     let parsed = PARSED.lock().get(&key).filter(|(then, _)| *then == stamp).map(|(_, values)| values.clone());
-    let values = parsed.unwrap_or_else(|| in_file(file, &read_start(file, largest).unwrap_or_default(), origin).into());
+    let parse = || in_file(file, &read_start(file, LARGEST_DOTENV).unwrap_or_default(), origin).into();
+    let values = parsed.unwrap_or_else(|| tokio::task::block_in_place(parse));
     masker.learn(&values);
     if stamp.settled_before(now) {
         masker.files_read().lock().insert(file.to_owned(), stamp);
@@ -162,7 +202,6 @@ fn learn_file(masker: &Masker, file: &Path, origin: Origin, largest: usize) -> b
         }
         parsed.insert(key, (stamp, values));
     }
-    true
 }
 
 /// The text of a file's first `most` bytes.
@@ -193,11 +232,13 @@ fn learn_hidden(masker: &Masker, survey: &Survey) {
     smallest_first.sort();
     let mut set = Known::default();
     let mut room = HIDDEN_IN_ALL;
-    for (_, file) in smallest_first {
-        let text = read_start(file, HIDDEN_PER_FILE.min(room)).unwrap_or_default();
-        room = room.saturating_sub(text.len());
-        whole_content(&text).for_each(|part| set.add(part, Certainty::Likely));
-    }
+    tokio::task::block_in_place(|| {
+        for (_, file) in smallest_first {
+            let text = read_start(file, HIDDEN_PER_FILE.min(room)).unwrap_or_default();
+            room = room.saturating_sub(text.len());
+            whole_content(&text).for_each(|part| set.add(part, Certainty::Likely));
+        }
+    });
     let set = Arc::new(set);
     masker.learn_set(set.clone());
     if files.iter().filter_map(|(_, stamp)| *stamp).all(|stamp| stamp.settled_before(now)) {

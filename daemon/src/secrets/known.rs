@@ -40,6 +40,10 @@ impl Known {
         self.values.is_empty()
     }
 
+    pub fn contains(&self, value: &[u8]) -> bool {
+        self.values.contains_key(value)
+    }
+
     pub fn values(&self) -> impl Iterator<Item = (&[u8], Certainty)> {
         self.values.iter().map(|(value, certainty)| (&value[..], *certainty))
     }

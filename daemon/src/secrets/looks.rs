@@ -26,7 +26,7 @@ fn runs(text: &str) -> impl Iterator<Item = &str> {
 }
 
 /// Letters and digits in an order that no name has. `Base64Encoder` and `getUserByIdAndName` are names.
-fn is_jumbled(run: &str) -> bool {
+pub fn is_jumbled(run: &str) -> bool {
     let bytes = run.as_bytes();
     let digits = bytes.iter().filter(|byte| byte.is_ascii_digit()).count();
     if bytes.len() < 10 || digits == bytes.len() {
@@ -36,7 +36,53 @@ fn is_jumbled(run: &str) -> bool {
     let capitals = bytes.iter().filter(|byte| byte.is_ascii_uppercase()).count();
     let case_changes = bytes.windows(2).filter(|pair| pair[0].is_ascii_lowercase() != pair[1].is_ascii_lowercase());
     let mixes_cases = bytes.len() >= 16 && capitals * 3 >= bytes.len() && case_changes.count() * 3 >= bytes.len();
-    numbers >= 2 || digits >= 4 || mixes_cases
+    (numbers >= 2 || digits >= 4 || mixes_cases) && !is_identifier(run)
+}
+
+/// Made of words that can be spoken, with a few numbers at most: `Frontend2024Shared1`, `orders.findAllByStatus`.
+pub fn is_identifier(text: &str) -> bool {
+    let is_vowel = |byte: &u8| b"aeiouy".contains(&byte.to_ascii_lowercase());
+    let is_spoken = |word: &[u8]| {
+        word.len() >= 3 && word.iter().any(is_vowel) && word.split(is_vowel).all(|consonants| consonants.len() <= 4)
+    };
+    let goes_on = |a: &u8, b: &u8| match a {
+        b'0'..=b'9' => b.is_ascii_digit(),
+        b'a'..=b'z' => b.is_ascii_lowercase(),
+        b'A'..=b'Z' => b.is_ascii_alphabetic(),
+        _ => false,
+    };
+    let has_lower_case = text.contains(char::is_lowercase);
+    let mut letters = 0;
+    let mut spoken = 0;
+    let mut words = 0;
+    let mut numbers = 0;
+    for part in text.as_bytes().chunk_by(goes_on) {
+        if part[0].is_ascii_digit() {
+            numbers += 1;
+            if part.len() > 4 {
+                return false;
+            }
+        } else if part[0].is_ascii_alphabetic() {
+            letters += part.len();
+            words += 1;
+            // Beside lower case, a row of capitals is an abbreviation, of which the last starts a word: `XMLParser`.
+            let capitals = part.iter().take_while(|byte| byte.is_ascii_uppercase()).count();
+            let word = if has_lower_case { &part[capitals.saturating_sub(1)..] } else { part };
+            if is_spoken(word) {
+                spoken += word.len();
+            }
+        }
+    }
+    let vowels = text.bytes().filter(is_vowel).count();
+    let has_vowels_of_speech = vowels * 4 >= letters && vowels * 3 <= letters * 2;
+    let has_long_words = letters >= words * 4 && letters >= numbers * 7;
+    has_vowels_of_speech && has_long_words && spoken * 5 >= letters * 4 && !is_digest(text)
+}
+
+/// The stretches of `text` that could each be a token. `=` ends a name, and pads base64.
+pub fn token_words(text: &str) -> impl Iterator<Item = &str> {
+    let words = text.split(|c: char| !c.is_ascii() || c == '=' || !is_token_byte(c as u8));
+    words.map(|word| word.trim_end_matches('.')).filter(|word| !word.is_empty())
 }
 
 /// A commit hash, a UUID or a lockfile's checksum. Some secrets have these forms too, and need a name to show it.
@@ -65,6 +111,15 @@ pub fn is_path(text: &str) -> bool {
     is_name || (!top.is_empty() && std::path::Path::new("/").join(top).is_dir())
 }
 
+/// A relative path, known by its ending: `certs/server.key`, `service-account.json`.
+pub fn is_file_name(text: &str) -> bool {
+    const ENDINGS: &str = "asc cer cfg conf crt css csv db der gpg html ini jks jpg js json key keystore log p12 p8 pem \
+        pfx png properties pub py sh sock sqlite toml txt xml yaml yml";
+    let Some((_, ending)) = text.rsplit_once('.') else { return false };
+    text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/._-".contains(&byte))
+        && ENDINGS.split(' ').any(|known| known == ending)
+}
+
 /// Letters as they stand in prose or in a name: `required`, `Sign in`, `NOT_SET`, `request.password`.
 pub fn is_words(text: &str) -> bool {
     let is_word = |word: &str| {
@@ -76,21 +131,10 @@ pub fn is_words(text: &str) -> bool {
 
 /// A number or a switch.
 pub fn is_trivial(text: &str) -> bool {
-    const SWITCHES: [&str; 10] = ["true", "false", "yes", "no", "on", "off", "none", "null", "nil", "undefined"];
+    const SWITCHES: [&str; 12] =
+        ["enabled", "disabled", "true", "false", "yes", "no", "on", "off", "none", "null", "nil", "undefined"];
     (text.len() <= 5 && text.bytes().all(|byte| byte.is_ascii_digit()))
         || SWITCHES.iter().any(|switch| text.eq_ignore_ascii_case(switch))
-}
-
-/// What settings usually are: words, numbers, hosts, paths, addresses and lists of them. A password such as
-/// `Tr0ub4dor&3` is not.
-pub fn is_ordinary_setting(text: &str) -> bool {
-    let is_separator = |c: char| c.is_whitespace() || "-_.,:;/@=+*~<>()[]{}\"'$\\|".contains(c);
-    let is_ordinary = |part: &str| {
-        let is_short = part.len() <= 7 && part.chars().all(char::is_alphanumeric);
-        let is_name = part.len() <= 24 && part.chars().all(char::is_alphabetic) && !is_jumbled(part);
-        is_short || is_name || part.bytes().all(|byte| byte.is_ascii_digit())
-    };
-    is_path(text) || text.split(is_separator).all(is_ordinary)
 }
 
 /// Whether it stands for a value from elsewhere: `${TOKEN}`, `{{ password }}`, `<your key>`, `%s`, `****`.
@@ -104,6 +148,16 @@ pub fn is_reference(text: &str) -> bool {
         || text.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).is_some_and(is_name)
         || text.chars().all(|c| "*xX.…".contains(c))
         || ["%s", "%v", PLACEHOLDER].contains(&text)
+}
+
+/// The references that a loader of `.env` files fills in. A password such as `$uperSecret` or `<3cats>` is none.
+pub fn is_variable(text: &str) -> bool {
+    let is_name = |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    let Some(rest) = text.strip_prefix('$') else { return false };
+    match rest.strip_prefix('{').and_then(|inside| inside.strip_suffix('}')) {
+        Some(name) => is_name(name),
+        None => super::names::is_upper_case(rest) && (rest.contains('_') || !rest.contains(char::is_numeric)),
+    }
 }
 
 /// What examples and local containers use. Masking these words would garble far more than it protects.

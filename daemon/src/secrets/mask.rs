@@ -73,7 +73,7 @@ impl Masker {
     pub fn secrets(&self) -> Vec<String> {
         let known = self.0.values.read();
         let (values, certainties): (Vec<&[u8]>, Vec<Certainty>) = known.values().unzip();
-        let are_secret = self.are_secret(&values, &certainties, &known);
+        let are_secret = self.are_secret(&values, &certainties, &known, &[]);
         let secrets = values.into_iter().zip(are_secret).filter(|(_, is_secret)| *is_secret);
         secrets.map(|(value, _)| String::from_utf8_lossy(value).into_owned()).collect()
     }
@@ -124,16 +124,16 @@ impl Masker {
         sets.iter().for_each(|set| set.find(bytes, &mut found));
         let (spans, certainties): (Vec<Range<usize>>, Vec<Certainty>) = found.into_iter().unzip();
         let values: Vec<&[u8]> = spans.iter().map(|span| &bytes[span.clone()]).collect();
-        let are_secret = self.are_secret(&values, &certainties, &known);
+        let are_secret = self.are_secret(&values, &certainties, &known, sets);
         spans.into_iter().zip(are_secret).filter(|(_, is_secret)| *is_secret).map(|(span, _)| span).collect()
     }
 
     /// Looking for placeholders is slow, so it waits until a doubtful value turns up.
-    fn are_secret(&self, values: &[&[u8]], certainties: &[Certainty], known: &Known) -> Vec<bool> {
+    fn are_secret(&self, values: &[&[u8]], certainties: &[Certainty], known: &Known, sets: &[Arc<Known>]) -> Vec<bool> {
         let Some(survey) = self.0.survey.as_ref().filter(|_| certainties.contains(&Certainty::Likely)) else {
             return vec![true; values.len()];
         };
-        let are_tracked = stand_in_tracked_files(survey, values, known.values().map(|(value, _)| value));
+        let are_tracked = stand_in_tracked_files(survey, values, known, sets);
         certainties.iter().zip(are_tracked).map(|(sure, is_tracked)| *sure == Certainty::Sure || !is_tracked).collect()
     }
 

@@ -1,11 +1,9 @@
 //! Finds names with their values in text of any format: dotenv, INI, TOML, YAML, JSON, XML, code and command lines.
 
+use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use aho_corasick::AhoCorasick;
-
-use super::names::{Hint, STEMS, hint};
+use super::names::{Hint, STEM_FINDER, ends_in, hint};
 use super::range_in;
 
 const LONGEST_VALUE: usize = 16 << 10;
@@ -141,14 +139,13 @@ fn quoted(text: &str, may_span_lines: bool) -> Option<&str> {
 
 /// The settings whose names hint at a credential, wherever they stand in a line.
 pub fn with_secret_names(text: &str) -> Vec<(Setting<'_>, Hint)> {
-    static FINDER: LazyLock<AhoCorasick> = LazyLock::new(|| {
-        AhoCorasick::builder().ascii_case_insensitive(true).build(STEMS).expect("the stems are few and short")
-    });
+    // A data file has the same few names again and again.
+    let mut hints: HashMap<&str, Hint> = HashMap::new();
     let is_in_name = |byte: &&u8| byte.is_ascii_alphanumeric() || b"_-.".contains(byte);
     let bytes = text.as_bytes();
     let mut settings = Vec::new();
     let mut end = 0;
-    for stem in FINDER.find_iter(text) {
+    for stem in STEM_FINDER.find_iter(text) {
         if stem.start() < end {
             continue;
         }
@@ -158,7 +155,7 @@ pub fn with_secret_names(text: &str) -> Vec<(Setting<'_>, Hint)> {
             continue;
         }
         let Some(setting) = after_name(text, start..end) else { continue };
-        let hint = hint(setting.name);
+        let hint = *hints.entry(setting.name).or_insert_with(|| hint(setting.name));
         if hint != Hint::None {
             settings.push((setting, hint));
         }
@@ -170,20 +167,15 @@ fn after_name(text: &str, name: Range<usize>) -> Option<Setting<'_>> {
     let before = &text[..name.start];
     let rest = &text[name.end..text.floor_char_boundary(name.end + LONGEST_VALUE)];
     let name = &text[name];
-    if before.ends_with('<') {
-        let (value, after) = rest.strip_prefix('>')?.split_once('<')?;
-        return after.starts_with('/').then_some(Setting {
-            name,
-            value: value.trim(),
-            is_quoted: true,
-            separator: '>',
-        });
+    if let Some(content) = element_content(before, rest) {
+        let (value, after) = content.split_once('<')?;
+        let setting = Setting { name, value: value.trim(), is_quoted: true, separator: '>' };
+        return after.starts_with('/').then_some(setting);
     }
     let unquoted = rest.trim_start_matches(['\\', '"', '\'', ']']);
     let name_is_quoted = unquoted.len() < rest.len();
     let spaced = unquoted.trim_start_matches([' ', '\t']);
-    // `<add key="Password" value="…"/>`, and `name: DB_PASSWORD` with `value: …` below it.
-    let paired = ["value=", "value:"].iter().find_map(|mark| unquoted.trim_start().strip_prefix(mark));
+    let paired = paired_value(unquoted);
     let (separator, rest) = if let Some(rest) = paired {
         ('=', rest)
     } else if spaced.starts_with("::") || spaced.starts_with("==") || spaced.starts_with("://") {
@@ -192,6 +184,9 @@ fn after_name(text: &str, name: Range<usize>) -> Option<Setting<'_>> {
         ('=', rest)
     } else if let Some(rest) = spaced.strip_prefix(':') {
         (':', rest)
+    } else if name_is_quoted && name.starts_with("--") {
+        // A list of arguments: `"--password", "…"`.
+        ('=', spaced.strip_prefix(',')?.trim_start())
     } else if name_is_quoted && (before.ends_with("('") || before.ends_with("(\"")) {
         ('=', spaced.strip_prefix(',')?)
     } else if spaced.len() < unquoted.len() {
@@ -200,7 +195,7 @@ fn after_name(text: &str, name: Range<usize>) -> Option<Setting<'_>> {
         (' ', rest.strip_prefix('(')?)
     };
     let rest = rest.trim_start_matches([' ', '\t']);
-    if let Some(value) = quoted(rest, false) {
+    if let Some(value) = password_of_pair(name, rest).or_else(|| quoted(rest, false)) {
         return Some(Setting { name, value: without_scheme(value), is_quoted: true, separator });
     }
     let rest = without_scheme(rest);
@@ -213,6 +208,40 @@ fn after_name(text: &str, name: Range<usize>) -> Option<Setting<'_>> {
         rest.split([';', '"', '\'', '\n', '\r']).next()?.trim_end()
     };
     Some(Setting { name, value, is_quoted: false, separator })
+}
+
+/// Where the value starts, for a name between `before` and `rest` in XML: `<password>`, `<string name="password">`, or
+/// `<key>password</key><string>`.
+fn element_content<'a>(before: &str, rest: &'a str) -> Option<&'a str> {
+    if before.ends_with('<') {
+        return rest.strip_prefix('>');
+    }
+    if before.ends_with("name=\"") || before.ends_with("key=\"") {
+        let (attributes, content) = rest.strip_prefix('"')?.split_once('>')?;
+        return (!attributes.contains("value=") && !attributes.contains(['/', '<'])).then_some(content);
+    }
+    let next = rest.strip_prefix("</key>").or_else(|| rest.strip_prefix("</name>"))?.trim_start();
+    next.strip_prefix("<string>").or_else(|| next.strip_prefix("<value>"))
+}
+
+/// Where the value starts, if `rest` gives it in a field of its own or as a default: `value="…"`, `"value": "…"`, `or "…"`.
+fn paired_value(rest: &str) -> Option<&str> {
+    let next = rest.trim_start_matches([',', ')', ' ', '\t', '\r', '\n']);
+    if let Some(value) = ["value=", "value:", "\"value\":"].iter().find_map(|mark| next.strip_prefix(mark)) {
+        return Some(value);
+    }
+    let default = ["or ", "|| ", "?? ", "?: "].iter().find_map(|mark| next.strip_prefix(mark))?;
+    default.starts_with(['"', '\'']).then_some(default)
+}
+
+/// A login as a user and a password: `auth=("ann", "…")`, `BasicAuth("ann", "…")`.
+fn password_of_pair<'a>(name: &str, rest: &'a str) -> Option<&'a str> {
+    let pair = rest.strip_prefix('(').unwrap_or(rest);
+    let user = quoted(pair, false)?;
+    let second = pair.get(range_in(pair, user).end + 1..)?.strip_prefix(',')?.trim_start();
+    let password = quoted(second, false)?;
+    let is_last = second.get(range_in(second, password).end + 1..)?.starts_with(')');
+    (is_last && ends_in(name, "AUTH CREDENTIAL CREDENTIALS CREDS")).then_some(password)
 }
 
 /// The credential of an `Authorization` header.

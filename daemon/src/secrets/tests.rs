@@ -187,6 +187,103 @@ fn settings_keep_their_syntax_without_credentials() {
     }
 }
 
+#[test]
+fn a_secret_file_shows_only_what_is_plainly_a_setting() {
+    let withheld = [
+        "CHAT_API_HASH=5be0c7d19a3f4e68b2d7c01f9e84a6b3",
+        "WEATHER_APP_ID=5be0c7d19a3f4e68b2d7c01f9e84a6b3",
+        "ROLE_SECRET_ID=0b9d6c52-7e1a-4c55-9a3f-2f6d8e41b7aa",
+        "PROXY_HEADER=Bearer plain-word",
+        "MAIL_PASSWORD=$ummerHouse",
+        "MAIL_PASSWORD=%ummerHouse%",
+        "FTPPASS=Autumn-Lake-17",
+        "PASSWORD_PROD=48151623",
+        "ROUTER=blue-otter-paints-fences",
+        "LOGIN=ann:Otter7!",
+        "OFFICE=otter77",
+    ];
+    for line in withheld {
+        let (name, value) = line.split_once('=').unwrap();
+        assert_eq!(dotenv(line, false, &Masker::default()), format!("{name}={PLACEHOLDER}\n"));
+        if !value.starts_with('%') {
+            assert_eq!(knowing(".env", line, Origin::SecretFile).mask(value), MASK, "{line}");
+        }
+    }
+    let ping = dotenv("PING=https://example.com/0b9d6c52-7e1a-4c55-9a3f-2f6d8e41b7aa", false, &Masker::default());
+    assert_eq!(ping, format!("PING=https://example.com/{PLACEHOLDER}\n"));
+    assert!(variable("SSHPASS", "plain-word", &Masker::default()).is_some());
+
+    let settings = "TOKEN_LIFETIME=172800000\nSESSION_COOKIE_AGE=1209600\nAUTH_PROFILE_MODULE=people.Profile\n\
+        EXPOSED_HEADERS=X-Total-Count,Link\nSORT_KEY=created_at\nCACHE_KEY=macos-ruby-33\nTLS_KEY=tls/site.key\n\
+        CLOUD_CREDENTIALS=robot.json\nPROXY_AUTH=disabled\nRESET_TOKEN_EXPIRES_IN=2 hours\nREGION=eu-west-2\n\
+        DB=shop.c9akciq32xyz.rds.example.com\nBROKER=queue:5672\nTZ=Europe/Oslo\nUPLOADS=25mb\nMAILER=smtp\n\
+        ADMIN=ann@example.com\nSENDER=${APP_NAME}\nDB_PASSWORD=$ROOT_PASSWORD\nCHAT_MODEL=gpt-4o-mini\n\
+        TENANT_ID=0b9d6c52-7e1a-4c55-9a3f-2f6d8e41b7aa\nPASSWORD_HASHER_ROUNDS=12\nLANG=en_GB.UTF-8\n";
+    assert_eq!(dotenv(settings, false, &Masker::default()), settings);
+    assert_eq!(in_file(".env".as_ref(), settings, Origin::SecretFile), []);
+    for (name, value) in settings.lines().filter_map(|line| line.split_once('=')) {
+        assert_eq!(variable(name, value, &Masker::default()), None, "{name}");
+    }
+}
+
+#[test]
+fn an_ignored_file_gives_up_its_secrets_in_any_layout() {
+    const HEX: &str = "5be0c7d19a3f4e68b2d7c01f9e84a6b3";
+    let files = [
+        ("robot.csv", "User,Secret\nrobot,@\n", BODY),
+        ("a.json", "{\"bots\": [\"@\"], \"CHATKEY\": 1}", BODY),
+        ("a.json", "{\"mapsKey\": \"@\"}", HEX),
+        ("a.yml", "api_keys:\n  - 00c7d19a3f4e68b2d7c01f9e84a6b311\n  - @\n", HEX),
+        ("a.plist", "<key>Password</key>\n\t<string>@</string>", "plain-word"),
+        ("a.xml", "<string name=\"db_password\" translatable=\"false\">@</string>", "plain-word"),
+        ("a.json", "[{\"key\": \"password\",\n \"value\": \"@\"}]", "plain-word"),
+        ("a.conf", "port 1\nrequirepass @\n", "plain-word-2"),
+        ("a.yml", "command: cache --requirepass @ --port 1\n", "plain-word-2"),
+        ("launch.json", "{\"args\": [\"--db-password\",\n \"@\"]}", "plain-word"),
+        ("a.py", "SEARCH_AUTH = (\"ann\", \"@\")", "plain-word-2"),
+        ("a.php", "$ftppass = '@';", "plain-word"),
+        ("a.js", "const word = process.env.DB_PASSWORD || '@';", "plain-word"),
+        ("a.sh", "mysqldump -u app \\\n  -p@ shop", "plain-word"),
+        ("a.sh", "curl -u 'app:@' localhost", "plain-word"),
+    ];
+    for (name, form, secret) in files {
+        let masker = knowing(name, &form.replace('@', secret), Origin::of_ignored_file(name.as_ref()));
+        assert_eq!(masker.mask(secret), MASK, "{form}");
+    }
+    let gradle = format!("packages.user=me\npackages.key={HEX}\nmirrorpass=plain-word\n");
+    assert_eq!(without_credentials(&gradle), "packages.user=me\n");
+}
+
+#[test]
+fn no_token_shape_takes_a_long_identifier() {
+    let identifiers = [
+        "ientRecordRepository.findAllByWardAndAdmissionDateOrderBySurnameDescending",
+        "downloadModelFromRemoteRepositoryUnlessAlreadyCachedLocally",
+        "Base64EncodedCustomerInvoiceReconciliationServiceFactory2",
+        "PACIFICREGIONALOFFICEADDRESSVALIDATORCONFIGURATIONOPTIONS",
+        "object.com.example.accounts.MonthlyStatementGenerationService.generate_all",
+    ];
+    let shapes = include_str!("tokens.txt").lines().filter(|line| !line.starts_with('#'));
+    for prefix in shapes.flat_map(|line| line.split_whitespace().skip(2)) {
+        for identifier in identifiers {
+            let text = format!("{prefix}{identifier}(id)");
+            assert_eq!(Masker::default().mask(&text), text);
+        }
+    }
+    let airtable = format!("pat{}.{}", &BODY[..14], "5be0c7d19a3f4e68".repeat(4));
+    assert_eq!(Masker::default().mask(&airtable), MASK);
+    let feed = "registry=https://pkgs.example.com/acme/_packaging/Platform2023Releases2/npm/registry/\n";
+    assert_eq!(without_credentials(feed), feed);
+}
+
+#[test]
+fn a_generated_token_hardly_ever_passes_for_an_identifier() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut token = || (0..24).map(|_| random.alphanumeric()).collect::<String>();
+    let mistaken = (0..10_000).filter(|_| looks::is_identifier(&token())).count();
+    assert!(mistaken <= 5, "{mistaken}");
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 400, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use aho_corasick::AhoCorasick;
 use memchr::memmem;
 
-use super::looks::is_random;
+use super::looks::{is_digest, is_identifier, is_random};
 
 /// More than the text of the largest keys in use.
 pub const LONGEST_KEY: usize = 16 << 10;
@@ -47,11 +47,12 @@ impl Shape {
     fn body(&self, rest: &str) -> Option<usize> {
         let length = rest.bytes().take(LONGEST_TOKEN).take_while(|byte| self.allows(*byte)).count();
         let body = rest[..length].trim_end_matches('.');
-        if body.len() < self.shortest {
+        if body.len() < self.shortest || is_identifier(body) {
             return None;
         }
         let fits = match self.alphabet {
             "jwt" => body.matches('.').count() >= 2,
+            "signed" => body.rsplit_once('.').is_some_and(|(_, end)| end.len() >= 32 && is_digest(end)),
             // Otherwise it is the start of a longer word, or of a blob.
             "upper" | "hex" if rest[length..].starts_with(|c: char| c.is_ascii_alphanumeric()) => false,
             "upper" | "hex" | "alnum" => true,

@@ -2,25 +2,36 @@
 
 use std::collections::HashSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use aho_corasick::AhoCorasick;
 
+use super::Known;
 use crate::survey::Survey;
 
 const LARGEST_FILE: u32 = 256 << 10;
 
-/// One answer for each of `texts`. It takes reading every file, so `others` that may be asked about later are settled too.
-pub fn stand_in_tracked_files<'a>(
-    survey: &Survey,
-    texts: &[&'a [u8]],
-    others: impl Iterator<Item = &'a [u8]>,
-) -> Vec<bool> {
+/// One answer for each of `texts`, which are values of `known` or of `sets`. It takes reading every file, so the values
+/// that may be asked about later are settled too, and no set causes more than one reading.
+pub fn stand_in_tracked_files(survey: &Survey, texts: &[&[u8]], known: &Known, sets: &[Arc<Known>]) -> Vec<bool> {
+    /// Of a larger set, the shortest values are the ones that code has too. The others count as secret.
+    const MOST_OF_A_SET: usize = 50_000;
     let is_open = |text: &&[u8]| !survey.placeholders.lock().contains_key(&blake3::hash(text));
-    if texts.iter().any(is_open) {
-        let open: HashSet<&[u8]> = texts.iter().copied().chain(others).filter(is_open).collect();
+    let is_searched = |set: &Arc<Known>| survey.searched_sets.lock().iter().any(|other| Arc::ptr_eq(other, set));
+    let mut open: HashSet<&[u8]> = texts.iter().copied().filter(is_open).collect();
+    let due: Vec<&Arc<Known>> =
+        sets.iter().filter(|set| !is_searched(set) && open.iter().any(|text| set.contains(text))).collect();
+    if !due.is_empty() || open.iter().any(|text| known.contains(text)) {
+        open.extend(known.values().map(|(value, _)| value).filter(is_open));
+        for set in &due {
+            let mut values: Vec<&[u8]> = set.values().map(|(value, _)| value).collect();
+            values.sort_by_key(|value| value.len());
+            open.extend(values.into_iter().take(MOST_OF_A_SET));
+        }
         let open = Vec::from_iter(open);
         let found = tokio::task::block_in_place(|| search(survey, &open, survey.tracked.unchanged_files(LARGEST_FILE)));
         survey.placeholders.lock().extend(open.iter().map(|text| blake3::hash(text)).zip(found));
+        survey.searched_sets.lock().extend(due.into_iter().cloned());
     }
     let settled = survey.placeholders.lock();
     texts.iter().map(|text| settled.get(&blake3::hash(text)) == Some(&true)).collect()

@@ -10,8 +10,9 @@ use super::encoded::{IN_STRINGS, ON_THE_WEB, from_base64, unescaped};
 use super::known::{Certainty, Value};
 use super::looks::{self, is_digest, is_path, is_random, is_reference, is_trivial, is_unmistakably_random, is_words};
 use super::names::{self, Hint, hint, is_describing};
-use super::range_in;
+use super::ordinary::is_ordinary;
 use super::settings::{Setting, by_line, with_secret_names, without_scheme};
+use super::{PLACEHOLDER, range_in, unnamed};
 
 /// Masking a shorter word would garble ordinary output.
 const SHORTEST: usize = 8;
@@ -24,6 +25,8 @@ pub enum Origin {
     Variable,
     /// Any other file of settings.
     Settings,
+    /// A file of settings that is meant for git, with content that git does not have yet. It may be a translation.
+    Uncommitted,
     /// A program, in which only a quoted string is a value.
     Code,
     /// A log or build output, which is full of ids and of words such as `token`.
@@ -48,7 +51,9 @@ impl Origin {
 /// Where the secrets are in one value: all of it, or parts such as the password of a URL.
 pub fn secret_parts(name: &str, value: &str, origin: Origin) -> Vec<Range<usize>> {
     let is_pin = names::is_password(name) && value.len() >= 4 && value.parse::<u32>().is_ok();
-    if is_reference(value) || (is_trivial(value) && !is_pin) {
+    let is_for_secrets = matches!(origin, Origin::SecretFile | Origin::Variable);
+    let is_gap = if is_for_secrets { looks::is_variable(value) || value == PLACEHOLDER } else { is_reference(value) };
+    if is_gap || (is_trivial(value) && !is_pin) {
         return Vec::new();
     }
     let whole = std::iter::once(0..value.len()).collect();
@@ -68,12 +73,18 @@ pub fn secret_parts(name: &str, value: &str, origin: Origin) -> Vec<Range<usize>
             parts.push(range_in(value, setting.value));
         }
     }
+    if origin == Origin::SecretFile && (is_address || !parts.is_empty()) {
+        // The rest of it is shown, so nothing random may be left there but a host's name.
+        let after_host =
+            value.split_once("://").map_or(value, |(_, url)| url.trim_start_matches(|c| !"/?;".contains(c)));
+        let words = looks::token_words(after_host).flat_map(|word| word.split('/'));
+        parts.extend(words.filter(|word| is_random(word) && !word.contains('.')).map(|word| range_in(value, word)));
+    }
     if !parts.is_empty() || is_address || is_path(value) {
         return parts;
     }
     let is_secret = match origin {
-        Origin::SecretFile if is_describing(name) => is_unmistakably_random(value),
-        Origin::SecretFile => is_random(value) || (value.len() >= SHORTEST && !looks::is_ordinary_setting(value)),
+        Origin::SecretFile => !is_ordinary(name, value),
         _ => is_unmistakably_random(value) && !is_describing(name) && !name.to_lowercase().contains("key"),
     };
     if is_secret { whole } else { parts }
@@ -82,23 +93,23 @@ pub fn secret_parts(name: &str, value: &str, origin: Origin) -> Vec<Range<usize>
 fn is_secret_by_name(name: &str, value: &str, origin: Origin) -> bool {
     let is_for_secrets = matches!(origin, Origin::SecretFile | Origin::Variable);
     // `"password": "Enter your password"` is a translation.
-    let is_prose = is_words(value) && ["password", "secret"].iter().any(|word| value.to_lowercase().contains(word));
+    let is_prose = || is_words(value) && ["password", "secret"].iter().any(|word| value.to_lowercase().contains(word));
+    let may_be_label = || value.contains(' ') || !value.is_ascii() || (is_words(value) && value.len() < 12);
     match hint(name) {
         Hint::None => is_bundler_login(name, value),
-        Hint::Strong if is_for_secrets => true,
-        // `AUTH_DRIVER=database` is a setting, and `PASSWORD_PROD=battery-staple` is not.
-        Hint::Weak if is_for_secrets && value.chars().all(char::is_lowercase) => {
-            value.len() >= SHORTEST && ["PASS", "SECRET", "KEY"].iter().any(|word| name.to_uppercase().contains(word))
-        }
-        Hint::Weak if is_for_secrets => value.len() >= SHORTEST,
-        _ if looks::is_checksum(value) || is_version(value) => false,
+        Hint::Weak if origin == Origin::Variable && value.len() < SHORTEST => false,
+        _ if is_for_secrets => !is_ordinary(name, value),
+        _ if looks::is_checksum(value) || is_version(value) || looks::is_file_name(value) => false,
+        _ if origin == Origin::Uncommitted && may_be_label() => false,
         Hint::Strong if origin == Origin::Generated => !is_words(value) && !value.contains(' '),
         Hint::Strong if names::is_upper_case(name) => true,
-        Hint::Strong if names::is_password(name) => !(is_prose && (value.contains(' ') || value.len() <= SHORTEST)),
+        Hint::Strong if names::is_password(name) => !(is_prose() && (value.contains(' ') || value.len() <= SHORTEST)),
         Hint::Strong => !is_words(value) || (value.len() >= 12 && !value.contains(' ')),
         Hint::Weak if origin == Origin::Generated => false,
-        Hint::Weak if names::is_upper_case(name) => value.len() >= SHORTEST && !is_words(value),
-        Hint::Weak => is_random(value) && !is_digest(value),
+        Hint::Weak if names::is_upper_case(name) => {
+            value.len() >= SHORTEST && !is_words(value) && !is_ordinary(name, value)
+        }
+        Hint::Weak => is_random(value) && !(is_digest(value) && (value.len() < 20 || names::is_setting(name))),
     }
 }
 
@@ -136,7 +147,9 @@ pub fn secret_spans(text: &str, origin: Origin) -> Vec<(&str, Range<usize>)> {
     let is_on_own_line = |inner: &Setting| {
         let start = range_in(text, inner.name).start;
         let next = lines.partition_point(|line| range_in(text, line.name).end <= start);
-        lines.get(next).is_some_and(|line| range_in(text, line.name).start <= start)
+        let Some(line) = lines.get(next) else { return false };
+        // A string inside the line's value is not that value: `AUTH = ("ann", "…")`.
+        range_in(text, line.name).start <= start && (line.is_quoted || !inner.is_quoted)
     };
     let mut inner: Vec<Setting> = with_secret_names(text).into_iter().map(|(setting, _)| setting).collect();
     // `.netrc`, Java's properties and Redis put only a space after the name. So does a sentence.
@@ -146,7 +159,9 @@ pub fn secret_spans(text: &str, origin: Origin) -> Vec<(&str, Range<usize>)> {
         let is_whole_line = starts_line && text[span.end..].chars().next().is_none_or(|next| "\r\n".contains(next));
         match origin {
             Origin::SecretFile => is_whole_line || setting.name == "password",
-            Origin::Settings => is_whole_line && !is_words(setting.value),
+            Origin::Settings | Origin::Uncommitted => {
+                (is_whole_line || setting.name.starts_with("--")) && !is_words(setting.value)
+            }
             _ => false,
         }
     };
@@ -157,6 +172,12 @@ pub fn secret_spans(text: &str, origin: Origin) -> Vec<(&str, Range<usize>)> {
             continue;
         }
         let value = if setting.is_quoted { setting.value } else { setting.value.trim_end_matches(',') };
+        // Whatever a value gives away by itself is found in the whole text, so most lines of a data file end here.
+        let may_be_secret =
+            || is_random(value) || hint(setting.name) != Hint::None || is_bundler_login(setting.name, value);
+        if origin != Origin::SecretFile && (value.len() < 4 || !may_be_secret()) {
+            continue;
+        }
         let start = range_in(text, value).start;
         let parts = secret_parts(setting.name, value, origin);
         spans.extend(parts.into_iter().map(|part| (setting.name, start + part.start..start + part.end)));
@@ -171,7 +192,10 @@ pub fn secret_spans(text: &str, origin: Origin) -> Vec<(&str, Range<usize>)> {
 
 pub fn in_file(path: &Path, text: &str, origin: Origin) -> Vec<Value> {
     let mut values = Vec::new();
-    let settings: HashMap<&str, &str> = by_line(text).into_iter().map(|it| (it.name, it.value)).collect();
+    let mut settings: HashMap<&str, &str> = HashMap::new();
+    if text.contains('$') {
+        settings.extend(by_line(text).into_iter().map(|it| (it.name, it.value)));
+    }
     for (name, span) in secret_spans(text, origin) {
         let secret = &text[span.clone()];
         add_forms(secret, certainty(name, secret), &mut values);
@@ -185,7 +209,14 @@ pub fn in_file(path: &Path, text: &str, origin: Origin) -> Vec<Value> {
             add_forms(&piece, certainty(name, &piece), &mut values);
         }
     }
-    for secret in without_names(path, text, origin) {
+    let mut secrets = without_names(path, text, origin);
+    if matches!(origin, Origin::SecretFile | Origin::Settings) {
+        secrets.extend(unnamed::random_words(text));
+    }
+    if origin != Origin::Generated {
+        secrets.extend(unnamed::in_commands(text));
+    }
+    for secret in secrets {
         add_forms(secret, Certainty::Likely, &mut values);
     }
     values
@@ -197,7 +228,10 @@ fn without_names<'a>(path: &Path, text: &'a str, origin: Origin) -> Vec<&'a str>
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
     let folder = path.parent().and_then(Path::file_name).unwrap_or_default().to_string_lossy();
     let is_for_secrets = origin == Origin::SecretFile || hint(&stem).max(hint(&folder)) != Hint::None;
-    let is_alone = lines.clone().count() == 1;
+    let is_alone = lines.clone().take(2).count() == 1;
+    if !is_for_secrets && !is_alone {
+        return Vec::new();
+    }
     let is_secret = |line: &str| match origin {
         Origin::Code | Origin::Generated => false,
         _ if line.trim_end_matches('=').contains('=') || line.contains(": ") || is_path(line) => false,
@@ -270,7 +304,9 @@ fn add_forms(written: &str, certainty: Certainty, values: &mut Vec<Value>) {
 fn add(value: &str, certainty: Certainty, values: &mut Vec<Value>) {
     let value = value.trim();
     let is_distinct = value.len() >= 6 && value.contains(char::is_alphabetic) && value.contains(char::is_numeric);
-    let is_placeholder = is_reference(value) || looks::is_stock_password(value) || value.contains(super::PLACEHOLDER);
+    let may_be_password = value.starts_with('$') && !value.contains(['{', '(']) && !looks::is_variable(value);
+    let is_gap = is_reference(value) && !may_be_password;
+    let is_placeholder = is_gap || looks::is_stock_password(value) || value.contains(PLACEHOLDER);
     let is_new = values.iter().rev().take(8).all(|(known, _)| known != value);
     if (value.len() >= SHORTEST || is_distinct) && !is_placeholder && is_new {
         values.push((value.to_owned(), certainty));

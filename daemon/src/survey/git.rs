@@ -97,6 +97,15 @@ impl Tracked {
         index.entry_by_path(inside.as_os_str().as_bytes().into()).is_some_and(|entry| looks_unchanged(path, entry))
     }
 
+    /// Leaves the untracked and the changed ones among `files`.
+    pub fn retain_uncommitted(&self, files: &mut Vec<PathBuf>) {
+        let mut lookup = self.lookup();
+        files.retain(|file| {
+            let Some((repository, index)) = lookup.repository_above(file) else { return true };
+            !entries_at(file, &repository, &index).any(|entry| looks_unchanged(file, entry))
+        });
+    }
+
     fn index(&self, repository: &Path) -> Option<Arc<Index>> {
         let git = GitDirs::of(repository)?;
         let path = git.own.join("index");

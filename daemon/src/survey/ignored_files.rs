@@ -1,16 +1,18 @@
-//! The ignored files that may hold settings, and so secrets, whatever their names.
+//! The files that may hold settings, and so secrets: ignored ones whatever their names, and others by their format.
 
 use std::path::{Path, PathBuf};
 
 use super::IgnoreRules;
-use crate::secrets::{may_hold_settings, most_promising};
+use crate::secrets::{is_settings_file, may_hold_settings, most_promising};
 
 const MOST_PER_DIR: usize = 64;
 const MOST: usize = 400;
+const MOST_UNIGNORED: usize = 150;
 
 #[derive(Default)]
 pub struct IgnoredFiles {
     files: Vec<PathBuf>,
+    unignored: Vec<PathBuf>,
     /// Seen to change since the walk, and perhaps ignored. A new walk for each would be too slow in a large workspace.
     changed: Vec<PathBuf>,
 }
@@ -22,6 +24,10 @@ impl IgnoredFiles {
         self.files.append(&mut files);
     }
 
+    pub fn add_unignored(&mut self, file: PathBuf) {
+        self.unignored.push(file);
+    }
+
     pub fn note_change(&mut self, file: &Path) {
         if may_hold_settings(file) && self.changed.last().is_none_or(|last| last != file) {
             self.changed.push(file.to_owned());
@@ -31,15 +37,33 @@ impl IgnoredFiles {
         }
     }
 
-    pub fn list(&mut self, root: &Path) -> Vec<PathBuf> {
-        if !self.changed.is_empty() {
-            let mut rules = IgnoreRules::new(root);
-            self.changed.retain(|file| file.strip_prefix(root).is_ok_and(|inside| rules.ignores(inside, false)));
-            self.files.append(&mut self.changed);
-            self.files.sort();
-            self.files.dedup();
-            self.files.retain(|file| file.exists());
+    pub fn unignored(&mut self, root: &Path) -> Vec<PathBuf> {
+        self.take_in_changes(root);
+        most_promising(&mut self.unignored, MOST_UNIGNORED);
+        self.unignored.clone()
+    }
+
+    fn take_in_changes(&mut self, root: &Path) {
+        if self.changed.is_empty() {
+            return;
         }
+        let mut rules = IgnoreRules::new(root);
+        for file in self.changed.drain(..) {
+            if file.strip_prefix(root).is_ok_and(|inside| rules.ignores(inside, false)) {
+                self.files.push(file);
+            } else if is_settings_file(&file) {
+                self.unignored.push(file);
+            }
+        }
+        for files in [&mut self.files, &mut self.unignored] {
+            files.sort();
+            files.dedup();
+            files.retain(|file| file.exists());
+        }
+    }
+
+    pub fn list(&mut self, root: &Path) -> Vec<PathBuf> {
+        self.take_in_changes(root);
         most_promising(&mut self.files, MOST);
         self.files.clone()
     }

@@ -24,7 +24,7 @@ pub use freshness::Stamp;
 pub use git::{GitDirs, Lookup, Tracked, index_digest};
 pub use ignore_rules::IgnoreRules;
 
-use crate::secrets::SecretFiles;
+use crate::secrets::{Known, SecretFiles};
 use crate::tasks::{Catalog, Declarations};
 use crate::workspace::Workspace;
 use freshness::Freshness;
@@ -48,6 +48,8 @@ pub struct Survey {
     pub tracked: Tracked,
     /// By digest: whether a value stands in a tracked file.
     pub placeholders: Mutex<HashMap<blake3::Hash, bool>>,
+    /// The large sets of values that have been looked for in tracked files.
+    pub searched_sets: Mutex<Vec<Arc<Known>>>,
     user_hidden: Vec<String>,
     freshness: Freshness,
 }
@@ -105,6 +107,7 @@ impl Survey {
             dependency_dirs: found.dependency_dirs,
             tracked: Tracked::new(root),
             placeholders: Mutex::default(),
+            searched_sets: Mutex::default(),
             user_hidden,
             freshness,
         }
@@ -120,6 +123,13 @@ impl Survey {
 
     pub fn ignored_files(&self) -> Vec<PathBuf> {
         self.ignored_files.lock().list(&self.root)
+    }
+
+    /// The files of settings that git does not ignore, and that are new or changed.
+    pub fn uncommitted_settings(&self) -> Vec<PathBuf> {
+        let mut files = self.ignored_files.lock().unignored(&self.root);
+        self.tracked.retain_uncommitted(&mut files);
+        files
     }
 
     /// What `hidden` names and git tracks.

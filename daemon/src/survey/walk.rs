@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Folder, IgnoreRules, IgnoredFiles, SELF_IGNORING};
 use crate::docs::is_doc;
-use crate::secrets::{SecretFiles, has_stand_in, is_dotenv, may_hold_settings};
+use crate::secrets::{SecretFiles, has_stand_in, is_dotenv, is_settings_file, may_hold_settings};
 use crate::tasks;
 
 /// Secrets are often in an ignored directory, but near its top, and such a directory can hold millions of files.
@@ -91,6 +91,8 @@ pub fn walk(root: &Path, secret_files: Option<&SecretFiles>) -> Found {
                     ignored_files.push(root.join(&path));
                 } else if is_secret && !is_ignored && has_stand_in(&path) {
                     found.unignored_stand_ins.push(root.join(&path));
+                } else if !is_secret && is_settings_file(&path) {
+                    found.ignored_files.add_unignored(root.join(&path));
                 }
                 // An ignored task file counts: it is someone's own, or was generated to be used.
                 if !is_secret && depth_in_ignored == 0 && tasks::may_define_tasks(&path) {

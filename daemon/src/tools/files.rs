@@ -10,6 +10,7 @@ use crate::edit::Edit;
 use crate::errand::{Done, Errand};
 use crate::gate;
 use crate::model::Message;
+use crate::secrets::{MASK, count_masks};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -65,8 +66,15 @@ async fn change(using: &Use<'_>, path: String, old: Option<String>, new: String)
         Message::Result { file: Some(file), .. } => Some((file.path.clone(), file.digest.clone())),
         _ => None,
     });
+    let has_mask = |text: &str| count_masks(text, false) > 0;
+    let has_seen_mask = new.contains(MASK)
+        && using.transcript.messages.iter().any(|message| match message {
+            Message::User { prompt, context, .. } => has_mask(prompt) || has_mask(context),
+            Message::Result { content, .. } => has_mask(content),
+            _ => false,
+        });
     using.show(&path).await?;
-    let (verdict, file) =
-        gate::change_file(using.work, &using.call.id, Edit { path, old, new, known: known.collect() }).await?;
+    let edit = Edit { path, old, new, known: known.collect(), has_seen_mask };
+    let (verdict, file) = gate::change_file(using.work, &using.call.id, edit).await?;
     Ok(ToolResult { file, ..ToolResult::of(using.work, verdict).await? })
 }
