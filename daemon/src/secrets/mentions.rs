@@ -7,7 +7,8 @@ pub fn count_masks(text: &str, is_prose: bool) -> usize {
     let stands_for_value = |at: &usize| {
         let before = &text[..*at];
         let after = &text[at + MASK.len()..];
-        !is_index(before) && !is_quoted_term(before, after) && !(is_prose && is_in_sentence(before, after))
+        let is_mention = is_quoted_term(before, after) || (is_prose && is_in_sentence(before, after));
+        !is_mention && !is_index(before)
     };
     text.match_indices(MASK).map(|(at, _)| at).filter(stands_for_value).count()
 }
