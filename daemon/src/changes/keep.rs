@@ -181,7 +181,7 @@ impl Plan {
         }
 
         let is_deleted = change.deletes() || there.is_dir();
-        let needs_copy = !provenance.to_copy(&change.path, is_deleted).is_empty();
+        let needs_copy = !provenance.files_to_copy(&change.path, is_deleted).is_empty();
         let unproven = if needs_copy { provenance.unproven(&change.path) } else { Vec::new() };
         let is_someones_new_work = unproven.iter().any(|file| !stamp::changed_since(file, since).is_empty());
         let is_taken = is_someones_new_work || !open_for_writing(&change.path).is_empty();

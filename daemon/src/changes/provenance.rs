@@ -166,7 +166,7 @@ impl<'a> Provenance<'a> {
     }
 
     /// The same, with those of which a copy is needed all the same.
-    pub fn to_copy(&mut self, path: &Path, is_deleted: bool) -> Vec<PathBuf> {
+    pub fn files_to_copy(&mut self, path: &Path, is_deleted: bool) -> Vec<PathBuf> {
         files_unless(path, |file, metadata| self.needs_no_copy(file, metadata, is_deleted))
     }
 
