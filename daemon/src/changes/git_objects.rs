@@ -48,21 +48,23 @@ impl<'a> SavedByGit<'a> {
             return false;
         }
         let Ok(content) = std::fs::read(file) else { return false };
-        [Kind::Sha1, Kind::Sha256].into_iter().filter_map(|kind| blob_id(kind, &content)).any(|id| {
-            let (folder, name) = id.split_at(2);
-            let folder = self.objects.join(folder);
-            let object = folder.join(name);
-            let is_new = self.written.contains_key(object.as_path())
-                || self.written.get(folder.as_path()).is_some_and(|staged| exists(&staged.join(name)));
+        loose_objects_for(&self.objects, &content).any(|object| {
+            let in_new_folder = || Some(self.written.get(object.parent()?)?.join(object.file_name()?));
+            let is_new =
+                self.written.contains_key(object.as_path()) || in_new_folder().is_some_and(|staged| exists(&staged));
             // The object of a staged file is there already.
             is_new || (self.stashes && exists(&object))
         })
     }
 }
 
-fn blob_id(kind: Kind, content: &[u8]) -> Option<String> {
-    let mut hasher = gix_hash::hasher(kind);
-    hasher.update(format!("blob {}\0", content.len()).as_bytes());
-    hasher.update(content);
-    Some(hasher.try_finalize().ok()?.to_string())
+/// Where git would store this content in `objects`, under each kind of hash.
+pub fn loose_objects_for(objects: &Path, content: &[u8]) -> impl Iterator<Item = PathBuf> {
+    [Kind::Sha1, Kind::Sha256].into_iter().filter_map(move |kind| {
+        let mut hasher = gix_hash::hasher(kind);
+        hasher.update(format!("blob {}\0", content.len()).as_bytes());
+        hasher.update(content);
+        let id = hasher.try_finalize().ok()?.to_string();
+        Some(objects.join(&id[..2]).join(&id[2..]))
+    })
 }

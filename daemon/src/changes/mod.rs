@@ -33,6 +33,7 @@ pub use build_output::BuildOutput;
 pub use copy::copy_extended_attributes;
 pub use diff::diff;
 pub use files::remove_tree;
+pub use git_objects::loose_objects_for;
 pub use history::{Entry, State};
 pub use in_place::{Guard, Obstacle};
 pub use in_use::holder_of;

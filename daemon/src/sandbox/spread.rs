@@ -9,6 +9,7 @@ use miniz_oxide::inflate::decompress_to_vec_zlib_with_limit;
 
 use super::cell::Cell;
 use super::withheld::dotenv_stand_ins;
+use crate::changes::loose_objects_for;
 use crate::process::Launch;
 use crate::secrets::PLACEHOLDER;
 use crate::survey::{Folder, GitDirs, Survey};
@@ -61,7 +62,8 @@ pub fn check_spread(launch: &Launch, cell: &mut Cell, survey: &Survey) -> Spread
         }
     }
     if let Some(objects) = new_objects(cell, &survey.root) {
-        spread.is_in_git = stand_ins.iter().any(|text| has_blob(&objects, text));
+        spread.is_in_git =
+            stand_ins.iter().any(|text| loose_objects_for(&objects, text.as_bytes()).any(|object| object.exists()));
         spread.has_placeholder_in_git = any_object_holds_placeholder(&objects, cell);
     }
     spread
@@ -118,14 +120,6 @@ fn new_objects(cell: &Cell, root: &Path) -> Option<PathBuf> {
     let in_view =
         cell.layers.iter().find_map(|layer| Some(layer.upper.join(git.common.strip_prefix(&layer.real).ok()?)))?;
     Some(in_view.join("objects")).filter(|objects| objects.exists())
-}
-
-fn has_blob(objects: &Path, text: &str) -> bool {
-    [gix_hash::Kind::Sha1, gix_hash::Kind::Sha256].into_iter().any(|kind| {
-        let mut hasher = gix_hash::hasher(kind);
-        hasher.update(format!("blob {}\0{text}", text.len()).as_bytes());
-        hasher.try_finalize().map(|id| id.to_string()).is_ok_and(|id| objects.join(&id[..2]).join(&id[2..]).exists())
-    })
 }
 
 /// `git add` and `git commit` write loose objects, which are zlib streams. A pack is none, and yields nothing.
