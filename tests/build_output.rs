@@ -193,7 +193,10 @@ fn in_place_a_clean_waits_for_a_yes_and_a_hard_link_is_not_written_through() {
     for tier in Tier::read_only() {
         let world = project(tier);
         world.write("other/out/results.csv", "by hand").write("bin/helper.sh", "by hand");
-        make(&world, "git clean -qfdX || true", &[]).code(77).err("deletes bin/helper.sh, other/out/results.csv");
+        world.write("Makefile", "dump:\n\techo rows >bin/dump\n").run(&["run", "dump"]).code(0);
+        let refused = make(&world, "git clean -qfdX || true", &[]).code(77).err("have been put back");
+        assert_lacks(&refused.err("deletes other/out/results.csv, bin/dump, bin/helper.sh").stderr, "on a copy");
+        assert_eq!(world.read("bin/dump"), "rows\n");
         assert_eq!([world.read("other/out/results.csv"), world.read("bin/helper.sh")], ["by hand"; 2]);
         make(&world, "rm bin/helper.sh", &["--yes"]).code(0);
         assert!(!world.has("bin/helper.sh"));

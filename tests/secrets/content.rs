@@ -203,3 +203,12 @@ fn masked_text_is_not_written_to_another_file_but_may_be_mentioned() {
     assert_has(&model.results()[1], "a value that you cannot see");
     assert_eq!(["b.py", "notes.md", "masks.md", "c.py"].map(|file| world.has(file)), [false, false, true, true]);
 }
+
+#[test]
+fn a_script_in_a_build_folder_gives_up_its_passwords_too() {
+    let model = Model::new([read("bin/push.sh"), say("Read.")]);
+    let world = World::new().with_model(&model);
+    world.write(".gitignore", "bin/\n").write("bin/push.sh", "sshpass -p Fake7Lantern scp a b\n");
+    world.run(&["go"]).code(0);
+    assert_has(&model.results()[0], "sshpass -p [secret] scp");
+}

@@ -69,8 +69,9 @@ fn a_stand_in_is_never_kept_as_the_real_file() {
     for tier in Tier::rehearsal() {
         let world = tier.world();
         world.write("notes", "one\n").commit().write(".env", DOTENV).write("notes", "two\n");
-        world.sh("git add -A && git commit -qm notes", &["--yes"]).code(0);
-        world.sh("git add -f .env && git commit -qm more", &["--yes"]).err("Nothing of this run is kept");
+        world.sh("git status --short; ! git check-ignore .env", &[]).code(0).out("?? .env");
+        world.sh("git add -A && git commit -qm notes", &["--yes"]).code(0).err("Git left out .env");
+        world.sh("git add -f .env && git commit -qm more", &["--yes"]).code(1).err("Nothing of this run is kept");
         assert_eq!(world.git(&["ls-tree", "--name-only", "HEAD"]).trim(), "notes");
         world.sh("mv .env backup", &["--yes"]).err("Not kept: backup");
         world.sh("sed -i s/3000/4000/ .env", &["--yes"]).err("Left as it is: .env");

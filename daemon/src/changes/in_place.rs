@@ -230,16 +230,19 @@ impl Guard {
 
         let mut guarded = Guarded { id: Some(step.id().to_owned()), ..Guarded::default() };
         let gone: Vec<usize> = step.swaps().filter(|(_, swap)| !exists(&swap.path)).map(|(index, _)| index).collect();
+        let is_part_of_a_build = |path: &Path| built.iter().any(|dir| path.starts_with(dir));
+        // A clean that waits for a yes waits as a whole, with what other commands made.
+        let is_clean_held_back =
+            gone.iter().any(|index| !was_made.contains(index) && !is_part_of_a_build(&step.journal.swaps[*index].path));
         for index in gone {
             let swap = &mut step.journal.swaps[index];
             let backup = backup_of(swap, &backups);
             // What another command made has a backup too, and is not worth a word.
-            if was_made.contains(&index) {
+            if was_made.contains(&index) && (is_part_of_a_build(&swap.path) || !is_clean_held_back) {
                 continue;
             }
-            let is_part_of_a_build = built.iter().any(|dir| swap.path.starts_with(dir));
             let is_never_output = provenance.holds_data(&swap.path, &backup, &backup.symlink_metadata()?);
-            if is_part_of_a_build && !is_never_output {
+            if is_part_of_a_build(&swap.path) && !is_never_output {
                 guarded.deleted.push(swap.path.clone());
                 continue;
             }

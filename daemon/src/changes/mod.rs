@@ -90,6 +90,8 @@ pub struct ChangeSet {
     pub premises: Vec<PathBuf>,
     /// For a change to git's data, the file that names that branch.
     pub head: Option<PathBuf>,
+    /// The command made them in place, and they were put back.
+    pub were_put_back: bool,
     /// The main file of each database that it changes.
     pub databases: Vec<PathBuf>,
     /// The files that `changes` replace, if there is build output too, to which they may have been moved.

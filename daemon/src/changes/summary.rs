@@ -29,6 +29,7 @@ pub struct Summary {
     /// Why no standing yes for file changes covers this, if none does.
     pub needs_own_yes: Option<&'static str>,
     pub caution: Option<String>,
+    pub were_put_back: bool,
     pub can_be_undone: bool,
     pub replaced_bytes: u64,
     /// Such a step is given up before one that holds sources.
@@ -88,6 +89,7 @@ impl Summary {
         Self {
             lines,
             caution: None,
+            were_put_back: set.were_put_back,
             needs_own_yes,
             can_be_undone,
             replaced_bytes,

@@ -13,7 +13,7 @@ use super::plan::Plan;
 use super::policy::Power;
 use super::record::Record;
 use super::terminal::Suspicion;
-use super::verdict::{Fate, Report, lost_writes, names_temp_dir};
+use super::verdict::{Report, lost_writes, names_temp_dir};
 use super::{in_place, question, server, terminal, withheld};
 use crate::event::{Announcement, Answer, Event};
 use crate::process::{Launch, Outcome, TerminalUse};
@@ -168,12 +168,9 @@ pub async fn execute(record: &Record<'_>, plan: &Plan, clearance: &Clearance, ma
         Some(hint) => format!("{output}\n[devhelp: {hint}]\n"),
         None => output,
     };
-    withheld::after_run(work, plan, &launch, cell.as_mut(), &outcome, &mut output).await?;
+    let fate = withheld::after_run(work, plan, &launch, cell.as_mut(), &outcome, &mut output).await?;
     let task = plan.task_id().map(|id| command_line(&[&[id.to_owned()][..], &plan.args].concat()));
-    Ok(Executed::Ended(
-        Box::new(Report { command, task, outcome, confinement, output, fate: Fate::Nothing, held_back, offer }),
-        cell,
-    ))
+    Ok(Executed::Ended(Box::new(Report { command, task, outcome, confinement, output, fate, held_back, offer }), cell))
 }
 
 pub fn outcome_entry(outcome: &Outcome) -> Value {

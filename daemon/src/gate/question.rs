@@ -120,7 +120,12 @@ pub fn to_trust(plan: &Plan, was_trusted: bool) -> Question {
 pub fn to_apply(origin: &[String], summary: &Summary, edited: &[String], diff: &str) -> Question {
     let mut lines = origin.to_vec();
     if diff.is_empty() {
-        lines.push(field("why", "nothing has changed yet: this happened on a copy, where it"));
+        let why = if summary.were_put_back {
+            "these files have been put back for now, since it"
+        } else {
+            "nothing has changed yet: this happened on a copy, where it"
+        };
+        lines.push(field("why", why));
         lines.extend(summary.lines.iter().map(|line| field("", &format!("- {line}"))));
     } else {
         lines.extend(summary.lines.iter().skip(1).map(|line| field("careful", &format!("it {line}"))));

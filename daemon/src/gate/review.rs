@@ -109,9 +109,13 @@ impl Review<'_> {
     /// For deletions that a command made in place, and that were put back to wait for a yes.
     pub async fn delete(&self, mut changes: Vec<Change>, survey: &Arc<Survey>) -> Result<Fate> {
         let since = self.record.work.daemon.sandboxes.empty_cell()?.started;
+        let notice = "It ran in place, so what it built, and what it did to caches, stays whatever the answer.";
+        if self.yes_in_advance.is_none() {
+            self.record.tell(notice.to_owned()).await?;
+        }
         loop {
             changes.retain(|change| change.path.symlink_metadata().is_ok());
-            let set = Arc::new(ChangeSet { changes: changes.clone(), ..ChangeSet::default() });
+            let set = Arc::new(ChangeSet { changes: changes.clone(), were_put_back: true, ..ChangeSet::default() });
             if let Some(fate) = self.settle(&Proposal { set, survey: survey.clone(), since }).await? {
                 return Ok(fate);
             }

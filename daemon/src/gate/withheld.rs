@@ -6,10 +6,11 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::Fate;
 use super::plan::Plan;
 use crate::changes::listed;
 use crate::process::{Launch, Outcome};
-use crate::sandbox::spread::check_spread;
+use crate::sandbox::spread::{Spread, check_spread};
 use crate::sandbox::withheld::{self, Withheld};
 use crate::sandbox::{Cell, Site};
 use crate::secrets::{self, PLACEHOLDER, is_dotenv, used_by_code};
@@ -43,14 +44,26 @@ pub async fn before_run(work: &Work, plan: &Plan, launch: &mut Launch, cell: Opt
     }
     let (Some(cell), Some(walls)) = (cell, &mut launch.walls) else { return };
     let site = Site { survey: &plan.survey, ..work.site() };
-    withheld::put_stand_ins(&site, cell, walls);
+    withheld::put_stand_ins(&site, walls);
+    if !only_asks_git(&command) {
+        withheld::make_git_ignore_stand_ins(&site, cell, walls);
+    }
     // A scratch view outlives the command, and would keep what it wrote in the hidden file's place.
     if plan.task.is_none() && plan.is_models_own(work) && work.sandbox.scratch.is_none() {
         withheld::hide_named_files(&site, &command, cell, launch);
     }
 }
 
+/// Should it add a stand-in all the same, nothing of the run is kept.
+fn only_asks_git(command: &str) -> bool {
+    let mentions_any = |words: &[&str]| words.iter().any(|word| mentions(command, word));
+    mentions(command, "git")
+        && mentions_any(&["status", "check-ignore", "ls-files"])
+        && !mentions_any(&["add", "stash", "clean"])
+}
+
 /// Tells the user what withholding did to this run, if anything, and adds that to the `output` for the model.
+/// It is a failure if nothing of the run can be kept.
 pub async fn after_run(
     work: &Work,
     plan: &Plan,
@@ -58,19 +71,35 @@ pub async fn after_run(
     cell: Option<&mut Cell>,
     outcome: &Outcome,
     output: &mut String,
-) -> Result<()> {
+) -> Result<Fate> {
     let mut notes = Vec::new();
     if !outcome.cancelled {
         notes.extend(Run::of(plan).what_it_missed(launch, output, !outcome.passed()));
     }
-    if let Some(cell) = cell {
-        notes.extend(where_placeholders_went(work, plan, launch, cell));
+    if let (Some(cell), Some(walls)) = (cell, &launch.walls) {
+        let spread = tokio::task::block_in_place(|| check_spread(launch, cell, &plan.survey));
+        if spread.is_in_git && work.sandbox.scratch.is_none() {
+            // Keeping the rest could lose what a stash took out of the work tree.
+            cell.layers.clear();
+            return Ok(Fate::Failed(
+                "Nothing of this run is kept: it put the stand-in for a .env file into git. \
+                 Leave that file out, or run it with `--escalate unconfined`."
+                    .to_owned(),
+            ));
+        }
+        notes.extend(where_placeholders_went(&spread, plan));
+        let command = command_text(plan);
+        let unignored: Vec<PathBuf> = withheld::unignored_stand_ins(&plan.survey, walls).into_iter().cloned().collect();
+        if !unignored.is_empty() && mentions(&command, "git") && !only_asks_git(&command) {
+            notes
+                .push(format!("Git left out {} in this run, but does not ignore it.", paths(&unignored, &plan.survey)));
+        }
     }
     for note in notes {
         work.notice(&note).await?;
         *output += &format!("\n[devhelp: {note}]\n");
     }
-    Ok(())
+    Ok(Fate::Nothing)
 }
 
 fn command_text(plan: &Plan) -> String {
@@ -107,7 +136,7 @@ impl Run {
         if !has_failed {
             // A pipeline passes although its first part found no file.
             files.retain(|file| mentions(command, &name_of(file)) && mentions(output, &name_of(file)));
-            return sentence(&[], &[], &files, survey);
+            return self.sentence(&[], &[], &files);
         }
         let is_named = |name: &str| mentions(output, name) || mentions(command, name);
         let lower_case = output.to_lowercase();
@@ -131,7 +160,38 @@ impl Run {
         // Most loaders pass over a `.env` that they cannot read without a word.
         files.retain(|file| is_named(&name_of(file)) || (is_dotenv(file) && (is_projects_code || login_failed)));
         let stand_ins: Vec<PathBuf> = stand_ins.into_iter().map(|(file, _)| file).collect();
-        sentence(&variables, &stand_ins, &files, survey)
+        self.sentence(&variables, &stand_ins, &files)
+    }
+
+    fn sentence(&self, variables: &[String], stand_ins: &[PathBuf], files: &[PathBuf]) -> Option<String> {
+        let survey = &self.survey;
+        let mut parts = Vec::new();
+        if !variables.is_empty() {
+            parts.push(format!("{} had a placeholder", listed(variables)));
+        }
+        if !stand_ins.is_empty() {
+            parts.push(format!("{} had placeholders for its secrets", paths(stand_ins, survey)));
+        }
+        if !files.is_empty() {
+            parts.push(format!("{} could not be read", paths(files, survey)));
+        }
+        if parts.is_empty() {
+            return None;
+        }
+        let mut ways = Vec::new();
+        if stand_ins.iter().chain(files).any(|file| is_dotenv(file)) {
+            let way = if self.is_task {
+                "A task reads .env files unless a model chose its arguments or has changed the workspace unasked. \
+             After such a change, say yes on a terminal."
+            } else {
+                "The repository's own tasks read .env files."
+            };
+            ways.push(way.to_owned());
+        }
+        if !variables.is_empty() || files.iter().any(|file| !is_dotenv(file)) {
+            ways.push(format!("A task gets what its `secrets` in {FILE} name."));
+        }
+        Some(format!("Withheld from this run: {}. {}", parts.join("; "), ways.join(" ")))
     }
 }
 
@@ -172,38 +232,8 @@ fn mentions(text: &str, name: &str) -> bool {
     text.match_indices(name).any(|(at, _)| is_whole(at))
 }
 
-fn sentence(variables: &[String], stand_ins: &[PathBuf], files: &[PathBuf], survey: &Survey) -> Option<String> {
-    let mut parts = Vec::new();
-    if !variables.is_empty() {
-        parts.push(format!("{} had a placeholder", listed(variables)));
-    }
-    if !stand_ins.is_empty() {
-        parts.push(format!("{} had placeholders for its secrets", paths(stand_ins, survey)));
-    }
-    if !files.is_empty() {
-        parts.push(format!("{} could not be read", paths(files, survey)));
-    }
-    if parts.is_empty() {
-        return None;
-    }
-    let mut ways = Vec::new();
-    if stand_ins.iter().chain(files).any(|file| is_dotenv(file)) {
-        ways.push("The repository's own tasks read .env files.".to_owned());
-    }
-    if !variables.is_empty() || files.iter().any(|file| !is_dotenv(file)) {
-        ways.push(format!("A task gets what its `secrets` in {FILE} name."));
-    }
-    Some(format!("Withheld from this run: {}. {}", parts.join("; "), ways.join(" ")))
-}
-
-fn where_placeholders_went(work: &Work, plan: &Plan, launch: &Launch, cell: &mut Cell) -> Vec<String> {
-    let spread = tokio::task::block_in_place(|| check_spread(launch, cell, &plan.survey));
+fn where_placeholders_went(spread: &Spread, plan: &Plan) -> Vec<String> {
     let mut notes = Vec::new();
-    if spread.is_in_git && work.sandbox.scratch.is_none() {
-        // Keeping the rest could lose what a stash took out of the work tree.
-        cell.layers.clear();
-        return vec!["Nothing of this run is kept: it put the stand-in for a .env file into git.".to_owned()];
-    }
     if spread.is_in_git {
         notes.push("What this run put into git is the stand-in for a .env file, without its secrets.".to_owned());
     } else if spread.has_placeholder_in_git {

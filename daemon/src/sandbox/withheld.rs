@@ -51,7 +51,7 @@ fn dotenv_names(survey: &Survey) -> HashSet<String> {
 
 /// Turns each hidden `.env`, `.envrc` and `.npmrc` into a stand-in, where there are mounts to do it with. They stay in
 /// `cell.hidden`, so that nothing is ever applied over the real ones.
-pub fn put_stand_ins(site: &Site, cell: &mut Cell, walls: &mut Walls) {
+pub fn put_stand_ins(site: &Site, walls: &mut Walls) {
     let (Some(namespaces), Ok(secret_files)) = (&mut walls.namespaces, &site.survey.secret_files) else { return };
     let mut shown = HashSet::new();
     for path in walls.hidden.iter().filter(|path| has_stand_in(path)) {
@@ -70,10 +70,12 @@ pub fn put_stand_ins(site: &Site, cell: &mut Cell, walls: &mut Walls) {
         shown.insert(path.clone());
     }
     walls.hidden.retain(|path| !shown.contains(path));
+}
 
-    // `git add -A` would commit a stand-in that git does not ignore, and `git stash -u` would keep it as the real one.
-    let unignored: Vec<&PathBuf> =
-        site.survey.unignored_stand_ins.iter().filter(|path| shown.contains(*path)).collect();
+/// `git add -A` would commit a stand-in that git does not ignore, and `git stash -u` would keep it as the real one.
+pub fn make_git_ignore_stand_ins(site: &Site, cell: &mut Cell, walls: &mut Walls) {
+    let unignored = unignored_stand_ins(site.survey, walls);
+    let Some(namespaces) = &mut walls.namespaces else { return };
     if !unignored.is_empty()
         && let Some(git) = GitDirs::of(&site.survey.root)
     {
@@ -86,6 +88,11 @@ pub fn put_stand_ins(site: &Site, cell: &mut Cell, walls: &mut Walls) {
         cell.hidden.push(exclude.clone());
         namespaces.stand_ins.push((exclude, rules));
     }
+}
+
+pub fn unignored_stand_ins<'a>(survey: &'a Survey, walls: &Walls) -> Vec<&'a PathBuf> {
+    let shown = || walls.namespaces.iter().flat_map(|namespaces| &namespaces.stand_ins);
+    survey.unignored_stand_ins.iter().filter(|path| shown().any(|(shown, _)| shown == *path)).collect()
 }
 
 /// A tracked file is left in place for git's sake, and its content is masked. A command that is about such a file

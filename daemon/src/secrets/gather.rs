@@ -114,7 +114,9 @@ fn learn_within(masker: &Masker, files: impl Iterator<Item = (PathBuf, Origin)>,
 fn origin_of_ignored(file: &Path, survey: &Survey) -> Origin {
     let inside = file.strip_prefix(&survey.root).unwrap_or(file);
     let is_built = inside.parent().into_iter().flatten().any(|folder| Folder::named(folder).is_some());
-    if is_built { Origin::Generated } else { Origin::of_ignored_file(file) }
+    // People keep their own scripts in `bin/` and `build/`.
+    let is_script = file.extension().is_some_and(|ending| ["sh", "bash", "zsh"].iter().any(|known| ending == *known));
+    if is_built && !is_script { Origin::Generated } else { Origin::of_ignored_file(file) }
 }
 
 /// The same for what a command has written to a view of the workspace.

@@ -213,9 +213,7 @@ pub fn in_file(path: &Path, text: &str, origin: Origin) -> Vec<Value> {
     if matches!(origin, Origin::SecretFile | Origin::Settings) {
         secrets.extend(unnamed::random_words(text));
     }
-    if origin != Origin::Generated {
-        secrets.extend(unnamed::in_commands(text));
-    }
+    secrets.extend(unnamed::in_commands(text));
     for secret in secrets {
         add_forms(secret, Certainty::Likely, &mut values);
     }
