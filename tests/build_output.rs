@@ -297,3 +297,30 @@ fn what_one_command_made_is_saved_when_another_deletes_it() {
         assert_eq!([world.read("out/dump.sql"), world.read("out/notes")], ["rows\n", "my hand"]);
     }
 }
+
+#[test]
+fn a_rerun_saves_its_earlier_dump_or_what_it_empties() {
+    for tier in Tier::each() {
+        let names: &[&str] = if tier.rehearses() { &["backup.sql", "report"] } else { &["backup.sql"] };
+        for name in names {
+            let world = project(tier);
+            world.write("out/.keep", "");
+            for rows in ["the only copy\n", "\n"] {
+                make(world.write("rows", rows), &format!("cat rows >out/{name}"), &[]).code(0);
+            }
+            world.run(&["undo"]).code(0);
+            assert_eq!(world.read(format!("out/{name}")), "the only copy\n");
+        }
+    }
+}
+
+#[test]
+fn a_product_that_was_built_twice_is_not_called_the_users_work() {
+    for tier in Tier::rehearsal() {
+        let world = project(tier);
+        for _ in 0..2 {
+            world.sh("echo built >main.o", &[]).code(0);
+        }
+        assert_lacks(&world.sh("rm main.o", &[]).code(77).stderr, "discards");
+    }
+}

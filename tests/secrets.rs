@@ -70,7 +70,8 @@ fn a_hidden_file_is_never_deleted_or_overwritten() {
         for script in ["git clean -fdx", "rm -rf keys; mkdir keys", "rm -rf keys; touch keys", "mv keys moved"] {
             world.sh(script, &["--yes"]).code(0);
         }
-        world.sh("cp .env.example .env", &["--yes"]).code(0).err("Left as it is: .env");
+        world.sh("cp .env.example .env", &["--yes"]).code(1).err("Its change to .env is not kept");
+        world.sh("touch .env", &["--yes"]).code(0);
         assert!(
             world.read(".env").contains(TOKEN)
                 && world.read("keys/deep/server.key") == TOKEN

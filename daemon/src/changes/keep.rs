@@ -135,8 +135,10 @@ impl UndoStore {
             }
         }
         for (path, touched) in output.set.touched.iter().chain(&plan.touched) {
-            if look(path)?.is_some_and(|now| (now.mtime(), now.mtime_nsec()) < (touched.mtime(), touched.mtime_nsec()))
+            if let Some(now) = look(path)?
+                && (now.mtime(), now.mtime_nsec()) < (touched.mtime(), touched.mtime_nsec())
             {
+                provenance.note_touched(path, &now, touched);
                 files::copy_time(touched, path)
                     .with_context(|| format!("cannot set the time of {}", path.display()))?;
             }
@@ -181,7 +183,11 @@ impl Plan {
         }
 
         let is_deleted = change.deletes() || there.is_dir();
-        let needs_copy = !provenance.files_to_copy(&change.path, is_deleted).is_empty();
+        // A new version with half of it gone is no mere rebuild.
+        let new_len = change.staged().and_then(|staged| staged.symlink_metadata().ok()).map(|new| new.len());
+        let shrinks = there.is_file() && new_len.is_some_and(|len| len < there.len() / 2);
+        let needs_copy = !provenance.files_to_copy(&change.path, is_deleted).is_empty()
+            || (shrinks && !provenance.caches.hold(&change.path, &there));
         let unproven = if needs_copy { provenance.unproven(&change.path) } else { Vec::new() };
         let is_someones_new_work = unproven.iter().any(|file| !stamp::changed_since(file, since).is_empty());
         let is_taken = is_someones_new_work || !open_for_writing(&change.path).is_empty();

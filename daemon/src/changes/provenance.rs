@@ -114,9 +114,12 @@ impl<'a> Provenance<'a> {
         if !self.is_disposable(file, metadata) {
             return false;
         }
+        if self.caches.hold(file, metadata) {
+            return true;
+        }
         let command = self.command;
-        self.caches.hold(file, metadata)
-            || self
+        !is_snapshot(file)
+            && self
                 .made(file, metadata)
                 .is_some_and(|made| made.command == command || !(is_deleted || made.may_be_hand_made))
     }
@@ -192,6 +195,14 @@ impl<'a> Provenance<'a> {
         self.is_record_changed = true;
     }
 
+    /// For a file that keeps its content and gets the time of `touched`.
+    pub fn note_touched(&mut self, file: &Path, before: &Metadata, touched: &Metadata) {
+        if let Some(made) = self.made(file, before) {
+            self.record().insert(path_key(file), Made { version: version_key(touched), ..made });
+            self.is_record_changed = true;
+        }
+    }
+
     /// Losing the record only means that more is saved for undo, so it is not synced.
     pub fn save(&mut self) -> io::Result<()> {
         let Some(record) = self.record.as_ref().filter(|_| self.is_record_changed) else { return Ok(()) };
@@ -220,6 +231,12 @@ impl<'a> Provenance<'a> {
             rows.iter().map(read).collect()
         })
     }
+}
+
+/// It shows how things stood, so the same command makes another one next time. The name only ever adds a copy.
+fn is_snapshot(file: &Path) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    name.split('.').skip(1).any(|ending| ["bak", "csv", "diff", "dump", "patch", "sql"].contains(&ending))
 }
 
 fn files_unless(path: &Path, mut is_exempt: impl FnMut(&Path, &Metadata) -> bool) -> Vec<PathBuf> {

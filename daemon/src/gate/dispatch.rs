@@ -11,7 +11,7 @@ use super::parked::{HeldRun, Offered, Passed, Suspended, this_boot};
 use super::plan::Plan;
 use super::record::Record;
 use super::review::{Captured, Completion, Review};
-use super::verdict::{Report, lost_writes};
+use super::verdict::{Fate, Report, lost_writes};
 use super::{Escalation, Request, Subject, Verdict, background, question};
 use crate::event::{Answer, Event};
 use crate::sandbox::{Cell, Tier};
@@ -278,10 +278,15 @@ impl<'a> Dispatch<'a> {
             lost_writes: lost_writes(&report.outcome, true),
             completion: Completion::of(&report.outcome),
         };
-        report.fate = if held_back.is_empty() {
+        let fate = if held_back.is_empty() {
             keeping_if_suspended(&mut cell, review.carry_out(&captured).await)?
         } else {
             review.delete(held_back, &plan.survey).await?
+        };
+        report.fate = match (std::mem::take(&mut report.fate), fate) {
+            (Fate::Failed(dropped), Fate::Nothing) => Fate::Failed(dropped),
+            (Fate::Failed(dropped), Fate::Applied(summary)) => Fate::Failed(format!("Applied: {summary}. {dropped}")),
+            (_, fate) => fate,
         };
         for notice in self.record.told.lock().drain(..) {
             report.output += &format!("\n[devhelp: {notice}]\n");

@@ -63,7 +63,7 @@ fn only_asks_git(command: &str) -> bool {
 }
 
 /// Tells the user what withholding did to this run, if anything, and adds that to the `output` for the model.
-/// It is a failure if nothing of the run can be kept.
+/// It is a failure if a change of the run cannot be kept for that reason.
 pub async fn after_run(
     work: &Work,
     plan: &Plan,
@@ -72,6 +72,7 @@ pub async fn after_run(
     outcome: &Outcome,
     output: &mut String,
 ) -> Result<Fate> {
+    let mut fate = Fate::Nothing;
     let mut notes = Vec::new();
     if !outcome.cancelled {
         notes.extend(Run::of(plan).what_it_missed(launch, output, !outcome.passed()));
@@ -88,6 +89,13 @@ pub async fn after_run(
             ));
         }
         notes.extend(where_placeholders_went(&spread, plan));
+        let edited = withheld::edited_stand_ins(cell, walls);
+        if outcome.passed() && !edited.is_empty() && work.sandbox.scratch.is_none() {
+            fate = Fate::Failed(format!(
+                "Its change to {} is not kept. Edit that yourself, or run it with `--escalate unconfined`.",
+                paths(&edited, &plan.survey)
+            ));
+        }
         let command = command_text(plan);
         let unignored: Vec<PathBuf> = withheld::unignored_stand_ins(&plan.survey, walls).into_iter().cloned().collect();
         if !unignored.is_empty() && mentions(&command, "git") && !only_asks_git(&command) {
@@ -99,7 +107,7 @@ pub async fn after_run(
         work.notice(&note).await?;
         *output += &format!("\n[devhelp: {note}]\n");
     }
-    Ok(Fate::Nothing)
+    Ok(fate)
 }
 
 fn command_text(plan: &Plan) -> String {

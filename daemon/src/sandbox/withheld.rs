@@ -90,6 +90,19 @@ pub fn make_git_ignore_stand_ins(site: &Site, cell: &mut Cell, walls: &mut Walls
     }
 }
 
+/// The secret files to whose stand-in a command has written something new. Call once it has ended.
+pub fn edited_stand_ins(cell: &Cell, walls: &Walls) -> Vec<PathBuf> {
+    let mut edited = Vec::new();
+    for (path, text) in walls.namespaces.iter().flat_map(|namespaces| &namespaces.stand_ins) {
+        let in_view = cell.layers.iter().find_map(|layer| Some(layer.upper.join(path.strip_prefix(&layer.real).ok()?)));
+        let is_edited = |file: PathBuf| file.is_file() && std::fs::read(file).is_ok_and(|now| now != text.as_bytes());
+        if has_stand_in(path) && in_view.is_some_and(is_edited) {
+            edited.push(path.clone());
+        }
+    }
+    edited
+}
+
 pub fn unignored_stand_ins<'a>(survey: &'a Survey, walls: &Walls) -> Vec<&'a PathBuf> {
     let shown = || walls.namespaces.iter().flat_map(|namespaces| &namespaces.stand_ins);
     survey.unignored_stand_ins.iter().filter(|path| shown().any(|(shown, _)| shown == *path)).collect()

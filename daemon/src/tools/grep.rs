@@ -77,7 +77,7 @@ fn report(view: &View, found: &Found) -> String {
         report += &format!("{}:{number}:{}\n", view.workspace.relative(path), shortened(view, line, LONGEST_LINE));
     }
     report += &match found.total {
-        0 => "[no matches: try fewer words, or (?i) to ignore case]".to_owned(),
+        0 => "[no matches: try fewer words, or (?i) to ignore case. Files that git ignores are left out]".to_owned(),
         total if total as usize > found.first.len() => {
             format!("[the first {MOST_MATCHES} of {total} matches: narrow it with path or glob]")
         }
