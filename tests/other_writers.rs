@@ -84,6 +84,15 @@ fn a_file_that_is_open_for_writing_is_never_swapped() {
         run.wait_for("Try again? [y/N] ");
         drop(log);
         run.press("y\n");
+        // A process that another test has just forked can hold the descriptor a little longer.
+        let mut answered = 1;
+        wait_until("it has gone through", || {
+            if run.text().matches("Try again? [y/N] ").count() > answered {
+                answered += 1;
+                run.press("y\n");
+            }
+            run.has_exited()
+        });
         run.end().code(0);
         let _log = open("server.log");
         world.run(&["undo"]).code(1).err("has server.log open");

@@ -8,6 +8,7 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
@@ -23,6 +24,9 @@ use crate::workspace::folder_mark;
 /// Above this many files, syncing the whole file system is quicker than syncing each.
 #[cfg(target_os = "linux")]
 const MOST_SYNCED_SINGLY: usize = 64;
+
+/// How long a change waits for other processes to close its files.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub enum Attempt {
     Done(Conflicts),
@@ -147,11 +151,14 @@ impl Step {
     ) -> Result<Attempt> {
         self.save(Phase::Staging)?;
         self.stage(sources)?;
+        let deadline = Instant::now() + CLOSE_TIMEOUT;
+        let mut in_use = Vec::new();
+        for (_, swap) in self.swaps().filter(|(_, swap)| !matches!(swap.action, Action::Mode { .. })) {
+            in_use.extend(open_for_writing(&swap.path, deadline.saturating_duration_since(Instant::now())));
+        }
         if self.swaps().any(|(_, swap)| !self.is_as_found(swap, &swap.path)) {
             return Ok(Attempt::Outdated);
         }
-        let replacing = self.swaps().filter(|(_, swap)| !matches!(swap.action, Action::Mode { .. }));
-        let mut in_use: Vec<PathBuf> = replacing.flat_map(|(_, swap)| open_for_writing(&swap.path)).collect();
         if !in_use.is_empty() {
             in_use.dedup();
             return Ok(Attempt::InUse(in_use));
@@ -243,7 +250,7 @@ impl Step {
         let mut swapped = Swapped::Yes;
         if !is_recovery || !exists(&old) {
             let there = look(path)?;
-            if !self.is_as_found(swap, path) || (is_recovery && !open_for_writing(path).is_empty()) {
+            if !self.is_as_found(swap, path) || (is_recovery && !open_for_writing(path, Duration::ZERO).is_empty()) {
                 return Ok(Swapped::Left);
             }
             if let Some(there) = there {

@@ -3,13 +3,14 @@
 use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use super::databases;
 use super::files::visit_tree;
 use crate::workspace::open_regular;
 
-/// Those at or below `path`. A side file of a database counts as open whenever the database is.
-pub fn open_for_writing(path: &Path) -> Vec<PathBuf> {
+/// Those at or below `path` that stay open for as long as `patience`. A side file of a database counts as open whenever the database is.
+pub fn open_for_writing(path: &Path, patience: Duration) -> Vec<PathBuf> {
     let mut found = Vec::new();
     visit_tree(path, &mut |path, metadata| {
         if metadata.is_file() && is_open_for_writing(path) {
@@ -18,6 +19,12 @@ pub fn open_for_writing(path: &Path) -> Vec<PathBuf> {
     });
     if found.is_empty() {
         found.extend(databases::main_file_of(path).filter(|main| is_open_for_writing(main)));
+    }
+    // An editor that is saving, or a program that has just forked, holds a file only for a moment.
+    let started = Instant::now();
+    while !found.is_empty() && started.elapsed() < patience {
+        std::thread::sleep(Duration::from_millis(5));
+        found.retain(|file| is_open_for_writing(file));
     }
     found
 }

@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, bail};
 
@@ -19,6 +19,8 @@ use crate::survey::Survey;
 
 /// Someone would have to write in the very same millisecond, each time.
 const MAX_TRIES: usize = 5;
+/// Short, since each build beside a running server may have to wait this long.
+const CLOSE_TIMEOUT: Duration = Duration::from_millis(100);
 
 /// The build output of one run.
 pub struct Output<'a> {
@@ -62,6 +64,8 @@ struct Plan {
     touched: Vec<(PathBuf, std::fs::Metadata)>,
     deleted: Vec<PathBuf>,
     left: Vec<PathBuf>,
+    /// It has waited in vain for a file to be closed, and does not wait again.
+    has_waited: bool,
 }
 
 impl UndoStore {
@@ -157,7 +161,7 @@ impl Plan {
         let Some(there) = there else {
             if change.staged().is_some() {
                 // Even a new file is not safe beside a database that is open.
-                if open_for_writing(&change.path).is_empty() {
+                if !self.is_in_use(&change.path) {
                     self.dispose(change, found);
                 } else {
                     self.left.push(change.path);
@@ -190,7 +194,7 @@ impl Plan {
             || (shrinks && !provenance.caches.hold(&change.path, &there));
         let unproven = if needs_copy { provenance.unproven(&change.path) } else { Vec::new() };
         let is_someones_new_work = unproven.iter().any(|file| !stamp::changed_since(file, since).is_empty());
-        let is_taken = is_someones_new_work || !open_for_writing(&change.path).is_empty();
+        let is_taken = is_someones_new_work || self.is_in_use(&change.path);
         if is_taken && there.is_dir() && change.deletes() {
             for path in children(&change.path)? {
                 self.add(Change { path, existed: true, new: New::Nothing }, since, provenance)?;
@@ -217,6 +221,13 @@ impl Plan {
             self.to_save.push(change);
         }
         Ok(())
+    }
+
+    fn is_in_use(&mut self, path: &Path) -> bool {
+        let patience = if self.has_waited { Duration::ZERO } else { CLOSE_TIMEOUT };
+        let is_in_use = !open_for_writing(path, patience).is_empty();
+        self.has_waited |= is_in_use;
+        is_in_use
     }
 
     fn dispose(&mut self, change: Change, found: String) {
