@@ -44,15 +44,22 @@ pub fn build(walls: &Walls, namespaces: &Namespaces) -> Result<()> {
         views.extend(stage.views(layer)?);
     }
     let mut steps: Vec<(PathBuf, Step)> = walls.covered.iter().map(|dir| (dir.clone(), Step::Cover)).collect();
-    for view in views.into_iter().filter(|view| view.source.exists()) {
-        let step = detach(&view).with_context(|| format!("cannot show {}", view.target.display()))?;
+    // Here and below: others can remove a folder at any moment, and then there is nothing to show or to hide.
+    for view in views {
+        let step = match detach(&view) {
+            Err(_) if !view.source.exists() => continue,
+            step => step.with_context(|| format!("cannot show {}", view.target.display()))?,
+        };
         steps.push((view.target, step));
     }
     steps.sort_by_key(|(target, _)| target.components().count());
 
     fs::create_dir("root").and_then(|()| enter_empty_root(Path::new("root"))).context("cannot change the root")?;
     for (target, step) in &steps {
-        place(target, step).with_context(|| format!("cannot mount on {}", target.display()))?;
+        match place(target, step) {
+            Err(_) if is_gone(target, step) => {}
+            placed => placed.with_context(|| format!("cannot mount on {}", target.display()))?,
+        }
     }
     finish_dev().context("cannot set up /dev")?;
     for path in walls.hidden.iter().filter(|path| needs_blanking(path, namespaces)) {
@@ -61,7 +68,9 @@ pub fn build(walls: &Walls, namespaces: &Namespaces) -> Result<()> {
         } else {
             rustix::mount::mount_bind("/dev/null", path).map_err(Into::into)
         };
-        blanked.with_context(|| format!("cannot hide {}", path.display()))?;
+        if blanked.is_err() && path.exists() {
+            blanked.with_context(|| format!("cannot hide {}", path.display()))?;
+        }
     }
     for (path, target) in namespaces.links.iter().filter(|(path, _)| !path.exists()) {
         let _ = path.parent().map(fs::create_dir_all);
@@ -112,6 +121,13 @@ fn detach(view: &View) -> io::Result<Step> {
         make_read_only(tree.as_fd(), c"", libc::AT_RECURSIVE | libc::AT_EMPTY_PATH)?;
     }
     Ok(Step::Attach { tree, is_dir: view.source.is_dir() })
+}
+
+fn is_gone(target: &Path, step: &Step) -> bool {
+    match step {
+        Step::Cover => !target.exists(),
+        Step::Attach { tree, .. } => rustix::fs::fstat(tree).is_ok_and(|source| source.st_nlink == 0),
+    }
 }
 
 fn place(target: &Path, step: &Step) -> io::Result<()> {
