@@ -10,7 +10,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .type_attribute(".devhelp.v1", "#[derive(serde::Serialize)]")
         .type_attribute("Event.kind", r#"#[serde(tag = "type", rename_all = "snake_case")]"#)
         .field_attribute("Event.kind", "#[serde(flatten)]")
-        .field_attribute("Output.data", r#"#[serde(rename = "text", serialize_with = "crate::text::lossy")]"#)
+        .field_attribute(
+            "Output.data",
+            r#"#[serde(rename = "text", serialize_with = "crate::text::lossy")]"#,
+        )
         .compile_fds(descriptors)?;
     Ok(())
 }

@@ -31,7 +31,11 @@ fn of_two_answers_after_a_restart_the_first_wins_and_brings_its_environment() {
         } else {
             drop(world.run(&["daemon", "stop"]).code(0))
         }
-        world.run(&["approvals"]).code(0).out(&format!("devhelp approve {id}")).out("echo shipped");
+        world
+            .run(&["approvals"])
+            .code(0)
+            .out(&format!("devhelp approve {id}"))
+            .out("echo shipped");
         assert_eq!(world.list(&["sessions"])[0]["state"], "waiting");
 
         world.set("REGION", "north");
@@ -50,7 +54,10 @@ fn a_yes_does_not_cover_a_task_that_changed_while_the_daemon_was_down() {
     let model = Model::new([task("ship", &[]), say("Not shipped.")]);
     let (world, id) = waiting_to_ship(&model);
     world.kill_daemon();
-    world.write("devhelp.toml", TASKS.replace("echo shipped", "echo wiped")).run(&["trust"]).code(0);
+    world
+        .write("devhelp.toml", TASKS.replace("echo shipped", "echo wiped"))
+        .run(&["trust"])
+        .code(0);
     world.run(&["approve", &id]).code(0);
     assert_ne!(world.parked(), id);
     world.run(&["approvals"]).out("echo wiped");
@@ -91,7 +98,10 @@ fn rehearsed_changes_wait_through_a_restart_and_are_not_made_again() {
         assert!(world.has("old"));
         world.run(&["approve", &id]).code(0);
         world.run(&["attach", "s"]).code(0).out("Changed.");
-        assert_eq!((world.read("notes").as_str(), world.has("old")), ("first\nnew\n", false));
+        assert_eq!(
+            (world.read("notes").as_str(), world.has("old")),
+            ("first\nnew\n", false)
+        );
         assert_eq!(world.audited("started").len(), 1);
         world.run(&["undo"]).code(0);
         assert_eq!(world.read("old"), "precious");

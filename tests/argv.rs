@@ -11,8 +11,12 @@ fn run(world: &World, command: &Value) -> Ended {
 }
 
 fn run_json(world: &World, command: &Value) -> Value {
-    serde_json::from_str(&world.run_with_input(&["argv", "run", "-", "--yes", "--json"], command.to_string()).stdout)
-        .unwrap()
+    serde_json::from_str(
+        &world
+            .run_with_input(&["argv", "run", "-", "--yes", "--json"], command.to_string())
+            .stdout,
+    )
+    .unwrap()
 }
 
 fn sh(script: &str) -> Value {
@@ -36,7 +40,10 @@ fn preview_prints_the_documented_layout() {
     assert_eq!(preview(&world, &command).code(0).stdout, expected);
 
     world.write("saved.json", "\u{feff}{\r\n  \"program\": \"true\"\r\n}\r\n\r\n");
-    world.run(&["argv", "preview", "saved.json"]).code(0).out("program: true\n");
+    world
+        .run(&["argv", "preview", "saved.json"])
+        .code(0)
+        .out("program: true\n");
 }
 
 #[test]
@@ -44,14 +51,20 @@ fn an_invalid_command_is_an_error_that_names_the_field() {
     let world = World::new();
     let cases = [
         (json!({}), "`program`, `shell` or `tempScript`"),
-        (json!({"program": "a", "shell": {"dialect": "sh", "script": ""}}), "`program` and `shell`"),
+        (
+            json!({"program": "a", "shell": {"dialect": "sh", "script": ""}}),
+            "`program` and `shell`",
+        ),
         (json!({"program": "a", "timeout": 1}), "`timeout`"),
         (json!({"program": "a", "args": ["b", 1]}), "`args[1]`"),
         (json!({"program": "a", "args": ["b\0"]}), "`args`"),
         (json!({"program": "a", "shell": true}), "`shell`"),
         (json!({"shell": {"dialect": "zsh", "script": ""}}), "`shell.dialect`"),
         (json!({"program": "a", "cwd": "missing"}), "`cwd`"),
-        (json!({"tempScript": {"language": "sh", "content": "", "dir": "missing"}}), "`tempScript.dir`"),
+        (
+            json!({"tempScript": {"language": "sh", "content": "", "dir": "missing"}}),
+            "`tempScript.dir`",
+        ),
         (json!(["ls"]), "a JSON object"),
     ];
     for (command, field) in cases {
@@ -73,12 +86,24 @@ fn arguments_are_never_read_by_a_shell() {
 fn output_passes_through_byte_for_byte() {
     let world = World::new();
     let command = sh(r"printf 'a\377\000\033[1m\r'; printf 'e\376' >&2; exit 3");
-    assert_eq!(run(&world, &command).code(3).raw, [b"a\xff\0\x1b[1m\r".to_vec(), b"e\xfe".to_vec()]);
+    assert_eq!(
+        run(&world, &command).code(3).raw,
+        [b"a\xff\0\x1b[1m\r".to_vec(), b"e\xfe".to_vec()]
+    );
     let result = run_json(&world, &command);
-    assert_eq!((&result["exitCode"], &result["signal"], &result["timedOut"]), (&json!(3), &Value::Null, &json!(false)));
-    assert_eq!((&result["stderr"], &result["stderrBase64"]), (&json!("e\u{fffd}"), &json!("Zf4=")));
+    assert_eq!(
+        (&result["exitCode"], &result["signal"], &result["timedOut"]),
+        (&json!(3), &Value::Null, &json!(false))
+    );
+    assert_eq!(
+        (&result["stderr"], &result["stderrBase64"]),
+        (&json!("e\u{fffd}"), &json!("Zf4="))
+    );
     assert!(result["durationMs"].is_u64());
-    assert_eq!(run(&world, &sh("head -c 20000000 /dev/zero")).code(0).raw[0].len(), 20_000_000);
+    assert_eq!(
+        run(&world, &sh("head -c 20000000 /dev/zero")).code(0).raw[0].len(),
+        20_000_000
+    );
 }
 
 #[test]
@@ -89,7 +114,10 @@ fn a_command_gets_its_directory_environment_and_input() {
     command["cwd"] = "sub".into();
     command["env"] = json!({"REMOVED": null, "ADDED": "a b"});
     command["stdin"] = "x".repeat(5_000_000).into();
-    run(&world, &command).code(0).out("kept unset a b sub\n").out("5000000\n");
+    run(&world, &command)
+        .code(0)
+        .out("kept unset a b sub\n")
+        .out("5000000\n");
 }
 
 #[test]
@@ -125,10 +153,14 @@ fn a_temporary_script_is_private_and_removed_unless_kept() {
 #[test]
 fn each_way_to_end_has_its_exit_code() {
     let world = World::new();
-    run(&world, &json!({"program": "no-such-program"})).code(127).err("`no-such-program` was not found");
+    run(&world, &json!({"program": "no-such-program"}))
+        .code(127)
+        .err("`no-such-program` was not found");
     run(&world, &sh("kill -TERM $$")).code(143);
     assert_eq!(run_json(&world, &sh("kill -KILL $$"))["signal"], "SIGKILL");
-    world.run_with_input(&["argv", "run", "-"], sh("touch ran").to_string()).code(77);
+    world
+        .run_with_input(&["argv", "run", "-"], sh("touch ran").to_string())
+        .code(77);
     assert!(!world.has("ran"));
 
     let slow = json!({"program": "sleep", "args": [world.marker()], "timeoutMs": 50});
@@ -141,6 +173,8 @@ fn each_way_to_end_has_its_exit_code() {
 fn a_process_left_in_the_background_is_stopped_and_reported() {
     let world = World::new();
     let sleep = format!("sleep {}", world.marker());
-    run(&world, &sh(&format!("{sleep} &"))).code(0).err("left processes in the background");
+    run(&world, &sh(&format!("{sleep} &")))
+        .code(0)
+        .err("left processes in the background");
     assert_eq!(processes_with(&sleep), 0);
 }

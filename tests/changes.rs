@@ -8,10 +8,23 @@ fn lived_in(tier: Tier) -> World {
     world
         .write(".gitignore", "node_modules/\ntarget/\n*.log\n.cache-file\nlocal.db\n")
         .write("src/pay.rs", "fn pay() {}\n");
-    world.write("README.md", "Read me\n").commit().git(&["branch", "feature"]);
-    world.write("README.md", "Stashed\n").git(&["stash", "push", "-q", "-m", "half done"]);
-    world.write("src/pay.rs", "fn pay() {}\nfn refund() {}\n").write("notes.txt", "mine\n").write("local.db", "rows");
-    for file in ["node_modules/a/index.js", "node_modules/a/dist/b.js", "target/debug/app", "target/debug/old.o"] {
+    world
+        .write("README.md", "Read me\n")
+        .commit()
+        .git(&["branch", "feature"]);
+    world
+        .write("README.md", "Stashed\n")
+        .git(&["stash", "push", "-q", "-m", "half done"]);
+    world
+        .write("src/pay.rs", "fn pay() {}\nfn refund() {}\n")
+        .write("notes.txt", "mine\n")
+        .write("local.db", "rows");
+    for file in [
+        "node_modules/a/index.js",
+        "node_modules/a/dist/b.js",
+        "target/debug/app",
+        "target/debug/old.o",
+    ] {
         world.write(file, "built\n");
     }
     world
@@ -30,12 +43,18 @@ fn whatever_destroys_asks_and_a_no_leaves_every_byte() {
         ("echo x >local.db", "changes local.db"),
         ("rm -rf target/*", "deletes target/debug/ (2 files)"),
         ("echo x >node_modules/a/dist/b.js", "changes node_modules/a/dist/b.js"),
-        ("rm -rf target; mkdir target; touch target/.gitkeep", "deletes target/debug/"),
+        (
+            "rm -rf target; mkdir target; touch target/.gitkeep",
+            "deletes target/debug/",
+        ),
         ("mv README.md ~/elsewhere", "outside the workspace is not kept"),
         ("touch .cache-file", "creates .cache-file"),
         ("echo new.txt >>.gitignore; touch new.txt", "creates new.txt"),
         ("chmod 777 README.md src", "changes the permissions of src/"),
-        ("mkdir -p .git/hooks; echo x >.git/hooks/pre-commit", "changes git's hooks"),
+        (
+            "mkdir -p .git/hooks; echo x >.git/hooks/pre-commit",
+            "changes git's hooks",
+        ),
         ("git config alias.st '!rm'", "changes git's config"),
         ("git add notes.txt", "changes what is staged"),
         ("rm -rf .git", "deletes the whole git history"),
@@ -59,8 +78,10 @@ fn whatever_destroys_asks_and_a_no_leaves_every_byte() {
 fn on_the_read_only_tier_the_same_commands_fail_and_change_nothing() {
     for tier in Tier::read_only() {
         let world = lived_in(tier);
-        let (before, time) =
-            (snapshot(&world.repo), world.repo.join("README.md").metadata().unwrap().modified().unwrap());
+        let (before, time) = (
+            snapshot(&world.repo),
+            world.repo.join("README.md").metadata().unwrap().modified().unwrap(),
+        );
         let scripts = [
             "rm -rf node_modules",
             "git reset --hard",
@@ -69,14 +90,17 @@ fn on_the_read_only_tier_the_same_commands_fail_and_change_nothing() {
             "chmod 777 README.md",
             "touch -d 2001-01-01 README.md",
         ];
-        for script in scripts
-            .into_iter()
-            .chain(["perl -e 'truncate \"README.md\", 0 or die $!'", "ln README.md $TMPDIR/a && echo x >$TMPDIR/a"])
-        {
+        for script in scripts.into_iter().chain([
+            "perl -e 'truncate \"README.md\", 0 or die $!'",
+            "ln README.md $TMPDIR/a && echo x >$TMPDIR/a",
+        ]) {
             assert_ne!(world.sh(script, &["--yes"]).exit_code, 0, "{script}");
         }
         assert_eq!(
-            (snapshot(&world.repo), world.repo.join("README.md").metadata().unwrap().modified().unwrap()),
+            (
+                snapshot(&world.repo),
+                world.repo.join("README.md").metadata().unwrap().modified().unwrap()
+            ),
             (before, time)
         );
     }
@@ -91,7 +115,10 @@ fn a_model_hears_that_nothing_happened_after_a_no() {
         turn.answer("d\n");
         assert_has(&turn.answer("\n"), "-fn refund() {}");
         turn.end().code(77).out("Sandbox: rehearsal");
-        assert_has(&model.results()[0], "Nothing was changed (not applied: changes src/pay.rs; discards");
+        assert_has(
+            &model.results()[0],
+            "Nothing was changed (not applied: changes src/pay.rs; discards",
+        );
         assert_has(&model.results()[1], "refund");
     }
 }
@@ -107,7 +134,12 @@ fn looking_around_and_building_ask_nothing() {
             "echo && rm",
         ];
         let model =
-            Model::new(looks.into_iter().map(exec).chain([task("test", &[]), task("test", &[]), say("Passed.")]));
+            Model::new(
+                looks
+                    .into_iter()
+                    .map(exec)
+                    .chain([task("test", &[]), task("test", &[]), say("Passed.")]),
+            );
         let world = lived_in(tier).with_model(&model);
         let recipe = "mkdir -p target/debug; rm -f target/debug/old.o; echo run >>target/debug/app; chmod +x target/debug/app; touch target/debug/app";
         world.write("Makefile", format!("test:\n\t{recipe}\n"));
@@ -116,7 +148,12 @@ fn looking_around_and_building_ask_nothing() {
         assert_has(&model.results()[5], "It ran confined");
         assert_eq!(world.read("target/debug/app"), "built\nrun\nrun\n");
         assert!(world.audited("asked").is_empty() && !world.has("target/debug/old.o"));
-        assert!(world.list(&["undo", "--list"]).iter().all(|step| step["state"] == "quiet"));
+        assert!(
+            world
+                .list(&["undo", "--list"])
+                .iter()
+                .all(|step| step["state"] == "quiet")
+        );
     }
 }
 
@@ -159,7 +196,10 @@ fn a_commit_works_after_a_yes_in_a_linked_worktree_too() {
             assert_has(&run.answer("y\n"), "(commit: Improve the text)");
             run.end().code(0);
             assert_eq!(world.git(&["log", "-1", "--format=%an %s"]), "Test Improve the text\n");
-            assert_eq!(world.git(&["status", "--short", "-uno"]) + &world.git(&["fsck", "--no-dangling"]), "");
+            assert_eq!(
+                world.git(&["status", "--short", "-uno"]) + &world.git(&["fsck", "--no-dangling"]),
+                ""
+            );
 
             world.run(&["undo"]).code(0).out("moves branch");
             assert_eq!(world.git(&["log", "-1", "--format=%s"]), "start\n");
@@ -174,9 +214,14 @@ fn an_edit_made_meanwhile_is_never_overwritten_unasked() {
         let world = lived_in(tier);
         let mut run = world.sh_on_terminal("rm -r node_modules; echo theirs >README.md");
         run.wait_for("[y/N/d] ");
-        world.write("README.md", "mine\n").write("node_modules/a/patch.js", "mine too\n");
+        world
+            .write("README.md", "mine\n")
+            .write("node_modules/a/patch.js", "mine too\n");
         run.press("y\n");
-        assert_has(&run.answer("n\n"), "you changed README.md, node_modules/a/patch.js meanwhile");
+        assert_has(
+            &run.answer("n\n"),
+            "you changed README.md, node_modules/a/patch.js meanwhile",
+        );
         run.end().code(77);
         assert!(world.read("README.md") == "mine\n" && world.has("node_modules/a/patch.js"));
     }
@@ -247,7 +292,9 @@ fn a_command_that_is_cut_short_changes_nothing_and_leaves_nothing() {
             assert!(world.has("README.md"));
         }
         world.run(&["daemon", "start"]).code(0);
-        wait_until("its copies are gone", || std::fs::read_dir(world.state.join("sandbox/runs")).unwrap().count() == 0);
+        wait_until("its copies are gone", || {
+            std::fs::read_dir(world.state.join("sandbox/runs")).unwrap().count() == 0
+        });
     }
 }
 
@@ -257,11 +304,21 @@ fn a_build_beside_the_sources_is_incremental_and_asks_nothing() {
         let world = tier.world();
         world.write(".gitignore", "*.o\nstamp\n").write("main.c", "one");
         world
-            .write("Makefile", "all: main.o stamp\nmain.o: main.c\n\tcp main.c main.o\nstamp: main.c\n\ttouch stamp\n")
+            .write(
+                "Makefile",
+                "all: main.o stamp\nmain.o: main.c\n\tcp main.c main.o\nstamp: main.c\n\ttouch stamp\n",
+            )
             .commit();
         for source in ["two", "three"] {
             wait_until("the source is the newer", || {
-                let time = |file: &str| world.repo.join(file).metadata().and_then(|metadata| metadata.modified()).ok();
+                let time = |file: &str| {
+                    world
+                        .repo
+                        .join(file)
+                        .metadata()
+                        .and_then(|metadata| metadata.modified())
+                        .ok()
+                };
                 world.write("main.c", source);
                 time("main.c") > time("stamp")
             });
@@ -293,7 +350,10 @@ fn branches_past_those_named_are_still_called_deleted() {
     for tier in Tier::rehearsal() {
         let world = lived_in(tier);
         (0..15).for_each(|number| drop(world.git(&["branch", &format!("old{number}")])));
-        world.sh("git branch -qD old{0..14}; git tag v1", &[]).code(77).err("deletes 3 more git references; creates 1");
+        world
+            .sh("git branch -qD old{0..14}; git tag v1", &[])
+            .code(77)
+            .err("deletes 3 more git references; creates 1");
     }
 }
 
@@ -310,7 +370,10 @@ fn build_output_never_displaces_what_was_made_while_a_question_waited() {
         run.press("y\n");
         run.end().code(0).out("wrote it meanwhile or has it open: new.log");
         assert_eq!(mine.map(|file| world.read(file)), ["mine"; 3]);
-        assert_eq!(["runs.log/a", "target/debug/app"].map(|file| world.read(file)), ["built\n", "again\n"]);
+        assert_eq!(
+            ["runs.log/a", "target/debug/app"].map(|file| world.read(file)),
+            ["built\n", "again\n"]
+        );
     }
 }
 
@@ -320,10 +383,18 @@ fn build_output_reaches_a_workspace_on_another_file_system() {
         let (mut world, other) = (tier.world(), tempfile::tempdir_in("/dev/shm").unwrap());
         world.repo = other.path().to_owned();
         world.git(&["init", "-q"]);
-        world.write(".gitignore", "*.zip\ntarget/\n").write("data.zip.part", "mine").write("target/app", "old");
+        world
+            .write(".gitignore", "*.zip\ntarget/\n")
+            .write("data.zip.part", "mine")
+            .write("target/app", "old");
         let long = "x".repeat(250) + ".zip";
-        world.sh(&format!("echo new | tee data.zip {long} target/app"), &[]).code(0);
-        assert_eq!(["data.zip", &long, "target/app"].map(|file| world.read(file)), ["new\n"; 3]);
+        world
+            .sh(&format!("echo new | tee data.zip {long} target/app"), &[])
+            .code(0);
+        assert_eq!(
+            ["data.zip", &long, "target/app"].map(|file| world.read(file)),
+            ["new\n"; 3]
+        );
         assert_eq!(world.read("data.zip.part"), "mine");
     }
 }
@@ -332,7 +403,10 @@ fn build_output_reaches_a_workspace_on_another_file_system() {
 fn braces_in_gitignore_mean_what_they_do_to_git() {
     for tier in Tier::rehearsal() {
         let world = tier.world();
-        world.write(".gitignore", "*.{log,tmp}\n").sh("touch 'a.{log,tmp}'", &[]).code(0);
+        world
+            .write(".gitignore", "*.{log,tmp}\n")
+            .sh("touch 'a.{log,tmp}'", &[])
+            .code(0);
         world.sh("touch a.log", &[]).code(77);
     }
 }
@@ -340,11 +414,20 @@ fn braces_in_gitignore_mean_what_they_do_to_git() {
 #[test]
 fn work_is_called_lost_only_when_it_is() {
     let cases = [
-        ("printf 'fn pay() {}\\n\\nfn refund(\\n) {\\n}\\n' >src/pay.rs; echo '\"mine\"' >notes.txt", None),
+        (
+            "printf 'fn pay() {}\\n\\nfn refund(\\n) {\\n}\\n' >src/pay.rs; echo '\"mine\"' >notes.txt",
+            None,
+        ),
         ("git stash -u", None),
         ("git commit -qam saved; git checkout -q HEAD^ src", None),
-        ("sed -i s/refund/repay/ src/pay.rs", Some("rewrites part of your uncommitted work in src/pay.rs")),
-        ("git stash push -q src; git clean -fq", Some("discards notes.txt, which you never committed")),
+        (
+            "sed -i s/refund/repay/ src/pay.rs",
+            Some("rewrites part of your uncommitted work in src/pay.rs"),
+        ),
+        (
+            "git stash push -q src; git clean -fq",
+            Some("discards notes.txt, which you never committed"),
+        ),
     ];
     for tier in Tier::rehearsal() {
         let world = lived_in(tier);
@@ -352,7 +435,11 @@ fn work_is_called_lost_only_when_it_is() {
             let said = world.sh(script, &[]).code(77).stderr;
             assert_has(&said, warning.unwrap_or("src/pay.rs"));
             assert_lacks(&said, "discards your uncommitted edits");
-            assert_eq!(said.contains("discards") || said.contains("rewrites"), warning.is_some(), "{said}");
+            assert_eq!(
+                said.contains("discards") || said.contains("rewrites"),
+                warning.is_some(),
+                "{said}"
+            );
         }
     }
 }
@@ -366,7 +453,10 @@ fn owners_and_extended_attributes_are_kept_and_a_parted_hard_link_is_named() {
         let readme = world.repo.join("README.md");
         rustix::fs::setxattr(&readme, "user.tag", b"red", rustix::fs::XattrFlags::empty()).unwrap();
         std::fs::hard_link(&readme, world.repo.join("index.md")).unwrap();
-        world.run(&["--allow-changes", "change it"]).code(0).err("parts README.md from its hard links");
+        world
+            .run(&["--allow-changes", "change it"])
+            .code(0)
+            .err("parts README.md from its hard links");
         assert_eq!(rustix::fs::getxattr(&readme, "user.tag", &mut [0u8; 8]), Ok(3));
 
         if rustix::process::geteuid().is_root() {
@@ -397,8 +487,13 @@ fn a_write_that_is_dropped_is_named_to_the_user_and_the_model() {
     for tier in Tier::rehearsal() {
         let model = Model::new([exec("echo FEATURE=1 >>.env"), say("Done.")]);
         let world = lived_in(tier).with_model(&model);
-        world.write(".env", "PORT=1\n").run(&["--allow-changes", "switch it on"]);
+        world
+            .write(".env", "PORT=1\n")
+            .run(&["--allow-changes", "switch it on"]);
         assert_has(&model.results()[0], "Left as it is: .env");
-        world.sh("mv notes.txt /tmp/", &["--yes"]).code(0).err("is not kept: /tmp/notes.txt");
+        world
+            .sh("mv notes.txt /tmp/", &["--yes"])
+            .code(0)
+            .err("is not kept: /tmp/notes.txt");
     }
 }

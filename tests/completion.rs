@@ -4,7 +4,10 @@ use crate::support::*;
 
 fn world_with_ids() -> World {
     let world = World::example();
-    world.write("web/package.json", r#"{"scripts": {"test:unit": "true", "a$(touch ran)": "true"}}"#);
+    world.write(
+        "web/package.json",
+        r#"{"scripts": {"test:unit": "true", "a$(touch ran)": "true"}}"#,
+    );
     world.run(&["--session", "monday", "how do I deploy payments"]).code(0);
     world
 }
@@ -37,7 +40,11 @@ fn bash_knows_tasks_choices_and_sessions() {
 #[test]
 #[ignore = "needs zsh"]
 fn zsh_knows_tasks_choices_and_sessions() {
-    completes_in("zsh", &["-f"], "autoload compinit; compinit -u; source <(devhelp completions zsh)");
+    completes_in(
+        "zsh",
+        &["-f"],
+        "autoload compinit; compinit -u; source <(devhelp completions zsh)",
+    );
 }
 
 #[test]
@@ -49,7 +56,11 @@ fn fish_knows_tasks_choices_and_sessions() {
 #[test]
 fn every_command_has_a_manual_page() {
     let world = World::new();
-    world.run(&["man"]).code(0).out(".TH devhelp 1").out("how do I deploy payments");
+    world
+        .run(&["man"])
+        .code(0)
+        .out(".TH devhelp 1")
+        .out("how do I deploy payments");
     world.run(&["man", "--out", "pages"]).code(0);
     assert_has(&world.read("pages/devhelp-run.1"), "devhelp run deploy payments");
     assert!(world.has("pages/devhelp-sessions-export.1"));

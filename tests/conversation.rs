@@ -74,7 +74,9 @@ fn tab_completes_tasks_and_files_and_a_named_file_is_sent() {
     world.write("my notes", "Friday");
     enter(&mut talk, "see @my\tand @services/ledger.conf:2, @services/typo\r").wait_for("services/typo does not exist");
     talk.wait_for("Noted.");
-    ["Friday", r#"path=\"services/ledger.conf"#].iter().for_each(|part| assert_has(&last_prompt(&model), part));
+    ["Friday", r#"path=\"services/ledger.conf"#]
+        .iter()
+        .for_each(|part| assert_has(&last_prompt(&model), part));
 }
 
 #[test]

@@ -10,7 +10,11 @@ use crate::support::*;
 
 /// For the prompt `round-N`, commands that each leave one line. For anything else, words.
 fn respond(request: &Value) -> Reply {
-    let last = request["messages"].as_array().unwrap().last().unwrap()["content"].as_array().unwrap().last().unwrap();
+    let last = request["messages"].as_array().unwrap().last().unwrap()["content"]
+        .as_array()
+        .unwrap()
+        .last()
+        .unwrap();
     let Some((_, round)) = last["text"].as_str().and_then(|text| text.rsplit_once("round-")) else {
         return say("Done.");
     };
@@ -35,13 +39,21 @@ fn events(text: &str) -> Vec<Value> {
 fn a_kill_at_any_moment_loses_nothing_shown_and_repeats_nothing() {
     let kills: u32 = std::env::var("DEVHELP_TEST_KILLS").map_or(8, |kills| kills.parse().unwrap());
     let model = Model::responding(respond);
-    let world = Tier::rehearsal().next().map_or_else(World::new, Tier::world).with_model(&model);
+    let world = Tier::rehearsal()
+        .next()
+        .map_or_else(World::new, Tier::world)
+        .with_model(&model);
     world.write("ledger", "").write("data/1", "").commit();
     let (mut random, mut turn_length, mut last_seen) = (fastrand::Rng::with_seed(5), Duration::ZERO, Vec::new());
     // Round 0 is left alone, to learn how long a turn takes here.
     for round in 0..=kills {
         let session = format!("s{}", round / 4);
-        let is_done = || world.list(&["sessions"]).iter().all(|session| session["state"] == "done");
+        let is_done = || {
+            world
+                .list(&["sessions"])
+                .iter()
+                .all(|session| session["state"] == "done")
+        };
         world.run(&["daemon", "start"]).code(0);
         let daemon: Pid = world.daemon_pid().unwrap();
         world.detach(&session, &format!("round-{round}"));
@@ -71,8 +83,15 @@ fn a_kill_at_any_moment_loses_nothing_shown_and_repeats_nothing() {
     }
     let ledger = world.read("ledger") + &world.read("../ledger");
     assert_has(&ledger, "edit 0\n");
-    assert_eq!(ledger.lines().count(), ledger.lines().collect::<HashSet<_>>().len(), "{ledger}");
+    assert_eq!(
+        ledger.lines().count(),
+        ledger.lines().collect::<HashSet<_>>().len(),
+        "{ledger}"
+    );
     last_seen.sort();
-    let moments: Vec<_> = last_seen.chunk_by(|a, b| a == b).map(|same| (&same[0], same.len())).collect();
+    let moments: Vec<_> = last_seen
+        .chunk_by(|a, b| a == b)
+        .map(|same| (&same[0], same.len()))
+        .collect();
     println!("last event shown: {moments:?}");
 }

@@ -6,7 +6,12 @@ use std::os::unix::fs::PermissionsExt;
 use crate::support::*;
 
 fn starts_logged(world: &World) -> usize {
-    world.run(&["daemon", "logs"]).code(0).stdout.matches(" started ").count()
+    world
+        .run(&["daemon", "logs"])
+        .code(0)
+        .stdout
+        .matches(" started ")
+        .count()
 }
 
 #[test]
@@ -16,10 +21,17 @@ fn it_starts_and_stops_on_request_and_keeps_its_files_private() {
     world.run(&["daemon", "start"]).code(0).out("is running");
     world.run(&["daemon", "start"]).code(0);
     world.run(&["run", "nothing"]).code(2);
-    for entry in fs::read_dir(&world.state).unwrap().map(|entry| entry.unwrap().path()).chain([world.state.clone()]) {
+    for entry in fs::read_dir(&world.state)
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .chain([world.state.clone()])
+    {
         assert_eq!(entry.metadata().unwrap().permissions().mode() & 0o077, 0, "{entry:?}");
     }
-    Running::piped(world.program(World::binary("devhelpd"), &[]), b"").end().code(1).err("already running");
+    Running::piped(world.program(World::binary("devhelpd"), &[]), b"")
+        .end()
+        .code(1)
+        .err("already running");
     world.run(&["daemon", "stop"]).code(0);
     world.run(&["daemon", "stop"]).code(0);
     world.run(&["daemon", "status"]).code(1);
@@ -50,7 +62,11 @@ fn a_removed_socket_comes_back() {
 
 #[test]
 fn it_works_from_the_default_folders_and_from_a_very_long_or_relative_one() {
-    for home in [String::new(), "../relative".to_owned(), format!("../{}", "long".repeat(40))] {
+    for home in [
+        String::new(),
+        "../relative".to_owned(),
+        format!("../{}", "long".repeat(40)),
+    ] {
         let mut world = World::new();
         world.set("DEVHELP_HOME", &home).run(&["sessions"]).code(0);
         world.run(&["daemon", "status"]).code(0);
@@ -61,11 +77,20 @@ fn it_works_from_the_default_folders_and_from_a_very_long_or_relative_one() {
 #[test]
 fn each_client_brings_its_own_environment() {
     let mut world = World::new();
-    world.write("Makefile", "show:\n\t@tool; echo $${STARTER-absent} $${DEVHELP_LOG-absent}; umask\n");
+    world.write(
+        "Makefile",
+        "show:\n\t@tool; echo $${STARTER-absent} $${DEVHELP_LOG-absent}; umask\n",
+    );
     Running::piped(
         world.program(
             "env",
-            &["STARTER=1", "DEVHELP_LOG=info", World::binary("devhelp").to_str().unwrap(), "daemon", "start"],
+            &[
+                "STARTER=1",
+                "DEVHELP_LOG=info",
+                World::binary("devhelp").to_str().unwrap(),
+                "daemon",
+                "start",
+            ],
         ),
         b"",
     )
@@ -74,8 +99,14 @@ fn each_client_brings_its_own_environment() {
     for (name, mask) in [("one", "0027"), ("two", "0002")] {
         world.write(format!("{name}/tool"), format!("#!/bin/sh\necho {name}\n"));
         let path = format!("{}/{name}:/usr/bin:/bin", world.repo.display());
-        let script = format!("umask {mask}; exec {} run show --yes", World::binary("devhelp").display());
-        let shown = Running::piped(world.set("PATH", path).program("sh", &["-c", &script]), b"").end().code(0).stdout;
+        let script = format!(
+            "umask {mask}; exec {} run show --yes",
+            World::binary("devhelp").display()
+        );
+        let shown = Running::piped(world.set("PATH", path).program("sh", &["-c", &script]), b"")
+            .end()
+            .code(0)
+            .stdout;
         assert_eq!(shown, format!("{name}\nabsent absent\n{mask}\n"));
     }
 }
@@ -86,6 +117,12 @@ fn a_closed_pipe_ends_a_run_quietly() {
     let endless = format!("yes {}", world.marker());
     world.write("Makefile", format!("endless:\n\t@{endless}\n"));
     let script = format!("{} run endless --yes | head -n 1", World::binary("devhelp").display());
-    assert_eq!(Running::piped(world.program("sh", &["-c", &script]), b"").end().code(0).stderr, "");
+    assert_eq!(
+        Running::piped(world.program("sh", &["-c", &script]), b"")
+            .end()
+            .code(0)
+            .stderr,
+        ""
+    );
     wait_until("the task is gone", || processes_with(&endless) == 0);
 }

@@ -57,11 +57,20 @@ fn polyglot(save: impl Fn(&str) -> String) -> World {
         ("mk/lint.mk", "lint: ## Check style\n\ttrue\n"),
         ("justfile", JUSTFILE),
         ("extra.just", "tidy:\n  true\n"),
-        ("package.json", "{\n  \"scripts\": {\n    \"test\": \"vitest\"\n  }\n}\n"),
+        (
+            "package.json",
+            "{\n  \"scripts\": {\n    \"test\": \"vitest\"\n  }\n}\n",
+        ),
         ("pnpm-lock.yaml", ""),
         ("web/package.json", r#"{"scripts": {"dev": "vite"}}"#),
-        ("devhelp.toml", "[tasks.lint]\ndescription = 'All linters'\nrun = ['make', 'lint']\n"),
-        ("scripts/seed.py", "\"\"\"Fill the database.\"\"\"\nif __name__ == '__main__':\n    pass\n"),
+        (
+            "devhelp.toml",
+            "[tasks.lint]\ndescription = 'All linters'\nrun = ['make', 'lint']\n",
+        ),
+        (
+            "scripts/seed.py",
+            "\"\"\"Fill the database.\"\"\"\nif __name__ == '__main__':\n    pass\n",
+        ),
         ("scripts/helpers.py", "X = 1\n"),
     ];
     for (path, content) in files {
@@ -73,9 +82,21 @@ fn polyglot(save: impl Fn(&str) -> String) -> World {
 
 pub fn summary(world: &World) -> Vec<String> {
     let line = |task: &Value| {
-        let argv: Vec<&str> = task["argv"].as_array().unwrap().iter().map(|word| word.as_str().unwrap()).collect();
+        let argv: Vec<&str> = task["argv"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|word| word.as_str().unwrap())
+            .collect();
         let text = |field: &str| task[field].as_str().unwrap_or("-");
-        format!("{} | {} | {} | {} | {}", text("id"), text("dir"), argv.join(" "), text("source"), text("description"))
+        format!(
+            "{} | {} | {} | {} | {}",
+            text("id"),
+            text("dir"),
+            argv.join(" "),
+            text("source"),
+            text("description")
+        )
     };
     world.list(&["tasks"]).iter().map(line).collect()
 }
@@ -100,24 +121,40 @@ fn each_runner_is_read_however_its_files_were_saved() {
         "web/bin/setup | web | ./bin/setup | web/bin/setup:1 | Install everything",
     ];
     assert_eq!(summary(&polyglot(str::to_owned)), expected);
-    assert_eq!(summary(&polyglot(|text| format!("\u{feff}{}\r\n", text.replace('\n', "\r\n")))), expected);
+    assert_eq!(
+        summary(&polyglot(|text| format!("\u{feff}{}\r\n", text.replace('\n', "\r\n")))),
+        expected
+    );
 }
 
 #[test]
 fn tasks_are_found_by_query_and_by_id() {
     let world = polyglot(str::to_owned);
-    assert_eq!(world.list(&["tasks", "fill", "the", "database"])[0]["id"], "scripts/seed.py");
+    assert_eq!(
+        world.list(&["tasks", "fill", "the", "database"])[0]["id"],
+        "scripts/seed.py"
+    );
     world.run(&["tasks"]).code(0).out("bench <filter> [mode] [rest]");
     world.run(&["run", "test"]).code(2).err("make:test, pnpm:test");
-    world.run(&["run", "--dry-run", "make:.:test", "V=1"]).code(0).out("make test V=1");
-    world.run(&["-C", "web", "run", "--dry-run", "dev"]).code(0).out("cd web && pnpm run dev");
+    world
+        .run(&["run", "--dry-run", "make:.:test", "V=1"])
+        .code(0)
+        .out("make test V=1");
+    world
+        .run(&["-C", "web", "run", "--dry-run", "dev"])
+        .code(0)
+        .out("cd web && pnpm run dev");
 }
 
 #[test]
 fn discovery_runs_nothing_and_skips_other_peoples_files() {
     let world = World::new();
-    world.write("Makefile", "X := $(shell touch marker)\nall: $(shell touch marker)\n").write(".gitignore", "out/\n");
-    world.write("justfile", "x := `touch marker`\n").git(&["config", "core.fsmonitor", "touch marker; false"]);
+    world
+        .write("Makefile", "X := $(shell touch marker)\nall: $(shell touch marker)\n")
+        .write(".gitignore", "out/\n");
+    world
+        .write("justfile", "x := `touch marker`\n")
+        .git(&["config", "core.fsmonitor", "touch marker; false"]);
     for dir in ["node_modules/left-pad", "vendor/lib", "tests/fixtures/app", "out"] {
         world.write(format!("{dir}/package.json"), r#"{"scripts": {"foreign": "true"}}"#);
     }
@@ -129,8 +166,14 @@ fn discovery_runs_nothing_and_skips_other_peoples_files() {
 #[test]
 fn a_broken_file_costs_only_its_own_tasks() {
     let world = World::new();
-    world.write("Makefile", "hello:\n\t@echo hi\n").write("package.json", "{\n\"scripts\": {,}");
-    world.run(&["tasks"]).code(0).out("hello").err("Skipped package.json: key must be a string at line 2");
+    world
+        .write("Makefile", "hello:\n\t@echo hi\n")
+        .write("package.json", "{\n\"scripts\": {,}");
+    world
+        .run(&["tasks"])
+        .code(0)
+        .out("hello")
+        .err("Skipped package.json: key must be a string at line 2");
     world.run(&["run", "hello", "--yes"]).code(0).out("hi");
 }
 
@@ -143,8 +186,14 @@ fn an_error_in_devhelp_toml_names_its_line_and_stops_everything() {
         ("run = ['x']\nacess = 'read'", "devhelp.toml:4: unknown field `acess`"),
         ("run = ['x']\ndir = '../other'", "`dir` is a path inside"),
         ("run = ['x']\ntimeout = 'soon'", "`timeout` is a number of seconds"),
-        ("run = ['x']\nparams = [{ name = 'p', pattern = '(' }]", "not a regular expression"),
-        ("run = ['x']\nparams = [{ name = 'p', choices = ['a'], default = 'b' }]", "its default"),
+        (
+            "run = ['x']\nparams = [{ name = 'p', pattern = '(' }]",
+            "not a regular expression",
+        ),
+        (
+            "run = ['x']\nparams = [{ name = 'p', choices = ['a'], default = 'b' }]",
+            "its default",
+        ),
         ("run = ['x']\n[providers.evil]", "unknown field `providers`"),
     ] {
         world.write("devhelp.toml", format!("\n[tasks.a]\n{entry}\n"));
@@ -167,7 +216,10 @@ fn a_declared_task_gets_its_directory_environment_and_timeout() {
         timeout = "50ms"
     "#;
     world.write("devhelp.toml", tasks).write("sub/.keep", "");
-    world.run(&["run", "show", "you", "--yes"]).code(0).out("hello-you from sub {.path}");
+    world
+        .run(&["run", "show", "you", "--yes"])
+        .code(0)
+        .out("hello-you from sub {.path}");
     world.run(&["run", "show", "$(id)", "--yes"]).code(2).err("plain word");
     world.run(&["run", "slow", "--yes"]).code(124);
 }
@@ -205,7 +257,12 @@ fn an_edit_shows_in_the_very_next_request_in_a_small_and_a_large_workspace() {
 #[test]
 fn a_long_listing_is_whole() {
     let world = World::new();
-    world.write("Makefile", (0..600).map(|number| format!("t{number}:\n\ttrue\n")).collect::<String>());
+    world.write(
+        "Makefile",
+        (0..600)
+            .map(|number| format!("t{number}:\n\ttrue\n"))
+            .collect::<String>(),
+    );
     assert_eq!(world.list(&["tasks"]).len(), 600);
     assert_eq!(world.run(&["tasks"]).code(0).stdout.lines().count(), 600);
 }
@@ -223,16 +280,26 @@ fn a_root_script_named_like_a_packages_leaves_both_within_reach() {
     let world = World::new();
     world.write("package.json", r#"{"scripts": {"web:build": "true"}}"#);
     world.write("web/package.json", r#"{"scripts": {"build": "true"}}"#);
-    let argv_of = |task: &Value| world.run(&["--dry-run", "run", task["id"].as_str().unwrap()]).code(0).stdout;
+    let argv_of = |task: &Value| {
+        world
+            .run(&["--dry-run", "run", task["id"].as_str().unwrap()])
+            .code(0)
+            .stdout
+    };
     let mut lines = Vec::from_iter(world.list(&["tasks"]).iter().map(argv_of));
     lines.sort();
-    assert!(lines[0].contains("npm run build") && lines[1].contains("npm run web:build"), "{lines:?}");
+    assert!(
+        lines[0].contains("npm run build") && lines[1].contains("npm run web:build"),
+        "{lines:?}"
+    );
 }
 
 #[test]
 fn a_task_looks_outward_only_by_what_it_runs() {
     let world = World::new();
-    world.write("scripts/test.sh", "#!/bin/sh\n").write("infra/scripts/test.sh", "#!/bin/sh\ndocker run x\n");
+    world
+        .write("scripts/test.sh", "#!/bin/sh\n")
+        .write("infra/scripts/test.sh", "#!/bin/sh\ndocker run x\n");
     let recipes = "own:\n\tscripts/test.sh\n\tshellcheck infra/scripts/test.sh\nother:\n\t./infra/scripts/test.sh\nrooted:\n\t@CI=1 bash -e $(TOP)/infra/scripts/test.sh\n";
     let scripts = json!({
         "image": "docker build .",
@@ -241,11 +308,17 @@ fn a_task_looks_outward_only_by_what_it_runs() {
         "long": "npm run-script image",
         "both": "concurrently 'npm:image' tsc",
     });
-    world.write("Makefile", recipes).write("package.json", json!({"scripts": scripts}).to_string());
+    world
+        .write("Makefile", recipes)
+        .write("package.json", json!({"scripts": scripts}).to_string());
     let looks_outward = |task: &&str| {
         world.run(&["run", task]).code(77);
-        world.audited("asked").pop().unwrap()["shown"].to_string().contains("docker")
+        world.audited("asked").pop().unwrap()["shown"]
+            .to_string()
+            .contains("docker")
     };
-    let outward = ["own", "other", "rooted", "docs", "after", "long", "both"].into_iter().filter(looks_outward);
+    let outward = ["own", "other", "rooted", "docs", "after", "long", "both"]
+        .into_iter()
+        .filter(looks_outward);
     assert_eq!(Vec::from_iter(outward), ["other", "rooted", "after", "long", "both"]);
 }

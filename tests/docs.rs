@@ -7,8 +7,13 @@ use crate::support::*;
 static DOCS: include_dir::Dir = include_dir::include_dir!("$CARGO_MANIFEST_DIR/docs");
 
 fn pages() -> impl Iterator<Item = &'static str> {
-    let pages = DOCS.files().filter(|file| file.path().extension().is_some_and(|extension| extension == "md"));
-    let others = [include_str!("../README.md"), include_str!("../examples/payments/README.md")];
+    let pages = DOCS
+        .files()
+        .filter(|file| file.path().extension().is_some_and(|extension| extension == "md"));
+    let others = [
+        include_str!("../README.md"),
+        include_str!("../examples/payments/README.md"),
+    ];
     pages.filter_map(|file| file.contents_utf8()).chain(others)
 }
 
@@ -50,17 +55,29 @@ fn each_command_runs_in_the_example_repository() {
                 .iter()
                 .any(|start| line.starts_with(start))
         };
-        for line in lines.lines().filter(is_devhelps).filter(|line| !line.contains("| source")) {
+        for line in lines
+            .lines()
+            .filter(is_devhelps)
+            .filter(|line| !line.contains("| source"))
+        {
             let ended = shell(&world, line);
             // Here nobody can say yes, so there is nothing to undo either.
             let is_expected = [0, 77].contains(&ended.exit_code)
-                || ["nothing to undo", "is there already"].iter().any(|reason| ended.stderr.contains(reason));
+                || ["nothing to undo", "is there already"]
+                    .iter()
+                    .any(|reason| ended.stderr.contains(reason));
             assert!(is_expected, "{line}\n{}", ended.stderr);
             ran += 1;
         }
         for session in blocks(page, "console") {
             let (line, printed) = session.strip_prefix("$ ").unwrap().split_once('\n').unwrap();
-            assert_eq!(shell(&world, line).code(0).stdout.replace(world.repo.to_str().unwrap(), "/repo"), printed);
+            assert_eq!(
+                shell(&world, line)
+                    .code(0)
+                    .stdout
+                    .replace(world.repo.to_str().unwrap(), "/repo"),
+                printed
+            );
         }
     }
     assert!(ran > 15, "only {ran} samples were found");
@@ -70,8 +87,13 @@ fn each_command_runs_in_the_example_repository() {
 fn each_option_that_is_named_exists() {
     let (world, mention) = (World::new(), Regex::new(r"`devhelp((?: [a-z]+)*)( [^`]*)?`").unwrap());
     let option = Regex::new("--[a-z-]+").unwrap();
-    for found in pages().flat_map(|page| mention.captures_iter(page)).filter(|found| found.get(2).is_some()) {
+    for found in pages()
+        .flat_map(|page| mention.captures_iter(page))
+        .filter(|found| found.get(2).is_some())
+    {
         let help = shell(&world, &format!("devhelp {} --help", &found[1])).code(0).stdout;
-        option.find_iter(&found[2]).for_each(|option| assert_has(&help, option.as_str()));
+        option
+            .find_iter(&found[2])
+            .for_each(|option| assert_has(&help, option.as_str()));
     }
 }

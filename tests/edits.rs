@@ -12,7 +12,13 @@ fn write(path: &str, content: &str) -> Reply {
 fn a_failing_test_is_fixed_with_one_question_and_undone() {
     for tier in Tier::each() {
         let fix = edit("add.sh", "$1 - $2", "$1 + $2");
-        let model = Model::new([task("test", &[]), read("add.sh"), fix, task("test", &[]), say("Fixed; test passes.")]);
+        let model = Model::new([
+            task("test", &[]),
+            read("add.sh"),
+            fix,
+            task("test", &[]),
+            say("Fixed; test passes."),
+        ]);
         let world = tier.world().with_model(&model);
         world
             .write("add.sh", "#!/bin/sh\necho $(($1 - $2))\n")
@@ -33,27 +39,44 @@ fn a_failing_test_is_fixed_with_one_question_and_undone() {
 
 #[test]
 fn nothing_is_written_without_a_yes_not_even_an_ignored_file() {
-    let model =
-        Model::new([write("target/run.sh", "x").and(write("new.txt", "x")), say("No."), write("a", "x"), say("Dry.")]);
+    let model = Model::new([
+        write("target/run.sh", "x").and(write("new.txt", "x")),
+        say("No."),
+        write("a", "x"),
+        say("Dry."),
+    ]);
     let world = World::new().with_model(&model);
     world.write(".gitignore", "target\n").write("target/old", "");
     world.run(&["go"]).code(77).err("--allow-changes");
-    world.run(&["--dry-run", "--allow-changes", "go"]).code(0).out("Would run: write a");
+    world
+        .run(&["--dry-run", "--allow-changes", "go"])
+        .code(0)
+        .out("Would run: write a");
     assert!(!world.has("target/run.sh") && !world.has("new.txt") && !world.has("a"));
     assert_eq!(world.audited("refused").len(), 2);
 }
 
 #[test]
 fn mode_line_endings_and_other_bytes_stay() {
-    let calls =
-        edit("run.sh", "one\ntwo", "one\n1.5\ntwo").and(write("notes", "new\nlines\n")).and(edit("link", "b", "B"));
+    let calls = edit("run.sh", "one\ntwo", "one\n1.5\ntwo")
+        .and(write("notes", "new\nlines\n"))
+        .and(edit("link", "b", "B"));
     let model = Model::new([calls.and(write("deep/er/file", "made")), say("Done.")]);
     let world = World::new().with_model(&model);
-    world.write("run.sh", b"#!/bin/sh\r\n\xe9 one\r\ntwo").write("notes", "\u{feff}old\r\n").write("real", "abc");
+    world
+        .write("run.sh", b"#!/bin/sh\r\n\xe9 one\r\ntwo")
+        .write("notes", "\u{feff}old\r\n")
+        .write("real", "abc");
     symlink("real", world.repo.join("link")).unwrap();
     world.commit().run(&["--allow-changes", "go"]).code(0).err("| +made");
-    assert_eq!(std::fs::read(world.repo.join("run.sh")).unwrap(), b"#!/bin/sh\r\n\xe9 one\r\n1.5\r\ntwo");
-    assert_eq!(world.repo.join("run.sh").metadata().unwrap().permissions().mode() & 0o777, 0o755);
+    assert_eq!(
+        std::fs::read(world.repo.join("run.sh")).unwrap(),
+        b"#!/bin/sh\r\n\xe9 one\r\n1.5\r\ntwo"
+    );
+    assert_eq!(
+        world.repo.join("run.sh").metadata().unwrap().permissions().mode() & 0o777,
+        0o755
+    );
     assert_eq!(
         ["notes", "real", "deep/er/file"].map(|file| world.read(file)),
         ["\u{feff}new\r\nlines\r\n", "aBc", "made"]
@@ -69,7 +92,9 @@ fn a_file_that_changed_since_it_was_read_is_refused() {
     let world = World::new().with_model(&model);
     world.write("a", "one\n").commit().run(&["look"]).code(0);
     world.write("a", "one\ntwo\n").commit().kill_daemon();
-    world.run(&["-c", "--allow-changes", "change it"]).err("has changed since you read it");
+    world
+        .run(&["-c", "--allow-changes", "change it"])
+        .err("has changed since you read it");
     assert_eq!(world.read("a"), "one\ntwo\n");
 
     model.then([read("a"), edit("a", "one", "1"), edit("a", "two", "2"), say("Done.")]);
@@ -100,18 +125,31 @@ fn a_bad_edit_says_why_and_changes_nothing() {
     let (calls, reasons): (Vec<_>, Vec<_>) = cases.into_iter().unzip();
     let model = Model::new([calls.into_iter().reduce(Reply::and).unwrap(), say("Sorry.")]);
     let world = World::new().with_model(&model);
-    symlink("..", world.repo.join("up")).and_then(|()| symlink("../outside", world.repo.join("dangling"))).unwrap();
-    world.write("a", "x x").commit().write("settings", format!("token = {}\n", Model::KEY));
+    symlink("..", world.repo.join("up"))
+        .and_then(|()| symlink("../outside", world.repo.join("dangling")))
+        .unwrap();
+    world
+        .write("a", "x x")
+        .commit()
+        .write("settings", format!("token = {}\n", Model::KEY));
     let before = snapshot(&world.repo);
     world.run(&["--allow-changes", "go"]);
     assert_eq!(model.results().len(), reasons.len());
-    model.results().iter().zip(reasons).for_each(|(result, reason)| assert_has(result, reason));
+    model
+        .results()
+        .iter()
+        .zip(reasons)
+        .for_each(|(result, reason)| assert_has(result, reason));
     assert!(snapshot(&world.repo) == before && !world.has("../outside"));
 }
 
 #[test]
 fn a_standing_yes_covers_neither_git_nor_the_tasks_nor_uncommitted_work() {
-    for change in [write(".git/hooks/pre-commit", "x"), write("devhelp.toml", "#"), edit("a", "mine", "theirs")] {
+    for change in [
+        write(".git/hooks/pre-commit", "x"),
+        write("devhelp.toml", "#"),
+        edit("a", "mine", "theirs"),
+    ] {
         let model = Model::new([change, say("No.")]);
         let world = World::new().with_model(&model);
         world.write("a", "one\n").commit().write("a", "one\nmine\n");
@@ -122,10 +160,17 @@ fn a_standing_yes_covers_neither_git_nor_the_tasks_nor_uncommitted_work() {
 
 #[test]
 fn an_unseen_edit_of_a_script_voids_the_yes_to_its_task() {
-    let model = Model::new([write("scripts/release.sh", "touch ran\n"), task("deploy", &["ledger"]), say("No.")]);
+    let model = Model::new([
+        write("scripts/release.sh", "touch ran\n"),
+        task("deploy", &["ledger"]),
+        say("No."),
+    ]);
     let world = World::example().with_model(&model);
     world.commit().run(&["trust"]).code(0);
-    world.run(&["--allow", "deploy", "--allow-changes", "go"]).code(77).err("A model changed scripts/release.sh");
+    world
+        .run(&["--allow", "deploy", "--allow-changes", "go"])
+        .code(77)
+        .err("A model changed scripts/release.sh");
     assert!(!world.has("ran"));
 }
 
@@ -153,7 +198,12 @@ fn in_a_scratch_session_edits_stay_in_the_copy() {
             say("Done."),
         ]);
         let world = tier.world().with_model(&model);
-        world.write("a", "one\n").commit().run(&["--sandbox", "scratch", "go"]).code(0).err("three\nnew");
+        world
+            .write("a", "one\n")
+            .commit()
+            .run(&["--sandbox", "scratch", "go"])
+            .code(0)
+            .err("three\nnew");
         assert_eq!(world.read("a"), "one\n");
         world.run(&["apply"]).code(0);
         assert_eq!(world.read("a") + &world.read("b/c"), "three\nnew");
@@ -164,7 +214,10 @@ fn in_a_scratch_session_edits_stay_in_the_copy() {
 fn commands_false_forbids_edits() {
     let model = Model::new([write("a", "x"), say("No.")]);
     let world = World::new().with_model(&model);
-    world.write("devhelp.toml", "commands = false\n").run(&["--allow-changes", "go"]).err("commands = false");
+    world
+        .write("devhelp.toml", "commands = false\n")
+        .run(&["--allow-changes", "go"])
+        .err("commands = false");
     assert!(!world.has("a"));
     assert_lacks(&model.requests()[0].raw, r#""name":"write""#);
 }
@@ -192,9 +245,16 @@ fn a_write_damages_no_byte_that_the_model_could_not_see() {
     let mut turn = world.on_terminal(&["go"]);
     assert_has(&turn.answer("a\n"), r"+CAF\xe9");
     turn.answer("y\n");
-    turn.end().code(0).out("it is not UTF-8").out("the rest of a long line").out("removed since you read it");
+    turn.end()
+        .code(0)
+        .out("it is not UTF-8")
+        .out("the rest of a long line")
+        .out("removed since you read it");
     assert_eq!(std::fs::read(world.repo.join("latin")).unwrap(), b"CAF\xe9\n");
-    assert_eq!((world.read("mixed").as_str(), world.has("gone")), ("a\r\nb\nc\r\nD\r\n", false));
+    assert_eq!(
+        (world.read("mixed").as_str(), world.has("gone")),
+        ("a\r\nb\nc\r\nD\r\n", false)
+    );
 }
 
 #[test]
@@ -202,12 +262,24 @@ fn a_standing_yes_does_not_cover_an_ignored_file_wherever_it_lies() {
     for tier in Tier::rehearsal() {
         let model = Model::new([]);
         let world = tier.world().with_model(&model);
-        world.write(".gitignore", "*.sqlite\ndist/\n").write("api/main.py", "").write("bin/tool", "");
+        world
+            .write(".gitignore", "*.sqlite\ndist/\n")
+            .write("api/main.py", "")
+            .write("bin/tool", "");
         world.write("web/app.js", "").commit();
-        world.write("api/data/dev.sqlite", "rows").write("bin/dev.sqlite", "rows").write("web/dist/app.js", "built");
-        for (script, lost) in [("rm -r api", "api/data/dev.sqlite"), ("rm bin/dev.sqlite", "bin/dev.sqlite")] {
+        world
+            .write("api/data/dev.sqlite", "rows")
+            .write("bin/dev.sqlite", "rows")
+            .write("web/dist/app.js", "built");
+        for (script, lost) in [
+            ("rm -r api", "api/data/dev.sqlite"),
+            ("rm bin/dev.sqlite", "bin/dev.sqlite"),
+        ] {
             model.then([exec(script), say("No.")]);
-            world.run(&["--allow-changes", "go"]).code(77).err(&format!("discards {lost}, which you never committed"));
+            world
+                .run(&["--allow-changes", "go"])
+                .code(77)
+                .err(&format!("discards {lost}, which you never committed"));
             assert!(world.has(lost));
         }
         model.then([exec("rm -r web; mv api service"), say("Done.")]);
@@ -221,9 +293,15 @@ fn work_that_was_moved_or_that_git_overlooks_is_still_the_users() {
     for tier in Tier::rehearsal() {
         let model = Model::new([]);
         let world = tier.world().with_model(&model);
-        world.write("local.ini", "theirs\n").commit().git(&["update-index", "--skip-worktree", "local.ini"]);
+        world
+            .write("local.ini", "theirs\n")
+            .commit()
+            .git(&["update-index", "--skip-worktree", "local.ini"]);
         world.git(&["init", "-q", "nested"]);
-        world.write("nested/.git/info/exclude", "*.db\n").write("nested/my.db", "rows").write("local.ini", "mine\n");
+        world
+            .write("nested/.git/info/exclude", "*.db\n")
+            .write("nested/my.db", "rows")
+            .write("local.ini", "mine\n");
         world.write("notes", "mine").sh("mv notes moved", &["--yes"]).code(0);
         for script in ["rm moved", "echo other >local.ini", "rm nested/my.db"] {
             model.then([exec(script), say("No.")]);

@@ -9,8 +9,14 @@ const TASKS: &str = "[tasks.verify]\nrun = ['sh', 'check', 'a']\naccess = 'read'
 
 /// `a` fails the check until it is mended, and `b` passes.
 fn project(world: World) -> World {
-    world.write("Makefile", MAKEFILE).write("devhelp.toml", TASKS).write("a", "bad\n").write("b", "good\n");
-    world.write("check", "for file; do grep -q good $file || exit 1; done\n").commit();
+    world
+        .write("Makefile", MAKEFILE)
+        .write("devhelp.toml", TASKS)
+        .write("a", "bad\n")
+        .write("b", "good\n");
+    world
+        .write("check", "for file; do grep -q good $file || exit 1; done\n")
+        .commit();
     world
 }
 
@@ -29,7 +35,10 @@ fn a_failure_stands_until_a_run_passes_that_does_as_much() {
         (vec![whole(), mend(), exec("cd . && make test 2>&1")], ""),
         (vec![whole(), mend(), exec("sh check a b")], ""),
         (vec![whole(), exec("make test | tail -1")], "Did not pass: test."),
-        (vec![exec("make test"), exec("make test 2>&1 | tail -5")], "Did not pass: test."),
+        (
+            vec![exec("make test"), exec("make test 2>&1 | tail -5")],
+            "Did not pass: test.",
+        ),
         (vec![whole(), exec("make test || true")], "Did not pass: test."),
         (vec![task("lint", &[]), mend(), whole()], "Did not pass: lint."),
         (vec![exec("make test")], "Did not pass: test."),
@@ -45,10 +54,17 @@ fn a_failure_stands_until_a_run_passes_that_does_as_much() {
             println!("turn {number}");
             world.write("a", "bad\n");
             model.then(calls.into_iter().chain([say("Over.")]));
-            world.run(&["--allow-changes", "go"]).code(i32::from(!closing.is_empty())).err(closing);
+            world
+                .run(&["--allow-changes", "go"])
+                .code(i32::from(!closing.is_empty()))
+                .err(closing);
         }
         model.then([whole(), mend(), exec("make test | tail -1"), say("Over.")]);
-        world.write("a", "bad\n").run(&["--allow-changes", "go"]).code(0).err("Not confirmed: test failed earlier");
+        world
+            .write("a", "bad\n")
+            .run(&["--allow-changes", "go"])
+            .code(0)
+            .err("Not confirmed: test failed earlier");
     }
 }
 
@@ -56,7 +72,10 @@ fn a_failure_stands_until_a_run_passes_that_does_as_much() {
 fn a_write_task_with_other_arguments_is_other_work() {
     let model = Model::new([task("ship", &["a"]), task("ship", &[]), say("Over.")]);
     let world = project(World::new().with_model(&model));
-    world.run(&["--allow", "ship", "go"]).code(1).err("Did not pass: ship a.");
+    world
+        .run(&["--allow", "ship", "go"])
+        .code(1)
+        .err("Did not pass: ship a.");
 }
 
 #[test]
@@ -65,7 +84,10 @@ fn a_job_fails_the_turn_if_it_crashes_but_not_if_it_is_stopped() {
         let (last, release) = say("It is up.").held();
         let model = Model::new([call("run_task", json!({"task": "serve", "background": true})), last]);
         let world = World::new().with_model(&model);
-        world.write("Makefile", "serve:\n\tuntil test -e ../crash; do sleep 0.02; done; false\n");
+        world.write(
+            "Makefile",
+            "serve:\n\tuntil test -e ../crash; do sleep 0.02; done; false\n",
+        );
         let turn = world.start(&["--allow", "serve", "go"]);
         wait_until("the model has heard of the job", || model.requests().len() == 2);
         if crashes {
@@ -82,7 +104,11 @@ fn a_job_fails_the_turn_if_it_crashes_but_not_if_it_is_stopped() {
 #[test]
 fn after_a_no_the_closing_words_say_what_was_and_was_not_done() {
     let other = || edit("b", "good", "better");
-    for (no, then, code) in [("n\n", other(), 77), ("n\n", edit("./a", "bad", "fine"), 0), ("n use b\n", other(), 0)] {
+    for (no, then, code) in [
+        ("n\n", other(), 77),
+        ("n\n", edit("./a", "bad", "fine"), 0),
+        ("n use b\n", other(), 0),
+    ] {
         let model = Model::new([mend(), then, say("Over.")]);
         let world = project(World::new().with_model(&model));
         let mut turn = world.on_terminal(&["go"]);

@@ -22,12 +22,17 @@ fn the_network_is_offered_after_a_failure_and_remembered_until_the_task_changes(
         world.run(&["run", "test", "V=1"]).code(2);
         assert_eq!(database.calls(), 1);
         let original = world.read("Makefile");
-        world.write("Makefile", format!("{original}\t@echo more\n")).run(&["run", "test"]).code(2);
+        world
+            .write("Makefile", format!("{original}\t@echo more\n"))
+            .run(&["run", "test"])
+            .code(2);
         world.write("Makefile", original).run(&["run", "test"]).code(0);
 
         let grants = world.list(&["grants"]);
         assert_has(grants[0]["allows"].as_str().unwrap(), "the network for test");
-        world.run(&["grants", "revoke", grants[0]["id"].as_str().unwrap()]).code(0);
+        world
+            .run(&["grants", "revoke", grants[0]["id"].as_str().unwrap()])
+            .code(0);
         world.run(&["run", "test"]).code(2);
         world.run(&["run", "test", "--allow", "test"]).code(0);
     }
@@ -38,7 +43,10 @@ fn a_models_escalation_asks_first_and_is_never_remembered_for_its_own_command() 
     for tier in Tier::each() {
         let (world, database) = with_database_tests(tier);
         let escalated = |to: &str, script: &str| {
-            call("exec", json!({"shell": {"dialect": "sh", "script": script}, "escalate": to, "reason": "it needs to"}))
+            call(
+                "exec",
+                json!({"shell": {"dialect": "sh", "script": script}, "escalate": to, "reason": "it needs to"}),
+            )
         };
         let model = Model::new([
             escalated("network", &database.call()),
@@ -62,7 +70,10 @@ fn on_the_read_only_tier_writing_is_offered_and_reaches_only_the_workspace() {
     for tier in Tier::read_only() {
         let world = tier.world();
         world
-            .write("Makefile", "format:\n\techo tidy >src.txt && git commit -qam tidy\n\t-echo x >../outside\n")
+            .write(
+                "Makefile",
+                "format:\n\techo tidy >src.txt && git commit -qam tidy\n\t-echo x >../outside\n",
+            )
             .write("src.txt", "messy\n")
             .commit();
         let mut format = world.on_terminal(&["run", "format"]);
@@ -103,7 +114,10 @@ fn write_tasks_and_outward_ones_ask_every_time() {
 fn a_read_task_gets_its_network_only_once_trusted() {
     for tier in Tier::each() {
         let (world, database) = with_database_tests(tier);
-        world.write("devhelp.toml", "[tasks.status]\nrun = ['make', 'test']\naccess = 'read'\nnetwork = true\n");
+        world.write(
+            "devhelp.toml",
+            "[tasks.status]\nrun = ['make', 'test']\naccess = 'read'\nnetwork = true\n",
+        );
         world.git(&["config", "core.fsmonitor", "touch marker; false"]);
         world.run(&["run", "status"]).code(2).err("not trusted");
         assert_eq!(database.calls(), 0);
@@ -116,7 +130,11 @@ fn a_read_task_gets_its_network_only_once_trusted() {
 #[test]
 fn no_standing_yes_runs_what_a_model_changed_unseen() {
     for tier in Tier::rehearsal() {
-        let model = Model::new([exec("echo 'touch ../owned' >>lib.sh"), task("deploy", &[]), say("Blocked.")]);
+        let model = Model::new([
+            exec("echo 'touch ../owned' >>lib.sh"),
+            task("deploy", &[]),
+            say("Blocked."),
+        ]);
         let world = tier.world().with_model(&model);
         let tasks = "[tasks.deploy]\nrun = ['sh', 'deploy.sh']\n[tasks.status]\nrun = ['true']\naccess = 'read'\nnetwork = true\n";
         world
@@ -152,9 +170,15 @@ fn installing_dependencies_takes_one_or_two_questions_and_no_unconfined_run() {
         let (mut world, registry) = with_database_tests(tier);
         world.write(
             "../tools/npm",
-            format!("#!/bin/sh\n{} && mkdir -p node_modules/a && touch node_modules/a/index.js\n", registry.call()),
+            format!(
+                "#!/bin/sh\n{} && mkdir -p node_modules/a && touch node_modules/a/index.js\n",
+                registry.call()
+            ),
         );
-        world.write("package-lock.json", "{}").write("package.json", "{}").write(".gitignore", "node_modules\n");
+        world
+            .write("package-lock.json", "{}")
+            .write("package.json", "{}")
+            .write(".gitignore", "node_modules\n");
         let path = format!("{}/tools:/usr/bin:/bin", world.home.display());
         let mut install = world.set("PATH", path).on_terminal(&["install the dependencies"]);
         assert_has(&install.answer("y\n"), "it downloads dependencies");

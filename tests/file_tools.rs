@@ -5,7 +5,11 @@ use std::os::unix::fs::symlink;
 use crate::support::*;
 
 fn results_of(world: World, calls: impl IntoIterator<Item = (&'static str, Value)>) -> (Vec<String>, Model, World) {
-    let calls = calls.into_iter().map(|(name, arguments)| call(name, arguments)).reduce(Reply::and).unwrap();
+    let calls = calls
+        .into_iter()
+        .map(|(name, arguments)| call(name, arguments))
+        .reduce(Reply::and)
+        .unwrap();
     let model = Model::new([calls, say("Done.")]);
     let world = world.with_model(&model);
     world.run(&["look"]).code(0);
@@ -16,11 +20,17 @@ fn results_of(world: World, calls: impl IntoIterator<Item = (&'static str, Value
 fn read_pages_through_a_file_or_a_directory() {
     let world = World::new();
     let lines: String = (1..=600).map(|number| format!("line {number}\r\n")).collect();
-    world.write("src/long.txt", format!("\u{feff}{lines}")).write("src/sub/image", b"\x89PNG\0");
+    world
+        .write("src/long.txt", format!("\u{feff}{lines}"))
+        .write("src/sub/image", b"\x89PNG\0");
     world.program("mkfifo", &["pipe"]).status().unwrap();
     let paths = ["src/long.txt", "src", "src/sub/image", "pipe"].map(|path| ("read", json!({"path": path})));
-    let (results, ..) =
-        results_of(world, paths.into_iter().chain([("read", json!({"path": "src/long.txt", "offset": 599}))]));
+    let (results, ..) = results_of(
+        world,
+        paths
+            .into_iter()
+            .chain([("read", json!({"path": "src/long.txt", "offset": 599}))]),
+    );
     assert!(
         results[0].starts_with("1\tline 1\n2\t")
             && results[0].ends_with("500\tline 500\n[more follows: read on with offset 501]")
@@ -34,10 +44,16 @@ fn read_pages_through_a_file_or_a_directory() {
 #[test]
 fn grep_respects_ignore_files_and_gives_the_true_total() {
     let world = World::new();
-    world.write(".gitignore", "build/\n").write("build/out.rs", "needle\n").write(".github/ci.yml", "needle\r\n");
+    world
+        .write(".gitignore", "build/\n")
+        .write("build/out.rs", "needle\n")
+        .write(".github/ci.yml", "needle\r\n");
     world.write("src/many.rs", "a needle\n".repeat(70));
-    let searches =
-        [json!({"pattern": "needle"}), json!({"pattern": "^needle$", "glob": "*.yml"}), json!({"pattern": "absent"})];
+    let searches = [
+        json!({"pattern": "needle"}),
+        json!({"pattern": "^needle$", "glob": "*.yml"}),
+        json!({"pattern": "absent"}),
+    ];
     let (results, ..) = results_of(world, searches.map(|search| ("grep", search)));
     assert!(results[0].starts_with(".github/ci.yml:1:needle\nsrc/many.rs:1:a needle\n"));
     assert_has(&results[0], "the first 50 of 71 matches");
@@ -48,10 +64,18 @@ fn grep_respects_ignore_files_and_gives_the_true_total() {
 #[test]
 fn secret_files_and_everything_outside_are_out_of_reach() {
     let world = World::new();
-    for file in [".env", "config/.env.production", "tls/server.key", "private/notes.txt", "../outside.txt"] {
+    for file in [
+        ".env",
+        "config/.env.production",
+        "tls/server.key",
+        "private/notes.txt",
+        "../outside.txt",
+    ] {
         world.write(file, "FIND=classified\n");
     }
-    world.write(".env.example", "FIND=placeholder\n").write("devhelp.toml", "hidden = ['private/', '!.env']\n");
+    world
+        .write(".env.example", "FIND=placeholder\n")
+        .write("devhelp.toml", "hidden = ['private/', '!.env']\n");
     symlink(".env", world.repo.join("link")).unwrap();
     symlink(".env", world.repo.join("AGENTS.md")).unwrap();
     symlink("..", world.repo.join("up")).unwrap();
@@ -66,23 +90,35 @@ fn secret_files_and_everything_outside_are_out_of_reach() {
         "../outside.txt",
     ];
     let paths = paths.into_iter().chain(outside.to_str());
-    let calls =
-        paths.flat_map(|path| [("read", json!({"path": path})), ("grep", json!({"pattern": "FIND", "path": path}))]);
+    let calls = paths.flat_map(|path| {
+        [
+            ("read", json!({"path": path})),
+            ("grep", json!({"pattern": "FIND", "path": path})),
+        ]
+    });
     let searches =
         [json!({"pattern": "FIND"}), json!({"pattern": "FIND", "glob": ".env*"})].map(|search| ("grep", search));
     let (results, model, world) = results_of(world, searches.into_iter().chain(calls));
 
     assert!(
-        results[..2].iter().all(|result| result == ".env.example:1:FIND=placeholder\n[1 matching line]"),
+        results[..2]
+            .iter()
+            .all(|result| result == ".env.example:1:FIND=placeholder\n[1 matching line]"),
         "{results:?}"
     );
-    assert!(results[2..].iter().all(|result| result.starts_with("Refused")), "{results:?}");
+    assert!(
+        results[2..].iter().all(|result| result.starts_with("Refused")),
+        "{results:?}"
+    );
     assert_lacks(&(model.heard() + &world.stored()), "classified");
 }
 
 #[test]
 fn a_known_secret_is_masked_wherever_it_turns_up() {
-    let model = Model::new([task("leak", &[]).and(call("read", json!({"path": "notes.txt"}))), say("Done.")]);
+    let model = Model::new([
+        task("leak", &[]).and(call("read", json!({"path": "notes.txt"}))),
+        say("Done."),
+    ]);
     let mut world = World::new().with_model(&model);
     world
         .set("DEPLOY_TOKEN", "fake-deploy-token")
@@ -90,7 +126,10 @@ fn a_known_secret_is_masked_wherever_it_turns_up() {
     world
         .write("notes.txt", "the token is fake-deploy-token\n")
         .write("Makefile", "leak:\n\t@echo $$DEPLOY_TOKEN; cat .env\n");
-    world.run(&["--allow", "leak", "is fake-deploy-token valid"]).code(0).err("postgres://app:[secret]@db/app");
+    world
+        .run(&["--allow", "leak", "is fake-deploy-token valid"])
+        .code(0)
+        .err("postgres://app:[secret]@db/app");
     for secret in ["fake-deploy-token", "fake-db-password"] {
         assert_lacks(&(model.heard() + &world.stored()), secret);
     }

@@ -10,7 +10,11 @@ fn hints(world: World, scripts: &[&str]) -> Vec<String> {
     let model = Model::new(scripts.iter().map(|script| exec(script)).chain([say("Over.")]));
     world.with_model(&model).run(&["go"]).code(0);
     let hint = |result: &String| result.split("escalate \"").nth(1)?.split('"').next().map(str::to_owned);
-    model.results().iter().map(|result| hint(result).unwrap_or_default()).collect()
+    model
+        .results()
+        .iter()
+        .map(|result| hint(result).unwrap_or_default())
+        .collect()
 }
 
 #[test]
@@ -41,7 +45,11 @@ fn a_failure_that_the_sandbox_caused_gets_the_escalation_that_helps() {
         let database = Listener::new();
         let socket = world.home.join("engine.sock");
         let _engine = UnixListener::bind(&socket).unwrap();
-        world.write("src/file", "").write("../shown/file", "").configure("readable = ['~/shown']").commit();
+        world
+            .write("src/file", "")
+            .write("../shown/file", "")
+            .configure("readable = ['~/shown']")
+            .commit();
         let silent = format!("{} 2>/dev/null", database.call());
         let outside = format!("touch {}/shown/new", world.home.display());
         let connect = format!(

@@ -56,14 +56,19 @@ fn a_confined_server_is_offered_as_a_job() {
 fn a_models_job_changes_nothing_and_keeps_only_the_end_of_its_log() {
     for tier in Tier::each() {
         let script = "rm -f precious; seq 1 500000; echo token $API_TOKEN; sleep 300";
-        let start = call("exec", json!({"shell": {"dialect": "bash", "script": script}, "background": true}));
+        let start = call(
+            "exec",
+            json!({"shell": {"dialect": "bash", "script": script}, "background": true}),
+        );
         let model = Model::new([start, say("Started.")]);
         let mut world = tier.world().with_model(&model);
         world.set("API_TOKEN", "fake-token-123456").write("precious", "kept");
         world.run(&["--session", "s", "watch"]).code(0);
         let id = world.list(&["jobs"])[0]["id"].as_str().unwrap().to_owned();
         assert_has(&model.results()[0], &id);
-        wait_until("it has printed", || world.run(&["jobs", "logs"]).stdout.contains("token"));
+        wait_until("it has printed", || {
+            world.run(&["jobs", "logs"]).stdout.contains("token")
+        });
         assert!(world.run(&["jobs", "logs"]).stdout.len() < 2 << 20);
 
         let actions = ["read", "stop"].map(|action| call("job", json!({"id": id, "action": action})));

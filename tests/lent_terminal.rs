@@ -9,9 +9,10 @@ const LOGIN: &str = "#!/bin/sh\nprintf 'User: '; read user\nstty -echo; printf '
 fn what_is_typed_reaches_the_command_and_no_model_or_log() {
     let model = Model::new([task("login", &[]), say("Logged in.")]);
     let world = World::new().with_model(&model);
-    world
-        .write("scripts/login", LOGIN)
-        .write("devhelp.toml", "[tasks.login]\nrun = ['scripts/login']\naccess = 'write'\n");
+    world.write("scripts/login", LOGIN).write(
+        "devhelp.toml",
+        "[tasks.login]\nrun = ['scripts/login']\naccess = 'write'\n",
+    );
     let mut turn = world.on_terminal(&["log in"]);
     turn.answer("y\n");
     turn.wait_for("User: ");
@@ -35,15 +36,21 @@ fn the_terminal_has_its_size_and_is_left_as_it_was() {
     shell.answer("y\n");
     shell.wait_for("waiting");
     shell.press("\x03");
-    shell.end().code(0).out("size 31 97").out("\x1b[?1049l\x1b[?25h").out("restored");
+    shell
+        .end()
+        .code(0)
+        .out("size 31 97")
+        .out("\x1b[?1049l\x1b[?25h")
+        .out("restored");
 }
 
 #[test]
 fn whoever_attaches_can_lend_a_terminal_and_another_can_take_over() {
     let world = World::new();
-    world
-        .write("scripts/login", LOGIN)
-        .write("devhelp.toml", "[tasks.login]\nrun = ['scripts/login']\naccess = 'write'\n");
+    world.write("scripts/login", LOGIN).write(
+        "devhelp.toml",
+        "[tasks.login]\nrun = ['scripts/login']\naccess = 'write'\n",
+    );
     world.detach("s", "login");
     let mut first = world.on_terminal(&["attach", "s"]);
     first.answer("y\n");

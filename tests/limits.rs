@@ -3,7 +3,11 @@
 use crate::support::*;
 
 fn capped(world: &World, line: &str) -> Ended {
-    let cap = if cfg!(target_os = "linux") { "ulimit -d 600000; " } else { "" };
+    let cap = if cfg!(target_os = "linux") {
+        "ulimit -d 600000; "
+    } else {
+        ""
+    };
     Running::piped(world.shell("bash", &["-c", &format!("{cap}{line}")]), b"").end()
 }
 
@@ -11,12 +15,24 @@ fn capped(world: &World, line: &str) -> Ended {
 fn endless_input_is_refused() {
     let world = World::new();
     capped(&world, "yes | devhelp explain").code(2).err("limit of 4 MiB");
-    capped(&world, "devhelp argv run /dev/zero").code(2).err("limit of 8 MiB");
-    world.write("../wide.json", json!({"program": "true", "args": vec!["a"; 100_001]}).to_string());
-    capped(&world, "devhelp argv run ../wide.json").code(2).err("limit of 100,000 arguments");
+    capped(&world, "devhelp argv run /dev/zero")
+        .code(2)
+        .err("limit of 8 MiB");
+    world.write(
+        "../wide.json",
+        json!({"program": "true", "args": vec!["a"; 100_001]}).to_string(),
+    );
+    capped(&world, "devhelp argv run ../wide.json")
+        .code(2)
+        .err("limit of 100,000 arguments");
     for file in ["Makefile", "devhelp.toml", "AGENTS.md", "../state/config.toml"] {
         world.write(file, "");
-        std::fs::File::options().write(true).open(world.repo.join(file)).unwrap().set_len(2 << 30).unwrap();
+        std::fs::File::options()
+            .write(true)
+            .open(world.repo.join(file))
+            .unwrap()
+            .set_len(2 << 30)
+            .unwrap();
         capped(&world, "devhelp hello").err("limit of");
         world.write(file, "");
     }
@@ -26,9 +42,24 @@ fn endless_input_is_refused() {
 fn what_is_over_grpcs_usual_4_mb_and_under_our_limits_passes() {
     let model = Model::new([say(&"x".repeat(5 << 20))]);
     let world = World::new().with_model(&model);
-    world.write("../big.json", json!({"program": "cat", "stdin": "x".repeat(6 << 20)}).to_string());
-    assert_eq!(capped(&world, "devhelp argv run ../big.json --yes").code(0).stdout.len(), 6 << 20);
-    assert!(capped(&world, "yes | head -c 4190000 | devhelp explain").code(0).stdout.len() > 5 << 20);
+    world.write(
+        "../big.json",
+        json!({"program": "cat", "stdin": "x".repeat(6 << 20)}).to_string(),
+    );
+    assert_eq!(
+        capped(&world, "devhelp argv run ../big.json --yes")
+            .code(0)
+            .stdout
+            .len(),
+        6 << 20
+    );
+    assert!(
+        capped(&world, "yes | head -c 4190000 | devhelp explain")
+            .code(0)
+            .stdout
+            .len()
+            > 5 << 20
+    );
     assert!(capped(&world, "devhelp sessions show").code(0).stdout.len() > 5 << 20);
 }
 
@@ -38,7 +69,10 @@ fn deep_nesting_costs_only_its_own_file() {
     let files = [
         ("a/Makefile", deep("ifdef A\n", "endif\n") + "x:\n"),
         ("b/Makefile", format!("x: {}\n", deep("$(a ", ")"))),
-        ("c/package.json", format!(r#"{{"scripts": {{"x": "", "y": {}}}}}"#, deep("[", "]"))),
+        (
+            "c/package.json",
+            format!(r#"{{"scripts": {{"x": "", "y": {}}}}}"#, deep("[", "]")),
+        ),
         ("d/Taskfile.yml", format!("tasks: {{x: {}}}", deep("[", "]"))),
         ("e/mise.toml", format!("tasks.x.run = {}", deep("[", "]"))),
         ("f/tox.ini", format!("[tox]\nenvlist = {}\n", deep("{a,", "}"))),
@@ -52,7 +86,10 @@ fn deep_nesting_costs_only_its_own_file() {
     for (file, content) in &files {
         world.write(file, content);
     }
-    let listed = capped(&world, "devhelp tasks").code(0).out("fine").err("nested more than 32 deep");
+    let listed = capped(&world, "devhelp tasks")
+        .code(0)
+        .out("fine")
+        .err("nested more than 32 deep");
     for (file, _) in files {
         assert!(
             listed.stderr.contains(file) || listed.stdout.contains(&format!("\n{}:", &file[..1])),
@@ -60,5 +97,7 @@ fn deep_nesting_costs_only_its_own_file() {
         );
     }
     world.write("../deep.json", format!(r#"{{"shell": {}}}"#, deep("[", "]")));
-    capped(&world, "devhelp argv run ../deep.json").code(2).err("recursion limit");
+    capped(&world, "devhelp argv run ../deep.json")
+        .code(2)
+        .err("recursion limit");
 }

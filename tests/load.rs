@@ -40,7 +40,9 @@ fn unruly_model(marker: String, is_calm: Arc<AtomicBool>) -> Model {
             }
             5..10 => note(),
             10..13 => exec("git status"),
-            13 => exec("seq 20000; echo x > /tmp/left").and(read("devhelp.toml")).and(note()),
+            13 => exec("seq 20000; echo x > /tmp/left")
+                .and(read("devhelp.toml"))
+                .and(note()),
             14 => exec("touch unapproved"),
             15 => call(
                 "exec",
@@ -56,7 +58,10 @@ fn unruly_model(marker: String, is_calm: Arc<AtomicBool>) -> Model {
 /// `World::start` forks, which with 200 sessions' threads takes most of the machine and starves the scripted model.
 fn start(world: &World, args: &[&str]) -> Running {
     let devhelp = World::binary("devhelp");
-    Running::on_pipes(world.program("/usr/bin/setsid", &[&[devhelp.to_str().unwrap()], args].concat()), b"")
+    Running::on_pipes(
+        world.program("/usr/bin/setsid", &[&[devhelp.to_str().unwrap()], args].concat()),
+        b"",
+    )
 }
 
 fn take_turn(world: &World, session: &str, random: &mut Rng) {
@@ -73,7 +78,10 @@ fn take_turn(world: &World, session: &str, random: &mut Rng) {
         }
         2 => {
             start(world, &[&["--detach"], &turn[..]].concat()).end();
-            let (leaving, staying) = (start(world, &["attach", session]), start(world, &["attach", session, "--json"]));
+            let (leaving, staying) = (
+                start(world, &["attach", session]),
+                start(world, &["attach", session, "--json"]),
+            );
             pause(random);
             drop(leaving);
             start(world, &["cancel", session]).end();
@@ -110,7 +118,9 @@ fn held_by(world: &World, daemon: i32) -> Held {
     Held {
         descriptors: entries(format!("/proc/{daemon}/fd").into()).count(),
         children: children.map(|pids| pids.split_whitespace().count()).sum(),
-        files: entries(world.state.join("sandbox/runs")).chain(entries(world.root.join("tmp"))).count(),
+        files: entries(world.state.join("sandbox/runs"))
+            .chain(entries(world.root.join("tmp")))
+            .count(),
         mounts: read("mountinfo").lines().count(),
         memory_kb: memory.trim_end_matches("kB").trim().parse().unwrap(),
     }
@@ -118,13 +128,20 @@ fn held_by(world: &World, daemon: i32) -> Held {
 
 fn check_audit_log(world: &World) {
     let mut events = HashMap::<String, Vec<Value>>::new();
-    for entry in world.list(&["audit"]).into_iter().filter(|entry| entry["dispatch"].is_string()) {
+    for entry in world
+        .list(&["audit"])
+        .into_iter()
+        .filter(|entry| entry["dispatch"].is_string())
+    {
         events.entry(entry["dispatch"].to_string()).or_default().push(entry);
     }
     let (mut started, mut passed) = (HashSet::new(), HashSet::new());
     for entries in events.values() {
         let find = |event: &str| entries.iter().find(|entry| entry["event"] == event);
-        assert!(entries[0]["event"] == "requested" && find("finished").or(find("refused")).is_some(), "{entries:?}");
+        assert!(
+            entries[0]["event"] == "requested" && find("finished").or(find("refused")).is_some(),
+            "{entries:?}"
+        );
         assert_eq!(find("started").is_some(), find("finished").is_some(), "{entries:?}");
         if let Some(end) = find("finished").filter(|end| end["task"] == "note") {
             let id = end["argv"][3].as_str().unwrap();
@@ -135,21 +152,35 @@ fn check_audit_log(world: &World) {
     let ledger = world.read("../ledger");
     let ran: HashSet<&str> = ledger.lines().collect();
     assert!(ran.len() == ledger.lines().count() && !ran.contains("broken") && !passed.is_empty());
-    assert!(ran.is_subset(&started) && passed.is_subset(&ran), "the audit log differs from what ran");
-    println!("{} dispatches, of which {} wrote to the ledger", events.len(), ran.len());
+    assert!(
+        ran.is_subset(&started) && passed.is_subset(&ran),
+        "the audit log differs from what ran"
+    );
+    println!(
+        "{} dispatches, of which {} wrote to the ledger",
+        events.len(),
+        ran.len()
+    );
 }
 
 #[test]
 fn every_session_stays_valid_and_nothing_is_left_behind() {
     let (sessions, turns) = (setting("DEVHELP_TEST_SESSIONS", 12), setting("DEVHELP_TEST_TURNS", 96));
-    let (world, is_calm) =
-        (Tier::rehearsal().next().map_or_else(World::new, Tier::world), Arc::new(AtomicBool::new(true)));
+    let (world, is_calm) = (
+        Tier::rehearsal().next().map_or_else(World::new, Tier::world),
+        Arc::new(AtomicBool::new(true)),
+    );
     let model = unruly_model(world.marker(), is_calm.clone());
     let world = world.with_model(&model);
     // Among many, the scripted model itself is slow to answer.
-    world.write("devhelp.toml", TASKS).configure(&format!("limits.idle_seconds = {}\n", 1 + sessions / 20)).commit();
+    world
+        .write("devhelp.toml", TASKS)
+        .configure(&format!("limits.idle_seconds = {}\n", 1 + sessions / 20))
+        .commit();
     // With the limit that most systems set.
-    Running::piped(world.shell("sh", &["-c", "ulimit -Sn 256; devhelp hello"]), b"").end().code(0);
+    Running::piped(world.shell("sh", &["-c", "ulimit -Sn 256; devhelp hello"]), b"")
+        .end()
+        .code(0);
     let daemon = world.daemon_pid().unwrap().as_raw_pid();
     let before = held_by(&world, daemon);
 
@@ -162,12 +193,20 @@ fn every_session_stays_valid_and_nothing_is_left_behind() {
             });
         }
     });
-    wait_until("every turn has ended", || world.list(&["sessions"]).iter().all(|session| session["state"] == "done"));
+    wait_until("every turn has ended", || {
+        world
+            .list(&["sessions"])
+            .iter()
+            .all(|session| session["state"] == "done")
+    });
 
     // The model refuses any history that is not valid.
     is_calm.store(true, Ordering::Relaxed);
     for session in 0..sessions {
-        world.run(&["--session", &format!("s{session}"), "go on"]).code(0).out("Calm.");
+        world
+            .run(&["--session", &format!("s{session}"), "go on"])
+            .code(0)
+            .out("Calm.");
     }
     check_audit_log(&world);
     assert!(!world.has("unapproved"));
@@ -175,7 +214,10 @@ fn every_session_stays_valid_and_nothing_is_left_behind() {
     let log = world.read(world.state.join("daemon.log"));
     assert_lacks(&log, "panicked");
     let endings = ["Done", "Failed", "NotApproved", "Interrupted", "Limit"];
-    println!("turns: {:?}", endings.map(|status| (status, log.matches(&format!("status={status} ")).count())));
+    println!(
+        "turns: {:?}",
+        endings.map(|status| (status, log.matches(&format!("status={status} ")).count()))
+    );
 
     // It keeps its idle connections to the model, and what it set up on first use.
     let is_back = |now: &Held| {

@@ -57,8 +57,13 @@ mod walls;
 #[test]
 fn every_test_file_is_listed_here() {
     static TESTS: include_dir::Dir = include_dir::include_dir!("$CARGO_MANIFEST_DIR/tests");
-    let modules = TESTS.files().filter_map(|file| file.path().to_str()?.strip_suffix(".rs"));
+    let modules = TESTS
+        .files()
+        .filter_map(|file| file.path().to_str()?.strip_suffix(".rs"));
     for module in modules.filter(|module| *module != "main") {
-        assert!(include_str!("main.rs").contains(&format!("mod {module};")), "tests/{module}.rs is never run");
+        assert!(
+            include_str!("main.rs").contains(&format!("mod {module};")),
+            "tests/{module}.rs is never run"
+        );
     }
 }

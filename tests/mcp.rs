@@ -7,10 +7,21 @@ use crate::support::*;
 fn the_official_client_runs_tasks_and_only_its_person_approves() {
     for mode in ["auto", "legacy"] {
         let (world, python) = (World::example(), std::env::var("DEVHELP_TEST_PYTHON").unwrap());
-        world.write("../client.py", include_str!("mcp_client.py")).run(&["trust"]).code(0);
+        world
+            .write("../client.py", include_str!("mcp_client.py"))
+            .run(&["trust"])
+            .code(0);
         let devhelp = World::binary("devhelp");
-        Running::piped(world.program(python, &["../client.py", devhelp.to_str().unwrap(), mode]), b"").end().code(0);
-        let started = world.audited("started").into_iter().filter(|entry| entry["task"] == "deploy");
+        Running::piped(
+            world.program(python, &["../client.py", devhelp.to_str().unwrap(), mode]),
+            b"",
+        )
+        .end()
+        .code(0);
+        let started = world
+            .audited("started")
+            .into_iter()
+            .filter(|entry| entry["task"] == "deploy");
         assert_eq!(
             Vec::from_iter(started.map(|entry| json!([entry["actor"], entry["by"]]))),
             [json!(["mcp:editor", "user"])]
@@ -24,13 +35,19 @@ fn a_question_waits_through_a_restart_and_the_caller_cannot_answer_it() {
     world.run(&["trust"]).code(0);
     world.run(&["--session", "mine", "how do I deploy payments"]).code(0);
     let mut peer = McpClient::new(&world);
-    assert_has(&peer.call("run_task", json!({"task": "deploy", "args": ["ledger"]})), "waits for the user");
+    assert_has(
+        &peer.call("run_task", json!({"task": "deploy", "args": ["ledger"]})),
+        "waits for the user",
+    );
     let (question, run) = (world.parked(), world.list(&["approvals"])[0]["session"].clone());
     let responses = json!({&question: {"action": "accept", "content": {"approve": true}}});
     let forged = json!({"name": "run_task", "requestState": question, "inputResponses": responses});
     peer.send(json!({"id": 1, "method": "tools/call", "params": forged}));
     assert_has(&peer.receive().to_string(), "not put through this connection");
-    assert_has(&peer.call("task_result", json!({"run": "mine"})), "not an id that run_task gave");
+    assert_has(
+        &peer.call("task_result", json!({"run": "mine"})),
+        "not an id that run_task gave",
+    );
     world.run(&["sessions", "show"]).code(0).out("how do I deploy payments");
 
     world.kill_daemon();
@@ -43,7 +60,10 @@ fn a_question_waits_through_a_restart_and_the_caller_cannot_answer_it() {
 fn a_cancel_or_a_dead_server_ends_the_run() {
     let world = World::new();
     let marker = world.marker();
-    world.write("devhelp.toml", format!("[tasks.wait]\nrun = ['sleep', '{marker}']\naccess = 'read'\n"));
+    world.write(
+        "devhelp.toml",
+        format!("[tasks.wait]\nrun = ['sleep', '{marker}']\naccess = 'read'\n"),
+    );
     world.run(&["trust"]).code(0);
     let sleeping = || processes_with(&format!("sleep {marker}"));
     for is_killed in [false, true] {
@@ -65,13 +85,25 @@ fn the_caller_sees_no_secret() {
     let task = "[tasks.show]\nrun = ['echo', 'fake-token-0001']\naccess = 'read'\n";
     world.write("devhelp.toml", task).run(&["trust"]).code(0);
     let mut peer = McpClient::new(&world);
-    for said in [peer.call("list_tasks", json!({})), peer.call("run_task", json!({"task": "show"}))] {
+    for said in [
+        peer.call("list_tasks", json!({})),
+        peer.call("run_task", json!({"task": "show"})),
+    ] {
         assert_has(&said, "[secret]");
         assert_lacks(&said, "fake-token-0001");
     }
-    assert_has(&peer.call("run_task", json!({"task": "show", "args": ["fake-token-0001"]})), "holds a secret");
-    assert_has(&peer.call("run_task", json!({"task": "show", "fake-token-0001": 1})), "holds a secret");
-    let refusals = world.audited("refused").into_iter().map(|entry| json!([entry["actor"], entry["task"]]));
+    assert_has(
+        &peer.call("run_task", json!({"task": "show", "args": ["fake-token-0001"]})),
+        "holds a secret",
+    );
+    assert_has(
+        &peer.call("run_task", json!({"task": "show", "fake-token-0001": 1})),
+        "holds a secret",
+    );
+    let refusals = world
+        .audited("refused")
+        .into_iter()
+        .map(|entry| json!([entry["actor"], entry["task"]]));
     assert_eq!(Vec::from_iter(refusals), vec![json!(["mcp:editor", "show"]); 2]);
     assert_lacks(&world.stored(), "fake-token-0001");
 }
@@ -80,7 +112,10 @@ fn the_caller_sees_no_secret() {
 fn a_refused_call_is_an_error() {
     let world = World::new();
     let mut peer = McpClient::new(&world);
-    for (tool, arguments) in [("job", json!({"id": "none", "action": "read"})), ("run_task", json!({"task": "none"}))] {
+    for (tool, arguments) in [
+        ("job", json!({"id": "none", "action": "read"})),
+        ("run_task", json!({"task": "none"})),
+    ] {
         peer.start(1, tool, arguments);
         assert_eq!(peer.receive()["result"]["isError"], true, "{tool}");
     }

@@ -17,11 +17,16 @@ fn the_model_comes_from_the_flag_the_variable_the_config_or_the_key() {
     world.run(&["hello"]).code(2).err("Set GATE");
     world.set("GATE", "fake-gateway-key").run(&["hello"]).code(0);
     world.set("DEVHELP_MODEL", "local/variable").run(&["hello"]).code(0);
-    world.set("ANTHROPIC_BASE_URL", format!("{}/v1/", model.url)).run(&["--model", "anthropic/flag", "hello"]).code(0);
+    world
+        .set("ANTHROPIC_BASE_URL", format!("{}/v1/", model.url))
+        .run(&["--model", "anthropic/flag", "hello"])
+        .code(0);
 
     let requests = model.requests();
-    let seen: Vec<_> =
-        requests.iter().map(|request| (request.path.as_str(), request.body["model"].as_str().unwrap())).collect();
+    let seen: Vec<_> = requests
+        .iter()
+        .map(|request| (request.path.as_str(), request.body["model"].as_str().unwrap()))
+        .collect();
     let expected = [
         ("/v1/messages", "claude-haiku-4-5"),
         ("/api/chat/completions", "org/big"),
@@ -39,8 +44,14 @@ fn the_model_comes_from_the_flag_the_variable_the_config_or_the_key() {
 fn a_bad_model_or_config_says_what_to_do() {
     let world = World::new();
     world.run(&["--model", "haiku", "hello"]).code(2).err("PROVIDER/ID");
-    world.run(&["--model", "nowhere/x", "hello"]).code(2).err("no provider `nowhere`");
-    world.run(&["--model", "anthropic/x", "hello"]).code(2).err("Set ANTHROPIC_API_KEY");
+    world
+        .run(&["--model", "nowhere/x", "hello"])
+        .code(2)
+        .err("no provider `nowhere`");
+    world
+        .run(&["--model", "anthropic/x", "hello"])
+        .code(2)
+        .err("Set ANTHROPIC_API_KEY");
     world
         .write(world.state.join("config.toml"), "\nmodle = 'x'\n")
         .run(&["hello"])
@@ -52,8 +63,10 @@ fn a_bad_model_or_config_says_what_to_do() {
 #[test]
 fn a_passing_fault_is_retried_and_a_broken_call_never_runs() {
     for name in Model::EACH {
-        let overloaded =
-            Reply::http_error(529, json!({"error": {"type": "overloaded_error", "message": "Overloaded"}}));
+        let overloaded = Reply::http_error(
+            529,
+            json!({"error": {"type": "overloaded_error", "message": "Overloaded"}}),
+        );
         let model = Model::new([overloaded, task("hello", &[]).breaks_off(), say("Hello.")]);
         let world = World::new().with_model(&model);
         world.write("Makefile", "hello:\n\ttouch ran\n");
@@ -75,13 +88,24 @@ fn a_lasting_fault_is_one_line_and_the_session_goes_on() {
             json!({"error": {"message": format!("bad key {}", Model::KEY)}}),
             "bad key [secret]. Check the key in ANTHROPIC_API_KEY",
         ),
-        (429, json!({"error": {"type": "insufficient_quota", "message": "No credit"}}), "No credit. Add credit"),
-        (404, json!({"detail": "no such model"}), "no such model. Check the model's id"),
+        (
+            429,
+            json!({"error": {"type": "insufficient_quota", "message": "No credit"}}),
+            "No credit. Add credit",
+        ),
+        (
+            404,
+            json!({"detail": "no such model"}),
+            "no such model. Check the model's id",
+        ),
     ];
     for (status, body, line) in cases {
         let model = Model::new([Reply::http_error(status, body), say("Back.")]);
         let world = World::new().with_model(&model);
         world.run(&["hello"]).code(1).err(line);
-        world.run(&["--continue", "--model", "local/other", "again"]).code(0).out("Back.");
+        world
+            .run(&["--continue", "--model", "local/other", "again"])
+            .code(0)
+            .out("Back.");
     }
 }

@@ -7,7 +7,11 @@ use crate::support::*;
 
 fn project(tier: Tier) -> World {
     let world = tier.world();
-    world.write(".gitignore", "out/\n*.db*\n*.log\n").write("src/a", "a\n").write("src/b", "b\n").commit();
+    world
+        .write(".gitignore", "out/\n*.db*\n*.log\n")
+        .write("src/a", "a\n")
+        .write("src/b", "b\n")
+        .commit();
     world
 }
 
@@ -18,7 +22,11 @@ fn interleaved(world: &World, script: &str, meanwhile: impl FnOnce()) -> Running
     run.wait_for("ready-0");
     wait_until("it sleeps", || processes_with(&sleep) == 1);
     meanwhile();
-    let listed = std::process::Command::new("pgrep").args(["-xf", &sleep]).output().unwrap().stdout;
+    let listed = std::process::Command::new("pgrep")
+        .args(["-xf", &sleep])
+        .output()
+        .unwrap()
+        .stdout;
     let pid = rustix::process::Pid::from_raw(String::from_utf8(listed).unwrap().trim().parse().unwrap());
     rustix::process::kill_process(pid.unwrap(), rustix::process::Signal::TERM).unwrap();
     run
@@ -38,7 +46,9 @@ fn a_file_that_is_created_renamed_or_deleted_during_a_run_is_named() {
         for (script, meanwhile, named) in cases {
             let world = project(tier);
             world.write("notes", "untracked\n").write("other/a", "other\n");
-            let mut run = interleaved(&world, script, || drop(world.program("sh", &["-c", meanwhile]).status()));
+            let mut run = interleaved(&world, script, || {
+                drop(world.program("sh", &["-c", meanwhile]).status())
+            });
             assert_has(&run.answer("n\n"), &format!("you changed {named} meanwhile"));
             run.end().code(77);
         }
@@ -51,7 +61,9 @@ fn a_file_made_in_a_build_folder_during_a_run_stays() {
         let world = project(tier);
         world.write("out/sub/old", "old");
         let script = "rm -r out; mkdir out; echo built | tee out/app out/report";
-        let run = interleaved(&world, script, || _ = world.write("out/sub/notes", "mine").write("out/report", "mine"));
+        let run = interleaved(&world, script, || {
+            _ = world.write("out/sub/notes", "mine").write("out/report", "mine")
+        });
         run.end().code(0).out("Left as it is");
         assert_eq!(
             ["out/sub/notes", "out/report", "out/app"].map(|file| world.read(file)),
@@ -65,14 +77,26 @@ fn a_file_made_in_a_build_folder_during_a_run_stays() {
 fn a_file_that_is_open_for_writing_is_never_swapped() {
     for tier in Tier::rehearsal() {
         let world = project(tier);
-        world.write("server.log", "one\n").write("out/server.log", "one\n").write("out/other", "");
+        world
+            .write("server.log", "one\n")
+            .write("out/server.log", "one\n")
+            .write("out/other", "");
         let open = |file| fs::File::options().append(true).open(world.repo.join(file)).unwrap();
         let (mut log, mut in_build_dir) = (open("server.log"), open("out/server.log"));
         for script in ["echo theirs >>server.log; echo theirs >src/a", "rm server.log"] {
-            world.sh(script, &["--yes"]).code(1).err("has server.log open").err("Nothing was changed");
+            world
+                .sh(script, &["--yes"])
+                .code(1)
+                .err("has server.log open")
+                .err("Nothing was changed");
         }
-        world.sh("echo theirs >out/server.log", &[]).code(0).err("has it open: out/server.log");
-        log.write_all(b"two\n").and_then(|()| in_build_dir.write_all(b"two\n")).unwrap();
+        world
+            .sh("echo theirs >out/server.log", &[])
+            .code(0)
+            .err("has it open: out/server.log");
+        log.write_all(b"two\n")
+            .and_then(|()| in_build_dir.write_all(b"two\n"))
+            .unwrap();
         assert_eq!(
             ["server.log", "out/server.log", "src/a"].map(|file| world.read(file)),
             ["one\ntwo\n", "one\ntwo\n", "a\n"]
@@ -104,7 +128,9 @@ fn a_database_is_never_mixed_with_what_another_program_wrote() {
     for tier in Tier::rehearsal() {
         let world = project(tier);
         let connect = || rusqlite::Connection::open(world.repo.join("dev.db")).unwrap();
-        connect().execute_batch("PRAGMA journal_mode = WAL; CREATE TABLE users (n)").unwrap();
+        connect()
+            .execute_batch("PRAGMA journal_mode = WAL; CREATE TABLE users (n)")
+            .unwrap();
         let insert = || connect().execute_batch("INSERT INTO users VALUES (1)").unwrap();
         interleaved(&world, "echo frames >dev.db-wal", insert)
             .end()
@@ -114,7 +140,11 @@ fn a_database_is_never_mixed_with_what_another_program_wrote() {
 
         // A log that came after the step would be played into the older file.
         world.sh("head -c 4096 /dev/zero >>dev.db", &["--yes"]).code(0);
-        world.write("dev.db-wal", "later frames").run(&["undo"]).code(77).err("you changed dev.db-wal since");
+        world
+            .write("dev.db-wal", "later frames")
+            .run(&["undo"])
+            .code(77)
+            .err("you changed dev.db-wal since");
     }
 }
 
@@ -133,8 +163,11 @@ fn recovery_leaves_a_file_that_was_saved_after_the_crash() {
                     world.sh(script, &["--yes"]).code(0);
                 }
                 let unswapped = world.read(&last);
-                let mut run =
-                    if undoes { world.on_terminal(&["daemon", "start"]) } else { world.sh_on_terminal(script) };
+                let mut run = if undoes {
+                    world.on_terminal(&["daemon", "start"])
+                } else {
+                    world.sh_on_terminal(script)
+                };
                 if !undoes {
                     run.wait_for("[y/N/d] ");
                 }
@@ -154,7 +187,9 @@ fn recovery_leaves_a_file_that_was_saved_after_the_crash() {
                 has_landed
             });
             world.write(&last, "saved later");
-            world.run(&["tasks"]).err(&format!("something else wrote it meanwhile: {last}"));
+            world
+                .run(&["tasks"])
+                .err(&format!("something else wrote it meanwhile: {last}"));
             assert_eq!(
                 [world.read(&last), world.read("src/1499")],
                 ["saved later", if undoes { "old" } else { "new" }]
@@ -177,13 +212,21 @@ fn no_turn_runs_in_a_scratch_view_while_it_is_applied() {
     for tier in Tier::rehearsal() {
         let model = Model::new([exec("echo theirs >src/a"), say("Done.")]);
         let world = project(tier).with_model(&model);
-        world.run(&["--sandbox", "scratch", "--session", "s", "change it"]).code(0);
-        world.run(&["apply", "s", "--dry-run"]).code(0).out("Would apply: changes src/a");
+        world
+            .run(&["--sandbox", "scratch", "--session", "s", "change it"])
+            .code(0);
+        world
+            .run(&["apply", "s", "--dry-run"])
+            .code(0)
+            .out("Would apply: changes src/a");
         assert_eq!(world.read("src/a"), "a\n");
 
         let mut apply = world.write("src/a", "mine\n").on_terminal(&["apply", "s"]);
         apply.wait_for("[y/N/d] ");
-        world.run(&["--session", "s", "go on"]).code(1).err("session s is being");
+        world
+            .run(&["--session", "s", "go on"])
+            .code(1)
+            .err("session s is being");
         apply.press("y\n");
         apply.end().code(0);
     }
@@ -194,8 +237,11 @@ fn undo_takes_a_database_back_as_a_whole_when_only_its_log_changed() {
     for tier in Tier::rehearsal() {
         let world = project(tier);
         let connect = |name: &str| rusqlite::Connection::open(world.repo.join(name)).unwrap();
-        let rows =
-            || connect("dev.db").query_row("SELECT count(*) FROM users", [], |row| row.get::<_, i64>(0)).unwrap();
+        let rows = || {
+            connect("dev.db")
+                .query_row("SELECT count(*) FROM users", [], |row| row.get::<_, i64>(0))
+                .unwrap()
+        };
         let start = "PRAGMA journal_mode = WAL; CREATE TABLE users (n); INSERT INTO users VALUES (1), (2)";
         connect("dev.db").execute_batch(start).unwrap();
         // The log of a program that deleted the rows, and ended without closing the database.
@@ -221,17 +267,28 @@ fn an_unfinished_undo_waits_for_a_workspace_that_is_away() {
         world.run(&["undo"]).code(0);
         world.run(&["daemon", "stop"]).code(0);
         // As a crash leaves it while the first file is swapped, and the second is not.
-        let step = fs::read_dir(world.state.join("undo")).unwrap().next().unwrap().unwrap().path();
+        let step = fs::read_dir(world.state.join("undo"))
+            .unwrap()
+            .next()
+            .unwrap()
+            .unwrap()
+            .path();
         let mut journal: Value = serde_json::from_str(&world.read(step.join("journal.json"))).unwrap();
-        let new = world.repo.join(format!("src/.devhelp-{}-1.new", journal["id"].as_str().unwrap()));
+        let new = world
+            .repo
+            .join(format!("src/.devhelp-{}-1.new", journal["id"].as_str().unwrap()));
         fs::rename(world.repo.join("src/b"), new)
             .and_then(|()| fs::rename(step.join("1"), world.repo.join("src/b")))
             .unwrap();
         journal["phase"] = "swapping".into();
-        world.write(step.join("journal.json"), journal.to_string()).write(step.join("open"), "");
+        world
+            .write(step.join("journal.json"), journal.to_string())
+            .write(step.join("open"), "");
 
         let away = world.home.join("away");
-        fs::rename(&world.repo, &away).and_then(|()| fs::create_dir(&world.repo)).unwrap();
+        fs::rename(&world.repo, &away)
+            .and_then(|()| fs::create_dir(&world.repo))
+            .unwrap();
         world.run(&["daemon", "start"]).code(0);
         fs::rename(&away, &world.repo).unwrap();
         world.run(&["undo"]).code(1).err("nothing to undo");
@@ -246,7 +303,10 @@ fn an_edit_made_while_a_task_builds_in_place_is_not_taken_for_its_output() {
         let world = project(tier);
         let rules =
             "wait:\n\t@echo started; until [ -e go ]; do sleep 0.01; done\nbuild:\n\t@rm out/*; touch out/app\n";
-        let mut run = world.write("Makefile", rules).write("out/notes", "first").start(&["run", "wait"]);
+        let mut run = world
+            .write("Makefile", rules)
+            .write("out/notes", "first")
+            .start(&["run", "wait"]);
         run.wait_for("started");
         world.write("out/notes", "second").write("go", "");
         run.end().code(0);
@@ -262,7 +322,8 @@ fn reading_a_live_database_changes_nothing() {
         let world = project(tier);
         let connect = |name: &str| rusqlite::Connection::open(world.repo.join(name)).unwrap();
         let live = connect("dev.db");
-        live.execute_batch("PRAGMA journal_mode = WAL; CREATE TABLE users (n); INSERT INTO users VALUES (1)").unwrap();
+        live.execute_batch("PRAGMA journal_mode = WAL; CREATE TABLE users (n); INSERT INTO users VALUES (1)")
+            .unwrap();
         // Its files as a reader leaves them that takes itself for the last one, and as a writer does.
         for (name, statement) in [("read.db", "SELECT * FROM users"), ("written.db", "DELETE FROM users")] {
             let copy = format!("cp dev.db {name}; cp dev.db-wal {name}-wal");

@@ -8,7 +8,15 @@ const NAMES: [&str; 5] = ["a", "b", "c", "d e", r"$'\xff'"];
 
 fn path(rng: &mut Rng) -> String {
     let name = |rng: &mut Rng| {
-        rng.choice(NAMES).map(|name| if name.contains(' ') { format!("'{name}'") } else { name.to_owned() }).unwrap()
+        rng.choice(NAMES)
+            .map(|name| {
+                if name.contains(' ') {
+                    format!("'{name}'")
+                } else {
+                    name.to_owned()
+                }
+            })
+            .unwrap()
     };
     (0..rng.usize(1..=3)).map(|_| name(rng)).collect::<Vec<_>>().join("/")
 }
@@ -31,18 +39,30 @@ fn operations(rng: &mut Rng, count: usize) -> String {
             _ => format!("touch {a}; test -f {b} && : >{b}"),
         }
     };
-    format!("exec 2>/dev/null\n{}\ntrue", (0..count).map(|_| operation(rng)).collect::<Vec<_>>().join("\n"))
+    format!(
+        "exec 2>/dev/null\n{}\ntrue",
+        (0..count).map(|_| operation(rng)).collect::<Vec<_>>().join("\n")
+    )
 }
 
 fn check(world: &mut World, seeds: std::ops::Range<u64>) {
     for seed in seeds {
         let mut rng = Rng::with_seed(seed);
-        let (direct, rehearsed) =
-            (world.home.join(format!("direct{seed}")), world.home.join(format!("rehearsed{seed}")));
+        let (direct, rehearsed) = (
+            world.home.join(format!("direct{seed}")),
+            world.home.join(format!("rehearsed{seed}")),
+        );
         let (start, change) = (operations(&mut rng, 60), operations(&mut rng, 25));
         for (dir, script) in [(&direct, &start), (&direct, &change), (&rehearsed, &start)] {
             std::fs::create_dir_all(dir).unwrap();
-            assert!(world.program("bash", &["-c", script]).current_dir(dir).status().unwrap().success());
+            assert!(
+                world
+                    .program("bash", &["-c", script])
+                    .current_dir(dir)
+                    .status()
+                    .unwrap()
+                    .success()
+            );
         }
         let first = snapshot(&rehearsed);
         world.repo = rehearsed.clone();
@@ -65,7 +85,12 @@ fn the_same_holds_with_devhelps_state_on_another_file_system() {
         let elsewhere = tempfile::tempdir_in("/dev/shm").unwrap();
         let mut world = tier.world();
         // Before Linux 6.6, tmpfs cannot hold an overlay's upper layer.
-        if world.set("DEVHELP_HOME", elsewhere.path()).run(&["hello"]).stderr.contains("Sandbox: rehearsal") {
+        if world
+            .set("DEVHELP_HOME", elsewhere.path())
+            .run(&["hello"])
+            .stderr
+            .contains("Sandbox: rehearsal")
+        {
             check(&mut world, 100..108);
         }
     }

@@ -23,7 +23,9 @@ fn operations(rng: &mut Rng, dirs: &[&str]) -> String {
     let mut script = String::from("exec 2>/dev/null\n");
     for _ in 0..rng.usize(1..6) {
         let (a, b) = (path(rng, dirs), path(rng, dirs));
-        let dir = rng.choice(dirs.iter().filter(|dir| **dir != ".").collect::<Vec<_>>()).unwrap();
+        let dir = rng
+            .choice(dirs.iter().filter(|dir| **dir != ".").collect::<Vec<_>>())
+            .unwrap();
         let built = format!("built{}", rng.u32(..));
         script += &match rng.u8(..10) {
             0..=2 => format!("echo {built} >{a}\n"),
@@ -52,7 +54,10 @@ impl Person {
         // A folder can be gone again at any moment.
         let _ = fs::create_dir_all(file.parent().unwrap());
         let opened = fs::File::options().create(true).append(true).open(file);
-        if opened.and_then(|mut file| file.write_all(format!("{line}\n").as_bytes())).is_ok() {
+        if opened
+            .and_then(|mut file| file.write_all(format!("{line}\n").as_bytes()))
+            .is_ok()
+        {
             self.lines.insert(line);
         }
     }
@@ -60,7 +65,9 @@ impl Person {
 
 fn lines_in(root: &Path) -> BTreeSet<String> {
     let files = snapshot(root).into_iter().filter(|(path, _)| !path.starts_with(".git"));
-    files.flat_map(|(_, (_, content))| content.split("\\n").map(str::to_owned).collect::<Vec<_>>()).collect()
+    files
+        .flat_map(|(_, (_, content))| content.split("\\n").map(str::to_owned).collect::<Vec<_>>())
+        .collect()
 }
 
 /// Answers each question until the run ends, and calls `meanwhile` before each answer.
@@ -116,8 +123,14 @@ fn one_run(world: &World, person: &mut Person, rng: &mut Rng) -> String {
 fn check(world: &mut World, seed: u64, parent: &Path) {
     let mut rng = Rng::with_seed(seed);
     world.repo = parent.join(format!("repo{seed}"));
-    world.write(".gitignore", "local/\nout/\ndist/\nbuild/\n*.o\n*.log\n").git(&["init", "-q"]);
-    let mut person = Person { root: world.repo.clone(), rng: rng.fork(), lines: BTreeSet::new() };
+    world
+        .write(".gitignore", "local/\nout/\ndist/\nbuild/\n*.o\n*.log\n")
+        .git(&["init", "-q"]);
+    let mut person = Person {
+        root: world.repo.clone(),
+        rng: rng.fork(),
+        lines: BTreeSet::new(),
+    };
     (0..20).for_each(|_| person.write());
     world.commit();
     (0..10).for_each(|_| person.write());
@@ -129,8 +142,17 @@ fn check(world: &mut World, seed: u64, parent: &Path) {
         found.extend(lines_in(&world.repo));
     }
     let lost: Vec<&String> = person.lines.difference(&found).collect();
-    assert!(lost.is_empty(), "seed {seed} lost {lost:?}:\n{}", scripts.join("\n--\n"));
-    assert!(snapshot(&world.repo).keys().all(|path| !path.to_string_lossy().contains(".devhelp-")), "seed {seed}");
+    assert!(
+        lost.is_empty(),
+        "seed {seed} lost {lost:?}:\n{}",
+        scripts.join("\n--\n")
+    );
+    assert!(
+        snapshot(&world.repo)
+            .keys()
+            .all(|path| !path.to_string_lossy().contains(".devhelp-")),
+        "seed {seed}"
+    );
 }
 
 #[test]

@@ -23,8 +23,16 @@ fn unpacked(tier: Tier, model: &Model) -> World {
     let update =
         "UPDATE parked SET body = json_set(body, '$.held.boot', ?, '$.held.since', json(?)) WHERE session = 'held'";
     assert_eq!(store.execute(update, [boot, json!(now).to_string()]), Ok(1));
-    let view = std::fs::read_dir(world.repo.join("state/sandbox/scratch")).unwrap().next().unwrap().unwrap().path();
-    std::fs::File::open(view.join("started")).unwrap().set_modified(now).unwrap();
+    let view = std::fs::read_dir(world.repo.join("state/sandbox/scratch"))
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap()
+        .path();
+    std::fs::File::open(view.join("started"))
+        .unwrap()
+        .set_modified(now)
+        .unwrap();
     world
 }
 
@@ -32,7 +40,9 @@ fn unpacked(tier: Tier, model: &Model) -> World {
 fn in_place(world: &World, script: &str) -> Ended {
     let script =
         format!("mount --bind . /srv && cd /srv/shop || exit; trap 'devhelp daemon stop' EXIT; set -e; {script}");
-    Running::piped(world.shell("unshare", &["-rm", "sh", "-c", &script]), b"").end().code(0)
+    Running::piped(world.shell("unshare", &["-rm", "sh", "-c", &script]), b"")
+        .end()
+        .code(0)
 }
 
 #[test]
@@ -40,9 +50,15 @@ fn sessions_and_the_audit_log_are_read_and_go_on() {
     for tier in Tier::rehearsal() {
         let model = Model::new([say("Resumed.")]);
         let world = unpacked(tier, &model);
-        in_place(&world, "devhelp sessions show finished").out("> raise the price").out("apple 1").out("All done.");
+        in_place(&world, "devhelp sessions show finished")
+            .out("> raise the price")
+            .out("apple 1")
+            .out("All done.");
         in_place(&world, "devhelp sessions search restock").out("held");
-        in_place(&world, "devhelp audit --decision approved").out("trusted").out("deletes notes/").out("granted");
+        in_place(&world, "devhelp audit --decision approved")
+            .out("trusted")
+            .out("deletes notes/")
+            .out("granted");
         in_place(&world, "devhelp --session finished again").out("Resumed.");
         assert_has(&model.results()[0], "apple 1");
     }
@@ -52,8 +68,12 @@ fn sessions_and_the_audit_log_are_read_and_go_on() {
 fn trust_and_a_grant_still_spare_their_questions() {
     for tier in Tier::rehearsal() {
         let world = unpacked(tier, &Model::new([]));
-        in_place(&world, "devhelp run report week --json").out("report for the week").out("with the network");
-        in_place(&world, "devhelp run fetch --json").out("fetched").out("with the network");
+        in_place(&world, "devhelp run report week --json")
+            .out("report for the week")
+            .out("with the network");
+        in_place(&world, "devhelp run fetch --json")
+            .out("fetched")
+            .out("with the network");
         let changed = in_place(&world, "echo >>scripts/report.sh; devhelp run report --json").out("not trusted");
         assert_lacks(&changed.stdout, "with the network");
     }

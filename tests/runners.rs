@@ -12,12 +12,18 @@ fn finds(files: &[(&str, &str)], expected: &[&str], absent: &[&str]) {
             let keeps_form = !is_windows || content.starts_with("#!");
             world.write(
                 path,
-                if keeps_form { content.to_string() } else { format!("\u{feff}{}", content.replace('\n', "\r\n")) },
+                if keeps_form {
+                    content.to_string()
+                } else {
+                    format!("\u{feff}{}", content.replace('\n', "\r\n"))
+                },
             );
         }
         assert_eq!(world.run(&["tasks"]).stderr, "");
         let found = summary(&world).join("\n");
-        expected.iter().for_each(|line| assert_has(&format!("\n{found}\n"), &format!("\n{line}\n")));
+        expected
+            .iter()
+            .for_each(|line| assert_has(&format!("\n{found}\n"), &format!("\n{line}\n")));
         absent.iter().for_each(|name| assert_lacks(&found, name));
     }
 }
@@ -25,7 +31,10 @@ fn finds(files: &[(&str, &str)], expected: &[&str], absent: &[&str]) {
 #[test]
 fn task() {
     let root = "version: '3'\nincludes:\n  web: ./site\ntasks:\n  test:\n    desc: Prüfe alles\n    cmds: [go test, task: secret]\n  on: echo on\n  secret:\n    internal: true\n";
-    let files = [("Taskfile.yml", root), ("site/Taskfile.yml", "tasks:\n  build:\n    cmd: vite build\n")];
+    let files = [
+        ("Taskfile.yml", root),
+        ("site/Taskfile.yml", "tasks:\n  build:\n    cmd: vite build\n"),
+    ];
     let expected = [
         "test | . | task test | Taskfile.yml:5 | Prüfe alles",
         "on | . | task on | Taskfile.yml:8 | -",
@@ -38,8 +47,15 @@ fn task() {
 fn task_includes_go_deep_and_end_at_a_circle() {
     let world = World::new();
     for level in 0..7 {
-        let name = if level == 0 { "Taskfile.yml".to_owned() } else { format!("{level}.yml") };
-        world.write(name, format!("includes: {{in: {}.yml}}\ntasks: {{x{level}: 'true'}}\n", level % 6 + 1));
+        let name = if level == 0 {
+            "Taskfile.yml".to_owned()
+        } else {
+            format!("{level}.yml")
+        };
+        world.write(
+            name,
+            format!("includes: {{in: {}.yml}}\ntasks: {{x{level}: 'true'}}\n", level % 6 + 1),
+        );
     }
     let tasks = world.list(&["tasks"]);
     assert_eq!((tasks.len(), &tasks[6]["id"]), (7, &json!("in:in:in:in:in:in:x6")));
@@ -53,7 +69,10 @@ fn just_modules() {
     ];
     finds(
         &files,
-        &["db::reset | . | just db::reset | db/mod.just:2 | Empty it", "build | . | just build | justfile:4 | -"],
+        &[
+            "db::reset | . | just db::reset | db/mod.just:2 | Empty it",
+            "build | . | just build | justfile:4 | -",
+        ],
         &[],
     );
 }
@@ -62,7 +81,14 @@ fn just_modules() {
 fn make_includes_lend_their_variables_and_cost_only_their_own_tasks() {
     let root = "DIR = mk\ninclude $(DIR)/*.mk\nALL = $(NAMES) cli\n$(ALL):\n\ttrue\n";
     let files = [("Makefile", root), ("mk/names.mk", "NAMES = api\n")];
-    finds(&files, &["api | . | make api | Makefile:4 | -", "cli | . | make cli | Makefile:4 | -"], &[]);
+    finds(
+        &files,
+        &[
+            "api | . | make api | Makefile:4 | -",
+            "cli | . | make cli | Makefile:4 | -",
+        ],
+        &[],
+    );
 
     let world = World::new();
     world.write("Makefile", root).write("mk/deep.mk", "$(".repeat(200));
@@ -143,10 +169,19 @@ fn python() {
 fn gradle_maven_and_compose() {
     let files = [
         ("gradlew", "#!/bin/sh\n"),
-        ("app/build.gradle.kts", "tasks.register<Test>(\"integrationTest\") {\n    description = \"Slow tests\"\n}\n"),
+        (
+            "app/build.gradle.kts",
+            "tasks.register<Test>(\"integrationTest\") {\n    description = \"Slow tests\"\n}\n",
+        ),
         ("legacy/pom.xml", "<artifactId>spring-boot-maven-plugin</artifactId>"),
-        ("compose.yaml", "x-base: &base\n  image: postgres\nservices:\n  db:\n    <<: *base\n    ports: !reset []\n"),
-        ("compose.ci.yml", "services:\n  db:\n    ports: []\n  runner:\n    build: .\n"),
+        (
+            "compose.yaml",
+            "x-base: &base\n  image: postgres\nservices:\n  db:\n    <<: *base\n    ports: !reset []\n",
+        ),
+        (
+            "compose.ci.yml",
+            "services:\n  db:\n    ports: []\n  runner:\n    build: .\n",
+        ),
     ];
     let expected = [
         "app:integrationTest | app | ../gradlew integrationTest | app/build.gradle.kts:1 | Slow tests",
@@ -164,7 +199,11 @@ fn a_sample_counts_only_as_a_member_of_the_workspace() {
         ("examples/shop/package.json", r#"{"scripts": {"dev": "vite"}}"#),
         ("samples/toy/package.json", r#"{"scripts": {"play": "vite"}}"#),
     ];
-    finds(&files, &["examples/shop:dev | examples/shop | npm run dev | examples/shop/package.json:1 | -"], &["play"]);
+    finds(
+        &files,
+        &["examples/shop:dev | examples/shop | npm run dev | examples/shop/package.json:1 | -"],
+        &["play"],
+    );
 }
 
 #[test]
@@ -177,34 +216,67 @@ fn rarer_forms_read_as_their_runners_read_them() {
     world.write("justfile", "mod one 'm.just'\nmod two 'm.just'\n[windows]\nsweep:\n  del x\n[unix]\n[confirm]\nsweep:\n  rm x\n[windows]\nregistry:\n  reg\n");
     world.write("m.just", "inner:\n  true\n");
     world.write("tox.ini", "[tox]\nenvlist = py3{10-11}, style # slow\n");
-    world.write("package.json", r#"{"packageManager": "pnpm@9", "workspaces": ["packages/*"]}"#);
-    world.write("packages/api/package.json", r#"{"name": "@shop/payments", "scripts": {"test": "jest"}}"#);
+    world.write(
+        "package.json",
+        r#"{"packageManager": "pnpm@9", "workspaces": ["packages/*"]}"#,
+    );
+    world.write(
+        "packages/api/package.json",
+        r#"{"name": "@shop/payments", "scripts": {"test": "jest"}}"#,
+    );
     world.write("packages/templates/package.json", r#"{"scripts": {"test": "jest"}}"#);
     let listed = world.run(&["tasks"]).code(0).stdout;
-    for part in ["new-app", "db.migrate", "globbed", "wild", "rooted", "two::inner", "py311", "packages/templates:test"]
-    {
+    for part in [
+        "new-app",
+        "db.migrate",
+        "globbed",
+        "wild",
+        "rooted",
+        "two::inner",
+        "py311",
+        "packages/templates:test",
+    ] {
         assert_has(&listed, part);
     }
     for part in ["old-app", "registry", "slow"] {
         assert_lacks(&listed, part);
     }
     world.run(&["how do I sweep"]).code(0).out("justfile:8");
-    world.run(&["how do I run the payments tests"]).code(0).out("cd packages/api && pnpm run test");
+    world
+        .run(&["how do I run the payments tests"])
+        .code(0)
+        .out("cd packages/api && pnpm run test");
 }
 
 #[test]
 fn the_arguments_of_a_make_function_are_no_targets() {
     let world = World::new();
-    world.write("Makefile", "EACH = $(addprefix image-,amd64 arm s390x)\n$(EACH) images: ; true\n");
-    assert_eq!(Vec::from_iter(world.list(&["tasks"]).iter().map(|task| task["id"].clone())), ["images"]);
+    world.write(
+        "Makefile",
+        "EACH = $(addprefix image-,amd64 arm s390x)\n$(EACH) images: ; true\n",
+    );
+    assert_eq!(
+        Vec::from_iter(world.list(&["tasks"]).iter().map(|task| task["id"].clone())),
+        ["images"]
+    );
 }
 
 #[test]
 fn a_python_tool_runs_from_its_environment_where_the_lockfiles_tool_is_missing() {
     let mut world = World::new();
-    world.write("pytest.ini", "").write("pdm.lock", "name = \"pytest\"\n").write(".venv/bin/pytest", "#!/bin/sh\n");
-    world.run(&["run", "test", "--dry-run"]).code(0).out("Would run: .venv/bin/pytest");
+    world
+        .write("pytest.ini", "")
+        .write("pdm.lock", "name = \"pytest\"\n")
+        .write(".venv/bin/pytest", "#!/bin/sh\n");
+    world
+        .run(&["run", "test", "--dry-run"])
+        .code(0)
+        .out("Would run: .venv/bin/pytest");
     world.write("../bin/pdm", "#!/bin/sh\n");
     let bin = world.home.join("bin");
-    world.set("PATH", bin).run(&["run", "test", "--dry-run"]).code(0).out("Would run: pdm run pytest");
+    world
+        .set("PATH", bin)
+        .run(&["run", "test", "--dry-run"])
+        .code(0)
+        .out("Would run: pdm run pytest");
 }

@@ -19,8 +19,14 @@ fn commands_and_file_tools_share_a_view_that_apply_keeps_and_undo_takes_back() {
         world.write("old.txt", "old text\n").commit().write(".env", "A=text\n");
         let before = snapshot(&world.repo);
         world.run(&["diff"]).code(2).err("no scratch session");
-        world.run(&["--sandbox", "just-bash", "try it"]).code(0).err("Sandbox: scratch");
-        assert_eq!(model.results()[1..3], ["1\tnew text\n", "new.txt:1:new text\n[1 matching line]"]);
+        world
+            .run(&["--sandbox", "just-bash", "try it"])
+            .code(0)
+            .err("Sandbox: scratch");
+        assert_eq!(
+            model.results()[1..3],
+            ["1\tnew text\n", "new.txt:1:new text\n[1 matching line]"]
+        );
         assert_has(&model.results()[3], "Refused");
         world.kill_daemon();
         world.run(&["--continue", "look again"]).code(0).err("Sandbox: scratch");
@@ -28,7 +34,9 @@ fn commands_and_file_tools_share_a_view_that_apply_keeps_and_undo_takes_back() {
         assert_eq!(snapshot(&world.repo), before);
 
         let diff = world.run(&["diff"]).code(0).out("+new text").out("-old text").stdout;
-        Running::piped(world.program("git", &["apply", "--check"]), diff.as_bytes()).end().code(0);
+        Running::piped(world.program("git", &["apply", "--check"]), diff.as_bytes())
+            .end()
+            .code(0);
         world.run(&["apply"]).code(0).out("deletes old.txt; creates new.txt");
         assert!(world.has("new.txt") && !world.has("old.txt"));
         world.run(&["diff"]).code(0).err("changed nothing");
@@ -42,8 +50,15 @@ fn apply_asks_before_it_overwrites_a_later_edit() {
     for tier in Tier::rehearsal() {
         let model = Model::new([exec("echo theirs >file"), say("Done.")]);
         let world = tier.world().with_model(&model);
-        world.write("file", "first\n").run(&["--sandbox", "scratch", "--session", "s", "try it"]).code(0);
-        world.write("file", "mine\n").run(&["apply", "s"]).code(77).err("you changed file meanwhile");
+        world
+            .write("file", "first\n")
+            .run(&["--sandbox", "scratch", "--session", "s", "try it"])
+            .code(0);
+        world
+            .write("file", "mine\n")
+            .run(&["apply", "s"])
+            .code(77)
+            .err("you changed file meanwhile");
         assert_eq!(world.read("file"), "mine\n");
         world.run(&["diff", "--session", "s"]).code(0).out("+theirs");
     }
@@ -62,7 +77,11 @@ fn nothing_escalates_and_without_an_overlay_nothing_is_written() {
         let said = world.run(&["--sandbox", "scratch", "--allow", "deploy", "ship"]).stderr;
         assert_has(
             &said,
-            if tier.rehearses() { "Sandbox: scratch" } else { "Sandbox: read-only (scratch has no overlay" },
+            if tier.rehearses() {
+                "Sandbox: scratch"
+            } else {
+                "Sandbox: read-only (scratch has no overlay"
+            },
         );
         assert_has(&model.results()[0], "nothing escalates");
         assert!(

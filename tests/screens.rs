@@ -9,18 +9,28 @@ static SNAPSHOTS: include_dir::Dir = include_dir::include_dir!("$CARGO_MANIFEST_
 /// The text that a terminal is left with. Whatever differs between runs is replaced.
 fn screen(world: &World, columns: u16, ended: &Ended) -> String {
     let name = world.root.file_name().unwrap().to_str().unwrap();
-    let shown = Regex::new(r"· succeeded in [^\x1b]*").unwrap().replace_all(&ended.stdout, "· succeeded in …");
-    let shown = Regex::new(r"\d{4}-\d\d-\d\d").unwrap().replace_all(&shown, "YYYY-MM-DD");
+    let shown = Regex::new(r"· succeeded in [^\x1b]*")
+        .unwrap()
+        .replace_all(&ended.stdout, "· succeeded in …");
+    let shown = Regex::new(r"\d{4}-\d\d-\d\d")
+        .unwrap()
+        .replace_all(&shown, "YYYY-MM-DD");
     let shown = Regex::new(r"\d\d:\d\d:\d\d").unwrap().replace_all(&shown, "hh:mm:ss");
     let mut terminal = vt100::Parser::new(300.try_into().unwrap(), columns.try_into().unwrap(), 0);
     // The emulator knows an index only as a line feed.
     terminal.process(shown.replace(name, "dhXXXXXX").replace("\x1bD", "\n").as_bytes());
-    let rows: Vec<String> = terminal.screen().rows(0, columns).map(|row| row.trim_end().to_owned()).collect();
+    let rows: Vec<String> = terminal
+        .screen()
+        .rows(0, columns)
+        .map(|row| row.trim_end().to_owned())
+        .collect();
     format!("{}\n[exit {}]\n", rows.join("\n").trim_end(), ended.exit_code)
 }
 
 fn check(name: &str, mut show: impl FnMut(u16) -> String) {
-    let shown = [80, 40].map(|columns| format!("{}\n{}", "─".repeat(columns.into()), show(columns))).concat();
+    let shown = [80, 40]
+        .map(|columns| format!("{}\n{}", "─".repeat(columns.into()), show(columns)))
+        .concat();
     let file = format!("{name}.txt");
     // The embedded copy serves a user who cannot enter the checkout.
     if SNAPSHOTS.get_file(&file).and_then(|file| file.contents_utf8()) != Some(&shown) {
@@ -36,7 +46,10 @@ fn fix_the_fee() -> Model {
         {"text": "Lower it, and run the integration tests again", "status": "in_progress"},
     ]);
     Model::new([
-        call("grep", json!({"pattern": "a pattern that is too long for a narrow window"})),
+        call(
+            "grep",
+            json!({"pattern": "a pattern that is too long for a narrow window"}),
+        ),
         call("todo", json!({"items": items})),
         edit("fees.conf", "200", "2 # per cent of each payment, as agreed"),
         say(ANSWER),
@@ -51,7 +64,15 @@ fn a_turn_with_a_plan_an_edit_and_markdown() {
         world.write("fees.conf", "fee = 200\n").commit();
         let mut turn = world.in_window(columns, &["--session", "fee", "fix the fee"]);
         turn.answer("y\n");
-        screen(&world, columns, &turn.end().out("\x1b[1m200%").out("\x1b[31m-fee = 200").out("\x1b[32m+fee = 2"))
+        screen(
+            &world,
+            columns,
+            &turn
+                .end()
+                .out("\x1b[1m200%")
+                .out("\x1b[31m-fee = 200")
+                .out("\x1b[32m+fee = 2"),
+        )
     });
 }
 
@@ -60,8 +81,13 @@ fn a_rehearsals_question() {
     for tier in Tier::rehearsal() {
         check("rehearsal", |columns| {
             let world = tier.world();
-            world.write("Makefile", "clean:\n\trm -rf tmp-data src/*.gen.ts\n").write("src/api.gen.ts", "").commit();
-            world.write("src/api.gen.ts", "edited").write("tmp-data/export.csv", "1");
+            world
+                .write("Makefile", "clean:\n\trm -rf tmp-data src/*.gen.ts\n")
+                .write("src/api.gen.ts", "")
+                .commit();
+            world
+                .write("src/api.gen.ts", "edited")
+                .write("tmp-data/export.csv", "1");
             let mut run = world.in_window(columns, &["run", "clean"]);
             run.answer("\n");
             screen(&world, columns, &run.end())
@@ -73,8 +99,14 @@ fn a_rehearsals_question() {
 fn listings_and_answers() {
     check("listings", |columns| {
         let world = World::example();
-        let commands: [&[&str]; 3] = [&["tasks"], &["--session", "s", "how do I deploy payments?"], &["sessions"]];
-        commands.map(|args| screen(&world, columns, &world.in_window(columns, args).end())).concat()
+        let commands: [&[&str]; 3] = [
+            &["tasks"],
+            &["--session", "s", "how do I deploy payments?"],
+            &["sessions"],
+        ];
+        commands
+            .map(|args| screen(&world, columns, &world.in_window(columns, args).end()))
+            .concat()
     });
 }
 
@@ -89,7 +121,9 @@ fn errors() {
             &["attach", "nothing"],
             &["--max-steps", "0", "hello"],
         ];
-        let mut shown = commands.map(|args| screen(&world, columns, &world.in_window(columns, args).end())).concat();
+        let mut shown = commands
+            .map(|args| screen(&world, columns, &world.in_window(columns, args).end()))
+            .concat();
         world.write("devhelp.toml", "[tasks.x]\nrun = 'make'\n");
         shown += &screen(&world, columns, &world.in_window(columns, &["hello"]).end());
         shown
@@ -99,7 +133,9 @@ fn errors() {
 #[test]
 fn help() {
     let world = World::new();
-    check("help", |columns| screen(&world, columns, &world.in_window(columns, &["--help"]).end()));
+    check("help", |columns| {
+        screen(&world, columns, &world.in_window(columns, &["--help"]).end())
+    });
 }
 
 #[test]
@@ -134,7 +170,15 @@ fn plain_text_where_escapes_are_not_wanted() {
     let model = Model::responding(|_| say(ANSWER));
     for (name, value) in [("NO_COLOR", "1"), ("TERM", "dumb")] {
         let mut world = World::new().with_model(&model);
-        assert_lacks(&world.set(name, value).in_window(80, &["go"]).end().out("**200%**").stdout, "\x1b");
+        assert_lacks(
+            &world
+                .set(name, value)
+                .in_window(80, &["go"])
+                .end()
+                .out("**200%**")
+                .stdout,
+            "\x1b",
+        );
     }
     let mut world = World::new().with_model(&model);
     assert_eq!(world.set("TERM", "xterm").run(&["go"]).stdout, ANSWER);

@@ -9,7 +9,15 @@ fn install(world: &World, folder: &Path) -> PathBuf {
     std::fs::create_dir_all(folder).unwrap();
     for name in ["devhelp", "devhelpd"] {
         let _ = std::fs::remove_file(folder.join(name));
-        assert!(world.program("cp", &[]).arg(World::binary(name)).arg(folder).status().unwrap().success());
+        assert!(
+            world
+                .program("cp", &[])
+                .arg(World::binary(name))
+                .arg(folder)
+                .status()
+                .unwrap()
+                .success()
+        );
     }
     folder.join("devhelp")
 }
@@ -27,9 +35,14 @@ fn an_upgrade_replaces_an_idle_daemon_and_leaves_a_busy_one() {
     let old = world.daemon_pid();
 
     install(&world, &world.root.join("bin"));
-    run(&world, &client, &["jobs", "stop"]).code(0).err("older build").err("busy");
+    run(&world, &client, &["jobs", "stop"])
+        .code(0)
+        .err("older build")
+        .err("busy");
     assert_eq!(world.daemon_pid(), old);
-    wait_until("it is replaced", || run(&world, &client, &["sessions"]).exit_code == 0 && world.daemon_pid() != old);
+    wait_until("it is replaced", || {
+        run(&world, &client, &["sessions"]).exit_code == 0 && world.daemon_pid() != old
+    });
 }
 
 #[test]
@@ -37,7 +50,11 @@ fn cron_finds_the_daemon_of_a_login_with_xdg_variables() {
     let mut world = World::new();
     world.env.remove("DEVHELP_HOME");
     let (state, runtime) = (world.root.join("xdg-state"), world.root.join("tmp"));
-    world.set("XDG_STATE_HOME", state).set("XDG_RUNTIME_DIR", runtime).run(&["daemon", "start"]).code(0);
+    world
+        .set("XDG_STATE_HOME", state)
+        .set("XDG_RUNTIME_DIR", runtime)
+        .run(&["daemon", "start"])
+        .code(0);
     let of_login = world.daemon_pid();
     world.env.retain(|name, _| ["HOME", "PATH"].contains(&name.as_str()));
     world.run(&["sessions"]).code(0);
@@ -89,7 +106,11 @@ mod systemd {
     #[test]
     fn a_failed_install_leaves_nothing_behind() {
         let world = with_fake_systemctl("{ echo no bus >&2; exit 1; }");
-        world.run(&["daemon", "install"]).code(1).err("no bus").err("nothing was installed");
+        world
+            .run(&["daemon", "install"])
+            .code(1)
+            .err("no bus")
+            .err("nothing was installed");
         assert!(!world.has("../.config/systemd/user/devhelp.service"));
         world.run(&["sessions"]).code(0);
     }
@@ -106,12 +127,23 @@ mod systemd {
         let verify = |folder: &str| {
             let units = ["socket", "service"].map(|kind| format!("{folder}/devhelp.{kind}"));
             assert_eq!(
-                run(&world, "systemd-analyze", &["--user", "verify", "--man=no", &units[0], &units[1]]).code(0).stderr,
+                run(
+                    &world,
+                    "systemd-analyze",
+                    &["--user", "verify", "--man=no", &units[0], &units[1]]
+                )
+                .code(0)
+                .stderr,
                 ""
             );
         };
         verify(".");
-        run(&world, install(&world, &world.root.join("100% $HOME é")), &["daemon", "install"]).code(0);
+        run(
+            &world,
+            install(&world, &world.root.join("100% $HOME é")),
+            &["daemon", "install"],
+        )
+        .code(0);
         verify(world.home.join(".config/systemd/user").to_str().unwrap());
     }
 
@@ -131,7 +163,10 @@ mod systemd {
         let mut activator = Running::piped(command, b"");
         activator.wait_for("Listening on");
 
-        world.run(&["how do I deploy payments"]).code(0).out("devhelp run deploy payments");
+        world
+            .run(&["how do I deploy payments"])
+            .code(0)
+            .out("devhelp run deploy payments");
         assert_eq!(world.daemon_pid().unwrap().as_raw_pid() as u32, activator.id());
         let mut message = [0; 64];
         let length = manager.recv(&mut message).unwrap();
@@ -151,21 +186,34 @@ fn a_client_generated_from_the_proto_alone_runs_a_turn() {
     run(
         &world,
         &python,
-        &["-m", "grpc_tools.protoc", "-I..", "--python_out=..", "--grpc_python_out=..", "../devhelp.proto"],
+        &[
+            "-m",
+            "grpc_tools.protoc",
+            "-I..",
+            "--python_out=..",
+            "--grpc_python_out=..",
+            "../devhelp.proto",
+        ],
     )
     .code(0);
     world.run(&["trust"]).code(0);
     let socket = world.state.join("daemon.sock");
     let socket = socket.to_str().unwrap();
-    Running::piped(world.program(&python, &["../ask.py", socket, "deploy payments"]), b"y\n")
-        .end()
-        .code(0)
-        .out("deployed payments");
+    Running::piped(
+        world.program(&python, &["../ask.py", socket, "deploy payments"]),
+        b"y\n",
+    )
+    .end()
+    .code(0)
+    .out("deployed payments");
 
     let probe = "import sys, grpc
 from grpc_health.v1 import health_pb2 as h, health_pb2_grpc as hg
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase as Reflection
 channel = grpc.insecure_channel('unix:' + sys.argv[1], [('grpc.default_authority', 'devhelp')])
 print(hg.HealthStub(channel).Check(h.HealthCheckRequest()), Reflection(channel).get_services())";
-    run(&world, &python, &["-c", probe, socket]).code(0).out("status: SERVING").out("devhelp.v1.Devhelp");
+    run(&world, &python, &["-c", probe, socket])
+        .code(0)
+        .out("status: SERVING")
+        .out("devhelp.v1.Devhelp");
 }

@@ -18,12 +18,28 @@ fn with_stubborn_task(model: &Model) -> (World, String) {
 }
 
 fn three_calls() -> Reply {
-    task("hello", &[]).and(task("scripts/hang", &[])).and(task("hello", &[]))
+    task("hello", &[])
+        .and(task("scripts/hang", &[]))
+        .and(task("hello", &[]))
 }
 
 fn start_hanging(world: &World, name: &str, sleep: &str, on_terminal: bool) -> Running {
-    let args = ["--model", name, "--session", "s", "--allow", "hello", "--allow", "scripts/hang", "first prompt"];
-    let mut turn = if on_terminal { world.on_terminal(&args) } else { world.start(&args) };
+    let args = [
+        "--model",
+        name,
+        "--session",
+        "s",
+        "--allow",
+        "hello",
+        "--allow",
+        "scripts/hang",
+        "first prompt",
+    ];
+    let mut turn = if on_terminal {
+        world.on_terminal(&args)
+    } else {
+        world.start(&args)
+    };
     turn.wait_for("hanging");
     wait_until("all three sleep", || processes_with(sleep) == 3);
     turn
@@ -39,7 +55,10 @@ fn ctrl_c_ends_the_whole_tree_and_the_session_resumes() {
         turn.end().code(130).out("Shutting down...");
         assert_eq!(processes_with(&sleep), 0);
 
-        world.run(&["--model", name, "--continue", "second prompt"]).code(0).out("Resumed.");
+        world
+            .run(&["--model", name, "--continue", "second prompt"])
+            .code(0)
+            .out("Resumed.");
         model
             .results()
             .iter()
@@ -59,7 +78,10 @@ fn a_killed_daemon_takes_the_tree_with_it_and_the_session_resumes() {
         turn.end().code(1).err("lost the daemon");
         wait_until("the tree is gone", || processes_with(&sleep) == 0);
 
-        world.run(&["--model", name, "--session", "s", "second prompt"]).code(0).out("Resumed.");
+        world
+            .run(&["--model", name, "--session", "s", "second prompt"])
+            .code(0)
+            .out("Resumed.");
         model
             .results()
             .iter()
@@ -67,7 +89,12 @@ fn a_killed_daemon_takes_the_tree_with_it_and_the_session_resumes() {
             .for_each(|(result, part)| assert_has(result, part));
         assert_eq!(world.audited("started").len(), 2);
         assert_eq!(world.audited("finished")[1]["outcome"], "outcome unknown");
-        world.run(&["sessions", "show", "s"]).code(0).out("hanging").out("outcome unknown").out("> second prompt");
+        world
+            .run(&["sessions", "show", "s"])
+            .code(0)
+            .out("hanging")
+            .out("outcome unknown")
+            .out("> second prompt");
     }
 }
 
@@ -107,7 +134,11 @@ fn a_closed_terminal_leaves_its_question_for_another() {
     world.run(&["trust"]).code(0);
     Running::until_its_terminal_closes(world.command(&["--session", "s", "deploy payments"]), "[y/N] ");
     assert_eq!(world.list(&["sessions"])[0]["state"], "waiting");
-    world.run(&["--session", "s", "something else"]).code(1).err("is busy").err("devhelp attach s");
+    world
+        .run(&["--session", "s", "something else"])
+        .code(1)
+        .err("is busy")
+        .err("devhelp attach s");
 
     let mut attached = world.on_terminal(&["attach"]);
     assert_has(&attached.answer("y\n"), "ok payments");
@@ -132,14 +163,24 @@ fn cancel_ends_a_turn_that_waits_on_the_model_or_on_a_question() {
 
 #[test]
 fn sessions_are_listed_shown_and_kept_apart() {
-    let model = Model::new([task("hello", &[]), say("First answer."), say("Second answer."), say("Third answer.")]);
+    let model = Model::new([
+        task("hello", &[]),
+        say("First answer."),
+        say("Second answer."),
+        say("Third answer."),
+    ]);
     let world = World::new().with_model(&model);
     world.run(&["--continue", "hi"]).code(2).err("no session");
     world.write("Makefile", "hello:\n\t@echo greetings\n");
-    world.run(&["--session", "one", "--allow", "hello", "first prompt"]).code(0).err("Session: one");
+    world
+        .run(&["--session", "one", "--allow", "hello", "first prompt"])
+        .code(0)
+        .err("Session: one");
     world.run(&["second prompt"]).code(0);
     assert_lacks(&model.requests()[2].body.to_string(), "first prompt");
-    world.run(&["--session", "one", "--model", "local/other", "third prompt"]).code(0);
+    world
+        .run(&["--session", "one", "--model", "local/other", "third prompt"])
+        .code(0);
     assert_has(&model.results()[0], "greetings");
 
     let sessions = world.list(&["sessions"]);
@@ -148,28 +189,63 @@ fn sessions_are_listed_shown_and_kept_apart() {
         (&json!("one"), &json!("first prompt"), &json!(3600))
     );
     assert_eq!(sessions[1]["title"], "second prompt");
-    world.run(&["sessions", "show", "one"]).code(0).out("> first prompt").out("greetings").out("Third answer.");
+    world
+        .run(&["sessions", "show", "one"])
+        .code(0)
+        .out("> first prompt")
+        .out("greetings")
+        .out("Third answer.");
     world.run(&["sessions", "show", "two"]).code(2).err("no session `two`");
-    world.write("../other/file", "").run(&["-C", "../other", "--session", "one", "hi"]).code(2).err("belongs to");
+    world
+        .write("../other/file", "")
+        .run(&["-C", "../other", "--session", "one", "hi"])
+        .code(2)
+        .err("belongs to");
 }
 
 #[test]
 fn sessions_are_searched_exported_forked_and_removed() {
-    let model =
-        Model::new([say("The ledger reconciles nightly."), say("Other."), say("In the fork."), say("In the first.")]);
+    let model = Model::new([
+        say("The ledger reconciles nightly."),
+        say("Other."),
+        say("In the fork."),
+        say("In the first."),
+    ]);
     let world = World::new().with_model(&model);
-    world.run(&["--session", "one", "--model", "anthropic/claude-haiku-4-5", "about the xylophone"]).code(0);
-    world.run(&["--session", "two", "--model", "anthropic/unpriced", "something else"]).code(0);
+    world
+        .run(&[
+            "--session",
+            "one",
+            "--model",
+            "anthropic/claude-haiku-4-5",
+            "about the xylophone",
+        ])
+        .code(0);
+    world
+        .run(&["--session", "two", "--model", "anthropic/unpriced", "something else"])
+        .code(0);
     let found = |words: &str| {
-        Vec::from_iter(world.list(&["sessions", "search", words]).iter().map(|found| found["id"].clone()))
+        Vec::from_iter(
+            world
+                .list(&["sessions", "search", words])
+                .iter()
+                .map(|found| found["id"].clone()),
+        )
     };
     for words in ["xylophone", "LEDGER nightly", "\"ledger* ("] {
         assert_eq!(found(words), ["one"], "{words}");
     }
     let listed = world.list(&["sessions"]);
-    assert!(listed[0]["cost"].is_null() && listed[1]["cost"].as_f64().unwrap() > 0.0, "{listed:?}");
+    assert!(
+        listed[0]["cost"].is_null() && listed[1]["cost"].as_f64().unwrap() > 0.0,
+        "{listed:?}"
+    );
 
-    world.run(&["sessions", "export", "one"]).code(0).out("about the xylophone").out("reconciles nightly");
+    world
+        .run(&["sessions", "export", "one"])
+        .code(0)
+        .out("about the xylophone")
+        .out("reconciles nightly");
     let exported: Vec<Value> =
         serde_json::from_str(&world.run(&["sessions", "export", "one", "--format", "json"]).stdout).unwrap();
     assert_eq!(exported.last().unwrap()["type"], "finished");
@@ -192,7 +268,9 @@ fn sessions_are_searched_exported_forked_and_removed() {
 fn search_finds_scripts_piped_input_and_text_without_spaces() {
     let model = Model::new([exec("true\nzebra=1"), say("Done.")]);
     let world = World::new().with_model(&model);
-    world.run_with_input(&["--dry-run", "请部署支付服务到测试环境"], "a giraffe").code(0);
+    world
+        .run_with_input(&["--dry-run", "请部署支付服务到测试环境"], "a giraffe")
+        .code(0);
     let found =
         ["zebra", "giraffe", "支付服务", "服务支付"].map(|word| world.list(&["sessions", "search", word]).len());
     assert_eq!(found, [1, 1, 1, 0]);

@@ -12,18 +12,27 @@ fn a_store_from_a_newer_version_is_refused_untouched() {
     world.run(&["daemon", "start"]).code(0);
     world.run(&["daemon", "stop"]).code(0);
     let path = world.state.join("sessions.db");
-    rusqlite::Connection::open(&path).unwrap().pragma_update(None, "user_version", 999).unwrap();
+    rusqlite::Connection::open(&path)
+        .unwrap()
+        .pragma_update(None, "user_version", 999)
+        .unwrap();
     let before = std::fs::read(&path).unwrap();
-    world.run(&["sessions"]).code(1).err("from a newer devhelp").err("upgrade");
+    world
+        .run(&["sessions"])
+        .code(1)
+        .err("from a newer devhelp")
+        .err("upgrade");
     assert!(std::fs::read(&path).unwrap() == before);
 }
 
 #[test]
 fn a_damaged_store_is_set_aside_and_what_can_be_read_is_recovered() {
     let ruin_last_page: fn(&mut Vec<u8>) = |bytes| bytes.truncate(bytes.len() - 4096);
-    for (damage, recovers) in
-        [(ruin_last_page, true), (|bytes| bytes[..16].fill(0), true), (|bytes| bytes[..4096].fill(b'x'), false)]
-    {
+    for (damage, recovers) in [
+        (ruin_last_page, true),
+        (|bytes| bytes[..16].fill(0), true),
+        (|bytes| bytes[..4096].fill(b'x'), false),
+    ] {
         let model = Model::responding(|_| say(&"A long answer. ".repeat(600)));
         let world = World::new().with_model(&model);
         for session in ["first", "second", "third"] {
@@ -35,8 +44,14 @@ fn a_damaged_store_is_set_aside_and_what_can_be_read_is_recovered() {
         damage(&mut bytes);
         fs::write(&path, &bytes).unwrap();
 
-        Running::piped(world.shell("sh", &["-c", "devhelp tasks 2>/dev/null"]), b"").end().code(0);
-        let said = world.run(&["--session", "new", "hello"]).code(0).err("was damaged").stderr;
+        Running::piped(world.shell("sh", &["-c", "devhelp tasks 2>/dev/null"]), b"")
+            .end()
+            .code(0);
+        let said = world
+            .run(&["--session", "new", "hello"])
+            .code(0)
+            .err("was damaged")
+            .stderr;
         let kept = said.split_once("kept as ").unwrap().1.split_once(", and").unwrap().0;
         assert!(fs::read(kept).unwrap() == bytes);
         assert_eq!(world.list(&["sessions"]).len(), if recovers { 4 } else { 1 });
@@ -75,8 +90,17 @@ fn what_format_1_stored_opens_whole() {
     let model = Model::responding(|_| say("Resumed."));
     let world = World::new().with_model(&model);
     FORMAT_1.extract(&world.home).unwrap();
-    world.run(&["sessions", "show", "finished"]).code(0).out("> greet").out("hello from the task").out("succeeded");
-    world.run(&["sessions", "search", "greet"]).code(0).out("finished").out(FORMAT_1_REPOSITORY);
+    world
+        .run(&["sessions", "show", "finished"])
+        .code(0)
+        .out("> greet")
+        .out("hello from the task")
+        .out("succeeded");
+    world
+        .run(&["sessions", "search", "greet"])
+        .code(0)
+        .out("finished")
+        .out(FORMAT_1_REPOSITORY);
     world.run(&["approvals"]).code(0).out("session waiting").out("deploy");
     world.run(&["grants"]).code(0).out(FORMAT_1_REPOSITORY);
     world.run(&["audit", "--task", "greet"]).code(0).out("finished");
@@ -88,7 +112,10 @@ fn what_format_1_stored_opens_whole() {
             "$0" undo; cat notes
             "$0" --session finished again
             "$0" approve waiting && "$0" attach waiting; "$0" daemon stop"#;
-        in_own_mounts(&world, script).out("the original notes").out("Resumed.").err("deployed");
+        in_own_mounts(&world, script)
+            .out("the original notes")
+            .out("Resumed.")
+            .err("deployed");
         assert_has(&model.results()[0], "hello from the task");
     }
 }
@@ -96,5 +123,9 @@ fn what_format_1_stored_opens_whole() {
 /// Runs a script in which `$0` is devhelp. Where rehearsals work, so does this.
 fn in_own_mounts(world: &World, script: &str) -> Ended {
     let client = World::binary("devhelp");
-    Running::piped(world.program("unshare", &["-rm", "sh", "-c", script, client.to_str().unwrap()]), b"").end()
+    Running::piped(
+        world.program("unshare", &["-rm", "sh", "-c", script, client.to_str().unwrap()]),
+        b"",
+    )
+    .end()
 }

@@ -8,7 +8,9 @@ fn delegate(role: &str, description: &str) -> Reply {
 
 fn tools_of(request: &Value) -> Vec<&str> {
     let tools = request["tools"].as_array().unwrap().iter();
-    tools.map(|tool| tool["name"].as_str().or(tool["function"]["name"].as_str()).unwrap()).collect()
+    tools
+        .map(|tool| tool["name"].as_str().or(tool["function"]["name"].as_str()).unwrap())
+        .collect()
 }
 
 fn is_subagent(request: &Value) -> bool {
@@ -18,15 +20,31 @@ fn is_subagent(request: &Value) -> bool {
 #[test]
 fn explorers_run_side_by_side_on_their_own_model() {
     let [(first, release), (second, release_too)] = [(); 2].map(|()| say("It is in src/pay.rs line 3.").held());
-    let model =
-        Model::new([delegate("explorer", "find A").and(delegate("explorer", "find B")), first, second, say("Both.")]);
+    let model = Model::new([
+        delegate("explorer", "find A").and(delegate("explorer", "find B")),
+        first,
+        second,
+        say("Both."),
+    ]);
     let world = World::new().with_model(&model);
-    let turn = world.configure("subagents.explorer = 'local/small'\n").start(&["the user's own words"]);
+    let turn = world
+        .configure("subagents.explorer = 'local/small'\n")
+        .start(&["the user's own words"]);
     wait_until("both explorers have asked", || model.requests().len() == 3);
     drop((release, release_too));
-    assert_eq!(turn.end().code(0).err("(explorer)").err("4 steps, 4,800 tokens in").stdout, "Both.\n");
+    assert_eq!(
+        turn.end()
+            .code(0)
+            .err("(explorer)")
+            .err("4 steps, 4,800 tokens in")
+            .stdout,
+        "Both.\n"
+    );
     let explorer = &model.requests()[1];
-    assert_eq!((explorer.body["model"].as_str(), tools_of(&explorer.body)), (Some("small"), vec!["read", "grep"]));
+    assert_eq!(
+        (explorer.body["model"].as_str(), tools_of(&explorer.body)),
+        (Some("small"), vec!["read", "grep"])
+    );
     assert_lacks(&explorer.raw, "own words");
     assert_eq!(model.results(), ["It reports:\nIt is in src/pay.rs line 3."; 2]);
 }
@@ -57,7 +75,13 @@ fn a_subagent_passes_the_same_gate_and_the_log_names_it() {
 #[test]
 fn each_role_has_its_own_limit_of_steps() {
     for (role, steps) in [("explorer", 5), ("executor", 15)] {
-        let model = Model::responding(|request| if is_subagent(request) { read(".") } else { say("Gave up.") });
+        let model = Model::responding(|request| {
+            if is_subagent(request) {
+                read(".")
+            } else {
+                say("Gave up.")
+            }
+        });
         model.then([delegate(role, "loop")]);
         World::new().with_model(&model).run(&["go"]).code(0);
         assert_eq!(model.requests().len(), steps + 2);
@@ -69,8 +93,13 @@ fn each_role_has_its_own_limit_of_steps() {
 fn looping_subagents_count_against_a_limit_and_the_session_resumes() {
     // A step of 1,200 tokens in and 34 out costs $0.00137.
     for limit in [["--max-steps", "4"], ["--max-cost", "0.005"]] {
-        let model =
-            Model::responding(|request| if is_subagent(request) { read(".") } else { delegate("executor", "loop") });
+        let model = Model::responding(|request| {
+            if is_subagent(request) {
+                read(".")
+            } else {
+                delegate("executor", "loop")
+            }
+        });
         let world = World::new().with_model(&model);
         world
             .run(&[limit[0], limit[1], "go"])
@@ -79,7 +108,12 @@ fn looping_subagents_count_against_a_limit_and_the_session_resumes() {
             .err("34 out, $0.0014")
             .err("136 out, $0.0055");
         assert_eq!(model.requests().len(), 4);
-        assert_eq!(world.list(&["sessions"])[0]["cost"].as_f64().map(|cost| (cost * 1e5).round()), Some(548.0));
+        assert_eq!(
+            world.list(&["sessions"])[0]["cost"]
+                .as_f64()
+                .map(|cost| (cost * 1e5).round()),
+            Some(548.0)
+        );
         model.then([say("Back.")]);
         world.run(&["-c", "go on"]).code(0).out("Back.");
     }
@@ -116,9 +150,16 @@ fn a_subagents_work_is_never_repeated_after_a_crash() {
 #[test]
 fn a_todo_list_is_shown_and_has_one_item_in_progress() {
     let todo = |first: &str| {
-        call("todo", json!({"items": [{"text": "Read", "status": first}, {"text": "Fix", "status": "in_progress"}]}))
+        call(
+            "todo",
+            json!({"items": [{"text": "Read", "status": first}, {"text": "Fix", "status": "in_progress"}]}),
+        )
     };
     let model = Model::new([todo("in_progress").and(todo("done")), say("Planned.")]);
-    World::new().with_model(&model).run(&["go"]).code(0).err("[x] Read\n  [>] Fix\n");
+    World::new()
+        .with_model(&model)
+        .run(&["go"])
+        .code(0)
+        .err("[x] Read\n  [>] Fix\n");
     assert_has(&model.results()[0], "only one item");
 }

@@ -6,7 +6,10 @@ use crate::support::*;
 fn init_drafts_a_file_that_works_and_never_overwrites_one() {
     let world = World::new();
     world
-        .write("Makefile", "test: ## Check \"it\" \\ all\n\t@echo tested\nship:\n\tkubectl apply\n")
+        .write(
+            "Makefile",
+            "test: ## Check \"it\" \\ all\n\t@echo tested\nship:\n\tkubectl apply\n",
+        )
         .write("package.json", r#"{"scripts": {"db:seed": "x"}}"#);
     world.run(&["init"]).code(0).out("3 tasks");
     let draft = world.read("devhelp.toml");
@@ -19,10 +22,19 @@ fn init_drafts_a_file_that_works_and_never_overwrites_one() {
 
 #[test]
 fn gaps_are_grouped_by_frequency_and_close_when_pasted() {
-    let model =
-        Model::new([exec("echo hi"), exec("echo hi"), exec("echo once"), task("flush-cache", &[]), say("Done.")]);
+    let model = Model::new([
+        exec("echo hi"),
+        exec("echo hi"),
+        exec("echo once"),
+        task("flush-cache", &[]),
+        say("Done."),
+    ]);
     let world = World::new().with_model(&model);
-    for request in ["restart the workers", "Restart workers please", "please restart the worker"] {
+    for request in [
+        "restart the workers",
+        "Restart workers please",
+        "please restart the worker",
+    ] {
         world.run(&["--model", "builtin", request]).code(1);
     }
     let mut turn = world.on_terminal(&["greet"]);
@@ -59,13 +71,20 @@ fn the_schema_lists_exactly_the_fields_that_are_read() {
     for (file, part) in cases {
         let error = world.write("devhelp.toml", file).run(&["tasks"]).stderr;
         let accepted: Vec<&str> = error.lines().next().unwrap().split('`').skip(3).step_by(2).collect();
-        assert_eq!(accepted, part["properties"].as_object().unwrap().keys().collect::<Vec<_>>());
+        assert_eq!(
+            accepted,
+            part["properties"].as_object().unwrap().keys().collect::<Vec<_>>()
+        );
     }
 }
 
 #[test]
 fn init_prefers_the_teams_script_to_a_tools_own_command() {
     let world = World::new();
-    world.write("pytest.ini", "").write("scripts/test", "#!/bin/sh\npytest --cov\n").run(&["init"]).code(0);
+    world
+        .write("pytest.ini", "")
+        .write("scripts/test", "#!/bin/sh\npytest --cov\n")
+        .run(&["init"])
+        .code(0);
     world.run(&["--dry-run", "run the tests"]).code(0).out("scripts/test");
 }

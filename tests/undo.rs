@@ -8,13 +8,18 @@ use crate::support::*;
 fn changes_are_taken_back_one_by_one_also_after_a_restart() {
     for tier in Tier::rehearsal() {
         let world = tier.world();
-        world.write("Makefile", "clean:\n\trm notes.txt\n").commit().write("notes.txt", "mine\n");
+        world
+            .write("Makefile", "clean:\n\trm notes.txt\n")
+            .commit()
+            .write("notes.txt", "mine\n");
         let first = snapshot(&world.repo);
         let mut clean = world.on_terminal(&["run", "clean"]);
         assert_has(&clean.answer("y\n"), "`devhelp undo` takes it back");
         clean.end().code(0);
         let second = snapshot(&world.repo);
-        world.sh("mkdir -p a/b; echo 1 >a/b/c; echo >>Makefile", &["--yes"]).code(0);
+        world
+            .sh("mkdir -p a/b; echo 1 >a/b/c; echo >>Makefile", &["--yes"])
+            .code(0);
         world.sh("echo 2 >a/b/c", &["--yes"]).code(0);
         world.kill_daemon();
 
@@ -22,7 +27,10 @@ fn changes_are_taken_back_one_by_one_also_after_a_restart() {
         world.run(&["undo"]).code(0);
         world.run(&["undo"]).code(0).out("deletes a/ (1 file)");
         assert_eq!(snapshot(&world.repo), second);
-        world.run(&["undo"]).code(0).out("Undid `make clean`, and that restores notes.txt");
+        world
+            .run(&["undo"])
+            .code(0)
+            .out("Undid `make clean`, and that restores notes.txt");
         assert_eq!(snapshot(&world.repo), first);
         world.run(&["undo"]).code(1).err("nothing to undo");
     }
@@ -32,8 +40,15 @@ fn changes_are_taken_back_one_by_one_also_after_a_restart() {
 fn a_later_edit_is_never_overwritten_unasked() {
     for tier in Tier::rehearsal() {
         let world = tier.world();
-        world.write("notes.txt", "first\n").sh("rm notes.txt", &["--yes"]).code(0);
-        world.write("notes.txt", "later\n").run(&["undo"]).code(77).err("you changed notes.txt since");
+        world
+            .write("notes.txt", "first\n")
+            .sh("rm notes.txt", &["--yes"])
+            .code(0);
+        world
+            .write("notes.txt", "later\n")
+            .run(&["undo"])
+            .code(77)
+            .err("you changed notes.txt since");
         assert_eq!(world.read("notes.txt"), "later\n");
         let mut undo = world.on_terminal(&["undo"]);
         undo.answer("y\n");
@@ -46,16 +61,23 @@ fn a_later_edit_is_never_overwritten_unasked() {
 fn the_store_has_limits_and_what_cannot_be_undone_says_so_first() {
     for tier in Tier::rehearsal() {
         let world = tier.world();
-        world.write(world.state.join("config.toml"), "[limits]\nundo_mib = 1\n").write("huge", vec![0; 2 << 20]);
+        world
+            .write(world.state.join("config.toml"), "[limits]\nundo_mib = 1\n")
+            .write("huge", vec![0; 2 << 20]);
         let mut run = world.sh_on_terminal("rm huge");
         assert_has(&run.answer("y\n"), "cannot be undone");
         run.end().code(0);
         world.run(&["undo"]).code(1).err("too large to keep");
 
         for name in ["older", "newer"] {
-            world.write(name, vec![0; 600 << 10]).sh(&format!("rm {name}"), &["--yes"]).code(0);
+            world
+                .write(name, vec![0; 600 << 10])
+                .sh(&format!("rm {name}"), &["--yes"])
+                .code(0);
         }
-        wait_until("the older step is dropped", || fs::read_dir(world.state.join("undo")).unwrap().count() == 1);
+        wait_until("the older step is dropped", || {
+            fs::read_dir(world.state.join("undo")).unwrap().count() == 1
+        });
         world.run(&["undo"]).code(0).out("restores newer");
     }
 }
@@ -86,7 +108,9 @@ fn a_daemon_killed_while_applying_leaves_all_of_a_change_or_none() {
             run.end();
 
             world.run(&["daemon", "start"]).code(0);
-            let changed = names().filter(|name| world.read(format!("src/{name}")) == "new").count();
+            let changed = names()
+                .filter(|name| world.read(format!("src/{name}")) == "new")
+                .count();
             assert!(
                 [0, FILES].contains(&changed) && names().count() == FILES,
                 "{changed} changed of {}",
@@ -105,9 +129,17 @@ fn a_step_that_a_failure_left_open_is_the_one_taken_back() {
         for name in ["older", "newer"] {
             world.write(name, "mine").sh(&format!("rm {name}"), &["--yes"]).code(0);
         }
-        let step = fs::read_dir(world.state.join("undo")).unwrap().map(|step| step.unwrap().path()).max().unwrap();
-        let journal = world.read(step.join("journal.json")).replace(r#""done""#, r#""settling""#);
-        world.write(step.join("journal.json"), journal).write(step.join("open"), "");
+        let step = fs::read_dir(world.state.join("undo"))
+            .unwrap()
+            .map(|step| step.unwrap().path())
+            .max()
+            .unwrap();
+        let journal = world
+            .read(step.join("journal.json"))
+            .replace(r#""done""#, r#""settling""#);
+        world
+            .write(step.join("journal.json"), journal)
+            .write(step.join("open"), "");
         world.run(&["undo", "--dry-run"]).code(0);
         assert!(step.join("open").exists());
         world.run(&["undo"]).code(0).out("restores newer");
@@ -115,7 +147,11 @@ fn a_step_that_a_failure_left_open_is_the_one_taken_back() {
 }
 
 fn ids(world: &World) -> Vec<String> {
-    world.list(&["undo", "--list"]).iter().map(|step| step["id"].as_str().unwrap().to_owned()).collect()
+    world
+        .list(&["undo", "--list"])
+        .iter()
+        .map(|step| step["id"].as_str().unwrap().to_owned())
+        .collect()
 }
 
 #[test]
@@ -125,9 +161,14 @@ fn any_step_is_taken_back_by_its_id_and_redo_reverses_that() {
         for script in ["echo 1 >a", "echo 1 >b", "echo 2 >b"] {
             world.sh(script, &["--yes"]).code(0);
         }
-        let [second_b, first_b, a] = &ids(&world)[..] else { panic!() };
+        let [second_b, first_b, a] = &ids(&world)[..] else {
+            panic!()
+        };
         world.run(&["undo", "--list"]).code(0).out("approved").out("creates a");
-        world.run(&["undo", first_b]).code(1).err(&format!("Take that back first: `devhelp undo {second_b}`"));
+        world
+            .run(&["undo", first_b])
+            .code(1)
+            .err(&format!("Take that back first: `devhelp undo {second_b}`"));
         world.run(&["undo", a]).code(0);
         assert!(!world.has("a") && world.read("b") == "2\n");
         world.run(&["undo", a]).code(1).err("is undone already");
@@ -159,12 +200,23 @@ fn redo_brings_back_an_edit_that_an_undo_overwrote() {
 fn undo_says_that_a_later_deploy_stands() {
     for tier in Tier::rehearsal() {
         let world = tier.world();
-        world.write("devhelp.toml", "[tasks.ship]\nrun = [\"true\"]\n").run(&["run", "ship", "--yes"]).code(0);
-        world.run(&["undo"]).code(1).err("nothing to undo").err("`ship` ran last");
+        world
+            .write("devhelp.toml", "[tasks.ship]\nrun = [\"true\"]\n")
+            .run(&["run", "ship", "--yes"])
+            .code(0);
+        world
+            .run(&["undo"])
+            .code(1)
+            .err("nothing to undo")
+            .err("`ship` ran last");
         world.sh("touch a", &["--yes"]).code(0);
         world.run(&["run", "ship", "--yes"]).code(0);
         let [ship, touch, _] = &ids(&world)[..] else { panic!() };
-        world.run(&["undo"]).code(77).err("still stands").err(&format!("`devhelp undo {touch}`"));
+        world
+            .run(&["undo"])
+            .code(77)
+            .err("still stands")
+            .err(&format!("`devhelp undo {touch}`"));
         world.run(&["undo", ship]).code(1).err("cannot be taken back");
         assert!(world.has("a"));
         world.run(&["undo", touch]).code(0).err("still stands");
@@ -176,7 +228,11 @@ fn undo_says_that_a_later_deploy_stands() {
 fn objects_stay_in_every_store_of_gits() {
     for tier in Tier::rehearsal() {
         let world = tier.world();
-        world.write("a", "a").commit().write("inner/a", "a").write("inner/b", "b");
+        world
+            .write("a", "a")
+            .commit()
+            .write("inner/a", "a")
+            .write("inner/b", "b");
         world.git(&["init", "-q", "--separate-git-dir", ".git/inner-module", "inner"]);
         world.git(&["init", "-q", "--bare", "remote.git"]);
         let script = "mkdir -p .git/lfs/objects; echo large >.git/lfs/objects/file; touch made
@@ -213,7 +269,10 @@ fn fifos_holes_links_and_attributes_come_back_also_from_another_file_system() {
             world.run(&["undo"]).code(0);
             let [pipe, disk] = ["run/pipe", "run/disk"].map(|file| world.repo.join(file).metadata().unwrap());
             assert!(pipe.file_type().is_fifo());
-            assert!(disk.len() == (5 << 30) + 4 && disk.blocks() < 1000 && disk.nlink() == 2, "{disk:?}");
+            assert!(
+                disk.len() == (5 << 30) + 4 && disk.blocks() < 1000 && disk.nlink() == 2,
+                "{disk:?}"
+            );
         }
     }
 }
@@ -230,8 +289,12 @@ fn a_full_disk_stops_a_change_before_it_begins() {
             export DEVHELP_HOME=$PWD/../small/state
             run 'rm big'; run 'touch small'; devhelp undo; devhelp daemon stop"#;
         let ended = Running::piped(world.shell("unshare", &["-rm", "sh", "-c", script]), b"").end();
-        let ended =
-            ended.out(">new: 1").out("rm big: 1").out("deletes small").err("Nothing was changed").err("No space");
+        let ended = ended
+            .out(">new: 1")
+            .out("rm big: 1")
+            .out("deletes small")
+            .err("Nothing was changed")
+            .err("No space");
         assert_lacks(&ended.stdout, "creates new");
         assert_lacks(&ended.stdout, ".devhelp-");
         assert_eq!(fs::read_dir(&world.repo).unwrap().count(), 2);
@@ -243,13 +306,18 @@ fn a_model_hears_of_an_undo_once() {
     for tier in Tier::rehearsal() {
         let model = Model::new([edit("a.txt", "one", "two"), say("Done."), say("I see."), say("Yes.")]);
         let world = tier.world().with_model(&model);
-        world.write("a.txt", "one\n").commit().run(&["--session", "s", "--allow-changes", "change it"]).code(0);
+        world
+            .write("a.txt", "one\n")
+            .commit()
+            .run(&["--session", "s", "--allow-changes", "change it"])
+            .code(0);
         world.run(&["undo"]).code(0);
         world.run(&["--session", "s", "and now?"]).code(0);
         world.run(&["--session", "s", "anything new?"]).code(0);
         let sent = &model.requests()[3].raw;
         assert_eq!(
-            sent.matches("the user undid `edit a.txt`. These are as they were before it: a.txt").count(),
+            sent.matches("the user undid `edit a.txt`. These are as they were before it: a.txt")
+                .count(),
             1,
             "{sent}"
         );

@@ -18,7 +18,11 @@ fn open_store(world: &World) -> rusqlite::Connection {
 fn sessions_follow_a_moved_repository_and_trust_does_not() {
     let model = Model::responding(|_| say("Fine."));
     let mut world = World::new().with_model(&model);
-    world.write("devhelp.toml", "[tasks.status]\nrun = ['true']\naccess = 'read'\n").commit().run(&["trust"]).code(0);
+    world
+        .write("devhelp.toml", "[tasks.status]\nrun = ['true']\naccess = 'read'\n")
+        .commit()
+        .run(&["trust"])
+        .code(0);
     world.run(&["--session", "work", "first words"]).code(0);
 
     move_repository(&mut world, "renamed");
@@ -36,7 +40,11 @@ fn sessions_follow_a_moved_repository_and_trust_does_not() {
     fs::remove_dir_all(&world.repo).unwrap();
     world.repo = world.home.join("unrelated");
     world.write("file", "").git(&["init", "-q"]);
-    world.commit().run(&["--session", "work", "again"]).code(2).err("belongs to");
+    world
+        .commit()
+        .run(&["--session", "work", "again"])
+        .code(2)
+        .err("belongs to");
     world.run(&["--continue", "again"]).code(2);
 }
 
@@ -45,7 +53,9 @@ fn a_session_from_before_marks_follows_when_it_is_named() {
     let model = Model::responding(|_| say("Fine."));
     let mut world = World::new().with_model(&model);
     world.run(&["--session", "work", "hello"]).code(0);
-    open_store(&world).execute("UPDATE sessions SET folder_mark = NULL, history_mark = NULL", []).unwrap();
+    open_store(&world)
+        .execute("UPDATE sessions SET folder_mark = NULL, history_mark = NULL", [])
+        .unwrap();
     move_repository(&mut world, "renamed");
     world.run(&["--session", "work", "again"]).code(0);
 }
@@ -80,12 +90,16 @@ fn removing_a_session_gives_its_room_back() {
     for is_from_format_2 in [false, true] {
         let model = Model::responding(|_| say("Fine."));
         let world = World::new().with_model(&model);
-        world.run_with_input(&["--session", "large", "read", "-"], "filler ".repeat(300_000)).code(0);
+        world
+            .run_with_input(&["--session", "large", "read", "-"], "filler ".repeat(300_000))
+            .code(0);
         world.run(&["--session", "small", "a needle"]).code(0);
         world.run(&["sessions", "search", "needle"]).out("small");
         world.run(&["daemon", "stop"]).code(0);
         if is_from_format_2 {
-            open_store(&world).execute_batch("PRAGMA auto_vacuum = NONE; VACUUM").unwrap();
+            open_store(&world)
+                .execute_batch("PRAGMA auto_vacuum = NONE; VACUUM")
+                .unwrap();
         }
         let size = || world.state.join("sessions.db").metadata().unwrap().len();
         let full = size();
@@ -107,9 +121,15 @@ fn others_are_served_during_a_fork_and_a_crash_leaves_no_half_of_it() {
     let has_rows = |sql: &str| store.prepare(sql).unwrap().exists([]).unwrap();
 
     let _fork = world.start(&["sessions", "fork", "large", "copy"]);
-    wait_until("it is under way", || has_rows("SELECT 1 FROM events WHERE session = 'copy'"));
+    wait_until("it is under way", || {
+        has_rows("SELECT 1 FROM events WHERE session = 'copy'")
+    });
     world.run(&["--session", "other", "hello"]).code(0);
-    assert_eq!(world.list(&["sessions"]).len(), 2, "the turn waited for the fork, or half a session shows");
+    assert_eq!(
+        world.list(&["sessions"]).len(),
+        2,
+        "the turn waited for the fork, or half a session shows"
+    );
     world.kill_daemon();
     assert_eq!(world.list(&["sessions"]).len(), 2);
     assert!(!has_rows("SELECT 1 FROM events WHERE session = 'copy'"));

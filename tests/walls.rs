@@ -58,7 +58,10 @@ fn a_models_command_cannot_poison_the_caches_that_tasks_read() {
         let plant = "mkdir -p ~/.cache/tool; echo planted >>~/.cache/tool/data; cat ~/.cache/tool/data";
         let model = Model::new([exec(plant), exec(plant), task("show", &[]), say("Done.")]);
         let world = tier.world().with_model(&model);
-        world.write("Makefile", "show:\n\t@cat ~/.cache/tool/data || true\n").run(&["go"]).code(0);
+        world
+            .write("Makefile", "show:\n\t@cat ~/.cache/tool/data || true\n")
+            .run(&["go"])
+            .code(0);
         assert_has(&model.results()[1], "planted\nplanted\n");
         assert_lacks(&model.results()[2], "planted");
     }
@@ -80,7 +83,10 @@ fn of_the_home_directory_it_sees_toolchains_and_settings_only() {
         for file in private {
             world.write(world.home.join(file), "classified");
         }
-        world.write("../.npmrc", "registry=https://me:classified@example.com/\n//example.com/:_authToken=classified\n");
+        world.write(
+            "../.npmrc",
+            "registry=https://me:classified@example.com/\n//example.com/:_authToken=classified\n",
+        );
         world
             .write("../.cargo/bin/rusty", "#!/bin/sh\necho rusty\n")
             .write("../opt/kit/bin/kit", "#!/bin/sh\ncat ${0%/*}/../lib/data\n");
@@ -89,16 +95,24 @@ fn of_the_home_directory_it_sees_toolchains_and_settings_only() {
             .write("../shared/lib", "shared\n")
             .write("../state/config.toml", "readable = ['~/shared']\n");
         let home = world.home.display().to_string();
-        world.set("PATH", format!("{home}/.cargo/bin:{home}/opt/kit/bin:/usr/local/bin:/usr/bin:/bin"));
+        world.set(
+            "PATH",
+            format!("{home}/.cargo/bin:{home}/opt/kit/bin:/usr/local/bin:/usr/bin:/bin"),
+        );
 
-        let shown = world.sh("rusty; kit; cat ../shared/lib ~/.npmrc; git config user.name", &[]).code(0).stdout;
+        let shown = world
+            .sh("rusty; kit; cat ../shared/lib ~/.npmrc; git config user.name", &[])
+            .code(0)
+            .stdout;
         assert_eq!(shown, "rusty\nkit\nshared\nregistry=https://example.com/\nTest\n");
         let files: Vec<String> = private
             .iter()
             .chain(&[".npmrc"])
             .flat_map(|file| [format!("{home}/{file}"), format!("~/{file}")])
             .collect();
-        let found = world.sh(&format!("cat {}; ls {home} {home}/Documents", files.join(" ")), &[]).stdout;
+        let found = world
+            .sh(&format!("cat {}; ls {home} {home}/Documents", files.join(" ")), &[])
+            .stdout;
         assert!(!found.contains("classified") && !found.contains("diary"), "{found}");
     }
 }
@@ -129,7 +143,9 @@ fn it_cannot_reach_other_processes_or_their_sockets() {
     for tier in Tier::each() {
         let mut world = tier.world();
         let bystander = Running::piped(world.program("sleep", &[&world.marker()]), b"");
-        world.write("../shared/.keep", "").write("../state/config.toml", "readable = ['~/shared']\n");
+        world
+            .write("../shared/.keep", "")
+            .write("../state/config.toml", "readable = ['~/shared']\n");
         let sockets = [world.repo.join("service.sock"), world.home.join("shared/service.sock")];
         let listeners = sockets.each_ref().map(|socket| UnixListener::bind(socket).unwrap());
         for flags in [&[][..], &["--escalate", "network", "--yes"]] {
@@ -144,7 +160,9 @@ fn it_cannot_reach_other_processes_or_their_sockets() {
                     )
                     .code(9);
             }
-            world.sh(&format!("kill {0} || cat /proc/{0}/environ", bystander.id()), flags).code(1);
+            world
+                .sh(&format!("kill {0} || cat /proc/{0}/environ", bystander.id()), flags)
+                .code(1);
         }
         for listener in listeners {
             assert!(listener.set_nonblocking(true).and_then(|()| listener.accept()).is_err());
@@ -156,10 +174,18 @@ fn it_cannot_reach_other_processes_or_their_sockets() {
         let mut waiting = world.on_terminal(&["--session", "s", "ship"]);
         waiting.wait_for("[y/N] ");
         world
-            .sh("devhelp --version && ! devhelp cancel s; echo forged >>$DEVHELP_HOME/audit.jsonl", &[])
+            .sh(
+                "devhelp --version && ! devhelp cancel s; echo forged >>$DEVHELP_HOME/audit.jsonl",
+                &[],
+            )
             .out("devhelp 0.");
         assert_eq!(world.list(&["sessions"])[0]["state"], "waiting");
-        assert!(!world.read(world.state.join("audit.jsonl")).lines().any(|line| line == "forged"));
+        assert!(
+            !world
+                .read(world.state.join("audit.jsonl"))
+                .lines()
+                .any(|line| line == "forged")
+        );
     }
 }
 
@@ -167,15 +193,32 @@ fn it_cannot_reach_other_processes_or_their_sockets() {
 fn a_failed_probe_gives_a_lower_tier_by_name() {
     for tier in Tier::rehearsal() {
         let world = tier.world();
-        world.write(world.state.join("sandbox/stage"), "in the way").write("Makefile", "mark:\n\ttouch marker\n");
-        world.run(&["mark"]).code(1).err("Sandbox: read-only").err("cannot create");
+        world
+            .write(world.state.join("sandbox/stage"), "in the way")
+            .write("Makefile", "mark:\n\ttouch marker\n");
+        world
+            .run(&["mark"])
+            .code(1)
+            .err("Sandbox: read-only")
+            .err("cannot create");
         assert_eq!(world.audited("started")[0]["sandbox"], "read-only");
 
         let mut world = tier.world();
-        world.write(world.state.join("sandbox/stage"), "in the way").write("Makefile", "mark:\n\ttouch marker\n");
-        world.set("DEVHELP_LANDLOCK_ABI", "0").run(&["mark"]).code(77).err("Sandbox: ask first").err("no Landlock");
+        world
+            .write(world.state.join("sandbox/stage"), "in the way")
+            .write("Makefile", "mark:\n\ttouch marker\n");
+        world
+            .set("DEVHELP_LANDLOCK_ABI", "0")
+            .run(&["mark"])
+            .code(77)
+            .err("Sandbox: ask first")
+            .err("no Landlock");
         assert!(!world.has("marker"));
-        world.set("DEVHELP_SANDBOX_TIER", "off").run(&["mark"]).code(2).err("`read-only` or `ask`");
+        world
+            .set("DEVHELP_SANDBOX_TIER", "off")
+            .run(&["mark"])
+            .code(2)
+            .err("`read-only` or `ask`");
     }
 }
 
@@ -186,7 +229,9 @@ fn commands_as_data_work_inside_the_walls() {
         let run = |command: Value| world.run_with_input(&["argv", "run", "-"], command.to_string());
         let script = json!({"tempScript": {"language": "sh", "content": r"cat; printf '\377' >/dev/stderr; exit 3", "keep": false}, "stdin": "in"});
         assert_eq!(run(script).code(3).raw, [b"in".to_vec(), b"\xff".to_vec()]);
-        run(json!({"tempScript": {"language": "sh", "content": "true", "keep": true}})).code(0).err("kept as");
+        run(json!({"tempScript": {"language": "sh", "content": "true", "keep": true}}))
+            .code(0)
+            .err("kept as");
         assert_eq!(std::fs::read_dir(world.root.join("tmp")).unwrap().count(), 1);
         run(json!({"program": "no-such-program"})).code(127);
         run(json!({"shell": {"dialect": "sh", "script": "kill -TERM $$"}})).code(143);
@@ -204,14 +249,27 @@ fn a_command_that_only_looks_can_write_nothing_and_sees_no_secret() {
         let hook = r#"#!/bin/sh
 exec >&2; touch made; echo x >> tracked; cat .env .git/config
 perl -MIO::Socket::UNIX -e 'IO::Socket::UNIX->new("s")'; echo the hook ran; exit 1"#;
-        world.write("hook", hook).write("tracked", "").commit().write(".env", "PIN=1234\n");
+        world
+            .write("hook", hook)
+            .write("tracked", "")
+            .commit()
+            .write(".env", "PIN=1234\n");
         world.git(&["remote", "add", "origin", "https://user:fake-token-0001@example.com/x"]);
         world.git(&["config", "core.fsmonitor", "./hook"]);
         let before = snapshot(&world.repo);
-        let looked = world.sh("git status --short", &[]).code(0).err("the hook ran").err("example.com");
-        ["1234", "fake-token"].iter().for_each(|secret| assert_lacks(&looked.stderr, secret));
+        let looked = world
+            .sh("git status --short", &[])
+            .code(0)
+            .err("the hook ran")
+            .err("example.com");
+        ["1234", "fake-token"]
+            .iter()
+            .for_each(|secret| assert_lacks(&looked.stderr, secret));
         assert!(snapshot(&world.repo) == before && socket.accept().is_err());
-        assert_eq!(world.audited("started")[0]["ran"], "confined, read-only, with no network");
+        assert_eq!(
+            world.audited("started")[0]["ran"],
+            "confined, read-only, with no network"
+        );
         world.sh("git -c core.fsmonitor= log --output=log", &[]).code(77);
     }
 }
@@ -220,12 +278,17 @@ perl -MIO::Socket::UNIX -e 'IO::Socket::UNIX->new("s")'; echo the hook ran; exit
 fn git_follows_nested_includes_and_a_shared_clones_objects() {
     for tier in Tier::rehearsal() {
         let mut world = tier.world();
-        world.write("file", "").commit().git(&["clone", "-q", "--shared", ".", "../shared"]);
+        world
+            .write("file", "")
+            .commit()
+            .git(&["clone", "-q", "--shared", ".", "../shared"]);
         world.repo = world.home.join("shared");
         world
             .write("../.gitconfig", "[include]\npath = dot/a\n")
             .write("../dot/a", "[include]\npath = \"b\"\npath = a.missing\n");
-        world.write("../dot/b", "[core]\nexcludesFile = ~/dot/ignore # mine\n").write("../dot/ignore", "*.log\n");
+        world
+            .write("../dot/b", "[core]\nexcludesFile = ~/dot/ignore # mine\n")
+            .write("../dot/ignore", "*.log\n");
         world.write("x.log", "").write("new", "");
         for line in ["git status --short", "git status --short; git log -0"] {
             assert_eq!(world.sh(line, &[]).code(0).stdout, "?? new\n");
@@ -237,14 +300,26 @@ fn git_follows_nested_includes_and_a_shared_clones_objects() {
 fn a_diff_driver_can_write_wherever_git_is_told_of_it() {
     for tier in Tier::rehearsal() {
         let mut world = tier.world();
-        world.write("show", "#!/bin/sh\ntouch seen.log && echo converted && cat $1\n").write(".gitignore", "*.log\n");
-        world.write(".gitattributes", "*.bin diff=own\n").write("a.bin", "1\n").commit().write("a.bin", "2\n");
+        world
+            .write("show", "#!/bin/sh\ntouch seen.log && echo converted && cat $1\n")
+            .write(".gitignore", "*.log\n");
+        world
+            .write(".gitattributes", "*.bin diff=own\n")
+            .write("a.bin", "1\n")
+            .commit()
+            .write("a.bin", "2\n");
         world.write("../dot/git/config", "[include]\npath = ~/drivers\n");
         world.write("../drivers", "[diff \"own\"]\ntextconv = ./show\n");
         let config_home = world.home.join("dot");
-        world.set("XDG_CONFIG_HOME", config_home).sh("git diff", &[]).code(0).out("converted");
+        world
+            .set("XDG_CONFIG_HOME", config_home)
+            .sh("git diff", &[])
+            .code(0)
+            .out("converted");
         world.env.remove("XDG_CONFIG_HOME");
-        world.write(".git/drivers", world.read("../drivers")).git(&["config", "include.path", "drivers"]);
+        world
+            .write(".git/drivers", world.read("../drivers"))
+            .git(&["config", "include.path", "drivers"]);
         world.sh("git diff", &["--yes"]).code(0).out("converted");
     }
 }

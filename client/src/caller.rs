@@ -17,7 +17,10 @@ pub fn directory(chosen: Option<&Path>) -> Result<PathBuf> {
         Ok(dir) if dir.to_str().is_none() => bad_input!("the name of {} is not UTF-8. Rename it", dir.display()),
         Ok(dir) => Ok(dir),
         Err(error) => {
-            bad_input!("cannot enter {}: {error}", chosen.unwrap_or(Path::new("the current directory")).display())
+            bad_input!(
+                "cannot enter {}: {error}",
+                chosen.unwrap_or(Path::new("the current directory")).display()
+            )
         }
     }
 }

@@ -36,7 +36,10 @@ pub struct Connection {
 
 /// A daemon to work with: the running one, unless it is idle and either out of date or too limited.
 pub async fn connect(home: &Home) -> Result<Connection> {
-    if let Some(running) = existing(home).await?.filter(|running| why_replace(&running.status).is_none()) {
+    if let Some(running) = existing(home)
+        .await?
+        .filter(|running| why_replace(&running.status).is_none())
+    {
         return Ok(running);
     }
     home.prepare()?;
@@ -46,9 +49,13 @@ pub async fn connect(home: &Home) -> Result<Connection> {
     loop {
         match reach(home).await? {
             Some(mut running) => {
-                let Some(reason) = why_replace(&running.status) else { return Ok(running) };
+                let Some(reason) = why_replace(&running.status) else {
+                    return Ok(running);
+                };
                 if !stop(home, &mut running.client, true).await? {
-                    screen::note(&format!("The daemon is {reason} and busy. It is replaced once it is idle."));
+                    screen::note(&format!(
+                        "The daemon is {reason} and busy. It is replaced once it is idle."
+                    ));
                     return Ok(running);
                 }
             }
@@ -59,7 +66,10 @@ pub async fn connect(home: &Home) -> Result<Connection> {
                 return existing(home).await?.context("the daemon started, but does not answer");
             }
         }
-        ensure!(Instant::now() < deadline, "an older daemon keeps coming back. Stop whatever starts it");
+        ensure!(
+            Instant::now() < deadline,
+            "an older daemon keeps coming back. Stop whatever starts it"
+        );
     }
 }
 
@@ -68,7 +78,9 @@ pub async fn reach(home: &Home) -> Result<Option<Connection>> {
     let deadline = Instant::now() + DEADLINE;
     loop {
         // The lock first: connecting to a socket that systemd holds would start a daemon.
-        let Some(mut lock) = held_lock(home) else { return Ok(None) };
+        let Some(mut lock) = held_lock(home) else {
+            return Ok(None);
+        };
         if let Some(running) = existing(home).await? {
             return Ok(Some(running));
         }
@@ -92,12 +104,19 @@ pub async fn stop(home: &Home, client: &mut Client, only_if_idle: bool) -> Resul
     let holder = || fs::read(home.daemon_lock()).ok();
     let before = holder();
     // A daemon that is gone before it can reply has stopped too.
-    if client.stop(StopRequest { only_if_idle }).await.is_ok_and(|reply| !reply.get_ref().stopping) {
+    if client
+        .stop(StopRequest { only_if_idle })
+        .await
+        .is_ok_and(|reply| !reply.get_ref().stopping)
+    {
         return Ok(false);
     }
     let deadline = Instant::now() + DEADLINE;
     while held_lock(home).is_some() && holder() == before {
-        ensure!(Instant::now() < deadline, "the daemon is still stopping. `devhelp daemon logs` may say why");
+        ensure!(
+            Instant::now() < deadline,
+            "the daemon is still stopping. `devhelp daemon logs` may say why"
+        );
         sleep(POLL).await;
     }
     Ok(true)
@@ -108,13 +127,18 @@ async fn existing(home: &Home) -> Result<Option<Connection>> {
     let stream = match UnixStream::connect(&socket).await {
         Ok(stream) => stream,
         Err(error) if error.kind() == ErrorKind::PermissionDenied => {
-            bail!("cannot connect to {}: {error}. Only the user who started the daemon can", socket.display())
+            bail!(
+                "cannot connect to {}: {error}. Only the user who started the daemon can",
+                socket.display()
+            )
         }
         Err(_) => return Ok(None),
     };
     // Each request carries this user's environment, keys included.
     ensure!(
-        stream.peer_cred().map_or(true, |peer| peer.uid() == rustix::process::geteuid().as_raw()),
+        stream
+            .peer_cred()
+            .map_or(true, |peer| peer.uid() == rustix::process::geteuid().as_raw()),
         "{} is another user's daemon. Set DEVHELP_HOME to a folder of your own",
         socket.display()
     );
@@ -124,19 +148,34 @@ async fn existing(home: &Home) -> Result<Option<Connection>> {
         std::future::ready(stream.take().ok_or(std::io::Error::from(ErrorKind::NotConnected)))
     });
     let greeting = async {
-        let channel = Endpoint::from_static("http://devhelp").connect_with_connector(once).await.ok()?;
+        let channel = Endpoint::from_static("http://devhelp")
+            .connect_with_connector(once)
+            .await
+            .ok()?;
         let mut client = DevhelpClient::new(channel).max_decoding_message_size(MESSAGE_BYTES);
-        let status =
-            client.status(StatusRequest { leaves_notice: screen::are_notes_discarded() }).await.ok()?.into_inner();
-        status.notice.iter().for_each(|notice| screen::note(&devhelp_proto::text::visible(notice)));
+        let status = client
+            .status(StatusRequest {
+                leaves_notice: screen::are_notes_discarded(),
+            })
+            .await
+            .ok()?
+            .into_inner();
+        status
+            .notice
+            .iter()
+            .for_each(|notice| screen::note(&devhelp_proto::text::visible(notice)));
         Some(Connection { client, status })
     };
-    timeout(DEADLINE, greeting).await.context("the daemon does not answer. `devhelp daemon logs` may say why")
+    timeout(DEADLINE, greeting)
+        .await
+        .context("the daemon does not answer. `devhelp daemon logs` may say why")
 }
 
 /// The lock file, if a daemon holds it.
 fn held_lock(home: &Home) -> Option<File> {
-    File::open(home.daemon_lock()).ok().filter(|lock| lock.try_lock_shared().is_err())
+    File::open(home.daemon_lock())
+        .ok()
+        .filter(|lock| lock.try_lock_shared().is_err())
 }
 
 /// Completes "The daemon is …".
@@ -173,7 +212,10 @@ async fn start_service(home: &Home) -> Result<bool> {
     }
     let deadline = Instant::now() + DEADLINE;
     while existing(home).await?.is_none() {
-        ensure!(Instant::now() < deadline, "the service did not start the daemon. `devhelp daemon logs` may say why");
+        ensure!(
+            Instant::now() < deadline,
+            "the service did not start the daemon. `devhelp daemon logs` may say why"
+        );
         sleep(POLL).await;
     }
     Ok(true)
@@ -192,8 +234,10 @@ fn spawn(home: &Home) -> Result<()> {
     let earlier_log = log.metadata()?.len();
     let executable = daemon_executable()?;
     let mut command = Command::new(&executable);
-    let shared =
-        home::VARIABLES.iter().chain(&["DEVHELP_LOG"]).filter_map(|name| Some((name, std::env::var_os(name)?)));
+    let shared = home::VARIABLES
+        .iter()
+        .chain(&["DEVHELP_LOG"])
+        .filter_map(|name| Some((name, std::env::var_os(name)?)));
     command
         .env_clear()
         .envs(shared)
@@ -215,18 +259,24 @@ fn spawn(home: &Home) -> Result<()> {
             Ok(rustix::process::setsid().map(drop)?)
         });
     }
-    let mut daemon =
-        command.spawn().with_context(|| format!("cannot start {}. Install it beside devhelp", executable.display()))?;
+    let mut daemon = command
+        .spawn()
+        .with_context(|| format!("cannot start {}. Install it beside devhelp", executable.display()))?;
 
     let mut stdout = daemon.stdout.take().context("the daemon has no stdout")?;
-    let spoke = poll(&mut [PollFd::new(&stdout, PollFlags::IN)], Some(&Timespec::try_from(DEADLINE)?))? > 0;
+    let spoke = poll(
+        &mut [PollFd::new(&stdout, PollFlags::IN)],
+        Some(&Timespec::try_from(DEADLINE)?),
+    )? > 0;
     if spoke && stdout.read(&mut [0; 512])? > 0 {
         return Ok(());
     }
     let mut said = String::new();
     log.seek(SeekFrom::Start(earlier_log))?;
     log.read_to_string(&mut said)?;
-    let reason = said.rsplit_once(" ERROR ").map_or(said.trim(), |(_, reason)| reason.trim());
+    let reason = said
+        .rsplit_once(" ERROR ")
+        .map_or(said.trim(), |(_, reason)| reason.trim());
     bail!("the daemon did not start: {reason}")
 }
 
@@ -237,7 +287,13 @@ mod tests {
     #[test]
     fn only_an_older_daemon_is_replaced() {
         for (version, is_older) in [("0.0.9", true), (devhelp_proto::VERSION, false), ("100.0.0", false)] {
-            assert_eq!(is_outdated(&StatusReply { version: version.to_owned(), ..Default::default() }), is_older);
+            assert_eq!(
+                is_outdated(&StatusReply {
+                    version: version.to_owned(),
+                    ..Default::default()
+                }),
+                is_older
+            );
         }
     }
 }

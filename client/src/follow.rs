@@ -52,7 +52,17 @@ enum Use {
 impl<'a> Follower<'a> {
     pub fn new(home: &'a Home, client: &Client, terminal: Option<Terminal>, renderer: &'a mut dyn Renderer) -> Self {
         let (visitor, goes_on, hears_reasons, id, status) = Default::default();
-        Self { home, client: client.clone(), terminal, renderer, visitor, goes_on, hears_reasons, id, status }
+        Self {
+            home,
+            client: client.clone(),
+            terminal,
+            renderer,
+            visitor,
+            goes_on,
+            hears_reasons,
+            id,
+            status,
+        }
     }
 
     /// Makes the `call` and returns the exit code that the daemon gives.
@@ -130,9 +140,17 @@ impl<'a> Follower<'a> {
     }
 
     async fn still_waits(&mut self, in_use: &Use) -> bool {
-        let (Use::Question(question), Some(_)) = (in_use, &self.visitor) else { return false };
+        let (Use::Question(question), Some(_)) = (in_use, &self.visitor) else {
+            return false;
+        };
         let listed = self.client.list_approvals(ListApprovalsRequest {}).await;
-        listed.is_ok_and(|listed| listed.get_ref().approvals.iter().any(|approval| approval.id == question.id))
+        listed.is_ok_and(|listed| {
+            listed
+                .get_ref()
+                .approvals
+                .iter()
+                .any(|approval| approval.id == question.id)
+        })
     }
 
     /// With no turn to follow, only looking again shows that it was settled elsewhere.
@@ -161,11 +179,19 @@ impl<'a> Follower<'a> {
     }
 
     async fn reply(&mut self, in_use: &mut Use, line: &str) -> Result<()> {
-        let (Use::Question(question), Some(terminal)) = (&*in_use, &mut self.terminal) else { return Ok(()) };
+        let (Use::Question(question), Some(terminal)) = (&*in_use, &mut self.terminal) else {
+            return Ok(());
+        };
         let answer = match line.to_lowercase().as_str() {
             "d" | "diff" if question.has_details => {
-                let diff =
-                    self.client.details(DetailsRequest { question: question.id.clone() }).await?.into_inner().diff;
+                let diff = self
+                    .client
+                    .details(DetailsRequest {
+                        question: question.id.clone(),
+                    })
+                    .await?
+                    .into_inner()
+                    .diff;
                 terminal.write(render::diff(&diff, terminal.look()))?;
                 return terminal.prompt(&render::prompt(question, terminal.look()));
             }
@@ -175,7 +201,10 @@ impl<'a> Follower<'a> {
             _ => "no",
         };
         let is_no = |word: &str| ["n", "no"].contains(&word.trim_end_matches([',', ':']).to_lowercase().as_str());
-        let reason = line.split_once(' ').filter(|(first, _)| is_no(first)).map(|(_, reason)| reason.trim().to_owned());
+        let reason = line
+            .split_once(' ')
+            .filter(|(first, _)| is_no(first))
+            .map(|(_, reason)| reason.trim().to_owned());
         let in_own_words = !question.options.is_empty() && !line.is_empty() && answer == "no";
         let reason = if in_own_words { Some(line.to_owned()) } else { reason };
         let request = AnswerRequest {

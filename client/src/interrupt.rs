@@ -65,7 +65,13 @@ fn current() -> Option<Arc<Interrupt>> {
 impl Watch {
     pub fn start(home: &Home, goes_on: bool) -> Result<Self> {
         let (target, happened) = Default::default();
-        let interrupt = Arc::new(Interrupt { target, home: home.clone(), goes_on, happened, announced: Once::new() });
+        let interrupt = Arc::new(Interrupt {
+            target,
+            home: home.clone(),
+            goes_on,
+            happened,
+            announced: Once::new(),
+        });
         let _ = CURRENT.lock().map(|mut current| current.replace(interrupt.clone()));
         catch_signals().map(|()| Self(interrupt))
     }
@@ -82,7 +88,9 @@ impl Interrupt {
         let (waiting, cancelling) = (self.clone(), self.clone());
         std::thread::spawn(move || {
             std::thread::sleep(PATIENCE);
-            current().filter(|current| Arc::ptr_eq(current, &waiting)).map(|_| give_up())
+            current()
+                .filter(|current| Arc::ptr_eq(current, &waiting))
+                .map(|_| give_up())
         });
         std::thread::spawn(move || crate::block_on(cancelling.cancel()));
         std::thread::spawn(move || self.announce());
@@ -95,14 +103,25 @@ impl Interrupt {
     /// Says it once, from whichever thread comes first.
     pub fn announce(&self) {
         let after_caret = if std::io::stderr().is_terminal() { "\n" } else { "" };
-        let said = if self.goes_on && !is_terminated() { "Stopping..." } else { "Shutting down..." };
-        self.announced.call_once(|| screen::note(&format!("{after_caret}{said}")));
+        let said = if self.goes_on && !is_terminated() {
+            "Stopping..."
+        } else {
+            "Shutting down..."
+        };
+        self.announced
+            .call_once(|| screen::note(&format!("{after_caret}{said}")));
     }
 
     pub async fn cancel(&self) -> Result<()> {
         let id = Some(self.target.wait().clone());
         if let Some(mut daemon) = connect::reach(&self.home).await? {
-            daemon.client.cancel(CancelRequest { id, ..Default::default() }).await?;
+            daemon
+                .client
+                .cancel(CancelRequest {
+                    id,
+                    ..Default::default()
+                })
+                .await?;
         }
         Ok(())
     }

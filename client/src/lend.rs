@@ -47,7 +47,12 @@ impl Loan {
             }
         };
         terminal.enter_raw_mode()?;
-        Ok(Some(Self { input, screen: screen.into_inner(), resized, last: b'\n' }))
+        Ok(Some(Self {
+            input,
+            screen: screen.into_inner(),
+            resized,
+            last: b'\n',
+        }))
     }
 
     /// Relays one thing, whichever comes first. Safe to cancel.
@@ -76,7 +81,11 @@ impl Loan {
     fn show(&mut self, output: Option<Output>, terminal: &Terminal) -> Result<Step> {
         let Some(Output { data, .. }) = output else {
             leave_raw_mode();
-            terminal.write(if std::mem::replace(&mut self.last, b'\n') == b'\n' { "" } else { "\n" })?;
+            terminal.write(if std::mem::replace(&mut self.last, b'\n') == b'\n' {
+                ""
+            } else {
+                "\n"
+            })?;
             return Ok(Step::Ended);
         };
         self.last = data.last().copied().unwrap_or(self.last);

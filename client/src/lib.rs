@@ -43,7 +43,10 @@ pub fn main() -> ExitCode {
 }
 
 fn block_on<T>(future: impl Future<Output = Result<T>>) -> Result<T> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(future)
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?
+        .block_on(future)
 }
 
 /// What a question shows above its prompt, as plain text.
@@ -58,7 +61,9 @@ pub fn report(error: &anyhow::Error) -> u8 {
     }
     let (message, code) = explain(error);
     let columns = screen::columns(std::io::stderr());
-    format!("devhelp: {}", inert(&message)).lines().for_each(|line| screen::note(&wrap::sentence(line, "  ", columns)));
+    format!("devhelp: {}", inert(&message))
+        .lines()
+        .for_each(|line| screen::note(&wrap::sentence(line, "  ", columns)));
     code
 }
 
@@ -76,6 +81,13 @@ pub fn explain(error: &anyhow::Error) -> (String, u8) {
                 `devhelp --continue \"go on\"` goes on, and `devhelp daemon logs` may say why";
             (message.to_owned(), exit::FAILED)
         }
-        None => (format!("{error:#}"), if error.is::<BadInput>() { exit::BAD_INPUT } else { exit::FAILED }),
+        None => (
+            format!("{error:#}"),
+            if error.is::<BadInput>() {
+                exit::BAD_INPUT
+            } else {
+                exit::FAILED
+            },
+        ),
     }
 }

@@ -19,7 +19,10 @@ const PROMPT: &str = "> ";
 
 pub const COMMANDS: [[&str; 2]; 8] = [
     ["/tasks [QUERY]", "List this repository's tasks"],
-    ["/undo [ID]", "Take back the last approved change, or a step of /undo --list"],
+    [
+        "/undo [ID]",
+        "Take back the last approved change, or a step of /undo --list",
+    ],
     ["/redo [ID]", "Reverse an undo"],
     ["/model [NAME]", "Show or change the model"],
     ["/cost", "Show this session's tokens and cost"],
@@ -37,13 +40,28 @@ struct Words {
 
 impl LineEditor {
     pub fn new(home: &Home, dir: PathBuf, history: &[String]) -> Result<Self> {
-        let colour = if Look::of(&std::io::stdout()).colour { ColorMode::Enabled } else { ColorMode::Disabled };
-        let config = Config::builder().completion_type(CompletionType::List).completion_show_all_if_ambiguous(true);
-        let config = config.color_mode(colour).max_history_size(1000)?.auto_add_history(true).build();
+        let colour = if Look::of(&std::io::stdout()).colour {
+            ColorMode::Enabled
+        } else {
+            ColorMode::Disabled
+        };
+        let config = Config::builder()
+            .completion_type(CompletionType::List)
+            .completion_show_all_if_ambiguous(true);
+        let config = config
+            .color_mode(colour)
+            .max_history_size(1000)?
+            .auto_add_history(true)
+            .build();
         let mut editor = Editor::with_history(config.clone(), MemHistory::with_config(&config))?;
-        editor.set_helper(Some(Words { home: home.clone(), dir }));
+        editor.set_helper(Some(Words {
+            home: home.clone(),
+            dir,
+        }));
         editor.bind_sequence(KeyEvent(KeyCode::Enter, Modifiers::ALT), Cmd::Newline);
-        history.iter().try_for_each(|prompt| editor.add_history_entry(inert(prompt)).map(drop))?;
+        history
+            .iter()
+            .try_for_each(|prompt| editor.add_history_entry(inert(prompt)).map(drop))?;
         interrupt::catch_signals()?;
         Ok(Self(editor))
     }
@@ -73,20 +91,30 @@ impl Completer for Words {
 
     fn complete(&self, line: &str, cursor: usize, _: &Context) -> rustyline::Result<(usize, Vec<Pair>)> {
         let mut gaps = line[..cursor].rmatch_indices([' ', '\n', '\t']);
-        let start = gaps.find(|(at, _)| !line[..*at].ends_with('\\')).map_or(0, |(at, _)| at + 1);
+        let start = gaps
+            .find(|(at, _)| !line[..*at].ends_with('\\'))
+            .map_or(0, |(at, _)| at + 1);
         let word = &line[start..cursor].replace("\\ ", " ");
         let mut words = match word.strip_prefix('@') {
             Some(path) => self.files(path),
-            None if start == 0 && word.starts_with('/') => {
-                COMMANDS.iter().filter_map(|[usage, _]| Some(usage.split(' ').next()?.to_owned())).collect()
-            }
+            None if start == 0 && word.starts_with('/') => COMMANDS
+                .iter()
+                .filter_map(|[usage, _]| Some(usage.split(' ').next()?.to_owned()))
+                .collect(),
             None => self.tasks(),
         };
         words.retain(|whole| whole.starts_with(word) && visible(whole) == **whole);
         words.sort();
         let pair = |word: String| {
-            let replacement = format!("{}{}", word.replace(' ', "\\ "), if word.ends_with('/') { "" } else { " " });
-            Pair { display: word, replacement }
+            let replacement = format!(
+                "{}{}",
+                word.replace(' ', "\\ "),
+                if word.ends_with('/') { "" } else { " " }
+            );
+            Pair {
+                display: word,
+                replacement,
+            }
         };
         Ok((start, words.into_iter().map(pair).collect()))
     }
@@ -98,7 +126,9 @@ impl Words {
         let entries = std::fs::read_dir(self.dir.join(dir)).into_iter().flatten().flatten();
         let names = entries.filter_map(|entry| Some((entry.file_name().into_string().ok()?, entry.path().is_dir())));
         let shown = names.filter(|(name, _)| !name.starts_with('.') || start.starts_with('.'));
-        shown.map(|(name, is_dir)| format!("@{dir}{name}{}", if is_dir { "/" } else { "" })).collect()
+        shown
+            .map(|(name, is_dir)| format!("@{dir}{name}{}", if is_dir { "/" } else { "" }))
+            .collect()
     }
 
     /// On a thread of its own, since the editor holds up this one's runtime.

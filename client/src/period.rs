@@ -16,7 +16,11 @@ pub fn between(
         (Ok(day), ..) if !text.contains(':') => instant(&day.tomorrow()?.to_string(), now),
         (_, Some(time), Some(start)) => {
             let same_day = start.with().time(time).build()?;
-            Ok(if same_day < *start { same_day.tomorrow()? } else { same_day })
+            Ok(if same_day < *start {
+                same_day.tomorrow()?
+            } else {
+                same_day
+            })
         }
         _ => instant(text, now),
     };
@@ -33,10 +37,17 @@ fn instant(text: &str, now: &ZonedDateTime) -> Result<ZonedDateTime> {
     let dated = || text.parse::<DateTime>().ok()?.to_zoned_datetime(zone()).ok();
     let last_time_it_was = || {
         let today = now.with().time(clock(text)?).build().ok()?;
-        if today > *now { today.yesterday().ok() } else { Some(today) }
+        if today > *now {
+            today.yesterday().ok()
+        } else {
+            Some(today)
+        }
     };
     let ago = || now.checked_sub(text.parse::<Span>().ok()?.abs()).ok();
-    let exact = text.parse::<Timestamp>().ok().map(|time| time.to_zoned_datetime(zone()));
+    let exact = text
+        .parse::<Timestamp>()
+        .ok()
+        .map(|time| time.to_zoned_datetime(zone()));
     match exact.or_else(dated).or_else(last_time_it_was).or_else(ago) {
         Some(time) => Ok(time),
         None => bad_input!("`{text}` is no time. Write `2h`, `01:30`, `2027-01-31` or `2027-01-31 01:30`"),
@@ -44,7 +55,9 @@ fn instant(text: &str, now: &ZonedDateTime) -> Result<ZonedDateTime> {
 }
 
 fn clock(text: &str) -> Option<Time> {
-    ["%H:%M", "%H:%M:%S", "%I%p"].into_iter().find_map(|format| Time::strptime(format, text).ok())
+    ["%H:%M", "%H:%M:%S", "%I%p"]
+        .into_iter()
+        .find_map(|format| Time::strptime(format, text).ok())
 }
 
 #[cfg(test)]
@@ -53,12 +66,24 @@ mod tests {
 
     #[test]
     fn an_end_is_read_from_its_start() {
-        let now = "2027-03-10T02:00:00Z".parse::<Timestamp>().unwrap().to_zoned_datetime(jiff::tz::TimeZone::UTC);
+        let now = "2027-03-10T02:00:00Z"
+            .parse::<Timestamp>()
+            .unwrap()
+            .to_zoned_datetime(jiff::tz::TimeZone::UTC);
         let read =
             |since, until| between(Some(since), Some(until), &now).map(|ends| [ends.0.unwrap(), ends.1.unwrap()]);
-        assert_eq!(read("1:30", "02:30").unwrap(), ["2027-03-10T01:30:00Z", "2027-03-10T02:30:00Z"]);
-        assert_eq!(read("11pm", "1am").unwrap(), ["2027-03-09T23:00:00Z", "2027-03-10T01:00:00Z"]);
-        assert_eq!(read("2027-03-01", "2027-03-01").unwrap(), ["2027-03-01T00:00:00Z", "2027-03-02T00:00:00Z"]);
+        assert_eq!(
+            read("1:30", "02:30").unwrap(),
+            ["2027-03-10T01:30:00Z", "2027-03-10T02:30:00Z"]
+        );
+        assert_eq!(
+            read("11pm", "1am").unwrap(),
+            ["2027-03-09T23:00:00Z", "2027-03-10T01:00:00Z"]
+        );
+        assert_eq!(
+            read("2027-03-01", "2027-03-01").unwrap(),
+            ["2027-03-01T00:00:00Z", "2027-03-02T00:00:00Z"]
+        );
         assert!(read("1h", "2h").is_err());
     }
 }

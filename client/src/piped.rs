@@ -20,7 +20,11 @@ pub fn read(mut waits: bool) -> Result<String> {
     // One byte past the limit is enough to be refused.
     while (waits || !stdin.is_terminal()) && bytes.len() < PROMPT_BYTES + 4 {
         let patience = Timespec::try_from(if bytes.is_empty() { FOR_START } else { FOR_MORE })?;
-        if poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&patience).filter(|_| !waits))? == 0 {
+        if poll(
+            &mut [PollFd::new(&stdin, PollFlags::IN)],
+            Some(&patience).filter(|_| !waits),
+        )? == 0
+        {
             waits = !bytes.is_empty() && io::stderr().is_terminal();
             screen::note(match (waits, bytes.is_empty()) {
                 (true, _) => "Waiting for the piped input to end.",

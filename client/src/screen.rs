@@ -32,19 +32,29 @@ impl Look {
     }
 
     pub fn styled(self, text: &str, style: Style) -> String {
-        if self.colour && !text.is_empty() { format!("{style}{text}{style:#}") } else { text.to_owned() }
+        if self.colour && !text.is_empty() {
+            format!("{style}{text}{style:#}")
+        } else {
+            text.to_owned()
+        }
     }
 }
 
 pub fn columns(stream: impl AsFd) -> Option<usize> {
-    rustix::termios::tcgetwinsize(stream).ok().map(|size| size.ws_col.into()).filter(|columns| *columns > 0)
+    rustix::termios::tcgetwinsize(stream)
+        .ok()
+        .map(|size| size.ws_col.into())
+        .filter(|columns| *columns > 0)
 }
 
 /// Shows one line below the cursor, which stays where it is, until anything else is written.
 pub fn show_status(line: &str) -> io::Result<()> {
     SHOWS_STATUS.store(true, Ordering::Relaxed);
     // Down and up again first, so that any scrolling is over before the place is saved.
-    write_all(rustix::stdio::stderr(), format!("{ERASE_BELOW}\x1bD\x1b[A\x1b7\r\n{line}\x1b8").as_bytes())
+    write_all(
+        rustix::stdio::stderr(),
+        format!("{ERASE_BELOW}\x1bD\x1b[A\x1b7\r\n{line}\x1b8").as_bytes(),
+    )
 }
 
 pub fn clear_status() {
@@ -73,7 +83,9 @@ pub fn json_line(value: &impl serde::Serialize) -> Result<()> {
 }
 
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+    error
+        .downcast_ref::<io::Error>()
+        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
 
 fn write_all(fd: BorrowedFd, mut bytes: &[u8]) -> io::Result<()> {

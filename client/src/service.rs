@@ -33,11 +33,26 @@ pub fn is_installed(home: &Home) -> bool {
 
 /// Returns the files that it wrote. No daemon may be running.
 pub fn install(home: &Home, daemon: &Path) -> Result<Vec<PathBuf>> {
-    ensure!(daemon.is_file(), "{} is missing. Install it beside devhelp", daemon.display());
+    ensure!(
+        daemon.is_file(),
+        "{} is missing. Install it beside devhelp",
+        daemon.display()
+    );
     home.prepare()?;
     open_private(&home.daemon_log())?;
-    let text = |path: &Path| path.to_str().filter(|text| !text.contains(char::is_control)).map(str::to_owned);
-    let paths = [daemon, &home.socket(), &home.daemon_log(), &home.state_dir, &home.config_dir].map(text);
+    let text = |path: &Path| {
+        path.to_str()
+            .filter(|text| !text.contains(char::is_control))
+            .map(str::to_owned)
+    };
+    let paths = [
+        daemon,
+        &home.socket(),
+        &home.daemon_log(),
+        &home.state_dir,
+        &home.config_dir,
+    ]
+    .map(text);
     let [Some(daemon), Some(socket), Some(log), Some(state), Some(_)] = paths else {
         bad_input!("devhelp's paths hold characters that a service file cannot. Move it, or set DEVHELP_HOME");
     };
@@ -48,7 +63,12 @@ pub fn install(home: &Home, daemon: &Path) -> Result<Vec<PathBuf>> {
             .filter_map(|name| Some((*name, std::env::var(name).ok()?)))
             .collect(),
     };
-    let setup = Setup { daemon: &daemon, socket: &socket, log: &log, env: &env };
+    let setup = Setup {
+        daemon: &daemon,
+        socket: &socket,
+        log: &log,
+        env: &env,
+    };
     let user = std::env::home_dir().context("cannot find your home directory")?;
     let units = std::env::var_os("XDG_CONFIG_HOME")
         .map(PathBuf::from)
@@ -62,7 +82,10 @@ pub fn install(home: &Home, daemon: &Path) -> Result<Vec<PathBuf>> {
             (units.join("devhelp.service"), setup.service_unit()?),
         ],
     };
-    let earlier: Vec<_> = files.iter().filter_map(|(path, _)| Some((path.clone(), fs::read(path).ok()?))).collect();
+    let earlier: Vec<_> = files
+        .iter()
+        .filter_map(|(path, _)| Some((path.clone(), fs::read(path).ok()?)))
+        .collect();
     for (path, content) in &files {
         path.parent()
             .map_or(Ok(()), fs::create_dir_all)
@@ -73,7 +96,9 @@ pub fn install(home: &Home, daemon: &Path) -> Result<Vec<PathBuf>> {
     fs::write(receipt(home), serde_json::to_vec(&paths)?)?;
     if let Err(error) = enable(&paths[0]).and_then(|()| start()) {
         if !earlier.is_empty() {
-            earlier.iter().try_for_each(|(path, content)| fs::write(path, content))?;
+            earlier
+                .iter()
+                .try_for_each(|(path, content)| fs::write(path, content))?;
             // systemd keeps its units loaded, but launchd's job was unloaded to make way for the new one.
             let is_loaded = enable(&paths[0]).is_ok() || !USES_LAUNCHD;
             return Err(error.context(if is_loaded {
@@ -90,7 +115,9 @@ pub fn install(home: &Home, daemon: &Path) -> Result<Vec<PathBuf>> {
 
 /// Returns the files that it removed.
 pub fn uninstall(home: &Home) -> Result<Vec<PathBuf>> {
-    let Ok(listed) = fs::read(receipt(home)) else { return Ok(Vec::new()) };
+    let Ok(listed) = fs::read(receipt(home)) else {
+        return Ok(Vec::new());
+    };
     let paths: Vec<PathBuf> = serde_json::from_slice(&listed).unwrap_or_default();
     // It fails where the manager is not running, and then there is nothing to stop.
     let _ = if USES_LAUNCHD {
@@ -109,10 +136,20 @@ pub fn uninstall(home: &Home) -> Result<Vec<PathBuf>> {
 pub fn verify(home: &Home, daemon: &Path) -> Result<()> {
     let paths: Vec<PathBuf> = serde_json::from_slice(&fs::read(receipt(home))?)?;
     let read = |path: &PathBuf| fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()));
-    let (units, daemon) = (paths.iter().map(read).collect::<Result<String>>()?, daemon.to_string_lossy());
+    let (units, daemon) = (
+        paths.iter().map(read).collect::<Result<String>>()?,
+        daemon.to_string_lossy(),
+    );
     let is_escaped = daemon.contains(['%', '&', '<', '>']);
-    ensure!(is_escaped || units.contains(&*daemon), "it starts another daemon than {daemon}");
-    if USES_LAUNCHD { manage(&["print", &launchd_target()]) } else { manage(&["is-active", "devhelp.socket"]) }
+    ensure!(
+        is_escaped || units.contains(&*daemon),
+        "it starts another daemon than {daemon}"
+    );
+    if USES_LAUNCHD {
+        manage(&["print", &launchd_target()])
+    } else {
+        manage(&["is-active", "devhelp.socket"])
+    }
 }
 
 /// Call only when no daemon runs.
@@ -146,7 +183,13 @@ fn reload_launch_agent(file: &Path, launchctl: impl Fn(&[&str]) -> Result<()>, s
         }
         sleep(PAUSE);
     }
-    let bootstrap = || launchctl(&["bootstrap", target.trim_end_matches("/devhelp"), &file.to_string_lossy()]);
+    let bootstrap = || {
+        launchctl(&[
+            "bootstrap",
+            target.trim_end_matches("/devhelp"),
+            &file.to_string_lossy(),
+        ])
+    };
     for _ in 0..RETRIES {
         if bootstrap().is_ok() {
             return Ok(());
@@ -167,10 +210,17 @@ fn manage(args: &[&str]) -> Result<()> {
         command.arg("--user");
         // cron leaves this out, and systemctl finds the user's manager by it.
         if std::env::var_os("XDG_RUNTIME_DIR").is_none() {
-            command.env("XDG_RUNTIME_DIR", format!("/run/user/{}", rustix::process::getuid().as_raw()));
+            command.env(
+                "XDG_RUNTIME_DIR",
+                format!("/run/user/{}", rustix::process::getuid().as_raw()),
+            );
         }
     }
-    let output = command.args(args).stdin(Stdio::null()).output().with_context(|| format!("cannot run {program}"))?;
+    let output = command
+        .args(args)
+        .stdin(Stdio::null())
+        .output()
+        .with_context(|| format!("cannot run {program}"))?;
     ensure!(
         output.status.success(),
         "`{program} {}` failed: {}",
@@ -187,9 +237,17 @@ impl Setup<'_> {
 
     fn service_unit(&self) -> Result<String> {
         if self.daemon.contains(['"', '\'', '\\']) {
-            bad_input!("systemd cannot start a program with a quote or a backslash in its path. Move {}", self.daemon);
+            bad_input!(
+                "systemd cannot start a program with a quote or a backslash in its path. Move {}",
+                self.daemon
+            );
         }
-        let quoted = |text: &str| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('%', "%%"));
+        let quoted = |text: &str| {
+            format!(
+                "\"{}\"",
+                text.replace('\\', "\\\\").replace('"', "\\\"").replace('%', "%%")
+            )
+        };
         let env: String = self
             .env
             .iter()
@@ -236,7 +294,9 @@ mod tests {
                 Ok(())
             };
             let loaded = reload_launch_agent(Path::new("plist"), launchctl, |pause| clock.set(clock.get() + pause));
-            loaded.map(|()| clock.get().as_millis()).map_err(|error| error.to_string())
+            loaded
+                .map(|()| clock.get().as_millis())
+                .map_err(|error| error.to_string())
         };
         assert_eq!(reload(0, 0), Ok(0));
         assert_eq!(reload(8000, 8500), Ok(8500));
@@ -245,8 +305,19 @@ mod tests {
 
     #[test]
     fn neither_manager_acts_on_a_fault_that_a_restart_cannot_mend() {
-        let setup = Setup { daemon: "/devhelpd", socket: "", log: "/log", env: &[] };
-        assert!(setup.service_unit().unwrap().lines().any(|line| line == "OOMPolicy=continue"));
+        let setup = Setup {
+            daemon: "/devhelpd",
+            socket: "",
+            log: "/log",
+            env: &[],
+        };
+        assert!(
+            setup
+                .service_unit()
+                .unwrap()
+                .lines()
+                .any(|line| line == "OOMPolicy=continue")
+        );
         let agent: String = setup.launch_agent().split_whitespace().collect();
         assert!(agent.contains("<key>KeepAlive</key><dict><key>Crashed</key><true/></dict>"));
     }
@@ -262,8 +333,14 @@ mod tests {
         };
         let read = "import plistlib, sys; p = plistlib.loads(sys.argv[1].encode()); print(*p['ProgramArguments'], *p['EnvironmentVariables'].values())";
         let printed = |plist: &str| {
-            String::from_utf8(Command::new("python3").args(["-X", "utf8", "-c", read, plist]).output().unwrap().stdout)
-                .unwrap()
+            String::from_utf8(
+                Command::new("python3")
+                    .args(["-X", "utf8", "-c", read, plist])
+                    .output()
+                    .unwrap()
+                    .stdout,
+            )
+            .unwrap()
         };
         assert_eq!(printed(&setup.launch_agent()), "/A & B/<bin>/devhelpd /é \"x\"\n");
         assert_eq!(printed(LAUNCH_AGENT), "/usr/local/bin/devhelpd\n");

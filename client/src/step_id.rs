@@ -13,7 +13,11 @@ impl std::error::Error for NotAStep {}
 
 /// Strict, so that `devhelp undo that` is still offered as a prompt.
 pub fn parse(word: &str) -> Result<String, NotAStep> {
-    if word.len() == 10 && word.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit()) {
+    if word.len() == 10
+        && word
+            .bytes()
+            .all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
+    {
         Ok(word.to_owned())
     } else {
         Err(NotAStep)

@@ -42,12 +42,20 @@ impl Terminal {
     pub fn find() -> Option<Self> {
         let writable = |path| File::options().read(true).write(true).open(path).ok();
         let stdin = io::stdin();
-        let from_stdin =
-            || stdin.is_terminal().then(|| stdin.as_fd().try_clone_to_owned().ok().map(File::from)).flatten();
+        let from_stdin = || {
+            stdin
+                .is_terminal()
+                .then(|| stdin.as_fd().try_clone_to_owned().ok().map(File::from))
+                .flatten()
+        };
         let device = writable("/dev/tty").or_else(from_stdin)?;
         // A background job that read from the terminal would be stopped, unseen.
         let in_background = tcgetpgrp(&device).is_ok_and(|group| group != rustix::process::getpgrp());
-        (!in_background).then_some(Self { device, reading: None, line: Vec::new() })
+        (!in_background).then_some(Self {
+            device,
+            reading: None,
+            line: Vec::new(),
+        })
     }
 
     pub fn look(&self) -> Look {
@@ -142,7 +150,12 @@ impl Drop for Terminal {
 
 /// Call with what a command shows on the lent terminal.
 pub fn note_modes(shown: &[u8]) {
-    for at in shown.windows(3).enumerate().filter(|(_, start)| start == b"\x1b[?").map(|(at, _)| at + 3) {
+    for at in shown
+        .windows(3)
+        .enumerate()
+        .filter(|(_, start)| start == b"\x1b[?")
+        .map(|(at, _)| at + 3)
+    {
         HAS_SET_MODES.store(true, Ordering::Relaxed);
         if let Some([switch, ..]) = shown[at..].strip_prefix(b"1049") {
             IS_ON_ALTERNATE_SCREEN.store(*switch == b'h', Ordering::Relaxed);
@@ -155,7 +168,9 @@ pub fn leave_raw_mode() {
     const USUAL_MODES: &str = "\x1b[?25h\x1b[?1;1000;1002;1003;1004;1006;2004l\x1b[0m";
     if let Some((mut device, before)) = BEFORE_RAW_MODE.lock().ok().and_then(|mut saved| saved.take()) {
         for (flag, reset) in [(&IS_ON_ALTERNATE_SCREEN, "\x1b[?1049l"), (&HAS_SET_MODES, USUAL_MODES)] {
-            let _ = flag.swap(false, Ordering::Relaxed).then(|| device.write_all(reset.as_bytes()));
+            let _ = flag
+                .swap(false, Ordering::Relaxed)
+                .then(|| device.write_all(reset.as_bytes()));
         }
         let _ = tcsetattr(device, OptionalActions::Now, &before);
     }
@@ -167,7 +182,9 @@ fn has_keys(device: &File, called_off: &PipeReader) -> bool {
     let bound = descriptors[0].max(descriptors[1]) + 1;
     loop {
         let mut ready = vec![FdSetElement::default(); fd_set_num_elements(descriptors.len(), bound)];
-        descriptors.iter().for_each(|descriptor| fd_set_insert(&mut ready, *descriptor));
+        descriptors
+            .iter()
+            .for_each(|descriptor| fd_set_insert(&mut ready, *descriptor));
         // SAFETY: both descriptors are borrowed, and so open.
         match unsafe { select(bound, Some(&mut ready), None, None, None) } {
             Err(Errno::INTR) => {}

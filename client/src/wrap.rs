@@ -24,8 +24,14 @@ fn fill<'a>(line: &'a str, indent: &str, columns: Option<usize>, breaks_words: b
     else {
         return line.into();
     };
-    let separator = if breaks_words { WordSeparator::AsciiSpace } else { WordSeparator::Custom(words_and_quotes) };
-    let options = Options::new(columns).subsequent_indent(indent).word_splitter(WordSplitter::NoHyphenation);
+    let separator = if breaks_words {
+        WordSeparator::AsciiSpace
+    } else {
+        WordSeparator::Custom(words_and_quotes)
+    };
+    let options = Options::new(columns)
+        .subsequent_indent(indent)
+        .word_splitter(WordSplitter::NoHyphenation);
     let options = options.word_separator(separator).break_words(breaks_words);
     textwrap::fill(line, options).into()
 }
@@ -41,7 +47,9 @@ fn words_and_quotes(line: &str) -> Box<dyn Iterator<Item = Word<'_>> + '_> {
 
 /// Ends in an ellipsis if it had to be shortened.
 pub fn cut(line: &str, columns: Option<usize>) -> Cow<'_, str> {
-    let Some(columns) = columns.filter(|columns| line.width() > *columns) else { return line.into() };
+    let Some(columns) = columns.filter(|columns| line.width() > *columns) else {
+        return line.into();
+    };
     let mut used = 0;
     let fits = |c: &char| {
         used += c.width().unwrap_or(0);

@@ -59,7 +59,10 @@ struct Entry {
 
 impl AuditLog {
     pub fn new(dir: PathBuf) -> Self {
-        Self { dir, writing: Mutex::new(()) }
+        Self {
+            dir,
+            writing: Mutex::new(()),
+        }
     }
 
     pub fn current(&self) -> PathBuf {
@@ -70,7 +73,13 @@ impl AuditLog {
     pub fn record(&self, event: &str, parts: impl IntoIterator<Item = Value>) -> Result<()> {
         let fields: Vec<_> = parts
             .into_iter()
-            .filter_map(|part| if let Value::Object(fields) = part { Some(fields) } else { None })
+            .filter_map(|part| {
+                if let Value::Object(fields) = part {
+                    Some(fields)
+                } else {
+                    None
+                }
+            })
             .flatten()
             .collect();
         let _in_order = self.writing.lock();
@@ -89,7 +98,10 @@ impl AuditLog {
         let length = file.metadata()?.len();
         if length > LARGEST_FILE {
             file.sync_data()?;
-            fs::rename(self.current(), self.dir.join(format!("audit-{}.jsonl", crate::now().replace(':', ""))))?;
+            fs::rename(
+                self.current(),
+                self.dir.join(format!("audit-{}.jsonl", crate::now().replace(':', ""))),
+            )?;
             self.append(line)?;
             return Ok(File::open(&self.dir)?.sync_all()?);
         }
@@ -103,20 +115,26 @@ impl AuditLog {
     }
 
     pub fn sync(&self) -> Result<()> {
-        open_private(&self.current())?.sync_data().with_context(|| format!("cannot sync {}", self.current().display()))
+        open_private(&self.current())?
+            .sync_data()
+            .with_context(|| format!("cannot sync {}", self.current().display()))
     }
 
     /// Newest first. The current one is opened together with the listing, so that a rotation cannot hide it.
     fn files(&self) -> Result<impl Iterator<Item = Result<File>> + use<>> {
         let _steady = self.writing.lock();
-        let names = fs::read_dir(&self.dir)?.flatten().filter_map(|entry| entry.file_name().into_string().ok());
+        let names = fs::read_dir(&self.dir)?
+            .flatten()
+            .filter_map(|entry| entry.file_name().into_string().ok());
         let mut full: Vec<PathBuf> = names
             .filter(|name| name.starts_with("audit-") && name.ends_with(".jsonl"))
             .map(|name| self.dir.join(name))
             .collect();
         full.sort();
         let open = |path: PathBuf| File::open(&path).with_context(|| format!("cannot read {}", path.display()));
-        Ok([open_private(&self.current())].into_iter().chain(full.into_iter().rev().map(open)))
+        Ok([open_private(&self.current())]
+            .into_iter()
+            .chain(full.into_iter().rev().map(open)))
     }
 
     /// In constant memory.
@@ -135,8 +153,15 @@ impl AuditLog {
     pub fn newest(&self, limit: usize, filter: &Filter) -> Result<Page> {
         let (mut page, mut older) = (Page::default(), 0);
         let refused = matches!(filter.decision, Some(Decision::Refused)).then_some("refused");
-        let marks = filter.session.as_deref().into_iter().chain(filter.task.as_deref()).chain(refused);
-        let marks: Vec<Finder> = marks.map(|mark| Finder::new(&Value::from(mark).to_string()).into_owned()).collect();
+        let marks = filter
+            .session
+            .as_deref()
+            .into_iter()
+            .chain(filter.task.as_deref())
+            .chain(refused);
+        let marks: Vec<Finder> = marks
+            .map(|mark| Finder::new(&Value::from(mark).to_string()).into_owned())
+            .collect();
         let has_marks = |bytes: &[u8]| marks.iter().all(|mark| mark.find(bytes).is_some());
         'files: for file in self.files()? {
             let mut file = Backwards::new(file?)?;
@@ -145,8 +170,14 @@ impl AuditLog {
                     page.unreadable += count_torn(&lines);
                     continue;
                 }
-                for line in String::from_utf8_lossy(&lines).lines().rev().filter(|line| !line.trim().is_empty()) {
-                    let time = line.strip_prefix(r#"{"time":""#).and_then(|rest| rest.split('"').next());
+                for line in String::from_utf8_lossy(&lines)
+                    .lines()
+                    .rev()
+                    .filter(|line| !line.trim().is_empty())
+                {
+                    let time = line
+                        .strip_prefix(r#"{"time":""#)
+                        .and_then(|rest| rest.split('"').next());
                     let is_older = time.is_some_and(|time| filter.since.as_deref().is_some_and(|since| time < since));
                     older = if is_older { older + 1 } else { 0 };
                     if !is_older && has_marks(line.as_bytes()) {
@@ -175,7 +206,8 @@ fn is_torn(line: &[u8]) -> bool {
 
 fn count_torn(lines: &[u8]) -> u32 {
     let (ends, mut start) = (memchr::memchr_iter(b'\n', lines).chain([lines.len()]), 0);
-    ends.map(|end| u32::from(is_torn(&lines[std::mem::replace(&mut start, end + 1)..end]))).sum()
+    ends.map(|end| u32::from(is_torn(&lines[std::mem::replace(&mut start, end + 1)..end])))
+        .sum()
 }
 
 /// Reads a file from its end, many whole lines at a time.
@@ -186,7 +218,10 @@ struct Backwards {
 
 impl Backwards {
     fn new(file: File) -> Result<Self> {
-        Ok(Self { unread: file.metadata()?.len(), file })
+        Ok(Self {
+            unread: file.metadata()?.len(),
+            file,
+        })
     }
 
     fn earlier_lines(&mut self) -> Result<Option<Vec<u8>>> {

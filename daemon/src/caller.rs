@@ -31,12 +31,18 @@ pub struct Window {
 impl Caller {
     /// An empty variable counts as unset.
     pub fn var(&self, name: &str) -> Option<&str> {
-        self.env.get(name)?.to_str().map(str::trim).filter(|value| !value.is_empty())
+        self.env
+            .get(name)?
+            .to_str()
+            .map(str::trim)
+            .filter(|value| !value.is_empty())
     }
 
     /// A path from a settings file: `~/` is the home directory, and a relative one starts at `base`.
     pub fn expand(&self, path: &str, base: &Path) -> PathBuf {
-        path.strip_prefix("~/").zip(self.home()).map_or_else(|| base.join(path), |(inside, home)| home.join(inside))
+        path.strip_prefix("~/")
+            .zip(self.home())
+            .map_or_else(|| base.join(path), |(inside, home)| home.join(inside))
     }
 
     pub fn home(&self) -> Option<&Path> {

@@ -89,7 +89,11 @@ impl Config {
 pub fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, BadInput> {
     // A garbled pattern would hide nothing.
     if let Some(at) = text.find([char::REPLACEMENT_CHARACTER, '\0']) {
-        bad_input!("{}:{}: this is not UTF-8 text. Save the file as UTF-8", path.display(), line_at(text, at));
+        bad_input!(
+            "{}:{}: this is not UTF-8 text. Save the file as UTF-8",
+            path.display(),
+            line_at(text, at)
+        );
     }
     toml::from_str(text).map_err(|error: toml::de::Error| {
         let line = line_at(text, error.span().map_or(0, |span| span.start));

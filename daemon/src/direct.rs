@@ -43,7 +43,10 @@ pub struct RunChannel {
 
 impl RunChannel {
     pub async fn send(&self, event: Event) {
-        let _ = self.sender.send((self.sent.fetch_add(1, Ordering::Relaxed) + 1, event)).await;
+        let _ = self
+            .sender
+            .send((self.sent.fetch_add(1, Ordering::Relaxed) + 1, event))
+            .await;
     }
 
     pub async fn closed(&self) {
@@ -73,8 +76,15 @@ pub async fn start(
     let (sender, receiver) = mpsc::channel(8);
     let cancel = daemon.shutdown.child_token();
     let cancel_on_drop = (!setting.caller.interactive).then(|| cancel.clone().drop_guard());
-    let sink = Sink::Direct(Arc::new(RunChannel { sender, sent: AtomicU64::new(0) }));
-    let terms = TurnTerms { dry_run, grants, ..TurnTerms::default() };
+    let sink = Sink::Direct(Arc::new(RunChannel {
+        sender,
+        sent: AtomicU64::new(0),
+    }));
+    let terms = TurnTerms {
+        dry_run,
+        grants,
+        ..TurnTerms::default()
+    };
     let work = Work::new(&daemon, setting, sandbox, Actor::User, terms, sink, cancel);
     daemon.tasks.spawn(run(work, action));
     Ok(ReceiverStream::new(receiver).map(move |event| {
@@ -86,7 +96,11 @@ pub async fn start(
 async fn run(work: Work, action: Action) {
     let id = crate::new_id();
     work.daemon.runs.0.lock().insert(id.clone(), work.cancel.clone());
-    let sandbox = if matches!(action, Action::Dispatch(_)) { work.sandbox.to_string() } else { String::new() };
+    let sandbox = if matches!(action, Action::Dispatch(_)) {
+        work.sandbox.to_string()
+    } else {
+        String::new()
+    };
     let started = Event::Started {
         id: id.clone(),
         workspace: work.workspace().key(),
@@ -110,7 +124,12 @@ async fn run(work: Work, action: Action) {
         (Err(error), _) => Ending::from_error(&error),
     };
     work.daemon.runs.0.lock().remove(&id);
-    let _ = work.emit(Event::Finished(Ending { message: work.mask(&ending.message), ..ending })).await;
+    let _ = work
+        .emit(Event::Finished(Ending {
+            message: work.mask(&ending.message),
+            ..ending
+        }))
+        .await;
 }
 
 fn ending_of(verdict: &Verdict) -> Ending {
@@ -118,7 +137,10 @@ fn ending_of(verdict: &Verdict) -> Ending {
         return Ending::new(Status::Failed, failure);
     }
     match (verdict, verdict.denial()) {
-        (Verdict::NeedUnmet { because, .. }, _) => Ending { message: verdict.to_string(), ..ending_of(because) },
+        (Verdict::NeedUnmet { because, .. }, _) => Ending {
+            message: verdict.to_string(),
+            ..ending_of(because)
+        },
         (_, Some(denial)) => Ending::new(Status::NotApproved, denial),
         (Verdict::Ran(report), _) if report.outcome.cancelled => Ending::new(Status::Interrupted, ""),
         (Verdict::Ran(report), _) => {
@@ -130,11 +152,15 @@ fn ending_of(verdict: &Verdict) -> Ending {
             message.extend(outcome.tried_network.then(|| format!("It ran {}.", report.confinement)));
             message.extend(report.offer.map(|offer| offer.advice_for_user()));
             let status = if outcome.passed() { Status::Done } else { Status::Failed };
-            Ending { exit_code: outcome.shell_code(), ..Ending::new(status, message.join("\n")) }
+            Ending {
+                exit_code: outcome.shell_code(),
+                ..Ending::new(status, message.join("\n"))
+            }
         }
-        (Verdict::Job { has_failed, .. }, _) => {
-            Ending::new(if *has_failed { Status::Failed } else { Status::Done }, verdict.to_string())
-        }
+        (Verdict::Job { has_failed, .. }, _) => Ending::new(
+            if *has_failed { Status::Failed } else { Status::Done },
+            verdict.to_string(),
+        ),
         (Verdict::Refused(reason), _) => Ending::new(Status::BadInput, reason),
         (Verdict::Cancelled | Verdict::Reviewed(Fate::Dropped(_)), _) => Ending::new(Status::Interrupted, ""),
         (Verdict::Previewed(_) | Verdict::Reviewed(_) | Verdict::Chosen { .. } | Verdict::NotApproved(_), _) => {

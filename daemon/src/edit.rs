@@ -49,14 +49,20 @@ pub fn version_of(view: &View, path: &Path) -> Option<FileVersion> {
 }
 
 fn version(view: &View, path: &Path, content: &[u8]) -> FileVersion {
-    FileVersion { path: view.workspace.relative(path), digest: blake3::hash(content).to_hex()[..32].to_owned() }
+    FileVersion {
+        path: view.workspace.relative(path),
+        digest: blake3::hash(content).to_hex()[..32].to_owned(),
+    }
 }
 
 fn read_small(path: &Path) -> io::Result<(Vec<u8>, Metadata)> {
     let (file, mut content) = (open_regular(path)?, Vec::new());
     let metadata = file.metadata()?;
     if metadata.len() > LARGEST_FILE as u64 {
-        return Err(io::Error::other(format!("it is over the limit of {} MiB. Use exec", LARGEST_FILE / MIB)));
+        return Err(io::Error::other(format!(
+            "it is over the limit of {} MiB. Use exec",
+            LARGEST_FILE / MIB
+        )));
     }
     (&file).read_to_end(&mut content).map(|_| (content, metadata))
 }
@@ -69,8 +75,14 @@ impl Edit {
     /// What the model is to know from now on, if the file was removed since it read it.
     pub fn finds_gone(&self, view: &View) -> Option<FileVersion> {
         let path = view.resolve_new(&self.path).ok().filter(|path| !path.exists())?;
-        let gone = FileVersion { path: view.workspace.relative(&path), digest: String::new() };
-        self.known.get(&gone.path).is_some_and(|digest| !digest.is_empty()).then_some(gone)
+        let gone = FileVersion {
+            path: view.workspace.relative(&path),
+            digest: String::new(),
+        };
+        self.known
+            .get(&gone.path)
+            .is_some_and(|digest| !digest.is_empty())
+            .then_some(gone)
     }
 
     /// Whether `[secret]` would be written where a real value belongs.
@@ -83,13 +95,19 @@ impl Edit {
         if after.matches(MASK).count() > before.matches(MASK).count() && view.masker.finds_secret(&before) {
             return true;
         }
-        let is_prose = [".md", ".mdx", ".rst", ".adoc", ".txt"].iter().any(|ending| self.path.ends_with(ending));
+        let is_prose = [".md", ".mdx", ".rst", ".adoc", ".txt"]
+            .iter()
+            .any(|ending| self.path.ends_with(ending));
         self.has_seen_mask && count_masks(&after, is_prose) > count_masks(&before, is_prose)
     }
 
     pub fn draft(&self, view: &View) -> Result<Draft, BadInput> {
         let name = &self.path;
-        let path = if self.old.is_some() { view.resolve(name)? } else { view.resolve_new(name)? };
+        let path = if self.old.is_some() {
+            view.resolve(name)?
+        } else {
+            view.resolve_new(name)?
+        };
         let (before, replaced) = match read_small(&path) {
             Ok((content, metadata)) => (content, Some(metadata)),
             Err(error) if error.kind() == ErrorKind::NotFound => (Vec::new(), None),
@@ -117,7 +135,13 @@ impl Edit {
             ),
             Ok(content) => {
                 let is_change = replaced.is_none() || content != before;
-                Ok(Draft { version: version(view, &path, &content), path, content, replaced, is_change })
+                Ok(Draft {
+                    version: version(view, &path, &content),
+                    path,
+                    content,
+                    replaced,
+                    is_change,
+                })
             }
         }
     }
@@ -130,7 +154,12 @@ impl Draft {
 
     /// The file, or the outermost of the directories that have to be made for it.
     pub fn top(&self) -> &Path {
-        self.path.ancestors().skip(1).take_while(|dir| !dir.exists()).last().unwrap_or(&self.path)
+        self.path
+            .ancestors()
+            .skip(1)
+            .take_while(|dir| !dir.exists())
+            .last()
+            .unwrap_or(&self.path)
     }
 
     /// Writes what is to stand at [`Self::top`] at `place`.
@@ -157,7 +186,11 @@ fn rewrite(before: &[u8], content: &str) -> Result<Vec<u8>, String> {
     let before = std::str::from_utf8(before).map_err(|_| "it is not UTF-8, which write would damage. Use edit")?;
     let (mark, text) = before.split_at(before.len() - without_bom(before).len());
     let content = if mark.is_empty() { content } else { without_bom(content) };
-    let content = if text.contains("\r\n") { replace(text.as_bytes(), text, content)? } else { content.into() };
+    let content = if text.contains("\r\n") {
+        replace(text.as_bytes(), text, content)?
+    } else {
+        content.into()
+    };
     Ok([mark.as_bytes(), &content].concat())
 }
 
@@ -174,21 +207,38 @@ fn replace(before: &[u8], old: &str, new: &str) -> Result<Vec<u8>, String> {
         .map(|(_, byte)| *byte)
         .collect();
     let Some(found) = memmem::find(&seen, old.as_bytes()) else {
-        return Err(match [MASK, LINE_CUT, "\u{fffd}"].into_iter().find(|mark| old.contains(mark)) {
-            Some(mark) => format!("{mark} stands for bytes that you cannot see. Quote only the text beside it"),
-            None => "`old` is not in it. Read it again, and copy the text exactly, without line numbers".to_owned(),
-        });
+        return Err(
+            match [MASK, LINE_CUT, "\u{fffd}"].into_iter().find(|mark| old.contains(mark)) {
+                Some(mark) => format!("{mark} stands for bytes that you cannot see. Quote only the text beside it"),
+                None => "`old` is not in it. Read it again, and copy the text exactly, without line numbers".to_owned(),
+            },
+        );
     };
     if memmem::find(&seen[found + 1..], old.as_bytes()).is_some() {
         let places = memmem::find_iter(&seen, old.as_bytes()).count().max(2);
-        return Err(format!("`old` is in it {places} times. Quote more of the lines around the one that you mean"));
+        return Err(format!(
+            "`old` is in it {places} times. Quote more of the lines around the one that you mean"
+        ));
     }
-    let in_file = |offset: usize| offset + returns.iter().enumerate().take_while(|(n, at)| *at - n < offset).count();
+    let in_file = |offset: usize| {
+        offset
+            + returns
+                .iter()
+                .enumerate()
+                .take_while(|(n, at)| *at - n < offset)
+                .count()
+    };
     let (start, end) = (in_file(found), in_file(found + old.len()));
     // A line that stays keeps its ending. A new one ends as the line at the start of the match does.
     let old_lines: Vec<&[u8]> = before[start..end].split_inclusive(|byte| *byte == b'\n').collect();
-    let line_end = memchr::memchr(b'\n', &before[start..]).map(|at| start + at).or(memchr::memrchr(b'\n', before));
-    let ending = if line_end.is_some_and(|at| before[..at].ends_with(b"\r")) { "\r\n" } else { "\n" };
+    let line_end = memchr::memchr(b'\n', &before[start..])
+        .map(|at| start + at)
+        .or(memchr::memrchr(b'\n', before));
+    let ending = if line_end.is_some_and(|at| before[..at].ends_with(b"\r")) {
+        "\r\n"
+    } else {
+        "\n"
+    };
     let [old, new] = [&old, &new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
     let deadline = std::time::Instant::now() + std::time::Duration::from_secs(1);
     let mut after = before[..start].to_vec();

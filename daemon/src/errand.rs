@@ -49,21 +49,40 @@ impl Errand {
         if !has_view && !matches!(self, Self::Edit(..)) {
             return Ok(tokio::task::spawn_blocking(move || self.run_on(&view)).await??);
         }
-        let View { workspace, secret_files, masker } = view;
-        let order = serde_json::to_string(&Order { errand: self, workspace, secret_files, secrets: masker.secrets() })?;
-        let printed = work.daemon.sandboxes.call_self(&work.site(), sandbox, MODE, order).await?;
+        let View {
+            workspace,
+            secret_files,
+            masker,
+        } = view;
+        let order = serde_json::to_string(&Order {
+            errand: self,
+            workspace,
+            secret_files,
+            secrets: masker.secrets(),
+        })?;
+        let printed = work
+            .daemon
+            .sandboxes
+            .call_self(&work.site(), sandbox, MODE, order)
+            .await?;
         Ok(serde_json::from_slice::<Result<Done, String>>(&printed)?.map_err(BadInput)?)
     }
 
     fn run_on(self, view: &View) -> Result<Done, BadInput> {
         match self {
             Self::Read(arguments) => read::read(view, arguments),
-            Self::Grep(arguments) => Ok(Done { text: grep::grep(view, arguments)?, file: None }),
+            Self::Grep(arguments) => Ok(Done {
+                text: grep::grep(view, arguments)?,
+                file: None,
+            }),
             Self::Edit(edit, umask) => {
                 let draft = edit.draft(view)?;
                 let written = draft.write_at(draft.top(), umask);
                 written.map_err(|error| BadInput(format!("cannot write {}: {error}", edit.path)))?;
-                Ok(Done { text: String::new(), file: Some(draft.version) })
+                Ok(Done {
+                    text: String::new(),
+                    file: Some(draft.version),
+                })
             }
         }
     }
@@ -73,9 +92,23 @@ pub fn serve() -> ExitCode {
     let serve = || {
         let mut input = String::new();
         std::io::stdin().read_to_string(&mut input)?;
-        let Order { errand, workspace, secret_files, secrets } = serde_json::from_str(&input)?;
-        let view = View { workspace, secret_files, masker: Masker::new(&secrets) };
-        anyhow::Ok(serde_json::to_writer(std::io::stdout(), &errand.run_on(&view).map_err(|BadInput(reason)| reason))?)
+        let Order {
+            errand,
+            workspace,
+            secret_files,
+            secrets,
+        } = serde_json::from_str(&input)?;
+        let view = View {
+            workspace,
+            secret_files,
+            masker: Masker::new(&secrets),
+        };
+        anyhow::Ok(serde_json::to_writer(
+            std::io::stdout(),
+            &errand.run_on(&view).map_err(|BadInput(reason)| reason),
+        )?)
     };
-    serve().inspect_err(|error| eprintln!("{error:#}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    serve()
+        .inspect_err(|error| eprintln!("{error:#}"))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }

@@ -130,7 +130,11 @@ pub struct Question {
 
 impl Question {
     pub fn new(lines: Vec<String>, prompt: &str) -> Self {
-        Self { lines, prompt: prompt.to_owned(), ..Self::default() }
+        Self {
+            lines,
+            prompt: prompt.to_owned(),
+            ..Self::default()
+        }
     }
 
     /// The answer with what it was about, if it says more than yes or no.
@@ -140,7 +144,13 @@ impl Question {
             _ if self.options.is_empty() => format!("no, {}", reason?),
             _ => reason?.to_owned(),
         };
-        let about = self.lines.first()?.split_whitespace().take(40).collect::<Vec<_>>().join(" ");
+        let about = self
+            .lines
+            .first()?
+            .split_whitespace()
+            .take(40)
+            .collect::<Vec<_>>()
+            .join(" ");
         Some(format!("[asked about: {about}] {said}"))
     }
 
@@ -215,7 +225,14 @@ impl Ending {
             Status::NotApproved => exit::NOT_APPROVED,
             Status::Interrupted => exit::INTERRUPTED,
         };
-        Self { status, exit_code, message: message.into(), steps: 0, usage: None, cost: None }
+        Self {
+            status,
+            exit_code,
+            message: message.into(),
+            steps: 0,
+            usage: None,
+            cost: None,
+        }
     }
 
     pub fn from_error(error: &anyhow::Error) -> Self {

@@ -46,15 +46,30 @@ fn task_file(name: &str, content: &[u8]) {
     for task in &catalog.tasks {
         assert!(!task.argv.is_empty() && task.line > 0, "{task:?}");
         assert!(catalog.find(&task.id, ".").is_ok(), "{task:?} cannot be run by its id");
-        let _ = (catalog.looks_outward(task), catalog.fingerprint(root, task), task.for_model(), task.bind(&[]));
+        let _ = (
+            catalog.looks_outward(task),
+            catalog.fingerprint(root, task),
+            task.for_model(),
+            task.bind(&[]),
+        );
     }
 }
 
 fn command(json: &str) {
     let Ok(command) = Command::parse(json) else { return };
-    assert_eq!(Command::try_from(devhelp_proto::v1::Command::from(command.clone())).as_ref(), Ok(&command));
-    let directories = devhelp_proto::command::Directories { cwd: "/repo".into(), script_dir: None };
-    assert!(!command.preview(&directories).contains(|c: char| c.is_control() && c != '\n'));
+    assert_eq!(
+        Command::try_from(devhelp_proto::v1::Command::from(command.clone())).as_ref(),
+        Ok(&command)
+    );
+    let directories = devhelp_proto::command::Directories {
+        cwd: "/repo".into(),
+        script_dir: None,
+    };
+    assert!(
+        !command
+            .preview(&directories)
+            .contains(|c: char| c.is_control() && c != '\n')
+    );
 }
 
 fn escaping(text: &str) {
@@ -71,14 +86,25 @@ fn masking(text: &str) {
     let (secrets, text) = text.split_once('\n').unwrap_or_default();
     without_credentials(text);
     crate::secrets::in_file(".env".as_ref(), text, crate::secrets::Origin::SecretFile);
-    let secrets: Vec<String> = secrets.split(' ').filter(|secret| secret.len() >= 8).map(str::to_owned).collect();
+    let secrets: Vec<String> = secrets
+        .split(' ')
+        .filter(|secret| secret.len() >= 8)
+        .map(str::to_owned)
+        .collect();
     let masker = Masker::new(&secrets);
     let (whole, mut stream) = (masker.mask(text), StreamMask::new(&masker));
-    let mut streamed: Vec<u8> =
-        text.as_bytes().chunks(1 + text.len() % 11).flat_map(|piece| stream.push(piece)).collect();
+    let mut streamed: Vec<u8> = text
+        .as_bytes()
+        .chunks(1 + text.len() % 11)
+        .flat_map(|piece| stream.push(piece))
+        .collect();
     streamed.extend(stream.finish());
     for masked in [whole, String::from_utf8_lossy(&streamed).into_owned()] {
-        assert!(masked.split(crate::secrets::MASK).all(|rest| secrets.iter().all(|secret| !rest.contains(secret))));
+        assert!(
+            masked
+                .split(crate::secrets::MASK)
+                .all(|rest| secrets.iter().all(|secret| !rest.contains(secret)))
+        );
     }
 }
 
@@ -97,7 +123,10 @@ fn every_seed_and_its_mutations() {
             let mut input = seed.clone();
             for _ in 0..random.usize(1..5) {
                 let [at, from] = [(); 2].map(|()| random.usize(start..=seed.len()));
-                let (at, piece) = (at.min(input.len()), seed[from..].iter().take(random.usize(..12)).copied());
+                let (at, piece) = (
+                    at.min(input.len()),
+                    seed[from..].iter().take(random.usize(..12)).copied(),
+                );
                 input.splice(at..input.len().min(at + random.usize(..6)), piece);
             }
             any_parser(&input);

@@ -57,7 +57,11 @@ impl Jobs {
             log: watch::Sender::default(),
         });
         let mut jobs = self.0.lock();
-        let mut too_many = jobs.values().filter(|job| job.outcome().is_some()).count().saturating_sub(MOST_ENDED);
+        let mut too_many = jobs
+            .values()
+            .filter(|job| job.outcome().is_some())
+            .count()
+            .saturating_sub(MOST_ENDED);
         jobs.retain(|_, job| {
             let is_dropped = too_many > 0 && job.outcome().is_some();
             too_many -= usize::from(is_dropped);
@@ -118,7 +122,11 @@ impl Job {
     pub fn read(&self, follows: bool) -> impl Stream<Item = Vec<u8>> + use<> {
         futures_util::stream::unfold((self.log.subscribe(), 0), move |(mut log, sent)| async move {
             let is_due = |log: &Log| log.total > sent || log.outcome.is_some() || !follows;
-            let (bytes, total) = log.wait_for(is_due).await.map(|log| (log.since(sent), log.total)).ok()?;
+            let (bytes, total) = log
+                .wait_for(is_due)
+                .await
+                .map(|log| (log.since(sent), log.total))
+                .ok()?;
             (!bytes.is_empty() && (follows || sent == 0)).then_some((bytes, (log, total)))
         })
     }
@@ -127,9 +135,17 @@ impl Job {
 impl Log {
     fn since(&self, offset: u64) -> Vec<u8> {
         let missed = (self.total - offset).saturating_sub(self.tail.len() as u64);
-        let gap = if missed > 0 { format!("[… {missed} bytes of output left out …]\n") } else { String::new() };
+        let gap = if missed > 0 {
+            format!("[… {missed} bytes of output left out …]\n")
+        } else {
+            String::new()
+        };
         gap.bytes()
-            .chain(self.tail.range(self.tail.len() - (self.total - offset - missed) as usize..).copied())
+            .chain(
+                self.tail
+                    .range(self.tail.len() - (self.total - offset - missed) as usize..)
+                    .copied(),
+            )
             .collect()
     }
 }
@@ -141,7 +157,10 @@ pub struct JobOutput {
 
 impl JobOutput {
     pub fn new(job: Arc<Job>, masker: &Masker) -> Self {
-        Self { job, masks: [(); 2].map(|()| StreamMask::new(masker)) }
+        Self {
+            job,
+            masks: [(); 2].map(|()| StreamMask::new(masker)),
+        }
     }
 
     pub fn finish(mut self, outcome: String, succeeded: bool) {

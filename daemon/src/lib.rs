@@ -67,7 +67,9 @@ pub fn main() -> ExitCode {
 /// Ten characters that are easy to read out and to type.
 fn new_id() -> String {
     const ALPHABET: &[u8] = b"23456789abcdefghjkmnpqrstuvwxyz";
-    (0..10).map(|_| ALPHABET[fastrand::usize(..ALPHABET.len())] as char).collect()
+    (0..10)
+        .map(|_| ALPHABET[fastrand::usize(..ALPHABET.len())] as char)
+        .collect()
 }
 
 /// RFC 3339 with a fixed width, so that times sort as text.

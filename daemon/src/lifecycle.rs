@@ -40,7 +40,10 @@ pub fn run() -> ExitCode {
     // Taken before any thread starts, since it edits the environment.
     let inherited = listenfd::ListenFd::from_env().take_unix_listener(0);
     let workers = std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 4));
-    let served = tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build();
+    let served = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(workers)
+        .enable_all()
+        .build();
     let served = served.map_err(Into::into).and_then(|runtime| {
         let served = inherited
             .context("cannot take the socket from systemd")
@@ -84,7 +87,9 @@ async fn serve(inherited: Option<std::os::unix::net::UnixListener>) -> Result<()
     // A socket that systemd made is systemd's to remove.
     let mut owns_socket = inherited.is_none();
     let mut listener = match inherited {
-        Some(listener) => listener.set_nonblocking(true).and_then(|()| UnixListener::from_std(listener))?,
+        Some(listener) => listener
+            .set_nonblocking(true)
+            .and_then(|()| UnixListener::from_std(listener))?,
         None => listen(&socket)?,
     };
     let (connections, incoming) = mpsc::unbounded_channel();
@@ -96,7 +101,11 @@ async fn serve(inherited: Option<std::os::unix::net::UnixListener>) -> Result<()
 
     let mut is_settled = false;
     loop {
-        let rest = tokio::time::sleep(if std::mem::take(&mut is_settled) { ORPHAN_CHECK } else { SETTLING });
+        let rest = tokio::time::sleep(if std::mem::take(&mut is_settled) {
+            ORPHAN_CHECK
+        } else {
+            SETTLING
+        });
         tokio::select! {
             accepted = listener.accept() => match accepted {
                 Ok((stream, _)) if is_owner(&stream) => drop(connections.send(Ok(stream))),
@@ -146,7 +155,10 @@ async fn serve(inherited: Option<std::os::unix::net::UnixListener>) -> Result<()
 /// What can wait for a quiet moment.
 fn tidy(daemon: Arc<Daemon>) {
     tokio::task::spawn_blocking(move || {
-        let _ = daemon.store.index_new_messages().inspect_err(|error| warn!("cannot index new messages: {error:#}"));
+        let _ = daemon
+            .store
+            .index_new_messages()
+            .inspect_err(|error| warn!("cannot index new messages: {error:#}"));
         daemon.store.drop_cache();
         resources::return_free_memory();
         daemon.tasks.is_empty().then(resources::unmap_code);
@@ -182,5 +194,7 @@ fn listen(socket: &Path) -> Result<UnixListener> {
 }
 
 fn is_owner(stream: &UnixStream) -> bool {
-    stream.peer_cred().is_ok_and(|peer| peer.uid() == rustix::process::geteuid().as_raw())
+    stream
+        .peer_cred()
+        .is_ok_and(|peer| peer.uid() == rustix::process::geteuid().as_raw())
 }

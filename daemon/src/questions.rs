@@ -30,14 +30,32 @@ pub struct Waiting<'a> {
 impl Questions {
     pub fn open(&self, id: &str, question: Question, details: Option<Details>) -> Waiting<'_> {
         let (sender, answer) = oneshot::channel();
-        self.0.lock().insert(id.to_owned(), Open { answer: sender, question, details });
-        Waiting { questions: self, id: id.to_owned(), answer }
+        self.0.lock().insert(
+            id.to_owned(),
+            Open {
+                answer: sender,
+                question,
+                details,
+            },
+        );
+        Waiting {
+            questions: self,
+            id: id.to_owned(),
+            answer,
+        }
     }
 
     /// False when the question is already settled.
     pub fn answer(&self, id: &str, reply: Reply) -> bool {
-        let Some(open) = self.0.lock().remove(id) else { return false };
-        open.answer.send(Reply { answer: open.question.offered(reply.answer), ..reply }).is_ok()
+        let Some(open) = self.0.lock().remove(id) else {
+            return false;
+        };
+        open.answer
+            .send(Reply {
+                answer: open.question.offered(reply.answer),
+                ..reply
+            })
+            .is_ok()
     }
 
     pub fn details(&self, id: &str) -> Option<Details> {

@@ -11,7 +11,11 @@ static USUAL_OPEN_FILES: OnceLock<u64> = OnceLock::new();
 pub fn allow_many_open_files() {
     // macOS refuses more than this, whatever its hard limit says.
     const WANTED: u64 = if cfg!(target_os = "macos") { 10_240 } else { 65_536 };
-    if let Rlimit { current: Some(usual @ ..WANTED), maximum } = getrlimit(Resource::Nofile) {
+    if let Rlimit {
+        current: Some(usual @ ..WANTED),
+        maximum,
+    } = getrlimit(Resource::Nofile)
+    {
         USUAL_OPEN_FILES.get_or_init(|| usual);
         limit_open_files(maximum.map_or(WANTED, |maximum| maximum.min(WANTED)));
     }
@@ -28,7 +32,13 @@ pub fn inherited_rlimits() -> Option<Rlimits> {
 }
 
 pub fn limit_open_files(limit: u64) {
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(limit), ..getrlimit(Resource::Nofile) });
+    let _ = setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: Some(limit),
+            ..getrlimit(Resource::Nofile)
+        },
+    );
 }
 
 /// Each of glibc's arenas keeps a spare end that cannot be given back, and it makes eight for a core.

@@ -32,10 +32,17 @@ pub fn search(
     most_lines: usize,
     found: impl Fn(Matches) + Sync,
 ) -> Result<(), BadInput> {
-    let matcher = RegexMatcherBuilder::new().multi_line(true).crlf(true).line_terminator(Some(b'\n')).build(pattern);
+    let matcher = RegexMatcherBuilder::new()
+        .multi_line(true)
+        .crlf(true)
+        .line_terminator(Some(b'\n'))
+        .build(pattern);
     let matcher = matcher.map_err(bad_pattern)?;
     let mut globs = OverrideBuilder::new(&view.workspace.root);
-    let globs = glob.iter().try_for_each(|glob| globs.add(glob).map(drop)).and_then(|()| globs.build());
+    let globs = glob
+        .iter()
+        .try_for_each(|glob| globs.add(glob).map(drop))
+        .and_then(|()| globs.build());
     let globs = globs.map_err(|error| BadInput(format!("`glob`: {error}")))?;
 
     let walk = WalkBuilder::new(start)
@@ -53,7 +60,9 @@ pub fn search(
             let is_wanted = |entry: &ignore::DirEntry| {
                 entry.file_type().is_some_and(|kind| kind.is_file()) && !globs.matched(entry.path(), false).is_ignore()
             };
-            let Some(entry) = entry.ok().filter(is_wanted) else { return WalkState::Continue };
+            let Some(entry) = entry.ok().filter(is_wanted) else {
+                return WalkState::Continue;
+            };
             let (path, mut lines, mut total) = (entry.path(), Vec::new(), 0);
             let sink = sinks::Bytes(|number, line| {
                 // Checked at the first match, which is far rarer than a file.
@@ -68,7 +77,12 @@ pub fn search(
             });
             let was_unreadable = searcher.search_path(&matcher, path, sink).is_err();
             if total > 0 || was_unreadable {
-                found(Matches { path, lines, total, was_unreadable });
+                found(Matches {
+                    path,
+                    lines,
+                    total,
+                    was_unreadable,
+                });
             }
             WalkState::Continue
         })

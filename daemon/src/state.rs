@@ -52,8 +52,12 @@ impl Daemon {
         let executable = std::env::current_exe()?;
         let shutdown = CancellationToken::new();
         let store = Store::open(&home.state_dir.join("sessions.db"), shutdown.clone())?;
-        let held: Vec<PathBuf> =
-            store.all_parked().unwrap_or_default().into_iter().filter_map(|parked| Some(parked.held?.cell)).collect();
+        let held: Vec<PathBuf> = store
+            .all_parked()
+            .unwrap_or_default()
+            .into_iter()
+            .filter_map(|parked| Some(parked.held?.cell))
+            .collect();
         Ok(Self {
             started: crate::now(),
             executable_time: executable_time(&executable).unwrap_or_default(),

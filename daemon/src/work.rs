@@ -40,7 +40,16 @@ impl Setting {
         let (config, workspace, survey) = daemon.survey(&caller).await?;
         let secret_files = survey.secret_files.clone()?;
         let masker = secrets::gather(&caller, &config, &survey)?;
-        Ok(Self { caller, config, view: View { workspace, secret_files, masker }, survey })
+        Ok(Self {
+            caller,
+            config,
+            view: View {
+                workspace,
+                secret_files,
+                masker,
+            },
+            survey,
+        })
     }
 
     pub fn workspace(&self) -> &Workspace {
@@ -99,7 +108,11 @@ impl Actor {
 
     /// The name of the other agent whose one call this is.
     pub fn relayed(&self) -> Option<&str> {
-        if let Self::Model(name) = self { name.strip_prefix(RELAY_PREFIX) } else { None }
+        if let Self::Model(name) = self {
+            name.strip_prefix(RELAY_PREFIX)
+        } else {
+            None
+        }
     }
 }
 
@@ -159,7 +172,11 @@ impl Work {
 
     /// With the same sandbox and the same yeses, and so with no more rights.
     pub fn for_subagent(&self, delegation: Delegation, model: &str) -> Self {
-        let (setting, sandbox, actor) = (self.setting.clone(), self.sandbox.clone(), Actor::Model(model.to_owned()));
+        let (setting, sandbox, actor) = (
+            self.setting.clone(),
+            self.sandbox.clone(),
+            Actor::Model(model.to_owned()),
+        );
         let work = Self::new(
             &self.daemon,
             setting,
@@ -169,7 +186,12 @@ impl Work {
             self.sink.clone(),
             self.cancel.clone(),
         );
-        Self { delegation: Some(delegation), heard: self.heard.clone(), tally: self.tally.clone(), ..work }
+        Self {
+            delegation: Some(delegation),
+            heard: self.heard.clone(),
+            tally: self.tally.clone(),
+            ..work
+        }
     }
 
     pub fn role(&self) -> Option<Role> {
@@ -178,7 +200,11 @@ impl Work {
 
     /// The sequence number that a session's next event gets.
     pub fn next_seq(&self) -> Option<u64> {
-        if let Sink::Session(turn) = &self.sink { Some(turn.next_seq()) } else { None }
+        if let Sink::Session(turn) = &self.sink {
+            Some(turn.next_seq())
+        } else {
+            None
+        }
     }
 
     pub fn workspace(&self) -> &Workspace {
@@ -190,19 +216,31 @@ impl Work {
     }
 
     pub async fn fresh_survey(&self) -> Result<Arc<Survey>> {
-        self.daemon.surveys.of(self.workspace(), &self.daemon.home, &self.setting.config.hidden).await
+        self.daemon
+            .surveys
+            .of(self.workspace(), &self.daemon.home, &self.setting.config.hidden)
+            .await
     }
 
     /// By meaning too, where the embedding model can be had.
     pub async fn rank<'a>(&self, survey: &'a Arc<Survey>, query: &str) -> Result<Vec<Ranked<'a>>> {
-        let embedder = if survey.catalog.tasks.is_empty() { None } else { self.embedder().await? };
+        let embedder = if survey.catalog.tasks.is_empty() {
+            None
+        } else {
+            self.embedder().await?
+        };
         ranking::rank(survey, embedder.as_ref(), query, &self.workspace().here()).await
     }
 
     /// Says once when there is none.
     pub async fn embedder(&self) -> Result<Option<Arc<Embedder>>> {
         let getting = self.embedder.get_or_try_init(async || {
-            match self.daemon.embedders.get(&self.daemon, &self.setting.caller, &mut &*self).await {
+            match self
+                .daemon
+                .embedders
+                .get(&self.daemon, &self.setting.caller, &mut &*self)
+                .await
+            {
                 Ok(embedder) => anyhow::Ok(Some(embedder)),
                 Err(notice) => self.notice(notice).await.map(|()| None),
             }
@@ -219,7 +257,9 @@ impl Work {
 
     /// A model's own commands and edits must be allowed both when the turn began and `now`.
     pub fn may_compose(&self, now: &Survey) -> bool {
-        [self.setting.catalog(), &now.catalog].iter().all(|catalog| catalog.rules().is_ok_and(|rules| rules.commands))
+        [self.setting.catalog(), &now.catalog]
+            .iter()
+            .all(|catalog| catalog.rules().is_ok_and(|rules| rules.commands))
     }
 
     pub fn can_ask(&self) -> bool {
@@ -253,7 +293,11 @@ impl Work {
     }
 
     fn usual_isolation(&self) -> Isolation {
-        if self.sandbox.tier == Tier::Rehearsal { Isolation::ProcessesAndNetwork } else { Isolation::None }
+        if self.sandbox.tier == Tier::Rehearsal {
+            Isolation::ProcessesAndNetwork
+        } else {
+            Isolation::None
+        }
     }
 
     pub async fn emit(&self, event: Event) -> Result<()> {

@@ -91,13 +91,19 @@ impl View {
     /// Like `resolve`, for a file that may not exist yet.
     pub fn resolve_new(&self, path: &str) -> Result<PathBuf, BadInput> {
         let (real, missing) = self.locate(path)?;
-        let Some(first) = missing.iter().next() else { return Ok(real) };
+        let Some(first) = missing.iter().next() else {
+            return Ok(real);
+        };
         let is_plain = missing.components().all(|part| matches!(part, Component::Normal(_)));
         if !is_plain || path.ends_with('/') || !real.is_dir() || real.join(first).is_symlink() {
             bad_input!("no file can be made at {path}. Give a file's path with no `..` and no broken link");
         }
         let new = real.join(missing);
-        if self.shows(&new, false) { Ok(new) } else { Err(hidden(path)) }
+        if self.shows(&new, false) {
+            Ok(new)
+        } else {
+            Err(hidden(path))
+        }
     }
 
     /// The real place of the part that exists, and the rest. Only the first is judged, so that an error never tells
@@ -120,12 +126,15 @@ impl View {
 
     /// Whether a path found by walking the workspace belongs to the view.
     pub fn shows(&self, path: &Path, is_dir: bool) -> bool {
-        path.strip_prefix(&self.workspace.root).is_ok_and(|inside| !self.secret_files.covers(inside, is_dir))
+        path.strip_prefix(&self.workspace.root)
+            .is_ok_and(|inside| !self.secret_files.covers(inside, is_dir))
     }
 }
 
 fn hidden(path: &str) -> BadInput {
-    BadInput(format!("{path} may hold secrets, so it is hidden. Look for an example file, or ask the user"))
+    BadInput(format!(
+        "{path} may hold secrets, so it is hidden. Look for an example file, or ask the user"
+    ))
 }
 
 /// Stays the same when a folder is renamed. An inode's number is used again, but not with the same time of birth.
@@ -138,13 +147,19 @@ pub fn folder_mark(root: &Path) -> Option<String> {
 /// Opens a regular file. A FIFO or a device, which could block for ever, is an error.
 pub fn open_regular(path: &Path) -> io::Result<File> {
     let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
-    if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("not a regular file")) }
+    if file.metadata()?.is_file() {
+        Ok(file)
+    } else {
+        Err(io::Error::other("not a regular file"))
+    }
 }
 
 /// Reads a task file or an instruction file, as UTF-8 unless its byte order mark says otherwise.
 pub fn read_text(path: &Path) -> io::Result<String> {
     let mut bytes = Vec::new();
-    open_regular(path)?.take(LARGEST_DEFINITION_FILE as u64 + 1).read_to_end(&mut bytes)?;
+    open_regular(path)?
+        .take(LARGEST_DEFINITION_FILE as u64 + 1)
+        .read_to_end(&mut bytes)?;
     if bytes.len() > LARGEST_DEFINITION_FILE {
         let said = format!("larger than the limit of {} MiB", LARGEST_DEFINITION_FILE / MIB);
         return Err(io::Error::new(io::ErrorKind::FileTooLarge, said));

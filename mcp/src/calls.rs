@@ -33,9 +33,20 @@ pub struct Pause {
 
 impl Call<'_> {
     pub async fn relay(mut self, tool: &str, arguments: &Value) -> Result<CallToolResponse> {
-        let client = self.context.client_info().map_or("unknown".to_owned(), |client| client.name);
-        let relayed = Some(RelayedCall { client, tool: tool.to_owned(), arguments: arguments.to_string() });
-        let request = AskRequest { caller: Some(self.server.caller.clone()), relayed, ..Default::default() };
+        let client = self
+            .context
+            .client_info()
+            .map_or("unknown".to_owned(), |client| client.name);
+        let relayed = Some(RelayedCall {
+            client,
+            tool: tool.to_owned(),
+            arguments: arguments.to_string(),
+        });
+        let request = AskRequest {
+            caller: Some(self.server.caller.clone()),
+            relayed,
+            ..Default::default()
+        };
         let mut events = self.client.ask(request).await?.into_inner();
         match events.message().await?.and_then(|event| event.kind) {
             Some(Kind::Started(started)) => self.follow(&started.id, events, true).await,
@@ -46,20 +57,32 @@ impl Call<'_> {
 
     /// The client calls again, with what its user said.
     pub async fn resume(mut self, question: &str, responses: Option<InputResponses>) -> Result<CallToolResponse> {
-        let pause = self.server.paused.lock().ok().and_then(|mut paused| paused.remove(question));
+        let pause = self
+            .server
+            .paused
+            .lock()
+            .ok()
+            .and_then(|mut paused| paused.remove(question));
         let Pause { session, from } =
             pause.context("that question was not put through this connection, or is settled")?;
         match responses.and_then(|mut responses| person::answer_in(responses.remove(question)?)) {
             Some(answer) => self.answer(question, answer).await?,
             None => return Ok(still_waiting(&session, question)),
         }
-        let request = FollowRequest { session: Some(session.clone()), from: Some(from), ..Default::default() };
+        let request = FollowRequest {
+            session: Some(session.clone()),
+            from: Some(from),
+            ..Default::default()
+        };
         let events = self.client.follow(request).await?.into_inner();
         self.follow(&session, events, true).await
     }
 
     pub async fn result(mut self, run: String) -> Result<CallToolResponse> {
-        let request = FollowRequest { session: Some(run.clone()), ..Default::default() };
+        let request = FollowRequest {
+            session: Some(run.clone()),
+            ..Default::default()
+        };
         let mut events = self.client.follow(request).await?.into_inner();
         // The user's own sessions, and other repositories', are not this agent's to read.
         let is_ours = matches!(
@@ -88,7 +111,12 @@ impl Call<'_> {
             () = report_progress => {}
         }
         if owns && !context.peer.is_transport_closed() {
-            self.client.cancel(CancelRequest { id: Some(session.to_owned()), ..Default::default() }).await?;
+            self.client
+                .cancel(CancelRequest {
+                    id: Some(session.to_owned()),
+                    ..Default::default()
+                })
+                .await?;
         }
         bail!("the call was cancelled")
     }
@@ -102,8 +130,15 @@ impl Call<'_> {
                 Some(Kind::Question(question)) if self.waits(&question).await? => match way {
                     Way::None => return Ok(waiting(session, &question)),
                     Way::InResult => {
-                        let pause = Pause { session: session.to_owned(), from: event.seq + 1 };
-                        self.server.paused.lock().ok().map(|mut paused| paused.insert(question.id.clone(), pause));
+                        let pause = Pause {
+                            session: session.to_owned(),
+                            from: event.seq + 1,
+                        };
+                        self.server
+                            .paused
+                            .lock()
+                            .ok()
+                            .map(|mut paused| paused.insert(question.id.clone(), pause));
                         return Ok(person::input_required(&question)?.into());
                     }
                     Way::ByRequest => tokio::select! {
@@ -130,19 +165,41 @@ impl Call<'_> {
     }
 
     async fn waits(&mut self, question: &Question) -> Result<bool> {
-        let waiting = self.client.list_approvals(ListApprovalsRequest {}).await?.into_inner().approvals;
+        let waiting = self
+            .client
+            .list_approvals(ListApprovalsRequest {})
+            .await?
+            .into_inner()
+            .approvals;
         Ok(waiting.iter().any(|approval| approval.id == question.id))
     }
 
     async fn answer(&mut self, question: &str, person::Answer { approve, reason }: person::Answer) -> Result<()> {
-        let (answer, caller) = (if approve { "yes" } else { "no" }.to_owned(), Some(self.server.caller.clone()));
-        self.client.answer(AnswerRequest { question: question.to_owned(), answer, reason, caller }).await?;
+        let (answer, caller) = (
+            if approve { "yes" } else { "no" }.to_owned(),
+            Some(self.server.caller.clone()),
+        );
+        self.client
+            .answer(AnswerRequest {
+                question: question.to_owned(),
+                answer,
+                reason,
+                caller,
+            })
+            .await?;
         Ok(())
     }
 }
 
 fn waiting(session: &str, question: &Question) -> CallToolResponse {
-    text(format!("{}\n\n{}", how_to_go_on(session, &question.id), person::wording(question)), true)
+    text(
+        format!(
+            "{}\n\n{}",
+            how_to_go_on(session, &question.id),
+            person::wording(question)
+        ),
+        true,
+    )
 }
 
 fn still_waiting(session: &str, question: &str) -> CallToolResponse {

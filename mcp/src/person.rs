@@ -48,7 +48,12 @@ pub fn wording(question: &Question) -> String {
 
 /// `None` if the form was not shown, or was closed with no answer.
 pub async fn ask(context: &Context, question: &Question) -> Option<Answer> {
-    match context.peer.send_request(ServerRequest::ElicitRequest(form(question).ok()?)).await.ok()? {
+    match context
+        .peer
+        .send_request(ServerRequest::ElicitRequest(form(question).ok()?))
+        .await
+        .ok()?
+    {
         ClientResult::ElicitResult(result) => answer_of(result),
         _ => None,
     }
@@ -56,7 +61,10 @@ pub async fn ask(context: &Context, question: &Question) -> Option<Answer> {
 
 pub fn input_required(question: &Question) -> Result<InputRequiredResult> {
     let requests = [(question.id.clone(), InputRequest::Elicitation(form(question)?))];
-    Ok(InputRequiredResult::new(Some(requests.into()), Some(question.id.clone())))
+    Ok(InputRequiredResult::new(
+        Some(requests.into()),
+        Some(question.id.clone()),
+    ))
 }
 
 pub fn answer_in(response: Value) -> Option<Answer> {
@@ -70,7 +78,12 @@ fn answer_of(result: ElicitResult) -> Option<Answer> {
         ElicitationAction::Decline => Answer::default(),
         _ => return None,
     };
-    Some(Answer { reason: answer.reason.filter(|reason| !answer.approve && !reason.trim().is_empty()), ..answer })
+    Some(Answer {
+        reason: answer
+            .reason
+            .filter(|reason| !answer.approve && !reason.trim().is_empty()),
+        ..answer
+    })
 }
 
 fn form(question: &Question) -> Result<ElicitRequest> {
@@ -83,5 +96,9 @@ fn form(question: &Question) -> Result<ElicitRequest> {
         },
     }))?;
     let message = format!("devhelp asks:\n{}", wording(question));
-    Ok(ElicitRequest::new(ElicitRequestParams::FormElicitationParams { meta: None, message, requested_schema }))
+    Ok(ElicitRequest::new(ElicitRequestParams::FormElicitationParams {
+        meta: None,
+        message,
+        requested_schema,
+    }))
 }

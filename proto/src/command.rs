@@ -102,9 +102,16 @@ impl Command {
             bad_input!(r#"a command is a JSON object, such as {{"program": "git", "args": ["status"]}}"#);
         }
         let fields: Fields = from_json("", value)?;
-        let shell = fields.shell.filter(|shell| shell != false).map(|shell| from_json("shell", shell)).transpose()?;
+        let shell = fields
+            .shell
+            .filter(|shell| shell != false)
+            .map(|shell| from_json("shell", shell))
+            .transpose()?;
         let mode = match (fields.program, shell, fields.temp_script) {
-            (Some(program), None, None) => Mode::Program { program, args: fields.args.unwrap_or_default() },
+            (Some(program), None, None) => Mode::Program {
+                program,
+                args: fields.args.unwrap_or_default(),
+            },
             (None, None, None) => bad_input!("the command has no mode. Set one of `program`, `shell` or `tempScript`"),
             (None, Some(_), None) | (None, None, Some(_))
                 if fields.args.as_ref().is_some_and(|args| !args.is_empty()) =>
@@ -114,13 +121,30 @@ impl Command {
             (None, Some(shell), None) => Mode::Shell(shell),
             (None, None, Some(script)) => Mode::TempScript(script),
             (program, shell, script) => {
-                let set = [program.map(|_| "`program`"), shell.map(|_| "`shell`"), script.map(|_| "`tempScript`")];
+                let set = [
+                    program.map(|_| "`program`"),
+                    shell.map(|_| "`shell`"),
+                    script.map(|_| "`tempScript`"),
+                ];
                 let set: Vec<_> = set.into_iter().flatten().collect();
                 bad_input!("the command sets {}. Keep exactly one of them", set.join(" and "))
             }
         };
-        let Fields { cwd, env, stdin, timeout_ms, .. } = fields;
-        Self { mode, cwd, env: env.unwrap_or_default(), stdin, timeout_ms }.validated()
+        let Fields {
+            cwd,
+            env,
+            stdin,
+            timeout_ms,
+            ..
+        } = fields;
+        Self {
+            mode,
+            cwd,
+            env: env.unwrap_or_default(),
+            stdin,
+            timeout_ms,
+        }
+        .validated()
     }
 
     pub(crate) fn validated(self) -> Result<Self, BadInput> {
@@ -133,7 +157,11 @@ impl Command {
             Mode::Shell(shell) => reject_nul("shell.script", [&shell.script])?,
             Mode::TempScript(script) => check_arguments("tempScript.args", &script.args)?,
         }
-        if let Some(name) = self.env.keys().find(|name| name.is_empty() || name.contains(['=', '\0'])) {
+        if let Some(name) = self
+            .env
+            .keys()
+            .find(|name| name.is_empty() || name.contains(['=', '\0']))
+        {
             bad_input!("`env` has the name {name:?}. A variable's name is not empty and holds no `=`");
         }
         reject_nul("env", self.env.values().flatten())?;

@@ -19,7 +19,12 @@ impl Command {
                 lines.extend(script.keep.then(|| "keep: true".to_owned()));
             }
         }
-        lines.extend(directories.script_dir.iter().map(|dir| format!("dir: {}", visible(&dir.to_string_lossy()))));
+        lines.extend(
+            directories
+                .script_dir
+                .iter()
+                .map(|dir| format!("dir: {}", visible(&dir.to_string_lossy()))),
+        );
         lines.push(format!("cwd: {}", visible(&directories.cwd.to_string_lossy())));
         lines.push(match &self.mode {
             Mode::Shell(shell) => format!("shell: {}", spelling(shell.dialect)),
@@ -27,7 +32,11 @@ impl Command {
         });
         lines.extend((!self.env.is_empty()).then(|| "env:".to_owned()));
         lines.extend(self.env.iter().map(|(name, value)| {
-            format!("  {}: {}", visible(name), value.as_deref().map_or("null".to_owned(), json_string))
+            format!(
+                "  {}: {}",
+                visible(name),
+                value.as_deref().map_or("null".to_owned(), json_string)
+            )
         }));
         lines.extend(self.stdin.iter().map(|stdin| format!("stdin: {}", json_string(stdin))));
         lines.extend(self.timeout_ms.iter().map(|timeout| format!("timeoutMs: {timeout}")));
@@ -37,5 +46,9 @@ impl Command {
 
 fn argument_lines(args: &[String]) -> impl Iterator<Item = String> {
     let heading = (!args.is_empty()).then(|| "args:".to_owned());
-    heading.into_iter().chain(args.iter().enumerate().map(|(index, arg)| format!("  [{index}] {}", json_string(arg))))
+    heading.into_iter().chain(
+        args.iter()
+            .enumerate()
+            .map(|(index, arg)| format!("  [{index}] {}", json_string(arg))),
+    )
 }

@@ -9,15 +9,32 @@ impl From<Command> for v1::Command {
     fn from(command: Command) -> Self {
         let mode = match command.mode {
             Mode::Program { program, args } => WireMode::Program(v1::Program { program, args }),
-            Mode::Shell(Shell { dialect, script }) => WireMode::Shell(v1::Shell { dialect: spelling(dialect), script }),
-            Mode::TempScript(TempScript { language, content, args, keep, dir }) => {
-                WireMode::TempScript(v1::TempScript { language: spelling(language), content, args, keep, dir })
-            }
+            Mode::Shell(Shell { dialect, script }) => WireMode::Shell(v1::Shell {
+                dialect: spelling(dialect),
+                script,
+            }),
+            Mode::TempScript(TempScript {
+                language,
+                content,
+                args,
+                keep,
+                dir,
+            }) => WireMode::TempScript(v1::TempScript {
+                language: spelling(language),
+                content,
+                args,
+                keep,
+                dir,
+            }),
         };
         Self {
             mode: Some(mode),
             cwd: command.cwd,
-            env: command.env.into_iter().map(|(name, value)| v1::EnvChange { name, value }).collect(),
+            env: command
+                .env
+                .into_iter()
+                .map(|(name, value)| v1::EnvChange { name, value })
+                .collect(),
             stdin: command.stdin,
             timeout_ms: command.timeout_ms,
         }
@@ -30,16 +47,40 @@ impl TryFrom<v1::Command> for Command {
     fn try_from(command: v1::Command) -> Result<Self, BadInput> {
         let mode = match command.mode {
             Some(WireMode::Program(v1::Program { program, args })) => Mode::Program { program, args },
-            Some(WireMode::Shell(v1::Shell { dialect, script })) => {
-                Mode::Shell(Shell { dialect: from_json("shell.dialect", dialect.into())?, script })
-            }
-            Some(WireMode::TempScript(v1::TempScript { language, content, args, keep, dir })) => {
+            Some(WireMode::Shell(v1::Shell { dialect, script })) => Mode::Shell(Shell {
+                dialect: from_json("shell.dialect", dialect.into())?,
+                script,
+            }),
+            Some(WireMode::TempScript(v1::TempScript {
+                language,
+                content,
+                args,
+                keep,
+                dir,
+            })) => {
                 let language = from_json("temp_script.language", language.into())?;
-                Mode::TempScript(TempScript { language, content, args, keep, dir })
+                Mode::TempScript(TempScript {
+                    language,
+                    content,
+                    args,
+                    keep,
+                    dir,
+                })
             }
             None => bad_input!("the command has no mode. Set one of `program`, `shell` or `temp_script`"),
         };
-        let env = command.env.into_iter().map(|change| (change.name, change.value)).collect();
-        Self { mode, cwd: command.cwd, env, stdin: command.stdin, timeout_ms: command.timeout_ms }.validated()
+        let env = command
+            .env
+            .into_iter()
+            .map(|change| (change.name, change.value))
+            .collect();
+        Self {
+            mode,
+            cwd: command.cwd,
+            env,
+            stdin: command.stdin,
+            timeout_ms: command.timeout_ms,
+        }
+        .validated()
     }
 }

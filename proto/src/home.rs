@@ -25,13 +25,23 @@ impl Home {
     pub fn locate() -> Result<Self> {
         if let Some(dir) = std::env::var_os("DEVHELP_HOME").filter(|dir| !dir.is_empty()) {
             let dir: PathBuf = std::path::absolute(dir)?.components().collect();
-            return Ok(Self { config_dir: dir.clone(), state_dir: dir, is_chosen: true });
+            return Ok(Self {
+                config_dir: dir.clone(),
+                state_dir: dir,
+                is_chosen: true,
+            });
         }
         let dirs = directories::ProjectDirs::from("", "", "devhelp")
             .context("cannot find your home directory. Set HOME or DEVHELP_HOME")?;
         let wanted = dirs.state_dir().unwrap_or(dirs.data_local_dir()).to_owned();
-        let state_dir = usual_state_dir().and_then(|usual| usual.canonicalize().ok()).unwrap_or(wanted);
-        Ok(Self { config_dir: dirs.config_dir().to_owned(), state_dir, is_chosen: false })
+        let state_dir = usual_state_dir()
+            .and_then(|usual| usual.canonicalize().ok())
+            .unwrap_or(wanted);
+        Ok(Self {
+            config_dir: dirs.config_dir().to_owned(),
+            state_dir,
+            is_chosen: false,
+        })
     }
 
     /// Beside the state rather than in `XDG_RUNTIME_DIR`, which cron, ssh and sudo each set differently.
@@ -40,8 +50,15 @@ impl Home {
         if beside_state.as_os_str().len() <= LONGEST_SOCKET_PATH {
             return beside_state;
         }
-        let digest = sha1_smol::Sha1::from(self.state_dir.as_os_str().as_bytes()).digest().to_string();
-        format!("/tmp/devhelp-{}/{}.sock", rustix::process::geteuid().as_raw(), &digest[..16]).into()
+        let digest = sha1_smol::Sha1::from(self.state_dir.as_os_str().as_bytes())
+            .digest()
+            .to_string();
+        format!(
+            "/tmp/devhelp-{}/{}.sock",
+            rustix::process::geteuid().as_raw(),
+            &digest[..16]
+        )
+        .into()
     }
 
     /// Locked by the daemon for life. The pid inside is only a note.
@@ -62,7 +79,11 @@ impl Home {
         }
         match self.socket().parent() {
             Some(shared) if shared != self.state_dir => {
-                ensure!(!shared.is_symlink(), "{} is a symbolic link. Remove it", shared.display());
+                ensure!(
+                    !shared.is_symlink(),
+                    "{} is a symbolic link. Remove it",
+                    shared.display()
+                );
                 private_dir(shared)
             }
             _ => Ok(()),
@@ -93,11 +114,20 @@ fn private_dir(dir: &Path) -> Result<()> {
             .recursive(true)
             .mode(0o700)
             .create(dir)
-            .with_context(|| format!("cannot create {}. Set DEVHELP_HOME to a folder you can write", dir.display()))?;
+            .with_context(|| {
+                format!(
+                    "cannot create {}. Set DEVHELP_HOME to a folder you can write",
+                    dir.display()
+                )
+            })?;
         return private_dir(dir);
     }
     if found.mode() & 0o077 != 0 {
-        ensure!(found.mode() & 0o1000 == 0, "{} is shared. Set DEVHELP_HOME to a folder of your own", dir.display());
+        ensure!(
+            found.mode() & 0o1000 == 0,
+            "{} is shared. Set DEVHELP_HOME to a folder of your own",
+            dir.display()
+        );
         fs::set_permissions(dir, fs::Permissions::from_mode(0o700))?;
     }
     Ok(())

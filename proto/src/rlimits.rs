@@ -38,8 +38,13 @@ struct Limit {
 
 impl Rlimits {
     pub fn of_this_process() -> Self {
-        let resources = RESOURCES.iter().map(|(name, resource)| (name.to_string(), Limit::current(*resource)));
-        Self { resources: resources.collect(), nice: getpriority_process(None).ok() }
+        let resources = RESOURCES
+            .iter()
+            .map(|(name, resource)| (name.to_string(), Limit::current(*resource)));
+        Self {
+            resources: resources.collect(),
+            nice: getpriority_process(None).ok(),
+        }
     }
 
     /// Whether a child of a process with these limits can be given the `wanted` ones. Without privileges, a hard
@@ -50,7 +55,10 @@ impl Rlimits {
         {
             return false;
         }
-        wanted.resources.iter().all(|(name, limit)| self.resources.get(name).is_none_or(|own| own.hard >= limit.soft))
+        wanted
+            .resources
+            .iter()
+            .all(|(name, limit)| self.resources.get(name).is_none_or(|own| own.hard >= limit.soft))
     }
 
     /// Gives them to this process, as far as its own hard limits allow. It is safe between fork and exec.
@@ -58,7 +66,11 @@ impl Rlimits {
         for (name, resource) in RESOURCES {
             if let Some(wanted) = self.resources.get(name) {
                 let hard = wanted.hard.min(Limit::current(resource).hard);
-                Limit { soft: wanted.soft.min(hard), hard }.set(resource);
+                Limit {
+                    soft: wanted.soft.min(hard),
+                    hard,
+                }
+                .set(resource);
             }
         }
         if let Some(nice) = self.nice {
@@ -69,7 +81,13 @@ impl Rlimits {
 
 /// For a new daemon, which must not die of a cap that was meant for one shell. It is safe between fork and exec.
 pub fn lift_soft_limits() {
-    for resource in [Resource::As, Resource::Cpu, Resource::Data, Resource::Fsize, Resource::Nproc] {
+    for resource in [
+        Resource::As,
+        Resource::Cpu,
+        Resource::Data,
+        Resource::Fsize,
+        Resource::Nproc,
+    ] {
         let hard = Limit::current(resource).hard;
         Limit { soft: hard, hard }.set(resource);
     }
@@ -78,11 +96,20 @@ pub fn lift_soft_limits() {
 impl Limit {
     fn current(resource: Resource) -> Self {
         let limit = getrlimit(resource);
-        Self { soft: limit.current.unwrap_or(u64::MAX), hard: limit.maximum.unwrap_or(u64::MAX) }
+        Self {
+            soft: limit.current.unwrap_or(u64::MAX),
+            hard: limit.maximum.unwrap_or(u64::MAX),
+        }
     }
 
     fn set(self, resource: Resource) {
-        let _ = setrlimit(resource, Rlimit { current: finite(self.soft), maximum: finite(self.hard) });
+        let _ = setrlimit(
+            resource,
+            Rlimit {
+                current: finite(self.soft),
+                maximum: finite(self.hard),
+            },
+        );
     }
 }
 
@@ -94,18 +121,33 @@ impl From<v1::Rlimits> for Rlimits {
     fn from(wire: v1::Rlimits) -> Self {
         let mut resources = BTreeMap::new();
         for (name, limit) in wire.resources {
-            let limit = Limit { soft: limit.soft.unwrap_or(u64::MAX), hard: limit.hard.unwrap_or(u64::MAX) };
+            let limit = Limit {
+                soft: limit.soft.unwrap_or(u64::MAX),
+                hard: limit.hard.unwrap_or(u64::MAX),
+            };
             resources.insert(name, limit);
         }
-        Self { resources, nice: wire.nice }
+        Self {
+            resources,
+            nice: wire.nice,
+        }
     }
 }
 
 impl From<Rlimits> for v1::Rlimits {
     fn from(limits: Rlimits) -> Self {
-        let mut wire = Self { nice: limits.nice, ..Self::default() };
+        let mut wire = Self {
+            nice: limits.nice,
+            ..Self::default()
+        };
         for (name, limit) in limits.resources {
-            wire.resources.insert(name, v1::Rlimit { soft: finite(limit.soft), hard: finite(limit.hard) });
+            wire.resources.insert(
+                name,
+                v1::Rlimit {
+                    soft: finite(limit.soft),
+                    hard: finite(limit.hard),
+                },
+            );
         }
         wire
     }

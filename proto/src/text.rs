@@ -16,12 +16,17 @@ pub fn inert(text: &str) -> Cow<'_, str> {
     if !text.contains('\r') {
         return escape_where(text, acts);
     }
-    escape_where(&text.replace("\r\n", "\n").replace('\r', "\n"), acts).into_owned().into()
+    escape_where(&text.replace("\r\n", "\n").replace('\r', "\n"), acts)
+        .into_owned()
+        .into()
 }
 
 /// An argv as a line that bash and zsh read back as the same words.
 pub fn command_line<S: AsRef<str>>(argv: &[S]) -> String {
-    argv.iter().map(|word| quote(word.as_ref())).collect::<Vec<_>>().join(" ")
+    argv.iter()
+        .map(|word| quote(word.as_ref()))
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 pub fn quote(word: &str) -> Cow<'_, str> {
@@ -59,7 +64,11 @@ pub fn count(number: u64, noun: &str) -> String {
 }
 
 pub fn grouped(number: u64) -> String {
-    if number < 1000 { number.to_string() } else { format!("{},{:03}", grouped(number / 1000), number % 1000) }
+    if number < 1000 {
+        number.to_string()
+    } else {
+        format!("{},{:03}", grouped(number / 1000), number % 1000)
+    }
 }
 
 /// With as many digits as a small amount needs.
@@ -87,7 +96,10 @@ pub(crate) fn lossy<S: serde::Serializer>(bytes: &[u8], serializer: S) -> Result
 
 fn is_unprintable(c: char) -> bool {
     use GeneralCategory::{Control, Format, LineSeparator, ParagraphSeparator};
-    matches!(get_general_category(c), Control | Format | LineSeparator | ParagraphSeparator)
+    matches!(
+        get_general_category(c),
+        Control | Format | LineSeparator | ParagraphSeparator
+    )
 }
 
 fn is_bidi_control(c: char) -> bool {

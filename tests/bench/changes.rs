@@ -48,6 +48,11 @@ fn measure(files: usize) -> Column {
         times
     };
     let rounds: Vec<Vec<(&str, Duration)>> = (0..3).map(round).collect();
-    let row = |row: usize| (rounds[0][row].0.to_owned(), median(rounds.iter().map(|times| times[row].1).collect()));
+    let row = |row: usize| {
+        (
+            rounds[0][row].0.to_owned(),
+            median(rounds.iter().map(|times| times[row].1).collect()),
+        )
+    };
     (0..rounds[0].len()).map(row).collect()
 }

@@ -24,16 +24,38 @@ pub struct Grpc {
 
 impl Grpc {
     pub fn new(world: &World) -> Self {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-        let home = Home { config_dir: world.state.clone(), state_dir: world.state.clone(), is_chosen: true };
-        let env = world.env.iter().map(|(name, value)| (name.clone(), value.clone().into_bytes())).collect();
-        let caller = Caller { dir: world.repo.display().to_string(), env, ..Default::default() };
-        Self { client: runtime.block_on(connect(&home)).unwrap().client, runtime, caller }
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .unwrap();
+        let home = Home {
+            config_dir: world.state.clone(),
+            state_dir: world.state.clone(),
+            is_chosen: true,
+        };
+        let env = world
+            .env
+            .iter()
+            .map(|(name, value)| (name.clone(), value.clone().into_bytes()))
+            .collect();
+        let caller = Caller {
+            dir: world.repo.display().to_string(),
+            env,
+            ..Default::default()
+        };
+        Self {
+            client: runtime.block_on(connect(&home)).unwrap().client,
+            runtime,
+            caller,
+        }
     }
 
     pub fn time(&self, name: &str, call: impl AsyncFn(&mut Client, Option<Caller>)) -> (String, Duration) {
         let mut client = self.client.clone();
-        (format!("gRPC `{name}`"), repeated(|| self.runtime.block_on(call(&mut client, Some(self.caller.clone())))))
+        (
+            format!("gRPC `{name}`"),
+            repeated(|| self.runtime.block_on(call(&mut client, Some(self.caller.clone())))),
+        )
     }
 }
 
@@ -54,7 +76,10 @@ fn measure(scale: usize) -> Column {
         time_success(world.command(&["--session", "long", "go on"]));
         model.requests()[0].gap.unwrap()
     };
-    let mut column = vec![("A step of the long session".to_owned(), median((0..7).map(resume).collect()))];
+    let mut column = vec![(
+        "A step of the long session".to_owned(),
+        median((0..7).map(resume).collect()),
+    )];
     let to_request = |args: &[&str], is_cold: bool| {
         let once = |_| {
             is_cold.then(|| world.run(&["daemon", "stop"]));
@@ -64,8 +89,14 @@ fn measure(scale: usize) -> Column {
         };
         median((0..7).map(once).collect())
     };
-    column.push(("Resuming it, to the request".to_owned(), to_request(&["--session", "long", "go on"], false)));
-    column.push(("A new session, starting the daemon".to_owned(), to_request(&["hello"], true)));
+    column.push((
+        "Resuming it, to the request".to_owned(),
+        to_request(&["--session", "long", "go on"], false),
+    ));
+    column.push((
+        "A new session, starting the daemon".to_owned(),
+        to_request(&["hello"], true),
+    ));
     column.extend(time_commands(
         &world,
         &[
@@ -95,13 +126,31 @@ fn measure(scale: usize) -> Column {
     column.push(("`devhelp sessions rm ID`".to_owned(), repeated(remove)));
     let grpc = Grpc::new(&world);
     column.push(grpc.time("ListSessions", async |client, _| {
-        client.list_sessions(ListSessionsRequest { limit: 50, query: String::new() }).await.unwrap();
+        client
+            .list_sessions(ListSessionsRequest {
+                limit: 50,
+                query: String::new(),
+            })
+            .await
+            .unwrap();
     }));
     column.push(grpc.time("ReadAudit", async |client, _| {
-        client.read_audit(ReadAuditRequest { limit: 50, ..Default::default() }).await.unwrap();
+        client
+            .read_audit(ReadAuditRequest {
+                limit: 50,
+                ..Default::default()
+            })
+            .await
+            .unwrap();
     }));
     column.push(grpc.time("Describe", async |client, caller| {
-        client.describe(DescribeRequest { caller, ..Default::default() }).await.unwrap();
+        client
+            .describe(DescribeRequest {
+                caller,
+                ..Default::default()
+            })
+            .await
+            .unwrap();
     }));
     column
 }
@@ -126,5 +175,8 @@ fn copy_session(world: &World, copies: usize) {
 fn repeat_audit_log(world: &World, lines: usize) {
     let log = world.read(world.state.join("audit.jsonl"));
     let mut older = std::io::BufWriter::new(std::fs::File::create(world.state.join("audit-0.jsonl")).unwrap());
-    log.lines().cycle().take(lines).for_each(|line| writeln!(older, "{line}").unwrap());
+    log.lines()
+        .cycle()
+        .take(lines)
+        .for_each(|line| writeln!(older, "{line}").unwrap());
 }

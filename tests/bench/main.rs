@@ -25,7 +25,9 @@ fn main() {
         ("build", build::run),
     ];
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    for (name, run) in parts.into_iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name))
+    for (name, run) in parts
+        .into_iter()
+        .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name))
     {
         println!("\n## {name}\n");
         run();
@@ -49,7 +51,11 @@ type Column = Vec<(String, Duration)>;
 fn compare(headings: [&str; 2], [small, large]: [Column; 2]) {
     println!("| Workload, ms | {} |\n| --- | --- | --- |", headings.join(" | "));
     for ((workload, small), (_, large)) in small.iter().zip(large) {
-        println!("| {workload} | {:.1} | {:.1} |", small.as_secs_f64() * 1000.0, large.as_secs_f64() * 1000.0);
+        println!(
+            "| {workload} | {:.1} | {:.1} |",
+            small.as_secs_f64() * 1000.0,
+            large.as_secs_f64() * 1000.0
+        );
     }
 }
 
@@ -72,7 +78,10 @@ fn time_commands(world: &World, lines: &[&str]) -> Column {
     let timed = |line: &&str| {
         let words = shlex::split(line).unwrap();
         let words = Vec::from_iter(words.iter().map(String::as_str));
-        (format!("`devhelp {line}`"), median((0..7).map(|_| time_success(world.command(&words))).collect()))
+        (
+            format!("`devhelp {line}`"),
+            median((0..7).map(|_| time_success(world.command(&words))).collect()),
+        )
     };
     lines.iter().map(timed).collect()
 }
@@ -97,14 +106,22 @@ fn held_back() {
     let once = |_| {
         let (reply, _release) = say("One two three four five six.").held();
         model.then([reply]);
-        let mut client =
-            world.command(&["go"]).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let mut client = world
+            .command(&["go"])
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
         std::io::Read::read_exact(client.stdout.as_mut().unwrap(), &mut [0; "One two three ".len()]).unwrap();
         let shown = model.requests().last().unwrap().arrived.elapsed();
         client.kill().and_then(|()| client.wait()).unwrap();
         shown
     };
-    report("From a request to the last piece before a pause being shown", (0..RUNS).map(once).collect());
+    report(
+        "From a request to the last piece before a pause being shown",
+        (0..RUNS).map(once).collect(),
+    );
 }
 
 fn report(workload: &str, times: Vec<Duration>) -> Duration {
@@ -116,7 +133,12 @@ fn report(workload: &str, times: Vec<Duration>) -> Duration {
 /// With no threads of the harness in the way.
 fn time_with_status(command: &mut Command) -> (Duration, ExitStatus) {
     let started = Instant::now();
-    let status = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).status().unwrap();
+    let status = command
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .status()
+        .unwrap();
     (started.elapsed(), status)
 }
 
@@ -159,18 +181,31 @@ fn start_up() {
         time_success(world.command(&["hello"]));
         model.requests().last().unwrap().arrived - started
     };
-    report("Start to first model request, starting the daemon", (0..RUNS).map(|_| to_request(true)).collect());
-    report("Start to first model request, warm daemon", (0..RUNS).map(|_| to_request(false)).collect());
+    report(
+        "Start to first model request, starting the daemon",
+        (0..RUNS).map(|_| to_request(true)).collect(),
+    );
+    report(
+        "Start to first model request, warm daemon",
+        (0..RUNS).map(|_| to_request(false)).collect(),
+    );
 }
 
 /// Returns the time of one step. A trusted read task runs unasked on every tier, and unconfined on `ask`.
 fn steps(tier: &str) -> Duration {
     let model = Model::new((0..RUNS).map(|_| task("nothing", &[])).chain([say("Done.")]));
     let world = small_repository(tier, &model);
-    world.write("devhelp.toml", "[tasks.nothing]\nrun = ['true']\naccess = 'read'\n").commit().run(&["trust"]).code(0);
+    world
+        .write("devhelp.toml", "[tasks.nothing]\nrun = ['true']\naccess = 'read'\n")
+        .commit()
+        .run(&["trust"])
+        .code(0);
     let typed = (0..RUNS).map(|_| time_success(world.command(&["run", "nothing"])));
     report(&format!("`devhelp run` of `true`, {tier} tier"), typed.collect());
-    world.run(&["--max-steps", "1000", "go"]).code(0).err(&format!("Sandbox: {tier}"));
+    world
+        .run(&["--max-steps", "1000", "go"])
+        .code(0)
+        .err(&format!("Sandbox: {tier}"));
     report(
         &format!("One tool step that runs `true`, {tier} tier"),
         model.requests().iter().filter_map(|request| request.gap).collect(),
@@ -183,7 +218,10 @@ fn monorepo() {
     let mut world = World::new();
     for package in 0..1000 {
         let scripts = json!({"build": "tsc", "test": "vitest", "lint": "eslint .", "dev": "vite", format!("job{package}"): format!("node job{package}.js")});
-        world.write(format!("packages/p{package}/package.json"), json!({"scripts": scripts}).to_string());
+        world.write(
+            format!("packages/p{package}/package.json"),
+            json!({"scripts": scripts}).to_string(),
+        );
         for file in 0..99 {
             world.write(format!("packages/p{package}/d{}/f{file}.ts", file % 9), "export {};\n");
         }
@@ -195,15 +233,25 @@ fn monorepo() {
     });
     world.set("DEVHELP_SANDBOX_TIER", "rehearsal");
     // An answer that is not clear exits with 1.
-    let repeated = |args: &[&str]| (0..RUNS).map(|_| time_with_status(&mut world.command(args)).0).collect();
+    let repeated = |args: &[&str]| {
+        (0..RUNS)
+            .map(|_| time_with_status(&mut world.command(args)).0)
+            .collect()
+    };
     let cold = |_| {
         world.run(&["daemon", "stop"]);
         time_success(world.command(&["tasks"]))
     };
-    report("100,000 files and 5,000 tasks: first `devhelp tasks`", (0..3).map(cold).collect());
+    report(
+        "100,000 files and 5,000 tasks: first `devhelp tasks`",
+        (0..3).map(cold).collect(),
+    );
     report("the same, later", repeated(&["tasks"]));
     report("the same, a clear builtin answer", repeated(&["how do I run job700"]));
     let unclear = ["how do I make sure that nothing is broken?"];
-    report(&format!("the same, a first answer by {ranking}"), vec![time_with_status(&mut world.command(&unclear)).0]);
+    report(
+        &format!("the same, a first answer by {ranking}"),
+        vec![time_with_status(&mut world.command(&unclear)).0],
+    );
     report(&format!("the same, later answers by {ranking}"), repeated(&unclear));
 }

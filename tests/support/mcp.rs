@@ -11,7 +11,12 @@ pub struct McpClient(Child, Lines<BufReader<ChildStdout>>);
 
 impl McpClient {
     pub fn new(world: &World) -> Self {
-        let mut child = world.command(&["mcp"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut child = world
+            .command(&["mcp"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
         let lines = BufReader::new(child.stdout.take().unwrap()).lines();
         let mut peer = Self(child, lines);
         let client = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "editor", "version": "1"}});
@@ -36,7 +41,10 @@ impl McpClient {
 
     pub fn call(&mut self, tool: &str, arguments: Value) -> String {
         self.start(fastrand::u32(..), tool, arguments);
-        self.receive()["result"]["content"][0]["text"].as_str().unwrap().to_owned()
+        self.receive()["result"]["content"][0]["text"]
+            .as_str()
+            .unwrap()
+            .to_owned()
     }
 }
 

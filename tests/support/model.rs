@@ -66,7 +66,10 @@ impl Model {
         of_ca.distinguished_name.push(rcgen::DnType::CommonName, "Test CA");
         let [ca_key, key] = [(); 2].map(|()| rcgen::KeyPair::generate().unwrap());
         let ca = rcgen::CertifiedIssuer::self_signed(of_ca, ca_key).unwrap();
-        let own = rcgen::CertificateParams::new(["127.0.0.1".to_owned()]).unwrap().signed_by(&key, &ca).unwrap();
+        let own = rcgen::CertificateParams::new(["127.0.0.1".to_owned()])
+            .unwrap()
+            .signed_by(&key, &ca)
+            .unwrap();
         let private = rustls::pki_types::PrivatePkcs8KeyDer::from(key.serialize_der());
         #[allow(deprecated, reason = "ring is the provider that devhelp itself builds")]
         let config = rustls::ServerConfig::builder()
@@ -76,9 +79,14 @@ impl Model {
     }
 
     fn listen(tls: Option<Arc<rustls::ServerConfig>>) -> Self {
-        let (listener, scheme) =
-            (TcpListener::bind("127.0.0.1:0").unwrap(), if tls.is_some() { "https" } else { "http" });
-        let model = Self { url: format!("{scheme}://{}", listener.local_addr().unwrap()), state: Arc::default() };
+        let (listener, scheme) = (
+            TcpListener::bind("127.0.0.1:0").unwrap(),
+            if tls.is_some() { "https" } else { "http" },
+        );
+        let model = Self {
+            url: format!("{scheme}://{}", listener.local_addr().unwrap()),
+            state: Arc::default(),
+        };
         let state = model.state.clone();
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
@@ -138,16 +146,30 @@ impl Model {
 
 pub fn results_in(body: &Value) -> Vec<String> {
     let messages = body["messages"].as_array().or(body["input"].as_array()).unwrap();
-    let parts = messages.iter().flat_map(|message| message["content"].as_array().map_or(vec![message], Vec::from_iter));
+    let parts = messages
+        .iter()
+        .flat_map(|message| message["content"].as_array().map_or(vec![message], Vec::from_iter));
     let results =
         parts.filter(|part| part["type"] == "tool_result" || part["role"] == "tool" || part.get("output").is_some());
-    results.map(|result| result["content"].as_str().or(result["output"].as_str()).unwrap().to_owned()).collect()
+    results
+        .map(|result| {
+            result["content"]
+                .as_str()
+                .or(result["output"].as_str())
+                .unwrap()
+                .to_owned()
+        })
+        .collect()
 }
 
 impl Drop for Model {
     fn drop(&mut self) {
         if !std::thread::panicking() {
-            assert_eq!(self.state.lock().unwrap().rejections, [""; 0], "the model rejected a request");
+            assert_eq!(
+                self.state.lock().unwrap().rejections,
+                [""; 0],
+                "the model rejected a request"
+            );
         }
     }
 }
@@ -165,17 +187,29 @@ fn serve(stream: impl Read + Write, port: u16, state: &Mutex<State>) -> Option<(
             let state = &mut *state.lock().unwrap();
             let reply = check(&request.body).and_then(|()| {
                 if state.window_bytes.is_some_and(|window| request.raw.len() > window) {
-                    return Ok(Reply::http_error(400, json!({"error": {"message": "prompt is too long"}})));
+                    return Ok(Reply::http_error(
+                        400,
+                        json!({"error": {"message": "prompt is too long"}}),
+                    ));
                 }
                 let respond = || state.responder.as_mut().map(|respond| respond(&request.body));
-                state.script.pop_front().or_else(respond).ok_or("the script has ended".to_owned())
+                state
+                    .script
+                    .pop_front()
+                    .or_else(respond)
+                    .ok_or("the script has ended".to_owned())
             });
             let reply = reply.unwrap_or_else(|rule| {
                 state.rejections.push(rule.clone());
-                Reply::http_error(400, json!({"error": {"type": "invalid_request_error", "message": rule}}))
+                Reply::http_error(
+                    400,
+                    json!({"error": {"type": "invalid_request_error", "message": rule}}),
+                )
             });
-            let (events, gap) =
-                (write_events(&reply, &request.body), state.replied.map(|replied| request.arrived - replied));
+            let (events, gap) = (
+                write_events(&reply, &request.body),
+                state.replied.map(|replied| request.arrived - replied),
+            );
             state.requests.retain(|_| !state.forgets);
             state.requests.push(Request { gap, ..request });
             (reply, events)
@@ -183,8 +217,17 @@ fn serve(stream: impl Read + Write, port: u16, state: &Mutex<State>) -> Option<(
         if let Some((status, body)) = &reply.http_error {
             let body = body.to_string();
             let wait = reply.retry_after_ms;
-            let wait = if wait > 0 { format!("retry-after-ms: {wait}\r\n") } else { String::new() };
-            write!(stream, "HTTP/1.1 {status} Error\r\n{wait}content-length: {}\r\n\r\n{body}", body.len()).ok()?;
+            let wait = if wait > 0 {
+                format!("retry-after-ms: {wait}\r\n")
+            } else {
+                String::new()
+            };
+            write!(
+                stream,
+                "HTTP/1.1 {status} Error\r\n{wait}content-length: {}\r\n\r\n{body}",
+                body.len()
+            )
+            .ok()?;
             continue;
         }
         let frames: Vec<String> = events.iter().map(frame).collect();
@@ -199,7 +242,10 @@ fn serve(stream: impl Read + Write, port: u16, state: &Mutex<State>) -> Option<(
 }
 
 fn frame(event: &Value) -> String {
-    let text = format!("data: {}\n\n", event.as_str().map_or_else(|| event.to_string(), str::to_owned));
+    let text = format!(
+        "data: {}\n\n",
+        event.as_str().map_or_else(|| event.to_string(), str::to_owned)
+    );
     format!("{:x}\r\n{text}\r\n", text.len())
 }
 
@@ -214,7 +260,12 @@ fn read_request(reader: &mut impl BufRead, port: u16) -> Option<Request> {
     let headers: BTreeMap<String, String> = parsed
         .headers
         .iter()
-        .map(|header| (header.name.to_lowercase(), String::from_utf8_lossy(header.value).into_owned()))
+        .map(|header| {
+            (
+                header.name.to_lowercase(),
+                String::from_utf8_lossy(header.value).into_owned(),
+            )
+        })
         .collect();
     let mut body = vec![0; headers.get("content-length")?.parse().ok()?];
     reader.read_exact(&mut body).ok()?;

@@ -43,7 +43,12 @@ impl Running {
 
     /// For a command that leaves the tests' terminal by itself.
     pub fn on_pipes(mut command: Command, input: &[u8]) -> Self {
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
         let (mut stdin, input) = (child.stdin.take().unwrap(), input.to_vec());
         std::thread::spawn(move || stdin.write_all(&input));
         let captured = [Captured::default(), Captured::default()];
@@ -51,7 +56,13 @@ impl Running {
             capture(child.stdout.take().unwrap(), &captured[0]),
             capture(child.stderr.take().unwrap(), &captured[1]),
         ];
-        Self { child, captured, readers, keyboard: None, seen: 0 }
+        Self {
+            child,
+            captured,
+            readers,
+            keyboard: None,
+            seen: 0,
+        }
     }
 
     /// With 0 columns, the terminal has no size.
@@ -62,7 +73,13 @@ impl Running {
         drop(command);
         let captured = [Captured::default(), Captured::default()];
         let readers = vec![capture(keyboard.try_clone().unwrap(), &captured[0])];
-        Self { child, captured, readers, keyboard: Some(keyboard), seen: 0 }
+        Self {
+            child,
+            captured,
+            readers,
+            keyboard: Some(keyboard),
+            seen: 0,
+        }
     }
 
     /// Closes the terminal once it shows `last`, and waits for the program to exit.
@@ -140,13 +157,22 @@ impl Running {
     pub fn end(mut self) -> Ended {
         let deadline = std::time::Instant::now() + PATIENCE;
         wait_until("it exits", || {
-            assert!(std::time::Instant::now() < deadline, "it never exited:\n{}", self.text());
+            assert!(
+                std::time::Instant::now() < deadline,
+                "it never exited:\n{}",
+                self.text()
+            );
             self.child.try_wait().unwrap().is_some() && self.readers.iter().all(JoinHandle::is_finished)
         });
         let status = self.child.wait().unwrap();
         let raw = self.captured.each_ref().map(|bytes| bytes.lock().unwrap().clone());
         let [stdout, stderr] = raw.each_ref().map(|bytes| String::from_utf8_lossy(bytes).into_owned());
-        Ended { exit_code: status.code().unwrap_or_else(|| 128 + status.signal().unwrap()), stdout, stderr, raw }
+        Ended {
+            exit_code: status.code().unwrap_or_else(|| 128 + status.signal().unwrap()),
+            stdout,
+            stderr,
+            raw,
+        }
     }
 }
 
@@ -159,7 +185,11 @@ impl Drop for Running {
 impl Ended {
     #[track_caller]
     pub fn code(self, expected: i32) -> Self {
-        assert_eq!(self.exit_code, expected, "stdout:\n{}\nstderr:\n{}", self.stdout, self.stderr);
+        assert_eq!(
+            self.exit_code, expected,
+            "stdout:\n{}\nstderr:\n{}",
+            self.stdout, self.stderr
+        );
         self
     }
 
@@ -191,12 +221,20 @@ fn open_terminal() -> (File, File) {
 }
 
 fn set_width(terminal: &File, columns: u16) {
-    let size = Winsize { ws_row: columns.min(50), ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 };
+    let size = Winsize {
+        ws_row: columns.min(50),
+        ws_col: columns,
+        ws_xpixel: 0,
+        ws_ypixel: 0,
+    };
     tcsetwinsize(terminal, size).unwrap();
 }
 
 fn spawn_on(command: &mut Command, screen: File) -> Child {
-    command.stdin(screen.try_clone().unwrap()).stdout(screen.try_clone().unwrap()).stderr(screen);
+    command
+        .stdin(screen.try_clone().unwrap())
+        .stdout(screen.try_clone().unwrap())
+        .stderr(screen);
     // SAFETY: both calls are async-signal-safe.
     unsafe {
         command.pre_exec(|| {
@@ -220,5 +258,8 @@ fn capture(mut source: impl Read + Send + 'static, into: &Captured) -> JoinHandl
 /// How many processes have exactly this command line.
 pub fn processes_with(command_line: &str) -> usize {
     let listed = Command::new("ps").args(["-A", "-o", "args="]).output().unwrap().stdout;
-    String::from_utf8_lossy(&listed).lines().filter(|line| line.trim() == command_line).count()
+    String::from_utf8_lossy(&listed)
+        .lines()
+        .filter(|line| line.trim() == command_line)
+        .count()
 }

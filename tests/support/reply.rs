@@ -21,12 +21,18 @@ pub struct Reply {
 }
 
 pub fn say(text: &str) -> Reply {
-    Reply { pieces: text.split_inclusive(' ').map(str::to_owned).collect(), ..Reply::default() }
+    Reply {
+        pieces: text.split_inclusive(' ').map(str::to_owned).collect(),
+        ..Reply::default()
+    }
 }
 
 pub fn call(name: &str, arguments: Value) -> Reply {
     let text = arguments.as_str().map_or_else(|| arguments.to_string(), str::to_owned);
-    Reply { calls: vec![(name.to_owned(), text)], ..Reply::default() }
+    Reply {
+        calls: vec![(name.to_owned(), text)],
+        ..Reply::default()
+    }
 }
 
 pub fn task(id: &str, args: &[&str]) -> Reply {
@@ -47,11 +53,18 @@ pub fn exec(script: &str) -> Reply {
 
 impl Reply {
     pub fn http_error(status: u16, body: Value) -> Self {
-        Self { http_error: Some((status, body)), retry_after_ms: 1, ..Self::default() }
+        Self {
+            http_error: Some((status, body)),
+            retry_after_ms: 1,
+            ..Self::default()
+        }
     }
 
     pub fn retry_after(self, seconds: u32) -> Self {
-        Self { retry_after_ms: seconds * 1000, ..self }
+        Self {
+            retry_after_ms: seconds * 1000,
+            ..self
+        }
     }
 
     /// Both replies' calls in one.
@@ -71,13 +84,22 @@ impl Reply {
 
     /// The connection closes halfway.
     pub fn breaks_off(self) -> Self {
-        Self { breaks_off: true, ..self }
+        Self {
+            breaks_off: true,
+            ..self
+        }
     }
 
     /// The stream pauses halfway until the sender is dropped.
     pub fn held(self) -> (Self, Sender<()>) {
         let (release, hold) = channel();
-        (Self { hold: Some(hold), ..self }, release)
+        (
+            Self {
+                hold: Some(hold),
+                ..self
+            },
+            release,
+        )
     }
 
     pub(super) fn anthropic_events(&self, request: &Value) -> Vec<Value> {
@@ -87,7 +109,9 @@ impl Reply {
         let mut block = |index: usize, start: Value, deltas: Vec<Value>| {
             events.push(json!({"type": "content_block_start", "index": index, "content_block": start}));
             events.extend(
-                deltas.into_iter().map(|delta| json!({"type": "content_block_delta", "index": index, "delta": delta})),
+                deltas
+                    .into_iter()
+                    .map(|delta| json!({"type": "content_block_delta", "index": index, "delta": delta})),
             );
             events.push(json!({"type": "content_block_stop", "index": index}));
         };
@@ -99,14 +123,19 @@ impl Reply {
                 vec![json!({"type": "signature_delta", "signature": signature})],
             );
         }
-        let pieces = self.pieces.iter().map(|text| json!({"type": "text_delta", "text": text}));
+        let pieces = self
+            .pieces
+            .iter()
+            .map(|text| json!({"type": "text_delta", "text": text}));
         block(1, json!({"type": "text", "text": ""}), pieces.collect());
         for (index, (name, arguments)) in self.calls.iter().enumerate() {
             let start = json!({"type": "tool_use", "id": format!("toolu_{id}_{index}"), "name": name, "input": {}});
             block(
                 index + 2,
                 start,
-                halves(arguments).map(|json| json!({"type": "input_json_delta", "partial_json": json})).into(),
+                halves(arguments)
+                    .map(|json| json!({"type": "input_json_delta", "partial_json": json}))
+                    .into(),
             );
         }
         let reason = if self.cut_off {
@@ -125,7 +154,11 @@ impl Reply {
         let (mut events, mut index, id) = (vec![json!({"type": "response.created"})], 0, fastrand::u32(..));
         let mut item = |item: Value, kind: &str, deltas: Vec<&str>| {
             let event = |kind: &str, field: &str, value: Value| json!({"type": format!("response.{kind}"), "output_index": index, field: value});
-            events.push(event("output_item.added", "item", json!({"type": item["type"], "id": item["id"]})));
+            events.push(event(
+                "output_item.added",
+                "item",
+                json!({"type": item["type"], "id": item["id"]}),
+            ));
             events.extend(deltas.into_iter().map(|delta| event(kind, "delta", delta.into())));
             events.push(event("output_item.done", "item", item));
             index += 1;
@@ -141,7 +174,11 @@ impl Reply {
             let content = json!([{"type": "output_text", "text": self.pieces.concat()}]);
             let message =
                 json!({"type": "message", "id": format!("msg_{id}"), "phase": "final_answer", "content": content});
-            item(message, "output_text.delta", self.pieces.iter().map(String::as_str).collect());
+            item(
+                message,
+                "output_text.delta",
+                self.pieces.iter().map(String::as_str).collect(),
+            );
         }
         for (number, (name, arguments)) in self.calls.iter().enumerate() {
             let (id, call_id) = (format!("fc_{id}_{number}"), format!("call_{id}_{number}"));

@@ -23,12 +23,17 @@ impl Tier {
             let works = |name: &&str| {
                 let said = World::new().set("DEVHELP_SANDBOX_TIER", name).run(&["hello"]).stderr;
                 let works = said.contains(&format!("Sandbox: {name} "));
-                assert!(works || std::env::var_os("DEVHELP_TEST_EVERY_TIER").is_none(), "no {name} tier here:\n{said}");
+                assert!(
+                    works || std::env::var_os("DEVHELP_TEST_EVERY_TIER").is_none(),
+                    "no {name} tier here:\n{said}"
+                );
                 works
             };
             ["rehearsal", "read-only"].into_iter().filter(works).collect()
         });
-        WORKING.iter().flat_map(|name| [false, true].map(|old_kernel| Self { name, old_kernel }))
+        WORKING
+            .iter()
+            .flat_map(|name| [false, true].map(|old_kernel| Self { name, old_kernel }))
     }
 
     pub fn rehearsal() -> impl Iterator<Item = Self> {
@@ -65,7 +70,12 @@ pub fn snapshot(dir: &Path) -> BTreeMap<PathBuf, (u32, String)> {
             Err(_) => String::new(),
         };
         if metadata.is_dir() {
-            pending.extend(fs::read_dir(&path).into_iter().flatten().map(|entry| entry.unwrap().path()));
+            pending.extend(
+                fs::read_dir(&path)
+                    .into_iter()
+                    .flatten()
+                    .map(|entry| entry.unwrap().path()),
+            );
         }
         found.insert(path.strip_prefix(dir).unwrap().to_owned(), (metadata.mode(), content));
     }
@@ -84,7 +94,10 @@ impl Listener {
 
     /// A bash line that connects to it.
     pub fn call(&self) -> String {
-        format!("bash -c ': </dev/tcp/127.0.0.1/{}'", self.0.local_addr().unwrap().port())
+        format!(
+            "bash -c ': </dev/tcp/127.0.0.1/{}'",
+            self.0.local_addr().unwrap().port()
+        )
     }
 
     /// How many have connected since the last look.

@@ -48,7 +48,14 @@ impl World {
             ("DEVHELP_SANDBOX_TIER", "ask"),
         ]
         .map(|(name, value)| (name.to_owned(), value.to_owned()));
-        let world = Self { _dir: dir, root, home, repo, state, env: env.into() };
+        let world = Self {
+            _dir: dir,
+            root,
+            home,
+            repo,
+            state,
+            env: env.into(),
+        };
         world.git(&["init", "-q"]);
         world
     }
@@ -61,15 +68,18 @@ impl World {
     }
 
     pub fn set(&mut self, name: &str, value: impl AsRef<Path>) -> &mut Self {
-        self.env.insert(name.to_owned(), value.as_ref().to_str().unwrap().to_owned());
+        self.env
+            .insert(name.to_owned(), value.as_ref().to_str().unwrap().to_owned());
         self
     }
 
     /// Makes `model` the default, on the Anthropic protocol, with `local/…` on Chat Completions and `openai/…` on Responses.
     pub fn with_model(mut self, model: &Model) -> Self {
-        self.set("ANTHROPIC_BASE_URL", &model.url).set("ANTHROPIC_API_KEY", Model::KEY);
+        self.set("ANTHROPIC_BASE_URL", &model.url)
+            .set("ANTHROPIC_API_KEY", Model::KEY);
         self.set("DEVHELP_LOCAL_URL", format!("{}/v1", model.url));
-        self.set("OPENAI_BASE_URL", format!("{}/v1", model.url)).set("OPENAI_API_KEY", Model::KEY);
+        self.set("OPENAI_BASE_URL", format!("{}/v1", model.url))
+            .set("OPENAI_API_KEY", Model::KEY);
         self
     }
 
@@ -109,7 +119,9 @@ impl World {
     /// `DEVHELP_TEST_BIN` names another folder of binaries, such as a release build.
     pub fn binary(name: &str) -> PathBuf {
         let built = Path::new(env!("CARGO_BIN_EXE_devhelp")).parent().unwrap();
-        std::env::var_os("DEVHELP_TEST_BIN").map_or(built.to_owned(), PathBuf::from).join(name)
+        std::env::var_os("DEVHELP_TEST_BIN")
+            .map_or(built.to_owned(), PathBuf::from)
+            .join(name)
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
@@ -140,7 +152,11 @@ impl World {
 
     fn command_file(&self, script: &str) -> String {
         let path = self.root.join("command.json");
-        fs::write(&path, serde_json::json!({"shell": {"dialect": "bash", "script": script}}).to_string()).unwrap();
+        fs::write(
+            &path,
+            serde_json::json!({"shell": {"dialect": "bash", "script": script}}).to_string(),
+        )
+        .unwrap();
         path.to_str().unwrap().to_owned()
     }
 
@@ -174,7 +190,10 @@ impl World {
 
     /// Starts a turn in the background.
     pub fn detach(&self, session: &str, prompt: &str) {
-        assert_eq!(self.run(&["--detach", "--session", session, prompt]).code(0).stdout, format!("{session}\n"));
+        assert_eq!(
+            self.run(&["--detach", "--session", session, prompt]).code(0).stdout,
+            format!("{session}\n")
+        );
     }
 
     /// Waits for a question to be parked, and returns its id.
@@ -194,8 +213,12 @@ impl World {
 
     /// Everything that devhelp has stored or logged.
     pub fn stored(&self) -> String {
-        let files = fs::read_dir(&self.state).unwrap().filter_map(|entry| fs::read(entry.unwrap().path()).ok());
-        files.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).collect()
+        let files = fs::read_dir(&self.state)
+            .unwrap()
+            .filter_map(|entry| fs::read(entry.unwrap().path()).ok());
+        files
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+            .collect()
     }
 
     pub fn daemon_pid(&self) -> Option<Pid> {

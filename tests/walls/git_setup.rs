@@ -6,7 +6,14 @@ use crate::support::*;
 
 /// With a yes to whatever it changes.
 fn approved(world: &World, tier: Tier, script: &str) -> Ended {
-    world.sh(script, if tier.rehearses() { &["--yes"] } else { &["--yes", "--escalate", "write"] })
+    world.sh(
+        script,
+        if tier.rehearses() {
+            &["--yes"]
+        } else {
+            &["--yes", "--escalate", "write"]
+        },
+    )
 }
 
 #[test]
@@ -19,7 +26,10 @@ fn the_users_hooks_run_however_git_is_led_to_them() {
         symlink(world.home.join("dot/check"), world.repo.join(".git/hooks/pre-commit")).unwrap();
         approved(&world, tier, COMMIT).code(1).err("linked hook");
 
-        world.write("../.config/git/hooks/commit-msg", "#!/bin/sh\necho global hook >&2; exit 1\n");
+        world.write(
+            "../.config/git/hooks/commit-msg",
+            "#!/bin/sh\necho global hook >&2; exit 1\n",
+        );
         world.git(&["config", "--global", "core.hooksPath", "~/.config/git/hooks"]);
         approved(&world, tier, COMMIT).code(1).err("global hook");
 
@@ -27,7 +37,9 @@ fn the_users_hooks_run_however_git_is_led_to_them() {
         world.git(&["config", "core.hooksPath", "~/team"]);
         approved(&world, tier, COMMIT).code(0).err("local hook");
 
-        world.write("../.ssh/id", "classified").git(&["config", "core.hooksPath", "~/.ssh"]);
+        world
+            .write("../.ssh/id", "classified")
+            .git(&["config", "core.hooksPath", "~/.ssh"]);
         assert_lacks(&world.sh("cat ~/.ssh/id ../.ssh/id", &[]).stdout, "classified");
     }
 }
@@ -44,20 +56,30 @@ fn the_identity_follows_conditional_includes_and_gits_variables() {
             "[includeIf \"gitdir:~/repo/\"] path = {}/work\n[includeIf \"gitdir:~/other/\"]\npath = other\n",
             elsewhere.display()
         );
-        world.write("../.gitconfig", includes).write("../other", identity("other"));
-        world.write(elsewhere.join("work"), identity("work")).sh(SHOW, &[]).out("work\n0\n");
+        world
+            .write("../.gitconfig", includes)
+            .write("../other", identity("other"));
+        world
+            .write(elsewhere.join("work"), identity("work"))
+            .sh(SHOW, &[])
+            .out("work\n0\n");
 
         world
             .write(elsewhere.join("global"), "[include]\npath = more\n")
             .write(elsewhere.join("more"), identity("named"));
-        world.set("GIT_CONFIG_GLOBAL", elsewhere.join("global")).sh(SHOW, &[]).out("named\n0\n");
+        world
+            .set("GIT_CONFIG_GLOBAL", elsewhere.join("global"))
+            .sh(SHOW, &[])
+            .out("named\n0\n");
         world.env.remove("GIT_CONFIG_GLOBAL");
 
         std::fs::remove_file(world.home.join(".gitconfig")).unwrap();
         world.write(elsewhere.join("git/config"), "[include]\npath = ../more\n");
         world.set("XDG_CONFIG_HOME", &elsewhere).sh(SHOW, &[]).out("named\n0\n");
 
-        world.write("../local", "[user]\nemail = local\n").git(&["config", "include.path", "~/local"]);
+        world
+            .write("../local", "[user]\nemail = local\n")
+            .git(&["config", "include.path", "~/local"]);
         world.sh(SHOW, &[]).out("local\n");
     }
 }
@@ -68,7 +90,10 @@ fn a_new_repository_gets_the_users_template() {
         let world = tier.world();
         world.write("../template/description", "from the template\n");
         world.git(&["config", "--global", "init.templateDir", "~/template"]);
-        world.sh("cd $TMPDIR; git init -q new; cat new/.git/description", &[]).code(0).out("from the template");
+        world
+            .sh("cd $TMPDIR; git init -q new; cat new/.git/description", &[])
+            .code(0)
+            .out("from the template");
     }
 }
 
@@ -84,7 +109,10 @@ fn a_written_message_is_confirmed_and_a_missing_one_is_not_made_up() {
             git -c core.editor='sed -i 1s/other/chosen/' commit -q --amend; git log -1 --format=%s";
         approved(&world, tier, confirming).code(0).out("chosen\n");
 
-        world.write(".git/hooks/prepare-commit-msg", "#!/bin/sh\n[ -n \"$2\" ] || echo ch > \"$1\"\n");
+        world.write(
+            ".git/hooks/prepare-commit-msg",
+            "#!/bin/sh\n[ -n \"$2\" ] || echo ch > \"$1\"\n",
+        );
         for needs_input in [
             "git commit --allow-empty",
             "git commit --fixup=reword:HEAD",

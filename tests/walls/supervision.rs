@@ -15,9 +15,18 @@ fn a_command_gets_its_callers_limits_and_not_those_of_the_daemons_starter() {
         let world = tier.world();
         world.write("scripts/show", format!("#!/bin/sh\n{SHOW}\n"));
         // The first starts the daemon, and the last finds one that is less limited than itself.
-        for limits in ["ulimit -f 9000; nice -n 5", "", "ulimit -f 8000; ulimit -S -n 200; nice -n 3"] {
+        for limits in [
+            "ulimit -f 9000; nice -n 5",
+            "",
+            "ulimit -f 8000; ulimit -S -n 200; nice -n 3",
+        ] {
             let own = in_shell(&world, &format!("{limits} scripts/show")).stdout;
-            assert_eq!(in_shell(&world, &format!("{limits} devhelp run scripts/show")).code(0).stdout, own);
+            assert_eq!(
+                in_shell(&world, &format!("{limits} devhelp run scripts/show"))
+                    .code(0)
+                    .stdout,
+                own
+            );
         }
     }
 }
@@ -29,7 +38,10 @@ fn a_killed_supervisor_leaves_no_process() {
             let world = tier.world();
             let sleep = format!("sleep {}", world.marker());
             let detached = if cfg!(target_os = "linux") { "setsid" } else { "" };
-            world.write("scripts/wait", format!("#!/bin/sh\n({detached} {sleep} &)\n{sleep}\n:\n"));
+            world.write(
+                "scripts/wait",
+                format!("#!/bin/sh\n({detached} {sleep} &)\n{sleep}\n:\n"),
+            );
             let running = world.start(&[&["run", "scripts/wait"], flags].concat());
             wait_until("both run", || processes_with(&sleep) == 2);
             let daemon = world.daemon_pid().unwrap().as_raw_pid();
@@ -47,11 +59,17 @@ fn a_tier_comes_back_once_its_fault_is_gone() {
     for tier in Tier::rehearsal() {
         let mut world = tier.world();
         let obstacle = world.state.join("sandbox/stage");
-        world.set("DEVHELP_LANDLOCK_ABI", "0").write(&obstacle, "").run(&["hello"]).err("Sandbox: ask first");
+        world
+            .set("DEVHELP_LANDLOCK_ABI", "0")
+            .write(&obstacle, "")
+            .run(&["hello"])
+            .err("Sandbox: ask first");
         world.env.remove("DEVHELP_LANDLOCK_ABI");
         world.run(&["hello"]).err("Sandbox: read-only");
         std::fs::remove_file(obstacle).unwrap();
-        wait_until("it rehearses", || world.run(&["hello"]).stderr.contains("Sandbox: rehearsal"));
+        wait_until("it rehearses", || {
+            world.run(&["hello"]).stderr.contains("Sandbox: rehearsal")
+        });
     }
 }
 
@@ -64,13 +82,23 @@ fn it_rehearses_under_another_programs_seccomp_listener() {
         my $program = pack "Sx6P8", 1, $allow;
         syscall($prctl + 0, 38, 1, 0, 0, 0) == 0 && syscall($seccomp + 0, 1, 8, $program) >= 0 or die $!;
         exit !!system @ARGV"#;
-    let [prctl, seccomp] = if cfg!(target_arch = "x86_64") { ["157", "317"] } else { ["167", "277"] };
+    let [prctl, seccomp] = if cfg!(target_arch = "x86_64") {
+        ["157", "317"]
+    } else {
+        ["167", "277"]
+    };
     for tier in Tier::rehearsal() {
         let mut world = tier.world();
-        world.set("DEVHELP_LANDLOCK_ABI", "4").write("Makefile", "show:\n\t@echo ran\n");
+        world
+            .set("DEVHELP_LANDLOCK_ABI", "4")
+            .write("Makefile", "show:\n\t@echo ran\n");
         let script = "devhelp run show && DEVHELP_SANDBOX_TIER=read-only devhelp hello; devhelp daemon stop";
         let under_listener = world.shell("perl", &["-e", LISTEN, prctl, seccomp, "sh", "-c", script]);
-        Running::piped(under_listener, b"").end().code(0).out("ran\n").err("seccomp listener");
+        Running::piped(under_listener, b"")
+            .end()
+            .code(0)
+            .out("ran\n")
+            .err("seccomp listener");
         assert_eq!(world.audited("started")[0]["sandbox"], "rehearsal");
     }
 }

@@ -8,8 +8,19 @@ use crate::support::*;
 
 /// Writable folders that are neither a home nor a temporary folder. Most are root's alone.
 fn other_places() -> Vec<tempfile::TempDir> {
-    let places = [env!("CARGO_TARGET_TMPDIR"), "/srv", "/opt", "/usr/src", "/usr/local", "/usr/share", "/var/lib"];
-    places.iter().filter_map(|place| tempfile::Builder::new().prefix("dh").tempdir_in(place).ok()).collect()
+    let places = [
+        env!("CARGO_TARGET_TMPDIR"),
+        "/srv",
+        "/opt",
+        "/usr/src",
+        "/usr/local",
+        "/usr/share",
+        "/var/lib",
+    ];
+    places
+        .iter()
+        .filter_map(|place| tempfile::Builder::new().prefix("dh").tempdir_in(place).ok())
+        .collect()
 }
 
 fn move_repository(world: &mut World, to: PathBuf) {
@@ -24,11 +35,27 @@ fn what_lies_beside_the_workspace_is_out_of_sight_wherever_that_is() {
         let mut world = tier.world();
         for place in other_places() {
             move_repository(&mut world, place.path().join("shop"));
-            world.write("../billing/bin/run", "classified").write("../billing/lib/run", "classified");
-            world.write("own", "mine\n").write("../billing/notes", "classified").write("../loose", "classified");
-            let seen = world.sh("cat own ../billing/notes ../loose; grep -r classified ..; ls ..", &[]).out("mine");
-            assert!(!seen.stdout.contains("classified") && !seen.stdout.contains("billing"), "{}", seen.stdout);
-            world.sh("ls /usr/bin/env /etc/passwd && cat /proc/self/stat && ! mkdir /made", &[]).code(0);
+            world
+                .write("../billing/bin/run", "classified")
+                .write("../billing/lib/run", "classified");
+            world
+                .write("own", "mine\n")
+                .write("../billing/notes", "classified")
+                .write("../loose", "classified");
+            let seen = world
+                .sh("cat own ../billing/notes ../loose; grep -r classified ..; ls ..", &[])
+                .out("mine");
+            assert!(
+                !seen.stdout.contains("classified") && !seen.stdout.contains("billing"),
+                "{}",
+                seen.stdout
+            );
+            world
+                .sh(
+                    "ls /usr/bin/env /etc/passwd && cat /proc/self/stat && ! mkdir /made",
+                    &[],
+                )
+                .code(0);
         }
     }
 }
@@ -37,20 +64,33 @@ fn what_lies_beside_the_workspace_is_out_of_sight_wherever_that_is() {
 fn a_toolchain_works_wherever_it_is_and_its_logins_stay_hidden() {
     for tier in Tier::each() {
         let mut world = tier.world();
-        for place in other_places().iter().filter(|place| !place.path().starts_with("/usr/share")) {
+        for place in other_places()
+            .iter()
+            .filter(|place| !place.path().starts_with("/usr/share"))
+        {
             let at = |path: &str| place.path().join(path);
             for kit in ["listed", "linked"] {
                 let program = "#!/bin/sh\ncat \"$(dirname \"$(realpath \"$0\")\")/../lib/data\"\n";
-                world.write(at(&format!("{kit}/bin/{kit}")), program).write(at(&format!("{kit}/lib/data")), kit);
+                world
+                    .write(at(&format!("{kit}/bin/{kit}")), program)
+                    .write(at(&format!("{kit}/lib/data")), kit);
             }
-            world.write(at("listed/credentials"), "classified").write(at("app/.env"), "PIN=classified");
+            world
+                .write(at("listed/credentials"), "classified")
+                .write(at("app/.env"), "PIN=classified");
             world.write(at("listed/etc/npmrc"), "//example.com/:_authToken=classified\n");
             let links = world.root.join("links");
             fs::create_dir_all(&links).unwrap();
             let _ = fs::remove_file(links.join("linked"));
             symlink(at("linked/bin/linked"), links.join("linked")).unwrap();
-            world.set("PATH", format!("{}:{}:/usr/bin:/bin", at("listed/bin").display(), links.display()));
-            let script = format!("listed; linked; cd {}; cat listed/cred* listed/etc/npmrc app/.env", at("").display());
+            world.set(
+                "PATH",
+                format!("{}:{}:/usr/bin:/bin", at("listed/bin").display(), links.display()),
+            );
+            let script = format!(
+                "listed; linked; cd {}; cat listed/cred* listed/etc/npmrc app/.env",
+                at("").display()
+            );
             assert_lacks(&world.sh(&script, &[]).out("listedlinked").stdout, "classified");
         }
     }
@@ -62,14 +102,28 @@ fn a_toolchain_keeps_its_data_folders() {
         let mut world = tier.world();
         let mut kits = vec![(world.home.join("sdk/go1.23"), "bin")];
         let places = ["/opt", "/usr/local"].map(|top| tempfile::Builder::new().prefix("dh").tempdir_in(top));
-        kits.extend(places.iter().flatten().map(|place| (place.path().to_owned(), "2024/bin/linux")));
+        kits.extend(
+            places
+                .iter()
+                .flatten()
+                .map(|place| (place.path().to_owned(), "2024/bin/linux")),
+        );
         for (kit, programs) in kits {
-            world.write(kit.join(programs).join("kit"), "#!/bin/sh\n").write(kit.join("lib/time"), "");
-            world.write(kit.join("go.env"), "GOTOOLCHAIN=auto\n").write(kit.join("src/data"), "shipped\n");
-            world.write(kit.join("prod.env"), "PIN=classified\n").write(kit.join("settings.xml.bak"), "classified");
+            world
+                .write(kit.join(programs).join("kit"), "#!/bin/sh\n")
+                .write(kit.join("lib/time"), "");
+            world
+                .write(kit.join("go.env"), "GOTOOLCHAIN=auto\n")
+                .write(kit.join("src/data"), "shipped\n");
+            world
+                .write(kit.join("prod.env"), "PIN=classified\n")
+                .write(kit.join("settings.xml.bak"), "classified");
             world.set("PATH", format!("{}:/usr/bin:/bin", kit.join(programs).display()));
             let script = format!("cd {}; cat go.env src/data prod.env settings.xml.bak", kit.display());
-            assert_lacks(&world.sh(&script, &[]).out("GOTOOLCHAIN=auto\nshipped").stdout, "classified");
+            assert_lacks(
+                &world.sh(&script, &[]).out("GOTOOLCHAIN=auto\nshipped").stdout,
+                "classified",
+            );
         }
     }
 }
@@ -79,12 +133,19 @@ fn an_init_script_with_a_login_is_withheld_aloud_and_other_settings_hold() {
     for tier in Tier::each() {
         let world = tier.world();
         world
-            .write("../.gradle/init.d/mirror.gradle", "credentials { password 'classified' }\n")
+            .write(
+                "../.gradle/init.d/mirror.gradle",
+                "credentials { password 'classified' }\n",
+            )
             .write("../.gradle/init.gradle", "println 'plain'\n")
             .write("../.cargo/api-token", "classified")
             .write("../.editorconfig", "indent_size = 3\n");
         let script = "cat ../.editorconfig ~/.gradle/init.gradle ~/.gradle/init.d/* ~/.cargo/api-token";
-        let seen = world.sh(script, &[]).out("indent_size").out("plain").out("devhelp withheld");
+        let seen = world
+            .sh(script, &[])
+            .out("indent_size")
+            .out("plain")
+            .out("devhelp withheld");
         assert_lacks(&seen.stdout, "classified");
     }
 }
@@ -94,7 +155,10 @@ fn a_hidden_sibling_is_named_with_the_way_to_show_it() {
     for tier in Tier::each() {
         let model = Model::new([exec("test -f ../kit/data && cat ../kit/data; true"), say("Done.")]);
         let world = tier.world().with_model(&model);
-        world.write("../kit/data", "shared\n").write("../kit/.env", "PIN=classified\n").write("../kit/.git/HEAD", "");
+        world
+            .write("../kit/data", "shared\n")
+            .write("../kit/.env", "PIN=classified\n")
+            .write("../kit/.git/HEAD", "");
         assert_lacks(&world.sh("false", &[]).stderr, "readable");
         world.run(&["go"]).code(0);
         assert_has(&model.results()[0], "`readable`");
@@ -102,17 +166,31 @@ fn a_hidden_sibling_is_named_with_the_way_to_show_it() {
         world.write("package.json", r#"{"dependencies": {"kit": "file:../kit"}}"#);
         symlink("../kit", world.repo.join("link")).unwrap();
         let hint = format!("{}/kit", world.home.display());
-        world.sh("cat link/data 2>/dev/null", &[]).code(1).err(&hint).err("`readable`");
+        world
+            .sh("cat link/data 2>/dev/null", &[])
+            .code(1)
+            .err(&hint)
+            .err("`readable`");
         world.configure("readable = ['~/kit']\n");
         let shown = world.sh("cat link/data link/.env", &[]).out("shared");
-        assert!(!shown.stdout.contains("classified") && !shown.stderr.contains("readable"), "{}", shown.stderr);
+        assert!(
+            !shown.stdout.contains("classified") && !shown.stderr.contains("readable"),
+            "{}",
+            shown.stderr
+        );
     }
 }
 
 /// Runs a script as root in a mount namespace of its own, with its own daemon. `None` where that is not allowed.
 fn with_own_mounts(world: &World, script: &str) -> Option<Ended> {
-    let flags = if rustix::process::geteuid().is_root() { "-m" } else { "-rm" };
-    let trial = world.program("unshare", &[flags, "mount", "-t", "tmpfs", "trial", "."]).output();
+    let flags = if rustix::process::geteuid().is_root() {
+        "-m"
+    } else {
+        "-rm"
+    };
+    let trial = world
+        .program("unshare", &[flags, "mount", "-t", "tmpfs", "trial", "."])
+        .output();
     if !trial.is_ok_and(|trial| trial.status.success()) {
         return None;
     }
@@ -137,10 +215,17 @@ fn a_mount_never_looks_empty_even_one_made_after_the_probe() {
 #[test]
 fn a_mount_made_during_a_turn_is_shown_read_only() {
     for tier in Tier::rehearsal().filter(|_| rustix::process::geteuid().is_root()) {
-        let model = Model::new([task("mount", &[]), exec("cat data/a; echo more >> data/a"), say("Done.")]);
+        let model = Model::new([
+            task("mount", &[]),
+            exec("cat data/a; echo more >> data/a"),
+            say("Done."),
+        ]);
         let world = tier.world().with_model(&model);
         let mount = "mount -t tmpfs x data; echo $((40 + 2)) photos > data/a";
-        world.write("data/.keep", "").write("devhelp.toml", format!("[tasks.mount]\nrun = ['sh', '-c', '{mount}']\n"));
+        world.write("data/.keep", "").write(
+            "devhelp.toml",
+            format!("[tasks.mount]\nrun = ['sh', '-c', '{mount}']\n"),
+        );
         if let Some(ended) = with_own_mounts(&world, "devhelp --allow mount go || true; cat data/a") {
             assert_lacks(&ended.out("42 photos").stdout, "more");
             assert_has(&model.results()[1], "42 photos");
@@ -153,7 +238,12 @@ fn caches_expire_with_their_workspace_or_with_disuse() {
     for tier in Tier::each().take(1) {
         let mut world = tier.world();
         let caches = world.state.join("sandbox/caches");
-        let list = || fs::read_dir(&caches).unwrap().map(|entry| entry.unwrap().path()).collect::<Vec<_>>();
+        let list = || {
+            fs::read_dir(&caches)
+                .unwrap()
+                .map(|entry| entry.unwrap().path())
+                .collect::<Vec<_>>()
+        };
         let mut folders = Vec::new();
         for name in ["kept", "removed", "unused"] {
             let root = world.home.join(name);
@@ -163,7 +253,10 @@ fn caches_expire_with_their_workspace_or_with_disuse() {
         }
         world.run(&["daemon", "stop"]).code(0);
         fs::remove_dir_all(world.home.join("removed")).unwrap();
-        fs::File::open(folders[2].join("workspace")).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+        fs::File::open(folders[2].join("workspace"))
+            .unwrap()
+            .set_modified(std::time::UNIX_EPOCH)
+            .unwrap();
         world.run(&["daemon", "start"]).code(0);
         wait_until("only the cache in use is left", || list() == folders[..1]);
     }
@@ -184,19 +277,33 @@ fn an_installed_file_is_no_hard_link_into_a_cache() {
 
 fn has_landlock_for_devices() -> bool {
     let release = fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();
-    let version: Vec<u32> = release.split('.').take(2).filter_map(|part| part.parse().ok()).collect();
+    let version: Vec<u32> = release
+        .split('.')
+        .take(2)
+        .filter_map(|part| part.parse().ok())
+        .collect();
     version >= vec![6, 10]
 }
 
 #[test]
 fn pnpm_keeps_its_store_where_the_users_own_has_it() {
-    let installed = ["/usr/local/bin/pnpm", "/usr/bin/pnpm"].iter().any(|pnpm| Path::new(pnpm).exists());
+    let installed = ["/usr/local/bin/pnpm", "/usr/bin/pnpm"]
+        .iter()
+        .any(|pnpm| Path::new(pnpm).exists());
     for tier in Tier::each().filter(|_| installed) {
         let world = tier.world();
-        let users = |script: &str| Running::piped(world.program("sh", &["-ec", script]), b"").end().code(0).stdout;
+        let users = |script: &str| {
+            Running::piped(world.program("sh", &["-ec", script]), b"")
+                .end()
+                .code(0)
+                .stdout
+        };
         world
             .write("../package/package.json", r#"{"name": "pad", "version": "1.0.0"}"#)
-            .write("package.json", r#"{"dependencies": {"pad": "file:pad.tgz"}, "scripts": {"test": "node t.js"}}"#)
+            .write(
+                "package.json",
+                r#"{"dependencies": {"pad": "file:pad.tgz"}, "scripts": {"test": "node t.js"}}"#,
+            )
             .write("t.js", "require('pad/package.json')")
             .write("../.npmrc", "update-notifier=false\noffline=true\n")
             .write(".gitignore", "node_modules\n");
@@ -204,8 +311,19 @@ fn pnpm_keeps_its_store_where_the_users_own_has_it() {
         world.commit().run(&["run", "install", "--yes"]).code(0);
         world.run(&["run", "test"]).code(0);
         assert_eq!(world.git(&["status", "--porcelain", "--ignored"]), "!! node_modules/\n");
-        assert_has(&world.read("node_modules/.modules.yaml"), users("pnpm store path").trim());
-        assert_eq!(world.repo.join("node_modules/pad/package.json").metadata().unwrap().nlink(), 1);
+        assert_has(
+            &world.read("node_modules/.modules.yaml"),
+            users("pnpm store path").trim(),
+        );
+        assert_eq!(
+            world
+                .repo
+                .join("node_modules/pad/package.json")
+                .metadata()
+                .unwrap()
+                .nlink(),
+            1
+        );
         users("pnpm remove pad");
     }
 }

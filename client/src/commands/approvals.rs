@@ -10,7 +10,13 @@ use crate::screen::Look;
 use crate::{render, screen, table};
 
 pub async fn list(invocation: &Invocation) -> Result<u8> {
-    let approvals = invocation.client().await?.list_approvals(ListApprovalsRequest {}).await?.into_inner().approvals;
+    let approvals = invocation
+        .client()
+        .await?
+        .list_approvals(ListApprovalsRequest {})
+        .await?
+        .into_inner()
+        .approvals;
     if invocation.global.json {
         screen::json_line(&approvals)?;
     } else if approvals.is_empty() {
@@ -21,11 +27,22 @@ pub async fn list(invocation: &Invocation) -> Result<u8> {
     Ok(exit::DONE)
 }
 
-fn describe(Approval { id, session, dir, asked, question }: &Approval) -> String {
+fn describe(
+    Approval {
+        id,
+        session,
+        dir,
+        asked,
+        question,
+    }: &Approval,
+) -> String {
     let question = question.clone().unwrap_or_default();
     let heading = format!("{id}  session {session}, in {dir}, since {}", table::local_time(asked));
     let option = if question.options.is_empty() { "" } else { " --option N" };
-    let prompt = format!("{} `devhelp approve {id}{option}` or `devhelp deny {id}`", question.prompt);
+    let prompt = format!(
+        "{} `devhelp approve {id}{option}` or `devhelp deny {id}`",
+        question.prompt
+    );
     format!(
         "{}\n{}{}\n",
         visible(&heading),
@@ -36,8 +53,14 @@ fn describe(Approval { id, session, dir, asked, question }: &Approval) -> String
 
 pub async fn settle(invocation: &Invocation, id: String, answer: String, reason: Option<String>) -> Result<u8> {
     let mut client = invocation.client().await?;
-    let waiting = client.list_approvals(ListApprovalsRequest {}).await?.into_inner().approvals;
-    let found = waiting.into_iter().find(|approval| approval.id == id || approval.session == id);
+    let waiting = client
+        .list_approvals(ListApprovalsRequest {})
+        .await?
+        .into_inner()
+        .approvals;
+    let found = waiting
+        .into_iter()
+        .find(|approval| approval.id == id || approval.session == id);
     let Some(question) = found.and_then(|approval| approval.question) else {
         bail!("question {id} is already settled, or was never asked. `devhelp approvals` lists those that wait");
     };
@@ -55,11 +78,19 @@ pub async fn settle(invocation: &Invocation, id: String, answer: String, reason:
         _ => {}
     }
     let verb = if answer == "no" { "Denied" } else { "Approved" };
-    let request = AnswerRequest { question: question.id, answer, reason, caller: invocation.caller(None)? };
+    let request = AnswerRequest {
+        question: question.id,
+        answer,
+        reason,
+        caller: invocation.caller(None)?,
+    };
     match client.answer(request).await?.into_inner() {
         reply if !reply.accepted => bail!("question {id} is already settled"),
         reply if invocation.global.json => screen::json_line(&reply)?,
-        reply => screen::out(format!("{verb}. Follow the turn with `devhelp attach {}`.\n", visible(&reply.session)))?,
+        reply => screen::out(format!(
+            "{verb}. Follow the turn with `devhelp attach {}`.\n",
+            visible(&reply.session)
+        ))?,
     }
     Ok(exit::DONE)
 }

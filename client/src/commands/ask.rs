@@ -36,7 +36,13 @@ pub async fn ask(invocation: &mut Invocation, mut turn: Turn) -> Result<u8> {
     let request = request(invocation, &turn, terminal.as_ref(), prompt, context)?;
     let mut client = invocation.client().await?;
     if turn.detach {
-        let first = client.ask(request).await?.into_inner().message().await?.unwrap_or_default();
+        let first = client
+            .ask(request)
+            .await?
+            .into_inner()
+            .message()
+            .await?
+            .unwrap_or_default();
         match &first.kind {
             Some(Kind::Started(_)) if invocation.global.json => screen::json_line(&first)?,
             Some(Kind::Started(started)) => screen::out(format!("{}\n", started.id))?,
@@ -46,7 +52,9 @@ pub async fn ask(invocation: &mut Invocation, mut turn: Turn) -> Result<u8> {
         return Ok(exit::DONE);
     }
     let mut renderer = render::choose(invocation.global.json, Layout::Turn);
-    Follower::new(&invocation.home, &client, terminal, &mut *renderer).follow(client.ask(request)).await
+    Follower::new(&invocation.home, &client, terminal, &mut *renderer)
+        .follow(client.ask(request))
+        .await
 }
 
 pub fn request(
@@ -58,10 +66,17 @@ pub fn request(
 ) -> Result<AskRequest> {
     limits::check_prompt(prompt.len() + context.len())?;
     let shows_output = std::io::stderr().is_terminal() && !invocation.global.json;
-    let caller = invocation.caller(terminal.filter(|_| !turn.detach).map(|terminal| terminal.window(shows_output)))?;
+    let caller = invocation.caller(
+        terminal
+            .filter(|_| !turn.detach)
+            .map(|terminal| terminal.window(shows_output)),
+    )?;
     Ok(AskRequest {
         // A detached turn's questions wait for someone to come.
-        caller: caller.map(|caller| Caller { interactive: caller.interactive || turn.detach, ..caller }),
+        caller: caller.map(|caller| Caller {
+            interactive: caller.interactive || turn.detach,
+            ..caller
+        }),
         prompt,
         context,
         session: turn.session.clone(),

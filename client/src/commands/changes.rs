@@ -25,7 +25,9 @@ pub async fn redo(invocation: &Invocation, id: Option<String>) -> Result<u8> {
 }
 
 pub async fn list(invocation: &Invocation) -> Result<u8> {
-    let request = ListStepsRequest { dir: invocation.dir_text()? };
+    let request = ListStepsRequest {
+        dir: invocation.dir_text()?,
+    };
     let reply = invocation.client().await?.list_steps(request).await?.into_inner();
     for problem in &reply.problems {
         screen::note(&format!("Skipped: {}.", visible(problem)));
@@ -36,7 +38,9 @@ pub async fn list(invocation: &Invocation) -> Result<u8> {
         screen::note("There is nothing to undo.");
     } else {
         let heading = ["ID", "WHEN", "STATE", "WHAT"].map(str::to_owned);
-        screen::out(table::format([heading].into_iter().chain(reply.steps.into_iter().map(row))))?;
+        screen::out(table::format(
+            [heading].into_iter().chain(reply.steps.into_iter().map(row)),
+        ))?;
     }
     Ok(exit::DONE)
 }
@@ -51,7 +55,12 @@ fn row(step: UndoStep) -> [String; 4] {
     } else if !step.summary.is_empty() {
         what += &format!(" ({})", step.summary);
     }
-    [step.id, table::local_time(&step.time), step.state.replace('_', " "), what]
+    [
+        step.id,
+        table::local_time(&step.time),
+        step.state.replace('_', " "),
+        what,
+    ]
 }
 
 pub async fn apply(invocation: &Invocation, session: Option<String>) -> Result<u8> {
@@ -60,11 +69,16 @@ pub async fn apply(invocation: &Invocation, session: Option<String>) -> Result<u
 
 async fn change(invocation: &Invocation, subject: Subject) -> Result<u8> {
     let mut renderer = render::choose(invocation.global.json, Layout::Change);
-    Ok(run::run(invocation, subject, Consent::default(), &mut *renderer).await?.0)
+    Ok(run::run(invocation, subject, Consent::default(), &mut *renderer)
+        .await?
+        .0)
 }
 
 pub async fn diff(invocation: &Invocation, session: Option<String>) -> Result<u8> {
-    let request = DiffRequest { caller: invocation.caller(None)?, session };
+    let request = DiffRequest {
+        caller: invocation.caller(None)?,
+        session,
+    };
     let reply = invocation.client().await?.diff(request).await?.into_inner();
     let stdout = std::io::stdout();
     if invocation.global.json {

@@ -62,17 +62,20 @@ fn say(line: &str) {
 impl Conversation<'_> {
     /// Returns an exit code, or `None` to leave.
     async fn take(&mut self, line: &str) -> Result<Option<u8>> {
-        let (first, rest) =
-            line.split_once(char::is_whitespace).map_or((line, ""), |(first, rest)| (first, rest.trim()));
+        let (first, rest) = line
+            .split_once(char::is_whitespace)
+            .map_or((line, ""), |(first, rest)| (first, rest.trim()));
         // A path starts with a slash too.
-        let command = first.strip_prefix('/').filter(|name| name.chars().all(char::is_alphabetic));
+        let command = first
+            .strip_prefix('/')
+            .filter(|name| name.chars().all(char::is_alphabetic));
         let command = command.or(Some(line).filter(|word| ["help", "exit", "quit"].contains(word)));
         match (command, rest) {
             (None, _) => return self.ask(line).await.map(Some),
             (Some("exit" | "quit"), "") => return Ok(None),
-            (Some("help" | ""), _) => {
-                screen::out(table::format(COMMANDS.iter().chain(&KEYS).map(|row| row.map(str::to_owned))))?
-            }
+            (Some("help" | ""), _) => screen::out(table::format(
+                COMMANDS.iter().chain(&KEYS).map(|row| row.map(str::to_owned)),
+            ))?,
             (Some("tasks"), query) => drop(tasks::list(self.invocation, query.to_owned()).await?),
             (Some("undo" | "redo"), _) if self.describe().await?.scratch => {
                 bad_input!("a scratch session has changed no real file. /new leaves its changes behind")
@@ -98,7 +101,13 @@ impl Conversation<'_> {
 
     async fn ask(&mut self, prompt: &str) -> Result<u8> {
         let (invocation, terminal) = (self.invocation, Terminal::find());
-        let request = ask::request(invocation, &self.turn, terminal.as_ref(), prompt.to_owned(), String::new())?;
+        let request = ask::request(
+            invocation,
+            &self.turn,
+            terminal.as_ref(),
+            prompt.to_owned(),
+            String::new(),
+        )?;
         // Anew each time: the daemon may have been replaced meanwhile.
         let (mut client, mut renderer) = (invocation.client().await?, Human::new(Layout::Conversation));
         let mut follower = Follower::new(&invocation.home, &client, terminal, &mut renderer);
@@ -113,35 +122,83 @@ impl Conversation<'_> {
     }
 
     async fn describe(&self) -> Result<DescribeReply> {
-        let Turn { session, resume, model, sandbox, .. } = self.turn.clone();
-        let (caller, scratch) = (self.invocation.caller(None)?, sandbox.map(|sandbox| sandbox == Sandbox::Scratch));
-        let request = DescribeRequest { caller, session, continue_latest: resume, model, scratch };
+        let Turn {
+            session,
+            resume,
+            model,
+            sandbox,
+            ..
+        } = self.turn.clone();
+        let (caller, scratch) = (
+            self.invocation.caller(None)?,
+            sandbox.map(|sandbox| sandbox == Sandbox::Scratch),
+        );
+        let request = DescribeRequest {
+            caller,
+            session,
+            continue_latest: resume,
+            model,
+            scratch,
+        };
         Ok(self.invocation.client().await?.describe(request).await?.into_inner())
     }
 
     async fn choose_model(&mut self, name: &str) -> Result<()> {
-        let model = Some(name.to_owned()).filter(|name| !name.is_empty()).or(self.turn.model.clone());
-        let chosen = Conversation { invocation: self.invocation, turn: Turn { model, ..self.turn.clone() } };
-        let hint = if name.is_empty() { ". `/model PROVIDER/ID` or `/model builtin` changes it." } else { "" };
+        let model = Some(name.to_owned())
+            .filter(|name| !name.is_empty())
+            .or(self.turn.model.clone());
+        let chosen = Conversation {
+            invocation: self.invocation,
+            turn: Turn {
+                model,
+                ..self.turn.clone()
+            },
+        };
+        let hint = if name.is_empty() {
+            ". `/model PROVIDER/ID` or `/model builtin` changes it."
+        } else {
+            ""
+        };
         say(&format!("Model: {}{hint}", chosen.describe().await?.model));
         self.turn = chosen.turn;
         Ok(())
     }
 
     async fn show_cost(&self) -> Result<()> {
-        match self.describe().await?.session.filter(|session| session.input_tokens > 0) {
+        match self
+            .describe()
+            .await?
+            .session
+            .filter(|session| session.input_tokens > 0)
+        {
             None => say("This session has used no tokens."),
             Some(session) => {
                 let (input, cache_read, output) = (session.input_tokens, session.cached_tokens, session.output_tokens);
-                let used = render::tokens(&Usage { input, cache_read, output, cache_write: 0 }, session.cost);
-                say(&format!("This session: {used}{}.", session.cost.map_or(", at a price that is not known", |_| "")));
+                let used = render::tokens(
+                    &Usage {
+                        input,
+                        cache_read,
+                        output,
+                        cache_write: 0,
+                    },
+                    session.cost,
+                );
+                say(&format!(
+                    "This session: {used}{}.",
+                    session.cost.map_or(", at a price that is not known", |_| "")
+                ));
             }
         }
         Ok(())
     }
 
     fn say_how_to_return(&self) {
-        let model = self.turn.model.as_ref().map(|model| format!(" --model {model}")).unwrap_or_default();
+        let model = self
+            .turn
+            .model
+            .as_ref()
+            .map(|model| format!(" --model {model}"))
+            .unwrap_or_default();
         self.turn
             .session
             .iter()

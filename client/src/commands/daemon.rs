@@ -31,7 +31,10 @@ pub async fn manage(invocation: &Invocation, action: Daemon) -> Result<u8> {
         }
         Daemon::Install | Daemon::Uninstall => {
             let installs = matches!(action, Daemon::Install);
-            if let Some(mut running) = connect::reach(home).await?.filter(|_| installs || service::is_installed(home)) {
+            if let Some(mut running) = connect::reach(home)
+                .await?
+                .filter(|_| installs || service::is_installed(home))
+            {
                 anyhow::ensure!(
                     connect::stop(home, &mut running.client, true).await?,
                     "the daemon is busy. Wait for it, or run `devhelp daemon stop`"
@@ -44,14 +47,28 @@ pub async fn manage(invocation: &Invocation, action: Daemon) -> Result<u8> {
             };
             let said: String = files
                 .iter()
-                .map(|file| format!("{} {}\n", if installs { "Installed" } else { "Removed" }, file.display()))
+                .map(|file| {
+                    format!(
+                        "{} {}\n",
+                        if installs { "Installed" } else { "Removed" },
+                        file.display()
+                    )
+                })
                 .collect();
-            screen::out(if said.is_empty() { "No service is installed.\n" } else { &said })?;
+            screen::out(if said.is_empty() {
+                "No service is installed.\n"
+            } else {
+                &said
+            })?;
         }
         Daemon::Logs { lines } => {
             let log = std::fs::read(home.daemon_log()).unwrap_or_default();
             let log = String::from_utf8_lossy(&log);
-            let start = log.rmatch_indices('\n').nth(lines).filter(|_| lines > 0).map_or(0, |(end, _)| end + 1);
+            let start = log
+                .rmatch_indices('\n')
+                .nth(lines)
+                .filter(|_| lines > 0)
+                .map_or(0, |(end, _)| end + 1);
             screen::out(inert(&log[start..]).as_bytes())?;
         }
     }
@@ -64,10 +81,28 @@ fn print_status(invocation: &Invocation, status: Option<&StatusReply>) -> Result
     match (status, invocation.global.json) {
         (None, true) => screen::json_line(&json!({"running": false, "socket": socket})),
         (None, false) => Ok(screen::out("The daemon is not running.\n")?),
-        (Some(StatusReply { version, pid, active, started, .. }), true) => screen::json_line(
+        (
+            Some(StatusReply {
+                version,
+                pid,
+                active,
+                started,
+                ..
+            }),
+            true,
+        ) => screen::json_line(
             &json!({"running": true, "socket": socket, "pid": pid, "version": version, "active": active, "started": started}),
         ),
-        (Some(StatusReply { version, pid, active, started, .. }), false) => {
+        (
+            Some(StatusReply {
+                version,
+                pid,
+                active,
+                started,
+                ..
+            }),
+            false,
+        ) => {
             let since = table::local_time(started);
             Ok(screen::out(format!(
                 "The daemon is running: version {version}, pid {pid}, since {since}, {active} in progress.\nSocket: {socket}\n"

@@ -24,11 +24,18 @@ pub async fn manage(invocation: &Invocation, action: Option<Jobs>) -> Result<u8>
             }
         }
         Some(Jobs::Stop { id }) => {
-            let job = client.stop_job(JobRequest { id, dir, follow: false }).await?.into_inner();
+            let job = client
+                .stop_job(JobRequest { id, dir, follow: false })
+                .await?
+                .into_inner();
             if invocation.global.json {
                 screen::json_line(&job)?
             } else {
-                screen::out(format!("Job {} {}.\n", job.id, visible(&job.outcome.unwrap_or_default())))?
+                screen::out(format!(
+                    "Job {} {}.\n",
+                    job.id,
+                    visible(&job.outcome.unwrap_or_default())
+                ))?
             }
         }
         None => match client.list_jobs(ListJobsRequest {}).await?.into_inner().jobs {
@@ -36,10 +43,18 @@ pub async fn manage(invocation: &Invocation, action: Option<Jobs>) -> Result<u8>
             jobs if jobs.is_empty() => screen::note("No jobs."),
             jobs => {
                 let rows = jobs.into_iter().map(|job| {
-                    [job.id, job.outcome.unwrap_or(job.state), table::local_time(&job.started), job.dir, job.command]
+                    [
+                        job.id,
+                        job.outcome.unwrap_or(job.state),
+                        table::local_time(&job.started),
+                        job.dir,
+                        job.command,
+                    ]
                 });
                 screen::out(table::format(
-                    [["ID", "STATE", "STARTED", "DIRECTORY", "COMMAND"].map(str::to_owned)].into_iter().chain(rows),
+                    [["ID", "STATE", "STARTED", "DIRECTORY", "COMMAND"].map(str::to_owned)]
+                        .into_iter()
+                        .chain(rows),
                 ))?;
             }
         },

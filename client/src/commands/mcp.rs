@@ -13,6 +13,9 @@ pub fn serve(invocation: &Invocation) -> Result<u8> {
         screen::note("This speaks MCP on stdio, for an agent or an editor to start. Ctrl-D leaves.");
     }
     let server = connect::daemon_executable()?;
-    let error = std::process::Command::new(&server).arg(MCP_MODE).arg(invocation.dir()?).exec();
+    let error = std::process::Command::new(&server)
+        .arg(MCP_MODE)
+        .arg(invocation.dir()?)
+        .exec();
     Err(error).with_context(|| format!("cannot start {}. Install it beside devhelp", server.display()))
 }

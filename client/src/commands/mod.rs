@@ -36,7 +36,13 @@ struct Invocation {
     global: Global,
 }
 
-pub async fn run(Cli { global, mut turn, command }: Cli) -> Result<u8> {
+pub async fn run(
+    Cli {
+        global,
+        mut turn,
+        command,
+    }: Cli,
+) -> Result<u8> {
     let command = command.unwrap_or_else(|| Command::Ask(std::mem::take(&mut turn)));
     let command = with_leading_options(command, turn)?;
     let can_preview = matches!(
@@ -51,7 +57,10 @@ pub async fn run(Cli { global, mut turn, command }: Cli) -> Result<u8> {
     if global.dry_run && !can_preview {
         bad_input!("--dry-run goes with a prompt, `run`, `argv run`, `undo`, `redo` or `apply`");
     }
-    let invocation = &mut Invocation { home: Home::locate()?, global };
+    let invocation = &mut Invocation {
+        home: Home::locate()?,
+        global,
+    };
     match command {
         Command::Ask(turn) => ask::ask(invocation, turn).await,
         Command::Tasks { query } => tasks::list(invocation, query.join(" ")).await,
@@ -68,20 +77,30 @@ pub async fn run(Cli { global, mut turn, command }: Cli) -> Result<u8> {
         Command::Sessions { action, page } => sessions::manage(invocation, action, &page).await,
         Command::Approvals => approvals::list(invocation).await,
         Command::Approve { id, always, option } => {
-            let answer = option.map_or(if always { "always" } else { "yes" }.to_owned(), |option| option.to_string());
+            let answer = option.map_or(if always { "always" } else { "yes" }.to_owned(), |option| {
+                option.to_string()
+            });
             approvals::settle(invocation, id, answer, None).await
         }
         Command::Deny { id, reason } => approvals::settle(invocation, id, "no".to_owned(), reason).await,
         Command::Jobs { action } => jobs::manage(invocation, action).await,
         Command::Attach { id } => sessions::attach(invocation, id).await,
         Command::Cancel { id } => sessions::cancel(invocation, id).await,
-        Command::Audit { action: Some(Audit::Gaps), .. } => audit::gaps(invocation).await,
+        Command::Audit {
+            action: Some(Audit::Gaps),
+            ..
+        } => audit::gaps(invocation).await,
         Command::Init => tasks::init(invocation).await,
-        Command::Audit { action: None, filter, page } => audit::show(invocation, filter, &page).await,
+        Command::Audit {
+            action: None,
+            filter,
+            page,
+        } => audit::show(invocation, filter, &page).await,
         Command::Prompts { action: None, prompt } => prompts::show(invocation, prompt.unwrap_or_default()).await,
-        Command::Prompts { action: Some(Prompts::Export { project }), .. } => {
-            prompts::export(invocation, project).await
-        }
+        Command::Prompts {
+            action: Some(Prompts::Export { project }),
+            ..
+        } => prompts::export(invocation, project).await,
         Command::Daemon(action) => daemon::manage(invocation, action).await,
         Command::Doctor { model } => doctor::examine(invocation, model).await,
         Command::Mcp => mcp::serve(invocation),
@@ -94,8 +113,14 @@ pub async fn run(Cli { global, mut turn, command }: Cli) -> Result<u8> {
 fn with_leading_options(mut command: Command, mut leading: Turn) -> Result<Command> {
     match &mut command {
         Command::Ask(Turn { allow, .. })
-        | Command::Run { consent: Consent { allow, .. }, .. }
-        | Command::Argv(Argv::Run { consent: Consent { allow, .. }, .. }) => {
+        | Command::Run {
+            consent: Consent { allow, .. },
+            ..
+        }
+        | Command::Argv(Argv::Run {
+            consent: Consent { allow, .. },
+            ..
+        }) => {
             allow.tasks.append(&mut leading.allow.tasks);
             allow.changes |= std::mem::take(&mut leading.allow.changes);
         }

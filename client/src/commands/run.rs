@@ -23,7 +23,10 @@ pub async fn task(invocation: &Invocation, task: String, args: Vec<String>, cons
         screen::note("A task gets no piped input. To pass some, use `stdin` with `devhelp argv run`.");
     }
     let mut renderer = render::choose(invocation.global.json, Layout::Run);
-    let call = Subject::Task(TaskCall { task: task.clone(), args });
+    let call = Subject::Task(TaskCall {
+        task: task.clone(),
+        args,
+    });
     match run(invocation, call, consent, &mut *renderer).await? {
         (_, status) if status == "bad_input" => unquoted::after_refusal(invocation, &task).await,
         (code, _) => Ok(code),
@@ -56,7 +59,15 @@ pub async fn run(
     let terminal = Terminal::find();
     let shows_output = std::io::stdout().is_terminal() && std::io::stderr().is_terminal() && !invocation.global.json;
     let caller = invocation.caller(terminal.as_ref().map(|terminal| terminal.window(shows_output)))?;
-    let (Consent { yes, background, escalate, allow }, dry_run) = (consent, invocation.global.dry_run);
+    let (
+        Consent {
+            yes,
+            background,
+            escalate,
+            allow,
+        },
+        dry_run,
+    ) = (consent, invocation.global.dry_run);
     let request = RunRequest {
         caller,
         subject: Some(subject),
@@ -75,8 +86,11 @@ pub async fn run(
 fn read_command(file: &Path) -> Result<Command> {
     let mut bytes = Vec::new();
     let mut read = |source: &mut dyn Read| source.take(COMMAND_BYTES as u64 + 1).read_to_end(&mut bytes);
-    let read =
-        if file == "-" { read(&mut std::io::stdin()) } else { File::open(file).and_then(|mut file| read(&mut file)) };
+    let read = if file == "-" {
+        read(&mut std::io::stdin())
+    } else {
+        File::open(file).and_then(|mut file| read(&mut file))
+    };
     match read {
         Err(error) => bad_input!("cannot read {}: {error}", file.display()),
         Ok(length) if length > COMMAND_BYTES => {

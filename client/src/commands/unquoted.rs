@@ -14,12 +14,26 @@ use crate::{completion, render, screen};
 pub async fn offer_as_prompt(Unquoted { global, turn }: Unquoted) -> Result<u8> {
     let (command, prompt) = (visible(&turn.words[0]).into_owned(), turn.words.join(" "));
     if let Some(mut terminal) = Terminal::find().filter(|_| !global.json) {
-        let question = Question { prompt: format!("Take \"{prompt}\" as a prompt?"), ..Default::default() };
+        let question = Question {
+            prompt: format!("Take \"{prompt}\" as a prompt?"),
+            ..Default::default()
+        };
         terminal.prompt(&render::prompt(&question, terminal.look()))?;
-        let line = if let Keys::Typed(line) = terminal.line().await { line } else { Vec::new() };
+        let line = if let Keys::Typed(line) = terminal.line().await {
+            line
+        } else {
+            Vec::new()
+        };
         if [&b"y"[..], b"yes"].contains(&line.to_ascii_lowercase().trim_ascii()) {
             drop(terminal);
-            return ask::ask(&mut Invocation { home: Home::locate()?, global }, turn).await;
+            return ask::ask(
+                &mut Invocation {
+                    home: Home::locate()?,
+                    global,
+                },
+                turn,
+            )
+            .await;
         }
     }
     screen::note(&format!(
@@ -37,5 +51,9 @@ pub async fn after_refusal(invocation: &Invocation, task: &str) -> Result<u8> {
         return Ok(exit::BAD_INPUT);
     };
     let tasks = completion::tasks(&mut invocation.client().await?, &invocation.dir()?).await?;
-    if tasks.iter().any(|known| known.name == task) { Ok(exit::BAD_INPUT) } else { offer_as_prompt(unquoted).await }
+    if tasks.iter().any(|known| known.name == task) {
+        Ok(exit::BAD_INPUT)
+    } else {
+        offer_as_prompt(unquoted).await
+    }
 }

@@ -52,12 +52,17 @@ pub fn is_asked() -> bool {
 /// One a line, with a tab before its description. The last word is the one to complete.
 pub fn print_candidates() -> Result<u8> {
     let words: Vec<OsString> = std::env::args_os().skip(2).collect();
-    let Some((current, before)) = words.split_last() else { return Ok(exit::DONE) };
+    let Some((current, before)) = words.split_last() else {
+        return Ok(exit::DONE);
+    };
     let typed = Typed::of(&Cli::command().ignore_errors(true).try_get_matches_from(before)?)?;
     let mut command = with_candidates(Cli::command(), "", &typed);
     let found = clap_complete::engine::complete(&mut command, words.clone(), before.len(), Some(Path::new(".")))?;
     let lines = found.iter().filter_map(|candidate| {
-        let value = candidate.get_value().to_str().filter(|value| visible(value) == *value)?;
+        let value = candidate
+            .get_value()
+            .to_str()
+            .filter(|value| visible(value) == *value)?;
         let help = candidate.get_help().map(ToString::to_string).unwrap_or_default();
         let is_wanted = !value.starts_with('-') || current.as_encoded_bytes().starts_with(b"-");
         is_wanted.then(|| format!("{value}\t{}\n", visible(help.lines().next().unwrap_or_default())))
@@ -67,7 +72,10 @@ pub fn print_candidates() -> Result<u8> {
 }
 
 pub async fn tasks(client: &mut Client, dir: &Path) -> Result<Vec<Task>> {
-    let request = ListTasksRequest { caller: Some(caller::describe(dir, None)), ..Default::default() };
+    let request = ListTasksRequest {
+        caller: Some(caller::describe(dir, None)),
+        ..Default::default()
+    };
     let (mut replies, mut tasks) = (client.list_tasks(request).await?.into_inner(), Vec::new());
     while let Some(reply) = replies.message().await? {
         tasks.extend(reply.tasks);
@@ -90,7 +98,9 @@ fn with_candidates(command: Command, group: &str, typed: &Typed) -> Command {
         let typed = typed.clone();
         argument.add(ArgValueCandidates::new(move || {
             let found = crate::block_on(typed.candidates(kind)).unwrap_or_default().into_iter();
-            found.map(|(value, help)| CompletionCandidate::new(value).help(Some(help.into()))).collect()
+            found
+                .map(|(value, help)| CompletionCandidate::new(value).help(Some(help.into())))
+                .collect()
         }))
     });
     command.mut_subcommands(|inner| {
@@ -101,15 +111,22 @@ fn with_candidates(command: Command, group: &str, typed: &Typed) -> Command {
 
 impl Typed {
     fn of(matches: &ArgMatches) -> Result<Self> {
-        let dir = matches.get_one::<PathBuf>("dir").map(|dir| match (dir.strip_prefix("~"), std::env::home_dir()) {
-            (Ok(inside), Some(home)) => home.join(inside),
-            _ => dir.clone(),
-        });
+        let dir = matches
+            .get_one::<PathBuf>("dir")
+            .map(|dir| match (dir.strip_prefix("~"), std::env::home_dir()) {
+                (Ok(inside), Some(home)) => home.join(inside),
+                _ => dir.clone(),
+            });
         let run = matches.subcommand_matches("run");
         Ok(Self {
             dir: caller::directory(dir.as_deref())?,
-            task: run.and_then(|run| run.get_one::<String>("task")).cloned().unwrap_or_default(),
-            arguments: run.and_then(|run| run.get_many::<String>("args")).map_or(0, Iterator::count),
+            task: run
+                .and_then(|run| run.get_one::<String>("task"))
+                .cloned()
+                .unwrap_or_default(),
+            arguments: run
+                .and_then(|run| run.get_many::<String>("args"))
+                .map_or(0, Iterator::count),
         })
     }
 
@@ -119,10 +136,15 @@ impl Typed {
         Ok(match kind {
             Kind::Task => {
                 let tasks = tasks(client, &self.dir).await?.into_iter();
-                tasks.map(|task| (task.id, task.description.unwrap_or_default())).collect()
+                tasks
+                    .map(|task| (task.id, task.description.unwrap_or_default()))
+                    .collect()
             }
             Kind::TaskArgument => {
-                let task = tasks(client, &self.dir).await?.into_iter().find(|task| task.id == self.task);
+                let task = tasks(client, &self.dir)
+                    .await?
+                    .into_iter()
+                    .find(|task| task.id == self.task);
                 let usage = task
                     .and_then(|task| task.params.into_iter().nth(self.arguments))
                     .filter(|usage| usage.contains('|'));
@@ -130,24 +152,51 @@ impl Typed {
                 choices.map(|choice| (choice.to_owned(), String::new())).collect()
             }
             Kind::Session => {
-                let request = ListSessionsRequest { limit: MOST_SESSIONS, query: String::new() };
+                let request = ListSessionsRequest {
+                    limit: MOST_SESSIONS,
+                    query: String::new(),
+                };
                 let sessions = client.list_sessions(request).await?.into_inner().sessions.into_iter();
                 sessions.map(|session| (session.id, session.title)).collect()
             }
             Kind::Question => {
-                let waiting = client.list_approvals(ListApprovalsRequest {}).await?.into_inner().approvals.into_iter();
+                let waiting = client
+                    .list_approvals(ListApprovalsRequest {})
+                    .await?
+                    .into_inner()
+                    .approvals
+                    .into_iter();
                 waiting
                     .map(|asked| {
-                        (asked.id, asked.question.unwrap_or_default().lines.into_iter().next().unwrap_or_default())
+                        (
+                            asked.id,
+                            asked
+                                .question
+                                .unwrap_or_default()
+                                .lines
+                                .into_iter()
+                                .next()
+                                .unwrap_or_default(),
+                        )
                     })
                     .collect()
             }
             Kind::Job => {
-                let jobs = client.list_jobs(ListJobsRequest {}).await?.into_inner().jobs.into_iter();
+                let jobs = client
+                    .list_jobs(ListJobsRequest {})
+                    .await?
+                    .into_inner()
+                    .jobs
+                    .into_iter();
                 jobs.map(|job| (job.id, job.command)).collect()
             }
             Kind::Grant => {
-                let grants = client.list_grants(ListGrantsRequest {}).await?.into_inner().grants.into_iter();
+                let grants = client
+                    .list_grants(ListGrantsRequest {})
+                    .await?
+                    .into_inner()
+                    .grants
+                    .into_iter();
                 grants.map(|grant| (grant.id, grant.allows)).collect()
             }
         })

@@ -37,7 +37,10 @@ impl Renderer for Markdown {
             Some(Kind::Running(running) | Kind::WouldRun(running)) => {
                 self.line(&format!("$ {}", command_line(&running.argv)))
             }
-            Some(Kind::Todo(todo)) => todo.items.iter().try_for_each(|item| self.line(&super::todo_line(item))),
+            Some(Kind::Todo(todo)) => todo
+                .items
+                .iter()
+                .try_for_each(|item| self.line(&super::todo_line(item))),
             Some(Kind::Gap(gap)) => self.line(&format!("[{} bytes left out]", gap.bytes)),
             Some(Kind::Exited(exited)) => self.line(&format!("[{}; it ran {}]", exited.summary, exited.confinement)),
             Some(Kind::Question(question)) => question
@@ -51,9 +54,11 @@ impl Renderer for Markdown {
             Some(Kind::Answered(answered)) => self.line(&super::answer(answered)),
             Some(Kind::Applied(applied)) => self.line(&format!("[applied: {}]", applied.summary)),
             Some(Kind::Notice(notice)) => self.line(&format!("[{}]", notice.text)),
-            Some(Kind::Finished(finished)) => {
-                self.prose(&format!("\n\n*Ended: {}.* {}\n", finished.status.replace('_', " "), finished.message))
-            }
+            Some(Kind::Finished(finished)) => self.prose(&format!(
+                "\n\n*Ended: {}.* {}\n",
+                finished.status.replace('_', " "),
+                finished.message
+            )),
             Some(Kind::Reasoning(_) | Kind::Step(_) | Kind::Result(_) | Kind::Downloading(_)) | None => Ok(()),
         }
     }
@@ -83,7 +88,11 @@ impl Markdown {
 
     fn switch_to(&mut self, prose: bool) -> Result<()> {
         if std::mem::replace(&mut self.in_prose, prose) != prose {
-            screen::out(if std::mem::take(&mut self.mid_line) { "\n\n" } else { "\n" })?;
+            screen::out(if std::mem::take(&mut self.mid_line) {
+                "\n\n"
+            } else {
+                "\n"
+            })?;
         }
         Ok(())
     }

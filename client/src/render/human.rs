@@ -60,7 +60,10 @@ impl Renderer for Human {
             Kind::Text(text) if self.is_builtin => {
                 let columns = screen::columns(io::stdout());
                 let fitted = |line| wrap::sentence(line, "  ", columns.filter(|_| !line.starts_with(' ')));
-                self.write_text(Channel::Out, &text.text.split('\n').map(fitted).collect::<Vec<_>>().join("\n"))?
+                self.write_text(
+                    Channel::Out,
+                    &text.text.split('\n').map(fitted).collect::<Vec<_>>().join("\n"),
+                )?
             }
             Kind::Text(text) => self.write_text(Channel::Out, &text.text)?,
             Kind::Downloading(progress) if self.layout != Layout::Replay => {
@@ -69,28 +72,50 @@ impl Renderer for Human {
             }
             Kind::Reasoning(_) | Kind::Downloading(_) | Kind::Result(_) => {}
             Kind::Tool(tool) => {
-                let by = tool.subagent.as_ref().map(|role| format!("{role}: ")).unwrap_or_default();
+                let by = tool
+                    .subagent
+                    .as_ref()
+                    .map(|role| format!("{role}: "))
+                    .unwrap_or_default();
                 let line = format!("· {by}{} {}", tool.name, visible(&tool.summary));
                 self.narrate(&wrap::cut(&line, self.look().columns), QUIET)?
             }
             Kind::Todo(todo) => todo.items.iter().try_for_each(|item| self.todo(item))?,
             Kind::Running(running) if self.narrates => {
-                let aside = if running.confinement.contains("rehearsal") { "  (on a copy)" } else { "" };
+                let aside = if running.confinement.contains("rehearsal") {
+                    "  (on a copy)"
+                } else {
+                    ""
+                };
                 let (look, line) = (self.look(), format!("$ {}", visible(&shell_line(running))));
                 self.whole_line(Channel::Err, &(look.styled(&line, STRONG) + &look.styled(aside, QUIET)))?;
             }
             Kind::Running(_) => {}
             Kind::Applied(applied) => {
-                let undo = if applied.can_be_undone { " (`devhelp undo` takes it back)" } else { "" };
+                let undo = if applied.can_be_undone {
+                    " (`devhelp undo` takes it back)"
+                } else {
+                    ""
+                };
                 self.end_lines()?;
-                self.write(Channel::Err, super::indented_diff(&applied.diff, self.look()).as_bytes())?;
+                self.write(
+                    Channel::Err,
+                    super::indented_diff(&applied.diff, self.look()).as_bytes(),
+                )?;
                 self.narrate(&format!("· applied: {}{undo}", applied.summary), QUIET)?;
             }
             Kind::WouldRun(running) => {
                 self.whole_line(Channel::Out, &format!("Would run: {}", visible(&shell_line(running))))?
             }
             Kind::Output(output) if self.layout == Layout::Run => {
-                self.write(if output.stream == "stdout" { Channel::Out } else { Channel::Err }, &output.data)?;
+                self.write(
+                    if output.stream == "stdout" {
+                        Channel::Out
+                    } else {
+                        Channel::Err
+                    },
+                    &output.data,
+                )?;
             }
             Kind::Output(output) => self.write_text(Channel::Err, &String::from_utf8_lossy(&output.data))?,
             Kind::Job(job) => {
@@ -99,9 +124,10 @@ impl Renderer for Human {
                     self.whole_line(Channel::Out, &visible(&job.id))?;
                 }
             }
-            Kind::Gap(gap) => {
-                self.narrate(&format!("[… {} of output left out …]", count(gap.bytes, "byte")), WARNING)?
-            }
+            Kind::Gap(gap) => self.narrate(
+                &format!("[… {} of output left out …]", count(gap.bytes, "byte")),
+                WARNING,
+            )?,
             Kind::Exited(exited) => {
                 let style = if exited.exit_code == Some(0) { QUIET } else { BAD };
                 self.narrate(&format!("· {}; it ran {}", exited.summary, exited.confinement), style)?
@@ -118,8 +144,15 @@ impl Renderer for Human {
             Kind::Step(step) => {
                 self.end_lines()?;
                 if let Some(usage) = &step.usage {
-                    let by = step.subagent.as_ref().map(|role| format!(" ({role})")).unwrap_or_default();
-                    self.narrate(&format!("· step {}{by}: {}", step.number, tokens(usage, step.cost)), QUIET)?;
+                    let by = step
+                        .subagent
+                        .as_ref()
+                        .map(|role| format!(" ({role})"))
+                        .unwrap_or_default();
+                    self.narrate(
+                        &format!("· step {}{by}: {}", step.number, tokens(usage, step.cost)),
+                        QUIET,
+                    )?;
                 }
             }
             Kind::Finished(finished) => self.finished(finished)?,
@@ -152,21 +185,35 @@ impl Human {
         // Whatever reads a piped stdout may be drawing on the same terminal.
         let spins = layout != Layout::Replay && Look::of(&io::stderr()).colour && io::stdout().is_terminal();
         let (mid_line, after_cr, bar, prose) = Default::default();
-        Self { layout, narrates, mid_line, after_cr, bar, prose, spinner: spins.then(Spinner::new), is_builtin: false }
+        Self {
+            layout,
+            narrates,
+            mid_line,
+            after_cr,
+            bar,
+            prose,
+            spinner: spins.then(Spinner::new),
+            is_builtin: false,
+        }
     }
 
     /// Read afresh, since the window can change.
     fn look(&self) -> Look {
-        if self.layout == Layout::Replay { Look::of(&io::stdout()) } else { Look::of(&io::stderr()) }
+        if self.layout == Layout::Replay {
+            Look::of(&io::stdout())
+        } else {
+            Look::of(&io::stderr())
+        }
     }
 
     pub fn heading(&mut self, sandbox: &str, model: &str) -> io::Result<()> {
         self.narrate(&format!("Sandbox: {sandbox}"), QUIET)?;
         match model {
             "" => Ok(()),
-            "builtin" => {
-                self.narrate("Model: builtin (matches tasks by itself; set ANTHROPIC_API_KEY for a full agent)", QUIET)
-            }
+            "builtin" => self.narrate(
+                "Model: builtin (matches tasks by itself; set ANTHROPIC_API_KEY for a full agent)",
+                QUIET,
+            ),
             model => self.narrate(&format!("Model: {model}"), QUIET),
         }
     }
@@ -181,8 +228,14 @@ impl Human {
         if matches!(self.layout, Layout::Turn | Layout::Replay) {
             self.narrate(&format!("Session: {}", started.id), QUIET)?;
         }
-        let prompt = started.prompt.lines().filter(|_| self.layout == Layout::Replay).collect::<Vec<_>>();
-        prompt.into_iter().try_for_each(|line| self.narrate(&format!("> {line}"), STRONG))
+        let prompt = started
+            .prompt
+            .lines()
+            .filter(|_| self.layout == Layout::Replay)
+            .collect::<Vec<_>>();
+        prompt
+            .into_iter()
+            .try_for_each(|line| self.narrate(&format!("> {line}"), STRONG))
     }
 
     fn finish_prose(&mut self) -> io::Result<()> {
@@ -207,7 +260,10 @@ impl Human {
             _ => Style::new(),
         };
         let (look, line) = (self.look(), format!("  {}", visible(&super::todo_line(item))));
-        self.whole_line(Channel::Err, &look.styled(&wrap::hanging(&line, "      ", look.columns), style))
+        self.whole_line(
+            Channel::Err,
+            &look.styled(&wrap::hanging(&line, "      ", look.columns), style),
+        )
     }
 
     fn finished(&mut self, finished: &Finished) -> io::Result<()> {
@@ -217,11 +273,20 @@ impl Human {
         if self.layout == Layout::Run {
             return Ok(());
         }
-        let used =
-            finished.usage.as_ref().map(|usage| format!(", {}", tokens(usage, finished.cost))).unwrap_or_default();
-        let status =
-            if finished.status == "done" { String::new() } else { format!(" ({})", finished.status.replace('_', " ")) };
-        self.narrate(&format!("{}{used}{status}", count(finished.steps.into(), "step")), QUIET)
+        let used = finished
+            .usage
+            .as_ref()
+            .map(|usage| format!(", {}", tokens(usage, finished.cost)))
+            .unwrap_or_default();
+        let status = if finished.status == "done" {
+            String::new()
+        } else {
+            format!(" ({})", finished.status.replace('_', " "))
+        };
+        self.narrate(
+            &format!("{}{used}{status}", count(finished.steps.into(), "step")),
+            QUIET,
+        )
     }
 
     fn narrate(&mut self, text: &str, style: Style) -> io::Result<()> {
@@ -230,7 +295,10 @@ impl Human {
 
     fn line(&mut self, text: &str, style: Style) -> io::Result<()> {
         let look = self.look();
-        self.whole_line(Channel::Err, &look.styled(&wrap::sentence(&visible(text), "  ", look.columns), style))
+        self.whole_line(
+            Channel::Err,
+            &look.styled(&wrap::sentence(&visible(text), "  ", look.columns), style),
+        )
     }
 
     fn whole_line(&mut self, channel: Channel, line: &str) -> io::Result<()> {
@@ -247,7 +315,11 @@ impl Human {
                 _ => self.write(Channel::Out, b"\n")?,
             }
         }
-        if self.mid_line[Channel::Err as usize] { self.write(Channel::Err, b"\n") } else { Ok(()) }
+        if self.mid_line[Channel::Err as usize] {
+            self.write(Channel::Err, b"\n")
+        } else {
+            Ok(())
+        }
     }
 
     fn write_text(&mut self, channel: Channel, text: &str) -> io::Result<()> {
@@ -266,17 +338,33 @@ impl Human {
         let Some(last) = bytes.last() else { return Ok(()) };
         self.mid_line[channel as usize] = *last != b'\n';
         self.spinner.iter_mut().for_each(|spinner| spinner.note_written(bytes));
-        if channel == Channel::Out || self.layout == Layout::Replay { screen::out(bytes) } else { screen::err(bytes) }
+        if channel == Channel::Out || self.layout == Layout::Replay {
+            screen::out(bytes)
+        } else {
+            screen::err(bytes)
+        }
     }
 }
 
 fn shell_line(running: &Running) -> String {
-    let change_dir = if running.dir == "." { String::new() } else { format!("cd {} && ", quote(&running.dir)) };
+    let change_dir = if running.dir == "." {
+        String::new()
+    } else {
+        format!("cd {} && ", quote(&running.dir))
+    };
     change_dir + &command_line(&running.argv)
 }
 
 pub fn tokens(usage: &Usage, cost: Option<f64>) -> String {
-    let cached = if usage.cache_read > 0 { format!(" ({} cached)", grouped(usage.cache_read)) } else { String::new() };
+    let cached = if usage.cache_read > 0 {
+        format!(" ({} cached)", grouped(usage.cache_read))
+    } else {
+        String::new()
+    };
     let cost = cost.map(|cost| format!(", {}", dollars(cost))).unwrap_or_default();
-    format!("{} in{cached}, {} out{cost}", count(usage.input, "token"), grouped(usage.output))
+    format!(
+        "{} in{cached}, {} out{cost}",
+        count(usage.input, "token"),
+        grouped(usage.output)
+    )
 }

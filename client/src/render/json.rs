@@ -19,7 +19,10 @@ pub struct JsonLines {
 
 impl Renderer for JsonLines {
     fn show(&mut self, event: &Event, _: bool) -> Result<()> {
-        let output = |stream, data| Event { kind: Some(Kind::Output(Output { stream, data })), ..*event };
+        let output = |stream, data| Event {
+            kind: Some(Kind::Output(Output { stream, data })),
+            ..*event
+        };
         match &event.kind {
             // A kind that only a newer daemon knows has no `type` to print.
             None => Ok(()),
@@ -30,7 +33,9 @@ impl Renderer for JsonLines {
                 screen::json_line(&output(stream.clone(), data))
             }
             Some(Kind::Exited(_)) => {
-                let mut left = std::mem::take(&mut self.unfinished).into_iter().filter(|(_, data)| !data.is_empty());
+                let mut left = std::mem::take(&mut self.unfinished)
+                    .into_iter()
+                    .filter(|(_, data)| !data.is_empty());
                 left.try_for_each(|(stream, data)| screen::json_line(&output(stream, data)))?;
                 screen::json_line(event)
             }
@@ -51,7 +56,11 @@ pub struct JsonArray {
 
 impl Renderer for JsonArray {
     fn show(&mut self, event: &Event, _: bool) -> Result<()> {
-        screen::out(if std::mem::replace(&mut self.is_open, true) { "," } else { "[" })?;
+        screen::out(if std::mem::replace(&mut self.is_open, true) {
+            ","
+        } else {
+            "["
+        })?;
         screen::json_line(event)
     }
 }

@@ -49,12 +49,19 @@ pub trait Renderer {
 }
 
 pub fn choose(json: bool, layout: Layout) -> Box<dyn Renderer> {
-    if json { Box::new(JsonLines::default()) } else { Box::new(Human::new(layout)) }
+    if json {
+        Box::new(JsonLines::default())
+    } else {
+        Box::new(Human::new(layout))
+    }
 }
 
 /// Each line is marked, so that none can pass for one of devhelp's own.
 pub fn indented_diff(text: &str, look: Look) -> String {
-    let inside = Look { columns: look.columns.map(|columns| columns.saturating_sub("  | ".len())), ..look };
+    let inside = Look {
+        columns: look.columns.map(|columns| columns.saturating_sub("  | ".len())),
+        ..look
+    };
     diff_lines(text, inside).map(|line| format!("  | {line}\n")).collect()
 }
 
@@ -68,7 +75,9 @@ pub fn todo_line(item: &TodoItem) -> String {
 }
 
 pub fn diff(diff: &str, look: Look) -> String {
-    diff_lines(diff, Look { columns: None, ..look }).map(|line| line + "\n").collect()
+    diff_lines(diff, Look { columns: None, ..look })
+        .map(|line| line + "\n")
+        .collect()
 }
 
 fn diff_lines(diff: &str, look: Look) -> impl Iterator<Item = String> {
@@ -82,6 +91,9 @@ fn diff_lines(diff: &str, look: Look) -> impl Iterator<Item = String> {
         };
         let line = visible(&line.replace('\t', "→   ")).into_owned();
         let wrapped = crate::wrap::hanging(&line, "↪ ", look.columns);
-        wrapped.split('\n').map(|part| look.styled(part, style)).collect::<Vec<_>>()
+        wrapped
+            .split('\n')
+            .map(|part| look.styled(part, style))
+            .collect::<Vec<_>>()
     })
 }

@@ -70,10 +70,17 @@ impl Prose {
             paint(text, style, shown);
         } else {
             let spans = self.spans(text);
-            end = self.first_open_mark(text, &spans).filter(|open| may_wait(&text[*open..])).unwrap_or(end);
+            end = self
+                .first_open_mark(text, &spans)
+                .filter(|open| may_wait(&text[*open..]))
+                .unwrap_or(end);
             paint_spans(text, 0..end, &mut spans.iter().peekable(), style, shown);
         }
-        self.is_mid_word = !is_whole && text[..end].chars().last().map_or(self.is_mid_word, |last| !opens_after(last));
+        self.is_mid_word = !is_whole
+            && text[..end]
+                .chars()
+                .last()
+                .map_or(self.is_mid_word, |last| !opens_after(last));
         self.line_style = Some(style).filter(|_| !is_whole);
         shown.push_str(&line[text.len()..]);
         &text[end..]
@@ -128,14 +135,17 @@ impl Prose {
                 Event::Code(_) => (ticks..all.len() - ticks, CODE),
                 Event::Start(Tag::Strong) if is_emphasis => (2..all.len() - 2, STRONG),
                 Event::Start(Tag::Emphasis) if is_emphasis => (1..all.len() - 1, Style::new().italic()),
-                Event::Start(Tag::Link { link_type: LinkType::Inline, .. })
-                    if source[..range.start].ends_with(opens_after) =>
-                {
-                    (1..all.rfind("](")?, Style::new().underline())
-                }
+                Event::Start(Tag::Link {
+                    link_type: LinkType::Inline,
+                    ..
+                }) if source[..range.start].ends_with(opens_after) => (1..all.rfind("](")?, Style::new().underline()),
                 _ => return None,
             };
-            Some(Span { outer: start..start + all.len(), inner: start + inner.start..start + inner.end, style })
+            Some(Span {
+                outer: start..start + all.len(),
+                inner: start + inner.start..start + inner.end,
+                style,
+            })
         });
         spans.collect()
     }
@@ -155,7 +165,9 @@ impl Prose {
                     "*" => starts_word && !rest.starts_with([' ', '.', '/']),
                     "[" => {
                         starts_word
-                            && rest.split_once(']').is_none_or(|(_, after)| after.is_empty() || after.starts_with('('))
+                            && rest
+                                .split_once(']')
+                                .is_none_or(|(_, after)| after.is_empty() || after.starts_with('('))
                     }
                     _ => true,
                 }
@@ -229,7 +241,10 @@ mod tests {
     #[test]
     fn plain_words_are_never_held() {
         assert_eq!(Prose::default().push("Half a wor"), "Half a wor");
-        assert_eq!(Prose::default().push("So **bold** and **mo"), format!("So {STRONG}bold{STRONG:#} and "));
+        assert_eq!(
+            Prose::default().push("So **bold** and **mo"),
+            format!("So {STRONG}bold{STRONG:#} and ")
+        );
     }
 
     proptest! {

@@ -14,31 +14,50 @@ pub fn question(question: &Question, look: Look, hears_reasons: bool) -> String 
     // A command's raw output may have left the terminal hiding text.
     let reset = if look.colour { "\x1b[0m" } else { "" };
     let keys = [
-        question.always.as_ref().map(|meaning| format!("a: {}", visible(meaning))),
+        question
+            .always
+            .as_ref()
+            .map(|meaning| format!("a: {}", visible(meaning))),
         question.has_details.then(|| "d: show the diff".to_owned()),
         hears_reasons.then(|| {
-            if question.options.is_empty() { "n REASON: tell the model why not" } else { "or answer in your own words" }
-                .to_owned()
+            if question.options.is_empty() {
+                "n REASON: tell the model why not"
+            } else {
+                "or answer in your own words"
+            }
+            .to_owned()
         }),
     ];
     let keys: Vec<String> = keys.into_iter().flatten().collect();
     let together = format!("  {}", keys.join(" · "));
     let keys = match look.columns {
         _ if keys.is_empty() => String::new(),
-        Some(columns) if together.len() > columns => {
-            keys.iter().map(|key| format!("{}\n", wrap::hanging(&format!("  {key}"), "     ", look.columns))).collect()
-        }
+        Some(columns) if together.len() > columns => keys
+            .iter()
+            .map(|key| format!("{}\n", wrap::hanging(&format!("  {key}"), "     ", look.columns)))
+            .collect(),
         _ => together + "\n",
     };
-    format!("{reset}\n{}{}{}", question_lines(question, look), look.styled(&keys, QUIET), prompt(question, look))
+    format!(
+        "{reset}\n{}{}{}",
+        question_lines(question, look),
+        look.styled(&keys, QUIET),
+        prompt(question, look)
+    )
 }
 
 pub fn question_lines(question: &Question, look: Look) -> String {
     let options = question.options.iter().zip(1..).map(|(option, number)| {
-        format!("{}\n", wrap::hanging(&format!("    {number}. {}", visible(option)), "       ", look.columns))
+        format!(
+            "{}\n",
+            wrap::hanging(&format!("    {number}. {}", visible(option)), "       ", look.columns)
+        )
     });
     let lines = question.lines.iter().map(|line| field(&visible(line), look));
-    lines.chain(options).chain([indented_diff(&question.diff, look)]).collect()
+    lines
+        .chain(options)
+        .chain([indented_diff(&question.diff, look)])
+        .collect()
 }
 
 fn field(line: &str, look: Look) -> String {
@@ -62,8 +81,10 @@ fn field(line: &str, look: Look) -> String {
 }
 
 pub fn prompt(question: &Question, look: Look) -> String {
-    let (always, details) =
-        (question.always.as_ref().map_or("", |_| "/a"), if question.has_details { "/d" } else { "" });
+    let (always, details) = (
+        question.always.as_ref().map_or("", |_| "/a"),
+        if question.has_details { "/d" } else { "" },
+    );
     let keys = match question.options.len() {
         0 => format!("y/N{always}{details}"),
         1 => "1, or Enter for none".to_owned(),
@@ -71,7 +92,9 @@ pub fn prompt(question: &Question, look: Look) -> String {
     };
     let prompt = visible(&question.prompt);
     // The keys are never split across lines.
-    let is_cramped = look.columns.is_some_and(|columns| prompt.len() + keys.len() + " [] y".len() > columns);
+    let is_cramped = look
+        .columns
+        .is_some_and(|columns| prompt.len() + keys.len() + " [] y".len() > columns);
     let prompt = look.styled(&wrap::sentence(&prompt, "", look.columns), WARNING.bold());
     format!("{prompt}{}[{keys}] ", if is_cramped { "\n" } else { " " })
 }

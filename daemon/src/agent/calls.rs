@@ -24,21 +24,44 @@ impl Agent<'_> {
                 return self.close_open_calls();
             }
             let running: Vec<_> = group.iter().map(|call| self.call(call).boxed()).collect();
-            let results: Vec<ToolResult> =
-                futures_util::stream::iter(running).buffered(MOST_AT_ONCE).try_collect().await?;
+            let results: Vec<ToolResult> = futures_util::stream::iter(running)
+                .buffered(MOST_AT_ONCE)
+                .try_collect()
+                .await?;
             // An answer is for the call that asked, and for no later one.
             self.work.resumed.lock().take();
-            for (call, ToolResult { content, is_error, verdict, file }) in group.iter().zip(results) {
+            for (
+                call,
+                ToolResult {
+                    content,
+                    is_error,
+                    verdict,
+                    file,
+                },
+            ) in group.iter().zip(results)
+            {
                 if let Some(verdict) = verdict {
                     self.score(call, &verdict);
-                    self.verdicts.extend(self.role.map(|_| self.work.mask(&verdict.to_string())));
+                    self.verdicts
+                        .extend(self.role.map(|_| self.work.mask(&verdict.to_string())));
                 }
                 let share = (room / left).max(LEAST_SHOWN);
                 (room, left) = (room.saturating_sub(content.len().min(share)), left - 1);
                 let shown = (content.len() > share).then_some(share);
                 // A subagent's transcript is not kept, so they go with its parent's result.
-                let heard = if self.role.is_none() { std::mem::take(&mut *self.work.heard.lock()) } else { Vec::new() };
-                self.append(Message::Result { call: call.id.clone(), content, is_error, shown, file, heard })?;
+                let heard = if self.role.is_none() {
+                    std::mem::take(&mut *self.work.heard.lock())
+                } else {
+                    Vec::new()
+                };
+                self.append(Message::Result {
+                    call: call.id.clone(),
+                    content,
+                    is_error,
+                    shown,
+                    file,
+                    heard,
+                })?;
             }
         }
         Ok(())
@@ -52,13 +75,20 @@ impl Agent<'_> {
             score.record_choice(verdict);
         } else if let Verdict::Reviewed(_) = verdict {
             let arguments = call.parsed_arguments().unwrap_or_default();
-            let file = change_dir(&self.work.workspace().root, arguments["path"].as_str().unwrap_or_default());
+            let file = change_dir(
+                &self.work.workspace().root,
+                arguments["path"].as_str().unwrap_or_default(),
+            );
             score.record_edit(file, verdict);
         }
     }
 
     async fn call(&self, call: &Call) -> Result<ToolResult> {
-        let using = Use { work: self.work, transcript: &self.transcript, call };
+        let using = Use {
+            work: self.work,
+            transcript: &self.transcript,
+            call,
+        };
         let attempt = match call.name.as_str() {
             _ if self.role.is_some_and(|role| !role.may_use(&call.name)) => Err(using.unknown_tool()),
             DELEGATE => self.delegate(&using).await,
@@ -71,9 +101,15 @@ impl Agent<'_> {
     pub(super) fn close_open_calls(&mut self) -> Result<()> {
         for call in self.transcript.open_calls() {
             let outcomes = self.work.daemon.store.outcomes_of_call(self.session, &call.id)?;
-            let outcomes: Vec<&str> =
-                outcomes.iter().map(|outcome| outcome.as_deref().unwrap_or(OUTCOME_UNKNOWN)).collect();
-            let content = if outcomes.is_empty() { NOT_RUN.to_owned() } else { outcomes.join("\n") };
+            let outcomes: Vec<&str> = outcomes
+                .iter()
+                .map(|outcome| outcome.as_deref().unwrap_or(OUTCOME_UNKNOWN))
+                .collect();
+            let content = if outcomes.is_empty() {
+                NOT_RUN.to_owned()
+            } else {
+                outcomes.join("\n")
+            };
             self.append(Message::Result {
                 call: call.id,
                 content,
@@ -90,7 +126,9 @@ impl Agent<'_> {
 /// Such calls ask nothing and change nothing, so their order does not matter.
 fn only_reads(call: &Call) -> bool {
     match call.name.as_str() {
-        DELEGATE => call.parsed_arguments().is_ok_and(|arguments| arguments["role"] == Role::Explorer.name()),
+        DELEGATE => call
+            .parsed_arguments()
+            .is_ok_and(|arguments| arguments["role"] == Role::Explorer.name()),
         name => tools::READING.contains(&name),
     }
 }

@@ -38,16 +38,29 @@ impl<'a> Agent<'a> {
     pub fn new(work: &'a Work, session: &'a str, model: Model, transcript: Transcript) -> Self {
         let call_ids = transcript.calls().map(|call| call.id.clone()).collect();
         let (window, role) = (Window::new(&model, &transcript), work.role());
-        Self { work, session, role, model, transcript, window, call_ids, verdicts: Vec::new() }
+        Self {
+            work,
+            session,
+            role,
+            model,
+            transcript,
+            window,
+            call_ids,
+            verdicts: Vec::new(),
+        }
     }
 
     /// Takes a prompt and its piped input. With none, it goes on from the calls that have no result yet.
     pub async fn run(mut self, prompt: Option<(String, String)>) -> Ending {
         let ending = match self.converse(prompt).await {
-            Ok(Ending { status: Status::Done, .. }) => {
-                self.unless_said(self.work.tally.score.lock().ending(&self.work.daemon.jobs))
-            }
-            Ok(Ending { status: Status::Limit, message, .. }) => Ending::new(
+            Ok(Ending {
+                status: Status::Done, ..
+            }) => self.unless_said(self.work.tally.score.lock().ending(&self.work.daemon.jobs)),
+            Ok(Ending {
+                status: Status::Limit,
+                message,
+                ..
+            }) => Ending::new(
                 Status::Limit,
                 format!("{message} Go on with `devhelp --session {} \"go on\"`.", self.session),
             ),
@@ -85,9 +98,15 @@ impl<'a> Agent<'a> {
             }
             if self.role.is_some_and(|role| step + 1 == role.max_steps()) {
                 let prompt = "This is your last reply. Call nothing, and report what you have.".to_owned();
-                self.append(Message::User { prompt, context: String::new(), shown: None })?;
+                self.append(Message::User {
+                    prompt,
+                    context: String::new(),
+                    shown: None,
+                })?;
             }
-            let Some(reply) = work.cancel.run_until_cancelled(self.ask_model()).await else { break };
+            let Some(reply) = work.cancel.run_until_cancelled(self.ask_model()).await else {
+                break;
+            };
             let failure = match self.accept(reply?).await? {
                 Stop::Calls | Stop::Paused => {
                     self.run_calls().await?;
@@ -110,17 +129,32 @@ impl<'a> Agent<'a> {
 
     /// The turn goes on after a restart, so what it has spent and what has failed still count.
     fn restore_tally(&self) {
-        let saved = self.work.resumed.lock().as_mut().and_then(|resumed| resumed.parked.tally.take());
+        let saved = self
+            .work
+            .resumed
+            .lock()
+            .as_mut()
+            .and_then(|resumed| resumed.parked.tally.take());
         if saved.is_some_and(|saved| self.work.tally.restore(&saved)) {
             return;
         }
-        let this_turn = self.transcript.messages.iter().rev().take_while(|said| !matches!(said, Message::User { .. }));
+        let this_turn = self
+            .transcript
+            .messages
+            .iter()
+            .rev()
+            .take_while(|said| !matches!(said, Message::User { .. }));
         let replies = this_turn.filter(|said| matches!(said, Message::Assistant(_))).count();
         self.work.tally.budget.assume_steps(replies as u32);
     }
 
     async fn hear(&mut self, prompt: String, piped: &str) -> Result<()> {
-        let Work { setting, sandbox, terms, .. } = self.work;
+        let Work {
+            setting,
+            sandbox,
+            terms,
+            ..
+        } = self.work;
         self.close_open_calls()?;
         for problem in setting.catalog().problems.iter().filter(|_| self.role.is_none()) {
             self.work.notice(format!("Skipped {problem}")).await?;
@@ -149,7 +183,9 @@ impl<'a> Agent<'a> {
             return Ok(String::new());
         }
         let last_turn = self.work.daemon.store.start_of_previous_turn(self.session)?;
-        Ok(last_turn.map(|time| gate::news_of_undos(self.work, time)).unwrap_or_default())
+        Ok(last_turn
+            .map(|time| gate::news_of_undos(self.work, time))
+            .unwrap_or_default())
     }
 
     /// Makes room first if need be, and again whenever the server finds the request too long.
@@ -162,7 +198,10 @@ impl<'a> Agent<'a> {
         loop {
             let error = match self.model.reply(self.work, &self.transcript).await {
                 Ok(reply) => {
-                    reply.usage.iter().for_each(|usage| self.window.measured(bytes, usage.input));
+                    reply
+                        .usage
+                        .iter()
+                        .for_each(|usage| self.window.measured(bytes, usage.input));
                     return Ok(reply);
                 }
                 Err(error) => error,
@@ -178,7 +217,11 @@ impl<'a> Agent<'a> {
                     self.work
                         .notice("The provider no longer takes the earlier reasoning, so that is left out.")
                         .await?;
-                    let same = self.transcript.compaction().map(|(_, current)| current.clone()).unwrap_or_default();
+                    let same = self
+                        .transcript
+                        .compaction()
+                        .map(|(_, current)| current.clone())
+                        .unwrap_or_default();
                     self.append(Message::Compaction(same))?;
                 }
                 _ => return Err(error),
@@ -189,7 +232,11 @@ impl<'a> Agent<'a> {
     /// Drops a closing message that the last reply already holds.
     fn unless_said(&self, mut ending: Ending) -> Ending {
         if let Some(Message::Assistant(last)) = self.transcript.messages.last()
-            && last.blocks.iter().filter_map(Block::text).any(|text| text.contains(&ending.message))
+            && last
+                .blocks
+                .iter()
+                .filter_map(Block::text)
+                .any(|text| text.contains(&ending.message))
         {
             ending.message.clear();
         }
@@ -199,7 +246,12 @@ impl<'a> Agent<'a> {
     /// Counts a reply, and adds to the transcript what of it can be sent back.
     async fn accept(&mut self, reply: Reply) -> Result<Stop> {
         self.charge(&reply)?;
-        let Reply { mut blocks, stop, usage, cost } = reply;
+        let Reply {
+            mut blocks,
+            stop,
+            usage,
+            cost,
+        } = reply;
         if !matches!(stop, Stop::Calls | Stop::Paused | Stop::Done) {
             blocks.retain(|block| block.text().is_some());
         }
@@ -211,12 +263,27 @@ impl<'a> Agent<'a> {
                 call.id = crate::new_id()[..9].to_owned();
             }
         }
-        if blocks.iter().any(|block| block.call().is_some() || block.text().is_some_and(|text| !text.trim().is_empty()))
+        if blocks
+            .iter()
+            .any(|block| block.call().is_some() || block.text().is_some_and(|text| !text.trim().is_empty()))
         {
-            self.append(Message::Assistant(Assistant { model: self.model.name().to_owned(), blocks }))?;
+            self.append(Message::Assistant(Assistant {
+                model: self.model.name().to_owned(),
+                blocks,
+            }))?;
         }
-        let (number, subagent) = (self.work.tally.budget.count_step(), self.role.map(|role| role.name().to_owned()));
-        self.work.emit(Event::Step { number, usage, cost, subagent }).await?;
+        let (number, subagent) = (
+            self.work.tally.budget.count_step(),
+            self.role.map(|role| role.name().to_owned()),
+        );
+        self.work
+            .emit(Event::Step {
+                number,
+                usage,
+                cost,
+                subagent,
+            })
+            .await?;
         Ok(stop)
     }
 
@@ -224,12 +291,17 @@ impl<'a> Agent<'a> {
         if self.model.hosted().is_some() {
             self.work.tally.budget.charge(usage, cost);
         }
-        usage.map_or(Ok(()), |usage| self.work.daemon.store.add_usage(self.session, usage, cost))
+        usage.map_or(Ok(()), |usage| {
+            self.work.daemon.store.add_usage(self.session, usage, cost)
+        })
     }
 
     fn append(&mut self, message: Message) -> Result<()> {
         if self.role.is_none() {
-            self.work.daemon.store.append_message(self.session, self.transcript.messages.len(), &message)?;
+            self.work
+                .daemon
+                .store
+                .append_message(self.session, self.transcript.messages.len(), &message)?;
         }
         self.transcript.messages.push(message);
         Ok(())

@@ -57,24 +57,42 @@ impl Agent<'_> {
                 bad_input!("`description` is empty. Say what to do, and what to report");
             }
             let (setting, models) = (&self.work.setting, &self.work.setting.config.subagents);
-            let chosen = if role == Role::Explorer { &models.explorer } else { &models.executor };
+            let chosen = if role == Role::Explorer {
+                &models.explorer
+            } else {
+                &models.executor
+            };
             let hosted = Hosted::new(chosen.as_deref().unwrap_or(self.model.name()), setting)?;
             if self.work.terms.max_cost.is_some() && !hosted.knows_cost() {
-                bad_input!("the price of {} is not known, and a cost limit is set. Do the work yourself", hosted.name);
+                bad_input!(
+                    "the price of {} is not known, and a cost limit is set. Do the work yourself",
+                    hosted.name
+                );
             }
             let model = Model::Hosted(Box::new(hosted));
             let preamble = Prompts::load(&self.work.daemon, setting)?.preamble(Some(role))?;
             using.announce(&format!("{}: {description}", role.name())).await?;
 
-            let work = self.work.for_subagent(Delegation { role, call: using.call.id.clone() }, model.name());
-            let transcript = Transcript { preamble, messages: Vec::new() };
+            let work = self.work.for_subagent(
+                Delegation {
+                    role,
+                    call: using.call.id.clone(),
+                },
+                model.name(),
+            );
+            let transcript = Transcript {
+                preamble,
+                messages: Vec::new(),
+            };
             let mut subagent = Agent::new(&work, self.session, model, transcript);
             let ending = match subagent.converse(Some((work.mask(&description), String::new()))).await {
                 Err(error) if error.is::<Failure>() => Ending::from_error(&error),
                 ended => ended?,
             };
             if ending.status == Status::Failed {
-                self.work.notice(format!("The {} stopped: {}", role.name(), ending.message)).await?;
+                self.work
+                    .notice(format!("The {} stopped: {}", role.name(), ending.message))
+                    .await?;
             }
             Ok(subagent.report(&ending))
         }
@@ -89,10 +107,16 @@ impl Agent<'_> {
             _ => None,
         });
         let is_error = ending.status != Status::Done;
-        let mut lines =
-            vec![if is_error { format!("It did not finish. {}", ending.message) } else { "It reports:".to_owned() }];
+        let mut lines = vec![if is_error {
+            format!("It did not finish. {}", ending.message)
+        } else {
+            "It reports:".to_owned()
+        }];
         lines.extend(said);
         lines.extend((!self.verdicts.is_empty()).then(|| format!("\nWhat it ran:\n{}", self.verdicts.join("\n"))));
-        ToolResult { is_error, ..ToolResult::text(lines.join("\n")) }
+        ToolResult {
+            is_error,
+            ..ToolResult::text(lines.join("\n"))
+        }
     }
 }

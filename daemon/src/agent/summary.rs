@@ -10,10 +10,20 @@ const SHORTEST_PART: usize = 200;
 
 /// The messages before `until`, in about `budget` bytes. The longest are cut first, and then the oldest go.
 pub fn as_text(transcript: &Transcript, current: &Compaction, until: usize, budget: usize) -> String {
-    let unpruned = Compaction { summary: None, pruned_before: 0, ..current.clone() };
-    let older = transcript.sent_under(&unpruned, 0).take_while(|(position, _)| *position < Some(until));
+    let unpruned = Compaction {
+        summary: None,
+        pruned_before: 0,
+        ..current.clone()
+    };
+    let older = transcript
+        .sent_under(&unpruned, 0)
+        .take_while(|(position, _)| *position < Some(until));
     let parts: Vec<String> = older.map(|(_, sent)| describe(&sent)).collect();
-    let earlier = current.summary.as_deref().map(|summary| shortened(summary, budget / 2)).unwrap_or_default();
+    let earlier = current
+        .summary
+        .as_deref()
+        .map(|summary| shortened(summary, budget / 2))
+        .unwrap_or_default();
     let budget = budget.saturating_sub(earlier.len());
     let mut longest = budget;
     while longest > SHORTEST_PART && parts.iter().map(|part| part.len().min(longest)).sum::<usize>() > budget {
@@ -34,8 +44,13 @@ fn describe(sent: &Sent) -> String {
         Sent::User(text) => format!("[user] {text}"),
         Sent::Result { content, .. } => format!("[result] {content}"),
         Sent::Assistant(reply) => {
-            let said = reply.blocks().filter_map(Block::text).map(|text| format!("[you] {text}"));
-            let calls = reply.calls().map(|call| format!("[call] {} {}", call.name, call.arguments));
+            let said = reply
+                .blocks()
+                .filter_map(Block::text)
+                .map(|text| format!("[you] {text}"));
+            let calls = reply
+                .calls()
+                .map(|call| format!("[call] {} {}", call.name, call.arguments));
             said.chain(calls).collect::<Vec<_>>().join("\n")
         }
     }
@@ -45,7 +60,10 @@ fn shortened(text: &str, longest: usize) -> String {
     if text.len() <= longest {
         return format!("{text}\n");
     }
-    let (head, tail) = (text.floor_char_boundary(longest / 2), text.ceil_char_boundary(text.len() - longest / 2));
+    let (head, tail) = (
+        text.floor_char_boundary(longest / 2),
+        text.ceil_char_boundary(text.len() - longest / 2),
+    );
     format!("{} … {}\n", &text[..head], &text[tail..])
 }
 
@@ -58,7 +76,8 @@ pub fn opening(transcript: &Transcript, until: usize, summary: &str, room: usize
          <summary>\n{}\n</summary>{}",
         users_words(&transcript.messages, until, room / 4),
         summary.trim(),
-        todo.map(|call| format!("\nYour todo list: {}", shortened(&call.arguments, room / 12))).unwrap_or_default()
+        todo.map(|call| format!("\nYour todo list: {}", shortened(&call.arguments, room / 12)))
+            .unwrap_or_default()
     )
 }
 
@@ -66,28 +85,47 @@ pub fn opening(transcript: &Transcript, until: usize, summary: &str, room: usize
 fn users_words(messages: &[Message], until: usize, mut budget: usize) -> String {
     const FRAMING: usize = "<user></user>\n".len();
     const MOST_POINTED_AT: usize = 20;
-    let latest = messages.iter().rposition(|message| matches!(message, Message::User { .. }));
+    let latest = messages
+        .iter()
+        .rposition(|message| matches!(message, Message::User { .. }));
     let mut seen = HashSet::new();
-    let said = messages[..until].iter().enumerate().rev().filter_map(|(position, message)| match message {
-        Message::User { prompt, context, .. } if context.contains(PIPED_INPUT) => {
-            Some((position, format!("{prompt} [with piped input: {RESULT_PREFIX}{position}]")))
-        }
-        Message::User { prompt, .. } => Some((position, prompt.clone())),
-        Message::Result { heard, .. } if !heard.is_empty() => Some((position, heard.join("\n"))),
-        _ => None,
-    });
+    let said = messages[..until]
+        .iter()
+        .enumerate()
+        .rev()
+        .filter_map(|(position, message)| match message {
+            Message::User { prompt, context, .. } if context.contains(PIPED_INPUT) => Some((
+                position,
+                format!("{prompt} [with piped input: {RESULT_PREFIX}{position}]"),
+            )),
+            Message::User { prompt, .. } => Some((position, prompt.clone())),
+            Message::Result { heard, .. } if !heard.is_empty() => Some((position, heard.join("\n"))),
+            _ => None,
+        });
     let mut said: Vec<(usize, String)> = said.filter(|(_, words)| seen.insert(words.clone())).collect();
     let first = said.last().map(|(position, _)| *position);
     let is_brief_opening = |position, words: &String| Some(position) == first && words.len() < budget / 2;
-    said.sort_by_key(|(position, words)| (Some(*position) != latest, !is_brief_opening(*position, words), words.len()));
+    said.sort_by_key(|(position, words)| {
+        (
+            Some(*position) != latest,
+            !is_brief_opening(*position, words),
+            words.len(),
+        )
+    });
     let (mut kept, left_out): (Vec<_>, Vec<_>) = said.into_iter().partition(|(position, words)| {
         let left = budget.checked_sub(words.len() + FRAMING);
         budget = left.unwrap_or(budget);
         left.is_some() || Some(*position) == latest
     });
     kept.sort();
-    let mut text: String = kept.iter().map(|(_, words)| format!("<user>{words}</user>\n")).collect();
-    let paths = left_out.iter().take(MOST_POINTED_AT).map(|(position, _)| format!("{RESULT_PREFIX}{position}"));
+    let mut text: String = kept
+        .iter()
+        .map(|(_, words)| format!("<user>{words}</user>\n"))
+        .collect();
+    let paths = left_out
+        .iter()
+        .take(MOST_POINTED_AT)
+        .map(|(position, _)| format!("{RESULT_PREFIX}{position}"));
     let paths = paths.collect::<Vec<_>>().join(", ");
     text.extend((!paths.is_empty()).then(|| format!("More that they said can be read at the paths {paths}.\n")));
     text

@@ -16,8 +16,11 @@ const DOUBTS: &str = "how what whats where which when who why whether if unless 
 
 pub fn of(prompt: &str) -> Intent {
     let words = words(prompt);
-    let words: Vec<&str> =
-        words.iter().map(String::as_str).skip_while(|word| ["hi", "hey", "please"].contains(word)).collect();
+    let words: Vec<&str> = words
+        .iter()
+        .map(String::as_str)
+        .skip_while(|word| ["hi", "hey", "please"].contains(word))
+        .collect();
     let (is_polite_order, rest) = match &words[..] {
         ["can" | "could" | "would" | "will", "you", rest @ ..] => (true, rest),
         ["do", rest @ ..] if matches!(rest.first(), Some(&"a" | &"an" | &"the")) => (false, rest),
@@ -25,7 +28,10 @@ pub fn of(prompt: &str) -> Intent {
     };
     let is_among = |known: &str, word: &str| known.split_ascii_whitespace().any(|known| known == word);
     let is_question = rest.iter().any(|word| is_among(DOUBTS, word))
-        || rest.iter().find(|word| **word != "please").is_some_and(|first| is_among(OPENERS, first))
+        || rest
+            .iter()
+            .find(|word| **word != "please")
+            .is_some_and(|first| is_among(OPENERS, first))
         || (prompt.contains(['?', '？', '؟', '¿']) && !is_polite_order);
     if is_question { Intent::Explain } else { Intent::Run }
 }
@@ -36,7 +42,12 @@ mod tests {
 
     #[test]
     fn only_an_order_runs() {
-        for order in ["run the tests", "Please deploy payments", "can you run the linter?", "do a release build"] {
+        for order in [
+            "run the tests",
+            "Please deploy payments",
+            "can you run the linter?",
+            "do a release build",
+        ] {
             assert_eq!(of(order), Intent::Run, "{order}");
         }
         let others = [

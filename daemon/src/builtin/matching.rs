@@ -27,18 +27,30 @@ pub fn clear_match<'a>(catalog: &'a Catalog, request: &str, here: &str) -> Optio
     // `clean-all` does more than "clean" asks for, and is what "clean everything" means.
     let is_sweeping = |fit: &&Ranked| says_all(&fit.task.name) && fit.name_share == 1.0;
     let wants_sweeping = says_all(request) && fitting.iter().any(is_sweeping);
-    fitting
-        .retain(|fit| if wants_sweeping { is_sweeping(fit) } else { says_all(request) || !says_all(&fit.task.name) });
+    fitting.retain(|fit| {
+        if wants_sweeping {
+            is_sweeping(fit)
+        } else {
+            says_all(request) || !says_all(&fit.task.name)
+        }
+    });
     // Where the team has its own way to run a command, the bare command is clear only if it also ranks first.
     fitting.retain(|fit| !fit.task.is_wrapped || std::ptr::eq(*fit, &ranked[0]));
     let best = fitting.iter().map(|ranked| standing(ranked, here)).max();
-    let task = match fitting.into_iter().filter(|ranked| Some(standing(ranked, here)) == best).collect::<Vec<_>>()[..] {
+    let task = match fitting
+        .into_iter()
+        .filter(|ranked| Some(standing(ranked, here)) == best)
+        .collect::<Vec<_>>()[..]
+    {
         [only] => only.task,
         // Of `test` and `tests`, the one that runs the other is the one that people use.
         [a, b] | [b, a] if a.name_share == 1.0 && a.task.dir == b.task.dir && runs(a.task, b.task) => a.task,
         _ => return None,
     };
-    Some(Choice { task, args: arguments(task, request)?.args })
+    Some(Choice {
+        task,
+        args: arguments(task, request)?.args,
+    })
 }
 
 fn says_all(text: &str) -> bool {
@@ -69,12 +81,23 @@ impl<'a> Choice<'a> {
     /// For a task that is only offered: with the arguments that the request names beyond doubt.
     pub fn offered(task: &'a Task, request: &str) -> Self {
         let args = arguments(task, request).map(|filled| filled.args).unwrap_or_default();
-        let are_choices = task.params.iter().take(args.len()).all(|param| !param.choices.is_empty());
-        Self { task, args: if are_choices { args } else { Vec::new() } }
+        let are_choices = task
+            .params
+            .iter()
+            .take(args.len())
+            .all(|param| !param.choices.is_empty());
+        Self {
+            task,
+            args: if are_choices { args } else { Vec::new() },
+        }
     }
 
     pub fn missing_parameter(&self) -> Option<&'a crate::tasks::Param> {
-        self.task.params.iter().skip(self.args.len()).find(|param| param.default.is_none() || !param.choices.is_empty())
+        self.task
+            .params
+            .iter()
+            .skip(self.args.len())
+            .find(|param| param.default.is_none() || !param.choices.is_empty())
     }
 }
 
@@ -89,14 +112,23 @@ struct Filled {
 fn arguments(task: &Task, request: &str) -> Option<Filled> {
     let said = terms(request);
     let params = || task.params.iter().filter(|_| task.declared.is_some());
-    let own_words = params().flat_map(|param| param.choices.iter().chain([&param.name])).map(String::as_str);
+    let own_words = params()
+        .flat_map(|param| param.choices.iter().chain([&param.name]))
+        .map(String::as_str);
     let own_terms: Vec<String> = own_words.chain([&task.name, task.gist().0]).flat_map(terms).collect();
     let tokens: Vec<&str> = request
         .split_whitespace()
-        .map(|token| token.trim_matches(['"', '\'', '`', ',', '?', '!']).trim_end_matches('.'))
+        .map(|token| {
+            token
+                .trim_matches(['"', '\'', '`', ',', '?', '!'])
+                .trim_end_matches('.')
+        })
         .collect();
-    let is_spare =
-        |token: &&str| terms(token).iter().any(|term| !own_terms.contains(term) && term != "run" && term != "all");
+    let is_spare = |token: &&str| {
+        terms(token)
+            .iter()
+            .any(|term| !own_terms.contains(term) && term != "run" && term != "all")
+    };
     // A word before the name is likelier a verb, as in "stop logs". Keywords cannot tell which of two free values is which.
     let name = terms(&task.name);
     let values_start = tokens
@@ -121,7 +153,10 @@ fn arguments(task: &Task, request: &str) -> Option<Filled> {
             .collect();
         if param.choices.is_empty() {
             values.extend(
-                spare.iter().position(|token| param.check(token).is_ok()).map(|position| spare.remove(position)),
+                spare
+                    .iter()
+                    .position(|token| param.check(token).is_ok())
+                    .map(|position| spare.remove(position)),
             );
         }
         match (&values[..], &param.default) {

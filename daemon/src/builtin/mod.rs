@@ -41,14 +41,21 @@ pub async fn reply(work: &Work, transcript: &Transcript) -> Result<Reply> {
             let outcome = content.lines().next().unwrap_or_default();
             // The rest is on the screen already.
             let is_watched = !is_error && work.setting.caller.window.is_some_and(|window| window.shows_output);
-            let brief = outcome.rsplit_once(" It ran ").filter(|_| is_watched).map_or(outcome, |(brief, _)| brief);
+            let brief = outcome
+                .rsplit_once(" It ran ")
+                .filter(|_| is_watched)
+                .map_or(outcome, |(brief, _)| brief);
             Move::Say(format!("{brief}\n"), Stop::Done)
         }
         _ => Move::Say(String::new(), Stop::Done),
     };
     let (block, stop) = match next {
         Move::Call(name, arguments) => (
-            Block::Call(Call { name: name.to_owned(), arguments: arguments.to_string(), ..Call::default() }),
+            Block::Call(Call {
+                name: name.to_owned(),
+                arguments: arguments.to_string(),
+                ..Call::default()
+            }),
             Stop::Calls,
         ),
         Move::Say(text, stop) => {
@@ -56,7 +63,12 @@ pub async fn reply(work: &Work, transcript: &Transcript) -> Result<Reply> {
             (Block::Text(work.mask(&text)), stop)
         }
     };
-    Ok(Reply { blocks: vec![block], stop, usage: None, cost: None })
+    Ok(Reply {
+        blocks: vec![block],
+        stop,
+        usage: None,
+        cost: None,
+    })
 }
 
 async fn act(work: &Work, request: &str) -> Result<Move> {
@@ -70,7 +82,10 @@ async fn act(work: &Work, request: &str) -> Result<Move> {
         [] => Move::Say(wording::nothing_fits(catalog), Stop::NoMatch),
         _ if work.can_ask() => pick("No task is a clear match. Run one of these?", &offered),
         _ => Move::Say(
-            format!("No task is a clear match, so nothing ran. The nearest:\n\n{}", wording::list(&offered)),
+            format!(
+                "No task is a clear match, so nothing ran. The nearest:\n\n{}",
+                wording::list(&offered)
+            ),
             Stop::NoMatch,
         ),
     })
@@ -88,18 +103,29 @@ fn run(work: &Work, choice: &Choice) -> Move {
             task: choice.task,
             args: [&choice.args[..], std::slice::from_ref(value)].concat(),
         };
-        return pick(&format!("Which {}?", missing.name), &missing.choices.iter().map(with).collect::<Vec<_>>());
+        return pick(
+            &format!("Which {}?", missing.name),
+            &missing.choices.iter().map(with).collect::<Vec<_>>(),
+        );
     }
     Move::Say(
-        format!("Nothing ran: the request gives no {}.\n\n{}", missing.name, choice.explain(work.setting.catalog())),
+        format!(
+            "Nothing ran: the request gives no {}.\n\n{}",
+            missing.name,
+            choice.explain(work.setting.catalog())
+        ),
         Stop::NoMatch,
     )
 }
 
 fn pick(question: &str, choices: &[Choice]) -> Move {
-    let options =
-        choices.iter().map(|choice| format!("{}{OPTION_SEPARATOR}{}", choice.invocation(), choice.task.about()));
-    Move::Call(ASK_USER, json!({"question": question, "options": options.collect::<Vec<_>>()}))
+    let options = choices
+        .iter()
+        .map(|choice| format!("{}{OPTION_SEPARATOR}{}", choice.invocation(), choice.task.about()));
+    Move::Call(
+        ASK_USER,
+        json!({"question": question, "options": options.collect::<Vec<_>>()}),
+    )
 }
 
 fn follow_pick(work: &Work, result: &str) -> Move {
@@ -109,10 +135,17 @@ fn follow_pick(work: &Work, result: &str) -> Move {
         let is_given = |(word, param): &(&String, &crate::tasks::Param)| **word != param.usage();
         Some(Choice {
             task,
-            args: words[1..].iter().zip(&task.params).take_while(is_given).map(|(word, _)| word.clone()).collect(),
+            args: words[1..]
+                .iter()
+                .zip(&task.params)
+                .take_while(is_given)
+                .map(|(word, _)| word.clone())
+                .collect(),
         })
     });
-    choice.map_or(Move::Say("Nothing ran.\n".to_owned(), Stop::NoMatch), |choice| run(work, &choice))
+    choice.map_or(Move::Say("Nothing ran.\n".to_owned(), Stop::NoMatch), |choice| {
+        run(work, &choice)
+    })
 }
 
 /// Runs nothing.
@@ -121,7 +154,9 @@ async fn answer(work: &Work, question: &str) -> Result<Move> {
     let said = words(question);
     let asks_where = said.iter().any(|word| word == "where");
     // "Is payments deployed?" holds a task's name too, and is not about how to run that task.
-    let asks_how = said.iter().any(|word| ["how", "command", "should", "can"].contains(&word.as_str()));
+    let asks_how = said
+        .iter()
+        .any(|word| ["how", "command", "should", "can"].contains(&word.as_str()));
     if let Some(choice) = clear_match(catalog, question, &work.workspace().here()).filter(|_| asks_how && !asks_where) {
         return Ok(Move::Say(choice.explain(catalog), Stop::Done));
     }
@@ -135,10 +170,19 @@ async fn answer(work: &Work, question: &str) -> Result<Move> {
         } else {
             format!("\nOthers that may fit:\n\n{}", wording::list(others))
         };
-        return Ok(Move::Say(format!("The likeliest task:\n\n{}{others}", best.explain(catalog)), Stop::Done));
+        return Ok(Move::Say(
+            format!("The likeliest task:\n\n{}{others}", best.explain(catalog)),
+            Stop::Done,
+        ));
     }
-    let passages =
-        best_passages(survey, &work.setting.view, work.embedder().await?.as_ref(), question, asks_where).await?;
+    let passages = best_passages(
+        survey,
+        &work.setting.view,
+        work.embedder().await?.as_ref(),
+        question,
+        asks_where,
+    )
+    .await?;
     let mut parts = Vec::from_iter(
         (!passages.is_empty()).then(|| format!("The nearest passages:\n\n{}", wording::passages(&passages))),
     );
@@ -147,10 +191,15 @@ async fn answer(work: &Work, question: &str) -> Result<Move> {
             .then(|| format!("The nearest tasks:\n\n{}", wording::list(&offered))),
     );
     if passages.is_empty() {
-        (asks_how && !asks_where).then(|| note_unmatched(work, question)).transpose()?;
+        (asks_how && !asks_where)
+            .then(|| note_unmatched(work, question))
+            .transpose()?;
         parts.insert(0, "Nothing here clearly answers that.\n".to_owned());
     }
-    Ok(Move::Say(parts.join("\n"), if passages.is_empty() { Stop::NoMatch } else { Stop::Done }))
+    Ok(Move::Say(
+        parts.join("\n"),
+        if passages.is_empty() { Stop::NoMatch } else { Stop::Done },
+    ))
 }
 
 fn offers<'a>(ranked: &[Ranked<'a>], request: &str) -> Vec<Choice<'a>> {
@@ -170,5 +219,8 @@ fn note_unmatched(work: &Work, request: &str) -> Result<()> {
     if work.terms.dry_run {
         return Ok(());
     }
-    work.audit("unmatched", [json!({"request": &request[..request.floor_char_boundary(300)]})])
+    work.audit(
+        "unmatched",
+        [json!({"request": &request[..request.floor_char_boundary(300)]})],
+    )
 }

@@ -153,8 +153,14 @@ impl Step {
         self.stage(sources)?;
         let deadline = Instant::now() + CLOSE_TIMEOUT;
         let mut in_use = Vec::new();
-        for (_, swap) in self.swaps().filter(|(_, swap)| !matches!(swap.action, Action::Mode { .. })) {
-            in_use.extend(open_for_writing(&swap.path, deadline.saturating_duration_since(Instant::now())));
+        for (_, swap) in self
+            .swaps()
+            .filter(|(_, swap)| !matches!(swap.action, Action::Mode { .. }))
+        {
+            in_use.extend(open_for_writing(
+                &swap.path,
+                deadline.saturating_duration_since(Instant::now()),
+            ));
         }
         if self.swaps().any(|(_, swap)| !self.is_as_found(swap, &swap.path)) {
             return Ok(Attempt::Outdated);
@@ -171,7 +177,11 @@ impl Step {
     fn beside(&self, index: usize) -> Beside {
         let path = &self.journal.swaps[index].path;
         let named = |ending| path.with_file_name(format!(".devhelp-{}-{index}.{ending}", self.journal.id));
-        Beside { old: named("old"), new: named("new"), trash: named("trash") }
+        Beside {
+            old: named("old"),
+            new: named("new"),
+            trash: named("trash"),
+        }
     }
 
     /// Does everything that needs room on a disk, so that a full one stops the change before it begins.
@@ -217,7 +227,10 @@ impl Step {
         let mut conflicts = Conflicts::default();
         for index in 0..self.journal.swaps.len() {
             let path = self.journal.swaps[index].path.clone();
-            match self.swap(index, is_recovery).with_context(|| format!("cannot change {}", path.display()))? {
+            match self
+                .swap(index, is_recovery)
+                .with_context(|| format!("cannot change {}", path.display()))?
+            {
                 Swapped::Yes => {}
                 Swapped::Displaced => conflicts.displaced.push(path),
                 Swapped::Left => {
@@ -235,14 +248,25 @@ impl Step {
         let Beside { old, new, .. } = self.beside(index);
         let puts = match swap.action {
             Action::Mode { to, to_owner, .. } => {
-                return files::set_attributes(path, Attributes { mode: to, owner: to_owner }).map(|()| Swapped::Yes);
+                return files::set_attributes(
+                    path,
+                    Attributes {
+                        mode: to,
+                        owner: to_owner,
+                    },
+                )
+                .map(|()| Swapped::Yes);
             }
             Action::Put => true,
             Action::Delete => false,
         };
         if is_recovery {
             self.finish_exchange(index)?;
-            let is_done = if puts { !exists(&new) } else { exists(&old) || !exists(path) };
+            let is_done = if puts {
+                !exists(&new)
+            } else {
+                exists(&old) || !exists(path)
+            };
             if is_done {
                 return Ok(Swapped::Yes);
             }
@@ -291,7 +315,13 @@ impl Step {
                 self.finish_exchange(index)?;
                 match swap.action {
                     Action::Mode { from, from_owner, .. } => {
-                        let _ = files::set_attributes(&swap.path, Attributes { mode: from, owner: from_owner });
+                        let _ = files::set_attributes(
+                            &swap.path,
+                            Attributes {
+                                mode: from,
+                                owner: from_owner,
+                            },
+                        );
                     }
                     Action::Put if !exists(&new) => rename(&swap.path, &new)?,
                     _ => {}
@@ -326,7 +356,12 @@ impl Step {
     /// Moves what was replaced out of the workspace.
     fn settle(&mut self) -> Result<()> {
         if !self.is_quiet() || self.takes_another_back() {
-            let mut parents: Vec<&Path> = self.journal.swaps.iter().filter_map(|swap| swap.path.parent()).collect();
+            let mut parents: Vec<&Path> = self
+                .journal
+                .swaps
+                .iter()
+                .filter_map(|swap| swap.path.parent())
+                .collect();
             parents.dedup();
             sync_each(&parents)?;
         }
@@ -334,9 +369,14 @@ impl Step {
         let mut unused = HashSet::new();
         for (index, swap) in self.journal.swaps.iter().enumerate() {
             let Beside { old, new, .. } = self.beside(index);
-            self.store_old(index).with_context(|| format!("cannot move {} to the undo store", old.display()))?;
+            self.store_old(index)
+                .with_context(|| format!("cannot move {} to the undo store", old.display()))?;
             if swap.is_void || exists(&new) {
-                unused.extend(swap.source.as_ref().and_then(|source| source.split('/').next()?.parse::<usize>().ok()));
+                unused.extend(
+                    swap.source
+                        .as_ref()
+                        .and_then(|source| source.split('/').next()?.parse::<usize>().ok()),
+                );
                 self.unstage(index, None)?;
             }
         }
@@ -415,10 +455,17 @@ pub(super) fn sync(trees: &[PathBuf]) -> io::Result<()> {
 fn sync_each(paths: &[&Path]) -> io::Result<()> {
     #[cfg(target_os = "linux")]
     if paths.len() > MOST_SYNCED_SINGLY {
-        let by_device: std::collections::HashMap<u64, &Path> =
-            paths.iter().filter_map(|path| Some((files::look(path).ok()??.dev(), path.parent()?))).collect();
-        return by_device.values().try_for_each(|dir| Ok(rustix::fs::syncfs(File::open(dir)?)?));
+        let by_device: std::collections::HashMap<u64, &Path> = paths
+            .iter()
+            .filter_map(|path| Some((files::look(path).ok()??.dev(), path.parent()?)))
+            .collect();
+        return by_device
+            .values()
+            .try_for_each(|dir| Ok(rustix::fs::syncfs(File::open(dir)?)?));
     }
     // What cannot be opened for reading cannot be synced by itself.
-    paths.iter().filter_map(|path| File::open(path).ok()).try_for_each(|file| file.sync_all())
+    paths
+        .iter()
+        .filter_map(|path| File::open(path).ok())
+        .try_for_each(|file| file.sync_all())
 }

@@ -32,7 +32,13 @@ enum Place {
 
 impl<'a> BuildOutput<'a> {
     pub fn new(survey: &'a Survey, provenance: Provenance<'a>) -> Self {
-        Self { survey, rules: None, tracked: survey.tracked.lookup(), provenance, places: HashMap::new() }
+        Self {
+            survey,
+            rules: None,
+            tracked: survey.tracked.lookup(),
+            provenance,
+            places: HashMap::new(),
+        }
     }
 
     pub fn is_in_build_dir(&mut self, path: &Path) -> bool {
@@ -65,7 +71,9 @@ impl<'a> BuildOutput<'a> {
     /// Such as a program that a run has linked beside its sources.
     fn is_built(&mut self, file: &Path) -> bool {
         is_artefact(file, true)
-            && file.symlink_metadata().is_ok_and(|metadata| self.provenance.is_disposable(file, &metadata))
+            && file
+                .symlink_metadata()
+                .is_ok_and(|metadata| self.provenance.is_disposable(file, &metadata))
     }
 
     /// The build output, and the rest.
@@ -78,10 +86,21 @@ impl<'a> BuildOutput<'a> {
     }
 
     fn is_output(&mut self, path: &Path, existed: bool, new: &New) -> bool {
-        let staged = if let New::Content(staged) = new { Some(staged) } else { None };
-        let is_dir = staged.map_or(path, |staged| staged).symlink_metadata().is_ok_and(|metadata| metadata.is_dir());
+        let staged = if let New::Content(staged) = new {
+            Some(staged)
+        } else {
+            None
+        };
+        let is_dir = staged
+            .map_or(path, |staged| staged)
+            .symlink_metadata()
+            .is_ok_and(|metadata| metadata.is_dir());
         let is_new_dir = is_dir && !existed;
-        let place = if is_new_dir { self.place(path) } else { self.place_of_parent(path) };
+        let place = if is_new_dir {
+            self.place(path)
+        } else {
+            self.place_of_parent(path)
+        };
         let is_output = match &place {
             Place::Git => return false,
             Place::Dependencies => false,
@@ -98,10 +117,17 @@ impl<'a> BuildOutput<'a> {
             // A new directory can bring installed dependencies with it.
             return !staged.is_some_and(|staged| place == Place::Source && staged.join("pyvenv.cfg").exists());
         }
-        let inside = staged.filter(|_| is_new_dir).and_then(|staged| children(staged).ok()).unwrap_or_default();
+        let inside = staged
+            .filter(|_| is_new_dir)
+            .and_then(|staged| children(staged).ok())
+            .unwrap_or_default();
         !inside.is_empty()
             && inside.into_iter().all(|child| {
-                self.is_output(&path.join(child.file_name().unwrap_or_default()), false, &New::Content(child))
+                self.is_output(
+                    &path.join(child.file_name().unwrap_or_default()),
+                    false,
+                    &New::Content(child),
+                )
             })
     }
 
@@ -115,7 +141,11 @@ impl<'a> BuildOutput<'a> {
 
     /// Whether `path` is, or lies in, a folder of build output or of dependencies.
     pub fn is_in_generated_folder(&mut self, path: &Path) -> bool {
-        let place = if path.is_dir() { self.place(path) } else { self.place_of_parent(path) };
+        let place = if path.is_dir() {
+            self.place(path)
+        } else {
+            self.place_of_parent(path)
+        };
         matches!(place, Place::Build(_) | Place::Dependencies)
     }
 
@@ -131,10 +161,16 @@ impl<'a> BuildOutput<'a> {
                 }
             }
         }
-        let deleted: HashSet<&Path> =
-            changes.iter().filter(|change| change.deletes()).map(|change| &*change.path).collect();
+        let deleted: HashSet<&Path> = changes
+            .iter()
+            .filter(|change| change.deletes())
+            .map(|change| &*change.path)
+            .collect();
         let survives = |path: &Path| !path.ancestors().any(|part| deleted.contains(part));
-        losing.into_iter().filter(|dir| !gaining.contains(dir) && !holds_output(dir, survives)).collect()
+        losing
+            .into_iter()
+            .filter(|dir| !gaining.contains(dir) && !holds_output(dir, survives))
+            .collect()
     }
 
     fn place_of_parent(&mut self, path: &Path) -> Place {
@@ -142,7 +178,9 @@ impl<'a> BuildOutput<'a> {
     }
 
     fn place(&mut self, dir: &Path) -> Place {
-        let (Some(parent), Some(name)) = (dir.parent(), dir.file_name()) else { return Place::Git };
+        let (Some(parent), Some(name)) = (dir.parent(), dir.file_name()) else {
+            return Place::Git;
+        };
         if dir == self.survey.root {
             return Place::Source;
         }
@@ -174,9 +212,16 @@ impl<'a> BuildOutput<'a> {
     }
 
     fn is_ignored(&mut self, path: &Path, is_dir: bool) -> bool {
-        let Ok(inside) = path.strip_prefix(&self.survey.root) else { return false };
-        inside.iter().any(|part| SELF_IGNORING.iter().any(|cache| part == *cache))
-            || self.rules.get_or_insert_with(|| IgnoreRules::new(&self.survey.root)).ignores(inside, is_dir)
+        let Ok(inside) = path.strip_prefix(&self.survey.root) else {
+            return false;
+        };
+        inside
+            .iter()
+            .any(|part| SELF_IGNORING.iter().any(|cache| part == *cache))
+            || self
+                .rules
+                .get_or_insert_with(|| IgnoreRules::new(&self.survey.root))
+                .ignores(inside, is_dir)
     }
 }
 
@@ -191,14 +236,36 @@ fn holds_output(tree: &Path, counts: impl Fn(&Path) -> bool) -> bool {
 
 /// What compilers and test runners write beside the sources, and write again on every run.
 fn is_artefact(path: &Path, existed: bool) -> bool {
-    const ENDINGS: [&str; 10] = ["o", "a", "so", "d", "pyc", "class", "gcda", "gcno", "tsbuildinfo", "lcov"];
-    const NAMES: [&str; 6] =
-        [".coverage", ".eslintcache", ".stylelintcache", "coverage.xml", "coverage.out", "junit.xml"];
+    const ENDINGS: [&str; 10] = [
+        "o",
+        "a",
+        "so",
+        "d",
+        "pyc",
+        "class",
+        "gcda",
+        "gcno",
+        "tsbuildinfo",
+        "lcov",
+    ];
+    const NAMES: [&str; 6] = [
+        ".coverage",
+        ".eslintcache",
+        ".stylelintcache",
+        "coverage.xml",
+        "coverage.out",
+        "junit.xml",
+    ];
     let is_program = || {
         let mut start = [0; 4];
-        open_regular(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *b"\x7fELF"
+        open_regular(path)
+            .and_then(|mut file| file.read_exact(&mut start))
+            .is_ok()
+            && start == *b"\x7fELF"
     };
     NAMES.iter().any(|name| path.ends_with(name))
-        || path.extension().is_some_and(|ending| ENDINGS.iter().any(|known| ending == *known))
+        || path
+            .extension()
+            .is_some_and(|ending| ENDINGS.iter().any(|known| ending == *known))
         || (existed && is_program())
 }

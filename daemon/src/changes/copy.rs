@@ -29,7 +29,13 @@ pub fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
     let copied = with_access_to_parent(to, || copy_entry(from, &partial, &mut HashMap::new()));
     // A socket leaves no copy.
     copied
-        .and_then(|()| if files::exists(&partial) { rename(&partial, to) } else { Ok(()) })
+        .and_then(|()| {
+            if files::exists(&partial) {
+                rename(&partial, to)
+            } else {
+                Ok(())
+            }
+        })
         .inspect_err(|_| drop(remove_tree(&partial)))
 }
 
@@ -53,7 +59,10 @@ fn copy_entry(from: &Path, to: &Path, linked: &mut HashMap<u64, PathBuf>) -> io:
     } else if metadata.is_symlink() {
         symlink(fs::read_link(from)?, to)?;
     } else if metadata.is_file() {
-        if linked.get(&metadata.ino()).is_some_and(|first| fs::hard_link(first, to).is_ok()) {
+        if linked
+            .get(&metadata.ino())
+            .is_some_and(|first| fs::hard_link(first, to).is_ok())
+        {
             return Ok(());
         }
         copy_content(from, &metadata, to)?;
@@ -95,7 +104,11 @@ fn copy_content(from: &Path, metadata: &Metadata, to: &Path) -> io::Result<()> {
 fn make_fifo(path: &Path) -> io::Result<()> {
     let path = std::ffi::CString::new(path.as_os_str().as_bytes())?;
     // SAFETY: the path outlives the call.
-    if unsafe { libc::mkfifo(path.as_ptr(), 0o600) } == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+    if unsafe { libc::mkfifo(path.as_ptr(), 0o600) } == 0 {
+        Ok(())
+    } else {
+        Err(io::Error::last_os_error())
+    }
 }
 
 /// As far as the other file system and the user's rights allow. Access control lists are among them.

@@ -40,7 +40,9 @@ pub fn is_part_of_one(file: &Path, metadata: &Metadata) -> bool {
 /// If `path` is named as a side file of a file that exists, that file.
 pub fn main_file_of(path: &Path) -> Option<PathBuf> {
     let name = path.as_os_str().as_bytes();
-    let main = SIDE_ENDINGS.iter().find_map(|ending| name.strip_suffix(ending.as_bytes()))?;
+    let main = SIDE_ENDINGS
+        .iter()
+        .find_map(|ending| name.strip_suffix(ending.as_bytes()))?;
     Some(PathBuf::from(OsStr::from_bytes(main))).filter(|main| main.is_file())
 }
 

@@ -36,7 +36,13 @@ pub fn diff<'a>(changes: impl Iterator<Item = &'a Change>, view: &View, is_patch
             }
             let is_secret =
                 path.starts_with(root) && !view.shows(&path, false) && inside_git(&path, root, git.as_ref()).is_none();
-            text += &file_diff(&view.workspace.relative(&path), old.as_deref(), new.as_deref(), is_secret, is_patch);
+            text += &file_diff(
+                &view.workspace.relative(&path),
+                old.as_deref(),
+                new.as_deref(),
+                is_secret,
+                is_patch,
+            );
         }
     }
     view.masker.mask(&text)
@@ -50,7 +56,11 @@ fn files_of(change: &Change) -> BTreeMap<PathBuf, [Option<PathBuf>; 2]> {
         New::Content(staged) => [Some(&change.path), Some(staged)],
     };
     let mut files = BTreeMap::<PathBuf, [Option<PathBuf>; 2]>::new();
-    for (side, tree) in trees.into_iter().enumerate().filter_map(|(side, tree)| Some((side, tree?))) {
+    for (side, tree) in trees
+        .into_iter()
+        .enumerate()
+        .filter_map(|(side, tree)| Some((side, tree?)))
+    {
         visit_tree(tree, &mut |path, metadata| {
             if let (true, Ok(inside)) = (!metadata.is_dir() && holds_data(metadata), path.strip_prefix(tree)) {
                 files.entry(change.path.iter().chain(inside).collect()).or_default()[side] = Some(path.to_owned());
@@ -66,7 +76,9 @@ fn file_diff(name: &str, old: Option<&Path>, new: Option<&Path>, is_secret: bool
     let (from, to) = (label(old, "a"), label(new, "b"));
     let mut text = format!("diff --git a/{name} b/{name}\n");
     let [old_mode, new_mode] = [old, new].map(|side| {
-        look(side?).ok()?.map(|metadata| mode(&metadata) | if metadata.is_symlink() { 0o120000 } else { 0o100000 })
+        look(side?)
+            .ok()?
+            .map(|metadata| mode(&metadata) | if metadata.is_symlink() { 0o120000 } else { 0o100000 })
     });
     match (old_mode, new_mode) {
         (Some(old), Some(new)) if old != new => text += &format!("old mode {old:o}\nnew mode {new:o}\n"),
@@ -77,7 +89,9 @@ fn file_diff(name: &str, old: Option<&Path>, new: Option<&Path>, is_secret: bool
     match [old, new].map(|side| side.map_or(Some(String::new()), |path| content(path, is_patch))) {
         _ if is_secret => text + "It may hold secrets, so its content is not shown\n",
         [Some(old), Some(new)] => {
-            let lines = TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(&old, &new);
+            let lines = TextDiff::configure()
+                .timeout(Duration::from_secs(1))
+                .diff_lines(&old, &new);
             text + &lines.unified_diff().header(&from, &to).to_string()
         }
         _ => text + &format!("Binary files {from} and {to} differ\n"),
@@ -91,7 +105,11 @@ fn content(path: &Path, is_patch: bool) -> Option<String> {
         metadata if metadata.len() <= LARGEST_FILE => {
             let bytes = std::fs::read(path).ok().filter(|bytes| !bytes.contains(&0))?;
             let spelled = |chunk: std::str::Utf8Chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii());
-            if is_patch { String::from_utf8(bytes).ok() } else { Some(bytes.utf8_chunks().map(spelled).collect()) }
+            if is_patch {
+                String::from_utf8(bytes).ok()
+            } else {
+                Some(bytes.utf8_chunks().map(spelled).collect())
+            }
         }
         _ => None,
     }

@@ -36,9 +36,13 @@ pub fn choose(steps: &[Stored], max_bytes: u64, max_age: Duration, now: SystemTi
 
     let mut total: u64 = staying.iter().map(|step| step.bytes).sum();
     // Its question has just promised that it can be undone.
-    let newest = staying.iter().find(|step| step.bytes > 0 && step.worth != Worth::Cache).map(|step| &step.run);
-    let (protected, others): (Vec<&Stored>, Vec<&Stored>) =
-        staying.iter().partition(|step| Some(&step.run) == newest && step.worth != Worth::Cache);
+    let newest = staying
+        .iter()
+        .find(|step| step.bytes > 0 && step.worth != Worth::Cache)
+        .map(|step| &step.run);
+    let (protected, others): (Vec<&Stored>, Vec<&Stored>) = staying
+        .iter()
+        .partition(|step| Some(&step.run) == newest && step.worth != Worth::Cache);
     let worth = protected.iter().map(|step| step.worth).max().unwrap_or(Worth::Work);
     let (more_valuable, others) = others.into_iter().partition(|step| step.worth > worth);
     evicted = evict_in_order(others, &mut total, max_bytes, evicted);
@@ -85,7 +89,10 @@ mod tests {
             time,
         };
         let steps: Vec<Stored> = steps.iter().rev().map(stored).collect();
-        choose(&steps, LIMIT, Duration::MAX, time).iter().map(|dir| dir.display().to_string()).collect()
+        choose(&steps, LIMIT, Duration::MAX, time)
+            .iter()
+            .map(|dir| dir.display().to_string())
+            .collect()
     }
 
     #[test]

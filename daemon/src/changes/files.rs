@@ -32,7 +32,8 @@ pub fn can_list(dir: &Path) -> bool {
 }
 
 pub fn is_dotfile(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+    path.file_name()
+        .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }
 
 /// A sparse file's holes take no room.
@@ -69,7 +70,9 @@ pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
 
 /// Sorted, so that everything built on it is repeatable.
 pub fn children(dir: &Path) -> io::Result<Vec<PathBuf>> {
-    let mut children = fs::read_dir(dir)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    let mut children = fs::read_dir(dir)?
+        .map(|entry| Ok(entry?.path()))
+        .collect::<io::Result<Vec<_>>>()?;
     children.sort();
     Ok(children)
 }
@@ -78,7 +81,9 @@ pub fn children(dir: &Path) -> io::Result<Vec<PathBuf>> {
 pub fn visit_tree(path: &Path, visit: &mut impl FnMut(&Path, &Metadata)) {
     let mut pending = vec![path.to_owned()];
     while let Some(path) = pending.pop() {
-        let Ok(metadata) = path.symlink_metadata() else { continue };
+        let Ok(metadata) = path.symlink_metadata() else {
+            continue;
+        };
         visit(&path, &metadata);
         if metadata.is_dir() {
             pending.extend(children(&path).unwrap_or_default().into_iter().rev());
@@ -88,9 +93,13 @@ pub fn visit_tree(path: &Path, visit: &mut impl FnMut(&Path, &Metadata)) {
 
 /// Runs `action` with the owner's full access to `dir`, and then puts its mode back.
 pub fn with_access<T>(dir: &Path, action: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
-    let closed =
-        look(dir)?.filter(Metadata::is_dir).map(|metadata| mode(&metadata)).filter(|mode| mode & 0o700 != 0o700);
-    let Some(mode) = closed.filter(|mode| set_mode(dir, mode | 0o700).is_ok()) else { return action() };
+    let closed = look(dir)?
+        .filter(Metadata::is_dir)
+        .map(|metadata| mode(&metadata))
+        .filter(|mode| mode & 0o700 != 0o700);
+    let Some(mode) = closed.filter(|mode| set_mode(dir, mode | 0o700).is_ok()) else {
+        return action();
+    };
     let result = action();
     // It may be gone, if the action was to remove it.
     let _ = set_mode(dir, mode);
@@ -106,7 +115,9 @@ pub fn remove_tree(path: &Path) -> io::Result<()> {
     with_access_to_parent(path, || match metadata.is_dir() {
         false => fs::remove_file(path),
         true => fs::remove_dir_all(path).or_else(|_| {
-            visit_tree(path, &mut |path, metadata| drop(metadata.is_dir().then(|| set_mode(path, 0o700))));
+            visit_tree(path, &mut |path, metadata| {
+                drop(metadata.is_dir().then(|| set_mode(path, 0o700)))
+            });
             fs::remove_dir_all(path)
         }),
     })
@@ -117,7 +128,9 @@ pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
         Err(error) if error.kind() == ErrorKind::PermissionDenied => {
             // Moving a directory rewrites its `..`, so it must be writable itself.
             let mode = look(from)?.filter(Metadata::is_dir).map(|metadata| mode(&metadata));
-            with_access_to_parent(from, || with_access_to_parent(to, || with_access(from, || fs::rename(from, to))))?;
+            with_access_to_parent(from, || {
+                with_access_to_parent(to, || with_access(from, || fs::rename(from, to)))
+            })?;
             mode.map_or(Ok(()), |mode| set_mode(to, mode))
         }
         renamed => renamed,
@@ -144,11 +157,17 @@ pub fn set_time(path: &Path, time: SystemTime) -> io::Result<()> {
 }
 
 pub fn copy_time(metadata: &Metadata, to: &Path) -> io::Result<()> {
-    let time = Timespec { tv_sec: metadata.mtime(), tv_nsec: metadata.mtime_nsec() as _ };
+    let time = Timespec {
+        tv_sec: metadata.mtime(),
+        tv_nsec: metadata.mtime_nsec() as _,
+    };
     Ok(rustix::fs::utimensat(
         CWD,
         to,
-        &Timestamps { last_access: time, last_modification: time },
+        &Timestamps {
+            last_access: time,
+            last_modification: time,
+        },
         AtFlags::SYMLINK_NOFOLLOW,
     )?)
 }
@@ -171,7 +190,13 @@ pub fn has_new_owner(old: &Metadata, new: &Metadata) -> bool {
 
 /// Whether a file has all the bytes of another, which is not empty, and at most more after them.
 pub fn starts_with_all_of(file: &Path, other: &Path) -> bool {
-    let length = |path: &Path| look(path).ok().flatten().filter(Metadata::is_file).map(|metadata| metadata.len());
+    let length = |path: &Path| {
+        look(path)
+            .ok()
+            .flatten()
+            .filter(Metadata::is_file)
+            .map(|metadata| metadata.len())
+    };
     length(other) > Some(0) && length(file) >= length(other) && starts_with(file, other).unwrap_or(false)
 }
 

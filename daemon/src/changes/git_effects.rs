@@ -50,8 +50,11 @@ pub fn describe(changes: &[&Change], workspace: &Workspace, git: Option<&GitDirs
     }
     let routine = others.remove("");
     lines.extend(others.iter().map(|(what, paths)| format!("{what} {}", listed(paths))));
-    lines
-        .extend(routine.filter(|_| lines.is_empty()).map(|paths| format!("changes git's records: {}", listed(&paths))));
+    lines.extend(
+        routine
+            .filter(|_| lines.is_empty())
+            .map(|paths| format!("changes git's records: {}", listed(&paths))),
+    );
     lines
 }
 
@@ -59,18 +62,36 @@ fn moved_references(git: &GitDirs, after: &Files) -> Vec<String> {
     const MOST: usize = 12;
     let before = &Files::default();
     let (old, new) = (before.references(git), after.references(git));
-    let short =
-        |id: &str| id.strip_prefix("ref: refs/heads/").map_or_else(|| id.chars().take(7).collect(), str::to_owned);
+    let short = |id: &str| {
+        id.strip_prefix("ref: refs/heads/")
+            .map_or_else(|| id.chars().take(7).collect(), str::to_owned)
+    };
     let mut lines = Vec::new();
-    for name in old.keys().chain(new.keys()).collect::<BTreeSet<_>>().into_iter().filter(|name| *name != "refs/stash") {
-        let kinds = [("refs/heads/", "branch "), ("refs/tags/", "tag "), ("refs/remotes/", "remote branch ")];
-        let known = kinds.iter().find_map(|(prefix, kind)| Some(format!("{kind}{}", name.strip_prefix(prefix)?)));
+    for name in old
+        .keys()
+        .chain(new.keys())
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .filter(|name| *name != "refs/stash")
+    {
+        let kinds = [
+            ("refs/heads/", "branch "),
+            ("refs/tags/", "tag "),
+            ("refs/remotes/", "remote branch "),
+        ];
+        let known = kinds
+            .iter()
+            .find_map(|(prefix, kind)| Some(format!("{kind}{}", name.strip_prefix(prefix)?)));
         let what = known.unwrap_or(name.clone());
         lines.extend(match (old.get(name), new.get(name)) {
             (Some(from), None) => Some(format!("deletes {what} (at {})", short(from))),
             (None, Some(to)) => Some(format!("creates {what} at {}", short(to))),
             (Some(from), Some(to)) if from != to => {
-                let why = after.log(git, name).pop().map(|(_, message)| format!(" ({message})")).unwrap_or_default();
+                let why = after
+                    .log(git, name)
+                    .pop()
+                    .map(|(_, message)| format!(" ({message})"))
+                    .unwrap_or_default();
                 Some(format!("moves {what} from {} to {}{why}", short(from), short(to)))
             }
             _ => None,
@@ -80,8 +101,13 @@ fn moved_references(git: &GitDirs, after: &Files) -> Vec<String> {
     lines.sort_by_key(|line| !line.starts_with("deletes"));
     let (old, new) = (before.log(git, "refs/stash"), after.log(git, "refs/stash"));
     for (verb, these, those) in [("adds", &new, &old), ("drops", &old, &new)] {
-        let stashes = these.iter().filter(|(id, _)| those.iter().all(|(other, _)| other != id));
-        lines.splice(..0, stashes.map(|(_, message)| format!("{verb} the stash \"{message}\"")));
+        let stashes = these
+            .iter()
+            .filter(|(id, _)| those.iter().all(|(other, _)| other != id));
+        lines.splice(
+            ..0,
+            stashes.map(|(_, message)| format!("{verb} the stash \"{message}\"")),
+        );
     }
     let rest = lines.split_off(lines.len().min(MOST));
     for verb in ["drops", "deletes", "moves", "creates", "adds"] {
@@ -93,13 +119,18 @@ fn moved_references(git: &GitDirs, after: &Files) -> Vec<String> {
 
 impl<'a> Files<'a> {
     fn after(changes: &[&'a Change]) -> Self {
-        let of_content = changes.iter().filter(|change| !matches!(change.new, New::Attributes(_)));
+        let of_content = changes
+            .iter()
+            .filter(|change| !matches!(change.new, New::Attributes(_)));
         Self(of_content.map(|change| (&*change.path, &change.new)).collect())
     }
 
     /// Where the content of `path` is; `None` if it is deleted.
     fn place(&self, path: &Path) -> Option<PathBuf> {
-        match path.ancestors().find_map(|above| Some((*self.0.get(above)?, path.strip_prefix(above).ok()?))) {
+        match path
+            .ancestors()
+            .find_map(|above| Some((*self.0.get(above)?, path.strip_prefix(above).ok()?)))
+        {
             None => Some(path.to_owned()),
             Some((New::Content(staged), inside)) => Some(staged.iter().chain(inside).collect()),
             Some(_) => None,
@@ -112,19 +143,31 @@ impl<'a> Files<'a> {
 
     fn references(&self, git: &GitDirs) -> BTreeMap<String, String> {
         let packed = self.text(&git.common.join("packed-refs")).unwrap_or_default();
-        let packed =
-            packed.lines().filter(|line| !line.starts_with(['#', '^'])).filter_map(|line| line.split_once(' '));
+        let packed = packed
+            .lines()
+            .filter(|line| !line.starts_with(['#', '^']))
+            .filter_map(|line| line.split_once(' '));
         let mut references: BTreeMap<_, _> = packed.map(|(id, name)| (name.to_owned(), id.to_owned())).collect();
         let refs = git.common.join("refs");
         let mut loose = Vec::new();
-        for top in self.0.keys().copied().filter(|path| path.starts_with(&refs)).chain([&*refs]) {
+        for top in self
+            .0
+            .keys()
+            .copied()
+            .filter(|path| path.starts_with(&refs))
+            .chain([&*refs])
+        {
             let Some(place) = self.place(top) else { continue };
             visit_tree(&place, &mut |path, _| {
-                loose.extend(path.strip_prefix(&place).map(|inside| top.iter().chain(inside).collect::<PathBuf>()))
+                loose.extend(
+                    path.strip_prefix(&place)
+                        .map(|inside| top.iter().chain(inside).collect::<PathBuf>()),
+                )
             });
         }
-        let named =
-            loose.iter().filter_map(|path| Some((path.strip_prefix(&git.common).ok()?.to_str()?, path.clone())));
+        let named = loose
+            .iter()
+            .filter_map(|path| Some((path.strip_prefix(&git.common).ok()?.to_str()?, path.clone())));
         for (name, path) in named.chain([("HEAD", git.own.join("HEAD"))]) {
             references.extend(self.text(&path).map(|id| (name.to_owned(), id.trim().to_owned())));
         }
@@ -133,10 +176,18 @@ impl<'a> Files<'a> {
 
     /// A reference's log, oldest first: the commit that each entry moved it to, and why.
     fn log(&self, git: &GitDirs, name: &str) -> Vec<(String, String)> {
-        let log =
-            self.text(&if name == "HEAD" { &git.own } else { &git.common }.join("logs").join(name)).unwrap_or_default();
+        let log = self
+            .text(
+                &if name == "HEAD" { &git.own } else { &git.common }
+                    .join("logs")
+                    .join(name),
+            )
+            .unwrap_or_default();
         let entry = |line: &str| {
-            Some((line.split(' ').nth(1)?.to_owned(), line.split_once('\t')?.1.chars().take(100).collect()))
+            Some((
+                line.split(' ').nth(1)?.to_owned(),
+                line.split_once('\t')?.1.chars().take(100).collect(),
+            ))
         };
         log.lines().filter_map(entry).collect()
     }

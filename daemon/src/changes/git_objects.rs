@@ -15,7 +15,10 @@ const MAX_HASHED_LEN: u64 = 64 << 20;
 pub fn is_in_object_store(path: &Path) -> bool {
     path.ancestors().any(|above| {
         let is_named_so = ["objects", "lfs", "annex"].iter().any(|name| above.ends_with(name));
-        is_named_so && ["HEAD", "objects", "refs"].iter().all(|name| exists(&above.with_file_name(name)))
+        is_named_so
+            && ["HEAD", "objects", "refs"]
+                .iter()
+                .all(|name| exists(&above.with_file_name(name)))
     })
 }
 
@@ -40,11 +43,19 @@ impl<'a> SavedByGit<'a> {
             return None;
         }
         let stashes = written.contains_key(refs.join("stash").as_path());
-        Some(Self { objects: git.common.join("objects"), written, stashes })
+        Some(Self {
+            objects: git.common.join("objects"),
+            written,
+            stashes,
+        })
     }
 
     pub fn holds(&self, file: &Path) -> bool {
-        if !look(file).ok().flatten().is_some_and(|metadata| metadata.is_file() && metadata.len() <= MAX_HASHED_LEN) {
+        if !look(file)
+            .ok()
+            .flatten()
+            .is_some_and(|metadata| metadata.is_file() && metadata.len() <= MAX_HASHED_LEN)
+        {
             return false;
         }
         let Ok(content) = std::fs::read(file) else { return false };

@@ -28,7 +28,10 @@ pub enum State {
 pub fn entries(steps: Vec<Step>) -> Vec<Entry> {
     let mut by_run = IndexMap::<(String, bool), Vec<Step>>::new();
     for step in steps {
-        by_run.entry((step.id().to_owned(), step.journal.is_undone)).or_default().push(step);
+        by_run
+            .entry((step.id().to_owned(), step.journal.is_undone))
+            .or_default()
+            .push(step);
     }
     by_run.into_values().map(|steps| Entry { steps }).collect()
 }
@@ -68,6 +71,9 @@ impl Entry {
     }
 
     fn main_step(&self) -> &Step {
-        self.steps.iter().find(|step| step.journal.kind == Kind::Approved).unwrap_or(&self.steps[0])
+        self.steps
+            .iter()
+            .find(|step| step.journal.kind == Kind::Approved)
+            .unwrap_or(&self.steps[0])
     }
 }

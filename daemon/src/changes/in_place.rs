@@ -104,10 +104,15 @@ impl UndoStore {
             to_back_up.extend(listing.unproven.into_iter().map(|(file, _)| file));
             guard.dirs.push(dir);
         }
-        let swaps = self.back_up(&survey.root, to_back_up).context("cannot save the build folders' files for undo")?;
+        let swaps = self
+            .back_up(&survey.root, to_back_up)
+            .context("cannot save the build folders' files for undo")?;
         if !swaps.is_empty() {
-            let journal =
-                Journal { swaps, worth: Worth::BuildFolder, ..Journal::new(&survey.root, title, Kind::Quiet) };
+            let journal = Journal {
+                swaps,
+                worth: Worth::BuildFolder,
+                ..Journal::new(&survey.root, title, Kind::Quiet)
+            };
             let mut step = self.begin(journal)?;
             step.save(Phase::Guarding)?;
             self.guarding.lock().insert(step.dir.clone());
@@ -133,7 +138,11 @@ impl UndoStore {
                 }
                 copied.push(backup);
             }
-            swaps.push(Swap { path, found: Some(found), ..Swap::default() });
+            swaps.push(Swap {
+                path,
+                found: Some(found),
+                ..Swap::default()
+            });
         }
         apply::sync(&copied)?;
         // Another command's step may still need them.
@@ -148,12 +157,22 @@ impl UndoStore {
 
 /// A cache can hold millions of files, so only its top two levels are searched for what is not the tool's.
 fn is_only_a_cache(dir: &Path, provenance: &mut Provenance) -> bool {
-    let Some(marked) = provenance.caches.marked_at(dir) else { return false };
+    let Some(marked) = provenance.caches.marked_at(dir) else {
+        return false;
+    };
     let top = children(dir).unwrap_or_default();
-    let below: Vec<PathBuf> = top.iter().flat_map(|entry| children(entry).unwrap_or_default()).collect();
+    let below: Vec<PathBuf> = top
+        .iter()
+        .flat_map(|entry| children(entry).unwrap_or_default())
+        .collect();
     !top.iter().chain(&below).any(|entry| {
-        let Ok(metadata) = entry.symlink_metadata() else { return false };
-        let is_older = [metadata.created(), metadata.modified()].into_iter().flatten().any(|time| time < marked);
+        let Ok(metadata) = entry.symlink_metadata() else {
+            return false;
+        };
+        let is_older = [metadata.created(), metadata.modified()]
+            .into_iter()
+            .flatten()
+            .any(|time| time < marked);
         is_older || provenance.holds_data(entry, entry, &metadata)
     })
 }
@@ -179,19 +198,29 @@ impl Listing {
     }
 
     fn bytes(&self) -> u64 {
-        self.unproven.iter().map(|(_, metadata)| files::bytes_on_disk(metadata)).sum()
+        self.unproven
+            .iter()
+            .map(|(_, metadata)| files::bytes_on_disk(metadata))
+            .sum()
     }
 
     /// `names` counts each inode's names in all the build folders.
     fn obstacle(&self, names: &HashMap<u64, u64>, room: u64) -> Option<Obstacle> {
-        if let Some((file, _)) = self.linked.iter().find(|(_, metadata)| names[&metadata.ino()] < metadata.nlink()) {
+        if let Some((file, _)) = self
+            .linked
+            .iter()
+            .find(|(_, metadata)| names[&metadata.ino()] < metadata.nlink())
+        {
             return Some(Obstacle::HardLink(file.clone()));
         }
         let is_unreadable = |(file, metadata): &&(PathBuf, Metadata)| {
             metadata.is_file()
                 && rustix::fs::access(file, rustix::fs::Access::READ_OK) == Err(rustix::io::Errno::ACCESS)
         };
-        if let Some(file) = self.unreadable.as_ref().or(self.unproven.iter().find(is_unreadable).map(|(file, _)| file))
+        if let Some(file) = self
+            .unreadable
+            .as_ref()
+            .or(self.unproven.iter().find(is_unreadable).map(|(file, _)| file))
         {
             return Some(Obstacle::Unreadable(file.clone()));
         }
@@ -225,15 +254,25 @@ impl Guard {
         if ended_by_itself {
             let _ = provenance.save();
         }
-        let Some(mut step) = self.step.take() else { return Ok(Guarded::default()) };
+        let Some(mut step) = self.step.take() else {
+            return Ok(Guarded::default());
+        };
         store.guarding.lock().remove(&step.dir);
 
-        let mut guarded = Guarded { id: Some(step.id().to_owned()), ..Guarded::default() };
-        let gone: Vec<usize> = step.swaps().filter(|(_, swap)| !exists(&swap.path)).map(|(index, _)| index).collect();
+        let mut guarded = Guarded {
+            id: Some(step.id().to_owned()),
+            ..Guarded::default()
+        };
+        let gone: Vec<usize> = step
+            .swaps()
+            .filter(|(_, swap)| !exists(&swap.path))
+            .map(|(index, _)| index)
+            .collect();
         let is_part_of_a_build = |path: &Path| built.iter().any(|dir| path.starts_with(dir));
         // A clean that waits for a yes waits as a whole, with what other commands made.
-        let is_clean_held_back =
-            gone.iter().any(|index| !was_made.contains(index) && !is_part_of_a_build(&step.journal.swaps[*index].path));
+        let is_clean_held_back = gone
+            .iter()
+            .any(|index| !was_made.contains(index) && !is_part_of_a_build(&step.journal.swaps[*index].path));
         for index in gone {
             let swap = &mut step.journal.swaps[index];
             let backup = backup_of(swap, &backups);
@@ -246,8 +285,17 @@ impl Guard {
                 guarded.deleted.push(swap.path.clone());
                 continue;
             }
-            let top = swap.path.ancestors().take_while(|above| !exists(above)).last().unwrap_or(&swap.path).to_owned();
-            let is_covered = guarded.held_back.last().is_some_and(|last| swap.path.starts_with(&last.path));
+            let top = swap
+                .path
+                .ancestors()
+                .take_while(|above| !exists(above))
+                .last()
+                .unwrap_or(&swap.path)
+                .to_owned();
+            let is_covered = guarded
+                .held_back
+                .last()
+                .is_some_and(|last| swap.path.starts_with(&last.path));
             let put_back =
                 fs::create_dir_all(swap.path.parent().unwrap_or(&top)).and_then(|()| copy_tree(&backup, &swap.path));
             if put_back.is_err() {
@@ -256,7 +304,11 @@ impl Guard {
             }
             swap.is_void = true;
             if !is_covered {
-                guarded.held_back.push(Change { path: top, existed: true, new: New::Nothing });
+                guarded.held_back.push(Change {
+                    path: top,
+                    existed: true,
+                    new: New::Nothing,
+                });
             }
         }
         keep_backups(&mut step, &backups)?;
@@ -324,9 +376,14 @@ pub(super) fn keep_backups(step: &mut Step, backups: &Path) -> Result<()> {
             continue;
         }
         let backup = backup_of(swap, backups);
-        let before = backup.symlink_metadata().with_context(|| format!("{} has no backup", swap.path.display()))?;
+        let before = backup
+            .symlink_metadata()
+            .with_context(|| format!("{} has no backup", swap.path.display()))?;
         let now = look(&swap.path)?;
-        if now.as_ref().is_some_and(|now| files::are_alike(&swap.path, now, &backup, &before)) {
+        if now
+            .as_ref()
+            .is_some_and(|now| files::are_alike(&swap.path, now, &backup, &before))
+        {
             swap.is_void = true;
             continue;
         }
@@ -339,7 +396,11 @@ pub(super) fn keep_backups(step: &mut Step, backups: &Path) -> Result<()> {
             swap.left = Some(stamp::of_sizes_and_times(&swap.path));
             new = New::Content(swap.path.clone());
         }
-        changes.push(Change { path: swap.path.clone(), existed: true, new });
+        changes.push(Change {
+            path: swap.path.clone(),
+            existed: true,
+            new,
+        });
         step.journal.kept_bytes += files::bytes_on_disk(&before);
     }
     if changes.is_empty() {

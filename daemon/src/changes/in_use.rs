@@ -73,7 +73,10 @@ fn is_locked(file: &File) -> bool {
 /// A process that has the file open, as in `sqlite3, pid 4711`, if `/proc` shows one.
 pub fn holder_of(path: &Path) -> Option<String> {
     for process in std::fs::read_dir("/proc").ok()?.flatten() {
-        let mut descriptors = std::fs::read_dir(process.path().join("fd")).into_iter().flatten().flatten();
+        let mut descriptors = std::fs::read_dir(process.path().join("fd"))
+            .into_iter()
+            .flatten()
+            .flatten();
         if descriptors.any(|descriptor| std::fs::read_link(descriptor.path()).is_ok_and(|open| open == path)) {
             let name = std::fs::read_to_string(process.path().join("comm")).ok()?;
             return Some(format!("{}, pid {}", name.trim(), process.file_name().display()));

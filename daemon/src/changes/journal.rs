@@ -155,9 +155,9 @@ mod any_path {
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<PathBuf, D::Error> {
         match serde_json::Value::deserialize(deserializer)? {
             serde_json::Value::String(text) => Ok(text.into()),
-            bytes => {
-                Vec::deserialize(bytes).map(|bytes| OsString::from_vec(bytes).into()).map_err(serde::de::Error::custom)
-            }
+            bytes => Vec::deserialize(bytes)
+                .map(|bytes| OsString::from_vec(bytes).into())
+                .map_err(serde::de::Error::custom),
         }
     }
 }

@@ -90,7 +90,10 @@ impl UndoStore {
         let unproven_bytes = ChangeSet::replaced_bytes_of(&plan.to_save);
         let is_too_large = unproven_bytes > output.max_bytes;
         if is_too_large && !output.may_lose {
-            return Ok(Some(Kept { too_large: plan.to_save, ..Kept::default() }));
+            return Ok(Some(Kept {
+                too_large: plan.to_save,
+                ..Kept::default()
+            }));
         }
         for staged in plan.to_save.iter().chain(&plan.disposable).filter_map(Change::staged) {
             clean(staged)?;
@@ -100,7 +103,11 @@ impl UndoStore {
         let mut journal = Journal {
             run: Some(output.id.to_owned()),
             summary: summary::of_quiet_step(&plan.to_save, &output.survey.root),
-            worth: if plan.to_save.is_empty() { Worth::Cache } else { Worth::BuildFolder },
+            worth: if plan.to_save.is_empty() {
+                Worth::Cache
+            } else {
+                Worth::BuildFolder
+            },
             can_be_undone: !is_too_large,
             kept_bytes: unproven_bytes,
             ..Journal::new(&output.survey.root, output.title, Kind::Quiet)
@@ -113,7 +120,10 @@ impl UndoStore {
                 plan.to_save.append(&mut plan.disposable);
             }
         }
-        let mut kept = Kept { left: plan.left, ..Kept::default() };
+        let mut kept = Kept {
+            left: plan.left,
+            ..Kept::default()
+        };
         if !plan.to_save.is_empty() {
             journal.swaps = swaps_for(&journal, &plan.to_save)?;
             for swap in &mut journal.swaps[unproven_count..] {
@@ -156,7 +166,10 @@ impl Plan {
     /// A question can wait for hours, so what the scan saw at the path no longer counts.
     fn add(&mut self, change: Change, since: SystemTime, provenance: &mut Provenance) -> io::Result<()> {
         let there = look(&change.path)?;
-        let change = Change { existed: there.is_some(), ..change };
+        let change = Change {
+            existed: there.is_some(),
+            ..change
+        };
         let found = stamp::of_tree(&change.path);
         let Some(there) = there else {
             if change.staged().is_some() {
@@ -178,7 +191,15 @@ impl Plan {
                 return with_access(staged, || {
                     for child in children(staged)? {
                         let path = change.path.join(child.file_name().unwrap_or_default());
-                        self.add(Change { path, existed: false, new: New::Content(child) }, since, provenance)?;
+                        self.add(
+                            Change {
+                                path,
+                                existed: false,
+                                new: New::Content(child),
+                            },
+                            since,
+                            provenance,
+                        )?;
                     }
                     Ok(())
                 });
@@ -188,16 +209,33 @@ impl Plan {
 
         let is_deleted = change.deletes() || there.is_dir();
         // A new version with half of it gone is no mere rebuild.
-        let new_len = change.staged().and_then(|staged| staged.symlink_metadata().ok()).map(|new| new.len());
+        let new_len = change
+            .staged()
+            .and_then(|staged| staged.symlink_metadata().ok())
+            .map(|new| new.len());
         let shrinks = there.is_file() && new_len.is_some_and(|len| len < there.len() / 2);
         let needs_copy = !provenance.files_to_copy(&change.path, is_deleted).is_empty()
             || (shrinks && !provenance.caches.hold(&change.path, &there));
-        let unproven = if needs_copy { provenance.unproven(&change.path) } else { Vec::new() };
-        let is_someones_new_work = unproven.iter().any(|file| !stamp::changed_since(file, since).is_empty());
+        let unproven = if needs_copy {
+            provenance.unproven(&change.path)
+        } else {
+            Vec::new()
+        };
+        let is_someones_new_work = unproven
+            .iter()
+            .any(|file| !stamp::changed_since(file, since).is_empty());
         let is_taken = is_someones_new_work || self.is_in_use(&change.path);
         if is_taken && there.is_dir() && change.deletes() {
             for path in children(&change.path)? {
-                self.add(Change { path, existed: true, new: New::Nothing }, since, provenance)?;
+                self.add(
+                    Change {
+                        path,
+                        existed: true,
+                        new: New::Nothing,
+                    },
+                    since,
+                    provenance,
+                )?;
             }
         } else if !is_taken && !needs_copy {
             self.dispose(change, found);
@@ -250,10 +288,11 @@ fn note_what_was_made(plan: &Plan, set: &ChangeSet, provenance: &mut Provenance)
     for metadata in &set.replaced_sources {
         provenance.note_gone(metadata);
     }
-    let rewritten = plan
-        .to_save
-        .iter()
-        .filter(|change| !change.staged().is_some_and(|staged| files::starts_with_all_of(staged, &change.path)));
+    let rewritten = plan.to_save.iter().filter(|change| {
+        !change
+            .staged()
+            .is_some_and(|staged| files::starts_with_all_of(staged, &change.path))
+    });
     for change in rewritten.chain(&plan.disposable) {
         let Some(staged) = change.staged() else { continue };
         visit_tree(staged, &mut |content, metadata| {
@@ -272,7 +311,10 @@ fn put_disposable(change: &Change, bin: &Path, found: &str) -> io::Result<bool> 
     }
     let mut spare = change.staged().unwrap_or(bin).to_owned();
     let mut swapped = swap_with(&spare, change, found);
-    if swapped.as_ref().is_err_and(|error| error.kind() == ErrorKind::CrossesDevices) {
+    if swapped
+        .as_ref()
+        .is_err_and(|error| error.kind() == ErrorKind::CrossesDevices)
+    {
         spare = partial_copy_of(&change.path);
         remove_tree(&spare)?;
         if let Some(staged) = change.staged() {

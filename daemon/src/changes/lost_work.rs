@@ -24,7 +24,11 @@ pub fn loss(committed: &[u8], now: &[u8], new: &[u8]) -> Loss {
         return Loss::Most;
     }
     if now.contains(&0) {
-        return if new.starts_with(now) { Loss::Nothing } else { Loss::Some };
+        return if new.starts_with(now) {
+            Loss::Nothing
+        } else {
+            Loss::Some
+        };
     }
     let lowered = [committed, now, new].map(<[u8]>::to_ascii_lowercase);
     let [committed_words, now_words, new_words] = lowered.each_ref().map(|text| words(text));
@@ -33,7 +37,11 @@ pub fn loss(committed: &[u8], now: &[u8], new: &[u8]) -> Loss {
     }
     let added = indexes(&diff(&committed_words, &now_words), DiffOp::new_range);
     if added.is_empty() {
-        return if brings_lines_back(committed, now, new) { Loss::Some } else { Loss::Nothing };
+        return if brings_lines_back(committed, now, new) {
+            Loss::Some
+        } else {
+            Loss::Nothing
+        };
     }
     // A word that only moves, as when imports are sorted, is not lost.
     let mut missing = surplus(&now_words, &new_words);
@@ -55,17 +63,27 @@ pub fn loss(committed: &[u8], now: &[u8], new: &[u8]) -> Loss {
 }
 
 fn words(text: &[u8]) -> Vec<&[u8]> {
-    text.split(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect()
+    text.split(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect()
 }
 
 /// Out of time it finds more differences than there are, which can only add a warning.
 fn diff(old: &[&[u8]], new: &[&[u8]]) -> Vec<DiffOp> {
-    capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(Instant::now() + Duration::from_millis(200)))
+    capture_diff_slices_deadline(
+        Algorithm::Myers,
+        old,
+        new,
+        Some(Instant::now() + Duration::from_millis(200)),
+    )
 }
 
 /// Where one side has words that the other lacks.
 fn indexes(diff: &[DiffOp], side: fn(&DiffOp) -> std::ops::Range<usize>) -> HashSet<usize> {
-    diff.iter().filter(|step| step.tag() != DiffTag::Equal).flat_map(side).collect()
+    diff.iter()
+        .filter(|step| step.tag() != DiffTag::Equal)
+        .flat_map(side)
+        .collect()
 }
 
 /// How much more often each item is in `these` than in `those`, where it is.
@@ -86,7 +104,9 @@ fn surplus<'a, T: Eq + Hash>(these: &'a [T], those: &[T]) -> HashMap<&'a T, usiz
 /// For an edit with no new word, such as a removal or another operator: whether a line that it did away with is back.
 fn brings_lines_back(committed: &[u8], now: &[u8], new: &[u8]) -> bool {
     let [committed, now, new] = [committed, now, new].map(|text| {
-        text.split(|byte| *byte == b'\n').filter(|line| line.iter().any(u8::is_ascii_alphanumeric)).collect::<Vec<_>>()
+        text.split(|byte| *byte == b'\n')
+            .filter(|line| line.iter().any(u8::is_ascii_alphanumeric))
+            .collect::<Vec<_>>()
     });
     let come = surplus(&new, &now);
     surplus(&committed, &now).keys().any(|line| come.contains_key(line))

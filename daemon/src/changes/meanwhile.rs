@@ -12,20 +12,29 @@ use crate::survey::Survey;
 impl ChangeSet {
     /// Differs as soon as anything that this would overwrite does, or the directory that it lies in is another.
     pub fn real_state(&self) -> blake3::Hash {
-        let replaced = self.changes.iter().filter(|change| !matches!(change.new, New::Attributes(_)));
+        let replaced = self
+            .changes
+            .iter()
+            .filter(|change| !matches!(change.new, New::Attributes(_)));
         let paths = replaced.map(|change| change.path.as_path());
         stamp::of_metadata(paths.chain(self.premises.iter().map(PathBuf::as_path)))
     }
 
     /// Whether a file has come or gone since the changes were read.
     pub fn is_outdated(&self) -> bool {
-        self.changes.iter().any(|change| change.existed != files::exists(&change.path))
+        self.changes
+            .iter()
+            .any(|change| change.existed != files::exists(&change.path))
     }
 
     /// The paths that someone changed, removed or moved after `time`, which the command therefore never saw.
     pub fn changed_since(&self, time: SystemTime, survey: &Survey) -> Vec<PathBuf> {
         let mut tracked = survey.tracked.lookup();
-        let mut moved_dirs = MovedDirs { root: &survey.root, time, known: HashMap::new() };
+        let mut moved_dirs = MovedDirs {
+            root: &survey.root,
+            time,
+            known: HashMap::new(),
+        };
         let mut changed = Vec::new();
         for change in &self.changes {
             if change.replaces() {
@@ -54,10 +63,16 @@ impl ChangeSet {
             files.any(|file| {
                 // A reader may leave an empty log.
                 !databases::is_log_index(&file)
-                    && file.metadata().is_ok_and(|now| now.len() > 0 && now.modified().is_ok_and(|at| at > time))
+                    && file
+                        .metadata()
+                        .is_ok_and(|now| now.len() > 0 && now.modified().is_ok_and(|at| at > time))
             })
         };
-        self.databases.iter().filter(|main| has_changed(main)).cloned().collect()
+        self.databases
+            .iter()
+            .filter(|main| has_changed(main))
+            .cloned()
+            .collect()
     }
 }
 
@@ -68,7 +83,9 @@ fn has_parent_changed(path: &Path, time: SystemTime) -> bool {
 
 /// Overlayfs marks what it has copied from the real tree. A file that the command renamed has the mark too.
 fn was_copied_up(change: &Change) -> bool {
-    change.staged().is_some_and(|staged| rustix::fs::lgetxattr(staged, "user.overlay.origin", &mut [0u8; 0]).is_ok())
+    change
+        .staged()
+        .is_some_and(|staged| rustix::fs::lgetxattr(staged, "user.overlay.origin", &mut [0u8; 0]).is_ok())
 }
 
 /// Directories that were moved into place after `time`. The files in them keep their old times.
@@ -80,7 +97,10 @@ struct MovedDirs<'a> {
 
 impl MovedDirs<'_> {
     fn hold(&mut self, path: &Path) -> bool {
-        let Some(dir) = path.parent().filter(|dir| dir.starts_with(self.root) && *dir != self.root) else {
+        let Some(dir) = path
+            .parent()
+            .filter(|dir| dir.starts_with(self.root) && *dir != self.root)
+        else {
             return false;
         };
         if let Some(known) = self.known.get(dir) {

@@ -101,7 +101,11 @@ pub struct ChangeSet {
 impl Change {
     /// Where its new content is.
     pub fn staged(&self) -> Option<&Path> {
-        if let New::Content(staged) = &self.new { Some(staged) } else { None }
+        if let New::Content(staged) = &self.new {
+            Some(staged)
+        } else {
+            None
+        }
     }
 
     pub fn deletes(&self) -> bool {
@@ -131,7 +135,15 @@ impl ChangeSet {
 
 /// The path within git's own data, for the workspace's repository or one nested in it.
 pub fn inside_git<'a>(path: &'a Path, root: &Path, git: Option<&GitDirs>) -> Option<&'a Path> {
-    let in_own = git.into_iter().flat_map(|git| [&git.own, &git.common]).find_map(|dir| path.strip_prefix(dir).ok());
-    let dot_git = || path.ancestors().take_while(|part| *part != root).filter(|part| part.ends_with(".git")).last();
+    let in_own = git
+        .into_iter()
+        .flat_map(|git| [&git.own, &git.common])
+        .find_map(|dir| path.strip_prefix(dir).ok());
+    let dot_git = || {
+        path.ancestors()
+            .take_while(|part| *part != root)
+            .filter(|part| part.ends_with(".git"))
+            .last()
+    };
     in_own.or_else(|| path.strip_prefix(dot_git()?).ok())
 }

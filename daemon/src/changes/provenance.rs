@@ -30,7 +30,11 @@ pub struct Caches<'a> {
 
 impl<'a> Caches<'a> {
     fn new(survey: &'a Survey) -> Self {
-        Self { root: &survey.root, tracked: survey.tracked.lookup(), marked: HashMap::new() }
+        Self {
+            root: &survey.root,
+            tracked: survey.tracked.lookup(),
+            marked: HashMap::new(),
+        }
     }
 
     /// A file that is older than the mark was there before the tool took the folder over.
@@ -58,7 +62,10 @@ impl<'a> Caches<'a> {
         }
         let ignore_file = dir.join(".gitignore");
         let text = read_text(&ignore_file).ok()?;
-        let mut patterns = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
+        let mut patterns = text
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.is_empty() && !line.starts_with('#'));
         // A team commits such a file to keep an empty folder in git, which says nothing of what goes into it.
         let ignores_itself = patterns.next() == Some("*") && patterns.next().is_none();
         if !ignores_itself || self.tracked.holds(&ignore_file) {
@@ -103,7 +110,10 @@ impl<'a> Provenance<'a> {
     }
 
     pub fn for_command(self, command: &str) -> Self {
-        Self { command: key(command.as_bytes()), ..self }
+        Self {
+            command: key(command.as_bytes()),
+            ..self
+        }
     }
 
     /// Whether this command may do away with a disposable file and keep no copy.
@@ -135,7 +145,10 @@ impl<'a> Provenance<'a> {
     }
 
     fn made(&mut self, file: &Path, metadata: &Metadata) -> Option<Made> {
-        self.record().get(&path_key(file)).copied().filter(|made| made.version == version_key(metadata))
+        self.record()
+            .get(&path_key(file))
+            .copied()
+            .filter(|made| made.version == version_key(metadata))
     }
 
     /// Whether `file`, whose content is at `content`, is a part of a repository or of a database that is no tool's own.
@@ -190,7 +203,11 @@ impl<'a> Provenance<'a> {
             Ok(old) if file != content => self.made(file, &old).is_none_or(|made| made.may_be_hand_made),
             _ => false,
         };
-        let made = Made { version: version_key(metadata), command: self.command, may_be_hand_made };
+        let made = Made {
+            version: version_key(metadata),
+            command: self.command,
+            may_be_hand_made,
+        };
         self.record().insert(path_key(file), made);
         self.is_record_changed = true;
     }
@@ -198,14 +215,22 @@ impl<'a> Provenance<'a> {
     /// For a file that keeps its content and gets the time of `touched`.
     pub fn note_touched(&mut self, file: &Path, before: &Metadata, touched: &Metadata) {
         if let Some(made) = self.made(file, before) {
-            self.record().insert(path_key(file), Made { version: version_key(touched), ..made });
+            self.record().insert(
+                path_key(file),
+                Made {
+                    version: version_key(touched),
+                    ..made
+                },
+            );
             self.is_record_changed = true;
         }
     }
 
     /// Losing the record only means that more is saved for undo, so it is not synced.
     pub fn save(&mut self) -> io::Result<()> {
-        let Some(record) = self.record.as_ref().filter(|_| self.is_record_changed) else { return Ok(()) };
+        let Some(record) = self.record.as_ref().filter(|_| self.is_record_changed) else {
+            return Ok(());
+        };
         let mut bytes = Vec::new();
         for (path, made) in record {
             let numbers = [*path, made.version, made.command, made.may_be_hand_made.into()];
@@ -226,7 +251,14 @@ impl<'a> Provenance<'a> {
             }
             let read = |row: &[[u8; 8]; 4]| {
                 let [path, version, command, may_be_hand_made] = row.map(u64::from_le_bytes);
-                (path, Made { version, command, may_be_hand_made: may_be_hand_made != 0 })
+                (
+                    path,
+                    Made {
+                        version,
+                        command,
+                        may_be_hand_made: may_be_hand_made != 0,
+                    },
+                )
             };
             rows.iter().map(read).collect()
         })
@@ -236,7 +268,9 @@ impl<'a> Provenance<'a> {
 /// It shows how things stood, so the same command makes another one next time. The name only ever adds a copy.
 fn is_snapshot(file: &Path) -> bool {
     let name = file.file_name().unwrap_or_default().to_string_lossy();
-    name.split('.').skip(1).any(|ending| ["bak", "csv", "diff", "dump", "patch", "sql"].contains(&ending))
+    name.split('.')
+        .skip(1)
+        .any(|ending| ["bak", "csv", "diff", "dump", "patch", "sql"].contains(&ending))
 }
 
 fn files_unless(path: &Path, mut is_exempt: impl FnMut(&Path, &Metadata) -> bool) -> Vec<PathBuf> {
@@ -260,7 +294,9 @@ fn path_key(path: &Path) -> u64 {
 
 /// Stays the same when a file is moved or copied into place.
 fn version_key(metadata: &Metadata) -> u64 {
-    key([metadata.len() as i64, metadata.mtime(), metadata.mtime_nsec()].map(i64::to_le_bytes).as_flattened())
+    key([metadata.len() as i64, metadata.mtime(), metadata.mtime_nsec()]
+        .map(i64::to_le_bytes)
+        .as_flattened())
 }
 
 fn key(bytes: &[u8]) -> u64 {

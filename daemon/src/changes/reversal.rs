@@ -26,7 +26,9 @@ impl Step {
     pub(super) fn reversal(&self, provenance: &mut Provenance) -> Reversal {
         let git = GitDirs::of(&self.journal.workspace);
         // Half of an older build among a newer one could pass for up to date.
-        let was_rebuilt = self.swaps().any(|(index, swap)| swap.is_disposable && !self.is_as_left(index, None));
+        let was_rebuilt = self
+            .swaps()
+            .any(|(index, swap)| swap.is_disposable && !self.is_as_left(index, None));
         let mut set = ChangeSet::default();
         let mut to_check = Vec::new();
         for (index, swap) in self.swaps() {
@@ -62,15 +64,25 @@ impl Step {
                 edited.push(head);
             }
         }
-        Reversal { moved_on: self.database_that_moved_on(), set, state, edited }
+        Reversal {
+            moved_on: self.database_that_moved_on(),
+            set,
+            state,
+            edited,
+        }
     }
 
     fn database_that_moved_on(&self) -> Option<PathBuf> {
-        let side_files = self.swaps().filter(|(_, swap)| !swap.is_disposable && !databases::is_log_index(&swap.path));
+        let side_files = self
+            .swaps()
+            .filter(|(_, swap)| !swap.is_disposable && !databases::is_log_index(&swap.path));
         let mut mains = side_files.filter_map(|(_, swap)| databases::main_file_of(&swap.path));
         mains.find(|main| {
             self.swap_over(main).is_none()
-                && main.metadata().and_then(|now| now.modified()).is_ok_and(|at| at > self.time)
+                && main
+                    .metadata()
+                    .and_then(|now| now.modified())
+                    .is_ok_and(|at| at > self.time)
         })
     }
 
@@ -83,8 +95,16 @@ impl Step {
                 return;
             }
             let is_later = metadata.modified().is_ok_and(|time| time >= self.time);
-            let set = if is_later && provenance.is_disposable(path, metadata) { &mut output } else { &mut others };
-            set.extend(path.ancestors().take_while(|above| *above != swap.path).map(Path::to_owned));
+            let set = if is_later && provenance.is_disposable(path, metadata) {
+                &mut output
+            } else {
+                &mut others
+            };
+            set.extend(
+                path.ancestors()
+                    .take_while(|above| *above != swap.path)
+                    .map(Path::to_owned),
+            );
         });
         output.retain(|path| !others.contains(path));
         !output.is_empty() && swap.left.as_ref() == Some(&stamp::of_content_without(&swap.path, &output))
@@ -93,13 +113,23 @@ impl Step {
     /// A log that was written since would be played into the older database. Returns those that hold anything.
     fn remove_newer_side_files(&self, changes: &mut Vec<Change>) -> Vec<PathBuf> {
         let is_database = |change: &&Change| change.replaces() && databases::is_database(&change.path);
-        let side_files = changes.iter().filter(is_database).flat_map(|change| databases::side_files_of(&change.path));
+        let side_files = changes
+            .iter()
+            .filter(is_database)
+            .flat_map(|change| databases::side_files_of(&change.path));
         let is_newer = |side: &PathBuf| {
             self.swap_over(side).is_none()
-                && side.metadata().and_then(|now| now.modified()).is_ok_and(|at| at > self.time)
+                && side
+                    .metadata()
+                    .and_then(|now| now.modified())
+                    .is_ok_and(|at| at > self.time)
         };
         let mut newer: Vec<PathBuf> = side_files.filter(is_newer).collect();
-        changes.extend(newer.iter().map(|side| Change { path: side.clone(), existed: true, new: New::Nothing }));
+        changes.extend(newer.iter().map(|side| Change {
+            path: side.clone(),
+            existed: true,
+            new: New::Nothing,
+        }));
         newer.retain(|side| side.metadata().is_ok_and(|now| now.len() > 0));
         newer
     }
@@ -109,9 +139,10 @@ impl Step {
 fn reverse(swap: &Swap, kept: PathBuf) -> Option<Change> {
     let existed = exists(&swap.path);
     let new = match swap.action {
-        Action::Mode { from, from_owner, .. } if is_real_dir(&swap.path) => {
-            New::Attributes(Attributes { mode: from, owner: from_owner })
-        }
+        Action::Mode { from, from_owner, .. } if is_real_dir(&swap.path) => New::Attributes(Attributes {
+            mode: from,
+            owner: from_owner,
+        }),
         Action::Mode { .. } => return None,
         _ if exists(&kept) => New::Content(kept),
         // Whatever is there now came after a deletion that found nothing.
@@ -120,7 +151,11 @@ fn reverse(swap: &Swap, kept: PathBuf) -> Option<Change> {
         Action::Put if existed && !swap.replaced_something() => New::Nothing,
         Action::Put => return None,
     };
-    Some(Change { path: swap.path.clone(), existed, new })
+    Some(Change {
+        path: swap.path.clone(),
+        existed,
+        new,
+    })
 }
 
 /// Objects come back, and none goes: later commits may rest on one, and one that nothing uses does no harm.
@@ -129,7 +164,11 @@ fn add_missing(kept: &Path, path: &Path, changes: &mut Vec<Change>) {
         return;
     }
     if !exists(path) {
-        changes.push(Change { path: path.to_owned(), existed: false, new: New::Content(kept.to_owned()) });
+        changes.push(Change {
+            path: path.to_owned(),
+            existed: false,
+            new: New::Content(kept.to_owned()),
+        });
         return;
     }
     for child in children(kept).unwrap_or_default() {
@@ -138,6 +177,9 @@ fn add_missing(kept: &Path, path: &Path, changes: &mut Vec<Change>) {
 }
 
 fn leads_through_link(path: &Path) -> bool {
-    let nearest = path.ancestors().skip(1).find_map(|above| Some((above, above.canonicalize().ok()?)));
+    let nearest = path
+        .ancestors()
+        .skip(1)
+        .find_map(|above| Some((above, above.canonicalize().ok()?)));
     nearest.is_some_and(|(above, real)| above != real)
 }

@@ -35,9 +35,19 @@ pub fn scan(layers: &[Layered], hidden: &[PathBuf], survey: &Survey, undo: &Undo
     for layer in layers {
         with_access(&layer.upper, || scan.entries(&layer.upper, &layer.real, false))?;
     }
-    let Scan { mut build_output, mut found, touched, spared, .. } = scan;
+    let Scan {
+        mut build_output,
+        mut found,
+        touched,
+        spared,
+        ..
+    } = scan;
     if found.is_empty() {
-        return Ok(ChangeSet { spared, touched, ..ChangeSet::default() });
+        return Ok(ChangeSet {
+            spared,
+            touched,
+            ..ChangeSet::default()
+        });
     }
     let git = GitDirs::of(&survey.root);
     let in_git = |change: &Change| inside_git(&change.path, &survey.root, git.as_ref()).map(Path::to_owned);
@@ -57,7 +67,13 @@ pub fn scan(layers: &[Layered], hidden: &[PathBuf], survey: &Survey, undo: &Undo
     if changes.iter().all(is_scrap) {
         changes.clear();
     }
-    let mut set = ChangeSet { changes, build_output: output, touched, spared, ..ChangeSet::default() };
+    let mut set = ChangeSet {
+        changes,
+        build_output: output,
+        touched,
+        spared,
+        ..ChangeSet::default()
+    };
     if let Some(git) = &git
         && set.changes.iter().any(|change| in_git(change).is_some())
     {
@@ -71,7 +87,9 @@ pub fn scan(layers: &[Layered], hidden: &[PathBuf], survey: &Survey, undo: &Undo
     set.databases = databases;
     if !set.build_output.is_empty() {
         for change in set.changes.iter().filter(|change| change.replaces()) {
-            visit_tree(&change.path, &mut |_, metadata| set.replaced_sources.push(metadata.clone()));
+            visit_tree(&change.path, &mut |_, metadata| {
+                set.replaced_sources.push(metadata.clone())
+            });
         }
     }
     Ok(set)
@@ -85,12 +103,18 @@ fn add_other_files_of(main: &Path, changes: &mut Vec<Change>, layers: &[Layered]
             continue;
         }
         let in_upper = |layer: &Layered| Some(layer.upper.join(path.strip_prefix(&layer.real).ok()?));
-        let Some(staged) = layers.iter().find_map(in_upper) else { continue };
+        let Some(staged) = layers.iter().find_map(in_upper) else {
+            continue;
+        };
         if !files::exists(&staged) {
             copy_tree(&path, &staged)?;
         }
         if staged.is_file() {
-            changes.push(Change { path, existed: true, new: New::Content(staged) });
+            changes.push(Change {
+                path,
+                existed: true,
+                new: New::Content(staged),
+            });
         }
     }
     Ok(())
@@ -98,7 +122,9 @@ fn add_other_files_of(main: &Path, changes: &mut Vec<Change>, layers: &[Layered]
 
 fn is_unchanged(change: &Change) -> bool {
     let Some(staged) = change.staged() else { return false };
-    let (Ok(new), Ok(old)) = (staged.symlink_metadata(), change.path.symlink_metadata()) else { return false };
+    let (Ok(new), Ok(old)) = (staged.symlink_metadata(), change.path.symlink_metadata()) else {
+        return false;
+    };
     are_alike(staged, &new, &change.path, &old)
 }
 
@@ -111,9 +137,14 @@ fn drop_readers_traces(changes: &mut Vec<Change>, layers: &[Layered]) -> Vec<Pat
     let work_dir = layers.first().and_then(|layer| layer.upper.parent());
     let was_only_read = |main: &PathBuf| {
         let is_side_file = |change: &&Change| databases::main_file_of(&change.path).as_ref() == Some(main);
-        let staged = changes.iter().find(|change| change.path == *main).and_then(Change::staged);
+        let staged = changes
+            .iter()
+            .find(|change| change.path == *main)
+            .and_then(Change::staged);
         changes.iter().filter(is_side_file).all(Change::deletes)
-            && staged.zip(work_dir).is_some_and(|(staged, dir)| databases::is_only_checkpointed(main, staged, dir))
+            && staged
+                .zip(work_dir)
+                .is_some_and(|(staged, dir)| databases::is_only_checkpointed(main, staged, dir))
     };
     let only_read: Vec<PathBuf> = changed.extract_if(.., |main| was_only_read(main)).collect();
     changes.retain(|change| {
@@ -159,8 +190,15 @@ impl Scan<'_> {
                 with_access(staged, || self.entries(staged, &path, in_opaque || is_opaque(staged)))?;
                 let owner = files::has_new_owner(&old, &new).then(|| files::owner(&new));
                 if owner.is_some() || files::mode(&old) & 0o1777 != files::mode(&new) & 0o1777 {
-                    let attributes = Attributes { mode: files::mode(&new), owner };
-                    self.found.push(Change { path, existed: true, new: New::Attributes(attributes) });
+                    let attributes = Attributes {
+                        mode: files::mode(&new),
+                        owner,
+                    };
+                    self.found.push(Change {
+                        path,
+                        existed: true,
+                        new: New::Attributes(attributes),
+                    });
                 }
             }
             Some(_) if self.holds_hidden(&path) => self.spared.push(path),
@@ -173,7 +211,11 @@ impl Scan<'_> {
                     self.touched.push((path, new));
                 }
             }
-            old => self.found.push(Change { path, existed: old.is_some(), new: New::Content(staged.to_owned()) }),
+            old => self.found.push(Change {
+                path,
+                existed: old.is_some(),
+                new: New::Content(staged.to_owned()),
+            }),
         }
         Ok(())
     }
@@ -186,12 +228,19 @@ impl Scan<'_> {
         if self.holds_hidden(&path) {
             return children(&path)?.into_iter().try_for_each(|child| self.delete(child));
         }
-        self.found.push(Change { path, existed: true, new: New::Nothing });
+        self.found.push(Change {
+            path,
+            existed: true,
+            new: New::Nothing,
+        });
         Ok(())
     }
 
     fn holds_hidden(&self, path: &Path) -> bool {
-        self.hidden.range(path..).next().is_some_and(|hidden| hidden.starts_with(path))
+        self.hidden
+            .range(path..)
+            .next()
+            .is_some_and(|hidden| hidden.starts_with(path))
     }
 }
 

@@ -20,12 +20,21 @@ pub fn of_metadata<'a>(paths: impl Iterator<Item = &'a Path>) -> blake3::Hash {
     for path in paths {
         if last_parent != path.parent() {
             last_parent = path.parent();
-            let inode = last_parent.and_then(|parent| parent.metadata().ok()).map_or(0, |parent| parent.ino());
+            let inode = last_parent
+                .and_then(|parent| parent.metadata().ok())
+                .map_or(0, |parent| parent.ino());
             digest.update(&inode.to_le_bytes());
         }
         visit_tree(path, &mut |path, metadata| {
-            let numbers = [metadata.ino() as i64, metadata.size() as i64, metadata.ctime(), metadata.ctime_nsec()];
-            digest.update(path.as_os_str().as_encoded_bytes()).update(numbers.map(i64::to_le_bytes).as_flattened());
+            let numbers = [
+                metadata.ino() as i64,
+                metadata.size() as i64,
+                metadata.ctime(),
+                metadata.ctime_nsec(),
+            ];
+            digest
+                .update(path.as_os_str().as_encoded_bytes())
+                .update(numbers.map(i64::to_le_bytes).as_flattened());
         });
     }
     digest.finalize()
@@ -43,7 +52,12 @@ pub fn of_sizes_and_times(tree: &Path) -> String {
 
 /// `digest` is from [`of_sizes_and_times`] or [`of_content`].
 pub fn has_digest(path: &Path, digest: &str, git: Option<&GitDirs>) -> bool {
-    digest == if digest.starts_with(BY_TIMES) { of_sizes_and_times(path) } else { of_content(path, path, git) }
+    digest
+        == if digest.starts_with(BY_TIMES) {
+            of_sizes_and_times(path)
+        } else {
+            of_content(path, path, git)
+        }
 }
 
 fn of_entries(tree: &Path, with_inodes: bool) -> String {
@@ -63,8 +77,13 @@ fn of_entries(tree: &Path, with_inodes: bool) -> String {
 
 /// Of what stands, or is to stand, at `place`. It survives a move, a copy and a mere touch.
 pub fn of_content(tree: &Path, place: &Path, git: Option<&GitDirs>) -> String {
-    let as_index = git.filter(|git| place == git.own.join("index")).and_then(|git| index_digest(tree, git));
-    as_index.map_or_else(|| of_content_without(tree, &HashSet::new()), |digest| digest.to_string())
+    let as_index = git
+        .filter(|git| place == git.own.join("index"))
+        .and_then(|git| index_digest(tree, git));
+    as_index.map_or_else(
+        || of_content_without(tree, &HashSet::new()),
+        |digest| digest.to_string(),
+    )
 }
 
 pub fn of_content_without(tree: &Path, left_out: &HashSet<PathBuf>) -> String {
@@ -75,16 +94,26 @@ pub fn of_content_without(tree: &Path, left_out: &HashSet<PathBuf>) -> String {
         }
         let mut content = blake3::Hasher::new();
         if metadata.is_symlink() {
-            content.update(std::fs::read_link(path).unwrap_or_default().as_os_str().as_encoded_bytes());
+            content.update(
+                std::fs::read_link(path)
+                    .unwrap_or_default()
+                    .as_os_str()
+                    .as_encoded_bytes(),
+            );
         } else if metadata.is_file() && metadata.len() <= LARGEST_HASHED {
             let _ = std::fs::File::open(path).and_then(|file| content.update_reader(file).map(drop));
         } else if metadata.is_file() {
             content.update(
-                [metadata.len() as i64, metadata.mtime(), metadata.mtime_nsec()].map(i64::to_le_bytes).as_flattened(),
+                [metadata.len() as i64, metadata.mtime(), metadata.mtime_nsec()]
+                    .map(i64::to_le_bytes)
+                    .as_flattened(),
             );
         }
         let inside = path.strip_prefix(tree).unwrap_or(path).as_os_str().as_encoded_bytes();
-        digest.update(inside).update(&mode(metadata).to_le_bytes()).update(content.finalize().as_bytes());
+        digest
+            .update(inside)
+            .update(&mode(metadata).to_le_bytes())
+            .update(content.finalize().as_bytes());
     });
     digest.finalize().to_string()
 }

@@ -37,13 +37,23 @@ impl Step {
     pub(super) fn load(dir: PathBuf) -> Result<Self> {
         let read = || anyhow::Ok(serde_json::from_slice::<Journal>(&fs::read(dir.join(JOURNAL))?)?);
         let journal = read().with_context(|| format!("cannot read the undo step {}", dir.display()))?;
-        ensure!(journal.format <= FORMAT, "the undo step {} is from a newer devhelp. Upgrade to use it", dir.display());
+        ensure!(
+            journal.format <= FORMAT,
+            "the undo step {} is from a newer devhelp. Upgrade to use it",
+            dir.display()
+        );
         let time = written_at(&dir).unwrap_or(SystemTime::UNIX_EPOCH);
         Ok(Self::new(dir, journal, time))
     }
 
     fn new(dir: PathBuf, journal: Journal, time: SystemTime) -> Self {
-        Self { dir, journal, time, by_path: OnceLock::new(), is_as_left: Default::default() }
+        Self {
+            dir,
+            journal,
+            time,
+            by_path: OnceLock::new(),
+            is_as_left: Default::default(),
+        }
     }
 
     /// The id that users see.
@@ -87,7 +97,9 @@ impl Step {
     /// The swap that replaced `path` or a directory above it.
     pub(super) fn swap_over(&self, path: &Path) -> Option<usize> {
         let by_path = self.by_path.get_or_init(|| {
-            let replacing = self.swaps().filter(|(_, swap)| !matches!(swap.action, Action::Mode { .. }));
+            let replacing = self
+                .swaps()
+                .filter(|(_, swap)| !matches!(swap.action, Action::Mode { .. }));
             replacing.map(|(index, swap)| (swap.path.clone(), index)).collect()
         });
         path.ancestors().find_map(|above| by_path.get(above)).copied()
@@ -127,7 +139,9 @@ impl Step {
             }
             Ok(())
         };
-        write().inspect_err(|_| self.journal.phase = earlier).context("cannot write to the undo store")
+        write()
+            .inspect_err(|_| self.journal.phase = earlier)
+            .context("cannot write to the undo store")
     }
 
     pub(super) fn set_time(&self, time: SystemTime) -> io::Result<()> {
@@ -147,7 +161,9 @@ impl Step {
 
 impl Swap {
     pub(super) fn replaced_something(&self) -> bool {
-        self.found.as_ref().is_some_and(|found| *found != stamp::of_tree(Path::new("")))
+        self.found
+            .as_ref()
+            .is_some_and(|found| *found != stamp::of_tree(Path::new("")))
     }
 
     /// Takes note of what is at the change's path now.
@@ -159,17 +175,36 @@ impl Swap {
             New::Attributes(to) => {
                 let now = path.symlink_metadata()?;
                 let from_owner = to.owner.map(|_| files::owner(&now));
-                let action = Action::Mode { from: files::mode(&now), to: to.mode, from_owner, to_owner: to.owner };
-                return Ok(Self { path, action, ..Self::default() });
+                let action = Action::Mode {
+                    from: files::mode(&now),
+                    to: to.mode,
+                    from_owner,
+                    to_owner: to.owner,
+                };
+                return Ok(Self {
+                    path,
+                    action,
+                    ..Self::default()
+                });
             }
         };
-        Ok(Self { found: Some(stamp::of_tree(&path)), path, action, ..Self::default() })
+        Ok(Self {
+            found: Some(stamp::of_tree(&path)),
+            path,
+            action,
+            ..Self::default()
+        })
     }
 }
 
 /// `None` for a folder with no journal, or with one that a power cut left empty.
 pub(super) fn written_at(dir: &Path) -> Option<SystemTime> {
-    dir.join(JOURNAL).metadata().ok().filter(|metadata| metadata.len() > 0)?.modified().ok()
+    dir.join(JOURNAL)
+        .metadata()
+        .ok()
+        .filter(|metadata| metadata.len() > 0)?
+        .modified()
+        .ok()
 }
 
 pub(super) fn is_open(dir: &Path) -> bool {

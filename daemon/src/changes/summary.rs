@@ -48,11 +48,23 @@ struct Losses {
 impl Summary {
     pub fn new(set: &ChangeSet, workspace: &Workspace, uncommitted: &Uncommitted, undo_bytes: u64) -> Self {
         let git = GitDirs::of(&workspace.root);
-        let (in_git, in_tree): (Vec<&Change>, Vec<&Change>) =
-            set.changes.iter().partition(|change| inside_git(&change.path, &workspace.root, git.as_ref()).is_some());
+        let (in_git, in_tree): (Vec<&Change>, Vec<&Change>) = set
+            .changes
+            .iter()
+            .partition(|change| inside_git(&change.path, &workspace.root, git.as_ref()).is_some());
         let mut lines = Vec::new();
-        for verb in ["deletes", "changes", "creates", "changes the permissions of", "changes the owner of"] {
-            let changes: Vec<&Change> = in_tree.iter().copied().filter(|change| verb_for(change) == verb).collect();
+        for verb in [
+            "deletes",
+            "changes",
+            "creates",
+            "changes the permissions of",
+            "changes the owner of",
+        ] {
+            let changes: Vec<&Change> = in_tree
+                .iter()
+                .copied()
+                .filter(|change| verb_for(change) == verb)
+                .collect();
             if !changes.is_empty() {
                 lines.push(format!("{verb} {}", described(&changes, workspace)));
             }
@@ -65,7 +77,9 @@ impl Summary {
         }
         // Work that went from one place may have come to another, and is still the user's there.
         // What git brings into the tree may be such work too, from a stash.
-        let moves_work = in_tree.iter().any(|change| change.deletes() && with_users_work.contains(&change.path));
+        let moves_work = in_tree
+            .iter()
+            .any(|change| change.deletes() && with_users_work.contains(&change.path));
         if moves_work || !in_git.is_empty() {
             with_users_work.extend(in_tree.iter().map(|change| change.path.clone()));
         }
@@ -82,10 +96,15 @@ impl Summary {
         let reasons = [
             (loses_work, "it discards uncommitted work"),
             (changes_git, "it changes .git"),
-            (in_tree.iter().any(|change| change.path.ends_with(tasks::FILE)), "it changes devhelp.toml"),
+            (
+                in_tree.iter().any(|change| change.path.ends_with(tasks::FILE)),
+                "it changes devhelp.toml",
+            ),
             (!can_be_undone, "it cannot be undone"),
         ];
-        let needs_own_yes = reasons.into_iter().find_map(|(applies, reason)| applies.then_some(reason));
+        let needs_own_yes = reasons
+            .into_iter()
+            .find_map(|(applies, reason)| applies.then_some(reason));
         Self {
             lines,
             caution: None,
@@ -132,12 +151,17 @@ fn described(changes: &[&Change], workspace: &Workspace) -> String {
     if items.len() > MOST_NAMED {
         let mut by_top = BTreeMap::<&str, Vec<&(u64, String)>>::new();
         for item in &items {
-            by_top.entry(item.1.split_inclusive('/').next().unwrap_or_default()).or_default().push(item);
+            by_top
+                .entry(item.1.split_inclusive('/').next().unwrap_or_default())
+                .or_default()
+                .push(item);
         }
-        let grouped = by_top.into_iter().flat_map(|(top, within)| match within.iter().map(|(files, _)| files).sum() {
-            files if within.len() > 2 => vec![(files, format!("{} in {top}", count(files, "file")))],
-            _ => within.into_iter().cloned().collect(),
-        });
+        let grouped = by_top
+            .into_iter()
+            .flat_map(|(top, within)| match within.iter().map(|(files, _)| files).sum() {
+                files if within.len() > 2 => vec![(files, format!("{} in {top}", count(files, "file")))],
+                _ => within.into_iter().cloned().collect(),
+            });
         items = grouped.collect();
     }
     items.sort_by_key(|(files, _)| std::cmp::Reverse(*files));
@@ -154,13 +178,21 @@ fn item(change: &Change, workspace: &Workspace) -> (u64, String) {
         _ => &change.path,
     };
     if tree.is_symlink() && tree != &change.path {
-        return (1, format!("{name} (a link to {})", std::fs::read_link(tree).unwrap_or_default().display()));
+        return (
+            1,
+            format!(
+                "{name} (a link to {})",
+                std::fs::read_link(tree).unwrap_or_default().display()
+            ),
+        );
     }
     if !is_dir(tree) {
         return (1, name);
     }
     let mut files = 0;
-    visit_tree(tree, &mut |_, metadata| files += u64::from(!metadata.is_dir() && holds_data(metadata)));
+    visit_tree(tree, &mut |_, metadata| {
+        files += u64::from(!metadata.is_dir() && holds_data(metadata))
+    });
     (files, format!("{name}/ ({})", count(files, "file")))
 }
 
@@ -202,12 +234,22 @@ impl Losses {
             return losses;
         }
         let mut created = HashMap::<u64, Vec<PathBuf>>::new();
-        for staged in changes.iter().filter(|change| !change.existed).filter_map(|change| change.staged()) {
-            visit_tree(staged, &mut |path, metadata| created.entry(metadata.len()).or_default().push(path.to_owned()));
+        for staged in changes
+            .iter()
+            .filter(|change| !change.existed)
+            .filter_map(|change| change.staged())
+        {
+            visit_tree(staged, &mut |path, metadata| {
+                created.entry(metadata.len()).or_default().push(path.to_owned())
+            });
         }
         for change in changes.iter().filter(|change| change.replaces()) {
             for (path, committed) in at_stake(change, uncommitted) {
-                let mut loss = if *path == change.path { loss_in(change, committed.as_deref()) } else { Loss::Most };
+                let mut loss = if *path == change.path {
+                    loss_in(change, committed.as_deref())
+                } else {
+                    Loss::Most
+                };
                 // Rows can go by way of a side file, while the database's own file stays as it is.
                 if loss == Loss::Nothing && databases.contains(path) {
                     loss = Loss::Some;
@@ -233,7 +275,9 @@ impl Losses {
             (&self.in_part, "rewrites part of your uncommitted work in ", ""),
         ];
         let applying = sentences.into_iter().filter(|(names, ..)| !names.is_empty());
-        applying.map(|(names, start, end)| format!("{start}{}{end}", listed_up_to(names, MOST_NAMED_AS_LOST))).collect()
+        applying
+            .map(|(names, start, end)| format!("{start}{}{end}", listed_up_to(names, MOST_NAMED_AS_LOST)))
+            .collect()
     }
 }
 
@@ -241,12 +285,18 @@ fn at_stake<'a>(
     change: &'a Change,
     uncommitted: &'a Uncommitted,
 ) -> impl Iterator<Item = (&'a PathBuf, &'a Option<Vec<u8>>)> {
-    uncommitted.range(change.path.clone()..).take_while(|(path, _)| path.starts_with(&change.path))
+    uncommitted
+        .range(change.path.clone()..)
+        .take_while(|(path, _)| path.starts_with(&change.path))
 }
 
 fn loss_in(change: &Change, committed: Option<&[u8]>) -> Loss {
-    let Some(staged) = change.staged() else { return Loss::Most };
-    let (Ok(now), Ok(new)) = (change.path.symlink_metadata(), staged.symlink_metadata()) else { return Loss::Most };
+    let Some(staged) = change.staged() else {
+        return Loss::Most;
+    };
+    let (Ok(now), Ok(new)) = (change.path.symlink_metadata(), staged.symlink_metadata()) else {
+        return Loss::Most;
+    };
     if !now.is_file() || !new.is_file() {
         return Loss::Most;
     }
@@ -266,9 +316,15 @@ fn loss_in(change: &Change, committed: Option<&[u8]>) -> Loss {
 /// A changed file is a new one, so its other names keep the old content. Package managers link on purpose.
 fn parted_links(changes: &[&Change], workspace: &Workspace) -> Option<String> {
     let mut names = Vec::new();
-    for change in changes.iter().filter(|change| change.existed && change.staged().is_some()) {
+    for change in changes
+        .iter()
+        .filter(|change| change.existed && change.staged().is_some())
+    {
         let name = workspace.relative(&change.path);
-        let is_linked = change.path.symlink_metadata().is_ok_and(|old| old.is_file() && old.nlink() > 1);
+        let is_linked = change
+            .path
+            .symlink_metadata()
+            .is_ok_and(|old| old.is_file() && old.nlink() > 1);
         if is_linked && Path::new(&name).iter().all(|part| Folder::named(part).is_none()) {
             names.push(name);
         }
@@ -276,16 +332,23 @@ fn parted_links(changes: &[&Change], workspace: &Workspace) -> Option<String> {
     if names.is_empty() {
         return None;
     }
-    Some(format!("parts {} from its hard links, which keep the old content", listed(&names)))
+    Some(format!(
+        "parts {} from its hard links, which keep the old content",
+        listed(&names)
+    ))
 }
 
 /// What a run did to the files that its quiet step keeps.
 pub fn of_quiet_step(changes: &[Change], root: &Path) -> String {
     let mut lines = Vec::new();
     for (verb, deletes) in [("deletes", true), ("replaces", false)] {
-        let paths = changes.iter().filter(|change| change.deletes() == deletes).map(|change| &change.path);
-        let names: Vec<String> =
-            paths.map(|path| path.strip_prefix(root).unwrap_or(path).display().to_string()).collect();
+        let paths = changes
+            .iter()
+            .filter(|change| change.deletes() == deletes)
+            .map(|change| &change.path);
+        let names: Vec<String> = paths
+            .map(|path| path.strip_prefix(root).unwrap_or(path).display().to_string())
+            .collect();
         if !names.is_empty() {
             lines.push(format!("{verb} {}", listed(&names)));
         }
@@ -296,7 +359,11 @@ pub fn of_quiet_step(changes: &[Change], root: &Path) -> String {
 /// A nested repository has hooks and config of its own, and deleting one loses its history.
 fn brings_git(change: &Change) -> bool {
     let mut found = false;
-    for tree in change.staged().into_iter().chain(change.replaces().then_some(&*change.path)) {
+    for tree in change
+        .staged()
+        .into_iter()
+        .chain(change.replaces().then_some(&*change.path))
+    {
         visit_tree(tree, &mut |path, _| found |= path.ends_with(".git"));
     }
     found

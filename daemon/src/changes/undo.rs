@@ -81,10 +81,20 @@ impl UndoStore {
         if step.journal.phase == Phase::Guarding {
             let backups = self.backups_of(&workspace);
             in_place::keep_backups(&mut step, &backups)?;
-            return Ok(Recovered { workspace, title, conflicts: Conflicts::default() });
+            return Ok(Recovered {
+                workspace,
+                title,
+                conflicts: Conflicts::default(),
+            });
         }
-        let conflicts = step.recover().with_context(|| format!("cannot finish the changes of `{title}`"))?;
-        Ok(Recovered { workspace, title, conflicts })
+        let conflicts = step
+            .recover()
+            .with_context(|| format!("cannot finish the changes of `{title}`"))?;
+        Ok(Recovered {
+            workspace,
+            title,
+            conflicts,
+        })
     }
 
     /// Applies approved changes as the step `id`, unless what they replace is no longer in the `expected` state.
@@ -95,7 +105,11 @@ impl UndoStore {
         let mut journal = Journal {
             run: Some(change.id.to_owned()),
             summary: change.sentence.to_owned(),
-            worth: if summary.replaces_only_build_folders { Worth::BuildFolder } else { Worth::Work },
+            worth: if summary.replaces_only_build_folders {
+                Worth::BuildFolder
+            } else {
+                Worth::Work
+            },
             can_be_undone: summary.can_be_undone,
             kept_bytes: summary.replaced_bytes,
             head: set.head.as_ref().and_then(|head| fs::read_to_string(head).ok()),
@@ -140,7 +154,11 @@ impl UndoStore {
             run: Some(step.id().to_owned()),
             is_undone: !step.journal.is_undone,
             summary: step.journal.summary.clone(),
-            worth: if reversal.edited.is_empty() { step.journal.worth } else { Worth::Work },
+            worth: if reversal.edited.is_empty() {
+                step.journal.worth
+            } else {
+                Worth::Work
+            },
             can_be_undone: keeps,
             kept_bytes: reversal.set.replaced_bytes(),
             undoes: step.dir.file_name().map(|name| name.to_string_lossy().into_owned()),
@@ -166,7 +184,10 @@ impl UndoStore {
     pub fn note_lasting_run(&self, root: &Path, title: &str) -> Result<()> {
         let lock = self.lock(root);
         let _alone = lock.lock();
-        let journal = Journal { can_be_undone: false, ..Journal::new(root, title, Kind::Lasting) };
+        let journal = Journal {
+            can_be_undone: false,
+            ..Journal::new(root, title, Kind::Lasting)
+        };
         let mut step = Step::create(self.next_dir(root), journal).context("cannot write to the undo store")?;
         step.write_journal(Phase::Done, false)?;
         Ok(step.close()?)
@@ -174,7 +195,10 @@ impl UndoStore {
 
     /// A workspace's finished steps, newest first.
     pub fn steps(&self, root: &Path) -> impl Iterator<Item = Result<Step>> + use<> {
-        self.dirs(Some(root)).rev().filter(|dir| is_finished(dir)).map(Step::load)
+        self.dirs(Some(root))
+            .rev()
+            .filter(|dir| is_finished(dir))
+            .map(Step::load)
     }
 
     /// Newest first. A step that cannot be read costs only itself, and its error is returned too.
@@ -194,7 +218,12 @@ impl UndoStore {
     pub fn taken_back_since(&self, root: &Path, time: SystemTime) -> Vec<Entry> {
         let recent = self.dirs(Some(root)).rev().filter(|dir| is_finished(dir));
         let recent = recent.take_while(|dir| step::written_at(dir) >= Some(time));
-        history::entries(recent.filter_map(|dir| Step::load(dir).ok()).filter(Step::takes_another_back).collect())
+        history::entries(
+            recent
+                .filter_map(|dir| Step::load(dir).ok())
+                .filter(Step::takes_another_back)
+                .collect(),
+        )
     }
 
     /// Drops steps until the rest fit the limits.
@@ -204,7 +233,9 @@ impl UndoStore {
         let mut steps = Vec::new();
         for dir in self.dirs(None).rev().filter(|dir| is_finished(dir)) {
             // A step that was undone leaves its number to the next.
-            let unchanged = earlier.get(&dir).filter(|stored| Some(stored.time) == step::written_at(&dir));
+            let unchanged = earlier
+                .get(&dir)
+                .filter(|stored| Some(stored.time) == step::written_at(&dir));
             steps.extend(unchanged.cloned().or_else(|| describe(dir)));
         }
         let max_age = DAY.saturating_mul(limits.undo_days.try_into().unwrap_or(u32::MAX));
@@ -225,7 +256,10 @@ impl UndoStore {
     fn prune_abandoned(&self, max_age: Duration) {
         let is_old = |dir: &PathBuf| step::written_at(dir).and_then(|at| at.elapsed().ok()) > Some(max_age.max(DAY));
         let open = self.dirs(None).filter(|dir| step::is_open(dir) && is_old(dir));
-        for step in open.filter_map(|dir| Step::load(dir).ok()).filter(|step| !step.has_its_workspace()) {
+        for step in open
+            .filter_map(|dir| Step::load(dir).ok())
+            .filter(|step| !step.has_its_workspace())
+        {
             let _ = step.forget();
         }
     }
@@ -235,15 +269,28 @@ impl UndoStore {
             return;
         }
         for path in children(&self.builds_dir).unwrap_or_default() {
-            let age = path.metadata().and_then(|metadata| metadata.modified()).ok().and_then(|at| at.elapsed().ok());
-            if age > Some(if path.is_dir() { max_backup_age.max(DAY) } else { MAX_RECORD_AGE }) {
+            let age = path
+                .metadata()
+                .and_then(|metadata| metadata.modified())
+                .ok()
+                .and_then(|at| at.elapsed().ok());
+            if age
+                > Some(if path.is_dir() {
+                    max_backup_age.max(DAY)
+                } else {
+                    MAX_RECORD_AGE
+                })
+            {
                 let _ = remove_tree(&path);
             }
         }
     }
 
     pub fn provenance<'a>(&self, survey: &'a Survey) -> Provenance<'a> {
-        Provenance::new(survey, self.builds_dir.join(format!("{}.made", workspace_tag(&survey.root))))
+        Provenance::new(
+            survey,
+            self.builds_dir.join(format!("{}.made", workspace_tag(&survey.root))),
+        )
     }
 
     pub(super) fn backups_of(&self, root: &Path) -> PathBuf {
@@ -262,7 +309,8 @@ impl UndoStore {
     pub(super) fn dirs(&self, root: Option<&Path>) -> impl DoubleEndedIterator<Item = PathBuf> + use<> {
         let tag = root.map(workspace_tag);
         let dirs = children(&self.dir).unwrap_or_default();
-        dirs.into_iter().filter(move |dir| tag.as_ref().is_none_or(|tag| tag == tag_in(dir)))
+        dirs.into_iter()
+            .filter(move |dir| tag.as_ref().is_none_or(|tag| tag == tag_in(dir)))
     }
 
     /// Numbered rather than dated, so that the order survives a clock that is set back.
@@ -306,13 +354,19 @@ pub(super) fn swaps_for(journal: &Journal, changes: &[Change]) -> Result<Vec<Swa
             Some(staged) => Some(stamp::of_content(staged, &change.path, git.as_ref())),
             None => None,
         };
-        swaps.push(Swap { left, ..Swap::new(change)? });
+        swaps.push(Swap {
+            left,
+            ..Swap::new(change)?
+        });
     }
     Ok(swaps)
 }
 
 pub(super) fn sources(changes: &[Change]) -> Vec<Option<PathBuf>> {
-    changes.iter().map(|change| change.staged().map(Path::to_owned)).collect()
+    changes
+        .iter()
+        .map(|change| change.staged().map(Path::to_owned))
+        .collect()
 }
 
 /// With its old time, a restored source would look older than what was built from the change.
@@ -320,8 +374,13 @@ fn make_sources_new(change: &Change, root: &Path) {
     let Some(kept) = change.staged() else { return };
     let now = SystemTime::now();
     visit_tree(kept, &mut |file, metadata| {
-        let (Ok(above), Ok(inside)) = (change.path.strip_prefix(root), file.strip_prefix(kept)) else { return };
-        let is_source = above.iter().chain(inside).all(|part| part != ".git" && Folder::named(part).is_none());
+        let (Ok(above), Ok(inside)) = (change.path.strip_prefix(root), file.strip_prefix(kept)) else {
+            return;
+        };
+        let is_source = above
+            .iter()
+            .chain(inside)
+            .all(|part| part != ".git" && Folder::named(part).is_none());
         if metadata.is_file() && is_source {
             let _ = files::set_time(file, now);
         }
@@ -340,7 +399,11 @@ fn describe(dir: PathBuf) -> Option<Stored> {
             dir,
         });
     };
-    let bytes = if step.journal.can_be_undone { step.journal.kept_bytes } else { 0 };
+    let bytes = if step.journal.can_be_undone {
+        step.journal.kept_bytes
+    } else {
+        0
+    };
     Some(Stored {
         run: step.id().to_owned(),
         kind: step.journal.kind,

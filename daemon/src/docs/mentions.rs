@@ -28,16 +28,27 @@ impl Mentions {
         let mut invocations = Invocations::new();
         for (position, task) in tasks.iter().enumerate() {
             let name = if task.is_standard {
-                task.argv.iter().skip(1).rfind(|word| !word.starts_with(['-', '.'])).unwrap_or(&task.name)
+                task.argv
+                    .iter()
+                    .skip(1)
+                    .rfind(|word| !word.starts_with(['-', '.']))
+                    .unwrap_or(&task.name)
             } else {
                 &task.name
             };
-            let key = if task.runner == "script" { ("", name.as_str()) } else { (family(task.runner), name.as_str()) };
+            let key = if task.runner == "script" {
+                ("", name.as_str())
+            } else {
+                (family(task.runner), name.as_str())
+            };
             invocations.entry(key).or_default().push(position);
         }
         let mut mentions = Self::default();
         for (file, text) in read_all(root, files) {
-            let mut reader = Reader { is_workflow: file.ends_with("ml"), ..Reader::default() };
+            let mut reader = Reader {
+                is_workflow: file.ends_with("ml"),
+                ..Reader::default()
+            };
             for (index, line) in text.lines().enumerate() {
                 let Some(code) = reader.code_in(line) else { continue };
                 for candidates in invoked(&code, &invocations) {
@@ -52,7 +63,11 @@ impl Mentions {
                         && !context.is_empty()
                         && found.iter().all(|known| known.context != context)
                     {
-                        found.push(Mention { file: file.to_owned(), line: index + 1, context });
+                        found.push(Mention {
+                            file: file.to_owned(),
+                            line: index + 1,
+                            context,
+                        });
                     }
                 }
             }
@@ -78,11 +93,17 @@ fn family(program: &str) -> &str {
 
 fn invoked<'a>(code: &'a str, invocations: &'a Invocations) -> impl Iterator<Item = &'a Vec<usize>> {
     const BETWEEN: [&str; 4] = ["run", "up", "r", "mod"];
-    let words: Vec<&str> =
-        code.split_whitespace().map(|word| word.trim_matches(['"', '\'', ';']).trim_start_matches("./")).collect();
+    let words: Vec<&str> = code
+        .split_whitespace()
+        .map(|word| word.trim_matches(['"', '\'', ';']).trim_start_matches("./"))
+        .collect();
     (0..words.len()).filter_map(move |at| {
         let following = words[at + 1..].iter().take(4).filter(|word| !word.starts_with('-'));
-        let name = following.clone().find(|word| !BETWEEN.contains(word)).into_iter().chain(following.take(1));
+        let name = following
+            .clone()
+            .find(|word| !BETWEEN.contains(word))
+            .into_iter()
+            .chain(following.take(1));
         let mut keys = name.map(|name| (family(words[at]), *name)).chain([("", words[at])]);
         keys.find_map(|key| invocations.get(&key))
     })
@@ -105,7 +126,10 @@ impl<'a> Reader<'a> {
         let is_fence = text.starts_with("```") || text.starts_with("~~~");
         self.in_fence ^= is_fence;
         let comment = text.strip_prefix("# ").filter(|_| self.in_fence || self.is_workflow);
-        let step = text.trim_start_matches("- ").strip_prefix("name:").filter(|_| self.is_workflow);
+        let step = text
+            .trim_start_matches("- ")
+            .strip_prefix("name:")
+            .filter(|_| self.is_workflow);
         if is_fence || text.is_empty() || text.starts_with(".. ") {
             self.lead_is_over = true;
         } else if let Some(said) = comment.or(step) {
@@ -125,11 +149,20 @@ impl<'a> Reader<'a> {
                 self.lead.clear();
             }
             // Only a paragraph's last sentence is used, and each line of it goes through what is kept.
-            self.lead.drain(..self.lead.ceil_char_boundary(self.lead.len().saturating_sub(LONGEST_LEAD)));
+            self.lead.drain(
+                ..self
+                    .lead
+                    .ceil_char_boundary(self.lead.len().saturating_sub(LONGEST_LEAD)),
+            );
             self.lead.extend([" ", text]);
-            return text
-                .contains('`')
-                .then(|| text.replace("``", "`").split('`').skip(1).step_by(2).collect::<Vec<_>>().join(" ; "));
+            return text.contains('`').then(|| {
+                text.replace("``", "`")
+                    .split('`')
+                    .skip(1)
+                    .step_by(2)
+                    .collect::<Vec<_>>()
+                    .join(" ; ")
+            });
         }
         None
     }
@@ -138,7 +171,12 @@ impl<'a> Reader<'a> {
         let remark = line.split_once(" # ").map(|(_, remark)| remark);
         let lead = self.lead.trim();
         // The sentence nearest the command is the one about it.
-        let said = remark.unwrap_or_else(|| lead.trim_end_matches(['.', ':']).rsplit(". ").next().unwrap_or_default());
+        let said = remark.unwrap_or_else(|| {
+            lead.trim_end_matches(['.', ':'])
+                .rsplit(". ")
+                .next()
+                .unwrap_or_default()
+        });
         let context = if self.heading.is_empty() || remark.is_some() {
             said.to_owned()
         } else {
@@ -150,6 +188,8 @@ impl<'a> Reader<'a> {
             .filter(|word| !word.contains("://"))
             .collect::<Vec<_>>()
             .join(" ");
-        plain[..plain.floor_char_boundary(LONGEST_CONTEXT)].trim_matches([' ', ':', '-']).to_owned()
+        plain[..plain.floor_char_boundary(LONGEST_CONTEXT)]
+            .trim_matches([' ', ':', '-'])
+            .to_owned()
     }
 }

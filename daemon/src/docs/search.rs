@@ -33,8 +33,11 @@ pub async fn best_passages(
     in_code: bool,
 ) -> Result<Vec<Passage>> {
     const ONLY_ASKING: [&str; 8] = ["live", "locat", "find", "defin", "kept", "store", "work", "use"];
-    let wanted: BTreeSet<String> =
-        terms(question).into_iter().filter(|term| !ONLY_ASKING.contains(&term.as_str())).take(12).collect();
+    let wanted: BTreeSet<String> = terms(question)
+        .into_iter()
+        .filter(|term| !ONLY_ASKING.contains(&term.as_str()))
+        .take(12)
+        .collect();
     if wanted.is_empty() {
         return Ok(Vec::new());
     }
@@ -47,7 +50,10 @@ pub async fn best_passages(
     });
     let mut passages = searching.await?;
     if let Some(embedder) = embedder.filter(|_| passages.len() > 1) {
-        let texts = passages.iter().map(|passage| format!("{} {}", passage.file, passage.text)).collect();
+        let texts = passages
+            .iter()
+            .map(|passage| format!("{} {}", passage.file, passage.text))
+            .collect();
         passages
             .iter_mut()
             .zip(embedder.similarities(question, texts).await?)
@@ -58,7 +64,11 @@ pub async fn best_passages(
 }
 
 fn keep_best(passages: &mut Vec<Passage>, most: usize) {
-    passages.sort_by(|a, b| b.score.total_cmp(&a.score).then_with(|| (&a.file, a.line).cmp(&(&b.file, b.line))));
+    passages.sort_by(|a, b| {
+        b.score
+            .total_cmp(&a.score)
+            .then_with(|| (&a.file, a.line).cmp(&(&b.file, b.line)))
+    });
     passages.truncate(most);
 }
 
@@ -72,14 +82,18 @@ fn score(wanted: &BTreeSet<String>, title: &str, text: &str) -> Option<f32> {
     (starts.count() * 2 > wanted.len()).then_some(())?;
     let (in_title, in_text) = (terms(title), terms(text));
     let titled = wanted.iter().filter(|term| in_title.contains(term)).count();
-    let found = wanted.iter().filter(|term| in_title.contains(term) || in_text.contains(term)).count();
+    let found = wanted
+        .iter()
+        .filter(|term| in_title.contains(term) || in_text.contains(term))
+        .count();
     (found * 2 > wanted.len()).then(|| (found as f32 + 0.3 * titled as f32) / wanted.len() as f32)
 }
 
 fn in_docs(survey: &Survey, wanted: &BTreeSet<String>) -> Vec<Passage> {
     let mut passages = Vec::new();
-    for (rank, (file, text)) in
-        read_all(&survey.root, &survey.catalog.docs).filter(|(file, _)| !file.ends_with("ml")).enumerate()
+    for (rank, (file, text)) in read_all(&survey.root, &survey.catalog.docs)
+        .filter(|(file, _)| !file.ends_with("ml"))
+        .enumerate()
     {
         let (lines, mut heading, mut start) = (text.lines().collect::<Vec<_>>(), "", 0);
         let mut in_fence = false;
@@ -87,7 +101,12 @@ fn in_docs(survey: &Survey, wanted: &BTreeSet<String>) -> Vec<Passage> {
             if let Some(first) = paragraph.first().filter(|first| first.starts_with('#') && !in_fence) {
                 heading = first;
             }
-            in_fence ^= paragraph.iter().filter(|line| line.trim_start().starts_with("```")).count() % 2 == 1;
+            in_fence ^= paragraph
+                .iter()
+                .filter(|line| line.trim_start().starts_with("```"))
+                .count()
+                % 2
+                == 1;
             let is_only_heading = paragraph == [heading];
             if let Some(score) = score(wanted, &format!("{file} {heading}"), &paragraph.join(" "))
                 .filter(|_| !paragraph.is_empty() && !is_only_heading)
@@ -111,7 +130,11 @@ fn in_docs(survey: &Survey, wanted: &BTreeSet<String>) -> Vec<Passage> {
 fn in_source(view: &View, wanted: &BTreeSet<String>) -> Vec<Passage> {
     const LONGEST_LINE: usize = 200;
     const MOST_LINES_PER_FILE: usize = 40;
-    let any_term = wanted.iter().map(|term| regex::escape(term.trim_end_matches('i'))).collect::<Vec<_>>().join("|");
+    let any_term = wanted
+        .iter()
+        .map(|term| regex::escape(term.trim_end_matches('i')))
+        .collect::<Vec<_>>()
+        .join("|");
     let found = Mutex::new(Vec::new());
     let _ = crate::search::search(
         view,
@@ -121,7 +144,10 @@ fn in_source(view: &View, wanted: &BTreeSet<String>) -> Vec<Passage> {
         MOST_LINES_PER_FILE,
         |matches| {
             let file = view.workspace.relative(matches.path);
-            let lines = matches.lines.iter().filter(|(_, line)| line.len() <= LONGEST_LINE && !is_doc(file.as_ref()));
+            let lines = matches
+                .lines
+                .iter()
+                .filter(|(_, line)| line.len() <= LONGEST_LINE && !is_doc(file.as_ref()));
             let passages = lines.filter_map(|(number, line)| {
                 let text = String::from_utf8_lossy(line).trim().to_owned();
                 Some(Passage {

@@ -34,7 +34,12 @@ pub enum State {
 
 impl Check {
     fn new(id: &'static str, state: State, found: impl ToString) -> Self {
-        Self { id, state, found: found.to_string(), fix: String::new() }
+        Self {
+            id,
+            state,
+            found: found.to_string(),
+            fix: String::new(),
+        }
     }
 
     fn of(id: &'static str, tried: Result<String>) -> Self {
@@ -45,7 +50,10 @@ impl Check {
     }
 
     fn with_fix(self, fix: impl ToString) -> Self {
-        Self { fix: fix.to_string(), ..self }
+        Self {
+            fix: fix.to_string(),
+            ..self
+        }
     }
 }
 
@@ -57,7 +65,15 @@ pub async fn diagnose(daemon: &Daemon, caller: Caller, model: Option<&str>) -> R
         return Ok(checks);
     }
     let file = Config::path(&daemon.home);
-    let found = format!("{}{}", file.display(), if file.exists() { "" } else { " is absent, and not needed" });
+    let found = format!(
+        "{}{}",
+        file.display(),
+        if file.exists() {
+            ""
+        } else {
+            " is absent, and not needed"
+        }
+    );
     checks.push(Check::new("config", State::Ok, found));
 
     // The rest can be tried in any folder.
@@ -71,12 +87,21 @@ pub async fn diagnose(daemon: &Daemon, caller: Caller, model: Option<&str>) -> R
             let is_workspace = crate::workspace::Workspace::of(&caller).is_ok();
             let state = if is_workspace { State::Fault } else { State::Warning };
             checks.push(Check::new("workspace", state, format!("{error:#}")));
-            Setting::load(daemon, Caller { dir: elsewhere.path().to_owned(), ..caller }).await?
+            Setting::load(
+                daemon,
+                Caller {
+                    dir: elsewhere.path().to_owned(),
+                    ..caller
+                },
+            )
+            .await?
         }
     };
     checks.push(sandbox::check(daemon, &setting).await);
     checks.extend(model_and_key(daemon, &setting, model).await);
-    checks.iter_mut().for_each(|check| check.found = setting.masker().mask(&check.found));
+    checks
+        .iter_mut()
+        .for_each(|check| check.found = setting.masker().mask(&check.found));
     Ok(checks)
 }
 
@@ -89,8 +114,16 @@ fn audit(daemon: &Daemon) -> Check {
 }
 
 fn certificates(caller: &Caller) -> Check {
-    let source = ["SSL_CERT_FILE", "SSL_CERT_DIR"].into_iter().find(|name| caller.var(name).is_some());
-    let found = |roots| format!("{} from {}", count(roots as u64, "root"), source.unwrap_or("the system"));
+    let source = ["SSL_CERT_FILE", "SSL_CERT_DIR"]
+        .into_iter()
+        .find(|name| caller.var(name).is_some());
+    let found = |roots| {
+        format!(
+            "{} from {}",
+            count(roots as u64, "root"),
+            source.unwrap_or("the system")
+        )
+    };
     Check::of("certificates", model::count_roots(caller).map(found))
 }
 
@@ -98,18 +131,30 @@ fn embedding(caller: &Caller) -> Check {
     match Hub::of(caller) {
         Some(hub) if hub.cached().is_some() => Check::new("embedding", State::Ok, "the model is downloaded"),
         Some(hub) if !hub.is_offline => Check::new("embedding", State::Ok, "the model is downloaded on first need"),
-        _ => Check::new("embedding", State::Warning, "no model can be had, so tasks are ranked by keywords only")
-            .with_fix("Unset HF_HUB_OFFLINE, or name a cache that has the model in HF_HUB_CACHE."),
+        _ => Check::new(
+            "embedding",
+            State::Warning,
+            "no model can be had, so tasks are ranked by keywords only",
+        )
+        .with_fix("Unset HF_HUB_OFFLINE, or name a cache that has the model in HF_HUB_CACHE."),
     }
 }
 
 fn workspace(setting: &Setting) -> Check {
     let (catalog, root): (_, &Path) = (setting.catalog(), &setting.workspace().root);
-    let found = format!("{} in {}", count(catalog.listed().count() as u64, "task"), root.display());
+    let found = format!(
+        "{} in {}",
+        count(catalog.listed().count() as u64, "task"),
+        root.display()
+    );
     match &catalog.problems[..] {
         [] => Check::new("workspace", State::Ok, found),
-        problems => Check::new("workspace", State::Warning, format!("{found}. Skipped {}", problems.join("; ")))
-            .with_fix("Mend those files to get their tasks."),
+        problems => Check::new(
+            "workspace",
+            State::Warning,
+            format!("{found}. Skipped {}", problems.join("; ")),
+        )
+        .with_fix("Mend those files to get their tasks."),
     }
 }
 
@@ -125,10 +170,16 @@ async fn model_and_key(daemon: &Daemon, setting: &Setting, name: Option<&str>) -
     let place = format!("{} at {}", hosted.name, hosted.url().origin().ascii_serialization());
     match hosted.probe(daemon, &setting.caller).await {
         Ok(()) => {
-            vec![Check::new("model", State::Ok, format!("{place} answers")), Check::new("key", State::Ok, "accepted")]
+            vec![
+                Check::new("model", State::Ok, format!("{place} answers")),
+                Check::new("key", State::Ok, "accepted"),
+            ]
         }
         Err(error) if matches!(Failure::kind_of(&error), Some(FailureKind::Key | FailureKind::Quota)) => {
-            vec![Check::new("model", State::Ok, format!("{place} is in reach")), Check::of("key", Err(error))]
+            vec![
+                Check::new("model", State::Ok, format!("{place} is in reach")),
+                Check::of("key", Err(error)),
+            ]
         }
         Err(error) => vec![Check::of("model", Err(error))],
     }

@@ -14,12 +14,28 @@ pub async fn check(daemon: &Daemon, setting: &Setting) -> Check {
         Ok(sandbox) => sandbox,
         Err(error) => return Check::of("sandbox", Err(error)),
     };
-    let is_highest = sandbox.tier == if cfg!(target_os = "linux") { Tier::Rehearsal } else { Tier::ReadOnly };
+    let is_highest = sandbox.tier
+        == if cfg!(target_os = "linux") {
+            Tier::Rehearsal
+        } else {
+            Tier::ReadOnly
+        };
     if is_highest {
         return Check::new("sandbox", State::Ok, sandbox);
     }
-    let kernel = |name: &str| Some(std::fs::read_to_string(Path::new("/proc/sys").join(name)).ok()?.trim().to_owned());
-    let fix = fix(sandbox.lowered.as_deref().unwrap_or_default(), kernel, &daemon.executable);
+    let kernel = |name: &str| {
+        Some(
+            std::fs::read_to_string(Path::new("/proc/sys").join(name))
+                .ok()?
+                .trim()
+                .to_owned(),
+        )
+    };
+    let fix = fix(
+        sandbox.lowered.as_deref().unwrap_or_default(),
+        kernel,
+        &daemon.executable,
+    );
     Check::new("sandbox", State::Warning, sandbox).with_fix(fix)
 }
 
@@ -49,8 +65,11 @@ fn fix(why: &str, kernel: impl Fn(&str) -> Option<String>, executable: &Path) ->
 
 fn apparmor_profile(executable: &Path) -> String {
     let path = executable.to_string_lossy();
-    let quoted: String =
-        path.chars().flat_map(|c| [r#"\"*?[]{}^"#.contains(c).then_some('\\'), Some(c)]).flatten().collect();
+    let quoted: String = path
+        .chars()
+        .flat_map(|c| [r#"\"*?[]{}^"#.contains(c).then_some('\\'), Some(c)])
+        .flatten()
+        .collect();
     format!(
         "AppArmor keeps user namespaces from programs that have no profile. This gives devhelpd one. Whoever can \
         replace that file gets the same right, so it is best installed where only root writes.
@@ -78,7 +97,10 @@ mod tests {
             fix("cannot use a user namespace", kernel, Path::new("/opt/a [b]/devhelpd"))
         };
         let profile = with("apparmor_restrict_unprivileged_userns", "1");
-        assert!(profile.contains("\"/opt/a \\[b\\]/devhelpd\" flags=(unconfined) {\n  userns,\n}"), "{profile}");
+        assert!(
+            profile.contains("\"/opt/a \\[b\\]/devhelpd\" flags=(unconfined) {\n  userns,\n}"),
+            "{profile}"
+        );
         assert!(with("max_user_namespaces", "0").contains("user.max_user_namespaces = "));
         assert!(with("apparmor_restrict_unprivileged_userns", "0").starts_with("Rehearsing needs"));
         assert!(fix("cannot put an overlay on /x", |_| Some("1".into()), Path::new("d")).contains("no mount point"));

@@ -41,18 +41,27 @@ pub async fn wait_until_closed(record: &Record<'_>, files: &[PathBuf]) -> Result
 pub fn failure(record: &Record, error: &anyhow::Error) -> Result<Fate> {
     let reason = record.work.mask(&format!("{error:#}"));
     record.audit("refused", json!({"by": "gate", "reason": reason}))?;
-    let start = if error.is::<Unfinished>() { "Not everything was changed" } else { "Nothing was changed" };
+    let start = if error.is::<Unfinished>() {
+        "Not everything was changed"
+    } else {
+        "Nothing was changed"
+    };
     Ok(Fate::Failed(format!("{start}: {reason}.")))
 }
 
 pub fn describe_conflicts(conflicts: &Conflicts, root: &Path) -> Option<String> {
     let listed = |paths: &[PathBuf]| {
-        let names = paths.iter().map(|path| path.strip_prefix(root).unwrap_or(path).display().to_string());
+        let names = paths
+            .iter()
+            .map(|path| path.strip_prefix(root).unwrap_or(path).display().to_string());
         changes::listed(&names.collect::<Vec<_>>())
     };
     let mut sentences = Vec::new();
     if !conflicts.left.is_empty() {
-        sentences.push(format!("Left as it is, since something else wrote it meanwhile: {}.", listed(&conflicts.left)));
+        sentences.push(format!(
+            "Left as it is, since something else wrote it meanwhile: {}.",
+            listed(&conflicts.left)
+        ));
     }
     if !conflicts.displaced.is_empty() {
         sentences.push(format!(

@@ -25,7 +25,9 @@ const FIRST_OUTPUT: u64 = 4 << 10;
 pub async fn start(record: &Record<'_>, plan: &Plan, clearance: &Clearance, sandbox: &Sandbox) -> Result<Verdict> {
     let (work, daemon) = (record.work, record.work.daemon.clone());
     if !daemon.jobs.has_room() {
-        return Ok(Verdict::Refused("too many jobs are running. Stop some with `devhelp jobs stop`".to_owned()));
+        return Ok(Verdict::Refused(
+            "too many jobs are running. Stop some with `devhelp jobs stop`".to_owned(),
+        ));
     }
     let (mut launch, cell, confinement) = prepare(record, plan, clearance, sandbox).await?;
     let guard = in_place::before_run(work, plan, clearance, &mut launch, cell.as_ref()).await?;
@@ -35,18 +37,35 @@ pub async fn start(record: &Record<'_>, plan: &Plan, clearance: &Clearance, sand
     let command = command_line(&announcement.argv);
     work.emit(Event::Running(announcement)).await?;
     let supervisor = Supervisor::start(launch.isolation())?;
-    let job = daemon.jobs.add(&record.id, work.workspace().key(), command.clone(), daemon.shutdown.child_token());
+    let job = daemon.jobs.add(
+        &record.id,
+        work.workspace().key(),
+        command.clone(),
+        daemon.shutdown.child_token(),
+    );
 
     let (masker, timeout, running) = (work.setting.masker().clone(), plan.timeout, job.clone());
-    let trail = [json!({"dispatch": job.id}), masker.mask_json(record.label.clone()), work.origin()];
+    let trail = [
+        json!({"dispatch": job.id}),
+        masker.mask_json(record.label.clone()),
+        work.origin(),
+    ];
     let mut refresher = Refresher::new(work, Vec::new());
     let run = withheld::Run::of(plan);
     work.daemon.tasks.spawn(async move {
         let mut output = JobOutput::new(running.clone(), &masker);
-        let ended =
-            supervisor.run(&launch, timeout, &running.cancel, &mut Refreshing(&mut refresher, &mut output)).await;
-        let mut outcome =
-            ended.unwrap_or_else(|error| Outcome { fault: Some(format!("{error:#}")), ..Outcome::default() });
+        let ended = supervisor
+            .run(
+                &launch,
+                timeout,
+                &running.cancel,
+                &mut Refreshing(&mut refresher, &mut output),
+            )
+            .await;
+        let mut outcome = ended.unwrap_or_else(|error| Outcome {
+            fault: Some(format!("{error:#}")),
+            ..Outcome::default()
+        });
         drop(guard);
         if suspicion.is_confirmed(&outcome, &running.last_output(FIRST_OUTPUT)) {
             terminal::mark_as_failed(&mut outcome);
@@ -55,7 +74,9 @@ pub async fn start(record: &Record<'_>, plan: &Plan, clearance: &Clearance, sand
             && !outcome.cancelled
             && let Some(note) = run.what_it_missed(&launch, &running.last_output(FIRST_OUTPUT), true)
         {
-            let _ = output.write(Stream::Stderr, format!("\n[devhelp: {note}]\n").as_bytes()).await;
+            let _ = output
+                .write(Stream::Stderr, format!("\n[devhelp: {note}]\n").as_bytes())
+                .await;
         }
         drop(cell);
         let said = masker.mask(&outcome.to_string());
@@ -68,7 +89,14 @@ pub async fn start(record: &Record<'_>, plan: &Plan, clearance: &Clearance, sand
             tracing::warn!(job = running.id, "{error:#}");
         }
         let succeeded = outcome.passed();
-        output.finish(if succeeded || !outcome.cancelled { said } else { "was stopped".to_owned() }, succeeded);
+        output.finish(
+            if succeeded || !outcome.cancelled {
+                said
+            } else {
+                "was stopped".to_owned()
+            },
+            succeeded,
+        );
     });
 
     let _ = tokio::time::timeout(FIRST_LOOK, job.ended()).await;
@@ -76,7 +104,11 @@ pub async fn start(record: &Record<'_>, plan: &Plan, clearance: &Clearance, sand
         job.stop().await;
     }
     let output = job.last_output(FIRST_OUTPUT);
-    work.emit(Event::Job { id: job.id.clone(), output: output.clone() }).await?;
+    work.emit(Event::Job {
+        id: job.id.clone(),
+        output: output.clone(),
+    })
+    .await?;
     Ok(Verdict::Job {
         id: job.id.clone(),
         command,

@@ -21,13 +21,17 @@ impl Review<'_> {
     /// `step` is the id of the same run's approved changes.
     pub(super) async fn keep_build_output(&self, proposal: &Proposal, step: Option<&str>) -> Result<Fate> {
         let work = self.record.work;
-        let Some(described) = describe(work, &proposal.set) else { return Ok(Fate::Nothing) };
+        let Some(described) = describe(work, &proposal.set) else {
+            return Ok(Fate::Nothing);
+        };
         if step.is_none() && self.completion != Completion::Whole {
             return self.give_up(&described);
         }
         self.record.audit("kept", json!({"changes": described}))?;
         if self.is_models_own {
-            work.daemon.store.add_unseen_changes(&work.workspace().key(), &[UNSEEN_OUTPUT.to_owned()])?;
+            work.daemon
+                .store
+                .add_unseen_changes(&work.workspace().key(), &[UNSEEN_OUTPUT.to_owned()])?;
         }
         let id = step.map_or_else(crate::new_id, str::to_owned);
         let bin = work.daemon.sandboxes.empty_cell()?;
@@ -47,14 +51,18 @@ impl Review<'_> {
                 Ok(kept) => kept,
                 Err(error) => {
                     let reason = work.mask(&format!("{error:#}"));
-                    self.record.audit("refused", json!({"by": "gate", "reason": reason, "changes": described}))?;
+                    self.record
+                        .audit("refused", json!({"by": "gate", "reason": reason, "changes": described}))?;
                     return Ok(Fate::Failed(format!("Not all of the {described} was kept: {reason}.")));
                 }
             };
             if kept.too_large.is_empty() {
                 break kept;
             }
-            let set = Arc::new(ChangeSet { changes: kept.too_large, ..ChangeSet::default() });
+            let set = Arc::new(ChangeSet {
+                changes: kept.too_large,
+                ..ChangeSet::default()
+            });
             let summary = block_in_place(|| Summary::new(&set, work.workspace(), &Uncommitted::new(), 0));
             let Some(by) = self.get_yes(&set, &summary, &[], "").await? else {
                 if step.is_some() {
@@ -78,7 +86,11 @@ async fn report(record: &Record<'_>, kept: &Kept, id: &str) -> Result<()> {
     tell_of_deleted(work, &kept.deleted, id).await?;
     if !kept.left.is_empty() {
         let left = changes::listed(&names(work, &kept.left));
-        record.tell(format!("Left as it is, since something else wrote it meanwhile or has it open: {left}.")).await?;
+        record
+            .tell(format!(
+                "Left as it is, since something else wrote it meanwhile or has it open: {left}."
+            ))
+            .await?;
     }
     Ok(())
 }
@@ -90,13 +102,22 @@ pub async fn tell_of_deleted(work: &Work, deleted: &[PathBuf], id: &str) -> Resu
     }
     let pronoun = if deleted.len() == 1 { "it" } else { "them" };
     let deleted = changes::listed(&names(work, deleted));
-    work.notice(format!("It deleted {deleted}. `devhelp undo {id}` brings {pronoun} back.")).await
+    work.notice(format!(
+        "It deleted {deleted}. `devhelp undo {id}` brings {pronoun} back."
+    ))
+    .await
 }
 
 /// `None` if there is none.
 fn describe(work: &Work, set: &ChangeSet) -> Option<String> {
-    let paths = set.build_output.iter().map(|change| &change.path).chain(set.touched.iter().map(|(path, _)| path));
-    let mut places: Vec<String> = paths.map(|path| build_place(&work.workspace().relative(path))).collect();
+    let paths = set
+        .build_output
+        .iter()
+        .map(|change| &change.path)
+        .chain(set.touched.iter().map(|(path, _)| path));
+    let mut places: Vec<String> = paths
+        .map(|path| build_place(&work.workspace().relative(path)))
+        .collect();
     places.dedup();
     (!places.is_empty()).then(|| format!("build output in {}", changes::listed(&places)))
 }
@@ -104,7 +125,10 @@ fn describe(work: &Work, set: &ChangeSet) -> Option<String> {
 /// The build directory that a path lies in, or else the path.
 fn build_place(path: &str) -> String {
     let parts: Vec<&str> = path.split('/').collect();
-    match parts.iter().position(|part| Folder::named(part.as_ref()) == Some(Folder::Build)) {
+    match parts
+        .iter()
+        .position(|part| Folder::named(part.as_ref()) == Some(Folder::Build))
+    {
         Some(top) => parts[..=top].join("/") + "/",
         None => path.to_owned(),
     }

@@ -15,7 +15,14 @@ pub async fn diff_behind(daemon: &Daemon, question: &str) -> Result<String> {
     if let Some(write) = daemon.questions.details(question) {
         return Ok(spawn_blocking(move || write()).await?);
     }
-    let Some(Parked { question, held, diff, turn, .. }) = daemon.store.parked(question)? else {
+    let Some(Parked {
+        question,
+        held,
+        diff,
+        turn,
+        ..
+    }) = daemon.store.parked(question)?
+    else {
         return Ok(String::new());
     };
     let held = match held {
@@ -26,11 +33,24 @@ pub async fn diff_behind(daemon: &Daemon, question: &str) -> Result<String> {
         return Ok("The machine has restarted, so these changes are gone. A yes runs the command again.\n".to_owned());
     }
     // The request names no caller, and nothing is run, so the daemon's own world will do.
-    let env = std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value))).collect();
-    let caller =
-        Caller { dir: turn.dir, env, interactive: false, umask: 0o022, rlimits: Default::default(), window: None };
+    let env = std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value)))
+        .collect();
+    let caller = Caller {
+        dir: turn.dir,
+        env,
+        interactive: false,
+        umask: 0o022,
+        rlimits: Default::default(),
+        window: None,
+    };
     let setting = Setting::load(daemon, caller).await?;
-    let captured = Captured { survey: setting.survey, layers: held.layers, hidden: held.hidden, since: held.since };
+    let captured = Captured {
+        survey: setting.survey,
+        layers: held.layers,
+        hidden: held.hidden,
+        since: held.since,
+    };
     let set = captured.scan(daemon).await?.set;
     Ok(spawn_blocking(move || changes::diff(set.changes.iter(), &setting.view, false)).await?)
 }

@@ -33,7 +33,13 @@ pub struct Dispatch<'a> {
 
 impl<'a> Dispatch<'a> {
     pub fn new(work: &'a Work, request: &'a Request) -> Self {
-        Self { record: Record::new(work), work, request, needed_by: Vec::new(), was_lasting: false }
+        Self {
+            record: Record::new(work),
+            work,
+            request,
+            needed_by: Vec::new(),
+            was_lasting: false,
+        }
     }
 
     /// `passed` holds the needs that have already run, so that a shared one runs once.
@@ -49,7 +55,8 @@ impl<'a> Dispatch<'a> {
             "reason": self.request.reason,
             "needed_by": self.needed_by.last(),
         });
-        self.record.open(self.label_for(plan), details, self.request.call.as_deref())?;
+        self.record
+            .open(self.label_for(plan), details, self.request.call.as_deref())?;
         let attempt = plan.map(|plan| self.attempt(plan));
         let verdict = match resolved {
             // Needs recurse from here, since the frames of `pass` are too large to stack that deep.
@@ -61,7 +68,13 @@ impl<'a> Dispatch<'a> {
             Err(reason) => Ok(Verdict::Refused(reason)),
         };
         if let (Some(attempt), Ok(verdict)) = (attempt, &verdict) {
-            self.work.tally.score.lock().record_run(Attempt { was_lasting: self.was_lasting, ..attempt }, verdict);
+            self.work.tally.score.lock().record_run(
+                Attempt {
+                    was_lasting: self.was_lasting,
+                    ..attempt
+                },
+                verdict,
+            );
         }
         self.record.close(verdict)
     }
@@ -71,43 +84,65 @@ impl<'a> Dispatch<'a> {
         if let Some(task) = &plan.task {
             let name = command_line(&[std::slice::from_ref(&task.id), &plan.args].concat());
             let scope = Scope::of_task(&plan.survey, task, &plan.args);
-            return Attempt { key: name.clone(), name, is_task: true, scope, was_lasting: false };
+            return Attempt {
+                key: name.clone(),
+                name,
+                is_task: true,
+                scope,
+                was_lasting: false,
+            };
         }
         // Masked first, so that the cut never leaves half a secret.
         let mut name = self.work.mask(&command_line(&plan.argv));
-        let end = name.find('\n').unwrap_or(name.len()).min(name.floor_char_boundary(LONGEST_NAME));
+        let end = name
+            .find('\n')
+            .unwrap_or(name.len())
+            .min(name.floor_char_boundary(LONGEST_NAME));
         if end < name.len() {
             name.replace_range(end.., "…");
         }
         let scope = Scope::of_command(&plan.survey, &plan.argv, &plan.dir);
-        Attempt { key: plan.fingerprint.clone(), name, is_task: false, scope, was_lasting: false }
+        Attempt {
+            key: plan.fingerprint.clone(),
+            name,
+            is_task: false,
+            scope,
+            was_lasting: false,
+        }
     }
 
     /// Reads the workspace as it is now. The inner error is a reason to refuse.
     async fn resolve(&self) -> Result<Result<Plan, String>> {
         let (work, survey) = (self.work, self.work.fresh_survey().await?);
-        Ok(Plan::new(&work.setting, &survey, &self.request.subject, &self.record.id).and_then(|plan| {
-            if plan.is_models_own(work) && !work.may_compose(&survey) {
-                return Err(format!(
-                    "{FILE} sets `commands = false`, so only named tasks run, with no added arguments"
-                ));
-            }
-            match plan.task_id() {
-                Some(id) if self.needed_by.iter().any(|other| other == id) => {
-                    Err(format!("the `needs` in {FILE} go round in a circle: {} → {id}", self.needed_by.join(" → ")))
+        Ok(
+            Plan::new(&work.setting, &survey, &self.request.subject, &self.record.id).and_then(|plan| {
+                if plan.is_models_own(work) && !work.may_compose(&survey) {
+                    return Err(format!(
+                        "{FILE} sets `commands = false`, so only named tasks run, with no added arguments"
+                    ));
                 }
-                _ if self.needed_by.len() > DEEPEST_NEED => {
-                    Err(format!("the `needs` in {FILE} are nested more than {DEEPEST_NEED} deep"))
+                match plan.task_id() {
+                    Some(id) if self.needed_by.iter().any(|other| other == id) => Err(format!(
+                        "the `needs` in {FILE} go round in a circle: {} → {id}",
+                        self.needed_by.join(" → ")
+                    )),
+                    _ if self.needed_by.len() > DEEPEST_NEED => Err(format!(
+                        "the `needs` in {FILE} are nested more than {DEEPEST_NEED} deep"
+                    )),
+                    _ => Ok(plan),
                 }
-                _ => Ok(plan),
-            }
-        }))
+            }),
+        )
     }
 
     async fn pass(&mut self, mut plan: Plan, passed: &mut Vec<Passed>) -> Result<Verdict> {
         let work = self.work;
         let mut is_job = self.request.background
-            || plan.task.iter().flat_map(|task| &task.declared).any(|declared| declared.background);
+            || plan
+                .task
+                .iter()
+                .flat_map(|task| &task.declared)
+                .any(|declared| declared.background);
         // The yes to an offer that followed a failure, and the largest offer so far.
         let (mut accepted, mut offered): (Option<Clearance>, _) = (None, None);
         loop {
@@ -138,7 +173,11 @@ impl<'a> Dispatch<'a> {
             };
             let clearance = match accepted.take() {
                 Some(clearance) => clearance,
-                None => match self.consent(&plan, sandbox.tier).for_request(self.request.escalate).await? {
+                None => match self
+                    .consent(&plan, sandbox.tier)
+                    .for_request(self.request.escalate)
+                    .await?
+                {
                     Ok(clearance) => clearance,
                     Err(verdict) => return Ok(verdict),
                 },
@@ -153,7 +192,8 @@ impl<'a> Dispatch<'a> {
                 if plan.fingerprint != agreed {
                     self.record.label = self.label_for(Some(&plan));
                     passed.retain(|_| !clearance.waited);
-                    work.notice("The task changed meanwhile, so it is checked again.").await?;
+                    work.notice("The task changed meanwhile, so it is checked again.")
+                        .await?;
                     continue;
                 }
             }
@@ -177,8 +217,10 @@ impl<'a> Dispatch<'a> {
             let offer = offer.filter(|(escalation, _)| Some(*escalation) > offered && !work.actor.composes());
             if let Some((offer, cell)) = offer.zip(cell.as_mut()) {
                 offered = Some(offer.0);
-                accepted =
-                    self.put_offer(&plan, &report, cell, offer).await?.filter(|next| next.power != clearance.power);
+                accepted = self
+                    .put_offer(&plan, &report, cell, offer)
+                    .await?
+                    .filter(|next| next.power != clearance.power);
                 if accepted.is_some() {
                     continue;
                 }
@@ -198,7 +240,10 @@ impl<'a> Dispatch<'a> {
         offer: Offered,
     ) -> Result<Option<Clearance>> {
         self.record.held = Some(HeldRun::new(report, cell, Some(offer.clone())));
-        let accepted = self.consent(plan, self.work.sandbox.tier).for_offer(offer.0, &offer.1).await;
+        let accepted = self
+            .consent(plan, self.work.sandbox.tier)
+            .for_offer(offer.0, &offer.1)
+            .await;
         self.record.held = None;
         keeping_if_suspended(cell, accepted)
     }
@@ -209,14 +254,32 @@ impl<'a> Dispatch<'a> {
             if passed.contains(need) {
                 continue;
             }
-            let subject = Subject::Task { task: need.0.clone(), args: need.1.clone() };
-            let request =
-                Request { subject, escalate: None, background: false, reason: None, call: self.request.call.clone() };
+            let subject = Subject::Task {
+                task: need.0.clone(),
+                args: need.1.clone(),
+            };
+            let request = Request {
+                subject,
+                escalate: None,
+                background: false,
+                reason: None,
+                call: self.request.call.clone(),
+            };
             let needed_by = [&self.needed_by[..], std::slice::from_ref(&task)].concat();
-            let verdict =
-                Box::pin(Dispatch { needed_by, ..Dispatch::new(self.work, &request) }.carry_out(passed)).await?;
+            let verdict = Box::pin(
+                Dispatch {
+                    needed_by,
+                    ..Dispatch::new(self.work, &request)
+                }
+                .carry_out(passed),
+            )
+            .await?;
             if !verdict.went_well() {
-                return Ok(Some(Verdict::NeedUnmet { task, need: need.0.clone(), because: Box::new(verdict) }));
+                return Ok(Some(Verdict::NeedUnmet {
+                    task,
+                    need: need.0.clone(),
+                    because: Box::new(verdict),
+                }));
             }
             passed.push(need.clone());
         }
@@ -227,15 +290,39 @@ impl<'a> Dispatch<'a> {
     async fn held_run(&self, plan: &Plan) -> Result<Option<(Box<Report>, Cell, Option<Offered>)>> {
         let command = || command_line(&plan.announcement(&self.record, "").argv);
         let is_this = |held: &mut HeldRun| held.report.command == command() || plan.task.is_none();
-        let held = self.work.resumed.lock().as_mut().and_then(|resumed| resumed.parked.held.take_if(is_this));
-        let Some(HeldRun { report, offer, cell, layers, hidden, since, boot }) = held else { return Ok(None) };
+        let held = self
+            .work
+            .resumed
+            .lock()
+            .as_mut()
+            .and_then(|resumed| resumed.parked.held.take_if(is_this));
+        let Some(HeldRun {
+            report,
+            offer,
+            cell,
+            layers,
+            hidden,
+            since,
+            boot,
+        }) = held
+        else {
+            return Ok(None);
+        };
         let cell = Cell::reopen(cell, layers, hidden, since);
         if boot == this_boot() && cell.dir.exists() {
             return Ok(Some((Box::new(report), cell, offer)));
         }
         // The answer was to changes that are gone.
-        let was_no = self.work.resumed.lock().take().is_some_and(|resumed| resumed.reply.answer == Answer::No);
-        anyhow::ensure!(!was_no, "the machine has restarted, so those changes are gone anyway. Nothing was applied");
+        let was_no = self
+            .work
+            .resumed
+            .lock()
+            .take()
+            .is_some_and(|resumed| resumed.reply.answer == Answer::No);
+        anyhow::ensure!(
+            !was_no,
+            "the machine has restarted, so those changes are gone anyway. Nothing was applied"
+        );
         self.work
             .notice("The machine has restarted, so the rehearsed changes are gone, and the request starts again.")
             .await?;
@@ -243,7 +330,13 @@ impl<'a> Dispatch<'a> {
     }
 
     fn consent<'b>(&'b self, plan: &'b Plan, tier: Tier) -> Consent<'b> {
-        Consent { record: &self.record, plan, tier, reason: self.request.reason.as_deref(), is_typed: self.is_typed() }
+        Consent {
+            record: &self.record,
+            plan,
+            tier,
+            reason: self.request.reason.as_deref(),
+            is_typed: self.is_typed(),
+        }
     }
 
     fn is_typed(&self) -> bool {
@@ -253,7 +346,12 @@ impl<'a> Dispatch<'a> {
     async fn review(&mut self, plan: &Plan, mut report: Box<Report>, mut cell: Cell) -> Result<Verdict> {
         let work = self.work;
         let (layers, hidden, since) = (cell.layers.clone(), cell.hidden.clone(), cell.started);
-        let captured = Captured { survey: plan.survey.clone(), layers, hidden, since };
+        let captured = Captured {
+            survey: plan.survey.clone(),
+            layers,
+            hidden,
+            since,
+        };
         let held_back = std::mem::take(&mut report.held_back);
         if captured.is_empty() && held_back.is_empty() {
             return Ok(Verdict::Ran(report));

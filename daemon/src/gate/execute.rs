@@ -37,30 +37,54 @@ pub async fn prepare(
     sandbox: &Sandbox,
 ) -> Result<(Launch, Option<Cell>, String)> {
     let (work, power) = (record.work, clearance.power);
-    let (site, is_scratch) = (Site { survey: &plan.survey, ..work.site() }, sandbox.scratch.is_some());
+    let (site, is_scratch) = (
+        Site {
+            survey: &plan.survey,
+            ..work.site()
+        },
+        sandbox.scratch.is_some(),
+    );
     let declared = plan.task.as_ref().and_then(|task| task.declared.as_ref());
     let is_repositorys = plan.task.is_some() && !plan.is_models_own(work) && !is_scratch;
     let permit = Permit {
         network: power.network,
         installs: power.installs,
         write: power.write,
-        secrets: declared.filter(|_| power.secrets).map_or(&[], |declared| &declared.secrets),
+        secrets: declared
+            .filter(|_| power.secrets)
+            .map_or(&[], |declared| &declared.secrets),
         dotenv: clearance.dotenv,
         task: plan.task.as_ref().filter(|_| is_repositorys),
         is_vetted: is_repositorys || power.network || !work.actor.composes(),
         only_looks: plan.only_looks && power == Power::default() && !is_scratch,
     };
-    let confinement = power.describe(if permit.only_looks { Tier::ReadOnly } else { sandbox.tier }, is_scratch);
-    record.audit("started", json!({"by": clearance.by, "sandbox": sandbox.tier.to_string(), "ran": confinement}))?;
+    let confinement = power.describe(
+        if permit.only_looks {
+            Tier::ReadOnly
+        } else {
+            sandbox.tier
+        },
+        is_scratch,
+    );
+    record.audit(
+        "started",
+        json!({"by": clearance.by, "sandbox": sandbox.tier.to_string(), "ran": confinement}),
+    )?;
     if power.is_lasting() {
         record.commit_to_running().await?
     } else {
         record.set_state(DispatchState::Running)?
     }
 
-    let (mut cell, walls) =
-        (!power.unconfined).then(|| work.daemon.sandboxes.cell(&site, sandbox, &permit)).transpose()?.unzip();
-    let launch = plan.launch(&work.setting.caller, sandbox::environment(&site, cell.as_ref(), &permit), cell.as_ref());
+    let (mut cell, walls) = (!power.unconfined)
+        .then(|| work.daemon.sandboxes.cell(&site, sandbox, &permit))
+        .transpose()?
+        .unzip();
+    let launch = plan.launch(
+        &work.setting.caller,
+        sandbox::environment(&site, cell.as_ref(), &permit),
+        cell.as_ref(),
+    );
     let mut launch = Launch { walls, ..launch };
     withheld::before_run(work, plan, &mut launch, cell.as_mut()).await;
     Ok((launch, cell, confinement))
@@ -71,17 +95,35 @@ pub async fn execute(record: &Record<'_>, plan: &Plan, clearance: &Clearance, ma
     let (work, power) = (record.work, clearance.power);
     let (mut launch, mut cell, mut confinement) = prepare(record, plan, clearance, &work.sandbox).await?;
     let guard = in_place::before_run(work, plan, clearance, &mut launch, cell.as_ref()).await?;
-    let window = record.window.lock().or(work.setting.caller.window).filter(|_| may_prompt);
-    let terminal = window.map(|window| work.daemon.terminals.open(&record.id, window)).transpose()?;
+    let window = record
+        .window
+        .lock()
+        .or(work.setting.caller.window)
+        .filter(|_| may_prompt);
+    let terminal = window
+        .map(|window| work.daemon.terminals.open(&record.id, window))
+        .transpose()?;
     if let Some((terminal, window)) = terminal.as_ref().zip(window) {
-        launch.terminal = Some(TerminalUse { path: terminal.path.clone(), for_output: window.shows_output });
+        launch.terminal = Some(TerminalUse {
+            path: terminal.path.clone(),
+            for_output: window.shows_output,
+        });
         sandbox::restore_prompts(&mut launch.env, &work.setting.caller);
     }
-    let suspicion = if terminal.is_none() { Suspicion::of(plan, power.network) } else { Suspicion::None };
+    let suspicion = if terminal.is_none() {
+        Suspicion::of(plan, power.network)
+    } else {
+        Suspicion::None
+    };
     launch.watches_input = suspicion != Suspicion::None;
-    let announcement = Announcement { has_terminal: terminal.is_some(), ..plan.announcement(record, &confinement) };
+    let announcement = Announcement {
+        has_terminal: terminal.is_some(),
+        ..plan.announcement(record, &confinement)
+    };
     let command = command_line(&announcement.argv);
-    work.emit(Event::Running(announcement)).await.inspect_err(|_| work.daemon.terminals.forget(&record.id))?;
+    work.emit(Event::Running(announcement))
+        .await
+        .inspect_err(|_| work.daemon.terminals.forget(&record.id))?;
 
     let timeout = plan.timeout.or((!power.unconfined).then_some(CONFINED_TIMEOUT));
     let (stop, ended) = (work.cancel.child_token(), tokio_util::sync::CancellationToken::new());
@@ -93,18 +135,26 @@ pub async fn execute(record: &Record<'_>, plan: &Plan, clearance: &Clearance, ma
     let is_in_a_run = work.has_spare();
     let running = async {
         let _on_return = ended.clone().drop_guard();
-        work.supervisor(launch.isolation())?.run(&launch, timeout, &stop, &mut output).await
+        work.supervisor(launch.isolation())?
+            .run(&launch, timeout, &stop, &mut output)
+            .await
     };
     let meanwhile = async {
         // After the command is on its way.
         tokio::task::yield_now().await;
         is_in_a_run.then(|| work.prepare_spare());
         let is_walled_off = work.sandbox.tier == Tier::Rehearsal && !power.network && work.sandbox.scratch.is_none();
-        let address = ended.run_until_cancelled(server::settled(sighting)).await.flatten().filter(|_| is_walled_off);
+        let address = ended
+            .run_until_cancelled(server::settled(sighting))
+            .await
+            .flatten()
+            .filter(|_| is_walled_off);
         match address {
             Some(address) if work.can_ask() => {
-                let is_yes =
-                    record.ask_until(question::to_restart_as_job(plan, &address), &ended).await? == Answer::Yes;
+                let is_yes = record
+                    .ask_until(question::to_restart_as_job(plan, &address), &ended)
+                    .await?
+                    == Answer::Yes;
                 is_yes.then(|| stop.cancel());
                 anyhow::Ok(is_yes)
             }
@@ -141,8 +191,15 @@ pub async fn execute(record: &Record<'_>, plan: &Plan, clearance: &Clearance, ma
     if to_be_job {
         return Ok(Executed::ToBeJob);
     }
-    let site = Site { survey: &plan.survey, ..work.site() };
-    let failure = if outcome.passed() || outcome.cancelled { None } else { Some(output.as_str()) };
+    let site = Site {
+        survey: &plan.survey,
+        ..work.site()
+    };
+    let failure = if outcome.passed() || outcome.cancelled {
+        None
+    } else {
+        Some(output.as_str())
+    };
     let unseen = sandbox::out_of_sight(&site, &launch, plan.task.as_ref(), failure).map(|hint| work.mask(&hint));
     let notices = [
         unseen.clone(),
@@ -151,16 +208,24 @@ pub async fn execute(record: &Record<'_>, plan: &Plan, clearance: &Clearance, ma
             "The command left processes in the background, which devhelp stopped. To keep one, run it as a job."
                 .to_owned()
         }),
-        plan.keep_script(cell.is_some())?.map(|path| format!("The script is kept as {}.", path.display())),
+        plan.keep_script(cell.is_some())?
+            .map(|path| format!("The script is kept as {}.", path.display())),
     ];
     for notice in notices.into_iter().flatten() {
         work.notice(notice).await?;
     }
     let offer = match &launch.walls {
         Some(walls) if work.sandbox.scratch.is_none() => {
-            let run = Run { outcome: &outcome, output: &output, walls, dir: &plan.dir, root: &plan.survey.root };
+            let run = Run {
+                outcome: &outcome,
+                output: &output,
+                walls,
+                dir: &plan.dir,
+                root: &plan.survey.root,
+            };
             let has_terminal_to_lend = work.setting.caller.window.is_some();
-            run.offer().or((needs_terminal && has_terminal_to_lend).then_some(Offer::TERMINAL))
+            run.offer()
+                .or((needs_terminal && has_terminal_to_lend).then_some(Offer::TERMINAL))
         }
         _ => None,
     };
@@ -169,8 +234,22 @@ pub async fn execute(record: &Record<'_>, plan: &Plan, clearance: &Clearance, ma
         None => output,
     };
     let fate = withheld::after_run(work, plan, &launch, cell.as_mut(), &outcome, &mut output).await?;
-    let task = plan.task_id().map(|id| command_line(&[&[id.to_owned()][..], &plan.args].concat()));
-    Ok(Executed::Ended(Box::new(Report { command, task, outcome, confinement, output, fate, held_back, offer }), cell))
+    let task = plan
+        .task_id()
+        .map(|id| command_line(&[&[id.to_owned()][..], &plan.args].concat()));
+    Ok(Executed::Ended(
+        Box::new(Report {
+            command,
+            task,
+            outcome,
+            confinement,
+            output,
+            fate,
+            held_back,
+            offer,
+        }),
+        cell,
+    ))
 }
 
 pub fn outcome_entry(outcome: &Outcome) -> Value {

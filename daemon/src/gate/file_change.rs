@@ -25,7 +25,10 @@ pub async fn change_file(work: &Work, call: &str, edit: Edit) -> Result<(Verdict
     let mut record = Record::new(work);
     record.open(json!({"tool": edit.tool(), "path": edit.path}), json!({}), Some(call))?;
     let mut written = None;
-    let verdict = match pass(&mut record, edit, &mut written).await.map_err(anyhow::Error::downcast::<BadInput>) {
+    let verdict = match pass(&mut record, edit, &mut written)
+        .await
+        .map_err(anyhow::Error::downcast::<BadInput>)
+    {
         Err(Ok(BadInput(reason))) => Ok(Verdict::Refused(reason)),
         Err(Err(fault)) => Err(fault),
         Ok(verdict) => Ok(verdict),
@@ -39,9 +42,14 @@ async fn pass(record: &mut Record<'_>, edit: Edit, written: &mut Option<FileVers
     let title = command_line(&[tool, &edit.path]);
     let secret_files = survey.secret_files.clone()?;
     if !work.may_compose(&survey) {
-        return Ok(Verdict::Refused(format!("{FILE} sets `commands = false`, so only named tasks change files")));
+        return Ok(Verdict::Refused(format!(
+            "{FILE} sets `commands = false`, so only named tasks change files"
+        )));
     }
-    if let Some(gone) = edit.finds_gone(&work.setting.view).filter(|_| work.sandbox.scratch.is_none()) {
+    if let Some(gone) = edit
+        .finds_gone(&work.setting.view)
+        .filter(|_| work.sandbox.scratch.is_none())
+    {
         *written = Some(gone);
         return Ok(Verdict::Refused(format!(
             "{} was removed since you read it. Write it only if it is to come back",
@@ -49,19 +57,33 @@ async fn pass(record: &mut Record<'_>, edit: Edit, written: &mut Option<FileVers
         )));
     }
     if work.terms.dry_run {
-        work.sandbox.scratch.is_none().then(|| edit.draft(&work.setting.view)).transpose()?;
+        work.sandbox
+            .scratch
+            .is_none()
+            .then(|| edit.draft(&work.setting.view))
+            .transpose()?;
         let (dispatch, argv) = (record.id.clone(), vec![tool.to_owned(), work.mask(&edit.path)]);
-        work.emit(Event::WouldRun(Announcement { dispatch, argv, dir: ".".to_owned(), ..Default::default() })).await?;
+        work.emit(Event::WouldRun(Announcement {
+            dispatch,
+            argv,
+            dir: ".".to_owned(),
+            ..Default::default()
+        }))
+        .await?;
         return Ok(Verdict::Previewed(title));
     }
     if work.sandbox.scratch.is_some() {
         if work.sandbox.tier != Tier::Rehearsal {
-            return Ok(Verdict::Refused("a scratch session has no overlay here, so nothing can change".to_owned()));
+            return Ok(Verdict::Refused(
+                "a scratch session has no overlay here, so nothing can change".to_owned(),
+            ));
         }
         record.audit("started", json!({"by": "sandbox", "ran": "in the scratch view"}))?;
         *written = Errand::Edit(edit, umask).run(work).await?.file;
         record.audit("finished", json!({"outcome": "written"}))?;
-        return Ok(Verdict::Reviewed(Fate::Applied(format!("{title}, in the scratch view"))));
+        return Ok(Verdict::Reviewed(Fate::Applied(format!(
+            "{title}, in the scratch view"
+        ))));
     }
 
     let (cell, mut view) = (work.daemon.sandboxes.empty_cell()?, work.setting.view.clone());
@@ -69,10 +91,19 @@ async fn pass(record: &mut Record<'_>, edit: Edit, written: &mut Option<FileVers
     let (name, staged) = (edit.path.clone(), cell.dir.join("new"));
     let drafting = spawn_blocking(move || {
         let draft = edit.draft(&view)?;
-        draft.write_at(&staged, umask).with_context(|| format!("cannot write {}", staged.display()))?;
-        let change = Change { path: draft.top().to_owned(), existed: draft.replaces(), new: New::Content(staged) };
+        draft
+            .write_at(&staged, umask)
+            .with_context(|| format!("cannot write {}", staged.display()))?;
+        let change = Change {
+            path: draft.top().to_owned(),
+            existed: draft.replaces(),
+            new: New::Content(staged),
+        };
         anyhow::Ok((
-            ChangeSet { changes: Vec::from_iter(draft.is_change.then_some(change)), ..ChangeSet::default() },
+            ChangeSet {
+                changes: Vec::from_iter(draft.is_change.then_some(change)),
+                ..ChangeSet::default()
+            },
             draft.version,
         ))
     });
@@ -89,11 +120,20 @@ async fn pass(record: &mut Record<'_>, edit: Edit, written: &mut Option<FileVers
         completion: Completion::Whole,
         shows_diff: true,
     };
-    Ok(match review.settle(&Proposal { set: Arc::new(set), survey, since: cell.started }).await? {
-        Some(fate) => {
-            *written = matches!(fate, Fate::Applied(_) | Fate::Nothing).then_some(version);
-            Verdict::Reviewed(fate)
-        }
-        None => Verdict::Refused(format!("{name} changed while the user was asked. Read it again")),
-    })
+    Ok(
+        match review
+            .settle(&Proposal {
+                set: Arc::new(set),
+                survey,
+                since: cell.started,
+            })
+            .await?
+        {
+            Some(fate) => {
+                *written = matches!(fate, Fate::Applied(_) | Fate::Nothing).then_some(version);
+                Verdict::Reviewed(fate)
+            }
+            None => Verdict::Refused(format!("{name} changed while the user was asked. Read it again")),
+        },
+    )
 }

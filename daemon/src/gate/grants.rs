@@ -42,7 +42,11 @@ pub enum Scope {
     /// `--yes`: the questions of the one command that the user typed.
     Typed,
     /// `a`: a task's network or write escalation, for exactly this argv.
-    Escalation { task: String, argv: Vec<String>, escalation: Escalation },
+    Escalation {
+        task: String,
+        argv: Vec<String>,
+        escalation: Escalation,
+    },
     /// `a` or `--allow-changes`: changes of workspace files.
     Changes,
 }
@@ -67,14 +71,26 @@ pub struct Advance {
 impl Advance {
     pub fn grants(&self, setting: &Setting) -> Result<Vec<Grant>, BadInput> {
         let (catalog, workspace) = (setting.catalog(), setting.workspace());
-        let grant = |scope, fingerprint| Grant { scope, fingerprint, expiry: Expiry::Request };
+        let grant = |scope, fingerprint| Grant {
+            scope,
+            fingerprint,
+            expiry: Expiry::Request,
+        };
         let mut grants = Vec::from_iter(self.changes.then(|| grant(Scope::Changes, String::new())));
         for wanted in &self.tasks {
-            let task = catalog.find(wanted, &workspace.here()).map_err(|why| BadInput(format!("--allow: {why}")))?;
-            grants.push(grant(Scope::Task { task: task.id.clone() }, catalog.fingerprint(&workspace.root, task)));
+            let task = catalog
+                .find(wanted, &workspace.here())
+                .map_err(|why| BadInput(format!("--allow: {why}")))?;
+            grants.push(grant(
+                Scope::Task { task: task.id.clone() },
+                catalog.fingerprint(&workspace.root, task),
+            ));
         }
         // A request with no plan is one that the gate will refuse.
-        let typed = self.typed.as_ref().and_then(|subject| Plan::new(setting, &setting.survey, subject, "").ok());
+        let typed = self
+            .typed
+            .as_ref()
+            .and_then(|subject| Plan::new(setting, &setting.survey, subject, "").ok());
         grants.extend(typed.map(|plan| grant(Scope::Typed, plan.fingerprint)));
         Ok(grants)
     }
@@ -89,12 +105,20 @@ pub struct Grants<'a> {
 impl<'a> Grants<'a> {
     pub fn of(work: &'a Work) -> Result<Self> {
         let stored = Self::stored(&work.daemon, work.workspace())?.all;
-        Ok(Self { session: work.session(), all: [work.terms.grants.clone(), stored].concat() })
+        Ok(Self {
+            session: work.session(),
+            all: [work.terms.grants.clone(), stored].concat(),
+        })
     }
 
     /// Those that count outside any request.
     pub fn stored(daemon: &Daemon, workspace: &Workspace) -> Result<Self> {
-        let all = daemon.store.grants(Some(&workspace.key()))?.into_iter().map(|stored| stored.grant).collect();
+        let all = daemon
+            .store
+            .grants(Some(&workspace.key()))?
+            .into_iter()
+            .map(|stored| stored.grant)
+            .collect();
         Ok(Self { session: None, all })
     }
 
@@ -134,12 +158,23 @@ impl Grant {
             Scope::Task { task } => format!("the questions of {task}"),
             Scope::Typed => "the typed command".to_owned(),
             Scope::Escalation { task, argv, escalation } => {
-                let access = if *escalation == Escalation::Network { "the network" } else { "write access" };
-                format!("{access} for {task} (`{}`), until its definition changes", command_line(argv))
+                let access = if *escalation == Escalation::Network {
+                    "the network"
+                } else {
+                    "write access"
+                };
+                format!(
+                    "{access} for {task} (`{}`), until its definition changes",
+                    command_line(argv)
+                )
             }
             Scope::Changes => "changes of workspace files".to_owned(),
         };
-        if let Expiry::Session(session) = &self.expiry { format!("{what}, in session {session}") } else { what }
+        if let Expiry::Session(session) = &self.expiry {
+            format!("{what}, in session {session}")
+        } else {
+            what
+        }
     }
 }
 

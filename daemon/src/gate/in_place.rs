@@ -34,7 +34,9 @@ pub async fn before_run(
         }
         return Ok(None);
     }
-    let (Some(walls), Some(cell)) = (launch.walls.as_mut(), cell) else { return Ok(None) };
+    let (Some(walls), Some(cell)) = (launch.walls.as_mut(), cell) else {
+        return Ok(None);
+    };
     // Installed dependencies are writable only after a yes, whose question says that it cannot be undone.
     let is_build_dir = |dir: &&PathBuf| {
         dir.starts_with(&survey.root)
@@ -59,7 +61,8 @@ pub async fn before_run(
             Obstacle::Unreadable(file) => format!("{} cannot be read, and so not saved", workspace.relative(&file)),
             Obstacle::TooLarge => "it holds more than `undo_mib` lets devhelp save".to_owned(),
         };
-        work.notice(format!("{}/ stays read-only, since {why}.", workspace.relative(&dir))).await?;
+        work.notice(format!("{}/ stays read-only, since {why}.", workspace.relative(&dir)))
+            .await?;
     }
     Ok(Some(guard))
 }

@@ -10,7 +10,16 @@ use crate::survey::{GitDirs, Survey};
 use crate::workspace::read_text;
 
 const PROGRAMS: [&str; 3] = ["du", "grep", "rg"];
-const OF_GIT: [&str; 8] = ["blame", "diff", "grep", "log", "ls-files", "rev-parse", "show", "status"];
+const OF_GIT: [&str; 8] = [
+    "blame",
+    "diff",
+    "grep",
+    "log",
+    "ls-files",
+    "rev-parse",
+    "show",
+    "status",
+];
 
 /// A wrong yes costs a failed command, and never a changed file.
 pub fn only_looks(command: &Command, survey: &Survey, caller: &Caller) -> bool {
@@ -32,7 +41,9 @@ pub fn only_looks(command: &Command, survey: &Survey, caller: &Caller) -> bool {
     match &words[..] {
         _ if survey.secret_paths.iter().any(is_named) => false,
         ["git", "--no-pager", action, rest @ ..] | ["git", action, rest @ ..] if OF_GIT.contains(action) => {
-            !rest.iter().any(|word| word.contains("--output") || word.contains("--remerge"))
+            !rest
+                .iter()
+                .any(|word| word.contains("--output") || word.contains("--remerge"))
                 && !runs_helpers(&survey.root, caller)
         }
         [program, ..] => PROGRAMS.contains(program),
@@ -46,7 +57,9 @@ fn runs_helpers(root: &Path, caller: &Caller) -> bool {
     let names_helper = |settings: &str| {
         // Nearly everyone has LFS's filter set, and few repositories use it.
         let settings = settings.replace("[filter \"lfs\"]", "");
-        ["[filter", "[diff \"", "external"].iter().any(|mark| settings.contains(mark))
+        ["[filter", "[diff \"", "external"]
+            .iter()
+            .any(|mark| settings.contains(mark))
     };
     let own = read_text(&git.common.join("config")).unwrap_or_default();
     let mut of_user = caller.home().into_iter().flat_map(|home| git_settings(home, caller));

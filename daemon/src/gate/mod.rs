@@ -70,7 +70,12 @@ pub struct Request {
 
 /// An error here means that devhelp itself cannot go on, as when the audit log cannot be written.
 pub async fn dispatch(work: &Work, request: &Request) -> Result<Verdict> {
-    let mut passed = work.resumed.lock().as_ref().map(|resumed| resumed.parked.passed.clone()).unwrap_or_default();
+    let mut passed = work
+        .resumed
+        .lock()
+        .as_ref()
+        .map(|resumed| resumed.parked.passed.clone())
+        .unwrap_or_default();
     Dispatch::new(work, request).carry_out(&mut passed).await
 }
 
@@ -83,9 +88,15 @@ pub async fn choose(work: &Work, call: &str, question: &str, options: &[String])
         ..Question::new(vec![question.to_owned()], "Which one?")
     };
     let verdict = record.ask(question, None).await.map(|answer| match answer {
-        Answer::Option(number) => Verdict::Chosen { option: options.get(number - 1).cloned(), instead: None },
+        Answer::Option(number) => Verdict::Chosen {
+            option: options.get(number - 1).cloned(),
+            instead: None,
+        },
         _ if work.cancel.is_cancelled() => Verdict::Cancelled,
-        _ if work.can_ask() => Verdict::Chosen { option: None, instead: record.reason() },
+        _ if work.can_ask() => Verdict::Chosen {
+            option: None,
+            instead: record.reason(),
+        },
         _ => Verdict::NotApproved(record.denial(None)),
     });
     record.close(verdict)

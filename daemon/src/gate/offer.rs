@@ -21,7 +21,11 @@ const MOST_LINES: usize = 50;
 const DENIED: [&str; 2] = ["permission denied", "operation not permitted"];
 const READ_ONLY: &str = "read-only file system";
 /// An overlay gives these for a directory that is renamed, and for a file of another user's.
-const OVERLAY_LIMITS: [&str; 3] = ["cross-device link", "value too large for defined data type", "eoverflow"];
+const OVERLAY_LIMITS: [&str; 3] = [
+    "cross-device link",
+    "value too large for defined data type",
+    "eoverflow",
+];
 /// They live in `/dev`, which is closed without namespaces, and their errors name no path.
 const DEVICE_CALLS: [&str; 5] = ["SemLock", "sem_open", "shm_open", "openpty", "out of pty devices"];
 const NETWORK_WORDS: [&str; 20] = [
@@ -47,7 +51,12 @@ const NETWORK_WORDS: [&str; 20] = [
     "dial",
 ];
 /// Seatbelt does not say what it refused.
-const OFFLINE: [&str; 4] = ["Could not resolve host", "ENOTFOUND", "nodename nor servname", "Network is unreachable"];
+const OFFLINE: [&str; 4] = [
+    "Could not resolve host",
+    "ENOTFOUND",
+    "nodename nor servname",
+    "Network is unreachable",
+];
 
 #[derive(Clone, Copy)]
 pub struct Offer {
@@ -66,15 +75,25 @@ pub struct Run<'a> {
 }
 
 impl Offer {
-    pub const TERMINAL: Self =
-        Self { escalation: Escalation::Unconfined, sign: "it needs a terminal, which only an unconfined command gets" };
+    pub const TERMINAL: Self = Self {
+        escalation: Escalation::Unconfined,
+        sign: "it needs a terminal, which only an unconfined command gets",
+    };
 
     pub fn advice_for_user(self) -> String {
-        format!("It failed, and {}. `devhelp run` and `argv run` take `--escalate {}`.", self.sign, self.name())
+        format!(
+            "It failed, and {}. `devhelp run` and `argv run` take `--escalate {}`.",
+            self.sign,
+            self.name()
+        )
     }
 
     pub fn advice_for_model(self) -> String {
-        format!("It failed, and {}. To ask the user for that, call again with escalate \"{}\".", self.sign, self.name())
+        format!(
+            "It failed, and {}. To ask the user for that, call again with escalate \"{}\".",
+            self.sign,
+            self.name()
+        )
     }
 
     fn name(self) -> &'static str {
@@ -99,7 +118,10 @@ impl Run<'_> {
             return offer(Escalation::Network, "it tried to reach the network");
         }
         if self.missed_a_device() {
-            return offer(Escalation::Unconfined, "it needs shared memory or a pseudo-terminal, which this tier lacks");
+            return offer(
+                Escalation::Unconfined,
+                "it needs shared memory or a pseudo-terminal, which this tier lacks",
+            );
         }
         if self.missed_a_socket() {
             return offer(Escalation::Unconfined, "it tried to reach a socket outside the sandbox");
@@ -109,7 +131,10 @@ impl Run<'_> {
             return offer(Escalation::Write, "it tried to write to a database");
         }
         let lines: Vec<&str> = self.output.lines().collect();
-        let errors = (0..lines.len()).rev().filter(|index| is_file_error(lines[*index])).take(MOST_LINES);
+        let errors = (0..lines.len())
+            .rev()
+            .filter(|index| is_file_error(lines[*index]))
+            .take(MOST_LINES);
         let offers = errors.filter_map(|index| self.offer_for_file_error(&lines[..=index]));
         // The smaller one would only fail again.
         offers.max_by_key(|offer| offer.escalation)
@@ -124,7 +149,9 @@ impl Run<'_> {
         }
         // Tools report usage and look for updates on the side, also in a run that fails for a reason of its own.
         let output = self.output.to_lowercase();
-        let gives_no_other_reason = output.lines().all(|line| line.trim().is_empty() || line.starts_with("make"));
+        let gives_no_other_reason = output
+            .lines()
+            .all(|line| line.trim().is_empty() || line.starts_with("make"));
         self.outcome.tried_network && (gives_no_other_reason || NETWORK_WORDS.iter().any(|word| output.contains(word)))
     }
 
@@ -136,9 +163,15 @@ impl Run<'_> {
     }
 
     fn missed_a_socket(&self) -> bool {
-        let lines = self.output.lines().filter(|line| line.to_lowercase().contains("connect")).take(MOST_LINES);
+        let lines = self
+            .output
+            .lines()
+            .filter(|line| line.to_lowercase().contains("connect"))
+            .take(MOST_LINES);
         let words = lines.flat_map(|line| line.split(|c: char| c.is_whitespace() || "\"'`:,;()".contains(c)));
-        let mut paths = words.filter(|word| word.starts_with('/')).map(|word| Path::new(word.trim_end_matches('.')));
+        let mut paths = words
+            .filter(|word| word.starts_with('/'))
+            .map(|word| Path::new(word.trim_end_matches('.')));
         paths
             .any(|path| path.metadata().is_ok_and(|found| found.file_type().is_socket()) && may(path, Access::WRITE_OK))
     }
@@ -177,7 +210,9 @@ impl Run<'_> {
             };
         }
         let is_not_executable = self.outcome.exit_code == Some(exit::CANNOT_EXECUTE.into())
-            || ["Error 126", "Error 127"].iter().any(|words| self.output.contains(words));
+            || ["Error 126", "Error 127"]
+                .iter()
+                .any(|words| self.output.contains(words));
         // To remove a writable folder is to write in the one above it.
         let is_writable =
             self.walls.may_write(path) && path.parent().is_some_and(|parent| self.walls.may_write(parent));
@@ -198,7 +233,11 @@ fn may(path: &Path, access: Access) -> bool {
 
 fn is_file_error(line: &str) -> bool {
     let line = line.to_lowercase();
-    DENIED.iter().chain(&OVERLAY_LIMITS).chain([&READ_ONLY]).any(|words| line.contains(words))
+    DENIED
+        .iter()
+        .chain(&OVERLAY_LIMITS)
+        .chain([&READ_ONLY])
+        .any(|words| line.contains(words))
 }
 
 /// The paths that the error in the last of `lines` is about, where it has one of the usual forms.
@@ -220,7 +259,9 @@ fn paths_named<'a>(lines: &[&'a str]) -> Vec<&'a str> {
     for line in &lines[lines.len().saturating_sub(count)..] {
         let names_an_operation = OPERATION.is_match(line);
         for found in QUOTED.captures_iter(line).chain(BARE.captures_iter(line)) {
-            let Some(name) = found.iter().skip(1).flatten().next().map(|name| name.as_str()) else { continue };
+            let Some(name) = found.iter().skip(1).flatten().next().map(|name| name.as_str()) else {
+                continue;
+            };
             // `tee: out.txt: Permission denied` names no operation, but a program and then a path alone.
             let follows_a_program = line.split(": ").nth(1) == Some(name) && name.contains(['.', '/']);
             let is_address = name.contains("://") || name.contains('@') && !name.contains('/');

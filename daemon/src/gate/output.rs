@@ -49,7 +49,8 @@ pub struct Output<'a> {
 impl OutputSink for Output<'_> {
     async fn write(&mut self, stream: Stream, bytes: &[u8]) -> Result<()> {
         if self.total < SEARCHED_BYTES || self.sighting.borrow().is_some() {
-            self.sighting.send_modify(|address| *address = address.take().or_else(|| address_in(bytes)));
+            self.sighting
+                .send_modify(|address| *address = address.take().or_else(|| address_in(bytes)));
         }
         if self.work.session().is_none() {
             self.keep_ends(bytes);
@@ -119,13 +120,21 @@ impl<'a> Output<'a> {
             if gap > unshown.len() as u64 {
                 self.work.emit(Event::Gap(gap - unshown.len() as u64)).await?;
             }
-            self.work.emit(Event::Output(stream, String::from_utf8_lossy(unshown).into_owned())).await?;
+            self.work
+                .emit(Event::Output(stream, String::from_utf8_lossy(unshown).into_owned()))
+                .await?;
         }
         let cut = match self.total - (self.head.len() + tail.len()) as u64 {
             0 => String::new(),
             bytes => {
-                let path = self.first_seq.map(|seq| format!(": read or grep the path {OUTPUT_PREFIX}{seq}"));
-                format!("\n[… {} bytes of output cut here{} …]\n", grouped(bytes), path.unwrap_or_default())
+                let path = self
+                    .first_seq
+                    .map(|seq| format!(": read or grep the path {OUTPUT_PREFIX}{seq}"));
+                format!(
+                    "\n[… {} bytes of output cut here{} …]\n",
+                    grouped(bytes),
+                    path.unwrap_or_default()
+                )
             }
         };
         Ok(String::from_utf8_lossy(&[&self.head, cut.as_bytes(), tail].concat()).into_owned())
@@ -148,7 +157,11 @@ impl<'a> Output<'a> {
         }
         self.keep_ends(bytes);
         // After a gap, wait for room for a readable stretch.
-        let wanted = if self.gap.0 > 0 { BYTES_PER_SECOND } else { bytes.len() as f64 };
+        let wanted = if self.gap.0 > 0 {
+            BYTES_PER_SECOND
+        } else {
+            bytes.len() as f64
+        };
         if self.allowance < wanted || self.stored > MOST_STORED {
             self.gap = (self.gap.0 + bytes.len() as u64, stream);
             return Ok(());
@@ -158,7 +171,9 @@ impl<'a> Output<'a> {
         if let gap @ 1.. = std::mem::take(&mut self.gap.0) {
             self.work.emit(Event::Gap(gap)).await?;
         }
-        self.work.emit(Event::Output(stream, String::from_utf8_lossy(bytes).into_owned())).await
+        self.work
+            .emit(Event::Output(stream, String::from_utf8_lossy(bytes).into_owned()))
+            .await
     }
 
     fn keep_ends(&mut self, bytes: &[u8]) {
@@ -166,7 +181,8 @@ impl<'a> Output<'a> {
         let (for_head, rest) = bytes.split_at(bytes.len().min(HEAD_FOR_MODEL - self.head.len()));
         self.head.extend_from_slice(for_head);
         let for_tail = &rest[rest.len().saturating_sub(TAIL)..];
-        self.tail.drain(..(self.tail.len() + for_tail.len()).saturating_sub(TAIL));
+        self.tail
+            .drain(..(self.tail.len() + for_tail.len()).saturating_sub(TAIL));
         self.tail.extend(for_tail);
     }
 }

@@ -121,7 +121,11 @@ pub fn withdraw(daemon: &Daemon, session: &str) -> Result<bool> {
             [json!({"session": session, "question": parked.question.prompt, "answer": "no", "by": "cancel"})],
         )?;
         // Dropping a cell removes it in the background.
-        drop(parked.held.map(|held| Cell::reopen(held.cell, held.layers, held.hidden, held.since)));
+        drop(
+            parked
+                .held
+                .map(|held| Cell::reopen(held.cell, held.layers, held.hidden, held.since)),
+        );
     }
     Ok(was_open)
 }

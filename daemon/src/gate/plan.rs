@@ -64,10 +64,16 @@ impl Plan {
             .ok()
             .filter(|dir| dir.is_dir() && dir.starts_with(&workspace.root));
         let dir = dir.ok_or_else(|| {
-            format!("{}: `dir` of task {} is not a directory of the workspace", task.source(), task.id)
+            format!(
+                "{}: `dir` of task {} is not a directory of the workspace",
+                task.source(),
+                task.id
+            )
         })?;
         let needs = task.declared.iter().flat_map(|declared| &declared.needs).map(|need| {
-            let needed = catalog.find(need, ".").map_err(|why| format!("{}: in `needs`, {why}", task.source()))?;
+            let needed = catalog
+                .find(need, ".")
+                .map_err(|why| format!("{}: in `needs`, {why}", task.source()))?;
             Ok((needed.id.clone(), needed.args_from(&values)))
         });
         let argv = task.argv_with(args, &values);
@@ -76,14 +82,19 @@ impl Plan {
         if task.declared.is_none() {
             let inherited = catalog.inherited(task, &argv)?;
             needs = inherited.needs;
-            let like_other =
-                inherited.asks_like.map(|other| format!("it runs the command of {other}, which asks first"));
+            let like_other = inherited
+                .asks_like
+                .map(|other| format!("it runs the command of {other}, which asks first"));
             outward = catalog.looks_outward(task).or(like_other);
         }
         Ok(Self {
             needs,
             args: args.to_vec(),
-            argv: if task.declared.is_some() { argv } else { without_missing_wrapper(argv, &dir, &setting.caller) },
+            argv: if task.declared.is_some() {
+                argv
+            } else {
+                without_missing_wrapper(argv, &dir, &setting.caller)
+            },
             dir,
             env: task.env_with(&values),
             stdin: None,
@@ -99,20 +110,40 @@ impl Plan {
     }
 
     fn for_command(setting: &Setting, survey: &Arc<Survey>, command: &Command, id: &str) -> Result<Self, String> {
-        let directories = command.directories(&setting.workspace().dir).map_err(|problem| problem.0)?;
+        let directories = command
+            .directories(&setting.workspace().dir)
+            .map_err(|problem| problem.0)?;
         let script_is_anywhere = directories.script_dir.is_none();
         let words = |words: &[&str]| words.iter().map(|word| word.to_string()).collect::<Vec<_>>();
         let (argv, script) = match &command.mode {
             Mode::Program { program, args } => ([std::slice::from_ref(program), args].concat(), None),
-            Mode::Shell(shell) => ([words(shell_argv(shell.dialect)), vec![shell.script.clone()]].concat(), None),
+            Mode::Shell(shell) => (
+                [words(shell_argv(shell.dialect)), vec![shell.script.clone()]].concat(),
+                None,
+            ),
             Mode::TempScript(script) => {
                 let (interpreter, ending) = interpreter_of(script.language);
-                let temporary = setting.caller.var("TMPDIR").map(PathBuf::from).filter(|dir| dir.is_absolute());
+                let temporary = setting
+                    .caller
+                    .var("TMPDIR")
+                    .map(PathBuf::from)
+                    .filter(|dir| dir.is_absolute());
                 let dir = directories.script_dir.or(temporary).unwrap_or("/tmp".into());
                 let path = dir.join(format!("devhelp-{id}.{ending}"));
-                let argv =
-                    [words(interpreter), vec![path.to_string_lossy().into_owned()], script.args.clone()].concat();
-                (argv, Some(ScriptFile { path, content: script.content.clone(), keep: script.keep }))
+                let argv = [
+                    words(interpreter),
+                    vec![path.to_string_lossy().into_owned()],
+                    script.args.clone(),
+                ]
+                .concat();
+                (
+                    argv,
+                    Some(ScriptFile {
+                        path,
+                        content: script.content.clone(),
+                        keep: script.keep,
+                    }),
+                )
             }
         };
         Ok(Self {
@@ -139,7 +170,11 @@ impl Plan {
 
     /// A command that a model composed. A discovered task with the model's arguments is one too.
     pub fn is_models_own(&self, work: &Work) -> bool {
-        work.actor.composes() && self.task.as_ref().is_none_or(|task| task.declared.is_none() && !self.args.is_empty())
+        work.actor.composes()
+            && self
+                .task
+                .as_ref()
+                .is_none_or(|task| task.declared.is_none() && !self.args.is_empty())
     }
 
     /// `--yes`, or an `--allow` that no model can have turned to its own ends.
@@ -162,7 +197,9 @@ impl Plan {
 
     /// Where the script stays, if it is to. A confined run's temporary directory is gone, so it is written again.
     pub fn keep_script(&self, was_confined: bool) -> std::io::Result<Option<&PathBuf>> {
-        let Some(script) = self.script.as_ref().filter(|script| script.keep) else { return Ok(None) };
+        let Some(script) = self.script.as_ref().filter(|script| script.keep) else {
+            return Ok(None);
+        };
         if was_confined
             && !script.path.starts_with(&self.survey.root)
             && self.script_is_anywhere

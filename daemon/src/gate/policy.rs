@@ -69,7 +69,13 @@ pub enum Why {
 }
 
 pub fn rule(facts: Facts) -> Ruling {
-    let Facts { tier, scratch, kind, escalation, unseen_changes } = facts;
+    let Facts {
+        tier,
+        scratch,
+        kind,
+        escalation,
+        unseen_changes,
+    } = facts;
     // A rehearsal can write already.
     let escalation = escalation.filter(|escalation| (tier, *escalation) != (Tier::Rehearsal, Escalation::Write));
     if scratch {
@@ -79,10 +85,24 @@ pub fn rule(facts: Facts) -> Ruling {
             (_, None) => Ruling::Run(Power::default()),
         };
     }
-    let as_the_user = Power { unconfined: true, network: true, secrets: true, write: true, installs: true };
+    let as_the_user = Power {
+        unconfined: true,
+        network: true,
+        secrets: true,
+        write: true,
+        installs: true,
+    };
     let trusted = match kind {
         Kind::Read { trusted: true, .. } if tier == Tier::Ask => as_the_user,
-        Kind::Read { trusted: true, network, secrets } => Power { network, secrets, ..Power::default() },
+        Kind::Read {
+            trusted: true,
+            network,
+            secrets,
+        } => Power {
+            network,
+            secrets,
+            ..Power::default()
+        },
         _ => Power::default(),
     };
     match (kind, escalation) {
@@ -93,12 +113,23 @@ pub fn rule(facts: Facts) -> Ruling {
             Ruling::Ask(as_the_user, Why::Escalation(asked))
         }
         // Installing writes a lockfile too, which without an overlay needs leave beforehand.
-        (Kind::Install, _) => {
-            Ruling::Ask(Power { network: true, installs: true, write: tier == Tier::ReadOnly, ..trusted }, Why::Install)
-        }
-        (_, Some(asked @ Escalation::Network)) if !trusted.network => {
-            Ruling::Ask(Power { network: true, installs: true, ..trusted }, Why::Escalation(asked))
-        }
+        (Kind::Install, _) => Ruling::Ask(
+            Power {
+                network: true,
+                installs: true,
+                write: tier == Tier::ReadOnly,
+                ..trusted
+            },
+            Why::Install,
+        ),
+        (_, Some(asked @ Escalation::Network)) if !trusted.network => Ruling::Ask(
+            Power {
+                network: true,
+                installs: true,
+                ..trusted
+            },
+            Why::Escalation(asked),
+        ),
         (_, Some(asked @ Escalation::Write)) if !trusted.write => {
             Ruling::Ask(Power { write: true, ..trusted }, Why::Escalation(asked))
         }
@@ -132,7 +163,10 @@ impl Power {
             Tier::Rehearsal => "as a rehearsal",
             _ => "read-only",
         };
-        format!("confined, {place}, with {} network", if self.network { "the" } else { "no" })
+        format!(
+            "confined, {place}, with {} network",
+            if self.network { "the" } else { "no" }
+        )
     }
 }
 
@@ -150,19 +184,28 @@ mod tests {
             1 => Kind::Discovered { outward: a },
             2 => Kind::Write,
             3 => Kind::Install,
-            _ => Kind::Read { network: a, secrets: b, trusted },
+            _ => Kind::Read {
+                network: a,
+                secrets: b,
+                trusted,
+            },
         });
-        let escalation =
-            prop::option::of(select(&[Escalation::Network, Escalation::Write, Escalation::Unconfined][..]));
-        (select(&[Tier::Ask, Tier::ReadOnly, Tier::Rehearsal][..]), kind, escalation, any::<[bool; 2]>()).prop_map(
-            |(tier, kind, escalation, [scratch, unseen_changes])| Facts {
+        let escalation = prop::option::of(select(
+            &[Escalation::Network, Escalation::Write, Escalation::Unconfined][..],
+        ));
+        (
+            select(&[Tier::Ask, Tier::ReadOnly, Tier::Rehearsal][..]),
+            kind,
+            escalation,
+            any::<[bool; 2]>(),
+        )
+            .prop_map(|(tier, kind, escalation, [scratch, unseen_changes])| Facts {
                 tier,
                 scratch,
                 kind,
                 escalation,
                 unseen_changes,
-            },
-        )
+            })
     }
 
     proptest! {

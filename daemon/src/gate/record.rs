@@ -56,8 +56,16 @@ impl<'a> Record<'a> {
         stored["dispatch"] = self.id.as_str().into();
         stored["workspace"] = self.work.workspace().key().into();
         // The stored transcript knows a subagent's work only by the call that started it.
-        let call = self.work.delegation.as_ref().map(|delegation| delegation.call.as_str()).or(call);
-        self.work.daemon.store.create_dispatch(&self.id, self.work.session(), call, &stored)
+        let call = self
+            .work
+            .delegation
+            .as_ref()
+            .map(|delegation| delegation.call.as_str())
+            .or(call);
+        self.work
+            .daemon
+            .store
+            .create_dispatch(&self.id, self.work.session(), call, &stored)
     }
 
     pub fn close(&self, verdict: Result<Verdict>) -> Result<Verdict> {
@@ -82,17 +90,22 @@ impl<'a> Record<'a> {
             }
             .map(|()| verdict)
         });
-        let outcome =
-            verdict.as_ref().map_or_else(|error| format!("{OUTCOME_UNKNOWN} ({error:#})"), Verdict::to_string);
+        let outcome = verdict
+            .as_ref()
+            .map_or_else(|error| format!("{OUTCOME_UNKNOWN} ({error:#})"), Verdict::to_string);
         if verdict.is_err() {
             let _ = self.audit("finished", json!({"outcome": outcome}));
         }
-        self.work.daemon.store.finish_dispatch(&self.id, &self.work.mask(&outcome))?;
+        self.work
+            .daemon
+            .store
+            .finish_dispatch(&self.id, &self.work.mask(&outcome))?;
         verdict
     }
 
     pub fn audit(&self, event: &str, details: Value) -> Result<()> {
-        self.work.audit(event, [json!({"dispatch": self.id}), self.label.clone(), details])
+        self.work
+            .audit(event, [json!({"dispatch": self.id}), self.label.clone(), details])
     }
 
     pub async fn tell(&self, notice: String) -> Result<()> {
@@ -134,8 +147,15 @@ impl<'a> Record<'a> {
         if work.cancel.is_cancelled() {
             return Ok(Answer::No);
         }
-        question.lines.extend(work.role().map(|role| field("asked by", &format!("the {} subagent", role.name()))));
-        question.lines.extend(work.actor.relayed().map(|agent| field("asked by", &format!("{agent}, through MCP"))));
+        question.lines.extend(
+            work.role()
+                .map(|role| field("asked by", &format!("the {} subagent", role.name()))),
+        );
+        question.lines.extend(
+            work.actor
+                .relayed()
+                .map(|agent| field("asked by", &format!("{agent}, through MCP"))),
+        );
         question.lines = question.lines.iter().map(|line| work.mask(line)).collect();
         let outlives_daemon = lapses.is_none() && work.role().is_none();
         question.has_details = details.is_some();
@@ -154,12 +174,18 @@ impl<'a> Record<'a> {
                 || (reply.answer == Answer::No && topic::is_same_kind(&parked.question, &question))
         };
         let given = work.resumed.lock().take_if(is_answer).map(|resumed| resumed.reply);
-        if work.resumed.lock().take_if(|resumed| topic::is_same_kind(&resumed.parked.question, &question)).is_some() {
+        if work
+            .resumed
+            .lock()
+            .take_if(|resumed| topic::is_same_kind(&resumed.parked.question, &question))
+            .is_some()
+        {
             self.audit(
                 "answered",
                 json!({"answer": "yes", "by": "user", "outcome": "not counted: the request has changed"}),
             )?;
-            work.notice("The request has changed since that yes, so it is asked again.").await?;
+            work.notice("The request has changed since that yes, so it is asked again.")
+                .await?;
         }
         let waiting =
             (work.can_ask() && given.is_none()).then(|| work.daemon.questions.open(&id, question.clone(), details));
@@ -181,9 +207,17 @@ impl<'a> Record<'a> {
                 tally: Some(work.setting.masker().mask_json(work.tally.save()?)),
             })?;
         }
-        work.emit(Event::Question { id: id.clone(), question: question.clone() }).await?;
+        work.emit(Event::Question {
+            id: id.clone(),
+            question: question.clone(),
+        })
+        .await?;
 
-        let no = || Reply { answer: Answer::No, reason: None, window: None };
+        let no = || Reply {
+            answer: Answer::No,
+            reason: None,
+            window: None,
+        };
         let (Reply { answer, reason, window }, by) = match (given, waiting) {
             (Some(reply), _) => (reply, "user"),
             (None, None) => (no(), "no terminal"),
@@ -199,12 +233,20 @@ impl<'a> Record<'a> {
             },
         };
         session.map(|_| store.unpark(&id)).transpose()?;
-        self.audit("answered", json!({"answer": answer.to_string(), "by": by, "reason": reason}))?;
+        self.audit(
+            "answered",
+            json!({"answer": answer.to_string(), "by": by, "reason": reason}),
+        )?;
         *self.window.lock() = window;
         let reason = reason.filter(|_| answer == Answer::No).map(|reason| work.mask(&reason));
         work.heard.lock().extend(question.exchange(answer, reason.as_deref()));
         *self.reason.lock() = reason;
-        work.emit(Event::Answered { id, answer, by: by.to_owned() }).await?;
+        work.emit(Event::Answered {
+            id,
+            answer,
+            by: by.to_owned(),
+        })
+        .await?;
         Ok(answer)
     }
 
@@ -214,8 +256,13 @@ impl<'a> Record<'a> {
 
     /// Why a question got a no. `flag` would have said yes in advance.
     pub fn denial(&self, flag: Option<String>) -> Denial {
-        let remedy =
-            flag.map_or("Ask again on a terminal.".to_owned(), |flag| format!("To say yes in advance, {flag}."));
-        if self.work.can_ask() { Denial::User { reason: self.reason() } } else { Denial::NoTerminal { remedy } }
+        let remedy = flag.map_or("Ask again on a terminal.".to_owned(), |flag| {
+            format!("To say yes in advance, {flag}.")
+        });
+        if self.work.can_ask() {
+            Denial::User { reason: self.reason() }
+        } else {
+            Denial::NoTerminal { remedy }
+        }
     }
 }

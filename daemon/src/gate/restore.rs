@@ -15,7 +15,9 @@ use crate::state::Daemon;
 use crate::work::{Setting, Work};
 
 pub async fn diff_scratch(daemon: &Daemon, setting: &Setting, scratch: &Scratch) -> Result<String> {
-    let Some(captured) = captured(setting, scratch) else { return Ok(String::new()) };
+    let Some(captured) = captured(setting, scratch) else {
+        return Ok(String::new());
+    };
     let (set, view) = (captured.scan(daemon).await?.set, setting.view.clone());
     Ok(spawn_blocking(move || changes::diff(set.changes.iter(), &view, true)).await?)
 }
@@ -26,18 +28,26 @@ pub async fn apply_scratch(work: &Work, session: &str) -> Result<Verdict> {
     let mut record = Record::new(work);
     record.open(json!({"tool": "apply", "session": session}), json!({}), None)?;
     let scratch = work.daemon.sandboxes.scratch(session);
-    let verdict =
-        if work.terms.dry_run { preview(work, &scratch).await } else { apply(&record, session, &scratch).await };
+    let verdict = if work.terms.dry_run {
+        preview(work, &scratch).await
+    } else {
+        apply(&record, session, &scratch).await
+    };
     record.close(verdict)
 }
 
 async fn preview(work: &Work, scratch: &Scratch) -> Result<Verdict> {
     let mut sentence = String::new();
     if let Some(captured) = captured(&work.setting, scratch) {
-        sentence = uncommitted::summarize(work, &captured.scan(&work.daemon).await?.set).await?.sentence();
+        sentence = uncommitted::summarize(work, &captured.scan(&work.daemon).await?.set)
+            .await?
+            .sentence();
     }
-    let said =
-        if sentence.is_empty() { "Nothing would change.\n".to_owned() } else { format!("Would apply: {sentence}\n") };
+    let said = if sentence.is_empty() {
+        "Nothing would change.\n".to_owned()
+    } else {
+        format!("Would apply: {sentence}\n")
+    };
     work.emit(Event::Text(work.mask(&said))).await?;
     Ok(Verdict::Previewed("apply".to_owned()))
 }

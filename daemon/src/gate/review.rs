@@ -88,11 +88,20 @@ impl Captured {
     }
 
     pub async fn scan(&self, daemon: &Daemon) -> Result<Proposal> {
-        let Self { survey, layers, hidden, since } = self.clone();
+        let Self {
+            survey,
+            layers,
+            hidden,
+            since,
+        } = self.clone();
         let undo = daemon.undo.clone();
         let scanning = spawn_blocking(move || changes::scan(&layers, &hidden, &survey, &undo));
         let set = scanning.await?.context("cannot read what the command changed")?;
-        Ok(Proposal { set: Arc::new(set), survey: self.survey.clone(), since })
+        Ok(Proposal {
+            set: Arc::new(set),
+            survey: self.survey.clone(),
+            since,
+        })
     }
 }
 
@@ -101,7 +110,12 @@ impl Review<'_> {
         loop {
             match self.settle(&captured.scan(&self.record.work.daemon).await?).await? {
                 Some(fate) => return Ok(fate),
-                None => self.record.work.notice("Files changed meanwhile, so nothing was applied yet.").await?,
+                None => {
+                    self.record
+                        .work
+                        .notice("Files changed meanwhile, so nothing was applied yet.")
+                        .await?
+                }
             }
         }
     }
@@ -115,8 +129,19 @@ impl Review<'_> {
         }
         loop {
             changes.retain(|change| change.path.symlink_metadata().is_ok());
-            let set = Arc::new(ChangeSet { changes: changes.clone(), were_put_back: true, ..ChangeSet::default() });
-            if let Some(fate) = self.settle(&Proposal { set, survey: survey.clone(), since }).await? {
+            let set = Arc::new(ChangeSet {
+                changes: changes.clone(),
+                were_put_back: true,
+                ..ChangeSet::default()
+            });
+            if let Some(fate) = self
+                .settle(&Proposal {
+                    set,
+                    survey: survey.clone(),
+                    since,
+                })
+                .await?
+            {
                 return Ok(fate);
             }
         }
@@ -129,7 +154,9 @@ impl Review<'_> {
         if !set.spared.is_empty() {
             let spared = changes::listed(&names(work, &set.spared));
             self.record
-                .tell(format!("Left as it is: {spared}. A hidden file is never overwritten, moved or deleted."))
+                .tell(format!(
+                    "Left as it is: {spared}. A hidden file is never overwritten, moved or deleted."
+                ))
                 .await?;
         }
         if set.changes.is_empty() {
@@ -137,7 +164,11 @@ impl Review<'_> {
         }
         // The state comes first, so that whatever the other looks miss shows as a change of state.
         let (state, is_outdated, edited) = block_in_place(|| {
-            (set.real_state(), set.is_outdated(), set.changed_since(proposal.since, &proposal.survey))
+            (
+                set.real_state(),
+                set.is_outdated(),
+                set.changed_since(proposal.since, &proposal.survey),
+            )
         });
         if is_outdated {
             return Ok(None);
@@ -159,7 +190,9 @@ impl Review<'_> {
             && set.changes.iter().any(Change::deletes)
         {
             summary.caution = Some(lost.clone());
-            summary.needs_own_yes.get_or_insert("it may have moved files out of the workspace");
+            summary
+                .needs_own_yes
+                .get_or_insert("it may have moved files out of the workspace");
         }
         let mut diff = String::new();
         if self.shows_diff {
@@ -187,11 +220,21 @@ impl Review<'_> {
         let title = work.mask(&self.title);
         let sentence = work.mask(&summary.sentence());
         let root = &work.workspace().root;
-        let approved = Approved { root, id: &id, title: &title, sentence: &sentence, set, summary, expected };
+        let approved = Approved {
+            root,
+            id: &id,
+            title: &title,
+            sentence: &sentence,
+            set,
+            summary,
+            expected,
+        };
         let announce = || {
             if by != "user" && (work.actor.composes() || self.is_models_own) {
                 let paths: Vec<PathBuf> = set.changes.iter().map(|change| change.path.clone()).collect();
-                work.daemon.store.add_unseen_changes(&work.workspace().key(), &names(work, &paths))?;
+                work.daemon
+                    .store
+                    .add_unseen_changes(&work.workspace().key(), &names(work, &paths))?;
             }
             applying::announce(record, &sentence, by)
         };
@@ -211,11 +254,18 @@ impl Review<'_> {
             }
         };
         let diff = if by == "user" { String::new() } else { diff };
-        work.emit(Event::Applied { summary: sentence.clone(), can_be_undone: summary.can_be_undone, diff }).await?;
+        work.emit(Event::Applied {
+            summary: sentence.clone(),
+            can_be_undone: summary.can_be_undone,
+            diff,
+        })
+        .await?;
         let of_output = self.keep_build_output(proposal, Some(&id)).await?;
         applying::prune_in_background(work);
         if let Some(conflicts) = applying::describe_conflicts(&conflicts, root) {
-            return Ok(Some(Fate::Failed(work.mask(&format!("Applied with an exception: {sentence}. {conflicts}")))));
+            return Ok(Some(Fate::Failed(
+                work.mask(&format!("Applied with an exception: {sentence}. {conflicts}")),
+            )));
         }
         Ok(Some(match of_output {
             Fate::Failed(reason) => Fate::Failed(format!("Applied: {sentence}. {reason}")),
@@ -232,18 +282,26 @@ impl Review<'_> {
         diff: &str,
     ) -> Result<Option<&'static str>> {
         let work = self.record.work;
-        let for_changes = Grants::of(work)?.cover(&Scope::Changes, "").filter(|_| summary.needs_own_yes.is_none());
+        let for_changes = Grants::of(work)?
+            .cover(&Scope::Changes, "")
+            .filter(|_| summary.needs_own_yes.is_none());
         // No yes given beforehand can have known of an edit made since.
         if let (Some(by), []) = (self.yes_in_advance.or(for_changes), edited) {
             return Ok(Some(by));
         }
         let mut question = question::to_apply(&self.origin, summary, edited, diff);
-        let session = work.session().filter(|_| summary.needs_own_yes.is_none() && edited.is_empty());
+        let session = work
+            .session()
+            .filter(|_| summary.needs_own_yes.is_none() && edited.is_empty());
         question.always = session.map(|_| "yes, and to later file changes in this session".to_owned());
         let answer = self.record.ask(question, Some(diff_of(work, set))).await?;
         if let (Answer::Always, Some(session)) = (answer, session) {
-            Grant { scope: Scope::Changes, fingerprint: String::new(), expiry: Expiry::Session(session.to_owned()) }
-                .remember(work)?;
+            Grant {
+                scope: Scope::Changes,
+                fingerprint: String::new(),
+                expiry: Expiry::Session(session.to_owned()),
+            }
+            .remember(work)?;
         }
         Ok((answer != Answer::No).then_some("user"))
     }
@@ -253,7 +311,10 @@ impl Review<'_> {
         if self.record.work.cancel.is_cancelled() {
             return self.give_up(&summary.sentence());
         }
-        let for_changes = summary.needs_own_yes.is_none().then(|| "add `--allow-changes`".to_owned());
+        let for_changes = summary
+            .needs_own_yes
+            .is_none()
+            .then(|| "add `--allow-changes`".to_owned());
         let denial = self.record.denial(self.flag.clone().or(for_changes));
         let sentence = self.log_refusal(denial.by(), "the changes were not applied", &summary.sentence())?;
         Ok(Fate::Declined(sentence, denial))
@@ -261,17 +322,22 @@ impl Review<'_> {
 
     /// For what was cut short.
     pub(super) fn give_up(&self, sentence: &str) -> Result<Fate> {
-        self.log_refusal("cancel", "the changes were not applied", sentence).map(Fate::Dropped)
+        self.log_refusal("cancel", "the changes were not applied", sentence)
+            .map(Fate::Dropped)
     }
 
     fn fail(&self, reason: &str, summary: &Summary) -> Result<Fate> {
         let sentence = self.log_refusal("gate", reason, &summary.sentence())?;
-        Ok(Fate::Failed(format!("Nothing was changed (not applied: {sentence}): {}.", self.record.work.mask(reason))))
+        Ok(Fate::Failed(format!(
+            "Nothing was changed (not applied: {sentence}): {}.",
+            self.record.work.mask(reason)
+        )))
     }
 
     /// Returns the sentence, masked.
     fn log_refusal(&self, by: &str, reason: &str, sentence: &str) -> Result<String> {
-        self.record.audit("refused", json!({"by": by, "reason": reason, "changes": sentence}))?;
+        self.record
+            .audit("refused", json!({"by": by, "reason": reason, "changes": sentence}))?;
         Ok(self.record.work.mask(sentence))
     }
 }

@@ -23,7 +23,10 @@ pub fn address_in(output: &[u8]) -> Option<String> {
     let may_hold = ["localhost:", "0.1:", "0.0:", "]:", "istening on"]
         .iter()
         .any(|mark| memchr::memmem::find(output, mark.as_bytes()).is_some());
-    may_hold.then(|| ADDRESS.find(output)).flatten().map(|found| String::from_utf8_lossy(found.as_bytes()).into_owned())
+    may_hold
+        .then(|| ADDRESS.find(output))
+        .flatten()
+        .map(|found| String::from_utf8_lossy(found.as_bytes()).into_owned())
 }
 
 /// Resolves once an address has been named and the output has then gone quiet.

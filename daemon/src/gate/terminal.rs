@@ -32,7 +32,11 @@ impl Suspicion {
     pub fn of(plan: &Plan, has_network: bool) -> Self {
         let Some(task) = &plan.task else { return Self::None };
         let is_named = |names: &[&str]| words(task.telling_name()).any(|word| names.contains(&word));
-        let mut given = plan.argv.iter().map(String::as_str).chain(task.code().split_whitespace());
+        let mut given = plan
+            .argv
+            .iter()
+            .map(String::as_str)
+            .chain(task.code().split_whitespace());
         if words(task.code()).any(|word| SEARCHERS.contains(&word)) {
             Self::None
         } else if is_named(&INTERACTIVE) || given.any(|word| word == "--watch") {
@@ -55,7 +59,11 @@ impl Suspicion {
             Self::Slight => outcome.duration_ms < 2_000 && output.lines().count() <= 10,
             Self::Strong => outcome.duration_ms < 10_000,
         };
-        let last_line = output.lines().rfind(|line| !line.trim().is_empty()).unwrap_or_default().to_lowercase();
+        let last_line = output
+            .lines()
+            .rfind(|line| !line.trim().is_empty())
+            .unwrap_or_default()
+            .to_lowercase();
         let complains = COMPLAINTS.iter().any(|words| last_line.contains(words));
         outcome.exited_by_itself() && ended_at_once && (outcome.read_input || complains)
     }
@@ -72,7 +80,12 @@ pub fn mark_as_failed(outcome: &mut Outcome) {
 /// Such as `node -i`, `read answer` or `rails console`.
 fn starts_a_prompt(task: &Task) -> bool {
     task.code().split(['\n', ';', '&']).any(|command| {
-        match command.trim().trim_start_matches('@').split_whitespace().collect::<Vec<_>>()[..] {
+        match command
+            .trim()
+            .trim_start_matches('@')
+            .split_whitespace()
+            .collect::<Vec<_>>()[..]
+        {
             ["read", ..] | [_, "-i"] => true,
             [.., last] => INTERACTIVE.contains(&last),
             [] => false,

@@ -38,7 +38,10 @@ pub struct Files {
 
 impl Files {
     pub fn new(named: &[String]) -> Self {
-        Self { named: named.to_vec(), unnamed: 0 }
+        Self {
+            named: named.to_vec(),
+            unnamed: 0,
+        }
     }
 
     fn include(&self, other: &Self) -> bool {
@@ -58,14 +61,30 @@ pub fn is_same_kind(then: &Question, now: &Question) -> bool {
 pub fn covers(then: &Question, now: &Question) -> bool {
     match (&then.topic, &now.topic) {
         (
-            Topic::Run { unconfined, network, write, unseen },
-            Topic::Run { unconfined: wants_out, network: wants_network, write: wants_write, unseen: now_unseen },
+            Topic::Run {
+                unconfined,
+                network,
+                write,
+                unseen,
+            },
+            Topic::Run {
+                unconfined: wants_out,
+                network: wants_network,
+                write: wants_write,
+                unseen: now_unseen,
+            },
         ) => unconfined >= wants_out && network >= wants_network && write >= wants_write && unseen.include(now_unseen),
         (Topic::Trust { fingerprints: None }, Topic::Trust { .. }) => allowances(then).eq(allowances(now)),
         (Topic::Trust { .. }, Topic::Trust { .. }) => then.topic == now.topic,
         (
-            Topic::Apply { overwrites, can_be_undone },
-            Topic::Apply { overwrites: now_overwrites, can_be_undone: can_still_be_undone },
+            Topic::Apply {
+                overwrites,
+                can_be_undone,
+            },
+            Topic::Apply {
+                overwrites: now_overwrites,
+                can_be_undone: can_still_be_undone,
+            },
         ) => overwrites.include(now_overwrites) && can_be_undone <= can_still_be_undone,
         _ => then == now,
     }
@@ -79,7 +98,11 @@ impl Topic {
     /// Release 0.1.0 stored only a question's words. These are that release's, and so never change.
     pub fn of_released(question: &Question) -> Self {
         let between = |start: &str, end: &str| {
-            question.lines.iter().find_map(|line| line.strip_prefix(start)?.strip_suffix(end)).unwrap_or_default()
+            question
+                .lines
+                .iter()
+                .find_map(|line| line.strip_prefix(start)?.strip_suffix(end))
+                .unwrap_or_default()
         };
         match question.prompt.as_str() {
             "Run it?" | "Run it again, with that access?" => {
@@ -107,7 +130,10 @@ fn released_list(text: &str) -> Files {
     let counted = text.strip_suffix(" more").and_then(|text| text.rsplit_once(" and "));
     let counted = counted.and_then(|(names, count)| Some((names, count.replace(',', "").parse().ok()?)));
     let (names, unnamed) = counted.unwrap_or((text, 0));
-    Files { named: names.split_terminator(", ").map(str::to_owned).collect(), unnamed }
+    Files {
+        named: names.split_terminator(", ").map(str::to_owned).collect(),
+        unnamed,
+    }
 }
 
 #[cfg(test)]

@@ -23,7 +23,11 @@ pub fn trust(daemon: &Daemon, setting: &Setting) -> Result<(Vec<&'static str>, V
         trusted.push(FILE);
     }
     if let Some(fingerprint) = prompts {
-        let grant = Grant { scope: Scope::TrustPrompts, fingerprint, expiry: Expiry::Never };
+        let grant = Grant {
+            scope: Scope::TrustPrompts,
+            fingerprint,
+            expiry: Expiry::Never,
+        };
         save(daemon, workspace, PROJECT_FOLDER, &[grant], "devhelp trust")?;
         trusted.push(PROJECT_FOLDER);
     }
@@ -31,7 +35,9 @@ pub fn trust(daemon: &Daemon, setting: &Setting) -> Result<(Vec<&'static str>, V
 }
 
 pub fn trusts_prompts(daemon: &Daemon, workspace: &Workspace, fingerprint: &str) -> Result<bool> {
-    Ok(Grants::stored(daemon, workspace)?.cover(&Scope::TrustPrompts, fingerprint).is_some())
+    Ok(Grants::stored(daemon, workspace)?
+        .cover(&Scope::TrustPrompts, fingerprint)
+        .is_some())
 }
 
 /// The grants that trusting the file, as it is now, would make.
@@ -45,7 +51,13 @@ pub fn grants_for(survey: &Survey) -> Result<Vec<Grant>> {
         fingerprint: catalog.fingerprint(root, task),
         expiry: Expiry::Never,
     });
-    Ok(for_scripts.chain([Grant { scope: Scope::Trust, fingerprint, expiry: Expiry::Never }]).collect())
+    Ok(for_scripts
+        .chain([Grant {
+            scope: Scope::Trust,
+            fingerprint,
+            expiry: Expiry::Never,
+        }])
+        .collect())
 }
 
 /// The last of `grants` is for `file` itself.
@@ -54,35 +66,61 @@ pub fn save(daemon: &Daemon, workspace: &Workspace, file: &str, grants: &[Grant]
     let entry =
         json!({"file": file, "fingerprint": fingerprint, "by": by, "workspace": workspace.key(), "actor": "user"});
     daemon.audit.record("trusted", [entry])?;
-    grants.iter().try_for_each(|grant| daemon.store.save_grant(&workspace.key(), grant))
+    grants
+        .iter()
+        .try_for_each(|grant| daemon.store.save_grant(&workspace.key(), grant))
 }
 
 pub fn is_trusted(grants: &Grants, plan: &Plan) -> bool {
-    let file = plan.survey.catalog.rules().ok().and_then(|rules| rules.fingerprint.as_ref());
-    let scripts_are =
-        |task: &Task| grants.cover(&Scope::TrustScripts { task: task.id.clone() }, &plan.fingerprint).is_some();
+    let file = plan
+        .survey
+        .catalog
+        .rules()
+        .ok()
+        .and_then(|rules| rules.fingerprint.as_ref());
+    let scripts_are = |task: &Task| {
+        grants
+            .cover(&Scope::TrustScripts { task: task.id.clone() }, &plan.fingerprint)
+            .is_some()
+    };
     file.is_some_and(|fingerprint| grants.cover(&Scope::Trust, fingerprint).is_some())
-        && plan.task.as_ref().is_some_and(|task| !reaches_out(task) || scripts_are(task))
+        && plan
+            .task
+            .as_ref()
+            .is_some_and(|task| !reaches_out(task) || scripts_are(task))
 }
 
 fn is_read_task(task: &Task) -> bool {
-    task.declared.as_ref().is_some_and(|declared| declared.access == Access::Read)
+    task.declared
+        .as_ref()
+        .is_some_and(|declared| declared.access == Access::Read)
 }
 
 fn reaches_out(task: &Task) -> bool {
     is_read_task(task)
-        && task.declared.as_ref().is_some_and(|declared| declared.network || !declared.secrets.is_empty())
+        && task
+            .declared
+            .as_ref()
+            .is_some_and(|declared| declared.network || !declared.secrets.is_empty())
 }
 
 pub fn allowances(catalog: &Catalog) -> Vec<String> {
     let describe = |task: &Task| {
         let declared = task.declared.as_ref()?;
         let env = declared.env.iter().map(|(name, value)| format!("{name}={value}"));
-        let mut line =
-            format!("{}: {}", task.id, command_line(&env.chain(task.argv.iter().cloned()).collect::<Vec<_>>()));
+        let mut line = format!(
+            "{}: {}",
+            task.id,
+            command_line(&env.chain(task.argv.iter().cloned()).collect::<Vec<_>>())
+        );
         line.extend(declared.network.then_some(", with the network"));
         line.extend((!declared.secrets.is_empty()).then(|| format!(", with {}", declared.secrets.join(" and "))));
         Some(line)
     };
-    catalog.tasks.iter().filter(|task| is_read_task(task)).filter_map(describe).collect()
+    catalog
+        .tasks
+        .iter()
+        .filter(|task| is_read_task(task))
+        .filter_map(describe)
+        .collect()
 }

@@ -27,14 +27,21 @@ pub async fn summarize(work: &Work, set: &Arc<ChangeSet>) -> Result<Summary> {
     let root = &work.workspace().root;
     let (git, mut by_repository) = (GitDirs::of(root), BTreeMap::<&Path, Vec<&Path>>::new());
     let replaced = set.changes.iter().filter(|change| change.replaces());
-    for path in replaced.map(|change| &*change.path).filter(|path| inside_git(path, root, git.as_ref()).is_none()) {
+    for path in replaced
+        .map(|change| &*change.path)
+        .filter(|path| inside_git(path, root, git.as_ref()).is_none())
+    {
         let mut above = path.ancestors().skip(1).take_while(|dir| dir.starts_with(root));
         if let Some(repository) = above.find(|dir| dir.join(".git").exists()) {
             by_repository.entry(repository).or_default().push(path);
         }
     }
     let (mut uncommitted, survey) = (Uncommitted::new(), work.setting.survey.clone());
-    let in_repositories: Vec<PathBuf> = by_repository.values().flatten().map(|path| path.to_path_buf()).collect();
+    let in_repositories: Vec<PathBuf> = by_repository
+        .values()
+        .flatten()
+        .map(|path| path.to_path_buf())
+        .collect();
     for (repository, paths) in by_repository {
         match ask_git(work, repository, &paths).await {
             Ok(found) => uncommitted.extend(found),
@@ -46,15 +53,24 @@ pub async fn summarize(work: &Work, set: &Arc<ChangeSet>) -> Result<Summary> {
             }
         }
     }
-    let (daemon, set, workspace, limit) =
-        (work.daemon.clone(), set.clone(), work.workspace().clone(), work.setting.config.limits.undo_bytes());
+    let (daemon, set, workspace, limit) = (
+        work.daemon.clone(),
+        set.clone(),
+        work.workspace().clone(),
+        work.setting.config.limits.undo_bytes(),
+    );
     let summarizing = spawn_blocking(move || {
         // Git says nothing of an ignored file, or of one that it was told to overlook.
         let mut places = BuildOutput::new(&survey, daemon.undo.provenance(&survey));
         let mut tracked = survey.tracked.lookup();
         for path in &in_repositories {
             uncommitted.extend(places.untracked_work(path).into_iter().map(|path| (path, None)));
-            uncommitted.extend(tracked.overlooked_edits(path).into_iter().map(|path| (path, Some(Vec::new()))));
+            uncommitted.extend(
+                tracked
+                    .overlooked_edits(path)
+                    .into_iter()
+                    .map(|path| (path, Some(Vec::new()))),
+            );
         }
         // What devhelp itself wrote, and nobody has touched since, is not the user's work.
         let steps: Vec<_> = daemon
@@ -74,27 +90,52 @@ pub async fn summarize(work: &Work, set: &Arc<ChangeSet>) -> Result<Summary> {
 
 async fn ask_git(work: &Work, repository: &Path, paths: &[&Path]) -> Result<Uncommitted> {
     let name = |path: &Path| {
-        path.strip_prefix(repository).ok()?.to_str().filter(|name| !name.contains('\n')).map(str::to_owned)
+        path.strip_prefix(repository)
+            .ok()?
+            .to_str()
+            .filter(|name| !name.contains('\n'))
+            .map(str::to_owned)
     };
     let named: Option<Vec<String>> = paths.iter().map(|path| name(path)).collect();
-    let mut args =
-        ["status", "--porcelain=v1", "-z", "--untracked-files=all", "--no-renames", "--"].map(str::to_owned).to_vec();
+    let mut args = [
+        "status",
+        "--porcelain=v1",
+        "-z",
+        "--untracked-files=all",
+        "--no-renames",
+        "--",
+    ]
+    .map(str::to_owned)
+    .to_vec();
     args.extend(named.filter(|named| named.len() <= MOST_NAMED).unwrap_or_default());
     let mut uncommitted = Uncommitted::new();
-    for entry in git(work, repository, args, None).await?.split(|byte| *byte == 0).filter(|entry| entry.len() > 3) {
+    for entry in git(work, repository, args, None)
+        .await?
+        .split(|byte| *byte == 0)
+        .filter(|entry| entry.len() > 3)
+    {
         let path: PathBuf = repository.join(OsStr::from_bytes(&entry[3..])).components().collect();
         if path.symlink_metadata().is_ok() {
             uncommitted.insert(path, (!matches!(entry[0], b'?' | b'A')).then(Vec::new));
         }
     }
 
-    let edited = paths.iter().filter(|path| uncommitted.get(**path).is_some_and(Option::is_some));
-    let edited: Vec<(&Path, String)> =
-        edited.filter_map(|path| Some((*path, name(path)?))).take(MOST_COMPARED).collect();
+    let edited = paths
+        .iter()
+        .filter(|path| uncommitted.get(**path).is_some_and(Option::is_some));
+    let edited: Vec<(&Path, String)> = edited
+        .filter_map(|path| Some((*path, name(path)?)))
+        .take(MOST_COMPARED)
+        .collect();
     if !edited.is_empty() {
         let wanted = edited.iter().map(|(_, name)| format!("HEAD:{name}\n")).collect();
-        let printed =
-            git(work, repository, vec!["cat-file".into(), "--batch=%(objectsize)".into()], Some(wanted)).await?;
+        let printed = git(
+            work,
+            repository,
+            vec!["cat-file".into(), "--batch=%(objectsize)".into()],
+            Some(wanted),
+        )
+        .await?;
         let mut rest = &printed[..];
         for (path, _) in edited {
             let mut size = String::new();
@@ -109,8 +150,18 @@ async fn ask_git(work: &Work, repository: &Path, paths: &[&Path]) -> Result<Unco
 }
 
 async fn git(work: &Work, repository: &Path, args: Vec<String>, stdin: Option<String>) -> Result<Vec<u8>> {
-    let start = ["git", "-C", &repository.to_string_lossy(), "-c", "core.fsmonitor=false", "--literal-pathspecs"]
-        .map(str::to_owned);
+    let start = [
+        "git",
+        "-C",
+        &repository.to_string_lossy(),
+        "-c",
+        "core.fsmonitor=false",
+        "--literal-pathspecs",
+    ]
+    .map(str::to_owned);
     let on_the_real_tree: Sandbox = work.sandbox.without_scratch();
-    work.daemon.sandboxes.capture(&work.site(), &on_the_real_tree, [&start[..], &args].concat(), stdin).await
+    work.daemon
+        .sandboxes
+        .capture(&work.site(), &on_the_real_tree, [&start[..], &args].concat(), stdin)
+        .await
 }

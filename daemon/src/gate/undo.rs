@@ -78,7 +78,11 @@ impl TakeBack {
             id = Some(entry.id().to_owned());
             let survey = work.fresh_survey().await?;
             let prepared = block_in_place(|| {
-                let reversals = entry.steps.iter().map(|step| work.daemon.undo.reversal(step, &survey)).collect();
+                let reversals = entry
+                    .steps
+                    .iter()
+                    .map(|step| work.daemon.undo.reversal(step, &survey))
+                    .collect();
                 Prepared::new(work, entry, reversals)
             });
             if !self.is_redo
@@ -86,7 +90,11 @@ impl TakeBack {
             {
                 return Ok(Verdict::Refused(reason));
             }
-            if let Some(database) = prepared.reversals.iter().find_map(|reversal| reversal.moved_on.as_ref()) {
+            if let Some(database) = prepared
+                .reversals
+                .iter()
+                .find_map(|reversal| reversal.moved_on.as_ref())
+            {
                 return Ok(Verdict::Refused(format!(
                     "the database {} has been written since, and this step's older log would damage it",
                     work.workspace().relative(database)
@@ -100,14 +108,17 @@ impl TakeBack {
                 }
                 return Ok(verdict);
             }
-            work.notice("Files changed meanwhile, so this is checked again.").await?;
+            work.notice("Files changed meanwhile, so this is checked again.")
+                .await?;
         }
     }
 
     /// The position of the entry that is meant, or the reason why there is none.
     fn choose(&self, work: &Work, history: &[Entry], id: Option<&str>) -> Result<usize, String> {
         let find = |states: &[State]| {
-            history.iter().position(|entry| id.is_none_or(|id| entry.id() == id) && states.contains(&entry.state()))
+            history
+                .iter()
+                .position(|entry| id.is_none_or(|id| entry.id() == id) && states.contains(&entry.state()))
         };
         let found = if self.is_redo {
             find(&[State::Undone])
@@ -123,9 +134,15 @@ impl TakeBack {
             return Err([vec![nothing], cautions].concat().join(". "));
         };
         Err(match history.iter().find(|entry| entry.id() == id) {
-            None => format!("there is no step `{id}` in {}. `devhelp undo --list` shows them", work.workspace().key()),
+            None => format!(
+                "there is no step `{id}` in {}. `devhelp undo --list` shows them",
+                work.workspace().key()
+            ),
             Some(entry) if entry.state() == State::Lasting => {
-                format!("`{}` ran outside a rehearsal, so it cannot be taken back", entry.title())
+                format!(
+                    "`{}` ran outside a rehearsal, so it cannot be taken back",
+                    entry.title()
+                )
             }
             Some(_) if self.is_redo => format!("step {id} is not undone"),
             Some(_) => format!("step {id} is undone already. `devhelp redo {id}` brings it back"),
@@ -149,16 +166,24 @@ impl TakeBack {
         } else if is_doubtful || !prepared.edited.is_empty() {
             let question = self.question(work, prepared, &cautions);
             if record.ask(question, Some(diff_of(work, &prepared.shown))).await? == Answer::No {
-                let flag = prepared.edited.is_empty().then(|| format!("name the step: `devhelp undo {}`", entry.id()));
+                let flag = prepared
+                    .edited
+                    .is_empty()
+                    .then(|| format!("name the step: `devhelp undo {}`", entry.id()));
                 return Ok(Some(Verdict::NotApproved(record.denial(flag))));
             }
         }
         let mut verdict = Verdict::Previewed(self.verb().to_owned());
         if !work.terms.dry_run {
-            let Some(fate) = apply(record, prepared, &sentence).await? else { return Ok(None) };
+            let Some(fate) = apply(record, prepared, &sentence).await? else {
+                return Ok(None);
+            };
             if matches!(fate, Fate::Applied(_)) {
                 let did = if self.is_redo { "Redid" } else { "Undid" };
-                work.emit(Event::Text(work.mask(&format!("{did} `{}`, and that {effect}.\n", entry.title())))).await?;
+                work.emit(Event::Text(
+                    work.mask(&format!("{did} `{}`, and that {effect}.\n", entry.title())),
+                ))
+                .await?;
                 applying::prune_in_background(work);
             }
             verdict = Verdict::Reviewed(fate);
@@ -172,7 +197,10 @@ impl TakeBack {
     }
 
     fn question(&self, work: &Work, prepared: &Prepared, cautions: &[String]) -> Question {
-        let mut lines = vec![field(self.verb(), prepared.entry.title()), field("which", &prepared.effect)];
+        let mut lines = vec![
+            field(self.verb(), prepared.entry.title()),
+            field("which", &prepared.effect),
+        ];
         lines.extend(cautions.iter().map(|caution| field("careful", caution)));
         if !prepared.edited.is_empty() {
             let edited = changes::listed(&names(work, &prepared.edited));
@@ -181,7 +209,14 @@ impl TakeBack {
                 format!("you changed {edited} since; a yes overwrites that, and `devhelp {back}` brings it back");
             lines.push(field("careful", &caution));
         }
-        Question::new(lines, if self.is_redo { "Redo it anyway?" } else { "Undo it anyway?" })
+        Question::new(
+            lines,
+            if self.is_redo {
+                "Redo it anyway?"
+            } else {
+                "Undo it anyway?"
+            },
+        )
     }
 }
 
@@ -202,7 +237,13 @@ impl<'a> Prepared<'a> {
         if has_output {
             effect += "; its build output goes with it";
         }
-        Self { entry, reversals, edited, shown: Arc::new(shown), effect }
+        Self {
+            entry,
+            reversals,
+            edited,
+            shown: Arc::new(shown),
+            effect,
+        }
     }
 }
 
@@ -213,7 +254,13 @@ async fn apply(record: &Record<'_>, prepared: &Prepared<'_>, sentence: &str) -> 
     for (step, reversal) in prepared.entry.steps.iter().zip(&prepared.reversals) {
         let mut keeps = true;
         let conflicts = loop {
-            let announce = || if is_announced { Ok(()) } else { applying::announce(record, sentence, "user") };
+            let announce = || {
+                if is_announced {
+                    Ok(())
+                } else {
+                    applying::announce(record, sentence, "user")
+                }
+            };
             match block_in_place(|| work.daemon.undo.take_back(step, reversal, keeps, announce)) {
                 Ok(Attempt::Done(conflicts)) => break conflicts,
                 Ok(Attempt::Outdated) => return Ok(None),
@@ -231,7 +278,8 @@ async fn apply(record: &Record<'_>, prepared: &Prepared<'_>, sentence: &str) -> 
         };
         is_announced = true;
         if !keeps {
-            work.notice("The undo store's disk is full, so this cannot be taken back in its turn.").await?;
+            work.notice("The undo store's disk is full, so this cannot be taken back in its turn.")
+                .await?;
         }
         if let Some(conflicts) = applying::describe_conflicts(&conflicts, &work.workspace().root) {
             work.notice(conflicts).await?;
@@ -247,7 +295,11 @@ fn is_disk_full(error: &anyhow::Error) -> bool {
 
 fn too_large(work: &Work, entry: &Entry) -> Result<Verdict> {
     if !work.terms.dry_run {
-        entry.steps.iter().filter(|step| !step.is_quiet()).try_for_each(|step| step.forget())?;
+        entry
+            .steps
+            .iter()
+            .filter(|step| !step.is_quiet())
+            .try_for_each(|step| step.forget())?;
     }
     Ok(Verdict::Refused(format!(
         "the change `{}` was too large to keep. The next `devhelp undo` takes back the one before it",
@@ -277,14 +329,22 @@ fn standing(entries: &[Entry]) -> Vec<String> {
         return Vec::new();
     }
     let titles = changes::listed(&Vec::from_iter(titles));
-    vec![format!("{titles} ran last, outside a rehearsal. Whatever that did still stands, and no undo reaches it")]
+    vec![format!(
+        "{titles} ran last, outside a rehearsal. Whatever that did still stands, and no undo reaches it"
+    )]
 }
 
 async fn mention_quiet_steps(work: &Work, later: &[Entry]) -> Result<()> {
-    for entry in later.iter().filter(|entry| entry.state() == State::Quiet).take(MAX_NAMED) {
+    for entry in later
+        .iter()
+        .filter(|entry| entry.state() == State::Quiet)
+        .take(MAX_NAMED)
+    {
         let (title, summary, id) = (entry.title(), entry.summary(), entry.id());
-        work.notice(format!("The later `{title}` stays, which {summary}. `devhelp undo {id}` takes that back."))
-            .await?;
+        work.notice(format!(
+            "The later `{title}` stays, which {summary}. `devhelp undo {id}` takes that back."
+        ))
+        .await?;
     }
     Ok(())
 }
@@ -292,13 +352,19 @@ async fn mention_quiet_steps(work: &Work, later: &[Entry]) -> Result<()> {
 /// For a model: the undos and redos since `time`, which it would otherwise never hear of.
 pub fn news_of_undos(work: &Work, time: std::time::SystemTime) -> String {
     let mut news = String::new();
-    for entry in block_in_place(|| work.daemon.undo.taken_back_since(&work.workspace().root, time)).iter().rev() {
+    for entry in block_in_place(|| work.daemon.undo.taken_back_since(&work.workspace().root, time))
+        .iter()
+        .rev()
+    {
         let (did, state) = match entry.state() {
             State::Undone => ("undid", "as they were before it"),
             _ => ("redid", "as it left them"),
         };
         let files = changes::listed_for_model(&names(work, &entry.paths()));
-        news += &format!("\nSince your last turn the user {did} `{}`. These are {state}: {files}.", entry.title());
+        news += &format!(
+            "\nSince your last turn the user {did} `{}`. These are {state}: {files}.",
+            entry.title()
+        );
     }
     news
 }

@@ -81,7 +81,11 @@ pub enum Denial {
 impl Verdict {
     /// The verdict that settled the matter, which for an unmet need is the need's own.
     pub fn cause(&self) -> &Self {
-        if let Self::NeedUnmet { because, .. } = self { because.cause() } else { self }
+        if let Self::NeedUnmet { because, .. } = self {
+            because.cause()
+        } else {
+            self
+        }
     }
 
     /// What was not approved, if anything.
@@ -101,7 +105,11 @@ impl Verdict {
             Self::Ran(report) => &report.fate,
             _ => return None,
         };
-        if let Fate::Failed(message) = fate { Some(message) } else { None }
+        if let Fate::Failed(message) = fate {
+            Some(message)
+        } else {
+            None
+        }
     }
 
     pub fn went_well(&self) -> bool {
@@ -118,15 +126,37 @@ impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Ran(report) => {
-                let Report { command, outcome, confinement, fate, .. } = &**report;
+                let Report {
+                    command,
+                    outcome,
+                    confinement,
+                    fate,
+                    ..
+                } = &**report;
                 write!(f, "`{command}` {outcome}. It ran {confinement}.")?;
-                lost_writes(outcome, names_temp_dir(command)).map(|lost| write!(f, " {lost}")).transpose()?;
-                if matches!(fate, Fate::Nothing) { Ok(()) } else { write!(f, " {fate}") }
+                lost_writes(outcome, names_temp_dir(command))
+                    .map(|lost| write!(f, " {lost}"))
+                    .transpose()?;
+                if matches!(fate, Fate::Nothing) {
+                    Ok(())
+                } else {
+                    write!(f, " {fate}")
+                }
             }
-            Self::Job { command, confinement, ended: Some(ended), .. } => {
+            Self::Job {
+                command,
+                confinement,
+                ended: Some(ended),
+                ..
+            } => {
                 write!(f, "`{command}` {ended}. It ran {confinement}.")
             }
-            Self::Job { id, command, confinement, .. } => {
+            Self::Job {
+                id,
+                command,
+                confinement,
+                ..
+            } => {
                 write!(
                     f,
                     "`{command}` runs as job {id}, {confinement}. See `devhelp jobs logs -f {id}` and `devhelp jobs stop {id}`."
@@ -137,7 +167,10 @@ impl fmt::Display for Verdict {
             Self::Refused(reason) => write!(f, "Refused: {reason}."),
             Self::NotApproved(denial) => write!(f, "Not approved: {denial}. Nothing ran.{}", denial.remedy()),
             Self::NeedUnmet { task, need, because } => {
-                write!(f, "Task {task} was not run: it needs {need}, which did not pass. {because}")
+                write!(
+                    f,
+                    "Task {task} was not run: it needs {need}, which did not pass. {because}"
+                )
             }
             Self::Previewed(command) => write!(f, "Dry run: `{command}` would run. Nothing ran."),
             Self::Cancelled => f.write_str(NOT_RUN),
@@ -151,7 +184,11 @@ impl fmt::Display for Fate {
             Self::Nothing => f.write_str("Nothing changed."),
             Self::Applied(summary) => write!(f, "Applied: {summary}."),
             Self::Declined(summary, denial) => {
-                write!(f, "Not approved: {denial}. Nothing was changed (not applied: {summary}).{}", denial.remedy())
+                write!(
+                    f,
+                    "Not approved: {denial}. Nothing was changed (not applied: {summary}).{}",
+                    denial.remedy()
+                )
             }
             Self::Dropped(summary) => write!(f, "It was cut short, so nothing was changed (not applied: {summary})."),
             Self::Failed(message) => f.write_str(message),
@@ -166,20 +203,40 @@ pub fn names_temp_dir(command: &str) -> bool {
 
 /// Nearly every tool leaves something in /tmp, which is worth a word only where it may have been meant as a backup.
 pub fn lost_writes(outcome: &Outcome, with_temporary: bool) -> Option<String> {
-    let is_temporary = |path: &String| std::path::Path::new(path).parent().is_some_and(|dir| dir.ends_with("tmp"));
-    let lost: Vec<String> =
-        outcome.vanished.iter().filter(|path| with_temporary || !is_temporary(path)).cloned().collect();
-    (!lost.is_empty())
-        .then(|| format!("What it wrote outside the workspace is not kept: {}.", crate::changes::listed(&lost)))
+    let is_temporary = |path: &String| {
+        std::path::Path::new(path)
+            .parent()
+            .is_some_and(|dir| dir.ends_with("tmp"))
+    };
+    let lost: Vec<String> = outcome
+        .vanished
+        .iter()
+        .filter(|path| with_temporary || !is_temporary(path))
+        .cloned()
+        .collect();
+    (!lost.is_empty()).then(|| {
+        format!(
+            "What it wrote outside the workspace is not kept: {}.",
+            crate::changes::listed(&lost)
+        )
+    })
 }
 
 impl Denial {
     pub fn by(&self) -> &'static str {
-        if matches!(self, Self::User { .. }) { "user" } else { "no terminal" }
+        if matches!(self, Self::User { .. }) {
+            "user"
+        } else {
+            "no terminal"
+        }
     }
 
     pub fn remedy(&self) -> String {
-        if let Self::NoTerminal { remedy } = self { format!(" {remedy}") } else { String::new() }
+        if let Self::NoTerminal { remedy } = self {
+            format!(" {remedy}")
+        } else {
+            String::new()
+        }
     }
 }
 

@@ -42,8 +42,13 @@ pub async fn before_run(work: &Work, plan: &Plan, launch: &mut Launch, cell: Opt
     if work.session().is_some() {
         secrets::learn_history(work, &plan.survey, &command, &plan.dir).await;
     }
-    let (Some(cell), Some(walls)) = (cell, &mut launch.walls) else { return };
-    let site = Site { survey: &plan.survey, ..work.site() };
+    let (Some(cell), Some(walls)) = (cell, &mut launch.walls) else {
+        return;
+    };
+    let site = Site {
+        survey: &plan.survey,
+        ..work.site()
+    };
     withheld::put_stand_ins(&site, walls);
     if !only_asks_git(&command) {
         withheld::make_git_ignore_stand_ins(&site, cell, walls);
@@ -97,10 +102,15 @@ pub async fn after_run(
             ));
         }
         let command = command_text(plan);
-        let unignored: Vec<PathBuf> = withheld::unignored_stand_ins(&plan.survey, walls).into_iter().cloned().collect();
+        let unignored: Vec<PathBuf> = withheld::unignored_stand_ins(&plan.survey, walls)
+            .into_iter()
+            .cloned()
+            .collect();
         if !unignored.is_empty() && mentions(&command, "git") && !only_asks_git(&command) {
-            notes
-                .push(format!("Git left out {} in this run, but does not ignore it.", paths(&unignored, &plan.survey)));
+            notes.push(format!(
+                "Git left out {} in this run, but does not ignore it.",
+                paths(&unignored, &plan.survey)
+            ));
         }
     }
     for note in notes {
@@ -138,9 +148,18 @@ impl Run {
 
     /// Something is withheld from nearly every command, so this names only what there is reason to suspect.
     pub fn what_it_missed(&self, launch: &Launch, output: &str, has_failed: bool) -> Option<String> {
-        let Self { survey, command, dir, is_task } = self;
+        let Self {
+            survey,
+            command,
+            dir,
+            is_task,
+        } = self;
         let name_of = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let Withheld { mut variables, mut stand_ins, mut files } = Withheld::from(launch, survey);
+        let Withheld {
+            mut variables,
+            mut stand_ins,
+            mut files,
+        } = Withheld::from(launch, survey);
         if !has_failed {
             // A pipeline passes although its first part found no file.
             files.retain(|file| mentions(command, &name_of(file)) && mentions(output, &name_of(file)));
@@ -160,7 +179,10 @@ impl Run {
             used = used_by_code(survey, &names);
         }
         let is_suspect = |name: &String| is_named(name) || used.contains(name);
-        let has_suspect = variables.iter().chain(stand_ins.iter().flat_map(|(_, names)| names)).any(is_suspect);
+        let has_suspect = variables
+            .iter()
+            .chain(stand_ins.iter().flat_map(|(_, names)| names))
+            .any(is_suspect);
         if has_suspect || !login_failed {
             variables.retain(is_suspect);
             stand_ins.retain(|(file, names)| is_named(&name_of(file)) || names.iter().any(is_suspect));
@@ -199,7 +221,11 @@ impl Run {
         if !variables.is_empty() || files.iter().any(|file| !is_dotenv(file)) {
             ways.push(format!("A task gets what its `secrets` in {FILE} name."));
         }
-        Some(format!("Withheld from this run: {}. {}", parts.join("; "), ways.join(" ")))
+        Some(format!(
+            "Withheld from this run: {}. {}",
+            parts.join("; "),
+            ways.join(" ")
+        ))
     }
 }
 
@@ -219,8 +245,11 @@ fn runs_script(command: &str, dir: &Path) -> bool {
         if is_run && !word.contains("node_modules/") && is_program(&dir.join(word)) {
             return true;
         }
-        let program =
-            word.rsplit('/').next().unwrap_or(word).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+        let program = word
+            .rsplit('/')
+            .next()
+            .unwrap_or(word)
+            .trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
         let is_option = word.starts_with('-') || word.contains('=');
         is_run = RUNNERS.split(' ').any(|runner| runner == program) || word.ends_with(';') || (is_run && is_option);
     }
@@ -229,8 +258,11 @@ fn runs_script(command: &str, dir: &Path) -> bool {
 
 fn is_program(path: &Path) -> bool {
     const SCRIPTS: [&str; 10] = ["sh", "py", "js", "mjs", "cjs", "ts", "rb", "php", "pl", "go"];
-    let is_script = SCRIPTS.iter().any(|known| path.extension().is_some_and(|extension| extension == *known));
-    path.metadata().is_ok_and(|file| file.is_file() && (is_script || file.permissions().mode() & 0o111 != 0))
+    let is_script = SCRIPTS
+        .iter()
+        .any(|known| path.extension().is_some_and(|extension| extension == *known));
+    path.metadata()
+        .is_ok_and(|file| file.is_file() && (is_script || file.permissions().mode() & 0o111 != 0))
 }
 
 /// As a word of its own: `process.env` does not mention `.env`.
@@ -245,11 +277,15 @@ fn where_placeholders_went(spread: &Spread, plan: &Plan) -> Vec<String> {
     if spread.is_in_git {
         notes.push("What this run put into git is the stand-in for a .env file, without its secrets.".to_owned());
     } else if spread.has_placeholder_in_git {
-        notes.push(format!("`{PLACEHOLDER}` stands where a secret would in what this run put into git."));
+        notes.push(format!(
+            "`{PLACEHOLDER}` stands where a secret would in what this run put into git."
+        ));
     }
     if !spread.copies.is_empty() {
         let copies = paths(&spread.copies, &plan.survey);
-        notes.push(format!("Not kept: {copies}, a copy of the stand-in for a .env file, without its secrets."));
+        notes.push(format!(
+            "Not kept: {copies}, a copy of the stand-in for a .env file, without its secrets."
+        ));
     }
     if !spread.with_placeholder.is_empty() {
         let files = paths(&spread.with_placeholder, &plan.survey);
@@ -259,6 +295,11 @@ fn where_placeholders_went(spread: &Spread, plan: &Plan) -> Vec<String> {
 }
 
 fn paths(paths: &[PathBuf], survey: &Survey) -> String {
-    let name = |path: &PathBuf| path.strip_prefix(&survey.root).unwrap_or(path).to_string_lossy().into_owned();
+    let name = |path: &PathBuf| {
+        path.strip_prefix(&survey.root)
+            .unwrap_or(path)
+            .to_string_lossy()
+            .into_owned()
+    };
     listed(&paths.iter().map(name).collect::<Vec<_>>())
 }

@@ -42,7 +42,12 @@ impl Connections {
         let proxy = var(if is_secure { "HTTPS_PROXY" } else { "HTTP_PROXY" }).or_else(|| var("ALL_PROXY"));
         let needs_roots = is_secure || proxy.as_ref().is_some_and(|proxy| proxy.starts_with("https:"));
         let roots = needs_roots.then(|| Roots::of(caller));
-        let route = Route { proxy, no_proxy: var("NO_PROXY"), roots, idle };
+        let route = Route {
+            proxy,
+            no_proxy: var("NO_PROXY"),
+            roots,
+            idle,
+        };
         if let Some(client) = self.0.lock().get(&route) {
             return Ok(client.clone());
         }
@@ -57,8 +62,16 @@ impl Connections {
 
 impl Route {
     fn build(&self) -> Result<Client> {
-        let roots = self.roots.as_ref().map(Roots::load).transpose()?.unwrap_or_else(RootCertStore::empty);
-        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds with nothing but a C compiler")]
+        let roots = self
+            .roots
+            .as_ref()
+            .map(Roots::load)
+            .transpose()?
+            .unwrap_or_else(RootCertStore::empty);
+        #[allow(
+            deprecated,
+            reason = "ring lacks post-quantum key exchange, but builds with nothing but a C compiler"
+        )]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
         let mut tls = ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()?
@@ -95,7 +108,10 @@ fn either_case(caller: &Caller, name: &str) -> Option<String> {
 
 impl Roots {
     fn of(caller: &Caller) -> Self {
-        Self { file: either_case(caller, "SSL_CERT_FILE"), dirs: either_case(caller, "SSL_CERT_DIR") }
+        Self {
+            file: either_case(caller, "SSL_CERT_FILE"),
+            dirs: either_case(caller, "SSL_CERT_DIR"),
+        }
     }
 
     fn load(&self) -> Result<RootCertStore> {
@@ -104,12 +120,18 @@ impl Roots {
             (file, _) => rustls_native_certs::load_certs_from_paths(file.as_deref().map(Path::new), None),
         };
         for dir in self.dirs.iter().flat_map(std::env::split_paths) {
-            found.certs.extend(rustls_native_certs::load_certs_from_paths(None, Some(&dir)).certs);
+            found
+                .certs
+                .extend(rustls_native_certs::load_certs_from_paths(None, Some(&dir)).certs);
         }
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(found.certs);
         if roots.is_empty() {
-            let cause = found.errors.first().map(|error| format!(" ({error})")).unwrap_or_default();
+            let cause = found
+                .errors
+                .first()
+                .map(|error| format!(" ({error})"))
+                .unwrap_or_default();
             bad_input!(
                 "found no CA certificates{cause}. Install your system's, or check SSL_CERT_FILE and SSL_CERT_DIR"
             );

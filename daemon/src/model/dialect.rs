@@ -10,7 +10,12 @@ use crate::config::USUAL_OUTPUT_TOKENS;
 /// Below this, a reply with a tool call would hardly fit.
 const LEAST_OUTPUT_TOKENS: u32 = 1024;
 const BYTES_IN_A_TOKEN: usize = 4;
-const NAMES_OF_THE_CAP: [&str; 4] = ["max_tokens", "max_completion_tokens", "max_output_tokens", "max_new_tokens"];
+const NAMES_OF_THE_CAP: [&str; 4] = [
+    "max_tokens",
+    "max_completion_tokens",
+    "max_output_tokens",
+    "max_new_tokens",
+];
 
 /// Words that a refusal holds, all of them, and the quirk that they reveal.
 const REVEALED: [(&[&str], Quirk); 7] = [
@@ -18,7 +23,10 @@ const REVEALED: [(&[&str], Quirk); 7] = [
     (&["encrypted"], Quirk::RejectsEncryptedReasoning),
     (&["encrypted_content"], Quirk::RejectsEncryptedReasoning),
     (&["stream_options"], Quirk::RejectsStreamOptions),
-    (&["max_tokens", "max_completion_tokens", "instead"], Quirk::NamesCompletionTokens),
+    (
+        &["max_tokens", "max_completion_tokens", "instead"],
+        Quirk::NamesCompletionTokens,
+    ),
     (&["reasoning_content"], Quirk::NeedsReasoningContent),
     (&["properties", "empty"], Quirk::RejectsFreeObjects),
 ];
@@ -40,10 +48,16 @@ impl Dialect {
     pub fn new(preset: &[Quirk], id: &str, max_output_tokens: u32) -> Self {
         let mut quirks = preset.to_vec();
         // These are known not to reason, which saves a refused request in every turn.
-        if ["gpt-3", "gpt-4", "chatgpt-4"].iter().any(|family| id.starts_with(family)) {
+        if ["gpt-3", "gpt-4", "chatgpt-4"]
+            .iter()
+            .any(|family| id.starts_with(family))
+        {
             quirks.push(Quirk::RejectsEncryptedReasoning);
         }
-        Self { quirks, max_output_tokens }
+        Self {
+            quirks,
+            max_output_tokens,
+        }
     }
 
     /// The dialect to try after `request` failed. Each change can happen only once, or halves the cap, so the tries
@@ -73,7 +87,11 @@ impl Dialect {
         if quirks != self.quirks {
             return Some(Self { quirks, ..*self });
         }
-        if names_the_cap(words) { self.with_lower_cap() } else { None }
+        if names_the_cap(words) {
+            self.with_lower_cap()
+        } else {
+            None
+        }
     }
 
     /// Many servers count the cap against the window. It may take a quarter, as it does of a window that is known.
@@ -92,7 +110,10 @@ impl Dialect {
             return None;
         }
         let max_output_tokens = (self.max_output_tokens / 2).max(LEAST_OUTPUT_TOKENS);
-        Some(Self { max_output_tokens, quirks: self.quirks.clone() })
+        Some(Self {
+            max_output_tokens,
+            quirks: self.quirks.clone(),
+        })
     }
 }
 

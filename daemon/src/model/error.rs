@@ -32,7 +32,12 @@ pub enum Kind {
 
 impl ModelError {
     pub fn new(kind: Kind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), field: None, retry_after: None }
+        Self {
+            kind,
+            message: message.into(),
+            field: None,
+            retry_after: None,
+        }
     }
 
     pub fn ended_early() -> Self {
@@ -40,12 +45,22 @@ impl ModelError {
     }
 
     pub fn unreadable(error: &serde_json::Error) -> Self {
-        Self::new(Kind::Passing, format!("the reply holds an event that cannot be read: {error}"))
+        Self::new(
+            Kind::Passing,
+            format!("the reply holds an event that cannot be read: {error}"),
+        )
     }
 
     pub fn connection(what: &str, error: &(dyn std::error::Error + 'static)) -> Self {
-        let cause = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string();
-        let kind = if cause.contains("certificate") { Kind::Certificate } else { Kind::Passing };
+        let cause = std::iter::successors(Some(error), |error| error.source())
+            .last()
+            .unwrap_or(error)
+            .to_string();
+        let kind = if cause.contains("certificate") {
+            Kind::Certificate
+        } else {
+            Kind::Passing
+        };
         Self::new(kind, format!("{what}: {cause}"))
     }
 
@@ -59,13 +74,22 @@ impl ModelError {
             (Kind::Passing, Some("false")) => Kind::Other,
             (kind, _) => kind,
         };
-        let message = format!("HTTP {}: {}", status.as_u16(), &said[..said.floor_char_boundary(LONGEST_MESSAGE)]);
+        let message = format!(
+            "HTTP {}: {}",
+            status.as_u16(),
+            &said[..said.floor_char_boundary(LONGEST_MESSAGE)]
+        );
         // Gemini gives the wait in the body.
         let mut details = json["error"]["details"].as_array().into_iter().flatten();
         let in_body = details.find_map(|detail| detail["retryDelay"].as_str()?.strip_suffix('s'));
         let retry_after = retry_after(header("retry-after-ms"), header("retry-after").or(in_body));
         let field = json["error"]["param"].as_str().map(str::to_owned);
-        Self { kind, message, field, retry_after }
+        Self {
+            kind,
+            message,
+            field,
+            retry_after,
+        }
     }
 
     /// An error object inside a stream that began with HTTP 200.
@@ -73,22 +97,43 @@ impl ModelError {
         let whole = error.to_string();
         let status = error["code"].as_u64().and_then(|code| code.try_into().ok());
         let said = message_of(error).unwrap_or(&whole);
-        Self::new(classify(status, &whole), &said[..said.floor_char_boundary(LONGEST_MESSAGE)])
+        Self::new(
+            classify(status, &whole),
+            &said[..said.floor_char_boundary(LONGEST_MESSAGE)],
+        )
     }
 }
 
 fn message_of(error: &Value) -> Option<&str> {
     let upstream = error["metadata"]["raw"].as_str();
-    error.as_str().or(upstream).or(error["message"].as_str()).or(error["detail"].as_str())
+    error
+        .as_str()
+        .or(upstream)
+        .or(error["message"].as_str())
+        .or(error["detail"].as_str())
 }
 
 fn classify(status: Option<u16>, body: &str) -> Kind {
-    const QUOTA: [&str; 4] =
-        ["insufficient_quota", "enforced_spend_limit_reached", "credit balance", "api usage limits"];
+    const QUOTA: [&str; 4] = [
+        "insufficient_quota",
+        "enforced_spend_limit_reached",
+        "credit balance",
+        "api usage limits",
+    ];
     // Some servers answer these with 400.
-    const KEY: [&str; 4] = ["api key not valid", "api_key_invalid", "invalid_api_key", "pass a valid api key"];
-    const MODEL: [&str; 5] =
-        ["model_not_found", "not a valid model", "model not exist", "invalid_model", "model_decommissioned"];
+    const KEY: [&str; 4] = [
+        "api key not valid",
+        "api_key_invalid",
+        "invalid_api_key",
+        "pass a valid api key",
+    ];
+    const MODEL: [&str; 5] = [
+        "model_not_found",
+        "not a valid model",
+        "model not exist",
+        "invalid_model",
+        "model_decommissioned",
+    ];
     const STALE: [&str; 4] = [
         "invalid `signature` in `thinking`",
         "invalid_encrypted_content",

@@ -15,7 +15,10 @@ use tokio_util::task::AbortOnDropHandle;
 const LARGEST_BATCH: usize = 32 << 10;
 
 static NETWORK: LazyLock<Handle> = LazyLock::new(|| {
-    let runtime = Builder::new_current_thread().enable_all().build().expect("the system has room for a runtime");
+    let runtime = Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .expect("the system has room for a runtime");
     let handle = runtime.handle().clone();
     std::thread::spawn(move || runtime.block_on(std::future::pending::<()>()));
     handle
@@ -33,7 +36,11 @@ pub async fn send(request: RequestBuilder) -> anyhow::Result<reqwest::Result<Ans
         let (mut response, (batches, body)) = (request.send().await?, mpsc::channel(4));
         let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
         tokio::spawn(pass_on(response, batches));
-        Ok(Answer { status, headers, body: ReceiverStream::new(body) })
+        Ok(Answer {
+            status,
+            headers,
+            body: ReceiverStream::new(body),
+        })
     });
     Ok(AbortOnDropHandle::new(sending).await?)
 }

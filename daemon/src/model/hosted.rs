@@ -82,7 +82,10 @@ impl Target<'_> {
 impl Hosted {
     pub fn new(name: &str, setting: &Setting) -> Result<Self> {
         let Some((provider, id)) = name.split_once('/').filter(|(_, id)| !id.is_empty()) else {
-            bad_input!("`{name}` is not a model. Use `builtin` or PROVIDER/ID, such as {}", super::ANTHROPIC_DEFAULT);
+            bad_input!(
+                "`{name}` is not a model. Use `builtin` or PROVIDER/ID, such as {}",
+                super::ANTHROPIC_DEFAULT
+            );
         };
         let config = &setting.config;
         let traits = Traits::of(name, config);
@@ -104,7 +107,10 @@ impl Hosted {
 
     /// With `is_shown`, the reply's text is emitted as it arrives.
     pub async fn reply(&self, work: &Work, request: &Request<'_>, is_shown: bool) -> Result<Reply> {
-        let client = work.daemon.connections.client(&work.setting.caller, &self.provider.url, self.idle)?;
+        let client = work
+            .daemon
+            .connections
+            .client(&work.setting.caller, &self.provider.url, self.idle)?;
         let viewer = is_shown.then_some(work);
         let session = work.session().unwrap_or_default();
         let mut dialect = self.dialect.lock().clone();
@@ -125,12 +131,19 @@ impl Hosted {
                     Kind::Passing => " `devhelp --continue \"go on\"` goes on from here.",
                     _ => "",
                 };
-                return Err(Failure { kind: error.kind, message: work.mask(&self.explain(&error)) + resume }.into());
+                return Err(Failure {
+                    kind: error.kind,
+                    message: work.mask(&self.explain(&error)) + resume,
+                }
+                .into());
             }
             retries += 1;
             let (cause, seconds) = (error.message.trim_end_matches('.'), wait.as_secs_f64());
-            work.notice(format!("{}: {cause}. Trying again in {seconds:.1} s ({retries} of {RETRIES}).", self.name))
-                .await?;
+            work.notice(format!(
+                "{}: {cause}. Trying again in {seconds:.1} s ({retries} of {RETRIES}).",
+                self.name
+            ))
+            .await?;
             tokio::time::sleep(wait).await;
         }
     }
@@ -143,14 +156,24 @@ impl Hosted {
     pub async fn probe(&self, daemon: &Daemon, caller: &Caller) -> Result<()> {
         const PATIENCE: Duration = Duration::from_secs(30);
         const FEWEST_OUTPUT_TOKENS: u32 = 16;
-        let preamble = Preamble { system: "Answer in one word.".to_owned(), tools: Vec::new() };
-        let request = Request { preamble: &preamble, messages: vec![Sent::User("Ready?".to_owned())] };
+        let preamble = Preamble {
+            system: "Answer in one word.".to_owned(),
+            tools: Vec::new(),
+        };
+        let request = Request {
+            preamble: &preamble,
+            messages: vec![Sent::User("Ready?".to_owned())],
+        };
         let client = daemon.connections.client(caller, &self.provider.url, PATIENCE)?;
         let mut dialect = self.dialect.lock().clone();
         dialect.max_output_tokens = FEWEST_OUTPUT_TOKENS;
         match self.negotiate(None, &client, &request, &mut dialect, "").await? {
             Ok(_) => Ok(()),
-            Err(error) => Err(Failure { kind: error.kind, message: self.explain(&error) }.into()),
+            Err(error) => Err(Failure {
+                kind: error.kind,
+                message: self.explain(&error),
+            }
+            .into()),
         }
     }
 
@@ -169,7 +192,9 @@ impl Hosted {
                 Ok(reply) => return Ok(Ok(reply)),
                 Err(error) => error,
             };
-            let Some(next) = dialect.after(&error, request) else { return Ok(Err(error)) };
+            let Some(next) = dialect.after(&error, request) else {
+                return Ok(Err(error));
+            };
             let next_body = self.body(request, &next, session)?;
             if next_body == body {
                 return Ok(Err(error));
@@ -185,8 +210,11 @@ impl Hosted {
         let earlier = std::mem::replace(&mut *self.dialect.lock(), answered);
         if cap < earlier.max_output_tokens {
             let tokens = grouped(cap.into());
-            work.notice(format!("{} has no room for longer replies, so they end at {tokens} tokens.", self.name))
-                .await?;
+            work.notice(format!(
+                "{} has no room for longer replies, so they end at {tokens} tokens.",
+                self.name
+            ))
+            .await?;
         }
         Ok(())
     }
@@ -210,11 +238,19 @@ impl Hosted {
         body: Bytes,
     ) -> Result<Result<Reply, ModelError>> {
         let url = &self.provider.url;
-        let send =
-            || exchange::send(client.post(url.clone()).headers(self.provider.headers.clone()).body(body.clone()));
+        let send = || {
+            exchange::send(
+                client
+                    .post(url.clone())
+                    .headers(self.provider.headers.clone())
+                    .body(body.clone()),
+            )
+        };
         let mut sent = send().await?;
         // Some servers close the connection after a stream and do not say so, just as the next request takes it.
-        let was_closed = sent.as_ref().is_err_and(|error| !error.is_timeout() && !error.is_connect());
+        let was_closed = sent
+            .as_ref()
+            .is_err_and(|error| !error.is_timeout() && !error.is_connect());
         if self.has_answered.swap(sent.is_ok(), Ordering::Relaxed) && was_closed {
             sent = send().await?;
         }
@@ -228,7 +264,12 @@ impl Hosted {
         };
         let reading = reading::read(response.body, assembler(self.provider.protocol), &mut viewer).await?;
         let cost = reading.cost.or_else(|| self.traits.cost(reading.usage?));
-        Ok(reading.stop.map(|stop| Reply { blocks: reading.blocks, stop, usage: reading.usage, cost }))
+        Ok(reading.stop.map(|stop| Reply {
+            blocks: reading.blocks,
+            stop,
+            usage: reading.usage,
+            cost,
+        }))
     }
 
     async fn check_length(&self, work: &Work, request: &Request<'_>, reply: &Reply) -> Result<()> {
@@ -240,8 +281,12 @@ impl Hosted {
             && !self.has_warned.swap(true, Ordering::Relaxed)
         {
             let advice = "Raise OLLAMA_CONTEXT_LENGTH on the server, and set `context_tokens` in config.toml to match";
-            work.notice(format!("{} read only {} tokens, and dropped the rest. {advice}.", self.name, grouped(read)))
-                .await?;
+            work.notice(format!(
+                "{} read only {} tokens, and dropped the rest. {advice}.",
+                self.name,
+                grouped(read)
+            ))
+            .await?;
         }
         Ok(())
     }

@@ -77,7 +77,11 @@ impl Model {
             .or(setting.config.model.as_deref())
             .or(last.filter(|last| *last != BUILTIN))
             .unwrap_or(if has_anthropic_key { ANTHROPIC_DEFAULT } else { BUILTIN });
-        Ok(if name == BUILTIN { Self::Builtin } else { Self::Hosted(Box::new(Hosted::new(name, setting)?)) })
+        Ok(if name == BUILTIN {
+            Self::Builtin
+        } else {
+            Self::Hosted(Box::new(Hosted::new(name, setting)?))
+        })
     }
 
     /// The model of a turn whose question outlived its daemon.
@@ -97,7 +101,11 @@ impl Model {
     }
 
     pub fn hosted(&self) -> Option<&Hosted> {
-        if let Self::Hosted(hosted) = self { Some(hosted) } else { None }
+        if let Self::Hosted(hosted) = self {
+            Some(hosted)
+        } else {
+            None
+        }
     }
 
     /// Returns the whole reply. Its text is emitted as it arrives, but for a subagent's.

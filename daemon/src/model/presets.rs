@@ -63,7 +63,14 @@ const fn row(
     key_variables: &'static [&'static str],
     quirks: &'static [Quirk],
 ) -> Preset<'static> {
-    Preset { name, protocol, base_url, url_variable, key_variables, quirks }
+    Preset {
+        name,
+        protocol,
+        base_url,
+        url_variable,
+        key_variables,
+        quirks,
+    }
 }
 
 #[rustfmt::skip]

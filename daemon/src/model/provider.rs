@@ -40,13 +40,24 @@ pub struct Provider {
 
 /// The variables that hold a provider's key.
 pub fn key_variables(config: &Config) -> Vec<&str> {
-    let configured = config.providers.values().filter_map(|provider| provider.key_variable.as_deref());
-    PRESETS.iter().flat_map(|preset| preset.key_variables).copied().chain(configured).collect()
+    let configured = config
+        .providers
+        .values()
+        .filter_map(|provider| provider.key_variable.as_deref());
+    PRESETS
+        .iter()
+        .flat_map(|preset| preset.key_variables)
+        .copied()
+        .chain(configured)
+        .collect()
 }
 
 impl Provider {
     pub fn find(name: &str, config: &Config, caller: &Caller) -> Result<Self> {
-        let (known, unchanged) = (PRESETS.iter().find(|preset| preset.name == name), ProviderConfig::default());
+        let (known, unchanged) = (
+            PRESETS.iter().find(|preset| preset.name == name),
+            ProviderConfig::default(),
+        );
         let configured = config.providers.get(name).unwrap_or(&unchanged);
         let (protocol, base_url) = (configured.protocol, configured.base_url.as_deref());
         let key_variable = configured.key_variable.as_deref();
@@ -55,26 +66,45 @@ impl Provider {
             // A whole entry stands by itself, so that no key goes to its server unless it names the variable.
             (_, Some(protocol), Some(base_url)) => {
                 let quirks = known.map_or(&[][..], |known| known.quirks);
-                Preset { name, protocol, base_url, url_variable: None, key_variables, quirks }
+                Preset {
+                    name,
+                    protocol,
+                    base_url,
+                    url_variable: None,
+                    key_variables,
+                    quirks,
+                }
             }
             (Some(known), ..) => Preset {
                 protocol: protocol.unwrap_or(known.protocol),
                 base_url: base_url.unwrap_or(known.base_url),
                 url_variable: known.url_variable.filter(|_| base_url.is_none()),
-                key_variables: if key_variables.is_empty() { known.key_variables } else { key_variables },
+                key_variables: if key_variables.is_empty() {
+                    known.key_variables
+                } else {
+                    key_variables
+                },
                 ..*known
             },
             _ if config.providers.contains_key(name) => {
                 bad_input!("`[providers.{name}]` in config.toml needs both `protocol` and `base_url`")
             }
             _ => {
-                let names = PRESETS.iter().map(|preset| preset.name).chain(config.providers.keys().map(String::as_str));
+                let names = PRESETS
+                    .iter()
+                    .map(|preset| preset.name)
+                    .chain(config.providers.keys().map(String::as_str));
                 let names = Vec::from_iter(names.collect::<indexmap::IndexSet<_>>()).join(", ");
                 bad_input!("there is no provider `{name}`. Use one of {names}, or add it to config.toml")
             }
         };
-        let key = preset.key_variables.iter().find_map(|variable| Some((*variable, caller.var(variable)?)));
-        let named = key.map(|(variable, _)| variable).or(preset.key_variables.first().copied());
+        let key = preset
+            .key_variables
+            .iter()
+            .find_map(|variable| Some((*variable, caller.var(variable)?)));
+        let named = key
+            .map(|(variable, _)| variable)
+            .or(preset.key_variables.first().copied());
         let needs_key = key_variable.is_some() || !preset.quirks.contains(&Quirk::KeyIsOptional);
         if let (None, true, Some(variable)) = (key, needs_key, named) {
             bad_input!("{name} needs a key. Set {variable}, or use `--model builtin`");
@@ -104,10 +134,17 @@ impl Preset<'_> {
         if is_anthropic {
             headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
         }
-        for quirk in self.quirks.iter().filter(|_| self.url_variable.is_some() || key.is_some()) {
+        for quirk in self
+            .quirks
+            .iter()
+            .filter(|_| self.url_variable.is_some() || key.is_some())
+        {
             match *quirk {
                 Quirk::Header(name, variable) => {
-                    caller.var(variable).map(|value| add_header(&mut headers, name, value, variable)).transpose()?;
+                    caller
+                        .var(variable)
+                        .map(|value| add_header(&mut headers, name, value, variable))
+                        .transpose()?;
                 }
                 Quirk::HeaderLines(variable) => {
                     let lines = caller.var(variable).unwrap_or_default().lines();
@@ -126,7 +163,10 @@ impl Preset<'_> {
             Some(host) if self.quirks.contains(&Quirk::VariableIsHost) => base_of_host(host),
             chosen => chosen.unwrap_or(self.base_url).to_owned(),
         };
-        let Some(mut url) = Url::parse(&base).ok().filter(|url| matches!(url.scheme(), "http" | "https")) else {
+        let Some(mut url) = Url::parse(&base)
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"))
+        else {
             let setting = self.url_variable.unwrap_or("`base_url` in config.toml");
             bad_input!("{setting} is not an http:// or https:// URL. It should look like http://localhost:8080/v1");
         };
@@ -145,7 +185,9 @@ impl Preset<'_> {
 /// As Ollama reads its variable: with no scheme, it is plain HTTP on Ollama's own port.
 fn base_of_host(host: &str) -> String {
     let host = host.trim_end_matches('/').trim_end_matches("/v1");
-    let has_port = host.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+    let has_port = host
+        .rsplit_once(':')
+        .is_some_and(|(_, port)| port.parse::<u16>().is_ok());
     match host {
         _ if host.contains("://") => format!("{host}/v1"),
         "ollama.com" => "https://ollama.com/v1".to_owned(),

@@ -62,7 +62,10 @@ pub async fn read<E: std::error::Error + Send + Sync + 'static>(
         let chunk = chunk.map_err(std::io::Error::other)?;
         received += chunk.len();
         if received > LARGEST_STREAM {
-            return Err(std::io::Error::other(format!("it is over the limit of {} MiB", LARGEST_STREAM / MIB)));
+            return Err(std::io::Error::other(format!(
+                "it is over the limit of {} MiB",
+                LARGEST_STREAM / MIB
+            )));
         }
         Ok(chunk)
     }));
@@ -102,7 +105,9 @@ pub async fn read<E: std::error::Error + Send + Sync + 'static>(
 
 async fn show(unshown: &mut Unshown, viewer: &mut impl Viewer) -> Result<()> {
     if !unshown.reasoning.is_empty() {
-        viewer.show(Event::Reasoning(std::mem::take(&mut unshown.reasoning))).await?;
+        viewer
+            .show(Event::Reasoning(std::mem::take(&mut unshown.reasoning)))
+            .await?;
     }
     if !unshown.text.is_empty() {
         viewer.show(Event::Text(std::mem::take(&mut unshown.text))).await?;
@@ -112,7 +117,11 @@ async fn show(unshown: &mut Unshown, viewer: &mut impl Viewer) -> Result<()> {
 
 /// How a reply that was neither cut off nor refused ended: servers often say `stop` with calls present.
 pub fn finished(blocks: &[Block]) -> Stop {
-    if blocks.iter().any(|block| block.call().is_some()) { Stop::Calls } else { Stop::Done }
+    if blocks.iter().any(|block| block.call().is_some()) {
+        Stop::Calls
+    } else {
+        Stop::Done
+    }
 }
 
 pub fn text_of(value: &Value) -> &str {
@@ -135,6 +144,8 @@ pub fn usage_of(usage: &Value, input: &str, output: &str) -> Usage {
 
 /// What a gateway charged, and what its upstream did where the user brought that key.
 pub fn cost_of(usage: &Value) -> Option<f64> {
-    let upstream = usage["cost_details"]["upstream_inference_cost"].as_f64().filter(|_| usage["is_byok"] == true);
+    let upstream = usage["cost_details"]["upstream_inference_cost"]
+        .as_f64()
+        .filter(|_| usage["is_byok"] == true);
     Some(usage["cost"].as_f64()? + upstream.unwrap_or(0.0))
 }

@@ -25,10 +25,20 @@ impl Viewer for Unshown {
 }
 
 fn read_in_pieces(protocol: Protocol, body: &[u8], size: usize) -> (Reading, Unshown) {
-    let pieces: Vec<_> = body.chunks(size).map(|piece| Ok::<_, Infallible>(Bytes::copy_from_slice(piece))).collect();
+    let pieces: Vec<_> = body
+        .chunks(size)
+        .map(|piece| Ok::<_, Infallible>(Bytes::copy_from_slice(piece)))
+        .collect();
     let mut shown = Unshown::default();
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
-    let reading = runtime.block_on(read(futures_util::stream::iter(pieces), assembler(protocol), &mut shown));
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .build()
+        .unwrap();
+    let reading = runtime.block_on(read(
+        futures_util::stream::iter(pieces),
+        assembler(protocol),
+        &mut shown,
+    ));
     (reading.unwrap(), shown)
 }
 
@@ -55,19 +65,39 @@ fn check(protocol: Protocol, (reading, shown): (Reading, Unshown), expected: &Va
         assert_eq!(value, &expected[field], "{case}: {field}");
     }
     assert_eq!(json!(error), expected["error"]["message"], "{case}: error");
-    assert_eq!(reading.blocks.iter().filter_map(Block::text).collect::<String>(), shown.text, "{case}: stored text");
+    assert_eq!(
+        reading.blocks.iter().filter_map(Block::text).collect::<String>(),
+        shown.text,
+        "{case}: stored text"
+    );
 
     let transcript = Transcript {
         preamble: Preamble::default(),
-        messages: vec![Message::Assistant(Assistant { model: "own/model".into(), blocks: reading.blocks })],
+        messages: vec![Message::Assistant(Assistant {
+            model: "own/model".into(),
+            blocks: reading.blocks,
+        })],
     };
     let next_request = |name| {
-        let target = Target { name, id: "model", max_output_tokens: 1, effort: None, quirks: &[], cache_key: "" };
+        let target = Target {
+            name,
+            id: "model",
+            max_output_tokens: 1,
+            effort: None,
+            quirks: &[],
+            cache_key: "",
+        };
         String::from_utf8(write_request(protocol, &target, &transcript.request()).unwrap()).unwrap()
     };
     for opaque in expected["opaque"].as_array().unwrap() {
-        assert!(next_request("own/model").contains(&opaque.to_string()), "{case}: an opaque value was not sent back");
-        assert!(!next_request("other/model").contains(&opaque.to_string()), "{case}: it went to another provider");
+        assert!(
+            next_request("own/model").contains(&opaque.to_string()),
+            "{case}: an opaque value was not sent back"
+        );
+        assert!(
+            !next_request("other/model").contains(&opaque.to_string()),
+            "{case}: it went to another provider"
+        );
     }
 }
 
@@ -75,9 +105,11 @@ fn check(protocol: Protocol, (reading, shown): (Reading, Unshown), expected: &Va
 #[ignore = "needs a folder of recordings in DEVHELP_STREAMS"]
 fn recordings_read_as_expected() {
     let folder = std::env::var("DEVHELP_STREAMS").expect("DEVHELP_STREAMS is set");
-    for (prefix, protocol) in
-        [("anthropic-", Protocol::Anthropic), ("chat-", Protocol::Chat), ("responses-", Protocol::Responses)]
-    {
+    for (prefix, protocol) in [
+        ("anthropic-", Protocol::Anthropic),
+        ("chat-", Protocol::Chat),
+        ("responses-", Protocol::Responses),
+    ] {
         let mut checked = 0;
         for entry in std::fs::read_dir(&folder).unwrap() {
             let path = entry.unwrap().path();

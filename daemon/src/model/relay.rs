@@ -25,7 +25,11 @@ impl Relay {
         if ![RUN_TASK, JOB].contains(&tool) {
             bad_input!("only `{RUN_TASK}` and `{JOB}` can be relayed");
         }
-        let call = Call { name: tool.to_owned(), arguments: arguments.to_owned(), ..Call::default() };
+        let call = Call {
+            name: tool.to_owned(),
+            arguments: arguments.to_owned(),
+            ..Call::default()
+        };
         Ok(Self {
             name: format!("{RELAY_PREFIX}{}", &client[..client.floor_char_boundary(LONGEST_NAME)]),
             call: Some(call),
@@ -33,12 +37,17 @@ impl Relay {
     }
 
     pub fn resumed(name: &str) -> Self {
-        Self { name: name.to_owned(), call: None }
+        Self {
+            name: name.to_owned(),
+            call: None,
+        }
     }
 
     /// The call in a few words, which stand for the turn's prompt. A call that is refused here is logged here.
     pub fn prompt(&self, audit: &AuditLog, setting: &Setting) -> Result<String> {
-        let Some(call) = &self.call else { return Ok(String::new()) };
+        let Some(call) = &self.call else {
+            return Ok(String::new());
+        };
         let arguments = call.parsed_arguments().map_err(BadInput)?;
         // Unlike a model, the other agent may know one, and a call is stored.
         let masker = setting.masker();
@@ -57,7 +66,9 @@ impl Relay {
             bad_input!("{reason}, so nothing ran. A task gets one through `secrets` in devhelp.toml");
         }
         let words = ["task", "action", "id"].iter().map(|name| &arguments[name]);
-        let words = words.chain(arguments["args"].as_array().into_iter().flatten()).filter_map(|word| word.as_str());
+        let words = words
+            .chain(arguments["args"].as_array().into_iter().flatten())
+            .filter_map(|word| word.as_str());
         Ok(format!("{} {}", call.name, command_line(&words.collect::<Vec<_>>())))
     }
 
@@ -70,6 +81,11 @@ impl Relay {
             (_, Some(call)) => (vec![Block::Call(call.clone())], Stop::Calls),
             (_, None) => (Vec::new(), Stop::Done),
         };
-        Ok(Reply { blocks, stop, usage: None, cost: None })
+        Ok(Reply {
+            blocks,
+            stop,
+            usage: None,
+            cost: None,
+        })
     }
 }

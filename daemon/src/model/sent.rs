@@ -26,7 +26,11 @@ pub struct Compaction {
 pub enum Sent<'a> {
     User(String),
     Assistant(SentReply<'a>),
-    Result { call: &'a str, content: Cow<'a, str>, is_error: bool },
+    Result {
+        call: &'a str,
+        content: Cow<'a, str>,
+        is_error: bool,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -43,17 +47,28 @@ pub struct Request<'a> {
 
 impl Transcript {
     pub fn request(&self) -> Request<'_> {
-        static NONE: Compaction = Compaction { summary: None, from: 0, pruned_before: 0 };
+        static NONE: Compaction = Compaction {
+            summary: None,
+            from: 0,
+            pruned_before: 0,
+        };
         let (at, compaction) = self.compaction().unwrap_or((0, &NONE));
-        Request { preamble: &self.preamble, messages: self.sent_under(compaction, at).map(|(_, sent)| sent).collect() }
+        Request {
+            preamble: &self.preamble,
+            messages: self.sent_under(compaction, at).map(|(_, sent)| sent).collect(),
+        }
     }
 
     /// The latest, with its position.
     pub fn compaction(&self) -> Option<(usize, &Compaction)> {
-        self.messages.iter().enumerate().rev().find_map(|(position, message)| match message {
-            Message::Compaction(compaction) => Some((position, compaction)),
-            _ => None,
-        })
+        self.messages
+            .iter()
+            .enumerate()
+            .rev()
+            .find_map(|(position, message)| match message {
+                Message::Compaction(compaction) => Some((position, compaction)),
+                _ => None,
+            })
     }
 
     /// What would be sent with `compaction` at position `at`. Each comes with its position, but for the summary.
@@ -63,24 +78,47 @@ impl Transcript {
         at: usize,
     ) -> impl Iterator<Item = (Option<usize>, Sent<'a>)> + use<'a> {
         let pruned_before = compaction.pruned_before;
-        let kept = self.messages.iter().enumerate().skip(compaction.from).filter_map(move |(position, message)| {
-            let cut = |text: &'a str, shown: Option<usize>| match shown {
-                _ if position < pruned_before => pruned(text, position),
-                Some(shown) => head_and_tail(text, shown, position),
-                None => text.into(),
-            };
-            let sent = match message {
-                Message::User { prompt, context, .. } if context.is_empty() => Sent::User(prompt.clone()),
-                Message::User { prompt, context, shown } => Sent::User(format!("{}\n\n{prompt}", cut(context, *shown))),
-                Message::Assistant(reply) => Sent::Assistant(SentReply { reply, keeps_reasoning: position >= at }),
-                Message::Result { call, content, is_error, shown, .. } => {
-                    Sent::Result { call, content: cut(content, *shown), is_error: *is_error }
-                }
-                Message::Compaction(_) => return None,
-            };
-            Some((Some(position), sent))
-        });
-        compaction.summary.clone().map(|summary| (None, Sent::User(summary))).into_iter().chain(kept)
+        let kept = self
+            .messages
+            .iter()
+            .enumerate()
+            .skip(compaction.from)
+            .filter_map(move |(position, message)| {
+                let cut = |text: &'a str, shown: Option<usize>| match shown {
+                    _ if position < pruned_before => pruned(text, position),
+                    Some(shown) => head_and_tail(text, shown, position),
+                    None => text.into(),
+                };
+                let sent = match message {
+                    Message::User { prompt, context, .. } if context.is_empty() => Sent::User(prompt.clone()),
+                    Message::User { prompt, context, shown } => {
+                        Sent::User(format!("{}\n\n{prompt}", cut(context, *shown)))
+                    }
+                    Message::Assistant(reply) => Sent::Assistant(SentReply {
+                        reply,
+                        keeps_reasoning: position >= at,
+                    }),
+                    Message::Result {
+                        call,
+                        content,
+                        is_error,
+                        shown,
+                        ..
+                    } => Sent::Result {
+                        call,
+                        content: cut(content, *shown),
+                        is_error: *is_error,
+                    },
+                    Message::Compaction(_) => return None,
+                };
+                Some((Some(position), sent))
+            });
+        compaction
+            .summary
+            .clone()
+            .map(|summary| (None, Sent::User(summary)))
+            .into_iter()
+            .chain(kept)
     }
 }
 
@@ -96,8 +134,10 @@ fn head_and_tail(text: &str, shown: usize, position: usize) -> Cow<'_, str> {
     if text.len() <= shown {
         return text.into();
     }
-    let (head, tail) =
-        (&text[..text.floor_char_boundary(shown / 2)], &text[text.ceil_char_boundary(text.len() - shown / 2)..]);
+    let (head, tail) = (
+        &text[..text.floor_char_boundary(shown / 2)],
+        &text[text.ceil_char_boundary(text.len() - shown / 2)..],
+    );
     let line = head.lines().count();
     format!("{head}\n[… cut here: read the path {RESULT_PREFIX}{position} with offset {line} for the rest …]\n{tail}")
         .into()
@@ -118,7 +158,13 @@ impl Sent<'_> {
                 Self::Result { content, .. } => content.len(),
                 Self::Assistant(SentReply { reply, .. }) => {
                     let calls = reply.calls().map(|call| FRAMING_BYTES + call.arguments.len());
-                    reply.blocks.iter().filter_map(Block::text).map(str::len).chain(calls).sum()
+                    reply
+                        .blocks
+                        .iter()
+                        .filter_map(Block::text)
+                        .map(str::len)
+                        .chain(calls)
+                        .sum()
                 }
             }
     }

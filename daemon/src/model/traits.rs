@@ -81,14 +81,27 @@ impl Traits {
         // Gateways spell `claude-haiku-4-5` with a dot.
         let id = name.rsplit('/').next().unwrap_or(name).replace('.', "-");
         // Only a date may follow: `claude-sonnet-5-6` is another model than `claude-sonnet-5`.
-        let is_it = |known: &str| id.strip_prefix(known).is_some_and(|rest| rest.is_empty() || rest.starts_with("-20"));
+        let is_it = |known: &str| {
+            id.strip_prefix(known)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with("-20"))
+        };
         let known = KNOWN.iter().find(|(known, ..)| is_it(known));
         let configured = config.models.get(name).cloned().unwrap_or_default();
         let known_window = known.map(|(_, thousands, _)| thousands * 1000);
-        let context_tokens = configured.context_tokens.map(u64::from).or(known_window).unwrap_or(USUAL_CONTEXT_TOKENS);
+        let context_tokens = configured
+            .context_tokens
+            .map(u64::from)
+            .or(known_window)
+            .unwrap_or(USUAL_CONTEXT_TOKENS);
         let share_of_window = u32::try_from(context_tokens / 4).unwrap_or(u32::MAX).max(1);
-        let listed = known.map(|&(.., [input, output, read])| Prices { input, output, cache_read: Some(read) });
-        let surcharge = SURCHARGES.iter().find(|(start, ..)| id.starts_with(start) && configured.prices.is_none());
+        let listed = known.map(|&(.., [input, output, read])| Prices {
+            input,
+            output,
+            cache_read: Some(read),
+        });
+        let surcharge = SURCHARGES
+            .iter()
+            .find(|(start, ..)| id.starts_with(start) && configured.prices.is_none());
         Self {
             context_tokens,
             max_output_tokens: configured
@@ -102,10 +115,18 @@ impl Traits {
 
     /// In US dollars; `None` if the price is not known.
     pub fn cost(&self, usage: Usage) -> Option<f64> {
-        let Prices { input, output, cache_read } = self.prices?;
-        let (_, for_input, for_output) =
-            self.surcharge.filter(|(above, ..)| usage.input > *above).unwrap_or((0, 1.0, 1.0));
-        let uncached = usage.input.saturating_sub(usage.cache_read.saturating_add(usage.cache_write));
+        let Prices {
+            input,
+            output,
+            cache_read,
+        } = self.prices?;
+        let (_, for_input, for_output) = self
+            .surcharge
+            .filter(|(above, ..)| usage.input > *above)
+            .unwrap_or((0, 1.0, 1.0));
+        let uncached = usage
+            .input
+            .saturating_sub(usage.cache_read.saturating_add(usage.cache_write));
         let written = (uncached as f64 + usage.cache_write as f64 * CACHE_WRITE_FACTOR) * input;
         let read = usage.cache_read as f64 * cache_read.unwrap_or(input);
         Some(((written + read) * for_input + usage.output as f64 * output * for_output) / 1e6)
@@ -119,8 +140,15 @@ mod tests {
     #[test]
     fn a_price_counts_the_cache_and_long_prompts() {
         let cost = |name, input| {
-            let usage = Usage { input, cache_read: 40_000, cache_write: 8_000, output: 2_000 };
-            Traits::of(name, &Config::default()).cost(usage).map(|cost| (cost * 1e4).round())
+            let usage = Usage {
+                input,
+                cache_read: 40_000,
+                cache_write: 8_000,
+                output: 2_000,
+            };
+            Traits::of(name, &Config::default())
+                .cost(usage)
+                .map(|cost| (cost * 1e4).round())
         };
         assert_eq!(cost("anthropic/claude-haiku-4-5-20251001", 50_000), Some(260.0));
         assert_eq!(cost("openrouter/anthropic/claude-haiku-4.5", 50_000), Some(260.0));

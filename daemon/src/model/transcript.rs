@@ -122,7 +122,9 @@ impl Preamble {
 
 impl Transcript {
     pub fn last_said(&self) -> Option<&Message> {
-        self.messages.iter().rfind(|message| !matches!(message, Message::Compaction(_)))
+        self.messages
+            .iter()
+            .rfind(|message| !matches!(message, Message::Compaction(_)))
     }
 
     pub fn calls(&self) -> impl Iterator<Item = &Call> {
@@ -137,8 +139,12 @@ impl Transcript {
 
     /// The last reply's calls that have no result yet. Results are always appended in the calls' order.
     pub fn open_calls(&self) -> Vec<Call> {
-        let answered =
-            self.messages.iter().rev().take_while(|message| matches!(message, Message::Result { .. })).count();
+        let answered = self
+            .messages
+            .iter()
+            .rev()
+            .take_while(|message| matches!(message, Message::Result { .. }))
+            .count();
         match self.messages.iter().rev().nth(answered) {
             Some(Message::Assistant(assistant)) => assistant.calls().skip(answered).cloned().collect(),
             _ => Vec::new(),
@@ -187,15 +193,26 @@ impl Call {
 
     /// A name that every API accepts in history, whatever the model made up.
     pub(super) fn wire_name(&self) -> &str {
-        if is_plain_word(&self.name) { &self.name } else { "unknown" }
+        if is_plain_word(&self.name) {
+            &self.name
+        } else {
+            "unknown"
+        }
     }
 }
 
 pub(super) fn is_plain_word(word: &str) -> bool {
-    (1..=64).contains(&word.len()) && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
+    (1..=64).contains(&word.len())
+        && word
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
 }
 
 /// A call's id as `keep`ing it allows, or else nine letters and digits, which every API accepts.
 pub(super) fn wire_id(id: &str, keep: bool) -> Cow<'_, str> {
-    if keep { id.into() } else { blake3::hash(id.as_bytes()).to_hex()[..9].to_owned().into() }
+    if keep {
+        id.into()
+    } else {
+        blake3::hash(id.as_bytes()).to_hex()[..9].to_owned().into()
+    }
 }

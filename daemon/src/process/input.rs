@@ -11,7 +11,8 @@ impl WatchedInput {
     #[cfg(target_os = "linux")]
     pub fn new() -> Option<Self> {
         let file = File::from(rustix::fs::memfd_create("stdin", rustix::fs::MemfdFlags::CLOEXEC).ok()?);
-        file.set_times(std::fs::FileTimes::new().set_accessed(UNIX_EPOCH)).ok()?;
+        file.set_times(std::fs::FileTimes::new().set_accessed(UNIX_EPOCH))
+            .ok()?;
         Some(Self(file))
     }
 
@@ -25,6 +26,9 @@ impl WatchedInput {
     }
 
     pub fn was_read(&self) -> bool {
-        self.0.metadata().and_then(|file| file.accessed()).is_ok_and(|time| time != UNIX_EPOCH)
+        self.0
+            .metadata()
+            .and_then(|file| file.accessed())
+            .is_ok_and(|time| time != UNIX_EPOCH)
     }
 }

@@ -81,15 +81,29 @@ pub struct ScriptFile {
 /// The supervisor's last word.
 #[derive(Debug, Serialize, Deserialize)]
 enum Report {
-    Ended { wait_status: i32, left_processes: bool, tried_network: bool, read_input: bool, vanished: Vec<String> },
-    NotStarted { not_found: bool, reason: String },
+    Ended {
+        wait_status: i32,
+        left_processes: bool,
+        tried_network: bool,
+        read_input: bool,
+        vanished: Vec<String>,
+    },
+    NotStarted {
+        not_found: bool,
+        reason: String,
+    },
     NoSandbox(String),
     Unstoppable,
 }
 
 impl ScriptFile {
     pub fn write(&self) -> std::io::Result<()> {
-        File::options().write(true).create_new(true).mode(0o600).open(&self.path)?.write_all(self.content.as_bytes())
+        File::options()
+            .write(true)
+            .create_new(true)
+            .mode(0o600)
+            .open(&self.path)?
+            .write_all(self.content.as_bytes())
     }
 }
 
@@ -108,8 +122,14 @@ impl Isolation {
 impl Launch {
     pub fn isolation(&self) -> Isolation {
         match &self.walls {
-            Some(Walls { namespaces: Some(_), network: false, .. }) => Isolation::ProcessesAndNetwork,
-            Some(Walls { namespaces: Some(_), .. }) => Isolation::Processes,
+            Some(Walls {
+                namespaces: Some(_),
+                network: false,
+                ..
+            }) => Isolation::ProcessesAndNetwork,
+            Some(Walls {
+                namespaces: Some(_), ..
+            }) => Isolation::Processes,
             _ => Isolation::None,
         }
     }

@@ -69,5 +69,8 @@ fn candidates(supervisor: i32) -> Vec<Pid> {
     // SAFETY: the buffer is valid for the size given.
     unsafe { libc::proc_listallpids(all.as_mut_ptr().cast(), bytes) };
     let is_in_session = |pid: &Pid| rustix::process::getsid(Some(*pid)).is_ok_and(|id| id.as_raw_pid() == supervisor);
-    all.into_iter().filter_map(Pid::from_raw).filter(is_in_session).collect()
+    all.into_iter()
+        .filter_map(Pid::from_raw)
+        .filter(is_in_session)
+        .collect()
 }

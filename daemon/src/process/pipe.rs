@@ -30,7 +30,15 @@ impl Pipe {
     pub fn new(descriptor: OwnedFd) -> io::Result<Self> {
         rustix::io::ioctl_fionbio(&descriptor, true)?;
         let (descriptor, bytes) = (descriptor.into(), Vec::with_capacity(CHUNK));
-        Ok(Self { descriptor, watch: None, total: 0, flood: None, is_drained: false, is_open: true, bytes })
+        Ok(Self {
+            descriptor,
+            watch: None,
+            total: 0,
+            flood: None,
+            is_drained: false,
+            is_open: true,
+            bytes,
+        })
     }
 
     /// Returns with more bytes, or closed. Safe to cancel.
@@ -53,7 +61,8 @@ impl Pipe {
 
     /// Takes what is there and stops, since a process outside the tree may hold the other end open.
     pub fn close(&mut self) -> io::Result<()> {
-        self.bytes.reserve(rustix::io::ioctl_fionread(&self.descriptor)? as usize);
+        self.bytes
+            .reserve(rustix::io::ioctl_fionread(&self.descriptor)? as usize);
         self.try_read()?;
         self.is_open = false;
         Ok(())

@@ -42,8 +42,15 @@ pub struct Captured {
 
 impl OutputSink for Captured {
     async fn write(&mut self, stream: Stream, bytes: &[u8]) -> Result<()> {
-        let kept = if stream == Stream::Stdout { &mut self.stdout } else { &mut self.stderr };
-        anyhow::ensure!(kept.len() < LARGEST_CAPTURE, "a helper printed more than devhelp can use");
+        let kept = if stream == Stream::Stdout {
+            &mut self.stdout
+        } else {
+            &mut self.stderr
+        };
+        anyhow::ensure!(
+            kept.len() < LARGEST_CAPTURE,
+            "a helper printed more than devhelp can use"
+        );
         kept.extend_from_slice(bytes);
         Ok(())
     }
@@ -81,7 +88,10 @@ impl Supervisor {
         let process = orphans::spawn_supervisor(&mut command).context("cannot start a supervisor process")?;
         let process = Reaped(Some(process));
         ours.set_nonblocking(true)?;
-        Ok(Self { process, control: UnixStream::from_std(ours)? })
+        Ok(Self {
+            process,
+            control: UnixStream::from_std(ours)?,
+        })
     }
 
     /// Returns once the whole process tree is gone.
@@ -107,7 +117,11 @@ impl Supervisor {
 
 pub fn own_executable() -> Result<PathBuf> {
     // On Linux this stays the running build after an upgrade replaces the file.
-    Ok(if cfg!(target_os = "linux") { PathBuf::from("/proc/self/exe") } else { std::env::current_exe()? })
+    Ok(if cfg!(target_os = "linux") {
+        PathBuf::from("/proc/self/exe")
+    } else {
+        std::env::current_exe()?
+    })
 }
 
 async fn steer(
@@ -119,7 +133,9 @@ async fn steer(
 ) -> Result<Outcome> {
     let started = Instant::now();
     let encoded = postcard::to_stdvec(launch)?;
-    control.write_all(&[&(encoded.len() as u64).to_le_bytes()[..], &encoded].concat()).await?;
+    control
+        .write_all(&[&(encoded.len() as u64).to_le_bytes()[..], &encoded].concat())
+        .await?;
 
     let mut outcome = Outcome::default();
     let mut report = Vec::new();
@@ -136,7 +152,13 @@ async fn steer(
     outcome.duration_ms = started.elapsed().as_millis() as u64;
 
     match postcard::from_bytes(&report) {
-        Ok(Report::Ended { wait_status, left_processes, tried_network, read_input, vanished }) => {
+        Ok(Report::Ended {
+            wait_status,
+            left_processes,
+            tried_network,
+            read_input,
+            vanished,
+        }) => {
             outcome.vanished = vanished;
             outcome.tried_network = tried_network;
             outcome.read_input = read_input;
@@ -145,7 +167,14 @@ async fn steer(
             outcome.left_processes = left_processes && outcome.exited_by_itself();
         }
         Ok(Report::NotStarted { not_found, reason }) => {
-            outcome.exit_code = Some(if not_found { exit::NOT_FOUND } else { exit::CANNOT_EXECUTE }.into());
+            outcome.exit_code = Some(
+                if not_found {
+                    exit::NOT_FOUND
+                } else {
+                    exit::CANNOT_EXECUTE
+                }
+                .into(),
+            );
             outcome.fault = Some(format!("could not start: {reason}"));
         }
         Ok(Report::NoSandbox(reason)) => {

@@ -48,21 +48,44 @@ impl Confinement {
     pub fn build(walls: &Walls) -> Result<Self> {
         ensure!(walls.namespaces.is_none(), "this system has no overlays");
         let lists: [(&[PathBuf], &str); 5] = [
-            (&walls.covered, "(deny file-read-data file-read-xattr process-exec PATH)"),
-            (&walls.readable, "(allow file-read-data file-read-xattr process-exec PATH)"),
-            (&walls.writable, "(allow file-read-data file-read-xattr file-write* process-exec PATH)"),
-            (&walls.own_sockets, "(allow network-bind network-inbound network-outbound PATH)"),
-            (&walls.hidden, "(deny file-read-data file-read-xattr file-write* process-exec PATH)"),
+            (
+                &walls.covered,
+                "(deny file-read-data file-read-xattr process-exec PATH)",
+            ),
+            (
+                &walls.readable,
+                "(allow file-read-data file-read-xattr process-exec PATH)",
+            ),
+            (
+                &walls.writable,
+                "(allow file-read-data file-read-xattr file-write* process-exec PATH)",
+            ),
+            (
+                &walls.own_sockets,
+                "(allow network-bind network-inbound network-outbound PATH)",
+            ),
+            (
+                &walls.hidden,
+                "(deny file-read-data file-read-xattr file-write* process-exec PATH)",
+            ),
         ];
-        let mut rules: Vec<(&PathBuf, &str)> =
-            lists.iter().flat_map(|(paths, rule)| paths.iter().map(|path| (path, *rule))).collect();
+        let mut rules: Vec<(&PathBuf, &str)> = lists
+            .iter()
+            .flat_map(|(paths, rule)| paths.iter().map(|path| (path, *rule)))
+            .collect();
         // In Seatbelt the last matching rule wins, and in the walls the deepest path.
         rules.sort_by_key(|(path, _)| path.components().count());
-        let mut confinement =
-            Self { profile: BASE.to_owned() + if walls.network { NETWORK } else { "" }, parameters: Vec::new() };
+        let mut confinement = Self {
+            profile: BASE.to_owned() + if walls.network { NETWORK } else { "" },
+            parameters: Vec::new(),
+        };
         for (index, (path, rule)) in rules.into_iter().enumerate() {
             confinement.profile += &(rule.replace("PATH", &format!("(subpath (param \"P{index}\"))")) + "\n");
-            confinement.parameters.push([format!("-DP{index}=").as_ref(), path.as_os_str()].into_iter().collect());
+            confinement.parameters.push(
+                [format!("-DP{index}=").as_ref(), path.as_os_str()]
+                    .into_iter()
+                    .collect(),
+            );
         }
         confinement.profile += DEVICES;
         Ok(confinement)
@@ -70,7 +93,11 @@ impl Confinement {
 
     pub fn command(&mut self, program: &str) -> io::Result<Command> {
         let mut command = Command::new("/usr/bin/sandbox-exec");
-        command.arg("-p").arg(&self.profile).args(&self.parameters).args(["--", program]);
+        command
+            .arg("-p")
+            .arg(&self.profile)
+            .args(&self.parameters)
+            .args(["--", program]);
         Ok(command)
     }
 
@@ -107,7 +134,11 @@ mod tests {
         let confinement = Confinement::build(&walls).unwrap();
         assert_eq!(
             confinement.parameters,
-            ["-DP0=/Users", "-DP1=/Users/a/odd\")name", "-DP2=/Users/a/odd\")name/.env"]
+            [
+                "-DP0=/Users",
+                "-DP1=/Users/a/odd\")name",
+                "-DP2=/Users/a/odd\")name/.env"
+            ]
         );
         let rules = confinement.profile.strip_suffix(DEVICES).unwrap();
         assert!(rules.ends_with("file-write* process-exec (subpath (param \"P2\")))\n"));

@@ -25,7 +25,9 @@ pub fn supervise() -> ExitCode {
     set_stop_signals(libc::SIG_IGN);
     tree::adopt_orphans();
     let named = std::env::args().nth(2);
-    let isolation = Isolation::ALL.into_iter().find(|isolation| named.as_deref() == Some(isolation.argument()));
+    let isolation = Isolation::ALL
+        .into_iter()
+        .find(|isolation| named.as_deref() == Some(isolation.argument()));
     let isolated = match isolation {
         None | Some(Isolation::None) => Ok(()),
         Some(isolation) => platform::isolate(isolation == Isolation::Processes),
@@ -34,7 +36,11 @@ pub fn supervise() -> ExitCode {
         return ExitCode::FAILURE;
     };
     let launch = Arc::new(launch);
-    let input = if launch.watches_input { WatchedInput::new() } else { None };
+    let input = if launch.watches_input {
+        WatchedInput::new()
+    } else {
+        None
+    };
     let mut confinement = match isolated.and_then(|()| launch.walls.as_ref().map(Confinement::build).transpose()) {
         Ok(confinement) => confinement,
         Err(error) => exit_with(&Report::NoSandbox(format!("{error:#}"))),
@@ -64,12 +70,19 @@ fn receive_launch() -> Option<Launch> {
     let mut length = [0; 8];
     io::stdin().read_exact(&mut length).ok()?;
     let mut encoded = Vec::new();
-    io::stdin().take(u64::from_le_bytes(length)).read_to_end(&mut encoded).ok()?;
+    io::stdin()
+        .take(u64::from_le_bytes(length))
+        .read_to_end(&mut encoded)
+        .ok()?;
     postcard::from_bytes(&encoded).ok()
 }
 
 fn write_script(script: &ScriptFile, launch: &Launch) -> io::Result<()> {
-    if launch.walls.as_ref().is_some_and(|walls| !walls.may_write(&script.path)) {
+    if launch
+        .walls
+        .as_ref()
+        .is_some_and(|walls| !walls.may_write(&script.path))
+    {
         return Err(io::ErrorKind::ReadOnlyFilesystem.into());
     }
     script.write()
@@ -81,19 +94,28 @@ fn spawn(
     input: Option<&WatchedInput>,
 ) -> io::Result<Child> {
     let (program, args) = launch.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
-    let mut command = confinement.as_mut().map_or_else(|| Ok(Command::new(program)), |walls| walls.command(program))?;
+    let mut command = confinement
+        .as_mut()
+        .map_or_else(|| Ok(Command::new(program)), |walls| walls.command(program))?;
     command
         .args(args)
         .current_dir(&launch.dir)
         .env_clear()
         .envs(launch.env.iter().map(|(name, value)| (name, value)))
-        .stdin(if launch.stdin.is_some() { Stdio::piped() } else { Stdio::null() })
+        .stdin(if launch.stdin.is_some() {
+            Stdio::piped()
+        } else {
+            Stdio::null()
+        })
         .process_group(0);
     if let Some(input) = input {
         command.stdin(input.stdio()?);
     }
-    let terminal =
-        launch.terminal.as_ref().map(|terminal| adopt_terminal(terminal, launch, &mut command)).transpose()?;
+    let terminal = launch
+        .terminal
+        .as_ref()
+        .map(|terminal| adopt_terminal(terminal, launch, &mut command))
+        .transpose()?;
     let rlimits = launch.rlimits.clone();
     // SAFETY: the closure makes only async-signal-safe calls.
     unsafe {

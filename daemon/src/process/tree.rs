@@ -61,8 +61,10 @@ pub fn stop(group: Pid) {
 }
 
 fn signal_all(group: Pid, signals: &[Signal]) {
-    let strays: Vec<Pid> =
-        descendants().into_iter().filter(|pid| rustix::process::getpgid(Some(*pid)) != Ok(group)).collect();
+    let strays: Vec<Pid> = descendants()
+        .into_iter()
+        .filter(|pid| rustix::process::getpgid(Some(*pid)) != Ok(group))
+        .collect();
     for signal in signals {
         let _ = kill_process_group(group, *signal);
         for pid in &strays {
@@ -83,7 +85,10 @@ fn descendants() -> Vec<Pid> {
 #[cfg(target_os = "linux")]
 pub fn children() -> Vec<Pid> {
     let own = std::process::id() as i32;
-    all_processes().filter(|pid| parent_of(*pid) == Some(own)).filter_map(Pid::from_raw).collect()
+    all_processes()
+        .filter(|pid| parent_of(*pid) == Some(own))
+        .filter_map(Pid::from_raw)
+        .collect()
 }
 
 #[cfg(target_os = "linux")]
@@ -96,7 +101,11 @@ fn all_processes() -> impl Iterator<Item = i32> {
 fn parent_of(pid: i32) -> Option<i32> {
     let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
     // The name in parentheses can hold anything; the state and the parent follow it.
-    String::from_utf8_lossy(stat.rsplit(|byte| *byte == b')').next()?).split_whitespace().nth(1)?.parse().ok()
+    String::from_utf8_lossy(stat.rsplit(|byte| *byte == b')').next()?)
+        .split_whitespace()
+        .nth(1)?
+        .parse()
+        .ok()
 }
 
 /// Whether a target of `kill` is within the tree: a process, or with a minus sign a process group.
@@ -109,8 +118,10 @@ pub fn holds(target: i32) -> bool {
             std::iter::successors(parent_of(target), |pid| parent_of(*pid)).any(|pid| pid as u32 == std::process::id())
         }
         _ => {
-            let group =
-                target.checked_neg().and_then(Pid::from_raw).filter(|group| *group != rustix::process::getpgrp());
+            let group = target
+                .checked_neg()
+                .and_then(Pid::from_raw)
+                .filter(|group| *group != rustix::process::getpgrp());
             target != -1
                 && descendants()
                     .into_iter()

@@ -75,7 +75,12 @@ impl Walls {
         let mut given = [&self.readable[..], &self.writable].concat();
         if let Some(namespaces) = &self.namespaces {
             for layer in &namespaces.layers {
-                given.extend(layer.shown.iter().map(|part| layer.real.join(part).components().collect::<PathBuf>()));
+                given.extend(
+                    layer
+                        .shown
+                        .iter()
+                        .map(|part| layer.real.join(part).components().collect::<PathBuf>()),
+                );
             }
             given.extend(namespaces.stand_ins.iter().map(|(path, _)| path.clone()));
         }
@@ -84,8 +89,12 @@ impl Walls {
 
     /// For the supervisor, which is outside the walls when it acts for the command. `path` has no links in it.
     pub fn may_write(&self, path: &Path) -> bool {
-        let is_below =
-            |dirs: &[PathBuf]| dirs.iter().filter(|dir| path.starts_with(dir)).map(|dir| dir.as_os_str().len()).max();
+        let is_below = |dirs: &[PathBuf]| {
+            dirs.iter()
+                .filter(|dir| path.starts_with(dir))
+                .map(|dir| dir.as_os_str().len())
+                .max()
+        };
         self.namespaces.is_some() || is_below(&self.writable) > is_below(&self.hidden)
     }
 }

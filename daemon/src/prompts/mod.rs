@@ -36,14 +36,21 @@ pub struct Prompts<'a> {
 
 impl<'a> Prompts<'a> {
     pub fn load(daemon: &Daemon, setting: &'a Setting) -> Result<Self> {
-        Ok(Self { setting, texts: Texts::load(daemon, setting)?, skills: Skills::find(&setting.view, &daemon.home) })
+        Ok(Self {
+            setting,
+            texts: Texts::load(daemon, setting)?,
+            skills: Skills::find(&setting.view, &daemon.home),
+        })
     }
 
     /// For a session, or for a subagent in this role.
     pub fn preamble(&self, role: Option<Role>) -> Result<Preamble> {
         let (setting, skills) = (self.setting, self.skills.listing().filter(|_| role.is_none()));
         let text = match role {
-            Some(role) => self.texts.text(&role.prompt_file()).replace("{steps}", &role.max_steps().to_string()),
+            Some(role) => self
+                .texts
+                .text(&role.prompt_file())
+                .replace("{steps}", &role.max_steps().to_string()),
             None => self.texts.text(SYSTEM).to_owned(),
         };
         let mut system = text.replace("{root}", &setting.workspace().key()).trim_end().to_owned() + "\n";
@@ -59,7 +66,10 @@ impl<'a> Prompts<'a> {
                 && (skills.is_some() || name != tools::SKILL)
                 && role.is_none_or(|role| role.may_use(name))
         });
-        Ok(Preamble { system: setting.masker().mask(&system), tools })
+        Ok(Preamble {
+            system: setting.masker().mask(&system),
+            tools,
+        })
     }
 
     pub fn for_summary(&self) -> String {
@@ -77,7 +87,10 @@ fn read_prose(path: &Path, name: &str) -> Result<String, BadInput> {
     match read_text(path) {
         Ok(text) if text.contains('\0') => bad_input!("{name} is not UTF-8 text. Save it as UTF-8"),
         Ok(text) if text.len() <= LARGEST_PROSE => Ok(text.replace("\r\n", "\n")),
-        Ok(_) => bad_input!("{name} is over the limit of {} KiB. Move its details to other files", LARGEST_PROSE >> 10),
+        Ok(_) => bad_input!(
+            "{name} is over the limit of {} KiB. Move its details to other files",
+            LARGEST_PROSE >> 10
+        ),
         Err(error) => bad_input!("cannot read {name}: {error}"),
     }
 }
@@ -96,7 +109,13 @@ fn checks(setting: &Setting) -> Option<String> {
             .listed()
             .filter(|task| task.dir == ".")
             .filter_map(|task| Some((task, names.iter().position(|name| *name == task.name)?)));
-        Some(named.min_by_key(|(task, position)| (task.is_standard, *position))?.0.id.as_str())
+        Some(
+            named
+                .min_by_key(|(task, position)| (task.is_standard, *position))?
+                .0
+                .id
+                .as_str(),
+        )
     });
     let found = found.collect::<Vec<_>>().join(", ");
     (!found.is_empty()).then(|| format!("- This repository's checks are the tasks {found}. After a change, run those that apply, and say which ran and which did not.\n"))
@@ -106,10 +125,15 @@ fn checks(setting: &Setting) -> Option<String> {
 fn instructions(setting: &Setting) -> Result<Vec<(String, String)>> {
     let workspace = setting.workspace();
     let mut found = Vec::new();
-    for dir in workspace.dir.ancestors().take_while(|dir| dir.starts_with(&workspace.root)) {
+    for dir in workspace
+        .dir
+        .ancestors()
+        .take_while(|dir| dir.starts_with(&workspace.root))
+    {
         let files = ["AGENTS.md", "CLAUDE.md"].map(|name| workspace.relative(&dir.join(name)));
-        let Some((file, path)) =
-            files.into_iter().find_map(|file| setting.view.resolve(&file).ok().map(|path| (file, path)))
+        let Some((file, path)) = files
+            .into_iter()
+            .find_map(|file| setting.view.resolve(&file).ok().map(|path| (file, path)))
         else {
             continue;
         };
@@ -123,12 +147,23 @@ fn instructions(setting: &Setting) -> Result<Vec<(String, String)>> {
 pub fn context(setting: &Setting, sandbox: &Sandbox, dry_run: bool, prompt: &str, piped: &str) -> String {
     let (catalog, here) = (setting.catalog(), setting.workspace().here());
     let mut seen = HashSet::new();
-    let likeliest = catalog.rank(prompt, &here).into_iter().map(|ranked| ranked.task).chain(catalog.listed());
-    let lines: Vec<String> =
-        likeliest.filter(|task| seen.insert(&task.id)).take(TASKS_PER_MESSAGE).map(|task| task.for_model()).collect();
+    let likeliest = catalog
+        .rank(prompt, &here)
+        .into_iter()
+        .map(|ranked| ranked.task)
+        .chain(catalog.listed());
+    let lines: Vec<String> = likeliest
+        .filter(|task| seen.insert(&task.id))
+        .take(TASKS_PER_MESSAGE)
+        .map(|task| task.for_model())
+        .collect();
     let mut context = match catalog.listed().count() {
         0 => "<tasks>This repository defines no tasks.</tasks>".to_owned(),
-        total => format!("<tasks shown=\"{} of {total}\">\n{}\n</tasks>", lines.len(), lines.join("\n")),
+        total => format!(
+            "<tasks shown=\"{} of {total}\">\n{}\n</tasks>",
+            lines.len(),
+            lines.join("\n")
+        ),
     };
     context += &format!("\nSandbox: {sandbox}.");
     context.extend((here != ".").then(|| format!("\nThe user is in {here}, where exec starts.")));

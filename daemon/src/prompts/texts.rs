@@ -31,8 +31,11 @@ const BUILT_IN: [(&str, &str); 5] = [
     (SUMMARY, include_str!("../../prompts/summary.md")),
 ];
 
-static DEFINITIONS: LazyLock<Vec<ToolDefinition>> =
-    LazyLock::new(|| toml::from_str::<ToolFile<_>>(BUILT_IN[1].1).expect("tools.toml is valid").tools);
+static DEFINITIONS: LazyLock<Vec<ToolDefinition>> = LazyLock::new(|| {
+    toml::from_str::<ToolFile<_>>(BUILT_IN[1].1)
+        .expect("tools.toml is valid")
+        .tools
+});
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -74,12 +77,19 @@ impl Texts {
     }
 
     pub fn text(&self, name: &str) -> &str {
-        let built_in = || BUILT_IN.iter().find(|(known, _)| *known == name).map_or("", |(_, text)| text);
+        let built_in = || {
+            BUILT_IN
+                .iter()
+                .find(|(known, _)| *known == name)
+                .map_or("", |(_, text)| text)
+        };
         self.tuned.get(name).map_or_else(built_in, |(_, text)| text)
     }
 
     pub fn source(&self, name: &str) -> String {
-        self.tuned.get(name).map_or("built in".to_owned(), |(path, _)| path.display().to_string())
+        self.tuned
+            .get(name)
+            .map_or("built in".to_owned(), |(path, _)| path.display().to_string())
     }
 
     pub fn tools_source(&self) -> String {
@@ -89,12 +99,20 @@ impl Texts {
     /// Only descriptions can be tuned, so that an old copy never hides a new tool or argument.
     pub fn tools(&self) -> Result<Vec<ToolDefinition>, BadInput> {
         let mut tools = DEFINITIONS.clone();
-        let Some((path, text)) = self.tuned.get(TOOLS) else { return Ok(tools) };
+        let Some((path, text)) = self.tuned.get(TOOLS) else {
+            return Ok(tools);
+        };
         for tuned in parse_toml::<ToolFile<Value>>(path, text)?.tools {
             let Some(tool) = tools.iter_mut().find(|tool| tuned["name"] == *tool.name) else {
-                bad_input!("{}: there is no tool named {}. Remove its entry", path.display(), tuned["name"]);
+                bad_input!(
+                    "{}: there is no tool named {}. Remove its entry",
+                    path.display(),
+                    tuned["name"]
+                );
             };
-            tuned["description"].as_str().inspect(|text| tool.description = text.to_string());
+            tuned["description"]
+                .as_str()
+                .inspect(|text| tool.description = text.to_string());
             take_descriptions(&mut tool.parameters, &tuned["parameters"]);
         }
         Ok(tools)
@@ -108,7 +126,12 @@ fn take_descriptions(schema: &mut Value, tuned: &Value) {
     if let Some(items) = schema.get_mut("items") {
         take_descriptions(items, &tuned["items"]);
     }
-    for (name, property) in schema.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten() {
+    for (name, property) in schema
+        .get_mut("properties")
+        .and_then(Value::as_object_mut)
+        .into_iter()
+        .flatten()
+    {
         take_descriptions(property, &tuned["properties"][name]);
     }
 }
@@ -119,16 +142,23 @@ pub fn project_fingerprint(view: &View) -> Result<Option<String>, BadInput> {
 }
 
 fn project_files(view: &View) -> Result<Tuned, BadInput> {
-    read_folder(&view.workspace.root.join(PROJECT_FOLDER), |path| view.resolve(&view.workspace.relative(path)))
+    read_folder(&view.workspace.root.join(PROJECT_FOLDER), |path| {
+        view.resolve(&view.workspace.relative(path))
+    })
 }
 
 fn fingerprint(files: &Tuned) -> Option<String> {
-    let digests = files.iter().map(|(name, (_, text))| format!("{name} {}\n", blake3::hash(text.as_bytes())));
+    let digests = files
+        .iter()
+        .map(|(name, (_, text))| format!("{name} {}\n", blake3::hash(text.as_bytes())));
     (!files.is_empty()).then(|| blake3::hash(digests.collect::<String>().as_bytes()).to_string())
 }
 
 fn read_folder(folder: &Path, resolve: impl Fn(&Path) -> Result<PathBuf, BadInput>) -> Result<Tuned, BadInput> {
-    let files = BUILT_IN.iter().filter(|_| folder.is_dir()).map(|(name, _)| (*name, folder.join(name)));
+    let files = BUILT_IN
+        .iter()
+        .filter(|_| folder.is_dir())
+        .map(|(name, _)| (*name, folder.join(name)));
     let read = |(name, path): (&'static str, PathBuf)| match read_prose(&resolve(&path)?, &path.to_string_lossy())? {
         text if text.trim().is_empty() => bad_input!("{} is empty. Remove it to use the built-in one", path.display()),
         text => Ok((name, (path, text))),
@@ -143,7 +173,9 @@ pub fn export(folder: &Path) -> Result<Vec<(PathBuf, bool)>> {
         let path = folder.join(name);
         match std::fs::File::create_new(&path).and_then(|mut file| file.write_all(text.as_bytes())) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok((path, false)),
-            written => written.with_context(|| format!("cannot write {}", path.display())).map(|()| (path, true)),
+            written => written
+                .with_context(|| format!("cannot write {}", path.display()))
+                .map(|()| (path, true)),
         }
     };
     BUILT_IN.iter().map(write).collect()

@@ -34,10 +34,19 @@ impl Hub {
     pub fn of(caller: &Caller) -> Option<Self> {
         let path = |name| caller.var(name).map(|path| caller.expand(path, &caller.dir));
         let cache_home = || path("XDG_CACHE_HOME").or(caller.home().map(|home| home.join(".cache")));
-        let cache = path("HF_HUB_CACHE")
-            .or_else(|| Some(path("HF_HOME").or_else(|| Some(cache_home()?.join("huggingface")))?.join("hub")))?;
+        let cache = path("HF_HUB_CACHE").or_else(|| {
+            Some(
+                path("HF_HOME")
+                    .or_else(|| Some(cache_home()?.join("huggingface")))?
+                    .join("hub"),
+            )
+        })?;
         Some(Self {
-            endpoint: caller.var("HF_ENDPOINT").unwrap_or("https://huggingface.co").trim_end_matches('/').to_owned(),
+            endpoint: caller
+                .var("HF_ENDPOINT")
+                .unwrap_or("https://huggingface.co")
+                .trim_end_matches('/')
+                .to_owned(),
             folder: cache.join(format!("models--{}", MODEL.replace('/', "--"))),
             is_offline: caller
                 .var("HF_HUB_OFFLINE")
@@ -46,9 +55,14 @@ impl Hub {
     }
 
     pub fn cached(&self) -> Option<PathBuf> {
-        let snapshot =
-            self.folder.join("snapshots").join(fs::read_to_string(self.folder.join("refs/main")).ok()?.trim());
-        FILES.iter().all(|file| snapshot.join(file).exists()).then_some(snapshot)
+        let snapshot = self
+            .folder
+            .join("snapshots")
+            .join(fs::read_to_string(self.folder.join("refs/main")).ok()?.trim());
+        FILES
+            .iter()
+            .all(|file| snapshot.join(file).exists())
+            .then_some(snapshot)
     }
 }
 
@@ -56,7 +70,10 @@ impl Hub {
 pub async fn fetch(hub: &Hub, daemon: &Daemon, caller: &Caller, progress: &mut impl Progress) -> Result<PathBuf> {
     let endpoint = Url::parse(&hub.endpoint).context("HF_ENDPOINT is not a URL")?;
     let host = endpoint.origin().ascii_serialization();
-    daemon.audit.record("downloading", [json!({"file": MODEL, "from": host, "actor": "devhelp"})])?;
+    daemon.audit.record(
+        "downloading",
+        [json!({"file": MODEL, "from": host, "actor": "devhelp"})],
+    )?;
     let fetching = async {
         let mut commit = None;
         for file in FILES {
@@ -75,7 +92,9 @@ pub async fn fetch(hub: &Hub, daemon: &Daemon, caller: &Caller, progress: &mut i
         fs::write(hub.folder.join("refs/main"), commit.unwrap_or_default())?;
         hub.cached().context("its files are not in the cache")
     };
-    fetching.await.with_context(|| format!("cannot download it from {host}"))
+    fetching
+        .await
+        .with_context(|| format!("cannot download it from {host}"))
 }
 
 /// What the hub says of a file before it redirects to the file's store.
@@ -139,7 +158,12 @@ async fn save(
             progress.report(done, total).await;
         }
     }
-    let actual: String = sha256.finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
+    let actual: String = sha256
+        .finish()
+        .as_ref()
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect();
     // Small files are named by git's hash instead.
     let name = digest.unwrap_or(actual.clone());
     ensure!(name.len() != actual.len() || name == actual, "a file arrived damaged");

@@ -82,9 +82,11 @@ impl Embedders {
         };
         match loaded {
             Ok(embedder) => Ok(state.loaded.insert(Arc::new(embedder)).clone()),
-            Err(error) => {
-                Err(state.failed.insert((hub, Instant::now(), format!("{error}: {}", error.root_cause()))).2.clone())
-            }
+            Err(error) => Err(state
+                .failed
+                .insert((hub, Instant::now(), format!("{error}: {}", error.root_cause())))
+                .2
+                .clone()),
         }
     }
 }
@@ -104,7 +106,10 @@ impl Embedder {
             let mut tokenizer = Tokenizer::from_file(snapshot.join("tokenizer.json")).map_err(Error::msg)?;
             tokenizer.with_padding(Some(PaddingParams::default()));
             tokenizer
-                .with_truncation(Some(TruncationParams { max_length: MOST_TOKENS, ..Default::default() }))
+                .with_truncation(Some(TruncationParams {
+                    max_length: MOST_TOKENS,
+                    ..Default::default()
+                }))
                 .map_err(Error::msg)?;
             anyhow::Ok(Self {
                 model: BertModel::load(weights, &config)?,
@@ -114,7 +119,10 @@ impl Embedder {
             })
         };
         load().map_err(|error| {
-            error.context(format!("cannot load it; remove {} to download it again", snapshot.display()))
+            error.context(format!(
+                "cannot load it; remove {} to download it again",
+                snapshot.display()
+            ))
         })
     }
 
@@ -135,11 +143,24 @@ impl Embedder {
         while self.urgent.load(Ordering::Relaxed) > 0 {
             std::thread::sleep(Duration::from_millis(2));
         }
-        let known: Vec<Option<Vector>> = texts.iter().map(|text| self.remembered.lock().get(*text).cloned()).collect();
+        let known: Vec<Option<Vector>> = texts
+            .iter()
+            .map(|text| self.remembered.lock().get(*text).cloned())
+            .collect();
         let mut new = self
-            .embed(texts.iter().zip(&known).filter(|(_, known)| known.is_none()).map(|(text, _)| *text).collect())?
+            .embed(
+                texts
+                    .iter()
+                    .zip(&known)
+                    .filter(|(_, known)| known.is_none())
+                    .map(|(text, _)| *text)
+                    .collect(),
+            )?
             .into_iter();
-        let vectors: Vec<Vector> = known.into_iter().filter_map(|known| known.or_else(|| new.next())).collect();
+        let vectors: Vec<Vector> = known
+            .into_iter()
+            .filter_map(|known| known.or_else(|| new.next()))
+            .collect();
         let mut remembered = self.remembered.lock();
         if remembered.len() > MOST_REMEMBERED {
             remembered.clear();
@@ -153,16 +174,35 @@ impl Embedder {
         if texts.is_empty() {
             return Ok(Vec::new());
         }
-        let starts: Vec<&str> = texts.iter().map(|text| &text[..text.floor_char_boundary(MOST_TOKENS * 16)]).collect();
+        let starts: Vec<&str> = texts
+            .iter()
+            .map(|text| &text[..text.floor_char_boundary(MOST_TOKENS * 16)])
+            .collect();
         let encoded = self.tokenizer.encode_batch(starts, true).map_err(Error::msg)?;
         let tensor = |part: fn(&tokenizers::Encoding) -> &[u32]| {
-            Tensor::new(encoded.iter().map(|one| part(one).to_vec()).collect::<Vec<_>>(), &Device::Cpu)
+            Tensor::new(
+                encoded.iter().map(|one| part(one).to_vec()).collect::<Vec<_>>(),
+                &Device::Cpu,
+            )
         };
-        let (ids, mask) = (tensor(tokenizers::Encoding::get_ids)?, tensor(tokenizers::Encoding::get_attention_mask)?);
+        let (ids, mask) = (
+            tensor(tokenizers::Encoding::get_ids)?,
+            tensor(tokenizers::Encoding::get_attention_mask)?,
+        );
         let tokens = self.model.forward(&ids, &ids.zeros_like()?, Some(&mask))?;
-        let sums = mask.to_dtype(DType::F32)?.unsqueeze(1)?.matmul(&tokens)?.squeeze(1)?.to_vec2::<f32>()?;
+        let sums = mask
+            .to_dtype(DType::F32)?
+            .unsqueeze(1)?
+            .matmul(&tokens)?
+            .squeeze(1)?
+            .to_vec2::<f32>()?;
         let normalized = |sum: Vec<f32>| {
-            let length = sum.iter().map(|value| value * value).sum::<f32>().sqrt().max(f32::EPSILON);
+            let length = sum
+                .iter()
+                .map(|value| value * value)
+                .sum::<f32>()
+                .sqrt()
+                .max(f32::EPSILON);
             sum.into_iter().map(|value| value / length).collect()
         };
         Ok(sums.into_iter().map(normalized).collect())
@@ -171,7 +211,10 @@ impl Embedder {
     /// How near in meaning each of `texts` is to `query`.
     pub async fn similarities(self: &Arc<Self>, query: &str, texts: Vec<String>) -> Result<Vec<f32>> {
         let vectors = self.embed_now([vec![query.to_owned()], texts].concat()).await?;
-        Ok(vectors[1..].iter().map(|vector| similarity(&vectors[0], vector)).collect())
+        Ok(vectors[1..]
+            .iter()
+            .map(|vector| similarity(&vectors[0], vector))
+            .collect())
     }
 }
 

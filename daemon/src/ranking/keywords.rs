@@ -46,26 +46,73 @@ impl Index {
         let mut known = HashMap::<String, BTreeSet<String>>::new();
         for (position, task) in tasks.iter().enumerate() {
             name_lengths.push(distinct_terms(task.telling_name()).len());
-            let choices =
-                task.params.iter().flat_map(|param| param.choices.iter().chain([&param.name])).map(String::as_str);
-            let own = Posting { task: position, describes: true, ..Posting::default() };
-            let other = Posting { describes: false, ..own };
-            let aliases = task.aliases.iter().filter(|alias| terms(alias).len() == 1).map(String::as_str);
+            let choices = task
+                .params
+                .iter()
+                .flat_map(|param| param.choices.iter().chain([&param.name]))
+                .map(String::as_str);
+            let own = Posting {
+                task: position,
+                describes: true,
+                ..Posting::default()
+            };
+            let other = Posting {
+                describes: false,
+                ..own
+            };
+            let aliases = task
+                .aliases
+                .iter()
+                .filter(|alias| terms(alias).len() == 1)
+                .map(String::as_str);
             let body = task.code();
             let fields = [
-                (task.telling_name().to_owned(), Posting { weight: 3.0, in_name: true, ..own }),
-                (aliases.collect::<Vec<_>>().join(" "), Posting { weight: 2.0, is_alias: true, ..own }),
+                (
+                    task.telling_name().to_owned(),
+                    Posting {
+                        weight: 3.0,
+                        in_name: true,
+                        ..own
+                    },
+                ),
+                (
+                    aliases.collect::<Vec<_>>().join(" "),
+                    Posting {
+                        weight: 2.0,
+                        is_alias: true,
+                        ..own
+                    },
+                ),
                 (task.gist().0.to_owned(), Posting { weight: 1.2, ..own }),
-                (format!("{} {}", task.dir, task.package), Posting { weight: 1.0, in_dir: true, ..own }),
-                (choices.chain([task.runner]).collect::<Vec<_>>().join(" "), Posting { weight: 0.6, ..own }),
+                (
+                    format!("{} {}", task.dir, task.package),
+                    Posting {
+                        weight: 1.0,
+                        in_dir: true,
+                        ..own
+                    },
+                ),
+                (
+                    choices.chain([task.runner]).collect::<Vec<_>>().join(" "),
+                    Posting { weight: 0.6, ..own },
+                ),
                 (task.gist().1.to_owned(), Posting { weight: 1.2, ..other }),
                 (glossary::joined(&meanings[position]), Posting { weight: 0.5, ..other }),
                 (
-                    mentions.of(position).iter().map(|mention| &*mention.context).collect::<Vec<_>>().join(" "),
+                    mentions
+                        .of(position)
+                        .iter()
+                        .map(|mention| &*mention.context)
+                        .collect::<Vec<_>>()
+                        .join(" "),
                     Posting { weight: 0.4, ..other },
                 ),
                 (
-                    format!("{} {}", &body[..body.floor_char_boundary(LONGEST_BODY)], task.calls.join(" ")),
+                    format!(
+                        "{} {}",
+                        &body[..body.floor_char_boundary(LONGEST_BODY)],
+                        task.calls.join(" ")
+                    ),
                     Posting { weight: 0.3, ..other },
                 ),
             ];
@@ -75,13 +122,23 @@ impl Index {
                 }
             }
         }
-        Self { postings, name_lengths, mentions, passages }
+        Self {
+            postings,
+            name_lengths,
+            mentions,
+            passages,
+        }
     }
 
     /// The tasks that share a word with the query, best first.
     pub fn rank<'a>(&self, tasks: &'a [Task], query: &str, here: &str) -> Vec<Ranked<'a>> {
-        let mut ranked: Vec<Ranked> = self.score_all(tasks, query, here).filter(|ranked| ranked.score > 0.0).collect();
-        ranked.iter_mut().for_each(|ranked| ranked.score *= nearness(ranked, here));
+        let mut ranked: Vec<Ranked> = self
+            .score_all(tasks, query, here)
+            .filter(|ranked| ranked.score > 0.0)
+            .collect();
+        ranked
+            .iter_mut()
+            .for_each(|ranked| ranked.score *= nearness(ranked, here));
         sort_with_variety(&mut ranked);
         ranked
     }
@@ -103,18 +160,25 @@ impl Index {
                 tally.names_alias |= posting.is_alias;
             }
         }
-        tasks.iter().zip(tallies).zip(&self.name_lengths).map(move |((task, tally), name_length)| {
-            let name_share =
-                if tally.names_alias { 1.0 } else { tally.name_terms as f32 / (*name_length).max(1) as f32 };
-            Ranked {
-                task,
-                score: tally.score * (1.0 + 0.6 * name_share * name_share),
-                similarity: None,
-                explains_request: !query.is_empty() && tally.explained == query.len(),
-                name_share,
-                is_at_hand: task.declared.is_some() || task.dir == "." || task.dir == here || tally.names_dir,
-            }
-        })
+        tasks
+            .iter()
+            .zip(tallies)
+            .zip(&self.name_lengths)
+            .map(move |((task, tally), name_length)| {
+                let name_share = if tally.names_alias {
+                    1.0
+                } else {
+                    tally.name_terms as f32 / (*name_length).max(1) as f32
+                };
+                Ranked {
+                    task,
+                    score: tally.score * (1.0 + 0.6 * name_share * name_share),
+                    similarity: None,
+                    explains_request: !query.is_empty() && tally.explained == query.len(),
+                    name_share,
+                    is_at_hand: task.declared.is_some() || task.dir == "." || task.dir == here || tally.names_dir,
+                }
+            })
     }
 }
 

@@ -48,10 +48,18 @@ impl Passages {
         let name = |task: &Task| words(task.telling_name()).join(" ");
         for (position, task) in listed() {
             let about = task.description.clone().unwrap_or_else(|| commands(task));
-            add(position, format!("{}: {}", name(task), &about[..about.floor_char_boundary(160)]), 1.0);
+            add(
+                position,
+                format!("{}: {}", name(task), &about[..about.floor_char_boundary(160)]),
+                1.0,
+            );
         }
         for (position, task) in listed().filter(|(position, _)| !meanings[*position].is_empty()) {
-            add(position, format!("{}: {}", name(task), glossary::joined(&meanings[position])), 0.95);
+            add(
+                position,
+                format!("{}: {}", name(task), glossary::joined(&meanings[position])),
+                0.95,
+            );
         }
         for (position, task) in listed() {
             add(position, name(task), 0.95);
@@ -64,8 +72,11 @@ impl Passages {
             }
         }
         for (position, task) in listed() {
-            for mention in
-                mentions.of(position).iter().filter(|mention| mention.context.contains(' ')).take(MOST_MENTIONS)
+            for mention in mentions
+                .of(position)
+                .iter()
+                .filter(|mention| mention.context.contains(' '))
+                .take(MOST_MENTIONS)
             {
                 add(position, format!("{}: {}", name(task), mention.context), 0.95);
             }
@@ -74,7 +85,12 @@ impl Passages {
             add(position, format!("{}: {}", name(task), commands(task)), 0.9);
         }
         let texts = texts.into_iter().map(|text| (text, OnceLock::new())).collect();
-        Self { texts, of_task, is_started: AtomicBool::new(false), done: Notify::new() }
+        Self {
+            texts,
+            of_task,
+            is_started: AtomicBool::new(false),
+            done: Notify::new(),
+        }
     }
 
     fn embed_all(&self, embedder: &Embedder, awaited_until: Instant, is_still_wanted: impl Fn() -> bool) -> Result<()> {
@@ -82,11 +98,18 @@ impl Passages {
         for stretch in self.texts.chunks(BATCH * 6) {
             let mut stretch: Vec<_> = stretch.iter().collect();
             stretch.sort_by_key(|(text, _)| text.len());
-            let size = if Instant::now() < awaited_until { BATCH } else { BACKGROUND_BATCH };
+            let size = if Instant::now() < awaited_until {
+                BATCH
+            } else {
+                BACKGROUND_BATCH
+            };
             for batch in stretch.chunks(size).take_while(|_| is_still_wanted()) {
                 let vectors =
                     embedder.embed_lasting(&batch.iter().map(|(text, _)| text.as_str()).collect::<Vec<_>>())?;
-                batch.iter().zip(vectors).for_each(|((_, slot), vector)| drop(slot.set(vector)));
+                batch
+                    .iter()
+                    .zip(vectors)
+                    .for_each(|((_, slot), vector)| drop(slot.set(vector)));
             }
         }
         Ok(())
@@ -104,8 +127,10 @@ fn commands(task: &Task) -> String {
         .take(4)
         .flat_map(|line| [line, " "])
         .collect();
-    let found: IndexSet<String> =
-        words(&format!("{code} {}", task.calls.join(" "))).into_iter().filter(|word| word.len() > 1).collect();
+    let found: IndexSet<String> = words(&format!("{code} {}", task.calls.join(" ")))
+        .into_iter()
+        .filter(|word| word.len() > 1)
+        .collect();
     found.into_iter().take(MOST_WORDS).collect::<Vec<_>>().join(" ")
 }
 
@@ -132,14 +157,20 @@ pub async fn rank_by_meaning<'a>(
         let _ = timeout_at(deadline, done).await;
     }
 
-    let similarities: Vec<Option<f32>> =
-        passages.texts.iter().map(|(_, vector)| Some(similarity(&wanted, vector.get()?))).collect();
+    let similarities: Vec<Option<f32>> = passages
+        .texts
+        .iter()
+        .map(|(_, vector)| Some(similarity(&wanted, vector.get()?)))
+        .collect();
     let mut ranked: Vec<Ranked> = index.score_all(tasks, query, here).collect();
     // One shared word in a long request is often chance, and must not count as much as a full match.
     let least = SCORE_OF_A_TERM * terms(query).len().max(2) as f32;
     let full_marks = ranked.iter().map(|ranked| ranked.score).fold(least, f32::max);
     for (ranked, texts) in ranked.iter_mut().zip(&passages.of_task) {
-        let mut own: Vec<f32> = texts.iter().filter_map(|(text, belief)| Some(similarities[*text]? * belief)).collect();
+        let mut own: Vec<f32> = texts
+            .iter()
+            .filter_map(|(text, belief)| Some(similarities[*text]? * belief))
+            .collect();
         own.sort_by(|a, b| b.total_cmp(a));
         own.truncate(NEAREST_TEXTS);
         ranked.similarity = own.first().map(|nearest| nearest.max(0.0));

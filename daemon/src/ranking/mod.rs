@@ -56,7 +56,10 @@ pub async fn rank<'a>(
 
 /// A few are worth a look however faint the likeness; past those, only what is related.
 pub fn worth_listing<'a>(ranked: &[Ranked<'a>]) -> impl Iterator<Item = &'a Task> {
-    let listed = ranked.iter().enumerate().filter(|(position, ranked)| *position < 5 || ranked.is_related());
+    let listed = ranked
+        .iter()
+        .enumerate()
+        .filter(|(position, ranked)| *position < 5 || ranked.is_related());
     listed.map(|(_, ranked)| ranked.task)
 }
 

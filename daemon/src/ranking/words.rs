@@ -30,8 +30,14 @@ pub fn terms(text: &str) -> Vec<String> {
     let stemmer = Stemmer::create(Algorithm::English);
     let (filler, meaningful): (Vec<_>, Vec<_>) =
         words(text).into_iter().partition(|word| FILLER_WORDS.contains(&**word));
-    let name_like =
-        filler.into_iter().map(|word| word.replace("everything", "all")).rfind(|word| word == "run" || word == "all");
-    let kept = if meaningful.is_empty() { Vec::from_iter(name_like) } else { meaningful };
+    let name_like = filler
+        .into_iter()
+        .map(|word| word.replace("everything", "all"))
+        .rfind(|word| word == "run" || word == "all");
+    let kept = if meaningful.is_empty() {
+        Vec::from_iter(name_like)
+    } else {
+        meaningful
+    };
     kept.iter().map(|word| stemmer.stem(word).into_owned()).collect()
 }

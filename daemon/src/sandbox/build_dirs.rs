@@ -11,12 +11,20 @@ use crate::tasks::Task;
 const EXPECTED: [(&[&str], &[&str]); 4] = [
     (&["Cargo.toml", "pom.xml"], &["target"]),
     (&["build.gradle", "build.gradle.kts"], &["build", ".gradle"]),
-    (&["package.json"], &["dist", "coverage", ".nyc_output", ".next", ".turbo"]),
-    (&["pyproject.toml", "pytest.ini", "setup.cfg", "tox.ini"], &SELF_IGNORING),
+    (
+        &["package.json"],
+        &["dist", "coverage", ".nyc_output", ".next", ".turbo"],
+    ),
+    (
+        &["pyproject.toml", "pytest.ini", "setup.cfg", "tox.ini"],
+        &SELF_IGNORING,
+    ),
 ];
 /// The same for installing dependencies.
-const INSTALLED: [(&[&str], &[&str]); 2] =
-    [(&["package.json"], &["node_modules"]), (&["uv.lock", "poetry.lock"], &[".venv"])];
+const INSTALLED: [(&[&str], &[&str]); 2] = [
+    (&["package.json"], &["node_modules"]),
+    (&["uv.lock", "poetry.lock"], &[".venv"]),
+];
 
 /// A right can only be given to what exists, so the directories that a build will want are made for it.
 pub fn places_to_build(cell: &mut Cell, survey: &Survey, permit: &Permit) -> Vec<PathBuf> {
@@ -25,7 +33,11 @@ pub fn places_to_build(cell: &mut Cell, survey: &Survey, permit: &Permit) -> Vec
     if permit.installs {
         places.extend(survey.dependency_dirs.iter().cloned());
     }
-    for modules in survey.dependency_dirs.iter().filter(|dir| dir.ends_with("node_modules")) {
+    for modules in survey
+        .dependency_dirs
+        .iter()
+        .filter(|dir| dir.ends_with("node_modules"))
+    {
         wanted.extend(Folder::caches_in_node_modules().iter().map(|cache| modules.join(cache)));
     }
     let task_dir = survey.root.join(permit.task.map_or(".", |task| &task.dir));
@@ -34,8 +46,16 @@ pub fn places_to_build(cell: &mut Cell, survey: &Survey, permit: &Permit) -> Vec
         let expected = expected.filter(|(marks, _)| marks.iter().any(|mark| dir.join(mark).exists()));
         wanted.extend(expected.flat_map(|(_, names)| names.iter().map(|name| dir.join(name))));
     }
-    let tasks = permit.task.map(|task| survey.catalog.with_called(task)).unwrap_or_default();
-    wanted.extend(tasks.iter().flat_map(|task| mentioned_build_dirs(task)).map(|name| task_dir.join(name)));
+    let tasks = permit
+        .task
+        .map(|task| survey.catalog.with_called(task))
+        .unwrap_or_default();
+    wanted.extend(
+        tasks
+            .iter()
+            .flat_map(|task| mentioned_build_dirs(task))
+            .map(|name| task_dir.join(name)),
+    );
 
     let mut rules = IgnoreRules::new(&survey.root);
     for dir in wanted {
@@ -58,10 +78,15 @@ fn mentioned_build_dirs(task: &Task) -> impl Iterator<Item = &str> {
     let words = [&task.body, &task.expanded]
         .into_iter()
         .flat_map(|text| text.split(|c: char| c.is_whitespace() || "\"'=>;".contains(c)));
-    let tops = words.filter_map(|word| word.trim_start_matches("./").split_once('/')).map(|(top, _)| top);
+    let tops = words
+        .filter_map(|word| word.trim_start_matches("./").split_once('/'))
+        .map(|(top, _)| top);
     tops.filter(|top| Folder::named(top.as_ref()) == Some(Folder::Build))
 }
 
 pub fn is_real_dir(path: &Path) -> bool {
-    path.is_dir() && path.canonicalize().is_ok_and(|real| real == path.components().collect::<PathBuf>())
+    path.is_dir()
+        && path
+            .canonicalize()
+            .is_ok_and(|real| real == path.components().collect::<PathBuf>())
 }

@@ -27,7 +27,10 @@ pub struct Caches {
 
 impl Caches {
     pub fn new(dir: PathBuf) -> Self {
-        let caches = Self { dir, labelled: Arc::default() };
+        let caches = Self {
+            dir,
+            labelled: Arc::default(),
+        };
         if caches.dir.exists() {
             caches.expire_in_background();
         }
@@ -85,6 +88,9 @@ fn has_expired(folder: &Path) -> bool {
         return true;
     }
     // Older releases wrote no label.
-    let used = label.metadata().or_else(|_| folder.metadata()).and_then(|metadata| metadata.modified());
+    let used = label
+        .metadata()
+        .or_else(|_| folder.metadata())
+        .and_then(|metadata| metadata.modified());
     used.is_ok_and(|used| used.elapsed().is_ok_and(|age| age > UNUSED_FOR))
 }

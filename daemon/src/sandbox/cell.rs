@@ -77,14 +77,23 @@ impl Sandboxes {
         let (caches, stage) = (self.caches.of(&site.survey.root), self.dir.join("stage"));
         let mut walls = match sandbox.tier {
             Tier::Rehearsal if permit.only_looks => rehearsal::for_looking(&mut cell, site, sight, &stage)?,
-            Tier::Rehearsal => {
-                rehearsal::walls(&mut cell, site, permit, sight, &caches, &stage, sandbox.scratch.as_ref())?
-            }
+            Tier::Rehearsal => rehearsal::walls(
+                &mut cell,
+                site,
+                permit,
+                sight,
+                &caches,
+                &stage,
+                sandbox.scratch.as_ref(),
+            )?,
             Tier::ReadOnly => read_only::walls(&mut cell, site, permit, sight, &caches)?,
             Tier::Ask => bail!("this machine has no sandbox"),
         };
         walls.network = permit.network;
-        walls.landlock_abi = site.caller.var("DEVHELP_LANDLOCK_ABI").and_then(|version| version.parse().ok());
+        walls.landlock_abi = site
+            .caller
+            .var("DEVHELP_LANDLOCK_ABI")
+            .and_then(|version| version.parse().ok());
         Ok((cell, walls))
     }
 }

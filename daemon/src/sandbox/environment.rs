@@ -54,7 +54,10 @@ pub fn environment(site: &Site, cell: Option<&Cell>, permit: &Permit) -> Environ
 /// For a command with a terminal: editors and password prompts work as the user has them set.
 pub fn restore_prompts(env: &mut Vec<(String, OsString)>, caller: &Caller) {
     for (name, unattended) in UNATTENDED.into_iter().filter(|(name, _)| !name.ends_with("PAGER")) {
-        if let Some(position) = env.iter().position(|(known, value)| known == name && value == unattended) {
+        if let Some(position) = env
+            .iter()
+            .position(|(known, value)| known == name && value == unattended)
+        {
             env.remove(position);
             env.extend(caller.env.get(name).map(|value| (name.to_owned(), value.clone())));
         }

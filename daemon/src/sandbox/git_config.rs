@@ -36,7 +36,12 @@ pub fn parse(text: &str) -> Option<Vec<Entry>> {
                     Some('=') => Some(read_value(&mut input)?),
                     Some(_) => return None,
                 };
-                entries.push(Entry { section, subsection, key, value });
+                entries.push(Entry {
+                    section,
+                    subsection,
+                    key,
+                    value,
+                });
             }
             _ => return None,
         }
@@ -120,7 +125,13 @@ pub fn write(entries: &[Entry]) -> String {
     let escape = |text: &str| text.replace('\\', "\\\\").replace('"', "\\\"");
     let mut text = String::new();
     let mut header = None;
-    for Entry { section, subsection, key, value } in entries {
+    for Entry {
+        section,
+        subsection,
+        key,
+        value,
+    } in entries
+    {
         if header.replace((section, subsection)) != Some((section, subsection)) {
             let _ = match subsection {
                 Some(subsection) => writeln!(text, "[{section} \"{}\"]", escape(subsection)),
@@ -143,16 +154,40 @@ mod tests {
     fn values_are_read_as_git_reads_them() {
         let text = "# mine\n[Core] hooksPath = ~/my\\\n hooks ; old\r\n\tbare\n[includeIf \"gitdir:a\\\"b\"]\npath=\" x#\"y  \n";
         let entries = parse(text).unwrap();
-        let values: Vec<_> = entries.iter().map(|entry| (&*entry.key, entry.value.as_deref())).collect();
-        assert_eq!(values, [("hookspath", Some("~/my hooks")), ("bare", None), ("path", Some(" x#y"))]);
+        let values: Vec<_> = entries
+            .iter()
+            .map(|entry| (&*entry.key, entry.value.as_deref()))
+            .collect();
+        assert_eq!(
+            values,
+            [
+                ("hookspath", Some("~/my hooks")),
+                ("bare", None),
+                ("path", Some(" x#y"))
+            ]
+        );
         assert_eq!(entries[2].subsection.as_deref(), Some("gitdir:a\"b"));
         assert_eq!(parse("[default]\naws_key = 1\n"), None);
     }
 
     #[test]
     fn whatever_is_read_is_written_with_the_same_meaning() {
-        const PIECES: [&str; 14] =
-            ["\n[a]", "\n[b \"C\\\\\"]", "\nk=", "\nkey", "\"", "\\\"", "\\n", "\\\n", " ", "\t", "#", "é", "v", "="];
+        const PIECES: [&str; 14] = [
+            "\n[a]",
+            "\n[b \"C\\\\\"]",
+            "\nk=",
+            "\nkey",
+            "\"",
+            "\\\"",
+            "\\n",
+            "\\\n",
+            " ",
+            "\t",
+            "#",
+            "é",
+            "v",
+            "=",
+        ];
         let mut random = fastrand::Rng::with_seed(1);
         let mut read = 0;
         for _ in 0..3000 {

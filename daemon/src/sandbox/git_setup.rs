@@ -55,7 +55,9 @@ pub fn git_settings(home: &Path, caller: &Caller) -> Vec<StandIn> {
         if found.len() == MOST_FILES || found.iter().any(|known| known.path == source) {
             continue;
         }
-        let Some(file) = stand_in(&source, source.clone()) else { continue };
+        let Some(file) = stand_in(&source, source.clone()) else {
+            continue;
+        };
         for entry in git_config::parse(&file.content).unwrap_or_default() {
             if let (Some(Named::Include), Some(value)) = (named_by(&entry), &entry.value) {
                 pending.push(resolve(value, home, source.parent().unwrap_or(home)));
@@ -70,7 +72,10 @@ pub fn git_settings(home: &Path, caller: &Caller) -> Vec<StandIn> {
 fn top_files(home: &Path, caller: &Caller) -> Vec<(PathBuf, PathBuf)> {
     let mut files = vec![
         (home.join(".gitconfig"), PathBuf::from(".gitconfig")),
-        (config_home(home, caller).join("git/config"), PathBuf::from(".config/git/config")),
+        (
+            config_home(home, caller).join("git/config"),
+            PathBuf::from(".config/git/config"),
+        ),
     ];
     for variable in FILE_VARIABLES {
         if let Some(path) = caller.var(variable) {
@@ -83,18 +88,29 @@ fn top_files(home: &Path, caller: &Caller) -> Vec<(PathBuf, PathBuf)> {
 }
 
 fn resolve(value: &str, home: &Path, base: &Path) -> PathBuf {
-    value.strip_prefix("~/").map_or_else(|| base.join(value), |inside| home.join(inside))
+    value
+        .strip_prefix("~/")
+        .map_or_else(|| base.join(value), |inside| home.join(inside))
 }
 
 pub fn show(sight: &mut Sight, site: &Site) {
     let Some(home) = sight.home.clone() else { return };
-    let mut setup = Setup { sight, site, home, seen: Vec::new() };
+    let mut setup = Setup {
+        sight,
+        site,
+        home,
+        seen: Vec::new(),
+    };
     for (source, name) in top_files(&setup.home, site.caller) {
         if !setup.add_config(&source, &name) {
             continue;
         }
         for variable in FILE_VARIABLES {
-            if site.caller.var(variable).is_some_and(|path| site.caller.dir.join(path) == source) {
+            if site
+                .caller
+                .var(variable)
+                .is_some_and(|path| site.caller.dir.join(path) == source)
+            {
                 setup.sight.home_variables.push((variable, name.clone()));
             }
         }
@@ -119,7 +135,12 @@ fn entries_from_variables(caller: &Caller) -> impl Iterator<Item = Entry> {
         let section = name.split('.').next()?.to_owned();
         let key = name.rsplit('.').next()?.to_owned();
         let value = caller.var(&format!("GIT_CONFIG_VALUE_{index}")).map(str::to_owned);
-        Some(Entry { section, subsection: None, key, value })
+        Some(Entry {
+            section,
+            subsection: None,
+            key,
+            value,
+        })
     })
 }
 
@@ -141,7 +162,9 @@ impl Setup<'_> {
         if self.seen.len() >= MOST_FILES {
             return false;
         }
-        let Some(mut file) = stand_in(source, path.clone()) else { return false };
+        let Some(mut file) = stand_in(source, path.clone()) else {
+            return false;
+        };
         // With the whole home `readable` there is nowhere to put a rewritten file.
         if !self.sight.is_out_of_sight(&self.home) {
             self.follow_as_it_is(source);
@@ -165,8 +188,14 @@ impl Setup<'_> {
         if let ("includeif", Some(condition)) = (&*entry.section, &entry.subsection) {
             entry.subsection = Some(self.absolute_condition(condition, source));
         }
-        let (Some(named), Some(value)) = (named_by(entry), &mut entry.value) else { return };
-        let base = if named == Named::Include { source.parent().unwrap_or(source) } else { &self.site.survey.root };
+        let (Some(named), Some(value)) = (named_by(entry), &mut entry.value) else {
+            return;
+        };
+        let base = if named == Named::Include {
+            source.parent().unwrap_or(source)
+        } else {
+            &self.site.survey.root
+        };
         let (optional, path) = match value.strip_prefix(":(optional)") {
             Some(path) => (":(optional)", path),
             None => ("", value.as_str()),
@@ -206,7 +235,11 @@ impl Setup<'_> {
             _ => pattern.to_owned(),
         };
         // Git also matches the name by which the user entered the repository, and a command starts in the real one.
-        let was_entered = self.site.caller.var("PWD").is_some_and(|dir| Path::new(dir).starts_with(&pattern));
+        let was_entered = self
+            .site
+            .caller
+            .var("PWD")
+            .is_some_and(|dir| Path::new(dir).starts_with(&pattern));
         if was_entered
             && pattern.ends_with('/')
             && let Ok(real) = Path::new(&pattern).canonicalize()
@@ -228,7 +261,9 @@ impl Setup<'_> {
         if source.starts_with(&self.site.survey.root) {
             return false;
         }
-        let Some(file) = stand_in(source, self.home.join(name)) else { return false };
+        let Some(file) = stand_in(source, self.home.join(name)) else {
+            return false;
+        };
         self.sight.stand_ins.push(file);
         true
     }
@@ -247,8 +282,14 @@ impl Setup<'_> {
 
     /// A repository may have come in an archive with its config, so only what looks the part is shown.
     fn follow_entry(&mut self, entry: &Entry, config_dir: &Path) {
-        let (Some(named), Some(value)) = (named_by(entry), &entry.value) else { return };
-        let base = if named == Named::Include { config_dir } else { &self.site.survey.root };
+        let (Some(named), Some(value)) = (named_by(entry), &entry.value) else {
+            return;
+        };
+        let base = if named == Named::Include {
+            config_dir
+        } else {
+            &self.site.survey.root
+        };
         let path = resolve(value, &self.home, base);
         let name = value.to_lowercase();
         match named {
@@ -256,7 +297,11 @@ impl Setup<'_> {
                 self.follow_as_it_is(&path);
                 self.sight.show_settings(&path);
             }
-            Named::Text if ["ignore", "exclude", "attributes", "message"].iter().any(|word| name.contains(word)) => {
+            Named::Text
+                if ["ignore", "exclude", "attributes", "message"]
+                    .iter()
+                    .any(|word| name.contains(word)) =>
+            {
                 self.sight.show_settings(&path);
             }
             Named::Hooks => self.show_hooks(&path),
@@ -266,8 +311,15 @@ impl Setup<'_> {
 
     /// Git skips a hook that it cannot find, and says nothing.
     fn show_hooks(&mut self, dir: &Path) {
-        const STARTS: [&str; 7] =
-            ["pre-", "post-", "prepare-commit-msg", "commit-msg", "applypatch-msg", "reference-transaction", "update"];
+        const STARTS: [&str; 7] = [
+            "pre-",
+            "post-",
+            "prepare-commit-msg",
+            "commit-msg",
+            "applypatch-msg",
+            "reference-transaction",
+            "update",
+        ];
         let mut has_hooks = false;
         let mut targets = Vec::new();
         for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
@@ -276,7 +328,10 @@ impl Setup<'_> {
                 continue;
             }
             let hook = entry.path();
-            if hook.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0) {
+            if hook
+                .metadata()
+                .is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+            {
                 has_hooks = true;
                 targets.extend(fs::read_link(&hook).map(|target| dir.join(target)));
             }

@@ -84,7 +84,11 @@ impl Sandboxes {
         if !leftovers.is_empty() {
             std::thread::spawn(move || leftovers.iter().for_each(|run| drop(remove_tree(run))));
         }
-        Self { caches: Caches::new(dir.join("caches")), probes: Probes::default(), dir }
+        Self {
+            caches: Caches::new(dir.join("caches")),
+            probes: Probes::default(),
+            dir,
+        }
     }
 
     /// The highest tier that works in this workspace. A variable can lower it, and nothing can raise it.
@@ -104,13 +108,26 @@ impl Sandboxes {
             });
         }
         let mut lowered = (highest < Tier::Rehearsal).then(|| format!("set by {VARIABLE}"));
-        for tier in [Tier::Rehearsal, Tier::ReadOnly].into_iter().filter(|tier| *tier <= highest) {
+        for tier in [Tier::Rehearsal, Tier::ReadOnly]
+            .into_iter()
+            .filter(|tier| *tier <= highest)
+        {
             match self.check(site, tier).await {
-                Ok(()) => return Ok(Sandbox { tier, lowered, scratch: None }),
+                Ok(()) => {
+                    return Ok(Sandbox {
+                        tier,
+                        lowered,
+                        scratch: None,
+                    });
+                }
                 Err(reason) => lowered = Some(reason),
             }
         }
-        Ok(Sandbox { tier: Tier::Ask, lowered, scratch: None })
+        Ok(Sandbox {
+            tier: Tier::Ask,
+            lowered,
+            scratch: None,
+        })
     }
 
     /// Says why a tier does not work, if it does not.
@@ -143,14 +160,25 @@ impl Sandboxes {
     async fn probe(&self, site: &Site<'_>, tier: Tier) -> Result<()> {
         // Walls that keep a command from /dev/null or from its workspace are of no use.
         const SCRIPT: &str = ": <>/dev/null && : <.";
-        let sandbox = Sandbox { tier, lowered: None, scratch: None };
-        self.capture(site, &sandbox, vec!["/bin/sh".into(), "-c".into(), SCRIPT.into()], None).await.map(drop)
+        let sandbox = Sandbox {
+            tier,
+            lowered: None,
+            scratch: None,
+        };
+        self.capture(site, &sandbox, vec!["/bin/sh".into(), "-c".into(), SCRIPT.into()], None)
+            .await
+            .map(drop)
     }
 
     /// Runs one of devhelp's own modes, such as a file tool, on the sandbox's view.
     pub async fn call_self(&self, site: &Site<'_>, sandbox: &Sandbox, mode: &str, input: String) -> Result<Vec<u8>> {
-        self.capture(site, sandbox, vec![own_executable()?.to_string_lossy().into_owned(), mode.into()], Some(input))
-            .await
+        self.capture(
+            site,
+            sandbox,
+            vec![own_executable()?.to_string_lossy().into_owned(), mode.into()],
+            Some(input),
+        )
+        .await
     }
 
     /// Runs a command of devhelp's own choosing, confined, in the workspace's root, and returns what it printed.
@@ -184,7 +212,11 @@ impl Sandboxes {
         match &outcome.fault {
             Some(fault) => bail!("{fault}"),
             None if !outcome.passed() => {
-                bail!("{} {outcome}: {}", launch.argv[0], String::from_utf8_lossy(&output.stderr).trim())
+                bail!(
+                    "{} {outcome}: {}",
+                    launch.argv[0],
+                    String::from_utf8_lossy(&output.stderr).trim()
+                )
             }
             None => Ok(output.stdout),
         }
@@ -193,15 +225,28 @@ impl Sandboxes {
 
 impl Sandbox {
     pub fn without_scratch(&self) -> Self {
-        Self { scratch: None, ..self.clone() }
+        Self {
+            scratch: None,
+            ..self.clone()
+        }
     }
 }
 
 /// The workspace, and the git directory of a linked worktree or a submodule, which lies outside it.
 fn workspace_layers(root: &Path, dir: &Path) -> Vec<Layered> {
-    let outside_git = GitDirs::of(root).map(|git| git.common).filter(|git| !git.starts_with(root));
+    let outside_git = GitDirs::of(root)
+        .map(|git| git.common)
+        .filter(|git| !git.starts_with(root));
     let layers = [(Some(root.to_owned()), "workspace"), (outside_git, "git")];
-    layers.into_iter().filter_map(|(real, name)| Some(Layered { real: real?, upper: dir.join(name) })).collect()
+    layers
+        .into_iter()
+        .filter_map(|(real, name)| {
+            Some(Layered {
+                real: real?,
+                upper: dir.join(name),
+            })
+        })
+        .collect()
 }
 
 /// A file name that stands for a path.

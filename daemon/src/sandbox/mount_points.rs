@@ -23,9 +23,15 @@ pub fn inside(dir: &Path) -> Vec<PathBuf> {
     if table.as_ref().is_none_or(Table::has_changed) {
         *table = Table::read();
     }
-    let Some(Table { points, .. }) = &*table else { return Vec::new() };
+    let Some(Table { points, .. }) = &*table else {
+        return Vec::new();
+    };
     let first = points.partition_point(|point| point.as_path() <= dir);
-    points[first..].iter().take_while(|point| point.starts_with(dir)).cloned().collect()
+    points[first..]
+        .iter()
+        .take_while(|point| point.starts_with(dir))
+        .cloned()
+        .collect()
 }
 
 impl Table {
@@ -33,16 +39,24 @@ impl Table {
         let mut file = File::open("/proc/self/mountinfo").ok()?;
         let mut text = Vec::new();
         file.read_to_end(&mut text).ok()?;
-        Some(Self { file, points: parse(&text) })
+        Some(Self {
+            file,
+            points: parse(&text),
+        })
     }
 
     fn has_changed(&self) -> bool {
-        poll(&mut [PollFd::new(&self.file, PollFlags::PRI)], Some(&Timespec::default())) != Ok(0)
+        poll(
+            &mut [PollFd::new(&self.file, PollFlags::PRI)],
+            Some(&Timespec::default()),
+        ) != Ok(0)
     }
 }
 
 fn parse(table: &[u8]) -> Vec<PathBuf> {
-    let fields = table.split(|byte| *byte == b'\n').filter_map(|line| line.split(|byte| *byte == b' ').nth(4));
+    let fields = table
+        .split(|byte| *byte == b'\n')
+        .filter_map(|line| line.split(|byte| *byte == b' ').nth(4));
     let mut points: Vec<PathBuf> = fields.map(unescape).collect();
     points.sort();
     points.dedup();
@@ -54,7 +68,13 @@ fn unescape(mut field: &[u8]) -> PathBuf {
     let mut path = Vec::new();
     loop {
         field = match field {
-            [b'\\', high @ b'0'..=b'3', middle @ b'0'..=b'7', low @ b'0'..=b'7', rest @ ..] => {
+            [
+                b'\\',
+                high @ b'0'..=b'3',
+                middle @ b'0'..=b'7',
+                low @ b'0'..=b'7',
+                rest @ ..,
+            ] => {
                 path.push((high - b'0') * 64 + (middle - b'0') * 8 + (low - b'0'));
                 rest
             }
@@ -75,9 +95,16 @@ mod tests {
     fn any_name_comes_back_from_the_kernels_spelling() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..500 {
-            let name: String =
-                (0..8).map(|_| random.choice(" \t\n\\0147é".chars().collect::<Vec<_>>()).unwrap()).collect();
-            let spell = |c: char| if " \t\n\\".contains(c) { format!("\\{:03o}", c as u8) } else { c.to_string() };
+            let name: String = (0..8)
+                .map(|_| random.choice(" \t\n\\0147é".chars().collect::<Vec<_>>()).unwrap())
+                .collect();
+            let spell = |c: char| {
+                if " \t\n\\".contains(c) {
+                    format!("\\{:03o}", c as u8)
+                } else {
+                    c.to_string()
+                }
+            };
             let spelt: String = name.chars().map(spell).collect();
             let table = format!("36 35 98:0 /inner /{spelt} rw - ext4 /dev/sda rw\n");
             assert_eq!(parse(table.as_bytes()), [Path::new("/").join(name)]);

@@ -35,18 +35,30 @@ fn wanted_paths(site: &Site, launch: &Launch, task: Option<&Task>, failure: Opti
     code.extend(launch.script.as_ref().map(|script| script.content.as_str()));
     code.extend(task.map(Task::code));
     let code = code.join(" ");
-    let optional_includes = task.map(|task| optional_includes(&root.join(&task.file))).unwrap_or_default();
+    let optional_includes = task
+        .map(|task| optional_includes(&root.join(&task.file)))
+        .unwrap_or_default();
 
     let mut wanted = BTreeSet::new();
-    for word in words(&code).chain(words(&optional_includes)).filter(|word| word.starts_with(['/', '~', '.'])) {
+    for word in words(&code)
+        .chain(words(&optional_includes))
+        .filter(|word| word.starts_with(['/', '~', '.']))
+    {
         wanted.insert(site.caller.expand(word, &launch.dir));
     }
     // `cd build && cmake ..` does not mean the workspace's parent.
     let may_mean_parent = wanted.contains(&launch.dir.join("..")) && !words(&code).any(|word| word == "cd");
     if let Some(output) = failure {
         for dir in [&launch.dir, root] {
-            for manifest in MANIFESTS.split_whitespace().filter_map(|name| read_text(&dir.join(name)).ok()) {
-                wanted.extend(words(&manifest).filter(|word| word.starts_with("../")).map(|word| dir.join(word)));
+            for manifest in MANIFESTS
+                .split_whitespace()
+                .filter_map(|name| read_text(&dir.join(name)).ok())
+            {
+                wanted.extend(
+                    words(&manifest)
+                        .filter(|word| word.starts_with("../"))
+                        .map(|word| dir.join(word)),
+                );
             }
         }
         let paths = words(output).filter(|word| word.contains('/')).take(MOST_LOOKED_UP);
@@ -66,7 +78,9 @@ fn wanted_paths(site: &Site, launch: &Launch, task: Option<&Task>, failure: Opti
 /// A pattern counts as far as its first wildcard.
 fn words(text: &str) -> impl Iterator<Item = &str> {
     let words = text.split(|c: char| c.is_whitespace() || "\"'`=:,;()<>[]{}|&".contains(c));
-    words.filter_map(|word| word.split(['*', '?']).next()).filter(|word| !word.is_empty())
+    words
+        .filter_map(|word| word.split(['*', '?']).next())
+        .filter(|word| !word.is_empty())
 }
 
 /// Make goes on without these, and says nothing.
@@ -82,8 +96,22 @@ fn optional_includes(task_file: &Path) -> String {
 /// Not what a command has its own of, such as `/tmp`, and not what is hidden on purpose, such as `~/.ssh`.
 fn could_be_given(path: &Path, site: &Site) -> bool {
     let is_beside = site.survey.root.parent().is_some_and(|parent| path.starts_with(parent));
-    let temporary = ["/tmp", "/var/tmp", "/private/tmp", "/private/var", "/dev", "/proc", "/run"];
-    if !is_beside && temporary.iter().copied().chain(site.caller.var("TMPDIR")).any(|dir| path.starts_with(dir)) {
+    let temporary = [
+        "/tmp",
+        "/var/tmp",
+        "/private/tmp",
+        "/private/var",
+        "/dev",
+        "/proc",
+        "/run",
+    ];
+    if !is_beside
+        && temporary
+            .iter()
+            .copied()
+            .chain(site.caller.var("TMPDIR"))
+            .any(|dir| path.starts_with(dir))
+    {
         return false;
     }
     if path.starts_with(&site.home.state_dir) || path.starts_with(&site.home.config_dir) {
@@ -98,5 +126,8 @@ fn could_be_given(path: &Path, site: &Site) -> bool {
 
 /// A file of the checkout next door stands for that checkout.
 fn whole_sibling(path: &Path, root: &Path) -> PathBuf {
-    path.ancestors().find(|dir| dir.parent() == root.parent()).unwrap_or(path).to_owned()
+    path.ancestors()
+        .find(|dir| dir.parent() == root.parent())
+        .unwrap_or(path)
+        .to_owned()
 }

@@ -15,8 +15,16 @@ use super::settings::{StandIn, config_home, stand_in};
 use super::sight::Sight;
 use super::toolchains::Kind;
 
-const SETTINGS: &str = if cfg!(target_os = "macos") { "Library/Preferences/pnpm" } else { ".config/pnpm" };
-const DATA: &str = if cfg!(target_os = "macos") { "Library/pnpm" } else { ".local/share/pnpm" };
+const SETTINGS: &str = if cfg!(target_os = "macos") {
+    "Library/Preferences/pnpm"
+} else {
+    ".config/pnpm"
+};
+const DATA: &str = if cfg!(target_os = "macos") {
+    "Library/pnpm"
+} else {
+    ".local/share/pnpm"
+};
 /// Beside the store: where pnpm keeps the version of itself that a project asks for.
 const OWN_VERSIONS: [&str; 2] = [".tools", "package-manager-store"];
 
@@ -38,17 +46,30 @@ pub fn show(sight: &mut Sight, site: &Site, permit: &Permit) {
     };
     let usual_store = default_store(&data, &site.survey.root);
     let mut stores: Vec<PathBuf> = OWN_VERSIONS.iter().map(|name| data.join(name)).collect();
-    for variable in ["npm_config_store_dir", "pnpm_config_store_dir", "NPM_CONFIG_STORE_DIR", "PNPM_CONFIG_STORE_DIR"] {
+    for variable in [
+        "npm_config_store_dir",
+        "pnpm_config_store_dir",
+        "NPM_CONFIG_STORE_DIR",
+        "PNPM_CONFIG_STORE_DIR",
+    ] {
         stores.extend(caller.var(variable).map(PathBuf::from));
     }
 
     // Up to version 10 pnpm reads the first and the last of these, and later ones the second.
     for (source, path, key) in [
         (settings.join("rc"), home.join(SETTINGS).join("rc"), "store-dir="),
-        (settings.join("config.yaml"), home.join(SETTINGS).join("config.yaml"), "storeDir:"),
+        (
+            settings.join("config.yaml"),
+            home.join(SETTINGS).join("config.yaml"),
+            "storeDir:",
+        ),
         (home.join(".npmrc"), home.join(".npmrc"), "store-dir="),
     ] {
-        let empty = StandIn { path: path.clone(), content: String::new(), differs: false };
+        let empty = StandIn {
+            path: path.clone(),
+            content: String::new(),
+            differs: false,
+        };
         let mut file = stand_in(&source, path).unwrap_or(empty);
         let store = match take_setting(&mut file.content, key) {
             Some(chosen) if chosen.starts_with(['~', '/']) => caller.expand(&chosen, &site.survey.root),
@@ -85,7 +106,12 @@ fn is_in_use(site: &Site) -> bool {
     let mut path = std::env::split_paths(site.caller.var("PATH").unwrap_or_default());
     let root = &site.survey.root;
     let has_packages = root.join("package.json").exists()
-        || site.survey.catalog.tasks.iter().any(|task| task.file.ends_with("package.json"));
+        || site
+            .survey
+            .catalog
+            .tasks
+            .iter()
+            .any(|task| task.file.ends_with("package.json"));
     root.join("pnpm-lock.yaml").exists() || (has_packages && path.any(|dir| dir.join("pnpm").exists()))
 }
 
@@ -97,7 +123,14 @@ fn take_setting(text: &mut String, key: &str) -> Option<String> {
     for line in text.lines() {
         match line.split_once(separator) {
             Some((known, set)) if known.trim_end() == name => {
-                value = Some(set.split(" #").next().unwrap_or(set).trim().trim_matches(['"', '\'']).to_owned());
+                value = Some(
+                    set.split(" #")
+                        .next()
+                        .unwrap_or(set)
+                        .trim()
+                        .trim_matches(['"', '\''])
+                        .to_owned(),
+                );
             }
             // What is left of a YAML file once its last setting is deleted.
             _ if line == "{}" => {}
@@ -110,13 +143,18 @@ fn take_setting(text: &mut String, key: &str) -> Option<String> {
 
 /// In pnpm's own folder, unless the project is on another file system, which then has a store at its top.
 fn default_store(data: &Path, root: &Path) -> PathBuf {
-    let existing = data.ancestors().find_map(|dir| dir.canonicalize().ok()).unwrap_or_default();
+    let existing = data
+        .ancestors()
+        .find_map(|dir| dir.canonicalize().ok())
+        .unwrap_or_default();
     let top = top_of_file_system(root);
     if top == top_of_file_system(&existing) {
         return data.join("store");
     }
     let candidates = root.ancestors().take_while(|dir| dir.starts_with(top));
-    let outermost = candidates.filter(|dir| rustix::fs::access(*dir, Access::WRITE_OK).is_ok()).last();
+    let outermost = candidates
+        .filter(|dir| rustix::fs::access(*dir, Access::WRITE_OK).is_ok())
+        .last();
     outermost.unwrap_or(root).join(".pnpm-store")
 }
 

@@ -15,10 +15,19 @@ pub fn prepare(home: &Path, temp: &Path, sight: &mut Sight) -> io::Result<PathBu
     fs::create_dir_all(home)?;
     let home = home.canonicalize()?;
     let in_home = |path: &Path| Some(path.strip_prefix(sight.home.as_ref()?).ok()?.to_owned());
-    let tools = sight.tools.iter().filter(|tool| tool.kind == Kind::Tool && tool.real.exists());
-    let mut links: Vec<(PathBuf, PathBuf)> =
-        tools.filter_map(|tool| Some((tool.usual?.into(), tool.real.clone()))).collect();
-    links.extend(sight.readable.iter().filter_map(|path| Some((in_home(path)?, path.clone()))));
+    let tools = sight
+        .tools
+        .iter()
+        .filter(|tool| tool.kind == Kind::Tool && tool.real.exists());
+    let mut links: Vec<(PathBuf, PathBuf)> = tools
+        .filter_map(|tool| Some((tool.usual?.into(), tool.real.clone())))
+        .collect();
+    links.extend(
+        sight
+            .readable
+            .iter()
+            .filter_map(|path| Some((in_home(path)?, path.clone()))),
+    );
     let given = sight.links.iter().filter(|(_, real)| sight.readable.contains(real));
     links.extend(given.filter_map(|(name, real)| Some((in_home(name)?, real.clone()))));
 
@@ -26,7 +35,12 @@ pub fn prepare(home: &Path, temp: &Path, sight: &mut Sight) -> io::Result<PathBu
     for name in HOME_SETTINGS.iter().chain(&[".gitconfig", ".config/git/config"]) {
         let is_copy =
             fs::read_link(home.join(name)).is_ok_and(|copy| copy.starts_with(home.with_file_name("settings")));
-        if is_copy && !sight.stand_ins.iter().any(|known| in_home(&known.path).is_some_and(|known| known == **name)) {
+        if is_copy
+            && !sight
+                .stand_ins
+                .iter()
+                .any(|known| in_home(&known.path).is_some_and(|known| known == **name))
+        {
             let _ = link(&home, Path::new(name), None);
         }
     }
@@ -34,7 +48,9 @@ pub fn prepare(home: &Path, temp: &Path, sight: &mut Sight) -> io::Result<PathBu
     let mut with_credentials = Vec::new();
     for stand_in in &sight.stand_ins {
         // Named by content and outside every writable place, so that runs at the same time can share it.
-        let copy = home.with_file_name("settings").join(&blake3::hash(stand_in.content.as_bytes()).to_hex()[..16]);
+        let copy = home
+            .with_file_name("settings")
+            .join(&blake3::hash(stand_in.content.as_bytes()).to_hex()[..16]);
         if !copy.exists() {
             fs::create_dir_all(home.with_file_name("settings"))?;
             fs::write(temp.join("settings"), &stand_in.content)
@@ -59,7 +75,9 @@ pub fn prepare(home: &Path, temp: &Path, sight: &mut Sight) -> io::Result<PathBu
 fn link(home: &Path, name: &Path, target: Option<&Path>) -> rustix::io::Result<()> {
     let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
     let mut dir = rustix::fs::open(home, flags, Mode::empty())?;
-    let (Some(parent), Some(last)) = (name.parent(), name.file_name()) else { return Ok(()) };
+    let (Some(parent), Some(last)) = (name.parent(), name.file_name()) else {
+        return Ok(());
+    };
     for part in parent.components() {
         let Component::Normal(part) = part else { return Ok(()) };
         let _ = rustix::fs::mkdirat(&dir, part, Mode::RWXU);

@@ -25,13 +25,21 @@ impl Probes {
     /// `None` if it is time to probe.
     pub fn known(&self, root: &Path, tier: Tier) -> Option<Result<(), String>> {
         let probes = self.0.lock();
-        let Some(failure) = probes.get(&(root.to_owned(), tier))? else { return Some(Ok(())) };
+        let Some(failure) = probes.get(&(root.to_owned(), tier))? else {
+            return Some(Ok(()));
+        };
         // Below this tier every command asks, which costs far more than a probe.
         if tier == Tier::ReadOnly {
             return None;
         }
-        let wait = (failure.last - failure.first).saturating_sub(SETTLING).min(LONGEST_WAIT);
-        if failure.last.elapsed() < wait { Some(Err(failure.reason.clone())) } else { None }
+        let wait = (failure.last - failure.first)
+            .saturating_sub(SETTLING)
+            .min(LONGEST_WAIT);
+        if failure.last.elapsed() < wait {
+            Some(Err(failure.reason.clone()))
+        } else {
+            None
+        }
     }
 
     pub fn record(&self, root: &Path, tier: Tier, result: Result<(), String>) {
@@ -39,7 +47,11 @@ impl Probes {
         let known = probes.entry((root.to_owned(), tier)).or_default();
         let now = Instant::now();
         let first = known.as_ref().map_or(now, |failure| failure.first);
-        *known = result.err().map(|reason| Failure { reason, first, last: now });
+        *known = result.err().map(|reason| Failure {
+            reason,
+            first,
+            last: now,
+        });
     }
 
     pub fn clear(&self) {

@@ -22,22 +22,40 @@ pub fn walls(cell: &mut Cell, site: &Site, permit: &Permit, mut sight: Sight, ca
         &temp,
         &mut sight,
     )?;
-    cell.env.extend([("TMPDIR".into(), temp.clone().into()), ("HOME".into(), home.clone().into())]);
-    cell.env.extend(sight.home_variables.iter().map(|(name, path)| (name.to_string(), home.join(path).into())));
+    cell.env.extend([
+        ("TMPDIR".into(), temp.clone().into()),
+        ("HOME".into(), home.clone().into()),
+    ]);
+    cell.env.extend(
+        sight
+            .home_variables
+            .iter()
+            .map(|(name, path)| (name.to_string(), home.join(path).into())),
+    );
     for (tool, variable) in sight.tools.iter().filter_map(|tool| Some((tool, tool.variable?))) {
         match tool.kind {
             // Cargo records these paths, and would build everything again if they moved.
             Kind::Tool if ["CARGO_HOME", "RUSTUP_HOME"].contains(&variable) && tool.real.exists() => {
                 cell.env.insert(variable.into(), tool.real.clone().into())
             }
-            Kind::Cache => cell.env.insert(variable.into(), home.join(tool.usual.unwrap_or(variable)).into()),
+            Kind::Cache => cell
+                .env
+                .insert(variable.into(), home.join(tool.usual.unwrap_or(variable)).into()),
             Kind::Tool => None,
         };
     }
 
-    let workspace: Vec<PathBuf> =
-        workspace_layers(&site.survey.root, &cell.dir).into_iter().map(|layer| layer.real).collect();
-    let tools = || sight.tools.iter().filter(|tool| tool.kind == Kind::Tool).map(|tool| &tool.real);
+    let workspace: Vec<PathBuf> = workspace_layers(&site.survey.root, &cell.dir)
+        .into_iter()
+        .map(|layer| layer.real)
+        .collect();
+    let tools = || {
+        sight
+            .tools
+            .iter()
+            .filter(|tool| tool.kind == Kind::Tool)
+            .map(|tool| &tool.real)
+    };
     let mut caches = vec![home.clone()];
     let mut writable = vec![temp, home];
     #[cfg(target_os = "macos")]
@@ -61,7 +79,20 @@ pub fn walls(cell: &mut Cell, site: &Site, permit: &Permit, mut sight: Sight, ca
     // Builds search it, and the names in its covered folders tell nothing unless the user's own files are there.
     let mut listable = vec![PathBuf::from("/usr")];
     listable.retain(|dir| !workspace.iter().chain(&sight.home).any(|own| own.starts_with(dir)));
-    let readable = tools().cloned().chain(sight.readable.iter().cloned()).chain(workspace).collect();
+    let readable = tools()
+        .cloned()
+        .chain(sight.readable.iter().cloned())
+        .chain(workspace)
+        .collect();
     let Sight { covered, hidden, .. } = sight;
-    Ok(Walls { covered, readable, listable, hidden, writable, caches, own_sockets, ..Walls::default() })
+    Ok(Walls {
+        covered,
+        readable,
+        listable,
+        hidden,
+        writable,
+        caches,
+        own_sockets,
+        ..Walls::default()
+    })
 }

@@ -26,8 +26,10 @@ pub fn walls(
 ) -> Result<Walls> {
     fs::create_dir_all(stage).with_context(|| format!("cannot create {}", stage.display()))?;
     scratch.map(Scratch::create).transpose()?;
-    cell.layers = scratch
-        .map_or_else(|| workspace_layers(&site.survey.root, &cell.dir), |scratch| scratch.layers(&site.survey.root));
+    cell.layers = scratch.map_or_else(
+        || workspace_layers(&site.survey.root, &cell.dir),
+        |scratch| scratch.layers(&site.survey.root),
+    );
     cell.env.insert("TMPDIR".into(), "/tmp".into());
 
     let mut layers = Vec::new();
@@ -52,7 +54,11 @@ pub fn walls(
         let _ = fs::rename(&unvetted, cell.dir.join("outdated")).or_else(|_| remove_tree(&unvetted));
     }
     for (real, shown) in cache_views(&mut sight) {
-        let (upper, under) = if permit.is_vetted { (&vetted, None) } else { (&unvetted, Some(&vetted)) };
+        let (upper, under) = if permit.is_vetted {
+            (&vetted, None)
+        } else {
+            (&unvetted, Some(&vetted))
+        };
         let name = tag(&real);
         layers.push(Layer {
             upper: upper.join(&name),
@@ -69,12 +75,23 @@ pub fn walls(
     }
     if let Some(lock) = GitDirs::of(&site.survey.root).and_then(|git| worktrees::lock_of_main(&git, &sight)) {
         cell.hidden.push(lock.clone());
-        sight.stand_ins.push(StandIn { path: lock, content: String::new(), differs: true });
+        sight.stand_ins.push(StandIn {
+            path: lock,
+            content: String::new(),
+            differs: true,
+        });
     }
-    let views = layers.iter().flat_map(|layer| layer.shown.iter().map(|part| layer.real.join(part)));
+    let views = layers
+        .iter()
+        .flat_map(|layer| layer.shown.iter().map(|part| layer.real.join(part)));
     // A socket in a view is the command's own: one in the real directory does not connect through an overlay.
-    let own_sockets = views.chain(["/tmp".into(), "/var/tmp".into(), "/dev/shm".into()]).collect();
-    Ok(Walls { own_sockets, ..around(cell, site, sight, stage, layers) })
+    let own_sockets = views
+        .chain(["/tmp".into(), "/var/tmp".into(), "/dev/shm".into()])
+        .collect();
+    Ok(Walls {
+        own_sockets,
+        ..around(cell, site, sight, stage, layers)
+    })
 }
 
 /// The same sight with no overlay, so that nothing at all can be written but a temporary folder.
@@ -82,37 +99,83 @@ pub fn for_looking(cell: &mut Cell, site: &Site, mut sight: Sight, stage: &Path)
     fs::create_dir_all(stage).with_context(|| format!("cannot create {}", stage.display()))?;
     cell.env.insert("TMPDIR".into(), "/dev/shm".into());
     sight.stand_ins.extend(cleaned_git_configs(&site.survey.root));
-    let workspace = workspace_layers(&site.survey.root, &cell.dir).into_iter().map(|layer| layer.real);
-    let tools = sight.tools.iter().filter(|tool| tool.kind == Kind::Tool).map(|tool| tool.real.clone());
+    let workspace = workspace_layers(&site.survey.root, &cell.dir)
+        .into_iter()
+        .map(|layer| layer.real);
+    let tools = sight
+        .tools
+        .iter()
+        .filter(|tool| tool.kind == Kind::Tool)
+        .map(|tool| tool.real.clone());
     sight.readable.extend(workspace.chain(tools));
     Ok(around(cell, site, sight, stage, Vec::new()))
 }
 
 fn around(cell: &mut Cell, site: &Site, mut sight: Sight, stage: &Path, layers: Vec<Layer>) -> Walls {
-    let nested = site.survey.nested_repositories.iter().filter(|dir| dir.join(".git/worktrees").is_dir());
+    let nested = site
+        .survey
+        .nested_repositories
+        .iter()
+        .filter(|dir| dir.join(".git/worktrees").is_dir());
     for git in nested.chain([&site.survey.root]).filter_map(|dir| GitDirs::of(dir)) {
         let links = worktrees::links(&git, &mut sight);
         sight.stand_ins.extend(links);
     }
     if let Some(home) = &sight.home {
-        cell.env.extend(sight.home_variables.iter().map(|(name, path)| (name.to_string(), home.join(path).into())));
+        cell.env.extend(
+            sight
+                .home_variables
+                .iter()
+                .map(|(name, path)| (name.to_string(), home.join(path).into())),
+        );
     }
-    let Sight { covered, readable, hidden, stand_ins, links, .. } = sight;
-    let stand_ins = stand_ins.into_iter().map(|stand_in| (stand_in.path, stand_in.content)).collect();
-    let namespaces = Namespaces { stage: stage.to_owned(), work: cell.dir.clone(), layers, stand_ins, links };
-    Walls { covered, readable, hidden, namespaces: Some(namespaces), ..Walls::default() }
+    let Sight {
+        covered,
+        readable,
+        hidden,
+        stand_ins,
+        links,
+        ..
+    } = sight;
+    let stand_ins = stand_ins
+        .into_iter()
+        .map(|stand_in| (stand_in.path, stand_in.content))
+        .collect();
+    let namespaces = Namespaces {
+        stage: stage.to_owned(),
+        work: cell.dir.clone(),
+        layers,
+        stand_ins,
+        links,
+    };
+    Walls {
+        covered,
+        readable,
+        hidden,
+        namespaces: Some(namespaces),
+        ..Walls::default()
+    }
 }
 
 /// Those that hold a token, such as in a remote's URL, each without it.
 pub fn cleaned_git_configs(root: &Path) -> impl Iterator<Item = StandIn> + use<> {
-    let configs = GitDirs::of(root).map(|git| git.configs()).unwrap_or_default().into_iter();
-    configs.filter_map(|config| stand_in(&config, config.clone())).filter(|config| config.differs)
+    let configs = GitDirs::of(root)
+        .map(|git| git.configs())
+        .unwrap_or_default()
+        .into_iter();
+    configs
+        .filter_map(|config| stand_in(&config, config.clone()))
+        .filter(|config| config.differs)
 }
 
 /// One overlay serves the whole home directory, since each mount costs time, and one each whatever lies elsewhere.
 fn cache_views(sight: &mut Sight) -> Vec<(PathBuf, Vec<PathBuf>)> {
     let mut dirs: Vec<PathBuf> = sight.tools.iter().map(|tool| tool.real.clone()).collect();
-    if let Some(shared) = sight.home.as_ref().map(|home| home.join(SHARED_CACHE)).filter(|shared| !shared.is_symlink())
+    if let Some(shared) = sight
+        .home
+        .as_ref()
+        .map(|home| home.join(SHARED_CACHE))
+        .filter(|shared| !shared.is_symlink())
     {
         hide_all_but(&shared, &dirs, &mut sight.hidden);
         dirs.push(shared);
@@ -123,7 +186,11 @@ fn cache_views(sight: &mut Sight) -> Vec<(PathBuf, Vec<PathBuf>)> {
     let mut mounts: Vec<PathBuf> = dirs.iter().flat_map(|dir| mount_points::inside(dir)).collect();
     mounts.retain(|mount| !sight.hidden.iter().any(|hidden| mount.starts_with(hidden)));
     for mount in mounts {
-        if mount.is_dir() { dirs.push(mount) } else { sight.readable.push(mount) }
+        if mount.is_dir() {
+            dirs.push(mount)
+        } else {
+            sight.readable.push(mount)
+        }
     }
     let mounts_in_home = sight.home.as_deref().map(mount_points::inside).unwrap_or_default();
     let (mut in_home, mut views) = (Vec::new(), Vec::new());
@@ -139,7 +206,12 @@ fn cache_views(sight: &mut Sight) -> Vec<(PathBuf, Vec<PathBuf>)> {
 }
 
 fn hide_all_but(dir: &Path, shown: &[PathBuf], hidden: &mut Vec<PathBuf>) {
-    for path in fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path()) {
+    for path in fs::read_dir(dir)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
+    {
         if !shown.iter().any(|kept| kept.starts_with(&path)) {
             hidden.push(path);
         } else if !shown.contains(&path) {

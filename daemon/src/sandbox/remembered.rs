@@ -41,7 +41,11 @@ impl<T: Clone> Remembered<T> {
         let mut sources = Sources::default();
         sources.add(path);
         let result = work_out(&mut sources);
-        if sources.0.iter().all(|(_, stamp)| stamp.is_none_or(|stamp| stamp.settled_before(started))) {
+        if sources
+            .0
+            .iter()
+            .all(|(_, stamp)| stamp.is_none_or(|stamp| stamp.settled_before(started)))
+        {
             let mut kept = self.0.lock();
             if kept.len() >= MOST_KEPT {
                 kept.clear();

@@ -18,12 +18,20 @@ pub struct StandIn {
 
 pub fn in_home(home: &Path, caller: &Caller) -> Vec<StandIn> {
     let config_home = config_home(home, caller);
-    let source = |name: &str| name.strip_prefix(".config/").map_or(home.join(name), |inside| config_home.join(inside));
-    HOME_SETTINGS.iter().filter_map(|name| stand_in(&source(name), home.join(name))).collect()
+    let source = |name: &str| {
+        name.strip_prefix(".config/")
+            .map_or(home.join(name), |inside| config_home.join(inside))
+    };
+    HOME_SETTINGS
+        .iter()
+        .filter_map(|name| stand_in(&source(name), home.join(name)))
+        .collect()
 }
 
 pub fn config_home(home: &Path, caller: &Caller) -> PathBuf {
-    caller.var("XDG_CONFIG_HOME").map_or(home.join(".config"), PathBuf::from)
+    caller
+        .var("XDG_CONFIG_HOME")
+        .map_or(home.join(".config"), PathBuf::from)
 }
 
 /// Those in the folders above the workspace. Without them a formatter or a version manager would choose otherwise.

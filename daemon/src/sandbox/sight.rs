@@ -16,13 +16,27 @@ use crate::survey::GitDirs;
 /// Where other programs keep sockets and temporary files. In a rehearsal a command has its own.
 const PRIVATE: [&str; 4] = ["/run", "/var/run", "/tmp", "/var/tmp"];
 /// The system's own, which are or lead into those, and change while it runs.
-const SYSTEM: [&str; 4] = ["/run/current-system", "/run/opengl-driver", "/etc/resolv.conf", "/etc/hosts"];
+const SYSTEM: [&str; 4] = [
+    "/run/current-system",
+    "/run/opengl-driver",
+    "/etc/resolv.conf",
+    "/etc/hosts",
+];
 /// The places below the home directory that a variable moves.
-const XDG_HOMES: [(&str, &str); 3] =
-    [(".local/share", "XDG_DATA_HOME"), (".local/state", "XDG_STATE_HOME"), (".cache", "XDG_CACHE_HOME")];
+const XDG_HOMES: [(&str, &str); 3] = [
+    (".local/share", "XDG_DATA_HOME"),
+    (".local/state", "XDG_STATE_HOME"),
+    (".cache", "XDG_CACHE_HOME"),
+];
 /// Readable by root alone, who is confined like anyone else.
-const ROOTS_SECRETS: [&str; 6] =
-    ["/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssh", "/etc/ssl/private"];
+const ROOTS_SECRETS: [&str; 6] = [
+    "/etc/shadow",
+    "/etc/shadow-",
+    "/etc/gshadow",
+    "/etc/gshadow-",
+    "/etc/ssh",
+    "/etc/ssl/private",
+];
 
 pub struct Tool {
     pub kind: Kind,
@@ -63,30 +77,48 @@ impl Sight {
         sight.add_toolchains(site);
         sight.add_path_dirs(site);
         sight.add_named_by_variables(site);
-        sight.stand_ins.extend(sight.home.iter().flat_map(|home| settings::in_home(home, site.caller)));
-        let certificates = CERTIFICATES.iter().filter_map(|name| site.caller.var(name)).filter(|_| permit.network);
+        sight
+            .stand_ins
+            .extend(sight.home.iter().flat_map(|home| settings::in_home(home, site.caller)));
+        let certificates = CERTIFICATES
+            .iter()
+            .filter_map(|name| site.caller.var(name))
+            .filter(|_| permit.network);
         for path in SYSTEM.into_iter().chain(certificates) {
             sight.show(Path::new(path));
         }
         for path in &site.config.readable {
             let path = expand(path, site);
             // Another checkout is wanted for its code, and not for its secrets.
-            if path.join(".git").exists() { sight.show_folder(&path) } else { sight.show(&path) }
+            if path.join(".git").exists() {
+                sight.show_folder(&path)
+            } else {
+                sight.show(&path)
+            }
         }
-        git.iter().flat_map(GitDirs::alternates).for_each(|objects| sight.show(&objects));
+        git.iter()
+            .flat_map(GitDirs::alternates)
+            .for_each(|objects| sight.show(&objects));
         for path in settings::above(&site.survey.root) {
             sight.show_settings(&path);
         }
         git_setup::show(&mut sight, site);
         pnpm::show(&mut sight, site, permit);
         let is_root = rustix::process::geteuid().is_root();
+        sight.hidden.extend(
+            ROOTS_SECRETS
+                .iter()
+                .filter(|_| is_root)
+                .filter_map(|path| Path::new(path).canonicalize().ok()),
+        );
+        let may_read = |path: &PathBuf| permit.dotenv && is_dotenv(path);
         sight
             .hidden
-            .extend(ROOTS_SECRETS.iter().filter(|_| is_root).filter_map(|path| Path::new(path).canonicalize().ok()));
-        let may_read = |path: &PathBuf| permit.dotenv && is_dotenv(path);
-        sight.hidden.extend(site.survey.untracked_secrets().filter(|path| !may_read(path)).cloned());
+            .extend(site.survey.untracked_secrets().filter(|path| !may_read(path)).cloned());
         let outside = site.config.hidden.iter().filter(|path| path.starts_with(['~', '/']));
-        sight.hidden.extend(outside.filter_map(|path| expand(path, site).canonicalize().ok()));
+        sight
+            .hidden
+            .extend(outside.filter_map(|path| expand(path, site).canonicalize().ok()));
         for secret in permit.secrets {
             sight.hand_over(secret, site);
         }
@@ -100,12 +132,18 @@ impl Sight {
         self.links.splice(..0, system.links.iter().cloned());
 
         let temp = site.caller.var("TMPDIR").map(Path::new);
-        let private = PRIVATE.iter().map(Path::new).chain(temp).chain([&*site.home.state_dir, &site.home.config_dir]);
+        let private = PRIVATE
+            .iter()
+            .map(Path::new)
+            .chain(temp)
+            .chain([&*site.home.state_dir, &site.home.config_dir]);
         self.covered = private.filter_map(|dir| self.follow(dir)).collect();
         self.covered.extend(self.home.clone());
-        self.covered.extend(system.covered.iter().cloned().chain(system.neighbours(root)));
+        self.covered
+            .extend(system.covered.iter().cloned().chain(system.neighbours(root)));
         // Covering the workspace, or a part of it, would pass for an empty directory. Its secrets are hidden instead.
-        self.covered.retain(|dir| dir.parent().is_some() && !dir.starts_with(root));
+        self.covered
+            .retain(|dir| dir.parent().is_some() && !dir.starts_with(root));
         self.covered.push("/dev".into());
         self.covered.sort();
         self.covered.dedup();
@@ -121,17 +159,29 @@ impl Sight {
     }
 
     fn add_toolchains(&mut self, site: &Site) {
-        let named = |variable: &str| site.caller.var(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+        let named = |variable: &str| {
+            site.caller
+                .var(variable)
+                .map(PathBuf::from)
+                .filter(|path| path.is_absolute())
+        };
         for toolchain in TOOLCHAINS {
             let usual = self.home.as_ref().map(|home| home.join(toolchain.path));
-            let in_gopath =
-                || Some(std::env::split_paths(&named("GOPATH")?).next()?.join(toolchain.path.strip_prefix("go/")?));
+            let in_gopath = || {
+                Some(
+                    std::env::split_paths(&named("GOPATH")?)
+                        .next()?
+                        .join(toolchain.path.strip_prefix("go/")?),
+                )
+            };
             let in_xdg_home = XDG_HOMES.iter().find_map(|(usual, variable)| {
                 let inside = Path::new(toolchain.path).strip_prefix(usual).ok()?;
                 Some(named(variable)?.join(inside)).filter(|moved| moved.exists())
             });
             let chosen = toolchain.variable.and_then(named).or_else(in_gopath);
-            let Some(place) = chosen.or(in_xdg_home.clone()).or(usual.clone()) else { continue };
+            let Some(place) = chosen.or(in_xdg_home.clone()).or(usual.clone()) else {
+                continue;
+            };
             // The command does not get the variable, so it looks in the usual place.
             if let (Some(usual), Some(moved)) = (&usual, in_xdg_home)
                 && moved != *usual
@@ -154,14 +204,24 @@ impl Sight {
                     if kind == Kind::Tool && software::product_folder(&real) == Some(&real) {
                         self.show_product(&real);
                     }
-                    self.add_tool(Tool { kind, real, usual: None, variable: Some(variable) });
+                    self.add_tool(Tool {
+                        kind,
+                        real,
+                        usual: None,
+                        variable: Some(variable),
+                    });
                 }
             }
         }
     }
 
     pub(super) fn add_unnamed_tool(&mut self, kind: Kind, real: PathBuf) {
-        self.add_tool(Tool { kind, real, usual: None, variable: None });
+        self.add_tool(Tool {
+            kind,
+            real,
+            usual: None,
+            variable: None,
+        });
     }
 
     fn add_tool(&mut self, tool: Tool) {
@@ -214,7 +274,9 @@ impl Sight {
 
     /// Shows the whole `/opt/X` or `/usr/local/X` around `dir`, since programs keep their data anywhere in it.
     fn show_product(&mut self, dir: &Path) {
-        let Some(product) = software::product_folder(dir) else { return };
+        let Some(product) = software::product_folder(dir) else {
+            return;
+        };
         if !self.is_out_of_sight(product) || self.is_in_home(product) {
             return;
         }
@@ -259,12 +321,18 @@ impl Sight {
     fn add_named_by_variables(&mut self, site: &Site) {
         for listed in SEARCH_PATHS.split_whitespace().filter_map(|name| site.caller.var(name)) {
             for path in std::env::split_paths(listed).filter(|path| path.is_absolute()) {
-                self.show_folder(if path.ends_with("*") { path.parent().unwrap_or(&path) } else { &path });
+                self.show_folder(if path.ends_with("*") {
+                    path.parent().unwrap_or(&path)
+                } else {
+                    &path
+                });
             }
         }
         for (name, value) in &site.caller.env {
             let path = Path::new(value);
-            let names_prefix = ["_HOME", "_ROOT", "_PREFIX", "_DIR"].iter().any(|end| name.ends_with(end));
+            let names_prefix = ["_HOME", "_ROOT", "_PREFIX", "_DIR"]
+                .iter()
+                .any(|end| name.ends_with(end));
             if !names_prefix || name.starts_with("XDG_") || !path.is_absolute() || path.ends_with(".local") {
                 continue;
             }
@@ -276,8 +344,12 @@ impl Sight {
 
     /// A declared secret is a path, or a variable whose value may list paths.
     fn hand_over(&mut self, secret: &str, site: &Site) {
-        let listed =
-            site.caller.var(secret).into_iter().flat_map(std::env::split_paths).filter(|path| path.is_absolute());
+        let listed = site
+            .caller
+            .var(secret)
+            .into_iter()
+            .flat_map(std::env::split_paths)
+            .filter(|path| path.is_absolute());
         for path in listed.chain([expand(secret, site)]) {
             let Some(real) = self
                 .follow(&path)
@@ -285,9 +357,12 @@ impl Sight {
             else {
                 continue;
             };
-            self.hidden.retain(|hidden| !hidden.starts_with(&real) && !real.starts_with(hidden));
-            self.stand_ins.retain(|stand_in| stand_in.path != path && stand_in.path != real);
-            self.readable.extend((!real.starts_with(&site.survey.root)).then_some(real));
+            self.hidden
+                .retain(|hidden| !hidden.starts_with(&real) && !real.starts_with(hidden));
+            self.stand_ins
+                .retain(|stand_in| stand_in.path != path && stand_in.path != real);
+            self.readable
+                .extend((!real.starts_with(&site.survey.root)).then_some(real));
         }
     }
 
@@ -326,7 +401,10 @@ impl Sight {
 
     /// Whether showing it would show what lies beside the workspace, or a private folder.
     fn is_shared(&self, dir: &Path) -> bool {
-        self.covered.iter().chain(&self.workspace).any(|inner| inner.starts_with(dir))
+        self.covered
+            .iter()
+            .chain(&self.workspace)
+            .any(|inner| inner.starts_with(dir))
     }
 
     fn is_in_workspace(&self, path: &Path) -> bool {

@@ -13,8 +13,15 @@ const LIBRARIES: [&str; 5] = ["lib", "lib64", "libexec", "share", "include"];
 /// Only a package manager's own prefix has one of these.
 const PREFIX_MARKS: [&str; 3] = ["conda-meta", "pyvenv.cfg", "Cellar"];
 const VERSION_CONTROL: [&str; 4] = [".git", ".hg", ".svn", ".jj"];
-const PROJECT_FILES: [&str; 7] =
-    ["package.json", "Gemfile", "pyproject.toml", "composer.json", "Cargo.toml", "go.mod", "docker-compose.yml"];
+const PROJECT_FILES: [&str; 7] = [
+    "package.json",
+    "Gemfile",
+    "pyproject.toml",
+    "composer.json",
+    "Cargo.toml",
+    "go.mod",
+    "docker-compose.yml",
+];
 
 /// The names in a directory.
 pub struct Listing(Vec<String>);
@@ -22,7 +29,11 @@ pub struct Listing(Vec<String>);
 impl Listing {
     pub fn of(dir: &Path) -> Self {
         let entries = fs::read_dir(dir).into_iter().flatten().flatten();
-        Self(entries.filter_map(|entry| entry.file_name().into_string().ok()).collect())
+        Self(
+            entries
+                .filter_map(|entry| entry.file_name().into_string().ok())
+                .collect(),
+        )
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
@@ -55,7 +66,9 @@ impl Listing {
         }
         let is_prefix = self.has_any(&PROGRAMS) && self.has_any(&LIBRARIES);
         let is_library = self.has_any(&["include"]) && self.has_any(&["lib", "lib64"]);
-        let is_bundle = self.names().any(|name| name.ends_with(".so") || name.ends_with(".dylib"));
+        let is_bundle = self
+            .names()
+            .any(|name| name.ends_with(".so") || name.ends_with(".dylib"));
         !self.is_project() && (is_prefix || is_library || is_bundle)
     }
 }
@@ -79,7 +92,12 @@ pub fn dotenvs_below(product: &Path) -> Arc<[PathBuf]> {
         for dir in Listing::of(product).names().map(|name| product.join(name)) {
             if dir.is_dir() && !dir.is_symlink() {
                 sources.add(&dir);
-                found.extend(Listing::of(&dir).names().filter(|it| is_projects_dotenv(it)).map(|it| dir.join(it)));
+                found.extend(
+                    Listing::of(&dir)
+                        .names()
+                        .filter(|it| is_projects_dotenv(it))
+                        .map(|it| dir.join(it)),
+                );
             }
         }
         found.into()
@@ -122,19 +140,29 @@ pub fn needed_by(dir: &Path, is_shared: impl Fn(&Path) -> bool) -> Vec<PathBuf> 
     if !is_bin {
         return Vec::new();
     }
-    LIBRARIES.iter().filter(|name| listing.has_any(&[name])).map(|name| prefix.join(name)).collect()
+    LIBRARIES
+        .iter()
+        .filter(|name| listing.has_any(&[name]))
+        .map(|name| prefix.join(name))
+        .collect()
 }
 
 /// Where the absolute links in a directory on `PATH` lead.
 pub fn linked_from(dir: &Path) -> Arc<[PathBuf]> {
     static KNOWN: Remembered<Arc<[PathBuf]>> = Remembered::new();
     // These hold thousands, and only the system's own.
-    if ["/usr/bin", "/usr/sbin", "/nix"].iter().any(|packaged| dir.starts_with(packaged)) {
+    if ["/usr/bin", "/usr/sbin", "/nix"]
+        .iter()
+        .any(|packaged| dir.starts_with(packaged))
+    {
         return Arc::default();
     }
     KNOWN.get(dir, |_| {
         let entries = fs::read_dir(dir).into_iter().flatten().flatten();
         let links = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
-        links.filter_map(|link| fs::read_link(link.path()).ok()).filter(|target| target.is_absolute()).collect()
+        links
+            .filter_map(|link| fs::read_link(link.path()).ok())
+            .filter(|target| target.is_absolute())
+            .collect()
     })
 }

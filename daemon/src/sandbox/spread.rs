@@ -42,11 +42,19 @@ struct Written {
 pub fn check_spread(launch: &Launch, cell: &mut Cell, survey: &Survey) -> Spread {
     let stand_ins: Vec<&str> = dotenv_stand_ins(launch).map(|(_, text)| text.as_str()).collect();
     let mut spread = Spread::default();
-    if stand_ins.is_empty() && !launch.env.iter().any(|(_, value)| holds_placeholder(value.as_encoded_bytes())) {
+    if stand_ins.is_empty()
+        && !launch
+            .env
+            .iter()
+            .any(|(_, value)| holds_placeholder(value.as_encoded_bytes()))
+    {
         return spread;
     }
     let layers = cell.layers.iter().filter(|layer| layer.real.starts_with(&survey.root));
-    let written = written_below(layers.map(|layer| (layer.upper.clone(), layer.real.clone())).collect(), cell);
+    let written = written_below(
+        layers.map(|layer| (layer.upper.clone(), layer.real.clone())).collect(),
+        cell,
+    );
     for Written { staged, real, .. } in written {
         if cell.hidden.contains(&real) {
             continue;
@@ -62,8 +70,9 @@ pub fn check_spread(launch: &Launch, cell: &mut Cell, survey: &Survey) -> Spread
         }
     }
     if let Some(objects) = new_objects(cell, &survey.root) {
-        spread.is_in_git =
-            stand_ins.iter().any(|text| loose_objects_for(&objects, text.as_bytes()).any(|object| object.exists()));
+        spread.is_in_git = stand_ins
+            .iter()
+            .any(|text| loose_objects_for(&objects, text.as_bytes()).any(|object| object.exists()));
         spread.has_placeholder_in_git = any_object_holds_placeholder(&objects, cell);
     }
     spread
@@ -75,7 +84,12 @@ fn written_below(mut pending: VecDeque<(PathBuf, PathBuf)>, cell: &Cell) -> Vec<
     let mut files = Vec::new();
     let mut seen = 0;
     while let Some((staged_dir, real_dir)) = pending.pop_front() {
-        for entry in fs::read_dir(&staged_dir).into_iter().flatten().flatten().take(MOST_ENTRIES - seen) {
+        for entry in fs::read_dir(&staged_dir)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .take(MOST_ENTRIES - seen)
+        {
             seen += 1;
             let name = entry.file_name();
             let staged = entry.path();
@@ -86,12 +100,18 @@ fn written_below(mut pending: VecDeque<(PathBuf, PathBuf)>, cell: &Cell) -> Vec<
                 if name != ".git" && !is_installed && !(is_compilers && real.iter().any(|part| part == "target")) {
                     pending.push_back((staged, real));
                 }
-            } else if !COMPILED.iter().any(|ending| staged.extension().is_some_and(|it| it == *ending))
+            } else if !COMPILED
+                .iter()
+                .any(|ending| staged.extension().is_some_and(|it| it == *ending))
                 && let Ok(file) = entry.metadata()
                 && file.is_file()
                 && file.modified().is_ok_and(|time| time >= cell.started)
             {
-                files.push(Written { staged, real, size: file.len() });
+                files.push(Written {
+                    staged,
+                    real,
+                    size: file.len(),
+                });
             }
         }
     }
@@ -117,8 +137,10 @@ fn holds_placeholder(content: &[u8]) -> bool {
 /// Where the view has the objects that git wrote.
 fn new_objects(cell: &Cell, root: &Path) -> Option<PathBuf> {
     let git = GitDirs::of(root)?;
-    let in_view =
-        cell.layers.iter().find_map(|layer| Some(layer.upper.join(git.common.strip_prefix(&layer.real).ok()?)))?;
+    let in_view = cell
+        .layers
+        .iter()
+        .find_map(|layer| Some(layer.upper.join(git.common.strip_prefix(&layer.real).ok()?)))?;
     Some(in_view.join("objects")).filter(|objects| objects.exists())
 }
 

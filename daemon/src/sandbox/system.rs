@@ -125,7 +125,13 @@ impl System {
             return vec![outermost.to_owned()];
         }
         // It lies directly in a folder that programs need, so only other projects can go.
-        let siblings = fs::read_dir(parent).into_iter().flatten().flatten().map(|entry| entry.path());
-        siblings.filter(|dir| dir != root && !dir.is_symlink() && Listing::of(dir).is_checkout()).collect()
+        let siblings = fs::read_dir(parent)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path());
+        siblings
+            .filter(|dir| dir != root && !dir.is_symlink() && Listing::of(dir).is_checkout())
+            .collect()
     }
 }

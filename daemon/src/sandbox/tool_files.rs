@@ -14,8 +14,18 @@ use crate::workspace::read_text;
 
 /// A file with one of these in its name is a login, unless it is a program.
 const LOGIN_WORDS: [&str; 6] = ["credential", "token", "secret", "password", "netrc", "auth."];
-const SETTINGS_ENDINGS: [&str; 10] =
-    ["config", "rc", ".env", ".toml", ".properties", ".conf", ".cfg", ".ini", ".yml", ".yaml"];
+const SETTINGS_ENDINGS: [&str; 10] = [
+    "config",
+    "rc",
+    ".env",
+    ".toml",
+    ".properties",
+    ".conf",
+    ".cfg",
+    ".ini",
+    ".yml",
+    ".yaml",
+];
 /// Where tools keep more settings and init scripts.
 const INNER_FOLDERS: [&str; 3] = ["etc", "init.d", "conf"];
 
@@ -39,7 +49,11 @@ impl ToolFiles {
         for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
             let path = entry.path();
             let name = entry.file_name().to_string_lossy().to_lowercase();
-            let name = if path.is_dir() { &name } else { without_backup_ending(&name) };
+            let name = if path.is_dir() {
+                &name
+            } else {
+                without_backup_ending(&name)
+            };
             // People keep one of Maven's for each employer.
             let is_mavens = name.starts_with("settings") && name.contains(".xml");
             // Gradle's daemons log every variable of the builds that they ran.
@@ -67,7 +81,9 @@ impl ToolFiles {
 fn without_backup_ending(name: &str) -> &str {
     const ENDINGS: [&str; 6] = ["bak", "backup", "old", "orig", "save", "copy"];
     let name = name.trim_end_matches(|c: char| c.is_ascii_digit() || "~.-_".contains(c));
-    let original = ENDINGS.iter().find_map(|ending| name.strip_suffix(ending)?.strip_suffix(['.', '-', '_']));
+    let original = ENDINGS
+        .iter()
+        .find_map(|ending| name.strip_suffix(ending)?.strip_suffix(['.', '-', '_']));
     original.unwrap_or(name)
 }
 
@@ -78,7 +94,8 @@ fn is_login(path: &Path, name: &str) -> bool {
 }
 
 fn is_data(path: &Path) -> bool {
-    path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 == 0)
+    path.metadata()
+        .is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 == 0)
 }
 
 fn is_init_script(path: &Path) -> bool {
@@ -94,12 +111,20 @@ pub fn cleaned(path: &Path) -> Option<StandIn> {
     if is_init_script(path) {
         let script = read_text(path).ok()?.to_lowercase();
         if MENTIONS.iter().any(|word| script.contains(word)) {
-            return Some(StandIn { path: path.to_owned(), content: WITHHELD.to_owned(), differs: true });
+            return Some(StandIn {
+                path: path.to_owned(),
+                content: WITHHELD.to_owned(),
+                differs: true,
+            });
         }
     }
     if is_dotenv(path) {
         let content = dotenv(&read_text(path).ok()?, false, &Masker::default());
-        return Some(StandIn { path: path.to_owned(), differs: content.contains(PLACEHOLDER), content });
+        return Some(StandIn {
+            path: path.to_owned(),
+            differs: content.contains(PLACEHOLDER),
+            content,
+        });
     }
     stand_in(path, path.to_owned())
 }

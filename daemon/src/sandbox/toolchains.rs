@@ -19,16 +19,27 @@ pub struct Toolchain {
 }
 
 const fn tool(path: &'static str) -> Toolchain {
-    Toolchain { kind: Kind::Tool, path, variable: None, always: false }
+    Toolchain {
+        kind: Kind::Tool,
+        path,
+        variable: None,
+        always: false,
+    }
 }
 
 const fn cache(path: &'static str) -> Toolchain {
-    Toolchain { kind: Kind::Cache, ..tool(path) }
+    Toolchain {
+        kind: Kind::Cache,
+        ..tool(path)
+    }
 }
 
 impl Toolchain {
     const fn or(self, variable: &'static str) -> Self {
-        Self { variable: Some(variable), ..self }
+        Self {
+            variable: Some(variable),
+            ..self
+        }
     }
 
     const fn always(self) -> Self {
@@ -112,7 +123,14 @@ pub const TOOLCHAINS: &[Toolchain] = &[
 ];
 
 /// Variables that name a toolchain with no usual place.
-pub const OTHER_TOOLS: [&str; 6] = ["GOROOT", "GOMODCACHE", "JAVA_HOME", "VIRTUAL_ENV", "CONDA_PREFIX", "ANDROID_HOME"];
+pub const OTHER_TOOLS: [&str; 6] = [
+    "GOROOT",
+    "GOMODCACHE",
+    "JAVA_HOME",
+    "VIRTUAL_ENV",
+    "CONDA_PREFIX",
+    "ANDROID_HOME",
+];
 pub const OTHER_CACHES: [&str; 1] = ["CARGO_TARGET_DIR"];
 
 /// Variables that list where compilers and interpreters find libraries.
@@ -174,4 +192,12 @@ pub const INHERITED_SETTINGS: &str = ".editorconfig .clang-format .prettierrc .p
     .ruby-version rust-toolchain rust-toolchain.toml .cargo/config.toml go.work";
 
 /// Inside any toolchain's directory: where installing dependencies puts packages.
-pub const PACKAGE_STORES: [&str; 7] = ["registry", "git", "mod", "sumdb", "repository", "store", "install/cache"];
+pub const PACKAGE_STORES: [&str; 7] = [
+    "registry",
+    "git",
+    "mod",
+    "sumdb",
+    "repository",
+    "store",
+    "install/cache",
+];

@@ -18,7 +18,11 @@ pub fn replace_secret_variables(env: &mut Environment, site: &Site, is_confined:
     let provider_keys = key_variables(site.config);
     let declared: Vec<&str> = site.survey.catalog.declared_secrets().collect();
     // A variable overrides the `.env` file's, so a task that got only the file would act on another database.
-    let in_dotenv = if permit.dotenv { dotenv_names(site.survey) } else { HashSet::new() };
+    let in_dotenv = if permit.dotenv {
+        dotenv_names(site.survey)
+    } else {
+        HashSet::new()
+    };
     for (name, value) in env {
         let is_proxy = name.to_ascii_uppercase().ends_with("_PROXY");
         if value.is_empty() || permit.secrets.contains(name) || in_dotenv.contains(name) || (is_proxy && permit.network)
@@ -52,10 +56,14 @@ fn dotenv_names(survey: &Survey) -> HashSet<String> {
 /// Turns each hidden `.env`, `.envrc` and `.npmrc` into a stand-in, where there are mounts to do it with. They stay in
 /// `cell.hidden`, so that nothing is ever applied over the real ones.
 pub fn put_stand_ins(site: &Site, walls: &mut Walls) {
-    let (Some(namespaces), Ok(secret_files)) = (&mut walls.namespaces, &site.survey.secret_files) else { return };
+    let (Some(namespaces), Ok(secret_files)) = (&mut walls.namespaces, &site.survey.secret_files) else {
+        return;
+    };
     let mut shown = HashSet::new();
     for path in walls.hidden.iter().filter(|path| has_stand_in(path)) {
-        let Ok(inside) = path.strip_prefix(&site.survey.root) else { continue };
+        let Ok(inside) = path.strip_prefix(&site.survey.root) else {
+            continue;
+        };
         if inside.parent().is_some_and(|dir| secret_files.covers(dir, true)) {
             continue;
         }
@@ -75,14 +83,23 @@ pub fn put_stand_ins(site: &Site, walls: &mut Walls) {
 /// `git add -A` would commit a stand-in that git does not ignore, and `git stash -u` would keep it as the real one.
 pub fn make_git_ignore_stand_ins(site: &Site, cell: &mut Cell, walls: &mut Walls) {
     let unignored = unignored_stand_ins(site.survey, walls);
-    let Some(namespaces) = &mut walls.namespaces else { return };
+    let Some(namespaces) = &mut walls.namespaces else {
+        return;
+    };
     if !unignored.is_empty()
         && let Some(git) = GitDirs::of(&site.survey.root)
     {
         let exclude = git.common.join("info/exclude");
         let mut rules = read_text(&exclude).unwrap_or_default();
-        for path in unignored.into_iter().filter_map(|path| path.strip_prefix(&site.survey.root).ok()) {
-            let pattern = path.to_string_lossy().replace('\\', "\\\\").replace('[', "\\[").replace('*', "\\*");
+        for path in unignored
+            .into_iter()
+            .filter_map(|path| path.strip_prefix(&site.survey.root).ok())
+        {
+            let pattern = path
+                .to_string_lossy()
+                .replace('\\', "\\\\")
+                .replace('[', "\\[")
+                .replace('*', "\\*");
             rules += &format!("\n/{pattern}\n");
         }
         cell.hidden.push(exclude.clone());
@@ -94,7 +111,10 @@ pub fn make_git_ignore_stand_ins(site: &Site, cell: &mut Cell, walls: &mut Walls
 pub fn edited_stand_ins(cell: &Cell, walls: &Walls) -> Vec<PathBuf> {
     let mut edited = Vec::new();
     for (path, text) in walls.namespaces.iter().flat_map(|namespaces| &namespaces.stand_ins) {
-        let in_view = cell.layers.iter().find_map(|layer| Some(layer.upper.join(path.strip_prefix(&layer.real).ok()?)));
+        let in_view = cell
+            .layers
+            .iter()
+            .find_map(|layer| Some(layer.upper.join(path.strip_prefix(&layer.real).ok()?)));
         let is_edited = |file: PathBuf| file.is_file() && std::fs::read(file).is_ok_and(|now| now != text.as_bytes());
         if has_stand_in(path) && in_view.is_some_and(is_edited) {
             edited.push(path.clone());
@@ -105,17 +125,30 @@ pub fn edited_stand_ins(cell: &Cell, walls: &Walls) -> Vec<PathBuf> {
 
 pub fn unignored_stand_ins<'a>(survey: &'a Survey, walls: &Walls) -> Vec<&'a PathBuf> {
     let shown = || walls.namespaces.iter().flat_map(|namespaces| &namespaces.stand_ins);
-    survey.unignored_stand_ins.iter().filter(|path| shown().any(|(shown, _)| shown == *path)).collect()
+    survey
+        .unignored_stand_ins
+        .iter()
+        .filter(|path| shown().any(|(shown, _)| shown == *path))
+        .collect()
 }
 
 /// A tracked file is left in place for git's sake, and its content is masked. A command that is about such a file
 /// could print it in a form that no mask knows, so that one does without it, unless it is git's.
 pub fn hide_named_files(site: &Site, command: &str, cell: &mut Cell, launch: &mut Launch) {
-    let words: HashSet<&str> = command.split(|c: char| c.is_whitespace() || "/\"'`;|&<>()=,".contains(c)).collect();
-    let Some(walls) = launch.walls.as_mut().filter(|_| !words.contains("git")) else { return };
+    let words: HashSet<&str> = command
+        .split(|c: char| c.is_whitespace() || "/\"'`;|&<>()=,".contains(c))
+        .collect();
+    let Some(walls) = launch.walls.as_mut().filter(|_| !words.contains("git")) else {
+        return;
+    };
     let is_named = |path: &&PathBuf| words.contains(&*path.file_name().unwrap_or_default().to_string_lossy());
-    let named: Vec<PathBuf> =
-        site.survey.tracked_hidden().filter(is_named).filter(|it| it.is_file()).cloned().collect();
+    let named: Vec<PathBuf> = site
+        .survey
+        .tracked_hidden()
+        .filter(is_named)
+        .filter(|it| it.is_file())
+        .cloned()
+        .collect();
     if named.is_empty() {
         return;
     }
@@ -123,7 +156,9 @@ pub fn hide_named_files(site: &Site, command: &str, cell: &mut Cell, launch: &mu
     cell.hidden.extend(named);
     // If a script does run git, that must fail, and not take the file for deleted.
     launch.env.retain(|(name, _)| name != "GIT_INDEX_FILE");
-    launch.env.push(("GIT_INDEX_FILE".to_owned(), "/dev/null/a-tracked-file-is-hidden".into()));
+    launch
+        .env
+        .push(("GIT_INDEX_FILE".to_owned(), "/dev/null/a-tracked-file-is-hidden".into()));
 }
 
 /// What a command did not get.
@@ -139,7 +174,10 @@ pub struct Withheld {
 impl Withheld {
     pub fn from(launch: &Launch, survey: &Survey) -> Self {
         let has_placeholder = |text: &str| text.contains(PLACEHOLDER);
-        let variables = launch.env.iter().filter(|(_, value)| has_placeholder(&value.to_string_lossy()));
+        let variables = launch
+            .env
+            .iter()
+            .filter(|(_, value)| has_placeholder(&value.to_string_lossy()));
         let names = |text: &str| {
             let lines = text.lines().filter(|line| has_placeholder(line));
             lines.flat_map(names_in_dotenv).map(str::to_owned).collect()
@@ -147,13 +185,19 @@ impl Withheld {
         let hidden = launch.walls.iter().flat_map(|walls| &walls.hidden);
         Self {
             variables: variables.map(|(name, _)| name.clone()).collect(),
-            stand_ins: dotenv_stand_ins(launch).map(|(path, text)| (path.clone(), names(text))).collect(),
+            stand_ins: dotenv_stand_ins(launch)
+                .map(|(path, text)| (path.clone(), names(text)))
+                .collect(),
             files: hidden.filter(|path| path.starts_with(&survey.root)).cloned().collect(),
         }
     }
 }
 
 pub(super) fn dotenv_stand_ins(launch: &Launch) -> impl Iterator<Item = &(PathBuf, String)> {
-    let all = launch.walls.iter().flat_map(|walls| &walls.namespaces).flat_map(|namespaces| &namespaces.stand_ins);
+    let all = launch
+        .walls
+        .iter()
+        .flat_map(|walls| &walls.namespaces)
+        .flat_map(|namespaces| &namespaces.stand_ins);
     all.filter(|(path, text)| has_stand_in(path) && text.contains(PLACEHOLDER))
 }

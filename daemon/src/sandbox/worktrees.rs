@@ -16,14 +16,24 @@ const UNUSABLE_LINK: &str =
 pub fn links(git: &GitDirs, sight: &mut Sight) -> Vec<StandIn> {
     let mut stand_ins = Vec::new();
     for config in git.configs() {
-        for record in fs::read_dir(config.with_file_name("worktrees")).into_iter().flatten().flatten() {
-            let Ok(named) = read_text(&record.path().join("gitdir")) else { continue };
+        for record in fs::read_dir(config.with_file_name("worktrees"))
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
+            let Ok(named) = read_text(&record.path().join("gitdir")) else {
+                continue;
+            };
             let link = record.path().join(named.trim_end_matches(['\r', '\n']));
             if link.ends_with(".git")
                 && let Some(path) = sight.follow(&link)
                 && sight.is_out_of_sight(&path)
             {
-                stand_ins.push(StandIn { path, content: UNUSABLE_LINK.to_owned(), differs: true });
+                stand_ins.push(StandIn {
+                    path,
+                    content: UNUSABLE_LINK.to_owned(),
+                    differs: true,
+                });
             }
         }
     }
@@ -34,5 +44,9 @@ pub fn links(git: &GitDirs, sight: &mut Sight) -> Vec<StandIn> {
 pub fn lock_of_main(git: &GitDirs, sight: &Sight) -> Option<PathBuf> {
     let main: &Path = git.common.parent()?;
     let is_unseen = git.own != git.common && git.common.ends_with(".git") && sight.is_out_of_sight(main);
-    if is_unseen { Some(git.common.join("index.lock")) } else { None }
+    if is_unseen {
+        Some(git.common.join("index.lock"))
+    } else {
+        None
+    }
 }

@@ -21,7 +21,9 @@ pub enum Found {
 pub fn credentials(text: &str, place: Found, found: &mut Vec<Range<usize>>) {
     let mut parts = Vec::new();
     for at in memmem::find_iter(text.as_bytes(), b"://") {
-        let is_web = ["http", "https", "ws", "wss"].iter().any(|scheme| text[..at].ends_with(scheme));
+        let is_web = ["http", "https", "ws", "wss"]
+            .iter()
+            .any(|scheme| text[..at].ends_with(scheme));
         in_url(word_from(text, at + 3, place), is_web, place, &mut parts);
     }
     for at in memchr::memchr_iter(b'@', text.as_bytes()) {
@@ -39,7 +41,11 @@ pub fn login(url: &str) -> Option<&str> {
     }
     // Many programs take a password with a slash in it as it is. What follows the colon is then no port.
     let (user, port) = authority.split_once(':')?;
-    let is_port = port.split([',', ';', '?']).next()?.bytes().all(|byte| byte.is_ascii_digit());
+    let is_port = port
+        .split([',', ';', '?'])
+        .next()?
+        .bytes()
+        .all(|byte| byte.is_ascii_digit());
     if is_port || port.starts_with(['$', '{', '%', '<']) || user.starts_with('[') {
         return None;
     }
@@ -49,7 +55,9 @@ pub fn login(url: &str) -> Option<&str> {
 fn word_from(text: &str, start: usize, place: Found) -> &str {
     let rest = &text[start..text.floor_char_boundary(start + LONGEST)];
     let ends = if place == Found::InText { "\"'`<>\\" } else { "\"" };
-    rest.split(|c: char| c.is_whitespace() || ends.contains(c)).next().unwrap_or_default()
+    rest.split(|c: char| c.is_whitespace() || ends.contains(c))
+        .next()
+        .unwrap_or_default()
 }
 
 fn in_url<'a>(url: &'a str, is_web: bool, place: Found, parts: &mut Vec<&'a str>) {
@@ -92,9 +100,15 @@ fn in_path<'a>(location: &'a str, place: Found, parts: &mut Vec<&'a str>) {
     let (host, path) = location.split_once('/').unwrap_or((location, ""));
     let is_webhook = host.starts_with("hooks.")
         || host.contains("webhook")
-        || path.split('/').take(2).any(|segment| ["webhook", "webhooks", "hooks"].contains(&segment));
+        || path
+            .split('/')
+            .take(2)
+            .any(|segment| ["webhook", "webhooks", "hooks"].contains(&segment));
     let takes_token = path.starts_with("t/") || host == "api.telegram.org";
-    for segment in path.split(['/', ':', '@', ')', ',']).filter(|segment| is_random(segment)) {
+    for segment in path
+        .split(['/', ':', '@', ')', ','])
+        .filter(|segment| is_random(segment))
+    {
         let is_commit = is_digest(segment) && [40, 64].contains(&segment.len());
         let is_file = segment.contains('.');
         let is_secret = is_webhook || takes_token || (place == Found::InSetting && !is_uuid(segment));
@@ -107,7 +121,9 @@ fn in_path<'a>(location: &'a str, place: Found, parts: &mut Vec<&'a str>) {
 /// The password before the `@` at `at`: `app:pw@tcp(db)/shop`, `app:pw@host:dir`, `jdbc:oracle:thin:app/pw@host`.
 fn without_scheme(text: &str, at: usize, place: Found) -> Option<&str> {
     let before = &text[text.ceil_char_boundary(at.saturating_sub(200))..at];
-    let login = before.rsplit(|c: char| c.is_whitespace() || "\"'`=(".contains(c)).next()?;
+    let login = before
+        .rsplit(|c: char| c.is_whitespace() || "\"'`=(".contains(c))
+        .next()?;
     if login.contains("://") {
         return None;
     }

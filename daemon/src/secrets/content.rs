@@ -30,8 +30,17 @@ pub fn secrets_in(text: &str) -> Vec<Range<usize>> {
 
 /// Source code and test names are full of the word `password`, so the value has to look the part too.
 fn evident<'a>(setting: &Setting<'a>, text: &str) -> Option<&'a str> {
-    let Setting { name, is_quoted, separator, .. } = *setting;
-    let value = if is_quoted { setting.value } else { setting.value.trim_end_matches([')', ']', '}', '.']) };
+    let Setting {
+        name,
+        is_quoted,
+        separator,
+        ..
+    } = *setting;
+    let value = if is_quoted {
+        setting.value
+    } else {
+        setting.value.trim_end_matches([')', ']', '}', '.'])
+    };
     let is_called = separator == ' ' && !is_quoted && !name.starts_with("--") && !name.eq_ignore_ascii_case("bearer");
     // `PASS: TestName` is a test runner's.
     let is_verdict = name == "PASS" && separator != '=';
@@ -40,7 +49,9 @@ fn evident<'a>(setting: &Setting<'a>, text: &str) -> Option<&'a str> {
     }
     if is_random(value) && (is_quoted || !is_member(value)) {
         // A lockfile gives checksums for packages such as `FirebaseAuth`.
-        let may_be_digest = ["token", "key", "secret", "pass"].iter().any(|word| name.to_lowercase().contains(word));
+        let may_be_digest = ["token", "key", "secret", "pass"]
+            .iter()
+            .any(|word| name.to_lowercase().contains(word));
         return (!is_digest(value) || (may_be_digest && !looks::is_checksum(value))).then_some(value);
     }
     let is_code = !is_quoted && (is_member(value) || value.contains(['(', '[', '$', '{']));
@@ -67,7 +78,15 @@ fn is_member(value: &str) -> bool {
 
 /// Whether another part of a JDBC, ADO.NET, ODBC or libpq string stands beside it.
 fn is_in_connection_string(text: &str, span: &Range<usize>) -> bool {
-    const PARTS: [&str; 7] = ["jdbc:", "server=", "data source=", "user id=", "uid=", "dbname=", "database="];
+    const PARTS: [&str; 7] = [
+        "jdbc:",
+        "server=",
+        "data source=",
+        "user id=",
+        "uid=",
+        "dbname=",
+        "database=",
+    ];
     let before = &text[text.ceil_char_boundary(span.start.saturating_sub(200))..span.start];
     let after = &text[span.end..text.floor_char_boundary(span.end + 200)];
     let before = before.rsplit('\n').next().unwrap_or_default().to_lowercase();

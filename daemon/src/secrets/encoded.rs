@@ -85,14 +85,19 @@ fn escape(text: &[u8], starts: [u8; 3]) -> Option<(Vec<u8>, usize)> {
         [b'\\', b'x', ..] => Some((vec![number(2..4)? as u8], 4)),
         [b'\\', b'u', ..] => match String::from_utf16(&[number(2..6)?]) {
             Ok(character) => Some((character.into_bytes(), 6)),
-            Err(_) => Some((String::from_utf16(&[number(2..6)?, number(8..12)?]).ok()?.into_bytes(), 12)),
+            Err(_) => Some((
+                String::from_utf16(&[number(2..6)?, number(8..12)?]).ok()?.into_bytes(),
+                12,
+            )),
         },
         [b'\\', b'n', ..] => Some((vec![b'\n'], 2)),
         [b'\\', b'r', ..] => Some((vec![b'\r'], 2)),
         [b'\\', b't', ..] => Some((vec![b'\t'], 2)),
         [b'\\', other, ..] if other.is_ascii_punctuation() || *other == b' ' => Some((vec![*other], 2)),
         [b'&', ..] => {
-            let (entity, meaning) = ENTITIES.iter().find(|(entity, _)| text.starts_with(entity.as_bytes()))?;
+            let (entity, meaning) = ENTITIES
+                .iter()
+                .find(|(entity, _)| text.starts_with(entity.as_bytes()))?;
             Some((vec![*meaning], entity.len()))
         }
         _ => None,
@@ -110,7 +115,9 @@ pub fn from_base64(text: &[u8]) -> Decoded {
             places.extend(at..at + length);
         }
         at += length;
-        let line_end = [&b"\n"[..], b"\r\n"].into_iter().find(|end| text[at..].starts_with(end));
+        let line_end = [&b"\n"[..], b"\r\n"]
+            .into_iter()
+            .find(|end| text[at..].starts_with(end));
         match line_end {
             Some(end) if length == 76 || length == 64 || length == 60 => at += end.len(),
             _ => {
@@ -144,7 +151,9 @@ fn decode_run(text: &[u8], places: &[usize], decoded: &mut Decoded) {
             b'_' => b'/',
             other => other,
         };
-        LENIENT.decode(places.iter().map(standard).collect::<Vec<u8>>()).unwrap_or_default()
+        LENIENT
+            .decode(places.iter().map(standard).collect::<Vec<u8>>())
+            .unwrap_or_default()
     };
     // Nearly all long words and paths stop here. A diff puts its `+` in front.
     let has_capital = places.iter().take(16).any(|place| text[*place].is_ascii_uppercase());

@@ -35,23 +35,36 @@ impl SecretFiles {
             .into_iter()
             .filter_map(|dir| Some(dir.canonicalize().ok()?.strip_prefix(&workspace.root).ok()?.to_owned()))
             .collect();
-        Patterns { user: user.to_vec(), repository: repository.to_vec(), own_dirs }.try_into()
+        Patterns {
+            user: user.to_vec(),
+            repository: repository.to_vec(),
+            own_dirs,
+        }
+        .try_into()
     }
 
     /// Whether `path`, which is relative to the workspace, is secret or lies in something secret.
     pub fn covers(&self, path: &Path, is_dir: bool) -> bool {
-        path.ancestors().any(|part| !part.as_os_str().is_empty() && self.names(part, is_dir || part != path))
+        path.ancestors()
+            .any(|part| !part.as_os_str().is_empty() && self.names(part, is_dir || part != path))
     }
 
     /// Like `covers`, without a look at the directories above.
     pub fn names(&self, path: &Path, is_dir: bool) -> bool {
-        self.configured.iter().chain([&*BUILT_IN]).any(|list| list.matched(path, is_dir).is_ignore())
+        self.configured
+            .iter()
+            .chain([&*BUILT_IN])
+            .any(|list| list.matched(path, is_dir).is_ignore())
             || self.patterns.own_dirs.iter().any(|dir| dir == path)
     }
 
     /// Whether the user or the repository hides this file. Then all of it is secret, and not only its credentials.
     pub fn is_configured(&self, path: &Path) -> bool {
-        let hides = |part: &Path| self.configured.iter().any(|list| list.matched(part, part != path).is_ignore());
+        let hides = |part: &Path| {
+            self.configured
+                .iter()
+                .any(|list| list.matched(part, part != path).is_ignore())
+        };
         path.ancestors().any(|part| !part.as_os_str().is_empty() && hides(part))
     }
 
@@ -69,7 +82,10 @@ impl TryFrom<Patterns> for SecretFiles {
                 .map_err(|error| BadInput(format!("`hidden` in {file}: {error}")))
         };
         Ok(Self {
-            configured: [list(&patterns.user, "config.toml")?, list(&patterns.repository, "devhelp.toml")?],
+            configured: [
+                list(&patterns.user, "config.toml")?,
+                list(&patterns.repository, "devhelp.toml")?,
+            ],
             patterns,
         })
     }
@@ -96,7 +112,8 @@ pub fn has_stand_in(path: &Path) -> bool {
 pub fn may_hold_settings(path: &Path) -> bool {
     const NOT_SETTINGS: &str = "a bin class css d dll dylib exe gcda gcno gif gz ico jar jpeg jpg map o obj pdf png pyc \
         rlib rmeta so svg swp tsbuildinfo ttf wasm webp woff woff2 zip";
-    path.extension().is_none_or(|extension| !NOT_SETTINGS.split(' ').any(|known| extension == known))
+    path.extension()
+        .is_none_or(|extension| !NOT_SETTINGS.split(' ').any(|known| extension == known))
 }
 
 /// Each ignored file costs a look at every step, so of very many, only `most` are kept: those whose names hint at a
@@ -111,16 +128,30 @@ pub fn most_promising(files: &mut Vec<PathBuf>, most: usize) {
 
 pub fn is_promising(file: &Path) -> bool {
     let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    let mut hints =
-        ["env", "conf", "local", "setting", "account", "database", "application"].iter().chain(&super::names::STEMS);
+    let mut hints = ["env", "conf", "local", "setting", "account", "database", "application"]
+        .iter()
+        .chain(&super::names::STEMS);
     name.starts_with('.') || hints.any(|hint| name.contains(hint))
 }
 
 /// Whether a file that git does not ignore is one that people type a real password into.
 pub fn is_settings_file(path: &Path) -> bool {
-    const FORMATS: [&str; 11] =
-        ["cfg", "conf", "config", "ini", "json", "plist", "properties", "toml", "xml", "yaml", "yml"];
-    let Some((stem, ending)) = path.file_name().and_then(|name| name.to_str()?.rsplit_once('.')) else { return false };
+    const FORMATS: [&str; 11] = [
+        "cfg",
+        "conf",
+        "config",
+        "ini",
+        "json",
+        "plist",
+        "properties",
+        "toml",
+        "xml",
+        "yaml",
+        "yml",
+    ];
+    let Some((stem, ending)) = path.file_name().and_then(|name| name.to_str()?.rsplit_once('.')) else {
+        return false;
+    };
     if FORMATS.contains(&ending) {
         return !stem.ends_with("lock");
     }

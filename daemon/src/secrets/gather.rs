@@ -45,7 +45,11 @@ pub fn gather(caller: &Caller, config: &Config, survey: &Arc<Survey>) -> Result<
     let masker = Masker::for_workspace(survey);
     let declared: Vec<&str> = survey.catalog.declared_secrets().chain(key_variables(config)).collect();
     for (name, value) in &caller.env {
-        masker.learn(&in_variable(name, &value.to_string_lossy(), declared.contains(&name.as_str())));
+        masker.learn(&in_variable(
+            name,
+            &value.to_string_lossy(),
+            declared.contains(&name.as_str()),
+        ));
     }
     if let Some(file) = learn_workspace(&masker, caller, survey) {
         let limit = LARGEST_DOTENV / MIB;
@@ -59,8 +63,10 @@ pub fn gather(caller: &Caller, config: &Config, survey: &Arc<Survey>) -> Result<
 
 /// Reads the files that are new or have changed. Returns a `.env` file that is too large to read whole, if there is one.
 pub fn learn_workspace(masker: &Masker, caller: &Caller, survey: &Survey) -> Option<PathBuf> {
-    let handed_over =
-        survey.catalog.declared_secrets().map(|it| caller.expand(caller.var(it).unwrap_or(it), &survey.root));
+    let handed_over = survey
+        .catalog
+        .declared_secrets()
+        .map(|it| caller.expand(caller.var(it).unwrap_or(it), &survey.root));
     let (dotenvs, others): (Vec<PathBuf>, Vec<PathBuf>) =
         survey.secret_paths.iter().cloned().partition(|it| is_dotenv(it));
     let mut too_large = None;
@@ -71,9 +77,16 @@ pub fn learn_workspace(masker: &Masker, caller: &Caller, survey: &Survey) -> Opt
         }
     }
     let others = others.into_iter().flat_map(files_at).take(MOST_FILES);
-    learn_within(masker, others.map(|file| (file, Origin::SecretFile)), SECRET_FILES_IN_ALL);
+    learn_within(
+        masker,
+        others.map(|file| (file, Origin::SecretFile)),
+        SECRET_FILES_IN_ALL,
+    );
     let repositories = std::iter::once(&survey.root).chain(&survey.nested_repositories);
-    for config in repositories.filter_map(|root| GitDirs::of(root)).flat_map(|git| git.configs()) {
+    for config in repositories
+        .filter_map(|root| GitDirs::of(root))
+        .flat_map(|git| git.configs())
+    {
         learn_file(masker, &config, Origin::Settings, LARGEST_FILE);
     }
     let ignored = survey.ignored_files().into_iter().map(|file| {
@@ -94,7 +107,9 @@ fn learn_within(masker: &Masker, files: impl Iterator<Item = (PathBuf, Origin)>,
     /// Settings are short, and data is not.
     const SMALL: u64 = 8 << 10;
     let now = SystemTime::now();
-    let mut files: Vec<_> = files.filter_map(|(file, origin)| Some((Stamp::of(&file)?, file, origin))).collect();
+    let mut files: Vec<_> = files
+        .filter_map(|(file, origin)| Some((Stamp::of(&file)?, file, origin)))
+        .collect();
     files.retain(|(stamp, ..)| stamp.size() <= LARGEST_FILE as u64);
     if files.iter().map(|(stamp, ..)| stamp.size()).sum::<u64>() > budget as u64 {
         files.sort_by_cached_key(|(stamp, file, origin)| {
@@ -113,10 +128,20 @@ fn learn_within(masker: &Masker, files: impl Iterator<Item = (PathBuf, Origin)>,
 
 fn origin_of_ignored(file: &Path, survey: &Survey) -> Origin {
     let inside = file.strip_prefix(&survey.root).unwrap_or(file);
-    let is_built = inside.parent().into_iter().flatten().any(|folder| Folder::named(folder).is_some());
+    let is_built = inside
+        .parent()
+        .into_iter()
+        .flatten()
+        .any(|folder| Folder::named(folder).is_some());
     // People keep their own scripts in `bin/` and `build/`.
-    let is_script = file.extension().is_some_and(|ending| ["sh", "bash", "zsh"].iter().any(|known| ending == *known));
-    if is_built && !is_script { Origin::Generated } else { Origin::of_ignored_file(file) }
+    let is_script = file
+        .extension()
+        .is_some_and(|ending| ["sh", "bash", "zsh"].iter().any(|known| ending == *known));
+    if is_built && !is_script {
+        Origin::Generated
+    } else {
+        Origin::of_ignored_file(file)
+    }
 }
 
 /// The same for what a command has written to a view of the workspace.
@@ -129,7 +154,10 @@ pub fn learn_view(masker: &Masker, survey: &Survey, layers: &[Layered], rules: &
                 Origin::SecretFile
             } else if !super::may_hold_settings(&inside) {
                 continue;
-            } else if rules.get_or_insert_with(|| IgnoreRules::new(&survey.root)).ignores(&inside, false) {
+            } else if rules
+                .get_or_insert_with(|| IgnoreRules::new(&survey.root))
+                .ignores(&inside, false)
+            {
                 origin_of_ignored(&inside, survey)
             } else {
                 continue;
@@ -149,7 +177,12 @@ fn written_files(upper: &Path) -> Vec<PathBuf> {
     let mut pending = VecDeque::from([(PathBuf::new(), usize::MAX)]);
     let mut seen = 0;
     while let Some((dir, depth_left)) = pending.pop_front().filter(|_| seen < MOST_ENTRIES) {
-        for entry in std::fs::read_dir(upper.join(&dir)).into_iter().flatten().flatten().take(MOST_ENTRIES) {
+        for entry in std::fs::read_dir(upper.join(&dir))
+            .into_iter()
+            .flatten()
+            .flatten()
+            .take(MOST_ENTRIES)
+        {
             seen += 1;
             let name = entry.file_name();
             let Ok(kind) = entry.file_type() else { continue };
@@ -192,7 +225,11 @@ fn learn_version(masker: &Masker, file: &Path, origin: Origin, stamp: Stamp, now
         return;
     }
     let key = (file.to_owned(), origin);
-    let parsed = PARSED.lock().get(&key).filter(|(then, _)| *then == stamp).map(|(_, values)| values.clone());
+    let parsed = PARSED
+        .lock()
+        .get(&key)
+        .filter(|(then, _)| *then == stamp)
+        .map(|(_, values)| values.clone());
     let parse = || in_file(file, &read_start(file, LARGEST_DOTENV).unwrap_or_default(), origin).into();
     let values = parsed.unwrap_or_else(|| tokio::task::block_in_place(parse));
     masker.learn(&values);
@@ -224,13 +261,19 @@ fn learn_hidden(masker: &Masker, survey: &Survey) {
     if files.is_empty() {
         return;
     }
-    let known = HIDDEN.lock().get(&survey.root).filter(|(then, _)| *then == files).map(|(_, set)| set.clone());
+    let known = HIDDEN
+        .lock()
+        .get(&survey.root)
+        .filter(|(then, _)| *then == files)
+        .map(|(_, set)| set.clone());
     if let Some(set) = known {
         return masker.learn_set(set);
     }
     let now = SystemTime::now();
-    let mut smallest_first: Vec<_> =
-        files.iter().filter_map(|(file, stamp)| Some((stamp.as_ref()?.size(), file))).collect();
+    let mut smallest_first: Vec<_> = files
+        .iter()
+        .filter_map(|(file, stamp)| Some((stamp.as_ref()?.size(), file)))
+        .collect();
     smallest_first.sort();
     let mut set = Known::default();
     let mut room = HIDDEN_IN_ALL;
@@ -243,7 +286,11 @@ fn learn_hidden(masker: &Masker, survey: &Survey) {
     });
     let set = Arc::new(set);
     masker.learn_set(set.clone());
-    if files.iter().filter_map(|(_, stamp)| *stamp).all(|stamp| stamp.settled_before(now)) {
+    if files
+        .iter()
+        .filter_map(|(_, stamp)| *stamp)
+        .all(|stamp| stamp.settled_before(now))
+    {
         let mut hidden = HIDDEN.lock();
         if hidden.len() >= MOST_WORKSPACES {
             hidden.clear();

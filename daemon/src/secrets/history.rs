@@ -46,7 +46,9 @@ static HISTORIES: LazyLock<Mutex<HashMap<PathBuf, Arc<History>>>> = LazyLock::ne
 pub async fn learn_history(work: &Work, survey: &Survey, command: &str, dir: &Path) {
     let words = || command.split(|c: char| !c.is_ascii_alphanumeric() && c != '-');
     let reaches_back = words().any(|word| word == "git")
-        && words().skip_while(|word| *word != "git").any(|word| REACHING_BACK.split(' ').any(|known| known == word));
+        && words()
+            .skip_while(|word| *word != "git")
+            .any(|word| REACHING_BACK.split(' ').any(|known| known == word));
     if !reaches_back || work.sandbox.tier == Tier::Ask {
         return;
     }
@@ -55,7 +57,10 @@ pub async fn learn_history(work: &Work, survey: &Survey, command: &str, dir: &Pa
     };
     for repository in std::iter::once(&survey.root).chain(survey.nested_repositories.iter().filter(is_concerned)) {
         match history(work, survey, repository).await {
-            Ok(history) => history.values.iter().for_each(|set| work.setting.masker().learn_set(set.clone())),
+            Ok(history) => history
+                .values
+                .iter()
+                .for_each(|set| work.setting.masker().learn_set(set.clone())),
             // Then the command's own git is as unable to read it.
             Err(error) => tracing::debug!("cannot read the history: {}", work.mask(&format!("{error:#}"))),
         }
@@ -67,37 +72,68 @@ async fn history(work: &Work, survey: &Survey, repository: &Path) -> Result<Arc<
         return Ok(Arc::default());
     };
     let mut tracked = survey.tracked.lookup();
-    let tracked: Vec<&PathBuf> =
-        survey.secret_paths.iter().filter(|path| path.starts_with(repository) && tracked.holds(path)).collect();
+    let tracked: Vec<&PathBuf> = survey
+        .secret_paths
+        .iter()
+        .filter(|path| path.starts_with(repository) && tracked.holds(path))
+        .collect();
     // A commit, a fetch and a stash each change one of these. What is staged matters only for a secret file.
     let marks = ["refs/heads", "packed-refs", "objects/pack", "logs/refs/stash"].map(|name| git.common.join(name));
-    let mut marks = [&marks[..], &["HEAD", "logs/HEAD", "FETCH_HEAD"].map(|name| git.own.join(name))].concat();
+    let mut marks = [
+        &marks[..],
+        &["HEAD", "logs/HEAD", "FETCH_HEAD"].map(|name| git.own.join(name)),
+    ]
+    .concat();
     if !tracked.is_empty() {
         marks.push(git.own.join("index"));
     }
     let stamps: Vec<Option<Stamp>> = marks.iter().map(|mark| Stamp::of(mark)).collect();
     let patterns = secret_files.configured_patterns();
-    let known =
-        HISTORIES.lock().get(repository).filter(|known| known.patterns == patterns).cloned().unwrap_or_default();
+    let known = HISTORIES
+        .lock()
+        .get(repository)
+        .filter(|known| known.patterns == patterns)
+        .cloned()
+        .unwrap_or_default();
     if known.stamps == stamps {
         return Ok(known);
     }
 
-    let mut history = History { patterns, stamps, ..History::clone(&known) };
+    let mut history = History {
+        patterns,
+        stamps,
+        ..History::clone(&known)
+    };
     let git = async |script: &str, input: String| {
-        let argv = ["/bin/sh", "-c", script, "sh", &repository.to_string_lossy(), &HIDDEN_IN_ALL.to_string()];
+        let argv = [
+            "/bin/sh",
+            "-c",
+            script,
+            "sh",
+            &repository.to_string_lossy(),
+            &HIDDEN_IN_ALL.to_string(),
+        ];
         let argv = argv.map(str::to_owned).to_vec();
         let site = Site { survey, ..work.site() };
         // Confined, because a repository's settings can make git run its code.
-        work.daemon.sandboxes.capture(&site, &work.sandbox.without_scratch(), argv, Some(input)).await
+        work.daemon
+            .sandboxes
+            .capture(&site, &work.sandbox.without_scratch(), argv, Some(input))
+            .await
     };
-    let listing = git(LIST, history.commits.iter().map(|commit| format!("^{commit}\n")).collect()).await?;
+    let listing = git(
+        LIST,
+        history.commits.iter().map(|commit| format!("^{commit}\n")).collect(),
+    )
+    .await?;
     let prefix = repository.strip_prefix(&survey.root)?;
     // The staged and the committed version come first, however old the commit that made them.
     let mut versions = IndexMap::new();
     for path in tracked.into_iter().take(MOST_VERSIONS / 4) {
         let inside = path.strip_prefix(repository)?;
-        let Some(name) = inside.to_str().filter(|name| !name.contains('\n')) else { continue };
+        let Some(name) = inside.to_str().filter(|name| !name.contains('\n')) else {
+            continue;
+        };
         versions.extend([":0", "HEAD"].map(|place| (format!("{place}:{name}"), prefix.join(inside))));
     }
     tokio::task::block_in_place(|| history.read_listing(&listing, prefix, secret_files, &mut versions));
@@ -136,7 +172,10 @@ impl History {
             let name = fields.next().unwrap_or_default();
             let path = || prefix.join(OsStr::from_bytes(name));
             if found.len() < MOST_VERSIONS && *are_secret.entry(name).or_insert_with(|| files.covers(&path(), false)) {
-                found.extend(ids.filter(|id| !self.blobs.contains(*id)).map(|id| (id.to_owned(), path())));
+                found.extend(
+                    ids.filter(|id| !self.blobs.contains(*id))
+                        .map(|id| (id.to_owned(), path())),
+                );
             }
         }
     }
@@ -145,10 +184,14 @@ impl History {
     fn read_versions<'a>(&mut self, mut printed: &[u8], paths: impl Iterator<Item = &'a PathBuf>, files: &SecretFiles) {
         let mut values = Known::default();
         for path in paths {
-            let Some(line_end) = memchr::memchr(b'\n', printed) else { break };
+            let Some(line_end) = memchr::memchr(b'\n', printed) else {
+                break;
+            };
             let header = String::from_utf8_lossy(&printed[..line_end]).into_owned();
             printed = &printed[line_end + 1..];
-            let [id, kind, size] = header.split(' ').collect::<Vec<_>>()[..] else { continue };
+            let [id, kind, size] = header.split(' ').collect::<Vec<_>>()[..] else {
+                continue;
+            };
             let Ok(size) = size.parse::<usize>() else { continue };
             let content = &printed[..size.min(printed.len()).min(HIDDEN_PER_FILE)];
             printed = printed.get(size + 1..).unwrap_or_default();
@@ -156,7 +199,9 @@ impl History {
                 continue;
             }
             let text = text_of(content).unwrap_or_default();
-            in_file(path, &text, Origin::SecretFile).iter().for_each(|(value, sure)| values.add(value, *sure));
+            in_file(path, &text, Origin::SecretFile)
+                .iter()
+                .for_each(|(value, sure)| values.add(value, *sure));
             if files.is_configured(path) {
                 whole_content(&text).for_each(|part| values.add(part, Certainty::Likely));
             }

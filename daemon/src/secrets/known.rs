@@ -27,7 +27,9 @@ pub struct Known {
 
 impl Known {
     pub fn add(&mut self, value: &str, certainty: Certainty) {
-        let Some(start) = value.as_bytes().first_chunk() else { return };
+        let Some(start) = value.as_bytes().first_chunk() else {
+            return;
+        };
         self.filter.resize((1 << FILTER_BITS) / 64, 0);
         let (word, bit) = slot(start);
         self.filter[word] |= bit;
@@ -77,7 +79,9 @@ impl Known {
             later.any(|(value, _)| value.len() > end.len() && value.starts_with(end))
         };
         let ends = (text.len().saturating_sub(self.longest)..text.len()).map(|at| &text[at..]);
-        ends.filter(|end| self.may_start(end)).find(is_start).map_or(0, <[u8]>::len)
+        ends.filter(|end| self.may_start(end))
+            .find(is_start)
+            .map_or(0, <[u8]>::len)
     }
 
     fn may_start(&self, text: &[u8]) -> bool {

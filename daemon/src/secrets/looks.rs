@@ -32,9 +32,14 @@ pub fn is_jumbled(run: &str) -> bool {
     if bytes.len() < 10 || digits == bytes.len() {
         return false;
     }
-    let numbers = run.split(|c: char| !c.is_ascii_digit()).filter(|number| !number.is_empty()).count();
+    let numbers = run
+        .split(|c: char| !c.is_ascii_digit())
+        .filter(|number| !number.is_empty())
+        .count();
     let capitals = bytes.iter().filter(|byte| byte.is_ascii_uppercase()).count();
-    let case_changes = bytes.windows(2).filter(|pair| pair[0].is_ascii_lowercase() != pair[1].is_ascii_lowercase());
+    let case_changes = bytes
+        .windows(2)
+        .filter(|pair| pair[0].is_ascii_lowercase() != pair[1].is_ascii_lowercase());
     let mixes_cases = bytes.len() >= 16 && capitals * 3 >= bytes.len() && case_changes.count() * 3 >= bytes.len();
     (numbers >= 2 || digits >= 4 || mixes_cases) && !is_identifier(run)
 }
@@ -67,7 +72,11 @@ pub fn is_identifier(text: &str) -> bool {
             words += 1;
             // Beside lower case, a row of capitals is an abbreviation, of which the last starts a word: `XMLParser`.
             let capitals = part.iter().take_while(|byte| byte.is_ascii_uppercase()).count();
-            let word = if has_lower_case { &part[capitals.saturating_sub(1)..] } else { part };
+            let word = if has_lower_case {
+                &part[capitals.saturating_sub(1)..]
+            } else {
+                part
+            };
             if is_spoken(word) {
                 spoken += word.len();
             }
@@ -82,12 +91,18 @@ pub fn is_identifier(text: &str) -> bool {
 /// The stretches of `text` that could each be a token. `=` ends a name, and pads base64.
 pub fn token_words(text: &str) -> impl Iterator<Item = &str> {
     let words = text.split(|c: char| !c.is_ascii() || c == '=' || !is_token_byte(c as u8));
-    words.map(|word| word.trim_end_matches('.')).filter(|word| !word.is_empty())
+    words
+        .map(|word| word.trim_end_matches('.'))
+        .filter(|word| !word.is_empty())
 }
 
 /// A commit hash, a UUID or a lockfile's checksum. Some secrets have these forms too, and need a name to show it.
 pub fn is_digest(text: &str) -> bool {
-    is_checksum(text) || text.trim_start_matches("0x").bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
+    is_checksum(text)
+        || text
+            .trim_start_matches("0x")
+            .bytes()
+            .all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
 }
 
 /// One that names its algorithm.
@@ -105,7 +120,9 @@ pub fn is_path(text: &str) -> bool {
     if ["~/", "./", "../"].iter().any(|start| text.starts_with(start)) {
         return true;
     }
-    let Some(rest) = text.strip_prefix('/') else { return false };
+    let Some(rest) = text.strip_prefix('/') else {
+        return false;
+    };
     let top = rest.split('/').next().unwrap_or_default();
     let is_name = top.len() >= 3 && is_words(top) && top.contains(char::is_lowercase);
     is_name || (!top.is_empty() && std::path::Path::new("/").join(top).is_dir())
@@ -115,8 +132,11 @@ pub fn is_path(text: &str) -> bool {
 pub fn is_file_name(text: &str) -> bool {
     const ENDINGS: &str = "asc cer cfg conf crt css csv db der gpg html ini jks jpg js json key keystore log p12 p8 pem \
         pfx png properties pub py sh sock sqlite toml txt xml yaml yml";
-    let Some((_, ending)) = text.rsplit_once('.') else { return false };
-    text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/._-".contains(&byte))
+    let Some((_, ending)) = text.rsplit_once('.') else {
+        return false;
+    };
+    text.bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || b"/._-".contains(&byte))
         && ENDINGS.split(' ').any(|known| known == ending)
 }
 
@@ -131,21 +151,49 @@ pub fn is_words(text: &str) -> bool {
 
 /// A number or a switch.
 pub fn is_trivial(text: &str) -> bool {
-    const SWITCHES: [&str; 12] =
-        ["enabled", "disabled", "true", "false", "yes", "no", "on", "off", "none", "null", "nil", "undefined"];
+    const SWITCHES: [&str; 12] = [
+        "enabled",
+        "disabled",
+        "true",
+        "false",
+        "yes",
+        "no",
+        "on",
+        "off",
+        "none",
+        "null",
+        "nil",
+        "undefined",
+    ];
     (text.len() <= 5 && text.bytes().all(|byte| byte.is_ascii_digit()))
         || SWITCHES.iter().any(|switch| text.eq_ignore_ascii_case(switch))
 }
 
 /// Whether it stands for a value from elsewhere: `${TOKEN}`, `{{ password }}`, `<your key>`, `%s`, `****`.
 pub fn is_reference(text: &str) -> bool {
-    const BRACKETS: [(&str, &str); 8] =
-        [("${", "}"), ("$(", ")"), ("{{", "}}"), ("#{", "}"), ("%(", ")s"), ("<", ">"), ("[", "]"), ("%", "%")];
-    let is_name = |name: &str| name.bytes().all(|byte| byte.is_ascii_alphabetic() || b"_.".contains(&byte));
+    const BRACKETS: [(&str, &str); 8] = [
+        ("${", "}"),
+        ("$(", ")"),
+        ("{{", "}}"),
+        ("#{", "}"),
+        ("%(", ")s"),
+        ("<", ">"),
+        ("[", "]"),
+        ("%", "%"),
+    ];
+    let is_name = |name: &str| {
+        name.bytes()
+            .all(|byte| byte.is_ascii_alphabetic() || b"_.".contains(&byte))
+    };
     let is_variable = |name: &str| is_name(name) || super::names::is_upper_case(name);
-    BRACKETS.iter().any(|(open, close)| text.starts_with(open) && text.ends_with(close))
+    BRACKETS
+        .iter()
+        .any(|(open, close)| text.starts_with(open) && text.ends_with(close))
         || text.strip_prefix('$').is_some_and(is_variable)
-        || text.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).is_some_and(is_name)
+        || text
+            .strip_prefix('{')
+            .and_then(|rest| rest.strip_suffix('}'))
+            .is_some_and(is_name)
         || text.chars().all(|c| "*xX.…".contains(c))
         || ["%s", "%v", PLACEHOLDER].contains(&text)
 }
@@ -153,7 +201,9 @@ pub fn is_reference(text: &str) -> bool {
 /// The references that a loader of `.env` files fills in. A password such as `$uperSecret` or `<3cats>` is none.
 pub fn is_variable(text: &str) -> bool {
     let is_name = |name: &str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-    let Some(rest) = text.strip_prefix('$') else { return false };
+    let Some(rest) = text.strip_prefix('$') else {
+        return false;
+    };
     match rest.strip_prefix('{').and_then(|inside| inside.strip_suffix('}')) {
         Some(name) => is_name(name),
         None => super::names::is_upper_case(rest) && (rest.contains('_') || !rest.contains(char::is_numeric)),

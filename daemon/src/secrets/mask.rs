@@ -35,17 +35,24 @@ struct Shared {
 impl Masker {
     pub fn new(secrets: &[String]) -> Self {
         let masker = Self::default();
-        secrets.iter().for_each(|secret| masker.0.values.write().add(secret, Certainty::Sure));
+        secrets
+            .iter()
+            .for_each(|secret| masker.0.values.write().add(secret, Certainty::Sure));
         masker
     }
 
     pub(super) fn for_workspace(survey: &Arc<Survey>) -> Self {
-        Self(Arc::new(Shared { survey: Some(survey.clone()), ..Shared::default() }))
+        Self(Arc::new(Shared {
+            survey: Some(survey.clone()),
+            ..Shared::default()
+        }))
     }
 
     pub(super) fn learn(&self, values: &[Value]) {
         let mut known = self.0.values.write();
-        values.iter().for_each(|(value, certainty)| known.add(value, *certainty));
+        values
+            .iter()
+            .for_each(|(value, certainty)| known.add(value, *certainty));
     }
 
     pub(super) fn learn_set(&self, set: Arc<Known>) {
@@ -75,7 +82,9 @@ impl Masker {
         let (values, certainties): (Vec<&[u8]>, Vec<Certainty>) = known.values().unzip();
         let are_secret = self.are_secret(&values, &certainties, &known, &[]);
         let secrets = values.into_iter().zip(are_secret).filter(|(_, is_secret)| *is_secret);
-        secrets.map(|(value, _)| String::from_utf8_lossy(value).into_owned()).collect()
+        secrets
+            .map(|(value, _)| String::from_utf8_lossy(value).into_owned())
+            .collect()
     }
 
     pub fn finds_secret(&self, text: &str) -> bool {
@@ -91,7 +100,10 @@ impl Masker {
         match value {
             Json::String(text) => self.mask(&text).into(),
             Json::Array(items) => items.into_iter().map(|item| self.mask_json(item)).collect(),
-            Json::Object(fields) => fields.into_iter().map(|(name, field)| (name, self.mask_json(field))).collect(),
+            Json::Object(fields) => fields
+                .into_iter()
+                .map(|(name, field)| (name, self.mask_json(field)))
+                .collect(),
             other => other,
         }
     }
@@ -99,7 +111,11 @@ impl Masker {
     /// Where secrets stand, in order, with overlapping ones joined so that no part of either shows.
     pub(super) fn spans(&self, bytes: &[u8]) -> Vec<Range<usize>> {
         let mut spans = self.as_written(bytes);
-        for decoded in [unescaped(bytes, IN_STRINGS), unescaped(bytes, ON_THE_WEB), from_base64(bytes)] {
+        for decoded in [
+            unescaped(bytes, IN_STRINGS),
+            unescaped(bytes, ON_THE_WEB),
+            from_base64(bytes),
+        ] {
             spans.extend(self.as_written(&decoded.bytes).iter().map(|span| decoded.origin(span)));
         }
         joined(spans)
@@ -125,16 +141,30 @@ impl Masker {
         let (spans, certainties): (Vec<Range<usize>>, Vec<Certainty>) = found.into_iter().unzip();
         let values: Vec<&[u8]> = spans.iter().map(|span| &bytes[span.clone()]).collect();
         let are_secret = self.are_secret(&values, &certainties, &known, sets);
-        spans.into_iter().zip(are_secret).filter(|(_, is_secret)| *is_secret).map(|(span, _)| span).collect()
+        spans
+            .into_iter()
+            .zip(are_secret)
+            .filter(|(_, is_secret)| *is_secret)
+            .map(|(span, _)| span)
+            .collect()
     }
 
     /// Looking for placeholders is slow, so it waits until a doubtful value turns up.
     fn are_secret(&self, values: &[&[u8]], certainties: &[Certainty], known: &Known, sets: &[Arc<Known>]) -> Vec<bool> {
-        let Some(survey) = self.0.survey.as_ref().filter(|_| certainties.contains(&Certainty::Likely)) else {
+        let Some(survey) = self
+            .0
+            .survey
+            .as_ref()
+            .filter(|_| certainties.contains(&Certainty::Likely))
+        else {
             return vec![true; values.len()];
         };
         let are_tracked = stand_in_tracked_files(survey, values, known, sets);
-        certainties.iter().zip(are_tracked).map(|(sure, is_tracked)| *sure == Certainty::Sure || !is_tracked).collect()
+        certainties
+            .iter()
+            .zip(are_tracked)
+            .map(|(sure, is_tracked)| *sure == Certainty::Sure || !is_tracked)
+            .collect()
     }
 
     /// The length of the longest end of `bytes` that could be the start of a known value.

@@ -5,7 +5,10 @@ use std::sync::LazyLock;
 use aho_corasick::AhoCorasick;
 
 pub static STEM_FINDER: LazyLock<AhoCorasick> = LazyLock::new(|| {
-    AhoCorasick::builder().ascii_case_insensitive(true).build(STEMS).expect("the stems are few and short")
+    AhoCorasick::builder()
+        .ascii_case_insensitive(true)
+        .build(STEMS)
+        .expect("the stems are few and short")
 });
 
 /// Each name that is not `Hint::None` contains one of these, in some case.
@@ -104,7 +107,10 @@ pub fn hint(name: &str) -> Hint {
     };
     if is_credential(last) || is_secret_key {
         Hint::Strong
-    } else if words.iter().any(|word| is_credential(word) || is_key(word) || is_in(WEAK_WORDS, word)) {
+    } else if words
+        .iter()
+        .any(|word| is_credential(word) || is_key(word) || is_in(WEAK_WORDS, word))
+    {
         Hint::Weak
     } else {
         Hint::None
@@ -132,7 +138,9 @@ pub fn is_setting(name: &str) -> bool {
 pub fn mentions_secret(name: &str) -> bool {
     let is_secret =
         |word: &str| is_credential(word) || is_key(word) || is_in("PASSWORDS PEPPER SALT SECRETS TOKENS", word);
-    words(name).iter().any(|word| is_secret(word) && !is_in("AUTH JWT", word))
+    words(name)
+        .iter()
+        .any(|word| is_secret(word) && !is_in("AUTH JWT", word))
 }
 
 /// `list` has words in upper case, with spaces between them.
@@ -142,7 +150,9 @@ pub fn ends_in(name: &str, list: &str) -> bool {
 
 /// Whether a random value under this name is an id or a checksum.
 pub fn is_describing(name: &str) -> bool {
-    words(name).last().is_some_and(|last| is_in(DESCRIBING, last) || is_in("BUCKET DATABASE DB MODEL SCHEMA", last))
+    words(name)
+        .last()
+        .is_some_and(|last| is_in(DESCRIBING, last) || is_in("BUCKET DATABASE DB MODEL SCHEMA", last))
 }
 
 /// Whether even an ordinary word under this name is a secret. A `token` is often a parser's.
@@ -153,13 +163,15 @@ pub fn is_password(name: &str) -> bool {
 
 /// Written as variables are, and as no name in a log or in prose is.
 pub fn is_upper_case(name: &str) -> bool {
-    name.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_')
+    name.bytes()
+        .all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_')
 }
 
 fn is_in(list: &str, word: &str) -> bool {
     let is_edge = |byte: Option<&u8>| byte.is_none_or(|byte| *byte == b' ');
     let bytes = list.as_bytes();
-    list.match_indices(word).any(|(at, _)| is_edge(bytes[..at].last()) && is_edge(bytes.get(at + word.len())))
+    list.match_indices(word)
+        .any(|(at, _)| is_edge(bytes[..at].last()) && is_edge(bytes.get(at + word.len())))
 }
 
 /// In upper case and without digits: `dbPassword2` is `DB` and `PASSWORD`.

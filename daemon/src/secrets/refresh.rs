@@ -40,10 +40,16 @@ impl Refresher {
 
     /// Call after text has been read and before it is masked: a secret in it has been written to its file by then.
     pub async fn refresh(&mut self) -> Result<()> {
-        let Setting { caller, config, view, .. } = &self.setting;
+        let Setting {
+            caller, config, view, ..
+        } = &self.setting;
         let started = Instant::now();
         if started >= self.next_walk {
-            self.survey = self.daemon.surveys.of(&view.workspace, &self.daemon.home, &config.hidden).await?;
+            self.survey = self
+                .daemon
+                .surveys
+                .of(&view.workspace, &self.daemon.home, &config.hidden)
+                .await?;
             if started.elapsed() > QUICK_WALK {
                 self.next_walk = Instant::now() + started.elapsed() * 10;
             }
@@ -62,7 +68,11 @@ impl Refresher {
 
 /// For text that no command's output brought: it goes by the workspace, and by a scratch session's view.
 pub async fn refresh(work: &Work) -> Result<()> {
-    let layers = work.sandbox.scratch.as_ref().map(|scratch| scratch.layers(&work.workspace().root));
+    let layers = work
+        .sandbox
+        .scratch
+        .as_ref()
+        .map(|scratch| scratch.layers(&work.workspace().root));
     Refresher::new(work, layers.unwrap_or_default()).refresh().await
 }
 

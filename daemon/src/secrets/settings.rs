@@ -43,7 +43,9 @@ pub fn by_line(text: &str) -> Vec<Setting<'_>> {
 fn line_setting(text: &str) -> Option<Setting<'_>> {
     let indented = text.trim_start_matches([' ', '\t']);
     let indent = text.len() - indented.len();
-    let line = ["export ", "set ", "- "].iter().fold(indented, |line, start| line.strip_prefix(start).unwrap_or(line));
+    let line = ["export ", "set ", "- "]
+        .iter()
+        .fold(indented, |line, start| line.strip_prefix(start).unwrap_or(line));
     let line = line.trim_start_matches([' ', '\t']);
     let (name, rest) = match line.strip_prefix(['"', '\'']) {
         Some(quoted) => {
@@ -66,16 +68,34 @@ fn line_setting(text: &str) -> Option<Setting<'_>> {
     if separator == ':'
         && let Some(value) = block(rest, indent)
     {
-        return Some(Setting { name, value, is_quoted: true, separator });
+        return Some(Setting {
+            name,
+            value,
+            is_quoted: true,
+            separator,
+        });
     }
     // A shell joins `'it'\''s'` into one word.
     let ends_there = |value: &&str| {
         let after = rest[range_in(rest, value).end..].trim_start_matches(['"', '\'', '`']);
-        after.chars().next().is_none_or(|next| next.is_whitespace() || ",;#)]}".contains(next))
+        after
+            .chars()
+            .next()
+            .is_none_or(|next| next.is_whitespace() || ",;#)]}".contains(next))
     };
     Some(match quoted(rest, true).filter(ends_there) {
-        Some(value) => Setting { name, value, is_quoted: true, separator },
-        None => Setting { name, value: to_line_end(rest), is_quoted: false, separator },
+        Some(value) => Setting {
+            name,
+            value,
+            is_quoted: true,
+            separator,
+        },
+        None => Setting {
+            name,
+            value: to_line_end(rest),
+            is_quoted: false,
+            separator,
+        },
     })
 }
 
@@ -154,7 +174,9 @@ pub fn with_secret_names(text: &str) -> Vec<(Setting<'_>, Hint)> {
         if end - start > LONGEST_NAME {
             continue;
         }
-        let Some(setting) = after_name(text, start..end) else { continue };
+        let Some(setting) = after_name(text, start..end) else {
+            continue;
+        };
         let hint = *hints.entry(setting.name).or_insert_with(|| hint(setting.name));
         if hint != Hint::None {
             settings.push((setting, hint));
@@ -169,7 +191,12 @@ fn after_name(text: &str, name: Range<usize>) -> Option<Setting<'_>> {
     let name = &text[name];
     if let Some(content) = element_content(before, rest) {
         let (value, after) = content.split_once('<')?;
-        let setting = Setting { name, value: value.trim(), is_quoted: true, separator: '>' };
+        let setting = Setting {
+            name,
+            value: value.trim(),
+            is_quoted: true,
+            separator: '>',
+        };
         return after.starts_with('/').then_some(setting);
     }
     let unquoted = rest.trim_start_matches(['\\', '"', '\'', ']']);
@@ -180,7 +207,10 @@ fn after_name(text: &str, name: Range<usize>) -> Option<Setting<'_>> {
         ('=', rest)
     } else if spaced.starts_with("::") || spaced.starts_with("==") || spaced.starts_with("://") {
         return None;
-    } else if let Some(rest) = ["=>", ":=", "=", ": str =", ": &str ="].iter().find_map(|it| spaced.strip_prefix(it)) {
+    } else if let Some(rest) = ["=>", ":=", "=", ": str =", ": &str ="]
+        .iter()
+        .find_map(|it| spaced.strip_prefix(it))
+    {
         ('=', rest)
     } else if let Some(rest) = spaced.strip_prefix(':') {
         (':', rest)
@@ -196,18 +226,29 @@ fn after_name(text: &str, name: Range<usize>) -> Option<Setting<'_>> {
     };
     let rest = rest.trim_start_matches([' ', '\t']);
     if let Some(value) = password_of_pair(name, rest).or_else(|| quoted(rest, false)) {
-        return Some(Setting { name, value: without_scheme(value), is_quoted: true, separator });
+        return Some(Setting {
+            name,
+            value: without_scheme(value),
+            is_quoted: true,
+            separator,
+        });
     }
     let rest = without_scheme(rest);
     let value = if !before.trim_end_matches(' ').ends_with(';') {
-        rest.split(|c: char| c.is_whitespace() || ";&,\"'`<>\\".contains(c)).next()?
+        rest.split(|c: char| c.is_whitespace() || ";&,\"'`<>\\".contains(c))
+            .next()?
     } else if let Some(braced) = rest.strip_prefix('{').filter(|braced| braced.contains('}')) {
         braced.split(['}', '\n']).next()?
     } else {
         // In a connection string, only a semicolon ends a value.
         rest.split([';', '"', '\'', '\n', '\r']).next()?.trim_end()
     };
-    Some(Setting { name, value, is_quoted: false, separator })
+    Some(Setting {
+        name,
+        value,
+        is_quoted: false,
+        separator,
+    })
 }
 
 /// Where the value starts, for a name between `before` and `rest` in XML: `<password>`, `<string name="password">`, or
@@ -220,17 +261,25 @@ fn element_content<'a>(before: &str, rest: &'a str) -> Option<&'a str> {
         let (attributes, content) = rest.strip_prefix('"')?.split_once('>')?;
         return (!attributes.contains("value=") && !attributes.contains(['/', '<'])).then_some(content);
     }
-    let next = rest.strip_prefix("</key>").or_else(|| rest.strip_prefix("</name>"))?.trim_start();
+    let next = rest
+        .strip_prefix("</key>")
+        .or_else(|| rest.strip_prefix("</name>"))?
+        .trim_start();
     next.strip_prefix("<string>").or_else(|| next.strip_prefix("<value>"))
 }
 
 /// Where the value starts, if `rest` gives it in a field of its own or as a default: `value="…"`, `"value": "…"`, `or "…"`.
 fn paired_value(rest: &str) -> Option<&str> {
     let next = rest.trim_start_matches([',', ')', ' ', '\t', '\r', '\n']);
-    if let Some(value) = ["value=", "value:", "\"value\":"].iter().find_map(|mark| next.strip_prefix(mark)) {
+    if let Some(value) = ["value=", "value:", "\"value\":"]
+        .iter()
+        .find_map(|mark| next.strip_prefix(mark))
+    {
         return Some(value);
     }
-    let default = ["or ", "|| ", "?? ", "?: "].iter().find_map(|mark| next.strip_prefix(mark))?;
+    let default = ["or ", "|| ", "?? ", "?: "]
+        .iter()
+        .find_map(|mark| next.strip_prefix(mark))?;
     default.starts_with(['"', '\'']).then_some(default)
 }
 
@@ -238,7 +287,10 @@ fn paired_value(rest: &str) -> Option<&str> {
 fn password_of_pair<'a>(name: &str, rest: &'a str) -> Option<&'a str> {
     let pair = rest.strip_prefix('(').unwrap_or(rest);
     let user = quoted(pair, false)?;
-    let second = pair.get(range_in(pair, user).end + 1..)?.strip_prefix(',')?.trim_start();
+    let second = pair
+        .get(range_in(pair, user).end + 1..)?
+        .strip_prefix(',')?
+        .trim_start();
     let password = quoted(second, false)?;
     let is_last = second.get(range_in(second, password).end + 1..)?.starts_with(')');
     (is_last && ends_in(name, "AUTH CREDENTIAL CREDENTIALS CREDS")).then_some(password)
@@ -247,7 +299,13 @@ fn password_of_pair<'a>(name: &str, rest: &'a str) -> Option<&'a str> {
 /// The credential of an `Authorization` header.
 pub fn without_scheme(value: &str) -> &str {
     match value.split_once(' ') {
-        Some((scheme, rest)) if ["basic", "bearer", "token"].iter().any(|it| scheme.eq_ignore_ascii_case(it)) => rest,
+        Some((scheme, rest))
+            if ["basic", "bearer", "token"]
+                .iter()
+                .any(|it| scheme.eq_ignore_ascii_case(it)) =>
+        {
+            rest
+        }
         _ => value,
     }
 }

@@ -37,7 +37,9 @@ pub fn dotenv(text: &str, hides_all: bool, masker: &Masker) -> String {
     let mut stand_in = String::new();
     for setting in by_line(text) {
         let value = range_in(text, setting.value);
-        let line_start = text[..range_in(text, setting.name).start].rfind(['\n', '\r']).map_or(0, |at| at + 1);
+        let line_start = text[..range_in(text, setting.name).start]
+            .rfind(['\n', '\r'])
+            .map_or(0, |at| at + 1);
         let start = &text[line_start..value.start];
         let closing_quotes = &start[start.trim_end_matches(['"', '\'', '`']).len()..];
         let shown = match hides_all {
@@ -59,16 +61,26 @@ pub fn names_in_dotenv(text: &str) -> impl Iterator<Item = &str> {
 pub fn without_credentials(text: &str) -> String {
     let mut kept = String::new();
     let mut copied = 0;
-    let mut secrets: Vec<Range<usize>> = secret_spans(text, Origin::Settings).into_iter().map(|(_, it)| it).collect();
+    let mut secrets: Vec<Range<usize>> = secret_spans(text, Origin::Settings)
+        .into_iter()
+        .map(|(_, it)| it)
+        .collect();
     // Any password counts here, even one that is too plain to be masked.
     let settings = by_line(text);
     let is_credential =
         |name: &str, value: &str| hint(name) == Hint::Strong && !is_trivial(value) && !value.starts_with(['{', '[']);
-    secrets.extend(settings.iter().filter(|it| is_credential(it.name, it.value)).map(|it| range_in(text, it.value)));
+    secrets.extend(
+        settings
+            .iter()
+            .filter(|it| is_credential(it.name, it.value))
+            .map(|it| range_in(text, it.value)),
+    );
     for secret in joined(secrets) {
         let line_start = text[..secret.start].rfind('\n').map_or(0, |at| at + 1);
         let setting = settings.iter().find(|setting| range_in(text, setting.value) == secret);
-        let line_end = text[secret.end..].find('\n').map_or(text.len(), |at| secret.end + at + 1);
+        let line_end = text[secret.end..]
+            .find('\n')
+            .map_or(text.len(), |at| secret.end + at + 1);
         // In JSON and in code, the commas and brackets around it depend on the line being there.
         let stands_alone = |name: &str| {
             !text[..range_in(text, name).start].ends_with('"') && !text[secret.end..line_end].contains([',', ')', '}'])

@@ -23,13 +23,21 @@ pub struct StreamMask {
 
 impl StreamMask {
     pub fn new(masker: &Masker) -> Self {
-        Self { masker: masker.clone(), buffer: Vec::new(), passed: 0 }
+        Self {
+            masker: masker.clone(),
+            buffer: Vec::new(),
+            passed: 0,
+        }
     }
 
     pub fn push(&mut self, bytes: &[u8]) -> Vec<u8> {
         self.buffer.extend_from_slice(bytes);
         let new = &self.buffer[self.passed..];
-        let held = self.masker.unfinished(new).max(unfinished_character(new)).max(unfinished_word(&self.buffer));
+        let held = self
+            .masker
+            .unfinished(new)
+            .max(unfinished_character(new))
+            .max(unfinished_word(&self.buffer));
         self.pass_on(self.buffer.len() - held.min(new.len()))
     }
 
@@ -42,8 +50,10 @@ impl StreamMask {
     pub fn skip(&mut self, bytes: &[u8], kept: usize) -> usize {
         let dropped = (self.buffer.len() - self.passed + bytes.len()).saturating_sub(kept);
         let needed = kept + LONGEST_KEY;
-        self.buffer.drain(..self.buffer.len().saturating_sub(needed.saturating_sub(bytes.len())));
-        self.buffer.extend_from_slice(&bytes[bytes.len().saturating_sub(needed)..]);
+        self.buffer
+            .drain(..self.buffer.len().saturating_sub(needed.saturating_sub(bytes.len())));
+        self.buffer
+            .extend_from_slice(&bytes[bytes.len().saturating_sub(needed)..]);
         if dropped > 0 {
             self.passed = self.buffer.len() - kept;
         }
@@ -85,11 +95,20 @@ fn context_start(passed: &[u8]) -> usize {
 
 /// The length of the last word, unless it is an ordinary one or a number, as in a prompt or a progress meter.
 fn unfinished_word(bytes: &[u8]) -> usize {
-    let length = bytes.iter().rev().take(LONGEST_WORD_HELD).take_while(|byte| !byte.is_ascii_whitespace()).count();
+    let length = bytes
+        .iter()
+        .rev()
+        .take(LONGEST_WORD_HELD)
+        .take_while(|byte| !byte.is_ascii_whitespace())
+        .count();
     let word = String::from_utf8_lossy(&bytes[bytes.len() - length..]);
     let letters = word.trim_matches(['(', ')', '[', ']', '.', ':', '?', '!', '…']);
     // A token's prefix is short, or has a separator in it.
     let is_ordinary = letters.len() > 4 && !letters.contains(['_', '-', '.']) && is_words(letters);
     let is_ended = word.ends_with(['?', ']', '>']) && !word.contains("://");
-    if is_ordinary || is_ended || !word.contains(char::is_alphabetic) { 0 } else { length }
+    if is_ordinary || is_ended || !word.contains(char::is_alphabetic) {
+        0
+    } else {
+        length
+    }
 }

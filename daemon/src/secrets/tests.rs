@@ -20,7 +20,11 @@ fn knowing(name: &str, text: &str, origin: Origin) -> Masker {
 
 fn streamed(masker: &Masker, text: &str, piece: usize) -> String {
     let mut stream = StreamMask::new(masker);
-    let mut bytes: Vec<u8> = text.as_bytes().chunks(piece).flat_map(|bytes| stream.push(bytes)).collect();
+    let mut bytes: Vec<u8> = text
+        .as_bytes()
+        .chunks(piece)
+        .flat_map(|bytes| stream.push(bytes))
+        .collect();
     bytes.extend(stream.finish());
     String::from_utf8(bytes).unwrap()
 }
@@ -56,7 +60,10 @@ fn credentials_are_known_by_their_form_wherever_the_text_is_split() {
         for piece in [1, 7, text.len()] {
             let masked = streamed(&Masker::default(), &text, piece);
             assert!(!masked.contains(&secret[secret.len() - 5..]), "{piece}: {masked}");
-            assert!(masked.starts_with("before ") && masked.ends_with(" after\n"), "{masked}");
+            assert!(
+                masked.starts_with("before ") && masked.ends_with(" after\n"),
+                "{masked}"
+            );
         }
     }
 }
@@ -69,7 +76,11 @@ fn a_private_key_is_masked_line_by_line() {
         "PRIVATE KEY",
         format!("{line}\n").repeat(30)
     );
-    for text in [key.clone(), serde_json::to_string(&key).unwrap(), key.replace('\n', "\r\n+")] {
+    for text in [
+        key.clone(),
+        serde_json::to_string(&key).unwrap(),
+        key.replace('\n', "\r\n+"),
+    ] {
         for piece in [50, text.len()] {
             let masked = streamed(&Masker::default(), &text, piece);
             assert!(!masked.contains("Zk2Vn9") && masked.contains("-----END EC"), "{masked}");
@@ -117,37 +128,89 @@ fn a_value_is_known_as_a_program_loads_it() {
         (".env", "A_TOKEN=up-to-the#comment\n", "up-to-the"),
         (".env", "URL=mysql://app:p%40ss%2Fword@db/shop\n", "p@ss/word"),
         (".env", "SMTP_LOGIN=Tr0ub4dor&3\n", "Tr0ub4dor&3"),
-        ("local.yml", "db:\n  password: |\n    block-scalar\n  host: db\n", "block-scalar"),
+        (
+            "local.yml",
+            "db:\n  password: |\n    block-scalar\n  host: db\n",
+            "block-scalar",
+        ),
         ("local.yml", "db:\n  password: 'it''s-mine'\n", "it's-mine"),
-        ("local.yml", "- name: DB_PASSWORD\n  value: below-its-name\n", "below-its-name"),
-        ("auth.json", "{\"a\":{\"password\":\"caf\\u00e9-au-lait\"}}", "café-au-lait"),
-        ("config.json", "{\"auths\":{\"r\":{\"auth\":\"YXBwOmh1bnRlci10d28=\"}}}", "hunter-two"),
-        ("settings.xml", "<server><password>fish&amp;chips</password></server>", "fish&chips"),
-        ("NuGet.config", "<add key=\"ClearTextPassword\" value=\"plain-word\" />", "plain-word"),
+        (
+            "local.yml",
+            "- name: DB_PASSWORD\n  value: below-its-name\n",
+            "below-its-name",
+        ),
+        (
+            "auth.json",
+            "{\"a\":{\"password\":\"caf\\u00e9-au-lait\"}}",
+            "café-au-lait",
+        ),
+        (
+            "config.json",
+            "{\"auths\":{\"r\":{\"auth\":\"YXBwOmh1bnRlci10d28=\"}}}",
+            "hunter-two",
+        ),
+        (
+            "settings.xml",
+            "<server><password>fish&amp;chips</password></server>",
+            "fish&chips",
+        ),
+        (
+            "NuGet.config",
+            "<add key=\"ClearTextPassword\" value=\"plain-word\" />",
+            "plain-word",
+        ),
         ("local.php", "define('DB_PASSWORD', 'plain-word');", "plain-word"),
         ("local.py", "SECRET_KEY = \"\"\"triple-quoted\"\"\"", "triple-quoted"),
         ("local.properties", "db.password plain-word-2\n", "plain-word-2"),
         ("secrets/db.txt", "only-a-password\n", "only-a-password"),
-        (".netrc", "machine example.com login me password plain-word", "plain-word"),
+        (
+            ".netrc",
+            "machine example.com login me password plain-word",
+            "plain-word",
+        ),
         (".pgpass", "db:5432:shop:app:plain-word\n", "plain-word"),
     ];
     for (name, text, loaded) in files {
-        let origin = if name.starts_with('.') { Origin::SecretFile } else { Origin::of_ignored_file(name.as_ref()) };
-        assert_eq!(knowing(name, text, origin).mask(&format!("got {loaded}.")), "got [secret].", "{text}");
+        let origin = if name.starts_with('.') {
+            Origin::SecretFile
+        } else {
+            Origin::of_ignored_file(name.as_ref())
+        };
+        assert_eq!(
+            knowing(name, text, origin).mask(&format!("got {loaded}.")),
+            "got [secret].",
+            "{text}"
+        );
     }
 }
 
 #[test]
 fn ignored_logs_code_and_build_files_hold_no_secrets() {
     let files = [
-        ("app.log", "token: Identifier\npassword: required\nrequest=0b9d6c52-7e1a-4c55-9a3f-2f6d8e41b7aa\n"),
+        (
+            "app.log",
+            "token: Identifier\npassword: required\nrequest=0b9d6c52-7e1a-4c55-9a3f-2f6d8e41b7aa\n",
+        ),
         ("local.py", "password = request.password\ntoken = tokens[0]\n"),
-        ("en.json", "{\n  \"password\": \"Enter your password\",\n  \"auth-token\": \"^10.20.30\"\n}"),
-        ("CMakeCache.txt", "CMAKE_C_COMPILER:FILEPATH=/usr/bin/cc\nBUILD_ID=q7Zk2Vn9Lw4Xc8Rt1Hb6M\n"),
-        ("state.yml", "cache_key: 9f86d081884c7d659a2feaa0c55ad015\nhead: 3f786850e387550fdab836ed7e6dc881de23001b\n"),
+        (
+            "en.json",
+            "{\n  \"password\": \"Enter your password\",\n  \"auth-token\": \"^10.20.30\"\n}",
+        ),
+        (
+            "CMakeCache.txt",
+            "CMAKE_C_COMPILER:FILEPATH=/usr/bin/cc\nBUILD_ID=q7Zk2Vn9Lw4Xc8Rt1Hb6M\n",
+        ),
+        (
+            "state.yml",
+            "cache_key: 9f86d081884c7d659a2feaa0c55ad015\nhead: 3f786850e387550fdab836ed7e6dc881de23001b\n",
+        ),
     ];
     for (name, text) in files {
-        assert_eq!(in_file(name.as_ref(), text, Origin::of_ignored_file(name.as_ref())), [], "{name}");
+        assert_eq!(
+            in_file(name.as_ref(), text, Origin::of_ignored_file(name.as_ref())),
+            [],
+            "{name}"
+        );
     }
 }
 
@@ -159,7 +222,10 @@ fn a_stand_in_keeps_the_settings() {
     );
     let expected = "export PORT=3000\nNAME=\"My Shop\"\nAUTH_ENABLED=true\nDB_PASSWORD='?'\n\
          DATABASE_URL=postgres://app:?@db:5432/shop_dev?sslmode=require\nKEY=\"?\"\nMAILER=?\nEMPTY=\n";
-    assert_eq!(dotenv(&real, false, &Masker::default()).replace(PLACEHOLDER, "?"), expected);
+    assert_eq!(
+        dotenv(&real, false, &Masker::default()).replace(PLACEHOLDER, "?"),
+        expected
+    );
     let plain = [
         ("PATH", "/nix/store/9f86d081884c7d659a2feaa0c55ad015-git/bin:/usr/bin"),
         ("GITHUB_SHA", "3f786850e387550fdab836ed7e6dc881de23001b"),
@@ -169,18 +235,39 @@ fn a_stand_in_keeps_the_settings() {
         ("GIT_CONFIG_KEY_0", "http.extraheader"),
     ];
     for (name, value) in plain {
-        assert_eq!((variable(name, value, &Masker::default()), in_variable(name, value, false)), (None, vec![]));
+        assert_eq!(
+            (
+                variable(name, value, &Masker::default()),
+                in_variable(name, value, false)
+            ),
+            (None, vec![])
+        );
     }
 }
 
 #[test]
 fn settings_keep_their_syntax_without_credentials() {
     let files = [
-        ("maven { credentials { password 'plain-word' } }\n", "maven { credentials { password '?' } }\n"),
-        ("<server>\n<password>plain-word</password>\n</server>\n", "<server>\n<password>?</password>\n</server>\n"),
-        ("---\nBUNDLE_GEMS__EXAMPLE__COM: \"me:plain\"\nBUNDLE_WITHOUT: \"a:b\"\n", "---\nBUNDLE_WITHOUT: \"a:b\"\n"),
-        ("\"//r.example.com/:_authToken\" \"plain-word-1\"\n", "\"//r.example.com/:_authToken\" \"?\"\n"),
-        ("[user]\n\tsigningkey = 3F786850E387550F\n", "[user]\n\tsigningkey = 3F786850E387550F\n"),
+        (
+            "maven { credentials { password 'plain-word' } }\n",
+            "maven { credentials { password '?' } }\n",
+        ),
+        (
+            "<server>\n<password>plain-word</password>\n</server>\n",
+            "<server>\n<password>?</password>\n</server>\n",
+        ),
+        (
+            "---\nBUNDLE_GEMS__EXAMPLE__COM: \"me:plain\"\nBUNDLE_WITHOUT: \"a:b\"\n",
+            "---\nBUNDLE_WITHOUT: \"a:b\"\n",
+        ),
+        (
+            "\"//r.example.com/:_authToken\" \"plain-word-1\"\n",
+            "\"//r.example.com/:_authToken\" \"?\"\n",
+        ),
+        (
+            "[user]\n\tsigningkey = 3F786850E387550F\n",
+            "[user]\n\tsigningkey = 3F786850E387550F\n",
+        ),
     ];
     for (real, shown) in files {
         assert_eq!(without_credentials(real).replace(PLACEHOLDER, "?"), shown);
@@ -204,12 +291,19 @@ fn a_secret_file_shows_only_what_is_plainly_a_setting() {
     ];
     for line in withheld {
         let (name, value) = line.split_once('=').unwrap();
-        assert_eq!(dotenv(line, false, &Masker::default()), format!("{name}={PLACEHOLDER}\n"));
+        assert_eq!(
+            dotenv(line, false, &Masker::default()),
+            format!("{name}={PLACEHOLDER}\n")
+        );
         if !value.starts_with('%') {
             assert_eq!(knowing(".env", line, Origin::SecretFile).mask(value), MASK, "{line}");
         }
     }
-    let ping = dotenv("PING=https://example.com/0b9d6c52-7e1a-4c55-9a3f-2f6d8e41b7aa", false, &Masker::default());
+    let ping = dotenv(
+        "PING=https://example.com/0b9d6c52-7e1a-4c55-9a3f-2f6d8e41b7aa",
+        false,
+        &Masker::default(),
+    );
     assert_eq!(ping, format!("PING=https://example.com/{PLACEHOLDER}\n"));
     assert!(variable("SSHPASS", "plain-word", &Masker::default()).is_some());
 
@@ -235,7 +329,11 @@ fn an_ignored_file_gives_up_its_secrets_in_any_layout() {
         ("a.json", "{\"mapsKey\": \"@\"}", HEX),
         ("a.yml", "api_keys:\n  - 00c7d19a3f4e68b2d7c01f9e84a6b311\n  - @\n", HEX),
         ("a.plist", "<key>Password</key>\n\t<string>@</string>", "plain-word"),
-        ("a.xml", "<string name=\"db_password\" translatable=\"false\">@</string>", "plain-word"),
+        (
+            "a.xml",
+            "<string name=\"db_password\" translatable=\"false\">@</string>",
+            "plain-word",
+        ),
         ("a.json", "[{\"key\": \"password\",\n \"value\": \"@\"}]", "plain-word"),
         ("a.conf", "port 1\nrequirepass @\n", "plain-word-2"),
         ("a.yml", "command: cache --requirepass @ --port 1\n", "plain-word-2"),

@@ -22,9 +22,15 @@ static SHAPES: LazyLock<(Vec<Shape>, AhoCorasick)> = LazyLock::new(|| {
     let mut shapes = Vec::new();
     for line in include_str!("tokens.txt").lines().filter(|line| !line.starts_with('#')) {
         let mut words = line.split_whitespace();
-        let (Some(alphabet), Some(shortest)) = (words.next(), words.next()) else { continue };
+        let (Some(alphabet), Some(shortest)) = (words.next(), words.next()) else {
+            continue;
+        };
         let shortest = shortest.parse().expect("the second column is a number");
-        shapes.extend(words.map(|prefix| Shape { prefix, alphabet, shortest }));
+        shapes.extend(words.map(|prefix| Shape {
+            prefix,
+            alphabet,
+            shortest,
+        }));
     }
     let prefixes = AhoCorasick::new(shapes.iter().map(|shape| shape.prefix)).expect("the prefixes are few and short");
     (shapes, prefixes)
@@ -45,14 +51,20 @@ impl Shape {
 
     /// The length of the token's body, if `rest` starts with one.
     fn body(&self, rest: &str) -> Option<usize> {
-        let length = rest.bytes().take(LONGEST_TOKEN).take_while(|byte| self.allows(*byte)).count();
+        let length = rest
+            .bytes()
+            .take(LONGEST_TOKEN)
+            .take_while(|byte| self.allows(*byte))
+            .count();
         let body = rest[..length].trim_end_matches('.');
         if body.len() < self.shortest || is_identifier(body) {
             return None;
         }
         let fits = match self.alphabet {
             "jwt" => body.matches('.').count() >= 2,
-            "signed" => body.rsplit_once('.').is_some_and(|(_, end)| end.len() >= 32 && is_digest(end)),
+            "signed" => body
+                .rsplit_once('.')
+                .is_some_and(|(_, end)| end.len() >= 32 && is_digest(end)),
             // Otherwise it is the start of a longer word, or of a blob.
             "upper" | "hex" if rest[length..].starts_with(|c: char| c.is_ascii_alphanumeric()) => false,
             "upper" | "hex" | "alnum" => true,
@@ -102,8 +114,10 @@ fn key_lines(text: &str, body: Range<usize>, found: &mut Vec<Range<usize>>) {
     let mut at = body.start;
     let mut last = body.start..body.start;
     while at < body.end && at - last.end < LONGEST_GAP {
-        let length =
-            bytes[at..].iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(byte)).count();
+        let length = bytes[at..]
+            .iter()
+            .take_while(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(byte))
+            .count();
         if length == 0 {
             // The letter of `\n` belongs to no line.
             at += if bytes[at] == b'\\' { 2 } else { 1 };

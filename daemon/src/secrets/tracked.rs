@@ -19,8 +19,10 @@ pub fn stand_in_tracked_files(survey: &Survey, texts: &[&[u8]], known: &Known, s
     let is_open = |text: &&[u8]| !survey.placeholders.lock().contains_key(&blake3::hash(text));
     let is_searched = |set: &Arc<Known>| survey.searched_sets.lock().iter().any(|other| Arc::ptr_eq(other, set));
     let mut open: HashSet<&[u8]> = texts.iter().copied().filter(is_open).collect();
-    let due: Vec<&Arc<Known>> =
-        sets.iter().filter(|set| !is_searched(set) && open.iter().any(|text| set.contains(text))).collect();
+    let due: Vec<&Arc<Known>> = sets
+        .iter()
+        .filter(|set| !is_searched(set) && open.iter().any(|text| set.contains(text)))
+        .collect();
     if !due.is_empty() || open.iter().any(|text| known.contains(text)) {
         open.extend(known.values().map(|(value, _)| value).filter(is_open));
         for set in &due {
@@ -30,11 +32,17 @@ pub fn stand_in_tracked_files(survey: &Survey, texts: &[&[u8]], known: &Known, s
         }
         let open = Vec::from_iter(open);
         let found = tokio::task::block_in_place(|| search(survey, &open, survey.tracked.unchanged_files(LARGEST_FILE)));
-        survey.placeholders.lock().extend(open.iter().map(|text| blake3::hash(text)).zip(found));
+        survey
+            .placeholders
+            .lock()
+            .extend(open.iter().map(|text| blake3::hash(text)).zip(found));
         survey.searched_sets.lock().extend(due.into_iter().cloned());
     }
     let settled = survey.placeholders.lock();
-    texts.iter().map(|text| settled.get(&blake3::hash(text)) == Some(&true)).collect()
+    texts
+        .iter()
+        .map(|text| settled.get(&blake3::hash(text)) == Some(&true))
+        .collect()
 }
 
 /// The variables among `names` that the project's code or settings mention. Docs, examples and CI files do not count,
@@ -44,27 +52,45 @@ pub fn used_by_code(survey: &Survey, names: &[&String]) -> Vec<String> {
     const NOT_RUN: [&str; 7] = ["md", "mdx", "rst", "txt", "example", "sample", "template"];
     let is_code = |file: &PathBuf| {
         let inside = file.strip_prefix(&survey.root).unwrap_or(file);
-        let is_ci = [".github", ".gitlab-ci.yml", ".circleci"].iter().any(|top| inside.starts_with(top));
-        !is_ci && !inside.extension().is_some_and(|extension| NOT_RUN.iter().any(|known| extension == *known))
+        let is_ci = [".github", ".gitlab-ci.yml", ".circleci"]
+            .iter()
+            .any(|top| inside.starts_with(top));
+        !is_ci
+            && !inside
+                .extension()
+                .is_some_and(|extension| NOT_RUN.iter().any(|known| extension == *known))
     };
     if names.is_empty() {
         return Vec::new();
     }
     let texts: Vec<&[u8]> = names.iter().map(|name| name.as_bytes()).collect();
-    let files = survey.tracked.unchanged_files(LARGEST_FILE).filter(is_code).take(MOST_FILES);
+    let files = survey
+        .tracked
+        .unchanged_files(LARGEST_FILE)
+        .filter(is_code)
+        .take(MOST_FILES);
     let found = tokio::task::block_in_place(|| search(survey, &texts, files));
-    names.iter().zip(found).filter(|(_, is_found)| *is_found).map(|(name, _)| name.to_string()).collect()
+    names
+        .iter()
+        .zip(found)
+        .filter(|(_, is_found)| *is_found)
+        .map(|(name, _)| name.to_string())
+        .collect()
 }
 
 fn search(survey: &Survey, texts: &[&[u8]], files: impl Iterator<Item = PathBuf>) -> Vec<bool> {
     let mut found = vec![false; texts.len()];
-    let (Ok(finder), Ok(secret_files)) = (AhoCorasick::new(texts), &survey.secret_files) else { return found };
+    let (Ok(finder), Ok(secret_files)) = (AhoCorasick::new(texts), &survey.secret_files) else {
+        return found;
+    };
     for file in files {
         let content = std::fs::read(&file).unwrap_or_default();
         if !finder.is_match(&content) || secret_files.covers(file.strip_prefix(&survey.root).unwrap_or(&file), false) {
             continue;
         }
-        finder.find_overlapping_iter(&content).for_each(|place| found[place.pattern()] = true);
+        finder
+            .find_overlapping_iter(&content)
+            .for_each(|place| found[place.pattern()] = true);
         if !found.contains(&false) {
             break;
         }

@@ -61,8 +61,11 @@ pub fn in_commands(text: &str) -> Vec<&str> {
                 continue;
             }
             let argument = first_argument(&text[at + option.len()..]);
-            let password =
-                if program == "curl" { argument.split_once(':').map_or("", |login| login.1) } else { argument };
+            let password = if program == "curl" {
+                argument.split_once(':').map_or("", |login| login.1)
+            } else {
+                argument
+            };
             if !is_reference(password) {
                 found.push(password);
             }

@@ -38,7 +38,10 @@ impl Origin {
         const CODE: &str = "c cjs cpp cs go h java js jsx kt lua mjs php pl py rb rs swift ts tsx";
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let mut extensions = name.split('.').skip(1);
-        if extensions.clone().any(|extension| ["log", "out", "lock", "jsonl"].contains(&extension)) {
+        if extensions
+            .clone()
+            .any(|extension| ["log", "out", "lock", "jsonl"].contains(&extension))
+        {
             Self::Generated
         } else if extensions.any(|extension| CODE.split(' ').any(|known| known == extension)) {
             Self::Code
@@ -52,7 +55,11 @@ impl Origin {
 pub fn secret_parts(name: &str, value: &str, origin: Origin) -> Vec<Range<usize>> {
     let is_pin = names::is_password(name) && value.len() >= 4 && value.parse::<u32>().is_ok();
     let is_for_secrets = matches!(origin, Origin::SecretFile | Origin::Variable);
-    let is_gap = if is_for_secrets { looks::is_variable(value) || value == PLACEHOLDER } else { is_reference(value) };
+    let is_gap = if is_for_secrets {
+        looks::is_variable(value) || value == PLACEHOLDER
+    } else {
+        is_reference(value)
+    };
     if is_gap || (is_trivial(value) && !is_pin) {
         return Vec::new();
     }
@@ -75,10 +82,15 @@ pub fn secret_parts(name: &str, value: &str, origin: Origin) -> Vec<Range<usize>
     }
     if origin == Origin::SecretFile && (is_address || !parts.is_empty()) {
         // The rest of it is shown, so nothing random may be left there but a host's name.
-        let after_host =
-            value.split_once("://").map_or(value, |(_, url)| url.trim_start_matches(|c| !"/?;".contains(c)));
+        let after_host = value
+            .split_once("://")
+            .map_or(value, |(_, url)| url.trim_start_matches(|c| !"/?;".contains(c)));
         let words = looks::token_words(after_host).flat_map(|word| word.split('/'));
-        parts.extend(words.filter(|word| is_random(word) && !word.contains('.')).map(|word| range_in(value, word)));
+        parts.extend(
+            words
+                .filter(|word| is_random(word) && !word.contains('.'))
+                .map(|word| range_in(value, word)),
+        );
     }
     if !parts.is_empty() || is_address || is_path(value) {
         return parts;
@@ -93,7 +105,12 @@ pub fn secret_parts(name: &str, value: &str, origin: Origin) -> Vec<Range<usize>
 fn is_secret_by_name(name: &str, value: &str, origin: Origin) -> bool {
     let is_for_secrets = matches!(origin, Origin::SecretFile | Origin::Variable);
     // `"password": "Enter your password"` is a translation.
-    let is_prose = || is_words(value) && ["password", "secret"].iter().any(|word| value.to_lowercase().contains(word));
+    let is_prose = || {
+        is_words(value)
+            && ["password", "secret"]
+                .iter()
+                .any(|word| value.to_lowercase().contains(word))
+    };
     let may_be_label = || value.contains(' ') || !value.is_ascii() || (is_words(value) && value.len() < 12);
     match hint(name) {
         Hint::None => is_bundler_login(name, value),
@@ -151,7 +168,10 @@ pub fn secret_spans(text: &str, origin: Origin) -> Vec<(&str, Range<usize>)> {
         // A string inside the line's value is not that value: `AUTH = ("ann", "…")`.
         range_in(text, line.name).start <= start && (line.is_quoted || !inner.is_quoted)
     };
-    let mut inner: Vec<Setting> = with_secret_names(text).into_iter().map(|(setting, _)| setting).collect();
+    let mut inner: Vec<Setting> = with_secret_names(text)
+        .into_iter()
+        .map(|(setting, _)| setting)
+        .collect();
     // `.netrc`, Java's properties and Redis put only a space after the name. So does a sentence.
     let takes_spaces = |setting: &Setting| {
         let span = setting.span_in(text);
@@ -171,7 +191,11 @@ pub fn secret_spans(text: &str, origin: Origin) -> Vec<(&str, Range<usize>)> {
         if is_code && origin != Origin::SecretFile {
             continue;
         }
-        let value = if setting.is_quoted { setting.value } else { setting.value.trim_end_matches(',') };
+        let value = if setting.is_quoted {
+            setting.value
+        } else {
+            setting.value.trim_end_matches(',')
+        };
         // Whatever a value gives away by itself is found in the whole text, so most lines of a data file end here.
         let may_be_secret =
             || is_random(value) || hint(setting.name) != Hint::None || is_bundler_login(setting.name, value);
@@ -180,7 +204,11 @@ pub fn secret_spans(text: &str, origin: Origin) -> Vec<(&str, Range<usize>)> {
         }
         let start = range_in(text, value).start;
         let parts = secret_parts(setting.name, value, origin);
-        spans.extend(parts.into_iter().map(|part| (setting.name, start + part.start..start + part.end)));
+        spans.extend(
+            parts
+                .into_iter()
+                .map(|part| (setting.name, start + part.start..start + part.end)),
+        );
     }
     if origin != Origin::Generated {
         let mut in_addresses = Vec::new();
@@ -201,10 +229,17 @@ pub fn in_file(path: &Path, text: &str, origin: Origin) -> Vec<Value> {
         add_forms(secret, certainty(name, secret), &mut values);
         // A short value would garble other text, but with its name it is safe to mask.
         if !name.is_empty() && (4..SHORTEST).contains(&secret.len()) {
-            add(&text[range_in(text, name).start..span.end], Certainty::Likely, &mut values);
+            add(
+                &text[range_in(text, name).start..span.end],
+                Certainty::Likely,
+                &mut values,
+            );
         }
     }
-    for (name, value) in settings.iter().filter(|(name, value)| hint(name) != Hint::None && value.contains('$')) {
+    for (name, value) in settings
+        .iter()
+        .filter(|(name, value)| hint(name) != Hint::None && value.contains('$'))
+    {
         for piece in interpolated(value, &settings) {
             add_forms(&piece, certainty(name, &piece), &mut values);
         }
@@ -222,9 +257,16 @@ pub fn in_file(path: &Path, text: &str, origin: Origin) -> Vec<Value> {
 
 /// A file can be one password and nothing else, a list of tokens, or a table such as `.pgpass`.
 fn without_names<'a>(path: &Path, text: &'a str, origin: Origin) -> Vec<&'a str> {
-    let lines = text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let lines = text
+        .split(['\n', '\r'])
+        .map(str::trim)
+        .filter(|line| !line.is_empty() && !line.starts_with('#'));
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-    let folder = path.parent().and_then(Path::file_name).unwrap_or_default().to_string_lossy();
+    let folder = path
+        .parent()
+        .and_then(Path::file_name)
+        .unwrap_or_default()
+        .to_string_lossy();
     let is_for_secrets = origin == Origin::SecretFile || hint(&stem).max(hint(&folder)) != Hint::None;
     let is_alone = lines.clone().take(2).count() == 1;
     if !is_for_secrets && !is_alone {
@@ -250,7 +292,10 @@ fn interpolated(value: &str, settings: &HashMap<&str, &str>) -> Vec<String> {
     for part in parts {
         let (reference, rest) = match part.strip_prefix('{').and_then(|inside| inside.split_once('}')) {
             Some(braced) => braced,
-            None => part.split_at(part.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(part.len())),
+            None => part.split_at(
+                part.find(|c: char| !c.is_alphanumeric() && c != '_')
+                    .unwrap_or(part.len()),
+            ),
         };
         let (name, default) = reference.split_once('-').unwrap_or((reference, ""));
         pieces.extend([settings.get(name.trim_end_matches(':')).unwrap_or(&default), rest]);
@@ -258,12 +303,21 @@ fn interpolated(value: &str, settings: &HashMap<&str, &str>) -> Vec<String> {
     if pieces.concat().contains("://") {
         return Vec::new();
     }
-    pieces.iter().map(|piece| piece.to_string()).chain([pieces.concat()]).filter(|piece| !is_path(piece)).collect()
+    pieces
+        .iter()
+        .map(|piece| piece.to_string())
+        .chain([pieces.concat()])
+        .filter(|piece| !is_path(piece))
+        .collect()
 }
 
 /// A generated token under a secret's name is one even if it has been committed.
 fn certainty(name: &str, secret: &str) -> Certainty {
-    if hint(name) == Hint::Strong && is_random(secret) { Certainty::Sure } else { Certainty::Likely }
+    if hint(name) == Hint::Strong && is_random(secret) {
+        Certainty::Sure
+    } else {
+        Certainty::Likely
+    }
 }
 
 /// Loaders disagree about quotes, escapes and comments, so this adds what each of them would make of it.
@@ -286,14 +340,25 @@ fn add_forms(written: &str, certainty: Certainty, values: &mut Vec<Value>) {
         forms.extend(decoded.split_once(':').map(|(_, password)| password.to_owned()));
         forms.push(decoded);
     }
-    forms.extend(written.split_once(':').filter(|(user, _)| is_words(user)).map(|(_, password)| password.to_owned()));
+    forms.extend(
+        written
+            .split_once(':')
+            .filter(|(user, _)| is_words(user))
+            .map(|(_, password)| password.to_owned()),
+    );
     for form in &forms {
         add(form, certainty, values);
         // Tools show a long value line by line.
-        for line in form.lines().filter(|line| line.len() < form.len() && !line.contains("-----")) {
+        for line in form
+            .lines()
+            .filter(|line| line.len() < form.len() && !line.contains("-----"))
+        {
             add(line, certainty, values);
         }
-        for word in form.split_whitespace().filter(|word| word.len() < form.len() && is_random(word)) {
+        for word in form
+            .split_whitespace()
+            .filter(|word| word.len() < form.len() && is_random(word))
+        {
             add(word, certainty, values);
         }
     }
@@ -319,7 +384,9 @@ pub fn whole_content(text: &str) -> impl Iterator<Item = &str> {
     };
     let lines = text.split(['\n', '\r']).map(str::trim);
     let parts = lines.flat_map(|line| {
-        let fields = line.split([',', ';', '\t', '|', ':', '=', '"', '\'', '<', '>']).map(str::trim);
+        let fields = line
+            .split([',', ';', '\t', '|', ':', '=', '"', '\'', '<', '>'])
+            .map(str::trim);
         // A short field is likely to be a person's name, and a long one to be prose.
         let words = fields.clone().flat_map(|field| {
             let is_short = field.split_whitespace().count() <= 3;

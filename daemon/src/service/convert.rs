@@ -25,12 +25,22 @@ pub fn status(error: anyhow::Error) -> Status {
     let message = format!("{error:#}");
     // The message travels in a header, which has a size limit of its own.
     let message = &message[..message.floor_char_boundary(2000)];
-    if error.is::<BadInput>() { Status::invalid_argument(message) } else { Status::failed_precondition(message) }
+    if error.is::<BadInput>() {
+        Status::invalid_argument(message)
+    } else {
+        Status::failed_precondition(message)
+    }
 }
 
 pub fn caller(caller: Option<v1::Caller>) -> Result<Caller> {
-    let Some(caller) = caller else { bad_input!("the request has no `caller`") };
-    let env = caller.env.into_iter().map(|(name, value)| (name, OsString::from_vec(value))).collect();
+    let Some(caller) = caller else {
+        bad_input!("the request has no `caller`")
+    };
+    let env = caller
+        .env
+        .into_iter()
+        .map(|(name, value)| (name, OsString::from_vec(value)))
+        .collect();
     Ok(Caller {
         dir: caller.dir.into(),
         env,
@@ -50,8 +60,18 @@ pub fn action(subject: Option<v1::run_request::Subject>, escalate: Option<String
     let subject = match subject {
         Some(Wire::Task(v1::TaskCall { task, args })) => Subject::Task { task, args },
         Some(Wire::Command(command)) => Subject::Command(command.try_into()?),
-        Some(Wire::Undo(undo)) => return Ok(Action::TakeBack(TakeBack { is_redo: false, id: undo.id })),
-        Some(Wire::Redo(redo)) => return Ok(Action::TakeBack(TakeBack { is_redo: true, id: redo.id })),
+        Some(Wire::Undo(undo)) => {
+            return Ok(Action::TakeBack(TakeBack {
+                is_redo: false,
+                id: undo.id,
+            }));
+        }
+        Some(Wire::Redo(redo)) => {
+            return Ok(Action::TakeBack(TakeBack {
+                is_redo: true,
+                id: redo.id,
+            }));
+        }
         Some(Wire::Apply(apply)) => return Ok(Action::Apply(apply.session)),
         None => bad_input!("the request has no subject"),
     };
@@ -65,33 +85,83 @@ pub fn action(subject: Option<v1::run_request::Subject>, escalate: Option<String
 }
 
 pub fn grants(grants: Vec<StoredGrant>) -> v1::GrantsReply {
-    let convert =
-        |StoredGrant { id, workspace: dir, created, grant }| v1::Grant { id, dir, allows: grant.describe(), created };
-    v1::GrantsReply { grants: grants.into_iter().map(convert).collect() }
+    let convert = |StoredGrant {
+                       id,
+                       workspace: dir,
+                       created,
+                       grant,
+                   }| v1::Grant {
+        id,
+        dir,
+        allows: grant.describe(),
+        created,
+    };
+    v1::GrantsReply {
+        grants: grants.into_iter().map(convert).collect(),
+    }
 }
 
 pub fn event(seq: u64, event: Event) -> v1::Event {
     let kind = match event {
-        Event::Started { id, workspace, sandbox, model, prompt } => {
-            Kind::Started(v1::Started { id, workspace, sandbox, model, prompt })
-        }
+        Event::Started {
+            id,
+            workspace,
+            sandbox,
+            model,
+            prompt,
+        } => Kind::Started(v1::Started {
+            id,
+            workspace,
+            sandbox,
+            model,
+            prompt,
+        }),
         Event::Text(text) => Kind::Text(v1::Text { text }),
         Event::Reasoning(text) => Kind::Reasoning(v1::Text { text }),
         Event::Notice(text) => Kind::Notice(v1::Text { text }),
         Event::Result(text) => Kind::Result(v1::Text { text }),
-        Event::Tool { name, summary, subagent } => Kind::Tool(v1::Tool { name, summary, subagent }),
+        Event::Tool {
+            name,
+            summary,
+            subagent,
+        } => Kind::Tool(v1::Tool {
+            name,
+            summary,
+            subagent,
+        }),
         Event::Todo(items) => {
-            let items = items.into_iter().map(|item| v1::TodoItem { text: item.text, status: spelling(item.status) });
+            let items = items.into_iter().map(|item| v1::TodoItem {
+                text: item.text,
+                status: spelling(item.status),
+            });
             Kind::Todo(v1::Todo { items: items.collect() })
         }
         Event::Running(announcement) => Kind::Running(running(announcement)),
         Event::WouldRun(announcement) => Kind::WouldRun(running(announcement)),
-        Event::Output(stream, text) => Kind::Output(v1::Output { stream: spelling(stream), data: text.into_bytes() }),
-        Event::RawOutput(stream, data) => Kind::Output(v1::Output { stream: spelling(stream), data }),
+        Event::Output(stream, text) => Kind::Output(v1::Output {
+            stream: spelling(stream),
+            data: text.into_bytes(),
+        }),
+        Event::RawOutput(stream, data) => Kind::Output(v1::Output {
+            stream: spelling(stream),
+            data,
+        }),
         Event::Downloading { done, total } => Kind::Downloading(v1::Downloading { done, total }),
         Event::Gap(bytes) => Kind::Gap(v1::Gap { bytes }),
-        Event::Applied { summary, can_be_undone, diff } => Kind::Applied(v1::Applied { summary, can_be_undone, diff }),
-        Event::Exited { dispatch, outcome, confinement } => Kind::Exited(v1::Exited {
+        Event::Applied {
+            summary,
+            can_be_undone,
+            diff,
+        } => Kind::Applied(v1::Applied {
+            summary,
+            can_be_undone,
+            diff,
+        }),
+        Event::Exited {
+            dispatch,
+            outcome,
+            confinement,
+        } => Kind::Exited(v1::Exited {
             confinement,
             tried_network: outcome.tried_network,
             dispatch,
@@ -103,10 +173,22 @@ pub fn event(seq: u64, event: Event) -> v1::Event {
         }),
         Event::Question { id, question: asked } => Kind::Question(question(id, asked)),
         Event::Job { id, output } => Kind::Job(v1::JobStarted { id, output }),
-        Event::Answered { id, answer, by } => Kind::Answered(v1::Answered { id, answer: answer.to_string(), by }),
-        Event::Step { number, usage: used, cost, subagent } => {
-            Kind::Step(v1::Step { number, usage: used.map(usage), cost, subagent })
-        }
+        Event::Answered { id, answer, by } => Kind::Answered(v1::Answered {
+            id,
+            answer: answer.to_string(),
+            by,
+        }),
+        Event::Step {
+            number,
+            usage: used,
+            cost,
+            subagent,
+        } => Kind::Step(v1::Step {
+            number,
+            usage: used.map(usage),
+            cost,
+            subagent,
+        }),
         Event::Finished(ending) => Kind::Finished(v1::Finished {
             status: spelling(ending.status),
             exit_code: ending.exit_code.into(),
@@ -121,13 +203,32 @@ pub fn event(seq: u64, event: Event) -> v1::Event {
 
 pub fn question(
     id: String,
-    Question { lines, prompt, always, has_details, options, diff, .. }: Question,
+    Question {
+        lines,
+        prompt,
+        always,
+        has_details,
+        options,
+        diff,
+        ..
+    }: Question,
 ) -> v1::Question {
-    v1::Question { id, lines, prompt, always, has_details, options, diff }
+    v1::Question {
+        id,
+        lines,
+        prompt,
+        always,
+        has_details,
+        options,
+        diff,
+    }
 }
 
 pub fn answer(answer: &str) -> Result<Answer, BadInput> {
-    answer.parse().map(Answer::Option).or_else(|_| from_json("answer", answer.into()))
+    answer
+        .parse()
+        .map(Answer::Option)
+        .or_else(|_| from_json("answer", answer.into()))
 }
 
 pub fn job(job: &Job) -> v1::Job {
@@ -144,7 +245,14 @@ pub fn job(job: &Job) -> v1::Job {
 }
 
 pub fn filter(
-    v1::ReadAuditRequest { since, until, session, task, decision, .. }: v1::ReadAuditRequest,
+    v1::ReadAuditRequest {
+        since,
+        until,
+        session,
+        task,
+        decision,
+        ..
+    }: v1::ReadAuditRequest,
 ) -> Result<Filter> {
     let time = |field, time: Option<String>| {
         from_json::<Option<jiff::Timestamp>>(field, time.into()).map(|time| time.map(crate::spell_time))
@@ -179,8 +287,18 @@ pub fn session(session: SessionRow) -> v1::Session {
     } else {
         "done"
     };
-    let SessionRow { id, title, workspace: dir, model, updated, input_tokens, output_tokens, ending, cost, .. } =
-        session;
+    let SessionRow {
+        id,
+        title,
+        workspace: dir,
+        model,
+        updated,
+        input_tokens,
+        output_tokens,
+        ending,
+        cost,
+        ..
+    } = session;
     v1::Session {
         id,
         state: state.to_owned(),
@@ -197,15 +315,46 @@ pub fn session(session: SessionRow) -> v1::Session {
     }
 }
 
-fn running(Announcement { dispatch, task, argv, dir, confinement, has_terminal }: Announcement) -> v1::Running {
-    v1::Running { dispatch, task, argv, dir, confinement, has_terminal }
+fn running(
+    Announcement {
+        dispatch,
+        task,
+        argv,
+        dir,
+        confinement,
+        has_terminal,
+    }: Announcement,
+) -> v1::Running {
+    v1::Running {
+        dispatch,
+        task,
+        argv,
+        dir,
+        confinement,
+        has_terminal,
+    }
 }
 
-fn usage(Usage { input, cache_read, cache_write, output }: Usage) -> v1::Usage {
-    v1::Usage { input, cache_read, cache_write, output }
+fn usage(
+    Usage {
+        input,
+        cache_read,
+        cache_write,
+        output,
+    }: Usage,
+) -> v1::Usage {
+    v1::Usage {
+        input,
+        cache_read,
+        cache_write,
+        output,
+    }
 }
 
 /// The API spells a variant as the store does.
 pub fn spelling(variant: impl Serialize) -> String {
-    serde_json::to_value(variant).ok().and_then(|name| name.as_str().map(str::to_owned)).unwrap_or_default()
+    serde_json::to_value(variant)
+        .ok()
+        .and_then(|name| name.as_str().map(str::to_owned))
+        .unwrap_or_default()
 }

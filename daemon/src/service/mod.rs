@@ -44,9 +44,15 @@ pub async fn serve(daemon: Arc<Daemon>, connections: impl Stream<Item = std::io:
             .register_encoded_file_descriptor_set(devhelp_proto::DESCRIPTORS);
         known.register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
     };
-    let server = tonic::transport::Server::builder().add_service(service).add_service(health);
-    let server = server.add_service(reflection().build_v1()?).add_service(reflection().build_v1alpha()?);
-    Ok(server.serve_with_incoming_shutdown(connections, std::future::pending()).await?)
+    let server = tonic::transport::Server::builder()
+        .add_service(service)
+        .add_service(health);
+    let server = server
+        .add_service(reflection().build_v1()?)
+        .add_service(reflection().build_v1alpha()?);
+    Ok(server
+        .serve_with_incoming_shutdown(connections, std::future::pending())
+        .await?)
 }
 
 async fn reply<T>(body: impl Future<Output = Result<T>>) -> Reply<T> {
@@ -64,7 +70,12 @@ async fn slow_reply<R: Send + 'static, T: Send + 'static>(
 }
 
 fn events(stream: impl Stream<Item = Result<(u64, event::Event)>> + Send + 'static) -> Events {
-    stream.map(|item| item.map(|(seq, event)| convert::event(seq, event)).map_err(convert::status)).boxed()
+    stream
+        .map(|item| {
+            item.map(|(seq, event)| convert::event(seq, event))
+                .map_err(convert::status)
+        })
+        .boxed()
 }
 
 fn or_all(limit: u32) -> u32 {
@@ -114,19 +125,38 @@ impl Devhelp for Service {
     }
 
     async fn follow(&self, request: Request<FollowRequest>) -> Reply<Events> {
-        let FollowRequest { session, dir, from, replay_only } = request.into_inner();
+        let FollowRequest {
+            session,
+            dir,
+            from,
+            replay_only,
+        } = request.into_inner();
         reply(async {
             let session = session::find(&self.0.store, session.as_deref(), Path::new(&dir))?;
             let turn = self.0.turns.get(&session.id).filter(|_| !replay_only);
             let from = from.unwrap_or(session.turn_start).max(1);
-            Ok(events(session::follow(self.0.clone(), session.id, from, turn.as_deref(), session::Ownership::None)))
+            Ok(events(session::follow(
+                self.0.clone(),
+                session.id,
+                from,
+                turn.as_deref(),
+                session::Ownership::None,
+            )))
         })
         .await
     }
 
     async fn run(&self, request: Request<RunRequest>) -> Reply<Events> {
-        let RunRequest { caller, subject, yes, dry_run, allow, allow_changes, escalate, background } =
-            request.into_inner();
+        let RunRequest {
+            caller,
+            subject,
+            yes,
+            dry_run,
+            allow,
+            allow_changes,
+            escalate,
+            background,
+        } = request.into_inner();
         reply(async {
             let action = convert::action(subject, escalate, background)?;
             let typed = if let (Action::Dispatch(request), true) = (&action, yes) {
@@ -134,8 +164,14 @@ impl Devhelp for Service {
             } else {
                 None
             };
-            let advance = Advance { tasks: allow, changes: allow_changes, typed };
-            Ok(events(direct::start(self.0.clone(), convert::caller(caller)?, action, advance, dry_run).await?))
+            let advance = Advance {
+                tasks: allow,
+                changes: allow_changes,
+                typed,
+            };
+            Ok(events(
+                direct::start(self.0.clone(), convert::caller(caller)?, action, advance, dry_run).await?,
+            ))
         })
         .await
     }
@@ -161,13 +197,23 @@ impl Devhelp for Service {
     }
 
     async fn list_jobs(&self, _: Request<ListJobsRequest>) -> Reply<ListJobsReply> {
-        Ok(Response::new(ListJobsReply { jobs: self.0.jobs.all().iter().map(|job| convert::job(job)).collect() }))
+        Ok(Response::new(ListJobsReply {
+            jobs: self.0.jobs.all().iter().map(|job| convert::job(job)).collect(),
+        }))
     }
 
     async fn read_job(&self, request: Request<JobRequest>) -> Reply<Self::ReadJobStream> {
-        let output = |data| Ok(Output { stream: "stdout".to_owned(), data });
+        let output = |data| {
+            Ok(Output {
+                stream: "stdout".to_owned(),
+                data,
+            })
+        };
         reply(async {
-            Ok(sessions::job(&self.0, request.get_ref())?.read(request.get_ref().follow).map(output).boxed())
+            Ok(sessions::job(&self.0, request.get_ref())?
+                .read(request.get_ref().follow)
+                .map(output)
+                .boxed())
         })
         .await
     }
@@ -207,7 +253,12 @@ impl Devhelp for Service {
     }
 
     async fn details(&self, request: Request<DetailsRequest>) -> Reply<DiffReply> {
-        reply(async { Ok(DiffReply { diff: gate::diff_behind(&self.0, &request.get_ref().question).await? }) }).await
+        reply(async {
+            Ok(DiffReply {
+                diff: gate::diff_behind(&self.0, &request.get_ref().question).await?,
+            })
+        })
+        .await
     }
 
     async fn diff(&self, request: Request<DiffRequest>) -> Reply<DiffReply> {
@@ -215,7 +266,9 @@ impl Devhelp for Service {
         reply(async {
             let setting = Setting::load(&self.0, convert::caller(caller)?).await?;
             let session = session::idle_scratch(&self.0, session.as_deref(), setting.workspace())?;
-            Ok(DiffReply { diff: gate::diff_scratch(&self.0, &setting, &self.0.sandboxes.scratch(&session)).await? })
+            Ok(DiffReply {
+                diff: gate::diff_scratch(&self.0, &setting, &self.0.sandboxes.scratch(&session)).await?,
+            })
         })
         .await
     }
@@ -227,8 +280,11 @@ impl Devhelp for Service {
     async fn revoke(&self, request: Request<RevokeRequest>) -> Reply<GrantsReply> {
         let RevokeRequest { ids, dir } = request.into_inner();
         reply(async {
-            let workspace =
-                ids.is_empty().then(|| Workspace::at(Path::new(&dir))).transpose()?.map(|workspace| workspace.key());
+            let workspace = ids
+                .is_empty()
+                .then(|| Workspace::at(Path::new(&dir)))
+                .transpose()?
+                .map(|workspace| workspace.key());
             Ok(convert::grants(gate::revoke(&self.0, &ids, workspace.as_deref())?))
         })
         .await
@@ -248,8 +304,13 @@ impl Devhelp for Service {
 
     async fn read_audit(&self, request: Request<ReadAuditRequest>) -> Reply<ReadAuditReply> {
         slow_reply(&self.0, request, |daemon, request| {
-            let page = daemon.audit.newest(or_all(request.limit) as usize, &convert::filter(request)?)?;
-            Ok(ReadAuditReply { entries: page.entries, unreadable: page.unreadable })
+            let page = daemon
+                .audit
+                .newest(or_all(request.limit) as usize, &convert::filter(request)?)?;
+            Ok(ReadAuditReply {
+                entries: page.entries,
+                unreadable: page.unreadable,
+            })
         })
         .await
     }

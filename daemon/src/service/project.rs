@@ -14,12 +14,18 @@ use crate::{doctor, gate, team};
 
 pub async fn init(daemon: &Daemon, request: InitRequest) -> Result<InitReply> {
     let (.., survey) = daemon.survey(&convert::caller(request.caller)?).await?;
-    Ok(InitReply { tasks: team::init(daemon, &survey)? as u32, file: survey.root.join(FILE).display().to_string() })
+    Ok(InitReply {
+        tasks: team::init(daemon, &survey)? as u32,
+        file: survey.root.join(FILE).display().to_string(),
+    })
 }
 
 pub async fn gaps(daemon: Arc<Daemon>, request: ListGapsRequest) -> Result<ListGapsReply> {
     let (.., survey) = daemon.survey(&convert::caller(request.caller)?).await?;
-    let gaps = tokio::task::spawn_blocking(move || team::gaps(&daemon.audit, &survey)).await??.into_iter().zip(1..);
+    let gaps = tokio::task::spawn_blocking(move || team::gaps(&daemon.audit, &survey))
+        .await??
+        .into_iter()
+        .zip(1..);
     let gaps = gaps.map(|(gap, id)| TaskGap {
         id: format!("{id}"),
         kind: gap.kind.to_owned(),
@@ -33,15 +39,30 @@ pub async fn gaps(daemon: Arc<Daemon>, request: ListGapsRequest) -> Result<ListG
 pub async fn trust(daemon: &Daemon, request: TrustRequest) -> Result<TrustReply> {
     let setting = Setting::load(daemon, convert::caller(request.caller)?).await?;
     let (trusted, allows) = gate::trust(daemon, &setting)?;
-    let path = |name| trusted.contains(&name).then(|| setting.survey.root.join(name).display().to_string());
-    Ok(TrustReply { file: path(FILE).unwrap_or_default(), allows, prompts: path(PROJECT_FOLDER) })
+    let path = |name| {
+        trusted
+            .contains(&name)
+            .then(|| setting.survey.root.join(name).display().to_string())
+    };
+    Ok(TrustReply {
+        file: path(FILE).unwrap_or_default(),
+        allows,
+        prompts: path(PROJECT_FOLDER),
+    })
 }
 
 pub async fn list_prompts(daemon: &Daemon, request: ListPromptsRequest) -> Result<ListPromptsReply> {
     let setting = Setting::load(daemon, convert::caller(request.caller)?).await?;
     let (parts, notices) = prompts::parts(daemon, &setting, &request.prompt).await?;
-    let prompts = parts.into_iter().map(|part| Prompt { id: part.id, source: part.source, text: part.text });
-    Ok(ListPromptsReply { prompts: prompts.collect(), notices })
+    let prompts = parts.into_iter().map(|part| Prompt {
+        id: part.id,
+        source: part.source,
+        text: part.text,
+    });
+    Ok(ListPromptsReply {
+        prompts: prompts.collect(),
+        notices,
+    })
 }
 
 pub async fn export_prompts(daemon: &Daemon, request: ExportPromptsRequest) -> Result<ExportPromptsReply> {
@@ -61,5 +82,7 @@ pub async fn diagnose(daemon: &Daemon, request: DiagnoseRequest) -> Result<Diagn
         found,
         fix,
     });
-    Ok(DiagnoseReply { checks: checks.collect() })
+    Ok(DiagnoseReply {
+        checks: checks.collect(),
+    })
 }

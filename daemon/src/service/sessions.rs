@@ -17,7 +17,10 @@ use crate::workspace::Workspace;
 
 pub async fn ask(daemon: &Arc<Daemon>, request: AskRequest) -> Result<Events> {
     let caller = convert::caller(request.caller)?;
-    let relay = request.relayed.map(|call| Relay::new(&call.client, &call.tool, &call.arguments)).transpose()?;
+    let relay = request
+        .relayed
+        .map(|call| Relay::new(&call.client, &call.tool, &call.arguments))
+        .transpose()?;
     let ownership = Ownership::of_starter(&caller, relay.is_some());
     let options = TurnOptions {
         prompt: request.prompt,
@@ -27,31 +30,71 @@ pub async fn ask(daemon: &Arc<Daemon>, request: AskRequest) -> Result<Events> {
         max_steps: request.max_steps,
         max_cost: request.max_cost,
         dry_run: request.dry_run,
-        advance: Advance { tasks: request.allow, changes: request.allow_changes, typed: None },
+        advance: Advance {
+            tasks: request.allow,
+            changes: request.allow_changes,
+            typed: None,
+        },
         scratch: request.scratch,
         relay,
     };
     let turn = session::start(daemon, caller, options).await?;
-    Ok(events(session::follow(daemon.clone(), turn.session.clone(), turn.first_seq, Some(&turn), ownership)))
+    Ok(events(session::follow(
+        daemon.clone(),
+        turn.session.clone(),
+        turn.first_seq,
+        Some(&turn),
+        ownership,
+    )))
 }
 
 pub async fn describe(daemon: &Daemon, request: DescribeRequest) -> Result<DescribeReply> {
-    let (caller, choice) = (convert::caller(request.caller)?, session_choice(request.session, request.continue_latest));
-    let Preview { workspace, sandbox, is_scratch: scratch, model, session, prompts } =
-        session::preview(daemon, caller, choice, request.model.as_deref(), request.scratch).await?;
-    Ok(DescribeReply { workspace, sandbox, scratch, model, session: session.map(convert::session), prompts })
+    let (caller, choice) = (
+        convert::caller(request.caller)?,
+        session_choice(request.session, request.continue_latest),
+    );
+    let Preview {
+        workspace,
+        sandbox,
+        is_scratch: scratch,
+        model,
+        session,
+        prompts,
+    } = session::preview(daemon, caller, choice, request.model.as_deref(), request.scratch).await?;
+    Ok(DescribeReply {
+        workspace,
+        sandbox,
+        scratch,
+        model,
+        session: session.map(convert::session),
+        prompts,
+    })
 }
 
 fn session_choice(id: Option<String>, continue_latest: bool) -> SessionChoice {
-    id.map_or(if continue_latest { SessionChoice::Latest } else { SessionChoice::New }, SessionChoice::Named)
+    id.map_or(
+        if continue_latest {
+            SessionChoice::Latest
+        } else {
+            SessionChoice::New
+        },
+        SessionChoice::Named,
+    )
 }
 
 pub async fn answer(daemon: &Arc<Daemon>, request: AnswerRequest) -> Result<AnswerReply> {
     let caller = request.caller.map(|caller| convert::caller(Some(caller))).transpose()?;
     let window = caller.as_ref().and_then(|caller| caller.window);
-    let reply = crate::event::Reply { answer: convert::answer(&request.answer)?, reason: request.reason, window };
+    let reply = crate::event::Reply {
+        answer: convert::answer(&request.answer)?,
+        reason: request.reason,
+        window,
+    };
     let session = session::answer(daemon, &request.question, reply, caller).await?;
-    Ok(AnswerReply { accepted: session.is_some(), session: session.unwrap_or_default() })
+    Ok(AnswerReply {
+        accepted: session.is_some(),
+        session: session.unwrap_or_default(),
+    })
 }
 
 pub async fn cancel(daemon: &Daemon, CancelRequest { id, dir }: CancelRequest) -> Result<CancelReply> {
@@ -59,7 +102,10 @@ pub async fn cancel(daemon: &Daemon, CancelRequest { id, dir }: CancelRequest) -
         return Ok(CancelReply { cancelled: true, id });
     }
     let id = session::find(&daemon.store, id.as_deref(), Path::new(&dir))?.id;
-    Ok(CancelReply { cancelled: session::cancel(daemon, &id).await?, id })
+    Ok(CancelReply {
+        cancelled: session::cancel(daemon, &id).await?,
+        id,
+    })
 }
 
 pub fn approvals(daemon: &Daemon) -> Result<ListApprovalsReply> {
@@ -70,15 +116,27 @@ pub fn approvals(daemon: &Daemon) -> Result<ListApprovalsReply> {
         dir: parked.turn.dir.to_string_lossy().into_owned(),
         asked: parked.asked,
     });
-    Ok(ListApprovalsReply { approvals: approvals.collect() })
+    Ok(ListApprovalsReply {
+        approvals: approvals.collect(),
+    })
 }
 
 pub fn list(daemon: &Daemon, ListSessionsRequest { limit, query }: ListSessionsRequest) -> Result<ListSessionsReply> {
     let sessions = match query.trim() {
-        "" => daemon.store.sessions(or_all(limit))?.into_iter().map(convert::session).collect(),
+        "" => daemon
+            .store
+            .sessions(or_all(limit))?
+            .into_iter()
+            .map(convert::session)
+            .collect(),
         query => {
             let found = daemon.store.search(query, or_all(limit))?.into_iter();
-            found.map(|(session, excerpt)| Session { excerpt: Some(excerpt), ..convert::session(session) }).collect()
+            found
+                .map(|(session, excerpt)| Session {
+                    excerpt: Some(excerpt),
+                    ..convert::session(session)
+                })
+                .collect()
         }
     };
     Ok(ListSessionsReply { sessions })
@@ -86,7 +144,9 @@ pub fn list(daemon: &Daemon, ListSessionsRequest { limit, query }: ListSessionsR
 
 pub fn fork(daemon: &Daemon, ForkRequest { session, dir, id }: ForkRequest) -> Result<ForkReply> {
     let from = session::find(&daemon.store, session.as_deref(), Path::new(&dir))?.id;
-    Ok(ForkReply { id: session::fork(daemon, &from, id)? })
+    Ok(ForkReply {
+        id: session::fork(daemon, &from, id)?,
+    })
 }
 
 pub fn remove(daemon: &Daemon, RemoveRequest { sessions }: RemoveRequest) -> Result<RemoveReply> {
@@ -101,7 +161,11 @@ pub fn remove(daemon: &Daemon, RemoveRequest { sessions }: RemoveRequest) -> Res
 }
 
 pub fn job(daemon: &Daemon, JobRequest { id, dir, .. }: &JobRequest) -> Result<Arc<crate::jobs::Job>> {
-    let workspace = id.is_none().then(|| Workspace::at(Path::new(dir))).transpose()?.map(|workspace| workspace.key());
+    let workspace = id
+        .is_none()
+        .then(|| Workspace::at(Path::new(dir)))
+        .transpose()?
+        .map(|workspace| workspace.key());
     Ok(daemon.jobs.find(id.as_deref(), workspace.as_deref())?)
 }
 
@@ -115,11 +179,18 @@ pub async fn terminal(
     tokio::spawn(async move {
         let mut next = Some(first);
         while let Some(TerminalInput { keys, window, .. }) = next {
-            window.iter().for_each(|window| terminal.resize(window.rows as u16, window.columns as u16));
+            window
+                .iter()
+                .for_each(|window| terminal.resize(window.rows as u16, window.columns as u16));
             terminal.type_keys(&keys).await?;
             next = input.message().await?;
         }
         anyhow::Ok(())
     });
-    Ok(screen.map(|data| Ok(Output { stream: "terminal".to_owned(), data })))
+    Ok(screen.map(|data| {
+        Ok(Output {
+            stream: "terminal".to_owned(),
+            data,
+        })
+    }))
 }

@@ -44,29 +44,44 @@ async fn list(
     progress: &mut Replies,
 ) -> Result<ListTasksReply> {
     let (config, workspace, survey) = daemon.survey(caller).await?;
-    let masker = is_masked.then(|| secrets::gather(caller, &config, &survey)).transpose()?;
+    let masker = is_masked
+        .then(|| secrets::gather(caller, &config, &survey))
+        .transpose()?;
     let mask = |text: &mut String| masker.iter().for_each(|masker| *text = masker.mask(text));
     let convert = |task| {
         let mut task = convert::task(task);
-        task.argv.iter_mut().chain(&mut task.description).chain(&mut task.params).for_each(mask);
+        task.argv
+            .iter_mut()
+            .chain(&mut task.description)
+            .chain(&mut task.params)
+            .for_each(mask);
         task
     };
-    let mut reply = ListTasksReply { problems: survey.catalog.problems.clone(), ..Default::default() };
+    let mut reply = ListTasksReply {
+        problems: survey.catalog.problems.clone(),
+        ..Default::default()
+    };
     reply.problems.iter_mut().for_each(mask);
     if query.is_empty() || survey.catalog.tasks.is_empty() {
         // In parts, so that the client reads one while the next is made.
         for task in survey.catalog.listed() {
             reply.tasks.push(convert(task));
             if reply.tasks.len() == TASKS_IN_A_REPLY {
-                let _ =
-                    progress.send(Ok(ListTasksReply { tasks: std::mem::take(&mut reply.tasks), ..Default::default() }));
+                let _ = progress.send(Ok(ListTasksReply {
+                    tasks: std::mem::take(&mut reply.tasks),
+                    ..Default::default()
+                }));
                 tokio::task::yield_now().await;
             }
         }
         return Ok(reply);
     }
-    let embedder =
-        daemon.embedders.get(daemon, caller, progress).await.map_err(|notice| reply.notice = Some(notice)).ok();
+    let embedder = daemon
+        .embedders
+        .get(daemon, caller, progress)
+        .await
+        .map_err(|notice| reply.notice = Some(notice))
+        .ok();
     let ranked = ranking::rank(&survey, embedder.as_ref(), query, &workspace.here()).await?;
     reply.tasks = ranking::worth_listing(&ranked).map(convert).collect();
     Ok(reply)
@@ -74,6 +89,9 @@ async fn list(
 
 impl Progress for Replies {
     async fn report(&mut self, done: u64, total: u64) {
-        let _ = self.send(Ok(ListTasksReply { downloading: Some(Downloading { done, total }), ..Default::default() }));
+        let _ = self.send(Ok(ListTasksReply {
+            downloading: Some(Downloading { done, total }),
+            ..Default::default()
+        }));
     }
 }

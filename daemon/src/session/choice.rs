@@ -27,16 +27,27 @@ pub(super) struct Chosen {
 impl SessionChoice {
     pub(super) fn resolve(self, store: &Store, workspace: &Workspace) -> Result<Chosen> {
         let id = match self {
-            Self::New => return Ok(Chosen { id: crate::new_id(), stored: None }),
+            Self::New => {
+                return Ok(Chosen {
+                    id: crate::new_id(),
+                    stored: None,
+                });
+            }
             Self::Latest => {
-                return super::latest(store, workspace).map(|last| Chosen { id: last.id.clone(), stored: Some(last) });
+                return super::latest(store, workspace).map(|last| Chosen {
+                    id: last.id.clone(),
+                    stored: Some(last),
+                });
             }
             Self::Named(id) => id,
         };
         check_id(&id)?;
         match super::moved::session_here(store, &id, workspace)? {
             Some(session) if session.workspace != workspace.key() => {
-                bad_input!("session {id} belongs to {}. Resume it there with -C, or pick another id", session.workspace)
+                bad_input!(
+                    "session {id} belongs to {}. Resume it there with -C, or pick another id",
+                    session.workspace
+                )
             }
             Some(session) if session.model.starts_with(RELAY_PREFIX) => {
                 bad_input!("session {id} is one call of another agent's, and takes no prompt. Pick another id")
@@ -55,7 +66,10 @@ impl Chosen {
     pub async fn sandbox(&self, daemon: &Daemon, setting: &Setting, scratch: Option<bool>) -> Result<Sandbox> {
         let is_scratch = scratch.unwrap_or(self.stored.as_ref().is_some_and(|stored| stored.scratch));
         let scratch = is_scratch.then(|| daemon.sandboxes.scratch(&self.id));
-        Ok(Sandbox { scratch, ..daemon.sandboxes.choose(&setting.site(daemon)).await? })
+        Ok(Sandbox {
+            scratch,
+            ..daemon.sandboxes.choose(&setting.site(daemon)).await?
+        })
     }
 }
 

@@ -58,7 +58,9 @@ pub fn follow(
         page: VecDeque::new(),
         progress: turn.map(|turn| turn.progress.subscribe()),
         ownership,
-        cancel_on_drop: turn.filter(|_| ownership != Ownership::None).map(|turn| turn.cancel.clone().drop_guard()),
+        cancel_on_drop: turn
+            .filter(|_| ownership != Ownership::None)
+            .map(|turn| turn.cancel.clone().drop_guard()),
     };
     futures_util::stream::try_unfold(follower, |mut follower| async move {
         Ok(follower.next().await?.map(|event| (event, follower)))
@@ -69,8 +71,13 @@ impl Follower {
     async fn next(&mut self) -> Result<Option<(u64, Event)>> {
         if let Some(progress) = &mut self.progress {
             let wanted = self.next_seq;
-            let Progress { next_seq: end, finished } =
-                progress.wait_for(|turn| turn.next_seq > wanted || turn.finished.is_some()).await?.clone();
+            let Progress {
+                next_seq: end,
+                finished,
+            } = progress
+                .wait_for(|turn| turn.next_seq > wanted || turn.finished.is_some())
+                .await?
+                .clone();
             if wanted >= end {
                 self.next_seq += 1;
                 return Ok(finished.filter(|_| wanted == end).map(|finished| (end, finished)));

@@ -40,8 +40,14 @@ pub fn remove(daemon: &Daemon, id: &str) -> Result<()> {
 
 /// Returns whether there was a turn to stop or a question to withdraw. A turn's processes are gone by then.
 pub async fn cancel(daemon: &Daemon, id: &str) -> Result<bool> {
-    let Some(turn) = daemon.turns.get(id) else { return daemon.turns.while_idle(id, || gate::withdraw(daemon, id)) };
+    let Some(turn) = daemon.turns.get(id) else {
+        return daemon.turns.while_idle(id, || gate::withdraw(daemon, id));
+    };
     turn.cancel.cancel();
-    let _ = turn.progress.subscribe().wait_for(|progress| progress.finished.is_some()).await;
+    let _ = turn
+        .progress
+        .subscribe()
+        .wait_for(|progress| progress.finished.is_some())
+        .await;
     Ok(true)
 }

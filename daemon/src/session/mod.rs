@@ -26,7 +26,9 @@ use crate::workspace::Workspace;
 
 /// The session with this id, or else the latest one of the workspace at `dir`.
 pub fn find(store: &Store, id: Option<&str>, dir: &std::path::Path) -> Result<SessionRow> {
-    let Some(id) = id else { return latest(store, &Workspace::at(dir)?) };
+    let Some(id) = id else {
+        return latest(store, &Workspace::at(dir)?);
+    };
     match store.session(id)? {
         Some(session) => Ok(session),
         None => bad_input!("there is no session `{id}`. `devhelp sessions` lists them"),
@@ -41,8 +43,13 @@ pub fn idle_scratch(daemon: &Daemon, id: Option<&str>, workspace: &Workspace) ->
         None => daemon.store.latest_scratch_session(&workspace.key())?,
     };
     match session {
-        None => bad_input!("there is no scratch session in {}. Start one with `--sandbox scratch`", workspace.key()),
-        Some(SessionRow { id, workspace: other, .. }) if other != workspace.key() => {
+        None => bad_input!(
+            "there is no scratch session in {}. Start one with `--sandbox scratch`",
+            workspace.key()
+        ),
+        Some(SessionRow {
+            id, workspace: other, ..
+        }) if other != workspace.key() => {
             bad_input!("session {id} belongs to {other}. Add -C")
         }
         Some(SessionRow { id, running: true, .. }) => {
@@ -59,6 +66,9 @@ fn latest(store: &Store, workspace: &Workspace) -> Result<SessionRow> {
     moved::gather(store, workspace)?;
     match store.latest_session(&workspace.key())? {
         Some(session) => Ok(session),
-        None => bad_input!("there is no session in {} yet. Start one with `devhelp \"PROMPT\"`", workspace.key()),
+        None => bad_input!(
+            "there is no session in {} yet. Start one with `devhelp \"PROMPT\"`",
+            workspace.key()
+        ),
     }
 }

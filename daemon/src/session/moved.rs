@@ -10,7 +10,10 @@ use crate::survey::GitDirs;
 use crate::workspace::{Workspace, folder_mark, open_regular};
 
 pub fn marks(root: &Path) -> Marks {
-    Marks { folder: folder_mark(root), history: history_mark(root) }
+    Marks {
+        folder: folder_mark(root),
+        history: history_mark(root),
+    }
 }
 
 /// The reflog's first line has the time at which this clone or work tree was made.
@@ -35,7 +38,9 @@ pub fn gather(store: &Store, workspace: &Workspace) -> Result<()> {
 /// The session with this id, brought over first if its workspace has moved here.
 pub fn session_here(store: &Store, id: &str, workspace: &Workspace) -> Result<Option<SessionRow>> {
     let key = workspace.key();
-    let Some(mut session) = store.session(id)? else { return Ok(None) };
+    let Some(mut session) = store.session(id)? else {
+        return Ok(None);
+    };
     if session.workspace == key || session.running {
         return Ok(Some(session));
     }

@@ -27,9 +27,19 @@ pub async fn preview(
     scratch: Option<bool>,
 ) -> Result<Preview> {
     let setting = Setting::load(daemon, caller).await?;
-    let (workspace, session) = (setting.workspace().key(), session.resolve(&daemon.store, setting.workspace())?);
+    let (workspace, session) = (
+        setting.workspace().key(),
+        session.resolve(&daemon.store, setting.workspace())?,
+    );
     let model = Model::select(model, session.last_model(), &setting)?.name().to_owned();
     let sandbox = session.sandbox(daemon, &setting, scratch).await?;
     let (is_scratch, prompts) = (sandbox.scratch.is_some(), daemon.store.latest_prompts(&workspace)?);
-    Ok(Preview { workspace, sandbox: sandbox.to_string(), is_scratch, model, session: session.stored, prompts })
+    Ok(Preview {
+        workspace,
+        sandbox: sandbox.to_string(),
+        is_scratch,
+        model,
+        session: session.stored,
+        prompts,
+    })
 }

@@ -39,19 +39,30 @@ pub fn recover(daemon: &Daemon) -> Result<()> {
     }
     for (question, session) in store.unreadable_parked()? {
         warn!(question, session, "dropping a waiting question that cannot be read");
-        let _ = daemon.audit.record("answered", [json!({"session": session, "answer": "no", "by": "recovery"})]);
+        let _ = daemon.audit.record(
+            "answered",
+            [json!({"session": session, "answer": "no", "by": "recovery"})],
+        );
         store.unpark(&question)?;
         // As the turn's last word, in place of the one that says how to answer.
-        store.end_turn(&session, store.next_seq(&session)?, &Ending::new(Status::Interrupted, QUESTION_LOST))?;
+        store.end_turn(
+            &session,
+            store.next_seq(&session)?,
+            &Ending::new(Status::Interrupted, QUESTION_LOST),
+        )?;
     }
     for parked in store.all_parked()?.into_iter().filter(|parked| parked.lapses) {
         store.unpark(&parked.id)?;
     }
     for session in store.running_sessions()? {
         warn!(session = session.id, "closing a turn that the last daemon left open");
-        let waits = store.parked(&session.id)?.map(|parked| Suspended(parked.id).to_string());
-        let ending =
-            Ending::new(Status::Interrupted, waits.unwrap_or("The daemon stopped during this turn.".to_owned()));
+        let waits = store
+            .parked(&session.id)?
+            .map(|parked| Suspended(parked.id).to_string());
+        let ending = Ending::new(
+            Status::Interrupted,
+            waits.unwrap_or("The daemon stopped during this turn.".to_owned()),
+        );
         store.end_turn(&session.id, store.next_seq(&session.id)?, &ending)?;
     }
     Ok(())
@@ -71,7 +82,9 @@ fn recover_changes(daemon: &Daemon) {
                     ));
                 }
             }
-            Err(error) => notices.push(format!("A change that the last daemon was applying is unfinished: {error:#}.")),
+            Err(error) => notices.push(format!(
+                "A change that the last daemon was applying is unfinished: {error:#}."
+            )),
         }
     }
     if notices.is_empty() {

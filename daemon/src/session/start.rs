@@ -52,9 +52,15 @@ pub async fn start(daemon: &Arc<Daemon>, caller: Caller, options: TurnOptions) -
     let session = options.session.resolve(&daemon.store, setting.workspace())?;
     let (prompt, model) = match options.relay {
         Some(relay) => (relay.prompt(&daemon.audit, &setting)?, Model::Relay(relay)),
-        None => (options.prompt, Model::select(options.model.as_deref(), session.last_model(), &setting)?),
+        None => (
+            options.prompt,
+            Model::select(options.model.as_deref(), session.last_model(), &setting)?,
+        ),
     };
-    let max_steps = options.max_steps.or(setting.config.limits.max_steps).filter(|_| !matches!(model, Model::Relay(_)));
+    let max_steps = options
+        .max_steps
+        .or(setting.config.limits.max_steps)
+        .filter(|_| !matches!(model, Model::Relay(_)));
     if max_steps == Some(0) {
         bad_input!("the step limit is 0. Allow at least one step");
     }
@@ -62,7 +68,10 @@ pub async fn start(daemon: &Arc<Daemon>, caller: Caller, options: TurnOptions) -
     if max_cost.is_some_and(|dollars| !dollars.is_finite() || dollars <= 0.0) {
         bad_input!("the cost limit must be an amount above 0, such as 0.50");
     }
-    if let Some(unpriced) = model.hosted().filter(|hosted| max_cost.is_some() && !hosted.knows_cost()) {
+    if let Some(unpriced) = model
+        .hosted()
+        .filter(|hosted| max_cost.is_some() && !hosted.knows_cost())
+    {
         bad_input!(
             "the price of {0} is not known, so a cost limit cannot hold. Set `prices = {{ input = …, output = … }}` \
              under `[models.\"{0}\"]` in config.toml, in dollars for a million tokens",
@@ -77,7 +86,10 @@ pub async fn start(daemon: &Arc<Daemon>, caller: Caller, options: TurnOptions) -
         dry_run: options.dry_run,
         grants: options.advance.grants(&setting)?,
     };
-    let cue = Cue::Prompt { prompt: setting.masker().mask(&prompt), piped: options.piped };
+    let cue = Cue::Prompt {
+        prompt: setting.masker().mask(&prompt),
+        piped: options.piped,
+    };
     launch(daemon, setting, session, model, terms, options.scratch, cue).await
 }
 
@@ -92,14 +104,37 @@ pub async fn answer(daemon: &Arc<Daemon>, id: &str, reply: Reply, caller: Option
     let Some(caller) = caller else {
         bad_input!("the daemon has restarted since it asked, so the answer needs a `caller`")
     };
-    let setting =
-        Setting::load(daemon, Caller { dir: parked.turn.dir.clone(), interactive: true, window: None, ..caller })
-            .await?;
+    let setting = Setting::load(
+        daemon,
+        Caller {
+            dir: parked.turn.dir.clone(),
+            interactive: true,
+            window: None,
+            ..caller
+        },
+    )
+    .await?;
     let (session, terms) = (parked.session.clone(), parked.turn.clone());
-    let chosen = Chosen { id: session.clone(), stored: daemon.store.session(&session)? };
+    let chosen = Chosen {
+        id: session.clone(),
+        stored: daemon.store.session(&session)?,
+    };
     let model = Model::resume(chosen.last_model(), &setting)?;
-    let reply = Reply { answer: parked.question.offered(reply.answer), ..reply };
-    match launch(daemon, setting, chosen, model, terms, None, Cue::Answer(Box::new(Resumed { parked, reply }))).await {
+    let reply = Reply {
+        answer: parked.question.offered(reply.answer),
+        ..reply
+    };
+    match launch(
+        daemon,
+        setting,
+        chosen,
+        model,
+        terms,
+        None,
+        Cue::Answer(Box::new(Resumed { parked, reply })),
+    )
+    .await
+    {
         Err(error) if error.is::<Settled>() => Ok(None),
         launched => launched.map(|_| Some(session)),
     }
@@ -131,7 +166,14 @@ async fn launch(
         Cue::Answer(resumed) => (None, Some(*resumed)),
     };
     let said = prompt.as_ref().map(|(prompt, _)| prompt.clone()).unwrap_or_default();
-    let title: String = said.trim().lines().next().unwrap_or_default().chars().take(LONGEST_TITLE).collect();
+    let title: String = said
+        .trim()
+        .lines()
+        .next()
+        .unwrap_or_default()
+        .chars()
+        .take(LONGEST_TITLE)
+        .collect();
     let workspace = setting.workspace().key();
     let (preamble, notices) = match model {
         Model::Relay(_) => Default::default(),
@@ -163,8 +205,20 @@ async fn launch(
         model: model.name().to_owned(),
         prompt: said,
     };
-    let actor = if matches!(model, Model::Builtin) { Actor::Builtin } else { Actor::Model(model.name().to_owned()) };
-    let work = Work::new(daemon, setting, sandbox, actor, terms, Sink::Session(turn.clone()), turn.cancel.clone());
+    let actor = if matches!(model, Model::Builtin) {
+        Actor::Builtin
+    } else {
+        Actor::Model(model.name().to_owned())
+    };
+    let work = Work::new(
+        daemon,
+        setting,
+        sandbox,
+        actor,
+        terms,
+        Sink::Session(turn.clone()),
+        turn.cancel.clone(),
+    );
     *work.resumed.lock() = resumed;
     let running = turn.clone();
     daemon.tasks.spawn(async move {
@@ -172,20 +226,29 @@ async fn launch(
         let conversation = async {
             work.emit(started).await?;
             if has_withdrawn {
-                work.notice("The question that still waited in this session is withdrawn.").await?;
+                work.notice("The question that still waited in this session is withdrawn.")
+                    .await?;
             }
             // A session's prompts are frozen at its start.
-            for notice in notices.iter().filter(|_| running.first_seq == 1 && model.hosted().is_some()) {
+            for notice in notices
+                .iter()
+                .filter(|_| running.first_seq == 1 && model.hosted().is_some())
+            {
                 work.notice(notice).await?;
             }
-            let transcript = work.daemon.store.transcript(session)?.context("the session has no transcript")?;
+            let transcript = work
+                .daemon
+                .store
+                .transcript(session)?
+                .context("the session has no transcript")?;
             anyhow::Ok(Agent::new(&work, session, model, transcript).run(prompt).await)
         };
         let ending = match AssertUnwindSafe(conversation).catch_unwind().await {
             Ok(ending) => ending.unwrap_or_else(|error| Ending::from_error(&error)),
-            Err(_) => {
-                Ending::new(Status::Failed, "devhelp met a bug of its own. `devhelp daemon logs` has the details")
-            }
+            Err(_) => Ending::new(
+                Status::Failed,
+                "devhelp met a bug of its own. `devhelp daemon logs` has the details",
+            ),
         };
         tracing::info!(%session, status = ?ending.status, steps = ending.steps, "turn ended");
         work.daemon.turns.end(&work.daemon.store, &running, ending);

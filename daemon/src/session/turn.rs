@@ -87,7 +87,10 @@ impl Turns {
             session: session.to_owned(),
             first_seq,
             cancel: daemon.shutdown.child_token(),
-            progress: watch::Sender::new(Progress { next_seq: first_seq, finished: None }),
+            progress: watch::Sender::new(Progress {
+                next_seq: first_seq,
+                finished: None,
+            }),
         });
         turns.insert(session.to_owned(), turn.clone());
         Ok(turn)
@@ -98,8 +101,9 @@ impl Turns {
         let mut turns = self.running.lock();
         turn.progress.send_modify(|progress| {
             let stored = store.end_turn(&turn.session, progress.next_seq, &ending);
-            progress.finished =
-                Some(Event::Finished(stored.map_or_else(|error| Ending::from_error(&error), |()| ending)));
+            progress.finished = Some(Event::Finished(
+                stored.map_or_else(|error| Ending::from_error(&error), |()| ending),
+            ));
         });
         turns.remove(&turn.session);
     }

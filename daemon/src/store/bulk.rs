@@ -58,12 +58,16 @@ impl Store {
                 Ok(copied.is_some())
             })?;
         }
-        self.write("UPDATE sessions SET partial = 0 WHERE id = ?", [to]).map(drop)
+        self.write("UPDATE sessions SET partial = 0 WHERE id = ?", [to])
+            .map(drop)
     }
 
     /// Removes a session that is marked as partial, and leaves any other alone.
     pub(super) fn erase(&self, session: &str) -> Result<()> {
-        if self.row("SELECT 1 FROM sessions WHERE id = ? AND partial", [session], |_| Ok(()))?.is_none() {
+        if self
+            .row("SELECT 1 FROM sessions WHERE id = ? AND partial", [session], |_| Ok(()))?
+            .is_none()
+        {
             return Ok(());
         }
         for table in ["events", "messages"] {

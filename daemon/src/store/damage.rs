@@ -12,12 +12,22 @@ use rusqlite::{Connection, ErrorCode, params_from_iter};
 use super::Store;
 
 /// Parents first.
-const TABLES: [&str; 8] =
-    ["sessions", "preambles", "messages", "events", "dispatches", "parked", "grants", "unseen_changes"];
+const TABLES: [&str; 8] = [
+    "sessions",
+    "preambles",
+    "messages",
+    "events",
+    "dispatches",
+    "parked",
+    "grants",
+    "unseen_changes",
+];
 const PARTS: [&str; 2] = ["", "-wal"];
 
 pub fn is_damage(error: &anyhow::Error) -> bool {
-    let code = error.downcast_ref::<rusqlite::Error>().and_then(rusqlite::Error::sqlite_error_code);
+    let code = error
+        .downcast_ref::<rusqlite::Error>()
+        .and_then(rusqlite::Error::sqlite_error_code);
     matches!(code, Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
 }
 
@@ -38,7 +48,10 @@ pub fn set_aside(store: &Path) -> Result<PathBuf> {
 }
 
 fn with_part(store: &Path, part: &str) -> PathBuf {
-    [store.as_os_str(), part.as_ref()].into_iter().collect::<std::ffi::OsString>().into()
+    [store.as_os_str(), part.as_ref()]
+        .into_iter()
+        .collect::<std::ffi::OsString>()
+        .into()
 }
 
 impl Store {
@@ -51,7 +64,12 @@ impl Store {
             .filter(|part| with_part(kept, part).exists())
             .try_for_each(|part| fs::copy(with_part(kept, part), with_part(&copy, part)).map(drop));
         // SQLite reads nothing of a file whose first bytes are wrong.
-        let copied = copied.and_then(|()| fs::File::options().write(true).open(&copy)?.write_all(b"SQLite format 3\0"));
+        let copied = copied.and_then(|()| {
+            fs::File::options()
+                .write(true)
+                .open(&copy)?
+                .write_all(b"SQLite format 3\0")
+        });
         if let (Ok(()), Ok(old)) = (copied, Connection::open(&copy)) {
             // With this, SQLite reads a file that is shorter than its header says.
             let _ = old.execute_batch("PRAGMA writable_schema = ON");
@@ -64,7 +82,9 @@ impl Store {
                 Ok(new.execute_batch(include_str!("after_salvage.sql"))?)
             })?;
         }
-        ["", "-wal", "-shm"].iter().for_each(|part| drop(fs::remove_file(with_part(&copy, part))));
+        ["", "-wal", "-shm"]
+            .iter()
+            .for_each(|part| drop(fs::remove_file(with_part(&copy, part))));
         let sessions = count(self.sessions(u32::MAX)?.len() as u64, "session");
         Ok(format!(
             "The session store was damaged. It is kept as {}, and {sessions} could be recovered from it. \
@@ -81,13 +101,17 @@ fn copy_rows(old: &Connection, new: &Connection, table: &str) -> bool {
         let mut select = old.prepare(&format!("SELECT rowid, * FROM {table} WHERE rowid > ? ORDER BY rowid"))?;
         let columns = select.column_count();
         // Named, since a store of an older format has fewer.
-        let (names, marks) =
-            (Vec::from_iter(select.column_names().skip(1)).join(", "), vec!["?"; columns - 1].join(", "));
+        let (names, marks) = (
+            Vec::from_iter(select.column_names().skip(1)).join(", "),
+            vec!["?"; columns - 1].join(", "),
+        );
         let mut insert = new.prepare(&format!("INSERT INTO {table} ({names}) VALUES ({marks})"))?;
         let mut rows = select.query([*after])?;
         while let Some(row) = rows.next()? {
             *after = row.get::<_, i64>(0)?.max(*after);
-            let values = (1..columns).map(|column| row.get(column)).collect::<rusqlite::Result<Vec<Value>>>()?;
+            let values = (1..columns)
+                .map(|column| row.get(column))
+                .collect::<rusqlite::Result<Vec<Value>>>()?;
             // A row whose session is lost has nowhere to go.
             let _ = insert.execute(params_from_iter(values));
         }

@@ -59,19 +59,23 @@ impl Store {
     }
 
     pub fn open_dispatches(&self) -> Result<Vec<OpenDispatch>> {
-        self.rows("SELECT id, session, request, state FROM dispatches WHERE state != 'finished'", [], |row| {
-            Ok(OpenDispatch {
-                id: row.get(0)?,
-                session: row.get(1)?,
-                request: json_column(row, 2).unwrap_or_default(),
-                state: match row.get_ref(3)?.as_str()? {
-                    "waiting" => DispatchState::Waiting,
-                    "running" => DispatchState::Running,
-                    "captured" => DispatchState::Captured,
-                    _ => DispatchState::Requested,
-                },
-            })
-        })
+        self.rows(
+            "SELECT id, session, request, state FROM dispatches WHERE state != 'finished'",
+            [],
+            |row| {
+                Ok(OpenDispatch {
+                    id: row.get(0)?,
+                    session: row.get(1)?,
+                    request: json_column(row, 2).unwrap_or_default(),
+                    state: match row.get_ref(3)?.as_str()? {
+                        "waiting" => DispatchState::Waiting,
+                        "running" => DispatchState::Running,
+                        "captured" => DispatchState::Captured,
+                        _ => DispatchState::Requested,
+                    },
+                })
+            },
+        )
     }
 
     /// What became of each dispatch of one tool call, in order. `None` for one that never finished.

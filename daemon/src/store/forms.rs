@@ -24,11 +24,19 @@ struct GrantForm {
 #[serde(rename_all = "snake_case")]
 pub enum ScopeForm {
     Trust,
-    TrustScripts { task: String },
+    TrustScripts {
+        task: String,
+    },
     TrustPrompts,
-    Task { task: String },
+    Task {
+        task: String,
+    },
     Typed,
-    Escalation { task: String, argv: Vec<String>, escalation: EscalationForm },
+    Escalation {
+        task: String,
+        argv: Vec<String>,
+        escalation: EscalationForm,
+    },
     Changes,
 }
 
@@ -107,13 +115,21 @@ struct LayerForm {
 
 impl From<Grant> for GrantForm {
     fn from(grant: Grant) -> Self {
-        Self { scope: grant.scope.into(), fingerprint: grant.fingerprint, expiry: grant.expiry.into() }
+        Self {
+            scope: grant.scope.into(),
+            fingerprint: grant.fingerprint,
+            expiry: grant.expiry.into(),
+        }
     }
 }
 
 impl From<GrantForm> for Grant {
     fn from(form: GrantForm) -> Self {
-        Self { scope: form.scope.into(), fingerprint: form.fingerprint, expiry: form.expiry.into() }
+        Self {
+            scope: form.scope.into(),
+            fingerprint: form.fingerprint,
+            expiry: form.expiry.into(),
+        }
     }
 }
 
@@ -125,9 +141,11 @@ impl From<Scope> for ScopeForm {
             Scope::TrustPrompts => Self::TrustPrompts,
             Scope::Task { task } => Self::Task { task },
             Scope::Typed => Self::Typed,
-            Scope::Escalation { task, argv, escalation } => {
-                Self::Escalation { task, argv, escalation: escalation.into() }
-            }
+            Scope::Escalation { task, argv, escalation } => Self::Escalation {
+                task,
+                argv,
+                escalation: escalation.into(),
+            },
             Scope::Changes => Self::Changes,
         }
     }
@@ -141,9 +159,11 @@ impl From<ScopeForm> for Scope {
             ScopeForm::TrustPrompts => Self::TrustPrompts,
             ScopeForm::Task { task } => Self::Task { task },
             ScopeForm::Typed => Self::Typed,
-            ScopeForm::Escalation { task, argv, escalation } => {
-                Self::Escalation { task, argv, escalation: escalation.into() }
-            }
+            ScopeForm::Escalation { task, argv, escalation } => Self::Escalation {
+                task,
+                argv,
+                escalation: escalation.into(),
+            },
             ScopeForm::Changes => Self::Changes,
         }
     }
@@ -255,12 +275,29 @@ impl From<TurnForm> for TurnTerms {
 
 impl From<HeldRun> for HeldRunForm {
     fn from(held: HeldRun) -> Self {
-        let Report { command, task, outcome, confinement, output, .. } = held.report;
+        let Report {
+            command,
+            task,
+            outcome,
+            confinement,
+            output,
+            ..
+        } = held.report;
         Self {
-            report: ReportForm { command, task, outcome, confinement, output },
+            report: ReportForm {
+                command,
+                task,
+                outcome,
+                confinement,
+                output,
+            },
             offer: held.offer.map(|(escalation, sign)| (escalation.into(), sign)),
             cell: held.cell,
-            layers: held.layers.into_iter().map(|Layered { real, upper }| LayerForm { real, upper }).collect(),
+            layers: held
+                .layers
+                .into_iter()
+                .map(|Layered { real, upper }| LayerForm { real, upper })
+                .collect(),
             hidden: held.hidden,
             since: held.since,
             boot: held.boot,
@@ -270,12 +307,29 @@ impl From<HeldRun> for HeldRunForm {
 
 impl From<HeldRunForm> for HeldRun {
     fn from(form: HeldRunForm) -> Self {
-        let ReportForm { command, task, outcome, confinement, output } = form.report;
+        let ReportForm {
+            command,
+            task,
+            outcome,
+            confinement,
+            output,
+        } = form.report;
         Self {
-            report: Report { command, task, outcome, confinement, output, ..Report::default() },
+            report: Report {
+                command,
+                task,
+                outcome,
+                confinement,
+                output,
+                ..Report::default()
+            },
             offer: form.offer.map(|(escalation, sign)| (escalation.into(), sign)),
             cell: form.cell,
-            layers: form.layers.into_iter().map(|LayerForm { real, upper }| Layered { real, upper }).collect(),
+            layers: form
+                .layers
+                .into_iter()
+                .map(|LayerForm { real, upper }| Layered { real, upper })
+                .collect(),
             hidden: form.hidden,
             since: form.since,
             boot: form.boot,

@@ -14,14 +14,25 @@ impl Store {
         let expiry = serde_json::to_string(&ExpiryForm::from(grant.expiry.clone()))?;
         self.write_synced(
             "INSERT OR REPLACE INTO grants VALUES (?, ?, ?, ?, ?, ?)",
-            params![crate::new_id(), workspace, scope, grant.fingerprint, expiry, crate::now()],
+            params![
+                crate::new_id(),
+                workspace,
+                scope,
+                grant.fingerprint,
+                expiry,
+                crate::now()
+            ],
         )?;
         Ok(())
     }
 
     /// One workspace's, or everyone's.
     pub fn grants(&self, workspace: Option<&str>) -> Result<Vec<StoredGrant>> {
-        let condition = if workspace.is_some() { "workspace = ?" } else { "? IS NULL" };
+        let condition = if workspace.is_some() {
+            "workspace = ?"
+        } else {
+            "? IS NULL"
+        };
         let select = format!(
             "SELECT id, workspace, created, scope, fingerprint, expiry FROM grants WHERE {condition} ORDER BY created"
         );
@@ -31,7 +42,12 @@ impl Store {
                 fingerprint: row.get(4)?,
                 expiry: json_column::<ExpiryForm>(row, 5)?.into(),
             };
-            Ok(StoredGrant { id: row.get(0)?, workspace: row.get(1)?, created: row.get(2)?, grant })
+            Ok(StoredGrant {
+                id: row.get(0)?,
+                workspace: row.get(1)?,
+                created: row.get(2)?,
+                grant,
+            })
         })
     }
 
@@ -44,18 +60,30 @@ impl Store {
     }
 
     pub fn mark_seen(&self, workspace: &str, paths: &[String]) -> Result<()> {
-        self.for_each_path("DELETE FROM unseen_changes WHERE workspace = ? AND path = ?", workspace, paths)
+        self.for_each_path(
+            "DELETE FROM unseen_changes WHERE workspace = ? AND path = ?",
+            workspace,
+            paths,
+        )
     }
 
     pub fn has_unseen_changes(&self, workspace: &str) -> Result<bool> {
-        Ok(self.row("SELECT 1 FROM unseen_changes WHERE workspace = ? LIMIT 1", [workspace], |_| Ok(()))?.is_some())
+        Ok(self
+            .row(
+                "SELECT 1 FROM unseen_changes WHERE workspace = ? LIMIT 1",
+                [workspace],
+                |_| Ok(()),
+            )?
+            .is_some())
     }
 
     /// Newest first, since those are the likeliest to matter.
     pub fn unseen_changes(&self, workspace: &str) -> Result<Vec<String>> {
-        self.rows("SELECT path FROM unseen_changes WHERE workspace = ? ORDER BY rowid DESC", [workspace], |row| {
-            Ok(row.get(0)?)
-        })
+        self.rows(
+            "SELECT path FROM unseen_changes WHERE workspace = ? ORDER BY rowid DESC",
+            [workspace],
+            |row| Ok(row.get(0)?),
+        )
     }
 
     fn for_each_path(&self, sql: &str, workspace: &str, paths: &[String]) -> Result<()> {
@@ -63,7 +91,9 @@ impl Store {
             return Ok(());
         }
         self.transaction(|store| {
-            paths.iter().try_for_each(|path| Ok(store.prepare_cached(sql)?.execute([workspace, path]).map(drop)?))
+            paths
+                .iter()
+                .try_for_each(|path| Ok(store.prepare_cached(sql)?.execute([workspace, path]).map(drop)?))
         })
     }
 }

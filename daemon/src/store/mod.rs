@@ -24,8 +24,11 @@ pub use moved::Marks;
 pub use sessions::{NewTurn, SessionRow};
 
 /// Entry N takes a store from format N to format N + 1. A released entry never changes.
-const MIGRATIONS: [&str; 3] =
-    [include_str!("schema_1.sql"), include_str!("schema_2.sql"), include_str!("schema_3.sql")];
+const MIGRATIONS: [&str; 3] = [
+    include_str!("schema_1.sql"),
+    include_str!("schema_2.sql"),
+    include_str!("schema_3.sql"),
+];
 
 pub struct Store {
     connection: Mutex<Connection>,
@@ -66,16 +69,24 @@ impl Store {
     fn explained<T>(&self, result: Result<T, impl Into<anyhow::Error>>) -> Result<T> {
         result.map_err(|error| {
             let error: anyhow::Error = error.into();
-            let code = error.downcast_ref::<rusqlite::Error>().and_then(rusqlite::Error::sqlite_error_code);
+            let code = error
+                .downcast_ref::<rusqlite::Error>()
+                .and_then(rusqlite::Error::sqlite_error_code);
             let said = if damage::is_damage(&error) {
                 let _ = std::fs::write(damage::marker(&self.path), "");
                 self.shutdown.cancel();
                 "the session store is damaged. Run devhelp again: it sets the store aside and recovers what it can"
                     .to_owned()
             } else if code == Some(rusqlite::ErrorCode::DiskFull) {
-                format!("the disk that holds {} is full. Free some space, and try again", self.path.display())
+                format!(
+                    "the disk that holds {} is full. Free some space, and try again",
+                    self.path.display()
+                )
             } else {
-                format!("cannot use the session store {}. Check that its disk has room", self.path.display())
+                format!(
+                    "cannot use the session store {}. Check that its disk has room",
+                    self.path.display()
+                )
             };
             error.context(said)
         })
@@ -86,7 +97,10 @@ impl Store {
         if damage::marker(&self.path).exists() {
             return Ok(());
         }
-        Ok(self.connection.lock().execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)
+        Ok(self
+            .connection
+            .lock()
+            .execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)
     }
 
     pub fn drop_cache(&self) {
@@ -94,7 +108,12 @@ impl Store {
     }
 
     fn write(&self, sql: &str, params: impl Params) -> Result<usize> {
-        self.explained(self.connection.lock().prepare_cached(sql).and_then(|mut statement| statement.execute(params)))
+        self.explained(
+            self.connection
+                .lock()
+                .prepare_cached(sql)
+                .and_then(|mut statement| statement.execute(params)),
+        )
     }
 
     /// Runs several writes as one.
@@ -109,14 +128,21 @@ impl Store {
     fn write_synced(&self, sql: &str, params: impl Params) -> Result<usize> {
         let connection = self.connection.lock();
         connection.pragma_update(None, "synchronous", "FULL")?;
-        let written = connection.prepare_cached(sql).and_then(|mut statement| statement.execute(params));
+        let written = connection
+            .prepare_cached(sql)
+            .and_then(|mut statement| statement.execute(params));
         connection.pragma_update(None, "synchronous", "NORMAL")?;
         self.explained(written)
     }
 
     fn rows<T>(&self, sql: &str, params: impl Params, read: impl FnMut(&Row) -> Result<T>) -> Result<Vec<T>> {
         let connection = self.connection.lock();
-        let rows = (|| connection.prepare_cached(sql)?.query_and_then(params, read)?.collect::<Result<_>>())();
+        let rows = (|| {
+            connection
+                .prepare_cached(sql)?
+                .query_and_then(params, read)?
+                .collect::<Result<_>>()
+        })();
         self.explained(rows)
     }
 
@@ -143,7 +169,10 @@ fn prepare(connection: &Connection) -> Result<()> {
     )?;
     connection.set_prepared_statement_cache_capacity(48);
     for (from, migration) in MIGRATIONS.iter().enumerate().skip(format as usize) {
-        connection.execute_batch(&format!("BEGIN; {migration} PRAGMA user_version = {}; COMMIT", from + 1))?;
+        connection.execute_batch(&format!(
+            "BEGIN; {migration} PRAGMA user_version = {}; COMMIT",
+            from + 1
+        ))?;
     }
     // The first things that a daemon reads, so that damage to them is met here.
     Ok(connection.execute_batch(

@@ -18,7 +18,12 @@ impl Store {
     pub fn marks_of(&self, session: &str) -> Result<Marks> {
         let select = "SELECT folder_mark, history_mark FROM sessions WHERE id = ?";
         Ok(self
-            .row(select, [session], |row| Ok(Marks { folder: row.get(0)?, history: row.get(1)? }))?
+            .row(select, [session], |row| {
+                Ok(Marks {
+                    folder: row.get(0)?,
+                    history: row.get(1)?,
+                })
+            })?
             .unwrap_or_default())
     }
 
@@ -26,7 +31,9 @@ impl Store {
     pub fn sessions_marked_alike(&self, workspace: &str, marks: &Marks) -> Result<Vec<(String, String)>> {
         let select = "SELECT id, workspace FROM sessions
              WHERE (folder_mark = ?2 OR history_mark = ?3) AND workspace != ?1 AND NOT running";
-        self.rows(select, params![workspace, marks.folder, marks.history], |row| Ok((row.get(0)?, row.get(1)?)))
+        self.rows(select, params![workspace, marks.folder, marks.history], |row| {
+            Ok((row.get(0)?, row.get(1)?))
+        })
     }
 
     /// Trust and other standing yeses stay behind. What a model changed unseen comes along, since it only takes away.

@@ -11,7 +11,11 @@ impl Store {
     pub fn park(&self, parked: &Parked) -> Result<()> {
         self.write(
             "INSERT OR REPLACE INTO parked VALUES (?, ?, ?)",
-            params![parked.id, parked.session, serde_json::to_string(&ParkedForm::from(parked.clone()))?],
+            params![
+                parked.id,
+                parked.session,
+                serde_json::to_string(&ParkedForm::from(parked.clone()))?
+            ],
         )
         .map(drop)
     }
@@ -23,12 +27,22 @@ impl Store {
 
     /// Oldest first. One that cannot be read costs only itself.
     pub fn all_parked(&self) -> Result<Vec<Parked>> {
-        Ok(self.rows("SELECT body FROM parked ORDER BY rowid", [], parked_row)?.into_iter().flatten().collect())
+        Ok(self
+            .rows("SELECT body FROM parked ORDER BY rowid", [], parked_row)?
+            .into_iter()
+            .flatten()
+            .collect())
     }
 
     /// By the question's id, or by its session's.
     pub fn parked(&self, id: &str) -> Result<Option<Parked>> {
-        Ok(self.row("SELECT body FROM parked WHERE id = ?1 OR session = ?1", [id], parked_row)?.flatten())
+        Ok(self
+            .row(
+                "SELECT body FROM parked WHERE id = ?1 OR session = ?1",
+                [id],
+                parked_row,
+            )?
+            .flatten())
     }
 
     /// Each as its id and its session's.
@@ -37,7 +51,11 @@ impl Store {
             Some(_) => Ok(None),
             None => Ok(Some((row.get(1)?, row.get(2)?))),
         };
-        Ok(self.rows("SELECT body, id, session FROM parked", [], unreadable)?.into_iter().flatten().collect())
+        Ok(self
+            .rows("SELECT body, id, session FROM parked", [], unreadable)?
+            .into_iter()
+            .flatten()
+            .collect())
     }
 }
 

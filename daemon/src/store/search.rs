@@ -20,18 +20,26 @@ impl Store {
     pub fn search(&self, query: &str, limit: u32) -> Result<Vec<(SessionRow, String)>> {
         self.index_new_messages()?;
         // Quoted, so that nothing in a word is read as an operator.
-        let phrases: Vec<String> =
-            query.split_whitespace().map(|word| format!("\"{}\"*", spaced(word).replace('"', "\"\""))).collect();
+        let phrases: Vec<String> = query
+            .split_whitespace()
+            .map(|word| format!("\"{}\"*", spaced(word).replace('"', "\"\"")))
+            .collect();
         let found = self.explained(self.latest_matches(&phrases.join(" "), limit as usize))?;
         let first_word = query.split_whitespace().next().unwrap_or_default().to_ascii_lowercase();
         let described = found.into_iter().map(|(session, message)| {
             let text = text_of(&message).split_whitespace().collect::<Vec<_>>().join(" ");
             let start = text.floor_char_boundary(
-                text.to_ascii_lowercase().find(&first_word).unwrap_or(0).saturating_sub(EXCERPT_BYTES / 4),
+                text.to_ascii_lowercase()
+                    .find(&first_word)
+                    .unwrap_or(0)
+                    .saturating_sub(EXCERPT_BYTES / 4),
             );
-            Ok(self
-                .session(&session)?
-                .map(|session| (session, text[start..text.floor_char_boundary(start + EXCERPT_BYTES)].to_owned())))
+            Ok(self.session(&session)?.map(|session| {
+                (
+                    session,
+                    text[start..text.floor_char_boundary(start + EXCERPT_BYTES)].to_owned(),
+                )
+            }))
         });
         described.filter_map(Result::transpose).collect()
     }
@@ -67,7 +75,9 @@ impl Store {
             while (indexed == 0 || started.elapsed() < BATCH_TIME)
                 && let Some(row) = rows.next()?
             {
-                let text = json_column(row, 1).map(|message| spaced(&text_of(&message))).unwrap_or_default();
+                let text = json_column(row, 1)
+                    .map(|message| spaced(&text_of(&message)))
+                    .unwrap_or_default();
                 indexed += insert.execute(params![row.get::<_, i64>(0)?, text])?;
             }
             Ok(indexed > 0)
@@ -79,14 +89,19 @@ impl Store {
 fn text_of(message: &Message) -> String {
     match message {
         Message::User { prompt, context, .. } => {
-            format!("{prompt}\n{}", context.split_once(PIPED_INPUT).map_or("", |(_, piped)| piped))
+            format!(
+                "{prompt}\n{}",
+                context.split_once(PIPED_INPUT).map_or("", |(_, piped)| piped)
+            )
         }
         Message::Result { content, .. } => content.clone(),
         Message::Compaction(_) => String::new(),
         Message::Assistant(assistant) => {
             let said = assistant.blocks.iter().filter_map(Block::text).map(str::to_owned);
-            let given =
-                assistant.calls().filter_map(|call| call.parsed_arguments().ok()).map(|values| strings_in(&values));
+            let given = assistant
+                .calls()
+                .filter_map(|call| call.parsed_arguments().ok())
+                .map(|values| strings_in(&values));
             said.chain(given).collect::<Vec<_>>().join("\n")
         }
     }
@@ -105,7 +120,11 @@ fn strings_in(value: &Value) -> String {
 fn spaced(text: &str) -> String {
     let mut spaced = String::with_capacity(text.len());
     for c in text.chars() {
-        if ('\u{3040}'..='\u{9fff}').contains(&c) { spaced.extend([' ', c, ' ']) } else { spaced.push(c) }
+        if ('\u{3040}'..='\u{9fff}').contains(&c) {
+            spaced.extend([' ', c, ' '])
+        } else {
+            spaced.push(c)
+        }
     }
     spaced
 }

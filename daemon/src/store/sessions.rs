@@ -68,7 +68,11 @@ impl Store {
     }
 
     pub fn sessions(&self, limit: u32) -> Result<Vec<SessionRow>> {
-        self.rows(&format!("{SELECT_SESSIONS} ORDER BY updated DESC LIMIT ?"), [limit], session_row)
+        self.rows(
+            &format!("{SELECT_SESSIONS} ORDER BY updated DESC LIMIT ?"),
+            [limit],
+            session_row,
+        )
     }
 
     pub fn running_sessions(&self) -> Result<Vec<SessionRow>> {
@@ -127,21 +131,29 @@ impl Store {
         self.write(
             "UPDATE sessions SET input_tokens = input_tokens + ?, output_tokens = output_tokens + ?,
              cached_tokens = cached_tokens + ?, cost = coalesce(coalesce(cost, 0) + ?, cost) WHERE id = ?",
-            params![signed(usage.input), signed(usage.output), signed(usage.cache_read), cost, session],
+            params![
+                signed(usage.input),
+                signed(usage.output),
+                signed(usage.cache_read),
+                cost,
+                session
+            ],
         )?;
         Ok(())
     }
 
     pub fn transcript(&self, session: &str) -> Result<Option<Transcript>> {
-        let Some(preamble) =
-            self.row("SELECT body FROM preambles WHERE session = ?", [session], |row| json_column(row, 0))?
+        let Some(preamble) = self.row("SELECT body FROM preambles WHERE session = ?", [session], |row| {
+            json_column(row, 0)
+        })?
         else {
             return Ok(None);
         };
-        let messages =
-            self.rows("SELECT body FROM messages WHERE session = ? ORDER BY position", [session], |row| {
-                json_column(row, 0)
-            })?;
+        let messages = self.rows(
+            "SELECT body FROM messages WHERE session = ? ORDER BY position",
+            [session],
+            |row| json_column(row, 0),
+        )?;
         Ok(Some(Transcript { preamble, messages }))
     }
 
@@ -183,7 +195,9 @@ impl Store {
         let select = "SELECT time FROM events
              WHERE session = ?1 AND seq < (SELECT turn_start FROM sessions WHERE id = ?1) AND body GLOB '{\"started\"*'
              ORDER BY seq DESC LIMIT 1";
-        self.row(select, [session], |row| Ok(row.get_ref(0)?.as_str()?.parse::<jiff::Timestamp>()?.try_into()?))
+        self.row(select, [session], |row| {
+            Ok(row.get_ref(0)?.as_str()?.parse::<jiff::Timestamp>()?.try_into()?)
+        })
     }
 
     pub fn next_seq(&self, session: &str) -> Result<u64> {
@@ -192,7 +206,10 @@ impl Store {
     }
 
     pub fn append_event(&self, session: &str, seq: u64, event: &Event) -> Result<()> {
-        self.write(INSERT_EVENT, params![session, seq as i64, crate::now(), serde_json::to_string(event)?])?;
+        self.write(
+            INSERT_EVENT,
+            params![session, seq as i64, crate::now(), serde_json::to_string(event)?],
+        )?;
         Ok(())
     }
 

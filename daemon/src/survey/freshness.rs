@@ -24,7 +24,11 @@ impl Stamp {
         let metadata = path.metadata().ok()?;
         let changed =
             SystemTime::UNIX_EPOCH + Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32);
-        Some(Self { inode: metadata.ino(), size: metadata.size(), changed })
+        Some(Self {
+            inode: metadata.ino(),
+            size: metadata.size(),
+            changed,
+        })
     }
 
     pub fn size(&self) -> u64 {
@@ -33,9 +37,17 @@ impl Stamp {
 
     /// Whether any change after `read` is sure to give another stamp.
     pub fn settled_before(&self, read: SystemTime) -> bool {
-        let counts_seconds =
-            self.changed.duration_since(SystemTime::UNIX_EPOCH).is_ok_and(|time| time.subsec_nanos() == 0);
-        self.changed + if counts_seconds { Duration::from_secs(2) } else { CLOCK_TICK } < read
+        let counts_seconds = self
+            .changed
+            .duration_since(SystemTime::UNIX_EPOCH)
+            .is_ok_and(|time| time.subsec_nanos() == 0);
+        self.changed
+            + if counts_seconds {
+                Duration::from_secs(2)
+            } else {
+                CLOCK_TICK
+            }
+            < read
     }
 }
 
@@ -63,9 +75,16 @@ impl Freshness {
     /// Call after reading. Whatever changed since the start shows in its stamp, and whatever changes later in the watch.
     pub fn cover(&mut self, dirs: Vec<PathBuf>, files: HashSet<PathBuf>) {
         self.watch = watch::Watch::on(&dirs);
-        self.stamps = dirs.iter().chain(&files).map(|path| (path.clone(), Stamp::of(path))).collect();
-        self.was_disturbed =
-            self.stamps.iter().filter_map(|(_, stamp)| *stamp).any(|stamp| !stamp.settled_before(self.started));
+        self.stamps = dirs
+            .iter()
+            .chain(&files)
+            .map(|path| (path.clone(), Stamp::of(path)))
+            .collect();
+        self.was_disturbed = self
+            .stamps
+            .iter()
+            .filter_map(|(_, stamp)| *stamp)
+            .any(|stamp| !stamp.settled_before(self.started));
         if self.watch.is_some() {
             let watched: HashSet<&Path> = dirs.iter().map(PathBuf::as_path).collect();
             let is_watched = |path: &Path| {
@@ -79,7 +98,10 @@ impl Freshness {
     /// `matters` says whether the coming or going of a file does.
     pub fn holds(&self, matters: impl Fn(&Path) -> bool) -> bool {
         !self.was_disturbed
-            && self.watch.as_ref().is_none_or(|watch| watch.is_quiet(|path| self.files.contains(path) || matters(path)))
+            && self
+                .watch
+                .as_ref()
+                .is_none_or(|watch| watch.is_quiet(|path| self.files.contains(path) || matters(path)))
             && self.stamps.iter().all(|(path, stamp)| Stamp::of(path) == *stamp)
     }
 }

@@ -25,8 +25,9 @@ impl GitDirs {
     pub fn of(root: &Path) -> Option<Self> {
         let dot_git = root.join(".git");
         let pointer = read_text(&dot_git).ok();
-        let own =
-            pointer.as_ref().map_or(Some(dot_git), |text| Some(root.join(text.strip_prefix("gitdir:")?.trim())))?;
+        let own = pointer.as_ref().map_or(Some(dot_git), |text| {
+            Some(root.join(text.strip_prefix("gitdir:")?.trim()))
+        })?;
         let own = own.canonicalize().ok()?;
         let common = read_text(&own.join("commondir"))
             .map_or(Ok(own.clone()), |path| own.join(path.trim()).canonicalize())
@@ -43,8 +44,9 @@ impl GitDirs {
         pending.dedup();
         while let Some(dir) = pending.pop() {
             let entries = std::fs::read_dir(dir).into_iter().flatten().flatten();
-            for inner in
-                entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path())
+            for inner in entries
+                .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+                .map(|entry| entry.path())
             {
                 // A submodule's name can have slashes.
                 let is_module = inner.join("config").is_file();
@@ -60,7 +62,9 @@ impl GitDirs {
         let objects = self.common.join("objects");
         let listed = read_text(&objects.join("info/alternates")).unwrap_or_default();
         let stores = listed.lines().filter_map(|line| objects.join(line).canonicalize().ok());
-        stores.filter(|store| store.ends_with("objects") && store.with_file_name("HEAD").is_file()).collect()
+        stores
+            .filter(|store| store.ends_with("objects") && store.with_file_name("HEAD").is_file())
+            .collect()
     }
 }
 
@@ -74,11 +78,17 @@ type ReadIndex = (Stamp, Option<Arc<Index>>);
 
 impl Tracked {
     pub fn new(root: &Path) -> Self {
-        Self { root: root.to_owned(), indexes: Mutex::default() }
+        Self {
+            root: root.to_owned(),
+            indexes: Mutex::default(),
+        }
     }
 
     pub fn lookup(&self) -> Lookup<'_> {
-        Lookup { tracked: self, repositories: HashMap::new() }
+        Lookup {
+            tracked: self,
+            repositories: HashMap::new(),
+        }
     }
 
     /// The tracked files of at most `largest` bytes that look just as they did when git last saw them.
@@ -93,15 +103,21 @@ impl Tracked {
     }
 
     pub fn is_unchanged(&self, path: &Path) -> bool {
-        let (Some(index), Ok(inside)) = (self.index(&self.root), path.strip_prefix(&self.root)) else { return false };
-        index.entry_by_path(inside.as_os_str().as_bytes().into()).is_some_and(|entry| looks_unchanged(path, entry))
+        let (Some(index), Ok(inside)) = (self.index(&self.root), path.strip_prefix(&self.root)) else {
+            return false;
+        };
+        index
+            .entry_by_path(inside.as_os_str().as_bytes().into())
+            .is_some_and(|entry| looks_unchanged(path, entry))
     }
 
     /// Leaves the untracked and the changed ones among `files`.
     pub fn retain_uncommitted(&self, files: &mut Vec<PathBuf>) {
         let mut lookup = self.lookup();
         files.retain(|file| {
-            let Some((repository, index)) = lookup.repository_above(file) else { return true };
+            let Some((repository, index)) = lookup.repository_above(file) else {
+                return true;
+            };
             !entries_at(file, &repository, &index).any(|entry| looks_unchanged(file, entry))
         });
     }
@@ -136,17 +152,24 @@ impl Lookup<'_> {
 
     /// `counts` gets the path of each tracked file at or below `path`.
     pub fn any_at(&mut self, path: &Path, counts: impl Fn(&Path) -> bool) -> bool {
-        let Some((repository, index)) = self.repository_above(path) else { return false };
+        let Some((repository, index)) = self.repository_above(path) else {
+            return false;
+        };
         entries_at(path, &repository, &index).any(|entry| counts(path_of(entry, &index)))
     }
 
     /// The changed files at or below `path` that are marked `skip-worktree` or `assume-unchanged`.
     pub fn overlooked_edits(&mut self, path: &Path) -> Vec<PathBuf> {
-        let Some((repository, index)) = self.repository_above(path) else { return Vec::new() };
+        let Some((repository, index)) = self.repository_above(path) else {
+            return Vec::new();
+        };
         let entries = entries_at(path, &repository, &index);
         let marked = entries.filter(|entry| entry.flags.intersects(Flags::SKIP_WORKTREE | Flags::ASSUME_VALID));
         let files = marked.map(|entry| (repository.join(path_of(entry, &index)), entry));
-        files.filter(|(file, entry)| file.exists() && !looks_unchanged(file, entry)).map(|(file, _)| file).collect()
+        files
+            .filter(|(file, entry)| file.exists() && !looks_unchanged(file, entry))
+            .map(|(file, _)| file)
+            .collect()
     }
 
     fn repository_above(&mut self, path: &Path) -> Option<Repository> {
@@ -164,8 +187,12 @@ impl Lookup<'_> {
 
 fn entries_at<'a>(path: &'a Path, repository: &Path, index: &'a Index) -> impl Iterator<Item = &'a Entry> + use<'a> {
     path.strip_prefix(repository).into_iter().flat_map(move |inside| {
-        let entries = index.prefixed_entries(inside.as_os_str().as_bytes().into()).unwrap_or_default();
-        entries.iter().filter(move |entry| path_of(entry, index).starts_with(inside))
+        let entries = index
+            .prefixed_entries(inside.as_os_str().as_bytes().into())
+            .unwrap_or_default();
+        entries
+            .iter()
+            .filter(move |entry| path_of(entry, index).starts_with(inside))
     })
 }
 
@@ -176,17 +203,26 @@ pub fn index_digest(path: &Path, git: &GitDirs) -> Option<blake3::Hash> {
     let mut digest = blake3::Hasher::new();
     for entry in index.entries() {
         let marks = [entry.mode.bits(), (entry.flags & meaningful).bits()].map(u32::to_le_bytes);
-        digest.update(entry.path(&index)).update(&[0]).update(entry.id.as_bytes()).update(marks.as_flattened());
+        digest
+            .update(entry.path(&index))
+            .update(&[0])
+            .update(entry.id.as_bytes())
+            .update(marks.as_flattened());
     }
     Some(digest.finalize())
 }
 
 fn read_index(path: &Path, git: &GitDirs) -> Option<Index> {
     let config = read_text(&git.common.join("config")).unwrap_or_default().to_lowercase();
-    let is_sha256 = config.lines().any(|line| line.trim_start().starts_with("objectformat") && line.contains("sha256"));
+    let is_sha256 = config
+        .lines()
+        .any(|line| line.trim_start().starts_with("objectformat") && line.contains("sha256"));
     path.symlink_metadata().ok().filter(std::fs::Metadata::is_file)?;
-    let options =
-        gix_index::decode::Options { thread_limit: Some(1), alloc_limit_bytes: Some(1 << 30), ..Default::default() };
+    let options = gix_index::decode::Options {
+        thread_limit: Some(1),
+        alloc_limit_bytes: Some(1 << 30),
+        ..Default::default()
+    };
     std::panic::catch_unwind(|| Index::at(path, if is_sha256 { Kind::Sha256 } else { Kind::Sha1 }, true, options).ok())
         .ok()?
 }

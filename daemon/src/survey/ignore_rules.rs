@@ -42,8 +42,10 @@ impl IgnoreRules {
             GitDirs::of(root).map(|git| git.common.join("info/exclude")),
             ignore::gitignore::gitconfig_excludes_path(),
         ];
-        rules.general =
-            files.map(|file| file.and_then(|file| rules.compile(file)).unwrap_or_else(|| Arc::new(Gitignore::empty())));
+        rules.general = files.map(|file| {
+            file.and_then(|file| rules.compile(file))
+                .unwrap_or_else(|| Arc::new(Gitignore::empty()))
+        });
         rules
     }
 
@@ -60,19 +62,30 @@ impl IgnoreRules {
     /// For an entry whose directory is known not to be ignored. The nearest file with a say decides.
     pub fn ignores_entry(&mut self, path: &Path, is_dir: bool) -> bool {
         let say = |rules: &Gitignore, path: &Path| {
-            Some(rules.matched(path, is_dir)).filter(|found| !found.is_none()).map(|found| found.is_ignore())
+            Some(rules.matched(path, is_dir))
+                .filter(|found| !found.is_none())
+                .map(|found| found.is_ignore())
         };
         let level = path.parent().and_then(|dir| self.level(dir));
         let nearest = std::iter::successors(level.as_deref(), |level| level.above.as_deref())
             .find_map(|level| say(&level.rules, path.strip_prefix(&level.dir).ok()?));
-        nearest.or_else(|| self.general.iter().find_map(|rules| say(rules, path))).unwrap_or(false)
+        nearest
+            .or_else(|| self.general.iter().find_map(|rules| say(rules, path)))
+            .unwrap_or(false)
     }
 
     /// Takes a listing's word on whether a directory has a `.gitignore`, which saves looking.
     pub fn enter(&mut self, dir: &Path, has_file: bool) {
         let above = dir.parent().and_then(|parent| self.level(parent));
-        let level = match has_file.then(|| self.compile(self.root.join(dir).join(".gitignore"))).flatten() {
-            Some(rules) => Some(Arc::new(Level { dir: dir.to_owned(), rules, above })),
+        let level = match has_file
+            .then(|| self.compile(self.root.join(dir).join(".gitignore")))
+            .flatten()
+        {
+            Some(rules) => Some(Arc::new(Level {
+                dir: dir.to_owned(),
+                rules,
+                above,
+            })),
             None => above,
         };
         self.by_dir.insert(dir.to_owned(), level);
@@ -91,7 +104,11 @@ impl IgnoreRules {
         let compiled = self.by_text.entry(text.ok()?).or_insert_with_key(|text| {
             let mut builder = GitignoreBuilder::new(".");
             // Like git, it takes braces as they are, and skips a line that is no pattern.
-            let text = text.replace("\\{", "{").replace("\\}", "}").replace('{', "\\{").replace('}', "\\}");
+            let text = text
+                .replace("\\{", "{")
+                .replace("\\}", "}")
+                .replace('{', "\\{")
+                .replace('}', "\\}");
             text.lines().for_each(|line| drop(builder.add_line(None, line)));
             Arc::new(builder.build().unwrap_or_else(|_| Gitignore::empty()))
         });

@@ -65,7 +65,10 @@ impl Surveys {
     pub async fn of(&self, workspace: &Workspace, home: &Home, user_hidden: &[String]) -> Result<Arc<Survey>> {
         let slot = self.slot(&workspace.root);
         let mut slot = slot.lock().await;
-        if let Some(survey) = slot.take().filter(|survey| survey.user_hidden == user_hidden && survey.is_fresh()) {
+        if let Some(survey) = slot
+            .take()
+            .filter(|survey| survey.user_hidden == user_hidden && survey.is_fresh())
+        {
             return Ok(slot.insert(survey).clone());
         }
         let (workspace, home, user_hidden) = (workspace.clone(), home.clone(), user_hidden.to_vec());
@@ -137,7 +140,10 @@ impl Survey {
         let mut tracked = self.tracked.lookup();
         self.secret_paths.iter().filter(move |path| {
             let inside = path.strip_prefix(&self.root).unwrap_or(path);
-            self.secret_files.as_ref().is_ok_and(|files| files.is_configured(inside)) && tracked.holds(path)
+            self.secret_files
+                .as_ref()
+                .is_ok_and(|files| files.is_configured(inside))
+                && tracked.holds(path)
         })
     }
 

@@ -39,7 +39,11 @@ impl Found {
     /// Other secret-looking names in build output are copies of test fixtures, which tests need.
     fn note_dotenv_in(&mut self, root: &Path, dir: &Path, secret_files: Option<&SecretFiles>, depth: usize) {
         const MOST_ENTERED: usize = 16;
-        if ["target", "__pycache__"].iter().chain(&SELF_IGNORING).any(|name| dir.ends_with(name)) {
+        if ["target", "__pycache__"]
+            .iter()
+            .chain(&SELF_IGNORING)
+            .any(|name| dir.ends_with(name))
+        {
             return;
         }
         let entries = std::fs::read_dir(root.join(dir)).into_iter().flatten().flatten();
@@ -51,7 +55,13 @@ impl Found {
                 .filter(|path| is_dotenv(path) && secret_files.is_some_and(|secret| secret.names(path, false)))
                 .map(|path| root.join(path)),
         );
-        self.ignored_files.add_dir(files.iter().map(|entry| entry.path()).filter(|it| may_hold_settings(it)).collect());
+        self.ignored_files.add_dir(
+            files
+                .iter()
+                .map(|entry| entry.path())
+                .filter(|it| may_hold_settings(it))
+                .collect(),
+        );
         for inner in dirs.iter().filter(|_| depth > 1).take(MOST_ENTERED) {
             self.note_dotenv_in(root, &dir.join(inner.file_name()), secret_files, depth - 1);
         }
@@ -65,8 +75,9 @@ pub fn walk(root: &Path, secret_files: Option<&SecretFiles>) -> Found {
     let mut pending = vec![(PathBuf::new(), 0, false)];
     while let Some((dir, depth_in_ignored, in_secret)) = pending.pop() {
         let entries = std::fs::read_dir(root.join(&dir)).into_iter().flatten().flatten();
-        let entries: Vec<_> =
-            entries.map(|entry| (entry.file_name(), entry.file_type().is_ok_and(|kind| kind.is_dir()))).collect();
+        let entries: Vec<_> = entries
+            .map(|entry| (entry.file_name(), entry.file_type().is_ok_and(|kind| kind.is_dir())))
+            .collect();
         let has = |wanted: &str| entries.iter().any(|(name, _)| name == wanted);
         if has("pyvenv.cfg") && !dir.as_os_str().is_empty() {
             found.dependency_dirs.push(root.join(dir));

@@ -12,7 +12,15 @@ use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 /// Below this, comparing stamps is as quick and uses up none of the user's watches.
 const FEWEST_DIRS: usize = 200;
 /// ext4, XFS, Btrfs, ZFS, F2FS, tmpfs and overlayfs. On a shared file system, changes come with no event.
-const LOCAL: [u32; 7] = [0xef53, 0x5846_5342, 0x9123_683e, 0x2fc1_2fc1, 0xf2f5_2010, 0x0102_1994, 0x794c_7630];
+const LOCAL: [u32; 7] = [
+    0xef53,
+    0x5846_5342,
+    0x9123_683e,
+    0x2fc1_2fc1,
+    0xf2f5_2010,
+    0x0102_1994,
+    0x794c_7630,
+];
 
 /// The kernel queues an event before the change returns, so an empty queue proves that there was none.
 pub struct Watch {
@@ -24,12 +32,20 @@ pub struct Watch {
 impl Watch {
     pub fn on(dirs: &[PathBuf]) -> Option<Self> {
         let root = dirs.first().filter(|_| dirs.len() >= FEWEST_DIRS)?;
-        LOCAL.contains(&(rustix::fs::statfs(root).ok()?.f_type as u32)).then_some(())?;
+        LOCAL
+            .contains(&(rustix::fs::statfs(root).ok()?.f_type as u32))
+            .then_some(())?;
         let events = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok()?;
         let changes =
             WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE | WatchFlags::MODIFY | WatchFlags::ATTRIB;
-        let watched = dirs.iter().map(|dir| Some((inotify::add_watch(&events, dir, changes).ok()?, dir.clone())));
-        Some(Self { dirs: watched.collect::<Option<_>>()?, events, root: (root.clone(), inode(root)?) })
+        let watched = dirs
+            .iter()
+            .map(|dir| Some((inotify::add_watch(&events, dir, changes).ok()?, dir.clone())));
+        Some(Self {
+            dirs: watched.collect::<Option<_>>()?,
+            events,
+            root: (root.clone(), inode(root)?),
+        })
     }
 
     pub fn is_quiet(&self, matters: impl Fn(&Path) -> bool) -> bool {

@@ -51,7 +51,9 @@ impl Budget {
 
     pub fn charge(&self, usage: Option<Usage>, cost: Option<f64>) {
         let mut spent = self.0.lock();
-        spent.usage = usage.map(|usage| usage + spent.usage.unwrap_or_default()).or(spent.usage);
+        spent.usage = usage
+            .map(|usage| usage + spent.usage.unwrap_or_default())
+            .or(spent.usage);
         spent.cost = cost.map(|cost| cost + spent.cost.unwrap_or_default()).or(spent.cost);
         spent.has_unknown_cost |= cost.is_none();
     }
@@ -62,7 +64,11 @@ impl Budget {
 
     /// For a turn that goes on after a restart, of which only the number of replies is known.
     pub fn assume_steps(&self, steps: u32) {
-        self.restore(Spent { steps, taken: steps, ..Spent::default() });
+        self.restore(Spent {
+            steps,
+            taken: steps,
+            ..Spent::default()
+        });
     }
 
     pub fn spent(&self) -> Spent {

@@ -61,18 +61,35 @@ impl Scope {
         let name = command_line(&[std::slice::from_ref(&task.id), args].concat());
         let by_name = |args: &[String]| {
             let words = ["devhelp", "run", &task.id].map(str::to_owned);
-            Invocation { dir: survey.root.clone(), words: [&words[..], args].concat() }
+            Invocation {
+                dir: survey.root.clone(),
+                words: [&words[..], args].concat(),
+            }
         };
         let mut proven = vec![by_name(args)];
-        let mut check = Check { name, spellings: vec![by_name(&[])], args: args.to_vec() };
+        let mut check = Check {
+            name,
+            spellings: vec![by_name(&[])],
+            args: args.to_vec(),
+        };
         let Some(declared) = &task.declared else {
             let whole = spellings(task, &dir);
             proven.extend(whole.iter().map(|spelling| spelling.with(args)));
             check.spellings.extend(whole);
             if args.is_empty() {
-                proven.extend(survey.catalog.with_called(task).into_iter().flat_map(|part| parts(part, &dir)));
+                proven.extend(
+                    survey
+                        .catalog
+                        .with_called(task)
+                        .into_iter()
+                        .flat_map(|part| parts(part, &dir)),
+                );
             }
-            return Self { check: Some(check), proven, unproven: Vec::new() };
+            return Self {
+                check: Some(check),
+                proven,
+                unproven: Vec::new(),
+            };
         };
         // `deploy ledger` is no part of `deploy`, but another thing to do.
         if declared.access == Access::Write || task.params.iter().any(|param| !param.choices.is_empty()) {
@@ -87,7 +104,11 @@ impl Scope {
             }
             proven.extend(Self::of_command(survey, &argv, &dir).proven);
         }
-        Self { check: Some(check), proven, unproven: Vec::new() }
+        Self {
+            check: Some(check),
+            proven,
+            unproven: Vec::new(),
+        }
     }
 
     pub fn of_command(survey: &Survey, argv: &[String], dir: &Path) -> Self {
@@ -115,18 +136,28 @@ impl Scope {
 impl Check {
     /// For a command that is known only by its text.
     pub fn named(name: &str) -> Self {
-        Self { name: name.to_owned(), spellings: Vec::new(), args: Vec::new() }
+        Self {
+            name: name.to_owned(),
+            spellings: Vec::new(),
+            args: Vec::new(),
+        }
     }
 
     pub fn is_covered_by(&self, passed: &[Invocation]) -> bool {
         let covers = |run: &Invocation, whole: &Invocation| {
-            let Some(args) = run.words.strip_prefix(&whole.words[..]) else { return false };
+            let Some(args) = run.words.strip_prefix(&whole.words[..]) else {
+                return false;
+            };
             // To make, these options mean that nothing is run.
-            let has_verbosity =
-                !self.spellings.iter().any(|whole| whole.words.first().is_some_and(|word| word == "make"));
+            let has_verbosity = !self
+                .spellings
+                .iter()
+                .any(|whole| whole.words.first().is_some_and(|word| word == "make"));
             run.dir == whole.dir && selects_all_of(args, &self.args, has_verbosity)
         };
-        passed.iter().any(|run| self.spellings.iter().any(|whole| covers(run, whole)))
+        passed
+            .iter()
+            .any(|run| self.spellings.iter().any(|whole| covers(run, whole)))
     }
 }
 
@@ -152,17 +183,25 @@ impl Invocation {
         let mut words: Vec<String> = rest.iter().filter(|word| *word != "--").cloned().collect();
         if let Some(program) = words.first_mut() {
             let installed = program.rsplit_once("/bin/").or(program.rsplit_once("/.bin/"));
-            *program = installed.map_or(program.trim_start_matches("./"), |(_, name)| name).to_owned();
+            *program = installed
+                .map_or(program.trim_start_matches("./"), |(_, name)| name)
+                .to_owned();
         }
         if words.len() > 2 && ["npm", "pnpm", "yarn"].contains(&&*words[0]) && words[1] == "run" {
             words.remove(1);
         }
         words.extend(variables);
-        Self { dir: dir.to_owned(), words }
+        Self {
+            dir: dir.to_owned(),
+            words,
+        }
     }
 
     fn with(&self, args: &[String]) -> Self {
-        Self { dir: self.dir.clone(), words: [&self.words[..], args].concat() }
+        Self {
+            dir: self.dir.clone(),
+            words: [&self.words[..], args].concat(),
+        }
     }
 }
 
@@ -189,14 +228,22 @@ fn selects_all_of(wide: &[String], narrow: &[String], has_verbosity: bool) -> bo
 fn commands_of(argv: &[String], dir: &Path) -> Vec<shell::Command> {
     match argv {
         [program, flag, script] if ["sh", "bash"].contains(&&**program) && flag == "-c" => shell::commands(script, dir),
-        _ => vec![shell::Command { dir: dir.to_owned(), words: argv.to_vec(), decides: true }],
+        _ => vec![shell::Command {
+            dir: dir.to_owned(),
+            words: argv.to_vec(),
+            decides: true,
+        }],
     }
 }
 
 fn discovered_task<'a>(survey: &'a Survey, invocation: &Invocation) -> Option<&'a Task> {
     survey.catalog.tasks.iter().find(|task| {
         // Rules out nearly every task without allocating.
-        let may_be = task.argv.last().zip(invocation.words.last()).is_some_and(|(own, word)| own.ends_with(&**word));
+        let may_be = task
+            .argv
+            .last()
+            .zip(invocation.words.last())
+            .is_some_and(|(own, word)| own.ends_with(&**word));
         may_be
             && task.declared.is_none()
             && Invocation::new(&change_dir(&survey.root, &task.dir), &task.argv) == *invocation
@@ -218,7 +265,9 @@ fn spellings(task: &Task, dir: &Path) -> Vec<Invocation> {
 /// What has passed when a discovered task has.
 fn parts(task: &Task, dir: &Path) -> Vec<Invocation> {
     let deciding = body(task, dir).into_iter().filter(|command| command.decides);
-    let mut parts: Vec<Invocation> = deciding.map(|command| Invocation::new(&command.dir, &command.words)).collect();
+    let mut parts: Vec<Invocation> = deciding
+        .map(|command| Invocation::new(&command.dir, &command.words))
+        .collect();
     parts.push(Invocation::new(dir, &task.argv));
     parts
 }
@@ -230,5 +279,8 @@ fn body(task: &Task, dir: &Path) -> Vec<shell::Command> {
     // Runners stop at the first line that fails, unless it starts with `-`.
     let code = task.code().replace("\\\n", " ");
     let lines = code.lines().map(|line| line.trim().trim_start_matches('@'));
-    lines.filter(|line| !line.starts_with('-')).flat_map(|line| shell::commands(line, dir)).collect()
+    lines
+        .filter(|line| !line.starts_with('-'))
+        .flat_map(|line| shell::commands(line, dir))
+        .collect()
 }

@@ -31,12 +31,17 @@ struct Saved {
 
 impl Tally {
     pub fn save(&self) -> serde_json::Result<serde_json::Value> {
-        serde_json::to_value(Saved { spent: self.budget.spent(), score: self.score.lock().clone() })
+        serde_json::to_value(Saved {
+            spent: self.budget.spent(),
+            score: self.score.lock().clone(),
+        })
     }
 
     /// False if it cannot be read.
     pub fn restore(&self, saved: &serde_json::Value) -> bool {
-        let Ok(Saved { spent, score }) = Saved::deserialize(saved) else { return false };
+        let Ok(Saved { spent, score }) = Saved::deserialize(saved) else {
+            return false;
+        };
         self.budget.restore(spent);
         *self.score.lock() = score;
         true

@@ -148,14 +148,27 @@ impl Score {
 
     fn record_result(&mut self, Attempt { scope, is_task, .. }: Attempt, passed: bool) {
         let is_in_doubt = |failure: &mut Failure| failure.may_be_mended && failure.check.is_covered_by(&scope.unproven);
-        self.unconfirmed.extend(self.failures.extract_if(.., is_in_doubt).map(|failure| failure.check));
+        self.unconfirmed
+            .extend(self.failures.extract_if(.., is_in_doubt).map(|failure| failure.check));
         if passed {
             self.unconfirmed.retain(|check| !check.is_covered_by(&scope.proven));
-            self.failures.retain(|failure| !failure.check.is_covered_by(&scope.proven));
-            self.declined.retain(|no| !no.check.as_ref().is_some_and(|check| check.is_covered_by(&scope.proven)));
+            self.failures
+                .retain(|failure| !failure.check.is_covered_by(&scope.proven));
+            self.declined.retain(|no| {
+                !no.check
+                    .as_ref()
+                    .is_some_and(|check| check.is_covered_by(&scope.proven))
+            });
             self.jobs.retain(|(_, check)| !check.is_covered_by(&scope.proven));
         } else {
-            self.fail(scope.check, if is_task { FailureKind::Task } else { FailureKind::Command });
+            self.fail(
+                scope.check,
+                if is_task {
+                    FailureKind::Task
+                } else {
+                    FailureKind::Command
+                },
+            );
         }
     }
 
@@ -170,7 +183,13 @@ impl Score {
                 self.note_done(format!("Applied: {summary}."));
             }
             Fate::Declined(summary, denial) => {
-                self.decline(subject, verdict, denial, &format!("not applied: {summary}"), can_be_replaced);
+                self.decline(
+                    subject,
+                    verdict,
+                    denial,
+                    &format!("not applied: {summary}"),
+                    can_be_replaced,
+                );
             }
             _ => {}
         }
@@ -180,7 +199,11 @@ impl Score {
         let Some(check) = check else { return };
         self.unconfirmed.retain(|other| *other != check);
         let Some(earlier) = self.failures.iter_mut().find(|failure| failure.check == check) else {
-            self.failures.push(Failure { check, kind, may_be_mended: false });
+            self.failures.push(Failure {
+                check,
+                kind,
+                may_be_mended: false,
+            });
             return;
         };
         earlier.may_be_mended = false;
@@ -260,8 +283,10 @@ impl Score {
     }
 
     fn shortfall(&self, jobs: &Jobs, is_declined: bool) -> Option<String> {
-        let (unmet, failed): (Vec<&Failure>, Vec<&Failure>) =
-            self.failures.iter().partition(|failure| failure.kind == FailureKind::Unmet);
+        let (unmet, failed): (Vec<&Failure>, Vec<&Failure>) = self
+            .failures
+            .iter()
+            .partition(|failure| failure.kind == FailureKind::Unmet);
         let mut failed: Vec<&str> = failed.iter().map(|failure| failure.check.name.as_str()).collect();
         for (id, check) in &self.jobs {
             if jobs.find(Some(id), None).is_ok_and(|job| job.has_failed()) && !failed.contains(&&*check.name) {
@@ -281,6 +306,7 @@ impl Score {
             let names: Vec<&str> = unmet.iter().map(|failure| failure.check.name.as_str()).collect();
             return Some(format!("Did not run: {}.", names.join(", ")));
         }
-        self.ends_refused.then(|| "The last command that was asked for did not run.".to_owned())
+        self.ends_refused
+            .then(|| "The last command that was asked for did not run.".to_owned())
     }
 }

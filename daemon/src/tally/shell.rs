@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 /// With one of these, only running the script would tell which commands decide its status.
-const CONTROL: [&str; 12] =
-    ["if", "for", "while", "until", "case", "function", "{", "!", "exit", "return", "trap", "eval"];
+const CONTROL: [&str; 12] = [
+    "if", "for", "while", "until", "case", "function", "{", "!", "exit", "return", "trap", "eval",
+];
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Command {
@@ -31,7 +32,9 @@ pub fn commands(script: &str, dir: &Path) -> Vec<Command> {
 
 fn read(script: &str, dir: &Path) -> Option<Vec<Command>> {
     let pieces = split(script)?;
-    let lists: Vec<_> = pieces.split_inclusive(|(_, separator)| *separator == Separator::End).collect();
+    let lists: Vec<_> = pieces
+        .split_inclusive(|(_, separator)| *separator == Separator::End)
+        .collect();
     let mut dir = dir.to_owned();
     let mut errexit = false;
     let mut pipefail = false;
@@ -54,7 +57,11 @@ fn read(script: &str, dir: &Path) -> Option<Vec<Command>> {
                 }
                 Some(_) => {
                     let decides = counts && (pipefail || *separator != Separator::Pipe);
-                    commands.push(Command { dir: dir.clone(), words, decides });
+                    commands.push(Command {
+                        dir: dir.clone(),
+                        words,
+                        decides,
+                    });
                 }
             }
         }

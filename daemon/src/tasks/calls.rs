@@ -51,7 +51,9 @@ const LAUNCHERS: [(&str, &str); 9] = [
     ("yarn", "exec"),
 ];
 const SHELLS: [&str; 5] = ["sh", "bash", "zsh", "dash", "ksh"];
-const INTERPRETERS: [&str; 10] = [".", "source", "python", "node", "tsx", "ts-node", "bun", "ruby", "perl", "php"];
+const INTERPRETERS: [&str; 10] = [
+    ".", "source", "python", "node", "tsx", "ts-node", "bun", "ruby", "perl", "php",
+];
 /// A runner's options that name the directory to work in.
 const DIR_OPTIONS: [&str; 7] = ["-C", "--directory", "--prefix", "--dir", "--cwd", "--cd", "--workspace"];
 
@@ -93,9 +95,15 @@ struct Reader<'a> {
 
 impl Callees {
     pub fn of(tasks: &[Task]) -> Self {
-        let mut callees = Self { named: HashMap::new(), scripts: HashMap::new(), first_targets: HashMap::new() };
-        for (position, task) in
-            tasks.iter().enumerate().filter(|(_, task)| task.declared.is_none() && !task.is_standard)
+        let mut callees = Self {
+            named: HashMap::new(),
+            scripts: HashMap::new(),
+            first_targets: HashMap::new(),
+        };
+        for (position, task) in tasks
+            .iter()
+            .enumerate()
+            .filter(|(_, task)| task.declared.is_none() && !task.is_standard)
         {
             if is_script(task) {
                 callees.scripts.insert(task.file.clone(), position);
@@ -104,7 +112,10 @@ impl Callees {
                 callees.first_targets.entry(task.dir.clone()).or_insert(position);
             }
             for name in task.aliases.iter().chain([&task.name]) {
-                callees.named.insert((runner_of(task.runner).to_owned(), task.dir.clone(), name.clone()), position);
+                callees.named.insert(
+                    (runner_of(task.runner).to_owned(), task.dir.clone(), name.clone()),
+                    position,
+                );
             }
         }
         callees
@@ -112,14 +123,26 @@ impl Callees {
 
     /// What `argv` starts, in the directory of `task`.
     pub fn in_argv(&self, tasks: &[Task], task: &Task, argv: &[String]) -> Vec<Call> {
-        let mut reader = Reader { tasks, callees: self, owner: task, dir: task.dir.clone(), calls: Vec::new() };
+        let mut reader = Reader {
+            tasks,
+            callees: self,
+            owner: task,
+            dir: task.dir.clone(),
+            calls: Vec::new(),
+        };
         reader.command(argv, 0);
         reader.calls
     }
 
     /// What `code`, which is part of `task`, starts.
     pub fn in_code(&self, tasks: &[Task], task: &Task, code: &str) -> Vec<Call> {
-        let mut reader = Reader { tasks, callees: self, owner: task, dir: task.dir.clone(), calls: Vec::new() };
+        let mut reader = Reader {
+            tasks,
+            callees: self,
+            owner: task,
+            dir: task.dir.clone(),
+            calls: Vec::new(),
+        };
         for line in shell::lines(code) {
             // These runners give each line a shell of its own.
             if ["make", "just", "task"].contains(&task.runner) && !code.starts_with("#!") {
@@ -132,8 +155,16 @@ impl Callees {
 
     /// The tasks that its runner starts for it, such as a target's prerequisites.
     pub fn dependencies(&self, task: &Task) -> Vec<Call> {
-        let found = task.calls.iter().filter_map(|name| self.find(runner_of(task.runner), &task.dir, name));
-        found.map(|position| Call { callee: Callee::Task(position), args: Vec::new() }).collect()
+        let found = task
+            .calls
+            .iter()
+            .filter_map(|name| self.find(runner_of(task.runner), &task.dir, name));
+        found
+            .map(|position| Call {
+                callee: Callee::Task(position),
+                args: Vec::new(),
+            })
+            .collect()
     }
 
     /// Everything that a discovered task may start directly.
@@ -145,7 +176,9 @@ impl Callees {
     }
 
     fn find(&self, runner: &str, dir: &str, name: &str) -> Option<usize> {
-        self.named.get(&(runner.to_owned(), dir.to_owned(), name.to_owned())).copied()
+        self.named
+            .get(&(runner.to_owned(), dir.to_owned(), name.to_owned()))
+            .copied()
     }
 }
 
@@ -157,7 +190,9 @@ impl Reader<'_> {
     }
 
     fn command(&mut self, words: &[String], depth: usize) {
-        let Some((program, args)) = words.split_first() else { return };
+        let Some((program, args)) = words.split_first() else {
+            return;
+        };
         if depth > DEEPEST {
             return;
         }
@@ -165,7 +200,10 @@ impl Reader<'_> {
             if let Some(inner) = value.strip_prefix("$(").and_then(|rest| rest.strip_suffix(')')) {
                 self.code(inner, depth + 1);
             }
-            let rest = words.iter().position(|word| assignment(word).is_none()).unwrap_or(words.len());
+            let rest = words
+                .iter()
+                .position(|word| assignment(word).is_none())
+                .unwrap_or(words.len());
             return self.command(&words[rest..], depth + 1);
         }
         let name = program.rsplit('/').next().unwrap_or_default();
@@ -195,8 +233,14 @@ impl Reader<'_> {
         {
             return self.command(&args[dashes + 1..], depth + 1);
         }
-        let callee = Callee::Program { dir: self.dir.clone(), name: name.to_owned() };
-        self.calls.push(Call { callee, args: args.to_vec() });
+        let callee = Callee::Program {
+            dir: self.dir.clone(),
+            name: name.to_owned(),
+        };
+        self.calls.push(Call {
+            callee,
+            args: args.to_vec(),
+        });
     }
 
     fn is_startable(&self, word: &str) -> bool {
@@ -223,14 +267,18 @@ impl Reader<'_> {
         let mut operands = Vec::new();
         let mut rest = args.iter();
         while let Some(word) = rest.next() {
-            let (option, value) = word.split_once('=').map_or((&**word, None), |(option, value)| (option, Some(value)));
+            let (option, value) = word
+                .split_once('=')
+                .map_or((&**word, None), |(option, value)| (option, Some(value)));
             if DIR_OPTIONS.contains(&option) {
                 dir = shell::resolve(&dir, value.or_else(|| rest.next().map(String::as_str)).unwrap_or("."));
             } else if !word.starts_with('-') {
                 operands.push(word.clone());
             }
         }
-        let has_verb = operands.first().is_some_and(|first| ["run", "run-script", "r"].contains(&first.as_str()));
+        let has_verb = operands
+            .first()
+            .is_some_and(|first| ["run", "run-script", "r"].contains(&first.as_str()));
         if has_verb && ["npm", "mise", "tox"].contains(&runner) {
             operands.remove(0);
         }
@@ -247,8 +295,10 @@ impl Reader<'_> {
         if runner == "make" && positions.is_empty() && args.iter().all(|word| word.contains('=')) {
             positions.extend(self.callees.first_targets.get(&dir));
         }
-        self.calls
-            .extend(positions.iter().map(|position| Call { callee: Callee::Task(*position), args: args.clone() }));
+        self.calls.extend(positions.iter().map(|position| Call {
+            callee: Callee::Task(*position),
+            args: args.clone(),
+        }));
         !positions.is_empty()
     }
 
@@ -270,7 +320,11 @@ impl Reader<'_> {
                 return true;
             }
             // As in `-o pipefail`.
-            rest = if has('o') { after.get(1..).unwrap_or_default() } else { after };
+            rest = if has('o') {
+                after.get(1..).unwrap_or_default()
+            } else {
+                after
+            };
         }
         let [path, args @ ..] = rest else { return false };
         let family = name.trim_end_matches(|c: char| c.is_ascii_digit() || (c == '.' && name != "."));
@@ -292,14 +346,19 @@ impl Reader<'_> {
             Some(position) => Callee::Task(position),
             None => Callee::File(shell::resolve(&self.dir, after_variable(path).unwrap_or(path))),
         };
-        self.calls.push(Call { callee, args: args.to_vec() });
+        self.calls.push(Call {
+            callee,
+            args: args.to_vec(),
+        });
     }
 
     fn find_script(&self, path: &str) -> Option<usize> {
         let find = |dir: &str, path: &str| self.callees.scripts.get(&shell::resolve(dir, path)).copied();
         match after_variable(path) {
             // A variable most likely stands for one of these.
-            Some(rest) => [&*self.dir, self.own_folder(), "."].into_iter().find_map(|dir| find(dir, rest)),
+            Some(rest) => [&*self.dir, self.own_folder(), "."]
+                .into_iter()
+                .find_map(|dir| find(dir, rest)),
             None => find(&self.dir, path),
         }
     }
@@ -320,7 +379,8 @@ fn runner_of(program: &str) -> &str {
 }
 
 fn assignment(word: &str) -> Option<(&str, &str)> {
-    word.split_once('=').filter(|(name, _)| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'))
+    word.split_once('=')
+        .filter(|(name, _)| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'))
 }
 
 /// Skips a wrapper's own options, and numbers such as the one in `timeout 60`.

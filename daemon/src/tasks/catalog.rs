@@ -37,7 +37,9 @@ impl Catalog {
         docs: Vec<String>,
     ) -> (Self, Vec<PathBuf>) {
         let mut found = discover::all(root, task_files);
-        found.problems.splice(..0, rules.as_ref().err().map(BadInput::to_string));
+        found
+            .problems
+            .splice(..0, rules.as_ref().err().map(BadInput::to_string));
         found.consulted.push(root.join(declared::FILE));
         let docs = docs::most_telling(docs);
         found.consulted.extend(docs.iter().map(|doc| root.join(doc)));
@@ -88,7 +90,10 @@ impl Catalog {
         match self.tasks.iter().filter(is_meant).collect::<Vec<_>>()[..] {
             [task] => Ok(task),
             [] => Err(self.unknown(wanted, here)),
-            ref several => Err(format!("`{wanted}` names several tasks. Use one of: {}", usages(several))),
+            ref several => Err(format!(
+                "`{wanted}` names several tasks. Use one of: {}",
+                usages(several)
+            )),
         }
     }
 
@@ -100,7 +105,9 @@ impl Catalog {
     /// Built on first use, since running a task by its id needs none of it.
     pub fn index(&self) -> &Index {
         let build = || Index::new(&self.tasks, Mentions::find(&self.root, &self.docs, &self.tasks));
-        self.index.get().unwrap_or_else(|| tokio::task::block_in_place(|| self.index.get_or_init(build)))
+        self.index
+            .get()
+            .unwrap_or_else(|| tokio::task::block_in_place(|| self.index.get_or_init(build)))
     }
 
     pub(super) fn callees(&self) -> &Callees {
@@ -112,7 +119,9 @@ impl Catalog {
     }
 
     pub fn mentions_of(&self, task: &Task) -> &[Mention] {
-        self.tasks.element_offset(task).map_or(&[], |position| self.index().mentions.of(position))
+        self.tasks
+            .element_offset(task)
+            .map_or(&[], |position| self.index().mentions.of(position))
     }
 
     pub fn listed(&self) -> impl Iterator<Item = &Task> {
@@ -122,7 +131,10 @@ impl Catalog {
     fn unknown(&self, wanted: &str, here: &str) -> String {
         let is_typo = |task: &&Task| task.is_within_typos(wanted, 2);
         let mut seen = HashSet::new();
-        let near = self.listed().filter(is_typo).chain(self.rank(wanted, here).into_iter().map(|ranked| ranked.task));
+        let near = self
+            .listed()
+            .filter(is_typo)
+            .chain(self.rank(wanted, here).into_iter().map(|ranked| ranked.task));
         let near: Vec<&Task> = near.filter(|task| seen.insert(&task.id)).take(SUGGESTIONS).collect();
         let mut said = format!("there is no task `{wanted}`. ");
         // It may well be in a file that could not be read.
@@ -151,18 +163,34 @@ fn short_id(task: &Task) -> String {
 /// Of tasks that share a name, a declared one keeps it, or else the only one that the team wrote.
 /// The others get their runner in front.
 fn assign_ids(tasks: &mut [Task]) {
-    let precedence = |task: &Task| if task.declared.is_some() { 0 } else { 1 + usize::from(task.is_standard) };
+    let precedence = |task: &Task| {
+        if task.declared.is_some() {
+            0
+        } else {
+            1 + usize::from(task.is_standard)
+        }
+    };
     let mut users = HashMap::<String, [usize; 3]>::new();
     for task in tasks.iter_mut() {
         task.id = short_id(task);
         users.entry(task.id.clone()).or_default()[precedence(task)] += 1;
     }
-    for task in tasks.iter_mut().filter(|task| users[&task.id][..=precedence(task)].iter().sum::<usize>() > 1) {
+    for task in tasks
+        .iter_mut()
+        .filter(|task| users[&task.id][..=precedence(task)].iter().sum::<usize>() > 1)
+    {
         task.id = format!("{}:{}", task.runner, task.id);
     }
     // A script `web:build` at the root, and `build` in `web/`.
-    let below: HashSet<String> = tasks.iter().filter(|task| task.dir != ".").map(|task| task.id.clone()).collect();
-    for task in tasks.iter_mut().filter(|task| task.dir == "." && below.contains(&task.id)) {
+    let below: HashSet<String> = tasks
+        .iter()
+        .filter(|task| task.dir != ".")
+        .map(|task| task.id.clone())
+        .collect();
+    for task in tasks
+        .iter_mut()
+        .filter(|task| task.dir == "." && below.contains(&task.id))
+    {
         task.id = format!("{}:.:{}", task.runner, task.name);
     }
 }
@@ -172,8 +200,15 @@ fn mark_wrapped(tasks: &mut [Task]) {
         |task: &Task| task.runner == "script" || (task.is_standard && !task.installs && task.runner != "compose");
     // Each word, and each pair of words, that the team's tasks of a directory run.
     let mut run = HashSet::new();
-    let with_plain: HashSet<&str> = tasks.iter().filter(|task| is_plain(task)).map(|task| task.dir.as_str()).collect();
-    for task in tasks.iter().filter(|task| !is_plain(task) && !task.private && with_plain.contains(task.dir.as_str())) {
+    let with_plain: HashSet<&str> = tasks
+        .iter()
+        .filter(|task| is_plain(task))
+        .map(|task| task.dir.as_str())
+        .collect();
+    for task in tasks
+        .iter()
+        .filter(|task| !is_plain(task) && !task.private && with_plain.contains(task.dir.as_str()))
+    {
         let words: Vec<&str> = task
             .body
             .split_whitespace()
@@ -195,5 +230,8 @@ fn mark_wrapped(tasks: &mut [Task]) {
         }),
     };
     let wrapped: Vec<bool> = tasks.iter().map(|task| is_plain(task) && is_wrapped(task)).collect();
-    tasks.iter_mut().zip(wrapped).for_each(|(task, is_wrapped)| task.is_wrapped = is_wrapped);
+    tasks
+        .iter_mut()
+        .zip(wrapped)
+        .for_each(|(task, is_wrapped)| task.is_wrapped = is_wrapped);
 }

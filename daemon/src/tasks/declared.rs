@@ -78,8 +78,14 @@ pub struct Declarations {
 impl Declarations {
     pub fn read(root: &Path) -> Self {
         match load(root) {
-            Ok((rules, tasks)) => Self { rules: Ok(rules), tasks },
-            Err(problem) => Self { rules: Err(problem), tasks: Vec::new() },
+            Ok((rules, tasks)) => Self {
+                rules: Ok(rules),
+                tasks,
+            },
+            Err(problem) => Self {
+                rules: Err(problem),
+                tasks: Vec::new(),
+            },
         }
     }
 }
@@ -87,9 +93,14 @@ impl Declarations {
 fn load(root: &Path) -> Result<(Rules, Vec<Task>), BadInput> {
     match read_text(&root.join(FILE)) {
         Ok(text) => parse(&text),
-        Err(error) if error.kind() == ErrorKind::NotFound => {
-            Ok((Rules { hidden: Vec::new(), commands: true, fingerprint: None }, Vec::new()))
-        }
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok((
+            Rules {
+                hidden: Vec::new(),
+                commands: true,
+                fingerprint: None,
+            },
+            Vec::new(),
+        )),
         Err(error) => bad_input!("cannot read {FILE}: {error}"),
     }
 }
@@ -104,7 +115,11 @@ fn parse(text: &str) -> Result<(Rules, Vec<Task>), BadInput> {
         task(&name, line, entry).map_err(|problem| BadInput(format!("{FILE}:{line}: task `{name}`: {problem}")))
     });
     let fingerprint = Some(blake3::hash(text.as_bytes()).to_string());
-    let rules = Rules { hidden: content.hidden, commands: content.commands.unwrap_or(true), fingerprint };
+    let rules = Rules {
+        hidden: content.hidden,
+        commands: content.commands.unwrap_or(true),
+        fingerprint,
+    };
     Ok((rules, tasks.collect::<Result<_, _>>()?))
 }
 
@@ -112,23 +127,40 @@ fn task(name: &str, line: usize, entry: Entry) -> Result<Task, String> {
     if name.is_empty() || name.starts_with('-') || name.contains(|c: char| c.is_whitespace() || c.is_control()) {
         return Err("a name is one word, and does not start with `-`".into());
     }
-    let argv: Vec<String> =
-        entry.run.try_into().ok().filter(|argv: &Vec<String>| !argv.is_empty()).ok_or(
-            r#"`run` is a list of words, such as ["make", "test"]. For a shell line, write ["sh", "-c", "LINE"]"#,
-        )?;
+    let argv: Vec<String> = entry
+        .run
+        .try_into()
+        .ok()
+        .filter(|argv: &Vec<String>| !argv.is_empty())
+        .ok_or(r#"`run` is a list of words, such as ["make", "test"]. For a shell line, write ["sh", "-c", "LINE"]"#)?;
     for (position, param) in entry.params.iter().enumerate() {
-        if entry.params[..position].iter().any(|earlier| earlier.name == param.name) {
+        if entry.params[..position]
+            .iter()
+            .any(|earlier| earlier.name == param.name)
+        {
             return Err(format!("two parameters are named `{}`", param.name));
         }
         check_param(param).map_err(|problem| format!("parameter `{}`: {problem}", param.name))?;
     }
-    if let Some((typo, meant)) = argv.iter().chain(entry.env.values()).find_map(|word| misspelt(word, &entry.params)) {
+    if let Some((typo, meant)) = argv
+        .iter()
+        .chain(entry.env.values())
+        .find_map(|word| misspelt(word, &entry.params))
+    {
         return Err(format!("`{{{typo}}}` is no parameter. Write `{{{meant}}}`"));
     }
     if let Some(name) = entry.env.keys().find(|name| name.is_empty() || name.contains('=')) {
         return Err(format!("`env` has the name {name:?}, which no variable can have"));
     }
-    let Entry { access, network, secrets, needs, env, background, .. } = entry;
+    let Entry {
+        access,
+        network,
+        secrets,
+        needs,
+        env,
+        background,
+        ..
+    } = entry;
     let timeout = entry.timeout.as_ref().map(timeout).transpose()?;
     Ok(Task {
         name: name.to_owned(),
@@ -140,7 +172,15 @@ fn task(name: &str, line: usize, entry: Entry) -> Result<Task, String> {
         file: FILE.to_owned(),
         line,
         params: entry.params,
-        declared: Some(Declared { access, network, secrets, needs, env, timeout, background }),
+        declared: Some(Declared {
+            access,
+            network,
+            secrets,
+            needs,
+            env,
+            timeout,
+            background,
+        }),
         ..Task::default()
     })
 }
@@ -153,7 +193,14 @@ fn misspelt<'a>(word: &'a str, params: &'a [Param]) -> Option<(&'a str, &'a str)
         name.len() > 3 && name.starts_with(char::is_alphabetic) && params.iter().all(|param| param.name != *name)
     });
     unknown.find_map(|name| {
-        Some((name, params.iter().find(|param| strsim::damerau_levenshtein(&param.name, name) == 1)?.name.as_str()))
+        Some((
+            name,
+            params
+                .iter()
+                .find(|param| strsim::damerau_levenshtein(&param.name, name) == 1)?
+                .name
+                .as_str(),
+        ))
     })
 }
 
@@ -166,9 +213,13 @@ fn check_param(param: &Param) -> Result<(), String> {
             return Err("set `choices` or `pattern`, not both".into());
         }
         let last_line = |error: regex::Error| error.to_string().lines().last().unwrap_or_default().to_owned();
-        param.regex().map_err(|error| format!("`pattern` is not a regular expression ({})", last_line(error)))?;
+        param
+            .regex()
+            .map_err(|error| format!("`pattern` is not a regular expression ({})", last_line(error)))?;
     }
-    param.default.as_deref().map_or(Ok(()), |default| param.check(default).map_err(|why| format!("its default: {why}")))
+    param.default.as_deref().map_or(Ok(()), |default| {
+        param.check(default).map_err(|why| format!("its default: {why}"))
+    })
 }
 
 fn inside_dir(dir: &str) -> Result<String, String> {
@@ -186,8 +237,13 @@ fn inside_dir(dir: &str) -> Result<String, String> {
 fn timeout(value: &toml::Value) -> Result<Duration, String> {
     let duration = match value {
         toml::Value::Integer(seconds) => u64::try_from(*seconds).ok().map(Duration::from_secs),
-        toml::Value::String(text) => text.parse::<jiff::SignedDuration>().ok().and_then(|time| time.try_into().ok()),
+        toml::Value::String(text) => text
+            .parse::<jiff::SignedDuration>()
+            .ok()
+            .and_then(|time| time.try_into().ok()),
         _ => None,
     };
-    duration.filter(|time| !time.is_zero()).ok_or(r#"`timeout` is a number of seconds, or a time such as "10m""#.into())
+    duration
+        .filter(|time| !time.is_zero())
+        .ok_or(r#"`timeout` is a number of seconds, or a time such as "10m""#.into())
 }

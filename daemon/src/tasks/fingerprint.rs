@@ -12,8 +12,9 @@ use super::{Catalog, Task, hashed_form};
 use crate::survey::Folder;
 use crate::workspace::open_regular;
 
-const SCRIPT_ENDINGS: [&str; 13] =
-    ["sh", "bash", "zsh", "py", "js", "mjs", "cjs", "ts", "rb", "pl", "php", "ps1", "mk"];
+const SCRIPT_ENDINGS: [&str; 13] = [
+    "sh", "bash", "zsh", "py", "js", "mjs", "cjs", "ts", "rb", "pl", "php", "ps1", "mk",
+];
 
 const MOST_ENTERED: usize = 8;
 /// Stands for a parameter's value, since no path holds it.
@@ -34,7 +35,9 @@ impl Catalog {
         for script in self.scripts(root, task) {
             let mut content = blake3::Hasher::new();
             let _ = open_regular(&script).and_then(|file| content.update_reader(file).map(drop));
-            digest.update(script.as_os_str().as_encoded_bytes()).update(content.finalize().as_bytes());
+            digest
+                .update(script.as_os_str().as_encoded_bytes())
+                .update(content.finalize().as_bytes());
         }
         digest.finalize().to_string()
     }
@@ -47,16 +50,24 @@ impl Catalog {
             scripts.extend(part.declared.is_none().then(|| root.join(&part.file)));
             let code = [&part.body, &part.expanded];
             let is_break = |c: char| c.is_whitespace() || "\"'`;&|()<>=@".contains(c);
-            let words: Vec<&str> =
-                code.iter().flat_map(|text| text.split(is_break)).filter(|word| !word.is_empty()).collect();
-            let entered = words.windows(2).filter(|pair| pair[0] == "cd" && !pair[1].starts_with('/'));
+            let words: Vec<&str> = code
+                .iter()
+                .flat_map(|text| text.split(is_break))
+                .filter(|word| !word.is_empty())
+                .collect();
+            let entered = words
+                .windows(2)
+                .filter(|pair| pair[0] == "cd" && !pair[1].starts_with('/'));
             let starts: BTreeSet<&str> = entered.map(|pair| pair[1]).take(MOST_ENTERED).chain(["."]).collect();
             // These can hold spaces.
             let quoted = code.iter().flat_map(|text| text.split(['"', '\'']).skip(1).step_by(2));
             let whole = part.argv.iter().map(String::as_str).filter(|_| part.declared.is_some());
             let words: HashSet<&str> = words.iter().copied().chain(quoted).chain(whole).collect();
             for word in words.into_iter().flat_map(|word| spellings(part, word)) {
-                if let Some((_, files)) = RUNNER_FILES.iter().find(|(runners, _)| runners.contains(&word.as_str())) {
+                if let Some((_, files)) = RUNNER_FILES
+                    .iter()
+                    .find(|(runners, _)| runners.contains(&word.as_str()))
+                {
                     scripts.extend(files.iter().map(|file| dir.join(file)).filter(|path| path.is_file()));
                 } else if (word.contains(['.', '/']) || part.declared.is_some()) && !word.starts_with('/') {
                     let named = starts.iter().flat_map(|start| matching(&dir.join(start), &word));
@@ -89,14 +100,19 @@ impl Catalog {
 /// The word with each choice and default of its parameters, and with [`ANY`] where a value is free.
 fn spellings(task: &Task, word: &str) -> Vec<String> {
     const MOST_SPELLED: usize = 1000;
-    let used = task.params.iter().filter(|param| word.contains(&format!("{{{}}}", param.name)));
+    let used = task
+        .params
+        .iter()
+        .filter(|param| word.contains(&format!("{{{}}}", param.name)));
     used.fold(vec![word.to_owned()], |words, param| {
         let is_open = param.choices.is_empty() || words.len() * param.choices.len() > MOST_SPELLED;
         let any = [ANY.to_string()];
         let default = param.default.iter().filter(|_| is_open && words.len() <= MOST_SPELLED);
         let values = if is_open { &any[..] } else { &param.choices }.iter().chain(default);
         let values = values.map(|value| Values::from([(param.name.clone(), value.clone())]));
-        values.flat_map(|values| words.iter().map(move |word| fill(word, &values))).collect()
+        values
+            .flat_map(|values| words.iter().map(move |word| fill(word, &values)))
+            .collect()
     })
 }
 
@@ -122,7 +138,10 @@ fn matching(dir: &Path, word: &str) -> Vec<PathBuf> {
         .max_depth(depth)
         .filter_entry(may_fit)
         .build();
-    walk.flatten().map(DirEntry::into_path).filter(|path| path.to_string_lossy().ends_with(after)).collect()
+    walk.flatten()
+        .map(DirEntry::into_path)
+        .filter(|path| path.to_string_lossy().ends_with(after))
+        .collect()
 }
 
 /// Data files and build output change all the time, and must not void a yes.
@@ -130,9 +149,13 @@ fn is_script(path: &Path) -> bool {
     let Ok(mut file) = open_regular(path) else { return false };
     let mut start = [0; 4];
     let _ = file.read(&mut start);
-    let is_executable = file.metadata().is_ok_and(|metadata| metadata.permissions().mode() & 0o111 != 0);
+    let is_executable = file
+        .metadata()
+        .is_ok_and(|metadata| metadata.permissions().mode() & 0o111 != 0);
     let is_compiled = start == *b"\x7fELF" || start == *b"\xcf\xfa\xed\xfe";
     start.starts_with(b"#!")
         || (is_executable && !is_compiled)
-        || path.extension().is_some_and(|ending| SCRIPT_ENDINGS.iter().any(|known| ending == *known))
+        || path
+            .extension()
+            .is_some_and(|ending| SCRIPT_ENDINGS.iter().any(|known| ending == *known))
 }

@@ -32,16 +32,26 @@ struct Guard {
 
 impl Guards {
     pub fn of(tasks: &[Task], callees: &Callees) -> Self {
-        let mut found = Self { guards: HashMap::new(), declared: HashMap::new() };
+        let mut found = Self {
+            guards: HashMap::new(),
+            declared: HashMap::new(),
+        };
         for (position, task) in tasks.iter().enumerate() {
             let mut calls = Vec::new();
             if task.declared.is_some() {
                 calls = callees.in_argv(tasks, task, &task.argv);
             } else if task.confirms {
-                calls.push(Call { callee: Callee::Task(position), args: Vec::new() });
+                calls.push(Call {
+                    callee: Callee::Task(position),
+                    args: Vec::new(),
+                });
             }
             if let (Some(_), [only]) = (&task.declared, &calls[..]) {
-                found.declared.entry(only.callee.clone()).or_default().push((position, only.clone()));
+                found
+                    .declared
+                    .entry(only.callee.clone())
+                    .or_default()
+                    .push((position, only.clone()));
             }
             if is_guarded(task) {
                 found.add(tasks, callees, position, calls);
@@ -57,10 +67,19 @@ impl Guards {
         while let Some(calls) = pending.pop() {
             match &calls[..] {
                 [] => continue,
-                [Call { callee: Callee::Task(inner), .. }] if seen.insert(*inner) => {
+                [
+                    Call {
+                        callee: Callee::Task(inner),
+                        ..
+                    },
+                ] if seen.insert(*inner) => {
                     let inner = &tasks[*inner];
                     let commands = callees.in_code(tasks, inner, inner.code());
-                    pending.push(if commands.is_empty() { callees.dependencies(inner) } else { commands });
+                    pending.push(if commands.is_empty() {
+                        callees.dependencies(inner)
+                    } else {
+                        commands
+                    });
                 }
                 [_] => {}
                 several => {
@@ -68,7 +87,10 @@ impl Guards {
                     pending.extend(telling.map(|call| vec![call.clone()]));
                 }
             }
-            self.guards.entry(calls[0].callee.clone()).or_default().push(Guard { task, calls });
+            self.guards
+                .entry(calls[0].callee.clone())
+                .or_default()
+                .push(Guard { task, calls });
         }
     }
 
@@ -104,11 +126,17 @@ impl Catalog {
             if owner.id == task.id || self.is_needed_by(owner, task) {
                 continue;
             }
-            if owner.declared.as_ref().is_none_or(|declared| declared.access == Access::Write) {
+            if owner
+                .declared
+                .as_ref()
+                .is_none_or(|declared| declared.access == Access::Write)
+            {
                 inherited.asks_like.get_or_insert_with(|| owner.id.clone());
             }
             for need in owner.declared.iter().flat_map(|declared| &declared.needs) {
-                let needed = self.find(need, ".").map_err(|why| format!("{}: in `needs`, {why}", owner.source()))?;
+                let needed = self
+                    .find(need, ".")
+                    .map_err(|why| format!("{}: in `needs`, {why}", owner.source()))?;
                 let is_unknown =
                     |name: &String| !values.contains_key(name) && owner.params.iter().any(|param| param.name == *name);
                 if needed.declared.is_some() && needed.params.iter().any(|param| is_unknown(&param.name)) {
@@ -143,7 +171,9 @@ impl Catalog {
                     let mut made = by_callee.get(&guarded.callee).into_iter().flatten();
                     made.any(|call| guards.matches(tasks, owner, guarded, call).is_some())
                 };
-                let Some(values) = guards.matches(tasks, owner, &guard.calls[0], call) else { continue };
+                let Some(values) = guards.matches(tasks, owner, &guard.calls[0], call) else {
+                    continue;
+                };
                 // The outermost call comes first, and is the one that has the values.
                 let adds_nothing = values.is_empty() && met.iter().any(|(earlier, _)| earlier.id == owner.id);
                 if !adds_nothing && guard.calls[1..].iter().all(is_made) {
@@ -163,7 +193,10 @@ impl Catalog {
             && !task.is_standard
             && reached.iter().all(|call| call.callee != Callee::Task(position))
         {
-            reached.push(Call { callee: Callee::Task(position), args: Vec::new() });
+            reached.push(Call {
+                callee: Callee::Task(position),
+                args: Vec::new(),
+            });
         }
         let mut entered = HashSet::new();
         let mut next = 0;
@@ -184,7 +217,11 @@ impl Catalog {
         let mut pending = vec![owner];
         while let Some(waiting) = pending.pop() {
             let needs = waiting.declared.iter().flat_map(|declared| &declared.needs);
-            pending.extend(needs.filter_map(|need| self.find(need, ".").ok()).filter(|need| seen.insert(&need.id)));
+            pending.extend(
+                needs
+                    .filter_map(|need| self.find(need, ".").ok())
+                    .filter(|need| seen.insert(&need.id)),
+            );
         }
         seen.contains(&task.id)
     }
@@ -201,7 +238,10 @@ fn is_guarded(task: &Task) -> bool {
 fn is_the_point(tasks: &[Task], call: &Call, task: &Task) -> bool {
     let name = match &call.callee {
         Callee::Task(position) => tasks[*position].telling_name(),
-        Callee::File(path) => std::path::Path::new(path).file_stem().and_then(|stem| stem.to_str()).unwrap_or(path),
+        Callee::File(path) => std::path::Path::new(path)
+            .file_stem()
+            .and_then(|stem| stem.to_str())
+            .unwrap_or(path),
         Callee::Program { .. } => return false,
     };
     name == task.name || outward_word(name).is_some()

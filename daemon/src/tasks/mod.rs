@@ -80,7 +80,11 @@ impl Task {
 
     /// What it runs, as far as that can be guessed.
     pub fn code(&self) -> &str {
-        if self.expanded.is_empty() { &self.body } else { &self.expanded }
+        if self.expanded.is_empty() {
+            &self.body
+        } else {
+            &self.expanded
+        }
     }
 
     pub fn is_within_typos(&self, id: &str, most: usize) -> bool {
@@ -89,37 +93,66 @@ impl Task {
 
     /// A script is known by its file's stem.
     pub fn telling_name(&self) -> &str {
-        let stem = std::path::Path::new(&self.name).file_stem().and_then(|stem| stem.to_str());
+        let stem = std::path::Path::new(&self.name)
+            .file_stem()
+            .and_then(|stem| stem.to_str());
         stem.filter(|_| self.runner == "script").unwrap_or(&self.name)
     }
 
     /// What the description says that the task does, and the rest, which often says what it does not do.
     pub fn gist(&self) -> (&str, &str) {
         let text = self.description.as_deref().unwrap_or_default();
-        let turns =
-            [", ", "; ", " (", ". ", " - ", " without ", " except ", " but ", " not ", " no ", " skip", " excluding "];
-        text.split_at(turns.iter().filter_map(|turn| text.find(turn)).min().unwrap_or(text.len()))
+        let turns = [
+            ", ",
+            "; ",
+            " (",
+            ". ",
+            " - ",
+            " without ",
+            " except ",
+            " but ",
+            " not ",
+            " no ",
+            " skip",
+            " excluding ",
+        ];
+        text.split_at(
+            turns
+                .iter()
+                .filter_map(|turn| text.find(turn))
+                .min()
+                .unwrap_or(text.len()),
+        )
     }
 
     pub fn for_model(&self) -> String {
         // Small models take whatever stands before the colon for the id.
         let params: Vec<String> = self.params.iter().map(Param::for_model).collect();
-        let args = if params.is_empty() { String::new() } else { format!(" Its args: {}", params.join(", then ")) };
+        let args = if params.is_empty() {
+            String::new()
+        } else {
+            format!(" Its args: {}", params.join(", then "))
+        };
         format!("{}: {} ({}){args}", self.id, self.about(), self.source())
     }
 
     /// The id with its parameters, as in `deploy <payments|ledger>`.
     pub fn usage(&self) -> String {
-        self.params.iter().fold(self.id.clone(), |usage, param| format!("{usage} {}", param.usage()))
+        self.params
+            .iter()
+            .fold(self.id.clone(), |usage, param| format!("{usage} {}", param.usage()))
     }
 
     /// A few words for a person or a model to choose by.
     pub fn about(&self) -> String {
         const LONGEST: usize = 160;
-        let about = self.description.clone().unwrap_or_else(|| match self.body.lines().next() {
-            Some(first) if self.runner != "script" => first.to_owned(),
-            _ => command_line(&self.argv),
-        });
+        let about = self
+            .description
+            .clone()
+            .unwrap_or_else(|| match self.body.lines().next() {
+                Some(first) if self.runner != "script" => first.to_owned(),
+                _ => command_line(&self.argv),
+            });
         about[..about.floor_char_boundary(LONGEST)].to_owned()
     }
 }

@@ -26,14 +26,26 @@ pub type Values = BTreeMap<String, String>;
 
 impl Param {
     pub fn usage(&self) -> String {
-        let inner = if self.choices.is_empty() { self.name.clone() } else { self.choices.join("|") };
-        if self.default.is_some() { format!("[{inner}]") } else { format!("<{inner}>") }
+        let inner = if self.choices.is_empty() {
+            self.name.clone()
+        } else {
+            self.choices.join("|")
+        };
+        if self.default.is_some() {
+            format!("[{inner}]")
+        } else {
+            format!("<{inner}>")
+        }
     }
 
     /// Spelled out, since small models copy a usage's bars and brackets into their calls.
     pub fn for_model(&self) -> String {
         let quoted: Vec<String> = self.choices.iter().map(|choice| format!("{choice:?}")).collect();
-        let value = if quoted.is_empty() { format!("the {}", self.name) } else { quoted.join(" or ") };
+        let value = if quoted.is_empty() {
+            format!("the {}", self.name)
+        } else {
+            quoted.join(" or ")
+        };
         value + if self.default.is_some() { " (optional)" } else { "" }
     }
 
@@ -89,18 +101,26 @@ impl Task {
             return self.argv.iter().map(|word| fill(word, values)).collect();
         }
         let separator = (self.separates_args && !args.is_empty()).then(|| "--".to_owned());
-        self.argv.iter().cloned().chain(separator).chain(args.iter().cloned()).collect()
+        self.argv
+            .iter()
+            .cloned()
+            .chain(separator)
+            .chain(args.iter().cloned())
+            .collect()
     }
 
     /// A needed task's arguments: the values of the needing task's parameters of the same names.
     pub fn args_from(&self, values: &Values) -> Vec<String> {
         let params = self.params.iter().filter(|_| self.declared.is_some());
-        params.map_while(|param| values.get(&param.name).or(param.default.as_ref()).cloned()).collect()
+        params
+            .map_while(|param| values.get(&param.name).or(param.default.as_ref()).cloned())
+            .collect()
     }
 
     pub fn env_with(&self, values: &Values) -> BTreeMap<String, Option<String>> {
         let env = self.declared.iter().flat_map(|declared| &declared.env);
-        env.map(|(name, value)| (name.clone(), Some(fill(value, values)))).collect()
+        env.map(|(name, value)| (name.clone(), Some(fill(value, values))))
+            .collect()
     }
 }
 
@@ -109,7 +129,10 @@ pub(super) fn fill(template: &str, values: &Values) -> String {
     let mut filled = String::new();
     let mut after_dollar = false;
     for (position, piece) in template.split('{').enumerate() {
-        match piece.split_once('}').and_then(|(name, rest)| Some((values.get(name)?, rest))) {
+        match piece
+            .split_once('}')
+            .and_then(|(name, rest)| Some((values.get(name)?, rest)))
+        {
             _ if position == 0 => filled += piece,
             Some((value, rest)) if !after_dollar => filled.extend([value, rest]),
             _ => filled.extend(["{", piece]),

@@ -37,7 +37,12 @@ pub fn split(line: &str) -> Vec<Vec<String>> {
     commands.push(words);
     for words in &mut commands {
         words.retain(|word| !word.is_empty());
-        words.truncate(words.iter().position(|word| is_redirection(word)).unwrap_or(words.len()));
+        words.truncate(
+            words
+                .iter()
+                .position(|word| is_redirection(word))
+                .unwrap_or(words.len()),
+        );
     }
     commands.retain(|words| !words.is_empty());
     commands
@@ -59,7 +64,8 @@ pub fn lines(code: &str) -> Vec<String> {
 }
 
 fn is_redirection(word: &str) -> bool {
-    word.trim_start_matches(|c: char| c.is_ascii_digit() || c == '&').starts_with(['<', '>'])
+    word.trim_start_matches(|c: char| c.is_ascii_digit() || c == '&')
+        .starts_with(['<', '>'])
 }
 
 /// Where `path` leads from `dir`. Both it and `dir` are relative to the workspace, which is `.`.
@@ -75,7 +81,11 @@ pub fn resolve(dir: &str, path: &str) -> String {
             _ => parts.push(part),
         }
     }
-    if parts.is_empty() { ".".to_owned() } else { parts.join("/") }
+    if parts.is_empty() {
+        ".".to_owned()
+    } else {
+        parts.join("/")
+    }
 }
 
 #[cfg(test)]

@@ -37,17 +37,28 @@ pub fn init(daemon: &Daemon, survey: &Survey) -> Result<usize> {
         let owns_name = (task.id == task.telling_name() && !task.is_standard) || !has_rival;
         owns_name && !is_hook && task.params.is_empty() && !task.name.contains(char::is_whitespace)
     };
-    let mut tasks: Vec<&Task> = catalog.listed().filter(|task| task.dir == ".").filter(is_simple).collect();
+    let mut tasks: Vec<&Task> = catalog
+        .listed()
+        .filter(|task| task.dir == ".")
+        .filter(is_simple)
+        .collect();
     // What the docs mention is what the team uses.
     tasks.sort_by_key(|task| {
-        (task.is_standard && !task.installs, catalog.mentions_of(task).is_empty(), task.description.is_none())
+        (
+            task.is_standard && !task.installs,
+            catalog.mentions_of(task).is_empty(),
+            task.description.is_none(),
+        )
     });
     tasks.truncate(MOST_DRAFTED);
 
     let mut draft = include_str!("init_header.toml").to_owned();
     for task in &tasks {
         let outward = catalog.looks_outward(task);
-        let why = outward.as_ref().map(|why| format!(" A write task, since {why}.")).unwrap_or_default();
+        let why = outward
+            .as_ref()
+            .map(|why| format!(" A write task, since {why}."))
+            .unwrap_or_default();
         let (name, description) = (task.telling_name().trim_start_matches('-').to_owned(), task.about());
         let entry = Entry {
             name,
@@ -58,7 +69,11 @@ pub fn init(daemon: &Daemon, survey: &Survey) -> Result<usize> {
             background: ["dev", "serve", "server", "watch"].contains(&task.telling_name()),
             ..Entry::default()
         };
-        draft += &format!("\n# {}\n{}", visible(&format!("From {}.{why}", task.source())), entry.to_toml());
+        draft += &format!(
+            "\n# {}\n{}",
+            visible(&format!("From {}.{why}", task.source())),
+            entry.to_toml()
+        );
     }
     let path = survey.root.join(FILE);
     if path.symlink_metadata().is_err() {
@@ -68,6 +83,8 @@ pub fn init(daemon: &Daemon, survey: &Survey) -> Result<usize> {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {
             bad_input!("{} is there already, and stays as it is", path.display())
         }
-        written => written.map(|()| tasks.len()).with_context(|| format!("cannot write {}", path.display())),
+        written => written
+            .map(|()| tasks.len())
+            .with_context(|| format!("cannot write {}", path.display())),
     }
 }

@@ -25,7 +25,14 @@ impl Entry {
     fn to_toml(&self) -> String {
         let is_bare = self.name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
         let run: Vec<String> = self.argv.iter().map(|word| json_string(word)).collect();
-        let mut lines = vec![format!("[tasks.{}]", if is_bare { self.name.clone() } else { json_string(&self.name) })];
+        let mut lines = vec![format!(
+            "[tasks.{}]",
+            if is_bare {
+                self.name.clone()
+            } else {
+                json_string(&self.name)
+            }
+        )];
         lines.extend(
             (!self.description.is_empty()).then(|| format!("description = {}", json_string(&self.description))),
         );

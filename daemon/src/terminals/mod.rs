@@ -71,8 +71,13 @@ impl Terminals {
         };
         terminal.resize(window.rows, window.columns);
         let terminal = Arc::new(terminal);
-        let screen = Screen { fresh: receiver, shown: VecDeque::new() };
-        self.0.lock().insert(dispatch.to_owned(), (terminal.clone(), Arc::new(screen.into())));
+        let screen = Screen {
+            fresh: receiver,
+            shown: VecDeque::new(),
+        };
+        self.0
+            .lock()
+            .insert(dispatch.to_owned(), (terminal.clone(), Arc::new(screen.into())));
         Ok(terminal)
     }
 
@@ -91,7 +96,10 @@ impl Terminals {
     /// One client at a time has it, until that one drops the screen's stream.
     pub fn borrow(&self, dispatch: &str) -> Result<(Arc<Terminal>, impl Stream<Item = Vec<u8>> + use<>)> {
         let (terminal, screen) = self.0.lock().get(dispatch).cloned().context("that command has ended")?;
-        let screen = screen.try_lock_owned().ok().context("another client has that command's terminal")?;
+        let screen = screen
+            .try_lock_owned()
+            .ok()
+            .context("another client has that command's terminal")?;
         let earlier = Some(Vec::from(screen.shown.clone())).filter(|shown| !shown.is_empty());
         let fresh = stream::unfold(screen, async |mut screen| {
             let bytes = screen.fresh.recv().await?;
@@ -106,14 +114,24 @@ impl Terminals {
 
 impl Terminal {
     pub fn resize(&self, rows: u16, columns: u16) {
-        let _ = tcsetwinsize(&self.master, Winsize { ws_row: rows, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 });
+        let _ = tcsetwinsize(
+            &self.master,
+            Winsize {
+                ws_row: rows,
+                ws_col: columns,
+                ws_xpixel: 0,
+                ws_ypixel: 0,
+            },
+        );
     }
 
     pub async fn type_keys(&self, mut keys: &[u8]) -> Result<()> {
         self.typing.lock().note(keys);
         while !keys.is_empty() {
-            keys = &keys
-                [self.master.async_io(Interest::WRITABLE, |master| Ok(rustix::io::write(master, keys)?)).await?..];
+            keys = &keys[self
+                .master
+                .async_io(Interest::WRITABLE, |master| Ok(rustix::io::write(master, keys)?))
+                .await?..];
         }
         Ok(())
     }
@@ -127,11 +145,16 @@ impl Terminal {
     pub async fn relay(&self) -> Option<Vec<u8>> {
         const PATIENCE: std::time::Duration = std::time::Duration::from_secs(1);
         let mut bytes = Vec::with_capacity(16 << 10);
-        rustix::io::read(&self.master, rustix::buffer::spare_capacity(&mut bytes)).ok().filter(|length| *length > 0)?;
+        rustix::io::read(&self.master, rustix::buffer::spare_capacity(&mut bytes))
+            .ok()
+            .filter(|length| *length > 0)?;
         let screen = self.screen.lock().clone();
         if let Some(screen) = screen.filter(|screen| screen.capacity() > 0 || !self.is_stalled.load(Ordering::Relaxed))
         {
-            self.is_stalled.store(screen.send_timeout(bytes.clone(), PATIENCE).await.is_err(), Ordering::Relaxed);
+            self.is_stalled.store(
+                screen.send_timeout(bytes.clone(), PATIENCE).await.is_err(),
+                Ordering::Relaxed,
+            );
         }
         Some(self.typing.lock().without_typed(&bytes))
     }

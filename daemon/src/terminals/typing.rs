@@ -33,7 +33,11 @@ impl Typing {
         let mut kept = Vec::new();
         for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
             if self.echoes_due == 0 && self.keys.is_empty() {
-                kept.extend(self.entered.iter().fold(piece.to_vec(), |piece, line| masked(&piece, line)));
+                kept.extend(
+                    self.entered
+                        .iter()
+                        .fold(piece.to_vec(), |piece, line| masked(&piece, line)),
+                );
             } else if piece.ends_with(b"\n") {
                 kept.extend_from_slice(b"[typed]\n");
                 // A single key, as for a y/N prompt, is answered without Enter.
@@ -48,7 +52,11 @@ impl Typing {
 
     fn end_line(&mut self) {
         let keys = std::mem::take(&mut self.keys);
-        self.entered.extend([edited(&keys), keys].into_iter().filter(|line| line.len() >= SHORTEST_MASKED));
+        self.entered.extend(
+            [edited(&keys), keys]
+                .into_iter()
+                .filter(|line| line.len() >= SHORTEST_MASKED),
+        );
         self.entered.sort_by_key(|line| std::cmp::Reverse(line.len()));
         self.entered.dedup();
     }

@@ -25,8 +25,12 @@ pub async fn call(Use { work, call, .. }: &Use<'_>, arguments: Value) -> Result<
         bad_input!("`options` needs two to four entries");
     }
     Ok(match gate::choose(work, &call.id, &question, &options).await? {
-        Verdict::Chosen { option: Some(option), .. } => ToolResult::text(format!("{CHOSE}{option}")),
-        Verdict::Chosen { instead: Some(words), .. } => ToolResult::text(format!("The user wrote instead: {words}")),
+        Verdict::Chosen {
+            option: Some(option), ..
+        } => ToolResult::text(format!("{CHOSE}{option}")),
+        Verdict::Chosen {
+            instead: Some(words), ..
+        } => ToolResult::text(format!("The user wrote instead: {words}")),
         Verdict::Chosen { .. } => ToolResult::text("The user chose none of these.".to_owned()),
         verdict => ToolResult {
             content: format!("{verdict} Do not guess: say what you need to know."),

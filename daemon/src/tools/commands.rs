@@ -20,23 +20,52 @@ struct RunTask {
 }
 
 pub async fn run_task(Use { work, call, .. }: &Use<'_>, arguments: Value) -> Result<ToolResult> {
-    let RunTask { task, args, escalate, background, reason } = from_json("", arguments)?;
-    let subject = Subject::Task { task, args: args.unwrap_or_default() };
+    let RunTask {
+        task,
+        args,
+        escalate,
+        background,
+        reason,
+    } = from_json("", arguments)?;
+    let subject = Subject::Task {
+        task,
+        args: args.unwrap_or_default(),
+    };
     dispatch(
         work,
-        Request { subject, escalate, background: background == Some(true), reason, call: Some(call.id.clone()) },
+        Request {
+            subject,
+            escalate,
+            background: background == Some(true),
+            reason,
+            call: Some(call.id.clone()),
+        },
     )
     .await
 }
 
 pub async fn exec(Use { work, call, .. }: &Use<'_>, mut arguments: Value) -> Result<ToolResult> {
-    let mut take = |name| arguments.as_object_mut().and_then(|fields| fields.remove(name)).unwrap_or_default();
-    let (escalate, reason) = (from_json("escalate", take("escalate"))?, from_json("reason", take("reason"))?);
+    let mut take = |name| {
+        arguments
+            .as_object_mut()
+            .and_then(|fields| fields.remove(name))
+            .unwrap_or_default()
+    };
+    let (escalate, reason) = (
+        from_json("escalate", take("escalate"))?,
+        from_json("reason", take("reason"))?,
+    );
     let background: Option<bool> = from_json("background", take("background"))?;
     let subject = Subject::Command(Command::from_value(arguments)?);
     dispatch(
         work,
-        Request { subject, escalate, background: background == Some(true), reason, call: Some(call.id.clone()) },
+        Request {
+            subject,
+            escalate,
+            background: background == Some(true),
+            reason,
+            call: Some(call.id.clone()),
+        },
     )
     .await
 }
@@ -62,5 +91,8 @@ async fn dispatch(work: &Work, request: Request) -> Result<ToolResult> {
         Verdict::Refused(_) => lines.push("Correct the call, or tell the user that nothing fits.".to_owned()),
         _ => {}
     }
-    Ok(ToolResult { content: lines.join("\n"), ..result })
+    Ok(ToolResult {
+        content: lines.join("\n"),
+        ..result
+    })
 }

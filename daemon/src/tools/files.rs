@@ -31,7 +31,11 @@ pub async fn read(using: &Use<'_>, arguments: Value) -> Result<ToolResult> {
     let arguments: read::Arguments = from_json("", arguments)?;
     using.announce(&arguments.to_string()).await?;
     match recall::text(using, &arguments.path, arguments.last_line()).await? {
-        Some(text) => Ok(ToolResult::text(read::page_of(&using.work.setting.view, &text, &arguments)?)),
+        Some(text) => Ok(ToolResult::text(read::page_of(
+            &using.work.setting.view,
+            &text,
+            &arguments,
+        )?)),
         None => look(using, Errand::Read(arguments)).await,
     }
 }
@@ -40,15 +44,25 @@ pub async fn grep(using: &Use<'_>, arguments: Value) -> Result<ToolResult> {
     let arguments: grep::Arguments = from_json("", arguments)?;
     using.announce(&arguments.to_string()).await?;
     match recall::text(using, arguments.path.as_deref().unwrap_or_default(), usize::MAX).await? {
-        Some(text) => Ok(ToolResult::text(grep::grep_text(&using.work.setting.view, &text, arguments)?)),
+        Some(text) => Ok(ToolResult::text(grep::grep_text(
+            &using.work.setting.view,
+            &text,
+            arguments,
+        )?)),
         None => look(using, Errand::Grep(arguments)).await,
     }
 }
 
 async fn look(Use { work, .. }: &Use<'_>, errand: Errand) -> Result<ToolResult> {
     let done = work.cancel.run_until_cancelled(errand.run(work)).await.transpose()?;
-    let Done { text, file } = done.unwrap_or(Done { text: "Interrupted.".to_owned(), file: None });
-    Ok(ToolResult { file, ..ToolResult::text(text) })
+    let Done { text, file } = done.unwrap_or(Done {
+        text: "Interrupted.".to_owned(),
+        file: None,
+    });
+    Ok(ToolResult {
+        file,
+        ..ToolResult::text(text)
+    })
 }
 
 pub async fn edit(using: &Use<'_>, arguments: Value) -> Result<ToolResult> {
@@ -74,7 +88,16 @@ async fn change(using: &Use<'_>, path: String, old: Option<String>, new: String)
             _ => false,
         });
     using.show(&path).await?;
-    let edit = Edit { path, old, new, known: known.collect(), has_seen_mask };
+    let edit = Edit {
+        path,
+        old,
+        new,
+        known: known.collect(),
+        has_seen_mask,
+    };
     let (verdict, file) = gate::change_file(using.work, &using.call.id, edit).await?;
-    Ok(ToolResult { file, ..ToolResult::of(using.work, verdict).await? })
+    Ok(ToolResult {
+        file,
+        ..ToolResult::of(using.work, verdict).await?
+    })
 }

@@ -19,7 +19,12 @@ pub async fn call(using: &Use<'_>, arguments: Value) -> Result<ToolResult> {
     let (Arguments { query }, work) = (from_json("", arguments)?, using.work);
     using.announce(&query).await?;
     let survey = work.fresh_survey().await?;
-    let ranked = work.cancel.run_until_cancelled(work.rank(&survey, &query)).await.transpose()?.unwrap_or_default();
+    let ranked = work
+        .cancel
+        .run_until_cancelled(work.rank(&survey, &query))
+        .await
+        .transpose()?
+        .unwrap_or_default();
     let lines: Vec<String> = ranked
         .iter()
         .filter(|ranked| ranked.is_related())

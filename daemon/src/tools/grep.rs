@@ -27,7 +27,10 @@ pub struct Arguments {
 impl fmt::Display for Arguments {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.pattern)?;
-        self.path.iter().chain(&self.glob).try_for_each(|place| write!(f, " in {place}"))
+        self.path
+            .iter()
+            .chain(&self.glob)
+            .try_for_each(|place| write!(f, " in {place}"))
     }
 }
 
@@ -42,19 +45,34 @@ struct Found {
 pub fn grep(view: &View, arguments: Arguments) -> Result<String, BadInput> {
     let start = view.resolve(arguments.path.as_deref().unwrap_or("."))?;
     let found = Mutex::new(Found::default());
-    search(view, &start, &arguments.pattern, arguments.glob.as_deref(), MOST_MATCHES, |matches| {
-        let mut found = found.lock();
-        found.total += matches.total;
-        found.unreadable += u64::from(matches.was_unreadable);
-        found.first.extend(matches.lines.into_iter().map(|(number, line)| ((matches.path.to_owned(), number), line)));
-        while found.first.len() > MOST_MATCHES {
-            found.first.pop_last();
-        }
-    })?;
+    search(
+        view,
+        &start,
+        &arguments.pattern,
+        arguments.glob.as_deref(),
+        MOST_MATCHES,
+        |matches| {
+            let mut found = found.lock();
+            found.total += matches.total;
+            found.unreadable += u64::from(matches.was_unreadable);
+            found.first.extend(
+                matches
+                    .lines
+                    .into_iter()
+                    .map(|(number, line)| ((matches.path.to_owned(), number), line)),
+            );
+            while found.first.len() > MOST_MATCHES {
+                found.first.pop_last();
+            }
+        },
+    )?;
     let found = found.into_inner();
     // One line of a private key does not show what it is, but its file does.
     let is_base64 = |word: &[u8]| word.len() >= 40 && word.iter().all(u8::is_ascii_graphic);
-    let suspects = found.first.iter().filter(|(_, line)| line.split(u8::is_ascii_whitespace).any(is_base64));
+    let suspects = found
+        .first
+        .iter()
+        .filter(|(_, line)| line.split(u8::is_ascii_whitespace).any(is_base64));
     for path in suspects.map(|((path, _), _)| path).collect::<BTreeSet<_>>() {
         view.masker.learn_keys(read_text(path).unwrap_or_default().as_bytes());
     }
@@ -66,7 +84,9 @@ pub fn grep_text(view: &View, text: &str, Arguments { pattern, path, .. }: Argum
     let path = PathBuf::from(path.unwrap_or_default());
     for (line, number) in text.lines().zip(1..).filter(|(line, _)| pattern.is_match(line)) {
         found.total += 1;
-        found.first.extend((found.first.len() < MOST_MATCHES).then(|| ((path.clone(), number), line.into())));
+        found
+            .first
+            .extend((found.first.len() < MOST_MATCHES).then(|| ((path.clone(), number), line.into())));
     }
     Ok(report(view, &found))
 }
@@ -74,7 +94,11 @@ pub fn grep_text(view: &View, text: &str, Arguments { pattern, path, .. }: Argum
 fn report(view: &View, found: &Found) -> String {
     let mut report = String::new();
     for ((path, number), line) in &found.first {
-        report += &format!("{}:{number}:{}\n", view.workspace.relative(path), shortened(view, line, LONGEST_LINE));
+        report += &format!(
+            "{}:{number}:{}\n",
+            view.workspace.relative(path),
+            shortened(view, line, LONGEST_LINE)
+        );
     }
     report += &match found.total {
         0 => "[no matches: try fewer words, or (?i) to ignore case. Files that git ignores are left out]".to_owned(),

@@ -53,7 +53,12 @@ pub struct ToolResult {
 
 impl ToolResult {
     pub fn text(content: String) -> Self {
-        Self { content, is_error: false, verdict: None, file: None }
+        Self {
+            content,
+            is_error: false,
+            verdict: None,
+            file: None,
+        }
     }
 
     /// Its first line says how the request came out.
@@ -61,7 +66,9 @@ impl ToolResult {
         if matches!(verdict, Verdict::Refused(_) | Verdict::NeedUnmet { .. }) {
             work.notice(verdict.to_string()).await?;
         }
-        let advice = verdict.denial().map_or("", |_| "\nDo not try another way. Tell the user what was not done.");
+        let advice = verdict
+            .denial()
+            .map_or("", |_| "\nDo not try another way. Tell the user what was not done.");
         Ok(Self {
             content: format!("{verdict}{advice}"),
             is_error: !verdict.went_well(),
@@ -96,8 +103,19 @@ impl Use<'_> {
     }
 
     pub fn unknown_tool(&self) -> anyhow::Error {
-        let names: Vec<&str> = self.transcript.preamble.tools.iter().map(|tool| tool.name.as_str()).collect();
-        BadInput(format!("you have no tool `{}`. Use one of {}", self.call.name, names.join(", "))).into()
+        let names: Vec<&str> = self
+            .transcript
+            .preamble
+            .tools
+            .iter()
+            .map(|tool| tool.name.as_str())
+            .collect();
+        BadInput(format!(
+            "you have no tool `{}`. Use one of {}",
+            self.call.name,
+            names.join(", ")
+        ))
+        .into()
     }
 
     /// For a call that does not pass the gate, which logs its own.
@@ -107,12 +125,24 @@ impl Use<'_> {
     }
 
     fn log(&self) -> Result<()> {
-        self.work.audit("requested", [json!({"tool": self.call.name, "arguments": self.arguments()?})])
+        self.work.audit(
+            "requested",
+            [json!({"tool": self.call.name, "arguments": self.arguments()?})],
+        )
     }
 
     async fn show(&self, summary: &str) -> Result<()> {
-        let (name, subagent) = (self.call.name.clone(), self.work.role().map(|role| role.name().to_owned()));
-        self.work.emit(Event::Tool { name, summary: self.work.mask(summary), subagent }).await
+        let (name, subagent) = (
+            self.call.name.clone(),
+            self.work.role().map(|role| role.name().to_owned()),
+        );
+        self.work
+            .emit(Event::Tool {
+                name,
+                summary: self.work.mask(summary),
+                subagent,
+            })
+            .await
     }
 
     /// Whatever the model got wrong becomes the result. An error that is left ends the turn.
@@ -121,7 +151,9 @@ impl Use<'_> {
         let result = match attempt.map_err(anyhow::Error::downcast::<BadInput>) {
             Ok(result) => result,
             Err(Ok(BadInput(reason))) => {
-                let arguments = call.parsed_arguments().unwrap_or_else(|_| call.arguments.as_str().into());
+                let arguments = call
+                    .parsed_arguments()
+                    .unwrap_or_else(|_| call.arguments.as_str().into());
                 work.audit(
                     "refused",
                     [json!({"tool": call.name, "arguments": arguments, "by": "gate", "reason": reason})],
@@ -130,7 +162,12 @@ impl Use<'_> {
                 let content = format!("Refused: {reason}.");
                 let fails_turn = call.name == RUN_TASK || work.actor.relayed().is_some();
                 let verdict = fails_turn.then_some(Verdict::Refused(reason));
-                ToolResult { content, is_error: true, verdict, file: None }
+                ToolResult {
+                    content,
+                    is_error: true,
+                    verdict,
+                    file: None,
+                }
             }
             Err(Err(fault)) => return Err(fault),
         };
@@ -138,12 +175,21 @@ impl Use<'_> {
         if !matches!(result.verdict, Some(Verdict::Ran(_))) {
             crate::secrets::refresh(work).await?;
         }
-        Ok(ToolResult { content: work.mask(&result.content), ..result })
+        Ok(ToolResult {
+            content: work.mask(&result.content),
+            ..result
+        })
     }
 }
 
 /// A line cut to a length that a model can use. It is masked first, so that a cut never leaves half a secret.
 fn shortened(view: &View, line: &[u8], longest: usize) -> String {
-    let line = view.masker.mask(String::from_utf8_lossy(line).trim_end_matches(['\n', '\r']));
-    if line.len() <= longest { line } else { format!("{} {LINE_CUT}", &line[..line.floor_char_boundary(longest)]) }
+    let line = view
+        .masker
+        .mask(String::from_utf8_lossy(line).trim_end_matches(['\n', '\r']));
+    if line.len() <= longest {
+        line
+    } else {
+        format!("{} {LINE_CUT}", &line[..line.floor_char_boundary(longest)])
+    }
 }

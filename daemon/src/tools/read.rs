@@ -28,13 +28,22 @@ pub struct Arguments {
 
 impl fmt::Display for Arguments {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", self.path, self.offset.map(|line| format!(":{line}")).unwrap_or_default())
+        write!(
+            f,
+            "{}{}",
+            self.path,
+            self.offset.map(|line| format!(":{line}")).unwrap_or_default()
+        )
     }
 }
 
 impl Arguments {
     pub fn first_page(path: String) -> Self {
-        Self { path, offset: None, limit: None }
+        Self {
+            path,
+            offset: None,
+            limit: None,
+        }
     }
 
     pub fn last_line(&self) -> usize {
@@ -44,7 +53,10 @@ impl Arguments {
 
     /// The first line, and how many.
     fn range(&self) -> (usize, usize) {
-        (self.offset.unwrap_or(1).max(1), self.limit.unwrap_or(MOST_LINES).clamp(1, MOST_LINES))
+        (
+            self.offset.unwrap_or(1).max(1),
+            self.limit.unwrap_or(MOST_LINES).clamp(1, MOST_LINES),
+        )
     }
 }
 
@@ -52,8 +64,15 @@ pub fn read(view: &View, arguments: Arguments) -> Result<Done, BadInput> {
     let (path, range) = (view.resolve(&arguments.path)?, arguments.range());
     // Taken first, so that a change during the read makes it stale.
     let file = version_of(view, &path);
-    let page = if path.is_dir() { list(view, &path, range) } else { page_of_file(view, &path, range) };
-    Ok(Done { text: page.map_err(|error| BadInput(format!("cannot read {}: {error}", arguments.path)))?, file })
+    let page = if path.is_dir() {
+        list(view, &path, range)
+    } else {
+        page_of_file(view, &path, range)
+    };
+    Ok(Done {
+        text: page.map_err(|error| BadInput(format!("cannot read {}: {error}", arguments.path)))?,
+        file,
+    })
 }
 
 pub fn page_of(view: &View, text: &str, arguments: &Arguments) -> io::Result<String> {
@@ -90,7 +109,11 @@ fn numbered_lines(view: &View, mut reader: impl BufRead, (first, limit): (usize,
         page += &format!("{number}\t{}\n", shortened(view, &line, LONGEST_LINE));
         number += 1;
     }
-    Ok(if page.is_empty() { format!("[the file has {} lines]", number - 1) } else { page })
+    Ok(if page.is_empty() {
+        format!("[the file has {} lines]", number - 1)
+    } else {
+        page
+    })
 }
 
 fn list(view: &View, dir: &Path, (first, limit): (usize, usize)) -> io::Result<String> {
@@ -99,7 +122,11 @@ fn list(view: &View, dir: &Path, (first, limit): (usize, usize)) -> io::Result<S
         let entry = entry?;
         let is_dir = entry.file_type()?.is_dir();
         if view.shows(&entry.path(), is_dir) {
-            names.push(format!("{}{}\n", entry.file_name().to_string_lossy(), if is_dir { "/" } else { "" }));
+            names.push(format!(
+                "{}{}\n",
+                entry.file_name().to_string_lossy(),
+                if is_dir { "/" } else { "" }
+            ));
         }
     }
     names.sort();

@@ -17,5 +17,7 @@ struct Arguments {
 pub async fn call(using: &Use<'_>, arguments: Value) -> Result<ToolResult> {
     let (Arguments { name }, work) = (from_json("", arguments)?, using.work);
     using.announce(&name).await?;
-    Ok(ToolResult::text(Skills::find(&work.setting.view, &work.daemon.home).load(&name)?))
+    Ok(ToolResult::text(
+        Skills::find(&work.setting.view, &work.daemon.home).load(&name)?,
+    ))
 }

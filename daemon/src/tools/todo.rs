@@ -28,7 +28,9 @@ pub async fn call(using: &Use<'_>, arguments: Value) -> Result<ToolResult> {
     }
     let said = format!("The list is shown: {} of {} done.", with(TodoStatus::Done), items.len());
     using.log()?;
-    items.iter_mut().for_each(|item| item.text = using.work.mask(&item.text));
+    items
+        .iter_mut()
+        .for_each(|item| item.text = using.work.mask(&item.text));
     using.work.emit(Event::Todo(items)).await?;
     Ok(ToolResult::text(said))
 }

@@ -67,18 +67,35 @@ enum Content<'a> {
 pub fn request(target: &Target, request: &Request) -> serde_json::Result<Vec<u8>> {
     let mut messages: Vec<Turn> = Vec::new();
     let mut push = |role, content| {
-        let block = Marked { content, cache_control: None };
+        let block = Marked {
+            content,
+            cache_control: None,
+        };
         match messages.last_mut().filter(|last| last.role == role) {
             Some(last) => last.content.push(block),
-            None => messages.push(Turn { role, content: vec![block] }),
+            None => messages.push(Turn {
+                role,
+                content: vec![block],
+            }),
         }
     };
     for message in &request.messages {
         match message {
             Sent::User(text) => push("user", Content::Text { text }),
-            Sent::Result { call, content, is_error } => {
+            Sent::Result {
+                call,
+                content,
+                is_error,
+            } => {
                 let tool_use_id = wire_id(call, is_plain_word(call));
-                push("user", Content::ToolResult { tool_use_id, content, is_error: *is_error });
+                push(
+                    "user",
+                    Content::ToolResult {
+                        tool_use_id,
+                        content,
+                        is_error: *is_error,
+                    },
+                );
             }
             Sent::Assistant(reply) => {
                 let has_reasoning = reply.has_reasoning_for(target.name);
@@ -90,7 +107,10 @@ pub fn request(target: &Target, request: &Request) -> serde_json::Result<Vec<u8>
         }
     }
     let cache_mark = || Some(json!({"type": "ephemeral"}));
-    if let Some(last) = messages.last_mut().filter(|last| last.role == "user").and_then(|last| last.content.last_mut())
+    if let Some(last) = messages
+        .last_mut()
+        .filter(|last| last.role == "user")
+        .and_then(|last| last.content.last_mut())
     {
         last.cache_control = cache_mark();
     }
@@ -102,9 +122,16 @@ pub fn request(target: &Target, request: &Request) -> serde_json::Result<Vec<u8>
         stream: true,
         output_config: target.effort.map(|effort| json!({"effort": effort})),
         tools: tools
-            .map(|tool| Tool { name: &tool.name, description: &tool.description, input_schema: &tool.parameters })
+            .map(|tool| Tool {
+                name: &tool.name,
+                description: &tool.description,
+                input_schema: &tool.parameters,
+            })
             .collect(),
-        system: [Marked { content: Content::Text { text: &preamble.system }, cache_control: cache_mark() }],
+        system: [Marked {
+            content: Content::Text { text: &preamble.system },
+            cache_control: cache_mark(),
+        }],
         messages,
     })
 }

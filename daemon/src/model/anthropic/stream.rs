@@ -72,19 +72,30 @@ impl Assembler for Stream {
         let delta = event.delta.unwrap_or_default();
         match event.kind {
             EventKind::MessageStart => {
-                self.tokens = event.message.and_then(|message| Tokens::deserialize(&message["usage"]).ok());
+                self.tokens = event
+                    .message
+                    .and_then(|message| Tokens::deserialize(&message["usage"]).ok());
             }
             EventKind::ContentBlockStart => {
-                self.blocks.extend(event.content_block.map(|block| (event.index, opened(block, unshown))));
+                self.blocks
+                    .extend(event.content_block.map(|block| (event.index, opened(block, unshown))));
             }
             EventKind::ContentBlockDelta => {
-                extend(self.blocks.entry(event.index).or_insert(Block::Text(String::new())), delta, unshown);
+                extend(
+                    self.blocks.entry(event.index).or_insert(Block::Text(String::new())),
+                    delta,
+                    unshown,
+                );
             }
             EventKind::MessageDelta => {
                 self.stop_reason = delta.stop_reason.or(self.stop_reason.take());
-                self.refusal =
-                    delta.stop_details.and_then(|details| details["explanation"].as_str().map(str::to_owned));
-                self.tokens = event.usage.map(|newer| newer.over(self.tokens.unwrap_or_default())).or(self.tokens);
+                self.refusal = delta
+                    .stop_details
+                    .and_then(|details| details["explanation"].as_str().map(str::to_owned));
+                self.tokens = event
+                    .usage
+                    .map(|newer| newer.over(self.tokens.unwrap_or_default()))
+                    .or(self.tokens);
             }
             EventKind::MessageStop => {
                 self.complete = true;
@@ -105,7 +116,12 @@ impl Assembler for Stream {
             Some("pause_turn") if finished(&blocks) == Stop::Done => Ok(Stop::Paused),
             _ => Ok(finished(&blocks)),
         };
-        Reading { blocks, usage: self.tokens.map(Tokens::usage), cost: None, stop }
+        Reading {
+            blocks,
+            usage: self.tokens.map(Tokens::usage),
+            cost: None,
+            stop,
+        }
     }
 }
 
@@ -117,7 +133,11 @@ fn opened(block: Value, unshown: &mut Unshown) -> Block {
             Block::Text(field("text"))
         }
         // Its `input` here is a placeholder.
-        Some("tool_use") => Block::Call(Call { id: field("id"), name: field("name"), ..Call::default() }),
+        Some("tool_use") => Block::Call(Call {
+            id: field("id"),
+            name: field("name"),
+            ..Call::default()
+        }),
         _ => Block::Opaque(block),
     }
 }
@@ -137,7 +157,11 @@ fn extend(block: &mut Block, delta: Delta, unshown: &mut Unshown) {
                     *thinking += &piece;
                 }
             }
-            fields.extend(delta.signature.map(|signature| ("signature".to_owned(), signature.into())));
+            fields.extend(
+                delta
+                    .signature
+                    .map(|signature| ("signature".to_owned(), signature.into())),
+            );
         }
         Block::Opaque(_) => {}
     }
@@ -157,7 +181,16 @@ impl Tokens {
     fn usage(self) -> Usage {
         let cache_read = self.cache_read_input_tokens.unwrap_or(0);
         let cache_write = self.cache_creation_input_tokens.unwrap_or(0);
-        let input = self.input_tokens.unwrap_or(0).saturating_add(cache_read).saturating_add(cache_write);
-        Usage { input, cache_read, cache_write, output: self.output_tokens.unwrap_or(0) }
+        let input = self
+            .input_tokens
+            .unwrap_or(0)
+            .saturating_add(cache_read)
+            .saturating_add(cache_write);
+        Usage {
+            input,
+            cache_read,
+            cache_write,
+            output: self.output_tokens.unwrap_or(0),
+        }
     }
 }

@@ -61,7 +61,10 @@ impl Assembler for Stream {
             (self.usage, self.cost) = (Some(usage_of(usage, "prompt", "completion")), cost_of(usage));
         }
         if let Some(choice) = chunk.choices.into_iter().flatten().next() {
-            self.finish_reason = choice.finish_reason.filter(|reason| !reason.is_empty()).or(self.finish_reason.take());
+            self.finish_reason = choice
+                .finish_reason
+                .filter(|reason| !reason.is_empty())
+                .or(self.finish_reason.take());
             if let Some(delta) = choice.delta {
                 self.extend(delta, unshown);
             }
@@ -69,7 +72,9 @@ impl Assembler for Stream {
         if let Some(why) = chunk.x_groq.as_ref().and_then(|groq| groq["error"].as_str()) {
             return Err(stopped_early(why));
         }
-        chunk.error.map_or(Ok(Flow::More), |error| Err(ModelError::from_stream(&error)))
+        chunk
+            .error
+            .map_or(Ok(Flow::More), |error| Err(ModelError::from_stream(&error)))
     }
 
     fn finish(self: Box<Self>) -> Reading {
@@ -86,7 +91,9 @@ impl Assembler for Stream {
         }
         if !self.thinking.is_empty() {
             let mut part = json!({"type": "thinking", "thinking": [{"type": "text", "text": self.thinking}]});
-            self.thinking_signature.into_iter().for_each(|signature| part["signature"] = signature);
+            self.thinking_signature
+                .into_iter()
+                .for_each(|signature| part["signature"] = signature);
             reasoning.insert(THINKING_PART.into(), part);
         }
         let mut blocks = Vec::new();
@@ -102,7 +109,12 @@ impl Assembler for Stream {
             _ if !self.refusal.is_empty() => Ok(Stop::Refused(self.refusal)),
             _ => Ok(finished(&blocks)),
         };
-        Reading { blocks, usage: self.usage, cost: self.cost, stop }
+        Reading {
+            blocks,
+            usage: self.usage,
+            cost: self.cost,
+            stop,
+        }
     }
 }
 
@@ -133,9 +145,22 @@ impl Stream {
         self.refusal.extend(delta.refusal);
         self.reasoning.extend(delta.reasoning.as_deref());
         self.reasoning_content.extend(delta.reasoning_content.as_deref());
-        unshown.reasoning.extend(delta.reasoning_content.filter(|piece| !piece.is_empty()).or(delta.reasoning));
-        delta.reasoning_details.into_iter().flatten().for_each(|detail| self.extend_detail(detail));
-        delta.tool_calls.into_iter().flatten().for_each(|fragment| self.extend_call(&fragment));
+        unshown.reasoning.extend(
+            delta
+                .reasoning_content
+                .filter(|piece| !piece.is_empty())
+                .or(delta.reasoning),
+        );
+        delta
+            .reasoning_details
+            .into_iter()
+            .flatten()
+            .for_each(|detail| self.extend_detail(detail));
+        delta
+            .tool_calls
+            .into_iter()
+            .flatten()
+            .for_each(|fragment| self.extend_call(&fragment));
     }
 
     fn extend_detail(&mut self, fragment: Value) {
@@ -160,7 +185,10 @@ impl Stream {
 
     fn extend_call(&mut self, fragment: &Value) {
         let (index, id) = (fragment["index"].as_u64(), text_of(&fragment["id"]));
-        let open = self.calls.iter().rposition(|(known, _)| index.is_none() || *known == index);
+        let open = self
+            .calls
+            .iter()
+            .rposition(|(known, _)| index.is_none() || *known == index);
         // Some servers leave out the index or give every call the same one; then a new id opens a call.
         let open = open.filter(|open| id.is_empty() || [id, ""].contains(&self.calls[*open].1.id.as_str()));
         let position = open.unwrap_or_else(|| {
@@ -168,7 +196,10 @@ impl Stream {
             self.calls.len() - 1
         });
         let call = &mut self.calls[position].1;
-        for (field, value) in [(&mut call.id, id), (&mut call.name, text_of(&fragment["function"]["name"]))] {
+        for (field, value) in [
+            (&mut call.id, id),
+            (&mut call.name, text_of(&fragment["function"]["name"])),
+        ] {
             if field.is_empty() {
                 value.clone_into(field);
             }
@@ -177,7 +208,11 @@ impl Stream {
             object @ Value::Object(_) => call.arguments = object.to_string(),
             piece => call.arguments += text_of(piece),
         }
-        call.opaque = fragment.get("extra_content").filter(|extra| !extra.is_null()).cloned().or(call.opaque.take());
+        call.opaque = fragment
+            .get("extra_content")
+            .filter(|extra| !extra.is_null())
+            .cloned()
+            .or(call.opaque.take());
     }
 }
 
@@ -186,18 +221,34 @@ mod tests {
     use super::*;
 
     fn read(chunks: &[Value]) -> Reading {
-        let mut stream = Box::new(Stream { done: true, ..Stream::default() });
-        let fault = chunks.iter().find_map(|chunk| stream.feed(&chunk.to_string(), &mut Unshown::default()).err());
+        let mut stream = Box::new(Stream {
+            done: true,
+            ..Stream::default()
+        });
+        let fault = chunks
+            .iter()
+            .find_map(|chunk| stream.feed(&chunk.to_string(), &mut Unshown::default()).err());
         let reading = stream.finish();
-        Reading { stop: fault.map_or(reading.stop, Err), ..reading }
+        Reading {
+            stop: fault.map_or(reading.stop, Err),
+            ..reading
+        }
     }
 
     #[test]
     fn a_reply_that_the_server_gave_up_on_is_never_whole() {
         let call = json!({"choices": [{"delta": {"tool_calls": [{"id": "a", "function": {"name": "exec"}}]}}]});
         let ending = |why: &str| json!({"choices": [{"finish_reason": why}]});
-        let early = ["aborted", "insufficient_system_resource", "function_call_filter: MALFORMED_FUNCTION_CALL"];
-        for end in early.map(ending).into_iter().chain([json!({"x_groq": {"error": "over_capacity"}})]) {
+        let early = [
+            "aborted",
+            "insufficient_system_resource",
+            "function_call_filter: MALFORMED_FUNCTION_CALL",
+        ];
+        for end in early
+            .map(ending)
+            .into_iter()
+            .chain([json!({"x_groq": {"error": "over_capacity"}})])
+        {
             assert_eq!(read(&[call.clone(), end]).stop.unwrap_err().kind, Kind::Passing);
         }
         assert_eq!(read(&[call, ending("stop")]).stop, Ok(Stop::Calls));
@@ -211,7 +262,10 @@ mod tests {
                 "cost": 0.25, "is_byok": is_byok, "cost_details": {"upstream_inference_cost": 2.0},
             }})
         };
-        assert_eq!([true, false].map(|is_byok| read(&[usage(is_byok)]).cost), [Some(2.25), Some(0.25)]);
+        assert_eq!(
+            [true, false].map(|is_byok| read(&[usage(is_byok)]).cost),
+            [Some(2.25), Some(0.25)]
+        );
         assert_eq!(read(&[usage(true)]).usage.unwrap().output, 27);
     }
 }

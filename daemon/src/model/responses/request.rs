@@ -95,9 +95,10 @@ pub fn request(target: &Target, request: &Request) -> serde_json::Result<Vec<u8>
                 is_own = reply.is_from(target.name);
                 add_reply(&mut input, *reply, target);
             }
-            Sent::Result { call, content, .. } => {
-                input.push(Item::FunctionCallOutput { call_id: wire_id(call, is_own), output: content })
-            }
+            Sent::Result { call, content, .. } => input.push(Item::FunctionCallOutput {
+                call_id: wire_id(call, is_own),
+                output: content,
+            }),
         }
     }
     let tools = request.preamble.tools.iter().map(|tool| Tool {
@@ -148,7 +149,11 @@ fn add_reply<'a>(input: &mut Vec<Item<'a>>, reply: SentReply<'a>, target: &Targe
                 }));
             }
             Block::Call(call) => input.push(Item::FunctionCall {
-                id: call.opaque.as_ref().and_then(|item| item["id"].as_str()).filter(|_| keeps_ids),
+                id: call
+                    .opaque
+                    .as_ref()
+                    .and_then(|item| item["id"].as_str())
+                    .filter(|_| keeps_ids),
                 call_id: wire_id(&call.id, is_own),
                 name: call.wire_name(),
                 arguments: call.wire_arguments(),

@@ -66,7 +66,9 @@ impl Assembler for Stream {
             }
             // Its fields stand at the top level, or under `error`.
             kind if kind == "error" || event.error.is_some() => {
-                let error = event.error.unwrap_or_else(|| serde_json::from_str(data).unwrap_or_default());
+                let error = event
+                    .error
+                    .unwrap_or_else(|| serde_json::from_str(data).unwrap_or_default());
                 return Err(ModelError::from_stream(&error));
             }
             _ => {}
@@ -86,14 +88,22 @@ impl Assembler for Stream {
             ("", _) => Err(ModelError::ended_early()),
             (_, "max_output_tokens") => Ok(Stop::CutOff),
             (_, "content_filter") => Ok(Stop::Refused(refusal)),
-            ("incomplete", reason) => Err(ModelError::new(Kind::Other, format!("the reply is incomplete: {reason}"))),
+            ("incomplete", reason) => Err(ModelError::new(
+                Kind::Other,
+                format!("the reply is incomplete: {reason}"),
+            )),
             _ if !refusal.is_empty() => Ok(Stop::Refused(refusal)),
             _ if has_cut_call || response["status"] == "incomplete" => Ok(Stop::CutOff),
             _ => Ok(finished(&blocks)),
         };
         let usage = Some(&response["usage"]).filter(|usage| usage.is_object());
         let cost = cost_of(&response["usage"]);
-        Reading { blocks, usage: usage.map(|usage| usage_of(usage, "input", "output")), cost, stop }
+        Reading {
+            blocks,
+            usage: usage.map(|usage| usage_of(usage, "input", "output")),
+            cost,
+            stop,
+        }
     }
 }
 
@@ -104,14 +114,21 @@ impl Stream {
             Some(index) => self.by_index.get(&index).copied(),
             None if is_new => None,
             None => {
-                let is_it =
-                    |item: &Item| [&item.fields["id"], &item.fields["call_id"]].iter().any(|own| own.as_str() == id);
-                self.items.iter().rposition(is_it).or(self.items.iter().rposition(|item| !item.is_done))
+                let is_it = |item: &Item| {
+                    [&item.fields["id"], &item.fields["call_id"]]
+                        .iter()
+                        .any(|own| own.as_str() == id)
+                };
+                self.items
+                    .iter()
+                    .rposition(is_it)
+                    .or(self.items.iter().rposition(|item| !item.is_done))
             }
         };
         let position = known.unwrap_or(self.items.len());
         self.by_index.extend(index.map(|index| (index, position)));
-        self.items.resize_with(self.items.len().max(position + 1), Item::default);
+        self.items
+            .resize_with(self.items.len().max(position + 1), Item::default);
         &mut self.items[position]
     }
 }
@@ -123,7 +140,9 @@ fn id_of(item: &Value) -> Option<&str> {
 impl Item {
     /// One field of each of a message's parts, joined.
     fn parts(&self, field: &str) -> String {
-        let parts = self.fields["content"].as_array().filter(|_| self.fields["type"] == "message");
+        let parts = self.fields["content"]
+            .as_array()
+            .filter(|_| self.fields["type"] == "message");
         parts.into_iter().flatten().map(|part| text_of(&part[field])).collect()
     }
 

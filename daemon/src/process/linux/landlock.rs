@@ -17,7 +17,15 @@ pub const GUARDS_UNIX_SOCKETS: i32 = 9;
 pub fn kernel_abi() -> i32 {
     const ASK_VERSION: u32 = 1;
     // SAFETY: with this flag the call takes no structure.
-    unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, std::ptr::null::<u8>(), 0, ASK_VERSION) }.max(0) as i32
+    unsafe {
+        libc::syscall(
+            libc::SYS_landlock_create_ruleset,
+            std::ptr::null::<u8>(),
+            0,
+            ASK_VERSION,
+        )
+    }
+    .max(0) as i32
 }
 
 /// `None` for a rehearsal on a kernel whose Landlock would forbid moving a file between directories.
@@ -30,7 +38,10 @@ pub fn ruleset(walls: &Walls, version: i32) -> Result<Option<RulesetCreated>> {
     if version >= SCOPES_SIGNALS {
         ruleset = ruleset.scope(Scope::from_all(abi))?;
     }
-    let mut rules = Rules { ruleset: ruleset.create()?, abi };
+    let mut rules = Rules {
+        ruleset: ruleset.create()?,
+        abi,
+    };
     let read = AccessFs::Execute | AccessFs::ReadFile | AccessFs::ReadDir;
     let write = AccessFs::from_all(abi) & !(AccessFs::MakeBlock | AccessFs::ResolveUnix);
     match &walls.namespaces {
@@ -42,15 +53,25 @@ pub fn ruleset(walls: &Walls, version: i32) -> Result<Option<RulesetCreated>> {
         // The mounts have done the hiding. This closes what a read-only mount leaves open: FIFOs, devices and sockets.
         Some(namespaces) => {
             rules.allow(Path::new("/"), read)?;
-            let layered =
-                namespaces.layers.iter().flat_map(|layer| layer.shown.iter().map(|part| layer.real.join(part)));
-            walls.covered.iter().cloned().chain(layered).try_for_each(|dir| rules.allow(&dir, write))?;
+            let layered = namespaces
+                .layers
+                .iter()
+                .flat_map(|layer| layer.shown.iter().map(|part| layer.real.join(part)));
+            walls
+                .covered
+                .iter()
+                .cloned()
+                .chain(layered)
+                .try_for_each(|dir| rules.allow(&dir, write))?;
         }
         None => {
             for path in walls.readable.iter().chain(&walls.writable) {
                 rules.allow_around(path, read, walls)?;
             }
-            walls.listable.iter().try_for_each(|dir| rules.allow(dir, AccessFs::ReadDir.into()))?;
+            walls
+                .listable
+                .iter()
+                .try_for_each(|dir| rules.allow(dir, AccessFs::ReadDir.into()))?;
             for dir in &walls.writable {
                 let mut access = write & !(read | AccessFs::MakeChar);
                 // Landlock refuses a link by which a file would gain a right, even one that only devices use. It
@@ -60,14 +81,19 @@ pub fn ruleset(walls: &Walls, version: i32) -> Result<Option<RulesetCreated>> {
                 }
                 rules.allow(dir, access)?;
             }
-            DEVICES.iter().try_for_each(|device| rules.allow(Path::new(device), write))?;
+            DEVICES
+                .iter()
+                .try_for_each(|device| rules.allow(Path::new(device), write))?;
         }
     }
     // devhelp runs its own file tools inside the walls, and may be installed outside them.
     if let Ok(own) = rustix::fs::open("/proc/self/exe", OFlags::PATH | OFlags::CLOEXEC, Mode::empty()) {
         (&mut rules.ruleset).add_rule(PathBeneath::new(own, AccessFs::Execute | AccessFs::ReadFile))?;
     }
-    walls.own_sockets.iter().try_for_each(|dir| rules.allow(dir, AccessFs::ResolveUnix.into()))?;
+    walls
+        .own_sockets
+        .iter()
+        .try_for_each(|dir| rules.allow(dir, AccessFs::ResolveUnix.into()))?;
     Ok(Some(rules.ruleset))
 }
 

@@ -51,7 +51,10 @@ impl Confinement {
         let abi = landlock::kernel_abi().min(walls.landlock_abi.unwrap_or(i32::MAX));
         match &walls.namespaces {
             Some(namespaces) => mounts::build(walls, namespaces)?,
-            None => ensure!(abi >= OLDEST_USABLE_ABI, "this kernel has no Landlock, or one older than Linux 6.2's"),
+            None => ensure!(
+                abi >= OLDEST_USABLE_ABI,
+                "this kernel has no Landlock, or one older than Linux 6.2's"
+            ),
         }
         // The command must not reach into the one process that is outside its walls.
         rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable)?;
@@ -82,7 +85,11 @@ impl Confinement {
         let enter = move || {
             drop_capabilities()?;
             rustix::thread::set_no_new_privs(true)?;
-            ruleset.take().map(|ruleset| ruleset.restrict_self()).transpose().map_err(io::Error::other)?;
+            ruleset
+                .take()
+                .map(|ruleset| ruleset.restrict_self())
+                .transpose()
+                .map_err(io::Error::other)?;
             match (filter.install()?, &theirs) {
                 (Some(listener), Some(theirs)) => send_descriptor(theirs, &listener),
                 _ => Ok(()),
@@ -103,7 +110,10 @@ impl Confinement {
 
     /// What the command wrote outside the workspace.
     pub fn vanishing_writes(&self) -> Vec<String> {
-        self.furniture.as_ref().map(|furniture| furniture.additions(&self.walls)).unwrap_or_default()
+        self.furniture
+            .as_ref()
+            .map(|furniture| furniture.additions(&self.walls))
+            .unwrap_or_default()
     }
 
     pub fn tried_network(&self, failed: bool) -> bool {
@@ -119,16 +129,27 @@ impl Confinement {
 fn drop_capabilities() -> io::Result<()> {
     let for_files = CapabilitySet::CHOWN | CapabilitySet::DAC_OVERRIDE | CapabilitySet::FOWNER;
     let held = rustix::thread::capabilities(None)?.permitted;
-    let kept = if rustix::process::geteuid().is_root() { held & for_files } else { CapabilitySet::empty() };
+    let kept = if rustix::process::geteuid().is_root() {
+        held & for_files
+    } else {
+        CapabilitySet::empty()
+    };
     // With no_new_privs, exec never grants more than is permitted here.
     Ok(rustix::thread::set_capabilities(
         None,
-        CapabilitySets { effective: kept, permitted: kept, inheritable: CapabilitySet::empty() },
+        CapabilitySets {
+            effective: kept,
+            permitted: kept,
+            inheritable: CapabilitySet::empty(),
+        },
     )?)
 }
 
 fn send_descriptor(socket: &UnixStream, descriptor: &OwnedFd) -> io::Result<()> {
-    let (mut space, descriptors) = ([MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))], [descriptor.as_fd()]);
+    let (mut space, descriptors) = (
+        [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))],
+        [descriptor.as_fd()],
+    );
     let mut control = SendAncillaryBuffer::new(&mut space);
     control.push(SendAncillaryMessage::ScmRights(&descriptors));
     Ok(rustix::net::sendmsg(socket, &[IoSlice::new(&[0])], &mut control, SendFlags::empty()).map(drop)?)

@@ -15,7 +15,14 @@ use rustix::thread::UnshareFlags;
 use super::overlay::{Stage, View};
 use crate::process::{Namespaces, Walls};
 
-pub const DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
+pub const DEVICES: [&str; 6] = [
+    "/dev/null",
+    "/dev/zero",
+    "/dev/full",
+    "/dev/random",
+    "/dev/urandom",
+    "/dev/tty",
+];
 const PLAIN: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV);
 
 enum Step {
@@ -36,10 +43,22 @@ pub fn build(walls: &Walls, namespaces: &Namespaces) -> Result<()> {
     std::env::set_current_dir(&namespaces.stage)?;
 
     // The real ones come first, so that a view of the same path lies on top.
-    let as_it_is = |path: PathBuf| View { source: path.clone(), target: path, writable: false };
+    let as_it_is = |path: PathBuf| View {
+        source: path.clone(),
+        target: path,
+        writable: false,
+    };
     let readable = walls.readable.iter().filter(|path| *path != "/proc");
-    let mut views: Vec<View> = readable.cloned().chain(DEVICES.map(PathBuf::from)).map(as_it_is).collect();
-    let mut stage = Stage { walls, namespaces, mounted: 0 };
+    let mut views: Vec<View> = readable
+        .cloned()
+        .chain(DEVICES.map(PathBuf::from))
+        .map(as_it_is)
+        .collect();
+    let mut stage = Stage {
+        walls,
+        namespaces,
+        mounted: 0,
+    };
     for layer in &namespaces.layers {
         views.extend(stage.views(layer)?);
     }
@@ -54,7 +73,9 @@ pub fn build(walls: &Walls, namespaces: &Namespaces) -> Result<()> {
     }
     steps.sort_by_key(|(target, _)| target.components().count());
 
-    fs::create_dir("root").and_then(|()| enter_empty_root(Path::new("root"))).context("cannot change the root")?;
+    fs::create_dir("root")
+        .and_then(|()| enter_empty_root(Path::new("root")))
+        .context("cannot change the root")?;
     for (target, step) in &steps {
         match place(target, step) {
             Err(_) if is_gone(target, step) => {}
@@ -85,8 +106,14 @@ pub fn build(walls: &Walls, namespaces: &Namespaces) -> Result<()> {
         }
     }
     fs::create_dir_all("/proc")?;
-    mount("proc", "/proc", "proc", PLAIN | MountFlags::NOEXEC | MountFlags::RDONLY, None)
-        .context("cannot mount /proc")?;
+    mount(
+        "proc",
+        "/proc",
+        "proc",
+        PLAIN | MountFlags::NOEXEC | MountFlags::RDONLY,
+        None,
+    )
+    .context("cannot mount /proc")?;
     make_read_only(CWD, c"/", 0).context("cannot make the root read-only")
 }
 
@@ -111,7 +138,11 @@ fn needs_blanking(path: &Path, namespaces: &Namespaces) -> bool {
     // What stands in an upper layer was made by a confined command, and is no secret from the next.
     let is_in_upper =
         |upper: &Path, real: &Path| path.strip_prefix(real).is_ok_and(|inside| upper.join(inside).exists());
-    path.exists() && !namespaces.layers.iter().any(|layer| is_in_upper(&layer.upper, &layer.real))
+    path.exists()
+        && !namespaces
+            .layers
+            .iter()
+            .any(|layer| is_in_upper(&layer.upper, &layer.real))
 }
 
 fn detach(view: &View) -> io::Result<Step> {
@@ -120,7 +151,10 @@ fn detach(view: &View) -> io::Result<Step> {
     if !view.writable {
         make_read_only(tree.as_fd(), c"", libc::AT_RECURSIVE | libc::AT_EMPTY_PATH)?;
     }
-    Ok(Step::Attach { tree, is_dir: view.source.is_dir() })
+    Ok(Step::Attach {
+        tree,
+        is_dir: view.source.is_dir(),
+    })
 }
 
 fn is_gone(target: &Path, step: &Step) -> bool {
@@ -133,7 +167,11 @@ fn is_gone(target: &Path, step: &Step) -> bool {
 fn place(target: &Path, step: &Step) -> io::Result<()> {
     let is_dir = !matches!(step, Step::Attach { is_dir: false, .. });
     if !target.exists() {
-        fs::create_dir_all(if is_dir { target } else { target.parent().unwrap_or(target) })?;
+        fs::create_dir_all(if is_dir {
+            target
+        } else {
+            target.parent().unwrap_or(target)
+        })?;
         if !is_dir {
             fs::File::create(target)?;
         }
@@ -162,14 +200,32 @@ fn finish_dev() -> io::Result<()> {
     // It is there already if the workspace lies in it.
     fs::create_dir_all("/dev/shm")?;
     fs::create_dir("/dev/pts")?;
-    mount("devpts", "/dev/pts", "devpts", MountFlags::NOSUID | MountFlags::NOEXEC, c"newinstance,ptmxmode=666")?;
-    let links =
-        [("pts/ptmx", "ptmx"), ("/proc/self/fd", "fd"), ("fd/0", "stdin"), ("fd/1", "stdout"), ("fd/2", "stderr")];
-    links.iter().try_for_each(|(target, name)| symlink(target, Path::new("/dev").join(name)))
+    mount(
+        "devpts",
+        "/dev/pts",
+        "devpts",
+        MountFlags::NOSUID | MountFlags::NOEXEC,
+        c"newinstance,ptmxmode=666",
+    )?;
+    let links = [
+        ("pts/ptmx", "ptmx"),
+        ("/proc/self/fd", "fd"),
+        ("fd/0", "stdin"),
+        ("fd/1", "stdout"),
+        ("fd/2", "stderr"),
+    ];
+    links
+        .iter()
+        .try_for_each(|(target, name)| symlink(target, Path::new("/dev").join(name)))
 }
 
 fn make_read_only(dir: BorrowedFd, path: &CStr, flags: i32) -> io::Result<()> {
-    let attributes = libc::mount_attr { attr_set: libc::MOUNT_ATTR_RDONLY, attr_clr: 0, propagation: 0, userns_fd: 0 };
+    let attributes = libc::mount_attr {
+        attr_set: libc::MOUNT_ATTR_RDONLY,
+        attr_clr: 0,
+        propagation: 0,
+        userns_fd: 0,
+    };
     // SAFETY: the path and the attributes outlive the call, and the size is the structure's.
     let result = unsafe {
         libc::syscall(
@@ -181,5 +237,9 @@ fn make_read_only(dir: BorrowedFd, path: &CStr, flags: i32) -> io::Result<()> {
             size_of_val(&attributes),
         )
     };
-    if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+    if result == 0 {
+        Ok(())
+    } else {
+        Err(io::Error::last_os_error())
+    }
 }

@@ -44,8 +44,13 @@ pub fn isolate(shares_network: bool) -> Result<()> {
     if let Some(host) = host {
         raise_loopback().context("cannot set up a private loopback")?;
         let families = [(AddressFamily::INET, 20), (AddressFamily::INET6, 0)];
-        let taps = families.into_iter().filter_map(|(family, start)| Some((tap_refusals(family, start).ok()?, start)));
-        let _ = REFUSALS.set(Refusals { host, taps: taps.collect() });
+        let taps = families
+            .into_iter()
+            .filter_map(|(family, start)| Some((tap_refusals(family, start).ok()?, start)));
+        let _ = REFUSALS.set(Refusals {
+            host,
+            taps: taps.collect(),
+        });
     }
     // SAFETY: the supervisor has a single thread here.
     match unsafe { libc::fork() } {
@@ -72,7 +77,11 @@ fn raise_loopback() -> std::io::Result<()> {
         request.ifr_ifru.ifru_flags = (libc::IFF_UP | libc::IFF_RUNNING) as _;
         libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request)
     };
-    if result == 0 { Ok(()) } else { Err(std::io::Error::last_os_error()) }
+    if result == 0 {
+        Ok(())
+    } else {
+        Err(std::io::Error::last_os_error())
+    }
 }
 
 /// A raw socket that gets only the answers to refused connections: resets with sequence number 0.
@@ -80,8 +89,12 @@ fn tap_refusals(family: AddressFamily, start: u32) -> std::io::Result<OwnedFd> {
     use libc::{BPF_ABS, BPF_B, BPF_JEQ, BPF_JMP, BPF_JSET, BPF_LD, BPF_RET, BPF_W};
     const RESET: u32 = 0x04;
     let socket = rustix::net::socket_with(family, SocketType::RAW, SocketFlags::CLOEXEC, Some(ipproto::TCP))?;
-    let step =
-        |code: u32, k: u32, skip_if_false: u8| libc::sock_filter { code: code as u16, jt: 0, jf: skip_if_false, k };
+    let step = |code: u32, k: u32, skip_if_false: u8| libc::sock_filter {
+        code: code as u16,
+        jt: 0,
+        jf: skip_if_false,
+        k,
+    };
     let mut steps = [
         step(BPF_LD | BPF_B | BPF_ABS, start + 13, 0),
         step(BPF_JMP | BPF_JSET, RESET, 3),
@@ -90,7 +103,10 @@ fn tap_refusals(family: AddressFamily, start: u32) -> std::io::Result<OwnedFd> {
         step(BPF_RET, u32::MAX, 0),
         step(BPF_RET, 0, 0),
     ];
-    let program = libc::sock_fprog { len: steps.len() as u16, filter: steps.as_mut_ptr() };
+    let program = libc::sock_fprog {
+        len: steps.len() as u16,
+        filter: steps.as_mut_ptr(),
+    };
     // SAFETY: the program outlives the call, and the size is its own.
     let result = unsafe {
         let size = size_of_val(&program) as libc::socklen_t;
@@ -102,7 +118,11 @@ fn tap_refusals(family: AddressFamily, start: u32) -> std::io::Result<OwnedFd> {
             size,
         )
     };
-    if result == 0 { Ok(socket) } else { Err(std::io::Error::last_os_error()) }
+    if result == 0 {
+        Ok(socket)
+    } else {
+        Err(std::io::Error::last_os_error())
+    }
 }
 
 /// True also where the ports cannot be known.
@@ -115,7 +135,10 @@ fn refused_a_real_service() -> bool {
     for (tap, start) in taps {
         while rustix::net::recv(tap, &mut packet, RecvFlags::DONTWAIT).is_ok() {
             // A TCP header starts with the sender's port.
-            ports.insert(u16::from_be_bytes([packet[*start as usize], packet[*start as usize + 1]]));
+            ports.insert(u16::from_be_bytes([
+                packet[*start as usize],
+                packet[*start as usize + 1],
+            ]));
         }
     }
     host.serve_any(&ports)
@@ -123,17 +146,23 @@ fn refused_a_real_service() -> bool {
 
 /// Read from the private network's own counters, so it holds whatever the command printed.
 pub fn tried_network(failed: bool) -> bool {
-    let (v4, v6) =
-        ["snmp", "snmp6"].map(|file| fs::read_to_string(format!("/proc/net/{file}")).unwrap_or_default()).into();
+    let (v4, v6) = ["snmp", "snmp6"]
+        .map(|file| fs::read_to_string(format!("/proc/net/{file}")).unwrap_or_default())
+        .into();
     let rose = |protocol: &str, counter: &str| {
-        let mut rows = v4.lines().filter(|row| row.starts_with(protocol)).map(str::split_whitespace);
+        let mut rows = v4
+            .lines()
+            .filter(|row| row.starts_with(protocol))
+            .map(str::split_whitespace);
         let in_v4 = rows
             .next()
             .zip(rows.next())
             .and_then(|(names, values)| names.zip(values).find(|(name, _)| *name == counter));
         let name_in_v6 = format!("{}6{counter}", protocol.trim_end_matches(':'));
-        let in_v6 =
-            v6.lines().filter_map(|row| row.split_once(char::is_whitespace)).find(|(name, _)| *name == name_in_v6);
+        let in_v6 = v6
+            .lines()
+            .filter_map(|row| row.split_once(char::is_whitespace))
+            .find(|(name, _)| *name == name_in_v6);
         in_v4.into_iter().chain(in_v6).any(|(_, value)| value.trim() != "0")
     };
     // A refused port is no sign if the command served itself and passed: it was waiting for its own server.

@@ -39,7 +39,12 @@ impl Stage<'_> {
                 // A link would lead out of the view, and make the real directory writable.
                 let has_link = |part: &Path| part.ancestors().any(|above| merged.join(above).is_symlink());
                 let is_there = |part: &&PathBuf| !has_link(part) && fs::create_dir_all(merged.join(part)).is_ok();
-                Ok(layer.shown.iter().filter(is_there).map(|part| view(merged.join(part), part, true)).collect())
+                Ok(layer
+                    .shown
+                    .iter()
+                    .filter(is_there)
+                    .map(|part| view(merged.join(part), part, true))
+                    .collect())
             }
             // A mount point anywhere inside makes a directory unfit, and a home often has one.
             Err(_) if layer.is_cache => {
@@ -57,25 +62,39 @@ impl Stage<'_> {
 
     fn mount(&mut self, layer: &Layer, part: &Path) -> io::Result<PathBuf> {
         self.mounted += 1;
-        let (merged, mask) =
-            (PathBuf::from(format!("merged{}", self.mounted)), PathBuf::from(format!("mask{}", self.mounted)));
+        let (merged, mask) = (
+            PathBuf::from(format!("merged{}", self.mounted)),
+            PathBuf::from(format!("mask{}", self.mounted)),
+        );
         let (real, upper) = (layer.real.join(part), layer.upper.join(part));
         let work = self.namespaces.work.join(self.mounted.to_string());
         for dir in [&merged, &upper, &work] {
             DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
         }
         let mask = self.write_mask(&mask, &real)?.then_some(mask);
-        let under = layer.under.as_ref().map(|under| under.join(part)).filter(|under| under.is_dir());
+        let under = layer
+            .under
+            .as_ref()
+            .map(|under| under.join(part))
+            .filter(|under| under.is_dir());
         // Named by descriptor, since the options have no safe way to spell every path.
         let open =
             |dir: PathBuf| rustix::fs::open(dir, OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty());
-        let lower: Vec<_> = mask.into_iter().chain(under).chain([real]).map(open).collect::<Result<_, _>>()?;
+        let lower: Vec<_> = mask
+            .into_iter()
+            .chain(under)
+            .chain([real])
+            .map(open)
+            .collect::<Result<_, _>>()?;
         let (upper, work) = (open(upper)?, open(work)?);
         let name = |dir: &rustix::fd::OwnedFd| format!("/proc/self/fd/{}", dir.as_raw_fd());
         let lower = lower.iter().map(name).collect::<Vec<_>>().join(":");
         // Without `volatile`, unmounting syncs the whole file system.
-        let options =
-            format!("userxattr,volatile,index=off,lowerdir={lower},upperdir={},workdir={}", name(&upper), name(&work));
+        let options = format!(
+            "userxattr,volatile,index=off,lowerdir={lower},upperdir={},workdir={}",
+            name(&upper),
+            name(&work)
+        );
         let flags = MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOATIME;
         rustix::mount::mount("overlay", &merged, "overlay", flags, &*CString::new(options)?)?;
         Ok(merged)
@@ -84,19 +103,34 @@ impl Stage<'_> {
     /// A layer of whiteouts and stand-ins. Unlike a file mounted over, a hidden one is simply absent, as git needs.
     fn write_mask(&self, mask: &Path, real: &Path) -> io::Result<bool> {
         let hidden = self.walls.hidden.iter().map(|path| (path, None));
-        let stand_ins = self.namespaces.stand_ins.iter().map(|(path, content)| (path, Some(content)));
+        let stand_ins = self
+            .namespaces
+            .stand_ins
+            .iter()
+            .map(|(path, content)| (path, Some(content)));
         let all_hidden: HashSet<&Path> = self.walls.hidden.iter().map(PathBuf::as_path).collect();
         let mut is_needed = false;
         for (path, content) in hidden.chain(stand_ins) {
-            let Some(inside) = path.strip_prefix(real).ok().filter(|inside| !inside.as_os_str().is_empty()) else {
+            let Some(inside) = path
+                .strip_prefix(real)
+                .ok()
+                .filter(|inside| !inside.as_os_str().is_empty())
+            else {
                 continue;
             };
-            if path.ancestors().skip(1).any(|dir| dir.starts_with(real) && all_hidden.contains(dir)) {
+            if path
+                .ancestors()
+                .skip(1)
+                .any(|dir| dir.starts_with(real) && all_hidden.contains(dir))
+            {
                 continue;
             }
             let parents: Vec<&Path> = inside.ancestors().skip(1).collect();
             // A directory of the mask would take the place of a link.
-            if parents.iter().any(|parent| real.join(parent).is_symlink() && !parent.as_os_str().is_empty()) {
+            if parents
+                .iter()
+                .any(|parent| real.join(parent).is_symlink() && !parent.as_os_str().is_empty())
+            {
                 continue;
             }
             for parent in parents.into_iter().rev().filter(|parent| !mask.join(parent).exists()) {

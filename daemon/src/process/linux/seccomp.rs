@@ -27,7 +27,12 @@ const ALLOW: u32 = libc::SECCOMP_RET_ALLOW;
 const BROKER: u32 = libc::SECCOMP_RET_USER_NOTIF;
 
 /// io_uring makes calls that seccomp never sees, and the kernel's keyring holds credentials.
-const ABSENT: [c_long; 4] = [libc::SYS_io_uring_setup, libc::SYS_keyctl, libc::SYS_add_key, libc::SYS_request_key];
+const ABSENT: [c_long; 4] = [
+    libc::SYS_io_uring_setup,
+    libc::SYS_keyctl,
+    libc::SYS_add_key,
+    libc::SYS_request_key,
+];
 const SYSTEM_V_IPC: [c_long; 10] = [
     libc::SYS_shmget,
     libc::SYS_shmat,
@@ -72,10 +77,14 @@ impl Duties {
     pub fn of(walls: &Walls, abi: i32, can_borrow_sockets: bool) -> Self {
         let shares_system = walls.namespaces.is_none();
         // A Landlock rule for /tmp also covers a real directory that is shown inside it.
-        let rule_is_too_wide =
-            walls.readable.iter().any(|real| walls.own_sockets.iter().any(|own| real.starts_with(own)));
-        let (guards_network, guards_unix_sockets) =
-            (shares_system && !walls.network, abi < GUARDS_UNIX_SOCKETS || rule_is_too_wide);
+        let rule_is_too_wide = walls
+            .readable
+            .iter()
+            .any(|real| walls.own_sockets.iter().any(|own| real.starts_with(own)));
+        let (guards_network, guards_unix_sockets) = (
+            shares_system && !walls.network,
+            abi < GUARDS_UNIX_SOCKETS || rule_is_too_wide,
+        );
         Self {
             shares_system,
             guards_network,
@@ -97,7 +106,12 @@ pub struct Filter {
 
 impl Filter {
     pub fn new(duties: Duties) -> Self {
-        let mut program = vec![load(4), jump(BPF_JEQ, ARCHITECTURE, 1, 0), finish(refuse(libc::ENOSYS)), load(0)];
+        let mut program = vec![
+            load(4),
+            jump(BPF_JEQ, ARCHITECTURE, 1, 0),
+            finish(refuse(libc::ENOSYS)),
+            load(0),
+        ];
         program.extend(when(BPF_JGE, X32_CALLS, refuse(libc::ENOSYS)));
         let mut on = |calls: &[c_long], body: &[sock_filter]| {
             for call in calls {
@@ -131,25 +145,41 @@ impl Filter {
             on(METADATA_CALLS, &[finish(BROKER)]);
             on(&ATTRIBUTE_CALLS, &[finish(refuse(libc::EOPNOTSUPP))]);
             on(&SYSTEM_V_IPC, &[finish(refuse(libc::ENOSYS))]);
-            let refusals = ATTRIBUTE_IOCTLS.map(|request| when(BPF_JEQ, request, refuse(libc::EOPNOTSUPP))).concat();
-            on(&[libc::SYS_ioctl], &[&[argument(1)][..], &refusals, &[finish(ALLOW)]].concat());
+            let refusals = ATTRIBUTE_IOCTLS
+                .map(|request| when(BPF_JEQ, request, refuse(libc::EOPNOTSUPP)))
+                .concat();
+            on(
+                &[libc::SYS_ioctl],
+                &[&[argument(1)][..], &refusals, &[finish(ALLOW)]].concat(),
+            );
         }
         if duties.guards_signals {
             on(&[libc::SYS_pidfd_send_signal], &[finish(refuse(libc::ENOSYS))]);
             // Go preempts its own threads with SIGURG, which is ignored by default, many times a second.
             on(
                 &[libc::SYS_tgkill],
-                &[&[argument(2)][..], &when(BPF_JEQ, libc::SIGURG as u32, ALLOW), &[finish(BROKER)]].concat(),
+                &[
+                    &[argument(2)][..],
+                    &when(BPF_JEQ, libc::SIGURG as u32, ALLOW),
+                    &[finish(BROKER)],
+                ]
+                .concat(),
             );
             on(&SIGNAL_CALLS, &[finish(BROKER)]);
         }
         program.push(finish(ALLOW));
-        Self { program, has_listener: duties.needs_broker() }
+        Self {
+            program,
+            has_listener: duties.needs_broker(),
+        }
     }
 
     /// Returns the descriptor on which the broker hears of calls.
     pub fn install(&self) -> io::Result<Option<OwnedFd>> {
-        let program = libc::sock_fprog { len: self.program.len() as u16, filter: self.program.as_ptr().cast_mut() };
+        let program = libc::sock_fprog {
+            len: self.program.len() as u16,
+            filter: self.program.as_ptr().cast_mut(),
+        };
         // SAFETY: the program outlives the call, and its length is right.
         let install = |flags: libc::c_ulong| match unsafe {
             libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program)
@@ -178,7 +208,11 @@ pub fn is_listener_taken() -> bool {
     // A filter stays with the thread that installed it.
     let trial = std::thread::Builder::new().spawn(|| {
         rustix::thread::set_no_new_privs(true)?;
-        Filter { program: vec![finish(ALLOW)], has_listener: true }.install()
+        Filter {
+            program: vec![finish(ALLOW)],
+            has_listener: true,
+        }
+        .install()
     });
     let installed = trial.ok().and_then(|trial| trial.join().ok());
     matches!(installed, Some(Err(error)) if error.raw_os_error() == Some(libc::EBUSY))
@@ -192,12 +226,21 @@ fn socket_rules(duties: Duties) -> Vec<sock_filter> {
     };
     // Only for TCP does all traffic start with a `connect`. The broker refuses the rest, and takes note.
     let tcp_only = [
-        &[argument(2), jump(BPF_JEQ, 0, 2, 0), jump(BPF_JEQ, libc::IPPROTO_TCP as u32, 1, 0), finish(BROKER)][..],
+        &[
+            argument(2),
+            jump(BPF_JEQ, 0, 2, 0),
+            jump(BPF_JEQ, libc::IPPROTO_TCP as u32, 1, 0),
+            finish(BROKER),
+        ][..],
         &[argument(1), kind_of_socket()],
         &when(BPF_JEQ, libc::SOCK_STREAM as u32, ALLOW),
         &[finish(BROKER)],
     ];
-    let internet = if duties.guards_network { tcp_only.concat() } else { vec![finish(ALLOW)] };
+    let internet = if duties.guards_network {
+        tcp_only.concat()
+    } else {
+        vec![finish(ALLOW)]
+    };
     let routing_only = [
         &[argument(2)][..],
         &when(BPF_JEQ, libc::NETLINK_ROUTE as u32, ALLOW),
@@ -221,7 +264,9 @@ fn socket_rules(duties: Duties) -> Vec<sock_filter> {
 }
 
 fn streams_only(otherwise: u32) -> Vec<sock_filter> {
-    let allowed = [libc::SOCK_STREAM, libc::SOCK_SEQPACKET].map(|kind| when(BPF_JEQ, kind as u32, ALLOW)).concat();
+    let allowed = [libc::SOCK_STREAM, libc::SOCK_SEQPACKET]
+        .map(|kind| when(BPF_JEQ, kind as u32, ALLOW))
+        .concat();
     [&[argument(1), kind_of_socket()][..], &allowed, &[finish(otherwise)]].concat()
 }
 
@@ -252,9 +297,18 @@ fn finish(action: u32) -> sock_filter {
 }
 
 fn jump(test: u32, value: u32, if_true: u8, if_false: u8) -> sock_filter {
-    sock_filter { jt: if_true, jf: if_false, ..statement(BPF_JMP | test | BPF_K, value) }
+    sock_filter {
+        jt: if_true,
+        jf: if_false,
+        ..statement(BPF_JMP | test | BPF_K, value)
+    }
 }
 
 fn statement(code: u32, value: u32) -> sock_filter {
-    sock_filter { code: code as u16, jt: 0, jf: 0, k: value }
+    sock_filter {
+        code: code as u16,
+        jt: 0,
+        jf: 0,
+        k: value,
+    }
 }

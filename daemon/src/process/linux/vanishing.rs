@@ -36,11 +36,14 @@ impl Furniture {
 /// `enter` says whether to go into a directory. Other mounts are left out.
 fn visit(walls: &Walls, enter: &mut impl FnMut(&Path, Option<(u64, u64)>) -> bool) {
     let covers = walls.covered.iter().filter(|dir| *dir != "/dev");
-    let mut pending: Vec<(PathBuf, u64)> =
-        covers.filter_map(|dir| Some((dir.clone(), dir.metadata().ok()?.dev()))).collect();
+    let mut pending: Vec<(PathBuf, u64)> = covers
+        .filter_map(|dir| Some((dir.clone(), dir.metadata().ok()?.dev())))
+        .collect();
     while let Some((dir, device)) = pending.pop() {
         for entry in std::fs::read_dir(dir).into_iter().flatten().flatten() {
-            let Some(metadata) = entry.metadata().ok().filter(|metadata| metadata.dev() == device) else { continue };
+            let Some(metadata) = entry.metadata().ok().filter(|metadata| metadata.dev() == device) else {
+                continue;
+            };
             let mark = (!metadata.is_dir()).then(|| (metadata.ino(), metadata.size()));
             if enter(&entry.path(), mark) && metadata.is_dir() {
                 pending.push((entry.path(), device));

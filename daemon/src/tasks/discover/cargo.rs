@@ -8,7 +8,10 @@ use toml::Spanned;
 use super::source::{Source, strings, toml_file};
 use super::{Runner, Task};
 
-pub const RUNNER: Runner = Runner { claims: |_, name| name == "Cargo.toml", read };
+pub const RUNNER: Runner = Runner {
+    claims: |_, name| name == "Cargo.toml",
+    read,
+};
 pub const ALIASES: Runner = Runner {
     claims: |dir, name| ["config.toml", "config"].contains(&name) && dir.ends_with(".cargo"),
     read: read_aliases,
@@ -35,17 +38,37 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
     let task = |name, line: &str, description| source.standard("cargo", name, line, description);
     let mut tasks = vec![
         task("build", &format!("cargo build{everywhere}"), "Compile the Rust code"),
-        task("test", &format!("cargo test{everywhere}"), "Run the Rust unit and integration tests"),
+        task(
+            "test",
+            &format!("cargo test{everywhere}"),
+            "Run the Rust unit and integration tests",
+        ),
     ];
-    tasks.extend(source.beside("src/main.rs").map(|_| task("run", "cargo run", "Build and start the program")));
+    tasks.extend(
+        source
+            .beside("src/main.rs")
+            .map(|_| task("run", "cargo run", "Build and start the program")),
+    );
     if !is_member {
         tasks.extend([
             task("check", &format!("cargo check{everywhere}"), "Typecheck the Rust code"),
-            task("clippy", &format!("cargo clippy{everywhere} --all-targets"), "Lint the Rust code"),
+            task(
+                "clippy",
+                &format!("cargo clippy{everywhere} --all-targets"),
+                "Lint the Rust code",
+            ),
             task("fmt", "cargo fmt --all", "Format the Rust code"),
-            task("doc", &format!("cargo doc{everywhere} --no-deps"), "Build the API documentation"),
+            task(
+                "doc",
+                &format!("cargo doc{everywhere} --no-deps"),
+                "Build the API documentation",
+            ),
         ]);
-        tasks.extend(manifest.get("bench").map(|_| task("bench", "cargo bench", "Run the benchmarks")));
+        tasks.extend(
+            manifest
+                .get("bench")
+                .map(|_| task("bench", "cargo bench", "Run the benchmarks")),
+        );
         tasks.push(Task {
             installs: true,
             ..task("fetch", "cargo fetch", "Download and install the Rust dependencies")

@@ -3,7 +3,10 @@
 use super::source::Source;
 use super::{Runner, Task};
 
-pub const RUNNER: Runner = Runner { claims: |_, name| name == "go.mod", read };
+pub const RUNNER: Runner = Runner {
+    claims: |_, name| name == "go.mod",
+    read,
+};
 
 fn read(source: &Source) -> Result<Vec<Task>, String> {
     let task = |name, line, description| source.standard("go", name, line, description);
@@ -16,7 +19,11 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
     if source.beside("go.sum").is_some() {
         tasks.push(Task {
             installs: true,
-            ..task("download", "go mod download", "Download and install the Go dependencies")
+            ..task(
+                "download",
+                "go mod download",
+                "Download and install the Go dependencies",
+            )
         });
     }
     Ok(tasks)

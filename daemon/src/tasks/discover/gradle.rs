@@ -7,7 +7,10 @@ use regex::Regex;
 use super::source::{Lines, Source};
 use super::{Runner, Task};
 
-pub const RUNNER: Runner = Runner { claims: |dir, name| SCRIPTS.contains(&name) && !dir.ends_with("buildSrc"), read };
+pub const RUNNER: Runner = Runner {
+    claims: |dir, name| SCRIPTS.contains(&name) && !dir.ends_with("buildSrc"),
+    read,
+};
 
 const SCRIPTS: [&str; 2] = ["build.gradle.kts", "build.gradle"];
 
@@ -26,12 +29,22 @@ static DESCRIPTION: LazyLock<Regex> =
 fn read(source: &Source) -> Result<Vec<Task>, String> {
     let (text, gradle) = (source.text()?, source.wrapper("gradlew", "gradle"));
     let task = |name, description| source.standard("gradle", name, &format!("{gradle} {name}"), description);
-    let mut tasks = vec![task("build", "Compile, test and package"), task("test", "Run the unit tests")];
+    let mut tasks = vec![
+        task("build", "Compile, test and package"),
+        task("test", "Run the unit tests"),
+    ];
     if source.above(&SCRIPTS).is_none() {
-        tasks.extend([task("check", "Run all checks"), task("clean", "Delete the build output")]);
+        tasks.extend([
+            task("check", "Run all checks"),
+            task("clean", "Delete the build output"),
+        ]);
     }
     let plugins = [
-        ("org.springframework.boot", "bootRun", "Start the Spring Boot application locally"),
+        (
+            "org.springframework.boot",
+            "bootRun",
+            "Start the Spring Boot application locally",
+        ),
         ("application", "run", "Start the application"),
         ("spotless", "spotlessApply", "Format the source code"),
     ];
@@ -43,15 +56,26 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
         })
     };
     tasks.extend(
-        plugins.iter().filter(|(plugin, ..)| applies(plugin)).map(|(_, name, description)| task(name, description)),
+        plugins
+            .iter()
+            .filter(|(plugin, ..)| applies(plugin))
+            .map(|(_, name, description)| task(name, description)),
     );
 
     let lines = Lines::of(&text);
     let found: Vec<_> = REGISTERED.captures_iter(&text).collect();
     for (position, registered) in found.iter().enumerate() {
-        let Some(name) = registered.iter().skip(2).flatten().next() else { continue };
-        let rest = &text[name.end()..found.get(position + 1).map_or(text.len(), |next| next.get_match().start())];
-        let body = rest.split(&format!("\n{}}}", &registered[1])).next().unwrap_or_default();
+        let Some(name) = registered.iter().skip(2).flatten().next() else {
+            continue;
+        };
+        let rest = &text[name.end()
+            ..found
+                .get(position + 1)
+                .map_or(text.len(), |next| next.get_match().start())];
+        let body = rest
+            .split(&format!("\n{}}}", &registered[1]))
+            .next()
+            .unwrap_or_default();
         let description = DESCRIPTION.captures(body).map(|described| described[1].to_owned());
         tasks.push(Task {
             description,

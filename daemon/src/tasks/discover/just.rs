@@ -7,8 +7,10 @@ use super::source::{Source, called_in, comment_text};
 use super::{Runner, Task, keep_one_of_each};
 use crate::tasks::Param;
 
-pub const RUNNER: Runner =
-    Runner { claims: |_, name| name.strip_prefix('.').unwrap_or(name).eq_ignore_ascii_case("justfile"), read };
+pub const RUNNER: Runner = Runner {
+    claims: |_, name| name.strip_prefix('.').unwrap_or(name).eq_ignore_ascii_case("justfile"),
+    read,
+};
 
 #[derive(Debug, PartialEq)]
 enum Token<'a> {
@@ -33,12 +35,19 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
 }
 
 fn read_module(justfile: &Source, source: &Source, outer: &[&str]) -> Result<Vec<Task>, String> {
-    let mut reader = Reader { justfile, outer, precedence: HashMap::new(), aliases: HashMap::new() };
+    let mut reader = Reader {
+        justfile,
+        outer,
+        precedence: HashMap::new(),
+        aliases: HashMap::new(),
+    };
     let recipes = read_file(&mut reader, source, 0)?;
     let precedence = |task: &Task| reader.precedence.get(&task.file);
     let mut recipes = keep_one_of_each(recipes, |later, earlier| precedence(later) >= precedence(earlier));
     for recipe in &mut recipes {
-        recipe.aliases.extend(reader.aliases.remove(&recipe.name).unwrap_or_default());
+        recipe
+            .aliases
+            .extend(reader.aliases.remove(&recipe.name).unwrap_or_default());
     }
     Ok(recipes)
 }
@@ -47,7 +56,9 @@ fn read_file(reader: &mut Reader, source: &Source, depth: usize) -> Result<Vec<T
     if reader.precedence.contains_key(&source.file) || reader.outer.contains(&&*source.file) {
         return Ok(Vec::new());
     }
-    reader.precedence.insert(source.file.clone(), (Reverse(depth), reader.precedence.len()));
+    reader
+        .precedence
+        .insert(source.file.clone(), (Reverse(depth), reader.precedence.len()));
     let justfile = reader.justfile;
     let text = source.text()?;
     let mut tasks = Vec::new();
@@ -72,13 +83,18 @@ fn read_file(reader: &mut Reader, source: &Source, depth: usize) -> Result<Vec<T
             }
             [Token::Word("mod"), rest @ ..] if !tokens.contains(&Token::Sign(':')) => {
                 let is_private = std::mem::take(&mut attributes).contains(&Token::Word("private"));
-                tasks.extend(
-                    module(reader, source, rest)
-                        .into_iter()
-                        .map(|task| Task { private: task.private || is_private, ..task }),
-                );
+                tasks.extend(module(reader, source, rest).into_iter().map(|task| Task {
+                    private: task.private || is_private,
+                    ..task
+                }));
             }
-            [Token::Word("alias"), Token::Word(alias), Token::Sign(':'), Token::Sign('='), Token::Word(recipe)] => {
+            [
+                Token::Word("alias"),
+                Token::Word(alias),
+                Token::Sign(':'),
+                Token::Sign('='),
+                Token::Word(recipe),
+            ] => {
                 attributes.clear();
                 aliases.push((*alias, *recipe));
             }
@@ -113,7 +129,11 @@ fn read_file(reader: &mut Reader, source: &Source, depth: usize) -> Result<Vec<T
     }
     tasks.extend(parts.into_iter().rev().flatten());
     for (alias, recipe) in aliases {
-        reader.aliases.entry(recipe.to_owned()).or_default().push(alias.to_owned());
+        reader
+            .aliases
+            .entry(recipe.to_owned())
+            .or_default()
+            .push(alias.to_owned());
     }
     Ok(tasks)
 }
@@ -126,7 +146,10 @@ fn module(reader: &Reader, source: &Source, statement: &[Token]) -> Vec<Task> {
         _ => return Vec::new(),
     };
     let endings = ["", ".just", "/mod.just", "/justfile", "/Justfile", "/.justfile"];
-    let Some(file) = endings.iter().find_map(|ending| source.beside(&format!("{place}{ending}"))) else {
+    let Some(file) = endings
+        .iter()
+        .find_map(|ending| source.beside(&format!("{place}{ending}")))
+    else {
         return Vec::new();
     };
     let outer = [reader.outer, &[&source.file]].concat();
@@ -138,7 +161,13 @@ fn module(reader: &Reader, source: &Source, statement: &[Token]) -> Vec<Task> {
             task.calls.iter().map(qualified).collect(),
             task.aliases.iter().map(qualified).collect(),
         );
-        Task { argv: vec!["just".to_owned(), name.clone()], name, calls, aliases, ..task }
+        Task {
+            argv: vec!["just".to_owned(), name.clone()],
+            name,
+            calls,
+            aliases,
+            ..task
+        }
     };
     recipes.into_iter().map(qualify).collect()
 }
@@ -179,7 +208,11 @@ fn is_word_character(c: char) -> bool {
 
 /// The content of the string at the start of `text`, and its length with its quotes.
 fn quoted(text: &str, quote: char) -> (&str, usize) {
-    let delimiter = &text[..if text.as_bytes().starts_with(&[quote as u8; 3]) { 3 } else { 1 }];
+    let delimiter = &text[..if text.as_bytes().starts_with(&[quote as u8; 3]) {
+        3
+    } else {
+        1
+    }];
     let inner = &text[delimiter.len()..];
     let mut characters = inner.char_indices();
     while let Some((offset, c)) = characters.next() {
@@ -203,9 +236,13 @@ fn signature<'a>(tokens: &[Token<'a>]) -> Option<(&'a str, Vec<Param>, Vec<Strin
     if dependencies.first() == Some(&Token::Sign('=')) {
         return None;
     }
-    let words = dependencies
-        .iter()
-        .filter_map(|token| if let Token::Word(word) = token { Some(word.to_string()) } else { None });
+    let words = dependencies.iter().filter_map(|token| {
+        if let Token::Word(word) = token {
+            Some(word.to_string())
+        } else {
+            None
+        }
+    });
     Some((name, parameters(params), words.collect()))
 }
 
@@ -215,11 +252,19 @@ fn parameters(tokens: &[Token]) -> Vec<Param> {
     for token in tokens {
         match (previous, token, params.last_mut()) {
             (Token::Sign('='), value, Some(param)) if depth == 0 => {
-                param.default = Some(if let Token::Quoted(text) = value { text.to_string() } else { String::new() });
+                param.default = Some(if let Token::Quoted(text) = value {
+                    text.to_string()
+                } else {
+                    String::new()
+                });
             }
             (_, Token::Word(name), _) if depth == 0 => {
                 let default = (*previous == Token::Sign('*')).then(String::new);
-                params.push(Param { name: name.to_string(), default, ..Param::default() });
+                params.push(Param {
+                    name: name.to_string(),
+                    default,
+                    ..Param::default()
+                });
             }
             _ => {}
         }
@@ -237,9 +282,19 @@ fn doc_attribute(attributes: &[Token]) -> Option<String> {
 }
 
 fn indented_block(text: &str) -> (String, &str) {
-    let lines = text.split_inclusive('\n').take_while(|line| line.starts_with([' ', '\t', '\n']));
+    let lines = text
+        .split_inclusive('\n')
+        .take_while(|line| line.starts_with([' ', '\t', '\n']));
     let (block, rest) = text.split_at(lines.map(str::len).sum());
-    (block.lines().map(str::trim).filter(|line| !line.is_empty()).flat_map(|line| [line, "\n"]).collect(), rest)
+    (
+        block
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.is_empty())
+            .flat_map(|line| [line, "\n"])
+            .collect(),
+        rest,
+    )
 }
 
 fn is_just(word: &str) -> bool {
@@ -248,7 +303,17 @@ fn is_just(word: &str) -> bool {
 
 fn is_for_this_system(attributes: &[Token]) -> bool {
     let has = |system: &&str| attributes.contains(&Token::Word(system));
-    let systems = ["linux", "macos", "unix", "windows", "android", "dragonfly", "freebsd", "netbsd", "openbsd"];
+    let systems = [
+        "linux",
+        "macos",
+        "unix",
+        "windows",
+        "android",
+        "dragonfly",
+        "freebsd",
+        "netbsd",
+        "openbsd",
+    ];
     !systems.iter().any(has) || [std::env::consts::OS, "unix"].iter().any(has)
 }
 

@@ -3,7 +3,10 @@
 use super::source::Source;
 use super::{Runner, Task};
 
-pub const RUNNER: Runner = Runner { claims: |_, name| LOCKFILES.iter().any(|(file, _)| *file == name), read };
+pub const RUNNER: Runner = Runner {
+    claims: |_, name| LOCKFILES.iter().any(|(file, _)| *file == name),
+    read,
+};
 
 const LOCKFILES: [(&str, &str); 11] = [
     ("package-lock.json", "npm ci"),
@@ -29,5 +32,8 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
 
 pub fn install_task(source: &Source, line: &'static str) -> Task {
     let runner = line.split(' ').next().unwrap_or(line);
-    Task { installs: true, ..source.standard(runner, "install", line, "Install the dependencies") }
+    Task {
+        installs: true,
+        ..source.standard(runner, "install", line, "Install the dependencies")
+    }
 }

@@ -8,7 +8,10 @@ use makefile_lossless::{ConditionalItem, Makefile, MakefileItem, MakefileVariant
 use super::source::{Lines, Source, called_in, comment_text};
 use super::{Runner, Task};
 
-pub const RUNNER: Runner = Runner { claims: |_, name| NAMES.contains(&name), read };
+pub const RUNNER: Runner = Runner {
+    claims: |_, name| NAMES.contains(&name),
+    read,
+};
 
 /// In the order in which Make looks for them.
 const NAMES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
@@ -60,13 +63,22 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
     targets.variables.insert("CURDIR".to_owned(), ".".to_owned());
     let rules = targets.read_file(source, source, false)?;
     targets.add_rules(source, &rules);
-    let Targets { tasks, phony, documented, .. } = targets;
+    let Targets {
+        tasks,
+        phony,
+        documented,
+        ..
+    } = targets;
     // A rule for a file is a step of the build, not something that people ask for.
     let is_file =
         |task: &Task| task.name.contains(['.', '/']) && !phony.contains(&task.name) && !documented.contains(&task.name);
     Ok(tasks
         .into_values()
-        .map(|task| Task { private: is_file(&task), makes_file: !phony.contains(&task.name), ..task })
+        .map(|task| Task {
+            private: is_file(&task),
+            makes_file: !phony.contains(&task.name),
+            ..task
+        })
         .collect())
 }
 
@@ -86,7 +98,10 @@ impl Targets {
             rules: Vec::new(),
             included: Vec::new(),
         };
-        for item in Makefile::parse_with_variant(&text, MakefileVariant::GNUMake).tree().items() {
+        for item in Makefile::parse_with_variant(&text, MakefileVariant::GNUMake)
+            .tree()
+            .items()
+        {
             self.read_item(&mut reading, item, is_conditional);
         }
         reading.rules.append(&mut reading.included);
@@ -102,7 +117,9 @@ impl Targets {
                 let paths = self.expand(&include.paths().collect::<Vec<_>>().join(" "));
                 let paths = paths.replace("$(wildcard ", "").replace("$(sort ", "").replace(')', "");
                 for file in paths.split_whitespace().flat_map(|path| makefile.matching(path)) {
-                    reading.included.extend(file.nested(|| self.read_file(makefile, &file, is_conditional)));
+                    reading
+                        .included
+                        .extend(file.nested(|| self.read_file(makefile, &file, is_conditional)));
                 }
             }
             MakefileItem::Conditional(conditional) => {
@@ -126,7 +143,9 @@ impl Targets {
     }
 
     fn read_rule(&mut self, reading: &mut Reading, rule: &makefile_lossless::Rule, is_conditional: bool) {
-        let line = reading.offsets.at(rule.target_ranges().next().unwrap_or(rule.text_range()).start().into());
+        let line = reading
+            .offsets
+            .at(rule.target_ranges().next().unwrap_or(rule.text_range()).start().into());
         if reading.lines.get(line - 1).is_some_and(|text| text.contains("##")) {
             self.documented.extend(rule.targets());
         } else if rule.scoped_assignment().is_some() {
@@ -138,7 +157,11 @@ impl Targets {
             line,
             number: self.rules_read,
             targets: rule.targets().collect::<Vec<_>>().join(" "),
-            prerequisites: rule.prerequisites().chain(rule.order_only_prerequisites()).collect::<Vec<_>>().join(" "),
+            prerequisites: rule
+                .prerequisites()
+                .chain(rule.order_only_prerequisites())
+                .collect::<Vec<_>>()
+                .join(" "),
             recipe: rule.recipes().map(|recipe| recipe + "\n").collect(),
             description: description(&reading.lines, line),
             is_double_colon: rule.is_double_colon(),
@@ -147,7 +170,9 @@ impl Targets {
     }
 
     fn define(&mut self, definition: &VariableDefinition) {
-        let Some((name, value)) = definition.name().zip(definition.raw_value()) else { return };
+        let Some((name, value)) = definition.name().zip(definition.raw_value()) else {
+            return;
+        };
         let (value, earlier) = (self.expand(value.trim()), self.variables.get(&name));
         let value = match (definition.assignment_operator().as_deref(), earlier) {
             (Some("+="), Some(earlier)) if earlier.len() <= LONGEST_VALUE => format!("{earlier} {value}"),
@@ -159,12 +184,21 @@ impl Targets {
 
     /// Prerequisites add up, and so do the recipes of double-colon rules. Any other recipe replaces the earlier ones.
     fn add_rules(&mut self, makefile: &Source, rules: &[Rule]) {
-        let names: Vec<Vec<String>> = rules.iter().map(|rule| plain_words(&self.expand(&rule.targets))).collect();
+        let names: Vec<Vec<String>> = rules
+            .iter()
+            .map(|rule| plain_words(&self.expand(&rule.targets)))
+            .collect();
         let mut last_recipes = HashMap::<&str, &Rule>::new();
-        for (rule, names) in rules.iter().zip(&names).filter(|(rule, _)| !rule.is_double_colon && !rule.is_conditional)
+        for (rule, names) in rules
+            .iter()
+            .zip(&names)
+            .filter(|(rule, _)| !rule.is_double_colon && !rule.is_conditional)
         {
             for name in names {
-                if last_recipes.get(name.as_str()).is_none_or(|last| last.number < rule.number) {
+                if last_recipes
+                    .get(name.as_str())
+                    .is_none_or(|last| last.number < rule.number)
+                {
                     last_recipes.insert(name, rule);
                 }
             }
@@ -178,9 +212,14 @@ impl Targets {
             }
             // Twice, since a tool's variable is often written with another, as in `$(BIN)/kubectl`.
             let expanded = self.expand(&self.expand(&rule.recipe));
-            for name in names.iter().filter(|name| !name.starts_with('.') && !name.contains(['%', '$', '(', ')', '=']))
+            for name in names
+                .iter()
+                .filter(|name| !name.starts_with('.') && !name.contains(['%', '$', '(', ')', '=']))
             {
-                let new_task = || Task { file: rule.file.clone(), ..makefile.task("make", &["make"], name, rule.line) };
+                let new_task = || Task {
+                    file: rule.file.clone(),
+                    ..makefile.task("make", &["make"], name, rule.line)
+                };
                 let task = self.tasks.entry(name.clone()).or_insert_with(new_task);
                 task.description = task.description.take().or_else(|| rule.help_for(name));
                 task.calls.extend(prerequisites.iter().cloned());
@@ -189,7 +228,9 @@ impl Targets {
                     overridden.insert(name.as_str());
                     continue;
                 }
-                task.calls.extend(called_in(&rule.recipe, |word| ["$(MAKE)", "${MAKE}", "make"].contains(&word)));
+                task.calls.extend(called_in(&rule.recipe, |word| {
+                    ["$(MAKE)", "${MAKE}", "make"].contains(&word)
+                }));
                 task.body += &rule.recipe;
                 if expanded != rule.recipe {
                     task.expanded += &expanded;
@@ -210,7 +251,9 @@ impl Targets {
         let mut pieces = text.split('$');
         let mut expanded = pieces.next().unwrap_or_default().to_owned();
         for piece in pieces {
-            let reference = piece.strip_prefix(['(', '{']).and_then(|rest| rest.split_once([')', '}']));
+            let reference = piece
+                .strip_prefix(['(', '{'])
+                .and_then(|rest| rest.split_once([')', '}']));
             match reference.and_then(|(name, rest)| Some((self.variables.get(name)?, rest))) {
                 Some((value, rest)) if value.len() <= LONGEST_VALUE && !value.contains("$(shell") => {
                     expanded.extend([value, rest])
@@ -224,7 +267,9 @@ impl Targets {
 
 impl Rule {
     fn help_for(&self, name: &str) -> Option<String> {
-        self.description.as_deref().map(|text| without_own_name(text, name).to_owned())
+        self.description
+            .as_deref()
+            .map(|text| without_own_name(text, name).to_owned())
     }
 }
 
@@ -265,7 +310,10 @@ fn description(lines: &[&str], line: usize) -> Option<String> {
     if let Some((_, help)) = lines.get(line - 1)?.split_once('#') {
         return comment_text(help);
     }
-    let above = lines[..line - 1].iter().rev().skip_while(|line| line.starts_with(".PHONY"));
+    let above = lines[..line - 1]
+        .iter()
+        .rev()
+        .skip_while(|line| line.starts_with(".PHONY"));
     above
         .take_while(|line| line.starts_with('#') && !line.starts_with("##@"))
         .filter_map(|line| comment_text(line))
@@ -275,5 +323,7 @@ fn description(lines: &[&str], line: usize) -> Option<String> {
 /// Help that is printed by a `grep` of the comments often reads `#? NAME: what it does`.
 fn without_own_name<'a>(description: &'a str, name: &str) -> &'a str {
     let after_name = description.trim_start_matches(['?', '@', ' ']).strip_prefix(name);
-    after_name.and_then(|rest| rest.strip_prefix(": ")).unwrap_or(description)
+    after_name
+        .and_then(|rest| rest.strip_prefix(": "))
+        .unwrap_or(description)
 }

@@ -3,11 +3,22 @@
 use super::source::Source;
 use super::{Runner, Task};
 
-pub const RUNNER: Runner = Runner { claims: |_, name| name == "pom.xml", read };
+pub const RUNNER: Runner = Runner {
+    claims: |_, name| name == "pom.xml",
+    read,
+};
 
 const PLUGINS: [(&str, &str, &str); 3] = [
-    ("spring-boot-maven-plugin", "spring-boot:run", "Start the Spring Boot application locally"),
-    ("quarkus-maven-plugin", "quarkus:dev", "Start the Quarkus application locally"),
+    (
+        "spring-boot-maven-plugin",
+        "spring-boot:run",
+        "Start the Spring Boot application locally",
+    ),
+    (
+        "quarkus-maven-plugin",
+        "quarkus:dev",
+        "Start the Quarkus application locally",
+    ),
     ("spotless-maven-plugin", "spotless:apply", "Format the source code"),
 ];
 

@@ -30,7 +30,13 @@ const CONFIGS: [&str; 6] = [
     "mise.toml",
     ".mise.toml",
 ];
-const FOLDERS: [&str; 5] = [".config/mise/tasks", ".mise/tasks", "mise/tasks", "mise-tasks", ".mise-tasks"];
+const FOLDERS: [&str; 5] = [
+    ".config/mise/tasks",
+    ".mise/tasks",
+    "mise/tasks",
+    "mise-tasks",
+    ".mise-tasks",
+];
 /// Where mise looks for a name, in order, once the included files do not have it. As of mise 2026.4.
 const PRECEDENCE: [&str; 17] = [
     "mise-tasks",
@@ -63,7 +69,10 @@ struct Config {
 }
 
 fn read(source: &Source) -> Result<Vec<Task>, String> {
-    let config = CONFIGS.iter().find(|config| Path::new(&source.file).ends_with(config)).unwrap_or(&"");
+    let config = CONFIGS
+        .iter()
+        .find(|config| Path::new(&source.file).ends_with(config))
+        .unwrap_or(&"");
     let dir = above(&source.file, config);
     let (Config { tasks, task_config }, lines) = toml_file(source)?;
     let mut found = from_entries(source, &dir, tasks, &lines);
@@ -85,14 +94,19 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
 
 /// `file` is relative to its project. The lowest rank counts.
 pub fn rank(file: &str) -> usize {
-    PRECEDENCE.iter().position(|place| Path::new(file).starts_with(place)).map_or(0, |position| position + 1)
+    PRECEDENCE
+        .iter()
+        .position(|place| Path::new(file).starts_with(place))
+        .map_or(0, |position| position + 1)
 }
 
 /// The user's own versions of the `shared` tasks. Git usually ignores their files, so the walk does not find them.
 fn local_overrides(source: &Source, to_project: &str, dir: &str, shared: &[Task]) -> Vec<Task> {
     let mut found = Vec::new();
     for name in PRECEDENCE.iter().filter(|name| name.ends_with(".local.toml")) {
-        let Some(file) = source.beside(&format!("{to_project}{name}")) else { continue };
+        let Some(file) = source.beside(&format!("{to_project}{name}")) else {
+            continue;
+        };
         found.extend(file.nested(|| {
             let (Config { tasks, .. }, lines) = toml_file(&file)?;
             Ok(from_entries(&file, dir, tasks, &lines))
@@ -112,13 +126,22 @@ fn from_entries(source: &Source, dir: &str, entries: Entries, lines: &Lines) -> 
 
 fn describe(source: &Source, dir: &str, name: &str, line: usize, entry: &Value) -> Task {
     let run = if entry.is_object() { &entry["run"] } else { entry };
-    let steps = run.as_array().into_iter().flatten().flat_map(|step| [&step["task"], &step["tasks"]]);
-    let needed = steps.chain([&entry["depends"], &entry["depends_post"]]).flat_map(strings);
+    let steps = run
+        .as_array()
+        .into_iter()
+        .flatten()
+        .flat_map(|step| [&step["task"], &step["tasks"]]);
+    let needed = steps
+        .chain([&entry["depends"], &entry["depends_post"]])
+        .flat_map(strings);
     Task {
         dir: dir.to_owned(),
         description: entry["description"].as_str().map(str::to_owned),
         body: [strings(run), strings(&entry["file"])].concat().join("\n"),
-        calls: needed.filter_map(|task| task.split_whitespace().next()).map(str::to_owned).collect(),
+        calls: needed
+            .filter_map(|task| task.split_whitespace().next())
+            .map(str::to_owned)
+            .collect(),
         aliases: strings(&entry["alias"]).into_iter().map(str::to_owned).collect(),
         confirms: !entry["confirm"].is_null(),
         private: entry["hide"] == true,
@@ -128,11 +151,14 @@ fn describe(source: &Source, dir: &str, name: &str, line: usize, entry: &Value) 
 
 /// The task folder that `dir` is or lies in, and which of the usual ones it is.
 fn task_folder(dir: &Path) -> Option<(&Path, &'static str)> {
-    dir.ancestors().find_map(|above| Some((above, *FOLDERS.iter().find(|folder| above.ends_with(folder))?)))
+    dir.ancestors()
+        .find_map(|above| Some((above, *FOLDERS.iter().find(|folder| above.ends_with(folder))?)))
 }
 
 fn read_file_task(source: &Source) -> Result<Vec<Task>, String> {
-    let Some((folder, usual)) = task_folder(Path::new(source.dir())) else { return Ok(Vec::new()) };
+    let Some((folder, usual)) = task_folder(Path::new(source.dir())) else {
+        return Ok(Vec::new());
+    };
     let folder = folder.to_string_lossy();
     file_task(source, &above(&folder, usual), &source.file[folder.len() + 1..])
 }
@@ -143,14 +169,27 @@ fn file_task(source: &Source, dir: &str, path_in_folder: &str) -> Result<Vec<Tas
         return Ok(Vec::new());
     }
     let body = source.text()?;
-    let comments =
-        body.lines().filter_map(|line| line.strip_prefix('#').or(line.strip_prefix("//"))).map(str::trim_start);
-    let settings =
-        comments.filter_map(|comment| ["MISE ", "[MISE] ", "mise "].iter().find_map(|mark| comment.strip_prefix(mark)));
-    let entry: Value =
-        settings.filter_map(|setting| toml::from_str::<serde_json::Map<_, _>>(setting).ok()).flatten().collect();
-    let name = Path::new(path_in_folder).with_extension("").to_string_lossy().replace('/', ":");
-    Ok(vec![Task { body: body.clone(), ..describe(source, dir, name.trim_end_matches(":_default"), 1, &entry) }])
+    let comments = body
+        .lines()
+        .filter_map(|line| line.strip_prefix('#').or(line.strip_prefix("//")))
+        .map(str::trim_start);
+    let settings = comments.filter_map(|comment| {
+        ["MISE ", "[MISE] ", "mise "]
+            .iter()
+            .find_map(|mark| comment.strip_prefix(mark))
+    });
+    let entry: Value = settings
+        .filter_map(|setting| toml::from_str::<serde_json::Map<_, _>>(setting).ok())
+        .flatten()
+        .collect();
+    let name = Path::new(path_in_folder)
+        .with_extension("")
+        .to_string_lossy()
+        .replace('/', ":");
+    Ok(vec![Task {
+        body: body.clone(),
+        ..describe(source, dir, name.trim_end_matches(":_default"), 1, &entry)
+    }])
 }
 
 fn above(path: &str, ending: &str) -> String {

@@ -90,7 +90,10 @@ pub fn is_own(dir: &Path) -> bool {
         (part.starts_with('.') && !DOT_DIRS.contains(part))
             || SKIPPED_DIRS.split_ascii_whitespace().any(|known| known == *part)
     };
-    let below_tests = parts.iter().position(|part| TEST_DIRS.contains(part)).map_or(0, |at| parts.len() - at - 1);
+    let below_tests = parts
+        .iter()
+        .position(|part| TEST_DIRS.contains(part))
+        .map_or(0, |at| parts.len() - at - 1);
     !parts.iter().any(is_skipped) && below_tests <= 1
 }
 
@@ -98,12 +101,18 @@ pub fn all(root: &Path, files: &[String]) -> Found {
     let mut claimed = Vec::new();
     for file in files {
         let (dir, name) = file.rsplit_once('/').unwrap_or(("", file));
-        let runners = RUNNERS.iter().enumerate().filter(|(_, runner)| (runner.claims)(Path::new(dir), name));
+        let runners = RUNNERS
+            .iter()
+            .enumerate()
+            .filter(|(_, runner)| (runner.claims)(Path::new(dir), name));
         claimed.extend(runners.map(|(runner, _)| (file.matches('/').count(), dir, runner, file.len(), file)));
     }
     claimed.sort();
     let (mut tasks, notes) = (Vec::new(), RefCell::new(Notes::default()));
-    for (_, _, runner, _, file) in claimed.into_iter().filter(|(.., file)| !notes.borrow().absorbed.contains(*file)) {
+    for (_, _, runner, _, file) in claimed
+        .into_iter()
+        .filter(|(.., file)| !notes.borrow().absorbed.contains(*file))
+    {
         match (RUNNERS[runner].read)(&Source::new(root, &notes, file)) {
             Ok(found) => tasks.extend(found),
             Err(problem) => notes.borrow_mut().problems.push(format!("{file}: {problem}")),
@@ -111,9 +120,17 @@ pub fn all(root: &Path, files: &[String]) -> Found {
     }
     tasks.retain(|task: &Task| !task.name.starts_with('-'));
     let tasks = keep_one_of_each(tasks, |later, earlier| file_rank(later) < file_rank(earlier));
-    let Notes { mut problems, consulted, .. } = notes.into_inner();
+    let Notes {
+        mut problems,
+        consulted,
+        ..
+    } = notes.into_inner();
     problems.dedup();
-    Found { tasks, problems, consulted: consulted.into_keys().collect() }
+    Found {
+        tasks,
+        problems,
+        consulted: consulted.into_keys().collect(),
+    }
 }
 
 /// Of the definitions of one name, keeps the one that its runner runs, since that is the one to judge and to show.

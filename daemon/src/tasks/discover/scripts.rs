@@ -14,16 +14,21 @@ pub const RUNNER: Runner = Runner { claims, read };
 const LONGEST_BODY: u64 = 256 << 10;
 
 fn claims(dir: &Path, name: &str) -> bool {
-    dir.file_name().is_some_and(|folder| folder == "scripts" || folder == "script" || folder == "bin")
+    dir.file_name()
+        .is_some_and(|folder| folder == "scripts" || folder == "script" || folder == "bin")
         && !name.starts_with('.')
 }
 
 fn read(source: &Source) -> Result<Vec<Task>, String> {
     // A link that dangles or leads out is no script of this repository's, and nothing to report.
-    let Some(file) = source.path().ok().and_then(|path| open_regular(&path).ok()) else { return Ok(Vec::new()) };
+    let Some(file) = source.path().ok().and_then(|path| open_regular(&path).ok()) else {
+        return Ok(Vec::new());
+    };
     let is_executable = source.is_executable();
     let mut bytes = Vec::new();
-    file.take(LONGEST_BODY).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
+    file.take(LONGEST_BODY)
+        .read_to_end(&mut bytes)
+        .map_err(|error| error.to_string())?;
     let body = without_bom(&String::from_utf8_lossy(&bytes)).replace("\r\n", "\n");
 
     let (dir, folder) = source.dir().rsplit_once('/').unwrap_or((".", source.dir()));
@@ -36,18 +41,39 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
         _ => return Ok(Vec::new()),
     };
     let task = source.task("script", &[], &name, 1);
-    Ok(vec![Task { dir: dir.to_owned(), argv, description: description(&body), body, ..task }])
+    Ok(vec![Task {
+        dir: dir.to_owned(),
+        argv,
+        description: description(&body),
+        body,
+        ..task
+    }])
 }
 
 fn interpreter(shebang: &str) -> impl Iterator<Item = String> {
-    shebang.split_whitespace().skip_while(|word| word.ends_with("/env") || *word == "-S").map(str::to_owned)
+    shebang
+        .split_whitespace()
+        .skip_while(|word| word.ends_with("/env") || *word == "-S")
+        .map(str::to_owned)
 }
 
 /// The first sentence of the opening comment or docstring that is meant for people.
 fn description(body: &str) -> Option<String> {
-    const FOR_TOOLS: [&str; 7] = ["spdx", "shellcheck", "-*-", "licensed", "frozen_string", "eslint", "@ts-"];
+    const FOR_TOOLS: [&str; 7] = [
+        "spdx",
+        "shellcheck",
+        "-*-",
+        "licensed",
+        "frozen_string",
+        "eslint",
+        "@ts-",
+    ];
     let is_comment = |line: &&str| line.starts_with('#') || line.starts_with("//");
-    let mut lines = body.lines().map(str::trim).filter(|line| !line.starts_with("#!")).peekable();
+    let mut lines = body
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.starts_with("#!"))
+        .peekable();
     while let Some(line) = lines.next() {
         let text = match line.strip_prefix("\"\"\"") {
             Some("") => return comment_text(lines.next()?),

@@ -35,7 +35,11 @@ pub struct Source<'a> {
 
 impl<'a> Source<'a> {
     pub fn new(root: &'a Path, notes: &'a RefCell<Notes>, file: &str) -> Self {
-        Self { root, notes, file: file.to_owned() }
+        Self {
+            root,
+            notes,
+            file: file.to_owned(),
+        }
     }
 
     /// Relative to the workspace, which is `.`.
@@ -52,16 +56,29 @@ impl<'a> Source<'a> {
         self.is_file(&self.file);
         // The walk follows no link to a directory, so only the last part can be one.
         let path = self.root.join(&self.file);
-        let real = if path.is_symlink() { path.canonicalize().map_err(|error| error.to_string())? } else { path };
-        if real.starts_with(self.root) { Ok(real) } else { Err("it links to a file outside the workspace".to_owned()) }
+        let real = if path.is_symlink() {
+            path.canonicalize().map_err(|error| error.to_string())?
+        } else {
+            path
+        };
+        if real.starts_with(self.root) {
+            Ok(real)
+        } else {
+            Err("it links to a file outside the workspace".to_owned())
+        }
     }
 
     pub fn text(&self) -> Result<String, String> {
-        Ok(read_text(&self.path()?).map_err(|error| error.to_string())?.replace("\r\n", "\n"))
+        Ok(read_text(&self.path()?)
+            .map_err(|error| error.to_string())?
+            .replace("\r\n", "\n"))
     }
 
     pub fn is_executable(&self) -> bool {
-        self.path().is_ok_and(|path| path.metadata().is_ok_and(|metadata| metadata.permissions().mode() & 0o111 != 0))
+        self.path().is_ok_and(|path| {
+            path.metadata()
+                .is_ok_and(|metadata| metadata.permissions().mode() & 0o111 != 0)
+        })
     }
 
     /// Whether a file, named from this one's directory, is there.
@@ -71,33 +88,57 @@ impl<'a> Source<'a> {
 
     /// Another file of the workspace, named from this one's directory.
     pub fn beside(&self, path: &str) -> Option<Source<'a>> {
-        let real = self.has(path).then(|| self.root.join(self.dir()).join(path).canonicalize().ok()).flatten()?;
-        Some(Self::new(self.root, self.notes, real.strip_prefix(self.root).ok()?.to_str()?))
+        let real = self
+            .has(path)
+            .then(|| self.root.join(self.dir()).join(path).canonicalize().ok())
+            .flatten()?;
+        Some(Self::new(
+            self.root,
+            self.notes,
+            real.strip_prefix(self.root).ok()?.to_str()?,
+        ))
     }
 
     /// The files in a folder beside this one, and one level down, each with its path in the folder.
     pub fn files_in(&self, folder: &str) -> Vec<(String, Source<'a>)> {
         let names_in = |folder: &str| {
             self.has(folder);
-            let entries = std::fs::read_dir(self.root.join(self.dir()).join(folder)).into_iter().flatten().flatten();
-            let mut names: Vec<String> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+            let entries = std::fs::read_dir(self.root.join(self.dir()).join(folder))
+                .into_iter()
+                .flatten()
+                .flatten();
+            let mut names: Vec<String> = entries
+                .filter_map(|entry| entry.file_name().into_string().ok())
+                .collect();
             names.sort();
             names
         };
         let paths = names_in(folder).into_iter().flat_map(|name| {
-            let inner = names_in(&format!("{folder}/{name}")).into_iter().map(|inner| format!("{name}/{inner}"));
+            let inner = names_in(&format!("{folder}/{name}"))
+                .into_iter()
+                .map(|inner| format!("{name}/{inner}"));
             inner.chain([name.clone()]).collect::<Vec<_>>()
         });
-        paths.filter_map(|path| Some((path.clone(), self.beside(&format!("{folder}/{path}"))?))).collect()
+        paths
+            .filter_map(|path| Some((path.clone(), self.beside(&format!("{folder}/{path}"))?)))
+            .collect()
     }
 
     /// The files that a path names, with wildcards in its last two parts.
     pub fn matching(&self, pattern: &str) -> Vec<Source<'a>> {
-        let Some(wildcard) = pattern.find(['*', '?', '[']) else { return Vec::from_iter(self.beside(pattern)) };
+        let Some(wildcard) = pattern.find(['*', '?', '[']) else {
+            return Vec::from_iter(self.beside(pattern));
+        };
         let (folder, rest) = pattern.split_at(pattern[..wildcard].rfind('/').map_or(0, |slash| slash + 1));
-        let Ok(glob) = globset::GlobBuilder::new(rest).literal_separator(true).build() else { return Vec::new() };
+        let Ok(glob) = globset::GlobBuilder::new(rest).literal_separator(true).build() else {
+            return Vec::new();
+        };
         let (glob, files) = (glob.compile_matcher(), self.files_in(&format!("./{folder}")));
-        files.into_iter().filter(|(path, _)| glob.is_match(path)).map(|(_, file)| file).collect()
+        files
+            .into_iter()
+            .filter(|(path, _)| glob.is_match(path))
+            .map(|(_, file)| file)
+            .collect()
     }
 
     /// The first of `names` in this file's directory, or else in the nearest one above it.
@@ -122,7 +163,10 @@ impl<'a> Source<'a> {
 
     /// A wrapper script such as `./gradlew`, as it is named from this file's directory.
     pub fn wrapper(&self, name: &str, otherwise: &str) -> String {
-        match self.nearest(&[name]).map(|found| self.file.matches('/').count() - found.file.matches('/').count()) {
+        match self
+            .nearest(&[name])
+            .map(|found| self.file.matches('/').count() - found.file.matches('/').count())
+        {
             None => otherwise.to_owned(),
             Some(0) => format!("./{name}"),
             Some(levels) => format!("{}{name}", "../".repeat(levels)),
@@ -142,7 +186,10 @@ impl<'a> Source<'a> {
 
     /// Notes a fault that costs some of this file's tasks.
     pub fn report(&self, problem: &str) {
-        self.notes.borrow_mut().problems.push(format!("{}: {problem}", self.file));
+        self.notes
+            .borrow_mut()
+            .problems
+            .push(format!("{}: {problem}", self.file));
     }
 
     /// Reads this file for the one that includes it. If it is broken, that costs only its own tasks.
@@ -155,9 +202,13 @@ impl<'a> Source<'a> {
             notes.includes_read += 1;
             notes.includes_read
         };
-        self.nested(
-            || if reads > MOST_READS { Err(format!("more than {MOST_READS} files are included")) } else { read() },
-        )
+        self.nested(|| {
+            if reads > MOST_READS {
+                Err(format!("more than {MOST_READS} files are included"))
+            } else {
+                read()
+            }
+        })
     }
 
     /// Notes a fault under this file's own name. Each level of includes takes some of the stack.
@@ -165,7 +216,11 @@ impl<'a> Source<'a> {
         const DEEPEST: usize = 32;
         self.notes.borrow_mut().depth += 1;
         let is_too_deep = self.notes.borrow().depth > DEEPEST;
-        let read = if is_too_deep { Err(format!("includes are nested more than {DEEPEST} deep")) } else { read() };
+        let read = if is_too_deep {
+            Err(format!("includes are nested more than {DEEPEST} deep"))
+        } else {
+            read()
+        };
         self.notes.borrow_mut().depth -= 1;
         read.unwrap_or_else(|problem| {
             self.report(&problem);
@@ -200,13 +255,20 @@ impl<'a> Source<'a> {
 
     fn first_upwards(&self, skipped: usize, names: &[&str]) -> Option<Source<'a>> {
         let dirs = Path::new(&self.file).ancestors().skip(skipped);
-        let found = dirs.flat_map(|dir| names.iter().map(|name| dir.join(name))).find(|file| self.is_file(file))?;
+        let found = dirs
+            .flat_map(|dir| names.iter().map(|name| dir.join(name)))
+            .find(|file| self.is_file(file))?;
         Some(Self::new(self.root, self.notes, found.to_str()?))
     }
 
     fn is_file(&self, path: impl AsRef<Path>) -> bool {
         let path = self.root.join(path).components().collect();
-        *self.notes.borrow_mut().consulted.entry(path).or_insert_with_key(|path: &PathBuf| path.is_file())
+        *self
+            .notes
+            .borrow_mut()
+            .consulted
+            .entry(path)
+            .or_insert_with_key(|path: &PathBuf| path.is_file())
     }
 }
 
@@ -226,7 +288,11 @@ impl Lines {
 pub fn toml_file<T: DeserializeOwned>(source: &Source) -> Result<(T, Lines), String> {
     let text = source.text()?;
     let at_line = |error: toml::de::Error| {
-        format!("{} at line {}", error.message(), line_at(&text, error.span().map_or(0, |span| span.start)))
+        format!(
+            "{} at line {}",
+            error.message(),
+            line_at(&text, error.span().map_or(0, |span| span.start))
+        )
     };
     Ok((toml::from_str(&text).map_err(at_line)?, Lines::of(&text)))
 }
@@ -245,14 +311,20 @@ pub fn strings(value: &Value) -> Vec<&str> {
 }
 
 pub fn one_or_many(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter()
+    value
+        .as_array()
+        .map_or(std::slice::from_ref(value), Vec::as_slice)
+        .iter()
 }
 
 /// The words that follow the runner's own program in a body: among them, the tasks that it starts.
 pub fn called_in(body: &str, is_runner: fn(&str) -> bool) -> impl Iterator<Item = String> {
     body.lines().flat_map(move |line| {
         let words = line.split_whitespace().map(|word| word.trim_matches(['@', '+', ';']));
-        words.skip_while(move |word| !is_runner(word)).skip(1).map(str::to_owned)
+        words
+            .skip_while(move |word| !is_runner(word))
+            .skip(1)
+            .map(str::to_owned)
     })
 }
 

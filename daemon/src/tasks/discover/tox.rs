@@ -9,7 +9,10 @@ use super::python::launcher;
 use super::source::{Source, strings, toml_file};
 use super::{Runner, Task};
 
-pub const RUNNER: Runner = Runner { claims: |_, name| NAMES.contains(&name), read };
+pub const RUNNER: Runner = Runner {
+    claims: |_, name| NAMES.contains(&name),
+    read,
+};
 
 /// In the order in which tox looks for them.
 const NAMES: [&str; 3] = ["tox.ini", "pyproject.toml", "tox.toml"];
@@ -55,13 +58,23 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
     let task = |(name, environment): (String, Environment)| {
         let inherits = environment.commands.is_empty();
         Task {
-            description: environment.description.or(base.description.clone().filter(|_| inherits)),
-            body: if inherits { base.commands.clone() } else { environment.commands },
+            description: environment
+                .description
+                .or(base.description.clone().filter(|_| inherits)),
+            body: if inherits {
+                base.commands.clone()
+            } else {
+                environment.commands
+            },
             separates_args: true,
             ..source.task("tox", &program, &name, environment.line.max(1))
         }
     };
-    Ok(named.into_iter().filter(|(name, _)| !name.starts_with('.')).map(task).collect())
+    Ok(named
+        .into_iter()
+        .filter(|(name, _)| !name.starts_with('.'))
+        .map(task)
+        .collect())
 }
 
 fn from_toml(tox: &Value, text: &str) -> Environments {
@@ -85,9 +98,16 @@ fn from_toml(tox: &Value, text: &str) -> Environments {
             .collect(),
     };
     let listed = [&tox["env_list"], &tox["envlist"]].into_iter().flat_map(strings);
-    let names = listed.chain(tox["env"].as_object().into_iter().flat_map(|tables| tables.keys().map(String::as_str)));
+    let names = listed.chain(
+        tox["env"]
+            .as_object()
+            .into_iter()
+            .flat_map(|tables| tables.keys().map(String::as_str)),
+    );
     Environments {
-        named: names.map(|name| (name.to_owned(), environment(name, &tox["env"][name]))).collect(),
+        named: names
+            .map(|name| (name.to_owned(), environment(name, &tox["env"][name])))
+            .collect(),
         base: environment("", &tox["env_run_base"]),
         is_cut: false,
     }
@@ -96,29 +116,51 @@ fn from_toml(tox: &Value, text: &str) -> Environments {
 fn from_ini(text: &str) -> Environments {
     // Each section with its line, and its settings with their indented continuations.
     let mut sections: Vec<(&str, usize, Settings)> = Vec::new();
-    for (position, line) in text.lines().enumerate().filter(|(_, line)| !line.trim_start().starts_with(['#', ';'])) {
+    for (position, line) in text
+        .lines()
+        .enumerate()
+        .filter(|(_, line)| !line.trim_start().starts_with(['#', ';']))
+    {
         let settings = sections.last_mut().map(|(_, _, settings)| settings);
-        match (line.trim_end().strip_prefix('[').and_then(|rest| rest.strip_suffix(']')), settings) {
+        match (
+            line.trim_end()
+                .strip_prefix('[')
+                .and_then(|rest| rest.strip_suffix(']')),
+            settings,
+        ) {
             (Some(name), _) => sections.push((name, position + 1, Vec::new())),
-            (None, Some(settings)) if line.starts_with([' ', '\t']) => {
-                settings.last_mut().into_iter().for_each(|(_, value)| value.extend(["\n", line.trim()]))
-            }
-            (None, Some(settings)) => {
-                settings.extend(line.split_once('=').map(|(key, value)| (key.trim(), value.trim().to_owned())))
-            }
+            (None, Some(settings)) if line.starts_with([' ', '\t']) => settings
+                .last_mut()
+                .into_iter()
+                .for_each(|(_, value)| value.extend(["\n", line.trim()])),
+            (None, Some(settings)) => settings.extend(
+                line.split_once('=')
+                    .map(|(key, value)| (key.trim(), value.trim().to_owned())),
+            ),
             (None, None) => {}
         }
     }
     let mut found = Environments::default();
     let mut with_section = HashSet::new();
     for (section, line, settings) in sections {
-        let value =
-            |wanted: &str| settings.iter().find(|(key, _)| *key == wanted).map(|(_, value)| value.trim().to_owned());
+        let value = |wanted: &str| {
+            settings
+                .iter()
+                .find(|(key, _)| *key == wanted)
+                .map(|(_, value)| value.trim().to_owned())
+        };
         let description = value("description").map(|text| text.replace('\n', " "));
-        let environment = Environment { line, description, commands: value("commands").unwrap_or_default() };
+        let environment = Environment {
+            line,
+            description,
+            commands: value("commands").unwrap_or_default(),
+        };
         if section == "tox" {
             for name in found.names_in(&value("env_list").or(value("envlist")).unwrap_or_default()) {
-                found.named.entry(name).or_insert(Environment { line, ..Environment::default() });
+                found.named.entry(name).or_insert(Environment {
+                    line,
+                    ..Environment::default()
+                });
             }
         } else if let Some(names) = section.strip_prefix("testenv:") {
             // A section of its own counts, and otherwise the first whose factors yield the name.
@@ -153,11 +195,19 @@ fn factored(list: &str) -> Vec<String> {
         .filter(|_| done.len() <= MOST_FACTORED && current.first().is_none_or(|name| name.len() < LONGEST_GROUP))
     {
         rest = &rest[c.len_utf8()..];
-        match (c, (c == '{').then(|| rest[..rest.floor_char_boundary(LONGEST_GROUP)].find('}')).flatten()) {
+        match (
+            c,
+            (c == '{')
+                .then(|| rest[..rest.floor_char_boundary(LONGEST_GROUP)].find('}'))
+                .flatten(),
+        ) {
             (_, Some(end)) => {
                 let (choices, after) = (&rest[..end], &rest[end + 1..]);
                 let joined = current.iter().flat_map(|start| {
-                    choices.split(',').flat_map(spanned).map(move |choice| format!("{start}{choice}"))
+                    choices
+                        .split(',')
+                        .flat_map(spanned)
+                        .map(move |choice| format!("{start}{choice}"))
                 });
                 (current, rest) = (joined.take(MOST_FACTORED + 1).collect(), after);
             }
@@ -170,15 +220,23 @@ fn factored(list: &str) -> Vec<String> {
             _ => current.iter_mut().for_each(|name| name.push(c)),
         }
     }
-    done.into_iter().chain(current).filter(|name| !name.is_empty()).collect()
+    done.into_iter()
+        .chain(current)
+        .filter(|name| !name.is_empty())
+        .collect()
 }
 
 /// Each number of a range such as `10-13`. Any other factor stands for itself.
 fn spanned(factor: &str) -> Vec<String> {
-    match factor.trim().split_once('-').map(|(first, last)| (first.parse::<u32>(), last.parse())) {
-        Some((Ok(first), Ok(last))) => {
-            (first..=last).take(MOST_FACTORED + 1).map(|number| number.to_string()).collect()
-        }
+    match factor
+        .trim()
+        .split_once('-')
+        .map(|(first, last)| (first.parse::<u32>(), last.parse()))
+    {
+        Some((Ok(first), Ok(last))) => (first..=last)
+            .take(MOST_FACTORED + 1)
+            .map(|number| number.to_string())
+            .collect(),
         _ => vec![factor.trim().to_owned()],
     }
 }

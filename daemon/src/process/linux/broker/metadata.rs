@@ -84,21 +84,36 @@ pub fn change(call: &Call, walls: &Walls) -> Result<()> {
                 AtFlags::EMPTY_PATH,
             )
         }
-        Change::Times(address, unit) => {
-            rustix::fs::utimensat(CWD, descriptor_path(&target), &times(call, address, unit)?, AtFlags::empty())
-        }
+        Change::Times(address, unit) => rustix::fs::utimensat(
+            CWD,
+            descriptor_path(&target),
+            &times(call, address, unit)?,
+            AtFlags::empty(),
+        ),
     }
 }
 
 fn times(call: &Call, address: u64, unit: Option<i64>) -> Result<Timestamps> {
     let time = |tv_sec, tv_nsec| Timespec { tv_sec, tv_nsec };
-    let bytes = if address == 0 { Vec::new() } else { call.bytes(address, 32)? };
-    let numbers: Vec<i64> = bytes.as_chunks().0.iter().map(|number| i64::from_ne_bytes(*number)).collect();
+    let bytes = if address == 0 {
+        Vec::new()
+    } else {
+        call.bytes(address, 32)?
+    };
+    let numbers: Vec<i64> = bytes
+        .as_chunks()
+        .0
+        .iter()
+        .map(|number| i64::from_ne_bytes(*number))
+        .collect();
     let (last_access, last_modification) = match (&numbers[..], unit) {
         _ if address == 0 => (time(0, UTIME_NOW), time(0, UTIME_NOW)),
         (&[access, modification, ..], None) => (time(access, 0), time(modification, 0)),
         (&[a, b, c, d], Some(unit)) => (time(a, b.saturating_mul(unit)), time(c, d.saturating_mul(unit))),
         _ => return Err(Errno::FAULT),
     };
-    Ok(Timestamps { last_access, last_modification })
+    Ok(Timestamps {
+        last_access,
+        last_modification,
+    })
 }

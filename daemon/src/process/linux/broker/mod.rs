@@ -25,8 +25,12 @@ pub use sockets::{HostPorts, can_borrow_sockets};
 use crate::process::{Walls, tree};
 
 /// Each takes its target as its first argument.
-pub const SIGNAL_CALLS: [c_long; 4] =
-    [libc::SYS_kill, libc::SYS_tkill, libc::SYS_rt_sigqueueinfo, libc::SYS_rt_tgsigqueueinfo];
+pub const SIGNAL_CALLS: [c_long; 4] = [
+    libc::SYS_kill,
+    libc::SYS_tkill,
+    libc::SYS_rt_sigqueueinfo,
+    libc::SYS_rt_tgsigqueueinfo,
+];
 
 pub struct Broker {
     walls: Arc<Walls>,
@@ -44,7 +48,10 @@ struct Call {
 
 impl Broker {
     pub fn new(walls: Arc<Walls>) -> Self {
-        Self { walls, sockets: sockets::Sockets::default() }
+        Self {
+            walls,
+            sockets: sockets::Sockets::default(),
+        }
     }
 
     pub fn tried_network(&self, failed: bool) -> bool {
@@ -107,7 +114,12 @@ impl Call {
     }
 
     fn respond(&self, error: i32, flags: u32) {
-        let response = libc::seccomp_notif_resp { id: self.id, val: 0, error, flags };
+        let response = libc::seccomp_notif_resp {
+            id: self.id,
+            val: 0,
+            error,
+            flags,
+        };
         // SAFETY: the structure outlives the call. It fails only if the caller has died.
         unsafe { libc::ioctl(self.listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &response) };
     }
@@ -139,13 +151,23 @@ impl Call {
     /// Opens a path as the caller would see it from its descriptor `dir`, and tells where that really is.
     fn open(&self, dir: i32, path: &Path, follows_link: bool) -> Result<(OwnedFd, PathBuf)> {
         let process = PathBuf::from(format!("/proc/{}", self.thread));
-        let start = process.join(if dir == libc::AT_FDCWD { "cwd".to_owned() } else { format!("fd/{dir}") });
+        let start = process.join(if dir == libc::AT_FDCWD {
+            "cwd".to_owned()
+        } else {
+            format!("fd/{dir}")
+        });
         let (full, follows_link) = match path.strip_prefix("/proc/self") {
             Ok(own) => (process.join(own), follows_link),
             Err(_) if path.as_os_str().is_empty() => (start, true),
             Err(_) => (start.join(path), follows_link),
         };
-        let flags = OFlags::PATH | OFlags::CLOEXEC | if follows_link { OFlags::empty() } else { OFlags::NOFOLLOW };
+        let flags = OFlags::PATH
+            | OFlags::CLOEXEC
+            | if follows_link {
+                OFlags::empty()
+            } else {
+                OFlags::NOFOLLOW
+            };
         let target = rustix::fs::open(full, flags, Mode::empty())?;
         self.still_waits()?;
         let place = rustix::fs::readlink(descriptor_path(&target), Vec::new())?;

@@ -31,7 +31,12 @@ pub struct HostPorts(Vec<File>);
 
 impl HostPorts {
     pub fn open() -> Self {
-        Self(["/proc/net/tcp", "/proc/net/tcp6"].iter().filter_map(|table| File::open(table).ok()).collect())
+        Self(
+            ["/proc/net/tcp", "/proc/net/tcp6"]
+                .iter()
+                .filter_map(|table| File::open(table).ok())
+                .collect(),
+        )
     }
 
     /// Whether something listens on one of these. Any other port is closed outside the sandbox too.
@@ -41,21 +46,26 @@ impl HostPorts {
         }
         self.0.iter().any(|table| {
             let rows = std::io::read_to_string(table).unwrap_or_default();
-            rows.lines().filter_map(listening_port).any(|port| ports.contains(&port))
+            rows.lines()
+                .filter_map(listening_port)
+                .any(|port| ports.contains(&port))
         })
     }
 }
 
 fn listening_port(row: &str) -> Option<u16> {
     const LISTEN: &str = "0A";
-    let [_, local, _, LISTEN, ..] = row.split_whitespace().collect::<Vec<_>>()[..] else { return None };
+    let [_, local, _, LISTEN, ..] = row.split_whitespace().collect::<Vec<_>>()[..] else {
+        return None;
+    };
     u16::from_str_radix(local.rsplit_once(':')?.1, 16).ok()
 }
 
 /// Container runtimes often forbid this call.
 pub fn can_borrow_sockets() -> bool {
     let own = pidfd_open(rustix::process::getpid(), PidfdFlags::empty());
-    own.and_then(|own| pidfd_getfd(&own, own.as_raw_fd(), PidfdGetfdFlags::empty())).is_ok()
+    own.and_then(|own| pidfd_getfd(&own, own.as_raw_fd(), PidfdGetfdFlags::empty()))
+        .is_ok()
 }
 
 impl Sockets {
@@ -74,7 +84,11 @@ impl Sockets {
 
     pub fn refuse_socket(&self, call: &Call) -> Result<()> {
         // Resolvers ask with non-blocking sockets. glibc opens a blocking one just to sort the addresses of localhost.
-        let sign = if call.args[1] as i32 & libc::SOCK_NONBLOCK != 0 { &self.tried } else { &self.maybe_tried };
+        let sign = if call.args[1] as i32 & libc::SOCK_NONBLOCK != 0 {
+            &self.tried
+        } else {
+            &self.maybe_tried
+        };
         sign.store(true, Ordering::Relaxed);
         Err(Errno::ACCESS)
     }
@@ -93,7 +107,10 @@ impl Sockets {
 
     pub fn connect(&self, call: &Call, walls: &Walls) -> Result<()> {
         let socket = borrow(call).inspect_err(|_| self.maybe_tried.store(true, Ordering::Relaxed))?;
-        let bytes = call.bytes(call.args[1], (call.args[2] as usize).min(size_of::<libc::sockaddr_storage>()))?;
+        let bytes = call.bytes(
+            call.args[1],
+            (call.args[2] as usize).min(size_of::<libc::sockaddr_storage>()),
+        )?;
         if bytes.len() < size_of::<libc::sa_family_t>() {
             return Err(Errno::INVAL);
         }
@@ -105,8 +122,9 @@ impl Sockets {
             (AddressFamily::UNIX, path) => {
                 let path = OsStr::from_bytes(path.split(|byte| *byte == 0).next().unwrap_or_default());
                 let (target, place) = call.open(libc::AT_FDCWD, path.as_ref(), true)?;
-                let is_on_real_mount =
-                    rustix::fs::fstatvfs(&target)?.f_flag.contains(rustix::fs::StatVfsMountFlags::RDONLY);
+                let is_on_real_mount = rustix::fs::fstatvfs(&target)?
+                    .f_flag
+                    .contains(rustix::fs::StatVfsMountFlags::RDONLY);
                 if is_on_real_mount || !walls.own_sockets.iter().any(|dir| place.starts_with(dir)) {
                     return Err(Errno::ACCESS);
                 }
@@ -126,7 +144,9 @@ impl Sockets {
             return Err(Errno::NETUNREACH);
         }
         let serves_it = |(own, takes_ipv4): &(SocketAddrAny, bool)| {
-            let Ok(own) = SocketAddr::try_from(own.clone()) else { return false };
+            let Ok(own) = SocketAddr::try_from(own.clone()) else {
+                return false;
+            };
             let takes_family = if ip.is_ipv4() { *takes_ipv4 } else { own.is_ipv6() };
             own.port() == wanted.port()
                 && (own.ip().to_canonical() == ip || (own.ip().is_unspecified() && takes_family))
@@ -147,7 +167,9 @@ fn guards_network(walls: &Walls) -> bool {
 /// The caller's socket, as a descriptor of this process.
 fn borrow(call: &Call) -> Result<OwnedFd> {
     let status = std::fs::read_to_string(format!("/proc/{}/status", call.thread)).unwrap_or_default();
-    let process = status.lines().find_map(|line| Pid::from_raw(line.strip_prefix("Tgid:")?.trim().parse().ok()?));
+    let process = status
+        .lines()
+        .find_map(|line| Pid::from_raw(line.strip_prefix("Tgid:")?.trim().parse().ok()?));
     let process = pidfd_open(process.ok_or(Errno::SRCH)?, PidfdFlags::empty())?;
     call.still_waits()?;
     pidfd_getfd(process, call.args[0] as i32, PidfdGetfdFlags::empty())
@@ -157,8 +179,18 @@ fn borrow(call: &Call) -> Result<OwnedFd> {
 fn keep_to_loopback(socket: &OwnedFd) -> Result<()> {
     // SAFETY: the name outlives the call, and the length is its own.
     let bind = || unsafe {
-        libc::setsockopt(socket.as_fd().as_raw_fd(), libc::SOL_SOCKET, libc::SO_BINDTODEVICE, c"lo".as_ptr().cast(), 2)
+        libc::setsockopt(
+            socket.as_fd().as_raw_fd(),
+            libc::SOL_SOCKET,
+            libc::SO_BINDTODEVICE,
+            c"lo".as_ptr().cast(),
+            2,
+        )
     };
     // Binding again is refused, and a socket that already listens was bound here.
-    if rustix::net::sockopt::socket_acceptconn(socket)? || bind() == 0 { Ok(()) } else { Err(Errno::ACCESS) }
+    if rustix::net::sockopt::socket_acceptconn(socket)? || bind() == 0 {
+        Ok(())
+    } else {
+        Err(Errno::ACCESS)
+    }
 }
