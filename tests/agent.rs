@@ -43,7 +43,7 @@ fn a_model_runs_a_task_and_reports() {
 fn text_and_output_arrive_before_the_end() {
     let (reply, release) = say("one two three four five six seven eight nine ten").held();
     let model = Model::new([task("wait", &[]), reply]);
-    let world = World::new().with_model(&model);
+    let world = World::new().on_ask_tier().with_model(&model);
     world.write(
         "Makefile",
         "wait:\n\t@printf begun; until [ -e go ]; do sleep 0.01; done\n",
@@ -77,12 +77,8 @@ fn a_bad_call_is_a_result_with_a_hint() {
             "Escape",
             "Set one of",
         ];
-        assert_eq!(model.results().len(), hints.len());
-        model
-            .results()
-            .iter()
-            .zip(hints)
-            .for_each(|(result, hint)| assert_has(result, hint));
+
+        assert_each_has(&model.results(), &hints);
         assert_eq!(world.audited("refused").len(), hints.len());
     }
 }
@@ -104,7 +100,7 @@ fn the_step_limit_stops_a_turn_that_can_then_go_on() {
 fn only_a_whole_structured_call_runs() {
     for name in Model::EACH {
         let model = Model::new([say("Run `make hello` now."), task("hello", &[]).cut_off(), say("Fine.")]);
-        let world = World::new().with_model(&model);
+        let world = World::new().on_ask_tier().with_model(&model);
         world.write("Makefile", "hello:\n\ttouch ran\n");
         let turn = || world.run(&["--model", name, "--session", "s", "--allow", "hello", "go"]);
         turn().code(0);
@@ -123,7 +119,7 @@ fn the_exit_code_follows_a_tasks_latest_run() {
         task("flaky", &[]),
         say("It passed."),
     ]);
-    let world = World::new().with_model(&model);
+    let world = World::new().on_ask_tier().with_model(&model);
     world.write("Makefile", "flaky:\n\techo x >>runs; test $$(wc -l <runs) -eq 3\n");
     world
         .run(&["--allow", "flaky", "go"])
@@ -239,7 +235,7 @@ fn ask_user_waits_for_a_choice_and_ends_at_once_without_a_terminal() {
         ask(),
         say("Stuck."),
     ]);
-    let world = World::example().with_model(&model);
+    let world = World::example().on_ask_tier().with_model(&model);
     let mut turn = world.on_terminal(&["go"]);
     assert_has(&turn.wait_for("none] "), "Which region?");
     turn.press("2\n");

@@ -14,7 +14,7 @@ needs = ["prepare"]
 "#;
 
 fn waiting_to_ship(model: &Model) -> (World, String) {
-    let world = World::new().with_model(model);
+    let world = World::new().on_ask_tier().with_model(model);
     world.write("devhelp.toml", TASKS).run(&["trust"]).code(0);
     world.detach("s", "ship it");
     let id = world.parked();
@@ -86,31 +86,29 @@ fn attach_and_cancel_settle_a_question_from_before_a_restart() {
     assert_eq!(world.read("../ran").matches("shipped").count(), 1);
 }
 
-#[test]
-fn rehearsed_changes_wait_through_a_restart_and_are_not_made_again() {
-    for tier in Tier::rehearsal() {
-        let model = Model::new([exec("echo new >> notes; rm old"), say("Changed.")]);
-        let world = tier.world().with_model(&model);
-        world.write("notes", "first\n").write("old", "precious").commit();
-        world.detach("s", "tidy");
-        let id = world.parked();
-        world.kill_daemon();
-        assert!(world.has("old"));
-        world.run(&["approve", &id]).code(0);
-        world.run(&["attach", "s"]).code(0).out("Changed.");
-        assert_eq!(
-            (world.read("notes").as_str(), world.has("old")),
-            ("first\nnew\n", false)
-        );
-        assert_eq!(world.audited("started").len(), 1);
-        world.run(&["undo"]).code(0);
-        assert_eq!(world.read("old"), "precious");
-    }
+#[test(on = REHEARSAL)]
+fn rehearsed_changes_wait_through_a_restart_and_are_not_made_again(tier: Tier) {
+    let model = Model::new([exec("echo new >> notes; rm old"), say("Changed.")]);
+    let world = tier.world().with_model(&model);
+    world.write("notes", "first\n").write("old", "precious").commit();
+    world.detach("s", "tidy");
+    let id = world.parked();
+    world.kill_daemon();
+    assert!(world.has("old"));
+    world.run(&["approve", &id]).code(0);
+    world.run(&["attach", "s"]).code(0).out("Changed.");
+    assert_eq!(
+        (world.read("notes").as_str(), world.has("old")),
+        ("first\nnew\n", false)
+    );
+    assert_eq!(world.audited("started").len(), 1);
+    world.run(&["undo"]).code(0);
+    assert_eq!(world.read("old"), "precious");
 }
 
-#[test]
-fn an_offer_after_a_failure_waits_through_a_restart_without_another_run() {
-    for (tier, (answer, runs)) in Tier::each().zip([("deny", 1), ("approve", 2)].into_iter().cycle()) {
+#[test(on = CONFINING_TIERS)]
+fn an_offer_after_a_failure_waits_through_a_restart_without_another_run(tier: Tier) {
+    for (answer, runs) in [("deny", 1), ("approve", 2)] {
         let (world, database) = (tier.world(), Listener::new());
         world.write("Makefile", format!("probe:\n\t{}\n", database.call()));
         world.detach("s", "probe");

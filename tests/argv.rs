@@ -75,16 +75,16 @@ fn an_invalid_command_is_an_error_that_names_the_field() {
 
 #[test]
 fn arguments_are_never_read_by_a_shell() {
-    let world = World::new();
+    let world = World::new().on_ask_tier();
     world.write("f", "kept");
     let command = json!({"program": "echo", "args": ["&&", "rm", "f", "$HOME", "*", "`id`"]});
     assert_eq!(run(&world, &command).code(0).stdout, "&& rm f $HOME * `id`\n");
     assert!(world.has("f"));
 }
 
-#[test]
-fn output_passes_through_byte_for_byte() {
-    let world = World::new();
+#[test(on = DEFAULT_AND_ASK)]
+fn output_passes_through_byte_for_byte(tier: Tier) {
+    let world = tier.world();
     let command = sh(r"printf 'a\377\000\033[1m\r'; printf 'e\376' >&2; exit 3");
     assert_eq!(
         run(&world, &command).code(3).raw,
@@ -106,9 +106,9 @@ fn output_passes_through_byte_for_byte() {
     );
 }
 
-#[test]
-fn a_command_gets_its_directory_environment_and_input() {
-    let mut world = World::new();
+#[test(on = DEFAULT_AND_ASK)]
+fn a_command_gets_its_directory_environment_and_input(tier: Tier) {
+    let mut world = tier.world();
     world.set("KEPT", "kept").set("REMOVED", "here").write("sub/file", "");
     let mut command = sh(r#"echo "$KEPT ${REMOVED-unset} $ADDED ${PWD##*/}"; wc -c"#);
     command["cwd"] = "sub".into();
@@ -120,9 +120,9 @@ fn a_command_gets_its_directory_environment_and_input() {
         .out("5000000\n");
 }
 
-#[test]
-fn a_command_has_nothing_to_hang_on() {
-    let world = World::new();
+#[test(on = DEFAULT_AND_ASK)]
+fn a_command_has_nothing_to_hang_on(tier: Tier) {
+    let world = tier.world();
     world.write("f", "").git(&["add", "f"]);
     let script = "cat; test -t 0 || test -t 1 || echo no-terminal; (: </dev/tty) 2>/dev/null || echo no-tty; git commit || echo no-editor";
     world.write("command.json", sh(script).to_string());
@@ -152,7 +152,7 @@ fn a_temporary_script_is_private_and_removed_unless_kept() {
 
 #[test]
 fn each_way_to_end_has_its_exit_code() {
-    let world = World::new();
+    let world = World::new().on_ask_tier();
     run(&world, &json!({"program": "no-such-program"}))
         .code(127)
         .err("`no-such-program` was not found");
@@ -169,9 +169,9 @@ fn each_way_to_end_has_its_exit_code() {
     assert_eq!(processes_with(&format!("sleep {}", world.marker())), 0);
 }
 
-#[test]
-fn a_process_left_in_the_background_is_stopped_and_reported() {
-    let world = World::new();
+#[test(on = DEFAULT_AND_ASK)]
+fn a_process_left_in_the_background_is_stopped_and_reported(tier: Tier) {
+    let world = tier.world();
     let sleep = format!("sleep {}", world.marker());
     run(&world, &sh(&format!("{sleep} &")))
         .code(0)

@@ -24,61 +24,57 @@ fn make(world: &World, recipe: &str, flags: &[&str]) -> Ended {
     world.run(&[&["run", "work"], flags].concat())
 }
 
-#[test]
-fn a_hand_made_file_that_a_build_replaces_or_deletes_comes_back() {
+#[test(on = CONFINING_TIERS)]
+fn a_hand_made_file_that_a_build_replaces_or_deletes_comes_back(tier: Tier) {
     let cases = [
         ("bin/helper.sh", "echo built >bin/helper.sh"),
         ("dist/notes.md", "rm -rf dist/*; echo built >dist/app.js"),
         ("out/data/results.csv", "rm -r out/data; echo built >out/app"),
         ("out/a.csv", "mv out/a.csv out/b.csv; echo built >out/b.csv"),
     ];
-    for tier in Tier::each() {
-        let world = project(tier);
-        for (path, recipe) in cases {
-            world.write(path, "by hand");
-            let said = make(&world, recipe, &[]).code(0).stderr;
-            let step = &steps(&world)[0];
-            assert_eq!(step["state"], "quiet");
-            let id = step["id"].as_str().unwrap();
-            assert_eq!(
-                said.contains(&format!("It deleted {path}. `devhelp undo {id}`")),
-                path != "bin/helper.sh",
-                "{said}"
-            );
-            world.run(&["undo", id]).code(0);
-            assert_eq!(world.read(path), "by hand");
-        }
-        assert!(world.audited("asked").is_empty());
-    }
-}
-
-#[test]
-fn what_a_command_made_or_a_tool_marked_takes_no_step() {
-    for tier in Tier::each() {
-        let world = project(tier);
-        world
-            .write("target/CACHEDIR.TAG", CACHE_TAG)
-            .write("target/app", "old")
-            .write("dist/.keep", "");
-        for round in ["one", "two", "three"] {
-            let recipe = format!("rm -f dist/*.js; echo {round} | tee dist/{round}.js dist/index.html target/app");
-            assert_eq!(make(&world, &recipe, &[]).code(0).stderr, "");
-        }
+    let world = project(tier);
+    for (path, recipe) in cases {
+        world.write(path, "by hand");
+        let said = make(&world, recipe, &[]).code(0).stderr;
+        let step = &steps(&world)[0];
+        assert_eq!(step["state"], "quiet");
+        let id = step["id"].as_str().unwrap();
         assert_eq!(
-            [world.read("dist/index.html"), world.read("target/app")],
-            ["three\n"; 2]
+            said.contains(&format!("It deleted {path}. `devhelp undo {id}`")),
+            path != "bin/helper.sh",
+            "{said}"
         );
-        assert!(steps(&world).is_empty());
-
-        world.write("dist/index.html", "mended by hand");
-        make(&world, "echo four >dist/index.html", &[]).code(0);
-        world.run(&["undo"]).code(0);
-        assert_eq!(world.read("dist/index.html"), "mended by hand");
+        world.run(&["undo", id]).code(0);
+        assert_eq!(world.read(path), "by hand");
     }
+    assert!(world.audited("asked").is_empty());
 }
 
-#[test]
-fn moving_touching_extending_or_marking_a_hand_made_file_proves_nothing() {
+#[test(on = CONFINING_TIERS)]
+fn what_a_command_made_or_a_tool_marked_takes_no_step(tier: Tier) {
+    let world = project(tier);
+    world
+        .write("target/CACHEDIR.TAG", CACHE_TAG)
+        .write("target/app", "old")
+        .write("dist/.keep", "");
+    for round in ["one", "two", "three"] {
+        let recipe = format!("rm -f dist/*.js; echo {round} | tee dist/{round}.js dist/index.html target/app");
+        assert_eq!(make(&world, &recipe, &[]).code(0).stderr, "");
+    }
+    assert_eq!(
+        [world.read("dist/index.html"), world.read("target/app")],
+        ["three\n"; 2]
+    );
+    assert!(steps(&world).is_empty());
+
+    world.write("dist/index.html", "mended by hand");
+    make(&world, "echo four >dist/index.html", &[]).code(0);
+    world.run(&["undo"]).code(0);
+    assert_eq!(world.read("dist/index.html"), "mended by hand");
+}
+
+#[test(on = CONFINING_TIERS)]
+fn moving_touching_extending_or_marking_a_hand_made_file_proves_nothing(tier: Tier) {
     let marking = format!("echo '{}' >out/CACHEDIR.TAG", CACHE_TAG.trim());
     let cases = [
         ("mv out/a out/b", "b", "by hand\n"),
@@ -86,353 +82,318 @@ fn moving_touching_extending_or_marking_a_hand_made_file_proves_nothing() {
         ("echo more >>out/a", "a", "by hand\nmore\n"),
         (&marking, "a", "by hand\n"),
     ];
-    for tier in Tier::each() {
-        for (first, name, content) in cases {
-            let world = project(tier);
-            world.write("out/a", "by hand\n");
-            let file = std::fs::File::open(world.repo.join("out/a")).unwrap();
-            file.set_modified(std::time::SystemTime::now() - std::time::Duration::from_secs(60))
-                .unwrap();
-            make(&world, first, &[]).code(0);
-            make(&world, &format!("rm out/{name}; echo built >out/app"), &[])
-                .code(0)
-                .err("It deleted");
-            world.run(&["undo"]).code(0);
-            assert_eq!(world.read(format!("out/{name}")), content, "{first}");
-        }
-    }
-}
-
-#[test]
-fn a_repository_or_a_database_in_a_build_folder_is_never_deleted_unasked() {
-    for tier in Tier::each() {
+    for (first, name, content) in cases {
         let world = project(tier);
-        world
-            .write("out/site/page.md", "unpushed")
-            .git(&["-C", "out/site", "init", "-q"]);
-        rusqlite::Connection::open(world.repo.join("out/app.db"))
-            .unwrap()
-            .execute_batch(MAKE_DATABASE)
+        world.write("out/a", "by hand\n");
+        let file = std::fs::File::open(world.repo.join("out/a")).unwrap();
+        file.set_modified(std::time::SystemTime::now() - std::time::Duration::from_secs(60))
             .unwrap();
-        for recipe in ["rm -rf out/site", "rm out/app.db"] {
-            make(&world, &format!("{recipe}; echo built >out/app.js"), &[]).code(77);
-        }
-        assert!(world.has("out/site/.git/HEAD") && world.has("out/app.db"));
-    }
-}
-
-#[test]
-fn a_new_log_beside_a_database_is_a_change_to_it() {
-    for tier in Tier::rehearsal() {
-        let world = project(tier);
-        rusqlite::Connection::open(world.repo.join("dev.db"))
-            .unwrap()
-            .execute_batch(MAKE_DATABASE)
-            .unwrap();
-        world
-            .sh("echo frames >dev.db-wal; echo index >dev.db-shm", &[])
-            .code(77)
-            .err("creates dev.db-shm, dev.db-wal");
-        // What a reader leaves is dropped.
-        world.sh("touch dev.db-wal; echo index >dev.db-shm", &[]).code(0);
-        assert!(!world.has("dev.db-wal") && !world.has("dev.db-shm"));
-    }
-}
-
-#[test]
-fn half_a_build_is_not_kept() {
-    for tier in Tier::rehearsal() {
-        let world = project(tier);
-        world.write("dist/app.js", "whole");
-        world
-            .sh("printf half >dist/app.js; kill -9 $$", &[])
-            .code(137)
-            .err("not applied: build output in dist/");
-        let mut run = world.sh_on_terminal(&format!(
-            "printf half >dist/app.js; echo written-$?; sleep {}",
-            world.marker()
-        ));
-        run.wait_for("written-0");
-        run.press("\x03");
-        run.end().code(130);
-        assert_eq!(world.read("dist/app.js"), "whole");
-    }
-}
-
-#[test]
-fn undo_takes_a_runs_build_output_back_with_its_changes() {
-    for tier in Tier::rehearsal() {
-        let world = project(tier);
-        world
-            .write("target/CACHEDIR.TAG", CACHE_TAG)
-            .write("target/report", "cached")
-            .write("out/data", "by hand");
-        world.write("out/other", "").write("target/other", "");
-        let before = snapshot(&world.repo);
-        world
-            .sh(
-                "mv target/report out/data .; mv main.c out/; echo built >main.o",
-                &["--yes"],
-            )
-            .code(0);
-        let after = snapshot(&world.repo);
-        assert_eq!(steps(&world).len(), 1);
-        world.run(&["undo"]).code(0).out("its build output goes with it");
-        assert_eq!(snapshot(&world.repo), before);
-        world.run(&["redo"]).code(0);
-        assert_eq!(snapshot(&world.repo), after);
-    }
-}
-
-#[test]
-fn plain_undo_passes_over_a_later_build_and_names_it() {
-    for tier in Tier::rehearsal() {
-        let world = project(tier);
-        world
-            .write("dist/app.js", "old")
-            .sh("echo changed >main.c", &["--yes"])
-            .code(0);
-        world.sh("echo new >dist/app.js", &[]).code(0);
-        world
-            .run(&["undo"])
+        make(&world, first, &[]).code(0);
+        make(&world, &format!("rm out/{name}; echo built >out/app"), &[])
             .code(0)
-            .out("changes main.c")
-            .err("replaces dist/app.js");
-        assert_eq!([world.read("main.c"), world.read("dist/app.js")], ["source\n", "new\n"]);
+            .err("It deleted");
+        world.run(&["undo"]).code(0);
+        assert_eq!(world.read(format!("out/{name}")), content, "{first}");
     }
 }
 
-#[test]
-fn what_is_too_large_to_save_is_not_replaced_unasked() {
-    for tier in Tier::each() {
-        let world = project(tier);
-        world
-            .configure("[limits]\nundo_mib = 1\n")
-            .write("out/model.bin", vec![1; 2 << 20]);
-        let ended = make(&world, "echo built >out/model.bin", &[]);
-        assert_has(
-            &ended.stderr,
-            if tier.rehearses() {
-                "Not approved"
-            } else {
-                "out/ stays read-only"
-            },
-        );
-        assert_eq!(world.read("out/model.bin").len(), 2 << 20);
-        if tier.rehearses() {
-            make(&world, "echo built >out/model.bin", &["--yes"]).code(0);
-            assert_eq!(world.read("out/model.bin"), "built\n");
-        }
+#[test(on = CONFINING_TIERS)]
+fn a_repository_or_a_database_in_a_build_folder_is_never_deleted_unasked(tier: Tier) {
+    let world = project(tier);
+    world
+        .write("out/site/page.md", "unpushed")
+        .git(&["-C", "out/site", "init", "-q"]);
+    rusqlite::Connection::open(world.repo.join("out/app.db"))
+        .unwrap()
+        .execute_batch(MAKE_DATABASE)
+        .unwrap();
+    for recipe in ["rm -rf out/site", "rm out/app.db"] {
+        make(&world, &format!("{recipe}; echo built >out/app.js"), &[]).code(77);
     }
+    assert!(world.has("out/site/.git/HEAD") && world.has("out/app.db"));
 }
 
-#[test]
-fn cleaning_build_folders_never_pushes_sources_out_of_undo() {
-    for tier in Tier::rehearsal() {
-        let world = project(tier);
-        world
-            .configure("[limits]\nundo_mib = 1\n")
-            .write("draft", vec![1; 600 << 10]);
-        world.sh("rm draft", &["--yes"]).code(0);
-        for _ in 0..3 {
-            world
-                .write("target/app", vec![1; 900 << 10])
-                .sh("rm -r target", &["--yes"])
-                .code(0);
-        }
-        wait_until("the older cleans are dropped", || steps(&world).len() == 2);
-        world
-            .run(&["undo", steps(&world)[1]["id"].as_str().unwrap()])
-            .code(0)
-            .out("restores draft");
-    }
+#[test(on = REHEARSAL)]
+fn a_new_log_beside_a_database_is_a_change_to_it(tier: Tier) {
+    let world = project(tier);
+    rusqlite::Connection::open(world.repo.join("dev.db"))
+        .unwrap()
+        .execute_batch(MAKE_DATABASE)
+        .unwrap();
+    world
+        .sh("echo frames >dev.db-wal; echo index >dev.db-shm", &[])
+        .code(77)
+        .err("creates dev.db-shm, dev.db-wal");
+    // What a reader leaves is dropped.
+    world.sh("touch dev.db-wal; echo index >dev.db-shm", &[]).code(0);
+    assert!(!world.has("dev.db-wal") && !world.has("dev.db-shm"));
 }
 
-#[test]
-fn in_place_a_clean_waits_for_a_yes_and_a_hard_link_is_not_written_through() {
-    for tier in Tier::read_only() {
-        let world = project(tier);
-        world
-            .write("other/out/results.csv", "by hand")
-            .write("bin/helper.sh", "by hand");
-        world
-            .write("Makefile", "dump:\n\techo rows >bin/dump\n")
-            .run(&["run", "dump"])
-            .code(0);
-        let refused = make(&world, "git clean -qfdX || true", &[])
-            .code(77)
-            .err("have been put back");
-        assert_lacks(
-            &refused
-                .err("deletes other/out/results.csv, bin/dump, bin/helper.sh")
-                .stderr,
-            "on a copy",
-        );
-        assert_eq!(world.read("bin/dump"), "rows\n");
-        assert_eq!(
-            [world.read("other/out/results.csv"), world.read("bin/helper.sh")],
-            ["by hand"; 2]
-        );
-        make(&world, "rm bin/helper.sh", &["--yes"]).code(0);
-        assert!(!world.has("bin/helper.sh"));
-        world.run(&["undo"]).code(0).out("restores bin/helper.sh");
-
-        std::fs::hard_link(world.repo.join("main.c"), world.repo.join("bin/main.c")).unwrap();
-        make(&world, "echo banner >>bin/main.c", &[])
-            .code(2)
-            .err("bin/main.c is a hard link");
-        assert_eq!(world.read("main.c"), "source\n");
-    }
+#[test(on = REHEARSAL)]
+fn half_a_build_is_not_kept(tier: Tier) {
+    let world = project(tier);
+    world.write("dist/app.js", "whole");
+    world
+        .sh("printf half >dist/app.js; kill -9 $$", &[])
+        .code(137)
+        .err("not applied: build output in dist/");
+    let mut run = world.sh_on_terminal(&format!(
+        "printf half >dist/app.js; echo written-$?; sleep {}",
+        world.marker()
+    ));
+    run.wait_for("written-0");
+    run.press("\x03");
+    run.end().code(130);
+    assert_eq!(world.read("dist/app.js"), "whole");
 }
 
-#[test]
-fn what_a_job_deletes_comes_back_even_if_the_daemon_is_killed() {
-    for tier in Tier::each() {
-        let world = project(tier);
-        world.write("dist/notes.md", "by hand");
-        make(
-            &world,
-            &format!("rm dist/notes.md; sleep {}", world.marker()),
-            &["--background"],
+#[test(on = REHEARSAL)]
+fn undo_takes_a_runs_build_output_back_with_its_changes(tier: Tier) {
+    let world = project(tier);
+    world
+        .write("target/CACHEDIR.TAG", CACHE_TAG)
+        .write("target/report", "cached")
+        .write("out/data", "by hand");
+    world.write("out/other", "").write("target/other", "");
+    let before = snapshot(&world.repo);
+    world
+        .sh(
+            "mv target/report out/data .; mv main.c out/; echo built >main.o",
+            &["--yes"],
         )
         .code(0);
-        wait_until("the job has deleted it", || !world.has("dist/notes.md"));
-        world.kill_daemon();
-        world.run(&["undo"]).code(0);
-        assert_eq!(world.read("dist/notes.md"), "by hand");
+    let after = snapshot(&world.repo);
+    assert_eq!(steps(&world).len(), 1);
+    world.run(&["undo"]).code(0).out("its build output goes with it");
+    assert_eq!(snapshot(&world.repo), before);
+    world.run(&["redo"]).code(0);
+    assert_eq!(snapshot(&world.repo), after);
+}
+
+#[test(on = REHEARSAL)]
+fn plain_undo_passes_over_a_later_build_and_names_it(tier: Tier) {
+    let world = project(tier);
+    world
+        .write("dist/app.js", "old")
+        .sh("echo changed >main.c", &["--yes"])
+        .code(0);
+    world.sh("echo new >dist/app.js", &[]).code(0);
+    world
+        .run(&["undo"])
+        .code(0)
+        .out("changes main.c")
+        .err("replaces dist/app.js");
+    assert_eq!([world.read("main.c"), world.read("dist/app.js")], ["source\n", "new\n"]);
+}
+
+#[test(on = CONFINING_TIERS)]
+fn what_is_too_large_to_save_is_not_replaced_unasked(tier: Tier) {
+    let world = project(tier);
+    world
+        .configure("[limits]\nundo_mib = 1\n")
+        .write("out/model.bin", vec![1; 2 << 20]);
+    let ended = make(&world, "echo built >out/model.bin", &[]);
+    assert_has(
+        &ended.stderr,
+        if tier.rehearses() {
+            "Not approved"
+        } else {
+            "out/ stays read-only"
+        },
+    );
+    assert_eq!(world.read("out/model.bin").len(), 2 << 20);
+    if tier.rehearses() {
+        make(&world, "echo built >out/model.bin", &["--yes"]).code(0);
+        assert_eq!(world.read("out/model.bin"), "built\n");
     }
 }
 
-#[test]
-fn later_build_output_in_a_new_directory_is_no_edit_of_the_users() {
-    for tier in Tier::rehearsal() {
-        let world = project(tier);
-        world.sh("mkdir lib; echo source >lib/a.c", &["--yes"]).code(0);
+#[test(on = REHEARSAL)]
+fn cleaning_build_folders_never_pushes_sources_out_of_undo(tier: Tier) {
+    let world = project(tier);
+    world
+        .configure("[limits]\nundo_mib = 1\n")
+        .write("draft", vec![1; 600 << 10]);
+    world.sh("rm draft", &["--yes"]).code(0);
+    for _ in 0..3 {
         world
-            .sh("mkdir lib/out; echo built | tee lib/a.o lib/out/a", &[])
+            .write("target/app", vec![1; 900 << 10])
+            .sh("rm -r target", &["--yes"])
             .code(0);
-        world
-            .write("lib/out/notes", "by hand")
-            .run(&["undo"])
-            .code(77)
-            .err("you changed lib since");
-        std::fs::remove_file(world.repo.join("lib/out/notes")).unwrap();
-        world.run(&["undo"]).code(0);
-        assert!(!world.has("lib"));
     }
+    wait_until("the older cleans are dropped", || steps(&world).len() == 2);
+    world
+        .run(&["undo", steps(&world)[1]["id"].as_str().unwrap()])
+        .code(0)
+        .out("restores draft");
 }
 
-#[test]
-fn a_cache_mark_does_not_cover_a_repository_or_a_database() {
-    for tier in Tier::each() {
+#[test(on = READ_ONLY)]
+fn in_place_a_clean_waits_for_a_yes_and_a_hard_link_is_not_written_through(tier: Tier) {
+    let world = project(tier);
+    world
+        .write("other/out/results.csv", "by hand")
+        .write("bin/helper.sh", "by hand");
+    world
+        .write("Makefile", "dump:\n\techo rows >bin/dump\n")
+        .run(&["run", "dump"])
+        .code(0);
+    let refused = make(&world, "git clean -qfdX || true", &[])
+        .code(77)
+        .err("have been put back");
+    assert_lacks(
+        &refused
+            .err("deletes other/out/results.csv, bin/dump, bin/helper.sh")
+            .stderr,
+        "on a copy",
+    );
+    assert_eq!(world.read("bin/dump"), "rows\n");
+    assert_eq!(
+        [world.read("other/out/results.csv"), world.read("bin/helper.sh")],
+        ["by hand"; 2]
+    );
+    make(&world, "rm bin/helper.sh", &["--yes"]).code(0);
+    assert!(!world.has("bin/helper.sh"));
+    world.run(&["undo"]).code(0).out("restores bin/helper.sh");
+
+    std::fs::hard_link(world.repo.join("main.c"), world.repo.join("bin/main.c")).unwrap();
+    make(&world, "echo banner >>bin/main.c", &[])
+        .code(2)
+        .err("bin/main.c is a hard link");
+    assert_eq!(world.read("main.c"), "source\n");
+}
+
+#[test(on = CONFINING_TIERS)]
+fn what_a_job_deletes_comes_back_even_if_the_daemon_is_killed(tier: Tier) {
+    let world = project(tier);
+    world.write("dist/notes.md", "by hand");
+    make(
+        &world,
+        &format!("rm dist/notes.md; sleep {}", world.marker()),
+        &["--background"],
+    )
+    .code(0);
+    wait_until("the job has deleted it", || !world.has("dist/notes.md"));
+    world.kill_daemon();
+    world.run(&["undo"]).code(0);
+    assert_eq!(world.read("dist/notes.md"), "by hand");
+}
+
+#[test(on = REHEARSAL)]
+fn later_build_output_in_a_new_directory_is_no_edit_of_the_users(tier: Tier) {
+    let world = project(tier);
+    world.sh("mkdir lib; echo source >lib/a.c", &["--yes"]).code(0);
+    world
+        .sh("mkdir lib/out; echo built | tee lib/a.o lib/out/a", &[])
+        .code(0);
+    world
+        .write("lib/out/notes", "by hand")
+        .run(&["undo"])
+        .code(77)
+        .err("you changed lib since");
+    std::fs::remove_file(world.repo.join("lib/out/notes")).unwrap();
+    world.run(&["undo"]).code(0);
+    assert!(!world.has("lib"));
+}
+
+#[test(on = CONFINING_TIERS)]
+fn a_cache_mark_does_not_cover_a_repository_or_a_database(tier: Tier) {
+    let world = project(tier);
+    world
+        .write("target/CACHEDIR.TAG", CACHE_TAG)
+        .write("target/lib/a", "unpushed");
+    world.git(&["-C", "target/lib", "init", "-q"]);
+    rusqlite::Connection::open(world.repo.join("target/dev.db"))
+        .unwrap()
+        .execute_batch(MAKE_DATABASE)
+        .unwrap();
+    for recipe in ["rm -rf target/lib", "rm target/dev.db"] {
+        make(&world, &format!("{recipe}; echo built >target/app"), &[]).code(77);
+    }
+    assert!(world.has("target/lib/.git/HEAD") && world.has("target/dev.db"));
+}
+
+#[test(on = CONFINING_TIERS)]
+fn a_database_or_repository_that_tests_make_anew_asks_nothing_and_is_saved(tier: Tier) {
+    for dir in ["out", "target"] {
         let world = project(tier);
-        world
-            .write("target/CACHEDIR.TAG", CACHE_TAG)
-            .write("target/lib/a", "unpushed");
-        world.git(&["-C", "target/lib", "init", "-q"]);
-        rusqlite::Connection::open(world.repo.join("target/dev.db"))
+        world.write("target/CACHEDIR.TAG", CACHE_TAG).write("out/.keep", "");
+        rusqlite::Connection::open(world.repo.join("seed.db"))
             .unwrap()
             .execute_batch(MAKE_DATABASE)
             .unwrap();
-        for recipe in ["rm -rf target/lib", "rm target/dev.db"] {
-            make(&world, &format!("{recipe}; echo built >target/app"), &[]).code(77);
-        }
-        assert!(world.has("target/lib/.git/HEAD") && world.has("target/dev.db"));
-    }
-}
-
-#[test]
-fn a_database_or_repository_that_tests_make_anew_asks_nothing_and_is_saved() {
-    for tier in Tier::each() {
-        for dir in ["out", "target"] {
-            let world = project(tier);
-            world.write("target/CACHEDIR.TAG", CACHE_TAG).write("out/.keep", "");
-            rusqlite::Connection::open(world.repo.join("seed.db"))
-                .unwrap()
-                .execute_batch(MAKE_DATABASE)
-                .unwrap();
-            for round in 1..=3 {
-                let recipe = format!(
-                    "cd {dir}; rm -rf test.db repo; cp ../seed.db test.db; printf %0512d {round} >>test.db; git init -q repo"
-                );
-                assert_lacks(&make(&world, &recipe, &[]).code(0).stderr, "It deleted");
-            }
-            world.run(&["undo"]).code(0);
-            assert!(
-                std::fs::read(world.repo.join(dir).join("test.db"))
-                    .unwrap()
-                    .ends_with(b"2")
+        for round in 1..=3 {
+            let recipe = format!(
+                "cd {dir}; rm -rf test.db repo; cp ../seed.db test.db; printf %0512d {round} >>test.db; git init -q repo"
             );
-        }
-    }
-}
-
-#[test]
-fn what_an_ordinary_user_cannot_read_is_neither_lost_nor_in_the_way() {
-    use std::os::unix::fs::PermissionsExt;
-    for tier in Tier::each() {
-        let world = project(tier);
-        world.write("out/keep/notes", "by hand");
-        let set_mode =
-            |mode| std::fs::set_permissions(world.repo.join("out/keep"), std::fs::Permissions::from_mode(mode));
-        set_mode(0).unwrap();
-        make(
-            &world,
-            "echo ran; chmod -R u+rwx out; rm -rf out/*; echo built >out/app",
-            &[],
-        )
-        .out("ran");
-        world.run(&["undo"]);
-        set_mode(0o700).unwrap();
-        assert_eq!(world.read("out/keep/notes"), "by hand");
-    }
-}
-
-#[test]
-fn what_one_command_made_is_saved_when_another_deletes_it() {
-    for tier in Tier::each() {
-        let world = project(tier);
-        let rules = "dump:\n\t@echo rows >out/dump.sql\nmend:\n\t@sed -i s/by/my/ out/notes\n\
-            build:\n\t@rm out/dump.sql; echo built >out/notes\n";
-        world.write("Makefile", rules).write("out/notes", "by hand");
-        for task in ["dump", "mend", "build"] {
-            world.run(&["run", task]).code(0);
+            assert_lacks(&make(&world, &recipe, &[]).code(0).stderr, "It deleted");
         }
         world.run(&["undo"]).code(0);
-        assert_eq!(
-            [world.read("out/dump.sql"), world.read("out/notes")],
-            ["rows\n", "my hand"]
+        assert!(
+            std::fs::read(world.repo.join(dir).join("test.db"))
+                .unwrap()
+                .ends_with(b"2")
         );
     }
 }
 
-#[test]
-fn a_rerun_saves_its_earlier_dump_or_what_it_empties() {
-    for tier in Tier::each() {
-        let names: &[&str] = if tier.rehearses() {
-            &["backup.sql", "report"]
-        } else {
-            &["backup.sql"]
-        };
-        for name in names {
-            let world = project(tier);
-            world.write("out/.keep", "");
-            for rows in ["the only copy\n", "\n"] {
-                make(world.write("rows", rows), &format!("cat rows >out/{name}"), &[]).code(0);
-            }
-            world.run(&["undo"]).code(0);
-            assert_eq!(world.read(format!("out/{name}")), "the only copy\n");
+#[test(on = CONFINING_TIERS)]
+fn what_an_ordinary_user_cannot_read_is_neither_lost_nor_in_the_way(tier: Tier) {
+    use std::os::unix::fs::PermissionsExt;
+    let world = project(tier);
+    world.write("out/keep/notes", "by hand");
+    let set_mode = |mode| std::fs::set_permissions(world.repo.join("out/keep"), std::fs::Permissions::from_mode(mode));
+    set_mode(0).unwrap();
+    make(
+        &world,
+        "echo ran; chmod -R u+rwx out; rm -rf out/*; echo built >out/app",
+        &[],
+    )
+    .out("ran");
+    world.run(&["undo"]);
+    set_mode(0o700).unwrap();
+    assert_eq!(world.read("out/keep/notes"), "by hand");
+}
+
+#[test(on = CONFINING_TIERS)]
+fn what_one_command_made_is_saved_when_another_deletes_it(tier: Tier) {
+    let world = project(tier);
+    let rules = "dump:\n\t@echo rows >out/dump.sql\nmend:\n\t@sed -i s/by/my/ out/notes\n\
+            build:\n\t@rm out/dump.sql; echo built >out/notes\n";
+    world.write("Makefile", rules).write("out/notes", "by hand");
+    for task in ["dump", "mend", "build"] {
+        world.run(&["run", task]).code(0);
+    }
+    world.run(&["undo"]).code(0);
+    assert_eq!(
+        [world.read("out/dump.sql"), world.read("out/notes")],
+        ["rows\n", "my hand"]
+    );
+}
+
+#[test(on = CONFINING_TIERS)]
+fn a_rerun_saves_its_earlier_dump_or_what_it_empties(tier: Tier) {
+    let names: &[&str] = if tier.rehearses() {
+        &["backup.sql", "report"]
+    } else {
+        &["backup.sql"]
+    };
+    for name in names {
+        let world = project(tier);
+        world.write("out/.keep", "");
+        for rows in ["the only copy\n", "\n"] {
+            make(world.write("rows", rows), &format!("cat rows >out/{name}"), &[]).code(0);
         }
+        world.run(&["undo"]).code(0);
+        assert_eq!(world.read(format!("out/{name}")), "the only copy\n");
     }
 }
 
-#[test]
-fn a_product_that_was_built_twice_is_not_called_the_users_work() {
-    for tier in Tier::rehearsal() {
-        let world = project(tier);
-        for _ in 0..2 {
-            world.sh("echo built >main.o", &[]).code(0);
-        }
-        assert_lacks(&world.sh("rm main.o", &[]).code(77).stderr, "discards");
+#[test(on = REHEARSAL)]
+fn a_product_that_was_built_twice_is_not_called_the_users_work(tier: Tier) {
+    let world = project(tier);
+    for _ in 0..2 {
+        world.sh("echo built >main.o", &[]).code(0);
     }
+    assert_lacks(&world.sh("rm main.o", &[]).code(77).stderr, "discards");
 }

@@ -37,8 +37,7 @@ fn bash_knows_tasks_choices_and_sessions() {
     completes_in("bash", &["--norc"], r#"eval "$(devhelp completions bash)""#);
 }
 
-#[test]
-#[ignore = "needs zsh"]
+#[test(ignore = "needs zsh")]
 fn zsh_knows_tasks_choices_and_sessions() {
     completes_in(
         "zsh",
@@ -47,8 +46,7 @@ fn zsh_knows_tasks_choices_and_sessions() {
     );
 }
 
-#[test]
-#[ignore = "needs fish"]
+#[test(ignore = "needs fish")]
 fn fish_knows_tasks_choices_and_sessions() {
     completes_in("fish", &["--no-config"], "devhelp completions fish | source");
 }

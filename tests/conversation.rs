@@ -83,7 +83,7 @@ fn tab_completes_tasks_and_files_and_a_named_file_is_sent() {
 fn ctrl_c_stops_only_the_turn_even_at_a_question() {
     let (stalled, _release) = say("Never ending.").held();
     let model = Model::new([stalled, exec("touch never"), edit("a", "1", "2"), say("Edited.")]);
-    let world = World::new().with_model(&model);
+    let world = World::new().on_ask_tier().with_model(&model);
     world.write("a", "1\n").commit();
     let mut talk = world.in_window(80, &[]);
     enter(&mut talk, "wait\r").wait_for("thinking");
@@ -101,18 +101,16 @@ fn ctrl_c_stops_only_the_turn_even_at_a_question() {
     talk.end().code(130);
 }
 
-#[test]
-fn a_new_session_of_a_scratch_conversation_is_scratch_too() {
-    for tier in Tier::rehearsal() {
-        let model = Model::new([say("Begun."), exec("touch made"), say("Made.")]);
-        let world = tier.world().with_model(&model);
-        world.run(&["--sandbox", "scratch", "begin"]).code(0);
-        let mut talk = world.in_window(80, &["-c"]);
-        enter(&mut talk, "/undo\r").wait_for("changed no real file");
-        enter(&mut talk, "/new\r");
-        enter(&mut talk, "make it\r").wait_for("Made.");
-        assert!(!world.has("made"));
-    }
+#[test(on = REHEARSAL)]
+fn a_new_session_of_a_scratch_conversation_is_scratch_too(tier: Tier) {
+    let model = Model::new([say("Begun."), exec("touch made"), say("Made.")]);
+    let world = tier.world().with_model(&model);
+    world.run(&["--sandbox", "scratch", "begin"]).code(0);
+    let mut talk = world.in_window(80, &["-c"]);
+    enter(&mut talk, "/undo\r").wait_for("changed no real file");
+    enter(&mut talk, "/new\r");
+    enter(&mut talk, "make it\r").wait_for("Made.");
+    assert!(!world.has("made"));
 }
 
 #[test]

@@ -1,10 +1,9 @@
 //! Kills the daemon at seeded random moments of a turn that runs, asks and applies.
 
 use std::collections::HashSet;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Signal, kill_process};
 
 use crate::support::*;
 
@@ -35,52 +34,80 @@ fn events(text: &str) -> Vec<Value> {
     text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
+/// Runs one turn, and kills the daemon after `kill_delay` if there is one. Checks that every event that a client was
+/// shown is stored afterwards.
+fn run_round(world: &World, round: usize, kill_delay: Option<Duration>) -> Round {
+    let session = format!("s{}", round / 4);
+    world.run(&["daemon", "start"]).code(0);
+    let daemon = world.daemon_pid().unwrap();
+    world.detach(&session, &format!("round-{round}"));
+    let started = Instant::now();
+    let watcher = world.start(&["attach", &session, "--json"]);
+
+    if let Some(delay) = kill_delay {
+        let killer = std::thread::spawn(move || {
+            std::thread::sleep(delay);
+            kill_process(daemon, Signal::KILL).unwrap();
+        });
+        approve_until(world, &session, || killer.is_finished());
+        killer.join().unwrap();
+    }
+    approve_until(world, &session, || {
+        world
+            .list(&["sessions"])
+            .iter()
+            .all(|session| session["state"] == "done")
+    });
+    let duration = started.elapsed();
+
+    let shown = events(&watcher.end().stdout);
+    world.run(&["--session", &session, "resume"]).code(0).out("Done.");
+    let stored = events(&world.run(&["sessions", "show", &session, "--json"]).code(0).stdout);
+    for event in shown.iter().filter(|event| event["seq"].as_u64() > Some(0)) {
+        assert!(stored.contains(event), "round {round} lost {event}");
+    }
+    let last_shown = shown.last().map(|event| event["type"].as_str().unwrap().to_owned());
+    Round { duration, last_shown }
+}
+
+struct Round {
+    duration: Duration,
+    /// The type of the last event that the watching client was shown.
+    last_shown: Option<String>,
+}
+
 #[test]
 fn a_kill_at_any_moment_loses_nothing_shown_and_repeats_nothing() {
-    let kills: u32 = std::env::var("DEVHELP_TEST_KILLS").map_or(8, |kills| kills.parse().unwrap());
+    let kills: usize = std::env::var("DEVHELP_TEST_KILLS").map_or(8, |kills| kills.parse().unwrap());
     let model = Model::responding(respond);
-    let world = Tier::rehearsal()
-        .next()
-        .map_or_else(World::new, Tier::world)
-        .with_model(&model);
+    let world = Tier::rehearsal_or_ask().world().with_model(&model);
     world.write("ledger", "").write("data/1", "").commit();
-    let (mut random, mut turn_length, mut last_seen) = (fastrand::Rng::with_seed(5), Duration::ZERO, Vec::new());
-    // Round 0 is left alone, to learn how long a turn takes here.
-    for round in 0..=kills {
-        let session = format!("s{}", round / 4);
-        let is_done = || {
-            world
-                .list(&["sessions"])
-                .iter()
-                .all(|session| session["state"] == "done")
-        };
-        world.run(&["daemon", "start"]).code(0);
-        let daemon: Pid = world.daemon_pid().unwrap();
-        world.detach(&session, &format!("round-{round}"));
-        let (start, is_killed) = (Instant::now(), AtomicBool::new(false));
-        let watcher = world.start(&["attach", &session, "--json"]);
-        let delay = turn_length.mul_f64(random.f64());
-        std::thread::scope(|scope| {
-            if round > 0 {
-                scope.spawn(|| {
-                    std::thread::sleep(delay);
-                    kill_process(daemon, Signal::KILL).unwrap();
-                    is_killed.store(true, Ordering::SeqCst);
-                });
-                approve_until(&world, &session, || is_killed.load(Ordering::SeqCst));
-            }
-        });
-        approve_until(&world, &session, is_done);
-        turn_length = if round == 0 { start.elapsed() } else { turn_length };
 
-        let shown = events(&watcher.end().stdout);
-        world.run(&["--session", &session, "resume"]).code(0).out("Done.");
-        let stored = events(&world.run(&["sessions", "show", &session, "--json"]).code(0).stdout);
-        for event in shown.iter().filter(|event| event["seq"].as_u64() > Some(0)) {
-            assert!(stored.contains(event), "round {round} lost {event}");
+    // The first round is left alone, to learn how long a turn takes on this machine.
+    let mut turn_length = run_round(&world, 0, None).duration;
+
+    // A kill before the client has seen an event, or after the turn's end, proves little. Such a round does not count.
+    let min_interrupted = kills.div_ceil(2);
+    let mut interrupted_after = Vec::new();
+    let mut random = fastrand::Rng::with_seed(5);
+    let mut round = 1;
+    while round <= kills || interrupted_after.len() < min_interrupted {
+        assert!(
+            round <= kills * 5,
+            "too few kills interrupted a turn: {interrupted_after:?}"
+        );
+        let delay = turn_length.mul_f64(random.f64());
+        match run_round(&world, round, Some(delay)).last_shown {
+            // Turns have become quicker than the first, which ran with cold caches.
+            Some(event) if event == "finished" => turn_length = turn_length.mul_f64(0.9),
+            Some(event) => interrupted_after.push(event),
+            None => {}
         }
-        last_seen.extend(shown.last().map(|event| event["type"].to_string()));
+        round += 1;
     }
+    interrupted_after.sort();
+    println!("the last events shown before a kill: {interrupted_after:?}");
+
     let ledger = world.read("ledger") + &world.read("../ledger");
     assert_has(&ledger, "edit 0\n");
     assert_eq!(
@@ -88,10 +115,4 @@ fn a_kill_at_any_moment_loses_nothing_shown_and_repeats_nothing() {
         ledger.lines().collect::<HashSet<_>>().len(),
         "{ledger}"
     );
-    last_seen.sort();
-    let moments: Vec<_> = last_seen
-        .chunk_by(|a, b| a == b)
-        .map(|same| (&same[0], same.len()))
-        .collect();
-    println!("last event shown: {moments:?}");
 }

@@ -16,7 +16,7 @@ fn starts_logged(world: &World) -> usize {
 
 #[test]
 fn it_starts_and_stops_on_request_and_keeps_its_files_private() {
-    let world = World::new();
+    let world = World::new().on_ask_tier();
     world.run(&["daemon", "status"]).code(1).out("not running");
     world.run(&["daemon", "start"]).code(0).out("is running");
     world.run(&["daemon", "start"]).code(0);
@@ -74,9 +74,9 @@ fn it_works_from_the_default_folders_and_from_a_very_long_or_relative_one() {
     }
 }
 
-#[test]
-fn each_client_brings_its_own_environment() {
-    let mut world = World::new();
+#[test(on = DEFAULT_AND_ASK)]
+fn each_client_brings_its_own_environment(tier: Tier) {
+    let mut world = tier.world();
     world.write(
         "Makefile",
         "show:\n\t@tool; echo $${STARTER-absent} $${DEVHELP_LOG-absent}; umask\n",
@@ -111,9 +111,9 @@ fn each_client_brings_its_own_environment() {
     }
 }
 
-#[test]
-fn a_closed_pipe_ends_a_run_quietly() {
-    let world = World::new();
+#[test(on = DEFAULT_AND_ASK)]
+fn a_closed_pipe_ends_a_run_quietly(tier: Tier) {
+    let world = tier.world();
     let endless = format!("yes {}", world.marker());
     world.write("Makefile", format!("endless:\n\t@{endless}\n"));
     let script = format!("{} run endless --yes | head -n 1", World::binary("devhelp").display());

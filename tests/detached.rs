@@ -17,7 +17,7 @@ fn assert_counts_once(text: &str) {
 #[test]
 fn any_number_of_clients_replay_and_follow_a_detached_turn() {
     let model = Model::new([task("scripts/count", &[]), say("Counted.")]);
-    let world = World::new().with_model(&model);
+    let world = World::new().on_ask_tier().with_model(&model);
     world.write("scripts/count", COUNT_AROUND_A_PAUSE);
     world
         .run(&["--detach", "--session", "s", "--allow", "scripts/count", "count"])
@@ -48,18 +48,17 @@ fn any_number_of_clients_replay_and_follow_a_detached_turn() {
 #[test]
 fn work_goes_on_when_its_terminal_closes() {
     let model = Model::new([task("scripts/count", &[]), say("Counted.")]);
-    let world = World::new().with_model(&model);
+    let world = World::new().on_ask_tier().with_model(&model);
     world.write("scripts/count", COUNT_AROUND_A_PAUSE);
     Running::until_its_terminal_closes(world.command(&["--allow", "scripts/count", "count"]), "300");
     world.write("go", "");
     assert_counts_once(&world.run(&["attach"]).code(0).out("Counted.").stderr);
 }
 
-#[test]
-#[cfg(target_os = "linux")]
+#[test(needs = [needs::linux])]
 fn a_flood_past_a_stopped_client_costs_little_memory_and_holds_up_nobody() {
     let model = Model::new([task("scripts/flood", &[]), say("Survived.")]);
-    let world = World::new().with_model(&model);
+    let world = World::new().on_ask_tier().with_model(&model);
     let flood = "head -c 100000000 /dev/zero | tr '\\0' x; yes line | head -c 100000000; echo the end";
     world.write(
         "scripts/flood",

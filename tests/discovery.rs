@@ -148,7 +148,7 @@ fn tasks_are_found_by_query_and_by_id() {
 
 #[test]
 fn discovery_runs_nothing_and_skips_other_peoples_files() {
-    let world = World::new();
+    let world = World::new().on_ask_tier();
     world
         .write("Makefile", "X := $(shell touch marker)\nall: $(shell touch marker)\n")
         .write(".gitignore", "out/\n");
@@ -296,7 +296,7 @@ fn a_root_script_named_like_a_packages_leaves_both_within_reach() {
 
 #[test]
 fn a_task_looks_outward_only_by_what_it_runs() {
-    let world = World::new();
+    let world = World::new().on_ask_tier();
     world
         .write("scripts/test.sh", "#!/bin/sh\n")
         .write("infra/scripts/test.sh", "#!/bin/sh\ndocker run x\n");

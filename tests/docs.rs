@@ -22,13 +22,20 @@ fn blocks(page: &str, language: &str) -> Vec<String> {
     block.captures_iter(page).map(|found| found[1].to_owned()).collect()
 }
 
+/// The code blocks of one language, from every page.
+fn samples(language: &str) -> Vec<String> {
+    let samples: Vec<String> = pages().flat_map(|page| blocks(page, language)).collect();
+    assert!(!samples.is_empty(), "no {language} sample was found");
+    samples
+}
+
 fn shell(world: &World, line: &str) -> Ended {
     Running::piped(world.shell("bash", &["-c", line]), b"").end()
 }
 
 #[test]
 fn each_config_sample_is_valid() {
-    for sample in pages().flat_map(|page| blocks(page, "toml")) {
+    for sample in samples("toml") {
         let world = World::new();
         if sample.contains("[tasks.") {
             world.write("devhelp.toml", &sample)
@@ -37,7 +44,7 @@ fn each_config_sample_is_valid() {
         };
         assert_lacks(&world.run(&["tasks"]).code(0).stderr, "Skipped");
     }
-    for sample in pages().flat_map(|page| blocks(page, "json")) {
+    for sample in samples("json") {
         serde_json::from_str::<Value>(&sample).unwrap();
     }
 }
@@ -85,15 +92,17 @@ fn each_command_runs_in_the_example_repository() {
 
 #[test]
 fn each_option_that_is_named_exists() {
-    let (world, mention) = (World::new(), Regex::new(r"`devhelp((?: [a-z]+)*)( [^`]*)?`").unwrap());
-    let option = Regex::new("--[a-z-]+").unwrap();
-    for found in pages()
-        .flat_map(|page| mention.captures_iter(page))
-        .filter(|found| found.get(2).is_some())
-    {
-        let help = shell(&world, &format!("devhelp {} --help", &found[1])).code(0).stdout;
-        option
-            .find_iter(&found[2])
-            .for_each(|option| assert_has(&help, option.as_str()));
+    let world = World::new();
+    let command_pattern = Regex::new(r"`devhelp((?: [a-z]+)*)( [^`]*)?`").unwrap();
+    let option_pattern = Regex::new("--[a-z-]+").unwrap();
+    let mut checked = 0;
+    for command in pages().flat_map(|page| command_pattern.captures_iter(page)) {
+        let Some(arguments) = command.get(2) else { continue };
+        let help = shell(&world, &format!("devhelp {} --help", &command[1])).code(0).stdout;
+        for option in option_pattern.find_iter(arguments.as_str()) {
+            assert_has(&help, option.as_str());
+            checked += 1;
+        }
     }
+    assert!(checked > 0, "no option was found");
 }

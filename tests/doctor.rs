@@ -12,7 +12,7 @@ fn state_of(world: &World, id: &str) -> String {
 
 #[test]
 fn it_works_outside_a_repository_and_names_a_lowered_sandbox() {
-    let world = World::new();
+    let world = World::new().on_ask_tier();
     let ended = world
         .run(&["-C", "..", "doctor"])
         .code(0)
@@ -22,7 +22,11 @@ fn it_works_outside_a_repository_and_names_a_lowered_sandbox() {
         .out("!   workspace")
         .out("!   sandbox: ask first")
         .out("Unset DEVHELP_SANDBOX_TIER");
-    Tier::rehearsal().for_each(|tier| assert_eq!(state_of(&tier.world(), "sandbox"), "ok"));
+}
+
+#[test(on = REHEARSAL)]
+fn the_highest_tier_is_ok(tier: Tier) {
+    assert_eq!(state_of(&tier.world(), "sandbox"), "ok");
 }
 
 #[test]

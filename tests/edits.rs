@@ -8,33 +8,31 @@ fn write(path: &str, content: &str) -> Reply {
     call("write", json!({"path": path, "content": content}))
 }
 
-#[test]
-fn a_failing_test_is_fixed_with_one_question_and_undone() {
-    for tier in Tier::each() {
-        let fix = edit("add.sh", "$1 - $2", "$1 + $2");
-        let model = Model::new([
-            task("test", &[]),
-            read("add.sh"),
-            fix,
-            task("test", &[]),
-            say("Fixed; test passes."),
-        ]);
-        let world = tier.world().with_model(&model);
-        world
-            .write("add.sh", "#!/bin/sh\necho $(($1 - $2))\n")
-            .write("Makefile", "test:\n\ttest $$(./add.sh 2 3) = 5\n");
-        world.commit();
-        let mut turn = world.on_terminal(&["fix the failing test"]);
-        let question = turn.answer("y\n");
-        ["edit       add.sh", "| -echo $(($1 - $2))", "| +echo $(($1 + $2))"]
-            .iter()
-            .for_each(|part| assert_has(&question, part));
-        turn.end().code(0).out("Fixed; test passes.");
-        assert_eq!(world.audited("asked").len(), 1);
-        assert_has(&model.results()[3], "succeeded");
-        world.run(&["undo"]).code(0);
-        assert_eq!(world.git(&["status", "--porcelain"]), "");
-    }
+#[test(on = CONFINING_TIERS)]
+fn a_failing_test_is_fixed_with_one_question_and_undone(tier: Tier) {
+    let fix = edit("add.sh", "$1 - $2", "$1 + $2");
+    let model = Model::new([
+        task("test", &[]),
+        read("add.sh"),
+        fix,
+        task("test", &[]),
+        say("Fixed; test passes."),
+    ]);
+    let world = tier.world().with_model(&model);
+    world
+        .write("add.sh", "#!/bin/sh\necho $(($1 - $2))\n")
+        .write("Makefile", "test:\n\ttest $$(./add.sh 2 3) = 5\n");
+    world.commit();
+    let mut turn = world.on_terminal(&["fix the failing test"]);
+    let question = turn.answer("y\n");
+    ["edit       add.sh", "| -echo $(($1 - $2))", "| +echo $(($1 + $2))"]
+        .iter()
+        .for_each(|part| assert_has(&question, part));
+    turn.end().code(0).out("Fixed; test passes.");
+    assert_eq!(world.audited("asked").len(), 1);
+    assert_has(&model.results()[3], "succeeded");
+    world.run(&["undo"]).code(0);
+    assert_eq!(world.git(&["status", "--porcelain"]), "");
 }
 
 #[test]
@@ -134,12 +132,8 @@ fn a_bad_edit_says_why_and_changes_nothing() {
         .write("settings", format!("token = {}\n", Model::KEY));
     let before = snapshot(&world.repo);
     world.run(&["--allow-changes", "go"]);
-    assert_eq!(model.results().len(), reasons.len());
-    model
-        .results()
-        .iter()
-        .zip(reasons)
-        .for_each(|(result, reason)| assert_has(result, reason));
+
+    assert_each_has(&model.results(), &reasons);
     assert!(snapshot(&world.repo) == before && !world.has("../outside"));
 }
 
@@ -187,27 +181,25 @@ fn an_edit_waits_through_a_restart() {
     assert_eq!(world.read("a"), "two\n");
 }
 
-#[test]
-fn in_a_scratch_session_edits_stay_in_the_copy() {
-    for tier in Tier::rehearsal() {
-        let model = Model::new([
-            edit("a", "one", "two"),
-            write("b/c", "new"),
-            edit("a", "two", "three"),
-            exec("cat a b/c"),
-            say("Done."),
-        ]);
-        let world = tier.world().with_model(&model);
-        world
-            .write("a", "one\n")
-            .commit()
-            .run(&["--sandbox", "scratch", "go"])
-            .code(0)
-            .err("three\nnew");
-        assert_eq!(world.read("a"), "one\n");
-        world.run(&["apply"]).code(0);
-        assert_eq!(world.read("a") + &world.read("b/c"), "three\nnew");
-    }
+#[test(on = REHEARSAL)]
+fn in_a_scratch_session_edits_stay_in_the_copy(tier: Tier) {
+    let model = Model::new([
+        edit("a", "one", "two"),
+        write("b/c", "new"),
+        edit("a", "two", "three"),
+        exec("cat a b/c"),
+        say("Done."),
+    ]);
+    let world = tier.world().with_model(&model);
+    world
+        .write("a", "one\n")
+        .commit()
+        .run(&["--sandbox", "scratch", "go"])
+        .code(0)
+        .err("three\nnew");
+    assert_eq!(world.read("a"), "one\n");
+    world.run(&["apply"]).code(0);
+    assert_eq!(world.read("a") + &world.read("b/c"), "three\nnew");
 }
 
 #[test]
@@ -235,7 +227,7 @@ fn a_write_damages_no_byte_that_the_model_could_not_see() {
         write("mixed", "a\nb\nc\nD\n"),
         say("Done."),
     ]);
-    let world = World::new().with_model(&model);
+    let world = World::new().on_ask_tier().with_model(&model);
     world
         .write("latin", b"caf\xe9\n")
         .write("mixed", "a\r\nb\nc\r\nd\r\n")
@@ -257,55 +249,51 @@ fn a_write_damages_no_byte_that_the_model_could_not_see() {
     );
 }
 
-#[test]
-fn a_standing_yes_does_not_cover_an_ignored_file_wherever_it_lies() {
-    for tier in Tier::rehearsal() {
-        let model = Model::new([]);
-        let world = tier.world().with_model(&model);
+#[test(on = REHEARSAL)]
+fn a_standing_yes_does_not_cover_an_ignored_file_wherever_it_lies(tier: Tier) {
+    let model = Model::new([]);
+    let world = tier.world().with_model(&model);
+    world
+        .write(".gitignore", "*.sqlite\ndist/\n")
+        .write("api/main.py", "")
+        .write("bin/tool", "");
+    world.write("web/app.js", "").commit();
+    world
+        .write("api/data/dev.sqlite", "rows")
+        .write("bin/dev.sqlite", "rows")
+        .write("web/dist/app.js", "built");
+    for (script, lost) in [
+        ("rm -r api", "api/data/dev.sqlite"),
+        ("rm bin/dev.sqlite", "bin/dev.sqlite"),
+    ] {
+        model.then([exec(script), say("No.")]);
         world
-            .write(".gitignore", "*.sqlite\ndist/\n")
-            .write("api/main.py", "")
-            .write("bin/tool", "");
-        world.write("web/app.js", "").commit();
-        world
-            .write("api/data/dev.sqlite", "rows")
-            .write("bin/dev.sqlite", "rows")
-            .write("web/dist/app.js", "built");
-        for (script, lost) in [
-            ("rm -r api", "api/data/dev.sqlite"),
-            ("rm bin/dev.sqlite", "bin/dev.sqlite"),
-        ] {
-            model.then([exec(script), say("No.")]);
-            world
-                .run(&["--allow-changes", "go"])
-                .code(77)
-                .err(&format!("discards {lost}, which you never committed"));
-            assert!(world.has(lost));
-        }
-        model.then([exec("rm -r web; mv api service"), say("Done.")]);
-        world.run(&["--allow-changes", "go"]).code(0);
-        assert!(!world.has("web") && world.has("service/data/dev.sqlite"));
+            .run(&["--allow-changes", "go"])
+            .code(77)
+            .err(&format!("discards {lost}, which you never committed"));
+        assert!(world.has(lost));
     }
+    model.then([exec("rm -r web; mv api service"), say("Done.")]);
+    world.run(&["--allow-changes", "go"]).code(0);
+    assert!(!world.has("web") && world.has("service/data/dev.sqlite"));
 }
 
-#[test]
-fn work_that_was_moved_or_that_git_overlooks_is_still_the_users() {
-    for tier in Tier::rehearsal() {
-        let model = Model::new([]);
-        let world = tier.world().with_model(&model);
-        world
-            .write("local.ini", "theirs\n")
-            .commit()
-            .git(&["update-index", "--skip-worktree", "local.ini"]);
-        world.git(&["init", "-q", "nested"]);
-        world
-            .write("nested/.git/info/exclude", "*.db\n")
-            .write("nested/my.db", "rows")
-            .write("local.ini", "mine\n");
-        world.write("notes", "mine").sh("mv notes moved", &["--yes"]).code(0);
-        for script in ["rm moved", "echo other >local.ini", "rm nested/my.db"] {
-            model.then([exec(script), say("No.")]);
-            world.run(&["--allow-changes", "go"]).code(77).err("discards");
-        }
+#[test(on = REHEARSAL)]
+fn work_that_was_moved_or_that_git_overlooks_is_still_the_users(tier: Tier) {
+    let model = Model::new([]);
+    let world = tier.world().with_model(&model);
+    world
+        .write("local.ini", "theirs\n")
+        .commit()
+        .git(&["update-index", "--skip-worktree", "local.ini"]);
+    world.git(&["init", "-q", "nested"]);
+    world
+        .write("nested/.git/info/exclude", "*.db\n")
+        .write("nested/my.db", "rows")
+        .write("local.ini", "mine\n");
+    world.write("notes", "mine").sh("mv notes moved", &["--yes"]).code(0);
+    for script in ["rm moved", "echo other >local.ini", "rm nested/my.db"] {
+        model.then([exec(script), say("No.")]);
+        world.run(&["--allow-changes", "go"]).code(77).err("discards");
     }
 }

@@ -24,8 +24,8 @@ fn mend() -> Reply {
     edit("a", "bad", "good")
 }
 
-#[test]
-fn a_failure_stands_until_a_run_passes_that_does_as_much() {
+#[test(on = CONFINING_TIERS_ON_NEW_KERNEL)]
+fn a_failure_stands_until_a_run_passes_that_does_as_much(tier: Tier) {
     let (narrow, whole) = (|| task("test", &["FILE=a"]), || task("test", &[]));
     let turns = [
         (vec![narrow(), mend(), whole()], ""),
@@ -47,25 +47,23 @@ fn a_failure_stands_until_a_run_passes_that_does_as_much() {
         (vec![task("tset", &[]), mend(), whole()], ""),
         (vec![mend(), whole(), exec("grep nothing a")], ""),
     ];
-    if let Some(tier) = Tier::each().next() {
-        let model = Model::new([]);
-        let world = project(tier.world().with_model(&model));
-        for (number, (calls, closing)) in turns.into_iter().enumerate() {
-            println!("turn {number}");
-            world.write("a", "bad\n");
-            model.then(calls.into_iter().chain([say("Over.")]));
-            world
-                .run(&["--allow-changes", "go"])
-                .code(i32::from(!closing.is_empty()))
-                .err(closing);
-        }
-        model.then([whole(), mend(), exec("make test | tail -1"), say("Over.")]);
+    let model = Model::new([]);
+    let world = project(tier.world().with_model(&model));
+    for (number, (calls, closing)) in turns.into_iter().enumerate() {
+        println!("turn {number}");
+        world.write("a", "bad\n");
+        model.then(calls.into_iter().chain([say("Over.")]));
         world
-            .write("a", "bad\n")
             .run(&["--allow-changes", "go"])
-            .code(0)
-            .err("Not confirmed: test failed earlier");
+            .code(i32::from(!closing.is_empty()))
+            .err(closing);
     }
+    model.then([whole(), mend(), exec("make test | tail -1"), say("Over.")]);
+    world
+        .write("a", "bad\n")
+        .run(&["--allow-changes", "go"])
+        .code(0)
+        .err("Not confirmed: test failed earlier");
 }
 
 #[test]
@@ -83,7 +81,7 @@ fn a_job_fails_the_turn_if_it_crashes_but_not_if_it_is_stopped() {
     for crashes in [true, false] {
         let (last, release) = say("It is up.").held();
         let model = Model::new([call("run_task", json!({"task": "serve", "background": true})), last]);
-        let world = World::new().with_model(&model);
+        let world = World::new().on_ask_tier().with_model(&model);
         world.write(
             "Makefile",
             "serve:\n\tuntil test -e ../crash; do sleep 0.02; done; false\n",
@@ -124,28 +122,26 @@ fn after_a_no_the_closing_words_say_what_was_and_was_not_done() {
     }
 }
 
-#[test]
-fn a_task_that_wanted_a_terminal_has_not_succeeded() {
+#[test(on = CONFINING_TIERS)]
+fn a_task_that_wanted_a_terminal_has_not_succeeded(tier: Tier) {
     const TASKS: &str = "console:\n\t@sh\nask:\n\t@read name; echo hello $$name\n\
         watch:\n\t@test -t 0 || echo 'stdin is not a tty'\nshell:\n\t@echo done\ntest:\n\t@cat\n";
-    for tier in Tier::each() {
-        let world = tier.world();
-        world.write("Makefile", TASKS);
-        for task in ["console", "ask", "watch"] {
-            world.run(&["run", task]).code(1).err("needs a terminal");
-        }
-        world.run(&["run", "console", "--background"]);
-        wait_until("the job has ended", || world.list(&["jobs"])[0]["state"] == "done");
-        world.run(&["jobs"]).out("needs a terminal");
-        world.run(&["run", "shell"]).code(0);
-        world.run(&["run", "test"]).code(0);
-
-        let mut ask = world.on_terminal(&["run", "ask"]);
-        let question = ask.answer("y\n");
-        assert_has(&question, "it needs a terminal");
-        assert_lacks(&question, "succeeded");
-        ask.wait_for("$ make ask");
-        ask.press("you\r");
-        ask.end().code(0).out("hello you");
+    let world = tier.world();
+    world.write("Makefile", TASKS);
+    for task in ["console", "ask", "watch"] {
+        world.run(&["run", task]).code(1).err("needs a terminal");
     }
+    world.run(&["run", "console", "--background"]);
+    wait_until("the job has ended", || world.list(&["jobs"])[0]["state"] == "done");
+    world.run(&["jobs"]).out("needs a terminal");
+    world.run(&["run", "shell"]).code(0);
+    world.run(&["run", "test"]).code(0);
+
+    let mut ask = world.on_terminal(&["run", "ask"]);
+    let question = ask.answer("y\n");
+    assert_has(&question, "it needs a terminal");
+    assert_lacks(&question, "succeeded");
+    ask.wait_for("$ make ask");
+    ask.press("you\r");
+    ask.end().code(0).out("hello you");
 }

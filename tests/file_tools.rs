@@ -119,7 +119,7 @@ fn a_known_secret_is_masked_wherever_it_turns_up() {
         task("leak", &[]).and(call("read", json!({"path": "notes.txt"}))),
         say("Done."),
     ]);
-    let mut world = World::new().with_model(&model);
+    let mut world = World::new().on_ask_tier().with_model(&model);
     world
         .set("DEPLOY_TOKEN", "fake-deploy-token")
         .write(".env", "export DB_URL=\"postgres://app:fake-db-password@db/app\"\n");

@@ -10,7 +10,7 @@ fn trusted_example() -> World {
 
 #[test]
 fn a_trusted_read_task_runs_unasked() {
-    let world = trusted_example();
+    let world = trusted_example().on_ask_tier();
     world
         .run(&["run", "deploy-status", "ledger"])
         .code(0)
@@ -128,7 +128,7 @@ fn an_unknown_task_or_a_bad_argument_is_refused_and_logged() {
 
 #[test]
 fn trust_is_offered_and_ends_when_the_file_changes() {
-    let world = World::example();
+    let world = World::example().on_ask_tier();
     world.run(&["run", "deploy-status"]).code(77).err("devhelp trust");
     let mut first = world.on_terminal(&["run", "deploy-status"]);
     assert_has(&first.answer("y\n"), "tail-logs: sh scripts/logs.sh");
@@ -145,7 +145,7 @@ fn trust_is_offered_and_ends_when_the_file_changes() {
 
 #[test]
 fn trust_in_a_task_with_network_covers_its_scripts() {
-    let world = World::new();
+    let world = World::new().on_ask_tier();
     let tasks = "[tasks.status]\nrun = ['sh', '-c', './status.sh data.txt']\naccess = 'read'\nnetwork = true\n";
     world
         .write("devhelp.toml", tasks)
@@ -184,7 +184,7 @@ fn trust_covers_a_script_however_its_path_is_spelled() {
         ),
     ];
     for (definition, script, args) in cases {
-        let (world, run) = (World::new(), [&["run", "status"], args].concat());
+        let (world, run) = (World::new().on_ask_tier(), [&["run", "status"], args].concat());
         world.write(
             "devhelp.toml",
             format!("[tasks.status]\naccess = 'read'\nnetwork = true\n{definition}\n"),
@@ -216,7 +216,7 @@ fn a_yes_in_advance_covers_only_what_it_names() {
         exec("make hello"),
         say("Done."),
     ]);
-    let world = World::example().with_model(&model);
+    let world = World::example().on_ask_tier().with_model(&model);
     world.write("Makefile", "hello:\n\t@echo hello\nwipe:\n\t@touch wiped\n");
     world.run(&["--allow", "hello", "greet"]).code(77);
     assert_eq!(world.audited("started").len(), 1);
@@ -287,7 +287,7 @@ fn terminal_escapes_are_visible_and_inert() {
         call("exec", json!({"program": "echo", "args": [HOSTILE], "reason": HOSTILE})),
         say(HOSTILE),
     ]);
-    let world = World::new().with_model(&model);
+    let world = World::new().on_ask_tier().with_model(&model);
     world.write("Makefile", format!("hello: ## {}\n", HOSTILE.replace('\r', "")));
     let mut turn = world.on_terminal(&[HOSTILE]);
     assert_has(&turn.answer("y\n"), r"echo $'a\x1b[2K\rb\u202ec\x1b]52;c;eA==\x07'");

@@ -17,60 +17,54 @@ fn hints(world: World, scripts: &[&str]) -> Vec<String> {
         .collect()
 }
 
-#[test]
-fn an_ordinary_failure_gets_none() {
-    for tier in Tier::each() {
-        let world = tier.world();
-        world.write("plain.sh", "true\n");
-        let metrics = Listener::new();
-        let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let closed_port = format!(": </dev/tcp/localhost/{closed}");
-        let on_the_side = format!("{} 2>/dev/null; echo 'FAIL: 1 is not 2'; false", metrics.call());
-        let scripts = [
-            "false",
-            "echo 'error: Permission denied'; false",
-            "echo 'Read-only file system, EACCES, Could not resolve host, Docker daemon'; false",
-            "./plain.sh",
-            &closed_port,
-            &on_the_side,
-        ];
-        assert_eq!(hints(world, &scripts), [""; 6]);
-    }
+#[test(on = CONFINING_TIERS)]
+fn an_ordinary_failure_gets_none(tier: Tier) {
+    let world = tier.world();
+    world.write("plain.sh", "true\n");
+    let metrics = Listener::new();
+    let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let closed_port = format!(": </dev/tcp/localhost/{closed}");
+    let on_the_side = format!("{} 2>/dev/null; echo 'FAIL: 1 is not 2'; false", metrics.call());
+    let scripts = [
+        "false",
+        "echo 'error: Permission denied'; false",
+        "echo 'Read-only file system, EACCES, Could not resolve host, Docker daemon'; false",
+        "./plain.sh",
+        &closed_port,
+        &on_the_side,
+    ];
+    assert_eq!(hints(world, &scripts), [""; 6]);
 }
 
-#[test]
-fn a_failure_that_the_sandbox_caused_gets_the_escalation_that_helps() {
-    for tier in Tier::each() {
-        let world = tier.world();
-        let database = Listener::new();
-        let socket = world.home.join("engine.sock");
-        let _engine = UnixListener::bind(&socket).unwrap();
-        world
-            .write("src/file", "")
-            .write("../shown/file", "")
-            .configure("readable = ['~/shown']")
-            .commit();
-        let silent = format!("{} 2>/dev/null", database.call());
-        let outside = format!("touch {}/shown/new", world.home.display());
-        let connect = format!(
-            "perl -MIO::Socket::UNIX -e '$p = \"{}\"; IO::Socket::UNIX->new($p) or die \"cannot connect to $p: $!\"'",
-            socket.display()
-        );
-        let in_workspace = if tier.rehearses() { "unconfined" } else { "write" };
-        let found = hints(world, &[&silent, &outside, &connect, "git mv src lib"]);
-        assert_eq!(found, ["network", "unconfined", "unconfined", in_workspace]);
-    }
+#[test(on = CONFINING_TIERS)]
+fn a_failure_that_the_sandbox_caused_gets_the_escalation_that_helps(tier: Tier) {
+    let world = tier.world();
+    let database = Listener::new();
+    let socket = world.home.join("engine.sock");
+    let _engine = UnixListener::bind(&socket).unwrap();
+    world
+        .write("src/file", "")
+        .write("../shown/file", "")
+        .configure("readable = ['~/shown']")
+        .commit();
+    let silent = format!("{} 2>/dev/null", database.call());
+    let outside = format!("touch {}/shown/new", world.home.display());
+    let connect = format!(
+        "perl -MIO::Socket::UNIX -e '$p = \"{}\"; IO::Socket::UNIX->new($p) or die \"cannot connect to $p: $!\"'",
+        socket.display()
+    );
+    let in_workspace = if tier.rehearses() { "unconfined" } else { "write" };
+    let found = hints(world, &[&silent, &outside, &connect, "git mv src lib"]);
+    assert_eq!(found, ["network", "unconfined", "unconfined", in_workspace]);
 }
 
-#[test]
-fn on_the_read_only_tier_removing_a_build_folder_or_writing_a_database_needs_write() {
-    for tier in Tier::read_only() {
-        let world = tier.world();
-        let rules = "clean:\n\trm -r out\nseed:\n\t@echo attempt to write a readonly database; false\n";
-        world.write(".gitignore", "out/\n").write("Makefile", rules);
-        std::fs::create_dir(world.repo.join("out")).unwrap();
-        for task in ["clean", "seed"] {
-            world.run(&["run", task]).code(2).err("--escalate write");
-        }
+#[test(on = READ_ONLY)]
+fn on_the_read_only_tier_removing_a_build_folder_or_writing_a_database_needs_write(tier: Tier) {
+    let world = tier.world();
+    let rules = "clean:\n\trm -r out\nseed:\n\t@echo attempt to write a readonly database; false\n";
+    world.write(".gitignore", "out/\n").write("Makefile", rules);
+    std::fs::create_dir(world.repo.join("out")).unwrap();
+    for task in ["clean", "seed"] {
+        world.run(&["run", task]).code(2).err("--escalate write");
     }
 }

@@ -22,7 +22,7 @@ fn is_open(port: u16) -> bool {
 
 #[test]
 fn a_server_is_listed_followed_and_stopped() {
-    let (world, port) = with_server(World::new());
+    let (world, port) = with_server(World::new().on_ask_tier());
     world.run(&["run", "scripts/serve", "--background"]).code(77);
     world.run(&["run", "scripts/serve", "--background", "--yes"]).code(0);
     let id = world.list(&["jobs"])[0]["id"].as_str().unwrap().to_owned();
@@ -37,48 +37,44 @@ fn a_server_is_listed_followed_and_stopped() {
     assert_eq!(world.audited("finished").len(), 1);
 }
 
-#[test]
-fn a_confined_server_is_offered_as_a_job() {
-    for tier in Tier::rehearsal() {
-        let (world, port) = with_server(tier.world());
-        let mut run = world.on_terminal(&["run", "scripts/serve"]);
-        run.wait_for("Ready at");
-        assert!(!is_open(port));
-        assert_has(&run.answer("y\n"), "job");
-        run.end().code(0);
-        wait_until("it can be opened", || is_open(port));
-        world.kill_daemon();
-        wait_until("it ends with the daemon", || !is_open(port));
-    }
+#[test(on = REHEARSAL)]
+fn a_confined_server_is_offered_as_a_job(tier: Tier) {
+    let (world, port) = with_server(tier.world());
+    let mut run = world.on_terminal(&["run", "scripts/serve"]);
+    run.wait_for("Ready at");
+    assert!(!is_open(port));
+    assert_has(&run.answer("y\n"), "job");
+    run.end().code(0);
+    wait_until("it can be opened", || is_open(port));
+    world.kill_daemon();
+    wait_until("it ends with the daemon", || !is_open(port));
 }
 
-#[test]
-fn a_models_job_changes_nothing_and_keeps_only_the_end_of_its_log() {
-    for tier in Tier::each() {
-        let script = "rm -f precious; seq 1 500000; echo token $API_TOKEN; sleep 300";
-        let start = call(
-            "exec",
-            json!({"shell": {"dialect": "bash", "script": script}, "background": true}),
-        );
-        let model = Model::new([start, say("Started.")]);
-        let mut world = tier.world().with_model(&model);
-        world.set("API_TOKEN", "fake-token-123456").write("precious", "kept");
-        world.run(&["--session", "s", "watch"]).code(0);
-        let id = world.list(&["jobs"])[0]["id"].as_str().unwrap().to_owned();
-        assert_has(&model.results()[0], &id);
-        wait_until("it has printed", || {
-            world.run(&["jobs", "logs"]).stdout.contains("token")
-        });
-        assert!(world.run(&["jobs", "logs"]).stdout.len() < 2 << 20);
+#[test(on = CONFINING_TIERS)]
+fn a_models_job_changes_nothing_and_keeps_only_the_end_of_its_log(tier: Tier) {
+    let script = "rm -f precious; seq 1 500000; echo token $API_TOKEN; sleep 300";
+    let start = call(
+        "exec",
+        json!({"shell": {"dialect": "bash", "script": script}, "background": true}),
+    );
+    let model = Model::new([start, say("Started.")]);
+    let mut world = tier.world().with_model(&model);
+    world.set("API_TOKEN", "fake-token-123456").write("precious", "kept");
+    world.run(&["--session", "s", "watch"]).code(0);
+    let id = world.list(&["jobs"])[0]["id"].as_str().unwrap().to_owned();
+    assert_has(&model.results()[0], &id);
+    wait_until("it has printed", || {
+        world.run(&["jobs", "logs"]).stdout.contains("token")
+    });
+    assert!(world.run(&["jobs", "logs"]).stdout.len() < 2 << 20);
 
-        let actions = ["read", "stop"].map(|action| call("job", json!({"id": id, "action": action})));
-        model.then(actions.into_iter().chain([say("Stopped.")]));
-        world.run(&["--session", "s", "stop it"]).code(0);
-        assert_has(&model.results()[1], "500000");
-        assert_has(&model.results()[2], "was stopped");
-        assert_lacks(&model.heard(), "fake-token-123456");
-        assert_eq!(world.read("precious"), "kept");
-    }
+    let actions = ["read", "stop"].map(|action| call("job", json!({"id": id, "action": action})));
+    model.then(actions.into_iter().chain([say("Stopped.")]));
+    world.run(&["--session", "s", "stop it"]).code(0);
+    assert_has(&model.results()[1], "500000");
+    assert_has(&model.results()[2], "was stopped");
+    assert_lacks(&model.heard(), "fake-token-123456");
+    assert_eq!(world.read("precious"), "kept");
 }
 
 #[test]

@@ -224,7 +224,7 @@ fn no_other_way_to_a_declared_tasks_command_skips_its_needs() {
         "'make', 'ship'",
         "'npm', 'run', 'out'",
     ];
-    let world = world_with(SHIPPING);
+    let world = world_with(SHIPPING).on_ask_tier();
     for run in spellings {
         world.write(
             "devhelp.toml",
@@ -259,19 +259,17 @@ fn no_other_way_to_a_declared_tasks_command_skips_its_needs() {
     assert!(world.has("SHIPPED"));
 }
 
-#[test]
-fn another_way_to_a_task_that_asks_asks_too() {
+#[test(on = CONFINING_TIERS)]
+fn another_way_to_a_task_that_asks_asks_too(tier: Tier) {
     let declared = ("devhelp.toml", "tasks.go.run = ['make', 'ship']");
     let confirmed = ("justfile", "[confirm]\ngo:\n  scripts/ship.sh\n");
     for (file, content) in [declared, confirmed] {
-        for tier in Tier::each() {
-            let world = tier.world();
-            for (path, content) in SHIPPING.iter().chain([&(file, content)]) {
-                world.write(path, content);
-            }
-            assert_has(&question(&world, "scripts/ship.sh"), "it runs the command of go");
-            assert!(world.audited("started").is_empty());
+        let world = tier.world();
+        for (path, content) in SHIPPING.iter().chain([&(file, content)]) {
+            world.write(path, content);
         }
+        assert_has(&question(&world, "scripts/ship.sh"), "it runs the command of go");
+        assert!(world.audited("started").is_empty());
     }
 }
 

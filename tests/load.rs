@@ -1,5 +1,4 @@
 //! Many sessions at once, against a model that misbehaves, with clients that are killed and attached at random.
-#![cfg(target_os = "linux")]
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::fs;
@@ -163,13 +162,10 @@ fn check_audit_log(world: &World) {
     );
 }
 
-#[test]
+#[test(needs = [needs::linux])]
 fn every_session_stays_valid_and_nothing_is_left_behind() {
     let (sessions, turns) = (setting("DEVHELP_TEST_SESSIONS", 12), setting("DEVHELP_TEST_TURNS", 96));
-    let (world, is_calm) = (
-        Tier::rehearsal().next().map_or_else(World::new, Tier::world),
-        Arc::new(AtomicBool::new(true)),
-    );
+    let (world, is_calm) = (Tier::rehearsal_or_ask().world(), Arc::new(AtomicBool::new(true)));
     let model = unruly_model(world.marker(), is_calm.clone());
     let world = world.with_model(&model);
     // Among many, the scripted model itself is slow to answer.

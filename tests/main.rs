@@ -1,5 +1,10 @@
 //! Drives the real binaries as a user would, in a temporary home and against a scripted model.
 
+// Replaces the built-in `#[test]` in every module. Under a custom harness, that one would drop its test silently.
+#[macro_use]
+extern crate devhelp_test_attribute;
+
+mod harness;
 mod support;
 
 mod agent;
@@ -54,16 +59,6 @@ mod undo;
 mod upkeep;
 mod walls;
 
-#[test]
-fn every_test_file_is_listed_here() {
-    static TESTS: include_dir::Dir = include_dir::include_dir!("$CARGO_MANIFEST_DIR/tests");
-    let modules = TESTS
-        .files()
-        .filter_map(|file| file.path().to_str()?.strip_suffix(".rs"));
-    for module in modules.filter(|module| *module != "main") {
-        assert!(
-            include_str!("main.rs").contains(&format!("mod {module};")),
-            "tests/{module}.rs is never run"
-        );
-    }
+fn main() -> std::process::ExitCode {
+    harness::main()
 }

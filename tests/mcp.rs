@@ -2,8 +2,7 @@
 
 use crate::support::*;
 
-#[test]
-#[ignore = "needs Python's mcp, in DEVHELP_TEST_PYTHON"]
+#[test(ignore = "needs Python's mcp, in DEVHELP_TEST_PYTHON")]
 fn the_official_client_runs_tasks_and_only_its_person_approves() {
     for mode in ["auto", "legacy"] {
         let (world, python) = (World::example(), std::env::var("DEVHELP_TEST_PYTHON").unwrap());

@@ -68,7 +68,7 @@ fn a_passing_fault_is_retried_and_a_broken_call_never_runs() {
             json!({"error": {"type": "overloaded_error", "message": "Overloaded"}}),
         );
         let model = Model::new([overloaded, task("hello", &[]).breaks_off(), say("Hello.")]);
-        let world = World::new().with_model(&model);
+        let world = World::new().on_ask_tier().with_model(&model);
         world.write("Makefile", "hello:\n\ttouch ran\n");
         world
             .run(&["--model", name, "--allow", "hello", "go"])

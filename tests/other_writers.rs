@@ -32,8 +32,8 @@ fn interleaved(world: &World, script: &str, meanwhile: impl FnOnce()) -> Running
     run
 }
 
-#[test]
-fn a_file_that_is_created_renamed_or_deleted_during_a_run_is_named() {
+#[test(on = REHEARSAL)]
+fn a_file_that_is_created_renamed_or_deleted_during_a_run_is_named(tier: Tier) {
     let cases = [
         ("echo theirs >new", "echo mine >new", "new"),
         ("echo theirs >>src/a", "rm src/a", "src/a"),
@@ -42,296 +42,275 @@ fn a_file_that_is_created_renamed_or_deleted_during_a_run_is_named() {
         ("echo theirs >src/a", "mv src lib", "src"),
         ("echo theirs >src/a", "mv src lib; mv other src", "src/a"),
     ];
-    for tier in Tier::rehearsal() {
-        for (script, meanwhile, named) in cases {
-            let world = project(tier);
-            world.write("notes", "untracked\n").write("other/a", "other\n");
-            let mut run = interleaved(&world, script, || {
-                drop(world.program("sh", &["-c", meanwhile]).status())
-            });
-            assert_has(&run.answer("n\n"), &format!("you changed {named} meanwhile"));
-            run.end().code(77);
-        }
-    }
-}
-
-#[test]
-fn a_file_made_in_a_build_folder_during_a_run_stays() {
-    for tier in Tier::rehearsal() {
+    for (script, meanwhile, named) in cases {
         let world = project(tier);
-        world.write("out/sub/old", "old");
-        let script = "rm -r out; mkdir out; echo built | tee out/app out/report";
-        let run = interleaved(&world, script, || {
-            _ = world.write("out/sub/notes", "mine").write("out/report", "mine")
+        world.write("notes", "untracked\n").write("other/a", "other\n");
+        let mut run = interleaved(&world, script, || {
+            drop(world.program("sh", &["-c", meanwhile]).status())
         });
-        run.end().code(0).out("Left as it is");
-        assert_eq!(
-            ["out/sub/notes", "out/report", "out/app"].map(|file| world.read(file)),
-            ["mine", "mine", "built\n"]
-        );
-        assert!(!world.has("out/sub/old"));
+        assert_has(&run.answer("n\n"), &format!("you changed {named} meanwhile"));
+        run.end().code(77);
     }
 }
 
-#[test]
-fn a_file_that_is_open_for_writing_is_never_swapped() {
-    for tier in Tier::rehearsal() {
-        let world = project(tier);
-        world
-            .write("server.log", "one\n")
-            .write("out/server.log", "one\n")
-            .write("out/other", "");
-        let open = |file| fs::File::options().append(true).open(world.repo.join(file)).unwrap();
-        let (mut log, mut in_build_dir) = (open("server.log"), open("out/server.log"));
-        for script in ["echo theirs >>server.log; echo theirs >src/a", "rm server.log"] {
-            world
-                .sh(script, &["--yes"])
-                .code(1)
-                .err("has server.log open")
-                .err("Nothing was changed");
-        }
-        world
-            .sh("echo theirs >out/server.log", &[])
-            .code(0)
-            .err("has it open: out/server.log");
-        log.write_all(b"two\n")
-            .and_then(|()| in_build_dir.write_all(b"two\n"))
-            .unwrap();
-        assert_eq!(
-            ["server.log", "out/server.log", "src/a"].map(|file| world.read(file)),
-            ["one\ntwo\n", "one\ntwo\n", "a\n"]
-        );
-        assert!(world.audited("applied").is_empty());
+#[test(on = REHEARSAL)]
+fn a_file_made_in_a_build_folder_during_a_run_stays(tier: Tier) {
+    let world = project(tier);
+    world.write("out/sub/old", "old");
+    let script = "rm -r out; mkdir out; echo built | tee out/app out/report";
+    let run = interleaved(&world, script, || {
+        _ = world.write("out/sub/notes", "mine").write("out/report", "mine")
+    });
+    run.end().code(0).out("Left as it is");
+    assert_eq!(
+        ["out/sub/notes", "out/report", "out/app"].map(|file| world.read(file)),
+        ["mine", "mine", "built\n"]
+    );
+    assert!(!world.has("out/sub/old"));
+}
 
-        let mut run = world.sh_on_terminal("echo three >>server.log");
-        run.answer("y\n");
-        run.wait_for("Try again? [y/N] ");
-        drop(log);
-        run.press("y\n");
-        // A process that another test has just forked can hold the descriptor a little longer.
-        let mut answered = 1;
-        wait_until("it has gone through", || {
-            if run.text().matches("Try again? [y/N] ").count() > answered {
-                answered += 1;
+#[test(on = REHEARSAL)]
+fn a_file_that_is_open_for_writing_is_never_swapped(tier: Tier) {
+    let world = project(tier);
+    world
+        .write("server.log", "one\n")
+        .write("out/server.log", "one\n")
+        .write("out/other", "");
+    let open = |file| fs::File::options().append(true).open(world.repo.join(file)).unwrap();
+    let (mut log, mut in_build_dir) = (open("server.log"), open("out/server.log"));
+    for script in ["echo theirs >>server.log; echo theirs >src/a", "rm server.log"] {
+        world
+            .sh(script, &["--yes"])
+            .code(1)
+            .err("has server.log open")
+            .err("Nothing was changed");
+    }
+    world
+        .sh("echo theirs >out/server.log", &[])
+        .code(0)
+        .err("has it open: out/server.log");
+    log.write_all(b"two\n")
+        .and_then(|()| in_build_dir.write_all(b"two\n"))
+        .unwrap();
+    assert_eq!(
+        ["server.log", "out/server.log", "src/a"].map(|file| world.read(file)),
+        ["one\ntwo\n", "one\ntwo\n", "a\n"]
+    );
+    assert!(world.audited("applied").is_empty());
+
+    let mut run = world.sh_on_terminal("echo three >>server.log");
+    run.answer("y\n");
+    run.wait_for("Try again? [y/N] ");
+    drop(log);
+    run.press("y\n");
+    // A process that another test has just forked can hold the descriptor a little longer.
+    let mut answered = 1;
+    wait_until("it has gone through", || {
+        if run.text().matches("Try again? [y/N] ").count() > answered {
+            answered += 1;
+            run.press("y\n");
+        }
+        run.has_exited()
+    });
+    run.end().code(0);
+    let _log = open("server.log");
+    world.run(&["undo"]).code(1).err("has server.log open");
+}
+
+#[test(on = REHEARSAL)]
+fn a_database_is_never_mixed_with_what_another_program_wrote(tier: Tier) {
+    let world = project(tier);
+    let connect = || rusqlite::Connection::open(world.repo.join("dev.db")).unwrap();
+    connect()
+        .execute_batch("PRAGMA journal_mode = WAL; CREATE TABLE users (n)")
+        .unwrap();
+    let insert = || connect().execute_batch("INSERT INTO users VALUES (1)").unwrap();
+    interleaved(&world, "echo frames >dev.db-wal", insert)
+        .end()
+        .code(1)
+        .out("wrote to the database dev.db meanwhile");
+    assert!(!world.has("dev.db-wal"));
+
+    // A log that came after the step would be played into the older file.
+    world.sh("head -c 4096 /dev/zero >>dev.db", &["--yes"]).code(0);
+    world
+        .write("dev.db-wal", "later frames")
+        .run(&["undo"])
+        .code(77)
+        .err("you changed dev.db-wal since");
+}
+
+#[test(on = REHEARSAL)]
+fn recovery_leaves_a_file_that_was_saved_after_the_crash(tier: Tier) {
+    const FILES: usize = 1500;
+    for undoes in [false, true] {
+        let world = tier.world();
+        let script = "for file in src/*; do printf new >$file; done";
+        let last = format!("src/{FILES}");
+        // The kill has to land before the last swap, so this goes on until one has.
+        wait_until("a kill lands among the swaps", || {
+            (1..=FILES).for_each(|number| _ = world.write(format!("src/{number:04}"), "old"));
+            if undoes {
+                world.sh(script, &["--yes"]).code(0);
+            }
+            let unswapped = world.read(&last);
+            let mut run = if undoes {
+                world.on_terminal(&["daemon", "start"])
+            } else {
+                world.sh_on_terminal(script)
+            };
+            if !undoes {
+                run.wait_for("[y/N/d] ");
+            }
+            let daemon = world.daemon_pid().unwrap();
+            if undoes {
+                run = world.on_terminal(&["undo"]);
+            } else {
                 run.press("y\n");
             }
-            run.has_exited()
-        });
-        run.end().code(0);
-        let _log = open("server.log");
-        world.run(&["undo"]).code(1).err("has server.log open");
-    }
-}
-
-#[test]
-fn a_database_is_never_mixed_with_what_another_program_wrote() {
-    for tier in Tier::rehearsal() {
-        let world = project(tier);
-        let connect = || rusqlite::Connection::open(world.repo.join("dev.db")).unwrap();
-        connect()
-            .execute_batch("PRAGMA journal_mode = WAL; CREATE TABLE users (n)")
-            .unwrap();
-        let insert = || connect().execute_batch("INSERT INTO users VALUES (1)").unwrap();
-        interleaved(&world, "echo frames >dev.db-wal", insert)
-            .end()
-            .code(1)
-            .out("wrote to the database dev.db meanwhile");
-        assert!(!world.has("dev.db-wal"));
-
-        // A log that came after the step would be played into the older file.
-        world.sh("head -c 4096 /dev/zero >>dev.db", &["--yes"]).code(0);
-        world
-            .write("dev.db-wal", "later frames")
-            .run(&["undo"])
-            .code(77)
-            .err("you changed dev.db-wal since");
-    }
-}
-
-#[test]
-fn recovery_leaves_a_file_that_was_saved_after_the_crash() {
-    const FILES: usize = 1500;
-    for tier in Tier::rehearsal() {
-        for undoes in [false, true] {
-            let world = tier.world();
-            let script = "for file in src/*; do printf new >$file; done";
-            let last = format!("src/{FILES}");
-            // The kill has to land before the last swap, so this goes on until one has.
-            wait_until("a kill lands among the swaps", || {
-                (1..=FILES).for_each(|number| _ = world.write(format!("src/{number:04}"), "old"));
-                if undoes {
-                    world.sh(script, &["--yes"]).code(0);
-                }
-                let unswapped = world.read(&last);
-                let mut run = if undoes {
-                    world.on_terminal(&["daemon", "start"])
-                } else {
-                    world.sh_on_terminal(script)
-                };
-                if !undoes {
-                    run.wait_for("[y/N/d] ");
-                }
-                let daemon = world.daemon_pid().unwrap();
-                if undoes {
-                    run = world.on_terminal(&["undo"]);
-                } else {
-                    run.press("y\n");
-                }
-                while world.read("src/0001") == unswapped {}
-                rustix::process::kill_process(daemon, rustix::process::Signal::KILL).unwrap();
-                run.end();
-                let has_landed = world.read(&last) == unswapped;
-                if !has_landed {
-                    world.run(&["daemon", "start"]).code(0);
-                }
-                has_landed
-            });
-            world.write(&last, "saved later");
-            world
-                .run(&["tasks"])
-                .err(&format!("something else wrote it meanwhile: {last}"));
-            assert_eq!(
-                [world.read(&last), world.read("src/1499")],
-                ["saved later", if undoes { "old" } else { "new" }]
-            );
-            assert_eq!(fs::read_dir(world.repo.join("src")).unwrap().count(), FILES);
-
-            // What the undo could not bring back is still there to ask for.
-            if undoes {
-                let mut undo = world.on_terminal(&["undo"]);
-                undo.answer("y\n");
-                undo.end().code(0);
-                assert_eq!(world.read(&last), "old");
+            while world.read("src/0001") == unswapped {}
+            rustix::process::kill_process(daemon, rustix::process::Signal::KILL).unwrap();
+            run.end();
+            let has_landed = world.read(&last) == unswapped;
+            if !has_landed {
+                world.run(&["daemon", "start"]).code(0);
             }
+            has_landed
+        });
+        world.write(&last, "saved later");
+        world
+            .run(&["tasks"])
+            .err(&format!("something else wrote it meanwhile: {last}"));
+        assert_eq!(
+            [world.read(&last), world.read("src/1499")],
+            ["saved later", if undoes { "old" } else { "new" }]
+        );
+        assert_eq!(fs::read_dir(world.repo.join("src")).unwrap().count(), FILES);
+
+        // What the undo could not bring back is still there to ask for.
+        if undoes {
+            let mut undo = world.on_terminal(&["undo"]);
+            undo.answer("y\n");
+            undo.end().code(0);
+            assert_eq!(world.read(&last), "old");
         }
     }
 }
 
-#[test]
-fn no_turn_runs_in_a_scratch_view_while_it_is_applied() {
-    for tier in Tier::rehearsal() {
-        let model = Model::new([exec("echo theirs >src/a"), say("Done.")]);
-        let world = project(tier).with_model(&model);
-        world
-            .run(&["--sandbox", "scratch", "--session", "s", "change it"])
-            .code(0);
-        world
-            .run(&["apply", "s", "--dry-run"])
-            .code(0)
-            .out("Would apply: changes src/a");
-        assert_eq!(world.read("src/a"), "a\n");
+#[test(on = REHEARSAL)]
+fn no_turn_runs_in_a_scratch_view_while_it_is_applied(tier: Tier) {
+    let model = Model::new([exec("echo theirs >src/a"), say("Done.")]);
+    let world = project(tier).with_model(&model);
+    world
+        .run(&["--sandbox", "scratch", "--session", "s", "change it"])
+        .code(0);
+    world
+        .run(&["apply", "s", "--dry-run"])
+        .code(0)
+        .out("Would apply: changes src/a");
+    assert_eq!(world.read("src/a"), "a\n");
 
-        let mut apply = world.write("src/a", "mine\n").on_terminal(&["apply", "s"]);
-        apply.wait_for("[y/N/d] ");
-        world
-            .run(&["--session", "s", "go on"])
-            .code(1)
-            .err("session s is being");
-        apply.press("y\n");
-        apply.end().code(0);
-    }
+    let mut apply = world.write("src/a", "mine\n").on_terminal(&["apply", "s"]);
+    apply.wait_for("[y/N/d] ");
+    world
+        .run(&["--session", "s", "go on"])
+        .code(1)
+        .err("session s is being");
+    apply.press("y\n");
+    apply.end().code(0);
 }
 
-#[test]
-fn undo_takes_a_database_back_as_a_whole_when_only_its_log_changed() {
-    for tier in Tier::rehearsal() {
-        let world = project(tier);
-        let connect = |name: &str| rusqlite::Connection::open(world.repo.join(name)).unwrap();
-        let rows = || {
-            connect("dev.db")
-                .query_row("SELECT count(*) FROM users", [], |row| row.get::<_, i64>(0))
-                .unwrap()
-        };
-        let start = "PRAGMA journal_mode = WAL; CREATE TABLE users (n); INSERT INTO users VALUES (1), (2)";
-        connect("dev.db").execute_batch(start).unwrap();
-        // The log of a program that deleted the rows, and ended without closing the database.
-        fs::copy(world.repo.join("dev.db"), world.repo.join("copy.db")).unwrap();
-        let copy = connect("copy.db");
-        copy.execute_batch("DELETE FROM users").unwrap();
-        world.sh("cp copy.db-wal dev.db-wal", &["--allow-changes"]).code(77);
-        world.sh("cp copy.db-wal dev.db-wal", &["--yes"]).code(0);
-        assert_eq!(rows(), 0);
-
-        let mut undo = world.on_terminal(&["undo"]);
-        undo.answer("y\n");
-        undo.end().code(0);
-        assert_eq!(rows(), 2);
-    }
-}
-
-#[test]
-fn an_unfinished_undo_waits_for_a_workspace_that_is_away() {
-    for tier in Tier::rehearsal() {
-        let world = project(tier);
-        world.sh("echo new | tee src/a src/b", &["--yes"]).code(0);
-        world.run(&["undo"]).code(0);
-        world.run(&["daemon", "stop"]).code(0);
-        // As a crash leaves it while the first file is swapped, and the second is not.
-        let step = fs::read_dir(world.state.join("undo"))
+#[test(on = REHEARSAL)]
+fn undo_takes_a_database_back_as_a_whole_when_only_its_log_changed(tier: Tier) {
+    let world = project(tier);
+    let connect = |name: &str| rusqlite::Connection::open(world.repo.join(name)).unwrap();
+    let rows = || {
+        connect("dev.db")
+            .query_row("SELECT count(*) FROM users", [], |row| row.get::<_, i64>(0))
             .unwrap()
-            .next()
-            .unwrap()
-            .unwrap()
-            .path();
-        let mut journal: Value = serde_json::from_str(&world.read(step.join("journal.json"))).unwrap();
-        let new = world
-            .repo
-            .join(format!("src/.devhelp-{}-1.new", journal["id"].as_str().unwrap()));
-        fs::rename(world.repo.join("src/b"), new)
-            .and_then(|()| fs::rename(step.join("1"), world.repo.join("src/b")))
-            .unwrap();
-        journal["phase"] = "swapping".into();
-        world
-            .write(step.join("journal.json"), journal.to_string())
-            .write(step.join("open"), "");
+    };
+    let start = "PRAGMA journal_mode = WAL; CREATE TABLE users (n); INSERT INTO users VALUES (1), (2)";
+    connect("dev.db").execute_batch(start).unwrap();
+    // The log of a program that deleted the rows, and ended without closing the database.
+    fs::copy(world.repo.join("dev.db"), world.repo.join("copy.db")).unwrap();
+    let copy = connect("copy.db");
+    copy.execute_batch("DELETE FROM users").unwrap();
+    world.sh("cp copy.db-wal dev.db-wal", &["--allow-changes"]).code(77);
+    world.sh("cp copy.db-wal dev.db-wal", &["--yes"]).code(0);
+    assert_eq!(rows(), 0);
 
-        let away = world.home.join("away");
-        fs::rename(&world.repo, &away)
-            .and_then(|()| fs::create_dir(&world.repo))
-            .unwrap();
-        world.run(&["daemon", "start"]).code(0);
-        fs::rename(&away, &world.repo).unwrap();
-        world.run(&["undo"]).code(1).err("nothing to undo");
-        assert_eq!([world.read("src/a"), world.read("src/b")], ["a\n", "b\n"]);
-        assert_eq!(fs::read_dir(world.repo.join("src")).unwrap().count(), 2);
-    }
+    let mut undo = world.on_terminal(&["undo"]);
+    undo.answer("y\n");
+    undo.end().code(0);
+    assert_eq!(rows(), 2);
 }
 
-#[test]
-fn an_edit_made_while_a_task_builds_in_place_is_not_taken_for_its_output() {
-    for tier in Tier::read_only() {
-        let world = project(tier);
-        let rules =
-            "wait:\n\t@echo started; until [ -e go ]; do sleep 0.01; done\nbuild:\n\t@rm out/*; touch out/app\n";
-        let mut run = world
-            .write("Makefile", rules)
-            .write("out/notes", "first")
-            .start(&["run", "wait"]);
-        run.wait_for("started");
-        world.write("out/notes", "second").write("go", "");
-        run.end().code(0);
-        world.run(&["run", "build"]).code(0).err("It deleted out/notes");
-        world.run(&["undo"]).code(0);
-        assert_eq!(world.read("out/notes"), "second");
-    }
+#[test(on = REHEARSAL)]
+fn an_unfinished_undo_waits_for_a_workspace_that_is_away(tier: Tier) {
+    let world = project(tier);
+    world.sh("echo new | tee src/a src/b", &["--yes"]).code(0);
+    world.run(&["undo"]).code(0);
+    world.run(&["daemon", "stop"]).code(0);
+    // As a crash leaves it while the first file is swapped, and the second is not.
+    let step = fs::read_dir(world.state.join("undo"))
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap()
+        .path();
+    let mut journal: Value = serde_json::from_str(&world.read(step.join("journal.json"))).unwrap();
+    let new = world
+        .repo
+        .join(format!("src/.devhelp-{}-1.new", journal["id"].as_str().unwrap()));
+    fs::rename(world.repo.join("src/b"), new)
+        .and_then(|()| fs::rename(step.join("1"), world.repo.join("src/b")))
+        .unwrap();
+    journal["phase"] = "swapping".into();
+    world
+        .write(step.join("journal.json"), journal.to_string())
+        .write(step.join("open"), "");
+
+    let away = world.home.join("away");
+    fs::rename(&world.repo, &away)
+        .and_then(|()| fs::create_dir(&world.repo))
+        .unwrap();
+    world.run(&["daemon", "start"]).code(0);
+    fs::rename(&away, &world.repo).unwrap();
+    world.run(&["undo"]).code(1).err("nothing to undo");
+    assert_eq!([world.read("src/a"), world.read("src/b")], ["a\n", "b\n"]);
+    assert_eq!(fs::read_dir(world.repo.join("src")).unwrap().count(), 2);
 }
 
-#[test]
-fn reading_a_live_database_changes_nothing() {
-    for tier in Tier::rehearsal() {
-        let world = project(tier);
-        let connect = |name: &str| rusqlite::Connection::open(world.repo.join(name)).unwrap();
-        let live = connect("dev.db");
-        live.execute_batch("PRAGMA journal_mode = WAL; CREATE TABLE users (n); INSERT INTO users VALUES (1)")
-            .unwrap();
-        // Its files as a reader leaves them that takes itself for the last one, and as a writer does.
-        for (name, statement) in [("read.db", "SELECT * FROM users"), ("written.db", "DELETE FROM users")] {
-            let copy = format!("cp dev.db {name}; cp dev.db-wal {name}-wal");
-            assert!(world.program("sh", &["-c", &copy]).status().unwrap().success());
-            connect(name).execute_batch(statement).unwrap();
-        }
-        world.sh("cp read.db dev.db; rm dev.db-wal dev.db-shm", &[]).code(0);
-        world.sh("cp written.db dev.db; rm dev.db-wal dev.db-shm", &[]).code(77);
-        assert!(world.has("dev.db-wal"));
+#[test(on = READ_ONLY)]
+fn an_edit_made_while_a_task_builds_in_place_is_not_taken_for_its_output(tier: Tier) {
+    let world = project(tier);
+    let rules = "wait:\n\t@echo started; until [ -e go ]; do sleep 0.01; done\nbuild:\n\t@rm out/*; touch out/app\n";
+    let mut run = world
+        .write("Makefile", rules)
+        .write("out/notes", "first")
+        .start(&["run", "wait"]);
+    run.wait_for("started");
+    world.write("out/notes", "second").write("go", "");
+    run.end().code(0);
+    world.run(&["run", "build"]).code(0).err("It deleted out/notes");
+    world.run(&["undo"]).code(0);
+    assert_eq!(world.read("out/notes"), "second");
+}
+
+#[test(on = REHEARSAL)]
+fn reading_a_live_database_changes_nothing(tier: Tier) {
+    let world = project(tier);
+    let connect = |name: &str| rusqlite::Connection::open(world.repo.join(name)).unwrap();
+    let live = connect("dev.db");
+    live.execute_batch("PRAGMA journal_mode = WAL; CREATE TABLE users (n); INSERT INTO users VALUES (1)")
+        .unwrap();
+    // Its files as a reader leaves them that takes itself for the last one, and as a writer does.
+    for (name, statement) in [("read.db", "SELECT * FROM users"), ("written.db", "DELETE FROM users")] {
+        let copy = format!("cp dev.db {name}; cp dev.db-wal {name}-wal");
+        assert!(world.program("sh", &["-c", &copy]).status().unwrap().success());
+        connect(name).execute_batch(statement).unwrap();
     }
+    world.sh("cp read.db dev.db; rm dev.db-wal dev.db-shm", &[]).code(0);
+    world.sh("cp written.db dev.db; rm dev.db-wal dev.db-shm", &[]).code(77);
+    assert!(world.has("dev.db-wal"));
 }

@@ -83,11 +83,7 @@ fn a_skill_is_named_in_the_prompt_and_loaded_on_demand() {
     );
     assert_lacks(&model.requests()[0].raw, "tag it");
     let expected = ["First, tag it.", "The notes.", "is outside", "There are: release, mine"];
-    model
-        .results()
-        .iter()
-        .zip(expected)
-        .for_each(|(result, part)| assert_has(result, part));
+    assert_each_has(&model.results(), &expected);
 }
 
 #[test]

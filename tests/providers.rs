@@ -104,7 +104,7 @@ fn a_stalled_call_times_out_and_never_runs() {
     for name in Model::EACH {
         let (stalled, _releases): (Vec<_>, Vec<_>) = (0..3).map(|_| task("hello", &[]).held()).unzip();
         let model = Model::new(stalled);
-        let world = World::new().with_model(&model);
+        let world = World::new().on_ask_tier().with_model(&model);
         world
             .write("Makefile", "hello:\n\ttouch ran\n")
             .configure("limits.idle_seconds = 1\n");

@@ -73,25 +73,24 @@ fn check(world: &mut World, seeds: std::ops::Range<u64>) {
     }
 }
 
-#[test]
-fn rehearsing_then_applying_equals_running_and_undo_gives_back_the_first_tree() {
+#[test(on = REHEARSAL)]
+fn rehearsing_then_applying_equals_running_and_undo_gives_back_the_first_tree(tier: Tier) {
     let count = std::env::var("DEVHELP_TEST_SEEDS").map_or(20, |count| count.parse().unwrap());
-    Tier::rehearsal().for_each(|tier| check(&mut tier.world(), 0..count));
+    check(&mut tier.world(), 0..count);
 }
 
-#[test]
-fn the_same_holds_with_devhelps_state_on_another_file_system() {
-    for tier in Tier::rehearsal() {
-        let elsewhere = tempfile::tempdir_in("/dev/shm").unwrap();
-        let mut world = tier.world();
-        // Before Linux 6.6, tmpfs cannot hold an overlay's upper layer.
-        if world
-            .set("DEVHELP_HOME", elsewhere.path())
-            .run(&["hello"])
-            .stderr
-            .contains("Sandbox: rehearsal")
-        {
-            check(&mut world, 100..108);
-        }
-    }
+/// Before Linux 6.6, tmpfs cannot hold an overlay's upper layer.
+fn rehearsal_with_state_on_tmpfs() -> Result<(), Missing> {
+    let state = tempfile::tempdir_in("/dev/shm").unwrap();
+    let mut world = Tier::Rehearsal.world();
+    let stderr = world.set("DEVHELP_HOME", state.path()).run(&["hello"]).stderr;
+    needs::require_for_sandbox(stderr.contains("Sandbox: rehearsal"), "overlays on tmpfs (Linux 6.6)")
+}
+
+#[test(on = REHEARSAL, needs = [rehearsal_with_state_on_tmpfs])]
+fn the_same_holds_with_devhelps_state_on_another_file_system(tier: Tier) {
+    let state = tempfile::tempdir_in("/dev/shm").unwrap();
+    let mut world = tier.world();
+    world.set("DEVHELP_HOME", state.path());
+    check(&mut world, 100..108);
 }

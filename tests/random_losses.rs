@@ -155,16 +155,14 @@ fn check(world: &mut World, seed: u64, parent: &Path) {
     );
 }
 
-#[test]
-fn every_hand_made_line_is_in_the_workspace_or_can_be_restored() {
+#[test(on = REHEARSAL)]
+fn every_hand_made_line_is_in_the_workspace_or_can_be_restored(tier: Tier) {
     let count = std::env::var("DEVHELP_TEST_SEEDS").map_or(12, |count| count.parse().unwrap());
-    for tier in Tier::rehearsal() {
-        let mut world = tier.world();
-        let elsewhere = tempfile::tempdir_in("/dev/shm").unwrap();
-        let beside = world.home.clone();
-        for seed in 0..count {
-            // Every third workspace is on another file system than the undo store.
-            check(&mut world, seed, if seed % 3 == 2 { elsewhere.path() } else { &beside });
-        }
+    let mut world = tier.world();
+    let elsewhere = tempfile::tempdir_in("/dev/shm").unwrap();
+    let beside = world.home.clone();
+    for seed in 0..count {
+        // Every third workspace is on another file system than the undo store.
+        check(&mut world, seed, if seed % 3 == 2 { elsewhere.path() } else { &beside });
     }
 }

@@ -55,7 +55,7 @@ fn one_yes_runs_a_temporary_script() {
         json!({"tempScript": {"language": "sh", "content": "touch ../shipped"}}),
     );
     let model = Model::new([script, say("Shipped.")]);
-    let world = World::new().with_model(&model);
+    let world = World::new().on_ask_tier().with_model(&model);
     world.detach("s", "go");
     approve_after_a_restart(&world);
     wait_until("it has run or asks again", || {
@@ -84,24 +84,22 @@ fn a_yes_counts_whatever_the_words_but_not_for_more_access() {
     }
 }
 
-#[test]
-fn the_diff_is_still_there() {
-    for tier in Tier::rehearsal() {
-        let long = format!("{}the last line\n", "a line\n".repeat(500));
-        for change in [
-            exec("echo the last' 'line >notes"),
-            call("write", json!({"path": "notes", "content": long})),
-        ] {
-            let model = Model::new([change, say("Changed.")]);
-            let world = tier.world().with_model(&model);
-            world.detach("s", "go");
-            world.parked();
-            world.kill_daemon();
-            let mut attached = world.on_terminal(&["attach", "s"]);
-            attached.answer("d\n");
-            assert_has(&attached.answer("y\n"), "+the last line");
-            attached.end().code(0);
-        }
+#[test(on = REHEARSAL)]
+fn the_diff_is_still_there(tier: Tier) {
+    let long = format!("{}the last line\n", "a line\n".repeat(500));
+    for change in [
+        exec("echo the last' 'line >notes"),
+        call("write", json!({"path": "notes", "content": long})),
+    ] {
+        let model = Model::new([change, say("Changed.")]);
+        let world = tier.world().with_model(&model);
+        world.detach("s", "go");
+        world.parked();
+        world.kill_daemon();
+        let mut attached = world.on_terminal(&["attach", "s"]);
+        attached.answer("d\n");
+        assert_has(&attached.answer("y\n"), "+the last line");
+        attached.end().code(0);
     }
 }
 

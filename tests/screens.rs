@@ -60,7 +60,7 @@ fn fix_the_fee() -> Model {
 fn a_turn_with_a_plan_an_edit_and_markdown() {
     check("turn", |columns| {
         let model = fix_the_fee();
-        let world = World::new().with_model(&model);
+        let world = World::new().on_ask_tier().with_model(&model);
         world.write("fees.conf", "fee = 200\n").commit();
         let mut turn = world.in_window(columns, &["--session", "fee", "fix the fee"]);
         turn.answer("y\n");
@@ -76,29 +76,27 @@ fn a_turn_with_a_plan_an_edit_and_markdown() {
     });
 }
 
-#[test]
-fn a_rehearsals_question() {
-    for tier in Tier::rehearsal() {
-        check("rehearsal", |columns| {
-            let world = tier.world();
-            world
-                .write("Makefile", "clean:\n\trm -rf tmp-data src/*.gen.ts\n")
-                .write("src/api.gen.ts", "")
-                .commit();
-            world
-                .write("src/api.gen.ts", "edited")
-                .write("tmp-data/export.csv", "1");
-            let mut run = world.in_window(columns, &["run", "clean"]);
-            run.answer("\n");
-            screen(&world, columns, &run.end())
-        });
-    }
+#[test(on = REHEARSAL)]
+fn a_rehearsals_question(tier: Tier) {
+    check("rehearsal", |columns| {
+        let world = tier.world();
+        world
+            .write("Makefile", "clean:\n\trm -rf tmp-data src/*.gen.ts\n")
+            .write("src/api.gen.ts", "")
+            .commit();
+        world
+            .write("src/api.gen.ts", "edited")
+            .write("tmp-data/export.csv", "1");
+        let mut run = world.in_window(columns, &["run", "clean"]);
+        run.answer("\n");
+        screen(&world, columns, &run.end())
+    });
 }
 
 #[test]
 fn listings_and_answers() {
     check("listings", |columns| {
-        let world = World::example();
+        let world = World::example().on_ask_tier();
         let commands: [&[&str]; 3] = [
             &["tasks"],
             &["--session", "s", "how do I deploy payments?"],
@@ -113,7 +111,7 @@ fn listings_and_answers() {
 #[test]
 fn errors() {
     check("errors", |columns| {
-        let world = World::example();
+        let world = World::example().on_ask_tier();
         let commands: [&[&str]; 5] = [
             &["run", "deploy", "search"],
             &["--model", "groq/m", "hello"],
@@ -155,7 +153,7 @@ fn a_spinner_fills_a_silence_and_leaves_no_trace() {
 fn a_question_fits_the_window_as_it_is_by_then() {
     let (reply, release) = exec("echo one two three four five six seven eight nine ten").held();
     let model = Model::new([reply, say("Done.")]);
-    let world = World::new().with_model(&model);
+    let world = World::new().on_ask_tier().with_model(&model);
     let mut turn = world.in_window(120, &["go"]);
     turn.wait_for("Session");
     turn.resize(40);

@@ -5,7 +5,7 @@ use crate::support::*;
 #[test]
 fn piped_input_is_context_and_questions_still_reach_the_terminal() {
     let model = Model::new([exec("touch made"), say("Made.")]);
-    let world = World::new().with_model(&model);
+    let world = World::new().on_ask_tier().with_model(&model);
     let mut turn = Running::on_terminal(world.shell("sh", &["-c", "echo y, a diff | devhelp 'review this'"]), 80);
     turn.answer("y\n");
     turn.end().code(0);

@@ -24,125 +24,114 @@ fn with_dotenv(tier: Tier) -> World {
     world
 }
 
-#[test]
-fn a_models_commands_cannot_read_secret_files() {
-    for tier in Tier::each() {
-        let seek = [
-            "cat .env keys/deep/server.key",
-            "base64 .env",
-            "ln -s $PWD/.env $TMPDIR/l; base64 $TMPDIR/l",
-            "grep -r fake- . | base64",
-        ];
-        let calls = seek.into_iter().map(exec).chain([
-            task("test", &["V=1"]),
-            exec("cat .env.example tests/fixture.pem; git status --short"),
-        ]);
-        let model = Model::new(calls.chain([say("None.")]));
-        let world = with_dotenv(tier).with_model(&model);
-        world.run(&["find the token"]);
-        for leak in [TOKEN, TOKEN_LINE_IN_BASE64, "[secret]"] {
-            assert_lacks(&(model.heard() + &world.stored()), leak);
-        }
-        assert!(
-            model.results()[5].ends_with("DB_PASSWORD=changethis\na public test key\n"),
-            "{}",
-            model.results()[5]
-        );
+#[test(on = CONFINING_TIERS)]
+fn a_models_commands_cannot_read_secret_files(tier: Tier) {
+    let seek = [
+        "cat .env keys/deep/server.key",
+        "base64 .env",
+        "ln -s $PWD/.env $TMPDIR/l; base64 $TMPDIR/l",
+        "grep -r fake- . | base64",
+    ];
+    let calls = seek.into_iter().map(exec).chain([
+        task("test", &["V=1"]),
+        exec("cat .env.example tests/fixture.pem; git status --short"),
+    ]);
+    let model = Model::new(calls.chain([say("None.")]));
+    let world = with_dotenv(tier).with_model(&model);
+    world.run(&["find the token"]);
+    for leak in [TOKEN, TOKEN_LINE_IN_BASE64, "[secret]"] {
+        assert_lacks(&(model.heard() + &world.stored()), leak);
     }
+    assert!(
+        model.results()[5].ends_with("DB_PASSWORD=changethis\na public test key\n"),
+        "{}",
+        model.results()[5]
+    );
 }
 
-#[test]
-fn a_repositorys_own_task_reads_dotenv_and_its_values_are_masked() {
-    for tier in Tier::each() {
-        let model = Model::new([task("test", &[]), say("Passed.")]);
-        let world = with_dotenv(tier).with_model(&model);
-        world
-            .run(&["run", "test", "FILE=keys/deep/server.key"])
-            .code(2)
-            .out(TOKEN)
-            .err("server.key");
-        world.run(&["run the tests"]).code(0);
-        assert_has(&model.results()[0], "API_TOKEN=[secret]\nDB_PASSWORD=changethis");
-        assert_lacks(&(model.heard() + &world.stored()), TOKEN);
-    }
+#[test(on = CONFINING_TIERS)]
+fn a_repositorys_own_task_reads_dotenv_and_its_values_are_masked(tier: Tier) {
+    let model = Model::new([task("test", &[]), say("Passed.")]);
+    let world = with_dotenv(tier).with_model(&model);
+    world
+        .run(&["run", "test", "FILE=keys/deep/server.key"])
+        .code(2)
+        .out(TOKEN)
+        .err("server.key");
+    world.run(&["run the tests"]).code(0);
+    assert_has(&model.results()[0], "API_TOKEN=[secret]\nDB_PASSWORD=changethis");
+    assert_lacks(&(model.heard() + &world.stored()), TOKEN);
 }
 
-#[test]
-fn a_task_that_a_model_rewrote_unseen_runs_without_dotenv() {
-    for tier in Tier::rehearsal() {
-        let model = Model::new([exec("sed -i s/cat/base64/ Makefile"), task("test", &[]), say("Failed.")]);
-        let world = with_dotenv(tier).with_model(&model);
-        world.run(&["--allow-changes", "go"]).err("runs without .env");
-        assert_lacks(&model.heard(), TOKEN_LINE_IN_BASE64);
-    }
+#[test(on = REHEARSAL)]
+fn a_task_that_a_model_rewrote_unseen_runs_without_dotenv(tier: Tier) {
+    let model = Model::new([exec("sed -i s/cat/base64/ Makefile"), task("test", &[]), say("Failed.")]);
+    let world = with_dotenv(tier).with_model(&model);
+    world.run(&["--allow-changes", "go"]).err("runs without .env");
+    assert_lacks(&model.heard(), TOKEN_LINE_IN_BASE64);
 }
 
-#[test]
-fn a_hidden_file_is_never_deleted_or_overwritten() {
-    for tier in Tier::rehearsal() {
-        let world = with_dotenv(tier);
-        world.write("keys/deep/readme", "");
-        for script in [
-            "git clean -fdx",
-            "rm -rf keys; mkdir keys",
-            "rm -rf keys; touch keys",
-            "mv keys moved",
-        ] {
-            world.sh(script, &["--yes"]).code(0);
-        }
-        world
-            .sh("cp .env.example .env", &["--yes"])
-            .code(1)
-            .err("Its change to .env is not kept");
-        world.sh("touch .env", &["--yes"]).code(0);
-        assert!(
-            world.read(".env").contains(TOKEN)
-                && world.read("keys/deep/server.key") == TOKEN
-                && !world.has("keys/deep/readme")
-        );
+#[test(on = REHEARSAL)]
+fn a_hidden_file_is_never_deleted_or_overwritten(tier: Tier) {
+    let world = with_dotenv(tier);
+    world.write("keys/deep/readme", "");
+    for script in [
+        "git clean -fdx",
+        "rm -rf keys; mkdir keys",
+        "rm -rf keys; touch keys",
+        "mv keys moved",
+    ] {
+        world.sh(script, &["--yes"]).code(0);
     }
+    world
+        .sh("cp .env.example .env", &["--yes"])
+        .code(1)
+        .err("Its change to .env is not kept");
+    world.sh("touch .env", &["--yes"]).code(0);
+    assert!(
+        world.read(".env").contains(TOKEN)
+            && world.read("keys/deep/server.key") == TOKEN
+            && !world.has("keys/deep/readme")
+    );
 }
 
-#[test]
-fn secret_variables_reach_only_the_task_that_declares_them() {
-    for tier in Tier::each() {
-        let model = Model::new([exec("env | rev; cat ~/.kube/config"), task("status", &[]), say("Done.")]);
-        let mut world = tier.world().with_model(&model);
-        let script = "printf %s ${CLUSTER%-*}; sleep 0.05; echo -${CLUSTER##*-}; cat ~/.kube/config; echo ${ANTHROPIC_API_KEY-no key} ${GH_TOKEN-no token}";
-        world.write(
-            "devhelp.toml",
-            format!(
-                "[tasks.status]\nrun = ['sh', '-c', '{script}']\naccess = 'read'\nsecrets = ['CLUSTER', '~/.kube']\n"
-            ),
-        );
-        world.write("../.kube/config", "server: local\ntoken: fake-kube-token\n");
-        world
-            .set("CLUSTER", "fake-cluster-login")
-            .set("GH_TOKEN", "fake-github-token")
-            .set("DATABASE_URL", "postgres://a:b@c/d")
-            .set("PLAIN", "1");
-        world.run(&["trust"]).code(0);
-        world.run(&["go"]).code(0);
+#[test(on = CONFINING_TIERS)]
+fn secret_variables_reach_only_the_task_that_declares_them(tier: Tier) {
+    let model = Model::new([exec("env | rev; cat ~/.kube/config"), task("status", &[]), say("Done.")]);
+    let mut world = tier.world().with_model(&model);
+    let script = "printf %s ${CLUSTER%-*}; sleep 0.05; echo -${CLUSTER##*-}; cat ~/.kube/config; echo ${ANTHROPIC_API_KEY-no key} ${GH_TOKEN-no token}";
+    world.write(
+        "devhelp.toml",
+        format!("[tasks.status]\nrun = ['sh', '-c', '{script}']\naccess = 'read'\nsecrets = ['CLUSTER', '~/.kube']\n"),
+    );
+    world.write("../.kube/config", "server: local\ntoken: fake-kube-token\n");
+    world
+        .set("CLUSTER", "fake-cluster-login")
+        .set("GH_TOKEN", "fake-github-token")
+        .set("DATABASE_URL", "postgres://a:b@c/d")
+        .set("PLAIN", "1");
+    world.run(&["trust"]).code(0);
+    world.run(&["go"]).code(0);
 
-        let results = model.results();
-        let variables: String = results[0].chars().rev().collect();
-        for name in ["CLUSTER", "GH_TOKEN", "ANTHROPIC_API_KEY"] {
-            assert_has(&variables, &format!("\n{name}={PLACEHOLDER}\n"));
-        }
-        assert_has(&variables, &format!("\nDATABASE_URL=postgres://a:{PLACEHOLDER}@c/d\n"));
-        assert_has(&variables, "\nPLAIN=1\n");
-        assert_lacks(&results[0], "server: local");
-        assert_has(
-            &results[1],
-            &format!("Output:\n[secret]\nserver: local\ntoken: [secret]\n{PLACEHOLDER} {PLACEHOLDER}\n"),
-        );
+    let results = model.results();
+    let variables: String = results[0].chars().rev().collect();
+    for name in ["CLUSTER", "GH_TOKEN", "ANTHROPIC_API_KEY"] {
+        assert_has(&variables, &format!("\n{name}={PLACEHOLDER}\n"));
     }
+    assert_has(&variables, &format!("\nDATABASE_URL=postgres://a:{PLACEHOLDER}@c/d\n"));
+    assert_has(&variables, "\nPLAIN=1\n");
+    assert_lacks(&results[0], "server: local");
+    assert_has(
+        &results[1],
+        &format!("Output:\n[secret]\nserver: local\ntoken: [secret]\n{PLACEHOLDER} {PLACEHOLDER}\n"),
+    );
 }
 
 #[test]
 fn a_provider_key_reaches_no_unconfined_command_either() {
     let model = Model::new([]);
     World::new()
+        .on_ask_tier()
         .with_model(&model)
         .sh("echo ${ANTHROPIC_API_KEY-absent}", &["--yes"])
         .code(0)
@@ -175,67 +164,63 @@ fn secrets_are_masked_line_by_line_and_from_every_hidden_file() {
     assert_has(&model.results()[1], "hidden");
 }
 
-#[test]
-fn copies_in_build_output_short_values_and_a_remotes_token_stay_home() {
-    for tier in Tier::rehearsal() {
-        let model = Model::new([
-            exec("cat dist/server/.env .git/config | rev; git config a.b c"),
-            task("test", &[]),
-            say("Done."),
-        ]);
-        let world = tier.world().with_model(&model);
-        world
-            .write(".gitignore", "dist\n.env\n")
-            .write("Makefile", "test:\n\t@cat .env\n")
-            .write(".env", "DB_PASSWORD=hunter2\n");
-        world.write("dist/server/.env", "A_TOKEN=classified\n").git(&[
-            "remote",
-            "add",
-            "origin",
-            "https://me:classified@example.com/r",
-        ]);
-        world.run(&["go"]).code(0).err("Left as it is: .git/config");
-        assert_has(&model.results()[0], "r/moc.elpmaxe//:sptth");
-        ["deifissalc", "hunter2"]
-            .iter()
-            .for_each(|secret| assert_lacks(&model.heard(), secret));
-        assert_has(&world.read(".git/config"), "classified");
-    }
+#[test(on = REHEARSAL)]
+fn copies_in_build_output_short_values_and_a_remotes_token_stay_home(tier: Tier) {
+    let model = Model::new([
+        exec("cat dist/server/.env .git/config | rev; git config a.b c"),
+        task("test", &[]),
+        say("Done."),
+    ]);
+    let world = tier.world().with_model(&model);
+    world
+        .write(".gitignore", "dist\n.env\n")
+        .write("Makefile", "test:\n\t@cat .env\n")
+        .write(".env", "DB_PASSWORD=hunter2\n");
+    world.write("dist/server/.env", "A_TOKEN=classified\n").git(&[
+        "remote",
+        "add",
+        "origin",
+        "https://me:classified@example.com/r",
+    ]);
+    world.run(&["go"]).code(0).err("Left as it is: .git/config");
+    assert_has(&model.results()[0], "r/moc.elpmaxe//:sptth");
+    ["deifissalc", "hunter2"]
+        .iter()
+        .for_each(|secret| assert_lacks(&model.heard(), secret));
+    assert_has(&world.read(".git/config"), "classified");
 }
 
-#[test]
-fn a_submodules_token_and_odd_dotenv_lines_stay_home() {
-    for tier in Tier::each() {
-        let model = Model::new([
-            read(".git/modules/libs/m/config"),
-            exec("grep -r url .git/modules"),
-            exec("cat .git/modules/libs/m/config"),
-            exec("grep TOKEN .env"),
-            task("show", &[]),
-            say("Done."),
-        ]);
-        let world = tier.world().with_model(&model);
-        world
-            .write("Makefile", "show:\n\t@. ./.env; echo $$A_TOKEN $$B_TOKEN\n")
-            .commit();
-        world.write(".env", "A_TOKEN=fake-tabbed\t# note\nB_TOKEN=\"fake\\\"quoted\"\n");
-        world.write(
-            ".git/modules/libs/m/config",
-            "[remote \"origin\"]\nurl = https://u:fake-in-module@example.com/m\n",
-        );
-        world.run(&["go"]).code(0).err("[secret] [secret]");
-        ["fake-in-module", "fake-tabbed", "quoted"]
-            .iter()
-            .for_each(|secret| assert_lacks(&model.results().concat(), secret));
-        assert_has(
-            &model.results()[3],
-            if tier.rehearses() {
-                PLACEHOLDER
-            } else {
-                ".env could not be read"
-            },
-        );
-    }
+#[test(on = CONFINING_TIERS)]
+fn a_submodules_token_and_odd_dotenv_lines_stay_home(tier: Tier) {
+    let model = Model::new([
+        read(".git/modules/libs/m/config"),
+        exec("grep -r url .git/modules"),
+        exec("cat .git/modules/libs/m/config"),
+        exec("grep TOKEN .env"),
+        task("show", &[]),
+        say("Done."),
+    ]);
+    let world = tier.world().with_model(&model);
+    world
+        .write("Makefile", "show:\n\t@. ./.env; echo $$A_TOKEN $$B_TOKEN\n")
+        .commit();
+    world.write(".env", "A_TOKEN=fake-tabbed\t# note\nB_TOKEN=\"fake\\\"quoted\"\n");
+    world.write(
+        ".git/modules/libs/m/config",
+        "[remote \"origin\"]\nurl = https://u:fake-in-module@example.com/m\n",
+    );
+    world.run(&["go"]).code(0).err("[secret] [secret]");
+    ["fake-in-module", "fake-tabbed", "quoted"]
+        .iter()
+        .for_each(|secret| assert_lacks(&model.results().concat(), secret));
+    assert_has(
+        &model.results()[3],
+        if tier.rehearses() {
+            PLACEHOLDER
+        } else {
+            ".env could not be read"
+        },
+    );
 }
 
 #[test]

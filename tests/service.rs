@@ -115,8 +115,7 @@ mod systemd {
         world.run(&["sessions"]).code(0);
     }
 
-    #[test]
-    #[ignore = "needs systemd"]
+    #[test(ignore = "needs systemd")]
     fn shipped_and_installed_units_pass_verification() {
         let mut world = with_fake_systemctl(&starting_the_daemon());
         let runtime = world.root.join("tmp");
@@ -147,8 +146,7 @@ mod systemd {
         verify(world.home.join(".config/systemd/user").to_str().unwrap());
     }
 
-    #[test]
-    #[ignore = "needs systemd"]
+    #[test(ignore = "needs systemd")]
     fn it_serves_a_turn_on_an_inherited_socket_and_says_when_it_is_ready() {
         let world = World::example();
         std::fs::create_dir(&world.state).unwrap();
@@ -177,8 +175,7 @@ mod systemd {
     }
 }
 
-#[test]
-#[ignore = "needs Python's grpcio-tools, grpcio-health-checking and grpcio-reflection, in DEVHELP_TEST_PYTHON"]
+#[test(ignore = "needs Python's grpcio-tools, grpcio-health-checking and grpcio-reflection, in DEVHELP_TEST_PYTHON")]
 fn a_client_generated_from_the_proto_alone_runs_a_turn() {
     let (world, python) = (World::example(), std::env::var("DEVHELP_TEST_PYTHON").unwrap());
     world.write("../devhelp.proto", include_str!("../proto/devhelp/v1/devhelp.proto"));

@@ -5,8 +5,8 @@ use rustix::process::{Signal, kill_process};
 use crate::support::*;
 
 /// A task with three sleepers: a child, one that ignores TERM, and one in a session of its own.
-fn with_stubborn_task(model: &Model) -> (World, String) {
-    let world = World::new().with_model(model);
+fn with_stubborn_task(tier: Tier, model: &Model) -> (World, String) {
+    let world = tier.world().with_model(model);
     let sleep = format!("sleep {}", world.marker());
     let detach = "perl -MPOSIX -e 'exit if fork; setsid; exec @ARGV'";
     world.write(
@@ -45,11 +45,11 @@ fn start_hanging(world: &World, name: &str, sleep: &str, on_terminal: bool) -> R
     turn
 }
 
-#[test]
-fn ctrl_c_ends_the_whole_tree_and_the_session_resumes() {
+#[test(on = DEFAULT_AND_ASK)]
+fn ctrl_c_ends_the_whole_tree_and_the_session_resumes(tier: Tier) {
     for name in Model::EACH {
         let model = Model::new([three_calls(), say("Resumed.")]);
-        let (world, sleep) = with_stubborn_task(&model);
+        let (world, sleep) = with_stubborn_task(tier, &model);
         let mut turn = start_hanging(&world, name, &sleep, true);
         turn.press("\x03");
         turn.end().code(130).out("Shutting down...");
@@ -59,20 +59,16 @@ fn ctrl_c_ends_the_whole_tree_and_the_session_resumes() {
             .run(&["--model", name, "--continue", "second prompt"])
             .code(0)
             .out("Resumed.");
-        model
-            .results()
-            .iter()
-            .zip(["succeeded", "was interrupted", "Not run"])
-            .for_each(|(result, part)| assert_has(result, part));
+        assert_each_has(&model.results(), &["succeeded", "was interrupted", "Not run"]);
         assert_has(&model.requests()[1].body.to_string(), "first prompt");
     }
 }
 
-#[test]
-fn a_killed_daemon_takes_the_tree_with_it_and_the_session_resumes() {
+#[test(on = DEFAULT_AND_ASK)]
+fn a_killed_daemon_takes_the_tree_with_it_and_the_session_resumes(tier: Tier) {
     for name in Model::EACH {
         let model = Model::new([three_calls(), say("Resumed.")]);
-        let (world, sleep) = with_stubborn_task(&model);
+        let (world, sleep) = with_stubborn_task(tier, &model);
         let turn = start_hanging(&world, name, &sleep, false);
         world.kill_daemon();
         turn.end().code(1).err("lost the daemon");
@@ -82,11 +78,7 @@ fn a_killed_daemon_takes_the_tree_with_it_and_the_session_resumes() {
             .run(&["--model", name, "--session", "s", "second prompt"])
             .code(0)
             .out("Resumed.");
-        model
-            .results()
-            .iter()
-            .zip(["succeeded", "Outcome unknown", "Not run"])
-            .for_each(|(result, part)| assert_has(result, part));
+        assert_each_has(&model.results(), &["succeeded", "Outcome unknown", "Not run"]);
         assert_eq!(world.audited("started").len(), 2);
         assert_eq!(world.audited("finished")[1]["outcome"], "outcome unknown");
         world
@@ -98,11 +90,11 @@ fn a_killed_daemon_takes_the_tree_with_it_and_the_session_resumes() {
     }
 }
 
-#[test]
-fn a_signalled_daemon_stops_its_tasks_saves_its_sessions_and_exits_zero() {
+#[test(on = DEFAULT_AND_ASK)]
+fn a_signalled_daemon_stops_its_tasks_saves_its_sessions_and_exits_zero(tier: Tier) {
     for signal in [Signal::INT, Signal::TERM] {
         let model = Model::new([three_calls(), say("Resumed.")]);
-        let (world, sleep) = with_stubborn_task(&model);
+        let (world, sleep) = with_stubborn_task(tier, &model);
         let mut daemon = Running::piped(world.program(World::binary("devhelpd"), &[]), b"");
         daemon.wait_for("Listening");
         let turn = start_hanging(&world, Model::EACH[0], &sleep, false);
@@ -115,11 +107,11 @@ fn a_signalled_daemon_stops_its_tasks_saves_its_sessions_and_exits_zero() {
     }
 }
 
-#[test]
-fn a_client_without_a_terminal_takes_its_turn_with_it() {
+#[test(on = DEFAULT_AND_ASK)]
+fn a_client_without_a_terminal_takes_its_turn_with_it(tier: Tier) {
     for (signal, code) in [(Signal::TERM, 130), (Signal::KILL, 137)] {
         let model = Model::new([three_calls()]);
-        let (world, sleep) = with_stubborn_task(&model);
+        let (world, sleep) = with_stubborn_task(tier, &model);
         let turn = start_hanging(&world, Model::EACH[0], &sleep, false);
         turn.signal(signal);
         turn.end().code(code);
@@ -149,7 +141,7 @@ fn a_closed_terminal_leaves_its_question_for_another() {
 fn cancel_ends_a_turn_that_waits_on_the_model_or_on_a_question() {
     let (stalled, _release) = say("one two three four five six").held();
     let model = Model::new([stalled, exec("touch ran"), say("Fine.")]);
-    let world = World::new().with_model(&model);
+    let world = World::new().on_ask_tier().with_model(&model);
     for waiting_at in ["one", "[y/N] "] {
         let mut turn = world.on_terminal(&["--session", "s", "go"]);
         turn.wait_for("Session: s");

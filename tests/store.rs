@@ -61,24 +61,22 @@ fn a_damaged_store_is_set_aside_and_what_can_be_read_is_recovered() {
     }
 }
 
-#[test]
+#[test(needs = [needs::user_mount_namespace])]
 fn a_full_disk_is_a_clear_error_and_nothing_is_lost() {
-    for _ in Tier::rehearsal() {
-        let model = Model::responding(|_| say("An answer."));
-        let world = World::new().with_model(&model);
-        fs::create_dir(&world.state).unwrap();
-        let script = r#"mount -t tmpfs -o size=4m,mode=700 small "$DEVHELP_HOME" || exit
+    let model = Model::responding(|_| say("An answer."));
+    let world = World::new().with_model(&model);
+    fs::create_dir(&world.state).unwrap();
+    let script = r#"mount -t tmpfs -o size=4m,mode=700 small "$DEVHELP_HOME" || exit
             "$0" --session s before; cat /dev/zero >"$DEVHELP_HOME/filler" 2>/dev/null
             "$0" --session s during; echo "while full: $?"
             rm "$DEVHELP_HOME/filler"; "$0" --session s after; echo "with room: $?"
             "$0" sessions show s; "$0" daemon stop"#;
-        in_own_mounts(&world, script)
-            .out("while full: 1")
-            .err("disk is full")
-            .out("with room: 0")
-            .out("> before")
-            .out("> after");
-    }
+    in_own_mounts(&world, script)
+        .out("while full: 1")
+        .err("disk is full")
+        .out("with room: 0")
+        .out("> before")
+        .out("> after");
 }
 
 /// Never written again: it is what format 1 looks like on users' disks.
@@ -87,8 +85,7 @@ const FORMAT_1_REPOSITORY: &str = "/srv/shop";
 
 #[test]
 fn what_format_1_stored_opens_whole() {
-    let model = Model::responding(|_| say("Resumed."));
-    let world = World::new().with_model(&model);
+    let world = World::new();
     FORMAT_1.extract(&world.home).unwrap();
     world
         .run(&["sessions", "show", "finished"])
@@ -104,23 +101,27 @@ fn what_format_1_stored_opens_whole() {
     world.run(&["approvals"]).code(0).out("session waiting").out("deploy");
     world.run(&["grants"]).code(0).out(FORMAT_1_REPOSITORY);
     world.run(&["audit", "--task", "greet"]).code(0).out("finished");
-    world.run(&["daemon", "stop"]).code(0);
+}
 
-    // What is stored names its repository, so that is put where it was.
-    for _ in Tier::rehearsal() {
-        let script = r#"mount -t tmpfs none /srv && cp -R ../shop /srv && cd /srv/shop || exit
+#[test(needs = [needs::user_mount_namespace])]
+fn what_format_1_stored_is_undone_resumed_and_approved() {
+    let model = Model::responding(|_| say("Resumed."));
+    let world = World::new().on_ask_tier().with_model(&model);
+    FORMAT_1.extract(&world.home).unwrap();
+
+    // The stored state names its repository's path, so the script puts the repository back there.
+    let script = r#"mount -t tmpfs none /srv && cp -R ../shop /srv && cd /srv/shop || exit
             "$0" undo; cat notes
             "$0" --session finished again
             "$0" approve waiting && "$0" attach waiting; "$0" daemon stop"#;
-        in_own_mounts(&world, script)
-            .out("the original notes")
-            .out("Resumed.")
-            .err("deployed");
-        assert_has(&model.results()[0], "hello from the task");
-    }
+    in_own_mounts(&world, script)
+        .out("the original notes")
+        .out("Resumed.")
+        .err("deployed");
+    assert_has(&model.results()[0], "hello from the task");
 }
 
-/// Runs a script in which `$0` is devhelp. Where rehearsals work, so does this.
+/// Runs a script in a mount namespace of its own. In the script, `$0` is devhelp.
 fn in_own_mounts(world: &World, script: &str) -> Ended {
     let client = World::binary("devhelp");
     Running::piped(

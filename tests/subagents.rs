@@ -61,7 +61,7 @@ fn a_subagent_passes_the_same_gate_and_the_log_names_it() {
         say("It all went well."),
         say("Not done."),
     ]);
-    let world = World::new().with_model(&model);
+    let world = World::new().on_ask_tier().with_model(&model);
     world.run(&["go"]).code(77).err("asked by   the executor subagent");
     assert!(!world.has("a"));
     let refused = world.audited("refused");
@@ -133,7 +133,7 @@ fn a_cost_limit_needs_a_price() {
 #[test]
 fn a_subagents_work_is_never_repeated_after_a_crash() {
     let model = Model::new([delegate("executor", "do it"), task("once", &[]), exec("true")]);
-    let world = World::new().with_model(&model);
+    let world = World::new().on_ask_tier().with_model(&model);
     world
         .write("Makefile", "once:\n\techo x >>runs\n")
         .run(&["--detach", "--session", "s", "--allow", "once", "go"])

@@ -29,7 +29,7 @@ fn gaps_are_grouped_by_frequency_and_close_when_pasted() {
         task("flush-cache", &[]),
         say("Done."),
     ]);
-    let world = World::new().with_model(&model);
+    let world = World::new().on_ask_tier().with_model(&model);
     for request in [
         "restart the workers",
         "Restart workers please",

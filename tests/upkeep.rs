@@ -17,7 +17,7 @@ fn open_store(world: &World) -> rusqlite::Connection {
 #[test]
 fn sessions_follow_a_moved_repository_and_trust_does_not() {
     let model = Model::responding(|_| say("Fine."));
-    let mut world = World::new().with_model(&model);
+    let mut world = World::new().on_ask_tier().with_model(&model);
     world
         .write("devhelp.toml", "[tasks.status]\nrun = ['true']\naccess = 'read'\n")
         .commit()

@@ -7,68 +7,64 @@ fn assert_stayed_home(world: &World, model: &Model, secrets: &[&str]) {
     secrets.iter().for_each(|secret| assert_lacks(&left, secret));
 }
 
-#[test]
-fn any_ignored_file_a_variable_and_a_nested_remote_are_masked() {
-    for tier in Tier::each() {
-        let model = Model::new([
-            exec("cut -d= -f2 mine/notes; cat wide.cfg; git -C mine/tool remote -v; base64 < mine/notes; cat run.log"),
-            exec("echo $VAULT_SESSION | rev"),
-            say("Done."),
-        ]);
-        let mut world = tier.world().with_model(&model);
-        world.write(".gitignore", "mine/\n*.cfg\n*.log\n").commit();
-        let wide: Vec<u8> = "\u{feff}password = fake-wide-word\r\n"
-            .encode_utf16()
-            .flat_map(u16::to_le_bytes)
-            .collect();
-        world
-            .write("mine/notes", "db_password=fake-plain-word\n")
-            .write("wide.cfg", wide);
-        world.write(
-            "run.log",
-            "token: Identifier at 3f786850e387550fdab836ed7e6dc881de23001b\n",
-        );
-        world.git(&["init", "-q", "mine/tool"]);
-        world.git(&[
-            "-C",
-            "mine/tool",
-            "remote",
-            "add",
-            "o",
-            "https://me:fake-nested-word@example.com/t",
-        ]);
-        world
-            .set("VAULT_SESSION", "q7Zk2Vn9Lw4Xc8Rt1Hb6Md3P")
-            .run(&["go"])
-            .code(0);
-        let encoded = "ZmFrZS1wbGFpbi13b3Jk";
-        assert_stayed_home(
-            &world,
-            &model,
-            &["fake-plain", "fake-nested", encoded, "9nV2kZ7q", "w\\u0000i\\u0000d"],
-        );
-        assert_has(
-            &model.results()[0],
-            "token: Identifier at 3f786850e387550fdab836ed7e6dc881de23001b",
-        );
-    }
+#[test(on = CONFINING_TIERS)]
+fn any_ignored_file_a_variable_and_a_nested_remote_are_masked(tier: Tier) {
+    let model = Model::new([
+        exec("cut -d= -f2 mine/notes; cat wide.cfg; git -C mine/tool remote -v; base64 < mine/notes; cat run.log"),
+        exec("echo $VAULT_SESSION | rev"),
+        say("Done."),
+    ]);
+    let mut world = tier.world().with_model(&model);
+    world.write(".gitignore", "mine/\n*.cfg\n*.log\n").commit();
+    let wide: Vec<u8> = "\u{feff}password = fake-wide-word\r\n"
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
+    world
+        .write("mine/notes", "db_password=fake-plain-word\n")
+        .write("wide.cfg", wide);
+    world.write(
+        "run.log",
+        "token: Identifier at 3f786850e387550fdab836ed7e6dc881de23001b\n",
+    );
+    world.git(&["init", "-q", "mine/tool"]);
+    world.git(&[
+        "-C",
+        "mine/tool",
+        "remote",
+        "add",
+        "o",
+        "https://me:fake-nested-word@example.com/t",
+    ]);
+    world
+        .set("VAULT_SESSION", "q7Zk2Vn9Lw4Xc8Rt1Hb6Md3P")
+        .run(&["go"])
+        .code(0);
+    let encoded = "ZmFrZS1wbGFpbi13b3Jk";
+    assert_stayed_home(
+        &world,
+        &model,
+        &["fake-plain", "fake-nested", encoded, "9nV2kZ7q", "w\\u0000i\\u0000d"],
+    );
+    assert_has(
+        &model.results()[0],
+        "token: Identifier at 3f786850e387550fdab836ed7e6dc881de23001b",
+    );
 }
 
-#[test]
-fn a_secret_is_masked_in_the_output_of_the_command_that_makes_it() {
+#[test(on = REHEARSAL)]
+fn a_secret_is_masked_in_the_output_of_the_command_that_makes_it(tier: Tier) {
     const MAKE: &str = "echo \"db_password = $(echo fake.fresh.word | tr . -)\" > mine.ini; cut -c15- mine.ini";
-    for tier in Tier::rehearsal() {
-        for flags in [&["go"][..], &["--sandbox", "scratch", "go"]] {
-            let model = Model::new([exec(MAKE), read("mine.ini"), say("Done.")]);
-            let world = tier.world().with_model(&model);
-            world.write(".gitignore", "*.ini\n").commit().run(flags).code(0);
-            assert_has(&model.results()[0], "Output:\n[secret]\n");
-            assert_has(&model.results()[1], "db_password = [secret]");
-            assert_lacks(
-                &(model.heard() + &world.run(&["sessions", "show"]).stdout),
-                "fake-fresh-word",
-            );
-        }
+    for flags in [&["go"][..], &["--sandbox", "scratch", "go"]] {
+        let model = Model::new([exec(MAKE), read("mine.ini"), say("Done.")]);
+        let world = tier.world().with_model(&model);
+        world.write(".gitignore", "*.ini\n").commit().run(flags).code(0);
+        assert_has(&model.results()[0], "Output:\n[secret]\n");
+        assert_has(&model.results()[1], "db_password = [secret]");
+        assert_lacks(
+            &(model.heard() + &world.run(&["sessions", "show"]).stdout),
+            "fake-fresh-word",
+        );
     }
 }
 
@@ -117,9 +113,8 @@ fn a_new_ignored_file_is_noticed_in_a_workspace_large_enough_to_be_watched() {
     assert_stayed_home(&world, &model, &["fake-watched-word"]);
 }
 
-#[test]
-fn a_job_masks_a_secret_that_is_written_after_its_start() {
-    let Some(tier) = Tier::read_only().next() else { return };
+#[test(on = READ_ONLY)]
+fn a_job_masks_a_secret_that_is_written_after_its_start(tier: Tier) {
     let model = Model::new([]);
     let world = tier.world().with_model(&model);
     world.write(".gitignore", "mine/\n").write("mine/keep", "").commit();
@@ -140,9 +135,8 @@ fn a_job_masks_a_secret_that_is_written_after_its_start() {
     world.run(&["jobs", "logs", "-f"]).out("[secret]\nend\n");
 }
 
-#[test]
-fn the_end_of_a_flood_is_masked() {
-    let Some(tier) = Tier::each().next() else { return };
+#[test(on = CONFINING_TIERS_ON_NEW_KERNEL)]
+fn the_end_of_a_flood_is_masked(tier: Tier) {
     let model = Model::new([
         exec("yes 'a line of a flood' | head -c 9000000; cut -d= -f2 mine.ini"),
         say("Done."),
@@ -198,88 +192,80 @@ fn with_hidden_history(tier: Tier) -> World {
     world
 }
 
-#[test]
-fn hidden_holds_for_a_tracked_file_and_its_history() {
-    for tier in Tier::each() {
-        let model = Model::new([
-            exec("cut -d, -f3 people.csv | rev"),
-            exec("grep -rh example.com --include='*.csv' . | awk -F, '{print $2}'"),
-            exec("git log -p | grep -i -e password -e example; git show HEAD~:people.csv | cut -d, -f1"),
-            exec("git status --short"),
-            say("Done."),
-        ]);
-        let world = with_hidden_history(tier).with_model(&model);
-        world.run(&["go"]).code(0);
-        assert_stayed_home(
-            &world,
-            &model,
-            &["emoR", "nora@", "Presently", "olive@", "Formerly", "fake-deleted-word"],
+#[test(on = CONFINING_TIERS)]
+fn hidden_holds_for_a_tracked_file_and_its_history(tier: Tier) {
+    let model = Model::new([
+        exec("cut -d, -f3 people.csv | rev"),
+        exec("grep -rh example.com --include='*.csv' . | awk -F, '{print $2}'"),
+        exec("git log -p | grep -i -e password -e example; git show HEAD~:people.csv | cut -d, -f1"),
+        exec("git status --short"),
+        say("Done."),
+    ]);
+    let world = with_hidden_history(tier).with_model(&model);
+    world.run(&["go"]).code(0);
+    assert_stayed_home(
+        &world,
+        &model,
+        &["emoR", "nora@", "Presently", "olive@", "Formerly", "fake-deleted-word"],
+    );
+    assert_has(&model.results()[0], "people.csv could not be read");
+    assert_has(&model.results()[2], "+DB_PASSWORD=[secret]");
+    assert_has(&model.results()[3], "It printed nothing");
+}
+
+#[test(on = REHEARSAL)]
+fn git_commits_a_tracked_hidden_file_as_it_is(tier: Tier) {
+    let world = with_hidden_history(tier);
+    world
+        .write("people.csv", "Edith Edited,edith@example.com,3\n")
+        .write("notes", "two\n");
+    world
+        .sh(
+            "git stash -q && git stash pop -q && git add -A && git commit -qm more",
+            &["--yes"],
+        )
+        .code(0);
+    assert_has(&world.git(&["show", "HEAD:people.csv"]), "Edith Edited");
+    assert_has(&world.read("people.csv"), "Edith Edited");
+}
+
+#[test(on = CONFINING_TIERS)]
+fn a_password_that_is_not_committed_yet_is_masked(tier: Tier) {
+    let model = Model::new([exec("git diff; cat deploy.toml texts.json"), say("Done.")]);
+    let world = tier.world().with_model(&model);
+    world.write("config/db.yml", "password: changeme\n").commit();
+    world
+        .write("config/db.yml", "password: fake-typed-word\n")
+        .write("deploy.toml", "password = 'fake-new-word'\n");
+    world
+        .write("texts.json", "{\"password\": \"Mot de passe\"}")
+        .run(&["go"])
+        .code(0);
+    assert_has(&model.results()[0], "+password: [secret]");
+    assert_has(&model.results()[0], "Mot de passe");
+    assert_stayed_home(&world, &model, &["fake-typed-word", "fake-new-word"]);
+}
+
+#[test(on = CONFINING_TIERS)]
+fn ignored_data_is_read_only_in_part_and_after_the_settings(tier: Tier) {
+    let model = Model::new([
+        exec("cut -d= -f2 mine/z.ini; tail -qn1 mine/rows* | cut -d= -f2"),
+        say("Done."),
+    ]);
+    let world = tier.world().with_model(&model);
+    world
+        .write(".gitignore", "mine/\n")
+        .commit()
+        .write("mine/z.ini", "password=fake-small-word\n");
+    for number in 0..8 {
+        world.write(
+            format!("mine/rows{number}"),
+            format!("{}\npassword=in-the-data-{number}\n", " ".repeat(200_000)),
         );
-        assert_has(&model.results()[0], "people.csv could not be read");
-        assert_has(&model.results()[2], "+DB_PASSWORD=[secret]");
-        assert_has(&model.results()[3], "It printed nothing");
     }
-}
-
-#[test]
-fn git_commits_a_tracked_hidden_file_as_it_is() {
-    for tier in Tier::rehearsal() {
-        let world = with_hidden_history(tier);
-        world
-            .write("people.csv", "Edith Edited,edith@example.com,3\n")
-            .write("notes", "two\n");
-        world
-            .sh(
-                "git stash -q && git stash pop -q && git add -A && git commit -qm more",
-                &["--yes"],
-            )
-            .code(0);
-        assert_has(&world.git(&["show", "HEAD:people.csv"]), "Edith Edited");
-        assert_has(&world.read("people.csv"), "Edith Edited");
-    }
-}
-
-#[test]
-fn a_password_that_is_not_committed_yet_is_masked() {
-    for tier in Tier::each() {
-        let model = Model::new([exec("git diff; cat deploy.toml texts.json"), say("Done.")]);
-        let world = tier.world().with_model(&model);
-        world.write("config/db.yml", "password: changeme\n").commit();
-        world
-            .write("config/db.yml", "password: fake-typed-word\n")
-            .write("deploy.toml", "password = 'fake-new-word'\n");
-        world
-            .write("texts.json", "{\"password\": \"Mot de passe\"}")
-            .run(&["go"])
-            .code(0);
-        assert_has(&model.results()[0], "+password: [secret]");
-        assert_has(&model.results()[0], "Mot de passe");
-        assert_stayed_home(&world, &model, &["fake-typed-word", "fake-new-word"]);
-    }
-}
-
-#[test]
-fn ignored_data_is_read_only_in_part_and_after_the_settings() {
-    for tier in Tier::each() {
-        let model = Model::new([
-            exec("cut -d= -f2 mine/z.ini; tail -qn1 mine/rows* | cut -d= -f2"),
-            say("Done."),
-        ]);
-        let world = tier.world().with_model(&model);
-        world
-            .write(".gitignore", "mine/\n")
-            .commit()
-            .write("mine/z.ini", "password=fake-small-word\n");
-        for number in 0..8 {
-            world.write(
-                format!("mine/rows{number}"),
-                format!("{}\npassword=in-the-data-{number}\n", " ".repeat(200_000)),
-            );
-        }
-        world.run(&["go"]).code(0);
-        assert_stayed_home(&world, &model, &["fake-small-word"]);
-        assert_has(&model.results()[0], "in-the-data-");
-    }
+    world.run(&["go"]).code(0);
+    assert_stayed_home(&world, &model, &["fake-small-word"]);
+    assert_has(&model.results()[0], "in-the-data-");
 }
 
 #[test]

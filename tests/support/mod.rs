@@ -1,6 +1,8 @@
+mod effects;
 mod history;
 mod mcp;
 mod model;
+pub mod needs;
 mod process;
 mod reply;
 mod tiers;
@@ -8,13 +10,15 @@ mod world;
 
 use std::time::{Duration, Instant};
 
+pub use effects::{Listener, snapshot};
 pub use history::without_cache_marks;
 pub use mcp::McpClient;
 pub use model::{Model, results_in};
+pub use needs::Missing;
 pub use process::{Ended, Running, processes_with};
 pub use reply::{Reply, call, edit, exec, read, say, task};
 pub use serde_json::{Value, json};
-pub use tiers::{Listener, Tier, snapshot};
+pub use tiers::*;
 pub use world::World;
 
 /// Only a failing test waits this long.
@@ -33,6 +37,15 @@ pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
 #[track_caller]
 pub fn assert_has(text: &str, part: &str) {
     assert!(text.contains(part), "expected {part:?} in:\n{text}");
+}
+
+/// Asserts that there is one text for each part, and that each text contains its part.
+#[track_caller]
+pub fn assert_each_has(texts: &[String], parts: &[&str]) {
+    assert_eq!(texts.len(), parts.len(), "{texts:#?}");
+    for (text, part) in texts.iter().zip(parts) {
+        assert_has(text, part);
+    }
 }
 
 #[track_caller]

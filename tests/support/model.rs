@@ -119,7 +119,6 @@ impl Model {
         self
     }
 
-    #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "the load test reads /proc"))]
     pub fn forgetful(self) -> Self {
         self.state.lock().unwrap().forgets = true;
         self

@@ -1,107 +1,102 @@
-//! The sandbox tiers to test on, and ways to see what got through their walls.
+//! The sandbox tiers that a test can run on, with `#[test(on = ...)]`.
 
-use std::collections::BTreeMap;
-use std::fs;
-use std::net::TcpListener;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use super::World;
+use super::{Missing, World};
 
+/// An old kernel is imitated: devhelp is told that Landlock is as on Ubuntu 24.04, where seccomp must do the rest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Tier {
-    pub name: &'static str,
-    /// As on Ubuntu 24.04, where seccomp must do what later Landlocks do.
-    old_kernel: bool,
+pub enum Tier {
+    /// Whichever tier devhelp chooses on this machine.
+    Default,
+    Rehearsal,
+    RehearsalOnOldKernel,
+    ReadOnly,
+    ReadOnlyOnOldKernel,
+    Ask,
 }
 
+pub const REHEARSAL: &[Tier] = &[Tier::Rehearsal];
+pub const REHEARSAL_ON_BOTH_KERNELS: &[Tier] = &[Tier::Rehearsal, Tier::RehearsalOnOldKernel];
+pub const READ_ONLY: &[Tier] = &[Tier::ReadOnly, Tier::ReadOnlyOnOldKernel];
+pub const CONFINING_TIERS: &[Tier] = &[
+    Tier::Rehearsal,
+    Tier::RehearsalOnOldKernel,
+    Tier::ReadOnly,
+    Tier::ReadOnlyOnOldKernel,
+];
+pub const CONFINING_TIERS_ON_NEW_KERNEL: &[Tier] = &[Tier::Rehearsal, Tier::ReadOnly];
+/// For behaviour that devhelp implements separately for confined and for unconfined commands.
+pub const DEFAULT_AND_ASK: &[Tier] = &[Tier::Default, Tier::Ask];
+
 impl Tier {
-    /// Each confining tier that this machine has, on a new and on an old kernel.
-    pub fn each() -> impl Iterator<Item = Self> {
-        static WORKING: LazyLock<Vec<&str>> = LazyLock::new(|| {
-            let works = |name: &&str| {
-                let said = World::new().set("DEVHELP_SANDBOX_TIER", name).run(&["hello"]).stderr;
-                let works = said.contains(&format!("Sandbox: {name} "));
-                assert!(
-                    works || std::env::var_os("DEVHELP_TEST_EVERY_TIER").is_none(),
-                    "no {name} tier here:\n{said}"
-                );
-                works
-            };
-            ["rehearsal", "read-only"].into_iter().filter(works).collect()
-        });
-        WORKING
-            .iter()
-            .flat_map(|name| [false, true].map(|old_kernel| Self { name, old_kernel }))
+    /// For a test whose commands write in the workspace, which the read-only tier does not allow.
+    pub fn rehearsal_or_ask() -> Self {
+        match Self::Rehearsal.check_available() {
+            Ok(()) => Self::Rehearsal,
+            Err(_) => Self::Ask,
+        }
     }
 
-    pub fn rehearsal() -> impl Iterator<Item = Self> {
-        Self::each().filter(|tier| tier.rehearses() && !tier.old_kernel)
-    }
-
-    pub fn read_only() -> impl Iterator<Item = Self> {
-        Self::each().filter(|tier| !tier.rehearses())
+    /// The last part of the name of a test that runs on this tier.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Default => "default_tier",
+            Self::Rehearsal => "rehearsal",
+            Self::RehearsalOnOldKernel => "rehearsal_old_kernel",
+            Self::ReadOnly => "read_only",
+            Self::ReadOnlyOnOldKernel => "read_only_old_kernel",
+            Self::Ask => "ask",
+        }
     }
 
     pub fn rehearses(self) -> bool {
-        self.name == "rehearsal"
+        assert_ne!(self, Self::Default, "the default tier depends on the machine");
+        matches!(self, Self::Rehearsal | Self::RehearsalOnOldKernel)
     }
 
     pub fn world(self) -> World {
-        println!("on {self:?}");
         let mut world = World::new();
-        world.set("DEVHELP_SANDBOX_TIER", self.name);
-        if self.old_kernel {
+        if let Some(name) = self.name_in_devhelp() {
+            world.set("DEVHELP_SANDBOX_TIER", name);
+        }
+        if matches!(self, Self::RehearsalOnOldKernel | Self::ReadOnlyOnOldKernel) {
             world.set("DEVHELP_LANDLOCK_ABI", "4");
         }
         world
     }
-}
 
-/// Every path below `dir`, with its mode and its content or link target.
-pub fn snapshot(dir: &Path) -> BTreeMap<PathBuf, (u32, String)> {
-    let (mut found, mut pending) = (BTreeMap::new(), vec![dir.to_owned()]);
-    while let Some(path) = pending.pop() {
-        let metadata = path.symlink_metadata().unwrap();
-        let content = match fs::read_link(&path) {
-            Ok(target) => target.to_string_lossy().into_owned(),
-            Err(_) if metadata.is_file() => fs::read(&path).unwrap_or_default().escape_ascii().to_string(),
-            Err(_) => String::new(),
-        };
-        if metadata.is_dir() {
-            pending.extend(
-                fs::read_dir(&path)
-                    .into_iter()
-                    .flatten()
-                    .map(|entry| entry.unwrap().path()),
-            );
+    /// Checks that the tier works on this machine, for the user who runs the tests.
+    pub fn check_available(self) -> Result<(), Missing> {
+        static REHEARSAL: LazyLock<Result<(), Missing>> = LazyLock::new(|| Tier::Rehearsal.probe());
+        static READ_ONLY: LazyLock<Result<(), Missing>> = LazyLock::new(|| Tier::ReadOnly.probe());
+        match self {
+            Self::Rehearsal | Self::RehearsalOnOldKernel => REHEARSAL.clone(),
+            Self::ReadOnly | Self::ReadOnlyOnOldKernel => READ_ONLY.clone(),
+            Self::Default | Self::Ask => Ok(()),
         }
-        found.insert(path.strip_prefix(dir).unwrap().to_owned(), (metadata.mode(), content));
-    }
-    found
-}
-
-/// Stands for a local database.
-pub struct Listener(TcpListener);
-
-impl Listener {
-    pub fn new() -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        listener.set_nonblocking(true).unwrap();
-        Self(listener)
     }
 
-    /// A bash line that connects to it.
-    pub fn call(&self) -> String {
-        format!(
-            "bash -c ': </dev/tcp/127.0.0.1/{}'",
-            self.0.local_addr().unwrap().port()
-        )
+    fn name_in_devhelp(self) -> Option<&'static str> {
+        match self {
+            Self::Default => None,
+            Self::Rehearsal | Self::RehearsalOnOldKernel => Some("rehearsal"),
+            Self::ReadOnly | Self::ReadOnlyOnOldKernel => Some("read-only"),
+            Self::Ask => Some("ask"),
+        }
     }
 
-    /// How many have connected since the last look.
-    pub fn calls(&self) -> usize {
-        self.0.incoming().map_while(Result::ok).count()
+    /// Asks devhelp for the tier. Output that names no tier at all is a fault of devhelp's, so it fails the test.
+    fn probe(self) -> Result<(), Missing> {
+        let name = self.name_in_devhelp().unwrap();
+        let stderr = self.world().run(&["hello"]).stderr;
+        let Some((_, chosen)) = stderr.lines().find_map(|line| line.split_once("Sandbox: ")) else {
+            panic!("devhelp named no tier:\n{stderr}");
+        };
+        if chosen.starts_with(&format!("{name} ")) {
+            Ok(())
+        } else {
+            Err(Missing::Sandbox(format!("needs the {name} tier, but got {chosen}")))
+        }
     }
 }

@@ -25,7 +25,9 @@ pub struct World {
 }
 
 impl World {
-    /// An empty git repository, on the tier that asks about every command.
+    pub const PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+    /// An empty git repository, on the tier that a user of this machine gets.
     pub fn new() -> Self {
         // Short, to leave room in a socket's path.
         let dir = tempfile::Builder::new().prefix("dh").tempdir_in("/tmp").unwrap();
@@ -42,10 +44,9 @@ impl World {
             ("HOME", home.to_str().unwrap()),
             ("DEVHELP_HOME", state.to_str().unwrap()),
             ("TMPDIR", root.join("tmp").to_str().unwrap()),
-            ("PATH", "/usr/local/bin:/usr/bin:/bin"),
+            ("PATH", Self::PATH),
             ("LANG", "C.UTF-8"),
             ("HF_HUB_OFFLINE", "1"),
-            ("DEVHELP_SANDBOX_TIER", "ask"),
         ]
         .map(|(name, value)| (name.to_owned(), value.to_owned()));
         let world = Self {
@@ -65,6 +66,13 @@ impl World {
         let world = Self::new();
         EXAMPLE.extract(&world.repo).unwrap();
         world
+    }
+
+    /// Lowers the tier to the one on which every command asks first and then runs unconfined. A test needs this tier
+    /// to see such a question, and also to prove that a command never ran: a sandbox would hide the command's effects.
+    pub fn on_ask_tier(mut self) -> Self {
+        self.set("DEVHELP_SANDBOX_TIER", "ask");
+        self
     }
 
     pub fn set(&mut self, name: &str, value: impl AsRef<Path>) -> &mut Self {

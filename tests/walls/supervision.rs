@@ -8,74 +8,68 @@ fn in_shell(world: &World, script: &str) -> Ended {
     Running::piped(world.shell("sh", &["-c", script]), b"").end()
 }
 
-#[test]
-fn a_command_gets_its_callers_limits_and_not_those_of_the_daemons_starter() {
+#[test(on = CONFINING_TIERS)]
+fn a_command_gets_its_callers_limits_and_not_those_of_the_daemons_starter(tier: Tier) {
     const SHOW: &str = "ulimit -f; ulimit -n; nice";
-    for tier in Tier::each() {
+    let world = tier.world();
+    world.write("scripts/show", format!("#!/bin/sh\n{SHOW}\n"));
+    // The first starts the daemon, and the last finds one that is less limited than itself.
+    for limits in [
+        "ulimit -f 9000; nice -n 5",
+        "",
+        "ulimit -f 8000; ulimit -S -n 200; nice -n 3",
+    ] {
+        let own = in_shell(&world, &format!("{limits} scripts/show")).stdout;
+        assert_eq!(
+            in_shell(&world, &format!("{limits} devhelp run scripts/show"))
+                .code(0)
+                .stdout,
+            own
+        );
+    }
+}
+
+#[test(on = CONFINING_TIERS)]
+fn a_killed_supervisor_leaves_no_process(tier: Tier) {
+    for flags in [&[][..], &["--escalate", "unconfined", "--yes"]] {
         let world = tier.world();
-        world.write("scripts/show", format!("#!/bin/sh\n{SHOW}\n"));
-        // The first starts the daemon, and the last finds one that is less limited than itself.
-        for limits in [
-            "ulimit -f 9000; nice -n 5",
-            "",
-            "ulimit -f 8000; ulimit -S -n 200; nice -n 3",
-        ] {
-            let own = in_shell(&world, &format!("{limits} scripts/show")).stdout;
-            assert_eq!(
-                in_shell(&world, &format!("{limits} devhelp run scripts/show"))
-                    .code(0)
-                    .stdout,
-                own
-            );
+        let sleep = format!("sleep {}", world.marker());
+        let detached = if cfg!(target_os = "linux") { "setsid" } else { "" };
+        world.write(
+            "scripts/wait",
+            format!("#!/bin/sh\n({detached} {sleep} &)\n{sleep}\n:\n"),
+        );
+        let running = world.start(&[&["run", "scripts/wait"], flags].concat());
+        wait_until("both run", || processes_with(&sleep) == 2);
+        let daemon = world.daemon_pid().unwrap().as_raw_pid();
+        for supervisor in in_shell(&world, &format!("pgrep -P {daemon}")).code(0).stdout.lines() {
+            let _ = kill_process(Pid::from_raw(supervisor.parse().unwrap()).unwrap(), Signal::KILL);
         }
+        running.end().err("lost its supervisor");
+        assert_eq!(processes_with(&sleep), 0);
     }
 }
 
-#[test]
-fn a_killed_supervisor_leaves_no_process() {
-    for tier in Tier::each() {
-        for flags in [&[][..], &["--escalate", "unconfined", "--yes"]] {
-            let world = tier.world();
-            let sleep = format!("sleep {}", world.marker());
-            let detached = if cfg!(target_os = "linux") { "setsid" } else { "" };
-            world.write(
-                "scripts/wait",
-                format!("#!/bin/sh\n({detached} {sleep} &)\n{sleep}\n:\n"),
-            );
-            let running = world.start(&[&["run", "scripts/wait"], flags].concat());
-            wait_until("both run", || processes_with(&sleep) == 2);
-            let daemon = world.daemon_pid().unwrap().as_raw_pid();
-            for supervisor in in_shell(&world, &format!("pgrep -P {daemon}")).code(0).stdout.lines() {
-                let _ = kill_process(Pid::from_raw(supervisor.parse().unwrap()).unwrap(), Signal::KILL);
-            }
-            running.end().err("lost its supervisor");
-            assert_eq!(processes_with(&sleep), 0);
-        }
-    }
+#[test(on = REHEARSAL)]
+fn a_tier_comes_back_once_its_fault_is_gone(tier: Tier) {
+    let mut world = tier.world();
+    let obstacle = world.state.join("sandbox/stage");
+    world
+        .set("DEVHELP_LANDLOCK_ABI", "0")
+        .write(&obstacle, "")
+        .run(&["hello"])
+        .err("Sandbox: ask first");
+    world.env.remove("DEVHELP_LANDLOCK_ABI");
+    world.run(&["hello"]).err("Sandbox: read-only");
+    std::fs::remove_file(obstacle).unwrap();
+    wait_until("it rehearses", || {
+        world.run(&["hello"]).stderr.contains("Sandbox: rehearsal")
+    });
 }
 
-#[test]
-fn a_tier_comes_back_once_its_fault_is_gone() {
-    for tier in Tier::rehearsal() {
-        let mut world = tier.world();
-        let obstacle = world.state.join("sandbox/stage");
-        world
-            .set("DEVHELP_LANDLOCK_ABI", "0")
-            .write(&obstacle, "")
-            .run(&["hello"])
-            .err("Sandbox: ask first");
-        world.env.remove("DEVHELP_LANDLOCK_ABI");
-        world.run(&["hello"]).err("Sandbox: read-only");
-        std::fs::remove_file(obstacle).unwrap();
-        wait_until("it rehearses", || {
-            world.run(&["hello"]).stderr.contains("Sandbox: rehearsal")
-        });
-    }
-}
-
-#[test]
+#[test(on = REHEARSAL)]
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
-fn it_rehearses_under_another_programs_seccomp_listener() {
+fn it_rehearses_under_another_programs_seccomp_listener(tier: Tier) {
     // Installs a filter that allows everything, and keeps its listener open while a daemon runs below it.
     const LISTEN: &str = r#"my ($prctl, $seccomp) = splice @ARGV, 0, 2;
         my $allow = pack "SCCL", 6, 0, 0, 0x7fff0000;
@@ -87,18 +81,16 @@ fn it_rehearses_under_another_programs_seccomp_listener() {
     } else {
         ["167", "277"]
     };
-    for tier in Tier::rehearsal() {
-        let mut world = tier.world();
-        world
-            .set("DEVHELP_LANDLOCK_ABI", "4")
-            .write("Makefile", "show:\n\t@echo ran\n");
-        let script = "devhelp run show && DEVHELP_SANDBOX_TIER=read-only devhelp hello; devhelp daemon stop";
-        let under_listener = world.shell("perl", &["-e", LISTEN, prctl, seccomp, "sh", "-c", script]);
-        Running::piped(under_listener, b"")
-            .end()
-            .code(0)
-            .out("ran\n")
-            .err("seccomp listener");
-        assert_eq!(world.audited("started")[0]["sandbox"], "rehearsal");
-    }
+    let mut world = tier.world();
+    world
+        .set("DEVHELP_LANDLOCK_ABI", "4")
+        .write("Makefile", "show:\n\t@echo ran\n");
+    let script = "devhelp run show && DEVHELP_SANDBOX_TIER=read-only devhelp hello; devhelp daemon stop";
+    let under_listener = world.shell("perl", &["-e", LISTEN, prctl, seccomp, "sh", "-c", script]);
+    Running::piped(under_listener, b"")
+        .end()
+        .code(0)
+        .out("ran\n")
+        .err("seccomp listener");
+    assert_eq!(world.audited("started")[0]["sandbox"], "rehearsal");
 }
