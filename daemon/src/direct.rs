@@ -5,6 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::Result;
+use devhelp_base::caller::Caller;
+use devhelp_base::event::{Ending, Event, Status};
 use futures_util::{Stream, StreamExt};
 use parking_lot::Mutex;
 use serde_json::json;
@@ -12,8 +14,6 @@ use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::sync::CancellationToken;
 
-use crate::caller::Caller;
-use crate::event::{Ending, Event, Status};
 use crate::gate::{self, Advance, Fate, Request, Subject, TakeBack, TurnTerms, Verdict};
 use crate::session;
 use crate::state::Daemon;
@@ -72,7 +72,7 @@ pub async fn start(
         *session = Some(session::idle_scratch(&daemon, session.as_deref(), setting.workspace())?);
     }
     let grants = advance.grants(&setting)?;
-    let sandbox = daemon.sandboxes.choose(&setting.site(&daemon)).await?;
+    let sandbox = daemon.sandboxes.choose(&setting.inputs(&daemon)).await?;
     let (sender, receiver) = mpsc::channel(8);
     let cancel = daemon.shutdown.child_token();
     let cancel_on_drop = (!setting.caller.interactive).then(|| cancel.clone().drop_guard());
@@ -94,7 +94,7 @@ pub async fn start(
 }
 
 async fn run(work: Work, action: Action) {
-    let id = crate::new_id();
+    let id = devhelp_base::ids::new_id();
     work.daemon.runs.0.lock().insert(id.clone(), work.cancel.clone());
     let sandbox = if matches!(action, Action::Dispatch(_)) {
         work.sandbox.to_string()

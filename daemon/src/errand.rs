@@ -5,15 +5,15 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use devhelp_proto::exit::BadInput;
+use devhelp_sandbox::spec::Tier;
+use devhelp_workspace::files::edit::Edit;
+use devhelp_workspace::files::{FileOpOutput, grep, read};
+use devhelp_workspace::root::Workspace;
+use devhelp_workspace::secrets::{Masker, SecretFiles};
+use devhelp_workspace::view::View;
 use serde::{Deserialize, Serialize};
 
-use crate::edit::Edit;
-use crate::model::FileVersion;
-use crate::sandbox::Tier;
-use crate::secrets::{self, Masker, SecretFiles};
-use crate::tools::{grep, read};
 use crate::work::Work;
-use crate::workspace::{View, Workspace};
 
 /// The argument that makes `devhelpd` run one errand from its standard input.
 pub const MODE: &str = "--errand";
@@ -26,12 +26,6 @@ pub enum Errand {
     Edit(Edit, u32),
 }
 
-#[derive(Default, Serialize, Deserialize)]
-pub struct Done {
-    pub text: String,
-    pub file: Option<FileVersion>,
-}
-
 #[derive(Serialize, Deserialize)]
 struct Order {
     errand: Errand,
@@ -41,9 +35,9 @@ struct Order {
 }
 
 impl Errand {
-    pub async fn run(self, work: &Work) -> Result<Done> {
+    pub async fn run(self, work: &Work) -> Result<FileOpOutput> {
         // Long lines are cut as they are read, and half a secret could not be masked afterwards.
-        secrets::refresh(work).await?;
+        crate::gate::refresh::refresh(work).await?;
         let (view, sandbox) = (work.setting.view.clone(), &work.sandbox);
         let has_view = sandbox.tier == Tier::Rehearsal && sandbox.scratch.as_ref().is_some_and(|view| view.exists());
         if !has_view && !matches!(self, Self::Edit(..)) {
@@ -63,15 +57,15 @@ impl Errand {
         let printed = work
             .daemon
             .sandboxes
-            .call_self(&work.site(), sandbox, MODE, order)
+            .call_self(&work.inputs(), sandbox, MODE, order)
             .await?;
-        Ok(serde_json::from_slice::<Result<Done, String>>(&printed)?.map_err(BadInput)?)
+        Ok(serde_json::from_slice::<Result<FileOpOutput, String>>(&printed)?.map_err(BadInput)?)
     }
 
-    fn run_on(self, view: &View) -> Result<Done, BadInput> {
+    fn run_on(self, view: &View) -> Result<FileOpOutput, BadInput> {
         match self {
             Self::Read(arguments) => read::read(view, arguments),
-            Self::Grep(arguments) => Ok(Done {
+            Self::Grep(arguments) => Ok(FileOpOutput {
                 text: grep::grep(view, arguments)?,
                 file: None,
             }),
@@ -79,7 +73,7 @@ impl Errand {
                 let draft = edit.draft(view)?;
                 let written = draft.write_at(draft.top(), umask);
                 written.map_err(|error| BadInput(format!("cannot write {}: {error}", edit.path)))?;
-                Ok(Done {
+                Ok(FileOpOutput {
                     text: String::new(),
                     file: Some(draft.version),
                 })

@@ -4,20 +4,19 @@
 
 use std::path::Path;
 
+use devhelp_base::config::Protocol;
 use devhelp_proto::command::Command;
 use devhelp_proto::text::{inert, json_string, quote, visible};
-
-use crate::model::{self, Protocol};
-use crate::secrets::{Masker, StreamMask, without_credentials};
-use crate::tasks::{Catalog, Declarations, FILE, may_define_tasks};
+use devhelp_workspace::secrets::{Masker, StreamMask, without_credentials};
+use devhelp_workspace::tasks::{Catalog, Declarations, FILE, may_define_tasks};
 
 pub fn any_parser(input: &[u8]) {
     let (name, bytes) = input.split_at(memchr::memchr(b'\n', input).map_or(0, |end| end + 1));
     let text = String::from_utf8_lossy(bytes);
     match std::str::from_utf8(name).unwrap_or_default().trim_end() {
-        "anthropic" => model::echo(Protocol::Anthropic, &text),
-        "chat" => model::echo(Protocol::Chat, &text),
-        "responses" => model::echo(Protocol::Responses, &text),
+        "anthropic" => devhelp_llm::echo(Protocol::Anthropic, &text),
+        "chat" => devhelp_llm::echo(Protocol::Chat, &text),
+        "responses" => devhelp_llm::echo(Protocol::Responses, &text),
         "command" => command(&text),
         "escaping" => escaping(&text),
         "masking" => masking(&text),
@@ -85,7 +84,7 @@ fn escaping(text: &str) {
 fn masking(text: &str) {
     let (secrets, text) = text.split_once('\n').unwrap_or_default();
     without_credentials(text);
-    crate::secrets::in_file(".env".as_ref(), text, crate::secrets::Origin::SecretFile);
+    devhelp_workspace::secrets::in_file(".env".as_ref(), text, devhelp_workspace::secrets::Origin::SecretFile);
     let secrets: Vec<String> = secrets
         .split(' ')
         .filter(|secret| secret.len() >= 8)
@@ -102,7 +101,7 @@ fn masking(text: &str) {
     for masked in [whole, String::from_utf8_lossy(&streamed).into_owned()] {
         assert!(
             masked
-                .split(crate::secrets::MASK)
+                .split(devhelp_workspace::secrets::MASK)
                 .all(|rest| secrets.iter().all(|secret| !rest.contains(secret)))
         );
     }

@@ -4,17 +4,16 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use anyhow::Result;
+use devhelp_base::event;
 use devhelp_proto::bad_input;
 use devhelp_proto::exit::BadInput;
+use devhelp_sandbox::process::OutputSink;
+use devhelp_workspace::secrets::{Masker, StreamMask};
 use futures_util::Stream;
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
-
-use crate::event;
-use crate::process::OutputSink;
-use crate::secrets::{Masker, StreamMask};
 
 const LOG_BYTES: usize = 1 << 20;
 const MOST_RUNNING: usize = 32;
@@ -52,7 +51,7 @@ impl Jobs {
             id: id.to_owned(),
             workspace,
             command,
-            started: crate::now(),
+            started: devhelp_base::time::now(),
             cancel,
             log: watch::Sender::default(),
         });

@@ -1,47 +1,44 @@
 //! The devhelp daemon. A request flows one way: service → session → agent → tool → gate → process.
 
 mod agent;
-mod audit;
+
 mod builtin;
-mod caller;
-mod changes;
-mod config;
+
 mod direct;
-mod docs;
+
 mod doctor;
-mod edit;
+
 mod errand;
-mod event;
+
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
 mod gate;
 mod jobs;
 mod lifecycle;
 mod model;
-mod process;
+
 mod prompts;
 mod questions;
-mod ranking;
+
+mod relay;
 mod resources;
-mod sandbox;
-mod search;
-mod secrets;
+
 mod service;
 mod session;
 mod state;
 mod store;
-mod survey;
+
 mod tally;
-mod tasks;
+
 mod team;
-mod terminals;
+
 mod tools;
 mod work;
-mod workspace;
 
 use std::process::ExitCode;
 
 use devhelp_proto::{VERSION, exit};
+use devhelp_sandbox::process;
 
 const USAGE: &str = "Usage: devhelpd [--version]
 
@@ -62,21 +59,4 @@ pub fn main() -> ExitCode {
         }
     }
     ExitCode::SUCCESS
-}
-
-/// Ten characters that are easy to read out and to type.
-fn new_id() -> String {
-    const ALPHABET: &[u8] = b"23456789abcdefghjkmnpqrstuvwxyz";
-    (0..10)
-        .map(|_| ALPHABET[fastrand::usize(..ALPHABET.len())] as char)
-        .collect()
-}
-
-/// RFC 3339 with a fixed width, so that times sort as text.
-fn now() -> String {
-    spell_time(jiff::Timestamp::now())
-}
-
-fn spell_time(time: jiff::Timestamp) -> String {
-    format!("{time:.6}")
 }

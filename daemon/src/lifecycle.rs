@@ -35,7 +35,7 @@ pub fn run() -> ExitCode {
         .log_internal_errors(false)
         .with_max_level(level.unwrap_or(tracing::Level::INFO))
         .init();
-    resources::allow_many_open_files();
+    devhelp_sandbox::open_files::allow_many_open_files();
     resources::share_arenas();
     // Taken before any thread starts, since it edits the environment.
     let inherited = listenfd::ListenFd::from_env().take_unix_listener(0);
@@ -161,7 +161,6 @@ fn tidy(daemon: Arc<Daemon>) {
             .inspect_err(|error| warn!("cannot index new messages: {error:#}"));
         daemon.store.drop_cache();
         resources::return_free_memory();
-        daemon.tasks.is_empty().then(resources::unmap_code);
     });
 }
 

@@ -3,10 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use devhelp_base::event::{Question, Reply};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
-
-use crate::event::{Question, Reply};
 
 /// Writes the diff behind a question. It can take long, so it is done only if someone asks.
 pub type Details = Arc<dyn Fn() -> String + Send + Sync>;

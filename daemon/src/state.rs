@@ -4,25 +4,25 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
+use devhelp_base::audit::AuditLog;
+use devhelp_base::caller::Caller;
+use devhelp_base::config::Config;
+use devhelp_llm::Connections;
 use devhelp_proto::home::{Home, executable_time};
+use devhelp_rank::Embedders;
+use devhelp_sandbox::spec::Sandboxes;
+use devhelp_sandbox::terminals::Terminals;
+use devhelp_workspace::changes::UndoStore;
+use devhelp_workspace::index::{IndexCache, WorkspaceIndex};
+use devhelp_workspace::root::Workspace;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::audit::AuditLog;
-use crate::caller::Caller;
-use crate::changes::UndoStore;
-use crate::config::Config;
 use crate::direct::Runs;
 use crate::jobs::Jobs;
-use crate::model::Connections;
 use crate::questions::Questions;
-use crate::ranking::Embedders;
-use crate::sandbox::Sandboxes;
 use crate::session::Turns;
 use crate::store::Store;
-use crate::survey::{Survey, Surveys};
-use crate::terminals::Terminals;
-use crate::workspace::Workspace;
 
 pub struct Daemon {
     pub home: Home,
@@ -32,7 +32,7 @@ pub struct Daemon {
     pub store: Store,
     pub audit: AuditLog,
     pub undo: Arc<UndoStore>,
-    pub surveys: Surveys,
+    pub indexes: IndexCache,
     pub sandboxes: Sandboxes,
     pub embedders: Embedders,
     pub jobs: Jobs,
@@ -59,13 +59,13 @@ impl Daemon {
             .filter_map(|parked| Some(parked.held?.cell))
             .collect();
         Ok(Self {
-            started: crate::now(),
+            started: devhelp_base::time::now(),
             executable_time: executable_time(&executable).unwrap_or_default(),
             executable,
             store,
             audit: AuditLog::new(home.state_dir.clone()),
             undo: Arc::new(UndoStore::new(&home.state_dir)),
-            surveys: Surveys::default(),
+            indexes: IndexCache::default(),
             sandboxes: Sandboxes::new(home.state_dir.canonicalize()?.join("sandbox"), &held),
             embedders: Embedders::default(),
             jobs: Jobs::default(),
@@ -80,9 +80,19 @@ impl Daemon {
         })
     }
 
-    pub async fn survey(&self, caller: &Caller) -> Result<(Config, Workspace, Arc<Survey>)> {
+    pub async fn index(&self, caller: &Caller) -> Result<(Config, Workspace, Arc<WorkspaceIndex>)> {
         let (config, workspace) = (Config::load(&self.home)?, Workspace::of(caller)?);
-        let survey = self.surveys.of(&workspace, &self.home, &config.hidden).await?;
-        Ok((config, workspace, survey))
+        let index = self.indexes.of(&workspace, &self.home, &config.hidden).await?;
+        Ok((config, workspace, index))
+    }
+}
+
+impl devhelp_rank::Downloads for Daemon {
+    fn audit(&self) -> &AuditLog {
+        &self.audit
+    }
+
+    fn http_client(&self, caller: &Caller, url: &reqwest::Url, idle: std::time::Duration) -> Result<reqwest::Client> {
+        self.connections.client(caller, url, idle)
     }
 }

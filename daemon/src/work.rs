@@ -3,28 +3,30 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use devhelp_base::caller::Caller;
+use devhelp_base::config::Config;
+use devhelp_base::event::Event;
 use devhelp_proto::RELAY_PREFIX;
+use devhelp_rank::{Embedder, Progress};
+use devhelp_sandbox::process::{Isolation, Supervisor};
+use devhelp_sandbox::spec::{Sandbox, SandboxInputs, Tier};
+use devhelp_workspace::index::WorkspaceIndex;
+use devhelp_workspace::root::Workspace;
+use devhelp_workspace::secrets;
+use devhelp_workspace::secrets::Masker;
+use devhelp_workspace::tasks::{Catalog, Ranked};
+use devhelp_workspace::view::View;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_util::sync::CancellationToken;
 
 use crate::agent::Role;
-use crate::caller::Caller;
-use crate::config::Config;
 use crate::direct::RunChannel;
-use crate::event::Event;
 use crate::gate::{Resumed, TurnTerms};
-use crate::process::{Isolation, Supervisor};
-use crate::ranking::{self, Embedder, Progress, Ranked};
-use crate::sandbox::{Sandbox, Site, Tier};
-use crate::secrets::{self, Masker};
 use crate::session::Turn;
 use crate::state::Daemon;
-use crate::survey::Survey;
 use crate::tally::Tally;
-use crate::tasks::Catalog;
-use crate::workspace::{View, Workspace};
 
 /// What is read from disk before a request starts, so that bad input is refused before anything is stored.
 #[derive(Clone)]
@@ -32,14 +34,14 @@ pub struct Setting {
     pub caller: Caller,
     pub config: Config,
     pub view: View,
-    pub survey: Arc<Survey>,
+    pub index: Arc<WorkspaceIndex>,
 }
 
 impl Setting {
     pub async fn load(daemon: &Daemon, caller: Caller) -> Result<Self> {
-        let (config, workspace, survey) = daemon.survey(&caller).await?;
-        let secret_files = survey.secret_files.clone()?;
-        let masker = secrets::gather(&caller, &config, &survey)?;
+        let (config, workspace, index) = daemon.index(&caller).await?;
+        let secret_files = index.secret_files.clone()?;
+        let masker = secrets::gather(&caller, &config, &index)?;
         Ok(Self {
             caller,
             config,
@@ -48,7 +50,7 @@ impl Setting {
                 secret_files,
                 masker,
             },
-            survey,
+            index,
         })
     }
 
@@ -61,15 +63,15 @@ impl Setting {
     }
 
     pub fn catalog(&self) -> &Catalog {
-        &self.survey.catalog
+        &self.index.catalog
     }
 
-    pub fn site<'a>(&'a self, daemon: &'a Daemon) -> Site<'a> {
-        Site {
+    pub fn inputs<'a>(&'a self, daemon: &'a Daemon) -> SandboxInputs<'a> {
+        SandboxInputs {
             home: &daemon.home,
             caller: &self.caller,
             config: &self.config,
-            survey: &self.survey,
+            index: &self.index,
             masker: self.masker(),
         }
     }
@@ -211,25 +213,25 @@ impl Work {
         self.setting.workspace()
     }
 
-    pub fn site(&self) -> Site<'_> {
-        self.setting.site(&self.daemon)
+    pub fn inputs(&self) -> SandboxInputs<'_> {
+        self.setting.inputs(&self.daemon)
     }
 
-    pub async fn fresh_survey(&self) -> Result<Arc<Survey>> {
+    pub async fn fresh_index(&self) -> Result<Arc<WorkspaceIndex>> {
         self.daemon
-            .surveys
+            .indexes
             .of(self.workspace(), &self.daemon.home, &self.setting.config.hidden)
             .await
     }
 
     /// By meaning too, where the embedding model can be had.
-    pub async fn rank<'a>(&self, survey: &'a Arc<Survey>, query: &str) -> Result<Vec<Ranked<'a>>> {
-        let embedder = if survey.catalog.tasks.is_empty() {
+    pub async fn rank<'a>(&self, index: &'a Arc<WorkspaceIndex>, query: &str) -> Result<Vec<Ranked<'a>>> {
+        let embedder = if index.catalog.tasks.is_empty() {
             None
         } else {
             self.embedder().await?
         };
-        ranking::rank(survey, embedder.as_ref(), query, &self.workspace().here()).await
+        devhelp_rank::rank(index, embedder.as_ref(), query, &self.workspace().here()).await
     }
 
     /// Says once when there is none.
@@ -238,7 +240,7 @@ impl Work {
             match self
                 .daemon
                 .embedders
-                .get(&self.daemon, &self.setting.caller, &mut &*self)
+                .get(&*self.daemon, &self.setting.caller, &mut &*self)
                 .await
             {
                 Ok(embedder) => anyhow::Ok(Some(embedder)),
@@ -256,7 +258,7 @@ impl Work {
     }
 
     /// A model's own commands and edits must be allowed both when the turn began and `now`.
-    pub fn may_compose(&self, now: &Survey) -> bool {
+    pub fn may_compose(&self, now: &WorkspaceIndex) -> bool {
         [self.setting.catalog(), &now.catalog]
             .iter()
             .all(|catalog| catalog.rules().is_ok_and(|rules| rules.commands))
@@ -333,5 +335,26 @@ impl Work {
 impl Progress for &Work {
     async fn report(&mut self, done: u64, total: u64) {
         let _ = self.emit(Event::Downloading { done, total }).await;
+    }
+}
+
+impl Work {
+    pub fn model_call(&self) -> devhelp_llm::ModelCall<'_, Self> {
+        devhelp_llm::ModelCall {
+            connections: &self.daemon.connections,
+            caller: &self.setting.caller,
+            session: self.session().unwrap_or_default(),
+            listener: self,
+        }
+    }
+}
+
+impl devhelp_llm::Listener for Work {
+    async fn emit(&self, event: Event) -> Result<()> {
+        self.emit(event).await
+    }
+
+    fn mask(&self, text: &str) -> String {
+        self.mask(text)
     }
 }

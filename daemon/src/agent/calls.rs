@@ -1,11 +1,11 @@
 //! Runs a reply's calls, and gives each exactly one result, in the calls' order.
 
 use anyhow::Result;
+use devhelp_llm::{Call, Message};
 use futures_util::{FutureExt, StreamExt, TryStreamExt};
 
 use super::{Agent, Role};
 use crate::gate::{NOT_RUN, OUTCOME_UNKNOWN, Verdict};
-use crate::model::{Call, Message};
 use crate::tally::change_dir;
 use crate::tools::{self, ASK_USER, DELEGATE, ToolResult, Use};
 

@@ -3,10 +3,10 @@
 //! Either voids the provider's cache, so each frees enough to last for many steps.
 
 use anyhow::Result;
+use devhelp_llm::{Compaction, Failure, FailureKind, Hosted, Message, Preamble, Request, RequestMessage, Transcript};
 use devhelp_proto::text::grouped;
 
 use super::{Agent, summary};
-use crate::model::{Compaction, Failure, FailureKind, Hosted, Message, Preamble, Request, Sent, Transcript};
 use crate::prompts::Prompts;
 
 const SUMMARY_TRIES: usize = 4;
@@ -73,10 +73,10 @@ impl Agent<'_> {
             let asking = format!("<history>\n{history}</history>\nSummarise this history in at most {words} words.");
             match model
                 .reply(
-                    work,
+                    &work.model_call(),
                     &Request {
                         preamble: &preamble,
-                        messages: vec![Sent::User(asking)],
+                        messages: vec![RequestMessage::User(asking)],
                     },
                     false,
                 )
@@ -112,7 +112,7 @@ fn start_of_recent(transcript: &Transcript, current: &Compaction, bytes: usize) 
             break;
         }
         start = Some(*position)
-            .filter(|_| !matches!(message, Sent::Result { .. }))
+            .filter(|_| !matches!(message, RequestMessage::Result { .. }))
             .or(start);
     }
     start.unwrap_or(current.from)

@@ -9,14 +9,14 @@ mod window;
 use std::collections::HashSet;
 
 use anyhow::Result;
-
+use devhelp_base::event::{Ending, Event, Status};
+use devhelp_llm::{Assistant, Block, Failure, FailureKind, Message, Reply, RequestMessage, Stop, Transcript};
 pub use subagent::Role;
+use window::Window;
 
-use crate::event::{Ending, Event, Status};
-use crate::model::{Assistant, Block, Failure, FailureKind, Message, Model, Reply, Sent, Stop, Transcript};
+use crate::model::Model;
 use crate::work::Work;
 use crate::{gate, prompts, tools};
-use window::Window;
 
 /// Each overflow in a row shrinks the history by about half.
 const MOST_OVERFLOWS: u32 = 6;
@@ -190,7 +190,14 @@ impl<'a> Agent<'a> {
 
     /// Makes room first if need be, and again whenever the server finds the request too long.
     async fn ask_model(&mut self) -> Result<Reply> {
-        let size = |transcript: &Transcript| transcript.request().messages.iter().map(Sent::bytes).sum::<usize>();
+        let size = |transcript: &Transcript| {
+            transcript
+                .request()
+                .messages
+                .iter()
+                .map(RequestMessage::bytes)
+                .sum::<usize>()
+        };
         let (mut bytes, mut overflows, mut has_dropped_reasoning) = (size(&self.transcript), 0, false);
         if self.window.is_nearly_full(bytes) && self.compact(false).await? {
             bytes = size(&self.transcript);
@@ -260,7 +267,7 @@ impl<'a> Agent<'a> {
             while let Block::Call(call) = block
                 && (call.id.is_empty() || !self.call_ids.insert(call.id.clone()))
             {
-                call.id = crate::new_id()[..9].to_owned();
+                call.id = devhelp_base::ids::new_id()[..9].to_owned();
             }
         }
         if blocks

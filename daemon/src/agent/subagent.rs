@@ -1,6 +1,8 @@
 //! `delegate`: a second agent with a fresh context, which passes the same gate and spends the same budget.
 
 use anyhow::Result;
+use devhelp_base::event::{Ending, Status};
+use devhelp_llm::{Block, Failure, Hosted, Message, Transcript};
 use devhelp_proto::bad_input;
 use devhelp_proto::command::from_json;
 use futures_util::FutureExt;
@@ -8,8 +10,7 @@ use futures_util::future::BoxFuture;
 use serde::Deserialize;
 
 use super::Agent;
-use crate::event::{Ending, Status};
-use crate::model::{Block, Failure, Hosted, Message, Model, Transcript};
+use crate::model::Model;
 use crate::prompts::Prompts;
 use crate::tools::{ToolResult, Use};
 use crate::work::Delegation;
@@ -62,7 +63,11 @@ impl Agent<'_> {
             } else {
                 &models.executor
             };
-            let hosted = Hosted::new(chosen.as_deref().unwrap_or(self.model.name()), setting)?;
+            let hosted = Hosted::new(
+                chosen.as_deref().unwrap_or(self.model.name()),
+                &setting.config,
+                &setting.caller,
+            )?;
             if self.work.terms.max_cost.is_some() && !hosted.knows_cost() {
                 bad_input!(
                     "the price of {} is not known, and a cost limit is set. Do the work yourself",

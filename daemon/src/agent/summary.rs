@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use crate::model::{Block, Compaction, Message, RESULT_PREFIX, Sent, Transcript};
+use devhelp_llm::{Block, Compaction, Message, RESULT_PREFIX, RequestMessage, Transcript};
+
 use crate::prompts::PIPED_INPUT;
 use crate::tools::TODO;
 
@@ -39,11 +40,11 @@ pub fn as_text(transcript: &Transcript, current: &Compaction, until: usize, budg
     kept.into_iter().rev().collect()
 }
 
-fn describe(sent: &Sent) -> String {
+fn describe(sent: &RequestMessage) -> String {
     match sent {
-        Sent::User(text) => format!("[user] {text}"),
-        Sent::Result { content, .. } => format!("[result] {content}"),
-        Sent::Assistant(reply) => {
+        RequestMessage::User(text) => format!("[user] {text}"),
+        RequestMessage::Result { content, .. } => format!("[result] {content}"),
+        RequestMessage::Assistant(reply) => {
             let said = reply
                 .blocks()
                 .filter_map(Block::text)

@@ -1,6 +1,8 @@
 //! How much fits in a model's window, in bytes. Tokens are known only afterwards, so each reply corrects the rate.
 
-use crate::model::{Model, Transcript};
+use devhelp_llm::Transcript;
+
+use crate::model::Model;
 
 /// Code has three or four; other scripts than Latin have fewer.
 const FIRST_GUESS: f64 = 3.5;
@@ -17,8 +19,12 @@ pub struct Window {
 
 impl Window {
     pub fn new(model: &Model, transcript: &Transcript) -> Self {
-        let traits = model.hosted().map(|hosted| &hosted.traits);
-        let tokens = traits.map(|traits| traits.context_tokens.saturating_sub(traits.max_output_tokens.into()));
+        let capabilities = model.hosted().map(|hosted| &hosted.capabilities);
+        let tokens = capabilities.map(|capabilities| {
+            capabilities
+                .context_tokens
+                .saturating_sub(capabilities.max_output_tokens.into())
+        });
         Self {
             input_tokens: tokens.map_or(f64::INFINITY, |tokens| tokens as f64),
             bytes_in_a_token: FIRST_GUESS,

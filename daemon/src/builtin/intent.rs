@@ -1,6 +1,6 @@
 //! Tells a request to do something from a question. In doubt it is a question, because then nothing runs.
 
-use crate::ranking::words;
+use devhelp_workspace::words::words;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Intent {

@@ -2,8 +2,8 @@
 //!
 //! Only keywords can make a match clear. Nearness in meaning finds near misses just as well, so it only ever offers.
 
-use crate::ranking::{Ranked, terms, words};
-use crate::tasks::{Catalog, Task};
+use devhelp_workspace::tasks::{Catalog, Ranked, Task};
+use devhelp_workspace::words::{terms, words};
 
 /// A task, with its arguments as far as the request gives them.
 pub struct Choice<'a> {
@@ -92,7 +92,7 @@ impl<'a> Choice<'a> {
         }
     }
 
-    pub fn missing_parameter(&self) -> Option<&'a crate::tasks::Param> {
+    pub fn missing_parameter(&self) -> Option<&'a devhelp_workspace::tasks::Param> {
         self.task
             .params
             .iter()

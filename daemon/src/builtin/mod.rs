@@ -5,16 +5,17 @@ mod matching;
 mod wording;
 
 use anyhow::Result;
-use serde_json::{Value, json};
-
-use crate::docs::best_passages;
-use crate::event::Event;
-use crate::model::{Block, Call, Message, Reply, Stop, Transcript};
-use crate::ranking::{Ranked, words};
-use crate::tools::{ASK_USER, RUN_TASK, chosen_option};
-use crate::work::Work;
+use devhelp_base::event::Event;
+use devhelp_llm::{Block, Call, Message, Reply, Stop, Transcript};
+use devhelp_rank::best_passages;
+use devhelp_workspace::tasks::Ranked;
+use devhelp_workspace::words::words;
 use intent::Intent;
 use matching::{Choice, clear_match};
+use serde_json::{Value, json};
+
+use crate::tools::{ASK_USER, RUN_TASK, chosen_option};
+use crate::work::Work;
 
 const MOST_OFFERED: usize = 4;
 /// Above this, a task is given as the likely answer to a question.
@@ -77,7 +78,7 @@ async fn act(work: &Work, request: &str) -> Result<Move> {
         return Ok(run(work, &choice));
     }
     note_unmatched(work, request)?;
-    let offered = offers(&work.rank(&work.setting.survey, request).await?, request);
+    let offered = offers(&work.rank(&work.setting.index, request).await?, request);
     Ok(match &offered[..] {
         [] => Move::Say(wording::nothing_fits(catalog), Stop::NoMatch),
         _ if work.can_ask() => pick("No task is a clear match. Run one of these?", &offered),
@@ -132,7 +133,7 @@ fn follow_pick(work: &Work, result: &str) -> Move {
     let picked = chosen_option(result).and_then(|option| shlex::split(option.split(OPTION_SEPARATOR).next()?));
     let choice = picked.and_then(|words| {
         let task = work.setting.catalog().find(words.first()?, ".").ok()?;
-        let is_given = |(word, param): &(&String, &crate::tasks::Param)| **word != param.usage();
+        let is_given = |(word, param): &(&String, &devhelp_workspace::tasks::Param)| **word != param.usage();
         Some(Choice {
             task,
             args: words[1..]
@@ -150,7 +151,7 @@ fn follow_pick(work: &Work, result: &str) -> Move {
 
 /// Runs nothing.
 async fn answer(work: &Work, question: &str) -> Result<Move> {
-    let (survey, catalog) = (&work.setting.survey, work.setting.catalog());
+    let (index, catalog) = (&work.setting.index, work.setting.catalog());
     let said = words(question);
     let asks_where = said.iter().any(|word| word == "where");
     // "Is payments deployed?" holds a task's name too, and is not about how to run that task.
@@ -160,7 +161,7 @@ async fn answer(work: &Work, question: &str) -> Result<Move> {
     if let Some(choice) = clear_match(catalog, question, &work.workspace().here()).filter(|_| asks_how && !asks_where) {
         return Ok(Move::Say(choice.explain(catalog), Stop::Done));
     }
-    let ranked = work.rank(survey, question).await?;
+    let ranked = work.rank(index, question).await?;
     let offered = offers(&ranked, question);
     let is_likely =
         |best: &Ranked| best.explains_request || best.similarity.is_some_and(|similarity| similarity >= LIKELY);
@@ -176,7 +177,7 @@ async fn answer(work: &Work, question: &str) -> Result<Move> {
         ));
     }
     let passages = best_passages(
-        survey,
+        index,
         &work.setting.view,
         work.embedder().await?.as_ref(),
         question,

@@ -1,10 +1,10 @@
 //! The builtin model's few fixed sentences, around the repository's own words.
 
 use devhelp_proto::text::{command_line, quote, visible};
+use devhelp_rank::Passage;
+use devhelp_workspace::tasks::{Catalog, FILE};
 
 use super::matching::Choice;
-use crate::docs::Passage;
-use crate::tasks::{Catalog, FILE};
 
 impl Choice<'_> {
     /// What follows `devhelp run`.

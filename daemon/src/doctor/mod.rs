@@ -5,13 +5,14 @@ mod sandbox;
 use std::path::Path;
 
 use anyhow::Result;
+use devhelp_base::caller::Caller;
+use devhelp_base::config::Config;
+use devhelp_llm::{Failure, FailureKind};
 use devhelp_proto::text::count;
+use devhelp_rank::Hub;
 use serde::Serialize;
 
-use crate::caller::Caller;
-use crate::config::Config;
-use crate::model::{self, BUILTIN, Failure, FailureKind, Model};
-use crate::ranking::Hub;
+use crate::model::{BUILTIN, Model};
 use crate::state::Daemon;
 use crate::work::Setting;
 
@@ -84,7 +85,7 @@ pub async fn diagnose(daemon: &Daemon, caller: Caller, model: Option<&str>) -> R
             setting
         }
         Err(error) => {
-            let is_workspace = crate::workspace::Workspace::of(&caller).is_ok();
+            let is_workspace = devhelp_workspace::root::Workspace::of(&caller).is_ok();
             let state = if is_workspace { State::Fault } else { State::Warning };
             checks.push(Check::new("workspace", state, format!("{error:#}")));
             Setting::load(
@@ -124,7 +125,7 @@ fn certificates(caller: &Caller) -> Check {
             source.unwrap_or("the system")
         )
     };
-    Check::of("certificates", model::count_roots(caller).map(found))
+    Check::of("certificates", devhelp_llm::count_roots(caller).map(found))
 }
 
 fn embedding(caller: &Caller) -> Check {
@@ -168,7 +169,7 @@ async fn model_and_key(daemon: &Daemon, setting: &Setting, name: Option<&str>) -
         return vec![Check::new("model", State::Ok, found)];
     };
     let place = format!("{} at {}", hosted.name, hosted.url().origin().ascii_serialization());
-    match hosted.probe(daemon, &setting.caller).await {
+    match hosted.probe(&daemon.connections, &setting.caller).await {
         Ok(()) => {
             vec![
                 Check::new("model", State::Ok, format!("{place} answers")),

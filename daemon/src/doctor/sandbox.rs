@@ -2,15 +2,16 @@
 
 use std::path::Path;
 
+use devhelp_sandbox::spec::Tier;
+
 use super::{Check, State};
-use crate::sandbox::Tier;
 use crate::state::Daemon;
 use crate::work::Setting;
 
 pub async fn check(daemon: &Daemon, setting: &Setting) -> Check {
     // A fix may have been made since the last probe.
     daemon.sandboxes.forget_probes();
-    let sandbox = match daemon.sandboxes.choose(&setting.site(daemon)).await {
+    let sandbox = match daemon.sandboxes.choose(&setting.inputs(daemon)).await {
         Ok(sandbox) => sandbox,
         Err(error) => return Check::of("sandbox", Err(error)),
     };

@@ -3,6 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use devhelp_base::event::{Answer, Question};
+use devhelp_workspace::changes;
+use devhelp_workspace::changes::{Conflicts, Unfinished};
 use serde_json::json;
 use tokio::task::{block_in_place, spawn_blocking};
 
@@ -10,8 +13,6 @@ use super::Fate;
 use super::question::field;
 use super::record::Record;
 use super::review::names;
-use crate::changes::{self, Conflicts, Unfinished};
-use crate::event::{Answer, Question};
 use crate::work::Work;
 
 /// Logs a change at the last moment before it takes effect, so that the log has none that a full disk stopped.

@@ -3,7 +3,11 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use devhelp_base::event::{Event, Stream};
+use devhelp_base::outcome::Outcome;
 use devhelp_proto::text::command_line;
+use devhelp_sandbox::process::{OutputSink, Supervisor};
+use devhelp_sandbox::spec::Sandbox;
 use serde_json::json;
 
 use super::consent::Clearance;
@@ -12,11 +16,8 @@ use super::plan::Plan;
 use super::record::Record;
 use super::terminal::{self, Suspicion};
 use super::{Verdict, in_place, withheld};
-use crate::event::{Event, Stream};
+use crate::gate::refresh::{Refresher, Refreshing};
 use crate::jobs::JobOutput;
-use crate::process::{Outcome, OutputSink, Supervisor};
-use crate::sandbox::Sandbox;
-use crate::secrets::{Refresher, Refreshing};
 
 /// Long enough to see a command that fails at once, such as a server whose port is taken.
 const FIRST_LOOK: Duration = Duration::from_millis(500);

@@ -4,14 +4,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
+use devhelp_workspace::changes;
+use devhelp_workspace::changes::{ChangeSet, Kept, Output, Summary, Uncommitted};
+use devhelp_workspace::folders::Folder;
 use serde_json::json;
 use tokio::task::block_in_place;
 
 use super::record::Record;
 use super::review::{Completion, Proposal, Review, names};
 use super::{Fate, applying};
-use crate::changes::{self, ChangeSet, Kept, Output, Summary, Uncommitted};
-use crate::survey::Folder;
 use crate::work::Work;
 
 /// Stands for all build output among the changes that a model made unasked. It is no file's path.
@@ -33,10 +34,10 @@ impl Review<'_> {
                 .store
                 .add_unseen_changes(&work.workspace().key(), &[UNSEEN_OUTPUT.to_owned()])?;
         }
-        let id = step.map_or_else(crate::new_id, str::to_owned);
+        let id = step.map_or_else(devhelp_base::ids::new_id, str::to_owned);
         let bin = work.daemon.sandboxes.empty_cell()?;
         let mut output = Output {
-            survey: &proposal.survey,
+            index: &proposal.index,
             set: &proposal.set,
             since: proposal.since,
             id: &id,

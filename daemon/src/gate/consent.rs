@@ -1,17 +1,17 @@
 //! Gets a plan its leave to run: from the rules, from a standing yes, or from the user.
 
 use anyhow::Result;
+use devhelp_base::event::Answer;
 use devhelp_proto::text::quote;
+use devhelp_sandbox::spec::Tier;
+use devhelp_workspace::secrets::is_dotenv;
+use devhelp_workspace::tasks::{Access, FILE};
 
 use super::grants::{Expiry, Grant, Grants, Scope};
 use super::plan::Plan;
 use super::policy::{Escalation, Facts, Kind, Power, Ruling, Why, rule};
 use super::record::Record;
 use super::{Topic, Verdict, question, trust};
-use crate::event::Answer;
-use crate::sandbox::Tier;
-use crate::secrets::is_dotenv;
-use crate::tasks::{Access, FILE};
 use crate::work::Actor;
 
 pub struct Clearance {
@@ -249,7 +249,7 @@ impl Consent<'_> {
 
     async fn offer_trust(&self, grants: &Grants<'_>) -> Result<bool> {
         let work = self.record.work;
-        let offered = trust::grants_for(&self.plan.survey)?;
+        let offered = trust::grants_for(&self.plan.index)?;
         let mut question = question::to_trust(self.plan, grants.has_any(&Scope::Trust));
         let fingerprints = offered.iter().map(|grant| grant.fingerprint.clone()).collect();
         question.topic = Topic::Trust {
@@ -275,7 +275,7 @@ impl Consent<'_> {
     }
 
     fn has_dotenv(&self) -> bool {
-        self.plan.survey.untracked_secrets().any(|path| is_dotenv(path))
+        self.plan.index.untracked_secrets().any(|path| is_dotenv(path))
     }
 
     /// How to say yes without a terminal.

@@ -1,12 +1,12 @@
 //! The diff behind a question, also after the daemon that asked it has gone.
 
 use anyhow::Result;
+use devhelp_base::caller::Caller;
+use devhelp_workspace::changes;
 use tokio::task::spawn_blocking;
 
 use super::parked::{Parked, this_boot};
 use super::review::Captured;
-use crate::caller::Caller;
-use crate::changes;
 use crate::state::Daemon;
 use crate::work::Setting;
 
@@ -46,7 +46,7 @@ pub async fn diff_behind(daemon: &Daemon, question: &str) -> Result<String> {
     };
     let setting = Setting::load(daemon, caller).await?;
     let captured = Captured {
-        survey: setting.survey,
+        index: setting.index,
         layers: held.layers,
         hidden: held.hidden,
         since: held.since,

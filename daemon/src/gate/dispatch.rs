@@ -1,22 +1,22 @@
 //! One command's way through the gate: resolved, cleared, run, and its changes reviewed.
 
 use anyhow::Result;
+use devhelp_base::event::{Answer, Event, Suspended};
 use devhelp_proto::text::command_line;
+use devhelp_sandbox::spec::{RunDir, Tier};
+use devhelp_workspace::tasks::FILE;
 use serde_json::{Value, json};
 
 use super::consent::{Clearance, Consent};
 use super::execute::{Executed, execute};
 use super::grants::Grants;
-use super::parked::{HeldRun, Offered, Passed, Suspended, this_boot};
+use super::parked::{HeldRun, Offered, Passed, this_boot};
 use super::plan::Plan;
 use super::record::Record;
 use super::review::{Captured, Completion, Review};
 use super::verdict::{Fate, Report, lost_writes};
 use super::{Escalation, Request, Subject, Verdict, background, question};
-use crate::event::{Answer, Event};
-use crate::sandbox::{Cell, Tier};
 use crate::tally::{Attempt, Scope};
-use crate::tasks::FILE;
 use crate::work::{Actor, Work};
 
 const DEEPEST_NEED: usize = 32;
@@ -83,7 +83,7 @@ impl<'a> Dispatch<'a> {
         const LONGEST_NAME: usize = 120;
         if let Some(task) = &plan.task {
             let name = command_line(&[std::slice::from_ref(&task.id), &plan.args].concat());
-            let scope = Scope::of_task(&plan.survey, task, &plan.args);
+            let scope = Scope::of_task(&plan.index, task, &plan.args);
             return Attempt {
                 key: name.clone(),
                 name,
@@ -101,7 +101,7 @@ impl<'a> Dispatch<'a> {
         if end < name.len() {
             name.replace_range(end.., "…");
         }
-        let scope = Scope::of_command(&plan.survey, &plan.argv, &plan.dir);
+        let scope = Scope::of_command(&plan.index, &plan.argv, &plan.dir);
         Attempt {
             key: plan.fingerprint.clone(),
             name,
@@ -113,10 +113,10 @@ impl<'a> Dispatch<'a> {
 
     /// Reads the workspace as it is now. The inner error is a reason to refuse.
     async fn resolve(&self) -> Result<Result<Plan, String>> {
-        let (work, survey) = (self.work, self.work.fresh_survey().await?);
+        let (work, index) = (self.work, self.work.fresh_index().await?);
         Ok(
-            Plan::new(&work.setting, &survey, &self.request.subject, &self.record.id).and_then(|plan| {
-                if plan.is_models_own(work) && !work.may_compose(&survey) {
+            Plan::new(&work.setting, &index, &self.request.subject, &self.record.id).and_then(|plan| {
+                if plan.is_models_own(work) && !work.may_compose(&index) {
                     return Err(format!(
                         "{FILE} sets `commands = false`, so only named tasks run, with no added arguments"
                     ));
@@ -168,7 +168,12 @@ impl<'a> Dispatch<'a> {
                 true if work.sandbox.scratch.is_some() => {
                     return Ok(Verdict::Refused("a scratch session runs no jobs".to_owned()));
                 }
-                true => work.daemon.sandboxes.choose_up_to(&work.site(), Tier::ReadOnly).await?,
+                true => {
+                    work.daemon
+                        .sandboxes
+                        .choose_up_to(&work.inputs(), Tier::ReadOnly)
+                        .await?
+                }
                 false => work.sandbox.clone(),
             };
             let clearance = match accepted.take() {
@@ -236,7 +241,7 @@ impl<'a> Dispatch<'a> {
         &mut self,
         plan: &Plan,
         report: &Report,
-        cell: &mut Cell,
+        cell: &mut RunDir,
         offer: Offered,
     ) -> Result<Option<Clearance>> {
         self.record.held = Some(HeldRun::new(report, cell, Some(offer.clone())));
@@ -287,7 +292,7 @@ impl<'a> Dispatch<'a> {
     }
 
     /// The run whose question waited through a restart, if this is its request.
-    async fn held_run(&self, plan: &Plan) -> Result<Option<(Box<Report>, Cell, Option<Offered>)>> {
+    async fn held_run(&self, plan: &Plan) -> Result<Option<(Box<Report>, RunDir, Option<Offered>)>> {
         let command = || command_line(&plan.announcement(&self.record, "").argv);
         let is_this = |held: &mut HeldRun| held.report.command == command() || plan.task.is_none();
         let held = self
@@ -308,7 +313,7 @@ impl<'a> Dispatch<'a> {
         else {
             return Ok(None);
         };
-        let cell = Cell::reopen(cell, layers, hidden, since);
+        let cell = RunDir::reopen(cell, layers, hidden, since);
         if boot == this_boot() && cell.dir.exists() {
             return Ok(Some((Box::new(report), cell, offer)));
         }
@@ -343,11 +348,11 @@ impl<'a> Dispatch<'a> {
         self.work.actor == Actor::User && self.needed_by.is_empty()
     }
 
-    async fn review(&mut self, plan: &Plan, mut report: Box<Report>, mut cell: Cell) -> Result<Verdict> {
+    async fn review(&mut self, plan: &Plan, mut report: Box<Report>, mut cell: RunDir) -> Result<Verdict> {
         let work = self.work;
         let (layers, hidden, since) = (cell.layers.clone(), cell.hidden.clone(), cell.started);
         let captured = Captured {
-            survey: plan.survey.clone(),
+            index: plan.index.clone(),
             layers,
             hidden,
             since,
@@ -379,7 +384,7 @@ impl<'a> Dispatch<'a> {
         let fate = if held_back.is_empty() {
             keeping_if_suspended(&mut cell, review.carry_out(&captured).await)?
         } else {
-            review.delete(held_back, &plan.survey).await?
+            review.delete(held_back, &plan.index).await?
         };
         report.fate = match (std::mem::take(&mut report.fate), fate) {
             (Fate::Failed(dropped), Fate::Nothing) => Fate::Failed(dropped),
@@ -401,7 +406,7 @@ impl<'a> Dispatch<'a> {
     }
 }
 
-fn keeping_if_suspended<T>(cell: &mut Cell, result: Result<T>) -> Result<T> {
+fn keeping_if_suspended<T>(cell: &mut RunDir, result: Result<T>) -> Result<T> {
     if result.as_ref().is_err_and(anyhow::Error::is::<Suspended>) {
         cell.leave_on_disk();
     }

@@ -3,7 +3,12 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use devhelp_base::event::{Announcement, Answer, Event};
+use devhelp_base::outcome::Outcome;
 use devhelp_proto::text::command_line;
+use devhelp_sandbox::process::{Launch, TerminalUse};
+use devhelp_sandbox::spec;
+use devhelp_sandbox::spec::{Permit, RunDir, Sandbox, SandboxInputs, Tier};
 use serde_json::{Value, json};
 
 use super::consent::Clearance;
@@ -15,16 +20,13 @@ use super::record::Record;
 use super::terminal::Suspicion;
 use super::verdict::{Report, lost_writes, names_temp_dir};
 use super::{in_place, question, server, terminal, withheld};
-use crate::event::{Announcement, Answer, Event};
-use crate::process::{Launch, Outcome, TerminalUse};
-use crate::sandbox::{self, Cell, Permit, Sandbox, Site, Tier};
 use crate::store::DispatchState;
 
 const CONFINED_TIMEOUT: Duration = Duration::from_secs(600);
 
 pub enum Executed {
     /// The cell holds what a rehearsal changed.
-    Ended(Box<Report>, Option<Cell>),
+    Ended(Box<Report>, Option<RunDir>),
     /// It turned out to be a server, and was stopped to be started as a job.
     ToBeJob,
 }
@@ -35,12 +37,12 @@ pub async fn prepare(
     plan: &Plan,
     clearance: &Clearance,
     sandbox: &Sandbox,
-) -> Result<(Launch, Option<Cell>, String)> {
+) -> Result<(Launch, Option<RunDir>, String)> {
     let (work, power) = (record.work, clearance.power);
-    let (site, is_scratch) = (
-        Site {
-            survey: &plan.survey,
-            ..work.site()
+    let (inputs, is_scratch) = (
+        SandboxInputs {
+            index: &plan.index,
+            ..work.inputs()
         },
         sandbox.scratch.is_some(),
     );
@@ -77,12 +79,12 @@ pub async fn prepare(
     }
 
     let (mut cell, walls) = (!power.unconfined)
-        .then(|| work.daemon.sandboxes.cell(&site, sandbox, &permit))
+        .then(|| work.daemon.sandboxes.cell(&inputs, sandbox, &permit))
         .transpose()?
         .unzip();
     let launch = plan.launch(
         &work.setting.caller,
-        sandbox::environment(&site, cell.as_ref(), &permit),
+        spec::environment(&inputs, cell.as_ref(), &permit),
         cell.as_ref(),
     );
     let mut launch = Launch { walls, ..launch };
@@ -108,7 +110,7 @@ pub async fn execute(record: &Record<'_>, plan: &Plan, clearance: &Clearance, ma
             path: terminal.path.clone(),
             for_output: window.shows_output,
         });
-        sandbox::restore_prompts(&mut launch.env, &work.setting.caller);
+        spec::restore_prompts(&mut launch.env, &work.setting.caller);
     }
     let suspicion = if terminal.is_none() {
         Suspicion::of(plan, power.network)
@@ -164,7 +166,7 @@ pub async fn execute(record: &Record<'_>, plan: &Plan, clearance: &Clearance, ma
     };
     let (outcome, to_be_job) = tokio::join!(running, meanwhile);
     work.prepare_spare();
-    cell.iter_mut().for_each(Cell::tidy_workspace);
+    cell.iter_mut().for_each(RunDir::tidy_workspace);
     let output = output.finish().await;
     work.daemon.terminals.forget(&record.id);
     let (mut outcome, output, to_be_job) = (outcome?, output?, to_be_job?);
@@ -191,16 +193,16 @@ pub async fn execute(record: &Record<'_>, plan: &Plan, clearance: &Clearance, ma
     if to_be_job {
         return Ok(Executed::ToBeJob);
     }
-    let site = Site {
-        survey: &plan.survey,
-        ..work.site()
+    let inputs = SandboxInputs {
+        index: &plan.index,
+        ..work.inputs()
     };
     let failure = if outcome.passed() || outcome.cancelled {
         None
     } else {
         Some(output.as_str())
     };
-    let unseen = sandbox::out_of_sight(&site, &launch, plan.task.as_ref(), failure).map(|hint| work.mask(&hint));
+    let unseen = spec::out_of_sight(&inputs, &launch, plan.task.as_ref(), failure).map(|hint| work.mask(&hint));
     let notices = [
         unseen.clone(),
         lost_writes(&outcome, names_temp_dir(&command)),
@@ -221,7 +223,7 @@ pub async fn execute(record: &Record<'_>, plan: &Plan, clearance: &Clearance, ma
                 output: &output,
                 walls,
                 dir: &plan.dir,
-                root: &plan.survey.root,
+                root: &plan.index.root,
             };
             let has_terminal_to_lend = work.setting.caller.window.is_some();
             run.offer()

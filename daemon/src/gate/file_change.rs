@@ -3,21 +3,21 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use devhelp_base::event::{Announcement, Event};
+use devhelp_base::files::FileVersion;
 use devhelp_proto::exit::BadInput;
 use devhelp_proto::text::command_line;
+use devhelp_sandbox::spec::Tier;
+use devhelp_workspace::changes::{Change, ChangeSet, New};
+use devhelp_workspace::files::edit::Edit;
+use devhelp_workspace::tasks::FILE;
 use serde_json::json;
 use tokio::task::spawn_blocking;
 
 use super::record::Record;
 use super::review::{Completion, Proposal, Review};
 use super::{Fate, Verdict, question};
-use crate::changes::{Change, ChangeSet, New};
-use crate::edit::Edit;
 use crate::errand::Errand;
-use crate::event::{Announcement, Event};
-use crate::model::FileVersion;
-use crate::sandbox::Tier;
-use crate::tasks::FILE;
 use crate::work::Work;
 
 /// Also returns the file as the model now knows it, if that has changed.
@@ -37,11 +37,11 @@ pub async fn change_file(work: &Work, call: &str, edit: Edit) -> Result<(Verdict
 }
 
 async fn pass(record: &mut Record<'_>, edit: Edit, written: &mut Option<FileVersion>) -> Result<Verdict> {
-    let (work, survey) = (record.work, record.work.fresh_survey().await?);
+    let (work, index) = (record.work, record.work.fresh_index().await?);
     let (tool, umask) = (edit.tool(), work.setting.caller.umask);
     let title = command_line(&[tool, &edit.path]);
-    let secret_files = survey.secret_files.clone()?;
-    if !work.may_compose(&survey) {
+    let secret_files = index.secret_files.clone()?;
+    if !work.may_compose(&index) {
         return Ok(Verdict::Refused(format!(
             "{FILE} sets `commands = false`, so only named tasks change files"
         )));
@@ -124,7 +124,7 @@ async fn pass(record: &mut Record<'_>, edit: Edit, written: &mut Option<FileVers
         match review
             .settle(&Proposal {
                 set: Arc::new(set),
-                survey,
+                index,
                 since: cell.started,
             })
             .await?

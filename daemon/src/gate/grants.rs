@@ -4,15 +4,15 @@ use anyhow::Result;
 use devhelp_proto::bad_input;
 use devhelp_proto::exit::BadInput;
 use devhelp_proto::text::command_line;
+use devhelp_workspace::root::Workspace;
+use devhelp_workspace::tasks::FILE;
 use serde_json::json;
 
 use super::plan::Plan;
 use super::{Escalation, Subject};
 use crate::prompts::PROJECT_FOLDER;
 use crate::state::Daemon;
-use crate::tasks::FILE;
 use crate::work::{Setting, Work};
-use crate::workspace::Workspace;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Grant {
@@ -90,7 +90,7 @@ impl Advance {
         let typed = self
             .typed
             .as_ref()
-            .and_then(|subject| Plan::new(setting, &setting.survey, subject, "").ok());
+            .and_then(|subject| Plan::new(setting, &setting.index, subject, "").ok());
         grants.extend(typed.map(|plan| grant(Scope::Typed, plan.fingerprint)));
         Ok(grants)
     }

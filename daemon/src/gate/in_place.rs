@@ -3,17 +3,18 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use devhelp_base::outcome::Outcome;
 use devhelp_proto::text::command_line;
+use devhelp_sandbox::process::Launch;
+use devhelp_sandbox::spec::RunDir;
+use devhelp_workspace::changes::{Change, Guard, Obstacle};
+use devhelp_workspace::folders::Folder;
 use tokio::task::block_in_place;
 
 use super::applying;
 use super::build_output::tell_of_deleted;
 use super::consent::Clearance;
 use super::plan::Plan;
-use crate::changes::{Change, Guard, Obstacle};
-use crate::process::{Launch, Outcome};
-use crate::sandbox::Cell;
-use crate::survey::Folder;
 use crate::work::Work;
 
 /// Call just before the run. Takes from `launch` each build folder in which a hand-made file could be lost.
@@ -22,14 +23,14 @@ pub async fn before_run(
     plan: &Plan,
     clearance: &Clearance,
     launch: &mut Launch,
-    cell: Option<&Cell>,
+    cell: Option<&RunDir>,
 ) -> Result<Option<Guard>> {
     let undo = &work.daemon.undo;
-    let survey = &plan.survey;
+    let index = &plan.index;
     if clearance.power.unconfined || clearance.power.write {
         // A trusted read task runs unconfined where there is no sandbox, and is meant to change nothing.
         if clearance.by != "trust" {
-            block_in_place(|| undo.note_lasting_run(&survey.root, &title(work, plan)))?;
+            block_in_place(|| undo.note_lasting_run(&index.root, &title(work, plan)))?;
             applying::prune_in_background(work);
         }
         return Ok(None);
@@ -39,9 +40,9 @@ pub async fn before_run(
     };
     // Installed dependencies are writable only after a yes, whose question says that it cannot be undone.
     let is_build_dir = |dir: &&PathBuf| {
-        dir.starts_with(&survey.root)
+        dir.starts_with(&index.root)
             && !dir.starts_with(&work.daemon.home.state_dir)
-            && !survey.dependency_dirs.contains(dir)
+            && !index.dependency_dirs.contains(dir)
             && dir.file_name().and_then(Folder::named) != Some(Folder::Dependencies)
     };
     let mut dirs: Vec<PathBuf> = walls.writable.iter().filter(is_build_dir).cloned().collect();
@@ -51,7 +52,7 @@ pub async fn before_run(
         return Ok(None);
     }
     let max_bytes = work.setting.config.limits.undo_bytes();
-    let (guard, refused) = block_in_place(|| undo.guard(survey, &dirs, &title(work, plan), cell.started, max_bytes))?;
+    let (guard, refused) = block_in_place(|| undo.guard(index, &dirs, &title(work, plan), cell.started, max_bytes))?;
     for (dir, obstacle) in refused {
         walls.writable.retain(|writable| !writable.starts_with(&dir));
         let workspace = work.workspace();

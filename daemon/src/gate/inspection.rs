@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use devhelp_base::caller::Caller;
+use devhelp_base::files::read_text;
 use devhelp_proto::command::{Command, Dialect, Mode};
-
-use crate::caller::Caller;
-use crate::sandbox::git_settings;
-use crate::survey::{GitDirs, Survey};
-use crate::workspace::read_text;
+use devhelp_sandbox::spec::git_settings;
+use devhelp_workspace::git::GitDirs;
+use devhelp_workspace::index::WorkspaceIndex;
 
 const PROGRAMS: [&str; 3] = ["du", "grep", "rg"];
 const OF_GIT: [&str; 8] = [
@@ -22,7 +22,7 @@ const OF_GIT: [&str; 8] = [
 ];
 
 /// A wrong yes costs a failed command, and never a changed file.
-pub fn only_looks(command: &Command, survey: &Survey, caller: &Caller) -> bool {
+pub fn only_looks(command: &Command, index: &WorkspaceIndex, caller: &Caller) -> bool {
     let is_plain = |c: char| c.is_alphanumeric() || " -_=+.,/:@%^~'\"".contains(c);
     let words: Vec<&str> = match &command.mode {
         Mode::Program { program, args } => std::iter::once(program).chain(args).map(String::as_str).collect(),
@@ -39,12 +39,12 @@ pub fn only_looks(command: &Command, survey: &Survey, caller: &Caller) -> bool {
         words.iter().any(|word| word.contains(&*name))
     };
     match &words[..] {
-        _ if survey.secret_paths.iter().any(is_named) => false,
+        _ if index.secret_paths.iter().any(is_named) => false,
         ["git", "--no-pager", action, rest @ ..] | ["git", action, rest @ ..] if OF_GIT.contains(action) => {
             !rest
                 .iter()
                 .any(|word| word.contains("--output") || word.contains("--remerge"))
-                && !runs_helpers(&survey.root, caller)
+                && !runs_helpers(&index.root, caller)
         }
         [program, ..] => PROGRAMS.contains(program),
         [] => false,

@@ -18,11 +18,12 @@ mod plan;
 mod policy;
 mod question;
 mod record;
+pub mod refresh;
 mod restore;
 mod review;
 mod server;
 mod terminal;
-mod topic;
+
 mod trust;
 mod uncommitted;
 mod undo;
@@ -30,26 +31,25 @@ mod verdict;
 mod withheld;
 
 use anyhow::Result;
-use devhelp_proto::command::Command;
-use serde_json::json;
-
 pub use applying::describe_conflicts;
 pub use details::diff_behind;
+use devhelp_base::event::topic::{self, Topic};
+use devhelp_base::event::{Answer, Question};
+use devhelp_proto::command::Command;
+use dispatch::Dispatch;
 pub use file_change::change_file;
 pub use grants::{Advance, Expiry, Grant, Scope, StoredGrant, revoke};
 pub use output::OUTPUT_PREFIX;
-pub use parked::{HeldRun, Parked, Resumed, Suspended, TurnTerms, withdraw};
+pub use parked::{HeldRun, Parked, Resumed, TurnTerms, withdraw};
 pub use policy::Escalation;
+use record::Record;
 pub use restore::{apply_scratch, diff_scratch};
-pub use topic::Topic;
+use serde_json::json;
 pub use trust::{trust, trusts_prompts};
 pub use undo::{TakeBack, news_of_undos, take_back};
 pub use verdict::{Denial, Fate, NOT_RUN, OUTCOME_UNKNOWN, Report, Verdict};
 
-use crate::event::{Answer, Question};
 use crate::work::Work;
-use dispatch::Dispatch;
-use record::Record;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Subject {

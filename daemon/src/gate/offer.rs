@@ -7,13 +7,14 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 use std::sync::LazyLock;
 
+use devhelp_base::outcome::Outcome;
 use devhelp_proto::exit;
+use devhelp_sandbox::process::SandboxSpec;
+use devhelp_workspace::git::GitDirs;
 use regex::Regex;
 use rustix::fs::Access;
 
 use super::Escalation;
-use crate::process::{Outcome, Walls};
-use crate::survey::GitDirs;
 use crate::tally::change_dir;
 
 /// Enough for any one failure, and a bound on the files that are looked at.
@@ -69,7 +70,7 @@ pub struct Offer {
 pub struct Run<'a> {
     pub outcome: &'a Outcome,
     pub output: &'a str,
-    pub walls: &'a Walls,
+    pub walls: &'a SandboxSpec,
     pub dir: &'a Path,
     pub root: &'a Path,
 }

@@ -5,17 +5,17 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::Result;
+use devhelp_base::event::{Event, Stream};
 use devhelp_proto::limits::MIB;
 use devhelp_proto::text::grouped;
-
+use devhelp_sandbox::process::OutputSink;
+use devhelp_sandbox::terminals::Terminal;
+use devhelp_workspace::layer::OverlayLayer;
+use devhelp_workspace::secrets::StreamMask;
 use tokio::sync::watch;
 
 use super::server::{SEARCHED_BYTES, Sighting, address_in};
-use crate::changes::Layered;
-use crate::event::{Event, Stream};
-use crate::process::OutputSink;
-use crate::secrets::{Refresher, StreamMask};
-use crate::terminals::Terminal;
+use crate::gate::refresh::Refresher;
 use crate::work::Work;
 
 /// Names a command's stored output by its first event, where a path could stand.
@@ -100,7 +100,7 @@ impl<'a> Output<'a> {
     }
 
     /// For a command that writes to a view of the workspace, where new secrets can appear.
-    pub fn watch_view(&mut self, layers: &[Layered]) {
+    pub fn watch_view(&mut self, layers: &[OverlayLayer]) {
         self.refresher = Refresher::new(self.work, layers.to_vec());
     }
 

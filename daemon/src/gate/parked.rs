@@ -1,17 +1,16 @@
 //! A session's question outlives the daemon. Its answer then starts a turn that takes up the unanswered call.
 
-use std::fmt;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
 use anyhow::Result;
+use devhelp_base::event::{Question, Reply};
+use devhelp_sandbox::spec::RunDir;
+use devhelp_workspace::layer::OverlayLayer;
 use serde_json::json;
 
 use super::verdict::Report;
 use super::{Escalation, Grant};
-use crate::changes::Layered;
-use crate::event::{Question, Reply};
-use crate::sandbox::Cell;
 use crate::state::Daemon;
 
 /// `store/forms.rs` has the form in which it is stored.
@@ -61,7 +60,7 @@ pub struct HeldRun {
     /// Without one, the question is about the run's changes.
     pub offer: Option<Offered>,
     pub cell: PathBuf,
-    pub layers: Vec<Layered>,
+    pub layers: Vec<OverlayLayer>,
     pub hidden: Vec<PathBuf>,
     pub since: SystemTime,
     /// A rehearsal's files are never synced, so they cannot be trusted after a reboot.
@@ -69,7 +68,7 @@ pub struct HeldRun {
 }
 
 impl HeldRun {
-    pub fn new(report: &Report, cell: &Cell, offer: Option<Offered>) -> Self {
+    pub fn new(report: &Report, cell: &RunDir, offer: Option<Offered>) -> Self {
         let (layers, hidden) = (cell.layers.clone(), cell.hidden.clone());
         Self {
             report: report.clone(),
@@ -88,22 +87,6 @@ pub struct Resumed {
     pub parked: Parked,
     pub reply: Reply,
 }
-
-/// Unwinds a turn that waits on a question when the daemon stops, and settles nothing on the way.
-#[derive(Debug)]
-pub struct Suspended(pub String);
-
-impl fmt::Display for Suspended {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "The daemon stopped, and the question still waits: `devhelp approve {0}` or `devhelp deny {0}`.",
-            self.0
-        )
-    }
-}
-
-impl std::error::Error for Suspended {}
 
 pub fn this_boot() -> String {
     std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default()
@@ -124,7 +107,7 @@ pub fn withdraw(daemon: &Daemon, session: &str) -> Result<bool> {
         drop(
             parked
                 .held
-                .map(|held| Cell::reopen(held.cell, held.layers, held.hidden, held.since)),
+                .map(|held| RunDir::reopen(held.cell, held.layers, held.hidden, held.since)),
         );
     }
     Ok(was_open)

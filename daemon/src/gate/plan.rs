@@ -5,23 +5,23 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use devhelp_base::caller::{Caller, Environment};
+use devhelp_base::event::Announcement;
 use devhelp_proto::command::{Command, Dialect, Language, Mode};
+use devhelp_sandbox::process::{Launch, ScriptFile};
+use devhelp_sandbox::spec::RunDir;
+use devhelp_workspace::index::WorkspaceIndex;
+use devhelp_workspace::tasks::{Task, without_missing_wrapper};
 
 use super::grants::{Grants, Scope};
 use super::parked::Passed;
 use super::record::Record;
 use super::{Subject, inspection};
-use crate::caller::{Caller, Environment};
-use crate::event::Announcement;
-use crate::process::{Launch, ScriptFile};
-use crate::sandbox::Cell;
-use crate::survey::Survey;
-use crate::tasks::{Task, without_missing_wrapper};
 use crate::work::{Setting, Work};
 
 pub struct Plan {
     /// The workspace as it was when this was resolved.
-    pub survey: Arc<Survey>,
+    pub index: Arc<WorkspaceIndex>,
     pub task: Option<Task>,
     /// The arguments given to the task.
     pub args: Vec<String>,
@@ -45,16 +45,16 @@ pub struct Plan {
 
 impl Plan {
     /// The error is the reason for refusing. `id` names a temporary script.
-    pub fn new(setting: &Setting, survey: &Arc<Survey>, subject: &Subject, id: &str) -> Result<Self, String> {
-        survey.secret_files.as_ref().map_err(|problem| problem.0.clone())?;
+    pub fn new(setting: &Setting, index: &Arc<WorkspaceIndex>, subject: &Subject, id: &str) -> Result<Self, String> {
+        index.secret_files.as_ref().map_err(|problem| problem.0.clone())?;
         match subject {
-            Subject::Task { task, args } => Self::for_task(setting, survey, task, args),
-            Subject::Command(command) => Self::for_command(setting, survey, command, id),
+            Subject::Task { task, args } => Self::for_task(setting, index, task, args),
+            Subject::Command(command) => Self::for_command(setting, index, command, id),
         }
     }
 
-    fn for_task(setting: &Setting, survey: &Arc<Survey>, wanted: &str, args: &[String]) -> Result<Self, String> {
-        let (workspace, catalog) = (setting.workspace(), &survey.catalog);
+    fn for_task(setting: &Setting, index: &Arc<WorkspaceIndex>, wanted: &str, args: &[String]) -> Result<Self, String> {
+        let (workspace, catalog) = (setting.workspace(), &index.catalog);
         let task = catalog.find(wanted, &workspace.here())?;
         let values = task.bind(args)?;
         let dir = workspace
@@ -100,7 +100,7 @@ impl Plan {
             stdin: None,
             script: None,
             script_is_anywhere: false,
-            survey: survey.clone(),
+            index: index.clone(),
             outward,
             only_looks: false,
             timeout: task.declared.as_ref().and_then(|declared| declared.timeout),
@@ -109,7 +109,12 @@ impl Plan {
         })
     }
 
-    fn for_command(setting: &Setting, survey: &Arc<Survey>, command: &Command, id: &str) -> Result<Self, String> {
+    fn for_command(
+        setting: &Setting,
+        index: &Arc<WorkspaceIndex>,
+        command: &Command,
+        id: &str,
+    ) -> Result<Self, String> {
         let directories = command
             .directories(&setting.workspace().dir)
             .map_err(|problem| problem.0)?;
@@ -155,9 +160,9 @@ impl Plan {
             stdin: command.stdin.clone(),
             script,
             script_is_anywhere,
-            survey: survey.clone(),
+            index: index.clone(),
             outward: None,
-            only_looks: inspection::only_looks(command, survey, &setting.caller),
+            only_looks: inspection::only_looks(command, index, &setting.caller),
             timeout: command.timeout_ms.map(Duration::from_millis),
             needs: Vec::new(),
             fingerprint: blake3::hash(&serde_json::to_vec(command).unwrap_or_default()).to_string(),
@@ -201,7 +206,7 @@ impl Plan {
             return Ok(None);
         };
         if was_confined
-            && !script.path.starts_with(&self.survey.root)
+            && !script.path.starts_with(&self.index.root)
             && self.script_is_anywhere
             && !script.path.exists()
         {
@@ -210,7 +215,7 @@ impl Plan {
         Ok(Some(&script.path))
     }
 
-    pub fn launch(&self, caller: &Caller, mut env: Environment, cell: Option<&Cell>) -> Launch {
+    pub fn launch(&self, caller: &Caller, mut env: Environment, cell: Option<&RunDir>) -> Launch {
         let (mut argv, mut script) = (self.argv.clone(), self.script.clone());
         if let (Some(script), Some(cell)) = (script.as_mut().filter(|_| self.script_is_anywhere), cell) {
             let moved = cell.temp_dir().join(script.path.file_name().unwrap_or_default());

@@ -1,8 +1,7 @@
 //! The gate's rules, as one function with no side effects. Nothing here looks at a command's text.
 
+use devhelp_sandbox::spec::Tier;
 use serde::{Deserialize, Serialize};
-
-use crate::sandbox::Tier;
 
 /// More than the sandbox gives by default, smallest first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

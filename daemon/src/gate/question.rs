@@ -1,16 +1,16 @@
 //! The wording of questions. A question shows everything that a yes would run or change.
 
+use devhelp_base::event::Question;
 use devhelp_proto::text::{command_line, count, quote};
+use devhelp_sandbox::spec::Tier;
+use devhelp_workspace::changes::{Summary, listed};
+use devhelp_workspace::tasks::FILE;
 
 use super::build_output::UNSEEN_OUTPUT;
 use super::plan::Plan;
 use super::policy::{Escalation, Power, Why};
 use super::topic::{Files, Topic};
 use super::trust;
-use crate::changes::{Summary, listed};
-use crate::event::Question;
-use crate::sandbox::Tier;
-use crate::tasks::FILE;
 
 const BODY_LINES: usize = 6;
 const RISKY_LINES: usize = 30;
@@ -41,7 +41,7 @@ pub fn to_run(
         ));
         shown.extend(task.body.lines().take(BODY_LINES).map(str::trim));
         let called: Vec<String> = plan
-            .survey
+            .index
             .catalog
             .with_called(task)
             .iter()
@@ -88,9 +88,9 @@ pub fn to_run(
     };
     lines.push(field("access", access));
     let hidden = plan
-        .survey
+        .index
         .untracked_secrets()
-        .filter_map(|path| path.strip_prefix(&plan.survey.root).ok());
+        .filter_map(|path| path.strip_prefix(&plan.index.root).ok());
     let hidden: Vec<String> = hidden
         .filter(|_| power.write && !power.unconfined)
         .map(|path| path.display().to_string())
@@ -128,7 +128,7 @@ pub fn to_run(
 /// What a task does that a yes cannot take back, beyond the lines that are `shown` already.
 fn risky_block(plan: &Plan, shown: &[&str]) -> Vec<String> {
     let Some(id) = plan.task_id() else { return Vec::new() };
-    let mut risky = plan.survey.catalog.risky_lines(id, &plan.argv);
+    let mut risky = plan.index.catalog.risky_lines(id, &plan.argv);
     risky.retain(|line| !shown.contains(&line.as_str()));
     if risky.len() > RISKY_LINES {
         let more = risky.split_off(RISKY_LINES).len();
@@ -160,7 +160,7 @@ pub fn to_trust(plan: &Plan, was_trusted: bool) -> Question {
     lines.push(field("why", &format!("{FILE} calls this a read task, but {why}")));
     lines.push("Trusting the file lets these tasks run without a question, until it changes:".to_owned());
     lines.extend(
-        trust::allowances(&plan.survey.catalog)
+        trust::allowances(&plan.index.catalog)
             .into_iter()
             .map(|allowance| format!("  {allowance}")),
     );

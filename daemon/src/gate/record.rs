@@ -1,18 +1,18 @@
 //! A dispatch's trail: its stored state, its audit entries and its questions.
 
 use anyhow::Result;
+use devhelp_base::caller::Window;
+use devhelp_base::event::{Answer, Event, Question, Reply, Suspended};
 use futures_util::future::OptionFuture;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
-use super::parked::{HeldRun, Parked, Passed, Resumed, Suspended};
+use super::parked::{HeldRun, Parked, Passed, Resumed};
 use super::question::field;
 use super::verdict::Denial;
 use super::{NOT_RUN, OUTCOME_UNKNOWN, Verdict, topic};
-use crate::caller::Window;
-use crate::event::{Answer, Event, Question, Reply};
 use crate::questions::Details;
 use crate::store::DispatchState;
 use crate::work::Work;
@@ -38,7 +38,7 @@ impl<'a> Record<'a> {
     pub fn new(work: &'a Work) -> Self {
         Self {
             work,
-            id: crate::new_id(),
+            id: devhelp_base::ids::new_id(),
             label: Value::Null,
             fingerprint: String::new(),
             passed: Vec::new(),
@@ -143,7 +143,7 @@ impl<'a> Record<'a> {
         details: Option<Details>,
         lapses: Option<&CancellationToken>,
     ) -> Result<Answer> {
-        let (work, store, id) = (self.work, &self.work.daemon.store, crate::new_id());
+        let (work, store, id) = (self.work, &self.work.daemon.store, devhelp_base::ids::new_id());
         if work.cancel.is_cancelled() {
             return Ok(Answer::No);
         }
@@ -196,7 +196,7 @@ impl<'a> Record<'a> {
             store.park(&Parked {
                 id,
                 session,
-                asked: crate::now(),
+                asked: devhelp_base::time::now(),
                 question,
                 fingerprint,
                 turn,

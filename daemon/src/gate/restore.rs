@@ -1,6 +1,9 @@
 //! `diff` and `apply` for a scratch session.
 
 use anyhow::Result;
+use devhelp_base::event::Event;
+use devhelp_sandbox::spec::{Scratch, cleaned_git_configs};
+use devhelp_workspace::changes;
 use serde_json::json;
 use tokio::task::spawn_blocking;
 
@@ -8,9 +11,6 @@ use super::record::Record;
 use super::review::{Captured, Completion, Review};
 use super::verdict::Fate;
 use super::{Verdict, question, uncommitted};
-use crate::changes;
-use crate::event::Event;
-use crate::sandbox::{Scratch, cleaned_git_configs};
 use crate::state::Daemon;
 use crate::work::{Setting, Work};
 
@@ -77,12 +77,12 @@ async fn apply(record: &Record<'_>, session: &str, scratch: &Scratch) -> Result<
 }
 
 fn captured(setting: &Setting, scratch: &Scratch) -> Option<Captured> {
-    let (survey, since) = (setting.survey.clone(), scratch.started().ok()?);
-    let with_credentials = cleaned_git_configs(&survey.root).map(|config| config.path);
+    let (index, since) = (setting.index.clone(), scratch.started().ok()?);
+    let with_credentials = cleaned_git_configs(&index.root).map(|config| config.path);
     Some(Captured {
-        layers: scratch.layers(&survey.root),
-        hidden: survey.untracked_secrets().cloned().chain(with_credentials).collect(),
+        layers: scratch.layers(&index.root),
+        hidden: index.untracked_secrets().cloned().chain(with_credentials).collect(),
         since,
-        survey,
+        index,
     })
 }

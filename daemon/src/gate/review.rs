@@ -5,6 +5,12 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
+use devhelp_base::event::{Answer, Event};
+use devhelp_base::outcome::Outcome;
+use devhelp_workspace::changes;
+use devhelp_workspace::changes::{Approved, Attempt, Change, ChangeSet, Summary};
+use devhelp_workspace::index::WorkspaceIndex;
+use devhelp_workspace::layer::OverlayLayer;
 use serde_json::json;
 use tokio::task::{block_in_place, spawn_blocking};
 
@@ -12,18 +18,14 @@ use super::grants::{Expiry, Grant, Grants, Scope};
 use super::record::Record;
 use super::verdict::Fate;
 use super::{applying, question, uncommitted};
-use crate::changes::{self, Approved, Attempt, Change, ChangeSet, Layered, Summary};
-use crate::event::{Answer, Event};
-use crate::process::Outcome;
 use crate::questions::Details;
 use crate::state::Daemon;
-use crate::survey::Survey;
 use crate::work::Work;
 
 #[derive(Clone)]
 pub struct Captured {
-    pub survey: Arc<Survey>,
-    pub layers: Vec<Layered>,
+    pub index: Arc<WorkspaceIndex>,
+    pub layers: Vec<OverlayLayer>,
     pub hidden: Vec<PathBuf>,
     /// When the view of the workspace was taken.
     pub since: SystemTime,
@@ -32,7 +34,7 @@ pub struct Captured {
 /// Changes, with the workspace that they were made from.
 pub struct Proposal {
     pub set: Arc<ChangeSet>,
-    pub survey: Arc<Survey>,
+    pub index: Arc<WorkspaceIndex>,
     pub since: SystemTime,
 }
 
@@ -89,17 +91,17 @@ impl Captured {
 
     pub async fn scan(&self, daemon: &Daemon) -> Result<Proposal> {
         let Self {
-            survey,
+            index,
             layers,
             hidden,
             since,
         } = self.clone();
         let undo = daemon.undo.clone();
-        let scanning = spawn_blocking(move || changes::scan(&layers, &hidden, &survey, &undo));
+        let scanning = spawn_blocking(move || changes::scan(&layers, &hidden, &index, &undo));
         let set = scanning.await?.context("cannot read what the command changed")?;
         Ok(Proposal {
             set: Arc::new(set),
-            survey: self.survey.clone(),
+            index: self.index.clone(),
             since,
         })
     }
@@ -121,7 +123,7 @@ impl Review<'_> {
     }
 
     /// For deletions that a command made in place, and that were put back to wait for a yes.
-    pub async fn delete(&self, mut changes: Vec<Change>, survey: &Arc<Survey>) -> Result<Fate> {
+    pub async fn delete(&self, mut changes: Vec<Change>, index: &Arc<WorkspaceIndex>) -> Result<Fate> {
         let since = self.record.work.daemon.sandboxes.empty_cell()?.started;
         let notice = "It ran in place, so what it built, and what it did to caches, stays whatever the answer.";
         if self.yes_in_advance.is_none() {
@@ -137,7 +139,7 @@ impl Review<'_> {
             if let Some(fate) = self
                 .settle(&Proposal {
                     set,
-                    survey: survey.clone(),
+                    index: index.clone(),
                     since,
                 })
                 .await?
@@ -151,11 +153,11 @@ impl Review<'_> {
     pub async fn settle(&self, proposal: &Proposal) -> Result<Option<Fate>> {
         let work = self.record.work;
         let set = &proposal.set;
-        if !set.spared.is_empty() {
-            let spared = changes::listed(&names(work, &set.spared));
+        if !set.skipped_hidden.is_empty() {
+            let skipped_hidden = changes::listed(&names(work, &set.skipped_hidden));
             self.record
                 .tell(format!(
-                    "Left as it is: {spared}. A hidden file is never overwritten, moved or deleted."
+                    "Left as it is: {skipped_hidden}. A hidden file is never overwritten, moved or deleted."
                 ))
                 .await?;
         }
@@ -167,7 +169,7 @@ impl Review<'_> {
             (
                 set.real_state(),
                 set.is_outdated(),
-                set.changed_since(proposal.since, &proposal.survey),
+                set.changed_since(proposal.since, &proposal.index),
             )
         });
         if is_outdated {
@@ -216,7 +218,7 @@ impl Review<'_> {
         let record = self.record;
         let work = record.work;
         let set = &proposal.set;
-        let id = crate::new_id();
+        let id = devhelp_base::ids::new_id();
         let title = work.mask(&self.title);
         let sentence = work.mask(&summary.sentence());
         let root = &work.workspace().root;

@@ -1,8 +1,9 @@
 //! Notices a task that ended only because it had no terminal: a console, a prompt or a watch mode.
 
+use devhelp_base::outcome::Outcome;
+use devhelp_workspace::tasks::Task;
+
 use super::plan::Plan;
-use crate::process::Outcome;
-use crate::tasks::Task;
 
 const INTERACTIVE: [&str; 6] = ["console", "repl", "shell", "watch", "interactive", "prompt"];
 const CHECKS: [&str; 9] = ["test", "tests", "spec", "check", "lint", "build", "fmt", "format", "ci"];

@@ -3,23 +3,23 @@
 use anyhow::Result;
 use devhelp_proto::bad_input;
 use devhelp_proto::text::command_line;
+use devhelp_workspace::index::WorkspaceIndex;
+use devhelp_workspace::root::Workspace;
+use devhelp_workspace::tasks::{Access, Catalog, FILE, Task};
 use serde_json::json;
 
 use super::grants::{Expiry, Grant, Grants, Scope};
 use super::plan::Plan;
 use crate::prompts::{self, PROJECT_FOLDER};
 use crate::state::Daemon;
-use crate::survey::Survey;
-use crate::tasks::{Access, Catalog, FILE, Task};
 use crate::work::Setting;
-use crate::workspace::Workspace;
 
 /// `devhelp trust`. Returns what is now trusted, and what that allows, a line for each task.
 pub fn trust(daemon: &Daemon, setting: &Setting) -> Result<(Vec<&'static str>, Vec<String>)> {
     let (workspace, prompts) = (setting.workspace(), prompts::project_fingerprint(&setting.view)?);
     let mut trusted = Vec::new();
     if prompts.is_none() || setting.catalog().rules()?.fingerprint.is_some() {
-        save(daemon, workspace, FILE, &grants_for(&setting.survey)?, "devhelp trust")?;
+        save(daemon, workspace, FILE, &grants_for(&setting.index)?, "devhelp trust")?;
         trusted.push(FILE);
     }
     if let Some(fingerprint) = prompts {
@@ -41,8 +41,8 @@ pub fn trusts_prompts(daemon: &Daemon, workspace: &Workspace, fingerprint: &str)
 }
 
 /// The grants that trusting the file, as it is now, would make.
-pub fn grants_for(survey: &Survey) -> Result<Vec<Grant>> {
-    let Survey { root, catalog, .. } = survey;
+pub fn grants_for(index: &WorkspaceIndex) -> Result<Vec<Grant>> {
+    let WorkspaceIndex { root, catalog, .. } = index;
     let Some(fingerprint) = catalog.rules()?.fingerprint.clone() else {
         bad_input!("there is no {FILE} in {} to trust", root.display());
     };
@@ -73,7 +73,7 @@ pub fn save(daemon: &Daemon, workspace: &Workspace, file: &str, grants: &[Grant]
 
 pub fn is_trusted(grants: &Grants, plan: &Plan) -> bool {
     let file = plan
-        .survey
+        .index
         .catalog
         .rules()
         .ok()

@@ -10,11 +10,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
+use devhelp_sandbox::spec::Sandbox;
+use devhelp_workspace::changes::{BuildOutput, ChangeSet, Summary, Uncommitted, inside_git};
+use devhelp_workspace::git::GitDirs;
 use tokio::task::spawn_blocking;
 
-use crate::changes::{BuildOutput, ChangeSet, Summary, Uncommitted, inside_git};
-use crate::sandbox::Sandbox;
-use crate::survey::GitDirs;
 use crate::work::Work;
 
 /// With more paths than this, asking about the whole repository is quicker.
@@ -36,7 +36,7 @@ pub async fn summarize(work: &Work, set: &Arc<ChangeSet>) -> Result<Summary> {
             by_repository.entry(repository).or_default().push(path);
         }
     }
-    let (mut uncommitted, survey) = (Uncommitted::new(), work.setting.survey.clone());
+    let (mut uncommitted, index) = (Uncommitted::new(), work.setting.index.clone());
     let in_repositories: Vec<PathBuf> = by_repository
         .values()
         .flatten()
@@ -47,7 +47,7 @@ pub async fn summarize(work: &Work, set: &Arc<ChangeSet>) -> Result<Summary> {
             Ok(found) => uncommitted.extend(found),
             // Without git's word, only a file that looks as it does in the index is known to be safe.
             Err(_) => {
-                let (tracked, mut lookup) = (&survey.tracked, survey.tracked.lookup());
+                let (tracked, mut lookup) = (&index.tracked, index.tracked.lookup());
                 let unsure = paths.into_iter().filter(|path| !tracked.is_unchanged(path));
                 uncommitted.extend(unsure.map(|path| (path.to_owned(), lookup.holds(path).then(Vec::new))));
             }
@@ -61,8 +61,8 @@ pub async fn summarize(work: &Work, set: &Arc<ChangeSet>) -> Result<Summary> {
     );
     let summarizing = spawn_blocking(move || {
         // Git says nothing of an ignored file, or of one that it was told to overlook.
-        let mut places = BuildOutput::new(&survey, daemon.undo.provenance(&survey));
-        let mut tracked = survey.tracked.lookup();
+        let mut places = BuildOutput::new(&index, daemon.undo.provenance(&index));
+        let mut tracked = index.tracked.lookup();
         for path in &in_repositories {
             uncommitted.extend(places.untracked_work(path).into_iter().map(|path| (path, None)));
             uncommitted.extend(
@@ -162,6 +162,6 @@ async fn git(work: &Work, repository: &Path, args: Vec<String>, stdin: Option<St
     let on_the_real_tree: Sandbox = work.sandbox.without_scratch();
     work.daemon
         .sandboxes
-        .capture(&work.site(), &on_the_real_tree, [&start[..], &args].concat(), stdin)
+        .capture(&work.inputs(), &on_the_real_tree, [&start[..], &args].concat(), stdin)
         .await
 }

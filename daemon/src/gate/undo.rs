@@ -5,6 +5,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
+use devhelp_base::event::{Answer, Event, Question};
+use devhelp_workspace::changes;
+use devhelp_workspace::changes::{Attempt, ChangeSet, Entry, Reversal, State, Summary, Uncommitted, Unfinished};
 use serde_json::json;
 use tokio::task::block_in_place;
 
@@ -12,8 +15,6 @@ use super::question::field;
 use super::record::Record;
 use super::review::{diff_of, names};
 use super::{Fate, Verdict, applying};
-use crate::changes::{self, Attempt, ChangeSet, Entry, Reversal, State, Summary, Uncommitted, Unfinished};
-use crate::event::{Answer, Event, Question};
 use crate::work::Work;
 
 /// How many later steps a message names.
@@ -76,12 +77,12 @@ impl TakeBack {
             }
             // After a second look it must still be the same step.
             id = Some(entry.id().to_owned());
-            let survey = work.fresh_survey().await?;
+            let index = work.fresh_index().await?;
             let prepared = block_in_place(|| {
                 let reversals = entry
                     .steps
                     .iter()
-                    .map(|step| work.daemon.undo.reversal(step, &survey))
+                    .map(|step| work.daemon.undo.reversal(step, &index))
                     .collect();
                 Prepared::new(work, entry, reversals)
             });

@@ -2,9 +2,10 @@
 
 use std::fmt;
 
+use devhelp_base::outcome::Outcome;
+use devhelp_workspace::changes::Change;
+
 use super::offer::Offer;
-use crate::changes::Change;
-use crate::process::Outcome;
 
 pub const NOT_RUN: &str = "Not run: the turn ended first.";
 pub const OUTCOME_UNKNOWN: &str = "Outcome unknown: devhelp stopped while this ran, and the command was ended with it. \
@@ -217,7 +218,7 @@ pub fn lost_writes(outcome: &Outcome, with_temporary: bool) -> Option<String> {
     (!lost.is_empty()).then(|| {
         format!(
             "What it wrote outside the workspace is not kept: {}.",
-            crate::changes::listed(&lost)
+            devhelp_workspace::changes::listed(&lost)
         )
     })
 }

@@ -5,17 +5,19 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
+use devhelp_base::outcome::Outcome;
+use devhelp_sandbox::process::Launch;
+use devhelp_sandbox::spec::spread::{Spread, check_spread};
+use devhelp_sandbox::spec::withheld::Withheld;
+use devhelp_sandbox::spec::{RunDir, SandboxInputs, Tier, withheld};
+use devhelp_workspace::changes::listed;
+use devhelp_workspace::index::WorkspaceIndex;
+use devhelp_workspace::secrets;
+use devhelp_workspace::secrets::{PLACEHOLDER, is_dotenv, used_by_code};
+use devhelp_workspace::tasks::FILE;
 
 use super::Fate;
 use super::plan::Plan;
-use crate::changes::listed;
-use crate::process::{Launch, Outcome};
-use crate::sandbox::spread::{Spread, check_spread};
-use crate::sandbox::withheld::{self, Withheld};
-use crate::sandbox::{Cell, Site};
-use crate::secrets::{self, PLACEHOLDER, is_dotenv, used_by_code};
-use crate::survey::Survey;
-use crate::tasks::FILE;
 use crate::work::Work;
 
 /// What servers and their clients say of a wrong login, in lower case.
@@ -36,26 +38,36 @@ const LOGIN_FAILED: [&str; 14] = [
     "api key",
 ];
 
-pub async fn before_run(work: &Work, plan: &Plan, launch: &mut Launch, cell: Option<&mut Cell>) {
+pub async fn before_run(work: &Work, plan: &Plan, launch: &mut Launch, cell: Option<&mut RunDir>) {
     let command = command_text(plan);
     // A direct run's output goes to the user as it is.
-    if work.session().is_some() {
-        secrets::learn_history(work, &plan.survey, &command, &plan.dir).await;
+    if work.session().is_some() && work.sandbox.tier != Tier::Ask {
+        secrets::learn_history(
+            work.setting.masker(),
+            &OnRealTree {
+                work,
+                index: &plan.index,
+            },
+            &plan.index,
+            &command,
+            &plan.dir,
+        )
+        .await;
     }
     let (Some(cell), Some(walls)) = (cell, &mut launch.walls) else {
         return;
     };
-    let site = Site {
-        survey: &plan.survey,
-        ..work.site()
+    let inputs = SandboxInputs {
+        index: &plan.index,
+        ..work.inputs()
     };
-    withheld::put_stand_ins(&site, walls);
+    withheld::put_stand_ins(&inputs, walls);
     if !only_asks_git(&command) {
-        withheld::make_git_ignore_stand_ins(&site, cell, walls);
+        withheld::make_git_ignore_stand_ins(&inputs, cell, walls);
     }
     // A scratch view outlives the command, and would keep what it wrote in the hidden file's place.
     if plan.task.is_none() && plan.is_models_own(work) && work.sandbox.scratch.is_none() {
-        withheld::hide_named_files(&site, &command, cell, launch);
+        withheld::hide_named_files(&inputs, &command, cell, launch);
     }
 }
 
@@ -73,7 +85,7 @@ pub async fn after_run(
     work: &Work,
     plan: &Plan,
     launch: &Launch,
-    cell: Option<&mut Cell>,
+    cell: Option<&mut RunDir>,
     outcome: &Outcome,
     output: &mut String,
 ) -> Result<Fate> {
@@ -83,7 +95,7 @@ pub async fn after_run(
         notes.extend(Run::of(plan).what_it_missed(launch, output, !outcome.passed()));
     }
     if let (Some(cell), Some(walls)) = (cell, &launch.walls) {
-        let spread = tokio::task::block_in_place(|| check_spread(launch, cell, &plan.survey));
+        let spread = tokio::task::block_in_place(|| check_spread(launch, cell, &plan.index));
         if spread.is_in_git && work.sandbox.scratch.is_none() {
             // Keeping the rest could lose what a stash took out of the work tree.
             cell.layers.clear();
@@ -98,18 +110,18 @@ pub async fn after_run(
         if outcome.passed() && !edited.is_empty() && work.sandbox.scratch.is_none() {
             fate = Fate::Failed(format!(
                 "Its change to {} is not kept. Edit that yourself, or run it with `--escalate unconfined`.",
-                paths(&edited, &plan.survey)
+                paths(&edited, &plan.index)
             ));
         }
         let command = command_text(plan);
-        let unignored: Vec<PathBuf> = withheld::unignored_stand_ins(&plan.survey, walls)
+        let unignored: Vec<PathBuf> = withheld::unignored_stand_ins(&plan.index, walls)
             .into_iter()
             .cloned()
             .collect();
         if !unignored.is_empty() && mentions(&command, "git") && !only_asks_git(&command) {
             notes.push(format!(
                 "Git left out {} in this run, but does not ignore it.",
-                paths(&unignored, &plan.survey)
+                paths(&unignored, &plan.index)
             ));
         }
     }
@@ -130,7 +142,7 @@ fn command_text(plan: &Plan) -> String {
 
 /// As much of a plan as it takes to explain a failure, also that of a job long after its turn.
 pub struct Run {
-    survey: Arc<Survey>,
+    index: Arc<WorkspaceIndex>,
     command: String,
     dir: PathBuf,
     is_task: bool,
@@ -139,7 +151,7 @@ pub struct Run {
 impl Run {
     pub fn of(plan: &Plan) -> Self {
         Self {
-            survey: plan.survey.clone(),
+            index: plan.index.clone(),
             command: command_text(plan),
             dir: plan.dir.clone(),
             is_task: plan.task.is_some(),
@@ -149,7 +161,7 @@ impl Run {
     /// Something is withheld from nearly every command, so this names only what there is reason to suspect.
     pub fn what_it_missed(&self, launch: &Launch, output: &str, has_failed: bool) -> Option<String> {
         let Self {
-            survey,
+            index,
             command,
             dir,
             is_task,
@@ -159,7 +171,7 @@ impl Run {
             mut variables,
             mut stand_ins,
             mut files,
-        } = Withheld::from(launch, survey);
+        } = Withheld::from(launch, index);
         if !has_failed {
             // A pipeline passes although its first part found no file.
             files.retain(|file| mentions(command, &name_of(file)) && mentions(output, &name_of(file)));
@@ -176,7 +188,7 @@ impl Run {
         if is_projects_code || login_failed {
             let in_stand_ins = stand_ins.iter().flat_map(|(_, names)| names);
             let names: Vec<&String> = variables.iter().chain(in_stand_ins).collect();
-            used = used_by_code(survey, &names);
+            used = used_by_code(index, &names);
         }
         let is_suspect = |name: &String| is_named(name) || used.contains(name);
         let has_suspect = variables
@@ -194,16 +206,16 @@ impl Run {
     }
 
     fn sentence(&self, variables: &[String], stand_ins: &[PathBuf], files: &[PathBuf]) -> Option<String> {
-        let survey = &self.survey;
+        let index = &self.index;
         let mut parts = Vec::new();
         if !variables.is_empty() {
             parts.push(format!("{} had a placeholder", listed(variables)));
         }
         if !stand_ins.is_empty() {
-            parts.push(format!("{} had placeholders for its secrets", paths(stand_ins, survey)));
+            parts.push(format!("{} had placeholders for its secrets", paths(stand_ins, index)));
         }
         if !files.is_empty() {
-            parts.push(format!("{} could not be read", paths(files, survey)));
+            parts.push(format!("{} could not be read", paths(files, index)));
         }
         if parts.is_empty() {
             return None;
@@ -282,24 +294,44 @@ fn where_placeholders_went(spread: &Spread, plan: &Plan) -> Vec<String> {
         ));
     }
     if !spread.copies.is_empty() {
-        let copies = paths(&spread.copies, &plan.survey);
+        let copies = paths(&spread.copies, &plan.index);
         notes.push(format!(
             "Not kept: {copies}, a copy of the stand-in for a .env file, without its secrets."
         ));
     }
     if !spread.with_placeholder.is_empty() {
-        let files = paths(&spread.with_placeholder, &plan.survey);
+        let files = paths(&spread.with_placeholder, &plan.index);
         notes.push(format!("`{PLACEHOLDER}` stands where a secret would in {files}."));
     }
     notes
 }
 
-fn paths(paths: &[PathBuf], survey: &Survey) -> String {
+fn paths(paths: &[PathBuf], index: &WorkspaceIndex) -> String {
     let name = |path: &PathBuf| {
-        path.strip_prefix(&survey.root)
+        path.strip_prefix(&index.root)
             .unwrap_or(path)
             .to_string_lossy()
             .into_owned()
     };
     listed(&paths.iter().map(name).collect::<Vec<_>>())
+}
+
+/// Runs devhelp's own questions to git, confined, on the real workspace.
+struct OnRealTree<'a> {
+    work: &'a Work,
+    index: &'a devhelp_workspace::index::WorkspaceIndex,
+}
+
+impl secrets::RunConfined for OnRealTree<'_> {
+    async fn run(&self, argv: Vec<String>, stdin: String) -> Result<Vec<u8>> {
+        let inputs = SandboxInputs {
+            index: self.index,
+            ..self.work.inputs()
+        };
+        self.work
+            .daemon
+            .sandboxes
+            .capture(&inputs, &self.work.sandbox.without_scratch(), argv, Some(stdin))
+            .await
+    }
 }

@@ -8,21 +8,20 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::Result;
+use devhelp_base::files::read_text;
+use devhelp_llm::{Preamble, ToolDefinition};
 use devhelp_proto::bad_input;
 use devhelp_proto::exit::BadInput;
-
+use devhelp_sandbox::spec::Sandbox;
 pub use review::{export, parts};
 pub use skills::Skills;
 pub use texts::{PROJECT_FOLDER, project_fingerprint};
+use texts::{SUMMARY, SYSTEM, Texts};
 
 use crate::agent::Role;
-use crate::model::{Preamble, ToolDefinition};
-use crate::sandbox::Sandbox;
 use crate::state::Daemon;
 use crate::tools;
 use crate::work::Setting;
-use crate::workspace::read_text;
-use texts::{SUMMARY, SYSTEM, Texts};
 
 pub const PIPED_INPUT: &str = "<piped-input>";
 const LARGEST_PROSE: usize = 256 << 10;

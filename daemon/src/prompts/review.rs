@@ -34,7 +34,7 @@ pub async fn parts(daemon: &Daemon, setting: &Setting, prompt: &str) -> Result<(
             serde_json::to_string(tool)?,
         ));
     }
-    let sandbox = daemon.sandboxes.choose(&setting.site(daemon)).await?;
+    let sandbox = daemon.sandboxes.choose(&setting.inputs(daemon)).await?;
     let message = format!("{}\n\n{prompt}", context(setting, &sandbox, false, prompt, ""));
     parts.push(part(
         "message",

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use devhelp_proto::bad_input;
 use devhelp_proto::exit::BadInput;
 use devhelp_proto::home::Home;
+use devhelp_workspace::view::View;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
 use super::read_prose;
-use crate::workspace::View;
 
 /// In the workspace. Of two skills with one name, the first found counts.
 const PROJECT_FOLDERS: [&str; 3] = [".devhelp/skills", ".agents/skills", ".claude/skills"];

@@ -5,19 +5,19 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
+use devhelp_base::config::parse_toml;
+use devhelp_llm::ToolDefinition;
 use devhelp_proto::bad_input;
 use devhelp_proto::exit::BadInput;
+use devhelp_workspace::view::View;
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::read_prose;
-use crate::config::parse_toml;
 use crate::gate;
-use crate::model::ToolDefinition;
 use crate::state::Daemon;
 use crate::work::Setting;
-use crate::workspace::View;
 
 pub const PROJECT_FOLDER: &str = ".devhelp/prompts";
 pub const SYSTEM: &str = "system.md";

@@ -4,22 +4,23 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 
 use anyhow::Result;
+use devhelp_base::audit::Filter;
+use devhelp_base::caller::{Caller, Window};
+use devhelp_base::event::{Announcement, Answer, Event, Question};
+use devhelp_base::usage::Usage;
 use devhelp_proto::bad_input;
+use devhelp_proto::command::from_json;
 use devhelp_proto::exit::BadInput;
-use devhelp_proto::v1::{self, event::Kind};
+use devhelp_proto::v1::event::Kind;
+use devhelp_proto::v1::{self};
+use devhelp_workspace::tasks::{Param, Task};
 use serde::Serialize;
 use tonic::Status;
 
-use crate::audit::Filter;
-use crate::caller::{Caller, Window};
 use crate::direct::Action;
-use crate::event::{Announcement, Answer, Event, Question};
 use crate::gate::{Request, StoredGrant, Subject, TakeBack};
 use crate::jobs::Job;
-use crate::model::Usage;
 use crate::store::SessionRow;
-use crate::tasks::{Param, Task};
-use devhelp_proto::command::from_json;
 
 pub fn status(error: anyhow::Error) -> Status {
     let message = format!("{error:#}");
@@ -255,7 +256,7 @@ pub fn filter(
     }: v1::ReadAuditRequest,
 ) -> Result<Filter> {
     let time = |field, time: Option<String>| {
-        from_json::<Option<jiff::Timestamp>>(field, time.into()).map(|time| time.map(crate::spell_time))
+        from_json::<Option<jiff::Timestamp>>(field, time.into()).map(|time| time.map(devhelp_base::time::format_time))
     };
     Ok(Filter {
         since: time("since", since)?,

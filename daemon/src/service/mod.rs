@@ -10,9 +10,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
+use devhelp_base::event;
 use devhelp_proto::limits::{COMMAND_BYTES, MIB};
 use devhelp_proto::v1::devhelp_server::{Devhelp, DevhelpServer};
 use devhelp_proto::v1::*;
+use devhelp_workspace::root::Workspace;
 use futures_util::stream::BoxStream;
 use futures_util::{Stream, StreamExt};
 use tokio::net::UnixStream;
@@ -20,11 +22,9 @@ use tonic::{Request, Response, Status, Streaming};
 
 use crate::direct::{self, Action};
 use crate::gate::Advance;
-use crate::session;
 use crate::state::Daemon;
 use crate::work::Setting;
-use crate::workspace::Workspace;
-use crate::{event, gate};
+use crate::{gate, session};
 
 /// Room for the largest command together with the largest environment.
 const LARGEST_REQUEST: usize = COMMAND_BYTES + 8 * MIB;

@@ -4,25 +4,25 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use devhelp_proto::v1::*;
+use devhelp_workspace::tasks::FILE;
 
 use super::convert;
 use crate::prompts::{self, PROJECT_FOLDER};
 use crate::state::Daemon;
-use crate::tasks::FILE;
 use crate::work::Setting;
 use crate::{doctor, gate, team};
 
 pub async fn init(daemon: &Daemon, request: InitRequest) -> Result<InitReply> {
-    let (.., survey) = daemon.survey(&convert::caller(request.caller)?).await?;
+    let (.., index) = daemon.index(&convert::caller(request.caller)?).await?;
     Ok(InitReply {
-        tasks: team::init(daemon, &survey)? as u32,
-        file: survey.root.join(FILE).display().to_string(),
+        tasks: team::init(daemon, &index)? as u32,
+        file: index.root.join(FILE).display().to_string(),
     })
 }
 
 pub async fn gaps(daemon: Arc<Daemon>, request: ListGapsRequest) -> Result<ListGapsReply> {
-    let (.., survey) = daemon.survey(&convert::caller(request.caller)?).await?;
-    let gaps = tokio::task::spawn_blocking(move || team::gaps(&daemon.audit, &survey))
+    let (.., index) = daemon.index(&convert::caller(request.caller)?).await?;
+    let gaps = tokio::task::spawn_blocking(move || team::gaps(&daemon.audit, &index))
         .await??
         .into_iter()
         .zip(1..);
@@ -42,7 +42,7 @@ pub async fn trust(daemon: &Daemon, request: TrustRequest) -> Result<TrustReply>
     let path = |name| {
         trusted
             .contains(&name)
-            .then(|| setting.survey.root.join(name).display().to_string())
+            .then(|| setting.index.root.join(name).display().to_string())
     };
     Ok(TrustReply {
         file: path(FILE).unwrap_or_default(),

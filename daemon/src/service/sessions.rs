@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use devhelp_proto::v1::*;
+use devhelp_workspace::root::Workspace;
 use futures_util::{Stream, StreamExt};
 use tonic::{Status, Streaming};
 
 use super::{Events, convert, events, or_all};
 use crate::gate::Advance;
-use crate::model::Relay;
+use crate::relay::Relay;
 use crate::session::{self, Ownership, Preview, SessionChoice, TurnOptions};
 use crate::state::Daemon;
-use crate::workspace::Workspace;
 
 pub async fn ask(daemon: &Arc<Daemon>, request: AskRequest) -> Result<Events> {
     let caller = convert::caller(request.caller)?;
@@ -85,7 +85,7 @@ fn session_choice(id: Option<String>, continue_latest: bool) -> SessionChoice {
 pub async fn answer(daemon: &Arc<Daemon>, request: AnswerRequest) -> Result<AnswerReply> {
     let caller = request.caller.map(|caller| convert::caller(Some(caller))).transpose()?;
     let window = caller.as_ref().and_then(|caller| caller.window);
-    let reply = crate::event::Reply {
+    let reply = devhelp_base::event::Reply {
         answer: convert::answer(&request.answer)?,
         reason: request.reason,
         window,

@@ -3,16 +3,16 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use devhelp_base::caller::Caller;
 use devhelp_proto::v1::{Downloading, ListTasksReply};
+use devhelp_rank::Progress;
+use devhelp_workspace::secrets;
 use futures_util::Stream;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::Status;
 
 use super::convert;
-use crate::caller::Caller;
-use crate::ranking::{self, Progress};
-use crate::secrets;
 use crate::state::Daemon;
 
 const TASKS_IN_A_REPLY: usize = 250;
@@ -27,9 +27,9 @@ pub fn stream(
 ) -> impl Stream<Item = Result<ListTasksReply, Status>> {
     let (replies, receiver) = unbounded_channel();
     tokio::spawn(async move {
-        let mut progress = replies.clone();
+        let progress = replies.clone();
         tokio::select! {
-            listed = list(&daemon, &caller, query.trim(), is_masked, &mut progress) => drop(replies.send(listed.map_err(convert::status))),
+            listed = list(&daemon, &caller, query.trim(), is_masked, &progress) => drop(replies.send(listed.map_err(convert::status))),
             () = replies.closed() => {}
         }
     });
@@ -41,11 +41,11 @@ async fn list(
     caller: &Caller,
     query: &str,
     is_masked: bool,
-    progress: &mut Replies,
+    progress: &Replies,
 ) -> Result<ListTasksReply> {
-    let (config, workspace, survey) = daemon.survey(caller).await?;
+    let (config, workspace, index) = daemon.index(caller).await?;
     let masker = is_masked
-        .then(|| secrets::gather(caller, &config, &survey))
+        .then(|| secrets::gather(caller, &config, &index))
         .transpose()?;
     let mask = |text: &mut String| masker.iter().for_each(|masker| *text = masker.mask(text));
     let convert = |task| {
@@ -58,13 +58,13 @@ async fn list(
         task
     };
     let mut reply = ListTasksReply {
-        problems: survey.catalog.problems.clone(),
+        problems: index.catalog.problems.clone(),
         ..Default::default()
     };
     reply.problems.iter_mut().for_each(mask);
-    if query.is_empty() || survey.catalog.tasks.is_empty() {
+    if query.is_empty() || index.catalog.tasks.is_empty() {
         // In parts, so that the client reads one while the next is made.
-        for task in survey.catalog.listed() {
+        for task in index.catalog.listed() {
             reply.tasks.push(convert(task));
             if reply.tasks.len() == TASKS_IN_A_REPLY {
                 let _ = progress.send(Ok(ListTasksReply {
@@ -78,18 +78,20 @@ async fn list(
     }
     let embedder = daemon
         .embedders
-        .get(daemon, caller, progress)
+        .get(daemon, caller, &mut DownloadProgress(progress))
         .await
         .map_err(|notice| reply.notice = Some(notice))
         .ok();
-    let ranked = ranking::rank(&survey, embedder.as_ref(), query, &workspace.here()).await?;
-    reply.tasks = ranking::worth_listing(&ranked).map(convert).collect();
+    let ranked = devhelp_rank::rank(&index, embedder.as_ref(), query, &workspace.here()).await?;
+    reply.tasks = devhelp_rank::worth_listing(&ranked).map(convert).collect();
     Ok(reply)
 }
 
-impl Progress for Replies {
+struct DownloadProgress<'a>(&'a Replies);
+
+impl Progress for DownloadProgress<'_> {
     async fn report(&mut self, done: u64, total: u64) {
-        let _ = self.send(Ok(ListTasksReply {
+        let _ = self.0.send(Ok(ListTasksReply {
             downloading: Some(Downloading { done, total }),
             ..Default::default()
         }));

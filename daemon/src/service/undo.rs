@@ -4,11 +4,11 @@ use std::path::Path;
 
 use anyhow::Result;
 use devhelp_proto::v1::{ListStepsReply, ListStepsRequest, UndoStep};
+use devhelp_workspace::changes::Entry;
+use devhelp_workspace::root::Workspace;
 
 use super::convert::spelling;
-use crate::changes::Entry;
 use crate::state::Daemon;
-use crate::workspace::Workspace;
 
 pub fn list(daemon: &Daemon, request: ListStepsRequest) -> Result<ListStepsReply> {
     let root = Workspace::at(Path::new(&request.dir))?.root;
@@ -23,7 +23,7 @@ pub fn list(daemon: &Daemon, request: ListStepsRequest) -> Result<ListStepsReply
 fn step(entry: &Entry) -> Result<UndoStep> {
     Ok(UndoStep {
         id: entry.id().to_owned(),
-        time: crate::spell_time(entry.time().try_into()?),
+        time: devhelp_base::time::format_time(entry.time().try_into()?),
         state: spelling(entry.state()),
         title: entry.title().to_owned(),
         summary: entry.summary().to_owned(),

@@ -3,12 +3,12 @@
 use anyhow::Result;
 use devhelp_proto::exit::BadInput;
 use devhelp_proto::{RELAY_PREFIX, bad_input};
+use devhelp_sandbox::spec::Sandbox;
+use devhelp_workspace::root::Workspace;
 
-use crate::sandbox::Sandbox;
 use crate::state::Daemon;
 use crate::store::{SessionRow, Store};
 use crate::work::Setting;
-use crate::workspace::Workspace;
 
 const LONGEST_ID: usize = 128;
 
@@ -29,7 +29,7 @@ impl SessionChoice {
         let id = match self {
             Self::New => {
                 return Ok(Chosen {
-                    id: crate::new_id(),
+                    id: devhelp_base::ids::new_id(),
                     stored: None,
                 });
             }
@@ -68,7 +68,7 @@ impl Chosen {
         let scratch = is_scratch.then(|| daemon.sandboxes.scratch(&self.id));
         Ok(Sandbox {
             scratch,
-            ..daemon.sandboxes.choose(&setting.site(daemon)).await?
+            ..daemon.sandboxes.choose(&setting.inputs(daemon)).await?
         })
     }
 }

@@ -4,13 +4,13 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use anyhow::Result;
+use devhelp_base::caller::Caller;
+use devhelp_base::event::Event;
 use futures_util::Stream;
 use tokio::sync::watch;
 use tokio_util::sync::DropGuard;
 
 use super::turn::{Progress, Turn};
-use crate::caller::Caller;
-use crate::event::Event;
 use crate::state::Daemon;
 
 struct Follower {

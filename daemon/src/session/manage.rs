@@ -9,7 +9,7 @@ use crate::state::Daemon;
 
 /// A new session with the same history. It gets neither the old one's remembered yeses nor its scratch changes.
 pub fn fork(daemon: &Daemon, from: &str, id: Option<String>) -> Result<String> {
-    let id = id.unwrap_or_else(crate::new_id);
+    let id = id.unwrap_or_else(devhelp_base::ids::new_id);
     check_id(&id)?;
     let check_is_free = || {
         if daemon.store.session(&id)?.is_some() {

@@ -10,9 +10,9 @@ mod start;
 mod turn;
 
 use anyhow::Result;
-use devhelp_proto::bad_input;
-
 pub use choice::SessionChoice;
+use devhelp_proto::bad_input;
+use devhelp_workspace::root::Workspace;
 pub use follow::{Ownership, follow};
 pub use manage::{cancel, fork, remove};
 pub use preview::{Preview, preview};
@@ -22,7 +22,6 @@ pub use turn::{Turn, Turns};
 
 use crate::state::Daemon;
 use crate::store::{SessionRow, Store};
-use crate::workspace::Workspace;
 
 /// The session with this id, or else the latest one of the workspace at `dir`.
 pub fn find(store: &Store, id: Option<&str>, dir: &std::path::Path) -> Result<SessionRow> {

@@ -4,10 +4,11 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use anyhow::Result;
+use devhelp_base::files::open_regular;
+use devhelp_workspace::git::GitDirs;
+use devhelp_workspace::root::{Workspace, folder_mark};
 
 use crate::store::{Marks, SessionRow, Store};
-use crate::survey::GitDirs;
-use crate::workspace::{Workspace, folder_mark, open_regular};
 
 pub fn marks(root: &Path) -> Marks {
     Marks {

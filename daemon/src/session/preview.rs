@@ -1,9 +1,9 @@
 //! What a turn would start with, for a client that opens a conversation.
 
 use anyhow::Result;
+use devhelp_base::caller::Caller;
 
 use super::SessionChoice;
-use crate::caller::Caller;
 use crate::model::Model;
 use crate::state::Daemon;
 use crate::store::SessionRow;

@@ -1,11 +1,12 @@
 //! Closes what a killed daemon left open. Nothing is ever run again from here.
 
 use anyhow::Result;
+use devhelp_base::event::{Ending, Event, Status, Suspended};
 use serde_json::json;
 use tracing::warn;
 
-use crate::event::{Ending, Event, Status};
-use crate::gate::{self, NOT_RUN, OUTCOME_UNKNOWN, Suspended};
+use crate::gate;
+use crate::gate::{NOT_RUN, OUTCOME_UNKNOWN};
 use crate::state::Daemon;
 use crate::store::DispatchState;
 

@@ -4,17 +4,18 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use devhelp_base::caller::Caller;
+use devhelp_base::event::{Ending, Event, Reply, Status};
 use devhelp_proto::{bad_input, limits};
 use futures_util::FutureExt;
 
 use super::Turn;
 use super::choice::{Chosen, SessionChoice};
 use crate::agent::Agent;
-use crate::caller::Caller;
-use crate::event::{Ending, Event, Reply, Status};
 use crate::gate::{self, Advance, Resumed, TurnTerms};
-use crate::model::{Model, Relay};
+use crate::model::Model;
 use crate::prompts::Prompts;
+use crate::relay::Relay;
 use crate::state::Daemon;
 use crate::store::NewTurn;
 use crate::work::{Actor, Setting, Sink, Work};

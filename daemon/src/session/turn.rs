@@ -4,11 +4,11 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
+use devhelp_base::event::{Ending, Event};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use crate::event::{Ending, Event};
 use crate::state::Daemon;
 use crate::store::{NewTurn, Store};
 

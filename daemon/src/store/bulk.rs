@@ -39,7 +39,7 @@ impl Store {
                      turn_start, folder_mark, history_mark, partial)
                  SELECT ?2, workspace, title, model, 0, ending, scratch, ?3, ?3, turn_start, folder_mark, history_mark, 1
                  FROM sessions WHERE id = ?1",
-                [from, to, &crate::now()],
+                [from, to, &devhelp_base::time::now()],
             )?;
             store.execute("INSERT INTO preambles SELECT ?2, body FROM preambles WHERE session = ?1", [from, to])?;
             store.execute(

@@ -38,7 +38,10 @@ pub fn marker(store: &Path) -> PathBuf {
 
 /// Returns where it went.
 pub fn set_aside(store: &Path) -> Result<PathBuf> {
-    let kept = store.with_file_name(format!("sessions-damaged-{}.db", crate::now().replace(':', "")));
+    let kept = store.with_file_name(format!(
+        "sessions-damaged-{}.db",
+        devhelp_base::time::now().replace(':', "")
+    ));
     for part in PARTS.into_iter().filter(|part| with_part(store, part).exists()) {
         fs::rename(with_part(store, part), with_part(&kept, part))?;
     }

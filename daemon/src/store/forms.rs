@@ -6,12 +6,13 @@
 use std::path::PathBuf;
 use std::time::SystemTime;
 
+use devhelp_base::event::Question;
+use devhelp_base::event::topic::Topic;
+use devhelp_base::outcome::Outcome;
+use devhelp_workspace::layer::OverlayLayer;
 use serde::{Deserialize, Serialize};
 
-use crate::changes::Layered;
-use crate::event::Question;
-use crate::gate::{Escalation, Expiry, Grant, HeldRun, Parked, Report, Scope, Topic, TurnTerms};
-use crate::process::Outcome;
+use crate::gate::{Escalation, Expiry, Grant, HeldRun, Parked, Report, Scope, TurnTerms};
 
 #[derive(Serialize, Deserialize)]
 struct GrantForm {
@@ -296,7 +297,7 @@ impl From<HeldRun> for HeldRunForm {
             layers: held
                 .layers
                 .into_iter()
-                .map(|Layered { real, upper }| LayerForm { real, upper })
+                .map(|OverlayLayer { real, upper }| LayerForm { real, upper })
                 .collect(),
             hidden: held.hidden,
             since: held.since,
@@ -328,7 +329,7 @@ impl From<HeldRunForm> for HeldRun {
             layers: form
                 .layers
                 .into_iter()
-                .map(|LayerForm { real, upper }| Layered { real, upper })
+                .map(|LayerForm { real, upper }| OverlayLayer { real, upper })
                 .collect(),
             hidden: form.hidden,
             since: form.since,

@@ -15,12 +15,12 @@ impl Store {
         self.write_synced(
             "INSERT OR REPLACE INTO grants VALUES (?, ?, ?, ?, ?, ?)",
             params![
-                crate::new_id(),
+                devhelp_base::ids::new_id(),
                 workspace,
                 scope,
                 grant.fingerprint,
                 expiry,
-                crate::now()
+                devhelp_base::time::now()
             ],
         )?;
         Ok(())

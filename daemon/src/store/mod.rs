@@ -14,14 +14,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use devhelp_proto::home::open_private;
+pub use dispatches::DispatchState;
+pub use moved::Marks;
 use parking_lot::Mutex;
 use rusqlite::{Connection, Params, Row};
 use serde::de::DeserializeOwned;
-use tokio_util::sync::CancellationToken;
-
-pub use dispatches::DispatchState;
-pub use moved::Marks;
 pub use sessions::{NewTurn, SessionRow};
+use tokio_util::sync::CancellationToken;
 
 /// Entry N takes a store from format N to format N + 1. A released entry never changes.
 const MIGRATIONS: [&str; 3] = [

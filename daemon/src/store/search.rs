@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use anyhow::Result;
+use devhelp_llm::{Block, Message};
 use indexmap::IndexMap;
 use indexmap::map::Entry;
 use rusqlite::{Connection, OpenFlags, params};
@@ -10,7 +11,6 @@ use serde_json::Value;
 
 use super::bulk::BATCH_TIME;
 use super::{SessionRow, Store, json_column};
-use crate::model::{Block, Message};
 use crate::prompts::PIPED_INPUT;
 
 const EXCERPT_BYTES: usize = 100;

@@ -1,13 +1,14 @@
 //! Sessions, with their transcripts and their events.
 
 use anyhow::Result;
+use devhelp_base::event::{Ending, Event};
+use devhelp_base::usage::Usage;
+use devhelp_llm::{Message, Preamble, Transcript};
 use devhelp_proto::RELAY_PREFIX;
 use rusqlite::{Row, params};
 
 use super::forms::ExpiryForm;
 use super::{Marks, Store, count_column, json_column};
-use crate::event::{Ending, Event};
-use crate::model::{Message, Preamble, Transcript, Usage};
 
 pub struct SessionRow {
     pub id: String,
@@ -97,7 +98,7 @@ impl Store {
                     turn.workspace,
                     turn.title,
                     turn.model,
-                    crate::now(),
+                    devhelp_base::time::now(),
                     first as i64,
                     turn.scratch,
                     turn.marks.folder,
@@ -112,7 +113,7 @@ impl Store {
 
     pub fn end_turn(&self, session: &str, seq: u64, ending: &Ending) -> Result<()> {
         self.transaction(|store| {
-            let now = crate::now();
+            let now = devhelp_base::time::now();
             store.prepare_cached(INSERT_EVENT)?.execute(params![
                 session,
                 seq as i64,
@@ -208,7 +209,12 @@ impl Store {
     pub fn append_event(&self, session: &str, seq: u64, event: &Event) -> Result<()> {
         self.write(
             INSERT_EVENT,
-            params![session, seq as i64, crate::now(), serde_json::to_string(event)?],
+            params![
+                session,
+                seq as i64,
+                devhelp_base::time::now(),
+                serde_json::to_string(event)?
+            ],
         )?;
         Ok(())
     }

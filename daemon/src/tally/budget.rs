@@ -1,11 +1,11 @@
 //! What a turn may spend, and has spent. Its subagents share it.
 
+use devhelp_base::usage::Usage;
 use devhelp_proto::text::{count, dollars};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::gate::TurnTerms;
-use crate::model::Usage;
 
 #[derive(Default)]
 pub struct Budget(Mutex<Spent>);

@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use devhelp_proto::text::command_line;
+use devhelp_workspace::index::WorkspaceIndex;
+use devhelp_workspace::tasks::{Access, Task};
 use serde::{Deserialize, Serialize};
 
 use super::shell::{self, change_dir};
-use crate::survey::Survey;
-use crate::tasks::{Access, Task};
 
 /// These only find the program that follows them.
 const LAUNCHERS: [&[&str]; 12] = [
@@ -56,13 +56,13 @@ pub struct Scope {
 }
 
 impl Scope {
-    pub fn of_task(survey: &Survey, task: &Task, args: &[String]) -> Self {
-        let dir = change_dir(&survey.root, &task.dir);
+    pub fn of_task(index: &WorkspaceIndex, task: &Task, args: &[String]) -> Self {
+        let dir = change_dir(&index.root, &task.dir);
         let name = command_line(&[std::slice::from_ref(&task.id), args].concat());
         let by_name = |args: &[String]| {
             let words = ["devhelp", "run", &task.id].map(str::to_owned);
             Invocation {
-                dir: survey.root.clone(),
+                dir: index.root.clone(),
                 words: [&words[..], args].concat(),
             }
         };
@@ -78,7 +78,7 @@ impl Scope {
             check.spellings.extend(whole);
             if args.is_empty() {
                 proven.extend(
-                    survey
+                    index
                         .catalog
                         .with_called(task)
                         .into_iter()
@@ -102,7 +102,7 @@ impl Scope {
             if let [only] = &commands_of(&argv, &dir)[..] {
                 check.spellings.push(Invocation::new(&only.dir, &only.words));
             }
-            proven.extend(Self::of_command(survey, &argv, &dir).proven);
+            proven.extend(Self::of_command(index, &argv, &dir).proven);
         }
         Self {
             check: Some(check),
@@ -111,7 +111,7 @@ impl Scope {
         }
     }
 
-    pub fn of_command(survey: &Survey, argv: &[String], dir: &Path) -> Self {
+    pub fn of_command(index: &WorkspaceIndex, argv: &[String], dir: &Path) -> Self {
         let commands = commands_of(argv, dir);
         let mut scope = Self::default();
         for command in &commands {
@@ -120,8 +120,8 @@ impl Scope {
                 scope.unproven.push(invocation);
                 continue;
             }
-            if let Some(task) = discovered_task(survey, &invocation) {
-                let as_task = Self::of_task(survey, task, &[]);
+            if let Some(task) = discovered_task(index, &invocation) {
+                let as_task = Self::of_task(index, task, &[]);
                 scope.proven.extend(as_task.proven);
                 if commands.len() == 1 {
                     scope.check = as_task.check;
@@ -236,8 +236,8 @@ fn commands_of(argv: &[String], dir: &Path) -> Vec<shell::Command> {
     }
 }
 
-fn discovered_task<'a>(survey: &'a Survey, invocation: &Invocation) -> Option<&'a Task> {
-    survey.catalog.tasks.iter().find(|task| {
+fn discovered_task<'a>(index: &'a WorkspaceIndex, invocation: &Invocation) -> Option<&'a Task> {
+    index.catalog.tasks.iter().find(|task| {
         // Rules out nearly every task without allocating.
         let may_be = task
             .argv
@@ -246,7 +246,7 @@ fn discovered_task<'a>(survey: &'a Survey, invocation: &Invocation) -> Option<&'
             .is_some_and(|(own, word)| own.ends_with(&**word));
         may_be
             && task.declared.is_none()
-            && Invocation::new(&change_dir(&survey.root, &task.dir), &task.argv) == *invocation
+            && Invocation::new(&change_dir(&index.root, &task.dir), &task.argv) == *invocation
     })
 }
 

@@ -5,15 +5,13 @@ mod check;
 mod score;
 mod shell;
 
-use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
-
-pub use check::Scope;
-pub use score::Attempt;
-pub use shell::change_dir;
-
 use budget::{Budget, Spent};
+pub use check::Scope;
+use parking_lot::Mutex;
+pub use score::Attempt;
 use score::Score;
+use serde::{Deserialize, Serialize};
+pub use shell::change_dir;
 
 #[derive(Default)]
 pub struct Tally {

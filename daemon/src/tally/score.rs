@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
+use devhelp_base::event::{Ending, Status};
 use serde::{Deserialize, Serialize};
 
 use super::check::{Check, Scope};
-use crate::event::{Ending, Status};
 use crate::gate::{Denial, Fate, Verdict};
 use crate::jobs::Jobs;
 

@@ -3,15 +3,15 @@
 use std::path::Path;
 
 use anyhow::Result;
+use devhelp_base::audit::AuditLog;
 use devhelp_proto::text::{command_line, visible};
+use devhelp_workspace::index::WorkspaceIndex;
+use devhelp_workspace::tasks::Access;
+use devhelp_workspace::words::{terms, words};
 use indexmap::IndexMap;
 use serde::Deserialize;
 
 use super::Entry;
-use crate::audit::AuditLog;
-use crate::ranking::{terms, words};
-use crate::survey::Survey;
-use crate::tasks::Access;
 
 const MOST_SHOWN: usize = 50;
 
@@ -39,8 +39,8 @@ struct Logged {
 }
 
 /// The workspace's gaps, most frequent first. Those that a declared task has since closed are left out.
-pub fn gaps(audit: &AuditLog, survey: &Survey) -> Result<Vec<Gap>> {
-    let (workspace, catalog) = (survey.root.to_string_lossy(), &survey.catalog);
+pub fn gaps(audit: &AuditLog, index: &WorkspaceIndex) -> Result<Vec<Gap>> {
+    let (workspace, catalog) = (index.root.to_string_lossy(), &index.catalog);
     let mut found = IndexMap::<(&'static str, Vec<String>), (String, Entry, u32)>::new();
     audit.for_each_line(|line| {
         // Most lines are of other kinds, and looking is far quicker than parsing.
@@ -51,7 +51,7 @@ pub fn gaps(audit: &AuditLog, survey: &Survey) -> Result<Vec<Gap>> {
             .then(|| serde_json::from_str::<Logged>(line).ok())
             .flatten()
             .filter(|logged| logged.workspace == workspace);
-        if let Some((kind, key, request, entry)) = logged.and_then(|logged| gap_in(logged, &survey.root)) {
+        if let Some((kind, key, request, entry)) = logged.and_then(|logged| gap_in(logged, &index.root)) {
             found.entry((kind, key)).or_insert((request, entry, 0)).2 += 1;
         }
     })?;

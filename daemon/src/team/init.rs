@@ -6,18 +6,18 @@ use std::io::{ErrorKind, Write};
 use anyhow::{Context, Result};
 use devhelp_proto::bad_input;
 use devhelp_proto::text::visible;
+use devhelp_workspace::index::WorkspaceIndex;
+use devhelp_workspace::tasks::{FILE, Task};
 use serde_json::json;
 
 use super::Entry;
 use crate::state::Daemon;
-use crate::survey::Survey;
-use crate::tasks::{FILE, Task};
 
 const MOST_DRAFTED: usize = 15;
 
 /// Returns how many tasks it drafted. It never overwrites a file.
-pub fn init(daemon: &Daemon, survey: &Survey) -> Result<usize> {
-    let catalog = &survey.catalog;
+pub fn init(daemon: &Daemon, index: &WorkspaceIndex) -> Result<usize> {
+    let catalog = &index.catalog;
     let mut at_root = HashSet::new();
     for task in catalog.tasks.iter().filter(|task| task.dir == ".") {
         at_root.extend(task.aliases.iter().chain([&task.name]).map(String::as_str));
@@ -75,9 +75,9 @@ pub fn init(daemon: &Daemon, survey: &Survey) -> Result<usize> {
             entry.to_toml()
         );
     }
-    let path = survey.root.join(FILE);
+    let path = index.root.join(FILE);
     if path.symlink_metadata().is_err() {
-        daemon.audit.record("applied", [json!({"tool": "init", "changes": format!("creates {FILE}"), "by": "user", "workspace": survey.root.to_string_lossy(), "actor": "user"})])?;
+        daemon.audit.record("applied", [json!({"tool": "init", "changes": format!("creates {FILE}"), "by": "user", "workspace": index.root.to_string_lossy(), "actor": "user"})])?;
     }
     match std::fs::File::create_new(&path).and_then(|mut file| file.write_all(draft.as_bytes())) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {

@@ -4,7 +4,6 @@ mod gaps;
 mod init;
 
 use devhelp_proto::text::json_string;
-
 pub use gaps::gaps;
 pub use init::init;
 

@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use devhelp_base::event::Event;
 use devhelp_proto::exit::BadInput;
 use indexmap::IndexSet;
 use serde_json::json;
 
 use super::read;
 use crate::errand::Errand;
-use crate::event::Event;
 use crate::work::Work;
 
 const MOST_FILES: usize = 20;

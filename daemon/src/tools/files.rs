@@ -1,16 +1,17 @@
 //! `read`, `grep`, `edit` and `write`: each takes its arguments, and hands the work on.
 
 use anyhow::Result;
+use devhelp_llm::Message;
 use devhelp_proto::command::from_json;
+use devhelp_workspace::files::FileOpOutput;
+use devhelp_workspace::files::edit::Edit;
+use devhelp_workspace::secrets::{MASK, count_masks};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::{ToolResult, Use, grep, read, recall};
-use crate::edit::Edit;
-use crate::errand::{Done, Errand};
+use crate::errand::Errand;
 use crate::gate;
-use crate::model::Message;
-use crate::secrets::{MASK, count_masks};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -55,7 +56,7 @@ pub async fn grep(using: &Use<'_>, arguments: Value) -> Result<ToolResult> {
 
 async fn look(Use { work, .. }: &Use<'_>, errand: Errand) -> Result<ToolResult> {
     let done = work.cancel.run_until_cancelled(errand.run(work)).await.transpose()?;
-    let Done { text, file } = done.unwrap_or(Done {
+    let FileOpOutput { text, file } = done.unwrap_or(FileOpOutput {
         text: "Interrupted.".to_owned(),
         file: None,
     });

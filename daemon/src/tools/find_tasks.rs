@@ -18,10 +18,10 @@ struct Arguments {
 pub async fn call(using: &Use<'_>, arguments: Value) -> Result<ToolResult> {
     let (Arguments { query }, work) = (from_json("", arguments)?, using.work);
     using.announce(&query).await?;
-    let survey = work.fresh_survey().await?;
+    let index = work.fresh_index().await?;
     let ranked = work
         .cancel
-        .run_until_cancelled(work.rank(&survey, &query))
+        .run_until_cancelled(work.rank(&index, &query))
         .await
         .transpose()?
         .unwrap_or_default();

@@ -5,32 +5,32 @@ mod attach;
 mod commands;
 mod files;
 mod find_tasks;
-pub mod grep;
+
 mod job;
-pub mod read;
+
 mod recall;
 mod skill;
 mod todo;
 
 use anyhow::Result;
-use devhelp_proto::exit::BadInput;
-use serde_json::{Value, json};
-
 pub use ask_user::chosen_option;
 pub use attach::attachments;
+use devhelp_base::event::Event;
+use devhelp_base::files::FileVersion;
+use devhelp_llm::{Call, Transcript};
+use devhelp_proto::exit::BadInput;
+use devhelp_workspace::files::{grep, read};
+use serde_json::{Value, json};
 
-use crate::event::Event;
 use crate::gate::Verdict;
-use crate::model::{Call, FileVersion, Transcript};
 use crate::work::Work;
-use crate::workspace::View;
 
 pub const RUN_TASK: &str = "run_task";
 pub const ASK_USER: &str = "ask_user";
 pub const DELEGATE: &str = "delegate";
 pub const JOB: &str = "job";
 pub const SKILL: &str = "skill";
-pub const LINE_CUT: &str = "[… line cut]";
+
 pub const TODO: &str = "todo";
 pub const READING: [&str; 4] = ["read", "grep", "find_tasks", SKILL];
 /// With these, a model runs or writes something of its own making.
@@ -173,23 +173,11 @@ impl Use<'_> {
         };
         // A command's own output has brought the masker up to date.
         if !matches!(result.verdict, Some(Verdict::Ran(_))) {
-            crate::secrets::refresh(work).await?;
+            crate::gate::refresh::refresh(work).await?;
         }
         Ok(ToolResult {
             content: work.mask(&result.content),
             ..result
         })
-    }
-}
-
-/// A line cut to a length that a model can use. It is masked first, so that a cut never leaves half a secret.
-fn shortened(view: &View, line: &[u8], longest: usize) -> String {
-    let line = view
-        .masker
-        .mask(String::from_utf8_lossy(line).trim_end_matches(['\n', '\r']));
-    if line.len() <= longest {
-        line
-    } else {
-        format!("{} {LINE_CUT}", &line[..line.floor_char_boundary(longest)])
     }
 }

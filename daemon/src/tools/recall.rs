@@ -1,12 +1,12 @@
 //! The whole of a text that the model was sent only a part of. It goes by a path such as `result:12` or `output:40`.
 
 use anyhow::Result;
+use devhelp_base::event::Event;
+use devhelp_llm::{Message, RESULT_PREFIX};
 use devhelp_proto::bad_input;
 
 use super::Use;
-use crate::event::Event;
 use crate::gate::OUTPUT_PREFIX;
-use crate::model::{Message, RESULT_PREFIX};
 use crate::store::Store;
 
 /// Longer lines are broken, so that every part can be read.

@@ -1,13 +1,13 @@
 //! `todo`: the model's plan, which the user sees. Each call replaces the whole list.
 
 use anyhow::Result;
+use devhelp_base::event::{Event, TodoItem, TodoStatus};
 use devhelp_proto::bad_input;
 use devhelp_proto::command::from_json;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::{ToolResult, Use};
-use crate::event::{Event, TodoItem, TodoStatus};
 
 const MOST_ITEMS: usize = 50;
 

@@ -1,0 +1,109 @@
+//! The user's `config.toml`, read afresh for each request.
+
+mod models;
+pub mod presets;
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use devhelp_proto::bad_input;
+use devhelp_proto::exit::BadInput;
+use devhelp_proto::home::Home;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+pub use self::models::{ModelConfig, Prices, Protocol, ProviderConfig, key_variables};
+use crate::files::read_text;
+
+pub const DEFAULT_MAX_OUTPUT_TOKENS: u32 = 16_384;
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub model: Option<String>,
+    /// Patterns, as in `.gitignore`, for files that no model may see.
+    pub hidden: Vec<String>,
+    /// Paths outside the workspace that confined commands may read.
+    pub readable: Vec<String>,
+    pub providers: BTreeMap<String, ProviderConfig>,
+    /// By `PROVIDER/ID`.
+    pub models: BTreeMap<String, ModelConfig>,
+    pub subagents: Subagents,
+    pub limits: Limits,
+}
+
+/// The model of each role, where it is not the session's own.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Subagents {
+    pub explorer: Option<String>,
+    pub executor: Option<String>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    pub max_steps: Option<u32>,
+    /// In US dollars, for one turn.
+    pub max_cost: Option<f64>,
+    pub max_output_tokens: u32,
+    /// How long a model may stay silent.
+    pub idle_seconds: u64,
+    pub undo_mib: u64,
+    pub undo_days: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            max_steps: None,
+            max_cost: None,
+            max_output_tokens: DEFAULT_MAX_OUTPUT_TOKENS,
+            idle_seconds: 300,
+            undo_mib: 4096,
+            undo_days: 14,
+        }
+    }
+}
+
+impl Limits {
+    pub fn undo_bytes(&self) -> u64 {
+        self.undo_mib.saturating_mul(1 << 20)
+    }
+}
+
+impl Config {
+    pub fn path(home: &Home) -> PathBuf {
+        home.config_dir.join("config.toml")
+    }
+
+    pub fn load(home: &Home) -> Result<Self, BadInput> {
+        let path = Self::path(home);
+        match read_text(&path) {
+            Ok(text) => parse_toml(&path, &text),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Self::default()),
+            Err(error) => bad_input!("cannot read {}: {error}", path.display()),
+        }
+    }
+}
+
+/// Parses TOML, and points any error at its line.
+pub fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, BadInput> {
+    // A garbled pattern would hide nothing.
+    if let Some(at) = text.find([char::REPLACEMENT_CHARACTER, '\0']) {
+        bad_input!(
+            "{}:{}: this is not UTF-8 text. Save the file as UTF-8",
+            path.display(),
+            line_at(text, at)
+        );
+    }
+    toml::from_str(text).map_err(|error: toml::de::Error| {
+        let line = line_at(text, error.span().map_or(0, |span| span.start));
+        BadInput(format!("{}:{line}: {}", path.display(), error.message()))
+    })
+}
+
+pub fn line_at(text: &str, offset: usize) -> usize {
+    1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count()
+}

@@ -1,0 +1,13 @@
+//! What every other part of the daemon shares: the caller, the config, events and the audit log.
+
+#![forbid(unsafe_code)]
+
+pub mod audit;
+pub mod caller;
+pub mod config;
+pub mod event;
+pub mod files;
+pub mod ids;
+pub mod outcome;
+pub mod time;
+pub mod usage;

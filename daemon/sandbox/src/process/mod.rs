@@ -1,0 +1,134 @@
+//! The only module that starts processes. Each command runs under a supervisor that outlives no daemon.
+
+mod input;
+#[cfg(target_os = "linux")]
+mod linux;
+mod orphans;
+
+mod pipe;
+mod runner;
+#[cfg(any(test, not(target_os = "linux")))]
+#[cfg_attr(target_os = "linux", allow(dead_code, reason = "built for its tests"))]
+mod seatbelt;
+mod supervisor;
+mod tree;
+mod walls;
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::PathBuf;
+
+use devhelp_base::outcome::Outcome;
+use devhelp_proto::rlimits::Rlimits;
+#[cfg(target_os = "linux")]
+use linux as platform;
+pub use runner::{Captured, OutputSink, Supervisor, own_executable};
+#[cfg(not(target_os = "linux"))]
+use seatbelt as platform;
+use serde::{Deserialize, Serialize};
+pub use supervisor::supervise;
+pub use walls::{Layer, Namespaces, SandboxSpec};
+
+/// The argument that makes `devhelpd` a supervisor. The next one names its [`Isolation`], and a third its
+/// command's limit on open files.
+pub const SUPERVISE: &str = "--supervise";
+
+/// The namespaces that a supervisor enters before it knows its command, so that one can be made ahead of time.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Isolation {
+    None,
+    Processes,
+    ProcessesAndNetwork,
+}
+
+/// Everything about one command. It reaches the supervisor over a socket, so no secret shows in `ps`.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Launch {
+    pub argv: Vec<String>,
+    pub dir: PathBuf,
+    pub env: Vec<(String, OsString)>,
+    pub umask: u32,
+    pub rlimits: Rlimits,
+    pub stdin: Option<String>,
+    /// With no `stdin`: find out whether it tries to read any.
+    pub watches_input: bool,
+    pub script: Option<ScriptFile>,
+    /// `None` runs it as the user.
+    pub walls: Option<SandboxSpec>,
+    pub terminal: Option<TerminalUse>,
+}
+
+/// A pseudo-terminal that becomes the command's own.
+#[derive(Serialize, Deserialize)]
+pub struct TerminalUse {
+    pub path: PathBuf,
+    /// It is stdout and stderr too.
+    pub for_output: bool,
+}
+
+/// Written and removed by the supervisor, so that it goes even when the daemon is killed.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ScriptFile {
+    pub path: PathBuf,
+    pub content: String,
+    pub keep: bool,
+}
+
+/// The supervisor's last word.
+#[derive(Debug, Serialize, Deserialize)]
+enum Report {
+    Ended {
+        wait_status: i32,
+        left_processes: bool,
+        tried_network: bool,
+        read_input: bool,
+        vanished: Vec<String>,
+    },
+    NotStarted {
+        not_found: bool,
+        reason: String,
+    },
+    NoSandbox(String),
+    Unstoppable,
+}
+
+impl ScriptFile {
+    pub fn write(&self) -> std::io::Result<()> {
+        File::options()
+            .write(true)
+            .create_new(true)
+            .mode(0o600)
+            .open(&self.path)?
+            .write_all(self.content.as_bytes())
+    }
+}
+
+impl Isolation {
+    const ALL: [Self; 3] = [Self::None, Self::Processes, Self::ProcessesAndNetwork];
+
+    fn argument(self) -> &'static str {
+        match self {
+            Self::None => "none",
+            Self::Processes => "pid",
+            Self::ProcessesAndNetwork => "pid,net",
+        }
+    }
+}
+
+impl Launch {
+    pub fn isolation(&self) -> Isolation {
+        match &self.walls {
+            Some(SandboxSpec {
+                namespaces: Some(_),
+                network: false,
+                ..
+            }) => Isolation::ProcessesAndNetwork,
+            Some(SandboxSpec {
+                namespaces: Some(_), ..
+            }) => Isolation::Processes,
+            _ => Isolation::None,
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! Temporary folders on macOS, where `mktemp` and `xcrun` ask the system for one and ignore `TMPDIR`.
+
+use std::ffi::{CStr, OsStr};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use super::cell::RunDir;
+use super::tag;
+
+/// Returns the folders to make writable. Those of the system last, like the private `home` that they belong to.
+pub fn prepare(cell: &mut RunDir, home: &Path) -> io::Result<Vec<PathBuf>> {
+    // Short and with no space, unlike the state folder: a socket's whole path has to fit in 104 bytes.
+    let temp = tempfile::Builder::new().prefix("devhelp-").tempdir_in("/private/tmp")?;
+    let mut folders = vec![temp.path().to_owned()];
+    cell.env.insert("TMPDIR".into(), temp.path().into());
+    cell.short_temp = Some(temp);
+
+    // With this variable the system answers with a subfolder of the user's own.
+    let suffix = format!("devhelp-{}", tag(home));
+    for name in [libc::_CS_DARWIN_USER_TEMP_DIR, libc::_CS_DARWIN_USER_CACHE_DIR] {
+        if let Some(folder) = system_folder(name).map(|shared| shared.join(&suffix)) {
+            fs::create_dir_all(&folder)?;
+            folders.push(folder);
+        }
+    }
+    cell.env.insert("DIRHELPER_USER_DIR_SUFFIX".into(), suffix.into());
+    Ok(folders)
+}
+
+fn system_folder(name: libc::c_int) -> Option<PathBuf> {
+    let mut buffer = [0u8; libc::PATH_MAX as usize];
+    // SAFETY: the buffer is valid for the size given.
+    unsafe { libc::confstr(name, buffer.as_mut_ptr().cast(), buffer.len()) };
+    let path = CStr::from_bytes_until_nul(&buffer).ok()?;
+    Path::new(OsStr::from_bytes(path.to_bytes())).canonicalize().ok()
+}

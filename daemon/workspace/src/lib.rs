@@ -1,0 +1,15 @@
+//! Everything that devhelp knows about a repository, or does to its files. Nothing here starts a process.
+
+pub mod changes;
+pub mod docs;
+pub mod files;
+pub mod folders;
+pub mod git;
+pub mod index;
+pub mod layer;
+pub mod root;
+pub mod secrets;
+pub mod stamp;
+pub mod tasks;
+pub mod view;
+pub mod words;
