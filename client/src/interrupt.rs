@@ -1,8 +1,9 @@
-//! Ctrl-C and SIGTERM, on a thread of their own so that they work while output is blocked.
+//! Handles Ctrl-C and SIGTERM on a dedicated thread, so that they work even while output is blocked.
 
 use std::io::IsTerminal;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Once, OnceLock};
+use std::thread;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -12,123 +13,154 @@ use devhelp_proto::v1::CancelRequest;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
-use crate::{connect, screen};
+use crate::{connect, screen, terminal};
 
-/// Longer than the daemon takes to end a process tree.
-const PATIENCE: Duration = Duration::from_secs(7);
+/// How long to wait for a cancellation before exiting anyway. The daemon ends a process tree in less time.
+const CANCEL_TIMEOUT: Duration = Duration::from_secs(7);
 
-/// What a signal would cancel. With nothing, it ends the process.
+/// The work that a signal cancels. While this is `None`, a signal ends the process.
 static CURRENT: Mutex<Option<Arc<Interrupt>>> = Mutex::new(None);
-static IS_TERMINATED: AtomicBool = AtomicBool::new(false);
+static RECEIVED_SIGTERM: AtomicBool = AtomicBool::new(false);
 
-pub struct Interrupt {
-    /// The turn or run to cancel, once it has started.
-    pub target: OnceLock<String>,
-    home: Home,
-    /// The process outlives a Ctrl-C.
-    goes_on: bool,
-    happened: AtomicBool,
-    announced: Once,
+/// What the process does after Ctrl-C has cancelled its turn or run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum AfterCtrlC {
+    Exit,
+    Continue,
 }
 
-/// Signals cancel its target until it is dropped.
-pub struct Watch(pub Arc<Interrupt>);
+/// The cancellation state of one turn or run.
+pub struct Interrupt {
+    /// The id of the session or run to cancel, which is known once the work has started.
+    pub target_id: OnceLock<String>,
+    home: Home,
+    after_ctrl_c: AfterCtrlC,
+    triggered: AtomicBool,
+    announcement: Once,
+}
 
-pub fn catch_signals() -> Result<()> {
-    static IS_CAUGHT: AtomicBool = AtomicBool::new(false);
-    if IS_CAUGHT.swap(true, Ordering::Relaxed) {
+/// Routes signals to an [`Interrupt`] until the guard is dropped.
+pub struct InterruptGuard {
+    pub interrupt: Arc<Interrupt>,
+}
+
+/// Starts the signal thread, unless it is already running.
+pub fn install_handler() -> Result<()> {
+    static INSTALLED: AtomicBool = AtomicBool::new(false);
+    if INSTALLED.swap(true, Ordering::Relaxed) {
         return Ok(());
     }
     let mut signals = Signals::new([SIGINT, SIGTERM])?;
-    std::thread::spawn(move || {
+    thread::spawn(move || {
         for signal in signals.forever() {
-            IS_TERMINATED.fetch_or(signal == SIGTERM, Ordering::Relaxed);
-            match current() {
-                Some(interrupt) if !interrupt.happened.swap(true, Ordering::Relaxed) => interrupt.carry_out(),
-                Some(interrupt) if interrupt.goes_on && !is_terminated() => {}
-                // A second one does not wait.
-                _ => give_up(),
-            }
+            handle_signal(signal);
         }
     });
     Ok(())
 }
 
-pub fn is_terminated() -> bool {
-    IS_TERMINATED.load(Ordering::Relaxed)
+pub fn received_sigterm() -> bool {
+    RECEIVED_SIGTERM.load(Ordering::Relaxed)
+}
+
+fn handle_signal(signal: i32) {
+    if signal == SIGTERM {
+        RECEIVED_SIGTERM.store(true, Ordering::Relaxed);
+    }
+    let Some(interrupt) = current() else { exit_now() };
+
+    let is_repeat = interrupt.triggered.swap(true, Ordering::Relaxed);
+    if !is_repeat {
+        interrupt.cancel_in_background();
+    } else if !interrupt.process_continues() {
+        // A second signal does not wait for the cancellation.
+        exit_now();
+    }
 }
 
 fn current() -> Option<Arc<Interrupt>> {
     CURRENT.lock().ok()?.clone()
 }
 
-impl Watch {
-    pub fn start(home: &Home, goes_on: bool) -> Result<Self> {
-        let (target, happened) = Default::default();
-        let interrupt = Arc::new(Interrupt {
-            target,
-            home: home.clone(),
-            goes_on,
-            happened,
-            announced: Once::new(),
-        });
-        let _ = CURRENT.lock().map(|mut current| current.replace(interrupt.clone()));
-        catch_signals().map(|()| Self(interrupt))
+fn set_current(interrupt: Option<Arc<Interrupt>>) {
+    if let Ok(mut current) = CURRENT.lock() {
+        *current = interrupt;
     }
 }
 
-impl Drop for Watch {
+fn exit_now() -> ! {
+    screen::clear_status();
+    terminal::modes::restore();
+    std::process::exit(exit::INTERRUPTED.into())
+}
+
+impl InterruptGuard {
+    pub fn new(home: &Home, after_ctrl_c: AfterCtrlC) -> Result<Self> {
+        let interrupt = Arc::new(Interrupt {
+            target_id: OnceLock::new(),
+            home: home.clone(),
+            after_ctrl_c,
+            triggered: AtomicBool::new(false),
+            announcement: Once::new(),
+        });
+        set_current(Some(interrupt.clone()));
+        install_handler()?;
+        Ok(Self { interrupt })
+    }
+}
+
+impl Drop for InterruptGuard {
     fn drop(&mut self) {
-        let _ = CURRENT.lock().map(|mut current| current.take());
+        set_current(None);
     }
 }
 
 impl Interrupt {
-    fn carry_out(self: Arc<Self>) {
-        let (waiting, cancelling) = (self.clone(), self.clone());
-        std::thread::spawn(move || {
-            std::thread::sleep(PATIENCE);
-            current()
-                .filter(|current| Arc::ptr_eq(current, &waiting))
-                .map(|_| give_up())
-        });
-        std::thread::spawn(move || crate::block_on(cancelling.cancel()));
-        std::thread::spawn(move || self.announce());
+    pub fn is_triggered(&self) -> bool {
+        self.triggered.load(Ordering::Relaxed)
     }
 
-    pub fn happened(&self) -> bool {
-        self.happened.load(Ordering::Relaxed)
-    }
-
-    /// Says it once, from whichever thread comes first.
+    /// Tells the user that the work is stopping. Only the first call prints, whichever thread makes it.
     pub fn announce(&self) {
-        let after_caret = if std::io::stderr().is_terminal() { "\n" } else { "" };
-        let said = if self.goes_on && !is_terminated() {
+        // A terminal has just echoed `^C` on the current line.
+        let line_break = if std::io::stderr().is_terminal() { "\n" } else { "" };
+        let message = if self.process_continues() {
             "Stopping..."
         } else {
             "Shutting down..."
         };
-        self.announced
-            .call_once(|| screen::note(&format!("{after_caret}{said}")));
+        self.announcement
+            .call_once(|| screen::note(&format!("{line_break}{message}")));
     }
 
+    /// Asks the daemon to cancel the work. Blocks until the work's id is known.
     pub async fn cancel(&self) -> Result<()> {
-        let id = Some(self.target.wait().clone());
-        if let Some(mut daemon) = connect::reach(&self.home).await? {
-            daemon
-                .client
-                .cancel(CancelRequest {
-                    id,
-                    ..Default::default()
-                })
-                .await?;
+        let request = CancelRequest {
+            id: Some(self.target_id.wait().clone()),
+            ..Default::default()
+        };
+        if let Some(mut daemon) = connect::find_running(&self.home).await? {
+            daemon.client.cancel(request).await?;
         }
         Ok(())
     }
-}
 
-fn give_up() -> ! {
-    screen::clear_status();
-    crate::terminal::leave_raw_mode();
-    std::process::exit(exit::INTERRUPTED.into())
+    fn process_continues(&self) -> bool {
+        self.after_ctrl_c == AfterCtrlC::Continue && !received_sigterm()
+    }
+
+    /// Each step can block, so each gets its own thread.
+    fn cancel_in_background(self: Arc<Self>) {
+        let for_timeout = self.clone();
+        thread::spawn(move || {
+            thread::sleep(CANCEL_TIMEOUT);
+            if current().is_some_and(|current| Arc::ptr_eq(&current, &for_timeout)) {
+                exit_now();
+            }
+        });
+
+        let for_request = self.clone();
+        thread::spawn(move || crate::block_on(for_request.cancel()));
+        thread::spawn(move || self.announce());
+    }
 }

@@ -1,93 +1,62 @@
 //! The `devhelp` command: parses arguments, reaches the daemon, renders events and relays answers. It holds no policy.
 
+#![deny(unsafe_code)]
+
 pub mod caller;
 mod cli;
 mod commands;
 mod completion;
 pub mod connect;
+pub mod error;
 mod follow;
 mod interrupt;
-mod lend;
 mod line_editor;
-mod period;
-mod piped;
+mod piped_input;
+mod pty_relay;
+pub mod queries;
 mod render;
 mod screen;
 mod service;
-mod step_id;
 mod table;
 mod terminal;
+mod time_range;
 mod wrap;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
-use devhelp_proto::exit::{self, BadInput};
-use devhelp_proto::text::inert;
 use devhelp_proto::v1::Question;
 
-/// The argument that makes `devhelpd` serve MCP. The next one is the directory.
+use crate::cli::{Cli, UnquotedPrompt};
+
+/// The argument that makes `devhelpd` serve MCP. The argument after it is the directory to serve.
 pub const MCP_MODE: &str = "--mcp";
 
 pub fn main() -> ExitCode {
-    let ended = match cli::Cli::try_parse_from(cli::arguments()) {
-        _ if completion::is_asked() => completion::print_candidates(),
+    let code = run().unwrap_or_else(|error| error::report(&error));
+    ExitCode::from(code)
+}
+
+fn run() -> Result<u8> {
+    if completion::is_requested() {
+        return completion::print_candidates();
+    }
+    match Cli::try_parse_from(cli::arguments()) {
         Ok(cli) => block_on(commands::run(cli)),
-        Err(error) => match cli::Unquoted::behind(&error) {
+        Err(error) => match UnquotedPrompt::from_usage_error(&error) {
             Some(unquoted) => block_on(commands::offer_as_prompt(unquoted)),
             None => error.exit(),
         },
-    };
-    ended.unwrap_or_else(|error| report(&error)).into()
+    }
 }
 
 fn block_on<T>(future: impl Future<Output = Result<T>>) -> Result<T> {
-    tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?
-        .block_on(future)
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    runtime.block_on(future)
 }
 
-/// What a question shows above its prompt, as plain text.
+/// Returns the lines that a question shows above its prompt, as plain text.
 pub fn question_lines(question: &Question) -> String {
-    render::question_lines(question, screen::Look::default())
-}
-
-/// The one place that prints an error. Returns its exit code.
-pub fn report(error: &anyhow::Error) -> u8 {
-    if screen::is_closed_pipe(error) {
-        return exit::DONE;
-    }
-    let (message, code) = explain(error);
-    let columns = screen::columns(std::io::stderr());
-    format!("devhelp: {}", inert(&message))
-        .lines()
-        .for_each(|line| screen::note(&wrap::sentence(line, "  ", columns)));
-    code
-}
-
-/// An error's message and exit code.
-pub fn explain(error: &anyhow::Error) -> (String, u8) {
-    match error.downcast_ref::<tonic::Status>() {
-        Some(status) if status.code() == tonic::Code::InvalidArgument => (status.message().to_owned(), exit::BAD_INPUT),
-        Some(status) if status.code() == tonic::Code::FailedPrecondition => (status.message().to_owned(), exit::FAILED),
-        Some(status) if status.code() == tonic::Code::Unimplemented => (
-            "the running daemon is too old for this. Run `devhelp daemon stop` once it is idle".to_owned(),
-            exit::FAILED,
-        ),
-        Some(_) => {
-            let message = "lost the daemon, which ends whatever it was running. Sessions are kept: \
-                `devhelp --continue \"go on\"` goes on, and `devhelp daemon logs` may say why";
-            (message.to_owned(), exit::FAILED)
-        }
-        None => (
-            format!("{error:#}"),
-            if error.is::<BadInput>() {
-                exit::BAD_INPUT
-            } else {
-                exit::FAILED
-            },
-        ),
-    }
+    render::question_lines(question, screen::Capabilities::default())
 }

@@ -11,22 +11,26 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
 
 const ERASE_BELOW: &str = "\x1b[J";
+const DOWN_AND_UP: &str = "\x1bD\x1b[A";
+const SAVE_CURSOR: &str = "\x1b7";
+const RESTORE_CURSOR: &str = "\x1b8";
 
-static SHOWS_STATUS: AtomicBool = AtomicBool::new(false);
+static STATUS_IS_SHOWN: AtomicBool = AtomicBool::new(false);
 
-/// What a stream can show. The default is a pipe's.
+/// What an output stream can display. The default describes a pipe.
 #[derive(Clone, Copy, Default)]
-pub struct Look {
-    /// Escapes of any kind.
+pub struct Capabilities {
+    /// Whether escape sequences of any kind may be written.
     pub colour: bool,
     pub columns: Option<usize>,
 }
 
-impl Look {
+impl Capabilities {
     pub fn of(stream: &(impl IsTerminal + AsFd)) -> Self {
-        let var = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+        let non_empty_var = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+        let supports_escapes = non_empty_var("TERM").is_some_and(|term| term != "dumb");
         Self {
-            colour: stream.is_terminal() && var("NO_COLOR").is_none() && var("TERM").is_some_and(|term| term != "dumb"),
+            colour: stream.is_terminal() && supports_escapes && non_empty_var("NO_COLOR").is_none(),
             columns: columns(stream),
         }
     }
@@ -40,25 +44,26 @@ impl Look {
     }
 }
 
+/// Returns the window's width, or `None` if the stream is not a terminal of known size.
 pub fn columns(stream: impl AsFd) -> Option<usize> {
-    rustix::termios::tcgetwinsize(stream)
-        .ok()
-        .map(|size| size.ws_col.into())
-        .filter(|columns| *columns > 0)
+    let size = rustix::termios::tcgetwinsize(stream).ok()?;
+    if size.ws_col > 0 {
+        Some(size.ws_col.into())
+    } else {
+        None
+    }
 }
 
-/// Shows one line below the cursor, which stays where it is, until anything else is written.
+/// Shows a status line below the cursor, without moving the cursor. The next write erases the line.
 pub fn show_status(line: &str) -> io::Result<()> {
-    SHOWS_STATUS.store(true, Ordering::Relaxed);
-    // Down and up again first, so that any scrolling is over before the place is saved.
-    write_all(
-        rustix::stdio::stderr(),
-        format!("{ERASE_BELOW}\x1bD\x1b[A\x1b7\r\n{line}\x1b8").as_bytes(),
-    )
+    STATUS_IS_SHOWN.store(true, Ordering::Relaxed);
+    // Moving down and up first makes any scrolling happen before the cursor's position is saved.
+    let sequence = format!("{ERASE_BELOW}{DOWN_AND_UP}{SAVE_CURSOR}\r\n{line}{RESTORE_CURSOR}");
+    write_all(rustix::stdio::stderr(), sequence.as_bytes())
 }
 
 pub fn clear_status() {
-    if SHOWS_STATUS.swap(false, Ordering::Relaxed) {
+    if STATUS_IS_SHOWN.swap(false, Ordering::Relaxed) {
         let _ = write_all(rustix::stdio::stderr(), ERASE_BELOW.as_bytes());
     }
 }
@@ -73,13 +78,15 @@ pub fn err(bytes: impl AsRef<[u8]>) -> io::Result<()> {
     write_all(rustix::stdio::stderr(), bytes.as_ref())
 }
 
-/// A line on stderr. If that fails, there is nowhere left to say so.
+/// Writes a line to stderr. A failure is ignored, because there is nowhere left to report it.
 pub fn note(line: &str) {
     let _ = err(format!("{line}\n"));
 }
 
 pub fn json_line(value: &impl serde::Serialize) -> Result<()> {
-    Ok(out(format!("{}\n", inert_json(&serde_json::to_string(value)?)))?)
+    let json = serde_json::to_string(value)?;
+    out(format!("{}\n", inert_json(&json)))?;
+    Ok(())
 }
 
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
@@ -93,7 +100,9 @@ fn write_all(fd: BorrowedFd, mut bytes: &[u8]) -> io::Result<()> {
         match rustix::io::write(fd, bytes) {
             Ok(written) => bytes = &bytes[written..],
             // Some parents, such as Node, hand down a non-blocking pipe.
-            Err(Errno::AGAIN) => drop(poll(&mut [PollFd::new(&fd, PollFlags::OUT)], None)),
+            Err(Errno::AGAIN) => {
+                let _ = poll(&mut [PollFd::new(&fd, PollFlags::OUT)], None);
+            }
             Err(Errno::INTR) => {}
             Err(error) => return Err(error.into()),
         }
@@ -101,8 +110,10 @@ fn write_all(fd: BorrowedFd, mut bytes: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
-/// As under a shell's completion.
-pub fn are_notes_discarded() -> bool {
-    let null = rustix::fs::stat("/dev/null");
-    rustix::fs::fstat(std::io::stderr()).is_ok_and(|own| null.is_ok_and(|null| own.st_rdev == null.st_rdev))
+/// Whether stderr is `/dev/null`, as it is when a shell asks for completions.
+pub fn is_stderr_discarded() -> bool {
+    match (rustix::fs::fstat(io::stderr()), rustix::fs::stat("/dev/null")) {
+        (Ok(stderr), Ok(null)) => stderr.st_rdev == null.st_rdev,
+        _ => false,
+    }
 }

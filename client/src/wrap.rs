@@ -1,4 +1,4 @@
-//! Fits devhelp's own lines to the window. With no window, they stay as they are.
+//! Fits devhelp's own lines to the window. When `columns` is `None`, there is no window and lines are unchanged.
 
 use std::borrow::Cow;
 
@@ -7,53 +7,64 @@ use textwrap::{Options, WordSeparator, WordSplitter};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// With less room than this beside the indent, the terminal's own wrapping reads better.
-const LEAST_ROOM: usize = 12;
+const MIN_TEXT_COLUMNS: usize = 12;
 
-/// Later lines start with `indent`, so that none can pass for a line of its own.
+/// Wraps at spaces, and inside overlong words. Continuation lines start with `indent`, so that none can be mistaken
+/// for a separate line.
 pub fn hanging<'a>(line: &'a str, indent: &str, columns: Option<usize>) -> Cow<'a, str> {
-    fill(line, indent, columns, true)
-}
-
-/// Never breaks a path or a `quoted command`, which someone may want to copy.
-pub fn sentence<'a>(line: &'a str, indent: &str, columns: Option<usize>) -> Cow<'a, str> {
-    fill(line, indent, columns, false)
-}
-
-fn fill<'a>(line: &'a str, indent: &str, columns: Option<usize>, breaks_words: bool) -> Cow<'a, str> {
-    let Some(columns) = columns.filter(|columns| line.width() > *columns && *columns >= indent.width() + LEAST_ROOM)
-    else {
+    let Some(options) = options_if_too_wide(line, indent, columns) else {
         return line.into();
     };
-    let separator = if breaks_words {
-        WordSeparator::AsciiSpace
-    } else {
-        WordSeparator::Custom(words_and_quotes)
-    };
-    let options = Options::new(columns)
-        .subsequent_indent(indent)
-        .word_splitter(WordSplitter::NoHyphenation);
-    let options = options.word_separator(separator).break_words(breaks_words);
-    textwrap::fill(line, options).into()
+    textwrap::fill(
+        line,
+        options.word_separator(WordSeparator::AsciiSpace).break_words(true),
+    )
+    .into()
 }
 
-fn words_and_quotes(line: &str) -> Box<dyn Iterator<Item = Word<'_>> + '_> {
-    let mut is_quoted = false;
-    let ends_word = move |c: char| {
-        is_quoted ^= c == '`';
-        c == ' ' && !is_quoted
+/// Wraps like [`hanging`], but never inside a word or a `quoted command`, which the user may want to copy.
+pub fn sentence<'a>(line: &'a str, indent: &str, columns: Option<usize>) -> Cow<'a, str> {
+    let Some(options) = options_if_too_wide(line, indent, columns) else {
+        return line.into();
     };
-    Box::new(line.split_inclusive(ends_word).map(Word::from))
+    let separator = WordSeparator::Custom(split_outside_backticks);
+    textwrap::fill(line, options.word_separator(separator).break_words(false)).into()
 }
 
-/// Ends in an ellipsis if it had to be shortened.
-pub fn cut(line: &str, columns: Option<usize>) -> Cow<'_, str> {
+/// Shortens a line that is wider than the window, and ends it with an ellipsis.
+pub fn truncate(line: &str, columns: Option<usize>) -> Cow<'_, str> {
     let Some(columns) = columns.filter(|columns| line.width() > *columns) else {
         return line.into();
     };
-    let mut used = 0;
-    let fits = |c: &char| {
-        used += c.width().unwrap_or(0);
-        used < columns
+    let mut shortened = String::new();
+    let mut width = 0;
+    for c in line.chars() {
+        width += c.width().unwrap_or(0);
+        if width >= columns {
+            break;
+        }
+        shortened.push(c);
+    }
+    shortened.push('…');
+    shortened.into()
+}
+
+fn options_if_too_wide<'a>(line: &str, indent: &'a str, columns: Option<usize>) -> Option<Options<'a>> {
+    let columns = columns?;
+    if line.width() <= columns || columns < indent.width() + MIN_TEXT_COLUMNS {
+        return None;
+    }
+    let options = Options::new(columns).subsequent_indent(indent);
+    Some(options.word_splitter(WordSplitter::NoHyphenation))
+}
+
+fn split_outside_backticks(line: &str) -> Box<dyn Iterator<Item = Word<'_>> + '_> {
+    let mut is_quoted = false;
+    let ends_word = move |c: char| {
+        if c == '`' {
+            is_quoted = !is_quoted;
+        }
+        c == ' ' && !is_quoted
     };
-    line.chars().take_while(fits).chain(['…']).collect::<String>().into()
+    Box::new(line.split_inclusive(ends_word).map(Word::from))
 }

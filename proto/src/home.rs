@@ -10,14 +10,15 @@ use anyhow::{Context, Result, ensure};
 /// The variables that decide these paths, which a daemon must share with its clients.
 pub const VARIABLES: [&str; 4] = ["DEVHELP_HOME", "HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME"];
 
-/// Below macOS's 104 and Linux's 108, terminator included.
-const LONGEST_SOCKET_PATH: usize = 100;
+/// A socket's path is limited to 104 bytes on macOS and 108 on Linux, including the terminator.
+const MAX_SOCKET_PATH_BYTES: usize = 100;
+const STICKY_BIT: u32 = 0o1000;
 
 #[derive(Debug, Clone)]
 pub struct Home {
     pub config_dir: PathBuf,
     pub state_dir: PathBuf,
-    /// Set by `DEVHELP_HOME`.
+    /// Whether the user chose the folders with `DEVHELP_HOME`.
     pub is_chosen: bool,
 }
 
@@ -33,10 +34,10 @@ impl Home {
         }
         let dirs = directories::ProjectDirs::from("", "", "devhelp")
             .context("cannot find your home directory. Set HOME or DEVHELP_HOME")?;
-        let wanted = dirs.state_dir().unwrap_or(dirs.data_local_dir()).to_owned();
-        let state_dir = usual_state_dir()
-            .and_then(|usual| usual.canonicalize().ok())
-            .unwrap_or(wanted);
+        let state_dir = match default_state_dir().map(fs::canonicalize) {
+            Some(Ok(existing)) => existing,
+            _ => dirs.state_dir().unwrap_or(dirs.data_local_dir()).to_owned(),
+        };
         Ok(Self {
             config_dir: dirs.config_dir().to_owned(),
             state_dir,
@@ -44,24 +45,20 @@ impl Home {
         })
     }
 
-    /// Beside the state rather than in `XDG_RUNTIME_DIR`, which cron, ssh and sudo each set differently.
+    /// The socket is in the state folder, or under `/tmp` if that path is too long. `XDG_RUNTIME_DIR` is not used,
+    /// because cron, ssh and sudo each set it differently.
     pub fn socket(&self) -> PathBuf {
         let beside_state = self.state_dir.join("daemon.sock");
-        if beside_state.as_os_str().len() <= LONGEST_SOCKET_PATH {
+        if beside_state.as_os_str().len() <= MAX_SOCKET_PATH_BYTES {
             return beside_state;
         }
-        let digest = sha1_smol::Sha1::from(self.state_dir.as_os_str().as_bytes())
-            .digest()
-            .to_string();
-        format!(
-            "/tmp/devhelp-{}/{}.sock",
-            rustix::process::geteuid().as_raw(),
-            &digest[..16]
-        )
-        .into()
+        let uid = rustix::process::geteuid().as_raw();
+        let hash = sha1_smol::Sha1::from(self.state_dir.as_os_str().as_bytes());
+        let digest = hash.digest().to_string();
+        PathBuf::from(format!("/tmp/devhelp-{uid}/{}.sock", &digest[..16]))
     }
 
-    /// Locked by the daemon for life. The pid inside is only a note.
+    /// The daemon locks this file for as long as it runs. The lock shows that it is alive; the pid inside does not.
     pub fn daemon_lock(&self) -> PathBuf {
         self.state_dir.join("daemon.lock")
     }
@@ -72,59 +69,79 @@ impl Home {
 
     /// Creates the state and socket folders, and makes sure that only this user can enter them.
     pub fn prepare(&self) -> Result<()> {
-        private_dir(&self.state_dir)?;
-        if let Some(usual) = usual_state_dir().filter(|usual| !self.is_chosen && !usual.exists()) {
-            let _ = usual.parent().map(fs::create_dir_all);
-            let _ = std::os::unix::fs::symlink(&self.state_dir, usual);
+        ensure_private_dir(&self.state_dir)?;
+        if !self.is_chosen {
+            self.link_default_state_dir();
         }
-        match self.socket().parent() {
-            Some(shared) if shared != self.state_dir => {
-                ensure!(
-                    !shared.is_symlink(),
-                    "{} is a symbolic link. Remove it",
-                    shared.display()
-                );
-                private_dir(shared)
-            }
-            _ => Ok(()),
+        if let Some(socket_dir) = self.socket().parent()
+            && socket_dir != self.state_dir
+        {
+            ensure!(
+                !socket_dir.is_symlink(),
+                "{} is a symbolic link. Remove it",
+                socket_dir.display()
+            );
+            ensure_private_dir(socket_dir)?;
         }
+        Ok(())
+    }
+
+    /// cron and ssh do not set `XDG_STATE_HOME`. A link at the default location lets them find the same state.
+    fn link_default_state_dir(&self) {
+        let Some(default_dir) = default_state_dir() else { return };
+        if default_dir.exists() {
+            return;
+        }
+        if let Some(parent) = default_dir.parent() {
+            let _ = fs::create_dir_all(parent);
+        }
+        let _ = std::os::unix::fs::symlink(&self.state_dir, default_dir);
     }
 }
 
-/// cron and ssh lack `XDG_STATE_HOME`. So the usual place always leads to the state, by a link if that is elsewhere.
-fn usual_state_dir() -> Option<PathBuf> {
-    Some(std::env::home_dir()?.join(".local/state/devhelp")).filter(|_| cfg!(target_os = "linux"))
+/// Returns the state folder that applies when `XDG_STATE_HOME` is unset. Only Linux uses that variable.
+fn default_state_dir() -> Option<PathBuf> {
+    if !cfg!(target_os = "linux") {
+        return None;
+    }
+    Some(std::env::home_dir()?.join(".local/state/devhelp"))
 }
 
-fn private_dir(dir: &Path) -> Result<()> {
-    let user = rustix::process::geteuid().as_raw();
-    let (nearest, found) = dir
+/// Creates `dir` if necessary, and makes sure that it belongs to this user and is closed to others.
+fn ensure_private_dir(dir: &Path) -> Result<()> {
+    let (nearest_existing, metadata) = dir
         .ancestors()
         .find_map(|path| Some((path, fs::metadata(path).ok()?)))
         .with_context(|| format!("cannot reach {}", dir.display()))?;
-    // Under sudo, creating it would leave root's files in someone's home.
-    let may_create_in = nearest != dir && (user != 0 || found.mode() & 0o1000 != 0);
+    let uid = rustix::process::geteuid().as_raw();
+    let exists = nearest_existing == dir;
+    let is_sticky = metadata.mode() & STICKY_BIT != 0;
+
+    // Root may create the folder in another user's folder only if that is shared, as /tmp is. Otherwise sudo would
+    // leave root's files in someone's home.
+    let may_create = !exists && (uid != 0 || is_sticky);
     ensure!(
-        found.uid() == user || may_create_in,
+        metadata.uid() == uid || may_create,
         "{} belongs to another user. Run devhelp as that user, or set DEVHELP_HOME to a folder of your own",
-        nearest.display()
+        nearest_existing.display()
     );
-    if nearest != dir || !found.is_dir() {
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(dir)
-            .with_context(|| {
-                format!(
-                    "cannot create {}. Set DEVHELP_HOME to a folder you can write",
-                    dir.display()
-                )
-            })?;
-        return private_dir(dir);
+
+    if !exists || !metadata.is_dir() {
+        let created = DirBuilder::new().recursive(true).mode(0o700).create(dir);
+        created.with_context(|| {
+            format!(
+                "cannot create {}. Set DEVHELP_HOME to a folder you can write",
+                dir.display()
+            )
+        })?;
+        // Check again, because another user may have created the folder first.
+        return ensure_private_dir(dir);
     }
-    if found.mode() & 0o077 != 0 {
+
+    let is_open_to_others = metadata.mode() & 0o077 != 0;
+    if is_open_to_others {
         ensure!(
-            found.mode() & 0o1000 == 0,
+            !is_sticky,
             "{} is shared. Set DEVHELP_HOME to a folder of your own",
             dir.display()
         );
@@ -144,7 +161,7 @@ pub fn open_private(path: &Path) -> Result<File> {
         .with_context(|| format!("cannot open {}", path.display()))
 }
 
-/// Tells two builds of one version apart.
+/// Returns the file's modification time in nanoseconds, which distinguishes two builds of the same version.
 pub fn executable_time(path: &Path) -> Option<i64> {
     let file = fs::metadata(path).ok()?;
     Some(file.mtime() * 1_000_000_000 + file.mtime_nsec())

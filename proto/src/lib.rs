@@ -1,8 +1,8 @@
 //! The gRPC API, and the few things on which the client and the daemon must agree.
 
+#![forbid(unsafe_code)]
+
 pub mod command;
-mod command_preview;
-mod command_wire;
 pub mod exit;
 pub mod home;
 pub mod limits;
@@ -15,8 +15,8 @@ pub mod v1 {
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-/// Starts the model's name in a session that is one call of another agent's.
+/// The prefix of the model name in a session that holds one tool call relayed from an MCP client.
 pub const RELAY_PREFIX: &str = "mcp:";
 
-/// For gRPC reflection.
+/// The encoded file descriptor set, for gRPC reflection.
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));

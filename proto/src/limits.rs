@@ -5,11 +5,11 @@ use crate::exit::BadInput;
 
 pub const MIB: usize = 1 << 20;
 
-/// A prompt together with its piped input.
+/// The limit for a prompt together with its piped input.
 pub const PROMPT_BYTES: usize = 4 * MIB;
 pub const COMMAND_BYTES: usize = 8 * MIB;
-pub const MOST_ARGUMENTS: usize = 100_000;
-/// Above every other limit, so that gRPC's own is never the one that a user meets.
+pub const MAX_ARGUMENTS: usize = 100_000;
+/// The gRPC message limit. It is above every other limit, so that users get a specific error instead of gRPC's.
 pub const MESSAGE_BYTES: usize = 1024 * MIB;
 
 pub fn check_prompt(bytes: usize) -> Result<(), BadInput> {

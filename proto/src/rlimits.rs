@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::v1;
 
-/// Set for a daemon that a client started. Its limits are an accident, unlike those that a service was given.
+/// The environment variable that marks a daemon started by a client. Such a daemon has inherited some shell's limits
+/// by accident, whereas a service's limits are deliberate.
 pub const STARTED_BY_CLIENT: &str = "DEVHELP_STARTED_BY_CLIENT";
 
 const RESOURCES: [(&str, Resource); 9] = [
@@ -22,14 +23,14 @@ const RESOURCES: [(&str, Resource); 9] = [
     ("stack", Resource::Stack),
 ];
 
-/// The default changes nothing.
+/// Adopting the default value changes nothing.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Rlimits {
     resources: BTreeMap<String, Limit>,
     nice: Option<i32>,
 }
 
-/// `u64::MAX` is unlimited.
+/// `u64::MAX` stands for unlimited.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 struct Limit {
     soft: u64,
@@ -61,16 +62,13 @@ impl Rlimits {
             .all(|(name, limit)| self.resources.get(name).is_none_or(|own| own.hard >= limit.soft))
     }
 
-    /// Gives them to this process, as far as its own hard limits allow. It is safe between fork and exec.
+    /// Applies these limits to this process, as far as its hard limits allow. Safe to call between fork and exec.
     pub fn adopt(&self) {
         for (name, resource) in RESOURCES {
             if let Some(wanted) = self.resources.get(name) {
                 let hard = wanted.hard.min(Limit::current(resource).hard);
-                Limit {
-                    soft: wanted.soft.min(hard),
-                    hard,
-                }
-                .set(resource);
+                let soft = wanted.soft.min(hard);
+                Limit { soft, hard }.set(resource);
             }
         }
         if let Some(nice) = self.nice {
@@ -79,7 +77,8 @@ impl Rlimits {
     }
 }
 
-/// For a new daemon, which must not die of a cap that was meant for one shell. It is safe between fork and exec.
+/// Raises the soft limits that could kill a new daemon, since they were meant for one shell. Safe to call between fork
+/// and exec.
 pub fn lift_soft_limits() {
     for resource in [
         Resource::As,
@@ -103,13 +102,11 @@ impl Limit {
     }
 
     fn set(self, resource: Resource) {
-        let _ = setrlimit(
-            resource,
-            Rlimit {
-                current: finite(self.soft),
-                maximum: finite(self.hard),
-            },
-        );
+        let limit = Rlimit {
+            current: finite(self.soft),
+            maximum: finite(self.hard),
+        };
+        let _ = setrlimit(resource, limit);
     }
 }
 
@@ -141,13 +138,11 @@ impl From<Rlimits> for v1::Rlimits {
             ..Self::default()
         };
         for (name, limit) in limits.resources {
-            wire.resources.insert(
-                name,
-                v1::Rlimit {
-                    soft: finite(limit.soft),
-                    hard: finite(limit.hard),
-                },
-            );
+            let wire_limit = v1::Rlimit {
+                soft: finite(limit.soft),
+                hard: finite(limit.hard),
+            };
+            wire.resources.insert(name, wire_limit);
         }
         wire
     }

@@ -5,23 +5,23 @@ use std::fmt::Write;
 
 use unicode_general_category::{GeneralCategory, get_general_category};
 
-/// For questions and listings: one line, with everything unprintable spelled out.
+/// Escapes every unprintable character, including line breaks. Use this for questions and listings.
 pub fn visible(text: &str) -> Cow<'_, str> {
     escape_where(text, is_unprintable)
 }
 
-/// For prose and command output: keeps line breaks, tabs and the joiners that scripts and emoji need.
+/// Escapes only the characters that a terminal acts on, and turns CRs into line breaks. Use this for prose and command
+/// output: it keeps line breaks, tabs, and the joiners that some scripts and emoji need.
 pub fn inert(text: &str) -> Cow<'_, str> {
-    let acts = |c: char| (c.is_control() && c != '\n' && c != '\t') || is_bidi_control(c);
+    let must_escape = |c: char| (c.is_control() && c != '\n' && c != '\t') || is_bidi_control(c);
     if !text.contains('\r') {
-        return escape_where(text, acts);
+        return escape_where(text, must_escape);
     }
-    escape_where(&text.replace("\r\n", "\n").replace('\r', "\n"), acts)
-        .into_owned()
-        .into()
+    let normalized = text.replace("\r\n", "\n").replace('\r', "\n");
+    Cow::Owned(escape_where(&normalized, must_escape).into_owned())
 }
 
-/// An argv as a line that bash and zsh read back as the same words.
+/// Formats an argv as a line that bash and zsh read back as the same words.
 pub fn command_line<S: AsRef<str>>(argv: &[S]) -> String {
     argv.iter()
         .map(|word| quote(word.as_ref()))
@@ -29,6 +29,7 @@ pub fn command_line<S: AsRef<str>>(argv: &[S]) -> String {
         .join(" ")
 }
 
+/// Quotes a word for bash and zsh, unless it needs no quoting.
 pub fn quote(word: &str) -> Cow<'_, str> {
     let is_plain = |c: char| c.is_alphanumeric() || "_-+=.,/:@%".contains(c);
     if word.contains(is_unprintable) {
@@ -40,29 +41,27 @@ pub fn quote(word: &str) -> Cow<'_, str> {
     }
 }
 
-/// A JSON string, with unprintable characters escaped too.
+/// Formats text as a JSON string, with unprintable characters escaped too.
 pub fn json_string(text: &str) -> String {
     inert_json(&serde_json::Value::from(text).to_string()).into_owned()
 }
 
-/// The same JSON value, without the characters that JSON allows raw and a terminal would act on.
+/// Escapes the characters that JSON allows unescaped but a terminal could act on. The JSON value stays the same.
 pub fn inert_json(json: &str) -> Cow<'_, str> {
-    replace_where(
-        json,
-        |c| c >= '\x7f' && is_unprintable(c),
-        |c, out| {
-            for unit in c.encode_utf16(&mut [0; 2]) {
-                let _ = write!(out, "\\u{unit:04x}");
-            }
-        },
-    )
+    let must_escape = |c| c >= '\x7f' && is_unprintable(c);
+    replace_where(json, must_escape, |c, out| {
+        for unit in c.encode_utf16(&mut [0; 2]) {
+            let _ = write!(out, "\\u{unit:04x}");
+        }
+    })
 }
 
-/// `1 file`, `30,112 files`.
+/// Formats a number with its noun, as in `1 file` or `30,112 files`.
 pub fn count(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
 }
 
+/// Formats a number with commas between the thousands.
 pub fn grouped(number: u64) -> String {
     if number < 1000 {
         number.to_string()
@@ -71,17 +70,18 @@ pub fn grouped(number: u64) -> String {
     }
 }
 
-/// With as many digits as a small amount needs.
+/// Formats an amount with two decimals, or with four if it is under ten cents.
 pub fn dollars(amount: f64) -> String {
-    format!("${amount:.*}", if amount < 0.1 { 4 } else { 2 })
+    let decimals = if amount < 0.1 { 4 } else { 2 };
+    format!("${amount:.decimals$}")
 }
 
-/// Editors on Windows start files with a byte order mark.
+/// Removes the byte order mark that editors on Windows put at the start of a file.
 pub fn without_bom(text: &str) -> &str {
     text.strip_prefix('\u{feff}').unwrap_or(text)
 }
 
-/// How many bytes at the end are only the start of a character.
+/// Returns how many bytes at the end form an incomplete UTF-8 character.
 pub fn unfinished_character(bytes: &[u8]) -> usize {
     let is_cut_short = |length: &usize| {
         std::str::from_utf8(&bytes[bytes.len() - length..])
@@ -90,6 +90,7 @@ pub fn unfinished_character(bytes: &[u8]) -> usize {
     (1..=bytes.len().min(3)).find(is_cut_short).unwrap_or(0)
 }
 
+/// Serializes bytes as a string. The generated code uses this for `Output.data`.
 pub(crate) fn lossy<S: serde::Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_str(&String::from_utf8_lossy(bytes))
 }

@@ -1,4 +1,4 @@
-//! The MCP side: what is on offer, and which call goes where.
+//! The MCP request handler, which lists the tools and routes each call.
 
 use std::collections::HashMap;
 use std::sync::Mutex;
@@ -14,12 +14,12 @@ use rmcp::model::{
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
-use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::calls::{Call, Pause};
+use crate::calls::{Call, ResumePoint};
+use crate::tools::{self, ListTasksArguments, TaskResultArguments};
 
-const MOST_LISTED: usize = 100;
+const MAX_LISTED_TASKS: usize = 100;
 const INSTRUCTIONS: &str = "Prefer these tasks to commands of your own: they are what the team runs, and devhelp asks \
     the user before one changes anything. Never answer such a question for the user, by any means.";
 
@@ -28,20 +28,8 @@ pub type Context = RequestContext<RoleServer>;
 pub struct Server {
     home: Home,
     pub caller: Caller,
-    /// The questions that the client was told to put to its user, by their ids.
-    pub paused: Mutex<HashMap<String, Pause>>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct ListTasks {
-    query: Option<String>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct TaskResult {
-    run: String,
+    /// The calls that wait for the MCP client to call again with its user's answer, by question id.
+    paused_calls: Mutex<HashMap<String, ResumePoint>>,
 }
 
 impl ServerHandler for Server {
@@ -52,86 +40,98 @@ impl ServerHandler for Server {
     }
 
     async fn list_tools(&self, _: Option<PaginatedRequestParams>, _: Context) -> Result<ListToolsResult, ErrorData> {
-        let tools = serde_json::from_str(include_str!("tools.json"));
-        tools
-            .map(ListToolsResult::with_all_items)
-            .map_err(|error| ErrorData::internal_error(error.to_string(), None))
+        Ok(ListToolsResult::with_all_items(tools::definitions()))
     }
 
     async fn call_tool(&self, request: CallToolRequestParams, context: Context) -> Result<CallToolResponse, ErrorData> {
-        if !["list_tasks", "run_task", "task_result", "job"].contains(&&*request.name) {
-            return Err(ErrorData::invalid_params(
-                format!("there is no tool `{}`", request.name),
-                None,
-            ));
+        if !tools::NAMES.contains(&&*request.name) {
+            let message = format!("there is no tool `{}`", request.name);
+            return Err(ErrorData::invalid_params(message, None));
         }
-        // As a result, so that the model hears it.
-        Ok(self
-            .call(request, &context)
-            .await
-            .unwrap_or_else(|error| text(devhelp_client::explain(&error).0, true)))
+        match self.route(request, &context).await {
+            Ok(response) => Ok(response),
+            // The model sees a tool's result, but may never see a protocol error.
+            Err(error) => Ok(error_response(devhelp_client::error::message(&error))),
+        }
     }
 }
 
 impl Server {
-    pub fn new(home: Home, caller: Caller) -> Self {
-        // A person can always answer, if only through `devhelp approve`.
+    pub fn new(home: Home, mut caller: Caller) -> Self {
+        // The user can always answer a question, if only through `devhelp approve`.
+        caller.interactive = true;
         Self {
             home,
-            caller: Caller {
-                interactive: true,
-                ..caller
-            },
-            paused: Mutex::default(),
+            caller,
+            paused_calls: Mutex::default(),
         }
     }
 
-    async fn call(&self, request: CallToolRequestParams, context: &Context) -> Result<CallToolResponse> {
+    pub fn pause_call(&self, question_id: String, resume_point: ResumePoint) {
+        if let Ok(mut paused_calls) = self.paused_calls.lock() {
+            paused_calls.insert(question_id, resume_point);
+        }
+    }
+
+    pub fn take_paused_call(&self, question_id: &str) -> Option<ResumePoint> {
+        self.paused_calls.lock().ok()?.remove(question_id)
+    }
+
+    async fn route(&self, request: CallToolRequestParams, context: &Context) -> Result<CallToolResponse> {
         let client = connect::connect(&self.home).await?.client;
         let arguments = Value::Object(request.arguments.unwrap_or_default());
+        if request.name == tools::LIST_TASKS {
+            return self.list_tasks(client, from_json("", arguments)?).await;
+        }
+
         let call = Call {
             server: self,
             client,
             context,
         };
-        match (&*request.name, request.request_state) {
-            ("list_tasks", _) => self.list_tasks(call.client, from_json("", arguments)?).await,
-            (_, Some(question)) => call.resume(&question, request.input_responses).await,
-            ("task_result", _) => call.result(from_json::<TaskResult>("", arguments)?.run).await,
-            (tool, _) => call.relay(tool, &arguments).await,
+        if let Some(question_id) = request.request_state {
+            return call.resume(&question_id, request.input_responses).await;
         }
+        if request.name == tools::TASK_RESULT {
+            let TaskResultArguments { run } = from_json("", arguments)?;
+            return call.fetch_result(&run).await;
+        }
+        call.relay(&request.name, &arguments).await
     }
 
-    async fn list_tasks(&self, mut client: Client, ListTasks { query }: ListTasks) -> Result<CallToolResponse> {
+    async fn list_tasks(&self, mut client: Client, arguments: ListTasksArguments) -> Result<CallToolResponse> {
         let request = ListTasksRequest {
             caller: Some(self.caller.clone()),
-            query: query.unwrap_or_default(),
+            query: arguments.query.unwrap_or_default(),
             masked: true,
         };
         let mut replies = client.list_tasks(request).await?.into_inner();
-        let (mut tasks, mut total, mut notes) = (Vec::new(), 0, Vec::new());
+
+        let mut tasks = Vec::new();
+        let mut total = 0;
+        let mut notes = Vec::new();
         while let Some(reply) = replies.message().await? {
             total += reply.tasks.len();
-            tasks.extend(reply.tasks.into_iter().take(MOST_LISTED - tasks.len()));
-            notes.extend(
-                reply
-                    .problems
-                    .iter()
-                    .map(|problem| format!("Skipped {problem}"))
-                    .chain(reply.notice),
-            );
+            let room = MAX_LISTED_TASKS - tasks.len();
+            tasks.extend(reply.tasks.into_iter().take(room));
+            for problem in reply.problems {
+                notes.push(format!("Skipped {problem}"));
+            }
+            if let Some(notice) = reply.notice {
+                notes.push(notice);
+            }
         }
-        notes.extend((total > tasks.len()).then(|| "Not all are shown. Give a query to reach the rest.".to_owned()));
+        if total > tasks.len() {
+            notes.push("Not all are shown. Give a query to reach the rest.".to_owned());
+        }
         Ok(CallToolResult::structured(json!({"tasks": tasks, "total": total, "notes": notes})).into())
     }
 }
 
-pub fn text(text: String, is_error: bool) -> CallToolResponse {
-    let content = vec![ContentBlock::text(text)];
-    if is_error {
-        CallToolResult::error(content)
-    } else {
-        CallToolResult::success(content)
-    }
-    .into()
+pub fn success_response(text: String) -> CallToolResponse {
+    CallToolResult::success(vec![ContentBlock::text(text)]).into()
+}
+
+pub fn error_response(text: String) -> CallToolResponse {
+    CallToolResult::error(vec![ContentBlock::text(text)]).into()
 }

@@ -1,96 +1,106 @@
 //! `approvals`, `approve` and `deny`.
 
 use anyhow::{Result, bail};
-use devhelp_proto::exit;
 use devhelp_proto::text::visible;
-use devhelp_proto::v1::{AnswerRequest, Approval, ListApprovalsRequest};
+use devhelp_proto::v1::{AnswerRequest, Approval, Question};
+use devhelp_proto::{bad_input, exit};
 
 use super::Invocation;
-use crate::screen::Look;
-use crate::{render, screen, table};
+use crate::screen::Capabilities;
+use crate::{queries, render, screen, table};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Answer {
+    Yes,
+    Always,
+    No,
+    /// One of the question's options, counted from 1.
+    Option(u8),
+}
+
+impl Answer {
+    fn to_wire(self) -> String {
+        match self {
+            Self::Yes => "yes".to_owned(),
+            Self::Always => "always".to_owned(),
+            Self::No => "no".to_owned(),
+            Self::Option(number) => number.to_string(),
+        }
+    }
+}
 
 pub async fn list(invocation: &Invocation) -> Result<u8> {
-    let approvals = invocation
-        .client()
-        .await?
-        .list_approvals(ListApprovalsRequest {})
-        .await?
-        .into_inner()
-        .approvals;
+    let mut client = invocation.connect().await?;
+    let approvals = queries::pending_approvals(&mut client).await?;
     if invocation.global.json {
         screen::json_line(&approvals)?;
     } else if approvals.is_empty() {
         screen::note("No question is waiting.");
     } else {
-        screen::out(approvals.iter().map(describe).collect::<Vec<_>>().join("\n"))?;
+        let blocks: Vec<String> = approvals.into_iter().map(format_approval).collect();
+        screen::out(blocks.join("\n"))?;
     }
     Ok(exit::DONE)
 }
 
-fn describe(
-    Approval {
-        id,
-        session,
-        dir,
-        asked,
-        question,
-    }: &Approval,
-) -> String {
-    let question = question.clone().unwrap_or_default();
-    let heading = format!("{id}  session {session}, in {dir}, since {}", table::local_time(asked));
-    let option = if question.options.is_empty() { "" } else { " --option N" };
+fn format_approval(approval: Approval) -> String {
+    let id = approval.id;
+    let since = table::local_time(&approval.asked);
+    let heading = format!("{id}  session {}, in {}, since {since}", approval.session, approval.dir);
+
+    let question = approval.question.unwrap_or_default();
+    let body = render::question_lines(&question, Capabilities::of(&std::io::stdout()));
+    let option_flag = if question.options.is_empty() { "" } else { " --option N" };
     let prompt = format!(
-        "{} `devhelp approve {id}{option}` or `devhelp deny {id}`",
+        "{} `devhelp approve {id}{option_flag}` or `devhelp deny {id}`",
         question.prompt
     );
-    format!(
-        "{}\n{}{}\n",
-        visible(&heading),
-        render::question_lines(&question, Look::of(&std::io::stdout())),
-        visible(&prompt)
-    )
+    format!("{}\n{body}{}\n", visible(&heading), visible(&prompt))
 }
 
-pub async fn settle(invocation: &Invocation, id: String, answer: String, reason: Option<String>) -> Result<u8> {
-    let mut client = invocation.client().await?;
-    let waiting = client
-        .list_approvals(ListApprovalsRequest {})
-        .await?
-        .into_inner()
-        .approvals;
-    let found = waiting
+/// `id` names either a question or the session that it waits in.
+pub async fn answer(invocation: &Invocation, id: &str, answer: Answer, reason: Option<String>) -> Result<u8> {
+    let mut client = invocation.connect().await?;
+    let approvals = queries::pending_approvals(&mut client).await?;
+    let approval = approvals
         .into_iter()
         .find(|approval| approval.id == id || approval.session == id);
-    let Some(question) = found.and_then(|approval| approval.question) else {
+    let Some(question) = approval.and_then(|approval| approval.question) else {
         bail!("question {id} is already settled, or was never asked. `devhelp approvals` lists those that wait");
     };
-    // The daemon would take an answer that is not on offer for a no.
-    match answer.parse::<usize>() {
-        Ok(option) if option > question.options.len() => {
-            devhelp_proto::bad_input!("that question has no option {option}")
-        }
-        Err(_) if answer != "no" && !question.options.is_empty() => {
-            devhelp_proto::bad_input!("that question is a choice. Add `--option N`")
-        }
-        Err(_) if answer == "always" && question.always.is_none() => {
-            devhelp_proto::bad_input!("a yes to that question cannot be remembered")
-        }
-        _ => {}
-    }
-    let verb = if answer == "no" { "Denied" } else { "Approved" };
+    check_is_offered(answer, &question)?;
+
     let request = AnswerRequest {
         question: question.id,
-        answer,
+        answer: answer.to_wire(),
         reason,
-        caller: invocation.caller(None)?,
+        caller: Some(invocation.caller()?),
     };
-    match client.answer(request).await?.into_inner() {
-        reply if !reply.accepted => bail!("question {id} is already settled"),
-        reply if invocation.global.json => screen::json_line(&reply)?,
-        reply => screen::out(format!(
-            "{verb}. Follow the turn with `devhelp attach {}`.\n",
-            visible(&reply.session)
-        ))?,
+    let reply = client.answer(request).await?.into_inner();
+    if !reply.accepted {
+        bail!("question {id} is already settled");
+    }
+
+    if invocation.global.json {
+        screen::json_line(&reply)?;
+    } else {
+        let verb = if answer == Answer::No { "Denied" } else { "Approved" };
+        let session = visible(&reply.session);
+        screen::out(format!("{verb}. Follow the turn with `devhelp attach {session}`.\n"))?;
     }
     Ok(exit::DONE)
+}
+
+/// The daemon treats an answer that the question does not offer as a no, so such an answer is refused here.
+fn check_is_offered(answer: Answer, question: &Question) -> Result<()> {
+    match answer {
+        Answer::Option(number) if usize::from(number) > question.options.len() => {
+            bad_input!("that question has no option {number}")
+        }
+        Answer::Yes | Answer::Always if !question.options.is_empty() => {
+            bad_input!("that question is a choice. Add `--option N`")
+        }
+        Answer::Always if question.always.is_none() => bad_input!("a yes to that question cannot be remembered"),
+        _ => Ok(()),
+    }
 }

@@ -1,82 +1,90 @@
-//! One turn.
+//! `ask`, the default command: sends one prompt and follows the turn.
 
-use std::io::IsTerminal;
-use std::path::Path;
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
+use devhelp_proto::v1::AskRequest;
 use devhelp_proto::v1::event::Kind;
-use devhelp_proto::v1::{AskRequest, Caller};
 use devhelp_proto::{bad_input, exit, limits};
 
-use super::{Invocation, converse};
-use crate::cli::{Sandbox, Turn};
+use super::{Invocation, conversation};
+use crate::cli::TurnOptions;
+use crate::connect::Client;
 use crate::follow::Follower;
-use crate::render::{self, Layout};
+use crate::piped_input::{self, Wait};
+use crate::render::Layout;
+use crate::screen;
 use crate::terminal::Terminal;
-use crate::{piped, screen};
 
-pub async fn ask(invocation: &mut Invocation, mut turn: Turn) -> Result<u8> {
+pub async fn ask(invocation: &mut Invocation, mut turn: TurnOptions) -> Result<u8> {
     if let Some(dir) = leading_directory(&invocation.dir()?, &turn.words) {
         invocation.global.dir = Some(dir);
         turn.words.remove(0);
     }
-    let waits_for_input = turn.words.pop_if(|last| last == "-").is_some();
-    if turn.words.is_empty() && !waits_for_input {
-        if !turn.detach && !invocation.global.json && std::io::stdin().is_terminal() && std::io::stdout().is_terminal()
-        {
-            return converse::converse(invocation, turn).await;
+
+    // A final `-` says that piped input is coming.
+    let ends_with_dash = turn.words.pop_if(|last| last == "-").is_some();
+    if turn.words.is_empty() && !ends_with_dash {
+        let is_interactive = io::stdin().is_terminal() && io::stdout().is_terminal();
+        if is_interactive && !turn.detach && !invocation.global.json {
+            return conversation::run(invocation, turn).await;
         }
         bad_input!("say what you want, as in `devhelp \"run the tests\"`. `devhelp --help` lists the commands");
     }
-    let (mut prompt, mut context) = (turn.words.join(" "), piped::read(waits_for_input)?);
+
+    let mut prompt = turn.words.join(" ");
+    let mut context = piped_input::read(if ends_with_dash {
+        Wait::UntilEnd
+    } else {
+        Wait::WithTimeout
+    })?;
     if prompt.is_empty() {
         prompt = std::mem::take(&mut context);
     }
-    let terminal = Terminal::find();
-    let request = request(invocation, &turn, terminal.as_ref(), prompt, context)?;
-    let mut client = invocation.client().await?;
+
+    let terminal = Terminal::open();
+    let request = build_request(invocation, &turn, terminal.as_ref(), prompt, context)?;
+    let mut client = invocation.connect().await?;
     if turn.detach {
-        let first = client
-            .ask(request)
-            .await?
-            .into_inner()
-            .message()
-            .await?
-            .unwrap_or_default();
-        match &first.kind {
-            Some(Kind::Started(_)) if invocation.global.json => screen::json_line(&first)?,
-            Some(Kind::Started(started)) => screen::out(format!("{}\n", started.id))?,
-            Some(Kind::Finished(finished)) => anyhow::bail!("{}", finished.message),
-            _ => anyhow::bail!("the turn did not start"),
-        }
-        return Ok(exit::DONE);
+        return start_detached(invocation, &mut client, request).await;
     }
-    let mut renderer = render::choose(invocation.global.json, Layout::Turn);
-    Follower::new(&invocation.home, &client, terminal, &mut *renderer)
-        .follow(client.ask(request))
-        .await
+    let mut renderer = invocation.renderer(Layout::Turn);
+    let mut follower = Follower::new(&invocation.home, &client, terminal, &mut *renderer);
+    follower.follow(client.ask(request)).await
 }
 
-pub fn request(
+/// Starts the turn and prints its session's id, without waiting for the turn to end.
+async fn start_detached(invocation: &Invocation, client: &mut Client, request: AskRequest) -> Result<u8> {
+    let mut events = client.ask(request).await?.into_inner();
+    let first_event = events.message().await?.unwrap_or_default();
+    match &first_event.kind {
+        Some(Kind::Started(_)) if invocation.global.json => screen::json_line(&first_event)?,
+        Some(Kind::Started(started)) => screen::out(format!("{}\n", started.id))?,
+        Some(Kind::Finished(finished)) => bail!("{}", finished.message),
+        _ => bail!("the turn did not start"),
+    }
+    Ok(exit::DONE)
+}
+
+pub fn build_request(
     invocation: &Invocation,
-    turn: &Turn,
+    turn: &TurnOptions,
     terminal: Option<&Terminal>,
     prompt: String,
     context: String,
 ) -> Result<AskRequest> {
     limits::check_prompt(prompt.len() + context.len())?;
-    let shows_output = std::io::stderr().is_terminal() && !invocation.global.json;
-    let caller = invocation.caller(
-        terminal
-            .filter(|_| !turn.detach)
-            .map(|terminal| terminal.window(shows_output)),
-    )?;
+    let caller = if turn.detach {
+        // A detached turn has no terminal, but its questions must wait for an answer rather than be refused.
+        let mut caller = invocation.caller()?;
+        caller.interactive = true;
+        caller
+    } else {
+        invocation.interactive_caller(terminal, Layout::Turn)?
+    };
     Ok(AskRequest {
-        // A detached turn's questions wait for someone to come.
-        caller: caller.map(|caller| Caller {
-            interactive: caller.interactive || turn.detach,
-            ..caller
-        }),
+        caller: Some(caller),
         prompt,
         context,
         session: turn.session.clone(),
@@ -87,14 +95,20 @@ pub fn request(
         dry_run: invocation.global.dry_run,
         allow: turn.allow.tasks.clone(),
         allow_changes: turn.allow.changes,
-        scratch: turn.sandbox.map(|sandbox| sandbox == Sandbox::Scratch),
+        scratch: turn.wants_scratch(),
         relayed: None,
     })
 }
 
-/// `devhelp test the parser` is a prompt even where `test/` exists; `devhelp api "run the tests"` is not.
-fn leading_directory(base: &Path, words: &[String]) -> Option<std::path::PathBuf> {
-    let [first, next, ..] = words else { return None };
+/// Returns the directory that the first word names, if the word is meant as one. `devhelp api "run the tests"` runs in
+/// `api/`, but all of `devhelp test the parser` is a prompt even where `test/` exists.
+fn leading_directory(base: &Path, words: &[String]) -> Option<PathBuf> {
+    let [first, second, ..] = words else { return None };
     let looks_like_path = first.contains('/') || first == "." || first == "..";
-    Some(base.join(first)).filter(|dir| !first.is_empty() && (looks_like_path || next.contains(' ')) && dir.is_dir())
+    let precedes_quoted_prompt = second.contains(' ');
+    if first.is_empty() || !(looks_like_path || precedes_quoted_prompt) {
+        return None;
+    }
+    let dir = base.join(first);
+    if dir.is_dir() { Some(dir) } else { None }
 }

@@ -9,26 +9,27 @@ use devhelp_proto::v1::run_request::Subject;
 use devhelp_proto::v1::{Apply, DiffRequest, ListStepsRequest, Redo, Undo, UndoStep};
 
 use super::{Invocation, run};
-use crate::cli::Consent;
+use crate::cli::RunOptions;
 use crate::render::{self, Layout};
 use crate::{screen, table};
 
-/// A title can be a whole script.
-const MAX_TITLE_LEN: usize = 100;
+/// A step's title is truncated because it can be a whole script.
+const MAX_TITLE_BYTES: usize = 100;
 
 pub async fn undo(invocation: &Invocation, id: Option<String>) -> Result<u8> {
-    change(invocation, Subject::Undo(Undo { id })).await
+    run_change(invocation, Subject::Undo(Undo { id })).await
 }
 
 pub async fn redo(invocation: &Invocation, id: Option<String>) -> Result<u8> {
-    change(invocation, Subject::Redo(Redo { id })).await
+    run_change(invocation, Subject::Redo(Redo { id })).await
 }
 
 pub async fn list(invocation: &Invocation) -> Result<u8> {
     let request = ListStepsRequest {
-        dir: invocation.dir_text()?,
+        dir: invocation.dir_string()?,
     };
-    let reply = invocation.client().await?.list_steps(request).await?.into_inner();
+    let mut client = invocation.connect().await?;
+    let reply = client.list_steps(request).await?.into_inner();
     for problem in &reply.problems {
         screen::note(&format!("Skipped: {}.", visible(problem)));
     }
@@ -37,58 +38,56 @@ pub async fn list(invocation: &Invocation) -> Result<u8> {
     } else if reply.steps.is_empty() {
         screen::note("There is nothing to undo.");
     } else {
-        let heading = ["ID", "WHEN", "STATE", "WHAT"].map(str::to_owned);
-        screen::out(table::format(
-            [heading].into_iter().chain(reply.steps.into_iter().map(row)),
-        ))?;
+        let rows = reply.steps.into_iter().map(row);
+        screen::out(table::format_with_heading(["ID", "WHEN", "STATE", "WHAT"], rows))?;
     }
     Ok(exit::DONE)
 }
 
 fn row(step: UndoStep) -> [String; 4] {
-    let mut what = step.title;
-    if what.len() > MAX_TITLE_LEN {
-        what = format!("{}…", &what[..what.floor_char_boundary(MAX_TITLE_LEN)]);
+    let mut title = step.title;
+    if title.len() > MAX_TITLE_BYTES {
+        title = format!("{}…", &title[..title.floor_char_boundary(MAX_TITLE_BYTES)]);
     }
     if step.state == "lasting" {
-        what += " (cannot be undone)";
+        title += " (cannot be undone)";
     } else if !step.summary.is_empty() {
-        what += &format!(" ({})", step.summary);
+        title += &format!(" ({})", step.summary);
     }
     [
         step.id,
         table::local_time(&step.time),
         step.state.replace('_', " "),
-        what,
+        title,
     ]
 }
 
 pub async fn apply(invocation: &Invocation, session: Option<String>) -> Result<u8> {
-    change(invocation, Subject::Apply(Apply { session })).await
+    run_change(invocation, Subject::Apply(Apply { session })).await
 }
 
-async fn change(invocation: &Invocation, subject: Subject) -> Result<u8> {
-    let mut renderer = render::choose(invocation.global.json, Layout::Change);
-    Ok(run::run(invocation, subject, Consent::default(), &mut *renderer)
-        .await?
-        .0)
+async fn run_change(invocation: &Invocation, subject: Subject) -> Result<u8> {
+    let mut renderer = invocation.renderer(Layout::Change);
+    let outcome = run::execute(invocation, subject, RunOptions::default(), &mut *renderer).await?;
+    Ok(outcome.exit_code)
 }
 
 pub async fn diff(invocation: &Invocation, session: Option<String>) -> Result<u8> {
     let request = DiffRequest {
-        caller: invocation.caller(None)?,
+        caller: Some(invocation.caller()?),
         session,
     };
-    let reply = invocation.client().await?.diff(request).await?.into_inner();
+    let mut client = invocation.connect().await?;
+    let reply = client.diff(request).await?.into_inner();
     let stdout = std::io::stdout();
     if invocation.global.json {
         screen::json_line(&reply)?;
     } else if reply.diff.is_empty() {
         screen::note("The session has changed nothing.");
     } else if stdout.is_terminal() {
-        screen::out(render::diff(&reply.diff, screen::Look::of(&stdout)))?;
+        screen::out(render::diff(&reply.diff, screen::Capabilities::of(&stdout)))?;
     } else {
-        // Exact, so that it applies as a patch.
+        // The diff is written unchanged, so that it applies as a patch.
         screen::out(reply.diff)?;
     }
     Ok(exit::DONE)

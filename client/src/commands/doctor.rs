@@ -1,75 +1,71 @@
-//! `doctor`. The daemon and its service are checked from here, and the rest by the daemon.
+//! `doctor`. The client checks the daemon and its service, and the daemon checks everything else.
 
 use anyhow::Result;
-use devhelp_proto::text::visible;
+use devhelp_proto::home::Home;
+use devhelp_proto::text::{inert, visible};
 use devhelp_proto::v1::{Check, DiagnoseRequest};
 use devhelp_proto::{VERSION, exit};
 
 use super::Invocation;
+use crate::connect::{self, Connection};
 use crate::render::{BAD, GOOD, WARNING};
-use crate::screen::{self, Look};
-use crate::{connect, service, wrap};
+use crate::screen::{self, Capabilities};
+use crate::{error, service, wrap};
 
 const INDENT: &str = "    ";
 
-pub async fn examine(invocation: &Invocation, model: Option<String>) -> Result<u8> {
-    let (home, caller) = (&invocation.home, invocation.caller(None)?);
-    let mut checks = Vec::new();
-    let connected = connect::connect(home).await;
-    checks.push(match &connected {
-        Ok(running) if running.status.version == VERSION => check(
-            "daemon",
-            "ok",
-            format!("version {VERSION}, pid {}", running.status.pid),
-            "",
-        ),
-        Ok(running) => {
-            let found = format!("version {}, and this client is {VERSION}", running.status.version);
-            check(
-                "daemon",
-                "warning",
-                found,
-                "Install both binaries of one version, then run `devhelp daemon stop`.",
-            )
-        }
-        Err(error) => check(
-            "daemon",
-            "fault",
-            crate::explain(error).0,
-            "The other checks need the daemon.",
-        ),
-    });
-    checks.push(
-        match service::is_installed(home).then(|| service::verify(home, &connect::daemon_executable()?)) {
-            None => check("service", "ok", "not installed, and not needed".to_owned(), ""),
-            Some(Ok(())) => check("service", "ok", "installed and loaded".to_owned(), ""),
-            Some(Err(error)) => check(
-                "service",
-                "fault",
-                format!("{error:#}"),
-                "Run `devhelp daemon install` again, or `devhelp daemon uninstall`.",
-            ),
-        },
-    );
-    if let Ok(mut running) = connected {
-        checks.extend(
-            running
-                .client
-                .diagnose(DiagnoseRequest { caller, model })
-                .await?
-                .into_inner()
-                .checks,
-        );
+pub async fn run(invocation: &Invocation, model: Option<String>) -> Result<u8> {
+    let request = DiagnoseRequest {
+        caller: Some(invocation.caller()?),
+        model,
+    };
+    let connection = connect::connect(&invocation.home).await;
+    let mut checks = vec![check_daemon(&connection), check_service(&invocation.home)];
+    if let Ok(mut running) = connection {
+        let reply = running.client.diagnose(request).await?.into_inner();
+        checks.extend(reply.checks);
     }
-    match invocation.global.json {
-        true => screen::json_line(&checks)?,
-        false => screen::out(checks.iter().map(describe).collect::<String>())?,
-    }
-    Ok(if checks.iter().any(|check| check.state == "fault") {
-        exit::FAILED
+
+    if invocation.global.json {
+        screen::json_line(&checks)?;
     } else {
-        exit::DONE
-    })
+        screen::out(checks.iter().map(format_check).collect::<String>())?;
+    }
+    let has_fault = checks.iter().any(|check| check.state == "fault");
+    Ok(if has_fault { exit::FAILED } else { exit::DONE })
+}
+
+fn check_daemon(connection: &Result<Connection>) -> Check {
+    let status = match connection {
+        Ok(running) => &running.status,
+        Err(error) => {
+            return check(
+                "daemon",
+                "fault",
+                error::message(error),
+                "The other checks need the daemon.",
+            );
+        }
+    };
+    if status.version != VERSION {
+        let found = format!("version {}, and this client is {VERSION}", status.version);
+        let fix = "Install both binaries of one version, then run `devhelp daemon stop`.";
+        return check("daemon", "warning", found, fix);
+    }
+    check("daemon", "ok", format!("version {VERSION}, pid {}", status.pid), "")
+}
+
+fn check_service(home: &Home) -> Check {
+    if !service::is_installed(home) {
+        return check("service", "ok", "not installed, and not needed".to_owned(), "");
+    }
+    match connect::daemon_executable().and_then(|daemon| service::verify(home, &daemon)) {
+        Ok(()) => check("service", "ok", "installed and loaded".to_owned(), ""),
+        Err(error) => {
+            let fix = "Run `devhelp daemon install` again, or `devhelp daemon uninstall`.";
+            check("service", "fault", format!("{error:#}"), fix)
+        }
+    }
 }
 
 fn check(id: &str, state: &str, found: String, fix: &str) -> Check {
@@ -81,26 +77,26 @@ fn check(id: &str, state: &str, found: String, fix: &str) -> Check {
     }
 }
 
-fn describe(Check { id, state, found, fix }: &Check) -> String {
-    let look = Look::of(&std::io::stdout());
+fn format_check(Check { id, state, found, fix }: &Check) -> String {
+    let display = Capabilities::of(&std::io::stdout());
     let (mark, style) = match state.as_str() {
         "ok" => ("ok ", GOOD),
         "warning" => ("!  ", WARNING),
         _ => ("BAD", BAD),
     };
     let line = format!("{mark} {id}: {}", visible(found));
-    let line = wrap::sentence(&line, INDENT, look.columns);
-    let mut text = format!("{}{}\n", look.styled(mark, style), &line[mark.len()..]);
-    // Commands follow an empty line, and stay as they are so that they can be pasted.
+    // The line is wrapped before its mark is styled, because escape sequences would count as width.
+    let wrapped = wrap::sentence(&line, INDENT, display.columns);
+    let mut text = format!("{}{}\n", display.styled(mark, style), &wrapped[mark.len()..]);
+
+    // Any commands in a fix follow an empty line. They are not wrapped, so that they can be pasted.
     let (advice, commands) = fix.split_once("\n\n").unwrap_or((fix, ""));
     if !advice.is_empty() {
-        text += &format!(
-            "{}\n",
-            wrap::sentence(&format!("{INDENT}{}", visible(advice)), INDENT, look.columns)
-        );
+        text += &wrap::sentence(&format!("{INDENT}{}", visible(advice)), INDENT, display.columns);
+        text.push('\n');
     }
     if !commands.is_empty() {
-        text += &format!("\n{}\n\n", devhelp_proto::text::inert(commands));
+        text += &format!("\n{}\n\n", inert(commands));
     }
     text
 }

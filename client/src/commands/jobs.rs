@@ -3,61 +3,61 @@
 use anyhow::Result;
 use devhelp_proto::exit;
 use devhelp_proto::text::{inert, visible};
-use devhelp_proto::v1::{JobRequest, ListJobsRequest};
+use devhelp_proto::v1::{Job, JobRequest, ListJobsRequest};
 
 use super::Invocation;
-use crate::cli::Jobs;
+use crate::cli::JobsCommand;
+use crate::connect::Client;
 use crate::{screen, table};
 
-pub async fn manage(invocation: &Invocation, action: Option<Jobs>) -> Result<u8> {
-    let (mut client, dir) = (invocation.client().await?, invocation.dir_text()?);
+pub async fn run(invocation: &Invocation, action: Option<JobsCommand>) -> Result<u8> {
+    let client = invocation.connect().await?;
+    let dir = invocation.dir_string()?;
     match action {
-        Some(Jobs::Logs { id, follow }) => {
-            let mut log = client.read_job(JobRequest { id, dir, follow }).await?.into_inner();
-            while let Some(output) = log.message().await? {
-                let text = String::from_utf8_lossy(&output.data);
-                if invocation.global.json {
-                    screen::json_line(&serde_json::json!({"type": "output", "text": text}))?
-                } else {
-                    screen::out(inert(&text).as_bytes())?
-                }
-            }
-        }
-        Some(Jobs::Stop { id }) => {
-            let job = client
-                .stop_job(JobRequest { id, dir, follow: false })
-                .await?
-                .into_inner();
-            if invocation.global.json {
-                screen::json_line(&job)?
-            } else {
-                screen::out(format!(
-                    "Job {} {}.\n",
-                    job.id,
-                    visible(&job.outcome.unwrap_or_default())
-                ))?
-            }
-        }
-        None => match client.list_jobs(ListJobsRequest {}).await?.into_inner().jobs {
-            jobs if invocation.global.json => screen::json_line(&jobs)?,
-            jobs if jobs.is_empty() => screen::note("No jobs."),
-            jobs => {
-                let rows = jobs.into_iter().map(|job| {
-                    [
-                        job.id,
-                        job.outcome.unwrap_or(job.state),
-                        table::local_time(&job.started),
-                        job.dir,
-                        job.command,
-                    ]
-                });
-                screen::out(table::format(
-                    [["ID", "STATE", "STARTED", "DIRECTORY", "COMMAND"].map(str::to_owned)]
-                        .into_iter()
-                        .chain(rows),
-                ))?;
-            }
-        },
+        None => list(invocation, client).await?,
+        Some(JobsCommand::Logs { id, follow }) => print_log(invocation, client, JobRequest { id, dir, follow }).await?,
+        Some(JobsCommand::Stop { id }) => stop(invocation, client, JobRequest { id, dir, follow: false }).await?,
     }
     Ok(exit::DONE)
+}
+
+async fn list(invocation: &Invocation, mut client: Client) -> Result<()> {
+    let jobs = client.list_jobs(ListJobsRequest {}).await?.into_inner().jobs;
+    if invocation.global.json {
+        screen::json_line(&jobs)?;
+    } else if jobs.is_empty() {
+        screen::note("No jobs.");
+    } else {
+        let heading = ["ID", "STATE", "STARTED", "DIRECTORY", "COMMAND"];
+        screen::out(table::format_with_heading(heading, jobs.into_iter().map(row)))?;
+    }
+    Ok(())
+}
+
+fn row(job: Job) -> [String; 5] {
+    let state = job.outcome.unwrap_or(job.state);
+    [job.id, state, table::local_time(&job.started), job.dir, job.command]
+}
+
+async fn print_log(invocation: &Invocation, mut client: Client, request: JobRequest) -> Result<()> {
+    let mut log = client.read_job(request).await?.into_inner();
+    while let Some(output) = log.message().await? {
+        let text = String::from_utf8_lossy(&output.data);
+        if invocation.global.json {
+            screen::json_line(&serde_json::json!({"type": "output", "text": text}))?;
+        } else {
+            screen::out(inert(&text).as_bytes())?;
+        }
+    }
+    Ok(())
+}
+
+async fn stop(invocation: &Invocation, mut client: Client, request: JobRequest) -> Result<()> {
+    let job = client.stop_job(request).await?.into_inner();
+    if invocation.global.json {
+        return screen::json_line(&job);
+    }
+    let outcome = job.outcome.unwrap_or_default();
+    screen::out(format!("Job {} {}.\n", job.id, visible(&outcome)))?;
+    Ok(())
 }

@@ -1,4 +1,4 @@
-//! `mcp`: hands this process over to the server, which is in the other binary.
+//! `mcp`: replaces this process with the MCP server, which is part of `devhelpd`.
 
 use std::io::IsTerminal;
 use std::os::unix::process::CommandExt;

@@ -1,7 +1,7 @@
 //! `run` and `argv`: one task or command, with no model.
 
 use std::fs::File;
-use std::io::{IsTerminal, Read};
+use std::io::{self, Read};
 use std::path::Path;
 
 use anyhow::Result;
@@ -12,96 +12,102 @@ use devhelp_proto::v1::{RunRequest, TaskCall};
 use devhelp_proto::{bad_input, exit};
 
 use super::{Invocation, unquoted};
-use crate::cli::Consent;
+use crate::cli::RunOptions;
 use crate::follow::Follower;
-use crate::render::{self, Captured, Human, Layout, Renderer};
+use crate::render::{JsonResult, Layout, Renderer};
 use crate::terminal::Terminal;
-use crate::{piped, screen};
+use crate::{piped_input, screen};
 
-pub async fn task(invocation: &Invocation, task: String, args: Vec<String>, consent: Consent) -> Result<u8> {
-    if piped::is_waiting() {
+pub struct RunOutcome {
+    pub exit_code: u8,
+    /// Distinguishes a refusal from a command that exits with the same code.
+    status: String,
+}
+
+pub async fn task(invocation: &Invocation, task: String, args: Vec<String>, options: RunOptions) -> Result<u8> {
+    if piped_input::is_available() {
         screen::note("A task gets no piped input. To pass some, use `stdin` with `devhelp argv run`.");
     }
-    let mut renderer = render::choose(invocation.global.json, Layout::Run);
-    let call = Subject::Task(TaskCall {
+    let mut renderer = invocation.renderer(Layout::Run);
+    let subject = Subject::Task(TaskCall {
         task: task.clone(),
         args,
     });
-    match run(invocation, call, consent, &mut *renderer).await? {
-        (_, status) if status == "bad_input" => unquoted::after_refusal(invocation, &task).await,
-        (code, _) => Ok(code),
+    let outcome = execute(invocation, subject, options, &mut *renderer).await?;
+    if outcome.status == "bad_input" {
+        return unquoted::offer_after_refused_run(invocation, &task).await;
     }
+    Ok(outcome.exit_code)
 }
 
-pub async fn command(invocation: &Invocation, file: &Path, consent: Consent) -> Result<u8> {
+pub async fn command(invocation: &Invocation, file: &Path, options: RunOptions) -> Result<u8> {
     let subject = Subject::Command(read_command(file)?.into());
-    let mut renderer: Box<dyn Renderer> = match invocation.global.json {
-        true if !invocation.global.dry_run && !consent.background => Box::new(Captured::default()),
-        true => Box::new(render::JsonLines::default()),
-        false => Box::new(Human::new(Layout::Run)),
+    let runs_to_completion = !invocation.global.dry_run && !options.background;
+    let mut renderer = if invocation.global.json && runs_to_completion {
+        Box::new(JsonResult::default())
+    } else {
+        invocation.renderer(Layout::Run)
     };
-    Ok(run(invocation, subject, consent, &mut *renderer).await?.0)
+    let outcome = execute(invocation, subject, options, &mut *renderer).await?;
+    Ok(outcome.exit_code)
 }
 
 pub fn preview(invocation: &Invocation, file: &Path) -> Result<u8> {
     let command = read_command(file)?;
-    screen::out(command.preview(&command.directories(&invocation.dir()?)?))?;
+    let directories = command.directories(&invocation.dir()?)?;
+    screen::out(command.preview(&directories))?;
     Ok(exit::DONE)
 }
 
-/// Returns the exit code, and the status that tells a refusal from a command with the same code.
-pub async fn run(
+/// Has the daemon run `subject`, and follows the run to its end.
+pub async fn execute(
     invocation: &Invocation,
     subject: Subject,
-    consent: Consent,
+    options: RunOptions,
     renderer: &mut dyn Renderer,
-) -> Result<(u8, String)> {
-    let terminal = Terminal::find();
-    let shows_output = std::io::stdout().is_terminal() && std::io::stderr().is_terminal() && !invocation.global.json;
-    let caller = invocation.caller(terminal.as_ref().map(|terminal| terminal.window(shows_output)))?;
-    let (
-        Consent {
-            yes,
-            background,
-            escalate,
-            allow,
-        },
-        dry_run,
-    ) = (consent, invocation.global.dry_run);
+) -> Result<RunOutcome> {
+    let terminal = Terminal::open();
     let request = RunRequest {
-        caller,
+        caller: Some(invocation.interactive_caller(terminal.as_ref(), Layout::Run)?),
         subject: Some(subject),
-        yes,
-        background,
-        escalate,
-        dry_run,
-        allow: allow.tasks,
-        allow_changes: allow.changes,
+        yes: options.yes,
+        background: options.background,
+        escalate: options.escalate,
+        dry_run: invocation.global.dry_run,
+        allow: options.allow.tasks,
+        allow_changes: options.allow.changes,
     };
-    let mut client = invocation.client().await?;
+    let mut client = invocation.connect().await?;
     let mut follower = Follower::new(&invocation.home, &client, terminal, renderer);
-    Ok((follower.follow(client.run(request)).await?, follower.status))
+    let exit_code = follower.follow(client.run(request)).await?;
+    Ok(RunOutcome {
+        exit_code,
+        status: follower.final_status,
+    })
 }
 
 fn read_command(file: &Path) -> Result<Command> {
-    let mut bytes = Vec::new();
-    let mut read = |source: &mut dyn Read| source.take(COMMAND_BYTES as u64 + 1).read_to_end(&mut bytes);
-    let read = if file == "-" {
-        read(&mut std::io::stdin())
-    } else {
-        File::open(file).and_then(|mut file| read(&mut file))
-    };
-    match read {
+    let bytes = match read_up_to(file, COMMAND_BYTES as u64 + 1) {
+        Ok(bytes) => bytes,
         Err(error) => bad_input!("cannot read {}: {error}", file.display()),
-        Ok(length) if length > COMMAND_BYTES => {
-            bad_input!(
-                "the command is over the limit of {} MiB. Keep large input in a file of its own",
-                COMMAND_BYTES / MIB
-            )
-        }
-        Ok(_) => match String::from_utf8(bytes) {
-            Ok(json) => Ok(Command::parse(&json)?),
-            Err(_) => bad_input!("{} is not UTF-8 text. Save it as UTF-8", file.display()),
-        },
+    };
+    if bytes.len() > COMMAND_BYTES {
+        let limit = COMMAND_BYTES / MIB;
+        bad_input!("the command is over the limit of {limit} MiB. Keep large input in a file of its own");
     }
+    let Ok(json) = String::from_utf8(bytes) else {
+        bad_input!("{} is not UTF-8 text. Save it as UTF-8", file.display());
+    };
+    Ok(Command::parse(&json)?)
+}
+
+/// The file name `-` stands for stdin.
+fn read_up_to(file: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if file == "-" {
+        io::stdin().take(max_bytes).read_to_end(&mut bytes)?;
+    } else {
+        File::open(file)?.take(max_bytes).read_to_end(&mut bytes)?;
+    }
+    Ok(bytes)
 }

@@ -1,156 +1,174 @@
 //! `sessions`, `attach` and `cancel`.
 
-use std::io::IsTerminal;
-
 use anyhow::Result;
-use devhelp_proto::exit;
 use devhelp_proto::text::{count, dollars, grouped, visible};
 use devhelp_proto::v1::{CancelRequest, FollowRequest, ForkRequest, ListSessionsRequest, RemoveRequest, Session};
+use devhelp_proto::{bad_input, exit};
 
 use super::Invocation;
-use crate::cli::{Page, Sessions};
+use crate::cli::{PageOptions, SessionsCommand};
 use crate::follow::Follower;
-use crate::render::{self, JsonArray, Layout, Markdown, Renderer};
+use crate::render::{JsonArray, Layout, Markdown, QuestionDisplay, Renderer};
 use crate::terminal::Terminal;
 use crate::{screen, table};
 
-const ROOM_FOR_COLUMNS: usize = 130;
+/// A narrower window gets a compact listing.
+const MIN_FULL_TABLE_COLUMNS: usize = 130;
 
-pub async fn manage(invocation: &Invocation, action: Option<Sessions>, page: &Page) -> Result<u8> {
+pub async fn run(invocation: &Invocation, action: Option<SessionsCommand>, page: &PageOptions) -> Result<u8> {
     match action {
         None => list(invocation, page, String::new()).await?,
-        Some(Sessions::Search { words }) if words.concat().trim().is_empty() => {
-            devhelp_proto::bad_input!("give a word to search for")
-        }
-        Some(Sessions::Search { words }) => list(invocation, page, words.join(" ")).await?,
-        Some(Sessions::Show { id }) => {
-            replay(
-                invocation,
-                id,
-                &mut *render::choose(invocation.global.json, Layout::Replay),
-            )
-            .await?
-        }
-        Some(Sessions::Export { id, format }) if format == "json" || invocation.global.json => {
-            let mut array = JsonArray::default();
-            replay(invocation, id, &mut array).await.and_then(|()| array.close())?;
-        }
-        Some(Sessions::Export { id, .. }) => replay(invocation, id, &mut Markdown::default()).await?,
-        Some(Sessions::Fork { id, new_id }) => {
-            let request = ForkRequest {
-                session: id,
-                dir: invocation.dir_text()?,
-                id: new_id,
-            };
-            let forked = invocation.client().await?.fork(request).await?.into_inner();
-            if invocation.global.json {
-                screen::json_line(&forked)?
-            } else {
-                screen::out(format!("{}\n", forked.id))?
+        Some(SessionsCommand::Search { words }) => {
+            let query = words.join(" ");
+            if query.trim().is_empty() {
+                bad_input!("give a word to search for");
             }
+            list(invocation, page, query).await?;
         }
-        Some(Sessions::Rm { mut ids }) => {
-            ids.sort();
-            ids.dedup();
-            let removed = count(ids.len() as u64, "session");
-            invocation
-                .client()
-                .await?
-                .remove(RemoveRequest { sessions: ids })
-                .await?;
-            screen::note(&format!("Removed {removed}."));
-        }
+        Some(SessionsCommand::Show { id }) => replay(invocation, id, &mut *invocation.renderer(Layout::Replay)).await?,
+        Some(SessionsCommand::Export { id, format }) => export(invocation, id, &format).await?,
+        Some(SessionsCommand::Fork { id, new_id }) => fork(invocation, id, new_id).await?,
+        Some(SessionsCommand::Rm { ids }) => remove(invocation, ids).await?,
     }
     Ok(exit::DONE)
 }
 
-async fn list(invocation: &Invocation, page: &Page, query: String) -> Result<()> {
-    let nothing = if query.is_empty() {
+async fn list(invocation: &Invocation, page: &PageOptions, query: String) -> Result<()> {
+    let empty_message = if query.is_empty() {
         "No sessions yet."
     } else {
         "No session matches."
     };
     let request = ListSessionsRequest {
-        limit: invocation.limit(page),
+        limit: invocation.row_limit(page),
         query,
     };
-    let sessions = invocation
-        .client()
-        .await?
-        .list_sessions(request)
-        .await?
-        .into_inner()
-        .sessions;
+    let mut client = invocation.connect().await?;
+    let sessions = client.list_sessions(request).await?.into_inner().sessions;
+
     if invocation.global.json {
         screen::json_line(&sessions)?;
     } else if sessions.is_empty() {
-        screen::note(nothing);
+        screen::note(empty_message);
     } else {
-        let heading = [
-            "ID",
-            "STATE",
-            "UPDATED",
-            "TOKENS",
-            "CACHED",
-            "COST",
-            "DIRECTORY",
-            "TITLE",
-        ]
-        .map(str::to_owned);
-        let rows = sessions.iter().cloned().map(row);
-        screen::out(match screen::columns(std::io::stdout()) {
-            Some(..ROOM_FOR_COLUMNS) => table::format(rows.map(narrow_row)),
-            _ => table::format(std::iter::once(heading).chain(rows)),
-        })?;
-        invocation.note_if_cut(page, sessions.len());
+        screen::out(format_table(&sessions))?;
+        invocation.note_if_truncated(page, sessions.len());
     }
     Ok(())
 }
 
-fn row(session: Session) -> [String; 8] {
-    let tokens = grouped(session.input_tokens + session.output_tokens);
-    let ending = session
-        .ending
-        .filter(|ending| ending != "done" && session.state == "done");
-    let state = ending.map_or(session.state, |ending| ending.replace('_', " "));
+fn format_table(sessions: &[Session]) -> String {
+    let is_narrow = screen::columns(std::io::stdout()).is_some_and(|columns| columns < MIN_FULL_TABLE_COLUMNS);
+    if is_narrow {
+        return table::format(sessions.iter().map(compact_row));
+    }
+    let heading = [
+        "ID",
+        "STATE",
+        "UPDATED",
+        "TOKENS",
+        "CACHED",
+        "COST",
+        "DIRECTORY",
+        "TITLE",
+    ];
+    table::format_with_heading(heading, sessions.iter().map(full_row))
+}
+
+fn full_row(session: &Session) -> [String; 8] {
     [
-        session.id,
-        state,
+        session.id.clone(),
+        state_label(session),
         table::local_time(&session.updated),
-        tokens,
-        format!("{}%", session.cached_tokens * 100 / session.input_tokens.max(1)),
+        grouped(session.input_tokens + session.output_tokens),
+        format!("{}%", cached_percent(session)),
         session.cost.map_or("-".to_owned(), dollars),
-        session.dir,
-        session.excerpt.map_or(session.title.clone(), |excerpt| {
-            format!("{} · {excerpt}", session.title)
-        }),
+        session.dir.clone(),
+        title_with_excerpt(session),
     ]
 }
 
-fn narrow_row([id, state, updated, tokens, cached, cost, dir, title]: [String; 8]) -> [String; 4] {
-    let cost = if cost == "-" {
-        String::new()
-    } else {
-        format!(", {cost}")
+fn compact_row(session: &Session) -> [String; 4] {
+    let mut summary = format!("{} · {}", title_with_excerpt(session), session.dir);
+    let tokens = session.input_tokens + session.output_tokens;
+    if tokens > 0 {
+        summary += &format!(" · {} tokens, {}% cached", grouped(tokens), cached_percent(session));
+        if let Some(cost) = session.cost {
+            summary += &format!(", {}", dollars(cost));
+        }
+    }
+    [
+        session.id.clone(),
+        state_label(session),
+        table::local_time(&session.updated),
+        summary,
+    ]
+}
+
+/// A finished session is labelled with how its last turn ended.
+fn state_label(session: &Session) -> String {
+    match &session.ending {
+        Some(ending) if session.state == "done" => ending.replace('_', " "),
+        _ => session.state.clone(),
+    }
+}
+
+fn cached_percent(session: &Session) -> u64 {
+    session.cached_tokens * 100 / session.input_tokens.max(1)
+}
+
+fn title_with_excerpt(session: &Session) -> String {
+    match &session.excerpt {
+        Some(excerpt) => format!("{} · {excerpt}", session.title),
+        None => session.title.clone(),
+    }
+}
+
+async fn export(invocation: &Invocation, id: Option<String>, format: &str) -> Result<()> {
+    if format == "json" || invocation.global.json {
+        let mut array = JsonArray::default();
+        replay(invocation, id, &mut array).await?;
+        return array.close();
+    }
+    replay(invocation, id, &mut Markdown::default()).await
+}
+
+async fn fork(invocation: &Invocation, id: Option<String>, new_id: Option<String>) -> Result<()> {
+    let request = ForkRequest {
+        session: id,
+        dir: invocation.dir_string()?,
+        id: new_id,
     };
-    let used = if tokens == "0" {
-        String::new()
-    } else {
-        format!(" · {tokens} tokens, {cached} cached{cost}")
-    };
-    [id, state, updated, format!("{title} · {dir}{used}")]
+    let mut client = invocation.connect().await?;
+    let forked = client.fork(request).await?.into_inner();
+    if invocation.global.json {
+        return screen::json_line(&forked);
+    }
+    screen::out(format!("{}\n", forked.id))?;
+    Ok(())
+}
+
+async fn remove(invocation: &Invocation, mut ids: Vec<String>) -> Result<()> {
+    ids.sort();
+    ids.dedup();
+    let removed = count(ids.len() as u64, "session");
+    let mut client = invocation.connect().await?;
+    client.remove(RemoveRequest { sessions: ids }).await?;
+    screen::note(&format!("Removed {removed}."));
+    Ok(())
 }
 
 async fn replay(invocation: &Invocation, id: Option<String>, renderer: &mut dyn Renderer) -> Result<()> {
     let request = FollowRequest {
         session: id,
-        dir: invocation.dir_text()?,
+        dir: invocation.dir_string()?,
         from: Some(1),
         replay_only: true,
     };
-    let mut events = invocation.client().await?.follow(request).await?.into_inner();
+    let mut client = invocation.connect().await?;
+    let mut events = client.follow(request).await?.into_inner();
     while let Some(event) = events.message().await? {
-        renderer.show(&event, false)?;
+        renderer.show(&event, QuestionDisplay::InOutput)?;
     }
     Ok(())
 }
@@ -158,37 +176,32 @@ async fn replay(invocation: &Invocation, id: Option<String>, renderer: &mut dyn 
 pub async fn attach(invocation: &Invocation, id: Option<String>) -> Result<u8> {
     let request = FollowRequest {
         session: id,
-        dir: invocation.dir_text()?,
+        dir: invocation.dir_string()?,
         from: None,
         replay_only: false,
     };
-    let mut client = invocation.client().await?;
-    let mut renderer = render::choose(invocation.global.json, Layout::Turn);
-    let (terminal, shows_output) = (
-        Terminal::find(),
-        std::io::stderr().is_terminal() && !invocation.global.json,
-    );
-    let caller = invocation.caller(terminal.as_ref().map(|terminal| terminal.window(shows_output)))?;
+    let mut client = invocation.connect().await?;
+    let mut renderer = invocation.renderer(Layout::Turn);
+    let terminal = Terminal::open();
+    let caller = invocation.interactive_caller(terminal.as_ref(), Layout::Turn)?;
     let mut follower = Follower::new(&invocation.home, &client, terminal, &mut *renderer);
-    follower.visitor = caller;
+    follower.attached_caller = Some(caller);
     follower.follow(client.follow(request)).await
 }
 
 pub async fn cancel(invocation: &Invocation, id: Option<String>) -> Result<u8> {
     let request = CancelRequest {
         id,
-        dir: invocation.dir_text()?,
+        dir: invocation.dir_string()?,
     };
-    let mut client = invocation.client().await?;
+    let mut client = invocation.connect().await?;
     let reply = client.cancel(request).await?.into_inner();
     if invocation.global.json {
-        return screen::json_line(&reply).map(|()| exit::DONE);
-    }
-    let what = if reply.cancelled {
-        "Cancelled"
+        screen::json_line(&reply)?;
+    } else if reply.cancelled {
+        screen::out(format!("Cancelled session {}.\n", visible(&reply.id)))?;
     } else {
-        "Nothing is running in"
-    };
-    screen::out(format!("{what} session {}.\n", visible(&reply.id)))?;
+        screen::out(format!("Nothing is running in session {}.\n", visible(&reply.id)))?;
+    }
     Ok(exit::DONE)
 }

@@ -3,46 +3,56 @@
 use anyhow::Result;
 use devhelp_proto::exit;
 use devhelp_proto::text::{command_line, count, visible};
-use devhelp_proto::v1::{InitRequest, ListTasksReply, ListTasksRequest, Task, TrustRequest};
+use devhelp_proto::v1::{InitRequest, ListTasksRequest, Task, TrustRequest};
 
 use super::Invocation;
 use crate::render::ProgressBar;
 use crate::{screen, table};
 
 pub async fn list(invocation: &Invocation, query: String) -> Result<u8> {
-    let nothing = if query.is_empty() {
+    let empty_message = if query.is_empty() {
         "No tasks found. Declare some in devhelp.toml, which `devhelp init` starts."
     } else {
         "No task matches."
     };
     let request = ListTasksRequest {
-        caller: invocation.caller(None)?,
+        caller: Some(invocation.caller()?),
         query,
         masked: false,
     };
-    let mut replies = invocation.client().await?.list_tasks(request).await?.into_inner();
-    let (mut reply, mut bar) = (ListTasksReply::default(), ProgressBar::default());
+    let mut client = invocation.connect().await?;
+    let mut replies = client.list_tasks(request).await?.into_inner();
+
+    let mut progress_bar = ProgressBar::default();
+    let mut tasks = Vec::new();
     let mut rows = Vec::new();
-    while let Some(mut next) = replies.message().await? {
-        next.downloading.iter().for_each(|progress| bar.show(progress));
-        if invocation.global.json {
-            reply.tasks.append(&mut next.tasks)
-        } else {
-            rows.extend(next.tasks.drain(..).map(row))
+    let mut notice = None;
+    let mut problems = Vec::new();
+    while let Some(reply) = replies.message().await? {
+        if let Some(progress) = &reply.downloading {
+            progress_bar.show(progress);
         }
-        reply = ListTasksReply {
-            tasks: reply.tasks,
-            ..next
-        };
+        // Rows are built as the batches arrive, so that a long listing need not keep every task in memory.
+        if invocation.global.json {
+            tasks.extend(reply.tasks);
+        } else {
+            rows.extend(reply.tasks.into_iter().map(row));
+        }
+        // Only the last reply's notice and problems count.
+        notice = reply.notice;
+        problems = reply.problems;
     }
-    reply.notice.iter().for_each(|notice| screen::note(&visible(notice)));
-    for problem in &reply.problems {
+
+    if let Some(notice) = &notice {
+        screen::note(&visible(notice));
+    }
+    for problem in &problems {
         screen::note(&format!("Skipped {}", visible(problem)));
     }
     if invocation.global.json {
-        screen::json_line(&reply.tasks)?;
+        screen::json_line(&tasks)?;
     } else if rows.is_empty() {
-        screen::note(nothing);
+        screen::note(empty_message);
     } else {
         screen::out(table::format(rows.into_iter()))?;
     }
@@ -50,34 +60,39 @@ pub async fn list(invocation: &Invocation, query: String) -> Result<u8> {
 }
 
 fn row(task: Task) -> [String; 3] {
-    let usage = task.params.iter().fold(task.id, |usage, param| usage + " " + param);
-    [
-        usage,
-        task.runner,
-        task.description.unwrap_or_else(|| command_line(&task.argv)),
-    ]
+    let mut usage = task.id;
+    for param in &task.params {
+        usage.push(' ');
+        usage.push_str(param);
+    }
+    let description = task.description.unwrap_or_else(|| command_line(&task.argv));
+    [usage, task.runner, description]
 }
 
 pub async fn init(invocation: &Invocation) -> Result<u8> {
     let request = InitRequest {
-        caller: invocation.caller(None)?,
+        caller: Some(invocation.caller()?),
     };
-    let reply = invocation.client().await?.init(request).await?.into_inner();
-    let (file, tasks) = (visible(&reply.file), count(reply.tasks.into(), "task"));
-    match invocation.global.json {
-        true => screen::json_line(&reply)?,
-        false => screen::out(format!(
+    let mut client = invocation.connect().await?;
+    let reply = client.init(request).await?.into_inner();
+    if invocation.global.json {
+        screen::json_line(&reply)?;
+    } else {
+        let file = visible(&reply.file);
+        let tasks = count(reply.tasks.into(), "task");
+        screen::out(format!(
             "Drafted {file} with {tasks}. Check it, then run `devhelp trust`.\n"
-        ))?,
+        ))?;
     }
     Ok(exit::DONE)
 }
 
 pub async fn trust(invocation: &Invocation) -> Result<u8> {
     let request = TrustRequest {
-        caller: invocation.caller(None)?,
+        caller: Some(invocation.caller()?),
     };
-    let reply = invocation.client().await?.trust(request).await?.into_inner();
+    let mut client = invocation.connect().await?;
+    let reply = client.trust(request).await?.into_inner();
     if invocation.global.json {
         screen::json_line(&reply)?;
         return Ok(exit::DONE);
@@ -96,14 +111,10 @@ pub async fn trust(invocation: &Invocation) -> Result<u8> {
     } else {
         "These tasks now run without a question:"
     };
-    let tasks: String = reply
-        .allows
-        .iter()
-        .map(|task| format!("  {}\n", visible(task)))
-        .collect();
-    screen::out(format!(
-        "Trusted {} until it changes. {effect}\n{tasks}",
-        visible(&reply.file)
-    ))?;
+    let mut report = format!("Trusted {} until it changes. {effect}\n", visible(&reply.file));
+    for task in &reply.allows {
+        report += &format!("  {}\n", visible(task));
+    }
+    screen::out(report)?;
     Ok(exit::DONE)
 }

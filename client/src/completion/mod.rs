@@ -1,40 +1,20 @@
-//! Shell completion. Each shell's script hands the words so far to `devhelp --complete`, which prints what fits.
+//! Shell completion. Each shell's script passes the words typed so far to `devhelp --complete`, which prints the
+//! candidates for the last word.
+
+mod values;
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
-use clap::{ArgMatches, Command, CommandFactory};
-use clap_complete::engine::{ArgValueCandidates, CompletionCandidate};
+use clap::{Arg, Command, CommandFactory};
+use clap_complete::engine::ArgValueCandidates;
 use devhelp_proto::exit;
-use devhelp_proto::home::Home;
 use devhelp_proto::text::visible;
-use devhelp_proto::v1::*;
 
+use self::values::{PartialCommand, ValueKind};
 use crate::cli::{Cli, Shell};
-use crate::connect::{self, Client};
-use crate::{caller, screen};
-
-const MOST_SESSIONS: u32 = 200;
-
-/// What the daemon is asked for.
-#[derive(Clone, Copy)]
-enum Kind {
-    Task,
-    TaskArgument,
-    Session,
-    Question,
-    Job,
-    Grant,
-}
-
-/// What has been typed so far.
-#[derive(Clone, Default)]
-struct Typed {
-    dir: PathBuf,
-    task: String,
-    arguments: usize,
-}
+use crate::screen;
 
 pub fn print_script(shell: Shell) -> Result<u8> {
     screen::out(match shell {
@@ -45,160 +25,63 @@ pub fn print_script(shell: Shell) -> Result<u8> {
     Ok(exit::DONE)
 }
 
-pub fn is_asked() -> bool {
+pub fn is_requested() -> bool {
     std::env::args_os().nth(1).is_some_and(|first| first == "--complete")
 }
 
-/// One a line, with a tab before its description. The last word is the one to complete.
+/// Prints one candidate a line, followed by a tab and its description.
 pub fn print_candidates() -> Result<u8> {
     let words: Vec<OsString> = std::env::args_os().skip(2).collect();
-    let Some((current, before)) = words.split_last() else {
+    let Some((current_word, earlier_words)) = words.split_last() else {
         return Ok(exit::DONE);
     };
-    let typed = Typed::of(&Cli::command().ignore_errors(true).try_get_matches_from(before)?)?;
-    let mut command = with_candidates(Cli::command(), "", &typed);
-    let found = clap_complete::engine::complete(&mut command, words.clone(), before.len(), Some(Path::new(".")))?;
-    let lines = found.iter().filter_map(|candidate| {
-        let value = candidate
-            .get_value()
-            .to_str()
-            .filter(|value| visible(value) == *value)?;
+    let matches = Cli::command().ignore_errors(true).try_get_matches_from(earlier_words)?;
+    let partial = PartialCommand::from_matches(&matches)?;
+    let mut command = with_dynamic_values(Cli::command(), "", &partial);
+    let candidates =
+        clap_complete::engine::complete(&mut command, words.clone(), earlier_words.len(), Some(Path::new(".")))?;
+
+    let wants_options = current_word.as_encoded_bytes().starts_with(b"-");
+    let mut lines = String::new();
+    for candidate in &candidates {
+        let Some(value) = candidate.get_value().to_str() else {
+            continue;
+        };
+        let is_printable = visible(value) == value;
+        if !is_printable || (value.starts_with('-') && !wants_options) {
+            continue;
+        }
         let help = candidate.get_help().map(ToString::to_string).unwrap_or_default();
-        let is_wanted = !value.starts_with('-') || current.as_encoded_bytes().starts_with(b"-");
-        is_wanted.then(|| format!("{value}\t{}\n", visible(help.lines().next().unwrap_or_default())))
-    });
-    screen::out(lines.collect::<String>())?;
+        let summary = help.lines().next().unwrap_or_default();
+        lines += &format!("{value}\t{}\n", visible(summary));
+    }
+    screen::out(lines)?;
     Ok(exit::DONE)
 }
 
-pub async fn tasks(client: &mut Client, dir: &Path) -> Result<Vec<Task>> {
-    let request = ListTasksRequest {
-        caller: Some(caller::describe(dir, None)),
-        ..Default::default()
+/// Makes the arguments of `command` and its subcommands complete with values from the daemon. `top_level` names the
+/// top-level subcommand that `command` belongs to, and is empty for the root.
+fn with_dynamic_values(command: Command, top_level: &str, partial: &PartialCommand) -> Command {
+    command
+        .mut_args(|argument| with_candidates(argument, top_level, partial))
+        .mut_subcommands(|subcommand| {
+            let name = subcommand.get_name().to_owned();
+            let top_level = if top_level.is_empty() { &name } else { top_level };
+            with_dynamic_values(subcommand, top_level, partial)
+        })
+}
+
+fn with_candidates(argument: Arg, top_level: &str, partial: &PartialCommand) -> Arg {
+    let kind = match (top_level, argument.get_id().as_str()) {
+        (_, "task" | "tasks") => ValueKind::Task,
+        ("run", "args") => ValueKind::TaskArgument,
+        ("approve" | "deny", "id") => ValueKind::Question,
+        ("jobs", "id") => ValueKind::Job,
+        ("grants", "ids") => ValueKind::Grant,
+        (_, "session" | "id" | "ids") => ValueKind::Session,
+        _ => return argument,
     };
-    let (mut replies, mut tasks) = (client.list_tasks(request).await?.into_inner(), Vec::new());
-    while let Some(reply) = replies.message().await? {
-        tasks.extend(reply.tasks);
-    }
-    Ok(tasks)
-}
-
-/// `group` is the subcommand that `command` belongs to.
-fn with_candidates(command: Command, group: &str, typed: &Typed) -> Command {
-    let command = command.mut_args(|argument| {
-        let kind = match (group, argument.get_id().as_str()) {
-            (_, "task" | "tasks") => Kind::Task,
-            ("run", "args") => Kind::TaskArgument,
-            ("approve" | "deny", "id") => Kind::Question,
-            ("jobs", "id") => Kind::Job,
-            ("grants", "ids") => Kind::Grant,
-            (_, "session" | "id" | "ids") => Kind::Session,
-            _ => return argument,
-        };
-        let typed = typed.clone();
-        argument.add(ArgValueCandidates::new(move || {
-            let found = crate::block_on(typed.candidates(kind)).unwrap_or_default().into_iter();
-            found
-                .map(|(value, help)| CompletionCandidate::new(value).help(Some(help.into())))
-                .collect()
-        }))
-    });
-    command.mut_subcommands(|inner| {
-        let group = if group.is_empty() { inner.get_name() } else { group }.to_owned();
-        with_candidates(inner, &group, typed)
-    })
-}
-
-impl Typed {
-    fn of(matches: &ArgMatches) -> Result<Self> {
-        let dir = matches
-            .get_one::<PathBuf>("dir")
-            .map(|dir| match (dir.strip_prefix("~"), std::env::home_dir()) {
-                (Ok(inside), Some(home)) => home.join(inside),
-                _ => dir.clone(),
-            });
-        let run = matches.subcommand_matches("run");
-        Ok(Self {
-            dir: caller::directory(dir.as_deref())?,
-            task: run
-                .and_then(|run| run.get_one::<String>("task"))
-                .cloned()
-                .unwrap_or_default(),
-            arguments: run
-                .and_then(|run| run.get_many::<String>("args"))
-                .map_or(0, Iterator::count),
-        })
-    }
-
-    /// Each with its description.
-    async fn candidates(&self, kind: Kind) -> Result<Vec<(String, String)>> {
-        let client = &mut connect::connect(&Home::locate()?).await?.client;
-        Ok(match kind {
-            Kind::Task => {
-                let tasks = tasks(client, &self.dir).await?.into_iter();
-                tasks
-                    .map(|task| (task.id, task.description.unwrap_or_default()))
-                    .collect()
-            }
-            Kind::TaskArgument => {
-                let task = tasks(client, &self.dir)
-                    .await?
-                    .into_iter()
-                    .find(|task| task.id == self.task);
-                let usage = task
-                    .and_then(|task| task.params.into_iter().nth(self.arguments))
-                    .filter(|usage| usage.contains('|'));
-                let choices = usage.iter().flat_map(|usage| usage[1..usage.len() - 1].split('|'));
-                choices.map(|choice| (choice.to_owned(), String::new())).collect()
-            }
-            Kind::Session => {
-                let request = ListSessionsRequest {
-                    limit: MOST_SESSIONS,
-                    query: String::new(),
-                };
-                let sessions = client.list_sessions(request).await?.into_inner().sessions.into_iter();
-                sessions.map(|session| (session.id, session.title)).collect()
-            }
-            Kind::Question => {
-                let waiting = client
-                    .list_approvals(ListApprovalsRequest {})
-                    .await?
-                    .into_inner()
-                    .approvals
-                    .into_iter();
-                waiting
-                    .map(|asked| {
-                        (
-                            asked.id,
-                            asked
-                                .question
-                                .unwrap_or_default()
-                                .lines
-                                .into_iter()
-                                .next()
-                                .unwrap_or_default(),
-                        )
-                    })
-                    .collect()
-            }
-            Kind::Job => {
-                let jobs = client
-                    .list_jobs(ListJobsRequest {})
-                    .await?
-                    .into_inner()
-                    .jobs
-                    .into_iter();
-                jobs.map(|job| (job.id, job.command)).collect()
-            }
-            Kind::Grant => {
-                let grants = client
-                    .list_grants(ListGrantsRequest {})
-                    .await?
-                    .into_inner()
-                    .grants
-                    .into_iter();
-                grants.map(|grant| (grant.id, grant.allows)).collect()
-            }
-        })
-    }
+    let partial = partial.clone();
+    let fetch = move || crate::block_on(values::fetch(kind, &partial)).unwrap_or_default();
+    argument.add(ArgValueCandidates::new(fetch))
 }

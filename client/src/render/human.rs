@@ -4,18 +4,20 @@ use std::io::{self, IsTerminal};
 
 use anstyle::Style;
 use anyhow::Result;
-use devhelp_proto::text::{command_line, count, dollars, grouped, inert, quote, visible};
+use devhelp_proto::text::{command_line, count, inert, quote, visible};
 use devhelp_proto::v1::event::Kind;
-use devhelp_proto::v1::{Event, Finished, Running, Started, TodoItem, Usage};
+use devhelp_proto::v1::{Applied, Downloading, Event, Finished, Output, Running, Started, Step, TodoItem, Tool};
 
-use super::prose::Prose;
+use super::diff::indented_diff;
+use super::markdown_stream::MarkdownStream;
 use super::spinner::Spinner;
-use super::{BAD, ProgressBar, QUIET, Renderer, STRONG, WARNING};
-use crate::screen::{self, Look};
+use super::{BAD, ProgressBar, QUIET, QuestionDisplay, ReasonHint, Renderer, STRONG, WARNING, usage_summary};
+use crate::screen::{self, Capabilities};
 use crate::wrap;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Layout {
+    /// A single turn, with a heading that names its sandbox, model and session.
     Turn,
     /// A turn whose sandbox and model are on the screen already.
     Conversation,
@@ -23,141 +25,39 @@ pub enum Layout {
     Replay,
     /// A direct run: both streams pass through untouched.
     Run,
-    /// An undo or an apply, which says only what it did.
+    /// An undo or an apply, which prints only its result.
     Change,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Channel {
-    Out,
-    Err,
+enum Stream {
+    Stdout,
+    Stderr,
 }
 
 pub struct Human {
     layout: Layout,
-    /// Whether to narrate. A run whose stderr is captured adds nothing to it but trouble.
-    narrates: bool,
-    /// Which channels are in the middle of a line.
-    mid_line: [bool; 2],
-    /// The last output ended in a CR, whose LF may still come.
-    after_cr: bool,
-    bar: ProgressBar,
-    /// On a terminal, for a model that writes Markdown.
-    prose: Option<Prose>,
+    /// Whether to print lines about the work's progress. They would pollute a run's stderr when that is captured.
+    shows_progress: bool,
+    stdout_is_mid_line: bool,
+    stderr_is_mid_line: bool,
+    /// Whether the last text ended in a CR, whose LF may start the next text.
+    ended_with_cr: bool,
+    progress_bar: ProgressBar,
+    /// Set when stdout is a terminal and the model writes Markdown.
+    markdown: Option<MarkdownStream>,
     spinner: Option<Spinner>,
-    is_builtin: bool,
+    is_builtin_model: bool,
 }
 
 impl Renderer for Human {
-    fn show(&mut self, event: &Event, asks_on_terminal: bool) -> Result<()> {
+    fn show(&mut self, event: &Event, questions: QuestionDisplay) -> Result<()> {
         let Some(kind) = &event.kind else { return Ok(()) };
         if !matches!(kind, Kind::Text(_) | Kind::Reasoning(_)) {
-            self.finish_prose()?;
+            self.flush_markdown()?;
         }
-        match kind {
-            Kind::Started(started) => self.started(started)?,
-            // The builtin model's comes whole, and indents its commands.
-            Kind::Text(text) if self.is_builtin => {
-                let columns = screen::columns(io::stdout());
-                let fitted = |line| wrap::sentence(line, "  ", columns.filter(|_| !line.starts_with(' ')));
-                self.write_text(
-                    Channel::Out,
-                    &text.text.split('\n').map(fitted).collect::<Vec<_>>().join("\n"),
-                )?
-            }
-            Kind::Text(text) => self.write_text(Channel::Out, &text.text)?,
-            Kind::Downloading(progress) if self.layout != Layout::Replay => {
-                self.spinner.iter_mut().for_each(|spinner| spinner.note_written(b""));
-                self.bar.show(progress)
-            }
-            Kind::Reasoning(_) | Kind::Downloading(_) | Kind::Result(_) => {}
-            Kind::Tool(tool) => {
-                let by = tool
-                    .subagent
-                    .as_ref()
-                    .map(|role| format!("{role}: "))
-                    .unwrap_or_default();
-                let line = format!("· {by}{} {}", tool.name, visible(&tool.summary));
-                self.narrate(&wrap::cut(&line, self.look().columns), QUIET)?
-            }
-            Kind::Todo(todo) => todo.items.iter().try_for_each(|item| self.todo(item))?,
-            Kind::Running(running) if self.narrates => {
-                let aside = if running.confinement.contains("rehearsal") {
-                    "  (on a copy)"
-                } else {
-                    ""
-                };
-                let (look, line) = (self.look(), format!("$ {}", visible(&shell_line(running))));
-                self.whole_line(Channel::Err, &(look.styled(&line, STRONG) + &look.styled(aside, QUIET)))?;
-            }
-            Kind::Running(_) => {}
-            Kind::Applied(applied) => {
-                let undo = if applied.can_be_undone {
-                    " (`devhelp undo` takes it back)"
-                } else {
-                    ""
-                };
-                self.end_lines()?;
-                self.write(
-                    Channel::Err,
-                    super::indented_diff(&applied.diff, self.look()).as_bytes(),
-                )?;
-                self.narrate(&format!("· applied: {}{undo}", applied.summary), QUIET)?;
-            }
-            Kind::WouldRun(running) => {
-                self.whole_line(Channel::Out, &format!("Would run: {}", visible(&shell_line(running))))?
-            }
-            Kind::Output(output) if self.layout == Layout::Run => {
-                self.write(
-                    if output.stream == "stdout" {
-                        Channel::Out
-                    } else {
-                        Channel::Err
-                    },
-                    &output.data,
-                )?;
-            }
-            Kind::Output(output) => self.write_text(Channel::Err, &String::from_utf8_lossy(&output.data))?,
-            Kind::Job(job) => {
-                self.write_text(Channel::Err, &job.output)?;
-                if self.layout == Layout::Run {
-                    self.whole_line(Channel::Out, &visible(&job.id))?;
-                }
-            }
-            Kind::Gap(gap) => self.narrate(
-                &format!("[… {} of output left out …]", count(gap.bytes, "byte")),
-                WARNING,
-            )?,
-            Kind::Exited(exited) => {
-                let style = if exited.exit_code == Some(0) { QUIET } else { BAD };
-                self.narrate(&format!("· {}; it ran {}", exited.summary, exited.confinement), style)?
-            }
-            Kind::Question(_) | Kind::Answered(_) if asks_on_terminal => self.end_lines()?,
-            Kind::Question(question) => {
-                self.end_lines()?;
-                self.write(Channel::Err, super::question(question, self.look(), false).as_bytes())?;
-            }
-            Kind::Answered(answered) => {
-                self.write(Channel::Err, format!("{}\n", super::answer(answered)).as_bytes())?
-            }
-            Kind::Notice(notice) => self.line(&notice.text, WARNING)?,
-            Kind::Step(step) => {
-                self.end_lines()?;
-                if let Some(usage) = &step.usage {
-                    let by = step
-                        .subagent
-                        .as_ref()
-                        .map(|role| format!(" ({role})"))
-                        .unwrap_or_default();
-                    self.narrate(
-                        &format!("· step {}{by}: {}", step.number, tokens(usage, step.cost)),
-                        QUIET,
-                    )?;
-                }
-            }
-            Kind::Finished(finished) => self.finished(finished)?,
-        }
-        self.note_activity(kind);
+        self.show_kind(kind, questions)?;
+        self.update_spinner(kind);
         Ok(())
     }
 
@@ -166,179 +66,313 @@ impl Renderer for Human {
     }
 
     fn animate(&mut self) -> Result<()> {
-        Ok(self.spinner.iter().try_for_each(Spinner::draw)?)
+        if let Some(spinner) = &self.spinner {
+            spinner.draw()?;
+        }
+        Ok(())
     }
 }
 
 impl Drop for Human {
-    /// After a lost daemon, so that the error starts on a line of its own.
+    /// Ends any open line, so that an error such as a lost daemon starts on a line of its own.
     fn drop(&mut self) {
         if self.layout != Layout::Run {
-            let _ = self.finish_prose().and_then(|()| self.end_lines());
+            let _ = self.flush_markdown().and_then(|()| self.end_open_lines());
         }
     }
 }
 
 impl Human {
     pub fn new(layout: Layout) -> Self {
-        let narrates = layout != Layout::Change && (layout != Layout::Run || io::stderr().is_terminal());
-        // Whatever reads a piped stdout may be drawing on the same terminal.
-        let spins = layout != Layout::Replay && Look::of(&io::stderr()).colour && io::stdout().is_terminal();
-        let (mid_line, after_cr, bar, prose) = Default::default();
+        let shows_progress = match layout {
+            Layout::Change => false,
+            Layout::Run => io::stderr().is_terminal(),
+            Layout::Turn | Layout::Conversation | Layout::Replay => true,
+        };
+        // A piped stdout gets no spinner, because the pipe's reader may be drawing on the same terminal.
+        let has_spinner =
+            layout != Layout::Replay && Capabilities::of(&io::stderr()).colour && io::stdout().is_terminal();
         Self {
             layout,
-            narrates,
-            mid_line,
-            after_cr,
-            bar,
-            prose,
-            spinner: spins.then(Spinner::new),
-            is_builtin: false,
-        }
-    }
-
-    /// Read afresh, since the window can change.
-    fn look(&self) -> Look {
-        if self.layout == Layout::Replay {
-            Look::of(&io::stdout())
-        } else {
-            Look::of(&io::stderr())
+            shows_progress,
+            stdout_is_mid_line: false,
+            stderr_is_mid_line: false,
+            ended_with_cr: false,
+            progress_bar: ProgressBar::default(),
+            markdown: None,
+            spinner: has_spinner.then(Spinner::new),
+            is_builtin_model: false,
         }
     }
 
     pub fn heading(&mut self, sandbox: &str, model: &str) -> io::Result<()> {
-        self.narrate(&format!("Sandbox: {sandbox}"), QUIET)?;
-        match model {
-            "" => Ok(()),
-            "builtin" => self.narrate(
-                "Model: builtin (matches tasks by itself; set ANTHROPIC_API_KEY for a full agent)",
-                QUIET,
-            ),
-            model => self.narrate(&format!("Model: {model}"), QUIET),
+        self.progress_line(&format!("Sandbox: {sandbox}"), QUIET)?;
+        let description = match model {
+            "" => return Ok(()),
+            "builtin" => "builtin (matches tasks by itself; set ANTHROPIC_API_KEY for a full agent)",
+            model => model,
+        };
+        self.progress_line(&format!("Model: {description}"), QUIET)
+    }
+
+    fn show_kind(&mut self, kind: &Kind, questions: QuestionDisplay) -> io::Result<()> {
+        match kind {
+            Kind::Started(started) => self.show_started(started),
+            Kind::Text(text) if self.is_builtin_model => {
+                self.write_text(Stream::Stdout, &wrap_builtin_reply(&text.text))
+            }
+            Kind::Text(text) => self.write_text(Stream::Stdout, &text.text),
+            Kind::Downloading(progress) => {
+                self.show_download(progress);
+                Ok(())
+            }
+            Kind::Reasoning(_) | Kind::Result(_) => Ok(()),
+            Kind::Tool(tool) => self.show_tool(tool),
+            Kind::Todo(todo) => self.show_todo(&todo.items),
+            Kind::Running(running) => self.show_running(running),
+            Kind::Applied(applied) => self.show_applied(applied),
+            Kind::WouldRun(running) => {
+                self.write_line(Stream::Stdout, &format!("Would run: {}", visible(&shell_line(running))))
+            }
+            Kind::Output(output) => self.show_output(output),
+            Kind::Job(job) => {
+                self.write_text(Stream::Stderr, &job.output)?;
+                if self.layout == Layout::Run {
+                    self.write_line(Stream::Stdout, &visible(&job.id))?;
+                }
+                Ok(())
+            }
+            Kind::Gap(gap) => {
+                let size = count(gap.bytes, "byte");
+                self.progress_line(&format!("[… {size} of output left out …]"), WARNING)
+            }
+            Kind::Exited(exited) => {
+                let style = if exited.exit_code == Some(0) { QUIET } else { BAD };
+                self.progress_line(&format!("· {}; it ran {}", exited.summary, exited.confinement), style)
+            }
+            Kind::Question(_) | Kind::Answered(_) if questions == QuestionDisplay::OnTerminal => self.end_open_lines(),
+            Kind::Question(question) => {
+                self.end_open_lines()?;
+                let text = super::question(question, self.display(), ReasonHint::Hide);
+                self.write(Stream::Stderr, text.as_bytes())
+            }
+            Kind::Answered(answered) => self.write(Stream::Stderr, format!("{}\n", super::answer(answered)).as_bytes()),
+            Kind::Notice(notice) => self.message_line(&notice.text, WARNING),
+            Kind::Step(step) => self.show_step(step),
+            Kind::Finished(finished) => self.show_finished(finished),
         }
     }
 
-    fn started(&mut self, started: &Started) -> io::Result<()> {
-        let is_hosted = started.model.contains('/');
-        self.prose = (is_hosted && Look::of(&io::stdout()).colour).then(Prose::default);
-        self.is_builtin = started.model == "builtin";
+    fn show_started(&mut self, started: &Started) -> io::Result<()> {
+        let is_hosted_model = started.model.contains('/');
+        let styles_markdown = is_hosted_model && Capabilities::of(&io::stdout()).colour;
+        self.markdown = styles_markdown.then(MarkdownStream::default);
+        self.is_builtin_model = started.model == "builtin";
+
         if self.layout != Layout::Conversation {
             self.heading(&started.sandbox, &started.model)?;
         }
         if matches!(self.layout, Layout::Turn | Layout::Replay) {
-            self.narrate(&format!("Session: {}", started.id), QUIET)?;
+            self.progress_line(&format!("Session: {}", started.id), QUIET)?;
         }
-        let prompt = started
-            .prompt
-            .lines()
-            .filter(|_| self.layout == Layout::Replay)
-            .collect::<Vec<_>>();
-        prompt
-            .into_iter()
-            .try_for_each(|line| self.narrate(&format!("> {line}"), STRONG))
+        if self.layout == Layout::Replay {
+            for line in started.prompt.lines() {
+                self.progress_line(&format!("> {line}"), STRONG)?;
+            }
+        }
+        Ok(())
     }
 
-    fn finish_prose(&mut self) -> io::Result<()> {
-        let rest = self.prose.as_mut().map(Prose::finish).unwrap_or_default();
-        self.write(Channel::Out, rest.as_bytes())
+    fn show_download(&mut self, progress: &Downloading) {
+        if self.layout == Layout::Replay {
+            return;
+        }
+        // The bar counts as output, which keeps the spinner hidden.
+        if let Some(spinner) = &mut self.spinner {
+            spinner.record_output(b"");
+        }
+        self.progress_bar.show(progress);
     }
 
-    fn note_activity(&mut self, kind: &Kind) {
-        let between = if self.prose.is_some() { "thinking" } else { "working" };
-        let activity = match kind {
-            Kind::Running(_) => "running",
-            Kind::Started(_) | Kind::Exited(_) | Kind::Tool(_) | Kind::Step(_) | Kind::Answered(_) => between,
-            _ => return,
+    fn show_tool(&mut self, tool: &Tool) -> io::Result<()> {
+        let summary = visible(&tool.summary);
+        let line = match &tool.subagent {
+            Some(role) => format!("· {role}: {} {summary}", tool.name),
+            None => format!("· {} {summary}", tool.name),
         };
-        self.spinner.iter_mut().for_each(|spinner| spinner.begin(activity));
+        self.progress_line(&wrap::truncate(&line, self.display().columns), QUIET)
     }
 
-    fn todo(&mut self, item: &TodoItem) -> io::Result<()> {
-        let style = match item.status.as_str() {
-            "done" => QUIET,
-            "in_progress" => STRONG,
-            _ => Style::new(),
+    fn show_todo(&mut self, items: &[TodoItem]) -> io::Result<()> {
+        let display = self.display();
+        for item in items {
+            let style = match item.status.as_str() {
+                "done" => QUIET,
+                "in_progress" => STRONG,
+                _ => Style::new(),
+            };
+            let line = format!("  {}", visible(&super::todo_line(item)));
+            let wrapped = wrap::hanging(&line, "      ", display.columns);
+            self.write_line(Stream::Stderr, &display.styled(&wrapped, style))?;
+        }
+        Ok(())
+    }
+
+    fn show_running(&mut self, running: &Running) -> io::Result<()> {
+        if !self.shows_progress {
+            return Ok(());
+        }
+        let display = self.display();
+        let mut line = display.styled(&format!("$ {}", visible(&shell_line(running))), STRONG);
+        if running.confinement.contains("rehearsal") {
+            line += &display.styled("  (on a copy)", QUIET);
+        }
+        self.write_line(Stream::Stderr, &line)
+    }
+
+    fn show_applied(&mut self, applied: &Applied) -> io::Result<()> {
+        self.end_open_lines()?;
+        self.write(Stream::Stderr, indented_diff(&applied.diff, self.display()).as_bytes())?;
+        let mut line = format!("· applied: {}", applied.summary);
+        if applied.can_be_undone {
+            line += " (`devhelp undo` takes it back)";
+        }
+        self.progress_line(&line, QUIET)
+    }
+
+    fn show_output(&mut self, output: &Output) -> io::Result<()> {
+        if self.layout != Layout::Run {
+            return self.write_text(Stream::Stderr, &String::from_utf8_lossy(&output.data));
+        }
+        let stream = if output.stream == "stdout" {
+            Stream::Stdout
+        } else {
+            Stream::Stderr
         };
-        let (look, line) = (self.look(), format!("  {}", visible(&super::todo_line(item))));
-        self.whole_line(
-            Channel::Err,
-            &look.styled(&wrap::hanging(&line, "      ", look.columns), style),
-        )
+        self.write(stream, &output.data)
     }
 
-    fn finished(&mut self, finished: &Finished) -> io::Result<()> {
+    fn show_step(&mut self, step: &Step) -> io::Result<()> {
+        self.end_open_lines()?;
+        let Some(usage) = &step.usage else { return Ok(()) };
+        let summary = usage_summary(usage, step.cost);
+        let line = match &step.subagent {
+            Some(role) => format!("· step {} ({role}): {summary}", step.number),
+            None => format!("· step {}: {summary}", step.number),
+        };
+        self.progress_line(&line, QUIET)
+    }
+
+    fn show_finished(&mut self, finished: &Finished) -> io::Result<()> {
         for line in finished.message.lines() {
-            self.line(line, WARNING)?;
+            self.message_line(line, WARNING)?;
         }
         if self.layout == Layout::Run {
             return Ok(());
         }
-        let used = finished
-            .usage
-            .as_ref()
-            .map(|usage| format!(", {}", tokens(usage, finished.cost)))
-            .unwrap_or_default();
-        let status = if finished.status == "done" {
-            String::new()
+
+        let mut summary = count(finished.steps.into(), "step");
+        if let Some(usage) = &finished.usage {
+            summary += &format!(", {}", usage_summary(usage, finished.cost));
+        }
+        if finished.status != "done" {
+            summary += &format!(" ({})", finished.status.replace('_', " "));
+        }
+        self.progress_line(&summary, QUIET)
+    }
+
+    fn update_spinner(&mut self, kind: &Kind) {
+        let Some(spinner) = &mut self.spinner else { return };
+        match kind {
+            Kind::Running(_) => spinner.start_activity("running"),
+            Kind::Started(_) | Kind::Exited(_) | Kind::Tool(_) | Kind::Step(_) | Kind::Answered(_) => {
+                spinner.start_activity(if self.markdown.is_some() { "thinking" } else { "working" });
+            }
+            _ => {}
+        }
+    }
+
+    /// The capabilities are read on each call, because the window can be resized.
+    fn display(&self) -> Capabilities {
+        if self.layout == Layout::Replay {
+            Capabilities::of(&io::stdout())
         } else {
-            format!(" ({})", finished.status.replace('_', " "))
-        };
-        self.narrate(
-            &format!("{}{used}{status}", count(finished.steps.into(), "step")),
-            QUIET,
-        )
+            Capabilities::of(&io::stderr())
+        }
     }
 
-    fn narrate(&mut self, text: &str, style: Style) -> io::Result<()> {
-        if self.narrates { self.line(text, style) } else { Ok(()) }
+    fn progress_line(&mut self, text: &str, style: Style) -> io::Result<()> {
+        if self.shows_progress {
+            self.message_line(text, style)?;
+        }
+        Ok(())
     }
 
-    fn line(&mut self, text: &str, style: Style) -> io::Result<()> {
-        let look = self.look();
-        self.whole_line(
-            Channel::Err,
-            &look.styled(&wrap::sentence(&visible(text), "  ", look.columns), style),
-        )
+    /// Prints one of devhelp's own lines: escaped, wrapped and styled.
+    fn message_line(&mut self, text: &str, style: Style) -> io::Result<()> {
+        let display = self.display();
+        let line = display.styled(&wrap::sentence(&visible(text), "  ", display.columns), style);
+        self.write_line(Stream::Stderr, &line)
     }
 
-    fn whole_line(&mut self, channel: Channel, line: &str) -> io::Result<()> {
-        self.end_lines()?;
-        self.write(channel, format!("{line}\n").as_bytes())
+    fn write_line(&mut self, stream: Stream, line: &str) -> io::Result<()> {
+        self.end_open_lines()?;
+        self.write(stream, format!("{line}\n").as_bytes())
     }
 
-    fn end_lines(&mut self) -> io::Result<()> {
-        if std::mem::take(&mut self.mid_line[Channel::Out as usize]) {
-            match self.layout {
-                // Not a byte may be added to a run's stdout.
-                Layout::Run if io::stdout().is_terminal() => self.write(Channel::Err, b"\n")?,
-                Layout::Run => {}
-                _ => self.write(Channel::Out, b"\n")?,
+    fn end_open_lines(&mut self) -> io::Result<()> {
+        if self.stdout_is_mid_line {
+            self.stdout_is_mid_line = false;
+            if self.layout != Layout::Run {
+                self.write(Stream::Stdout, b"\n")?;
+            } else if io::stdout().is_terminal() {
+                // Nothing may be added to a run's stdout, so the newline reaches the terminal through stderr.
+                self.write(Stream::Stderr, b"\n")?;
             }
         }
-        if self.mid_line[Channel::Err as usize] {
-            self.write(Channel::Err, b"\n")
-        } else {
-            Ok(())
+        if self.stderr_is_mid_line {
+            self.write(Stream::Stderr, b"\n")?;
         }
+        Ok(())
     }
 
-    fn write_text(&mut self, channel: Channel, text: &str) -> io::Result<()> {
-        let after_cr = std::mem::replace(&mut self.after_cr, text.ends_with('\r'));
-        let text = inert(text.strip_prefix('\n').filter(|_| after_cr).unwrap_or(text));
-        let text = self
-            .prose
-            .as_mut()
-            .filter(|_| channel == Channel::Out)
-            .map(|prose| prose.push(&text).into())
-            .unwrap_or(text);
-        self.write(channel, text.as_bytes())
+    /// Writes untrusted text, with its control characters escaped.
+    fn write_text(&mut self, stream: Stream, mut text: &str) -> io::Result<()> {
+        let follows_cr = self.ended_with_cr;
+        self.ended_with_cr = text.ends_with('\r');
+        // The CR has already been shown as a line break.
+        if follows_cr && let Some(rest) = text.strip_prefix('\n') {
+            text = rest;
+        }
+
+        let escaped = inert(text);
+        if stream == Stream::Stdout
+            && let Some(markdown) = &mut self.markdown
+        {
+            let styled = markdown.push(&escaped);
+            return self.write(stream, styled.as_bytes());
+        }
+        self.write(stream, escaped.as_bytes())
     }
 
-    fn write(&mut self, channel: Channel, bytes: &[u8]) -> io::Result<()> {
+    fn flush_markdown(&mut self) -> io::Result<()> {
+        let Some(markdown) = &mut self.markdown else {
+            return Ok(());
+        };
+        let rest = markdown.finish();
+        self.write(Stream::Stdout, rest.as_bytes())
+    }
+
+    fn write(&mut self, stream: Stream, bytes: &[u8]) -> io::Result<()> {
         let Some(last) = bytes.last() else { return Ok(()) };
-        self.mid_line[channel as usize] = *last != b'\n';
-        self.spinner.iter_mut().for_each(|spinner| spinner.note_written(bytes));
-        if channel == Channel::Out || self.layout == Layout::Replay {
+        match stream {
+            Stream::Stdout => self.stdout_is_mid_line = *last != b'\n',
+            Stream::Stderr => self.stderr_is_mid_line = *last != b'\n',
+        }
+        if let Some(spinner) = &mut self.spinner {
+            spinner.record_output(bytes);
+        }
+        if stream == Stream::Stdout || self.layout == Layout::Replay {
             screen::out(bytes)
         } else {
             screen::err(bytes)
@@ -346,25 +380,24 @@ impl Human {
     }
 }
 
-fn shell_line(running: &Running) -> String {
-    let change_dir = if running.dir == "." {
-        String::new()
-    } else {
-        format!("cd {} && ", quote(&running.dir))
-    };
-    change_dir + &command_line(&running.argv)
+/// The builtin model's reply arrives whole, so it can be wrapped. Its indented lines are commands, which stay intact.
+fn wrap_builtin_reply(text: &str) -> String {
+    let columns = screen::columns(io::stdout());
+    let mut lines = Vec::new();
+    for line in text.split('\n') {
+        if line.starts_with(' ') {
+            lines.push(line.into());
+        } else {
+            lines.push(wrap::sentence(line, "  ", columns));
+        }
+    }
+    lines.join("\n")
 }
 
-pub fn tokens(usage: &Usage, cost: Option<f64>) -> String {
-    let cached = if usage.cache_read > 0 {
-        format!(" ({} cached)", grouped(usage.cache_read))
-    } else {
-        String::new()
-    };
-    let cost = cost.map(|cost| format!(", {}", dollars(cost))).unwrap_or_default();
-    format!(
-        "{} in{cached}, {} out{cost}",
-        count(usage.input, "token"),
-        grouped(usage.output)
-    )
+fn shell_line(running: &Running) -> String {
+    let command = command_line(&running.argv);
+    if running.dir == "." {
+        return command;
+    }
+    format!("cd {} && {command}", quote(&running.dir))
 }

@@ -7,60 +7,63 @@ use devhelp_proto::text::unfinished_character;
 use devhelp_proto::v1::event::Kind;
 use devhelp_proto::v1::{Event, Output};
 
-use super::Renderer;
+use super::{QuestionDisplay, Renderer};
 use crate::screen;
 
-/// One event a line.
+/// Prints one event a line.
 #[derive(Default)]
 pub struct JsonLines {
-    /// For each stream, the start of a character that a piece of raw output ended in.
-    unfinished: BTreeMap<String, Vec<u8>>,
+    /// For each output stream, the first bytes of a UTF-8 character whose rest has not arrived yet.
+    partial_characters: BTreeMap<String, Vec<u8>>,
 }
 
 impl Renderer for JsonLines {
-    fn show(&mut self, event: &Event, _: bool) -> Result<()> {
-        let output = |stream, data| Event {
-            kind: Some(Kind::Output(Output { stream, data })),
-            ..*event
-        };
+    fn show(&mut self, event: &Event, _: QuestionDisplay) -> Result<()> {
         match &event.kind {
-            // A kind that only a newer daemon knows has no `type` to print.
+            // A kind of event that only a newer daemon knows has no `type` to print.
             None => Ok(()),
-            Some(Kind::Output(Output { stream, data })) => {
-                let held = self.unfinished.entry(stream.clone()).or_default();
-                let mut data = [&held[..], data].concat();
-                *held = data.split_off(data.len() - unfinished_character(&data));
-                screen::json_line(&output(stream.clone(), data))
+            Some(Kind::Output(output)) => {
+                let partial = self.partial_characters.entry(output.stream.clone()).or_default();
+                let mut data = [&partial[..], &output.data].concat();
+                *partial = data.split_off(data.len() - unfinished_character(&data));
+                print_output(event, output.stream.clone(), data)
             }
             Some(Kind::Exited(_)) => {
-                let mut left = std::mem::take(&mut self.unfinished)
-                    .into_iter()
-                    .filter(|(_, data)| !data.is_empty());
-                left.try_for_each(|(stream, data)| screen::json_line(&output(stream, data)))?;
+                for (stream, data) in std::mem::take(&mut self.partial_characters) {
+                    if !data.is_empty() {
+                        print_output(event, stream, data)?;
+                    }
+                }
                 screen::json_line(event)
             }
             Some(_) => screen::json_line(event),
         }
     }
 
-    fn is_for_programs(&self) -> bool {
+    fn wants_relayed_output(&self) -> bool {
         true
     }
 }
 
-/// All events as one document, written as they come.
+/// Prints an output event that has the same metadata as `event`.
+fn print_output(event: &Event, stream: String, data: Vec<u8>) -> Result<()> {
+    screen::json_line(&Event {
+        kind: Some(Kind::Output(Output { stream, data })),
+        ..*event
+    })
+}
+
+/// Prints all events as one array, each as soon as it arrives.
 #[derive(Default)]
 pub struct JsonArray {
     is_open: bool,
 }
 
 impl Renderer for JsonArray {
-    fn show(&mut self, event: &Event, _: bool) -> Result<()> {
-        screen::out(if std::mem::replace(&mut self.is_open, true) {
-            ","
-        } else {
-            "["
-        })?;
+    fn show(&mut self, event: &Event, _: QuestionDisplay) -> Result<()> {
+        let separator = if self.is_open { "," } else { "[" };
+        self.is_open = true;
+        screen::out(separator)?;
         screen::json_line(event)
     }
 }

@@ -1,27 +1,27 @@
 //! Turns events into what the user sees.
 
-mod captured;
-mod export;
+mod diff;
 mod human;
 mod json;
+mod json_result;
+mod markdown_export;
+mod markdown_stream;
 mod progress;
-mod prose;
 mod question;
 mod spinner;
 
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
-use devhelp_proto::text::visible;
-use devhelp_proto::v1::{Event, TodoItem};
+use devhelp_proto::text::{count, dollars, grouped};
+use devhelp_proto::v1::{Event, TodoItem, Usage};
 
-pub use captured::Captured;
-pub use export::Markdown;
-pub use human::{Human, Layout, tokens};
+pub use diff::diff;
+pub use human::{Human, Layout};
 pub use json::{JsonArray, JsonLines};
+pub use json_result::JsonResult;
+pub use markdown_export::Markdown;
 pub use progress::ProgressBar;
-pub use question::{answer, prompt, question, question_lines};
-
-use crate::screen::Look;
+pub use question::{ReasonHint, answer, prompt, question, question_lines};
 
 pub const QUIET: Style = Style::new().dimmed();
 pub const STRONG: Style = Style::new().bold();
@@ -29,16 +29,24 @@ pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const WARNING: Style = AnsiColor::Yellow.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default();
 
-pub trait Renderer {
-    /// With `asks_on_terminal`, questions are shown there by someone else.
-    fn show(&mut self, event: &Event, asks_on_terminal: bool) -> Result<()>;
+/// Where questions and their answers are shown.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum QuestionDisplay {
+    /// The caller asks them on the terminal, so a renderer for people must not repeat them.
+    OnTerminal,
+    /// The renderer prints them with the other events.
+    InOutput,
+}
 
-    /// It wants even what the person has already seen on a lent terminal.
-    fn is_for_programs(&self) -> bool {
+pub trait Renderer {
+    fn show(&mut self, event: &Event, questions: QuestionDisplay) -> Result<()>;
+
+    /// Whether the renderer also wants output that the user has already seen through a relayed pty.
+    fn wants_relayed_output(&self) -> bool {
         false
     }
 
-    /// It wants `animate` called for each frame in which the terminal is free.
+    /// Whether `animate` should be called for each frame in which nothing else uses the terminal.
     fn is_animated(&self) -> bool {
         false
     }
@@ -48,24 +56,7 @@ pub trait Renderer {
     }
 }
 
-pub fn choose(json: bool, layout: Layout) -> Box<dyn Renderer> {
-    if json {
-        Box::new(JsonLines::default())
-    } else {
-        Box::new(Human::new(layout))
-    }
-}
-
-/// Each line is marked, so that none can pass for one of devhelp's own.
-pub fn indented_diff(text: &str, look: Look) -> String {
-    let inside = Look {
-        columns: look.columns.map(|columns| columns.saturating_sub("  | ".len())),
-        ..look
-    };
-    diff_lines(text, inside).map(|line| format!("  | {line}\n")).collect()
-}
-
-pub fn todo_line(item: &TodoItem) -> String {
+fn todo_line(item: &TodoItem) -> String {
     let mark = match item.status.as_str() {
         "done" => 'x',
         "in_progress" => '>',
@@ -74,26 +65,15 @@ pub fn todo_line(item: &TodoItem) -> String {
     format!("[{mark}] {}", item.text)
 }
 
-pub fn diff(diff: &str, look: Look) -> String {
-    diff_lines(diff, Look { columns: None, ..look })
-        .map(|line| line + "\n")
-        .collect()
-}
-
-fn diff_lines(diff: &str, look: Look) -> impl Iterator<Item = String> {
-    diff.lines().flat_map(move |line| {
-        let style = match line.as_bytes() {
-            [b'+', b'+', b'+', b' ', ..] | [b'-', b'-', b'-', b' ', ..] | [b'd', ..] => STRONG,
-            [b'+', ..] => GOOD,
-            [b'-', ..] => BAD,
-            [b'@', ..] => AnsiColor::Cyan.on_default(),
-            _ => Style::new(),
-        };
-        let line = visible(&line.replace('\t', "→   ")).into_owned();
-        let wrapped = crate::wrap::hanging(&line, "↪ ", look.columns);
-        wrapped
-            .split('\n')
-            .map(|part| look.styled(part, style))
-            .collect::<Vec<_>>()
-    })
+/// Returns text such as `1,200 tokens in (800 cached), 40 out, $0.0031`.
+pub fn usage_summary(usage: &Usage, cost: Option<f64>) -> String {
+    let mut summary = format!("{} in", count(usage.input, "token"));
+    if usage.cache_read > 0 {
+        summary += &format!(" ({} cached)", grouped(usage.cache_read));
+    }
+    summary += &format!(", {} out", grouped(usage.output));
+    if let Some(cost) = cost {
+        summary += &format!(", {}", dollars(cost));
+    }
+    summary
 }

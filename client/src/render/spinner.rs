@@ -1,4 +1,4 @@
-//! Shows what is going on, and for how long, whenever nothing else moves.
+//! A status line that shows the current activity and its duration while no output arrives.
 
 use std::io;
 use std::time::{Duration, Instant};
@@ -9,79 +9,79 @@ use super::QUIET;
 use crate::{screen, wrap};
 
 const FRAMES: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
-const STILL_FOR: Duration = Duration::from_millis(300);
-const LONGEST_LINE: usize = 16 << 10;
+const FRAME_MILLIS: usize = 100;
+/// The spinner appears only after this long without output.
+const IDLE_DELAY: Duration = Duration::from_millis(300);
+const MAX_LINE_BYTES: usize = 16 << 10;
+const TAB_COLUMNS: usize = 8;
 
 pub struct Spinner {
     activity: &'static str,
-    since: Instant,
-    last_moved: Instant,
-    /// The line that the cursor is on.
-    open_line: Vec<u8>,
+    activity_start: Instant,
+    last_output: Instant,
+    /// The output on the line that the cursor is on.
+    current_line: Vec<u8>,
 }
 
 impl Spinner {
     pub fn new() -> Self {
         Self {
             activity: "working",
-            since: Instant::now(),
-            last_moved: Instant::now(),
-            open_line: Vec::new(),
+            activity_start: Instant::now(),
+            last_output: Instant::now(),
+            current_line: Vec::new(),
         }
     }
 
-    pub fn begin(&mut self, activity: &'static str) {
-        (self.activity, self.since) = (activity, Instant::now());
+    pub fn start_activity(&mut self, activity: &'static str) {
+        self.activity = activity;
+        self.activity_start = Instant::now();
     }
 
-    pub fn note_written(&mut self, bytes: &[u8]) {
-        self.last_moved = Instant::now();
-        let start = bytes
-            .iter()
-            .rposition(|byte| b"\r\n".contains(byte))
-            .map_or(0, |end| end + 1);
-        if start > 0 {
-            self.open_line.clear();
+    pub fn record_output(&mut self, mut bytes: &[u8]) {
+        self.last_output = Instant::now();
+        if let Some(line_end) = bytes.iter().rposition(|byte| b"\r\n".contains(byte)) {
+            self.current_line.clear();
+            bytes = &bytes[line_end + 1..];
         }
-        self.open_line
-            .extend(bytes[start..].iter().take(LONGEST_LINE - self.open_line.len()));
+        let room = MAX_LINE_BYTES - self.current_line.len();
+        self.current_line.extend(bytes.iter().take(room));
     }
 
     pub fn draw(&self) -> io::Result<()> {
         let columns = screen::columns(io::stderr());
-        if self.last_moved.elapsed() < STILL_FOR || columns.is_some_and(|columns| self.fills_row(columns)) {
+        if self.last_output.elapsed() < IDLE_DELAY || columns.is_some_and(|columns| self.row_may_be_full(columns)) {
             return Ok(());
         }
-        let elapsed = self.since.elapsed();
-        let time = match elapsed.as_secs() {
-            seconds @ ..60 => format!("{seconds} s"),
-            seconds => format!("{} min {} s", seconds / 60, seconds % 60),
-        };
-        let line = format!(
-            "{} {} {time}",
-            FRAMES[elapsed.as_millis() as usize / 100 % FRAMES.len()],
-            self.activity
-        );
-        screen::show_status(&format!("{QUIET}{}{QUIET:#}", wrap::cut(&line, columns)))
+        let elapsed = self.activity_start.elapsed();
+        let frame = FRAMES[elapsed.as_millis() as usize / FRAME_MILLIS % FRAMES.len()];
+        let line = format!("{frame} {} {}", self.activity, format_duration(elapsed));
+        screen::show_status(&format!("{QUIET}{}{QUIET:#}", wrap::truncate(&line, columns)))
     }
 
-    /// The cursor then rests on the last character, which erasing would take away.
-    fn fills_row(&self, columns: usize) -> bool {
-        let line = String::from_utf8_lossy(&self.open_line);
-        let column = anstream::adapter::strip_str(&line)
-            .flat_map(str::chars)
-            .fold(0, |column, c| {
-                let width = if c == '\t' {
-                    8 - column % 8
-                } else {
-                    c.width().unwrap_or(0)
-                };
-                if column + width > columns {
-                    width
-                } else {
-                    column + width
-                }
-            });
-        column >= columns || self.open_line.len() == LONGEST_LINE
+    /// In a full row the cursor rests on the last character, which drawing the status line would erase.
+    fn row_may_be_full(&self, columns: usize) -> bool {
+        let line = String::from_utf8_lossy(&self.current_line);
+        let mut column = 0;
+        for c in anstream::adapter::strip_str(&line).flat_map(str::chars) {
+            let width = match c {
+                '\t' => TAB_COLUMNS - column % TAB_COLUMNS,
+                _ => c.width().unwrap_or(0),
+            };
+            if column + width > columns {
+                column = 0;
+            }
+            column += width;
+        }
+        column >= columns || self.current_line.len() == MAX_LINE_BYTES
+    }
+}
+
+fn format_duration(duration: Duration) -> String {
+    let seconds = duration.as_secs();
+    if seconds < 60 {
+        format!("{seconds} s")
+    } else {
+        format!("{} min {} s", seconds / 60, seconds % 60)
     }
 }

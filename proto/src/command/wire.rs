@@ -1,7 +1,7 @@
 //! Converts a [`Command`] to and from its gRPC message.
 
+use super::{Command, Mode, Shell, TempScript, from_json, json_name};
 use crate::bad_input;
-use crate::command::{Command, Mode, Shell, TempScript, from_json, spelling};
 use crate::exit::BadInput;
 use crate::v1::{self, command::Mode as WireMode};
 
@@ -10,21 +10,15 @@ impl From<Command> for v1::Command {
         let mode = match command.mode {
             Mode::Program { program, args } => WireMode::Program(v1::Program { program, args }),
             Mode::Shell(Shell { dialect, script }) => WireMode::Shell(v1::Shell {
-                dialect: spelling(dialect),
+                dialect: json_name(dialect),
                 script,
             }),
-            Mode::TempScript(TempScript {
-                language,
-                content,
-                args,
-                keep,
-                dir,
-            }) => WireMode::TempScript(v1::TempScript {
-                language: spelling(language),
-                content,
-                args,
-                keep,
-                dir,
+            Mode::TempScript(script) => WireMode::TempScript(v1::TempScript {
+                language: json_name(script.language),
+                content: script.content,
+                args: script.args,
+                keep: script.keep,
+                dir: script.dir,
             }),
         };
         Self {
@@ -51,22 +45,13 @@ impl TryFrom<v1::Command> for Command {
                 dialect: from_json("shell.dialect", dialect.into())?,
                 script,
             }),
-            Some(WireMode::TempScript(v1::TempScript {
-                language,
-                content,
-                args,
-                keep,
-                dir,
-            })) => {
-                let language = from_json("temp_script.language", language.into())?;
-                Mode::TempScript(TempScript {
-                    language,
-                    content,
-                    args,
-                    keep,
-                    dir,
-                })
-            }
+            Some(WireMode::TempScript(script)) => Mode::TempScript(TempScript {
+                language: from_json("temp_script.language", script.language.into())?,
+                content: script.content,
+                args: script.args,
+                keep: script.keep,
+                dir: script.dir,
+            }),
             None => bad_input!("the command has no mode. Set one of `program`, `shell` or `temp_script`"),
         };
         let env = command

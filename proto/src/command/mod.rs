@@ -1,5 +1,8 @@
 //! A command as data, in the `agent-argv` format: one type for `exec`, the API and `devhelp argv`.
 
+mod preview;
+mod wire;
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -9,7 +12,7 @@ use serde_json::Value;
 
 use crate::bad_input;
 use crate::exit::BadInput;
-use crate::limits::MOST_ARGUMENTS;
+use crate::limits::MAX_ARGUMENTS;
 use crate::text::{grouped, without_bom};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -69,6 +72,7 @@ pub enum Language {
     Cmd,
 }
 
+/// A command as it is written in JSON, before its mode is determined.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 struct Fields {
@@ -101,53 +105,18 @@ impl Command {
         if !value.is_object() {
             bad_input!(r#"a command is a JSON object, such as {{"program": "git", "args": ["status"]}}"#);
         }
-        let fields: Fields = from_json("", value)?;
-        let shell = fields
-            .shell
-            .filter(|shell| shell != false)
-            .map(|shell| from_json("shell", shell))
-            .transpose()?;
-        let mode = match (fields.program, shell, fields.temp_script) {
-            (Some(program), None, None) => Mode::Program {
-                program,
-                args: fields.args.unwrap_or_default(),
-            },
-            (None, None, None) => bad_input!("the command has no mode. Set one of `program`, `shell` or `tempScript`"),
-            (None, Some(_), None) | (None, None, Some(_))
-                if fields.args.as_ref().is_some_and(|args| !args.is_empty()) =>
-            {
-                bad_input!("`args` goes only with `program`. Use `tempScript.args` to pass arguments to a script")
-            }
-            (None, Some(shell), None) => Mode::Shell(shell),
-            (None, None, Some(script)) => Mode::TempScript(script),
-            (program, shell, script) => {
-                let set = [
-                    program.map(|_| "`program`"),
-                    shell.map(|_| "`shell`"),
-                    script.map(|_| "`tempScript`"),
-                ];
-                let set: Vec<_> = set.into_iter().flatten().collect();
-                bad_input!("the command sets {}. Keep exactly one of them", set.join(" and "))
-            }
+        let mut fields: Fields = from_json("", value)?;
+        let command = Self {
+            mode: fields.take_mode()?,
+            cwd: fields.cwd,
+            env: fields.env.unwrap_or_default(),
+            stdin: fields.stdin,
+            timeout_ms: fields.timeout_ms,
         };
-        let Fields {
-            cwd,
-            env,
-            stdin,
-            timeout_ms,
-            ..
-        } = fields;
-        Self {
-            mode,
-            cwd,
-            env: env.unwrap_or_default(),
-            stdin,
-            timeout_ms,
-        }
-        .validated()
+        command.validated()
     }
 
-    pub(crate) fn validated(self) -> Result<Self, BadInput> {
+    fn validated(self) -> Result<Self, BadInput> {
         match &self.mode {
             Mode::Program { program, .. } if program.is_empty() => bad_input!("`program` is empty. Name one to run"),
             Mode::Program { program, args } => {
@@ -157,12 +126,10 @@ impl Command {
             Mode::Shell(shell) => reject_nul("shell.script", [&shell.script])?,
             Mode::TempScript(script) => check_arguments("tempScript.args", &script.args)?,
         }
-        if let Some(name) = self
-            .env
-            .keys()
-            .find(|name| name.is_empty() || name.contains(['=', '\0']))
-        {
-            bad_input!("`env` has the name {name:?}. A variable's name is not empty and holds no `=`");
+        for name in self.env.keys() {
+            if name.is_empty() || name.contains(['=', '\0']) {
+                bad_input!("`env` has the name {name:?}. A variable's name is not empty and holds no `=`");
+            }
         }
         reject_nul("env", self.env.values().flatten())?;
         if self.timeout_ms == Some(0) {
@@ -182,7 +149,41 @@ impl Command {
     }
 }
 
-/// Deserializes, and names the field in any error.
+impl Fields {
+    /// Exactly one of `program`, `shell` and `tempScript` must be set.
+    fn take_mode(&mut self) -> Result<Mode, BadInput> {
+        let shell: Option<Shell> = match self.shell.take() {
+            None | Some(Value::Bool(false)) => None,
+            Some(value) => Some(from_json("shell", value)?),
+        };
+        let args = self.args.take().unwrap_or_default();
+
+        match (self.program.take(), shell, self.temp_script.take()) {
+            (Some(program), None, None) => Ok(Mode::Program { program, args }),
+            (None, Some(_), None) | (None, None, Some(_)) if !args.is_empty() => {
+                bad_input!("`args` goes only with `program`. Use `tempScript.args` to pass arguments to a script")
+            }
+            (None, Some(shell), None) => Ok(Mode::Shell(shell)),
+            (None, None, Some(script)) => Ok(Mode::TempScript(script)),
+            (None, None, None) => bad_input!("the command has no mode. Set one of `program`, `shell` or `tempScript`"),
+            (program, shell, script) => {
+                let mut names = Vec::new();
+                if program.is_some() {
+                    names.push("`program`");
+                }
+                if shell.is_some() {
+                    names.push("`shell`");
+                }
+                if script.is_some() {
+                    names.push("`tempScript`");
+                }
+                bad_input!("the command sets {}. Keep exactly one of them", names.join(" and "))
+            }
+        }
+    }
+}
+
+/// Deserializes `value`. An error names the faulty field by its path, which starts with `parent`.
 pub fn from_json<T: DeserializeOwned>(parent: &str, value: Value) -> Result<T, BadInput> {
     serde_path_to_error::deserialize(value).map_err(|error| {
         let path = format!("{parent}.{}", error.path());
@@ -193,15 +194,15 @@ pub fn from_json<T: DeserializeOwned>(parent: &str, value: Value) -> Result<T, B
     })
 }
 
-/// The spelling of a dialect or language in JSON.
-pub(crate) fn spelling(variant: impl std::fmt::Debug) -> String {
+/// Returns the name of a dialect or language in JSON.
+fn json_name(variant: impl std::fmt::Debug) -> String {
     format!("{variant:?}").to_lowercase()
 }
 
 fn check_arguments(field: &str, arguments: &[String]) -> Result<(), BadInput> {
-    if arguments.len() > MOST_ARGUMENTS {
-        let most = grouped(MOST_ARGUMENTS as u64);
-        bad_input!("`{field}` is over the limit of {most} arguments. Pass them in `stdin`, to `xargs`");
+    if arguments.len() > MAX_ARGUMENTS {
+        let limit = grouped(MAX_ARGUMENTS as u64);
+        bad_input!("`{field}` is over the limit of {limit} arguments. Pass them in `stdin`, to `xargs`");
     }
     reject_nul(field, arguments)
 }

@@ -7,23 +7,25 @@ use devhelp_proto::v1::event::Kind;
 use devhelp_proto::v1::{Event, Exited, Finished};
 use serde_json::json;
 
-use super::{Human, Layout, Renderer};
+use super::{Human, Layout, QuestionDisplay, Renderer};
 use crate::screen;
 
-const LARGEST_STREAM: usize = 64 * MIB;
+const MAX_STREAM_BYTES: usize = 64 * MIB;
 
-pub struct Captured {
-    streams: [Vec<u8>; 2],
+pub struct JsonResult {
+    stdout: Vec<u8>,
+    stderr: Vec<u8>,
     truncated: bool,
     exited: Exited,
     /// Shows questions and notices.
     human: Human,
 }
 
-impl Default for Captured {
+impl Default for JsonResult {
     fn default() -> Self {
         Self {
-            streams: Default::default(),
+            stdout: Vec::new(),
+            stderr: Vec::new(),
             truncated: false,
             exited: Exited::default(),
             human: Human::new(Layout::Run),
@@ -31,34 +33,38 @@ impl Default for Captured {
     }
 }
 
-impl Renderer for Captured {
-    fn show(&mut self, event: &Event, asks_on_terminal: bool) -> Result<()> {
+impl Renderer for JsonResult {
+    fn show(&mut self, event: &Event, questions: QuestionDisplay) -> Result<()> {
         match &event.kind {
             Some(Kind::Output(output)) => {
-                let stream = &mut self.streams[usize::from(output.stream == "stderr")];
-                let kept = output.data.len().min(LARGEST_STREAM - stream.len());
+                let stream = if output.stream == "stderr" {
+                    &mut self.stderr
+                } else {
+                    &mut self.stdout
+                };
+                let kept = output.data.len().min(MAX_STREAM_BYTES - stream.len());
                 stream.extend_from_slice(&output.data[..kept]);
                 self.truncated |= kept < output.data.len();
             }
             Some(Kind::Exited(exited)) => self.exited = exited.clone(),
             Some(Kind::Finished(finished)) => self.print(finished)?,
-            _ => self.human.show(event, asks_on_terminal)?,
+            _ => self.human.show(event, questions)?,
         }
         Ok(())
     }
 }
 
-impl Captured {
+impl JsonResult {
     fn print(&self, finished: &Finished) -> Result<()> {
         let mut result = json!({
             "exitCode": self.exited.exit_code,
             "signal": self.exited.signal,
-            "stdout": String::from_utf8_lossy(&self.streams[0]),
-            "stderr": String::from_utf8_lossy(&self.streams[1]),
+            "stdout": String::from_utf8_lossy(&self.stdout),
+            "stderr": String::from_utf8_lossy(&self.stderr),
             "timedOut": self.exited.timed_out,
             "durationMs": self.exited.duration_ms,
         });
-        for (field, bytes) in ["stdoutBase64", "stderrBase64"].into_iter().zip(&self.streams) {
+        for (field, bytes) in [("stdoutBase64", &self.stdout), ("stderrBase64", &self.stderr)] {
             if std::str::from_utf8(bytes).is_err() {
                 result[field] = BASE64_STANDARD.encode(bytes).into();
             }

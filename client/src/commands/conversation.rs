@@ -1,0 +1,233 @@
+//! `devhelp` with no arguments: an interactive session that reads one prompt at a time.
+
+use anyhow::Result;
+use devhelp_proto::text::visible;
+use devhelp_proto::v1::{DescribeReply, DescribeRequest, Usage};
+use devhelp_proto::{bad_input, exit};
+
+use super::{Invocation, ask, changes, tasks};
+use crate::cli::{Sandbox, TurnOptions, step_id};
+use crate::follow::{EXIT_HUNG_UP, Follower};
+use crate::interrupt::{self, AfterCtrlC};
+use crate::line_editor::{LineEditor, SLASH_COMMANDS};
+use crate::render::{self, Human, Layout, QUIET};
+use crate::screen::{self, Capabilities};
+use crate::terminal::Terminal;
+use crate::{error, table, wrap};
+
+const KEY_HELP: [[&str; 2]; 6] = [
+    ["@FILE", "Send a file with your message"],
+    ["Tab", "Complete a task, an @file or a command"],
+    ["Up, Ctrl-R", "Go through earlier prompts, or search them"],
+    ["Alt-Enter", "Start a new line"],
+    ["Ctrl-C", "Stop the turn, or clear the line"],
+    ["Ctrl-D", "Leave"],
+];
+
+struct Conversation<'a> {
+    invocation: &'a Invocation,
+    /// The options that the next turn is sent with.
+    turn: TurnOptions,
+}
+
+enum LineOutcome {
+    /// The line was handled, with this exit code.
+    Handled(u8),
+    Quit,
+}
+
+pub async fn run(invocation: &Invocation, turn: TurnOptions) -> Result<u8> {
+    let description = describe(invocation, &turn).await?;
+    let mut conversation = Conversation { invocation, turn };
+    Human::new(Layout::Conversation).heading(&description.sandbox, &description.model)?;
+    if let Some(session) = &description.session {
+        print_hint(&format!("Session: {} ({})", session.id, session.title));
+        conversation.set_session(session.id.clone());
+    }
+    print_hint("Say what you want. /help shows more, and Ctrl-D leaves.");
+
+    let mut editor = LineEditor::new(&invocation.home, invocation.dir()?, &description.prompts)?;
+    while let Some(line) = editor.read()? {
+        match conversation.handle_line(line.trim()).await {
+            Ok(LineOutcome::Quit) => break,
+            Ok(LineOutcome::Handled(EXIT_HUNG_UP)) => return Ok(EXIT_HUNG_UP),
+            Ok(LineOutcome::Handled(_)) => {}
+            Err(error) => {
+                error::report(&error);
+            }
+        }
+        if interrupt::received_sigterm() {
+            return Ok(exit::INTERRUPTED);
+        }
+    }
+    conversation.print_resume_hint();
+    Ok(exit::DONE)
+}
+
+impl Conversation<'_> {
+    async fn handle_line(&mut self, line: &str) -> Result<LineOutcome> {
+        let Some((name, argument)) = parse_command(line) else {
+            return Ok(LineOutcome::Handled(self.ask(line).await?));
+        };
+        let exit_code = match (name, argument) {
+            ("exit" | "quit", "") => return Ok(LineOutcome::Quit),
+            ("help" | "", _) => print_help()?,
+            ("tasks", query) => tasks::list(self.invocation, query.to_owned()).await?,
+            ("undo" | "redo", _) if describe(self.invocation, &self.turn).await?.scratch => {
+                bad_input!("a scratch session has changed no real file. /new leaves its changes behind")
+            }
+            ("undo", "--list") => changes::list(self.invocation).await?,
+            ("undo", id) => changes::undo(self.invocation, parse_step_id(id)?).await?,
+            ("redo", id) => changes::redo(self.invocation, parse_step_id(id)?).await?,
+            ("model", model) => self.show_or_set_model(model).await?,
+            ("cost", "") => self.show_cost().await?,
+            ("new", "") => self.start_new_session().await?,
+            ("cost" | "new" | "exit" | "quit", _) => bad_input!("/{name} takes nothing after it"),
+            _ => bad_input!("there is no command /{name}. /help lists them"),
+        };
+        Ok(LineOutcome::Handled(exit_code))
+    }
+
+    async fn ask(&mut self, prompt: &str) -> Result<u8> {
+        let invocation = self.invocation;
+        let terminal = Terminal::open();
+        let request = ask::build_request(
+            invocation,
+            &self.turn,
+            terminal.as_ref(),
+            prompt.to_owned(),
+            String::new(),
+        )?;
+        // Each turn connects afresh, because the daemon may have been replaced since the last one.
+        let mut client = invocation.connect().await?;
+
+        let mut renderer = Human::new(Layout::Conversation);
+        let mut follower = Follower::new(&invocation.home, &client, terminal, &mut renderer);
+        follower.after_ctrl_c = AfterCtrlC::Continue;
+        let result = follower.follow(client.ask(request)).await;
+        if let Some(id) = follower.id {
+            self.set_session(id);
+        }
+        result
+    }
+
+    fn set_session(&mut self, id: String) {
+        self.turn.session = Some(id);
+        self.turn.resume = false;
+    }
+
+    async fn start_new_session(&mut self) -> Result<u8> {
+        let current = describe(self.invocation, &self.turn).await?;
+        self.print_resume_hint();
+
+        // The sandbox and model carry over. Otherwise the new session could start changing real files, or move from a
+        // local model to a hosted one.
+        self.turn.sandbox = if current.scratch { Some(Sandbox::Scratch) } else { None };
+        self.turn.model = Some(current.model);
+        self.turn.session = None;
+        print_hint("The next message starts a new session.");
+        Ok(exit::DONE)
+    }
+
+    async fn show_or_set_model(&mut self, name: &str) -> Result<u8> {
+        let mut turn = self.turn.clone();
+        if !name.is_empty() {
+            turn.model = Some(name.to_owned());
+        }
+        // The daemon refuses an invalid name here, before the conversation adopts it.
+        let model = describe(self.invocation, &turn).await?.model;
+        self.turn = turn;
+
+        if name.is_empty() {
+            print_hint(&format!(
+                "Model: {model}. `/model PROVIDER/ID` or `/model builtin` changes it."
+            ));
+        } else {
+            print_hint(&format!("Model: {model}"));
+        }
+        Ok(exit::DONE)
+    }
+
+    async fn show_cost(&self) -> Result<u8> {
+        let description = describe(self.invocation, &self.turn).await?;
+        let session = description.session.unwrap_or_default();
+        if session.input_tokens == 0 {
+            print_hint("This session has used no tokens.");
+            return Ok(exit::DONE);
+        }
+
+        let usage = Usage {
+            input: session.input_tokens,
+            cache_read: session.cached_tokens,
+            output: session.output_tokens,
+            cache_write: 0,
+        };
+        let summary = render::usage_summary(&usage, session.cost);
+        let caveat = if session.cost.is_none() {
+            ", at a price that is not known"
+        } else {
+            ""
+        };
+        print_hint(&format!("This session: {summary}{caveat}."));
+        Ok(exit::DONE)
+    }
+
+    fn print_resume_hint(&self) {
+        let Some(id) = &self.turn.session else { return };
+        let model_option = match &self.turn.model {
+            Some(model) => format!(" --model {model}"),
+            None => String::new(),
+        };
+        print_hint(&format!(
+            "`devhelp --session {id}{model_option}` returns to this session."
+        ));
+    }
+}
+
+/// Asks the daemon which session, model and sandbox a turn with these options would use.
+async fn describe(invocation: &Invocation, turn: &TurnOptions) -> Result<DescribeReply> {
+    let request = DescribeRequest {
+        caller: Some(invocation.caller()?),
+        session: turn.session.clone(),
+        continue_latest: turn.resume,
+        model: turn.model.clone(),
+        scratch: turn.wants_scratch(),
+    };
+    let mut client = invocation.connect().await?;
+    Ok(client.describe(request).await?.into_inner())
+}
+
+/// Splits a slash command into its name and its argument. Returns `None` if the line is a prompt.
+fn parse_command(line: &str) -> Option<(&str, &str)> {
+    if ["help", "exit", "quit"].contains(&line) {
+        return Some((line, ""));
+    }
+    let (first_word, argument) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+    let name = first_word.strip_prefix('/')?;
+    // An absolute path also starts with a slash.
+    if !name.chars().all(char::is_alphabetic) {
+        return None;
+    }
+    Some((name, argument.trim()))
+}
+
+fn parse_step_id(argument: &str) -> Result<Option<String>> {
+    if argument.is_empty() {
+        return Ok(None);
+    }
+    match step_id::parse(argument) {
+        Ok(id) => Ok(Some(id)),
+        Err(problem) => bad_input!("{argument}: {problem}"),
+    }
+}
+
+fn print_help() -> Result<u8> {
+    let rows = SLASH_COMMANDS.iter().chain(&KEY_HELP).map(|row| row.map(str::to_owned));
+    screen::out(table::format(rows))?;
+    Ok(exit::DONE)
+}
+
+fn print_hint(line: &str) {
+    let display = Capabilities::of(&std::io::stderr());
+    screen::note(&display.styled(&wrap::sentence(&visible(line), "  ", display.columns), QUIET));
+}

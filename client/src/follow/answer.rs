@@ -1,0 +1,56 @@
+//! Interprets the line that the user typed at a question.
+
+use devhelp_proto::v1::Question;
+
+pub enum Reply {
+    ShowDiff,
+    Answer {
+        /// `yes`, `always`, `no`, or the number of an option.
+        answer: String,
+        reason: Option<String>,
+    },
+}
+
+/// Any line that is not an offered answer counts as a no.
+pub fn parse_reply(question: &Question, line: &str) -> Reply {
+    let lowercase = line.to_lowercase();
+    if question.has_details && matches!(lowercase.as_str(), "d" | "diff") {
+        return Reply::ShowDiff;
+    }
+    if !question.options.is_empty() {
+        return parse_choice(line);
+    }
+
+    let answer = match lowercase.as_str() {
+        "y" | "yes" => "yes",
+        "a" | "always" if question.always.is_some() => "always",
+        _ => "no",
+    };
+    Reply::Answer {
+        answer: answer.to_owned(),
+        reason: reason_after_no(line),
+    }
+}
+
+/// A number picks an option. Other text declines all options, and is passed on as the user's own answer.
+fn parse_choice(line: &str) -> Reply {
+    if line.parse::<usize>().is_ok() {
+        return Reply::Answer {
+            answer: line.to_owned(),
+            reason: None,
+        };
+    }
+    Reply::Answer {
+        answer: "no".to_owned(),
+        reason: if line.is_empty() { None } else { Some(line.to_owned()) },
+    }
+}
+
+/// Returns the reason in a line such as `no, use staging`.
+fn reason_after_no(line: &str) -> Option<String> {
+    let (first_word, rest) = line.split_once(' ')?;
+    match first_word.trim_end_matches([',', ':']).to_lowercase().as_str() {
+        "n" | "no" => Some(rest.trim().to_owned()),
+        _ => None,
+    }
+}

@@ -1,0 +1,82 @@
+//! Reads input that was piped or redirected to a prompt.
+
+use std::io::{self, IsTerminal};
+use std::time::Duration;
+
+use anyhow::Result;
+use devhelp_proto::limits::PROMPT_BYTES;
+use devhelp_proto::text::without_bom;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Errno;
+
+use crate::screen;
+
+// Reads time out because a parent process can hand down a pipe that it never writes to or closes.
+const FIRST_INPUT_TIMEOUT: Duration = Duration::from_secs(2);
+const MORE_INPUT_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Enough to be refused as too long, even after a three-byte byte order mark is removed.
+const MAX_READ_BYTES: usize = PROMPT_BYTES + 4;
+const CHUNK_BYTES: usize = 64 << 10;
+
+const NO_INPUT_NOTE: &str =
+    "Going on without piped input: none came. End the prompt with `-` to wait for it, or add `</dev/null`.";
+const PARTIAL_INPUT_NOTE: &str =
+    "Going on with the piped input so far: it paused, and did not end. End the prompt with `-` to wait for all of it.";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Wait {
+    /// Wait for the end of the input, however slowly it comes.
+    UntilEnd,
+    /// Stop waiting if the input stalls.
+    WithTimeout,
+}
+
+pub fn read(mut wait: Wait) -> Result<String> {
+    let stdin = io::stdin();
+    if wait == Wait::WithTimeout && stdin.is_terminal() {
+        return Ok(String::new());
+    }
+
+    let mut bytes = Vec::new();
+    while bytes.len() < MAX_READ_BYTES {
+        let timeout = match wait {
+            Wait::UntilEnd => None,
+            Wait::WithTimeout if bytes.is_empty() => Some(FIRST_INPUT_TIMEOUT),
+            Wait::WithTimeout => Some(MORE_INPUT_TIMEOUT),
+        };
+        if !wait_until_readable(timeout)? {
+            if bytes.is_empty() {
+                screen::note(NO_INPUT_NOTE);
+                break;
+            }
+            if !io::stderr().is_terminal() {
+                screen::note(PARTIAL_INPUT_NOTE);
+                break;
+            }
+            // A user at a terminal can see the wait and interrupt it.
+            screen::note("Waiting for the piped input to end.");
+            wait = Wait::UntilEnd;
+        }
+
+        bytes.reserve(CHUNK_BYTES);
+        match rustix::io::read(&stdin, rustix::buffer::spare_capacity(&mut bytes)) {
+            Ok(0) | Err(Errno::BADF) => break,
+            Ok(_) => {}
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(without_bom(&String::from_utf8_lossy(&bytes)).to_owned())
+}
+
+/// Whether stdin is a pipe or a file with unread input.
+pub fn is_available() -> bool {
+    !io::stdin().is_terminal() && rustix::io::ioctl_fionread(io::stdin()).is_ok_and(|bytes| bytes > 0)
+}
+
+/// Returns false if the timeout passes first.
+fn wait_until_readable(timeout: Option<Duration>) -> Result<bool> {
+    let timespec = timeout.map(Timespec::try_from).transpose()?;
+    let ready_count = poll(&mut [PollFd::new(&io::stdin(), PollFlags::IN)], timespec.as_ref())?;
+    Ok(ready_count > 0)
+}
