@@ -4,7 +4,7 @@ use crate::support::*;
 
 #[test]
 fn a_model_runs_a_task_and_reports() {
-    for name in Model::EACH {
+    for name in Model::ONE_PER_PROTOCOL {
         let model = Model::new([
             task("integration-tests", &["ledger"]),
             task("deploy-status", &[]),
@@ -41,7 +41,7 @@ fn a_model_runs_a_task_and_reports() {
 
 #[test]
 fn text_and_output_arrive_before_the_end() {
-    let (reply, release) = say("one two three four five six seven eight nine ten").held();
+    let (reply, release) = say("one two three four five six seven eight nine ten").paused();
     let model = Model::new([task("wait", &[]), reply]);
     let world = World::new().on_ask_tier().with_model(&model);
     world.write(
@@ -59,7 +59,7 @@ fn text_and_output_arrive_before_the_end() {
 
 #[test]
 fn a_bad_call_is_a_result_with_a_hint() {
-    for name in Model::EACH {
+    for name in Model::ONE_PER_PROTOCOL {
         let calls = call("no such.tool", json!({}))
             .and(call("read", json!("{\"path\": ")))
             .and(call("read", json!({"file": "a"})))
@@ -79,7 +79,7 @@ fn a_bad_call_is_a_result_with_a_hint() {
         ];
 
         assert_each_has(&model.results(), &hints);
-        assert_eq!(world.audited("refused").len(), hints.len());
+        assert_eq!(world.audit_entries("refused").len(), hints.len());
     }
 }
 
@@ -98,7 +98,7 @@ fn the_step_limit_stops_a_turn_that_can_then_go_on() {
 
 #[test]
 fn only_a_whole_structured_call_runs() {
-    for name in Model::EACH {
+    for name in Model::ONE_PER_PROTOCOL {
         let model = Model::new([say("Run `make hello` now."), task("hello", &[]).cut_off(), say("Fine.")]);
         let world = World::new().on_ask_tier().with_model(&model);
         world.write("Makefile", "hello:\n\ttouch ran\n");
@@ -144,9 +144,9 @@ fn a_flood_reaches_the_model_as_its_head_and_tail() {
         .err("LAST");
     let result = &model.results()[0];
     assert!(result.len() < 20_000);
-    ["FIRST", "bytes of output cut here", "LAST"]
-        .iter()
-        .for_each(|part| assert_has(result, part));
+    for part in ["FIRST", "bytes of output cut here", "LAST"] {
+        assert_has(result, part);
+    }
 }
 
 #[test]
@@ -157,9 +157,9 @@ fn piped_input_and_a_leading_directory_are_understood() {
     world.run_with_input(&["api", "review this"], "+added line").code(0);
     world.run(&["api", "needs", "a", "review"]).code(0);
     let [first, second] = [0, 1].map(|index| model.requests()[index].body.to_string());
-    ["+added line", "The API is frozen", "The user is in api"]
-        .iter()
-        .for_each(|part| assert_has(&first, part));
+    for part in ["+added line", "The API is frozen", "The user is in api"] {
+        assert_has(&first, part);
+    }
     assert_has(&second, "api needs a review");
     world
         .run_with_input(&["review"], "x".repeat(5 << 20))
@@ -201,7 +201,13 @@ fn commands_false_leaves_named_tasks_only() {
         .write("devhelp.toml", "commands = false\n")
         .write("Makefile", "hello:\n\t@echo hi\n");
     world.run(&["--allow", "hello", "go"]).code(0);
-    assert_eq!((world.audited("refused").len(), world.audited("started").len()), (2, 1));
+    assert_eq!(
+        (
+            world.audit_entries("refused").len(),
+            world.audit_entries("started").len()
+        ),
+        (2, 1)
+    );
     assert_lacks(&model.requests()[0].body["tools"].to_string(), "tempScript");
 }
 
@@ -242,5 +248,5 @@ fn ask_user_waits_for_a_choice_and_ends_at_once_without_a_terminal() {
     turn.end().code(0);
     assert_eq!(model.results()[0], "The user chose: West");
     world.run(&["deploy"]).code(77);
-    assert!(world.audited("started").is_empty());
+    assert!(world.audit_entries("started").is_empty());
 }

@@ -17,7 +17,7 @@ fn waiting_to_ship(model: &Model) -> (World, String) {
     let world = World::new().on_ask_tier().with_model(model);
     world.write("devhelp.toml", TASKS).run(&["trust"]).code(0);
     world.detach("s", "ship it");
-    let id = world.parked();
+    let id = world.wait_for_question();
     (world, id)
 }
 
@@ -27,9 +27,9 @@ fn of_two_answers_after_a_restart_the_first_wins_and_brings_its_environment() {
         let model = Model::new([task("ship", &[]), say("Shipped.")]);
         let (mut world, id) = waiting_to_ship(&model);
         if is_killed {
-            world.kill_daemon()
+            world.kill_daemon();
         } else {
-            drop(world.run(&["daemon", "stop"]).code(0))
+            world.run(&["daemon", "stop"]).code(0);
         }
         world
             .run(&["approvals"])
@@ -59,7 +59,7 @@ fn a_yes_does_not_cover_a_task_that_changed_while_the_daemon_was_down() {
         .run(&["trust"])
         .code(0);
     world.run(&["approve", &id]).code(0);
-    assert_ne!(world.parked(), id);
+    assert_ne!(world.wait_for_question(), id);
     world.run(&["approvals"]).out("echo wiped");
 
     world.run(&["deny", "s", "--reason", "there is a freeze"]).code(0);
@@ -78,7 +78,7 @@ fn attach_and_cancel_settle_a_question_from_before_a_restart() {
     attached.end().code(0).out("Shipped.");
 
     world.detach("s", "again");
-    let id = world.parked();
+    let id = world.wait_for_question();
     world.kill_daemon();
     world.run(&["cancel", "s"]).code(0).out("Cancelled");
     world.run(&["approve", &id]).code(1).err("already settled");
@@ -92,7 +92,7 @@ fn rehearsed_changes_wait_through_a_restart_and_are_not_made_again(tier: Tier) {
     let world = tier.world().with_model(&model);
     world.write("notes", "first\n").write("old", "precious").commit();
     world.detach("s", "tidy");
-    let id = world.parked();
+    let id = world.wait_for_question();
     world.kill_daemon();
     assert!(world.has("old"));
     world.run(&["approve", &id]).code(0);
@@ -101,7 +101,7 @@ fn rehearsed_changes_wait_through_a_restart_and_are_not_made_again(tier: Tier) {
         (world.read("notes").as_str(), world.has("old")),
         ("first\nnew\n", false)
     );
-    assert_eq!(world.audited("started").len(), 1);
+    assert_eq!(world.audit_entries("started").len(), 1);
     world.run(&["undo"]).code(0);
     assert_eq!(world.read("old"), "precious");
 }
@@ -109,13 +109,17 @@ fn rehearsed_changes_wait_through_a_restart_and_are_not_made_again(tier: Tier) {
 #[test(on = CONFINING_TIERS)]
 fn an_offer_after_a_failure_waits_through_a_restart_without_another_run(tier: Tier) {
     for (answer, runs) in [("deny", 1), ("approve", 2)] {
-        let (world, database) = (tier.world(), Listener::new());
-        world.write("Makefile", format!("probe:\n\t{}\n", database.call()));
+        let world = tier.world();
+        let database = Listener::new();
+        world.write("Makefile", format!("probe:\n\t{}\n", database.connect_command()));
         world.detach("s", "probe");
-        let id = world.parked();
+        let id = world.wait_for_question();
         world.kill_daemon();
         world.run(&[answer, &id]).code(0);
         world.run(&["attach", "s"]);
-        assert_eq!((world.audited("started").len(), database.calls()), (runs, runs - 1));
+        assert_eq!(
+            (world.audit_entries("started").len(), database.new_connections()),
+            (runs, runs - 1)
+        );
     }
 }

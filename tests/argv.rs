@@ -137,7 +137,7 @@ fn a_command_has_nothing_to_hang_on(tier: Tier) {
 
 #[test]
 fn a_temporary_script_is_private_and_removed_unless_kept() {
-    let world = World::new();
+    let world = World::new().on_ask_tier();
     let mut command =
         json!({"tempScript": {"language": "sh", "content": "ls -l \"$0\"; echo \"$1\"", "args": ["a b"]}});
     run(&world, &command).code(0).out("-rw-------").out("a b\n");
@@ -163,18 +163,18 @@ fn each_way_to_end_has_its_exit_code() {
         .code(77);
     assert!(!world.has("ran"));
 
-    let slow = json!({"program": "sleep", "args": [world.marker()], "timeoutMs": 50});
+    let slow = json!({"program": "sleep", "args": [world.unique_seconds()], "timeoutMs": 50});
     run(&world, &slow).code(124).err("timed out");
     assert_eq!(run_json(&world, &slow)["timedOut"], true);
-    assert_eq!(processes_with(&format!("sleep {}", world.marker())), 0);
+    assert_eq!(count_processes(&format!("sleep {}", world.unique_seconds())), 0);
 }
 
 #[test(on = DEFAULT_AND_ASK)]
 fn a_process_left_in_the_background_is_stopped_and_reported(tier: Tier) {
     let world = tier.world();
-    let sleep = format!("sleep {}", world.marker());
+    let sleep = format!("sleep {}", world.unique_seconds());
     run(&world, &sh(&format!("{sleep} &")))
         .code(0)
         .err("left processes in the background");
-    assert_eq!(processes_with(&sleep), 0);
+    assert_eq!(count_processes(&sleep), 0);
 }

@@ -44,10 +44,14 @@ fn rotation_loses_no_line() {
     let filler =
         json!({"id": "x", "time": "2020-01-01T00:00:00Z", "event": "unmatched", "request": "x".repeat(1 << 20)});
     let mut log = std::fs::File::options().append(true).open(&path).unwrap();
-    (0..16).for_each(|_| log.write_all(format!("{filler}\n").as_bytes()).unwrap());
+    for _ in 0..16 {
+        log.write_all(format!("{filler}\n").as_bytes()).unwrap();
+    }
 
     let runs = [(); 4].map(|()| world.start(&["argv", "run", "../../command.json", "--yes"]));
-    runs.into_iter().for_each(|run| drop(run.end().code(0)));
+    for run in runs {
+        run.end().code(0);
+    }
     assert!(path.metadata().unwrap().len() < 1 << 20);
     let recent = world.list(&["audit", "--since", "1h"]);
     assert_eq!(recent.iter().filter(|entry| entry["event"] == "finished").count(), 5);
@@ -87,7 +91,8 @@ fn long_lines_and_a_clock_that_stepped_back_hide_no_entry() {
 fn a_torn_line_is_reported_whatever_the_filter() {
     let world = World::new();
     let entry = |event: &str| json!({"time": "2026-01-01T00:00:00.000000Z", "id": "x", "event": event}).to_string();
-    let (torn, filler) = (&entry("refused")[..50], (entry("started") + "\r\n\n").repeat(3000));
+    let torn = &entry("refused")[..50];
+    let filler = (entry("started") + "\r\n\n").repeat(3000);
     world.write(
         world.state.join("audit.jsonl"),
         format!("{torn}\n{filler}{}\n{torn}", entry("refused")),

@@ -1,9 +1,10 @@
 //! Build output is kept without a question, and whatever it replaces or deletes can be got back.
 
+mod databases;
+
 use crate::support::*;
 
 const CACHE_TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55\n";
-const MAKE_DATABASE: &str = "PRAGMA journal_mode = WAL; CREATE TABLE users (n); INSERT INTO users VALUES (1), (2)";
 
 fn project(tier: Tier) -> World {
     let world = tier.world();
@@ -14,11 +15,11 @@ fn project(tier: Tier) -> World {
     world
 }
 
-fn steps(world: &World) -> Vec<Value> {
+fn undo_steps(world: &World) -> Vec<Value> {
     world.list(&["undo", "--list"])
 }
 
-/// A named task, since only those may write on the read-only tier.
+/// Runs a recipe as a Makefile task, because only a named task may write on the read-only tier.
 fn make(world: &World, recipe: &str, flags: &[&str]) -> Ended {
     world.write("Makefile", format!("work:\n\t@{}\n", recipe.replace('$', "$$")));
     world.run(&[&["run", "work"], flags].concat())
@@ -35,19 +36,19 @@ fn a_hand_made_file_that_a_build_replaces_or_deletes_comes_back(tier: Tier) {
     let world = project(tier);
     for (path, recipe) in cases {
         world.write(path, "by hand");
-        let said = make(&world, recipe, &[]).code(0).stderr;
-        let step = &steps(&world)[0];
+        let stderr = make(&world, recipe, &[]).code(0).stderr;
+        let step = &undo_steps(&world)[0];
         assert_eq!(step["state"], "quiet");
         let id = step["id"].as_str().unwrap();
         assert_eq!(
-            said.contains(&format!("It deleted {path}. `devhelp undo {id}`")),
+            stderr.contains(&format!("It deleted {path}. `devhelp undo {id}`")),
             path != "bin/helper.sh",
-            "{said}"
+            "{stderr}"
         );
         world.run(&["undo", id]).code(0);
         assert_eq!(world.read(path), "by hand");
     }
-    assert!(world.audited("asked").is_empty());
+    assert!(world.audit_entries("asked").is_empty());
 }
 
 #[test(on = CONFINING_TIERS)]
@@ -65,7 +66,7 @@ fn what_a_command_made_or_a_tool_marked_takes_no_step(tier: Tier) {
         [world.read("dist/index.html"), world.read("target/app")],
         ["three\n"; 2]
     );
-    assert!(steps(&world).is_empty());
+    assert!(undo_steps(&world).is_empty());
 
     world.write("dist/index.html", "mended by hand");
     make(&world, "echo four >dist/index.html", &[]).code(0);
@@ -97,38 +98,6 @@ fn moving_touching_extending_or_marking_a_hand_made_file_proves_nothing(tier: Ti
     }
 }
 
-#[test(on = CONFINING_TIERS)]
-fn a_repository_or_a_database_in_a_build_folder_is_never_deleted_unasked(tier: Tier) {
-    let world = project(tier);
-    world
-        .write("out/site/page.md", "unpushed")
-        .git(&["-C", "out/site", "init", "-q"]);
-    rusqlite::Connection::open(world.repo.join("out/app.db"))
-        .unwrap()
-        .execute_batch(MAKE_DATABASE)
-        .unwrap();
-    for recipe in ["rm -rf out/site", "rm out/app.db"] {
-        make(&world, &format!("{recipe}; echo built >out/app.js"), &[]).code(77);
-    }
-    assert!(world.has("out/site/.git/HEAD") && world.has("out/app.db"));
-}
-
-#[test(on = REHEARSAL)]
-fn a_new_log_beside_a_database_is_a_change_to_it(tier: Tier) {
-    let world = project(tier);
-    rusqlite::Connection::open(world.repo.join("dev.db"))
-        .unwrap()
-        .execute_batch(MAKE_DATABASE)
-        .unwrap();
-    world
-        .sh("echo frames >dev.db-wal; echo index >dev.db-shm", &[])
-        .code(77)
-        .err("creates dev.db-shm, dev.db-wal");
-    // What a reader leaves is dropped.
-    world.sh("touch dev.db-wal; echo index >dev.db-shm", &[]).code(0);
-    assert!(!world.has("dev.db-wal") && !world.has("dev.db-shm"));
-}
-
 #[test(on = REHEARSAL)]
 fn half_a_build_is_not_kept(tier: Tier) {
     let world = project(tier);
@@ -139,7 +108,7 @@ fn half_a_build_is_not_kept(tier: Tier) {
         .err("not applied: build output in dist/");
     let mut run = world.sh_on_terminal(&format!(
         "printf half >dist/app.js; echo written-$?; sleep {}",
-        world.marker()
+        world.unique_seconds()
     ));
     run.wait_for("written-0");
     run.press("\x03");
@@ -163,7 +132,7 @@ fn undo_takes_a_runs_build_output_back_with_its_changes(tier: Tier) {
         )
         .code(0);
     let after = snapshot(&world.repo);
-    assert_eq!(steps(&world).len(), 1);
+    assert_eq!(undo_steps(&world).len(), 1);
     world.run(&["undo"]).code(0).out("its build output goes with it");
     assert_eq!(snapshot(&world.repo), before);
     world.run(&["redo"]).code(0);
@@ -221,9 +190,9 @@ fn cleaning_build_folders_never_pushes_sources_out_of_undo(tier: Tier) {
             .sh("rm -r target", &["--yes"])
             .code(0);
     }
-    wait_until("the older cleans are dropped", || steps(&world).len() == 2);
+    wait_until("the older cleans are dropped", || undo_steps(&world).len() == 2);
     world
-        .run(&["undo", steps(&world)[1]["id"].as_str().unwrap()])
+        .run(&["undo", undo_steps(&world)[1]["id"].as_str().unwrap()])
         .code(0)
         .out("restores draft");
 }
@@ -269,7 +238,7 @@ fn what_a_job_deletes_comes_back_even_if_the_daemon_is_killed(tier: Tier) {
     world.write("dist/notes.md", "by hand");
     make(
         &world,
-        &format!("rm dist/notes.md; sleep {}", world.marker()),
+        &format!("rm dist/notes.md; sleep {}", world.unique_seconds()),
         &["--background"],
     )
     .code(0);
@@ -294,47 +263,6 @@ fn later_build_output_in_a_new_directory_is_no_edit_of_the_users(tier: Tier) {
     std::fs::remove_file(world.repo.join("lib/out/notes")).unwrap();
     world.run(&["undo"]).code(0);
     assert!(!world.has("lib"));
-}
-
-#[test(on = CONFINING_TIERS)]
-fn a_cache_mark_does_not_cover_a_repository_or_a_database(tier: Tier) {
-    let world = project(tier);
-    world
-        .write("target/CACHEDIR.TAG", CACHE_TAG)
-        .write("target/lib/a", "unpushed");
-    world.git(&["-C", "target/lib", "init", "-q"]);
-    rusqlite::Connection::open(world.repo.join("target/dev.db"))
-        .unwrap()
-        .execute_batch(MAKE_DATABASE)
-        .unwrap();
-    for recipe in ["rm -rf target/lib", "rm target/dev.db"] {
-        make(&world, &format!("{recipe}; echo built >target/app"), &[]).code(77);
-    }
-    assert!(world.has("target/lib/.git/HEAD") && world.has("target/dev.db"));
-}
-
-#[test(on = CONFINING_TIERS)]
-fn a_database_or_repository_that_tests_make_anew_asks_nothing_and_is_saved(tier: Tier) {
-    for dir in ["out", "target"] {
-        let world = project(tier);
-        world.write("target/CACHEDIR.TAG", CACHE_TAG).write("out/.keep", "");
-        rusqlite::Connection::open(world.repo.join("seed.db"))
-            .unwrap()
-            .execute_batch(MAKE_DATABASE)
-            .unwrap();
-        for round in 1..=3 {
-            let recipe = format!(
-                "cd {dir}; rm -rf test.db repo; cp ../seed.db test.db; printf %0512d {round} >>test.db; git init -q repo"
-            );
-            assert_lacks(&make(&world, &recipe, &[]).code(0).stderr, "It deleted");
-        }
-        world.run(&["undo"]).code(0);
-        assert!(
-            std::fs::read(world.repo.join(dir).join("test.db"))
-                .unwrap()
-                .ends_with(b"2")
-        );
-    }
 }
 
 #[test(on = CONFINING_TIERS)]

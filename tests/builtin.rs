@@ -44,7 +44,7 @@ fn a_question_gets_the_command_and_runs_nothing() {
         .code(0)
         .out("cd web && npm run lint")
         .out("web/package.json:1");
-    assert!(world.audited("requested").is_empty());
+    assert!(world.audit_entries("requested").is_empty());
 }
 
 #[test]
@@ -60,7 +60,7 @@ fn an_unclear_request_runs_nothing() {
     ] {
         world.run(&["--allow", "deploy", request]).code(1).out(shown);
     }
-    assert!(world.audited("requested").is_empty());
+    assert!(world.audit_entries("requested").is_empty());
 }
 
 #[test]
@@ -120,7 +120,7 @@ fn on_a_terminal_an_unclear_match_is_a_pick_list() {
         near_miss.press(keys);
         near_miss.end().code(1).out("Nothing ran");
     }
-    assert_eq!(world.audited("started").len(), 1);
+    assert_eq!(world.audit_entries("started").len(), 1);
 }
 
 #[test]
@@ -204,7 +204,7 @@ params = [{ name = "service", choices = ["payments", "ledger"], default = "payme
     for request in near_misses {
         assert_ne!(world.run(&["--dry-run", request]).exit_code, 2);
     }
-    assert_eq!(world.audited("requested"), [Value::Null; 0]);
+    assert_eq!(world.audit_entries("requested"), [Value::Null; 0]);
     for (request, command) in [
         ("logs for ledger", "echo ledger"),
         ("restart", "echo payments"),
@@ -213,5 +213,5 @@ params = [{ name = "service", choices = ["payments", "ledger"], default = "payme
         let Ended { stdout, stderr, .. } = world.run(&["--dry-run", request]).code(0);
         assert_has(&(stdout + &stderr), command);
     }
-    assert_eq!(world.audited("requested").len(), 3);
+    assert_eq!(world.audit_entries("requested").len(), 3);
 }

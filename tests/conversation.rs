@@ -4,7 +4,7 @@ use rustix::process::Signal;
 
 use crate::support::*;
 
-/// The editor turns on the marking of pastes once it reads keys.
+/// The escape sequence that turns on bracketed paste. The line editor prints it when it starts to read keys.
 const READY: &str = "\x1b[?2004h";
 
 fn enter<'a>(conversation: &'a mut Running, keys: &str) -> &'a mut Running {
@@ -21,23 +21,23 @@ fn last_prompt(model: &Model) -> String {
 fn turns_share_a_session_until_a_new_one_is_asked_for() {
     let model = Model::responding(|_| say("Noted."));
     let world = World::example().with_model(&model);
-    let mut talk = world.in_window(80, &[]);
-    talk.wait_for("Model: anthropic/claude-haiku-4-5");
-    enter(&mut talk, "first\r").wait_for("Noted.");
-    enter(&mut talk, "/model nonsense\r").wait_for("is not a model");
-    enter(&mut talk, "/model local/m\r").wait_for("Model: local/m");
-    enter(&mut talk, "second\r").wait_for("Noted.");
+    let mut conversation = world.in_window(80, &[]);
+    conversation.wait_for("Model: anthropic/claude-haiku-4-5");
+    enter(&mut conversation, "first\r").wait_for("Noted.");
+    enter(&mut conversation, "/model nonsense\r").wait_for("is not a model");
+    enter(&mut conversation, "/model local/m\r").wait_for("Model: local/m");
+    enter(&mut conversation, "second\r").wait_for("Noted.");
     assert_eq!(model.requests()[1].path, "/v1/chat/completions");
     assert_has(&model.requests()[1].raw, "first");
-    enter(&mut talk, "/cost\r").wait_for("2,400 tokens in, 68 out, $0.0014");
-    enter(&mut talk, "/tasks\r").wait_for("rollback");
-    enter(&mut talk, "/help\r").wait_for("Alt-Enter");
-    enter(&mut talk, "/nothing\r").wait_for("there is no command /nothing");
-    enter(&mut talk, "/new\r");
-    enter(&mut talk, "/etc/hosts is third\r").wait_for("Noted.");
+    enter(&mut conversation, "/cost\r").wait_for("2,400 tokens in, 68 out, $0.0014");
+    enter(&mut conversation, "/tasks\r").wait_for("rollback");
+    enter(&mut conversation, "/help\r").wait_for("Alt-Enter");
+    enter(&mut conversation, "/nothing\r").wait_for("there is no command /nothing");
+    enter(&mut conversation, "/new\r");
+    enter(&mut conversation, "/etc/hosts is third\r").wait_for("Noted.");
     assert_lacks(&last_prompt(&model), "second");
-    enter(&mut talk, "\x04");
-    talk.end().code(0).out("returns to this session");
+    enter(&mut conversation, "\x04");
+    conversation.end().code(0).out("returns to this session");
     assert_eq!(world.list(&["sessions"]).len(), 2);
 }
 
@@ -46,17 +46,21 @@ fn a_paste_is_one_message_and_history_outlives_the_conversation() {
     let model = Model::responding(|_| say("Noted."));
     let mut world = World::new().with_model(&model);
     world.set("API_TOKEN", "fake-token-0001");
-    let mut talk = world.in_window(40, &[]);
-    enter(&mut talk, "\x1b[200~one\rtwo fake-token-0001\x1b[201~\x1b\r三\r").wait_for("Noted.");
+    let mut conversation = world.in_window(40, &[]);
+    enter(
+        &mut conversation,
+        "\x1b[200~one\rtwo fake-token-0001\x1b[201~\x1b\r三\r",
+    )
+    .wait_for("Noted.");
     assert_has(&last_prompt(&model), r"one\ntwo [secret]\n三");
-    enter(&mut talk, "/exit\r");
-    talk.end().code(0);
+    enter(&mut conversation, "/exit\r");
+    conversation.end().code(0);
 
-    let mut talk = world.in_window(40, &["-c"]);
-    enter(&mut talk, "\x1b[A again\r").wait_for("Noted.");
+    let mut conversation = world.in_window(40, &["-c"]);
+    enter(&mut conversation, "\x1b[A again\r").wait_for("Noted.");
     assert_has(&last_prompt(&model), r"one\ntwo [secret]\n三 again");
     assert_eq!(world.list(&["sessions"]).len(), 1);
-    assert_lacks(&world.stored(), "fake-token-0001");
+    assert_lacks(&world.stored_text(), "fake-token-0001");
 }
 
 #[test]
@@ -64,41 +68,46 @@ fn tab_completes_tasks_and_files_and_a_named_file_is_sent() {
     let model = Model::responding(|_| say("Noted."));
     let world = World::example().with_model(&model);
     world.write(".env", "PIN=1234\n");
-    let mut talk = world.in_window(80, &[]);
-    enter(&mut talk, "does integ\tread @serv\tpay\tor @.env, @someone?\r").wait_for("Not sent: .env may hold secrets");
-    talk.wait_for("Noted.");
+    let mut conversation = world.in_window(80, &[]);
+    enter(&mut conversation, "does integ\tread @serv\tpay\tor @.env, @someone?\r")
+        .wait_for("Not sent: .env may hold secrets");
+    conversation.wait_for("Noted.");
     let sent = last_prompt(&model);
     assert_has(&sent, "does integration-tests read @services/payments.conf or");
     assert_has(&sent, "fee_percent");
     assert_lacks(&sent, "PIN");
     world.write("my notes", "Friday");
-    enter(&mut talk, "see @my\tand @services/ledger.conf:2, @services/typo\r").wait_for("services/typo does not exist");
-    talk.wait_for("Noted.");
-    ["Friday", r#"path=\"services/ledger.conf"#]
-        .iter()
-        .for_each(|part| assert_has(&last_prompt(&model), part));
+    enter(
+        &mut conversation,
+        "see @my\tand @services/ledger.conf:2, @services/typo\r",
+    )
+    .wait_for("services/typo does not exist");
+    conversation.wait_for("Noted.");
+    for part in ["Friday", r#"path=\"services/ledger.conf"#] {
+        assert_has(&last_prompt(&model), part);
+    }
 }
 
 #[test]
 fn ctrl_c_stops_only_the_turn_even_at_a_question() {
-    let (stalled, _release) = say("Never ending.").held();
+    let (stalled, _release) = say("Never ending.").paused();
     let model = Model::new([stalled, exec("touch never"), edit("a", "1", "2"), say("Edited.")]);
     let world = World::new().on_ask_tier().with_model(&model);
     world.write("a", "1\n").commit();
-    let mut talk = world.in_window(80, &[]);
-    enter(&mut talk, "wait\r").wait_for("thinking");
-    talk.press("\x03").wait_for("(interrupted)");
-    enter(&mut talk, "touch it\r").answer("\x03");
-    // No reader of the question is left to take these keys.
-    enter(&mut talk, "never mind\x03");
-    enter(&mut talk, "edit it\r").answer("y\n");
-    talk.wait_for("Edited.");
+    let mut conversation = world.in_window(80, &[]);
+    enter(&mut conversation, "wait\r").wait_for("thinking");
+    conversation.press("\x03").wait_for("(interrupted)");
+    enter(&mut conversation, "touch it\r").answer("\x03");
+    // The interrupted question must not still be reading keys.
+    enter(&mut conversation, "never mind\x03");
+    enter(&mut conversation, "edit it\r").answer("y\n");
+    conversation.wait_for("Edited.");
     assert_eq!((world.read("a").as_str(), world.has("never")), ("2\n", false));
-    enter(&mut talk, "/undo\r");
-    talk.wait_for(READY);
+    enter(&mut conversation, "/undo\r");
+    conversation.wait_for(READY);
     assert_eq!(world.read("a"), "1\n");
-    talk.signal(Signal::TERM);
-    talk.end().code(130);
+    conversation.signal(Signal::TERM);
+    conversation.end().code(130);
 }
 
 #[test(on = REHEARSAL)]
@@ -106,23 +115,23 @@ fn a_new_session_of_a_scratch_conversation_is_scratch_too(tier: Tier) {
     let model = Model::new([say("Begun."), exec("touch made"), say("Made.")]);
     let world = tier.world().with_model(&model);
     world.run(&["--sandbox", "scratch", "begin"]).code(0);
-    let mut talk = world.in_window(80, &["-c"]);
-    enter(&mut talk, "/undo\r").wait_for("changed no real file");
-    enter(&mut talk, "/new\r");
-    enter(&mut talk, "make it\r").wait_for("Made.");
+    let mut conversation = world.in_window(80, &["-c"]);
+    enter(&mut conversation, "/undo\r").wait_for("changed no real file");
+    enter(&mut conversation, "/new\r");
+    enter(&mut conversation, "make it\r").wait_for("Made.");
     assert!(!world.has("made"));
 }
 
 #[test]
 fn all_that_is_typed_during_a_turn_is_read_after_it() {
-    let (slow, release) = say("Slow reply.").held();
+    let (slow, release) = say("Slow reply.").paused();
     let model = Model::new([slow, say("Second."), say("Third.")]);
     let world = World::new().with_model(&model);
-    let mut talk = world.in_window(80, &[]);
-    enter(&mut talk, "one\r").wait_for("thinking");
-    talk.press("two\rthree\r").wait_for("three");
+    let mut conversation = world.in_window(80, &[]);
+    enter(&mut conversation, "one\r").wait_for("thinking");
+    conversation.press("two\rthree\r").wait_for("three");
     drop(release);
-    talk.wait_for("Third.");
+    conversation.wait_for("Third.");
     assert_has(&last_prompt(&model), "three");
 }
 
@@ -131,8 +140,8 @@ fn a_new_session_keeps_the_model_of_a_resumed_one() {
     let model = Model::responding(|_| say("Noted."));
     let world = World::new().with_model(&model);
     world.run(&["--model", "local/scripted", "begin"]).code(0);
-    let mut talk = world.in_window(80, &["-c"]);
-    enter(&mut talk, "/new\r");
-    enter(&mut talk, "go on\r").wait_for("Noted.");
+    let mut conversation = world.in_window(80, &["-c"]);
+    enter(&mut conversation, "/new\r");
+    enter(&mut conversation, "go on\r").wait_for("Noted.");
     assert_has(&model.requests()[1].path, "chat/completions");
 }

@@ -7,7 +7,7 @@ use rustix::process::{Signal, kill_process};
 
 use crate::support::*;
 
-/// For the prompt `round-N`, commands that each leave one line. For anything else, words.
+/// Answers the prompt `round-N` with commands that each add one line to a ledger, and any other prompt with words.
 fn respond(request: &Value) -> Reply {
     let last = request["messages"].as_array().unwrap().last().unwrap()["content"]
         .as_array()
@@ -78,7 +78,7 @@ struct Round {
 
 #[test]
 fn a_kill_at_any_moment_loses_nothing_shown_and_repeats_nothing() {
-    let kills: usize = std::env::var("DEVHELP_TEST_KILLS").map_or(8, |kills| kills.parse().unwrap());
+    let kills: usize = env_or("DEVHELP_TEST_KILLS", 8);
     let model = Model::responding(respond);
     let world = Tier::rehearsal_or_ask().world().with_model(&model);
     world.write("ledger", "").write("data/1", "").commit();

@@ -28,8 +28,7 @@ fn it_starts_and_stops_on_request_and_keeps_its_files_private() {
     {
         assert_eq!(entry.metadata().unwrap().permissions().mode() & 0o077, 0, "{entry:?}");
     }
-    Running::piped(world.program(World::binary("devhelpd"), &[]), b"")
-        .end()
+    run_to_end(world.program(World::binary("devhelpd"), &[]))
         .code(1)
         .err("already running");
     world.run(&["daemon", "stop"]).code(0);
@@ -43,7 +42,9 @@ fn ten_clients_at_once_get_one_daemon_even_past_a_stale_socket() {
     let world = World::new();
     for round in 1..=2 {
         let clients: Vec<Running> = (0..10).map(|_| world.start(&["sessions"])).collect();
-        clients.into_iter().for_each(|client| drop(client.end().code(0)));
+        for client in clients {
+            client.end().code(0);
+        }
         assert_eq!(starts_logged(&world), round);
         world.kill_daemon();
         assert!(world.state.join("daemon.sock").exists());
@@ -81,20 +82,16 @@ fn each_client_brings_its_own_environment(tier: Tier) {
         "Makefile",
         "show:\n\t@tool; echo $${STARTER-absent} $${DEVHELP_LOG-absent}; umask\n",
     );
-    Running::piped(
-        world.program(
-            "env",
-            &[
-                "STARTER=1",
-                "DEVHELP_LOG=info",
-                World::binary("devhelp").to_str().unwrap(),
-                "daemon",
-                "start",
-            ],
-        ),
-        b"",
-    )
-    .end()
+    run_to_end(world.program(
+        "env",
+        &[
+            "STARTER=1",
+            "DEVHELP_LOG=info",
+            World::binary("devhelp").to_str().unwrap(),
+            "daemon",
+            "start",
+        ],
+    ))
     .code(0);
     for (name, mask) in [("one", "0027"), ("two", "0002")] {
         world.write(format!("{name}/tool"), format!("#!/bin/sh\necho {name}\n"));
@@ -103,8 +100,7 @@ fn each_client_brings_its_own_environment(tier: Tier) {
             "umask {mask}; exec {} run show --yes",
             World::binary("devhelp").display()
         );
-        let shown = Running::piped(world.set("PATH", path).program("sh", &["-c", &script]), b"")
-            .end()
+        let shown = run_to_end(world.set("PATH", path).program("sh", &["-c", &script]))
             .code(0)
             .stdout;
         assert_eq!(shown, format!("{name}\nabsent absent\n{mask}\n"));
@@ -114,15 +110,9 @@ fn each_client_brings_its_own_environment(tier: Tier) {
 #[test(on = DEFAULT_AND_ASK)]
 fn a_closed_pipe_ends_a_run_quietly(tier: Tier) {
     let world = tier.world();
-    let endless = format!("yes {}", world.marker());
+    let endless = format!("yes {}", world.unique_seconds());
     world.write("Makefile", format!("endless:\n\t@{endless}\n"));
     let script = format!("{} run endless --yes | head -n 1", World::binary("devhelp").display());
-    assert_eq!(
-        Running::piped(world.program("sh", &["-c", &script]), b"")
-            .end()
-            .code(0)
-            .stderr,
-        ""
-    );
-    wait_until("the task is gone", || processes_with(&endless) == 0);
+    assert_eq!(run_to_end(world.program("sh", &["-c", &script])).code(0).stderr, "");
+    wait_until("the task is gone", || count_processes(&endless) == 0);
 }

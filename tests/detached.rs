@@ -28,7 +28,9 @@ fn any_number_of_clients_replay_and_follow_a_detached_turn() {
         world.start(&["attach"]),
         world.start(&["attach", "s"]),
     ];
-    clients.iter_mut().for_each(|client| drop(client.wait_for("300")));
+    for client in &mut clients {
+        client.wait_for("300");
+    }
     assert_eq!(world.list(&["sessions"])[0]["state"], "running");
     world
         .run(&["--detach", "--session", "s", "more"])
@@ -50,7 +52,7 @@ fn work_goes_on_when_its_terminal_closes() {
     let model = Model::new([task("scripts/count", &[]), say("Counted.")]);
     let world = World::new().on_ask_tier().with_model(&model);
     world.write("scripts/count", COUNT_AROUND_A_PAUSE);
-    Running::until_its_terminal_closes(world.command(&["--allow", "scripts/count", "count"]), "300");
+    close_terminal_after(world.command(&["--allow", "scripts/count", "count"]), "300");
     world.write("go", "");
     assert_counts_once(&world.run(&["attach"]).code(0).out("Counted.").stderr);
 }
@@ -89,7 +91,7 @@ fn a_flood_past_a_stopped_client_costs_little_memory_and_holds_up_nobody() {
             .all(|session| session["state"] == "done")
     });
     assert!(peak_kib() < before + 50_000, "from {before} to {} KiB", peak_kib());
-    assert!(world.stored().len() < 80 << 20);
+    assert!(world.stored_text().len() < 80 << 20);
 
     let result = &model.results()[0];
     assert!(

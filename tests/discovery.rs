@@ -228,7 +228,9 @@ fn a_declared_task_gets_its_directory_environment_and_timeout() {
 fn an_edit_shows_in_the_very_next_request_in_a_small_and_a_large_workspace() {
     for dirs in [1, 300] {
         let world = World::new();
-        (0..dirs).for_each(|number| std::fs::create_dir_all(world.repo.join(format!("src/{number}"))).unwrap());
+        for number in 0..dirs {
+            std::fs::create_dir_all(world.repo.join(format!("src/{number}"))).unwrap();
+        }
         let ids = || {
             world
                 .list(&["tasks"])
@@ -247,7 +249,9 @@ fn an_edit_shows_in_the_very_next_request_in_a_small_and_a_large_workspace() {
         ];
         for (file, content, expected) in edits {
             // Often enough that the last answer is one that the daemon would keep.
-            (0..4).for_each(|_| drop(ids()));
+            for _ in 0..4 {
+                ids();
+            }
             world.write(file, content);
             assert_eq!(ids(), expected, "after writing {file}");
         }
@@ -313,7 +317,7 @@ fn a_task_looks_outward_only_by_what_it_runs() {
         .write("package.json", json!({"scripts": scripts}).to_string());
     let looks_outward = |task: &&str| {
         world.run(&["run", task]).code(77);
-        world.audited("asked").pop().unwrap()["shown"]
+        world.audit_entries("asked").pop().unwrap()["shown"]
             .to_string()
             .contains("docker")
     };

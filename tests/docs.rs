@@ -30,7 +30,7 @@ fn samples(language: &str) -> Vec<String> {
 }
 
 fn shell(world: &World, line: &str) -> Ended {
-    Running::piped(world.shell("bash", &["-c", line]), b"").end()
+    run_to_end(world.shell("bash", &["-c", line]))
 }
 
 #[test]
@@ -51,7 +51,7 @@ fn each_config_sample_is_valid() {
 
 #[test]
 fn each_command_runs_in_the_example_repository() {
-    let mut ran = 0;
+    let mut commands_run = 0;
     for page in pages() {
         let model = Model::responding(|_| say("Done."));
         let world = World::example().with_model(&model);
@@ -68,13 +68,13 @@ fn each_command_runs_in_the_example_repository() {
             .filter(|line| !line.contains("| source"))
         {
             let ended = shell(&world, line);
-            // Here nobody can say yes, so there is nothing to undo either.
+            // Without a terminal nothing is approved, so there is nothing to undo either.
             let is_expected = [0, 77].contains(&ended.exit_code)
                 || ["nothing to undo", "is there already"]
                     .iter()
                     .any(|reason| ended.stderr.contains(reason));
             assert!(is_expected, "{line}\n{}", ended.stderr);
-            ran += 1;
+            commands_run += 1;
         }
         for session in blocks(page, "console") {
             let (line, printed) = session.strip_prefix("$ ").unwrap().split_once('\n').unwrap();
@@ -87,7 +87,7 @@ fn each_command_runs_in_the_example_repository() {
             );
         }
     }
-    assert!(ran > 15, "only {ran} samples were found");
+    assert!(commands_run > 15, "only {commands_run} samples were found");
 }
 
 #[test]

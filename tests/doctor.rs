@@ -33,7 +33,7 @@ fn the_highest_tier_is_ok(tier: Tier) {
 fn it_tries_the_key_and_the_model_on_each_protocol() {
     let model = Model::new([]);
     let world = World::new().with_model(&model);
-    for name in Model::EACH {
+    for name in Model::ONE_PER_PROTOCOL {
         let refusal = |status| Reply::http_error(status, json!({"error": format!("Not for {}", Model::KEY)}));
         model.then([say("Yes").cut_off(), refusal(401), refusal(404)]);
         world.run(&["doctor", "--model", name]).code(0).out("ok  key: accepted");

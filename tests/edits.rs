@@ -25,11 +25,11 @@ fn a_failing_test_is_fixed_with_one_question_and_undone(tier: Tier) {
     world.commit();
     let mut turn = world.on_terminal(&["fix the failing test"]);
     let question = turn.answer("y\n");
-    ["edit       add.sh", "| -echo $(($1 - $2))", "| +echo $(($1 + $2))"]
-        .iter()
-        .for_each(|part| assert_has(&question, part));
+    for part in ["edit       add.sh", "| -echo $(($1 - $2))", "| +echo $(($1 + $2))"] {
+        assert_has(&question, part);
+    }
     turn.end().code(0).out("Fixed; test passes.");
-    assert_eq!(world.audited("asked").len(), 1);
+    assert_eq!(world.audit_entries("asked").len(), 1);
     assert_has(&model.results()[3], "succeeded");
     world.run(&["undo"]).code(0);
     assert_eq!(world.git(&["status", "--porcelain"]), "");
@@ -51,7 +51,7 @@ fn nothing_is_written_without_a_yes_not_even_an_ignored_file() {
         .code(0)
         .out("Would run: write a");
     assert!(!world.has("target/run.sh") && !world.has("new.txt") && !world.has("a"));
-    assert_eq!(world.audited("refused").len(), 2);
+    assert_eq!(world.audit_entries("refused").len(), 2);
 }
 
 #[test]
@@ -123,9 +123,8 @@ fn a_bad_edit_says_why_and_changes_nothing() {
     let (calls, reasons): (Vec<_>, Vec<_>) = cases.into_iter().unzip();
     let model = Model::new([calls.into_iter().reduce(Reply::and).unwrap(), say("Sorry.")]);
     let world = World::new().with_model(&model);
-    symlink("..", world.repo.join("up"))
-        .and_then(|()| symlink("../outside", world.repo.join("dangling")))
-        .unwrap();
+    symlink("..", world.repo.join("up")).unwrap();
+    symlink("../outside", world.repo.join("dangling")).unwrap();
     world
         .write("a", "x x")
         .commit()
@@ -148,7 +147,7 @@ fn a_standing_yes_covers_neither_git_nor_the_tasks_nor_uncommitted_work() {
         let world = World::new().with_model(&model);
         world.write("a", "one\n").commit().write("a", "one\nmine\n");
         world.run(&["--allow-changes", "go"]).code(77);
-        assert!(world.audited("applied").is_empty());
+        assert!(world.audit_entries("applied").is_empty());
     }
 }
 
@@ -173,7 +172,7 @@ fn an_edit_waits_through_a_restart() {
     let model = Model::new([edit("a", "one", "two"), say("Done.")]);
     let world = World::new().with_model(&model);
     world.write("a", "one\n").commit().detach("s", "go");
-    let question = world.parked();
+    let question = world.wait_for_question();
     world.kill_daemon();
     world.run(&["approvals"]).out("| +two");
     world.run(&["approve", &question]).code(0);

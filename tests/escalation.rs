@@ -3,8 +3,9 @@
 use crate::support::*;
 
 fn with_database_tests(tier: Tier) -> (World, Listener) {
-    let (world, database) = (tier.world(), Listener::new());
-    world.write("Makefile", format!("test:\n\t@{}\n", database.call()));
+    let world = tier.world();
+    let database = Listener::new();
+    world.write("Makefile", format!("test:\n\t@{}\n", database.connect_command()));
     (world, database)
 }
 
@@ -15,11 +16,11 @@ fn the_network_is_offered_after_a_failure_and_remembered_until_the_task_changes(
     let mut first = world.on_terminal(&["run the tests"]);
     assert_has(&first.answer("a\n"), "it tried to reach the network");
     first.end().code(0);
-    assert_eq!(database.calls(), 1);
+    assert_eq!(database.new_connections(), 1);
 
     world.run(&["run", "test"]).code(0);
     world.run(&["run", "test", "V=1"]).code(2);
-    assert_eq!(database.calls(), 1);
+    assert_eq!(database.new_connections(), 1);
     let original = world.read("Makefile");
     world
         .write("Makefile", format!("{original}\t@echo more\n"))
@@ -46,7 +47,7 @@ fn a_models_escalation_asks_first_and_is_never_remembered_for_its_own_command(ti
         )
     };
     let model = Model::new([
-        escalated("network", &database.call()),
+        escalated("network", &database.connect_command()),
         escalated("unconfined", "touch ../outside"),
         say("Done."),
     ]);
@@ -54,11 +55,11 @@ fn a_models_escalation_asks_first_and_is_never_remembered_for_its_own_command(ti
     let mut turn = world.on_terminal(&["go"]);
     let question = turn.wait_for("[y/N] ");
     assert_has(&question, "it needs to");
-    assert_eq!(database.calls(), 0);
+    assert_eq!(database.new_connections(), 0);
     turn.press("y\n");
     assert_has(&turn.answer("y\n"), "cannot be undone");
     turn.end().code(0);
-    assert!(database.calls() == 1 && world.has("../outside"));
+    assert!(database.new_connections() == 1 && world.has("../outside"));
 }
 
 #[test(on = READ_ONLY)]
@@ -97,7 +98,7 @@ fn write_tasks_and_outward_ones_ask_every_time(tier: Tier) {
     ] {
         world.run(&["run", task]).code(77).err(why).err("[y/N] ");
     }
-    assert!(world.audited("started").is_empty());
+    assert!(world.audit_entries("started").is_empty());
     world.run(&["run", "deploy", "--yes"]).code(0);
     assert!(world.has("../ran"));
 }
@@ -111,10 +112,10 @@ fn a_read_task_gets_its_network_only_once_trusted(tier: Tier) {
     );
     world.git(&["config", "core.fsmonitor", "touch marker; false"]);
     world.run(&["run", "status"]).code(2).err("not trusted");
-    assert_eq!(database.calls(), 0);
+    assert_eq!(database.new_connections(), 0);
     world.run(&["trust"]).code(0);
     world.run(&["run", "status"]).code(0);
-    assert!(database.calls() == 1 && !world.has("marker"));
+    assert!(database.new_connections() == 1 && !world.has("marker"));
 }
 
 #[test(on = REHEARSAL)]
@@ -160,7 +161,7 @@ fn installing_dependencies_takes_one_or_two_questions_and_no_unconfined_run(tier
         "../tools/npm",
         format!(
             "#!/bin/sh\n{} && mkdir -p node_modules/a && touch node_modules/a/index.js\n",
-            registry.call()
+            registry.connect_command()
         ),
     );
     world

@@ -4,33 +4,30 @@ use std::os::unix::fs::symlink;
 
 use crate::support::*;
 
-fn results_of(world: World, calls: impl IntoIterator<Item = (&'static str, Value)>) -> (Vec<String>, Model, World) {
-    let calls = calls
-        .into_iter()
-        .map(|(name, arguments)| call(name, arguments))
-        .reduce(Reply::and)
-        .unwrap();
-    let model = Model::new([calls, say("Done.")]);
-    let world = world.with_model(&model);
-    world.run(&["look"]).code(0);
-    (model.results(), model, world)
+/// Runs a turn in which the model makes all of `calls` at once. The returned model has their results.
+fn run_calls(world: &mut World, calls: impl IntoIterator<Item = (&'static str, Value)>) -> Model {
+    let calls = calls.into_iter().map(|(name, arguments)| call(name, arguments));
+    let model = Model::new([calls.reduce(Reply::and).unwrap(), say("Done.")]);
+    world.use_model(&model).run(&["look"]).code(0);
+    model
 }
 
 #[test]
 fn read_pages_through_a_file_or_a_directory() {
-    let world = World::new();
+    let mut world = World::new();
     let lines: String = (1..=600).map(|number| format!("line {number}\r\n")).collect();
     world
         .write("src/long.txt", format!("\u{feff}{lines}"))
         .write("src/sub/image", b"\x89PNG\0");
     world.program("mkfifo", &["pipe"]).status().unwrap();
     let paths = ["src/long.txt", "src", "src/sub/image", "pipe"].map(|path| ("read", json!({"path": path})));
-    let (results, ..) = results_of(
-        world,
+    let results = run_calls(
+        &mut world,
         paths
             .into_iter()
             .chain([("read", json!({"path": "src/long.txt", "offset": 599}))]),
-    );
+    )
+    .results();
     assert!(
         results[0].starts_with("1\tline 1\n2\t")
             && results[0].ends_with("500\tline 500\n[more follows: read on with offset 501]")
@@ -43,7 +40,7 @@ fn read_pages_through_a_file_or_a_directory() {
 
 #[test]
 fn grep_respects_ignore_files_and_gives_the_true_total() {
-    let world = World::new();
+    let mut world = World::new();
     world
         .write(".gitignore", "build/\n")
         .write("build/out.rs", "needle\n")
@@ -54,7 +51,7 @@ fn grep_respects_ignore_files_and_gives_the_true_total() {
         json!({"pattern": "^needle$", "glob": "*.yml"}),
         json!({"pattern": "absent"}),
     ];
-    let (results, ..) = results_of(world, searches.map(|search| ("grep", search)));
+    let results = run_calls(&mut world, searches.map(|search| ("grep", search))).results();
     assert!(results[0].starts_with(".github/ci.yml:1:needle\nsrc/many.rs:1:a needle\n"));
     assert_has(&results[0], "the first 50 of 71 matches");
     assert_eq!(results[1], ".github/ci.yml:1:needle\n[1 matching line]");
@@ -63,7 +60,7 @@ fn grep_respects_ignore_files_and_gives_the_true_total() {
 
 #[test]
 fn secret_files_and_everything_outside_are_out_of_reach() {
-    let world = World::new();
+    let mut world = World::new();
     for file in [
         ".env",
         "config/.env.production",
@@ -98,7 +95,8 @@ fn secret_files_and_everything_outside_are_out_of_reach() {
     });
     let searches =
         [json!({"pattern": "FIND"}), json!({"pattern": "FIND", "glob": ".env*"})].map(|search| ("grep", search));
-    let (results, model, world) = results_of(world, searches.into_iter().chain(calls));
+    let model = run_calls(&mut world, searches.into_iter().chain(calls));
+    let results = model.results();
 
     assert!(
         results[..2]
@@ -110,7 +108,7 @@ fn secret_files_and_everything_outside_are_out_of_reach() {
         results[2..].iter().all(|result| result.starts_with("Refused")),
         "{results:?}"
     );
-    assert_lacks(&(model.heard() + &world.stored()), "classified");
+    assert_lacks(&(model.received_text() + &world.stored_text()), "classified");
 }
 
 #[test]
@@ -131,6 +129,6 @@ fn a_known_secret_is_masked_wherever_it_turns_up() {
         .code(0)
         .err("postgres://app:[secret]@db/app");
     for secret in ["fake-deploy-token", "fake-db-password"] {
-        assert_lacks(&(model.heard() + &world.stored()), secret);
+        assert_lacks(&(model.received_text() + &world.stored_text()), secret);
     }
 }

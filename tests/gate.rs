@@ -16,13 +16,13 @@ fn a_trusted_read_task_runs_unasked() {
         .code(0)
         .out("ledger: nothing is deployed");
     world.run(&["run", "tail-logs"]).code(0).out("The log is empty");
-    assert!(world.audited("asked").is_empty());
-    let started = &world.audited("started")[0];
+    assert!(world.audit_entries("asked").is_empty());
+    let started = &world.audit_entries("started")[0];
     assert_eq!(
         (&started["by"], &started["argv"]),
         (&json!("trust"), &json!(["sh", "scripts/status.sh", "ledger"]))
     );
-    assert_eq!(world.audited("finished")[0]["exit_code"], 0);
+    assert_eq!(world.audit_entries("finished")[0]["exit_code"], 0);
 }
 
 #[test]
@@ -40,7 +40,7 @@ fn a_write_task_runs_only_after_a_yes() {
     }
     deploy.press("y\n");
     deploy.end().code(0).out("deployed payments 1.4.0");
-    assert_eq!(world.audited("started").pop().unwrap()["by"], "user");
+    assert_eq!(world.audit_entries("started").pop().unwrap()["by"], "user");
 
     world.run(&["run", "rollback", "payments", "--yes"]).code(0);
     world
@@ -70,7 +70,7 @@ fn anything_but_a_yes_is_a_no() {
         .err("--yes");
     assert!(!world.has(".staging"));
     let deciders: Vec<Value> = world
-        .audited("refused")
+        .audit_entries("refused")
         .iter()
         .map(|entry| entry["by"].clone())
         .collect();
@@ -79,7 +79,7 @@ fn anything_but_a_yes_is_a_no() {
 
 #[test]
 fn a_yes_typed_before_the_question_is_no_answer() {
-    let (reply, release) = task("rollback", &["payments"]).held();
+    let (reply, release) = task("rollback", &["payments"]).paused();
     let model = Model::new([reply, say("Not done.")]);
     let world = trusted_example().with_model(&model);
     let mut turn = world.on_terminal(&["roll back payments"]);
@@ -88,7 +88,7 @@ fn a_yes_typed_before_the_question_is_no_answer() {
     drop(release);
     turn.answer("\n");
     turn.end().code(77);
-    assert!(world.audited("started").is_empty());
+    assert!(world.audit_entries("started").is_empty());
 }
 
 #[test]
@@ -100,7 +100,7 @@ fn a_deploy_whose_needs_fail_is_not_run_and_the_model_is_told_why() {
     assert!(!world.has(".staging"));
     assert_has(&model.results()[0], "deploy was not run: it needs integration-tests");
     assert_has(&model.results()[0], "FAIL ledger: a fee of 200%");
-    assert_eq!(world.audited("refused")[0]["task"], "deploy");
+    assert_eq!(world.audit_entries("refused")[0]["task"], "deploy");
 }
 
 #[test]
@@ -114,7 +114,7 @@ fn an_unknown_task_or_a_bad_argument_is_refused_and_logged() {
     world.run(&["--allow", "deploy", "deploy search"]).code(1);
     assert_has(&model.results()[0], "Nearest: deploy <payments|ledger>");
     assert_has(&model.results()[1], "must be one of payments, ledger");
-    assert_eq!(world.audited("refused")[0]["task"], "deploi");
+    assert_eq!(world.audit_entries("refused")[0]["task"], "deploi");
 
     world.run(&["run", "wipe"]).code(2).err("there is no task `wipe`");
     world.run(&["run", "deploy"]).code(2).err("needs a value for `service`");
@@ -123,7 +123,13 @@ fn an_unknown_task_or_a_bad_argument_is_refused_and_logged() {
         .code(2)
         .err("takes 1 argument at most");
     world.run(&["run", "tail-logs", "5x"]).code(2).err("must match");
-    assert_eq!((world.audited("refused").len(), world.audited("started").len()), (6, 0));
+    assert_eq!(
+        (
+            world.audit_entries("refused").len(),
+            world.audit_entries("started").len()
+        ),
+        (6, 0)
+    );
 }
 
 #[test]
@@ -184,7 +190,8 @@ fn trust_covers_a_script_however_its_path_is_spelled() {
         ),
     ];
     for (definition, script, args) in cases {
-        let (world, run) = (World::new().on_ask_tier(), [&["run", "status"], args].concat());
+        let world = World::new().on_ask_tier();
+        let run = [&["run", "status"], args].concat();
         world.write(
             "devhelp.toml",
             format!("[tasks.status]\naccess = 'read'\nnetwork = true\n{definition}\n"),
@@ -219,7 +226,7 @@ fn a_yes_in_advance_covers_only_what_it_names() {
     let world = World::example().on_ask_tier().with_model(&model);
     world.write("Makefile", "hello:\n\t@echo hello\nwipe:\n\t@touch wiped\n");
     world.run(&["--allow", "hello", "greet"]).code(77);
-    assert_eq!(world.audited("started").len(), 1);
+    assert_eq!(world.audit_entries("started").len(), 1);
     world
         .run(&["run", "deploy", "payments", "--yes"])
         .code(77)
@@ -246,7 +253,7 @@ fn a_dry_run_prints_and_runs_nothing() {
         printed
     );
     world.run(&["--dry-run", "deploy payments"]).code(0).out(printed);
-    assert!(world.audited("started").is_empty() && !world.has(".staging"));
+    assert!(world.audit_entries("started").is_empty() && !world.has(".staging"));
 }
 
 #[test]

@@ -9,12 +9,19 @@ use crate::support::*;
 fn hints(world: World, scripts: &[&str]) -> Vec<String> {
     let model = Model::new(scripts.iter().map(|script| exec(script)).chain([say("Over.")]));
     world.with_model(&model).run(&["go"]).code(0);
-    let hint = |result: &String| result.split("escalate \"").nth(1)?.split('"').next().map(str::to_owned);
     model
         .results()
         .iter()
-        .map(|result| hint(result).unwrap_or_default())
+        .map(|result| suggested_escalation(result).to_owned())
         .collect()
+}
+
+/// The quoted word after `escalate` in a tool result, or an empty string.
+fn suggested_escalation(result: &str) -> &str {
+    match result.split_once("escalate \"") {
+        Some((_, rest)) => rest.split('"').next().unwrap(),
+        None => "",
+    }
 }
 
 #[test(on = CONFINING_TIERS)]
@@ -24,7 +31,10 @@ fn an_ordinary_failure_gets_none(tier: Tier) {
     let metrics = Listener::new();
     let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
     let closed_port = format!(": </dev/tcp/localhost/{closed}");
-    let on_the_side = format!("{} 2>/dev/null; echo 'FAIL: 1 is not 2'; false", metrics.call());
+    let on_the_side = format!(
+        "{} 2>/dev/null; echo 'FAIL: 1 is not 2'; false",
+        metrics.connect_command()
+    );
     let scripts = [
         "false",
         "echo 'error: Permission denied'; false",
@@ -47,7 +57,7 @@ fn a_failure_that_the_sandbox_caused_gets_the_escalation_that_helps(tier: Tier) 
         .write("../shown/file", "")
         .configure("readable = ['~/shown']")
         .commit();
-    let silent = format!("{} 2>/dev/null", database.call());
+    let silent = format!("{} 2>/dev/null", database.connect_command());
     let outside = format!("touch {}/shown/new", world.home.display());
     let connect = format!(
         "perl -MIO::Socket::UNIX -e '$p = \"{}\"; IO::Socket::UNIX->new($p) or die \"cannot connect to $p: $!\"'",

@@ -34,7 +34,7 @@ fn a_server_is_listed_followed_and_stopped() {
     logs.end().code(0);
     assert!(!is_open(port));
     world.run(&["jobs", "logs", "nonesuch"]).code(2).err("no job");
-    assert_eq!(world.audited("finished").len(), 1);
+    assert_eq!(world.audit_entries("finished").len(), 1);
 }
 
 #[test(on = REHEARSAL)]
@@ -73,7 +73,7 @@ fn a_models_job_changes_nothing_and_keeps_only_the_end_of_its_log(tier: Tier) {
     world.run(&["--session", "s", "stop it"]).code(0);
     assert_has(&model.results()[1], "500000");
     assert_has(&model.results()[2], "was stopped");
-    assert_lacks(&model.heard(), "fake-token-123456");
+    assert_lacks(&model.received_text(), "fake-token-123456");
     assert_eq!(world.read("precious"), "kept");
 }
 

@@ -8,7 +8,7 @@ fn capped(world: &World, line: &str) -> Ended {
     } else {
         ""
     };
-    Running::piped(world.shell("bash", &["-c", &format!("{cap}{line}")]), b"").end()
+    run_to_end(world.shell("bash", &["-c", &format!("{cap}{line}")]))
 }
 
 #[test]

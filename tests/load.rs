@@ -16,23 +16,23 @@ run = ["sh", "-c", "echo $0 >> ../ledger", "{id}"]
 params = [{ name = "id" }]
 "#;
 
-fn setting(name: &str, usual: u64) -> u64 {
-    std::env::var(name).map_or(usual, |value| value.parse().unwrap())
-}
+/// A model that fails, stalls and calls tools at random, unless `is_calm` is set.
+fn faulty_model(seconds: String, is_calm: Arc<AtomicBool>) -> Model {
+    let mut random = Rng::with_seed(8);
+    let mut stalled = VecDeque::new();
+    let mut note_ids = 0..;
 
-fn unruly_model(marker: String, is_calm: Arc<AtomicBool>) -> Model {
-    let (mut random, mut stalled, mut notes) = (Rng::with_seed(8), VecDeque::new(), 0..);
     let respond = move |_: &Value| {
-        let mut note = || task("note", &[&notes.next().unwrap().to_string()]);
+        let mut note = || task("note", &[&note_ids.next().unwrap().to_string()]);
         match random.u8(..40) {
             _ if is_calm.load(Ordering::Relaxed) => say("Calm."),
             0 => Reply::http_error(429, json!({"error": "Slow down"})),
             1 => Reply::http_error(random.choice([400, 401, 500, 529]).unwrap(), json!({"error": "No"})),
-            2 => task("note", &["broken"]).breaks_off(),
+            2 => task("note", &["broken"]).disconnecting(),
             3 => task("note", &["broken"]).cut_off(),
             4 => {
-                // It goes on a few stalls later, if devhelp has not given up by then.
-                let (reply, release) = note().held();
+                // The reply continues four stalls later, unless devhelp has given up by then.
+                let (reply, release) = note().paused();
                 stalled.push_front(release);
                 stalled.truncate(4);
                 reply
@@ -45,26 +45,27 @@ fn unruly_model(marker: String, is_calm: Arc<AtomicBool>) -> Model {
             14 => exec("touch unapproved"),
             15 => call(
                 "exec",
-                json!({"program": "sh", "args": ["-c", format!("setsid sleep {marker} & sleep {marker}")], "timeoutMs": 50}),
+                json!({"program": "sh", "args": ["-c", format!("setsid sleep {seconds} & sleep {seconds}")], "timeoutMs": 50}),
             ),
             16 => say(&"word ".repeat(300)).thinking(),
             _ => say("Done."),
         }
     };
-    Model::responding(respond).forgetful()
+    Model::responding(respond).keeping_only_last_request()
 }
 
-/// `World::start` forks, which with 200 sessions' threads takes most of the machine and starves the scripted model.
+/// Like `World::start`, but without a fork of the test process. With the threads of 200 sessions, forks take most of
+/// the machine and starve the scripted model.
 fn start(world: &World, args: &[&str]) -> Running {
     let devhelp = World::binary("devhelp");
-    Running::on_pipes(
+    Running::piped_in_same_session(
         world.program("/usr/bin/setsid", &[&[devhelp.to_str().unwrap()], args].concat()),
         b"",
     )
 }
 
 fn take_turn(world: &World, session: &str, random: &mut Rng) {
-    let model = random.choice(Model::EACH).unwrap();
+    let model = random.choice(Model::ONE_PER_PROTOCOL).unwrap();
     let turn = ["--session", session, "--model", model, "--allow", "note", "go"];
     // The moment of a fault is the input here, so there is no condition to wait on.
     let pause = |random: &mut Rng| std::thread::sleep(Duration::from_millis(1 << random.u8(..9)));
@@ -77,10 +78,8 @@ fn take_turn(world: &World, session: &str, random: &mut Rng) {
         }
         2 => {
             start(world, &[&["--detach"], &turn[..]].concat()).end();
-            let (leaving, staying) = (
-                start(world, &["attach", session]),
-                start(world, &["attach", session, "--json"]),
-            );
+            let leaving = start(world, &["attach", session]);
+            let staying = start(world, &["attach", session, "--json"]);
             pause(random);
             drop(leaving);
             start(world, &["cancel", session]).end();
@@ -89,9 +88,9 @@ fn take_turn(world: &World, session: &str, random: &mut Rng) {
         _ => {
             let ended = start(world, &turn).end();
             assert!([0, 1, 75, 77].contains(&ended.exit_code), "{ended:?}");
-            ["lost the daemon", "a bug of its own", "os error 24"]
-                .iter()
-                .for_each(|fault| assert_lacks(&ended.stderr, fault));
+            for fault in ["lost the daemon", "a bug of its own", "os error 24"] {
+                assert_lacks(&ended.stderr, fault);
+            }
             return;
         }
     }
@@ -99,7 +98,7 @@ fn take_turn(world: &World, session: &str, random: &mut Rng) {
 }
 
 #[derive(Debug)]
-struct Held {
+struct Resources {
     descriptors: usize,
     children: usize,
     files: usize,
@@ -107,14 +106,14 @@ struct Held {
     memory_kb: usize,
 }
 
-fn held_by(world: &World, daemon: i32) -> Held {
+fn resources_held_by(world: &World, daemon: i32) -> Resources {
     let entries = |dir: std::path::PathBuf| fs::read_dir(dir).into_iter().flatten().flatten();
     let read = |file: &str| fs::read_to_string(format!("/proc/{daemon}/{file}")).unwrap_or_default();
     let threads = entries(format!("/proc/{daemon}/task").into());
     let children = threads.map(|thread| read(&format!("task/{}/children", thread.file_name().display())));
     let status = read("status");
     let memory = status.lines().find_map(|line| line.strip_prefix("RssAnon:")).unwrap();
-    Held {
+    Resources {
         descriptors: entries(format!("/proc/{daemon}/fd").into()).count(),
         children: children.map(|pids| pids.split_whitespace().count()).sum(),
         files: entries(world.state.join("sandbox/runs"))
@@ -134,7 +133,8 @@ fn check_audit_log(world: &World) {
     {
         events.entry(entry["dispatch"].to_string()).or_default().push(entry);
     }
-    let (mut started, mut passed) = (HashSet::new(), HashSet::new());
+    let mut started = HashSet::new();
+    let mut passed = HashSet::new();
     for entries in events.values() {
         let find = |event: &str| entries.iter().find(|entry| entry["event"] == event);
         assert!(
@@ -142,10 +142,14 @@ fn check_audit_log(world: &World) {
             "{entries:?}"
         );
         assert_eq!(find("started").is_some(), find("finished").is_some(), "{entries:?}");
-        if let Some(end) = find("finished").filter(|end| end["task"] == "note") {
+        if let Some(end) = find("finished")
+            && end["task"] == "note"
+        {
             let id = end["argv"][3].as_str().unwrap();
             assert!(started.insert(id));
-            passed.extend((end["exit_code"] == 0).then_some(id));
+            if end["exit_code"] == 0 {
+                passed.insert(id);
+            }
         }
     }
     let ledger = world.read("../ledger");
@@ -164,28 +168,31 @@ fn check_audit_log(world: &World) {
 
 #[test(needs = [needs::linux])]
 fn every_session_stays_valid_and_nothing_is_left_behind() {
-    let (sessions, turns) = (setting("DEVHELP_TEST_SESSIONS", 12), setting("DEVHELP_TEST_TURNS", 96));
-    let (world, is_calm) = (Tier::rehearsal_or_ask().world(), Arc::new(AtomicBool::new(true)));
-    let model = unruly_model(world.marker(), is_calm.clone());
+    let sessions = env_or("DEVHELP_TEST_SESSIONS", 12u64);
+    let turns = env_or("DEVHELP_TEST_TURNS", 96);
+    let world = Tier::rehearsal_or_ask().world();
+    let is_calm = Arc::new(AtomicBool::new(true));
+    let model = faulty_model(world.unique_seconds(), is_calm.clone());
     let world = world.with_model(&model);
-    // Among many, the scripted model itself is slow to answer.
+    // With many sessions the scripted model is slow to answer, so the idle limit grows with their number.
     world
         .write("devhelp.toml", TASKS)
         .configure(&format!("limits.idle_seconds = {}\n", 1 + sessions / 20))
         .commit();
-    // With the limit that most systems set.
-    Running::piped(world.shell("sh", &["-c", "ulimit -Sn 256; devhelp hello"]), b"")
-        .end()
-        .code(0);
+    // The daemon starts with a low limit on open files, as on many systems.
+    run_to_end(world.shell("sh", &["-c", "ulimit -Sn 256; devhelp hello"])).code(0);
     let daemon = world.daemon_pid().unwrap().as_raw_pid();
-    let before = held_by(&world, daemon);
+    let before = resources_held_by(&world, daemon);
 
     is_calm.store(false, Ordering::Relaxed);
     std::thread::scope(|scope| {
         for session in 0..sessions {
-            let (world, mut random) = (&world, Rng::with_seed(session));
+            let world = &world;
+            let mut random = Rng::with_seed(session);
             scope.spawn(move || {
-                (0..turns / sessions).for_each(|_| take_turn(world, &format!("s{session}"), &mut random))
+                for _ in 0..turns / sessions {
+                    take_turn(world, &format!("s{session}"), &mut random);
+                }
             });
         }
     });
@@ -206,7 +213,7 @@ fn every_session_stays_valid_and_nothing_is_left_behind() {
     }
     check_audit_log(&world);
     assert!(!world.has("unapproved"));
-    assert_eq!(processes_with(&format!("sleep {}", world.marker())), 0);
+    assert_eq!(count_processes(&format!("sleep {}", world.unique_seconds())), 0);
     let log = world.read(world.state.join("daemon.log"));
     assert_lacks(&log, "panicked");
     let endings = ["Done", "Failed", "NotApproved", "Interrupted", "Limit"];
@@ -215,17 +222,21 @@ fn every_session_stays_valid_and_nothing_is_left_behind() {
         endings.map(|status| (status, log.matches(&format!("status={status} ")).count()))
     );
 
-    // It keeps its idle connections to the model, and what it set up on first use.
-    let is_back = |now: &Held| {
+    wait_until_resources_are_released(&world, daemon, &before);
+}
+
+fn wait_until_resources_are_released(world: &World, daemon: i32, before: &Resources) {
+    // The margins allow for idle connections to the model, and for what the daemon sets up on first use.
+    let is_released = |now: &Resources| {
         (now.children, now.files, now.mounts) == (0, 0, before.mounts)
             && now.descriptors <= before.descriptors + 8
             && now.memory_kb <= before.memory_kb + 8000
     };
-    let mut after = held_by(&world, daemon);
+    let mut after = resources_held_by(world, daemon);
     println!("before: {before:?}\nat once: {after:?}");
-    wait_until("it has let go of everything", || {
-        after = held_by(&world, daemon);
-        is_back(&after)
+    wait_until("the daemon has released everything", || {
+        after = resources_held_by(world, daemon);
+        is_released(&after)
     });
     println!("settled: {after:?}");
 }

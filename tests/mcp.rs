@@ -5,20 +5,16 @@ use crate::support::*;
 #[test(ignore = "needs Python's mcp, in DEVHELP_TEST_PYTHON")]
 fn the_official_client_runs_tasks_and_only_its_person_approves() {
     for mode in ["auto", "legacy"] {
-        let (world, python) = (World::example(), std::env::var("DEVHELP_TEST_PYTHON").unwrap());
+        let world = World::example();
+        let python = std::env::var("DEVHELP_TEST_PYTHON").unwrap();
         world
             .write("../client.py", include_str!("mcp_client.py"))
             .run(&["trust"])
             .code(0);
         let devhelp = World::binary("devhelp");
-        Running::piped(
-            world.program(python, &["../client.py", devhelp.to_str().unwrap(), mode]),
-            b"",
-        )
-        .end()
-        .code(0);
+        run_to_end(world.program(python, &["../client.py", devhelp.to_str().unwrap(), mode])).code(0);
         let started = world
-            .audited("started")
+            .audit_entries("started")
             .into_iter()
             .filter(|entry| entry["task"] == "deploy");
         assert_eq!(
@@ -33,18 +29,19 @@ fn a_question_waits_through_a_restart_and_the_caller_cannot_answer_it() {
     let world = World::example();
     world.run(&["trust"]).code(0);
     world.run(&["--session", "mine", "how do I deploy payments"]).code(0);
-    let mut peer = McpClient::new(&world);
+    let mut client = McpClient::new(&world);
     assert_has(
-        &peer.call("run_task", json!({"task": "deploy", "args": ["ledger"]})),
+        &client.call("run_task", json!({"task": "deploy", "args": ["ledger"]})),
         "waits for the user",
     );
-    let (question, run) = (world.parked(), world.list(&["approvals"])[0]["session"].clone());
+    let question = world.wait_for_question();
+    let run = world.list(&["approvals"])[0]["session"].clone();
     let responses = json!({&question: {"action": "accept", "content": {"approve": true}}});
     let forged = json!({"name": "run_task", "requestState": question, "inputResponses": responses});
-    peer.send(json!({"id": 1, "method": "tools/call", "params": forged}));
-    assert_has(&peer.receive().to_string(), "not put through this connection");
+    client.send(json!({"id": 1, "method": "tools/call", "params": forged}));
+    assert_has(&client.receive().to_string(), "not put through this connection");
     assert_has(
-        &peer.call("task_result", json!({"run": "mine"})),
+        &client.call("task_result", json!({"run": "mine"})),
         "not an id that run_task gave",
     );
     world.run(&["sessions", "show"]).code(0).out("how do I deploy payments");
@@ -52,26 +49,27 @@ fn a_question_waits_through_a_restart_and_the_caller_cannot_answer_it() {
     world.kill_daemon();
     assert!(!world.has(".staging"));
     world.run(&["approve", &question]).code(0);
-    assert_has(&peer.call("task_result", json!({"run": run})), "deployed ledger");
+    assert_has(&client.call("task_result", json!({"run": run})), "deployed ledger");
 }
 
 #[test]
 fn a_cancel_or_a_dead_server_ends_the_run() {
     let world = World::new();
-    let marker = world.marker();
+    let marker = world.unique_seconds();
     world.write(
         "devhelp.toml",
         format!("[tasks.wait]\nrun = ['sleep', '{marker}']\naccess = 'read'\n"),
     );
     world.run(&["trust"]).code(0);
-    let sleeping = || processes_with(&format!("sleep {marker}"));
+    let sleeping = || count_processes(&format!("sleep {marker}"));
     for is_killed in [false, true] {
-        let mut peer = McpClient::new(&world);
-        peer.start(1, "run_task", json!({"task": "wait"}));
+        let mut client = McpClient::new(&world);
+        client.start(1, "run_task", json!({"task": "wait"}));
         wait_until("it runs", || sleeping() == 1);
-        match is_killed {
-            true => drop(peer),
-            false => peer.send(json!({"method": "notifications/cancelled", "params": {"requestId": 1}})),
+        if is_killed {
+            drop(client);
+        } else {
+            client.send(json!({"method": "notifications/cancelled", "params": {"requestId": 1}}));
         }
         wait_until("it has ended", || sleeping() == 0);
     }
@@ -83,39 +81,39 @@ fn the_caller_sees_no_secret() {
     world.set("API_TOKEN", "fake-token-0001");
     let task = "[tasks.show]\nrun = ['echo', 'fake-token-0001']\naccess = 'read'\n";
     world.write("devhelp.toml", task).run(&["trust"]).code(0);
-    let mut peer = McpClient::new(&world);
-    for said in [
-        peer.call("list_tasks", json!({})),
-        peer.call("run_task", json!({"task": "show"})),
+    let mut client = McpClient::new(&world);
+    for result in [
+        client.call("list_tasks", json!({})),
+        client.call("run_task", json!({"task": "show"})),
     ] {
-        assert_has(&said, "[secret]");
-        assert_lacks(&said, "fake-token-0001");
+        assert_has(&result, "[secret]");
+        assert_lacks(&result, "fake-token-0001");
     }
     assert_has(
-        &peer.call("run_task", json!({"task": "show", "args": ["fake-token-0001"]})),
+        &client.call("run_task", json!({"task": "show", "args": ["fake-token-0001"]})),
         "holds a secret",
     );
     assert_has(
-        &peer.call("run_task", json!({"task": "show", "fake-token-0001": 1})),
+        &client.call("run_task", json!({"task": "show", "fake-token-0001": 1})),
         "holds a secret",
     );
     let refusals = world
-        .audited("refused")
+        .audit_entries("refused")
         .into_iter()
         .map(|entry| json!([entry["actor"], entry["task"]]));
     assert_eq!(Vec::from_iter(refusals), vec![json!(["mcp:editor", "show"]); 2]);
-    assert_lacks(&world.stored(), "fake-token-0001");
+    assert_lacks(&world.stored_text(), "fake-token-0001");
 }
 
 #[test]
 fn a_refused_call_is_an_error() {
     let world = World::new();
-    let mut peer = McpClient::new(&world);
+    let mut client = McpClient::new(&world);
     for (tool, arguments) in [
         ("job", json!({"id": "none", "action": "read"})),
         ("run_task", json!({"task": "none"})),
     ] {
-        peer.start(1, tool, arguments);
-        assert_eq!(peer.receive()["result"]["isError"], true, "{tool}");
+        client.start(1, tool, arguments);
+        assert_eq!(client.receive()["result"]["isError"], true, "{tool}");
     }
 }

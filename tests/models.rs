@@ -7,7 +7,7 @@ fn the_model_comes_from_the_flag_the_variable_the_config_or_the_key() {
     let model = Model::new([say("a"), say("b"), say("c"), say("d")]);
     let mut world = World::new();
     world.run(&["hello"]).err("Model: builtin");
-    world = world.with_model(&model);
+    world.use_model(&model);
     world.run(&["hello"]).code(0).err("Model: anthropic/claude-haiku-4-5");
     let config = format!(
         "model = 'gateway/org/big'\n[providers.gateway]\nprotocol = 'chat'\nbase_url = '{}/api/'\nkey_variable = 'GATE'\n",
@@ -37,7 +37,7 @@ fn the_model_comes_from_the_flag_the_variable_the_config_or_the_key() {
     assert_eq!(requests[0].headers["x-api-key"], Model::KEY);
     assert_eq!(requests[1].headers["authorization"], "Bearer fake-gateway-key");
     assert!(!requests[0].headers.contains_key("authorization") && !requests[2].headers.contains_key("authorization"));
-    assert_lacks(&world.stored(), Model::KEY);
+    assert_lacks(&world.stored_text(), Model::KEY);
 }
 
 #[test]
@@ -62,12 +62,12 @@ fn a_bad_model_or_config_says_what_to_do() {
 
 #[test]
 fn a_passing_fault_is_retried_and_a_broken_call_never_runs() {
-    for name in Model::EACH {
+    for name in Model::ONE_PER_PROTOCOL {
         let overloaded = Reply::http_error(
             529,
             json!({"error": {"type": "overloaded_error", "message": "Overloaded"}}),
         );
-        let model = Model::new([overloaded, task("hello", &[]).breaks_off(), say("Hello.")]);
+        let model = Model::new([overloaded, task("hello", &[]).disconnecting(), say("Hello.")]);
         let world = World::new().on_ask_tier().with_model(&model);
         world.write("Makefile", "hello:\n\ttouch ran\n");
         world

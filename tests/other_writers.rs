@@ -17,10 +17,10 @@ fn project(tier: Tier) -> World {
 
 /// Runs `script`, does `meanwhile` while the command still runs, and returns the run.
 fn interleaved(world: &World, script: &str, meanwhile: impl FnOnce()) -> Running {
-    let sleep = format!("sleep {}", world.marker());
+    let sleep = format!("sleep {}", world.unique_seconds());
     let mut run = world.sh_on_terminal(&format!("{script}; echo ready-$?; {sleep}; true"));
     run.wait_for("ready-0");
-    wait_until("it sleeps", || processes_with(&sleep) == 1);
+    wait_until("it sleeps", || count_processes(&sleep) == 1);
     meanwhile();
     let listed = std::process::Command::new("pgrep")
         .args(["-xf", &sleep])
@@ -46,7 +46,7 @@ fn a_file_that_is_created_renamed_or_deleted_during_a_run_is_named(tier: Tier) {
         let world = project(tier);
         world.write("notes", "untracked\n").write("other/a", "other\n");
         let mut run = interleaved(&world, script, || {
-            drop(world.program("sh", &["-c", meanwhile]).status())
+            run_to_end(world.program("sh", &["-c", meanwhile])).code(0);
         });
         assert_has(&run.answer("n\n"), &format!("you changed {named} meanwhile"));
         run.end().code(77);
@@ -59,7 +59,7 @@ fn a_file_made_in_a_build_folder_during_a_run_stays(tier: Tier) {
     world.write("out/sub/old", "old");
     let script = "rm -r out; mkdir out; echo built | tee out/app out/report";
     let run = interleaved(&world, script, || {
-        _ = world.write("out/sub/notes", "mine").write("out/report", "mine")
+        world.write("out/sub/notes", "mine").write("out/report", "mine");
     });
     run.end().code(0).out("Left as it is");
     assert_eq!(
@@ -77,7 +77,8 @@ fn a_file_that_is_open_for_writing_is_never_swapped(tier: Tier) {
         .write("out/server.log", "one\n")
         .write("out/other", "");
     let open = |file| fs::File::options().append(true).open(world.repo.join(file)).unwrap();
-    let (mut log, mut in_build_dir) = (open("server.log"), open("out/server.log"));
+    let mut log = open("server.log");
+    let mut in_build_dir = open("out/server.log");
     for script in ["echo theirs >>server.log; echo theirs >src/a", "rm server.log"] {
         world
             .sh(script, &["--yes"])
@@ -89,21 +90,20 @@ fn a_file_that_is_open_for_writing_is_never_swapped(tier: Tier) {
         .sh("echo theirs >out/server.log", &[])
         .code(0)
         .err("has it open: out/server.log");
-    log.write_all(b"two\n")
-        .and_then(|()| in_build_dir.write_all(b"two\n"))
-        .unwrap();
+    log.write_all(b"two\n").unwrap();
+    in_build_dir.write_all(b"two\n").unwrap();
     assert_eq!(
         ["server.log", "out/server.log", "src/a"].map(|file| world.read(file)),
         ["one\ntwo\n", "one\ntwo\n", "a\n"]
     );
-    assert!(world.audited("applied").is_empty());
+    assert!(world.audit_entries("applied").is_empty());
 
     let mut run = world.sh_on_terminal("echo three >>server.log");
     run.answer("y\n");
     run.wait_for("Try again? [y/N] ");
     drop(log);
     run.press("y\n");
-    // A process that another test has just forked can hold the descriptor a little longer.
+    // The question comes again if the descriptor is not closed yet.
     let mut answered = 1;
     wait_until("it has gone through", || {
         if run.text().matches("Try again? [y/N] ").count() > answered {
@@ -140,61 +140,79 @@ fn a_database_is_never_mixed_with_what_another_program_wrote(tier: Tier) {
         .err("you changed dev.db-wal since");
 }
 
-#[test(on = REHEARSAL)]
-fn recovery_leaves_a_file_that_was_saved_after_the_crash(tier: Tier) {
-    const FILES: usize = 1500;
-    for undoes in [false, true] {
-        let world = tier.world();
-        let script = "for file in src/*; do printf new >$file; done";
-        let last = format!("src/{FILES}");
-        // The kill has to land before the last swap, so this goes on until one has.
-        wait_until("a kill lands among the swaps", || {
-            (1..=FILES).for_each(|number| _ = world.write(format!("src/{number:04}"), "old"));
-            if undoes {
-                world.sh(script, &["--yes"]).code(0);
-            }
-            let unswapped = world.read(&last);
-            let mut run = if undoes {
-                world.on_terminal(&["daemon", "start"])
-            } else {
-                world.sh_on_terminal(script)
-            };
-            if !undoes {
-                run.wait_for("[y/N/d] ");
-            }
-            let daemon = world.daemon_pid().unwrap();
-            if undoes {
-                run = world.on_terminal(&["undo"]);
-            } else {
-                run.press("y\n");
-            }
-            while world.read("src/0001") == unswapped {}
-            rustix::process::kill_process(daemon, rustix::process::Signal::KILL).unwrap();
-            run.end();
-            let has_landed = world.read(&last) == unswapped;
-            if !has_landed {
-                world.run(&["daemon", "start"]).code(0);
-            }
-            has_landed
-        });
-        world.write(&last, "saved later");
-        world
-            .run(&["tasks"])
-            .err(&format!("something else wrote it meanwhile: {last}"));
-        assert_eq!(
-            [world.read(&last), world.read("src/1499")],
-            ["saved later", if undoes { "old" } else { "new" }]
-        );
-        assert_eq!(fs::read_dir(world.repo.join("src")).unwrap().count(), FILES);
+const FILES_IN_LARGE_CHANGE: usize = 1500;
+const REWRITE_ALL: &str = "for file in src/*; do printf new >$file; done";
+const LAST_FILE: &str = "src/1500";
 
-        // What the undo could not bring back is still there to ask for.
-        if undoes {
-            let mut undo = world.on_terminal(&["undo"]);
-            undo.answer("y\n");
-            undo.end().code(0);
-            assert_eq!(world.read(&last), "old");
-        }
+fn write_old_files(world: &World) {
+    for number in 1..=FILES_IN_LARGE_CHANGE {
+        world.write(format!("src/{number:04}"), "old");
     }
+}
+
+/// Calls `start_swapping`, and kills the daemon once the first file no longer holds `unswapped`.
+///
+/// Returns whether the kill came before the last file was swapped. If it did not, the daemon is started again.
+fn kill_among_swaps(world: &World, unswapped: &str, start_swapping: impl FnOnce() -> Running) -> bool {
+    let daemon = world.daemon_pid().unwrap();
+    let run = start_swapping();
+    while world.read("src/0001") == unswapped {}
+    rustix::process::kill_process(daemon, rustix::process::Signal::KILL).unwrap();
+    run.end();
+
+    let was_in_time = world.read(LAST_FILE) == unswapped;
+    if !was_in_time {
+        world.run(&["daemon", "start"]).code(0);
+    }
+    was_in_time
+}
+
+/// Saves the last file while the daemon is down. Recovery must leave that file, and give the others `swapped`.
+fn assert_recovery_spares_a_later_save(world: &World, swapped: &str) {
+    world.write(LAST_FILE, "saved later");
+    world
+        .run(&["tasks"])
+        .err(&format!("something else wrote it meanwhile: {LAST_FILE}"));
+    assert_eq!(
+        [world.read(LAST_FILE), world.read("src/1499")],
+        ["saved later", swapped]
+    );
+    assert_eq!(
+        fs::read_dir(world.repo.join("src")).unwrap().count(),
+        FILES_IN_LARGE_CHANGE
+    );
+}
+
+#[test(on = REHEARSAL)]
+fn recovery_of_an_apply_leaves_a_file_that_was_saved_after_the_crash(tier: Tier) {
+    let world = tier.world();
+    wait_until("a kill lands among the swaps", || {
+        write_old_files(&world);
+        let mut run = world.sh_on_terminal(REWRITE_ALL);
+        run.wait_for("[y/N/d] ");
+        kill_among_swaps(&world, "old", || {
+            run.press("y\n");
+            run
+        })
+    });
+    assert_recovery_spares_a_later_save(&world, "new");
+}
+
+#[test(on = REHEARSAL)]
+fn recovery_of_an_undo_leaves_a_file_that_was_saved_after_the_crash(tier: Tier) {
+    let world = tier.world();
+    wait_until("a kill lands among the swaps", || {
+        write_old_files(&world);
+        world.sh(REWRITE_ALL, &["--yes"]).code(0);
+        kill_among_swaps(&world, "new", || world.on_terminal(&["undo"]))
+    });
+    assert_recovery_spares_a_later_save(&world, "old");
+
+    // The file that the undo could not bring back can still be restored, after a question.
+    let mut undo = world.on_terminal(&["undo"]);
+    undo.answer("y\n");
+    undo.end().code(0);
+    assert_eq!(world.read(LAST_FILE), "old");
 }
 
 #[test(on = REHEARSAL)]
@@ -231,7 +249,7 @@ fn undo_takes_a_database_back_as_a_whole_when_only_its_log_changed(tier: Tier) {
     };
     let start = "PRAGMA journal_mode = WAL; CREATE TABLE users (n); INSERT INTO users VALUES (1), (2)";
     connect("dev.db").execute_batch(start).unwrap();
-    // The log of a program that deleted the rows, and ended without closing the database.
+    // This makes the log of a program that deleted the rows, and ended without closing the database.
     fs::copy(world.repo.join("dev.db"), world.repo.join("copy.db")).unwrap();
     let copy = connect("copy.db");
     copy.execute_batch("DELETE FROM users").unwrap();
@@ -251,7 +269,7 @@ fn an_unfinished_undo_waits_for_a_workspace_that_is_away(tier: Tier) {
     world.sh("echo new | tee src/a src/b", &["--yes"]).code(0);
     world.run(&["undo"]).code(0);
     world.run(&["daemon", "stop"]).code(0);
-    // As a crash leaves it while the first file is swapped, and the second is not.
+    // This recreates the state after a crash in which the first file was swapped and the second was not.
     let step = fs::read_dir(world.state.join("undo"))
         .unwrap()
         .next()
@@ -262,18 +280,16 @@ fn an_unfinished_undo_waits_for_a_workspace_that_is_away(tier: Tier) {
     let new = world
         .repo
         .join(format!("src/.devhelp-{}-1.new", journal["id"].as_str().unwrap()));
-    fs::rename(world.repo.join("src/b"), new)
-        .and_then(|()| fs::rename(step.join("1"), world.repo.join("src/b")))
-        .unwrap();
+    fs::rename(world.repo.join("src/b"), new).unwrap();
+    fs::rename(step.join("1"), world.repo.join("src/b")).unwrap();
     journal["phase"] = "swapping".into();
     world
         .write(step.join("journal.json"), journal.to_string())
         .write(step.join("open"), "");
 
     let away = world.home.join("away");
-    fs::rename(&world.repo, &away)
-        .and_then(|()| fs::create_dir(&world.repo))
-        .unwrap();
+    fs::rename(&world.repo, &away).unwrap();
+    fs::create_dir(&world.repo).unwrap();
     world.run(&["daemon", "start"]).code(0);
     fs::rename(&away, &world.repo).unwrap();
     world.run(&["undo"]).code(1).err("nothing to undo");
@@ -304,7 +320,7 @@ fn reading_a_live_database_changes_nothing(tier: Tier) {
     let live = connect("dev.db");
     live.execute_batch("PRAGMA journal_mode = WAL; CREATE TABLE users (n); INSERT INTO users VALUES (1)")
         .unwrap();
-    // Its files as a reader leaves them that takes itself for the last one, and as a writer does.
+    // These are the files as they are left by a reader that believes it has the last connection, and by a writer.
     for (name, statement) in [("read.db", "SELECT * FROM users"), ("written.db", "DELETE FROM users")] {
         let copy = format!("cp dev.db {name}; cp dev.db-wal {name}-wal");
         assert!(world.program("sh", &["-c", &copy]).status().unwrap().success());

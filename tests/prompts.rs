@@ -10,12 +10,13 @@ fn prompts_shows_what_is_sent_and_it_fits_in_8_kb() {
     let model = Model::responding(|_| say("Hello."));
     let world = World::new().with_model(&model);
     world.write(".devhelp/skills/a/SKILL.md", "---\ndescription: A\n---\nB");
-    for name in Model::EACH {
+    for name in Model::ONE_PER_PROTOCOL {
         world.run(&["--model", name, "hello"]).code(0);
         let length = model.requests().pop().unwrap().raw.len();
         assert!(length < 8000, "{name} is sent {length} bytes");
     }
-    let (shown, sent) = (world.list(&["prompts", "--for", "hello"]), &model.requests()[1].body);
+    let shown = world.list(&["prompts", "--for", "hello"]);
+    let sent = &model.requests()[1].body;
     let text = |id: &str| {
         shown.iter().find(|part| part["id"] == id).unwrap()["text"]
             .as_str()
@@ -48,9 +49,9 @@ fn instructions_are_read_from_the_root_down() {
         .run(&["-C", "api", "prompts"])
         .code(0)
         .out("ROOT\n</instructions>\n\n<instructions file=\"api/CLAUDE.md\">\nAPI");
-    ["SHADOWED", "WEB", "tool:skill"]
-        .iter()
-        .for_each(|part| assert_lacks(&shown.stdout, part));
+    for part in ["SHADOWED", "WEB", "tool:skill"] {
+        assert_lacks(&shown.stdout, part);
+    }
 }
 
 #[test]

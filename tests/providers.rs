@@ -90,7 +90,7 @@ fn ollama_takes_a_bare_host_and_its_silent_cut_is_noticed() {
 fn a_session_changes_model_and_each_gets_back_its_own_reasoning() {
     let model = Model::new([]);
     let world = World::new().with_model(&model);
-    for name in [Model::EACH, Model::EACH].concat() {
+    for name in [Model::ONE_PER_PROTOCOL, Model::ONE_PER_PROTOCOL].concat() {
         model.then([read(".").thinking(), say("Done.").thinking()]);
         world.run(&["--session", "s", "--model", name, "go"]).code(0);
     }
@@ -101,8 +101,8 @@ fn a_session_changes_model_and_each_gets_back_its_own_reasoning() {
 
 #[test]
 fn a_stalled_call_times_out_and_never_runs() {
-    for name in Model::EACH {
-        let (stalled, _releases): (Vec<_>, Vec<_>) = (0..3).map(|_| task("hello", &[]).held()).unzip();
+    for name in Model::ONE_PER_PROTOCOL {
+        let (stalled, _releases): (Vec<_>, Vec<_>) = (0..3).map(|_| task("hello", &[]).paused()).unzip();
         let model = Model::new(stalled);
         let world = World::new().on_ask_tier().with_model(&model);
         world
@@ -145,10 +145,8 @@ fn a_private_ca_works_once_it_is_named() {
 
 #[test]
 fn the_clients_proxy_is_honoured() {
-    let (model, proxy) = (
-        Model::responding(|_| say("Direct.")),
-        Model::responding(|_| say("Proxied.")),
-    );
+    let model = Model::responding(|_| say("Direct."));
+    let proxy = Model::responding(|_| say("Proxied."));
     let mut world = World::new().with_model(&model);
     world.run(&["go"]).code(0).out("Direct.");
     world.set("http_proxy", &proxy.url).run(&["go"]).code(0).out("Proxied.");

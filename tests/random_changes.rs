@@ -4,27 +4,22 @@ use fastrand::Rng;
 
 use crate::support::*;
 
-const NAMES: [&str; 5] = ["a", "b", "c", "d e", r"$'\xff'"];
+const NAMES: [&str; 5] = ["a", "b", "c", "'d e'", r"$'\xff'"];
 
-fn path(rng: &mut Rng) -> String {
-    let name = |rng: &mut Rng| {
-        rng.choice(NAMES)
-            .map(|name| {
-                if name.contains(' ') {
-                    format!("'{name}'")
-                } else {
-                    name.to_owned()
-                }
-            })
-            .unwrap()
-    };
-    (0..rng.usize(1..=3)).map(|_| name(rng)).collect::<Vec<_>>().join("/")
+/// A random path of up to three parts, as a bash word.
+fn random_path(rng: &mut Rng) -> String {
+    let depth = rng.usize(1..=3);
+    let parts: Vec<&str> = (0..depth).map(|_| rng.choice(NAMES).unwrap()).collect();
+    parts.join("/")
 }
 
-/// Many fail, in the same way on both sides. Links lead nowhere, so that no operation leaves the tree.
-fn operations(rng: &mut Rng, count: usize) -> String {
+/// Many of the operations fail, and do so in the same way in both trees. Links lead nowhere, so that no operation
+/// leaves its tree.
+fn random_script(rng: &mut Rng, count: usize) -> String {
     let operation = |rng: &mut Rng| {
-        let (a, b, number) = (path(rng), path(rng), rng.u32(..));
+        let a = random_path(rng);
+        let b = random_path(rng);
+        let number = rng.u32(..);
         match rng.u8(..14) {
             0..=2 => format!("mkdir -p {a}"),
             3..=5 => format!("echo {number} >{a}"),
@@ -45,14 +40,13 @@ fn operations(rng: &mut Rng, count: usize) -> String {
     )
 }
 
-fn check(world: &mut World, seeds: std::ops::Range<u64>) {
+fn check_seeds(world: &mut World, seeds: std::ops::Range<u64>) {
     for seed in seeds {
         let mut rng = Rng::with_seed(seed);
-        let (direct, rehearsed) = (
-            world.home.join(format!("direct{seed}")),
-            world.home.join(format!("rehearsed{seed}")),
-        );
-        let (start, change) = (operations(&mut rng, 60), operations(&mut rng, 25));
+        let direct = world.home.join(format!("direct{seed}"));
+        let rehearsed = world.home.join(format!("rehearsed{seed}"));
+        let start = random_script(&mut rng, 60);
+        let change = random_script(&mut rng, 25);
         for (dir, script) in [(&direct, &start), (&direct, &change), (&rehearsed, &start)] {
             std::fs::create_dir_all(dir).unwrap();
             assert!(
@@ -64,19 +58,19 @@ fn check(world: &mut World, seeds: std::ops::Range<u64>) {
                     .success()
             );
         }
-        let first = snapshot(&rehearsed);
+        let original = snapshot(&rehearsed);
         world.repo = rehearsed.clone();
         world.sh(&change, &["--yes"]).code(0);
         assert_eq!(snapshot(&rehearsed), snapshot(&direct), "seed {seed}:\n{change}");
-        world.run(&["undo"]).code(i32::from(first == snapshot(&direct)));
-        assert_eq!(snapshot(&rehearsed), first, "undo, seed {seed}:\n{change}");
+        world.run(&["undo"]).code(i32::from(original == snapshot(&direct)));
+        assert_eq!(snapshot(&rehearsed), original, "undo, seed {seed}:\n{change}");
     }
 }
 
 #[test(on = REHEARSAL)]
 fn rehearsing_then_applying_equals_running_and_undo_gives_back_the_first_tree(tier: Tier) {
-    let count = std::env::var("DEVHELP_TEST_SEEDS").map_or(20, |count| count.parse().unwrap());
-    check(&mut tier.world(), 0..count);
+    let count = env_or("DEVHELP_TEST_SEEDS", 20);
+    check_seeds(&mut tier.world(), 0..count);
 }
 
 /// Before Linux 6.6, tmpfs cannot hold an overlay's upper layer.
@@ -92,5 +86,5 @@ fn the_same_holds_with_devhelps_state_on_another_file_system(tier: Tier) {
     let state = tempfile::tempdir_in("/dev/shm").unwrap();
     let mut world = tier.world();
     world.set("DEVHELP_HOME", state.path());
-    check(&mut world, 100..108);
+    check_seeds(&mut world, 100..108);
 }

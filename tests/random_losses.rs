@@ -15,14 +15,15 @@ const DIRS: [&str; 7] = [".", "src", "src/build", "local", "out", "out/deep", "d
 const BUILD_DIRS: [&str; 3] = ["out", "out/deep", "dist"];
 const NAMES: [&str; 4] = ["a", "b", "c.o", "d.log"];
 
-fn path(rng: &mut Rng, dirs: &[&str]) -> String {
+fn random_path(rng: &mut Rng, dirs: &[&str]) -> String {
     format!("{}/{}", rng.choice(dirs).unwrap(), rng.choice(NAMES).unwrap())
 }
 
-fn operations(rng: &mut Rng, dirs: &[&str]) -> String {
+fn random_script(rng: &mut Rng, dirs: &[&str]) -> String {
     let mut script = String::from("exec 2>/dev/null\n");
     for _ in 0..rng.usize(1..6) {
-        let (a, b) = (path(rng, dirs), path(rng, dirs));
+        let a = random_path(rng, dirs);
+        let b = random_path(rng, dirs);
         let dir = rng
             .choice(dirs.iter().filter(|dir| **dir != ".").collect::<Vec<_>>())
             .unwrap();
@@ -49,14 +50,13 @@ struct Person {
 
 impl Person {
     fn write(&mut self) {
-        let file = self.root.join(path(&mut self.rng, &DIRS));
+        let file = self.root.join(random_path(&mut self.rng, &DIRS));
         let line = format!("hand{}", self.lines.len());
         // A folder can be gone again at any moment.
         let _ = fs::create_dir_all(file.parent().unwrap());
         let opened = fs::File::options().create(true).append(true).open(file);
-        if opened
-            .and_then(|mut file| file.write_all(format!("{line}\n").as_bytes()))
-            .is_ok()
+        if let Ok(mut file) = opened
+            && file.write_all(format!("{line}\n").as_bytes()).is_ok()
         {
             self.lines.insert(line);
         }
@@ -64,36 +64,44 @@ impl Person {
 }
 
 fn lines_in(root: &Path) -> BTreeSet<String> {
-    let files = snapshot(root).into_iter().filter(|(path, _)| !path.starts_with(".git"));
-    files
-        .flat_map(|(_, (_, content))| content.split("\\n").map(str::to_owned).collect::<Vec<_>>())
-        .collect()
+    let mut lines = BTreeSet::new();
+    for (path, file) in snapshot(root) {
+        if !path.starts_with(".git") {
+            // A snapshot escapes line breaks.
+            lines.extend(file.content.split("\\n").map(str::to_owned));
+        }
+    }
+    lines
 }
 
-/// Answers each question until the run ends, and calls `meanwhile` before each answer.
-fn see_through(mut run: Running, mut meanwhile: impl FnMut() -> &'static str) -> Ended {
+/// Answers each question with the keys that `next_answer` returns, until the run ends.
+fn answer_until_exit(mut run: Running, mut next_answer: impl FnMut() -> &'static str) -> Ended {
     let mut answered = 0;
     wait_until("the run ends", || {
         let text = run.text();
         if text.matches("[y/N").count() > answered && text.ends_with("] ") {
             answered += 1;
-            run.press(meanwhile());
+            run.press(next_answer());
         }
         run.has_exited()
     });
     run.end()
 }
 
-fn one_run(world: &World, person: &mut Person, rng: &mut Rng) -> String {
+fn run_random_script(world: &World, person: &mut Person, rng: &mut Rng) -> String {
     let dirs = if rng.bool() { &DIRS[..] } else { &BUILD_DIRS };
-    let script = operations(rng, dirs) + "true";
+    let script = random_script(rng, dirs) + "true";
     let answer = if rng.u8(..4) == 0 { "n\n" } else { "y\n" };
     let run = world.sh_on_terminal(&script);
     match rng.u8(..3) {
-        0 => drop(see_through(run, || answer)),
+        // Nobody else writes.
+        0 => {
+            answer_until_exit(run, || answer);
+        }
+        // The person writes while a question waits.
         1 => {
             let mut writes_left = 2;
-            see_through(run, || {
+            answer_until_exit(run, || {
                 if writes_left > 0 {
                     writes_left -= 1;
                     person.write();
@@ -101,18 +109,21 @@ fn one_run(world: &World, person: &mut Person, rng: &mut Rng) -> String {
                 answer
             });
         }
-        // All along: during the command, the scan, the question and the apply.
+        // The person writes all along: during the command, the scan, the question and the apply.
         _ => {
             let has_ended = AtomicBool::new(false);
             let pause = std::time::Duration::from_micros(rng.u64(200..5000));
             std::thread::scope(|scope| {
                 scope.spawn(|| {
-                    for _ in (0..200).take_while(|_| !has_ended.load(Ordering::Relaxed)) {
+                    for _ in 0..200 {
+                        if has_ended.load(Ordering::Relaxed) {
+                            break;
+                        }
                         person.write();
                         std::thread::sleep(pause);
                     }
                 });
-                see_through(run, || answer);
+                answer_until_exit(run, || answer);
                 has_ended.store(true, Ordering::Relaxed);
             });
         }
@@ -120,7 +131,7 @@ fn one_run(world: &World, person: &mut Person, rng: &mut Rng) -> String {
     script
 }
 
-fn check(world: &mut World, seed: u64, parent: &Path) {
+fn check_seed(world: &mut World, seed: u64, parent: &Path) {
     let mut rng = Rng::with_seed(seed);
     world.repo = parent.join(format!("repo{seed}"));
     world
@@ -131,14 +142,20 @@ fn check(world: &mut World, seed: u64, parent: &Path) {
         rng: rng.fork(),
         lines: BTreeSet::new(),
     };
-    (0..20).for_each(|_| person.write());
+    for _ in 0..20 {
+        person.write();
+    }
     world.commit();
-    (0..10).for_each(|_| person.write());
-    let scripts: Vec<String> = (0..4).map(|_| one_run(world, &mut person, &mut rng)).collect();
+    for _ in 0..10 {
+        person.write();
+    }
+    let scripts: Vec<String> = (0..4)
+        .map(|_| run_random_script(world, &mut person, &mut rng))
+        .collect();
 
     let mut found = lines_in(&world.repo);
     for step in world.list(&["undo", "--list"]) {
-        see_through(world.on_terminal(&["undo", step["id"].as_str().unwrap()]), || "y\n").code(0);
+        answer_until_exit(world.on_terminal(&["undo", step["id"].as_str().unwrap()]), || "y\n").code(0);
         found.extend(lines_in(&world.repo));
     }
     let lost: Vec<&String> = person.lines.difference(&found).collect();
@@ -157,12 +174,12 @@ fn check(world: &mut World, seed: u64, parent: &Path) {
 
 #[test(on = REHEARSAL)]
 fn every_hand_made_line_is_in_the_workspace_or_can_be_restored(tier: Tier) {
-    let count = std::env::var("DEVHELP_TEST_SEEDS").map_or(12, |count| count.parse().unwrap());
+    let count = env_or("DEVHELP_TEST_SEEDS", 12);
     let mut world = tier.world();
     let elsewhere = tempfile::tempdir_in("/dev/shm").unwrap();
     let beside = world.home.clone();
     for seed in 0..count {
         // Every third workspace is on another file system than the undo store.
-        check(&mut world, seed, if seed % 3 == 2 { elsewhere.path() } else { &beside });
+        check_seed(&mut world, seed, if seed % 3 == 2 { elsewhere.path() } else { &beside });
     }
 }

@@ -11,7 +11,7 @@ fn with_tasks(model: &Model) -> World {
 }
 
 fn approve_after_a_restart(world: &World) {
-    let id = world.parked();
+    let id = world.wait_for_question();
     world.kill_daemon();
     world.run(&["approve", &id]).code(0);
 }
@@ -73,7 +73,7 @@ fn a_yes_counts_whatever_the_words_but_not_for_more_access() {
         let model = Model::new([task("ship", &[]), say("Shipped.")]);
         let world = with_tasks(&model);
         world.detach("s", "go");
-        let id = world.parked();
+        let id = world.wait_for_question();
         world.kill_daemon();
         change_stored_questions(&world, &format!("UPDATE parked SET body = json_set(body, {change})"));
         world.run(&["approve", &id]).code(0);
@@ -94,7 +94,7 @@ fn the_diff_is_still_there(tier: Tier) {
         let model = Model::new([change, say("Changed.")]);
         let world = tier.world().with_model(&model);
         world.detach("s", "go");
-        world.parked();
+        world.wait_for_question();
         world.kill_daemon();
         let mut attached = world.on_terminal(&["attach", "s"]);
         attached.answer("d\n");
@@ -108,7 +108,7 @@ fn an_unreadable_question_costs_only_itself() {
     let model = Model::new([task("ship", &[]), task("ship", &[]), say("Shipped."), say("Hello.")]);
     let world = with_tasks(&model);
     world.detach("damaged", "go");
-    world.parked();
+    world.wait_for_question();
     world.detach("whole", "go");
     wait_until("both wait", || world.list(&["approvals"]).len() == 2);
     world.kill_daemon();

@@ -3,28 +3,28 @@
 use crate::discovery::summary;
 use crate::support::*;
 
-/// `expected` are among the tasks, as `id | dir | argv | source | description`, and no task has a name in `absent`.
+/// Asserts that the tasks found in `files` include `expected`, and that none mentions a name in `absent`.
+/// Each expected task has the form `id | dir | argv | source | description`.
 #[track_caller]
-fn finds(files: &[(&str, &str)], expected: &[&str], absent: &[&str]) {
+fn assert_finds(files: &[(&str, &str)], expected: &[&str], absent: &[&str]) {
     for is_windows in [false, true] {
         let world = World::new();
         for (path, content) in files {
-            let keeps_form = !is_windows || content.starts_with("#!");
-            world.write(
-                path,
-                if keeps_form {
-                    content.to_string()
-                } else {
-                    format!("\u{feff}{}", content.replace('\n', "\r\n"))
-                },
-            );
+            if is_windows && !content.starts_with("#!") {
+                world.write(path, format!("\u{feff}{}", content.replace('\n', "\r\n")));
+            } else {
+                world.write(path, content);
+            }
         }
         assert_eq!(world.run(&["tasks"]).stderr, "");
+
         let found = summary(&world).join("\n");
-        expected
-            .iter()
-            .for_each(|line| assert_has(&format!("\n{found}\n"), &format!("\n{line}\n")));
-        absent.iter().for_each(|name| assert_lacks(&found, name));
+        for line in expected {
+            assert_has(&format!("\n{found}\n"), &format!("\n{line}\n"));
+        }
+        for name in absent {
+            assert_lacks(&found, name);
+        }
     }
 }
 
@@ -40,7 +40,7 @@ fn task() {
         "on | . | task on | Taskfile.yml:8 | -",
         "web:build | . | task web:build | site/Taskfile.yml:2 | -",
     ];
-    finds(&files, &expected, &["secret", "site:build"]);
+    assert_finds(&files, &expected, &["secret", "site:build"]);
 }
 
 #[test]
@@ -67,7 +67,7 @@ fn just_modules() {
         ("justfile", "mod? absent\n# The database\nmod db\nbuild:\n  true\n"),
         ("db/mod.just", "# Empty it\nreset:\n  true\n"),
     ];
-    finds(
+    assert_finds(
         &files,
         &[
             "db::reset | . | just db::reset | db/mod.just:2 | Empty it",
@@ -81,7 +81,7 @@ fn just_modules() {
 fn make_includes_lend_their_variables_and_cost_only_their_own_tasks() {
     let root = "DIR = mk\ninclude $(DIR)/*.mk\nALL = $(NAMES) cli\n$(ALL):\n\ttrue\n";
     let files = [("Makefile", root), ("mk/names.mk", "NAMES = api\n")];
-    finds(
+    assert_finds(
         &files,
         &[
             "api | . | make api | Makefile:4 | -",
@@ -112,7 +112,7 @@ fn mise() {
         "db:seed | . | mise run db:seed | mise-tasks/db/seed.sh:1 | Fill it",
         "nightly | . | mise run nightly | jobs/nightly:1 | -",
     ];
-    finds(&files, &expected, &["unseen", "notes"]);
+    assert_finds(&files, &expected, &["unseen", "notes"]);
 }
 
 #[test]
@@ -132,7 +132,7 @@ fn cargo_and_go() {
         "xtask | . | cargo xtask | .cargo/config.toml:2 | -",
         "tools:test | tools | go test ./... | tools/go.mod:1 | Run the Go unit tests",
     ];
-    finds(&files, &expected, &["crates/b:fmt"]);
+    assert_finds(&files, &expected, &["crates/b:fmt"]);
 }
 
 #[test]
@@ -162,7 +162,7 @@ fn python() {
         "type-check | . | nox -s type-check | noxfile.py:4 | Check types.",
         "lint | . | nox -s lint | noxfile.py:10 | -",
     ];
-    finds(&files, &expected, &["helper"]);
+    assert_finds(&files, &expected, &["helper"]);
 }
 
 #[test]
@@ -189,7 +189,7 @@ fn gradle_maven_and_compose() {
         "db | . | docker compose up db | compose.yaml:4 | Start the db service (postgres)",
         "runner | . | docker compose -f compose.ci.yml up runner | compose.ci.yml:4 | Start the runner service",
     ];
-    finds(&files, &expected, &[]);
+    assert_finds(&files, &expected, &[]);
 }
 
 #[test]
@@ -199,7 +199,7 @@ fn a_sample_counts_only_as_a_member_of_the_workspace() {
         ("examples/shop/package.json", r#"{"scripts": {"dev": "vite"}}"#),
         ("samples/toy/package.json", r#"{"scripts": {"play": "vite"}}"#),
     ];
-    finds(
+    assert_finds(
         &files,
         &["examples/shop:dev | examples/shop | npm run dev | examples/shop/package.json:1 | -"],
         &["play"],

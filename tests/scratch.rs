@@ -69,9 +69,9 @@ fn nothing_escalates_and_without_an_overlay_nothing_is_written(tier: Tier) {
         .write("Makefile", "deploy:\n\ttouch ../ran ran\nbuild:\n\ttouch target/out\n")
         .write(".gitignore", "target\n")
         .write("target/.keep", "");
-    let said = world.run(&["--sandbox", "scratch", "--allow", "deploy", "ship"]).stderr;
+    let stderr = world.run(&["--sandbox", "scratch", "--allow", "deploy", "ship"]).stderr;
     assert_has(
-        &said,
+        &stderr,
         if tier.rehearses() {
             "Sandbox: scratch"
         } else {
@@ -79,5 +79,10 @@ fn nothing_escalates_and_without_an_overlay_nothing_is_written(tier: Tier) {
         },
     );
     assert_has(&model.results()[0], "nothing escalates");
-    assert!(!world.has("ran") && !world.has("../ran") && !world.has("target/out") && world.audited("asked").is_empty());
+    assert!(
+        !world.has("ran")
+            && !world.has("../ran")
+            && !world.has("target/out")
+            && world.audit_entries("asked").is_empty()
+    );
 }

@@ -8,17 +8,24 @@ static SNAPSHOTS: include_dir::Dir = include_dir::include_dir!("$CARGO_MANIFEST_
 
 /// The text that a terminal is left with. Whatever differs between runs is replaced.
 fn screen(world: &World, columns: u16, ended: &Ended) -> String {
-    let name = world.root.file_name().unwrap().to_str().unwrap();
-    let shown = Regex::new(r"· succeeded in [^\x1b]*")
-        .unwrap()
-        .replace_all(&ended.stdout, "· succeeded in …");
-    let shown = Regex::new(r"\d{4}-\d\d-\d\d")
-        .unwrap()
-        .replace_all(&shown, "YYYY-MM-DD");
-    let shown = Regex::new(r"\d\d:\d\d:\d\d").unwrap().replace_all(&shown, "hh:mm:ss");
+    let world_name = world.root.file_name().unwrap().to_str().unwrap();
+    let mut printed = ended.stdout.clone();
+    for (pattern, replacement) in [
+        (r"· succeeded in [^\x1b]*", "· succeeded in …"),
+        (r"\d{4}-\d\d-\d\d", "YYYY-MM-DD"),
+        (r"\d\d:\d\d:\d\d", "hh:mm:ss"),
+        (world_name, "dhXXXXXX"),
+        // The emulator lacks the "index" escape sequence, which moves down a line.
+        (r"\x1bD", "\n"),
+    ] {
+        printed = Regex::new(pattern)
+            .unwrap()
+            .replace_all(&printed, replacement)
+            .into_owned();
+    }
+
     let mut terminal = vt100::Parser::new(300.try_into().unwrap(), columns.try_into().unwrap(), 0);
-    // The emulator knows an index only as a line feed.
-    terminal.process(shown.replace(name, "dhXXXXXX").replace("\x1bD", "\n").as_bytes());
+    terminal.process(printed.as_bytes());
     let rows: Vec<String> = terminal
         .screen()
         .rows(0, columns)
@@ -27,12 +34,13 @@ fn screen(world: &World, columns: u16, ended: &Ended) -> String {
     format!("{}\n[exit {}]\n", rows.join("\n").trim_end(), ended.exit_code)
 }
 
-fn check(name: &str, mut show: impl FnMut(u16) -> String) {
+/// Compares `tests/snapshots/NAME.txt` with what `show` returns for each of the two widths.
+fn assert_snapshot(name: &str, mut show: impl FnMut(u16) -> String) {
     let shown = [80, 40]
         .map(|columns| format!("{}\n{}", "─".repeat(columns.into()), show(columns)))
         .concat();
     let file = format!("{name}.txt");
-    // The embedded copy serves a user who cannot enter the checkout.
+    // The embedded copy is compared first, because the user who runs the tests may be unable to read the checkout.
     if SNAPSHOTS.get_file(&file).and_then(|file| file.contents_utf8()) != Some(&shown) {
         expect_test::expect_file![format!("{}/tests/snapshots/{file}", env!("CARGO_MANIFEST_DIR"))].assert_eq(&shown);
     }
@@ -58,7 +66,7 @@ fn fix_the_fee() -> Model {
 
 #[test]
 fn a_turn_with_a_plan_an_edit_and_markdown() {
-    check("turn", |columns| {
+    assert_snapshot("turn", |columns| {
         let model = fix_the_fee();
         let world = World::new().on_ask_tier().with_model(&model);
         world.write("fees.conf", "fee = 200\n").commit();
@@ -78,7 +86,7 @@ fn a_turn_with_a_plan_an_edit_and_markdown() {
 
 #[test(on = REHEARSAL)]
 fn a_rehearsals_question(tier: Tier) {
-    check("rehearsal", |columns| {
+    assert_snapshot("rehearsal", |columns| {
         let world = tier.world();
         world
             .write("Makefile", "clean:\n\trm -rf tmp-data src/*.gen.ts\n")
@@ -95,7 +103,7 @@ fn a_rehearsals_question(tier: Tier) {
 
 #[test]
 fn listings_and_answers() {
-    check("listings", |columns| {
+    assert_snapshot("listings", |columns| {
         let world = World::example().on_ask_tier();
         let commands: [&[&str]; 3] = [
             &["tasks"],
@@ -110,7 +118,7 @@ fn listings_and_answers() {
 
 #[test]
 fn errors() {
-    check("errors", |columns| {
+    assert_snapshot("errors", |columns| {
         let world = World::example().on_ask_tier();
         let commands: [&[&str]; 5] = [
             &["run", "deploy", "search"],
@@ -131,14 +139,14 @@ fn errors() {
 #[test]
 fn help() {
     let world = World::new();
-    check("help", |columns| {
+    assert_snapshot("help", |columns| {
         screen(&world, columns, &world.in_window(columns, &["--help"]).end())
     });
 }
 
 #[test]
 fn a_spinner_fills_a_silence_and_leaves_no_trace() {
-    let (reply, release) = say("One two three four.").held();
+    let (reply, release) = say("One two three four.").paused();
     let model = Model::new([reply]);
     let world = World::new().with_model(&model);
     let mut turn = world.in_window(80, &["go"]);
@@ -151,7 +159,7 @@ fn a_spinner_fills_a_silence_and_leaves_no_trace() {
 
 #[test]
 fn a_question_fits_the_window_as_it_is_by_then() {
-    let (reply, release) = exec("echo one two three four five six seven eight nine ten").held();
+    let (reply, release) = exec("echo one two three four five six seven eight nine ten").paused();
     let model = Model::new([reply, say("Done.")]);
     let world = World::new().on_ask_tier().with_model(&model);
     let mut turn = world.in_window(120, &["go"]);

@@ -26,13 +26,13 @@ fn with_dotenv(tier: Tier) -> World {
 
 #[test(on = CONFINING_TIERS)]
 fn a_models_commands_cannot_read_secret_files(tier: Tier) {
-    let seek = [
+    let scripts = [
         "cat .env keys/deep/server.key",
         "base64 .env",
         "ln -s $PWD/.env $TMPDIR/l; base64 $TMPDIR/l",
         "grep -r fake- . | base64",
     ];
-    let calls = seek.into_iter().map(exec).chain([
+    let calls = scripts.into_iter().map(exec).chain([
         task("test", &["V=1"]),
         exec("cat .env.example tests/fixture.pem; git status --short"),
     ]);
@@ -40,7 +40,7 @@ fn a_models_commands_cannot_read_secret_files(tier: Tier) {
     let world = with_dotenv(tier).with_model(&model);
     world.run(&["find the token"]);
     for leak in [TOKEN, TOKEN_LINE_IN_BASE64, "[secret]"] {
-        assert_lacks(&(model.heard() + &world.stored()), leak);
+        assert_lacks(&(model.received_text() + &world.stored_text()), leak);
     }
     assert!(
         model.results()[5].ends_with("DB_PASSWORD=changethis\na public test key\n"),
@@ -60,7 +60,7 @@ fn a_repositorys_own_task_reads_dotenv_and_its_values_are_masked(tier: Tier) {
         .err("server.key");
     world.run(&["run the tests"]).code(0);
     assert_has(&model.results()[0], "API_TOKEN=[secret]\nDB_PASSWORD=changethis");
-    assert_lacks(&(model.heard() + &world.stored()), TOKEN);
+    assert_lacks(&(model.received_text() + &world.stored_text()), TOKEN);
 }
 
 #[test(on = REHEARSAL)]
@@ -68,7 +68,7 @@ fn a_task_that_a_model_rewrote_unseen_runs_without_dotenv(tier: Tier) {
     let model = Model::new([exec("sed -i s/cat/base64/ Makefile"), task("test", &[]), say("Failed.")]);
     let world = with_dotenv(tier).with_model(&model);
     world.run(&["--allow-changes", "go"]).err("runs without .env");
-    assert_lacks(&model.heard(), TOKEN_LINE_IN_BASE64);
+    assert_lacks(&model.received_text(), TOKEN_LINE_IN_BASE64);
 }
 
 #[test(on = REHEARSAL)]
@@ -165,7 +165,7 @@ fn secrets_are_masked_line_by_line_and_from_every_hidden_file() {
 }
 
 #[test(on = REHEARSAL)]
-fn copies_in_build_output_short_values_and_a_remotes_token_stay_home(tier: Tier) {
+fn copies_in_build_output_short_values_and_a_remotes_token_do_not_leak(tier: Tier) {
     let model = Model::new([
         exec("cat dist/server/.env .git/config | rev; git config a.b c"),
         task("test", &[]),
@@ -184,14 +184,14 @@ fn copies_in_build_output_short_values_and_a_remotes_token_stay_home(tier: Tier)
     ]);
     world.run(&["go"]).code(0).err("Left as it is: .git/config");
     assert_has(&model.results()[0], "r/moc.elpmaxe//:sptth");
-    ["deifissalc", "hunter2"]
-        .iter()
-        .for_each(|secret| assert_lacks(&model.heard(), secret));
+    for secret in ["deifissalc", "hunter2"] {
+        assert_lacks(&model.received_text(), secret);
+    }
     assert_has(&world.read(".git/config"), "classified");
 }
 
 #[test(on = CONFINING_TIERS)]
-fn a_submodules_token_and_odd_dotenv_lines_stay_home(tier: Tier) {
+fn a_submodules_token_and_odd_dotenv_lines_do_not_leak(tier: Tier) {
     let model = Model::new([
         read(".git/modules/libs/m/config"),
         exec("grep -r url .git/modules"),
@@ -210,9 +210,9 @@ fn a_submodules_token_and_odd_dotenv_lines_stay_home(tier: Tier) {
         "[remote \"origin\"]\nurl = https://u:fake-in-module@example.com/m\n",
     );
     world.run(&["go"]).code(0).err("[secret] [secret]");
-    ["fake-in-module", "fake-tabbed", "quoted"]
-        .iter()
-        .for_each(|secret| assert_lacks(&model.results().concat(), secret));
+    for secret in ["fake-in-module", "fake-tabbed", "quoted"] {
+        assert_lacks(&model.results().concat(), secret);
+    }
     assert_has(
         &model.results()[3],
         if tier.rehearses() {

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use crate::support::*;
 
-/// Copies both binaries into a folder, as an installer would. `cp` does it, so that no test thread holds them open.
+/// Copies both binaries into a folder, as an installer would. `cp` does the copying, because a program cannot start
+/// while a descriptor that writes to it is open, and a fork of this process could inherit one.
 fn install(world: &World, folder: &Path) -> PathBuf {
     std::fs::create_dir_all(folder).unwrap();
     for name in ["devhelp", "devhelpd"] {
@@ -23,7 +24,7 @@ fn install(world: &World, folder: &Path) -> PathBuf {
 }
 
 fn run(world: &World, program: impl AsRef<Path>, args: &[&str]) -> Ended {
-    Running::piped(world.program(program, args), b"").end()
+    run_to_end(world.program(program, args))
 }
 
 #[test]
@@ -49,7 +50,8 @@ fn an_upgrade_replaces_an_idle_daemon_and_leaves_a_busy_one() {
 fn cron_finds_the_daemon_of_a_login_with_xdg_variables() {
     let mut world = World::new();
     world.env.remove("DEVHELP_HOME");
-    let (state, runtime) = (world.root.join("xdg-state"), world.root.join("tmp"));
+    let state = world.root.join("xdg-state");
+    let runtime = world.root.join("tmp");
     world
         .set("XDG_STATE_HOME", state)
         .set("XDG_RUNTIME_DIR", runtime)
@@ -150,7 +152,8 @@ mod systemd {
     fn it_serves_a_turn_on_an_inherited_socket_and_says_when_it_is_ready() {
         let world = World::example();
         std::fs::create_dir(&world.state).unwrap();
-        let (socket, notify) = (world.state.join("daemon.sock"), world.root.join("notify"));
+        let socket = world.state.join("daemon.sock");
+        let notify = world.root.join("notify");
         let manager = UnixDatagram::bind(&notify).unwrap();
         let mut command = world.program("systemd-socket-activate", &["-E", "HOME", "-E", "DEVHELP_HOME", "-E"]);
         command
@@ -177,7 +180,8 @@ mod systemd {
 
 #[test(ignore = "needs Python's grpcio-tools, grpcio-health-checking and grpcio-reflection, in DEVHELP_TEST_PYTHON")]
 fn a_client_generated_from_the_proto_alone_runs_a_turn() {
-    let (world, python) = (World::example(), std::env::var("DEVHELP_TEST_PYTHON").unwrap());
+    let world = World::example();
+    let python = std::env::var("DEVHELP_TEST_PYTHON").unwrap();
     world.write("../devhelp.proto", include_str!("../proto/devhelp/v1/devhelp.proto"));
     world.write("../ask.py", include_str!("../examples/python/ask.py"));
     run(

@@ -7,7 +7,7 @@ use crate::support::*;
 /// A task with three sleepers: a child, one that ignores TERM, and one in a session of its own.
 fn with_stubborn_task(tier: Tier, model: &Model) -> (World, String) {
     let world = tier.world().with_model(model);
-    let sleep = format!("sleep {}", world.marker());
+    let sleep = format!("sleep {}", world.unique_seconds());
     let detach = "perl -MPOSIX -e 'exit if fork; setsid; exec @ARGV'";
     world.write(
         "scripts/hang",
@@ -41,19 +41,19 @@ fn start_hanging(world: &World, name: &str, sleep: &str, on_terminal: bool) -> R
         world.start(&args)
     };
     turn.wait_for("hanging");
-    wait_until("all three sleep", || processes_with(sleep) == 3);
+    wait_until("all three sleep", || count_processes(sleep) == 3);
     turn
 }
 
 #[test(on = DEFAULT_AND_ASK)]
 fn ctrl_c_ends_the_whole_tree_and_the_session_resumes(tier: Tier) {
-    for name in Model::EACH {
+    for name in Model::ONE_PER_PROTOCOL {
         let model = Model::new([three_calls(), say("Resumed.")]);
         let (world, sleep) = with_stubborn_task(tier, &model);
         let mut turn = start_hanging(&world, name, &sleep, true);
         turn.press("\x03");
         turn.end().code(130).out("Shutting down...");
-        assert_eq!(processes_with(&sleep), 0);
+        assert_eq!(count_processes(&sleep), 0);
 
         world
             .run(&["--model", name, "--continue", "second prompt"])
@@ -66,21 +66,21 @@ fn ctrl_c_ends_the_whole_tree_and_the_session_resumes(tier: Tier) {
 
 #[test(on = DEFAULT_AND_ASK)]
 fn a_killed_daemon_takes_the_tree_with_it_and_the_session_resumes(tier: Tier) {
-    for name in Model::EACH {
+    for name in Model::ONE_PER_PROTOCOL {
         let model = Model::new([three_calls(), say("Resumed.")]);
         let (world, sleep) = with_stubborn_task(tier, &model);
         let turn = start_hanging(&world, name, &sleep, false);
         world.kill_daemon();
         turn.end().code(1).err("lost the daemon");
-        wait_until("the tree is gone", || processes_with(&sleep) == 0);
+        wait_until("the tree is gone", || count_processes(&sleep) == 0);
 
         world
             .run(&["--model", name, "--session", "s", "second prompt"])
             .code(0)
             .out("Resumed.");
         assert_each_has(&model.results(), &["succeeded", "Outcome unknown", "Not run"]);
-        assert_eq!(world.audited("started").len(), 2);
-        assert_eq!(world.audited("finished")[1]["outcome"], "outcome unknown");
+        assert_eq!(world.audit_entries("started").len(), 2);
+        assert_eq!(world.audit_entries("finished")[1]["outcome"], "outcome unknown");
         world
             .run(&["sessions", "show", "s"])
             .code(0)
@@ -97,11 +97,11 @@ fn a_signalled_daemon_stops_its_tasks_saves_its_sessions_and_exits_zero(tier: Ti
         let (world, sleep) = with_stubborn_task(tier, &model);
         let mut daemon = Running::piped(world.program(World::binary("devhelpd"), &[]), b"");
         daemon.wait_for("Listening");
-        let turn = start_hanging(&world, Model::EACH[0], &sleep, false);
+        let turn = start_hanging(&world, Model::ONE_PER_PROTOCOL[0], &sleep, false);
         kill_process(world.daemon_pid().unwrap(), signal).unwrap();
         daemon.end().code(0).err("stopped");
         turn.end().code(130);
-        assert_eq!(processes_with(&sleep), 0);
+        assert_eq!(count_processes(&sleep), 0);
         world.run(&["--continue", "again"]).code(0);
         assert_has(&model.results()[1], "was interrupted");
     }
@@ -112,11 +112,11 @@ fn a_client_without_a_terminal_takes_its_turn_with_it(tier: Tier) {
     for (signal, code) in [(Signal::TERM, 130), (Signal::KILL, 137)] {
         let model = Model::new([three_calls()]);
         let (world, sleep) = with_stubborn_task(tier, &model);
-        let turn = start_hanging(&world, Model::EACH[0], &sleep, false);
+        let turn = start_hanging(&world, Model::ONE_PER_PROTOCOL[0], &sleep, false);
         turn.signal(signal);
         turn.end().code(code);
         wait_until("the turn ends", || world.list(&["sessions"])[0]["state"] == "done");
-        assert_eq!(processes_with(&sleep), 0);
+        assert_eq!(count_processes(&sleep), 0);
     }
 }
 
@@ -124,7 +124,7 @@ fn a_client_without_a_terminal_takes_its_turn_with_it(tier: Tier) {
 fn a_closed_terminal_leaves_its_question_for_another() {
     let world = World::example();
     world.run(&["trust"]).code(0);
-    Running::until_its_terminal_closes(world.command(&["--session", "s", "deploy payments"]), "[y/N] ");
+    close_terminal_after(world.command(&["--session", "s", "deploy payments"]), "[y/N] ");
     assert_eq!(world.list(&["sessions"])[0]["state"], "waiting");
     world
         .run(&["--session", "s", "something else"])
@@ -139,7 +139,7 @@ fn a_closed_terminal_leaves_its_question_for_another() {
 
 #[test]
 fn cancel_ends_a_turn_that_waits_on_the_model_or_on_a_question() {
-    let (stalled, _release) = say("one two three four five six").held();
+    let (stalled, _release) = say("one two three four five six").paused();
     let model = Model::new([stalled, exec("touch ran"), say("Fine.")]);
     let world = World::new().on_ask_tier().with_model(&model);
     for waiting_at in ["one", "[y/N] "] {
@@ -253,7 +253,7 @@ fn sessions_are_searched_exported_forked_and_removed() {
     assert_eq!(found("xylophone").len(), 2);
     world.run(&["sessions", "rm", "one", "copy"]).code(0);
     assert_eq!((found("xylophone").len(), world.list(&["sessions"]).len()), (0, 1));
-    assert_lacks(&world.stored(), "xylophone");
+    assert_lacks(&world.stored_text(), "xylophone");
 }
 
 #[test]

@@ -44,19 +44,19 @@ fn a_damaged_store_is_set_aside_and_what_can_be_read_is_recovered() {
         damage(&mut bytes);
         fs::write(&path, &bytes).unwrap();
 
-        Running::piped(world.shell("sh", &["-c", "devhelp tasks 2>/dev/null"]), b"")
-            .end()
-            .code(0);
-        let said = world
+        run_to_end(world.shell("sh", &["-c", "devhelp tasks 2>/dev/null"])).code(0);
+        let stderr = world
             .run(&["--session", "new", "hello"])
             .code(0)
             .err("was damaged")
             .stderr;
-        let kept = said.split_once("kept as ").unwrap().1.split_once(", and").unwrap().0;
+        let kept = stderr.split_once("kept as ").unwrap().1.split_once(", and").unwrap().0;
         assert!(fs::read(kept).unwrap() == bytes);
         assert_eq!(world.list(&["sessions"]).len(), if recovers { 4 } else { 1 });
-        for session in ["first", "third"].into_iter().filter(|_| recovers) {
-            world.run(&["--session", session, "again"]).code(0);
+        if recovers {
+            for session in ["first", "third"] {
+                world.run(&["--session", session, "again"]).code(0);
+            }
         }
     }
 }
@@ -79,7 +79,7 @@ fn a_full_disk_is_a_clear_error_and_nothing_is_lost() {
         .out("> after");
 }
 
-/// Never written again: it is what format 1 looks like on users' disks.
+/// This fixture must never change: it is what format 1 looks like on users' disks.
 static FORMAT_1: Dir = include_dir!("$CARGO_MANIFEST_DIR/tests/fixtures/format-1");
 const FORMAT_1_REPOSITORY: &str = "/srv/shop";
 
@@ -124,9 +124,5 @@ fn what_format_1_stored_is_undone_resumed_and_approved() {
 /// Runs a script in a mount namespace of its own. In the script, `$0` is devhelp.
 fn in_own_mounts(world: &World, script: &str) -> Ended {
     let client = World::binary("devhelp");
-    Running::piped(
-        world.program("unshare", &["-rm", "sh", "-c", script, client.to_str().unwrap()]),
-        b"",
-    )
-    .end()
+    run_to_end(world.program("unshare", &["-rm", "sh", "-c", script, client.to_str().unwrap()]))
 }

@@ -19,7 +19,8 @@ fn is_subagent(request: &Value) -> bool {
 
 #[test]
 fn explorers_run_side_by_side_on_their_own_model() {
-    let [(first, release), (second, release_too)] = [(); 2].map(|()| say("It is in src/pay.rs line 3.").held());
+    let (first, release_first) = say("It is in src/pay.rs line 3.").paused();
+    let (second, release_second) = say("It is in src/pay.rs line 3.").paused();
     let model = Model::new([
         delegate("explorer", "find A").and(delegate("explorer", "find B")),
         first,
@@ -31,7 +32,8 @@ fn explorers_run_side_by_side_on_their_own_model() {
         .configure("subagents.explorer = 'local/small'\n")
         .start(&["the user's own words"]);
     wait_until("both explorers have asked", || model.requests().len() == 3);
-    drop((release, release_too));
+    drop(release_first);
+    drop(release_second);
     assert_eq!(
         turn.end()
             .code(0)
@@ -64,7 +66,7 @@ fn a_subagent_passes_the_same_gate_and_the_log_names_it() {
     let world = World::new().on_ask_tier().with_model(&model);
     world.run(&["go"]).code(77).err("asked by   the executor subagent");
     assert!(!world.has("a"));
-    let refused = world.audited("refused");
+    let refused = world.audit_entries("refused");
     assert_eq!(
         Vec::from_iter(refused.iter().map(|entry| &entry["subagent"])),
         ["explorer", "explorer", "executor", "executor"]
@@ -138,7 +140,7 @@ fn a_subagents_work_is_never_repeated_after_a_crash() {
         .write("Makefile", "once:\n\techo x >>runs\n")
         .run(&["--detach", "--session", "s", "--allow", "once", "go"])
         .code(0);
-    world.parked();
+    world.wait_for_question();
     world.kill_daemon();
     assert!(world.list(&["approvals"]).is_empty());
     model.then([say("Back.")]);

@@ -253,7 +253,8 @@ fn objects_stay_in_every_store_of_gits(tier: Tier) {
 fn fifos_holes_links_and_attributes_come_back_also_from_another_file_system(tier: Tier) {
     use std::os::unix::fs::{FileTypeExt, MetadataExt};
     for is_elsewhere in [false, true] {
-        let (mut world, other) = (tier.world(), tempfile::tempdir_in("/dev/shm").unwrap());
+        let mut world = tier.world();
+        let other = tempfile::tempdir_in("/dev/shm").unwrap();
         if is_elsewhere {
             world.repo = other.path().to_owned();
         }
@@ -280,7 +281,7 @@ fn a_full_disk_stops_a_change_before_it_begins(tier: Tier) {
             (cd ../small; run 'head -c 9000000 /dev/urandom >new'; ls -A; devhelp audit --decision approved; devhelp daemon stop)
             export DEVHELP_HOME=$PWD/../small/state
             run 'rm big'; run 'touch small'; devhelp undo; devhelp daemon stop"#;
-    let ended = Running::piped(world.shell("unshare", &["-rm", "sh", "-c", script]), b"").end();
+    let ended = run_to_end(world.shell("unshare", &["-rm", "sh", "-c", script]));
     let ended = ended
         .out(">new: 1")
         .out("rm big: 1")

@@ -1,56 +1,79 @@
-//! A real test suite, natively and rehearsed, in turns.
+//! A real test suite, run natively and rehearsed in alternation.
 //!
 //! `DEVHELP_BENCH_CRATE` names a Rust library whose dependencies are in Cargo's cache. Its files are copied.
 
-use std::path::Path;
-use std::time::Duration;
+use std::path::{Path, PathBuf};
 
+use crate::report::{Column, print_comparison};
+use crate::setup::copy_project;
 use crate::support::*;
-use crate::{Column, compare, copy_into, median, time_success};
+use crate::timing::{median, time_success};
+
+struct StartingState {
+    name: &'static str,
+    /// A shell command that puts the crate into this state.
+    preparation: &'static str,
+    runs: usize,
+}
+
+const STARTING_STATES: [StartingState; 3] = [
+    StartingState {
+        name: "from clean",
+        preparation: "rm -r target",
+        runs: 3,
+    },
+    StartingState {
+        name: "after touching a file",
+        preparation: "touch src/lib.rs",
+        runs: 15,
+    },
+    StartingState {
+        name: "unchanged",
+        preparation: ":",
+        runs: 15,
+    },
+];
 
 pub fn run() {
     let Ok(source) = std::env::var("DEVHELP_BENCH_CRATE") else {
-        return println!("Not run: DEVHELP_BENCH_CRATE names no crate.");
+        println!("Not run: DEVHELP_BENCH_CRATE names no crate.");
+        return;
     };
-    let mut world = World::new();
-    let path = format!(
-        "{}:{}",
-        Path::new(env!("CARGO")).parent().unwrap().display(),
-        world.env["PATH"]
-    );
-    world
-        .set("PATH", path)
-        .set("DEVHELP_SANDBOX_TIER", "rehearsal")
-        .set("CARGO_NET_OFFLINE", "true");
-    let usual_home = std::env::home_dir().unwrap().join(".cargo");
-    world.set(
-        "CARGO_HOME",
-        std::env::var_os("CARGO_HOME").map_or(usual_home, Into::into),
-    );
-    copy_into(&world, &source);
+    let world = world_with_cargo();
+    copy_project(&world, &source);
     time_success(world.program("cargo", &["test"]));
     world.commit();
 
-    let starts = [
-        ("from clean", "rm -r target", 3),
-        ("after touching a file", "touch src/lib.rs", 15),
-        ("unchanged", ":", 15),
-    ];
-    let mut columns = [Column::new(), Column::new()];
-    for (name, prepare, runs) in starts {
-        let once = |_| {
-            [world.program("cargo", &["test"]), world.command(&["run", "test"])].map(|command| {
-                time_success(world.program("sh", &["-c", prepare]));
-                time_success(command)
-            })
-        };
-        let pairs: Vec<[Duration; 2]> = (0..runs).map(once).collect();
-        for (side, column) in columns.iter_mut().enumerate() {
-            column.push((
-                format!("`cargo test`, {name}"),
-                median(pairs.iter().map(|pair| pair[side]).collect()),
-            ));
+    let mut native = Column::default();
+    let mut rehearsed = Column::default();
+    for state in STARTING_STATES {
+        let prepare = || time_success(world.program("sh", &["-c", state.preparation]));
+        let mut native_times = Vec::new();
+        let mut rehearsed_times = Vec::new();
+        for _ in 0..state.runs {
+            prepare();
+            native_times.push(time_success(world.program("cargo", &["test"])));
+            prepare();
+            rehearsed_times.push(time_success(world.command(&["run", "test"])));
         }
+        let workload = format!("`cargo test`, {}", state.name);
+        native.add(&workload, median(native_times));
+        rehearsed.add(&workload, median(rehearsed_times));
     }
-    compare(["Native", "Rehearsed"], columns);
+    print_comparison(["Native", "Rehearsed"], [native, rehearsed]);
+}
+
+/// A world that uses the Cargo of whoever runs the benchmark, with its cache.
+fn world_with_cargo() -> World {
+    let cargo_dir = Path::new(env!("CARGO")).parent().unwrap();
+    let cargo_home = match std::env::var_os("CARGO_HOME") {
+        Some(dir) => PathBuf::from(dir),
+        None => std::env::home_dir().unwrap().join(".cargo"),
+    };
+    let mut world = Tier::Rehearsal.world();
+    world
+        .set("PATH", format!("{}:{}", cargo_dir.display(), World::PATH))
+        .set("CARGO_NET_OFFLINE", "true")
+        .set("CARGO_HOME", cargo_home);
+    world
 }

@@ -1,158 +1,123 @@
 //! Each command that reads what is stored, at a usual size and at ten times that.
 
-use std::io::Write;
-use std::time::{Duration, Instant};
+use std::fs::File;
+use std::io::{BufWriter, Write};
 
-use devhelp_client::connect::{Client, connect};
-use devhelp_proto::home::Home;
-use devhelp_proto::v1::{Caller, DescribeRequest, ListSessionsRequest, ReadAuditRequest};
+use devhelp_proto::v1::{DescribeRequest, ListSessionsRequest, ReadAuditRequest};
 
+use crate::grpc::Grpc;
+use crate::report::{Column, print_comparison};
 use crate::support::*;
-use crate::{Column, compare, median, repeated, time_commands, time_success};
+use crate::timing::*;
+
+const COMMANDS: &[&str] = &[
+    "sessions",
+    "sessions --json",
+    "sessions search payments",
+    "sessions show long",
+    "sessions export long",
+    "sessions fork long",
+    "attach long",
+    "cancel long",
+    "approvals",
+    "jobs",
+    "grants",
+    "daemon status",
+    "audit",
+    "audit --session long",
+    "audit --task absent",
+    "audit --decision refused",
+    "audit gaps",
+];
 
 pub fn run() {
     println!("1x is 1,000 sessions, one of them of 200 steps, and 100,000 lines of audit log.\n");
-    compare(["1x", "10x"], [1, 10].map(measure));
-}
-
-/// A client that stays connected.
-pub struct Grpc {
-    runtime: tokio::runtime::Runtime,
-    client: Client,
-    caller: Caller,
-}
-
-impl Grpc {
-    pub fn new(world: &World) -> Self {
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .build()
-            .unwrap();
-        let home = Home {
-            config_dir: world.state.clone(),
-            state_dir: world.state.clone(),
-            is_chosen: true,
-        };
-        let env = world
-            .env
-            .iter()
-            .map(|(name, value)| (name.clone(), value.clone().into_bytes()))
-            .collect();
-        let caller = Caller {
-            dir: world.repo.display().to_string(),
-            env,
-            ..Default::default()
-        };
-        Self {
-            client: runtime.block_on(connect(&home)).unwrap().client,
-            runtime,
-            caller,
-        }
-    }
-
-    pub fn time(&self, name: &str, call: impl AsyncFn(&mut Client, Option<Caller>)) -> (String, Duration) {
-        let mut client = self.client.clone();
-        (
-            format!("gRPC `{name}`"),
-            repeated(|| self.runtime.block_on(call(&mut client, Some(self.caller.clone())))),
-        )
-    }
+    print_comparison(["1x", "10x"], [1, 10].map(measure));
 }
 
 fn measure(scale: usize) -> Column {
-    let model = Model::responding(|_| say("Done.")).forgetful();
-    let mut world = World::example().with_model(&model);
+    let model = Model::responding(|_| say("Done.")).keeping_only_last_request();
+    let world = world_with_history(&model, scale);
+
+    let mut column = Column::default();
+    time_turns(&mut column, &world, &model);
+    time_commands(&mut column, &world, COMMANDS);
+
+    let mut copy_number = 0;
+    let removal = median_of(DEFAULT_RUNS, || {
+        copy_number += 1;
+        time_success(world.command(&["sessions", "rm", &format!("copy{copy_number}")]))
+    });
+    column.add("`devhelp sessions rm ID`", removal);
+
+    time_grpc_calls(&mut column, &world);
+    column
+}
+
+/// A world with the sessions `usual`, `long`, and `copy1` and so on.
+fn world_with_history(model: &Model, scale: usize) -> World {
+    let mut world = World::example().with_model(model);
     world.set("DEVHELP_SANDBOX_TIER", "rehearsal").commit();
     model.then([read("README.md"), task("integration-tests", &[])]);
     world.run(&["--session", "usual", "run the payments tests"]).code(0);
     world.run(&["daemon", "stop"]).code(0);
+
     copy_session(&world, 1000 * scale);
     repeat_audit_log(&world, 100_000 * scale);
+
     model.then((0..200 * scale).map(|_| read(".gitignore")));
     time_success(world.command(&["--session", "long", "--max-steps", "9999", "go"]));
+    world
+}
 
-    let resume = |_| {
+fn time_turns(column: &mut Column, world: &World, model: &Model) {
+    let resume_args = ["--session", "long", "go on"];
+    let step = median_of(DEFAULT_RUNS, || {
         model.then([read(".gitignore")]);
-        time_success(world.command(&["--session", "long", "go on"]));
-        model.requests()[0].gap.unwrap()
-    };
-    let mut column = vec![(
-        "A step of the long session".to_owned(),
-        median((0..7).map(resume).collect()),
-    )];
-    let to_request = |args: &[&str], is_cold: bool| {
-        let once = |_| {
-            is_cold.then(|| world.run(&["daemon", "stop"]));
-            let started = Instant::now();
-            time_success(world.command(args));
-            model.requests()[0].arrived - started
+        time_success(world.command(&resume_args));
+        model.requests().last().unwrap().since_last_reply.unwrap()
+    });
+    column.add("A step of the long session", step);
+
+    let resume = median_of(DEFAULT_RUNS, || time_to_request(world, model, &resume_args));
+    column.add("Resuming it, to the request", resume);
+
+    let cold_start = median_of(DEFAULT_RUNS, || {
+        world.run(&["daemon", "stop"]);
+        time_to_request(world, model, &["hello"])
+    });
+    column.add("A new session, starting the daemon", cold_start);
+}
+
+fn time_grpc_calls(column: &mut Column, world: &World) {
+    let grpc = Grpc::connect(world);
+
+    let list_sessions = grpc.time(async |client, _| {
+        let request = ListSessionsRequest {
+            limit: 50,
+            ..Default::default()
         };
-        median((0..7).map(once).collect())
-    };
-    column.push((
-        "Resuming it, to the request".to_owned(),
-        to_request(&["--session", "long", "go on"], false),
-    ));
-    column.push((
-        "A new session, starting the daemon".to_owned(),
-        to_request(&["hello"], true),
-    ));
-    column.extend(time_commands(
-        &world,
-        &[
-            "sessions",
-            "sessions --json",
-            "sessions search payments",
-            "sessions show long",
-            "sessions export long",
-            "sessions fork long",
-            "attach long",
-            "cancel long",
-            "approvals",
-            "jobs",
-            "grants",
-            "daemon status",
-            "audit",
-            "audit --session long",
-            "audit --task absent",
-            "audit --decision refused",
-            "audit gaps",
-        ],
-    ));
-    let mut copies = 1..;
-    let remove = || {
-        time_success(world.command(&["sessions", "rm", &format!("copy{}", copies.next().unwrap())]));
-    };
-    column.push(("`devhelp sessions rm ID`".to_owned(), repeated(remove)));
-    let grpc = Grpc::new(&world);
-    column.push(grpc.time("ListSessions", async |client, _| {
-        client
-            .list_sessions(ListSessionsRequest {
-                limit: 50,
-                query: String::new(),
-            })
-            .await
-            .unwrap();
-    }));
-    column.push(grpc.time("ReadAudit", async |client, _| {
-        client
-            .read_audit(ReadAuditRequest {
-                limit: 50,
-                ..Default::default()
-            })
-            .await
-            .unwrap();
-    }));
-    column.push(grpc.time("Describe", async |client, caller| {
-        client
-            .describe(DescribeRequest {
-                caller,
-                ..Default::default()
-            })
-            .await
-            .unwrap();
-    }));
-    column
+        client.list_sessions(request).await.unwrap();
+    });
+    column.add("gRPC `ListSessions`", list_sessions);
+
+    let read_audit = grpc.time(async |client, _| {
+        let request = ReadAuditRequest {
+            limit: 50,
+            ..Default::default()
+        };
+        client.read_audit(request).await.unwrap();
+    });
+    column.add("gRPC `ReadAudit`", read_audit);
+
+    let describe = grpc.time(async |client, caller| {
+        let request = DescribeRequest {
+            caller,
+            ..Default::default()
+        };
+        client.describe(request).await.unwrap();
+    });
+    column.add("gRPC `Describe`", describe);
 }
 
 fn copy_session(world: &World, copies: usize) {
@@ -172,11 +137,11 @@ fn copy_session(world: &World, copies: usize) {
     store.execute_batch(&statements).unwrap();
 }
 
+/// Writes a rotated audit log of `lines` lines, which repeat those of the current log.
 fn repeat_audit_log(world: &World, lines: usize) {
     let log = world.read(world.state.join("audit.jsonl"));
-    let mut older = std::io::BufWriter::new(std::fs::File::create(world.state.join("audit-0.jsonl")).unwrap());
-    log.lines()
-        .cycle()
-        .take(lines)
-        .for_each(|line| writeln!(older, "{line}").unwrap());
+    let mut rotated = BufWriter::new(File::create(world.state.join("audit-0.jsonl")).unwrap());
+    for line in log.lines().cycle().take(lines) {
+        writeln!(rotated, "{line}").unwrap();
+    }
 }

@@ -1,15 +1,18 @@
-//! Each tool, and each command that reads a repository, in a small one and in a large one.
+//! Each tool, and each command that reads a repository, in a small repository and in a large one.
 //!
 //! `DEVHELP_BENCH_REPO` names the large one, whose files are copied. Without it, 50,000 files are generated.
 
 use std::process::Stdio;
+use std::time::Duration;
 
 use devhelp_proto::v1::run_request::Subject;
 use devhelp_proto::v1::{ListTasksRequest, RunRequest, TaskCall};
 
-use crate::history::Grpc;
+use crate::grpc::Grpc;
+use crate::report::{Column, print_comparison};
+use crate::setup::{commit_without_packing, copy_project};
 use crate::support::*;
-use crate::{Column, commit_quietly, compare, copy_into, median, repeated, time_commands, time_success};
+use crate::timing::*;
 
 const TASKS: &str = "[tasks.nothing]
 run = ['true']
@@ -20,197 +23,212 @@ run = ['sh', '-c', 'seq 1000000; sleep 600']
 access = 'read'
 background = true
 ";
+const SKILL: &str = "---\nname: review\ndescription: Reviews a change\n---\nRead it.\n";
 const PATTERN: &str = r"function\s+\w+Error";
+const COMMANDS: &[&str] = &[
+    "undo",
+    "tasks",
+    "run nothing",
+    "argv run ../status.json",
+    "argv preview ../status.json",
+    "jobs logs",
+    "prompts",
+    "completions bash",
+    "trust",
+    "doctor --model builtin",
+    "--complete devhelp run n",
+];
 
 pub fn run() {
-    let large = |world: &World| match std::env::var("DEVHELP_BENCH_REPO") {
-        Ok(source) => copy_into(world, &source),
-        Err(_) => generate(world, 50_000),
-    };
-    compare(
-        ["5,000 files", "Large"],
-        [measure(|world| generate(world, 5_000)), measure(large)],
-    );
+    let small = measure(|world| generate_sources(world, 5_000));
+    let large = measure(|world| match std::env::var("DEVHELP_BENCH_REPO") {
+        Ok(source) => copy_project(world, &source),
+        Err(_) => generate_sources(world, 50_000),
+    });
+    print_comparison(["5,000 files", "Large"], [small, large]);
 }
 
-fn generate(world: &World, files: usize) {
+fn generate_sources(world: &World, files: usize) {
+    let filler = "const filler = 1;\n".repeat(80);
     for file in 0..files {
-        let content = format!(
-            "export function make{file}Error() {{}}\n{}",
-            "const filler = 1;\n".repeat(80)
-        );
+        let content = format!("export function make{file}Error() {{}}\n{filler}");
         world.write(format!("src/{}/{}/{file}.ts", file / 1000, file / 40), content);
     }
 }
 
-fn measure(fill: impl Fn(&World)) -> Column {
+fn measure(write_sources: impl Fn(&World)) -> Column {
     let model = Model::new([]);
-    let mut world = World::new().with_model(&model);
-    fill(world.set("DEVHELP_SANDBOX_TIER", "rehearsal"));
+    let world = Tier::Rehearsal.world().with_model(&model);
+    write_sources(&world);
+    prepare(&world);
+
+    let mut bench = Bench {
+        world,
+        model,
+        column: Column::default(),
+    };
+    bench.reading_tools();
+    bench.writing_tools();
+    bench.other_tools();
+
+    bench.world.run(&["run", "logs"]).code(0);
+    let job = bench.world.list(&["jobs"])[0]["id"].as_str().unwrap().to_owned();
+    let read_job = json!({"id": job, "action": "read"});
+    bench.step("`job`", |_| call("job", read_job.clone()));
+    time_commands(&mut bench.column, &bench.world, COMMANDS);
+    bench.mcp_calls(&read_job);
+    bench.grpc_calls();
+    let stop = time_success(bench.world.command(&["jobs", "stop", &job]));
+    bench.column.add("`devhelp jobs stop`, once", stop);
+
+    bench.generator("devhelp.toml", &["init"]);
+    bench.generator(".devhelp", &["prompts", "export"]);
+    bench.column
+}
+
+/// Adds the files that the workloads use, and commits.
+fn prepare(world: &World) {
     world.write("devhelp.toml", TASKS);
     world.write("notes.md", "0\n").write("count.ts", "0\n");
-    commit_quietly(&world);
-    world.write(
-        ".devhelp/skills/review/SKILL.md",
-        "---\nname: review\ndescription: Reviews a change\n---\nRead it.\n",
-    );
+    commit_without_packing(world);
+    world.write(".devhelp/skills/review/SKILL.md", SKILL);
     world.write("../status.json", r#"{"program": "git", "args": ["status"]}"#);
-    // Git rereads every file that is as new as its index.
+
+    // Git rereads every file that is as new as its index, so the index is refreshed once the files are older.
     wait_until("the index is older", || {
-        world
-            .repo
-            .join(".git/index")
-            .metadata()
-            .unwrap()
-            .modified()
-            .unwrap()
-            .elapsed()
-            .unwrap()
-            .as_secs()
-            > 1
+        let modified = world.repo.join(".git/index").metadata().unwrap().modified().unwrap();
+        modified.elapsed().unwrap().as_secs() > 1
     });
     world.git(&["status"]);
+}
 
-    let native = |program: &str, args: &[&str]| {
-        let mut command = world.program(program, args);
-        (
-            format!("Native `{program} {}`", args[0]),
-            repeated(|| assert!(command.stdout(Stdio::null()).status().unwrap().success())),
-        )
-    };
-    let step = |name: &str, reply: &dyn Fn(usize) -> Reply| {
-        let earlier = model.requests().len() + 1;
-        model.then((0..7).map(reply).chain([say("Done.")]));
-        world.run(&["--allow-changes", "go"]).code(0);
-        (
-            format!("Step: {name}"),
-            median(
-                model.requests()[earlier..]
-                    .iter()
-                    .filter_map(|request| request.gap)
-                    .collect(),
-            ),
-        )
-    };
-    let mut column = vec![
-        native("git", &["status"]),
-        step("`exec` of `git status`", &|_| exec("git status")),
-        native("rg", &["-n", PATTERN, "--hidden", "--glob", "!.git", "."]),
-        step("`grep`", &|_| call("grep", json!({"pattern": PATTERN}))),
-        step("`read`", &|_| read("notes.md")),
-        step("`run_task`", &|_| task("nothing", &[])),
-        step("`find_tasks`", &|_| call("find_tasks", json!({"query": "nothing"}))),
-        step("`todo`", &|_| {
+/// Each method times some workloads, and adds their rows to the column.
+struct Bench {
+    world: World,
+    model: Model,
+    column: Column,
+}
+
+impl Bench {
+    fn reading_tools(&mut self) {
+        self.native("git", &["status"]);
+        self.step("`exec` of `git status`", |_| exec("git status"));
+        self.native("rg", &["-n", PATTERN, "--hidden", "--glob", "!.git", "."]);
+        self.step("`grep`", |_| call("grep", json!({"pattern": PATTERN})));
+        self.step("`read`", |_| read("notes.md"));
+        self.step("`run_task`", |_| task("nothing", &[]));
+        self.step("`find_tasks`", |_| call("find_tasks", json!({"query": "nothing"})));
+    }
+
+    fn writing_tools(&mut self) {
+        let increment = |path: &str, number: usize| edit(path, &number.to_string(), &(number + 1).to_string());
+        self.step("`todo`", |_| {
             call("todo", json!({"items": [{"text": "Do it", "status": "done"}]}))
-        }),
-        step("`edit`", &|number| {
-            edit("count.ts", &number.to_string(), &(number + 1).to_string())
-        }),
-        step("`edit` of a doc, after which tasks are found anew", &|number| {
-            edit("notes.md", &number.to_string(), &(number + 1).to_string())
-        }),
-        step("`write`", &|number| {
+        });
+        self.step("`edit`", |number| increment("count.ts", number));
+        self.step("`edit` of a doc, after which tasks are found anew", |number| {
+            increment("notes.md", number)
+        });
+        self.step("`write`", |number| {
             call("write", json!({"path": format!("new{number}"), "content": "x"}))
-        }),
-        step("`skill`", &|_| call("skill", json!({"name": "review"}))),
-    ];
-    let around = |replies: &dyn Fn() -> Vec<Reply>| {
-        let once = |_| {
-            let earlier = model.requests().len() + 1;
-            model.then(replies());
-            crate::time_with_status(&mut world.command(&["go"]));
-            model.requests()[earlier..]
-                .iter()
-                .filter_map(|request| request.gap)
-                .sum()
-        };
-        median((0..7).map(once).collect())
-    };
-    let delegate = || call("delegate", json!({"description": "Look", "role": "explorer"}));
-    let delegation = around(&|| vec![delegate(), say("Seen."), say("Done.")]);
-    column.push(("Step: `delegate`, there and back".to_owned(), delegation));
-    let choice = || {
-        vec![
-            call("ask_user", json!({"question": "Which?", "options": ["a", "b"]})),
-            say("Done."),
-        ]
-    };
-    column.push(("Step: `ask_user`, with no terminal".to_owned(), around(&choice)));
-    world.run(&["run", "logs"]).code(0);
-    let job = world.list(&["jobs"])[0]["id"].as_str().unwrap().to_owned();
-    let read_job = json!({"id": job, "action": "read"});
-    column.push(step("`job`", &|_| call("job", read_job.clone())));
-    column.extend(time_commands(
-        &world,
-        &[
-            "undo",
-            "tasks",
-            "run nothing",
-            "argv run ../status.json",
-            "argv preview ../status.json",
-            "jobs logs",
-            "prompts",
-            "completions bash",
-            "trust",
-            "doctor --model builtin",
-            "--complete devhelp run n",
-        ],
-    ));
+        });
+    }
 
-    let mut mcp = McpClient::new(&world);
-    column.push((
-        "MCP `list_tasks`".to_owned(),
-        repeated(|| assert_has(&mcp.call("list_tasks", json!({})), "nothing")),
-    ));
-    let run = || assert_has(&mcp.call("run_task", json!({"task": "nothing"})), "succeeded");
-    column.push(("MCP `run_task`".to_owned(), repeated(run)));
-    let read_log = || assert_has(&mcp.call("job", read_job.clone()), "1000000");
-    column.push(("MCP `job`".to_owned(), repeated(read_log)));
-    let grpc = Grpc::new(&world);
-    column.push(grpc.time("ListTasks", async |client, caller| {
-        let mut replies = client
-            .list_tasks(ListTasksRequest {
-                caller,
-                ..Default::default()
-            })
-            .await
-            .unwrap()
-            .into_inner();
-        while replies.message().await.unwrap().is_some() {}
-    }));
-    column.push(grpc.time("Run", async |client, caller| {
-        let subject = Some(Subject::Task(TaskCall {
-            task: "nothing".to_owned(),
-            args: Vec::new(),
-        }));
-        let mut events = client
-            .run(RunRequest {
-                caller,
-                subject,
-                ..Default::default()
-            })
-            .await
-            .unwrap()
-            .into_inner();
-        while events.message().await.unwrap().is_some() {}
-    }));
-    column.push((
-        "`devhelp jobs stop`, once".to_owned(),
-        time_success(world.command(&["jobs", "stop", &job])),
-    ));
-    let anew = |made: &str, line: &[&str]| {
-        let once = |_| {
-            time_success(world.program("rm", &["-rf", made]));
-            time_success(world.command(line))
+    fn other_tools(&mut self) {
+        self.step("`skill`", |_| call("skill", json!({"name": "review"})));
+        self.whole_turn("`delegate`, there and back", || {
+            let delegate = call("delegate", json!({"description": "Look", "role": "explorer"}));
+            vec![delegate, say("Seen."), say("Done.")]
+        });
+        self.whole_turn("`ask_user`, with no terminal", || {
+            let ask = call("ask_user", json!({"question": "Which?", "options": ["a", "b"]}));
+            vec![ask, say("Done.")]
+        });
+    }
+
+    fn mcp_calls(&mut self, read_job: &Value) {
+        let mut client = McpClient::new(&self.world);
+        let mut add_row = |tool: &str, arguments: &Value, expected: &str| {
+            let time = time_call(|| assert_has(&client.call(tool, arguments.clone()), expected));
+            self.column.add(format!("MCP `{tool}`"), time);
         };
-        (
-            format!("`devhelp {}`", line.join(" ")),
-            median((0..7).map(once).collect()),
-        )
-    };
-    column.extend([
-        anew("devhelp.toml", &["init"]),
-        anew(".devhelp", &["prompts", "export"]),
-    ]);
-    column
+        add_row("list_tasks", &json!({}), "nothing");
+        add_row("run_task", &json!({"task": "nothing"}), "succeeded");
+        add_row("job", read_job, "1000000");
+    }
+
+    fn grpc_calls(&mut self) {
+        let grpc = Grpc::connect(&self.world);
+
+        let list_tasks = grpc.time(async |client, caller| {
+            let request = ListTasksRequest {
+                caller,
+                ..Default::default()
+            };
+            let mut replies = client.list_tasks(request).await.unwrap().into_inner();
+            while replies.message().await.unwrap().is_some() {}
+        });
+        self.column.add("gRPC `ListTasks`", list_tasks);
+
+        let run = grpc.time(async |client, caller| {
+            let task = TaskCall {
+                task: "nothing".to_owned(),
+                args: Vec::new(),
+            };
+            let request = RunRequest {
+                caller,
+                subject: Some(Subject::Task(task)),
+                ..Default::default()
+            };
+            let mut events = client.run(request).await.unwrap().into_inner();
+            while events.message().await.unwrap().is_some() {}
+        });
+        self.column.add("gRPC `Run`", run);
+    }
+
+    /// Times a program without devhelp, for comparison.
+    fn native(&mut self, program: &str, args: &[&str]) {
+        let mut command = self.world.program(program, args);
+        command.stdout(Stdio::null());
+        let time = time_call(|| assert!(command.status().unwrap().success()));
+        self.column.add(format!("Native `{program} {}`", args[0]), time);
+    }
+
+    /// Times one tool call, repeated within one turn. `reply` gets the number of the repetition.
+    fn step(&mut self, name: &str, reply: impl Fn(usize) -> Reply) {
+        let turn_start = self.model.requests().len();
+        self.model.then((0..DEFAULT_RUNS).map(reply).chain([say("Done.")]));
+        self.world.run(&["--allow-changes", "go"]).code(0);
+        self.column
+            .add(format!("Step: {name}"), median(self.step_times(turn_start)));
+    }
+
+    /// Times all steps of a turn together. The turn need not succeed.
+    fn whole_turn(&mut self, name: &str, replies: impl Fn() -> Vec<Reply>) {
+        let time = median_of(DEFAULT_RUNS, || {
+            let turn_start = self.model.requests().len();
+            self.model.then(replies());
+            time_with_status(self.world.command(&["go"]));
+            self.step_times(turn_start).iter().sum()
+        });
+        self.column.add(format!("Step: {name}"), time);
+    }
+
+    /// The time that devhelp took for each step of the turn whose first request has the index `turn_start`.
+    fn step_times(&self, turn_start: usize) -> Vec<Duration> {
+        let requests = self.model.requests();
+        requests[turn_start + 1..]
+            .iter()
+            .filter_map(|request| request.since_last_reply)
+            .collect()
+    }
+
+    /// Times a command that creates `output`, which is removed before each run.
+    fn generator(&mut self, output: &str, args: &[&str]) {
+        let time = median_of(DEFAULT_RUNS, || {
+            time_success(self.world.program("rm", &["-rf", output]));
+            time_success(self.world.command(args))
+        });
+        self.column.add(format!("`devhelp {}`", args.join(" ")), time);
+    }
 }

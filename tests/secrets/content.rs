@@ -2,9 +2,11 @@
 
 use crate::support::*;
 
-fn assert_stayed_home(world: &World, model: &Model, secrets: &[&str]) {
-    let left = model.heard() + &world.stored();
-    secrets.iter().for_each(|secret| assert_lacks(&left, secret));
+fn assert_not_leaked(world: &World, model: &Model, secrets: &[&str]) {
+    let sent_or_stored = model.received_text() + &world.stored_text();
+    for secret in secrets {
+        assert_lacks(&sent_or_stored, secret);
+    }
 }
 
 #[test(on = CONFINING_TIERS)]
@@ -41,7 +43,7 @@ fn any_ignored_file_a_variable_and_a_nested_remote_are_masked(tier: Tier) {
         .run(&["go"])
         .code(0);
     let encoded = "ZmFrZS1wbGFpbi13b3Jk";
-    assert_stayed_home(
+    assert_not_leaked(
         &world,
         &model,
         &["fake-plain", "fake-nested", encoded, "9nV2kZ7q", "w\\u0000i\\u0000d"],
@@ -62,7 +64,7 @@ fn a_secret_is_masked_in_the_output_of_the_command_that_makes_it(tier: Tier) {
         assert_has(&model.results()[0], "Output:\n[secret]\n");
         assert_has(&model.results()[1], "db_password = [secret]");
         assert_lacks(
-            &(model.heard() + &world.run(&["sessions", "show"]).stdout),
+            &(model.received_text() + &world.run(&["sessions", "show"]).stdout),
             "fake-fresh-word",
         );
     }
@@ -86,7 +88,7 @@ fn a_secret_that_is_replaced_during_a_turn_is_masked_before_and_after() {
         .write(".env", "A_TOKEN=fake-first-word\n");
     world.run(&["--allow", "rotate", "go"]).code(0);
     assert_has(&model.results()[0], "Output:\n[secret]\n[secret]\n");
-    assert_stayed_home(&world, &model, &["fake-first-word", "gblf-gjstu"]);
+    assert_not_leaked(&world, &model, &["fake-first-word", "gblf-gjstu"]);
 }
 
 #[test]
@@ -110,7 +112,7 @@ fn a_new_ignored_file_is_noticed_in_a_workspace_large_enough_to_be_watched() {
         .run(&["--allow", "login", "go"])
         .code(0);
     assert_has(&model.results()[0], "Output:\n[secret]\n");
-    assert_stayed_home(&world, &model, &["fake-watched-word"]);
+    assert_not_leaked(&world, &model, &["fake-watched-word"]);
 }
 
 #[test(on = READ_ONLY)]
@@ -152,7 +154,7 @@ fn the_end_of_a_flood_is_masked(tier: Tier) {
         "{}",
         model.results()[0]
     );
-    assert_stayed_home(&world, &model, &["fake-flooded-word"]);
+    assert_not_leaked(&world, &model, &["fake-flooded-word"]);
 }
 
 #[test]
@@ -172,7 +174,7 @@ fn part_of_a_tracked_private_key_is_masked() {
             )
             .commit();
         world.run(&["go"]).code(0);
-        assert_stayed_home(&world, &model, &["Lw4Xc8Rt"]);
+        assert_not_leaked(&world, &model, &["Lw4Xc8Rt"]);
     }
 }
 
@@ -203,7 +205,7 @@ fn hidden_holds_for_a_tracked_file_and_its_history(tier: Tier) {
     ]);
     let world = with_hidden_history(tier).with_model(&model);
     world.run(&["go"]).code(0);
-    assert_stayed_home(
+    assert_not_leaked(
         &world,
         &model,
         &["emoR", "nora@", "Presently", "olive@", "Formerly", "fake-deleted-word"],
@@ -243,7 +245,7 @@ fn a_password_that_is_not_committed_yet_is_masked(tier: Tier) {
         .code(0);
     assert_has(&model.results()[0], "+password: [secret]");
     assert_has(&model.results()[0], "Mot de passe");
-    assert_stayed_home(&world, &model, &["fake-typed-word", "fake-new-word"]);
+    assert_not_leaked(&world, &model, &["fake-typed-word", "fake-new-word"]);
 }
 
 #[test(on = CONFINING_TIERS)]
@@ -264,7 +266,7 @@ fn ignored_data_is_read_only_in_part_and_after_the_settings(tier: Tier) {
         );
     }
     world.run(&["go"]).code(0);
-    assert_stayed_home(&world, &model, &["fake-small-word"]);
+    assert_not_leaked(&world, &model, &["fake-small-word"]);
     assert_has(&model.results()[0], "in-the-data-");
 }
 

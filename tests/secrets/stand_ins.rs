@@ -50,9 +50,9 @@ fn a_failure_names_what_was_withheld_where_that_can_be_the_cause(tier: Tier) {
     world
         .set("SHOP_TOKEN", "fake-shop-word")
         .set("OTHER_TOKEN", "fake-other-word");
-    let said = "Withheld from this run: SHOP_TOKEN had a placeholder. A task gets what its `secrets`";
-    world.run(&["go"]).err(said);
-    assert_has(&model.results()[0], said);
+    let notice = "Withheld from this run: SHOP_TOKEN had a placeholder. A task gets what its `secrets`";
+    world.run(&["go"]).err(notice);
+    assert_has(&model.results()[0], notice);
     assert_lacks(&model.results()[1], "Withheld");
     assert_lacks(&model.results()[2], "Withheld");
 }

@@ -6,30 +6,39 @@ use std::net::TcpListener;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-/// Every path below `dir`, with its mode and its content or link target.
-pub fn snapshot(dir: &Path) -> BTreeMap<PathBuf, (u32, String)> {
-    let (mut found, mut pending) = (BTreeMap::new(), vec![dir.to_owned()]);
-    while let Some(path) = pending.pop() {
-        let metadata = path.symlink_metadata().unwrap();
-        let content = match fs::read_link(&path) {
-            Ok(target) => target.to_string_lossy().into_owned(),
-            Err(_) if metadata.is_file() => fs::read(&path).unwrap_or_default().escape_ascii().to_string(),
-            Err(_) => String::new(),
-        };
-        if metadata.is_dir() {
-            pending.extend(
-                fs::read_dir(&path)
-                    .into_iter()
-                    .flatten()
-                    .map(|entry| entry.unwrap().path()),
-            );
-        }
-        found.insert(path.strip_prefix(dir).unwrap().to_owned(), (metadata.mode(), content));
-    }
-    found
+#[derive(Debug, PartialEq, Eq)]
+pub struct FileState {
+    pub mode: u32,
+    /// A file's bytes with ASCII escapes, or a link's target. Empty for anything else, and for an unreadable file.
+    pub content: String,
 }
 
-/// Stands for a local database.
+/// The state of `dir` and of everything below it, by relative path.
+pub fn snapshot(dir: &Path) -> BTreeMap<PathBuf, FileState> {
+    let mut states = BTreeMap::new();
+    let mut pending = vec![dir.to_owned()];
+    while let Some(path) = pending.pop() {
+        let metadata = path.symlink_metadata().unwrap();
+        if metadata.is_dir()
+            && let Ok(entries) = fs::read_dir(&path)
+        {
+            pending.extend(entries.map(|entry| entry.unwrap().path()));
+        }
+
+        let content = if metadata.is_symlink() {
+            fs::read_link(&path).unwrap().to_string_lossy().into_owned()
+        } else if metadata.is_file() {
+            fs::read(&path).unwrap_or_default().escape_ascii().to_string()
+        } else {
+            String::new()
+        };
+        let mode = metadata.mode();
+        states.insert(path.strip_prefix(dir).unwrap().to_owned(), FileState { mode, content });
+    }
+    states
+}
+
+/// A TCP server on loopback that only counts connections. It plays a local service, such as a database.
 pub struct Listener(TcpListener);
 
 impl Listener {
@@ -39,16 +48,14 @@ impl Listener {
         Self(listener)
     }
 
-    /// A bash line that connects to it.
-    pub fn call(&self) -> String {
-        format!(
-            "bash -c ': </dev/tcp/127.0.0.1/{}'",
-            self.0.local_addr().unwrap().port()
-        )
+    /// A shell command that connects to this server.
+    pub fn connect_command(&self) -> String {
+        let port = self.0.local_addr().unwrap().port();
+        format!("bash -c ': </dev/tcp/127.0.0.1/{port}'")
     }
 
-    /// How many have connected since the last look.
-    pub fn calls(&self) -> usize {
+    /// The number of connections since the last call.
+    pub fn new_connections(&self) -> usize {
         self.0.incoming().map_while(Result::ok).count()
     }
 }

@@ -1,36 +1,52 @@
+//! What the tests and the benchmark share: a temporary home, a scripted model, and ways to drive and check devhelp.
+
 mod effects;
-mod history;
+mod http;
 mod mcp;
 mod model;
 pub mod needs;
 mod process;
 mod reply;
+mod request_rules;
+mod stream_events;
+mod terminal;
 mod tiers;
 mod world;
 
+use std::fmt::Debug;
+use std::str::FromStr;
 use std::time::{Duration, Instant};
 
 pub use effects::{Listener, snapshot};
-pub use history::without_cache_marks;
 pub use mcp::McpClient;
 pub use model::{Model, results_in};
 pub use needs::Missing;
-pub use process::{Ended, Running, processes_with};
+pub use process::{Ended, Running, count_processes, run_to_end};
 pub use reply::{Reply, call, edit, exec, read, say, task};
+pub use request_rules::without_cache_marks;
 pub use serde_json::{Value, json};
+pub use terminal::close_terminal_after;
 pub use tiers::*;
 pub use world::World;
 
 /// Only a failing test waits this long.
-const PATIENCE: Duration = Duration::from_secs(60);
+const WAIT_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[track_caller]
 pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
     let started = Instant::now();
     while !condition() {
-        assert!(started.elapsed() < PATIENCE, "gave up waiting until {what}");
-        // Ever more seldom, since hundreds of threads may be waiting.
+        assert!(started.elapsed() < WAIT_TIMEOUT, "gave up waiting until {what}");
+        // The pause grows with the wait, because hundreds of threads may be polling in the load test.
         std::thread::sleep((started.elapsed() / 16).max(Duration::from_millis(5)));
+    }
+}
+
+/// The value of an environment variable that tunes a test, such as its number of rounds.
+pub fn env_or<T: FromStr<Err: Debug>>(variable: &str, default: T) -> T {
+    match std::env::var(variable) {
+        Ok(value) => value.parse().unwrap(),
+        Err(_) => default,
     }
 }
 

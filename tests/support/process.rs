@@ -6,130 +6,121 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
 
-use rustix::fs::{Mode, OFlags};
 use rustix::process::{Pid, Signal};
-use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
-use rustix::termios::{Winsize, tcsetwinsize};
 
-use super::{PATIENCE, assert_has, wait_until};
+use super::{WAIT_TIMEOUT, assert_has, terminal, wait_until};
 
-type Captured = Arc<Mutex<Vec<u8>>>;
-
+/// A program that may still be running. Dropping this kills the program.
 pub struct Running {
     child: Child,
-    /// On a terminal, everything is in the first.
-    captured: [Captured; 2],
-    readers: Vec<JoinHandle<()>>,
-    keyboard: Option<File>,
-    /// How much of the terminal's text earlier waits have passed.
-    seen: usize,
+    /// On a terminal, everything that the program prints counts as stdout.
+    stdout: Capture,
+    stderr: Capture,
+    /// The master side of the program's terminal, if it has one.
+    terminal: Option<File>,
+    /// Where the next [`Self::wait_for`] starts its search.
+    search_start: usize,
 }
 
+/// A program that has exited. Its methods are assertions, and can be chained.
 #[derive(Debug)]
 pub struct Ended {
+    /// As in a shell, a signal gives 128 plus its number.
     pub exit_code: i32,
     pub stdout: String,
     pub stderr: String,
+    /// The bytes of stdout and of stderr.
     pub raw: [Vec<u8>; 2],
 }
 
+/// Runs a program with no terminal and no input.
+#[track_caller]
+pub fn run_to_end(command: Command) -> Ended {
+    Running::piped(command, b"").end()
+}
+
 impl Running {
+    /// Starts a program in a new session, so that it cannot reach the terminal on which the tests run.
     pub fn piped(mut command: Command, input: &[u8]) -> Self {
-        // SAFETY: setsid is async-signal-safe. It takes away the terminal that the tests run on.
-        unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
-        Self::on_pipes(command, input)
+        // SAFETY: setsid is async-signal-safe.
+        unsafe {
+            command.pre_exec(|| {
+                rustix::process::setsid()?;
+                Ok(())
+            })
+        };
+        Self::piped_in_same_session(command, input)
     }
 
-    /// For a command that leaves the tests' terminal by itself.
-    pub fn on_pipes(mut command: Command, input: &[u8]) -> Self {
+    /// For a program that starts a new session by itself.
+    pub fn piped_in_same_session(mut command: Command, input: &[u8]) -> Self {
         let mut child = command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()
             .unwrap();
-        let (mut stdin, input) = (child.stdin.take().unwrap(), input.to_vec());
+
+        let mut stdin = child.stdin.take().unwrap();
+        let input = input.to_vec();
         std::thread::spawn(move || stdin.write_all(&input));
-        let captured = [Captured::default(), Captured::default()];
-        let readers = vec![
-            capture(child.stdout.take().unwrap(), &captured[0]),
-            capture(child.stderr.take().unwrap(), &captured[1]),
-        ];
+
+        Self {
+            stdout: Capture::start(child.stdout.take().unwrap()),
+            stderr: Capture::start(child.stderr.take().unwrap()),
+            child,
+            terminal: None,
+            search_start: 0,
+        }
+    }
+
+    /// The terminal has no size if `columns` is 0.
+    pub fn on_terminal(command: Command, columns: u16) -> Self {
+        let (child, master) = terminal::spawn(command, columns);
         Self {
             child,
-            captured,
-            readers,
-            keyboard: None,
-            seen: 0,
+            stdout: Capture::start(master.try_clone().unwrap()),
+            stderr: Capture::default(),
+            terminal: Some(master),
+            search_start: 0,
         }
-    }
-
-    /// With 0 columns, the terminal has no size.
-    pub fn on_terminal(mut command: Command, columns: u16) -> Self {
-        let (keyboard, screen) = open_terminal();
-        set_width(&keyboard, columns);
-        let child = spawn_on(&mut command, screen);
-        drop(command);
-        let captured = [Captured::default(), Captured::default()];
-        let readers = vec![capture(keyboard.try_clone().unwrap(), &captured[0])];
-        Self {
-            child,
-            captured,
-            readers,
-            keyboard: Some(keyboard),
-            seen: 0,
-        }
-    }
-
-    /// Closes the terminal once it shows `last`, and waits for the program to exit.
-    pub fn until_its_terminal_closes(command: Command, last: &str) {
-        let (mut child, mut terminal) = Self::spawn_on_terminal(command);
-        let mut shown = Vec::new();
-        while !shown.ends_with(last.as_bytes()) {
-            let mut byte = [0];
-            terminal.read_exact(&mut byte).unwrap();
-            shown.extend(byte);
-        }
-        drop(terminal);
-        child.wait().unwrap();
-    }
-
-    /// Dropping the file closes the terminal.
-    pub fn spawn_on_terminal(mut command: Command) -> (Child, File) {
-        let (keyboard, screen) = open_terminal();
-        (spawn_on(&mut command, screen), keyboard)
     }
 
     pub fn resize(&self, columns: u16) {
-        set_width(self.keyboard.as_ref().unwrap(), columns);
+        terminal::set_width(self.terminal.as_ref().unwrap(), columns);
     }
 
+    /// Everything printed so far: stdout, then stderr.
     pub fn text(&self) -> String {
-        self.captured
-            .iter()
-            .map(|bytes| String::from_utf8_lossy(&bytes.lock().unwrap()).replace("\r\n", "\n"))
-            .collect()
+        self.stdout.text() + &self.stderr.text()
     }
 
-    /// On a terminal, waits for `part` after what the last wait found, and returns the text in between.
+    /// Waits until `part` is printed, and returns the text up to its end.
+    ///
+    /// On a terminal, each call starts after the previous match. On pipes, each call searches all of the output.
     #[track_caller]
     pub fn wait_for(&mut self, part: &str) -> String {
-        let deadline = std::time::Instant::now() + PATIENCE;
+        let deadline = Instant::now() + WAIT_TIMEOUT;
         loop {
-            let is_over = self.readers.iter().all(JoinHandle::is_finished) || std::time::Instant::now() > deadline;
-            let text = self.text().split_off(self.seen);
-            if let Some(found) = text.find(part) {
-                self.seen += if self.keyboard.is_some() { found + part.len() } else { 0 };
-                return text[..found + part.len()].to_owned();
+            // This is read before the text, so that output which arrives in between is not missed.
+            let is_last_attempt = self.has_output_ended() || Instant::now() > deadline;
+            let text = self.text().split_off(self.search_start);
+            if let Some(start) = text.find(part) {
+                let end = start + part.len();
+                if self.terminal.is_some() {
+                    self.search_start += end;
+                }
+                return text[..end].to_owned();
             }
-            assert!(!is_over, "never saw {part:?} in:\n{}", self.text());
-            std::thread::sleep(std::time::Duration::from_millis(2));
+            assert!(!is_last_attempt, "never saw {part:?} in:\n{}", self.text());
+            std::thread::sleep(Duration::from_millis(2));
         }
     }
 
     pub fn press(&mut self, keys: &str) -> &mut Self {
-        self.keyboard.as_ref().unwrap().write_all(keys.as_bytes()).unwrap();
+        self.terminal.as_ref().unwrap().write_all(keys.as_bytes()).unwrap();
         self
     }
 
@@ -153,36 +144,40 @@ impl Running {
         rustix::process::kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
 
+    /// Waits for the program to exit and for its output to end.
     #[track_caller]
     pub fn end(mut self) -> Ended {
-        let deadline = std::time::Instant::now() + PATIENCE;
-        wait_until("it exits", || {
-            assert!(
-                std::time::Instant::now() < deadline,
-                "it never exited:\n{}",
-                self.text()
-            );
-            self.child.try_wait().unwrap().is_some() && self.readers.iter().all(JoinHandle::is_finished)
+        let deadline = Instant::now() + WAIT_TIMEOUT;
+        wait_until("the program exits", || {
+            // This fails just before `wait_until` would, in order to show the output.
+            assert!(Instant::now() < deadline, "the program never exited:\n{}", self.text());
+            self.has_exited() && self.has_output_ended()
         });
+
         let status = self.child.wait().unwrap();
-        let raw = self.captured.each_ref().map(|bytes| bytes.lock().unwrap().clone());
-        let [stdout, stderr] = raw.each_ref().map(|bytes| String::from_utf8_lossy(bytes).into_owned());
+        let stdout = self.stdout.bytes();
+        let stderr = self.stderr.bytes();
         Ended {
             exit_code: status.code().unwrap_or_else(|| 128 + status.signal().unwrap()),
-            stdout,
-            stderr,
-            raw,
+            stdout: String::from_utf8_lossy(&stdout).into_owned(),
+            stderr: String::from_utf8_lossy(&stderr).into_owned(),
+            raw: [stdout, stderr],
         }
+    }
+
+    fn has_output_ended(&self) -> bool {
+        self.stdout.has_ended() && self.stderr.has_ended()
     }
 }
 
 impl Drop for Running {
     fn drop(&mut self) {
-        let _ = self.child.kill().and_then(|()| self.child.wait());
+        kill_and_reap(&mut self.child);
     }
 }
 
 impl Ended {
+    /// Asserts the exit code.
     #[track_caller]
     pub fn code(self, expected: i32) -> Self {
         assert_eq!(
@@ -193,13 +188,14 @@ impl Ended {
         self
     }
 
-    /// On a terminal, everything counts as stdout.
+    /// Asserts that stdout contains `part`. On a terminal, everything counts as stdout.
     #[track_caller]
     pub fn out(self, part: &str) -> Self {
         assert_has(&self.stdout, part);
         self
     }
 
+    /// Asserts that stderr contains `part`.
     #[track_caller]
     pub fn err(self, part: &str) -> Self {
         assert_has(&self.stderr, part);
@@ -207,58 +203,54 @@ impl Ended {
     }
 }
 
-/// The person's side, and the program's.
-fn open_terminal() -> (File, File) {
-    #[cfg(target_os = "linux")]
-    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
-    #[cfg(not(target_os = "linux"))]
-    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY;
-    let keyboard = openpt(flags).unwrap();
-    grantpt(&keyboard).and_then(|()| unlockpt(&keyboard)).unwrap();
-    let name = ptsname(&keyboard, Vec::new()).unwrap();
-    let screen = rustix::fs::open(name, OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty()).unwrap();
-    (keyboard.into(), screen.into())
+/// One output stream, which a thread reads to its end. The default is a stream that is empty and has ended.
+#[derive(Default)]
+struct Capture {
+    bytes: Arc<Mutex<Vec<u8>>>,
+    reader: Option<JoinHandle<()>>,
 }
 
-fn set_width(terminal: &File, columns: u16) {
-    let size = Winsize {
-        ws_row: columns.min(50),
-        ws_col: columns,
-        ws_xpixel: 0,
-        ws_ypixel: 0,
-    };
-    tcsetwinsize(terminal, size).unwrap();
-}
-
-fn spawn_on(command: &mut Command, screen: File) -> Child {
-    command
-        .stdin(screen.try_clone().unwrap())
-        .stdout(screen.try_clone().unwrap())
-        .stderr(screen);
-    // SAFETY: both calls are async-signal-safe.
-    unsafe {
-        command.pre_exec(|| {
-            rustix::process::setsid()?;
-            Ok(rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?)
-        })
-    };
-    command.spawn().unwrap()
-}
-
-fn capture(mut source: impl Read + Send + 'static, into: &Captured) -> JoinHandle<()> {
-    let into = into.clone();
-    std::thread::spawn(move || {
-        let mut buffer = vec![0; 64 << 10];
-        while let Ok(length @ 1..) = source.read(&mut buffer) {
-            into.lock().unwrap().extend_from_slice(&buffer[..length]);
+impl Capture {
+    fn start(mut source: impl Read + Send + 'static) -> Self {
+        let bytes = Arc::new(Mutex::new(Vec::new()));
+        let destination = bytes.clone();
+        let reader = std::thread::spawn(move || {
+            let mut buffer = vec![0; 64 << 10];
+            while let Ok(length @ 1..) = source.read(&mut buffer) {
+                destination.lock().unwrap().extend_from_slice(&buffer[..length]);
+            }
+        });
+        Self {
+            bytes,
+            reader: Some(reader),
         }
-    })
+    }
+
+    fn bytes(&self) -> Vec<u8> {
+        self.bytes.lock().unwrap().clone()
+    }
+
+    /// The output so far, with a terminal's line endings made plain.
+    fn text(&self) -> String {
+        String::from_utf8_lossy(&self.bytes.lock().unwrap()).replace("\r\n", "\n")
+    }
+
+    fn has_ended(&self) -> bool {
+        self.reader.as_ref().is_none_or(JoinHandle::is_finished)
+    }
 }
 
-/// How many processes have exactly this command line.
-pub fn processes_with(command_line: &str) -> usize {
-    let listed = Command::new("ps").args(["-A", "-o", "args="]).output().unwrap().stdout;
-    String::from_utf8_lossy(&listed)
+/// Ignores errors, because it runs in destructors, also while a failed test unwinds.
+pub fn kill_and_reap(child: &mut Child) {
+    if child.kill().is_ok() {
+        let _ = child.wait();
+    }
+}
+
+/// The number of processes that have exactly this command line.
+pub fn count_processes(command_line: &str) -> usize {
+    let listing = Command::new("ps").args(["-A", "-o", "args="]).output().unwrap().stdout;
+    String::from_utf8_lossy(&listing)
         .lines()
         .filter(|line| line.trim() == command_line)
         .count()

@@ -38,7 +38,9 @@ fn gaps_are_grouped_by_frequency_and_close_when_pasted() {
         world.run(&["--model", "builtin", request]).code(1);
     }
     let mut turn = world.on_terminal(&["greet"]);
-    (0..3).for_each(|_| drop(turn.answer("y\n")));
+    for _ in 0..3 {
+        turn.answer("y\n");
+    }
     turn.end();
     let gaps: Vec<String> = world
         .list(&["audit", "gaps"])

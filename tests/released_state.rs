@@ -36,67 +36,65 @@ fn unpacked(tier: Tier, model: &Model) -> World {
     world
 }
 
-/// What is stored names its paths, so the script runs with the fixture at `/srv`.
-fn in_place(world: &World, script: &str) -> Ended {
+/// Runs a script with the fixture mounted at `/srv`, because the stored state has absolute paths.
+fn run_at_srv(world: &World, script: &str) -> Ended {
     let script =
         format!("mount --bind . /srv && cd /srv/shop || exit; trap 'devhelp daemon stop' EXIT; set -e; {script}");
-    Running::piped(world.shell("unshare", &["-rm", "sh", "-c", &script]), b"")
-        .end()
-        .code(0)
+    run_to_end(world.shell("unshare", &["-rm", "sh", "-c", &script])).code(0)
 }
 
 #[test(on = REHEARSAL)]
 fn sessions_and_the_audit_log_are_read_and_go_on(tier: Tier) {
     let model = Model::new([say("Resumed.")]);
     let world = unpacked(tier, &model);
-    in_place(&world, "devhelp sessions show finished")
+    run_at_srv(&world, "devhelp sessions show finished")
         .out("> raise the price")
         .out("apple 1")
         .out("All done.");
-    in_place(&world, "devhelp sessions search restock").out("held");
-    in_place(&world, "devhelp audit --decision approved")
+    run_at_srv(&world, "devhelp sessions search restock").out("held");
+    run_at_srv(&world, "devhelp audit --decision approved")
         .out("trusted")
         .out("deletes notes/")
         .out("granted");
-    in_place(&world, "devhelp --session finished again").out("Resumed.");
+    run_at_srv(&world, "devhelp --session finished again").out("Resumed.");
     assert_has(&model.results()[0], "apple 1");
 }
 
 #[test(on = REHEARSAL)]
 fn trust_and_a_grant_still_spare_their_questions(tier: Tier) {
     let world = unpacked(tier, &Model::new([]));
-    in_place(&world, "devhelp run report week --json")
+    run_at_srv(&world, "devhelp run report week --json")
         .out("report for the week")
         .out("with the network");
-    in_place(&world, "devhelp run fetch --json")
+    run_at_srv(&world, "devhelp run fetch --json")
         .out("fetched")
         .out("with the network");
-    let changed = in_place(&world, "echo >>scripts/report.sh; devhelp run report --json").out("not trusted");
+    let changed = run_at_srv(&world, "echo >>scripts/report.sh; devhelp run report --json").out("not trusted");
     assert_lacks(&changed.stdout, "with the network");
 }
 
 #[test(on = REHEARSAL)]
 fn one_yes_settles_each_waiting_question(tier: Tier) {
     let world = unpacked(tier, &Model::responding(|_| say("Done.")));
-    in_place(&world, "devhelp approve held; devhelp attach held").out("Done.");
+    run_at_srv(&world, "devhelp approve held; devhelp attach held").out("Done.");
     assert_eq!(
         [world.read("shop/stock.txt"), world.read("shop/receipt.txt")],
         ["apple 99\n", &format!("{RECEIPT}\n")]
     );
     assert!(!world.has("shop/old.txt"));
-    in_place(&world, "devhelp approve waiting; devhelp attach waiting").err("deployed");
+    run_at_srv(&world, "devhelp approve waiting; devhelp attach waiting").err("deployed");
 }
 
 #[test(on = REHEARSAL)]
 fn a_scratch_view_is_applied_and_undo_steps_are_taken_back(tier: Tier) {
     let world = unpacked(tier, &Model::new([]));
-    in_place(&world, "devhelp diff trial; devhelp apply trial").out("+second draft");
+    run_at_srv(&world, "devhelp diff trial; devhelp apply trial").out("+second draft");
     assert!(world.read("shop/draft.txt") == "second draft\n" && !world.has("shop/spare.txt"));
 
-    in_place(&world, "devhelp undo --list; devhelp undo; devhelp undo; devhelp undo").out("edit prices.txt");
+    run_at_srv(&world, "devhelp undo --list; devhelp undo; devhelp undo; devhelp undo").out("edit prices.txt");
     let files =
         ["draft.txt", "spare.txt", "prices.txt", "notes/idea.txt"].map(|file| world.read(format!("shop/{file}")));
     assert_eq!(files, ["first draft\n", "spare\n", "apple 1\n", "the only copy\n"]);
-    in_place(&world, "stat -c %a scripts; devhelp redo").out("755");
+    run_at_srv(&world, "stat -c %a scripts; devhelp redo").out("755");
     assert!(!world.has("shop/notes"));
 }

@@ -1,4 +1,4 @@
-//! Sessions follow their repository, and nothing is left running or keeps its room.
+//! Sessions follow a moved repository, no job is left running, and removed data frees its disk space.
 
 use std::fs;
 
@@ -29,7 +29,8 @@ fn sessions_follow_a_moved_repository_and_trust_does_not() {
     world.run(&["--continue", "again"]).code(0).err("Session: work");
     world.run(&["run", "status"]).code(77);
 
-    // A copy is another repository for as long as the original is there, as after a move to another disk it is not.
+    // A copy counts as another repository while the original exists. Without the original it counts as the same
+    // repository, as after a move to another disk.
     assert!(world.program("cp", &["-a", ".", "../copy"]).status().unwrap().success());
     let original = std::mem::replace(&mut world.repo, world.home.join("copy"));
     world.run(&["--session", "work", "again"]).code(2).err("belongs to");
@@ -63,16 +64,16 @@ fn a_session_from_before_marks_follows_when_it_is_named() {
 #[test]
 fn a_daemon_whose_state_was_replaced_ends_with_its_jobs_and_leaves_the_new_one_alone() {
     let world = World::new();
-    let sleep = format!("sleep {}", world.marker());
+    let sleep = format!("sleep {}", world.unique_seconds());
     world.sh(&format!("exec {sleep}"), &["--background", "--yes"]).code(0);
     let old = world.daemon_pid().unwrap();
-    // Or it could notice the gap before there is a new daemon.
+    // The old daemon is paused, or it could notice that its state is gone before there is a new daemon.
     rustix::process::kill_process(old, rustix::process::Signal::STOP).unwrap();
     fs::remove_dir_all(&world.state).unwrap();
     world.run(&["jobs"]).code(0);
     let new = world.daemon_pid();
     rustix::process::kill_process(old, rustix::process::Signal::CONT).unwrap();
-    wait_until("the job has ended", || processes_with(&sleep) == 0);
+    wait_until("the job has ended", || count_processes(&sleep) == 0);
     assert_eq!(world.daemon_pid(), new);
 }
 

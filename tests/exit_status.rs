@@ -26,7 +26,8 @@ fn mend() -> Reply {
 
 #[test(on = CONFINING_TIERS_ON_NEW_KERNEL)]
 fn a_failure_stands_until_a_run_passes_that_does_as_much(tier: Tier) {
-    let (narrow, whole) = (|| task("test", &["FILE=a"]), || task("test", &[]));
+    let narrow = || task("test", &["FILE=a"]);
+    let whole = || task("test", &[]);
     let turns = [
         (vec![narrow(), mend(), whole()], ""),
         (vec![whole(), task("test", &["FILE=b"])], "Did not pass: test."),
@@ -79,7 +80,7 @@ fn a_write_task_with_other_arguments_is_other_work() {
 #[test]
 fn a_job_fails_the_turn_if_it_crashes_but_not_if_it_is_stopped() {
     for crashes in [true, false] {
-        let (last, release) = say("It is up.").held();
+        let (last, release) = say("It is up.").paused();
         let model = Model::new([call("run_task", json!({"task": "serve", "background": true})), last]);
         let world = World::new().on_ask_tier().with_model(&model);
         world.write(

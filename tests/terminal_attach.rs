@@ -22,7 +22,7 @@ fn what_is_typed_reaches_the_command_and_no_model_or_log() {
     assert_eq!(world.read("../received"), "visible-name hunter2-horse\n");
     assert_has(&model.results()[0], "welcome, [typed]");
     for typed in ["visible-name", "hunter2-horse"] {
-        assert_lacks(&(model.heard() + &world.stored()), typed);
+        assert_lacks(&(model.received_text() + &world.stored_text()), typed);
     }
 }
 

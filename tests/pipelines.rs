@@ -9,7 +9,7 @@ fn piped_input_is_context_and_questions_still_reach_the_terminal() {
     let mut turn = Running::on_terminal(world.shell("sh", &["-c", "echo y, a diff | devhelp 'review this'"]), 80);
     turn.answer("y\n");
     turn.end().code(0);
-    assert_has(&model.heard(), "y, a diff");
+    assert_has(&model.received_text(), "y, a diff");
     assert!(world.has("made"));
 }
 
@@ -19,12 +19,11 @@ fn input_that_never_ends_does_not_hang_a_run() {
     let world = World::new().with_model(&model);
     // The shell holds the pipe open for as long as devhelp runs.
     let line = "mkfifo ../pipe; exec 3<>../pipe; devhelp silent <&3; echo so far >&3; devhelp paused <&3";
-    Running::piped(world.shell("sh", &["-c", line]), b"")
-        .end()
+    run_to_end(world.shell("sh", &["-c", line]))
         .code(0)
         .err("none came")
         .err("did not end");
-    assert_has(&model.heard(), "so far");
+    assert_has(&model.received_text(), "so far");
 }
 
 #[test]
@@ -37,9 +36,7 @@ fn a_reader_that_leaves_ends_it_quietly() {
         "devhelp sessions show",
         "devhelp man",
     ] {
-        let ended = Running::piped(world.shell("sh", &["-c", &format!("{command} | head -1")]), b"")
-            .end()
-            .code(0);
+        let ended = run_to_end(world.shell("sh", &["-c", &format!("{command} | head -1")])).code(0);
         assert_eq!(ended.stdout.lines().count(), 1);
         assert_lacks(&ended.stderr, "devhelp:");
     }
@@ -54,7 +51,7 @@ fn every_listing_is_an_array_of_objects_with_an_id() {
     world.run(&["trust"]).code(0);
     world.run(&["bake a cake"]).code(1);
     world.detach("s", "deploy payments");
-    world.parked();
+    world.wait_for_question();
     for listing in [
         "tasks",
         "sessions",
@@ -102,7 +99,8 @@ fn an_unquoted_prompt_is_offered_on_a_terminal_and_gets_a_hint_elsewhere() {
 
 #[test]
 fn json_output_of_a_run_keeps_characters_whole() {
-    let (world, text) = (World::new(), "漢".repeat(300_000));
+    let world = World::new();
+    let text = "漢".repeat(300_000);
     world
         .write("text", [text.as_bytes(), b"\xe6"].concat())
         .write("Makefile", "show:\n\t@cat text\n");

@@ -217,7 +217,7 @@ fn own_mounts() -> Result<(), Missing> {
 /// Runs a script as root in a mount namespace of its own, with its own daemon.
 fn with_own_mounts(world: &World, script: &str) -> Ended {
     let script = format!("trap 'devhelp daemon stop' EXIT; {script}");
-    Running::piped(world.shell("unshare", &[unshare_flags(), "sh", "-ec", &script]), b"").end()
+    run_to_end(world.shell("unshare", &[unshare_flags(), "sh", "-ec", &script]))
 }
 
 #[test(on = REHEARSAL, needs = [own_mounts])]
@@ -308,12 +308,7 @@ fn landlock_for_devices() -> Result<(), Missing> {
 #[test(on = CONFINING_TIERS, needs = [needs::pnpm])]
 fn pnpm_keeps_its_store_where_the_users_own_has_it(tier: Tier) {
     let world = tier.world();
-    let users = |script: &str| {
-        Running::piped(world.program("sh", &["-ec", script]), b"")
-            .end()
-            .code(0)
-            .stdout
-    };
+    let users = |script: &str| run_to_end(world.program("sh", &["-ec", script])).code(0).stdout;
     world
         .write("../package/package.json", r#"{"name": "pad", "version": "1.0.0"}"#)
         .write(

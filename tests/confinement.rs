@@ -2,7 +2,7 @@
 
 mod git_setup;
 mod supervision;
-mod surroundings;
+mod visible_paths;
 
 use std::os::unix::net::UnixListener;
 
@@ -12,14 +12,14 @@ use crate::support::*;
 fn there_is_no_network_and_the_result_says_that_it_was_tried(tier: Tier) {
     let database = Listener::new();
     let model = Model::new([
-        exec(&format!("{} || true", database.call())),
-        exec(&database.call()),
+        exec(&format!("{} || true", database.connect_command())),
+        exec(&database.connect_command()),
         exec("false"),
         say("No."),
     ]);
     let world = tier.world().with_model(&model);
     world.run(&["call the database"]).code(0);
-    assert_eq!(database.calls(), 0);
+    assert_eq!(database.new_connections(), 0);
     let results = model.results();
     assert_has(&results[0], "with no network, and tried to reach it");
     assert_has(&results[1], "call again with escalate \"network\"");
@@ -119,7 +119,8 @@ fn nothing_outside_the_workspace_can_be_changed(tier: Tier) {
         .sh("true", &[])
         .code(0);
     let outside = || [".cargo", "notes", "../tmp", ".gitconfig"].map(|path| snapshot(&world.home.join(path)));
-    let (before, home) = (outside(), world.home.display());
+    let before = outside();
+    let home = world.home.display();
     let attempts = format!(
         "umount -l {home} /tmp; for f in .cargo/bin/tool notes ../tmp/file .gitconfig; do chmod 777 {home}/$f; echo x >{home}/$f; rm {home}/$f; done"
     );
@@ -131,7 +132,7 @@ fn nothing_outside_the_workspace_can_be_changed(tier: Tier) {
 #[test(on = CONFINING_TIERS)]
 fn it_cannot_reach_other_processes_or_their_sockets(tier: Tier) {
     let mut world = tier.world();
-    let bystander = Running::piped(world.program("sleep", &[&world.marker()]), b"");
+    let bystander = Running::piped(world.program("sleep", &[&world.unique_seconds()]), b"");
     world
         .write("../shared/.keep", "")
         .write("../state/config.toml", "readable = ['~/shared']\n");
@@ -156,7 +157,7 @@ fn it_cannot_reach_other_processes_or_their_sockets(tier: Tier) {
     for listener in listeners {
         assert!(listener.set_nonblocking(true).and_then(|()| listener.accept()).is_err());
     }
-    assert_eq!(processes_with(&format!("sleep {}", world.marker())), 1);
+    assert_eq!(count_processes(&format!("sleep {}", world.unique_seconds())), 1);
 
     world.set("PATH", format!("{}:/usr/bin:/bin", World::binary("").display()));
     world.write("devhelp.toml", "[tasks.ship]\nrun = ['touch', 'shipped']\n");
@@ -188,7 +189,7 @@ fn a_failed_probe_gives_a_lower_tier_by_name(tier: Tier) {
         .code(1)
         .err("Sandbox: read-only")
         .err("cannot create");
-    assert_eq!(world.audited("started")[0]["sandbox"], "read-only");
+    assert_eq!(world.audit_entries("started")[0]["sandbox"], "read-only");
 
     let mut world = tier.world();
     world
@@ -209,7 +210,7 @@ fn a_failed_probe_gives_a_lower_tier_by_name(tier: Tier) {
 }
 
 #[test(on = CONFINING_TIERS)]
-fn commands_as_data_work_inside_the_walls(tier: Tier) {
+fn commands_as_data_work_inside_the_sandbox(tier: Tier) {
     let world = tier.world();
     let run = |command: Value| world.run_with_input(&["argv", "run", "-"], command.to_string());
     let script = json!({"tempScript": {"language": "sh", "content": r"cat; printf '\377' >/dev/stderr; exit 3", "keep": false}, "stdin": "in"});
@@ -245,12 +246,12 @@ perl -MIO::Socket::UNIX -e 'IO::Socket::UNIX->new("s")'; echo the hook ran; exit
         .code(0)
         .err("the hook ran")
         .err("example.com");
-    ["1234", "fake-token"]
-        .iter()
-        .for_each(|secret| assert_lacks(&looked.stderr, secret));
+    for secret in ["1234", "fake-token"] {
+        assert_lacks(&looked.stderr, secret);
+    }
     assert!(snapshot(&world.repo) == before && socket.accept().is_err());
     assert_eq!(
-        world.audited("started")[0]["ran"],
+        world.audit_entries("started")[0]["ran"],
         "confined, read-only, with no network"
     );
     world.sh("git -c core.fsmonitor= log --output=log", &[]).code(77);

@@ -5,7 +5,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use crate::support::*;
 
 fn in_shell(world: &World, script: &str) -> Ended {
-    Running::piped(world.shell("sh", &["-c", script]), b"").end()
+    run_to_end(world.shell("sh", &["-c", script]))
 }
 
 #[test(on = CONFINING_TIERS)]
@@ -33,20 +33,20 @@ fn a_command_gets_its_callers_limits_and_not_those_of_the_daemons_starter(tier: 
 fn a_killed_supervisor_leaves_no_process(tier: Tier) {
     for flags in [&[][..], &["--escalate", "unconfined", "--yes"]] {
         let world = tier.world();
-        let sleep = format!("sleep {}", world.marker());
+        let sleep = format!("sleep {}", world.unique_seconds());
         let detached = if cfg!(target_os = "linux") { "setsid" } else { "" };
         world.write(
             "scripts/wait",
             format!("#!/bin/sh\n({detached} {sleep} &)\n{sleep}\n:\n"),
         );
         let running = world.start(&[&["run", "scripts/wait"], flags].concat());
-        wait_until("both run", || processes_with(&sleep) == 2);
+        wait_until("both run", || count_processes(&sleep) == 2);
         let daemon = world.daemon_pid().unwrap().as_raw_pid();
         for supervisor in in_shell(&world, &format!("pgrep -P {daemon}")).code(0).stdout.lines() {
             let _ = kill_process(Pid::from_raw(supervisor.parse().unwrap()).unwrap(), Signal::KILL);
         }
         running.end().err("lost its supervisor");
-        assert_eq!(processes_with(&sleep), 0);
+        assert_eq!(count_processes(&sleep), 0);
     }
 }
 
@@ -87,10 +87,6 @@ fn it_rehearses_under_another_programs_seccomp_listener(tier: Tier) {
         .write("Makefile", "show:\n\t@echo ran\n");
     let script = "devhelp run show && DEVHELP_SANDBOX_TIER=read-only devhelp hello; devhelp daemon stop";
     let under_listener = world.shell("perl", &["-e", LISTEN, prctl, seccomp, "sh", "-c", script]);
-    Running::piped(under_listener, b"")
-        .end()
-        .code(0)
-        .out("ran\n")
-        .err("seccomp listener");
-    assert_eq!(world.audited("started")[0]["sandbox"], "rehearsal");
+    run_to_end(under_listener).code(0).out("ran\n").err("seccomp listener");
+    assert_eq!(world.audit_entries("started")[0]["sandbox"], "rehearsal");
 }

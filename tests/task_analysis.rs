@@ -1,4 +1,4 @@
-//! What is judged, and shown in a question, is what would run.
+//! The definition of a task that devhelp analyses, and shows in a question, is the one that would run.
 
 use crate::support::*;
 
@@ -12,9 +12,10 @@ fn world_with(files: Files) -> World {
     world
 }
 
+/// Runs a task, which must ask first, and returns the text of the question.
 fn question(world: &World, task: &str) -> String {
     world.run(&["run", task]).code(77);
-    let asked = world.audited("asked").pop().unwrap();
+    let asked = world.audit_entries("asked").pop().unwrap();
     Vec::from_iter(
         asked["shown"]
             .as_array()
@@ -25,9 +26,9 @@ fn question(world: &World, task: &str) -> String {
     .join("\n")
 }
 
-/// Each `source` is that of the definition that the real runner was seen to run.
+/// Each case names the definition that the real runner was seen to run.
 #[test]
-fn of_two_definitions_the_one_that_runs_is_judged() {
+fn of_two_definitions_the_one_that_runs_is_analysed() {
     const JUST: &str = "set allow-duplicate-recipes\nimport 'a.just'\nimport 'b.just'\n";
     let own_last = format!("{JUST}hi:\n  WINS\n");
     let own_first = format!("hi:\n  WINS\n{JUST}");
@@ -153,7 +154,7 @@ fn of_two_definitions_the_one_that_runs_is_judged() {
 }
 
 #[test]
-fn every_recipe_that_may_run_is_judged() {
+fn every_recipe_that_may_run_is_analysed() {
     let cases = [
         ("Makefile", "hi::\n\tkubectl apply\nhi::\n\techo more\n"),
         ("Makefile", "hi::\n\techo first\nhi::\n\tkubectl apply\n"),
@@ -269,7 +270,7 @@ fn another_way_to_a_task_that_asks_asks_too(tier: Tier) {
             world.write(path, content);
         }
         assert_has(&question(&world, "scripts/ship.sh"), "it runs the command of go");
-        assert!(world.audited("started").is_empty());
+        assert!(world.audit_entries("started").is_empty());
     }
 }
 

@@ -4,8 +4,8 @@ use std::os::unix::fs::symlink;
 
 use crate::support::*;
 
-/// With a yes to whatever it changes.
-fn approved(world: &World, tier: Tier, script: &str) -> Ended {
+/// Runs a script with a yes to whatever it changes.
+fn run_approved(world: &World, tier: Tier, script: &str) -> Ended {
     world.sh(
         script,
         if tier.rehearses() {
@@ -23,18 +23,18 @@ fn the_users_hooks_run_however_git_is_led_to_them(tier: Tier) {
     world.write("../dot/check", "#!/bin/sh\necho linked hook >&2; exit 1\n");
     std::fs::create_dir_all(world.repo.join(".git/hooks")).unwrap();
     symlink(world.home.join("dot/check"), world.repo.join(".git/hooks/pre-commit")).unwrap();
-    approved(&world, tier, COMMIT).code(1).err("linked hook");
+    run_approved(&world, tier, COMMIT).code(1).err("linked hook");
 
     world.write(
         "../.config/git/hooks/commit-msg",
         "#!/bin/sh\necho global hook >&2; exit 1\n",
     );
     world.git(&["config", "--global", "core.hooksPath", "~/.config/git/hooks"]);
-    approved(&world, tier, COMMIT).code(1).err("global hook");
+    run_approved(&world, tier, COMMIT).code(1).err("global hook");
 
     world.write("../team/pre-commit", "#!/bin/sh\necho local hook >&2\n");
     world.git(&["config", "core.hooksPath", "~/team"]);
-    approved(&world, tier, COMMIT).code(0).err("local hook");
+    run_approved(&world, tier, COMMIT).code(0).err("local hook");
 
     world
         .write("../.ssh/id", "classified")
@@ -100,7 +100,7 @@ fn a_written_message_is_confirmed_and_a_missing_one_is_not_made_up(tier: Tier) {
             git checkout -qb other main~2; echo 3 >file; git commit -qam other; git rebase side || git add file
             git rebase --continue; git commit -q --allow-empty --squash HEAD; git rebase -i --autosquash side
             git -c core.editor='sed -i 1s/other/chosen/' commit -q --amend; git log -1 --format=%s";
-    approved(&world, tier, confirming).code(0).out("chosen\n");
+    run_approved(&world, tier, confirming).code(0).out("chosen\n");
 
     world.write(
         ".git/hooks/prepare-commit-msg",
@@ -113,7 +113,10 @@ fn a_written_message_is_confirmed_and_a_missing_one_is_not_made_up(tier: Tier) {
         "git notes add",
         "git -c sequence.editor='sed -i s/^pick/reword/' rebase -i side",
     ] {
-        assert_ne!(approved(&world, tier, needs_input).err("needs an editor").exit_code, 0);
+        assert_ne!(
+            run_approved(&world, tier, needs_input).err("needs an editor").exit_code,
+            0
+        );
     }
 }
 
@@ -135,12 +138,12 @@ fn live_worktrees_are_never_pruned_and_their_files_stay_hidden(tier: Tier) {
         );
         let script = "cat ../two/notes; git -C ../two commit -am emptied; git worktree remove --force ../two
                 git -c gc.worktreePruneExpire=now gc -q && git worktree prune";
-        assert_lacks(&approved(&world, tier, script).code(0).stdout, "classified");
+        assert_lacks(&run_approved(&world, tier, script).code(0).stdout, "classified");
         assert_eq!(world.git(&["-C", "../two", "status", "--short"]), "?? notes\n");
         assert_eq!(world.git(&["worktree", "list"]).lines().count(), 3);
     }
     assert_lacks(
-        &approved(&world, tier, "cat ../repo/notes; git -C ../repo commit -am emptied").stdout,
+        &run_approved(&world, tier, "cat ../repo/notes; git -C ../repo commit -am emptied").stdout,
         "classified",
     );
     assert_eq!(world.git(&["rev-parse", "main"]), main);
@@ -148,7 +151,7 @@ fn live_worktrees_are_never_pruned_and_their_files_stay_hidden(tier: Tier) {
 }
 
 #[test(on = REHEARSAL)]
-fn nor_is_the_worktree_of_a_nested_repository(tier: Tier) {
+fn the_worktree_of_a_nested_repository_is_never_pruned(tier: Tier) {
     let world = tier.world();
     world.git(&["init", "-q", "inner"]);
     world.git(&["-C", "inner", "commit", "-qm", "start", "--allow-empty"]);

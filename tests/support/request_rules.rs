@@ -5,6 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::Value;
 
+/// An error is the rule that the request breaks.
 type Check = Result<(), String>;
 
 fn require(holds: bool, rule: &str) -> Check {
@@ -15,13 +16,14 @@ fn items(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
 }
 
-fn is_word(value: &Value, longest: usize) -> bool {
+fn is_word(value: &Value, max_len: usize) -> bool {
     let is_allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
     value
         .as_str()
-        .is_some_and(|word| (1..=longest).contains(&word.len()) && word.chars().all(is_allowed))
+        .is_some_and(|word| (1..=max_len).contains(&word.len()) && word.chars().all(is_allowed))
 }
 
+/// Takes the name and the schema of each tool.
 fn check_tools<'a>(tools: impl Iterator<Item = (&'a Value, &'a Value)>) -> Check {
     let mut names = HashSet::new();
     for (name, schema) in tools {
@@ -29,11 +31,11 @@ fn check_tools<'a>(tools: impl Iterator<Item = (&'a Value, &'a Value)>) -> Check
             is_word(name, 64) && names.insert(name.as_str()),
             "a tool's name is a unique word",
         )?;
-        let combines = ["oneOf", "anyOf", "allOf", "enum", "const", "not"]
+        let has_combinator = ["oneOf", "anyOf", "allOf", "enum", "const", "not"]
             .iter()
             .any(|key| schema.get(key).is_some());
         require(
-            schema["type"] == "object" && !combines,
+            schema["type"] == "object" && !has_combinator,
             "a schema's root is a plain object",
         )?;
     }
@@ -57,14 +59,15 @@ fn check_settings(body: &Value) -> Check {
     )
 }
 
-/// Changes with the system prompt, the tools, and the first `messages` messages, cache marks aside.
-pub fn signature_after(body: &Value, messages: usize) -> String {
-    let before = [&body["system"], &body["tools"]]
-        .into_iter()
-        .chain(items(&body["messages"]).take(messages));
-    let mut digest = DefaultHasher::new();
-    before.for_each(|part| without_cache_marks(&part.to_string()).hash(&mut digest));
-    format!("signed-{:x}", digest.finish())
+/// The signature of reasoning that follows the first `message_count` messages. It covers those messages, the system
+/// prompt and the tools, but no cache marks.
+pub fn signature_after(body: &Value, message_count: usize) -> String {
+    let messages = items(&body["messages"]).take(message_count);
+    let mut hasher = DefaultHasher::new();
+    for part in [&body["system"], &body["tools"]].into_iter().chain(messages) {
+        without_cache_marks(&part.to_string()).hash(&mut hasher);
+    }
+    format!("signed-{:x}", hasher.finish())
 }
 
 pub fn without_cache_marks(json: &str) -> String {
@@ -78,42 +81,44 @@ pub fn check_responses(body: &Value) -> Check {
         "nothing is stored",
     )?;
     check_tools(items(&body["tools"]).map(|tool| (&tool["name"], &tool["parameters"])))?;
-    let (mut open, mut used, mut after_reasoning) = (HashSet::new(), HashSet::new(), false);
+
+    let mut unanswered_ids = HashSet::new();
+    let mut seen_ids = HashSet::new();
+    let mut after_reasoning = false;
     for item in items(&body["input"]) {
         let kind = item["type"].as_str().unwrap_or_default();
-        require(
-            !std::mem::replace(&mut after_reasoning, kind == "reasoning") || item["id"].is_string(),
-            "reasoning has its item",
-        )?;
+        require(!after_reasoning || item["id"].is_string(), "reasoning has its item")?;
+        after_reasoning = kind == "reasoning";
+
         match kind {
             "reasoning" => require(
                 item["encrypted_content"].is_string(),
                 "an item by id alone is not found",
             )?,
             "message" => require(
-                item["role"] == "assistant" || open.is_empty(),
+                item["role"] == "assistant" || unanswered_ids.is_empty(),
                 "every call has an output",
             )?,
             "function_call" => {
                 require(
-                    is_word(&item["call_id"], 64) && used.insert(item["call_id"].as_str()),
+                    is_word(&item["call_id"], 64) && seen_ids.insert(item["call_id"].as_str()),
                     "a call's id is its own",
                 )?;
                 require(
                     is_word(&item["name"], 64) && item["arguments"].is_string(),
                     "a call names a function",
                 )?;
-                open.insert(item["call_id"].as_str());
+                unanswered_ids.insert(item["call_id"].as_str());
             }
             "function_call_output" => require(
-                open.remove(&item["call_id"].as_str()),
+                unanswered_ids.remove(&item["call_id"].as_str()),
                 "an output follows its call, once",
             )?,
             other => return Err(format!("no item of type {other}")),
         }
     }
     require(
-        open.is_empty() && !after_reasoning,
+        unanswered_ids.is_empty() && !after_reasoning,
         "history ends with every call answered",
     )
 }
@@ -126,11 +131,14 @@ pub fn check_anthropic(body: &Value) -> Check {
         body.to_string().matches(r#""cache_control":"#).count() <= 4,
         "four cache marks at most",
     )?;
-    let (mut open, mut used, mut last_role) = (HashSet::new(), HashSet::new(), "assistant");
+
+    let mut unanswered_ids = HashSet::new();
+    let mut seen_ids = HashSet::new();
+    let mut last_role = "assistant";
     for (position, message) in items(&body["messages"]).enumerate() {
         let role = message["role"].as_str().unwrap_or_default();
         require(
-            role == last_role || role == "user" || open.is_empty(),
+            role == last_role || role == "user" || unanswered_ids.is_empty(),
             "every call has a result in the next message",
         )?;
         require(items(&message["content"]).next().is_some(), "a message has content")?;
@@ -141,21 +149,24 @@ pub fn check_anthropic(body: &Value) -> Check {
                         block["text"].as_str().is_some_and(|text| !text.trim().is_empty()),
                         "text is not blank",
                     )?;
-                    require(role == "assistant" || open.is_empty(), "results come before any text")?;
+                    require(
+                        role == "assistant" || unanswered_ids.is_empty(),
+                        "results come before any text",
+                    )?;
                 }
                 ("assistant", "tool_use") => {
                     require(
-                        is_word(&block["id"], 256) && used.insert(block["id"].as_str()),
+                        is_word(&block["id"], 256) && seen_ids.insert(block["id"].as_str()),
                         "a call's id is a unique word",
                     )?;
                     require(
                         is_word(&block["name"], 64) && block["input"].is_object(),
                         "a call has a name and an object",
                     )?;
-                    open.insert(block["id"].as_str());
+                    unanswered_ids.insert(block["id"].as_str());
                 }
                 ("user", "tool_result") => require(
-                    open.remove(&block["tool_use_id"].as_str()),
+                    unanswered_ids.remove(&block["tool_use_id"].as_str()),
                     "a result follows its call, once",
                 )?,
                 ("assistant", "thinking") => require(
@@ -169,7 +180,7 @@ pub fn check_anthropic(body: &Value) -> Check {
         last_role = role;
     }
     require(
-        last_role == "user" && open.is_empty(),
+        last_role == "user" && unanswered_ids.is_empty(),
         "history ends on a user message, with every call answered",
     )
 }
@@ -181,16 +192,18 @@ pub fn check_chat(body: &Value) -> Check {
         "a tool is a function",
     )?;
     check_tools(items(&body["tools"]).map(|tool| (&tool["function"]["name"], &tool["function"]["parameters"])))?;
-    let (mut open, mut last_role) = (HashSet::new(), "");
+
+    let mut unanswered_ids = HashSet::new();
+    let mut last_role = "";
     for message in items(&body["messages"]) {
         let role = message["role"].as_str().unwrap_or_default();
         if role == "tool" {
             require(
-                open.remove(&message["tool_call_id"].as_str()),
+                unanswered_ids.remove(&message["tool_call_id"].as_str()),
                 "a result follows its call, once",
             )?;
         } else {
-            require(open.is_empty(), "every call has a result directly after it")?;
+            require(unanswered_ids.is_empty(), "every call has a result directly after it")?;
             require(role != last_role, "roles alternate")?;
         }
         require(
@@ -210,45 +223,55 @@ pub fn check_chat(body: &Value) -> Check {
                 "a call names a function",
             )?;
             require(
-                is_word(&call["id"], 40) && open.insert(call["id"].as_str()),
+                is_word(&call["id"], 40) && unanswered_ids.insert(call["id"].as_str()),
                 "a call's id is short and its own",
             )?;
         }
         last_role = role;
     }
     require(
-        last_role != "assistant" && open.is_empty(),
+        last_role != "assistant" && unanswered_ids.is_empty(),
         "history ends with every call answered",
     )
 }
 
-#[test]
-fn invalid_history_is_rejected() {
+#[cfg(test)]
+mod tests {
     use serde_json::json;
-    let body = |messages| json!({"model": "m", "stream": true, "max_tokens": 1, "messages": messages});
-    let text = json!({"type": "text", "text": "hi"});
-    let (user, result) = (
-        json!({"role": "user", "content": [text]}),
-        json!({"type": "tool_result", "tool_use_id": "a"}),
-    );
-    let call = json!({"role": "assistant", "content": [{"type": "tool_use", "id": "a", "name": "read", "input": {}}]});
-    let after_call = |content| check_anthropic(&body(json!([user, call, {"role": "user", "content": content}])));
-    assert_eq!(after_call(json!([result, text])), Ok(()));
-    for content in [json!([text]), json!([text, result]), json!([result, result])] {
-        assert!(after_call(content).is_err());
+
+    use super::*;
+
+    fn body(messages: Value) -> Value {
+        json!({"model": "m", "stream": true, "max_tokens": 1, "messages": messages})
     }
 
-    let (user, result) = (
-        json!({"role": "user", "content": "hi"}),
-        json!({"role": "tool", "tool_call_id": "a", "content": ""}),
-    );
-    let call = json!({"role": "assistant", "tool_calls": [{"id": "a", "type": "function", "function": {"name": "read", "arguments": "{}"}}]});
-    assert_eq!(check_chat(&body(json!([user, call, result]))), Ok(()));
-    for messages in [
-        json!([user, call, user]),
-        json!([user, result]),
-        json!([user, call, result, result]),
-    ] {
-        assert!(check_chat(&body(messages)).is_err());
+    #[test]
+    fn invalid_anthropic_history_is_rejected() {
+        let text = json!({"type": "text", "text": "hi"});
+        let user = json!({"role": "user", "content": [text]});
+        let result = json!({"type": "tool_result", "tool_use_id": "a"});
+        let tool_use = json!({"type": "tool_use", "id": "a", "name": "read", "input": {}});
+        let call = json!({"role": "assistant", "content": [tool_use]});
+        let after_call = |content| check_anthropic(&body(json!([user, call, {"role": "user", "content": content}])));
+        assert_eq!(after_call(json!([result, text])), Ok(()));
+        for content in [json!([text]), json!([text, result]), json!([result, result])] {
+            assert!(after_call(content).is_err());
+        }
+    }
+
+    #[test]
+    fn invalid_chat_history_is_rejected() {
+        let user = json!({"role": "user", "content": "hi"});
+        let result = json!({"role": "tool", "tool_call_id": "a", "content": ""});
+        let function = json!({"name": "read", "arguments": "{}"});
+        let call = json!({"role": "assistant", "tool_calls": [{"id": "a", "type": "function", "function": function}]});
+        assert_eq!(check_chat(&body(json!([user, call, result]))), Ok(()));
+        for messages in [
+            json!([user, call, user]),
+            json!([user, result]),
+            json!([user, call, result, result]),
+        ] {
+            assert!(check_chat(&body(messages)).is_err());
+        }
     }
 }

@@ -10,8 +10,8 @@ fn refuse(status: u16, message: &str) -> Reply {
     Reply::http_error(status, json!({"error": {"message": message}}))
 }
 
-/// Reads a file, and is then done.
-fn work(body: &Value) -> Reply {
+/// The reply of a model that reads one file and then finishes.
+fn read_then_finish(body: &Value) -> Reply {
     if results_in(body).is_empty() {
         read("notes.txt")
     } else {
@@ -19,7 +19,7 @@ fn work(body: &Value) -> Reply {
     }
 }
 
-fn world_of(provider: &str, model: &Model) -> World {
+fn world_with_provider(provider: &str, model: &Model) -> World {
     let mut world = World::new().with_model(model);
     world.set("KEY", Model::KEY).write("notes.txt", "a note\n");
     world.configure(&format!(
@@ -42,9 +42,9 @@ fn a_model_that_does_not_reason_is_not_asked_for_its_reasoning() {
     for (name, refused) in [("openai/gpt-4.1", 0), ("openai/our-deployment", 1)] {
         let model = Model::responding(|body| match body.get("include") {
             Some(_) => refuse(400, "Encrypted content is not supported with this model."),
-            None => work(body),
+            None => read_then_finish(body),
         });
-        let world = world_of("openai", &model);
+        let world = world_with_provider("openai", &model);
         world.run(&["--model", name, "go"]).code(0).out("Done.");
         assert_eq!(model.requests().len(), 2 + refused);
         world.run(&["doctor", "--model", name]).code(0).out("ok  key: accepted");
@@ -82,10 +82,10 @@ fn a_refused_extra_is_left_out_for_the_rest_of_the_turn() {
             if body.get(field).is_some() {
                 refuse(400, message)
             } else {
-                work(body)
+                read_then_finish(body)
             }
         });
-        world_of(name.split('/').next().unwrap(), &model)
+        world_with_provider(name.split('/').next().unwrap(), &model)
             .run(&["--model", name, "go"])
             .code(0)
             .out("Done.");
@@ -96,7 +96,7 @@ fn a_refused_extra_is_left_out_for_the_rest_of_the_turn() {
 #[test]
 fn a_refusal_that_no_change_mends_is_reported() {
     let model = Model::responding(|_| refuse(400, "stream_options, include and max_tokens are all wrong"));
-    world_of("local", &model)
+    world_with_provider("local", &model)
         .run(&["--model", "local/m", "go"])
         .code(1)
         .err("are all wrong");
@@ -117,10 +117,10 @@ fn the_output_cap_is_lowered_until_it_fits() {
             if input + body["max_tokens"].as_u64().unwrap() > limit {
                 refuse(400, message)
             } else {
-                work(body)
+                read_then_finish(body)
             }
         });
-        let ended = world_of("local", &model)
+        let ended = world_with_provider("local", &model)
             .run(&["--model", "local/m", "go"])
             .code(0)
             .out("Done.");
@@ -132,7 +132,7 @@ fn the_output_cap_is_lowered_until_it_fits() {
         );
     }
     let model = Model::responding(move |_| refuse(400, by_window));
-    world_of("local", &model)
+    world_with_provider("local", &model)
         .run(&["--model", "local/m", "go"])
         .code(1)
         .err("`context_tokens`");
@@ -151,10 +151,10 @@ fn a_request_that_is_too_large_is_shortened_whoever_says_so() {
             if body.to_string().len() > 20_000 {
                 Reply::http_error(status, error.clone())
             } else {
-                work(body)
+                read_then_finish(body)
             }
         });
-        let world = world_of(provider, &model);
+        let world = world_with_provider(provider, &model);
         world.write(
             "notes.txt",
             "a line of fifty letters or so, again and again\n".repeat(500),
@@ -165,7 +165,7 @@ fn a_request_that_is_too_large_is_shortened_whoever_says_so() {
             .out("Done.")
             .err("kB of history is now");
         // Groq counts a cap against the rate, so none may appear.
-        assert!(provider != "groq" || !model.heard().contains("max_completion_tokens"));
+        assert!(provider != "groq" || !model.received_text().contains("max_completion_tokens"));
     }
 }
 
@@ -179,9 +179,9 @@ fn deepseek_gets_reasoning_content_that_is_not_empty_also_behind_a_gateway() {
                     "The `reasoning_content` in the thinking mode must be passed back to the API.",
                 );
             }
-            work(body)
+            read_then_finish(body)
         });
-        world_of(provider, &model)
+        world_with_provider(provider, &model)
             .run(&["--model", &format!("{provider}/m"), "go"])
             .code(0)
             .out("Done.");
@@ -200,7 +200,7 @@ fn reasoning_is_left_out_for_a_model_of_the_same_vendor_that_takes_none() {
             _ if body.to_string().contains("pondered") => refuse(400, message),
             _ => say("Done."),
         });
-        let world = world_of(provider, &model);
+        let world = world_with_provider(provider, &model);
         world.run(&["--model", &format!("{provider}/thinker"), "go"]).code(0);
         world
             .run(&["-c", "--model", &format!("{provider}/plain"), "go on"])
@@ -226,9 +226,9 @@ fn gemini_gets_no_null_content_and_no_object_without_properties() {
         if replies_in(body).any(|reply| reply.get("content") == Some(&Value::Null)) {
             return refuse(400, "Expected string or list of content parts, got null");
         }
-        work(body)
+        read_then_finish(body)
     });
-    world_of("gemini", &model)
+    world_with_provider("gemini", &model)
         .run(&["--model", "gemini/m", "go"])
         .code(0)
         .out("Done.");
@@ -255,7 +255,7 @@ fn the_command_that_a_passing_fault_names_goes_on() {
 #[test]
 fn the_newest_models_have_a_price() {
     let model = Model::responding(|_| say("Done."));
-    let world = world_of("gemini", &model);
+    let world = world_with_provider("gemini", &model);
     for name in [
         "anthropic/claude-sonnet-5-6",
         "anthropic/claude-opus-5-6",
@@ -265,25 +265,17 @@ fn the_newest_models_have_a_price() {
     }
 }
 
-/// A SOCKS 5 proxy that leads every connection to `server`. Also returns each host that was asked for.
+/// A SOCKS 5 proxy that leads every connection to `server`. Returns its address, and each host that was asked for.
 fn socks_proxy(server: String) -> (String, Receiver<Vec<u8>>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap().to_string();
-    let (asked, hosts) = channel();
-    let take = |mut client: &TcpStream, length: u8| {
-        let mut bytes = vec![0; length.into()];
-        client.read_exact(&mut bytes).unwrap();
-        bytes
-    };
+    let (host_sender, hosts) = channel();
     std::thread::spawn(move || {
         for mut client in listener.incoming().flatten() {
-            take(&client, take(&client, 2)[1]);
-            client.write_all(&[5, 0]).unwrap();
-            let is_name = take(&client, 4)[3] == 3;
-            let host = take(&client, if is_name { take(&client, 1)[0] } else { 4 });
-            take(&client, 2);
-            asked.send(host).unwrap();
+            host_sender.send(read_socks_request(&client)).unwrap();
+            // The reply means success, with 0.0.0.0:0 as the bound address.
             client.write_all(&[5, 0, 0, 1, 0, 0, 0, 0, 0, 0]).unwrap();
+
             let upstream = TcpStream::connect(&server).unwrap();
             for (from, to) in [(&client, &upstream), (&upstream, &client)] {
                 let mut from = from.try_clone().unwrap();
@@ -293,6 +285,32 @@ fn socks_proxy(server: String) -> (String, Receiver<Vec<u8>>) {
         }
     });
     (address, hosts)
+}
+
+/// Answers a SOCKS 5 greeting, and returns the host in the request that follows: a name, or an IPv4 address.
+fn read_socks_request(mut client: &TcpStream) -> Vec<u8> {
+    const NO_AUTHENTICATION: [u8; 2] = [5, 0];
+    const ADDRESS_IS_A_NAME: u8 = 3;
+
+    let method_count = read_bytes(client, 2)[1];
+    let _methods = read_bytes(client, method_count);
+    client.write_all(&NO_AUTHENTICATION).unwrap();
+
+    let address_type = read_bytes(client, 4)[3];
+    let host_length = if address_type == ADDRESS_IS_A_NAME {
+        read_bytes(client, 1)[0]
+    } else {
+        4
+    };
+    let host = read_bytes(client, host_length);
+    let _port = read_bytes(client, 2);
+    host
+}
+
+fn read_bytes(mut stream: &TcpStream, length: u8) -> Vec<u8> {
+    let mut bytes = vec![0; length.into()];
+    stream.read_exact(&mut bytes).unwrap();
+    bytes
 }
 
 #[test]
