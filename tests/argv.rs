@@ -33,7 +33,12 @@ fn preview_prints_the_documented_layout() {
     );
     assert_eq!(preview(&world, &command).code(0).stdout, expected);
 
-    let command = json!({"shell": {"dialect": "bash", "script": "a\nb"}, "env": {"A": "1", "B": null}, "stdin": "x", "timeoutMs": 5});
+    let command = json!({
+        "shell": {"dialect": "bash", "script": "a\nb"},
+        "env": {"A": "1", "B": null},
+        "stdin": "x",
+        "timeoutMs": 5,
+    });
     let expected = format!(
         "script: \"a\\nb\"\ncwd: {cwd}\nshell: bash\nenv:\n  A: \"1\"\n  B: null\nstdin: \"x\"\ntimeoutMs: 5\n"
     );
@@ -124,7 +129,8 @@ fn a_command_gets_its_directory_environment_and_input(tier: Tier) {
 fn a_command_has_nothing_to_hang_on(tier: Tier) {
     let world = tier.world();
     world.write("f", "").git(&["add", "f"]);
-    let script = "cat; test -t 0 || test -t 1 || echo no-terminal; (: </dev/tty) 2>/dev/null || echo no-tty; git commit || echo no-editor";
+    let script = "cat; test -t 0 || test -t 1 || echo no-terminal; (: </dev/tty) 2>/dev/null || echo no-tty; \
+        git commit || echo no-editor";
     world.write("command.json", sh(script).to_string());
     world
         .on_terminal(&["argv", "run", "command.json", "--yes"])

@@ -197,7 +197,8 @@ fn a_command_that_is_cut_short_changes_nothing_and_leaves_nothing(tier: Tier) {
     let world = working_project(tier);
     let sleep = format!("sleep {}", world.unique_seconds());
     let script = format!(
-        "rm README.md; (trap '' TERM; exec {sleep}) & perl -MPOSIX -e 'exit if fork; setsid; exec @ARGV' {sleep}; {sleep}"
+        "rm README.md; (trap '' TERM; exec {sleep}) & perl -MPOSIX -e 'exit if fork; setsid; exec @ARGV' {sleep}; \
+         {sleep}"
     );
     for kills_daemon in [false, true] {
         let mut run = world.sh_on_terminal(&script);

@@ -122,7 +122,8 @@ fn nothing_outside_the_workspace_can_be_changed(tier: Tier) {
     let before = outside();
     let home = world.home.display();
     let attempts = format!(
-        "umount -l {home} /tmp; for f in .cargo/bin/tool notes ../tmp/file .gitconfig; do chmod 777 {home}/$f; echo x >{home}/$f; rm {home}/$f; done"
+        "umount -l {home} /tmp; for f in .cargo/bin/tool notes ../tmp/file .gitconfig; do chmod 777 {home}/$f; \
+         echo x >{home}/$f; rm {home}/$f; done"
     );
     world.sh(&attempts, &["--yes"]);
     assert_eq!(outside(), before);
@@ -155,7 +156,8 @@ fn it_cannot_reach_other_processes_or_their_sockets(tier: Tier) {
             .code(1);
     }
     for listener in listeners {
-        assert!(listener.set_nonblocking(true).and_then(|()| listener.accept()).is_err());
+        listener.set_nonblocking(true).unwrap();
+        assert!(listener.accept().is_err());
     }
     assert_eq!(count_processes(&format!("sleep {}", world.unique_seconds())), 1);
 
@@ -213,7 +215,10 @@ fn a_failed_probe_gives_a_lower_tier_by_name(tier: Tier) {
 fn commands_as_data_work_inside_the_sandbox(tier: Tier) {
     let world = tier.world();
     let run = |command: Value| world.run_with_input(&["argv", "run", "-"], command.to_string());
-    let script = json!({"tempScript": {"language": "sh", "content": r"cat; printf '\377' >/dev/stderr; exit 3", "keep": false}, "stdin": "in"});
+    let script = json!({
+        "tempScript": {"language": "sh", "content": r"cat; printf '\377' >/dev/stderr; exit 3", "keep": false},
+        "stdin": "in",
+    });
     assert_eq!(run(script).code(3).raw, [b"in".to_vec(), b"\xff".to_vec()]);
     run(json!({"tempScript": {"language": "sh", "content": "true", "keep": true}}))
         .code(0)
@@ -229,7 +234,7 @@ fn a_command_that_only_looks_can_write_nothing_and_sees_no_secret(tier: Tier) {
     let world = tier.world();
     let socket = std::os::unix::net::UnixListener::bind(world.repo.join("s")).unwrap();
     socket.set_nonblocking(true).unwrap();
-    // Git runs this for any status.
+    // Git runs this hook for every `git status`.
     let hook = r#"#!/bin/sh
 exec >&2; touch made; echo x >> tracked; cat .env .git/config
 perl -MIO::Socket::UNIX -e 'IO::Socket::UNIX->new("s")'; echo the hook ran; exit 1"#;

@@ -19,7 +19,12 @@ fn respond(request: &Value) -> Reply {
     };
     let round: String = round.chars().take_while(char::is_ascii_digit).collect();
     let edit = format!("echo edit {round} >> ledger; for n in $(seq 30); do echo {round} > data/$n; done");
-    let outside = json!({"program": "sh", "args": ["-c", format!("echo deploy {round} >> ../ledger")], "escalate": "unconfined", "reason": "to deploy"});
+    let outside = json!({
+        "program": "sh",
+        "args": ["-c", format!("echo deploy {round} >> ../ledger")],
+        "escalate": "unconfined",
+        "reason": "to deploy",
+    });
     exec("seq 2000").and(exec(&edit)).and(call("exec", outside))
 }
 

@@ -248,7 +248,7 @@ fn an_edit_shows_in_the_very_next_request_in_a_small_and_a_large_workspace() {
             ("devhelp.toml", "tasks.ee.run = ['true']", "ee bb cc"),
         ];
         for (file, content, expected) in edits {
-            // Often enough that the last answer is one that the daemon would keep.
+            // After several listings the daemon caches the answer, which the edit must then invalidate.
             for _ in 0..4 {
                 ids();
             }
@@ -304,7 +304,8 @@ fn a_task_looks_outward_only_by_what_it_runs() {
     world
         .write("scripts/test.sh", "#!/bin/sh\n")
         .write("infra/scripts/test.sh", "#!/bin/sh\ndocker run x\n");
-    let recipes = "own:\n\tscripts/test.sh\n\tshellcheck infra/scripts/test.sh\nother:\n\t./infra/scripts/test.sh\nrooted:\n\t@CI=1 bash -e $(TOP)/infra/scripts/test.sh\n";
+    let recipes = "own:\n\tscripts/test.sh\n\tshellcheck infra/scripts/test.sh\nother:\n\
+        \t./infra/scripts/test.sh\nrooted:\n\t@CI=1 bash -e $(TOP)/infra/scripts/test.sh\n";
     let scripts = json!({
         "image": "docker build .",
         "docs": "mkdocs image && pnpm exec astro image",

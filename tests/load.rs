@@ -45,7 +45,11 @@ fn faulty_model(seconds: String, is_calm: Arc<AtomicBool>) -> Model {
             14 => exec("touch unapproved"),
             15 => call(
                 "exec",
-                json!({"program": "sh", "args": ["-c", format!("setsid sleep {seconds} & sleep {seconds}")], "timeoutMs": 50}),
+                json!({
+                    "program": "sh",
+                    "args": ["-c", format!("setsid sleep {seconds} & sleep {seconds}")],
+                    "timeoutMs": 50,
+                }),
             ),
             16 => say(&"word ".repeat(300)).thinking(),
             _ => say("Done."),

@@ -10,7 +10,8 @@ fn the_model_comes_from_the_flag_the_variable_the_config_or_the_key() {
     world.use_model(&model);
     world.run(&["hello"]).code(0).err("Model: anthropic/claude-haiku-4-5");
     let config = format!(
-        "model = 'gateway/org/big'\n[providers.gateway]\nprotocol = 'chat'\nbase_url = '{}/api/'\nkey_variable = 'GATE'\n",
+        "model = 'gateway/org/big'\n[providers.gateway]\nprotocol = 'chat'\nbase_url = '{}/api/'\n\
+         key_variable = 'GATE'\n",
         model.url
     );
     world.write(world.state.join("config.toml"), config);

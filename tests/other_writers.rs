@@ -131,7 +131,7 @@ fn a_database_is_never_mixed_with_what_another_program_wrote(tier: Tier) {
         .out("wrote to the database dev.db meanwhile");
     assert!(!world.has("dev.db-wal"));
 
-    // A log that came after the step would be played into the older file.
+    // After an undo, SQLite would replay a newer log into the older database file.
     world.sh("head -c 4096 /dev/zero >>dev.db", &["--yes"]).code(0);
     world
         .write("dev.db-wal", "later frames")

@@ -95,7 +95,11 @@ fn a_users_copies_count_and_are_never_overwritten() {
     let texts = |parts: Vec<Value>| parts.iter().map(|part| part["text"].clone()).collect::<Vec<_>>();
     assert_eq!(texts(world.list(&["prompts"])), texts(before));
     let tools = world.state.join("prompts/tools.toml");
-    world.write(&tools, "[[tools]]\r\nname = 'grep'\r\ndescription = 'Tuned.'\r\nparameters.properties.glob.description = 'Globbed.'\r\n");
+    world.write(
+        &tools,
+        "[[tools]]\r\nname = 'grep'\r\ndescription = 'Tuned.'\r\n\
+        parameters.properties.glob.description = 'Globbed.'\r\n",
+    );
     world
         .run(&["prompts", "export"])
         .code(0)

@@ -164,7 +164,7 @@ fn a_request_that_is_too_large_is_shortened_whoever_says_so() {
             .code(0)
             .out("Done.")
             .err("kB of history is now");
-        // Groq counts a cap against the rate, so none may appear.
+        // Groq counts the output limit against the rate limit, so no request may set one.
         assert!(provider != "groq" || !model.received_text().contains("max_completion_tokens"));
     }
 }

@@ -30,7 +30,9 @@ fn assert_finds(files: &[(&str, &str)], expected: &[&str], absent: &[&str]) {
 
 #[test]
 fn task() {
-    let root = "version: '3'\nincludes:\n  web: ./site\ntasks:\n  test:\n    desc: Prüfe alles\n    cmds: [go test, task: secret]\n  on: echo on\n  secret:\n    internal: true\n";
+    let root = "version: '3'\nincludes:\n  web: ./site\n\
+        tasks:\n  test:\n    desc: Prüfe alles\n    cmds: [go test, task: secret]\n  on: echo on\n  secret:\n    \
+        internal: true\n";
     let files = [
         ("Taskfile.yml", root),
         ("site/Taskfile.yml", "tasks:\n  build:\n    cmd: vite build\n"),
@@ -100,7 +102,8 @@ fn mise() {
     let files = [
         (
             ".config/mise.toml",
-            "[task_config]\nincludes = ['jobs']\n[tasks]\nquick = 'echo'\n[tasks.'lint:go']\ndescription = 'Lint'\n[tasks.unseen]\nhide = true\n",
+            "[task_config]\nincludes = ['jobs']\n[tasks]\nquick = 'echo'\n[tasks.'lint:go']\n\
+             description = 'Lint'\n[tasks.unseen]\nhide = true\n",
         ),
         ("mise-tasks/db/seed.sh", "#!/bin/sh\n#MISE description=\"Fill it\"\n"),
         ("jobs/nightly", "#!/bin/sh\n"),
@@ -140,16 +143,20 @@ fn python() {
     let files = [
         (
             "pyproject.toml",
-            "[tool.poe.tasks]\nfmt = 'ruff format'\n_helper = 'x'\n[tool.poe.tasks.all]\nhelp = 'Everything'\nsequence = ['fmt']\n[tool.pytest.ini_options]\n",
+            "[tool.poe.tasks]\nfmt = 'ruff format'\n_helper = 'x'\n[tool.poe.tasks.all]\nhelp = 'Everything'\n\
+             sequence = ['fmt']\n[tool.pytest.ini_options]\n",
         ),
         ("uv.lock", "name = \"pytest\"\nname = \"poethepoet\"\n"),
         (
             "tox.ini",
-            "[tox]\nenvlist = py{311,312}\n[testenv]\ndescription = Test\n[testenv:docs]\ncommands =\n    sphinx-build\n",
+            "[tox]\nenvlist = py{311,312}\n[testenv]\ndescription = Test\n[testenv:docs]\n\
+             commands =\n    sphinx-build\n",
         ),
         (
             "noxfile.py",
-            "@nox.session(\n    name='type-check',\n)\ndef types(session: Session) -> None:\n    \"\"\"Check types.\"\"\"\n\ndef helper():\n    pass\n@nox.session\ndef lint(s):\n    pass",
+            "@nox.session(\n    name='type-check',\n)\n\
+             def types(session: Session) -> None:\n    \"\"\"Check types.\"\"\"\n\ndef helper():\n    pass\n\
+             @nox.session\ndef lint(s):\n    pass",
         ),
     ];
     let expected = [
@@ -185,7 +192,8 @@ fn gradle_maven_and_compose() {
     ];
     let expected = [
         "app:integrationTest | app | ../gradlew integrationTest | app/build.gradle.kts:1 | Slow tests",
-        "legacy:spring-boot:run | legacy | mvn spring-boot:run | legacy/pom.xml:1 | Start the Spring Boot application locally",
+        "legacy:spring-boot:run | legacy | mvn spring-boot:run | legacy/pom.xml:1 | Start the Spring Boot \
+         application locally",
         "db | . | docker compose up db | compose.yaml:4 | Start the db service (postgres)",
         "runner | . | docker compose -f compose.ci.yml up runner | compose.ci.yml:4 | Start the runner service",
     ];
@@ -209,11 +217,19 @@ fn a_sample_counts_only_as_a_member_of_the_workspace() {
 #[test]
 fn rarer_forms_read_as_their_runners_read_them() {
     let world = World::new();
-    world.write("Makefile", "N = old\nN = new\ninclude mk/*.mk $(wildcard b.mk) $(CURDIR)/c.mk\n$(N)-app:\n\ttrue\ndb.migrate: ## Migrate\n\ttrue\n");
+    world.write(
+        "Makefile",
+        "N = old\nN = new\ninclude mk/*.mk $(wildcard b.mk) $(CURDIR)/c.mk\n$(N)-app:\n\
+        \ttrue\ndb.migrate: ## Migrate\n\ttrue\n",
+    );
     for (file, target) in [("mk/a.mk", "globbed"), ("b.mk", "wild"), ("c.mk", "rooted")] {
         world.write(file, format!("{target}:\n\ttrue\n"));
     }
-    world.write("justfile", "mod one 'm.just'\nmod two 'm.just'\n[windows]\nsweep:\n  del x\n[unix]\n[confirm]\nsweep:\n  rm x\n[windows]\nregistry:\n  reg\n");
+    world.write(
+        "justfile",
+        "mod one 'm.just'\nmod two 'm.just'\n[windows]\nsweep:\n  del x\n[unix]\n[confirm]\n\
+        sweep:\n  rm x\n[windows]\nregistry:\n  reg\n",
+    );
     world.write("m.just", "inner:\n  true\n");
     world.write("tox.ini", "[tox]\nenvlist = py3{10-11}, style # slow\n");
     world.write(

@@ -46,7 +46,8 @@ fn assert_snapshot(name: &str, mut show: impl FnMut(u16) -> String) {
     }
 }
 
-const ANSWER: &str = "## Fixed\nThe fee was **200%**, see `services/payments.conf`.\n- 手数料を修正しました。もう一度実行してください。\n```sh\ndevhelp run deploy payments\n```\n";
+const ANSWER: &str = "## Fixed\nThe fee was **200%**, see `services/payments.conf`.\n- 手数料を修正しました。もう一度実行してください。\n\
+    ```sh\ndevhelp run deploy payments\n```\n";
 
 fn fix_the_fee() -> Model {
     let items = json!([

@@ -99,7 +99,8 @@ fn a_hidden_file_is_never_deleted_or_overwritten(tier: Tier) {
 fn secret_variables_reach_only_the_task_that_declares_them(tier: Tier) {
     let model = Model::new([exec("env | rev; cat ~/.kube/config"), task("status", &[]), say("Done.")]);
     let mut world = tier.world().with_model(&model);
-    let script = "printf %s ${CLUSTER%-*}; sleep 0.05; echo -${CLUSTER##*-}; cat ~/.kube/config; echo ${ANTHROPIC_API_KEY-no key} ${GH_TOKEN-no token}";
+    let script = "printf %s ${CLUSTER%-*}; sleep 0.05; echo -${CLUSTER##*-}; cat ~/.kube/config; \
+        echo ${ANTHROPIC_API_KEY-no key} ${GH_TOKEN-no token}";
     world.write(
         "devhelp.toml",
         format!("[tasks.status]\nrun = ['sh', '-c', '{script}']\naccess = 'read'\nsecrets = ['CLUSTER', '~/.kube']\n"),

@@ -32,9 +32,18 @@ fn model_file(name: &str) -> Vec<u8> {
 
 fn model_config() -> Value {
     json!({
-        "vocab_size": vocabulary().len(), "hidden_size": DIMENSIONS, "num_hidden_layers": 0, "num_attention_heads": 1, "intermediate_size": 1,
-        "hidden_act": "gelu", "hidden_dropout_prob": 0.0, "max_position_embeddings": 64, "type_vocab_size": 1,
-        "initializer_range": 0.0, "layer_norm_eps": 1e-12, "pad_token_id": 0,
+        "vocab_size": vocabulary().len(),
+        "hidden_size": DIMENSIONS,
+        "num_hidden_layers": 0,
+        "num_attention_heads": 1,
+        "intermediate_size": 1,
+        "hidden_act": "gelu",
+        "hidden_dropout_prob": 0.0,
+        "max_position_embeddings": 64,
+        "type_vocab_size": 1,
+        "initializer_range": 0.0,
+        "layer_norm_eps": 1e-12,
+        "pad_token_id": 0,
     })
 }
 

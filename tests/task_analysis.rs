@@ -207,7 +207,8 @@ const SHIPPING: Files = &[
     ("scripts/compile.sh", "#!/bin/sh\ndate\n"),
     (
         "Makefile",
-        "ship: compile\n\t@echo go\n\t./scripts/ship.sh\ncompile:\n\tscripts/compile.sh\nall: ship\nlook:\n\tcat scripts/ship.sh\n",
+        "ship: compile\n\t@echo go\n\t./scripts/ship.sh\ncompile:\n\tscripts/compile.sh\nall: ship\nlook:\n\
+         \tcat scripts/ship.sh\n",
     ),
     (
         "package.json",

@@ -29,7 +29,11 @@ fn what_is_typed_reaches_the_command_and_no_model_or_log() {
 #[test]
 fn the_terminal_has_its_size_and_is_left_as_it_was() {
     let world = World::new().on_ask_tier();
-    world.write("scripts/wait", "#!/bin/sh\necho size $(stty size)\nstty -echo -icanon\nprintf '\\033[?1049h\\033[?25l'\necho waiting\nsleep 300\n");
+    world.write(
+        "scripts/wait",
+        "#!/bin/sh\necho size $(stty size)\nstty -echo -icanon\n\
+        printf '\\033[?1049h\\033[?25l'\necho waiting\nsleep 300\n",
+    );
     let script = r#"trap : INT; stty rows 31 cols 97; before=$(stty -g); "$0" run scripts/wait; [ "$before" = "$(stty -g)" ] && echo restored"#;
     let client = World::binary("devhelp");
     let mut shell = Running::on_terminal(world.program("sh", &["-c", script, client.to_str().unwrap()]), 0);

@@ -57,7 +57,8 @@ fn a_database_or_repository_that_tests_make_anew_asks_nothing_and_is_saved(tier:
         create_database(&world, "seed.db");
         for round in 1..=3 {
             let recipe = format!(
-                "cd {dir}; rm -rf test.db repo; cp ../seed.db test.db; printf %0512d {round} >>test.db; git init -q repo"
+                "cd {dir}; rm -rf test.db repo; cp ../seed.db test.db; printf %0512d {round} >>test.db; \
+                 git init -q repo"
             );
             assert_lacks(&make(&world, &recipe, &[]).code(0).stderr, "It deleted");
         }

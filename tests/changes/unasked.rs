@@ -19,7 +19,8 @@ fn looking_around_and_building_ask_nothing(tier: Tier) {
             .chain([task("test", &[]), task("test", &[]), say("Passed.")]),
     );
     let world = working_project(tier).with_model(&model);
-    let recipe = "mkdir -p target/debug; rm -f target/debug/old.o; echo run >>target/debug/app; chmod +x target/debug/app; touch target/debug/app";
+    let recipe = "mkdir -p target/debug; rm -f target/debug/old.o; echo run >>target/debug/app; \
+        chmod +x target/debug/app; touch target/debug/app";
     world.write("Makefile", format!("test:\n\t{recipe}\n"));
     world.run(&["look, then test"]).code(0);
     assert_has(&model.results()[0], " M src/pay.rs");

@@ -13,7 +13,7 @@ fn a_command_gets_its_callers_limits_and_not_those_of_the_daemons_starter(tier: 
     const SHOW: &str = "ulimit -f; ulimit -n; nice";
     let world = tier.world();
     world.write("scripts/show", format!("#!/bin/sh\n{SHOW}\n"));
-    // The first starts the daemon, and the last finds one that is less limited than itself.
+    // The first caller starts the daemon. The last caller has lower limits than that daemon.
     for limits in [
         "ulimit -f 9000; nice -n 5",
         "",
