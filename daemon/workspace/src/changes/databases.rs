@@ -1,4 +1,6 @@
-//! A database and its side files are one thing: a new write-ahead log commits rows to the file beside it.
+//! Recognises database files and their side files, such as a write-ahead log.
+//!
+//! A database and its side files must be treated as one unit, because a new log commits rows to the main file.
 
 use std::ffi::OsStr;
 use std::fs::Metadata;
@@ -8,90 +10,102 @@ use std::path::{Path, PathBuf};
 
 use devhelp_base::files::open_regular;
 
-use super::{Change, files};
+use super::disk::files::exists;
 
-/// SQLite's, and DuckDB's.
-const SIDE_ENDINGS: [&str; 4] = ["-wal", "-shm", "-journal", ".wal"];
+const SQLITE_LOG_SUFFIX: &str = "-wal";
+const SQLITE_LOG_INDEX_SUFFIX: &str = "-shm";
+/// The suffixes that SQLite and DuckDB add to a database's name for its side files.
+const SIDE_FILE_SUFFIXES: [&str; 4] = [SQLITE_LOG_SUFFIX, SQLITE_LOG_INDEX_SUFFIX, "-journal", ".wal"];
 
-/// Where a format's mark stands in its file, and the mark: SQLite, DuckDB, H2, LMDB, bbolt and Redis.
-const MARKS: [(usize, &[u8]); 6] = [
+/// The offset and the magic number of each known format.
+const MAGIC_NUMBERS: [(usize, &[u8]); 6] = [
     (0, b"SQLite format 3\0"),
-    (8, b"DUCK"),
-    (0, b"H:2,"),
-    (16, b"\xde\xc0\xef\xbe"),
-    (16, b"\xed\xda\x0c\xed"),
+    (8, b"DUCK"),              // DuckDB
+    (0, b"H:2,"),              // H2
+    (16, b"\xde\xc0\xef\xbe"), // LMDB
+    (16, b"\xed\xda\x0c\xed"), // bbolt
     (0, b"REDIS0"),
 ];
+const HEADER_BYTES: usize = 20;
+const MIN_PAGE_BYTES: u64 = 512;
 
-/// Known by its content, or by the side files beside it, since an encrypted one has no mark.
+/// Whether `path` is a database's main file. Side files count as evidence, since an encrypted database has no magic
+/// number.
 pub fn is_database(path: &Path) -> bool {
-    let mut start = [0; 20];
-    let Ok(mut file) = open_regular(path) else { return false };
-    let has_start = file.read_exact(&mut start).is_ok();
-    (has_start && MARKS.iter().any(|(at, mark)| start[*at..].starts_with(mark)))
-        || side_files_of(path).any(|side| files::exists(&side))
+    let Ok(mut file) = open_regular(path) else {
+        return false;
+    };
+    let mut header = [0; HEADER_BYTES];
+    if file.read_exact(&mut header).is_ok() && has_magic_number(&header) {
+        return true;
+    }
+    side_files_of(path).any(|side_file| exists(&side_file))
 }
 
-/// Quick enough for every file of a build: a database is made of whole pages, so few files need opening.
-pub fn is_part_of_one(file: &Path, metadata: &Metadata) -> bool {
-    let may_be_main = metadata.len().is_multiple_of(512) || file.extension().is_some_and(|ending| ending == "rdb");
+fn has_magic_number(header: &[u8; HEADER_BYTES]) -> bool {
+    MAGIC_NUMBERS
+        .iter()
+        .any(|(offset, magic)| header[*offset..].starts_with(magic))
+}
+
+/// This is quick enough to call for every file of a build. Most databases consist of whole pages, so few files need
+/// to be opened.
+pub fn is_main_or_side_file(file: &Path, metadata: &Metadata) -> bool {
+    let is_redis_dump = file.extension().is_some_and(|extension| extension == "rdb");
+    let may_be_main = metadata.len().is_multiple_of(MIN_PAGE_BYTES) || is_redis_dump;
     main_file_of(file).is_some() || (may_be_main && is_database(file))
 }
 
-/// If `path` is named as a side file of a file that exists, that file.
+/// If `path` is named like a side file of an existing file, returns that file.
 pub fn main_file_of(path: &Path) -> Option<PathBuf> {
-    let name = path.as_os_str().as_bytes();
-    let main = SIDE_ENDINGS
+    let bytes = path.as_os_str().as_bytes();
+    let without_suffix = SIDE_FILE_SUFFIXES
         .iter()
-        .find_map(|ending| name.strip_suffix(ending.as_bytes()))?;
-    Some(PathBuf::from(OsStr::from_bytes(main))).filter(|main| main.is_file())
+        .find_map(|suffix| bytes.strip_suffix(suffix.as_bytes()))?;
+    let main = PathBuf::from(OsStr::from_bytes(without_suffix));
+    main.is_file().then_some(main)
 }
 
-/// Whether or not they exist.
-pub fn side_files_of(main: &Path) -> impl Iterator<Item = PathBuf> {
-    SIDE_ENDINGS.iter().map(move |ending| with_ending(main, ending))
-}
-
-fn with_ending(path: &Path, ending: &str) -> PathBuf {
-    let mut name = path.as_os_str().to_owned();
-    name.push(ending);
-    name.into()
-}
-
-/// The database that `path` is, or belongs to.
+/// The main file of the database that `path` is, or is a side file of.
 pub fn database_of(path: &Path) -> Option<PathBuf> {
-    main_file_of(path).or_else(|| is_database(path).then(|| path.to_owned()))
-}
-
-/// SQLite builds this again from the log, and writes to it even to read.
-pub fn is_log_index(path: &Path) -> bool {
-    path.as_os_str().as_bytes().ends_with(b"-shm")
-}
-
-/// Whether `staged` is the SQLite database `main` with its log folded in, and nothing else. A reader in a rehearsal does
-/// that as it closes, since it cannot see that other programs have the database open.
-pub fn is_only_checkpointed(main: &Path, staged: &Path, work_dir: &Path) -> bool {
-    const MAX_LEN: u64 = 1 << 30;
-    let compare = || -> anyhow::Result<bool> {
-        let log = with_ending(main, "-wal");
-        anyhow::ensure!(log.metadata()?.len() + main.metadata()?.len() <= MAX_LEN);
-        let dir = tempfile::tempdir_in(work_dir)?;
-        let copy = dir.path().join("copy");
-        std::fs::copy(main, &copy)?;
-        std::fs::copy(log, with_ending(&copy, "-wal"))?;
-        rusqlite::Connection::open(&copy)?
-            .execute_batch("PRAGMA synchronous = OFF; PRAGMA wal_checkpoint(TRUNCATE)")?;
-        Ok(copy.metadata()?.len() == staged.metadata()?.len() && files::starts_with_all_of(staged, &copy))
-    };
-    compare().unwrap_or(false)
-}
-
-/// Even a reader leaves these: the index of the log, and a new log with nothing in it.
-pub fn is_readers_trace(change: &Change) -> bool {
-    if main_file_of(&change.path).is_none() {
-        return false;
+    if let Some(main) = main_file_of(path) {
+        return Some(main);
     }
-    let is_empty = |path: &Path| path.symlink_metadata().is_ok_and(|metadata| metadata.len() == 0);
-    let is_log = change.path.as_os_str().as_bytes().ends_with(b"-wal");
-    is_log_index(&change.path) || (is_log && !change.existed && change.staged().is_some_and(is_empty))
+    is_database(path).then(|| path.to_owned())
+}
+
+/// Every path that a side file of `main` could have, whether or not it exists.
+pub fn side_files_of(main: &Path) -> impl Iterator<Item = PathBuf> {
+    SIDE_FILE_SUFFIXES.iter().map(move |suffix| with_suffix(main, suffix))
+}
+
+/// Every path that could hold data of the database, whether or not it exists. The log index holds none.
+pub fn data_files_of(main: &Path) -> impl Iterator<Item = PathBuf> {
+    side_files_of(main)
+        .chain([main.to_owned()])
+        .filter(|file| !is_log_index(file))
+}
+
+/// The path of SQLite's write-ahead log for `main`.
+pub fn log_of(main: &Path) -> PathBuf {
+    with_suffix(main, SQLITE_LOG_SUFFIX)
+}
+
+pub fn is_log(path: &Path) -> bool {
+    has_suffix(path, SQLITE_LOG_SUFFIX)
+}
+
+/// SQLite can rebuild the log index from the log, and writes to the index even when it only reads the database.
+pub fn is_log_index(path: &Path) -> bool {
+    has_suffix(path, SQLITE_LOG_INDEX_SUFFIX)
+}
+
+fn has_suffix(path: &Path, suffix: &str) -> bool {
+    path.as_os_str().as_bytes().ends_with(suffix.as_bytes())
+}
+
+fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
 }

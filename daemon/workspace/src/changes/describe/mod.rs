@@ -1,0 +1,19 @@
+//! Describes a change set to the user, as a summary and as a diff.
+//!
+//! The modules here first work out typed effects. The effects are put into words last, so that no decision depends on
+//! the wording.
+
+mod diff;
+mod effect;
+mod git_effects;
+mod git_refs;
+mod lists;
+mod lost_work;
+mod saved_by_git;
+mod summary;
+mod word_loss;
+
+pub use diff::diff;
+pub use lists::{listed, listed_for_model};
+pub use lost_work::Uncommitted;
+pub use summary::{Summary, summarize_quiet_step};

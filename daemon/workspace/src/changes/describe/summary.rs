@@ -1,0 +1,182 @@
+//! Summarises what a change set would do, and decides whether it needs an approval of its own.
+
+use std::collections::{BTreeMap, HashSet};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use super::effect::{Direction, Effect, FileAction};
+use super::git_effects::git_effects;
+use super::lists::{labels_for, listed};
+use super::lost_work::{Uncommitted, lost_work_effects, uncommitted_under};
+use crate::changes::disk::files::any_in_tree;
+use crate::changes::{Change, ChangeSet, inside_git};
+use crate::folders::Folder;
+use crate::git::GitDirs;
+use crate::root::Workspace;
+use crate::tasks;
+
+pub struct Summary {
+    /// Each line completes "The command …", as in `deletes src/old.rs`.
+    pub lines: Vec<String>,
+    /// If a standing approval of file changes does not cover this set, the reason.
+    pub needs_own_yes: Option<&'static str>,
+    /// A warning that the caller adds to the question.
+    pub caution: Option<String>,
+    /// See [`ChangeSet::were_put_back`].
+    pub were_put_back: bool,
+    pub can_be_undone: bool,
+    pub replaced_bytes: u64,
+    /// If the caller sets this, a full undo store evicts the step before any step that holds sources.
+    pub replaces_only_build_folders: bool,
+    /// The changed paths that hold uncommitted work of the user's, or may receive it.
+    pub(crate) paths_with_users_work: HashSet<PathBuf>,
+    effects: Vec<Effect>,
+}
+
+impl Summary {
+    /// `undo_bytes` is the most that the undo store may save for one change.
+    pub fn new(set: &ChangeSet, workspace: &Workspace, uncommitted: &Uncommitted, undo_bytes: u64) -> Self {
+        let git = GitDirs::of(&workspace.root);
+        let (in_git, in_tree): (Vec<&Change>, Vec<&Change>) = set
+            .changes
+            .iter()
+            .partition(|change| inside_git(&change.path, &workspace.root, git.as_ref()).is_some());
+
+        let mut effects = file_effects(&in_tree, workspace);
+        let lost_work = lost_work_effects(set, &in_tree, workspace, uncommitted, git.as_ref());
+        let loses_work = !lost_work.is_empty();
+        effects.extend(lost_work);
+        effects.extend(broken_hard_links(&in_tree, workspace));
+        effects.extend(git_effects(&in_git, workspace, git.as_ref()));
+
+        let replaced_bytes = set.replaced_bytes();
+        let can_be_undone = replaced_bytes <= undo_bytes;
+        let changes_git = !in_git.is_empty() || in_tree.iter().any(|change| affects_nested_repository(change));
+        let needs_own_yes = if loses_work {
+            Some("it discards uncommitted work")
+        } else if changes_git {
+            Some("it changes .git")
+        } else if in_tree.iter().any(|change| change.path.ends_with(tasks::FILE)) {
+            Some("it changes devhelp.toml")
+        } else if !can_be_undone {
+            Some("it cannot be undone")
+        } else {
+            None
+        };
+
+        Self {
+            lines: phrases(&effects, Direction::Forward),
+            needs_own_yes,
+            caution: None,
+            were_put_back: set.were_put_back,
+            can_be_undone,
+            replaced_bytes,
+            replaces_only_build_folders: false,
+            paths_with_users_work: paths_with_users_work(&in_tree, &in_git, uncommitted),
+            effects,
+        }
+    }
+
+    pub fn sentence(&self) -> String {
+        self.lines.join("; ")
+    }
+
+    /// Like [`Self::sentence`], for changes that take earlier changes back.
+    pub fn undo_sentence(&self) -> String {
+        if self.effects.is_empty() {
+            return "changes nothing".to_owned();
+        }
+        phrases(&self.effects, Direction::Reverse).join("; ")
+    }
+}
+
+fn phrases(effects: &[Effect], direction: Direction) -> Vec<String> {
+    effects.iter().map(|effect| effect.phrase(direction)).collect()
+}
+
+fn file_effects(changes: &[&Change], workspace: &Workspace) -> Vec<Effect> {
+    let mut by_action = BTreeMap::<FileAction, Vec<&Change>>::new();
+    for change in changes {
+        by_action.entry(FileAction::of(change)).or_default().push(change);
+    }
+
+    let mut effects = Vec::new();
+    for (action, changes) in by_action {
+        let labels = labels_for(&changes, workspace);
+        effects.push(Effect::Files { action, labels });
+    }
+    effects
+}
+
+fn paths_with_users_work(in_tree: &[&Change], in_git: &[&Change], uncommitted: &Uncommitted) -> HashSet<PathBuf> {
+    let mut paths = HashSet::new();
+    let mut deletes_work = false;
+    for change in in_tree {
+        if change.replaces() && uncommitted_under(&change.path, uncommitted).next().is_some() {
+            paths.insert(change.path.clone());
+            deletes_work |= change.deletes();
+        }
+    }
+
+    // Deleted work may have been moved to any other changed path, and git may have brought work back from a stash.
+    if deletes_work || !in_git.is_empty() {
+        paths.extend(in_tree.iter().map(|change| change.path.clone()));
+    }
+    paths
+}
+
+/// A file is changed by replacing it, so its other hard links keep the old content. Build and dependency folders are
+/// not reported, since package managers create hard links on purpose.
+fn broken_hard_links(changes: &[&Change], workspace: &Workspace) -> Option<Effect> {
+    let mut names = Vec::new();
+    for change in changes {
+        if FileAction::of(change) != FileAction::Modify || !has_hard_links(&change.path) {
+            continue;
+        }
+        let name = workspace.relative(&change.path);
+        let is_generated = Path::new(&name).iter().any(|part| Folder::named(part).is_some());
+        if !is_generated {
+            names.push(name);
+        }
+    }
+
+    if names.is_empty() {
+        return None;
+    }
+    Some(Effect::BrokenHardLinks { names })
+}
+
+fn has_hard_links(path: &Path) -> bool {
+    path.symlink_metadata()
+        .is_ok_and(|metadata| metadata.is_file() && metadata.nlink() > 1)
+}
+
+/// A new nested repository brings hooks and config of its own, and deleting one loses its history.
+fn affects_nested_repository(change: &Change) -> bool {
+    let contains_git_dir = |tree: &Path| any_in_tree(tree, |path, _| path.ends_with(".git"));
+    change.staged().is_some_and(contains_git_dir) || (change.replaces() && contains_git_dir(&change.path))
+}
+
+/// Says what a run did to the files that its quiet step saves.
+pub fn summarize_quiet_step(changes: &[Change], root: &Path) -> String {
+    let mut deleted = Vec::new();
+    let mut replaced = Vec::new();
+    for change in changes {
+        let relative = change.path.strip_prefix(root).unwrap_or(&change.path);
+        let name = relative.display().to_string();
+        if change.deletes() {
+            deleted.push(name);
+        } else {
+            replaced.push(name);
+        }
+    }
+
+    let mut phrases = Vec::new();
+    if !deleted.is_empty() {
+        phrases.push(format!("deletes {}", listed(&deleted)));
+    }
+    if !replaced.is_empty() {
+        phrases.push(format!("replaces {}", listed(&replaced)));
+    }
+    phrases.join("; ")
+}
