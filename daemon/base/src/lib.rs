@@ -6,6 +6,7 @@ pub mod audit;
 pub mod caller;
 pub mod config;
 pub mod event;
+pub mod excerpt;
 pub mod files;
 pub mod ids;
 pub mod outcome;
