@@ -1,4 +1,4 @@
-//! The world of whoever sent a request. It is kept in memory only, so it has no `Debug` and no `Serialize`.
+//! The working directory, environment and terminal of the client that sent a request.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -8,6 +8,7 @@ use devhelp_proto::rlimits::Rlimits;
 
 pub type Environment = BTreeMap<String, OsString>;
 
+/// The environment can hold secrets and must stay in memory, so this type has neither `Debug` nor `Serialize`.
 #[derive(Clone)]
 pub struct Caller {
     pub dir: PathBuf,
@@ -16,33 +17,32 @@ pub struct Caller {
     pub interactive: bool,
     pub umask: u32,
     pub rlimits: Rlimits,
-    /// The terminal that it can lend to an approved command.
+    /// The client's terminal, if an approved command may be attached to it.
     pub window: Option<Window>,
 }
 
+/// A client's terminal window.
 #[derive(Clone, Copy)]
 pub struct Window {
     pub rows: u16,
     pub columns: u16,
-    /// The command's stdout and stderr belong there too.
+    /// Whether the command's stdout and stderr should go to this terminal too.
     pub shows_output: bool,
 }
 
 impl Caller {
-    /// An empty variable counts as unset.
+    /// Returns an environment variable, trimmed. A value that is empty or not UTF-8 counts as unset.
     pub fn var(&self, name: &str) -> Option<&str> {
-        self.env
-            .get(name)?
-            .to_str()
-            .map(str::trim)
-            .filter(|value| !value.is_empty())
+        let value = self.env.get(name)?.to_str()?.trim();
+        if value.is_empty() { None } else { Some(value) }
     }
 
-    /// A path from a settings file: `~/` is the home directory, and a relative one starts at `base`.
+    /// Resolves a path from a settings file: `~/` is the home directory, and a relative path starts at `base`.
     pub fn expand(&self, path: &str, base: &Path) -> PathBuf {
-        path.strip_prefix("~/")
-            .zip(self.home())
-            .map_or_else(|| base.join(path), |(inside, home)| home.join(inside))
+        match (path.strip_prefix("~/"), self.home()) {
+            (Some(relative), Some(home)) => home.join(relative),
+            _ => base.join(path),
+        }
     }
 
     pub fn home(&self) -> Option<&Path> {

@@ -8,12 +8,12 @@ use std::path::Path;
 use devhelp_proto::limits::MIB;
 use serde::{Deserialize, Serialize};
 
-const LARGEST_DEFINITION_FILE: usize = 8 * MIB;
+const MAX_TEXT_FILE_BYTES: usize = 8 * MIB;
 
-/// A file as the model knows it.
+/// Identifies the content of a file as a model last read or wrote it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct FileVersion {
-    /// From the workspace's root, with no links.
+    /// The path relative to the workspace root, with symbolic links resolved.
     pub path: String,
     pub digest: String,
 }
@@ -32,11 +32,12 @@ pub fn open_regular(path: &Path) -> io::Result<File> {
 pub fn read_text(path: &Path) -> io::Result<String> {
     let mut bytes = Vec::new();
     open_regular(path)?
-        .take(LARGEST_DEFINITION_FILE as u64 + 1)
+        .take(MAX_TEXT_FILE_BYTES as u64 + 1)
         .read_to_end(&mut bytes)?;
-    if bytes.len() > LARGEST_DEFINITION_FILE {
-        let said = format!("larger than the limit of {} MiB", LARGEST_DEFINITION_FILE / MIB);
-        return Err(io::Error::new(io::ErrorKind::FileTooLarge, said));
+    if bytes.len() > MAX_TEXT_FILE_BYTES {
+        let message = format!("larger than the limit of {} MiB", MAX_TEXT_FILE_BYTES / MIB);
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
     }
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    Ok(text.into_owned())
 }

@@ -12,17 +12,17 @@ pub struct Outcome {
     pub signal: Option<i32>,
     pub timed_out: bool,
     pub cancelled: bool,
-    /// Why it never started, or why its end is unknown.
+    /// Why the command never started, or why its result is unknown.
     pub fault: Option<String>,
-    /// It left background processes, which were stopped.
+    /// The command left background processes, which were stopped.
     pub left_processes: bool,
     /// The sandbox could not be set up, so nothing ran.
     pub no_sandbox: bool,
-    /// It tried to reach a network that it did not have.
+    /// The command tried to use the network while the sandbox denied it.
     pub tried_network: bool,
-    /// It tried to read its input, which was empty. Known only where that was watched.
+    /// The command tried to read its stdin, which was empty. This stays false if stdin was not watched.
     pub read_input: bool,
-    /// What it wrote outside the workspace, which went with the sandbox.
+    /// The paths that the command wrote outside the workspace, which were discarded with the sandbox.
     pub vanished: Vec<String>,
     pub duration_ms: u64,
 }
@@ -38,35 +38,57 @@ impl Outcome {
 
     /// The status that a shell would report, with `timeout`'s code for a timeout.
     pub fn shell_code(&self) -> u8 {
+        if self.timed_out {
+            return exit::TIMED_OUT;
+        }
         match (self.exit_code, self.signal) {
-            _ if self.timed_out => exit::TIMED_OUT,
             (Some(code), _) => code as u8,
-            (_, Some(signal)) => (128 + signal) as u8,
-            _ => exit::FAILED,
+            (None, Some(signal)) => (128 + signal) as u8,
+            (None, None) => exit::FAILED,
         }
     }
 
     pub fn signal_name(&self) -> Option<String> {
         let number = self.signal?;
-        Some(signal_hook::low_level::signal_name(number).map_or_else(|| format!("signal {number}"), str::to_owned))
+        match signal_hook::low_level::signal_name(number) {
+            Some(name) => Some(name.to_owned()),
+            None => Some(format!("signal {number}")),
+        }
     }
 }
 
-/// Completes "The command …".
+/// Writes the rest of a sentence that starts with "The command".
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let time = match self.duration_ms {
-            ..1000 => format!("{} ms", self.duration_ms),
-            _ => format!("{:.1} s", self.duration_ms as f64 / 1000.0),
-        };
-        match (&self.fault, self.exit_code, self.signal_name()) {
-            (Some(fault), ..) if self.no_sandbox => write!(f, "did not run, because its sandbox failed: {fault}"),
-            (Some(fault), ..) => write!(f, "{fault}"),
-            _ if self.timed_out => write!(f, "timed out after {time}"),
-            _ if self.cancelled => write!(f, "was interrupted after {time}"),
-            (_, Some(0), _) => write!(f, "succeeded in {time}"),
-            (_, Some(code), _) => write!(f, "failed with exit code {code} after {time}"),
-            (_, _, signal) => write!(f, "was killed by {} after {time}", signal.unwrap_or_default()),
+        if let Some(fault) = &self.fault {
+            if self.no_sandbox {
+                return write!(f, "did not run, because its sandbox failed: {fault}");
+            }
+            return write!(f, "{fault}");
         }
+
+        let duration = format_duration(self.duration_ms);
+        if self.timed_out {
+            return write!(f, "timed out after {duration}");
+        }
+        if self.cancelled {
+            return write!(f, "was interrupted after {duration}");
+        }
+        match self.exit_code {
+            Some(0) => write!(f, "succeeded in {duration}"),
+            Some(code) => write!(f, "failed with exit code {code} after {duration}"),
+            None => {
+                let signal = self.signal_name().unwrap_or_default();
+                write!(f, "was killed by {signal} after {duration}")
+            }
+        }
+    }
+}
+
+fn format_duration(milliseconds: u64) -> String {
+    if milliseconds < 1000 {
+        format!("{milliseconds} ms")
+    } else {
+        format!("{:.1} s", milliseconds as f64 / 1000.0)
     }
 }

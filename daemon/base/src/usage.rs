@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Usage {
-    /// Cached tokens included.
+    /// All input tokens, including those counted in `cache_read` and `cache_write`.
     pub input: u64,
     pub cache_read: u64,
     pub cache_write: u64,

@@ -1,58 +1,101 @@
-//! What is known of a model: the size of its window and its list prices. The config can say otherwise.
+//! A model's context window and prices. They come from a built-in table, which the config can override.
 
 use devhelp_base::config::{Config, Prices};
+use devhelp_base::usage::Usage;
 
-use super::Usage;
-
-/// For a model that is not known. A smaller window shows in the server's error, and is then fitted.
-const USUAL_CONTEXT_TOKENS: u64 = 128_000;
+/// The window of a model that is not in the table. If the real one is smaller, the server's error reveals that, and the
+/// history is shortened to fit.
+const DEFAULT_CONTEXT_TOKENS: u64 = 128_000;
+/// A token that is written to the cache costs this many times the price of input.
 const CACHE_WRITE_FACTOR: f64 = 1.25;
 
-/// An id, its largest input in thousands of tokens, and US dollars for a million tokens of input, of output, and
-/// read from the cache. As of January 2027.
-const KNOWN: [(&str, u64, [f64; 3]); 30] = [
-    ("claude-haiku-4-5", 200, [1.0, 5.0, 0.1]),
-    ("claude-haiku-5-5", 1000, [0.1, 0.5, 0.01]),
-    ("claude-sonnet-4-6", 1000, [3.0, 15.0, 0.3]),
-    ("claude-sonnet-5", 1000, [2.0, 10.0, 0.2]),
-    ("claude-sonnet-5-5", 1000, [2.0, 10.0, 0.1]),
-    ("claude-sonnet-5-6", 1000, [2.0, 10.0, 0.1]),
-    ("claude-opus-4-6", 1000, [5.0, 25.0, 0.5]),
-    ("claude-opus-4-7", 1000, [5.0, 25.0, 0.5]),
-    ("claude-opus-4-8", 1000, [5.0, 25.0, 0.5]),
-    ("claude-opus-5", 1000, [5.0, 25.0, 0.5]),
-    ("claude-opus-5-5", 1000, [4.0, 20.0, 0.2]),
-    ("claude-opus-5-6", 1000, [4.0, 20.0, 0.2]),
-    ("claude-fable-5", 1000, [10.0, 50.0, 1.0]),
-    ("claude-fable-5-1", 1000, [10.0, 50.0, 0.25]),
-    ("claude-fable-5-2", 1000, [8.0, 40.0, 0.2]),
-    ("gpt-5-4-mini", 272, [0.75, 4.5, 0.075]),
-    ("gpt-6-luna", 922, [0.1, 0.5, 0.01]),
-    ("gpt-6-sol", 922, [2.0, 10.0, 0.2]),
-    ("gpt-6-astra", 922, [10.0, 50.0, 1.0]),
-    ("gpt-6-1-sol", 922, [2.0, 10.0, 0.1]),
-    ("gpt-6-1-terra", 922, [1.0, 5.0, 0.05]),
-    ("gpt-6-2-sol", 922, [2.0, 10.0, 0.1]),
-    ("gpt-6-2-astra", 922, [8.0, 40.0, 0.4]),
-    ("gpt-6-3-astra", 922, [8.0, 40.0, 0.4]),
-    ("gemini-3-8-flash", 1000, [1.5, 7.5, 0.15]),
-    ("gemini-4-hydrogen", 1000, [1.5, 7.5, 0.075]),
-    ("gemini-4-neon", 1000, [3.0, 15.0, 0.15]),
-    ("gemini-4-argon", 1000, [4.0, 20.0, 0.2]),
-    ("gemini-4-carbon", 1000, [4.0, 20.0, 0.2]),
-    ("deepseek-flash", 1000, [0.3, 1.2, 0.006]),
+struct KnownModel {
+    id: &'static str,
+    max_input_tokens: u64,
+    prices: Prices,
+}
+
+const fn known(id: &'static str, max_input_tokens: u64, prices: Prices) -> KnownModel {
+    KnownModel {
+        id,
+        max_input_tokens,
+        prices,
+    }
+}
+
+const fn prices(input: f64, output: f64, cache_read: f64) -> Prices {
+    Prices {
+        input,
+        output,
+        cache_read: Some(cache_read),
+    }
+}
+
+/// Limits and list prices as of January 2027. An id is written with a dash in place of each dot.
+const KNOWN_MODELS: &[KnownModel] = &[
+    known("claude-haiku-4-5", 200_000, prices(1.0, 5.0, 0.1)),
+    known("claude-haiku-5-5", 1_000_000, prices(0.1, 0.5, 0.01)),
+    known("claude-sonnet-4-6", 1_000_000, prices(3.0, 15.0, 0.3)),
+    known("claude-sonnet-5", 1_000_000, prices(2.0, 10.0, 0.2)),
+    known("claude-sonnet-5-5", 1_000_000, prices(2.0, 10.0, 0.1)),
+    known("claude-sonnet-5-6", 1_000_000, prices(2.0, 10.0, 0.1)),
+    known("claude-opus-4-6", 1_000_000, prices(5.0, 25.0, 0.5)),
+    known("claude-opus-4-7", 1_000_000, prices(5.0, 25.0, 0.5)),
+    known("claude-opus-4-8", 1_000_000, prices(5.0, 25.0, 0.5)),
+    known("claude-opus-5", 1_000_000, prices(5.0, 25.0, 0.5)),
+    known("claude-opus-5-5", 1_000_000, prices(4.0, 20.0, 0.2)),
+    known("claude-opus-5-6", 1_000_000, prices(4.0, 20.0, 0.2)),
+    known("claude-fable-5", 1_000_000, prices(10.0, 50.0, 1.0)),
+    known("claude-fable-5-1", 1_000_000, prices(10.0, 50.0, 0.25)),
+    known("claude-fable-5-2", 1_000_000, prices(8.0, 40.0, 0.2)),
+    known("gpt-5-4-mini", 272_000, prices(0.75, 4.5, 0.075)),
+    known("gpt-6-luna", 922_000, prices(0.1, 0.5, 0.01)),
+    known("gpt-6-sol", 922_000, prices(2.0, 10.0, 0.2)),
+    known("gpt-6-astra", 922_000, prices(10.0, 50.0, 1.0)),
+    known("gpt-6-1-sol", 922_000, prices(2.0, 10.0, 0.1)),
+    known("gpt-6-1-terra", 922_000, prices(1.0, 5.0, 0.05)),
+    known("gpt-6-2-sol", 922_000, prices(2.0, 10.0, 0.1)),
+    known("gpt-6-2-astra", 922_000, prices(8.0, 40.0, 0.4)),
+    known("gpt-6-3-astra", 922_000, prices(8.0, 40.0, 0.4)),
+    known("gemini-3-8-flash", 1_000_000, prices(1.5, 7.5, 0.15)),
+    known("gemini-4-hydrogen", 1_000_000, prices(1.5, 7.5, 0.075)),
+    known("gemini-4-neon", 1_000_000, prices(3.0, 15.0, 0.15)),
+    known("gemini-4-argon", 1_000_000, prices(4.0, 20.0, 0.2)),
+    known("gemini-4-carbon", 1_000_000, prices(4.0, 20.0, 0.2)),
+    known("deepseek-flash", 1_000_000, prices(0.3, 1.2, 0.006)),
 ];
 
-/// The start of an id, the input above which prices rise, and the factors for input and for output.
-const SURCHARGES: [(&str, u64, f64, f64); 2] = [("claude-haiku-5-5", 100_000, 5.0, 5.0), ("gpt-6", 272_000, 2.0, 1.5)];
+/// The higher prices that some models charge for a request with a long input.
+struct Surcharge {
+    id_prefix: &'static str,
+    above_input_tokens: u64,
+    input_factor: f64,
+    output_factor: f64,
+}
+
+const SURCHARGES: &[Surcharge] = &[
+    Surcharge {
+        id_prefix: "claude-haiku-5-5",
+        above_input_tokens: 100_000,
+        input_factor: 5.0,
+        output_factor: 5.0,
+    },
+    Surcharge {
+        id_prefix: "gpt-6",
+        above_input_tokens: 272_000,
+        input_factor: 2.0,
+        output_factor: 1.5,
+    },
+];
 
 pub struct Capabilities {
-    /// Input and output together.
+    /// The size of the context window, which holds the input and the output together.
     pub context_tokens: u64,
     pub max_output_tokens: u32,
+    /// The reasoning effort to ask for, in the provider's own terms.
     pub effort: Option<String>,
     prices: Option<Prices>,
-    surcharge: Option<(u64, f64, f64)>,
+    surcharge: Option<&'static Surcharge>,
 }
 
 impl Capabilities {
@@ -60,56 +103,57 @@ impl Capabilities {
     pub fn of(name: &str, config: &Config) -> Self {
         // Gateways spell `claude-haiku-4-5` with a dot.
         let id = name.rsplit('/').next().unwrap_or(name).replace('.', "-");
-        // Only a date may follow: `claude-sonnet-5-6` is another model than `claude-sonnet-5`.
-        let is_it = |known: &str| {
-            id.strip_prefix(known)
-                .is_some_and(|rest| rest.is_empty() || rest.starts_with("-20"))
-        };
-        let known = KNOWN.iter().find(|(known, ..)| is_it(known));
+        let known_model = KNOWN_MODELS.iter().find(|model| model.matches(&id));
         let configured = config.models.get(name).cloned().unwrap_or_default();
-        let known_window = known.map(|(_, thousands, _)| thousands * 1000);
-        let context_tokens = configured
-            .context_tokens
-            .map(u64::from)
-            .or(known_window)
-            .unwrap_or(USUAL_CONTEXT_TOKENS);
-        let share_of_window = u32::try_from(context_tokens / 4).unwrap_or(u32::MAX).max(1);
-        let listed = known.map(|&(.., [input, output, read])| Prices {
-            input,
-            output,
-            cache_read: Some(read),
-        });
-        let surcharge = SURCHARGES
-            .iter()
-            .find(|(start, ..)| id.starts_with(start) && configured.prices.is_none());
+
+        let context_tokens = match (configured.context_tokens, known_model) {
+            (Some(tokens), _) => tokens.get(),
+            (None, Some(model)) => model.max_input_tokens,
+            (None, None) => DEFAULT_CONTEXT_TOKENS,
+        };
+        let quarter_of_window = u32::try_from(context_tokens / 4).unwrap_or(u32::MAX).max(1);
+        let default_output_tokens = config.limits.max_output_tokens.min(quarter_of_window);
+
+        let surcharge = if configured.prices.is_some() {
+            None
+        } else {
+            SURCHARGES.iter().find(|surcharge| id.starts_with(surcharge.id_prefix))
+        };
         Self {
             context_tokens,
-            max_output_tokens: configured
-                .max_output_tokens
-                .unwrap_or(config.limits.max_output_tokens.min(share_of_window)),
+            max_output_tokens: configured.max_output_tokens.unwrap_or(default_output_tokens),
             effort: configured.effort,
-            prices: configured.prices.or(listed),
-            surcharge: surcharge.map(|&(_, above, input, output)| (above, input, output)),
+            prices: configured.prices.or(known_model.map(|model| model.prices)),
+            surcharge,
         }
     }
 
-    /// In US dollars; `None` if the price is not known.
+    /// Returns the cost in US dollars, or `None` if the model's prices are not known.
     pub fn cost(&self, usage: Usage) -> Option<f64> {
-        let Prices {
-            input,
-            output,
-            cache_read,
-        } = self.prices?;
-        let (_, for_input, for_output) = self
-            .surcharge
-            .filter(|(above, ..)| usage.input > *above)
-            .unwrap_or((0, 1.0, 1.0));
-        let uncached = usage
-            .input
-            .saturating_sub(usage.cache_read.saturating_add(usage.cache_write));
-        let written = (uncached as f64 + usage.cache_write as f64 * CACHE_WRITE_FACTOR) * input;
-        let read = usage.cache_read as f64 * cache_read.unwrap_or(input);
-        Some(((written + read) * for_input + usage.output as f64 * output * for_output) / 1e6)
+        let prices = self.prices?;
+        let cached_tokens = usage.cache_read.saturating_add(usage.cache_write);
+        let uncached_tokens = usage.input.saturating_sub(cached_tokens);
+
+        let new_input_cost = (uncached_tokens as f64 + usage.cache_write as f64 * CACHE_WRITE_FACTOR) * prices.input;
+        let cache_read_cost = usage.cache_read as f64 * prices.cache_read.unwrap_or(prices.input);
+        let mut input_cost = new_input_cost + cache_read_cost;
+        let mut output_cost = usage.output as f64 * prices.output;
+        if let Some(surcharge) = self.surcharge
+            && usage.input > surcharge.above_input_tokens
+        {
+            input_cost *= surcharge.input_factor;
+            output_cost *= surcharge.output_factor;
+        }
+        // Prices are per million tokens.
+        Some((input_cost + output_cost) / 1e6)
+    }
+}
+
+impl KnownModel {
+    /// Only a date may follow the known id, because `claude-sonnet-5-6` is a different model from `claude-sonnet-5`.
+    fn matches(&self, id: &str) -> bool {
+        id.strip_prefix(self.id)
+            .is_some_and(|suffix| suffix.is_empty() || suffix.starts_with("-20"))
     }
 }
 

@@ -1,57 +1,60 @@
-//! What a server takes in a request: its preset at first, and then what its refusals have shown.
+//! The form of request that a server accepts. It starts from the provider's preset, and is corrected by the server's
+//! error messages.
 //!
-//! No table can know every model behind every gateway, so a refused extra is left out and the request sent again.
+//! No table can know every model behind every gateway, so a rejected option is left out and the request is sent again.
 
 use devhelp_base::config::DEFAULT_MAX_OUTPUT_TOKENS;
+use devhelp_base::config::presets::Quirk;
 
-use super::Request;
-use super::error::{Kind, ModelError};
-use super::presets::Quirk;
+use crate::Request;
+use crate::error::{FailureKind, ModelError};
 
-/// Below this, a reply with a tool call would hardly fit.
-const LEAST_OUTPUT_TOKENS: u32 = 1024;
-const BYTES_IN_A_TOKEN: usize = 4;
-const NAMES_OF_THE_CAP: [&str; 4] = [
+/// Below this limit, a reply with a tool call would hardly fit.
+const MIN_OUTPUT_TOKENS: u32 = 1024;
+const TYPICAL_BYTES_PER_TOKEN: usize = 4;
+/// The names that servers give to the output limit.
+const OUTPUT_LIMIT_FIELDS: [&str; 4] = [
     "max_tokens",
     "max_completion_tokens",
     "max_output_tokens",
     "max_new_tokens",
 ];
+/// Models whose ids start like this do not reason. Knowing that saves a rejected request in every turn.
+const NON_REASONING_ID_PREFIXES: [&str; 3] = ["gpt-3", "gpt-4", "chatgpt-4"];
 
-/// Words that a refusal holds, all of them, and the quirk that they reveal.
-const REVEALED: [(&[&str], Quirk); 7] = [
+/// An error message that has all the words of an entry reveals that entry's quirk.
+const QUIRKS_BY_ERROR_WORDS: [(&[&str], Quirk); 7] = [
     (&["include"], Quirk::RejectsEncryptedReasoning),
     (&["encrypted"], Quirk::RejectsEncryptedReasoning),
     (&["encrypted_content"], Quirk::RejectsEncryptedReasoning),
     (&["stream_options"], Quirk::RejectsStreamOptions),
     (
         &["max_tokens", "max_completion_tokens", "instead"],
-        Quirk::NamesCompletionTokens,
+        Quirk::NeedsMaxCompletionTokens,
     ),
     (&["reasoning_content"], Quirk::NeedsReasoningContent),
-    (&["properties", "empty"], Quirk::RejectsFreeObjects),
+    (&["properties", "empty"], Quirk::RejectsFreeFormObjects),
 ];
 
-/// A field that only saves money, and the quirk that adds it.
-const EXTRAS: [(&str, Quirk); 3] = [
+/// Request fields that only save money, in lowercase, and the quirk that adds each. A rejected one is dropped.
+const CACHING_FIELDS: [(&str, Quirk); 3] = [
     ("prompt_cache_key", Quirk::TakesCacheKey),
     ("cache_control", Quirk::CachesWhenMarked),
     ("provideroptions", Quirk::CachesByOption),
 ];
 
-#[derive(Clone)]
+#[derive(Debug, Clone)]
 pub struct Dialect {
     pub quirks: Vec<Quirk>,
     pub max_output_tokens: u32,
 }
 
 impl Dialect {
-    pub fn new(preset: &[Quirk], id: &str, max_output_tokens: u32) -> Self {
-        let mut quirks = preset.to_vec();
-        // These are known not to reason, which saves a refused request in every turn.
-        if ["gpt-3", "gpt-4", "chatgpt-4"]
+    pub fn new(preset_quirks: &[Quirk], model_id: &str, max_output_tokens: u32) -> Self {
+        let mut quirks = preset_quirks.to_vec();
+        if NON_REASONING_ID_PREFIXES
             .iter()
-            .any(|family| id.starts_with(family))
+            .any(|prefix| model_id.starts_with(prefix))
         {
             quirks.push(Quirk::RejectsEncryptedReasoning);
         }
@@ -61,63 +64,79 @@ impl Dialect {
         }
     }
 
-    /// The dialect to try after `request` failed. Each change can happen only once, or halves the cap, so the tries
-    /// come to an end.
-    pub fn after(&self, error: &ModelError, request: &Request) -> Option<Self> {
-        let said = format!("{} {}", error.message, error.field.as_deref().unwrap_or_default()).to_lowercase();
-        let words: Vec<&str> = said.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
+    /// Returns the dialect to try after `request` failed with `error`, or `None` if the error suggests no change.
+    ///
+    /// Each change either can happen only once or halves the output limit, so the attempts come to an end.
+    pub fn adjusted_for(&self, error: &ModelError, request: &Request) -> Option<Self> {
+        let error_text = format!("{} {}", error.message, error.field.as_deref().unwrap_or_default()).to_lowercase();
+        let error_words: Vec<&str> = error_text.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
         match error.kind {
-            Kind::Overflow if self.cap_crowds_out(request, &words) => self.with_lower_cap(),
-            Kind::Other => self.after_refusal(&words),
+            FailureKind::Overflow if self.output_limit_explains_overflow(request, &error_words) => {
+                self.with_halved_output_limit()
+            }
+            FailureKind::Other => self.adjusted_for_rejection(&error_words),
             _ => None,
         }
     }
 
-    fn after_refusal(&self, words: &[&str]) -> Option<Self> {
+    fn adjusted_for_rejection(&self, error_words: &[&str]) -> Option<Self> {
         let mut quirks = self.quirks.clone();
-        for (telling, quirk) in REVEALED {
-            if telling.iter().all(|word| words.contains(word)) && !quirks.contains(&quirk) {
+        for (required_words, quirk) in QUIRKS_BY_ERROR_WORDS {
+            let is_revealed = required_words.iter().all(|word| error_words.contains(word));
+            if is_revealed && !quirks.contains(&quirk) {
                 quirks.push(quirk);
             }
         }
-        for (field, quirk) in EXTRAS {
-            if words.contains(&field) {
+        for (field, quirk) in CACHING_FIELDS {
+            if error_words.contains(&field) {
                 quirks.retain(|kept| *kept != quirk);
             }
         }
+
         if quirks != self.quirks {
-            return Some(Self { quirks, ..*self });
-        }
-        if names_the_cap(words) {
-            self.with_lower_cap()
+            Some(Self { quirks, ..*self })
+        } else if mentions_output_limit(error_words) {
+            self.with_halved_output_limit()
         } else {
             None
         }
     }
 
-    /// Many servers count the cap against the window. It may take a quarter, as it does of a window that is known.
-    fn cap_crowds_out(&self, request: &Request, words: &[&str]) -> bool {
-        if self.quirks.contains(&Quirk::ChargesRateForCap) && self.max_output_tokens == DEFAULT_MAX_OUTPUT_TOKENS {
+    /// Whether to answer an overflow by lowering the output limit, and not by shortening the history.
+    ///
+    /// Many servers count the output limit against the context window. The limit may take a quarter of the total, as
+    /// it does when the size of the window is known.
+    fn output_limit_explains_overflow(&self, request: &Request, error_words: &[&str]) -> bool {
+        if omits_output_limit(&self.quirks, self.max_output_tokens) {
             return false;
         }
-        // Not every server says that it counts the cap, and a session's first request has no history to shorten.
-        let is_first = request.messages.len() == 1 && !request.preamble.tools.is_empty();
-        let is_counted = names_the_cap(words) || words.contains(&self.max_output_tokens.to_string().as_str());
-        (is_counted || is_first) && self.max_output_tokens as usize > request.bytes() / BYTES_IN_A_TOKEN / 3
+        let limit_as_word = self.max_output_tokens.to_string();
+        let is_blamed = mentions_output_limit(error_words) || error_words.contains(&limit_as_word.as_str());
+        // Not every server says that it counts the limit, and a session's first request has no history to shorten.
+        let is_first_request = request.messages.len() == 1 && !request.preamble.tools.is_empty();
+        if !is_blamed && !is_first_request {
+            return false;
+        }
+        let input_tokens = request.bytes() / TYPICAL_BYTES_PER_TOKEN;
+        self.max_output_tokens as usize > input_tokens / 3
     }
 
-    fn with_lower_cap(&self) -> Option<Self> {
-        if self.max_output_tokens <= LEAST_OUTPUT_TOKENS {
+    fn with_halved_output_limit(&self) -> Option<Self> {
+        if self.max_output_tokens <= MIN_OUTPUT_TOKENS {
             return None;
         }
-        let max_output_tokens = (self.max_output_tokens / 2).max(LEAST_OUTPUT_TOKENS);
         Some(Self {
-            max_output_tokens,
             quirks: self.quirks.clone(),
+            max_output_tokens: (self.max_output_tokens / 2).max(MIN_OUTPUT_TOKENS),
         })
     }
 }
 
-fn names_the_cap(words: &[&str]) -> bool {
-    NAMES_OF_THE_CAP.iter().any(|name| words.contains(name))
+/// Whether a request goes without an output limit, because the default one would exceed the server's rate limit.
+pub fn omits_output_limit(quirks: &[Quirk], max_output_tokens: u32) -> bool {
+    quirks.contains(&Quirk::RateLimitsMaxOutput) && max_output_tokens == DEFAULT_MAX_OUTPUT_TOKENS
+}
+
+fn mentions_output_limit(error_words: &[&str]) -> bool {
+    OUTPUT_LIMIT_FIELDS.iter().any(|field| error_words.contains(field))
 }

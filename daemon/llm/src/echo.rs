@@ -1,36 +1,56 @@
-//! For fuzzing: whatever a server streams, the reply can be sent back to it.
+//! A fuzz target, which checks that whatever a server streams can be stored and sent back to that server.
 
-use super::hosted::{Target, assembler, write_request};
-use super::reading::{Flow, Unshown};
-use super::{Assistant, Message, Preamble, Protocol, Stop, Transcript};
+use devhelp_base::config::Protocol;
 
-/// Each line is the data of one event.
+use crate::adapter::{Flow, PendingText, Target, new_parser, serialize_request};
+use crate::{Assistant, Block, Message, Preamble, Stop, Transcript};
+
+/// The model that the replies in this check come from.
+pub const SOURCE_MODEL: &str = "own/model";
+
+/// Parses `events`, which has the data of one event on each line, and panics if the reply breaks an invariant.
 pub fn echo(protocol: Protocol, events: &str) {
-    let mut stream = assembler(protocol);
-    let _ = events
-        .lines()
-        .find(|data| stream.feed(data, &mut Unshown::default()) != Ok(Flow::More));
-    let reading = stream.finish();
-    let has_calls = reading.blocks.iter().any(|block| block.call().is_some());
-    assert!(reading.stop != Ok(if has_calls { Stop::Done } else { Stop::Calls }));
-    let messages = vec![Message::Assistant(Assistant {
-        model: "own/m".to_owned(),
-        blocks: reading.blocks,
-    })];
-    let transcript = Transcript {
-        preamble: Preamble::default(),
-        messages,
+    let mut parser = new_parser(protocol);
+    for data in events.lines() {
+        if parser.feed(data, &mut PendingText::default()) != Ok(Flow::More) {
+            break;
+        }
+    }
+    let reply = parser.finish();
+
+    let has_calls = reply.blocks.iter().any(|block| block.call().is_some());
+    let impossible_stop = if has_calls { Stop::Done } else { Stop::Calls };
+    assert_ne!(reply.stop, Ok(impossible_stop));
+
+    let transcript = transcript_of_reply(reply.blocks);
+    let body = next_request_body(protocol, &transcript, SOURCE_MODEL);
+    serde_json::from_slice::<serde::de::IgnoredAny>(&body).unwrap();
+
+    // The reply is also stored, and a session that could not be read back would be lost.
+    let stored = serde_json::to_string(&transcript.messages[0]).unwrap();
+    serde_json::from_str::<Message>(&stored).unwrap();
+}
+
+/// Returns a transcript whose only message is a reply of [`SOURCE_MODEL`].
+pub fn transcript_of_reply(blocks: Vec<Block>) -> Transcript {
+    let reply = Assistant {
+        model: SOURCE_MODEL.to_owned(),
+        blocks,
     };
+    Transcript {
+        preamble: Preamble::default(),
+        messages: vec![Message::Assistant(reply)],
+    }
+}
+
+pub fn next_request_body(protocol: Protocol, transcript: &Transcript, model_name: &str) -> Vec<u8> {
     let target = Target {
-        name: "own/m",
-        id: "m",
+        name: model_name,
+        id: "model",
         max_output_tokens: 1,
         effort: None,
         quirks: &[],
         cache_key: "",
     };
-    let request = write_request(protocol, &target, &transcript.request()).unwrap();
-    serde_json::from_slice::<serde::de::IgnoredAny>(&request).unwrap();
-    // It is stored too, and a session that could not be read back would be lost.
-    serde_json::from_str::<Message>(&serde_json::to_string(&transcript.messages[0]).unwrap()).unwrap();
+    serialize_request(protocol, &target, &transcript.request()).unwrap()
 }

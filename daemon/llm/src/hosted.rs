@@ -1,6 +1,8 @@
-//! A model behind an HTTP API: one request, with retries, and errors that say what to do.
+//! A model behind an HTTP API.
+//!
+//! A failed request is repeated for two reasons. A transient error is retried after a delay. A request that the server
+//! rejects for its form is sent again at once in another [`Dialect`].
 
-use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -8,182 +10,161 @@ use anyhow::Result;
 use bytes::Bytes;
 use devhelp_base::caller::Caller;
 use devhelp_base::config::Config;
+use devhelp_base::config::presets::Quirk;
 use devhelp_base::event::Event;
+use devhelp_base::usage::Usage;
 use devhelp_proto::bad_input;
 use devhelp_proto::text::grouped;
-use futures_util::StreamExt;
 use parking_lot::Mutex;
 use reqwest::{Client, Url};
 
-use super::dialect::Dialect;
-use super::error::{Kind, ModelError};
-use super::exchange::{self, Answer};
-use super::presets::Quirk;
-use super::provider::Provider;
-use super::reading::{self, Assembler, Viewer};
-use super::{
-    Capabilities, Connections, Preamble, Protocol, Reply, Request, RequestMessage, Usage, anthropic, chat, responses,
-};
+use crate::adapter::{Target, serialize_request};
+use crate::dialect::Dialect;
+use crate::endpoint::{AttemptError, Endpoint};
+use crate::error::{FailureKind, ModelError};
+use crate::provider::Provider;
+use crate::stream::{Discard, TextSink};
+use crate::{ANTHROPIC_DEFAULT, Capabilities, Connections, Failure, Preamble, Reply, Request, RequestMessage};
 
-const RETRIES: u32 = 2;
-const FIRST_WAIT: Duration = Duration::from_millis(500);
-const LONGEST_WAIT: Duration = Duration::from_secs(120);
-const LARGEST_ERROR_BODY: usize = 64 << 10;
+const MAX_RETRIES: u32 = 2;
+const FIRST_RETRY_DELAY: Duration = Duration::from_millis(500);
+/// If a server asks for a longer delay than this, the request fails instead.
+const MAX_RETRY_DELAY: Duration = Duration::from_secs(120);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(30);
+/// The lowest output limit that every provider accepts.
+const PROBE_OUTPUT_TOKENS: u32 = 16;
+/// Ordinary text has three or four bytes per token. A higher ratio than this means that the server dropped text.
+const MAX_BYTES_PER_TOKEN: u64 = 7;
+const CACHE_KEY_LENGTH: usize = 32;
 
 pub struct Hosted {
-    /// `PROVIDER/ID`
+    /// The model's full name, `PROVIDER/ID`.
     pub name: String,
     pub capabilities: Capabilities,
-    provider: Provider,
+    /// The model's name without the provider.
+    id: String,
+    endpoint: Endpoint,
+    /// The dialect of the latest request that succeeded.
     dialect: Mutex<Dialect>,
-    idle: Duration,
-    has_answered: AtomicBool,
-    has_warned: AtomicBool,
+    idle_timeout: Duration,
+    has_warned_of_truncation: AtomicBool,
 }
 
-/// Hears what a user should see while a model replies.
+/// Receives what the user should see while a model replies.
 pub trait Listener: Sync {
     fn emit(&self, event: Event) -> impl Future<Output = Result<()>> + Send;
+    /// Returns `text` with its secrets masked.
     fn mask(&self, text: &str) -> String;
 }
 
-/// On whose behalf a model is called.
+/// What a request to a model needs from the turn that makes it.
 pub struct ModelCall<'a, L> {
     pub connections: &'a Connections,
-    /// Gives the proxy and certificate settings.
+    /// The caller's environment supplies the proxy and certificate settings.
     pub caller: &'a Caller,
-    /// Requests of one session share a prefix, and so a key to the provider's cache.
+    /// The session's id. The requests of one session share a prefix, so the key to the prompt cache is made from it.
     pub session: &'a str,
     pub listener: &'a L,
 }
 
 impl<L: Listener> ModelCall<'_, L> {
-    async fn notice(&self, text: String) -> Result<()> {
-        self.listener.emit(Event::Notice(self.listener.mask(&text))).await
+    async fn notify(&self, text: &str) -> Result<()> {
+        self.listener.emit(Event::Notice(self.listener.mask(text))).await
     }
 }
 
-/// What an adapter needs to write a request.
-pub struct Target<'a> {
-    /// `PROVIDER/ID`
-    pub name: &'a str,
-    pub id: &'a str,
-    pub max_output_tokens: u32,
-    pub effort: Option<&'a str>,
-    pub quirks: &'a [Quirk],
-    /// The same for the requests that share a prefix.
-    pub cache_key: &'a str,
+/// Passes a reply's text on to a listener, if the reply is to be shown.
+struct ListenerSink<'a, L> {
+    listener: &'a L,
+    is_shown: bool,
 }
 
-/// A request that failed for good. The message says what to do.
-#[derive(Debug)]
-pub struct Failure {
-    kind: Kind,
-    message: String,
-}
-
-impl Failure {
-    pub fn kind_of(error: &anyhow::Error) -> Option<Kind> {
-        error.downcast_ref::<Self>().map(|failure| failure.kind)
-    }
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
-impl std::error::Error for Failure {}
-
-impl Target<'_> {
-    pub fn has(&self, quirk: Quirk) -> bool {
-        self.quirks.contains(&quirk)
+impl<L: Listener> TextSink for ListenerSink<'_, L> {
+    async fn show(&mut self, event: Event) -> Result<()> {
+        if self.is_shown {
+            self.listener.emit(event).await?;
+        }
+        Ok(())
     }
 }
 
 impl Hosted {
     pub fn new(name: &str, config: &Config, caller: &Caller) -> Result<Self> {
-        let Some((provider, id)) = name.split_once('/').filter(|(_, id)| !id.is_empty()) else {
-            bad_input!(
-                "`{name}` is not a model. Use `builtin` or PROVIDER/ID, such as {}",
-                super::ANTHROPIC_DEFAULT
-            );
+        let Some((provider_name, id)) = name.split_once('/').filter(|(_, id)| !id.is_empty()) else {
+            bad_input!("`{name}` is not a model. Use `builtin` or PROVIDER/ID, such as {ANTHROPIC_DEFAULT}");
         };
 
         let capabilities = Capabilities::of(name, config);
-        let provider = Provider::find(provider, config, caller)?;
+        let provider = Provider::resolve(provider_name, config, caller)?;
+        let dialect = Dialect::new(provider.quirks, id, capabilities.max_output_tokens);
         Ok(Self {
             name: name.to_owned(),
-            dialect: Mutex::new(Dialect::new(provider.quirks, id, capabilities.max_output_tokens)),
             capabilities,
-            provider,
-            idle: Duration::from_secs(config.limits.idle_seconds),
-            has_answered: AtomicBool::default(),
-            has_warned: AtomicBool::default(),
+            id: id.to_owned(),
+            endpoint: Endpoint::new(provider),
+            dialect: Mutex::new(dialect),
+            idle_timeout: Duration::from_secs(config.limits.idle_seconds),
+            has_warned_of_truncation: AtomicBool::new(false),
         })
     }
 
-    pub fn knows_cost(&self) -> bool {
-        self.provider.quirks.contains(&Quirk::ReportsCost) || self.capabilities.cost(Usage::default()).is_some()
+    pub fn url(&self) -> &Url {
+        &self.endpoint.provider.url
     }
 
-    /// With `is_shown`, the reply's text is emitted as it arrives.
+    /// Whether this model's replies have a cost, either reported by the server or worked out from known prices.
+    pub fn knows_cost(&self) -> bool {
+        self.provider_has(Quirk::ReportsCost) || self.capabilities.cost(Usage::default()).is_some()
+    }
+
+    /// Gets a reply, and retries transient errors. If `is_shown`, the reply's text is emitted as it arrives.
     pub async fn reply(
         &self,
         call: &ModelCall<'_, impl Listener>,
         request: &Request<'_>,
         is_shown: bool,
     ) -> Result<Reply> {
-        let client = call.connections.client(call.caller, &self.provider.url, self.idle)?;
-        let mut viewer = is_shown.then_some(call.listener);
-        let session = call.session;
+        let client = call.connections.client(call.caller, self.url(), self.idle_timeout)?;
+        let mut sink = ListenerSink {
+            listener: call.listener,
+            is_shown,
+        };
         let mut dialect = self.dialect.lock().clone();
         let mut retries = 0;
         loop {
-            let error = match self
-                .negotiate(&mut viewer, &client, request, &mut dialect, session)
-                .await?
-            {
+            let result = self
+                .negotiate(&client, request, call.session, &mut dialect, &mut sink)
+                .await;
+            let error = match result {
                 Ok(reply) => {
-                    self.keep(call, dialect).await?;
-                    self.check_length(call, request, &reply).await?;
+                    self.remember_dialect(call, dialect).await?;
+                    self.warn_if_truncated(call, request, &reply).await?;
                     return Ok(reply);
                 }
-                Err(error) => error,
+                Err(AttemptError::Model(error)) => error,
+                Err(AttemptError::Internal(error)) => return Err(error),
             };
-            let backoff = FIRST_WAIT.mul_f64(f64::from(1 << retries) * (1.0 - fastrand::f64() / 4.0));
-            let wait = error.retry_after.filter(|wait| !wait.is_zero()).unwrap_or(backoff);
-            if error.kind != Kind::Transient || retries == RETRIES || wait > LONGEST_WAIT {
-                let resume = match error.kind {
-                    Kind::Transient => " `devhelp --continue \"go on\"` goes on from here.",
-                    _ => "",
-                };
-                return Err(Failure {
-                    kind: error.kind,
-                    message: call.listener.mask(&self.explain(&error)) + resume,
-                }
-                .into());
+
+            let delay = retry_delay(&error, retries);
+            tracing::debug!(model = self.name, kind = ?error.kind, retries, ?delay, "a request to the model failed");
+            if error.kind != FailureKind::Transient || retries == MAX_RETRIES || delay > MAX_RETRY_DELAY {
+                return Err(self.turn_failure(&error, call.listener).into());
             }
+
             retries += 1;
-            let (cause, seconds) = (error.message.trim_end_matches('.'), wait.as_secs_f64());
-            call.notice(format!(
-                "{}: {cause}. Trying again in {seconds:.1} s ({retries} of {RETRIES}).",
+            let cause = error.message.trim_end_matches('.');
+            let seconds = delay.as_secs_f64();
+            let notice = format!(
+                "{}: {cause}. Trying again in {seconds:.1} s ({retries} of {MAX_RETRIES}).",
                 self.name
-            ))
-            .await?;
-            tokio::time::sleep(wait).await;
+            );
+            call.notify(&notice).await?;
+            tokio::time::sleep(delay).await;
         }
     }
 
-    pub fn url(&self) -> &Url {
-        &self.provider.url
-    }
-
-    /// Tries the address, the key and the id with the smallest request that every provider takes.
+    /// Checks the URL, the key and the model's id with the smallest request that every provider accepts.
     pub async fn probe(&self, connections: &Connections, caller: &Caller) -> Result<()> {
-        const PATIENCE: Duration = Duration::from_secs(30);
-        const FEWEST_OUTPUT_TOKENS: u32 = 16;
         let preamble = Preamble {
             system: "Answer in one word.".to_owned(),
             tools: Vec::new(),
@@ -192,201 +173,144 @@ impl Hosted {
             preamble: &preamble,
             messages: vec![RequestMessage::User("Ready?".to_owned())],
         };
-        let client = connections.client(caller, &self.provider.url, PATIENCE)?;
+        let client = connections.client(caller, self.url(), PROBE_TIMEOUT)?;
         let mut dialect = self.dialect.lock().clone();
-        dialect.max_output_tokens = FEWEST_OUTPUT_TOKENS;
+        dialect.max_output_tokens = PROBE_OUTPUT_TOKENS;
+        let no_session = "";
+
         match self
-            .negotiate(&mut Unwatched, &client, &request, &mut dialect, "")
-            .await?
+            .negotiate(&client, &request, no_session, &mut dialect, &mut Discard)
+            .await
         {
             Ok(_) => Ok(()),
-            Err(error) => Err(Failure {
-                kind: error.kind,
-                message: self.explain(&error),
-            }
-            .into()),
+            Err(AttemptError::Model(error)) => Err(self.failure(&error).into()),
+            Err(AttemptError::Internal(error)) => Err(error),
         }
     }
 
-    /// Sends the request, and again in another form for as long as the server's refusal suggests one.
+    /// Sends the request, and adjusts `dialect` and sends it again for as long as the server's errors suggest a change.
     async fn negotiate(
         &self,
-        viewer: &mut impl Viewer,
         client: &Client,
         request: &Request<'_>,
-        dialect: &mut Dialect,
         session: &str,
-    ) -> Result<Result<Reply, ModelError>> {
-        let mut body = self.body(request, dialect, session)?;
+        dialect: &mut Dialect,
+        sink: &mut impl TextSink,
+    ) -> Result<Reply, AttemptError> {
+        let mut body = self.request_body(request, session, dialect)?;
         loop {
-            let error = match self.attempt(viewer, client, body.clone()).await? {
-                Ok(reply) => return Ok(Ok(reply)),
-                Err(error) => error,
+            let error = match self.endpoint.attempt(client, &body, sink).await {
+                Ok(reply) => return Ok(self.with_estimated_cost(reply)),
+                Err(AttemptError::Model(error)) => error,
+                Err(internal) => return Err(internal),
             };
-            let Some(next) = dialect.after(&error, request) else {
-                return Ok(Err(error));
+            let Some(next_dialect) = dialect.adjusted_for(&error, request) else {
+                return Err(AttemptError::Model(error));
             };
-            let next_body = self.body(request, &next, session)?;
+            let next_body = self.request_body(request, session, &next_dialect)?;
             if next_body == body {
-                return Ok(Err(error));
+                return Err(AttemptError::Model(error));
             }
-            *dialect = next;
+            tracing::debug!(
+                model = self.name,
+                ?next_dialect,
+                "the server rejected the request; changing its form"
+            );
+            *dialect = next_dialect;
             body = next_body;
         }
     }
 
-    /// The rest of the turn starts from the dialect that was answered. One that did not help is forgotten.
-    async fn keep(&self, call: &ModelCall<'_, impl Listener>, answered: Dialect) -> Result<()> {
-        let cap = answered.max_output_tokens;
-        let earlier = std::mem::replace(&mut *self.dialect.lock(), answered);
-        if cap < earlier.max_output_tokens {
-            let tokens = grouped(cap.into());
-            call.notice(format!(
-                "{} has no room for longer replies, so they end at {tokens} tokens.",
-                self.name
-            ))
-            .await?;
-        }
-        Ok(())
-    }
-
-    fn body(&self, request: &Request, dialect: &Dialect, session: &str) -> Result<Bytes> {
+    fn request_body(&self, request: &Request, session: &str, dialect: &Dialect) -> Result<Bytes> {
+        let session_hash = blake3::hash(session.as_bytes()).to_hex();
         let target = Target {
             name: &self.name,
-            id: self.name.split_once('/').map_or("", |(_, id)| id),
+            id: &self.id,
             max_output_tokens: dialect.max_output_tokens,
             effort: self.capabilities.effort.as_deref(),
             quirks: &dialect.quirks,
-            cache_key: &blake3::hash(session.as_bytes()).to_hex()[..32],
+            cache_key: &session_hash[..CACHE_KEY_LENGTH],
         };
-        Ok(write_request(self.provider.protocol, &target, request)?.into())
+        Ok(serialize_request(self.endpoint.provider.protocol, &target, request)?.into())
     }
 
-    async fn attempt(
-        &self,
-        viewer: &mut impl Viewer,
-        client: &Client,
-        body: Bytes,
-    ) -> Result<Result<Reply, ModelError>> {
-        let url = &self.provider.url;
-        let send = || {
-            exchange::send(
-                client
-                    .post(url.clone())
-                    .headers(self.provider.headers.clone())
-                    .body(body.clone()),
-            )
-        };
-        let mut sent = send().await?;
-        // Some servers close the connection after a stream and do not say so, just as the next request takes it.
-        let was_closed = sent
-            .as_ref()
-            .is_err_and(|error| !error.is_timeout() && !error.is_connect());
-        if self.has_answered.swap(sent.is_ok(), Ordering::Relaxed) && was_closed {
-            sent = send().await?;
+    /// Works out the cost from the model's prices, unless the server has reported it.
+    fn with_estimated_cost(&self, mut reply: Reply) -> Reply {
+        if reply.cost.is_none()
+            && let Some(usage) = reply.usage
+        {
+            reply.cost = self.capabilities.cost(usage);
         }
-        let response = match sent {
-            Ok(response) if response.status.is_success() => response,
-            Ok(response) => return Ok(Err(error_of(response).await)),
-            Err(error) => {
-                let what = format!("no answer from {}", url.origin().ascii_serialization());
-                return Ok(Err(ModelError::connection(&what, &error)));
-            }
-        };
-        let reading = reading::read(response.body, assembler(self.provider.protocol), viewer).await?;
-        let cost = reading.cost.or_else(|| self.capabilities.cost(reading.usage?));
-        Ok(reading.stop.map(|stop| Reply {
-            blocks: reading.blocks,
-            stop,
-            usage: reading.usage,
-            cost,
-        }))
+        reply
     }
 
-    async fn check_length(
+    /// Makes the rest of the turn start from a dialect that the server accepted.
+    async fn remember_dialect(&self, call: &ModelCall<'_, impl Listener>, accepted: Dialect) -> Result<()> {
+        let output_limit = accepted.max_output_tokens;
+        let previous = std::mem::replace(&mut *self.dialect.lock(), accepted);
+        if output_limit >= previous.max_output_tokens {
+            return Ok(());
+        }
+        let notice = format!(
+            "{} has no room for longer replies, so they end at {} tokens.",
+            self.name,
+            grouped(output_limit.into())
+        );
+        call.notify(&notice).await
+    }
+
+    /// Warns, once, if the server counted so few input tokens that it must have dropped part of the request.
+    async fn warn_if_truncated(
         &self,
         call: &ModelCall<'_, impl Listener>,
         request: &Request<'_>,
         reply: &Reply,
     ) -> Result<()> {
-        /// Ordinary text has three or four.
-        const MOST_BYTES_IN_A_TOKEN: u64 = 7;
-        let read = reply.usage.map_or(0, |usage| usage.input);
-        if self.provider.quirks.contains(&Quirk::TruncatesSilently)
-            && (1..request.bytes() as u64 / MOST_BYTES_IN_A_TOKEN).contains(&read)
-            && !self.has_warned.swap(true, Ordering::Relaxed)
-        {
-            let advice = "Raise OLLAMA_CONTEXT_LENGTH on the server, and set `context_tokens` in config.toml to match";
-            call.notice(format!(
-                "{} read only {} tokens, and dropped the rest. {advice}.",
-                self.name,
-                grouped(read)
-            ))
-            .await?;
+        if !self.provider_has(Quirk::TruncatesSilently) {
+            return Ok(());
         }
-        Ok(())
+        let input_tokens = reply.usage.map_or(0, |usage| usage.input);
+        let min_expected_tokens = request.bytes() as u64 / MAX_BYTES_PER_TOKEN;
+        let was_truncated = input_tokens > 0 && input_tokens < min_expected_tokens;
+        if !was_truncated || self.has_warned_of_truncation.swap(true, Ordering::Relaxed) {
+            return Ok(());
+        }
+
+        let advice = "Raise OLLAMA_CONTEXT_LENGTH on the server, and set `context_tokens` in config.toml to match";
+        let notice = format!(
+            "{} read only {} tokens, and dropped the rest. {advice}.",
+            self.name,
+            grouped(input_tokens)
+        );
+        call.notify(&notice).await
     }
 
-    fn explain(&self, error: &ModelError) -> String {
-        let next_step = match error.kind {
-            Kind::Key => match &self.provider.key_variable {
-                Some(variable) => format!("Check the key in {variable}"),
-                None => "Name the key's variable as `key_variable` in config.toml".to_owned(),
-            },
-            Kind::Quota => "Add credit or raise the spending limit with the provider".to_owned(),
-            Kind::UnknownModel => "Check the model's id and the provider's base URL".to_owned(),
-            Kind::Overflow => "Shorten the prompt or AGENTS.md, set the model's `context_tokens` in config.toml, \
-                or use a model with a larger window"
-                .to_owned(),
-            Kind::Certificate => "For a private CA, name its certificate in SSL_CERT_FILE".to_owned(),
-            Kind::Transient => "Check the server and the network".to_owned(),
-            Kind::StaleReasoning | Kind::Other => "Try another model with --model".to_owned(),
-        };
-        let said = error.message.split_whitespace().collect::<Vec<_>>().join(" ");
-        format!("{}: {}. {next_step}.", self.name, said.trim_end_matches('.'))
+    fn failure(&self, error: &ModelError) -> Failure {
+        Failure::new(&self.name, error, self.endpoint.provider.key_variable.as_deref())
     }
-}
 
-pub fn write_request(protocol: Protocol, target: &Target, request: &Request) -> serde_json::Result<Vec<u8>> {
-    match protocol {
-        Protocol::Anthropic => anthropic::request(target, request),
-        Protocol::Chat => chat::request(target, request),
-        Protocol::Responses => responses::request(target, request),
+    /// Returns the failure that ends a turn. Its message is masked, and says how to resume if that could help.
+    fn turn_failure(&self, error: &ModelError, listener: &impl Listener) -> Failure {
+        let mut failure = self.failure(error);
+        failure.message = listener.mask(&failure.message);
+        if error.kind == FailureKind::Transient {
+            failure.message += " `devhelp --continue \"go on\"` goes on from here.";
+        }
+        failure
     }
-}
 
-pub fn assembler(protocol: Protocol) -> Box<dyn Assembler> {
-    match protocol {
-        Protocol::Anthropic => Box::new(anthropic::Stream::default()),
-        Protocol::Chat => Box::new(chat::Stream::default()),
-        Protocol::Responses => Box::new(responses::Stream::default()),
+    fn provider_has(&self, quirk: Quirk) -> bool {
+        self.endpoint.provider.quirks.contains(&quirk)
     }
 }
 
-async fn error_of(mut response: Answer) -> ModelError {
-    let mut body = Vec::new();
-    while body.len() < LARGEST_ERROR_BODY
-        && let Some(Ok(chunk)) = response.body.next().await
+/// Returns the delay that the server asked for, or else an exponential backoff with jitter.
+fn retry_delay(error: &ModelError, retries: u32) -> Duration {
+    if let Some(requested) = error.retry_after
+        && !requested.is_zero()
     {
-        body.extend_from_slice(&chunk);
+        return requested;
     }
-    ModelError::from_response(response.status, &response.headers, &String::from_utf8_lossy(&body))
-}
-
-/// For a reply that nobody is shown.
-struct Unwatched;
-
-impl Viewer for Unwatched {
-    async fn show(&mut self, _: Event) -> Result<()> {
-        Ok(())
-    }
-}
-
-impl<L: Listener> Viewer for Option<&L> {
-    async fn show(&mut self, event: Event) -> Result<()> {
-        match self {
-            Some(listener) => listener.emit(event).await,
-            None => Ok(()),
-        }
-    }
+    let jitter = 1.0 - fastrand::f64() / 4.0;
+    FIRST_RETRY_DELAY.mul_f64(f64::from(1 << retries) * jitter)
 }

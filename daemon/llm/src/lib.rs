@@ -1,56 +1,42 @@
 //! Adapters for the HTTP APIs of hosted models, and the transcript that they are sent.
+//!
+//! A [`Transcript`] yields a provider-neutral [`Request`]. [`Hosted`] has the adapter for its protocol (`anthropic`,
+//! `chat` or `responses`) serialize the request, sends it, and has the same adapter parse the streamed [`Reply`].
 
 #![forbid(unsafe_code)]
 
+mod adapter;
 mod anthropic;
+mod capabilities;
 mod chat;
 mod connections;
 mod dialect;
-
 mod echo;
+mod endpoint;
 mod error;
-mod exchange;
+mod failure;
 mod hosted;
-
+mod http;
+mod openai_usage;
 mod provider;
-mod reading;
 #[cfg(test)]
 mod recordings;
-
-mod capabilities;
+mod reply;
+mod request;
 mod responses;
-mod sent;
+mod stream;
 mod transcript;
+mod wire_call;
 
 pub use capabilities::Capabilities;
 pub use connections::{Connections, count_roots};
-use devhelp_base::config::{Protocol, presets};
-use devhelp_base::usage::Usage;
 pub use echo::echo;
-pub use error::Kind as FailureKind;
-pub use hosted::{Failure, Hosted, Listener, ModelCall};
-pub use sent::{Compaction, RESULT_PREFIX, Request, RequestMessage};
+pub use error::FailureKind;
+pub use failure::Failure;
+pub use hosted::{Hosted, Listener, ModelCall};
+pub use reply::{Reply, Stop};
+pub use request::{Compaction, RESULT_PREFIX, Request, RequestMessage};
 pub use transcript::{Assistant, Block, Call, Message, Preamble, ToolDefinition, Transcript};
 
+/// The model that is used when the user has an Anthropic key and has chosen no model.
 pub const ANTHROPIC_DEFAULT: &str = "anthropic/claude-haiku-4-5";
-
-pub struct Reply {
-    pub blocks: Vec<Block>,
-    pub stop: Stop,
-    pub usage: Option<Usage>,
-    /// An estimate in US dollars.
-    pub cost: Option<f64>,
-}
-
-/// Why a reply ended. Its calls may run only after `Calls`.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Stop {
-    Done,
-    Calls,
-    /// The provider wants the reply sent back, to go on with it.
-    Paused,
-    CutOff,
-    Refused(String),
-    /// The builtin model found no clear match.
-    NoMatch,
-}

@@ -1,19 +1,31 @@
-//! Reads recorded API responses, `NAME.sse` beside `NAME.expected.json`, from the folder in `DEVHELP_STREAMS`.
+//! Tests the stream parsers on recorded API responses, and on streams that are cut short.
+//!
+//! The recordings are in the folder that `DEVHELP_STREAMS` names. Each `NAME.sse` has a `NAME.expected.json` beside it.
 
 use std::convert::Infallible;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use bytes::Bytes;
+use devhelp_base::config::Protocol;
 use devhelp_base::event::Event;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
-use super::hosted::{Target, assembler, write_request};
-use super::reading::{Reading, Unshown, Viewer, read};
-use super::{Assistant, Block, Message, Preamble, Protocol, Stop, Transcript};
+use crate::adapter::{ParsedReply, new_parser};
+use crate::echo::{SOURCE_MODEL, next_request_body, transcript_of_reply};
+use crate::stream::{TextSink, read_reply};
+use crate::{Block, Stop};
 
-impl Viewer for Unshown {
+/// Everything that a user would have seen of a reply.
+#[derive(Default)]
+struct Shown {
+    text: String,
+    reasoning: String,
+}
+
+impl TextSink for Shown {
     async fn show(&mut self, event: Event) -> Result<()> {
         match event {
             Event::Text(text) => self.text += &text,
@@ -24,81 +36,110 @@ impl Viewer for Unshown {
     }
 }
 
-fn read_in_pieces(protocol: Protocol, body: &[u8], size: usize) -> (Reading, Unshown) {
-    let pieces: Vec<_> = body
-        .chunks(size)
-        .map(|piece| Ok::<_, Infallible>(Bytes::copy_from_slice(piece)))
+fn read_in_chunks(protocol: Protocol, body: &[u8], chunk_size: usize) -> (ParsedReply, Shown) {
+    let chunks: Vec<Result<Bytes, Infallible>> = body
+        .chunks(chunk_size)
+        .map(|chunk| Ok(Bytes::copy_from_slice(chunk)))
         .collect();
-    let mut shown = Unshown::default();
+    let stream = futures_util::stream::iter(chunks);
+    let mut shown = Shown::default();
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_time()
         .build()
         .unwrap();
-    let reading = runtime.block_on(read(
-        futures_util::stream::iter(pieces),
-        assembler(protocol),
-        &mut shown,
-    ));
-    (reading.unwrap(), shown)
+    let reply = runtime.block_on(read_reply(stream, new_parser(protocol), &mut shown));
+    (reply.unwrap(), shown)
 }
 
-fn check(protocol: Protocol, (reading, shown): (Reading, Unshown), expected: &Value, case: &str) {
-    let (outcome, refusal, error) = match &reading.stop {
-        Ok(Stop::Done) => ("done", None, None),
-        Ok(Stop::Calls) => ("tool_calls", None, None),
-        Ok(Stop::CutOff) => ("truncated", None, None),
-        Ok(Stop::Refused(why)) => ("refused", Some(why), None),
-        Ok(other) => panic!("{case}: {other:?}"),
-        Err(error) => ("error", None, Some(&error.message)),
+/// Describes a reply in the format of the `.expected.json` files.
+fn describe(reply: &ParsedReply, shown: &Shown) -> Value {
+    let outcome = match &reply.stop {
+        Ok(Stop::Done) => "done",
+        Ok(Stop::Calls) => "tool_calls",
+        Ok(Stop::CutOff) => "truncated",
+        Ok(Stop::Refused(_)) => "refused",
+        Ok(Stop::Paused | Stop::NoMatch) => "a stop that no recording has",
+        Err(_) => "error",
     };
-    let calls = reading.blocks.iter().filter_map(Block::call).map(|call| {
-        json!({"id": call.id, "name": call.name, "arguments": call.parsed_arguments().ok(), "arguments_raw": call.arguments})
+    let refusal = match &reply.stop {
+        Ok(Stop::Refused(explanation)) => Some(explanation),
+        _ => None,
+    };
+    let calls = reply.blocks.iter().filter_map(Block::call).map(|call| {
+        json!({
+            "id": call.id,
+            "name": call.name,
+            "arguments": call.parsed_arguments().ok(),
+            "arguments_raw": call.arguments,
+        })
     });
-    let usage = reading.usage.map(|usage| {
-        json!({"input_total": usage.input, "cache_read": usage.cache_read, "cache_write": usage.cache_write, "output": usage.output})
+    let usage = reply.usage.map(|usage| {
+        json!({
+            "input_total": usage.input,
+            "cache_read": usage.cache_read,
+            "cache_write": usage.cache_write,
+            "output": usage.output,
+        })
     });
-    let got = json!({
-        "outcome": outcome, "text": shown.text, "reasoning": shown.reasoning, "refusal": refusal,
-        "tool_calls": calls.collect::<Vec<_>>(), "usage": usage,
-    });
-    for (field, value) in got.as_object().unwrap() {
+    json!({
+        "outcome": outcome,
+        "text": shown.text,
+        "reasoning": shown.reasoning,
+        "refusal": refusal,
+        "tool_calls": calls.collect::<Vec<_>>(),
+        "usage": usage,
+    })
+}
+
+fn assert_reply_matches(reply: &ParsedReply, shown: &Shown, expected: &Value, case: &str) {
+    for (field, value) in describe(reply, shown).as_object().unwrap() {
         assert_eq!(value, &expected[field], "{case}: {field}");
     }
-    assert_eq!(json!(error), expected["error"]["message"], "{case}: error");
-    assert_eq!(
-        reading.blocks.iter().filter_map(Block::text).collect::<String>(),
-        shown.text,
-        "{case}: stored text"
-    );
+    let error_message = reply.stop.as_ref().err().map(|error| &error.message);
+    assert_eq!(json!(error_message), expected["error"]["message"], "{case}: error");
+    let stored_text: String = reply.blocks.iter().filter_map(Block::text).collect();
+    assert_eq!(stored_text, shown.text, "{case}: stored text");
+}
 
-    let transcript = Transcript {
-        preamble: Preamble::default(),
-        messages: vec![Message::Assistant(Assistant {
-            model: "own/model".into(),
-            blocks: reading.blocks,
-        })],
-    };
-    let next_request = |name| {
-        let target = Target {
-            name,
-            id: "model",
-            max_output_tokens: 1,
-            effort: None,
-            quirks: &[],
-            cache_key: "",
-        };
-        String::from_utf8(write_request(protocol, &target, &transcript.request()).unwrap()).unwrap()
-    };
+fn assert_opaque_values_return_only_to_source(protocol: Protocol, blocks: Vec<Block>, expected: &Value, case: &str) {
+    let transcript = transcript_of_reply(blocks);
+    let body_for = |model_name| String::from_utf8(next_request_body(protocol, &transcript, model_name)).unwrap();
     for opaque in expected["opaque"].as_array().unwrap() {
+        let serialized = opaque.to_string();
         assert!(
-            next_request("own/model").contains(&opaque.to_string()),
+            body_for(SOURCE_MODEL).contains(&serialized),
             "{case}: an opaque value was not sent back"
         );
         assert!(
-            !next_request("other/model").contains(&opaque.to_string()),
-            "{case}: it went to another provider"
+            !body_for("other/model").contains(&serialized),
+            "{case}: an opaque value went to another provider"
         );
     }
+}
+
+fn check_recording(protocol: Protocol, path: &Path) {
+    let expected_json = std::fs::read(path.with_extension("expected.json")).unwrap();
+    let expected = serde_json::from_slice(&expected_json).unwrap();
+    let recording = std::fs::read_to_string(path).unwrap();
+    for (line_end, chunk_size) in [("\n", usize::MAX), ("\n", 1), ("\n", 7), ("\r\n", 1), ("\r\n", 64)] {
+        let body = recording.replace('\n', line_end);
+        let (reply, shown) = read_in_chunks(protocol, body.as_bytes(), chunk_size);
+        let case = format!("{} in chunks of {chunk_size}", path.display());
+        assert_reply_matches(&reply, &shown, &expected, &case);
+        assert_opaque_values_return_only_to_source(protocol, reply.blocks, &expected, &case);
+    }
+}
+
+fn recordings_with_prefix(folder: &str, prefix: &str) -> Vec<PathBuf> {
+    let mut paths = Vec::new();
+    for entry in std::fs::read_dir(folder).unwrap() {
+        let path = entry.unwrap().path();
+        let name = path.file_name().unwrap().to_string_lossy();
+        if name.starts_with(prefix) && name.ends_with(".sse") {
+            paths.push(path);
+        }
+    }
+    paths
 }
 
 #[test]
@@ -110,55 +151,61 @@ fn recordings_read_as_expected() {
         ("chat-", Protocol::Chat),
         ("responses-", Protocol::Responses),
     ] {
-        let mut checked = 0;
-        for entry in std::fs::read_dir(&folder).unwrap() {
-            let path = entry.unwrap().path();
-            let name = path.file_name().unwrap().to_string_lossy();
-            if !name.starts_with(prefix) || !name.ends_with(".sse") {
-                continue;
-            }
-            let expected =
-                serde_json::from_slice(&std::fs::read(path.with_extension("expected.json")).unwrap()).unwrap();
-            let body = std::fs::read_to_string(&path).unwrap();
-            for (line_end, size) in [("\n", usize::MAX), ("\n", 1), ("\n", 7), ("\r\n", 1), ("\r\n", 64)] {
-                let read = read_in_pieces(protocol, body.replace('\n', line_end).as_bytes(), size);
-                check(protocol, read, &expected, &format!("{name} in pieces of {size}"));
-            }
-            checked += 1;
+        let paths = recordings_with_prefix(&folder, prefix);
+        assert!(!paths.is_empty(), "no {prefix} recordings in {folder}");
+        for path in paths {
+            check_recording(protocol, &path);
         }
-        assert!(checked > 0, "no {prefix} recordings in {folder}");
     }
+}
+
+/// Returns the body of a complete stream that holds one tool call.
+fn stream_with_call(protocol: Protocol, arguments: &str) -> String {
+    let events = match protocol {
+        Protocol::Anthropic => {
+            let block = json!({"type": "tool_use", "id": "a", "name": "read"});
+            [
+                json!({"type": "content_block_start", "index": 0, "content_block": block}),
+                json!({"type": "content_block_delta", "index": 0, "delta": {"partial_json": arguments}}),
+                json!({"type": "message_stop"}),
+            ]
+        }
+        Protocol::Chat => [
+            json!({"choices": [{"delta": {"tool_calls": [{"id": "a", "function": {"name": "read"}}]}}]}),
+            json!({"choices": [{"delta": {"tool_calls": [{"function": {"arguments": arguments}}]}}]}),
+            json!({"choices": [{"finish_reason": "stop"}]}),
+        ],
+        Protocol::Responses => {
+            let item = json!({"type": "function_call", "call_id": "a", "name": "read", "arguments": arguments});
+            [
+                json!({"type": "response.output_item.added", "item": {"type": "function_call", "call_id": "a"}}),
+                json!({"type": "response.output_item.done", "item": item}),
+                json!({"type": "response.completed"}),
+            ]
+        }
+    };
+    events.iter().map(|event| format!("data: {event}\n\n")).collect()
 }
 
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
     #[test]
-    fn a_call_runs_only_from_a_whole_stream(argument in "\\PC{0,20}", size in 1..40usize, cut in any::<prop::sample::Index>()) {
-        let arguments = json!({"path": argument}).to_string();
-        let anthropic = vec![
-            json!({"type": "content_block_start", "index": 0, "content_block": {"type": "tool_use", "id": "a", "name": "read"}}),
-            json!({"type": "content_block_delta", "index": 0, "delta": {"partial_json": arguments}}),
-            json!({"type": "message_stop"}),
-        ];
-        let chat = vec![
-            json!({"choices": [{"delta": {"tool_calls": [{"id": "a", "function": {"name": "read"}}]}}]}),
-            json!({"choices": [{"delta": {"tool_calls": [{"function": {"arguments": arguments}}]}}]}),
-            json!({"choices": [{"finish_reason": "stop"}]}),
-        ];
-        let item = json!({"type": "function_call", "call_id": "a", "name": "read", "arguments": arguments});
-        let responses = vec![
-            json!({"type": "response.output_item.added", "item": {"type": "function_call", "call_id": "a"}}),
-            json!({"type": "response.output_item.done", "item": item}),
-            json!({"type": "response.completed"}),
-        ];
-        for (protocol, events) in [(Protocol::Anthropic, anthropic), (Protocol::Chat, chat), (Protocol::Responses, responses)] {
-            let body: String = events.iter().map(|event| format!("data: {event}\n\n")).collect();
-            let (whole, _) = read_in_pieces(protocol, body.as_bytes(), size);
+    fn a_call_runs_only_from_a_whole_stream(
+        path in "\\PC{0,20}",
+        chunk_size in 1..40usize,
+        cut in any::<prop::sample::Index>(),
+    ) {
+        let arguments = json!({"path": path}).to_string();
+        for protocol in [Protocol::Anthropic, Protocol::Chat, Protocol::Responses] {
+            let body = stream_with_call(protocol, &arguments).into_bytes();
+            let (whole, _) = read_in_chunks(protocol, &body, chunk_size);
             prop_assert_eq!(whole.stop, Ok(Stop::Calls));
             prop_assert_eq!(&whole.blocks[0].call().unwrap().arguments, &arguments);
-            let (part, _) = read_in_pieces(protocol, &body.as_bytes()[..cut.index(body.len() - 2)], size);
-            prop_assert!(part.stop.is_err());
+
+            let truncated_body = &body[..cut.index(body.len() - 2)];
+            let (partial, _) = read_in_chunks(protocol, truncated_body, chunk_size);
+            prop_assert!(partial.stop.is_err());
         }
     }
 }

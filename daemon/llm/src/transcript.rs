@@ -1,19 +1,20 @@
-//! What models are sent, in no provider's format. It is stored in this form, and only ever appended to.
-
-use std::borrow::Cow;
+//! A session's conversation with its model, in no provider's format.
+//!
+//! These types are also the stored form. Messages are only ever appended.
 
 use devhelp_base::files::FileVersion;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Compaction;
+use crate::Compaction;
 
 pub struct Transcript {
     pub preamble: Preamble,
     pub messages: Vec<Message>,
 }
 
-/// Frozen for the life of a session: changing it would void the provider's cache and its signed reasoning.
+/// The system prompt and the tools. They are fixed for the life of a session, because a change would invalidate the
+/// provider's cache and its signed reasoning.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Preamble {
     pub system: String,
@@ -30,16 +31,18 @@ pub struct ToolDefinition {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Message {
-    /// `context` is what devhelp adds to the user's own words.
     User {
         prompt: String,
+        /// The text that devhelp adds to the user's own words.
         context: String,
         /// How many bytes of `context` are sent, if not all.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         shown: Option<usize>,
     },
     Assistant(Assistant),
+    /// The result of a tool call.
     Result {
+        /// The call's id.
         call: String,
         content: String,
         is_error: bool,
@@ -49,17 +52,18 @@ pub enum Message {
         /// The file that the call read or wrote.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         file: Option<FileVersion>,
-        /// The user's own words at the call's questions, which outlast a summary.
+        /// What the user typed in answer to the call's questions. A summary keeps these words unchanged.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         heard: Vec<String>,
     },
-    /// Changes what is sent of the messages before it, and removes none.
+    /// A compaction changes what is sent of the earlier messages, but removes none from the transcript.
     Compaction(Compaction),
 }
 
+/// One reply of a model.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Assistant {
-    /// `PROVIDER/ID`, or `builtin`.
+    /// The model that wrote the reply: `PROVIDER/ID` or `builtin`.
     pub model: String,
     pub blocks: Vec<Block>,
 }
@@ -73,11 +77,12 @@ pub enum Block {
     Opaque(Value),
 }
 
+/// A tool call.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Call {
     pub id: String,
     pub name: String,
-    /// As the model wrote them, so possibly not JSON.
+    /// The arguments as the model wrote them, which may not be valid JSON.
     pub arguments: String,
     /// A signature that the provider wants back on this call.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -85,13 +90,14 @@ pub struct Call {
 }
 
 impl Preamble {
-    /// About what it takes on the wire.
+    /// The approximate size on the wire.
     pub fn bytes(&self) -> usize {
         self.system.len() + serde_json::to_vec(&self.tools).map_or(0, |tools| tools.len())
     }
 }
 
 impl Transcript {
+    /// Returns the last message that is not a compaction.
     pub fn last_said(&self) -> Option<&Message> {
         self.messages
             .iter()
@@ -99,25 +105,23 @@ impl Transcript {
     }
 
     pub fn calls(&self) -> impl Iterator<Item = &Call> {
-        self.messages
-            .iter()
-            .flat_map(|message| match message {
-                Message::Assistant(assistant) => &assistant.blocks[..],
-                _ => &[],
-            })
-            .filter_map(Block::call)
+        let replies = self.messages.iter().filter_map(|message| match message {
+            Message::Assistant(reply) => Some(reply),
+            _ => None,
+        });
+        replies.flat_map(Assistant::calls)
     }
 
     /// The last reply's calls that have no result yet. Results are always appended in the calls' order.
     pub fn open_calls(&self) -> Vec<Call> {
-        let answered = self
+        let result_count = self
             .messages
             .iter()
             .rev()
             .take_while(|message| matches!(message, Message::Result { .. }))
             .count();
-        match self.messages.iter().rev().nth(answered) {
-            Some(Message::Assistant(assistant)) => assistant.calls().skip(answered).cloned().collect(),
+        match self.messages.iter().rev().nth(result_count) {
+            Some(Message::Assistant(assistant)) => assistant.calls().skip(result_count).cloned().collect(),
             _ => Vec::new(),
         }
     }
@@ -140,7 +144,7 @@ impl Block {
 }
 
 impl Call {
-    /// Strict, so that cut JSON never passes for a call. No arguments at all read as `{}`.
+    /// Parses strictly, so that a truncated call is never run. Empty or `null` arguments are read as `{}`.
     pub fn parsed_arguments(&self) -> Result<Value, String> {
         match self.arguments.trim() {
             "" | "null" => Ok(Value::Object(Default::default())),
@@ -150,40 +154,5 @@ impl Call {
                 Err(error) => Err(format!("the arguments are not valid JSON: {error}")),
             },
         }
-    }
-
-    /// Servers parse old arguments again, and fail on any that are not an object.
-    pub(super) fn wire_arguments(&self) -> &str {
-        let is_object = self.arguments.trim_start().starts_with('{');
-        if is_object && serde_json::from_str::<serde::de::IgnoredAny>(&self.arguments).is_ok() {
-            &self.arguments
-        } else {
-            "{}"
-        }
-    }
-
-    /// A name that every API accepts in history, whatever the model made up.
-    pub(super) fn wire_name(&self) -> &str {
-        if is_plain_word(&self.name) {
-            &self.name
-        } else {
-            "unknown"
-        }
-    }
-}
-
-pub(super) fn is_plain_word(word: &str) -> bool {
-    (1..=64).contains(&word.len())
-        && word
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
-}
-
-/// A call's id as `keep`ing it allows, or else nine letters and digits, which every API accepts.
-pub(super) fn wire_id(id: &str, keep: bool) -> Cow<'_, str> {
-    if keep {
-        id.into()
-    } else {
-        blake3::hash(id.as_bytes()).to_hex()[..9].to_owned().into()
     }
 }

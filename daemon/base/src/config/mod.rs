@@ -21,19 +21,20 @@ pub const DEFAULT_MAX_OUTPUT_TOKENS: u32 = 16_384;
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
+    /// The default model: `builtin` or `PROVIDER/ID`.
     pub model: Option<String>,
     /// Patterns, as in `.gitignore`, for files that no model may see.
     pub hidden: Vec<String>,
     /// Paths outside the workspace that confined commands may read.
     pub readable: Vec<String>,
     pub providers: BTreeMap<String, ProviderConfig>,
-    /// By `PROVIDER/ID`.
+    /// Settings for single models, keyed by `PROVIDER/ID`.
     pub models: BTreeMap<String, ModelConfig>,
     pub subagents: Subagents,
     pub limits: Limits,
 }
 
-/// The model of each role, where it is not the session's own.
+/// The model for each kind of subagent. A subagent with no model set uses the session's.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Subagents {
@@ -45,12 +46,14 @@ pub struct Subagents {
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
     pub max_steps: Option<u32>,
-    /// In US dollars, for one turn.
+    /// The most that one turn may cost, in US dollars.
     pub max_cost: Option<f64>,
     pub max_output_tokens: u32,
-    /// How long a model may stay silent.
+    /// How long a model may send nothing before its request times out.
     pub idle_seconds: u64,
+    /// How much disk space the undo history may take.
     pub undo_mib: u64,
+    /// How long the undo history is kept.
     pub undo_days: u64,
 }
 
@@ -88,14 +91,14 @@ impl Config {
     }
 }
 
-/// Parses TOML, and points any error at its line.
+/// Parses TOML. An error names the file and the line.
 pub fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, BadInput> {
-    // A garbled pattern would hide nothing.
-    if let Some(at) = text.find([char::REPLACEMENT_CHARACTER, '\0']) {
+    // Text in another encoding is refused, because a garbled `hidden` pattern would silently hide nothing.
+    if let Some(offset) = text.find([char::REPLACEMENT_CHARACTER, '\0']) {
         bad_input!(
             "{}:{}: this is not UTF-8 text. Save the file as UTF-8",
             path.display(),
-            line_at(text, at)
+            line_at(text, offset)
         );
     }
     toml::from_str(text).map_err(|error: toml::de::Error| {
@@ -104,6 +107,7 @@ pub fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, Bad
     })
 }
 
+/// Returns the number, counted from 1, of the line that holds the byte at `offset`.
 pub fn line_at(text: &str, offset: usize) -> usize {
     1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count()
 }

@@ -5,6 +5,7 @@ use serde::Deserialize;
 use super::Config;
 use super::presets::PRESETS;
 
+/// The HTTP API that a provider speaks: Anthropic's Messages, or OpenAI's Chat Completions or Responses.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Protocol {
@@ -13,14 +14,14 @@ pub enum Protocol {
     Responses,
 }
 
-/// `[providers.NAME]` in the config. Under a preset's name, it changes only what it sets.
+/// `[providers.NAME]` in the config. If `NAME` is a preset, the entry overrides only the fields that it sets.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ProviderConfig {
     pub protocol: Option<Protocol>,
     pub base_url: Option<String>,
     pub key_variable: Option<String>,
-    /// Carries the bare key, in place of the protocol's own header.
+    /// The header that carries the bare key, in place of the protocol's own header.
     pub key_header: Option<String>,
 }
 
@@ -34,7 +35,7 @@ pub struct ModelConfig {
     pub prices: Option<Prices>,
 }
 
-/// US dollars for a million tokens.
+/// Prices in US dollars per million tokens.
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Prices {
@@ -43,7 +44,7 @@ pub struct Prices {
     pub cache_read: Option<f64>,
 }
 
-/// The variables that hold a provider's key.
+/// Returns the names of all environment variables that can hold a provider's key.
 pub fn key_variables(config: &Config) -> Vec<&str> {
     let configured = config
         .providers

@@ -1,99 +1,161 @@
 //! The providers that need no config, and the ways in which each departs from its protocol.
 
-use super::Protocol::{self, Anthropic, Chat, Responses};
+use super::Protocol;
 
-pub const ANTHROPIC_TOKEN: &str = "ANTHROPIC_AUTH_TOKEN";
-pub const ANTHROPIC_KEYS: [&str; 2] = ["ANTHROPIC_API_KEY", ANTHROPIC_TOKEN];
+/// The variable for an Anthropic key that is sent as a bearer token, and not in `x-api-key`.
+pub const ANTHROPIC_TOKEN_VARIABLE: &str = "ANTHROPIC_AUTH_TOKEN";
+pub const ANTHROPIC_KEYS: [&str; 2] = ["ANTHROPIC_API_KEY", ANTHROPIC_TOKEN_VARIABLE];
 
 #[derive(Clone, Copy)]
 pub struct Preset<'a> {
     pub name: &'a str,
     pub protocol: Protocol,
     pub base_url: &'a str,
-    /// Replaces `base_url`.
+    /// The environment variable that overrides `base_url`.
     pub url_variable: Option<&'a str>,
+    /// The environment variables that can hold the key. The first that is set is used.
     pub key_variables: &'a [&'a str],
     pub quirks: &'static [Quirk],
 }
 
+/// A way in which a provider or a model differs from the plain protocol.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Quirk {
     KeyIsOptional,
-    /// A header, and the variable that holds its value.
-    Header(&'static str, &'static str),
-    /// A variable with one `Name: value` a line.
+    /// The header `name` is sent if the environment variable `variable` is set.
+    Header {
+        name: &'static str,
+        variable: &'static str,
+    },
+    /// The named environment variable holds extra headers, one `Name: value` a line.
     HeaderLines(&'static str),
-    /// Its variable holds a host, with no path and perhaps no scheme or port.
-    VariableIsHost,
-    /// It drops the start of a long prompt, and says nothing.
+    /// The URL variable holds a host, with no path and perhaps no scheme or port.
+    UrlVariableIsHost,
+    /// The server drops the start of a long prompt without reporting an error.
     TruncatesSilently,
     /// Each reply says what it cost.
     ReportsCost,
+    /// The server accepts `prompt_cache_key`.
     TakesCacheKey,
-    /// It caches Claude's prompts only for a request with `cache_control`.
+    /// The gateway caches Claude's prompts only for a request with `cache_control`.
     CachesWhenMarked,
-    /// It caches Claude's prompts only when its own option asks.
+    /// The gateway caches Claude's prompts only when `providerOptions` asks it to.
     CachesByOption,
     RejectsStreamOptions,
-    /// The model does not reason, and refuses to be asked for its reasoning.
+    /// The model does not reason, and rejects a request that asks for its reasoning.
     RejectsEncryptedReasoning,
     /// A tool's parameter cannot be an object with no `properties`.
-    RejectsFreeObjects,
-    /// `max_tokens` is refused for its reasoning models.
-    NamesCompletionTokens,
-    /// The output cap counts against its rate limit, and the usual one alone is over the free plan's.
-    ChargesRateForCap,
-    /// A call's id is nine letters or digits.
+    RejectsFreeFormObjects,
+    /// The output limit must be named `max_completion_tokens`, because reasoning models reject `max_tokens`.
+    NeedsMaxCompletionTokens,
+    /// The output limit counts against the rate limit, and devhelp's default alone exceeds that of the free plan.
+    RateLimitsMaxOutput,
+    /// A tool call's id must be nine letters or digits.
     NeedsShortIds,
-    /// A user's message cannot follow a tool's.
+    /// A user message cannot directly follow a tool result.
     NeedsReplyAfterResult,
-    /// Every step of history with a call needs a thought signature.
+    /// Every earlier reply with a tool call needs a thought signature.
     NeedsSignature,
-    /// Every reply in history needs `reasoning_content`.
+    /// Every earlier reply needs `reasoning_content`.
     NeedsReasoningContent,
 }
 
-use Quirk::*;
-
-const fn row(
-    name: &'static str,
-    protocol: Protocol,
-    base_url: &'static str,
-    url_variable: Option<&'static str>,
-    key_variables: &'static [&'static str],
-    quirks: &'static [Quirk],
-) -> Preset<'static> {
-    Preset {
-        name,
-        protocol,
-        base_url,
-        url_variable,
-        key_variables,
-        quirks,
-    }
-}
-
-#[rustfmt::skip]
 pub const PRESETS: [Preset; 10] = [
-    row("anthropic", Anthropic, "https://api.anthropic.com", Some("ANTHROPIC_BASE_URL"), &ANTHROPIC_KEYS,
-        &[HeaderLines("ANTHROPIC_CUSTOM_HEADERS")]),
-    row("openai", Responses, "https://api.openai.com/v1", Some("OPENAI_BASE_URL"), &["OPENAI_API_KEY"],
-        &[TakesCacheKey, NamesCompletionTokens, HeaderLines("OPENAI_CUSTOM_HEADERS"),
-          Header("openai-organization", "OPENAI_ORG_ID"), Header("openai-project", "OPENAI_PROJECT_ID")]),
-    row("gemini", Chat, "https://generativelanguage.googleapis.com/v1beta/openai", None, &["GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"],
-        &[NeedsSignature]),
-    row("openrouter", Chat, "https://openrouter.ai/api/v1", None, &["OPENROUTER_API_KEY"],
-        &[ReportsCost, CachesWhenMarked]),
-    row("vercel", Chat, "https://ai-gateway.vercel.sh/v1", None, &["AI_GATEWAY_API_KEY", "VERCEL_OIDC_TOKEN"],
-        &[ReportsCost, CachesByOption]),
-    row("groq", Chat, "https://api.groq.com/openai/v1", None, &["GROQ_API_KEY"],
-        &[NamesCompletionTokens, ChargesRateForCap]),
-    row("deepseek", Chat, "https://api.deepseek.com", None, &["DEEPSEEK_API_KEY"],
-        &[NeedsReasoningContent]),
-    row("mistral", Chat, "https://api.mistral.ai/v1", None, &["MISTRAL_API_KEY"],
-        &[TakesCacheKey, RejectsStreamOptions, NeedsShortIds, NeedsReplyAfterResult]),
-    row("ollama", Chat, "http://localhost:11434/v1", Some("OLLAMA_HOST"), &["OLLAMA_API_KEY"],
-        &[KeyIsOptional, VariableIsHost, TruncatesSilently]),
-    row("local", Chat, "http://localhost:8080/v1", Some("DEVHELP_LOCAL_URL"), &["DEVHELP_LOCAL_KEY"],
-        &[KeyIsOptional]),
+    Preset {
+        name: "anthropic",
+        protocol: Protocol::Anthropic,
+        base_url: "https://api.anthropic.com",
+        url_variable: Some("ANTHROPIC_BASE_URL"),
+        key_variables: &ANTHROPIC_KEYS,
+        quirks: &[Quirk::HeaderLines("ANTHROPIC_CUSTOM_HEADERS")],
+    },
+    Preset {
+        name: "openai",
+        protocol: Protocol::Responses,
+        base_url: "https://api.openai.com/v1",
+        url_variable: Some("OPENAI_BASE_URL"),
+        key_variables: &["OPENAI_API_KEY"],
+        quirks: &[
+            Quirk::TakesCacheKey,
+            Quirk::NeedsMaxCompletionTokens,
+            Quirk::HeaderLines("OPENAI_CUSTOM_HEADERS"),
+            Quirk::Header {
+                name: "openai-organization",
+                variable: "OPENAI_ORG_ID",
+            },
+            Quirk::Header {
+                name: "openai-project",
+                variable: "OPENAI_PROJECT_ID",
+            },
+        ],
+    },
+    Preset {
+        name: "gemini",
+        protocol: Protocol::Chat,
+        base_url: "https://generativelanguage.googleapis.com/v1beta/openai",
+        url_variable: None,
+        key_variables: &["GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"],
+        quirks: &[Quirk::NeedsSignature],
+    },
+    Preset {
+        name: "openrouter",
+        protocol: Protocol::Chat,
+        base_url: "https://openrouter.ai/api/v1",
+        url_variable: None,
+        key_variables: &["OPENROUTER_API_KEY"],
+        quirks: &[Quirk::ReportsCost, Quirk::CachesWhenMarked],
+    },
+    Preset {
+        name: "vercel",
+        protocol: Protocol::Chat,
+        base_url: "https://ai-gateway.vercel.sh/v1",
+        url_variable: None,
+        key_variables: &["AI_GATEWAY_API_KEY", "VERCEL_OIDC_TOKEN"],
+        quirks: &[Quirk::ReportsCost, Quirk::CachesByOption],
+    },
+    Preset {
+        name: "groq",
+        protocol: Protocol::Chat,
+        base_url: "https://api.groq.com/openai/v1",
+        url_variable: None,
+        key_variables: &["GROQ_API_KEY"],
+        quirks: &[Quirk::NeedsMaxCompletionTokens, Quirk::RateLimitsMaxOutput],
+    },
+    Preset {
+        name: "deepseek",
+        protocol: Protocol::Chat,
+        base_url: "https://api.deepseek.com",
+        url_variable: None,
+        key_variables: &["DEEPSEEK_API_KEY"],
+        quirks: &[Quirk::NeedsReasoningContent],
+    },
+    Preset {
+        name: "mistral",
+        protocol: Protocol::Chat,
+        base_url: "https://api.mistral.ai/v1",
+        url_variable: None,
+        key_variables: &["MISTRAL_API_KEY"],
+        quirks: &[
+            Quirk::TakesCacheKey,
+            Quirk::RejectsStreamOptions,
+            Quirk::NeedsShortIds,
+            Quirk::NeedsReplyAfterResult,
+        ],
+    },
+    Preset {
+        name: "ollama",
+        protocol: Protocol::Chat,
+        base_url: "http://localhost:11434/v1",
+        url_variable: Some("OLLAMA_HOST"),
+        key_variables: &["OLLAMA_API_KEY"],
+        quirks: &[Quirk::KeyIsOptional, Quirk::UrlVariableIsHost, Quirk::TruncatesSilently],
+    },
+    Preset {
+        name: "local",
+        protocol: Protocol::Chat,
+        base_url: "http://localhost:8080/v1",
+        url_variable: Some("DEVHELP_LOCAL_URL"),
+        key_variables: &["DEVHELP_LOCAL_KEY"],
+        quirks: &[Quirk::KeyIsOptional],
+    },
 ];

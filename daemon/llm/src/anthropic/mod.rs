@@ -3,5 +3,5 @@
 mod request;
 mod stream;
 
-pub use request::request;
-pub use stream::Stream;
+pub use request::serialize_request;
+pub use stream::Parser;

@@ -1,12 +1,12 @@
-//! Writes a Messages request.
+//! Serializes a request for the Messages API.
 
 use std::borrow::Cow;
 
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::hosted::Target;
-use crate::transcript::{is_plain_word, wire_id};
+use crate::adapter::Target;
+use crate::wire_call::{self, IdForm};
 use crate::{Block, Request, RequestMessage};
 
 #[derive(Serialize)]
@@ -18,8 +18,8 @@ struct Body<'a> {
     output_config: Option<Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Tool<'a>>,
-    system: [Marked<'a>; 1],
-    messages: Vec<Turn<'a>>,
+    system: [ContentBlock<'a>; 1],
+    messages: Vec<WireMessage<'a>>,
 }
 
 #[derive(Serialize)]
@@ -30,13 +30,20 @@ struct Tool<'a> {
 }
 
 #[derive(Serialize)]
-struct Turn<'a> {
-    role: &'static str,
-    content: Vec<Marked<'a>>,
+struct WireMessage<'a> {
+    role: Role,
+    content: Vec<ContentBlock<'a>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Role {
+    User,
+    Assistant,
 }
 
 #[derive(Serialize)]
-struct Marked<'a> {
+struct ContentBlock<'a> {
     #[serde(flatten)]
     content: Content<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -64,90 +71,109 @@ enum Content<'a> {
     Opaque(&'a Value),
 }
 
-pub fn request(target: &Target, request: &Request) -> serde_json::Result<Vec<u8>> {
-    let mut messages: Vec<Turn> = Vec::new();
-    let mut push = |role, content| {
-        let block = Marked {
-            content,
-            cache_control: None,
-        };
-        match messages.last_mut().filter(|last| last.role == role) {
-            Some(last) => last.content.push(block),
-            None => messages.push(Turn {
-                role,
-                content: vec![block],
-            }),
-        }
-    };
-    for message in &request.messages {
-        match message {
-            RequestMessage::User(text) => push("user", Content::Text { text }),
-            RequestMessage::Result {
-                call,
-                content,
-                is_error,
-            } => {
-                let tool_use_id = wire_id(call, is_plain_word(call));
-                push(
-                    "user",
-                    Content::ToolResult {
-                        tool_use_id,
-                        content,
-                        is_error: *is_error,
-                    },
-                );
-            }
-            RequestMessage::Assistant(reply) => {
-                let has_reasoning = reply.has_reasoning_for(target.name);
-                reply
-                    .blocks()
-                    .filter_map(|block| content_of(block, has_reasoning))
-                    .for_each(|content| push("assistant", content));
-            }
-        }
-    }
-    let cache_mark = || Some(json!({"type": "ephemeral"}));
-    if let Some(last) = messages
-        .last_mut()
-        .filter(|last| last.role == "user")
-        .and_then(|last| last.content.last_mut())
+pub fn serialize_request(target: &Target, request: &Request) -> serde_json::Result<Vec<u8>> {
+    let mut messages = wire_messages(target, request);
+    if let Some(last_message) = messages.last_mut()
+        && last_message.role == Role::User
+        && let Some(last_block) = last_message.content.last_mut()
     {
-        last.cache_control = cache_mark();
+        last_block.cache_control = Some(cache_breakpoint());
     }
+
     let preamble = request.preamble;
-    let tools = preamble.tools.iter();
+    let tools = preamble.tools.iter().map(|tool| Tool {
+        name: &tool.name,
+        description: &tool.description,
+        input_schema: &tool.parameters,
+    });
+    let system = ContentBlock {
+        content: Content::Text { text: &preamble.system },
+        cache_control: Some(cache_breakpoint()),
+    };
     serde_json::to_vec(&Body {
         model: target.id,
         max_tokens: target.max_output_tokens,
         stream: true,
         output_config: target.effort.map(|effort| json!({"effort": effort})),
-        tools: tools
-            .map(|tool| Tool {
-                name: &tool.name,
-                description: &tool.description,
-                input_schema: &tool.parameters,
-            })
-            .collect(),
-        system: [Marked {
-            content: Content::Text { text: &preamble.system },
-            cache_control: cache_mark(),
-        }],
+        tools: tools.collect(),
+        system: [system],
         messages,
     })
 }
 
-fn content_of(block: &Block, has_reasoning: bool) -> Option<Content<'_>> {
-    match block {
-        // The API rejects a text block that is blank.
-        Block::Text(text) => (!text.trim().is_empty()).then_some(Content::Text { text }),
-        Block::Call(call) => Some(Content::ToolUse {
-            id: wire_id(&call.id, is_plain_word(&call.id)),
-            name: call.wire_name(),
-            input: call.parsed_arguments().unwrap_or_else(|_| json!({})),
-        }),
-        Block::Opaque(value) => {
-            let is_thinking = value["type"] == "thinking" || value["type"] == "redacted_thinking";
-            (has_reasoning && is_thinking).then_some(Content::Opaque(value))
+/// The server caches the request up to and including a block that carries this value.
+fn cache_breakpoint() -> Value {
+    json!({"type": "ephemeral"})
+}
+
+fn wire_messages<'a>(target: &Target, request: &'a Request) -> Vec<WireMessage<'a>> {
+    let mut messages = Vec::new();
+    for message in &request.messages {
+        match message {
+            RequestMessage::User(text) => append(&mut messages, Role::User, Content::Text { text }),
+            RequestMessage::Result {
+                call,
+                content,
+                is_error,
+            } => {
+                let result = Content::ToolResult {
+                    tool_use_id: call_id(call),
+                    content,
+                    is_error: *is_error,
+                };
+                append(&mut messages, Role::User, result);
+            }
+            RequestMessage::Assistant(reply) => {
+                let sends_reasoning = reply.can_send_reasoning_to(target.name);
+                for content in reply.blocks().filter_map(|block| block_content(block, sends_reasoning)) {
+                    append(&mut messages, Role::Assistant, content);
+                }
+            }
         }
     }
+    messages
+}
+
+/// Adds `content` to the last message if that has the same role, so that roles alternate.
+fn append<'a>(messages: &mut Vec<WireMessage<'a>>, role: Role, content: Content<'a>) {
+    let block = ContentBlock {
+        content,
+        cache_control: None,
+    };
+    match messages.last_mut() {
+        Some(last) if last.role == role => last.content.push(block),
+        _ => messages.push(WireMessage {
+            role,
+            content: vec![block],
+        }),
+    }
+}
+
+/// Returns `None` for a block that must not be sent.
+fn block_content(block: &Block, sends_reasoning: bool) -> Option<Content<'_>> {
+    match block {
+        // The API rejects a text block that is blank.
+        Block::Text(text) if text.trim().is_empty() => None,
+        Block::Text(text) => Some(Content::Text { text }),
+        Block::Call(call) => Some(Content::ToolUse {
+            id: call_id(&call.id),
+            name: wire_call::name(call),
+            input: call.parsed_arguments().unwrap_or_else(|_| json!({})),
+        }),
+        Block::Opaque(value) if sends_reasoning && is_thinking(value) => Some(Content::Opaque(value)),
+        Block::Opaque(_) => None,
+    }
+}
+
+fn is_thinking(block: &Value) -> bool {
+    block["type"] == "thinking" || block["type"] == "redacted_thinking"
+}
+
+fn call_id(id: &str) -> Cow<'_, str> {
+    let form = if wire_call::is_identifier(id) {
+        IdForm::Original
+    } else {
+        IdForm::Hashed
+    };
+    wire_call::id(id, form)
 }

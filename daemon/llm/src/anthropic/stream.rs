@@ -1,4 +1,4 @@
-//! Assembles the events of a Messages stream into a reply.
+//! Parses the events of a Messages stream into a reply.
 
 use std::collections::BTreeMap;
 
@@ -6,20 +6,21 @@ use devhelp_base::usage::Usage;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::error::{Kind, ModelError};
-use crate::reading::{Assembler, Flow, Reading, Unshown, finished};
+use crate::adapter::{Flow, ParsedReply, PendingText, StreamParser, str_or_empty};
+use crate::error::{FailureKind, ModelError};
 use crate::{Block, Call, Stop};
 
 #[derive(Default)]
-pub struct Stream {
+pub struct Parser {
+    /// The content blocks, keyed by the index that the server gave each.
     blocks: BTreeMap<u64, Block>,
-    tokens: Option<Tokens>,
+    token_counts: Option<TokenCounts>,
     stop_reason: Option<String>,
     refusal: Option<String>,
-    complete: bool,
+    is_complete: bool,
 }
 
-/// One flat shape for all events: it parses several times faster than a tagged enum.
+/// All events share this flat struct, which parses several times faster than a tagged enum.
 #[derive(Deserialize)]
 struct WireEvent {
     #[serde(rename = "type", default)]
@@ -29,7 +30,7 @@ struct WireEvent {
     delta: Option<Delta>,
     content_block: Option<Value>,
     message: Option<Value>,
-    usage: Option<Tokens>,
+    usage: Option<TokenCounts>,
     error: Option<Value>,
 }
 
@@ -57,49 +58,38 @@ struct Delta {
 }
 
 #[derive(Clone, Copy, Default, Deserialize)]
-struct Tokens {
+struct TokenCounts {
     input_tokens: Option<u64>,
     cache_read_input_tokens: Option<u64>,
     cache_creation_input_tokens: Option<u64>,
     output_tokens: Option<u64>,
 }
 
-impl Assembler for Stream {
-    fn feed(&mut self, data: &str, unshown: &mut Unshown) -> Result<Flow, ModelError> {
-        let event: WireEvent = serde_json::from_str(data).map_err(|error| ModelError::unreadable(&error))?;
+impl StreamParser for Parser {
+    fn feed(&mut self, data: &str, pending: &mut PendingText) -> Result<Flow, ModelError> {
+        let event: WireEvent = serde_json::from_str(data).map_err(ModelError::unreadable_event)?;
         if let Some(error) = event.error {
             return Err(ModelError::from_stream(&error));
         }
+
         let delta = event.delta.unwrap_or_default();
         match event.kind {
             EventKind::MessageStart => {
-                self.tokens = event
-                    .message
-                    .and_then(|message| Tokens::deserialize(&message["usage"]).ok());
+                let message = event.message.unwrap_or_default();
+                self.token_counts = TokenCounts::deserialize(&message["usage"]).ok();
             }
             EventKind::ContentBlockStart => {
-                self.blocks
-                    .extend(event.content_block.map(|block| (event.index, opened(block, unshown))));
+                if let Some(content_block) = event.content_block {
+                    self.blocks.insert(event.index, start_block(content_block, pending));
+                }
             }
             EventKind::ContentBlockDelta => {
-                extend(
-                    self.blocks.entry(event.index).or_insert(Block::Text(String::new())),
-                    delta,
-                    unshown,
-                );
+                let block = self.blocks.entry(event.index).or_insert(Block::Text(String::new()));
+                extend_block(block, delta, pending);
             }
-            EventKind::MessageDelta => {
-                self.stop_reason = delta.stop_reason.or(self.stop_reason.take());
-                self.refusal = delta
-                    .stop_details
-                    .and_then(|details| details["explanation"].as_str().map(str::to_owned));
-                self.tokens = event
-                    .usage
-                    .map(|newer| newer.over(self.tokens.unwrap_or_default()))
-                    .or(self.tokens);
-            }
+            EventKind::MessageDelta => self.apply_message_delta(delta, event.usage),
             EventKind::MessageStop => {
-                self.complete = true;
+                self.is_complete = true;
                 return Ok(Flow::End);
             }
             EventKind::Other => {}
@@ -107,72 +97,91 @@ impl Assembler for Stream {
         Ok(Flow::More)
     }
 
-    fn finish(self: Box<Self>) -> Reading {
-        let blocks: Vec<Block> = self.blocks.into_values().collect();
-        let stop = match self.stop_reason.as_deref() {
-            _ if !self.complete => Err(ModelError::ended_early()),
-            Some("max_tokens" | "model_context_window_exceeded") => Ok(Stop::CutOff),
-            Some("refusal") => Ok(Stop::Refused(self.refusal.unwrap_or_default())),
-            Some("schema_enforcement_failed") => {
-                Err(ModelError::new(Kind::Transient, "the model wrote an invalid call"))
-            }
-            Some("pause_turn") if finished(&blocks) == Stop::Done => Ok(Stop::Paused),
-            _ => Ok(finished(&blocks)),
-        };
-        Reading {
+    fn finish(mut self: Box<Self>) -> ParsedReply {
+        let blocks: Vec<Block> = std::mem::take(&mut self.blocks).into_values().collect();
+        ParsedReply {
+            stop: self.stop(&blocks),
             blocks,
-            usage: self.tokens.map(Tokens::usage),
+            usage: self.token_counts.map(TokenCounts::into_usage),
             cost: None,
-            stop,
         }
     }
 }
 
-fn opened(block: Value, unshown: &mut Unshown) -> Block {
-    let field = |name: &str| block[name].as_str().unwrap_or_default().to_owned();
-    match block["type"].as_str() {
-        Some("text") => {
-            unshown.text += &field("text");
-            Block::Text(field("text"))
+impl Parser {
+    fn apply_message_delta(&mut self, delta: Delta, token_counts: Option<TokenCounts>) {
+        if delta.stop_reason.is_some() {
+            self.stop_reason = delta.stop_reason;
         }
-        // Its `input` here is a placeholder.
-        Some("tool_use") => Block::Call(Call {
-            id: field("id"),
-            name: field("name"),
+        let stop_details = delta.stop_details.unwrap_or_default();
+        self.refusal = stop_details["explanation"].as_str().map(str::to_owned);
+        if let Some(newer) = token_counts {
+            let older = self.token_counts.unwrap_or_default();
+            self.token_counts = Some(newer.with_fallback(older));
+        }
+    }
+
+    fn stop(&self, blocks: &[Block]) -> Result<Stop, ModelError> {
+        if !self.is_complete {
+            return Err(ModelError::ended_early());
+        }
+        let normal_stop = Stop::of_complete_reply(blocks);
+        match self.stop_reason.as_deref() {
+            Some("max_tokens" | "model_context_window_exceeded") => Ok(Stop::CutOff),
+            Some("refusal") => Ok(Stop::Refused(self.refusal.clone().unwrap_or_default())),
+            Some("schema_enforcement_failed") => Err(ModelError::new(
+                FailureKind::Transient,
+                "the model wrote an invalid call",
+            )),
+            Some("pause_turn") if normal_stop == Stop::Done => Ok(Stop::Paused),
+            _ => Ok(normal_stop),
+        }
+    }
+}
+
+fn start_block(content_block: Value, pending: &mut PendingText) -> Block {
+    match str_or_empty(&content_block["type"]) {
+        "text" => {
+            let text = str_or_empty(&content_block["text"]);
+            pending.text += text;
+            Block::Text(text.to_owned())
+        }
+        // The `input` in this event is a placeholder. The real arguments follow in deltas.
+        "tool_use" => Block::Call(Call {
+            id: str_or_empty(&content_block["id"]).to_owned(),
+            name: str_or_empty(&content_block["name"]).to_owned(),
             ..Call::default()
         }),
-        _ => Block::Opaque(block),
+        _ => Block::Opaque(content_block),
     }
 }
 
-fn extend(block: &mut Block, delta: Delta, unshown: &mut Unshown) {
+fn extend_block(block: &mut Block, delta: Delta, pending: &mut PendingText) {
     match block {
         Block::Text(text) => {
-            let piece = delta.text.unwrap_or_default();
-            *text += &piece;
-            unshown.text += &piece;
+            let fragment = delta.text.unwrap_or_default();
+            *text += &fragment;
+            pending.text += &fragment;
         }
         Block::Call(call) => call.arguments += &delta.partial_json.unwrap_or_default(),
         Block::Opaque(Value::Object(fields)) => {
-            if let Some(piece) = delta.thinking {
-                unshown.reasoning += &piece;
+            if let Some(fragment) = delta.thinking {
+                pending.reasoning += &fragment;
                 if let Value::String(thinking) = fields.entry("thinking").or_insert("".into()) {
-                    *thinking += &piece;
+                    *thinking += &fragment;
                 }
             }
-            fields.extend(
-                delta
-                    .signature
-                    .map(|signature| ("signature".to_owned(), signature.into())),
-            );
+            if let Some(signature) = delta.signature {
+                fields.insert("signature".to_owned(), signature.into());
+            }
         }
         Block::Opaque(_) => {}
     }
 }
 
-impl Tokens {
-    /// Counts are cumulative, so a newer one replaces an older.
-    fn over(self, older: Self) -> Self {
+impl TokenCounts {
+    /// Counts are cumulative, so an older count is used only where the newer one is missing.
+    fn with_fallback(self, older: Self) -> Self {
         Self {
             input_tokens: self.input_tokens.or(older.input_tokens),
             cache_read_input_tokens: self.cache_read_input_tokens.or(older.cache_read_input_tokens),
@@ -181,7 +190,7 @@ impl Tokens {
         }
     }
 
-    fn usage(self) -> Usage {
+    fn into_usage(self) -> Usage {
         let cache_read = self.cache_read_input_tokens.unwrap_or(0);
         let cache_write = self.cache_creation_input_tokens.unwrap_or(0);
         let input = self

@@ -3,8 +3,9 @@
 mod request;
 mod stream;
 
-pub use request::request;
-pub use stream::Stream;
+pub use request::serialize_request;
+pub use stream::Parser;
 
-/// Among a reply's stored reasoning fields, the one that goes back as a part of its content.
-const THINKING_PART: &str = "thinking_part";
+/// The key under which Mistral's thinking is stored among a reply's reasoning fields. Unlike the other fields, it is
+/// sent back as a part of the message's content.
+const THINKING_PART_KEY: &str = "thinking_part";

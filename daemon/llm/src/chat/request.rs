@@ -1,20 +1,20 @@
-//! Writes a Chat Completions request. The body is minimal, since servers reject what they do not know.
+//! Serializes a Chat Completions request. The body is minimal, because servers reject fields that they do not know.
 
 use std::borrow::Cow;
 
-use devhelp_base::config::DEFAULT_MAX_OUTPUT_TOKENS;
+use devhelp_base::config::presets::Quirk;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::THINKING_PART;
-use crate::hosted::Target;
-use crate::presets::Quirk;
-use crate::sent::SentReply;
-use crate::transcript::wire_id;
-use crate::{Block, Request, RequestMessage, ToolDefinition};
+use super::THINKING_PART_KEY;
+use crate::adapter::Target;
+use crate::dialect::omits_output_limit;
+use crate::request::PastReply;
+use crate::wire_call::{self, IdForm};
+use crate::{Block, Call, Request, RequestMessage, ToolDefinition};
 
-/// Gemini takes this in place of a signature, on a call that another model made.
-const NO_SIGNATURE: &str = "skip_thought_signature_validator";
+/// Gemini accepts this in place of a thought signature, on a call that another model made.
+const PLACEHOLDER_SIGNATURE: &str = "skip_thought_signature_validator";
 
 #[derive(Serialize)]
 struct Body<'a> {
@@ -23,19 +23,19 @@ struct Body<'a> {
     #[serde(flatten)]
     options: Map<String, Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    tools: Vec<Function<Cow<'a, ToolDefinition>>>,
-    messages: Vec<Turn<'a>>,
+    tools: Vec<Tool<'a>>,
+    messages: Vec<WireMessage<'a>>,
 }
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "function")]
-struct Function<T> {
-    function: T,
+struct Tool<'a> {
+    function: Cow<'a, ToolDefinition>,
 }
 
 #[derive(Serialize)]
 #[serde(tag = "role", rename_all = "snake_case")]
-enum Turn<'a> {
+enum WireMessage<'a> {
     System {
         content: &'a str,
     },
@@ -46,7 +46,7 @@ enum Turn<'a> {
         #[serde(skip_serializing_if = "Option::is_none")]
         content: Option<Value>,
         #[serde(skip_serializing_if = "Vec::is_empty")]
-        tool_calls: Vec<WireCall<'a>>,
+        tool_calls: Vec<ToolCall<'a>>,
         #[serde(flatten)]
         reasoning: Cow<'a, Map<String, Value>>,
     },
@@ -58,168 +58,199 @@ enum Turn<'a> {
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "function")]
-struct WireCall<'a> {
+struct ToolCall<'a> {
     id: Cow<'a, str>,
-    function: Invocation<'a>,
+    function: FunctionCall<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
     extra_content: Option<Cow<'a, Value>>,
 }
 
 #[derive(Serialize)]
-struct Invocation<'a> {
+struct FunctionCall<'a> {
     name: &'a str,
     arguments: &'a str,
 }
 
-pub fn request(target: &Target, request: &Request) -> serde_json::Result<Vec<u8>> {
-    let mut messages = vec![Turn::System {
-        content: &request.preamble.system,
-    }];
-    let mut keeps_ids = true;
-    for message in &request.messages {
-        match (message, messages.last_mut()) {
-            // Some chat templates insist that roles alternate.
-            (RequestMessage::User(text), Some(Turn::User { content })) => content.extend(["\n\n", text]),
-            (RequestMessage::User(text), last) => {
-                if matches!(last, Some(Turn::Tool { .. })) && target.has(Quirk::NeedsReplyAfterResult) {
-                    let content = Some("(The turn ended here.)".into());
-                    messages.push(Turn::Assistant {
-                        content,
-                        tool_calls: Vec::new(),
-                        reasoning: Cow::default(),
-                    });
-                }
-                messages.push(Turn::User { content: text.clone() });
-            }
-            (RequestMessage::Assistant(reply), _) => {
-                keeps_ids = reply.is_from(target.name) && !target.has(Quirk::NeedsShortIds);
-                messages.push(assistant_turn(*reply, target, keeps_ids));
-            }
-            (RequestMessage::Result { call, content, .. }, _) => messages.push(Turn::Tool {
-                tool_call_id: wire_id(call, keeps_ids),
-                content,
-            }),
-        }
-    }
-    let tools = request
-        .preamble
-        .tools
-        .iter()
-        .map(|tool| Function {
-            function: definition(tool, target),
-        })
-        .collect();
+pub fn serialize_request(target: &Target, request: &Request) -> serde_json::Result<Vec<u8>> {
+    let tools = request.preamble.tools.iter().map(|tool| wire_tool(tool, target));
     serde_json::to_vec(&Body {
         model: target.id,
         stream: true,
         options: options(target),
-        tools,
-        messages,
+        tools: tools.collect(),
+        messages: wire_messages(target, request),
     })
 }
 
-fn definition<'a>(tool: &'a ToolDefinition, target: &Target) -> Cow<'a, ToolDefinition> {
-    if !target.has(Quirk::RejectsFreeObjects) {
-        return Cow::Borrowed(tool);
+/// Returns the top-level fields whose name or presence depends on the server.
+fn options(target: &Target) -> Map<String, Value> {
+    let mut options = Map::new();
+    if !omits_output_limit(target.quirks, target.max_output_tokens) {
+        let field = if target.has(Quirk::NeedsMaxCompletionTokens) {
+            "max_completion_tokens"
+        } else {
+            "max_tokens"
+        };
+        options.insert(field.into(), target.max_output_tokens.into());
     }
-    let mut tool = tool.clone();
-    remove_free_objects(&mut tool.parameters);
-    Cow::Owned(tool)
+    if target.has(Quirk::TakesCacheKey) {
+        options.insert("prompt_cache_key".into(), target.cache_key.into());
+    }
+    if !target.has(Quirk::RejectsStreamOptions) {
+        options.insert("stream_options".into(), json!({"include_usage": true}));
+    }
+    if let Some(effort) = target.effort {
+        options.insert("reasoning_effort".into(), effort.into());
+    }
+    let is_claude = target.id.trim_start_matches('~').starts_with("anthropic/");
+    if is_claude && target.has(Quirk::CachesWhenMarked) {
+        options.insert("cache_control".into(), json!({"type": "ephemeral"}));
+    }
+    if target.has(Quirk::CachesByOption) {
+        options.insert("providerOptions".into(), json!({"gateway": {"caching": "auto"}}));
+    }
+    options
 }
 
-fn remove_free_objects(schema: &mut Value) {
+fn wire_tool<'a>(definition: &'a ToolDefinition, target: &Target) -> Tool<'a> {
+    let mut function = Cow::Borrowed(definition);
+    if target.has(Quirk::RejectsFreeFormObjects) {
+        remove_free_form_objects(&mut function.to_mut().parameters);
+    }
+    Tool { function }
+}
+
+/// Removes from a JSON schema every property that is an object with no `properties` of its own.
+fn remove_free_form_objects(schema: &mut Value) {
     let Some(properties) = schema.get_mut("properties").and_then(Value::as_object_mut) else {
         return;
     };
     properties.retain(|_, property| property["type"] != "object" || property.get("properties").is_some());
-    properties.values_mut().for_each(remove_free_objects);
-}
-
-fn options(target: &Target) -> Map<String, Value> {
-    let cap = if target.has(Quirk::NamesCompletionTokens) {
-        "max_completion_tokens"
-    } else {
-        "max_tokens"
-    };
-    let marks_cache =
-        target.has(Quirk::CachesWhenMarked) && target.id.trim_start_matches('~').starts_with("anthropic/");
-    let omits_cap = target.has(Quirk::ChargesRateForCap) && target.max_output_tokens == DEFAULT_MAX_OUTPUT_TOKENS;
-    let options = [
-        (cap, (!omits_cap).then(|| target.max_output_tokens.into())),
-        (
-            "prompt_cache_key",
-            target.has(Quirk::TakesCacheKey).then(|| target.cache_key.into()),
-        ),
-        (
-            "stream_options",
-            (!target.has(Quirk::RejectsStreamOptions)).then(|| json!({"include_usage": true})),
-        ),
-        ("reasoning_effort", target.effort.map(Value::from)),
-        ("cache_control", marks_cache.then(|| json!({"type": "ephemeral"}))),
-        (
-            "providerOptions",
-            target
-                .has(Quirk::CachesByOption)
-                .then(|| json!({"gateway": {"caching": "auto"}})),
-        ),
-    ];
-    options
-        .into_iter()
-        .filter_map(|(name, value)| Some((name.to_owned(), value?)))
-        .collect()
-}
-
-fn assistant_turn<'a>(reply: SentReply<'a>, target: &Target, keeps_ids: bool) -> Turn<'a> {
-    let is_own = reply.has_reasoning_for(target.name);
-    let mut tool_calls: Vec<WireCall> = reply
-        .calls()
-        .map(|call| WireCall {
-            id: wire_id(&call.id, keeps_ids),
-            function: Invocation {
-                name: call.wire_name(),
-                arguments: call.wire_arguments(),
-            },
-            extra_content: call
-                .opaque
-                .as_ref()
-                .filter(|extra| is_own && extra.get("id").is_none())
-                .map(Cow::Borrowed),
-        })
-        .collect();
-    if let Some(first) = tool_calls.first_mut().filter(|_| target.has(Quirk::NeedsSignature)) {
-        first
-            .extra_content
-            .get_or_insert_with(|| Cow::Owned(json!({"google": {"thought_signature": NO_SIGNATURE}})));
+    for property in properties.values_mut() {
+        remove_free_form_objects(property);
     }
-    let text: String = reply.blocks().filter_map(Block::text).collect();
-    let reasoning = reply.blocks().find_map(|block| match block {
-        Block::Opaque(Value::Object(fields)) if !fields.contains_key("type") => Some(Cow::Borrowed(fields)),
-        _ => None,
+}
+
+fn wire_messages<'a>(target: &Target, request: &'a Request) -> Vec<WireMessage<'a>> {
+    let mut messages = vec![WireMessage::System {
+        content: &request.preamble.system,
+    }];
+    // A result must name its call in the same form as the reply before it did.
+    let mut id_form = IdForm::Original;
+    for message in &request.messages {
+        match message {
+            RequestMessage::User(text) => append_user_text(&mut messages, text, target),
+            RequestMessage::Assistant(reply) => {
+                id_form = IdForm::for_reply(*reply, target);
+                if target.has(Quirk::NeedsShortIds) {
+                    id_form = IdForm::Hashed;
+                }
+                messages.push(assistant_message(*reply, target, id_form));
+            }
+            RequestMessage::Result { call, content, .. } => messages.push(WireMessage::Tool {
+                tool_call_id: wire_call::id(call, id_form),
+                content,
+            }),
+        }
+    }
+    messages
+}
+
+fn append_user_text(messages: &mut Vec<WireMessage>, text: &str, target: &Target) {
+    // Two user messages in a row are merged, because some chat templates insist that roles alternate.
+    if let Some(WireMessage::User { content }) = messages.last_mut() {
+        content.push_str("\n\n");
+        content.push_str(text);
+        return;
+    }
+
+    let follows_result = matches!(messages.last(), Some(WireMessage::Tool { .. }));
+    if follows_result && target.has(Quirk::NeedsReplyAfterResult) {
+        messages.push(WireMessage::Assistant {
+            content: Some("(The turn ended here.)".into()),
+            tool_calls: Vec::new(),
+            reasoning: Cow::default(),
+        });
+    }
+    messages.push(WireMessage::User {
+        content: text.to_owned(),
     });
-    let mut reasoning = reasoning.filter(|_| is_own).unwrap_or_default();
-    let has_content = reasoning
-        .get("reasoning_content")
-        .and_then(Value::as_str)
-        .is_some_and(|text| !text.is_empty());
-    if target.has(Quirk::NeedsReasoningContent) && !has_content {
-        // DeepSeek takes an empty string for a missing one.
-        reasoning.to_mut().insert("reasoning_content".to_owned(), " ".into());
-    }
-    let text = Some(text).filter(|text| !text.is_empty());
-    let content = match reasoning
-        .contains_key(THINKING_PART)
-        .then(|| reasoning.to_mut().remove(THINKING_PART))
-    {
-        Some(part) => Some(
-            part.into_iter()
-                .chain(text.map(|text| json!({"type": "text", "text": text})))
-                .collect(),
-        ),
-        None => text.map(Value::from),
+}
+
+fn assistant_message<'a>(reply: PastReply<'a>, target: &Target, id_form: IdForm) -> WireMessage<'a> {
+    let mut reasoning = reasoning_fields(reply, target);
+    let text: String = reply.blocks().filter_map(Block::text).collect();
+
+    let content = if reasoning.contains_key(THINKING_PART_KEY) {
+        let mut parts = Vec::from_iter(reasoning.to_mut().remove(THINKING_PART_KEY));
+        if !text.is_empty() {
+            parts.push(json!({"type": "text", "text": text}));
+        }
+        Some(Value::Array(parts))
+    } else if text.is_empty() {
+        None
+    } else {
+        Some(Value::String(text))
     };
-    Turn::Assistant {
+    WireMessage::Assistant {
         content,
-        tool_calls,
+        tool_calls: tool_calls(reply, target, id_form),
         reasoning,
     }
+}
+
+/// Returns the fields, such as `reasoning_content`, that carry a reply's reasoning back to the server.
+fn reasoning_fields<'a>(reply: PastReply<'a>, target: &Target) -> Cow<'a, Map<String, Value>> {
+    let mut fields = Cow::default();
+    if reply.can_send_reasoning_to(target.name)
+        && let Some(stored) = reply.blocks().find_map(as_chat_reasoning)
+    {
+        fields = Cow::Borrowed(stored);
+    }
+
+    let reasoning_content = fields.get("reasoning_content").and_then(Value::as_str);
+    if target.has(Quirk::NeedsReasoningContent) && reasoning_content.is_none_or(str::is_empty) {
+        // The filler is a space, because DeepSeek treats an empty string as a missing field.
+        fields.to_mut().insert("reasoning_content".to_owned(), " ".into());
+    }
+    fields
+}
+
+/// The opaque blocks of the other protocols have a `type`, and those of this protocol do not.
+fn as_chat_reasoning(block: &Block) -> Option<&Map<String, Value>> {
+    match block {
+        Block::Opaque(Value::Object(fields)) if !fields.contains_key("type") => Some(fields),
+        _ => None,
+    }
+}
+
+fn tool_calls<'a>(reply: PastReply<'a>, target: &Target, id_form: IdForm) -> Vec<ToolCall<'a>> {
+    let sends_reasoning = reply.can_send_reasoning_to(target.name);
+    let mut tool_calls = Vec::new();
+    for call in reply.calls() {
+        let signature = if sends_reasoning { stored_signature(call) } else { None };
+        tool_calls.push(ToolCall {
+            id: wire_call::id(&call.id, id_form),
+            function: FunctionCall {
+                name: wire_call::name(call),
+                arguments: wire_call::arguments(call),
+            },
+            extra_content: signature.map(Cow::Borrowed),
+        });
+    }
+
+    if target.has(Quirk::NeedsSignature)
+        && let Some(first) = tool_calls.first_mut()
+        && first.extra_content.is_none()
+    {
+        first.extra_content = Some(Cow::Owned(
+            json!({"google": {"thought_signature": PLACEHOLDER_SIGNATURE}}),
+        ));
+    }
+    tool_calls
+}
+
+/// An opaque value with an `id` is no signature: the adapter for the Responses API stored it.
+fn stored_signature(call: &Call) -> Option<&Value> {
+    call.opaque.as_ref().filter(|opaque| opaque.get("id").is_none())
 }

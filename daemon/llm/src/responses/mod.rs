@@ -1,9 +1,10 @@
 //! OpenAI's Responses API, with nothing stored on the server.
 //!
-//! A reply's blocks follow its items. A message is an opaque block with its id and phase, and then its text.
+//! A reply's blocks are in the order of the response's output items. A message item becomes two blocks: an opaque
+//! header with the item's id and phase, and then the text.
 
 mod request;
 mod stream;
 
-pub use request::request;
-pub use stream::Stream;
+pub use request::serialize_request;
+pub use stream::Parser;

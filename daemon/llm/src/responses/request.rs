@@ -1,15 +1,15 @@
-//! Writes a request for the Responses API.
+//! Serializes a request for the Responses API.
 
 use std::borrow::Cow;
 
+use devhelp_base::config::presets::Quirk;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::Block;
-use crate::hosted::Target;
-use crate::presets::Quirk;
-use crate::sent::{Request, RequestMessage, SentReply};
-use crate::transcript::wire_id;
+use crate::adapter::Target;
+use crate::request::PastReply;
+use crate::wire_call::{self, IdForm};
+use crate::{Block, Call, Request, RequestMessage};
 
 #[derive(Serialize)]
 struct Body<'a> {
@@ -80,11 +80,35 @@ struct OutputText<'a> {
     annotations: [(); 0],
 }
 
-pub fn request(target: &Target, request: &Request) -> serde_json::Result<Vec<u8>> {
-    let (mut input, mut is_own) = (Vec::new(), true);
+pub fn serialize_request(target: &Target, request: &Request) -> serde_json::Result<Vec<u8>> {
+    let tools = request.preamble.tools.iter().map(|tool| Tool {
+        name: &tool.name,
+        description: &tool.description,
+        parameters: &tool.parameters,
+        strict: false,
+    });
+    let asks_for_reasoning = !target.has(Quirk::RejectsEncryptedReasoning);
+    serde_json::to_vec(&Body {
+        model: target.id,
+        max_output_tokens: target.max_output_tokens,
+        stream: true,
+        store: false,
+        include: asks_for_reasoning.then_some(["reasoning.encrypted_content"]),
+        reasoning: target.effort.map(|effort| json!({"effort": effort})),
+        prompt_cache_key: target.has(Quirk::TakesCacheKey).then_some(target.cache_key),
+        tools: tools.collect(),
+        instructions: &request.preamble.system,
+        input: input_items(target, request),
+    })
+}
+
+fn input_items<'a>(target: &Target, request: &'a Request) -> Vec<Item<'a>> {
+    let mut items = Vec::new();
+    // A result must name its call in the same form as the reply before it did.
+    let mut id_form = IdForm::Original;
     for message in &request.messages {
         match message {
-            RequestMessage::User(text) => input.push(Item::Message {
+            RequestMessage::User(text) => items.push(Item::Message {
                 id: None,
                 role: "user",
                 status: None,
@@ -92,73 +116,78 @@ pub fn request(target: &Target, request: &Request) -> serde_json::Result<Vec<u8>
                 content: Content::Plain(text),
             }),
             RequestMessage::Assistant(reply) => {
-                is_own = reply.is_from(target.name);
-                add_reply(&mut input, *reply, target);
+                id_form = IdForm::for_reply(*reply, target);
+                append_reply(&mut items, *reply, target, id_form);
             }
-            RequestMessage::Result { call, content, .. } => input.push(Item::FunctionCallOutput {
-                call_id: wire_id(call, is_own),
+            RequestMessage::Result { call, content, .. } => items.push(Item::FunctionCallOutput {
+                call_id: wire_call::id(call, id_form),
                 output: content,
             }),
         }
     }
-    let tools = request.preamble.tools.iter().map(|tool| Tool {
-        name: &tool.name,
-        description: &tool.description,
-        parameters: &tool.parameters,
-        strict: false,
-    });
-    serde_json::to_vec(&Body {
-        model: target.id,
-        max_output_tokens: target.max_output_tokens,
-        stream: true,
-        store: false,
-        include: (!target.has(Quirk::RejectsEncryptedReasoning)).then_some(["reasoning.encrypted_content"]),
-        reasoning: target.effort.map(|effort| json!({"effort": effort})),
-        prompt_cache_key: target.has(Quirk::TakesCacheKey).then_some(target.cache_key),
-        tools: tools.collect(),
-        instructions: &request.preamble.system,
-        input,
-    })
+    items
 }
 
-fn add_reply<'a>(input: &mut Vec<Item<'a>>, reply: SentReply<'a>, target: &Target) {
-    let (is_own, has_reasoning) = (reply.is_from(target.name), reply.has_reasoning_for(target.name));
-    // The server pairs reasoning with the id of the item that follows it, so the two are sent or left out together.
-    let (mut keeps_ids, mut header) = (false, &Value::Null);
+/// The server pairs a reasoning item with the id of the item that follows it. So item ids are sent only after a
+/// reasoning item, and a reasoning item is sent only if something follows it.
+fn append_reply<'a>(items: &mut Vec<Item<'a>>, reply: PastReply<'a>, target: &Target, id_form: IdForm) {
+    let is_same_vendor = reply.has_same_vendor_as(target.name);
+    let sends_reasoning = reply.can_send_reasoning_to(target.name);
+    let mut follows_reasoning = false;
+    let mut message_header = &Value::Null;
     for block in reply.blocks() {
         match block {
-            Block::Opaque(item) if is_own && item["type"] == "message" => header = item,
-            Block::Opaque(item) => {
-                // With nothing stored, an item that holds only its id cannot be found.
-                let is_whole = item["encrypted_content"].is_string() || item["content"].get(0).is_some();
-                if has_reasoning && item["type"] == "reasoning" && is_whole {
-                    input.push(Item::Reasoning(item));
-                    keeps_ids = true;
-                }
+            Block::Opaque(item) if is_same_vendor && item["type"] == "message" => message_header = item,
+            Block::Opaque(item) if sends_reasoning && is_self_contained_reasoning(item) => {
+                items.push(Item::Reasoning(item));
+                follows_reasoning = true;
             }
+            Block::Opaque(_) => {}
             Block::Text(text) => {
-                let header = std::mem::replace(&mut header, &Value::Null);
-                let id = header["id"].as_str().filter(|_| keeps_ids);
-                let as_output = id.map(|_| Content::Parts([OutputText { text, annotations: [] }]));
-                input.extend((id.is_some() || !text.trim().is_empty()).then(|| Item::Message {
-                    id,
-                    role: "assistant",
-                    status: id.map(|_| "completed"),
-                    phase: header["phase"].as_str(),
-                    content: as_output.unwrap_or(Content::Plain(text)),
-                }));
+                let item_id = if follows_reasoning {
+                    message_header["id"].as_str()
+                } else {
+                    None
+                };
+                if item_id.is_some() || !text.trim().is_empty() {
+                    items.push(assistant_message(text, item_id, message_header["phase"].as_str()));
+                }
+                message_header = &Value::Null;
             }
-            Block::Call(call) => input.push(Item::FunctionCall {
-                id: call
-                    .opaque
-                    .as_ref()
-                    .and_then(|item| item["id"].as_str())
-                    .filter(|_| keeps_ids),
-                call_id: wire_id(&call.id, is_own),
-                name: call.wire_name(),
-                arguments: call.wire_arguments(),
+            Block::Call(call) => items.push(Item::FunctionCall {
+                id: if follows_reasoning { stored_item_id(call) } else { None },
+                call_id: wire_call::id(&call.id, id_form),
+                name: wire_call::name(call),
+                arguments: wire_call::arguments(call),
             }),
         }
     }
-    while input.pop_if(|last| matches!(last, Item::Reasoning(_))).is_some() {}
+    while matches!(items.last(), Some(Item::Reasoning(_))) {
+        items.pop();
+    }
+}
+
+/// The server stores nothing, so it could not look up a reasoning item that holds only an id.
+fn is_self_contained_reasoning(item: &Value) -> bool {
+    let has_content = item["encrypted_content"].is_string() || item["content"].get(0).is_some();
+    item["type"] == "reasoning" && has_content
+}
+
+fn stored_item_id(call: &Call) -> Option<&str> {
+    call.opaque.as_ref()?["id"].as_str()
+}
+
+/// A message with an id takes the full form of an output item. One without an id is plain text.
+fn assistant_message<'a>(text: &'a str, id: Option<&'a str>, phase: Option<&'a str>) -> Item<'a> {
+    let content = match id {
+        Some(_) => Content::Parts([OutputText { text, annotations: [] }]),
+        None => Content::Plain(text),
+    };
+    Item::Message {
+        id,
+        role: "assistant",
+        status: id.is_some().then_some("completed"),
+        phase,
+        content,
+    }
 }

@@ -1,28 +1,39 @@
-//! Assembles the events of a Responses stream into a reply. It shows the deltas, and keeps the finished items.
+//! Parses the events of a Responses stream into a reply. The user sees the deltas, but the finished items are stored.
 
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::error::{Kind, ModelError};
-use crate::reading::{Assembler, Flow, Reading, Unshown, cost_of, finished, text_of, usage_of};
+use crate::adapter::{Flow, ParsedReply, PendingText, StreamParser, array_or_empty, str_or_empty};
+use crate::error::{FailureKind, ModelError};
+use crate::openai_usage::{parse_cost, parse_usage};
 use crate::{Block, Call, Stop};
 
 #[derive(Default)]
-pub struct Stream {
-    /// In the order in which they began.
+pub struct Parser {
+    /// The output items, in the order in which they began.
     items: Vec<Item>,
-    by_index: BTreeMap<u64, usize>,
-    /// The terminal event's type, and its response.
-    end: Option<(String, Value)>,
+    /// Maps an `output_index` of the server to a position in `items`.
+    positions: BTreeMap<u64, usize>,
+    /// The type of the event that ended the stream, once that event has arrived.
+    ending: Option<Ending>,
+    /// The `response` object of that event.
+    response: Value,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Ending {
+    Completed,
+    Incomplete,
+    Failed,
 }
 
 #[derive(Default)]
 struct Item {
     fields: Value,
     is_done: bool,
-    /// The deltas of its text or its arguments.
+    /// The deltas of the item's text or arguments, joined.
     streamed: String,
 }
 
@@ -38,34 +49,29 @@ struct WireEvent<'a> {
     error: Option<Value>,
 }
 
-impl Assembler for Stream {
-    fn feed(&mut self, data: &str, unshown: &mut Unshown) -> Result<Flow, ModelError> {
+impl StreamParser for Parser {
+    fn feed(&mut self, data: &str, pending: &mut PendingText) -> Result<Flow, ModelError> {
         if data.trim() == "[DONE]" {
             return Ok(Flow::End);
         }
-        let event: WireEvent = serde_json::from_str(data).map_err(|error| ModelError::unreadable(&error))?;
-        let delta = event.delta.as_ref().map_or("", text_of);
+
+        let event: WireEvent = serde_json::from_str(data).map_err(ModelError::unreadable_event)?;
+        let index = event.output_index;
+        let delta = event.delta.as_ref().map_or("", str_or_empty);
         match event.kind.strip_prefix("response.").unwrap_or(event.kind) {
             "output_text.delta" => {
-                self.item(event.output_index, event.item_id, false).streamed += delta;
-                unshown.text += delta;
+                self.find_or_start_item(index, event.item_id).streamed += delta;
+                pending.text += delta;
             }
-            "function_call_arguments.delta" => self.item(event.output_index, event.item_id, false).streamed += delta,
-            "reasoning_summary_text.delta" | "reasoning_text.delta" => unshown.reasoning += delta,
-            stage @ ("output_item.added" | "output_item.done") => {
-                let (fields, is_done) = (event.item.unwrap_or_default(), stage.ends_with("done"));
-                let item = self.item(event.output_index, id_of(&fields), !is_done);
-                (item.fields, item.is_done) = (fields, is_done);
-                if is_done && item.streamed.is_empty() {
-                    unshown.text += &item.parts("text");
-                }
-            }
-            end @ ("completed" | "incomplete" | "failed") => {
-                self.end = Some((end.to_owned(), event.response.unwrap_or_default()));
-                return Ok(Flow::End);
-            }
-            // Its fields stand at the top level, or under `error`.
+            "function_call_arguments.delta" => self.find_or_start_item(index, event.item_id).streamed += delta,
+            "reasoning_summary_text.delta" | "reasoning_text.delta" => pending.reasoning += delta,
+            "output_item.added" => self.add_item(index, event.item.unwrap_or_default()),
+            "output_item.done" => self.complete_item(index, event.item.unwrap_or_default(), pending),
+            "completed" => return Ok(self.end(Ending::Completed, event.response)),
+            "incomplete" => return Ok(self.end(Ending::Incomplete, event.response)),
+            "failed" => return Ok(self.end(Ending::Failed, event.response)),
             kind if kind == "error" || event.error.is_some() => {
+                // The error's fields are either under `error` or at the top level of the event.
                 let error = event
                     .error
                     .unwrap_or_else(|| serde_json::from_str(data).unwrap_or_default());
@@ -76,92 +82,150 @@ impl Assembler for Stream {
         Ok(Flow::More)
     }
 
-    fn finish(self: Box<Self>) -> Reading {
-        let refusal: String = self.items.iter().map(|item| item.parts("refusal")).collect();
-        let has_cut_call = self.items.iter().any(|item| {
-            item.fields["type"] == "function_call" && (!item.is_done || item.fields["status"] == "incomplete")
-        });
-        let blocks: Vec<Block> = self.items.into_iter().flat_map(Item::blocks).collect();
-        let (end, response) = self.end.unwrap_or_default();
-        let stop = match (end.as_str(), text_of(&response["incomplete_details"]["reason"])) {
-            ("failed", _) => Err(ModelError::from_stream(&response["error"])),
-            ("", _) => Err(ModelError::ended_early()),
-            (_, "max_output_tokens") => Ok(Stop::CutOff),
-            (_, "content_filter") => Ok(Stop::Refused(refusal)),
-            ("incomplete", reason) => Err(ModelError::new(
-                Kind::Other,
-                format!("the reply is incomplete: {reason}"),
-            )),
-            _ if !refusal.is_empty() => Ok(Stop::Refused(refusal)),
-            _ if has_cut_call || response["status"] == "incomplete" => Ok(Stop::CutOff),
-            _ => Ok(finished(&blocks)),
-        };
-        let usage = Some(&response["usage"]).filter(|usage| usage.is_object());
-        let cost = cost_of(&response["usage"]);
-        Reading {
+    fn finish(self: Box<Self>) -> ParsedReply {
+        let abnormal_stop = self.abnormal_stop();
+        let blocks: Vec<Block> = self.items.into_iter().flat_map(Item::into_blocks).collect();
+        let usage = &self.response["usage"];
+        ParsedReply {
+            stop: abnormal_stop.unwrap_or_else(|| Ok(Stop::of_complete_reply(&blocks))),
             blocks,
-            usage: usage.map(|usage| usage_of(usage, "input", "output")),
-            cost,
-            stop,
+            usage: usage.is_object().then(|| parse_usage(usage, "input", "output")),
+            cost: parse_cost(usage),
         }
     }
 }
 
-impl Stream {
-    /// Some servers send no `output_index`. Then an item is known by its id, or else is the latest.
-    fn item(&mut self, index: Option<u64>, id: Option<&str>, is_new: bool) -> &mut Item {
-        let known = match index {
-            Some(index) => self.by_index.get(&index).copied(),
-            None if is_new => None,
+impl Parser {
+    fn add_item(&mut self, index: Option<u64>, fields: Value) {
+        let item = match index {
+            Some(_) => self.find_or_start_item(index, None),
+            None => self.start_item(None),
+        };
+        item.fields = fields;
+        item.is_done = false;
+    }
+
+    fn complete_item(&mut self, index: Option<u64>, fields: Value, pending: &mut PendingText) {
+        let id = fields["call_id"].as_str().or(fields["id"].as_str());
+        let item = self.find_or_start_item(index, id);
+        item.fields = fields;
+        item.is_done = true;
+        // If the server sent no deltas, the user has not seen the text yet.
+        if item.streamed.is_empty() {
+            pending.text += &item.join_message_parts("text");
+        }
+    }
+
+    fn end(&mut self, ending: Ending, response: Option<Value>) -> Flow {
+        self.ending = Some(ending);
+        self.response = response.unwrap_or_default();
+        Flow::End
+    }
+
+    /// Some servers send no `output_index`. Then an event belongs to the item with its id, or else to the latest
+    /// unfinished item.
+    fn find_or_start_item(&mut self, index: Option<u64>, id: Option<&str>) -> &mut Item {
+        let known_position = match index {
+            Some(index) => self.positions.get(&index).copied(),
             None => {
-                let is_it = |item: &Item| {
-                    [&item.fields["id"], &item.fields["call_id"]]
-                        .iter()
-                        .any(|own| own.as_str() == id)
-                };
-                self.items
-                    .iter()
-                    .rposition(is_it)
-                    .or(self.items.iter().rposition(|item| !item.is_done))
+                let with_id = self.items.iter().rposition(|item| item.has_id(id));
+                with_id.or_else(|| self.items.iter().rposition(|item| !item.is_done))
             }
         };
-        let position = known.unwrap_or(self.items.len());
-        self.by_index.extend(index.map(|index| (index, position)));
-        self.items
-            .resize_with(self.items.len().max(position + 1), Item::default);
+        match known_position {
+            Some(position) => &mut self.items[position],
+            None => self.start_item(index),
+        }
+    }
+
+    fn start_item(&mut self, index: Option<u64>) -> &mut Item {
+        let position = self.items.len();
+        self.items.push(Item::default());
+        if let Some(index) = index {
+            self.positions.insert(index, position);
+        }
         &mut self.items[position]
     }
-}
 
-fn id_of(item: &Value) -> Option<&str> {
-    item["call_id"].as_str().or(item["id"].as_str())
+    /// Returns `None` if the reply is complete, and was neither cut off nor refused.
+    fn abnormal_stop(&self) -> Option<Result<Stop, ModelError>> {
+        let Some(ending) = self.ending else {
+            return Some(Err(ModelError::ended_early()));
+        };
+        if ending == Ending::Failed {
+            return Some(Err(ModelError::from_stream(&self.response["error"])));
+        }
+
+        let refusal: String = self
+            .items
+            .iter()
+            .map(|item| item.join_message_parts("refusal"))
+            .collect();
+        let reason = str_or_empty(&self.response["incomplete_details"]["reason"]);
+        if reason == "max_output_tokens" {
+            return Some(Ok(Stop::CutOff));
+        }
+        if reason == "content_filter" {
+            return Some(Ok(Stop::Refused(refusal)));
+        }
+        if ending == Ending::Incomplete {
+            let message = format!("the reply is incomplete: {reason}");
+            return Some(Err(ModelError::new(FailureKind::Other, message)));
+        }
+
+        if !refusal.is_empty() {
+            return Some(Ok(Stop::Refused(refusal)));
+        }
+        if self.items.iter().any(Item::is_truncated_call) || self.response["status"] == "incomplete" {
+            return Some(Ok(Stop::CutOff));
+        }
+        None
+    }
 }
 
 impl Item {
-    /// One field of each of a message's parts, joined.
-    fn parts(&self, field: &str) -> String {
-        let parts = self.fields["content"]
-            .as_array()
-            .filter(|_| self.fields["type"] == "message");
-        parts.into_iter().flatten().map(|part| text_of(&part[field])).collect()
+    fn has_id(&self, id: Option<&str>) -> bool {
+        self.fields["id"].as_str() == id || self.fields["call_id"].as_str() == id
     }
 
-    fn blocks(self) -> Vec<Block> {
+    fn is_truncated_call(&self) -> bool {
+        self.fields["type"] == "function_call" && (!self.is_done || self.fields["status"] == "incomplete")
+    }
+
+    /// Joins the named field of all the content parts. The result is empty if the item is not a message.
+    fn join_message_parts(&self, field: &str) -> String {
+        if self.fields["type"] != "message" {
+            return String::new();
+        }
+        let parts = array_or_empty(&self.fields["content"]);
+        parts.iter().map(|part| str_or_empty(&part[field])).collect()
+    }
+
+    fn into_blocks(self) -> Vec<Block> {
         let fields = &self.fields;
-        let or_streamed = |whole: String| if whole.is_empty() { self.streamed.clone() } else { whole };
-        match text_of(&fields["type"]) {
+        match str_or_empty(&fields["type"]) {
             "function_call" => vec![Block::Call(Call {
-                id: text_of(&fields["call_id"]).to_owned(),
-                name: text_of(&fields["name"]).to_owned(),
-                arguments: or_streamed(text_of(&fields["arguments"]).to_owned()),
+                id: str_or_empty(&fields["call_id"]).to_owned(),
+                name: str_or_empty(&fields["name"]).to_owned(),
+                arguments: self.final_or_streamed(str_or_empty(&fields["arguments"])),
                 opaque: fields.get("id").map(|id| json!({"id": id})),
             })],
-            "message" | "" => vec![
-                Block::Opaque(json!({"type": "message", "id": fields["id"], "phase": fields["phase"]})),
-                Block::Text(or_streamed(self.parts("text"))),
-            ],
-            // What came with its start may be only a part.
-            _ => Vec::from_iter(self.is_done.then_some(Block::Opaque(self.fields))),
+            "message" | "" => {
+                let header = json!({"type": "message", "id": fields["id"], "phase": fields["phase"]});
+                let text = self.final_or_streamed(&self.join_message_parts("text"));
+                vec![Block::Opaque(header), Block::Text(text)]
+            }
+            _ if self.is_done => vec![Block::Opaque(self.fields)],
+            // An unfinished item is dropped, because the event that started it may hold only a part of it.
+            _ => Vec::new(),
+        }
+    }
+
+    fn final_or_streamed(&self, final_text: &str) -> String {
+        if final_text.is_empty() {
+            self.streamed.clone()
+        } else {
+            final_text.to_owned()
         }
     }
 }
