@@ -1,80 +1,53 @@
 //! Downloads the embedding model into the standard Hugging Face cache.
 //!
-//! The `hf-hub` crate would read the daemon's environment, where proxy and CA settings have to be the caller's.
+//! The `hf-hub` crate is not used because it reads the daemon's environment, and the proxy and certificate settings
+//! must be the caller's.
 
-use std::fs;
+use std::fs::{self, File};
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use devhelp_base::audit::AuditLog;
 use devhelp_base::caller::Caller;
 use reqwest::{Method, Response, Url};
+use ring::digest;
 use serde_json::json;
+use tokio::task::spawn_blocking;
 
-use super::Progress;
+use crate::hub::{Hub, MODEL, MODEL_FILES};
 
-const MODEL: &str = "sentence-transformers/all-MiniLM-L6-v2";
-/// The weights last, so that the small files have shown that the hub answers.
-const FILES: [&str; 3] = ["config.json", "tokenizer.json", "model.safetensors"];
-const LARGEST_FILE: u64 = 256 << 20;
-const IDLE: Duration = Duration::from_secs(30);
-const MOST_REDIRECTS: usize = 5;
+const MAX_FILE_BYTES: u64 = 256 << 20;
+const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
+const MAX_REDIRECTS: usize = 5;
+/// Progress is reported only for a file that is larger than this.
+const PROGRESS_THRESHOLD_BYTES: u64 = 5 << 20;
+const PROGRESS_STEPS: u64 = 50;
+const MIN_HASH_DIGITS: usize = 32;
+const PARTIAL_FILE: &str = "devhelp.incomplete";
 
 /// What a download needs from the daemon.
 pub trait Downloads: Sync {
     fn audit(&self) -> &AuditLog;
-    /// A client with the caller's proxy and certificate settings, which gives up after `idle` without data.
+    /// Returns a client with the caller's proxy and certificate settings, which gives up after `idle` without data.
     fn http_client(&self, caller: &Caller, url: &Url, idle: Duration) -> Result<reqwest::Client>;
 }
 
-#[derive(PartialEq, Eq)]
-pub struct Hub {
-    endpoint: String,
-    /// The model's own folder in the cache.
-    folder: PathBuf,
-    pub is_offline: bool,
+/// Receives the progress of a download, in bytes.
+pub trait Progress: Send {
+    fn report(&mut self, done: u64, total: u64) -> impl Future<Output = ()> + Send;
 }
 
-impl Hub {
-    pub fn of(caller: &Caller) -> Option<Self> {
-        let path = |name| caller.var(name).map(|path| caller.expand(path, &caller.dir));
-        let cache_home = || path("XDG_CACHE_HOME").or(caller.home().map(|home| home.join(".cache")));
-        let cache = path("HF_HUB_CACHE").or_else(|| {
-            Some(
-                path("HF_HOME")
-                    .or_else(|| Some(cache_home()?.join("huggingface")))?
-                    .join("hub"),
-            )
-        })?;
-        Some(Self {
-            endpoint: caller
-                .var("HF_ENDPOINT")
-                .unwrap_or("https://huggingface.co")
-                .trim_end_matches('/')
-                .to_owned(),
-            folder: cache.join(format!("models--{}", MODEL.replace('/', "--"))),
-            is_offline: caller
-                .var("HF_HUB_OFFLINE")
-                .is_some_and(|value| ["1", "on", "yes", "true"].contains(&&*value.to_lowercase())),
-        })
-    }
-
-    pub fn cached(&self) -> Option<PathBuf> {
-        let snapshot = self
-            .folder
-            .join("snapshots")
-            .join(fs::read_to_string(self.folder.join("refs/main")).ok()?.trim());
-        FILES
-            .iter()
-            .all(|file| snapshot.join(file).exists())
-            .then_some(snapshot)
-    }
+/// What the hub says about a file before it redirects to the server that stores the file.
+#[derive(Default)]
+struct FileMetadata {
+    commit: Option<String>,
+    digest: Option<String>,
 }
 
-/// Returns the snapshot's folder.
-pub async fn fetch(
+/// Returns the directory of the downloaded snapshot.
+pub async fn download_model(
     hub: &Hub,
     downloads: &impl Downloads,
     caller: &Caller,
@@ -82,108 +55,150 @@ pub async fn fetch(
 ) -> Result<PathBuf> {
     let endpoint = Url::parse(&hub.endpoint).context("HF_ENDPOINT is not a URL")?;
     let host = endpoint.origin().ascii_serialization();
-    downloads.audit().record(
-        "downloading",
-        [json!({"file": MODEL, "from": host, "actor": "devhelp"})],
-    )?;
-    let fetching = async {
-        let mut commit = None;
-        for file in FILES {
-            let url = Url::parse(&format!("{}/{MODEL}/resolve/main/{file}", hub.endpoint))?;
-            // Mirrors name a file only in answer to HEAD, which is how the official client asks.
-            let (_, named) = request(Method::HEAD, url.clone(), downloads, caller).await?;
-            let commit = commit.get_or_insert(named.commit.context("it does not name the model's revision")?);
-            let (response, _) = request(Method::GET, url, downloads, caller).await?;
-            let blob = save(hub, response, named.digest, progress).await?;
-            let snapshot = hub.folder.join("snapshots").join(commit);
-            fs::create_dir_all(&snapshot)?;
-            let _ = fs::remove_file(snapshot.join(file));
-            std::os::unix::fs::symlink(format!("../../blobs/{blob}"), snapshot.join(file))?;
-        }
-        fs::create_dir_all(hub.folder.join("refs"))?;
-        fs::write(hub.folder.join("refs/main"), commit.unwrap_or_default())?;
-        hub.cached().context("its files are not in the cache")
-    };
-    fetching
+    let details = json!({"file": MODEL, "from": host, "actor": "devhelp"});
+    downloads.audit().record("downloading", [details])?;
+
+    download_files(hub, downloads, caller, progress)
         .await
         .with_context(|| format!("cannot download it from {host}"))
 }
 
-/// What the hub says of a file before it redirects to the file's store.
-#[derive(Default)]
-struct Named {
-    commit: Option<String>,
-    digest: Option<String>,
+async fn download_files(
+    hub: &Hub,
+    downloads: &impl Downloads,
+    caller: &Caller,
+    progress: &mut impl Progress,
+) -> Result<PathBuf> {
+    // All files go into the snapshot of the commit that the first one names.
+    let mut first_commit = None;
+    for file in MODEL_FILES {
+        let url = Url::parse(&format!("{}/{MODEL}/resolve/main/{file}", hub.endpoint))?;
+        // Mirrors give the metadata only in answer to HEAD, which is how the official client asks for it.
+        let (_, metadata) = follow_redirects(Method::HEAD, url.clone(), downloads, caller).await?;
+        let file_commit = metadata.commit.context("it does not name the model's revision")?;
+        let commit = first_commit.get_or_insert(file_commit).clone();
+
+        let (response, _) = follow_redirects(Method::GET, url, downloads, caller).await?;
+        let blob_name = save_blob(hub.blobs_dir(), response, metadata.digest, progress).await?;
+        let hub = hub.clone();
+        spawn_blocking(move || hub.link_into_snapshot(&commit, file, &blob_name)).await??;
+    }
+
+    let hub = hub.clone();
+    spawn_blocking(move || {
+        hub.set_current_commit(&first_commit.unwrap_or_default())?;
+        hub.cached().context("its files are not in the cache")
+    })
+    .await?
 }
 
-async fn request(
+/// Returns the final response, and the first metadata that any response on the way gave.
+async fn follow_redirects(
     method: Method,
     mut url: Url,
     downloads: &impl Downloads,
     caller: &Caller,
-) -> Result<(Response, Named)> {
-    let mut named = Named::default();
-    for _ in 0..=MOST_REDIRECTS {
-        let response = downloads
-            .http_client(caller, &url, IDLE)?
+) -> Result<(Response, FileMetadata)> {
+    let mut metadata = FileMetadata::default();
+    for _ in 0..=MAX_REDIRECTS {
+        let client = downloads.http_client(caller, &url, IDLE_TIMEOUT)?;
+        let response = client
             .request(method.clone(), url.clone())
             .send()
             .await?
             .error_for_status()?;
-        let header = |name: &str| response.headers().get(name)?.to_str().ok();
-        // These become file names.
-        let hex = |name| {
-            header(name)
-                .map(|value| value.trim_start_matches("W/").trim_matches('"'))
-                .filter(|value| value.len() >= 32 && value.bytes().all(|byte| byte.is_ascii_hexdigit()))
-        };
-        named.commit = named.commit.or(hex("x-repo-commit").map(str::to_owned));
-        named.digest = named.digest.or(hex("x-linked-etag").or(hex("etag")).map(str::to_owned));
-        match header("location").filter(|_| response.status().is_redirection()) {
-            Some(next) => url = url.join(next)?,
-            None => return Ok((response, named)),
+        if metadata.commit.is_none() {
+            metadata.commit = hash_header(&response, "x-repo-commit");
+        }
+        if metadata.digest.is_none() {
+            metadata.digest = hash_header(&response, "x-linked-etag").or_else(|| hash_header(&response, "etag"));
+        }
+        match header_text(&response, "location") {
+            Some(location) if response.status().is_redirection() => url = url.join(location)?,
+            _ => return Ok((response, metadata)),
         }
     }
-    bail!("it redirects more than {MOST_REDIRECTS} times")
+    bail!("it redirects more than {MAX_REDIRECTS} times")
 }
 
-/// Returns the blob's name. It appears in the cache only once it is whole.
-async fn save(
-    hub: &Hub,
-    mut response: Response,
-    digest: Option<String>,
+fn header_text<'a>(response: &'a Response, name: &str) -> Option<&'a str> {
+    response.headers().get(name)?.to_str().ok()
+}
+
+/// Reads a header that holds a hash. Only hexadecimal digits are accepted, because the value becomes a file name.
+fn hash_header(response: &Response, name: &str) -> Option<String> {
+    let value = header_text(response, name)?.trim_start_matches("W/").trim_matches('"');
+    let is_hash = value.len() >= MIN_HASH_DIGITS && value.bytes().all(|byte| byte.is_ascii_hexdigit());
+    is_hash.then(|| value.to_owned())
+}
+
+/// Saves a response's body in `blobs_dir`, and returns the blob's name. The blob appears only once it is complete.
+async fn save_blob(
+    blobs_dir: PathBuf,
+    response: Response,
+    expected_digest: Option<String>,
     progress: &mut impl Progress,
 ) -> Result<String> {
-    const WORTH_A_BAR: u64 = 5 << 20;
-    let blobs = hub.folder.join("blobs");
-    fs::create_dir_all(&blobs)?;
-    let partial = blobs.join("devhelp.incomplete");
-    // Held to the end, since daemons of several homes can share one cache.
-    let mut file = fs::File::options().append(true).create(true).open(&partial)?;
+    let partial_path = blobs_dir.join(PARTIAL_FILE);
+    let dir = blobs_dir.clone();
+    let mut file = spawn_blocking(move || open_partial_file(&dir)).await??;
+    let sha256 = write_body(response, &mut file, progress).await?;
+
+    // The hub names small files by git's shorter hash, so only a digest of the same length can be compared.
+    let blob_name = expected_digest.unwrap_or_else(|| sha256.clone());
+    ensure!(
+        blob_name.len() != sha256.len() || blob_name == sha256,
+        "a file arrived damaged"
+    );
+
+    let blob_path = blobs_dir.join(&blob_name);
+    spawn_blocking(move || {
+        file.sync_all()?;
+        fs::rename(partial_path, blob_path)
+    })
+    .await??;
+    Ok(blob_name)
+}
+
+/// The file stays locked for as long as it is open, because the daemons of several homes can share one cache.
+fn open_partial_file(blobs_dir: &Path) -> Result<File> {
+    fs::create_dir_all(blobs_dir)?;
+    let file = File::options()
+        .append(true)
+        .create(true)
+        .open(blobs_dir.join(PARTIAL_FILE))?;
     file.try_lock().context("another devhelp is downloading it")?;
     file.set_len(0)?;
-    let (total, mut done) = (response.content_length().unwrap_or(0), 0);
-    let mut sha256 = ring::digest::Context::new(&ring::digest::SHA256);
+    Ok(file)
+}
+
+/// Writes a response's body to `file`, and returns the body's SHA-256 in hexadecimal.
+async fn write_body(mut response: Response, file: &mut File, progress: &mut impl Progress) -> Result<String> {
+    let total_bytes = response.content_length().unwrap_or(0);
+    let mut received_bytes = 0;
+    let mut reported_step = 0;
+    let mut sha256 = digest::Context::new(&digest::SHA256);
     while let Some(chunk) = response.chunk().await? {
-        let before = done;
-        done += chunk.len() as u64;
-        ensure!(done <= LARGEST_FILE, "a file is larger than the model's can be");
+        received_bytes += chunk.len() as u64;
+        ensure!(
+            received_bytes <= MAX_FILE_BYTES,
+            "a file is larger than the model's can be"
+        );
         file.write_all(&chunk)?;
         sha256.update(&chunk);
-        if total > WORTH_A_BAR && before * 50 / total != done * 50 / total {
-            progress.report(done, total).await;
+
+        if total_bytes > PROGRESS_THRESHOLD_BYTES {
+            let step = received_bytes * PROGRESS_STEPS / total_bytes;
+            if step != reported_step {
+                reported_step = step;
+                progress.report(received_bytes, total_bytes).await;
+            }
         }
     }
-    let actual: String = sha256
+    Ok(sha256
         .finish()
         .as_ref()
         .iter()
         .map(|byte| format!("{byte:02x}"))
-        .collect();
-    // Small files are named by git's hash instead.
-    let name = digest.unwrap_or(actual.clone());
-    ensure!(name.len() != actual.len() || name == actual, "a file arrived damaged");
-    file.sync_all()?;
-    fs::rename(partial, blobs.join(&name))?;
-    Ok(name)
+        .collect())
 }

@@ -1,230 +1,187 @@
-//! The sentence-embedding model. It is downloaded and loaded only when a request first needs it.
+//! Runs the sentence-embedding model, which turns a text into a vector that stands for its meaning.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use anyhow::{Error, Result};
+use anyhow::{Context, Error, Result};
 use candle_core::{DType, Device, Tensor};
+use candle_nn::VarBuilder;
 use candle_transformers::models::bert::BertModel;
-use devhelp_base::caller::Caller;
 use parking_lot::Mutex;
-use tokenizers::{PaddingParams, Tokenizer, TruncationParams};
+use tokenizers::{Encoding, PaddingParams, Tokenizer, TruncationParams};
 
-use super::Downloads;
-use super::download::{self, Hub};
+use crate::hub::{CONFIG_FILE, TOKENIZER_FILE, WEIGHTS_FILE};
+use crate::task_texts::TaskTextCache;
 
-const MOST_TOKENS: usize = 64;
-const MOST_REMEMBERED: usize = 50_000;
-/// A failed download is not tried again for this long, so that being offline costs one wait.
-const RETRY_AFTER: Duration = Duration::from_secs(600);
+const MAX_TOKENS: usize = 64;
+/// A text is cut to this length first, so that no time goes into tokens that would be dropped.
+const MAX_TEXT_BYTES: usize = MAX_TOKENS * 16;
+const MAX_CACHED_VECTORS: usize = 50_000;
+const BACKGROUND_POLL_INTERVAL: Duration = Duration::from_millis(2);
 
-/// Of length 1.
+/// An embedding, normalized to length 1.
 pub type Vector = Arc<[f32]>;
-
-/// Hears how far a download has got, in bytes.
-pub trait Progress: Send {
-    fn report(&mut self, done: u64, total: u64) -> impl Future<Output = ()> + Send;
-}
 
 pub struct Embedder {
     model: BertModel,
     tokenizer: Tokenizer,
-    /// Survives an edit to a task file, which leaves most texts as they were.
-    remembered: Mutex<HashMap<String, Vector>>,
-    /// Requests that someone waits for. Background work gives way to them.
-    urgent: AtomicUsize,
-    pub(crate) task_texts: super::meaning::TaskTextCache,
-}
-
-#[derive(Default)]
-pub struct Embedders(tokio::sync::Mutex<State>);
-
-#[derive(Default)]
-struct State {
-    loaded: Option<Arc<Embedder>>,
-    failed: Option<(Hub, Instant, String)>,
-}
-
-impl Embedders {
-    /// The error is a notice for the user.
-    pub async fn get(
-        &self,
-        downloads: &impl Downloads,
-        caller: &Caller,
-        progress: &mut impl Progress,
-    ) -> Result<Arc<Embedder>, String> {
-        self.load(downloads, caller, progress)
-            .await
-            .map_err(|why| format!("Ranking by keywords only, without the embedding model: {why}."))
-    }
-
-    async fn load(
-        &self,
-        downloads: &impl Downloads,
-        caller: &Caller,
-        progress: &mut impl Progress,
-    ) -> Result<Arc<Embedder>, String> {
-        let mut state = self.0.lock().await;
-        if let Some(loaded) = &state.loaded {
-            return Ok(loaded.clone());
-        }
-        let hub = Hub::of(caller).ok_or("there is no home directory to keep it in")?;
-        let load = async |snapshot: PathBuf| tokio::task::spawn_blocking(move || Embedder::load(&snapshot)).await?;
-        let loaded = match (hub.cached(), &state.failed) {
-            (Some(snapshot), _) => load(snapshot).await,
-            (None, _) if hub.is_offline => return Err("it is not downloaded, and HF_HUB_OFFLINE is set".to_owned()),
-            (None, Some((tried, when, why))) if *tried == hub && when.elapsed() < RETRY_AFTER => {
-                return Err(why.clone());
-            }
-            (None, _) => async { load(download::fetch(&hub, downloads, caller, progress).await?).await }.await,
-        };
-        match loaded {
-            Ok(embedder) => Ok(state.loaded.insert(Arc::new(embedder)).clone()),
-            Err(error) => Err(state
-                .failed
-                .insert((hub, Instant::now(), format!("{error}: {}", error.root_cause())))
-                .2
-                .clone()),
-        }
-    }
+    /// Vectors by their text. The cache outlives an edit to a task file, which leaves most texts unchanged.
+    vector_cache: Mutex<HashMap<String, Vector>>,
+    /// The number of running jobs that a user waits for. Background work pauses while there are any.
+    foreground_jobs: AtomicUsize,
+    pub(crate) task_texts: TaskTextCache,
 }
 
 impl Embedder {
-    fn load(snapshot: &Path) -> Result<Self> {
-        let load = || {
-            let config = serde_json::from_slice(&std::fs::read(snapshot.join("config.json"))?)?;
-            // SAFETY: files in the cache are named by their content, and never written in place.
-            let weights = unsafe {
-                candle_nn::VarBuilder::from_mmaped_safetensors(
-                    &[snapshot.join("model.safetensors")],
-                    DType::F32,
-                    &Device::Cpu,
-                )?
-            };
-            let mut tokenizer = Tokenizer::from_file(snapshot.join("tokenizer.json")).map_err(Error::msg)?;
-            tokenizer.with_padding(Some(PaddingParams::default()));
-            tokenizer
-                .with_truncation(Some(TruncationParams {
-                    max_length: MOST_TOKENS,
-                    ..Default::default()
-                }))
-                .map_err(Error::msg)?;
-            anyhow::Ok(Self {
-                model: BertModel::load(weights, &config)?,
-                tokenizer,
-                remembered: Mutex::default(),
-                task_texts: Default::default(),
-                urgent: AtomicUsize::new(0),
-            })
-        };
-        load().map_err(|error| {
-            error.context(format!(
-                "cannot load it; remove {} to download it again",
-                snapshot.display()
-            ))
+    /// Loads the model from a snapshot directory in the Hugging Face cache. This blocks.
+    pub(crate) fn load(snapshot: &Path) -> Result<Self> {
+        Self::read_files(snapshot)
+            .with_context(|| format!("cannot load it; remove {} to download it again", snapshot.display()))
+    }
+
+    fn read_files(snapshot: &Path) -> Result<Self> {
+        let config = serde_json::from_slice(&std::fs::read(snapshot.join(CONFIG_FILE))?)?;
+        let weights = map_weights(&snapshot.join(WEIGHTS_FILE))?;
+        let tokenizer = load_tokenizer(&snapshot.join(TOKENIZER_FILE))?;
+        Ok(Self {
+            model: BertModel::load(weights, &config)?,
+            tokenizer,
+            vector_cache: Mutex::default(),
+            foreground_jobs: AtomicUsize::new(0),
+            task_texts: TaskTextCache::default(),
         })
     }
 
-    /// For texts that someone is waiting on.
-    pub async fn embed_now(self: &Arc<Self>, texts: Vec<String>) -> Result<Vec<Vector>> {
-        let embedder = self.clone();
-        let embedding = tokio::task::spawn_blocking(move || {
-            embedder.urgent.fetch_add(1, Ordering::Relaxed);
-            let vectors = embedder.embed(texts.iter().map(String::as_str).collect());
-            embedder.urgent.fetch_sub(1, Ordering::Relaxed);
-            vectors
-        });
-        embedding.await?
+    /// Returns how close in meaning each of `texts` is to `query`.
+    pub(crate) async fn similarities(self: &Arc<Self>, query: &str, texts: Vec<String>) -> Result<Vec<f32>> {
+        let mut batch = vec![query.to_owned()];
+        batch.extend(texts);
+        let mut vectors = self.embed_in_foreground(batch).await?;
+        let query_vector = vectors.remove(0);
+        Ok(vectors.iter().map(|vector| similarity(&query_vector, vector)).collect())
     }
 
-    /// For texts that will be needed again.
-    pub(super) fn embed_lasting(&self, texts: &[&str]) -> Result<Vec<Vector>> {
-        while self.urgent.load(Ordering::Relaxed) > 0 {
-            std::thread::sleep(Duration::from_millis(2));
+    /// Embeds texts that a user is waiting for, ahead of any background work.
+    pub(crate) async fn embed_in_foreground(self: &Arc<Self>, texts: Vec<String>) -> Result<Vec<Vector>> {
+        let embedder = self.clone();
+        let job = tokio::task::spawn_blocking(move || {
+            let borrowed_texts: Vec<&str> = texts.iter().map(String::as_str).collect();
+            embedder.foreground_jobs.fetch_add(1, Ordering::Relaxed);
+            let vectors = embedder.embed(&borrowed_texts);
+            embedder.foreground_jobs.fetch_sub(1, Ordering::Relaxed);
+            vectors
+        });
+        job.await?
+    }
+
+    /// Embeds texts that will be needed again, through the cache. This blocks, and first waits for foreground jobs.
+    pub(crate) fn embed_in_background(&self, texts: &[&str]) -> Result<Vec<Vector>> {
+        while self.foreground_jobs.load(Ordering::Relaxed) > 0 {
+            std::thread::sleep(BACKGROUND_POLL_INTERVAL);
         }
-        let known: Vec<Option<Vector>> = texts
-            .iter()
-            .map(|text| self.remembered.lock().get(*text).cloned())
-            .collect();
-        let mut new = self
-            .embed(
-                texts
-                    .iter()
-                    .zip(&known)
-                    .filter(|(_, known)| known.is_none())
-                    .map(|(text, _)| *text)
-                    .collect(),
-            )?
-            .into_iter();
-        let vectors: Vec<Vector> = known
-            .into_iter()
-            .filter_map(|known| known.or_else(|| new.next()))
-            .collect();
-        let mut remembered = self.remembered.lock();
-        if remembered.len() > MOST_REMEMBERED {
-            remembered.clear();
+
+        let mut cached_vectors = Vec::new();
+        let mut missing_texts = Vec::new();
+        for &text in texts {
+            let cached = self.vector_cache.lock().get(text).cloned();
+            if cached.is_none() {
+                missing_texts.push(text);
+            }
+            cached_vectors.push(cached);
         }
-        remembered.extend(texts.iter().map(|text| text.to_string()).zip(vectors.iter().cloned()));
+
+        let mut new_vectors = self.embed(&missing_texts)?.into_iter();
+        let mut vectors = Vec::new();
+        for cached in cached_vectors {
+            match cached {
+                Some(vector) => vectors.push(vector),
+                None => vectors.extend(new_vectors.next()),
+            }
+        }
+
+        let mut cache = self.vector_cache.lock();
+        if cache.len() > MAX_CACHED_VECTORS {
+            cache.clear();
+        }
+        for (&text, vector) in texts.iter().zip(&vectors) {
+            cache.insert(text.to_owned(), vector.clone());
+        }
         Ok(vectors)
     }
 
-    /// The mean of the tokens' vectors, as the model was trained to be used.
-    fn embed(&self, texts: Vec<&str>) -> Result<Vec<Vector>> {
+    /// A text's vector is the normalized mean of its tokens' vectors, which is what the model was trained for.
+    fn embed(&self, texts: &[&str]) -> Result<Vec<Vector>> {
         if texts.is_empty() {
             return Ok(Vec::new());
         }
-        let starts: Vec<&str> = texts
+        let truncated: Vec<&str> = texts
             .iter()
-            .map(|text| &text[..text.floor_char_boundary(MOST_TOKENS * 16)])
+            .map(|text| &text[..text.floor_char_boundary(MAX_TEXT_BYTES)])
             .collect();
-        let encoded = self.tokenizer.encode_batch(starts, true).map_err(Error::msg)?;
-        let tensor = |part: fn(&tokenizers::Encoding) -> &[u32]| {
-            Tensor::new(
-                encoded.iter().map(|one| part(one).to_vec()).collect::<Vec<_>>(),
-                &Device::Cpu,
-            )
-        };
-        let (ids, mask) = (
-            tensor(tokenizers::Encoding::get_ids)?,
-            tensor(tokenizers::Encoding::get_attention_mask)?,
-        );
-        let tokens = self.model.forward(&ids, &ids.zeros_like()?, Some(&mask))?;
-        let sums = mask
+        let encodings = self.tokenizer.encode_batch(truncated, true).map_err(Error::msg)?;
+        let token_ids = batch_tensor(&encodings, Encoding::get_ids)?;
+        let attention_mask = batch_tensor(&encodings, Encoding::get_attention_mask)?;
+        let token_type_ids = token_ids.zeros_like()?;
+        let token_vectors = self.model.forward(&token_ids, &token_type_ids, Some(&attention_mask))?;
+
+        // Multiplying by the mask sums each text's token vectors and leaves out the padding.
+        let sums = attention_mask
             .to_dtype(DType::F32)?
             .unsqueeze(1)?
-            .matmul(&tokens)?
+            .matmul(&token_vectors)?
             .squeeze(1)?
             .to_vec2::<f32>()?;
-        let normalized = |sum: Vec<f32>| {
-            let length = sum
-                .iter()
-                .map(|value| value * value)
-                .sum::<f32>()
-                .sqrt()
-                .max(f32::EPSILON);
-            sum.into_iter().map(|value| value / length).collect()
-        };
-        Ok(sums.into_iter().map(normalized).collect())
-    }
-
-    /// How near in meaning each of `texts` is to `query`.
-    pub async fn similarities(self: &Arc<Self>, query: &str, texts: Vec<String>) -> Result<Vec<f32>> {
-        let vectors = self.embed_now([vec![query.to_owned()], texts].concat()).await?;
-        Ok(vectors[1..]
-            .iter()
-            .map(|vector| similarity(&vectors[0], vector))
-            .collect())
+        Ok(sums.iter().map(|sum| normalize(sum)).collect())
     }
 }
 
-pub fn similarity(a: &[f32], b: &[f32]) -> f32 {
-    // Eight sums side by side, which the compiler can do in one instruction.
-    let mut sums = [0.0; 8];
-    for (a, b) in a.as_chunks::<8>().0.iter().zip(b.as_chunks::<8>().0) {
-        (0..8).for_each(|lane| sums[lane] += a[lane] * b[lane]);
+#[allow(
+    unsafe_code,
+    reason = "mapping the weights avoids reading the whole file into a buffer"
+)]
+fn map_weights(path: &Path) -> Result<VarBuilder<'static>> {
+    // SAFETY: files in the cache are named by their content, and never written in place.
+    let weights = unsafe { VarBuilder::from_mmaped_safetensors(&[path], DType::F32, &Device::Cpu) }?;
+    Ok(weights)
+}
+
+fn load_tokenizer(path: &Path) -> Result<Tokenizer> {
+    let mut tokenizer = Tokenizer::from_file(path).map_err(Error::msg)?;
+    tokenizer.with_padding(Some(PaddingParams::default()));
+    let truncation = TruncationParams {
+        max_length: MAX_TOKENS,
+        ..Default::default()
+    };
+    tokenizer.with_truncation(Some(truncation)).map_err(Error::msg)?;
+    Ok(tokenizer)
+}
+
+/// Builds a tensor with one row for each encoding.
+fn batch_tensor(encodings: &[Encoding], row_of: fn(&Encoding) -> &[u32]) -> Result<Tensor> {
+    let rows: Vec<Vec<u32>> = encodings.iter().map(|encoding| row_of(encoding).to_vec()).collect();
+    Ok(Tensor::new(rows, &Device::Cpu)?)
+}
+
+fn normalize(vector: &[f32]) -> Vector {
+    let sum_of_squares: f32 = vector.iter().map(|value| value * value).sum();
+    let length = sum_of_squares.sqrt().max(f32::EPSILON);
+    vector.iter().map(|value| value / length).collect()
+}
+
+/// Returns the cosine similarity of two normalized vectors, whose dimension must be a multiple of eight.
+pub fn similarity(left: &[f32], right: &[f32]) -> f32 {
+    // Keeping separate sums lets the compiler use SIMD instructions.
+    const LANES: usize = 8;
+    let (left_chunks, _) = left.as_chunks::<LANES>();
+    let (right_chunks, _) = right.as_chunks::<LANES>();
+    let mut sums = [0.0; LANES];
+    for (left_chunk, right_chunk) in left_chunks.iter().zip(right_chunks) {
+        for lane in 0..LANES {
+            sums[lane] += left_chunk[lane] * right_chunk[lane];
+        }
     }
     sums.iter().sum()
 }
