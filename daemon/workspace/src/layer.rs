@@ -1,4 +1,4 @@
-//! Where a copy-on-write view keeps its changes.
+//! The directories that make up a copy-on-write overlay.
 
 use std::path::PathBuf;
 

@@ -10,16 +10,18 @@ use devhelp_proto::exit::BadInput;
 #[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 pub struct Workspace {
     pub root: PathBuf,
-    /// Where the user is: the root or a directory below it.
+    /// The user's current directory: the root, or a directory below it.
     pub dir: PathBuf,
 }
 
 impl Workspace {
-    /// The git root above the caller's directory, else that directory.
+    /// The workspace of the caller's directory. A root that contains the caller's home directory is refused.
     pub fn of(caller: &Caller) -> Result<Self, BadInput> {
         let workspace = Self::at(&caller.dir)?;
         let home = caller.home().and_then(|home| home.canonicalize().ok());
-        if workspace.root.parent().is_none() || home.is_some_and(|home| home.starts_with(&workspace.root)) {
+        let is_file_system_root = workspace.root.parent().is_none();
+        let contains_home = home.is_some_and(|home| home.starts_with(&workspace.root));
+        if is_file_system_root || contains_home {
             bad_input!(
                 "{} contains your home directory, so it cannot be a workspace. Change to a project's directory, or name one with -C",
                 workspace.root.display()
@@ -28,6 +30,7 @@ impl Workspace {
         Ok(workspace)
     }
 
+    /// The workspace whose root is the nearest git repository at or above `dir`, or else `dir` itself.
     pub fn at(dir: &Path) -> Result<Self, BadInput> {
         if !dir.is_absolute() {
             bad_input!("the caller's directory must be an absolute path, not {dir:?}");
@@ -37,10 +40,8 @@ impl Workspace {
             Ok(_) => bad_input!("{} is not a directory", dir.display()),
             Err(error) => bad_input!("cannot enter {}: {error}", dir.display()),
         };
-        // Git passes over an empty `.git`, which other tools' sandboxes leave behind.
-        let is_repository =
-            |above: &&Path| above.join(".git").is_file() || above.join(".git/HEAD").symlink_metadata().is_ok();
-        let root = dir.ancestors().find(is_repository).unwrap_or(&dir).to_owned();
+        let repository = dir.ancestors().find(|ancestor| is_repository_root(ancestor));
+        let root = repository.unwrap_or(&dir).to_owned();
         Ok(Self { root, dir })
     }
 
@@ -54,7 +55,7 @@ impl Workspace {
         self.relative(&self.dir)
     }
 
-    /// A path as the user would name it from the root.
+    /// `path` relative to the root, for display. A path outside the workspace is returned whole.
     pub fn relative(&self, path: &Path) -> String {
         match path.strip_prefix(&self.root) {
             Ok(inside) if inside.as_os_str().is_empty() => ".".to_owned(),
@@ -64,9 +65,14 @@ impl Workspace {
     }
 }
 
-/// Stays the same when a folder is renamed. An inode's number is used again, but not with the same time of birth.
+/// Like git, this ignores an empty `.git` directory, which other tools' sandboxes leave behind.
+fn is_repository_root(dir: &Path) -> bool {
+    dir.join(".git").is_file() || dir.join(".git/HEAD").symlink_metadata().is_ok()
+}
+
+/// An id of a folder that survives a rename. Inode numbers are reused, so the id includes the creation time.
 pub fn folder_mark(root: &Path) -> Option<String> {
-    let folder = root.metadata().ok()?;
-    let born = folder.created().ok()?.duration_since(std::time::UNIX_EPOCH).ok()?;
-    Some(format!("{}:{}", folder.ino(), born.as_nanos()))
+    let metadata = root.metadata().ok()?;
+    let created = metadata.created().ok()?.duration_since(std::time::UNIX_EPOCH).ok()?;
+    Some(format!("{}:{}", metadata.ino(), created.as_nanos()))
 }

@@ -4,26 +4,28 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-/// File times come from a coarse clock, so a second change within this long may leave the stamp as it was.
+/// File times come from a coarse clock, so two changes within one tick can have the same time.
 const CLOCK_TICK: Duration = Duration::from_millis(12);
+/// The tick of a file system that stores only whole seconds.
+const WHOLE_SECONDS_CLOCK_TICK: Duration = Duration::from_secs(2);
 
-/// Changes whenever a file's content or a directory's entries do. `None` for what is not there.
+/// Metadata that changes whenever a file's content or a directory's entries do.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Stamp {
     inode: u64,
     size: u64,
-    changed: SystemTime,
+    ctime: SystemTime,
 }
 
 impl Stamp {
+    /// Returns `None` if `path` does not exist or cannot be reached.
     pub fn of(path: &Path) -> Option<Self> {
         let metadata = path.metadata().ok()?;
-        let changed =
-            SystemTime::UNIX_EPOCH + Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32);
+        let since_epoch = Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32);
         Some(Self {
             inode: metadata.ino(),
             size: metadata.size(),
-            changed,
+            ctime: SystemTime::UNIX_EPOCH + since_epoch,
         })
     }
 
@@ -31,18 +33,16 @@ impl Stamp {
         self.size
     }
 
-    /// Whether any change after `read` is sure to give another stamp.
-    pub fn settled_before(&self, read: SystemTime) -> bool {
-        let counts_seconds = self
-            .changed
-            .duration_since(SystemTime::UNIX_EPOCH)
-            .is_ok_and(|time| time.subsec_nanos() == 0);
-        self.changed
-            + if counts_seconds {
-                Duration::from_secs(2)
-            } else {
-                CLOCK_TICK
-            }
-            < read
+    /// Whether the last change was more than a clock tick before `time`. Only then is any change after `time` sure to
+    /// give a different stamp.
+    pub fn settled_before(&self, time: SystemTime) -> bool {
+        let since_epoch = self.ctime.duration_since(SystemTime::UNIX_EPOCH);
+        let is_whole_seconds = since_epoch.is_ok_and(|duration| duration.subsec_nanos() == 0);
+        let tick = if is_whole_seconds {
+            WHOLE_SECONDS_CLOCK_TICK
+        } else {
+            CLOCK_TICK
+        };
+        self.ctime + tick < time
     }
 }

@@ -16,59 +16,72 @@ pub struct View {
     pub masker: Masker,
 }
 
+/// A path, split where it stops existing.
+struct SplitPath {
+    /// The canonical form of the part that exists.
+    existing: PathBuf,
+    /// The rest as it was written, which is empty if the whole path exists.
+    missing: PathBuf,
+}
+
 impl View {
-    /// Resolves a path from the root, links included, and refuses it if it leaves the view.
+    /// Resolves an existing path from the root, following links. Refuses a path that is secret or leaves the workspace.
     pub fn resolve(&self, path: &str) -> Result<PathBuf, BadInput> {
-        match self.locate(path)? {
-            (real, missing) if missing.as_os_str().is_empty() => Ok(real),
-            _ => bad_input!("{path} does not exist. Read its directory, or grep for it"),
+        let SplitPath { existing, missing } = self.split_and_check(path)?;
+        if !missing.as_os_str().is_empty() {
+            bad_input!("{path} does not exist. Read its directory, or grep for it");
         }
+        Ok(existing)
     }
 
-    /// Like `resolve`, for a file that may not exist yet.
+    /// Like [`Self::resolve`], for a file that may not exist yet.
     pub fn resolve_new(&self, path: &str) -> Result<PathBuf, BadInput> {
-        let (real, missing) = self.locate(path)?;
-        let Some(first) = missing.iter().next() else {
-            return Ok(real);
+        let SplitPath { existing, missing } = self.split_and_check(path)?;
+        let Some(first_missing) = missing.iter().next() else {
+            return Ok(existing);
         };
-        let is_plain = missing.components().all(|part| matches!(part, Component::Normal(_)));
-        if !is_plain || path.ends_with('/') || !real.is_dir() || real.join(first).is_symlink() {
+
+        let has_only_names = missing.components().all(|part| matches!(part, Component::Normal(_)));
+        let is_broken_link = existing.join(first_missing).is_symlink();
+        if !has_only_names || path.ends_with('/') || !existing.is_dir() || is_broken_link {
             bad_input!("no file can be made at {path}. Give a file's path with no `..` and no broken link");
         }
-        let new = real.join(missing);
-        if self.shows(&new, false) {
-            Ok(new)
-        } else {
-            Err(hidden(path))
+
+        let new_file = existing.join(missing);
+        if !self.shows(&new_file, false) {
+            return Err(hidden_error(path));
         }
+        Ok(new_file)
     }
 
-    /// The real place of the part that exists, and the rest. Only the first is judged, so that an error never tells
-    /// what is outside.
-    fn locate(&self, path: &str) -> Result<(PathBuf, PathBuf), BadInput> {
+    /// Checks only the part of `path` that exists, so that an error never reveals what exists outside the view.
+    fn split_and_check(&self, path: &str) -> Result<SplitPath, BadInput> {
         let root = &self.workspace.root;
-        let named = root.join(path);
-        let (existing, real) = named
+        let requested = root.join(path);
+        let (ancestor, existing) = requested
             .ancestors()
-            .find_map(|above| Some((above, above.canonicalize().ok()?)))
+            .find_map(|ancestor| Some((ancestor, ancestor.canonicalize().ok()?)))
             .unwrap_or((Path::new("/"), PathBuf::from("/")));
-        let Ok(inside) = real.strip_prefix(root) else {
+
+        let Ok(relative) = existing.strip_prefix(root) else {
             bad_input!("{path} is outside the workspace. Use a path below {}", root.display());
         };
-        if self.secret_files.covers(inside, real.is_dir()) {
-            return Err(hidden(path));
+        if self.secret_files.covers(relative, existing.is_dir()) {
+            return Err(hidden_error(path));
         }
-        Ok((real, named.strip_prefix(existing).unwrap_or(&named).to_owned()))
+
+        let missing = requested.strip_prefix(ancestor).unwrap_or(&requested).to_owned();
+        Ok(SplitPath { existing, missing })
     }
 
-    /// Whether a path found by walking the workspace belongs to the view.
+    /// Whether a model may see `path`. Links are not resolved, so the path must come from a walk of the workspace.
     pub fn shows(&self, path: &Path, is_dir: bool) -> bool {
         path.strip_prefix(&self.workspace.root)
-            .is_ok_and(|inside| !self.secret_files.covers(inside, is_dir))
+            .is_ok_and(|relative| !self.secret_files.covers(relative, is_dir))
     }
 }
 
-fn hidden(path: &str) -> BadInput {
+fn hidden_error(path: &str) -> BadInput {
     BadInput(format!(
         "{path} may hold secrets, so it is hidden. Look for an example file, or ask the user"
     ))

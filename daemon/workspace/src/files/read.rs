@@ -1,4 +1,4 @@
-//! `read`: a page of a file as numbered lines, or of a directory.
+//! The `read` tool: shows a page of a file as numbered lines, or a page of a directory's entries.
 
 use std::fmt;
 use std::io::{self, BufRead, BufReader, Read};
@@ -8,16 +8,18 @@ use devhelp_base::files::open_regular;
 use devhelp_proto::exit::BadInput;
 use serde::{Deserialize, Serialize};
 
-use super::shortened;
-use crate::files::FileOpOutput;
-use crate::files::edit::version_of;
+use super::edit::version_of;
+use super::{FileOpOutput, mask_and_truncate};
 use crate::view::View;
 
-const MOST_LINES: usize = 500;
-const MOST_BYTES: usize = 48 << 10;
-const LONGEST_LINE: usize = 2000;
-/// Read past the part shown, so that a secret across the cut is whole when it is masked.
-const LONGEST_LINE_READ: u64 = 64 << 10;
+const MAX_PAGE_LINES: usize = 500;
+const MAX_PAGE_BYTES: usize = 48 << 10;
+const MAX_SHOWN_LINE_BYTES: usize = 2000;
+/// More of a line is read than is shown, so that a secret that crosses the cut is whole when it is masked.
+const MAX_READ_LINE_BYTES: u64 = 64 << 10;
+/// This much of the start of a file is checked for binary content and for private keys.
+const BUFFER_BYTES: usize = 64 << 10;
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -27,14 +29,21 @@ pub struct Arguments {
     limit: Option<usize>,
 }
 
+/// The lines of a file, or the entries of a directory, to show.
+#[derive(Clone, Copy)]
+struct Page {
+    /// The number of the first line, counted from 1.
+    first: usize,
+    max_lines: usize,
+}
+
 impl fmt::Display for Arguments {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{}{}",
-            self.path,
-            self.offset.map(|line| format!(":{line}")).unwrap_or_default()
-        )
+        f.write_str(&self.path)?;
+        if let Some(line) = self.offset {
+            write!(f, ":{line}")?;
+        }
+        Ok(())
     }
 }
 
@@ -47,95 +56,97 @@ impl Arguments {
         }
     }
 
+    /// The number of the last line that could be shown.
     pub fn last_line(&self) -> usize {
-        let (first, limit) = self.range();
-        first.saturating_add(limit - 1)
+        let page = self.page();
+        page.first.saturating_add(page.max_lines - 1)
     }
 
-    /// The first line, and how many.
-    fn range(&self) -> (usize, usize) {
-        (
-            self.offset.unwrap_or(1).max(1),
-            self.limit.unwrap_or(MOST_LINES).clamp(1, MOST_LINES),
-        )
+    fn page(&self) -> Page {
+        Page {
+            first: self.offset.unwrap_or(1).max(1),
+            max_lines: self.limit.unwrap_or(MAX_PAGE_LINES).clamp(1, MAX_PAGE_LINES),
+        }
     }
 }
 
 pub fn read(view: &View, arguments: Arguments) -> Result<FileOpOutput, BadInput> {
-    let (path, range) = (view.resolve(&arguments.path)?, arguments.range());
-    // Taken first, so that a change during the read makes it stale.
-    let file = version_of(view, &path);
-    let page = if path.is_dir() {
-        list(view, &path, range)
+    let path = view.resolve(&arguments.path)?;
+    // The version is taken first, so that a change during the read makes it stale.
+    let version = version_of(view, &path);
+    let result = if path.is_dir() {
+        read_dir(view, &path, arguments.page())
     } else {
-        page_of_file(view, &path, range)
+        read_file(view, &path, arguments.page())
     };
-    Ok(FileOpOutput {
-        text: page.map_err(|error| BadInput(format!("cannot read {}: {error}", arguments.path)))?,
-        file,
-    })
+    let text = result.map_err(|error| BadInput(format!("cannot read {}: {error}", arguments.path)))?;
+    Ok(FileOpOutput { text, file: version })
 }
 
+/// Shows a page of `text` as if it were the content of a file.
 pub fn page_of(view: &View, text: &str, arguments: &Arguments) -> io::Result<String> {
-    numbered_lines(view, text.as_bytes(), arguments.range())
+    numbered_lines(view, text.as_bytes(), arguments.page())
 }
 
-fn page_of_file(view: &View, path: &Path, range: (usize, usize)) -> io::Result<String> {
-    let mut reader = BufReader::with_capacity(64 << 10, open_regular(path)?);
+fn read_file(view: &View, path: &Path, page: Page) -> io::Result<String> {
+    let mut reader = BufReader::with_capacity(BUFFER_BYTES, open_regular(path)?);
     if reader.fill_buf()?.contains(&0) {
         return Err(io::Error::other("it is a binary file"));
     }
-    view.masker.learn_keys(reader.buffer());
-    numbered_lines(view, reader, range)
+    view.masker.learn_private_keys(reader.buffer());
+    numbered_lines(view, reader, page)
 }
 
-fn numbered_lines(view: &View, mut reader: impl BufRead, (first, limit): (usize, usize)) -> io::Result<String> {
-    if reader.fill_buf()?.starts_with("\u{feff}".as_bytes()) {
-        reader.consume('\u{feff}'.len_utf8());
+fn numbered_lines(view: &View, mut reader: impl BufRead, page: Page) -> io::Result<String> {
+    if reader.fill_buf()?.starts_with(BYTE_ORDER_MARK) {
+        reader.consume(BYTE_ORDER_MARK.len());
     }
     let mut number = 1;
-    while number < first && reader.skip_until(b'\n')? > 0 {
+    while number < page.first && reader.skip_until(b'\n')? > 0 {
         number += 1;
     }
-    let (mut page, mut line) = (String::new(), Vec::new());
+
+    let mut output = String::new();
+    let mut line = Vec::new();
     while !reader.fill_buf()?.is_empty() {
-        if number - first == limit || page.len() > MOST_BYTES {
-            return Ok(page + &format!("[more follows: read on with offset {number}]"));
+        if number - page.first == page.max_lines || output.len() > MAX_PAGE_BYTES {
+            output += &format!("[more follows: read on with offset {number}]");
+            return Ok(output);
         }
         line.clear();
-        reader.by_ref().take(LONGEST_LINE_READ).read_until(b'\n', &mut line)?;
+        reader.by_ref().take(MAX_READ_LINE_BYTES).read_until(b'\n', &mut line)?;
         if !line.ends_with(b"\n") {
             reader.skip_until(b'\n')?;
         }
-        page += &format!("{number}\t{}\n", shortened(view, &line, LONGEST_LINE));
+        output += &format!("{number}\t{}\n", mask_and_truncate(view, &line, MAX_SHOWN_LINE_BYTES));
         number += 1;
     }
-    Ok(if page.is_empty() {
-        format!("[the file has {} lines]", number - 1)
-    } else {
-        page
-    })
+
+    if output.is_empty() {
+        return Ok(format!("[the file has {} lines]", number - 1));
+    }
+    Ok(output)
 }
 
-fn list(view: &View, dir: &Path, (first, limit): (usize, usize)) -> io::Result<String> {
-    let mut names = Vec::new();
+fn read_dir(view: &View, dir: &Path, page: Page) -> io::Result<String> {
+    let mut lines = Vec::new();
     for entry in std::fs::read_dir(dir)? {
         let entry = entry?;
         let is_dir = entry.file_type()?.is_dir();
         if view.shows(&entry.path(), is_dir) {
-            names.push(format!(
-                "{}{}\n",
-                entry.file_name().to_string_lossy(),
-                if is_dir { "/" } else { "" }
-            ));
+            let suffix = if is_dir { "/" } else { "" };
+            lines.push(format!("{}{suffix}\n", entry.file_name().to_string_lossy()));
         }
     }
-    names.sort();
-    let page: String = names.iter().skip(first - 1).take(limit).map(String::as_str).collect();
-    let next = first.saturating_add(limit);
-    Ok(match names.len() {
-        total if total >= next => page + &format!("[{total} entries: read on with offset {next}]"),
-        total if page.is_empty() => format!("[the directory has {total} entries]"),
-        _ => page,
-    })
+    lines.sort();
+
+    let total = lines.len();
+    let next = page.first.saturating_add(page.max_lines);
+    let mut output: String = lines.into_iter().skip(page.first - 1).take(page.max_lines).collect();
+    if total >= next {
+        output += &format!("[{total} entries: read on with offset {next}]");
+    } else if output.is_empty() {
+        output = format!("[the directory has {total} entries]");
+    }
+    Ok(output)
 }

@@ -4,46 +4,43 @@ use std::path::Path;
 
 use devhelp_proto::exit::BadInput;
 use devhelp_proto::limits::MIB;
-use grep_regex::RegexMatcherBuilder;
-use grep_searcher::{BinaryDetection, SearcherBuilder, sinks};
-use ignore::overrides::OverrideBuilder;
-use ignore::{WalkBuilder, WalkState};
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, sinks};
+use ignore::overrides::{Override, OverrideBuilder};
+use ignore::{DirEntry, WalkBuilder, WalkState};
 
 use crate::view::View;
 
-const LONGEST_LINE_SEARCHED: usize = 64 * MIB;
-const LONGEST_LINE_KEPT: usize = 8 << 10;
+const MAX_SEARCHED_LINE_BYTES: usize = 64 * MIB;
+const MAX_KEPT_LINE_BYTES: usize = 8 << 10;
 
 /// What was found in one file.
 pub struct Matches<'a> {
     pub path: &'a Path,
-    /// The first matching lines, with their numbers.
+    /// The first matching lines, with their numbers. The lines are not masked.
     pub lines: Vec<(u64, Vec<u8>)>,
+    /// The number of all matching lines, including those that were not kept.
     pub total: u64,
     pub was_unreadable: bool,
 }
 
-/// Calls `found`, from any thread, for each file that matches or cannot be read. Ignored and secret files are left out.
+/// Calls `on_file`, from any thread, for each file that matches or cannot be read. Ignored and secret files are left
+/// out.
 pub fn search(
     view: &View,
     start: &Path,
     pattern: &str,
     glob: Option<&str>,
-    most_lines: usize,
-    found: impl Fn(Matches) + Sync,
+    max_lines_per_file: usize,
+    on_file: impl Fn(Matches) + Sync,
 ) -> Result<(), BadInput> {
     let matcher = RegexMatcherBuilder::new()
         .multi_line(true)
         .crlf(true)
         .line_terminator(Some(b'\n'))
-        .build(pattern);
-    let matcher = matcher.map_err(bad_pattern)?;
-    let mut globs = OverrideBuilder::new(&view.workspace.root);
-    let globs = glob
-        .iter()
-        .try_for_each(|glob| globs.add(glob).map(drop))
-        .and_then(|()| globs.build());
-    let globs = globs.map_err(|error| BadInput(format!("`glob`: {error}")))?;
+        .build(pattern)
+        .map_err(bad_pattern)?;
+    let glob_filter = compile_glob(&view.workspace.root, glob).map_err(|error| BadInput(format!("`glob`: {error}")))?;
 
     let walk = WalkBuilder::new(start)
         .hidden(false)
@@ -51,38 +48,17 @@ pub fn search(
         .filter_entry(|entry| entry.file_name() != ".git")
         .build_parallel();
     walk.run(|| {
-        let (matcher, globs, found) = (matcher.clone(), &globs, &found);
-        let mut searcher = SearcherBuilder::new()
-            .binary_detection(BinaryDetection::quit(0))
-            .heap_limit(Some(LONGEST_LINE_SEARCHED))
-            .build();
+        let mut searcher = FileSearcher::new(view, matcher.clone(), max_lines_per_file);
+        let glob_filter = &glob_filter;
+        let on_file = &on_file;
         Box::new(move |entry| {
-            let is_wanted = |entry: &ignore::DirEntry| {
-                entry.file_type().is_some_and(|kind| kind.is_file()) && !globs.matched(entry.path(), false).is_ignore()
-            };
-            let Some(entry) = entry.ok().filter(is_wanted) else {
-                return WalkState::Continue;
-            };
-            let (path, mut lines, mut total) = (entry.path(), Vec::new(), 0);
-            let sink = sinks::Bytes(|number, line| {
-                // Checked at the first match, which is far rarer than a file.
-                if total == 0 && !view.shows(path, false) {
-                    return Ok(false);
+            if let Ok(entry) = entry
+                && is_selected_file(&entry, glob_filter)
+            {
+                let matches = searcher.search(entry.path());
+                if matches.total > 0 || matches.was_unreadable {
+                    on_file(matches);
                 }
-                total += 1;
-                lines.extend(
-                    (lines.len() < most_lines).then(|| (number, line[..line.len().min(LONGEST_LINE_KEPT)].to_vec())),
-                );
-                Ok(true)
-            });
-            let was_unreadable = searcher.search_path(&matcher, path, sink).is_err();
-            if total > 0 || was_unreadable {
-                found(Matches {
-                    path,
-                    lines,
-                    total,
-                    was_unreadable,
-                });
             }
             WalkState::Continue
         })
@@ -90,6 +66,67 @@ pub fn search(
     Ok(())
 }
 
-pub fn bad_pattern(error: impl std::fmt::Display) -> BadInput {
+fn compile_glob(root: &Path, glob: Option<&str>) -> Result<Override, ignore::Error> {
+    let mut builder = OverrideBuilder::new(root);
+    if let Some(glob) = glob {
+        builder.add(glob)?;
+    }
+    builder.build()
+}
+
+fn is_selected_file(entry: &DirEntry, glob_filter: &Override) -> bool {
+    let is_file = entry.file_type().is_some_and(|kind| kind.is_file());
+    is_file && !glob_filter.matched(entry.path(), false).is_ignore()
+}
+
+/// Searches one file at a time. Each thread has its own.
+struct FileSearcher<'a> {
+    view: &'a View,
+    matcher: RegexMatcher,
+    searcher: Searcher,
+    max_lines: usize,
+}
+
+impl<'a> FileSearcher<'a> {
+    fn new(view: &'a View, matcher: RegexMatcher, max_lines: usize) -> Self {
+        let searcher = SearcherBuilder::new()
+            .binary_detection(BinaryDetection::quit(0))
+            .heap_limit(Some(MAX_SEARCHED_LINE_BYTES))
+            .build();
+        Self {
+            view,
+            matcher,
+            searcher,
+            max_lines,
+        }
+    }
+
+    fn search<'p>(&mut self, path: &'p Path) -> Matches<'p> {
+        let mut lines = Vec::new();
+        let mut total = 0;
+        // The sink returns whether to go on with the file.
+        let sink = sinks::Bytes(|number, line| {
+            // Few files match, so it is cheaper to check for a secret file here than before every search.
+            if total == 0 && !self.view.shows(path, false) {
+                return Ok(false);
+            }
+            total += 1;
+            if lines.len() < self.max_lines {
+                let kept = &line[..line.len().min(MAX_KEPT_LINE_BYTES)];
+                lines.push((number, kept.to_vec()));
+            }
+            Ok(true)
+        });
+        let was_unreadable = self.searcher.search_path(&self.matcher, path, sink).is_err();
+        Matches {
+            path,
+            lines,
+            total,
+            was_unreadable,
+        }
+    }
+}
+
+pub(super) fn bad_pattern(error: impl std::fmt::Display) -> BadInput {
     BadInput(format!("`pattern`: {error}. Escape special characters with \\"))
 }

@@ -1,81 +1,68 @@
-//! Tells whether anything that a survey rests on has changed since.
+//! Tells whether any file or directory that an index was built from has changed since.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-#[cfg(target_os = "linux")]
-use super::watch;
+use super::watch::Watch;
 use crate::stamp::Stamp;
 
 pub struct Freshness {
-    started: SystemTime,
-    /// Something changed while the survey was taken.
-    was_disturbed: bool,
-    /// Checked one by one: everything in a small workspace, and what is not watched in a large one.
+    /// Whether something changed while the index was being built, which makes the index stale from the start.
+    changed_during_build: bool,
+    /// The paths that are checked one by one: all of them in a small workspace, and the unwatched ones in a large one.
     stamps: Vec<(PathBuf, Option<Stamp>)>,
-    files: HashSet<PathBuf>,
-    watch: Option<watch::Watch>,
+    watch: Option<Watch>,
+    /// The files whose content the index depends on. This is empty if there is no watch.
+    watched_files: HashSet<PathBuf>,
 }
 
 impl Freshness {
-    pub fn starting_now() -> Self {
-        Self {
-            started: SystemTime::now(),
-            was_disturbed: false,
-            stamps: Vec::new(),
-            files: HashSet::new(),
-            watch: None,
-        }
-    }
-
-    /// Call after reading. Whatever changed since the start shows in its stamp, and whatever changes later in the watch.
-    pub fn cover(&mut self, dirs: Vec<PathBuf>, files: HashSet<PathBuf>) {
-        self.watch = watch::Watch::on(&dirs);
-        self.stamps = dirs
-            .iter()
-            .chain(&files)
-            .map(|path| (path.clone(), Stamp::of(path)))
-            .collect();
-        self.was_disturbed = self
-            .stamps
+    /// Starts to track `dirs` and `files`, which have been read since `build_started`. A change before this call shows
+    /// in a stamp, and a later change shows in a stamp or in the watch.
+    pub fn track(build_started: SystemTime, dirs: &[PathBuf], files: HashSet<PathBuf>) -> Self {
+        // The watch starts before the stamps are taken, so that no change can fall between the two.
+        let watch = Watch::start(dirs);
+        let paths = dirs.iter().chain(&files);
+        let mut stamps: Vec<(PathBuf, Option<Stamp>)> = paths.map(|path| (path.clone(), Stamp::of(path))).collect();
+        let changed_during_build = stamps
             .iter()
             .filter_map(|(_, stamp)| *stamp)
-            .any(|stamp| !stamp.settled_before(self.started));
-        if self.watch.is_some() {
-            let watched: HashSet<&Path> = dirs.iter().map(PathBuf::as_path).collect();
-            let is_watched = |path: &Path| {
-                watched.contains(path) || (path.parent().is_some_and(|dir| watched.contains(dir)) && !path.is_symlink())
-            };
-            self.stamps.retain(|(path, _)| !is_watched(path));
-            self.files = files;
+            .any(|stamp| !stamp.settled_before(build_started));
+
+        let mut watched_files = HashSet::new();
+        if watch.is_some() {
+            let watched_dirs: HashSet<&Path> = dirs.iter().map(PathBuf::as_path).collect();
+            stamps.retain(|(path, _)| !is_watched(path, &watched_dirs));
+            watched_files = files;
+        }
+        Self {
+            changed_during_build,
+            stamps,
+            watch,
+            watched_files,
         }
     }
 
-    /// `matters` says whether the coming or going of a file does.
-    pub fn holds(&self, matters: impl Fn(&Path) -> bool) -> bool {
-        !self.was_disturbed
-            && self
-                .watch
-                .as_ref()
-                .is_none_or(|watch| watch.is_quiet(|path| self.files.contains(path) || matters(path)))
-            && self.stamps.iter().all(|(path, stamp)| Stamp::of(path) == *stamp)
+    /// Whether nothing has changed. `affects_index` is called for each other file that the watch reports, and says
+    /// whether creating or removing that file makes the index stale.
+    pub fn is_fresh(&self, affects_index: impl Fn(&Path) -> bool) -> bool {
+        if self.changed_during_build {
+            return false;
+        }
+        if let Some(watch) = &self.watch
+            && watch.has_changes(|file| self.watched_files.contains(file) || affects_index(file))
+        {
+            return false;
+        }
+        self.stamps.iter().all(|(path, stamp)| Stamp::of(path) == *stamp)
     }
 }
 
-#[cfg(not(target_os = "linux"))]
-mod watch {
-    use std::path::{Path, PathBuf};
-
-    pub enum Watch {}
-
-    impl Watch {
-        pub fn on(_dirs: &[PathBuf]) -> Option<Self> {
-            None
-        }
-
-        pub fn is_quiet(&self, _matters: impl Fn(&Path) -> bool) -> bool {
-            match *self {}
-        }
+/// A watch on a directory reports changes to its files, but not to the targets of its links.
+fn is_watched(path: &Path, watched_dirs: &HashSet<&Path>) -> bool {
+    if watched_dirs.contains(path) {
+        return true;
     }
+    path.parent().is_some_and(|dir| watched_dirs.contains(dir)) && !path.is_symlink()
 }

@@ -1,97 +1,64 @@
-//! What a workspace holds, learned in one walk and kept until something that matters changes.
+//! The index of a workspace: its tasks, secret files and build folders, found in one walk and kept until they change.
 
+mod cache;
 mod freshness;
-
-mod ignored_files;
+mod settings_files;
 mod walk;
-#[cfg(target_os = "linux")]
+#[cfg_attr(not(target_os = "linux"), path = "no_watch.rs")]
 mod watch;
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::time::SystemTime;
 
-use anyhow::Result;
+pub use cache::IndexCache;
 use devhelp_proto::exit::BadInput;
 use devhelp_proto::home::Home;
 use freshness::Freshness;
-use ignored_files::IgnoredFiles;
-use indexmap::IndexMap;
 use parking_lot::Mutex;
+use settings_files::SettingsFiles;
 
 use crate::git::Tracked;
 use crate::root::Workspace;
-use crate::secrets::{Known, SecretFiles};
+use crate::secrets::{SecretFiles, TrackedSearchCache};
 use crate::tasks::{Catalog, Declarations};
 
-const MOST_KEPT: usize = 16;
-
+/// What one walk of a workspace found. All paths are absolute.
 pub struct WorkspaceIndex {
     pub root: PathBuf,
     pub catalog: Catalog,
+    /// This is an error if `devhelp.toml` or a `hidden` pattern is invalid.
     pub secret_files: Result<SecretFiles, BadInput>,
-    /// The files and directories that `secret_files` covers, tracked or not.
+    /// The files and directories that `secret_files` covers, whether git tracks them or not.
     pub secret_paths: Vec<PathBuf>,
-    /// Those among them that get a stand-in, and that git does not ignore.
+    /// The secret files that get a stand-in and that git does not ignore.
     pub unignored_stand_ins: Vec<PathBuf>,
     pub nested_repositories: Vec<PathBuf>,
-    ignored_files: Mutex<IgnoredFiles>,
-    /// Build and cache directories that git ignores.
+    /// The build and cache directories that git ignores.
     pub build_dirs: Vec<PathBuf>,
     pub dependency_dirs: Vec<PathBuf>,
     pub tracked: Tracked,
-    /// By digest: whether a value stands in a tracked file.
-    pub placeholders: Mutex<HashMap<blake3::Hash, bool>>,
-    /// The large sets of values that have been looked for in tracked files.
-    pub searched_sets: Mutex<Vec<Arc<Known>>>,
+    pub(crate) tracked_search_cache: TrackedSearchCache,
+    settings_files: Mutex<SettingsFiles>,
+    /// The user's `hidden` patterns that the index was built with.
     user_hidden: Vec<String>,
     freshness: Freshness,
 }
 
-/// Locked while its workspace is walked, so that requests that arrive together share one walk.
-type Slot = Arc<tokio::sync::Mutex<Option<Arc<WorkspaceIndex>>>>;
-
-#[derive(Default)]
-pub struct IndexCache(Mutex<IndexMap<PathBuf, Slot>>);
-
-impl IndexCache {
-    /// Never stale: an edit shows in the very next call.
-    pub async fn of(&self, workspace: &Workspace, home: &Home, user_hidden: &[String]) -> Result<Arc<WorkspaceIndex>> {
-        let slot = self.slot(&workspace.root);
-        let mut slot = slot.lock().await;
-        if let Some(index) = slot
-            .take()
-            .filter(|index| index.user_hidden == user_hidden && index.is_fresh())
-        {
-            return Ok(slot.insert(index).clone());
-        }
-        let (workspace, home, user_hidden) = (workspace.clone(), home.clone(), user_hidden.to_vec());
-        let index = tokio::task::spawn_blocking(move || WorkspaceIndex::take(&workspace, &home, user_hidden)).await?;
-        Ok(slot.insert(Arc::new(index)).clone())
-    }
-
-    fn slot(&self, root: &Path) -> Slot {
-        let mut slots = self.0.lock();
-        let slot = slots.shift_remove(root).unwrap_or_default();
-        if slots.len() == MOST_KEPT {
-            slots.shift_remove_index(0);
-        }
-        slots.insert(root.to_owned(), slot.clone());
-        slot
-    }
-}
-
 impl WorkspaceIndex {
-    fn take(workspace: &Workspace, home: &Home, user_hidden: Vec<String>) -> Self {
+    fn build(workspace: &Workspace, home: &Home, user_hidden: Vec<String>) -> Self {
         let root = &workspace.root;
-        let mut freshness = Freshness::starting_now();
+        let started = SystemTime::now();
+
         let declarations = Declarations::read(root);
-        let secret_files = declarations.rules.as_ref().map_err(Clone::clone);
-        let secret_files =
-            secret_files.and_then(|rules| SecretFiles::new(workspace, home, &user_hidden, &rules.hidden));
+        let secret_files = match &declarations.rules {
+            Ok(rules) => SecretFiles::new(workspace, home, &user_hidden, &rules.hidden),
+            Err(error) => Err(error.clone()),
+        };
         let found = walk::walk(root, secret_files.as_ref().ok());
-        let (catalog, consulted) = Catalog::new(root, declarations, &found.task_files, found.docs);
-        freshness.cover(found.dirs, found.ignore_files.into_iter().chain(consulted).collect());
+        let (catalog, task_sources) = Catalog::new(root, declarations, &found.task_files, found.docs);
+
+        let files_read = found.ignore_rule_files.into_iter().chain(task_sources).collect();
+        let freshness = Freshness::track(started, &found.dirs, files_read);
         Self {
             root: root.clone(),
             catalog,
@@ -99,49 +66,57 @@ impl WorkspaceIndex {
             secret_paths: found.secret_paths,
             unignored_stand_ins: found.unignored_stand_ins,
             nested_repositories: found.nested_repositories,
-            ignored_files: Mutex::new(found.ignored_files),
             build_dirs: found.build_dirs,
             dependency_dirs: found.dependency_dirs,
             tracked: Tracked::new(root),
-            placeholders: Mutex::default(),
-            searched_sets: Mutex::default(),
+            tracked_search_cache: TrackedSearchCache::default(),
+            settings_files: Mutex::new(found.settings_files),
             user_hidden,
             freshness,
         }
     }
 
+    /// Whether the index is up to date. The check also records changed settings files, which need no new walk.
     fn is_fresh(&self) -> bool {
-        self.freshness.holds(|path| {
-            let inside = path.strip_prefix(&self.root).unwrap_or(path);
-            self.ignored_files.lock().note_change(path);
-            walk::is_of_interest(inside, self.secret_files.as_ref().ok())
+        self.freshness.is_fresh(|changed_file| {
+            self.settings_files.lock().record_change(changed_file);
+            walk::affects_result(self.relative(changed_file), self.secret_files.as_ref().ok())
         })
     }
 
-    pub fn ignored_files(&self) -> Vec<PathBuf> {
-        self.ignored_files.lock().list(&self.root)
+    /// `path` relative to the root. A path that is not below the root is returned as it is.
+    pub(crate) fn relative<'a>(&self, path: &'a Path) -> &'a Path {
+        path.strip_prefix(&self.root).unwrap_or(path)
     }
 
-    /// The files of settings that git does not ignore, and that are new or changed.
+    /// The files that git ignores and that may hold settings.
+    pub fn ignored_files(&self) -> Vec<PathBuf> {
+        self.settings_files.lock().ignored(&self.root)
+    }
+
+    /// The settings files that git does not ignore, and that are new or changed.
     pub fn uncommitted_settings(&self) -> Vec<PathBuf> {
-        let mut files = self.ignored_files.lock().unignored(&self.root);
+        let mut files = self.settings_files.lock().unignored(&self.root);
         self.tracked.retain_uncommitted(&mut files);
         files
     }
 
-    /// What `hidden` names and git tracks.
+    /// The paths that a `hidden` pattern covers and that git tracks.
     pub fn tracked_hidden(&self) -> impl Iterator<Item = &PathBuf> {
         let mut tracked = self.tracked.lookup();
-        self.secret_paths.iter().filter(move |path| {
-            let inside = path.strip_prefix(&self.root).unwrap_or(path);
-            self.secret_files
-                .as_ref()
-                .is_ok_and(|files| files.is_configured(inside))
-                && tracked.holds(path)
-        })
+        let paths = self.secret_paths.iter();
+        paths.filter(move |path| self.matches_hidden_pattern(path) && tracked.holds(path))
     }
 
-    /// Hiding a tracked file would make git think it deleted, so what that says is masked instead.
+    fn matches_hidden_pattern(&self, path: &Path) -> bool {
+        let Ok(secret_files) = &self.secret_files else {
+            return false;
+        };
+        secret_files.is_configured(self.relative(path))
+    }
+
+    /// The secret paths that can be hidden from commands. Hiding a tracked file would make git report it as deleted, so
+    /// the content of such a file is masked instead.
     pub fn untracked_secrets(&self) -> impl Iterator<Item = &PathBuf> {
         let mut tracked = self.tracked.lookup();
         self.secret_paths.iter().filter(move |path| !tracked.holds(path))

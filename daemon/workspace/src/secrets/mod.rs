@@ -1,44 +1,33 @@
-//! Keeps secrets home: which files no model sees, which values are masked, and what stands in for them.
+//! Keeps secrets from models: which files are hidden, which values are masked, and what commands get in their place.
+//!
+//! A secret passes through the folders in this order:
+//!
+//! 1. [`parse`] splits text into names and values, and undoes encodings.
+//! 2. [`detect`] decides which of those values are secret.
+//! 3. [`collect`] runs the detectors over variables, files and git history, and gives the values to a [`Masker`].
+//! 4. [`mask`] replaces those values, and any other evident secret, in text on its way to a model or a log.
+//!
+//! Beside them, [`SecretFiles`] says which files are hidden whole, and [`stand_in`] writes their redacted copies.
 
-mod addresses;
-mod content;
-mod encoded;
-mod files;
-mod gather;
-mod history;
-mod known;
-mod looks;
+mod collect;
+mod detect;
+mod file_kinds;
 mod mask;
-mod mentions;
-mod names;
-mod ordinary;
-
-mod settings;
+mod parse;
+mod secret_files;
+mod spans;
 pub mod stand_in;
-mod stream;
 #[cfg(test)]
 mod tests;
-mod tokens;
-mod tracked;
-mod unnamed;
-mod values;
+mod tracked_search;
 
-use std::ops::Range;
-
-pub use files::{SecretFiles, has_stand_in, is_dotenv, is_settings_file, may_hold_settings, most_promising};
-pub use gather::{gather, learn_view, learn_workspace, read_dotenv};
-pub use history::{RunConfined, learn_history};
-pub use known::Known;
-pub use looks::is_path;
-pub use mask::{MASK, Masker};
-pub use mentions::count_masks;
+pub use collect::{RunConfined, gather, in_file, learn_history, learn_view, learn_workspace, read_dotenv};
+pub use detect::Origin;
+pub use detect::value_shapes::is_path;
+pub use file_kinds::{has_stand_in, is_dotenv};
+pub(crate) use file_kinds::{is_settings_file, keep_likeliest, may_hold_settings};
+pub use mask::{MASK, Masker, StreamMask, count_masks};
+pub use secret_files::SecretFiles;
 pub use stand_in::{PLACEHOLDER, without_credentials};
-pub use stream::StreamMask;
-pub use tracked::used_by_code;
-pub use values::{Origin, in_file};
-
-/// Where `part`, which must be a slice of `text`, is in it.
-fn range_in(text: &str, part: &str) -> Range<usize> {
-    let start = part.as_ptr().addr() - text.as_ptr().addr();
-    start..start + part.len()
-}
+pub(crate) use tracked_search::TrackedSearchCache;
+pub use tracked_search::used_by_code;
