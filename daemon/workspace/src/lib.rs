@@ -9,6 +9,7 @@ pub mod index;
 pub mod layer;
 pub mod root;
 pub mod secrets;
+pub mod shell;
 pub mod stamp;
 pub mod tasks;
 pub mod view;

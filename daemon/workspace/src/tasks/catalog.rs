@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use devhelp_proto::exit::BadInput;
 
-use super::calls::Callees;
+use super::calls::CalleeIndex;
 use super::declared::{self, Declarations, Rules};
 use super::guards::Guards;
 use super::keywords::{KeywordIndex, Ranked};
@@ -25,7 +25,7 @@ pub struct Catalog {
     root: PathBuf,
     rules: Result<Rules, BadInput>,
     keywords: OnceLock<KeywordIndex>,
-    callees: OnceLock<Callees>,
+    callee_index: OnceLock<CalleeIndex>,
     guards: OnceLock<Guards>,
 }
 
@@ -37,7 +37,7 @@ impl Catalog {
         task_files: &[String],
         docs: Vec<String>,
     ) -> (Self, Vec<PathBuf>) {
-        let mut found = discover::all(root, task_files);
+        let mut found = discover::discover(root, task_files);
         found
             .problems
             .splice(..0, rules.as_ref().err().map(BadInput::to_string));
@@ -54,7 +54,7 @@ impl Catalog {
             root: root.to_owned(),
             rules,
             keywords: OnceLock::new(),
-            callees: OnceLock::new(),
+            callee_index: OnceLock::new(),
             guards: OnceLock::new(),
         };
         (catalog, found.consulted)
@@ -111,12 +111,13 @@ impl Catalog {
             .unwrap_or_else(|| tokio::task::block_in_place(|| self.keywords.get_or_init(build)))
     }
 
-    pub(super) fn callees(&self) -> &Callees {
-        self.callees.get_or_init(|| Callees::of(&self.tasks))
+    pub(super) fn callee_index(&self) -> &CalleeIndex {
+        self.callee_index.get_or_init(|| CalleeIndex::new(&self.tasks))
     }
 
     pub(super) fn guards(&self) -> &Guards {
-        self.guards.get_or_init(|| Guards::of(&self.tasks, self.callees()))
+        self.guards
+            .get_or_init(|| Guards::new(&self.tasks, self.callee_index()))
     }
 
     pub fn mentions_of(&self, task: &Task) -> &[Mention] {

@@ -13,7 +13,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
-use super::discover::Lines;
+use super::discover::LineIndex;
 use super::{Declared, Param, Task};
 
 pub const FILE: &str = "devhelp.toml";
@@ -108,9 +108,9 @@ fn load(root: &Path) -> Result<(Rules, Vec<Task>), BadInput> {
 fn parse(text: &str) -> Result<(Rules, Vec<Task>), BadInput> {
     let text = &text.replace("\r\n", "\n");
     let content: FileContent = parse_toml(Path::new(FILE), text)?;
-    let lines = Lines::of(text);
+    let lines = LineIndex::new(text);
     let tasks = content.tasks.into_iter().map(|(name, entry)| {
-        let line = lines.at(name.span().start);
+        let line = lines.line_at(name.span().start);
         let name = name.into_inner();
         task(&name, line, entry).map_err(|problem| BadInput(format!("{FILE}:{line}: task `{name}`: {problem}")))
     });

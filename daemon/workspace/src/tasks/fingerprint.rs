@@ -1,6 +1,8 @@
-//! Digests of what a task would run, so that a yes stops counting when that changes.
+//! Digests of what a task would run, so that an approval stops counting when that changes.
+//!
+//! Users' stores hold these digests. A change to which files a task covers revokes their trust in that task.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -8,154 +10,212 @@ use std::path::{Path, PathBuf};
 use devhelp_base::files::open_regular;
 use ignore::{DirEntry, WalkBuilder};
 
-use super::params::{Values, fill};
+use super::discover::MAKEFILE_NAMES;
+use super::params::{Values, fill_placeholders};
 use super::{Catalog, Task, hashed_form};
 use crate::folders::Folder;
+use crate::shell::scan;
 
-const SCRIPT_ENDINGS: [&str; 13] = [
+const SCRIPT_EXTENSIONS: [&str; 13] = [
     "sh", "bash", "zsh", "py", "js", "mjs", "cjs", "ts", "rb", "pl", "php", "ps1", "mk",
 ];
+/// The first bytes of an ELF and of a Mach-O executable.
+const BINARY_MAGICS: [&[u8; 4]; 2] = [b"\x7fELF", b"\xcf\xfa\xed\xfe"];
 
-const MOST_ENTERED: usize = 8;
-/// Stands for a parameter's value, since no path holds it.
-const ANY: char = '\0';
-
-/// A runner's name in a command stands for the files that it reads.
-const RUNNER_FILES: [(&[&str], &[&str]); 3] = [
-    (&["make"], &["GNUmakefile", "makefile", "Makefile"]),
-    (&["npm", "pnpm", "yarn", "bun"], &["package.json"]),
-    (&["just"], &["justfile", "Justfile", ".justfile"]),
-];
+/// Besides whitespace, these characters end a path in a task's code.
+const PATH_SEPARATORS: &str = "\"'`;&|()<>=@";
+/// How many of a task's `cd` commands give a directory to look for scripts in.
+const MAX_CD_TARGETS: usize = 8;
+/// How many combinations of parameter values are tried in one word.
+const MAX_WORD_VARIANTS: usize = 1000;
+/// Stands for any value of a parameter. No path holds this character.
+const WILDCARD: &str = "\0";
 
 impl Catalog {
-    /// Covers the task's definition and the content of its scripts, as they are on disk now.
+    /// A digest of the task's definition and of the content of its scripts, which are read from disk on each call.
     pub fn fingerprint(&self, root: &Path, task: &Task) -> String {
         let mut digest = blake3::Hasher::new();
         digest.update(hashed_form::definition(task).as_bytes());
-        for script in self.scripts(root, task) {
-            let mut content = blake3::Hasher::new();
-            let _ = open_regular(&script).and_then(|file| content.update_reader(file).map(drop));
-            digest
-                .update(script.as_os_str().as_encoded_bytes())
-                .update(content.finalize().as_bytes());
+        for script in self.covered_files(root, task) {
+            digest.update(script.as_os_str().as_encoded_bytes());
+            digest.update(hash_content(&script).as_bytes());
         }
         digest.finalize().to_string()
     }
 
     /// The workspace's scripts and task files that the task names, itself or through the tasks that it calls.
-    fn scripts(&self, root: &Path, task: &Task) -> BTreeSet<PathBuf> {
+    fn covered_files(&self, root: &Path, task: &Task) -> BTreeSet<PathBuf> {
         let dir = root.join(&task.dir);
-        let mut scripts = BTreeSet::new();
-        for part in self.with_called(task) {
-            scripts.extend(part.declared.is_none().then(|| root.join(&part.file)));
-            let code = [&part.body, &part.expanded];
-            let is_break = |c: char| c.is_whitespace() || "\"'`;&|()<>=@".contains(c);
-            let words: Vec<&str> = code
-                .iter()
-                .flat_map(|text| text.split(is_break))
-                .filter(|word| !word.is_empty())
-                .collect();
-            let entered = words
-                .windows(2)
-                .filter(|pair| pair[0] == "cd" && !pair[1].starts_with('/'));
-            let starts: BTreeSet<&str> = entered.map(|pair| pair[1]).take(MOST_ENTERED).chain(["."]).collect();
-            // These can hold spaces.
-            let quoted = code.iter().flat_map(|text| text.split(['"', '\'']).skip(1).step_by(2));
-            let whole = part.argv.iter().map(String::as_str).filter(|_| part.declared.is_some());
-            let words: HashSet<&str> = words.iter().copied().chain(quoted).chain(whole).collect();
-            for word in words.into_iter().flat_map(|word| spellings(part, word)) {
-                if let Some((_, files)) = RUNNER_FILES
-                    .iter()
-                    .find(|(runners, _)| runners.contains(&word.as_str()))
-                {
-                    scripts.extend(files.iter().map(|file| dir.join(file)).filter(|path| path.is_file()));
-                } else if (word.contains(['.', '/']) || part.declared.is_some()) && !word.starts_with('/') {
-                    let named = starts.iter().flat_map(|start| matching(&dir.join(start), &word));
-                    scripts.extend(named.filter(|path| is_script(path)));
-                }
+        let mut files = Vec::new();
+        for called in self.with_called(task) {
+            if called.declared.is_none() {
+                files.push(root.join(&called.file));
             }
+            files.extend(files_named_by(called, &dir));
         }
-        scripts.into_iter().map(|path| path.components().collect()).collect()
+        // Collecting the components drops each `.`, so that a file has one spelling.
+        files.iter().map(|path| path.components().collect()).collect()
     }
 
-    /// The task and every task that it reaches.
+    /// The task, and every task of the same runner and directory that it calls, directly or not.
     pub fn with_called<'a>(&'a self, task: &'a Task) -> Vec<&'a Task> {
         let mut reached = vec![task];
-        let mut unreached: std::collections::HashMap<&str, &Task> = self
+        if task.calls.is_empty() {
+            return reached;
+        }
+        let mut unreached: HashMap<&str, &Task> = self
             .tasks
             .iter()
-            .filter(|other| !task.calls.is_empty() && other.runner == task.runner && other.dir == task.dir)
+            .filter(|other| other.runner == task.runner && other.dir == task.dir && other.name != task.name)
             .map(|other| (other.name.as_str(), other))
             .collect();
-        unreached.remove(task.name.as_str());
-        let mut visited = 0;
-        while let Some(&caller) = reached.get(visited) {
-            reached.extend(caller.calls.iter().filter_map(|name| unreached.remove(name.as_str())));
-            visited += 1;
+
+        let mut next = 0;
+        while let Some(&caller) = reached.get(next) {
+            for name in &caller.calls {
+                if let Some(called) = unreached.remove(name.as_str()) {
+                    reached.push(called);
+                }
+            }
+            next += 1;
         }
         reached
     }
 }
 
-/// The word with each choice and default of its parameters, and with [`ANY`] where a value is free.
-fn spellings(task: &Task, word: &str) -> Vec<String> {
-    const MOST_SPELLED: usize = 1000;
-    let used = task
-        .params
-        .iter()
-        .filter(|param| word.contains(&format!("{{{}}}", param.name)));
-    used.fold(vec![word.to_owned()], |words, param| {
-        let is_open = param.choices.is_empty() || words.len() * param.choices.len() > MOST_SPELLED;
-        let any = [ANY.to_string()];
-        let default = param.default.iter().filter(|_| is_open && words.len() <= MOST_SPELLED);
-        let values = if is_open { &any[..] } else { &param.choices }.iter().chain(default);
-        let values = values.map(|value| Values::from([(param.name.clone(), value.clone())]));
-        values
-            .flat_map(|values| words.iter().map(move |word| fill(word, &values)))
-            .collect()
-    })
+/// A file that cannot be read hashes as the part that could be, which is usually nothing.
+fn hash_content(path: &Path) -> blake3::Hash {
+    let mut hasher = blake3::Hasher::new();
+    if let Ok(file) = open_regular(path) {
+        let _ = hasher.update_reader(file);
+    }
+    hasher.finalize()
 }
 
-/// What a word could name from `dir`. One that is free as a whole names nothing in particular.
-fn matching(dir: &Path, word: &str) -> Vec<PathBuf> {
-    let Some(((before, _), (_, after))) = word.split_once(ANY).zip(word.rsplit_once(ANY)) else {
-        return vec![dir.join(word)];
-    };
-    if before.is_empty() && after.is_empty() {
-        return Vec::new();
+/// The scripts and task files that the code of `task` may name when it runs in `dir`.
+///
+/// This scans rather than parses: the code may be in any language, and a file that is missed could change unnoticed.
+fn files_named_by(task: &Task, dir: &Path) -> Vec<PathBuf> {
+    let texts = [&task.body, &task.expanded];
+    let fragments: Vec<&str> = texts
+        .iter()
+        .flat_map(|text| scan::fragments(text, PATH_SEPARATORS))
+        .collect();
+    let working_dirs = working_dirs(&fragments);
+
+    // Quoted strings and a declared task's arguments are also taken whole, since a path can hold spaces.
+    let mut words: HashSet<&str> = fragments.into_iter().collect();
+    words.extend(texts.iter().flat_map(|text| scan::quoted_strings(text)));
+    if task.declared.is_some() {
+        words.extend(task.argv.iter().map(String::as_str));
     }
-    let (folder, start) = before.rsplit_once('/').unwrap_or((".", before));
-    let start = start.to_owned();
-    let may_fit = move |entry: &DirEntry| {
-        (entry.depth() != 1 || entry.file_name().to_string_lossy().starts_with(&start))
-            && Folder::named(entry.file_name()) != Some(Folder::Dependencies)
-    };
-    // A value can hold slashes, but a whole workspace is too much to read for each run.
-    let depth = folder.trim_matches(['.', '/']).is_empty().then_some(2);
-    let walk = WalkBuilder::new(dir.join(folder))
-        .standard_filters(false)
-        .hidden(true)
-        .max_depth(depth)
-        .filter_entry(may_fit)
-        .build();
-    walk.flatten()
-        .map(DirEntry::into_path)
-        .filter(|path| path.to_string_lossy().ends_with(after))
+
+    let mut files = Vec::new();
+    for word in words.into_iter().flat_map(|word| word_variants(task, word)) {
+        let may_be_path = word.contains(['.', '/']) || task.declared.is_some();
+        if let Some(names) = files_read_by_runner(&word) {
+            files.extend(names.iter().map(|name| dir.join(name)).filter(|path| path.is_file()));
+        } else if may_be_path && !word.starts_with('/') {
+            let paths = working_dirs
+                .iter()
+                .flat_map(|working_dir| matching_paths(&dir.join(working_dir), &word));
+            files.extend(paths.filter(|path| is_script(path)));
+        }
+    }
+    files
+}
+
+/// The task's own directory, and the relative directories that its code changes to.
+fn working_dirs<'a>(fragments: &[&'a str]) -> BTreeSet<&'a str> {
+    fragments
+        .windows(2)
+        .filter(|pair| pair[0] == "cd" && !pair[1].starts_with('/'))
+        .map(|pair| pair[1])
+        .take(MAX_CD_TARGETS)
+        .chain(["."])
         .collect()
 }
 
-/// Data files and build output change all the time, and must not void a yes.
+/// A runner's name in a command stands for the files that the runner reads.
+fn files_read_by_runner(program: &str) -> Option<&'static [&'static str]> {
+    match program {
+        "make" => Some(&MAKEFILE_NAMES),
+        "npm" | "pnpm" | "yarn" | "bun" => Some(&["package.json"]),
+        "just" => Some(&["justfile", "Justfile", ".justfile"]),
+        _ => None,
+    }
+}
+
+/// The word with each choice of its parameters filled in. A parameter that can have any value, or too many, is filled
+/// with [`WILDCARD`] and with its default.
+fn word_variants(task: &Task, word: &str) -> Vec<String> {
+    let mut variants = vec![word.to_owned()];
+    for param in &task.params {
+        if !word.contains(&param.placeholder()) {
+            continue;
+        }
+        let mut candidates = param.choices.clone();
+        if candidates.is_empty() || variants.len() * candidates.len() > MAX_WORD_VARIANTS {
+            candidates = vec![WILDCARD.to_owned()];
+            if variants.len() <= MAX_WORD_VARIANTS {
+                candidates.extend(param.default.clone());
+            }
+        }
+
+        let mut filled = Vec::new();
+        for candidate in candidates {
+            let values = Values::from([(param.name.clone(), candidate)]);
+            filled.extend(variants.iter().map(|variant| fill_placeholders(variant, &values)));
+        }
+        variants = filled;
+    }
+    variants
+}
+
+/// The paths that `word`, which may hold [`WILDCARD`]s, could name from `dir`. A wildcard alone names nothing.
+fn matching_paths(dir: &Path, word: &str) -> Vec<PathBuf> {
+    let Some((prefix, _)) = word.split_once(WILDCARD) else {
+        return vec![dir.join(word)];
+    };
+    let suffix = word.rsplit(WILDCARD).next().unwrap_or_default();
+    if prefix.is_empty() && suffix.is_empty() {
+        return Vec::new();
+    }
+
+    let (folder, name_prefix) = prefix.rsplit_once('/').unwrap_or((".", prefix));
+    let name_prefix = name_prefix.to_owned();
+    let may_match = move |entry: &DirEntry| {
+        let has_prefix = entry.depth() != 1 || entry.file_name().to_string_lossy().starts_with(&name_prefix);
+        has_prefix && Folder::named(entry.file_name()) != Some(Folder::Dependencies)
+    };
+    // A value can hold slashes, but a whole workspace is too much to read for each run.
+    let may_be_whole_workspace = folder.trim_matches(['.', '/']).is_empty();
+    let max_depth = if may_be_whole_workspace { Some(2) } else { None };
+
+    WalkBuilder::new(dir.join(folder))
+        .standard_filters(false)
+        .hidden(true)
+        .max_depth(max_depth)
+        .filter_entry(may_match)
+        .build()
+        .flatten()
+        .map(DirEntry::into_path)
+        .filter(|path| path.to_string_lossy().ends_with(suffix))
+        .collect()
+}
+
+/// Only scripts are covered. Data files and build output change all the time, and must not revoke an approval.
 fn is_script(path: &Path) -> bool {
-    let Ok(mut file) = open_regular(path) else { return false };
-    let mut start = [0; 4];
-    let _ = file.read(&mut start);
+    let Ok(mut file) = open_regular(path) else {
+        return false;
+    };
+    let mut magic = [0; 4];
+    let _ = file.read(&mut magic);
     let is_executable = file
         .metadata()
         .is_ok_and(|metadata| metadata.permissions().mode() & 0o111 != 0);
-    let is_compiled = start == *b"\x7fELF" || start == *b"\xcf\xfa\xed\xfe";
-    start.starts_with(b"#!")
-        || (is_executable && !is_compiled)
-        || path
-            .extension()
-            .is_some_and(|ending| SCRIPT_ENDINGS.iter().any(|known| ending == *known))
+    let has_script_extension = path
+        .extension()
+        .is_some_and(|extension| SCRIPT_EXTENSIONS.iter().any(|known| extension == *known));
+    magic.starts_with(b"#!") || has_script_extension || (is_executable && !BINARY_MAGICS.contains(&&magic))
 }

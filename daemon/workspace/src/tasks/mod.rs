@@ -4,15 +4,15 @@ mod calls;
 mod catalog;
 mod declared;
 mod discover;
+mod external_effects;
 mod fingerprint;
 pub mod glossary;
 mod guards;
 mod hashed_form;
 pub mod keywords;
 mod mentions;
-mod outward;
 mod params;
-mod shell;
+mod paths;
 
 use std::collections::BTreeMap;
 use std::time::Duration;

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::Task;
 
-/// Cannot be read as an option, and holds nothing that a shell would act on.
+/// The default pattern. Such a word cannot be read as an option, and holds nothing that a shell would act on.
 const PLAIN_WORD: &str = r"[A-Za-z0-9_][A-Za-z0-9_.,:/@=+-]*";
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -25,6 +25,7 @@ pub struct Param {
 pub type Values = BTreeMap<String, String>;
 
 impl Param {
+    /// The parameter as a usage line shows it, such as `<payments|ledger>` or `[version]`.
     pub fn usage(&self) -> String {
         let inner = if self.choices.is_empty() {
             self.name.clone()
@@ -38,106 +39,140 @@ impl Param {
         }
     }
 
-    /// Spelled out, since small models copy a usage's bars and brackets into their calls.
+    /// The parameter in words, since small models copy a usage line's bars and brackets into their calls.
     pub fn for_model(&self) -> String {
         let quoted: Vec<String> = self.choices.iter().map(|choice| format!("{choice:?}")).collect();
-        let value = if quoted.is_empty() {
+        let mut text = if quoted.is_empty() {
             format!("the {}", self.name)
         } else {
             quoted.join(" or ")
         };
-        value + if self.default.is_some() { " (optional)" } else { "" }
+        if self.default.is_some() {
+            text += " (optional)";
+        }
+        text
     }
 
-    /// The pattern, made to match a whole value.
+    /// The `{name}` that stands for the parameter's value in a declared task.
+    pub(super) fn placeholder(&self) -> String {
+        format!("{{{}}}", self.name)
+    }
+
+    /// The pattern, anchored so that it must match a whole value.
     pub(super) fn regex(&self) -> Result<Regex, regex::Error> {
         let pattern = self.pattern.as_deref().unwrap_or(PLAIN_WORD);
-        // Checked alone first: `a)|(b` would break out of the anchors.
+        // The pattern is compiled alone first, since `a)|(b` would break out of the anchors.
         Regex::new(pattern)?;
         Regex::new(&format!(r"\A(?:{pattern})\z"))
     }
 
+    /// The error tells the user which values the parameter accepts.
     pub fn check(&self, value: &str) -> Result<(), String> {
-        let wanted = match (&self.choices[..], &self.pattern) {
-            ([], _) if !value.contains('\0') && self.regex().is_ok_and(|regex| regex.is_match(value)) => return Ok(()),
-            ([], Some(pattern)) => format!("match {pattern}"),
-            ([], None) => "be a plain word: letters, digits and `_.,:/@=+-`, not starting with a sign".to_owned(),
-            (choices, _) if choices.iter().any(|choice| choice == value) => return Ok(()),
-            (choices, _) => format!("be one of {}", choices.join(", ")),
+        if self.accepts(value) {
+            return Ok(());
+        }
+        let requirement = if !self.choices.is_empty() {
+            format!("be one of {}", self.choices.join(", "))
+        } else if let Some(pattern) = &self.pattern {
+            format!("match {pattern}")
+        } else {
+            "be a plain word: letters, digits and `_.,:/@=+-`, not starting with a sign".to_owned()
         };
-        Err(format!("`{}` must {wanted}, not {value:?}", self.name))
+        Err(format!("`{}` must {requirement}, not {value:?}", self.name))
+    }
+
+    fn accepts(&self, value: &str) -> bool {
+        if !self.choices.is_empty() {
+            return self.choices.iter().any(|choice| choice == value);
+        }
+        !value.contains('\0') && self.regex().is_ok_and(|regex| regex.is_match(value))
     }
 }
 
 impl Task {
-    /// Binds arguments to a declared task's parameters by position. A discovered task's are its runner's business.
+    /// Binds arguments to a declared task's parameters by position. A discovered task's runner binds its own.
     pub fn bind(&self, args: &[String]) -> Result<Values, String> {
-        let bad = |problem: String| format!("{problem}. Usage: {}", self.usage());
+        let with_usage = |problem: String| format!("{problem}. Usage: {}", self.usage());
         if args.iter().any(|arg| arg.contains('\0')) {
-            return Err(bad("an argument holds a NUL character".to_owned()));
+            return Err(with_usage("an argument holds a NUL character".to_owned()));
         }
         if self.declared.is_none() {
             return Ok(Values::new());
         }
         if args.len() > self.params.len() {
-            let most = count(self.params.len() as u64, "argument");
-            return Err(bad(format!(
-                "task {} takes {most} at most, and got {args:?}. Give values only, in order",
+            let limit = count(self.params.len() as u64, "argument");
+            return Err(with_usage(format!(
+                "task {} takes {limit} at most, and got {args:?}. Give values only, in order",
                 self.id
             )));
         }
-        let bound = self.params.iter().enumerate().map(|(position, param)| {
+
+        let mut values = Values::new();
+        for (position, param) in self.params.iter().enumerate() {
             let Some(value) = args.get(position).or(param.default.as_ref()) else {
-                return Err(bad(format!("task {} needs a value for `{}`", self.id, param.name)));
+                return Err(with_usage(format!(
+                    "task {} needs a value for `{}`",
+                    self.id, param.name
+                )));
             };
-            param.check(value).map_err(bad)?;
-            Ok((param.name.clone(), value.clone()))
-        });
-        bound.collect()
+            param.check(value).map_err(with_usage)?;
+            values.insert(param.name.clone(), value.clone());
+        }
+        Ok(values)
     }
 
+    /// The command line to run. A declared task gets `values` filled in, and a discovered task gets `args` appended.
     pub fn argv_with(&self, args: &[String], values: &Values) -> Vec<String> {
         if self.declared.is_some() {
-            return self.argv.iter().map(|word| fill(word, values)).collect();
+            return self.argv.iter().map(|word| fill_placeholders(word, values)).collect();
         }
-        let separator = (self.separates_args && !args.is_empty()).then(|| "--".to_owned());
-        self.argv
-            .iter()
-            .cloned()
-            .chain(separator)
-            .chain(args.iter().cloned())
-            .collect()
+        let mut argv = self.argv.clone();
+        if self.separates_args && !args.is_empty() {
+            argv.push("--".to_owned());
+        }
+        argv.extend_from_slice(args);
+        argv
     }
 
-    /// A needed task's arguments: the values of the needing task's parameters of the same names.
+    /// This task's arguments when another task needs it: that task's `values` for the parameters of the same names.
     pub fn args_from(&self, values: &Values) -> Vec<String> {
-        let params = self.params.iter().filter(|_| self.declared.is_some());
-        params
+        if self.declared.is_none() {
+            return Vec::new();
+        }
+        self.params
+            .iter()
             .map_while(|param| values.get(&param.name).or(param.default.as_ref()).cloned())
             .collect()
     }
 
+    /// A declared task's `env`, with `values` filled in.
     pub fn env_with(&self, values: &Values) -> BTreeMap<String, Option<String>> {
-        let env = self.declared.iter().flat_map(|declared| &declared.env);
-        env.map(|(name, value)| (name.clone(), Some(fill(value, values))))
+        let Some(declared) = &self.declared else {
+            return BTreeMap::new();
+        };
+        declared
+            .env
+            .iter()
+            .map(|(name, value)| (name.clone(), Some(fill_placeholders(value, values))))
             .collect()
     }
 }
 
-/// Replaces each `{name}` of a parameter in one pass. Other braces stay, as a JSONPath or `${VAR}` needs.
-pub(super) fn fill(template: &str, values: &Values) -> String {
-    let mut filled = String::new();
-    let mut after_dollar = false;
-    for (position, piece) in template.split('{').enumerate() {
-        match piece
-            .split_once('}')
-            .and_then(|(name, rest)| Some((values.get(name)?, rest)))
+/// Replaces each `{name}` of a parameter, in one pass. Other braces stay, as a JSONPath or `${VAR}` needs.
+pub(super) fn fill_placeholders(template: &str, values: &Values) -> String {
+    let mut pieces = template.split('{');
+    let mut previous = pieces.next().unwrap_or_default();
+    let mut filled = previous.to_owned();
+    for piece in pieces {
+        if !previous.ends_with('$')
+            && let Some((name, rest)) = piece.split_once('}')
+            && let Some(value) = values.get(name)
         {
-            _ if position == 0 => filled += piece,
-            Some((value, rest)) if !after_dollar => filled.extend([value, rest]),
-            _ => filled.extend(["{", piece]),
+            filled.extend([value, rest]);
+        } else {
+            filled.extend(["{", piece]);
         }
-        after_dollar = piece.ends_with('$');
+        previous = piece;
     }
     filled
 }
@@ -155,7 +190,7 @@ mod tests {
         #[test]
         fn a_value_is_never_expanded_again(first in "[{}ab ]{0,8}", second in "[{}ab ]{0,8}") {
             let values = Values::from([("a".into(), first.clone()), ("b".into(), second.clone())]);
-            prop_assert_eq!(fill("{.x}{a}/{b}${a}", &values), format!("{{.x}}{first}/{second}${{a}}"));
+            prop_assert_eq!(fill_placeholders("{.x}{a}/{b}${a}", &values), format!("{{.x}}{first}/{second}${{a}}"));
         }
 
         #[test]

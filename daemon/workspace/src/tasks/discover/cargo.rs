@@ -5,15 +5,16 @@ use serde::Deserialize;
 use serde_json::Value;
 use toml::Spanned;
 
-use super::source::{Source, strings, toml_file};
+use super::formats::{read_toml, strings};
+use super::source::Source;
 use super::{Runner, Task};
 
 pub const RUNNER: Runner = Runner {
-    claims: |_, name| name == "Cargo.toml",
+    matches: |_, name| name == "Cargo.toml",
     read,
 };
 pub const ALIASES: Runner = Runner {
-    claims: |dir, name| ["config.toml", "config"].contains(&name) && dir.ends_with(".cargo"),
+    matches: |dir, name| ["config.toml", "config"].contains(&name) && dir.ends_with(".cargo"),
     read: read_aliases,
 };
 
@@ -24,66 +25,74 @@ struct Config {
 }
 
 fn read(source: &Source) -> Result<Vec<Task>, String> {
-    let (manifest, _): (Value, _) = toml_file(source)?;
+    let (manifest, _) = read_toml::<Value>(source)?;
     let is_workspace = manifest.get("workspace").is_some();
-    let is_member = !is_workspace && source.above(&["Cargo.toml"]).is_some();
-    let everywhere = if is_workspace
-        && manifest.get("package").is_some()
-        && manifest["workspace"].get("default-members").is_none()
-    {
+    let is_member = !is_workspace && source.nearest_above(&["Cargo.toml"]).is_some();
+    let scope = if builds_only_root_package(&manifest) {
         " --workspace"
     } else {
         ""
     };
-    let task = |name, line: &str, description| source.standard("cargo", name, line, description);
+    let task = |name, command: &str, description| source.standard_task("cargo", name, command, description);
+
     let mut tasks = vec![
-        task("build", &format!("cargo build{everywhere}"), "Compile the Rust code"),
+        task("build", &format!("cargo build{scope}"), "Compile the Rust code"),
         task(
             "test",
-            &format!("cargo test{everywhere}"),
+            &format!("cargo test{scope}"),
             "Run the Rust unit and integration tests",
         ),
     ];
-    tasks.extend(
-        source
-            .beside("src/main.rs")
-            .map(|_| task("run", "cargo run", "Build and start the program")),
-    );
-    if !is_member {
-        tasks.extend([
-            task("check", &format!("cargo check{everywhere}"), "Typecheck the Rust code"),
-            task(
-                "clippy",
-                &format!("cargo clippy{everywhere} --all-targets"),
-                "Lint the Rust code",
-            ),
-            task("fmt", "cargo fmt --all", "Format the Rust code"),
-            task(
-                "doc",
-                &format!("cargo doc{everywhere} --no-deps"),
-                "Build the API documentation",
-            ),
-        ]);
-        tasks.extend(
-            manifest
-                .get("bench")
-                .map(|_| task("bench", "cargo bench", "Run the benchmarks")),
-        );
-        tasks.push(Task {
-            installs: true,
-            ..task("fetch", "cargo fetch", "Download and install the Rust dependencies")
-        });
+    if source.relative("src/main.rs").is_some() {
+        tasks.push(task("run", "cargo run", "Build and start the program"));
     }
+    if is_member {
+        return Ok(tasks);
+    }
+
+    tasks.extend([
+        task("check", &format!("cargo check{scope}"), "Typecheck the Rust code"),
+        task(
+            "clippy",
+            &format!("cargo clippy{scope} --all-targets"),
+            "Lint the Rust code",
+        ),
+        task("fmt", "cargo fmt --all", "Format the Rust code"),
+        task(
+            "doc",
+            &format!("cargo doc{scope} --no-deps"),
+            "Build the API documentation",
+        ),
+    ]);
+    if manifest.get("bench").is_some() {
+        tasks.push(task("bench", "cargo bench", "Run the benchmarks"));
+    }
+    tasks.push(Task {
+        installs: true,
+        ..task("fetch", "cargo fetch", "Download and install the Rust dependencies")
+    });
     Ok(tasks)
 }
 
-fn read_aliases(source: &Source) -> Result<Vec<Task>, String> {
-    let (Config { alias }, lines) = toml_file(source)?;
-    let dir = source.dir().strip_suffix("/.cargo").unwrap_or(".");
-    let task = |(name, expansion): (Spanned<String>, Value)| Task {
-        dir: dir.to_owned(),
-        body: format!("cargo {}", strings(&expansion).join(" ")),
-        ..source.task("cargo", &["cargo"], name.get_ref(), lines.at(name.span().start))
+/// Whether this is a workspace in which a bare `cargo build` would leave out the members.
+fn builds_only_root_package(manifest: &Value) -> bool {
+    let Some(workspace) = manifest.get("workspace") else {
+        return false;
     };
-    Ok(alias.into_iter().map(task).collect())
+    manifest.get("package").is_some() && workspace.get("default-members").is_none()
+}
+
+fn read_aliases(source: &Source) -> Result<Vec<Task>, String> {
+    let (config, lines) = read_toml::<Config>(source)?;
+    let dir = source.dir().strip_suffix("/.cargo").unwrap_or(".");
+
+    let mut tasks = Vec::new();
+    for (name, expansion) in config.alias {
+        tasks.push(Task {
+            dir: dir.to_owned(),
+            body: format!("cargo {}", strings(&expansion).join(" ")),
+            ..source.task("cargo", &["cargo"], name.get_ref(), lines.line_at(name.span().start))
+        });
+    }
+    Ok(tasks)
 }

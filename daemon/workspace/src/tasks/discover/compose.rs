@@ -5,11 +5,12 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_saphyr::Spanned;
 
-use super::source::{Source, strings, yaml};
+use super::formats::{read_yaml, strings};
+use super::source::Source;
 use super::{Runner, Task};
 
 pub const RUNNER: Runner = Runner {
-    claims: |_, name| variant(name).is_some(),
+    matches: |_, name| variant(name).is_some(),
     read,
 };
 
@@ -18,7 +19,7 @@ struct File {
     services: Option<IndexMap<Spanned<String>, Value>>,
 }
 
-/// The `dev` of `compose.dev.yml`; empty for the main file.
+/// The `dev` of `compose.dev.yml`. It is empty for the main file, and `None` for a name that is no Compose file's.
 fn variant(name: &str) -> Option<&str> {
     let stem = name.strip_suffix(".yml").or(name.strip_suffix(".yaml"))?;
     let rest = stem.trim_start_matches("docker-").strip_prefix("compose")?;
@@ -30,35 +31,38 @@ fn variant(name: &str) -> Option<&str> {
 }
 
 fn read(source: &Source) -> Result<Vec<Task>, String> {
-    let is_default = matches!(variant(source.name()), Some("" | "override"));
-    let program = if is_default {
+    let is_read_by_default = matches!(variant(source.name()), Some("" | "override"));
+    let program = if is_read_by_default {
         vec!["docker", "compose", "up"]
     } else {
         vec!["docker", "compose", "-f", source.name(), "up"]
     };
-    let services = yaml::<Option<File>>(source)?
-        .unwrap_or_default()
-        .services
-        .unwrap_or_default();
-    // A service with no image or build only adds to one that another file defines.
-    let defined = services.into_iter().filter(|(_, service)| {
-        ["image", "build", "extends"]
+    let file = read_yaml::<Option<File>>(source)?.unwrap_or_default();
+
+    let mut tasks = Vec::new();
+    for (name, service) in file.services.unwrap_or_default() {
+        // A service with no image or build only adds to one that another file defines.
+        let is_defined_here = ["image", "build", "extends"]
             .iter()
-            .any(|key| service.get(key).is_some())
-    });
-    let tasks = defined.map(|(name, service)| {
+            .any(|key| service.get(key).is_some());
+        if !is_defined_here {
+            continue;
+        }
         let task = source.task("compose", &program, &name.value, name.referenced.line() as usize);
-        let image = service["image"]
-            .as_str()
-            .filter(|image| !image.contains('$'))
-            .map(|image| format!(" ({image})"));
-        Task {
-            description: Some(format!("Start the {} service{}", name.value, image.unwrap_or_default())),
+        tasks.push(Task {
+            description: Some(description(&name.value, &service)),
             body: task.argv.join(" "),
             expanded: strings(&service["command"]).join(" "),
             is_standard: true,
             ..task
-        }
-    });
-    Ok(tasks.collect())
+        });
+    }
+    Ok(tasks)
+}
+
+fn description(name: &str, service: &Value) -> String {
+    match service["image"].as_str() {
+        Some(image) if !image.contains('$') => format!("Start the {name} service ({image})"),
+        _ => format!("Start the {name} service"),
+    }
 }

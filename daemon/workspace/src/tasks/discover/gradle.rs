@@ -4,84 +4,108 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::source::{Lines, Source};
+use super::formats::LineIndex;
+use super::source::Source;
 use super::{Runner, Task};
 
 pub const RUNNER: Runner = Runner {
-    claims: |dir, name| SCRIPTS.contains(&name) && !dir.ends_with("buildSrc"),
+    matches: |dir, name| BUILD_SCRIPTS.contains(&name) && !dir.ends_with("buildSrc"),
     read,
 };
 
-const SCRIPTS: [&str; 2] = ["build.gradle.kts", "build.gradle"];
+const BUILD_SCRIPTS: [&str; 2] = ["build.gradle.kts", "build.gradle"];
 
-static REGISTERED: LazyLock<Regex> = LazyLock::new(|| {
+struct Plugin {
+    id: &'static str,
+    task: &'static str,
+    description: &'static str,
+}
+
+const PLUGINS: [Plugin; 3] = [
+    Plugin {
+        id: "org.springframework.boot",
+        task: "bootRun",
+        description: "Start the Spring Boot application locally",
+    },
+    Plugin {
+        id: "application",
+        task: "run",
+        description: "Start the application",
+    },
+    Plugin {
+        id: "spotless",
+        task: "spotlessApply",
+        description: "Format the source code",
+    },
+];
+
+/// The first group is the line's indentation. Each form then has one group, for the task's name.
+static REGISTRATION: LazyLock<Regex> = LazyLock::new(|| {
     let forms = [
         r#"(?:tasks\.)?(?:register|task)(?:<[\w.]+>)?\(\s*["']([\w-]+)"#,
         r#"tasks\.create(?:<[\w.]+>)?\(\s*["']([\w-]+)"#,
         r"task\s+(\w+)",
         r"val\s+(\w+)\s+by\s+tasks\.(?:registering|creating)",
     ];
-    Regex::new(&format!(r"(?m)^([ \t]*)(?:(?:val|def) \w+ = )?(?:{})", forms.join("|"))).expect("it is valid")
+    let pattern = format!(r"(?m)^([ \t]*)(?:(?:val|def) \w+ = )?(?:{})", forms.join("|"));
+    Regex::new(&pattern).expect("the pattern is valid")
 });
 static DESCRIPTION: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"description\s*[=(]?\s*["']([^"'\n]+)"#).expect("it is valid"));
+    LazyLock::new(|| Regex::new(r#"description\s*[=(]?\s*["']([^"'\n]+)"#).expect("the pattern is valid"));
 
 fn read(source: &Source) -> Result<Vec<Task>, String> {
-    let (text, gradle) = (source.text()?, source.wrapper("gradlew", "gradle"));
-    let task = |name, description| source.standard("gradle", name, &format!("{gradle} {name}"), description);
+    let text = source.text()?;
+    let gradle = source.wrapper_script_or("gradlew", "gradle");
+    let task = |name, description| source.standard_task("gradle", name, &format!("{gradle} {name}"), description);
+
     let mut tasks = vec![
         task("build", "Compile, test and package"),
         task("test", "Run the unit tests"),
     ];
-    if source.above(&SCRIPTS).is_none() {
-        tasks.extend([
-            task("check", "Run all checks"),
-            task("clean", "Delete the build output"),
-        ]);
+    let is_root_project = source.nearest_above(&BUILD_SCRIPTS).is_none();
+    if is_root_project {
+        tasks.push(task("check", "Run all checks"));
+        tasks.push(task("clean", "Delete the build output"));
     }
-    let plugins = [
-        (
-            "org.springframework.boot",
-            "bootRun",
-            "Start the Spring Boot application locally",
-        ),
-        ("application", "run", "Start the application"),
-        ("spotless", "spotlessApply", "Format the source code"),
-    ];
-    let applies = |plugin: &str| {
-        text.lines().any(|line| {
-            line.trim() == plugin
-                || ((line.contains("id") || line.contains("plugin"))
-                    && line.split(['"', '\'']).any(|id| id.ends_with(plugin)))
-        })
-    };
-    tasks.extend(
-        plugins
-            .iter()
-            .filter(|(plugin, ..)| applies(plugin))
-            .map(|(_, name, description)| task(name, description)),
-    );
+    for plugin in PLUGINS {
+        if text.lines().any(|line| applies_plugin(line, plugin.id)) {
+            tasks.push(task(plugin.task, plugin.description));
+        }
+    }
+    tasks.extend(registered_tasks(source, &text, &gradle));
+    Ok(tasks)
+}
 
-    let lines = Lines::of(&text);
-    let found: Vec<_> = REGISTERED.captures_iter(&text).collect();
-    for (position, registered) in found.iter().enumerate() {
-        let Some(name) = registered.iter().skip(2).flatten().next() else {
+fn applies_plugin(line: &str, id: &str) -> bool {
+    if line.trim() == id {
+        return true;
+    }
+    let is_about_plugins = line.contains("id") || line.contains("plugin");
+    is_about_plugins && line.split(['"', '\'']).any(|part| part.ends_with(id))
+}
+
+fn registered_tasks(source: &Source, text: &str, gradle: &str) -> Vec<Task> {
+    let lines = LineIndex::new(text);
+    let mut tasks = Vec::new();
+    let mut registrations = REGISTRATION.captures_iter(text).peekable();
+    while let Some(registration) = registrations.next() {
+        let Some(name) = registration.iter().skip(2).flatten().next() else {
             continue;
         };
-        let rest = &text[name.end()
-            ..found
-                .get(position + 1)
-                .map_or(text.len(), |next| next.get_match().start())];
-        let body = rest
-            .split(&format!("\n{}}}", &registered[1]))
+
+        // The body ends at a brace that is indented as the registration is, or else at the next registration.
+        let next_start = registrations.peek().map_or(text.len(), |next| next.get_match().start());
+        let closing_brace = format!("\n{}}}", &registration[1]);
+        let body = text[name.end()..next_start]
+            .split(&closing_brace)
             .next()
             .unwrap_or_default();
-        let description = DESCRIPTION.captures(body).map(|described| described[1].to_owned());
+
         tasks.push(Task {
-            description,
+            description: DESCRIPTION.captures(body).map(|found| found[1].to_owned()),
             body: body.to_owned(),
-            ..source.task("gradle", &[&gradle], name.as_str(), lines.at(name.start()))
+            ..source.task("gradle", &[gradle], name.as_str(), lines.line_at(name.start()))
         });
     }
-    Ok(tasks)
+    tasks
 }

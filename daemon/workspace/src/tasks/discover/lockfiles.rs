@@ -1,39 +1,41 @@
-//! A lockfile yields the task that installs what it locks.
+//! For each lockfile, the task that installs the dependencies in it.
 
 use super::source::Source;
 use super::{Runner, Task};
 
 pub const RUNNER: Runner = Runner {
-    claims: |_, name| LOCKFILES.iter().any(|(file, _)| *file == name),
+    matches: |_, name| install_command(name).is_some(),
     read,
 };
 
-const LOCKFILES: [(&str, &str); 11] = [
-    ("package-lock.json", "npm ci"),
-    ("pnpm-lock.yaml", "pnpm install"),
-    ("yarn.lock", "yarn install"),
-    ("bun.lock", "bun install"),
-    ("bun.lockb", "bun install"),
-    ("uv.lock", "uv sync"),
-    ("poetry.lock", "poetry install"),
-    ("pdm.lock", "pdm install"),
-    ("Pipfile.lock", "pipenv sync --dev"),
-    ("Gemfile.lock", "bundle install"),
-    ("composer.lock", "composer install"),
-];
-
-fn read(source: &Source) -> Result<Vec<Task>, String> {
-    Ok(LOCKFILES
-        .iter()
-        .filter(|(file, _)| *file == source.name())
-        .map(|(_, line)| install_task(source, line))
-        .collect())
+fn install_command(lockfile: &str) -> Option<&'static str> {
+    match lockfile {
+        "package-lock.json" => Some("npm ci"),
+        "pnpm-lock.yaml" => Some("pnpm install"),
+        "yarn.lock" => Some("yarn install"),
+        "bun.lock" | "bun.lockb" => Some("bun install"),
+        "uv.lock" => Some("uv sync"),
+        "poetry.lock" => Some("poetry install"),
+        "pdm.lock" => Some("pdm install"),
+        "Pipfile.lock" => Some("pipenv sync --dev"),
+        "Gemfile.lock" => Some("bundle install"),
+        "composer.lock" => Some("composer install"),
+        _ => None,
+    }
 }
 
-pub fn install_task(source: &Source, line: &'static str) -> Task {
-    let runner = line.split(' ').next().unwrap_or(line);
+fn read(source: &Source) -> Result<Vec<Task>, String> {
+    match install_command(source.name()) {
+        Some(command) => Ok(vec![install_task(source, command)]),
+        None => Ok(Vec::new()),
+    }
+}
+
+/// The `install` task that runs `command`. Its runner is the command's program.
+pub fn install_task(source: &Source, command: &'static str) -> Task {
+    let runner = command.split(' ').next().unwrap_or(command);
     Task {
         installs: true,
-        ..source.standard(runner, "install", line, "Install the dependencies")
+        ..source.standard_task(runner, "install", command, "Install the dependencies")
     }
 }

@@ -4,40 +4,50 @@ use super::source::Source;
 use super::{Runner, Task};
 
 pub const RUNNER: Runner = Runner {
-    claims: |_, name| name == "pom.xml",
+    matches: |_, name| name == "pom.xml",
     read,
 };
 
-const PLUGINS: [(&str, &str, &str); 3] = [
-    (
-        "spring-boot-maven-plugin",
-        "spring-boot:run",
-        "Start the Spring Boot application locally",
-    ),
-    (
-        "quarkus-maven-plugin",
-        "quarkus:dev",
-        "Start the Quarkus application locally",
-    ),
-    ("spotless-maven-plugin", "spotless:apply", "Format the source code"),
+struct Plugin {
+    artifact: &'static str,
+    goal: &'static str,
+    description: &'static str,
+}
+
+const PLUGINS: [Plugin; 3] = [
+    Plugin {
+        artifact: "spring-boot-maven-plugin",
+        goal: "spring-boot:run",
+        description: "Start the Spring Boot application locally",
+    },
+    Plugin {
+        artifact: "quarkus-maven-plugin",
+        goal: "quarkus:dev",
+        description: "Start the Quarkus application locally",
+    },
+    Plugin {
+        artifact: "spotless-maven-plugin",
+        goal: "spotless:apply",
+        description: "Format the source code",
+    },
 ];
 
 fn read(source: &Source) -> Result<Vec<Task>, String> {
-    let (text, maven) = (source.text()?, source.wrapper("mvnw", "mvn"));
-    let task = |name, description| source.standard("maven", name, &format!("{maven} {name}"), description);
+    let text = source.text()?;
+    let maven = source.wrapper_script_or("mvnw", "mvn");
+    let task = |name, description| source.standard_task("maven", name, &format!("{maven} {name}"), description);
+
     let mut tasks = vec![task("test", "Run the unit tests"), task("package", "Build the jar")];
-    if source.above(&["pom.xml"]).is_none() {
-        tasks.extend([
-            task("compile", "Compile the source code"),
-            task("verify", "Run all checks and integration tests"),
-            task("clean", "Delete the build output"),
-        ]);
+    let is_root_project = source.nearest_above(&["pom.xml"]).is_none();
+    if is_root_project {
+        tasks.push(task("compile", "Compile the source code"));
+        tasks.push(task("verify", "Run all checks and integration tests"));
+        tasks.push(task("clean", "Delete the build output"));
     }
-    tasks.extend(
-        PLUGINS
-            .iter()
-            .filter(|(plugin, ..)| text.contains(plugin))
-            .map(|(_, goal, description)| task(goal, description)),
-    );
+    for plugin in PLUGINS {
+        if text.contains(plugin.artifact) {
+            tasks.push(task(plugin.goal, plugin.description));
+        }
+    }
     Ok(tasks)
 }

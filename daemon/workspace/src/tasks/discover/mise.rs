@@ -8,21 +8,22 @@ use serde::Deserialize;
 use serde_json::Value;
 use toml::Spanned;
 
-use super::source::{Lines, Source, strings, toml_file};
+use super::formats::{LineIndex, list_items, read_toml, referenced_task, strings};
+use super::source::Source;
 use super::{Runner, Task};
 
-// These see every file of the workspace, so each starts with a cheap look at the text.
+// `matches` is called for every file of the workspace, so each starts with a cheap test.
 pub const RUNNER: Runner = Runner {
-    claims: |dir, name| name.ends_with(".toml") && CONFIGS.iter().any(|config| dir.join(name).ends_with(config)),
+    matches: |dir, name| name.ends_with(".toml") && CONFIG_FILES.iter().any(|config| dir.join(name).ends_with(config)),
     read,
 };
 pub const FILE_TASKS: Runner = Runner {
-    claims: |dir, _| dir.to_string_lossy().contains("mise") && task_folder(dir).is_some(),
+    matches: |dir, _| dir.to_string_lossy().contains("mise") && task_folder(dir).is_some(),
     read: read_file_task,
 };
 
-/// The longer ones first, since they end in the shorter.
-const CONFIGS: [&str; 6] = [
+/// The longer paths are first, since they end in the shorter ones.
+const CONFIG_FILES: [&str; 6] = [
     ".config/mise/config.toml",
     ".config/mise.toml",
     ".mise/config.toml",
@@ -30,7 +31,7 @@ const CONFIGS: [&str; 6] = [
     "mise.toml",
     ".mise.toml",
 ];
-const FOLDERS: [&str; 5] = [
+const TASK_FOLDERS: [&str; 5] = [
     ".config/mise/tasks",
     ".mise/tasks",
     "mise/tasks",
@@ -69,79 +70,78 @@ struct Config {
 }
 
 fn read(source: &Source) -> Result<Vec<Task>, String> {
-    let config = CONFIGS
-        .iter()
+    let config_file = CONFIG_FILES
+        .into_iter()
         .find(|config| Path::new(&source.file).ends_with(config))
-        .unwrap_or(&"");
-    let dir = above(&source.file, config);
-    let (Config { tasks, task_config }, lines) = toml_file(source)?;
-    let mut found = from_entries(source, &dir, tasks, &lines);
-    let to_project = "../".repeat(config.matches('/').count());
-    found.extend(local_overrides(source, &to_project, &dir, &found));
-    for include in strings(&task_config["includes"]) {
-        let path = format!("{to_project}{include}");
-        if let Some(file) = source.beside(&path) {
-            found.extend(
-                file.absorb(|| toml_file(&file).map(|(entries, lines)| from_entries(&file, &dir, entries, &lines))),
-            );
+        .unwrap_or_default();
+    let dir = project_dir(&source.file, config_file);
+    let path_to_project = "../".repeat(config_file.matches('/').count());
+
+    let (config, lines) = read_toml::<Config>(source)?;
+    let mut tasks = tasks_from_entries(source, &dir, config.tasks, &lines);
+    tasks.extend(local_overrides(source, &path_to_project, &dir, &tasks));
+
+    // An include is either a TOML file of tasks or a folder of scripts.
+    for include in strings(&config.task_config["includes"]) {
+        let path = format!("{path_to_project}{include}");
+        if let Some(file) = source.relative(&path) {
+            tasks.extend(file.read_as_include(|| {
+                let (entries, lines) = read_toml(&file)?;
+                Ok(tasks_from_entries(&file, &dir, entries, &lines))
+            }));
         }
-        for (name, file) in source.files_in(&path) {
-            found.extend(file.absorb(|| file_task(&file, &dir, &name)));
+        for (path_in_folder, file) in source.files_in(&path) {
+            tasks.extend(file.read_as_include(|| file_task(&file, &dir, &path_in_folder)));
         }
     }
-    Ok(found)
+    Ok(tasks)
 }
 
-/// `file` is relative to its project. The lowest rank counts.
-pub fn rank(file: &str) -> usize {
-    PRECEDENCE
-        .iter()
-        .position(|place| Path::new(file).starts_with(place))
-        .map_or(0, |position| position + 1)
+/// Of two files that define a name, the one of lower rank wins. `file` is relative to its project.
+pub fn file_rank(file: &str) -> usize {
+    match PRECEDENCE.iter().position(|place| Path::new(file).starts_with(place)) {
+        Some(position) => position + 1,
+        // An included file wins over all the others.
+        None => 0,
+    }
 }
 
 /// The user's own versions of the `shared` tasks. Git usually ignores their files, so the walk does not find them.
-fn local_overrides(source: &Source, to_project: &str, dir: &str, shared: &[Task]) -> Vec<Task> {
-    let mut found = Vec::new();
+fn local_overrides(source: &Source, path_to_project: &str, dir: &str, shared: &[Task]) -> Vec<Task> {
+    let mut overrides = Vec::new();
     for name in PRECEDENCE.iter().filter(|name| name.ends_with(".local.toml")) {
-        let Some(file) = source.beside(&format!("{to_project}{name}")) else {
+        let Some(file) = source.relative(&format!("{path_to_project}{name}")) else {
             continue;
         };
-        found.extend(file.nested(|| {
-            let (Config { tasks, .. }, lines) = toml_file(&file)?;
-            Ok(from_entries(&file, dir, tasks, &lines))
+        overrides.extend(file.read_nested(|| {
+            let (config, lines) = read_toml::<Config>(&file)?;
+            Ok(tasks_from_entries(&file, dir, config.tasks, &lines))
         }));
     }
-    let names: HashSet<&str> = shared.iter().map(|task| task.name.as_str()).collect();
-    found.retain(|task| names.contains(task.name.as_str()));
-    found
+    let shared_names: HashSet<&str> = shared.iter().map(|task| task.name.as_str()).collect();
+    overrides.retain(|task| shared_names.contains(task.name.as_str()));
+    overrides
 }
 
-fn from_entries(source: &Source, dir: &str, entries: Entries, lines: &Lines) -> Vec<Task> {
-    let task = |(name, entry): (Spanned<String>, Value)| {
-        describe(source, dir, name.get_ref(), lines.at(name.span().start), &entry)
-    };
-    entries.into_iter().map(task).collect()
-}
-
-fn describe(source: &Source, dir: &str, name: &str, line: usize, entry: &Value) -> Task {
-    let run = if entry.is_object() { &entry["run"] } else { entry };
-    let steps = run
-        .as_array()
+fn tasks_from_entries(source: &Source, dir: &str, entries: Entries, lines: &LineIndex) -> Vec<Task> {
+    entries
         .into_iter()
-        .flatten()
-        .flat_map(|step| [&step["task"], &step["tasks"]]);
-    let needed = steps
+        .map(|(name, entry)| task_from_entry(source, dir, name.get_ref(), lines.line_at(name.span().start), &entry))
+        .collect()
+}
+
+fn task_from_entry(source: &Source, dir: &str, name: &str, line: usize, entry: &Value) -> Task {
+    let run = if entry.is_object() { &entry["run"] } else { entry };
+    let references = list_items(run)
+        .iter()
+        .flat_map(|step| [&step["task"], &step["tasks"]])
         .chain([&entry["depends"], &entry["depends_post"]])
         .flat_map(strings);
     Task {
         dir: dir.to_owned(),
         description: entry["description"].as_str().map(str::to_owned),
         body: [strings(run), strings(&entry["file"])].concat().join("\n"),
-        calls: needed
-            .filter_map(|task| task.split_whitespace().next())
-            .map(str::to_owned)
-            .collect(),
+        calls: references.filter_map(referenced_task).collect(),
         aliases: strings(&entry["alias"]).into_iter().map(str::to_owned).collect(),
         confirms: !entry["confirm"].is_null(),
         private: entry["hide"] == true,
@@ -149,50 +149,66 @@ fn describe(source: &Source, dir: &str, name: &str, line: usize, entry: &Value) 
     }
 }
 
-/// The task folder that `dir` is or lies in, and which of the usual ones it is.
+/// The task folder that `dir` is or lies in, and which of [`TASK_FOLDERS`] that is.
 fn task_folder(dir: &Path) -> Option<(&Path, &'static str)> {
-    dir.ancestors()
-        .find_map(|above| Some((above, *FOLDERS.iter().find(|folder| above.ends_with(folder))?)))
+    dir.ancestors().find_map(|ancestor| {
+        let kind = TASK_FOLDERS.into_iter().find(|folder| ancestor.ends_with(folder))?;
+        Some((ancestor, kind))
+    })
 }
 
 fn read_file_task(source: &Source) -> Result<Vec<Task>, String> {
-    let Some((folder, usual)) = task_folder(Path::new(source.dir())) else {
+    let Some((folder_path, kind)) = task_folder(Path::new(source.dir())) else {
         return Ok(Vec::new());
     };
-    let folder = folder.to_string_lossy();
-    file_task(source, &above(&folder, usual), &source.file[folder.len() + 1..])
+    let folder = folder_path.to_string_lossy();
+    let path_in_folder = &source.file[folder.len() + 1..];
+    file_task(source, &project_dir(&folder, kind), path_in_folder)
 }
 
-/// mise runs only executable files, and reads their settings from `#MISE` comments.
 fn file_task(source: &Source, dir: &str, path_in_folder: &str) -> Result<Vec<Task>, String> {
+    // mise runs only executable files.
     if !source.is_executable() {
         return Ok(Vec::new());
     }
     let body = source.text()?;
-    let comments = body
-        .lines()
-        .filter_map(|line| line.strip_prefix('#').or(line.strip_prefix("//")))
-        .map(str::trim_start);
-    let settings = comments.filter_map(|comment| {
-        ["MISE ", "[MISE] ", "mise "]
-            .iter()
-            .find_map(|mark| comment.strip_prefix(mark))
-    });
-    let entry: Value = settings
-        .filter_map(|setting| toml::from_str::<serde_json::Map<_, _>>(setting).ok())
-        .flatten()
-        .collect();
     let name = Path::new(path_in_folder)
         .with_extension("")
         .to_string_lossy()
         .replace('/', ":");
-    Ok(vec![Task {
-        body: body.clone(),
-        ..describe(source, dir, name.trim_end_matches(":_default"), 1, &entry)
-    }])
+    let task = task_from_entry(
+        source,
+        dir,
+        name.trim_end_matches(":_default"),
+        1,
+        &settings_in_comments(&body),
+    );
+    Ok(vec![Task { body, ..task }])
 }
 
-fn above(path: &str, ending: &str) -> String {
-    let dir = path.strip_suffix(ending).unwrap_or(path).trim_end_matches('/');
-    if dir.is_empty() { "." } else { dir }.to_owned()
+/// The settings in a script's comments, each of which is a line of TOML, as in `#MISE description="Build"`.
+fn settings_in_comments(script: &str) -> Value {
+    let mut settings = serde_json::Map::new();
+    for line in script.lines() {
+        let Some(comment) = line.strip_prefix('#').or(line.strip_prefix("//")) else {
+            continue;
+        };
+        let markers = ["MISE ", "[MISE] ", "mise "];
+        if let Some(setting) = markers
+            .iter()
+            .find_map(|marker| comment.trim_start().strip_prefix(marker))
+            && let Ok(table) = toml::from_str::<serde_json::Map<_, _>>(setting)
+        {
+            settings.extend(table);
+        }
+    }
+    Value::Object(settings)
+}
+
+/// The directory of the project in which `path` is `path_in_project`.
+fn project_dir(path: &str, path_in_project: &str) -> String {
+    match path.strip_suffix(path_in_project).unwrap_or(path).trim_end_matches('/') {
+        "" => ".".to_owned(),
+        dir => dir.to_owned(),
+    }
 }

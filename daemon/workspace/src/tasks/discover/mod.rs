@@ -1,7 +1,8 @@
-//! Finds tasks by reading files. It never runs anything: even `make -n` executes repository code.
+//! Finds tasks by reading files. Discovery never runs anything, since even `make -n` executes repository code.
 
 mod cargo;
 mod compose;
+mod formats;
 mod go;
 mod gradle;
 mod just;
@@ -21,11 +22,12 @@ mod tox;
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 
+pub use formats::LineIndex;
 use indexmap::IndexMap;
 use indexmap::map::Entry;
+pub use make::MAKEFILE_NAMES;
 pub use python::without_missing_wrapper;
-pub use source::Lines;
-use source::{Notes, Source};
+use source::{DiscoveryState, Source};
 
 use super::Task;
 
@@ -51,22 +53,23 @@ const RUNNERS: &[Runner] = &[
     scripts::RUNNER,
 ];
 
-/// Other people's code, and task files that are only test data or samples.
+/// Directories of other people's code, or of task files that are only test data or samples.
 const SKIPPED_DIRS: &str = "node_modules bower_components site-packages venv vendor vendored third_party thirdparty third-party \
     fixture fixtures __fixtures__ test-fixtures test_fixtures testdata test-data test_data testFixtures __snapshots__ \
     example examples sample samples template templates";
-/// Directly in these, a task file runs the tests. Deeper down it is what they test.
+/// A task file in one of these, or one level below, runs the tests. One that is deeper down is test data.
 const TEST_DIRS: [&str; 4] = ["test", "tests", "__tests__", "spec"];
-const DOT_DIRS: [&str; 6] = [".cargo", ".config", ".mise", ".mise-tasks", ".github", ".circleci"];
+/// The only hidden directories that are not skipped.
+const SEARCHED_DOT_DIRS: [&str; 6] = [".cargo", ".config", ".mise", ".mise-tasks", ".github", ".circleci"];
 
 struct Runner {
     /// Whether a file, given by its directory and its name, is this runner's.
-    claims: fn(&Path, &str) -> bool,
+    matches: fn(&Path, &str) -> bool,
     read: fn(&Source) -> Result<Vec<Task>, String>,
 }
 
-pub struct Found {
-    /// Nearest the root first.
+pub struct Discovered {
+    /// The tasks, those nearest the root first.
     pub tasks: Vec<Task>,
     /// A message for each file that could not be read.
     pub problems: Vec<String>,
@@ -74,83 +77,124 @@ pub struct Found {
     pub consulted: Vec<PathBuf>,
 }
 
-/// `path` is relative to the workspace.
+/// A file and a runner that reads it. The order of the fields is the order in which files are read.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct TaskFile<'a> {
+    depth: usize,
+    dir: &'a str,
+    runner_index: usize,
+    /// Puts `compose.yml` before `compose.dev.yml`.
+    path_len: usize,
+    path: &'a str,
+}
+
+/// Whether discovery reads the file at `path`, which is relative to the workspace.
 pub fn may_define_tasks(path: &Path) -> bool {
-    let (Some(dir), Some(name)) = (path.parent(), path.file_name().and_then(|name| name.to_str())) else {
+    let Some(dir) = path.parent() else {
         return false;
     };
-    RUNNERS.iter().any(|runner| (runner.claims)(dir, name)) && is_own(dir) && !dir.starts_with(".github")
+    let Some(name) = path.file_name().and_then(|name| name.to_str()) else {
+        return false;
+    };
+    RUNNERS.iter().any(|runner| (runner.matches)(dir, name)) && is_own(dir) && !dir.starts_with(".github")
 }
 
-/// Whether what is in a directory is the repository's own, for its people to use.
+/// Whether a directory holds the repository's own files, rather than vendored code, samples or test data.
 pub fn is_own(dir: &Path) -> bool {
     let parts: Vec<&str> = dir.iter().map(|part| part.to_str().unwrap_or(".")).collect();
-    let is_skipped = |part: &&str| {
-        (part.starts_with('.') && !DOT_DIRS.contains(part))
-            || SKIPPED_DIRS.split_ascii_whitespace().any(|known| known == *part)
-    };
-    let below_tests = parts
+    if parts.iter().any(|part| is_skipped_dir(part)) {
+        return false;
+    }
+    let levels_below_tests = parts
         .iter()
-        .position(|part| TEST_DIRS.contains(part))
-        .map_or(0, |at| parts.len() - at - 1);
-    !parts.iter().any(is_skipped) && below_tests <= 1
+        .skip_while(|part| !TEST_DIRS.contains(part))
+        .skip(1)
+        .count();
+    levels_below_tests <= 1
 }
 
-pub fn all(root: &Path, files: &[String]) -> Found {
-    let mut claimed = Vec::new();
-    for file in files {
-        let (dir, name) = file.rsplit_once('/').unwrap_or(("", file));
-        let runners = RUNNERS
-            .iter()
-            .enumerate()
-            .filter(|(_, runner)| (runner.claims)(Path::new(dir), name));
-        claimed.extend(runners.map(|(runner, _)| (file.matches('/').count(), dir, runner, file.len(), file)));
+fn is_skipped_dir(name: &str) -> bool {
+    if name.starts_with('.') {
+        return !SEARCHED_DOT_DIRS.contains(&name);
     }
-    claimed.sort();
-    let (mut tasks, notes) = (Vec::new(), RefCell::new(Notes::default()));
-    for (_, _, runner, _, file) in claimed
-        .into_iter()
-        .filter(|(.., file)| !notes.borrow().absorbed.contains(*file))
-    {
-        match (RUNNERS[runner].read)(&Source::new(root, &notes, file)) {
+    SKIPPED_DIRS.split_ascii_whitespace().any(|skipped| skipped == name)
+}
+
+/// Reads the tasks of `files`, which are relative to `root`.
+pub fn discover(root: &Path, files: &[String]) -> Discovered {
+    let state = RefCell::new(DiscoveryState::default());
+    let mut tasks = Vec::new();
+    for file in in_reading_order(files) {
+        if state.borrow().included.contains(file.path) {
+            continue;
+        }
+        let source = Source::new(root, &state, file.path);
+        match (RUNNERS[file.runner_index].read)(&source) {
             Ok(found) => tasks.extend(found),
-            Err(problem) => notes.borrow_mut().problems.push(format!("{file}: {problem}")),
+            Err(problem) => source.report(&problem),
         }
     }
-    tasks.retain(|task: &Task| !task.name.starts_with('-'));
-    let tasks = keep_one_of_each(tasks, |later, earlier| file_rank(later) < file_rank(earlier));
-    let Notes {
+    // A runner would take such a name for an option.
+    tasks.retain(|task| !task.name.starts_with('-'));
+
+    let DiscoveryState {
         mut problems,
         consulted,
         ..
-    } = notes.into_inner();
+    } = state.into_inner();
     problems.dedup();
-    Found {
-        tasks,
+    Discovered {
+        tasks: dedup_by_name(tasks, |later, earlier| file_rank(later) < file_rank(earlier)),
         problems,
         consulted: consulted.into_keys().collect(),
     }
 }
 
+fn in_reading_order(paths: &[String]) -> Vec<TaskFile<'_>> {
+    let mut files = Vec::new();
+    for path in paths {
+        let (dir, name) = path.rsplit_once('/').unwrap_or(("", path));
+        for (runner_index, runner) in RUNNERS.iter().enumerate() {
+            if (runner.matches)(Path::new(dir), name) {
+                files.push(TaskFile {
+                    depth: path.matches('/').count(),
+                    dir,
+                    runner_index,
+                    path_len: path.len(),
+                    path,
+                });
+            }
+        }
+    }
+    files.sort();
+    files
+}
+
 /// Of the definitions of one name, keeps the one that its runner runs, since that is the one to judge and to show.
-fn keep_one_of_each(tasks: Vec<Task>, overrides: impl Fn(&Task, &Task) -> bool) -> Vec<Task> {
+/// `overrides` is given a later definition and an earlier one.
+fn dedup_by_name(tasks: Vec<Task>, overrides: impl Fn(&Task, &Task) -> bool) -> Vec<Task> {
     let mut kept = IndexMap::with_capacity(tasks.len());
     for task in tasks {
         match kept.entry((task.runner, task.dir.clone(), task.name.clone())) {
-            Entry::Occupied(mut earlier) if overrides(&task, earlier.get()) => drop(earlier.insert(task)),
-            Entry::Occupied(_) => {}
-            Entry::Vacant(free) => drop(free.insert(task)),
+            Entry::Occupied(mut earlier) => {
+                if overrides(&task, earlier.get()) {
+                    earlier.insert(task);
+                }
+            }
+            Entry::Vacant(slot) => {
+                slot.insert(task);
+            }
         }
     }
     kept.into_values().collect()
 }
 
-/// For a runner that has several files in one project: the lowest counts, and the first of equals.
+/// Ranks the files of a runner that has several in one project. The lowest rank wins, and then the file read first.
 fn file_rank(task: &Task) -> usize {
     let file = task.file.strip_prefix(&format!("{}/", task.dir)).unwrap_or(&task.file);
     match task.runner {
-        "mise" => mise::rank(file),
-        "tox" => tox::rank(file),
+        "mise" => mise::file_rank(file),
+        "tox" => tox::file_rank(file),
         _ => 0,
     }
 }

@@ -4,55 +4,71 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::python::launcher;
-use super::source::{Lines, Source};
-use super::{Runner, Task, keep_one_of_each};
+use super::formats::LineIndex;
+use super::python::tool_argv;
+use super::source::Source;
+use super::{Runner, Task, dedup_by_name};
+use crate::shell;
 
 pub const RUNNER: Runner = Runner {
-    claims: |_, name| name == "noxfile.py",
+    matches: |_, name| name == "noxfile.py",
     read,
 };
 
-/// The decorator's arguments and whatever follows it, the function's name, and its indented body.
+/// A function with a `@session` or `@nox.session` decorator.
 static SESSION: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?m)^@(?:\w+\.)?session\b((?s:.*?))^(?:async )?def (\w+)\((?s:.*?):[ \t]*(?:#.*)?\n((?:(?:[ \t].*)?\n|[ \t].*\z)*)").expect("it is valid")
+    let pattern = concat!(
+        r"(?m)^@(?:\w+\.)?session\b(?<decorators>(?s:.*?))",
+        r"^(?:async )?def (?<function>\w+)\((?s:.*?):[ \t]*(?:#.*)?\n",
+        r"(?<body>(?:(?:[ \t].*)?\n|[ \t].*\z)*)",
+    );
+    Regex::new(pattern).expect("the pattern is valid")
 });
-static NAME: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"\bname\s*=\s*["']([^"']+)"#).expect("it is valid"));
+static NAME_ARGUMENT: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"\bname\s*=\s*["']([^"']+)"#).expect("the pattern is valid"));
 
 fn read(source: &Source) -> Result<Vec<Task>, String> {
-    let (text, program) = (source.text()?, launcher(source, "nox", "nox"));
-    let (lines, program): (_, Vec<&str>) = (
-        Lines::of(&text),
-        program.iter().map(String::as_str).chain(["-s"]).collect(),
-    );
-    let tasks = SESSION.captures_iter(&text).filter_map(|found| {
-        let (function, body) = (found.get(2)?, &found[3]);
-        let name = NAME
-            .captures(&found[1])
-            .and_then(|named| named.get(1))
-            .unwrap_or(function)
-            .as_str()
-            .to_owned();
-        let docstring = body
-            .trim_start()
-            .strip_prefix("\"\"\"")
-            .and_then(|text| text.split("\"\"\"").next()?.trim().lines().next());
-        // `session.run("pytest", "-q")` reads as the command that it runs.
-        let runs = body
-            .split("session.run(")
-            .skip(1)
-            .map(|call| call.split(')').next().unwrap_or_default());
-        let expanded = runs
-            .map(|call| call.split(['"', '\'']).skip(1).step_by(2).collect::<Vec<_>>().join(" ") + "\n")
-            .collect();
-        let task = source.task("nox", &program, &name, lines.at(function.start()));
-        Some(Task {
-            description: docstring.map(str::to_owned),
+    let text = source.text()?;
+    let lines = LineIndex::new(&text);
+    let mut program = tool_argv(source, "nox", "nox");
+    program.push("-s".to_owned());
+
+    let mut tasks = Vec::new();
+    for session in SESSION.captures_iter(&text) {
+        let Some(function) = session.name("function") else {
+            continue;
+        };
+        let name_argument = NAME_ARGUMENT
+            .captures(&session["decorators"])
+            .and_then(|found| found.get(1));
+        let name = name_argument.unwrap_or(function).as_str();
+        let body = &session["body"];
+        tasks.push(Task {
+            description: docstring_summary(body).map(str::to_owned),
             body: body.to_owned(),
-            expanded,
+            expanded: commands_run(body),
             separates_args: true,
-            ..task
-        })
-    });
-    Ok(keep_one_of_each(tasks.collect(), |_, _| true))
+            ..source.task("nox", &program, name, lines.line_at(function.start()))
+        });
+    }
+    // As in Python, the last definition of a name wins.
+    Ok(dedup_by_name(tasks, |_, _| true))
+}
+
+fn docstring_summary(body: &str) -> Option<&str> {
+    const QUOTES: &str = "\"\"\"";
+    let docstring = body.trim_start().strip_prefix(QUOTES)?.split(QUOTES).next()?;
+    docstring.trim().lines().next()
+}
+
+/// One line for each call such as `session.run("pytest", "-q")`, with the command that it runs.
+fn commands_run(body: &str) -> String {
+    let mut commands = String::new();
+    for call in body.split("session.run(").skip(1) {
+        let arguments = call.split(')').next().unwrap_or_default();
+        let words: Vec<&str> = shell::scan::quoted_strings(arguments).collect();
+        commands += &words.join(" ");
+        commands.push('\n');
+    }
+    commands
 }

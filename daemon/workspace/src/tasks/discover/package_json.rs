@@ -6,15 +6,18 @@ use indexmap::IndexMap;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::formats::{LineIndex, read_yaml, strings};
 use super::lockfiles::install_task;
-use super::source::{Lines, Source, strings, yaml};
+use super::source::Source;
 use super::{Runner, Task};
+use crate::shell::scan;
 
 pub const RUNNER: Runner = Runner {
-    claims: |_, name| name == "package.json",
+    matches: |_, name| name == "package.json",
     read,
 };
 
+/// Each lockfile, with its package manager.
 const LOCKFILES: [(&str, &str); 6] = [
     ("pnpm-lock.yaml", "pnpm"),
     ("pnpm-workspace.yaml", "pnpm"),
@@ -23,149 +26,195 @@ const LOCKFILES: [(&str, &str); 6] = [
     ("yarn.lock", "yarn"),
     ("package-lock.json", "npm"),
 ];
+const INSTALL_COMMANDS: [&str; 4] = ["npm install", "pnpm install", "yarn install", "bun install"];
+/// Folders of samples have one of these names, or its plural.
+const SAMPLE_DIRS: [&str; 3] = ["example", "sample", "template"];
 
-const SAMPLES: [&str; 3] = ["example", "sample", "template"];
-
-const INSTALLS: [&str; 4] = ["npm install", "pnpm install", "yarn install", "bun install"];
+/// After one of these words, the next word that is not an option may name a script.
+const RUNS_ONE_SCRIPT: [&str; 8] = ["npm", "pnpm", "yarn", "bun", "nr", "run", "run-script", "--run"];
+/// After one of these words, every word of the command may name a script.
+const RUNS_MANY_SCRIPTS: [&str; 7] = ["run-s", "run-p", "npm-run-all", "npm-run-all2", "turbo", "nx", "lerna"];
 
 struct Package<'a> {
-    /// Raw, because where a value stands in the text gives its line.
-    scripts: Option<IndexMap<String, &'a RawValue>>,
-    name: Option<Value>,
-    package_manager: Option<Value>,
+    /// The values are slices of the file's text, so that each one's position gives its line.
+    scripts: IndexMap<String, &'a RawValue>,
+    name: Value,
+    package_manager: Value,
     workspaces: Value,
 }
 
 impl<'a> Package<'a> {
-    /// Through a map, so that the last of two equal keys counts, as it does in JavaScript.
     fn parse(text: &'a str) -> Result<Self, String> {
+        // In a map the last of two equal keys wins, as it does in JavaScript. A derived struct would refuse them.
         let fields: HashMap<String, &RawValue> = serde_json::from_str(text).map_err(|error| error.to_string())?;
         let value = |name: &str| serde_json::from_str::<Value>(fields.get(name)?.get()).ok();
-        let scripts = fields.get("scripts").map_or("null", |scripts| scripts.get());
+        let scripts_json = fields.get("scripts").map_or("null", |scripts| scripts.get());
+        let scripts: Option<_> = serde_json::from_str(scripts_json).map_err(|_| "`scripts` is not an object")?;
         Ok(Self {
-            scripts: serde_json::from_str(scripts).map_err(|_| "`scripts` is not an object")?,
-            name: value("name"),
-            package_manager: value("packageManager"),
+            scripts: scripts.unwrap_or_default(),
+            name: value("name").unwrap_or_default(),
+            package_manager: value("packageManager").unwrap_or_default(),
             workspaces: value("workspaces").unwrap_or_default(),
         })
+    }
+
+    /// The `web` of `@acme/web`.
+    fn unscoped_name(&self) -> &str {
+        let name = self.name.as_str().unwrap_or_default();
+        name.rsplit('/').next().unwrap_or_default()
     }
 }
 
 fn read(source: &Source) -> Result<Vec<Task>, String> {
     let text = source.text()?;
     let package = Package::parse(&text)?;
-    let manager = manager(source, &package);
-    let lines = Lines::of(&text);
-    let unscoped = package
-        .name
-        .as_ref()
-        .and_then(|name| name.as_str()?.rsplit('/').next())
-        .filter(|_| source.dir() != ".");
-    let scripts = package.scripts.unwrap_or_default();
-    let tasks = scripts
-        .iter()
-        .filter(|(name, _)| !name.starts_with("//"))
-        .filter_map(|(name, raw)| {
-            let body: String = serde_json::from_str(raw.get()).ok()?;
-            let hooks = [format!("pre{name}"), format!("post{name}")];
-            let calls = hooks
-                .into_iter()
-                .chain(started_by(&body))
-                .filter(|other| scripts.contains_key(other));
-            let line = lines.at(raw.get().as_ptr() as usize - text.as_ptr() as usize);
-            let task = source.task(manager, &[manager, "run"], name, line);
-            let package = unscoped.unwrap_or_default().to_owned();
-            Some(Task {
-                calls: calls.collect(),
-                body,
-                package,
-                separates_args: manager == "npm",
-                ..task
-            })
+    let manager = package_manager(source, &package);
+
+    let mut tasks = script_tasks(source, &text, &package, manager);
+    if needs_own_install_task(source, &text)
+        && let Some(command) = INSTALL_COMMANDS
+            .into_iter()
+            .find(|command| command.starts_with(manager))
+    {
+        tasks.push(install_task(source, command));
+    }
+    for member in sample_members(source, &package.workspaces) {
+        tasks.extend(member.read_as_include(|| read(&member)));
+    }
+    Ok(tasks)
+}
+
+fn script_tasks(source: &Source, text: &str, package: &Package, manager: &'static str) -> Vec<Task> {
+    let lines = LineIndex::new(text);
+    let package_name = if source.dir() == "." {
+        ""
+    } else {
+        package.unscoped_name()
+    };
+
+    let mut tasks = Vec::new();
+    for (name, json) in &package.scripts {
+        // JSON has no comments, so people write them as keys.
+        if name.starts_with("//") {
+            continue;
+        }
+        let Ok(body) = serde_json::from_str::<String>(json.get()) else {
+            continue;
+        };
+        let mut calls = vec![format!("pre{name}"), format!("post{name}")];
+        calls.extend(possible_script_names(&body).into_iter().map(str::to_owned));
+        calls.retain(|called| package.scripts.contains_key(called));
+
+        let offset = json.get().as_ptr() as usize - text.as_ptr() as usize;
+        tasks.push(Task {
+            calls,
+            body,
+            package: package_name.to_owned(),
+            separates_args: manager == "npm",
+            ..source.task(manager, &[manager, "run"], name, lines.line_at(offset))
         });
-    // Libraries often keep no lockfile. A workspace's members are installed from its root.
-    let is_unlocked = text.contains("ependencies\"") && source.nearest(&LOCKFILES.map(|(file, _)| file)).is_none();
-    let install = INSTALLS
-        .into_iter()
-        .find(|line| is_unlocked && line.starts_with(manager) && source.above(&["package.json"]).is_none());
-    let samples = sample_members(source, &package.workspaces)
-        .into_iter()
-        .flat_map(|member| member.absorb(|| read(&member)));
-    Ok(tasks
-        .chain(install.map(|line| install_task(source, line)))
-        .chain(samples)
-        .collect())
+    }
+    tasks
+}
+
+/// The install task usually comes from the lockfile, but libraries often keep none. A workspace's members need no
+/// such task, since they are installed from its root.
+fn needs_own_install_task(source: &Source, text: &str) -> bool {
+    // This matches `dependencies`, `devDependencies` and the like.
+    let has_dependencies = text.contains("ependencies\"");
+    has_dependencies && nearest_lockfile(source).is_none() && source.nearest_above(&["package.json"]).is_none()
 }
 
 /// The words that may name other scripts. In `mkdocs build` and `pnpm exec astro build`, `build` does not.
-fn started_by(body: &str) -> impl Iterator<Item = String> {
-    const OF_ONE: [&str; 8] = ["npm", "pnpm", "yarn", "bun", "nr", "run", "run-script", "--run"];
-    const OF_MANY: [&str; 7] = ["run-s", "run-p", "npm-run-all", "npm-run-all2", "turbo", "nx", "lerna"];
-    body.split([';', '&', '|']).flat_map(|command| {
-        let (mut is_next, mut are_all) = (false, false);
-        let words = command
-            .split(|c: char| c.is_whitespace() || "\"'()".contains(c))
-            .filter(|word| !word.is_empty());
-        words.filter_map(move |word| {
-            let shorthand = word
-                .split_once(':')
-                .filter(|(manager, _)| OF_ONE.contains(manager) && !is_next);
-            let name = shorthand.map(|(_, name)| name).or((is_next || are_all).then_some(word));
-            is_next = OF_ONE.contains(&word) || (is_next && word.starts_with('-'));
-            are_all |= OF_MANY.contains(&word);
-            name.map(str::to_owned)
-        })
-    })
+///
+/// This scans rather than parses, since `concurrently "npm run a" "npm:b"` has its commands inside quotes.
+fn possible_script_names(body: &str) -> Vec<&str> {
+    let mut names = Vec::new();
+    for command in scan::commands(body) {
+        let mut expects_name = false;
+        let mut all_are_names = false;
+        for word in scan::fragments(command, "\"'()") {
+            match word.split_once(':') {
+                Some((manager, name)) if !expects_name && RUNS_ONE_SCRIPT.contains(&manager) => names.push(name),
+                _ if expects_name || all_are_names => names.push(word),
+                _ => {}
+            }
+            expects_name = RUNS_ONE_SCRIPT.contains(&word) || (expects_name && word.starts_with('-'));
+            all_are_names |= RUNS_MANY_SCRIPTS.contains(&word);
+        }
+    }
+    names
 }
 
 /// Discovery stays out of `examples/`, but a package that the workspace lists there is one that the team works on.
 fn sample_members<'a>(source: &Source<'a>, workspaces: &Value) -> Vec<Source<'a>> {
-    let of_pnpm = (source.dir() == ".")
-        .then(|| source.beside("pnpm-workspace.yaml"))
-        .flatten()
-        .and_then(|file| yaml::<Value>(&file).ok())
-        .unwrap_or_default();
-    let patterns = [workspaces, &workspaces["packages"], &of_pnpm["packages"]]
-        .into_iter()
-        .flat_map(strings);
-    let is_sample = |dir: &str| dir.split('/').any(|part| SAMPLES.contains(&part.trim_end_matches('s')));
-    let folders = patterns.flat_map(|pattern| match pattern.trim_end_matches('/').strip_suffix('*') {
-        Some(parent) if is_sample(parent) => vec![parent.trim_end_matches('*').to_owned() + "*"],
-        Some(parent) => SAMPLES
+    let pnpm_workspace = read_pnpm_workspace(source).unwrap_or_default();
+    let pattern_lists = [workspaces, &workspaces["packages"], &pnpm_workspace["packages"]];
+
+    let mut members = Vec::new();
+    for pattern in pattern_lists.into_iter().flat_map(strings) {
+        for folder in sample_folder_patterns(pattern) {
+            members.extend(source.glob(&format!("{folder}/package.json")));
+        }
+    }
+    members.retain(|member| member.dir().len() > source.dir().len() && !member.file.contains("fixture"));
+    members
+}
+
+fn read_pnpm_workspace(source: &Source) -> Option<Value> {
+    if source.dir() != "." {
+        return None;
+    }
+    read_yaml(&source.relative("pnpm-workspace.yaml")?).ok()
+}
+
+/// Narrows a pattern of workspace members to the folders of samples that it can match.
+fn sample_folder_patterns(pattern: &str) -> Vec<String> {
+    let mut folders = match pattern.trim_end_matches('/').strip_suffix('*') {
+        Some(parent) if is_in_samples(parent) => vec![format!("{}*", parent.trim_end_matches('*'))],
+        Some(parent) => SAMPLE_DIRS
             .iter()
             .flat_map(|name| [format!("{parent}{name}"), format!("{parent}{name}s")])
             .collect(),
         None => vec![pattern.to_owned()],
-    });
-    let files = folders
-        .filter(|folder| is_sample(folder))
-        .flat_map(|folder| source.matching(&format!("{folder}/package.json")));
-    files
-        .filter(|file| file.dir().len() > source.dir().len() && !file.file.contains("fixture"))
-        .collect()
+    };
+    folders.retain(|folder| is_in_samples(folder));
+    folders
 }
 
-fn manager(source: &Source, package: &Package) -> &'static str {
+fn is_in_samples(dir: &str) -> bool {
+    dir.split('/')
+        .any(|part| SAMPLE_DIRS.contains(&part.trim_end_matches('s')))
+}
+
+/// The manager that `packageManager` names, or else the nearest lockfile's, or else the enclosing package's.
+fn package_manager(source: &Source, package: &Package) -> &'static str {
     let named = package
         .package_manager
-        .as_ref()
-        .and_then(|value| value.as_str()?.split('@').next());
-    let lockfile = source.nearest(&LOCKFILES.map(|(file, _)| file));
-    let by_name = LOCKFILES.iter().find(|(_, manager)| named == Some(manager));
-    let by_lockfile = || {
-        LOCKFILES
-            .iter()
-            .find(|(file, _)| lockfile.as_ref().is_some_and(|found| found.name() == *file))
-    };
-    let of_root = || {
-        let root = source.above(&["package.json"])?;
-        root.answer("manager", || {
-            Some(manager(&root, &Package::parse(&root.text().ok()?).ok()?))
-        })
-    };
-    by_name
-        .or_else(by_lockfile)
-        .map(|(_, manager)| *manager)
-        .or_else(of_root)
-        .unwrap_or("npm")
+        .as_str()
+        .and_then(|value| value.split('@').next());
+    let lockfile = nearest_lockfile(source);
+
+    if let Some((_, manager)) = LOCKFILES.iter().find(|(_, manager)| named == Some(manager)) {
+        return manager;
+    }
+    if let Some(lockfile) = lockfile
+        && let Some((_, manager)) = LOCKFILES.iter().find(|(file, _)| lockfile.name() == *file)
+    {
+        return manager;
+    }
+    enclosing_package_manager(source).unwrap_or("npm")
+}
+
+fn enclosing_package_manager(source: &Source) -> Option<&'static str> {
+    let enclosing = source.nearest_above(&["package.json"])?;
+    enclosing.cached("manager", || {
+        let text = enclosing.text().ok()?;
+        let package = Package::parse(&text).ok()?;
+        Some(package_manager(&enclosing, &package))
+    })
+}
+
+fn nearest_lockfile<'a>(source: &Source<'a>) -> Option<Source<'a>> {
+    source.nearest(&LOCKFILES.map(|(file, _)| file))
 }

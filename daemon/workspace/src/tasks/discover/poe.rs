@@ -5,100 +5,121 @@ use serde::Deserialize;
 use serde_json::Value;
 use toml::Spanned;
 
-use super::python::launcher;
-use super::source::{Source, strings, toml_file};
+use super::formats::{list_items, one_or_many, read_toml, referenced_task, strings};
+use super::python::tool_argv;
+use super::source::Source;
 use super::{Runner, Task};
 
 pub const RUNNER: Runner = Runner {
-    claims: |_, name| ["pyproject.toml", "poe_tasks.toml"].contains(&name),
+    matches: |_, name| ["pyproject.toml", "poe_tasks.toml"].contains(&name),
     read,
 };
 
+/// Poe's settings, which are either at the top of a file or under `tool.poe`. A group has the same shape.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Poe {
+struct Config {
     tasks: IndexMap<Spanned<String>, Value>,
-    groups: IndexMap<String, Poe>,
+    groups: IndexMap<String, Config>,
     include: Value,
     tool: Option<Box<Tool>>,
 }
 
 #[derive(Deserialize)]
 struct Tool {
-    poe: Option<Poe>,
+    poe: Option<Config>,
+}
+
+struct PoeFile {
+    tasks: Vec<Task>,
+    include: Value,
 }
 
 fn read(source: &Source) -> Result<Vec<Task>, String> {
     // poe reads one config file, and prefers a pyproject.toml that has its table.
     if source.name() != "pyproject.toml"
-        && let Some(preferred) = source.beside("pyproject.toml")
-        && let Ok((Poe { tool: Some(tool), .. }, _)) = toml_file(&preferred)
+        && let Some(pyproject) = source.relative("pyproject.toml")
+        && let Ok((Config { tool: Some(tool), .. }, _)) = read_toml(&pyproject)
         && tool.poe.is_some()
     {
         return Ok(Vec::new());
     }
-    read_file(source, source, true)
-}
 
-fn read_file(project: &Source, source: &Source, may_include: bool) -> Result<Vec<Task>, String> {
-    let (file, lines): (Poe, _) = toml_file(source)?;
-    let poe = match file.tool {
-        Some(tool) => tool.poe.unwrap_or_default(),
-        None if source.name() == "pyproject.toml" => Poe::default(),
-        None => file,
-    };
-    let entries: Vec<_> = poe
-        .tasks
-        .into_iter()
-        .chain(poe.groups.into_values().flat_map(|group| group.tasks))
-        .collect();
-    let program = if entries.is_empty() {
-        Vec::new()
-    } else {
-        launcher(project, "poe", "poethepoet")
-    };
-    let program: Vec<&str> = program.iter().map(String::as_str).collect();
-    let task = |(name, entry): (Spanned<String>, Value)| {
-        let steps = if entry.is_array() {
-            vec![&entry]
-        } else {
-            vec![&entry["sequence"], &entry["parallel"]]
-        };
-        let steps: Vec<&Value> = steps.into_iter().filter_map(Value::as_array).flatten().collect();
-        let parts = || steps.iter().copied().chain([&entry]);
-        let commands = parts()
-            .flat_map(|part| ["cmd", "shell", "script", "expr"].map(|kind| &part[kind]))
-            .filter_map(Value::as_str);
-        let called = steps
-            .iter()
-            .filter_map(|step| step.as_str())
-            .chain(parts().filter_map(|part| part["ref"].as_str()))
-            .chain(strings(&entry["deps"]));
-        Task {
-            description: entry["help"]
-                .as_str()
-                .and_then(|help| help.trim().lines().next())
-                .map(str::to_owned),
-            body: commands.chain(entry.as_str()).collect::<Vec<_>>().join("\n"),
-            calls: called
-                .filter_map(|call| call.split_whitespace().next())
-                .map(str::to_owned)
-                .collect(),
-            private: name.get_ref().starts_with('_'),
-            file: source.file.clone(),
-            ..project.task("poe", &program, name.get_ref(), lines.at(name.span().start))
+    let PoeFile { mut tasks, include } = read_file(source, source)?;
+    for entry in one_or_many(&include) {
+        if let Some(path) = entry.as_str().or(entry["path"].as_str())
+            && let Some(included) = source.relative(path)
+        {
+            tasks.extend(included.read_as_include(|| read_included(source, &included)));
         }
-    };
-    let mut tasks: Vec<Task> = entries.into_iter().map(task).collect();
-    let includes = super::source::one_or_many(&poe.include).filter(|_| may_include);
-    for included in includes.filter_map(|include| source.beside(include.as_str().or(include["path"].as_str())?)) {
-        tasks.extend(included.absorb(|| {
-            if included.name().ends_with(".toml") {
-                read_file(project, &included, false)
-            } else {
-                Ok(Vec::new())
-            }
-        }));
     }
     Ok(tasks)
+}
+
+/// The includes of an included file are not followed.
+fn read_included(project: &Source, included: &Source) -> Result<Vec<Task>, String> {
+    if !included.name().ends_with(".toml") {
+        return Ok(Vec::new());
+    }
+    Ok(read_file(project, included)?.tasks)
+}
+
+/// Reads the tasks of `source`, which run in the directory of `project`.
+fn read_file(project: &Source, source: &Source) -> Result<PoeFile, String> {
+    let (top_level, lines) = read_toml::<Config>(source)?;
+    let config = match top_level.tool {
+        Some(tool) => tool.poe.unwrap_or_default(),
+        None if source.name() == "pyproject.toml" => Config::default(),
+        None => top_level,
+    };
+    let grouped = config.groups.into_values().flat_map(|group| group.tasks);
+    let entries: Vec<_> = config.tasks.into_iter().chain(grouped).collect();
+
+    let mut tasks = Vec::new();
+    // Finding the program can take reading a lockfile, which a project without poe's tasks is spared.
+    if !entries.is_empty() {
+        let program = tool_argv(project, "poe", "poethepoet");
+        for (name, entry) in entries {
+            let help = entry["help"].as_str().and_then(|help| help.trim().lines().next());
+            tasks.push(Task {
+                description: help.map(str::to_owned),
+                body: body(&entry),
+                calls: called_tasks(&entry),
+                private: name.get_ref().starts_with('_'),
+                file: source.file.clone(),
+                ..project.task("poe", &program, name.get_ref(), lines.line_at(name.span().start))
+            });
+        }
+    }
+    Ok(PoeFile {
+        tasks,
+        include: config.include,
+    })
+}
+
+fn steps(entry: &Value) -> impl Iterator<Item = &Value> {
+    [entry, &entry["sequence"], &entry["parallel"]]
+        .into_iter()
+        .flat_map(list_items)
+}
+
+fn body(entry: &Value) -> String {
+    let mut commands = Vec::new();
+    for part in steps(entry).chain([entry]) {
+        for kind in ["cmd", "shell", "script", "expr"] {
+            commands.extend(part[kind].as_str());
+        }
+    }
+    commands.extend(entry.as_str());
+    commands.join("\n")
+}
+
+fn called_tasks(entry: &Value) -> Vec<String> {
+    let named_steps = steps(entry).filter_map(Value::as_str);
+    let references = steps(entry).chain([entry]).filter_map(|part| part["ref"].as_str());
+    named_steps
+        .chain(references)
+        .chain(strings(&entry["deps"]))
+        .filter_map(referenced_task)
+        .collect()
 }

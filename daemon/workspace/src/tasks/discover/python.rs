@@ -1,4 +1,4 @@
-//! pytest, and the wrapper that a Python project's lockfile implies.
+//! pytest, and how a Python project starts its tools: through `uv run` or the like, or from its virtual environment.
 
 use std::env::split_paths;
 use std::path::Path;
@@ -9,11 +9,11 @@ use super::source::Source;
 use super::{Runner, Task};
 
 pub const PYTEST: Runner = Runner {
-    claims: |_, name| CONFIGS.contains(&name),
-    read,
+    matches: |_, name| PYTEST_CONFIGS.contains(&name),
+    read: read_pytest,
 };
 
-const CONFIGS: [&str; 6] = [
+const PYTEST_CONFIGS: [&str; 6] = [
     "pytest.ini",
     "pyproject.toml",
     "tox.ini",
@@ -21,6 +21,8 @@ const CONFIGS: [&str; 6] = [
     "requirements-dev.txt",
     "requirements.txt",
 ];
+
+/// Each lockfile, with the program whose `run` subcommand starts a tool that the lockfile lists.
 const WRAPPERS: [(&str, &str); 4] = [
     ("uv.lock", "uv"),
     ("poetry.lock", "poetry"),
@@ -28,68 +30,73 @@ const WRAPPERS: [(&str, &str); 4] = [
     ("Pipfile.lock", "pipenv"),
 ];
 
-/// How a maintainer would start a tool that the project installs. `package` is its name in a lockfile.
-pub fn launcher(source: &Source, tool: &str, package: &'static str) -> Vec<String> {
-    let lockfile = source.nearest(&WRAPPERS.map(|(file, _)| file));
-    match lockfile.and_then(|lockfile| lockfile.answer(package, || wrapper_for(&lockfile, package))) {
-        Some(wrapper) => vec![wrapper.to_owned(), "run".to_owned(), tool.to_owned()],
-        None => vec![
-            in_environments(tool)
-                .find(|path| source.has(path))
-                .unwrap_or(tool.to_owned()),
-        ],
+/// How a maintainer would start a tool that the project installs. `package` is the tool's name in a lockfile.
+pub fn tool_argv(source: &Source, tool: &str, package: &'static str) -> Vec<String> {
+    if let Some(lockfile) = source.nearest(&WRAPPERS.map(|(file, _)| file))
+        && let Some(wrapper) = lockfile.cached(package, || wrapper_for(&lockfile, package))
+    {
+        return vec![wrapper.to_owned(), "run".to_owned(), tool.to_owned()];
     }
+    let in_venv = venv_paths(tool).find(|path| source.has_file(path));
+    vec![in_venv.unwrap_or(tool.to_owned())]
 }
 
 fn wrapper_for(lockfile: &Source, package: &str) -> Option<&'static str> {
     let (_, wrapper) = WRAPPERS.iter().find(|(file, _)| lockfile.name() == *file)?;
-    lockfile
-        .text()
-        .ok()?
-        .contains(&format!("\"{package}\""))
-        .then_some(wrapper)
+    let text = lockfile.text().ok()?;
+    let lists_package = text.contains(&format!("\"{package}\""));
+    lists_package.then_some(wrapper)
 }
 
-/// For someone who installed the project with pip, and has no use for its lockfile's tool.
+/// Drops `uv run` or the like from `argv` if the caller lacks that program but has the tool itself, as someone does
+/// who installed the project with pip.
 pub fn without_missing_wrapper(argv: Vec<String>, dir: &Path, caller: &Caller) -> Vec<String> {
-    let [wrapper, run, tool, args @ ..] = &argv[..] else {
+    let [wrapper, subcommand, tool, args @ ..] = &argv[..] else {
         return argv;
     };
-    let is_on_path = |program| {
-        caller
-            .env
-            .get("PATH")
-            .into_iter()
-            .flat_map(split_paths)
-            .any(|bin| bin.join(program).is_file())
-    };
-    if run != "run" || WRAPPERS.iter().all(|(_, known)| known != wrapper) || is_on_path(wrapper) {
+    let is_wrapped = subcommand == "run" && WRAPPERS.iter().any(|(_, known)| known == wrapper);
+    if !is_wrapped || is_on_path(wrapper, caller) {
         return argv;
     }
-    let installed = in_environments(tool).find(|path| dir.join(path).is_file());
-    installed
-        .or(is_on_path(tool).then(|| tool.clone()))
-        .map_or(argv.clone(), |tool| [&[tool], args].concat())
+
+    let in_venv = venv_paths(tool).find(|path| dir.join(path).is_file());
+    let program = match in_venv {
+        Some(path) => path,
+        None if is_on_path(tool, caller) => tool.clone(),
+        None => return argv,
+    };
+    tracing::debug!(%wrapper, %program, "the wrapper is not on the PATH, so the tool runs without it");
+    [&[program], args].concat()
 }
 
-fn in_environments(tool: &str) -> impl Iterator<Item = String> {
+fn is_on_path(program: &str, caller: &Caller) -> bool {
+    let Some(path) = caller.env.get("PATH") else {
+        return false;
+    };
+    split_paths(path).any(|dir| dir.join(program).is_file())
+}
+
+fn venv_paths(tool: &str) -> impl Iterator<Item = String> {
     [".venv", "venv"].map(|venv| format!("{venv}/bin/{tool}")).into_iter()
 }
 
-fn read(source: &Source) -> Result<Vec<Task>, String> {
+fn read_pytest(source: &Source) -> Result<Vec<Task>, String> {
     let text = source.text()?;
-    let mention = text
+    let line = match line_that_names_pytest(&text) {
+        Some(line) => line,
+        None if source.name() == "pytest.ini" => 1,
+        None => return Ok(Vec::new()),
+    };
+    let command = tool_argv(source, "pytest", "pytest").join(" ");
+    let task = source.standard_task("pytest", "test", &command, "Run the Python unit tests with pytest");
+    Ok(vec![Task { line, ..task }])
+}
+
+/// The line of pytest's section header, or else the first line that mentions pytest.
+fn line_that_names_pytest(text: &str) -> Option<usize> {
+    let header = text
         .lines()
         .position(|line| line.starts_with('[') && line.contains("pytest"));
-    let mention = mention
-        .or(text.lines().position(|line| line.contains("pytest")))
-        .or((source.name() == "pytest.ini").then_some(0));
-    let task = |position: usize| {
-        let command = launcher(source, "pytest", "pytest").join(" ");
-        Task {
-            line: position + 1,
-            ..source.standard("pytest", "test", &command, "Run the Python unit tests with pytest")
-        }
-    };
-    Ok(mention.map(task).into_iter().collect())
+    let index = header.or_else(|| text.lines().position(|line| line.contains("pytest")))?;
+    Some(index + 1)
 }

@@ -1,48 +1,52 @@
-//! A task file and what is around it, as a runner's reader needs them.
+//! A task file and the files around it, as a runner's reader needs them.
 
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use devhelp_base::config::line_at;
 use devhelp_base::files::read_text;
-use serde::de::DeserializeOwned;
-use serde_json::Value;
 
+use crate::stamp::Stamp;
 use crate::tasks::Task;
 
-/// What the readers of one workspace share.
+/// Files that include each other many times over would otherwise multiply without end.
+const MAX_INCLUDED_FILES: usize = 5000;
+/// Each level of includes takes some of the stack.
+const MAX_INCLUDE_DEPTH: usize = 32;
+
+/// The state that all the readers of one workspace share.
 #[derive(Default)]
-pub struct Notes {
+pub struct DiscoveryState {
     /// Each path that was looked at, and whether it is a file.
     pub consulted: HashMap<PathBuf, bool>,
     /// Files whose tasks came in through another file, and so are not read by themselves.
-    pub absorbed: HashSet<String>,
+    pub included: HashSet<String>,
     pub problems: Vec<String>,
-    /// Answers to a question about a file, which each package of a large workspace would otherwise read anew.
-    answers: HashMap<(String, &'static str), Option<&'static str>>,
+    /// What [`Source::cached`] has worked out, by file and key.
+    cache: HashMap<(String, &'static str), Option<&'static str>>,
     includes_read: usize,
-    depth: usize,
+    include_depth: usize,
 }
 
+/// A file of the workspace. Each look-up through it is recorded, so that the catalog knows which changes outdate it.
 pub struct Source<'a> {
     root: &'a Path,
-    notes: &'a RefCell<Notes>,
-    /// Relative to the workspace.
+    state: &'a RefCell<DiscoveryState>,
+    /// The file's path, relative to the workspace.
     pub file: String,
 }
 
 impl<'a> Source<'a> {
-    pub fn new(root: &'a Path, notes: &'a RefCell<Notes>, file: &str) -> Self {
+    pub fn new(root: &'a Path, state: &'a RefCell<DiscoveryState>, file: &str) -> Self {
         Self {
             root,
-            notes,
+            state,
             file: file.to_owned(),
         }
     }
 
-    /// Relative to the workspace, which is `.`.
+    /// The file's directory, relative to the workspace, which is `.`.
     pub fn dir(&self) -> &str {
         self.file.rsplit_once('/').map_or(".", |(dir, _)| dir)
     }
@@ -51,285 +55,235 @@ impl<'a> Source<'a> {
         self.file.rsplit('/').next().unwrap_or_default()
     }
 
-    /// Where the file really is. A link out of the workspace would show a model what is outside.
-    pub fn path(&self) -> Result<PathBuf, String> {
-        self.is_file(&self.file);
-        // The walk follows no link to a directory, so only the last part can be one.
-        let path = self.root.join(&self.file);
-        let real = if path.is_symlink() {
-            path.canonicalize().map_err(|error| error.to_string())?
-        } else {
-            path
-        };
-        if real.starts_with(self.root) {
-            Ok(real)
-        } else {
-            Err("it links to a file outside the workspace".to_owned())
+    /// Where the file really is. A link out of the workspace is refused, since it would show a model what is outside.
+    pub fn real_path(&self) -> Result<PathBuf, String> {
+        self.consult(&self.file);
+
+        // The walk follows no link to a directory, so only the last part of the path can be a link.
+        let mut path = self.root.join(&self.file);
+        if path.is_symlink() {
+            path = path.canonicalize().map_err(|error| error.to_string())?;
         }
+        if !path.starts_with(self.root) {
+            return Err("it links to a file outside the workspace".to_owned());
+        }
+        Ok(path)
     }
 
     pub fn text(&self) -> Result<String, String> {
-        Ok(read_text(&self.path()?)
-            .map_err(|error| error.to_string())?
-            .replace("\r\n", "\n"))
+        let text = read_text(&self.real_path()?).map_err(|error| error.to_string())?;
+        Ok(text.replace("\r\n", "\n"))
     }
 
     pub fn is_executable(&self) -> bool {
-        self.path().is_ok_and(|path| {
-            path.metadata()
-                .is_ok_and(|metadata| metadata.permissions().mode() & 0o111 != 0)
-        })
+        let Ok(path) = self.real_path() else {
+            return false;
+        };
+        path.metadata()
+            .is_ok_and(|metadata| metadata.permissions().mode() & 0o111 != 0)
     }
 
-    /// Whether a file, named from this one's directory, is there.
-    pub fn has(&self, path: &str) -> bool {
-        self.is_file(Path::new(self.dir()).join(path))
+    /// Whether there is a file at `path`, which is relative to this file's directory.
+    pub fn has_file(&self, path: &str) -> bool {
+        self.consult(Path::new(self.dir()).join(path))
     }
 
-    /// Another file of the workspace, named from this one's directory.
-    pub fn beside(&self, path: &str) -> Option<Source<'a>> {
-        let real = self
-            .has(path)
-            .then(|| self.root.join(self.dir()).join(path).canonicalize().ok())
-            .flatten()?;
-        Some(Self::new(
-            self.root,
-            self.notes,
-            real.strip_prefix(self.root).ok()?.to_str()?,
-        ))
+    /// The file at `path`, which is relative to this file's directory, if it exists inside the workspace.
+    pub fn relative(&self, path: &str) -> Option<Source<'a>> {
+        if !self.has_file(path) {
+            return None;
+        }
+        let real_path = self.root.join(self.dir()).join(path).canonicalize().ok()?;
+        let file = real_path.strip_prefix(self.root).ok()?.to_str()?;
+        Some(Self::new(self.root, self.state, file))
     }
 
-    /// The files in a folder beside this one, and one level down, each with its path in the folder.
+    /// The files in `folder` and in its direct subfolders, each with its path in `folder`.
     pub fn files_in(&self, folder: &str) -> Vec<(String, Source<'a>)> {
-        let names_in = |folder: &str| {
-            self.has(folder);
-            let entries = std::fs::read_dir(self.root.join(self.dir()).join(folder))
-                .into_iter()
-                .flatten()
-                .flatten();
-            let mut names: Vec<String> = entries
-                .filter_map(|entry| entry.file_name().into_string().ok())
-                .collect();
-            names.sort();
-            names
-        };
-        let paths = names_in(folder).into_iter().flat_map(|name| {
-            let inner = names_in(&format!("{folder}/{name}"))
-                .into_iter()
-                .map(|inner| format!("{name}/{inner}"));
-            inner.chain([name.clone()]).collect::<Vec<_>>()
-        });
-        paths
-            .filter_map(|path| Some((path.clone(), self.beside(&format!("{folder}/{path}"))?)))
-            .collect()
+        let mut paths = Vec::new();
+        for name in self.sorted_names_in(folder) {
+            for inner_name in self.sorted_names_in(&format!("{folder}/{name}")) {
+                paths.push(format!("{name}/{inner_name}"));
+            }
+            paths.push(name);
+        }
+
+        let mut files = Vec::new();
+        for path in paths {
+            if let Some(file) = self.relative(&format!("{folder}/{path}")) {
+                files.push((path, file));
+            }
+        }
+        files
     }
 
-    /// The files that a path names, with wildcards in its last two parts.
-    pub fn matching(&self, pattern: &str) -> Vec<Source<'a>> {
-        let Some(wildcard) = pattern.find(['*', '?', '[']) else {
-            return Vec::from_iter(self.beside(pattern));
+    fn sorted_names_in(&self, folder: &str) -> Vec<String> {
+        self.consult(Path::new(self.dir()).join(folder));
+        let Ok(entries) = std::fs::read_dir(self.root.join(self.dir()).join(folder)) else {
+            return Vec::new();
         };
-        let (folder, rest) = pattern.split_at(pattern[..wildcard].rfind('/').map_or(0, |slash| slash + 1));
+        let mut names: Vec<String> = entries
+            .flatten()
+            .filter_map(|entry| entry.file_name().into_string().ok())
+            .collect();
+        names.sort();
+        names
+    }
+
+    /// The files that `pattern` matches. Only the last two parts of the pattern may hold wildcards.
+    pub fn glob(&self, pattern: &str) -> Vec<Source<'a>> {
+        let Some(first_wildcard) = pattern.find(['*', '?', '[']) else {
+            return Vec::from_iter(self.relative(pattern));
+        };
+        let folder_end = pattern[..first_wildcard].rfind('/').map_or(0, |slash| slash + 1);
+        let (folder, rest) = pattern.split_at(folder_end);
         let Ok(glob) = globset::GlobBuilder::new(rest).literal_separator(true).build() else {
             return Vec::new();
         };
-        let (glob, files) = (glob.compile_matcher(), self.files_in(&format!("./{folder}")));
-        files
+        let matcher = glob.compile_matcher();
+        self.files_in(&format!("./{folder}"))
             .into_iter()
-            .filter(|(path, _)| glob.is_match(path))
+            .filter(|(path, _)| matcher.is_match(path))
             .map(|(_, file)| file)
             .collect()
     }
 
-    /// The first of `names` in this file's directory, or else in the nearest one above it.
+    /// The first of `names` in this file's directory, or else in the nearest directory above it.
     pub fn nearest(&self, names: &[&str]) -> Option<Source<'a>> {
-        self.first_upwards(1, names)
+        self.search_upwards(Path::new(&self.file).parent()?, names)
     }
 
-    pub fn above(&self, names: &[&str]) -> Option<Source<'a>> {
-        self.first_upwards(2, names)
+    /// Like [`Self::nearest`], but leaves out this file's own directory.
+    pub fn nearest_above(&self, names: &[&str]) -> Option<Source<'a>> {
+        self.search_upwards(Path::new(&self.file).parent()?.parent()?, names)
+    }
+
+    fn search_upwards(&self, start: &Path, names: &[&str]) -> Option<Source<'a>> {
+        for dir in start.ancestors() {
+            for name in names {
+                let file = dir.join(name);
+                if self.consult(&file) {
+                    return Some(Self::new(self.root, self.state, file.to_str()?));
+                }
+            }
+        }
+        None
     }
 
     /// Whether the runner would read another of `names`, which are in its order of preference, instead of this file.
-    pub fn is_outranked(&self, names: &[&str]) -> bool {
-        let identity = |source: &Source| source.path().ok().and_then(|path| crate::stamp::Stamp::of(&path));
-        // On macOS, `makefile` is `Makefile`.
+    pub fn is_shadowed(&self, names: &[&str]) -> bool {
+        // Two names can be one file: on macOS, `makefile` is `Makefile`.
+        let identity = |source: &Source| Stamp::of(&source.real_path().ok()?);
         names
             .iter()
             .take_while(|name| **name != self.name())
-            .filter_map(|name| self.beside(name))
-            .any(|other| identity(&other) != identity(self))
+            .filter_map(|name| self.relative(name))
+            .any(|preferred| identity(&preferred) != identity(self))
     }
 
-    /// A wrapper script such as `./gradlew`, as it is named from this file's directory.
-    pub fn wrapper(&self, name: &str, otherwise: &str) -> String {
-        match self
-            .nearest(&[name])
-            .map(|found| self.file.matches('/').count() - found.file.matches('/').count())
-        {
-            None => otherwise.to_owned(),
-            Some(0) => format!("./{name}"),
-            Some(levels) => format!("{}{name}", "../".repeat(levels)),
+    /// The path from this file's directory to the nearest script such as `gradlew`. Without one, returns `program`.
+    pub fn wrapper_script_or(&self, script: &str, program: &str) -> String {
+        let Some(found) = self.nearest(&[script]) else {
+            return program.to_owned();
+        };
+        match self.file.matches('/').count() - found.file.matches('/').count() {
+            0 => format!("./{script}"),
+            levels_up => format!("{}{script}", "../".repeat(levels_up)),
         }
     }
 
-    /// Works out the answer to `question` about this file only once.
-    pub fn answer(&self, question: &'static str, find: impl FnOnce() -> Option<&'static str>) -> Option<&'static str> {
-        let key = (self.file.clone(), question);
-        if let Some(known) = self.notes.borrow().answers.get(&key) {
+    /// Runs `compute` once for this file and `key`. Each package of a large workspace would otherwise read a shared
+    /// file, such as the lockfile, again.
+    pub fn cached(&self, key: &'static str, compute: impl FnOnce() -> Option<&'static str>) -> Option<&'static str> {
+        let cache_key = (self.file.clone(), key);
+        if let Some(known) = self.state.borrow().cache.get(&cache_key) {
             return *known;
         }
-        let found = find();
-        self.notes.borrow_mut().answers.insert(key, found);
-        found
+        let value = compute();
+        self.state.borrow_mut().cache.insert(cache_key, value);
+        value
     }
 
-    /// Notes a fault that costs some of this file's tasks.
+    /// Records a problem that costs some or all of this file's tasks.
     pub fn report(&self, problem: &str) {
-        self.notes
+        self.state
             .borrow_mut()
             .problems
             .push(format!("{}: {problem}", self.file));
     }
 
-    /// Reads this file for the one that includes it. If it is broken, that costs only its own tasks.
-    pub fn absorb(&self, read: impl FnOnce() -> Result<Vec<Task>, String>) -> Vec<Task> {
-        const MOST_READS: usize = 5000;
-        // Files that include each other many times over would otherwise multiply without end.
-        let reads = {
-            let mut notes = self.notes.borrow_mut();
-            notes.absorbed.insert(self.file.clone());
-            notes.includes_read += 1;
-            notes.includes_read
+    /// Reads this file on behalf of the file that includes it, and keeps discovery from reading it by itself.
+    pub fn read_as_include(&self, read: impl FnOnce() -> Result<Vec<Task>, String>) -> Vec<Task> {
+        let includes_read = {
+            let mut state = self.state.borrow_mut();
+            state.included.insert(self.file.clone());
+            state.includes_read += 1;
+            state.includes_read
         };
-        self.nested(|| {
-            if reads > MOST_READS {
-                Err(format!("more than {MOST_READS} files are included"))
-            } else {
-                read()
+        self.read_nested(|| {
+            if includes_read > MAX_INCLUDED_FILES {
+                return Err(format!("more than {MAX_INCLUDED_FILES} files are included"));
             }
+            read()
         })
     }
 
-    /// Notes a fault under this file's own name. Each level of includes takes some of the stack.
-    pub fn nested<T>(&self, read: impl FnOnce() -> Result<Vec<T>, String>) -> Vec<T> {
-        const DEEPEST: usize = 32;
-        self.notes.borrow_mut().depth += 1;
-        let is_too_deep = self.notes.borrow().depth > DEEPEST;
-        let read = if is_too_deep {
-            Err(format!("includes are nested more than {DEEPEST} deep"))
-        } else {
-            read()
-        };
-        self.notes.borrow_mut().depth -= 1;
-        read.unwrap_or_else(|problem| {
-            self.report(&problem);
-            Vec::new()
-        })
+    /// Runs `read` one level of includes deeper. An error is reported under this file's name, and costs only its items.
+    pub fn read_nested<T>(&self, read: impl FnOnce() -> Result<Vec<T>, String>) -> Vec<T> {
+        if self.state.borrow().include_depth >= MAX_INCLUDE_DEPTH {
+            self.report(&format!("includes are nested more than {MAX_INCLUDE_DEPTH} deep"));
+            return Vec::new();
+        }
+
+        self.state.borrow_mut().include_depth += 1;
+        let result = read();
+        self.state.borrow_mut().include_depth -= 1;
+
+        match result {
+            Ok(items) => items,
+            Err(problem) => {
+                self.report(&problem);
+                Vec::new()
+            }
+        }
     }
 
     /// A task that this file defines at `line`, and that runs in this file's directory as `program… name`.
-    pub fn task(&self, runner: &'static str, program: &[&str], name: &str, line: usize) -> Task {
+    pub fn task(&self, runner: &'static str, program: &[impl AsRef<str>], name: &str, line: usize) -> Task {
         Task {
             name: name.to_owned(),
             runner,
             dir: self.dir().to_owned(),
-            argv: program.iter().copied().chain([name]).map(str::to_owned).collect(),
+            argv: program
+                .iter()
+                .map(AsRef::as_ref)
+                .chain([name])
+                .map(str::to_owned)
+                .collect(),
             file: self.file.clone(),
             line,
             ..Task::default()
         }
     }
 
-    /// A command that the tool has in any project of this kind. `command` is words with a space between them.
-    pub fn standard(&self, runner: &'static str, name: &str, command: &str, description: &str) -> Task {
-        let argv = command.split(' ').map(str::to_owned).collect();
+    /// A command that the tool has in any project of this kind. Single spaces separate the words of `command`.
+    pub fn standard_task(&self, runner: &'static str, name: &str, command: &str, description: &str) -> Task {
         Task {
-            argv,
+            argv: command.split(' ').map(str::to_owned).collect(),
             body: command.to_owned(),
             description: Some(description.to_owned()),
             is_standard: true,
-            ..self.task(runner, &[], name, 1)
+            ..self.task(runner, &[runner], name, 1)
         }
     }
 
-    fn first_upwards(&self, skipped: usize, names: &[&str]) -> Option<Source<'a>> {
-        let dirs = Path::new(&self.file).ancestors().skip(skipped);
-        let found = dirs
-            .flat_map(|dir| names.iter().map(|name| dir.join(name)))
-            .find(|file| self.is_file(file))?;
-        Some(Self::new(self.root, self.notes, found.to_str()?))
-    }
-
-    fn is_file(&self, path: impl AsRef<Path>) -> bool {
-        let path = self.root.join(path).components().collect();
-        *self
-            .notes
-            .borrow_mut()
+    /// Records that discovery depends on `path`, and returns whether it is a file.
+    fn consult(&self, path: impl AsRef<Path>) -> bool {
+        let absolute: PathBuf = self.root.join(path).components().collect();
+        let mut state = self.state.borrow_mut();
+        *state
             .consulted
-            .entry(path)
-            .or_insert_with_key(|path: &PathBuf| path.is_file())
+            .entry(absolute)
+            .or_insert_with_key(|path| path.is_file())
     }
-}
-
-/// Turns offsets into line numbers without scanning the text each time.
-pub struct Lines(Vec<usize>);
-
-impl Lines {
-    pub fn of(text: &str) -> Self {
-        Self(text.match_indices('\n').map(|(offset, _)| offset).collect())
-    }
-
-    pub fn at(&self, offset: usize) -> usize {
-        1 + self.0.partition_point(|end| *end < offset)
-    }
-}
-
-pub fn toml_file<T: DeserializeOwned>(source: &Source) -> Result<(T, Lines), String> {
-    let text = source.text()?;
-    let at_line = |error: toml::de::Error| {
-        format!(
-            "{} at line {}",
-            error.message(),
-            line_at(&text, error.span().map_or(0, |span| span.start))
-        )
-    };
-    Ok((toml::from_str(&text).map_err(at_line)?, Lines::of(&text)))
-}
-
-pub fn yaml<T: DeserializeOwned>(source: &Source) -> Result<T, String> {
-    let mut options = serde_saphyr::Options::default();
-    // As in YAML 1.2, which these runners follow: `on` and `no` are words.
-    options.strict_booleans = true;
-    options.duplicate_keys = serde_saphyr::DuplicateKeyPolicy::LastWins;
-    serde_saphyr::from_str_with_options(&source.text()?, options).map_err(|error| error.without_snippet().to_string())
-}
-
-/// A setting that is one string or a list of them.
-pub fn strings(value: &Value) -> Vec<&str> {
-    one_or_many(value).filter_map(Value::as_str).collect()
-}
-
-pub fn one_or_many(value: &Value) -> impl Iterator<Item = &Value> {
-    value
-        .as_array()
-        .map_or(std::slice::from_ref(value), Vec::as_slice)
-        .iter()
-}
-
-/// The words that follow the runner's own program in a body: among them, the tasks that it starts.
-pub fn called_in(body: &str, is_runner: fn(&str) -> bool) -> impl Iterator<Item = String> {
-    body.lines().flat_map(move |line| {
-        let words = line.split_whitespace().map(|word| word.trim_matches(['@', '+', ';']));
-        words
-            .skip_while(move |word| !is_runner(word))
-            .skip(1)
-            .map(str::to_owned)
-    })
-}
-
-/// A comment's words, unless it is only a ruler.
-pub fn comment_text(comment: &str) -> Option<String> {
-    let text = comment.trim().trim_start_matches(['#', '/']).trim();
-    text.contains(char::is_alphanumeric).then(|| text.to_owned())
 }

@@ -7,15 +7,17 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_saphyr::Spanned;
 
-use super::source::{Source, one_or_many, strings, yaml};
-use super::{Runner, Task, keep_one_of_each};
+use super::formats::{one_or_many, read_yaml, strings};
+use super::source::Source;
+use super::{Runner, Task, dedup_by_name};
 
 pub const RUNNER: Runner = Runner {
-    claims: |_, name| NAMES.contains(&name),
+    matches: |_, name| TASKFILE_NAMES.contains(&name),
     read,
 };
 
-const NAMES: [&str; 8] = [
+/// In the order in which Task looks for them.
+const TASKFILE_NAMES: [&str; 8] = [
     "Taskfile.yml",
     "taskfile.yml",
     "Taskfile.yaml",
@@ -32,92 +34,132 @@ struct Taskfile {
     includes: Option<IndexMap<String, Value>>,
 }
 
-fn read(source: &Source) -> Result<Vec<Task>, String> {
-    if source.is_outranked(&NAMES) {
-        return Ok(Vec::new());
-    }
-    // The last of a repeated key counts. So does an included task, for the versions that do not refuse such a clash.
-    Ok(keep_one_of_each(read_file(source, source, "", &[])?, |_, _| true))
+/// One Taskfile, and how the root Taskfile reaches it.
+struct Reader<'a, 'w> {
+    /// The Taskfile in whose directory every task runs.
+    root: &'a Source<'w>,
+    source: &'a Source<'w>,
+    /// What stands before the name of each task, such as `docs:`.
+    namespace: &'a str,
+    /// The files through which this one is included, and this one last.
+    include_chain: Vec<&'a str>,
 }
 
-/// `outer` are the files through which this one is included.
-fn read_file(taskfile: &Source, source: &Source, namespace: &str, outer: &[&str]) -> Result<Vec<Task>, String> {
-    let chain = [outer, &[&source.file]].concat();
-    let Taskfile { tasks, includes } = yaml::<Option<Taskfile>>(source)?.unwrap_or_default();
-    let qualified = |name: &str| {
-        name.strip_prefix(':')
-            .map_or_else(|| format!("{namespace}{name}"), str::to_owned)
-    };
-    let mut found = Vec::new();
-    for (name, task) in tasks.unwrap_or_default() {
-        let steps: Vec<&Value> = match &task {
-            Value::Object(_) => [&task["cmd"], &task["cmds"]]
-                .into_iter()
-                .flat_map(one_or_many)
-                .collect(),
-            short => one_or_many(short).collect(),
-        };
-        let steps: Vec<&Value> = steps
-            .into_iter()
-            .map(|step| step.get("defer").unwrap_or(step))
-            .collect();
-        let needed = one_or_many(&task["deps"]).filter_map(|dep| dep.as_str().or(dep["task"].as_str()));
-        found.push(Task {
-            description: task["desc"]
-                .as_str()
-                .or(task["summary"].as_str())
-                .and_then(|text| text.lines().next())
-                .map(str::to_owned),
-            body: steps
-                .iter()
-                .filter_map(|step| step.as_str().or(step["cmd"].as_str()))
-                .collect::<Vec<_>>()
-                .join("\n"),
-            calls: needed
-                .chain(steps.iter().filter_map(|step| step["task"].as_str()))
-                .map(qualified)
-                .collect(),
-            aliases: strings(&task["aliases"]).into_iter().map(qualified).collect(),
-            confirms: !task["prompt"].is_null(),
-            private: task["internal"] == true,
-            separates_args: true,
-            file: source.file.clone(),
-            ..taskfile.task(
-                "task",
-                &["task"],
-                &qualified(&name.value),
-                name.referenced.line() as usize,
-            )
-        });
+fn read(source: &Source) -> Result<Vec<Task>, String> {
+    if source.is_shadowed(&TASKFILE_NAMES) {
+        return Ok(Vec::new());
     }
-    for (name, include) in &includes.unwrap_or_default() {
-        let path = include.as_str().or(include["taskfile"].as_str()).unwrap_or_default();
-        let Some(included) = source
-            .beside(path)
-            .or_else(|| NAMES.iter().find_map(|file| source.beside(&format!("{path}/{file}"))))
-        else {
-            continue;
-        };
-        if chain.contains(&&*included.file) {
-            continue;
+    let reader = Reader {
+        root: source,
+        source,
+        namespace: "",
+        include_chain: vec![&source.file],
+    };
+    // The last of a repeated key wins. So does an included task, in the versions of Task that allow such a clash.
+    Ok(dedup_by_name(reader.read()?, |_, _| true))
+}
+
+impl Reader<'_, '_> {
+    fn read(&self) -> Result<Vec<Task>, String> {
+        let taskfile = read_yaml::<Option<Taskfile>>(self.source)?.unwrap_or_default();
+        let mut tasks = Vec::new();
+        for (name, entry) in taskfile.tasks.unwrap_or_default() {
+            tasks.push(self.task(&name, &entry));
         }
-        let namespace = if include["flatten"] == true {
-            namespace.to_owned()
-        } else {
-            format!("{namespace}{name}:")
+        for (name, include) in taskfile.includes.unwrap_or_default() {
+            tasks.extend(self.included_tasks(&name, &include));
+        }
+        Ok(tasks)
+    }
+
+    fn task(&self, name: &Spanned<String>, entry: &Value) -> Task {
+        let steps = steps(entry);
+        let commands: Vec<&str> = steps
+            .iter()
+            .filter_map(|step| step.as_str().or(step["cmd"].as_str()))
+            .collect();
+        let dependencies = one_or_many(&entry["deps"]).filter_map(|dep| dep.as_str().or(dep["task"].as_str()));
+        let called = steps.iter().filter_map(|step| step["task"].as_str());
+        let description = entry["desc"].as_str().or(entry["summary"].as_str());
+        let line = name.referenced.line() as usize;
+        Task {
+            description: description.and_then(|text| text.lines().next()).map(str::to_owned),
+            body: commands.join("\n"),
+            calls: dependencies.chain(called).map(|name| self.qualified(name)).collect(),
+            aliases: strings(&entry["aliases"])
+                .into_iter()
+                .map(|alias| self.qualified(alias))
+                .collect(),
+            confirms: !entry["prompt"].is_null(),
+            private: entry["internal"] == true,
+            separates_args: true,
+            file: self.source.file.clone(),
+            ..self.root.task("task", &["task"], &self.qualified(&name.value), line)
+        }
+    }
+
+    /// The name as the root Taskfile knows it. A name that starts with `:` is the root's already.
+    fn qualified(&self, name: &str) -> String {
+        match name.strip_prefix(':') {
+            Some(root_name) => root_name.to_owned(),
+            None => format!("{}{name}", self.namespace),
+        }
+    }
+
+    fn included_tasks(&self, name: &str, include: &Value) -> Vec<Task> {
+        let path = include.as_str().or(include["taskfile"].as_str()).unwrap_or_default();
+        let Some(included) = find_taskfile(self.source, path) else {
+            return Vec::new();
         };
-        let mut tasks = included.absorb(|| read_file(taskfile, &included, &namespace, &chain));
+        if self.include_chain.contains(&included.file.as_str()) {
+            return Vec::new();
+        }
+
+        let mut namespace = self.namespace.to_owned();
+        if include["flatten"] != true {
+            namespace += &format!("{name}:");
+        }
+        let reader = Reader {
+            root: self.root,
+            source: &included,
+            namespace: &namespace,
+            include_chain: [self.include_chain.as_slice(), &[included.file.as_str()]].concat(),
+        };
+        let mut tasks = included.read_as_include(|| reader.read());
+
         let excluded: HashSet<&str> = strings(&include["excludes"]).into_iter().collect();
         tasks.retain(|task| {
-            !task
-                .name
+            task.name
                 .strip_prefix(&namespace)
-                .is_some_and(|name| excluded.contains(name))
+                .is_none_or(|name| !excluded.contains(name))
         });
-        found.extend(tasks.into_iter().map(|task| Task {
-            private: task.private || include["internal"] == true,
-            ..task
-        }));
+        for task in &mut tasks {
+            task.private |= include["internal"] == true;
+        }
+        tasks
     }
-    Ok(found)
+}
+
+/// `path` names either a Taskfile or the directory of one.
+fn find_taskfile<'w>(source: &Source<'w>, path: &str) -> Option<Source<'w>> {
+    let in_directory = || {
+        TASKFILE_NAMES
+            .iter()
+            .find_map(|name| source.relative(&format!("{path}/{name}")))
+    };
+    source.relative(path).or_else(in_directory)
+}
+
+/// A task's steps, deferred ones included. In the short form, the task's whole value is its steps.
+fn steps(entry: &Value) -> Vec<&Value> {
+    let lists = if entry.is_object() {
+        vec![&entry["cmd"], &entry["cmds"]]
+    } else {
+        vec![entry]
+    };
+    lists
+        .into_iter()
+        .flat_map(one_or_many)
+        .map(|step| step.get("defer").unwrap_or(step))
+        .collect()
 }

@@ -5,19 +5,21 @@ use std::collections::{HashMap, HashSet};
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::python::launcher;
-use super::source::{Source, strings, toml_file};
+use super::formats::{list_items, read_toml, strings};
+use super::python::tool_argv;
+use super::source::Source;
 use super::{Runner, Task};
 
 pub const RUNNER: Runner = Runner {
-    claims: |_, name| NAMES.contains(&name),
+    matches: |_, name| CONFIG_FILES.contains(&name),
     read,
 };
 
 /// In the order in which tox looks for them.
-const NAMES: [&str; 3] = ["tox.ini", "pyproject.toml", "tox.toml"];
-const LONGEST_GROUP: usize = 1000;
-const MOST_FACTORED: usize = 128;
+const CONFIG_FILES: [&str; 3] = ["tox.ini", "pyproject.toml", "tox.toml"];
+// Factors multiply, so a short list can stand for very many names. No real project comes near these limits.
+const MAX_NAME_BYTES: usize = 1000;
+const MAX_NAMES_PER_LIST: usize = 128;
 
 #[derive(Default, Clone)]
 struct Environment {
@@ -29,216 +31,258 @@ struct Environment {
 #[derive(Default)]
 struct Environments {
     named: IndexMap<String, Environment>,
-    /// What the others inherit from.
+    /// The environment that the named ones inherit from.
     base: Environment,
-    /// A list stood for more names than were taken.
-    is_cut: bool,
+    /// Whether a list stood for more than [`MAX_NAMES_PER_LIST`] names.
+    is_truncated: bool,
 }
 
-type Settings<'a> = Vec<(&'a str, String)>;
+struct IniSection<'a> {
+    name: &'a str,
+    line: usize,
+    /// Each key with its value, which includes the indented lines that follow.
+    settings: Vec<(&'a str, String)>,
+}
 
-/// The lowest rank counts.
-pub fn rank(file: &str) -> usize {
-    NAMES.iter().position(|name| *name == file).unwrap_or(NAMES.len())
+/// Of two files that define a name, the one of lower rank wins.
+pub fn file_rank(file: &str) -> usize {
+    CONFIG_FILES
+        .iter()
+        .position(|name| *name == file)
+        .unwrap_or(CONFIG_FILES.len())
 }
 
 fn read(source: &Source) -> Result<Vec<Task>, String> {
     let text = source.text()?;
-    let Environments { named, base, is_cut } = match source.name() {
+    let Environments {
+        named,
+        base,
+        is_truncated,
+    } = match source.name() {
         "tox.ini" => from_ini(&text),
-        "tox.toml" => from_toml(&toml_file(source)?.0, &text),
-        _ if text.contains("tool.tox") => from_toml(&toml_file::<Value>(source)?.0["tool"]["tox"], &text),
+        "tox.toml" => {
+            let (config, _) = read_toml(source)?;
+            from_toml(&config, &text)
+        }
+        _ if text.contains("tool.tox") => {
+            let (pyproject, _) = read_toml::<Value>(source)?;
+            from_toml(&pyproject["tool"]["tox"], &text)
+        }
         _ => return Ok(Vec::new()),
     };
-    if is_cut {
-        source.report(&format!("the environments of a list past its first {MOST_FACTORED}"));
+    if is_truncated {
+        source.report(&format!(
+            "the environments of a list past its first {MAX_NAMES_PER_LIST}"
+        ));
     }
-    let program = launcher(source, "tox", "tox");
-    let program: Vec<&str> = program.iter().map(String::as_str).chain(["-e"]).collect();
-    let task = |(name, environment): (String, Environment)| {
-        let inherits = environment.commands.is_empty();
-        Task {
-            description: environment
-                .description
-                .or(base.description.clone().filter(|_| inherits)),
-            body: if inherits {
-                base.commands.clone()
-            } else {
-                environment.commands
-            },
+    let mut program = tool_argv(source, "tox", "tox");
+    program.push("-e".to_owned());
+
+    let mut tasks = Vec::new();
+    for (name, mut environment) in named {
+        // Environments such as `.pkg` are tox's own.
+        if name.starts_with('.') {
+            continue;
+        }
+        if environment.commands.is_empty() {
+            environment.commands = base.commands.clone();
+            environment.description = environment.description.or_else(|| base.description.clone());
+        }
+        tasks.push(Task {
+            description: environment.description,
+            body: environment.commands,
             separates_args: true,
             ..source.task("tox", &program, &name, environment.line.max(1))
-        }
-    };
-    Ok(named
-        .into_iter()
-        .filter(|(name, _)| !name.starts_with('.'))
-        .map(task)
-        .collect())
+        });
+    }
+    Ok(tasks)
 }
 
-fn from_toml(tox: &Value, text: &str) -> Environments {
-    if let Some(ini) = tox["legacy_tox_ini"].as_str() {
+fn from_toml(config: &Value, text: &str) -> Environments {
+    if let Some(ini) = config["legacy_tox_ini"].as_str() {
         return from_ini(ini);
     }
-    let mut header_lines = HashMap::new();
-    for (line, number) in text.lines().zip(1..).filter(|(line, _)| line.starts_with('[')) {
-        if let Some((name, _)) = line.split_once("env.").and_then(|(_, rest)| rest.split_once(']')) {
-            header_lines.entry(name.replace('"', "")).or_insert(number);
-        }
-    }
+    let header_lines = toml_header_lines(text);
     let environment = |name: &str, table: &Value| Environment {
         line: header_lines.get(name).copied().unwrap_or(1),
         description: table["description"].as_str().map(str::to_owned),
-        commands: table["commands"]
-            .as_array()
-            .into_iter()
-            .flatten()
+        commands: list_items(&table["commands"])
+            .iter()
             .map(|command| strings(command).join(" ") + "\n")
             .collect(),
     };
-    let listed = [&tox["env_list"], &tox["envlist"]].into_iter().flat_map(strings);
-    let names = listed.chain(
-        tox["env"]
-            .as_object()
-            .into_iter()
-            .flat_map(|tables| tables.keys().map(String::as_str)),
-    );
+
+    let mut names = [strings(&config["env_list"]), strings(&config["envlist"])].concat();
+    if let Some(tables) = config["env"].as_object() {
+        names.extend(tables.keys().map(String::as_str));
+    }
     Environments {
         named: names
-            .map(|name| (name.to_owned(), environment(name, &tox["env"][name])))
+            .into_iter()
+            .map(|name| (name.to_owned(), environment(name, &config["env"][name])))
             .collect(),
-        base: environment("", &tox["env_run_base"]),
-        is_cut: false,
+        base: environment("", &config["env_run_base"]),
+        is_truncated: false,
     }
 }
 
-fn from_ini(text: &str) -> Environments {
-    // Each section with its line, and its settings with their indented continuations.
-    let mut sections: Vec<(&str, usize, Settings)> = Vec::new();
-    for (position, line) in text
-        .lines()
-        .enumerate()
-        .filter(|(_, line)| !line.trim_start().starts_with(['#', ';']))
-    {
-        let settings = sections.last_mut().map(|(_, _, settings)| settings);
-        match (
-            line.trim_end()
-                .strip_prefix('[')
-                .and_then(|rest| rest.strip_suffix(']')),
-            settings,
-        ) {
-            (Some(name), _) => sections.push((name, position + 1, Vec::new())),
-            (None, Some(settings)) if line.starts_with([' ', '\t']) => settings
-                .last_mut()
-                .into_iter()
-                .for_each(|(_, value)| value.extend(["\n", line.trim()])),
-            (None, Some(settings)) => settings.extend(
-                line.split_once('=')
-                    .map(|(key, value)| (key.trim(), value.trim().to_owned())),
-            ),
-            (None, None) => {}
+/// The line of each `[env.NAME]` header, by name.
+fn toml_header_lines(text: &str) -> HashMap<String, usize> {
+    let mut header_lines = HashMap::new();
+    for (line, number) in text.lines().zip(1..) {
+        if line.starts_with('[')
+            && let Some((_, rest)) = line.split_once("env.")
+            && let Some((name, _)) = rest.split_once(']')
+        {
+            header_lines.entry(name.replace('"', "")).or_insert(number);
         }
     }
-    let mut found = Environments::default();
-    let mut with_section = HashSet::new();
-    for (section, line, settings) in sections {
-        let value = |wanted: &str| {
-            settings
-                .iter()
-                .find(|(key, _)| *key == wanted)
-                .map(|(_, value)| value.trim().to_owned())
-        };
-        let description = value("description").map(|text| text.replace('\n', " "));
+    header_lines
+}
+
+fn from_ini(text: &str) -> Environments {
+    let mut environments = Environments::default();
+    let mut names_with_section = HashSet::new();
+    for section in ini_sections(text) {
         let environment = Environment {
-            line,
-            description,
-            commands: value("commands").unwrap_or_default(),
+            line: section.line,
+            description: section.value("description").map(|text| text.replace('\n', " ")),
+            commands: section.value("commands").unwrap_or_default().to_owned(),
         };
-        if section == "tox" {
-            for name in found.names_in(&value("env_list").or(value("envlist")).unwrap_or_default()) {
-                found.named.entry(name).or_insert(Environment {
-                    line,
+        if section.name == "tox" {
+            let list = section
+                .value("env_list")
+                .or(section.value("envlist"))
+                .unwrap_or_default();
+            for name in environments.names_in(list) {
+                environments.named.entry(name).or_insert(Environment {
+                    line: section.line,
                     ..Environment::default()
                 });
             }
-        } else if let Some(names) = section.strip_prefix("testenv:") {
-            // A section of its own counts, and otherwise the first whose factors yield the name.
-            for name in found.names_in(names) {
-                if with_section.insert(name.clone()) || name == names {
-                    found.named.insert(name, environment.clone());
+        } else if let Some(list) = section.name.strip_prefix("testenv:") {
+            // A section of exactly that name wins, and otherwise the first section whose factors yield the name.
+            for name in environments.names_in(list) {
+                let is_first_section = names_with_section.insert(name.clone());
+                if is_first_section || name == list {
+                    environments.named.insert(name, environment.clone());
                 }
             }
-        } else if section == "testenv" {
-            found.base = environment;
+        } else if section.name == "testenv" {
+            environments.base = environment;
         }
     }
-    found
+    environments
+}
+
+fn ini_sections(text: &str) -> Vec<IniSection<'_>> {
+    let mut sections = Vec::new();
+    for (line, number) in text.lines().zip(1..) {
+        if line.trim_start().starts_with(['#', ';']) {
+            continue;
+        }
+        if let Some(name) = line
+            .trim_end()
+            .strip_prefix('[')
+            .and_then(|rest| rest.strip_suffix(']'))
+        {
+            sections.push(IniSection {
+                name,
+                line: number,
+                settings: Vec::new(),
+            });
+        } else if let Some(section) = sections.last_mut() {
+            section.add_line(line);
+        }
+    }
+    sections
+}
+
+impl<'a> IniSection<'a> {
+    fn add_line(&mut self, line: &'a str) {
+        if line.starts_with([' ', '\t']) {
+            if let Some((_, value)) = self.settings.last_mut() {
+                value.extend(["\n", line.trim()]);
+            }
+        } else if let Some((key, value)) = line.split_once('=') {
+            self.settings.push((key.trim(), value.trim().to_owned()));
+        }
+    }
+
+    fn value(&self, wanted_key: &str) -> Option<&str> {
+        let (_, value) = self.settings.iter().find(|(key, _)| *key == wanted_key)?;
+        Some(value.trim())
+    }
 }
 
 impl Environments {
     fn names_in(&mut self, list: &str) -> Vec<String> {
-        let mut names = factored(list);
-        self.is_cut |= names.len() > MOST_FACTORED;
-        names.truncate(MOST_FACTORED);
+        let mut names = expand_factors(list);
+        self.is_truncated |= names.len() > MAX_NAMES_PER_LIST;
+        names.truncate(MAX_NAMES_PER_LIST);
         names
     }
 }
 
-/// Expands `py{311,312}-a, lint` into its names. It stops soon after there are too many.
-fn factored(list: &str) -> Vec<String> {
-    let (mut done, mut current, mut rest) = (Vec::new(), vec![String::new()], list);
-    // No name is that long, and no project has that many.
-    while let Some(c) = rest
-        .chars()
-        .next()
-        .filter(|_| done.len() <= MOST_FACTORED && current.first().is_none_or(|name| name.len() < LONGEST_GROUP))
-    {
+/// Expands a list such as `py{311,312}-a, lint` into its names. Expansion stops soon after there are too many.
+fn expand_factors(list: &str) -> Vec<String> {
+    let mut names = Vec::new();
+    // The alternatives for the item of the list that is being read.
+    let mut partial = vec![String::new()];
+    let mut rest = list;
+    while let Some(c) = rest.chars().next() {
+        let is_too_long = partial.first().is_some_and(|name| name.len() >= MAX_NAME_BYTES);
+        if is_too_long || names.len() > MAX_NAMES_PER_LIST {
+            break;
+        }
         rest = &rest[c.len_utf8()..];
-        match (
-            c,
-            (c == '{')
-                .then(|| rest[..rest.floor_char_boundary(LONGEST_GROUP)].find('}'))
-                .flatten(),
-        ) {
-            (_, Some(end)) => {
-                let (choices, after) = (&rest[..end], &rest[end + 1..]);
-                let joined = current.iter().flat_map(|start| {
-                    choices
-                        .split(',')
-                        .flat_map(spanned)
-                        .map(move |choice| format!("{start}{choice}"))
-                });
-                (current, rest) = (joined.take(MOST_FACTORED + 1).collect(), after);
+
+        if c == '{'
+            && let Some(end) = rest[..rest.floor_char_boundary(MAX_NAME_BYTES)].find('}')
+        {
+            partial = with_each_choice(&partial, &rest[..end]);
+            rest = &rest[end + 1..];
+        } else if c == ',' || c == '\n' {
+            names.extend(partial.into_iter().filter(|name| !name.is_empty()));
+            partial = vec![String::new()];
+        } else if c == '#' {
+            rest = &rest[rest.find('\n').unwrap_or(rest.len())..];
+        } else if !c.is_whitespace() {
+            for name in &mut partial {
+                name.push(c);
             }
-            (',' | '\n', _) => {
-                done.extend(current.into_iter().filter(|name| !name.is_empty()));
-                current = vec![String::new()];
-            }
-            ('#', _) => rest = &rest[rest.find('\n').unwrap_or(rest.len())..],
-            _ if c.is_whitespace() => {}
-            _ => current.iter_mut().for_each(|name| name.push(c)),
         }
     }
-    done.into_iter()
-        .chain(current)
-        .filter(|name| !name.is_empty())
-        .collect()
+    names.extend(partial.into_iter().filter(|name| !name.is_empty()));
+    names
+}
+
+/// Each prefix followed by each of the `choices`, which commas separate.
+fn with_each_choice(prefixes: &[String], choices: &str) -> Vec<String> {
+    let mut names = Vec::new();
+    for prefix in prefixes {
+        for choice in choices.split(',').flat_map(expand_range) {
+            names.push(format!("{prefix}{choice}"));
+            if names.len() > MAX_NAMES_PER_LIST {
+                return names;
+            }
+        }
+    }
+    names
 }
 
 /// Each number of a range such as `10-13`. Any other factor stands for itself.
-fn spanned(factor: &str) -> Vec<String> {
-    match factor
-        .trim()
-        .split_once('-')
-        .map(|(first, last)| (first.parse::<u32>(), last.parse()))
+fn expand_range(factor: &str) -> Vec<String> {
+    let factor = factor.trim();
+    if let Some((first, last)) = factor.split_once('-')
+        && let (Ok(start), Ok(end)) = (first.parse::<u32>(), last.parse::<u32>())
     {
-        Some((Ok(first), Ok(last))) => (first..=last)
-            .take(MOST_FACTORED + 1)
+        return (start..=end)
+            .take(MAX_NAMES_PER_LIST + 1)
             .map(|number| number.to_string())
-            .collect(),
-        _ => vec![factor.trim().to_owned()],
+            .collect();
     }
+    vec![factor.to_owned()]
 }
 
 #[cfg(test)]
@@ -256,7 +300,7 @@ mod tests {
             let group = |size: usize| (0..size).map(|number| number.to_string()).collect::<Vec<_>>().join(", ");
             let environments = from_ini(&format!("[tox]\nenvlist =\n  py{{{}}}-v{{{}}}, lint\n[x]\n{noise}", group(left), group(right)));
             prop_assert_eq!(environments.named.len(), left * right + 1);
-            prop_assert!(factored(&noise).iter().all(|name| !name.is_empty()));
+            prop_assert!(expand_factors(&noise).iter().all(|name| !name.is_empty()));
         }
     }
 }
