@@ -1,6 +1,6 @@
-//! All the tasks of one workspace, each with an id of its own.
+//! All the tasks of one workspace, and the ways to look one up.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -8,22 +8,29 @@ use devhelp_proto::exit::BadInput;
 
 use super::calls::CalleeIndex;
 use super::declared::{self, Declarations, Rules};
+use super::discover::{Discovered, discover};
 use super::guards::Guards;
+use super::ids::{assign_ids, short_id};
 use super::keywords::{KeywordIndex, Ranked};
-use super::{Task, discover};
+use super::wrapped::mark_wrapped;
+use super::{Mention, Mentions, Task};
 use crate::docs;
-use crate::tasks::{Mention, Mentions};
 
-const SUGGESTIONS: usize = 5;
+// Limits on the message for an unknown task.
+const MAX_SUGGESTIONS: usize = 5;
+const MAX_PROBLEMS_SHOWN: usize = 5;
+const MAX_TYPOS: usize = 2;
 
 pub struct Catalog {
+    /// The declared tasks, and then the discovered ones.
     pub tasks: Vec<Task>,
-    /// Task files that could not be read. Each costs only its own tasks.
+    /// A message for each task file that could not be read. Such a file costs only its own tasks.
     pub problems: Vec<String>,
-    /// Relative to the workspace, the most telling first.
+    /// The docs' paths, relative to the workspace, the most relevant first.
     pub docs: Vec<String>,
     root: PathBuf,
     rules: Result<Rules, BadInput>,
+    // These are built on first use, so that discovery stays fast in a large monorepo.
     keywords: OnceLock<KeywordIndex>,
     callee_index: OnceLock<CalleeIndex>,
     guards: OnceLock<Guards>,
@@ -33,23 +40,37 @@ impl Catalog {
     /// Also returns each file that was read or looked for, since a change to any of them outdates the catalog.
     pub fn new(
         root: &Path,
-        Declarations { rules, mut tasks }: Declarations,
+        declarations: Declarations,
         task_files: &[String],
-        docs: Vec<String>,
+        doc_files: Vec<String>,
     ) -> (Self, Vec<PathBuf>) {
-        let mut found = discover::discover(root, task_files);
-        found
-            .problems
-            .splice(..0, rules.as_ref().err().map(BadInput::to_string));
-        found.consulted.push(root.join(declared::FILE));
-        let docs = docs::most_telling(docs);
-        found.consulted.extend(docs.iter().map(|doc| root.join(doc)));
-        tasks.extend(found.tasks);
+        let Declarations { rules, mut tasks } = declarations;
+        let Discovered {
+            tasks: discovered,
+            mut problems,
+            mut consulted,
+        } = discover(root, task_files);
+        tracing::debug!(
+            declared = tasks.len(),
+            discovered = discovered.len(),
+            problems = problems.len(),
+            "read the tasks"
+        );
+        if let Err(problem) = &rules {
+            problems.insert(0, problem.to_string());
+        }
+
+        tasks.extend(discovered);
         assign_ids(&mut tasks);
         mark_wrapped(&mut tasks);
+
+        let docs = docs::most_relevant(doc_files);
+        consulted.push(root.join(declared::FILE));
+        consulted.extend(docs.iter().map(|doc| root.join(doc)));
+
         let catalog = Self {
             tasks,
-            problems: found.problems,
+            problems,
             docs,
             root: root.to_owned(),
             rules,
@@ -57,7 +78,7 @@ impl Catalog {
             callee_index: OnceLock::new(),
             guards: OnceLock::new(),
         };
-        (catalog, found.consulted)
+        (catalog, consulted)
     }
 
     /// The variables and paths that any task declares as its secrets.
@@ -69,31 +90,28 @@ impl Catalog {
             .map(String::as_str)
     }
 
-    /// An error when `devhelp.toml` is broken: what it hides and forbids is then unknown, so nothing may run.
+    /// Fails when `devhelp.toml` is broken. What the file hides and forbids is then unknown, so nothing may run.
     pub fn rules(&self) -> Result<&Rules, BadInput> {
         self.rules.as_ref().map_err(Clone::clone)
     }
 
-    /// By id, by `RUNNER:DIR:NAME`, or by a name that only one task has in the user's directory `here`.
+    /// Finds a task by its id, by `RUNNER:DIR:NAME`, or by a name that only one task has in the user's directory `here`.
     pub fn find(&self, wanted: &str, here: &str) -> Result<&Task, String> {
         let wanted = wanted.strip_prefix("./").unwrap_or(wanted);
         if let Some(task) = self.tasks.iter().find(|task| task.id == wanted) {
             return Ok(task);
         }
-        let is_meant = |task: &&Task| {
-            wanted.ends_with(&task.name)
-                && ((task.name == wanted && task.dir == here)
-                    || wanted == short_id(task)
-                    || wanted == format!("{}:{}", task.runner, short_id(task))
-                    || wanted == format!("{}:{}:{}", task.runner, task.dir, task.name))
-                || (task.dir == here && task.aliases.iter().any(|alias| alias == wanted))
-        };
-        match self.tasks.iter().filter(is_meant).collect::<Vec<_>>()[..] {
+        let candidates: Vec<&Task> = self
+            .tasks
+            .iter()
+            .filter(|task| is_known_as(task, wanted, here))
+            .collect();
+        match candidates[..] {
             [task] => Ok(task),
-            [] => Err(self.unknown(wanted, here)),
-            ref several => Err(format!(
+            [] => Err(self.unknown_task_message(wanted, here)),
+            _ => Err(format!(
                 "`{wanted}` names several tasks. Use one of: {}",
-                usages(several)
+                usages(&candidates)
             )),
         }
     }
@@ -103,12 +121,13 @@ impl Catalog {
         self.keywords().rank(&self.tasks, query, here)
     }
 
-    /// Built on first use, since running a task by its id needs none of it.
+    /// The first call reads the docs from disk. Running a task by its id needs none of this.
     pub fn keywords(&self) -> &KeywordIndex {
+        if let Some(index) = self.keywords.get() {
+            return index;
+        }
         let build = || KeywordIndex::new(&self.tasks, Mentions::find(&self.root, &self.docs, &self.tasks));
-        self.keywords
-            .get()
-            .unwrap_or_else(|| tokio::task::block_in_place(|| self.keywords.get_or_init(build)))
+        tokio::task::block_in_place(|| self.keywords.get_or_init(build))
     }
 
     pub(super) fn callee_index(&self) -> &CalleeIndex {
@@ -120,120 +139,67 @@ impl Catalog {
             .get_or_init(|| Guards::new(&self.tasks, self.callee_index()))
     }
 
+    /// Where the docs run `task`, which must be a reference into [`Self::tasks`] rather than a copy.
     pub fn mentions_of(&self, task: &Task) -> &[Mention] {
-        self.tasks
-            .element_offset(task)
-            .map_or(&[], |position| self.keywords().mentions.of(position))
+        match self.tasks.element_offset(task) {
+            Some(position) => self.keywords().mentions.of(position),
+            None => &[],
+        }
     }
 
+    /// The tasks that are not private.
     pub fn listed(&self) -> impl Iterator<Item = &Task> {
         self.tasks.iter().filter(|task| !task.private)
     }
 
-    fn unknown(&self, wanted: &str, here: &str) -> String {
-        let is_typo = |task: &&Task| task.is_within_typos(wanted, 2);
-        let mut seen = HashSet::new();
-        let near = self
-            .listed()
-            .filter(is_typo)
-            .chain(self.rank(wanted, here).into_iter().map(|ranked| ranked.task));
-        let near: Vec<&Task> = near.filter(|task| seen.insert(&task.id)).take(SUGGESTIONS).collect();
-        let mut said = format!("there is no task `{wanted}`. ");
-        // It may well be in a file that could not be read.
-        for problem in self.problems.iter().take(SUGGESTIONS) {
-            said += &format!("Skipped {}. ", problem.trim_end_matches('.'));
+    fn unknown_task_message(&self, wanted: &str, here: &str) -> String {
+        let mut message = format!("there is no task `{wanted}`. ");
+        // The task may well be in a file that could not be read.
+        for problem in self.problems.iter().take(MAX_PROBLEMS_SHOWN) {
+            message += &format!("Skipped {}. ", problem.trim_end_matches('.'));
         }
-        match &near[..] {
-            [] => said + "`devhelp tasks` lists them",
-            near => format!("{said}Nearest: {}", usages(near)),
+
+        let suggestions = self.suggestions_for(wanted, here);
+        if suggestions.is_empty() {
+            format!("{message}`devhelp tasks` lists them")
+        } else {
+            format!("{message}Nearest: {}", usages(&suggestions))
         }
     }
+
+    fn suggestions_for(&self, wanted: &str, here: &str) -> Vec<&Task> {
+        let spelled_alike = self.listed().filter(|task| task.is_within_typos(wanted, MAX_TYPOS));
+        let related = self.rank(wanted, here).into_iter().map(|ranked| ranked.task);
+
+        let mut suggestions = Vec::new();
+        let mut suggested_ids = HashSet::new();
+        for task in spelled_alike.chain(related) {
+            if suggested_ids.insert(&task.id) {
+                suggestions.push(task);
+            }
+            if suggestions.len() == MAX_SUGGESTIONS {
+                break;
+            }
+        }
+        suggestions
+    }
+}
+
+/// Whether `wanted`, typed in the directory `here`, is one of the task's names other than its id.
+fn is_known_as(task: &Task, wanted: &str, here: &str) -> bool {
+    if task.dir == here && (task.name == wanted || task.aliases.iter().any(|alias| alias == wanted)) {
+        return true;
+    }
+    // Every qualified form ends in the name. Checking that first spares formatting them for each task.
+    if !wanted.ends_with(&task.name) {
+        return false;
+    }
+    let short_id = short_id(task);
+    wanted == short_id
+        || wanted == format!("{}:{short_id}", task.runner)
+        || wanted == format!("{}:{}:{}", task.runner, task.dir, task.name)
 }
 
 fn usages(tasks: &[&Task]) -> String {
     tasks.iter().map(|task| task.usage()).collect::<Vec<_>>().join(", ")
-}
-
-fn short_id(task: &Task) -> String {
-    match (task.dir.as_str(), task.runner) {
-        (".", _) | (_, declared::RUNNER) => task.name.clone(),
-        (dir, "script") => format!("{dir}/{}", task.name),
-        (dir, _) => format!("{dir}:{}", task.name),
-    }
-}
-
-/// Of tasks that share a name, a declared one keeps it, or else the only one that the team wrote.
-/// The others get their runner in front.
-fn assign_ids(tasks: &mut [Task]) {
-    let precedence = |task: &Task| {
-        if task.declared.is_some() {
-            0
-        } else {
-            1 + usize::from(task.is_standard)
-        }
-    };
-    let mut users = HashMap::<String, [usize; 3]>::new();
-    for task in tasks.iter_mut() {
-        task.id = short_id(task);
-        users.entry(task.id.clone()).or_default()[precedence(task)] += 1;
-    }
-    for task in tasks
-        .iter_mut()
-        .filter(|task| users[&task.id][..=precedence(task)].iter().sum::<usize>() > 1)
-    {
-        task.id = format!("{}:{}", task.runner, task.id);
-    }
-    // A script `web:build` at the root, and `build` in `web/`.
-    let below: HashSet<String> = tasks
-        .iter()
-        .filter(|task| task.dir != ".")
-        .map(|task| task.id.clone())
-        .collect();
-    for task in tasks
-        .iter_mut()
-        .filter(|task| task.dir == "." && below.contains(&task.id))
-    {
-        task.id = format!("{}:.:{}", task.runner, task.name);
-    }
-}
-
-fn mark_wrapped(tasks: &mut [Task]) {
-    let is_plain =
-        |task: &Task| task.runner == "script" || (task.is_standard && !task.installs && task.runner != "compose");
-    // Each word, and each pair of words, that the team's tasks of a directory run.
-    let mut run = HashSet::new();
-    let with_plain: HashSet<&str> = tasks
-        .iter()
-        .filter(|task| is_plain(task))
-        .map(|task| task.dir.as_str())
-        .collect();
-    for task in tasks
-        .iter()
-        .filter(|task| !is_plain(task) && !task.private && with_plain.contains(task.dir.as_str()))
-    {
-        let words: Vec<&str> = task
-            .body
-            .split_whitespace()
-            .chain(task.expanded.split_whitespace())
-            .map(|word| word.trim_start_matches(['@', '.', '/']))
-            .collect();
-        run.extend(
-            words
-                .iter()
-                .map(|word| (&*task.dir, *word, ""))
-                .chain(words.windows(2).map(|pair| (&*task.dir, pair[0], pair[1]))),
-        );
-    }
-    let is_wrapped = |task: &Task| match task.runner {
-        "script" => run.contains(&(&*task.dir, &*task.name, "")),
-        "pytest" => run.contains(&(&*task.dir, "pytest", "")),
-        _ => task.argv.get(1).is_some_and(|command| {
-            run.contains(&(&*task.dir, task.argv[0].trim_start_matches(['.', '/']), &**command))
-        }),
-    };
-    let wrapped: Vec<bool> = tasks.iter().map(|task| is_plain(task) && is_wrapped(task)).collect();
-    tasks
-        .iter_mut()
-        .zip(wrapped)
-        .for_each(|(task, is_wrapped)| task.is_wrapped = is_wrapped);
 }

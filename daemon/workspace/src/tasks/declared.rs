@@ -17,6 +17,7 @@ use super::discover::LineIndex;
 use super::{Declared, Param, Task};
 
 pub const FILE: &str = "devhelp.toml";
+/// The [`Task::runner`] of a declared task.
 pub const RUNNER: &str = "devhelp";
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,12 +28,14 @@ pub enum Access {
     Write,
 }
 
-/// What the file says besides its tasks. These only tighten, so they count without trust.
+/// What the file says besides its tasks. Rules can only restrict, so they apply even if the file is not trusted.
 #[derive(Debug, Clone)]
 pub struct Rules {
+    /// Patterns for the files that are treated as secret.
     pub hidden: Vec<String>,
+    /// Whether commands other than tasks may run.
     pub commands: bool,
-    /// Of the file's content; `None` without the file.
+    /// A hash of the file's content, or `None` if there is no file.
     pub fingerprint: Option<String>,
 }
 
@@ -40,7 +43,7 @@ pub struct Rules {
 #[serde(deny_unknown_fields)]
 struct FileContent {
     #[serde(default)]
-    tasks: IndexMap<Spanned<String>, Entry>,
+    tasks: IndexMap<Spanned<String>, TaskEntry>,
     #[serde(default)]
     hidden: Vec<String>,
     commands: Option<bool>,
@@ -48,7 +51,7 @@ struct FileContent {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Entry {
+struct TaskEntry {
     description: Option<String>,
     run: toml::Value,
     #[serde(default)]
@@ -70,7 +73,7 @@ struct Entry {
 }
 
 pub struct Declarations {
-    /// An error when the file is broken.
+    /// This is an error if the file is broken, and there are then no tasks.
     pub rules: Result<Rules, BadInput>,
     pub tasks: Vec<Task>,
 }
@@ -92,80 +95,57 @@ impl Declarations {
 
 fn load(root: &Path) -> Result<(Rules, Vec<Task>), BadInput> {
     match read_text(&root.join(FILE)) {
-        Ok(text) => parse(&text),
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok((
-            Rules {
+        Ok(text) => parse(&text.replace("\r\n", "\n")),
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            let rules = Rules {
                 hidden: Vec::new(),
                 commands: true,
                 fingerprint: None,
-            },
-            Vec::new(),
-        )),
+            };
+            Ok((rules, Vec::new()))
+        }
         Err(error) => bad_input!("cannot read {FILE}: {error}"),
     }
 }
 
 fn parse(text: &str) -> Result<(Rules, Vec<Task>), BadInput> {
-    let text = &text.replace("\r\n", "\n");
     let content: FileContent = parse_toml(Path::new(FILE), text)?;
     let lines = LineIndex::new(text);
-    let tasks = content.tasks.into_iter().map(|(name, entry)| {
-        let line = lines.line_at(name.span().start);
-        let name = name.into_inner();
-        task(&name, line, entry).map_err(|problem| BadInput(format!("{FILE}:{line}: task `{name}`: {problem}")))
-    });
-    let fingerprint = Some(blake3::hash(text.as_bytes()).to_string());
+
+    let mut tasks = Vec::new();
+    for (key, entry) in content.tasks {
+        let line = lines.line_at(key.span().start);
+        let name = key.get_ref();
+        let task = task_from_entry(name, line, entry)
+            .map_err(|problem| BadInput(format!("{FILE}:{line}: task `{name}`: {problem}")))?;
+        tasks.push(task);
+    }
     let rules = Rules {
         hidden: content.hidden,
         commands: content.commands.unwrap_or(true),
-        fingerprint,
+        fingerprint: Some(blake3::hash(text.as_bytes()).to_string()),
     };
-    Ok((rules, tasks.collect::<Result<_, _>>()?))
+    Ok((rules, tasks))
 }
 
-fn task(name: &str, line: usize, entry: Entry) -> Result<Task, String> {
+fn task_from_entry(name: &str, line: usize, entry: TaskEntry) -> Result<Task, String> {
     if name.is_empty() || name.starts_with('-') || name.contains(|c: char| c.is_whitespace() || c.is_control()) {
         return Err("a name is one word, and does not start with `-`".into());
     }
-    let argv: Vec<String> = entry
-        .run
-        .try_into()
-        .ok()
-        .filter(|argv: &Vec<String>| !argv.is_empty())
-        .ok_or(r#"`run` is a list of words, such as ["make", "test"]. For a shell line, write ["sh", "-c", "LINE"]"#)?;
-    for (position, param) in entry.params.iter().enumerate() {
-        if entry.params[..position]
-            .iter()
-            .any(|earlier| earlier.name == param.name)
-        {
-            return Err(format!("two parameters are named `{}`", param.name));
-        }
-        check_param(param).map_err(|problem| format!("parameter `{}`: {problem}", param.name))?;
-    }
-    if let Some((typo, meant)) = argv
-        .iter()
-        .chain(entry.env.values())
-        .find_map(|word| misspelt(word, &entry.params))
-    {
-        return Err(format!("`{{{typo}}}` is no parameter. Write `{{{meant}}}`"));
+    let argv = parse_argv(entry.run)?;
+    check_params(&entry.params)?;
+    for word in argv.iter().chain(entry.env.values()) {
+        check_placeholders(word, &entry.params)?;
     }
     if let Some(name) = entry.env.keys().find(|name| name.is_empty() || name.contains('=')) {
         return Err(format!("`env` has the name {name:?}, which no variable can have"));
     }
-    let Entry {
-        access,
-        network,
-        secrets,
-        needs,
-        env,
-        background,
-        ..
-    } = entry;
-    let timeout = entry.timeout.as_ref().map(timeout).transpose()?;
+    let timeout = entry.timeout.as_ref().map(parse_timeout).transpose()?;
+
     Ok(Task {
         name: name.to_owned(),
         runner: RUNNER,
-        dir: inside_dir(entry.dir.as_deref().unwrap_or("."))?,
+        dir: normalize_dir(entry.dir.as_deref().unwrap_or("."))?,
         body: argv.join(" "),
         argv,
         description: entry.description,
@@ -173,35 +153,58 @@ fn task(name: &str, line: usize, entry: Entry) -> Result<Task, String> {
         line,
         params: entry.params,
         declared: Some(Declared {
-            access,
-            network,
-            secrets,
-            needs,
-            env,
+            access: entry.access,
+            network: entry.network,
+            secrets: entry.secrets,
+            needs: entry.needs,
+            env: entry.env,
             timeout,
-            background,
+            background: entry.background,
         }),
         ..Task::default()
     })
 }
 
-/// A placeholder that nearly names a parameter, which would otherwise reach the command as it stands.
-fn misspelt<'a>(word: &'a str, params: &'a [Param]) -> Option<(&'a str, &'a str)> {
-    let opened = word.match_indices('{').filter(|(at, _)| !word[..*at].ends_with('$'));
-    let names = opened.filter_map(|(at, _)| Some(word[at + 1..].split_once('}')?.0));
-    let mut unknown = names.filter(|name| {
-        name.len() > 3 && name.starts_with(char::is_alphabetic) && params.iter().all(|param| param.name != *name)
-    });
-    unknown.find_map(|name| {
-        Some((
-            name,
-            params
-                .iter()
-                .find(|param| strsim::damerau_levenshtein(&param.name, name) == 1)?
-                .name
-                .as_str(),
-        ))
-    })
+fn parse_argv(run: toml::Value) -> Result<Vec<String>, String> {
+    match run.try_into::<Vec<String>>() {
+        Ok(argv) if !argv.is_empty() => Ok(argv),
+        _ => Err(
+            r#"`run` is a list of words, such as ["make", "test"]. For a shell line, write ["sh", "-c", "LINE"]"#
+                .into(),
+        ),
+    }
+}
+
+/// Refuses a placeholder that is one typo away from a parameter, since it would reach the command as it is written.
+fn check_placeholders(word: &str, params: &[Param]) -> Result<(), String> {
+    for (brace, _) in word.match_indices('{') {
+        let is_shell_variable = word[..brace].ends_with('$');
+        let Some((name, _)) = word[brace + 1..].split_once('}') else {
+            break;
+        };
+        // A very short name is one typo away from too much.
+        let looks_like_name = name.len() > 3 && name.starts_with(char::is_alphabetic);
+        if is_shell_variable || !looks_like_name || params.iter().any(|param| param.name == name) {
+            continue;
+        }
+        if let Some(meant) = params
+            .iter()
+            .find(|param| strsim::damerau_levenshtein(&param.name, name) == 1)
+        {
+            return Err(format!("`{{{name}}}` is no parameter. Write `{}`", meant.placeholder()));
+        }
+    }
+    Ok(())
+}
+
+fn check_params(params: &[Param]) -> Result<(), String> {
+    for (position, param) in params.iter().enumerate() {
+        if params[..position].iter().any(|earlier| earlier.name == param.name) {
+            return Err(format!("two parameters are named `{}`", param.name));
+        }
+        check_param(param).map_err(|problem| format!("parameter `{}`: {problem}", param.name))?;
+    }
+    Ok(())
 }
 
 fn check_param(param: &Param) -> Result<(), String> {
@@ -212,17 +215,21 @@ fn check_param(param: &Param) -> Result<(), String> {
         if !param.choices.is_empty() {
             return Err("set `choices` or `pattern`, not both".into());
         }
-        let last_line = |error: regex::Error| error.to_string().lines().last().unwrap_or_default().to_owned();
-        param
-            .regex()
-            .map_err(|error| format!("`pattern` is not a regular expression ({})", last_line(error)))?;
+        if let Err(error) = param.regex() {
+            // The lines before the last one only repeat the pattern.
+            let message = error.to_string();
+            let reason = message.lines().last().unwrap_or_default();
+            return Err(format!("`pattern` is not a regular expression ({reason})"));
+        }
     }
-    param.default.as_deref().map_or(Ok(()), |default| {
-        param.check(default).map_err(|why| format!("its default: {why}"))
-    })
+    if let Some(default) = &param.default {
+        param.check(default).map_err(|why| format!("its default: {why}"))?;
+    }
+    Ok(())
 }
 
-fn inside_dir(dir: &str) -> Result<String, String> {
+/// Spells `dir` as [`Task::dir`] does, and refuses one that could lie outside the repository.
+fn normalize_dir(dir: &str) -> Result<String, String> {
     let mut parts = Vec::new();
     for component in Path::new(dir).components() {
         match component {
@@ -234,7 +241,7 @@ fn inside_dir(dir: &str) -> Result<String, String> {
     Ok(if parts.is_empty() { ".".into() } else { parts.join("/") })
 }
 
-fn timeout(value: &toml::Value) -> Result<Duration, String> {
+fn parse_timeout(value: &toml::Value) -> Result<Duration, String> {
     let duration = match value {
         toml::Value::Integer(seconds) => u64::try_from(*seconds).ok().map(Duration::from_secs),
         toml::Value::String(text) => text
@@ -243,7 +250,8 @@ fn timeout(value: &toml::Value) -> Result<Duration, String> {
             .and_then(|time| time.try_into().ok()),
         _ => None,
     };
-    duration
-        .filter(|time| !time.is_zero())
-        .ok_or(r#"`timeout` is a number of seconds, or a time such as "10m""#.into())
+    match duration {
+        Some(duration) if !duration.is_zero() => Ok(duration),
+        _ => Err(r#"`timeout` is a number of seconds, or a time such as "10m""#.into()),
+    }
 }

@@ -1,4 +1,4 @@
-//! The form in which a task's definition is hashed for trust and remembered yeses.
+//! The form in which a task's definition is hashed for trust and remembered approvals.
 //!
 //! Users' stores hold these hashes, so the names and the order below never change. Something new that affects what a
 //! task runs is added last, and only for the tasks that use it.

@@ -1,13 +1,21 @@
-//! Ranks by keywords: BM25 over weighted fields, and how fully request and task account for each other.
+//! Ranks tasks by keywords: BM25 over weighted fields, and how fully request and task account for each other.
 
 use std::collections::{BTreeSet, HashMap};
 
 use super::glossary;
-use crate::tasks::{Mentions, Task};
+use crate::tasks::{Mention, Mentions, Task};
 use crate::words::terms;
 
+/// BM25's `k1`: how quickly more occurrences of a term stop adding to the score.
 const SATURATION: f32 = 1.2;
-const LONGEST_BODY: usize = 2000;
+/// How much a score grows when the request holds the task's whole name.
+const WHOLE_NAME_BONUS: f32 = 0.6;
+const MIN_RELATED_SIMILARITY: f32 = 0.25;
+/// A score is multiplied by this for each better task of the same name, up to [`MAX_REPEAT_PENALTIES`] times.
+const REPEAT_PENALTY: f32 = 0.8;
+const MAX_REPEAT_PENALTIES: i32 = 8;
+/// How much of a task's code is indexed.
+const MAX_BODY_BYTES: usize = 2000;
 
 #[derive(Clone)]
 pub struct Ranked<'a> {
@@ -15,214 +23,266 @@ pub struct Ranked<'a> {
     pub score: f32,
     /// How near in meaning the request is, from 0 to 1, if that was measured.
     pub similarity: Option<f32>,
-    /// Every word of the request is accounted for by the task.
+    /// Whether the task accounts for every word of the request.
     pub explains_request: bool,
     /// The share of the task's name that the request holds.
     pub name_share: f32,
-    /// It belongs to the user's directory or the root, or the request names its directory.
+    /// Whether the task is declared, belongs to the user's directory or the root, or has its directory in the request.
     pub is_at_hand: bool,
 }
 
 impl Ranked<'_> {
     /// Whether the task has enough to do with the request to be worth showing.
     pub fn is_related(&self) -> bool {
-        self.name_share > 0.0 || self.explains_request || self.similarity.is_none_or(|similarity| similarity >= 0.25)
+        self.name_share > 0.0
+            || self.explains_request
+            || self
+                .similarity
+                .is_none_or(|similarity| similarity >= MIN_RELATED_SIMILARITY)
     }
 }
 
 pub struct KeywordIndex {
+    /// For each term, the tasks that have it.
     postings: HashMap<String, Vec<Posting>>,
+    /// The number of distinct terms in each task's name.
     name_lengths: Vec<usize>,
     pub mentions: Mentions,
 }
 
-#[derive(Clone, Copy, Default)]
+/// The occurrences of one term in one task.
 struct Posting {
     task: usize,
+    /// The sum of the weights of the fields that have the term.
     weight: f32,
-    in_name: bool,
+    /// The first of those fields, in the order of [`Field::ALL`].
+    first_field: Field,
     in_dir: bool,
-    is_alias: bool,
-    /// The task's own words say it, rather than its commands, its docs or the glossary.
-    describes: bool,
 }
 
+/// A text about a task that is indexed.
+#[derive(Clone, Copy, PartialEq)]
+enum Field {
+    Name,
+    Aliases,
+    /// The first clause of the description.
+    Summary,
+    Dir,
+    ParamsAndRunner,
+    /// The rest of the description.
+    Details,
+    Glossary,
+    Docs,
+    Code,
+}
+
+impl Field {
+    const ALL: [Self; 9] = [
+        Self::Name,
+        Self::Aliases,
+        Self::Summary,
+        Self::Dir,
+        Self::ParamsAndRunner,
+        Self::Details,
+        Self::Glossary,
+        Self::Docs,
+        Self::Code,
+    ];
+
+    fn weight(self) -> f32 {
+        match self {
+            Self::Name => 3.0,
+            Self::Aliases => 2.0,
+            Self::Summary | Self::Details => 1.2,
+            Self::Dir => 1.0,
+            Self::ParamsAndRunner => 0.6,
+            Self::Glossary => 0.5,
+            Self::Docs => 0.4,
+            Self::Code => 0.3,
+        }
+    }
+
+    /// Whether the field states what the task is. Only such a field accounts for a word of the request.
+    fn describes_task(self) -> bool {
+        !matches!(self, Self::Details | Self::Glossary | Self::Docs | Self::Code)
+    }
+
+    fn text(self, task: &Task, mentions: &[Mention]) -> String {
+        match self {
+            Self::Name => task.telling_name().to_owned(),
+            Self::Aliases => join(task.aliases.iter().filter(|alias| terms(alias).len() == 1)),
+            Self::Summary => task.gist().0.to_owned(),
+            Self::Dir => format!("{} {}", task.dir, task.package),
+            Self::ParamsAndRunner => {
+                let params = task
+                    .params
+                    .iter()
+                    .flat_map(|param| param.choices.iter().chain([&param.name]));
+                format!("{} {}", join(params), task.runner)
+            }
+            Self::Details => task.gist().1.to_owned(),
+            Self::Glossary => glossary::joined(&glossary::meanings(task)),
+            Self::Docs => join(mentions.iter().map(|mention| &mention.context)),
+            Self::Code => {
+                let code = task.code();
+                format!(
+                    "{} {}",
+                    &code[..code.floor_char_boundary(MAX_BODY_BYTES)],
+                    task.calls.join(" ")
+                )
+            }
+        }
+    }
+}
+
+/// How the terms of a query match one task.
 #[derive(Default, Clone)]
-struct Tally {
+struct Matches {
     score: f32,
-    name_terms: usize,
-    explained: usize,
-    names_dir: bool,
-    names_alias: bool,
+    terms_in_name: usize,
+    terms_explained: usize,
+    has_dir: bool,
+    has_alias: bool,
 }
 
 impl KeywordIndex {
     pub fn new(tasks: &[Task], mentions: Mentions) -> Self {
-        let meanings: Vec<_> = tasks.iter().map(glossary::meanings).collect();
-
-        let (mut postings, mut name_lengths) = (HashMap::<String, Vec<Posting>>::new(), Vec::new());
-        // The packages of a monorepo repeat the same few texts.
-        let mut known = HashMap::<String, BTreeSet<String>>::new();
+        let mut postings = HashMap::<String, Vec<Posting>>::new();
+        // The packages of a monorepo repeat the same few texts, and stemming is slow.
+        let mut terms_by_text = HashMap::<String, BTreeSet<String>>::new();
         for (position, task) in tasks.iter().enumerate() {
-            name_lengths.push(distinct_terms(task.telling_name()).len());
-            let choices = task
-                .params
-                .iter()
-                .flat_map(|param| param.choices.iter().chain([&param.name]))
-                .map(String::as_str);
-            let own = Posting {
-                task: position,
-                describes: true,
-                ..Posting::default()
-            };
-            let other = Posting {
-                describes: false,
-                ..own
-            };
-            let aliases = task
-                .aliases
-                .iter()
-                .filter(|alias| terms(alias).len() == 1)
-                .map(String::as_str);
-            let body = task.code();
-            let fields = [
-                (
-                    task.telling_name().to_owned(),
-                    Posting {
-                        weight: 3.0,
-                        in_name: true,
-                        ..own
-                    },
-                ),
-                (
-                    aliases.collect::<Vec<_>>().join(" "),
-                    Posting {
-                        weight: 2.0,
-                        is_alias: true,
-                        ..own
-                    },
-                ),
-                (task.gist().0.to_owned(), Posting { weight: 1.2, ..own }),
-                (
-                    format!("{} {}", task.dir, task.package),
-                    Posting {
-                        weight: 1.0,
-                        in_dir: true,
-                        ..own
-                    },
-                ),
-                (
-                    choices.chain([task.runner]).collect::<Vec<_>>().join(" "),
-                    Posting { weight: 0.6, ..own },
-                ),
-                (task.gist().1.to_owned(), Posting { weight: 1.2, ..other }),
-                (glossary::joined(&meanings[position]), Posting { weight: 0.5, ..other }),
-                (
-                    mentions
-                        .of(position)
-                        .iter()
-                        .map(|mention| &*mention.context)
-                        .collect::<Vec<_>>()
-                        .join(" "),
-                    Posting { weight: 0.4, ..other },
-                ),
-                (
-                    format!(
-                        "{} {}",
-                        &body[..body.floor_char_boundary(LONGEST_BODY)],
-                        task.calls.join(" ")
-                    ),
-                    Posting { weight: 0.3, ..other },
-                ),
-            ];
-            for (text, posting) in fields.into_iter().filter(|_| !task.private) {
-                for term in &*known.entry(text).or_insert_with_key(|text| distinct_terms(text)) {
-                    add(postings.entry(term.clone()).or_default(), posting);
+            if task.private {
+                continue;
+            }
+            for field in Field::ALL {
+                let text = field.text(task, mentions.of(position));
+                let terms = terms_by_text
+                    .entry(text)
+                    .or_insert_with_key(|text| distinct_terms(text));
+                for term in terms.iter() {
+                    add_occurrence(postings.entry(term.clone()).or_default(), position, field);
                 }
             }
         }
         Self {
             postings,
-            name_lengths,
+            name_lengths: tasks
+                .iter()
+                .map(|task| distinct_terms(task.telling_name()).len())
+                .collect(),
             mentions,
         }
     }
 
-    /// The tasks that share a word with the query, best first.
+    /// The tasks that share a word with the query, best first. `here` is the user's directory.
     pub fn rank<'a>(&self, tasks: &'a [Task], query: &str, here: &str) -> Vec<Ranked<'a>> {
-        let mut ranked: Vec<Ranked> = self
+        let mut ranking: Vec<Ranked> = self
             .score_all(tasks, query, here)
             .filter(|ranked| ranked.score > 0.0)
             .collect();
-        ranked
-            .iter_mut()
-            .for_each(|ranked| ranked.score *= nearness(ranked, here));
-        sort_with_variety(&mut ranked);
-        ranked
+        for ranked in &mut ranking {
+            ranked.score *= nearness(ranked, here);
+        }
+        sort_with_variety(&mut ranking);
+        ranking
     }
 
-    /// One for each task, in their order.
+    /// A score for each task, in the order of `tasks`.
     pub fn score_all<'a>(&self, tasks: &'a [Task], query: &str, here: &str) -> impl Iterator<Item = Ranked<'a>> {
-        let query = distinct_terms(query);
-        let mut tallies = vec![Tally::default(); tasks.len()];
-        for postings in query.iter().filter_map(|term| self.postings.get(term)) {
-            let rarity =
-                (1.0 + (tasks.len() as f32 - postings.len() as f32 + 0.5) / (postings.len() as f32 + 0.5)).ln();
+        let query_terms = distinct_terms(query);
+        let all_matches = self.match_terms(&query_terms, tasks.len());
+        tasks.iter().enumerate().map(move |(position, task)| {
+            let matches = &all_matches[position];
+            let name_share = if matches.has_alias {
+                1.0
+            } else {
+                matches.terms_in_name as f32 / self.name_lengths[position].max(1) as f32
+            };
+            Ranked {
+                task,
+                score: matches.score * (1.0 + WHOLE_NAME_BONUS * name_share * name_share),
+                similarity: None,
+                explains_request: !query_terms.is_empty() && matches.terms_explained == query_terms.len(),
+                name_share,
+                is_at_hand: task.declared.is_some() || task.dir == "." || task.dir == here || matches.has_dir,
+            }
+        })
+    }
+
+    fn match_terms(&self, query_terms: &BTreeSet<String>, task_count: usize) -> Vec<Matches> {
+        let mut all_matches = vec![Matches::default(); task_count];
+        for postings in query_terms.iter().filter_map(|term| self.postings.get(term)) {
+            let tasks_with_term = postings.len() as f32;
+            let idf = (1.0 + (task_count as f32 - tasks_with_term + 0.5) / (tasks_with_term + 0.5)).ln();
             for posting in postings {
-                let tally = &mut tallies[posting.task];
-                // In a monorepo the commonest names are also what people ask for most.
-                tally.score += (1.0 + rarity) * posting.weight / (posting.weight + SATURATION);
-                tally.name_terms += usize::from(posting.in_name);
-                tally.explained += usize::from(posting.describes);
-                tally.names_dir |= posting.in_dir && !posting.in_name;
-                tally.names_alias |= posting.is_alias;
+                let matches = &mut all_matches[posting.task];
+                // The 1 keeps common terms counting: in a monorepo they are also what people ask for most.
+                matches.score += (1.0 + idf) * posting.weight / (posting.weight + SATURATION);
+                if posting.first_field == Field::Name {
+                    matches.terms_in_name += 1;
+                } else if posting.in_dir {
+                    matches.has_dir = true;
+                }
+                if posting.first_field.describes_task() {
+                    matches.terms_explained += 1;
+                }
+                matches.has_alias |= posting.first_field == Field::Aliases;
             }
         }
-        tasks
-            .iter()
-            .zip(tallies)
-            .zip(&self.name_lengths)
-            .map(move |((task, tally), name_length)| {
-                let name_share = if tally.names_alias {
-                    1.0
-                } else {
-                    tally.name_terms as f32 / (*name_length).max(1) as f32
-                };
-                Ranked {
-                    task,
-                    score: tally.score * (1.0 + 0.6 * name_share * name_share),
-                    similarity: None,
-                    explains_request: !query.is_empty() && tally.explained == query.len(),
-                    name_share,
-                    is_at_hand: task.declared.is_some() || task.dir == "." || task.dir == here || tally.names_dir,
-                }
-            })
+        all_matches
     }
 }
 
-/// People mean the task near them, and the team's own rather than the tool's.
+/// A factor for the score. People mean the task near them, and the team's own rather than the tool's.
 pub fn nearness(ranked: &Ranked, here: &str) -> f32 {
-    let place = match () {
-        () if ranked.task.dir == here && here != "." => 1.15,
-        () if ranked.is_at_hand => 1.0,
-        () => 0.82,
+    let task = ranked.task;
+    let place_factor = if task.dir == here && here != "." {
+        1.15
+    } else if ranked.is_at_hand {
+        1.0
+    } else {
+        0.82
     };
-    let kind = match () {
-        () if ranked.task.declared.is_some() => 1.1,
-        () if ranked.task.is_wrapped => 0.72,
-        () if ranked.task.is_standard && !ranked.task.installs => 0.78,
-        () => 1.0,
+    let kind_factor = if task.declared.is_some() {
+        1.1
+    } else if task.is_wrapped {
+        0.72
+    } else if task.is_standard && !task.installs {
+        0.78
+    } else {
+        1.0
     };
-    place * kind
+    place_factor * kind_factor
 }
 
-fn add(postings: &mut Vec<Posting>, posting: Posting) {
-    match postings.last_mut().filter(|last| last.task == posting.task) {
-        Some(last) => {
-            last.weight += posting.weight;
-            last.in_dir |= posting.in_dir;
+/// Sorts best first. Each package's copy of one task counts for less, so that the copies do not crowd out the rest.
+pub fn sort_with_variety(ranking: &mut [Ranked]) {
+    let best_first = |a: &Ranked, b: &Ranked| b.score.total_cmp(&a.score);
+    ranking.sort_by(best_first);
+
+    let mut name_counts = HashMap::<&str, i32>::new();
+    for ranked in ranking.iter_mut() {
+        let better_copies = name_counts.entry(&ranked.task.name).or_default();
+        ranked.score *= REPEAT_PENALTY.powi((*better_copies).min(MAX_REPEAT_PENALTIES));
+        *better_copies += 1;
+    }
+    ranking.sort_by(best_first);
+}
+
+/// Tasks are indexed in order, so a posting that the task already has is the last one.
+fn add_occurrence(postings: &mut Vec<Posting>, task: usize, field: Field) {
+    let in_dir = field == Field::Dir;
+    match postings.last_mut() {
+        Some(posting) if posting.task == task => {
+            posting.weight += field.weight();
+            posting.in_dir |= in_dir;
         }
-        None => postings.push(posting),
+        _ => postings.push(Posting {
+            task,
+            weight: field.weight(),
+            first_field: field,
+            in_dir,
+        }),
     }
 }
 
@@ -230,16 +290,6 @@ fn distinct_terms(text: &str) -> BTreeSet<String> {
     terms(text).into_iter().collect()
 }
 
-/// Best first, where each package's copy of one task counts for less, so that they do not crowd out the rest.
-pub fn sort_with_variety(ranked: &mut [Ranked]) {
-    const REPEAT: f32 = 0.8;
-    let by_score = |a: &Ranked, b: &Ranked| b.score.total_cmp(&a.score);
-    ranked.sort_by(by_score);
-    let mut seen = HashMap::<&str, i32>::new();
-    for ranked in ranked.iter_mut() {
-        let earlier = seen.entry(&ranked.task.name).or_default();
-        ranked.score *= REPEAT.powi((*earlier).min(8));
-        *earlier += 1;
-    }
-    ranked.sort_by(by_score);
+fn join<'a>(texts: impl Iterator<Item = &'a String>) -> String {
+    texts.map(String::as_str).collect::<Vec<_>>().join(" ")
 }

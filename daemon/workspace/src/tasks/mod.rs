@@ -9,12 +9,15 @@ mod fingerprint;
 pub mod glossary;
 mod guards;
 mod hashed_form;
+mod ids;
 pub mod keywords;
 mod mentions;
 mod params;
 mod paths;
+mod wrapped;
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::time::Duration;
 
 pub use catalog::Catalog;
@@ -25,41 +28,61 @@ pub use keywords::Ranked;
 pub use mentions::{Mention, Mentions};
 pub use params::Param;
 
+const MAX_ABOUT_BYTES: usize = 160;
+/// Comparing for typos takes quadratic time, so a longer text is never taken for a misspelt id.
+const MAX_MISSPELT_ID_BYTES: usize = 99;
+/// The first of these in a description ends the part that says what the task does.
+const CLAUSE_BREAKS: [&str; 12] = [
+    ", ",
+    "; ",
+    " (",
+    ". ",
+    " - ",
+    " without ",
+    " except ",
+    " but ",
+    " not ",
+    " no ",
+    " skip",
+    " excluding ",
+];
+
 #[derive(Debug, Clone, Default)]
 pub struct Task {
     /// What `devhelp run` takes: the name, qualified as far as it must be.
     pub id: String,
     pub name: String,
+    /// The tool that runs the task, such as `make` or `pnpm`. It is `script` for a script, and `devhelp` if declared.
     pub runner: &'static str,
-    /// Relative to the workspace, which is `.`.
+    /// The directory that the task runs in, relative to the workspace, which is `.`.
     pub dir: String,
     pub argv: Vec<String>,
     pub description: Option<String>,
     /// The defining file, relative to the workspace.
     pub file: String,
     pub line: usize,
-    /// The commands that it stands for, as they are written.
+    /// The task's commands, as they are written.
     pub body: String,
-    /// The body with its variables' values filled in. A guess, and never shown as what runs.
+    /// The body with its variables' values filled in, or empty. It is a guess, and is never shown as what runs.
     pub expanded: String,
-    /// Names of the tasks of the same runner and directory that it runs too.
+    /// Words that may name other tasks, of the same runner and directory, that this one runs.
     pub calls: Vec<String>,
     pub aliases: Vec<String>,
-    /// What its directory is called in a workspace of packages.
+    /// The name of the task's package in a monorepo, or empty.
     pub package: String,
-    /// The tool has it in any project, rather than the team having written it.
+    /// Whether the tool has this task in any project, as with `cargo test`, rather than the team having written it.
     pub is_standard: bool,
-    /// One of the team's tasks runs this script or standard command, and is the way that they mean it to be run.
+    /// Whether one of the team's tasks runs this script or standard command, and so is the preferred way to run it.
     pub is_wrapped: bool,
-    /// It installs dependencies, so it is known to need the network.
+    /// Whether the task installs dependencies, and so is known to need the network.
     pub installs: bool,
-    /// Its own runner would ask before running it.
+    /// Whether the task's own runner would ask before running it.
     pub confirms: bool,
-    /// The runner needs `--` before the task's arguments.
+    /// Whether the runner needs `--` before the task's arguments.
     pub separates_args: bool,
-    /// Its runner skips it when a file of its name is up to date.
+    /// Whether the runner skips the task when a file of its name is up to date.
     pub makes_file: bool,
-    /// Left out of listings by its own runner.
+    /// Whether the runner leaves the task out of its listings.
     pub private: bool,
     pub params: Vec<Param>,
     pub declared: Option<Declared>,
@@ -78,11 +101,12 @@ pub struct Declared {
 }
 
 impl Task {
+    /// Where the task is defined, as `FILE:LINE`.
     pub fn source(&self) -> String {
         format!("{}:{}", self.file, self.line)
     }
 
-    /// What it runs, as far as that can be guessed.
+    /// The commands that the task runs, with variables filled in as far as that can be guessed.
     pub fn code(&self) -> &str {
         if self.expanded.is_empty() {
             &self.body
@@ -91,72 +115,58 @@ impl Task {
         }
     }
 
-    pub fn is_within_typos(&self, id: &str, most: usize) -> bool {
-        id.len() < 100 && id.len().abs_diff(self.id.len()) <= most && strsim::damerau_levenshtein(&self.id, id) <= most
+    /// Whether `id` is the task's id with at most `max_typos` characters added, dropped, changed or swapped.
+    pub fn is_within_typos(&self, id: &str, max_typos: usize) -> bool {
+        id.len() <= MAX_MISSPELT_ID_BYTES
+            && id.len().abs_diff(self.id.len()) <= max_typos
+            && strsim::damerau_levenshtein(&self.id, id) <= max_typos
     }
 
-    /// A script is known by its file's stem.
+    /// The task's name, without the folder and the extension if it is a script.
     pub fn telling_name(&self) -> &str {
-        let stem = std::path::Path::new(&self.name)
-            .file_stem()
-            .and_then(|stem| stem.to_str());
-        stem.filter(|_| self.runner == "script").unwrap_or(&self.name)
+        if self.runner != "script" {
+            return &self.name;
+        }
+        let stem = Path::new(&self.name).file_stem().and_then(|stem| stem.to_str());
+        stem.unwrap_or(&self.name)
     }
 
-    /// What the description says that the task does, and the rest, which often says what it does not do.
+    /// Splits the description into what the task does, and the rest, which often says what it does not do.
     pub fn gist(&self) -> (&str, &str) {
-        let text = self.description.as_deref().unwrap_or_default();
-        let turns = [
-            ", ",
-            "; ",
-            " (",
-            ". ",
-            " - ",
-            " without ",
-            " except ",
-            " but ",
-            " not ",
-            " no ",
-            " skip",
-            " excluding ",
-        ];
-        text.split_at(
-            turns
-                .iter()
-                .filter_map(|turn| text.find(turn))
-                .min()
-                .unwrap_or(text.len()),
-        )
+        let description = self.description.as_deref().unwrap_or_default();
+        let first_break = CLAUSE_BREAKS.iter().filter_map(|text| description.find(text)).min();
+        description.split_at(first_break.unwrap_or(description.len()))
     }
 
+    /// The task's line in a list for a model.
     pub fn for_model(&self) -> String {
-        // Small models take whatever stands before the colon for the id.
-        let params: Vec<String> = self.params.iter().map(Param::for_model).collect();
-        let args = if params.is_empty() {
-            String::new()
-        } else {
-            format!(" Its args: {}", params.join(", then "))
-        };
-        format!("{}: {} ({}){args}", self.id, self.about(), self.source())
+        // Small models take whatever stands before the colon for the id, so the parameters come last.
+        let mut line = format!("{}: {} ({})", self.id, self.about(), self.source());
+        if !self.params.is_empty() {
+            let params: Vec<String> = self.params.iter().map(Param::for_model).collect();
+            line += &format!(" Its args: {}", params.join(", then "));
+        }
+        line
     }
 
     /// The id with its parameters, as in `deploy <payments|ledger>`.
     pub fn usage(&self) -> String {
-        self.params
-            .iter()
-            .fold(self.id.clone(), |usage, param| format!("{usage} {}", param.usage()))
+        let mut usage = self.id.clone();
+        for param in &self.params {
+            usage.push(' ');
+            usage += &param.usage();
+        }
+        usage
     }
 
-    /// A few words for a person or a model to choose by.
+    /// A few words for a person or a model to choose by: the description, or else the first command.
     pub fn about(&self) -> String {
-        const LONGEST: usize = 160;
-        let about = self
-            .description
-            .clone()
-            .unwrap_or_else(|| match self.body.lines().next() {
-                Some(first) if self.runner != "script" => first.to_owned(),
-                _ => command_line(&self.argv),
-            });
-        about[..about.floor_char_boundary(LONGEST)].to_owned()
+        let mut about = match (&self.description, self.body.lines().next()) {
+            (Some(description), _) => description.clone(),
+            (None, Some(first_line)) if self.runner != "script" => first_line.to_owned(),
+            (None, _) => command_line(&self.argv),
+        };
+        about.truncate(about.floor_char_boundary(MAX_ABOUT_BYTES));
+        about
     }
 }

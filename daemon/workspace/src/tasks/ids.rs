@@ -1,0 +1,65 @@
+//! Gives each task the shortest id that no other task has.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{Task, declared};
+
+/// Who defined a task. Of the tasks that share a name, the one that is first in this order keeps the name as its id.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Origin {
+    Declared,
+    WrittenByTeam,
+    Standard,
+}
+
+impl Origin {
+    fn of(task: &Task) -> Self {
+        if task.declared.is_some() {
+            Self::Declared
+        } else if task.is_standard {
+            Self::Standard
+        } else {
+            Self::WrittenByTeam
+        }
+    }
+}
+
+/// The task's name, qualified by its directory unless that is the root.
+pub fn short_id(task: &Task) -> String {
+    match (task.dir.as_str(), task.runner) {
+        (".", _) | (_, declared::RUNNER) => task.name.clone(),
+        (dir, "script") => format!("{dir}/{}", task.name),
+        (dir, _) => format!("{dir}:{}", task.name),
+    }
+}
+
+/// Of the tasks that share a short id, a declared one keeps it, or else the only one that the team wrote. The others
+/// get their runner in front.
+pub fn assign_ids(tasks: &mut [Task]) {
+    let mut origins_by_id = HashMap::<String, Vec<Origin>>::new();
+    for task in tasks.iter_mut() {
+        task.id = short_id(task);
+        origins_by_id.entry(task.id.clone()).or_default().push(Origin::of(task));
+    }
+    for task in tasks.iter_mut() {
+        let claimants = origins_by_id[&task.id]
+            .iter()
+            .filter(|origin| **origin <= Origin::of(task))
+            .count();
+        if claimants > 1 {
+            task.id = format!("{}:{}", task.runner, task.id);
+        }
+    }
+
+    // A task `web:build` at the root would still clash with `build` in `web/`.
+    let ids_below_root: HashSet<String> = tasks
+        .iter()
+        .filter(|task| task.dir != ".")
+        .map(|task| task.id.clone())
+        .collect();
+    for task in tasks.iter_mut() {
+        if task.dir == "." && ids_below_root.contains(&task.id) {
+            task.id = format!("{}:.:{}", task.runner, task.name);
+        }
+    }
+}
