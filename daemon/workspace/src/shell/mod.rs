@@ -45,6 +45,8 @@ pub struct Redirection<'a> {
     pub target: Option<String>,
     /// How many of the command's words come before the redirection.
     pub words_before: usize,
+    /// Whether the operator directly follows a word, as in `build>log`.
+    pub touches_word: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -65,9 +67,9 @@ pub enum Operator {
 }
 
 impl Command<'_> {
-    /// The words up to the first redirection.
+    /// The words up to the first redirection that stands apart from the word before it.
     pub fn leading_words(&self) -> &[String] {
-        match self.redirections.first() {
+        match self.redirections.iter().find(|redirection| !redirection.touches_word) {
             Some(redirection) => &self.words[..redirection.words_before],
             None => &self.words,
         }
