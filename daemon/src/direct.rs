@@ -5,8 +5,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::Result;
+use devhelp_base::audit::{AuditEvent, Origin};
 use devhelp_base::caller::Caller;
 use devhelp_base::event::{Ending, Event, Status};
+use devhelp_base::masked::Masked;
+use devhelp_gate::{
+    Actor, ChangeOutcome, DispatchResult, EventSink, PreApprovals, Request, Subject, TurnContext, TurnOptions,
+    UndoRequest,
+};
+use devhelp_workspace::secrets::Masker;
 use futures_util::{Stream, StreamExt};
 use parking_lot::Mutex;
 use serde_json::json;
@@ -14,14 +21,12 @@ use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::sync::CancellationToken;
 
-use crate::gate::{self, Advance, Fate, Request, Subject, TakeBack, TurnTerms, Verdict};
 use crate::session;
 use crate::state::Daemon;
-use crate::work::{Actor, Setting, Sink, Work};
 
 pub enum Action {
     Dispatch(Box<Request>),
-    TakeBack(TakeBack),
+    UndoRequest(UndoRequest),
     /// The changes of this scratch session, or of the latest.
     Apply(Option<String>),
 }
@@ -41,15 +46,24 @@ pub struct RunChannel {
     sent: AtomicU64,
 }
 
-impl RunChannel {
-    pub async fn send(&self, event: Event) {
-        let _ = self
-            .sender
-            .send((self.sent.fetch_add(1, Ordering::Relaxed) + 1, event))
-            .await;
+#[async_trait::async_trait]
+impl EventSink for RunChannel {
+    async fn emit(&self, event: Masked<Event>) -> Result<()> {
+        let seq = self.sent.fetch_add(1, Ordering::Relaxed) + 1;
+        // The run goes on if its client has gone.
+        let _ = self.sender.send((seq, event.into_inner())).await;
+        Ok(())
     }
 
-    pub async fn closed(&self) {
+    fn session(&self) -> Option<&str> {
+        None
+    }
+
+    fn next_seq(&self) -> Option<u64> {
+        None
+    }
+
+    async fn abandoned(&self) {
         self.sender.closed().await;
     }
 }
@@ -59,112 +73,143 @@ pub async fn start(
     daemon: Arc<Daemon>,
     caller: Caller,
     mut action: Action,
-    advance: Advance,
+    advance: PreApprovals,
     dry_run: bool,
 ) -> Result<impl Stream<Item = Result<(u64, Event)>> + use<>> {
     let dir = caller.dir.clone();
-    let setting = Setting::load(&daemon, caller).await.inspect_err(|error| {
-        let task = if let Action::Dispatch(request) = &action { Some(&request.subject) } else { None };
-        let task = task.and_then(|subject| if let Subject::Task { task, .. } = subject { Some(task) } else { None });
-        let _ = daemon.audit.record("refused", [json!({"task": task, "dir": dir.to_string_lossy(), "by": "gate", "reason": error.to_string(), "actor": "user"})]);
+    let env = daemon.request_env(caller).await.inspect_err(|error| {
+        let task = if let Action::Dispatch(request) = &action {
+            Some(&request.subject)
+        } else {
+            None
+        };
+        let task = task.and_then(|subject| {
+            if let Subject::Task(call) = subject {
+                Some(&call.task)
+            } else {
+                None
+            }
+        });
+        let details = json!({"task": task, "dir": dir.to_string_lossy(), "by": "gate", "reason": error.to_string()});
+        let _ = daemon.audit.record(
+            AuditEvent::Refused,
+            &Origin::user(None),
+            Masked::new(details, &Masker::new(&[])),
+        );
     })?;
     if let Action::Apply(session) = &mut action {
-        *session = Some(session::idle_scratch(&daemon, session.as_deref(), setting.workspace())?);
+        *session = Some(session::idle_scratch(&daemon, session.as_deref(), env.workspace())?);
     }
-    let grants = advance.grants(&setting)?;
-    let sandbox = daemon.sandboxes.choose(&setting.inputs(&daemon)).await?;
+    let grants = advance.grants(&env)?;
+    let sandbox = daemon.sandboxes.choose(&env.sandbox_inputs()).await?;
     let (sender, receiver) = mpsc::channel(8);
     let cancel = daemon.shutdown.child_token();
-    let cancel_on_drop = (!setting.caller.interactive).then(|| cancel.clone().drop_guard());
-    let sink = Sink::Direct(Arc::new(RunChannel {
+    let cancel_on_drop = (!env.caller.interactive).then(|| cancel.clone().drop_guard());
+    let sink = Arc::new(RunChannel {
         sender,
         sent: AtomicU64::new(0),
-    }));
-    let terms = TurnTerms {
+    });
+    let terms = TurnOptions {
         dry_run,
         grants,
-        ..TurnTerms::default()
+        ..TurnOptions::default()
     };
-    let work = Work::new(&daemon, setting, sandbox, Actor::User, terms, sink, cancel);
-    daemon.tasks.spawn(run(work, action));
+    let ctx = TurnContext::new(daemon.gate.clone(), env, sandbox, Actor::User, terms, sink, cancel);
+    daemon.tasks.spawn(run(daemon.clone(), ctx, action));
     Ok(ReceiverStream::new(receiver).map(move |event| {
         let _held_by_stream = &cancel_on_drop;
         Ok(event)
     }))
 }
 
-async fn run(work: Work, action: Action) {
+async fn run(daemon: Arc<Daemon>, ctx: TurnContext, action: Action) {
     let id = devhelp_base::ids::new_id();
-    work.daemon.runs.0.lock().insert(id.clone(), work.cancel.clone());
+    daemon.runs.0.lock().insert(id.clone(), ctx.cancel.clone());
     let sandbox = if matches!(action, Action::Dispatch(_)) {
-        work.sandbox.to_string()
+        ctx.describe_sandbox()
     } else {
         String::new()
     };
     let started = Event::Started {
         id: id.clone(),
-        workspace: work.workspace().key(),
+        workspace: ctx.workspace().key(),
         sandbox,
         model: String::new(),
         prompt: String::new(),
     };
-    let _ = work.emit(started).await;
-    let verdict = match &action {
-        Action::Dispatch(request) => gate::dispatch(&work, request).await,
-        Action::TakeBack(request) => gate::take_back(&work, request).await,
-        Action::Apply(session) => gate::apply_scratch(&work, session.as_deref().unwrap_or_default()).await,
+    let _ = ctx.emit(started).await;
+    let result = match &action {
+        Action::Dispatch(request) => devhelp_gate::dispatch(&ctx, request).await,
+        Action::UndoRequest(request) => devhelp_gate::undo(&ctx, request).await,
+        Action::Apply(session) => apply(&daemon, &ctx, session.as_deref().unwrap_or_default()).await,
     };
-    let ending = match (verdict, action) {
-        (Ok(Verdict::Refused(reason)), Action::TakeBack(_)) => Ending::new(Status::Failed, reason),
+    let ending = match (result, action) {
+        (Ok(DispatchResult::Refused(reason)), Action::UndoRequest(_)) => Ending::new(Status::Failed, reason),
         // A task that it needed has done something, so "nothing" would be false.
-        (Ok(verdict), _) if verdict.denial().is_some() && work.tally.score.lock().has_taken_effect() => {
-            work.tally.score.lock().ending(&work.daemon.jobs)
+        (Ok(result), _) if result.denial().is_some() && ctx.progress.score.lock().has_taken_effect() => {
+            ctx.progress.score.lock().ending(daemon.gate.jobs())
         }
-        (Ok(verdict), _) => ending_of(&verdict),
+        (Ok(result), _) => ending_of(&result),
         (Err(error), _) => Ending::from_error(&error),
     };
-    work.daemon.runs.0.lock().remove(&id);
-    let _ = work
+    daemon.runs.0.lock().remove(&id);
+    let _ = ctx
         .emit(Event::Finished(Ending {
-            message: work.mask(&ending.message),
+            message: ctx.mask(&ending.message),
             ..ending
         }))
         .await;
 }
 
-fn ending_of(verdict: &Verdict) -> Ending {
-    if let Some(failure) = verdict.failure() {
+async fn apply(daemon: &Daemon, ctx: &TurnContext, session: &str) -> Result<DispatchResult> {
+    // A turn that started now would wait for the session's copy for as long as a question does.
+    let _reservation = daemon.turns.reserve(session)?;
+    devhelp_gate::apply_scratch(ctx, session).await
+}
+
+fn ending_of(result: &DispatchResult) -> Ending {
+    if let Some(failure) = result.failure() {
         return Ending::new(Status::Failed, failure);
     }
-    match (verdict, verdict.denial()) {
-        (Verdict::NeedUnmet { because, .. }, _) => Ending {
-            message: verdict.to_string(),
+    match (result, result.denial()) {
+        (DispatchResult::NeedUnmet { because, .. }, _) => Ending {
+            message: result.to_string(),
             ..ending_of(because)
         },
         (_, Some(denial)) => Ending::new(Status::NotApproved, denial),
-        (Verdict::Ran(report), _) if report.outcome.cancelled => Ending::new(Status::Interrupted, ""),
-        (Verdict::Ran(report), _) => {
+        (DispatchResult::Ran(report), _) if report.outcome.cancelled => Ending::new(Status::Interrupted, ""),
+        (DispatchResult::Ran(report), _) => {
             let outcome = &report.outcome;
             let mut message = Vec::new();
             // A command that chose its own exit code has said what it has to say.
             message.extend((!outcome.exited_by_itself()).then(|| format!("The command {outcome}.")));
-            message.extend(matches!(report.fate, Fate::Dropped(_)).then(|| report.fate.to_string()));
-            message.extend(outcome.tried_network.then(|| format!("It ran {}.", report.confinement)));
-            message.extend(report.offer.map(|offer| offer.advice_for_user()));
+            message.extend(matches!(report.changes, ChangeOutcome::Dropped(_)).then(|| report.changes.to_string()));
+            message.extend(
+                outcome
+                    .tried_network
+                    .then(|| format!("It ran {}.", report.how_it_ran())),
+            );
+            message.extend(report.offer.as_ref().map(|offer| offer.advice_for_user()));
             let status = if outcome.passed() { Status::Done } else { Status::Failed };
             Ending {
                 exit_code: outcome.shell_code(),
                 ..Ending::new(status, message.join("\n"))
             }
         }
-        (Verdict::Job { has_failed, .. }, _) => Ending::new(
+        (DispatchResult::Job { has_failed, .. }, _) => Ending::new(
             if *has_failed { Status::Failed } else { Status::Done },
-            verdict.to_string(),
+            result.to_string(),
         ),
-        (Verdict::Refused(reason), _) => Ending::new(Status::BadInput, reason),
-        (Verdict::Cancelled | Verdict::Reviewed(Fate::Dropped(_)), _) => Ending::new(Status::Interrupted, ""),
-        (Verdict::Previewed(_) | Verdict::Reviewed(_) | Verdict::Chosen { .. } | Verdict::NotApproved(_), _) => {
-            Ending::new(Status::Done, "")
+        (DispatchResult::Refused(reason), _) => Ending::new(Status::BadInput, reason),
+        (DispatchResult::Cancelled | DispatchResult::Reviewed(ChangeOutcome::Dropped(_)), _) => {
+            Ending::new(Status::Interrupted, "")
         }
+        (
+            DispatchResult::Previewed(_)
+            | DispatchResult::Reviewed(_)
+            | DispatchResult::Chosen { .. }
+            | DispatchResult::NotApproved(_),
+            _,
+        ) => Ending::new(Status::Done, ""),
     }
 }

@@ -1,26 +1,14 @@
 //! The devhelp daemon. A request flows one way: service → session → agent → tool → gate → process.
 
-mod agent;
-
-mod builtin;
-
 mod direct;
 
 mod doctor;
 
-mod errand;
-
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
-mod gate;
-mod jobs;
+
 mod lifecycle;
-mod model;
 
-mod prompts;
-mod questions;
-
-mod relay;
 mod resources;
 
 mod service;
@@ -28,17 +16,13 @@ mod session;
 mod state;
 mod store;
 
-mod tally;
-
 mod team;
-
-mod tools;
-mod work;
 
 use std::process::ExitCode;
 
 use devhelp_proto::{VERSION, exit};
 use devhelp_sandbox::process;
+use devhelp_sandbox::working_copy::{FILE_OP_MODE, serve_file_op};
 
 const USAGE: &str = "Usage: devhelpd [--version]
 
@@ -50,7 +34,7 @@ pub fn main() -> ExitCode {
     match first.as_ref().map(|argument| argument.to_string_lossy()).as_deref() {
         None => return lifecycle::run(),
         Some(process::SUPERVISE) => return process::supervise(),
-        Some(errand::MODE) => return errand::serve(),
+        Some(FILE_OP_MODE) => return serve_file_op(),
         Some("--version" | "-V") => println!("devhelpd {VERSION}"),
         Some("--help" | "-h") => println!("{USAGE}"),
         Some(_) => {

@@ -1,16 +1,18 @@
-//! What every request shares.
+//! The parts of the daemon, and how they are wired together. Only this crate sees all of them.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
+use devhelp_agent::AgentServices;
 use devhelp_base::audit::AuditLog;
 use devhelp_base::caller::Caller;
 use devhelp_base::config::Config;
+use devhelp_gate::{Gate, GateParts, RequestEnv};
 use devhelp_llm::Connections;
 use devhelp_proto::home::{Home, executable_time};
 use devhelp_rank::Embedders;
-use devhelp_sandbox::spec::Sandboxes;
+use devhelp_sandbox::Sandboxes;
 use devhelp_sandbox::terminals::Terminals;
 use devhelp_workspace::changes::UndoStore;
 use devhelp_workspace::index::{IndexCache, WorkspaceIndex};
@@ -19,8 +21,6 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::direct::Runs;
-use crate::jobs::Jobs;
-use crate::questions::Questions;
 use crate::session::Turns;
 use crate::store::Store;
 
@@ -29,18 +29,16 @@ pub struct Daemon {
     pub started: String,
     pub executable: PathBuf,
     pub executable_time: i64,
-    pub store: Store,
-    pub audit: AuditLog,
+    pub store: Arc<Store>,
+    pub audit: Arc<AuditLog>,
     pub undo: Arc<UndoStore>,
-    pub indexes: IndexCache,
-    pub sandboxes: Sandboxes,
-    pub embedders: Embedders,
-    pub jobs: Jobs,
+    pub indexes: Arc<IndexCache>,
+    pub sandboxes: Arc<Sandboxes>,
     pub terminals: Arc<Terminals>,
+    pub gate: Arc<Gate>,
+    pub agents: Arc<AgentServices>,
     pub turns: Turns,
     pub runs: Runs,
-    pub questions: Questions,
-    pub connections: Connections,
     /// The turns, runs and jobs in progress.
     pub tasks: TaskTracker,
     /// The parent of every turn's and run's own token.
@@ -51,48 +49,65 @@ impl Daemon {
     pub fn open(home: Home) -> Result<Self> {
         let executable = std::env::current_exe()?;
         let shutdown = CancellationToken::new();
-        let store = Store::open(&home.state_dir.join("sessions.db"), shutdown.clone())?;
-        let held: Vec<PathBuf> = store
-            .all_parked()
-            .unwrap_or_default()
+        let tasks = TaskTracker::new();
+        let store = Arc::new(Store::open(&home.state_dir.join("sessions.db"), shutdown.clone())?);
+        let audit = Arc::new(AuditLog::new(home.state_dir.clone()));
+        let undo = Arc::new(UndoStore::new(&home.state_dir));
+        let terminals = Arc::<Terminals>::default();
+
+        let pending = store.all_pending().unwrap_or_default();
+        let waiting_copies: Vec<_> = pending
             .into_iter()
-            .filter_map(|parked| Some(parked.held?.cell))
+            .filter_map(|pending| Some(pending.captured_run?.copy))
             .collect();
+        let sandboxes = Arc::new(Sandboxes::new(
+            home.state_dir.canonicalize()?.join("sandbox"),
+            &waiting_copies,
+        ));
+
+        let gate = Gate::new(GateParts {
+            audit: audit.clone(),
+            ledger: store.clone(),
+            undo: undo.clone(),
+            sandboxes: sandboxes.clone(),
+            terminals: terminals.clone(),
+            tasks: tasks.clone(),
+            shutdown: shutdown.clone(),
+        });
+        let agents = AgentServices {
+            audit: audit.clone(),
+            history: store.clone(),
+            connections: Connections::default(),
+            embedders: Embedders::default(),
+        };
         Ok(Self {
+            home,
             started: devhelp_base::time::now(),
             executable_time: executable_time(&executable).unwrap_or_default(),
             executable,
             store,
-            audit: AuditLog::new(home.state_dir.clone()),
-            undo: Arc::new(UndoStore::new(&home.state_dir)),
-            indexes: IndexCache::default(),
-            sandboxes: Sandboxes::new(home.state_dir.canonicalize()?.join("sandbox"), &held),
-            embedders: Embedders::default(),
-            jobs: Jobs::default(),
-            terminals: Arc::default(),
+            audit,
+            undo,
+            indexes: Arc::default(),
+            sandboxes,
+            terminals,
+            gate: Arc::new(gate),
+            agents: Arc::new(agents),
             turns: Turns::default(),
             runs: Runs::default(),
-            questions: Questions::default(),
-            connections: Connections::default(),
-            tasks: TaskTracker::new(),
+            tasks,
             shutdown,
-            home,
         })
     }
 
+    pub async fn request_env(&self, caller: Caller) -> Result<RequestEnv> {
+        RequestEnv::load(&self.home, &self.indexes, caller).await
+    }
+
     pub async fn index(&self, caller: &Caller) -> Result<(Config, Workspace, Arc<WorkspaceIndex>)> {
-        let (config, workspace) = (Config::load(&self.home)?, Workspace::of(caller)?);
+        let config = Config::load(&self.home)?;
+        let workspace = Workspace::of(caller)?;
         let index = self.indexes.of(&workspace, &self.home, &config.hidden).await?;
         Ok((config, workspace, index))
-    }
-}
-
-impl devhelp_rank::Downloads for Daemon {
-    fn audit(&self) -> &AuditLog {
-        &self.audit
-    }
-
-    fn http_client(&self, caller: &Caller, url: &reqwest::Url, idle: std::time::Duration) -> Result<reqwest::Client> {
-        self.connections.client(caller, url, idle)
     }
 }

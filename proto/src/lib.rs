@@ -3,9 +3,12 @@
 #![forbid(unsafe_code)]
 
 pub mod command;
+pub mod confinement;
+pub mod decision;
 pub mod exit;
 pub mod home;
 pub mod limits;
+pub mod question;
 pub mod rlimits;
 pub mod text;
 

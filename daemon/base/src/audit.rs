@@ -10,14 +10,70 @@ use devhelp_proto::home::open_private;
 use devhelp_proto::text::inert_json;
 use memchr::memmem::Finder;
 use parking_lot::Mutex;
-use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+use tokio::task::block_in_place;
+
+use crate::masked::Masked;
 
 /// A full file gets a dated name, and is never deleted.
 const LARGEST_FILE: u64 = 16 << 20;
 
 /// A clock that is set back puts older times after newer ones.
 const MOST_OUT_OF_ORDER: u32 = 10_000;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AuditEvent {
+    Requested,
+    Asked,
+    Answered,
+    Started,
+    Finished,
+    Refused,
+    /// Changes reached the workspace.
+    Applied,
+    /// Build output was kept without a question.
+    Kept,
+    Granted,
+    Revoked,
+    Trusted,
+    Downloading,
+    /// The builtin model found no task for a request.
+    Unmatched,
+}
+
+/// Who caused an entry, and where.
+#[derive(Clone, Default, Serialize)]
+pub struct Origin {
+    pub session: Option<String>,
+    pub workspace: Option<String>,
+    /// `user`, `builtin`, `devhelp`, or a model's name.
+    pub actor: Option<String>,
+    pub subagent: Option<String>,
+}
+
+impl Origin {
+    /// For what the user does outside any turn.
+    pub fn user(workspace: Option<String>) -> Self {
+        Self {
+            workspace,
+            actor: Some("user".to_owned()),
+            ..Self::default()
+        }
+    }
+}
+
+/// Joins JSON objects into one, without their null fields. A later field replaces an earlier one of the same name.
+pub fn join(objects: impl IntoIterator<Item = Value>) -> Value {
+    let mut joined = Map::new();
+    for object in objects {
+        if let Value::Object(fields) = object {
+            joined.extend(fields.into_iter().filter(|(_, value)| !value.is_null()));
+        }
+    }
+    Value::Object(joined)
+}
 
 pub struct AuditLog {
     dir: PathBuf,
@@ -69,27 +125,15 @@ impl AuditLog {
         self.dir.join("audit.jsonl")
     }
 
-    /// Appends one entry with the fields of all `parts`. Null fields are left out.
-    pub fn record(&self, event: &str, parts: impl IntoIterator<Item = Value>) -> Result<()> {
-        let fields: Vec<_> = parts
-            .into_iter()
-            .filter_map(|part| {
-                if let Value::Object(fields) = part {
-                    Some(fields)
-                } else {
-                    None
-                }
-            })
-            .flatten()
-            .collect();
-        let _in_order = self.writing.lock();
-        let mut entry = Map::new();
-        entry.insert("time".into(), crate::time::now().into());
-        entry.insert("id".into(), crate::ids::new_id().into());
-        entry.insert("event".into(), event.into());
-        entry.extend(fields.into_iter().filter(|(_, value)| !value.is_null()));
-        self.append(&inert_json(&Value::Object(entry).to_string()))
-            .context("the audit log cannot be written, and nothing runs without it")
+    /// Appends one entry, with the fields of `details` and of `origin`. Null fields are left out.
+    pub fn record(&self, event: AuditEvent, origin: &Origin, details: Masked<Value>) -> Result<()> {
+        let fields = join([details.into_inner(), serde_json::to_value(origin)?]);
+        let written = block_in_place(|| {
+            let _in_order = self.writing.lock();
+            let start = json!({"time": crate::time::now(), "id": crate::ids::new_id(), "event": event});
+            self.append(&inert_json(&join([start, fields]).to_string()))
+        });
+        written.context("the audit log cannot be written, and nothing runs without it")
     }
 
     /// Opened each time, so that a log that was moved or removed is never written into the void.

@@ -9,6 +9,7 @@ pub mod event;
 pub mod excerpt;
 pub mod files;
 pub mod ids;
+pub mod masked;
 pub mod outcome;
 pub mod time;
 pub mod usage;

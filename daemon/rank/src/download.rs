@@ -9,8 +9,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use devhelp_base::audit::AuditLog;
+use devhelp_base::audit::{AuditEvent, AuditLog, Origin};
 use devhelp_base::caller::Caller;
+use devhelp_base::masked::{Exemption, Masked};
 use reqwest::{Method, Response, Url};
 use ring::digest;
 use serde_json::json;
@@ -55,8 +56,16 @@ pub async fn download_model(
 ) -> Result<PathBuf> {
     let endpoint = Url::parse(&hub.endpoint).context("HF_ENDPOINT is not a URL")?;
     let host = endpoint.origin().ascii_serialization();
-    let details = json!({"file": MODEL, "from": host, "actor": "devhelp"});
-    downloads.audit().record("downloading", [details])?;
+    let details = json!({"file": MODEL, "from": host});
+    let origin = Origin {
+        actor: Some("devhelp".to_owned()),
+        ..Origin::default()
+    };
+    downloads.audit().record(
+        AuditEvent::Downloading,
+        &origin,
+        Masked::exempt(details, Exemption::OwnWords),
+    )?;
 
     download_files(hub, downloads, caller, progress)
         .await

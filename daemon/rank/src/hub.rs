@@ -3,9 +3,8 @@
 //! In the cache, `blobs/` holds files named by their digest, `snapshots/COMMIT/` holds links to those under the files'
 //! real names, and `refs/main` names the current commit.
 
-use std::fs;
-use std::io;
 use std::path::PathBuf;
+use std::{fs, io};
 
 use devhelp_base::caller::Caller;
 

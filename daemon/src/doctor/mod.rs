@@ -5,16 +5,16 @@ mod sandbox;
 use std::path::Path;
 
 use anyhow::Result;
+use devhelp_agent::{BUILTIN, Model};
 use devhelp_base::caller::Caller;
 use devhelp_base::config::Config;
+use devhelp_gate::RequestEnv;
 use devhelp_llm::{Failure, FailureKind};
 use devhelp_proto::text::count;
 use devhelp_rank::Hub;
 use serde::Serialize;
 
-use crate::model::{BUILTIN, Model};
 use crate::state::Daemon;
-use crate::work::Setting;
 
 pub struct Check {
     pub id: &'static str,
@@ -79,30 +79,28 @@ pub async fn diagnose(daemon: &Daemon, caller: Caller, model: Option<&str>) -> R
 
     // The rest can be tried in any folder.
     let elsewhere = tempfile::tempdir()?;
-    let setting = match Setting::load(daemon, caller.clone()).await {
-        Ok(setting) => {
-            checks.push(workspace(&setting));
-            setting
+    let env = match daemon.request_env(caller.clone()).await {
+        Ok(env) => {
+            checks.push(workspace(&env));
+            env
         }
         Err(error) => {
             let is_workspace = devhelp_workspace::root::Workspace::of(&caller).is_ok();
             let state = if is_workspace { State::Fault } else { State::Warning };
             checks.push(Check::new("workspace", state, format!("{error:#}")));
-            Setting::load(
-                daemon,
-                Caller {
+            daemon
+                .request_env(Caller {
                     dir: elsewhere.path().to_owned(),
                     ..caller
-                },
-            )
-            .await?
+                })
+                .await?
         }
     };
-    checks.push(sandbox::check(daemon, &setting).await);
-    checks.extend(model_and_key(daemon, &setting, model).await);
+    checks.push(sandbox::check(daemon, &env).await);
+    checks.extend(model_and_key(daemon, &env, model).await);
     checks
         .iter_mut()
-        .for_each(|check| check.found = setting.masker().mask(&check.found));
+        .for_each(|check| check.found = env.masker().mask(&check.found));
     Ok(checks)
 }
 
@@ -141,8 +139,8 @@ fn embedding(caller: &Caller) -> Check {
     }
 }
 
-fn workspace(setting: &Setting) -> Check {
-    let (catalog, root): (_, &Path) = (setting.catalog(), &setting.workspace().root);
+fn workspace(env: &RequestEnv) -> Check {
+    let (catalog, root): (_, &Path) = (env.catalog(), &env.workspace().root);
     let found = format!(
         "{} in {}",
         count(catalog.listed().count() as u64, "task"),
@@ -159,8 +157,8 @@ fn workspace(setting: &Setting) -> Check {
     }
 }
 
-async fn model_and_key(daemon: &Daemon, setting: &Setting, name: Option<&str>) -> Vec<Check> {
-    let model = match Model::select(name, None, setting) {
+async fn model_and_key(daemon: &Daemon, env: &RequestEnv, name: Option<&str>) -> Vec<Check> {
+    let model = match Model::select(name, None, env) {
         Ok(model) => model,
         Err(error) => return vec![Check::of("model", Err(error))],
     };
@@ -169,7 +167,7 @@ async fn model_and_key(daemon: &Daemon, setting: &Setting, name: Option<&str>) -
         return vec![Check::new("model", State::Ok, found)];
     };
     let place = format!("{} at {}", hosted.name, hosted.url().origin().ascii_serialization());
-    match hosted.probe(&daemon.connections, &setting.caller).await {
+    match hosted.probe(&daemon.agents.connections, &env.caller).await {
         Ok(()) => {
             vec![
                 Check::new("model", State::Ok, format!("{place} answers")),

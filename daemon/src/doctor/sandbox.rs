@@ -2,16 +2,16 @@
 
 use std::path::Path;
 
-use devhelp_sandbox::spec::Tier;
+use devhelp_gate::RequestEnv;
+use devhelp_sandbox::Tier;
 
 use super::{Check, State};
 use crate::state::Daemon;
-use crate::work::Setting;
 
-pub async fn check(daemon: &Daemon, setting: &Setting) -> Check {
+pub async fn check(daemon: &Daemon, env: &RequestEnv) -> Check {
     // A fix may have been made since the last probe.
     daemon.sandboxes.forget_probes();
-    let sandbox = match daemon.sandboxes.choose(&setting.inputs(daemon)).await {
+    let sandbox = match daemon.sandboxes.choose(&env.sandbox_inputs()).await {
         Ok(sandbox) => sandbox,
         Err(error) => return Check::of("sandbox", Err(error)),
     };
@@ -33,7 +33,7 @@ pub async fn check(daemon: &Daemon, setting: &Setting) -> Check {
         )
     };
     let fix = fix(
-        sandbox.lowered.as_deref().unwrap_or_default(),
+        sandbox.why_lowered.as_deref().unwrap_or_default(),
         kernel,
         &daemon.executable,
     );
@@ -44,10 +44,8 @@ pub async fn check(daemon: &Daemon, setting: &Setting) -> Check {
 fn fix(why: &str, kernel: impl Fn(&str) -> Option<String>, executable: &Path) -> String {
     // An overlay is tried only once the namespaces work.
     let is = |name, value| !why.contains("overlay") && kernel(name).as_deref() == Some(value);
-    let sysctl = |setting| {
-        format!(
-            "Allow user namespaces:\n\necho '{setting}' | sudo tee /etc/sysctl.d/60-devhelp.conf\nsudo sysctl --system"
-        )
+    let sysctl = |env| {
+        format!("Allow user namespaces:\n\necho '{env}' | sudo tee /etc/sysctl.d/60-devhelp.conf\nsudo sysctl --system")
     };
     match () {
         () if why.starts_with("set by ") => "Unset DEVHELP_SANDBOX_TIER.".to_owned(),
@@ -93,8 +91,8 @@ mod tests {
 
     #[test]
     fn the_fix_follows_the_kernels_settings() {
-        let with = |setting: &'static str, value: &'static str| {
-            let kernel = |name: &str| name.ends_with(setting).then(|| value.to_owned());
+        let with = |env: &'static str, value: &'static str| {
+            let kernel = |name: &str| name.ends_with(env).then(|| value.to_owned());
             fix("cannot use a user namespace", kernel, Path::new("/opt/a [b]/devhelpd"))
         };
         let profile = with("apparmor_restrict_unprivileged_userns", "1");

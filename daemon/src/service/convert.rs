@@ -8,6 +8,7 @@ use devhelp_base::audit::Filter;
 use devhelp_base::caller::{Caller, Window};
 use devhelp_base::event::{Announcement, Answer, Event, Question};
 use devhelp_base::usage::Usage;
+use devhelp_gate::{Job, Request, StoredGrant, Subject, UndoRequest};
 use devhelp_proto::bad_input;
 use devhelp_proto::command::from_json;
 use devhelp_proto::exit::BadInput;
@@ -18,8 +19,6 @@ use serde::Serialize;
 use tonic::Status;
 
 use crate::direct::Action;
-use crate::gate::{Request, StoredGrant, Subject, TakeBack};
-use crate::jobs::Job;
 use crate::store::SessionRow;
 
 pub fn status(error: anyhow::Error) -> Status {
@@ -59,16 +58,16 @@ pub fn caller(caller: Option<v1::Caller>) -> Result<Caller> {
 pub fn action(subject: Option<v1::run_request::Subject>, escalate: Option<String>, background: bool) -> Result<Action> {
     use v1::run_request::Subject as Wire;
     let subject = match subject {
-        Some(Wire::Task(v1::TaskCall { task, args })) => Subject::Task { task, args },
+        Some(Wire::Task(v1::TaskCall { task, args })) => Subject::Task(devhelp_gate::TaskCall { task, args }),
         Some(Wire::Command(command)) => Subject::Command(command.try_into()?),
         Some(Wire::Undo(undo)) => {
-            return Ok(Action::TakeBack(TakeBack {
+            return Ok(Action::UndoRequest(UndoRequest {
                 is_redo: false,
                 id: undo.id,
             }));
         }
         Some(Wire::Redo(redo)) => {
-            return Ok(Action::TakeBack(TakeBack {
+            return Ok(Action::UndoRequest(UndoRequest {
                 is_redo: true,
                 id: redo.id,
             }));
@@ -125,6 +124,7 @@ pub fn event(seq: u64, event: Event) -> v1::Event {
             name,
             summary,
             subagent,
+            call: _,
         } => Kind::Tool(v1::Tool {
             name,
             summary,
@@ -163,7 +163,7 @@ pub fn event(seq: u64, event: Event) -> v1::Event {
             outcome,
             confinement,
         } => Kind::Exited(v1::Exited {
-            confinement,
+            confinement: confinement.describe_ended(outcome.tried_network),
             tried_network: outcome.tried_network,
             dispatch,
             exit_code: outcome.exit_code,
@@ -177,7 +177,7 @@ pub fn event(seq: u64, event: Event) -> v1::Event {
         Event::Answered { id, answer, by } => Kind::Answered(v1::Answered {
             id,
             answer: answer.to_string(),
-            by,
+            by: spelling(by),
         }),
         Event::Step {
             number,
@@ -202,26 +202,15 @@ pub fn event(seq: u64, event: Event) -> v1::Event {
     v1::Event { seq, kind: Some(kind) }
 }
 
-pub fn question(
-    id: String,
-    Question {
-        lines,
-        prompt,
-        always,
-        has_details,
-        options,
-        diff,
-        ..
-    }: Question,
-) -> v1::Question {
+pub fn question(id: String, question: Question) -> v1::Question {
     v1::Question {
         id,
-        lines,
-        prompt,
-        always,
-        has_details,
-        options,
-        diff,
+        lines: question.lines(),
+        prompt: question.kind.prompt().to_owned(),
+        always: question.always.map(|always| always.meaning().to_owned()),
+        has_details: question.has_details,
+        options: question.options,
+        diff: question.diff,
     }
 }
 
@@ -324,6 +313,7 @@ fn running(
         dir,
         confinement,
         has_terminal,
+        call: _,
     }: Announcement,
 ) -> v1::Running {
     v1::Running {
@@ -331,7 +321,9 @@ fn running(
         task,
         argv,
         dir,
-        confinement,
+        confinement: confinement
+            .map(|confinement| confinement.to_string())
+            .unwrap_or_default(),
         has_terminal,
     }
 }

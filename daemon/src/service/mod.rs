@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use devhelp_base::event;
+use devhelp_gate::{Ledger, PreApprovals};
 use devhelp_proto::limits::{COMMAND_BYTES, MIB};
 use devhelp_proto::v1::devhelp_server::{Devhelp, DevhelpServer};
 use devhelp_proto::v1::*;
@@ -21,10 +22,8 @@ use tokio::net::UnixStream;
 use tonic::{Request, Response, Status, Streaming};
 
 use crate::direct::{self, Action};
-use crate::gate::Advance;
+use crate::session;
 use crate::state::Daemon;
-use crate::work::Setting;
-use crate::{gate, session};
 
 /// Room for the largest command together with the largest environment.
 const LARGEST_REQUEST: usize = COMMAND_BYTES + 8 * MIB;
@@ -164,7 +163,7 @@ impl Devhelp for Service {
             } else {
                 None
             };
-            let advance = Advance {
+            let advance = PreApprovals {
                 tasks: allow,
                 changes: allow_changes,
                 typed,
@@ -198,7 +197,7 @@ impl Devhelp for Service {
 
     async fn list_jobs(&self, _: Request<ListJobsRequest>) -> Reply<ListJobsReply> {
         Ok(Response::new(ListJobsReply {
-            jobs: self.0.jobs.all().iter().map(|job| convert::job(job)).collect(),
+            jobs: self.0.gate.jobs().all().iter().map(|job| convert::job(job)).collect(),
         }))
     }
 
@@ -255,7 +254,13 @@ impl Devhelp for Service {
     async fn details(&self, request: Request<DetailsRequest>) -> Reply<DiffReply> {
         reply(async {
             Ok(DiffReply {
-                diff: gate::diff_behind(&self.0, &request.get_ref().question).await?,
+                diff: devhelp_gate::diff_behind(
+                    &self.0.gate,
+                    &self.0.home,
+                    &self.0.indexes,
+                    &request.get_ref().question,
+                )
+                .await?,
             })
         })
         .await
@@ -264,10 +269,10 @@ impl Devhelp for Service {
     async fn diff(&self, request: Request<DiffRequest>) -> Reply<DiffReply> {
         let DiffRequest { caller, session } = request.into_inner();
         reply(async {
-            let setting = Setting::load(&self.0, convert::caller(caller)?).await?;
-            let session = session::idle_scratch(&self.0, session.as_deref(), setting.workspace())?;
+            let env = self.0.request_env(convert::caller(caller)?).await?;
+            let session = session::idle_scratch(&self.0, session.as_deref(), env.workspace())?;
             Ok(DiffReply {
-                diff: gate::diff_scratch(&self.0, &setting, &self.0.sandboxes.scratch(&session)).await?,
+                diff: devhelp_gate::diff_scratch(&self.0.gate, &env, &session).await?,
             })
         })
         .await
@@ -285,7 +290,11 @@ impl Devhelp for Service {
                 .then(|| Workspace::at(Path::new(&dir)))
                 .transpose()?
                 .map(|workspace| workspace.key());
-            Ok(convert::grants(gate::revoke(&self.0, &ids, workspace.as_deref())?))
+            Ok(convert::grants(devhelp_gate::revoke(
+                &self.0.gate,
+                &ids,
+                workspace.as_deref(),
+            )?))
         })
         .await
     }

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use devhelp_agent::prompts;
+use devhelp_gate::PROMPTS_FOLDER;
 use devhelp_proto::v1::*;
 use devhelp_workspace::tasks::FILE;
 
 use super::convert;
-use crate::prompts::{self, PROJECT_FOLDER};
 use crate::state::Daemon;
-use crate::work::Setting;
-use crate::{doctor, gate, team};
+use crate::{doctor, team};
 
 pub async fn init(daemon: &Daemon, request: InitRequest) -> Result<InitReply> {
     let (.., index) = daemon.index(&convert::caller(request.caller)?).await?;
@@ -37,23 +37,20 @@ pub async fn gaps(daemon: Arc<Daemon>, request: ListGapsRequest) -> Result<ListG
 }
 
 pub async fn trust(daemon: &Daemon, request: TrustRequest) -> Result<TrustReply> {
-    let setting = Setting::load(daemon, convert::caller(request.caller)?).await?;
-    let (trusted, allows) = gate::trust(daemon, &setting)?;
-    let path = |name| {
-        trusted
-            .contains(&name)
-            .then(|| setting.index.root.join(name).display().to_string())
-    };
+    let env = daemon.request_env(convert::caller(request.caller)?).await?;
+    let trusted = devhelp_gate::trust(&daemon.gate, &env, prompts::project_fingerprint(&env.view)?)?;
+    let path = |name| env.index.root.join(name).display().to_string();
     Ok(TrustReply {
-        file: path(FILE).unwrap_or_default(),
-        allows,
-        prompts: path(PROJECT_FOLDER),
+        file: if trusted.task_file { path(FILE) } else { String::new() },
+        allows: trusted.tasks,
+        prompts: trusted.prompts.then(|| path(PROMPTS_FOLDER)),
     })
 }
 
 pub async fn list_prompts(daemon: &Daemon, request: ListPromptsRequest) -> Result<ListPromptsReply> {
-    let setting = Setting::load(daemon, convert::caller(request.caller)?).await?;
-    let (parts, notices) = prompts::parts(daemon, &setting, &request.prompt).await?;
+    let env = daemon.request_env(convert::caller(request.caller)?).await?;
+    let sandbox = daemon.sandboxes.choose(&env.sandbox_inputs()).await?;
+    let (parts, notices) = prompts::parts(&daemon.gate, &env, &sandbox.to_string(), &request.prompt)?;
     let prompts = parts.into_iter().map(|part| Prompt {
         id: part.id,
         source: part.source,
@@ -66,9 +63,9 @@ pub async fn list_prompts(daemon: &Daemon, request: ListPromptsRequest) -> Resul
 }
 
 pub async fn export_prompts(daemon: &Daemon, request: ExportPromptsRequest) -> Result<ExportPromptsReply> {
-    let setting = Setting::load(daemon, convert::caller(request.caller)?).await?;
+    let env = daemon.request_env(convert::caller(request.caller)?).await?;
     let mut reply = ExportPromptsReply::default();
-    for (path, is_new) in prompts::export(daemon, &setting, request.project)? {
+    for (path, is_new) in prompts::export(&daemon.audit, &env, request.project)? {
         if is_new { &mut reply.written } else { &mut reply.kept }.push(path.display().to_string());
     }
     Ok(reply)

@@ -4,15 +4,15 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
+use devhelp_agent::Relay;
+use devhelp_gate::PreApprovals;
 use devhelp_proto::v1::*;
 use devhelp_workspace::root::Workspace;
 use futures_util::{Stream, StreamExt};
 use tonic::{Status, Streaming};
 
 use super::{Events, convert, events, or_all};
-use crate::gate::Advance;
-use crate::relay::Relay;
-use crate::session::{self, Ownership, Preview, SessionChoice, TurnOptions};
+use crate::session::{self, Ownership, Preview, SessionChoice, TurnRequest};
 use crate::state::Daemon;
 
 pub async fn ask(daemon: &Arc<Daemon>, request: AskRequest) -> Result<Events> {
@@ -22,7 +22,7 @@ pub async fn ask(daemon: &Arc<Daemon>, request: AskRequest) -> Result<Events> {
         .map(|call| Relay::new(&call.client, &call.tool, &call.arguments))
         .transpose()?;
     let ownership = Ownership::of_starter(&caller, relay.is_some());
-    let options = TurnOptions {
+    let options = TurnRequest {
         prompt: request.prompt,
         piped: request.context,
         session: session_choice(request.session, request.continue_latest),
@@ -30,7 +30,7 @@ pub async fn ask(daemon: &Arc<Daemon>, request: AskRequest) -> Result<Events> {
         max_steps: request.max_steps,
         max_cost: request.max_cost,
         dry_run: request.dry_run,
-        advance: Advance {
+        advance: PreApprovals {
             tasks: request.allow,
             changes: request.allow_changes,
             typed: None,
@@ -109,12 +109,12 @@ pub async fn cancel(daemon: &Daemon, CancelRequest { id, dir }: CancelRequest) -
 }
 
 pub fn approvals(daemon: &Daemon) -> Result<ListApprovalsReply> {
-    let approvals = daemon.store.all_parked()?.into_iter().map(|parked| Approval {
-        question: Some(convert::question(parked.id.clone(), parked.question)),
-        id: parked.id,
-        session: parked.session,
-        dir: parked.turn.dir.to_string_lossy().into_owned(),
-        asked: parked.asked,
+    let approvals = daemon.store.all_pending()?.into_iter().map(|pending| Approval {
+        question: Some(convert::question(pending.id.clone(), pending.question)),
+        id: pending.id,
+        session: pending.session,
+        dir: pending.options.dir.to_string_lossy().into_owned(),
+        asked: pending.asked_at,
     });
     Ok(ListApprovalsReply {
         approvals: approvals.collect(),
@@ -160,13 +160,13 @@ pub fn remove(daemon: &Daemon, RemoveRequest { sessions }: RemoveRequest) -> Res
     Ok(RemoveReply {})
 }
 
-pub fn job(daemon: &Daemon, JobRequest { id, dir, .. }: &JobRequest) -> Result<Arc<crate::jobs::Job>> {
+pub fn job(daemon: &Daemon, JobRequest { id, dir, .. }: &JobRequest) -> Result<Arc<devhelp_gate::Job>> {
     let workspace = id
         .is_none()
         .then(|| Workspace::at(Path::new(dir)))
         .transpose()?
         .map(|workspace| workspace.key());
-    Ok(daemon.jobs.find(id.as_deref(), workspace.as_deref())?)
+    Ok(daemon.gate.jobs().find(id.as_deref(), workspace.as_deref())?)
 }
 
 /// The first message names the dispatch.

@@ -77,8 +77,9 @@ async fn list(
         return Ok(reply);
     }
     let embedder = daemon
+        .agents
         .embedders
-        .get(daemon, caller, &mut DownloadProgress(progress))
+        .get(&*daemon.agents, caller, &mut DownloadProgress(progress))
         .await
         .map_err(|notice| reply.notice = Some(notice))
         .ok();

@@ -1,14 +1,14 @@
 //! Which session a turn is to be in, and what it takes over from that session's last turn.
 
 use anyhow::Result;
+use devhelp_gate::RequestEnv;
 use devhelp_proto::exit::BadInput;
 use devhelp_proto::{RELAY_PREFIX, bad_input};
-use devhelp_sandbox::spec::Sandbox;
+use devhelp_sandbox::Sandbox;
 use devhelp_workspace::root::Workspace;
 
 use crate::state::Daemon;
 use crate::store::{SessionRow, Store};
-use crate::work::Setting;
 
 const LONGEST_ID: usize = 128;
 
@@ -63,13 +63,13 @@ impl Chosen {
     }
 
     /// Without `scratch`, as in the session's last turn.
-    pub async fn sandbox(&self, daemon: &Daemon, setting: &Setting, scratch: Option<bool>) -> Result<Sandbox> {
+    pub async fn sandbox(&self, daemon: &Daemon, env: &RequestEnv, scratch: Option<bool>) -> Result<Sandbox> {
         let is_scratch = scratch.unwrap_or(self.stored.as_ref().is_some_and(|stored| stored.scratch));
-        let scratch = is_scratch.then(|| daemon.sandboxes.scratch(&self.id));
-        Ok(Sandbox {
-            scratch,
-            ..daemon.sandboxes.choose(&setting.inputs(daemon)).await?
-        })
+        let sandbox = daemon.sandboxes.choose(&env.sandbox_inputs()).await?;
+        if is_scratch {
+            return Ok(sandbox.in_session_copy(daemon.sandboxes.session_copy(&self.id)));
+        }
+        Ok(sandbox)
     }
 }
 

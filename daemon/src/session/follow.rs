@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use anyhow::Result;
+use devhelp_agent::SessionHistory;
 use devhelp_base::caller::Caller;
 use devhelp_base::event::Event;
 use futures_util::Stream;

@@ -17,7 +17,7 @@ pub use follow::{Ownership, follow};
 pub use manage::{cancel, fork, remove};
 pub use preview::{Preview, preview};
 pub use recovery::recover;
-pub use start::{TurnOptions, answer, start};
+pub use start::{TurnRequest, answer, start};
 pub use turn::{Turn, Turns};
 
 use crate::state::Daemon;
@@ -54,7 +54,7 @@ pub fn idle_scratch(daemon: &Daemon, id: Option<&str>, workspace: &Workspace) ->
         Some(SessionRow { id, running: true, .. }) => {
             bad_input!("session {id} is running. Wait for it, or `devhelp cancel {id}`")
         }
-        Some(SessionRow { id, scratch: false, .. }) if !daemon.sandboxes.scratch(&id).exists() => {
+        Some(SessionRow { id, scratch: false, .. }) if !daemon.sandboxes.session_copy(&id).exists() => {
             bad_input!("session {id} is not a scratch session, so it holds no changes back")
         }
         Some(session) => Ok(session.id),

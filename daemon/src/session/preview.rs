@@ -1,13 +1,13 @@
 //! What a turn would start with, for a client that opens a conversation.
 
 use anyhow::Result;
+use devhelp_agent::Model;
 use devhelp_base::caller::Caller;
+use devhelp_sandbox::working_copy::Lifetime;
 
 use super::SessionChoice;
-use crate::model::Model;
 use crate::state::Daemon;
 use crate::store::SessionRow;
-use crate::work::Setting;
 
 pub struct Preview {
     pub workspace: String,
@@ -26,14 +26,14 @@ pub async fn preview(
     model: Option<&str>,
     scratch: Option<bool>,
 ) -> Result<Preview> {
-    let setting = Setting::load(daemon, caller).await?;
-    let (workspace, session) = (
-        setting.workspace().key(),
-        session.resolve(&daemon.store, setting.workspace())?,
+    let env = daemon.request_env(caller).await?;
+    let (workspace, session) = (env.workspace().key(), session.resolve(&daemon.store, env.workspace())?);
+    let model = Model::select(model, session.last_model(), &env)?.name().to_owned();
+    let sandbox = session.sandbox(daemon, &env, scratch).await?;
+    let (is_scratch, prompts) = (
+        sandbox.lifetime() == Lifetime::Session,
+        daemon.store.latest_prompts(&workspace)?,
     );
-    let model = Model::select(model, session.last_model(), &setting)?.name().to_owned();
-    let sandbox = session.sandbox(daemon, &setting, scratch).await?;
-    let (is_scratch, prompts) = (sandbox.scratch.is_some(), daemon.store.latest_prompts(&workspace)?);
     Ok(Preview {
         workspace,
         sandbox: sandbox.to_string(),

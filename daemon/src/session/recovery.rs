@@ -1,14 +1,14 @@
 //! Closes what a killed daemon left open. Nothing is ever run again from here.
 
 use anyhow::Result;
+use devhelp_base::audit::{AuditEvent, Origin, join};
 use devhelp_base::event::{Ending, Event, Status, Suspended};
+use devhelp_base::masked::{Exemption, Masked};
+use devhelp_gate::{DispatchState, Ledger, NOT_RUN, OUTCOME_UNKNOWN};
 use serde_json::json;
 use tracing::warn;
 
-use crate::gate;
-use crate::gate::{NOT_RUN, OUTCOME_UNKNOWN};
 use crate::state::Daemon;
-use crate::store::DispatchState;
 
 const RESULT_LOST: &str =
     "It ran to its end, but devhelp stopped before it kept the result. No rehearsed change was applied.";
@@ -27,7 +27,11 @@ pub fn recover(daemon: &Daemon) -> Result<()> {
             _ => ("not run", NOT_RUN),
         };
         let closing = json!({"outcome": status, "by": "recovery", "session": dispatch.session});
-        if let Err(error) = daemon.audit.record("finished", [dispatch.request, closing]) {
+        if let Err(error) = daemon.audit.record(
+            AuditEvent::Finished,
+            &Origin::default(),
+            Masked::exempt(join([dispatch.request, closing]), Exemption::Stored),
+        ) {
             // Left open, so that the next start logs it.
             warn!("{error:#}");
             continue;
@@ -36,15 +40,19 @@ pub fn recover(daemon: &Daemon) -> Result<()> {
             let notice = Event::Notice("The daemon stopped while a command ran: outcome unknown.".to_owned());
             store.append_event(&session, store.next_seq(&session)?, &notice)?;
         }
-        store.finish_dispatch(&dispatch.id, outcome)?;
+        store.finish_dispatch(&dispatch.id, &Masked::exempt(outcome.to_owned(), Exemption::OwnWords))?;
     }
-    for (question, session) in store.unreadable_parked()? {
+    for (question, session) in store.unreadable_pending()? {
         warn!(question, session, "dropping a waiting question that cannot be read");
         let _ = daemon.audit.record(
-            "answered",
-            [json!({"session": session, "answer": "no", "by": "recovery"})],
+            AuditEvent::Answered,
+            &Origin::default(),
+            Masked::exempt(
+                json!({"session": session, "answer": "no", "by": "recovery"}),
+                Exemption::OwnWords,
+            ),
         );
-        store.unpark(&question)?;
+        store.remove_pending(&question)?;
         // As the turn's last word, in place of the one that says how to answer.
         store.end_turn(
             &session,
@@ -52,14 +60,21 @@ pub fn recover(daemon: &Daemon) -> Result<()> {
             &Ending::new(Status::Interrupted, QUESTION_LOST),
         )?;
     }
-    for parked in store.all_parked()?.into_iter().filter(|parked| parked.lapses) {
-        store.unpark(&parked.id)?;
+    for pending in store
+        .all_pending()?
+        .into_iter()
+        .filter(|pending| pending.expires_on_restart)
+    {
+        store.remove_pending(&pending.id)?;
     }
     for session in store.running_sessions()? {
         warn!(session = session.id, "closing a turn that the last daemon left open");
-        let waits = store
-            .parked(&session.id)?
-            .map(|parked| Suspended(parked.id).to_string());
+        let waits = store.pending(&session.id)?.map(|pending| {
+            Suspended {
+                question_id: pending.id,
+            }
+            .to_string()
+        });
         let ending = Ending::new(
             Status::Interrupted,
             waits.unwrap_or("The daemon stopped during this turn.".to_owned()),
@@ -75,7 +90,7 @@ fn recover_changes(daemon: &Daemon) {
     for recovered in daemon.undo.recover(None) {
         match recovered {
             Ok(step) => {
-                if let Some(conflicts) = gate::describe_conflicts(&step.conflicts, &step.workspace) {
+                if let Some(conflicts) = devhelp_gate::describe_conflicts(&step.conflicts, &step.workspace) {
                     let place = step.workspace.display();
                     notices.push(format!(
                         "The interrupted changes of `{}` in {place} are finished. {conflicts}",

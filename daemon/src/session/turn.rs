@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use devhelp_base::event::{Ending, Event};
+use devhelp_base::masked::Masked;
+use devhelp_gate::EventSink;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -34,6 +36,7 @@ impl Drop for Reservation<'_> {
 pub struct Turn {
     pub session: String,
     pub first_seq: u64,
+    store: Arc<Store>,
     pub cancel: CancellationToken,
     pub(super) progress: watch::Sender<Progress>,
 }
@@ -86,6 +89,7 @@ impl Turns {
         let turn = Arc::new(Turn {
             session: session.to_owned(),
             first_seq,
+            store: daemon.store.clone(),
             cancel: daemon.shutdown.child_token(),
             progress: watch::Sender::new(Progress {
                 next_seq: first_seq,
@@ -119,18 +123,27 @@ fn busy(session: &str) -> anyhow::Error {
     )
 }
 
-impl Turn {
-    pub fn next_seq(&self) -> u64 {
-        self.progress.borrow().next_seq
-    }
-
+#[async_trait::async_trait]
+impl EventSink for Turn {
     /// An event is stored before anyone is shown it.
-    pub fn append(&self, store: &Store, event: &Event) -> Result<()> {
+    async fn emit(&self, event: Masked<Event>) -> Result<()> {
         let mut stored = Ok(());
         self.progress.send_modify(|progress| {
-            stored = store.append_event(&self.session, progress.next_seq, event);
+            stored = self.store.append_event(&self.session, progress.next_seq, &event);
             progress.next_seq += u64::from(stored.is_ok());
         });
         stored
+    }
+
+    fn session(&self) -> Option<&str> {
+        Some(&self.session)
+    }
+
+    fn next_seq(&self) -> Option<u64> {
+        Some(self.progress.borrow().next_seq)
+    }
+
+    async fn abandoned(&self) {
+        std::future::pending().await
     }
 }

@@ -4,15 +4,18 @@
 //! or remove anything here, and give each new field a default.
 
 use std::path::PathBuf;
-use std::time::SystemTime;
 
 use devhelp_base::event::Question;
-use devhelp_base::event::topic::Topic;
 use devhelp_base::outcome::Outcome;
-use devhelp_workspace::layer::OverlayLayer;
+use devhelp_gate::{
+    CapturedRun, ChangeOutcome, Escalation, Expiry, Grant, Offer, PendingApproval, RunReport, Scope, TaskCall, Topic,
+    TurnOptions,
+};
+use devhelp_proto::confinement::Confinement;
+use devhelp_sandbox::working_copy::SavedCopy;
 use serde::{Deserialize, Serialize};
 
-use crate::gate::{Escalation, Expiry, Grant, HeldRun, Parked, Report, Scope, TurnTerms};
+use super::released;
 
 #[derive(Serialize, Deserialize)]
 struct GrantForm {
@@ -59,7 +62,7 @@ pub enum EscalationForm {
 
 /// `Question` and `Outcome` are stored forms already, as parts of events.
 #[derive(Serialize, Deserialize)]
-pub struct ParkedForm {
+pub struct PendingForm {
     id: String,
     session: String,
     asked: String,
@@ -67,7 +70,7 @@ pub struct ParkedForm {
     fingerprint: String,
     turn: TurnForm,
     passed: Vec<(String, Vec<String>)>,
-    held: Option<HeldRunForm>,
+    held: Option<CapturedRunForm>,
     lapses: bool,
     #[serde(default)]
     topic: Option<Topic>,
@@ -89,14 +92,11 @@ struct TurnForm {
 }
 
 #[derive(Serialize, Deserialize)]
-struct HeldRunForm {
+struct CapturedRunForm {
     report: ReportForm,
     offer: Option<(EscalationForm, String)>,
-    cell: PathBuf,
-    layers: Vec<LayerForm>,
-    hidden: Vec<PathBuf>,
-    since: SystemTime,
-    boot: String,
+    #[serde(flatten)]
+    copy: SavedCopy,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -104,14 +104,9 @@ struct ReportForm {
     command: String,
     task: Option<String>,
     outcome: Outcome,
-    confinement: String,
+    #[serde(deserialize_with = "devhelp_base::event::released::confinement")]
+    confinement: Confinement,
     output: String,
-}
-
-#[derive(Serialize, Deserialize)]
-struct LayerForm {
-    real: PathBuf,
-    upper: PathBuf,
 }
 
 impl From<Grant> for GrantForm {
@@ -210,46 +205,8 @@ impl From<EscalationForm> for Escalation {
     }
 }
 
-impl From<Parked> for ParkedForm {
-    fn from(parked: Parked) -> Self {
-        Self {
-            id: parked.id,
-            session: parked.session,
-            asked: parked.asked,
-            topic: Some(parked.question.topic.clone()),
-            question: parked.question,
-            fingerprint: parked.fingerprint,
-            turn: parked.turn.into(),
-            passed: parked.passed,
-            held: parked.held.map(Into::into),
-            lapses: parked.lapses,
-            diff: parked.diff,
-            tally: parked.tally,
-        }
-    }
-}
-
-impl From<ParkedForm> for Parked {
-    fn from(form: ParkedForm) -> Self {
-        let topic = form.topic.unwrap_or_else(|| Topic::of_released(&form.question));
-        Self {
-            id: form.id,
-            session: form.session,
-            asked: form.asked,
-            question: Question { topic, ..form.question },
-            fingerprint: form.fingerprint,
-            turn: form.turn.into(),
-            passed: form.passed,
-            held: form.held.map(Into::into),
-            lapses: form.lapses,
-            diff: form.diff,
-            tally: form.tally,
-        }
-    }
-}
-
-impl From<TurnTerms> for TurnForm {
-    fn from(terms: TurnTerms) -> Self {
+impl From<TurnOptions> for TurnForm {
+    fn from(terms: TurnOptions) -> Self {
         Self {
             dir: terms.dir,
             max_steps: terms.max_steps,
@@ -261,7 +218,7 @@ impl From<TurnTerms> for TurnForm {
     }
 }
 
-impl From<TurnForm> for TurnTerms {
+impl From<TurnForm> for TurnOptions {
     fn from(form: TurnForm) -> Self {
         Self {
             dir: form.dir,
@@ -274,16 +231,62 @@ impl From<TurnForm> for TurnTerms {
     }
 }
 
-impl From<HeldRun> for HeldRunForm {
-    fn from(held: HeldRun) -> Self {
-        let Report {
+impl From<PendingApproval> for PendingForm {
+    fn from(pending: PendingApproval) -> Self {
+        Self {
+            id: pending.id,
+            session: pending.session,
+            asked: pending.asked_at,
+            question: pending.question,
+            topic: Some(pending.topic),
+            fingerprint: pending.fingerprint,
+            turn: pending.options.into(),
+            passed: pending
+                .passed_needs
+                .into_iter()
+                .map(|need| (need.task, need.args))
+                .collect(),
+            held: pending.captured_run.map(Into::into),
+            lapses: pending.expires_on_restart,
+            diff: pending.diff,
+            tally: pending.progress,
+        }
+    }
+}
+
+impl From<PendingForm> for PendingApproval {
+    fn from(form: PendingForm) -> Self {
+        Self {
+            id: form.id,
+            session: form.session,
+            asked_at: form.asked,
+            topic: form.topic.unwrap_or_else(|| released::topic_of(&form.question)),
+            question: form.question,
+            fingerprint: form.fingerprint,
+            options: form.turn.into(),
+            passed_needs: form
+                .passed
+                .into_iter()
+                .map(|(task, args)| TaskCall { task, args })
+                .collect(),
+            captured_run: form.held.map(Into::into),
+            expires_on_restart: form.lapses,
+            diff: form.diff,
+            progress: form.tally,
+        }
+    }
+}
+
+impl From<CapturedRun> for CapturedRunForm {
+    fn from(run: CapturedRun) -> Self {
+        let RunReport {
             command,
             task,
             outcome,
             confinement,
             output,
             ..
-        } = held.report;
+        } = run.report;
         Self {
             report: ReportForm {
                 command,
@@ -292,22 +295,14 @@ impl From<HeldRun> for HeldRunForm {
                 confinement,
                 output,
             },
-            offer: held.offer.map(|(escalation, sign)| (escalation.into(), sign)),
-            cell: held.cell,
-            layers: held
-                .layers
-                .into_iter()
-                .map(|OverlayLayer { real, upper }| LayerForm { real, upper })
-                .collect(),
-            hidden: held.hidden,
-            since: held.since,
-            boot: held.boot,
+            offer: run.offer.map(|offer| (offer.escalation.into(), offer.evidence)),
+            copy: run.copy,
         }
     }
 }
 
-impl From<HeldRunForm> for HeldRun {
-    fn from(form: HeldRunForm) -> Self {
+impl From<CapturedRunForm> for CapturedRun {
+    fn from(form: CapturedRunForm) -> Self {
         let ReportForm {
             command,
             task,
@@ -316,24 +311,20 @@ impl From<HeldRunForm> for HeldRun {
             output,
         } = form.report;
         Self {
-            report: Report {
+            report: RunReport {
                 command,
                 task,
                 outcome,
                 confinement,
                 output,
-                ..Report::default()
+                changes: ChangeOutcome::Nothing,
+                offer: None,
             },
-            offer: form.offer.map(|(escalation, sign)| (escalation.into(), sign)),
-            cell: form.cell,
-            layers: form
-                .layers
-                .into_iter()
-                .map(|LayerForm { real, upper }| OverlayLayer { real, upper })
-                .collect(),
-            hidden: form.hidden,
-            since: form.since,
-            boot: form.boot,
+            offer: form.offer.map(|(escalation, evidence)| Offer {
+                escalation: escalation.into(),
+                evidence,
+            }),
+            copy: form.copy,
         }
     }
 }

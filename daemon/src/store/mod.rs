@@ -4,9 +4,11 @@ mod bulk;
 mod damage;
 mod dispatches;
 mod forms;
-mod grants;
+mod history;
+mod ledger;
 mod moved;
-mod parked;
+mod pending;
+mod released;
 mod search;
 mod sessions;
 
@@ -14,7 +16,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use devhelp_proto::home::open_private;
-pub use dispatches::DispatchState;
 pub use moved::Marks;
 use parking_lot::Mutex;
 use rusqlite::{Connection, Params, Row};

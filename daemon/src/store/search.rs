@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use anyhow::Result;
+use devhelp_agent::prompts::PIPED_INPUT;
 use devhelp_llm::{Block, Message};
 use indexmap::IndexMap;
 use indexmap::map::Entry;
@@ -11,7 +12,6 @@ use serde_json::Value;
 
 use super::bulk::BATCH_TIME;
 use super::{SessionRow, Store, json_column};
-use crate::prompts::PIPED_INPUT;
 
 const EXCERPT_BYTES: usize = 100;
 

@@ -2,8 +2,7 @@
 
 use anyhow::Result;
 use devhelp_base::event::{Ending, Event};
-use devhelp_base::usage::Usage;
-use devhelp_llm::{Message, Preamble, Transcript};
+use devhelp_llm::{Preamble, Transcript};
 use devhelp_proto::RELAY_PREFIX;
 use rusqlite::{Row, params};
 
@@ -127,22 +126,6 @@ impl Store {
         })
     }
 
-    pub fn add_usage(&self, session: &str, usage: Usage, cost: Option<f64>) -> Result<()> {
-        let signed = |tokens: u64| tokens.min(u32::MAX.into()) as i64;
-        self.write(
-            "UPDATE sessions SET input_tokens = input_tokens + ?, output_tokens = output_tokens + ?,
-             cached_tokens = cached_tokens + ?, cost = coalesce(coalesce(cost, 0) + ?, cost) WHERE id = ?",
-            params![
-                signed(usage.input),
-                signed(usage.output),
-                signed(usage.cache_read),
-                cost,
-                session
-            ],
-        )?;
-        Ok(())
-    }
-
     pub fn transcript(&self, session: &str) -> Result<Option<Transcript>> {
         let Some(preamble) = self.row("SELECT body FROM preambles WHERE session = ?", [session], |row| {
             json_column(row, 0)
@@ -171,14 +154,6 @@ impl Store {
         self.rows(&select, [workspace], |row| Ok(row.get(0)?))
     }
 
-    pub fn append_message(&self, session: &str, position: usize, message: &Message) -> Result<()> {
-        self.write(
-            "INSERT INTO messages VALUES (?, ?, ?)",
-            params![session, position as i64, serde_json::to_string(message)?],
-        )
-        .map(drop)
-    }
-
     /// With the yeses that were given in it, which a new session of the same id must not inherit.
     pub fn delete_session(&self, session: &str) -> Result<()> {
         self.transaction(|store| {
@@ -189,16 +164,6 @@ impl Store {
             Ok(store.execute("UPDATE sessions SET partial = 1 WHERE id = ?", [session])?)
         })?;
         self.erase(session)
-    }
-
-    /// When the turn before the current one began.
-    pub fn start_of_previous_turn(&self, session: &str) -> Result<Option<std::time::SystemTime>> {
-        let select = "SELECT time FROM events
-             WHERE session = ?1 AND seq < (SELECT turn_start FROM sessions WHERE id = ?1) AND body GLOB '{\"started\"*'
-             ORDER BY seq DESC LIMIT 1";
-        self.row(select, [session], |row| {
-            Ok(row.get_ref(0)?.as_str()?.parse::<jiff::Timestamp>()?.try_into()?)
-        })
     }
 
     pub fn next_seq(&self, session: &str) -> Result<u64> {
@@ -219,12 +184,7 @@ impl Store {
         Ok(())
     }
 
-    /// A page of events, starting at `from`.
-    pub fn events(&self, session: &str, from: u64) -> Result<Vec<(u64, Event)>> {
-        self.explained(self.read_events(session, from))
-    }
-
-    fn read_events(&self, session: &str, from: u64) -> Result<Vec<(u64, Event)>> {
+    pub(super) fn read_events(&self, session: &str, from: u64) -> Result<Vec<(u64, Event)>> {
         let connection = self.connection.lock();
         let mut select =
             connection.prepare_cached("SELECT seq, body FROM events WHERE session = ? AND seq >= ? ORDER BY seq")?;

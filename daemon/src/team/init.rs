@@ -4,6 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::io::{ErrorKind, Write};
 
 use anyhow::{Context, Result};
+use devhelp_base::audit::{AuditEvent, Origin};
+use devhelp_base::masked::{Exemption, Masked};
 use devhelp_proto::bad_input;
 use devhelp_proto::text::visible;
 use devhelp_workspace::index::WorkspaceIndex;
@@ -77,7 +79,15 @@ pub fn init(daemon: &Daemon, index: &WorkspaceIndex) -> Result<usize> {
     }
     let path = index.root.join(FILE);
     if path.symlink_metadata().is_err() {
-        daemon.audit.record("applied", [json!({"tool": "init", "changes": format!("creates {FILE}"), "by": "user", "workspace": index.root.to_string_lossy(), "actor": "user"})])?;
+        let details = Masked::exempt(
+            json!({"tool": "init", "changes": format!("creates {FILE}"), "by": "user"}),
+            Exemption::OwnWords,
+        );
+        daemon.audit.record(
+            AuditEvent::Applied,
+            &Origin::user(Some(index.root.to_string_lossy().into_owned())),
+            details,
+        )?;
     }
     match std::fs::File::create_new(&path).and_then(|mut file| file.write_all(draft.as_bytes())) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {

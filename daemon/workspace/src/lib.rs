@@ -7,6 +7,7 @@ pub mod folders;
 pub mod git;
 pub mod index;
 pub mod layer;
+mod masking;
 pub mod root;
 pub mod secrets;
 pub mod shell;

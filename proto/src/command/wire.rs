@@ -3,7 +3,8 @@
 use super::{Command, Mode, Shell, TempScript, from_json, json_name};
 use crate::bad_input;
 use crate::exit::BadInput;
-use crate::v1::{self, command::Mode as WireMode};
+use crate::v1::command::Mode as WireMode;
+use crate::v1::{self};
 
 impl From<Command> for v1::Command {
     fn from(command: Command) -> Self {

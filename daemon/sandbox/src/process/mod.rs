@@ -10,9 +10,9 @@ mod runner;
 #[cfg(any(test, not(target_os = "linux")))]
 #[cfg_attr(target_os = "linux", allow(dead_code, reason = "built for its tests"))]
 mod seatbelt;
+mod spec;
 mod supervisor;
 mod tree;
-mod walls;
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -28,8 +28,8 @@ pub use runner::{Captured, OutputSink, Supervisor, own_executable};
 #[cfg(not(target_os = "linux"))]
 use seatbelt as platform;
 use serde::{Deserialize, Serialize};
+pub use spec::{Layer, Namespaces, SandboxSpec};
 pub use supervisor::supervise;
-pub use walls::{Layer, Namespaces, SandboxSpec};
 
 /// The argument that makes `devhelpd` a supervisor. The next one names its [`Isolation`], and a third its
 /// command's limit on open files.
@@ -56,7 +56,7 @@ pub struct Launch {
     pub watches_input: bool,
     pub script: Option<ScriptFile>,
     /// `None` runs it as the user.
-    pub walls: Option<SandboxSpec>,
+    pub spec: Option<SandboxSpec>,
     pub terminal: Option<TerminalUse>,
 }
 
@@ -119,7 +119,7 @@ impl Isolation {
 
 impl Launch {
     pub fn isolation(&self) -> Isolation {
-        match &self.walls {
+        match &self.spec {
             Some(SandboxSpec {
                 namespaces: Some(_),
                 network: false,

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use async_trait::async_trait;
 use devhelp_base::event::Stream;
 use devhelp_proto::exit;
 use futures_util::future::OptionFuture;
@@ -23,9 +24,10 @@ use crate::terminals::Terminal;
 
 const LARGEST_CAPTURE: usize = 256 << 20;
 
-pub trait OutputSink {
+#[async_trait]
+pub trait OutputSink: Send {
     /// The command waits while this does.
-    fn write(&mut self, stream: Stream, bytes: &[u8]) -> impl Future<Output = Result<()>> + Send;
+    async fn write(&mut self, stream: Stream, bytes: &[u8]) -> Result<()>;
 
     /// The terminal that the command was lent, whose output is relayed like the rest.
     fn terminal(&self) -> Option<Arc<Terminal>> {
@@ -40,6 +42,7 @@ pub struct Captured {
     pub stderr: Vec<u8>,
 }
 
+#[async_trait]
 impl OutputSink for Captured {
     async fn write(&mut self, stream: Stream, bytes: &[u8]) -> Result<()> {
         let kept = if stream == Stream::Stdout {
@@ -100,7 +103,7 @@ impl Supervisor {
         launch: &Launch,
         timeout: Option<Duration>,
         cancel: &CancellationToken,
-        output: &mut impl OutputSink,
+        output: &mut dyn OutputSink,
     ) -> Result<Outcome> {
         let process = self.process.0.as_mut().context("the supervisor has ended")?;
         let stdout = process.stdout.take().context("the supervisor has no stdout")?;
@@ -196,7 +199,7 @@ async fn relay(
     mut stdout: Pipe,
     mut stderr: Pipe,
     ended: &CancellationToken,
-    output: &mut impl OutputSink,
+    output: &mut dyn OutputSink,
 ) -> Result<()> {
     let terminal = output.terminal();
     while stdout.is_open || stderr.is_open {

@@ -45,27 +45,24 @@ pub struct Confinement {
 }
 
 impl Confinement {
-    pub fn build(walls: &SandboxSpec) -> Result<Self> {
-        ensure!(walls.namespaces.is_none(), "this system has no overlays");
+    pub fn build(spec: &SandboxSpec) -> Result<Self> {
+        ensure!(spec.namespaces.is_none(), "this system has no overlays");
         let lists: [(&[PathBuf], &str); 5] = [
+            (&spec.covered, "(deny file-read-data file-read-xattr process-exec PATH)"),
             (
-                &walls.covered,
-                "(deny file-read-data file-read-xattr process-exec PATH)",
-            ),
-            (
-                &walls.readable,
+                &spec.readable,
                 "(allow file-read-data file-read-xattr process-exec PATH)",
             ),
             (
-                &walls.writable,
+                &spec.writable,
                 "(allow file-read-data file-read-xattr file-write* process-exec PATH)",
             ),
             (
-                &walls.own_sockets,
+                &spec.own_sockets,
                 "(allow network-bind network-inbound network-outbound PATH)",
             ),
             (
-                &walls.hidden,
+                &spec.hidden,
                 "(deny file-read-data file-read-xattr file-write* process-exec PATH)",
             ),
         ];
@@ -76,7 +73,7 @@ impl Confinement {
         // In Seatbelt the last matching rule wins, and in the walls the deepest path.
         rules.sort_by_key(|(path, _)| path.components().count());
         let mut confinement = Self {
-            profile: BASE.to_owned() + if walls.network { NETWORK } else { "" },
+            profile: BASE.to_owned() + if spec.network { NETWORK } else { "" },
             parameters: Vec::new(),
         };
         for (index, (path, rule)) in rules.into_iter().enumerate() {
@@ -125,13 +122,13 @@ mod tests {
 
     #[test]
     fn deeper_paths_come_later_and_no_path_is_in_the_profile() {
-        let walls = SandboxSpec {
+        let spec = SandboxSpec {
             hidden: vec!["/Users/a/odd\")name/.env".into()],
             readable: vec!["/Users/a/odd\")name".into()],
             covered: vec!["/Users".into()],
             ..SandboxSpec::default()
         };
-        let confinement = Confinement::build(&walls).unwrap();
+        let confinement = Confinement::build(&spec).unwrap();
         assert_eq!(
             confinement.parameters,
             [

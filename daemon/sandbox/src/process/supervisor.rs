@@ -41,7 +41,7 @@ pub fn supervise() -> ExitCode {
     } else {
         None
     };
-    let mut confinement = match isolated.and_then(|()| launch.walls.as_ref().map(Confinement::build).transpose()) {
+    let mut confinement = match isolated.and_then(|()| launch.spec.as_ref().map(Confinement::build).transpose()) {
         Ok(confinement) => confinement,
         Err(error) => exit_with(&Report::NoSandbox(format!("{error:#}"))),
     };
@@ -78,11 +78,7 @@ fn receive_launch() -> Option<Launch> {
 }
 
 fn write_script(script: &ScriptFile, launch: &Launch) -> io::Result<()> {
-    if launch
-        .walls
-        .as_ref()
-        .is_some_and(|walls| !walls.may_write(&script.path))
-    {
+    if launch.spec.as_ref().is_some_and(|spec| !spec.may_write(&script.path)) {
         return Err(io::ErrorKind::ReadOnlyFilesystem.into());
     }
     script.write()
@@ -96,7 +92,7 @@ fn spawn(
     let (program, args) = launch.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let mut command = confinement
         .as_mut()
-        .map_or_else(|| Ok(Command::new(program)), |walls| walls.command(program))?;
+        .map_or_else(|| Ok(Command::new(program)), |spec| spec.command(program))?;
     command
         .args(args)
         .current_dir(&launch.dir)

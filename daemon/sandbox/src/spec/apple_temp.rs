@@ -5,16 +5,15 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::cell::RunDir;
-use super::tag;
+use super::{RunDir, tag};
 
 /// Returns the folders to make writable. Those of the system last, like the private `home` that they belong to.
-pub fn prepare(cell: &mut RunDir, home: &Path) -> io::Result<Vec<PathBuf>> {
+pub fn prepare(run_dir: &mut RunDir, home: &Path) -> io::Result<Vec<PathBuf>> {
     // Short and with no space, unlike the state folder: a socket's whole path has to fit in 104 bytes.
     let temp = tempfile::Builder::new().prefix("devhelp-").tempdir_in("/private/tmp")?;
     let mut folders = vec![temp.path().to_owned()];
-    cell.env.insert("TMPDIR".into(), temp.path().into());
-    cell.short_temp = Some(temp);
+    run_dir.env.insert("TMPDIR".into(), temp.path().into());
+    run_dir.short_temp = Some(temp);
 
     // With this variable the system answers with a subfolder of the user's own.
     let suffix = format!("devhelp-{}", tag(home));
@@ -24,7 +23,7 @@ pub fn prepare(cell: &mut RunDir, home: &Path) -> io::Result<Vec<PathBuf>> {
             folders.push(folder);
         }
     }
-    cell.env.insert("DIRHELPER_USER_DIR_SUFFIX".into(), suffix.into());
+    run_dir.env.insert("DIRHELPER_USER_DIR_SUFFIX".into(), suffix.into());
     Ok(folders)
 }
 

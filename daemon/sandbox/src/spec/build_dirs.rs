@@ -8,7 +8,7 @@ use devhelp_workspace::git::IgnoreRules;
 use devhelp_workspace::index::WorkspaceIndex;
 use devhelp_workspace::tasks::Task;
 
-use super::cell::{Permit, RunDir};
+use super::{CommandProfile, RunDir};
 
 /// A file that marks a kind of project, and the directories that its tools create.
 const EXPECTED: [(&[&str], &[&str]); 4] = [
@@ -30,22 +30,24 @@ const INSTALLED: [(&[&str], &[&str]); 2] = [
 ];
 
 /// A right can only be given to what exists, so the directories that a build will want are made for it.
-pub fn places_to_build(cell: &mut RunDir, index: &WorkspaceIndex, permit: &Permit) -> Vec<PathBuf> {
+pub fn places_to_build(run_dir: &mut RunDir, index: &WorkspaceIndex, profile: &CommandProfile) -> Vec<PathBuf> {
     let mut places = index.build_dirs.clone();
     let mut wanted = Vec::new();
-    if permit.installs {
+    if profile.permissions.installs {
         places.extend(index.dependency_dirs.iter().cloned());
     }
     for modules in index.dependency_dirs.iter().filter(|dir| dir.ends_with("node_modules")) {
         wanted.extend(Folder::caches_in_node_modules().iter().map(|cache| modules.join(cache)));
     }
-    let task_dir = index.root.join(permit.task.map_or(".", |task| &task.dir));
+    let task_dir = index.root.join(profile.task.map_or(".", |task| &task.dir));
     for dir in task_dir.ancestors().take_while(|dir| dir.starts_with(&index.root)) {
-        let expected = EXPECTED.iter().chain(INSTALLED.iter().filter(|_| permit.installs));
+        let expected = EXPECTED
+            .iter()
+            .chain(INSTALLED.iter().filter(|_| profile.permissions.installs));
         let expected = expected.filter(|(marks, _)| marks.iter().any(|mark| dir.join(mark).exists()));
         wanted.extend(expected.flat_map(|(_, names)| names.iter().map(|name| dir.join(name))));
     }
-    let tasks = permit
+    let tasks = profile
         .task
         .map(|task| index.catalog.with_called(task))
         .unwrap_or_default();
@@ -64,7 +66,7 @@ pub fn places_to_build(cell: &mut RunDir, index: &WorkspaceIndex, permit: &Permi
         // Make would take a directory of a target's name for that target, already built.
         let is_target = tasks.iter().any(|task| task.makes_file && dir.ends_with(&task.name));
         if is_ignored && !is_target && dir.parent().is_some_and(is_real_dir) && fs::create_dir(&dir).is_ok() {
-            cell.prepared.push(dir.clone());
+            run_dir.prepared.push(dir.clone());
         }
         places.extend(is_ignored.then_some(dir));
     }

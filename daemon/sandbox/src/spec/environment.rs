@@ -4,8 +4,8 @@ use std::ffi::OsString;
 
 use devhelp_base::caller::{Caller, Environment};
 
-use super::cell::{Permit, RunDir, SandboxInputs};
 use super::withheld::replace_secret_variables;
+use super::{CommandProfile, RunDir, SandboxInputs};
 
 /// A command has no terminal, so nothing may wait for a pager, an editor or a password.
 const UNATTENDED: [(&str, &str); 8] = [
@@ -31,15 +31,15 @@ const OUT_OF_SIGHT: [&str; 8] = [
     "TEMP",
 ];
 
-/// Without a `cell` the command runs as the user, and loses only the keys of model providers.
-pub fn environment(inputs: &SandboxInputs, cell: Option<&RunDir>, permit: &Permit) -> Environment {
+/// Without a `run_dir` the command runs as the user, and loses only the keys of model providers.
+pub fn environment(inputs: &SandboxInputs, run_dir: Option<&RunDir>, profile: &CommandProfile) -> Environment {
     let mut env = inputs.caller.env.clone();
-    if cell.is_some() {
-        env.retain(|name, _| !OUT_OF_SIGHT.contains(&name.as_str()) || permit.secrets.contains(name));
+    if run_dir.is_some() {
+        env.retain(|name, _| !OUT_OF_SIGHT.contains(&name.as_str()) || profile.secrets.contains(name));
     }
-    replace_secret_variables(&mut env, inputs, cell.is_some(), permit);
+    replace_secret_variables(&mut env, inputs, run_dir.is_some(), profile);
     env.extend(UNATTENDED.map(|(name, value)| (name.to_owned(), value.into())));
-    if let Some(cell) = cell {
+    if let Some(run_dir) = run_dir {
         // Spares `git status` a write that would only be thrown away.
         env.insert("GIT_OPTIONAL_LOCKS".into(), "0".into());
         // Its check for updates would pass for a task's own need of the network.
@@ -47,7 +47,7 @@ pub fn environment(inputs: &SandboxInputs, cell: Option<&RunDir>, permit: &Permi
         // A hard link would let whoever writes the cache later change the installed file.
         env.insert("UV_LINK_MODE".into(), "copy".into());
         env.insert("pnpm_config_package_import_method".into(), "clone-or-copy".into());
-        env.extend(cell.env.clone());
+        env.extend(run_dir.env.clone());
     }
     env
 }

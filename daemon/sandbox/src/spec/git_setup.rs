@@ -10,11 +10,10 @@ use devhelp_base::caller::Caller;
 use devhelp_base::files::read_text;
 use devhelp_workspace::git::GitDirs;
 
-use super::cell::SandboxInputs;
 use super::git_config::{self, Entry};
 use super::settings::{StandIn, config_home, stand_in};
 use super::sight::Sight;
-use super::tag;
+use super::{SandboxInputs, tag};
 
 const MOST_FILES: usize = 100;
 /// In the command's home, for files that cannot be shown under their own name.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use devhelp_base::files::read_text;
 use devhelp_workspace::tasks::Task;
 
-use super::cell::SandboxInputs;
+use super::SandboxInputs;
 use crate::process::Launch;
 
 const MOST_LOOKED_UP: usize = 200;
@@ -35,7 +35,7 @@ pub fn out_of_sight(
 
 /// Those that the command line or the task names. After a failure, also those in its output and the project's manifests.
 fn wanted_paths(inputs: &SandboxInputs, launch: &Launch, task: Option<&Task>, failure: Option<&str>) -> Vec<String> {
-    let Some(walls) = &launch.walls else { return Vec::new() };
+    let Some(walls) = &launch.spec else { return Vec::new() };
     let root = &inputs.index.root;
     let mut code: Vec<&str> = launch.argv.iter().map(String::as_str).collect();
     code.extend(launch.script.as_ref().map(|script| script.content.as_str()));

@@ -9,11 +9,10 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::Access;
 
-use super::cell::{Permit, SandboxInputs};
-use super::mount_points;
 use super::settings::{StandIn, config_home, stand_in};
 use super::sight::Sight;
 use super::toolchains::Kind;
+use super::{CommandProfile, SandboxInputs, mount_points};
 
 const SETTINGS: &str = if cfg!(target_os = "macos") {
     "Library/Preferences/pnpm"
@@ -29,7 +28,7 @@ const DATA: &str = if cfg!(target_os = "macos") {
 const OWN_VERSIONS: [&str; 2] = [".tools", "package-manager-store"];
 
 /// The user's settings files are the place for it, since a project's own settings must still outrank it.
-pub fn show(sight: &mut Sight, inputs: &SandboxInputs, permit: &Permit) {
+pub fn show(sight: &mut Sight, inputs: &SandboxInputs, profile: &CommandProfile) {
     let Some(home) = sight.home.clone() else { return };
     if !is_in_use(inputs) {
         return;
@@ -90,7 +89,7 @@ pub fn show(sight: &mut Sight, inputs: &SandboxInputs, permit: &Permit) {
     }
 
     for store in stores.iter().filter(|store| store.is_absolute()) {
-        if permit.installs {
+        if profile.permissions.installs {
             let _ = fs::create_dir_all(store);
         }
         if let Some(real) = sight.follow(store) {

@@ -7,32 +7,31 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::build_dirs::{is_real_dir, places_to_build};
-use super::cell::{Permit, RunDir, SandboxInputs};
 use super::sight::Sight;
 use super::toolchains::{Kind, PACKAGE_STORES};
-use super::{private_home, workspace_layers};
+use super::{CommandProfile, RunDir, SandboxInputs, private_home, workspace_layers};
 use crate::process::SandboxSpec;
 
 pub fn walls(
-    cell: &mut RunDir,
+    run_dir: &mut RunDir,
     inputs: &SandboxInputs,
-    permit: &Permit,
+    profile: &CommandProfile,
     mut sight: Sight,
     caches: &Path,
 ) -> Result<SandboxSpec> {
-    let temp = cell.dir.join("tmp");
+    let temp = run_dir.dir.join("tmp");
     fs::DirBuilder::new().mode(0o700).create(&temp)?;
     let temp = temp.canonicalize()?;
     let home = private_home::prepare(
-        &caches.join(if permit.is_vetted { "home" } else { "unvetted-home" }),
+        &caches.join(if profile.is_vetted { "home" } else { "unvetted-home" }),
         &temp,
         &mut sight,
     )?;
-    cell.env.extend([
+    run_dir.env.extend([
         ("TMPDIR".into(), temp.clone().into()),
         ("HOME".into(), home.clone().into()),
     ]);
-    cell.env.extend(
+    run_dir.env.extend(
         sight
             .home_variables
             .iter()
@@ -42,16 +41,16 @@ pub fn walls(
         match tool.kind {
             // Cargo records these paths, and would build everything again if they moved.
             Kind::Tool if ["CARGO_HOME", "RUSTUP_HOME"].contains(&variable) && tool.real.exists() => {
-                cell.env.insert(variable.into(), tool.real.clone().into())
+                run_dir.env.insert(variable.into(), tool.real.clone().into())
             }
-            Kind::Cache => cell
+            Kind::Cache => run_dir
                 .env
                 .insert(variable.into(), home.join(tool.usual.unwrap_or(variable)).into()),
             Kind::Tool => None,
         };
     }
 
-    let workspace: Vec<PathBuf> = workspace_layers(&inputs.index.root, &cell.dir)
+    let workspace: Vec<PathBuf> = workspace_layers(&inputs.index.root, &run_dir.dir)
         .into_iter()
         .map(|layer| layer.real)
         .collect();
@@ -65,16 +64,16 @@ pub fn walls(
     let mut caches = vec![home.clone()];
     let mut writable = vec![temp, home];
     #[cfg(target_os = "macos")]
-    writable.extend(super::apple_temp::prepare(cell, &caches[0])?);
+    writable.extend(super::apple_temp::prepare(run_dir, &caches[0])?);
     // Without it, tools put their locks in /tmp.
-    cell.env.insert("XDG_RUNTIME_DIR".into(), cell.temp_dir().into());
+    run_dir.env.insert("XDG_RUNTIME_DIR".into(), run_dir.temp_dir().into());
     let own_sockets = writable.clone();
-    if permit.write {
+    if profile.permissions.write {
         writable.extend(workspace.iter().cloned());
-    } else if permit.task.is_some() || permit.installs {
-        writable.extend(places_to_build(cell, inputs.index, permit));
+    } else if profile.task.is_some() || profile.permissions.installs {
+        writable.extend(places_to_build(run_dir, inputs.index, profile));
     }
-    if permit.installs {
+    if profile.permissions.installs {
         let stores = tools().flat_map(|tool| PACKAGE_STORES.iter().map(|store| tool.join(store)));
         caches.extend(stores.filter(|store| {
             is_real_dir(store) || (store.ends_with(".cargo/registry") && fs::create_dir(store).is_ok())

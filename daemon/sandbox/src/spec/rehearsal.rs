@@ -8,32 +8,25 @@ use anyhow::{Context, Result};
 use devhelp_workspace::changes::remove_tree;
 use devhelp_workspace::git::GitDirs;
 
-use super::cell::{Permit, RunDir, SandboxInputs};
 use super::settings::{StandIn, stand_in};
 use super::sight::Sight;
 use super::toolchains::{Kind, SHARED_CACHE};
-use super::{Scratch, mount_points, tag, workspace_layers, worktrees};
+use super::{CommandProfile, RunDir, SandboxInputs, mount_points, tag, workspace_layers, worktrees};
 use crate::process::{Layer, Namespaces, SandboxSpec};
 
 pub fn walls(
-    cell: &mut RunDir,
+    run_dir: &mut RunDir,
     inputs: &SandboxInputs,
-    permit: &Permit,
+    profile: &CommandProfile,
     mut sight: Sight,
     caches: &Path,
     stage: &Path,
-    scratch: Option<&Scratch>,
 ) -> Result<SandboxSpec> {
     fs::create_dir_all(stage).with_context(|| format!("cannot create {}", stage.display()))?;
-    scratch.map(Scratch::create).transpose()?;
-    cell.layers = scratch.map_or_else(
-        || workspace_layers(&inputs.index.root, &cell.dir),
-        |scratch| scratch.layers(&inputs.index.root),
-    );
-    cell.env.insert("TMPDIR".into(), "/tmp".into());
+    run_dir.env.insert("TMPDIR".into(), "/tmp".into());
 
     let mut layers = Vec::new();
-    for layered in &cell.layers {
+    for layered in &run_dir.layers {
         // The upper directory gives the view's root its mode and owner.
         let real = layered.real.metadata()?;
         // Mounted since the tier was chosen. The overlay would show it empty, so it is shown read-only.
@@ -49,12 +42,12 @@ pub fn walls(
         });
     }
     let (vetted, unvetted) = (caches.join("vetted"), caches.join("unvetted"));
-    if permit.network {
+    if profile.permissions.network {
         // Its copies would shadow what is about to be downloaded.
-        let _ = fs::rename(&unvetted, cell.dir.join("outdated")).or_else(|_| remove_tree(&unvetted));
+        let _ = fs::rename(&unvetted, run_dir.dir.join("outdated")).or_else(|_| remove_tree(&unvetted));
     }
     for (real, shown) in cache_views(&mut sight) {
-        let (upper, under) = if permit.is_vetted {
+        let (upper, under) = if profile.is_vetted {
             (&vetted, None)
         } else {
             (&unvetted, Some(&vetted))
@@ -70,11 +63,11 @@ pub fn walls(
     }
     // These must never replace the real files.
     for config in cleaned_git_configs(&inputs.index.root) {
-        cell.hidden.push(config.path.clone());
+        run_dir.hidden.push(config.path.clone());
         sight.stand_ins.push(config);
     }
     if let Some(lock) = GitDirs::of(&inputs.index.root).and_then(|git| worktrees::lock_of_main(&git, &sight)) {
-        cell.hidden.push(lock.clone());
+        run_dir.hidden.push(lock.clone());
         sight.stand_ins.push(StandIn {
             path: lock,
             content: String::new(),
@@ -90,16 +83,21 @@ pub fn walls(
         .collect();
     Ok(SandboxSpec {
         own_sockets,
-        ..around(cell, inputs, sight, stage, layers)
+        ..around(run_dir, inputs, sight, stage, layers)
     })
 }
 
 /// The same sight with no overlay, so that nothing at all can be written but a temporary folder.
-pub fn for_looking(cell: &mut RunDir, inputs: &SandboxInputs, mut sight: Sight, stage: &Path) -> Result<SandboxSpec> {
+pub fn for_looking(
+    run_dir: &mut RunDir,
+    inputs: &SandboxInputs,
+    mut sight: Sight,
+    stage: &Path,
+) -> Result<SandboxSpec> {
     fs::create_dir_all(stage).with_context(|| format!("cannot create {}", stage.display()))?;
-    cell.env.insert("TMPDIR".into(), "/dev/shm".into());
+    run_dir.env.insert("TMPDIR".into(), "/dev/shm".into());
     sight.stand_ins.extend(cleaned_git_configs(&inputs.index.root));
-    let workspace = workspace_layers(&inputs.index.root, &cell.dir)
+    let workspace = workspace_layers(&inputs.index.root, &run_dir.dir)
         .into_iter()
         .map(|layer| layer.real);
     let tools = sight
@@ -108,11 +106,11 @@ pub fn for_looking(cell: &mut RunDir, inputs: &SandboxInputs, mut sight: Sight, 
         .filter(|tool| tool.kind == Kind::Tool)
         .map(|tool| tool.real.clone());
     sight.readable.extend(workspace.chain(tools));
-    Ok(around(cell, inputs, sight, stage, Vec::new()))
+    Ok(around(run_dir, inputs, sight, stage, Vec::new()))
 }
 
 fn around(
-    cell: &mut RunDir,
+    run_dir: &mut RunDir,
     inputs: &SandboxInputs,
     mut sight: Sight,
     stage: &Path,
@@ -128,7 +126,7 @@ fn around(
         sight.stand_ins.extend(links);
     }
     if let Some(home) = &sight.home {
-        cell.env.extend(
+        run_dir.env.extend(
             sight
                 .home_variables
                 .iter()
@@ -149,7 +147,7 @@ fn around(
         .collect();
     let namespaces = Namespaces {
         stage: stage.to_owned(),
-        work: cell.dir.clone(),
+        work: run_dir.dir.clone(),
         layers,
         stand_ins,
         links,

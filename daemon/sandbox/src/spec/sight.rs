@@ -5,13 +5,12 @@ use std::path::{Path, PathBuf};
 use devhelp_workspace::git::GitDirs;
 use devhelp_workspace::secrets::is_dotenv;
 
-use super::cell::{Permit, SandboxInputs};
 use super::settings::{self, StandIn, stand_in};
 use super::software::{self, Listing};
 use super::system::System;
 use super::tool_files::{self, ToolFiles};
 use super::toolchains::*;
-use super::{git_setup, pnpm};
+use super::{CommandProfile, SandboxInputs, git_setup, pnpm};
 use crate::process::SandboxSpec;
 
 /// Where other programs keep sockets and temporary files. In a rehearsal a command has its own.
@@ -68,7 +67,7 @@ pub struct Sight {
 }
 
 impl Sight {
-    pub fn new(inputs: &SandboxInputs, permit: &Permit) -> Self {
+    pub fn new(inputs: &SandboxInputs, profile: &CommandProfile) -> Self {
         let mut sight = Self::default();
         sight.home = inputs.caller.home().and_then(|home| sight.follow(home));
         let git = GitDirs::of(&inputs.index.root);
@@ -87,7 +86,7 @@ impl Sight {
         let certificates = CERTIFICATES
             .iter()
             .filter_map(|name| inputs.caller.var(name))
-            .filter(|_| permit.network);
+            .filter(|_| profile.permissions.network);
         for path in SYSTEM.into_iter().chain(certificates) {
             sight.show(Path::new(path));
         }
@@ -107,7 +106,7 @@ impl Sight {
             sight.show_settings(&path);
         }
         git_setup::show(&mut sight, inputs);
-        pnpm::show(&mut sight, inputs, permit);
+        pnpm::show(&mut sight, inputs, profile);
         let is_root = rustix::process::geteuid().is_root();
         sight.hidden.extend(
             ROOTS_SECRETS
@@ -115,7 +114,7 @@ impl Sight {
                 .filter(|_| is_root)
                 .filter_map(|path| Path::new(path).canonicalize().ok()),
         );
-        let may_read = |path: &PathBuf| permit.dotenv && is_dotenv(path);
+        let may_read = |path: &PathBuf| profile.dotenv && is_dotenv(path);
         sight
             .hidden
             .extend(inputs.index.untracked_secrets().filter(|path| !may_read(path)).cloned());
@@ -123,7 +122,7 @@ impl Sight {
         sight
             .hidden
             .extend(outside.filter_map(|path| expand(path, inputs).canonicalize().ok()));
-        for secret in permit.secrets {
+        for secret in profile.secrets {
             sight.hand_over(secret, inputs);
         }
         sight

@@ -13,7 +13,7 @@ use devhelp_workspace::index::WorkspaceIndex;
 use devhelp_workspace::secrets::PLACEHOLDER;
 use miniz_oxide::inflate::decompress_to_vec_zlib_with_limit;
 
-use super::cell::RunDir;
+use super::RunDir;
 use super::withheld::dotenv_stand_ins;
 use crate::process::Launch;
 
@@ -41,7 +41,7 @@ struct Written {
 }
 
 /// Call once the command has ended. A copy of a stand-in would pass for a backup of the real file.
-pub fn check_spread(launch: &Launch, cell: &mut RunDir, index: &WorkspaceIndex) -> Spread {
+pub fn check_spread(launch: &Launch, run_dir: &mut RunDir, index: &WorkspaceIndex) -> Spread {
     let stand_ins: Vec<&str> = dotenv_stand_ins(launch).map(|(_, text)| text.as_str()).collect();
     let mut spread = Spread::default();
     if stand_ins.is_empty()
@@ -52,36 +52,39 @@ pub fn check_spread(launch: &Launch, cell: &mut RunDir, index: &WorkspaceIndex) 
     {
         return spread;
     }
-    let layers = cell.layers.iter().filter(|layer| layer.real.starts_with(&index.root));
+    let layers = run_dir
+        .layers
+        .iter()
+        .filter(|layer| layer.real.starts_with(&index.root));
     let written = written_below(
         layers.map(|layer| (layer.upper.clone(), layer.real.clone())).collect(),
-        cell,
+        run_dir,
     );
     for Written { staged, real, .. } in written {
-        if cell.hidden.contains(&real) {
+        if run_dir.hidden.contains(&real) {
             continue;
         }
         let content = read(&staged, MOST_READ);
         if stand_ins.iter().any(|text| text.as_bytes() == content) && fs::remove_file(&staged).is_ok() {
             if real.exists() {
-                cell.hidden.push(real.clone());
+                run_dir.hidden.push(real.clone());
             }
             spread.copies.push(real);
         } else if holds_placeholder(&content) && !holds_placeholder(read_text(&real).unwrap_or_default().as_bytes()) {
             spread.with_placeholder.push(real);
         }
     }
-    if let Some(objects) = new_objects(cell, &index.root) {
+    if let Some(objects) = new_objects(run_dir, &index.root) {
         spread.is_in_git = stand_ins
             .iter()
             .any(|text| loose_objects_for(&objects, text.as_bytes()).any(|object| object.exists()));
-        spread.has_placeholder_in_git = any_object_holds_placeholder(&objects, cell);
+        spread.has_placeholder_in_git = any_object_holds_placeholder(&objects, run_dir);
     }
     spread
 }
 
 /// The files that this run wrote, smallest first. `pending` has directories of the view, each with its real path.
-fn written_below(mut pending: VecDeque<(PathBuf, PathBuf)>, cell: &RunDir) -> Vec<Written> {
+fn written_below(mut pending: VecDeque<(PathBuf, PathBuf)>, run_dir: &RunDir) -> Vec<Written> {
     const COMPILED: [&str; 7] = ["a", "d", "o", "obj", "pyc", "rlib", "rmeta"];
     let mut files = Vec::new();
     let mut seen = 0;
@@ -107,7 +110,7 @@ fn written_below(mut pending: VecDeque<(PathBuf, PathBuf)>, cell: &RunDir) -> Ve
                 .any(|ending| staged.extension().is_some_and(|it| it == *ending))
                 && let Ok(file) = entry.metadata()
                 && file.is_file()
-                && file.modified().is_ok_and(|time| time >= cell.started)
+                && file.modified().is_ok_and(|time| time >= run_dir.started)
             {
                 files.push(Written {
                     staged,
@@ -137,9 +140,9 @@ fn holds_placeholder(content: &[u8]) -> bool {
 }
 
 /// Where the view has the objects that git wrote.
-fn new_objects(cell: &RunDir, root: &Path) -> Option<PathBuf> {
+fn new_objects(run_dir: &RunDir, root: &Path) -> Option<PathBuf> {
     let git = GitDirs::of(root)?;
-    let in_view = cell
+    let in_view = run_dir
         .layers
         .iter()
         .find_map(|layer| Some(layer.upper.join(git.common.strip_prefix(&layer.real).ok()?)))?;
@@ -147,9 +150,9 @@ fn new_objects(cell: &RunDir, root: &Path) -> Option<PathBuf> {
 }
 
 /// `git add` and `git commit` write loose objects, which are zlib streams. A pack is none, and yields nothing.
-fn any_object_holds_placeholder(objects: &Path, cell: &RunDir) -> bool {
+fn any_object_holds_placeholder(objects: &Path, run_dir: &RunDir) -> bool {
     let mut room = MOST_UNPACKED;
-    for object in written_below(VecDeque::from([(objects.to_owned(), PathBuf::new())]), cell) {
+    for object in written_below(VecDeque::from([(objects.to_owned(), PathBuf::new())]), run_dir) {
         let packed = read(&object.staged, room as u64);
         let content = decompress_to_vec_zlib_with_limit(&packed, room).unwrap_or_else(|cut| cut.output);
         if holds_placeholder(&content) {

@@ -14,22 +14,30 @@ use devhelp_workspace::secrets::{
     PLACEHOLDER, has_stand_in, is_dotenv, is_path, read_dotenv, stand_in, without_credentials,
 };
 
-use super::cell::{Permit, RunDir, SandboxInputs};
+use super::{CommandProfile, RunDir, SandboxInputs};
 use crate::process::{Launch, SandboxSpec};
 
 /// An unconfined command loses only the keys of model providers.
-pub fn replace_secret_variables(env: &mut Environment, inputs: &SandboxInputs, is_confined: bool, permit: &Permit) {
+pub fn replace_secret_variables(
+    env: &mut Environment,
+    inputs: &SandboxInputs,
+    is_confined: bool,
+    profile: &CommandProfile,
+) {
     let provider_keys = key_variables(inputs.config);
     let declared: Vec<&str> = inputs.index.catalog.declared_secrets().collect();
     // A variable overrides the `.env` file's, so a task that got only the file would act on another database.
-    let in_dotenv = if permit.dotenv {
+    let in_dotenv = if profile.dotenv {
         dotenv_names(inputs.index)
     } else {
         HashSet::new()
     };
     for (name, value) in env {
         let is_proxy = name.to_ascii_uppercase().ends_with("_PROXY");
-        if value.is_empty() || permit.secrets.contains(name) || in_dotenv.contains(name) || (is_proxy && permit.network)
+        if value.is_empty()
+            || profile.secrets.contains(name)
+            || in_dotenv.contains(name)
+            || (is_proxy && profile.permissions.network)
         {
             continue;
         }
@@ -85,7 +93,7 @@ pub fn put_stand_ins(inputs: &SandboxInputs, walls: &mut SandboxSpec) {
 }
 
 /// `git add -A` would commit a stand-in that git does not ignore, and `git stash -u` would keep it as the real one.
-pub fn make_git_ignore_stand_ins(inputs: &SandboxInputs, cell: &mut RunDir, walls: &mut SandboxSpec) {
+pub fn make_git_ignore_stand_ins(inputs: &SandboxInputs, run_dir: &mut RunDir, walls: &mut SandboxSpec) {
     let unignored = unignored_stand_ins(inputs.index, walls);
     let Some(namespaces) = &mut walls.namespaces else {
         return;
@@ -106,16 +114,16 @@ pub fn make_git_ignore_stand_ins(inputs: &SandboxInputs, cell: &mut RunDir, wall
                 .replace('*', "\\*");
             rules += &format!("\n/{pattern}\n");
         }
-        cell.hidden.push(exclude.clone());
+        run_dir.hidden.push(exclude.clone());
         namespaces.stand_ins.push((exclude, rules));
     }
 }
 
 /// The secret files to whose stand-in a command has written something new. Call once it has ended.
-pub fn edited_stand_ins(cell: &RunDir, walls: &SandboxSpec) -> Vec<PathBuf> {
+pub fn edited_stand_ins(run_dir: &RunDir, walls: &SandboxSpec) -> Vec<PathBuf> {
     let mut edited = Vec::new();
     for (path, text) in walls.namespaces.iter().flat_map(|namespaces| &namespaces.stand_ins) {
-        let in_view = cell
+        let in_view = run_dir
             .layers
             .iter()
             .find_map(|layer| Some(layer.upper.join(path.strip_prefix(&layer.real).ok()?)));
@@ -138,11 +146,11 @@ pub fn unignored_stand_ins<'a>(index: &'a WorkspaceIndex, walls: &SandboxSpec) -
 
 /// A tracked file is left in place for git's sake, and its content is masked. A command that is about such a file
 /// could print it in a form that no mask knows, so that one does without it, unless it is git's.
-pub fn hide_named_files(inputs: &SandboxInputs, command: &str, cell: &mut RunDir, launch: &mut Launch) {
+pub fn hide_named_files(inputs: &SandboxInputs, command: &str, run_dir: &mut RunDir, launch: &mut Launch) {
     let words: HashSet<&str> = command
         .split(|c: char| c.is_whitespace() || "/\"'`;|&<>()=,".contains(c))
         .collect();
-    let Some(walls) = launch.walls.as_mut().filter(|_| !words.contains("git")) else {
+    let Some(walls) = launch.spec.as_mut().filter(|_| !words.contains("git")) else {
         return;
     };
     let is_named = |path: &&PathBuf| words.contains(&*path.file_name().unwrap_or_default().to_string_lossy());
@@ -157,7 +165,7 @@ pub fn hide_named_files(inputs: &SandboxInputs, command: &str, cell: &mut RunDir
         return;
     }
     walls.hidden.extend(named.iter().cloned());
-    cell.hidden.extend(named);
+    run_dir.hidden.extend(named);
     // If a script does run git, that must fail, and not take the file for deleted.
     launch.env.retain(|(name, _)| name != "GIT_INDEX_FILE");
     launch
@@ -186,7 +194,7 @@ impl Withheld {
             let lines = text.lines().filter(|line| has_placeholder(line));
             lines.flat_map(names_in_dotenv).map(str::to_owned).collect()
         };
-        let hidden = launch.walls.iter().flat_map(|walls| &walls.hidden);
+        let hidden = launch.spec.iter().flat_map(|walls| &walls.hidden);
         Self {
             variables: variables.map(|(name, _)| name.clone()).collect(),
             stand_ins: dotenv_stand_ins(launch)
@@ -199,7 +207,7 @@ impl Withheld {
 
 pub(super) fn dotenv_stand_ins(launch: &Launch) -> impl Iterator<Item = &(PathBuf, String)> {
     let all = launch
-        .walls
+        .spec
         .iter()
         .flat_map(|walls| &walls.namespaces)
         .flat_map(|namespaces| &namespaces.stand_ins);

@@ -29,7 +29,7 @@ pub fn kernel_abi() -> i32 {
 }
 
 /// `None` for a rehearsal on a kernel whose Landlock would forbid moving a file between directories.
-pub fn ruleset(walls: &SandboxSpec, version: i32) -> Result<Option<RulesetCreated>> {
+pub fn ruleset(spec: &SandboxSpec, version: i32) -> Result<Option<RulesetCreated>> {
     if version < 2 {
         return Ok(None);
     }
@@ -44,7 +44,7 @@ pub fn ruleset(walls: &SandboxSpec, version: i32) -> Result<Option<RulesetCreate
     };
     let read = AccessFs::Execute | AccessFs::ReadFile | AccessFs::ReadDir;
     let write = AccessFs::from_all(abi) & !(AccessFs::MakeBlock | AccessFs::ResolveUnix);
-    match &walls.namespaces {
+    match &spec.namespaces {
         // A rule for a cover would reach the real FIFOs of a workspace that is shown below it.
         Some(namespaces) if namespaces.layers.is_empty() => {
             rules.allow(Path::new("/"), read)?;
@@ -57,26 +57,24 @@ pub fn ruleset(walls: &SandboxSpec, version: i32) -> Result<Option<RulesetCreate
                 .layers
                 .iter()
                 .flat_map(|layer| layer.shown.iter().map(|part| layer.real.join(part)));
-            walls
-                .covered
+            spec.covered
                 .iter()
                 .cloned()
                 .chain(layered)
                 .try_for_each(|dir| rules.allow(&dir, write))?;
         }
         None => {
-            for path in walls.readable.iter().chain(&walls.writable) {
-                rules.allow_around(path, read, walls)?;
+            for path in spec.readable.iter().chain(&spec.writable) {
+                rules.allow_around(path, read, spec)?;
             }
-            walls
-                .listable
+            spec.listable
                 .iter()
                 .try_for_each(|dir| rules.allow(dir, AccessFs::ReadDir.into()))?;
-            for dir in &walls.writable {
+            for dir in &spec.writable {
                 let mut access = write & !(read | AccessFs::MakeChar);
                 // Landlock refuses a link by which a file would gain a right, even one that only devices use. It
                 // answers as for another file system, so package managers copy instead.
-                if walls.caches.contains(dir) {
+                if spec.caches.contains(dir) {
                     access.remove(AccessFs::IoctlDev);
                 }
                 rules.allow(dir, access)?;
@@ -90,8 +88,7 @@ pub fn ruleset(walls: &SandboxSpec, version: i32) -> Result<Option<RulesetCreate
     if let Ok(own) = rustix::fs::open("/proc/self/exe", OFlags::PATH | OFlags::CLOEXEC, Mode::empty()) {
         (&mut rules.ruleset).add_rule(PathBeneath::new(own, AccessFs::Execute | AccessFs::ReadFile))?;
     }
-    walls
-        .own_sockets
+    spec.own_sockets
         .iter()
         .try_for_each(|dir| rules.allow(dir, AccessFs::ResolveUnix.into()))?;
     Ok(Some(rules.ruleset))
@@ -121,18 +118,18 @@ impl Rules {
     }
 
     /// Landlock can only allow, so the way to leave something out is to allow its siblings one by one.
-    fn allow_around(&mut self, path: &Path, access: BitFlags<AccessFs>, walls: &SandboxSpec) -> Result<()> {
+    fn allow_around(&mut self, path: &Path, access: BitFlags<AccessFs>, spec: &SandboxSpec) -> Result<()> {
         let holds = |paths: &[PathBuf]| paths.iter().any(|inner| inner != path && inner.starts_with(path));
-        if !holds(&walls.covered) {
-            if !holds(&walls.hidden) {
+        if !holds(&spec.covered) {
+            if !holds(&spec.hidden) {
                 return self.allow(path, access);
             }
             self.allow(path, AccessFs::ReadDir.into())?;
         }
         for entry in std::fs::read_dir(path).into_iter().flatten().flatten() {
             let child = entry.path();
-            if !walls.covered.contains(&child) && !walls.hidden.contains(&child) && !child.is_symlink() {
-                self.allow_around(&child, access, walls)?;
+            if !spec.covered.contains(&child) && !spec.hidden.contains(&child) && !child.is_symlink() {
+                self.allow_around(&child, access, spec)?;
             }
         }
         Ok(())

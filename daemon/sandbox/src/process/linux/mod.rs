@@ -35,7 +35,7 @@ const OLDEST_USABLE_ABI: i32 = 3;
 
 /// Walls that are built, and wait for a command to be put inside.
 pub struct Confinement {
-    walls: Arc<SandboxSpec>,
+    spec: Arc<SandboxSpec>,
     duties: Duties,
     ruleset: Option<::landlock::RulesetCreated>,
     /// Carries the seccomp listener from the command's process back to this one.
@@ -46,10 +46,10 @@ pub struct Confinement {
 
 impl Confinement {
     /// For a rehearsal, [`isolate`] has been called.
-    pub fn build(walls: &SandboxSpec) -> Result<Self> {
-        let abi = landlock::kernel_abi().min(walls.landlock_abi.unwrap_or(i32::MAX));
-        match &walls.namespaces {
-            Some(namespaces) => mounts::build(walls, namespaces)?,
+    pub fn build(spec: &SandboxSpec) -> Result<Self> {
+        let abi = landlock::kernel_abi().min(spec.landlock_abi.unwrap_or(i32::MAX));
+        match &spec.namespaces {
+            Some(namespaces) => mounts::build(spec, namespaces)?,
             None => ensure!(
                 abi >= OLDEST_USABLE_ABI,
                 "this kernel has no Landlock, or one older than Linux 6.2's"
@@ -57,22 +57,22 @@ impl Confinement {
         }
         // The command must not reach into the one process that is outside its walls.
         rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable)?;
-        let mut duties = Duties::of(walls, abi, broker::can_borrow_sockets());
+        let mut duties = Duties::of(spec, abi, broker::can_borrow_sockets());
         if duties.needs_broker() && seccomp::is_listener_taken() {
-            duties = Duties::of(walls, abi, false);
+            duties = Duties::of(spec, abi, false);
             ensure!(
                 !duties.needs_broker(),
                 "another program holds the one seccomp listener, as WSL does with mirrored networking"
             );
         }
-        let walls = Arc::new(walls.clone());
+        let spec = Arc::new(spec.clone());
         Ok(Self {
             duties,
-            ruleset: landlock::ruleset(&walls, abi).context("cannot set up Landlock")?,
+            ruleset: landlock::ruleset(&spec, abi).context("cannot set up Landlock")?,
             handover: None,
-            furniture: walls.namespaces.as_ref().map(|_| Furniture::of(&walls)),
-            broker: Arc::new(Broker::new(walls.clone())),
-            walls,
+            furniture: spec.namespaces.as_ref().map(|_| Furniture::of(&spec)),
+            broker: Arc::new(Broker::new(spec.clone())),
+            spec,
         })
     }
 
@@ -111,13 +111,13 @@ impl Confinement {
     pub fn vanishing_writes(&self) -> Vec<String> {
         self.furniture
             .as_ref()
-            .map(|furniture| furniture.additions(&self.walls))
+            .map(|furniture| furniture.additions(&self.spec))
             .unwrap_or_default()
     }
 
     pub fn tried_network(&self, failed: bool) -> bool {
-        match self.walls.namespaces {
-            _ if self.walls.network => false,
+        match self.spec.namespaces {
+            _ if self.spec.network => false,
             Some(_) => namespaces::tried_network(failed),
             None => self.broker.tried_network(failed),
         }

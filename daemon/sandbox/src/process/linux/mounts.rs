@@ -33,7 +33,7 @@ enum Step {
     },
 }
 
-pub fn build(walls: &SandboxSpec, namespaces: &Namespaces) -> Result<()> {
+pub fn build(spec: &SandboxSpec, namespaces: &Namespaces) -> Result<()> {
     // SAFETY: the flag leaves the descriptor table alone.
     unsafe { rustix::thread::unshare_unsafe(UnshareFlags::NEWNS) }.context("cannot create a mount namespace")?;
     rustix::mount::mount_change("/", MountPropagationFlags::REC | MountPropagationFlags::PRIVATE)
@@ -47,21 +47,21 @@ pub fn build(walls: &SandboxSpec, namespaces: &Namespaces) -> Result<()> {
         target: path,
         writable: false,
     };
-    let readable = walls.readable.iter().filter(|path| *path != "/proc");
+    let readable = spec.readable.iter().filter(|path| *path != "/proc");
     let mut views: Vec<View> = readable
         .cloned()
         .chain(DEVICES.map(PathBuf::from))
         .map(as_it_is)
         .collect();
     let mut stage = Stage {
-        walls,
+        spec,
         namespaces,
         mounted: 0,
     };
     for layer in &namespaces.layers {
         views.extend(stage.views(layer)?);
     }
-    let mut steps: Vec<(PathBuf, Step)> = walls.covered.iter().map(|dir| (dir.clone(), Step::Cover)).collect();
+    let mut steps: Vec<(PathBuf, Step)> = spec.covered.iter().map(|dir| (dir.clone(), Step::Cover)).collect();
     // Here and below: others can remove a folder at any moment, and then there is nothing to show or to hide.
     for view in views {
         let step = match detach(&view) {
@@ -82,7 +82,7 @@ pub fn build(walls: &SandboxSpec, namespaces: &Namespaces) -> Result<()> {
         }
     }
     finish_dev().context("cannot set up /dev")?;
-    for path in walls.hidden.iter().filter(|path| needs_blanking(path, namespaces)) {
+    for path in spec.hidden.iter().filter(|path| needs_blanking(path, namespaces)) {
         let blanked = if path.is_dir() {
             empty_dir(path)
         } else {

@@ -22,7 +22,7 @@ pub struct View {
 }
 
 pub struct Stage<'a> {
-    pub walls: &'a SandboxSpec,
+    pub spec: &'a SandboxSpec,
     pub namespaces: &'a Namespaces,
     pub mounted: usize,
 }
@@ -102,13 +102,13 @@ impl Stage<'_> {
 
     /// A layer of whiteouts and stand-ins. Unlike a file mounted over, a hidden one is simply absent, as git needs.
     fn write_mask(&self, mask: &Path, real: &Path) -> io::Result<bool> {
-        let hidden = self.walls.hidden.iter().map(|path| (path, None));
+        let hidden = self.spec.hidden.iter().map(|path| (path, None));
         let stand_ins = self
             .namespaces
             .stand_ins
             .iter()
             .map(|(path, content)| (path, Some(content)));
-        let all_hidden: HashSet<&Path> = self.walls.hidden.iter().map(PathBuf::as_path).collect();
+        let all_hidden: HashSet<&Path> = self.spec.hidden.iter().map(PathBuf::as_path).collect();
         let mut is_needed = false;
         for (path, content) in hidden.chain(stand_ins) {
             let Some(inside) = path

@@ -74,15 +74,15 @@ pub struct Duties {
 }
 
 impl Duties {
-    pub fn of(walls: &SandboxSpec, abi: i32, can_borrow_sockets: bool) -> Self {
-        let shares_system = walls.namespaces.is_none();
+    pub fn of(spec: &SandboxSpec, abi: i32, can_borrow_sockets: bool) -> Self {
+        let shares_system = spec.namespaces.is_none();
         // A Landlock rule for /tmp also covers a real directory that is shown inside it.
-        let rule_is_too_wide = walls
+        let rule_is_too_wide = spec
             .readable
             .iter()
-            .any(|real| walls.own_sockets.iter().any(|own| real.starts_with(own)));
+            .any(|real| spec.own_sockets.iter().any(|own| real.starts_with(own)));
         let (guards_network, guards_unix_sockets) = (
-            shares_system && !walls.network,
+            shares_system && !spec.network,
             abi < GUARDS_UNIX_SOCKETS || rule_is_too_wide,
         );
         Self {

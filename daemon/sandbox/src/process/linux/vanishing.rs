@@ -12,16 +12,16 @@ const MOST_REPORTED: usize = 8;
 pub struct Furniture(HashMap<PathBuf, Option<(u64, u64)>>);
 
 impl Furniture {
-    pub fn of(walls: &SandboxSpec) -> Self {
+    pub fn of(spec: &SandboxSpec) -> Self {
         let mut found = HashMap::new();
-        visit(walls, &mut |path, mark| found.insert(path.to_owned(), mark).is_none());
+        visit(spec, &mut |path, mark| found.insert(path.to_owned(), mark).is_none());
         Self(found)
     }
 
     /// Tools keep their own state in dot files, which nobody misses.
-    pub fn additions(&self, walls: &SandboxSpec) -> Vec<String> {
+    pub fn additions(&self, spec: &SandboxSpec) -> Vec<String> {
         let mut added = Vec::new();
-        visit(walls, &mut |path, mark| {
+        visit(spec, &mut |path, mark| {
             let known = self.0.get(path);
             let is_state = known.is_none() && path.iter().any(|part| part.as_encoded_bytes().starts_with(b"."));
             if known != Some(&mark) && !is_state && added.len() < MOST_REPORTED {
@@ -34,8 +34,8 @@ impl Furniture {
 }
 
 /// `enter` says whether to go into a directory. Other mounts are left out.
-fn visit(walls: &SandboxSpec, enter: &mut impl FnMut(&Path, Option<(u64, u64)>) -> bool) {
-    let covers = walls.covered.iter().filter(|dir| *dir != "/dev");
+fn visit(spec: &SandboxSpec, enter: &mut impl FnMut(&Path, Option<(u64, u64)>) -> bool) {
+    let covers = spec.covered.iter().filter(|dir| *dir != "/dev");
     let mut pending: Vec<(PathBuf, u64)> = covers
         .filter_map(|dir| Some((dir.clone(), dir.metadata().ok()?.dev())))
         .collect();

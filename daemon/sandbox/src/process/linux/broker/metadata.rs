@@ -39,7 +39,7 @@ enum Change {
     Times(u64, Option<i64>),
 }
 
-pub fn change(call: &Call, walls: &SandboxSpec) -> Result<()> {
+pub fn change(call: &Call, spec: &SandboxSpec) -> Result<()> {
     let [a, b, c, d, e, _] = call.args;
     #[cfg(target_arch = "x86_64")]
     const HERE: u64 = libc::AT_FDCWD as u64;
@@ -67,7 +67,7 @@ pub fn change(call: &Call, walls: &SandboxSpec) -> Result<()> {
     };
     let path = if path == 0 { PathBuf::new() } else { call.path(path)? };
     let (target, place) = call.open(dir as i32, &path, flags as i32 & libc::AT_SYMLINK_NOFOLLOW == 0)?;
-    if !walls.may_write(&place) {
+    if !spec.may_write(&place) {
         return Err(Errno::ROFS);
     }
     match change {

@@ -32,7 +32,7 @@ pub const SIGNAL_CALLS: [c_long; 4] = [
 ];
 
 pub struct Broker {
-    walls: Arc<SandboxSpec>,
+    spec: Arc<SandboxSpec>,
     sockets: sockets::Sockets,
 }
 
@@ -46,9 +46,9 @@ struct Call {
 }
 
 impl Broker {
-    pub fn new(walls: Arc<SandboxSpec>) -> Self {
+    pub fn new(spec: Arc<SandboxSpec>) -> Self {
         Self {
-            walls,
+            spec,
             sockets: sockets::Sockets::default(),
         }
     }
@@ -74,10 +74,10 @@ impl Broker {
             libc::SYS_connect => {
                 let broker = self.clone();
                 // It can block for as long as a server keeps it waiting.
-                let _ = std::thread::Builder::new()
-                    .spawn(move || call.answer(broker.sockets.connect(&call, &broker.walls)));
+                let _ =
+                    std::thread::Builder::new().spawn(move || call.answer(broker.sockets.connect(&call, &broker.spec)));
             }
-            libc::SYS_listen => call.answer(self.sockets.listen(&call, &self.walls)),
+            libc::SYS_listen => call.answer(self.sockets.listen(&call, &self.spec)),
             libc::SYS_socket => call.answer(self.sockets.refuse_socket(&call)),
             number if number == libc::SYS_tgkill || SIGNAL_CALLS.contains(&number) => {
                 // To the command, a process outside its tree does not exist.
@@ -87,7 +87,7 @@ impl Broker {
                     call.answer(Err(Errno::SRCH));
                 }
             }
-            _ => call.answer(metadata::change(&call, &self.walls)),
+            _ => call.answer(metadata::change(&call, &self.spec)),
         }
     }
 }

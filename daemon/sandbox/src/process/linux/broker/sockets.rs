@@ -93,10 +93,10 @@ impl Sockets {
         Err(Errno::ACCESS)
     }
 
-    pub fn listen(&self, call: &Call, walls: &SandboxSpec) -> Result<()> {
+    pub fn listen(&self, call: &Call, spec: &SandboxSpec) -> Result<()> {
         let socket = borrow(call)?;
         let family = rustix::net::sockopt::socket_domain(&socket)?;
-        if family != AddressFamily::UNIX && guards_network(walls) {
+        if family != AddressFamily::UNIX && guards_network(spec) {
             keep_to_loopback(&socket)?;
         }
         rustix::net::listen(&socket, call.args[1] as i32)?;
@@ -105,7 +105,7 @@ impl Sockets {
         Ok(())
     }
 
-    pub fn connect(&self, call: &Call, walls: &SandboxSpec) -> Result<()> {
+    pub fn connect(&self, call: &Call, spec: &SandboxSpec) -> Result<()> {
         let socket = borrow(call).inspect_err(|_| self.maybe_tried.store(true, Ordering::Relaxed))?;
         let bytes = call.bytes(
             call.args[1],
@@ -125,12 +125,12 @@ impl Sockets {
                 let is_on_real_mount = rustix::fs::fstatvfs(&target)?
                     .f_flag
                     .contains(rustix::fs::StatVfsMountFlags::RDONLY);
-                if is_on_real_mount || !walls.own_sockets.iter().any(|dir| place.starts_with(dir)) {
+                if is_on_real_mount || !spec.own_sockets.iter().any(|dir| place.starts_with(dir)) {
                     return Err(Errno::ACCESS);
                 }
                 return rustix::net::connect(&socket, &SocketAddrUnix::new(descriptor_path(&target))?);
             }
-            _ if guards_network(walls) => self.check_is_own(SocketAddr::try_from(address.clone())?)?,
+            _ if guards_network(spec) => self.check_is_own(SocketAddr::try_from(address.clone())?)?,
             _ => {}
         }
         rustix::net::connect(&socket, &address)
@@ -160,8 +160,8 @@ impl Sockets {
     }
 }
 
-fn guards_network(walls: &SandboxSpec) -> bool {
-    walls.namespaces.is_none() && !walls.network
+fn guards_network(spec: &SandboxSpec) -> bool {
+    spec.namespaces.is_none() && !spec.network
 }
 
 /// The caller's socket, as a descriptor of this process.

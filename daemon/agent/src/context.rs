@@ -1,0 +1,129 @@
+//! What the agent loop and its tools work with during one turn.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use devhelp_base::audit::AuditLog;
+use devhelp_base::caller::Caller;
+use devhelp_base::event::Event;
+use devhelp_base::masked::{Exemption, Masked};
+use devhelp_gate::{Subagent, TurnContext};
+use devhelp_llm::{Connections, Listener, ModelCall};
+use devhelp_rank::{Downloads, Embedder, Embedders, Progress};
+use devhelp_workspace::index::WorkspaceIndex;
+use devhelp_workspace::tasks::Ranked;
+use tokio::sync::OnceCell;
+
+use crate::history::SessionHistory;
+use crate::role::Role;
+
+/// What all of the daemon's agents share.
+pub struct AgentServices {
+    pub audit: Arc<AuditLog>,
+    pub history: Arc<dyn SessionHistory>,
+    pub connections: Connections,
+    pub embedders: Embedders,
+}
+
+pub struct AgentContext {
+    pub turn: TurnContext,
+    pub(crate) services: Arc<AgentServices>,
+    /// Set for a subagent.
+    pub(crate) role: Option<Role>,
+    embedder: OnceCell<Option<Arc<Embedder>>>,
+}
+
+impl AgentContext {
+    pub fn new(turn: TurnContext, services: Arc<AgentServices>) -> Self {
+        Self {
+            turn,
+            services,
+            role: None,
+            embedder: OnceCell::new(),
+        }
+    }
+
+    /// `call` is the id of the call that starts the subagent.
+    pub(crate) fn for_subagent(&self, role: Role, call: &str, model: &str) -> Self {
+        let subagent = Subagent {
+            role: role.name(),
+            call: call.to_owned(),
+        };
+        Self {
+            role: Some(role),
+            ..Self::new(self.turn.for_subagent(subagent, model), self.services.clone())
+        }
+    }
+
+    pub(crate) fn model_call(&self) -> ModelCall<'_, Self> {
+        ModelCall {
+            connections: &self.services.connections,
+            caller: &self.turn.env.caller,
+            session: self.turn.session().unwrap_or_default(),
+            listener: self,
+        }
+    }
+
+    /// Ranks the tasks by keywords, and by meaning too if the embedding model can be had.
+    pub(crate) async fn rank<'a>(&self, index: &'a Arc<WorkspaceIndex>, query: &str) -> Result<Vec<Ranked<'a>>> {
+        let embedder = if index.catalog.tasks.is_empty() {
+            None
+        } else {
+            self.embedder().await?
+        };
+        devhelp_rank::rank(index, embedder.as_ref(), query, &self.turn.workspace().here()).await
+    }
+
+    /// If the model cannot be had, the user is told so once in a turn.
+    pub(crate) async fn embedder(&self) -> Result<Option<Arc<Embedder>>> {
+        let load = async || {
+            let services = &*self.services;
+            match services
+                .embedders
+                .get(services, &self.turn.env.caller, &mut &*self)
+                .await
+            {
+                Ok(embedder) => anyhow::Ok(Some(embedder)),
+                Err(notice) => {
+                    self.turn.notice(notice).await?;
+                    Ok(None)
+                }
+            }
+        };
+        Ok(self.embedder.get_or_try_init(load).await?.clone())
+    }
+}
+
+impl Listener for AgentContext {
+    async fn emit(&self, event: Event) -> Result<()> {
+        match event {
+            Event::Text(_) | Event::Reasoning(_) => {
+                self.turn
+                    .emit_masked(Masked::exempt(event, Exemption::ModelsWords))
+                    .await
+            }
+            _ => self.turn.emit(event).await,
+        }
+    }
+
+    fn mask(&self, text: &str) -> String {
+        self.turn.mask(text)
+    }
+}
+
+impl Progress for &AgentContext {
+    async fn report(&mut self, done: u64, total: u64) {
+        let _ = self.turn.emit(Event::Downloading { done, total }).await;
+    }
+}
+
+impl Downloads for AgentServices {
+    fn audit(&self) -> &AuditLog {
+        &self.audit
+    }
+
+    fn http_client(&self, caller: &Caller, url: &reqwest::Url, idle: Duration) -> Result<reqwest::Client> {
+        self.connections.client(caller, url, idle)
+    }
+}

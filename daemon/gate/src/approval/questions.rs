@@ -1,0 +1,218 @@
+//! The questions that come before a run. Each shows everything that a yes would run.
+
+use devhelp_base::event::Question;
+use devhelp_proto::question::{Label, Part, QuestionKind};
+use devhelp_proto::text::count;
+use devhelp_sandbox::{Permissions, Tier};
+use devhelp_workspace::changes::listed;
+use devhelp_workspace::tasks::{FILE, Task};
+
+use crate::grants::Grant;
+use crate::ledger::UNSEEN_BUILD_OUTPUT;
+use crate::plan::{Plan, code_part};
+use crate::policy::AskReason;
+use crate::record::Ask;
+use crate::request::Escalation;
+use crate::result::Offer;
+use crate::topic::{FileList, Topic};
+use crate::trust;
+
+const MAX_BODY_LINES: usize = 6;
+const MAX_RISKY_LINES: usize = 30;
+
+pub struct RunQuestion<'a> {
+    pub plan: &'a Plan,
+    /// The model's own words on why.
+    pub reason: Option<&'a str>,
+    pub permissions: Permissions,
+    pub why: AskReason,
+    pub tier: Tier,
+    pub unseen_changes: &'a [String],
+    /// Set if the command has failed once, and would run again with more access.
+    pub offer: Option<&'a Offer>,
+}
+
+impl RunQuestion<'_> {
+    pub fn to_ask(&self) -> Ask {
+        let mut parts = self.plan.describe(self.reason);
+        if let Some(task) = &self.plan.task {
+            parts.extend(self.describe_task(task));
+        }
+        parts.push(Part::field(Label::Why, self.describe_why()));
+        if !self.unseen_changes.is_empty() {
+            parts.push(Part::field(
+                Label::Warning,
+                describe_unseen_changes(self.unseen_changes),
+            ));
+        }
+        parts.push(Part::field(Label::Access, self.describe_access()));
+        parts.extend(self.warn_of_hidden_files());
+
+        let kind = match self.offer {
+            Some(_) => QuestionKind::RunAgain,
+            None => QuestionKind::Run,
+        };
+        let Permissions {
+            unconfined,
+            network,
+            write,
+            ..
+        } = self.permissions;
+        let topic = Topic::Run {
+            unconfined,
+            network,
+            write,
+            unseen: FileList::new(self.unseen_changes),
+        };
+        Ask {
+            topic,
+            ..Ask::new(Question::new(kind, parts))
+        }
+    }
+
+    /// What is behind a command such as `make deploy`, which by itself says little.
+    fn describe_task(&self, task: &Task) -> Vec<Part> {
+        let catalog = &self.plan.index.catalog;
+        let mut parts = Vec::new();
+        let mut shown_lines = Vec::new();
+
+        let has_own_body = task.declared.is_none() && task.runner != "script" && !task.is_standard;
+        if has_own_body {
+            shown_lines = task.body.lines().take(MAX_BODY_LINES).collect();
+            let more = task.body.lines().count() - shown_lines.len();
+            let rest = format!("… and {more} more lines in {}", task.file);
+            let mut body = shown_lines.clone();
+            if more > 0 {
+                body.push(&rest);
+            }
+            parts.extend(code_part(Label::TaskBody, body.into_iter()));
+
+            let called: Vec<String> = catalog
+                .with_called(task)
+                .iter()
+                .skip(1)
+                .map(|called| called.name.clone())
+                .collect();
+            if !called.is_empty() {
+                parts.push(Part::field(Label::CalledTasks, listed(&called)));
+            }
+        }
+
+        if self.permissions.unconfined {
+            let mut risky = catalog.risky_lines(&task.id, &self.plan.command.argv);
+            risky.retain(|line| !shown_lines.iter().any(|shown| shown.trim() == line));
+            if risky.len() > MAX_RISKY_LINES {
+                let more = risky.split_off(MAX_RISKY_LINES).len();
+                risky.push(format!("… and {} of that kind", count(more as u64, "more line")));
+            }
+            parts.extend(code_part(Label::RiskyLines, risky.iter().map(String::as_str)));
+        }
+        parts
+    }
+
+    fn describe_why(&self) -> String {
+        if let (AskReason::Escalation(_), Some(offer)) = (self.why, self.offer) {
+            return format!("it failed in the sandbox, and {}", offer.evidence);
+        }
+        match self.why {
+            AskReason::WriteTask => "it is a write task".to_owned(),
+            AskReason::ExternalEffects => {
+                let effects = self.plan.external_effects.as_deref().unwrap_or_default();
+                format!("it seems to reach outside the workspace: {effects}")
+            }
+            AskReason::Install => "it downloads dependencies".to_owned(),
+            AskReason::NoSandbox => "no sandbox confines it here".to_owned(),
+            AskReason::Escalation(Escalation::Network) => "it asks for the network".to_owned(),
+            AskReason::Escalation(Escalation::Write) => "it asks to write".to_owned(),
+            AskReason::Escalation(Escalation::Unconfined) => "it asks to leave the sandbox".to_owned(),
+            AskReason::UnseenChanges => "it could run code that a model wrote".to_owned(),
+        }
+    }
+
+    fn describe_access(&self) -> &'static str {
+        let Permissions {
+            unconfined,
+            network,
+            write,
+            secrets,
+            ..
+        } = self.permissions;
+        if unconfined {
+            "all of yours. What it does cannot be undone"
+        } else if write && network {
+            "the network, package caches and the whole workspace. That cannot be undone"
+        } else if write {
+            "it can change or delete anything in the workspace. That cannot be undone"
+        } else if network && self.tier == Tier::ReadOnly {
+            "the network, installed dependencies and package caches. That cannot be undone"
+        } else if network {
+            "the network. File changes still wait for your yes; what it sends cannot be undone"
+        } else if secrets {
+            "its declared secrets"
+        } else {
+            "your .env files. After a no it runs without them"
+        }
+    }
+
+    /// A command that can write the workspace can also delete the secret files that it cannot read.
+    fn warn_of_hidden_files(&self) -> Option<Part> {
+        if !self.permissions.write || self.permissions.unconfined {
+            return None;
+        }
+        let index = &self.plan.index;
+        let hidden: Vec<String> = index
+            .untracked_secrets()
+            .filter_map(|path| path.strip_prefix(&index.root).ok())
+            .map(|path| path.display().to_string())
+            .collect();
+        if hidden.is_empty() {
+            return None;
+        }
+        Some(Part::field(
+            Label::Warning,
+            format!("that includes files that it cannot read: {}", listed(&hidden)),
+        ))
+    }
+}
+
+/// `offered` are the grants that a yes would store.
+pub fn trust_question(plan: &Plan, offered: &[Grant], was_trusted_before: bool) -> Ask {
+    let why = if was_trusted_before {
+        "it or its scripts changed since you trusted it"
+    } else {
+        "you have not trusted it yet"
+    };
+    let mut parts = plan.describe(None);
+    parts.push(Part::field(
+        Label::Why,
+        format!("{FILE} calls this a read task, but {why}"),
+    ));
+    parts.push(Part::Sentence(
+        "Trusting the file lets these tasks run without a question, until it changes:".to_owned(),
+    ));
+    parts.extend(
+        trust::describe_read_tasks(&plan.index.catalog)
+            .into_iter()
+            .map(Part::TrustedTask),
+    );
+
+    let fingerprints = offered.iter().map(|grant| grant.fingerprint.clone()).collect();
+    Ask {
+        topic: Topic::Trust {
+            fingerprints: Some(fingerprints),
+        },
+        ..Ask::new(Question::new(QuestionKind::Trust, parts))
+    }
+}
+
+pub fn describe_unseen_changes(paths: &[String]) -> String {
+    let files: Vec<String> = paths
+        .iter()
+        .filter(|path| !path.ends_with(UNSEEN_BUILD_OUTPUT))
+        .cloned()
+        .collect();
+    if files.is_empty() {
+        return "A model's own command wrote build output, which this could run.".to_owned();
+    }
+    format!("A model changed {}, and you were not asked.", listed(&files))
+}

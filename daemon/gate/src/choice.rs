@@ -1,0 +1,38 @@
+//! Has the user choose among options. A choice approves nothing.
+
+use anyhow::Result;
+use devhelp_base::event::{Answer, Question};
+use devhelp_proto::question::{Part, QuestionKind};
+use serde_json::{Value, json};
+
+use crate::context::TurnContext;
+use crate::record::{Ask, Record};
+use crate::result::DispatchResult;
+
+pub async fn choose(ctx: &TurnContext, call: &str, text: &str, options: &[String]) -> Result<DispatchResult> {
+    let mut record = Record::new(ctx, Some(call));
+    record.open(json!({"tool": "ask_user"}), Value::Null)?;
+    record.close(ask(&record, text, options).await)
+}
+
+async fn ask(record: &Record<'_>, text: &str, options: &[String]) -> Result<DispatchResult> {
+    let mut question = Question::new(QuestionKind::Choice, vec![Part::Sentence(text.to_owned())]);
+    question.options = options.to_vec();
+    let reply = record.ask(Ask::new(question)).await?;
+
+    if let Answer::Option(number) = reply.answer {
+        Ok(DispatchResult::Chosen {
+            option: options.get(number - 1).cloned(),
+            instead: None,
+        })
+    } else if record.ctx.cancel.is_cancelled() {
+        Ok(DispatchResult::Cancelled)
+    } else if record.ctx.can_ask() {
+        Ok(DispatchResult::Chosen {
+            option: None,
+            instead: reply.reason,
+        })
+    } else {
+        Ok(DispatchResult::NotApproved(record.denial(reply, None)))
+    }
+}

@@ -1,0 +1,262 @@
+//! One turn or direct run: who asks, in which workspace, and where its events go.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+use async_trait::async_trait;
+use devhelp_base::audit::{AuditEvent, Origin};
+use devhelp_base::event::Event;
+use devhelp_base::masked::Masked;
+use devhelp_proto::RELAY_PREFIX;
+use devhelp_proto::decision::Approver;
+use devhelp_sandbox::Sandbox;
+use devhelp_workspace::index::WorkspaceIndex;
+use devhelp_workspace::root::Workspace;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+
+use crate::env::RequestEnv;
+use crate::gate::Gate;
+use crate::grants::{Grant, Grants};
+use crate::pending::{AnsweredApproval, TurnOptions};
+use crate::progress::TurnProgress;
+
+/// Where a turn's events go: to a stored session, or straight to the client of a direct run.
+#[async_trait]
+pub trait EventSink: Send + Sync {
+    async fn emit(&self, event: Masked<Event>) -> Result<()>;
+
+    /// The session's id. A direct run has none.
+    fn session(&self) -> Option<&str>;
+
+    /// The sequence number that a session's next event will get.
+    fn next_seq(&self) -> Option<u64>;
+
+    /// Resolves once nobody can ever see these events again. A session never is abandoned.
+    async fn abandoned(&self);
+}
+
+/// Who chooses the commands.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Actor {
+    User,
+    /// The builtin model, which only picks tasks and takes their arguments from the user's words.
+    Builtin,
+    /// A language model, or another agent that calls through MCP, by its name.
+    Model(String),
+}
+
+impl Actor {
+    /// Whether the actor can write commands and files of its own.
+    pub fn is_llm(&self) -> bool {
+        matches!(self, Self::Model(_))
+    }
+
+    /// The name of the other agent, if it calls through MCP.
+    pub fn mcp_client(&self) -> Option<&str> {
+        match self {
+            Self::Model(name) => name.strip_prefix(RELAY_PREFIX),
+            Self::User | Self::Builtin => None,
+        }
+    }
+
+    fn name(&self) -> &str {
+        match self {
+            Self::User => "user",
+            Self::Builtin => "builtin",
+            Self::Model(name) => name,
+        }
+    }
+}
+
+/// Marks the part of a turn that a subagent does.
+pub struct Subagent {
+    pub role: &'static str,
+    /// The id of the call that started the subagent.
+    pub call: String,
+}
+
+pub struct TurnContext {
+    pub env: RequestEnv,
+    pub cancel: CancellationToken,
+    pub progress: Arc<TurnProgress>,
+    // The policy rests on these, so nothing outside the gate can change them.
+    pub(crate) gate: Arc<Gate>,
+    pub(crate) sandbox: Sandbox,
+    pub(crate) actor: Actor,
+    pub(crate) options: TurnOptions,
+    pub(crate) subagent: Option<Subagent>,
+    pub(crate) events: Arc<dyn EventSink>,
+    /// The answer that started this turn, until the gate asks its question again.
+    pub(crate) answered: Mutex<Option<AnsweredApproval>>,
+    /// What the user has written at questions since the last tool result, also to a subagent.
+    pub(crate) user_replies: Arc<Mutex<Vec<String>>>,
+}
+
+impl TurnContext {
+    pub fn new(
+        gate: Arc<Gate>,
+        env: RequestEnv,
+        mut sandbox: Sandbox,
+        actor: Actor,
+        options: TurnOptions,
+        events: Arc<dyn EventSink>,
+        cancel: CancellationToken,
+    ) -> Self {
+        // An MCP client's turn is a single call, so no second command follows.
+        if actor.is_llm() && actor.mcp_client().is_none() {
+            sandbox = sandbox.with_spare_supervisor();
+        }
+        Self {
+            env,
+            cancel,
+            progress: Arc::default(),
+            gate,
+            sandbox,
+            actor,
+            options,
+            subagent: None,
+            events,
+            answered: Mutex::default(),
+            user_replies: Arc::default(),
+        }
+    }
+
+    /// For a turn that goes on after a restart, from the answer to a question that waited.
+    pub fn resuming(self, answered: AnsweredApproval) -> Self {
+        Self {
+            answered: Mutex::new(Some(answered)),
+            ..self
+        }
+    }
+
+    /// A subagent has the same sandbox, yeses and budget as its parent, and so no more rights.
+    pub fn for_subagent(&self, subagent: Subagent, model: &str) -> Self {
+        Self {
+            env: self.env.clone(),
+            cancel: self.cancel.clone(),
+            progress: self.progress.clone(),
+            gate: self.gate.clone(),
+            sandbox: self.sandbox.clone(),
+            actor: Actor::Model(model.to_owned()),
+            options: self.options.clone(),
+            subagent: Some(subagent),
+            events: self.events.clone(),
+            answered: Mutex::default(),
+            user_replies: self.user_replies.clone(),
+        }
+    }
+
+    pub fn gate(&self) -> &Gate {
+        &self.gate
+    }
+
+    pub fn actor(&self) -> &Actor {
+        &self.actor
+    }
+
+    pub fn options(&self) -> &TurnOptions {
+        &self.options
+    }
+
+    pub fn workspace(&self) -> &Workspace {
+        self.env.workspace()
+    }
+
+    pub fn session(&self) -> Option<&str> {
+        self.events.session()
+    }
+
+    /// The tier and what it means, in a few words.
+    pub fn describe_sandbox(&self) -> String {
+        self.sandbox.to_string()
+    }
+
+    /// For text that is about to be cut or compared. Whatever is emitted, logged or stored is masked anyway.
+    pub fn mask(&self, text: &str) -> String {
+        self.env.masker().mask(text)
+    }
+
+    pub async fn emit(&self, event: Event) -> Result<()> {
+        self.emit_masked(self.env.masked(event)).await
+    }
+
+    pub async fn emit_masked(&self, event: Masked<Event>) -> Result<()> {
+        self.events.emit(event).await
+    }
+
+    pub async fn notice(&self, text: impl Into<String>) -> Result<()> {
+        self.emit(Event::Notice(text.into())).await
+    }
+
+    pub fn audit(&self, event: AuditEvent, details: Value) -> Result<()> {
+        self.gate.audit.record(event, &self.origin(), self.env.masked(details))
+    }
+
+    /// Restores what a resumed turn had spent and achieved. Returns false if that was not stored, or cannot be read.
+    pub fn restore_progress(&self) -> bool {
+        let saved = self
+            .answered
+            .lock()
+            .as_mut()
+            .and_then(|answered| answered.pending.progress.take());
+        saved.is_some_and(|saved| self.progress.restore(&saved))
+    }
+
+    /// Call this once a tool call has its result. An answer is for the call that asked, and for no later one.
+    pub fn forget_resumed_answer(&self) {
+        self.answered.lock().take();
+    }
+
+    pub fn take_user_replies(&self) -> Vec<String> {
+        std::mem::take(&mut self.user_replies.lock())
+    }
+
+    pub(crate) fn origin(&self) -> Origin {
+        Origin {
+            session: self.session().map(str::to_owned),
+            workspace: Some(self.workspace().key()),
+            actor: Some(self.actor.name().to_owned()),
+            subagent: self.subagent.as_ref().map(|subagent| subagent.role.to_owned()),
+        }
+    }
+
+    pub fn can_ask(&self) -> bool {
+        self.env.caller.interactive
+    }
+
+    /// Whether `devhelp.toml` lets a model run its own commands and edit, both when the turn began and `now`.
+    pub(crate) fn allows_own_commands(&self, now: &WorkspaceIndex) -> bool {
+        let catalogs = [self.env.catalog(), &now.catalog];
+        catalogs
+            .iter()
+            .all(|catalog| catalog.rules().is_ok_and(|rules| rules.commands))
+    }
+
+    pub(crate) fn grants(&self) -> Result<Grants> {
+        let mut grants = self.options.grants.clone();
+        grants.extend(self.gate.stored_grants(self.workspace())?);
+        Ok(Grants::new(grants, self.session()))
+    }
+
+    /// Stores a grant that the user gave by answering "always".
+    pub(crate) fn remember(&self, grant: Grant) -> Result<()> {
+        self.audit(
+            AuditEvent::Granted,
+            json!({"grant": grant.describe(), "by": Approver::User}),
+        )?;
+        self.gate
+            .ledger
+            .save_grant(&self.workspace().key(), &self.env.masked(grant))
+    }
+
+    pub(crate) fn has_unseen_changes(&self) -> Result<bool> {
+        self.gate.ledger.has_unseen_changes(&self.workspace().key())
+    }
+
+    pub(crate) fn relative_paths(&self, paths: &[PathBuf]) -> Vec<String> {
+        paths.iter().map(|path| self.workspace().relative(path)).collect()
+    }
+}

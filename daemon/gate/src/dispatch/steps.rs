@@ -1,0 +1,303 @@
+//! The steps of a dispatch. Each does one thing, and returns the next.
+
+use anyhow::{Result, bail};
+use devhelp_base::event::{Event, Suspended};
+use devhelp_proto::decision::Approver;
+use devhelp_proto::exit::BadInput;
+use devhelp_proto::question::{Label, Part};
+use devhelp_proto::text::command_line;
+use devhelp_sandbox::working_copy::Lifetime;
+use devhelp_sandbox::{Permissions, Tier};
+
+use super::{Approved, Dispatch, Step, dispatch_one, label_of_plan, resolve};
+use crate::approval::{ApprovalRequest, ApprovalResult};
+use crate::context::Actor;
+use crate::pending::CapturedRun;
+use crate::request::{Escalation, Request, Subject};
+use crate::result::{ChangeOutcome, DispatchResult, Offer, describe_discarded_writes};
+use crate::review::{Completion, Review};
+use crate::run::{self, FinishedRun, RunResult};
+
+impl Dispatch<'_> {
+    /// Each needed task is a dispatch of its own, and so passes the gate like any other.
+    pub(super) async fn meet_needs(&mut self) -> Result<Step> {
+        let task = self.plan.task_id().unwrap_or_default().to_owned();
+        let mut needed_by = self.needed_by.to_vec();
+        needed_by.push(task.clone());
+
+        for need in &self.plan.needs {
+            if self.passed_needs.contains(need) {
+                continue;
+            }
+            let request = Request {
+                call: self.request.call.clone(),
+                ..Request::new(Subject::Task(need.clone()))
+            };
+            let result = dispatch_one(self.ctx, &request, &needed_by, self.passed_needs).await?;
+            if !result.went_well() {
+                return Ok(Step::Done(DispatchResult::NeedUnmet {
+                    task,
+                    need: need.task.clone(),
+                    because: Box::new(result),
+                }));
+            }
+            self.passed_needs.push(need.clone());
+        }
+        Ok(Step::Begin)
+    }
+
+    pub(super) async fn begin(&mut self) -> Result<Step> {
+        self.record.resume_point.fingerprint = self.plan.fingerprint.clone();
+        self.record.resume_point.passed_needs = self.passed_needs.clone();
+
+        if self.ctx.options.dry_run {
+            self.ctx
+                .emit(Event::WouldRun(self.plan.announcement(&self.record)))
+                .await?;
+            return Ok(Step::Done(DispatchResult::Previewed(command_line(
+                &self.plan.command.argv,
+            ))));
+        }
+        match self.take_run_from_before_restart() {
+            Some(captured) => self.resume(captured).await,
+            None => Ok(Step::Approve),
+        }
+    }
+
+    pub(super) async fn approve(&mut self) -> Result<Step> {
+        let ctx = self.ctx;
+        let sandbox = if !self.is_job {
+            ctx.sandbox.clone()
+        } else if ctx.sandbox.lifetime() == Lifetime::Session {
+            return Ok(Step::Done(DispatchResult::Refused(
+                "a scratch session runs no jobs".to_owned(),
+            )));
+        } else {
+            // A job is never rehearsed: its changes would wait for an end that does not come.
+            ctx.gate
+                .sandboxes
+                .choose_up_to(&ctx.env.sandbox_inputs(), Tier::ReadOnly)
+                .await?
+        };
+        match self
+            .approval_request(sandbox.tier)
+            .approve(self.request.escalate)
+            .await?
+        {
+            ApprovalResult::Approved(approval) => Ok(Step::Recheck(Approved { approval, sandbox })),
+            ApprovalResult::Denied(result) => Ok(Step::Done(result)),
+        }
+    }
+
+    /// A question can wait for hours, and a needed task can rewrite files. What runs must be what was approved.
+    pub(super) async fn recheck(&mut self, approved: Approved) -> Result<Step> {
+        let has_waited = approved.approval.has_waited;
+        if has_waited || !self.plan.needs.is_empty() {
+            let fresh = match resolve(&self.record, self.request, self.needed_by).await? {
+                Ok(plan) => plan,
+                Err(BadInput(reason)) => return Ok(Step::Done(DispatchResult::Refused(reason))),
+            };
+            let has_changed = fresh.fingerprint != self.plan.fingerprint;
+            self.plan = fresh;
+            if has_changed {
+                self.record.label = label_of_plan(&self.plan);
+                if has_waited {
+                    self.passed_needs.clear();
+                }
+                self.ctx
+                    .notice("The task changed meanwhile, so it is checked again.")
+                    .await?;
+                return Ok(Step::MeetNeeds);
+            }
+        }
+
+        if self.ctx.cancel.is_cancelled() {
+            Ok(Step::Done(DispatchResult::Cancelled))
+        } else if self.is_job {
+            Ok(Step::StartJob(approved))
+        } else {
+            Ok(Step::Run(approved))
+        }
+    }
+
+    pub(super) async fn start_job(&mut self, approved: Approved) -> Result<Step> {
+        let result = run::start_job(&self.record, &self.plan, &approved.approval, &approved.sandbox).await?;
+        Ok(Step::Done(result))
+    }
+
+    pub(super) async fn run(&mut self, approved: Approved) -> Result<Step> {
+        let approval = approved.approval;
+        self.had_lasting_access = approval.allows_lasting_changes();
+
+        // A command that is no task gets the user's terminal only if it was let out of the sandbox on purpose.
+        let was_let_out = self.largest_offer.or(self.request.escalate) == Some(Escalation::Unconfined);
+        let may_use_terminal = approval.permissions.unconfined
+            && approval.by != Approver::Trust
+            && (self.plan.task.is_some() || was_let_out);
+        let mut window = None;
+        if may_use_terminal {
+            window = approval.window.or(self.ctx.env.caller.window);
+        }
+
+        let run = match run::run(&self.record, &self.plan, &approval, window).await? {
+            RunResult::Finished(run) => run,
+            RunResult::RestartAsJob => {
+                self.is_job = true;
+                return Ok(Step::Approve);
+            }
+        };
+        match run.report.offer.clone() {
+            // A language model is told of the offer in its result, and decides for itself.
+            Some(offer) if !self.ctx.actor.is_llm() && Some(offer.escalation) > self.largest_offer => Ok(Step::Offer {
+                run,
+                offer,
+                ran_with: Some(approval.permissions),
+            }),
+            _ => Ok(Step::Review(run)),
+        }
+    }
+
+    pub(super) async fn offer(
+        &mut self,
+        mut run: FinishedRun,
+        offer: Offer,
+        ran_with: Option<Permissions>,
+    ) -> Result<Step> {
+        self.largest_offer = Some(offer.escalation);
+        self.record.resume_point.captured_run = capture(&run, Some(offer.clone()));
+        let accepted = self.approval_request(self.ctx.sandbox.tier).approve_offer(&offer).await;
+        self.record.resume_point.captured_run = None;
+
+        match keep_if_suspended(&mut run, accepted)? {
+            // With the same permissions, it would only fail again.
+            Some(approval) if Some(approval.permissions) != ran_with => Ok(Step::Recheck(Approved {
+                approval,
+                sandbox: self.ctx.sandbox.clone(),
+            })),
+            _ => Ok(Step::Review(run)),
+        }
+    }
+
+    pub(super) async fn review(&mut self, mut run: FinishedRun) -> Result<Step> {
+        // A session's copy is reviewed as a whole, by `devhelp apply`.
+        let is_reviewed_later = self.ctx.sandbox.lifetime() == Lifetime::Session;
+        if is_reviewed_later || (run.held_back.is_empty() && run.copy.is_unchanged()) {
+            return Ok(Step::Done(DispatchResult::Ran(run.report)));
+        }
+
+        let reviewed = if run.held_back.is_empty() {
+            self.record.resume_point.captured_run = capture(&run, None);
+            let reviewed = self
+                .review_of(&run)?
+                .review_copy(run.copy.as_mut(), &self.plan.index)
+                .await;
+            keep_if_suspended(&mut run, reviewed)?
+        } else {
+            // What was held back is known only in memory, so after a restart the command has to run again.
+            let deletions = std::mem::take(&mut run.held_back);
+            self.review_of(&run)?
+                .review_deletions(deletions, &self.plan.index)
+                .await?
+        };
+
+        let mut report = run.report;
+        report.changes = match (report.changes, reviewed) {
+            (ChangeOutcome::Failed(dropped), ChangeOutcome::Nothing) => ChangeOutcome::Failed(dropped),
+            (ChangeOutcome::Failed(dropped), ChangeOutcome::Applied(summary)) => {
+                ChangeOutcome::Failed(format!("Applied: {summary}. {dropped}"))
+            }
+            (_, reviewed) => reviewed,
+        };
+        for note in self.record.take_notes_for_model() {
+            run::append_note(&mut report.output, &note);
+        }
+        Ok(Step::Done(DispatchResult::Ran(report)))
+    }
+
+    /// The run whose question waited through a restart, if this is its request.
+    fn take_run_from_before_restart(&self) -> Option<CapturedRun> {
+        let mut answered = self.ctx.answered.lock();
+        answered.as_mut()?.pending.captured_run.take_if(|captured| {
+            // A temporary script has a new name each time, so only a task's command can be compared.
+            self.plan.task.is_none() || captured.report.command == self.plan.masked_command_line(&self.record)
+        })
+    }
+
+    async fn resume(&mut self, captured: CapturedRun) -> Result<Step> {
+        if let Some(copy) = self.ctx.gate.sandboxes.reopen(captured.copy) {
+            let run = FinishedRun {
+                report: Box::new(captured.report),
+                copy,
+                held_back: Vec::new(),
+            };
+            return Ok(match captured.offer {
+                Some(offer) => Step::Offer {
+                    run,
+                    offer,
+                    ran_with: None,
+                },
+                None => Step::Review(run),
+            });
+        }
+
+        // The answer was about changes that are gone, so it must not count for new ones.
+        let answered = self.ctx.answered.lock().take();
+        if answered.is_some_and(|answered| answered.reply.is_no()) {
+            bail!("the machine has restarted, so those changes are gone anyway. Nothing was applied");
+        }
+        self.ctx
+            .notice("The machine has restarted, so the rehearsed changes are gone, and the request starts again.")
+            .await?;
+        Ok(Step::Approve)
+    }
+
+    fn approval_request(&self, tier: Tier) -> ApprovalRequest<'_> {
+        ApprovalRequest {
+            record: &self.record,
+            plan: &self.plan,
+            tier,
+            reason: self.request.reason.as_deref(),
+            is_typed: self.is_typed(),
+        }
+    }
+
+    fn review_of(&self, run: &FinishedRun) -> Result<Review<'_>> {
+        let ctx = self.ctx;
+        let outcome = &run.report.outcome;
+        let mut source = self.plan.describe(self.request.reason.as_deref());
+        if !outcome.passed() {
+            source.push(Part::field(Label::Note, format!("the command {outcome}")));
+        }
+        Ok(Review {
+            approved_in_advance: self
+                .plan
+                .approved_by_flag(&ctx.grants()?, &ctx.actor, ctx.has_unseen_changes()?),
+            is_typed: self.is_typed(),
+            is_model_authored: self.plan.is_model_authored(&ctx.actor),
+            discarded_writes: describe_discarded_writes(&outcome.vanished),
+            completion: Completion::of(outcome),
+            ..Review::new(&self.record, run.report.command.clone(), source)
+        })
+    }
+
+    /// Whether the user typed this very request. A task that it needs was not typed.
+    fn is_typed(&self) -> bool {
+        self.ctx.actor == Actor::User && self.needed_by.is_empty()
+    }
+}
+
+fn capture(run: &FinishedRun, offer: Option<Offer>) -> Option<CapturedRun> {
+    Some(CapturedRun {
+        copy: run.copy.save()?,
+        report: (*run.report).clone(),
+        offer,
+    })
+}
+
+/// When the daemon stops with the question open, the run's files must stay for the next daemon.
+fn keep_if_suspended<T>(run: &mut FinishedRun, result: Result<T>) -> Result<T> {
+    if result.as_ref().is_err_and(|error| error.is::<Suspended>()) {
+        run.copy.leave_on_disk();
+    }
+    result
+}

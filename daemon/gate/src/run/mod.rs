@@ -1,0 +1,302 @@
+//! Runs an approved plan in a working copy, and reports how it went.
+
+mod in_place;
+mod job;
+mod offer;
+mod output;
+mod server;
+mod start;
+mod terminal;
+mod withheld;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use devhelp_base::audit::AuditEvent;
+use devhelp_base::caller::Window;
+use devhelp_base::event::{Announcement, Event};
+use devhelp_base::outcome::Outcome;
+use devhelp_proto::confinement::FileAccess;
+use devhelp_sandbox::process::{Launch, TerminalUse};
+use devhelp_sandbox::spec::{self, SandboxInputs};
+use devhelp_sandbox::terminals::Terminal;
+use devhelp_sandbox::working_copy::{Lifetime, WorkingCopy};
+use devhelp_workspace::changes::Change;
+use serde_json::{Value, json};
+use tokio::task::block_in_place;
+use tokio_util::sync::CancellationToken;
+use tracing::debug;
+
+pub use self::job::start_job;
+use self::offer::FailedRun;
+pub use self::output::OUTPUT_PREFIX;
+use self::output::Output;
+use self::start::{Ready, get_ready};
+use self::terminal::Suspicion;
+use crate::approval::Approval;
+use crate::ledger::DispatchState;
+use crate::plan::Plan;
+use crate::record::Record;
+use crate::result::{Offer, RunReport, discarded_writes_notice};
+
+const DEFAULT_CONFINED_TIMEOUT: Duration = Duration::from_secs(600);
+
+pub enum RunResult {
+    Finished(FinishedRun),
+    /// The command turned out to be a server, and the user had it stopped to start it as a job.
+    RestartAsJob,
+}
+
+pub struct FinishedRun {
+    pub report: Box<RunReport>,
+    /// Holds what the command changed.
+    pub copy: Box<dyn WorkingCopy>,
+    /// The deletions that the command made in place and that need a yes. Their files have been put back.
+    pub held_back: Vec<Change>,
+}
+
+/// A command whose processes are gone.
+struct Ended {
+    outcome: Outcome,
+    /// The head and tail of what it printed.
+    output: String,
+    restart_as_job: bool,
+}
+
+/// With a `window`, the command gets the user's terminal.
+pub async fn run(record: &Record<'_>, plan: &Plan, approval: &Approval, window: Option<Window>) -> Result<RunResult> {
+    let ctx = record.ctx;
+    let mut ready = get_ready(record, plan, approval, &ctx.sandbox).await?;
+    let terminal = match window {
+        Some(window) => Some(attach_terminal(record, window, &mut ready.launch)?),
+        None => None,
+    };
+    let suspicion = match terminal {
+        Some(_) => Suspicion::None,
+        None => Suspicion::of(plan, approval.permissions.network),
+    };
+    ready.launch.watches_input = suspicion != Suspicion::None;
+
+    let ended = announce_and_run(record, plan, &mut ready, terminal).await;
+    ctx.gate.terminals.forget(&record.id);
+    let Ended {
+        mut outcome,
+        mut output,
+        restart_as_job,
+    } = ended?;
+
+    let needs_terminal = suspicion.is_confirmed(&outcome, &output);
+    if needs_terminal {
+        terminal::mark_as_failed(&mut outcome);
+    }
+    let Ready {
+        mut copy,
+        launch,
+        confinement,
+        guard,
+        ..
+    } = ready;
+    log_end(record, &outcome)?;
+    ctx.emit(Event::Exited {
+        dispatch: record.id.clone(),
+        outcome: outcome.clone(),
+        confinement,
+    })
+    .await?;
+    let held_back = in_place::after_run(ctx, guard, &outcome).await?;
+    if restart_as_job {
+        return Ok(RunResult::RestartAsJob);
+    }
+
+    let command = plan.masked_command_line(record);
+    let hint = hint_about_hidden_paths(record, plan, &launch, &outcome, &output);
+    if let Some(hint) = &hint {
+        ctx.notice(hint).await?;
+    }
+    tell_what_was_left(record, plan, &launch, &command, &outcome).await?;
+    let offer = block_in_place(|| offer_for(record, plan, &launch, &outcome, &output, needs_terminal));
+    if let Some(hint) = &hint {
+        append_note(&mut output, hint);
+    }
+    let changes = withheld::after_run(ctx, plan, &launch, copy.as_mut(), &outcome, &mut output).await?;
+
+    let report = RunReport {
+        command,
+        task: plan.task_line(),
+        outcome,
+        confinement,
+        output,
+        changes,
+        offer,
+    };
+    Ok(RunResult::Finished(FinishedRun {
+        report: Box::new(report),
+        copy,
+        held_back,
+    }))
+}
+
+/// Adds a remark of devhelp's own to the output that a model gets.
+pub fn append_note(output: &mut String, note: &str) {
+    *output += &format!("\n[devhelp: {note}]\n");
+}
+
+fn attach_terminal(record: &Record, window: Window, launch: &mut Launch) -> Result<Arc<Terminal>> {
+    let terminal = record.ctx.gate.terminals.open(&record.id, window)?;
+    launch.terminal = Some(TerminalUse {
+        path: terminal.path.clone(),
+        for_output: window.shows_output,
+    });
+    spec::restore_prompts(&mut launch.env, &record.ctx.env.caller);
+    Ok(terminal)
+}
+
+async fn announce_and_run(
+    record: &Record<'_>,
+    plan: &Plan,
+    ready: &mut Ready,
+    terminal: Option<Arc<Terminal>>,
+) -> Result<Ended> {
+    let ctx = record.ctx;
+    let confinement = ready.confinement;
+    let announcement = Announcement {
+        confinement: Some(confinement),
+        has_terminal: terminal.is_some(),
+        ..plan.announcement(record)
+    };
+    ctx.emit(Event::Running(announcement)).await?;
+
+    let timeout = match plan.timeout {
+        None if confinement.files != FileAccess::Unconfined => Some(DEFAULT_CONFINED_TIMEOUT),
+        timeout => timeout,
+    };
+    let (mut output, addresses) = Output::new(ctx, terminal, ready.layers.clone());
+    let stop = ctx.cancel.child_token();
+    let ended = CancellationToken::new();
+    let running = async {
+        let _signal_end = ended.clone().drop_guard();
+        ready.copy.run(&ready.launch, timeout, &stop, &mut output).await
+    };
+    let watching_for_server = async {
+        let restart_as_job = server::offer_restart_as_job(record, plan, confinement, addresses, &ended).await?;
+        if restart_as_job {
+            stop.cancel();
+        }
+        anyhow::Ok(restart_as_job)
+    };
+    let (outcome, restart_as_job) = tokio::join!(running, watching_for_server);
+
+    let output = output.finish().await;
+    Ok(Ended {
+        outcome: ctx.env.masked(outcome?).into_inner(),
+        output: output?,
+        restart_as_job: restart_as_job?,
+    })
+}
+
+fn log_end(record: &Record, outcome: &Outcome) -> Result<()> {
+    debug!(
+        exit_code = outcome.exit_code,
+        signal = outcome.signal,
+        ms = outcome.duration_ms,
+        "the command ended"
+    );
+    if outcome.no_sandbox {
+        record.ctx.gate.sandboxes.forget_probes();
+    }
+    record.audit(AuditEvent::Finished, audit_details(outcome))?;
+    record.set_state(DispatchState::Captured)
+}
+
+fn audit_details(outcome: &Outcome) -> Value {
+    let mut details = json!({
+        "outcome": outcome.to_string(),
+        "exit_code": outcome.exit_code,
+        "signal": outcome.signal_name(),
+        "duration_ms": outcome.duration_ms,
+    });
+    if outcome.tried_network {
+        details["tried_network"] = json!(true);
+    }
+    details
+}
+
+/// Says so if the command seems to have missed a path that the sandbox did not show it.
+fn hint_about_hidden_paths(
+    record: &Record,
+    plan: &Plan,
+    launch: &Launch,
+    outcome: &Outcome,
+    output: &str,
+) -> Option<String> {
+    let inputs = SandboxInputs {
+        index: &plan.index,
+        ..record.ctx.env.sandbox_inputs()
+    };
+    let failure = if outcome.passed() || outcome.cancelled {
+        None
+    } else {
+        Some(output)
+    };
+    block_in_place(|| spec::out_of_sight(&inputs, launch, plan.task.as_ref(), failure))
+}
+
+/// Tells the user what became of the files and processes that the command left outside the workspace.
+async fn tell_what_was_left(
+    record: &Record<'_>,
+    plan: &Plan,
+    launch: &Launch,
+    command: &str,
+    outcome: &Outcome,
+) -> Result<()> {
+    let ctx = record.ctx;
+    if let Some(notice) = discarded_writes_notice(command, outcome) {
+        ctx.notice(notice).await?;
+    }
+    if outcome.left_processes {
+        ctx.notice(
+            "The command left processes in the background, which devhelp stopped. To keep one, run it as a job.",
+        )
+        .await?;
+    }
+    if let Some(script) = &plan.command.script
+        && script.keep
+    {
+        // The script ran from the sandbox's own temporary directory, which is gone, so it is written again.
+        let was_moved = launch.spec.is_some() && plan.command.script_is_movable;
+        if was_moved && !script.path.starts_with(&plan.index.root) && !script.path.exists() {
+            block_in_place(|| script.write())?;
+        }
+        ctx.notice(format!("The script is kept as {}.", script.path.display()))
+            .await?;
+    }
+    Ok(())
+}
+
+fn offer_for(
+    record: &Record,
+    plan: &Plan,
+    launch: &Launch,
+    outcome: &Outcome,
+    output: &str,
+    needs_terminal: bool,
+) -> Option<Offer> {
+    let ctx = record.ctx;
+    let spec = launch.spec.as_ref()?;
+    // A scratch session would refuse it.
+    if ctx.sandbox.lifetime() == Lifetime::Session {
+        return None;
+    }
+    let run = FailedRun {
+        outcome,
+        output,
+        spec,
+        dir: &plan.command.dir,
+        root: &plan.index.root,
+    };
+    match run.offer() {
+        None if needs_terminal && ctx.env.caller.window.is_some() => Some(Offer::for_terminal()),
+        offer => offer,
+    }
+}

@@ -1,0 +1,112 @@
+//! What comes before any command runs, in the foreground or as a job: its audit entry, and its sandbox.
+
+use anyhow::Result;
+use devhelp_base::audit::AuditEvent;
+use devhelp_proto::confinement::{Confinement, FileAccess};
+use devhelp_sandbox::process::Launch;
+use devhelp_sandbox::spec::{CommandProfile, SandboxInputs};
+use devhelp_sandbox::working_copy::{Lifetime, WorkingCopy};
+use devhelp_sandbox::{Permissions, Sandbox, Tier};
+use devhelp_workspace::changes::Guard;
+use devhelp_workspace::layer::OverlayLayer;
+use serde_json::json;
+use tokio::task::block_in_place;
+use tracing::debug;
+
+use super::{in_place, withheld};
+use crate::approval::Approval;
+use crate::context::Actor;
+use crate::ledger::DispatchState;
+use crate::plan::Plan;
+use crate::record::Record;
+
+/// A command that only has to be started.
+pub struct Ready {
+    pub copy: Box<dyn WorkingCopy>,
+    pub launch: Launch,
+    /// Where the command's writes go. Empty if it has no overlay.
+    pub layers: Vec<OverlayLayer>,
+    pub confinement: Confinement,
+    /// Holds what undo needs of the build folders that the command writes in place.
+    pub guard: Option<Guard>,
+}
+
+pub async fn get_ready(record: &Record<'_>, plan: &Plan, approval: &Approval, sandbox: &Sandbox) -> Result<Ready> {
+    let ctx = record.ctx;
+    let profile = profile(plan, approval, &ctx.actor, sandbox.lifetime());
+    let confinement = confinement(&profile, sandbox);
+    debug!(by = ?approval.by, %confinement, "starting");
+    let details = json!({
+        "by": approval.by,
+        "sandbox": sandbox.tier.to_string(),
+        "ran": confinement.to_string(),
+        "confinement": confinement,
+    });
+    record.audit(AuditEvent::Started, details)?;
+    if approval.permissions.has_lasting_effects() {
+        record.sync_as_running()?;
+    } else {
+        record.set_state(DispatchState::Running)?;
+    }
+
+    let command = withheld::before_run(ctx, plan).await;
+    let inputs = SandboxInputs {
+        index: &plan.index,
+        ..ctx.env.sandbox_inputs()
+    };
+    let mut copy = sandbox.copy_for_command(approval.permissions).await;
+    let mut prepared = block_in_place(|| copy.prepare(&inputs, &profile, command))?;
+    let guard = in_place::before_run(ctx, plan, approval, &mut prepared).await?;
+    Ok(Ready {
+        copy,
+        launch: prepared.launch,
+        layers: prepared.layers,
+        confinement,
+        guard,
+    })
+}
+
+fn profile<'a>(plan: &'a Plan, approval: &Approval, actor: &Actor, lifetime: Lifetime) -> CommandProfile<'a> {
+    let permissions = approval.permissions;
+    let mut profile = CommandProfile {
+        permissions,
+        dotenv: approval.dotenv,
+        ..CommandProfile::default()
+    };
+    if let Some(task) = &plan.task {
+        if permissions.secrets
+            && let Some(declared) = &task.declared
+        {
+            profile.secrets = &declared.secrets;
+        }
+        // In a session's copy, a model may have rewritten the task without anyone seeing it.
+        if lifetime == Lifetime::Command && !plan.is_model_authored(actor) {
+            profile.task = Some(task);
+        }
+    }
+    // A command with the network was shown to the user, or is trusted.
+    profile.is_vetted = profile.task.is_some() || permissions.network || !actor.is_llm();
+    // Without its overlay, a command would not see the changes in a session's copy.
+    profile.is_read_only = plan.is_read_only && permissions == Permissions::default() && lifetime == Lifetime::Command;
+    profile
+}
+
+fn confinement(profile: &CommandProfile, sandbox: &Sandbox) -> Confinement {
+    let permissions = profile.permissions;
+    let files = if permissions.unconfined {
+        FileAccess::Unconfined
+    } else if permissions.write {
+        FileAccess::Writable
+    } else if sandbox.tier != Tier::Rehearsal || profile.is_read_only {
+        FileAccess::ReadOnly
+    } else {
+        match sandbox.lifetime() {
+            Lifetime::Command => FileAccess::Rehearsal,
+            Lifetime::Session => FileAccess::Scratch,
+        }
+    };
+    Confinement {
+        files,
+        network: permissions.network,
+    }
+}

@@ -1,0 +1,132 @@
+//! One turn's sandbox: its tier, and the working copies that its commands and edits get.
+//!
+//! This is the one place that picks an implementation of [`WorkingCopy`].
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+use devhelp_workspace::layer::OverlayLayer;
+
+use crate::permissions::Permissions;
+use crate::process::Isolation;
+use crate::spares::Supervisors;
+use crate::spec::{SandboxInputs, SpecBuilder};
+use crate::tier::Tier;
+use crate::working_copy::{Lifetime, Overlay, RealTree, Runner, SessionCopy, WorkingCopy};
+
+#[derive(Clone)]
+pub struct Sandbox {
+    pub tier: Tier,
+    /// Why the tier is not the highest.
+    pub why_lowered: Option<String>,
+    specs: Arc<SpecBuilder>,
+    supervisors: Arc<Supervisors>,
+    session_copy: Option<SessionCopy>,
+}
+
+impl Sandbox {
+    pub(crate) fn new(specs: Arc<SpecBuilder>, tier: Tier, why_lowered: Option<String>) -> Self {
+        Self {
+            tier,
+            why_lowered,
+            specs,
+            supervisors: Arc::default(),
+            session_copy: None,
+        }
+    }
+
+    /// Makes every command and edit work in `copy`, whose changes last for the session.
+    pub fn in_session_copy(self, copy: SessionCopy) -> Self {
+        Self {
+            session_copy: Some(copy),
+            ..self
+        }
+    }
+
+    /// Keeps a supervisor ready after each command, for a model that will likely run another.
+    pub fn with_spare_supervisor(self) -> Self {
+        let isolation = match self.tier {
+            Tier::Rehearsal => Isolation::ProcessesAndNetwork,
+            Tier::ReadOnly | Tier::Ask => Isolation::None,
+        };
+        Self {
+            supervisors: Arc::new(Supervisors::with_spare(isolation)),
+            ..self
+        }
+    }
+
+    pub fn lifetime(&self) -> Lifetime {
+        match self.session_copy {
+            Some(_) => Lifetime::Session,
+            None => Lifetime::Command,
+        }
+    }
+
+    /// Where the session's copy keeps its changes. Empty if there is no such copy.
+    pub fn session_layers(&self, root: &Path) -> Vec<OverlayLayer> {
+        match &self.session_copy {
+            Some(copy) => copy.layers(root),
+            None => Vec::new(),
+        }
+    }
+
+    /// The working copy for a command. Waits while anything else uses the session's copy.
+    pub async fn copy_for_command(&self, permissions: Permissions) -> Box<dyn WorkingCopy> {
+        let runner = Runner::new(self.specs.clone(), self.supervisors.clone());
+        if permissions.unconfined || self.tier != Tier::Rehearsal {
+            return Box::new(RealTree::new(runner, self.tier, self.lifetime()));
+        }
+        match &self.session_copy {
+            Some(copy) => Box::new(Overlay::for_session(runner, copy.lock().await)),
+            None => Box::new(Overlay::for_one_command(runner)),
+        }
+    }
+
+    /// The working copy for a read, a search or an edit. Only a session's copy is worth mounting for those.
+    pub async fn copy_for_files(&self) -> Box<dyn WorkingCopy> {
+        let runner = self.runner_without_spare();
+        match &self.session_copy {
+            Some(copy) if self.tier == Tier::Rehearsal => Box::new(Overlay::for_session(runner, copy.lock().await)),
+            _ => Box::new(RealTree::new(runner, self.tier, self.lifetime())),
+        }
+    }
+
+    /// Runs a command of devhelp's own choosing, confined, and returns what it printed.
+    ///
+    /// It runs in the workspace's root and sees the real files, even in a scratch session. Its changes are discarded.
+    pub async fn capture(
+        &self,
+        inputs: &SandboxInputs<'_>,
+        argv: Vec<String>,
+        stdin: Option<String>,
+    ) -> Result<Vec<u8>> {
+        self.runner_without_spare()
+            .capture(self.tier, None, inputs, argv, stdin)
+            .await
+    }
+
+    fn runner_without_spare(&self) -> Runner {
+        Runner::new(self.specs.clone(), Arc::default())
+    }
+}
+
+impl fmt::Display for Sandbox {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let meaning = match (self.tier, self.lifetime()) {
+            (Tier::Rehearsal, Lifetime::Session) => {
+                return f.write_str("scratch (changes stay in a copy until `devhelp apply`)");
+            }
+            (Tier::Rehearsal, Lifetime::Command) => "commands run on a copy, and changes wait for your yes",
+            (Tier::ReadOnly, Lifetime::Session) => "scratch has no overlay here, so nothing can be changed",
+            (Tier::ReadOnly, Lifetime::Command) => "commands cannot change your files without a yes",
+            (Tier::Ask, Lifetime::Session) => "scratch has no sandbox here, so it is read-only and no command runs",
+            (Tier::Ask, Lifetime::Command) => "commands run unconfined, after a yes",
+        };
+        match &self.why_lowered {
+            Some(reason) => write!(f, "{} ({meaning}; {reason})", self.tier),
+            None => write!(f, "{} ({meaning})", self.tier),
+        }
+    }
+}

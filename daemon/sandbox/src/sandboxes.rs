@@ -1,0 +1,144 @@
+//! What all of the daemon's sandboxes share, and the choice of a tier for a request.
+
+use std::fs;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+use devhelp_proto::bad_input;
+use devhelp_workspace::changes::remove_tree;
+use tracing::debug;
+
+use crate::probes::Probes;
+use crate::sandbox::Sandbox;
+use crate::spec::{RunDir, SandboxInputs, SpecBuilder};
+use crate::tier::Tier;
+use crate::working_copy::{SavedCopy, SessionCopies, SessionCopy, WorkingCopy};
+
+const TIER_VARIABLE: &str = "DEVHELP_SANDBOX_TIER";
+
+pub struct Sandboxes {
+    specs: Arc<SpecBuilder>,
+    probes: Probes,
+    session_copies: SessionCopies,
+}
+
+impl Sandboxes {
+    /// Removes the runs that a killed daemon left in `dir`, except those whose changes are still `waiting` for an answer.
+    pub fn new(dir: PathBuf, waiting: &[SavedCopy]) -> Self {
+        let specs = Arc::new(SpecBuilder::new(dir.clone()));
+        let leftovers: Vec<PathBuf> = fs::read_dir(specs.runs_dir())
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|run| run.path())
+            .filter(|run| !waiting.iter().any(|saved| saved.dir() == run))
+            .collect();
+        if !leftovers.is_empty() {
+            // Leftovers can be large, and start-up must not wait for them.
+            std::thread::spawn(move || {
+                for run in leftovers {
+                    let _ = remove_tree(&run);
+                }
+            });
+        }
+        Self {
+            session_copies: SessionCopies::new(dir.join("scratch"), specs.clone()),
+            probes: Probes::default(),
+            specs,
+        }
+    }
+
+    /// The highest tier that works in this workspace. A variable can lower it, and nothing can raise it.
+    pub async fn choose(&self, inputs: &SandboxInputs<'_>) -> Result<Sandbox> {
+        self.choose_up_to(inputs, Tier::Rehearsal).await
+    }
+
+    pub async fn choose_up_to(&self, inputs: &SandboxInputs<'_>, highest: Tier) -> Result<Sandbox> {
+        let highest = highest.min(highest_allowed(inputs)?);
+        let mut why_lowered = None;
+        if highest < Tier::Rehearsal {
+            why_lowered = Some(format!("set by {TIER_VARIABLE}"));
+        }
+        for tier in [Tier::Rehearsal, Tier::ReadOnly] {
+            if tier > highest {
+                continue;
+            }
+            match self.check(inputs, tier).await {
+                Ok(()) => return Ok(Sandbox::new(self.specs.clone(), tier, why_lowered)),
+                Err(reason) => {
+                    debug!(%tier, reason, "the tier does not work here");
+                    why_lowered = Some(reason);
+                }
+            }
+        }
+        Ok(Sandbox::new(self.specs.clone(), Tier::Ask, why_lowered))
+    }
+
+    /// Makes the next request probe again. Call it after a sandbox has failed.
+    pub fn forget_probes(&self) {
+        self.probes.clear();
+    }
+
+    /// A private folder on the file system of the daemon's state, which is removed when the value is dropped.
+    pub fn temp_dir(&self) -> Result<RunDir> {
+        self.specs.new_run_dir()
+    }
+
+    /// The working copy that lasts for a scratch session. It takes no room until something runs in it.
+    pub fn session_copy(&self, session: &str) -> SessionCopy {
+        self.session_copies.get(session)
+    }
+
+    /// Takes charge again of a copy that waited through a restart. `None` if its changes are gone.
+    pub fn reopen(&self, saved: SavedCopy) -> Option<Box<dyn WorkingCopy>> {
+        saved.reopen(self.specs.clone())
+    }
+
+    /// The error says why the tier does not work.
+    async fn check(&self, inputs: &SandboxInputs<'_>, tier: Tier) -> Result<(), String> {
+        let root = &inputs.index.root;
+        // No probe would tell: for root the overlay works, and shows the mount as an empty directory.
+        if tier == Tier::Rehearsal
+            && let Some(mount) = crate::spec::mount_points::inside(root).first()
+        {
+            return Err(format!("an overlay cannot show the mount point {}", mount.display()));
+        }
+        if let Some(known) = self.probes.known(root, tier) {
+            return known;
+        }
+        let result = self.probe(inputs, tier).await.map_err(|error| format!("{error:#}"));
+        self.probes.record(root, tier, result.clone());
+        result
+    }
+
+    /// Tries the whole set-up, since on Ubuntu a user namespace can be created and then not be used.
+    async fn probe(&self, inputs: &SandboxInputs<'_>, tier: Tier) -> Result<()> {
+        // A sandbox that keeps a command from /dev/null or from its workspace is of no use.
+        const SCRIPT: &str = ": <>/dev/null && : <.";
+        let argv = ["/bin/sh", "-c", SCRIPT].map(str::to_owned).to_vec();
+        Sandbox::new(self.specs.clone(), tier, None)
+            .capture(inputs, argv, None)
+            .await?;
+        Ok(())
+    }
+}
+
+/// The caller's variable and the daemon's own both count, and the lower one wins.
+fn highest_allowed(inputs: &SandboxInputs) -> Result<Tier> {
+    let of_daemon = std::env::var(TIER_VARIABLE).ok();
+    let mut highest = Tier::Rehearsal;
+    for name in [inputs.caller.var(TIER_VARIABLE), of_daemon.as_deref()]
+        .into_iter()
+        .flatten()
+    {
+        let named = match name {
+            "rehearsal" => Tier::Rehearsal,
+            "read-only" => Tier::ReadOnly,
+            "ask" => Tier::Ask,
+            other => bad_input!("{TIER_VARIABLE} is `{other}`. Set it to `read-only` or `ask`, or unset it"),
+        };
+        highest = highest.min(named);
+    }
+    Ok(highest)
+}

@@ -1,0 +1,36 @@
+//! What a command's sandbox is worked out from.
+
+use devhelp_base::caller::Caller;
+use devhelp_base::config::Config;
+use devhelp_proto::home::Home;
+use devhelp_workspace::index::WorkspaceIndex;
+use devhelp_workspace::secrets::Masker;
+use devhelp_workspace::tasks::Task;
+
+use crate::permissions::Permissions;
+
+/// Where a command is to run, and for whom.
+#[derive(Clone, Copy)]
+pub struct SandboxInputs<'a> {
+    pub home: &'a Home,
+    pub caller: &'a Caller,
+    pub config: &'a Config,
+    pub index: &'a WorkspaceIndex,
+    pub masker: &'a Masker,
+}
+
+/// What the sandbox must know about one command. The default gets the least.
+#[derive(Default)]
+pub struct CommandProfile<'a> {
+    pub permissions: Permissions,
+    /// The variables and paths that the command is given from its task's `secrets`.
+    pub secrets: &'a [String],
+    /// The command may read the workspace's `.env` files.
+    pub dotenv: bool,
+    /// The repository's task that is run. Its build folders are writable on the read-only tier.
+    pub task: Option<&'a Task>,
+    /// The code is the repository's, or the user has seen it. Other commands write caches that these never read.
+    pub is_vetted: bool,
+    /// The command writes nothing, so it needs no overlay.
+    pub is_read_only: bool,
+}

@@ -1,0 +1,80 @@
+//! The private directory of one confined run.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use anyhow::{Context, Result};
+use devhelp_base::caller::Environment;
+use devhelp_base::ids::new_id;
+use devhelp_workspace::changes::remove_tree;
+use devhelp_workspace::layer::OverlayLayer;
+
+/// The directory is removed when this is dropped, and with it any changes that were not applied.
+pub struct RunDir {
+    pub dir: PathBuf,
+    /// Where to find what the command changed. Empty if it ran with no overlay.
+    pub layers: Vec<OverlayLayer>,
+    /// Real files that the command did not see, and that its changes must never replace.
+    pub hidden: Vec<PathBuf>,
+    /// When the directory was made, by the file system's clock.
+    pub started: SystemTime,
+    /// Variables that point the command at its private folders.
+    pub(super) env: Environment,
+    /// Folders that were made in the workspace for the command to fill.
+    pub(super) prepared: Vec<PathBuf>,
+    #[cfg(target_os = "macos")]
+    pub(super) short_temp: Option<tempfile::TempDir>,
+    stays_on_disk: bool,
+}
+
+impl RunDir {
+    pub(crate) fn create_in(parent: &Path) -> Result<Self> {
+        let dir = parent.join(new_id());
+        fs::create_dir_all(&dir).with_context(|| format!("cannot create {}", dir.display()))?;
+        let started = dir.metadata()?.modified()?;
+        Ok(Self::adopt(dir, started))
+    }
+
+    /// Takes charge of a directory that exists already.
+    pub(crate) fn adopt(dir: PathBuf, started: SystemTime) -> Self {
+        Self {
+            dir,
+            layers: Vec::new(),
+            hidden: Vec::new(),
+            started,
+            env: Environment::new(),
+            prepared: Vec::new(),
+            #[cfg(target_os = "macos")]
+            short_temp: None,
+            stays_on_disk: false,
+        }
+    }
+
+    /// Where the command's temporary files go, as the command sees it.
+    pub(crate) fn temp_dir(&self) -> PathBuf {
+        self.env.get("TMPDIR").map_or("/tmp".into(), PathBuf::from)
+    }
+
+    pub(crate) fn leave_on_disk(&mut self) {
+        self.stays_on_disk = true;
+    }
+
+    /// Removes the prepared folders that the command left empty.
+    pub(crate) fn tidy_workspace(&mut self) {
+        for dir in self.prepared.drain(..) {
+            let _ = fs::remove_dir(dir);
+        }
+    }
+}
+
+impl Drop for RunDir {
+    fn drop(&mut self) {
+        self.tidy_workspace();
+        if !self.stays_on_disk {
+            // A build can leave thousands of files here, and nobody should wait for them to go.
+            let dir = self.dir.clone();
+            tokio::task::spawn_blocking(move || remove_tree(&dir));
+        }
+    }
+}

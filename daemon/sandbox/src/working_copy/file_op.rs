@@ -1,0 +1,142 @@
+//! A read, a search or an edit of a working copy's files, and the helper process that does one inside an overlay.
+
+use std::io;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use devhelp_base::files::FileVersion;
+use devhelp_proto::bad_input;
+use devhelp_proto::exit::BadInput;
+use devhelp_workspace::changes::{Change, New};
+use devhelp_workspace::files::edit::Edit;
+use devhelp_workspace::files::{FileOpOutput, grep, read};
+use devhelp_workspace::root::Workspace;
+use devhelp_workspace::secrets::{Masker, SecretFiles};
+use devhelp_workspace::view::View;
+use serde::{Deserialize, Serialize};
+
+/// The argument that makes `devhelpd` do one file operation, which it reads from its standard input.
+pub const FILE_OP_MODE: &str = "--file-op";
+
+#[derive(Serialize, Deserialize)]
+pub enum FileOp {
+    Read(read::Arguments),
+    Grep(grep::Arguments),
+    Edit {
+        edit: Edit,
+        umask: u32,
+        /// The edit is checked, and nothing is written.
+        dry_run: bool,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum FileOpResult {
+    /// What a read or a search found.
+    Found(FileOpOutput),
+    Edited {
+        version: FileVersion,
+        /// The change, if it was staged and not made in place. The working copy takes it.
+        #[serde(skip)]
+        staged: Option<Change>,
+    },
+    /// The file was removed after the model read it, so the edit was not made.
+    Removed(FileVersion),
+}
+
+#[derive(Serialize, Deserialize)]
+struct FileOpRequest {
+    op: FileOp,
+    workspace: Workspace,
+    secret_files: SecretFiles,
+    secrets: Vec<String>,
+}
+
+impl FileOp {
+    pub(super) fn writes(&self) -> bool {
+        matches!(self, Self::Edit { dry_run: false, .. })
+    }
+
+    /// An edit is written to `stage_at` if that is given, and else in place.
+    pub(super) fn run(self, view: &View, stage_at: Option<PathBuf>) -> Result<FileOpResult> {
+        match self {
+            Self::Read(arguments) => Ok(FileOpResult::Found(read::read(view, arguments)?)),
+            Self::Grep(arguments) => Ok(FileOpResult::Found(FileOpOutput {
+                text: grep::grep(view, arguments)?,
+                file: None,
+            })),
+            Self::Edit { edit, umask, dry_run } => {
+                if let Some(removed) = edit.finds_gone(view) {
+                    return Ok(FileOpResult::Removed(removed));
+                }
+                let edited = edit.draft(view)?;
+                let mut staged = None;
+                match stage_at {
+                    _ if dry_run => {}
+                    Some(path) => {
+                        edited
+                            .write_at(&path, umask)
+                            .with_context(|| format!("cannot write {}", path.display()))?;
+                        if edited.is_change {
+                            staged = Some(Change {
+                                path: edited.top().to_owned(),
+                                existed: edited.replaces(),
+                                new: New::Content(path),
+                            });
+                        }
+                    }
+                    None => {
+                        if let Err(error) = edited.write_at(edited.top(), umask) {
+                            bad_input!("cannot write {}: {error}", edit.path);
+                        }
+                    }
+                }
+                Ok(FileOpResult::Edited {
+                    version: edited.version,
+                    staged,
+                })
+            }
+        }
+    }
+}
+
+pub(super) fn encode_request(op: FileOp, view: View) -> Result<String> {
+    let request = FileOpRequest {
+        op,
+        secrets: view.masker.secrets(),
+        workspace: view.workspace,
+        secret_files: view.secret_files,
+    };
+    Ok(serde_json::to_string(&request)?)
+}
+
+pub(super) fn decode_reply(reply: &[u8]) -> Result<FileOpResult> {
+    let reply: Result<FileOpResult, String> = serde_json::from_slice(reply)?;
+    Ok(reply.map_err(BadInput)?)
+}
+
+/// The helper process's `main`.
+pub fn serve_file_op() -> ExitCode {
+    match answer_request() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("{error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn answer_request() -> Result<()> {
+    let request: FileOpRequest = serde_json::from_str(&io::read_to_string(io::stdin())?)?;
+    let view = View {
+        workspace: request.workspace,
+        secret_files: request.secret_files,
+        masker: Masker::new(&request.secrets),
+    };
+    let reply = match request.op.run(&view, None) {
+        Ok(result) => Ok(result),
+        Err(error) => Err(error.downcast::<BadInput>()?.0),
+    };
+    Ok(serde_json::to_writer(io::stdout(), &reply)?)
+}
