@@ -1,6 +1,6 @@
 //! The devhelp daemon. A request flows one way: service → session → agent → tool → gate → process.
 
-mod direct;
+mod run;
 
 mod doctor;
 
@@ -16,7 +16,9 @@ mod session;
 mod state;
 mod store;
 
-mod team;
+mod gaps;
+mod init;
+mod task_entry;
 
 use std::process::ExitCode;
 

@@ -20,7 +20,7 @@ use devhelp_workspace::root::Workspace;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::direct::Runs;
+use crate::run::Runs;
 use crate::session::Turns;
 use crate::store::Store;
 

@@ -18,7 +18,7 @@ use devhelp_workspace::tasks::{Param, Task};
 use serde::Serialize;
 use tonic::Status;
 
-use crate::direct::Action;
+use crate::run::Action;
 use crate::store::SessionRow;
 
 pub fn status(error: anyhow::Error) -> Status {

@@ -21,7 +21,7 @@ use futures_util::{Stream, StreamExt};
 use tokio::net::UnixStream;
 use tonic::{Request, Response, Status, Streaming};
 
-use crate::direct::{self, Action};
+use crate::run::{self, Action};
 use crate::session;
 use crate::state::Daemon;
 
@@ -169,7 +169,7 @@ impl Devhelp for Service {
                 typed,
             };
             Ok(events(
-                direct::start(self.0.clone(), convert::caller(caller)?, action, advance, dry_run).await?,
+                run::start(self.0.clone(), convert::caller(caller)?, action, advance, dry_run).await?,
             ))
         })
         .await

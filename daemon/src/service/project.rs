@@ -10,19 +10,19 @@ use devhelp_workspace::tasks::FILE;
 
 use super::convert;
 use crate::state::Daemon;
-use crate::{doctor, team};
+use crate::{doctor, gaps, init};
 
 pub async fn init(daemon: &Daemon, request: InitRequest) -> Result<InitReply> {
     let (.., index) = daemon.index(&convert::caller(request.caller)?).await?;
     Ok(InitReply {
-        tasks: team::init(daemon, &index)? as u32,
+        tasks: init::init(daemon, &index)? as u32,
         file: index.root.join(FILE).display().to_string(),
     })
 }
 
 pub async fn gaps(daemon: Arc<Daemon>, request: ListGapsRequest) -> Result<ListGapsReply> {
     let (.., index) = daemon.index(&convert::caller(request.caller)?).await?;
-    let gaps = tokio::task::spawn_blocking(move || team::gaps(&daemon.audit, &index))
+    let gaps = tokio::task::spawn_blocking(move || gaps::gaps(&daemon.audit, &index))
         .await??
         .into_iter()
         .zip(1..);

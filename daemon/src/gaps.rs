@@ -11,7 +11,7 @@ use devhelp_workspace::words::{terms, words};
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::Entry;
+use crate::task_entry::Entry;
 
 const MOST_SHOWN: usize = 50;
 

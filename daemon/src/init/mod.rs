@@ -12,8 +12,8 @@ use devhelp_workspace::index::WorkspaceIndex;
 use devhelp_workspace::tasks::{FILE, Task};
 use serde_json::json;
 
-use super::Entry;
 use crate::state::Daemon;
+use crate::task_entry::Entry;
 
 const MOST_DRAFTED: usize = 15;
 
@@ -54,7 +54,7 @@ pub fn init(daemon: &Daemon, index: &WorkspaceIndex) -> Result<usize> {
     });
     tasks.truncate(MOST_DRAFTED);
 
-    let mut draft = include_str!("init_header.toml").to_owned();
+    let mut draft = include_str!("header.toml").to_owned();
     for task in &tasks {
         let outward = catalog.looks_outward(task);
         let why = outward

@@ -1,27 +1,22 @@
-//! Helps a team grow its `devhelp.toml`: a first draft, and entries for what people keep asking for.
-
-mod gaps;
-mod init;
+//! A task written as an entry of `devhelp.toml`.
 
 use devhelp_proto::text::json_string;
-pub use gaps::gaps;
-pub use init::init;
 
 /// A task as it would stand in `devhelp.toml`.
 #[derive(Default)]
-struct Entry {
-    name: String,
-    description: String,
-    argv: Vec<String>,
-    dir: String,
-    is_write: bool,
-    network: bool,
-    background: bool,
+pub struct Entry {
+    pub name: String,
+    pub description: String,
+    pub argv: Vec<String>,
+    pub dir: String,
+    pub is_write: bool,
+    pub network: bool,
+    pub background: bool,
 }
 
 impl Entry {
     /// JSON's escapes are TOML's too.
-    fn to_toml(&self) -> String {
+    pub fn to_toml(&self) -> String {
         let is_bare = self.name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
         let run: Vec<String> = self.argv.iter().map(|word| json_string(word)).collect();
         let mut lines = vec![format!(
