@@ -4,33 +4,32 @@ use std::sync::OnceLock;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-static USUAL_OPEN_FILES: OnceLock<u64> = OnceLock::new();
+/// macOS refuses more than 10,240, whatever its hard limit says.
+const RAISED_LIMIT: u64 = if cfg!(target_os = "macos") { 10_240 } else { 65_536 };
 
-/// A session holds about ten, and the usual limit is 1,024 or 256.
+static ORIGINAL_LIMIT: OnceLock<u64> = OnceLock::new();
+
+/// Raises the daemon's limit. A session holds about ten files open, and the default limit is 1,024 or 256.
 pub fn allow_many_open_files() {
-    // macOS refuses more than this, whatever its hard limit says.
-    const WANTED: u64 = if cfg!(target_os = "macos") { 10_240 } else { 65_536 };
-    if let Rlimit {
-        current: Some(usual @ ..WANTED),
-        maximum,
-    } = getrlimit(Resource::Nofile)
-    {
-        USUAL_OPEN_FILES.get_or_init(|| usual);
-        limit_open_files(maximum.map_or(WANTED, |maximum| maximum.min(WANTED)));
+    let limits = getrlimit(Resource::Nofile);
+    let Some(current) = limits.current else { return };
+    if current >= RAISED_LIMIT {
+        return;
     }
+    ORIGINAL_LIMIT.get_or_init(|| current);
+    set_limit(RAISED_LIMIT.min(limits.maximum.unwrap_or(u64::MAX)));
 }
 
-/// What commands are to get, if the daemon has raised its own. A program that uses `select` breaks with more.
-pub fn usual_open_files() -> Option<u64> {
-    USUAL_OPEN_FILES.get().copied()
+/// The limit that commands get, if the daemon has raised its own.
+/// A program that uses `select` breaks with a higher one.
+pub(crate) fn original_limit() -> Option<u64> {
+    ORIGINAL_LIMIT.get().copied()
 }
 
-pub fn limit_open_files(limit: u64) {
-    let _ = setrlimit(
-        Resource::Nofile,
-        Rlimit {
-            current: Some(limit),
-            ..getrlimit(Resource::Nofile)
-        },
-    );
+pub(crate) fn set_limit(limit: u64) {
+    let limits = Rlimit {
+        current: Some(limit),
+        ..getrlimit(Resource::Nofile)
+    };
+    let _ = setrlimit(Resource::Nofile, limits);
 }

@@ -1,4 +1,4 @@
-//! Remembers which tiers work in which workspace. A success lasts; a failure may have been a passing one.
+//! Remembers which tiers work in which workspace. A success is kept, and a failure is retried, as it may be transient.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -9,33 +9,37 @@ use parking_lot::Mutex;
 use crate::tier::Tier;
 
 /// Every request probes again until a tier has failed for this long.
-const SETTLING: Duration = Duration::from_secs(5);
-const LONGEST_WAIT: Duration = Duration::from_secs(30);
+const IMMEDIATE_RETRY_PERIOD: Duration = Duration::from_secs(5);
+const MAX_RETRY_DELAY: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
-pub struct Probes(Mutex<HashMap<(PathBuf, Tier), Option<Failure>>>);
+pub struct Probes {
+    /// By workspace and tier. `None` means that the tier works.
+    failures: Mutex<HashMap<(PathBuf, Tier), Option<Failure>>>,
+}
 
 struct Failure {
     reason: String,
-    first: Instant,
-    last: Instant,
+    first_seen: Instant,
+    last_seen: Instant,
 }
 
 impl Probes {
-    /// `None` if it is time to probe.
+    /// The result of the last probe, or `None` if it is time to probe again.
     pub fn known(&self, root: &Path, tier: Tier) -> Option<Result<(), String>> {
-        let probes = self.0.lock();
-        let Some(failure) = probes.get(&(root.to_owned(), tier))? else {
+        let failures = self.failures.lock();
+        let Some(failure) = failures.get(&(root.to_owned(), tier))? else {
             return Some(Ok(()));
         };
         // Below this tier every command asks, which costs far more than a probe.
         if tier == Tier::ReadOnly {
             return None;
         }
-        let wait = (failure.last - failure.first)
-            .saturating_sub(SETTLING)
-            .min(LONGEST_WAIT);
-        if failure.last.elapsed() < wait {
+
+        // The longer a tier has been failing, the less often it is probed.
+        let failing_for = failure.last_seen - failure.first_seen;
+        let wait = failing_for.saturating_sub(IMMEDIATE_RETRY_PERIOD).min(MAX_RETRY_DELAY);
+        if failure.last_seen.elapsed() < wait {
             Some(Err(failure.reason.clone()))
         } else {
             None
@@ -43,18 +47,18 @@ impl Probes {
     }
 
     pub fn record(&self, root: &Path, tier: Tier, result: Result<(), String>) {
-        let mut probes = self.0.lock();
-        let known = probes.entry((root.to_owned(), tier)).or_default();
+        let mut failures = self.failures.lock();
+        let recorded = failures.entry((root.to_owned(), tier)).or_default();
         let now = Instant::now();
-        let first = known.as_ref().map_or(now, |failure| failure.first);
-        *known = result.err().map(|reason| Failure {
+        let first_seen = recorded.as_ref().map_or(now, |failure| failure.first_seen);
+        *recorded = result.err().map(|reason| Failure {
             reason,
-            first,
-            last: now,
+            first_seen,
+            last_seen: now,
         });
     }
 
     pub fn clear(&self) {
-        self.0.lock().clear();
+        self.failures.lock().clear();
     }
 }

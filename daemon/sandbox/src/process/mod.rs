@@ -1,10 +1,11 @@
-//! The only module that starts processes. Each command runs under a supervisor that outlives no daemon.
+//! The only module that starts processes.
+//!
+//! Each command runs under a supervisor process, which confines it and stops it if the daemon dies. `runner` is the
+//! daemon's side, and `supervisor` the other. The daemon sends one [`Launch`], and gets one `Report` back.
 
-mod input;
 #[cfg(target_os = "linux")]
 mod linux;
 mod orphans;
-
 mod pipe;
 mod runner;
 #[cfg(any(test, not(target_os = "linux")))]
@@ -13,6 +14,7 @@ mod seatbelt;
 mod spec;
 mod supervisor;
 mod tree;
+mod watched_input;
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -20,7 +22,6 @@ use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 
-use devhelp_base::outcome::Outcome;
 use devhelp_proto::rlimits::Rlimits;
 #[cfg(target_os = "linux")]
 use linux as platform;
@@ -52,10 +53,10 @@ pub struct Launch {
     pub umask: u32,
     pub rlimits: Rlimits,
     pub stdin: Option<String>,
-    /// With no `stdin`: find out whether it tries to read any.
+    /// Asks for a report on whether the command tried to read input. Only for a command with no `stdin`.
     pub watches_input: bool,
     pub script: Option<ScriptFile>,
-    /// `None` runs it as the user.
+    /// `None` runs the command unconfined.
     pub spec: Option<SandboxSpec>,
     pub terminal: Option<TerminalUse>,
 }
@@ -64,11 +65,11 @@ pub struct Launch {
 #[derive(Serialize, Deserialize)]
 pub struct TerminalUse {
     pub path: PathBuf,
-    /// It is stdout and stderr too.
+    /// The terminal is the command's stdout and stderr too.
     pub for_output: bool,
 }
 
-/// Written and removed by the supervisor, so that it goes even when the daemon is killed.
+/// A temporary script. The supervisor writes and removes it, so that it is removed even if the daemon is killed.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ScriptFile {
     pub path: PathBuf,
@@ -76,7 +77,7 @@ pub struct ScriptFile {
     pub keep: bool,
 }
 
-/// The supervisor's last word.
+/// What the supervisor sends to the daemon just before it exits.
 #[derive(Debug, Serialize, Deserialize)]
 enum Report {
     Ended {
@@ -84,13 +85,16 @@ enum Report {
         left_processes: bool,
         tried_network: bool,
         read_input: bool,
-        vanished: Vec<String>,
+        /// What the command wrote outside the workspace, which is lost with its namespaces.
+        discarded_writes: Vec<String>,
     },
     NotStarted {
         not_found: bool,
         reason: String,
     },
+    /// The sandbox could not be set up, for this reason.
     NoSandbox(String),
+    /// A process survived `SIGKILL`, or could not be sent it.
     Unstoppable,
 }
 
@@ -106,7 +110,11 @@ impl ScriptFile {
 }
 
 impl Isolation {
-    const ALL: [Self; 3] = [Self::None, Self::Processes, Self::ProcessesAndNetwork];
+    fn from_argument(argument: &str) -> Option<Self> {
+        [Self::None, Self::Processes, Self::ProcessesAndNetwork]
+            .into_iter()
+            .find(|isolation| isolation.argument() == argument)
+    }
 
     fn argument(self) -> &'static str {
         match self {
@@ -119,16 +127,13 @@ impl Isolation {
 
 impl Launch {
     pub fn isolation(&self) -> Isolation {
-        match &self.spec {
-            Some(SandboxSpec {
-                namespaces: Some(_),
-                network: false,
-                ..
-            }) => Isolation::ProcessesAndNetwork,
-            Some(SandboxSpec {
-                namespaces: Some(_), ..
-            }) => Isolation::Processes,
-            _ => Isolation::None,
+        let Some(spec) = &self.spec else { return Isolation::None };
+        if spec.namespaces.is_none() {
+            Isolation::None
+        } else if spec.network {
+            Isolation::Processes
+        } else {
+            Isolation::ProcessesAndNetwork
         }
     }
 }

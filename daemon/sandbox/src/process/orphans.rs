@@ -10,10 +10,10 @@ use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::process::{Child, Command};
 
-const GIVE_UP: Duration = Duration::from_secs(3);
-const POLL: Duration = Duration::from_millis(5);
+const KILL_TIMEOUT: Duration = Duration::from_secs(3);
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
-/// The supervisors that have not been reaped. Held while one starts, so that it is never taken for an orphan.
+/// The supervisors that have not been reaped. The lock is held while one starts, so that it is not taken for an orphan.
 static SUPERVISORS: Mutex<BTreeSet<i32>> = Mutex::new(BTreeSet::new());
 
 pub fn spawn_supervisor(command: &mut Command) -> io::Result<Child> {
@@ -23,11 +23,13 @@ pub fn spawn_supervisor(command: &mut Command) -> io::Result<Child> {
         let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
     }
     let child = command.spawn()?;
-    supervisors.extend(child.id().map(|pid| pid as i32));
+    if let Some(pid) = child.id() {
+        supervisors.insert(pid as i32);
+    }
     Ok(child)
 }
 
-/// Waits for a supervisor to exit, and then ends its command's processes if it did not.
+/// Waits for a supervisor to exit, and kills its command's processes unless it exited cleanly.
 pub async fn reap_supervisor(mut supervisor: Child) {
     let Some(pid) = supervisor.id() else { return };
     let status = supervisor.wait().await;
@@ -37,12 +39,12 @@ pub async fn reap_supervisor(mut supervisor: Child) {
     }
 }
 
-/// Each round finds the children of those that the last one killed.
+/// Killing an orphan makes orphans of its children, so this repeats until there are none.
 fn kill_orphans(supervisor: i32) {
-    let deadline = Instant::now() + GIVE_UP;
+    let deadline = Instant::now() + KILL_TIMEOUT;
     while Instant::now() < deadline {
         let supervisors = SUPERVISORS.lock();
-        let mut orphans = candidates(supervisor);
+        let mut orphans = possible_orphans(supervisor);
         orphans.retain(|pid| !supervisors.contains(&pid.as_raw_pid()));
         if orphans.is_empty() {
             return;
@@ -52,24 +54,24 @@ fn kill_orphans(supervisor: i32) {
             let _ = rustix::process::waitpid(Some(orphan), rustix::process::WaitOptions::NOHANG);
         }
         drop(supervisors);
-        std::thread::sleep(POLL);
+        std::thread::sleep(POLL_INTERVAL);
     }
 }
 
 #[cfg(target_os = "linux")]
-fn candidates(_supervisor: i32) -> Vec<Pid> {
+fn possible_orphans(_supervisor: i32) -> Vec<Pid> {
     super::tree::children()
 }
 
-/// macOS hands orphans to init. Those that are still in the supervisor's session can be found.
+/// macOS hands orphans to init. Only the orphans that are still in the supervisor's session can be found.
 #[cfg(target_os = "macos")]
-fn candidates(supervisor: i32) -> Vec<Pid> {
-    let mut all = vec![0i32; 1 << 15];
-    let bytes = size_of_val(all.as_slice()) as i32;
+fn possible_orphans(supervisor: i32) -> Vec<Pid> {
+    let mut pids = vec![0i32; 1 << 15];
+    let buffer_bytes = size_of_val(pids.as_slice()) as i32;
     // SAFETY: the buffer is valid for the size given.
-    unsafe { libc::proc_listallpids(all.as_mut_ptr().cast(), bytes) };
+    unsafe { libc::proc_listallpids(pids.as_mut_ptr().cast(), buffer_bytes) };
     let is_in_session = |pid: &Pid| rustix::process::getsid(Some(*pid)).is_ok_and(|id| id.as_raw_pid() == supervisor);
-    all.into_iter()
+    pids.into_iter()
         .filter_map(Pid::from_raw)
         .filter(is_in_session)
         .collect()

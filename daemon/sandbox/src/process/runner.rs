@@ -10,26 +10,28 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 use devhelp_base::event::Stream;
+use devhelp_base::outcome::Outcome;
 use devhelp_proto::exit;
 use futures_util::future::OptionFuture;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 use tokio::process::Child;
 use tokio_util::sync::CancellationToken;
+use tracing::debug;
 
-use super::pipe::{CHUNK, Pipe};
-use super::{Isolation, Launch, Outcome, Report, SUPERVISE, orphans};
+use super::pipe::{CHUNK_BYTES, Pipe};
+use super::{Isolation, Launch, Report, SUPERVISE, orphans};
 use crate::open_files;
 use crate::terminals::Terminal;
 
-const LARGEST_CAPTURE: usize = 256 << 20;
+const MAX_CAPTURED_BYTES: usize = 256 << 20;
 
 #[async_trait]
 pub trait OutputSink: Send {
-    /// The command waits while this does.
+    /// A slow sink slows the command down, because no more output is read until this returns.
     async fn write(&mut self, stream: Stream, bytes: &[u8]) -> Result<()>;
 
-    /// The terminal that the command was lent, whose output is relayed like the rest.
+    /// The command's pseudo-terminal, whose output is relayed like the rest.
     fn terminal(&self) -> Option<Arc<Terminal>> {
         None
     }
@@ -45,30 +47,30 @@ pub struct Captured {
 #[async_trait]
 impl OutputSink for Captured {
     async fn write(&mut self, stream: Stream, bytes: &[u8]) -> Result<()> {
-        let kept = if stream == Stream::Stdout {
+        let buffer = if stream == Stream::Stdout {
             &mut self.stdout
         } else {
             &mut self.stderr
         };
         anyhow::ensure!(
-            kept.len() < LARGEST_CAPTURE,
+            buffer.len() < MAX_CAPTURED_BYTES,
             "a helper printed more than devhelp can use"
         );
-        kept.extend_from_slice(bytes);
+        buffer.extend_from_slice(bytes);
         Ok(())
     }
 }
 
-/// A supervisor that waits for its command. Dropping it ends it, and whatever it has started.
+/// A supervisor that waits for its command. Dropping this value ends the supervisor and all that it has started.
 pub struct Supervisor {
-    process: Reaped,
+    process: ReapOnDrop,
     control: UnixStream,
 }
 
 /// A supervisor's process, which is waited for in the background once this is dropped.
-struct Reaped(Option<Child>);
+struct ReapOnDrop(Option<Child>);
 
-impl Drop for Reaped {
+impl Drop for ReapOnDrop {
     fn drop(&mut self) {
         if let (Some(process), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current()) {
             runtime.spawn(orphans::reap_supervisor(process));
@@ -78,22 +80,22 @@ impl Drop for Reaped {
 
 impl Supervisor {
     pub fn start(isolation: Isolation) -> Result<Self> {
-        let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+        let (daemon_end, supervisor_end) = std::os::unix::net::UnixStream::pair()?;
         let mut command = tokio::process::Command::new(own_executable()?);
         command
             .arg0("devhelp-guard")
             .args([SUPERVISE, isolation.argument()])
-            .args(open_files::usual_open_files().map(|limit| limit.to_string()))
+            .args(open_files::original_limit().map(|limit| limit.to_string()))
             .env_clear()
-            .stdin(OwnedFd::from(theirs))
+            .stdin(OwnedFd::from(supervisor_end))
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
         let process = orphans::spawn_supervisor(&mut command).context("cannot start a supervisor process")?;
-        let process = Reaped(Some(process));
-        ours.set_nonblocking(true)?;
+        let process = ReapOnDrop(Some(process));
+        daemon_end.set_nonblocking(true)?;
         Ok(Self {
             process,
-            control: UnixStream::from_std(ours)?,
+            control: UnixStream::from_std(daemon_end)?,
         })
     }
 
@@ -108,37 +110,39 @@ impl Supervisor {
         let process = self.process.0.as_mut().context("the supervisor has ended")?;
         let stdout = process.stdout.take().context("the supervisor has no stdout")?;
         let stderr = process.stderr.take().context("the supervisor has no stderr")?;
-        let (stdout, stderr) = (Pipe::new(stdout.into_owned_fd()?)?, Pipe::new(stderr.into_owned_fd()?)?);
+        let stdout_pipe = Pipe::new(stdout.into_owned_fd()?)?;
+        let stderr_pipe = Pipe::new(stderr.into_owned_fd()?)?;
+
         let ended = CancellationToken::new();
-        let steering = async {
-            let _on_return = ended.clone().drop_guard();
-            steer(self.control, self.process, launch, timeout, cancel).await
+        let running = async {
+            let _signal_end_on_return = ended.clone().drop_guard();
+            launch_and_wait(self.control, self.process, launch, timeout, cancel).await
         };
-        Ok(tokio::try_join!(steering, relay(stdout, stderr, &ended, output))?.0)
+        let relaying = relay_output(stdout_pipe, stderr_pipe, &ended, output);
+        let (outcome, ()) = tokio::try_join!(running, relaying)?;
+        Ok(outcome)
     }
 }
 
 pub fn own_executable() -> Result<PathBuf> {
-    // On Linux this stays the running build after an upgrade replaces the file.
-    Ok(if cfg!(target_os = "linux") {
-        PathBuf::from("/proc/self/exe")
-    } else {
-        std::env::current_exe()?
-    })
+    if cfg!(target_os = "linux") {
+        // This stays the running build after an upgrade replaces the file.
+        return Ok(PathBuf::from("/proc/self/exe"));
+    }
+    Ok(std::env::current_exe()?)
 }
 
-async fn steer(
+async fn launch_and_wait(
     mut control: UnixStream,
-    mut process: Reaped,
+    mut process: ReapOnDrop,
     launch: &Launch,
     timeout: Option<Duration>,
     cancel: &CancellationToken,
 ) -> Result<Outcome> {
     let started = Instant::now();
     let encoded = postcard::to_stdvec(launch)?;
-    control
-        .write_all(&[&(encoded.len() as u64).to_le_bytes()[..], &encoded].concat())
-        .await?;
+    let length = (encoded.len() as u64).to_le_bytes();
+    control.write_all(&[length.as_slice(), &encoded].concat()).await?;
 
     let mut outcome = Outcome::default();
     let mut report = Vec::new();
@@ -155,37 +159,9 @@ async fn steer(
     outcome.duration_ms = started.elapsed().as_millis() as u64;
 
     match postcard::from_bytes(&report) {
-        Ok(Report::Ended {
-            wait_status,
-            left_processes,
-            tried_network,
-            read_input,
-            vanished,
-        }) => {
-            outcome.vanished = vanished;
-            outcome.tried_network = tried_network;
-            outcome.read_input = read_input;
-            let status = ExitStatus::from_raw(wait_status);
-            (outcome.exit_code, outcome.signal) = (status.code(), status.signal());
-            outcome.left_processes = left_processes && outcome.exited_by_itself();
-        }
-        Ok(Report::NotStarted { not_found, reason }) => {
-            outcome.exit_code = Some(
-                if not_found {
-                    exit::NOT_FOUND
-                } else {
-                    exit::CANNOT_EXECUTE
-                }
-                .into(),
-            );
-            outcome.fault = Some(format!("could not start: {reason}"));
-        }
-        Ok(Report::NoSandbox(reason)) => {
-            outcome.no_sandbox = true;
-            outcome.fault = Some(reason);
-        }
-        Ok(Report::Unstoppable) => outcome.fault = Some("left a process that devhelp is not allowed to stop".into()),
+        Ok(report) => record_report(report, &mut outcome),
         Err(_) => {
+            debug!("the supervisor ended without a report");
             if let Some(process) = process.0.take() {
                 orphans::reap_supervisor(process).await;
             }
@@ -195,7 +171,42 @@ async fn steer(
     Ok(outcome)
 }
 
-async fn relay(
+fn record_report(report: Report, outcome: &mut Outcome) {
+    match report {
+        Report::Ended {
+            wait_status,
+            left_processes,
+            tried_network,
+            read_input,
+            discarded_writes,
+        } => {
+            let status = ExitStatus::from_raw(wait_status);
+            outcome.exit_code = status.code();
+            outcome.signal = status.signal();
+            outcome.left_processes = left_processes && outcome.exited_by_itself();
+            outcome.tried_network = tried_network;
+            outcome.read_input = read_input;
+            outcome.vanished = discarded_writes;
+        }
+        Report::NotStarted { not_found, reason } => {
+            let exit_code = if not_found {
+                exit::NOT_FOUND
+            } else {
+                exit::CANNOT_EXECUTE
+            };
+            outcome.exit_code = Some(exit_code.into());
+            outcome.fault = Some(format!("could not start: {reason}"));
+        }
+        Report::NoSandbox(reason) => {
+            debug!(reason, "the supervisor could not set up the sandbox");
+            outcome.no_sandbox = true;
+            outcome.fault = Some(reason);
+        }
+        Report::Unstoppable => outcome.fault = Some("left a process that devhelp is not allowed to stop".into()),
+    }
+}
+
+async fn relay_output(
     mut stdout: Pipe,
     mut stderr: Pipe,
     ended: &CancellationToken,
@@ -203,22 +214,27 @@ async fn relay(
 ) -> Result<()> {
     let terminal = output.terminal();
     while stdout.is_open || stderr.is_open {
+        let terminal_readable = OptionFuture::from(terminal.as_ref().map(|terminal| terminal.readable()));
         tokio::select! {
-            Some(readable) = OptionFuture::from(terminal.as_ref().map(|terminal| terminal.readable())) => readable?,
+            Some(readable) = terminal_readable => readable?,
             read = stdout.read(), if stdout.is_open => read?,
             read = stderr.read(), if stderr.is_open => read?,
-            () = ended.cancelled() => stdout.close().and_then(|()| stderr.close())?,
+            () = ended.cancelled() => {
+                stdout.close()?;
+                stderr.close()?;
+            }
         }
+
         while let Some(terminal) = &terminal
             && let Some(bytes) = terminal.relay().await
         {
             output.write(Stream::Terminal, &bytes).await?;
         }
-        for (stream, Pipe { bytes, .. }) in [(Stream::Stdout, &mut stdout), (Stream::Stderr, &mut stderr)] {
-            for chunk in bytes.chunks(CHUNK) {
+        for (stream, pipe) in [(Stream::Stdout, &mut stdout), (Stream::Stderr, &mut stderr)] {
+            for chunk in pipe.bytes.chunks(CHUNK_BYTES) {
                 output.write(stream, chunk).await?;
             }
-            bytes.clear();
+            pipe.bytes.clear();
         }
     }
     Ok(())

@@ -1,4 +1,4 @@
-//! Confinement on macOS: walls as a Seatbelt profile for `sandbox-exec`.
+//! Confinement on macOS: turns a [`SandboxSpec`] into a Seatbelt profile for `sandbox-exec`.
 
 use std::ffi::OsString;
 use std::io;
@@ -7,11 +7,11 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 
-use super::SandboxSpec;
+use super::{Isolation, SandboxSpec};
 
 /// Only among rules for the same operation does the last one win: a rule for `file-read-data` outranks any for
 /// `file-read*`. So every rule about reading names its operations in full.
-const BASE: &str = r#"(version 1)
+const BASE_RULES: &str = r#"(version 1)
 (deny default)
 (allow process-fork sysctl-read file-read-metadata file-test-existence file-map-executable ipc-posix-sem)
 (allow user-preference-read)
@@ -23,13 +23,13 @@ const BASE: &str = r#"(version 1)
 (allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo") (global-name "com.apple.bsd.dirhelper"))
 "#;
 
-/// After the paths' rules, one of which covers `/dev`.
-const DEVICES: &str = r#"(allow file-read-data file-write-data file-ioctl (literal "/dev/null") (literal "/dev/zero")
+/// These come after the rules for paths, one of which denies `/dev`.
+const DEVICE_RULES: &str = r#"(allow file-read-data file-write-data file-ioctl (literal "/dev/null") (literal "/dev/zero")
   (literal "/dev/dtracehelper") (subpath "/dev/fd"))
 (allow file-read-data (literal "/dev/random") (literal "/dev/urandom") (literal "/dev/autofs_nowait"))
 "#;
 
-const NETWORK: &str = r#"(allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))
+const NETWORK_RULES: &str = r#"(allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))
 (allow network-inbound network-bind (local ip))
 (allow system-socket)
 (allow mach-lookup (global-name "com.apple.trustd.agent") (global-name "com.apple.SystemConfiguration.configd")
@@ -37,6 +37,12 @@ const NETWORK: &str = r#"(allow network-outbound (remote ip) (literal "/private/
   (global-name "com.apple.ocspd") (global-name "com.apple.networkd")
   (global-name "com.apple.system.opendirectoryd.membership"))
 "#;
+
+const DENIED_RULE: &str = "(deny file-read-data file-read-xattr process-exec PATH)";
+const READABLE_RULE: &str = "(allow file-read-data file-read-xattr process-exec PATH)";
+const WRITABLE_RULE: &str = "(allow file-read-data file-read-xattr file-write* process-exec PATH)";
+const OWN_SOCKETS_RULE: &str = "(allow network-bind network-inbound network-outbound PATH)";
+const HIDDEN_RULE: &str = "(deny file-read-data file-read-xattr file-write* process-exec PATH)";
 
 pub struct Confinement {
     profile: String,
@@ -47,45 +53,22 @@ pub struct Confinement {
 impl Confinement {
     pub fn build(spec: &SandboxSpec) -> Result<Self> {
         ensure!(spec.namespaces.is_none(), "this system has no overlays");
-        let lists: [(&[PathBuf], &str); 5] = [
-            (&spec.covered, "(deny file-read-data file-read-xattr process-exec PATH)"),
-            (
-                &spec.readable,
-                "(allow file-read-data file-read-xattr process-exec PATH)",
-            ),
-            (
-                &spec.writable,
-                "(allow file-read-data file-read-xattr file-write* process-exec PATH)",
-            ),
-            (
-                &spec.own_sockets,
-                "(allow network-bind network-inbound network-outbound PATH)",
-            ),
-            (
-                &spec.hidden,
-                "(deny file-read-data file-read-xattr file-write* process-exec PATH)",
-            ),
-        ];
-        let mut rules: Vec<(&PathBuf, &str)> = lists
-            .iter()
-            .flat_map(|(paths, rule)| paths.iter().map(|path| (path, *rule)))
-            .collect();
-        // In Seatbelt the last matching rule wins, and in the walls the deepest path.
-        rules.sort_by_key(|(path, _)| path.components().count());
-        let mut confinement = Self {
-            profile: BASE.to_owned() + if spec.network { NETWORK } else { "" },
-            parameters: Vec::new(),
-        };
-        for (index, (path, rule)) in rules.into_iter().enumerate() {
-            confinement.profile += &(rule.replace("PATH", &format!("(subpath (param \"P{index}\"))")) + "\n");
-            confinement.parameters.push(
-                [format!("-DP{index}=").as_ref(), path.as_os_str()]
-                    .into_iter()
-                    .collect(),
-            );
+        let mut profile = BASE_RULES.to_owned();
+        if spec.network {
+            profile += NETWORK_RULES;
         }
-        confinement.profile += DEVICES;
-        Ok(confinement)
+
+        let mut parameters = Vec::new();
+        for (index, (path, rule)) in path_rules(spec).into_iter().enumerate() {
+            profile += &rule.replace("PATH", &format!("(subpath (param \"P{index}\"))"));
+            profile.push('\n');
+
+            let mut parameter = OsString::from(format!("-DP{index}="));
+            parameter.push(path);
+            parameters.push(parameter);
+        }
+        profile += DEVICE_RULES;
+        Ok(Self { profile, parameters })
     }
 
     pub fn command(&mut self, program: &str) -> io::Result<Command> {
@@ -98,11 +81,11 @@ impl Confinement {
         Ok(command)
     }
 
-    pub fn attend(&mut self) -> io::Result<()> {
+    pub fn after_spawn(&mut self) -> io::Result<()> {
         Ok(())
     }
 
-    pub fn vanishing_writes(&self) -> Vec<String> {
+    pub fn discarded_writes(&self) -> Vec<String> {
         Vec::new()
     }
 
@@ -112,7 +95,24 @@ impl Confinement {
     }
 }
 
-pub fn isolate(_shares_network: bool) -> Result<()> {
+/// Each path with its rule. In a spec the deepest path wins, and in Seatbelt the last rule, so deeper paths come later.
+fn path_rules(spec: &SandboxSpec) -> Vec<(&PathBuf, &'static str)> {
+    let lists = [
+        (&spec.denied, DENIED_RULE),
+        (&spec.readable, READABLE_RULE),
+        (&spec.writable, WRITABLE_RULE),
+        (&spec.own_sockets, OWN_SOCKETS_RULE),
+        (&spec.hidden, HIDDEN_RULE),
+    ];
+    let mut rules = Vec::new();
+    for (paths, rule) in lists {
+        rules.extend(paths.iter().map(|path| (path, rule)));
+    }
+    rules.sort_by_key(|(path, _)| path.components().count());
+    rules
+}
+
+pub fn isolate(_isolation: Isolation) -> Result<()> {
     anyhow::bail!("this system has no namespaces")
 }
 
@@ -125,7 +125,7 @@ mod tests {
         let spec = SandboxSpec {
             hidden: vec!["/Users/a/odd\")name/.env".into()],
             readable: vec!["/Users/a/odd\")name".into()],
-            covered: vec!["/Users".into()],
+            denied: vec!["/Users".into()],
             ..SandboxSpec::default()
         };
         let confinement = Confinement::build(&spec).unwrap();
@@ -137,7 +137,7 @@ mod tests {
                 "-DP2=/Users/a/odd\")name/.env"
             ]
         );
-        let rules = confinement.profile.strip_suffix(DEVICES).unwrap();
+        let rules = confinement.profile.strip_suffix(DEVICE_RULES).unwrap();
         assert!(rules.ends_with("file-write* process-exec (subpath (param \"P2\")))\n"));
         assert!(rules.contains("(allow file-read-data file-read-xattr process-exec (subpath (param \"P1\")))"));
         assert!(!rules.contains("file-read*"));

@@ -4,97 +4,114 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-/// Nothing is in sight and nothing is writable, but for these lists. The deepest path decides.
+/// Nothing is visible or writable unless one of these lists says so. Where entries overlap, the deepest path decides.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct SandboxSpec {
-    /// Directories whose content is out of sight. In a rehearsal they are empty and the command's own.
-    pub covered: Vec<PathBuf>,
-    /// In sight, even inside something covered.
+    /// Directories whose content the command cannot see. In a rehearsal it gets empty, private ones in their place.
+    pub denied: Vec<PathBuf>,
+    /// Paths that the command can read, even inside a denied directory.
     pub readable: Vec<PathBuf>,
-    /// Without namespaces: readable directories that can be listed though something in them is covered.
+    /// Readable directories that can be listed although they contain a denied one. Used only without namespaces.
     pub listable: Vec<PathBuf>,
-    /// Files and directories that are out of sight inside something readable or layered.
+    /// Files and directories that the command cannot see, although they lie in something readable or in an overlay.
     pub hidden: Vec<PathBuf>,
-    /// Written for real. Only without namespaces.
+    /// Directories whose real files the command can change. Used only without namespaces.
     pub writable: Vec<PathBuf>,
-    /// Those of the writable ones that outlast the command. No hard link leads out of them.
+    /// The writable directories that outlast the command. No hard link may lead out of them.
     pub caches: Vec<PathBuf>,
-    /// Where the command's own Unix sockets can be.
+    /// The directories in which a Unix socket counts as the command's own.
     pub own_sockets: Vec<PathBuf>,
     pub network: bool,
-    /// Treats the kernel's Landlock as no newer than this, for tests.
+    /// Tests set this to treat the kernel's Landlock as an older version.
     pub landlock_abi: Option<i32>,
     pub namespaces: Option<Namespaces>,
 }
 
-/// The parts of a rehearsal.
+/// What a rehearsal mounts in its own namespaces.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Namespaces {
     /// An empty directory on which to assemble the mounts.
     pub stage: PathBuf,
-    /// For the scratch directories that overlayfs needs, on the file system of the upper layers.
+    /// Holds the work directories that overlayfs needs. It must be on the file system of the upper layers.
     pub work: PathBuf,
-    /// With none, the command only looks.
+    /// Empty for a command that only reads.
     pub layers: Vec<Layer>,
-    /// Files that stand in for real ones, with this content.
+    /// Files that stand in for real ones, each with its content.
     pub stand_ins: Vec<(PathBuf, String)>,
-    /// Symbolic links to make again where they were covered, each with its target.
+    /// Symbolic links to recreate in denied directories, each with its target.
     pub links: Vec<(PathBuf, PathBuf)>,
 }
 
-/// A copy-on-write view of a directory.
+/// A copy-on-write overlay on a directory.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Layer {
     pub real: PathBuf,
-    /// Takes the writes.
+    /// Receives the writes.
     pub upper: PathBuf,
-    /// Another layer's writes, seen through this one.
-    pub under: Option<PathBuf>,
-    /// The parts of `real` that the command sees, relative to it. Missing ones are created in the view.
+    /// Another overlay's upper directory, which lies read-only between `real` and `upper`.
+    pub middle: Option<PathBuf>,
+    /// The parts of `real` that the command sees, relative to it. Missing ones are created in the overlay.
     pub shown: Vec<PathBuf>,
-    /// A cache may be read-only where it cannot be layered. A workspace may not.
+    /// A cache is shown read-only if its overlay cannot be mounted. For a workspace that is an error.
     pub is_cache: bool,
 }
 
-fn deepest<'a>(path: &Path, dirs: impl IntoIterator<Item = &'a PathBuf>) -> Option<usize> {
-    // Comparing bytes first spares nearly every comparison of components.
-    let bytes = path.as_os_str().as_encoded_bytes();
-    let holds = |dir: &&PathBuf| bytes.starts_with(dir.as_os_str().as_encoded_bytes()) && path.starts_with(dir);
-    dirs.into_iter().filter(holds).map(|dir| dir.as_os_str().len()).max()
+impl Layer {
+    /// The absolute paths of the parts that the command sees.
+    pub fn shown_paths(&self) -> impl Iterator<Item = PathBuf> {
+        self.shown.iter().map(|part| self.real.join(part))
+    }
 }
 
 impl SandboxSpec {
-    /// The deepest of the directories that hold `path` decides.
-    pub fn is_shown<'a>(path: &Path, shown: impl IntoIterator<Item = &'a PathBuf>, covered: &'a [PathBuf]) -> bool {
-        let shown = deepest(path, shown);
-        shown.is_some() && shown >= deepest(path, covered)
+    /// Whether the deepest listed directory that contains `path` is an allowed one. An allowed one wins a tie.
+    pub fn is_allowed<'a>(path: &Path, allowed: impl IntoIterator<Item = &'a PathBuf>, denied: &'a [PathBuf]) -> bool {
+        let allowed_match = longest_match(path, allowed);
+        allowed_match.is_some() && allowed_match >= longest_match(path, denied)
     }
 
-    /// Whether the real `path`, which has no links in it, lies in something that the command is given.
+    /// Whether `path` lies in something that the command is given. `path` must have no symbolic links in it.
     pub fn shows(&self, path: &Path) -> bool {
-        let mut given = [&self.readable[..], &self.writable].concat();
+        let mut allowed = self.readable.clone();
+        allowed.extend_from_slice(&self.writable);
         if let Some(namespaces) = &self.namespaces {
-            for layer in &namespaces.layers {
-                given.extend(
-                    layer
-                        .shown
-                        .iter()
-                        .map(|part| layer.real.join(part).components().collect::<PathBuf>()),
-                );
+            for shown in namespaces.layers.iter().flat_map(Layer::shown_paths) {
+                // This drops a trailing slash, which would make the comparison of bytes fail.
+                allowed.push(shown.components().collect());
             }
-            given.extend(namespaces.stand_ins.iter().map(|(path, _)| path.clone()));
         }
-        Self::is_shown(path, &given, &self.covered)
+        allowed.extend(self.stand_ins().iter().map(|(path, _)| path.clone()));
+        Self::is_allowed(path, &allowed, &self.denied)
     }
 
-    /// For the supervisor, which is outside the walls when it acts for the command. `path` has no links in it.
+    /// The supervisor checks this before it writes for the command, because Landlock does not confine the supervisor.
+    ///
+    /// `path` must have no symbolic links in it. With namespaces, the mounts confine the supervisor too.
     pub fn may_write(&self, path: &Path) -> bool {
-        let is_below = |dirs: &[PathBuf]| {
+        let longest_containing = |dirs: &[PathBuf]| {
             dirs.iter()
                 .filter(|dir| path.starts_with(dir))
                 .map(|dir| dir.as_os_str().len())
                 .max()
         };
-        self.namespaces.is_some() || is_below(&self.writable) > is_below(&self.hidden)
+        self.namespaces.is_some() || longest_containing(&self.writable) > longest_containing(&self.hidden)
     }
+
+    /// Each stand-in's path and content. Without namespaces there are none.
+    pub fn stand_ins(&self) -> &[(PathBuf, String)] {
+        match &self.namespaces {
+            Some(namespaces) => &namespaces.stand_ins,
+            None => &[],
+        }
+    }
+}
+
+/// The length of the longest of `dirs` that contains `path`.
+fn longest_match<'a>(path: &Path, dirs: impl IntoIterator<Item = &'a PathBuf>) -> Option<usize> {
+    // Comparing bytes first avoids nearly every comparison of components, which is slower.
+    let bytes = path.as_os_str().as_encoded_bytes();
+    dirs.into_iter()
+        .filter(|dir| bytes.starts_with(dir.as_os_str().as_encoded_bytes()) && path.starts_with(dir))
+        .map(|dir| dir.as_os_str().len())
+        .max()
 }

@@ -6,50 +6,54 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitCode, Stdio};
 use std::sync::Arc;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::io::Errno;
 use rustix::process::{Pid, WaitOptions, wait};
 
-use super::input::WatchedInput;
 use super::platform::{self, Confinement};
+use super::watched_input::WatchedInput;
 use super::{Isolation, Launch, Report, ScriptFile, TerminalUse, tree};
+use crate::open_files;
 
-/// Time for helpers such as `tee` to finish after the command itself.
-const LINGER: Duration = Duration::from_millis(200);
+/// How long a process such as `tee` may go on after the command itself has ended.
+const LINGER_TIMEOUT: Duration = Duration::from_millis(200);
 const STOP_SIGNALS: [i32; 5] = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGTTOU];
 
+/// The supervisor's `main`. Its standard input is a socket to the daemon.
+///
+/// No thread may be left running before the command has been spawned: the code that confines it runs after a `fork`.
 pub fn supervise() -> ExitCode {
-    // Its own session has no terminal for a command to hang on.
+    // A new session has no controlling terminal, on which a command could hang.
     let _ = rustix::process::setsid();
     set_stop_signals(libc::SIG_IGN);
     tree::adopt_orphans();
-    let named = std::env::args().nth(2);
-    let isolation = Isolation::ALL
-        .into_iter()
-        .find(|isolation| named.as_deref() == Some(isolation.argument()));
+
+    let isolation = std::env::args().nth(2).and_then(|name| Isolation::from_argument(&name));
+    // A failure is reported only once the launch has arrived, since the daemon reads nothing before that.
     let isolated = match isolation {
         None | Some(Isolation::None) => Ok(()),
-        Some(isolation) => platform::isolate(isolation == Isolation::Processes),
+        Some(isolation) => platform::isolate(isolation),
     };
-    let Some(launch) = receive_launch().filter(|launch| isolation == Some(launch.isolation())) else {
+    let Some(launch) = receive_launch().map(Arc::new) else {
         return ExitCode::FAILURE;
     };
-    let launch = Arc::new(launch);
+    if isolation != Some(launch.isolation()) {
+        return ExitCode::FAILURE;
+    }
+
     let input = if launch.watches_input {
         WatchedInput::new()
     } else {
         None
     };
-    let mut confinement = match isolated.and_then(|()| launch.spec.as_ref().map(Confinement::build).transpose()) {
+    let mut confinement = match isolated.and_then(|()| build_confinement(&launch)) {
         Ok(confinement) => confinement,
         Err(error) => exit_with(&Report::NoSandbox(format!("{error:#}"))),
     };
-    std::env::args()
-        .nth(3)
-        .and_then(|limit| limit.parse().ok())
-        .into_iter()
-        .for_each(crate::open_files::limit_open_files);
+    if let Some(limit) = std::env::args().nth(3).and_then(|limit| limit.parse().ok()) {
+        open_files::set_limit(limit);
+    }
     rustix::process::umask(rustix::fs::Mode::from_bits_truncate(launch.umask as _));
     if let Some(script) = &launch.script
         && let Err(error) = write_script(script, &launch)
@@ -59,11 +63,22 @@ pub fn supervise() -> ExitCode {
             reason: format!("cannot write {}: {error}", script.path.display()),
         });
     }
+
     let report = match spawn(&launch, confinement.as_mut(), input.as_ref()) {
-        Ok(child) => watch(child, &launch, confinement.as_ref(), input.as_ref()),
-        Err(error) => not_started(&launch, &error),
+        Ok(child) => wait_for_tree(child, &launch, confinement.as_ref(), input.as_ref()),
+        Err(error) => Report::NotStarted {
+            not_found: error.kind() == io::ErrorKind::NotFound,
+            reason: explain_spawn_error(&launch, &error),
+        },
     };
-    finish(&launch, &report)
+    clean_up_and_exit(&launch, &report)
+}
+
+fn build_confinement(launch: &Launch) -> anyhow::Result<Option<Confinement>> {
+    match &launch.spec {
+        Some(spec) => Ok(Some(Confinement::build(spec)?)),
+        None => Ok(None),
+    }
 }
 
 fn receive_launch() -> Option<Launch> {
@@ -90,48 +105,49 @@ fn spawn(
     input: Option<&WatchedInput>,
 ) -> io::Result<Child> {
     let (program, args) = launch.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
-    let mut command = confinement
-        .as_mut()
-        .map_or_else(|| Ok(Command::new(program)), |spec| spec.command(program))?;
+    let mut command = match &mut confinement {
+        Some(confinement) => confinement.command(program)?,
+        None => Command::new(program),
+    };
+    let stdin = match input {
+        Some(input) => input.stdio()?,
+        None if launch.stdin.is_some() => Stdio::piped(),
+        None => Stdio::null(),
+    };
     command
         .args(args)
         .current_dir(&launch.dir)
         .env_clear()
         .envs(launch.env.iter().map(|(name, value)| (name, value)))
-        .stdin(if launch.stdin.is_some() {
-            Stdio::piped()
-        } else {
-            Stdio::null()
-        })
+        .stdin(stdin)
         .process_group(0);
-    if let Some(input) = input {
-        command.stdin(input.stdio()?);
-    }
-    let terminal = launch
-        .terminal
-        .as_ref()
-        .map(|terminal| adopt_terminal(terminal, launch, &mut command))
-        .transpose()?;
+    let terminal = match &launch.terminal {
+        Some(terminal) => Some(attach_terminal(terminal, launch, &mut command)?),
+        None => None,
+    };
+
     let rlimits = launch.rlimits.clone();
-    // SAFETY: the closure makes only async-signal-safe calls.
-    unsafe {
-        command.pre_exec(move || {
+    let before_exec = move || {
+        if let Some(terminal) = &terminal {
             // Taking the foreground from the background needs SIGTTOU ignored, which it still is here.
-            terminal
-                .as_ref()
-                .map(|terminal| rustix::termios::tcsetpgrp(terminal, rustix::process::getpid()))
-                .transpose()?;
-            set_stop_signals(libc::SIG_DFL);
-            rlimits.adopt();
-            tree::die_with_parent()
-        });
-    }
+            rustix::termios::tcsetpgrp(terminal, rustix::process::getpid())?;
+        }
+        set_stop_signals(libc::SIG_DFL);
+        rlimits.adopt();
+        tree::die_with_parent()
+    };
+    // SAFETY: the closure makes only async-signal-safe calls.
+    unsafe { command.pre_exec(before_exec) };
+
     let child = command.spawn()?;
-    confinement.map_or(Ok(()), Confinement::attend)?;
+    if let Some(confinement) = confinement {
+        confinement.after_spawn()?;
+    }
     Ok(child)
 }
 
-fn adopt_terminal(terminal: &TerminalUse, launch: &Launch, command: &mut Command) -> io::Result<File> {
+/// Makes `terminal` the session's controlling terminal, and connects the command's streams to it.
+fn attach_terminal(terminal: &TerminalUse, launch: &Launch, command: &mut Command) -> io::Result<File> {
     let device = File::options().read(true).write(true).open(&terminal.path)?;
     rustix::process::ioctl_tiocsctty(&device)?;
     if launch.stdin.is_none() {
@@ -143,26 +159,26 @@ fn adopt_terminal(terminal: &TerminalUse, launch: &Launch, command: &mut Command
     Ok(device)
 }
 
-fn not_started(launch: &Launch, error: &io::Error) -> Report {
+fn explain_spawn_error(launch: &Launch, error: &io::Error) -> String {
+    if !launch.dir.is_dir() {
+        return format!("{} is not there, or is hidden by the sandbox", launch.dir.display());
+    }
     let program = launch.argv.first().map_or("", String::as_str);
-    let not_found = error.kind() == io::ErrorKind::NotFound;
-    let is_there = program.contains('/') && launch.dir.join(program).is_file();
-    let reason = match error.kind() {
-        _ if !launch.dir.is_dir() => format!("{} is not there, or is hidden by the sandbox", launch.dir.display()),
-        _ if not_found && is_there => {
-            format!(
-                "the interpreter on the first line of `{program}` was not found. Check that line, and that it does not end in CRLF"
-            )
-        }
-        _ if not_found => format!("`{program}` was not found. Install it, or check PATH"),
-        io::ErrorKind::PermissionDenied if is_there => format!("`{program}` is not executable. Try `chmod +x`"),
+    let program_exists = program.contains('/') && launch.dir.join(program).is_file();
+    match error.kind() {
+        io::ErrorKind::NotFound if program_exists => format!(
+            "the interpreter on the first line of `{program}` was not found. \
+             Check that line, and that it does not end in CRLF"
+        ),
+        io::ErrorKind::NotFound => format!("`{program}` was not found. Install it, or check PATH"),
+        io::ErrorKind::PermissionDenied if program_exists => format!("`{program}` is not executable. Try `chmod +x`"),
         io::ErrorKind::ArgumentListTooLong => "its arguments are too long. Use `tempScript` or `stdin`".to_owned(),
         _ => format!("`{program}`: {error}"),
-    };
-    Report::NotStarted { not_found, reason }
+    }
 }
 
-fn watch(
+/// Returns once the command and all its descendants are gone.
+fn wait_for_tree(
     mut child: Child,
     launch: &Arc<Launch>,
     confinement: Option<&Confinement>,
@@ -173,7 +189,7 @@ fn watch(
         let launch = launch.clone();
         thread::spawn(move || stdin.write_all(launch.stdin.as_deref().unwrap_or_default().as_bytes()));
     }
-    stop_tree_after(command, launch, || drop(io::stdin().read(&mut [0])));
+    stop_tree_after(command, launch, wait_for_daemon_to_disconnect);
 
     let wait_status = loop {
         match wait(WaitOptions::empty()) {
@@ -182,36 +198,46 @@ fn watch(
             Err(_) => return Report::Unstoppable,
         }
     };
-    let waiting_since = std::time::Instant::now();
+    let command_ended = Instant::now();
     if tree::has_survivors(command) {
-        stop_tree_after(command, launch, || thread::sleep(LINGER));
+        stop_tree_after(command, launch, || thread::sleep(LINGER_TIMEOUT));
         tree::wait_until_gone(command);
     }
-    let tried_network = confinement.is_some_and(|confinement| confinement.tried_network(wait_status != 0));
-    let mut vanished = confinement.map(Confinement::vanishing_writes).unwrap_or_default();
-    vanished.retain(|path| launch.script.as_ref().is_none_or(|script| script.path != *path));
+
+    let failed = wait_status != 0;
+    let tried_network = confinement.is_some_and(|confinement| confinement.tried_network(failed));
+    let mut discarded_writes = confinement.map(Confinement::discarded_writes).unwrap_or_default();
+    if let Some(script) = &launch.script {
+        discarded_writes.retain(|path| script.path != *path);
+    }
     let read_input = input.is_some_and(WatchedInput::was_read);
     Report::Ended {
         wait_status,
-        left_processes: waiting_since.elapsed() >= LINGER,
+        left_processes: command_ended.elapsed() >= LINGER_TIMEOUT,
         tried_network,
         read_input,
-        vanished,
+        discarded_writes,
     }
 }
 
-/// Stops the tree from another thread, while the main one reaps it and then exits.
-fn stop_tree_after(command: Pid, launch: &Arc<Launch>, trigger: impl FnOnce() + Send + 'static) {
+fn wait_for_daemon_to_disconnect() {
+    let _ = io::stdin().read(&mut [0]);
+}
+
+/// Stops the tree from another thread once `wait_for_trigger` returns. The main thread reaps the tree and then exits.
+fn stop_tree_after(command: Pid, launch: &Arc<Launch>, wait_for_trigger: impl FnOnce() + Send + 'static) {
     let launch = launch.clone();
     thread::spawn(move || {
-        trigger();
+        wait_for_trigger();
         tree::stop(command);
-        finish(&launch, &Report::Unstoppable)
+        clean_up_and_exit(&launch, &Report::Unstoppable)
     });
 }
 
-fn finish(launch: &Launch, report: &Report) -> ! {
-    if let Some(script) = launch.script.as_ref().filter(|script| !script.keep) {
+fn clean_up_and_exit(launch: &Launch, report: &Report) -> ! {
+    if let Some(script) = &launch.script
+        && !script.keep
+    {
         let _ = std::fs::remove_file(&script.path);
     }
     exit_with(report)

@@ -8,19 +8,19 @@ use super::withheld::replace_secret_variables;
 use super::{CommandProfile, RunDir, SandboxInputs};
 
 /// A command has no terminal, so nothing may wait for a pager, an editor or a password.
-const UNATTENDED: [(&str, &str); 8] = [
+const UNATTENDED_VARIABLES: [(&str, &str); 8] = [
     ("PAGER", "cat"),
     ("GIT_PAGER", "cat"),
     ("EDITOR", "false"),
     ("VISUAL", "false"),
     ("GIT_EDITOR", r#"sh -c "$DEVHELP_GIT_EDITOR" editor"#),
     ("GIT_SEQUENCE_EDITOR", r#"sh -c "$DEVHELP_GIT_EDITOR" editor"#),
-    ("DEVHELP_GIT_EDITOR", include_str!("editor.sh")),
+    ("DEVHELP_GIT_EDITOR", include_str!("git_editor.sh")),
     ("GIT_TERMINAL_PROMPT", "0"),
 ];
 
-/// These point at places that are out of sight, and tools do better without them.
-const OUT_OF_SIGHT: [&str; 8] = [
+/// These variables point at places that a confined command cannot see, so tools do better without them.
+const REMOVED_VARIABLES: [&str; 8] = [
     "XDG_CACHE_HOME",
     "XDG_CONFIG_HOME",
     "XDG_DATA_HOME",
@@ -34,15 +34,17 @@ const OUT_OF_SIGHT: [&str; 8] = [
 /// Without a `run_dir` the command runs as the user, and loses only the keys of model providers.
 pub fn environment(inputs: &SandboxInputs, run_dir: Option<&RunDir>, profile: &CommandProfile) -> Environment {
     let mut env = inputs.caller.env.clone();
-    if run_dir.is_some() {
-        env.retain(|name, _| !OUT_OF_SIGHT.contains(&name.as_str()) || profile.secrets.contains(name));
+    let is_confined = run_dir.is_some();
+    if is_confined {
+        env.retain(|name, _| !REMOVED_VARIABLES.contains(&name.as_str()) || profile.secrets.contains(name));
     }
-    replace_secret_variables(&mut env, inputs, run_dir.is_some(), profile);
-    env.extend(UNATTENDED.map(|(name, value)| (name.to_owned(), value.into())));
+    replace_secret_variables(&mut env, inputs, is_confined, profile);
+    env.extend(UNATTENDED_VARIABLES.map(|(name, value)| (name.to_owned(), value.into())));
+
     if let Some(run_dir) = run_dir {
-        // Spares `git status` a write that would only be thrown away.
+        // This spares `git status` a write that would only be thrown away.
         env.insert("GIT_OPTIONAL_LOCKS".into(), "0".into());
-        // Its check for updates would pass for a task's own need of the network.
+        // npm's check for updates would look like a task's own need of the network.
         env.insert("npm_config_update_notifier".into(), "false".into());
         // A hard link would let whoever writes the cache later change the installed file.
         env.insert("UV_LINK_MODE".into(), "copy".into());
@@ -52,15 +54,21 @@ pub fn environment(inputs: &SandboxInputs, run_dir: Option<&RunDir>, profile: &C
     env
 }
 
-/// For a command with a terminal: editors and password prompts work as the user has them set.
+/// Gives a command with a terminal the user's own settings for editors and password prompts. Pagers stay off.
 pub fn restore_prompts(env: &mut Vec<(String, OsString)>, caller: &Caller) {
-    for (name, unattended) in UNATTENDED.into_iter().filter(|(name, _)| !name.ends_with("PAGER")) {
-        if let Some(position) = env
+    for (name, unattended_value) in UNATTENDED_VARIABLES {
+        if name.ends_with("PAGER") {
+            continue;
+        }
+        let Some(position) = env
             .iter()
-            .position(|(known, value)| known == name && value == unattended)
-        {
-            env.remove(position);
-            env.extend(caller.env.get(name).map(|value| (name.to_owned(), value.clone())));
+            .position(|(key, value)| key == name && value == unattended_value)
+        else {
+            continue;
+        };
+        env.remove(position);
+        if let Some(user_value) = caller.env.get(name) {
+            env.push((name.to_owned(), user_value.clone()));
         }
     }
 }

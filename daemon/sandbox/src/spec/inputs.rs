@@ -19,7 +19,7 @@ pub struct SandboxInputs<'a> {
     pub masker: &'a Masker,
 }
 
-/// What the sandbox must know about one command. The default gets the least.
+/// What the sandbox must know about one command. The default has the fewest rights.
 #[derive(Default)]
 pub struct CommandProfile<'a> {
     pub permissions: Permissions,
@@ -29,7 +29,7 @@ pub struct CommandProfile<'a> {
     pub dotenv: bool,
     /// The repository's task that is run. Its build folders are writable on the read-only tier.
     pub task: Option<&'a Task>,
-    /// The code is the repository's, or the user has seen it. Other commands write caches that these never read.
+    /// The code is the repository's, or the user has seen it. Vetted commands never read the caches that others write.
     pub is_vetted: bool,
     /// The command writes nothing, so it needs no overlay.
     pub is_read_only: bool,

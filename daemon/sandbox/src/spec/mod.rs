@@ -1,31 +1,22 @@
 //! Works out a confined command's sandbox: what it sees, what it can write, and its environment.
+//!
+//! `visible` decides what the command may see.
+//! `rehearsal` and `read_only` turn that into a [`SandboxSpec`] for their tier.
 
-#[cfg(target_os = "macos")]
-mod apple_temp;
-mod build_dirs;
-mod caches;
+#![deny(unsafe_code)]
+
 mod environment;
-mod git_config;
-mod git_setup;
+mod file_cache;
+mod hidden_path_hint;
+mod inputs;
 pub(crate) mod mount_points;
-mod out_of_sight;
-mod pnpm;
-mod private_home;
 mod read_only;
 mod rehearsal;
-mod remembered;
-mod settings;
-mod sight;
-mod software;
-pub mod spread;
-mod system;
-mod tool_files;
-mod toolchains;
-pub mod withheld;
-mod worktrees;
-
-mod inputs;
 mod run_dir;
+pub mod spread;
+mod visible;
+pub mod withheld;
+mod workspace_caches;
 
 use std::path::{Path, PathBuf};
 
@@ -33,27 +24,27 @@ use anyhow::{Result, bail};
 use devhelp_workspace::git::GitDirs;
 use devhelp_workspace::layer::OverlayLayer;
 
-use self::caches::Caches;
 pub use self::environment::{environment, restore_prompts};
-pub use self::git_setup::git_settings;
+pub use self::hidden_path_hint::out_of_sight;
 pub use self::inputs::{CommandProfile, SandboxInputs};
-pub use self::out_of_sight::out_of_sight;
 pub use self::rehearsal::cleaned_git_configs;
 pub use self::run_dir::RunDir;
-use self::sight::Sight;
+use self::visible::VisiblePaths;
+pub use self::visible::git_settings;
+use self::workspace_caches::WorkspaceCaches;
 use crate::process::SandboxSpec;
 use crate::tier::Tier;
 
 /// Builds sandboxes, with the folders that they share in the daemon's state directory.
 pub struct SpecBuilder {
     dir: PathBuf,
-    caches: Caches,
+    caches: WorkspaceCaches,
 }
 
 impl SpecBuilder {
     pub fn new(dir: PathBuf) -> Self {
         Self {
-            caches: Caches::new(dir.join("caches")),
+            caches: WorkspaceCaches::new(dir.join("caches")),
             dir,
         }
     }
@@ -74,15 +65,17 @@ impl SpecBuilder {
         inputs: &SandboxInputs,
         profile: &CommandProfile,
     ) -> Result<SandboxSpec> {
-        let sight = Sight::new(inputs, profile);
-        run_dir.hidden = sight.hidden.clone();
-        let caches = self.caches.of(&inputs.index.root);
+        let visible = VisiblePaths::new(inputs, profile);
+        run_dir.hidden = visible.hidden.clone();
+        let caches = self.caches.dir_for(&inputs.index.root);
         let stage = self.dir.join("stage");
 
         let mut spec = match tier {
-            Tier::Rehearsal if profile.is_read_only => rehearsal::for_looking(run_dir, inputs, sight, &stage)?,
-            Tier::Rehearsal => rehearsal::walls(run_dir, inputs, profile, sight, &caches, &stage)?,
-            Tier::ReadOnly => read_only::walls(run_dir, inputs, profile, sight, &caches)?,
+            Tier::Rehearsal if profile.is_read_only => {
+                rehearsal::spec_without_overlay(run_dir, inputs, visible, &stage)?
+            }
+            Tier::Rehearsal => rehearsal::spec(run_dir, inputs, profile, visible, &caches, &stage)?,
+            Tier::ReadOnly => read_only::spec(run_dir, inputs, profile, visible, &caches)?,
             Tier::Ask => bail!("this machine has no sandbox"),
         };
         spec.network = profile.permissions.network;
@@ -96,22 +89,22 @@ impl SpecBuilder {
 
 /// The workspace, and the git directory of a linked worktree or a submodule, which lies outside it.
 pub(crate) fn workspace_layers(root: &Path, dir: &Path) -> Vec<OverlayLayer> {
-    let outside_git = GitDirs::of(root)
-        .map(|git| git.common)
-        .filter(|git| !git.starts_with(root));
-    let layers = [(Some(root.to_owned()), "workspace"), (outside_git, "git")];
+    let mut layers = vec![OverlayLayer {
+        real: root.to_owned(),
+        upper: dir.join("workspace"),
+    }];
+    if let Some(git) = GitDirs::of(root)
+        && !git.common.starts_with(root)
+    {
+        layers.push(OverlayLayer {
+            real: git.common,
+            upper: dir.join("git"),
+        });
+    }
     layers
-        .into_iter()
-        .filter_map(|(real, name)| {
-            Some(OverlayLayer {
-                real: real?,
-                upper: dir.join(name),
-            })
-        })
-        .collect()
 }
 
-/// A file name that stands for a path.
+/// A short hash of a path, for use as a file name.
 pub(crate) fn tag(path: &Path) -> String {
     blake3::hash(path.as_os_str().as_encoded_bytes()).to_hex()[..12].to_owned()
 }

@@ -9,10 +9,10 @@ use std::path::{Path, PathBuf};
 use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-static TABLE: Mutex<Option<Table>> = Mutex::new(None);
+static TABLE: Mutex<Option<MountTable>> = Mutex::new(None);
 
-struct Table {
-    /// The kernel flags it when anything is mounted or unmounted.
+struct MountTable {
+    /// The kernel marks this open file when anything is mounted or unmounted.
     file: File,
     points: Vec<PathBuf>,
 }
@@ -20,10 +20,10 @@ struct Table {
 /// The mount points strictly inside `dir`, sorted. Always empty on a system with no overlays.
 pub fn inside(dir: &Path) -> Vec<PathBuf> {
     let mut table = TABLE.lock();
-    if table.as_ref().is_none_or(Table::has_changed) {
-        *table = Table::read();
+    if table.as_ref().is_none_or(MountTable::has_changed) {
+        *table = MountTable::read();
     }
-    let Some(Table { points, .. }) = &*table else {
+    let Some(MountTable { points, .. }) = &*table else {
         return Vec::new();
     };
     let first = points.partition_point(|point| point.as_path() <= dir);
@@ -34,7 +34,7 @@ pub fn inside(dir: &Path) -> Vec<PathBuf> {
         .collect()
 }
 
-impl Table {
+impl MountTable {
     fn read() -> Option<Self> {
         let mut file = File::open("/proc/self/mountinfo").ok()?;
         let mut text = Vec::new();
@@ -46,17 +46,17 @@ impl Table {
     }
 
     fn has_changed(&self) -> bool {
-        poll(
-            &mut [PollFd::new(&self.file, PollFlags::PRI)],
-            Some(&Timespec::default()),
-        ) != Ok(0)
+        let mut files = [PollFd::new(&self.file, PollFlags::PRI)];
+        let no_wait = Timespec::default();
+        poll(&mut files, Some(&no_wait)) != Ok(0)
     }
 }
 
 fn parse(table: &[u8]) -> Vec<PathBuf> {
+    const MOUNT_POINT_COLUMN: usize = 4;
     let fields = table
         .split(|byte| *byte == b'\n')
-        .filter_map(|line| line.split(|byte| *byte == b' ').nth(4));
+        .filter_map(|line| line.split(|byte| *byte == b' ').nth(MOUNT_POINT_COLUMN));
     let mut points: Vec<PathBuf> = fields.map(unescape).collect();
     points.sort();
     points.dedup();
@@ -92,21 +92,21 @@ mod tests {
     use super::*;
 
     #[test]
-    fn any_name_comes_back_from_the_kernels_spelling() {
+    fn any_name_survives_the_kernels_escaping() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..500 {
             let name: String = (0..8)
                 .map(|_| random.choice(" \t\n\\0147é".chars().collect::<Vec<_>>()).unwrap())
                 .collect();
-            let spell = |c: char| {
+            let escape = |c: char| {
                 if " \t\n\\".contains(c) {
                     format!("\\{:03o}", c as u8)
                 } else {
                     c.to_string()
                 }
             };
-            let spelt: String = name.chars().map(spell).collect();
-            let table = format!("36 35 98:0 /inner /{spelt} rw - ext4 /dev/sda rw\n");
+            let escaped: String = name.chars().map(escape).collect();
+            let table = format!("36 35 98:0 /inner /{escaped} rw - ext4 /dev/sda rw\n");
             assert_eq!(parse(table.as_bytes()), [Path::new("/").join(name)]);
         }
     }

@@ -22,7 +22,7 @@ pub struct RunDir {
     /// Variables that point the command at its private folders.
     pub(super) env: Environment,
     /// Folders that were made in the workspace for the command to fill.
-    pub(super) prepared: Vec<PathBuf>,
+    pub(super) created_build_dirs: Vec<PathBuf>,
     #[cfg(target_os = "macos")]
     pub(super) short_temp: Option<tempfile::TempDir>,
     stays_on_disk: bool,
@@ -44,7 +44,7 @@ impl RunDir {
             hidden: Vec::new(),
             started,
             env: Environment::new(),
-            prepared: Vec::new(),
+            created_build_dirs: Vec::new(),
             #[cfg(target_os = "macos")]
             short_temp: None,
             stays_on_disk: false,
@@ -56,13 +56,20 @@ impl RunDir {
         self.env.get("TMPDIR").map_or("/tmp".into(), PathBuf::from)
     }
 
+    /// Where the overlay stores the command's version of the real `path`. `None` if no overlay holds that path.
+    pub(super) fn upper_path(&self, path: &Path) -> Option<PathBuf> {
+        self.layers
+            .iter()
+            .find_map(|layer| Some(layer.upper.join(path.strip_prefix(&layer.real).ok()?)))
+    }
+
     pub(crate) fn leave_on_disk(&mut self) {
         self.stays_on_disk = true;
     }
 
-    /// Removes the prepared folders that the command left empty.
+    /// Removes the build folders that were created for the command, if it left them empty.
     pub(crate) fn tidy_workspace(&mut self) {
-        for dir in self.prepared.drain(..) {
+        for dir in self.created_build_dirs.drain(..) {
             let _ = fs::remove_dir(dir);
         }
     }

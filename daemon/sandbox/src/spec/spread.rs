@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use devhelp_base::files::{open_regular, read_text};
 use devhelp_workspace::changes::loose_objects_for;
@@ -14,152 +15,164 @@ use devhelp_workspace::secrets::PLACEHOLDER;
 use miniz_oxide::inflate::decompress_to_vec_zlib_with_limit;
 
 use super::RunDir;
-use super::withheld::dotenv_stand_ins;
+use super::withheld::stand_ins_with_placeholders;
 use crate::process::Launch;
 
-/// A big build must not wait long for this, so it reads only so much, and the smallest files first.
-const MOST_ENTRIES: usize = 20_000;
-const MOST_READ: u64 = 32 << 20;
-const MOST_UNPACKED: usize = 8 << 20;
+/// A big build must not wait long for this check, so the check is limited, and reads the smallest files first.
+const MAX_VISITED_ENTRIES: usize = 20_000;
+const MAX_READ_BYTES: u64 = 32 << 20;
+const MAX_UNPACKED_BYTES: usize = 8 << 20;
 
-/// Paths are those of the real workspace.
+const COMPILER_OUTPUT_EXTENSIONS: [&str; 7] = ["a", "d", "o", "obj", "pyc", "rlib", "rmeta"];
+/// The folders below `target` that hold only Cargo's intermediate files.
+const CARGO_INTERNAL_DIRS: [&str; 3] = [".fingerprint", "incremental", "deps"];
+
+/// Where placeholders ended up. The paths are those of the real workspace.
 #[derive(Default)]
 pub struct Spread {
-    /// Copies of a stand-in, which have been taken out of the view.
+    /// Copies of a stand-in, which have been removed from the overlay.
     pub copies: Vec<PathBuf>,
+    /// Files that have gained a placeholder.
     pub with_placeholder: Vec<PathBuf>,
     /// A stand-in was put into git, as `git add -f` and `git stash --all` do.
     pub is_in_git: bool,
-    /// Some other content with a placeholder was.
+    /// Some content with a placeholder was put into git.
     pub has_placeholder_in_git: bool,
 }
 
-struct Written {
-    staged: PathBuf,
+struct WrittenFile {
+    /// The file in the overlay's upper directory.
+    upper: PathBuf,
     real: PathBuf,
     size: u64,
 }
 
-/// Call once the command has ended. A copy of a stand-in would pass for a backup of the real file.
+/// Call this after the command has ended.
+/// Copies of a stand-in are removed: they would look like backups of the real file.
 pub fn check_spread(launch: &Launch, run_dir: &mut RunDir, index: &WorkspaceIndex) -> Spread {
-    let stand_ins: Vec<&str> = dotenv_stand_ins(launch).map(|(_, text)| text.as_str()).collect();
     let mut spread = Spread::default();
-    if stand_ins.is_empty()
-        && !launch
-            .env
-            .iter()
-            .any(|(_, value)| holds_placeholder(value.as_encoded_bytes()))
-    {
+    let stand_ins: Vec<&str> = stand_ins_with_placeholders(launch)
+        .map(|(_, text)| text.as_str())
+        .collect();
+    let mut variables = launch.env.iter();
+    if stand_ins.is_empty() && !variables.any(|(_, value)| has_placeholder(value.as_encoded_bytes())) {
         return spread;
     }
-    let layers = run_dir
+
+    let workspace_dirs = run_dir
         .layers
         .iter()
-        .filter(|layer| layer.real.starts_with(&index.root));
-    let written = written_below(
-        layers.map(|layer| (layer.upper.clone(), layer.real.clone())).collect(),
-        run_dir,
-    );
-    for Written { staged, real, .. } in written {
+        .filter(|layer| layer.real.starts_with(&index.root))
+        .map(|layer| (layer.upper.clone(), layer.real.clone()))
+        .collect();
+    for WrittenFile { upper, real, .. } in written_files(workspace_dirs, run_dir.started) {
         if run_dir.hidden.contains(&real) {
             continue;
         }
-        let content = read(&staged, MOST_READ);
-        if stand_ins.iter().any(|text| text.as_bytes() == content) && fs::remove_file(&staged).is_ok() {
+        let content = read_up_to(&upper, MAX_READ_BYTES);
+        let is_copy = stand_ins.iter().any(|text| text.as_bytes() == content);
+        if is_copy && fs::remove_file(&upper).is_ok() {
             if real.exists() {
                 run_dir.hidden.push(real.clone());
             }
             spread.copies.push(real);
-        } else if holds_placeholder(&content) && !holds_placeholder(read_text(&real).unwrap_or_default().as_bytes()) {
+        } else if has_placeholder(&content) && !has_placeholder(read_text(&real).unwrap_or_default().as_bytes()) {
             spread.with_placeholder.push(real);
         }
     }
-    if let Some(objects) = new_objects(run_dir, &index.root) {
+
+    if let Some(objects) = new_objects_dir(run_dir, &index.root) {
         spread.is_in_git = stand_ins
             .iter()
             .any(|text| loose_objects_for(&objects, text.as_bytes()).any(|object| object.exists()));
-        spread.has_placeholder_in_git = any_object_holds_placeholder(&objects, run_dir);
+        spread.has_placeholder_in_git = any_object_has_placeholder(&objects, run_dir.started);
     }
     spread
 }
 
-/// The files that this run wrote, smallest first. `pending` has directories of the view, each with its real path.
-fn written_below(mut pending: VecDeque<(PathBuf, PathBuf)>, run_dir: &RunDir) -> Vec<Written> {
-    const COMPILED: [&str; 7] = ["a", "d", "o", "obj", "pyc", "rlib", "rmeta"];
+/// The files written since `started`, smallest first. `pending` holds upper directories, each with its real path.
+fn written_files(mut pending: VecDeque<(PathBuf, PathBuf)>, started: SystemTime) -> Vec<WrittenFile> {
     let mut files = Vec::new();
-    let mut seen = 0;
-    while let Some((staged_dir, real_dir)) = pending.pop_front() {
-        for entry in fs::read_dir(&staged_dir)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .take(MOST_ENTRIES - seen)
-        {
-            seen += 1;
-            let name = entry.file_name();
-            let staged = entry.path();
-            let real = real_dir.join(&name);
+    let mut visited = 0;
+    while let Some((upper_dir, real_dir)) = pending.pop_front() {
+        let entries = fs::read_dir(&upper_dir).into_iter().flatten().flatten();
+        for entry in entries.take(MAX_VISITED_ENTRIES - visited) {
+            visited += 1;
+            let upper = entry.path();
+            let real = real_dir.join(entry.file_name());
             if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                let is_installed = matches!(Folder::named(&name), Some(Folder::Dependencies));
-                let is_compilers = [".fingerprint", "incremental", "deps"].iter().any(|it| name == *it);
-                if name != ".git" && !is_installed && !(is_compilers && real.iter().any(|part| part == "target")) {
-                    pending.push_back((staged, real));
+                if !is_skipped_dir(&real) {
+                    pending.push_back((upper, real));
                 }
-            } else if !COMPILED
-                .iter()
-                .any(|ending| staged.extension().is_some_and(|it| it == *ending))
-                && let Ok(file) = entry.metadata()
-                && file.is_file()
-                && file.modified().is_ok_and(|time| time >= run_dir.started)
+            } else if !is_compiler_output(&upper)
+                && let Ok(metadata) = entry.metadata()
+                && metadata.is_file()
+                && metadata.modified().is_ok_and(|time| time >= started)
             {
-                files.push(Written {
-                    staged,
-                    real,
-                    size: file.len(),
-                });
+                let size = metadata.len();
+                files.push(WrittenFile { upper, real, size });
             }
         }
     }
+
     files.sort_by_key(|file| file.size);
-    let mut total = 0;
-    files.retain(|file| {
-        total += file.size;
-        total <= MOST_READ
-    });
-    files
+    let mut total_bytes = 0;
+    let mut within_limit = Vec::new();
+    for file in files {
+        total_bytes += file.size;
+        if total_bytes > MAX_READ_BYTES {
+            break;
+        }
+        within_limit.push(file);
+    }
+    within_limit
 }
 
-fn read(file: &Path, most: u64) -> Vec<u8> {
+fn is_skipped_dir(dir: &Path) -> bool {
+    let name = dir.file_name().unwrap_or_default();
+    let is_cargo_internal =
+        CARGO_INTERNAL_DIRS.iter().any(|internal| name == *internal) && dir.iter().any(|part| part == "target");
+    name == ".git" || Folder::named(name) == Some(Folder::Dependencies) || is_cargo_internal
+}
+
+fn is_compiler_output(file: &Path) -> bool {
+    let extension = file.extension().unwrap_or_default();
+    COMPILER_OUTPUT_EXTENSIONS.iter().any(|compiled| extension == *compiled)
+}
+
+/// Empty if the file cannot be read.
+fn read_up_to(path: &Path, max_bytes: u64) -> Vec<u8> {
     let mut content = Vec::new();
-    let _ = open_regular(file).and_then(|file| file.take(most).read_to_end(&mut content));
+    if let Ok(file) = open_regular(path) {
+        let _ = file.take(max_bytes).read_to_end(&mut content);
+    }
     content
 }
 
-fn holds_placeholder(content: &[u8]) -> bool {
+fn has_placeholder(content: &[u8]) -> bool {
     memchr::memmem::find(content, PLACEHOLDER.as_bytes()).is_some()
 }
 
-/// Where the view has the objects that git wrote.
-fn new_objects(run_dir: &RunDir, root: &Path) -> Option<PathBuf> {
+/// Where the overlay has the objects that git wrote, if it wrote any.
+fn new_objects_dir(run_dir: &RunDir, root: &Path) -> Option<PathBuf> {
     let git = GitDirs::of(root)?;
-    let in_view = run_dir
-        .layers
-        .iter()
-        .find_map(|layer| Some(layer.upper.join(git.common.strip_prefix(&layer.real).ok()?)))?;
-    Some(in_view.join("objects")).filter(|objects| objects.exists())
+    let objects = run_dir.upper_path(&git.common)?.join("objects");
+    objects.exists().then_some(objects)
 }
 
-/// `git add` and `git commit` write loose objects, which are zlib streams. A pack is none, and yields nothing.
-fn any_object_holds_placeholder(objects: &Path, run_dir: &RunDir) -> bool {
-    let mut room = MOST_UNPACKED;
-    for object in written_below(VecDeque::from([(objects.to_owned(), PathBuf::new())]), run_dir) {
-        let packed = read(&object.staged, room as u64);
-        let content = decompress_to_vec_zlib_with_limit(&packed, room).unwrap_or_else(|cut| cut.output);
-        if holds_placeholder(&content) {
+/// `git add` and `git commit` write loose objects, which are zlib streams. A pack is not one, and yields nothing.
+fn any_object_has_placeholder(objects: &Path, started: SystemTime) -> bool {
+    let mut remaining_bytes = MAX_UNPACKED_BYTES;
+    let dirs = VecDeque::from([(objects.to_owned(), PathBuf::new())]);
+    for object in written_files(dirs, started) {
+        let compressed = read_up_to(&object.upper, remaining_bytes as u64);
+        let content =
+            decompress_to_vec_zlib_with_limit(&compressed, remaining_bytes).unwrap_or_else(|partial| partial.output);
+        if has_placeholder(&content) {
             return true;
         }
-        room = room.saturating_sub(content.len());
-        if room == 0 {
+        remaining_bytes = remaining_bytes.saturating_sub(content.len());
+        if remaining_bytes == 0 {
             break;
         }
     }

@@ -1,8 +1,9 @@
 //! What a command gets in place of secrets: variables and `.env` files with the same names and settings, and a
-//! placeholder for each secret. Without them it would fall back to some default, and act on the wrong thing in silence.
+//! placeholder for each secret.
+//! Without them a command would fall back to a default, and silently act on the wrong thing.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use devhelp_base::caller::Environment;
 use devhelp_base::config::key_variables;
@@ -32,27 +33,25 @@ pub fn replace_secret_variables(
     } else {
         HashSet::new()
     };
+
     for (name, value) in env {
-        let is_proxy = name.to_ascii_uppercase().ends_with("_PROXY");
-        if value.is_empty()
-            || profile.secrets.contains(name)
-            || in_dotenv.contains(name)
-            || (is_proxy && profile.permissions.network)
-        {
+        let is_needed_proxy = profile.permissions.network && name.to_ascii_uppercase().ends_with("_PROXY");
+        let is_granted = profile.secrets.contains(name) || in_dotenv.contains(name) || is_needed_proxy;
+        if value.is_empty() || is_granted {
+            continue;
+        }
+        if provider_keys.contains(&name.as_str()) {
+            *value = PLACEHOLDER.into();
+            continue;
+        }
+        if !is_confined {
             continue;
         }
         let text = value.to_string_lossy();
-        let shown = if provider_keys.contains(&name.as_str()) {
-            Some(PLACEHOLDER.to_owned())
-        } else if !is_confined {
-            None
-        } else if declared.contains(&name.as_str()) && !text.contains("://") && !is_path(&text) {
-            Some(PLACEHOLDER.to_owned())
-        } else {
-            stand_in::variable(name, &text, inputs.masker)
-        };
-        if let Some(shown) = shown {
-            *value = shown.into();
+        if declared.contains(&name.as_str()) && !text.contains("://") && !is_path(&text) {
+            *value = PLACEHOLDER.into();
+        } else if let Some(replacement) = stand_in::variable(name, &text, inputs.masker) {
+            *value = replacement.into();
         }
     }
 }
@@ -65,108 +64,121 @@ fn dotenv_names(index: &WorkspaceIndex) -> HashSet<String> {
     names
 }
 
-/// Turns each hidden `.env`, `.envrc` and `.npmrc` into a stand-in, where there are mounts to do it with. They stay in
-/// `cell.hidden`, so that nothing is ever applied over the real ones.
-pub fn put_stand_ins(inputs: &SandboxInputs, walls: &mut SandboxSpec) {
-    let (Some(namespaces), Ok(secret_files)) = (&mut walls.namespaces, &inputs.index.secret_files) else {
-        return;
-    };
-    let mut shown = HashSet::new();
-    for path in walls.hidden.iter().filter(|path| has_stand_in(path)) {
-        let Ok(inside) = path.strip_prefix(&inputs.index.root) else {
-            continue;
-        };
-        if inside.parent().is_some_and(|dir| secret_files.covers(dir, true)) {
-            continue;
+/// Turns each hidden `.env`, `.envrc` and `.npmrc` into a stand-in, if the sandbox has mounts to do that with.
+///
+/// The files stay in [`RunDir::hidden`], so that nothing is ever applied over the real ones.
+pub fn put_stand_ins(inputs: &SandboxInputs, spec: &mut SandboxSpec) {
+    let Some(namespaces) = &mut spec.namespaces else { return };
+    let mut replaced = HashSet::new();
+    for path in spec.hidden.iter().filter(|path| has_stand_in(path)) {
+        if let Some(content) = stand_in_content(path, inputs) {
+            namespaces.stand_ins.push((path.clone(), content));
+            replaced.insert(path.clone());
         }
-        let Ok(text) = read_dotenv(path) else { continue };
-        let hides_all = secret_files.is_configured(inside);
-        let text = match (path.ends_with(".npmrc"), hides_all) {
-            (true, true) => continue,
-            (true, false) => without_credentials(&text),
-            (false, _) => stand_in::dotenv(&text, hides_all, inputs.masker),
-        };
-        namespaces.stand_ins.push((path.clone(), text));
-        shown.insert(path.clone());
     }
-    walls.hidden.retain(|path| !shown.contains(path));
+    spec.hidden.retain(|path| !replaced.contains(path));
 }
 
-/// `git add -A` would commit a stand-in that git does not ignore, and `git stash -u` would keep it as the real one.
-pub fn make_git_ignore_stand_ins(inputs: &SandboxInputs, run_dir: &mut RunDir, walls: &mut SandboxSpec) {
-    let unignored = unignored_stand_ins(inputs.index, walls);
-    let Some(namespaces) = &mut walls.namespaces else {
-        return;
-    };
-    if !unignored.is_empty()
-        && let Some(git) = GitDirs::of(&inputs.index.root)
-    {
-        let exclude = git.common.join("info/exclude");
-        let mut rules = read_text(&exclude).unwrap_or_default();
-        for path in unignored
-            .into_iter()
-            .filter_map(|path| path.strip_prefix(&inputs.index.root).ok())
-        {
-            let pattern = path
-                .to_string_lossy()
-                .replace('\\', "\\\\")
-                .replace('[', "\\[")
-                .replace('*', "\\*");
-            rules += &format!("\n/{pattern}\n");
-        }
-        run_dir.hidden.push(exclude.clone());
-        namespaces.stand_ins.push((exclude, rules));
+/// `None` if the file has to stay hidden.
+fn stand_in_content(path: &Path, inputs: &SandboxInputs) -> Option<String> {
+    let secret_files = inputs.index.secret_files.as_ref().ok()?;
+    let relative = path.strip_prefix(&inputs.index.root).ok()?;
+    let is_in_secret_dir = relative.parent().is_some_and(|dir| secret_files.covers(dir, true));
+    if is_in_secret_dir {
+        return None;
     }
+
+    let text = read_dotenv(path).ok()?;
+    let hides_all_values = secret_files.is_configured(relative);
+    if !path.ends_with(".npmrc") {
+        return Some(stand_in::dotenv(&text, hides_all_values, inputs.masker));
+    }
+    if hides_all_values {
+        return None;
+    }
+    Some(without_credentials(&text))
 }
 
-/// The secret files to whose stand-in a command has written something new. Call once it has ended.
-pub fn edited_stand_ins(run_dir: &RunDir, walls: &SandboxSpec) -> Vec<PathBuf> {
+/// `git add -A` would commit a stand-in that git does not ignore, and `git stash -u` would keep it as the real file.
+pub fn make_git_ignore_stand_ins(inputs: &SandboxInputs, run_dir: &mut RunDir, spec: &mut SandboxSpec) {
+    let unignored = unignored_stand_ins(inputs.index, spec);
+    if unignored.is_empty() {
+        return;
+    }
+    let Some(namespaces) = &mut spec.namespaces else { return };
+    let Some(git) = GitDirs::of(&inputs.index.root) else {
+        return;
+    };
+
+    let exclude_file = git.common.join("info/exclude");
+    let mut rules = read_text(&exclude_file).unwrap_or_default();
+    for path in unignored {
+        if let Ok(relative) = path.strip_prefix(&inputs.index.root) {
+            rules += &format!("\n/{}\n", escape_for_gitignore(relative));
+        }
+    }
+    run_dir.hidden.push(exclude_file.clone());
+    namespaces.stand_ins.push((exclude_file, rules));
+}
+
+fn escape_for_gitignore(path: &Path) -> String {
+    path.to_string_lossy()
+        .replace('\\', "\\\\")
+        .replace('[', "\\[")
+        .replace('*', "\\*")
+}
+
+/// The secret files whose stand-in a command has edited. Call this after the command has ended.
+pub fn edited_stand_ins(run_dir: &RunDir, spec: &SandboxSpec) -> Vec<PathBuf> {
     let mut edited = Vec::new();
-    for (path, text) in walls.namespaces.iter().flat_map(|namespaces| &namespaces.stand_ins) {
-        let in_view = run_dir
-            .layers
-            .iter()
-            .find_map(|layer| Some(layer.upper.join(path.strip_prefix(&layer.real).ok()?)));
-        let is_edited = |file: PathBuf| file.is_file() && std::fs::read(file).is_ok_and(|now| now != text.as_bytes());
-        if has_stand_in(path) && in_view.is_some_and(is_edited) {
+    for (path, original) in spec.stand_ins() {
+        if has_stand_in(path)
+            && let Some(written) = run_dir.upper_path(path)
+            && written.is_file()
+            && std::fs::read(written).is_ok_and(|content| content != original.as_bytes())
+        {
             edited.push(path.clone());
         }
     }
     edited
 }
 
-pub fn unignored_stand_ins<'a>(index: &'a WorkspaceIndex, walls: &SandboxSpec) -> Vec<&'a PathBuf> {
-    let shown = || walls.namespaces.iter().flat_map(|namespaces| &namespaces.stand_ins);
+/// The stand-ins in `spec` that git would list as untracked files.
+pub fn unignored_stand_ins<'a>(index: &'a WorkspaceIndex, spec: &SandboxSpec) -> Vec<&'a PathBuf> {
     index
         .unignored_stand_ins
         .iter()
-        .filter(|path| shown().any(|(shown, _)| shown == *path))
+        .filter(|path| spec.stand_ins().iter().any(|(stand_in, _)| stand_in == *path))
         .collect()
 }
 
-/// A tracked file is left in place for git's sake, and its content is masked. A command that is about such a file
-/// could print it in a form that no mask knows, so that one does without it, unless it is git's.
+/// Hides the tracked secret files that `command` names, unless it mentions git.
+///
+/// A tracked file normally stays visible for git's sake, and its content is masked in the output. But a command that
+/// names the file could print it in a form that masking does not recognise.
 pub fn hide_named_files(inputs: &SandboxInputs, command: &str, run_dir: &mut RunDir, launch: &mut Launch) {
+    let Some(spec) = &mut launch.spec else { return };
     let words: HashSet<&str> = command
         .split(|c: char| c.is_whitespace() || "/\"'`;|&<>()=,".contains(c))
         .collect();
-    let Some(walls) = launch.spec.as_mut().filter(|_| !words.contains("git")) else {
+    if words.contains("git") {
         return;
-    };
-    let is_named = |path: &&PathBuf| words.contains(&*path.file_name().unwrap_or_default().to_string_lossy());
-    let named: Vec<PathBuf> = inputs
-        .index
-        .tracked_hidden()
-        .filter(is_named)
-        .filter(|it| it.is_file())
-        .cloned()
-        .collect();
+    }
+
+    let mut named = Vec::new();
+    for path in inputs.index.tracked_hidden() {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        if words.contains(&*name) && path.is_file() {
+            named.push(path.clone());
+        }
+    }
     if named.is_empty() {
         return;
     }
-    walls.hidden.extend(named.iter().cloned());
+    spec.hidden.extend(named.iter().cloned());
     run_dir.hidden.extend(named);
-    // If a script does run git, that must fail, and not take the file for deleted.
+
+    // If a script does run git, git must fail, and not conclude that the file was deleted.
     launch.env.retain(|(name, _)| name != "GIT_INDEX_FILE");
     launch
         .env
@@ -185,31 +197,36 @@ pub struct Withheld {
 
 impl Withheld {
     pub fn from(launch: &Launch, index: &WorkspaceIndex) -> Self {
-        let has_placeholder = |text: &str| text.contains(PLACEHOLDER);
         let variables = launch
             .env
             .iter()
-            .filter(|(_, value)| has_placeholder(&value.to_string_lossy()));
-        let names = |text: &str| {
-            let lines = text.lines().filter(|line| has_placeholder(line));
-            lines.flat_map(names_in_dotenv).map(str::to_owned).collect()
-        };
-        let hidden = launch.spec.iter().flat_map(|walls| &walls.hidden);
+            .filter(|(_, value)| value.to_string_lossy().contains(PLACEHOLDER))
+            .map(|(name, _)| name.clone())
+            .collect();
+        let stand_ins = stand_ins_with_placeholders(launch)
+            .map(|(path, text)| (path.clone(), names_with_placeholder(text)))
+            .collect();
+        let hidden = launch.spec.iter().flat_map(|spec| &spec.hidden);
+        let files = hidden.filter(|path| path.starts_with(&index.root)).cloned().collect();
         Self {
-            variables: variables.map(|(name, _)| name.clone()).collect(),
-            stand_ins: dotenv_stand_ins(launch)
-                .map(|(path, text)| (path.clone(), names(text)))
-                .collect(),
-            files: hidden.filter(|path| path.starts_with(&index.root)).cloned().collect(),
+            variables,
+            stand_ins,
+            files,
         }
     }
 }
 
-pub(super) fn dotenv_stand_ins(launch: &Launch) -> impl Iterator<Item = &(PathBuf, String)> {
-    let all = launch
-        .spec
-        .iter()
-        .flat_map(|walls| &walls.namespaces)
-        .flat_map(|namespaces| &namespaces.stand_ins);
-    all.filter(|(path, text)| has_stand_in(path) && text.contains(PLACEHOLDER))
+fn names_with_placeholder(dotenv: &str) -> Vec<String> {
+    dotenv
+        .lines()
+        .filter(|line| line.contains(PLACEHOLDER))
+        .flat_map(names_in_dotenv)
+        .map(str::to_owned)
+        .collect()
+}
+
+/// The stand-ins for secret files that contain a placeholder, each with its content.
+pub(super) fn stand_ins_with_placeholders(launch: &Launch) -> impl Iterator<Item = &(PathBuf, String)> {
+    let stand_ins = launch.spec.iter().flat_map(SandboxSpec::stand_ins);
+    stand_ins.filter(|(path, text)| has_stand_in(path) && text.contains(PLACEHOLDER))
 }

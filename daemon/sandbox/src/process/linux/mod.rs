@@ -1,157 +1,207 @@
 //! Confinement on Linux: namespaces and overlays where they work, and Landlock and seccomp always.
 
+mod bpf;
 mod broker;
-mod flood;
+mod discarded_writes;
+mod host_ports;
 mod landlock;
 mod mounts;
 mod namespaces;
+mod network_attempts;
 mod overlay;
+mod read_batcher;
 mod seccomp;
-mod vanishing;
 
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use broker::Broker;
-pub use flood::Flood;
-pub use namespaces::isolate;
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
 };
 use rustix::thread::{CapabilitySet, CapabilitySets};
-use seccomp::Duties;
-use vanishing::Furniture;
 
+use self::broker::Broker;
+use self::discarded_writes::Baseline;
+pub use self::namespaces::isolate;
+pub use self::read_batcher::ReadBatcher;
 use super::SandboxSpec;
 
-/// The first Landlock that stops truncation, which the read-only tier cannot do without.
-const OLDEST_USABLE_ABI: i32 = 3;
+/// The first Landlock version that stops truncation, which the read-only tier cannot do without.
+const MIN_LANDLOCK_ABI: i32 = 3;
 
-/// Walls that are built, and wait for a command to be put inside.
+/// A sandbox that has been set up, and waits for a command to start in it.
 pub struct Confinement {
     spec: Arc<SandboxSpec>,
-    duties: Duties,
+    seccomp_policy: seccomp::Policy,
     ruleset: Option<::landlock::RulesetCreated>,
-    /// Carries the seccomp listener from the command's process back to this one.
-    handover: Option<UnixStream>,
+    /// Carries the seccomp listener from the command's process back to the supervisor.
+    listener_channel: Option<UnixStream>,
     broker: Arc<Broker>,
-    furniture: Option<Furniture>,
+    /// Only a rehearsal has one.
+    baseline: Option<Baseline>,
 }
 
 impl Confinement {
-    /// For a rehearsal, [`isolate`] has been called.
+    /// For a rehearsal, [`isolate`] must have been called first.
     pub fn build(spec: &SandboxSpec) -> Result<Self> {
+        // `command` relies on this. It is checked here because the thread that `choose_seccomp_policy` joins can
+        // stay listed for a moment afterwards.
+        debug_assert_single_thread();
+
         let abi = landlock::kernel_abi().min(spec.landlock_abi.unwrap_or(i32::MAX));
         match &spec.namespaces {
             Some(namespaces) => mounts::build(spec, namespaces)?,
             None => ensure!(
-                abi >= OLDEST_USABLE_ABI,
+                abi >= MIN_LANDLOCK_ABI,
                 "this kernel has no Landlock, or one older than Linux 6.2's"
             ),
         }
-        // The command must not reach into the one process that is outside its walls.
+        // The command must not be able to trace the supervisor, which is the one process outside the sandbox.
         rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable)?;
-        let mut duties = Duties::of(spec, abi, broker::can_borrow_sockets());
-        if duties.needs_broker() && seccomp::is_listener_taken() {
-            duties = Duties::of(spec, abi, false);
-            ensure!(
-                !duties.needs_broker(),
-                "another program holds the one seccomp listener, as WSL does with mirrored networking"
-            );
-        }
+
+        let seccomp_policy = choose_seccomp_policy(spec, abi)?;
+        let ruleset = landlock::ruleset(spec, abi).context("cannot set up Landlock")?;
+        let baseline = spec.namespaces.is_some().then(|| Baseline::record(spec));
         let spec = Arc::new(spec.clone());
         Ok(Self {
-            duties,
-            ruleset: landlock::ruleset(&spec, abi).context("cannot set up Landlock")?,
-            handover: None,
-            furniture: spec.namespaces.as_ref().map(|_| Furniture::of(&spec)),
+            seccomp_policy,
+            ruleset,
+            listener_channel: None,
+            baseline,
             broker: Arc::new(Broker::new(spec.clone())),
             spec,
         })
     }
 
+    /// A command that confines itself just before it executes `program`.
     pub fn command(&mut self, program: &str) -> io::Result<Command> {
-        let mut command = Command::new(program);
-        let (mut ruleset, filter) = (self.ruleset.take(), seccomp::Filter::new(self.duties));
-        let (ours, theirs) = self.duties.needs_broker().then(UnixStream::pair).transpose()?.unzip();
-        self.handover = ours;
-        let enter = move || {
+        let mut ruleset = self.ruleset.take();
+        let filter = seccomp::Filter::new(self.seccomp_policy);
+        let mut to_supervisor = None;
+        if self.seccomp_policy.needs_broker() {
+            let (supervisor_end, command_end) = UnixStream::pair()?;
+            self.listener_channel = Some(supervisor_end);
+            to_supervisor = Some(command_end);
+        }
+
+        let confine_self = move || {
             drop_capabilities()?;
             rustix::thread::set_no_new_privs(true)?;
-            ruleset
-                .take()
-                .map(|ruleset| ruleset.restrict_self())
-                .transpose()
-                .map_err(io::Error::other)?;
-            match (filter.install()?, &theirs) {
-                (Some(listener), Some(theirs)) => send_descriptor(theirs, &listener),
-                _ => Ok(()),
+            if let Some(ruleset) = ruleset.take() {
+                ruleset.restrict_self().map_err(io::Error::other)?;
             }
+            let listener = filter.install()?;
+            if let (Some(listener), Some(channel)) = (listener, &to_supervisor) {
+                send_descriptor(channel, &listener)?;
+            }
+            Ok(())
         };
+        let mut command = Command::new(program);
         // SAFETY: the supervisor has a single thread when it forks, so the child may do anything.
-        unsafe { command.pre_exec(enter) };
+        unsafe { command.pre_exec(confine_self) };
         Ok(command)
     }
 
-    /// Call once the command has started.
-    pub fn attend(&mut self) -> io::Result<()> {
-        if let Some(handover) = self.handover.take() {
-            self.broker.clone().serve(receive_descriptor(&handover)?);
+    /// Starts the broker, if the command needs one.
+    pub fn after_spawn(&mut self) -> io::Result<()> {
+        if let Some(channel) = self.listener_channel.take() {
+            let listener = receive_descriptor(&channel)?;
+            self.broker.clone().serve(listener);
         }
         Ok(())
     }
 
     /// What the command wrote outside the workspace.
-    pub fn vanishing_writes(&self) -> Vec<String> {
-        self.furniture
-            .as_ref()
-            .map(|furniture| furniture.additions(&self.spec))
-            .unwrap_or_default()
+    pub fn discarded_writes(&self) -> Vec<String> {
+        match &self.baseline {
+            Some(baseline) => baseline.changed_paths(&self.spec),
+            None => Vec::new(),
+        }
     }
 
-    pub fn tried_network(&self, failed: bool) -> bool {
-        match self.spec.namespaces {
-            _ if self.spec.network => false,
-            Some(_) => namespaces::tried_network(failed),
-            None => self.broker.tried_network(failed),
+    /// Whether the command tried to use a network that it was not given.
+    pub fn tried_network(&self, command_failed: bool) -> bool {
+        if self.spec.network {
+            false
+        } else if self.spec.namespaces.is_some() {
+            network_attempts::tried_network(command_failed)
+        } else {
+            self.broker.tried_network(command_failed)
         }
     }
 }
 
-/// Root keeps its way with files, since a workspace may belong to someone else. All else could undo the walls.
+fn choose_seccomp_policy(spec: &SandboxSpec, abi: i32) -> Result<seccomp::Policy> {
+    let policy = seccomp::Policy::new(spec, abi, broker::can_duplicate_sockets());
+    if !policy.needs_broker() || !seccomp::is_listener_taken() {
+        return Ok(policy);
+    }
+    let can_duplicate_sockets = false;
+    let fallback = seccomp::Policy::new(spec, abi, can_duplicate_sockets);
+    ensure!(
+        !fallback.needs_broker(),
+        "another program holds the one seccomp listener, as WSL does with mirrored networking"
+    );
+    Ok(fallback)
+}
+
+/// Root keeps its capabilities over files, since a workspace may belong to someone else.
+/// Any other could undo the sandbox.
 fn drop_capabilities() -> io::Result<()> {
-    let for_files = CapabilitySet::CHOWN | CapabilitySet::DAC_OVERRIDE | CapabilitySet::FOWNER;
+    let over_files = CapabilitySet::CHOWN | CapabilitySet::DAC_OVERRIDE | CapabilitySet::FOWNER;
     let held = rustix::thread::capabilities(None)?.permitted;
     let kept = if rustix::process::geteuid().is_root() {
-        held & for_files
+        held & over_files
     } else {
         CapabilitySet::empty()
     };
     // With no_new_privs, exec never grants more than is permitted here.
-    Ok(rustix::thread::set_capabilities(
-        None,
-        CapabilitySets {
-            effective: kept,
-            permitted: kept,
-            inheritable: CapabilitySet::empty(),
-        },
-    )?)
+    let sets = CapabilitySets {
+        effective: kept,
+        permitted: kept,
+        inheritable: CapabilitySet::empty(),
+    };
+    rustix::thread::set_capabilities(None, sets)?;
+    Ok(())
+}
+
+/// Guards the `unsafe` code that runs after a `fork`. Release builds skip the check.
+fn debug_assert_single_thread() {
+    // The directory has two links of its own, and one for each thread.
+    const LINKS_WITH_ONE_THREAD: u64 = 3;
+    if cfg!(debug_assertions)
+        && let Ok(threads) = std::fs::metadata("/proc/self/task")
+    {
+        assert!(
+            threads.nlink() <= LINKS_WITH_ONE_THREAD,
+            "the supervisor has a second thread"
+        );
+    }
+}
+
+/// Converts the status of a C call that returns 0 for success and sets `errno` otherwise.
+fn check_status(status: impl Into<i64>) -> io::Result<()> {
+    if status.into() == 0 {
+        Ok(())
+    } else {
+        Err(io::Error::last_os_error())
+    }
 }
 
 fn send_descriptor(socket: &UnixStream, descriptor: &OwnedFd) -> io::Result<()> {
-    let (mut space, descriptors) = (
-        [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))],
-        [descriptor.as_fd()],
-    );
+    let descriptors = [descriptor.as_fd()];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
     let mut control = SendAncillaryBuffer::new(&mut space);
     control.push(SendAncillaryMessage::ScmRights(&descriptors));
-    Ok(rustix::net::sendmsg(socket, &[IoSlice::new(&[0])], &mut control, SendFlags::empty()).map(drop)?)
+    rustix::net::sendmsg(socket, &[IoSlice::new(&[0])], &mut control, SendFlags::empty())?;
+    Ok(())
 }
 
 fn receive_descriptor(socket: &UnixStream) -> io::Result<OwnedFd> {

@@ -1,4 +1,7 @@
-//! Builds a rehearsal's file tree: an empty root, with what is readable, the private places and the views on it.
+//! Builds a rehearsal's file tree: an empty root, on which the readable paths, private directories and
+//! overlays are mounted.
+//!
+//! Other programs can remove a path at any moment. So a step that fails is skipped if its path is gone.
 
 use std::ffi::CStr;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
@@ -11,7 +14,8 @@ use rustix::fs::{CWD, StatVfsMountFlags};
 use rustix::mount::{MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, mount};
 use rustix::thread::UnshareFlags;
 
-use super::overlay::{Stage, View};
+use super::check_status;
+use super::overlay::{BindMount, OverlayMounter};
 use crate::process::{Namespaces, SandboxSpec};
 
 pub const DEVICES: [&str; 6] = [
@@ -22,12 +26,21 @@ pub const DEVICES: [&str; 6] = [
     "/dev/urandom",
     "/dev/tty",
 ];
-const PLAIN: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV);
+/// The symbolic links in `/dev`, each with its target.
+const DEVICE_LINKS: [(&str, &str); 5] = [
+    ("/dev/ptmx", "pts/ptmx"),
+    ("/dev/fd", "/proc/self/fd"),
+    ("/dev/stdin", "fd/0"),
+    ("/dev/stdout", "fd/1"),
+    ("/dev/stderr", "fd/2"),
+];
+const NOSUID_NODEV: MountFlags = MountFlags::NOSUID.union(MountFlags::NODEV);
 
-enum Step {
-    /// An empty, private directory.
-    Cover,
-    Attach {
+/// Something to mount in the new root.
+enum Mount {
+    EmptyDir,
+    /// A detached copy of a mount tree, which stays usable after the old root is out of reach.
+    Tree {
         tree: OwnedFd,
         is_dir: bool,
     },
@@ -38,184 +51,195 @@ pub fn build(spec: &SandboxSpec, namespaces: &Namespaces) -> Result<()> {
     unsafe { rustix::thread::unshare_unsafe(UnshareFlags::NEWNS) }.context("cannot create a mount namespace")?;
     rustix::mount::mount_change("/", MountPropagationFlags::REC | MountPropagationFlags::PRIVATE)
         .context("cannot change mounts")?;
-    empty_dir(&namespaces.stage).context("cannot mount a tmpfs")?;
+    mount_tmpfs(&namespaces.stage).context("cannot mount a tmpfs")?;
     std::env::set_current_dir(&namespaces.stage)?;
+    let mounts = prepare_mounts(spec, namespaces)?;
 
-    // The real ones come first, so that a view of the same path lies on top.
-    let as_it_is = |path: PathBuf| View {
-        source: path.clone(),
-        target: path,
-        writable: false,
-    };
-    let readable = spec.readable.iter().filter(|path| *path != "/proc");
-    let mut views: Vec<View> = readable
-        .cloned()
-        .chain(DEVICES.map(PathBuf::from))
-        .map(as_it_is)
-        .collect();
-    let mut stage = Stage {
-        spec,
-        namespaces,
-        mounted: 0,
-    };
-    for layer in &namespaces.layers {
-        views.extend(stage.views(layer)?);
+    enter_empty_root().context("cannot change the root")?;
+    for (target, mount) in &mounts {
+        let attached = attach(target, mount);
+        if attached.is_err() && !is_gone(target, mount) {
+            attached.with_context(|| format!("cannot mount on {}", target.display()))?;
+        }
     }
-    let mut steps: Vec<(PathBuf, Step)> = spec.covered.iter().map(|dir| (dir.clone(), Step::Cover)).collect();
-    // Here and below: others can remove a folder at any moment, and then there is nothing to show or to hide.
-    for view in views {
-        let step = match detach(&view) {
-            Err(_) if !view.source.exists() => continue,
-            step => step.with_context(|| format!("cannot show {}", view.target.display()))?,
-        };
-        steps.push((view.target, step));
-    }
-    steps.sort_by_key(|(target, _)| target.components().count());
+    populate_dev().context("cannot set up /dev")?;
+    hide_remaining_paths(spec, namespaces)?;
+    recreate_links(namespaces);
+    place_remaining_stand_ins(namespaces)?;
 
-    fs::create_dir("root")
-        .and_then(|()| enter_empty_root(Path::new("root")))
-        .context("cannot change the root")?;
-    for (target, step) in &steps {
-        match place(target, step) {
-            Err(_) if is_gone(target, step) => {}
-            placed => placed.with_context(|| format!("cannot mount on {}", target.display()))?,
-        }
-    }
-    finish_dev().context("cannot set up /dev")?;
-    for path in spec.hidden.iter().filter(|path| needs_blanking(path, namespaces)) {
-        let blanked = if path.is_dir() {
-            empty_dir(path)
-        } else {
-            rustix::mount::mount_bind("/dev/null", path).map_err(Into::into)
-        };
-        if blanked.is_err() && path.exists() {
-            blanked.with_context(|| format!("cannot hide {}", path.display()))?;
-        }
-    }
-    for (path, target) in namespaces.links.iter().filter(|(path, _)| !path.exists()) {
-        let _ = path.parent().map(fs::create_dir_all);
-        let _ = symlink(target, path);
-    }
-    for (path, content) in &namespaces.stand_ins {
-        if !path.exists() {
-            let _ = path.parent().map(fs::create_dir_all);
-            let _ = fs::write(path, content);
-        } else if is_real(path) {
-            cover_file(path, content).with_context(|| format!("cannot hide {}", path.display()))?;
-        }
-    }
     fs::create_dir_all("/proc")?;
-    mount(
-        "proc",
-        "/proc",
-        "proc",
-        PLAIN | MountFlags::NOEXEC | MountFlags::RDONLY,
-        None,
-    )
-    .context("cannot mount /proc")?;
+    let proc_flags = NOSUID_NODEV | MountFlags::NOEXEC | MountFlags::RDONLY;
+    mount("proc", "/proc", "proc", proc_flags, None).context("cannot mount /proc")?;
     make_read_only(CWD, c"/", 0).context("cannot make the root read-only")
 }
 
-/// Lays an empty directory over the old root. Unlike `pivot_root` that needs no unmounting, which is slow, and unlike
+/// Everything to mount in the new root, by target. Outer targets come first, so that the deepest path decides.
+fn prepare_mounts(spec: &SandboxSpec, namespaces: &Namespaces) -> Result<Vec<(PathBuf, Mount)>> {
+    // The real paths come first, so that an overlay of the same path lies on top.
+    let readable = spec.readable.iter().filter(|path| *path != "/proc").cloned();
+    let mut binds = Vec::new();
+    for path in readable.chain(DEVICES.map(PathBuf::from)) {
+        binds.push(BindMount {
+            source: path.clone(),
+            target: path,
+            writable: false,
+        });
+    }
+    let mut overlays = OverlayMounter::new(spec, namespaces);
+    for layer in &namespaces.layers {
+        binds.extend(overlays.mount_layer(layer)?);
+    }
+
+    let mut mounts: Vec<(PathBuf, Mount)> = spec.denied.iter().map(|dir| (dir.clone(), Mount::EmptyDir)).collect();
+    for bind in binds {
+        let cloned = clone_tree(&bind);
+        if cloned.is_err() && !bind.source.exists() {
+            continue;
+        }
+        let tree = cloned.with_context(|| format!("cannot show {}", bind.target.display()))?;
+        mounts.push((bind.target, tree));
+    }
+    mounts.sort_by_key(|(target, _)| target.components().count());
+    Ok(mounts)
+}
+
+fn clone_tree(bind: &BindMount) -> io::Result<Mount> {
+    let flags = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC | OpenTreeFlags::AT_RECURSIVE;
+    let tree = rustix::mount::open_tree(CWD, &bind.source, flags)?;
+    if !bind.writable {
+        make_read_only(tree.as_fd(), c"", libc::AT_RECURSIVE | libc::AT_EMPTY_PATH)?;
+    }
+    Ok(Mount::Tree {
+        tree,
+        is_dir: bind.source.is_dir(),
+    })
+}
+
+/// Mounts an empty directory over the old root. Unlike `pivot_root` that needs no unmounting, which is slow, and unlike
 /// a plain `chroot` it leaves no way back up.
-fn enter_empty_root(dir: &Path) -> io::Result<()> {
+fn enter_empty_root() -> io::Result<()> {
+    let new_root = Path::new("root");
+    fs::create_dir(new_root)?;
     make_read_only(CWD, c"/", libc::AT_RECURSIVE)?;
-    empty_dir(dir)?;
-    std::env::set_current_dir(dir)?;
+    mount_tmpfs(new_root)?;
+    std::env::set_current_dir(new_root)?;
     rustix::mount::mount_move(".", "/")?;
     rustix::process::chroot(".")?;
     std::env::set_current_dir("/")
 }
 
-/// Whether it is shown as it is, and not through an overlay, whose mask holds the stand-ins.
-fn is_real(path: &Path) -> bool {
-    rustix::fs::statvfs(path).is_ok_and(|mount| mount.f_flag.contains(StatVfsMountFlags::RDONLY))
-}
-
-/// Whether a hidden path is still there, because no overlay's mask covers it.
-fn needs_blanking(path: &Path, namespaces: &Namespaces) -> bool {
-    // What stands in an upper layer was made by a confined command, and is no secret from the next.
-    let is_in_upper =
-        |upper: &Path, real: &Path| path.strip_prefix(real).is_ok_and(|inside| upper.join(inside).exists());
-    path.exists()
-        && !namespaces
-            .layers
-            .iter()
-            .any(|layer| is_in_upper(&layer.upper, &layer.real))
-}
-
-fn detach(view: &View) -> io::Result<Step> {
-    let flags = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC | OpenTreeFlags::AT_RECURSIVE;
-    let tree = rustix::mount::open_tree(CWD, &view.source, flags)?;
-    if !view.writable {
-        make_read_only(tree.as_fd(), c"", libc::AT_RECURSIVE | libc::AT_EMPTY_PATH)?;
+fn attach(target: &Path, mount: &Mount) -> io::Result<()> {
+    if !target.exists() {
+        create_mount_point(target, mount)?;
     }
-    Ok(Step::Attach {
-        tree,
-        is_dir: view.source.is_dir(),
+    match mount {
+        Mount::EmptyDir => mount_tmpfs(target)?,
+        Mount::Tree { tree, .. } => {
+            let flags = MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH | MoveMountFlags::MOVE_MOUNT_T_SYMLINKS;
+            rustix::mount::move_mount(tree, "", CWD, target, flags)?;
+        }
+    }
+    Ok(())
+}
+
+fn create_mount_point(target: &Path, mount: &Mount) -> io::Result<()> {
+    let is_file = matches!(mount, Mount::Tree { is_dir: false, .. });
+    if is_file {
+        fs::create_dir_all(target.parent().unwrap_or(target))?;
+        fs::File::create(target)?;
+    } else {
+        fs::create_dir_all(target)?;
+    }
+    Ok(())
+}
+
+fn is_gone(target: &Path, mount: &Mount) -> bool {
+    match mount {
+        Mount::EmptyDir => !target.exists(),
+        Mount::Tree { tree, .. } => rustix::fs::fstat(tree).is_ok_and(|source| source.st_nlink == 0),
+    }
+}
+
+fn populate_dev() -> io::Result<()> {
+    // `/dev/shm` exists already if the workspace lies in it.
+    fs::create_dir_all("/dev/shm")?;
+    fs::create_dir("/dev/pts")?;
+    let flags = MountFlags::NOSUID | MountFlags::NOEXEC;
+    mount("devpts", "/dev/pts", "devpts", flags, c"newinstance,ptmxmode=666")?;
+    for (link, target) in DEVICE_LINKS {
+        symlink(target, link)?;
+    }
+    Ok(())
+}
+
+/// Mounts something empty over each hidden path that no overlay's mask has removed.
+fn hide_remaining_paths(spec: &SandboxSpec, namespaces: &Namespaces) -> Result<()> {
+    for path in &spec.hidden {
+        // A file in an upper layer was made by a confined command, and is no secret from the next one.
+        if !path.exists() || is_in_upper_layer(path, namespaces) {
+            continue;
+        }
+        let mounted = if path.is_dir() {
+            mount_tmpfs(path)
+        } else {
+            rustix::mount::mount_bind("/dev/null", path).map_err(Into::into)
+        };
+        if mounted.is_err() && path.exists() {
+            mounted.with_context(|| format!("cannot hide {}", path.display()))?;
+        }
+    }
+    Ok(())
+}
+
+fn is_in_upper_layer(path: &Path, namespaces: &Namespaces) -> bool {
+    namespaces.layers.iter().any(|layer| {
+        path.strip_prefix(&layer.real)
+            .is_ok_and(|relative| layer.upper.join(relative).exists())
     })
 }
 
-fn is_gone(target: &Path, step: &Step) -> bool {
-    match step {
-        Step::Cover => !target.exists(),
-        Step::Attach { tree, .. } => rustix::fs::fstat(tree).is_ok_and(|source| source.st_nlink == 0),
-    }
-}
-
-fn place(target: &Path, step: &Step) -> io::Result<()> {
-    let is_dir = !matches!(step, Step::Attach { is_dir: false, .. });
-    if !target.exists() {
-        fs::create_dir_all(if is_dir {
-            target
-        } else {
-            target.parent().unwrap_or(target)
-        })?;
-        if !is_dir {
-            fs::File::create(target)?;
-        }
-    }
-    match step {
-        Step::Cover => empty_dir(target),
-        Step::Attach { tree, .. } => {
-            let flags = MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH | MoveMountFlags::MOVE_MOUNT_T_SYMLINKS;
-            Ok(rustix::mount::move_mount(tree, "", CWD, target, flags)?)
+fn recreate_links(namespaces: &Namespaces) {
+    for (link, target) in &namespaces.links {
+        if !link.exists() {
+            try_create_parent(link);
+            let _ = symlink(target, link);
         }
     }
 }
 
-fn cover_file(path: &Path, content: &str) -> io::Result<()> {
+/// Puts in place the stand-ins that are not part of an overlay's mask.
+fn place_remaining_stand_ins(namespaces: &Namespaces) -> Result<()> {
+    for (path, content) in &namespaces.stand_ins {
+        if !path.exists() {
+            try_create_parent(path);
+            let _ = fs::write(path, content);
+        } else if is_on_read_only_mount(path) {
+            // Only real files are mounted read-only, so this one still has its real content.
+            mount_content_over(path, content).with_context(|| format!("cannot hide {}", path.display()))?;
+        }
+    }
+    Ok(())
+}
+
+fn try_create_parent(path: &Path) {
+    if let Some(parent) = path.parent() {
+        let _ = fs::create_dir_all(parent);
+    }
+}
+
+fn is_on_read_only_mount(path: &Path) -> bool {
+    rustix::fs::statvfs(path).is_ok_and(|mount| mount.f_flag.contains(StatVfsMountFlags::RDONLY))
+}
+
+fn mount_content_over(path: &Path, content: &str) -> io::Result<()> {
     const SOURCE: &str = "/dev/stand-in";
     fs::write(SOURCE, content)?;
     rustix::mount::mount_bind(SOURCE, path)?;
     fs::remove_file(SOURCE)
 }
 
-fn empty_dir(target: &Path) -> io::Result<()> {
-    Ok(mount("tmpfs", target, "tmpfs", PLAIN, c"mode=755")?)
-}
-
-fn finish_dev() -> io::Result<()> {
-    // It is there already if the workspace lies in it.
-    fs::create_dir_all("/dev/shm")?;
-    fs::create_dir("/dev/pts")?;
-    mount(
-        "devpts",
-        "/dev/pts",
-        "devpts",
-        MountFlags::NOSUID | MountFlags::NOEXEC,
-        c"newinstance,ptmxmode=666",
-    )?;
-    let links = [
-        ("pts/ptmx", "ptmx"),
-        ("/proc/self/fd", "fd"),
-        ("fd/0", "stdin"),
-        ("fd/1", "stdout"),
-        ("fd/2", "stderr"),
-    ];
-    links
-        .iter()
-        .try_for_each(|(target, name)| symlink(target, Path::new("/dev").join(name)))
+fn mount_tmpfs(target: &Path) -> io::Result<()> {
+    Ok(mount("tmpfs", target, "tmpfs", NOSUID_NODEV, c"mode=755")?)
 }
 
 fn make_read_only(dir: BorrowedFd, path: &CStr, flags: i32) -> io::Result<()> {
@@ -226,7 +250,7 @@ fn make_read_only(dir: BorrowedFd, path: &CStr, flags: i32) -> io::Result<()> {
         userns_fd: 0,
     };
     // SAFETY: the path and the attributes outlive the call, and the size is the structure's.
-    let result = unsafe {
+    let status = unsafe {
         libc::syscall(
             libc::SYS_mount_setattr,
             dir.as_raw_fd(),
@@ -236,9 +260,5 @@ fn make_read_only(dir: BorrowedFd, path: &CStr, flags: i32) -> io::Result<()> {
             size_of_val(&attributes),
         )
     };
-    if result == 0 {
-        Ok(())
-    } else {
-        Err(io::Error::last_os_error())
-    }
+    check_status(status)
 }

@@ -1,11 +1,11 @@
-//! Mounts copy-on-write views on the stage, which is the current directory while this runs.
+//! Mounts copy-on-write overlays in the staging directory, which is the current directory while this code runs.
 
 use std::collections::HashSet;
 use std::ffi::CString;
 use std::fs::{self, DirBuilder};
 use std::io;
-use std::os::fd::AsRawFd;
-use std::os::unix::fs::DirBuilderExt;
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, chown};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -14,141 +14,196 @@ use rustix::mount::MountFlags;
 
 use crate::process::{Layer, Namespaces, SandboxSpec};
 
-/// A directory on the stage, and where the command is to see it.
-pub struct View {
+/// A file or directory, and where the command is to see it.
+pub struct BindMount {
     pub source: PathBuf,
     pub target: PathBuf,
     pub writable: bool,
 }
 
-pub struct Stage<'a> {
-    pub spec: &'a SandboxSpec,
-    pub namespaces: &'a Namespaces,
-    pub mounted: usize,
+pub struct OverlayMounter<'a> {
+    spec: &'a SandboxSpec,
+    namespaces: &'a Namespaces,
+    /// Numbers the directories of each attempt to mount.
+    attempts: usize,
 }
 
-impl Stage<'_> {
-    pub fn views(&mut self, layer: &Layer) -> Result<Vec<View>> {
-        let view = |source: PathBuf, part: &Path, writable| View {
-            source,
-            target: layer.real.join(part).components().collect(),
-            writable,
-        };
-        match self.mount(layer, Path::new("")) {
-            Ok(merged) => {
-                // A link would lead out of the view, and make the real directory writable.
-                let has_link = |part: &Path| part.ancestors().any(|above| merged.join(above).is_symlink());
-                let is_there = |part: &&PathBuf| !has_link(part) && fs::create_dir_all(merged.join(part)).is_ok();
-                Ok(layer
-                    .shown
-                    .iter()
-                    .filter(is_there)
-                    .map(|part| view(merged.join(part), part, true))
-                    .collect())
-            }
-            // A mount point anywhere inside makes a directory unfit, and a home often has one.
-            Err(_) if layer.is_cache => {
-                let parts = layer.shown.iter().filter(|part| layer.real.join(part).is_dir());
-                Ok(parts
-                    .map(|part| match self.mount(layer, part) {
-                        Ok(merged) => view(merged, part, true),
-                        Err(_) => view(layer.real.join(part), part, false),
-                    })
-                    .collect())
-            }
-            Err(error) => Err(error).with_context(|| format!("cannot put an overlay on {}", layer.real.display())),
+impl<'a> OverlayMounter<'a> {
+    pub fn new(spec: &'a SandboxSpec, namespaces: &'a Namespaces) -> Self {
+        Self {
+            spec,
+            namespaces,
+            attempts: 0,
         }
     }
 
-    fn mount(&mut self, layer: &Layer, part: &Path) -> io::Result<PathBuf> {
-        self.mounted += 1;
-        let (merged, mask) = (
-            PathBuf::from(format!("merged{}", self.mounted)),
-            PathBuf::from(format!("mask{}", self.mounted)),
-        );
-        let (real, upper) = (layer.real.join(part), layer.upper.join(part));
-        let work = self.namespaces.work.join(self.mounted.to_string());
+    /// Mounts the overlay of `layer`, and returns the bind mounts that show its parts to the command.
+    pub fn mount_layer(&mut self, layer: &Layer) -> Result<Vec<BindMount>> {
+        let merged = match self.mount_overlay(layer, Path::new("")) {
+            Ok(merged) => merged,
+            // A directory with a mount point anywhere inside cannot be a lower layer, and a home often has one.
+            Err(_) if layer.is_cache => return Ok(self.mount_parts_separately(layer)),
+            Err(error) => {
+                return Err(error).with_context(|| format!("cannot put an overlay on {}", layer.real.display()));
+            }
+        };
+
+        let mut binds = Vec::new();
+        for part in &layer.shown {
+            // A link would lead out of the overlay, and make the real directory writable.
+            if part.ancestors().any(|ancestor| merged.join(ancestor).is_symlink()) {
+                continue;
+            }
+            let source = merged.join(part);
+            if fs::create_dir_all(&source).is_ok() {
+                binds.push(BindMount {
+                    source,
+                    target: real_path(layer, part),
+                    writable: true,
+                });
+            }
+        }
+        Ok(binds)
+    }
+
+    /// A part that cannot have an overlay either is shown read-only.
+    fn mount_parts_separately(&mut self, layer: &Layer) -> Vec<BindMount> {
+        let mut binds = Vec::new();
+        for part in &layer.shown {
+            let real = layer.real.join(part);
+            if !real.is_dir() {
+                continue;
+            }
+            let merged = self.mount_overlay(layer, part);
+            binds.push(BindMount {
+                writable: merged.is_ok(),
+                source: merged.unwrap_or(real),
+                target: real_path(layer, part),
+            });
+        }
+        binds
+    }
+
+    /// Returns the mount point of an overlay on `part` of the layer.
+    fn mount_overlay(&mut self, layer: &Layer, part: &Path) -> io::Result<PathBuf> {
+        self.attempts += 1;
+        let merged = PathBuf::from(format!("merged{}", self.attempts));
+        let mask = PathBuf::from(format!("mask{}", self.attempts));
+        let real = layer.real.join(part);
+        let upper = layer.upper.join(part);
+        let work = self.namespaces.work.join(self.attempts.to_string());
         for dir in [&merged, &upper, &work] {
             DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
         }
-        let mask = self.write_mask(&mask, &real)?.then_some(mask);
-        let under = layer
-            .under
-            .as_ref()
-            .map(|under| under.join(part))
-            .filter(|under| under.is_dir());
-        // Named by descriptor, since the options have no safe way to spell every path.
-        let open =
-            |dir: PathBuf| rustix::fs::open(dir, OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty());
-        let lower: Vec<_> = mask
-            .into_iter()
-            .chain(under)
-            .chain([real])
-            .map(open)
-            .collect::<Result<_, _>>()?;
-        let (upper, work) = (open(upper)?, open(work)?);
-        let name = |dir: &rustix::fd::OwnedFd| format!("/proc/self/fd/{}", dir.as_raw_fd());
-        let lower = lower.iter().map(name).collect::<Vec<_>>().join(":");
-        // Without `volatile`, unmounting syncs the whole file system.
-        let options = format!(
-            "userxattr,volatile,index=off,lowerdir={lower},upperdir={},workdir={}",
-            name(&upper),
-            name(&work)
-        );
-        let flags = MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOATIME;
-        rustix::mount::mount("overlay", &merged, "overlay", flags, &*CString::new(options)?)?;
+
+        // The lower layers are listed from the top down.
+        let mut lower_dirs = Vec::new();
+        let is_mask_needed = self.write_mask(&mask, &real)?;
+        if is_mask_needed {
+            lower_dirs.push(mask);
+        }
+        if let Some(middle) = &layer.middle
+            && middle.join(part).is_dir()
+        {
+            lower_dirs.push(middle.join(part));
+        }
+        lower_dirs.push(real);
+
+        mount_overlayfs(&lower_dirs, &upper, &work, &merged)?;
         Ok(merged)
     }
 
-    /// A layer of whiteouts and stand-ins. Unlike a file mounted over, a hidden one is simply absent, as git needs.
+    /// Writes a layer of whiteouts and stand-ins for `real`, and returns whether it has any.
+    ///
+    /// A whiteout makes a hidden file simply absent, as git needs. Mounting something over the file would not.
     fn write_mask(&self, mask: &Path, real: &Path) -> io::Result<bool> {
-        let hidden = self.spec.hidden.iter().map(|path| (path, None));
+        let whiteouts = self.spec.hidden.iter().map(|path| (path, None));
         let stand_ins = self
             .namespaces
             .stand_ins
             .iter()
             .map(|(path, content)| (path, Some(content)));
-        let all_hidden: HashSet<&Path> = self.spec.hidden.iter().map(PathBuf::as_path).collect();
-        let mut is_needed = false;
-        for (path, content) in hidden.chain(stand_ins) {
-            let Some(inside) = path
-                .strip_prefix(real)
-                .ok()
-                .filter(|inside| !inside.as_os_str().is_empty())
-            else {
+        let hidden: HashSet<&Path> = self.spec.hidden.iter().map(PathBuf::as_path).collect();
+
+        let mut has_entries = false;
+        for (path, content) in whiteouts.chain(stand_ins) {
+            let Ok(relative) = path.strip_prefix(real) else {
                 continue;
             };
-            if path
-                .ancestors()
-                .skip(1)
-                .any(|dir| dir.starts_with(real) && all_hidden.contains(dir))
-            {
-                continue;
-            }
-            let parents: Vec<&Path> = inside.ancestors().skip(1).collect();
+            let mut dirs_above = path.ancestors().skip(1);
+            let is_in_hidden_dir = dirs_above.any(|dir| dir.starts_with(real) && hidden.contains(dir));
             // A directory of the mask would take the place of a link.
-            if parents
-                .iter()
-                .any(|parent| real.join(parent).is_symlink() && !parent.as_os_str().is_empty())
-            {
+            if relative.as_os_str().is_empty() || is_in_hidden_dir || has_link_above(real, relative) {
                 continue;
             }
-            for parent in parents.into_iter().rev().filter(|parent| !mask.join(parent).exists()) {
-                fs::create_dir(mask.join(parent))?;
-                // The topmost layer gives a directory its mode and owner.
-                if let Ok(metadata) = real.join(parent).metadata() {
-                    use std::os::unix::fs::MetadataExt;
-                    let _ = std::os::unix::fs::chown(mask.join(parent), Some(metadata.uid()), Some(metadata.gid()));
-                    fs::set_permissions(mask.join(parent), metadata.permissions())?;
-                }
-            }
-            match content {
-                _ if mask.join(inside).symlink_metadata().is_ok() => {}
-                Some(content) => fs::write(mask.join(inside), content)?,
-                None => rustix::fs::mknodat(CWD, mask.join(inside), FileType::CharacterDevice, Mode::empty(), 0)?,
-            }
-            is_needed = true;
+            create_mask_parents(mask, real, relative)?;
+            write_mask_entry(&mask.join(relative), content)?;
+            has_entries = true;
         }
-        Ok(is_needed)
+        Ok(has_entries)
     }
+}
+
+/// The path of `part` in the real tree, without a trailing slash.
+fn real_path(layer: &Layer, part: &Path) -> PathBuf {
+    layer.real.join(part).components().collect()
+}
+
+fn mount_overlayfs(lower_dirs: &[PathBuf], upper: &Path, work: &Path, mount_point: &Path) -> io::Result<()> {
+    // The directories are named by descriptor, since mount options have no safe way to spell every path.
+    let open = |dir: &Path| rustix::fs::open(dir, OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty());
+    let name = |dir: &OwnedFd| format!("/proc/self/fd/{}", dir.as_raw_fd());
+    let mut lower_fds = Vec::new();
+    for dir in lower_dirs {
+        lower_fds.push(open(dir)?);
+    }
+    let upper_fd = open(upper)?;
+    let work_fd = open(work)?;
+
+    let lower_names: Vec<String> = lower_fds.iter().map(name).collect();
+    // Without `volatile`, unmounting syncs the whole file system.
+    let options = format!(
+        "userxattr,volatile,index=off,lowerdir={},upperdir={},workdir={}",
+        lower_names.join(":"),
+        name(&upper_fd),
+        name(&work_fd)
+    );
+    let flags = MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOATIME;
+    rustix::mount::mount("overlay", mount_point, "overlay", flags, &*CString::new(options)?)?;
+    Ok(())
+}
+
+/// Whether a directory between `real` and its entry `relative` is a symbolic link.
+fn has_link_above(real: &Path, relative: &Path) -> bool {
+    let mut parents = relative.ancestors().skip(1);
+    parents.any(|parent| !parent.as_os_str().is_empty() && real.join(parent).is_symlink())
+}
+
+fn create_mask_parents(mask: &Path, real: &Path, relative: &Path) -> io::Result<()> {
+    let parents: Vec<&Path> = relative.ancestors().skip(1).collect();
+    for parent in parents.into_iter().rev() {
+        let dir = mask.join(parent);
+        if dir.exists() {
+            continue;
+        }
+        fs::create_dir(&dir)?;
+        // The topmost layer gives a directory its mode and owner, so the mask must copy the real ones.
+        if let Ok(metadata) = real.join(parent).metadata() {
+            let _ = chown(&dir, Some(metadata.uid()), Some(metadata.gid()));
+            fs::set_permissions(&dir, metadata.permissions())?;
+        }
+    }
+    Ok(())
+}
+
+/// Writes a stand-in with `content`, or a whiteout if there is none. An earlier entry for the same path wins.
+fn write_mask_entry(path: &Path, content: Option<&String>) -> io::Result<()> {
+    if path.symlink_metadata().is_ok() {
+        return Ok(());
+    }
+    match content {
+        Some(content) => fs::write(path, content)?,
+        None => rustix::fs::mknodat(CWD, path, FileType::CharacterDevice, Mode::empty(), 0)?,
+    }
+    Ok(())
 }

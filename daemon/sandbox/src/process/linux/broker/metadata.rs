@@ -1,4 +1,4 @@
-//! chmod, chown and utimes, which Landlock does not cover. Builds need them, but only on what they may write.
+//! Handles chmod, chown and utimes, which Landlock does not cover. Builds need them, but only on what they may write.
 
 use std::path::PathBuf;
 
@@ -6,7 +6,7 @@ use libc::c_long;
 use rustix::fs::{AtFlags, CWD, Gid, Mode, Timespec, Timestamps, UTIME_NOW, Uid};
 use rustix::io::{Errno, Result};
 
-use super::{Call, descriptor_path};
+use super::call::{Call, FinalLink, descriptor_path};
 use crate::process::SandboxSpec;
 
 const FCHMODAT2: c_long = 452;
@@ -32,88 +32,157 @@ pub const METADATA_CALLS: &[c_long] = &[
     libc::SYS_futimesat,
 ];
 
+/// The permission bits and the sticky bit. A command may not set the setuid and setgid bits.
+const ALLOWED_MODE_BITS: u32 = 0o1777;
+const NULL: u64 = 0;
+
+/// Any of the calls, in the most general form.
+struct Request {
+    /// The caller's descriptor at which a relative path starts.
+    dir: i32,
+    /// Null if the call is about `dir` itself.
+    path_address: u64,
+    change: Change,
+    flags: i32,
+}
+
 enum Change {
     Mode(u64),
-    Owner(u64, u64),
-    /// The address of two times, and the nanoseconds in a unit of their fraction; `None` for whole seconds.
-    Times(u64, Option<i64>),
+    Owner {
+        user: u64,
+        group: u64,
+    },
+    /// `address` points to the access time and the modification time. Null means the current time.
+    Times {
+        address: u64,
+        precision: Precision,
+    },
 }
 
+#[derive(Clone, Copy)]
+#[cfg_attr(
+    not(target_arch = "x86_64"),
+    allow(dead_code, reason = "only x86-64 has the older calls")
+)]
+enum Precision {
+    Seconds,
+    Microseconds,
+    Nanoseconds,
+}
+
+/// Makes the change that `call` asks for, if the command may write the file.
 pub fn change(call: &Call, spec: &SandboxSpec) -> Result<()> {
-    let [a, b, c, d, e, _] = call.args;
-    #[cfg(target_arch = "x86_64")]
-    const HERE: u64 = libc::AT_FDCWD as u64;
-    // The directory's descriptor, the path's address (0 for the descriptor itself), the change and the flags.
-    let (dir, path, change, flags) = match call.number {
-        libc::SYS_fchmod => (a, 0, Change::Mode(b), 0),
-        libc::SYS_fchmodat => (a, b, Change::Mode(c), 0),
-        FCHMODAT2 => (a, b, Change::Mode(c), d),
-        libc::SYS_fchown => (a, 0, Change::Owner(b, c), 0),
-        libc::SYS_fchownat => (a, b, Change::Owner(c, d), e),
-        libc::SYS_utimensat => (a, b, Change::Times(c, Some(1)), d),
-        #[cfg(target_arch = "x86_64")]
-        libc::SYS_chmod => (HERE, a, Change::Mode(b), 0),
-        #[cfg(target_arch = "x86_64")]
-        libc::SYS_chown => (HERE, a, Change::Owner(b, c), 0),
-        #[cfg(target_arch = "x86_64")]
-        libc::SYS_lchown => (HERE, a, Change::Owner(b, c), libc::AT_SYMLINK_NOFOLLOW as u64),
-        #[cfg(target_arch = "x86_64")]
-        libc::SYS_utime => (HERE, a, Change::Times(b, None), 0),
-        #[cfg(target_arch = "x86_64")]
-        libc::SYS_utimes => (HERE, a, Change::Times(b, Some(1000)), 0),
-        #[cfg(target_arch = "x86_64")]
-        libc::SYS_futimesat => (a, b, Change::Times(c, Some(1000)), 0),
-        _ => return Err(Errno::NOSYS),
+    let request = Request::decode(call)?;
+    let path = if request.path_address == NULL {
+        PathBuf::new()
+    } else {
+        call.read_path(request.path_address)?
     };
-    let path = if path == 0 { PathBuf::new() } else { call.path(path)? };
-    let (target, place) = call.open(dir as i32, &path, flags as i32 & libc::AT_SYMLINK_NOFOLLOW == 0)?;
-    if !spec.may_write(&place) {
+    let final_link = if request.flags & libc::AT_SYMLINK_NOFOLLOW == 0 {
+        FinalLink::Follow
+    } else {
+        FinalLink::NoFollow
+    };
+    let file = call.open(request.dir, &path, final_link)?;
+    if !spec.may_write(&file.real_path) {
         return Err(Errno::ROFS);
     }
-    match change {
+
+    match request.change {
         Change::Mode(mode) => {
-            rustix::fs::chmod(descriptor_path(&target), Mode::from_bits_truncate(mode as u32 & 0o1777))
+            let allowed_mode = Mode::from_bits_truncate(mode as u32 & ALLOWED_MODE_BITS);
+            rustix::fs::chmod(descriptor_path(&file.descriptor), allowed_mode)
         }
-        Change::Owner(user, group) => {
-            let given = |id: u64| Some(id as u32).filter(|id| *id != u32::MAX);
-            rustix::fs::chownat(
-                &target,
-                "",
-                given(user).map(Uid::from_raw),
-                given(group).map(Gid::from_raw),
-                AtFlags::EMPTY_PATH,
-            )
+        Change::Owner { user, group } => {
+            let new_user = id_to_set(user).map(Uid::from_raw);
+            let new_group = id_to_set(group).map(Gid::from_raw);
+            rustix::fs::chownat(&file.descriptor, "", new_user, new_group, AtFlags::EMPTY_PATH)
         }
-        Change::Times(address, unit) => rustix::fs::utimensat(
-            CWD,
-            descriptor_path(&target),
-            &times(call, address, unit)?,
-            AtFlags::empty(),
-        ),
+        Change::Times { address, precision } => {
+            let times = read_times(call, address, precision)?;
+            rustix::fs::utimensat(CWD, descriptor_path(&file.descriptor), &times, AtFlags::empty())
+        }
     }
 }
 
-fn times(call: &Call, address: u64, unit: Option<i64>) -> Result<Timestamps> {
+impl Request {
+    fn decode(call: &Call) -> Result<Self> {
+        #[cfg(target_arch = "x86_64")]
+        const CURRENT_DIR: u64 = libc::AT_FDCWD as u64;
+        let request = |dir: u64, path_address, change, flags: u64| Self {
+            dir: dir as i32,
+            path_address,
+            change,
+            flags: flags as i32,
+        };
+        let owner = |user, group| Change::Owner { user, group };
+        let times = |address, precision| Change::Times { address, precision };
+
+        Ok(match (call.number, call.args) {
+            (libc::SYS_fchmod, [file, mode, ..]) => request(file, NULL, Change::Mode(mode), 0),
+            (libc::SYS_fchmodat, [dir, path, mode, ..]) => request(dir, path, Change::Mode(mode), 0),
+            (FCHMODAT2, [dir, path, mode, flags, ..]) => request(dir, path, Change::Mode(mode), flags),
+            (libc::SYS_fchown, [file, user, group, ..]) => request(file, NULL, owner(user, group), 0),
+            (libc::SYS_fchownat, [dir, path, user, group, flags, ..]) => request(dir, path, owner(user, group), flags),
+            (libc::SYS_utimensat, [dir, path, address, flags, ..]) => {
+                request(dir, path, times(address, Precision::Nanoseconds), flags)
+            }
+            #[cfg(target_arch = "x86_64")]
+            (libc::SYS_chmod, [path, mode, ..]) => request(CURRENT_DIR, path, Change::Mode(mode), 0),
+            #[cfg(target_arch = "x86_64")]
+            (libc::SYS_chown, [path, user, group, ..]) => request(CURRENT_DIR, path, owner(user, group), 0),
+            #[cfg(target_arch = "x86_64")]
+            (libc::SYS_lchown, [path, user, group, ..]) => {
+                request(CURRENT_DIR, path, owner(user, group), libc::AT_SYMLINK_NOFOLLOW as u64)
+            }
+            #[cfg(target_arch = "x86_64")]
+            (libc::SYS_utime, [path, address, ..]) => request(CURRENT_DIR, path, times(address, Precision::Seconds), 0),
+            #[cfg(target_arch = "x86_64")]
+            (libc::SYS_utimes, [path, address, ..]) => {
+                request(CURRENT_DIR, path, times(address, Precision::Microseconds), 0)
+            }
+            #[cfg(target_arch = "x86_64")]
+            (libc::SYS_futimesat, [dir, path, address, ..]) => {
+                request(dir, path, times(address, Precision::Microseconds), 0)
+            }
+            _ => return Err(Errno::NOSYS),
+        })
+    }
+}
+
+/// `None` for -1, which leaves the id unchanged.
+fn id_to_set(argument: u64) -> Option<u32> {
+    let id = argument as u32;
+    if id == u32::MAX { None } else { Some(id) }
+}
+
+fn read_times(call: &Call, address: u64, precision: Precision) -> Result<Timestamps> {
     let time = |tv_sec, tv_nsec| Timespec { tv_sec, tv_nsec };
-    let bytes = if address == 0 {
-        Vec::new()
-    } else {
-        call.bytes(address, 32)?
-    };
-    let numbers: Vec<i64> = bytes
-        .as_chunks()
-        .0
-        .iter()
-        .map(|number| i64::from_ne_bytes(*number))
-        .collect();
-    let (last_access, last_modification) = match (&numbers[..], unit) {
-        _ if address == 0 => (time(0, UTIME_NOW), time(0, UTIME_NOW)),
-        (&[access, modification, ..], None) => (time(access, 0), time(modification, 0)),
-        (&[a, b, c, d], Some(unit)) => (time(a, b.saturating_mul(unit)), time(c, d.saturating_mul(unit))),
-        _ => return Err(Errno::FAULT),
+    if address == NULL {
+        return Ok(Timestamps {
+            last_access: time(0, UTIME_NOW),
+            last_modification: time(0, UTIME_NOW),
+        });
+    }
+
+    let bytes = call.read_bytes(address, size_of::<[i64; 4]>())?;
+    let (words, _) = bytes.as_chunks();
+    let fields: Vec<i64> = words.iter().map(|word| i64::from_ne_bytes(*word)).collect();
+    let field = |index: usize| fields.get(index).copied().ok_or(Errno::FAULT);
+
+    let nanoseconds_per_unit = match precision {
+        Precision::Nanoseconds => 1,
+        Precision::Microseconds => 1000,
+        // These times have no field for a fraction.
+        Precision::Seconds => {
+            return Ok(Timestamps {
+                last_access: time(field(0)?, 0),
+                last_modification: time(field(1)?, 0),
+            });
+        }
     };
     Ok(Timestamps {
-        last_access,
-        last_modification,
+        last_access: time(field(0)?, field(1)?.saturating_mul(nanoseconds_per_unit)),
+        last_modification: time(field(2)?, field(3)?.saturating_mul(nanoseconds_per_unit)),
     })
 }

@@ -2,195 +2,186 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
-use std::fs::File;
 use std::net::SocketAddr;
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
+use rustix::fs::StatVfsMountFlags;
 use rustix::io::{Errno, Result};
 use rustix::net::{AddressFamily, SocketAddrAny, SocketAddrUnix};
-use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
 
-use super::{Call, descriptor_path};
+use super::call::{Call, FinalLink, descriptor_path};
 use crate::process::SandboxSpec;
+use crate::process::linux::host_ports::HostPorts;
 
 #[derive(Default)]
 pub struct Sockets {
-    /// Where the command has listened, and whether an IPv6 listener also takes IPv4.
-    own: Mutex<Vec<(SocketAddrAny, bool)>>,
-    tried: AtomicBool,
-    maybe_tried: AtomicBool,
-    /// The loopback ports on which it found no server of its own.
-    refused: Mutex<BTreeSet<u16>>,
+    /// Where the command has listened.
+    listeners: Mutex<Vec<Listener>>,
+    /// The command certainly tried to reach another machine.
+    tried_network: AtomicBool,
+    /// The command did something that may or may not have been meant for another machine.
+    maybe_tried_network: AtomicBool,
+    /// The loopback ports on which the command found no server of its own.
+    refused_ports: Mutex<BTreeSet<u16>>,
 }
 
-/// The kernel's tables of TCP sockets. Once open, they stay those of the network that they were opened in.
-pub struct HostPorts(Vec<File>);
-
-impl HostPorts {
-    pub fn open() -> Self {
-        Self(
-            ["/proc/net/tcp", "/proc/net/tcp6"]
-                .iter()
-                .filter_map(|table| File::open(table).ok())
-                .collect(),
-        )
-    }
-
-    /// Whether something listens on one of these. Any other port is closed outside the sandbox too.
-    pub fn serve_any(&self, ports: &BTreeSet<u16>) -> bool {
-        if ports.is_empty() {
-            return false;
-        }
-        self.0.iter().any(|table| {
-            let rows = std::io::read_to_string(table).unwrap_or_default();
-            rows.lines()
-                .filter_map(listening_port)
-                .any(|port| ports.contains(&port))
-        })
-    }
-}
-
-fn listening_port(row: &str) -> Option<u16> {
-    const LISTEN: &str = "0A";
-    let [_, local, _, LISTEN, ..] = row.split_whitespace().collect::<Vec<_>>()[..] else {
-        return None;
-    };
-    u16::from_str_radix(local.rsplit_once(':')?.1, 16).ok()
-}
-
-/// Container runtimes often forbid this call.
-pub fn can_borrow_sockets() -> bool {
-    let own = pidfd_open(rustix::process::getpid(), PidfdFlags::empty());
-    own.and_then(|own| pidfd_getfd(&own, own.as_raw_fd(), PidfdGetfdFlags::empty()))
-        .is_ok()
+struct Listener {
+    address: SocketAddrAny,
+    /// False only for an IPv6 socket that is set to refuse IPv4.
+    accepts_ipv4: bool,
 }
 
 impl Sockets {
-    pub fn tried_network(&self, failed: bool) -> bool {
-        if self.tried.load(Ordering::Relaxed) {
+    pub fn tried_network(&self, command_failed: bool) -> bool {
+        if self.tried_network.load(Ordering::Relaxed) {
             return true;
         }
-        let serves_itself = !self.own.lock().is_empty();
-        let refused = self.refused.lock();
-        if refused.is_empty() {
+        let has_own_server = !self.listeners.lock().is_empty();
+        let refused_ports = self.refused_ports.lock();
+        if refused_ports.is_empty() {
             // A command with a server of its own has most likely only looked up localhost.
-            return failed && !serves_itself && self.maybe_tried.load(Ordering::Relaxed);
+            return command_failed && !has_own_server && self.maybe_tried_network.load(Ordering::Relaxed);
         }
-        (failed || !serves_itself) && HostPorts::open().serve_any(&refused)
+        (command_failed || !has_own_server) && HostPorts::open().any_is_listening(&refused_ports)
     }
 
+    /// Refuses an Internet socket other than TCP, and records the attempt.
     pub fn refuse_socket(&self, call: &Call) -> Result<()> {
         // Resolvers ask with non-blocking sockets. glibc opens a blocking one just to sort the addresses of localhost.
-        let sign = if call.args[1] as i32 & libc::SOCK_NONBLOCK != 0 {
-            &self.tried
+        let is_nonblocking = call.args[1] as i32 & libc::SOCK_NONBLOCK != 0;
+        if is_nonblocking {
+            self.tried_network.store(true, Ordering::Relaxed);
         } else {
-            &self.maybe_tried
-        };
-        sign.store(true, Ordering::Relaxed);
+            self.maybe_tried_network.store(true, Ordering::Relaxed);
+        }
         Err(Errno::ACCESS)
     }
 
     pub fn listen(&self, call: &Call, spec: &SandboxSpec) -> Result<()> {
-        let socket = borrow(call)?;
+        let socket = call.duplicate_socket()?;
         let family = rustix::net::sockopt::socket_domain(&socket)?;
         if family != AddressFamily::UNIX && guards_network(spec) {
-            keep_to_loopback(&socket)?;
+            restrict_to_loopback(&socket)?;
         }
-        rustix::net::listen(&socket, call.args[1] as i32)?;
-        let takes_ipv4 = rustix::net::sockopt::ipv6_v6only(&socket) != Ok(true);
-        self.own.lock().push((rustix::net::getsockname(&socket)?, takes_ipv4));
+        let backlog = call.args[1] as i32;
+        rustix::net::listen(&socket, backlog)?;
+
+        let accepts_ipv4 = rustix::net::sockopt::ipv6_v6only(&socket) != Ok(true);
+        // The lock is taken first, so that a connection that is being checked waits for this listener.
+        let mut listeners = self.listeners.lock();
+        let address = rustix::net::getsockname(&socket)?;
+        listeners.push(Listener { address, accepts_ipv4 });
         Ok(())
     }
 
     pub fn connect(&self, call: &Call, spec: &SandboxSpec) -> Result<()> {
-        let socket = borrow(call).inspect_err(|_| self.maybe_tried.store(true, Ordering::Relaxed))?;
-        let bytes = call.bytes(
-            call.args[1],
-            (call.args[2] as usize).min(size_of::<libc::sockaddr_storage>()),
-        )?;
-        if bytes.len() < size_of::<libc::sa_family_t>() {
+        let socket = match call.duplicate_socket() {
+            Ok(socket) => socket,
+            Err(errno) => {
+                self.maybe_tried_network.store(true, Ordering::Relaxed);
+                return Err(errno);
+            }
+        };
+        let length = (call.args[2] as usize).min(size_of::<libc::sockaddr_storage>());
+        let bytes = call.read_bytes(call.args[1], length)?;
+        let Some(after_family) = bytes.get(size_of::<libc::sa_family_t>()..) else {
             return Err(Errno::INVAL);
-        }
+        };
         // SAFETY: the bytes are initialized, hold a family, and fit a sockaddr_storage.
         let address = unsafe { SocketAddrAny::read(bytes.as_ptr().cast(), bytes.len() as _) };
-        match (address.address_family(), &bytes[2..]) {
-            (AddressFamily::UNIX, [0, ..]) if self.own.lock().iter().any(|(own, _)| *own == address) => {}
-            (AddressFamily::UNIX, [0, ..] | []) => return Err(Errno::CONNREFUSED),
-            (AddressFamily::UNIX, path) => {
-                let path = OsStr::from_bytes(path.split(|byte| *byte == 0).next().unwrap_or_default());
-                let (target, place) = call.open(libc::AT_FDCWD, path.as_ref(), true)?;
-                let is_on_real_mount = rustix::fs::fstatvfs(&target)?
-                    .f_flag
-                    .contains(rustix::fs::StatVfsMountFlags::RDONLY);
-                if is_on_real_mount || !spec.own_sockets.iter().any(|dir| place.starts_with(dir)) {
-                    return Err(Errno::ACCESS);
-                }
-                return rustix::net::connect(&socket, &SocketAddrUnix::new(descriptor_path(&target))?);
+
+        if address.address_family() == AddressFamily::UNIX {
+            match after_family {
+                [] => return Err(Errno::CONNREFUSED),
+                // An abstract address starts with a zero byte.
+                [0, ..] => self.check_own_abstract_address(&address)?,
+                path => return connect_to_socket_file(&socket, path, call, spec),
             }
-            _ if guards_network(spec) => self.check_is_own(SocketAddr::try_from(address.clone())?)?,
-            _ => {}
+        } else if guards_network(spec) {
+            self.check_own_ip_address(SocketAddr::try_from(address.clone())?)?;
         }
         rustix::net::connect(&socket, &address)
     }
 
-    /// Fails as it would in a private network.
-    fn check_is_own(&self, wanted: SocketAddr) -> Result<()> {
-        let ip = wanted.ip().to_canonical();
+    fn check_own_abstract_address(&self, address: &SocketAddrAny) -> Result<()> {
+        let is_own = self
+            .listeners
+            .lock()
+            .iter()
+            .any(|listener| listener.address == *address);
+        if is_own { Ok(()) } else { Err(Errno::CONNREFUSED) }
+    }
+
+    /// Fails with the error that a private network would give.
+    fn check_own_ip_address(&self, destination: SocketAddr) -> Result<()> {
+        let ip = destination.ip().to_canonical();
         if !ip.is_loopback() && !ip.is_unspecified() {
-            self.tried.store(true, Ordering::Relaxed);
+            self.tried_network.store(true, Ordering::Relaxed);
             return Err(Errno::NETUNREACH);
         }
-        let serves_it = |(own, takes_ipv4): &(SocketAddrAny, bool)| {
-            let Ok(own) = SocketAddr::try_from(own.clone()) else {
-                return false;
-            };
-            let takes_family = if ip.is_ipv4() { *takes_ipv4 } else { own.is_ipv6() };
-            own.port() == wanted.port()
-                && (own.ip().to_canonical() == ip || (own.ip().is_unspecified() && takes_family))
-        };
-        let own = self.own.lock();
-        if own.iter().any(serves_it) {
+        let listeners = self.listeners.lock();
+        if listeners.iter().any(|listener| listener.accepts(destination)) {
             return Ok(());
         }
-        self.refused.lock().insert(wanted.port());
+        self.refused_ports.lock().insert(destination.port());
         Err(Errno::CONNREFUSED)
     }
+}
+
+impl Listener {
+    fn accepts(&self, destination: SocketAddr) -> bool {
+        let Ok(bound) = SocketAddr::try_from(self.address.clone()) else {
+            return false;
+        };
+        let ip = destination.ip().to_canonical();
+        let accepts_family = if ip.is_ipv4() {
+            self.accepts_ipv4
+        } else {
+            bound.is_ipv6()
+        };
+        let accepts_ip = bound.ip().to_canonical() == ip || (bound.ip().is_unspecified() && accepts_family);
+        accepts_ip && bound.port() == destination.port()
+    }
+}
+
+/// Connects only if the socket file is the command's own. `sun_path` is the path field of the address.
+fn connect_to_socket_file(socket: &OwnedFd, sun_path: &[u8], call: &Call, spec: &SandboxSpec) -> Result<()> {
+    let path = OsStr::from_bytes(sun_path.split(|byte| *byte == 0).next().unwrap_or_default());
+    let file = call.open(libc::AT_FDCWD, path.as_ref(), FinalLink::Follow)?;
+
+    // A rehearsal mounts real directories read-only, even inside the command's own.
+    let mount_flags = rustix::fs::fstatvfs(&file.descriptor)?.f_flag;
+    let is_on_real_mount = mount_flags.contains(StatVfsMountFlags::RDONLY);
+    let is_in_own_dir = spec.own_sockets.iter().any(|dir| file.real_path.starts_with(dir));
+    if is_on_real_mount || !is_in_own_dir {
+        return Err(Errno::ACCESS);
+    }
+    rustix::net::connect(socket, &SocketAddrUnix::new(descriptor_path(&file.descriptor))?)
 }
 
 fn guards_network(spec: &SandboxSpec) -> bool {
     spec.namespaces.is_none() && !spec.network
 }
 
-/// The caller's socket, as a descriptor of this process.
-fn borrow(call: &Call) -> Result<OwnedFd> {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", call.thread)).unwrap_or_default();
-    let process = status
-        .lines()
-        .find_map(|line| Pid::from_raw(line.strip_prefix("Tgid:")?.trim().parse().ok()?));
-    let process = pidfd_open(process.ok_or(Errno::SRCH)?, PidfdFlags::empty())?;
-    call.still_waits()?;
-    pidfd_getfd(process, call.args[0] as i32, PidfdGetfdFlags::empty())
-}
-
-/// A server that binds every address then hears only this machine.
-fn keep_to_loopback(socket: &OwnedFd) -> Result<()> {
+/// Makes a server that binds every address reachable from this machine only.
+fn restrict_to_loopback(socket: &OwnedFd) -> Result<()> {
+    // A socket that already listens has been restricted before, and the kernel refuses to do that twice.
+    if rustix::net::sockopt::socket_acceptconn(socket)? {
+        return Ok(());
+    }
+    let device = c"lo";
     // SAFETY: the name outlives the call, and the length is its own.
-    let bind = || unsafe {
+    let status = unsafe {
         libc::setsockopt(
-            socket.as_fd().as_raw_fd(),
+            socket.as_raw_fd(),
             libc::SOL_SOCKET,
             libc::SO_BINDTODEVICE,
-            c"lo".as_ptr().cast(),
-            2,
+            device.as_ptr().cast(),
+            device.count_bytes() as libc::socklen_t,
         )
     };
-    // Binding again is refused, and a socket that already listens was bound here.
-    if rustix::net::sockopt::socket_acceptconn(socket)? || bind() == 0 {
-        Ok(())
-    } else {
-        Err(Errno::ACCESS)
-    }
+    if status == 0 { Ok(()) } else { Err(Errno::ACCESS) }
 }

@@ -5,11 +5,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::{RunDir, tag};
+use crate::spec::{RunDir, tag};
 
-/// Returns the folders to make writable. Those of the system last, like the private `home` that they belong to.
+/// Returns the folders to make writable. The system's folders outlive the command, as its private `home` does.
 pub fn prepare(run_dir: &mut RunDir, home: &Path) -> io::Result<Vec<PathBuf>> {
-    // Short and with no space, unlike the state folder: a socket's whole path has to fit in 104 bytes.
+    // Unlike the state folder's, this path is short and has no space. A socket's whole path has to fit in 104 bytes.
     let temp = tempfile::Builder::new().prefix("devhelp-").tempdir_in("/private/tmp")?;
     let mut folders = vec![temp.path().to_owned()];
     run_dir.env.insert("TMPDIR".into(), temp.path().into());
@@ -27,6 +27,7 @@ pub fn prepare(run_dir: &mut RunDir, home: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(folders)
 }
 
+#[expect(unsafe_code, reason = "`confstr` has no safe wrapper")]
 fn system_folder(name: libc::c_int) -> Option<PathBuf> {
     let mut buffer = [0u8; libc::PATH_MAX as usize];
     // SAFETY: the buffer is valid for the size given.

@@ -13,23 +13,23 @@ use parking_lot::Mutex;
 
 use super::tag;
 
-/// Holds the workspace's path. Its time says when the caches were last used.
-const LABEL: &str = "workspace";
-const RELABEL_AFTER: Duration = Duration::from_secs(3600);
-const UNUSED_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
+/// This file holds the workspace's path. Its modification time says when the caches were last used.
+const LABEL_FILE: &str = "workspace";
+const RELABEL_INTERVAL: Duration = Duration::from_secs(3600);
+const MAX_UNUSED_AGE: Duration = Duration::from_secs(30 * 24 * 3600);
 
 #[derive(Clone)]
-pub struct Caches {
+pub struct WorkspaceCaches {
     dir: PathBuf,
-    /// When this daemon last wrote each label. Held while a folder is judged, so that none in use is taken away.
-    labelled: Arc<Mutex<HashMap<PathBuf, Instant>>>,
+    /// When this daemon last wrote each label. The lock keeps a folder from expiring just as it comes into use.
+    label_times: Arc<Mutex<HashMap<PathBuf, Instant>>>,
 }
 
-impl Caches {
+impl WorkspaceCaches {
     pub fn new(dir: PathBuf) -> Self {
         let caches = Self {
             dir,
-            labelled: Arc::default(),
+            label_times: Arc::default(),
         };
         if caches.dir.exists() {
             caches.expire_in_background();
@@ -38,13 +38,16 @@ impl Caches {
     }
 
     /// The workspace's folder, which counts as used from now on.
-    pub fn of(&self, root: &Path) -> PathBuf {
+    pub fn dir_for(&self, root: &Path) -> PathBuf {
         let folder = self.dir.join(tag(root));
-        let mut labelled = self.labelled.lock();
-        if labelled.get(&folder).is_none_or(|when| when.elapsed() > RELABEL_AFTER) {
+        let mut label_times = self.label_times.lock();
+        if label_times
+            .get(&folder)
+            .is_none_or(|time| time.elapsed() > RELABEL_INTERVAL)
+        {
             let _ = fs::create_dir_all(&folder);
-            let _ = fs::write(folder.join(LABEL), root.as_os_str().as_encoded_bytes());
-            labelled.insert(folder.clone(), Instant::now());
+            let _ = fs::write(folder.join(LABEL_FILE), root.as_os_str().as_encoded_bytes());
+            label_times.insert(folder.clone(), Instant::now());
             self.expire_in_background();
         }
         folder
@@ -61,36 +64,38 @@ impl Caches {
 
     fn expire(&self, folder: &Path) {
         // Looking at a workspace can hang on a lost network drive, so it is done before the lock is taken.
-        let looked = Instant::now();
+        let checked_at = Instant::now();
         if !has_expired(folder) {
             return;
         }
-        let mut labelled = self.labelled.lock();
-        if labelled.get(folder).is_some_and(|when| *when >= looked) {
+        let mut label_times = self.label_times.lock();
+        if label_times.get(folder).is_some_and(|time| *time >= checked_at) {
             return;
         }
-        labelled.remove(folder);
-        // Renamed first, so that no command ever gets half a cache.
-        let doomed = folder.with_extension("expired");
-        let _ = fs::rename(folder, &doomed);
-        drop(labelled);
-        let _ = remove_tree(&doomed);
+        label_times.remove(folder);
+
+        // The folder is renamed first, so that no command ever gets half a cache.
+        let expired = folder.with_extension("expired");
+        let _ = fs::rename(folder, &expired);
+        drop(label_times);
+        let _ = remove_tree(&expired);
     }
 }
 
 fn has_expired(folder: &Path) -> bool {
+    // An earlier removal was interrupted after the rename.
     if folder.extension().is_some() {
         return true;
     }
-    let label = folder.join(LABEL);
+    let label = folder.join(LABEL_FILE);
     let root = PathBuf::from(OsString::from_vec(fs::read(&label).unwrap_or_default()));
     if root.is_absolute() && matches!(root.try_exists(), Ok(false)) {
         return true;
     }
-    // Older releases wrote no label.
-    let used = label
+    // A folder without a label is judged by its own modification time.
+    let last_used = label
         .metadata()
         .or_else(|_| folder.metadata())
         .and_then(|metadata| metadata.modified());
-    used.is_ok_and(|used| used.elapsed().is_ok_and(|age| age > UNUSED_FOR))
+    last_used.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > MAX_UNUSED_AGE))
 }

@@ -10,7 +10,8 @@ impl WatchedInput {
     /// On Linux, even a read that finds nothing sets the access time of a file in memory.
     #[cfg(target_os = "linux")]
     pub fn new() -> Option<Self> {
-        let file = File::from(rustix::fs::memfd_create("stdin", rustix::fs::MemfdFlags::CLOEXEC).ok()?);
+        let descriptor = rustix::fs::memfd_create("stdin", rustix::fs::MemfdFlags::CLOEXEC).ok()?;
+        let file = File::from(descriptor);
         file.set_times(std::fs::FileTimes::new().set_accessed(UNIX_EPOCH))
             .ok()?;
         Some(Self(file))
