@@ -48,14 +48,15 @@ pub fn parse(text: &str) -> Option<Vec<Entry>> {
                 separator,
                 subsection_name,
             } => {
-                let mut subsection = subsection_name.map(ToString::to_string);
                 // Git ignores the case of a subsection in the old form, `[section.subsection]`.
-                if separator.is_some_and(|separator| separator == ".") {
-                    subsection = subsection.map(|name| name.to_ascii_lowercase());
-                }
-                header = Some((name.to_string().to_ascii_lowercase(), subsection));
+                let subsection = match subsection_name {
+                    Some(name) if separator.is_some_and(|separator| separator == ".") => Some(lowercase(name)),
+                    Some(name) => Some(String::from_utf8_lossy(name).into_owned()),
+                    None => None,
+                };
+                header = Some((lowercase(name), subsection));
             }
-            EventRef::SectionValueName(name) => key = name.to_string().to_ascii_lowercase(),
+            EventRef::SectionValueName(name) => key = lowercase(name),
             EventRef::KeyValueSeparator => raw_value = Some(Vec::new()),
             EventRef::ValueNotDone(piece) => raw_value.as_mut()?.extend_from_slice(piece),
             EventRef::Value(last_piece) | EventRef::ValueDone(last_piece) => {
@@ -72,6 +73,10 @@ pub fn parse(text: &str) -> Option<Vec<Entry>> {
         }
     }
     Some(entries)
+}
+
+fn lowercase(name: &[u8]) -> String {
+    String::from_utf8_lossy(name).to_ascii_lowercase()
 }
 
 /// Joins the pieces of a value, and resolves its quotes and escapes.

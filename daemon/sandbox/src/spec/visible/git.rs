@@ -6,6 +6,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use devhelp_base::caller::Caller;
 use devhelp_base::files::read_text;
@@ -15,6 +16,7 @@ use tracing::debug;
 
 use super::VisiblePaths;
 use super::settings::{StandIn, config_home};
+use crate::spec::file_cache::FileCache;
 use crate::spec::{SandboxInputs, tag};
 
 const MAX_CONFIG_FILES: usize = 100;
@@ -306,10 +308,12 @@ impl GitSetup<'_> {
         if self.seen_configs.len() >= MAX_CONFIG_FILES || self.seen_configs.iter().any(|seen| seen == file) {
             return;
         }
-        let Ok(text) = read_text(file) else { return };
+        let Some(entries) = entries_with_paths(file) else {
+            return;
+        };
         self.seen_configs.push(file.to_owned());
-        for entry in config::parse(&text).unwrap_or_default() {
-            self.show_path_in_entry(&entry, file.parent().unwrap_or(file));
+        for entry in entries.iter() {
+            self.show_path_in_entry(entry, file.parent().unwrap_or(file));
         }
     }
 
@@ -350,6 +354,16 @@ impl GitSetup<'_> {
             }
         }
     }
+}
+
+/// The entries of a config file that hold a path. `None` if the file cannot be read, and empty if it does not parse.
+fn entries_with_paths(file: &Path) -> Option<Arc<[Entry]>> {
+    static CACHE: FileCache<Option<Arc<[Entry]>>> = FileCache::new();
+    CACHE.get_or_compute(file, |_| {
+        let mut entries = config::parse(&read_text(file).ok()?).unwrap_or_default();
+        entries.retain(|entry| path_kind(entry).is_some());
+        Some(entries.into())
+    })
 }
 
 fn is_hook(path: &Path) -> bool {
