@@ -33,6 +33,8 @@ mod review;
 mod run;
 mod scratch;
 
+#[cfg(test)]
+mod testing;
 mod topic;
 mod trust;
 mod undo;

@@ -2,6 +2,8 @@
 
 mod flags;
 mod questions;
+#[cfg(test)]
+mod tests;
 
 use anyhow::Result;
 use devhelp_base::caller::Window;

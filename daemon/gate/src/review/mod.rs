@@ -2,6 +2,8 @@
 
 mod build_output;
 mod question;
+#[cfg(test)]
+mod tests;
 
 mod uncommitted;
 
