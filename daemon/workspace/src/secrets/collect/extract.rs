@@ -184,7 +184,7 @@ fn add_if_maskable(value: &str, certainty: Certainty, values: &mut Vec<SecretVal
         .iter()
         .rev()
         .take(RECENT_VALUES)
-        .any(|recent| recent.text == value);
+        .any(|recent| recent.text == value && recent.certainty >= certainty);
     if is_long_enough && !is_duplicate && !is_placeholder(value) {
         values.push(SecretValue {
             text: value.to_owned(),

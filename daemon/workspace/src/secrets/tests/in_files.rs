@@ -1,6 +1,9 @@
 //! Secrets that are collected from files.
 
+use std::path::Path;
+
 use super::{BODY, masker_for_file};
+use crate::secrets::mask::Certainty;
 use crate::secrets::{MASK, Origin, in_file, without_credentials};
 
 #[test]
@@ -131,4 +134,11 @@ fn an_ignored_file_gives_up_its_secrets_in_any_layout() {
     }
     let gradle = format!("packages.user=me\npackages.key={HEX}\nmirrorpass=plain-word\n");
     assert_eq!(without_credentials(&gradle), "packages.user=me\n");
+}
+
+#[test]
+fn a_generated_token_under_a_credentials_name_is_secret_even_if_it_is_committed_elsewhere() {
+    let values = in_file(Path::new(".env"), &format!("API_TOKEN={BODY}\n"), Origin::SecretFile);
+    let certainties = values.iter().filter(|value| value.text == BODY).map(|value| value.certainty);
+    assert_eq!(certainties.max(), Some(Certainty::Sure));
 }
