@@ -342,3 +342,10 @@ fn a_limit_is_named_for_what_it_is() {
         .run(&["tasks"])
         .err("past its first 128");
 }
+
+#[test]
+fn words_after_a_redirection_are_analysed_too() {
+    let makefile = "all:\n\tmake >make.log inner\ninner:\n\tkubectl apply -f app.yaml\n";
+    let world = world_with(&[("Makefile", makefile)]);
+    assert!(question(&world, "all").contains("kubectl"));
+}

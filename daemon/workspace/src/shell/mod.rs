@@ -43,10 +43,6 @@ pub struct Redirection<'a> {
     pub operator: &'a str,
     /// The word after the operator, if there is one.
     pub target: Option<String>,
-    /// How many of the command's words come before the redirection.
-    pub words_before: usize,
-    /// Whether the operator directly follows a word, as in `build>log`.
-    pub touches_word: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -64,16 +60,6 @@ pub enum Operator {
     Background,
     /// A parenthesis or a backtick. The commands inside follow in the same list.
     Subshell,
-}
-
-impl Command<'_> {
-    /// The words up to the first redirection that stands apart from the word before it.
-    pub fn leading_words(&self) -> &[String] {
-        match self.redirections.iter().find(|redirection| !redirection.touches_word) {
-            Some(redirection) => &self.words[..redirection.words_before],
-            None => &self.words,
-        }
-    }
 }
 
 /// The lines of `code` that are not blank, trimmed, with each line that ends in a backslash joined to the next.

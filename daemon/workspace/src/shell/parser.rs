@@ -119,14 +119,9 @@ impl<'a> Parser<'a> {
         if follows_descriptor && !operator.starts_with('&') && !self.expects_target() {
             self.word = None;
         }
-        let touches_word = self.word.is_some();
+
         self.end_word();
-        self.command.redirections.push(Redirection {
-            operator,
-            target: None,
-            words_before: self.command.words.len(),
-            touches_word,
-        });
+        self.command.redirections.push(Redirection { operator, target: None });
     }
 
     fn expects_target(&self) -> bool {

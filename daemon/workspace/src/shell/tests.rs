@@ -44,8 +44,6 @@ fn redirections_are_not_words() {
         [(">", "out"), (">&", "1"), (">>", "log"), ("<", "in"), ("&>", "all")]
     );
     assert_eq!(command.words, ["a", "b", "c", "3", ">"]);
-    assert_eq!(command.leading_words(), ["a", "b"]);
-    assert_eq!(parse("make a>log b").commands[0].leading_words(), ["make", "a", "b"]);
 }
 
 #[test]

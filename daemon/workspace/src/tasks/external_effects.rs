@@ -174,7 +174,7 @@ fn logical_lines(task: &Task) -> Vec<String> {
 
 fn is_destructive(line: &str) -> bool {
     let script = shell::parse(shell::strip_recipe_prefix(line));
-    script.commands.iter().any(|command| match command.leading_words() {
+    script.commands.iter().any(|command| match command.words.as_slice() {
         [program, ..] if program == "echo" || program == "printf" => false,
         // A quoted word can hold a whole command, as for ssh or psql.
         words => words

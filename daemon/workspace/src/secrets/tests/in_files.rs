@@ -139,6 +139,9 @@ fn an_ignored_file_gives_up_its_secrets_in_any_layout() {
 #[test]
 fn a_generated_token_under_a_credentials_name_is_secret_even_if_it_is_committed_elsewhere() {
     let values = in_file(Path::new(".env"), &format!("API_TOKEN={BODY}\n"), Origin::SecretFile);
-    let certainties = values.iter().filter(|value| value.text == BODY).map(|value| value.certainty);
+    let certainties = values
+        .iter()
+        .filter(|value| value.text == BODY)
+        .map(|value| value.certainty);
     assert_eq!(certainties.max(), Some(Certainty::Sure));
 }

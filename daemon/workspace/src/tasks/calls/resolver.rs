@@ -98,7 +98,7 @@ impl<'a> Resolver<'a> {
     fn read_code(&mut self, code: &str, depth: usize) {
         for line in shell::logical_lines(code) {
             for command in shell::parse(&line).commands {
-                let mut words = command.leading_words().to_vec();
+                let mut words = command.words;
                 words.retain(|word| !word.is_empty());
                 self.read_command(&words, depth);
             }
