@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use devhelp_base::files::open_regular;
 use ignore::{DirEntry, WalkBuilder};
 
-use super::discover::MAKEFILE_NAMES;
+use super::discover::{MAKEFILE_NAMES, is_justfile};
 use super::params::{Values, fill_placeholders};
 use super::{Catalog, Task, hashed_form};
 use crate::folders::Folder;
@@ -115,6 +115,9 @@ fn files_named_by(task: &Task, dir: &Path) -> Vec<PathBuf> {
         let may_be_path = word.contains(['.', '/']) || task.declared.is_some();
         if let Some(names) = files_read_by_runner(&word) {
             files.extend(names.iter().map(|name| dir.join(name)).filter(|path| path.is_file()));
+            if word == "just" {
+                files.extend(justfiles_spelled_otherwise(dir, names));
+            }
         } else if may_be_path && !word.starts_with('/') {
             let paths = working_dirs
                 .iter()
@@ -144,6 +147,16 @@ fn files_read_by_runner(program: &str) -> Option<&'static [&'static str]> {
         "just" => Some(&["justfile", "Justfile", ".justfile"]),
         _ => None,
     }
+}
+
+/// The justfiles in `dir` that have none of the `usual_names`, such as `JUSTFILE`.
+fn justfiles_spelled_otherwise(dir: &Path, usual_names: &[&str]) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(dir).into_iter().flatten().flatten();
+    let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
+    names
+        .filter(|name| is_justfile(name) && !usual_names.contains(&name.as_str()))
+        .map(|name| dir.join(name))
+        .collect()
 }
 
 /// The word with each choice of its parameters filled in. A parameter that can have any value, or too many, is filled
@@ -218,4 +231,20 @@ fn is_script(path: &Path) -> bool {
         .extension()
         .is_some_and(|extension| SCRIPT_EXTENSIONS.iter().any(|known| extension == *known));
     magic.starts_with(b"#!") || has_script_extension || (is_executable && !BINARY_MAGICS.contains(&&magic))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_task_that_calls_just_depends_on_the_justfile_however_it_is_spelled() {
+        let dir = tempfile::tempdir().unwrap();
+        std::fs::write(dir.path().join("JUSTFILE"), "check:\n  true\n").unwrap();
+        let task = Task {
+            body: "just check".to_owned(),
+            ..Task::default()
+        };
+        assert!(files_named_by(&task, dir.path()).contains(&dir.path().join("JUSTFILE")));
+    }
 }

@@ -25,6 +25,7 @@ use std::path::{Path, PathBuf};
 pub use formats::LineIndex;
 use indexmap::IndexMap;
 use indexmap::map::Entry;
+pub use just::is_justfile;
 pub use make::MAKEFILE_NAMES;
 pub use python::without_missing_wrapper;
 use source::{DiscoveryState, Source};

@@ -14,7 +14,7 @@ use super::{Runner, Task, dedup_by_name};
 use crate::shell::scan;
 
 pub const RUNNER: Runner = Runner {
-    matches: |_, name| name.strip_prefix('.').unwrap_or(name).eq_ignore_ascii_case("justfile"),
+    matches: |_, name| is_justfile(name),
     read,
 };
 
@@ -32,6 +32,11 @@ const SYSTEMS: [&str; 9] = [
 ];
 /// What may follow a module's name or path to give its file.
 const MODULE_FILE_SUFFIXES: [&str; 6] = ["", ".just", "/mod.just", "/justfile", "/Justfile", "/.justfile"];
+
+/// just accepts the name in any case, with or without a dot before it.
+pub fn is_justfile(name: &str) -> bool {
+    name.strip_prefix('.').unwrap_or(name).eq_ignore_ascii_case("justfile")
+}
 
 /// Reads a justfile or a module, with the files that it imports.
 struct ModuleReader<'a, 'w> {
