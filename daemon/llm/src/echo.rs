@@ -2,7 +2,7 @@
 
 use devhelp_base::config::Protocol;
 
-use crate::adapter::{Flow, PendingText, Target, new_parser, serialize_request};
+use crate::adapters::{Flow, PendingText, Target, new_parser, serialize_request};
 use crate::{Assistant, Block, Message, Preamble, Stop, Transcript};
 
 /// The model that the replies in this check come from.

@@ -7,7 +7,7 @@ use futures_util::StreamExt;
 use reqwest::Client;
 
 use crate::Reply;
-use crate::adapter::new_parser;
+use crate::adapters::new_parser;
 use crate::error::ModelError;
 use crate::http::{self, Response, SendError};
 use crate::provider::Provider;

@@ -6,7 +6,7 @@ use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
-use crate::adapter::array_or_empty;
+use crate::json::array_or_empty;
 
 const MAX_MESSAGE_BYTES: usize = 600;
 

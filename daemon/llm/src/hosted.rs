@@ -18,7 +18,7 @@ use devhelp_proto::text::grouped;
 use parking_lot::Mutex;
 use reqwest::{Client, Url};
 
-use crate::adapter::{Target, serialize_request};
+use crate::adapters::{Target, serialize_request};
 use crate::dialect::Dialect;
 use crate::endpoint::{AttemptError, Endpoint};
 use crate::error::{FailureKind, ModelError};

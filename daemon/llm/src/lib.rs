@@ -5,10 +5,11 @@
 
 #![forbid(unsafe_code)]
 
-mod adapter;
-mod anthropic;
+mod adapters;
+mod json;
+
 mod capabilities;
-mod chat;
+
 mod connections;
 mod dialect;
 mod echo;
@@ -17,16 +18,15 @@ mod error;
 mod failure;
 mod hosted;
 mod http;
-mod openai_usage;
+
 mod provider;
 #[cfg(test)]
 mod recordings;
 mod reply;
 mod request;
-mod responses;
+
 mod stream;
 mod transcript;
-mod wire_call;
 
 pub use capabilities::Capabilities;
 pub use connections::{Connections, count_roots};

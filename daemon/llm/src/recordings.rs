@@ -13,7 +13,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
-use crate::adapter::{ParsedReply, new_parser};
+use crate::adapters::{ParsedReply, new_parser};
 use crate::echo::{SOURCE_MODEL, next_request_body, transcript_of_reply};
 use crate::stream::{TextSink, read_reply};
 use crate::{Block, Stop};

@@ -12,7 +12,7 @@ use futures_util::{Stream, StreamExt};
 use sse_stream::SseByteStream;
 use tokio::time::{Instant, sleep};
 
-use crate::adapter::{Flow, ParsedReply, PendingText, StreamParser};
+use crate::adapters::{Flow, ParsedReply, PendingText, StreamParser};
 use crate::error::ModelError;
 
 /// This is far above the longest output that any model can write, including the framing of each event.

@@ -5,9 +5,10 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::THINKING_PART_KEY;
-use crate::adapter::{Flow, ParsedReply, PendingText, StreamParser, array_or_empty, str_or_empty};
+use crate::adapters::openai_usage::{parse_cost, parse_usage};
+use crate::adapters::{Flow, ParsedReply, PendingText, StreamParser};
 use crate::error::{FailureKind, ModelError};
-use crate::openai_usage::{parse_cost, parse_usage};
+use crate::json::{array_or_empty, str_or_empty};
 use crate::{Block, Call, Stop};
 
 #[derive(Default)]

@@ -6,9 +6,9 @@ use devhelp_base::config::presets::Quirk;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::adapter::Target;
+use crate::adapters::wire_call::IdForm;
+use crate::adapters::{Target, wire_call};
 use crate::request::PastReply;
-use crate::wire_call::{self, IdForm};
 use crate::{Block, Call, Request, RequestMessage};
 
 #[derive(Serialize)]

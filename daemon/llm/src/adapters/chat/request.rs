@@ -7,10 +7,10 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::THINKING_PART_KEY;
-use crate::adapter::Target;
+use crate::adapters::wire_call::IdForm;
+use crate::adapters::{Target, wire_call};
 use crate::dialect::omits_output_limit;
 use crate::request::PastReply;
-use crate::wire_call::{self, IdForm};
 use crate::{Block, Call, Request, RequestMessage, ToolDefinition};
 
 /// Gemini accepts this in place of a thought signature, on a call that another model made.

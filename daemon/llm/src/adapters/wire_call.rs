@@ -4,7 +4,7 @@
 use std::borrow::Cow;
 
 use crate::Call;
-use crate::adapter::Target;
+use crate::adapters::Target;
 use crate::request::PastReply;
 
 const MAX_IDENTIFIER_BYTES: usize = 64;

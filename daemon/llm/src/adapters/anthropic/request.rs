@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::adapter::Target;
-use crate::wire_call::{self, IdForm};
+use crate::adapters::wire_call::IdForm;
+use crate::adapters::{Target, wire_call};
 use crate::{Block, Request, RequestMessage};
 
 #[derive(Serialize)]

@@ -2,13 +2,18 @@
 //!
 //! Each adapter has two halves: a function that serializes a request, and a [`StreamParser`] for the reply.
 
+mod anthropic;
+mod chat;
+mod openai_usage;
+mod responses;
+mod wire_call;
+
 use devhelp_base::config::Protocol;
 use devhelp_base::config::presets::Quirk;
 use devhelp_base::usage::Usage;
-use serde_json::Value;
 
 use crate::error::ModelError;
-use crate::{Block, Request, Stop, anthropic, chat, responses};
+use crate::{Block, Request, Stop};
 
 pub fn serialize_request(protocol: Protocol, target: &Target, request: &Request) -> serde_json::Result<Vec<u8>> {
     match protocol {
@@ -79,13 +84,4 @@ pub struct ParsedReply {
     /// What a gateway says that it charged, in US dollars.
     pub cost: Option<f64>,
     pub stop: Result<Stop, ModelError>,
-}
-
-pub fn str_or_empty(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-/// Returns the elements of a JSON array, and none for any other value.
-pub fn array_or_empty(value: &Value) -> &[Value] {
-    value.as_array().map(Vec::as_slice).unwrap_or_default()
 }

@@ -6,8 +6,9 @@ use devhelp_base::usage::Usage;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::adapter::{Flow, ParsedReply, PendingText, StreamParser, str_or_empty};
+use crate::adapters::{Flow, ParsedReply, PendingText, StreamParser};
 use crate::error::{FailureKind, ModelError};
+use crate::json::str_or_empty;
 use crate::{Block, Call, Stop};
 
 #[derive(Default)]
