@@ -1,4 +1,4 @@
-//! Background commands, with their logs. They end with the daemon, so they are kept in memory only.
+//! Background commands, with their logs. Jobs end with the daemon, so they are kept in memory only.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -9,16 +9,17 @@ use devhelp_proto::bad_input;
 use devhelp_proto::exit::BadInput;
 use devhelp_sandbox::process::OutputSink;
 use devhelp_workspace::secrets::{Masker, StreamMask};
-use futures_util::Stream;
+use futures_util::{Stream, stream};
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-const LOG_BYTES: usize = 1 << 20;
-const MOST_RUNNING: usize = 32;
-const MOST_ENDED: usize = 16;
+const MAX_LOG_BYTES: usize = 1 << 20;
+const MAX_RUNNING_JOBS: usize = 32;
+const MAX_ENDED_JOBS: usize = 16;
 
+/// The daemon's jobs by id, oldest first.
 #[derive(Default)]
 pub struct Jobs(Mutex<IndexMap<String, Arc<Job>>>);
 
@@ -35,15 +36,17 @@ pub struct Job {
 struct Log {
     /// The end of the output, masked.
     tail: VecDeque<u8>,
-    total: u64,
-    /// Completes "The command …", once it has ended.
+    /// The length of all the output, including what has been dropped from `tail`.
+    total_bytes: u64,
     outcome: Option<String>,
     has_failed: bool,
 }
 
 impl Jobs {
+    /// Whether another job may start.
     pub fn has_room(&self) -> bool {
-        self.0.lock().values().filter(|job| job.outcome().is_none()).count() < MOST_RUNNING
+        let running_count = self.0.lock().values().filter(|job| job.is_running()).count();
+        running_count < MAX_RUNNING_JOBS
     }
 
     pub fn add(&self, id: &str, workspace: String, command: String, cancel: CancellationToken) -> Arc<Job> {
@@ -56,101 +59,153 @@ impl Jobs {
             log: watch::Sender::default(),
         });
         let mut jobs = self.0.lock();
-        let mut too_many = jobs
-            .values()
-            .filter(|job| job.outcome().is_some())
-            .count()
-            .saturating_sub(MOST_ENDED);
-        jobs.retain(|_, job| {
-            let is_dropped = too_many > 0 && job.outcome().is_some();
-            too_many -= usize::from(is_dropped);
-            !is_dropped
-        });
+        remove_oldest_ended(&mut jobs);
         jobs.insert(job.id.clone(), job.clone());
         job
     }
 
-    /// Oldest first.
+    /// Returns every job, oldest first.
     pub fn all(&self) -> Vec<Arc<Job>> {
         self.0.lock().values().cloned().collect()
     }
 
-    /// With no id, the latest that still runs, or else the latest. With a workspace, only its jobs count.
+    /// Finds a job, in `workspace` if one is given. Without an `id`, the result is the latest job that is still
+    /// running, or else the latest job.
     pub fn find(&self, id: Option<&str>, workspace: Option<&str>) -> Result<Arc<Job>, BadInput> {
-        let is_meant = |job: &Arc<Job>| {
-            id.is_none_or(|id| job.id == id) && workspace.is_none_or(|workspace| job.workspace == workspace)
-        };
-        let meant: Vec<Arc<Job>> = self.all().into_iter().filter(is_meant).collect();
-        let running = meant.iter().rfind(|job| job.outcome().is_none());
-        match (running.or(meant.last()), id) {
-            (Some(job), _) => Ok(job.clone()),
-            (None, Some(id)) => {
-                bad_input!("there is no job `{id}`. Jobs end with the daemon; `devhelp jobs` lists them")
-            }
-            (None, None) => bad_input!("there is no job in this repository"),
+        let mut candidates = self.all();
+        if let Some(id) = id {
+            candidates.retain(|job| job.id == id);
+        }
+        if let Some(workspace) = workspace {
+            candidates.retain(|job| job.workspace == workspace);
+        }
+
+        let latest_running = candidates.iter().rfind(|job| job.is_running());
+        if let Some(job) = latest_running.or(candidates.last()) {
+            return Ok(job.clone());
+        }
+        match id {
+            Some(id) => bad_input!("there is no job `{id}`. Jobs end with the daemon; `devhelp jobs` lists them"),
+            None => bad_input!("there is no job in this repository"),
         }
     }
 }
 
+fn remove_oldest_ended(jobs: &mut IndexMap<String, Arc<Job>>) {
+    let ended_ids: Vec<String> = jobs
+        .values()
+        .filter(|job| !job.is_running())
+        .map(|job| job.id.clone())
+        .collect();
+    let excess = ended_ids.len().saturating_sub(MAX_ENDED_JOBS);
+    for id in &ended_ids[..excess] {
+        jobs.shift_remove(id);
+    }
+}
+
 impl Job {
+    /// Once the job has ended, returns the words that complete "The command …".
     pub fn outcome(&self) -> Option<String> {
         self.log.borrow().outcome.clone()
     }
 
-    /// One that was stopped has not.
+    /// A job that was stopped has not failed.
     pub fn has_failed(&self) -> bool {
         self.log.borrow().has_failed
     }
 
-    pub async fn ended(&self) {
-        let _ = self.log.subscribe().wait_for(|log| log.outcome.is_some()).await;
+    fn is_running(&self) -> bool {
+        !self.log.borrow().has_ended()
     }
 
-    /// Returns once its processes are gone.
+    /// Waits until the job has ended.
+    pub async fn ended(&self) {
+        // The wait cannot fail, since `self` holds the sender.
+        let _ = self.log.subscribe().wait_for(Log::has_ended).await;
+    }
+
+    /// Stops the job, and waits until its processes are gone.
     pub async fn stop(&self) {
         self.cancel.cancel();
         self.ended().await;
     }
 
-    pub fn last_output(&self, bytes: u64) -> String {
+    pub fn last_output(&self, max_bytes: u64) -> String {
         let log = self.log.borrow();
-        String::from_utf8_lossy(&log.since(log.total.saturating_sub(bytes))).into_owned()
+        let offset = log.total_bytes.saturating_sub(max_bytes);
+        String::from_utf8_lossy(&log.read_from(offset)).into_owned()
     }
 
-    /// The log as it is, and with `follows` whatever is added until the job ends.
-    pub fn read(&self, follows: bool) -> impl Stream<Item = Vec<u8>> + use<> {
-        futures_util::stream::unfold((self.log.subscribe(), 0), move |(mut log, sent)| async move {
-            let is_due = |log: &Log| log.total > sent || log.outcome.is_some() || !follows;
-            let (bytes, total) = log
-                .wait_for(is_due)
-                .await
-                .map(|log| (log.since(sent), log.total))
-                .ok()?;
-            (!bytes.is_empty() && (follows || sent == 0)).then_some((bytes, (log, total)))
+    /// Streams the log as it is. With `follow`, the stream goes on with new output until the job ends.
+    pub fn read(&self, follow: bool) -> impl Stream<Item = Vec<u8>> + use<> {
+        let reader = LogReader {
+            log: self.log.subscribe(),
+            offset: 0,
+            follow,
+        };
+        stream::unfold(reader, |mut reader| async move {
+            let chunk = reader.next_chunk().await?;
+            Some((chunk, reader))
         })
     }
 }
 
 impl Log {
-    fn since(&self, offset: u64) -> Vec<u8> {
-        let missed = (self.total - offset).saturating_sub(self.tail.len() as u64);
-        let gap = if missed > 0 {
-            format!("[… {missed} bytes of output left out …]\n")
-        } else {
-            String::new()
-        };
-        gap.bytes()
-            .chain(
-                self.tail
-                    .range(self.tail.len() - (self.total - offset - missed) as usize..)
-                    .copied(),
-            )
-            .collect()
+    fn has_ended(&self) -> bool {
+        self.outcome.is_some()
+    }
+
+    fn append(&mut self, bytes: &[u8]) {
+        self.total_bytes += bytes.len() as u64;
+        self.tail.extend(bytes);
+        let excess = self.tail.len().saturating_sub(MAX_LOG_BYTES);
+        self.tail.drain(..excess);
+    }
+
+    /// Returns the output from `offset` on, with a marker in place of any part that has been dropped.
+    fn read_from(&self, offset: u64) -> Vec<u8> {
+        let tail_offset = self.total_bytes - self.tail.len() as u64;
+        let mut bytes = Vec::new();
+        if offset < tail_offset {
+            let dropped_bytes = tail_offset - offset;
+            bytes = format!("[… {dropped_bytes} bytes of output left out …]\n").into_bytes();
+        }
+        let start = offset.saturating_sub(tail_offset) as usize;
+        bytes.extend(self.tail.range(start..));
+        bytes
     }
 }
 
+struct LogReader {
+    log: watch::Receiver<Log>,
+    /// How much of the output has been read.
+    offset: u64,
+    follow: bool,
+}
+
+impl LogReader {
+    async fn next_chunk(&mut self) -> Option<Vec<u8>> {
+        let offset = self.offset;
+        if self.follow {
+            let has_news = |log: &Log| log.total_bytes > offset || log.has_ended();
+            self.log.wait_for(has_news).await.ok()?;
+        } else if offset > 0 {
+            return None;
+        }
+
+        let log = self.log.borrow();
+        if log.total_bytes == offset {
+            return None;
+        }
+        self.offset = log.total_bytes;
+        Some(log.read_from(offset))
+    }
+}
+
+/// Masks a job's output, and writes it to the job's log.
 pub struct JobOutput {
     job: Arc<Job>,
+    /// One mask for stdout and one for stderr. A job has no terminal.
     masks: [StreamMask; 2],
 }
 
@@ -158,13 +213,14 @@ impl JobOutput {
     pub fn new(job: Arc<Job>, masker: &Masker) -> Self {
         Self {
             job,
-            masks: [(); 2].map(|()| StreamMask::new(masker)),
+            masks: [StreamMask::new(masker), StreamMask::new(masker)],
         }
     }
 
+    /// Writes the output that the masks still hold, and marks the job as ended.
     pub fn finish(mut self, outcome: String, succeeded: bool) {
-        let held = self.masks.each_mut().map(StreamMask::finish).concat();
-        self.append(&held);
+        let held_back = self.masks.each_mut().map(StreamMask::finish).concat();
+        self.append(&held_back);
         self.job.log.send_modify(|log| {
             log.outcome = Some(outcome);
             log.has_failed = !succeeded && !self.job.cancel.is_cancelled();
@@ -172,11 +228,7 @@ impl JobOutput {
     }
 
     fn append(&self, bytes: &[u8]) {
-        self.job.log.send_modify(|log| {
-            log.total += bytes.len() as u64;
-            log.tail.extend(bytes);
-            log.tail.drain(..log.tail.len().saturating_sub(LOG_BYTES));
-        });
+        self.job.log.send_modify(|log| log.append(bytes));
     }
 }
 

@@ -1,4 +1,4 @@
-//! What a turn may spend, and has spent. Its subagents share it.
+//! Counts a turn's steps, tokens and cost, and enforces its limits. A step is one request to a model.
 
 use devhelp_base::usage::Usage;
 use devhelp_proto::text::{count, dollars};
@@ -13,36 +13,40 @@ pub struct Budget(Mutex<Spent>);
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Spent {
-    /// The replies that have come, from any agent.
+    /// How many replies the agent and its subagents have received.
     pub steps: u32,
     pub usage: Option<Usage>,
     pub cost: Option<f64>,
-    /// The requests that count against the limit. Taken beforehand, since subagents run side by side.
-    taken: u32,
+    /// The steps that count toward the limit. Each is reserved before its request, since subagents run in parallel.
+    #[serde(rename = "taken")]
+    reserved_steps: u32,
     has_unknown_cost: bool,
 }
 
 impl Budget {
-    /// Completes "Stopped at …", if no request may be made.
+    /// Reserves a step. If a limit forbids that, returns the words that complete "Stopped at …".
     pub fn take_step(&self, options: &TurnOptions, is_subagent: bool) -> Option<String> {
         let mut spent = self.0.lock();
-        let counts = options.counts_subagents || !is_subagent;
-        match options.max_cost {
-            Some(_) if spent.has_unknown_cost => Some("the cost limit, since a reply did not say what it used".into()),
-            Some(limit) if spent.cost.is_some_and(|cost| cost >= limit) => {
-                Some(format!("the cost limit of {}", dollars(limit)))
+        if let Some(max_cost) = options.max_cost {
+            if spent.has_unknown_cost {
+                return Some("the cost limit, since a reply did not say what it used".to_owned());
             }
-            _ if counts && spent.taken >= options.max_steps => {
-                Some(format!("the limit of {}", count(options.max_steps.into(), "step")))
-            }
-            _ => {
-                spent.taken += u32::from(counts);
-                None
+            if spent.cost.is_some_and(|cost| cost >= max_cost) {
+                return Some(format!("the cost limit of {}", dollars(max_cost)));
             }
         }
+
+        if is_subagent && !options.counts_subagents {
+            return None;
+        }
+        if spent.reserved_steps >= options.max_steps {
+            return Some(format!("the limit of {}", count(options.max_steps.into(), "step")));
+        }
+        spent.reserved_steps += 1;
+        None
     }
 
-    /// Returns the step's number.
+    /// Counts a reply, and returns the number of its step.
     pub fn count_step(&self) -> u32 {
         let mut spent = self.0.lock();
         spent.steps += 1;
@@ -51,22 +55,24 @@ impl Budget {
 
     pub fn charge(&self, usage: Option<Usage>, cost: Option<f64>) {
         let mut spent = self.0.lock();
-        spent.usage = usage
-            .map(|usage| usage + spent.usage.unwrap_or_default())
-            .or(spent.usage);
-        spent.cost = cost.map(|cost| cost + spent.cost.unwrap_or_default()).or(spent.cost);
-        spent.has_unknown_cost |= cost.is_none();
+        if let Some(usage) = usage {
+            spent.usage = Some(usage + spent.usage.unwrap_or_default());
+        }
+        match cost {
+            Some(cost) => spent.cost = Some(cost + spent.cost.unwrap_or_default()),
+            None => spent.has_unknown_cost = true,
+        }
     }
 
     pub(super) fn restore(&self, spent: Spent) {
         *self.0.lock() = spent;
     }
 
-    /// For a turn that goes on after a restart, of which only the number of replies is known.
+    /// Resets the budget of a turn that resumes after a restart, when only its number of replies is known.
     pub fn assume_steps(&self, steps: u32) {
         self.restore(Spent {
             steps,
-            taken: steps,
+            reserved_steps: steps,
             ..Spent::default()
         });
     }

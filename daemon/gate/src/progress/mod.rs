@@ -1,17 +1,24 @@
-//! What a turn has spent and achieved. Its subagents share it, and it waits with a question through a restart.
+//! What a turn has spent and achieved.
+//!
+//! A turn's subagents share its progress. The progress is also stored with a waiting question, so that it survives a
+//! restart of the daemon. The serialised form of every type in this module must therefore stay readable.
 
 mod budget;
 mod check;
+mod invocation;
+mod scope;
 mod score;
 mod shell;
 
-use budget::{Budget, Spent};
-pub use check::Scope;
 use parking_lot::Mutex;
-pub use score::Attempt;
-use score::Score;
 use serde::{Deserialize, Serialize};
-pub use shell::change_dir;
+use tracing::debug;
+
+use self::budget::{Budget, Spent};
+pub use self::scope::Scope;
+pub use self::score::Attempt;
+use self::score::Score;
+pub use self::shell::change_dir;
 
 #[derive(Default)]
 pub struct TurnProgress {
@@ -19,29 +26,30 @@ pub struct TurnProgress {
     pub score: Mutex<Score>,
 }
 
-/// Stored in this form, so a new field needs a default.
+/// The stored form of [`TurnProgress`]. A new field needs a default.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-struct Saved {
+struct StoredProgress {
     spent: Spent,
     score: Score,
 }
 
 impl TurnProgress {
     pub fn save(&self) -> serde_json::Result<serde_json::Value> {
-        serde_json::to_value(Saved {
+        serde_json::to_value(StoredProgress {
             spent: self.budget.spent(),
             score: self.score.lock().clone(),
         })
     }
 
-    /// False if it cannot be read.
+    /// Returns false, and changes nothing, if `saved` cannot be read.
     pub fn restore(&self, saved: &serde_json::Value) -> bool {
-        let Ok(Saved { spent, score }) = Saved::deserialize(saved) else {
+        let Ok(stored) = StoredProgress::deserialize(saved) else {
+            debug!("the turn's stored progress cannot be read");
             return false;
         };
-        self.budget.restore(spent);
-        *self.score.lock() = score;
+        self.budget.restore(stored.spent);
+        *self.score.lock() = stored.score;
         true
     }
 }

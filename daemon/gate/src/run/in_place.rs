@@ -1,13 +1,16 @@
-//! Runs that write to the real machine, with no copy between: what undo can keep of them, and what it must know.
+//! Keeps the undo history right around a command that writes to real files, with no working copy in between.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use devhelp_base::outcome::Outcome;
 use devhelp_proto::text::command_line;
+use devhelp_sandbox::process::SandboxSpec;
 use devhelp_sandbox::working_copy::PreparedCommand;
 use devhelp_workspace::changes::{Change, Guard, Obstacle};
 use devhelp_workspace::folders::Folder;
+use devhelp_workspace::index::WorkspaceIndex;
+use devhelp_workspace::root::Workspace;
 use tokio::task::block_in_place;
 
 use crate::applying;
@@ -16,70 +19,91 @@ use crate::context::TurnContext;
 use crate::plan::Plan;
 use crate::review::tell_of_deleted;
 
-/// Call just before the run. Takes from `launch` each build folder in which a hand-made file could be lost.
+/// Call this just before the run. It saves the hand-made files in the build folders that the command may write, and
+/// makes a folder read-only in `prepared` if that is not possible.
 pub async fn before_run(
     ctx: &TurnContext,
     plan: &Plan,
     approval: &Approval,
     prepared: &mut PreparedCommand,
 ) -> Result<Option<Guard>> {
-    let undo = &ctx.gate.undo;
+    let undo_store = &ctx.gate.undo;
     let index = &plan.index;
     if approval.permissions.writes_in_place() {
         if approval.allows_lasting_changes() {
-            block_in_place(|| undo.note_lasting_run(&index.root, &title(ctx, plan)))?;
+            block_in_place(|| undo_store.note_lasting_run(&index.root, &undo_title(ctx, plan)))?;
             applying::prune_in_background(ctx);
         }
         return Ok(None);
     }
-    let (Some(spec), Some(started)) = (prepared.launch.spec.as_mut(), prepared.confined_since) else {
+
+    let Some(spec) = &mut prepared.launch.spec else {
         return Ok(None);
     };
-    // Installed dependencies are writable only after a yes, whose question says that it cannot be undone.
-    let is_build_dir = |dir: &&PathBuf| {
-        dir.starts_with(&index.root)
-            && !dir.starts_with(&ctx.env.home.state_dir)
-            && !index.dependency_dirs.contains(dir)
-            && dir.file_name().and_then(Folder::named) != Some(Folder::Dependencies)
+    let Some(confined_since) = prepared.confined_since else {
+        return Ok(None);
     };
-    let mut dirs: Vec<PathBuf> = spec.writable.iter().filter(is_build_dir).cloned().collect();
-    dirs.sort();
-    dirs.dedup_by(|inner, outer| inner.starts_with(outer));
+    let dirs = writable_build_dirs(spec, index, &ctx.env.home.state_dir);
     if dirs.is_empty() {
         return Ok(None);
     }
+
+    let title = undo_title(ctx, plan);
     let max_bytes = ctx.env.config.limits.undo_bytes();
-    let (guard, refused) = block_in_place(|| undo.guard(index, &dirs, &title(ctx, plan), started, max_bytes))?;
-    for (dir, obstacle) in refused {
+    let (guard, unguarded_dirs) = block_in_place(|| undo_store.guard(index, &dirs, &title, confined_since, max_bytes))?;
+    for (dir, obstacle) in unguarded_dirs {
         spec.writable.retain(|writable| !writable.starts_with(&dir));
-        let workspace = ctx.workspace();
-        let why = match obstacle {
-            Obstacle::HardLink(file) => format!("{} is a hard link to a file elsewhere", workspace.relative(&file)),
-            Obstacle::LiveDatabase(file) => format!("another program has {} open", workspace.relative(&file)),
-            Obstacle::Unreadable(file) => format!("{} cannot be read, and so not saved", workspace.relative(&file)),
-            Obstacle::TooLarge => "it holds more than `undo_mib` lets devhelp save".to_owned(),
-        };
-        ctx.notice(format!("{}/ stays read-only, since {why}.", workspace.relative(&dir)))
-            .await?;
+        let name = ctx.workspace().relative(&dir);
+        let reason = describe_obstacle(&obstacle, ctx.workspace());
+        ctx.notice(format!("{name}/ stays read-only, since {reason}.")).await?;
     }
     Ok(Some(guard))
 }
 
-/// Returns the deletions that need a yes. Their files are back in place.
+/// Returns the command's deletions that need a yes. Their files have been put back.
 pub async fn after_run(ctx: &TurnContext, guard: Option<Guard>, outcome: &Outcome) -> Result<Vec<Change>> {
-    let Some(guard) = guard else { return Ok(Vec::new()) };
+    let Some(guard) = guard else {
+        return Ok(Vec::new());
+    };
     let guarded = block_in_place(|| guard.finish(outcome.exited_by_itself()))?;
-    if let Some(id) = &guarded.id {
+    if let Some(step_id) = &guarded.id {
         applying::prune_in_background(ctx);
-        tell_of_deleted(ctx, &guarded.deleted, id).await?;
+        tell_of_deleted(ctx, &guarded.deleted, step_id).await?;
     }
     Ok(guarded.held_back)
 }
 
-/// A task is better known by its name than by its command.
-fn title(ctx: &TurnContext, plan: &Plan) -> String {
+/// The outermost build folders of the workspace that `spec` lets the command write.
+fn writable_build_dirs(spec: &SandboxSpec, index: &WorkspaceIndex, state_dir: &Path) -> Vec<PathBuf> {
+    let mut dirs = Vec::new();
+    for dir in &spec.writable {
+        let is_in_workspace = dir.starts_with(&index.root) && !dir.starts_with(state_dir);
+        // Installed dependencies are writable only after a yes, whose question says that it cannot be undone.
+        let holds_dependencies = index.dependency_dirs.contains(dir)
+            || dir.file_name().and_then(Folder::named) == Some(Folder::Dependencies);
+        if is_in_workspace && !holds_dependencies {
+            dirs.push(dir.clone());
+        }
+    }
+    dirs.sort();
+    dirs.dedup_by(|inner, outer| inner.starts_with(outer));
+    dirs
+}
+
+fn describe_obstacle(obstacle: &Obstacle, workspace: &Workspace) -> String {
+    match obstacle {
+        Obstacle::HardLink(file) => format!("{} is a hard link to a file elsewhere", workspace.relative(file)),
+        Obstacle::LiveDatabase(file) => format!("another program has {} open", workspace.relative(file)),
+        Obstacle::Unreadable(file) => format!("{} cannot be read, and so not saved", workspace.relative(file)),
+        Obstacle::TooLarge => "it holds more than `undo_mib` lets devhelp save".to_owned(),
+    }
+}
+
+/// The run's title in the undo history. It is masked here, because the undo store does not mask.
+fn undo_title(ctx: &TurnContext, plan: &Plan) -> String {
+    // Users know a task by its name rather than by its command.
     let words = match plan.task_id() {
-        Some(id) => [&[id.to_owned()][..], &plan.args].concat(),
+        Some(id) => [vec![id.to_owned()], plan.args.clone()].concat(),
         None => plan.command.argv.clone(),
     };
     ctx.mask(&command_line(&words))

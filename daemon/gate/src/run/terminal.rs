@@ -1,15 +1,16 @@
-//! Notices a task that ended only because it had no terminal: a console, a prompt or a watch mode.
+//! Detects a task that ended only because it had no terminal: a console, a prompt or a watch mode.
 
 use devhelp_base::outcome::Outcome;
+use devhelp_workspace::shell::{self, Command, Operator};
 use devhelp_workspace::tasks::Task;
 
 use crate::plan::Plan;
 
-const INTERACTIVE: [&str; 6] = ["console", "repl", "shell", "watch", "interactive", "prompt"];
-const CHECKS: [&str; 9] = ["test", "tests", "spec", "check", "lint", "build", "fmt", "format", "ci"];
-/// Given a file as their input, these search it in place of the directory.
-const SEARCHERS: [&str; 3] = ["rg", "ag", "ack"];
-const COMPLAINTS: [&str; 8] = [
+const INTERACTIVE_NAMES: [&str; 6] = ["console", "repl", "shell", "watch", "interactive", "prompt"];
+const BATCH_NAMES: [&str; 9] = ["test", "tests", "spec", "check", "lint", "build", "fmt", "format", "ci"];
+/// If their stdin is a file, these programs search it in place of the directory. So their stdin must not be watched.
+const SEARCH_PROGRAMS: [&str; 3] = ["rg", "ag", "ack"];
+const NO_TERMINAL_ERRORS: [&str; 8] = [
     "not a tty",
     "not a terminal",
     "no tty",
@@ -20,7 +21,12 @@ const COMPLAINTS: [&str; 8] = [
     "stdin was closed",
 ];
 
-/// How likely a task is to want a terminal. A guess, which only decides whether evidence is looked for.
+// A task that runs longer or prints more than this has done real work, and did not just give up.
+const MAX_MS_IF_STRONG: u64 = 10_000;
+const MAX_MS_IF_SLIGHT: u64 = 2_000;
+const MAX_LINES_IF_SLIGHT: usize = 10;
+
+/// How likely a task is to need a terminal. This is a guess, which only decides whether evidence is looked for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Suspicion {
     /// A test, a build or a network client often reads its input, and loses nothing by finding it empty.
@@ -31,47 +37,38 @@ pub enum Suspicion {
 
 impl Suspicion {
     pub fn of(plan: &Plan, has_network: bool) -> Self {
-        let Some(task) = &plan.task else { return Self::None };
-        let is_named = |names: &[&str]| words(task.telling_name()).any(|word| names.contains(&word));
-        let mut given = plan
-            .command
-            .argv
-            .iter()
-            .map(String::as_str)
-            .chain(task.code().split_whitespace());
-        if words(task.code()).any(|word| SEARCHERS.contains(&word)) {
-            Self::None
-        } else if is_named(&INTERACTIVE) || given.any(|word| word == "--watch") {
-            Self::Strong
-        } else if is_named(&CHECKS) || task.is_standard {
-            Self::None
-        } else if starts_a_prompt(task) {
-            Self::Strong
-        } else if has_network {
-            Self::None
-        } else {
-            Self::Slight
+        let Some(task) = &plan.task else {
+            return Self::None;
+        };
+        let name = task.telling_name();
+        if has_any_word(task.code(), &SEARCH_PROGRAMS) {
+            return Self::None;
         }
+        if has_any_word(name, &INTERACTIVE_NAMES) || has_watch_flag(plan, task) {
+            return Self::Strong;
+        }
+        if has_any_word(name, &BATCH_NAMES) || task.is_standard {
+            return Self::None;
+        }
+        if starts_a_prompt(task.code()) {
+            return Self::Strong;
+        }
+        if has_network { Self::None } else { Self::Slight }
     }
 
-    /// It asked for input and got none, or its last words say what it lacks, and it ended before it can have done much.
+    /// Whether the task ended before it can have done much, and either read its empty input or complained in its last
+    /// line that it has no terminal.
     pub fn is_confirmed(self, outcome: &Outcome, output: &str) -> bool {
         let ended_at_once = match self {
             Self::None => return false,
-            Self::Slight => outcome.duration_ms < 2_000 && output.lines().count() <= 10,
-            Self::Strong => outcome.duration_ms < 10_000,
+            Self::Slight => outcome.duration_ms < MAX_MS_IF_SLIGHT && output.lines().count() <= MAX_LINES_IF_SLIGHT,
+            Self::Strong => outcome.duration_ms < MAX_MS_IF_STRONG,
         };
-        let last_line = output
-            .lines()
-            .rfind(|line| !line.trim().is_empty())
-            .unwrap_or_default()
-            .to_lowercase();
-        let complains = COMPLAINTS.iter().any(|words| last_line.contains(words));
-        outcome.exited_by_itself() && ended_at_once && (outcome.read_input || complains)
+        outcome.exited_by_itself() && ended_at_once && (outcome.read_input || ends_with_no_terminal_error(output))
     }
 }
 
-/// An exit code of 0 would call it a success.
+/// Makes sure that a task which needed a terminal is not reported as a success, even if it exited with 0.
 pub fn mark_as_failed(outcome: &mut Outcome) {
     if outcome.passed() {
         outcome.exit_code = None;
@@ -79,22 +76,76 @@ pub fn mark_as_failed(outcome: &mut Outcome) {
     }
 }
 
-/// Such as `node -i`, `read answer` or `rails console`.
-fn starts_a_prompt(task: &Task) -> bool {
-    task.code().split(['\n', ';', '&']).any(|command| {
-        match command
-            .trim()
-            .trim_start_matches('@')
-            .split_whitespace()
-            .collect::<Vec<_>>()[..]
-        {
-            ["read", ..] | [_, "-i"] => true,
-            [.., last] => INTERACTIVE.contains(&last),
-            [] => false,
-        }
+fn has_any_word(text: &str, wanted: &[&str]) -> bool {
+    text.split(|c: char| !c.is_alphanumeric())
+        .any(|word| wanted.contains(&word))
+}
+
+fn has_watch_flag(plan: &Plan, task: &Task) -> bool {
+    plan.command.argv.iter().any(|arg| arg == "--watch") || task.code().split_whitespace().any(|word| word == "--watch")
+}
+
+fn ends_with_no_terminal_error(output: &str) -> bool {
+    let Some(last_line) = output.lines().rfind(|line| !line.trim().is_empty()) else {
+        return false;
+    };
+    let lowercase = last_line.to_lowercase();
+    NO_TERMINAL_ERRORS.iter().any(|error| lowercase.contains(error))
+}
+
+/// Whether `code` has a command such as `node -i`, `read answer` or `rails console`.
+fn starts_a_prompt(code: &str) -> bool {
+    shell::logical_lines(code).iter().any(|line| {
+        let script = shell::parse(shell::strip_recipe_prefix(line));
+        let mut pipelines = script
+            .commands
+            .split_inclusive(|command| command.terminator != Operator::Pipe);
+        pipelines.any(is_interactive)
     })
 }
 
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric())
+/// A pipeline is judged as a whole, since a `read` after a pipe does not read from the terminal.
+fn is_interactive(pipeline: &[Command]) -> bool {
+    let words: Vec<&str> = pipeline
+        .iter()
+        .flat_map(|command| &command.words)
+        .map(String::as_str)
+        .collect();
+    let is_redirected = pipeline.last().is_some_and(|command| !command.redirections.is_empty());
+    match words.as_slice() {
+        ["read", ..] => true,
+        [_, "-i"] => !is_redirected,
+        [.., last] => !is_redirected && INTERACTIVE_NAMES.contains(last),
+        [] => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_prompt_is_found_anywhere_in_a_recipe() {
+        for code in [
+            "node -i",
+            "@read answer",
+            "cd app && rails console",
+            "echo hi\nbin/rails \\\n  console",
+        ] {
+            assert!(starts_a_prompt(code), "{code}");
+        }
+    }
+
+    #[test]
+    fn piped_and_redirected_commands_are_not_prompts() {
+        for code in [
+            "",
+            "sed -i s/a/b/ file",
+            "ls | grep -i",
+            "ls | read name",
+            "node -i < script.js",
+        ] {
+            assert!(!starts_a_prompt(code), "{code}");
+        }
+    }
 }
