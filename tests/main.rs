@@ -57,6 +57,7 @@ mod store;
 mod subagents;
 mod task_analysis;
 mod terminal_attach;
+mod typed_api;
 mod undo;
 
 fn main() -> std::process::ExitCode {

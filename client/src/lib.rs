@@ -29,6 +29,7 @@ use clap::Parser;
 use devhelp_proto::v1::Question;
 
 use crate::cli::{Cli, UnquotedPrompt};
+pub use crate::render::words::prompt as question_prompt;
 
 /// The argument that makes `devhelpd` serve MCP. The argument after it is the directory to serve.
 pub const MCP_MODE: &str = "--mcp";

@@ -23,12 +23,22 @@ def ask(socket: str, prompt: str) -> int:
                 question = event.question
                 options = [f"{number}. {option}" for number, option in enumerate(question.options, 1)]
                 show("\n".join([*question.lines, *options, f"{question.prompt} [y/N] "]))
-                typed = sys.stdin.readline().strip()
-                daemon.Answer(messages.AnswerRequest(question=question.id, answer="yes" if typed == "y" else typed))
+                answer = parse_answer(sys.stdin.readline().strip())
+                daemon.Answer(messages.AnswerRequest(question=question.id, typed_answer=answer))
             case "finished":
                 show(event.finished.message)
                 return int(event.finished.exit_code)
     return 1
+
+
+def parse_answer(line: str) -> messages.Answer:
+    if line in ("y", "yes"):
+        return messages.Answer(kind=messages.ANSWER_KIND_YES)
+    if line == "always":
+        return messages.Answer(kind=messages.ANSWER_KIND_ALWAYS)
+    if line.isdecimal():
+        return messages.Answer(kind=messages.ANSWER_KIND_OPTION, option=int(line))
+    return messages.Answer(kind=messages.ANSWER_KIND_NO)
 
 
 def show(text: str) -> None:

@@ -2,6 +2,8 @@
 //!
 //! These types are stored with a session's events. Never rename or remove a variant.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 /// The width to which labels are padded, so that their values line up.
@@ -54,6 +56,28 @@ impl Always {
         match self {
             Self::UntilTaskChanges => "yes, and every time until the task changes",
             Self::ChangesInSession => "yes, and to later file changes in this session",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Answer {
+    Yes,
+    Always,
+    No,
+    /// The number of an option, counted from 1.
+    Option(usize),
+}
+
+/// As the API and the audit log spell it.
+impl fmt::Display for Answer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Yes => f.write_str("yes"),
+            Self::Always => f.write_str("always"),
+            Self::No => f.write_str("no"),
+            Self::Option(number) => write!(f, "{number}"),
         }
     }
 }

@@ -90,11 +90,6 @@ pub fn unfinished_character(bytes: &[u8]) -> usize {
     (1..=bytes.len().min(3)).find(is_cut_short).unwrap_or(0)
 }
 
-/// Serializes bytes as a string. The generated code uses this for `Output.data`.
-pub(crate) fn lossy<S: serde::Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(&String::from_utf8_lossy(bytes))
-}
-
 fn is_unprintable(c: char) -> bool {
     use GeneralCategory::{Control, Format, LineSeparator, ParagraphSeparator};
     matches!(

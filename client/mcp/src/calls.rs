@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Context as _, Result, bail, ensure};
 use devhelp_client::connect::Client;
 use devhelp_client::queries;
-use devhelp_proto::RELAY_PREFIX;
+use devhelp_proto::question;
 use devhelp_proto::v1::event::Kind;
 use devhelp_proto::v1::{
-    AnswerRequest, AskRequest, CancelRequest, Event, Finished, FollowRequest, Question, RelayedCall, Started,
+    AnswerRequest, AskRequest, CancelRequest, Event, Finished, FollowRequest, ModelKind, Question, RelayedCall, Started,
 };
 use rmcp::model::{CallToolResponse, InputResponses, ProgressNotificationParam};
 use serde_json::Value;
@@ -101,7 +101,7 @@ impl Call<'_> {
 
     /// An agent may not read the user's own sessions, or those of another repository.
     fn may_read(&self, session: &Started) -> bool {
-        let is_relayed = session.model.starts_with(RELAY_PREFIX);
+        let is_relayed = session.model_kind() == ModelKind::Agent;
         is_relayed && Path::new(&self.server.caller.dir).starts_with(&session.workspace)
     }
 
@@ -179,12 +179,17 @@ impl Call<'_> {
     }
 
     async fn send_answer(&mut self, question_id: &str, answer: Answer) -> Result<()> {
-        let word = if answer.approve { "yes" } else { "no" };
+        let typed_answer = if answer.approve {
+            question::Answer::Yes
+        } else {
+            question::Answer::No
+        };
         let request = AnswerRequest {
             question: question_id.to_owned(),
-            answer: word.to_owned(),
+            typed_answer: Some(typed_answer.into()),
             reason: answer.reason,
             caller: Some(self.server.caller.clone()),
+            ..Default::default()
         };
         self.client.answer(request).await?;
         Ok(())

@@ -1,7 +1,7 @@
 //! Asks the MCP client's user a question, with a form. Nothing that a model writes is ever read as an answer.
 
 use anyhow::Result;
-use devhelp_client::question_lines;
+use devhelp_client::{question_lines, question_prompt};
 use devhelp_proto::text::visible;
 use devhelp_proto::v1::Question;
 use rmcp::model::{
@@ -48,7 +48,7 @@ impl FormSupport {
 }
 
 pub fn question_text(question: &Question) -> String {
-    format!("{}{}", question_lines(question), visible(&question.prompt))
+    format!("{}{}", question_lines(question), visible(question_prompt(question)))
 }
 
 /// Returns `None` if the form was not shown, or was closed without an answer.
@@ -91,7 +91,7 @@ fn form(question: &Question) -> Result<ElicitRequest> {
         "type": "object",
         "required": ["approve"],
         "properties": {
-            "approve": {"type": "boolean", "title": visible(&question.prompt), "default": false},
+            "approve": {"type": "boolean", "title": visible(question_prompt(question)), "default": false},
             "reason": {"type": "string", "title": "If not, why?"},
         },
     }))?;

@@ -1,33 +1,15 @@
 //! `approvals`, `approve` and `deny`.
 
 use anyhow::{Result, bail};
+use devhelp_proto::question::Answer;
 use devhelp_proto::text::visible;
 use devhelp_proto::v1::{AnswerRequest, Approval, Question};
 use devhelp_proto::{bad_input, exit};
 
 use super::Invocation;
+use crate::render::words;
 use crate::screen::Capabilities;
 use crate::{queries, render, screen, table};
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Answer {
-    Yes,
-    Always,
-    No,
-    /// One of the question's options, counted from 1.
-    Option(u8),
-}
-
-impl Answer {
-    fn to_wire(self) -> String {
-        match self {
-            Self::Yes => "yes".to_owned(),
-            Self::Always => "always".to_owned(),
-            Self::No => "no".to_owned(),
-            Self::Option(number) => number.to_string(),
-        }
-    }
-}
 
 pub async fn list(invocation: &Invocation) -> Result<u8> {
     let mut client = invocation.connect().await?;
@@ -53,7 +35,7 @@ fn format_approval(approval: Approval) -> String {
     let option_flag = if question.options.is_empty() { "" } else { " --option N" };
     let prompt = format!(
         "{} `devhelp approve {id}{option_flag}` or `devhelp deny {id}`",
-        question.prompt
+        words::prompt(&question)
     );
     format!("{}\n{body}{}\n", visible(&heading), visible(&prompt))
 }
@@ -72,9 +54,10 @@ pub async fn answer(invocation: &Invocation, id: &str, answer: Answer, reason: O
 
     let request = AnswerRequest {
         question: question.id,
-        answer: answer.to_wire(),
+        typed_answer: Some(answer.into()),
         reason,
         caller: Some(invocation.caller()?),
+        ..Default::default()
     };
     let reply = client.answer(request).await?.into_inner();
     if !reply.accepted {
@@ -94,7 +77,7 @@ pub async fn answer(invocation: &Invocation, id: &str, answer: Answer, reason: O
 /// The daemon treats an answer that the question does not offer as a no, so such an answer is refused here.
 fn check_is_offered(answer: Answer, question: &Question) -> Result<()> {
     match answer {
-        Answer::Option(number) if usize::from(number) > question.options.len() => {
+        Answer::Option(number) if number > question.options.len() => {
             bad_input!("that question has no option {number}")
         }
         Answer::Yes | Answer::Always if !question.options.is_empty() => {

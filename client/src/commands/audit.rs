@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::Invocation;
 use crate::cli::{AuditFilter, PageOptions};
+use crate::render::words;
 use crate::{screen, table, time_range};
 
 pub async fn show(invocation: &Invocation, filter: AuditFilter, page: &PageOptions) -> Result<u8> {
@@ -59,7 +60,8 @@ pub async fn gaps(invocation: &Invocation) -> Result<u8> {
 /// The result is valid TOML, so that the user can paste it into devhelp.toml.
 fn format_gap(gap: &TaskGap) -> String {
     let times = count(gap.count.into(), "time");
-    format!("# {} {times}: {}\n{}", gap.kind, visible(&gap.request), gap.entry)
+    let kind = words::gap_kind(gap.typed_kind());
+    format!("# {kind} {times}: {}\n{}", visible(&gap.request), gap.entry)
 }
 
 fn row(json: &str) -> [String; 4] {

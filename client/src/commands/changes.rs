@@ -6,11 +6,11 @@ use anyhow::Result;
 use devhelp_proto::exit;
 use devhelp_proto::text::visible;
 use devhelp_proto::v1::run_request::Subject;
-use devhelp_proto::v1::{Apply, DiffRequest, ListStepsRequest, Redo, Undo, UndoStep};
+use devhelp_proto::v1::{Apply, DiffRequest, ListStepsRequest, Redo, Undo, UndoState, UndoStep};
 
 use super::{Invocation, run};
 use crate::cli::RunOptions;
-use crate::render::{self, Layout};
+use crate::render::{self, Layout, words};
 use crate::{screen, table};
 
 /// A step's title is truncated because it can be a whole script.
@@ -45,11 +45,12 @@ pub async fn list(invocation: &Invocation) -> Result<u8> {
 }
 
 fn row(step: UndoStep) -> [String; 4] {
+    let state = step.typed_state();
     let mut title = step.title;
     if title.len() > MAX_TITLE_BYTES {
         title = format!("{}…", &title[..title.floor_char_boundary(MAX_TITLE_BYTES)]);
     }
-    if step.state == "lasting" {
+    if state == UndoState::Lasting {
         title += " (cannot be undone)";
     } else if !step.summary.is_empty() {
         title += &format!(" ({})", step.summary);
@@ -57,7 +58,7 @@ fn row(step: UndoStep) -> [String; 4] {
     [
         step.id,
         table::local_time(&step.time),
-        step.state.replace('_', " "),
+        words::undo_state(state).to_owned(),
         title,
     ]
 }

@@ -39,7 +39,7 @@ enum LineOutcome {
 pub async fn run(invocation: &Invocation, turn: TurnOptions) -> Result<u8> {
     let description = describe(invocation, &turn).await?;
     let mut conversation = Conversation { invocation, turn };
-    Human::new(Layout::Conversation).heading(&description.sandbox, &description.model)?;
+    Human::new(Layout::Conversation).heading(&description.sandbox, &description.model, description.model_kind())?;
     if let Some(session) = &description.session {
         print_hint(&format!("Session: {} ({})", session.id, session.title));
         conversation.set_session(session.id.clone());

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use devhelp_proto::home::Home;
 use devhelp_proto::text::{inert, visible};
-use devhelp_proto::v1::{Check, DiagnoseRequest};
-use devhelp_proto::{VERSION, exit};
+use devhelp_proto::v1::{Check, CheckState, DiagnoseRequest};
+use devhelp_proto::{VERSION, exit, wire};
 
 use super::Invocation;
 use crate::connect::{self, Connection};
@@ -31,7 +31,7 @@ pub async fn run(invocation: &Invocation, model: Option<String>) -> Result<u8> {
     } else {
         screen::out(checks.iter().map(format_check).collect::<String>())?;
     }
-    let has_fault = checks.iter().any(|check| check.state == "fault");
+    let has_fault = checks.iter().any(|check| check.typed_state() == CheckState::Fault);
     Ok(if has_fault { exit::FAILED } else { exit::DONE })
 }
 
@@ -41,7 +41,7 @@ fn check_daemon(connection: &Result<Connection>) -> Check {
         Err(error) => {
             return check(
                 "daemon",
-                "fault",
+                CheckState::Fault,
                 error::message(error),
                 "The other checks need the daemon.",
             );
@@ -50,39 +50,51 @@ fn check_daemon(connection: &Result<Connection>) -> Check {
     if status.version != VERSION {
         let found = format!("version {}, and this client is {VERSION}", status.version);
         let fix = "Install both binaries of one version, then run `devhelp daemon stop`.";
-        return check("daemon", "warning", found, fix);
+        return check("daemon", CheckState::Warning, found, fix);
     }
-    check("daemon", "ok", format!("version {VERSION}, pid {}", status.pid), "")
+    check(
+        "daemon",
+        CheckState::Ok,
+        format!("version {VERSION}, pid {}", status.pid),
+        "",
+    )
 }
 
 fn check_service(home: &Home) -> Check {
     if !service::is_installed(home) {
-        return check("service", "ok", "not installed, and not needed".to_owned(), "");
+        return check(
+            "service",
+            CheckState::Ok,
+            "not installed, and not needed".to_owned(),
+            "",
+        );
     }
     match connect::daemon_executable().and_then(|daemon| service::verify(home, &daemon)) {
-        Ok(()) => check("service", "ok", "installed and loaded".to_owned(), ""),
+        Ok(()) => check("service", CheckState::Ok, "installed and loaded".to_owned(), ""),
         Err(error) => {
             let fix = "Run `devhelp daemon install` again, or `devhelp daemon uninstall`.";
-            check("service", "fault", format!("{error:#}"), fix)
+            check("service", CheckState::Fault, format!("{error:#}"), fix)
         }
     }
 }
 
-fn check(id: &str, state: &str, found: String, fix: &str) -> Check {
+fn check(id: &str, state: CheckState, found: String, fix: &str) -> Check {
     Check {
         id: id.to_owned(),
-        state: state.to_owned(),
+        state: wire::name(state),
+        typed_state: state.into(),
         found,
         fix: fix.to_owned(),
     }
 }
 
-fn format_check(Check { id, state, found, fix }: &Check) -> String {
+fn format_check(check: &Check) -> String {
+    let Check { id, found, fix, .. } = check;
     let display = Capabilities::of(&std::io::stdout());
-    let (mark, style) = match state.as_str() {
-        "ok" => ("ok ", GOOD),
-        "warning" => ("!  ", WARNING),
-        _ => ("BAD", BAD),
+    let (mark, style) = match check.typed_state() {
+        CheckState::Ok => ("ok ", GOOD),
+        CheckState::Warning => ("!  ", WARNING),
+        CheckState::Fault | CheckState::Unspecified => ("BAD", BAD),
     };
     let line = format!("{mark} {id}: {}", visible(found));
     // The line is wrapped before its mark is styled, because escape sequences would count as width.

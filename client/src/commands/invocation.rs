@@ -60,6 +60,11 @@ impl Invocation {
         Ok(connect::connect(&self.home).await?.client)
     }
 
+    /// Connects even to a daemon with an older API. Only a command that needs no typed field may use this.
+    pub async fn connect_to_any_revision(&self) -> Result<Client> {
+        Ok(connect::connect_to_any_revision(&self.home).await?.client)
+    }
+
     pub fn renderer(&self, layout: Layout) -> Box<dyn Renderer> {
         if self.global.json {
             Box::new(JsonLines::default())

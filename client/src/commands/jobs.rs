@@ -11,7 +11,7 @@ use crate::connect::Client;
 use crate::{screen, table};
 
 pub async fn run(invocation: &Invocation, action: Option<JobsCommand>) -> Result<u8> {
-    let client = invocation.connect().await?;
+    let client = invocation.connect_to_any_revision().await?;
     let dir = invocation.dir_string()?;
     match action {
         None => list(invocation, client).await?,

@@ -20,10 +20,10 @@ mod unquoted;
 
 use anyhow::Result;
 use devhelp_proto::bad_input;
+use devhelp_proto::question::Answer;
 
 pub use unquoted::offer_as_prompt;
 
-use self::approvals::Answer;
 use self::invocation::Invocation;
 use crate::cli::{AllowOptions, ArgvCommand, AuditCommand, Cli, Command, PromptsCommand, TurnOptions};
 use crate::completion;
@@ -72,7 +72,7 @@ async fn dispatch(invocation: &mut Invocation, command: Command) -> Result<u8> {
         Command::Approvals => approvals::list(invocation).await,
         Command::Approve { id, always, option } => {
             let answer = match option {
-                Some(number) => Answer::Option(number),
+                Some(number) => Answer::Option(number.into()),
                 None if always => Answer::Always,
                 None => Answer::Yes,
             };

@@ -8,7 +8,7 @@ use anyhow::Result;
 use devhelp_proto::command::Command;
 use devhelp_proto::limits::{COMMAND_BYTES, MIB};
 use devhelp_proto::v1::run_request::Subject;
-use devhelp_proto::v1::{RunRequest, TaskCall};
+use devhelp_proto::v1::{EndingStatus, RunRequest, TaskCall};
 use devhelp_proto::{bad_input, exit};
 
 use super::{Invocation, unquoted};
@@ -21,7 +21,7 @@ use crate::{piped_input, screen};
 pub struct RunOutcome {
     pub exit_code: u8,
     /// Distinguishes a refusal from a command that exits with the same code.
-    status: String,
+    status: EndingStatus,
 }
 
 pub async fn task(invocation: &Invocation, task: String, args: Vec<String>, options: RunOptions) -> Result<u8> {
@@ -34,7 +34,7 @@ pub async fn task(invocation: &Invocation, task: String, args: Vec<String>, opti
         args,
     });
     let outcome = execute(invocation, subject, options, &mut *renderer).await?;
-    if outcome.status == "bad_input" {
+    if outcome.status == EndingStatus::BadInput {
         return unquoted::offer_after_refused_run(invocation, &task).await;
     }
     Ok(outcome.exit_code)

@@ -2,13 +2,15 @@
 
 use anyhow::Result;
 use devhelp_proto::text::{count, dollars, grouped, visible};
-use devhelp_proto::v1::{CancelRequest, FollowRequest, ForkRequest, ListSessionsRequest, RemoveRequest, Session};
+use devhelp_proto::v1::{
+    CancelRequest, EndingStatus, FollowRequest, ForkRequest, ListSessionsRequest, RemoveRequest, Session, SessionState,
+};
 use devhelp_proto::{bad_input, exit};
 
 use super::Invocation;
 use crate::cli::{PageOptions, SessionsCommand};
 use crate::follow::Follower;
-use crate::render::{JsonArray, Layout, Markdown, QuestionDisplay, Renderer};
+use crate::render::{JsonArray, Layout, Markdown, QuestionDisplay, Renderer, words};
 use crate::terminal::Terminal;
 use crate::{screen, table};
 
@@ -107,10 +109,14 @@ fn compact_row(session: &Session) -> [String; 4] {
 
 /// A finished session is labelled with how its last turn ended.
 fn state_label(session: &Session) -> String {
-    match &session.ending {
-        Some(ending) if session.state == "done" => ending.replace('_', " "),
-        _ => session.state.clone(),
-    }
+    let label = match session.typed_state() {
+        SessionState::Running => "running",
+        SessionState::Waiting => "waiting",
+        SessionState::Done if session.typed_ending() == EndingStatus::Unspecified => "done",
+        SessionState::Done => words::ending(session.typed_ending()),
+        SessionState::Unspecified => &session.state,
+    };
+    label.to_owned()
 }
 
 fn cached_percent(session: &Session) -> u64 {
@@ -194,7 +200,7 @@ pub async fn cancel(invocation: &Invocation, id: Option<String>) -> Result<u8> {
         id,
         dir: invocation.dir_string()?,
     };
-    let mut client = invocation.connect().await?;
+    let mut client = invocation.connect_to_any_revision().await?;
     let reply = client.cancel(request).await?.into_inner();
     if invocation.global.json {
         screen::json_line(&reply)?;

@@ -9,6 +9,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
+use devhelp_proto::API_REVISION;
 use devhelp_proto::home::{Home, executable_time, open_private};
 use devhelp_proto::limits::MESSAGE_BYTES;
 use devhelp_proto::rlimits::Rlimits;
@@ -27,6 +28,8 @@ use crate::{screen, service};
 /// How long the daemon may take to start, to stop or to answer a status request.
 const DAEMON_TIMEOUT: Duration = Duration::from_secs(15);
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
+const DAEMON_TOO_OLD: &str = "the running daemon is too old for this client. Wait until it is idle, or end its work \
+    with `devhelp daemon stop`. Sessions and waiting questions are kept";
 
 pub type Client = DevhelpClient<Channel>;
 
@@ -42,8 +45,15 @@ pub enum StopMode {
 }
 
 /// Connects to the running daemon or starts one. An idle daemon is replaced if it is outdated, or if its resource
-/// limits are tighter than this process's.
+/// limits are tighter than this process's. A busy daemon is refused if this client could not show its events.
 pub async fn connect(home: &Home) -> Result<Connection> {
+    let connection = connect_to_any_revision(home).await?;
+    ensure!(connection.status.api_revision >= API_REVISION, DAEMON_TOO_OLD);
+    Ok(connection)
+}
+
+/// Like [`connect`], but accepts a daemon with an older API, so that the user can end the work that keeps it busy.
+pub async fn connect_to_any_revision(home: &Home) -> Result<Connection> {
     if let Some(running) = try_connect(home).await?
         && replacement_reason(&running.status).is_none()
     {
@@ -208,6 +218,9 @@ fn replacement_reason(daemon: &StatusReply) -> Option<String> {
 }
 
 fn is_outdated(daemon: &StatusReply) -> bool {
+    if daemon.api_revision < API_REVISION {
+        return true;
+    }
     let version = |text: &str| semver::Version::parse(text).ok();
     match version(&daemon.version).cmp(&version(devhelp_proto::VERSION)) {
         Ordering::Less => true,
@@ -247,9 +260,19 @@ mod tests {
         for (version, is_older) in [("0.0.9", true), (devhelp_proto::VERSION, false), ("100.0.0", false)] {
             let status = StatusReply {
                 version: version.to_owned(),
+                api_revision: API_REVISION,
                 ..Default::default()
             };
             assert_eq!(is_outdated(&status), is_older);
         }
+    }
+
+    #[test]
+    fn a_daemon_of_this_version_without_the_typed_fields_is_replaced() {
+        let status = StatusReply {
+            version: devhelp_proto::VERSION.to_owned(),
+            ..Default::default()
+        };
+        assert!(is_outdated(&status));
     }
 }

@@ -1,14 +1,11 @@
 //! Interprets the line that the user typed at a question.
 
+use devhelp_proto::question::Answer;
 use devhelp_proto::v1::Question;
 
 pub enum Reply {
     ShowDiff,
-    Answer {
-        /// `yes`, `always`, `no`, or the number of an option.
-        answer: String,
-        reason: Option<String>,
-    },
+    Answer { answer: Answer, reason: Option<String> },
 }
 
 /// Any line that is not an offered answer counts as a no.
@@ -22,26 +19,26 @@ pub fn parse_reply(question: &Question, line: &str) -> Reply {
     }
 
     let answer = match lowercase.as_str() {
-        "y" | "yes" => "yes",
-        "a" | "always" if question.always.is_some() => "always",
-        _ => "no",
+        "y" | "yes" => Answer::Yes,
+        "a" | "always" if question.always.is_some() => Answer::Always,
+        _ => Answer::No,
     };
     Reply::Answer {
-        answer: answer.to_owned(),
+        answer,
         reason: reason_after_no(line),
     }
 }
 
 /// A number picks an option. Other text declines all options, and is passed on as the user's own answer.
 fn parse_choice(line: &str) -> Reply {
-    if line.parse::<usize>().is_ok() {
+    if let Ok(number) = line.parse() {
         return Reply::Answer {
-            answer: line.to_owned(),
+            answer: Answer::Option(number),
             reason: None,
         };
     }
     Reply::Answer {
-        answer: "no".to_owned(),
+        answer: Answer::No,
         reason: if line.is_empty() { None } else { Some(line.to_owned()) },
     }
 }

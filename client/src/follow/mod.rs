@@ -8,7 +8,9 @@ use anyhow::{Result, bail};
 use devhelp_proto::exit;
 use devhelp_proto::home::Home;
 use devhelp_proto::v1::event::Kind;
-use devhelp_proto::v1::{AnswerRequest, Caller, DetailsRequest, Event, FollowRequest, Question};
+use devhelp_proto::v1::{
+    AnswerRequest, Caller, DetailsRequest, EndingStatus, Event, FollowRequest, ModelKind, OutputStream, Question,
+};
 use tokio::time::{Instant, MissedTickBehavior, interval_at, timeout};
 use tonic::{Response, Status, Streaming};
 
@@ -42,7 +44,7 @@ pub struct Follower<'a> {
     /// The id of the session or run. [`Self::follow`] sets it.
     pub id: Option<String>,
     /// The status in the `Finished` event. [`Self::follow`] sets it.
-    pub final_status: String,
+    pub final_status: EndingStatus,
 }
 
 /// What the user's keys currently go to.
@@ -72,7 +74,7 @@ impl<'a> Follower<'a> {
             reason_hint: ReasonHint::Hide,
             pty_was_relayed: false,
             id: None,
-            final_status: String::new(),
+            final_status: EndingStatus::Unspecified,
         }
     }
 
@@ -138,8 +140,8 @@ impl<'a> Follower<'a> {
     ) -> Result<Option<u8>> {
         if let Some(Kind::Started(started)) = &event.kind {
             let _ = interrupt.target_id.set(started.id.clone());
-            self.reason_hint = match started.model.as_str() {
-                "" | "builtin" => ReasonHint::Hide,
+            self.reason_hint = match started.model_kind() {
+                ModelKind::None | ModelKind::Builtin => ReasonHint::Hide,
                 _ => ReasonHint::Show,
             };
         }
@@ -157,7 +159,7 @@ impl<'a> Follower<'a> {
 
         self.render(&event, focus).await?;
         if let Some(Kind::Finished(finished)) = event.kind {
-            self.final_status = finished.status;
+            self.final_status = finished.typed_status();
             return Ok(Some(finished.exit_code as u8));
         }
         self.update_focus(event, focus).await?;
@@ -211,7 +213,8 @@ impl<'a> Follower<'a> {
             relay.finish(terminal).await?;
         }
 
-        let is_pty_output = matches!(&event.kind, Some(Kind::Output(output)) if output.stream == "terminal");
+        let is_pty_output =
+            matches!(&event.kind, Some(Kind::Output(output)) if output.typed_stream() == OutputStream::Terminal);
         if is_pty_output && self.pty_was_relayed && !self.renderer.wants_relayed_output() {
             return Ok(());
         }
@@ -287,9 +290,10 @@ impl<'a> Follower<'a> {
 
         let request = AnswerRequest {
             question: question.id.clone(),
-            answer,
+            typed_answer: Some(answer.into()),
             reason,
             caller: self.attached_caller.clone(),
+            ..Default::default()
         };
         *focus = Focus::Nothing;
         let reply = self.client.answer(request).await?.into_inner();

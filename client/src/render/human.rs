@@ -6,12 +6,15 @@ use anstyle::Style;
 use anyhow::Result;
 use devhelp_proto::text::{command_line, count, inert, quote, visible};
 use devhelp_proto::v1::event::Kind;
-use devhelp_proto::v1::{Applied, Downloading, Event, Finished, Output, Running, Started, Step, TodoItem, Tool};
+use devhelp_proto::v1::{
+    Applied, Downloading, EndingStatus, Event, FileAccess, Finished, ModelKind, Output, OutputStream, Running, Started,
+    Step, TodoItem, TodoStatus, Tool,
+};
 
 use super::diff::indented_diff;
 use super::markdown_stream::MarkdownStream;
 use super::spinner::Spinner;
-use super::{BAD, ProgressBar, QUIET, QuestionDisplay, ReasonHint, Renderer, STRONG, WARNING, usage_summary};
+use super::{BAD, ProgressBar, QUIET, QuestionDisplay, ReasonHint, Renderer, STRONG, WARNING, usage_summary, words};
 use crate::screen::{self, Capabilities};
 use crate::wrap;
 
@@ -105,12 +108,12 @@ impl Human {
         }
     }
 
-    pub fn heading(&mut self, sandbox: &str, model: &str) -> io::Result<()> {
+    pub fn heading(&mut self, sandbox: &str, model: &str, model_kind: ModelKind) -> io::Result<()> {
         self.progress_line(&format!("Sandbox: {sandbox}"), QUIET)?;
-        let description = match model {
-            "" => return Ok(()),
-            "builtin" => "builtin (matches tasks by itself; set ANTHROPIC_API_KEY for a full agent)",
-            model => model,
+        let description = match model_kind {
+            ModelKind::None => return Ok(()),
+            ModelKind::Builtin => "builtin (matches tasks by itself; set ANTHROPIC_API_KEY for a full agent)",
+            ModelKind::Hosted | ModelKind::Agent | ModelKind::Unspecified => model,
         };
         self.progress_line(&format!("Model: {description}"), QUIET)
     }
@@ -148,7 +151,7 @@ impl Human {
             }
             Kind::Exited(exited) => {
                 let style = if exited.exit_code == Some(0) { QUIET } else { BAD };
-                self.progress_line(&format!("· {}; it ran {}", exited.summary, exited.confinement), style)
+                self.progress_line(&format!("· {}", words::exited(exited)), style)
             }
             Kind::Question(_) | Kind::Answered(_) if questions == QuestionDisplay::OnTerminal => self.end_open_lines(),
             Kind::Question(question) => {
@@ -164,13 +167,13 @@ impl Human {
     }
 
     fn show_started(&mut self, started: &Started) -> io::Result<()> {
-        let is_hosted_model = started.model.contains('/');
-        let styles_markdown = is_hosted_model && Capabilities::of(&io::stdout()).colour;
+        let model_kind = started.model_kind();
+        let styles_markdown = model_kind == ModelKind::Hosted && Capabilities::of(&io::stdout()).colour;
         self.markdown = styles_markdown.then(MarkdownStream::default);
-        self.is_builtin_model = started.model == "builtin";
+        self.is_builtin_model = model_kind == ModelKind::Builtin;
 
         if self.layout != Layout::Conversation {
-            self.heading(&started.sandbox, &started.model)?;
+            self.heading(&started.sandbox, &started.model, model_kind)?;
         }
         if matches!(self.layout, Layout::Turn | Layout::Replay) {
             self.progress_line(&format!("Session: {}", started.id), QUIET)?;
@@ -206,10 +209,10 @@ impl Human {
     fn show_todo(&mut self, items: &[TodoItem]) -> io::Result<()> {
         let display = self.display();
         for item in items {
-            let style = match item.status.as_str() {
-                "done" => QUIET,
-                "in_progress" => STRONG,
-                _ => Style::new(),
+            let style = match item.typed_status() {
+                TodoStatus::Done => QUIET,
+                TodoStatus::InProgress => STRONG,
+                TodoStatus::Pending | TodoStatus::Unspecified => Style::new(),
             };
             let line = format!("  {}", visible(&super::todo_line(item)));
             let wrapped = wrap::hanging(&line, "      ", display.columns);
@@ -224,7 +227,8 @@ impl Human {
         }
         let display = self.display();
         let mut line = display.styled(&format!("$ {}", visible(&shell_line(running))), STRONG);
-        if running.confinement.contains("rehearsal") {
+        let confinement = running.typed_confinement.unwrap_or_default();
+        if confinement.files() == FileAccess::Rehearsal {
             line += &display.styled("  (on a copy)", QUIET);
         }
         self.write_line(Stream::Stderr, &line)
@@ -244,7 +248,7 @@ impl Human {
         if self.layout != Layout::Run {
             return self.write_text(Stream::Stderr, &String::from_utf8_lossy(&output.data));
         }
-        let stream = if output.stream == "stdout" {
+        let stream = if output.typed_stream() == OutputStream::Stdout {
             Stream::Stdout
         } else {
             Stream::Stderr
@@ -275,8 +279,8 @@ impl Human {
         if let Some(usage) = &finished.usage {
             summary += &format!(", {}", usage_summary(usage, finished.cost));
         }
-        if finished.status != "done" {
-            summary += &format!(" ({})", finished.status.replace('_', " "));
+        if finished.typed_status() != EndingStatus::Done {
+            summary += &format!(" ({})", words::ending(finished.typed_status()));
         }
         self.progress_line(&summary, QUIET)
     }

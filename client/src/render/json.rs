@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use devhelp_proto::text::unfinished_character;
 use devhelp_proto::v1::event::Kind;
-use devhelp_proto::v1::{Event, Output};
+use devhelp_proto::v1::{Event, Output, OutputStream};
 
 use super::{QuestionDisplay, Renderer};
 use crate::screen;
@@ -14,7 +14,7 @@ use crate::screen;
 #[derive(Default)]
 pub struct JsonLines {
     /// For each output stream, the first bytes of a UTF-8 character whose rest has not arrived yet.
-    partial_characters: BTreeMap<String, Vec<u8>>,
+    partial_characters: BTreeMap<OutputStream, Vec<u8>>,
 }
 
 impl Renderer for JsonLines {
@@ -23,10 +23,10 @@ impl Renderer for JsonLines {
             // A kind of event that only a newer daemon knows has no `type` to print.
             None => Ok(()),
             Some(Kind::Output(output)) => {
-                let partial = self.partial_characters.entry(output.stream.clone()).or_default();
+                let partial = self.partial_characters.entry(output.typed_stream()).or_default();
                 let mut data = [&partial[..], &output.data].concat();
                 *partial = data.split_off(data.len() - unfinished_character(&data));
-                print_output(event, output.stream.clone(), data)
+                print_output(event, output.typed_stream(), data)
             }
             Some(Kind::Exited(_)) => {
                 for (stream, data) in std::mem::take(&mut self.partial_characters) {
@@ -46,9 +46,9 @@ impl Renderer for JsonLines {
 }
 
 /// Prints an output event that has the same metadata as `event`.
-fn print_output(event: &Event, stream: String, data: Vec<u8>) -> Result<()> {
+fn print_output(event: &Event, stream: OutputStream, data: Vec<u8>) -> Result<()> {
     screen::json_line(&Event {
-        kind: Some(Kind::Output(Output { stream, data })),
+        kind: Some(Kind::Output(Output::new(stream, data))),
         ..*event
     })
 }

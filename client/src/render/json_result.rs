@@ -4,7 +4,7 @@ use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use devhelp_proto::limits::MIB;
 use devhelp_proto::v1::event::Kind;
-use devhelp_proto::v1::{Event, Exited, Finished};
+use devhelp_proto::v1::{Event, Exited, Finished, OutputStream};
 use serde_json::json;
 
 use super::{Human, Layout, QuestionDisplay, Renderer};
@@ -37,7 +37,7 @@ impl Renderer for JsonResult {
     fn show(&mut self, event: &Event, questions: QuestionDisplay) -> Result<()> {
         match &event.kind {
             Some(Kind::Output(output)) => {
-                let stream = if output.stream == "stderr" {
+                let stream = if output.typed_stream() == OutputStream::Stderr {
                     &mut self.stderr
                 } else {
                     &mut self.stdout

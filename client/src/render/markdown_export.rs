@@ -1,11 +1,12 @@
 //! `sessions export`: a session as a Markdown document.
 
 use anyhow::Result;
+use devhelp_proto::question::Part;
 use devhelp_proto::text::{command_line, inert, visible};
 use devhelp_proto::v1::event::Kind;
 use devhelp_proto::v1::{Event, Question, Started};
 
-use super::{QuestionDisplay, Renderer};
+use super::{QuestionDisplay, Renderer, words};
 use crate::screen;
 
 #[derive(Default)]
@@ -42,13 +43,13 @@ impl Renderer for Markdown {
                 Ok(())
             }
             Kind::Gap(gap) => self.code_line(&format!("[{} bytes left out]", gap.bytes)),
-            Kind::Exited(exited) => self.code_line(&format!("[{}; it ran {}]", exited.summary, exited.confinement)),
+            Kind::Exited(exited) => self.code_line(&format!("[{}]", words::exited(exited))),
             Kind::Question(question) => self.question(question),
             Kind::Answered(answered) => self.code_line(&super::answer(answered)),
             Kind::Applied(applied) => self.code_line(&format!("[applied: {}]", applied.summary)),
             Kind::Notice(notice) => self.code_line(&format!("[{}]", notice.text)),
             Kind::Finished(finished) => {
-                let status = finished.status.replace('_', " ");
+                let status = words::ending(finished.typed_status());
                 self.prose(&format!("\n\n*Ended: {status}.* {}\n", finished.message))
             }
             Kind::Reasoning(_) | Kind::Step(_) | Kind::Result(_) | Kind::Downloading(_) => Ok(()),
@@ -69,13 +70,14 @@ impl Markdown {
     }
 
     fn question(&mut self, question: &Question) -> Result<()> {
-        for line in question.lines.iter().chain(&question.options) {
+        let lines: Vec<String> = question.shown_parts().iter().flat_map(Part::lines).collect();
+        for line in lines.iter().chain(&question.options) {
             self.code_line(line)?;
         }
         for line in question.diff.lines() {
             self.code_line(line)?;
         }
-        self.code_line(&question.prompt)
+        self.code_line(words::prompt(question))
     }
 
     fn prose(&mut self, text: &str) -> Result<()> {

@@ -9,11 +9,12 @@ mod markdown_stream;
 mod progress;
 mod question;
 mod spinner;
+pub mod words;
 
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
 use devhelp_proto::text::{count, dollars, grouped};
-use devhelp_proto::v1::{Event, TodoItem, Usage};
+use devhelp_proto::v1::{Event, TodoItem, TodoStatus, Usage};
 
 pub use diff::diff;
 pub use human::{Human, Layout};
@@ -57,10 +58,10 @@ pub trait Renderer {
 }
 
 fn todo_line(item: &TodoItem) -> String {
-    let mark = match item.status.as_str() {
-        "done" => 'x',
-        "in_progress" => '>',
-        _ => ' ',
+    let mark = match item.typed_status() {
+        TodoStatus::Done => 'x',
+        TodoStatus::InProgress => '>',
+        TodoStatus::Pending | TodoStatus::Unspecified => ' ',
     };
     format!("[{mark}] {}", item.text)
 }

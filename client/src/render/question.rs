@@ -1,15 +1,14 @@
 //! Formats questions. A question is wrapped, never truncated, however narrow the window is.
 
+use devhelp_proto::question::{LABEL_WIDTH, Label, Part};
 use devhelp_proto::text::visible;
 use devhelp_proto::v1::{Answered, Question};
 
 use super::diff::indented_diff;
-use super::{QUIET, STRONG, WARNING};
+use super::{QUIET, STRONG, WARNING, words};
 use crate::screen::Capabilities;
 use crate::wrap;
 
-/// The daemon pads the label at the start of a line to this width.
-const LABEL_COLUMNS: usize = 11;
 const INDENT: &str = "  ";
 
 /// Whether to tell the user that a no can carry a reason. Only a language model makes use of one.
@@ -34,7 +33,7 @@ pub fn question(question: &Question, display: Capabilities, reason_hint: ReasonH
 
 fn key_hints(question: &Question, reason_hint: ReasonHint) -> Vec<String> {
     let mut hints = Vec::new();
-    if let Some(meaning) = &question.always {
+    if let Some(meaning) = words::always(question) {
         hints.push(format!("a: {}", visible(meaning)));
     }
     if question.has_details {
@@ -72,9 +71,8 @@ fn format_key_hints(hints: &[String], columns: Option<usize>) -> String {
 /// Formats everything above the prompt: the description, any options and any diff.
 pub fn question_lines(question: &Question, display: Capabilities) -> String {
     let mut text = String::new();
-    for line in &question.lines {
-        text += &format_line(&visible(line), display);
-        text.push('\n');
+    for part in question.shown_parts() {
+        text += &format_part(&part, display);
     }
     for (index, option) in question.options.iter().enumerate() {
         let line = format!("    {}. {}", index + 1, visible(option));
@@ -84,43 +82,53 @@ pub fn question_lines(question: &Question, display: Capabilities) -> String {
     text + &indented_diff(&question.diff, display)
 }
 
-fn format_line(line: &str, display: Capabilities) -> String {
-    let Some((label, value)) = split_label(line) else {
-        return wrap::hanging(&format!("{INDENT}{line}"), "    ", display.columns).into_owned();
-    };
-    let (label_style, value_style) = match label.trim_end() {
-        "careful" => (WARNING, WARNING),
-        "command" => (QUIET, STRONG),
+fn format_part(part: &Part, display: Capabilities) -> String {
+    match part {
+        Part::Field(label, text) => format_row(Some(*label), text, "", display),
+        Part::Code(label, lines) => {
+            let mut rows = String::new();
+            for (index, line) in lines.iter().enumerate() {
+                let label = if index == 0 { Some(*label) } else { None };
+                // Each line is marked, so that none can pass for a line of the question.
+                rows += &format_row(label, &format!("| {line}"), "↪ ", display);
+            }
+            rows
+        }
+        Part::Change(text) => format_row(None, &format!("- {text}"), "  ", display),
+        Part::TrustedTask(text) => format_paragraph(&format!("  {text}"), display),
+        Part::Sentence(text) => format_paragraph(text, display),
+    }
+}
+
+fn format_paragraph(text: &str, display: Capabilities) -> String {
+    let line = format!("{INDENT}{}", visible(text));
+    format!("{}\n", wrap::hanging(&line, "    ", display.columns))
+}
+
+/// Formats a value in its column, beside its label. Each line that wrapping adds starts with `continuation`.
+fn format_row(label: Option<Label>, value: &str, continuation: &str, display: Capabilities) -> String {
+    let (label_style, value_style) = match label {
+        Some(Label::Warning) => (WARNING, WARNING),
+        Some(Label::Command) => (QUIET, STRONG),
         _ => (QUIET, anstyle::Style::new()),
     };
-    let continuation = match value.get(..2) {
-        Some("| ") => "↪ ",
-        Some("- ") => "  ",
-        _ => "",
-    };
+    let padded_label = format!("{:<LABEL_WIDTH$} ", label.map_or("", Label::word));
 
-    let value_start = INDENT.len() + LABEL_COLUMNS;
+    let value = visible(value);
+    let value_start = INDENT.len() + padded_label.len();
     let value_columns = display.columns.map(|columns| columns.saturating_sub(value_start));
-    let wrapped = wrap::hanging(value, continuation, value_columns);
+    let wrapped = wrap::hanging(&value, continuation, value_columns);
     let aligned = wrapped.replace('\n', &format!("\n{}", " ".repeat(value_start)));
     format!(
-        "{INDENT}{}{}",
-        display.styled(label, label_style),
+        "{INDENT}{}{}\n",
+        display.styled(&padded_label, label_style),
         display.styled(&aligned, value_style)
     )
 }
 
-/// Splits a line into its padded label and its value. Returns `None` if the line has no label.
-fn split_label(line: &str) -> Option<(&str, &str)> {
-    let (label, value) = line.split_at_checked(LABEL_COLUMNS)?;
-    // The longest label leaves room for only one space of padding.
-    let is_label = label.ends_with("  ") || label == "model says ";
-    if is_label { Some((label, value)) } else { None }
-}
-
 pub fn prompt(question: &Question, display: Capabilities) -> String {
     let keys = prompt_keys(question);
-    let text = visible(&question.prompt);
+    let text = visible(words::prompt(question));
     // The keys move to the next line rather than being split. The line must also have room for the answer.
     let needed_columns = text.len() + keys.len() + " [] y".len();
     let fits = display.columns.is_none_or(|columns| needed_columns <= columns);
@@ -140,5 +148,5 @@ fn prompt_keys(question: &Question) -> String {
 }
 
 pub fn answer(answered: &Answered) -> String {
-    visible(&format!("{} ({})", answered.answer, answered.by)).into_owned()
+    visible(&words::answered(answered)).into_owned()
 }

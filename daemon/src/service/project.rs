@@ -5,52 +5,64 @@ use std::sync::Arc;
 use anyhow::Result;
 use devhelp_agent::prompts;
 use devhelp_gate::PROMPTS_FOLDER;
-use devhelp_proto::v1::*;
+use devhelp_proto::v1::{
+    DiagnoseReply, DiagnoseRequest, ExportPromptsReply, ExportPromptsRequest, InitReply, InitRequest, ListGapsReply,
+    ListGapsRequest, ListPromptsReply, ListPromptsRequest, Prompt, TrustReply, TrustRequest,
+};
 use devhelp_workspace::tasks::FILE;
 
 use super::convert;
+use super::reply::blocking;
 use crate::state::Daemon;
 use crate::{doctor, gaps, init};
 
-pub async fn init(daemon: &Daemon, request: InitRequest) -> Result<InitReply> {
+pub async fn init(daemon: &Arc<Daemon>, request: InitRequest) -> Result<InitReply> {
     let (.., index) = daemon.index(&convert::caller(request.caller)?).await?;
+    let file = index.root.join(FILE).display().to_string();
+    let task_count = blocking(daemon, move |daemon| init::init(daemon, &index)).await?;
     Ok(InitReply {
-        tasks: init::init(daemon, &index)? as u32,
-        file: index.root.join(FILE).display().to_string(),
+        file,
+        tasks: task_count as u32,
     })
 }
 
-pub async fn gaps(daemon: Arc<Daemon>, request: ListGapsRequest) -> Result<ListGapsReply> {
+pub async fn list_gaps(daemon: &Arc<Daemon>, request: ListGapsRequest) -> Result<ListGapsReply> {
     let (.., index) = daemon.index(&convert::caller(request.caller)?).await?;
-    let gaps = tokio::task::spawn_blocking(move || gaps::gaps(&daemon.audit, &index))
-        .await??
-        .into_iter()
-        .zip(1..);
-    let gaps = gaps.map(|(gap, id)| TaskGap {
-        id: format!("{id}"),
-        kind: gap.kind.to_owned(),
-        request: gap.request,
-        count: gap.count,
-        entry: gap.entry,
-    });
+    let found = blocking(daemon, move |daemon| gaps::gaps(&daemon.audit, &index)).await?;
+    let gaps = (1..).zip(found).map(|(number, gap)| convert::gap(number, gap));
     Ok(ListGapsReply { gaps: gaps.collect() })
 }
 
-pub async fn trust(daemon: &Daemon, request: TrustRequest) -> Result<TrustReply> {
+pub async fn trust(daemon: &Arc<Daemon>, request: TrustRequest) -> Result<TrustReply> {
     let env = daemon.request_env(convert::caller(request.caller)?).await?;
-    let trusted = devhelp_gate::trust(&daemon.gate, &env, prompts::project_fingerprint(&env.view)?)?;
-    let path = |name| env.index.root.join(name).display().to_string();
-    Ok(TrustReply {
-        file: if trusted.task_file { path(FILE) } else { String::new() },
-        allows: trusted.tasks,
-        prompts: trusted.prompts.then(|| path(PROMPTS_FOLDER)),
+    let root = env.index.root.clone();
+    let trusted = blocking(daemon, move |daemon| {
+        let prompts_fingerprint = prompts::project_fingerprint(&env.view)?;
+        devhelp_gate::trust(&daemon.gate, &env, prompts_fingerprint)
     })
+    .await?;
+
+    let mut reply = TrustReply {
+        allows: trusted.tasks,
+        ..Default::default()
+    };
+    if trusted.task_file {
+        reply.file = root.join(FILE).display().to_string();
+    }
+    if trusted.prompts {
+        reply.prompts = Some(root.join(PROMPTS_FOLDER).display().to_string());
+    }
+    Ok(reply)
 }
 
-pub async fn list_prompts(daemon: &Daemon, request: ListPromptsRequest) -> Result<ListPromptsReply> {
+pub async fn list_prompts(daemon: &Arc<Daemon>, request: ListPromptsRequest) -> Result<ListPromptsReply> {
     let env = daemon.request_env(convert::caller(request.caller)?).await?;
-    let sandbox = daemon.sandboxes.choose(&env.sandbox_inputs()).await?;
-    let (parts, notices) = prompts::parts(&daemon.gate, &env, &sandbox.to_string(), &request.prompt)?;
+    let sandbox = daemon.sandboxes.choose(&env.sandbox_inputs()).await?.to_string();
+    let (parts, notices) = blocking(daemon, move |daemon| {
+        prompts::parts(&daemon.gate, &env, &sandbox, &request.prompt)
+    })
+    .await?;
+
     let prompts = parts.into_iter().map(|part| Prompt {
         id: part.id,
         source: part.source,
@@ -62,24 +74,25 @@ pub async fn list_prompts(daemon: &Daemon, request: ListPromptsRequest) -> Resul
     })
 }
 
-pub async fn export_prompts(daemon: &Daemon, request: ExportPromptsRequest) -> Result<ExportPromptsReply> {
+pub async fn export_prompts(daemon: &Arc<Daemon>, request: ExportPromptsRequest) -> Result<ExportPromptsReply> {
     let env = daemon.request_env(convert::caller(request.caller)?).await?;
+    let files = blocking(daemon, move |daemon| {
+        prompts::export(&daemon.audit, &env, request.project)
+    })
+    .await?;
+
     let mut reply = ExportPromptsReply::default();
-    for (path, is_new) in prompts::export(&daemon.audit, &env, request.project)? {
-        if is_new { &mut reply.written } else { &mut reply.kept }.push(path.display().to_string());
+    for (path, is_new) in files {
+        let list = if is_new { &mut reply.written } else { &mut reply.kept };
+        list.push(path.display().to_string());
     }
     Ok(reply)
 }
 
 pub async fn diagnose(daemon: &Daemon, request: DiagnoseRequest) -> Result<DiagnoseReply> {
-    let checks = doctor::diagnose(daemon, convert::caller(request.caller)?, request.model.as_deref()).await?;
-    let checks = checks.into_iter().map(|doctor::Check { id, state, found, fix }| Check {
-        id: id.to_owned(),
-        state: convert::spelling(state),
-        found,
-        fix,
-    });
+    let caller = convert::caller(request.caller)?;
+    let checks = doctor::diagnose(daemon, caller, request.model.as_deref()).await?;
     Ok(DiagnoseReply {
-        checks: checks.collect(),
+        checks: checks.into_iter().map(convert::check).collect(),
     })
 }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use devhelp_proto::error::is_bad_input;
 use devhelp_proto::exit;
 use serde::{Deserialize, Serialize};
 
@@ -49,7 +50,7 @@ impl Ending {
     }
 
     pub fn from_error(error: &anyhow::Error) -> Self {
-        let status = if error.is::<exit::BadInput>() {
+        let status = if is_bad_input(error) {
             Status::BadInput
         } else if error.is::<Suspended>() {
             Status::Interrupted

@@ -9,10 +9,11 @@ pub mod released;
 
 use devhelp_proto::confinement::Confinement;
 use devhelp_proto::decision::Decider;
+pub use devhelp_proto::question::Answer;
 use serde::{Deserialize, Serialize};
 
 pub use self::ending::{Ending, Status, Suspended};
-pub use self::question::{Answer, Question, Reply};
+pub use self::question::{Question, Reply};
 use crate::outcome::Outcome;
 use crate::usage::Usage;
 

@@ -1,8 +1,6 @@
 //! A question to the user, and its answer.
 
-use std::fmt;
-
-use devhelp_proto::question::{Always, Part, QuestionKind};
+use devhelp_proto::question::{Always, Answer, Part, QuestionKind};
 use serde::{Deserialize, Serialize};
 
 use super::released::StoredQuestion;
@@ -69,27 +67,5 @@ impl Reply {
 
     pub fn is_no(&self) -> bool {
         self.answer == Answer::No
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Answer {
-    Yes,
-    Always,
-    No,
-    /// The number of an option, counted from 1.
-    Option(usize),
-}
-
-/// As the API and the audit log spell it.
-impl fmt::Display for Answer {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Yes => f.write_str("yes"),
-            Self::Always => f.write_str("always"),
-            Self::No => f.write_str("no"),
-            Self::Option(number) => write!(f, "{number}"),
-        }
     }
 }

@@ -1,0 +1,82 @@
+//! The words for the API's typed values. A value that only a newer daemon knows is shown in that daemon's own words,
+//! or as unknown.
+
+use devhelp_proto::confinement::Confinement;
+use devhelp_proto::question::{Always, Answer, QuestionKind};
+use devhelp_proto::v1::{Answered, Decider, EndingStatus, Exited, GapKind, Question, UndoState};
+
+const UNKNOWN: &str = "unknown";
+
+/// Returns the sentence that asks a question, such as `Run it?`.
+pub fn prompt(question: &Question) -> &str {
+    match QuestionKind::try_from(question.kind()) {
+        Ok(kind) => kind.prompt(),
+        Err(_) => &question.prompt,
+    }
+}
+
+/// Returns what the answer "always" would mean, if it is on offer.
+pub fn always(question: &Question) -> Option<&str> {
+    match Always::try_from(question.typed_always()) {
+        Ok(always) => Some(always.meaning()),
+        Err(_) => question.always.as_deref(),
+    }
+}
+
+/// Returns text such as `no (no terminal)`.
+pub fn answered(answered: &Answered) -> String {
+    let decider = match answered.typed_by() {
+        Decider::User => "user",
+        Decider::Gate => "gate",
+        Decider::NoTerminal => "no terminal",
+        Decider::Cancel => "cancel",
+        Decider::NoLongerAsked => "no longer asked",
+        Decider::Recovery => "recovery",
+        Decider::Unspecified => &answered.by,
+    };
+    match Answer::try_from(answered.typed_answer.unwrap_or_default()) {
+        Ok(answer) => format!("{answer} ({decider})"),
+        Err(_) => format!("{} ({decider})", answered.answer),
+    }
+}
+
+/// Says how a command ended and how it was confined.
+pub fn exited(exited: &Exited) -> String {
+    let confinement = match Confinement::try_from(exited.typed_confinement.unwrap_or_default()) {
+        Ok(confinement) => confinement.describe_ended(exited.tried_network),
+        Err(_) => exited.confinement.clone(),
+    };
+    format!("{}; it ran {confinement}", exited.summary)
+}
+
+pub fn ending(status: EndingStatus) -> &'static str {
+    match status {
+        EndingStatus::Done => "done",
+        EndingStatus::Failed => "failed",
+        EndingStatus::BadInput => "bad input",
+        EndingStatus::Limit => "limit",
+        EndingStatus::NotApproved => "not approved",
+        EndingStatus::Interrupted => "interrupted",
+        EndingStatus::Unspecified => UNKNOWN,
+    }
+}
+
+pub fn undo_state(state: UndoState) -> &'static str {
+    match state {
+        UndoState::Approved => "approved",
+        UndoState::Quiet => "quiet",
+        UndoState::Undone => "undone",
+        UndoState::TooLarge => "too large",
+        UndoState::Lasting => "lasting",
+        UndoState::Unspecified => UNKNOWN,
+    }
+}
+
+pub fn gap_kind(kind: GapKind) -> &'static str {
+    match kind {
+        GapKind::Unmatched => "unmatched",
+        GapKind::Refused => "refused",
+        GapKind::Approved => "approved",
+        GapKind::Unspecified => UNKNOWN,
+    }
+}
