@@ -1,7 +1,8 @@
 //! Connects the user's terminal to the pseudo-terminal of an approved command, until the command ends.
 
 use anyhow::Result;
-use devhelp_proto::v1::{Output, TerminalInput, Window};
+use devhelp_proto::error::kind_in_status;
+use devhelp_proto::v1::{ErrorKind, Output, TerminalInput, Window};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio_stream::wrappers::UnboundedReceiverStream;
@@ -43,7 +44,7 @@ impl PtyRelay {
         let output = match client.terminal(UnboundedReceiverStream::new(receiver)).await {
             Ok(response) => response.into_inner(),
             Err(refusal) => {
-                if refusal.message().contains("another client") {
+                if kind_in_status(&refusal) == Some(ErrorKind::TerminalInUse) {
                     screen::note("Another client has this command's terminal, so keys typed here do not reach it.");
                 }
                 return Ok(None);

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use devhelp_base::caller::Window;
+use devhelp_proto::error::RequestError;
 use futures_util::{Stream, StreamExt, stream};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
@@ -80,7 +81,7 @@ impl Terminals {
         let open = self.by_dispatch.lock().get(dispatch).cloned();
         let OpenTerminal { terminal, screen } = open.context("that command has ended")?;
         let Ok(screen) = screen.try_lock_owned() else {
-            bail!("another client has that command's terminal");
+            bail!(RequestError::TerminalInUse);
         };
 
         let mut replayed = None;
