@@ -1,66 +1,82 @@
-//! Feeds any bytes to the parsers that are written here, and panics if one breaks a promise.
+//! Feeds any bytes to the parsers that are written here, and panics if one breaks an invariant.
 //!
 //! The first line names the parser, and the rest is its input. `fuzz/` holds the seeds and the libFuzzer harness.
 
 use std::path::Path;
 
 use devhelp_base::config::Protocol;
-use devhelp_proto::command::Command;
+use devhelp_proto::command::{Command, Directories};
 use devhelp_proto::text::{inert, json_string, quote, visible};
-use devhelp_workspace::secrets::{Masker, StreamMask, without_credentials};
+use devhelp_workspace::secrets::{self, MASK, Masker, StreamMask};
 use devhelp_workspace::tasks::{Catalog, Declarations, FILE, may_define_tasks};
 
+const README: &str = "README.md";
+const MAX_FILE_NAME_BYTES: usize = 39;
+const MIN_SECRET_BYTES: usize = 8;
+
 pub fn any_parser(input: &[u8]) {
-    let (name, bytes) = input.split_at(memchr::memchr(b'\n', input).map_or(0, |end| end + 1));
+    let (name, bytes) = input.split_at(first_line_length(input));
     let text = String::from_utf8_lossy(bytes);
     match std::str::from_utf8(name).unwrap_or_default().trim_end() {
         "anthropic" => devhelp_llm::echo(Protocol::Anthropic, &text),
         "chat" => devhelp_llm::echo(Protocol::Chat, &text),
         "responses" => devhelp_llm::echo(Protocol::Responses, &text),
-        "command" => command(&text),
-        "escaping" => escaping(&text),
-        "masking" => masking(&text),
-        file if file.len() < 40 && !file.starts_with('/') && !file.contains("..") && !file.contains('\0') => {
-            task_file(file, bytes)
-        }
+        "command" => check_command(&text),
+        "escaping" => check_escaping(&text),
+        "masking" => check_masking(&text),
+        file if is_task_file_name(file) => check_task_file(file, bytes),
         _ => {}
     }
 }
 
-fn task_file(name: &str, content: &[u8]) {
+/// The length includes the newline, and is 0 if there is none.
+fn first_line_length(input: &[u8]) -> usize {
+    memchr::memchr(b'\n', input).map_or(0, |newline| newline + 1)
+}
+
+/// Whether the catalog reads a file of this name, and the file can be created inside a temporary folder.
+fn is_task_file_name(name: &str) -> bool {
+    let stays_inside = !name.starts_with('/') && !name.contains("..");
     let is_directory = name.ends_with('/') || name.ends_with("/.");
-    if is_directory || (![FILE, "README.md"].contains(&name) && !may_define_tasks(Path::new(name))) {
-        return;
-    }
+    let can_be_created = name.len() <= MAX_FILE_NAME_BYTES && !name.contains('\0') && !is_directory;
+    stays_inside && can_be_created && (name == FILE || name == README || may_define_tasks(Path::new(name)))
+}
+
+fn check_task_file(name: &str, content: &[u8]) {
     let dir = tempfile::tempdir().unwrap();
-    let (root, files) = (dir.path(), ["GNUmakefile".to_owned(), name.to_owned()]);
+    let root = dir.path();
     std::fs::create_dir_all(root.join(name).parent().unwrap()).unwrap();
     std::fs::write(root.join(name), content).unwrap();
-    let is_doc = name == "README.md";
-    // A doc is read for what it says of some task.
-    is_doc.then(|| std::fs::write(root.join(&files[0]), "test:\n").unwrap());
-    let docs = Vec::from_iter(is_doc.then(|| name.to_owned()));
-    let (catalog, _) = Catalog::new(root, Declarations::read(root), &files[usize::from(!is_doc)..], docs);
+
+    let mut files = vec![name.to_owned()];
+    let mut docs = Vec::new();
+    if name == README {
+        // A doc is only read for what it says about a task, so there must be one.
+        std::fs::write(root.join("GNUmakefile"), "test:\n").unwrap();
+        files.insert(0, "GNUmakefile".to_owned());
+        docs.push(name.to_owned());
+    }
+
+    let (catalog, _) = Catalog::new(root, Declarations::read(root), &files, docs);
     catalog.rank("run the tests", ".");
     for task in &catalog.tasks {
         assert!(!task.argv.is_empty() && task.line > 0, "{task:?}");
         assert!(catalog.find(&task.id, ".").is_ok(), "{task:?} cannot be run by its id");
-        let _ = (
-            catalog.looks_outward(task),
-            catalog.fingerprint(root, task),
-            task.for_model(),
-            task.bind(&[]),
-        );
+        // These only have to return without a panic.
+        let _ = catalog.looks_outward(task);
+        let _ = catalog.fingerprint(root, task);
+        let _ = task.for_model();
+        let _ = task.bind(&[]);
     }
 }
 
-fn command(json: &str) {
+fn check_command(json: &str) {
     let Ok(command) = Command::parse(json) else { return };
     assert_eq!(
         Command::try_from(devhelp_proto::v1::Command::from(command.clone())).as_ref(),
         Ok(&command)
     );
-    let directories = devhelp_proto::command::Directories {
+    let directories = Directories {
         cwd: "/repo".into(),
         script_dir: None,
     };
@@ -71,64 +87,84 @@ fn command(json: &str) {
     );
 }
 
-fn escaping(text: &str) {
-    let acts = |c: char| c.is_control() || ('\u{202a}'..='\u{202e}').contains(&c);
+fn check_escaping(text: &str) {
+    let is_terminal_control = |c: char| c.is_control() || ('\u{202a}'..='\u{202e}').contains(&c);
     for line in [visible(text).into_owned(), quote(text).into_owned(), json_string(text)] {
-        assert!(!line.contains(acts), "{line:?}");
+        assert!(!line.contains(is_terminal_control), "{line:?}");
     }
-    assert!(!inert(text).contains(|c| acts(c) && !"\n\t".contains(c)));
+    assert!(!inert(text).contains(|c| is_terminal_control(c) && !"\n\t".contains(c)));
     assert_eq!(serde_json::from_str::<String>(&json_string(text)).unwrap(), text);
 }
 
-/// The first line holds the secrets.
-fn masking(text: &str) {
-    let (secrets, text) = text.split_once('\n').unwrap_or_default();
-    without_credentials(text);
-    devhelp_workspace::secrets::in_file(".env".as_ref(), text, devhelp_workspace::secrets::Origin::SecretFile);
-    let secrets: Vec<String> = secrets
+/// The first line of `input` holds the secrets, separated by spaces.
+fn check_masking(input: &str) {
+    let (first_line, text) = input.split_once('\n').unwrap_or_default();
+    secrets::without_credentials(text);
+    secrets::in_file(".env".as_ref(), text, secrets::Origin::SecretFile);
+
+    let values: Vec<String> = first_line
         .split(' ')
-        .filter(|secret| secret.len() >= 8)
+        .filter(|value| value.len() >= MIN_SECRET_BYTES)
         .map(str::to_owned)
         .collect();
-    let masker = Masker::new(&secrets);
-    let (whole, mut stream) = (masker.mask(text), StreamMask::new(&masker));
-    let mut streamed: Vec<u8> = text
-        .as_bytes()
-        .chunks(1 + text.len() % 11)
-        .flat_map(|piece| stream.push(piece))
-        .collect();
-    streamed.extend(stream.finish());
-    for masked in [whole, String::from_utf8_lossy(&streamed).into_owned()] {
-        assert!(
-            masked
-                .split(devhelp_workspace::secrets::MASK)
-                .all(|rest| secrets.iter().all(|secret| !rest.contains(secret)))
-        );
+    let masker = Masker::new(&values);
+    for masked in [masker.mask(text), mask_in_pieces(&masker, text)] {
+        for unmasked_part in masked.split(MASK) {
+            assert!(!values.iter().any(|value| unmasked_part.contains(value)));
+        }
     }
 }
 
-#[test]
-fn every_seed_and_its_mutations() {
-    let mutations = std::env::var("DEVHELP_TEST_MUTATIONS").map_or(40, |number| number.parse().unwrap());
-    let mut random = fastrand::Rng::with_seed(1);
-    let seeds = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../fuzz/seeds")).unwrap();
-    let mut seeds: Vec<_> = seeds.map(|seed| seed.unwrap().path()).collect();
-    seeds.sort();
-    assert!(!seeds.is_empty());
-    for seed in seeds.iter().map(|path| std::fs::read(path).unwrap()) {
-        let start = memchr::memchr(b'\n', &seed).unwrap() + 1;
-        any_parser(&seed);
-        for _ in 0..mutations {
-            let mut input = seed.clone();
-            for _ in 0..random.usize(1..5) {
-                let [at, from] = [(); 2].map(|()| random.usize(start..=seed.len()));
-                let (at, piece) = (
-                    at.min(input.len()),
-                    seed[from..].iter().take(random.usize(..12)).copied(),
-                );
-                input.splice(at..input.len().min(at + random.usize(..6)), piece);
+fn mask_in_pieces(masker: &Masker, text: &str) -> String {
+    // The size depends on the input, so that the fuzzer varies it.
+    let piece_bytes = 1 + text.len() % 11;
+    let mut stream = StreamMask::new(masker);
+    let mut masked: Vec<u8> = Vec::new();
+    for piece in text.as_bytes().chunks(piece_bytes) {
+        masked.extend(stream.push(piece));
+    }
+    masked.extend(stream.finish());
+    String::from_utf8_lossy(&masked).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const DEFAULT_MUTATIONS_PER_SEED: u32 = 40;
+
+    #[test]
+    fn every_seed_and_its_mutations() {
+        let mutations = match std::env::var("DEVHELP_TEST_MUTATIONS") {
+            Ok(number) => number.parse().unwrap(),
+            Err(_) => DEFAULT_MUTATIONS_PER_SEED,
+        };
+        let entries = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../fuzz/seeds")).unwrap();
+        let mut paths: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
+        paths.sort();
+        assert!(!paths.is_empty());
+
+        let mut random = fastrand::Rng::with_seed(1);
+        for path in paths {
+            let seed = std::fs::read(path).unwrap();
+            any_parser(&seed);
+            for _ in 0..mutations {
+                any_parser(&mutate(&seed, &mut random));
             }
-            any_parser(&input);
         }
+    }
+
+    /// Replaces a few short ranges after the first line with other pieces of the seed.
+    fn mutate(seed: &[u8], random: &mut fastrand::Rng) -> Vec<u8> {
+        let body_start = first_line_length(seed);
+        let mut input = seed.to_vec();
+        for _ in 0..random.usize(1..5) {
+            let start = random.usize(body_start..=seed.len()).min(input.len());
+            let source = random.usize(body_start..=seed.len());
+            let piece = seed[source..].iter().take(random.usize(..12)).copied();
+            let end = input.len().min(start + random.usize(..6));
+            input.splice(start..end, piece);
+        }
+        input
     }
 }

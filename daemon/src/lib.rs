@@ -1,23 +1,19 @@
-//! The devhelp daemon. A request flows one way: service → session → agent → tool → gate → process.
+//! The devhelp daemon. A request flows one way: service → session or run → agent → gate → sandbox.
 
-mod run;
-
+mod active;
 mod doctor;
-
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
-
+mod gaps;
+mod init;
 mod lifecycle;
-
+mod logging;
 mod resources;
-
+mod run;
 mod service;
 mod session;
 mod state;
 mod store;
-
-mod gaps;
-mod init;
 mod task_entry;
 
 use std::process::ExitCode;
@@ -31,18 +27,25 @@ const USAGE: &str = "Usage: devhelpd [--version]
 Runs the devhelp daemon in the foreground and logs to stderr.
 You rarely need this: `devhelp` starts the daemon when none runs.";
 
+/// Runs the daemon, or one of the helper processes that the daemon starts from its own executable.
 pub fn main() -> ExitCode {
-    let first = std::env::args_os().nth(1);
-    match first.as_ref().map(|argument| argument.to_string_lossy()).as_deref() {
-        None => return lifecycle::run(),
-        Some(process::SUPERVISE) => return process::supervise(),
-        Some(FILE_OP_MODE) => return serve_file_op(),
-        Some("--version" | "-V") => println!("devhelpd {VERSION}"),
-        Some("--help" | "-h") => println!("{USAGE}"),
-        Some(_) => {
+    let Some(argument) = std::env::args_os().nth(1) else {
+        return lifecycle::run();
+    };
+    match &*argument.to_string_lossy() {
+        process::SUPERVISE => process::supervise(),
+        FILE_OP_MODE => serve_file_op(),
+        "--version" | "-V" => {
+            println!("devhelpd {VERSION}");
+            ExitCode::SUCCESS
+        }
+        "--help" | "-h" => {
+            println!("{USAGE}");
+            ExitCode::SUCCESS
+        }
+        _ => {
             eprintln!("{USAGE}");
-            return exit::BAD_INPUT.into();
+            exit::BAD_INPUT.into()
         }
     }
-    ExitCode::SUCCESS
 }

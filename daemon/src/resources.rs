@@ -1,25 +1,28 @@
-//! The daemon's own share of the machine.
+//! The daemon's own resource limits and memory use.
 
 use devhelp_proto::rlimits::{Rlimits, STARTED_BY_CLIENT};
 
-/// `None` for a daemon that a service manager or the user started, whose limits were chosen for it.
+/// The limits that the daemon inherited from the client that started it.
+///
+/// Returns `None` if a service manager or the user started the daemon, since they chose its limits on purpose.
 pub fn inherited_rlimits() -> Option<Rlimits> {
-    std::env::var_os(STARTED_BY_CLIENT).map(|_| Rlimits::of_this_process())
+    std::env::var_os(STARTED_BY_CLIENT)?;
+    Some(Rlimits::of_this_process())
 }
 
-/// Each of glibc's arenas keeps a spare end that cannot be given back, and it makes eight for a core.
-pub fn share_arenas() {
+/// By default glibc makes eight arenas for each core, and each keeps some free memory that cannot be returned.
+pub fn limit_malloc_arenas() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    // SAFETY: it takes no pointer, and no other thread runs yet.
+    // SAFETY: `mallopt` takes no pointer, and no other thread runs yet.
     unsafe {
         libc::mallopt(libc::M_ARENA_MAX, 2);
     }
 }
 
-/// glibc otherwise keeps whatever the busiest moment needed.
+/// Without this call, glibc keeps as much memory as the busiest moment needed.
 pub fn return_free_memory() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    // SAFETY: it takes no pointer, and locks the arenas itself.
+    // SAFETY: `malloc_trim` takes no pointer, and locks the arenas itself.
     unsafe {
         libc::malloc_trim(0);
     }

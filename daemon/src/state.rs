@@ -14,20 +14,23 @@ use devhelp_proto::home::{Home, executable_time};
 use devhelp_rank::Embedders;
 use devhelp_sandbox::Sandboxes;
 use devhelp_sandbox::terminals::Terminals;
+use devhelp_sandbox::working_copy::SavedCopy;
 use devhelp_workspace::changes::UndoStore;
 use devhelp_workspace::index::{IndexCache, WorkspaceIndex};
 use devhelp_workspace::root::Workspace;
+use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::run::Runs;
-use crate::session::Turns;
+use crate::active::{Runs, Turns};
 use crate::store::Store;
 
 pub struct Daemon {
     pub home: Home,
+    /// The time at which this daemon started.
     pub started: String,
     pub executable: PathBuf,
+    /// A client compares this with the file's present time, to notice an upgrade.
     pub executable_time: i64,
     pub store: Arc<Store>,
     pub audit: Arc<AuditLog>,
@@ -41,7 +44,7 @@ pub struct Daemon {
     pub runs: Runs,
     /// The turns, runs and jobs in progress.
     pub tasks: TaskTracker,
-    /// The parent of every turn's and run's own token.
+    /// Cancelling this stops the daemon. The token of every turn and run is a child of it.
     pub shutdown: CancellationToken,
 }
 
@@ -54,16 +57,8 @@ impl Daemon {
         let audit = Arc::new(AuditLog::new(home.state_dir.clone()));
         let undo = Arc::new(UndoStore::new(&home.state_dir));
         let terminals = Arc::<Terminals>::default();
-
-        let pending = store.all_pending().unwrap_or_default();
-        let waiting_copies: Vec<_> = pending
-            .into_iter()
-            .filter_map(|pending| Some(pending.captured_run?.copy))
-            .collect();
-        let sandboxes = Arc::new(Sandboxes::new(
-            home.state_dir.canonicalize()?.join("sandbox"),
-            &waiting_copies,
-        ));
+        let sandbox_dir = home.state_dir.canonicalize()?.join("sandbox");
+        let sandboxes = Arc::new(Sandboxes::new(sandbox_dir, &copies_awaiting_review(&store)));
 
         let gate = Gate::new(GateParts {
             audit: audit.clone(),
@@ -85,6 +80,7 @@ impl Daemon {
             started: devhelp_base::time::now(),
             executable_time: executable_time(&executable).unwrap_or_default(),
             executable,
+            turns: Turns::new(store.clone()),
             store,
             audit,
             undo,
@@ -93,7 +89,6 @@ impl Daemon {
             terminals,
             gate: Arc::new(gate),
             agents: Arc::new(agents),
-            turns: Turns::default(),
             runs: Runs::default(),
             tasks,
             shutdown,
@@ -104,10 +99,21 @@ impl Daemon {
         RequestEnv::load(&self.home, &self.indexes, caller).await
     }
 
+    /// The cheap part of [`Daemon::request_env`], for a request that needs no masker.
     pub async fn index(&self, caller: &Caller) -> Result<(Config, Workspace, Arc<WorkspaceIndex>)> {
-        let config = Config::load(&self.home)?;
-        let workspace = Workspace::of(caller)?;
+        let config = block_in_place(|| Config::load(&self.home))?;
+        let workspace = block_in_place(|| Workspace::of(caller))?;
         let index = self.indexes.of(&workspace, &self.home, &config.hidden).await?;
         Ok((config, workspace, index))
     }
+}
+
+/// The working copies whose changes still wait for an answer, and so must survive the clean-up at start.
+fn copies_awaiting_review(store: &Store) -> Vec<SavedCopy> {
+    let questions = store.all_pending().unwrap_or_default();
+    questions
+        .into_iter()
+        .filter_map(|question| question.captured_run)
+        .map(|run| run.copy)
+        .collect()
 }

@@ -2,9 +2,8 @@
 
 use devhelp_proto::text::json_string;
 
-/// A task as it would stand in `devhelp.toml`.
 #[derive(Default)]
-pub struct Entry {
+pub struct TaskEntry {
     pub name: String,
     pub description: String,
     pub argv: Vec<String>,
@@ -14,27 +13,34 @@ pub struct Entry {
     pub background: bool,
 }
 
-impl Entry {
-    /// JSON's escapes are TOML's too.
+impl TaskEntry {
+    /// Strings are quoted as JSON, whose escapes are valid in TOML too.
     pub fn to_toml(&self) -> String {
-        let is_bare = self.name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
-        let run: Vec<String> = self.argv.iter().map(|word| json_string(word)).collect();
-        let mut lines = vec![format!(
-            "[tasks.{}]",
-            if is_bare {
-                self.name.clone()
-            } else {
-                json_string(&self.name)
-            }
-        )];
-        lines.extend(
-            (!self.description.is_empty()).then(|| format!("description = {}", json_string(&self.description))),
-        );
-        lines.push(format!("run = [{}]", run.join(", ")));
-        lines.extend((!["", "."].contains(&self.dir.as_str())).then(|| format!("dir = {}", json_string(&self.dir))));
-        lines.push(format!("access = \"{}\"", if self.is_write { "write" } else { "read" }));
-        lines.extend((self.network && !self.is_write).then(|| "network = true".to_owned()));
-        lines.extend(self.background.then(|| "background = true".to_owned()));
+        let mut lines = vec![format!("[tasks.{}]", toml_key(&self.name))];
+        if !self.description.is_empty() {
+            lines.push(format!("description = {}", json_string(&self.description)));
+        }
+
+        let quoted_argv: Vec<String> = self.argv.iter().map(|word| json_string(word)).collect();
+        lines.push(format!("run = [{}]", quoted_argv.join(", ")));
+        if !self.dir.is_empty() && self.dir != "." {
+            lines.push(format!("dir = {}", json_string(&self.dir)));
+        }
+
+        let access = if self.is_write { "write" } else { "read" };
+        lines.push(format!("access = \"{access}\""));
+        // A write task always has the network.
+        if self.network && !self.is_write {
+            lines.push("network = true".to_owned());
+        }
+        if self.background {
+            lines.push("background = true".to_owned());
+        }
         lines.join("\n") + "\n"
     }
+}
+
+fn toml_key(name: &str) -> String {
+    let is_bare = name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+    if is_bare { name.to_owned() } else { json_string(name) }
 }

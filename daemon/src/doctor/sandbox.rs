@@ -3,72 +3,91 @@
 use std::path::Path;
 
 use devhelp_gate::RequestEnv;
-use devhelp_sandbox::Tier;
+use devhelp_sandbox::{Sandbox, Tier};
+use tokio::task::block_in_place;
 
-use super::{Check, State};
+use super::Check;
 use crate::state::Daemon;
 
+const HIGHEST_TIER: Tier = if cfg!(target_os = "linux") {
+    Tier::Rehearsal
+} else {
+    Tier::ReadOnly
+};
+
+const LINUX_REQUIREMENTS: &str = "Rehearsing needs Linux 5.12, no mount point inside the workspace, and user \
+    namespaces, which a container's seccomp profile often forbids. Running read-only needs Linux 6.2 with Landlock, \
+    and on WSL a networkingMode other than mirrored.";
+
+/// What keeps the sandbox below its highest tier.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Cause {
+    TierVariable,
+    Overlay,
+    Other,
+}
+
 pub async fn check(daemon: &Daemon, env: &RequestEnv) -> Check {
-    // A fix may have been made since the last probe.
+    // The user may have fixed the problem since the last probe.
     daemon.sandboxes.forget_probes();
     let sandbox = match daemon.sandboxes.choose(&env.sandbox_inputs()).await {
         Ok(sandbox) => sandbox,
-        Err(error) => return Check::of("sandbox", Err(error)),
+        Err(error) => return Check::fault("sandbox", &error),
     };
-    let is_highest = sandbox.tier
-        == if cfg!(target_os = "linux") {
-            Tier::Rehearsal
-        } else {
-            Tier::ReadOnly
-        };
-    if is_highest {
-        return Check::new("sandbox", State::Ok, sandbox);
+    if sandbox.tier == HIGHEST_TIER {
+        return Check::ok("sandbox", sandbox);
     }
-    let kernel = |name: &str| {
-        Some(
-            std::fs::read_to_string(Path::new("/proc/sys").join(name))
-                .ok()?
-                .trim()
-                .to_owned(),
-        )
-    };
-    let fix = fix(
-        sandbox.why_lowered.as_deref().unwrap_or_default(),
-        kernel,
-        &daemon.executable,
-    );
-    Check::new("sandbox", State::Warning, sandbox).with_fix(fix)
+    let fix = block_in_place(|| fix_for(cause_of(&sandbox), read_sysctl, &daemon.executable));
+    Check::warning("sandbox", sandbox).with_fix(fix)
 }
 
-/// `kernel` reads a setting below `/proc/sys`.
-fn fix(why: &str, kernel: impl Fn(&str) -> Option<String>, executable: &Path) -> String {
-    // An overlay is tried only once the namespaces work.
-    let is = |name, value| !why.contains("overlay") && kernel(name).as_deref() == Some(value);
-    let sysctl = |env| {
-        format!("Allow user namespaces:\n\necho '{env}' | sudo tee /etc/sysctl.d/60-devhelp.conf\nsudo sysctl --system")
-    };
-    match () {
-        () if why.starts_with("set by ") => "Unset DEVHELP_SANDBOX_TIER.".to_owned(),
-        () if !cfg!(target_os = "linux") => {
-            "Check that /usr/bin/sandbox-exec runs, and that devhelp is not inside another sandbox.".to_owned()
-        }
-        () if is("kernel/apparmor_restrict_unprivileged_userns", "1") => apparmor_profile(executable),
-        () if is("user/max_user_namespaces", "0") => sysctl("user.max_user_namespaces = 15000"),
-        () if is("kernel/unprivileged_userns_clone", "0") => sysctl("kernel.unprivileged_userns_clone = 1"),
-        () => "Rehearsing needs Linux 5.12, no mount point inside the workspace, and user namespaces, which a \
-            container's seccomp profile often forbids. Running read-only needs Linux 6.2 with Landlock, and on \
-            WSL a networkingMode other than mirrored."
-            .to_owned(),
+/// The sandbox gives its reason only as text, so this must match the wording in `devhelp_sandbox`.
+fn cause_of(sandbox: &Sandbox) -> Cause {
+    let reason = sandbox.why_lowered.as_deref().unwrap_or_default();
+    if reason.starts_with("set by ") {
+        Cause::TierVariable
+    } else if reason.contains("overlay") {
+        Cause::Overlay
+    } else {
+        Cause::Other
     }
 }
 
-fn apparmor_profile(executable: &Path) -> String {
-    let path = executable.to_string_lossy();
-    let quoted: String = path
-        .chars()
-        .flat_map(|c| [r#"\"*?[]{}^"#.contains(c).then_some('\\'), Some(c)])
-        .flatten()
-        .collect();
+fn read_sysctl(name: &str) -> Option<String> {
+    let value = std::fs::read_to_string(Path::new("/proc/sys").join(name)).ok()?;
+    Some(value.trim().to_owned())
+}
+
+fn fix_for(cause: Cause, read_sysctl: impl Fn(&str) -> Option<String>, executable: &Path) -> String {
+    if cause == Cause::TierVariable {
+        return "Unset DEVHELP_SANDBOX_TIER.".to_owned();
+    }
+    if !cfg!(target_os = "linux") {
+        return "Check that /usr/bin/sandbox-exec runs, and that devhelp is not inside another sandbox.".to_owned();
+    }
+    // An overlay is tried only once user namespaces work, so their settings are not to blame.
+    if cause == Cause::Overlay {
+        return LINUX_REQUIREMENTS.to_owned();
+    }
+
+    let is_set_to = |name, value| read_sysctl(name).as_deref() == Some(value);
+    if is_set_to("kernel/apparmor_restrict_unprivileged_userns", "1") {
+        apparmor_fix(executable)
+    } else if is_set_to("user/max_user_namespaces", "0") {
+        sysctl_fix("user.max_user_namespaces = 15000")
+    } else if is_set_to("kernel/unprivileged_userns_clone", "0") {
+        sysctl_fix("kernel.unprivileged_userns_clone = 1")
+    } else {
+        LINUX_REQUIREMENTS.to_owned()
+    }
+}
+
+fn sysctl_fix(setting: &str) -> String {
+    format!("Allow user namespaces:\n\necho '{setting}' | sudo tee /etc/sysctl.d/60-devhelp.conf\nsudo sysctl --system")
+}
+
+fn apparmor_fix(executable: &Path) -> String {
+    let path = escape_for_apparmor(&executable.to_string_lossy());
     format!(
         "AppArmor keeps user namespaces from programs that have no profile. This gives devhelpd one. Whoever can \
         replace that file gets the same right, so it is best installed where only root writes.
@@ -76,7 +95,7 @@ fn apparmor_profile(executable: &Path) -> String {
 sudo tee /etc/apparmor.d/devhelpd <<'END'
 abi <abi/4.0>,
 include <tunables/global>
-profile devhelpd \"{quoted}\" flags=(unconfined) {{
+profile devhelpd \"{path}\" flags=(unconfined) {{
   userns,
 }}
 END
@@ -85,23 +104,36 @@ devhelp daemon stop"
     )
 }
 
+/// AppArmor reads a profile's path as a glob.
+fn escape_for_apparmor(path: &str) -> String {
+    let mut escaped = String::new();
+    for c in path.chars() {
+        if r#"\"*?[]{}^"#.contains(c) {
+            escaped.push('\\');
+        }
+        escaped.push(c);
+    }
+    escaped
+}
+
 #[cfg(all(test, target_os = "linux"))]
 mod tests {
     use super::*;
 
+    fn fix_with_setting(setting: &str, value: &str) -> String {
+        let read_sysctl = |name: &str| name.ends_with(setting).then(|| value.to_owned());
+        fix_for(Cause::Other, read_sysctl, Path::new("/opt/a [b]/devhelpd"))
+    }
+
     #[test]
     fn the_fix_follows_the_kernels_settings() {
-        let with = |env: &'static str, value: &'static str| {
-            let kernel = |name: &str| name.ends_with(env).then(|| value.to_owned());
-            fix("cannot use a user namespace", kernel, Path::new("/opt/a [b]/devhelpd"))
-        };
-        let profile = with("apparmor_restrict_unprivileged_userns", "1");
+        let profile = fix_with_setting("apparmor_restrict_unprivileged_userns", "1");
         assert!(
             profile.contains("\"/opt/a \\[b\\]/devhelpd\" flags=(unconfined) {\n  userns,\n}"),
             "{profile}"
         );
-        assert!(with("max_user_namespaces", "0").contains("user.max_user_namespaces = "));
-        assert!(with("apparmor_restrict_unprivileged_userns", "0").starts_with("Rehearsing needs"));
-        assert!(fix("cannot put an overlay on /x", |_| Some("1".into()), Path::new("d")).contains("no mount point"));
+        assert!(fix_with_setting("max_user_namespaces", "0").contains("user.max_user_namespaces = "));
+        assert!(fix_with_setting("apparmor_restrict_unprivileged_userns", "0").starts_with("Rehearsing needs"));
+        assert!(fix_for(Cause::Overlay, |_| Some("1".into()), Path::new("d")).contains("no mount point"));
     }
 }

@@ -1,4 +1,4 @@
-//! Which session a turn is to be in, and what it takes over from that session's last turn.
+//! Which session a new turn belongs to, and what the turn inherits from that session's last one.
 
 use anyhow::Result;
 use devhelp_gate::RequestEnv;
@@ -6,67 +6,78 @@ use devhelp_proto::exit::BadInput;
 use devhelp_proto::{RELAY_PREFIX, bad_input};
 use devhelp_sandbox::Sandbox;
 use devhelp_workspace::root::Workspace;
+use tokio::task::block_in_place;
 
+use super::{lookup, moved};
 use crate::state::Daemon;
 use crate::store::{SessionRow, Store};
 
-const LONGEST_ID: usize = 128;
+const MAX_ID_BYTES: usize = 128;
 
 pub enum SessionChoice {
     New,
+    /// The session with this id, which is created if it does not exist.
     Named(String),
     Latest,
 }
 
-pub(super) struct Chosen {
+pub(super) struct ChosenSession {
     pub id: String,
-    /// Absent for a new session.
+    /// `None` for a new session.
     pub stored: Option<SessionRow>,
 }
 
 impl SessionChoice {
-    pub(super) fn resolve(self, store: &Store, workspace: &Workspace) -> Result<Chosen> {
-        let id = match self {
-            Self::New => {
-                return Ok(Chosen {
-                    id: devhelp_base::ids::new_id(),
-                    stored: None,
-                });
-            }
+    pub(super) fn resolve(self, store: &Store, workspace: &Workspace) -> Result<ChosenSession> {
+        match self {
+            Self::New => Ok(ChosenSession {
+                id: devhelp_base::ids::new_id(),
+                stored: None,
+            }),
+            Self::Named(id) => block_in_place(|| resolve_named(store, id, workspace)),
             Self::Latest => {
-                return super::latest(store, workspace).map(|last| Chosen {
-                    id: last.id.clone(),
-                    stored: Some(last),
-                });
+                let latest = block_in_place(|| lookup::latest(store, workspace))?;
+                Ok(ChosenSession {
+                    id: latest.id.clone(),
+                    stored: Some(latest),
+                })
             }
-            Self::Named(id) => id,
-        };
-        check_id(&id)?;
-        match super::moved::session_here(store, &id, workspace)? {
-            Some(session) if session.workspace != workspace.key() => {
-                bad_input!(
-                    "session {id} belongs to {}. Resume it there with -C, or pick another id",
-                    session.workspace
-                )
-            }
-            Some(session) if session.model.starts_with(RELAY_PREFIX) => {
-                bad_input!("session {id} is one call of another agent's, and takes no prompt. Pick another id")
-            }
-            stored => Ok(Chosen { id, stored }),
         }
     }
 }
 
-impl Chosen {
+fn resolve_named(store: &Store, id: String, workspace: &Workspace) -> Result<ChosenSession> {
+    check_id(&id)?;
+    let Some(mut session) = store.session(&id)? else {
+        return Ok(ChosenSession { id, stored: None });
+    };
+
+    moved::adopt_named_session(store, &mut session, workspace)?;
+    if session.workspace != workspace.key() {
+        bad_input!(
+            "session {id} belongs to {}. Resume it there with -C, or pick another id",
+            session.workspace
+        );
+    }
+    if session.model.starts_with(RELAY_PREFIX) {
+        bad_input!("session {id} is one call of another agent's, and takes no prompt. Pick another id");
+    }
+    Ok(ChosenSession {
+        id,
+        stored: Some(session),
+    })
+}
+
+impl ChosenSession {
     pub fn last_model(&self) -> Option<&str> {
-        self.stored.as_ref().map(|stored| &*stored.model)
+        self.stored.as_ref().map(|stored| stored.model.as_str())
     }
 
-    /// Without `scratch`, as in the session's last turn.
+    /// The sandbox for the next turn. If `scratch` is `None`, the turn does as the session's last turn did.
     pub async fn sandbox(&self, daemon: &Daemon, env: &RequestEnv, scratch: Option<bool>) -> Result<Sandbox> {
-        let is_scratch = scratch.unwrap_or(self.stored.as_ref().is_some_and(|stored| stored.scratch));
+        let was_scratch = self.stored.as_ref().is_some_and(|stored| stored.scratch);
         let sandbox = daemon.sandboxes.choose(&env.sandbox_inputs()).await?;
-        if is_scratch {
+        if scratch.unwrap_or(was_scratch) {
             return Ok(sandbox.in_session_copy(daemon.sandboxes.session_copy(&self.id)));
         }
         Ok(sandbox)
@@ -75,9 +86,9 @@ impl Chosen {
 
 pub(super) fn check_id(id: &str) -> Result<(), BadInput> {
     let is_allowed = |c: char| c.is_alphanumeric() || "-_.:@/".contains(c);
-    if !id.starts_with(char::is_alphanumeric) || id.len() > LONGEST_ID || !id.chars().all(is_allowed) {
+    if !id.starts_with(char::is_alphanumeric) || id.len() > MAX_ID_BYTES || !id.chars().all(is_allowed) {
         bad_input!(
-            "a session id is up to {LONGEST_ID} letters, digits and `-_.:@/`, and starts with a letter or digit"
+            "a session id is up to {MAX_ID_BYTES} letters, digits and `-_.:@/`, and starts with a letter or digit"
         );
     }
     Ok(())

@@ -1,4 +1,4 @@
-//! Lets sessions follow a workspace that was renamed or moved.
+//! Lets sessions follow a workspace that was renamed or moved. Every function here reads the disk.
 
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
@@ -7,63 +7,73 @@ use anyhow::Result;
 use devhelp_base::files::open_regular;
 use devhelp_workspace::git::GitDirs;
 use devhelp_workspace::root::{Workspace, folder_mark};
+use tracing::debug;
 
-use crate::store::{Marks, SessionRow, Store};
+use crate::store::{SessionRow, Store, WorkspaceIdentity};
 
-pub fn marks(root: &Path) -> Marks {
-    Marks {
+const MAX_REFLOG_LINE_BYTES: u64 = 1024;
+const HASH_HEX_DIGITS: usize = 32;
+
+pub fn identity_of(root: &Path) -> WorkspaceIdentity {
+    WorkspaceIdentity {
         folder: folder_mark(root),
-        history: history_mark(root),
+        reflog: reflog_hash(root),
     }
 }
 
-/// The reflog's first line has the time at which this clone or work tree was made.
-fn history_mark(root: &Path) -> Option<String> {
+/// Hashes the reflog's first line, which holds the time at which this clone or work tree was made.
+fn reflog_hash(root: &Path) -> Option<String> {
     let reflog = open_regular(&GitDirs::of(root)?.own.join("logs/HEAD")).ok()?;
-    let first = BufReader::new(reflog.take(1 << 10)).split(b'\n').next()?.ok()?;
-    Some(blake3::hash(&first).to_hex()[..32].to_owned())
+    let mut lines = BufReader::new(reflog.take(MAX_REFLOG_LINE_BYTES)).split(b'\n');
+    let first_line = lines.next()?.ok()?;
+    Some(blake3::hash(&first_line).to_hex()[..HASH_HEX_DIGITS].to_owned())
 }
 
-/// Brings over the sessions that this workspace had under other names.
-pub fn gather(store: &Store, workspace: &Workspace) -> Result<()> {
-    let key = workspace.key();
-    let here = marks(&workspace.root);
-    for (session, old) in store.sessions_marked_alike(&key, &here)? {
-        if has_moved(Path::new(&old), &store.marks_of(&session)?, &here) {
-            store.move_session(&session, &old, &key)?;
+/// Reassigns to `workspace` the sessions that it had under earlier paths.
+pub fn adopt_sessions(store: &Store, workspace: &Workspace) -> Result<()> {
+    let new_root = workspace.key();
+    let current = identity_of(&workspace.root);
+    for (session, old_root) in store.sessions_sharing_identity(&new_root, &current)? {
+        let stored = store.workspace_identity(&session)?;
+        if has_moved(Path::new(&old_root), &stored, &current) {
+            debug!(session, old_root, new_root, "the session follows its moved workspace");
+            store.move_session(&session, &old_root, &new_root)?;
         }
     }
     Ok(())
 }
 
-/// The session with this id, brought over first if its workspace has moved here.
-pub fn session_here(store: &Store, id: &str, workspace: &Workspace) -> Result<Option<SessionRow>> {
-    let key = workspace.key();
-    let Some(mut session) = store.session(id)? else {
-        return Ok(None);
-    };
-    if session.workspace == key || session.running {
-        return Ok(Some(session));
+/// Reassigns to `workspace` a session that the user named there, if the session's own workspace has moved there.
+pub fn adopt_named_session(store: &Store, session: &mut SessionRow, workspace: &Workspace) -> Result<()> {
+    let new_root = workspace.key();
+    if session.workspace == new_root || session.running {
+        return Ok(());
     }
-    let old = Path::new(&session.workspace);
-    let then = store.marks_of(id)?;
-    // With no marks to go by, naming the session here says that this is its workspace.
-    let is_taken_on_trust = then == Marks::default() && is_gone(old);
-    if is_taken_on_trust || has_moved(old, &then, &marks(&workspace.root)) {
-        store.move_session(id, &session.workspace, &key)?;
-        session.workspace = key;
+
+    let old_root = Path::new(&session.workspace);
+    let stored = store.workspace_identity(&session.id)?;
+    // If no identity was stored, the user's naming the session here is the only evidence, and it is accepted.
+    let is_assumed_moved = stored == WorkspaceIdentity::default() && is_gone(old_root);
+    if is_assumed_moved || has_moved(old_root, &stored, &identity_of(&workspace.root)) {
+        debug!(
+            session = session.id,
+            is_assumed_moved, new_root, "the session follows its moved workspace"
+        );
+        store.move_session(&session.id, &session.workspace, &new_root)?;
+        session.workspace = new_root;
     }
-    Ok(Some(session))
+    Ok(())
 }
 
-fn has_moved(old: &Path, then: &Marks, here: &Marks) -> bool {
-    if here.folder.is_some() && then.folder == here.folder {
+fn has_moved(old_root: &Path, stored: &WorkspaceIdentity, current: &WorkspaceIdentity) -> bool {
+    if current.folder.is_some() && stored.folder == current.folder {
         return true;
     }
-    here.history.is_some() && then.history == here.history && is_gone(old)
+    // A copy has the same reflog, so a match means a move only if the original is gone.
+    current.reflog.is_some() && stored.reflog == current.reflog && is_gone(old_root)
 }
 
-/// A link that was left in its place counts as gone, since a workspace is named by its real path.
+/// A symbolic link at `root` counts as gone, since a workspace is named by its real path.
 fn is_gone(root: &Path) -> bool {
     match root.canonicalize() {
         Ok(real) => real != root,

@@ -14,31 +14,30 @@ pub struct Preview {
     pub sandbox: String,
     pub is_scratch: bool,
     pub model: String,
+    /// `None` if the turn would start a new session.
     pub session: Option<SessionRow>,
-    /// The workspace's latest, oldest first.
+    /// The latest prompts that were typed in the workspace, oldest first.
     pub prompts: Vec<String>,
 }
 
 pub async fn preview(
     daemon: &Daemon,
     caller: Caller,
-    session: SessionChoice,
-    model: Option<&str>,
+    choice: SessionChoice,
+    model_name: Option<&str>,
     scratch: Option<bool>,
 ) -> Result<Preview> {
     let env = daemon.request_env(caller).await?;
-    let (workspace, session) = (env.workspace().key(), session.resolve(&daemon.store, env.workspace())?);
-    let model = Model::select(model, session.last_model(), &env)?.name().to_owned();
+    let workspace = env.workspace().key();
+    let session = choice.resolve(&daemon.store, env.workspace())?;
+    let model = Model::select(model_name, session.last_model(), &env)?;
     let sandbox = session.sandbox(daemon, &env, scratch).await?;
-    let (is_scratch, prompts) = (
-        sandbox.lifetime() == Lifetime::Session,
-        daemon.store.latest_prompts(&workspace)?,
-    );
+    let prompts = daemon.store.latest_prompts(&workspace)?;
     Ok(Preview {
         workspace,
         sandbox: sandbox.to_string(),
-        is_scratch,
-        model,
+        is_scratch: sandbox.lifetime() == Lifetime::Session,
+        model: model.name().to_owned(),
         session: session.stored,
         prompts,
     })

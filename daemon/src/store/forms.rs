@@ -1,7 +1,7 @@
 //! The JSON in which grants and waiting questions are stored.
 //!
-//! These types exist so that the gate's own can change freely. What a release wrote must stay readable: never rename
-//! or remove anything here, and give each new field a default.
+//! These types exist so that the gate's own can change freely. What a release wrote must stay readable: never change
+//! or remove a serialised name here, and give each new field a default.
 
 use std::path::PathBuf;
 
@@ -60,28 +60,34 @@ pub enum EscalationForm {
     Unconfined,
 }
 
-/// `Question` and `Outcome` are stored forms already, as parts of events.
+/// `Question` and `Outcome` need no form of their own, since they are already stored as parts of events.
 #[derive(Serialize, Deserialize)]
 pub struct PendingForm {
     id: String,
     session: String,
-    asked: String,
+    #[serde(rename = "asked")]
+    asked_at: String,
     question: Question,
     fingerprint: String,
-    turn: TurnForm,
-    passed: Vec<(String, Vec<String>)>,
-    held: Option<CapturedRunForm>,
-    lapses: bool,
+    #[serde(rename = "turn")]
+    options: TurnOptionsForm,
+    /// Each is a task's name and its arguments.
+    #[serde(rename = "passed")]
+    passed_needs: Vec<(String, Vec<String>)>,
+    #[serde(rename = "held")]
+    captured_run: Option<CapturedRunForm>,
+    #[serde(rename = "lapses")]
+    expires_on_restart: bool,
     #[serde(default)]
     topic: Option<Topic>,
     #[serde(default)]
     diff: Option<String>,
-    #[serde(default)]
-    tally: Option<serde_json::Value>,
+    #[serde(default, rename = "tally")]
+    progress: Option<serde_json::Value>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct TurnForm {
+struct TurnOptionsForm {
     dir: PathBuf,
     max_steps: u32,
     #[serde(default)]
@@ -94,6 +100,7 @@ struct TurnForm {
 #[derive(Serialize, Deserialize)]
 struct CapturedRunForm {
     report: ReportForm,
+    /// The access that was offered, and the evidence that the command needs it.
     offer: Option<(EscalationForm, String)>,
     #[serde(flatten)]
     copy: SavedCopy,
@@ -205,21 +212,21 @@ impl From<EscalationForm> for Escalation {
     }
 }
 
-impl From<TurnOptions> for TurnForm {
-    fn from(terms: TurnOptions) -> Self {
+impl From<TurnOptions> for TurnOptionsForm {
+    fn from(options: TurnOptions) -> Self {
         Self {
-            dir: terms.dir,
-            max_steps: terms.max_steps,
-            counts_subagents: terms.counts_subagents,
-            max_cost: terms.max_cost,
-            dry_run: terms.dry_run,
-            grants: terms.grants.into_iter().map(Into::into).collect(),
+            dir: options.dir,
+            max_steps: options.max_steps,
+            counts_subagents: options.counts_subagents,
+            max_cost: options.max_cost,
+            dry_run: options.dry_run,
+            grants: options.grants.into_iter().map(Into::into).collect(),
         }
     }
 }
 
-impl From<TurnForm> for TurnOptions {
-    fn from(form: TurnForm) -> Self {
+impl From<TurnOptionsForm> for TurnOptions {
+    fn from(form: TurnOptionsForm) -> Self {
         Self {
             dir: form.dir,
             max_steps: form.max_steps,
@@ -236,20 +243,20 @@ impl From<PendingApproval> for PendingForm {
         Self {
             id: pending.id,
             session: pending.session,
-            asked: pending.asked_at,
+            asked_at: pending.asked_at,
             question: pending.question,
             topic: Some(pending.topic),
             fingerprint: pending.fingerprint,
-            turn: pending.options.into(),
-            passed: pending
+            options: pending.options.into(),
+            passed_needs: pending
                 .passed_needs
                 .into_iter()
                 .map(|need| (need.task, need.args))
                 .collect(),
-            held: pending.captured_run.map(Into::into),
-            lapses: pending.expires_on_restart,
+            captured_run: pending.captured_run.map(Into::into),
+            expires_on_restart: pending.expires_on_restart,
             diff: pending.diff,
-            tally: pending.progress,
+            progress: pending.progress,
         }
     }
 }
@@ -259,20 +266,20 @@ impl From<PendingForm> for PendingApproval {
         Self {
             id: form.id,
             session: form.session,
-            asked_at: form.asked,
+            asked_at: form.asked_at,
             topic: form.topic.unwrap_or_else(|| released::topic_of(&form.question)),
             question: form.question,
             fingerprint: form.fingerprint,
-            options: form.turn.into(),
+            options: form.options.into(),
             passed_needs: form
-                .passed
+                .passed_needs
                 .into_iter()
                 .map(|(task, args)| TaskCall { task, args })
                 .collect(),
-            captured_run: form.held.map(Into::into),
-            expires_on_restart: form.lapses,
+            captured_run: form.captured_run.map(Into::into),
+            expires_on_restart: form.expires_on_restart,
             diff: form.diff,
-            progress: form.tally,
+            progress: form.progress,
         }
     }
 }

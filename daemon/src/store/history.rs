@@ -9,7 +9,10 @@ use devhelp_base::usage::Usage;
 use devhelp_llm::Message;
 use rusqlite::params;
 
-use super::Store;
+use super::{Store, json_column, u64_column};
+
+/// A page of events is large enough for a quick replay, and small enough for a slow client to hold.
+const EVENT_PAGE_BYTES: usize = 256 << 10;
 
 impl SessionHistory for Store {
     fn outcomes_of_call(&self, session: &str, call: &str) -> Result<Vec<Option<String>>> {
@@ -24,19 +27,20 @@ impl SessionHistory for Store {
         self.write(
             "INSERT INTO messages VALUES (?, ?, ?)",
             params![session, position as i64, serde_json::to_string(message)?],
-        )
-        .map(drop)
+        )?;
+        Ok(())
     }
 
     fn add_usage(&self, session: &str, usage: Usage, cost: Option<f64>) -> Result<()> {
-        let signed = |tokens: u64| tokens.min(u32::MAX.into()) as i64;
+        // A provider may report any number, and the sums must not overflow.
+        let clamped = |tokens: u64| u32::try_from(tokens).unwrap_or(u32::MAX);
         self.write(
             "UPDATE sessions SET input_tokens = input_tokens + ?, output_tokens = output_tokens + ?,
              cached_tokens = cached_tokens + ?, cost = coalesce(coalesce(cost, 0) + ?, cost) WHERE id = ?",
             params![
-                signed(usage.input),
-                signed(usage.output),
-                signed(usage.cache_read),
+                clamped(usage.input),
+                clamped(usage.output),
+                clamped(usage.cache_read),
                 cost,
                 session
             ],
@@ -49,11 +53,26 @@ impl SessionHistory for Store {
              WHERE session = ?1 AND seq < (SELECT turn_start FROM sessions WHERE id = ?1) AND body GLOB '{\"started\"*'
              ORDER BY seq DESC LIMIT 1";
         self.row(select, [session], |row| {
-            Ok(row.get_ref(0)?.as_str()?.parse::<jiff::Timestamp>()?.try_into()?)
+            let time: jiff::Timestamp = row.get_ref(0)?.as_str()?.parse()?;
+            Ok(time.try_into()?)
         })
     }
 
     fn events(&self, session: &str, from: u64) -> Result<Vec<(u64, Event)>> {
-        self.explained(self.read_events(session, from))
+        self.access(|connection| {
+            let mut select = connection
+                .prepare_cached("SELECT seq, body FROM events WHERE session = ? AND seq >= ? ORDER BY seq")?;
+            let mut rows = select.query(params![session, i64::try_from(from).unwrap_or(i64::MAX)])?;
+
+            let mut page = Vec::new();
+            let mut page_bytes = 0;
+            while page_bytes < EVENT_PAGE_BYTES
+                && let Some(row) = rows.next()?
+            {
+                page_bytes += row.get_ref(1)?.as_bytes()?.len();
+                page.push((u64_column(row, 0)?, json_column(row, 1)?));
+            }
+            Ok(page)
+        })
     }
 }

@@ -5,9 +5,10 @@ use devhelp_base::masked::Masked;
 use devhelp_gate::{DispatchState, Grant, Ledger, NewDispatch, PendingApproval, StoredGrant};
 use rusqlite::params;
 
+use super::dispatches::state_name;
 use super::forms::{ExpiryForm, PendingForm, ScopeForm};
-use super::pending::pending_row;
-use super::{Store, json_column};
+use super::pending::parse_pending;
+use super::{Store, execute, json_column};
 
 const SET_STATE: &str = "UPDATE dispatches SET state = ? WHERE id = ?";
 
@@ -31,22 +32,18 @@ impl Ledger for Store {
     }
 
     fn set_dispatch_state(&self, id: &str, state: DispatchState) -> Result<()> {
-        let name = match state {
-            DispatchState::Requested => "requested",
-            DispatchState::Waiting => "waiting",
-            DispatchState::Running => "running",
-            DispatchState::Captured => "captured",
-        };
-        self.write(SET_STATE, [name, id]).map(drop)
+        self.write(SET_STATE, [state_name(state), id])?;
+        Ok(())
     }
 
     fn mark_running_synced(&self, id: &str) -> Result<()> {
-        self.write_synced(SET_STATE, ["running", id]).map(drop)
+        self.write_synced(SET_STATE, [state_name(DispatchState::Running), id])?;
+        Ok(())
     }
 
     fn finish_dispatch(&self, id: &str, outcome: &Masked<String>) -> Result<()> {
         let finish = "UPDATE dispatches SET state = 'finished', outcome = ? WHERE id = ? AND session NOT NULL";
-        // Only a session ever asks what became of one.
+        // Only a session ever reads an outcome back, so the dispatch of a direct run is deleted instead.
         if self.write(finish, [outcome.as_str(), id])? == 0 {
             self.write("DELETE FROM dispatches WHERE id = ?", [id])?;
         }
@@ -71,6 +68,7 @@ impl Ledger for Store {
     }
 
     fn grants(&self, workspace: Option<&str>) -> Result<Vec<StoredGrant>> {
+        // Both conditions take one parameter. A plain `workspace = ?` lets SQLite use its index.
         let condition = if workspace.is_some() {
             "workspace = ?"
         } else {
@@ -95,15 +93,16 @@ impl Ledger for Store {
     }
 
     fn delete_grant(&self, id: &str) -> Result<()> {
-        self.write_synced("DELETE FROM grants WHERE id = ?", [id]).map(drop)
+        self.write_synced("DELETE FROM grants WHERE id = ?", [id])?;
+        Ok(())
     }
 
     fn add_unseen_changes(&self, workspace: &str, paths: &[String]) -> Result<()> {
-        self.for_each_path("INSERT OR IGNORE INTO unseen_changes VALUES (?, ?)", workspace, paths)
+        self.write_for_each_path("INSERT OR IGNORE INTO unseen_changes VALUES (?, ?)", workspace, paths)
     }
 
     fn mark_seen(&self, workspace: &str, paths: &[String]) -> Result<()> {
-        self.for_each_path(
+        self.write_for_each_path(
             "DELETE FROM unseen_changes WHERE workspace = ? AND path = ?",
             workspace,
             paths,
@@ -111,13 +110,7 @@ impl Ledger for Store {
     }
 
     fn has_unseen_changes(&self, workspace: &str) -> Result<bool> {
-        Ok(self
-            .row(
-                "SELECT 1 FROM unseen_changes WHERE workspace = ? LIMIT 1",
-                [workspace],
-                |_| Ok(()),
-            )?
-            .is_some())
+        self.has_row("SELECT 1 FROM unseen_changes WHERE workspace = ? LIMIT 1", [workspace])
     }
 
     fn unseen_changes(&self, workspace: &str) -> Result<Vec<String>> {
@@ -129,15 +122,12 @@ impl Ledger for Store {
     }
 
     fn save_pending(&self, pending: &Masked<PendingApproval>) -> Result<()> {
+        let body = serde_json::to_string(&PendingForm::from(PendingApproval::clone(pending)))?;
         self.write(
             "INSERT OR REPLACE INTO parked VALUES (?, ?, ?)",
-            params![
-                pending.id,
-                pending.session,
-                serde_json::to_string(&PendingForm::from((**pending).clone()))?
-            ],
-        )
-        .map(drop)
+            params![pending.id, pending.session, body],
+        )?;
+        Ok(())
     }
 
     fn remove_pending(&self, question: &str) -> Result<bool> {
@@ -145,25 +135,23 @@ impl Ledger for Store {
     }
 
     fn pending(&self, id: &str) -> Result<Option<PendingApproval>> {
-        Ok(self
-            .row(
-                "SELECT body FROM parked WHERE id = ?1 OR session = ?1",
-                [id],
-                pending_row,
-            )?
-            .flatten())
+        let select = "SELECT body FROM parked WHERE id = ?1 OR session = ?1";
+        let parsed = self.row(select, [id], |row| Ok(parse_pending(row)))?;
+        Ok(parsed.flatten())
     }
 }
 
 impl Store {
-    fn for_each_path(&self, sql: &str, workspace: &str, paths: &[String]) -> Result<()> {
+    /// Runs `sql` with the workspace and each of the paths, all in one transaction.
+    fn write_for_each_path(&self, sql: &str, workspace: &str, paths: &[String]) -> Result<()> {
         if paths.is_empty() {
             return Ok(());
         }
-        self.transaction(|store| {
-            paths
-                .iter()
-                .try_for_each(|path| Ok(store.prepare_cached(sql)?.execute([workspace, path]).map(drop)?))
+        self.transaction(|connection| {
+            for path in paths {
+                execute(connection, sql, [workspace, path])?;
+            }
+            Ok(())
         })
     }
 }

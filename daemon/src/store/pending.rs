@@ -1,4 +1,4 @@
-//! The open questions of sessions, with what it takes to go on from them after a restart.
+//! Lists the questions that wait for an answer. Their table is named `parked`.
 
 use anyhow::Result;
 use devhelp_gate::PendingApproval;
@@ -8,29 +8,27 @@ use super::forms::PendingForm;
 use super::{Store, json_column};
 
 impl Store {
-    /// Oldest first. One that cannot be read costs only itself.
+    /// The waiting questions, oldest first, without any that cannot be read.
     pub fn all_pending(&self) -> Result<Vec<PendingApproval>> {
-        Ok(self
-            .rows("SELECT body FROM parked ORDER BY rowid", [], pending_row)?
-            .into_iter()
-            .flatten()
-            .collect())
+        let select = "SELECT body FROM parked ORDER BY rowid";
+        let parsed = self.rows(select, [], |row| Ok(parse_pending(row)))?;
+        Ok(parsed.into_iter().flatten().collect())
     }
 
-    /// Each as its id and its session's.
+    /// The id of each waiting question that cannot be read, with the id of its session.
     pub fn unreadable_pending(&self) -> Result<Vec<(String, String)>> {
-        let unreadable = |row: &Row| match pending_row(row)? {
-            Some(_) => Ok(None),
-            None => Ok(Some((row.get(1)?, row.get(2)?))),
-        };
-        Ok(self
-            .rows("SELECT body, id, session FROM parked", [], unreadable)?
-            .into_iter()
-            .flatten()
-            .collect())
+        let ids = self.rows("SELECT body, id, session FROM parked", [], |row| {
+            if parse_pending(row).is_some() {
+                return Ok(None);
+            }
+            Ok(Some((row.get(1)?, row.get(2)?)))
+        })?;
+        Ok(ids.into_iter().flatten().collect())
     }
 }
 
-pub(super) fn pending_row(row: &Row) -> Result<Option<PendingApproval>> {
-    Ok(json_column::<PendingForm>(row, 0).ok().map(PendingApproval::from))
+/// Reads the question in the row's first column. Returns `None` if it is damaged or in an unknown form.
+pub(super) fn parse_pending(row: &Row) -> Option<PendingApproval> {
+    let form: PendingForm = json_column(row, 0).ok()?;
+    Some(form.into())
 }

@@ -36,7 +36,7 @@ pub fn topic_of(question: &Question) -> Topic {
     }
 }
 
-/// Empty if no field with this label starts and ends so.
+/// The text between `start` and `end` in the field with this label. It is empty if no such field has both.
 fn text_between<'a>(question: &'a Question, wanted: Label, start: &str, end: &str) -> &'a str {
     let found = question.parts.iter().find_map(|part| match part {
         Part::Field(label, text) if *label == wanted => text.strip_prefix(start)?.strip_suffix(end),

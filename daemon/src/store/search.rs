@@ -1,5 +1,6 @@
-//! Full-text search over what was said and run.
+//! Full-text search over the messages of all sessions. The index is the FTS5 table `said`.
 
+use std::ops::RangeInclusive;
 use std::time::Instant;
 
 use anyhow::Result;
@@ -10,103 +11,122 @@ use indexmap::map::Entry;
 use rusqlite::{Connection, OpenFlags, params};
 use serde_json::Value;
 
-use super::bulk::BATCH_TIME;
+use super::bulk::MAX_BATCH_TIME;
 use super::{SessionRow, Store, json_column};
 
 const EXCERPT_BYTES: usize = 100;
+/// How much of an excerpt comes before the word that was found.
+const EXCERPT_LEAD_BYTES: usize = 25;
+/// Kana and Han characters.
+const CJK_CHARACTERS: RangeInclusive<char> = '\u{3040}'..='\u{9fff}';
 
 impl Store {
-    /// The sessions with a message that holds every word, newest first, each with an excerpt.
+    /// The sessions with a message that holds every word of `query`, newest first, each with an excerpt.
     pub fn search(&self, query: &str, limit: u32) -> Result<Vec<(SessionRow, String)>> {
         self.index_new_messages()?;
-        // Quoted, so that nothing in a word is read as an operator.
-        let phrases: Vec<String> = query
-            .split_whitespace()
-            .map(|word| format!("\"{}\"*", spaced(word).replace('"', "\"\"")))
-            .collect();
-        let found = self.explained(self.latest_matches(&phrases.join(" "), limit as usize))?;
-        let first_word = query.split_whitespace().next().unwrap_or_default().to_ascii_lowercase();
-        let described = found.into_iter().map(|(session, message)| {
-            let text = text_of(&message).split_whitespace().collect::<Vec<_>>().join(" ");
-            let start = text.floor_char_boundary(
-                text.to_ascii_lowercase()
-                    .find(&first_word)
-                    .unwrap_or(0)
-                    .saturating_sub(EXCERPT_BYTES / 4),
-            );
-            Ok(self.session(&session)?.map(|session| {
-                (
-                    session,
-                    text[start..text.floor_char_boundary(start + EXCERPT_BYTES)].to_owned(),
-                )
-            }))
-        });
-        described.filter_map(Result::transpose).collect()
+        let matches = self
+            .latest_match_by_session(&fts_query(query), limit as usize)
+            .map_err(|error| self.handle_failure(error))?;
+
+        let first_word = query.split_whitespace().next().unwrap_or_default();
+        let mut results = Vec::new();
+        for (id, message) in matches {
+            if let Some(session) = self.session(&id)? {
+                results.push((session, excerpt_around(first_word, &searchable_text(&message))));
+            }
+        }
+        Ok(results)
     }
 
-    /// On a connection of its own, so that no turn waits for it.
-    fn latest_matches(&self, phrases: &str, limit: usize) -> Result<IndexMap<String, Message>> {
-        let reader = Connection::open_with_flags(&self.path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
-        let mut select = reader.prepare(
+    /// The query runs on a connection of its own, so that no turn waits for it.
+    fn latest_match_by_session(&self, fts_query: &str, limit: usize) -> Result<IndexMap<String, Message>> {
+        let connection = Connection::open_with_flags(&self.path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        let mut select = connection.prepare(
             "SELECT session, body FROM said JOIN messages ON messages.rowid = said.rowid
              WHERE said MATCH ? ORDER BY said.rowid DESC",
         )?;
-        let (mut rows, mut found) = (select.query([phrases])?, IndexMap::new());
-        while found.len() < limit
+        let mut rows = select.query([fts_query])?;
+
+        let mut matches = IndexMap::new();
+        while matches.len() < limit
             && let Some(row) = rows.next()?
         {
-            if let Entry::Vacant(latest) = found.entry(row.get(0)?) {
-                latest.insert(json_column(row, 1)?);
+            if let Entry::Vacant(slot) = matches.entry(row.get(0)?) {
+                slot.insert(json_column(row, 1)?);
             }
         }
-        Ok(found)
+        Ok(matches)
     }
 
-    /// Indexing is left for a quiet moment or the next search, and goes in batches that hold up no turn.
+    /// Messages are indexed at a quiet moment or by the next search, in short batches, so that no turn is held up.
     pub fn index_new_messages(&self) -> Result<()> {
-        let index_some = |store: &Connection| {
-            let mut select = store.prepare_cached(
-                "SELECT rowid, body FROM messages
-                 WHERE rowid > coalesce((SELECT max(id) FROM said_docsize), 0) ORDER BY rowid LIMIT 100",
-            )?;
-            let mut insert = store.prepare_cached("INSERT INTO said (rowid, text) VALUES (?, ?)")?;
-            let started = Instant::now();
-            let (mut rows, mut indexed) = (select.query([])?, 0);
-            while (indexed == 0 || started.elapsed() < BATCH_TIME)
-                && let Some(row) = rows.next()?
-            {
-                let text = json_column(row, 1)
-                    .map(|message| spaced(&text_of(&message)))
-                    .unwrap_or_default();
-                indexed += insert.execute(params![row.get::<_, i64>(0)?, text])?;
-            }
-            Ok(indexed > 0)
-        };
-        self.in_batches(index_some)
+        self.repeat_batch(index_batch)
     }
 }
 
-fn text_of(message: &Message) -> String {
+/// Indexes the next few messages. Returns false if there were none.
+fn index_batch(connection: &Connection) -> Result<bool> {
+    let mut select = connection.prepare_cached(
+        "SELECT rowid, body FROM messages
+         WHERE rowid > coalesce((SELECT max(id) FROM said_docsize), 0) ORDER BY rowid LIMIT 100",
+    )?;
+    let mut insert = connection.prepare_cached("INSERT INTO said (rowid, text) VALUES (?, ?)")?;
+
+    let started = Instant::now();
+    let mut rows = select.query([])?;
+    let mut indexed = 0;
+    while let Some(row) = rows.next()? {
+        let rowid: i64 = row.get(0)?;
+        let text = match json_column(row, 1) {
+            Ok(message) => separate_cjk(&searchable_text(&message)),
+            // An unreadable message is indexed as empty, so that it is not tried again.
+            Err(_) => String::new(),
+        };
+        indexed += insert.execute(params![rowid, text])?;
+        if started.elapsed() >= MAX_BATCH_TIME {
+            break;
+        }
+    }
+    Ok(indexed > 0)
+}
+
+/// Makes each word a prefix search. The words are quoted, so that FTS5 reads nothing in them as an operator.
+fn fts_query(query: &str) -> String {
+    let phrases: Vec<String> = query
+        .split_whitespace()
+        .map(|word| format!("\"{}\"*", separate_cjk(word).replace('"', "\"\"")))
+        .collect();
+    phrases.join(" ")
+}
+
+fn excerpt_around(word: &str, text: &str) -> String {
+    let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let position = line.to_ascii_lowercase().find(&word.to_ascii_lowercase()).unwrap_or(0);
+    let start = line.floor_char_boundary(position.saturating_sub(EXCERPT_LEAD_BYTES));
+    let end = line.floor_char_boundary(start + EXCERPT_BYTES);
+    line[start..end].to_owned()
+}
+
+fn searchable_text(message: &Message) -> String {
     match message {
         Message::User { prompt, context, .. } => {
-            format!(
-                "{prompt}\n{}",
-                context.split_once(PIPED_INPUT).map_or("", |(_, piped)| piped)
-            )
+            let piped = context.split_once(PIPED_INPUT).map_or("", |(_, piped)| piped);
+            format!("{prompt}\n{piped}")
         }
         Message::Result { content, .. } => content.clone(),
         Message::Compaction(_) => String::new(),
         Message::Assistant(assistant) => {
-            let said = assistant.blocks.iter().filter_map(Block::text).map(str::to_owned);
-            let given = assistant
+            let texts = assistant.blocks.iter().filter_map(Block::text).map(str::to_owned);
+            let tool_arguments = assistant
                 .calls()
                 .filter_map(|call| call.parsed_arguments().ok())
-                .map(|values| strings_in(&values));
-            said.chain(given).collect::<Vec<_>>().join("\n")
+                .map(|arguments| strings_in(&arguments));
+            texts.chain(tool_arguments).collect::<Vec<_>>().join("\n")
         }
     }
 }
 
+/// Every string in the value, each followed by a newline.
 fn strings_in(value: &Value) -> String {
     match value {
         Value::String(text) => format!("{text}\n"),
@@ -116,15 +136,15 @@ fn strings_in(value: &Value) -> String {
     }
 }
 
-/// Chinese and Japanese have no spaces, so each character counts as a word, and a word as a phrase.
-fn spaced(text: &str) -> String {
-    let mut spaced = String::with_capacity(text.len());
+/// Chinese and Japanese have no spaces, so each character is indexed as a word, and a word is searched as a phrase.
+fn separate_cjk(text: &str) -> String {
+    let mut separated = String::with_capacity(text.len());
     for c in text.chars() {
-        if ('\u{3040}'..='\u{9fff}').contains(&c) {
-            spaced.extend([' ', c, ' '])
+        if CJK_CHARACTERS.contains(&c) {
+            separated.extend([' ', c, ' ']);
         } else {
-            spaced.push(c)
+            separated.push(c);
         }
     }
-    spaced
+    separated
 }

@@ -1,0 +1,173 @@
+//! Direct runs, which have no session and no model: `run`, `argv run`, `undo`, `redo` and `apply`.
+
+mod channel;
+mod ending;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+use devhelp_base::audit::{AuditEvent, Origin};
+use devhelp_base::caller::Caller;
+use devhelp_base::event::{Ending, Event, Status};
+use devhelp_base::masked::Masked;
+use devhelp_gate::{Actor, DispatchResult, PreApprovals, Request, Subject, TurnContext, TurnOptions, UndoRequest};
+use devhelp_proto::decision::Decider;
+use devhelp_workspace::secrets::Masker;
+use futures_util::{Stream, StreamExt};
+use serde_json::json;
+use tokio_stream::wrappers::ReceiverStream;
+use tracing::{Instrument, debug, debug_span};
+
+use self::channel::event_channel;
+use self::ending::ending_of;
+use crate::session;
+use crate::state::Daemon;
+
+pub enum Action {
+    Dispatch(Box<Request>),
+    UndoRequest(UndoRequest),
+    /// Applies the changes of this scratch session, or of the workspace's latest one.
+    Apply(Option<String>),
+}
+
+impl Action {
+    fn task_name(&self) -> Option<&str> {
+        let Self::Dispatch(request) = self else {
+            return None;
+        };
+        match &request.subject {
+            Subject::Task(call) => Some(&call.task),
+            _ => None,
+        }
+    }
+}
+
+/// Starts the action in the background, and returns its events with their sequence numbers.
+///
+/// Dropping the stream cancels the run only if the client has no terminal. Closing a terminal must not abort a deploy
+/// halfway.
+pub async fn start(
+    daemon: Arc<Daemon>,
+    caller: Caller,
+    mut action: Action,
+    pre_approvals: PreApprovals,
+    dry_run: bool,
+) -> Result<impl Stream<Item = Result<(u64, Event)>> + use<>> {
+    let dir = caller.dir.clone();
+    let env = match daemon.request_env(caller).await {
+        Ok(env) => env,
+        Err(error) => {
+            audit_early_refusal(&daemon, &action, &dir, &error);
+            return Err(error);
+        }
+    };
+    if let Action::Apply(session) = &mut action {
+        *session = Some(session::idle_scratch(&daemon, session.as_deref(), env.workspace())?);
+    }
+    let options = TurnOptions {
+        dry_run,
+        grants: pre_approvals.grants(&env)?,
+        ..TurnOptions::default()
+    };
+    let sandbox = daemon.sandboxes.choose(&env.sandbox_inputs()).await?;
+
+    let cancel = daemon.shutdown.child_token();
+    let cancel_on_drop = if env.caller.interactive {
+        None
+    } else {
+        Some(cancel.clone().drop_guard())
+    };
+    let (sink, receiver) = event_channel();
+    let ctx = TurnContext::new(
+        daemon.gate.clone(),
+        env,
+        sandbox,
+        Actor::User,
+        options,
+        Arc::new(sink),
+        cancel,
+    );
+
+    let id = devhelp_base::ids::new_id();
+    let span = debug_span!("run", id);
+    daemon
+        .tasks
+        .spawn(run(daemon.clone(), id, ctx, action).instrument(span));
+
+    Ok(ReceiverStream::new(receiver).map(move |event| {
+        // This makes the closure own the guard, which is then dropped with the stream.
+        let _guard = &cancel_on_drop;
+        Ok(event)
+    }))
+}
+
+/// Logs a request that failed before its workspace was loaded, and so before any of its secrets were known.
+fn audit_early_refusal(daemon: &Daemon, action: &Action, dir: &Path, error: &anyhow::Error) {
+    let details = json!({
+        "task": action.task_name(),
+        "dir": dir.to_string_lossy(),
+        "by": Decider::Gate,
+        "reason": error.to_string(),
+    });
+    let masked = Masked::new(details, &Masker::new(&[]));
+    let _ = daemon.audit.record(AuditEvent::Refused, &Origin::user(None), masked);
+}
+
+async fn run(daemon: Arc<Daemon>, id: String, ctx: TurnContext, action: Action) {
+    daemon.runs.insert(&id, ctx.cancel.clone());
+    let sandbox = match action {
+        Action::Dispatch(_) => ctx.describe_sandbox(),
+        Action::UndoRequest(_) | Action::Apply(_) => String::new(),
+    };
+    debug!(
+        sandbox,
+        interactive = ctx.can_ask(),
+        dry_run = ctx.options().dry_run,
+        "run started"
+    );
+    let started = Event::Started {
+        id: id.clone(),
+        workspace: ctx.workspace().key(),
+        sandbox,
+        model: String::new(),
+        prompt: String::new(),
+    };
+    let _ = ctx.emit(started).await;
+
+    let ending = match perform(&daemon, &ctx, &action).await {
+        Ok(result) => conclude(&ctx, &action, &result),
+        Err(error) => Ending::from_error(&error),
+    };
+
+    debug!(status = ?ending.status, exit_code = ending.exit_code, "run ended");
+    daemon.runs.remove(&id);
+    let _ = ctx.emit(Event::Finished(ending)).await;
+}
+
+async fn perform(daemon: &Daemon, ctx: &TurnContext, action: &Action) -> Result<DispatchResult> {
+    match action {
+        Action::Dispatch(request) => devhelp_gate::dispatch(ctx, request).await,
+        Action::UndoRequest(request) => devhelp_gate::undo(ctx, request).await,
+        Action::Apply(session) => {
+            // `start` has filled in the session's id.
+            let session = session.as_deref().unwrap_or_default();
+            // Without the reservation, a new turn would wait for the session's copy until the user had answered.
+            let _reservation = daemon.turns.reserve(session)?;
+            devhelp_gate::apply_scratch(ctx, session).await
+        }
+    }
+}
+
+fn conclude(ctx: &TurnContext, action: &Action, result: &DispatchResult) -> Ending {
+    if let Action::UndoRequest(_) = action
+        && let DispatchResult::Refused(reason) = result
+    {
+        return Ending::new(Status::Failed, reason);
+    }
+    // A plain denial says that nothing was done, which is false once a task in `needs` has taken effect.
+    if result.denial().is_some() && ctx.progress.score.lock().has_taken_effect() {
+        return ctx.progress.score.lock().ending(ctx.gate().jobs());
+    }
+    ending_of(result)
+}

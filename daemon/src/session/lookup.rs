@@ -1,0 +1,69 @@
+//! Finds the existing session that a command refers to.
+
+use std::path::Path;
+
+use anyhow::Result;
+use devhelp_proto::bad_input;
+use devhelp_workspace::root::Workspace;
+use tokio::task::block_in_place;
+
+use super::moved;
+use crate::state::Daemon;
+use crate::store::{SessionRow, Store};
+
+/// The session with this id, or without an id the latest session of the workspace at `dir`.
+pub fn find(store: &Store, id: Option<&str>, dir: &Path) -> Result<SessionRow> {
+    match id {
+        Some(id) => by_id(store, id),
+        None => block_in_place(|| latest(store, &Workspace::at(dir)?)),
+    }
+}
+
+fn by_id(store: &Store, id: &str) -> Result<SessionRow> {
+    match store.session(id)? {
+        Some(session) => Ok(session),
+        None => bad_input!("there is no session `{id}`. `devhelp sessions` lists them"),
+    }
+}
+
+pub(super) fn latest(store: &Store, workspace: &Workspace) -> Result<SessionRow> {
+    moved::adopt_sessions(store, workspace)?;
+    match store.latest_session(&workspace.key())? {
+        Some(session) => Ok(session),
+        None => bad_input!(
+            "there is no session in {} yet. Start one with `devhelp \"PROMPT\"`",
+            workspace.key()
+        ),
+    }
+}
+
+/// Returns the id of the scratch session `id`, or of the workspace's latest one. Fails if that session is running.
+pub fn idle_scratch(daemon: &Daemon, id: Option<&str>, workspace: &Workspace) -> Result<String> {
+    block_in_place(|| moved::adopt_sessions(&daemon.store, workspace))?;
+    let session = match id {
+        Some(id) => by_id(&daemon.store, id)?,
+        None => latest_scratch(&daemon.store, workspace)?,
+    };
+
+    let id = session.id;
+    if session.workspace != workspace.key() {
+        bad_input!("session {id} belongs to {}. Add -C", session.workspace);
+    }
+    if session.running {
+        bad_input!("session {id} is running. Wait for it, or `devhelp cancel {id}`");
+    }
+    if !session.scratch && !daemon.sandboxes.session_copy(&id).exists() {
+        bad_input!("session {id} is not a scratch session, so it holds no changes back");
+    }
+    Ok(id)
+}
+
+fn latest_scratch(store: &Store, workspace: &Workspace) -> Result<SessionRow> {
+    match store.latest_scratch_session(&workspace.key())? {
+        Some(session) => Ok(session),
+        None => bad_input!(
+            "there is no scratch session in {}. Start one with `--sandbox scratch`",
+            workspace.key()
+        ),
+    }
+}
