@@ -29,7 +29,7 @@ pub struct AgentServices {
 pub struct AgentContext {
     pub turn: TurnContext,
     pub(crate) services: Arc<AgentServices>,
-    /// Set for a subagent.
+    /// The role of a subagent, or `None` for the main agent.
     pub(crate) role: Option<Role>,
     embedder: OnceCell<Option<Arc<Embedder>>>,
 }
@@ -44,16 +44,24 @@ impl AgentContext {
         }
     }
 
-    /// `call` is the id of the call that starts the subagent.
-    pub(crate) fn for_subagent(&self, role: Role, call: &str, model: &str) -> Self {
+    /// `call_id` names the call that starts the subagent.
+    pub(crate) fn for_subagent(&self, role: Role, call_id: &str, model: &str) -> Self {
         let subagent = Subagent {
             role: role.name(),
-            call: call.to_owned(),
+            call: call_id.to_owned(),
         };
         Self {
             role: Some(role),
             ..Self::new(self.turn.for_subagent(subagent, model), self.services.clone())
         }
+    }
+
+    pub(crate) fn is_subagent(&self) -> bool {
+        self.role.is_some()
+    }
+
+    pub(crate) fn role_name(&self) -> Option<String> {
+        self.role.map(|role| role.name().to_owned())
     }
 
     pub(crate) fn model_call(&self) -> ModelCall<'_, Self> {
@@ -65,8 +73,8 @@ impl AgentContext {
         }
     }
 
-    /// Ranks the tasks by keywords, and by meaning too if the embedding model can be had.
-    pub(crate) async fn rank<'a>(&self, index: &'a Arc<WorkspaceIndex>, query: &str) -> Result<Vec<Ranked<'a>>> {
+    /// Ranks the tasks by keywords, and by meaning too if the embedding model is available.
+    pub(crate) async fn rank_tasks<'a>(&self, index: &'a Arc<WorkspaceIndex>, query: &str) -> Result<Vec<Ranked<'a>>> {
         let embedder = if index.catalog.tasks.is_empty() {
             None
         } else {
@@ -75,23 +83,26 @@ impl AgentContext {
         devhelp_rank::rank(index, embedder.as_ref(), query, &self.turn.workspace().here()).await
     }
 
-    /// If the model cannot be had, the user is told so once in a turn.
+    /// Returns `None` if the embedding model is not available. The user is told why, once in a turn.
     pub(crate) async fn embedder(&self) -> Result<Option<Arc<Embedder>>> {
-        let load = async || {
-            let services = &*self.services;
-            match services
-                .embedders
-                .get(services, &self.turn.env.caller, &mut &*self)
-                .await
-            {
-                Ok(embedder) => anyhow::Ok(Some(embedder)),
-                Err(notice) => {
-                    self.turn.notice(notice).await?;
-                    Ok(None)
-                }
+        let embedder = self.embedder.get_or_try_init(|| self.load_embedder()).await?;
+        Ok(embedder.clone())
+    }
+
+    async fn load_embedder(&self) -> Result<Option<Arc<Embedder>>> {
+        let services = &*self.services;
+        let mut progress = self;
+        match services
+            .embedders
+            .get(services, &self.turn.env.caller, &mut progress)
+            .await
+        {
+            Ok(embedder) => Ok(Some(embedder)),
+            Err(notice) => {
+                self.turn.notice(notice).await?;
+                Ok(None)
             }
-        };
-        Ok(self.embedder.get_or_try_init(load).await?.clone())
+        }
     }
 }
 
@@ -114,6 +125,7 @@ impl Listener for AgentContext {
 
 impl Progress for &AgentContext {
     async fn report(&mut self, done: u64, total: u64) {
+        // A progress report that cannot be delivered must not stop the download.
         let _ = self.turn.emit(Event::Downloading { done, total }).await;
     }
 }

@@ -13,7 +13,7 @@ pub trait SessionHistory: Send + Sync {
 
     fn add_usage(&self, session: &str, usage: Usage, cost: Option<f64>) -> Result<()>;
 
-    /// What became of each dispatch of one tool call, in order. `None` stands for one that never finished.
+    /// The outcome of each dispatch of one tool call, in order. `None` stands for one that never finished.
     fn outcomes_of_call(&self, session: &str, call: &str) -> Result<Vec<Option<String>>>;
 
     fn start_of_previous_turn(&self, session: &str) -> Result<Option<SystemTime>>;

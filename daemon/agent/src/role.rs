@@ -1,8 +1,9 @@
 //! The kinds of subagent.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     Explorer,
@@ -10,21 +11,19 @@ pub enum Role {
 }
 
 impl Role {
+    pub const ALL: &[Self] = &[Self::Explorer, Self::Executor];
+
     pub fn name(self) -> &'static str {
-        if self == Self::Explorer { "explorer" } else { "executor" }
+        match self {
+            Self::Explorer => "explorer",
+            Self::Executor => "executor",
+        }
     }
 
     pub fn max_steps(self) -> u32 {
-        if self == Self::Explorer { 5 } else { 15 }
-    }
-
-    pub fn prompt_file(self) -> String {
-        format!("{}.md", self.name())
-    }
-
-    /// Neither can delegate, or ask the user to choose.
-    pub fn may_use(self, tool: &str) -> bool {
-        const ACTING: [&str; 6] = ["run_task", "find_tasks", "exec", "job", "edit", "write"];
-        ["read", "grep"].contains(&tool) || (self == Self::Executor && ACTING.contains(&tool))
+        match self {
+            Self::Explorer => 5,
+            Self::Executor => 15,
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! A request to run something, as the user or a model makes it.
 
 use devhelp_proto::command::Command;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub struct Request {
@@ -27,7 +28,7 @@ pub struct TaskCall {
 }
 
 /// More access than the sandbox gives by default, smallest first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Escalation {
     Network,

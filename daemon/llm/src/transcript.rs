@@ -53,8 +53,8 @@ pub enum Message {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         file: Option<FileVersion>,
         /// What the user typed in answer to the call's questions. A summary keeps these words unchanged.
-        #[serde(default, skip_serializing_if = "Vec::is_empty")]
-        heard: Vec<String>,
+        #[serde(rename = "heard", default, skip_serializing_if = "Vec::is_empty")]
+        user_replies: Vec<String>,
     },
     /// A compaction changes what is sent of the earlier messages, but removes none from the transcript.
     Compaction(Compaction),

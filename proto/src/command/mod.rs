@@ -6,6 +6,7 @@ mod wire;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -15,7 +16,8 @@ use crate::exit::BadInput;
 use crate::limits::MAX_ARGUMENTS;
 use crate::text::{grouped, without_bom};
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+#[schemars(with = "Fields")]
 pub struct Command {
     pub mode: Mode,
     pub cwd: Option<String>,
@@ -32,14 +34,14 @@ pub enum Mode {
     TempScript(TempScript),
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "false, or an object with dialect and script")]
 pub struct Shell {
     pub dialect: Dialect,
     pub script: String,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "an object with language and content")]
 pub struct TempScript {
     pub language: Language,
@@ -51,7 +53,7 @@ pub struct TempScript {
     pub dir: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Dialect {
     Bash,
@@ -61,7 +63,7 @@ pub enum Dialect {
     Cmd,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Language {
     Bash,
@@ -73,14 +75,17 @@ pub enum Language {
 }
 
 /// A command as it is written in JSON, before its mode is determined.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 struct Fields {
     program: Option<String>,
     args: Option<Vec<String>>,
+    #[schemars(with = "Option<Shell>", description = "For pipes and redirection")]
     shell: Option<Value>,
+    #[schemars(description = "For a longer script, run from a temporary file")]
     temp_script: Option<TempScript>,
     cwd: Option<String>,
+    #[schemars(description = "Variables to set; null removes one")]
     env: Option<BTreeMap<String, Option<String>>>,
     stdin: Option<String>,
     timeout_ms: Option<u64>,

@@ -1,4 +1,4 @@
-//! Tells a request to do something from a question. In doubt it is a question, because then nothing runs.
+//! Tells a request to do something from a question. A doubtful case counts as a question, since then nothing runs.
 
 use devhelp_workspace::words::words;
 
@@ -8,32 +8,43 @@ pub enum Intent {
     Explain,
 }
 
-/// These open a question, and may stand later in an order.
-const OPENERS: &str = "any do help have will would";
-/// Wherever they stand, these make a question, a remark, a condition or a prohibition, none of which keywords can act on.
-const DOUBTS: &str = "how what whats where which when who why whether if unless not never don dont without except wonder \
-    wondering am is are was were did does has can could may might must shall should tell about explain describe command";
+/// These words make a question only at the start. Later in the prompt they can be part of an order.
+const QUESTION_OPENERS: &str = "any do help have will would";
+/// Anywhere in the prompt, these words make a question, a remark, a condition or a prohibition. Keyword matching
+/// cannot safely act on any of those.
+const NON_ORDER_WORDS: &str = "how what whats where which when who why whether if unless not never don dont without \
+    except wonder wondering am is are was were did does has can could may might must shall should tell about explain \
+    describe command";
+const GREETINGS: [&str; 3] = ["hi", "hey", "please"];
+const QUESTION_MARKS: [char; 4] = ['?', '？', '؟', '¿'];
 
-pub fn of(prompt: &str) -> Intent {
-    let words = words(prompt);
-    let words: Vec<&str> = words
+pub fn classify(prompt: &str) -> Intent {
+    let all_words = words(prompt);
+    let words: Vec<&str> = all_words
         .iter()
         .map(String::as_str)
-        .skip_while(|word| ["hi", "hey", "please"].contains(word))
+        .skip_while(|word| GREETINGS.contains(word))
         .collect();
-    let (is_polite_order, rest) = match &words[..] {
-        ["can" | "could" | "would" | "will", "you", rest @ ..] => (true, rest),
-        ["do", rest @ ..] if matches!(rest.first(), Some(&"a" | &"an" | &"the")) => (false, rest),
-        all => (false, all),
+
+    let rest = match &words[..] {
+        // A polite order often ends in a question mark.
+        ["can" | "could" | "would" | "will", "you", rest @ ..] => rest,
+        _ if prompt.contains(QUESTION_MARKS) => return Intent::Explain,
+        ["do", "a" | "an" | "the", ..] => &words[1..],
+        all => all,
     };
-    let is_among = |known: &str, word: &str| known.split_ascii_whitespace().any(|known| known == word);
-    let is_question = rest.iter().any(|word| is_among(DOUBTS, word))
-        || rest
-            .iter()
-            .find(|word| **word != "please")
-            .is_some_and(|first| is_among(OPENERS, first))
-        || (prompt.contains(['?', '？', '؟', '¿']) && !is_polite_order);
-    if is_question { Intent::Explain } else { Intent::Run }
+
+    let first_word = rest.iter().find(|word| **word != "please");
+    let opens_as_question = first_word.is_some_and(|word| is_listed(word, QUESTION_OPENERS));
+    if opens_as_question || rest.iter().any(|word| is_listed(word, NON_ORDER_WORDS)) {
+        Intent::Explain
+    } else {
+        Intent::Run
+    }
+}
+
+fn is_listed(word: &str, list: &str) -> bool {
+    list.split_ascii_whitespace().any(|listed| listed == word)
 }
 
 #[cfg(test)]
@@ -48,7 +59,7 @@ mod tests {
             "can you run the linter?",
             "do a release build",
         ] {
-            assert_eq!(of(order), Intent::Run, "{order}");
+            assert_eq!(classify(order), Intent::Run, "{order}");
         }
         let others = [
             "how do I deploy",
@@ -63,7 +74,7 @@ mod tests {
             "run the tests？",
         ];
         for other in others {
-            assert_eq!(of(other), Intent::Explain, "{other}");
+            assert_eq!(classify(other), Intent::Explain, "{other}");
         }
     }
 }

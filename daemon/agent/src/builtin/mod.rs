@@ -1,68 +1,72 @@
-//! The model that needs no key. It matches a request to a task or a passage, and writes no prose of its own.
+//! The model that needs no key. It matches a request to a task or a passage, and writes only fixed sentences.
 
+mod arguments;
 mod intent;
+mod invocation;
 mod matching;
+mod menu;
+mod question;
 mod wording;
+
+use std::collections::HashSet;
 
 use anyhow::Result;
 use devhelp_base::audit::AuditEvent;
 use devhelp_base::event::Event;
+use devhelp_gate::{DispatchResult, TurnContext};
 use devhelp_llm::{Block, Call, Message, Reply, Stop, Transcript};
-use devhelp_rank::best_passages;
 use devhelp_workspace::tasks::Ranked;
-use devhelp_workspace::words::words;
 use intent::Intent;
-use matching::{Choice, clear_match};
+use invocation::Invocation;
 use serde_json::{Value, json};
 
 use crate::context::AgentContext;
-use crate::tools::{ASK_USER, RUN_TASK, chosen_option};
+use crate::tool::Tool;
+use crate::tools::ask_user::{AskUser, MAX_OPTIONS};
+use crate::tools::run_task::RunTask;
 
-const MOST_OFFERED: usize = 4;
-/// Above this, a task is given as the likely answer to a question.
-const LIKELY: f32 = 0.35;
-/// Stands between an option's command and its description.
-const OPTION_SEPARATOR: &str = "  · ";
+const MAX_AUDITED_REQUEST_BYTES: usize = 300;
 
-enum Move {
-    Say(String, Stop),
-    Call(&'static str, Value),
+/// What the builtin model does in one step.
+enum Action {
+    /// Ends the turn with this text.
+    Answer(String),
+    /// Ends the turn as failed, with this text.
+    GiveUp(String),
+    Call {
+        tool: &'static str,
+        arguments: Value,
+    },
 }
 
-pub async fn reply(ctx: &AgentContext, transcript: &Transcript) -> Result<Reply> {
-    let next = match transcript.messages.last() {
-        Some(Message::User { prompt, .. }) if intent::of(prompt) == Intent::Run => act(ctx, prompt).await?,
-        Some(Message::User { prompt, .. }) => answer(ctx, prompt).await?,
-        Some(Message::Result { content, .. })
-            if transcript.calls().last().is_some_and(|call| call.name == ASK_USER) =>
-        {
-            follow_pick(ctx, content)
-        }
-        // A result's first line says how it came out.
-        Some(Message::Result { content, is_error, .. }) => {
-            let outcome = content.lines().next().unwrap_or_default();
-            // The rest is on the screen already.
-            let is_watched = !is_error && ctx.turn.env.caller.window.is_some_and(|window| window.shows_output);
-            let brief = outcome
-                .rsplit_once(" It ran ")
-                .filter(|_| is_watched)
-                .map_or(outcome, |(brief, _)| brief);
-            Move::Say(format!("{brief}\n"), Stop::Done)
-        }
-        _ => Move::Say(String::new(), Stop::Done),
+/// `last_outcome` is the typed form of the transcript's last tool result.
+pub async fn reply(
+    ctx: &AgentContext,
+    transcript: &Transcript,
+    last_outcome: Option<&DispatchResult>,
+) -> Result<Reply> {
+    let turn = &ctx.turn;
+    let has_asked_user = transcript.calls().last().is_some_and(|call| call.name == AskUser::NAME);
+    let action = match transcript.messages.last() {
+        Some(Message::User { prompt, .. }) => match intent::classify(prompt) {
+            Intent::Run => handle_request(ctx, prompt).await?,
+            Intent::Explain => question::answer(ctx, prompt).await?,
+        },
+        Some(Message::Result { .. }) if has_asked_user => handle_choice(turn, transcript, last_outcome),
+        Some(Message::Result { content, .. }) => report_result(turn, content, last_outcome),
+        _ => Action::Answer(String::new()),
     };
-    let (block, stop) = match next {
-        Move::Call(name, arguments) => (
-            Block::Call(Call {
-                name: name.to_owned(),
+
+    let (block, stop) = match action {
+        Action::Answer(text) => (emit_text(turn, &text).await?, Stop::Done),
+        Action::GiveUp(text) => (emit_text(turn, &text).await?, Stop::NoMatch),
+        Action::Call { tool, arguments } => {
+            let call = Call {
+                name: tool.to_owned(),
                 arguments: arguments.to_string(),
                 ..Call::default()
-            }),
-            Stop::Calls,
-        ),
-        Move::Say(text, stop) => {
-            ctx.turn.emit(Event::Text(ctx.turn.mask(&text))).await?;
-            (Block::Text(ctx.turn.mask(&text)), stop)
+            };
+            (Block::Call(call), Stop::Calls)
         }
     };
     Ok(Reply {
@@ -73,158 +77,115 @@ pub async fn reply(ctx: &AgentContext, transcript: &Transcript) -> Result<Reply>
     })
 }
 
-async fn act(ctx: &AgentContext, request: &str) -> Result<Move> {
-    let catalog = ctx.turn.env.catalog();
-    if let Some(choice) = clear_match(catalog, request, &ctx.turn.workspace().here()) {
-        return Ok(run(ctx, &choice));
-    }
-    note_unmatched(ctx, request)?;
-    let offered = offers(&ctx.rank(&ctx.turn.env.index, request).await?, request);
-    Ok(match &offered[..] {
-        [] => Move::Say(wording::nothing_fits(catalog), Stop::NoMatch),
-        _ if ctx.turn.can_ask() => pick("No task is a clear match. Run one of these?", &offered),
-        _ => Move::Say(
-            format!(
-                "No task is a clear match, so nothing ran. The nearest:\n\n{}",
-                wording::list(&offered)
-            ),
-            Stop::NoMatch,
-        ),
-    })
+async fn emit_text(turn: &TurnContext, text: &str) -> Result<Block> {
+    let masked = turn.mask(text);
+    turn.emit(Event::Text(masked.clone())).await?;
+    Ok(Block::Text(masked))
 }
 
-fn run(ctx: &AgentContext, choice: &Choice) -> Move {
-    let Some(missing) = choice.missing_parameter() else {
-        return Move::Call(RUN_TASK, json!({"task": choice.task.id, "args": choice.args}));
+/// Runs the task that the request clearly means, or else offers the nearest ones.
+async fn handle_request(ctx: &AgentContext, request: &str) -> Result<Action> {
+    let turn = &ctx.turn;
+    let catalog = turn.env.catalog();
+    if let Some(invocation) = matching::clear_match(catalog, request, &turn.workspace().here()) {
+        return Ok(run_or_ask_for_argument(turn, &invocation));
+    }
+
+    audit_unmatched(turn, request)?;
+    let ranked = ctx.rank_tasks(&turn.env.index, request).await?;
+    let nearest = nearest_tasks(&ranked, request);
+    tracing::debug!(offered = nearest.len(), "no task is a clear match");
+    if nearest.is_empty() {
+        return Ok(Action::GiveUp(wording::nothing_fits(catalog)));
+    }
+    if turn.can_ask() {
+        return Ok(ask("No task is a clear match. Run one of these?", &nearest));
+    }
+    let list = wording::task_list(&nearest);
+    Ok(Action::GiveUp(format!(
+        "No task is a clear match, so nothing ran. The nearest:\n\n{list}"
+    )))
+}
+
+fn run_or_ask_for_argument(turn: &TurnContext, invocation: &Invocation) -> Action {
+    let Some(missing) = invocation.missing_parameter() else {
+        return Action::Call {
+            tool: RunTask::NAME,
+            arguments: json!({"task": invocation.task.id, "args": invocation.args}),
+        };
     };
-    if ctx.turn.can_ask()
-        && (1..=MOST_OFFERED).contains(&missing.choices.len())
-        && choice.task.params[choice.args.len()].name == missing.name
-    {
-        let with = |value: &String| Choice {
-            task: choice.task,
-            args: [&choice.args[..], std::slice::from_ref(value)].concat(),
-        };
-        return pick(
-            &format!("Which {}?", missing.name),
-            &missing.choices.iter().map(with).collect::<Vec<_>>(),
-        );
-    }
-    Move::Say(
-        format!(
-            "Nothing ran: the request gives no {}.\n\n{}",
-            missing.name,
-            choice.explain(ctx.turn.env.catalog())
-        ),
-        Stop::NoMatch,
-    )
-}
 
-fn pick(question: &str, choices: &[Choice]) -> Move {
-    let options = choices
-        .iter()
-        .map(|choice| format!("{}{OPTION_SEPARATOR}{}", choice.invocation(), choice.task.about()));
-    Move::Call(
-        ASK_USER,
-        json!({"question": question, "options": options.collect::<Vec<_>>()}),
-    )
-}
-
-fn follow_pick(ctx: &AgentContext, result: &str) -> Move {
-    let picked = chosen_option(result).and_then(|option| shlex::split(option.split(OPTION_SEPARATOR).next()?));
-    let choice = picked.and_then(|words| {
-        let task = ctx.turn.env.catalog().find(words.first()?, ".").ok()?;
-        let is_given = |(word, param): &(&String, &devhelp_workspace::tasks::Param)| **word != param.usage();
-        Some(Choice {
-            task,
-            args: words[1..]
-                .iter()
-                .zip(&task.params)
-                .take_while(is_given)
-                .map(|(word, _)| word.clone())
-                .collect(),
-        })
-    });
-    choice.map_or(Move::Say("Nothing ran.\n".to_owned(), Stop::NoMatch), |choice| {
-        run(ctx, &choice)
-    })
-}
-
-/// Runs nothing.
-async fn answer(ctx: &AgentContext, question: &str) -> Result<Move> {
-    let (index, catalog) = (&ctx.turn.env.index, ctx.turn.env.catalog());
-    let said = words(question);
-    let asks_where = said.iter().any(|word| word == "where");
-    // "Is payments deployed?" holds a task's name too, and is not about how to run that task.
-    let asks_how = said
-        .iter()
-        .any(|word| ["how", "command", "should", "can"].contains(&word.as_str()));
-    if let Some(choice) =
-        clear_match(catalog, question, &ctx.turn.workspace().here()).filter(|_| asks_how && !asks_where)
-    {
-        return Ok(Move::Say(choice.explain(catalog), Stop::Done));
+    let options = menu::options_for_next_argument(invocation);
+    if turn.can_ask() && !options.is_empty() {
+        return ask(&format!("Which {}?", missing.name), &options);
     }
-    let ranked = ctx.rank(index, question).await?;
-    let offered = offers(&ranked, question);
-    let is_likely =
-        |best: &Ranked| best.explains_request || best.similarity.is_some_and(|similarity| similarity >= LIKELY);
-    if let (false, Some(true), [best, others @ ..]) = (asks_where, ranked.first().map(is_likely), &offered[..]) {
-        let others = if others.is_empty() {
-            String::new()
-        } else {
-            format!("\nOthers that may fit:\n\n{}", wording::list(others))
-        };
-        return Ok(Move::Say(
-            format!("The likeliest task:\n\n{}{others}", best.explain(catalog)),
-            Stop::Done,
-        ));
-    }
-    let passages = best_passages(
-        index,
-        &ctx.turn.env.view,
-        ctx.embedder().await?.as_ref(),
-        question,
-        asks_where,
-    )
-    .await?;
-    let mut parts = Vec::from_iter(
-        (!passages.is_empty()).then(|| format!("The nearest passages:\n\n{}", wording::passages(&passages))),
-    );
-    parts.extend(
-        (!offered.is_empty() && (passages.is_empty() || !asks_where))
-            .then(|| format!("The nearest tasks:\n\n{}", wording::list(&offered))),
-    );
-    if passages.is_empty() {
-        (asks_how && !asks_where)
-            .then(|| note_unmatched(ctx, question))
-            .transpose()?;
-        parts.insert(0, "Nothing here clearly answers that.\n".to_owned());
-    }
-    Ok(Move::Say(
-        parts.join("\n"),
-        if passages.is_empty() { Stop::NoMatch } else { Stop::Done },
+    let explanation = wording::explain(invocation, turn.env.catalog());
+    Action::GiveUp(format!(
+        "Nothing ran: the request gives no {}.\n\n{explanation}",
+        missing.name
     ))
 }
 
-fn offers<'a>(ranked: &[Ranked<'a>], request: &str) -> Vec<Choice<'a>> {
-    // A declared task often stands for a discovered one.
-    let mut seen = std::collections::HashSet::new();
-    ranked
-        .iter()
-        .filter(|ranked| seen.insert((&ranked.task.dir, &ranked.task.argv)))
-        .take(MOST_OFFERED)
-        .filter(|ranked| ranked.is_related())
-        .map(|ranked| Choice::offered(ranked.task, request))
-        .collect()
+fn ask(question: &str, options: &[Invocation]) -> Action {
+    let labels: Vec<String> = options.iter().map(menu::label).collect();
+    Action::Call {
+        tool: AskUser::NAME,
+        arguments: json!({"question": question, "options": labels}),
+    }
 }
 
-/// For `devhelp audit gaps`.
-fn note_unmatched(ctx: &AgentContext, request: &str) -> Result<()> {
-    if ctx.turn.options().dry_run {
+fn handle_choice(turn: &TurnContext, transcript: &Transcript, outcome: Option<&DispatchResult>) -> Action {
+    if let Some(DispatchResult::Chosen {
+        option: Some(label), ..
+    }) = outcome
+        && let Some(request) = latest_prompt(transcript)
+        && let Some(invocation) = menu::find_option(turn.env.catalog(), request, &turn.workspace().here(), label)
+    {
+        return run_or_ask_for_argument(turn, &invocation);
+    }
+    Action::GiveUp("Nothing ran.\n".to_owned())
+}
+
+fn latest_prompt(transcript: &Transcript) -> Option<&str> {
+    transcript.messages.iter().rev().find_map(|message| match message {
+        Message::User { prompt, .. } => Some(prompt.as_str()),
+        _ => None,
+    })
+}
+
+/// Says in one line how a task ended.
+fn report_result(turn: &TurnContext, content: &str, outcome: Option<&DispatchResult>) -> Action {
+    // A user who watched a task succeed has already seen how it was confined and what it changed.
+    let has_watched = turn.env.caller.window.is_some_and(|window| window.shows_output);
+    let report = match outcome.and_then(wording::brief_success) {
+        Some(brief) if has_watched => turn.mask(&brief),
+        _ => content.to_owned(),
+    };
+    Action::Answer(format!("{}\n", report.lines().next().unwrap_or_default()))
+}
+
+fn nearest_tasks<'a>(ranked: &[Ranked<'a>], request: &str) -> Vec<Invocation<'a>> {
+    // A declared task often runs the same command as a discovered one.
+    let mut seen_commands = HashSet::new();
+    let mut nearest = Vec::new();
+    for candidate in ranked {
+        let task = candidate.task;
+        let is_new = seen_commands.insert((&task.dir, &task.argv));
+        if is_new && candidate.is_related() {
+            nearest.push(Invocation::suggested(task, request));
+        }
+        if seen_commands.len() == MAX_OPTIONS {
+            break;
+        }
+    }
+    nearest
+}
+
+/// Records a request that no task matched, for `devhelp audit gaps`.
+fn audit_unmatched(turn: &TurnContext, request: &str) -> Result<()> {
+    if turn.options().dry_run {
         return Ok(());
     }
-    ctx.turn.audit(
-        AuditEvent::Unmatched,
-        json!({"request": &request[..request.floor_char_boundary(300)]}),
-    )
+    let start = &request[..request.floor_char_boundary(MAX_AUDITED_REQUEST_BYTES)];
+    turn.audit(AuditEvent::Unmatched, json!({"request": start}))
 }

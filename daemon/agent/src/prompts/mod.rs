@@ -1,170 +1,147 @@
-//! What devhelp tells a model: the frozen system prompt, and the context that goes with each message.
+//! What devhelp tells a model: the system prompt and tools of a session, and the context that goes with each message.
 
-mod review;
-mod skills;
-mod texts;
-
-use std::collections::HashSet;
-use std::path::Path;
+mod files;
+mod inspect;
+mod message_context;
+mod tool_descriptions;
 
 use anyhow::Result;
-use devhelp_base::files::read_text;
 use devhelp_gate::{Gate, RequestEnv};
-use devhelp_llm::{Preamble, ToolDefinition};
-use devhelp_proto::bad_input;
-use devhelp_proto::exit::BadInput;
-pub use review::{export, parts};
-pub use skills::Skills;
-pub use texts::project_fingerprint;
-use texts::{SUMMARY, SYSTEM, Texts};
+use devhelp_llm::Preamble;
+use devhelp_workspace::tasks::{Catalog, Task};
+pub use files::project_fingerprint;
+use files::{PromptFile, PromptFiles};
+pub use inspect::{export, parts};
+pub(crate) use message_context::MessageContext;
+pub use message_context::PIPED_INPUT;
+use tokio::task::block_in_place;
 
 use crate::role::Role;
-use crate::tools;
+use crate::skills::Skills;
+use crate::{instruction_file, tools};
 
-pub const PIPED_INPUT: &str = "<piped-input>";
-const LARGEST_PROSE: usize = 256 << 10;
-const TASKS_PER_MESSAGE: usize = 12;
+/// The usual task names for each kind of check, the most fitting name first.
+const CHECK_NAMES: [&[&str]; 4] = [
+    &["typecheck", "type-check", "check-types", "types", "check"],
+    &["lint", "clippy", "vet"],
+    &["test", "tests"],
+    &["build"],
+];
+/// In each directory, only the first of these that exists is read.
+const INSTRUCTION_FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 
 pub struct Prompts<'a> {
     env: &'a RequestEnv,
-    texts: Texts,
+    files: PromptFiles,
     skills: Skills<'a>,
 }
 
 impl<'a> Prompts<'a> {
     pub fn load(gate: &Gate, env: &'a RequestEnv) -> Result<Self> {
-        Ok(Self {
-            env,
-            texts: Texts::load(gate, env)?,
-            skills: Skills::find(&env.view, &env.home),
+        block_in_place(|| {
+            Ok(Self {
+                env,
+                files: PromptFiles::load(gate, env)?,
+                skills: Skills::find(&env.view, &env.home),
+            })
         })
     }
 
-    /// For a session, or for a subagent in this role.
+    /// Returns the system prompt and tools for a subagent in `role`, or with `None` for the main agent.
     pub fn preamble(&self, role: Option<Role>) -> Result<Preamble> {
-        let (env, skills) = (self.env, self.skills.listing().filter(|_| role.is_none()));
-        let text = match role {
-            Some(role) => self
-                .texts
-                .text(&role.prompt_file())
-                .replace("{steps}", &role.max_steps().to_string()),
-            None => self.texts.text(SYSTEM).to_owned(),
-        };
-        let mut system = text.replace("{root}", &env.workspace().key()).trim_end().to_owned() + "\n";
-        system.extend(checks(env).filter(|_| role != Some(Role::Explorer)));
-        system.extend(skills.as_deref());
-        for (file, text) in instructions(env)? {
-            system += &format!("\n<instructions file={file:?}>\n{}\n</instructions>\n", text.trim_end());
-        }
-        let may_compose = env.catalog().rules()?.commands;
-        let mut tools = self.texts.tools()?;
-        tools.retain(|ToolDefinition { name, .. }| {
-            (may_compose || !tools::COMPOSING.contains(&name.as_str()))
-                && (skills.is_some() || name != tools::SKILL)
-                && role.is_none_or(|role| role.may_use(name))
+        let skill_listing = if role.is_none() { self.skills.listing() } else { None };
+        let system = self.system_prompt(role, skill_listing.as_deref())?;
+
+        let allows_own_commands = self.env.catalog().rules()?.commands;
+        let mut definitions = self.files.tool_definitions()?;
+        definitions.retain(|definition| {
+            tools::find(&definition.name).is_some_and(|tool| {
+                let properties = tool.properties;
+                properties.allows(role)
+                    && (allows_own_commands || !properties.needs_own_commands)
+                    && (skill_listing.is_some() || !properties.needs_skills)
+            })
         });
         Ok(Preamble {
-            system: env.masker().mask(&system),
-            tools,
+            system,
+            tools: definitions,
         })
     }
 
-    pub fn for_summary(&self) -> String {
-        self.env.masker().mask(self.texts.text(SUMMARY))
+    fn system_prompt(&self, role: Option<Role>, skill_listing: Option<&str>) -> Result<String> {
+        let mut template = self.files.text(PromptFile::for_role(role)).into_owned();
+        if let Some(role) = role {
+            template = template.replace("{steps}", &role.max_steps().to_string());
+        }
+        let root = self.env.workspace().key();
+        let mut system = format!("{}\n", template.replace("{root}", &root).trim_end());
+
+        if role != Some(Role::Explorer) {
+            system += &describe_checks(self.env.catalog());
+        }
+        if let Some(listing) = skill_listing {
+            system += listing;
+        }
+        system += &block_in_place(|| read_instructions(self.env))?;
+        Ok(self.env.masker().mask(&system))
     }
 
-    /// What was left out, for the user to hear.
+    pub(crate) fn for_summary(&self) -> String {
+        self.env.masker().mask(&self.files.text(PromptFile::Summary))
+    }
+
+    /// Tells the user which skills and prompt files were left out, and why.
     pub fn notices(&self) -> Vec<String> {
-        self.skills.problems.iter().chain(&self.texts.notice).cloned().collect()
+        self.skills.problems.iter().chain(&self.files.notice).cloned().collect()
     }
 }
 
-/// A file of instructions, which errors call `name`.
-fn read_prose(path: &Path, name: &str) -> Result<String, BadInput> {
-    match read_text(path) {
-        Ok(text) if text.contains('\0') => bad_input!("{name} is not UTF-8 text. Save it as UTF-8"),
-        Ok(text) if text.len() <= LARGEST_PROSE => Ok(text.replace("\r\n", "\n")),
-        Ok(_) => bad_input!(
-            "{name} is over the limit of {} KiB. Move its details to other files",
-            LARGEST_PROSE >> 10
-        ),
-        Err(error) => bad_input!("cannot read {name}: {error}"),
+/// Names the tasks that verify work in this repository. Returns an empty string if there are none.
+fn describe_checks(catalog: &Catalog) -> String {
+    let ids: Vec<&str> = CHECK_NAMES
+        .iter()
+        .filter_map(|names| find_check(catalog, names))
+        .map(|task| task.id.as_str())
+        .collect();
+    if ids.is_empty() {
+        return String::new();
     }
+    format!(
+        "- This repository's checks are the tasks {}. \
+         After a change, run those that apply, and say which ran and which did not.\n",
+        ids.join(", ")
+    )
 }
 
-/// The tasks by which this repository's work is verified.
-fn checks(env: &RequestEnv) -> Option<String> {
-    const KINDS: [&[&str]; 4] = [
-        &["typecheck", "type-check", "check-types", "types", "check"],
-        &["lint", "clippy", "vet"],
-        &["test", "tests"],
-        &["build"],
-    ];
-    let found = KINDS.iter().filter_map(|names| {
-        let named = env
-            .catalog()
-            .listed()
-            .filter(|task| task.dir == ".")
-            .filter_map(|task| Some((task, names.iter().position(|name| *name == task.name)?)));
-        Some(
-            named
-                .min_by_key(|(task, position)| (task.is_standard, *position))?
-                .0
-                .id
-                .as_str(),
-        )
-    });
-    let found = found.collect::<Vec<_>>().join(", ");
-    (!found.is_empty()).then(|| format!("- This repository's checks are the tasks {found}. After a change, run those that apply, and say which ran and which did not.\n"))
+/// Finds a task at the root with one of `names`. The repository's own task wins over a tool's standard command.
+fn find_check<'a>(catalog: &'a Catalog, names: &[&str]) -> Option<&'a Task> {
+    catalog
+        .listed()
+        .filter(|task| task.dir == "." && names.contains(&task.name.as_str()))
+        .min_by_key(|task| (task.is_standard, names.iter().position(|name| *name == task.name)))
 }
 
-/// Each directory's `AGENTS.md`, or else its `CLAUDE.md`, from the root down to where the user is.
-fn instructions(env: &RequestEnv) -> Result<Vec<(String, String)>> {
+/// Returns each directory's instructions, from the root down to where the user is.
+fn read_instructions(env: &RequestEnv) -> Result<String> {
     let workspace = env.workspace();
-    let mut found = Vec::new();
+    let mut sections = Vec::new();
     for dir in workspace
         .dir
         .ancestors()
         .take_while(|dir| dir.starts_with(&workspace.root))
     {
-        let files = ["AGENTS.md", "CLAUDE.md"].map(|name| workspace.relative(&dir.join(name)));
-        let Some((file, path)) = files
-            .into_iter()
-            .find_map(|file| env.view.resolve(&file).ok().map(|path| (file, path)))
-        else {
-            continue;
-        };
-        let text = read_prose(&path, &file)?;
-        found.insert(0, (file, text));
+        for name in INSTRUCTION_FILES {
+            let file = workspace.relative(&dir.join(name));
+            if let Ok(path) = env.view.resolve(&file) {
+                let text = instruction_file::read(&path, &file)?;
+                sections.push(format!(
+                    "\n<instructions file={file:?}>\n{}\n</instructions>\n",
+                    text.trim_end()
+                ));
+                break;
+            }
+        }
     }
-    Ok(found)
-}
-
-/// Whatever can change between turns goes here, never into the system prompt.
-pub fn context(env: &RequestEnv, sandbox: &str, dry_run: bool, prompt: &str, piped: &str) -> String {
-    let (catalog, here) = (env.catalog(), env.workspace().here());
-    let mut seen = HashSet::new();
-    let likeliest = catalog
-        .rank(prompt, &here)
-        .into_iter()
-        .map(|ranked| ranked.task)
-        .chain(catalog.listed());
-    let lines: Vec<String> = likeliest
-        .filter(|task| seen.insert(&task.id))
-        .take(TASKS_PER_MESSAGE)
-        .map(|task| task.for_model())
-        .collect();
-    let mut context = match catalog.listed().count() {
-        0 => "<tasks>This repository defines no tasks.</tasks>".to_owned(),
-        total => format!(
-            "<tasks shown=\"{} of {total}\">\n{}\n</tasks>",
-            lines.len(),
-            lines.join("\n")
-        ),
-    };
-    context += &format!("\nSandbox: {sandbox}.");
-    context.extend((here != ".").then(|| format!("\nThe user is in {here}, where exec starts.")));
-    context.extend(dry_run.then_some("\nThis is a dry run: commands are shown to the user, and not run."));
-    context.extend((!piped.is_empty()).then(|| format!("\n{PIPED_INPUT}\n{piped}\n</piped-input>")));
-    context
+    sections.reverse();
+    Ok(sections.concat())
 }

@@ -1,48 +1,59 @@
-//! `ask_user`: puts a choice to the user, and waits.
+//! `ask_user`: has the user choose among options, and waits for the answer.
 
 use anyhow::Result;
 use devhelp_gate::DispatchResult;
 use devhelp_proto::bad_input;
-use devhelp_proto::command::from_json;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
 
-use super::{ToolResult, Use};
+use crate::tool::{Properties, Tool, ToolContext, ToolResult};
 
-const CHOSE: &str = "The user chose: ";
+pub const MAX_OPTIONS: usize = 4;
 
-#[derive(Deserialize)]
+pub struct AskUser;
+
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Arguments {
+pub struct Arguments {
     question: String,
+    #[schemars(description = "Two to four")]
     options: Vec<String>,
 }
 
-pub async fn call(Use { ctx, call, .. }: &Use<'_>, arguments: Value) -> Result<ToolResult> {
-    let Arguments { question, options } = from_json("", arguments)?;
-    // A lone option is a fair offer of a near miss, but from a model it is a y/N question in disguise.
-    if options.len() > 4 || options.len() < if ctx.turn.actor().is_llm() { 2 } else { 1 } {
-        bad_input!("`options` needs two to four entries");
-    }
-    Ok(
-        match devhelp_gate::choose(&ctx.turn, &call.id, &question, &options).await? {
+impl Tool for AskUser {
+    const NAME: &str = "ask_user";
+    const DESCRIPTION: &str = "Have the user choose when a request could mean several things. Not for permission: \
+        devhelp asks for that itself.";
+    const PROPERTIES: Properties = Properties::DEFAULT;
+
+    type Arguments = Arguments;
+
+    async fn call(ctx: &ToolContext<'_>, Arguments { question, options }: Arguments) -> Result<ToolResult> {
+        // The builtin model may offer a single near miss. From a language model, one option is a y/N question in disguise.
+        let min_options = if ctx.turn.actor().is_llm() { 2 } else { 1 };
+        if !(min_options..=MAX_OPTIONS).contains(&options.len()) {
+            bad_input!("`options` needs two to four entries");
+        }
+
+        let outcome = devhelp_gate::choose(ctx.turn, &ctx.call.id, &question, &options).await?;
+        let result = match &outcome {
             DispatchResult::Chosen {
                 option: Some(option), ..
-            } => ToolResult::text(format!("{CHOSE}{option}")),
+            } => ToolResult::text(format!("The user chose: {option}")),
             DispatchResult::Chosen {
                 instead: Some(words), ..
             } => ToolResult::text(format!("The user wrote instead: {words}")),
             DispatchResult::Chosen { .. } => ToolResult::text("The user chose none of these.".to_owned()),
-            result => ToolResult {
-                content: format!("{result} Do not guess: say what you need to know."),
-                is_error: true,
-                result: Some(result),
-                file: None,
-            },
-        },
-    )
-}
-
-pub fn chosen_option(result: &str) -> Option<&str> {
-    result.strip_prefix(CHOSE)
+            unanswered => {
+                let mut score = ctx.turn.progress.score.lock();
+                score.count_call(unanswered);
+                score.record_choice(unanswered);
+                ToolResult::error(format!("{unanswered} Do not guess: say what you need to know."))
+            }
+        };
+        Ok(ToolResult {
+            outcome: Some(outcome),
+            ..result
+        })
+    }
 }

@@ -1,40 +1,55 @@
-//! `find_tasks`: the tasks beyond the few that come with a message.
+//! `find_tasks`: searches all tasks, beyond the few that come with a message.
 
 use anyhow::Result;
-use devhelp_proto::command::from_json;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
 
-use super::{ToolResult, Use};
+use crate::role::Role;
+use crate::tool::{Properties, Tool, ToolContext, ToolResult};
 
-const MOST_SHOWN: usize = 15;
+const MAX_TASKS: usize = 15;
 
-#[derive(Deserialize)]
+pub struct FindTasks;
+
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Arguments {
+pub struct Arguments {
     query: String,
 }
 
-pub async fn call(using: &Use<'_>, arguments: Value) -> Result<ToolResult> {
-    let (Arguments { query }, ctx) = (from_json("", arguments)?, using.ctx);
-    using.announce(&query).await?;
-    let index = ctx.turn.env.fresh_index().await?;
-    let ranked = ctx
-        .turn
-        .cancel
-        .run_until_cancelled(ctx.rank(&index, &query))
-        .await
-        .transpose()?
-        .unwrap_or_default();
-    let lines: Vec<String> = ranked
-        .iter()
-        .filter(|ranked| ranked.is_related())
-        .take(MOST_SHOWN)
-        .map(|ranked| ranked.task.for_model())
-        .collect();
-    Ok(ToolResult::text(if lines.is_empty() {
-        "No task matches. Try other words, or grep the docs.".to_owned()
-    } else {
-        lines.join("\n")
-    }))
+impl Tool for FindTasks {
+    const NAME: &str = "find_tasks";
+    const DESCRIPTION: &str = "Search all of the repository's tasks by meaning. Use it when none of those that came \
+        with the message fits, before you turn to exec.";
+    const PROPERTIES: Properties = Properties {
+        read_only: true,
+        roles: &[Role::Executor],
+        ..Properties::DEFAULT
+    };
+
+    type Arguments = Arguments;
+
+    async fn call(ctx: &ToolContext<'_>, Arguments { query }: Arguments) -> Result<ToolResult> {
+        ctx.announce(&query).await?;
+
+        let index = ctx.turn.env.fresh_index().await?;
+        let ranking = ctx.agent.rank_tasks(&index, &query);
+        let ranked = match ctx.turn.cancel.run_until_cancelled(ranking).await {
+            Some(ranked) => ranked?,
+            None => Vec::new(),
+        };
+
+        let lines: Vec<String> = ranked
+            .iter()
+            .filter(|ranked| ranked.is_related())
+            .take(MAX_TASKS)
+            .map(|ranked| ranked.task.for_model())
+            .collect();
+        if lines.is_empty() {
+            return Ok(ToolResult::text(
+                "No task matches. Try other words, or grep the docs.".to_owned(),
+            ));
+        }
+        Ok(ToolResult::text(lines.join("\n")))
+    }
 }

@@ -1,43 +1,60 @@
 //! `job`: reads or stops a background command.
 
 use anyhow::Result;
-use devhelp_proto::command::from_json;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
 
-use super::{ToolResult, Use};
+use crate::role::Role;
+use crate::tool::{Properties, Tool, ToolContext, ToolResult};
 
-const OUTPUT_BYTES: u64 = 12 << 10;
+const MAX_OUTPUT_BYTES: u64 = 12 << 10;
 
-#[derive(Deserialize)]
+pub struct Job;
+
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Arguments {
+pub struct Arguments {
     id: String,
     action: Action,
 }
 
-#[derive(Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum Action {
     Read,
     Stop,
 }
 
-pub async fn call(using: &Use<'_>, arguments: Value) -> Result<ToolResult> {
-    let (Arguments { id, action }, ctx) = (from_json("", arguments)?, using.ctx);
-    let job = ctx
-        .turn
-        .gate()
-        .jobs()
-        .find(Some(&id), Some(&ctx.turn.workspace().key()))?;
-    using.announce(&format!("{action:?} {id}").to_lowercase()).await?;
-    if action == Action::Stop && !ctx.turn.options().dry_run {
-        job.stop().await;
+impl Tool for Job {
+    const NAME: &str = "job";
+    const DESCRIPTION: &str = "Read the latest output of a background job, or stop it. Do not call it again and \
+        again to wait.";
+    const PROPERTIES: Properties = Properties {
+        relayable: true,
+        roles: &[Role::Executor],
+        ..Properties::DEFAULT
+    };
+
+    type Arguments = Arguments;
+
+    async fn call(ctx: &ToolContext<'_>, Arguments { id, action }: Arguments) -> Result<ToolResult> {
+        let workspace = ctx.turn.workspace().key();
+        let job = ctx.turn.gate().jobs().find(Some(&id), Some(&workspace))?;
+        let verb = match action {
+            Action::Read => "read",
+            Action::Stop => "stop",
+        };
+        ctx.announce(&format!("{verb} {}", id.to_lowercase())).await?;
+
+        if action == Action::Stop && !ctx.turn.options().dry_run {
+            job.stop().await;
+        }
+
+        let state = job.outcome().unwrap_or("is running".to_owned());
+        let output = job.last_output(MAX_OUTPUT_BYTES);
+        Ok(ToolResult::text(format!(
+            "`{}` {state}. The end of its output:\n{output}",
+            job.command
+        )))
     }
-    let state = job.outcome().unwrap_or("is running".to_owned());
-    Ok(ToolResult::text(format!(
-        "`{}` {state}. The end of its output:\n{}",
-        job.command,
-        job.last_output(OUTPUT_BYTES)
-    )))
 }

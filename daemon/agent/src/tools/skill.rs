@@ -1,23 +1,38 @@
-//! `skill`: a skill's instructions, or a file of its folder.
+//! `skill`: loads a skill's instructions, or a file from its folder.
 
 use anyhow::Result;
-use devhelp_proto::command::from_json;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
+use tokio::task::block_in_place;
 
-use super::{ToolResult, Use};
-use crate::prompts::Skills;
+use crate::skills::Skills;
+use crate::tool::{Properties, Tool, ToolContext, ToolResult};
 
-#[derive(Deserialize)]
+pub struct Skill;
+
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Arguments {
+pub struct Arguments {
     name: String,
 }
 
-pub async fn call(using: &Use<'_>, arguments: Value) -> Result<ToolResult> {
-    let (Arguments { name }, ctx) = (from_json("", arguments)?, using.ctx);
-    using.announce(&name).await?;
-    Ok(ToolResult::text(
-        Skills::find(&ctx.turn.env.view, &ctx.turn.env.home).load(&name)?,
-    ))
+impl Tool for Skill {
+    const NAME: &str = "skill";
+    const DESCRIPTION: &str = "Load one of the listed skills before work that it describes. Not when none fits, or \
+        its text is still above.";
+    const PROPERTIES: Properties = Properties {
+        read_only: true,
+        needs_skills: true,
+        ..Properties::DEFAULT
+    };
+
+    type Arguments = Arguments;
+
+    async fn call(ctx: &ToolContext<'_>, Arguments { name }: Arguments) -> Result<ToolResult> {
+        ctx.announce(&name).await?;
+
+        let env = &ctx.turn.env;
+        let text = block_in_place(|| Skills::find(&env.view, &env.home).load(&name))?;
+        Ok(ToolResult::text(text))
+    }
 }

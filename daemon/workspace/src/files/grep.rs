@@ -8,6 +8,7 @@ use devhelp_base::files::read_text;
 use devhelp_proto::exit::BadInput;
 use devhelp_proto::text::count;
 use parking_lot::Mutex;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::mask_and_truncate;
@@ -17,11 +18,13 @@ use crate::view::View;
 const MAX_MATCHES: usize = 50;
 const MAX_LINE_BYTES: usize = 300;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Arguments {
     pattern: String,
+    #[schemars(description = "A file or directory; the whole repository if left out")]
     pub path: Option<String>,
+    #[schemars(description = "Such as *.rs")]
     glob: Option<String>,
 }
 

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use devhelp_base::files::open_regular;
 use devhelp_proto::exit::BadInput;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::edit::version_of;
@@ -21,10 +22,11 @@ const MAX_READ_LINE_BYTES: u64 = 64 << 10;
 const BUFFER_BYTES: usize = 64 << 10;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Arguments {
     pub path: String,
+    #[schemars(description = "The first line, from 1")]
     offset: Option<usize>,
     limit: Option<usize>,
 }

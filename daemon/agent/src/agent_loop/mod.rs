@@ -1,0 +1,206 @@
+//! The agent loop: asks the model, runs its calls, and repeats until the model is done or a limit is reached.
+
+mod attachments;
+mod calls;
+mod compaction;
+mod reply;
+mod subagent;
+mod summary;
+mod user_message;
+mod window;
+
+use std::collections::HashSet;
+use std::ops::ControlFlow;
+
+use anyhow::Result;
+use devhelp_base::event::{Ending, Status};
+use devhelp_gate::DispatchResult;
+use devhelp_llm::{Block, Message, Stop, Transcript};
+use tracing::Instrument;
+use window::ContextWindow;
+
+use crate::context::AgentContext;
+use crate::model::Model;
+
+const LAST_STEP_PROMPT: &str = "This is your last reply. Call nothing, and report what you have.";
+const EMPTY_REPLY: &str = "The model's reply was empty. Ask again, or try another model.";
+const CUT_OFF_REPLY: &str = "The reply was cut off at the output limit, and none of its calls ran. \
+    Raise `limits.max_output_tokens` in config.toml, or ask for less.";
+
+pub struct Agent<'a> {
+    ctx: &'a AgentContext,
+    session: &'a str,
+    model: Model,
+    transcript: Transcript,
+    window: ContextWindow,
+    used_call_ids: HashSet<String>,
+    /// The typed form of the latest tool result. It need not be stored: a turn resumes after a restart by running
+    /// its open call again.
+    last_outcome: Option<DispatchResult>,
+    /// The gate's account of each of a subagent's commands and edits, for the subagent's report.
+    subagent_outcomes: Vec<String>,
+}
+
+impl<'a> Agent<'a> {
+    pub fn new(ctx: &'a AgentContext, session: &'a str, model: Model, transcript: Transcript) -> Self {
+        Self {
+            ctx,
+            session,
+            window: ContextWindow::new(model.max_input_tokens(), transcript.preamble.bytes()),
+            used_call_ids: transcript.calls().map(|call| call.id.clone()).collect(),
+            model,
+            transcript,
+            last_outcome: None,
+            subagent_outcomes: Vec::new(),
+        }
+    }
+
+    /// Runs a turn from a prompt and its piped input. With no `input`, resumes from the calls that have no result yet.
+    pub async fn run(mut self, input: Option<(String, String)>) -> Ending {
+        let result = match input {
+            Some((prompt, piped)) => self.start(prompt, &piped).await,
+            None => self.resume().await,
+        };
+        let turn = &self.ctx.turn;
+        let ending = match result {
+            Ok(ending) if ending.status == Status::Done => self.scored_ending(),
+            Ok(ending) if ending.status == Status::Limit => {
+                let hint = format!("Go on with `devhelp --session {} \"go on\"`.", self.session);
+                Ending::new(Status::Limit, format!("{} {hint}", ending.message))
+            }
+            Ok(ending) => ending,
+            Err(error) => Ending::from_error(&error),
+        };
+
+        let spent = turn.progress.budget.spent();
+        Ending {
+            steps: spent.steps,
+            usage: spent.usage,
+            cost: spent.cost,
+            message: turn.mask(&ending.message),
+            ..ending
+        }
+    }
+
+    async fn start(&mut self, prompt: String, piped: &str) -> Result<Ending> {
+        self.push_user_message(prompt, piped).await?;
+        self.run_steps().await
+    }
+
+    async fn resume(&mut self) -> Result<Ending> {
+        self.restore_progress();
+        self.run_open_calls().await?;
+        self.run_steps().await
+    }
+
+    async fn run_steps(&mut self) -> Result<Ending> {
+        let mut step = 0;
+        loop {
+            let span = tracing::debug_span!("step", number = step);
+            if let ControlFlow::Break(ending) = self.run_step(step).instrument(span).await? {
+                tracing::debug!(status = ?ending.status, "the agent loop ended");
+                return Ok(ending);
+            }
+            step += 1;
+        }
+    }
+
+    /// Gets one reply from the model, and runs its calls. `step` counts from 0.
+    async fn run_step(&mut self, step: u32) -> Result<ControlFlow<Ending>> {
+        let ctx = self.ctx;
+        let end = |status, message: &str| Ok(ControlFlow::Break(Ending::new(status, message)));
+
+        if ctx.turn.cancel.is_cancelled() {
+            return end(Status::Interrupted, "");
+        }
+        if let Err(limit) = self.reserve_step(step) {
+            return end(Status::Limit, &format!("Stopped at {limit}."));
+        }
+        if ctx.role.is_some_and(|role| step + 1 == role.max_steps()) {
+            self.append(Message::User {
+                prompt: LAST_STEP_PROMPT.to_owned(),
+                context: String::new(),
+                shown: None,
+            })?;
+        }
+
+        let Some(reply) = ctx.turn.cancel.run_until_cancelled(self.ask_model()).await else {
+            return end(Status::Interrupted, "");
+        };
+        match self.record_reply(reply?).await? {
+            Stop::Calls | Stop::Paused => {
+                self.run_open_calls().await?;
+                Ok(ControlFlow::Continue(()))
+            }
+            Stop::Done if self.is_user_unanswered() => end(Status::Failed, EMPTY_REPLY),
+            Stop::Done => end(Status::Done, ""),
+            Stop::NoMatch => end(Status::Failed, ""),
+            Stop::Refused(reason) => end(Status::Failed, &format!("The model refused. {reason}")),
+            Stop::CutOff => end(Status::Failed, CUT_OFF_REPLY),
+        }
+    }
+
+    /// Takes one step from the turn's budget. The error names the limit that has been reached.
+    fn reserve_step(&self, step: u32) -> Result<(), String> {
+        if self.ctx.role.is_some_and(|role| step == role.max_steps()) {
+            return Err(format!("its limit of {step} steps"));
+        }
+        let turn = &self.ctx.turn;
+        match turn.progress.budget.take_step(turn.options(), self.ctx.is_subagent()) {
+            Some(limit) => Err(limit),
+            None => Ok(()),
+        }
+    }
+
+    fn is_user_unanswered(&self) -> bool {
+        matches!(self.transcript.last_said(), Some(Message::User { .. }))
+    }
+
+    /// What the turn spent before a restart, and what failed in it, still count.
+    fn restore_progress(&self) {
+        if self.ctx.turn.restore_progress() {
+            return;
+        }
+        let newest_first = self.transcript.messages.iter().rev();
+        let this_turn = newest_first.take_while(|message| !matches!(message, Message::User { .. }));
+        let reply_count = this_turn
+            .filter(|message| matches!(message, Message::Assistant(_)))
+            .count();
+        self.ctx.turn.progress.budget.assume_steps(reply_count as u32);
+    }
+
+    /// The ending of a turn that the model finished. The status comes from what ran, whatever the model says.
+    fn scored_ending(&self) -> Ending {
+        let turn = &self.ctx.turn;
+        let mut ending = turn.progress.score.lock().ending(turn.gate().jobs());
+        // The user should not read the same sentence twice in a row.
+        if self.last_reply_quotes(&ending.message) {
+            ending.message.clear();
+        }
+        ending
+    }
+
+    fn last_reply_quotes(&self, sentence: &str) -> bool {
+        let Some(Message::Assistant(reply)) = self.transcript.messages.last() else {
+            return false;
+        };
+        reply
+            .blocks
+            .iter()
+            .filter_map(Block::text)
+            .any(|text| text.contains(sentence))
+    }
+
+    /// Adds a message to the transcript. Only the main agent's transcript is stored.
+    fn append(&mut self, message: Message) -> Result<()> {
+        if !self.ctx.is_subagent() {
+            let position = self.transcript.messages.len();
+            self.ctx
+                .services
+                .history
+                .append_message(self.session, position, &message)?;
+        }
+        self.transcript.messages.push(message);
+        Ok(())
+    }
+}

@@ -1,0 +1,65 @@
+//! Adds the user's message to the transcript, with the context that devhelp sends beside it.
+
+use anyhow::Result;
+use devhelp_llm::Message;
+
+use super::{Agent, attachments};
+use crate::prompts::MessageContext;
+use crate::role::Role;
+
+impl Agent<'_> {
+    pub(super) async fn push_user_message(&mut self, prompt: String, piped: &str) -> Result<()> {
+        let turn = &self.ctx.turn;
+        self.close_open_calls()?;
+        if !self.ctx.is_subagent() {
+            for problem in &turn.env.catalog().problems {
+                turn.notice(format!("Skipped {problem}")).await?;
+            }
+        }
+
+        let context = self.context_for(&prompt, piped).await?;
+        let max_context_bytes = self.window.message_bytes() / 2;
+        let is_cut = context.len() > max_context_bytes;
+        if is_cut && !piped.is_empty() {
+            let notice =
+                "The piped input is too long for the model's window. It gets both ends, and can read the rest.";
+            turn.notice(notice).await?;
+        }
+        self.append(Message::User {
+            prompt,
+            context,
+            shown: is_cut.then_some(max_context_bytes),
+        })
+    }
+
+    async fn context_for(&self, prompt: &str, piped: &str) -> Result<String> {
+        // An explorer runs nothing, so it has no use for the tasks or the sandbox.
+        if self.ctx.role == Some(Role::Explorer) || !self.model.takes_prompts() {
+            return Ok(String::new());
+        }
+
+        let turn = &self.ctx.turn;
+        let context = MessageContext {
+            prompt,
+            piped,
+            sandbox: &turn.describe_sandbox(),
+            dry_run: turn.options().dry_run,
+        };
+        let mut text = context.render(&turn.env);
+        if !self.ctx.is_subagent() && self.model.reads_text() {
+            text += &self.undos_since_previous_turn()?;
+            text += &attachments::read_mentioned_files(turn, prompt).await?;
+        }
+        Ok(turn.mask(&text))
+    }
+
+    fn undos_since_previous_turn(&self) -> Result<String> {
+        if self.transcript.messages.is_empty() {
+            return Ok(String::new());
+        }
+        match self.ctx.services.history.start_of_previous_turn(self.session)? {
+            Some(time) => Ok(devhelp_gate::news_of_undos(&self.ctx.turn, time)),
+            None => Ok(String::new()),
+        }
+    }
+}
