@@ -110,6 +110,7 @@ fn a_turn_is_followed_and_answered_by_typed_fields() {
 
         let running = next!(events, Kind::Running);
         assert_eq!(running.typed_confinement.unwrap().files(), FileAccess::Unconfined);
+        assert_eq!(running.approved_by(), devhelp_proto::v1::Approver::User);
         assert_ne!(running.call.unwrap(), read_call);
         assert_eq!(next!(events, Kind::Output).typed_stream(), OutputStream::Stderr);
         assert_eq!(next!(events, Kind::Exited).typed_confinement, running.typed_confinement);

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::confinement::{Confinement, FileAccess};
-use crate::decision::Decider;
+use crate::decision::{Approver, Decider};
 use crate::question::{Always, Answer, Label, Part, QuestionKind};
 use crate::v1;
 use crate::v1::question_part::Content;
@@ -38,6 +38,10 @@ macro_rules! convert_enum {
 }
 
 convert_enum! { Always, v1::AlwaysScope, [UntilTaskChanges, ChangesInSession] }
+convert_enum! {
+    Approver, v1::Approver,
+    [Sandbox, Trust, User, RememberedYes, YesFlag, AllowFlag, AllowChangesFlag, ApplyCommand, TrustCommand]
+}
 convert_enum! { Decider, v1::Decider, [User, Gate, NoTerminal, Cancel, NoLongerAsked, Recovery] }
 convert_enum! { FileAccess, v1::FileAccess, [Unconfined, Writable, Rehearsal, Scratch, ReadOnly] }
 convert_enum! {

@@ -40,6 +40,7 @@ impl Maskable for Event {
                 summary,
                 diff,
                 can_be_undone: _,
+                approved_by: _,
             } => {
                 summary.mask_with(masker);
                 diff.mask_with(masker);
@@ -80,6 +81,7 @@ impl Maskable for Announcement {
             dir: _,
             confinement: _,
             has_terminal: _,
+            approved_by: _,
         } = self;
         argv.mask_with(masker);
     }

@@ -8,7 +8,7 @@ mod question;
 pub mod released;
 
 use devhelp_proto::confinement::Confinement;
-use devhelp_proto::decision::Decider;
+use devhelp_proto::decision::{Approver, Decider};
 pub use devhelp_proto::question::Answer;
 use serde::{Deserialize, Serialize};
 
@@ -60,6 +60,8 @@ pub enum Event {
         /// The diff of an edit that no question has shown.
         #[serde(default)]
         diff: String,
+        #[serde(default)]
+        approved_by: Option<Approver>,
     },
     Question {
         id: String,
@@ -124,6 +126,9 @@ pub struct Announcement {
     #[serde(deserialize_with = "released::optional_confinement")]
     pub confinement: Option<Confinement>,
     pub has_terminal: bool,
+    /// `None` in a dry run.
+    #[serde(default)]
+    pub approved_by: Option<Approver>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -43,7 +43,7 @@ impl Plan {
         parts
     }
 
-    /// The announcement names no confinement yet.
+    /// The announcement of a dry run, which has no confinement and no approver.
     pub fn announcement(&self, record: &Record) -> Announcement {
         Announcement {
             dispatch: record.id.clone(),
@@ -53,6 +53,7 @@ impl Plan {
             dir: record.ctx.workspace().relative(&self.command.dir),
             confinement: None,
             has_terminal: false,
+            approved_by: None,
         }
     }
 

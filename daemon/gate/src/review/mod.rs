@@ -322,6 +322,7 @@ impl<'a> Review<'a> {
             summary: sentence.clone(),
             can_be_undone: summary.can_be_undone,
             diff,
+            approved_by: Some(by),
         })
         .await?;
         let build_output = self.keep_build_output(pending, Some(&step_id)).await?;

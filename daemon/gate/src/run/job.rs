@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use async_trait::async_trait;
 use devhelp_base::audit::{AuditEvent, Origin, join};
-use devhelp_base::event::{Announcement, Event, Stream};
+use devhelp_base::event::{Event, Stream};
 use devhelp_base::outcome::Outcome;
 use devhelp_sandbox::Sandbox;
 use devhelp_sandbox::process::OutputSink;
@@ -48,11 +48,7 @@ pub async fn start_job(
     let suspicion = Suspicion::of(plan, approval.permissions.network);
     ready.launch.watches_input = suspicion != Suspicion::None;
     let confinement = ready.confinement;
-    ctx.emit(Event::Running(Announcement {
-        confinement: Some(confinement),
-        ..plan.announcement(record)
-    }))
-    .await?;
+    ctx.emit(Event::Running(ready.announcement(record, plan))).await?;
 
     let command = plan.masked_command_line(record);
     let job = gate.jobs().add(

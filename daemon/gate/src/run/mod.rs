@@ -15,7 +15,7 @@ use std::time::Duration;
 use anyhow::Result;
 use devhelp_base::audit::AuditEvent;
 use devhelp_base::caller::Window;
-use devhelp_base::event::{Announcement, Event};
+use devhelp_base::event::Event;
 use devhelp_base::outcome::Outcome;
 use devhelp_proto::confinement::FileAccess;
 use devhelp_sandbox::process::{Launch, TerminalUse};
@@ -160,12 +160,7 @@ async fn announce_and_run(
 ) -> Result<Ended> {
     let ctx = record.ctx;
     let confinement = ready.confinement;
-    let announcement = Announcement {
-        confinement: Some(confinement),
-        has_terminal: terminal.is_some(),
-        ..plan.announcement(record)
-    };
-    ctx.emit(Event::Running(announcement)).await?;
+    ctx.emit(Event::Running(ready.announcement(record, plan))).await?;
 
     let timeout = match plan.timeout {
         None if confinement.files != FileAccess::Unconfined => Some(DEFAULT_CONFINED_TIMEOUT),

@@ -2,7 +2,9 @@
 
 use anyhow::Result;
 use devhelp_base::audit::AuditEvent;
+use devhelp_base::event::Announcement;
 use devhelp_proto::confinement::{Confinement, FileAccess};
+use devhelp_proto::decision::Approver;
 use devhelp_sandbox::process::Launch;
 use devhelp_sandbox::spec::{CommandProfile, SandboxInputs};
 use devhelp_sandbox::working_copy::{Lifetime, WorkingCopy};
@@ -27,8 +29,20 @@ pub struct Ready {
     /// Where the command's writes go. Empty if it has no overlay.
     pub layers: Vec<OverlayLayer>,
     pub confinement: Confinement,
+    pub approved_by: Approver,
     /// Holds what undo needs of the build folders that the command writes in place.
     pub guard: Option<Guard>,
+}
+
+impl Ready {
+    pub fn announcement(&self, record: &Record, plan: &Plan) -> Announcement {
+        Announcement {
+            confinement: Some(self.confinement),
+            approved_by: Some(self.approved_by),
+            has_terminal: self.launch.terminal.is_some(),
+            ..plan.announcement(record)
+        }
+    }
 }
 
 pub async fn get_ready(record: &Record<'_>, plan: &Plan, approval: &Approval, sandbox: &Sandbox) -> Result<Ready> {
@@ -62,6 +76,7 @@ pub async fn get_ready(record: &Record<'_>, plan: &Plan, approval: &Approval, sa
         launch: prepared.launch,
         layers: prepared.layers,
         confinement,
+        approved_by: approval.by,
         guard,
     })
 }

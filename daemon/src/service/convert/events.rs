@@ -5,6 +5,7 @@ use devhelp_base::event::{Announcement, Ending, Event, Question, Status, Stream,
 use devhelp_base::outcome::Outcome;
 use devhelp_base::usage::Usage;
 use devhelp_proto::confinement::Confinement;
+use devhelp_proto::decision::Approver;
 use devhelp_proto::v1::event::Kind;
 use devhelp_proto::{RELAY_PREFIX, v1, wire};
 
@@ -59,10 +60,12 @@ fn event_kind(event: Event) -> Kind {
             summary,
             can_be_undone,
             diff,
+            approved_by,
         } => Kind::Applied(v1::Applied {
             summary,
             can_be_undone,
             diff,
+            approved_by: approver(approved_by).into(),
         }),
         Event::Exited {
             dispatch,
@@ -145,7 +148,12 @@ fn running(announcement: Announcement) -> v1::Running {
         confinement: confinement.as_ref().map(Confinement::to_string).unwrap_or_default(),
         typed_confinement: confinement.map(Into::into),
         has_terminal: announcement.has_terminal,
+        approved_by: approver(announcement.approved_by).into(),
     }
+}
+
+fn approver(approver: Option<Approver>) -> v1::Approver {
+    approver.map_or(v1::Approver::Unspecified, Into::into)
 }
 
 fn output(stream: Stream, data: Vec<u8>) -> v1::Output {
