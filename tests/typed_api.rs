@@ -141,6 +141,14 @@ fn an_error_carries_its_kind() {
             Code::InvalidArgument,
             ErrorKind::NotFound,
         );
+
+        let mut events = client.ask(ask_request(&world)).await.unwrap().into_inner();
+        next!(events, Kind::Question);
+        assert_error(
+            client.ask(ask_request(&world)).await,
+            Code::FailedPrecondition,
+            ErrorKind::Busy,
+        );
     });
 }
 

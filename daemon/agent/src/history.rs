@@ -4,12 +4,13 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 use devhelp_base::event::Event;
+use devhelp_base::masked::Masked;
 use devhelp_base::usage::Usage;
 use devhelp_llm::Message;
 
 /// The methods are called from async code, so an implementation that waits for a disk must use `block_in_place`.
 pub trait SessionHistory: Send + Sync {
-    fn append_message(&self, session: &str, position: usize, message: &Message) -> Result<()>;
+    fn append_message(&self, session: &str, position: usize, message: &Masked<Message>) -> Result<()>;
 
     fn add_usage(&self, session: &str, usage: Usage, cost: Option<f64>) -> Result<()>;
 

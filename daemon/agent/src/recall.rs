@@ -38,7 +38,7 @@ fn number_after(prefix: &str, path: &str) -> Option<usize> {
 }
 
 fn message_text(transcript: &Transcript, position: usize) -> String {
-    match transcript.messages.get(position) {
+    match transcript.messages().get(position) {
         Some(Message::Result { content, .. }) => content.clone(),
         Some(Message::User { prompt, context, .. }) => format!("{context}\n\n{prompt}"),
         _ => String::new(),

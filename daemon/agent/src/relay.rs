@@ -93,7 +93,7 @@ impl Relay {
             usage: None,
             cost: None,
         };
-        if let Some(Message::Result { content, .. }) = transcript.messages.last() {
+        if let Some(Message::Result { content, .. }) = transcript.messages().last() {
             ctx.turn.emit(Event::Result(content.clone())).await?;
         } else if let Some(call) = &self.call {
             reply.blocks.push(Block::Call(call.clone()));

@@ -18,6 +18,9 @@ pub struct Outcome {
     pub left_processes: bool,
     /// The sandbox could not be set up, so nothing ran.
     pub no_sandbox: bool,
+    /// The sandbox failed because its overlay could not be mounted.
+    #[serde(skip)]
+    pub no_overlay: bool,
     /// The command tried to use the network while the sandbox denied it.
     pub tried_network: bool,
     /// The command tried to read its stdin, which was empty. This stays false if stdin was not watched.

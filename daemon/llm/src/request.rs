@@ -31,8 +31,15 @@ pub struct Compaction {
 
 /// One request, in no provider's format.
 pub struct Request<'a> {
-    pub preamble: &'a Preamble,
-    pub messages: Vec<RequestMessage<'a>>,
+    pub(crate) preamble: &'a Preamble,
+    pub(crate) messages: Vec<RequestMessage<'a>>,
+}
+
+impl Request<'_> {
+    /// The approximate size of the messages on the wire, without the preamble.
+    pub fn message_bytes(&self) -> usize {
+        self.messages.iter().map(RequestMessage::bytes).sum()
+    }
 }
 
 pub enum RequestMessage<'a> {

@@ -3,14 +3,16 @@
 //! These types are also the stored form. Messages are only ever appended.
 
 use devhelp_base::files::FileVersion;
+use devhelp_base::masked::{Mask, Maskable, Masked};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Compaction;
 
+/// Every request to a model is made from one of these, and only masked text can get into it.
 pub struct Transcript {
-    pub preamble: Preamble,
-    pub messages: Vec<Message>,
+    pub(crate) preamble: Preamble,
+    pub(crate) messages: Vec<Message>,
 }
 
 /// The system prompt and the tools. They are fixed for the life of a session, because a change would invalidate the
@@ -96,7 +98,66 @@ impl Preamble {
     }
 }
 
+impl Maskable for Preamble {
+    fn mask_with(&mut self, masker: &dyn Mask) {
+        self.system.mask_with(masker);
+        for tool in &mut self.tools {
+            tool.description.mask_with(masker);
+        }
+    }
+}
+
+impl Maskable for Message {
+    fn mask_with(&mut self, masker: &dyn Mask) {
+        match self {
+            Self::User { prompt, context, .. } => {
+                prompt.mask_with(masker);
+                context.mask_with(masker);
+            }
+            Self::Result {
+                content, user_replies, ..
+            } => {
+                content.mask_with(masker);
+                user_replies.mask_with(masker);
+            }
+            Self::Compaction(compaction) => compaction.summary.mask_with(masker),
+            // A model was sent only masked text, and its provider wants the reply back unchanged.
+            Self::Assistant(_) => {}
+        }
+    }
+}
+
+impl Message {
+    /// A user's message with no context beside it.
+    pub fn user(prompt: impl Into<String>) -> Self {
+        Self::User {
+            prompt: prompt.into(),
+            context: String::new(),
+            shown: None,
+        }
+    }
+}
+
 impl Transcript {
+    pub fn new(preamble: Masked<Preamble>) -> Self {
+        Self {
+            preamble: preamble.into_inner(),
+            messages: Vec::new(),
+        }
+    }
+
+    pub fn push(&mut self, message: Masked<Message>) {
+        self.messages.push(message.into_inner());
+    }
+
+    pub fn preamble(&self) -> &Preamble {
+        &self.preamble
+    }
+
+    pub fn messages(&self) -> &[Message] {
+        &self.messages
+    }
+
     /// Returns the last message that is not a compaction.
     pub fn last_said(&self) -> Option<&Message> {
         self.messages

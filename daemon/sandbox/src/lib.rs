@@ -18,4 +18,4 @@ pub mod working_copy;
 pub use permissions::Permissions;
 pub use sandbox::Sandbox;
 pub use sandboxes::Sandboxes;
-pub use tier::Tier;
+pub use tier::{Tier, WhyLowered};

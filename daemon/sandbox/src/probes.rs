@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use crate::tier::Tier;
+use crate::tier::{Tier, WhyLowered};
 
 /// Every request probes again until a tier has failed for this long.
 const IMMEDIATE_RETRY_PERIOD: Duration = Duration::from_secs(5);
@@ -19,14 +19,14 @@ pub struct Probes {
 }
 
 struct Failure {
-    reason: String,
+    reason: WhyLowered,
     first_seen: Instant,
     last_seen: Instant,
 }
 
 impl Probes {
     /// The result of the last probe, or `None` if it is time to probe again.
-    pub fn known(&self, root: &Path, tier: Tier) -> Option<Result<(), String>> {
+    pub fn known(&self, root: &Path, tier: Tier) -> Option<Result<(), WhyLowered>> {
         let failures = self.failures.lock();
         let Some(failure) = failures.get(&(root.to_owned(), tier))? else {
             return Some(Ok(()));
@@ -46,7 +46,7 @@ impl Probes {
         }
     }
 
-    pub fn record(&self, root: &Path, tier: Tier, result: Result<(), String>) {
+    pub fn record(&self, root: &Path, tier: Tier, result: Result<(), WhyLowered>) {
         let mut failures = self.failures.lock();
         let recorded = failures.entry((root.to_owned(), tier)).or_default();
         let now = Instant::now();

@@ -13,21 +13,20 @@ use crate::permissions::Permissions;
 use crate::process::Isolation;
 use crate::spares::Supervisors;
 use crate::spec::{SandboxInputs, SpecBuilder};
-use crate::tier::Tier;
+use crate::tier::{Tier, WhyLowered};
 use crate::working_copy::{Lifetime, Overlay, RealTree, Runner, SessionCopy, WorkingCopy};
 
 #[derive(Clone)]
 pub struct Sandbox {
     pub tier: Tier,
-    /// Why the tier is not the highest.
-    pub why_lowered: Option<String>,
+    pub why_lowered: Option<WhyLowered>,
     specs: Arc<SpecBuilder>,
     supervisors: Arc<Supervisors>,
     session_copy: Option<SessionCopy>,
 }
 
 impl Sandbox {
-    pub(crate) fn new(specs: Arc<SpecBuilder>, tier: Tier, why_lowered: Option<String>) -> Self {
+    pub(crate) fn new(specs: Arc<SpecBuilder>, tier: Tier, why_lowered: Option<WhyLowered>) -> Self {
         Self {
             tier,
             why_lowered,

@@ -12,10 +12,8 @@ use tracing::debug;
 use crate::probes::Probes;
 use crate::sandbox::Sandbox;
 use crate::spec::{RunDir, SandboxInputs, SpecBuilder};
-use crate::tier::Tier;
+use crate::tier::{OverlayFailed, TIER_VARIABLE, Tier, WhyLowered};
 use crate::working_copy::{SavedCopy, SessionCopies, SessionCopy, WorkingCopy};
-
-const TIER_VARIABLE: &str = "DEVHELP_SANDBOX_TIER";
 
 pub struct Sandboxes {
     specs: Arc<SpecBuilder>,
@@ -58,7 +56,7 @@ impl Sandboxes {
         let highest = highest.min(highest_allowed(inputs)?);
         let mut why_lowered = None;
         if highest < Tier::Rehearsal {
-            why_lowered = Some(format!("set by {TIER_VARIABLE}"));
+            why_lowered = Some(WhyLowered::Variable);
         }
         for tier in [Tier::Rehearsal, Tier::ReadOnly] {
             if tier > highest {
@@ -67,7 +65,7 @@ impl Sandboxes {
             match self.check(inputs, tier).await {
                 Ok(()) => return Ok(Sandbox::new(self.specs.clone(), tier, why_lowered)),
                 Err(reason) => {
-                    debug!(%tier, reason, "the tier does not work here");
+                    debug!(%tier, %reason, "the tier does not work here");
                     why_lowered = Some(reason);
                 }
             }
@@ -95,19 +93,28 @@ impl Sandboxes {
         saved.reopen(self.specs.clone())
     }
 
-    /// The error says why the tier does not work.
-    async fn check(&self, inputs: &SandboxInputs<'_>, tier: Tier) -> Result<(), String> {
+    async fn check(&self, inputs: &SandboxInputs<'_>, tier: Tier) -> Result<(), WhyLowered> {
         let root = &inputs.index.root;
         // No probe would tell: for root the overlay works, and shows the mount as an empty directory.
         if tier == Tier::Rehearsal
             && let Some(mount) = crate::spec::mount_points::inside(root).first()
         {
-            return Err(format!("an overlay cannot show the mount point {}", mount.display()));
+            return Err(WhyLowered::NoOverlay(format!(
+                "an overlay cannot show the mount point {}",
+                mount.display()
+            )));
         }
         if let Some(known) = self.probes.known(root, tier) {
             return known;
         }
-        let result = self.probe(inputs, tier).await.map_err(|error| format!("{error:#}"));
+        let result = self.probe(inputs, tier).await.map_err(|error| {
+            let reason = format!("{error:#}");
+            if error.is::<OverlayFailed>() {
+                WhyLowered::NoOverlay(reason)
+            } else {
+                WhyLowered::ProbeFailed(reason)
+            }
+        });
         self.probes.record(root, tier, result.clone());
         result
     }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+pub const TIER_VARIABLE: &str = "DEVHELP_SANDBOX_TIER";
+
 /// Weakest first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Tier {
@@ -22,3 +24,35 @@ impl fmt::Display for Tier {
         })
     }
 }
+
+/// Why a sandbox is not on the highest tier.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum WhyLowered {
+    /// [`TIER_VARIABLE`] asks for a lower one.
+    Variable,
+    /// The workspace cannot have an overlay, whatever the kernel allows.
+    NoOverlay(String),
+    /// The probe failed for another reason, such as that user namespaces are forbidden.
+    ProbeFailed(String),
+}
+
+impl fmt::Display for WhyLowered {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Variable => write!(f, "set by {TIER_VARIABLE}"),
+            Self::NoOverlay(reason) | Self::ProbeFailed(reason) => f.write_str(reason),
+        }
+    }
+}
+
+/// The error for an overlay that could not be mounted.
+#[derive(Debug)]
+pub struct OverlayFailed(pub String);
+
+impl fmt::Display for OverlayFailed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for OverlayFailed {}

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use devhelp_gate::RequestEnv;
-use devhelp_sandbox::{Sandbox, Tier};
+use devhelp_sandbox::{Tier, WhyLowered};
 use tokio::task::block_in_place;
 
 use super::Check;
@@ -19,14 +19,6 @@ const LINUX_REQUIREMENTS: &str = "Rehearsing needs Linux 5.12, no mount point in
     namespaces, which a container's seccomp profile often forbids. Running read-only needs Linux 6.2 with Landlock, \
     and on WSL a networkingMode other than mirrored.";
 
-/// What keeps the sandbox below its highest tier.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Cause {
-    TierVariable,
-    Overlay,
-    Other,
-}
-
 pub async fn check(daemon: &Daemon, env: &RequestEnv) -> Check {
     // The user may have fixed the problem since the last probe.
     daemon.sandboxes.forget_probes();
@@ -34,23 +26,12 @@ pub async fn check(daemon: &Daemon, env: &RequestEnv) -> Check {
         Ok(sandbox) => sandbox,
         Err(error) => return Check::fault("sandbox", &error),
     };
-    if sandbox.tier == HIGHEST_TIER {
-        return Check::ok("sandbox", sandbox);
-    }
-    let fix = block_in_place(|| fix_for(cause_of(&sandbox), read_sysctl, &daemon.executable));
+    let why_lowered = match &sandbox.why_lowered {
+        Some(why) if sandbox.tier != HIGHEST_TIER => why,
+        _ => return Check::ok("sandbox", sandbox),
+    };
+    let fix = block_in_place(|| fix_for(why_lowered, read_sysctl, &daemon.executable));
     Check::warning("sandbox", sandbox).with_fix(fix)
-}
-
-/// The sandbox gives its reason only as text, so this must match the wording in `devhelp_sandbox`.
-fn cause_of(sandbox: &Sandbox) -> Cause {
-    let reason = sandbox.why_lowered.as_deref().unwrap_or_default();
-    if reason.starts_with("set by ") {
-        Cause::TierVariable
-    } else if reason.contains("overlay") {
-        Cause::Overlay
-    } else {
-        Cause::Other
-    }
 }
 
 fn read_sysctl(name: &str) -> Option<String> {
@@ -58,15 +39,15 @@ fn read_sysctl(name: &str) -> Option<String> {
     Some(value.trim().to_owned())
 }
 
-fn fix_for(cause: Cause, read_sysctl: impl Fn(&str) -> Option<String>, executable: &Path) -> String {
-    if cause == Cause::TierVariable {
+fn fix_for(why_lowered: &WhyLowered, read_sysctl: impl Fn(&str) -> Option<String>, executable: &Path) -> String {
+    if *why_lowered == WhyLowered::Variable {
         return "Unset DEVHELP_SANDBOX_TIER.".to_owned();
     }
     if !cfg!(target_os = "linux") {
         return "Check that /usr/bin/sandbox-exec runs, and that devhelp is not inside another sandbox.".to_owned();
     }
     // An overlay is tried only once user namespaces work, so their settings are not to blame.
-    if cause == Cause::Overlay {
+    if matches!(why_lowered, WhyLowered::NoOverlay(_)) {
         return LINUX_REQUIREMENTS.to_owned();
     }
 
@@ -122,7 +103,11 @@ mod tests {
 
     fn fix_with_setting(setting: &str, value: &str) -> String {
         let read_sysctl = |name: &str| name.ends_with(setting).then(|| value.to_owned());
-        fix_for(Cause::Other, read_sysctl, Path::new("/opt/a [b]/devhelpd"))
+        fix_for(
+            &WhyLowered::ProbeFailed(String::new()),
+            read_sysctl,
+            Path::new("/opt/a [b]/devhelpd"),
+        )
     }
 
     #[test]
@@ -134,6 +119,13 @@ mod tests {
         );
         assert!(fix_with_setting("max_user_namespaces", "0").contains("user.max_user_namespaces = "));
         assert!(fix_with_setting("apparmor_restrict_unprivileged_userns", "0").starts_with("Rehearsing needs"));
-        assert!(fix_for(Cause::Overlay, |_| Some("1".into()), Path::new("d")).contains("no mount point"));
+        assert!(
+            fix_for(
+                &WhyLowered::NoOverlay(String::new()),
+                |_| Some("1".into()),
+                Path::new("d")
+            )
+            .contains("no mount point")
+        );
     }
 }

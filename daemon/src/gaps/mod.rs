@@ -10,13 +10,13 @@ use devhelp_proto::text::visible;
 use devhelp_workspace::index::WorkspaceIndex;
 use devhelp_workspace::tasks::{Access, Catalog, Task};
 
-use self::requests::{GapKind, LoggedRequest, count_requests};
+pub use self::requests::GapKind;
+use self::requests::{LoggedRequest, count_requests};
 
 const MAX_GAPS: usize = 50;
 
 pub struct Gap {
-    /// "unmatched", "refused" or "approved".
-    pub kind: &'static str,
+    pub kind: GapKind,
     pub request: String,
     pub count: u32,
     /// A task that would close the gap, ready to paste into `devhelp.toml`.
@@ -81,7 +81,7 @@ fn describe(mut request: LoggedRequest, catalog: &Catalog) -> Gap {
     entry += &request.task.to_toml();
 
     Gap {
-        kind: request.kind.name(),
+        kind: request.kind,
         request: request.text,
         count: request.count,
         entry,

@@ -29,16 +29,6 @@ pub enum GapKind {
     Approved,
 }
 
-impl GapKind {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Unmatched => "unmatched",
-            Self::Refused => "refused",
-            Self::Approved => "approved",
-        }
-    }
-}
-
 pub struct LoggedRequest {
     pub kind: GapKind,
     /// Requests of one kind with the same key count as repeats of each other.

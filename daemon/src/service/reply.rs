@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use devhelp_base::event::Event;
+use devhelp_proto::error::RequestError;
 use devhelp_proto::{error, v1};
 use futures_util::stream::BoxStream;
 use futures_util::{Stream, StreamExt};
 use tonic::{Response, Status};
 
 use super::convert;
+use crate::active::Unavailable;
 use crate::state::Daemon;
 
 pub type Reply<T> = Result<Response<T>, Status>;
@@ -21,6 +23,9 @@ pub fn reply<T>(rpc: &str, result: Result<T>) -> Reply<T> {
 
 /// Logs a failed call and returns its status. The message is not logged, because it can quote the request.
 pub fn failure(rpc: &str, error: &anyhow::Error) -> Status {
+    if error.is::<Unavailable>() {
+        return failure(rpc, &RequestError::Busy(format!("{error:#}")).into());
+    }
     tracing::debug!(rpc, kind = ?error::kind_of(error), "a call failed");
     error::to_status(error)
 }

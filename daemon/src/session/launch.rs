@@ -7,7 +7,8 @@ use anyhow::{Context, Result};
 use devhelp_agent::prompts::Prompts;
 use devhelp_agent::{Agent, AgentContext, Model};
 use devhelp_base::event::{Ending, Event, Status};
-use devhelp_gate::{Actor, AnsweredApproval, RequestEnv, TurnContext, TurnOptions};
+use devhelp_base::masked::Masked;
+use devhelp_gate::{AnsweredApproval, RequestEnv, TurnContext, TurnOptions};
 use devhelp_llm::Preamble;
 use devhelp_sandbox::Sandbox;
 use devhelp_sandbox::working_copy::Lifetime;
@@ -53,7 +54,7 @@ pub(super) struct PreparedTurn {
     model: Model,
     options: TurnOptions,
     identity: WorkspaceIdentity,
-    preamble: Preamble,
+    preamble: Masked<Preamble>,
     /// What the user should know about the prompt files that make up the preamble.
     preamble_notices: Vec<String>,
 }
@@ -66,9 +67,9 @@ impl PreparedTurn {
         model: Model,
         options: TurnOptions,
     ) -> Result<Self> {
-        let mut preamble = Preamble::default();
+        let mut preamble = env.masked(Preamble::default());
         let mut preamble_notices = Vec::new();
-        if !matches!(model, Model::Relay(_)) {
+        if model.takes_prompts() {
             let prompts = Prompts::load(&daemon.gate, &env)?;
             preamble = prompts.preamble(None)?;
             preamble_notices = prompts.notices();
@@ -120,7 +121,7 @@ impl PreparedTurn {
             daemon.gate.clone(),
             self.env,
             self.sandbox,
-            actor_of(&self.model),
+            self.model.actor(),
             self.options,
             turn.clone(),
             turn.cancel.clone(),
@@ -191,11 +192,4 @@ async fn run_agent(
 fn title_of(prompt: &str) -> String {
     let first_line = prompt.trim().lines().next().unwrap_or_default();
     first_line.chars().take(MAX_TITLE_CHARS).collect()
-}
-
-fn actor_of(model: &Model) -> Actor {
-    match model {
-        Model::Builtin => Actor::Builtin,
-        _ => Actor::Model(model.name().to_owned()),
-    }
 }

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use devhelp_proto::bad_input;
+use devhelp_proto::error::RequestError;
 use devhelp_workspace::root::Workspace;
 use tokio::task::block_in_place;
 
@@ -22,7 +23,9 @@ pub fn find(store: &Store, id: Option<&str>, dir: &Path) -> Result<SessionRow> {
 fn by_id(store: &Store, id: &str) -> Result<SessionRow> {
     match store.session(id)? {
         Some(session) => Ok(session),
-        None => bad_input!("there is no session `{id}`. `devhelp sessions` lists them"),
+        None => {
+            Err(RequestError::NotFound(format!("there is no session `{id}`. `devhelp sessions` lists them")).into())
+        }
     }
 }
 
@@ -30,10 +33,11 @@ pub(super) fn latest(store: &Store, workspace: &Workspace) -> Result<SessionRow>
     moved::adopt_sessions(store, workspace)?;
     match store.latest_session(&workspace.key())? {
         Some(session) => Ok(session),
-        None => bad_input!(
+        None => Err(RequestError::NotFound(format!(
             "there is no session in {} yet. Start one with `devhelp \"PROMPT\"`",
             workspace.key()
-        ),
+        ))
+        .into()),
     }
 }
 

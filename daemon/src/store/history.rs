@@ -5,6 +5,7 @@ use std::time::SystemTime;
 use anyhow::Result;
 use devhelp_agent::SessionHistory;
 use devhelp_base::event::Event;
+use devhelp_base::masked::Masked;
 use devhelp_base::usage::Usage;
 use devhelp_llm::Message;
 use rusqlite::params;
@@ -23,7 +24,7 @@ impl SessionHistory for Store {
         )
     }
 
-    fn append_message(&self, session: &str, position: usize, message: &Message) -> Result<()> {
+    fn append_message(&self, session: &str, position: usize, message: &Masked<Message>) -> Result<()> {
         self.write(
             "INSERT INTO messages VALUES (?, ?, ?)",
             params![session, position as i64, serde_json::to_string(message)?],

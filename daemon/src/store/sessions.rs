@@ -1,6 +1,7 @@
 //! Looks up sessions, and reads their transcripts and prompts.
 
 use anyhow::Result;
+use devhelp_base::masked::{Exemption, Masked};
 use devhelp_llm::Transcript;
 use devhelp_proto::RELAY_PREFIX;
 use rusqlite::Row;
@@ -72,7 +73,12 @@ impl Store {
         };
         let select_messages = "SELECT body FROM messages WHERE session = ? ORDER BY position";
         let messages = self.rows(select_messages, [session], |row| json_column(row, 0))?;
-        Ok(Some(Transcript { preamble, messages }))
+
+        let mut transcript = Transcript::new(Masked::exempt(preamble, Exemption::Stored));
+        for message in messages {
+            transcript.push(Masked::exempt(message, Exemption::Stored));
+        }
+        Ok(Some(transcript))
     }
 
     /// The latest prompts that the user typed in the workspace, oldest first.

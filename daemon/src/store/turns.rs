@@ -17,7 +17,7 @@ pub struct NewTurn<'a> {
     /// The title is stored only if the session is new.
     pub title: &'a Masked<String>,
     /// The preamble is stored only if the session is new.
-    pub preamble: &'a Preamble,
+    pub preamble: &'a Masked<Preamble>,
 }
 
 const INSERT_EVENT: &str = "INSERT INTO events VALUES (?, ?, ?, ?)";

@@ -6,6 +6,7 @@ use anyhow::Result;
 use devhelp_base::audit::AuditEvent;
 use devhelp_base::event::Event;
 use devhelp_gate::TurnContext;
+use devhelp_proto::decision::Approver;
 use devhelp_proto::exit::BadInput;
 use devhelp_workspace::files::read;
 use indexmap::IndexSet;
@@ -43,14 +44,14 @@ pub async fn read_mentioned_files(turn: &TurnContext, prompt: &str) -> Result<St
 
 /// Returns `None` if the file cannot be sent, and tells the user why.
 async fn read_first_page(turn: &TurnContext, path: &str) -> Result<Option<String>> {
-    let details = json!({"tool": Read::NAME, "arguments": {"path": path}, "by": "user"});
+    let details = json!({"tool": Read::NAME, "arguments": {"path": path}, "by": Approver::User});
     turn.audit(AuditEvent::Requested, details)?;
 
     match devhelp_gate::read_file(turn, read::Arguments::first_page(path.to_owned())).await {
         Ok(output) => {
             let event = Event::Tool {
                 name: Read::NAME.to_owned(),
-                summary: turn.mask(path),
+                summary: path.to_owned(),
                 subagent: None,
                 call: None,
             };

@@ -89,7 +89,7 @@ impl Agent<'_> {
             if !self.ctx.is_subagent() {
                 call.parsed_arguments().map_err(BadInput)?;
             }
-            let offered = &self.transcript.preamble.tools;
+            let offered = &self.transcript.preamble().tools;
             let names: Vec<&str> = offered.iter().map(|tool| tool.name.as_str()).collect();
             bad_input!("you have no tool `{}`. Use one of {}", call.name, names.join(", "));
         };

@@ -3,7 +3,7 @@
 //! Either one invalidates the provider's cache, so each frees enough to last for many steps.
 
 use anyhow::Result;
-use devhelp_llm::{Block, Compaction, Failure, FailureKind, Message, Preamble, Request, RequestMessage, Transcript};
+use devhelp_llm::{Block, Compaction, Failure, FailureKind, Message, RequestMessage, Transcript};
 use devhelp_proto::text::grouped;
 
 use super::{Agent, summary};
@@ -65,7 +65,7 @@ impl Agent<'_> {
         // As a last resort, the recent results are pruned too.
         let bytes_so_far = self.bytes_under(&next);
         if bytes_so_far > room || (trigger == Trigger::Overflow && bytes_so_far >= bytes_before) {
-            next.pruned_before = self.transcript.messages.len();
+            next.pruned_before = self.transcript.messages().len();
         }
 
         let bytes_after = self.bytes_under(&next);
@@ -112,10 +112,7 @@ impl Agent<'_> {
     /// Has the model summarise the messages before `until`. They go as plain text, which can be cut to any size.
     async fn summarize(&self, current: &Compaction, until: usize) -> Result<String> {
         let turn = &self.ctx.turn;
-        let preamble = Preamble {
-            system: Prompts::load(turn.gate(), &turn.env)?.for_summary(),
-            tools: Vec::new(),
-        };
+        let preamble = Prompts::load(turn.gate(), &turn.env)?.for_summary();
         let max_summary_bytes = self.window.message_bytes() / 6;
         let max_words = (max_summary_bytes / BYTES_PER_WORD).clamp(MIN_SUMMARY_WORDS, MAX_SUMMARY_WORDS);
 
@@ -125,11 +122,9 @@ impl Agent<'_> {
             let history = summary::history_text(&self.transcript, current, until, max_history_bytes);
             let prompt =
                 format!("<history>\n{history}</history>\nSummarise this history in at most {max_words} words.");
-            let request = Request {
-                preamble: &preamble,
-                messages: vec![RequestMessage::User(prompt)],
-            };
-            match self.model.reply_privately(self.ctx, &request).await {
+            let mut asking = Transcript::new(preamble.clone());
+            asking.push(turn.env.masked(Message::user(prompt)));
+            match self.model.reply_privately(self.ctx, &asking.request()).await {
                 Ok(reply) => break reply,
                 Err(error) if attempt < MAX_SUMMARY_ATTEMPTS && is_overflow(&error) => {
                     attempt += 1;

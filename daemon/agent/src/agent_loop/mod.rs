@@ -46,7 +46,7 @@ impl<'a> Agent<'a> {
         Self {
             ctx,
             session,
-            window: ContextWindow::new(model.max_input_tokens(), transcript.preamble.bytes()),
+            window: ContextWindow::new(model.max_input_tokens(), transcript.preamble().bytes()),
             used_call_ids: transcript.calls().map(|call| call.id.clone()).collect(),
             model,
             transcript,
@@ -161,7 +161,7 @@ impl<'a> Agent<'a> {
         if self.ctx.turn.restore_progress() {
             return;
         }
-        let newest_first = self.transcript.messages.iter().rev();
+        let newest_first = self.transcript.messages().iter().rev();
         let this_turn = newest_first.take_while(|message| !matches!(message, Message::User { .. }));
         let reply_count = this_turn
             .filter(|message| matches!(message, Message::Assistant(_)))
@@ -181,7 +181,7 @@ impl<'a> Agent<'a> {
     }
 
     fn last_reply_quotes(&self, sentence: &str) -> bool {
-        let Some(Message::Assistant(reply)) = self.transcript.messages.last() else {
+        let Some(Message::Assistant(reply)) = self.transcript.messages().last() else {
             return false;
         };
         reply
@@ -193,14 +193,15 @@ impl<'a> Agent<'a> {
 
     /// Adds a message to the transcript. Only the main agent's transcript is stored.
     fn append(&mut self, message: Message) -> Result<()> {
+        let message = self.ctx.turn.env.masked(message);
         if !self.ctx.is_subagent() {
-            let position = self.transcript.messages.len();
+            let position = self.transcript.messages().len();
             self.ctx
                 .services
                 .history
                 .append_message(self.session, position, &message)?;
         }
-        self.transcript.messages.push(message);
+        self.transcript.push(message);
         Ok(())
     }
 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use devhelp_base::event::Event;
 use devhelp_base::ids::new_id;
-use devhelp_llm::{Assistant, Block, Call, Failure, FailureKind, Message, Reply, RequestMessage, Stop};
+use devhelp_llm::{Assistant, Block, Call, Failure, FailureKind, Message, Reply, Stop};
 
 use super::Agent;
 use super::compaction::Trigger;
@@ -58,12 +58,7 @@ impl Agent<'_> {
 
     /// The size of the messages in the next request.
     fn request_bytes(&self) -> usize {
-        self.transcript
-            .request()
-            .messages
-            .iter()
-            .map(RequestMessage::bytes)
-            .sum()
+        self.transcript.request().message_bytes()
     }
 
     /// Reasoning from before the latest compaction is never sent, so repeating that compaction drops all of it.

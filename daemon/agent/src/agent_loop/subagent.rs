@@ -20,10 +20,7 @@ impl SubagentRunner for Agent<'_> {
         Box::pin(async move {
             let turn = ctx.turn;
             let model = self.model.for_subagent(role, turn)?;
-            let transcript = Transcript {
-                preamble: Prompts::load(turn.gate(), &turn.env)?.preamble(Some(role))?,
-                messages: Vec::new(),
-            };
+            let transcript = Transcript::new(Prompts::load(turn.gate(), &turn.env)?.preamble(Some(role))?);
             ctx.announce(&format!("{}: {job}", role.name())).await?;
 
             let subagent_ctx = self.ctx.for_subagent(role, &ctx.call.id, model.name());
@@ -69,7 +66,7 @@ impl Agent<'_> {
 
     /// The text of the latest reply that has any.
     fn last_reply_text(&self) -> Option<String> {
-        for message in self.transcript.messages.iter().rev() {
+        for message in self.transcript.messages().iter().rev() {
             if let Message::Assistant(reply) = message {
                 let text: String = reply.blocks.iter().filter_map(Block::text).collect();
                 if !text.trim().is_empty() {

@@ -54,7 +54,7 @@ impl Agent<'_> {
     }
 
     fn undos_since_previous_turn(&self) -> Result<String> {
-        if self.transcript.messages.is_empty() {
+        if self.transcript.messages().is_empty() {
             return Ok(String::new());
         }
         match self.ctx.services.history.start_of_previous_turn(self.session)? {

@@ -47,7 +47,7 @@ pub async fn reply(
 ) -> Result<Reply> {
     let turn = &ctx.turn;
     let has_asked_user = transcript.calls().last().is_some_and(|call| call.name == AskUser::NAME);
-    let action = match transcript.messages.last() {
+    let action = match transcript.messages().last() {
         Some(Message::User { prompt, .. }) => match intent::classify(prompt) {
             Intent::Run => handle_request(ctx, prompt).await?,
             Intent::Explain => question::answer(ctx, prompt).await?,
@@ -147,7 +147,7 @@ fn handle_choice(turn: &TurnContext, transcript: &Transcript, outcome: Option<&D
 }
 
 fn latest_prompt(transcript: &Transcript) -> Option<&str> {
-    transcript.messages.iter().rev().find_map(|message| match message {
+    transcript.messages().iter().rev().find_map(|message| match message {
         Message::User { prompt, .. } => Some(prompt.as_str()),
         _ => None,
     })

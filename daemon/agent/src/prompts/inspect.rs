@@ -29,7 +29,7 @@ pub fn parts(gate: &Gate, env: &RequestEnv, sandbox: &str, prompt: &str) -> Resu
         text,
     };
 
-    let preamble = prompts.preamble(None)?;
+    let preamble = prompts.preamble(None)?.into_inner();
     let mut parts = vec![part_from(PromptFile::System, "system", preamble.system)];
     for tool in &preamble.tools {
         let id = format!("tool:{}", tool.name);
@@ -50,10 +50,14 @@ pub fn parts(gate: &Gate, env: &RequestEnv, sandbox: &str, prompt: &str) -> Resu
     });
 
     for &role in Role::ALL {
-        let system = prompts.preamble(Some(role))?.system;
+        let system = prompts.preamble(Some(role))?.into_inner().system;
         parts.push(part_from(PromptFile::for_role(Some(role)), role.name(), system));
     }
-    parts.push(part_from(PromptFile::Summary, "summary", prompts.for_summary()));
+    parts.push(part_from(
+        PromptFile::Summary,
+        "summary",
+        prompts.for_summary().into_inner().system,
+    ));
     Ok((parts, prompts.notices()))
 }
 

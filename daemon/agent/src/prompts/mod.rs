@@ -6,6 +6,7 @@ mod message_context;
 mod tool_descriptions;
 
 use anyhow::Result;
+use devhelp_base::masked::Masked;
 use devhelp_gate::{Gate, RequestEnv};
 use devhelp_llm::Preamble;
 use devhelp_workspace::tasks::{Catalog, Task};
@@ -48,7 +49,7 @@ impl<'a> Prompts<'a> {
     }
 
     /// Returns the system prompt and tools for a subagent in `role`, or with `None` for the main agent.
-    pub fn preamble(&self, role: Option<Role>) -> Result<Preamble> {
+    pub fn preamble(&self, role: Option<Role>) -> Result<Masked<Preamble>> {
         let skill_listing = if role.is_none() { self.skills.listing() } else { None };
         let system = self.system_prompt(role, skill_listing.as_deref())?;
 
@@ -62,10 +63,10 @@ impl<'a> Prompts<'a> {
                     && (skill_listing.is_some() || !properties.needs_skills)
             })
         });
-        Ok(Preamble {
+        Ok(self.env.masked(Preamble {
             system,
             tools: definitions,
-        })
+        }))
     }
 
     fn system_prompt(&self, role: Option<Role>, skill_listing: Option<&str>) -> Result<String> {
@@ -83,11 +84,14 @@ impl<'a> Prompts<'a> {
             system += listing;
         }
         system += &block_in_place(|| read_instructions(self.env))?;
-        Ok(self.env.masker().mask(&system))
+        Ok(system)
     }
 
-    pub(crate) fn for_summary(&self) -> String {
-        self.env.masker().mask(&self.files.text(PromptFile::Summary))
+    pub(crate) fn for_summary(&self) -> Masked<Preamble> {
+        self.env.masked(Preamble {
+            system: self.files.text(PromptFile::Summary).into_owned(),
+            tools: Vec::new(),
+        })
     }
 
     /// Tells the user which skills and prompt files were left out, and why.

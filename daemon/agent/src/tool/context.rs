@@ -114,12 +114,12 @@ impl ToolContext<'_> {
         self.show(&path).await?;
 
         let full_path = change_dir(&self.turn.workspace().root, &path);
-        let known_versions = self.transcript.messages.iter().filter_map(|message| match message {
+        let known_versions = self.transcript.messages().iter().filter_map(|message| match message {
             Message::Result { file: Some(file), .. } => Some((file.path.clone(), file.digest.clone())),
             _ => None,
         });
         let edit = Edit {
-            has_seen_mask: new.contains(MASK) && self.transcript.messages.iter().any(holds_mask),
+            has_seen_mask: new.contains(MASK) && self.transcript.messages().iter().any(holds_mask),
             known: known_versions.collect(),
             path,
             old,

@@ -127,7 +127,9 @@ mod tests {
             let found = commands(&script, Path::new("/"));
             prop_assert_eq!(found.len(), parts.len() + 1);
             if found.iter().any(|command| command.fails_script && command.words[0] == "false") {
-                prop_assert!(!std::process::Command::new("bash").args(["-c", &script]).status()?.success());
+                #[allow(clippy::disallowed_types, reason = "the real shell is this test's oracle")]
+                let status = std::process::Command::new("bash").args(["-c", &script]).status()?;
+                prop_assert!(!status.success());
             }
         }
 

@@ -93,7 +93,10 @@ enum Report {
         reason: String,
     },
     /// The sandbox could not be set up, for this reason.
-    NoSandbox(String),
+    NoSandbox {
+        reason: String,
+        is_overlay_failure: bool,
+    },
     /// A process survived `SIGKILL`, or could not be sent it.
     Unstoppable,
 }

@@ -197,9 +197,13 @@ fn record_report(report: Report, outcome: &mut Outcome) {
             outcome.exit_code = Some(exit_code.into());
             outcome.fault = Some(format!("could not start: {reason}"));
         }
-        Report::NoSandbox(reason) => {
+        Report::NoSandbox {
+            reason,
+            is_overlay_failure,
+        } => {
             debug!(reason, "the supervisor could not set up the sandbox");
             outcome.no_sandbox = true;
+            outcome.no_overlay = is_overlay_failure;
             outcome.fault = Some(reason);
         }
         Report::Unstoppable => outcome.fault = Some("left a process that devhelp is not allowed to stop".into()),

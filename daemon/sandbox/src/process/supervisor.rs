@@ -15,6 +15,7 @@ use super::platform::{self, Confinement};
 use super::watched_input::WatchedInput;
 use super::{Isolation, Launch, Report, ScriptFile, TerminalUse, tree};
 use crate::open_files;
+use crate::tier::OverlayFailed;
 
 /// How long a process such as `tee` may go on after the command itself has ended.
 const LINGER_TIMEOUT: Duration = Duration::from_millis(200);
@@ -49,7 +50,10 @@ pub fn supervise() -> ExitCode {
     };
     let mut confinement = match isolated.and_then(|()| build_confinement(&launch)) {
         Ok(confinement) => confinement,
-        Err(error) => exit_with(&Report::NoSandbox(format!("{error:#}"))),
+        Err(error) => exit_with(&Report::NoSandbox {
+            reason: format!("{error:#}"),
+            is_overlay_failure: error.is::<OverlayFailed>(),
+        }),
     };
     if let Some(limit) = std::env::args().nth(3).and_then(|limit| limit.parse().ok()) {
         open_files::set_limit(limit);

@@ -13,7 +13,7 @@ use super::{Invocation, Lifetime, PreparedCommand};
 use crate::process::{Captured, Launch, OutputSink, SandboxSpec};
 use crate::spares::Supervisors;
 use crate::spec::{CommandProfile, RunDir, SandboxInputs, SpecBuilder, environment, withheld, workspace_layers};
-use crate::tier::Tier;
+use crate::tier::{OverlayFailed, Tier};
 
 const CAPTURE_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -123,6 +123,9 @@ impl Runner {
             .run(&launch, Some(CAPTURE_TIMEOUT), &CancellationToken::new(), &mut output)
             .await?;
         if let Some(fault) = &outcome.fault {
+            if outcome.no_overlay {
+                bail!(OverlayFailed(fault.clone()));
+            }
             bail!("{fault}");
         }
         if !outcome.passed() {

@@ -9,7 +9,7 @@ use devhelp_workspace::tasks::{Param, Task};
 
 use super::events::ending_status;
 use crate::doctor;
-use crate::gaps::Gap;
+use crate::gaps::{Gap, GapKind};
 use crate::store::SessionRow;
 
 pub fn grants(stored_grants: Vec<StoredGrant>) -> v1::GrantsReply {
@@ -120,14 +120,13 @@ pub fn check(check: doctor::Check) -> v1::Check {
 
 pub fn gap(number: usize, gap: Gap) -> v1::TaskGap {
     let kind = match gap.kind {
-        "unmatched" => v1::GapKind::Unmatched,
-        "refused" => v1::GapKind::Refused,
-        "approved" => v1::GapKind::Approved,
-        _ => v1::GapKind::Unspecified,
+        GapKind::Unmatched => v1::GapKind::Unmatched,
+        GapKind::Refused => v1::GapKind::Refused,
+        GapKind::Approved => v1::GapKind::Approved,
     };
     v1::TaskGap {
         id: number.to_string(),
-        kind: gap.kind.to_owned(),
+        kind: wire::name(kind),
         typed_kind: kind.into(),
         request: gap.request,
         count: gap.count,

@@ -13,6 +13,7 @@ use rustix::fs::{CWD, FileType, Mode, OFlags};
 use rustix::mount::MountFlags;
 
 use crate::process::{Layer, Namespaces, SandboxSpec};
+use crate::tier::OverlayFailed;
 
 /// A file or directory, and where the command is to see it.
 pub struct BindMount {
@@ -44,7 +45,10 @@ impl<'a> OverlayMounter<'a> {
             // A directory with a mount point anywhere inside cannot be a lower layer, and a home often has one.
             Err(_) if layer.is_cache => return Ok(self.mount_parts_separately(layer)),
             Err(error) => {
-                return Err(error).with_context(|| format!("cannot put an overlay on {}", layer.real.display()));
+                return Err(error).context(OverlayFailed(format!(
+                    "cannot put an overlay on {}",
+                    layer.real.display()
+                )));
             }
         };
 
