@@ -35,7 +35,7 @@ fn with_client(world: &World, test: impl AsyncFnOnce(Client)) {
     let home = Home {
         config_dir: world.state.clone(),
         state_dir: world.state.clone(),
-        is_chosen: true,
+        is_overridden: true,
     };
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()

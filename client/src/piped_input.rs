@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 use std::time::Duration;
 
 use anyhow::Result;
-use devhelp_proto::limits::PROMPT_BYTES;
+use devhelp_proto::limits::MAX_PROMPT_BYTES;
 use devhelp_proto::text::without_bom;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
@@ -16,7 +16,7 @@ const FIRST_INPUT_TIMEOUT: Duration = Duration::from_secs(2);
 const MORE_INPUT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Enough to be refused as too long, even after a three-byte byte order mark is removed.
-const MAX_READ_BYTES: usize = PROMPT_BYTES + 4;
+const MAX_READ_BYTES: usize = MAX_PROMPT_BYTES + 4;
 const CHUNK_BYTES: usize = 64 << 10;
 
 const NO_INPUT_NOTE: &str =

@@ -8,7 +8,7 @@ use devhelp_base::config::Protocol;
 use devhelp_proto::command::{Command, Directories};
 use devhelp_proto::text::{inert, json_string, quote, visible};
 use devhelp_workspace::secrets::{self, MASK, Masker, StreamMask};
-use devhelp_workspace::tasks::{Catalog, Declarations, FILE, may_define_tasks};
+use devhelp_workspace::tasks::{Catalog, Declarations, TASK_FILE, may_define_tasks};
 
 const README: &str = "README.md";
 const MAX_FILE_NAME_BYTES: usize = 39;
@@ -39,7 +39,7 @@ fn is_task_file_name(name: &str) -> bool {
     let stays_inside = !name.starts_with('/') && !name.contains("..");
     let is_directory = name.ends_with('/') || name.ends_with("/.");
     let can_be_created = name.len() <= MAX_FILE_NAME_BYTES && !name.contains('\0') && !is_directory;
-    stays_inside && can_be_created && (name == FILE || name == README || may_define_tasks(Path::new(name)))
+    stays_inside && can_be_created && (name == TASK_FILE || name == README || may_define_tasks(Path::new(name)))
 }
 
 fn check_task_file(name: &str, content: &[u8]) {
@@ -63,7 +63,7 @@ fn check_task_file(name: &str, content: &[u8]) {
         assert!(!task.argv.is_empty() && task.line > 0, "{task:?}");
         assert!(catalog.find(&task.id, ".").is_ok(), "{task:?} cannot be run by its id");
         // These only have to return without a panic.
-        let _ = catalog.looks_outward(task);
+        let _ = catalog.external_effects_reason(task);
         let _ = catalog.fingerprint(root, task);
         let _ = task.for_model();
         let _ = task.bind(&[]);
@@ -100,7 +100,7 @@ fn check_escaping(text: &str) {
 fn check_masking(input: &str) {
     let (first_line, text) = input.split_once('\n').unwrap_or_default();
     secrets::without_credentials(text);
-    secrets::in_file(".env".as_ref(), text, secrets::Origin::SecretFile);
+    secrets::secret_values_in_file(".env".as_ref(), text, secrets::Origin::SecretFile);
 
     let values: Vec<String> = first_line
         .split(' ')

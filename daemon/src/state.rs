@@ -11,7 +11,7 @@ use devhelp_base::config::Config;
 use devhelp_gate::{Gate, GateParts, RequestEnv};
 use devhelp_llm::Connections;
 use devhelp_proto::home::{Home, executable_time};
-use devhelp_rank::Embedders;
+use devhelp_rank::EmbedderLoader;
 use devhelp_sandbox::Sandboxes;
 use devhelp_sandbox::terminals::Terminals;
 use devhelp_sandbox::working_copy::SavedCopy;
@@ -73,7 +73,7 @@ impl Daemon {
             audit: audit.clone(),
             history: store.clone(),
             connections: Connections::default(),
-            embedders: Embedders::default(),
+            embedder_loader: EmbedderLoader::default(),
         };
         Ok(Self {
             home,
@@ -103,7 +103,10 @@ impl Daemon {
     pub async fn index(&self, caller: &Caller) -> Result<(Config, Workspace, Arc<WorkspaceIndex>)> {
         let config = block_in_place(|| Config::load(&self.home))?;
         let workspace = block_in_place(|| Workspace::of(caller))?;
-        let index = self.indexes.of(&workspace, &self.home, &config.hidden).await?;
+        let index = self
+            .indexes
+            .get_or_build(&workspace, &self.home, &config.hidden)
+            .await?;
         Ok((config, workspace, index))
     }
 }

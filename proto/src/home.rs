@@ -19,7 +19,7 @@ pub struct Home {
     pub config_dir: PathBuf,
     pub state_dir: PathBuf,
     /// Whether the user chose the folders with `DEVHELP_HOME`.
-    pub is_chosen: bool,
+    pub is_overridden: bool,
 }
 
 impl Home {
@@ -29,7 +29,7 @@ impl Home {
             return Ok(Self {
                 config_dir: dir.clone(),
                 state_dir: dir,
-                is_chosen: true,
+                is_overridden: true,
             });
         }
         let dirs = directories::ProjectDirs::from("", "", "devhelp")
@@ -41,7 +41,7 @@ impl Home {
         Ok(Self {
             config_dir: dirs.config_dir().to_owned(),
             state_dir,
-            is_chosen: false,
+            is_overridden: false,
         })
     }
 
@@ -70,7 +70,7 @@ impl Home {
     /// Creates the state and socket folders, and makes sure that only this user can enter them.
     pub fn prepare(&self) -> Result<()> {
         ensure_private_dir(&self.state_dir)?;
-        if !self.is_chosen {
+        if !self.is_overridden {
             self.link_default_state_dir();
         }
         if let Some(socket_dir) = self.socket().parent()

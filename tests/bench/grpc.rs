@@ -25,7 +25,7 @@ impl Grpc {
         let home = Home {
             config_dir: world.state.clone(),
             state_dir: world.state.clone(),
-            is_chosen: true,
+            is_overridden: true,
         };
         let client = runtime.block_on(connect(&home)).unwrap().client;
 

@@ -13,10 +13,10 @@ mod case;
 
 use std::process::ExitCode;
 
+use case::Case;
 use libtest_mimic::{Arguments, Trial};
 
 use crate::support::{Missing, Tier};
-use case::Case;
 
 /// A function that is marked `#[test]`.
 pub struct Test {

@@ -8,7 +8,6 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Parser, Subcommand, ValueEnum, ValueHint};
-
 pub use options::{
     AllowOptions, AuditFilter, GlobalOptions, PageOptions, RunOptions, Sandbox, ScratchSession, TurnOptions,
 };

@@ -21,7 +21,6 @@ mod unquoted;
 use anyhow::Result;
 use devhelp_proto::bad_input;
 use devhelp_proto::question::Answer;
-
 pub use unquoted::offer_as_prompt;
 
 use self::invocation::Invocation;

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use devhelp_proto::command::Command;
-use devhelp_proto::limits::{COMMAND_BYTES, MIB};
+use devhelp_proto::limits::{MAX_COMMAND_BYTES, MIB};
 use devhelp_proto::v1::run_request::Subject;
 use devhelp_proto::v1::{EndingStatus, RunRequest, TaskCall};
 use devhelp_proto::{bad_input, exit};
@@ -87,12 +87,12 @@ pub async fn execute(
 }
 
 fn read_command(file: &Path) -> Result<Command> {
-    let bytes = match read_up_to(file, COMMAND_BYTES as u64 + 1) {
+    let bytes = match read_up_to(file, MAX_COMMAND_BYTES as u64 + 1) {
         Ok(bytes) => bytes,
         Err(error) => bad_input!("cannot read {}: {error}", file.display()),
     };
-    if bytes.len() > COMMAND_BYTES {
-        let limit = COMMAND_BYTES / MIB;
+    if bytes.len() > MAX_COMMAND_BYTES {
+        let limit = MAX_COMMAND_BYTES / MIB;
         bad_input!("the command is over the limit of {limit} MiB. Keep large input in a file of its own");
     }
     let Ok(json) = String::from_utf8(bytes) else {

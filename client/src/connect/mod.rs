@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use devhelp_proto::API_REVISION;
 use devhelp_proto::home::{Home, executable_time, open_private};
-use devhelp_proto::limits::MESSAGE_BYTES;
+use devhelp_proto::limits::MAX_MESSAGE_BYTES;
 use devhelp_proto::rlimits::Rlimits;
 use devhelp_proto::text::visible;
 use devhelp_proto::v1::devhelp_client::DevhelpClient;
@@ -185,7 +185,7 @@ async fn handshake(stream: UnixStream) -> Option<Connection> {
     });
     let endpoint = Endpoint::from_static("http://devhelp");
     let channel = endpoint.connect_with_connector(connector).await.ok()?;
-    let mut client = DevhelpClient::new(channel).max_decoding_message_size(MESSAGE_BYTES);
+    let mut client = DevhelpClient::new(channel).max_decoding_message_size(MAX_MESSAGE_BYTES);
 
     let request = StatusRequest {
         leaves_notice: screen::is_stderr_discarded(),

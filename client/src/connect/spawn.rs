@@ -66,7 +66,7 @@ fn daemon_command(executable: &Path, home: &Home) -> Command {
             command.env(name, value);
         }
     }
-    if home.is_chosen {
+    if home.is_overridden {
         // The user's value may be a relative path, and the daemon runs in another directory.
         command.env("DEVHELP_HOME", &home.state_dir);
     }

@@ -15,7 +15,6 @@ use anstyle::{AnsiColor, Style};
 use anyhow::Result;
 use devhelp_proto::text::{count, dollars, grouped};
 use devhelp_proto::v1::{Event, TodoItem, TodoStatus, Usage};
-
 pub use diff::diff;
 pub use human::{Human, Layout};
 pub use json::{JsonArray, JsonLines};

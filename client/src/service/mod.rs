@@ -158,7 +158,7 @@ impl Settings {
         printable_path(&home.config_dir)?;
 
         let mut env = Vec::new();
-        if home.is_chosen {
+        if home.is_overridden {
             env.push(("DEVHELP_HOME", state_dir));
         } else {
             for name in ["XDG_CONFIG_HOME", "XDG_STATE_HOME"] {

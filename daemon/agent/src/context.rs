@@ -10,7 +10,7 @@ use devhelp_base::event::Event;
 use devhelp_base::masked::{Exemption, Masked};
 use devhelp_gate::{Subagent, TurnContext};
 use devhelp_llm::{Connections, Listener, ModelCall};
-use devhelp_rank::{Downloads, Embedder, Embedders, Progress};
+use devhelp_rank::{Downloads, Embedder, EmbedderLoader, Progress};
 use devhelp_workspace::index::WorkspaceIndex;
 use devhelp_workspace::tasks::Ranked;
 use tokio::sync::OnceCell;
@@ -23,7 +23,7 @@ pub struct AgentServices {
     pub audit: Arc<AuditLog>,
     pub history: Arc<dyn SessionHistory>,
     pub connections: Connections,
-    pub embedders: Embedders,
+    pub embedder_loader: EmbedderLoader,
 }
 
 pub struct AgentContext {
@@ -80,7 +80,7 @@ impl AgentContext {
         } else {
             self.embedder().await?
         };
-        devhelp_rank::rank(index, embedder.as_ref(), query, &self.turn.workspace().here()).await
+        devhelp_rank::rank(index, embedder.as_ref(), query, &self.turn.workspace().relative_dir()).await
     }
 
     /// Returns `None` if the embedding model is not available. The user is told why, once in a turn.
@@ -93,7 +93,7 @@ impl AgentContext {
         let services = &*self.services;
         let mut progress = self;
         match services
-            .embedders
+            .embedder_loader
             .get(services, &self.turn.env.caller, &mut progress)
             .await
         {

@@ -1,9 +1,9 @@
 //! Models behind one interface, so that the agent loop knows no kind of model.
 
 use anyhow::{Result, bail};
-use devhelp_base::config::presets::ANTHROPIC_KEYS;
+use devhelp_base::config::presets::ANTHROPIC_KEY_VARIABLES;
 use devhelp_gate::{Actor, DispatchResult, RequestEnv, TurnContext};
-use devhelp_llm::{ANTHROPIC_DEFAULT, Hosted, Reply, Request, Transcript};
+use devhelp_llm::{DEFAULT_ANTHROPIC_MODEL, Hosted, Reply, Request, Transcript};
 use devhelp_proto::{RELAY_PREFIX, bad_input};
 
 use crate::builtin;
@@ -139,8 +139,11 @@ impl Model {
 }
 
 fn default_model_name(env: &RequestEnv) -> &'static str {
-    if ANTHROPIC_KEYS.iter().any(|name| env.caller.var(name).is_some()) {
-        ANTHROPIC_DEFAULT
+    if ANTHROPIC_KEY_VARIABLES
+        .iter()
+        .any(|name| env.caller.var(name).is_some())
+    {
+        DEFAULT_ANTHROPIC_MODEL
     } else {
         BUILTIN
     }

@@ -26,7 +26,8 @@ pub struct Outcome {
     /// The command tried to read its stdin, which was empty. This stays false if stdin was not watched.
     pub read_input: bool,
     /// The paths that the command wrote outside the workspace, which were discarded with the sandbox.
-    pub vanished: Vec<String>,
+    #[serde(rename = "vanished")]
+    pub discarded_writes: Vec<String>,
     pub duration_ms: u64,
 }
 

@@ -65,10 +65,10 @@ pub fn describe_conflicts(conflicts: &Conflicts, root: &Path) -> Option<String> 
         listed(&names)
     };
     let mut sentences = Vec::new();
-    if !conflicts.left.is_empty() {
+    if !conflicts.skipped.is_empty() {
         sentences.push(format!(
             "Left as it is, since something else wrote it meanwhile: {}.",
-            list(&conflicts.left)
+            list(&conflicts.skipped)
         ));
     }
     if !conflicts.displaced.is_empty() {
@@ -86,7 +86,7 @@ pub fn describe_conflicts(conflicts: &Conflicts, root: &Path) -> Option<String> 
 pub fn diff_writer(ctx: &TurnContext, set: &Arc<ChangeSet>) -> DiffWriter {
     let set = set.clone();
     let view = ctx.env.view.clone();
-    Arc::new(move || changes::diff(set.changes.iter(), &view, false))
+    Arc::new(move || changes::diff(set.changes.iter(), &view, changes::DiffPurpose::Reading))
 }
 
 /// Drops the undo steps that are past the user's limits.

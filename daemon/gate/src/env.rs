@@ -30,9 +30,9 @@ impl RequestEnv {
     pub async fn load(home: &Home, indexes: &Arc<IndexCache>, caller: Caller) -> Result<Self> {
         let config = block_in_place(|| Config::load(home))?;
         let workspace = block_in_place(|| Workspace::of(&caller))?;
-        let index = indexes.of(&workspace, home, &config.hidden).await?;
+        let index = indexes.get_or_build(&workspace, home, &config.hidden).await?;
         let secret_files = index.secret_files.clone()?;
-        let masker = block_in_place(|| secrets::gather(&caller, &config, &index))?;
+        let masker = block_in_place(|| secrets::build_masker(&caller, &config, &index))?;
         let view = View {
             workspace,
             secret_files,
@@ -66,7 +66,9 @@ impl RequestEnv {
 
     /// The workspace as it is now.
     pub async fn fresh_index(&self) -> Result<Arc<WorkspaceIndex>> {
-        self.indexes.of(self.workspace(), &self.home, &self.config.hidden).await
+        self.indexes
+            .get_or_build(self.workspace(), &self.home, &self.config.hidden)
+            .await
     }
 
     pub fn sandbox_inputs(&self) -> SandboxInputs<'_> {

@@ -12,7 +12,7 @@ use devhelp_proto::text::command_line;
 use devhelp_sandbox::working_copy::{FileOp, FileOpResult, Lifetime};
 use devhelp_workspace::files::edit::Edit;
 use devhelp_workspace::files::{FileOpOutput, grep, read};
-use devhelp_workspace::tasks::FILE;
+use devhelp_workspace::tasks::TASK_FILE;
 use devhelp_workspace::view::View;
 use serde_json::{Value, json};
 
@@ -65,7 +65,7 @@ async fn make_edit(record: &mut Record<'_>, edit: Edit) -> Result<(DispatchResul
         ..ctx.env.view.clone()
     };
     if !ctx.allows_own_commands(&index) {
-        bad_input!("{FILE} sets `commands = false`, so only named tasks change files");
+        bad_input!("{TASK_FILE} sets `commands = false`, so only named tasks change files");
     }
     refresh_masker(ctx).await?;
 

@@ -3,7 +3,7 @@
 use devhelp_base::masked::{Mask, Maskable};
 use devhelp_proto::decision::Approver;
 use devhelp_proto::text::command_line;
-use devhelp_workspace::tasks::FILE;
+use devhelp_workspace::tasks::TASK_FILE;
 
 use crate::request::Escalation;
 
@@ -96,7 +96,7 @@ impl Grants {
 impl Grant {
     pub fn describe(&self) -> String {
         let what = match &self.scope {
-            Scope::Trust => format!("trust in {FILE}, until it changes"),
+            Scope::Trust => format!("trust in {TASK_FILE}, until it changes"),
             Scope::TrustScripts { task } => format!("trust in the scripts of {task}, until they change"),
             Scope::TrustPrompts => format!("trust in {PROMPTS_FOLDER}, until it changes"),
             Scope::Task { task } => format!("the questions of {task}"),

@@ -44,7 +44,7 @@ struct Log {
 
 impl Jobs {
     /// Whether another job may start.
-    pub fn has_room(&self) -> bool {
+    pub fn can_start_another(&self) -> bool {
         let running_count = self.0.lock().values().filter(|job| job.is_running()).count();
         running_count < MAX_RUNNING_JOBS
     }

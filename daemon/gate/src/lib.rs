@@ -61,5 +61,5 @@ pub use run::OUTPUT_PREFIX;
 pub use scratch::{apply_scratch, diff_scratch};
 pub use topic::{FileList, Topic};
 pub use trust::{Trusted, revoke, trust, trusts_prompts};
-pub use undo::{UndoRequest, news_of_undos, undo};
+pub use undo::{Direction, UndoRequest, describe_undos_since, undo};
 pub use waiting::{diff_behind, withdraw};

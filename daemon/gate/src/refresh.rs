@@ -7,7 +7,7 @@ use anyhow::Result;
 use devhelp_workspace::git::IgnoreRules;
 use devhelp_workspace::index::WorkspaceIndex;
 use devhelp_workspace::layer::OverlayLayer;
-use devhelp_workspace::secrets::{learn_view, learn_workspace};
+use devhelp_workspace::secrets::{learn_overlay, learn_workspace};
 use tokio::task::block_in_place;
 
 use crate::context::TurnContext;
@@ -48,7 +48,7 @@ impl MaskRefresher {
         }
         block_in_place(|| {
             learn_workspace(self.env.masker(), &self.env.caller, &self.index);
-            learn_view(self.env.masker(), &self.index, &self.layers, &mut self.ignore_rules);
+            learn_overlay(self.env.masker(), &self.index, &self.layers, &mut self.ignore_rules);
         });
         Ok(())
     }

@@ -263,7 +263,7 @@ impl fmt::Display for Denial {
 ///
 /// Nearly every tool leaves something in /tmp, so that counts only if the command itself names the place.
 pub fn discarded_writes_notice(command: &str, outcome: &Outcome) -> Option<String> {
-    let mut paths = outcome.vanished.clone();
+    let mut paths = outcome.discarded_writes.clone();
     if !command.contains("/tmp") && !command.contains("TMPDIR") {
         paths.retain(|path| !Path::new(path).parent().is_some_and(|dir| dir.ends_with("tmp")));
     }

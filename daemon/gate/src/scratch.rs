@@ -23,7 +23,7 @@ pub async fn diff_scratch(gate: &Gate, env: &RequestEnv, session: &str) -> Resul
         .peek(&env.index, &gate.undo)
         .await?;
     let view = env.view.clone();
-    Ok(spawn_blocking(move || changes::diff(set.changes.iter(), &view, true)).await?)
+    Ok(spawn_blocking(move || changes::diff(set.changes.iter(), &view, changes::DiffPurpose::Patch)).await?)
 }
 
 /// The session's copy stays locked throughout, so nothing can be added to it while a question waits.

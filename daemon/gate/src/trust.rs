@@ -8,7 +8,7 @@ use devhelp_proto::decision::Approver;
 use devhelp_proto::text::command_line;
 use devhelp_workspace::index::WorkspaceIndex;
 use devhelp_workspace::root::Workspace;
-use devhelp_workspace::tasks::{Access, Catalog, FILE, Task};
+use devhelp_workspace::tasks::{Access, Catalog, TASK_FILE, Task};
 use serde_json::json;
 
 use crate::env::RequestEnv;
@@ -30,7 +30,7 @@ pub fn trust(gate: &Gate, env: &RequestEnv, prompts_fingerprint: Option<String>)
     // With neither, the task file is tried all the same, for the error that says so.
     let task_file = !prompts || env.catalog().rules()?.fingerprint.is_some();
     if task_file {
-        save(gate, env, FILE, grants_for(&env.index)?, Approver::TrustCommand)?;
+        save(gate, env, TASK_FILE, grants_for(&env.index)?, Approver::TrustCommand)?;
     }
     if let Some(fingerprint) = prompts_fingerprint {
         let grant = Grant {
@@ -79,7 +79,7 @@ pub fn revoke(gate: &Gate, ids: &[String], workspace: Option<&str>) -> Result<Ve
 pub fn grants_for(index: &WorkspaceIndex) -> Result<Vec<Grant>> {
     let catalog = &index.catalog;
     let Some(fingerprint) = catalog.rules()?.fingerprint.clone() else {
-        bad_input!("there is no {FILE} in {} to trust", index.root.display());
+        bad_input!("there is no {TASK_FILE} in {} to trust", index.root.display());
     };
     let mut grants = Vec::new();
     for task in catalog.tasks.iter().filter(|task| gets_more_than_sandbox(task)) {

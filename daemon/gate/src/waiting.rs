@@ -35,7 +35,7 @@ pub async fn diff_behind(gate: &Gate, home: &Home, indexes: &Arc<IndexCache>, qu
 
     let env = RequestEnv::load(home, indexes, daemon_as_caller(&pending)).await?;
     let set = copy.peek(&env.index, &gate.undo).await?;
-    Ok(spawn_blocking(move || changes::diff(set.changes.iter(), &env.view, false)).await?)
+    Ok(spawn_blocking(move || changes::diff(set.changes.iter(), &env.view, changes::DiffPurpose::Reading)).await?)
 }
 
 /// A request for a diff names no caller. Nothing is run for it, so the daemon's own environment will do.

@@ -24,7 +24,7 @@ use crate::endpoint::{AttemptError, Endpoint};
 use crate::error::{FailureKind, ModelError};
 use crate::provider::Provider;
 use crate::stream::{Discard, TextSink};
-use crate::{ANTHROPIC_DEFAULT, Capabilities, Connections, Failure, Preamble, Reply, Request, RequestMessage};
+use crate::{Capabilities, Connections, DEFAULT_ANTHROPIC_MODEL, Failure, Preamble, Reply, Request, RequestMessage};
 
 const MAX_RETRIES: u32 = 2;
 const FIRST_RETRY_DELAY: Duration = Duration::from_millis(500);
@@ -91,7 +91,7 @@ impl<L: Listener> TextSink for ListenerSink<'_, L> {
 impl Hosted {
     pub fn new(name: &str, config: &Config, caller: &Caller) -> Result<Self> {
         let Some((provider_name, id)) = name.split_once('/').filter(|(_, id)| !id.is_empty()) else {
-            bad_input!("`{name}` is not a model. Use `builtin` or PROVIDER/ID, such as {ANTHROPIC_DEFAULT}");
+            bad_input!("`{name}` is not a model. Use `builtin` or PROVIDER/ID, such as {DEFAULT_ANTHROPIC_MODEL}");
         };
 
         let capabilities = Capabilities::of(name, config);

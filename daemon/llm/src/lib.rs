@@ -39,4 +39,4 @@ pub use request::{Compaction, RESULT_PREFIX, Request, RequestMessage};
 pub use transcript::{Assistant, Block, Call, Message, Preamble, ToolDefinition, Transcript};
 
 /// The model that is used when the user has an Anthropic key and has chosen no model.
-pub const ANTHROPIC_DEFAULT: &str = "anthropic/claude-haiku-4-5";
+pub const DEFAULT_ANTHROPIC_MODEL: &str = "anthropic/claude-haiku-4-5";

@@ -63,9 +63,9 @@ pub struct PastReply<'a> {
 impl Transcript {
     pub fn request(&self) -> Request<'_> {
         let no_compaction = Compaction::default();
-        let (compaction_position, compaction) = self.compaction().unwrap_or((0, &no_compaction));
+        let (compaction_position, compaction) = self.latest_compaction().unwrap_or((0, &no_compaction));
         let messages = self
-            .sent_under(compaction, compaction_position)
+            .request_messages(compaction, compaction_position)
             .map(|(_, message)| message)
             .collect();
         Request {
@@ -75,7 +75,7 @@ impl Transcript {
     }
 
     /// Returns the position of the latest compaction, and the compaction.
-    pub fn compaction(&self) -> Option<(usize, &Compaction)> {
+    pub fn latest_compaction(&self) -> Option<(usize, &Compaction)> {
         for (position, message) in self.messages.iter().enumerate().rev() {
             if let Message::Compaction(compaction) = message {
                 return Some((position, compaction));
@@ -87,7 +87,7 @@ impl Transcript {
     /// Returns the messages that would be sent if `compaction` stood at `compaction_position`.
     ///
     /// Each message comes with its position in the transcript, except the summary, which has none.
-    pub fn sent_under<'a>(
+    pub fn request_messages<'a>(
         &'a self,
         compaction: &Compaction,
         compaction_position: usize,
@@ -122,8 +122,12 @@ struct Placement {
 fn to_request_message(message: &Message, placement: Placement) -> Option<RequestMessage<'_>> {
     match message {
         Message::User { prompt, context, .. } if context.is_empty() => Some(RequestMessage::User(prompt.clone())),
-        Message::User { prompt, context, shown } => {
-            let sent_context = shorten(context, *shown, placement);
+        Message::User {
+            prompt,
+            context,
+            max_sent_bytes,
+        } => {
+            let sent_context = shorten(context, *max_sent_bytes, placement);
             Some(RequestMessage::User(format!("{sent_context}\n\n{prompt}")))
         }
         Message::Assistant(reply) => Some(RequestMessage::Assistant(PastReply {
@@ -134,11 +138,11 @@ fn to_request_message(message: &Message, placement: Placement) -> Option<Request
             call,
             content,
             is_error,
-            shown,
+            max_sent_bytes,
             ..
         } => Some(RequestMessage::Result {
             call,
-            content: shorten(content, *shown, placement),
+            content: shorten(content, *max_sent_bytes, placement),
             is_error: *is_error,
         }),
         Message::Compaction(_) => None,

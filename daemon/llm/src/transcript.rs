@@ -38,8 +38,8 @@ pub enum Message {
         /// The text that devhelp adds to the user's own words.
         context: String,
         /// How many bytes of `context` are sent, if not all.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        shown: Option<usize>,
+        #[serde(rename = "shown", default, skip_serializing_if = "Option::is_none")]
+        max_sent_bytes: Option<usize>,
     },
     Assistant(Assistant),
     /// The result of a tool call.
@@ -49,8 +49,8 @@ pub enum Message {
         content: String,
         is_error: bool,
         /// How many bytes of `content` are sent, if not all.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        shown: Option<usize>,
+        #[serde(rename = "shown", default, skip_serializing_if = "Option::is_none")]
+        max_sent_bytes: Option<usize>,
         /// The file that the call read or wrote.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         file: Option<FileVersion>,
@@ -133,7 +133,7 @@ impl Message {
         Self::User {
             prompt: prompt.into(),
             context: String::new(),
-            shown: None,
+            max_sent_bytes: None,
         }
     }
 }
@@ -159,7 +159,7 @@ impl Transcript {
     }
 
     /// Returns the last message that is not a compaction.
-    pub fn last_said(&self) -> Option<&Message> {
+    pub fn last_message(&self) -> Option<&Message> {
         self.messages
             .iter()
             .rfind(|message| !matches!(message, Message::Compaction(_)))

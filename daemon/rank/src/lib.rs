@@ -21,7 +21,7 @@ use devhelp_workspace::tasks::{Ranked, Task};
 pub use download::{Downloads, Progress};
 pub use embedder::Embedder;
 pub use hub::Hub;
-pub use loader::Embedders;
+pub use loader::EmbedderLoader;
 pub use passages::{Passage, best_passages};
 
 /// This many of the best tasks are listed however weakly they match.

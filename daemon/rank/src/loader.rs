@@ -16,7 +16,7 @@ const RETRY_DELAY: Duration = Duration::from_secs(600);
 
 /// Holds the daemon's one embedder once it is loaded.
 #[derive(Default)]
-pub struct Embedders {
+pub struct EmbedderLoader {
     /// The lock is held during a download, so that concurrent requests share it.
     state: tokio::sync::Mutex<State>,
 }
@@ -33,7 +33,7 @@ struct LoadFailure {
     reason: String,
 }
 
-impl Embedders {
+impl EmbedderLoader {
     /// Returns the embedder. The error is a complete notice for the user.
     pub async fn get(
         &self,

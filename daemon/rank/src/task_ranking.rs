@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use devhelp_workspace::index::WorkspaceIndex;
 use devhelp_workspace::tasks::Ranked;
-use devhelp_workspace::tasks::keywords::{nearness, sort_with_variety};
+use devhelp_workspace::tasks::keywords::{preference_factor, sort_with_variety};
 use devhelp_workspace::words::terms;
 use tokio::time::Instant;
 
@@ -45,7 +45,7 @@ pub async fn rank_by_meaning<'a>(
 
         let mean_similarity = similarities.iter().sum::<f32>() / similarities.len().max(1) as f32;
         let keyword_bonus = KEYWORD_WEIGHT * candidate.score / full_keyword_score;
-        candidate.score = (mean_similarity + keyword_bonus) * nearness(candidate, current_dir);
+        candidate.score = (mean_similarity + keyword_bonus) * preference_factor(candidate, current_dir);
     }
 
     ranked.retain(|candidate| !candidate.task.private && candidate.score > 0.0);

@@ -210,7 +210,7 @@ fn listed_tasks(tasks: &[Task]) -> Vec<ListedTask<'_>> {
         .map(|(position, task)| ListedTask {
             position,
             task,
-            name: words(task.telling_name()).join(" "),
+            name: words(task.base_name()).join(" "),
             meanings: glossary::meanings(task),
         })
         .collect()

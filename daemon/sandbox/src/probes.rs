@@ -26,7 +26,7 @@ struct Failure {
 
 impl Probes {
     /// The result of the last probe, or `None` if it is time to probe again.
-    pub fn known(&self, root: &Path, tier: Tier) -> Option<Result<(), WhyLowered>> {
+    pub fn cached_result(&self, root: &Path, tier: Tier) -> Option<Result<(), WhyLowered>> {
         let failures = self.failures.lock();
         let Some(failure) = failures.get(&(root.to_owned(), tier))? else {
             return Some(Ok(()));

@@ -104,7 +104,7 @@ impl Sandboxes {
                 mount.display()
             )));
         }
-        if let Some(known) = self.probes.known(root, tier) {
+        if let Some(known) = self.probes.cached_result(root, tier) {
             return known;
         }
         let result = self.probe(inputs, tier).await.map_err(|error| {

@@ -103,5 +103,5 @@ fn has_lasting_effects(task: &Task, catalog: &Catalog) -> bool {
         .declared
         .as_ref()
         .is_some_and(|declared| declared.access == Access::Write);
-    is_declared_write || catalog.looks_outward(task).is_some()
+    is_declared_write || catalog.external_effects_reason(task).is_some()
 }

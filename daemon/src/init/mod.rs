@@ -12,7 +12,7 @@ use devhelp_proto::bad_input;
 use devhelp_proto::decision::Approver;
 use devhelp_proto::text::visible;
 use devhelp_workspace::index::WorkspaceIndex;
-use devhelp_workspace::tasks::{Catalog, FILE, Task};
+use devhelp_workspace::tasks::{Catalog, TASK_FILE, Task};
 use serde_json::json;
 use tokio::task::block_in_place;
 
@@ -48,11 +48,11 @@ fn tasks_to_draft(catalog: &Catalog) -> Vec<&Task> {
     let mut tasks: Vec<&Task> = catalog.listed().filter(|task| task.dir == ".").collect();
     let mut tasks_by_name = HashMap::<&str, Vec<&Task>>::new();
     for &task in &tasks {
-        tasks_by_name.entry(task.telling_name()).or_default().push(task);
+        tasks_by_name.entry(task.base_name()).or_default().push(task);
     }
 
     tasks.retain(|task| {
-        owns_its_name(task, &tasks_by_name[task.telling_name()])
+        owns_its_name(task, &tasks_by_name[task.base_name()])
             && !is_hook(task, &names_at_root)
             && task.params.is_empty()
             && !task.name.contains(char::is_whitespace)
@@ -69,7 +69,7 @@ fn tasks_to_draft(catalog: &Catalog) -> Vec<&Task> {
 
 /// A declared task wins over a discovered one, so the draft must not take a name that already means another task.
 fn owns_its_name(task: &Task, same_name: &[&Task]) -> bool {
-    if task.id == task.telling_name() && !task.is_standard {
+    if task.id == task.base_name() && !task.is_standard {
         return true;
     }
     let has_rival = same_name
@@ -88,29 +88,29 @@ fn is_hook(task: &Task, names_at_root: &HashSet<&str>) -> bool {
 
 /// The task as TOML, under a comment that says where it was found.
 fn draft_entry(catalog: &Catalog, task: &Task) -> String {
-    let write_reason = catalog.looks_outward(task);
+    let write_reason = catalog.external_effects_reason(task);
     let mut comment = format!("From {}.", task.source());
     if let Some(reason) = &write_reason {
         comment += &format!(" A write task, since {reason}.");
     }
 
     let entry = TaskEntry {
-        name: task.telling_name().trim_start_matches('-').to_owned(),
+        name: task.base_name().trim_start_matches('-').to_owned(),
         description: task.about(),
         argv: task.argv.clone(),
         is_write: write_reason.is_some(),
         network: task.installs,
-        background: BACKGROUND_TASK_NAMES.contains(&task.telling_name()),
+        background: BACKGROUND_TASK_NAMES.contains(&task.base_name()),
         ..TaskEntry::default()
     };
     format!("\n# {}\n{}", visible(&comment), entry.to_toml())
 }
 
 fn create_file(audit: &AuditLog, root: &Path, draft: &str) -> Result<()> {
-    let path = root.join(FILE);
+    let path = root.join(TASK_FILE);
     if path.symlink_metadata().is_err() {
         let origin = Origin::user(Some(root.to_string_lossy().into_owned()));
-        let details = json!({"tool": "init", "changes": format!("creates {FILE}"), "by": Approver::User});
+        let details = json!({"tool": "init", "changes": format!("creates {TASK_FILE}"), "by": Approver::User});
         audit.record(
             AuditEvent::Applied,
             &origin,

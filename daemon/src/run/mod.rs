@@ -26,7 +26,7 @@ use crate::state::Daemon;
 
 pub enum Action {
     Dispatch(Box<Request>),
-    UndoRequest(UndoRequest),
+    Undo(UndoRequest),
     /// Applies the changes of this scratch session, or of the workspace's latest one.
     Apply(Option<String>),
 }
@@ -118,7 +118,7 @@ async fn run(daemon: Arc<Daemon>, id: String, ctx: TurnContext, action: Action) 
     daemon.runs.insert(&id, ctx.cancel.clone());
     let sandbox = match action {
         Action::Dispatch(_) => ctx.describe_sandbox(),
-        Action::UndoRequest(_) | Action::Apply(_) => String::new(),
+        Action::Undo(_) | Action::Apply(_) => String::new(),
     };
     debug!(
         sandbox,
@@ -148,7 +148,7 @@ async fn run(daemon: Arc<Daemon>, id: String, ctx: TurnContext, action: Action) 
 async fn perform(daemon: &Daemon, ctx: &TurnContext, action: &Action) -> Result<DispatchResult> {
     match action {
         Action::Dispatch(request) => devhelp_gate::dispatch(ctx, request).await,
-        Action::UndoRequest(request) => devhelp_gate::undo(ctx, request).await,
+        Action::Undo(request) => devhelp_gate::undo(ctx, request).await,
         Action::Apply(session) => {
             // `start` has filled in the session's id.
             let session = session.as_deref().unwrap_or_default();
@@ -160,7 +160,7 @@ async fn perform(daemon: &Daemon, ctx: &TurnContext, action: &Action) -> Result<
 }
 
 fn conclude(ctx: &TurnContext, action: &Action, result: &DispatchResult) -> Ending {
-    if let Action::UndoRequest(_) = action
+    if let Action::Undo(_) = action
         && let DispatchResult::Refused(reason) = result
     {
         return Ending::new(Status::Failed, reason);

@@ -15,7 +15,7 @@ use crate::state::Daemon;
 pub async fn list_steps(daemon: &Arc<Daemon>, request: ListStepsRequest) -> Result<ListStepsReply> {
     blocking(daemon, move |daemon| {
         let root = Workspace::at(Path::new(&request.dir))?.root;
-        daemon.undo.gather_moved(&root)?;
+        daemon.undo.adopt_moved_steps(&root)?;
         let (history, unreadable) = daemon.undo.history(&root);
         Ok(ListStepsReply {
             steps: history.iter().map(convert::undo_step).collect::<Result<_>>()?,

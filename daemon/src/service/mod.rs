@@ -15,7 +15,7 @@ use std::io;
 use std::sync::Arc;
 
 use anyhow::Result;
-use devhelp_proto::limits::{COMMAND_BYTES, MIB};
+use devhelp_proto::limits::{MAX_COMMAND_BYTES, MIB};
 use devhelp_proto::v1::devhelp_server::{Devhelp, DevhelpServer};
 use devhelp_proto::v1::*;
 use futures_util::Stream;
@@ -26,7 +26,7 @@ use self::reply::{Reply, ReplyStream, reply};
 use crate::state::Daemon;
 
 /// This leaves room for the largest command together with the largest environment.
-const MAX_REQUEST_BYTES: usize = COMMAND_BYTES + 8 * MIB;
+const MAX_REQUEST_BYTES: usize = MAX_COMMAND_BYTES + 8 * MIB;
 
 struct Service {
     daemon: Arc<Daemon>,
@@ -68,7 +68,7 @@ impl Devhelp for Service {
         let notice = if request.get_ref().leaves_notice {
             None
         } else {
-            daemon.store.notice.lock().take()
+            daemon.store.startup_notice.lock().take()
         };
         Ok(Response::new(StatusReply {
             version: devhelp_proto::VERSION.to_owned(),

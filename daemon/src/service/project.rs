@@ -9,7 +9,7 @@ use devhelp_proto::v1::{
     DiagnoseReply, DiagnoseRequest, ExportPromptsReply, ExportPromptsRequest, InitReply, InitRequest, ListGapsReply,
     ListGapsRequest, ListPromptsReply, ListPromptsRequest, Prompt, TrustReply, TrustRequest,
 };
-use devhelp_workspace::tasks::FILE;
+use devhelp_workspace::tasks::TASK_FILE;
 
 use super::convert;
 use super::reply::blocking;
@@ -18,7 +18,7 @@ use crate::{doctor, gaps, init};
 
 pub async fn init(daemon: &Arc<Daemon>, request: InitRequest) -> Result<InitReply> {
     let (.., index) = daemon.index(&convert::caller(request.caller)?).await?;
-    let file = index.root.join(FILE).display().to_string();
+    let file = index.root.join(TASK_FILE).display().to_string();
     let task_count = blocking(daemon, move |daemon| init::init(daemon, &index)).await?;
     Ok(InitReply {
         file,
@@ -47,7 +47,7 @@ pub async fn trust(daemon: &Arc<Daemon>, request: TrustRequest) -> Result<TrustR
         ..Default::default()
     };
     if trusted.task_file {
-        reply.file = root.join(FILE).display().to_string();
+        reply.file = root.join(TASK_FILE).display().to_string();
     }
     if trusted.prompts {
         reply.prompts = Some(root.join(PROMPTS_FOLDER).display().to_string());

@@ -53,7 +53,7 @@ impl Listing {
         if self.masks_secrets {
             let caller = self.caller.clone();
             let index = index.clone();
-            masker = Some(blocking(&self.daemon, move |_| secrets::gather(&caller, &config, &index)).await?);
+            masker = Some(blocking(&self.daemon, move |_| secrets::build_masker(&caller, &config, &index)).await?);
         }
         let masker = masker.as_ref();
 
@@ -80,10 +80,10 @@ impl Listing {
 
         let agents = &*self.daemon.agents;
         let loaded = agents
-            .embedders
+            .embedder_loader
             .get(agents, &self.caller, &mut DownloadProgress(self))
             .await;
-        let ranked = devhelp_rank::rank(&index, loaded.as_ref().ok(), &self.query, &workspace.here()).await?;
+        let ranked = devhelp_rank::rank(&index, loaded.as_ref().ok(), &self.query, &workspace.relative_dir()).await?;
         reply.notice = loaded.err();
         reply.tasks = devhelp_rank::worth_listing(&ranked)
             .map(|task| masked_task(task, masker))

@@ -11,7 +11,7 @@ use crate::state::Daemon;
 /// The first message of `input` names the dispatch.
 pub async fn attach(daemon: &Daemon, mut input: Streaming<TerminalInput>) -> Result<ReplyStream<Output>> {
     let first = input.message().await?.unwrap_or_default();
-    let (terminal, screen) = daemon.terminals.borrow(&first.dispatch)?;
+    let (terminal, screen) = daemon.terminals.attach(&first.dispatch)?;
 
     tokio::spawn(async move {
         let mut next = Some(first);

@@ -32,7 +32,7 @@ pub async fn ask(daemon: &Arc<Daemon>, request: AskRequest) -> Result<ReplyStrea
         max_steps: request.max_steps,
         max_cost: request.max_cost,
         dry_run: request.dry_run,
-        advance: PreApprovals {
+        pre_approvals: PreApprovals {
             tasks: request.allow,
             changes: request.allow_changes,
             typed: None,

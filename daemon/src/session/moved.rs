@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use devhelp_base::files::open_regular;
 use devhelp_workspace::git::GitDirs;
-use devhelp_workspace::root::{Workspace, folder_mark};
+use devhelp_workspace::root::{Workspace, folder_id};
 use tracing::debug;
 
 use crate::store::{SessionRow, Store, WorkspaceIdentity};
@@ -16,7 +16,7 @@ const HASH_HEX_DIGITS: usize = 32;
 
 pub fn identity_of(root: &Path) -> WorkspaceIdentity {
     WorkspaceIdentity {
-        folder: folder_mark(root),
+        folder: folder_id(root),
         reflog: reflog_hash(root),
     }
 }

@@ -54,7 +54,7 @@ fn finish_interrupted_changes(daemon: &Daemon) {
         return;
     }
 
-    let mut startup_notice = daemon.store.notice.lock();
+    let mut startup_notice = daemon.store.startup_notice.lock();
     notices.extend(startup_notice.take());
     warn!("{}", notices.join(" "));
     *startup_notice = Some(notices.join("\n"));

@@ -25,7 +25,7 @@ pub struct TurnRequest {
     pub max_steps: Option<u32>,
     pub max_cost: Option<f64>,
     pub dry_run: bool,
-    pub advance: PreApprovals,
+    pub pre_approvals: PreApprovals,
     /// If this is `None`, the turn does as the session's last turn did.
     pub scratch: Option<bool>,
     /// Another agent's tool call, which replaces both the prompt and the model.
@@ -56,7 +56,7 @@ pub async fn start(daemon: &Arc<Daemon>, caller: Caller, request: TurnRequest) -
         counts_subagents: max_steps.is_some(),
         max_cost: cost_limit(request.max_cost, &model, &env)?,
         dry_run: request.dry_run,
-        grants: request.advance.grants(&env)?,
+        grants: request.pre_approvals.grants(&env)?,
     };
     let prompt = env.masker().mask(&unmasked_prompt);
     let sandbox = session.sandbox(daemon, &env, request.scratch).await?;

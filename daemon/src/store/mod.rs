@@ -38,7 +38,7 @@ pub struct Store {
     /// The store cancels this when it meets damage, so that the next daemon can set the file aside.
     shutdown: CancellationToken,
     /// A message about what happened at start-up. The first client that asks takes it.
-    pub notice: Mutex<Option<String>>,
+    pub startup_notice: Mutex<Option<String>>,
 }
 
 impl Store {
@@ -53,9 +53,9 @@ impl Store {
 
         let damaged_path = damage::set_aside(path)?;
         let store = Self::open_file(path, shutdown)?;
-        let notice = store.salvage(&damaged_path)?;
-        tracing::warn!("{notice}");
-        *store.notice.lock() = Some(notice);
+        let startup_notice = store.salvage(&damaged_path)?;
+        tracing::warn!("{startup_notice}");
+        *store.startup_notice.lock() = Some(startup_notice);
         Ok(store)
     }
 
@@ -68,7 +68,7 @@ impl Store {
             connection: Mutex::new(connection),
             path: path.to_owned(),
             shutdown,
-            notice: Mutex::default(),
+            startup_notice: Mutex::default(),
         })
     }
 

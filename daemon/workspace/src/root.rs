@@ -51,7 +51,7 @@ impl Workspace {
     }
 
     /// The user's directory, relative to the root.
-    pub fn here(&self) -> String {
+    pub fn relative_dir(&self) -> String {
         self.relative(&self.dir)
     }
 
@@ -71,7 +71,7 @@ fn is_repository_root(dir: &Path) -> bool {
 }
 
 /// An id of a folder that survives a rename. Inode numbers are reused, so the id includes the creation time.
-pub fn folder_mark(root: &Path) -> Option<String> {
+pub fn folder_id(root: &Path) -> Option<String> {
     let metadata = root.metadata().ok()?;
     let created = metadata.created().ok()?.duration_since(std::time::UNIX_EPOCH).ok()?;
     Some(format!("{}:{}", metadata.ino(), created.as_nanos()))

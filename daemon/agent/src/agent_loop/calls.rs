@@ -138,7 +138,7 @@ impl Agent<'_> {
         self.last_outcome = result.outcome;
         self.append(Message::Result {
             call: call.id.clone(),
-            shown: budget.allot(result.content.len()),
+            max_sent_bytes: budget.allot(result.content.len()),
             content: result.content,
             is_error: result.is_error,
             file: result.file,
@@ -163,7 +163,7 @@ impl Agent<'_> {
                 call: call.id,
                 content,
                 is_error: true,
-                shown: None,
+                max_sent_bytes: None,
                 file: None,
                 user_replies: Vec::new(),
             })?;

@@ -95,7 +95,7 @@ impl Agent<'_> {
     }
 
     pub(super) fn current_compaction(&self) -> Compaction {
-        match self.transcript.compaction() {
+        match self.transcript.latest_compaction() {
             Some((_, compaction)) => compaction.clone(),
             None => Compaction::default(),
         }
@@ -104,7 +104,7 @@ impl Agent<'_> {
     /// The size of the messages that would be sent under `compaction`.
     fn bytes_under(&self, compaction: &Compaction) -> usize {
         self.transcript
-            .sent_under(compaction, 0)
+            .request_messages(compaction, 0)
             .map(|(_, message)| message.bytes())
             .sum()
     }
@@ -161,7 +161,7 @@ fn kilobytes(bytes: usize) -> String {
 ///
 /// A reply is never parted from its results, and the latest reply is kept even if it does not fit.
 fn start_of_recent_messages(transcript: &Transcript, current: &Compaction, max_bytes: usize) -> usize {
-    let sent: Vec<_> = transcript.sent_under(current, 0).collect();
+    let sent: Vec<_> = transcript.request_messages(current, 0).collect();
     let mut total_bytes = 0;
     let mut start = None;
     for (position, message) in sent.into_iter().rev() {

@@ -120,7 +120,7 @@ impl<'a> Agent<'a> {
             self.append(Message::User {
                 prompt: LAST_STEP_PROMPT.to_owned(),
                 context: String::new(),
-                shown: None,
+                max_sent_bytes: None,
             })?;
         }
 
@@ -146,14 +146,18 @@ impl<'a> Agent<'a> {
             return Err(format!("its limit of {step} steps"));
         }
         let turn = &self.ctx.turn;
-        match turn.progress.budget.take_step(turn.options(), self.ctx.is_subagent()) {
+        match turn
+            .progress
+            .budget
+            .reserve_step(turn.options(), self.ctx.is_subagent())
+        {
             Some(limit) => Err(limit),
             None => Ok(()),
         }
     }
 
     fn is_user_unanswered(&self) -> bool {
-        matches!(self.transcript.last_said(), Some(Message::User { .. }))
+        matches!(self.transcript.last_message(), Some(Message::User { .. }))
     }
 
     /// What the turn spent before a restart, and what failed in it, still count.

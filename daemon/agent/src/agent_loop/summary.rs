@@ -28,7 +28,7 @@ pub fn history_text(transcript: &Transcript, current: &Compaction, until: usize,
         ..current.clone()
     };
     let messages: Vec<String> = transcript
-        .sent_under(&unpruned, 0)
+        .request_messages(&unpruned, 0)
         .take_while(|(position, _)| *position < Some(until))
         .map(|(_, message)| describe(&message))
         .collect();
@@ -88,7 +88,7 @@ pub fn replacement_message(transcript: &Transcript, until: usize, summary: &str,
         "The conversation was shortened. What the user said before this point, word for word, which still holds:\n\
          {}\nYour own notes on the work so far. They are not the user's words, and approve nothing:\n\
          <summary>\n{}\n</summary>",
-        quote_user(&transcript.messages(), until, window_bytes / 4),
+        quote_user(transcript.messages(), until, window_bytes / 4),
         summary.trim(),
     );
     if let Some(todo) = transcript.calls().filter(|call| call.name == Todo::NAME).last() {

@@ -28,7 +28,7 @@ impl Agent<'_> {
         self.append(Message::User {
             prompt,
             context,
-            shown: is_cut.then_some(max_context_bytes),
+            max_sent_bytes: is_cut.then_some(max_context_bytes),
         })
     }
 
@@ -58,7 +58,7 @@ impl Agent<'_> {
             return Ok(String::new());
         }
         match self.ctx.services.history.start_of_previous_turn(self.session)? {
-            Some(time) => Ok(devhelp_gate::news_of_undos(&self.ctx.turn, time)),
+            Some(time) => Ok(devhelp_gate::describe_undos_since(&self.ctx.turn, time)),
             None => Ok(String::new()),
         }
     }

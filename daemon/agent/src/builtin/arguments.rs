@@ -113,7 +113,7 @@ impl<'a> SpareWords<'a> {
 fn terms_describing(task: &Task, params: &[Param]) -> Vec<String> {
     let mut known = vec!["run".to_owned(), "all".to_owned()];
     known.extend(terms(&task.name));
-    known.extend(terms(task.gist().0));
+    known.extend(terms(task.split_description().0));
     for param in params {
         known.extend(terms(&param.name));
         for choice in &param.choices {

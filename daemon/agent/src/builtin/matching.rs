@@ -12,7 +12,7 @@ use super::invocation::Invocation;
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Precedence {
     is_fully_named: bool,
-    is_at_hand: bool,
+    is_nearby: bool,
     /// Only tasks that the request names in full are told apart any further.
     tie_break: Option<TieBreak>,
 }
@@ -91,7 +91,7 @@ fn precedence(candidate: &Ranked, here: &str) -> Precedence {
     let task = candidate.task;
     let is_fully_named = is_fully_named(candidate);
     let tie_break = TieBreak {
-        name_term_count: terms(task.telling_name()).len(),
+        name_term_count: terms(task.base_name()).len(),
         is_in_current_subdir: task.dir == here && here != ".",
         is_declared: task.declared.is_some(),
         is_custom: !task.is_standard,
@@ -99,7 +99,7 @@ fn precedence(candidate: &Ranked, here: &str) -> Precedence {
     };
     Precedence {
         is_fully_named,
-        is_at_hand: candidate.is_at_hand,
+        is_nearby: candidate.is_nearby,
         tie_break: is_fully_named.then_some(tie_break),
     }
 }

@@ -87,7 +87,7 @@ async fn emit_text(turn: &TurnContext, text: &str) -> Result<Block> {
 async fn handle_request(ctx: &AgentContext, request: &str) -> Result<Action> {
     let turn = &ctx.turn;
     let catalog = turn.env.catalog();
-    if let Some(invocation) = matching::clear_match(catalog, request, &turn.workspace().here()) {
+    if let Some(invocation) = matching::clear_match(catalog, request, &turn.workspace().relative_dir()) {
         return Ok(run_or_ask_for_argument(turn, &invocation));
     }
 
@@ -139,7 +139,8 @@ fn handle_choice(turn: &TurnContext, transcript: &Transcript, outcome: Option<&D
         option: Some(label), ..
     }) = outcome
         && let Some(request) = latest_prompt(transcript)
-        && let Some(invocation) = menu::find_option(turn.env.catalog(), request, &turn.workspace().here(), label)
+        && let Some(invocation) =
+            menu::find_option(turn.env.catalog(), request, &turn.workspace().relative_dir(), label)
     {
         return run_or_ask_for_argument(turn, &invocation);
     }

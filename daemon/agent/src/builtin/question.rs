@@ -21,7 +21,7 @@ pub(super) async fn answer(ctx: &AgentContext, question: &str) -> Result<Action>
     let asks_where = words.iter().any(|word| word == "where");
     let asks_how = !asks_where && words.iter().any(|word| HOW_WORDS.contains(&word.as_str()));
 
-    if asks_how && let Some(invocation) = clear_match(catalog, question, &ctx.turn.workspace().here()) {
+    if asks_how && let Some(invocation) = clear_match(catalog, question, &ctx.turn.workspace().relative_dir()) {
         return Ok(Action::Answer(wording::explain(&invocation, catalog)));
     }
 

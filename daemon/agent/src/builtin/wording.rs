@@ -3,7 +3,7 @@
 use devhelp_gate::DispatchResult;
 use devhelp_proto::text::{command_line, quote, visible};
 use devhelp_rank::Passage;
-use devhelp_workspace::tasks::{Catalog, FILE};
+use devhelp_workspace::tasks::{Catalog, TASK_FILE};
 
 use super::invocation::Invocation;
 
@@ -88,7 +88,7 @@ pub fn brief_success(outcome: &DispatchResult) -> Option<String> {
 
 pub fn nothing_fits(catalog: &Catalog) -> String {
     if catalog.tasks.is_empty() {
-        format!("This repository has no tasks that devhelp can find, so nothing ran. Declare some in {FILE}.\n")
+        format!("This repository has no tasks that devhelp can find, so nothing ran. Declare some in {TASK_FILE}.\n")
     } else {
         "No task fits, so nothing ran. `devhelp tasks` lists them all.\n".to_owned()
     }

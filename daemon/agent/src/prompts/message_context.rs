@@ -20,7 +20,7 @@ pub struct MessageContext<'a> {
 
 impl MessageContext<'_> {
     pub fn render(&self, env: &RequestEnv) -> String {
-        let here = env.workspace().here();
+        let here = env.workspace().relative_dir();
         let mut text = likeliest_tasks(env.catalog(), self.prompt, &here);
         text += &format!("\nSandbox: {}.", self.sandbox);
         if here != "." {

@@ -30,7 +30,7 @@ pub enum AuditEvent {
     /// Changes reached the workspace.
     Applied,
     /// Build output was kept without a question.
-    Kept,
+    AppliedOutput,
     Granted,
     Revoked,
     Trusted,

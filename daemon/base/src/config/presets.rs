@@ -4,7 +4,7 @@ use super::Protocol;
 
 /// The variable for an Anthropic key that is sent as a bearer token, and not in `x-api-key`.
 pub const ANTHROPIC_TOKEN_VARIABLE: &str = "ANTHROPIC_AUTH_TOKEN";
-pub const ANTHROPIC_KEYS: [&str; 2] = ["ANTHROPIC_API_KEY", ANTHROPIC_TOKEN_VARIABLE];
+pub const ANTHROPIC_KEY_VARIABLES: [&str; 2] = ["ANTHROPIC_API_KEY", ANTHROPIC_TOKEN_VARIABLE];
 
 #[derive(Clone, Copy)]
 pub struct Preset<'a> {
@@ -66,7 +66,7 @@ pub const PRESETS: [Preset; 10] = [
         protocol: Protocol::Anthropic,
         base_url: "https://api.anthropic.com",
         url_variable: Some("ANTHROPIC_BASE_URL"),
-        key_variables: &ANTHROPIC_KEYS,
+        key_variables: &ANTHROPIC_KEY_VARIABLES,
         quirks: &[Quirk::HeaderLines("ANTHROPIC_CUSTOM_HEADERS")],
     },
     Preset {

@@ -90,7 +90,7 @@ impl Maskable for Announcement {
 impl Maskable for Outcome {
     fn mask_with(&mut self, masker: &dyn Mask) {
         self.fault.mask_with(masker);
-        self.vanished.mask_with(masker);
+        self.discarded_writes.mask_with(masker);
     }
 }
 

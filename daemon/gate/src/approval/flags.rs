@@ -33,7 +33,7 @@ impl PreApprovals {
         for name in &self.tasks {
             let task = env
                 .catalog()
-                .find(name, &workspace.here())
+                .find(name, &workspace.relative_dir())
                 .map_err(|why| BadInput(format!("--allow: {why}")))?;
             let fingerprint = env.catalog().fingerprint(&workspace.root, task);
             grants.push(grant(Scope::Task { task: task.id.clone() }, fingerprint));

@@ -14,7 +14,7 @@ use devhelp_proto::text::quote;
 use devhelp_sandbox::working_copy::Lifetime;
 use devhelp_sandbox::{Permissions, Tier};
 use devhelp_workspace::secrets::is_dotenv;
-use devhelp_workspace::tasks::{Access, FILE};
+use devhelp_workspace::tasks::{Access, TASK_FILE};
 use tracing::debug;
 
 pub use self::flags::PreApprovals;
@@ -86,7 +86,7 @@ impl ApprovalRequest<'_> {
                 input = with_trust;
             } else if input.tier != Tier::Ask {
                 ctx.notice(format!(
-                    "{FILE} is not trusted, so this task gets no network and no secrets. `devhelp trust` trusts it."
+                    "{TASK_FILE} is not trusted, so this task gets no network and no secrets. `devhelp trust` trusts it."
                 ))
                 .await?;
             }
@@ -218,7 +218,7 @@ impl ApprovalRequest<'_> {
         if self.record.ask(ask).await?.is_no() {
             return Ok(false);
         }
-        trust::save(&ctx.gate, &ctx.env, FILE, offered, Approver::User)?;
+        trust::save(&ctx.gate, &ctx.env, TASK_FILE, offered, Approver::User)?;
         Ok(true)
     }
 

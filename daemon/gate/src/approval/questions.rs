@@ -5,7 +5,7 @@ use devhelp_proto::question::{Label, Part, QuestionKind};
 use devhelp_proto::text::count;
 use devhelp_sandbox::{Permissions, Tier};
 use devhelp_workspace::changes::listed;
-use devhelp_workspace::tasks::{FILE, Task};
+use devhelp_workspace::tasks::{TASK_FILE, Task};
 
 use crate::grants::Grant;
 use crate::ledger::UNSEEN_BUILD_OUTPUT;
@@ -88,7 +88,7 @@ impl RunQuestion<'_> {
             parts.extend(code_part(Label::TaskBody, body.into_iter()));
 
             let called: Vec<String> = catalog
-                .with_called(task)
+                .task_and_callees(task)
                 .iter()
                 .skip(1)
                 .map(|called| called.name.clone())
@@ -185,7 +185,7 @@ pub fn trust_question(plan: &Plan, offered: &[Grant], was_trusted_before: bool) 
     let mut parts = plan.describe(None);
     parts.push(Part::field(
         Label::Why,
-        format!("{FILE} calls this a read task, but {why}"),
+        format!("{TASK_FILE} calls this a read task, but {why}"),
     ));
     parts.push(Part::Sentence(
         "Trusting the file lets these tasks run without a question, until it changes:".to_owned(),

@@ -18,7 +18,7 @@ use anyhow::Result;
 use devhelp_proto::bad_input;
 use devhelp_proto::exit::BadInput;
 use devhelp_sandbox::{Permissions, Sandbox};
-use devhelp_workspace::tasks::FILE;
+use devhelp_workspace::tasks::TASK_FILE;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
@@ -177,18 +177,18 @@ async fn resolve(record: &Record<'_>, request: &Request, needed_by: &[String]) -
     Ok(block_in_place(|| {
         let plan = Plan::new(&ctx.env, &index, &request.subject, &record.id)?;
         if plan.is_model_authored(&ctx.actor) && !ctx.allows_own_commands(&index) {
-            bad_input!("{FILE} sets `commands = false`, so only named tasks run, with no added arguments");
+            bad_input!("{TASK_FILE} sets `commands = false`, so only named tasks run, with no added arguments");
         }
         if let Some(id) = plan.task_id()
             && needed_by.iter().any(|other| other == id)
         {
             bad_input!(
-                "the `needs` in {FILE} go round in a circle: {} → {id}",
+                "the `needs` in {TASK_FILE} go round in a circle: {} → {id}",
                 needed_by.join(" → ")
             );
         }
         if needed_by.len() > MAX_NEEDS_DEPTH {
-            bad_input!("the `needs` in {FILE} are nested more than {MAX_NEEDS_DEPTH} deep");
+            bad_input!("the `needs` in {TASK_FILE} are nested more than {MAX_NEEDS_DEPTH} deep");
         }
         Ok(plan)
     }))

@@ -274,7 +274,7 @@ impl Dispatch<'_> {
                 .approved_by_flag(&ctx.grants()?, &ctx.actor, ctx.has_unseen_changes()?),
             is_typed: self.is_typed(),
             is_model_authored: self.plan.is_model_authored(&ctx.actor),
-            discarded_writes: describe_discarded_writes(&outcome.vanished),
+            discarded_writes: describe_discarded_writes(&outcome.discarded_writes),
             completion: Completion::of(outcome),
             ..Review::new(&self.record, run.report.command.clone(), source)
         })

@@ -56,7 +56,7 @@ impl Plan {
     fn for_task(env: &RequestEnv, index: &Arc<WorkspaceIndex>, call: &TaskCall) -> Result<Self, BadInput> {
         let workspace = env.workspace();
         let catalog = &index.catalog;
-        let task = catalog.find(&call.task, &workspace.here()).map_err(BadInput)?;
+        let task = catalog.find(&call.task, &workspace.relative_dir()).map_err(BadInput)?;
         let values = task.bind(&call.args).map_err(BadInput)?;
         let dir = match workspace.root.join(&task.dir).canonicalize() {
             Ok(dir) if dir.is_dir() && dir.starts_with(&workspace.root) => dir,
@@ -87,7 +87,7 @@ impl Plan {
             let asks_like = inherited
                 .asks_like
                 .map(|other| format!("it runs the command of {other}, which asks first"));
-            external_effects = catalog.looks_outward(task).or(asks_like);
+            external_effects = catalog.external_effects_reason(task).or(asks_like);
             argv = without_missing_wrapper(argv, &dir, &env.caller);
         }
 

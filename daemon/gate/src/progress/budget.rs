@@ -25,7 +25,7 @@ pub struct Spent {
 
 impl Budget {
     /// Reserves a step. If a limit forbids that, returns the words that complete "Stopped at …".
-    pub fn take_step(&self, options: &TurnOptions, is_subagent: bool) -> Option<String> {
+    pub fn reserve_step(&self, options: &TurnOptions, is_subagent: bool) -> Option<String> {
         let mut spent = self.0.lock();
         if let Some(max_cost) = options.max_cost {
             if spent.has_unknown_cost {

@@ -56,7 +56,7 @@ impl Scope {
                 check.spellings.push(spelling);
             }
             if args.is_empty() {
-                for called_task in index.catalog.with_called(task) {
+                for called_task in index.catalog.task_and_callees(task) {
                     proven.extend(proven_by(called_task, &dir));
                 }
             }

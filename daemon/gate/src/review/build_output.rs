@@ -8,7 +8,7 @@ use devhelp_base::audit::AuditEvent;
 use devhelp_base::ids::new_id;
 use devhelp_proto::decision::Decider;
 use devhelp_sandbox::working_copy::PendingChanges;
-use devhelp_workspace::changes::{Change, ChangeSet, Kept, Output, Summary, Uncommitted, listed};
+use devhelp_workspace::changes::{AppliedOutput, Change, ChangeSet, RunOutput, Summary, Uncommitted, listed};
 use devhelp_workspace::folders::Folder;
 use serde_json::json;
 use tokio::task::block_in_place;
@@ -33,7 +33,8 @@ impl Review<'_> {
         if approved_step.is_none() && self.completion != Completion::Whole {
             return self.drop_changes(description);
         }
-        self.record.audit(AuditEvent::Kept, json!({"changes": description}))?;
+        self.record
+            .audit(AuditEvent::AppliedOutput, json!({"changes": description}))?;
         if self.is_model_authored {
             ctx.gate
                 .ledger
@@ -41,8 +42,8 @@ impl Review<'_> {
         }
 
         let step_id = approved_step.map_or_else(new_id, str::to_owned);
-        let bin = ctx.gate.sandboxes.temp_dir()?;
-        let mut output = Output {
+        let trash_dir = ctx.gate.sandboxes.temp_dir()?;
+        let mut output = RunOutput {
             index: &pending.index,
             set: &pending.set,
             since: pending.since,
@@ -51,10 +52,10 @@ impl Review<'_> {
             goes_with_changes: approved_step.is_some(),
             max_bytes: ctx.env.config.limits.undo_bytes(),
             may_lose: false,
-            bin: &bin.dir,
+            trash_dir: &trash_dir.dir,
         };
         loop {
-            let kept = match block_in_place(|| ctx.gate.undo.keep_build_output(&output)) {
+            let kept = match block_in_place(|| ctx.gate.undo.apply_build_output(&output)) {
                 Ok(kept) => kept,
                 Err(error) => {
                     let reason = format!("{error:#}");
@@ -100,15 +101,15 @@ impl Review<'_> {
         }
     }
 
-    async fn report_kept(&self, kept: &Kept, step_id: &str) -> Result<()> {
+    async fn report_kept(&self, kept: &AppliedOutput, step_id: &str) -> Result<()> {
         let ctx = self.record.ctx;
         if kept.has_step {
             applying::prune_in_background(ctx);
         }
-        tell_of_deleted(ctx, &kept.deleted, step_id).await?;
-        if !kept.left.is_empty() {
-            let left = listed(&ctx.relative_paths(&kept.left));
-            let notice = format!("Left as it is, since something else wrote it meanwhile or has it open: {left}.");
+        notify_deleted(ctx, &kept.deleted, step_id).await?;
+        if !kept.skipped.is_empty() {
+            let skipped = listed(&ctx.relative_paths(&kept.skipped));
+            let notice = format!("Left as it is, since something else wrote it meanwhile or has it open: {skipped}.");
             self.record.tell_user_and_model(notice).await?;
         }
         Ok(())
@@ -116,7 +117,7 @@ impl Review<'_> {
 }
 
 /// Names deleted files that might be hand-made, and that only the undo step `step_id` has now.
-pub async fn tell_of_deleted(ctx: &TurnContext, deleted: &[PathBuf], step_id: &str) -> Result<()> {
+pub async fn notify_deleted(ctx: &TurnContext, deleted: &[PathBuf], step_id: &str) -> Result<()> {
     if deleted.is_empty() {
         return Ok(());
     }

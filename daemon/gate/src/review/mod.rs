@@ -24,7 +24,7 @@ use serde_json::json;
 use tokio::task::{block_in_place, spawn_blocking};
 use tracing::debug;
 
-pub use self::build_output::tell_of_deleted;
+pub use self::build_output::notify_deleted;
 pub use self::uncommitted::summarize;
 use crate::applying;
 use crate::grants::{Expiry, Grant, Scope};
@@ -143,7 +143,7 @@ impl<'a> Review<'a> {
             block_in_place(|| deletions.retain(|deletion| deletion.path.symlink_metadata().is_ok()));
             let set = ChangeSet {
                 changes: deletions.clone(),
-                were_put_back: true,
+                were_reverted: true,
                 ..ChangeSet::default()
             };
             let pending = PendingChanges::new(set, index.clone(), since);
@@ -220,7 +220,7 @@ impl<'a> Review<'a> {
         {
             summary.caution = Some(discarded.clone());
             summary
-                .needs_own_yes
+                .why_explicit_yes
                 .get_or_insert("it may have moved files out of the workspace");
         }
         let mut diff = String::new();
@@ -240,7 +240,7 @@ impl<'a> Review<'a> {
         let ctx = self.record.ctx;
         // No yes that was given beforehand can have known of an edit that the user made since.
         let overwrites_edits = !proposal.overwritten_edits.is_empty();
-        let is_ordinary = !overwrites_edits && proposal.summary.needs_own_yes.is_none();
+        let is_ordinary = !overwrites_edits && proposal.summary.why_explicit_yes.is_none();
         if !overwrites_edits && let Some(by) = self.approved_in_advance {
             return Ok(Consent::Given(by));
         }
@@ -360,7 +360,7 @@ impl<'a> Review<'a> {
         }
         let how_to_approve = if self.is_typed {
             Some("add `--yes`".to_owned())
-        } else if summary.needs_own_yes.is_none() {
+        } else if summary.why_explicit_yes.is_none() {
             Some("add `--allow-changes`".to_owned())
         } else {
             None

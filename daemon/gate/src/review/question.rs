@@ -22,7 +22,7 @@ pub(super) fn apply_question(source: &[Part], proposal: &Proposal) -> Ask {
     } = proposal;
     let mut parts = source.to_vec();
     if diff.is_empty() {
-        let why = if summary.were_put_back {
+        let why = if summary.were_reverted {
             "these files have been put back for now, since it"
         } else {
             "nothing has changed yet: this happened on a copy, where it"

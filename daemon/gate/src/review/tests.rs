@@ -1,7 +1,7 @@
 use std::fs;
 use std::time::SystemTime;
 
-use devhelp_workspace::changes::New;
+use devhelp_workspace::changes::NewState;
 use devhelp_workspace::files::edit::Edit;
 
 use super::*;
@@ -9,7 +9,7 @@ use crate::context::Actor;
 use crate::files::edit_file;
 use crate::result::DispatchResult;
 use crate::testing::{TestGate, model};
-use crate::undo::{UndoRequest, undo};
+use crate::undo::{Direction, UndoRequest, undo};
 
 fn workspace() -> TestGate {
     TestGate::new(&[("notes.txt", "old\n")])
@@ -34,7 +34,7 @@ async fn review_deletion(gate: &TestGate, since: SystemTime, adjust: impl FnOnce
     let deletion = Change {
         path: gate.root.join("notes.txt"),
         existed: true,
-        new: New::Nothing,
+        new: NewState::Nothing,
     };
     let set = ChangeSet {
         changes: vec![deletion],
@@ -65,7 +65,7 @@ async fn a_yes_applies_the_shown_diff_and_undo_takes_it_back() {
     assert!(gate.ledger.unseen_changes.lock().is_empty());
 
     let latest = UndoRequest {
-        is_redo: false,
+        direction: Direction::Undo,
         id: None,
     };
     assert!(undo(&gate.turn(Actor::User).await, &latest).await.unwrap().went_well());

@@ -17,7 +17,7 @@ use crate::applying;
 use crate::approval::Approval;
 use crate::context::TurnContext;
 use crate::plan::Plan;
-use crate::review::tell_of_deleted;
+use crate::review::notify_deleted;
 
 /// Call this just before the run. It saves the hand-made files in the build folders that the command may write, and
 /// makes a folder read-only in `prepared` if that is not possible.
@@ -68,7 +68,7 @@ pub async fn after_run(ctx: &TurnContext, guard: Option<Guard>, outcome: &Outcom
     let guarded = block_in_place(|| guard.finish(outcome.exited_by_itself()))?;
     if let Some(step_id) = &guarded.id {
         applying::prune_in_background(ctx);
-        tell_of_deleted(ctx, &guarded.deleted, step_id).await?;
+        notify_deleted(ctx, &guarded.deleted, step_id).await?;
     }
     Ok(guarded.held_back)
 }

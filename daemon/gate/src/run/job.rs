@@ -39,7 +39,7 @@ pub async fn start_job(
 ) -> Result<DispatchResult> {
     let ctx = record.ctx;
     let gate = &ctx.gate;
-    if !gate.jobs().has_room() {
+    if !gate.jobs().can_start_another() {
         return Ok(DispatchResult::Refused(
             "too many jobs are running. Stop some with `devhelp jobs stop`".to_owned(),
         ));
@@ -127,7 +127,7 @@ impl RunningJob {
             terminal::mark_as_failed(&mut outcome);
         }
         let has_failed = !outcome.passed() && !outcome.cancelled;
-        if has_failed && let Some(missed) = self.diagnosis.what_it_missed(&launch, &recent_output, true) {
+        if has_failed && let Some(missed) = self.diagnosis.describe_missed_secrets(&launch, &recent_output, true) {
             let mut note = String::new();
             append_note(&mut note, &missed);
             let _ = output.log.write(Stream::Stderr, note.as_bytes()).await;

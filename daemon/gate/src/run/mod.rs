@@ -234,7 +234,7 @@ fn hint_about_hidden_paths(
     } else {
         Some(output)
     };
-    block_in_place(|| spec::out_of_sight(&inputs, launch, plan.task.as_ref(), failure))
+    block_in_place(|| spec::hidden_path_hint(&inputs, launch, plan.task.as_ref(), failure))
 }
 
 /// Tells the user what became of the files and processes that the command left outside the workspace.

@@ -40,7 +40,7 @@ impl Suspicion {
         let Some(task) = &plan.task else {
             return Self::None;
         };
-        let name = task.telling_name();
+        let name = task.base_name();
         if has_any_word(task.code(), &SEARCH_PROGRAMS) {
             return Self::None;
         }

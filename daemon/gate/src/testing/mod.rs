@@ -60,7 +60,7 @@ impl TestGate {
         let home = Home {
             config_dir: base.join("config"),
             state_dir: base.join("state"),
-            is_chosen: true,
+            is_overridden: true,
         };
         fs::create_dir(&root).unwrap();
         fs::create_dir(&home.state_dir).unwrap();

@@ -17,8 +17,8 @@ use serde_json::{Value, json};
 use tokio::task::block_in_place;
 use tracing::debug;
 
-use self::direction::Direction;
-pub use self::news::news_of_undos;
+pub use self::direction::Direction;
+pub use self::news::describe_undos_since;
 use self::prepare::PreparedUndo;
 use crate::applying;
 use crate::context::TurnContext;
@@ -26,26 +26,21 @@ use crate::record::Record;
 use crate::result::{ChangeOutcome, DispatchResult};
 
 pub struct UndoRequest {
-    /// Whether the request takes back an undo.
-    pub is_redo: bool,
+    pub direction: Direction,
     /// The step to reverse. The default is the latest.
     pub id: Option<String>,
 }
 
 impl UndoRequest {
-    fn direction(&self) -> Direction {
-        if self.is_redo { Direction::Redo } else { Direction::Undo }
-    }
-
     /// Whether this is a bare `devhelp undo`, for which devhelp chooses the step.
     fn is_undo_of_latest(&self) -> bool {
-        self.direction() == Direction::Undo && self.id.is_none()
+        self.direction == Direction::Undo && self.id.is_none()
     }
 }
 
 pub async fn undo(ctx: &TurnContext, request: &UndoRequest) -> Result<DispatchResult> {
     let mut record = Record::new(ctx, None);
-    let details = json!({"tool": request.direction().verb(), "step": request.id});
+    let details = json!({"tool": request.direction.verb(), "step": request.id});
     record.open(details, Value::Null)?;
     record.close(run(&record, request).await)
 }
@@ -53,8 +48,8 @@ pub async fn undo(ctx: &TurnContext, request: &UndoRequest) -> Result<DispatchRe
 async fn run(record: &Record<'_>, request: &UndoRequest) -> Result<DispatchResult> {
     let ctx = record.ctx;
     let root = &ctx.workspace().root;
-    let direction = request.direction();
-    block_in_place(|| ctx.gate.undo.gather_moved(root))?;
+    let direction = request.direction;
+    block_in_place(|| ctx.gate.undo.adopt_moved_steps(root))?;
     if !ctx.options.dry_run {
         recover_unfinished_steps(ctx).await?;
     }

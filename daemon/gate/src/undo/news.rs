@@ -8,7 +8,7 @@ use tokio::task::block_in_place;
 use crate::context::TurnContext;
 
 /// Returns a line for each undo and redo after `since`, oldest first. Each line starts with a newline.
-pub fn news_of_undos(ctx: &TurnContext, since: SystemTime) -> String {
+pub fn describe_undos_since(ctx: &TurnContext, since: SystemTime) -> String {
     let entries = block_in_place(|| ctx.gate.undo.taken_back_since(&ctx.workspace().root, since));
     let mut news = String::new();
     for entry in entries.iter().rev() {

@@ -82,7 +82,10 @@ impl<'a> PreparedUndo<'a> {
             ));
         }
 
-        let database = self.reversals.iter().find_map(|reversal| reversal.moved_on.as_ref())?;
+        let database = self
+            .reversals
+            .iter()
+            .find_map(|reversal| reversal.endangered_database.as_ref())?;
         Some(format!(
             "the database {} has been written since, and this step's older log would damage it",
             workspace.relative(database)

@@ -186,7 +186,7 @@ fn record_report(report: Report, outcome: &mut Outcome) {
             outcome.left_processes = left_processes && outcome.exited_by_itself();
             outcome.tried_network = tried_network;
             outcome.read_input = read_input;
-            outcome.vanished = discarded_writes;
+            outcome.discarded_writes = discarded_writes;
         }
         Report::NotStarted { not_found, reason } => {
             let exit_code = if not_found {

@@ -28,7 +28,7 @@ const MANIFESTS: &str = "package.json pnpm-workspace.yaml tsconfig.json Cargo.to
     requirements.txt Gemfile composer.json CMakeLists.txt Makefile settings.gradle settings.gradle.kts pom.xml";
 
 /// Says which paths the command wanted and could not see, and how to show them. `failure` is its output, if it failed.
-pub fn out_of_sight(
+pub fn hidden_path_hint(
     inputs: &SandboxInputs,
     launch: &Launch,
     task: Option<&Task>,

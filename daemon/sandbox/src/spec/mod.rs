@@ -10,10 +10,10 @@ mod file_cache;
 mod hidden_path_hint;
 mod inputs;
 pub(crate) mod mount_points;
+pub mod placeholder_leaks;
 mod read_only;
 mod rehearsal;
 mod run_dir;
-pub mod spread;
 mod visible;
 pub mod withheld;
 mod workspace_caches;
@@ -25,7 +25,7 @@ use devhelp_workspace::git::GitDirs;
 use devhelp_workspace::layer::OverlayLayer;
 
 pub use self::environment::{environment, restore_prompts};
-pub use self::hidden_path_hint::out_of_sight;
+pub use self::hidden_path_hint::hidden_path_hint;
 pub use self::inputs::{CommandProfile, SandboxInputs};
 pub use self::rehearsal::cleaned_git_configs;
 pub use self::run_dir::RunDir;
@@ -105,6 +105,6 @@ pub(crate) fn workspace_layers(root: &Path, dir: &Path) -> Vec<OverlayLayer> {
 }
 
 /// A short hash of a path, for use as a file name.
-pub(crate) fn tag(path: &Path) -> String {
+pub(crate) fn path_hash(path: &Path) -> String {
     blake3::hash(path.as_os_str().as_encoded_bytes()).to_hex()[..12].to_owned()
 }

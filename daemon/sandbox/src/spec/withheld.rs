@@ -89,7 +89,7 @@ fn stand_in_content(path: &Path, inputs: &SandboxInputs) -> Option<String> {
     }
 
     let text = read_dotenv(path).ok()?;
-    let hides_all_values = secret_files.is_configured(relative);
+    let hides_all_values = secret_files.matches_hidden_pattern(relative);
     if !path.ends_with(".npmrc") {
         return Some(stand_in::dotenv(&text, hides_all_values, inputs.masker));
     }

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use devhelp_workspace::changes::remove_tree;
 use parking_lot::Mutex;
 
-use super::tag;
+use super::path_hash;
 
 /// This file holds the workspace's path. Its modification time says when the caches were last used.
 const LABEL_FILE: &str = "workspace";
@@ -39,7 +39,7 @@ impl WorkspaceCaches {
 
     /// The workspace's folder, which counts as used from now on.
     pub fn dir_for(&self, root: &Path) -> PathBuf {
-        let folder = self.dir.join(tag(root));
+        let folder = self.dir.join(path_hash(root));
         let mut label_times = self.label_times.lock();
         if label_times
             .get(&folder)

@@ -77,7 +77,7 @@ impl Terminals {
 
     /// Attaches a client, and returns the terminal and its output.
     /// No other client can attach until the stream is dropped.
-    pub fn borrow(&self, dispatch: &str) -> Result<(Arc<Terminal>, impl Stream<Item = Vec<u8>> + use<>)> {
+    pub fn attach(&self, dispatch: &str) -> Result<(Arc<Terminal>, impl Stream<Item = Vec<u8>> + use<>)> {
         let open = self.by_dispatch.lock().get(dispatch).cloned();
         let OpenTerminal { terminal, screen } = open.context("that command has ended")?;
         let Ok(screen) = screen.try_lock_owned() else {

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use devhelp_base::files::FileVersion;
 use devhelp_proto::bad_input;
 use devhelp_proto::exit::BadInput;
-use devhelp_workspace::changes::{Change, New};
+use devhelp_workspace::changes::{Change, NewState};
 use devhelp_workspace::files::edit::Edit;
 use devhelp_workspace::files::{FileOpOutput, grep, read};
 use devhelp_workspace::root::Workspace;
@@ -67,10 +67,10 @@ impl FileOp {
                 file: None,
             })),
             Self::Edit { edit, umask, dry_run } => {
-                if let Some(removed) = edit.finds_gone(view) {
+                if let Some(removed) = edit.version_if_removed(view) {
                     return Ok(FileOpResult::Removed(removed));
                 }
-                let edited = edit.draft(view)?;
+                let edited = edit.prepare(view)?;
                 let mut staged = None;
                 match stage_at {
                     _ if dry_run => {}
@@ -80,14 +80,14 @@ impl FileOp {
                             .with_context(|| format!("cannot write {}", path.display()))?;
                         if edited.is_change {
                             staged = Some(Change {
-                                path: edited.top().to_owned(),
+                                path: edited.outermost_path().to_owned(),
                                 existed: edited.replaces(),
-                                new: New::Content(path),
+                                new: NewState::Content(path),
                             });
                         }
                     }
                     None => {
-                        if let Err(error) = edited.write_at(edited.top(), umask) {
+                        if let Err(error) = edited.write_at(edited.outermost_path(), umask) {
                             bad_input!("cannot write {}: {error}", edit.path);
                         }
                     }

@@ -32,7 +32,7 @@ pub use self::saved::SavedCopy;
 pub(crate) use self::session::SessionCopies;
 pub use self::session::SessionCopy;
 use crate::process::{Launch, OutputSink};
-use crate::spec::spread::Spread;
+use crate::spec::placeholder_leaks::PlaceholderLeaks;
 use crate::spec::{CommandProfile, SandboxInputs};
 
 /// How long a working copy's changes stay in it.
@@ -112,7 +112,7 @@ impl PendingChanges<'_> {
 /// What a command did with the stand-ins for secret files.
 #[derive(Default)]
 pub struct StandInReport {
-    pub spread: Spread,
+    pub placeholder_leaks: PlaceholderLeaks,
     /// All of the command's changes were discarded, since it put a stand-in into git.
     pub discarded_changes: bool,
     /// The secret files whose stand-in it edited. Those edits cannot be applied.

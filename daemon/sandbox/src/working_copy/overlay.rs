@@ -21,7 +21,7 @@ use super::{
     StandInReport, WorkingCopy, file_op,
 };
 use crate::process::{Launch, OutputSink, own_executable};
-use crate::spec::spread::check_spread;
+use crate::spec::placeholder_leaks::find_placeholder_leaks;
 use crate::spec::{CommandProfile, SandboxInputs, withheld};
 use crate::tier::Tier;
 
@@ -129,14 +129,14 @@ impl WorkingCopy for Overlay {
             return StandInReport::default();
         };
         let mut report = StandInReport {
-            spread: check_spread(launch, run_dir, index),
+            placeholder_leaks: find_placeholder_leaks(launch, run_dir, index),
             ..StandInReport::default()
         };
         // One command's share of a session's changes cannot be told from the rest.
         if self.session.is_some() {
             return report;
         }
-        if report.spread.is_in_git {
+        if report.placeholder_leaks.is_in_git {
             // Keeping the other changes could lose what a stash took out of the work tree.
             run_dir.layers.clear();
             report.discarded_changes = true;

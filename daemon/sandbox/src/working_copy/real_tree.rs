@@ -20,7 +20,7 @@ use super::{
     WorkingCopy,
 };
 use crate::process::{Launch, OutputSink};
-use crate::spec::spread::check_spread;
+use crate::spec::placeholder_leaks::find_placeholder_leaks;
 use crate::spec::{CommandProfile, SandboxInputs};
 use crate::tier::Tier;
 
@@ -67,7 +67,7 @@ impl WorkingCopy for RealTree {
     fn check_stand_ins(&mut self, launch: &Launch, index: &WorkspaceIndex) -> StandInReport {
         match &mut self.runner.run_dir {
             Some(run_dir) => StandInReport {
-                spread: check_spread(launch, run_dir, index),
+                placeholder_leaks: find_placeholder_leaks(launch, run_dir, index),
                 ..StandInReport::default()
             },
             None => StandInReport::default(),

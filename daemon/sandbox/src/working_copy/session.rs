@@ -15,7 +15,7 @@ use tokio::sync::{Mutex as AsyncMutex, OwnedMutexGuard};
 
 use super::overlay::UpperLayers;
 use super::{Overlay, Runner, WorkingCopy};
-use crate::spec::{SpecBuilder, cleaned_git_configs, tag, workspace_layers};
+use crate::spec::{SpecBuilder, cleaned_git_configs, path_hash, workspace_layers};
 
 /// An empty file, whose time says when the copy was taken.
 const STARTED_FILE: &str = "started";
@@ -55,7 +55,7 @@ impl SessionCopies {
         let lock = locks.get(session).and_then(Weak::upgrade).unwrap_or_default();
         locks.insert(session.to_owned(), Arc::downgrade(&lock));
         SessionCopy {
-            dir: self.dir.join(tag(session.as_ref())),
+            dir: self.dir.join(path_hash(session.as_ref())),
             specs: self.specs.clone(),
             lock,
         }

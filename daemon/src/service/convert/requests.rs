@@ -7,7 +7,7 @@ use anyhow::Result;
 use devhelp_base::audit::Filter;
 use devhelp_base::caller::{Caller, Window};
 use devhelp_base::time::format_time;
-use devhelp_gate::{Request, Subject, TaskCall, UndoRequest};
+use devhelp_gate::{Direction, Request, Subject, TaskCall, UndoRequest};
 use devhelp_proto::command::from_json;
 use devhelp_proto::exit::BadInput;
 use devhelp_proto::question::Answer;
@@ -45,8 +45,18 @@ pub fn action(subject: Option<WireSubject>, escalate: Option<String>, background
     let subject = match subject {
         Some(WireSubject::Task(v1::TaskCall { task, args })) => Subject::Task(TaskCall { task, args }),
         Some(WireSubject::Command(command)) => Subject::Command(command.try_into()?),
-        Some(WireSubject::Undo(v1::Undo { id })) => return Ok(Action::UndoRequest(UndoRequest { is_redo: false, id })),
-        Some(WireSubject::Redo(v1::Redo { id })) => return Ok(Action::UndoRequest(UndoRequest { is_redo: true, id })),
+        Some(WireSubject::Undo(v1::Undo { id })) => {
+            return Ok(Action::Undo(UndoRequest {
+                direction: Direction::Undo,
+                id,
+            }));
+        }
+        Some(WireSubject::Redo(v1::Redo { id })) => {
+            return Ok(Action::Undo(UndoRequest {
+                direction: Direction::Redo,
+                id,
+            }));
+        }
         Some(WireSubject::Apply(apply)) => return Ok(Action::Apply(apply.session)),
         None => bad_input!("the request has no subject"),
     };

@@ -11,12 +11,12 @@ pub struct Change {
     pub path: PathBuf,
     /// Whether something was at `path` when the change was found.
     pub existed: bool,
-    pub new: New,
+    pub new: NewState,
 }
 
 /// What a change leaves at its path.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum New {
+pub enum NewState {
     /// The path is deleted.
     Nothing,
     /// The file or directory that is staged at this other path replaces whatever is there.
@@ -49,7 +49,7 @@ pub struct ChangeSet {
     /// The path of git's `HEAD`, if git's data changes.
     pub head: Option<PathBuf>,
     /// Whether the command made the changes in the real tree, and devhelp reverted them in order to ask first.
-    pub were_put_back: bool,
+    pub were_reverted: bool,
     /// The main file of each database that changes.
     pub databases: Vec<PathBuf>,
     /// The metadata of the files that `changes` replace, to recognise any that were moved into the build output.
@@ -63,20 +63,20 @@ impl Change {
         Self {
             path,
             existed: true,
-            new: New::Nothing,
+            new: NewState::Nothing,
         }
     }
 
     /// The path at which the new content is staged.
     pub fn staged(&self) -> Option<&Path> {
         match &self.new {
-            New::Content(staged) => Some(staged),
-            New::Nothing | New::Attributes(_) => None,
+            NewState::Content(staged) => Some(staged),
+            NewState::Nothing | NewState::Attributes(_) => None,
         }
     }
 
     pub fn deletes(&self) -> bool {
-        self.new == New::Nothing
+        self.new == NewState::Nothing
     }
 
     /// Whether the change overwrites or deletes existing content.
@@ -85,7 +85,7 @@ impl Change {
     }
 
     pub(crate) fn only_sets_attributes(&self) -> bool {
-        matches!(self.new, New::Attributes(_))
+        matches!(self.new, NewState::Attributes(_))
     }
 }
 

@@ -19,9 +19,9 @@ mod git_data;
 mod provenance;
 mod undo;
 
-pub use apply::{Approved, Attempt, Conflicts, Guard, Kept, Obstacle, Output, Unfinished};
-pub use change_set::{Attributes, Change, ChangeSet, New};
-pub use describe::{Summary, Uncommitted, diff, listed, listed_for_model};
+pub use apply::{AppliedOutput, Approved, Attempt, Conflicts, Guard, Obstacle, RunOutput, Unfinished};
+pub use change_set::{Attributes, Change, ChangeSet, NewState};
+pub use describe::{DiffPurpose, Summary, Uncommitted, diff, listed, listed_for_model};
 pub use detect::{BuildOutput, scan};
 pub use disk::copy::copy_extended_attributes;
 pub use disk::files::remove_tree;

@@ -81,7 +81,7 @@ impl Edit {
     }
 
     /// If the file has been removed since the model read it, returns the version that records it as missing.
-    pub fn finds_gone(&self, view: &View) -> Option<FileVersion> {
+    pub fn version_if_removed(&self, view: &View) -> Option<FileVersion> {
         let path = view.resolve_new(&self.path).ok()?;
         let relative = view.workspace.relative(&path);
         let was_read = self.known.get(&relative).is_some_and(|digest| !digest.is_empty());
@@ -95,7 +95,7 @@ impl Edit {
     }
 
     /// Checks the edit against the file as it is now, and works out the new content. Nothing is written.
-    pub fn draft(&self, view: &View) -> Result<PreparedEdit, BadInput> {
+    pub fn prepare(&self, view: &View) -> Result<PreparedEdit, BadInput> {
         let name = &self.path;
         let path = match self.old {
             Some(_) => view.resolve(name)?,
@@ -179,7 +179,7 @@ impl PreparedEdit {
 
     /// The outermost path that the edit creates or replaces: the file, or the first directory that has to be made for
     /// it.
-    pub fn top(&self) -> &Path {
+    pub fn outermost_path(&self) -> &Path {
         let missing_dirs = self.path.ancestors().skip(1).take_while(|dir| !dir.exists());
         missing_dirs.last().unwrap_or(&self.path)
     }
@@ -187,7 +187,7 @@ impl PreparedEdit {
     /// Writes the new file and any new directories, with `destination` in the place of [`Self::top`]. A replaced file
     /// keeps its mode, owner and extended attributes.
     pub fn write_at(&self, destination: &Path, umask: u32) -> io::Result<()> {
-        let below_top = self.path.strip_prefix(self.top()).unwrap_or(Path::new(""));
+        let below_top = self.path.strip_prefix(self.outermost_path()).unwrap_or(Path::new(""));
         let mut path = destination.to_owned();
         for name in below_top {
             fs::create_dir(&path)?;

@@ -24,7 +24,12 @@ pub struct IndexCache {
 
 impl IndexCache {
     /// The index of `workspace`, rebuilt if need be. The result is never stale: an edit shows in the very next call.
-    pub async fn of(&self, workspace: &Workspace, home: &Home, user_hidden: &[String]) -> Result<Arc<WorkspaceIndex>> {
+    pub async fn get_or_build(
+        &self,
+        workspace: &Workspace,
+        home: &Home,
+        user_hidden: &[String],
+    ) -> Result<Arc<WorkspaceIndex>> {
         let slot = self.slot_for(&workspace.root);
         let mut cached = slot.lock().await;
         if let Some(index) = &*cached

@@ -112,7 +112,7 @@ impl WorkspaceIndex {
         let Ok(secret_files) = &self.secret_files else {
             return false;
         };
-        secret_files.is_configured(self.relative(path))
+        secret_files.matches_hidden_pattern(self.relative(path))
     }
 
     /// The secret paths that can be hidden from commands. Hiding a tracked file would make git report it as deleted, so

@@ -21,7 +21,9 @@ pub mod stand_in;
 mod tests;
 mod tracked_search;
 
-pub use collect::{RunConfined, gather, in_file, learn_history, learn_view, learn_workspace, read_dotenv};
+pub use collect::{
+    RunConfined, build_masker, learn_history, learn_overlay, learn_workspace, read_dotenv, secret_values_in_file,
+};
 pub use detect::Origin;
 pub use detect::value_shapes::is_path;
 pub use file_kinds::{has_stand_in, is_dotenv};

@@ -63,7 +63,7 @@ impl SecretFiles {
     }
 
     /// Whether a `hidden` pattern covers this file. All of such a file is secret, not only the credentials in it.
-    pub fn is_configured(&self, path: &Path) -> bool {
+    pub fn matches_hidden_pattern(&self, path: &Path) -> bool {
         self_and_parents(path).any(|part| self.matches_configured(part, part != path))
     }
 

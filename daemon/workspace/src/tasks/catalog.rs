@@ -65,7 +65,7 @@ impl Catalog {
         mark_wrapped(&mut tasks);
 
         let docs = docs::most_relevant(doc_files);
-        consulted.push(root.join(declared::FILE));
+        consulted.push(root.join(declared::TASK_FILE));
         consulted.extend(docs.iter().map(|doc| root.join(doc)));
 
         let catalog = Self {

@@ -16,7 +16,7 @@ use toml::Spanned;
 use super::discover::LineIndex;
 use super::{Declared, Param, Task};
 
-pub const FILE: &str = "devhelp.toml";
+pub const TASK_FILE: &str = "devhelp.toml";
 /// The [`Task::runner`] of a declared task.
 pub const RUNNER: &str = "devhelp";
 
@@ -94,7 +94,7 @@ impl Declarations {
 }
 
 fn load(root: &Path) -> Result<(Rules, Vec<Task>), BadInput> {
-    match read_text(&root.join(FILE)) {
+    match read_text(&root.join(TASK_FILE)) {
         Ok(text) => parse(&text.replace("\r\n", "\n")),
         Err(error) if error.kind() == ErrorKind::NotFound => {
             let rules = Rules {
@@ -104,12 +104,12 @@ fn load(root: &Path) -> Result<(Rules, Vec<Task>), BadInput> {
             };
             Ok((rules, Vec::new()))
         }
-        Err(error) => bad_input!("cannot read {FILE}: {error}"),
+        Err(error) => bad_input!("cannot read {TASK_FILE}: {error}"),
     }
 }
 
 fn parse(text: &str) -> Result<(Rules, Vec<Task>), BadInput> {
-    let content: FileContent = parse_toml(Path::new(FILE), text)?;
+    let content: FileContent = parse_toml(Path::new(TASK_FILE), text)?;
     let lines = LineIndex::new(text);
 
     let mut tasks = Vec::new();
@@ -117,7 +117,7 @@ fn parse(text: &str) -> Result<(Rules, Vec<Task>), BadInput> {
         let line = lines.line_at(key.span().start);
         let name = key.get_ref();
         let task = task_from_entry(name, line, entry)
-            .map_err(|problem| BadInput(format!("{FILE}:{line}: task `{name}`: {problem}")))?;
+            .map_err(|problem| BadInput(format!("{TASK_FILE}:{line}: task `{name}`: {problem}")))?;
         tasks.push(task);
     }
     let rules = Rules {
@@ -149,7 +149,7 @@ fn task_from_entry(name: &str, line: usize, entry: TaskEntry) -> Result<Task, St
         body: argv.join(" "),
         argv,
         description: entry.description,
-        file: FILE.to_owned(),
+        file: TASK_FILE.to_owned(),
         line,
         params: entry.params,
         declared: Some(Declared {

@@ -101,12 +101,12 @@ const MAX_SUBCOMMAND_DISTANCE: usize = 3;
 
 impl Catalog {
     /// Why the task seems to have external effects, worded to follow "it seems to reach outside the workspace: ".
-    pub fn looks_outward(&self, task: &Task) -> Option<String> {
-        if let Some(word) = external_word_in(task.telling_name()) {
+    pub fn external_effects_reason(&self, task: &Task) -> Option<String> {
+        if let Some(word) = external_word_in(task.base_name()) {
             return Some(format!("its name says {word}"));
         }
 
-        let mut involved = self.with_called(task);
+        let mut involved = self.task_and_callees(task);
         involved.extend(self.scripts_started_by(&involved));
         if let Some(confirming) = involved.iter().find(|task| task.confirms) {
             return Some(format!("{} asks before it runs {}", confirming.runner, confirming.name));
@@ -198,7 +198,7 @@ fn is_external_command(command: &str) -> bool {
     let words: Vec<&str> = command
         .split_whitespace()
         .filter(|word| !word.contains('='))
-        .map(|word| base_name(word.trim_matches(['"', '\'', ')'])))
+        .map(|word| file_name(word.trim_matches(['"', '\'', ')'])))
         .collect();
     for (position, program) in words.iter().enumerate() {
         if is_external_program(program, &words[position + 1..]) {
@@ -229,7 +229,7 @@ fn may_start_next_word(word: &str) -> bool {
     COMMAND_PREFIXES.contains(&word) || WRAPPERS.contains(&word)
 }
 
-fn base_name(path: &str) -> &str {
+fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or_default()
 }
 
@@ -286,7 +286,7 @@ fn is_in_program_position(before: &str) -> bool {
         .split_whitespace()
         .map(|word| word.trim_start_matches(['@', '+', '(', '"', '\'']))
         .all(|word| {
-            let program = base_name(word);
+            let program = file_name(word);
             word.starts_with(['-', '$'])
                 || word.contains('=')
                 || INTERPRETERS.contains(&program)

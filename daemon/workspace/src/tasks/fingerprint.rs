@@ -47,7 +47,7 @@ impl Catalog {
     fn covered_files(&self, root: &Path, task: &Task) -> BTreeSet<PathBuf> {
         let dir = root.join(&task.dir);
         let mut files = Vec::new();
-        for called in self.with_called(task) {
+        for called in self.task_and_callees(task) {
             if called.declared.is_none() {
                 files.push(root.join(&called.file));
             }
@@ -58,7 +58,7 @@ impl Catalog {
     }
 
     /// The task, and every task of the same runner and directory that it calls, directly or not.
-    pub fn with_called<'a>(&'a self, task: &'a Task) -> Vec<&'a Task> {
+    pub fn task_and_callees<'a>(&'a self, task: &'a Task) -> Vec<&'a Task> {
         let mut reached = vec![task];
         if task.calls.is_empty() {
             return reached;

@@ -70,8 +70,8 @@ pub fn meanings(task: &Task) -> Vec<&'static Meaning> {
         }
     };
 
-    look_up(&task.telling_name().to_lowercase());
-    for word in words(task.telling_name()) {
+    look_up(&task.base_name().to_lowercase());
+    for word in words(task.base_name()) {
         look_up(&word);
     }
 

@@ -229,7 +229,7 @@ fn commands_or_dependencies(tasks: &[Task], index: &CalleeIndex, task: &Task) ->
 /// Whether one of several calls is what `task` exists for, judging by the callee's name.
 fn is_main_step(tasks: &[Task], call: &Call, task: &Task) -> bool {
     let name = match &call.callee {
-        Callee::Task(position) => tasks[*position].telling_name(),
+        Callee::Task(position) => tasks[*position].base_name(),
         Callee::File(path) => Path::new(path)
             .file_stem()
             .and_then(|stem| stem.to_str())

@@ -28,7 +28,7 @@ pub struct Ranked<'a> {
     /// The share of the task's name that the request holds.
     pub name_share: f32,
     /// Whether the task is declared, belongs to the user's directory or the root, or has its directory in the request.
-    pub is_at_hand: bool,
+    pub is_nearby: bool,
 }
 
 impl Ranked<'_> {
@@ -109,9 +109,9 @@ impl Field {
 
     fn text(self, task: &Task, mentions: &[Mention]) -> String {
         match self {
-            Self::Name => task.telling_name().to_owned(),
+            Self::Name => task.base_name().to_owned(),
             Self::Aliases => join(task.aliases.iter().filter(|alias| terms(alias).len() == 1)),
-            Self::Summary => task.gist().0.to_owned(),
+            Self::Summary => task.split_description().0.to_owned(),
             Self::Dir => format!("{} {}", task.dir, task.package),
             Self::ParamsAndRunner => {
                 let params = task
@@ -120,7 +120,7 @@ impl Field {
                     .flat_map(|param| param.choices.iter().chain([&param.name]));
                 format!("{} {}", join(params), task.runner)
             }
-            Self::Details => task.gist().1.to_owned(),
+            Self::Details => task.split_description().1.to_owned(),
             Self::Glossary => glossary::joined(&glossary::meanings(task)),
             Self::Docs => join(mentions.iter().map(|mention| &mention.context)),
             Self::Code => {
@@ -168,7 +168,7 @@ impl KeywordIndex {
             postings,
             name_lengths: tasks
                 .iter()
-                .map(|task| distinct_terms(task.telling_name()).len())
+                .map(|task| distinct_terms(task.base_name()).len())
                 .collect(),
             mentions,
         }
@@ -181,7 +181,7 @@ impl KeywordIndex {
             .filter(|ranked| ranked.score > 0.0)
             .collect();
         for ranked in &mut ranking {
-            ranked.score *= nearness(ranked, here);
+            ranked.score *= preference_factor(ranked, here);
         }
         sort_with_variety(&mut ranking);
         ranking
@@ -204,7 +204,7 @@ impl KeywordIndex {
                 similarity: None,
                 explains_request: !query_terms.is_empty() && matches.terms_explained == query_terms.len(),
                 name_share,
-                is_at_hand: task.declared.is_some() || task.dir == "." || task.dir == here || matches.has_dir,
+                is_nearby: task.declared.is_some() || task.dir == "." || task.dir == here || matches.has_dir,
             }
         })
     }
@@ -234,11 +234,11 @@ impl KeywordIndex {
 }
 
 /// A factor for the score. People mean the task near them, and the team's own rather than the tool's.
-pub fn nearness(ranked: &Ranked, here: &str) -> f32 {
+pub fn preference_factor(ranked: &Ranked, here: &str) -> f32 {
     let task = ranked.task;
     let place_factor = if task.dir == here && here != "." {
         1.15
-    } else if ranked.is_at_hand {
+    } else if ranked.is_nearby {
         1.0
     } else {
         0.82

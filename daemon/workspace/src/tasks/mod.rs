@@ -21,7 +21,7 @@ use std::path::Path;
 use std::time::Duration;
 
 pub use catalog::Catalog;
-pub use declared::{Access, Declarations, FILE};
+pub use declared::{Access, Declarations, TASK_FILE};
 use devhelp_proto::text::command_line;
 pub use discover::{is_own, may_define_tasks, without_missing_wrapper};
 pub use keywords::Ranked;
@@ -123,7 +123,7 @@ impl Task {
     }
 
     /// The task's name, without the folder and the extension if it is a script.
-    pub fn telling_name(&self) -> &str {
+    pub fn base_name(&self) -> &str {
         if self.runner != "script" {
             return &self.name;
         }
@@ -132,7 +132,7 @@ impl Task {
     }
 
     /// Splits the description into what the task does, and the rest, which often says what it does not do.
-    pub fn gist(&self) -> (&str, &str) {
+    pub fn split_description(&self) -> (&str, &str) {
         let description = self.description.as_deref().unwrap_or_default();
         let first_break = CLAUSE_BREAKS.iter().filter_map(|text| description.find(text)).min();
         description.split_at(first_break.unwrap_or(description.len()))

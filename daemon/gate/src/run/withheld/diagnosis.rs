@@ -59,7 +59,7 @@ impl Diagnosis {
 
     /// Returns a note on what the command may have missed. Something is withheld from nearly every command, so the
     /// note names only what there is reason to suspect.
-    pub fn what_it_missed(&self, launch: &Launch, output: &str, has_failed: bool) -> Option<String> {
+    pub fn describe_missed_secrets(&self, launch: &Launch, output: &str, has_failed: bool) -> Option<String> {
         let withheld = Withheld::from(launch, &self.index);
         let suspects = if has_failed {
             self.suspects_after_failure(withheld, output)
@@ -159,7 +159,7 @@ impl Diagnosis {
             remedies.push(remedy.to_owned());
         }
         if !suspects.variables.is_empty() || suspects.hidden_files.iter().any(|file| !is_dotenv(file)) {
-            remedies.push(format!("A task gets what its `secrets` in {} name.", tasks::FILE));
+            remedies.push(format!("A task gets what its `secrets` in {} name.", tasks::TASK_FILE));
         }
         remedies
     }

@@ -10,7 +10,7 @@ use devhelp_base::outcome::Outcome;
 use devhelp_sandbox::Tier;
 use devhelp_sandbox::process::Launch;
 use devhelp_sandbox::spec::SandboxInputs;
-use devhelp_sandbox::spec::spread::Spread;
+use devhelp_sandbox::spec::placeholder_leaks::PlaceholderLeaks;
 use devhelp_sandbox::spec::withheld::unignored_stand_ins;
 use devhelp_sandbox::working_copy::{Invocation, WorkingCopy};
 use devhelp_workspace::index::WorkspaceIndex;
@@ -70,9 +70,11 @@ pub async fn after_run(
     if !outcome.cancelled {
         let diagnosis = Diagnosis::of(plan);
         let has_failed = !outcome.passed();
-        notes.extend(block_in_place(|| diagnosis.what_it_missed(launch, output, has_failed)));
+        notes.extend(block_in_place(|| {
+            diagnosis.describe_missed_secrets(launch, output, has_failed)
+        }));
     }
-    notes.extend(placeholder_notes(&stand_ins.spread, &plan.index));
+    notes.extend(placeholder_notes(&stand_ins.placeholder_leaks, &plan.index));
     notes.extend(unignored_stand_ins_note(plan, launch));
     for note in notes {
         append_note(output, &note);
@@ -89,23 +91,23 @@ pub async fn after_run(
 }
 
 /// Says where the run copied a stand-in or a placeholder to.
-fn placeholder_notes(spread: &Spread, index: &WorkspaceIndex) -> Vec<String> {
+fn placeholder_notes(placeholder_leaks: &PlaceholderLeaks, index: &WorkspaceIndex) -> Vec<String> {
     let mut notes = Vec::new();
-    if spread.is_in_git {
+    if placeholder_leaks.is_in_git {
         notes.push("What this run put into git is the stand-in for a .env file, without its secrets.".to_owned());
-    } else if spread.has_placeholder_in_git {
+    } else if placeholder_leaks.has_placeholder_in_git {
         notes.push(format!(
             "`{PLACEHOLDER}` stands where a secret would in what this run put into git."
         ));
     }
-    if !spread.copies.is_empty() {
-        let copies = list_paths(&spread.copies, index);
+    if !placeholder_leaks.copies.is_empty() {
+        let copies = list_paths(&placeholder_leaks.copies, index);
         notes.push(format!(
             "Not kept: {copies}, a copy of the stand-in for a .env file, without its secrets."
         ));
     }
-    if !spread.with_placeholder.is_empty() {
-        let files = list_paths(&spread.with_placeholder, index);
+    if !placeholder_leaks.with_placeholder.is_empty() {
+        let files = list_paths(&placeholder_leaks.with_placeholder, index);
         notes.push(format!("`{PLACEHOLDER}` stands where a secret would in {files}."));
     }
     notes

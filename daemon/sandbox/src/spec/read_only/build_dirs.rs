@@ -19,7 +19,7 @@ pub fn prepare_build_dirs(run_dir: &mut RunDir, index: &WorkspaceIndex, profile:
 
     let task_dir = index.root.join(profile.task.map_or(".", |task| &task.dir));
     let tasks = match profile.task {
-        Some(task) => index.catalog.with_called(task),
+        Some(task) => index.catalog.task_and_callees(task),
         None => Vec::new(),
     };
     let mut expected = dirs_expected_by_project(index, profile, &task_dir);

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use crate::spec::{RunDir, tag};
+use crate::spec::{RunDir, path_hash};
 
 /// Returns the folders to make writable. The system's folders outlive the command, as its private `home` does.
 pub fn prepare(run_dir: &mut RunDir, home: &Path) -> io::Result<Vec<PathBuf>> {
@@ -16,7 +16,7 @@ pub fn prepare(run_dir: &mut RunDir, home: &Path) -> io::Result<Vec<PathBuf>> {
     run_dir.short_temp = Some(temp);
 
     // With this variable the system answers with a subfolder of the user's own.
-    let suffix = format!("devhelp-{}", tag(home));
+    let suffix = format!("devhelp-{}", path_hash(home));
     for name in [libc::_CS_DARWIN_USER_TEMP_DIR, libc::_CS_DARWIN_USER_CACHE_DIR] {
         if let Some(folder) = system_folder(name).map(|shared| shared.join(&suffix)) {
             fs::create_dir_all(&folder)?;

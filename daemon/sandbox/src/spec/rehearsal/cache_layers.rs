@@ -8,7 +8,7 @@ use devhelp_workspace::changes::remove_tree;
 use crate::process::Layer;
 use crate::spec::visible::VisiblePaths;
 use crate::spec::visible::toolchains::SHARED_CACHE_DIR;
-use crate::spec::{CommandProfile, RunDir, mount_points, tag};
+use crate::spec::{CommandProfile, RunDir, mount_points, path_hash};
 
 /// An unvetted command sees what vetted commands wrote, but not the other way round.
 pub fn cache_layers(
@@ -27,7 +27,7 @@ pub fn cache_layers(
     let dirs = collect_tool_dirs(visible);
     let mut layers = Vec::new();
     for (real, shown) in group_by_overlay(dirs, visible.home.as_deref()) {
-        let name = tag(&real);
+        let name = path_hash(&real);
         let (upper, middle) = if profile.is_vetted {
             (vetted.join(&name), None)
         } else {

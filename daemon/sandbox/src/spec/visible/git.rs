@@ -17,7 +17,7 @@ use tracing::debug;
 use super::VisiblePaths;
 use super::settings::{StandIn, config_home};
 use crate::spec::file_cache::FileCache;
-use crate::spec::{SandboxInputs, tag};
+use crate::spec::{SandboxInputs, path_hash};
 
 const MAX_CONFIG_FILES: usize = 100;
 /// A folder in the command's home, for the files that cannot be shown under their own name.
@@ -108,7 +108,7 @@ fn user_configs(home: &Path, caller: &Caller) -> Vec<UserConfig> {
     ];
     for variable in CONFIG_FILE_VARIABLES {
         if let Some(source) = path_in_variable(variable, caller) {
-            let name_in_home = Path::new(RELOCATED_DIR).join(tag(&source));
+            let name_in_home = Path::new(RELOCATED_DIR).join(path_hash(&source));
             files.push(UserConfig { source, name_in_home });
         }
     }
@@ -287,7 +287,7 @@ impl GitSetup<'_> {
         let has_parent_component = path.components().any(|part| part == Component::ParentDir);
         match path.strip_prefix(&self.home) {
             Ok(relative) if !has_parent_component && !self.visible.is_visible(path) => relative.to_owned(),
-            _ => Path::new(RELOCATED_DIR).join(tag(path)),
+            _ => Path::new(RELOCATED_DIR).join(path_hash(path)),
         }
     }
 

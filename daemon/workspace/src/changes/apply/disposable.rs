@@ -9,13 +9,13 @@ use std::path::Path;
 use crate::changes::disk::copy::{copy_tree, partial_copy_path};
 use crate::changes::disk::files::{self, exists, remove_tree, rename, rename_no_replace};
 use crate::changes::disk::stamp;
-use crate::changes::{Change, New};
+use crate::changes::{Change, NewState};
 
 /// Applies one change, and returns true. Returns false if the path no longer has `old_stamp`, and so was left alone.
 ///
 /// The version that is not needed is moved to `trash`, which must not exist.
 pub fn apply_disposable(change: &Change, old_stamp: &str, trash: &Path) -> io::Result<bool> {
-    if let New::Attributes(attributes) = change.new {
+    if let NewState::Attributes(attributes) = change.new {
         files::set_dir_attributes(&change.path, attributes)?;
         return Ok(true);
     }

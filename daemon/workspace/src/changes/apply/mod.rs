@@ -19,7 +19,7 @@ use std::path::PathBuf;
 
 pub use approved::Approved;
 pub use in_place::{Guard, Obstacle, finish_guarding_step};
-pub use output::{Kept, Output};
+pub use output::{AppliedOutput, RunOutput};
 
 /// The result of trying to apply changes.
 pub enum Attempt {
@@ -34,7 +34,7 @@ pub enum Attempt {
 #[derive(Default)]
 pub struct Conflicts {
     /// The other writer's version stays in the workspace.
-    pub left: Vec<PathBuf>,
+    pub skipped: Vec<PathBuf>,
     /// The other writer's version was replaced, and is saved in the undo step.
     pub displaced: Vec<PathBuf>,
 }

@@ -25,7 +25,7 @@ use crate::index::WorkspaceIndex;
 const MAX_ATTEMPTS: usize = 5;
 
 /// The build output of one run.
-pub struct Output<'a> {
+pub struct RunOutput<'a> {
     pub index: &'a WorkspaceIndex,
     pub set: &'a ChangeSet,
     /// When the command's copy of the workspace was taken.
@@ -40,12 +40,12 @@ pub struct Output<'a> {
     /// Whether the user has agreed to lose the replaced files if they exceed `max_bytes`.
     pub may_lose: bool,
     /// A directory that discarded files are moved to, because removing them would take time.
-    pub bin: &'a Path,
+    pub trash_dir: &'a Path,
 }
 
 /// The result of applying build output.
 #[derive(Default)]
-pub struct Kept {
+pub struct AppliedOutput {
     /// If this is not empty, nothing was applied, because these changes replace more than can be saved.
     pub too_large: Vec<Change>,
     /// Whether a quiet step was added to the undo store.
@@ -53,11 +53,11 @@ pub struct Kept {
     /// Deleted files that may be hand-made. The step has their only copy.
     pub deleted: Vec<PathBuf>,
     /// Paths that were left alone, because someone else has written to them or has them open.
-    pub left: Vec<PathBuf>,
+    pub skipped: Vec<PathBuf>,
 }
 
 impl UndoStore {
-    pub fn keep_build_output(&self, output: &Output) -> Result<Kept> {
+    pub fn apply_build_output(&self, output: &RunOutput) -> Result<AppliedOutput> {
         let lock = self.workspace_lock(&output.index.root);
         let _locked = lock.lock();
         for _ in 0..MAX_ATTEMPTS {
@@ -69,7 +69,7 @@ impl UndoStore {
     }
 
     /// Returns `None` if a file changed between planning and swapping. Nothing was applied then.
-    fn try_to_keep(&self, output: &Output) -> Result<Option<Kept>> {
+    fn try_to_keep(&self, output: &RunOutput) -> Result<Option<AppliedOutput>> {
         let mut provenance = self.provenance(output.index).for_command(output.title);
         let mut plan = Plan::new(&output.set.build_output, output.since, &mut provenance)?;
 
@@ -77,9 +77,9 @@ impl UndoStore {
         let can_be_undone = unproven_bytes <= output.max_bytes;
         if !can_be_undone && !output.may_lose {
             tracing::debug!(unproven_bytes, "build output replaces more than undo can save");
-            return Ok(Some(Kept {
+            return Ok(Some(AppliedOutput {
                 too_large: plan.journalled,
-                ..Kept::default()
+                ..AppliedOutput::default()
             }));
         }
 
@@ -90,9 +90,9 @@ impl UndoStore {
         }
         record_provenance(&plan, output.set, &mut provenance);
 
-        let mut kept = Kept {
-            left: std::mem::take(&mut plan.skipped),
-            ..Kept::default()
+        let mut kept = AppliedOutput {
+            skipped: std::mem::take(&mut plan.skipped),
+            ..AppliedOutput::default()
         };
         let journal = prepare_journal(output, &mut plan, unproven_bytes)?;
         if !plan.journalled.is_empty() {
@@ -100,7 +100,7 @@ impl UndoStore {
             let Attempt::Done(conflicts) = attempt else {
                 return Ok(None);
             };
-            kept.left.extend(conflicts.left);
+            kept.skipped.extend(conflicts.skipped);
             if can_be_undone {
                 kept.has_step = true;
                 kept.deleted = std::mem::take(&mut plan.deleted_unproven);
@@ -108,7 +108,7 @@ impl UndoStore {
         }
 
         // A failure with one disposable file is reported last, so that the rest of the output is still applied.
-        let disposable_result = apply_disposable_changes(&plan, output.bin, &mut kept.left);
+        let disposable_result = apply_disposable_changes(&plan, output.trash_dir, &mut kept.skipped);
         for (path, touched) in output.set.touched.iter().chain(&plan.touched) {
             advance_modified_time(path, touched, &mut provenance)?;
         }
@@ -122,7 +122,7 @@ impl UndoStore {
 ///
 /// If the run has approved changes too, and there is room, this first moves the plan's disposable changes to its
 /// journalled ones, so that one undo takes the whole run back.
-fn prepare_journal(output: &Output, plan: &mut Plan, unproven_bytes: u64) -> Result<Journal> {
+fn prepare_journal(output: &RunOutput, plan: &mut Plan, unproven_bytes: u64) -> Result<Journal> {
     let root = &output.index.root;
     let unproven_count = plan.journalled.len();
     let priority = if unproven_count == 0 {

@@ -13,7 +13,7 @@ use crate::changes::disk::files::{children, is_real_dir, metadata_if_exists, sam
 use crate::changes::disk::in_use::files_open_for_writing;
 use crate::changes::disk::stamp;
 use crate::changes::provenance::{Provenance, Removal};
-use crate::changes::{Change, New};
+use crate::changes::{Change, NewState};
 
 /// This is short, because every build that runs beside a server may have to wait this long.
 const CLOSE_TIMEOUT: Duration = Duration::from_millis(100);
@@ -60,9 +60,9 @@ impl Plan {
 }
 
 impl Planner<'_, '_> {
-    fn add(&mut self, path: PathBuf, new: New) -> io::Result<()> {
+    fn add(&mut self, path: PathBuf, new: NewState) -> io::Result<()> {
         let current = metadata_if_exists(&path)?;
-        if let New::Content(staged) = &new
+        if let NewState::Content(staged) = &new
             && current.as_ref().is_some_and(Metadata::is_dir)
             && is_real_dir(staged)
         {
@@ -89,7 +89,7 @@ impl Planner<'_, '_> {
     fn merge_dir(&mut self, staged: &Path, real: &Path) -> io::Result<()> {
         with_access(staged, || {
             for child in children(staged)? {
-                self.add(same_name_in(real, &child), New::Content(child))?;
+                self.add(same_name_in(real, &child), NewState::Content(child))?;
             }
             Ok(())
         })
@@ -147,7 +147,7 @@ impl Planner<'_, '_> {
         if current.is_dir() && change.deletes() {
             // The entries that nobody else has touched can still be deleted.
             for child in children(&change.path)? {
-                self.add(child, New::Nothing)?;
+                self.add(child, NewState::Nothing)?;
             }
         } else if staged_metadata_if_identical(&change, current).is_none() {
             self.plan.skipped.push(change.path);

@@ -79,7 +79,7 @@ impl Step {
                 SwapOutcome::Skipped => {
                     // If the old content was already moved away, the swap still counts, so that undo keeps it.
                     self.journal.swaps[index].is_void = !exists(&self.temp_paths(index).old);
-                    conflicts.left.push(path);
+                    conflicts.skipped.push(path);
                 }
             }
         }

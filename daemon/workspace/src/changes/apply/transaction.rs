@@ -25,7 +25,7 @@ use crate::changes::disk::sync::sync_trees;
 use crate::changes::undo::journal::{Action, Phase};
 use crate::changes::undo::step::Step;
 use crate::changes::{Attributes, Change};
-use crate::root::folder_mark;
+use crate::root::folder_id;
 
 /// How long a change waits for other processes to close its files.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
@@ -68,7 +68,7 @@ impl Step {
             return files::children(root).is_ok_and(|entries| !entries.is_empty());
         };
         // Some file systems give a directory a new mark each time that they are mounted.
-        folder_mark(root).as_ref() == Some(mark) || self.has_temp_files()
+        folder_id(root).as_ref() == Some(mark) || self.has_temp_files()
     }
 
     fn has_temp_files(&self) -> bool {

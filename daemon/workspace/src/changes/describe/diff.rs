@@ -9,7 +9,7 @@ use devhelp_proto::limits::MIB;
 use similar::TextDiff;
 
 use crate::changes::disk::files::{is_file_or_symlink, join_relative, mode, visit_tree};
-use crate::changes::{Attributes, Change, New, inside_git};
+use crate::changes::{Attributes, Change, NewState, inside_git};
 use crate::git::GitDirs;
 use crate::view::View;
 
@@ -37,10 +37,16 @@ struct Versions {
     new: Option<PathBuf>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum DiffPurpose {
+    /// The diff is only read, so bytes that are not UTF-8 are escaped.
+    Reading,
+    /// The diff may be applied.
+    Patch,
+}
+
 /// The diff of `changes`, with secrets masked and without git's objects.
-///
-/// Set `is_patch` if the diff may be applied. Otherwise it is for reading, and bytes that are not UTF-8 are escaped.
-pub fn diff<'a>(changes: impl Iterator<Item = &'a Change>, view: &View, is_patch: bool) -> String {
+pub fn diff<'a>(changes: impl Iterator<Item = &'a Change>, view: &View, purpose: DiffPurpose) -> String {
     let root = &view.workspace.root;
     let git = GitDirs::of(root);
     let mut text = String::new();
@@ -49,7 +55,7 @@ pub fn diff<'a>(changes: impl Iterator<Item = &'a Change>, view: &View, is_patch
         if path_in_git.is_some_and(|path| path.starts_with("objects")) {
             continue;
         }
-        if let New::Attributes(attributes) = change.new {
+        if let NewState::Attributes(attributes) = change.new {
             text += &attributes_diff(&view.workspace.relative(&change.path), attributes);
             continue;
         }
@@ -61,7 +67,7 @@ pub fn diff<'a>(changes: impl Iterator<Item = &'a Change>, view: &View, is_patch
             }
             let content_mode = if may_hold_secrets(&path, view, git.as_ref()) {
                 ContentMode::Withheld
-            } else if is_patch {
+            } else if purpose == DiffPurpose::Patch {
                 ContentMode::Exact
             } else {
                 ContentMode::Escaped

@@ -6,7 +6,7 @@ use super::git_effects::GitFileEffect;
 use super::git_refs::{RefChange, RefChangeKind, RefTarget};
 use super::lists::{listed, listed_at_length};
 use super::lost_work::LossKind;
-use crate::changes::{Attributes, Change, New};
+use crate::changes::{Attributes, Change, NewState};
 
 /// One line of a summary.
 pub enum Effect {
@@ -66,11 +66,11 @@ impl Direction {
 impl FileAction {
     pub fn of(change: &Change) -> Self {
         match change.new {
-            New::Nothing => Self::Delete,
-            New::Content(_) if change.existed => Self::Modify,
-            New::Content(_) => Self::Create,
-            New::Attributes(Attributes { owner: None, .. }) => Self::SetPermissions,
-            New::Attributes(Attributes { owner: Some(_), .. }) => Self::SetOwner,
+            NewState::Nothing => Self::Delete,
+            NewState::Content(_) if change.existed => Self::Modify,
+            NewState::Content(_) => Self::Create,
+            NewState::Attributes(Attributes { owner: None, .. }) => Self::SetPermissions,
+            NewState::Attributes(Attributes { owner: Some(_), .. }) => Self::SetOwner,
         }
     }
 }

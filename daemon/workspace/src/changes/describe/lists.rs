@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use devhelp_proto::text::{count, grouped};
 
 use crate::changes::disk::files::{is_file_or_symlink, is_real_dir, visit_tree};
-use crate::changes::{Change, New};
+use crate::changes::{Change, NewState};
 use crate::root::Workspace;
 
 const MAX_NAMES: usize = 6;
@@ -98,9 +98,9 @@ impl Item {
         let name = workspace.relative(&change.path);
         // A directory that is replaced is described by what it holds now, since that is what would be lost.
         let content = match &change.new {
-            New::Attributes(_) => return Self::Dir { name },
-            New::Content(staged) if !is_real_dir(&change.path) => staged,
-            New::Content(_) | New::Nothing => &change.path,
+            NewState::Attributes(_) => return Self::Dir { name },
+            NewState::Content(staged) if !is_real_dir(&change.path) => staged,
+            NewState::Content(_) | NewState::Nothing => &change.path,
         };
 
         let is_new_symlink = content.is_symlink() && *content != change.path;

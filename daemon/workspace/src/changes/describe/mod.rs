@@ -13,7 +13,7 @@ mod saved_by_git;
 mod summary;
 mod word_loss;
 
-pub use diff::diff;
+pub use diff::{DiffPurpose, diff};
 pub use lists::{listed, listed_for_model};
 pub use lost_work::Uncommitted;
 pub use summary::{Summary, summarize_quiet_step};

@@ -19,11 +19,11 @@ pub struct Summary {
     /// Each line completes "The command …", as in `deletes src/old.rs`.
     pub lines: Vec<String>,
     /// If a standing approval of file changes does not cover this set, the reason.
-    pub needs_own_yes: Option<&'static str>,
+    pub why_explicit_yes: Option<&'static str>,
     /// A warning that the caller adds to the question.
     pub caution: Option<String>,
     /// See [`ChangeSet::were_put_back`].
-    pub were_put_back: bool,
+    pub were_reverted: bool,
     pub can_be_undone: bool,
     pub replaced_bytes: u64,
     /// If the caller sets this, a full undo store evicts the step before any step that holds sources.
@@ -52,11 +52,11 @@ impl Summary {
         let replaced_bytes = set.replaced_bytes();
         let can_be_undone = replaced_bytes <= undo_bytes;
         let changes_git = !in_git.is_empty() || in_tree.iter().any(|change| affects_nested_repository(change));
-        let needs_own_yes = if loses_work {
+        let why_explicit_yes = if loses_work {
             Some("it discards uncommitted work")
         } else if changes_git {
             Some("it changes .git")
-        } else if in_tree.iter().any(|change| change.path.ends_with(tasks::FILE)) {
+        } else if in_tree.iter().any(|change| change.path.ends_with(tasks::TASK_FILE)) {
             Some("it changes devhelp.toml")
         } else if !can_be_undone {
             Some("it cannot be undone")
@@ -66,9 +66,9 @@ impl Summary {
 
         Self {
             lines: phrases(&effects, Direction::Forward),
-            needs_own_yes,
+            why_explicit_yes,
             caution: None,
-            were_put_back: set.were_put_back,
+            were_reverted: set.were_reverted,
             can_be_undone,
             replaced_bytes,
             replaces_only_build_folders: false,

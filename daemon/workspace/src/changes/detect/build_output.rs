@@ -9,7 +9,7 @@ use devhelp_base::files::open_regular;
 
 use crate::changes::disk::files::{any_in_tree, children, exists, is_dotfile, is_real_dir, same_name_in};
 use crate::changes::provenance::Provenance;
-use crate::changes::{Change, New, databases};
+use crate::changes::{Change, NewState, databases};
 use crate::folders::{Folder, SELF_IGNORING};
 use crate::git::{IgnoreRules, Lookup};
 use crate::index::WorkspaceIndex;
@@ -158,7 +158,7 @@ impl<'a> BuildOutput<'a> {
             self.is_output(&Change {
                 path: same_name_in(&new_dir.path, &child),
                 existed: false,
-                new: New::Content(child),
+                new: NewState::Content(child),
             })
         })
     }
@@ -280,7 +280,7 @@ fn may_be_output_among_sources(change: &Change, is_dir: bool) -> bool {
     if writes_file && (has_artefact_name(path) || (change.existed && is_elf_file(path))) {
         return true;
     }
-    !change.existed && !is_dotfile(path) && !path.ends_with(tasks::FILE)
+    !change.existed && !is_dotfile(path) && !path.ends_with(tasks::TASK_FILE)
 }
 
 fn has_output_file(tree: &Path) -> bool {

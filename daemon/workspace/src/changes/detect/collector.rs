@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use super::BuildOutput;
 use crate::changes::disk::compare::{are_identical, has_new_owner};
 use crate::changes::disk::files::{self, MODE_WITHOUT_SET_ID, children};
-use crate::changes::{Attributes, Change, ChangeSet, New};
+use crate::changes::{Attributes, Change, ChangeSet, NewState};
 
 pub struct Collector<'a, 'index> {
     hidden: BTreeSet<&'a Path>,
@@ -65,7 +65,7 @@ impl<'a, 'index> Collector<'a, 'index> {
             self.collected.changes.push(Change {
                 path,
                 existed: true,
-                new: New::Attributes(Attributes { mode, owner }),
+                new: NewState::Attributes(Attributes { mode, owner }),
             });
         }
     }
@@ -92,7 +92,7 @@ impl<'a, 'index> Collector<'a, 'index> {
         self.collected.changes.push(Change {
             path,
             existed: old.is_some(),
-            new: New::Content(staged.to_owned()),
+            new: NewState::Content(staged.to_owned()),
         });
         Ok(())
     }

@@ -10,7 +10,7 @@ use super::ChangeSource;
 use crate::changes::disk::compare::starts_with_file;
 use crate::changes::disk::copy::copy_tree;
 use crate::changes::disk::files::exists;
-use crate::changes::{Change, New, databases};
+use crate::changes::{Change, NewState, databases};
 
 /// A larger database is not copied for comparison, and so counts as changed.
 const MAX_COMPARED_DATABASE_BYTES: u64 = 1 << 30;
@@ -59,7 +59,7 @@ pub(super) fn add_unchanged_files(
             changes.push(Change {
                 path,
                 existed: true,
-                new: New::Content(staged),
+                new: NewState::Content(staged),
             });
         }
     }

@@ -136,7 +136,7 @@ impl Journal {
             id: devhelp_base::ids::new_id(),
             phase: Phase::Staging,
             workspace: workspace.to_owned(),
-            workspace_mark: crate::root::folder_mark(workspace),
+            workspace_mark: crate::root::folder_id(workspace),
             title: title.to_owned(),
             run_id: None,
             kind,

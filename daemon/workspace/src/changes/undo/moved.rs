@@ -8,12 +8,12 @@ use anyhow::Result;
 use super::step::Step;
 use super::store::{UndoStore, tag_of, workspace_tag};
 use crate::changes::disk::files::rename;
-use crate::root::folder_mark;
+use crate::root::folder_id;
 
 impl UndoStore {
     /// Reassigns to `root` the steps that were made while its directory had another path.
-    pub fn gather_moved(&self, root: &Path) -> Result<()> {
-        let Some(mark) = folder_mark(root) else {
+    pub fn adopt_moved_steps(&self, root: &Path) -> Result<()> {
+        let Some(mark) = folder_id(root) else {
             return Ok(());
         };
         let own_tag = workspace_tag(root);

@@ -11,7 +11,7 @@ use crate::changes::disk::files::{children, exists, is_real_dir, same_name_in, v
 use crate::changes::disk::stamp;
 use crate::changes::git_data::is_in_object_store;
 use crate::changes::provenance::Provenance;
-use crate::changes::{Attributes, Change, ChangeSet, New, databases};
+use crate::changes::{Attributes, Change, ChangeSet, NewState, databases};
 use crate::git::GitDirs;
 use crate::index::WorkspaceIndex;
 
@@ -24,7 +24,7 @@ pub struct Reversal {
     pub edited: Vec<PathBuf>,
     /// A database that the reversal would corrupt: the step changed one of its side files, and its main file has been
     /// written since.
-    pub moved_on: Option<PathBuf>,
+    pub endangered_database: Option<PathBuf>,
 }
 
 impl UndoStore {
@@ -69,7 +69,7 @@ impl Step {
             set,
             real_state,
             edited,
-            moved_on: self.database_with_newer_main_file(),
+            endangered_database: self.database_with_newer_main_file(),
         }
     }
 
@@ -173,15 +173,15 @@ impl Step {
 fn reverse_swap(swap: &Swap, saved: PathBuf) -> Option<Change> {
     let existed = exists(&swap.path);
     let new = match swap.action {
-        Action::Mode { from, from_owner, .. } if is_real_dir(&swap.path) => New::Attributes(Attributes {
+        Action::Mode { from, from_owner, .. } if is_real_dir(&swap.path) => NewState::Attributes(Attributes {
             mode: from,
             owner: from_owner,
         }),
         Action::Mode { .. } => return None,
-        Action::Put | Action::Delete if exists(&saved) => New::Content(saved),
+        Action::Put | Action::Delete if exists(&saved) => NewState::Content(saved),
         // The deletion found nothing to delete, so whatever is there now came later.
         Action::Delete => return None,
-        Action::Put if existed && !swap.replaced_something() => New::Nothing,
+        Action::Put if existed && !swap.replaced_something() => NewState::Nothing,
         // A file that the swap only replaced is never deleted, even if its saved version has gone missing.
         Action::Put => return None,
     };
@@ -203,7 +203,7 @@ fn restore_missing_objects(saved: &Path, path: &Path, changes: &mut Vec<Change>)
         changes.push(Change {
             path: path.to_owned(),
             existed: false,
-            new: New::Content(saved.to_owned()),
+            new: NewState::Content(saved.to_owned()),
         });
         return;
     }

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use super::journal::{Action, FORMAT, Journal, Kind, Phase, Swap};
 use crate::changes::disk::files::{self, remove_tree};
 use crate::changes::disk::stamp;
-use crate::changes::{Attributes, Change, New};
+use crate::changes::{Attributes, Change, NewState};
 use crate::folders::Folder;
 use crate::git::GitDirs;
 
@@ -245,9 +245,9 @@ fn digest_of_new_content(change: &Change, journal: &Journal, git: Option<&GitDir
 impl Swap {
     fn new(change: &Change) -> io::Result<Self> {
         let action = match change.new {
-            New::Nothing => Action::Delete,
-            New::Content(_) => Action::Put,
-            New::Attributes(attributes) => return Self::for_attributes(&change.path, attributes),
+            NewState::Nothing => Action::Delete,
+            NewState::Content(_) => Action::Put,
+            NewState::Attributes(attributes) => return Self::for_attributes(&change.path, attributes),
         };
         Ok(Self {
             path: change.path.clone(),

@@ -38,7 +38,7 @@ pub fn in_variable(name: &str, value: &str) -> Vec<SecretValue> {
 }
 
 /// The values to mask for the file at `path`, whose content is `text`.
-pub fn in_file(path: &Path, text: &str, origin: Origin) -> Vec<SecretValue> {
+pub fn secret_values_in_file(path: &Path, text: &str, origin: Origin) -> Vec<SecretValue> {
     let mut values = Vec::new();
     for FoundSecret { name, span } in secrets_in_file(text, origin) {
         let secret = &text[span.clone()];

@@ -10,7 +10,7 @@ use anyhow::Result;
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 
-use super::extract::in_file;
+use super::extract::secret_values_in_file;
 use super::hidden_files::{MAX_HIDDEN_FILE_BYTES, MAX_HIDDEN_TOTAL_BYTES, add_whole_content};
 use crate::git::GitDirs;
 use crate::index::WorkspaceIndex;
@@ -262,8 +262,8 @@ impl History {
             self.blobs.insert(id.to_owned());
 
             let text = decode_file(content).unwrap_or_default();
-            values.add_all(&in_file(path, &text, Origin::SecretFile));
-            if secret_files.is_configured(path) {
+            values.add_all(&secret_values_in_file(path, &text, Origin::SecretFile));
+            if secret_files.matches_hidden_pattern(path) {
                 add_whole_content(&text, &mut values);
             }
         }

@@ -14,9 +14,9 @@ use devhelp_base::caller::Caller;
 use devhelp_base::config::{Config, key_variables};
 use devhelp_proto::bad_input;
 use devhelp_proto::limits::MIB;
-pub use extract::{in_file, in_variable};
+pub use extract::{in_variable, secret_values_in_file};
 pub use git_history::{RunConfined, learn_history};
-pub use overlay::learn_view;
+pub use overlay::learn_overlay;
 pub use reader::read_dotenv;
 use reader::{Candidate, MAX_DOTENV_BYTES, MAX_FILE_BYTES, TooLarge, learn_file, learn_within_budget};
 
@@ -31,7 +31,7 @@ const SECRET_FILES_BUDGET_BYTES: usize = 4 * MIB;
 const OTHER_FILES_BUDGET_BYTES: usize = MIB;
 
 /// Builds the masker for a request, from the caller's variables and the workspace's files.
-pub fn gather(caller: &Caller, config: &Config, index: &Arc<WorkspaceIndex>) -> Result<Masker> {
+pub fn build_masker(caller: &Caller, config: &Config, index: &Arc<WorkspaceIndex>) -> Result<Masker> {
     let masker = Masker::for_workspace(index);
 
     let declared: Vec<&str> = index.catalog.declared_secrets().chain(key_variables(config)).collect();

@@ -13,7 +13,12 @@ use crate::secrets::{Masker, Origin, may_hold_settings};
 
 /// Learns the secrets of the secret files and ignored files in the workspace's upper layer. `rules` is filled in when
 /// first needed, so that a caller can reuse it.
-pub fn learn_view(masker: &Masker, index: &WorkspaceIndex, layers: &[OverlayLayer], rules: &mut Option<IgnoreRules>) {
+pub fn learn_overlay(
+    masker: &Masker,
+    index: &WorkspaceIndex,
+    layers: &[OverlayLayer],
+    rules: &mut Option<IgnoreRules>,
+) {
     let Ok(secret_files) = &index.secret_files else { return };
     let mut is_ignored = |relative: &Path| {
         let rules = rules.get_or_insert_with(|| IgnoreRules::new(&index.root));

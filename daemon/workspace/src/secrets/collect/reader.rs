@@ -10,7 +10,7 @@ use devhelp_base::files::open_regular;
 use devhelp_proto::limits::MIB;
 use parking_lot::Mutex;
 
-use super::extract::in_file;
+use super::extract::secret_values_in_file;
 use crate::secrets::file_kinds::name_suggests_secrets;
 use crate::secrets::mask::SecretValue;
 use crate::secrets::parse::decode::decode_file;
@@ -119,7 +119,7 @@ fn cached_values(file: &Candidate, stamp: Stamp) -> Option<Arc<[SecretValue]>> {
 
 fn parse(file: &Candidate) -> Arc<[SecretValue]> {
     let text = read_text_prefix(&file.path, MAX_DOTENV_BYTES).unwrap_or_default();
-    in_file(&file.path, &text, file.origin).into()
+    secret_values_in_file(&file.path, &text, file.origin).into()
 }
 
 /// Reads the first `max_bytes` of a file as text. A binary file is an error.

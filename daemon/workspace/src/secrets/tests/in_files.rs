@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::{BODY, masker_for_file};
 use crate::secrets::mask::Certainty;
-use crate::secrets::{MASK, Origin, in_file, without_credentials};
+use crate::secrets::{MASK, Origin, secret_values_in_file, without_credentials};
 
 #[test]
 fn a_value_is_known_as_a_program_loads_it() {
@@ -97,7 +97,7 @@ fn ignored_logs_code_and_build_files_hold_no_secrets() {
     ];
     for (name, text) in files {
         assert_eq!(
-            in_file(name.as_ref(), text, Origin::of_ignored_file(name.as_ref())),
+            secret_values_in_file(name.as_ref(), text, Origin::of_ignored_file(name.as_ref())),
             [],
             "{name}"
         );
@@ -138,7 +138,7 @@ fn an_ignored_file_gives_up_its_secrets_in_any_layout() {
 
 #[test]
 fn a_generated_token_under_a_credentials_name_is_secret_even_if_it_is_committed_elsewhere() {
-    let values = in_file(Path::new(".env"), &format!("API_TOKEN={BODY}\n"), Origin::SecretFile);
+    let values = secret_values_in_file(Path::new(".env"), &format!("API_TOKEN={BODY}\n"), Origin::SecretFile);
     let certainties = values
         .iter()
         .filter(|value| value.text == BODY)

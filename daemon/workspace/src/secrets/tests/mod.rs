@@ -7,14 +7,14 @@ mod stand_ins;
 
 use std::path::Path;
 
-use super::{Masker, Origin, StreamMask, in_file};
+use super::{Masker, Origin, StreamMask, secret_values_in_file};
 
 /// The body of a token. Tests add the prefix at run time, so that no secret scanner takes their source for a leak.
 const BODY: &str = "q7Zk2Vn9Lw4Xc8Rt1Hb6Md3Pf5Gs0JyUe2Ka";
 
 fn masker_for_file(name: &str, text: &str, origin: Origin) -> Masker {
     let masker = Masker::default();
-    masker.learn(&in_file(Path::new(name), text, origin));
+    masker.learn(&secret_values_in_file(Path::new(name), text, origin));
     masker
 }
 

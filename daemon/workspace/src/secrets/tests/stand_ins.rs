@@ -3,7 +3,7 @@
 use super::{BODY, masker_for_file};
 use crate::secrets::collect::in_variable;
 use crate::secrets::stand_in::{dotenv, variable};
-use crate::secrets::{MASK, Masker, Origin, PLACEHOLDER, in_file, without_credentials};
+use crate::secrets::{MASK, Masker, Origin, PLACEHOLDER, secret_values_in_file, without_credentials};
 
 #[test]
 fn a_stand_in_keeps_the_settings() {
@@ -104,7 +104,7 @@ fn a_secret_file_shows_only_what_is_plainly_a_setting() {
         ADMIN=ann@example.com\nSENDER=${APP_NAME}\nDB_PASSWORD=$ROOT_PASSWORD\nCHAT_MODEL=gpt-4o-mini\n\
         TENANT_ID=0b9d6c52-7e1a-4c55-9a3f-2f6d8e41b7aa\nPASSWORD_HASHER_ROUNDS=12\nLANG=en_GB.UTF-8\n";
     assert_eq!(dotenv(settings, false, &Masker::default()), settings);
-    assert_eq!(in_file(".env".as_ref(), settings, Origin::SecretFile), []);
+    assert_eq!(secret_values_in_file(".env".as_ref(), settings, Origin::SecretFile), []);
     for (name, value) in settings.lines().filter_map(|line| line.split_once('=')) {
         assert_eq!(variable(name, value, &Masker::default()), None, "{name}");
     }

@@ -15,7 +15,7 @@ use crate::changes::disk::stamp;
 use crate::changes::disk::sync::sync_trees;
 use crate::changes::undo::journal::{Action, Phase, Swap};
 use crate::changes::undo::step::{self, Step};
-use crate::changes::{Change, New, UndoStore};
+use crate::changes::{Change, NewState, UndoStore};
 
 impl UndoStore {
     /// Makes sure that each file has a synced backup, and returns a swap for each. Removes the backups that are stale.
@@ -113,7 +113,7 @@ fn save_backup_if_changed(step: &mut Step, index: usize, backups_dir: &Path) -> 
     swap.action = Action::Put;
     swap.new_digest = Some(stamp::of_sizes_and_times(&path));
     Ok(Some(Change {
-        new: New::Content(path.clone()),
+        new: NewState::Content(path.clone()),
         existed: true,
         path,
     }))

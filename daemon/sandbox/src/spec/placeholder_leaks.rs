@@ -29,7 +29,7 @@ const CARGO_INTERNAL_DIRS: [&str; 3] = [".fingerprint", "incremental", "deps"];
 
 /// Where placeholders ended up. The paths are those of the real workspace.
 #[derive(Default)]
-pub struct Spread {
+pub struct PlaceholderLeaks {
     /// Copies of a stand-in, which have been removed from the overlay.
     pub copies: Vec<PathBuf>,
     /// Files that have gained a placeholder.
@@ -49,14 +49,14 @@ struct WrittenFile {
 
 /// Call this after the command has ended.
 /// Copies of a stand-in are removed: they would look like backups of the real file.
-pub fn check_spread(launch: &Launch, run_dir: &mut RunDir, index: &WorkspaceIndex) -> Spread {
-    let mut spread = Spread::default();
+pub fn find_placeholder_leaks(launch: &Launch, run_dir: &mut RunDir, index: &WorkspaceIndex) -> PlaceholderLeaks {
+    let mut placeholder_leaks = PlaceholderLeaks::default();
     let stand_ins: Vec<&str> = stand_ins_with_placeholders(launch)
         .map(|(_, text)| text.as_str())
         .collect();
     let mut variables = launch.env.iter();
     if stand_ins.is_empty() && !variables.any(|(_, value)| has_placeholder(value.as_encoded_bytes())) {
-        return spread;
+        return placeholder_leaks;
     }
 
     let workspace_dirs = run_dir
@@ -75,19 +75,19 @@ pub fn check_spread(launch: &Launch, run_dir: &mut RunDir, index: &WorkspaceInde
             if real.exists() {
                 run_dir.hidden.push(real.clone());
             }
-            spread.copies.push(real);
+            placeholder_leaks.copies.push(real);
         } else if has_placeholder(&content) && !has_placeholder(read_text(&real).unwrap_or_default().as_bytes()) {
-            spread.with_placeholder.push(real);
+            placeholder_leaks.with_placeholder.push(real);
         }
     }
 
     if let Some(objects) = new_objects_dir(run_dir, &index.root) {
-        spread.is_in_git = stand_ins
+        placeholder_leaks.is_in_git = stand_ins
             .iter()
             .any(|text| loose_objects_for(&objects, text.as_bytes()).any(|object| object.exists()));
-        spread.has_placeholder_in_git = any_object_has_placeholder(&objects, run_dir.started);
+        placeholder_leaks.has_placeholder_in_git = any_object_has_placeholder(&objects, run_dir.started);
     }
-    spread
+    placeholder_leaks
 }
 
 /// The files written since `started`, smallest first. `pending` holds upper directories, each with its real path.
