@@ -34,7 +34,7 @@ impl IndexCache {
         let mut cached = slot.lock().await;
         if let Some(index) = &*cached
             && index.user_hidden == user_hidden
-            && index.is_fresh()
+            && tokio::task::block_in_place(|| index.is_fresh())
         {
             return Ok(index.clone());
         }
