@@ -156,6 +156,14 @@ fn a_temporary_script_is_private_and_removed_unless_kept() {
     assert_eq!(std::fs::read_dir(world.repo.join("kept")).unwrap().count(), 2);
 }
 
+#[test(on = READ_ONLY)]
+fn a_script_that_could_not_be_written_is_not_called_kept(tier: Tier) {
+    let world = tier.world();
+    world.write("kept/.keep", "");
+    let command = json!({"tempScript": {"language": "sh", "content": "true", "keep": true, "dir": "kept"}});
+    assert_lacks(&run(&world, &command).code(126).stderr, "kept as");
+}
+
 #[test]
 fn each_way_to_end_has_its_exit_code() {
     let world = World::new().on_ask_tier();

@@ -263,8 +263,11 @@ async fn tell_what_was_left(
         if was_moved && !script.path.starts_with(&plan.index.root) && !script.path.exists() {
             block_in_place(|| script.write())?;
         }
-        ctx.notice(format!("The script is kept as {}.", script.path.display()))
-            .await?;
+        // A command that could not start may have failed to write the script, as on the read-only tier.
+        if outcome.fault.is_none() || script.path.exists() {
+            ctx.notice(format!("The script is kept as {}.", script.path.display()))
+                .await?;
+        }
     }
     Ok(())
 }
