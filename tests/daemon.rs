@@ -116,3 +116,22 @@ fn a_closed_pipe_ends_a_run_quietly(tier: Tier) {
     assert_eq!(run_to_end(world.program("sh", &["-c", &script])).code(0).stderr, "");
     wait_until("the task is gone", || count_processes(&endless) == 0);
 }
+
+#[test]
+fn the_debug_log_traces_a_dispatch_and_holds_no_prompt_output_or_variable() {
+    let model = Model::new([exec("echo printed-$((6 * 7))"), say("Done.")]);
+    let mut world = World::new().on_ask_tier().with_model(&model);
+    world.set("DEVHELP_LOG", "debug").set("SOME_SETTING", "private-value");
+    let mut turn = world.on_terminal(&["--session", "traced", "a private prompt"]);
+    turn.answer("y");
+    turn.end().code(0);
+
+    let dispatch = world.audit_entries("started")[0]["dispatch"].clone();
+    let log = world.run(&["daemon", "logs"]).code(0).stdout;
+    let ended = log.lines().find(|line| line.contains("the command ended")).unwrap();
+    assert_has(ended, "turn{session=\"traced\"");
+    assert_has(ended, &format!("dispatch{{id={dispatch}"));
+    for private in ["private prompt", "printed-42", "private-value"] {
+        assert_lacks(&log, private);
+    }
+}

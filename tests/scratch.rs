@@ -86,3 +86,14 @@ fn nothing_escalates_and_without_an_overlay_nothing_is_written(tier: Tier) {
             && world.audit_entries("asked").is_empty()
     );
 }
+
+#[test(on = REHEARSAL)]
+fn a_write_does_not_bring_back_a_file_that_was_removed_since_it_was_read(tier: Tier) {
+    let write = call("write", json!({"path": "old.txt", "content": "new text\n"}));
+    let model = Model::new([read("old.txt"), exec("rm old.txt"), write, say("Done.")]);
+    let world = tier.world().with_model(&model);
+    world.write("old.txt", "old text\n").commit();
+    world.run(&["--sandbox", "scratch", "try it"]);
+    assert_has(&model.results()[2], "removed since you read it");
+    world.run(&["diff"]).code(0).out("deleted file");
+}
