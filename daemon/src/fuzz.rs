@@ -18,9 +18,9 @@ pub fn any_parser(input: &[u8]) {
     let (name, bytes) = input.split_at(first_line_length(input));
     let text = String::from_utf8_lossy(bytes);
     match std::str::from_utf8(name).unwrap_or_default().trim_end() {
-        "anthropic" => devhelp_llm::echo(Protocol::Anthropic, &text),
-        "chat" => devhelp_llm::echo(Protocol::Chat, &text),
-        "responses" => devhelp_llm::echo(Protocol::Responses, &text),
+        "anthropic" => devhelp_llm::assert_reply_round_trips(Protocol::Anthropic, &text),
+        "chat" => devhelp_llm::assert_reply_round_trips(Protocol::Chat, &text),
+        "responses" => devhelp_llm::assert_reply_round_trips(Protocol::Responses, &text),
         "command" => check_command(&text),
         "escaping" => check_escaping(&text),
         "masking" => check_masking(&text),

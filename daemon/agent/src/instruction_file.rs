@@ -11,6 +11,7 @@ const MAX_FILE_KIB: usize = 256;
 /// Blocks on the disk. Errors call the file `name`.
 pub fn read(path: &Path, name: &str) -> Result<String, BadInput> {
     let text = read_text(path).map_err(|error| BadInput(format!("cannot read {name}: {error}")))?;
+    // NUL bytes mean UTF-16 with no byte order mark, or a binary file.
     if text.contains('\0') {
         bad_input!("{name} is not UTF-8 text. Save it as UTF-8");
     }

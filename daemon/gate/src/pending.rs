@@ -72,11 +72,27 @@ impl PendingApproval {
     }
 }
 
-/// The question and the diff are left alone. Both are masked when they are made, and must compare equal after a restart.
+/// Every field is named, so that a new one cannot be stored unmasked by oversight.
 impl Maskable for PendingApproval {
     fn mask_with(&mut self, masker: &dyn Mask) {
-        self.progress.mask_with(masker);
-        if let Some(run) = &mut self.captured_run {
+        let Self {
+            progress,
+            captured_run,
+            // These are masked when they are made, and must compare equal after a restart.
+            question: _,
+            diff: _,
+            // These hold ids, digests, paths and the arguments of declared tasks.
+            id: _,
+            session: _,
+            asked_at: _,
+            topic: _,
+            fingerprint: _,
+            options: _,
+            passed_needs: _,
+            expires_on_restart: _,
+        } = self;
+        progress.mask_with(masker);
+        if let Some(run) = captured_run {
             run.report.mask_with(masker);
         }
     }

@@ -12,12 +12,12 @@ mod capabilities;
 
 mod connections;
 mod dialect;
-mod echo;
 mod endpoint;
 mod error;
 mod failure;
 mod hosted;
 mod http;
+mod round_trip;
 
 mod provider;
 #[cfg(test)]
@@ -30,12 +30,12 @@ mod transcript;
 
 pub use capabilities::Capabilities;
 pub use connections::{Connections, count_roots};
-pub use echo::echo;
 pub use error::FailureKind;
 pub use failure::Failure;
 pub use hosted::{Hosted, Listener, ModelCall};
 pub use reply::{Reply, Stop};
 pub use request::{Compaction, RESULT_PREFIX, Request, RequestMessage};
+pub use round_trip::assert_reply_round_trips;
 pub use transcript::{Assistant, Block, Call, Message, Preamble, ToolDefinition, Transcript};
 
 /// The model that is used when the user has an Anthropic key and has chosen no model.

@@ -14,7 +14,7 @@ use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
 use crate::adapters::{ParsedReply, new_parser};
-use crate::echo::{SOURCE_MODEL, next_request_body, transcript_of_reply};
+use crate::round_trip::{SOURCE_MODEL, next_request_body, transcript_of_reply};
 use crate::stream::{TextSink, read_reply};
 use crate::{Block, Stop};
 

@@ -60,7 +60,7 @@ impl SessionHistory for Store {
     }
 
     fn events(&self, session: &str, from: u64) -> Result<Vec<(u64, Event)>> {
-        self.access(|connection| {
+        self.with_connection_and_advice(|connection| {
             let mut select = connection
                 .prepare_cached("SELECT seq, body FROM events WHERE session = ? AND seq >= ? ORDER BY seq")?;
             let mut rows = select.query(params![session, i64::try_from(from).unwrap_or(i64::MAX)])?;

@@ -94,7 +94,7 @@ impl Store {
     }
 
     /// Like [`Store::with_connection`], but a failure also tells the user what to do about it.
-    fn access<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
+    fn with_connection_and_advice<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
         self.with_connection(|connection| work(connection).map_err(|error| self.handle_failure(error)))
     }
 
@@ -121,12 +121,12 @@ impl Store {
 
     /// Runs one statement, and returns how many rows it changed.
     fn write(&self, sql: &str, params: impl Params) -> Result<usize> {
-        self.access(|connection| execute(connection, sql, params))
+        self.with_connection_and_advice(|connection| execute(connection, sql, params))
     }
 
     /// Like [`Store::write`], but the change also survives a power cut, at the price of a disk sync.
     fn write_synced(&self, sql: &str, params: impl Params) -> Result<usize> {
-        self.access(|connection| {
+        self.with_connection_and_advice(|connection| {
             connection.pragma_update(None, "synchronous", "FULL")?;
             let written = execute(connection, sql, params);
             connection.pragma_update(None, "synchronous", "NORMAL")?;
@@ -135,7 +135,7 @@ impl Store {
     }
 
     fn transaction<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        self.access(|connection| {
+        self.with_connection_and_advice(|connection| {
             let transaction = connection.transaction()?;
             let value = work(&transaction)?;
             transaction.commit()?;
@@ -144,7 +144,9 @@ impl Store {
     }
 
     fn rows<T>(&self, sql: &str, params: impl Params, read: impl FnMut(&Row) -> Result<T>) -> Result<Vec<T>> {
-        self.access(|connection| connection.prepare_cached(sql)?.query_and_then(params, read)?.collect())
+        self.with_connection_and_advice(|connection| {
+            connection.prepare_cached(sql)?.query_and_then(params, read)?.collect()
+        })
     }
 
     /// For a query that finds at most one row.

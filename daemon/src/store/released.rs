@@ -9,13 +9,15 @@ use devhelp_proto::question::{Label, Part, QuestionKind};
 pub fn topic_of(question: &Question) -> Topic {
     match question.kind {
         QuestionKind::Run | QuestionKind::RunAgain => {
-            let access = text_between(question, Label::Access, "", "");
-            let unconfined = access.starts_with("all of yours");
+            let with_connection_and_advice = text_between(question, Label::Access, "", "");
+            let unconfined = with_connection_and_advice.starts_with("all of yours");
             let unseen = text_between(question, Label::Warning, "A model changed ", " without your seeing it.");
             Topic::Run {
                 unconfined,
-                network: unconfined || access.starts_with("the network"),
-                write: unconfined || access.contains("the whole workspace") || access.starts_with("it can change"),
+                network: unconfined || with_connection_and_advice.starts_with("the network"),
+                write: unconfined
+                    || with_connection_and_advice.contains("the whole workspace")
+                    || with_connection_and_advice.starts_with("it can change"),
                 unseen: file_list(unseen),
             }
         }

@@ -72,7 +72,7 @@ struct Dispatch<'a> {
     /// Offers only grow, so that a command that keeps failing is not offered the same again.
     largest_offer: Option<Escalation>,
     /// The command has run with access whose effects are never reviewed.
-    had_lasting_access: bool,
+    had_unreviewed_effects: bool,
 }
 
 /// An error means that devhelp itself cannot go on, as when the audit log cannot be written.
@@ -115,12 +115,12 @@ async fn dispatch_one(
         passed_needs,
         is_job,
         largest_offer: None,
-        had_lasting_access: false,
+        had_unreviewed_effects: false,
     };
     let result = dispatch.run_to_end().instrument(span).await;
 
     if let Ok(result) = &result {
-        attempt.was_lasting = dispatch.had_lasting_access;
+        attempt.had_unreviewed_effects = dispatch.had_unreviewed_effects;
         ctx.progress.score.lock().record_run(attempt, result);
     }
     dispatch.record.close(result)

@@ -1,4 +1,4 @@
-//! Names a dispatch for the turn's score, which decides the exit code.
+//! Names a dispatch for the turn's record of what passed and failed, which decides the exit code.
 
 use devhelp_proto::text::command_line;
 
@@ -16,7 +16,7 @@ pub fn attempt(ctx: &TurnContext, plan: &Plan) -> Attempt {
             name,
             is_task: true,
             scope,
-            was_lasting: false,
+            had_unreviewed_effects: false,
         };
     }
 
@@ -33,6 +33,6 @@ pub fn attempt(ctx: &TurnContext, plan: &Plan) -> Attempt {
         name,
         is_task: false,
         scope,
-        was_lasting: false,
+        had_unreviewed_effects: false,
     }
 }

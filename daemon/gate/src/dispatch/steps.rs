@@ -127,7 +127,7 @@ impl Dispatch<'_> {
 
     pub(super) async fn run(&mut self, approved: Approved) -> Result<Step> {
         let approval = approved.approval;
-        self.had_lasting_access = approval.allows_lasting_changes();
+        self.had_unreviewed_effects = approval.allows_lasting_changes();
 
         // A command that is no task gets the user's terminal only if it was let out of the sandbox on purpose.
         let was_let_out = self.largest_offer.or(self.request.escalate) == Some(Escalation::Unconfined);

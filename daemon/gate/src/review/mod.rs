@@ -18,7 +18,7 @@ use devhelp_base::outcome::Outcome;
 use devhelp_proto::decision::{Approver, Decider};
 use devhelp_proto::question::{Always, Part};
 use devhelp_sandbox::working_copy::{PendingChanges, WorkingCopy};
-use devhelp_workspace::changes::{Approved, Attempt, Change, ChangeSet, Summary, listed};
+use devhelp_workspace::changes::{ApplyOutcome, Approved, Change, ChangeSet, Summary, listed};
 use devhelp_workspace::index::WorkspaceIndex;
 use serde_json::json;
 use tokio::task::{block_in_place, spawn_blocking};
@@ -302,12 +302,12 @@ impl<'a> Review<'a> {
 
         let conflicts = loop {
             match block_in_place(|| ctx.gate.undo.apply(approved, before_effect)) {
-                Ok(Attempt::Done(conflicts)) => break conflicts,
-                Ok(Attempt::Outdated) => {
+                Ok(ApplyOutcome::Done(conflicts)) => break conflicts,
+                Ok(ApplyOutcome::Outdated) => {
                     record.log_refusal(Decider::Gate, "files changed before the changes were applied")?;
                     return Ok(ReviewResult::Outdated);
                 }
-                Ok(Attempt::InUse(files)) => {
+                Ok(ApplyOutcome::InUse(files)) => {
                     if let Some(reason) = applying::wait_until_closed(record, &files).await? {
                         return Ok(ReviewResult::Settled(self.fail(&reason, &summary)?));
                     }

@@ -5,7 +5,7 @@ use std::io;
 use anyhow::Result;
 use devhelp_base::event::Event;
 use devhelp_proto::decision::{Approver, Decider};
-use devhelp_workspace::changes::{Attempt, Unfinished};
+use devhelp_workspace::changes::{ApplyOutcome, Unfinished};
 use tokio::task::block_in_place;
 use tracing::debug;
 
@@ -58,9 +58,9 @@ async fn reverse_step(record: &Record<'_>, prepared: &PreparedUndo<'_>, position
     let mut can_be_undone = true;
     let conflicts = loop {
         match block_in_place(|| ctx.gate.undo.take_back(step, reversal, can_be_undone, announce)) {
-            Ok(Attempt::Done(conflicts)) => break conflicts,
-            Ok(Attempt::Outdated) => return Ok(StepResult::Outdated),
-            Ok(Attempt::InUse(files)) => {
+            Ok(ApplyOutcome::Done(conflicts)) => break conflicts,
+            Ok(ApplyOutcome::Outdated) => return Ok(StepResult::Outdated),
+            Ok(ApplyOutcome::InUse(files)) => {
                 if let Some(reason) = applying::wait_until_closed(record, &files).await? {
                     record.log_refusal(Decider::Gate, &reason)?;
                     let how_much = if is_first_step { "Nothing" } else { "Only a part" };

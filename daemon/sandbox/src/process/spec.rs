@@ -94,7 +94,11 @@ impl SandboxSpec {
                 .map(|dir| dir.as_os_str().len())
                 .max()
         };
-        self.namespaces.is_some() || longest_containing(&self.writable) > longest_containing(&self.hidden)
+        if self.namespaces.is_some() {
+            return true;
+        }
+        // The deeper entry decides, and a list with no matching entry (`None`) loses.
+        longest_containing(&self.writable) > longest_containing(&self.hidden)
     }
 
     /// Each stand-in's path and content. Without namespaces there are none.

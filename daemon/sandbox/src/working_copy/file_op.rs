@@ -9,7 +9,7 @@ use devhelp_base::files::FileVersion;
 use devhelp_proto::bad_input;
 use devhelp_proto::exit::BadInput;
 use devhelp_workspace::changes::{Change, NewState};
-use devhelp_workspace::files::edit::Edit;
+use devhelp_workspace::files::edit::{Edit, PreparedEdit};
 use devhelp_workspace::files::{FileOpOutput, grep, read};
 use devhelp_workspace::root::Workspace;
 use devhelp_workspace::secrets::{Masker, SecretFiles};
@@ -71,27 +71,11 @@ impl FileOp {
                     return Ok(FileOpResult::Removed(removed));
                 }
                 let edited = edit.prepare(view)?;
-                let mut staged = None;
-                match stage_at {
-                    _ if dry_run => {}
-                    Some(path) => {
-                        edited
-                            .write_at(&path, umask)
-                            .with_context(|| format!("cannot write {}", path.display()))?;
-                        if edited.is_change {
-                            staged = Some(Change {
-                                path: edited.outermost_path().to_owned(),
-                                existed: edited.replaces(),
-                                new: NewState::Content(path),
-                            });
-                        }
-                    }
-                    None => {
-                        if let Err(error) = edited.write_at(edited.outermost_path(), umask) {
-                            bad_input!("cannot write {}: {error}", edit.path);
-                        }
-                    }
-                }
+                let staged = if dry_run {
+                    None
+                } else {
+                    write_edit(&edit, &edited, umask, stage_at)?
+                };
                 Ok(FileOpResult::Edited {
                     version: edited.version,
                     staged,
@@ -99,6 +83,29 @@ impl FileOp {
             }
         }
     }
+}
+
+/// Returns the change if it was staged, and the file's content differs from before.
+fn write_edit(edit: &Edit, edited: &PreparedEdit, umask: u32, stage_at: Option<PathBuf>) -> Result<Option<Change>> {
+    let real_path = edited.outermost_path();
+    let Some(staged) = stage_at else {
+        if let Err(error) = edited.write_at(real_path, umask) {
+            bad_input!("cannot write {}: {error}", edit.path);
+        }
+        return Ok(None);
+    };
+
+    edited
+        .write_at(&staged, umask)
+        .with_context(|| format!("cannot write {}", staged.display()))?;
+    if !edited.changes_content {
+        return Ok(None);
+    }
+    Ok(Some(Change {
+        path: real_path.to_owned(),
+        existed: edited.replaces(),
+        new: NewState::Content(staged),
+    }))
 }
 
 pub(super) fn encode_request(op: FileOp, view: View) -> Result<String> {

@@ -76,7 +76,7 @@ impl Overlay {
     }
 
     /// The session's upper layers, which are made on first use.
-    fn lasting_layers(&self, index: &WorkspaceIndex) -> Result<Option<Vec<OverlayLayer>>> {
+    fn create_session_layers(&self, index: &WorkspaceIndex) -> Result<Option<Vec<OverlayLayer>>> {
         let Some(session) = &self.session else { return Ok(None) };
         session.copy.create()?;
         Ok(Some(session.copy.layers(&index.root)))
@@ -103,11 +103,11 @@ impl WorkingCopy for Overlay {
         profile: &CommandProfile,
         command: Invocation,
     ) -> Result<PreparedCommand> {
-        let lasting_layers = self.lasting_layers(inputs.index)?;
+        let session_layers = self.create_session_layers(inputs.index)?;
         self.runner.prepare(
             Tier::Rehearsal,
             self.lifetime(),
-            lasting_layers,
+            session_layers,
             inputs,
             profile,
             command,
@@ -137,7 +137,7 @@ impl WorkingCopy for Overlay {
             return report;
         }
         if report.placeholder_leaks.is_in_git {
-            // Keeping the other changes could lose what a stash took out of the work tree.
+            // Discard everything: applying the rest of a `git stash` would lose the edits that it stashed.
             run_dir.layers.clear();
             report.discarded_changes = true;
         }
@@ -156,7 +156,7 @@ impl WorkingCopy for Overlay {
             FILE_OP_MODE.to_owned(),
         ];
         let request = file_op::encode_request(op, view)?;
-        let layers = self.lasting_layers(inputs.index)?;
+        let layers = self.create_session_layers(inputs.index)?;
         let reply = self
             .runner
             .capture(Tier::Rehearsal, layers, inputs, argv, Some(request))

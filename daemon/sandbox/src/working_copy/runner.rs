@@ -37,12 +37,12 @@ impl Runner {
         self.specs.new_run_dir()
     }
 
-    /// An overlay writes to `lasting_layers` if they are given, and else to the command's own directory.
+    /// An overlay writes to `session_layers` if they are given, and else to the command's own directory.
     pub(super) fn prepare(
         &mut self,
         tier: Tier,
         lifetime: Lifetime,
-        lasting_layers: Option<Vec<OverlayLayer>>,
+        session_layers: Option<Vec<OverlayLayer>>,
         inputs: &SandboxInputs,
         profile: &CommandProfile,
         mut command: Invocation,
@@ -56,7 +56,7 @@ impl Runner {
             });
         }
 
-        let (mut run_dir, mut spec) = self.confine(tier, lasting_layers, inputs, profile)?;
+        let (mut run_dir, mut spec) = self.confine(tier, session_layers, inputs, profile)?;
         withheld::put_stand_ins(inputs, &mut spec);
         if command.git_ignores_stand_ins {
             withheld::make_git_ignore_stand_ins(inputs, &mut run_dir, &mut spec);
@@ -100,13 +100,13 @@ impl Runner {
     pub async fn capture(
         &self,
         tier: Tier,
-        lasting_layers: Option<Vec<OverlayLayer>>,
+        session_layers: Option<Vec<OverlayLayer>>,
         inputs: &SandboxInputs<'_>,
         argv: Vec<String>,
         stdin: Option<String>,
     ) -> Result<Vec<u8>> {
         let profile = CommandProfile::default();
-        let (run_dir, spec) = block_in_place(|| self.confine(tier, lasting_layers, inputs, &profile))?;
+        let (run_dir, spec) = block_in_place(|| self.confine(tier, session_layers, inputs, &profile))?;
         let launch = Launch {
             argv,
             dir: inputs.index.root.clone(),
@@ -147,13 +147,13 @@ impl Runner {
     fn confine(
         &self,
         tier: Tier,
-        lasting_layers: Option<Vec<OverlayLayer>>,
+        session_layers: Option<Vec<OverlayLayer>>,
         inputs: &SandboxInputs,
         profile: &CommandProfile,
     ) -> Result<(RunDir, SandboxSpec)> {
         let mut run_dir = self.new_run_dir()?;
         if tier == Tier::Rehearsal && !profile.is_read_only {
-            run_dir.layers = lasting_layers.unwrap_or_else(|| workspace_layers(&inputs.index.root, &run_dir.dir));
+            run_dir.layers = session_layers.unwrap_or_else(|| workspace_layers(&inputs.index.root, &run_dir.dir));
         }
         let spec = self.specs.build(&mut run_dir, tier, inputs, profile)?;
         Ok((run_dir, spec))

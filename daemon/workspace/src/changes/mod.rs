@@ -19,7 +19,7 @@ mod git_data;
 mod provenance;
 mod undo;
 
-pub use apply::{AppliedOutput, Approved, Attempt, Conflicts, Guard, Obstacle, RunOutput, Unfinished};
+pub use apply::{AppliedOutput, ApplyOutcome, Approved, Conflicts, Guard, Obstacle, RunOutput, Unfinished};
 pub use change_set::{Attributes, Change, ChangeSet, NewState};
 pub use describe::{DiffPurpose, Summary, Uncommitted, diff, listed, listed_for_model};
 pub use detect::{BuildOutput, scan};

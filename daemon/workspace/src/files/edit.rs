@@ -44,7 +44,7 @@ pub struct PreparedEdit {
     replaced: Option<Metadata>,
     /// The version of the file after the edit.
     pub version: FileVersion,
-    pub is_change: bool,
+    pub changes_content: bool,
 }
 
 /// The current version of a file, or `None` if the file cannot be read or is too large to edit.
@@ -134,7 +134,7 @@ impl Edit {
 
         Ok(PreparedEdit {
             version: version_with_content(view, &path, &after),
-            is_change: replaced.is_none() || after != before,
+            changes_content: replaced.is_none() || after != before,
             path,
             content: after,
             replaced,

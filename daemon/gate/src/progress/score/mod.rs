@@ -19,7 +19,7 @@ pub struct Attempt {
     pub is_task: bool,
     pub scope: Scope,
     /// Whether the command ran, after a yes, with access whose effects are never reviewed.
-    pub was_lasting: bool,
+    pub had_unreviewed_effects: bool,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -199,10 +199,10 @@ impl Score {
 
     fn record_finished_run(&mut self, attempt: &Attempt, result: &DispatchResult, report: &RunReport) {
         let passed = report.outcome.passed();
-        if passed || attempt.was_lasting {
+        if passed || attempt.had_unreviewed_effects {
             self.forget_declined(&attempt.subject());
         }
-        if attempt.was_lasting {
+        if attempt.had_unreviewed_effects {
             self.add_effect(format!("Ran: `{}`.", attempt.name));
         }
         self.record_changes(attempt.subject(), result, &report.changes, attempt.replaceable());

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::Attempt;
+use super::ApplyOutcome;
 use super::sanitize::sanitize;
 use crate::changes::undo::journal::{Journal, Kind, Priority};
 use crate::changes::undo::step::swaps_for;
@@ -30,7 +30,7 @@ impl UndoStore {
     /// Applies the changes, unless the files that they replace have changed since the user was asked.
     ///
     /// `announce` is called after the last check and before the first real file changes. Its error cancels the change.
-    pub fn apply(&self, approved: Approved, announce: impl FnOnce() -> Result<()>) -> Result<Attempt> {
+    pub fn apply(&self, approved: Approved, announce: impl FnOnce() -> Result<()>) -> Result<ApplyOutcome> {
         let Approved { root, set, summary, .. } = approved;
         let lock = self.workspace_lock(root);
         let _locked = lock.lock();
@@ -46,7 +46,7 @@ impl UndoStore {
 
         if set.real_state() != approved.expected {
             tracing::debug!(step = approved.id, "files changed after the question was asked");
-            return Ok(Attempt::Outdated);
+            return Ok(ApplyOutcome::Outdated);
         }
         self.begin_step(journal)?.apply(&set.changes, announce)
     }

@@ -22,7 +22,7 @@ pub use in_place::{Guard, Obstacle, finish_guarding_step};
 pub use output::{AppliedOutput, RunOutput};
 
 /// The result of trying to apply changes.
-pub enum Attempt {
+pub enum ApplyOutcome {
     Done(Conflicts),
     /// Something that the changes would replace has itself changed. Nothing was applied.
     Outdated,

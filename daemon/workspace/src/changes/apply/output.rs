@@ -7,7 +7,7 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail};
 
-use super::Attempt;
+use super::ApplyOutcome;
 use super::disposable::apply_disposable;
 use super::output_plan::Plan;
 use super::sanitize::sanitize;
@@ -97,7 +97,7 @@ impl UndoStore {
         let journal = prepare_journal(output, &mut plan, unproven_bytes)?;
         if !plan.journalled.is_empty() {
             let attempt = self.begin_step(journal)?.apply(&plan.journalled, || Ok(()))?;
-            let Attempt::Done(conflicts) = attempt else {
+            let ApplyOutcome::Done(conflicts) = attempt else {
                 return Ok(None);
             };
             kept.skipped.extend(conflicts.skipped);

@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 use super::swap::{Pass, TempPaths};
-use super::{Attempt, Conflicts, Unfinished};
+use super::{ApplyOutcome, Conflicts, Unfinished};
 use crate::changes::disk::copy::{copy_tree, move_or_copy, partial_copy_path};
 use crate::changes::disk::files::{self, exists, is_special_file, metadata_if_exists, remove_tree, rename};
 use crate::changes::disk::in_use::files_open_for_writing;
@@ -34,9 +34,9 @@ impl Step {
     /// Runs the transaction. `changes` must be those that the journal's swaps were made from, in the same order.
     ///
     /// `announce` is called after the last check and before the first real file changes.
-    pub(crate) fn apply(&mut self, changes: &[Change], announce: impl FnOnce() -> Result<()>) -> Result<Attempt> {
+    pub(crate) fn apply(&mut self, changes: &[Change], announce: impl FnOnce() -> Result<()>) -> Result<ApplyOutcome> {
         let attempt = self.stage_and_swap(changes, announce);
-        if matches!(attempt, Ok(Attempt::Done(_))) {
+        if matches!(attempt, Ok(ApplyOutcome::Done(_))) {
             self.finalize().context(Unfinished)?;
         } else {
             self.roll_back(changes).context(Unfinished)?;
@@ -78,7 +78,7 @@ impl Step {
         })
     }
 
-    fn stage_and_swap(&mut self, changes: &[Change], announce: impl FnOnce() -> Result<()>) -> Result<Attempt> {
+    fn stage_and_swap(&mut self, changes: &[Change], announce: impl FnOnce() -> Result<()>) -> Result<ApplyOutcome> {
         self.save(Phase::Staging)?;
         self.stage(changes)?;
 
@@ -89,17 +89,17 @@ impl Step {
             .find(|(_, swap)| !self.is_expected_content(swap, &swap.path))
         {
             tracing::debug!(path = %swap.path.display(), "a file changed before it could be replaced");
-            return Ok(Attempt::Outdated);
+            return Ok(ApplyOutcome::Outdated);
         }
         if !in_use.is_empty() {
             tracing::debug!(files = ?in_use, "other processes have files open for writing");
-            return Ok(Attempt::InUse(in_use));
+            return Ok(ApplyOutcome::InUse(in_use));
         }
 
         announce()?;
         self.save(Phase::Swapping)?;
         let conflicts = self.swap_all(Pass::First)?;
-        Ok(Attempt::Done(conflicts))
+        Ok(ApplyOutcome::Done(conflicts))
     }
 
     /// Does everything that needs disk space, so that a full disk stops the change before any real file is touched.

@@ -58,7 +58,7 @@ impl UndoStore {
 fn group_by_run(steps: Vec<Step>) -> Vec<Entry> {
     let mut by_run = IndexMap::<(String, bool), Vec<Step>>::new();
     for step in steps {
-        let key = (step.id().to_owned(), step.journal.is_undone);
+        let key = (step.id().to_owned(), step.journal.is_undo);
         by_run.entry(key).or_default().push(step);
     }
     by_run.into_values().map(|steps| Entry { steps }).collect()
@@ -86,7 +86,7 @@ impl Entry {
         let journal = &self.main_step().journal;
         match journal.kind {
             Kind::Lasting => State::Lasting,
-            _ if journal.is_undone => State::Undone,
+            _ if journal.is_undo => State::Undone,
             _ if !journal.can_be_undone => State::TooLarge,
             Kind::Approved => State::Approved,
             Kind::Quiet => State::Quiet,

@@ -29,7 +29,8 @@ pub struct Journal {
     pub kind: Kind,
     /// Whether this step is an undo, so that to take it back is to redo.
     #[serde(default)]
-    pub is_undone: bool,
+    #[serde(rename = "is_undone")]
+    pub is_undo: bool,
     /// What the run did, in words.
     #[serde(default)]
     pub summary: String,
@@ -140,7 +141,7 @@ impl Journal {
             title: title.to_owned(),
             run_id: None,
             kind,
-            is_undone: false,
+            is_undo: false,
             summary: String::new(),
             priority: Priority::Work,
             can_be_undone: true,

@@ -42,7 +42,7 @@ impl UndoStore {
         let mut by_tag = HashMap::<String, Vec<PathBuf>>::new();
         for dir in self.step_dirs(None) {
             let tag = tag_of(&dir).to_owned();
-            if tag != own_tag && !self.active_guards.lock().contains(&dir) {
+            if tag != own_tag && !self.steps_being_written.lock().contains(&dir) {
                 by_tag.entry(tag).or_default().push(dir);
             }
         }

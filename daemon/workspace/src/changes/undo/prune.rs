@@ -69,7 +69,7 @@ impl UndoStore {
     }
 
     fn remove_old_backups_and_records(&self, max_backup_age: Duration) {
-        if !self.active_guards.lock().is_empty() {
+        if !self.steps_being_written.lock().is_empty() {
             return;
         }
         for path in children(&self.builds_dir).unwrap_or_default() {

@@ -30,7 +30,7 @@ impl UndoStore {
                 let _ = remove_tree(&dir);
                 continue;
             }
-            if !step::is_open(&dir) || self.active_guards.lock().contains(&dir) {
+            if !step::is_open(&dir) || self.steps_being_written.lock().contains(&dir) {
                 continue;
             }
             match Step::load(dir) {

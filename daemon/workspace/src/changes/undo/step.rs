@@ -94,7 +94,7 @@ impl Step {
     /// If this is an approved change that wrote `path`, returns whether the path holds work of the user's: either from
     /// before the change, or from an edit after it.
     pub fn had_users_work(&self, path: &Path) -> Option<bool> {
-        if self.journal.kind != Kind::Approved || self.journal.is_undone {
+        if self.journal.kind != Kind::Approved || self.journal.is_undo {
             return None;
         }
         let index = self.swap_covering(path)?;

@@ -27,7 +27,7 @@ pub struct UndoStore {
     /// A workspace applies one change at a time, and never waits for another workspace.
     lock_by_tag: Mutex<HashMap<String, Arc<Mutex<()>>>>,
     /// The directories of the open steps whose commands are still writing in place. Recovery must leave them alone.
-    pub(crate) active_guards: Mutex<HashSet<PathBuf>>,
+    pub(crate) steps_being_written: Mutex<HashSet<PathBuf>>,
     /// A cache, so that pruning reads each journal only once.
     pub(super) step_info_by_dir: Mutex<HashMap<PathBuf, StepInfo>>,
 }
@@ -38,7 +38,7 @@ impl UndoStore {
             steps_dir: state_dir.join("undo"),
             builds_dir: state_dir.join("builds"),
             lock_by_tag: Mutex::default(),
-            active_guards: Mutex::default(),
+            steps_being_written: Mutex::default(),
             step_info_by_dir: Mutex::default(),
         }
     }

@@ -11,7 +11,7 @@ use super::reversal::Reversal;
 use super::step::{self, Step, swaps_for};
 use super::store::UndoStore;
 use crate::changes::disk::files::{set_modified_time, visit_tree};
-use crate::changes::{Attempt, Change};
+use crate::changes::{ApplyOutcome, Change};
 use crate::folders::Folder;
 
 impl UndoStore {
@@ -25,7 +25,7 @@ impl UndoStore {
         reversal: &Reversal,
         can_be_undone: bool,
         announce: impl FnOnce() -> Result<()>,
-    ) -> Result<Attempt> {
+    ) -> Result<ApplyOutcome> {
         let root = &step.journal.workspace;
         let changes = &reversal.set.changes;
         let lock = self.workspace_lock(root);
@@ -33,7 +33,7 @@ impl UndoStore {
 
         // Another request may have taken the step back, or evicted it, since it was loaded.
         if step::journal_time(&step.dir) != Some(step.time) {
-            return Ok(Attempt::Outdated);
+            return Ok(ApplyOutcome::Outdated);
         }
         if !step.is_quiet() {
             for change in changes {
@@ -47,7 +47,7 @@ impl UndoStore {
         };
         if reversal.set.real_state() != reversal.real_state {
             tracing::debug!(step = step.id(), "files changed after the reversal was worked out");
-            return Ok(Attempt::Outdated);
+            return Ok(ApplyOutcome::Outdated);
         }
         self.begin_step(journal)?.apply(changes, announce)
     }
@@ -63,7 +63,7 @@ fn journal_for_reversal(step: &Step, reversal: &Reversal) -> Result<Journal> {
     };
     let mut journal = Journal {
         run_id: Some(step.id().to_owned()),
-        is_undone: !step.journal.is_undone,
+        is_undo: !step.journal.is_undo,
         summary: step.journal.summary.clone(),
         priority,
         saved_bytes: reversal.set.replaced_bytes(),
@@ -74,8 +74,8 @@ fn journal_for_reversal(step: &Step, reversal: &Reversal) -> Result<Journal> {
 
     journal.swaps = swaps_for(&journal, changes)?;
     for (swap, change) in journal.swaps.iter_mut().zip(changes) {
-        let source = change.staged().and_then(|saved| saved.strip_prefix(&step.dir).ok());
-        swap.source = source.map(|source| source.to_string_lossy().into_owned());
+        let saved_copy = change.staged().and_then(|saved| saved.strip_prefix(&step.dir).ok());
+        swap.source = saved_copy.map(|path| path.to_string_lossy().into_owned());
         if let Some(index) = step.swap_covering(&swap.path) {
             let reversed_swap = &step.journal.swaps[index];
             swap.had_users_work = reversed_swap.had_users_work || overwrites_edits;

@@ -129,7 +129,7 @@ fn suspect_last_word_length(bytes: &[u8]) -> usize {
     let word = String::from_utf8_lossy(&bytes[bytes.len() - length..]);
     let letters = word.trim_matches(['(', ')', '[', ']', '.', ':', '?', '!', '…']);
 
-    // A token's prefix is short, or has a separator in it.
+    // A short word, or one with a separator in it, may be the start of a token, so it is not ordinary.
     let is_ordinary = letters.len() > 4 && !letters.contains(['_', '-', '.']) && is_words(letters);
     let ends_prompt = word.ends_with(['?', ']', '>']) && !word.contains("://");
     if is_ordinary || ends_prompt || !word.contains(char::is_alphabetic) {

@@ -107,6 +107,7 @@ fn split_separator<'a>(before: &str, name: &str, after: &'a str) -> Option<(Sepa
     }
 
     let has_space = next.len() < after_quotes.len();
+    // With no space, the name can still be that of a call, as in `setPassword("…")`.
     let rest = if has_space { next } else { after.strip_prefix('(')? };
     Some((Separator::Space, rest))
 }
@@ -160,6 +161,7 @@ fn value_field_or_default(after_name: &str) -> Option<&str> {
 fn password_of_login_pair<'a>(name: &str, text: &'a str) -> Option<&'a str> {
     let pair = text.strip_prefix('(').unwrap_or(text);
     let user = quoted_content(pair, Quoting::SingleLine)?;
+    // The added one skips the closing quote.
     let after_user = pair.get(range_in(pair, user).end + 1..)?;
 
     let second = after_user.strip_prefix(',')?.trim_start();

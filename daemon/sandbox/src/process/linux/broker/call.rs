@@ -75,7 +75,7 @@ impl Call {
             error,
             flags,
         };
-        // SAFETY: the structure outlives the call. The call fails only if the caller has died.
+        // SAFETY: the structure outlives the ioctl, which fails only if the confined thread has died.
         unsafe { libc::ioctl(self.listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &response) };
     }
 

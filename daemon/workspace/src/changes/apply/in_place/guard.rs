@@ -89,7 +89,7 @@ impl UndoStore {
         };
         let mut step = self.begin_step(journal)?;
         step.save(Phase::Guarding)?;
-        self.active_guards.lock().insert(step.dir.clone());
+        self.steps_being_written.lock().insert(step.dir.clone());
         Ok(step)
     }
 }
@@ -117,7 +117,7 @@ impl Guard {
         let Some(mut step) = self.step.take() else {
             return Ok(Guarded::default());
         };
-        store.active_guards.lock().remove(&step.dir);
+        store.steps_being_written.lock().remove(&step.dir);
 
         let review = DeletionReview {
             backups_dir: &backups_dir,
@@ -193,7 +193,7 @@ impl Drop for Guard {
         };
         let store = self.store.clone();
         // Recovery finishes an open step that has no active guard, just as it would after a crash.
-        store.active_guards.lock().remove(&step.dir);
+        store.steps_being_written.lock().remove(&step.dir);
         tokio::task::spawn_blocking(move || store.recover(Some(&step.journal.workspace)));
     }
 }

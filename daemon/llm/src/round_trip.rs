@@ -9,7 +9,7 @@ use crate::{Assistant, Block, Message, Preamble, Stop, Transcript};
 pub const SOURCE_MODEL: &str = "own/model";
 
 /// Parses `events`, which has the data of one event on each line, and panics if the reply breaks an invariant.
-pub fn echo(protocol: Protocol, events: &str) {
+pub fn assert_reply_round_trips(protocol: Protocol, events: &str) {
     let mut parser = new_parser(protocol);
     for data in events.lines() {
         if parser.feed(data, &mut PendingText::default()) != Ok(Flow::More) {
