@@ -106,6 +106,26 @@ fn rehearsed_changes_wait_through_a_restart_and_are_not_made_again(tier: Tier) {
     assert_eq!(world.read("old"), "precious");
 }
 
+#[test(on = REHEARSAL)]
+fn a_task_with_a_secret_among_its_arguments_is_not_run_again_after_a_restart(tier: Tier) {
+    let model = Model::new([task("generate", &[]), say("Changed.")]);
+    let world = tier.world().with_model(&model);
+    let run = "['sh', '-c', 'echo new >> notes', '--token', 'q7Zk2Vn9Lw4Xc8Rt1Hb6']";
+    world.write(
+        "devhelp.toml",
+        format!("[tasks.generate]\nrun = {run}\naccess = 'read'\n"),
+    );
+    world.write("notes", "first\n").commit();
+    world.detach("s", "generate");
+    let id = world.wait_for_question();
+    world.kill_daemon();
+
+    world.run(&["approve", &id]).code(0);
+    world.run(&["attach", "s"]).code(0).out("Changed.");
+    assert_eq!(world.read("notes"), "first\nnew\n");
+    assert_eq!(world.audit_entries("started").len(), 1);
+}
+
 #[test(on = CONFINING_TIERS)]
 fn an_offer_after_a_failure_waits_through_a_restart_without_another_run(tier: Tier) {
     for (answer, runs) in [("deny", 1), ("approve", 2)] {

@@ -216,11 +216,23 @@ impl Dispatch<'_> {
 
     /// The run whose question waited through a restart, if this is its request.
     fn take_run_from_before_restart(&self) -> Option<CapturedRun> {
-        let mut answered = self.ctx.answered.lock();
-        answered.as_mut()?.pending.captured_run.take_if(|captured| {
+        // The task may have been made a job meanwhile, and a job is never rehearsed.
+        if self.is_job {
+            return None;
+        }
+        // Both sides are masked as whole lines, since that finds more than masking each word does.
+        let command = self.ctx.mask(&self.plan.masked_command_line(&self.record));
+        let is_this_command = |captured: &mut CapturedRun| {
             // A temporary script has a new name each time, so only a task's command can be compared.
-            self.plan.task.is_none() || captured.report.command == self.plan.masked_command_line(&self.record)
-        })
+            self.plan.task.is_none() || self.ctx.mask(&captured.report.command) == command
+        };
+        self.ctx
+            .answered
+            .lock()
+            .as_mut()?
+            .pending
+            .captured_run
+            .take_if(is_this_command)
     }
 
     async fn resume(&mut self, captured: CapturedRun) -> Result<Step> {

@@ -150,12 +150,17 @@ impl Record<'_> {
     /// The answer that started this turn, if it counts for this question.
     async fn answer_from_before_restart(&self, ask: &Ask, diff: &Option<String>) -> Result<Option<Reply>> {
         let is_for_this_kind = |answered: &mut AnsweredApproval| answered.pending.asked().is_same_kind(ask.asked());
-        let Some(AnsweredApproval { pending, reply }) = self.ctx.answered.lock().take_if(is_for_this_kind) else {
+        let Some(AnsweredApproval { mut pending, reply }) = self.ctx.answered.lock().take_if(is_for_this_kind) else {
             return Ok(None);
         };
 
         let is_same_diff = pending.diff.is_none() || pending.diff == *diff;
-        let is_same_request = pending.fingerprint == self.resume_point.fingerprint && is_same_diff;
+        let mut is_same_request = pending.fingerprint == self.resume_point.fingerprint && is_same_diff;
+        if let Some(unused_run) = pending.captured_run.take() {
+            // The answer was about that run's changes, and this question is about another run's.
+            is_same_request = false;
+            unused_run.copy.discard();
+        }
         // A no is safe whatever has changed.
         if reply.is_no() || (is_same_request && pending.asked().covers(ask.asked())) {
             return Ok(Some(reply));
