@@ -3,15 +3,14 @@
 use anyhow::Result;
 use devhelp_base::event::{Answer, Question};
 use devhelp_proto::question::{Part, QuestionKind};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::context::TurnContext;
-use crate::record::{Ask, Record};
+use crate::record::{Ask, NewRequest, Record};
 use crate::result::DispatchResult;
 
 pub async fn choose(ctx: &TurnContext, call: &str, text: &str, options: &[String]) -> Result<DispatchResult> {
-    let mut record = Record::new(ctx, Some(call));
-    record.open(json!({"tool": "ask_user"}), Value::Null)?;
+    let record = Record::open(ctx, NewRequest::new(Some(call), json!({"tool": "ask_user"})))?;
     record.close(ask(&record, text, options).await)
 }
 

@@ -15,10 +15,10 @@ use devhelp_workspace::files::edit::Edit;
 use devhelp_workspace::files::{FileOpOutput, grep, read};
 use devhelp_workspace::tasks::TASK_FILE;
 use devhelp_workspace::view::View;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::context::TurnContext;
-use crate::record::Record;
+use crate::record::{NewRequest, Record};
 use crate::refresh::refresh_masker;
 use crate::result::{ChangeOutcome, DispatchResult};
 use crate::review::{Review, ReviewResult};
@@ -46,8 +46,10 @@ async fn look(ctx: &TurnContext, op: FileOp) -> Result<FileOpOutput> {
 
 /// Also returns the version of the file that the model now knows, if that has changed.
 pub async fn edit_file(ctx: &TurnContext, call: &str, edit: Edit) -> Result<(DispatchResult, Option<FileVersion>)> {
-    let mut record = Record::new(ctx, Some(call));
-    record.open(json!({"tool": edit.tool(), "path": edit.path}), Value::Null)?;
+    let mut record = Record::open(
+        ctx,
+        NewRequest::new(Some(call), json!({"tool": edit.tool(), "path": edit.path})),
+    )?;
     let (result, version) = match make_edit(&mut record, edit).await {
         Ok((result, version)) => (Ok(result), version),
         Err(error) => (

@@ -6,13 +6,13 @@ use devhelp_proto::decision::Approver;
 use devhelp_proto::question::{Label, Part};
 use devhelp_sandbox::working_copy::WorkingCopy;
 use devhelp_workspace::changes;
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::task::{block_in_place, spawn_blocking};
 
 use crate::context::TurnContext;
 use crate::env::RequestEnv;
 use crate::gate::Gate;
-use crate::record::Record;
+use crate::record::{NewRequest, Record};
 use crate::result::DispatchResult;
 use crate::review::{Review, summarize};
 
@@ -28,8 +28,7 @@ pub async fn diff_scratch(gate: &Gate, env: &RequestEnv, session: &str) -> Resul
 
 /// The session's copy stays locked throughout, so nothing can be added to it while a question waits.
 pub async fn apply_scratch(ctx: &TurnContext, session: &str) -> Result<DispatchResult> {
-    let mut record = Record::new(ctx, None);
-    record.open(json!({"tool": "apply", "session": session}), Value::Null)?;
+    let record = Record::open(ctx, NewRequest::new(None, json!({"tool": "apply", "session": session})))?;
     let mut copy = ctx.gate.sandboxes.session_copy(session).open().await;
     let result = if ctx.options.dry_run {
         preview(ctx, copy.as_mut()).await

@@ -2,10 +2,12 @@ use std::fs;
 
 use devhelp_base::event::Suspended;
 use devhelp_proto::question::QuestionKind;
+use serde_json::json;
 
 use super::*;
 use crate::context::Actor;
 use crate::pending::AnsweredApproval;
+use crate::record::NewRequest;
 use crate::request::{Subject, TaskCall};
 use crate::result::Denial;
 use crate::testing::{TestGate, model};
@@ -43,7 +45,7 @@ fn task(name: &str) -> Subject {
 /// Calls `approve` with a request for the task, on the rehearsal tier.
 async fn with_request<T>(ctx: &TurnContext, name: &str, approve: impl AsyncFnOnce(ApprovalRequest) -> T) -> T {
     let plan = Plan::new(&ctx.env, &ctx.env.index, &task(name), "id").unwrap();
-    let mut record = Record::new(ctx, None);
+    let mut record = Record::open(ctx, NewRequest::new(None, json!({}))).unwrap();
     record.resume_point.fingerprint = plan.fingerprint.clone();
     approve(ApprovalRequest {
         record: &record,

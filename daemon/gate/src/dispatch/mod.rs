@@ -15,6 +15,7 @@ mod scoring;
 mod steps;
 
 use anyhow::Result;
+use devhelp_base::ids::new_id;
 use devhelp_proto::bad_input;
 use devhelp_proto::exit::BadInput;
 use devhelp_sandbox::{Permissions, Sandbox};
@@ -28,7 +29,7 @@ use tracing::{Instrument, debug, debug_span};
 use crate::approval::Approval;
 use crate::context::TurnContext;
 use crate::plan::Plan;
-use crate::record::Record;
+use crate::record::{NewRequest, Record};
 use crate::request::{Escalation, Request, Subject, TaskCall};
 use crate::result::{DispatchResult, Offer};
 use crate::run::FinishedRun;
@@ -90,18 +91,26 @@ async fn dispatch_one(
     needed_by: &[String],
     passed_needs: &mut Vec<TaskCall>,
 ) -> Result<DispatchResult> {
-    let mut record = Record::new(ctx, request.call.as_deref());
-    let plan = match resolve(&record, request, needed_by).await? {
-        Ok(plan) => plan,
-        Err(BadInput(reason)) => {
-            record.open(
-                label_of_subject(&request.subject),
-                request_details(request, needed_by, None),
-            )?;
-            return record.close(Ok(DispatchResult::Refused(reason)));
-        }
+    let id = new_id();
+    let resolved = resolve(ctx, &id, request, needed_by).await?;
+    let label = match &resolved {
+        Ok(plan) => label_of_plan(plan),
+        Err(_) => label_of_subject(&request.subject),
     };
-    record.open(label_of_plan(&plan), request_details(request, needed_by, Some(&plan)))?;
+    let details = request_details(request, needed_by, resolved.as_ref().ok());
+    let record = Record::open(
+        ctx,
+        NewRequest {
+            id,
+            call: request.call.as_deref(),
+            label,
+            details,
+        },
+    )?;
+    let plan = match resolved {
+        Ok(plan) => plan,
+        Err(BadInput(reason)) => return record.close(Ok(DispatchResult::Refused(reason))),
+    };
 
     let span = debug_span!("dispatch", id = record.id, task = plan.task_id());
     let mut attempt = scoring::attempt(ctx, &plan);
@@ -171,11 +180,15 @@ impl Step {
 }
 
 /// Plans the request against the workspace as it is now. The inner error is a reason to refuse it.
-async fn resolve(record: &Record<'_>, request: &Request, needed_by: &[String]) -> Result<Result<Plan, BadInput>> {
-    let ctx = record.ctx;
+async fn resolve(
+    ctx: &TurnContext,
+    id: &str,
+    request: &Request,
+    needed_by: &[String],
+) -> Result<Result<Plan, BadInput>> {
     let index = ctx.env.fresh_index().await?;
     Ok(block_in_place(|| {
-        let plan = Plan::new(&ctx.env, &index, &request.subject, &record.id)?;
+        let plan = Plan::new(&ctx.env, &index, &request.subject, id)?;
         if plan.is_model_authored(&ctx.actor) && !ctx.allows_own_commands(&index) {
             bad_input!("{TASK_FILE} sets `commands = false`, so only named tasks run, with no added arguments");
         }

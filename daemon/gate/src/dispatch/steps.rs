@@ -93,7 +93,7 @@ impl Dispatch<'_> {
     pub(super) async fn recheck(&mut self, approved: Approved) -> Result<Step> {
         let has_waited = approved.approval.has_waited;
         if has_waited || !self.plan.needs.is_empty() {
-            let fresh = match resolve(&self.record, self.request, self.needed_by).await? {
+            let fresh = match resolve(self.ctx, &self.record.id, self.request, self.needed_by).await? {
                 Ok(plan) => plan,
                 Err(BadInput(reason)) => return Ok(Step::Done(DispatchResult::Refused(reason))),
             };

@@ -38,36 +38,52 @@ pub struct ResumePoint {
     pub captured_run: Option<CapturedRun>,
 }
 
-impl<'a> Record<'a> {
-    pub fn new(ctx: &'a TurnContext, call: Option<&str>) -> Self {
+/// What a record starts from.
+pub struct NewRequest<'a> {
+    pub id: String,
+    pub call: Option<&'a str>,
+    pub label: Value,
+    /// The fields that only the first audit entry holds.
+    pub details: Value,
+}
+
+impl<'a> NewRequest<'a> {
+    pub fn new(call: Option<&'a str>, label: Value) -> Self {
         Self {
-            ctx,
             id: new_id(),
-            call: call.map(str::to_owned),
-            label: Value::Null,
-            resume_point: ResumePoint::default(),
-            notes_for_model: Mutex::default(),
+            call,
+            label,
+            details: Value::Null,
         }
     }
+}
 
-    /// Logs and stores the request. Nothing may happen before this.
-    pub fn open(&mut self, label: Value, details: Value) -> Result<()> {
-        self.label = label;
-        self.audit(AuditEvent::Requested, details)?;
+impl<'a> Record<'a> {
+    /// Logs and stores a request. This is the only way to get a record, so nothing can happen before it.
+    pub fn open(ctx: &'a TurnContext, request: NewRequest) -> Result<Self> {
+        let record = Self {
+            ctx,
+            id: request.id,
+            call: request.call.map(str::to_owned),
+            label: request.label,
+            resume_point: ResumePoint::default(),
+            notes_for_model: Mutex::default(),
+        };
+        record.audit(AuditEvent::Requested, request.details)?;
 
-        let ctx = self.ctx;
         // The stored transcript knows a subagent's work only by the call that started it.
         let call = match &ctx.subagent {
             Some(subagent) => Some(subagent.call.as_str()),
-            None => self.call.as_deref(),
+            None => request.call,
         };
         ctx.gate.ledger.create_dispatch(NewDispatch {
-            id: &self.id,
+            id: &record.id,
             workspace: &ctx.workspace().key(),
             session: ctx.session(),
             call,
-            label: ctx.env.masked(self.label.clone()),
-        })
+            label: ctx.env.masked(record.label.clone()),
+        })?;
+        Ok(record)
     }
 
     /// Logs and stores how the request came out, and passes that on.

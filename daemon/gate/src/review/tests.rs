@@ -7,6 +7,7 @@ use devhelp_workspace::files::edit::Edit;
 use super::*;
 use crate::context::Actor;
 use crate::files::edit_file;
+use crate::record::NewRequest;
 use crate::result::DispatchResult;
 use crate::testing::{TestGate, model};
 use crate::undo::{Direction, UndoRequest, undo};
@@ -41,7 +42,7 @@ async fn review_deletion(gate: &TestGate, since: SystemTime, adjust: impl FnOnce
         ..ChangeSet::default()
     };
     let pending = PendingChanges::new(set, ctx.env.index.clone(), since);
-    let record = Record::new(&ctx, None);
+    let record = Record::open(&ctx, NewRequest::new(None, json!({}))).unwrap();
     let mut review = Review::new(&record, "rm notes.txt".to_owned(), Vec::new());
     adjust(&mut review);
     match review.review_once(&pending).await.unwrap() {

@@ -13,7 +13,7 @@ mod prepare;
 use anyhow::{Context, Result};
 use devhelp_base::event::Event;
 use devhelp_workspace::changes::{Entry, State};
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::task::block_in_place;
 use tracing::debug;
 
@@ -22,7 +22,7 @@ pub use self::news::describe_undos_since;
 use self::prepare::PreparedUndo;
 use crate::applying;
 use crate::context::TurnContext;
-use crate::record::Record;
+use crate::record::{NewRequest, Record};
 use crate::result::{ChangeOutcome, DispatchResult};
 
 pub struct UndoRequest {
@@ -39,9 +39,8 @@ impl UndoRequest {
 }
 
 pub async fn undo(ctx: &TurnContext, request: &UndoRequest) -> Result<DispatchResult> {
-    let mut record = Record::new(ctx, None);
     let details = json!({"tool": request.direction.verb(), "step": request.id});
-    record.open(details, Value::Null)?;
+    let record = Record::open(ctx, NewRequest::new(None, details))?;
     record.close(run(&record, request).await)
 }
 
