@@ -11,5 +11,6 @@ pub mod files;
 pub mod ids;
 pub mod masked;
 pub mod outcome;
+pub mod threads;
 pub mod time;
 pub mod usage;

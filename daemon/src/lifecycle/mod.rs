@@ -29,6 +29,8 @@ use crate::{logging, resources, service, session};
 
 const MIN_WORKER_THREADS: usize = 2;
 const MAX_WORKER_THREADS: usize = 4;
+/// Each turn holds one, also while its question waits. With tokio's default of 512, waiting turns could starve the rest.
+const MAX_BLOCKING_THREADS: usize = 16_384;
 /// This is longer than a supervisor takes to give up on a process tree.
 const TASK_STOP_TIMEOUT: Duration = Duration::from_secs(8);
 /// How long clients get to read their last events when the daemon stops.
@@ -61,6 +63,7 @@ fn start_runtime_and_serve() -> Result<()> {
     let cores = std::thread::available_parallelism().map_or(MIN_WORKER_THREADS, usize::from);
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(cores.clamp(MIN_WORKER_THREADS, MAX_WORKER_THREADS))
+        .max_blocking_threads(MAX_BLOCKING_THREADS)
         .enable_all()
         .build()?;
     let result = runtime.block_on(serve(systemd_listener));

@@ -11,6 +11,7 @@ use devhelp_base::audit::{AuditEvent, Origin};
 use devhelp_base::caller::Caller;
 use devhelp_base::event::{Ending, Event, Status};
 use devhelp_base::masked::Masked;
+use devhelp_base::threads::spawn_on_own_thread;
 use devhelp_gate::{Actor, DispatchResult, PreApprovals, Request, Subject, TurnContext, TurnOptions, UndoRequest};
 use devhelp_proto::decision::Decider;
 use devhelp_workspace::secrets::Masker;
@@ -91,9 +92,7 @@ pub async fn start(
 
     let id = devhelp_base::ids::new_id();
     let span = debug_span!("run", id);
-    daemon
-        .tasks
-        .spawn(run(daemon.clone(), id, ctx, action).instrument(span));
+    spawn_on_own_thread(&daemon.tasks, run(daemon.clone(), id, ctx, action).instrument(span));
 
     Ok(ReceiverStream::new(receiver).map(move |event| {
         // This makes the closure own the guard, which is then dropped with the stream.

@@ -8,6 +8,7 @@ use devhelp_agent::prompts::Prompts;
 use devhelp_agent::{Agent, AgentContext, Model};
 use devhelp_base::event::{Ending, Event, Status};
 use devhelp_base::masked::Masked;
+use devhelp_base::threads::spawn_on_own_thread;
 use devhelp_gate::{AnsweredApproval, RequestEnv, TurnContext, TurnOptions};
 use devhelp_llm::Preamble;
 use devhelp_sandbox::Sandbox;
@@ -100,7 +101,7 @@ impl PreparedTurn {
 
         let span = debug_span!("turn", session = turn.session, first_seq = turn.first_seq);
         let tasks = self.daemon.tasks.clone();
-        tasks.spawn(self.run(turn.clone(), input).instrument(span));
+        spawn_on_own_thread(&tasks, self.run(turn.clone(), input).instrument(span));
         Ok(turn)
     }
 

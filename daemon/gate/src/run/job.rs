@@ -8,6 +8,7 @@ use async_trait::async_trait;
 use devhelp_base::audit::{AuditEvent, Origin, join};
 use devhelp_base::event::{Event, Stream};
 use devhelp_base::outcome::Outcome;
+use devhelp_base::threads::spawn_on_own_thread;
 use devhelp_sandbox::Sandbox;
 use devhelp_sandbox::process::OutputSink;
 use serde_json::Value;
@@ -67,7 +68,7 @@ pub async fn start_job(
         audit_fields: record.audit_fields(),
         origin: ctx.origin(),
     };
-    gate.tasks.spawn(running.run(ready).in_current_span());
+    spawn_on_own_thread(&gate.tasks, running.run(ready).in_current_span());
 
     let _ = tokio::time::timeout(STARTUP_WAIT, job.ended()).await;
     if ctx.cancel.is_cancelled() {
