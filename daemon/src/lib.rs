@@ -1,5 +1,7 @@
 //! The devhelp daemon. A request flows one way: service → session or run → agent → gate → sandbox.
 
+#![deny(unsafe_code)]
+
 mod active;
 mod doctor;
 #[cfg(any(test, fuzzing))]
@@ -8,6 +10,7 @@ mod gaps;
 mod init;
 mod lifecycle;
 mod logging;
+#[allow(unsafe_code, reason = "glibc's allocator is tuned through C calls")]
 mod resources;
 mod run;
 mod service;

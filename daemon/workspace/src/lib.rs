@@ -1,5 +1,7 @@
 //! Everything that devhelp knows about a repository, or does to its files. Nothing here starts a process.
 
+#![deny(unsafe_code)]
+
 pub mod changes;
 pub mod docs;
 pub mod files;

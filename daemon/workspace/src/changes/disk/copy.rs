@@ -121,6 +121,7 @@ pub fn copy_extended_attributes(from: &Path, to: &Path) {
     }
 }
 
+#[expect(unsafe_code, reason = "`mkfifo` has no safe wrapper that also exists on macOS")]
 fn make_fifo(path: &Path) -> io::Result<()> {
     let c_path = CString::new(path.as_os_str().as_bytes())?;
     // SAFETY: `c_path` is a NUL-terminated string that outlives the call.

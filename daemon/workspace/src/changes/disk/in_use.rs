@@ -52,6 +52,7 @@ pub fn is_open_for_writing(path: &Path) -> bool {
 ///
 /// Returns `None` where leases are not available: on another user's file, or on a network file system.
 #[cfg(target_os = "linux")]
+#[expect(unsafe_code, reason = "file leases have no safe wrapper")]
 fn has_writer(file: &File) -> Option<bool> {
     const F_SETSIG: i32 = 10;
     /// NFS, CIFS and SMB2, which refuse any lease that their server has not delegated.
@@ -82,6 +83,7 @@ fn has_writer(_file: &File) -> Option<bool> {
 }
 
 /// The fallback for [`has_writer`]. It finds only a writer that holds a lock, as database engines do.
+#[expect(unsafe_code, reason = "the query for a lock is a raw `fcntl`")]
 fn is_locked(file: &File) -> bool {
     // SAFETY: all zeroes is a valid `flock` that covers the whole file, and it outlives the call that fills it in.
     unsafe {
