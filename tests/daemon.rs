@@ -123,7 +123,7 @@ fn the_debug_log_traces_a_dispatch_and_holds_no_prompt_output_or_variable() {
     let mut world = World::new().on_ask_tier().with_model(&model);
     world.set("DEVHELP_LOG", "debug").set("SOME_SETTING", "private-value");
     let mut turn = world.on_terminal(&["--session", "traced", "a private prompt"]);
-    turn.answer("y");
+    turn.answer("y\n");
     turn.end().code(0);
 
     let dispatch = world.audit_entries("started")[0]["dispatch"].clone();
