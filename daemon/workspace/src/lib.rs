@@ -15,5 +15,6 @@ pub mod secrets;
 pub mod shell;
 pub mod stamp;
 pub mod tasks;
+pub mod toolchain;
 pub mod view;
 pub mod words;
