@@ -8,6 +8,7 @@ pub mod files;
 pub mod folders;
 pub mod git;
 pub mod index;
+pub mod install_hint;
 pub mod layer;
 mod masking;
 pub mod root;
