@@ -133,7 +133,7 @@ fn docs_and_workflows_lead_to_a_task_and_are_cited() {
     );
     world.write(
         ".github/workflows/ci.yml",
-        "steps:\n  - name: Refresh the price list\n    run: make gamma\n",
+        "jobs:\n  prices:\n    steps:\n      - name: Refresh the price list\n        run: make gamma\n",
     );
     assert_eq!(world.list(&["tasks", "rotate certificates"])[0]["id"], "beta");
     assert_eq!(world.list(&["tasks", "refresh prices"])[0]["id"], "gamma");

@@ -14,7 +14,7 @@ use super::ids::{assign_ids, short_id};
 use super::keywords::{KeywordIndex, Ranked};
 use super::wrapped::mark_wrapped;
 use super::{Mention, Mentions, Task};
-use crate::docs;
+use crate::docs::{self, Snippet};
 
 // Limits on the message for an unknown task.
 const MAX_SUGGESTIONS: usize = 5;
@@ -31,6 +31,7 @@ pub struct Catalog {
     root: PathBuf,
     rules: Result<Rules, BadInput>,
     // These are built on first use, so that discovery stays fast in a large monorepo.
+    snippets: OnceLock<Vec<Snippet>>,
     keywords: OnceLock<KeywordIndex>,
     callee_index: OnceLock<CalleeIndex>,
     guards: OnceLock<Guards>,
@@ -74,6 +75,7 @@ impl Catalog {
             docs,
             root: root.to_owned(),
             rules,
+            snippets: OnceLock::new(),
             keywords: OnceLock::new(),
             callee_index: OnceLock::new(),
             guards: OnceLock::new(),
@@ -126,8 +128,17 @@ impl Catalog {
         if let Some(index) = self.keywords.get() {
             return index;
         }
-        let build = || KeywordIndex::new(&self.tasks, Mentions::find(&self.root, &self.docs, &self.tasks));
+        let build = || KeywordIndex::new(&self.tasks, Mentions::find(self.snippets(), &self.tasks));
         tokio::task::block_in_place(|| self.keywords.get_or_init(build))
+    }
+
+    /// The code in the docs and in CI, that of the most relevant file first. The first call reads the files.
+    pub fn snippets(&self) -> &[Snippet] {
+        if let Some(snippets) = self.snippets.get() {
+            return snippets;
+        }
+        let read = || docs::read_snippets(&self.root, &self.docs);
+        tokio::task::block_in_place(|| self.snippets.get_or_init(read))
     }
 
     pub(super) fn callee_index(&self) -> &CalleeIndex {

@@ -3,52 +3,47 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use crate::docs::read_all;
-use crate::tasks::Task;
+use super::Task;
+use super::paths::resolve;
+use crate::docs::{Invocation, Snippet, SnippetCommand, SnippetSource, last_sentence, plain_text};
 
+/// The limit holds for the docs and for CI separately.
 const MAX_MENTIONS_PER_TASK: usize = 4;
 const MAX_CONTEXT_BYTES: usize = 180;
-const MAX_PARAGRAPH_BYTES: usize = 1000;
-/// How many words after a runner are searched for a task's name.
-const MAX_NAME_DISTANCE: usize = 4;
-/// Subcommands that can come between a runner and a task's name.
-const SUBCOMMANDS: [&str; 4] = ["run", "up", "r", "mod"];
+/// How many of a command's arguments are searched for a task's name.
+const MAX_ARGUMENTS: usize = 16;
+/// These run every task that their arguments name.
+const TAKE_SEVERAL_TASKS: [&str; 8] = ["make", "just", "task", "rake", "gradle", "mvn", "nox", "tox"];
 
 pub struct Mention {
     pub file: String,
     pub line: usize,
-    /// What the doc says about the command, such as its heading and the sentence before it.
+    /// What the doc says about the command, such as its heading and the sentence before it. It may be empty.
     pub context: String,
+    pub is_ci: bool,
 }
 
 /// The mentions of each task, by the task's position in the catalog.
 #[derive(Default)]
 pub struct Mentions(HashMap<usize, Vec<Mention>>);
 
-/// The positions of the tasks that a runner and a name could mean. A script's runner is empty.
-type Invocations<'a> = HashMap<(&'a str, &'a str), Vec<usize>>;
-
 impl Mentions {
-    pub fn find(root: &Path, files: &[String], tasks: &[Task]) -> Self {
-        let mut invocations = Invocations::new();
-        for (position, task) in tasks.iter().enumerate() {
-            invocations.entry(invocation_of(task)).or_default().push(position);
-        }
-
+    pub fn find(snippets: &[Snippet], tasks: &[Task]) -> Self {
         let mut mentions = Self::default();
-        for (file, text) in read_all(root, files) {
-            let mut reader = DocReader::new(file);
-            for (line, number) in text.lines().zip(1..) {
-                let Some(code) = reader.read_line(line) else {
-                    continue;
-                };
-                for candidates in invoked_tasks(&code, &invocations) {
+        if snippets.is_empty() {
+            return mentions;
+        }
+        let index = CommandIndex::new(tasks);
+        for snippet in snippets {
+            for command in &snippet.commands {
+                for position in index.tasks_run_by(command) {
                     let mention = Mention {
-                        file: file.to_owned(),
-                        line: number,
-                        context: reader.context_of(line),
+                        file: snippet.file.clone(),
+                        line: command.line,
+                        context: context_of(snippet, command),
+                        is_ci: snippet.source == SnippetSource::Ci,
                     };
-                    mentions.add(nearest_to_doc(file, candidates, tasks), mention);
+                    mentions.add(position, mention);
                 }
             }
         }
@@ -62,190 +57,205 @@ impl Mentions {
 
     fn add(&mut self, position: usize, mention: Mention) {
         let known = self.0.entry(position).or_default();
+        let alike: Vec<&Mention> = known.iter().filter(|other| other.is_ci == mention.is_ci).collect();
         let says_something_new =
-            !mention.context.is_empty() && known.iter().all(|other| other.context != mention.context);
-        if says_something_new && known.len() < MAX_MENTIONS_PER_TASK {
+            !mention.context.is_empty() && alike.iter().all(|other| other.context != mention.context);
+        if alike.is_empty() || (says_something_new && alike.len() < MAX_MENTIONS_PER_TASK) {
             known.push(mention);
         }
     }
 }
 
-/// The runner and the name with which a doc would run the task.
-fn invocation_of(task: &Task) -> (&str, &str) {
-    if task.runner == "script" {
-        return ("", &task.name);
-    }
-    let runner = canonical_runner(task.runner);
-    // A standard task's name can differ from its subcommand, as `install` does from `npm ci`.
-    if task.is_standard
-        && let Some(subcommand) = task.argv.iter().skip(1).rfind(|word| !word.starts_with(['-', '.']))
-    {
-        return (runner, subcommand);
-    }
-    (runner, &task.name)
+/// The command's comment, or else the name of its step, or else its heading and the sentence nearest to it.
+fn context_of(snippet: &Snippet, command: &SnippetCommand) -> String {
+    let heading = snippet.headings.last().map_or("", String::as_str);
+    let context = if !command.comment.is_empty() {
+        command.comment.clone()
+    } else if snippet.source == SnippetSource::Ci && !snippet.intro.is_empty() {
+        snippet.intro.clone()
+    } else {
+        format!("{heading}: {}", last_sentence(&snippet.intro))
+    };
+    plain_text(&context, MAX_CONTEXT_BYTES)
 }
 
-/// Docs often name another package manager or wrapper than the one in use.
-fn canonical_runner(program: &str) -> &str {
-    match program.rsplit('/').next().unwrap_or(program) {
-        "pnpm" | "yarn" | "bun" => "npm",
-        "gradlew" => "gradle",
-        "mvn" | "mvnw" => "maven",
-        "docker-compose" => "compose",
-        other => other,
-    }
+/// Finds tasks by the commands that run them. It knows only each task's argv, so it works for any runner.
+pub(super) struct CommandIndex<'a> {
+    /// The key is a program and the last name among its arguments, or an empty name.
+    groups: HashMap<(String, String), Vec<Group<'a>>>,
 }
 
-/// For each invocation in `code`, the tasks that it could mean.
-fn invoked_tasks<'a>(code: &'a str, invocations: &'a Invocations) -> Vec<&'a [usize]> {
-    let words: Vec<&str> = code
-        .split_whitespace()
-        .map(|word| word.trim_matches(['"', '\'', ';']).trim_start_matches("./"))
-        .collect();
-
-    let mut invoked = Vec::new();
-    for (position, &program) in words.iter().enumerate() {
-        let operands = || {
-            words[position + 1..]
-                .iter()
-                .copied()
-                .take(MAX_NAME_DISTANCE)
-                .filter(|word| !word.starts_with('-'))
-        };
-        let task_named = |name: &'a str| invocations.get(&(canonical_runner(program), name));
-        // A subcommand is also tried as the name, for tasks such as `make run`.
-        let candidates = operands()
-            .find(|word| !SUBCOMMANDS.contains(word))
-            .and_then(task_named)
-            .or_else(|| task_named(operands().next()?))
-            .or_else(|| invocations.get(&("", program)));
-        if let Some(candidates) = candidates {
-            invoked.push(candidates.as_slice());
-        }
-    }
-    invoked
+/// The tasks that have the same command, each in another directory.
+struct Group<'a> {
+    invocation: Invocation,
+    is_script: bool,
+    /// The position of the task that is nearest the root.
+    first: usize,
+    /// The position of the task for each directory and each package's name.
+    by_place: HashMap<&'a str, usize>,
 }
 
-/// The candidate in the deepest directory that holds the doc, or else the one nearest the root.
-fn nearest_to_doc(doc: &str, candidates: &[usize], tasks: &[Task]) -> usize {
-    candidates
-        .iter()
-        .copied()
-        .filter(|&position| Path::new(doc).starts_with(&tasks[position].dir))
-        .max_by_key(|&position| tasks[position].dir.len())
-        .unwrap_or(candidates[0])
-}
-
-/// Goes through a doc or a workflow line by line, and remembers the prose that came last.
-#[derive(Default)]
-struct DocReader<'a> {
-    is_workflow: bool,
-    in_code_fence: bool,
-    heading: &'a str,
-    /// The last paragraph, comment or name of a step.
-    paragraph: String,
-    paragraph_has_ended: bool,
-}
-
-impl<'a> DocReader<'a> {
-    fn new(file: &str) -> Self {
-        Self {
-            is_workflow: file.ends_with("yml") || file.ends_with("yaml"),
-            ..Self::default()
-        }
-    }
-
-    /// Takes in the next line, and returns the code on it, if any.
-    fn read_line(&mut self, line: &'a str) -> Option<String> {
-        let text = line.trim();
-        let is_fence = text.starts_with("```") || text.starts_with("~~~");
-        if is_fence {
-            self.in_code_fence = !self.in_code_fence;
-        }
-        // `.. ` starts a directive of reStructuredText, such as a code block.
-        if is_fence || text.is_empty() || text.starts_with(".. ") {
-            self.paragraph_has_ended = true;
-            return None;
-        }
-        if let Some(label) = self.comment_or_step_name(text) {
-            self.paragraph = label.trim().to_owned();
-            return None;
-        }
-
-        let is_indented_code = line.starts_with(['\t', ' ']) && self.paragraph_has_ended && !text.contains('`');
-        if self.in_code_fence || self.is_workflow || is_indented_code {
-            let starts_step = self.is_workflow && text.starts_with("- ");
-            if starts_step {
-                self.paragraph.clear();
+impl<'a> CommandIndex<'a> {
+    pub fn new(tasks: &'a [Task]) -> Self {
+        let mut index = Self { groups: HashMap::new() };
+        for (position, task) in tasks.iter().enumerate() {
+            let Some(invocation) = Invocation::of(&task.argv) else {
+                continue;
+            };
+            if task.is_default {
+                let mut bare = invocation.clone();
+                bare.arguments.clear();
+                index.add(bare, position, task);
             }
-            return Some(text.to_owned());
+            index.add(invocation, position, task);
         }
-        if text.starts_with('#') {
-            self.heading = text.trim_start_matches('#').trim();
-            self.paragraph.clear();
-            return None;
-        }
-        self.add_prose(text);
-        inline_code(text)
+        index
     }
 
-    fn comment_or_step_name<'t>(&self, text: &'t str) -> Option<&'t str> {
-        if self.is_workflow {
-            text.strip_prefix("# ")
-                .or(text.trim_start_matches("- ").strip_prefix("name:"))
-        } else if self.in_code_fence {
-            text.strip_prefix("# ")
-        } else {
-            None
+    fn add(&mut self, invocation: Invocation, position: usize, task: &'a Task) {
+        let last_name = names(&invocation).last().unwrap_or_default().to_owned();
+        let groups = self.groups.entry((invocation.program.clone(), last_name)).or_default();
+        let known = groups.iter().position(|group| group.invocation == invocation);
+        let at = known.unwrap_or(groups.len());
+        if known.is_none() {
+            groups.push(Group {
+                invocation,
+                is_script: task.runner == "script",
+                first: position,
+                by_place: HashMap::new(),
+            });
+        }
+        groups[at].by_place.entry(&task.dir).or_insert(position);
+        if !task.package.is_empty() {
+            groups[at].by_place.entry(&task.package).or_insert(position);
         }
     }
 
-    fn add_prose(&mut self, text: &str) {
-        let starts_item_or_row = text.starts_with(['-', '*', '|']);
-        if self.paragraph_has_ended || starts_item_or_row {
-            self.paragraph.clear();
-            self.paragraph_has_ended = false;
+    /// The positions of the tasks that a line of shell runs, with or without further arguments.
+    pub fn tasks_run_by(&self, command: &SnippetCommand) -> Vec<usize> {
+        let mut dir = command.dir.clone();
+        let mut positions = Vec::new();
+        for mut invocation in command.invocations() {
+            invocation.arguments.truncate(MAX_ARGUMENTS);
+            if invocation.program == "cd" {
+                dir = resolve(&command.dir, invocation.operands().next().unwrap_or("."));
+            } else {
+                positions.extend(self.tasks_invoked(&invocation, &dir));
+            }
         }
-        // Only the last sentence is used, and a paragraph of any length would be searched again for each of its lines.
-        let excess = self.paragraph.len().saturating_sub(MAX_PARAGRAPH_BYTES);
-        self.paragraph.drain(..self.paragraph.ceil_char_boundary(excess));
-        self.paragraph.extend([" ", text]);
+        positions
     }
 
-    /// The comment at the end of `line`, or else the heading and the sentence nearest the line.
-    fn context_of(&self, line: &str) -> String {
-        if let Some((_, comment)) = line.split_once(" # ") {
-            return plain_text(comment);
+    fn tasks_invoked(&self, invocation: &Invocation, dir: &str) -> Vec<usize> {
+        let takes_several = TAKE_SEVERAL_TASKS.contains(&invocation.program.as_str());
+        let mut matches = Vec::new();
+        for name in names(invocation).flat_map(|name| name.split(',')) {
+            matches.extend(self.best_match(invocation, name, dir));
         }
-        let paragraph = self.paragraph.trim().trim_end_matches(['.', ':']);
-        let sentence = paragraph.rsplit(". ").next().unwrap_or_default();
-        if self.heading.is_empty() {
-            plain_text(sentence)
-        } else {
-            plain_text(&format!("{}: {sentence}", self.heading))
+        // `pytest tests/unit` runs the task `pytest`, but `make unknown` does not run the default goal.
+        if matches.is_empty() && (!takes_several || only_option_values(invocation)) {
+            matches.extend(self.best_match(invocation, "", dir));
         }
+        if !takes_several {
+            matches = Vec::from_iter(matches.into_iter().max_by_key(|(fit, _)| *fit));
+        }
+        matches.into_iter().map(|(_, position)| position).collect()
+    }
+
+    /// Of the tasks whose last name is `name`, the one that fits the invocation best, and how well.
+    fn best_match(&self, invocation: &Invocation, name: &str, dir: &str) -> Option<(Fit, usize)> {
+        let groups = self.groups.get(&(invocation.program.clone(), name.to_owned()))?;
+        // Of equals, `max_by_key` takes the last, and the first is wanted.
+        let matching = groups.iter().rev().filter(|group| group.is_run_by(invocation));
+        let fits = matching.map(|group| {
+            let nearby = group.task_near(invocation, dir);
+            let fit = (nearby.is_some(), group.likeness(invocation));
+            (fit, nearby.unwrap_or(group.first))
+        });
+        fits.max_by_key(|(fit, _)| *fit)
     }
 }
 
-/// The spans between backticks, as a list of commands.
-fn inline_code(text: &str) -> Option<String> {
-    if !text.contains('`') {
-        return None;
+/// Whether a task is where the command runs, and then how alike their arguments are.
+type Fit = (bool, isize);
+
+impl Group<'_> {
+    fn is_run_by(&self, invocation: &Invocation) -> bool {
+        if self.is_script {
+            // The script `script/test` is not the shell's `test`.
+            let (own, written) = (Path::new(&self.invocation.path), Path::new(&invocation.path));
+            return written.ends_with(own) || (own.ends_with(written) && written.extension().is_some());
+        }
+        let Some(subcommand) = names(&self.invocation).next() else {
+            return true;
+        };
+        let is_given =
+            |name: &str| names(invocation).any(|word| word == name || word.split(',').any(|part| part == name));
+        let is_in_place = TAKE_SEVERAL_TASKS.contains(&invocation.program.as_str())
+            || subcommand_candidates(invocation).contains(&subcommand);
+        is_in_place && names(&self.invocation).all(is_given)
     }
-    let single_ticked = text.replace("``", "`");
-    let spans: Vec<&str> = single_ticked.split('`').skip(1).step_by(2).collect();
-    Some(spans.join(" ; "))
+
+    /// How many of the task's arguments the invocation has, less how many it lacks.
+    fn likeness(&self, invocation: &Invocation) -> isize {
+        let own = self.invocation.arguments.iter();
+        own.map(|word| if invocation.arguments.contains(word) { 1 } else { -1 })
+            .sum()
+    }
+
+    /// The task in the folder or package that the command names, or else in the nearest directory at or above `dir`.
+    fn task_near(&self, invocation: &Invocation, dir: &str) -> Option<usize> {
+        for place in option_values(invocation) {
+            let as_folder = resolve(dir, place);
+            if let Some(position) = self.by_place.get(as_folder.as_str()).or(self.by_place.get(place)) {
+                return Some(*position);
+            }
+        }
+        let program = resolve(dir, invocation.path.trim_start_matches('/'));
+        let mut folders = Path::new(&program).ancestors().skip(1).filter_map(Path::to_str);
+        let position = folders.find_map(|folder| self.by_place.get(folder));
+        position.or(self.by_place.get(".")).copied()
+    }
 }
 
-/// The start of `text`, without markup or URLs.
-fn plain_text(text: &str) -> String {
-    let without_markup = text.replace(['`', '*', '|'], " ");
-    let words: Vec<&str> = without_markup
-        .split_whitespace()
-        .filter(|word| !word.contains("://"))
-        .collect();
-    let plain = words.join(" ");
-    plain[..plain.floor_char_boundary(MAX_CONTEXT_BYTES)]
-        .trim_matches([' ', ':', '-'])
-        .to_owned()
+/// The arguments that may name a task. Paths such as `./...` do not.
+fn names(invocation: &Invocation) -> impl Iterator<Item = &str> {
+    invocation.operands().filter(|word| !word.starts_with('.'))
+}
+
+/// Whether the word after `word` may be its value, as in `-C web` and Yarn's `workspace web`.
+fn may_take_value(word: &str) -> bool {
+    (word.starts_with('-') && !word.contains('=')) || word == "workspace"
+}
+
+fn option_values(invocation: &Invocation) -> Vec<&str> {
+    let mut values = Vec::new();
+    let mut previous = "";
+    for word in &invocation.arguments {
+        if word.starts_with('-') {
+            values.extend(word.split_once('=').map(|(_, value)| value));
+        } else if may_take_value(previous) {
+            values.push(word.as_str());
+        }
+        previous = word;
+    }
+    values
+}
+
+fn only_option_values(invocation: &Invocation) -> bool {
+    let values = option_values(invocation);
+    names(invocation).all(|name| values.contains(&name))
+}
+
+/// The names up to the first that cannot be an option's value. One of them is the subcommand.
+fn subcommand_candidates(invocation: &Invocation) -> Vec<&str> {
+    let values = option_values(invocation);
+    let mut candidates = Vec::new();
+    for name in names(invocation) {
+        candidates.push(name);
+        if !values.contains(&name) && !may_take_value(name) {
+            break;
+        }
+    }
+    candidates
 }

@@ -13,7 +13,7 @@ mod ids;
 pub mod keywords;
 mod mentions;
 mod params;
-mod paths;
+pub(crate) mod paths;
 mod wrapped;
 
 use std::collections::BTreeMap;
@@ -23,6 +23,7 @@ use std::time::Duration;
 pub use catalog::Catalog;
 pub use declared::{Access, Declarations, TASK_FILE};
 use devhelp_proto::text::command_line;
+pub(crate) use discover::{LineIndex, parse_yaml};
 pub use discover::{is_own, may_define_tasks, without_missing_wrapper};
 pub use keywords::Ranked;
 pub use mentions::{Mention, Mentions};
@@ -84,6 +85,10 @@ pub struct Task {
     pub makes_file: bool,
     /// Whether the runner leaves the task out of its listings.
     pub private: bool,
+    /// Whether the runner runs this task when it is given no name, as make does its default goal.
+    pub is_default: bool,
+    /// The variables that the task reads and that the user may set, with `NAME=value` among its arguments.
+    pub variables: Vec<String>,
     pub params: Vec<Param>,
     pub declared: Option<Declared>,
 }

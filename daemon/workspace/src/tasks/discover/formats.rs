@@ -36,11 +36,15 @@ pub fn read_toml<T: DeserializeOwned>(source: &Source) -> Result<(T, LineIndex),
 }
 
 pub fn read_yaml<T: DeserializeOwned>(source: &Source) -> Result<T, String> {
+    parse_yaml(&source.text()?)
+}
+
+pub fn parse_yaml<T: DeserializeOwned>(text: &str) -> Result<T, String> {
     let mut options = serde_saphyr::Options::default();
     // The runners follow YAML 1.2, in which `on` and `no` are strings.
     options.strict_booleans = true;
     options.duplicate_keys = serde_saphyr::DuplicateKeyPolicy::LastWins;
-    serde_saphyr::from_str_with_options(&source.text()?, options).map_err(|error| error.without_snippet().to_string())
+    serde_saphyr::from_str_with_options(text, options).map_err(|error| error.without_snippet().to_string())
 }
 
 /// The strings of a setting that is one string or a list of them.

@@ -22,7 +22,7 @@ mod tox;
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 
-pub use formats::LineIndex;
+pub use formats::{LineIndex, parse_yaml};
 use indexmap::IndexMap;
 use indexmap::map::Entry;
 pub use just::is_justfile;
