@@ -12,6 +12,7 @@ use super::discover::{Discovered, discover};
 use super::guards::Guards;
 use super::ids::{assign_ids, short_id};
 use super::keywords::{KeywordIndex, Ranked};
+use super::profile::Profiles;
 use super::wrapped::mark_wrapped;
 use super::{Mention, Mentions, Task};
 use crate::docs::{self, Snippet};
@@ -33,6 +34,7 @@ pub struct Catalog {
     // These are built on first use, so that discovery stays fast in a large monorepo.
     snippets: OnceLock<Vec<Snippet>>,
     keywords: OnceLock<KeywordIndex>,
+    profiles: OnceLock<Profiles>,
     callee_index: OnceLock<CalleeIndex>,
     guards: OnceLock<Guards>,
 }
@@ -77,6 +79,7 @@ impl Catalog {
             rules,
             snippets: OnceLock::new(),
             keywords: OnceLock::new(),
+            profiles: OnceLock::new(),
             callee_index: OnceLock::new(),
             guards: OnceLock::new(),
         };
@@ -139,6 +142,11 @@ impl Catalog {
         }
         let read = || docs::read_snippets(&self.root, &self.docs);
         tokio::task::block_in_place(|| self.snippets.get_or_init(read))
+    }
+
+    /// What each task is, for matching it to a request.
+    pub fn profiles(&self) -> &Profiles {
+        self.profiles.get_or_init(|| Profiles::new(&self.tasks))
     }
 
     pub(super) fn callee_index(&self) -> &CalleeIndex {

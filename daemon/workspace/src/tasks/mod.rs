@@ -14,6 +14,8 @@ pub mod keywords;
 mod mentions;
 mod params;
 pub(crate) mod paths;
+pub mod profile;
+pub mod vocabulary;
 mod wrapped;
 
 use std::collections::BTreeMap;

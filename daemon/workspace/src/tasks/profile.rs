@@ -1,0 +1,227 @@
+//! What each task is, in the concepts of the [`vocabulary`]: what its name says, what it runs and where it lives.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use super::Task;
+use super::vocabulary::{self, Kind};
+use crate::shell::scan;
+use crate::words::words;
+
+/// The start of a task's code says what it is for. A long script goes on to run everything.
+const MAX_CODE_BYTES: usize = 1500;
+/// The arguments of these programs are text or paths, and name nothing that runs.
+const INERT_PROGRAMS: [&str; 10] = [
+    "echo", "printf", "rm", "rimraf", "mkdir", "cp", "mv", "which", "command", "cd",
+];
+/// A word that holds one of these makes the next word something that the command leaves out.
+const EXCLUDING_WORDS: [&str; 4] = ["not", "--ignore", "--exclude", "--skip"];
+/// If one task of a project runs one of these, the project's other tasks belong to it too.
+const PROJECT_CONCEPTS: [&str; 9] = [
+    "frontend", "django", "flask", "fastapi", "next", "rails", "laravel", "spring", "phoenix",
+];
+
+/// A list of concepts. The packages of a monorepo repeat the same few texts, so their lists are shared.
+pub type Concepts = Arc<[String]>;
+
+pub struct Profile {
+    pub name: Concepts,
+    /// What the task's programs are and do, including those of the tasks that it calls.
+    pub runs: Concepts,
+    /// The first clause of the description.
+    pub summary: Concepts,
+    /// The folders above the task's own.
+    pub parent_folders: Concepts,
+    /// The task's own folder and its package.
+    pub place: Concepts,
+    /// The names and choices of the parameters.
+    pub params: Concepts,
+    /// The kind of project that the task belongs to, such as a frontend or a Django site.
+    pub project: Concepts,
+}
+
+pub struct Profiles {
+    /// One for each task, in the catalog's order.
+    pub of_tasks: Vec<Profile>,
+    /// The concepts in the names of tasks.
+    pub named: HashSet<String>,
+    /// The concepts in the names of the tasks' folders and packages.
+    pub places: HashSet<String>,
+    /// The words of task names, folders and choices, as they are written.
+    pub words: HashSet<String>,
+}
+
+/// Reads each distinct text once, since stemming is slow.
+#[derive(Default)]
+struct Reader {
+    texts: HashMap<String, Concepts>,
+    code: HashMap<String, Concepts>,
+    words: HashSet<String>,
+}
+
+impl Profiles {
+    pub(super) fn new(tasks: &[Task]) -> Self {
+        let mut reader = Reader::default();
+        let by_name: HashMap<(&str, &str, &str), &Task> = tasks
+            .iter()
+            .map(|task| ((task.runner, task.dir.as_str(), task.name.as_str()), task))
+            .collect();
+
+        let mut of_tasks = Vec::new();
+        for task in tasks {
+            let called = task
+                .calls
+                .iter()
+                .filter_map(|name| by_name.get(&(task.runner, task.dir.as_str(), name.as_str())));
+            of_tasks.push(reader.profile(task, called.copied()));
+        }
+        add_projects(tasks, &mut of_tasks);
+
+        let mut named = HashSet::new();
+        let mut places = HashSet::new();
+        for profile in &of_tasks {
+            named.extend(profile.name.iter().cloned());
+            places.extend(profile.place.iter().cloned());
+        }
+        Self {
+            of_tasks,
+            named,
+            places,
+            words: reader.words,
+        }
+    }
+}
+
+impl Reader {
+    fn profile<'a>(&mut self, task: &Task, called: impl Iterator<Item = &'a Task>) -> Profile {
+        // The last word of a team's task is its name, which is no program.
+        let launcher = match &task.argv[..] {
+            [launcher @ .., name] if !task.is_standard && *name == task.name => launcher,
+            argv => argv,
+        };
+        let mut code = format!("{}\n{}", launcher.join(" "), start_of(task.code()));
+        for other in called {
+            if code.len() < 2 * MAX_CODE_BYTES {
+                code.extend(["\n", start_of(other.code())]);
+            }
+        }
+
+        let (parents, folder) = task.dir.rsplit_once('/').unwrap_or(("", &task.dir));
+        let params: Vec<&str> = task
+            .params
+            .iter()
+            .flat_map(|param| param.choices.iter().chain([&param.name]))
+            .map(String::as_str)
+            .collect();
+        Profile {
+            name: self.name(task.base_name()),
+            runs: self
+                .code
+                .entry(code)
+                .or_insert_with_key(|code| concepts_of_code(code))
+                .clone(),
+            summary: self.text(task.split_description().0),
+            parent_folders: self.name(parents),
+            place: self.name(&format!("{folder} / {}", task.package)),
+            params: self.name(&params.join(" / ")),
+            project: Concepts::default(),
+        }
+    }
+
+    fn name(&mut self, text: &str) -> Concepts {
+        if let Some(known) = self.texts.get(text) {
+            return known.clone();
+        }
+        self.words.extend(words(text));
+        self.text(text)
+    }
+
+    fn text(&mut self, text: &str) -> Concepts {
+        let read = |text: &String| vocabulary::concepts(text).into();
+        self.texts.entry(text.to_owned()).or_insert_with_key(read).clone()
+    }
+}
+
+fn start_of(code: &str) -> &str {
+    &code[..code.floor_char_boundary(MAX_CODE_BYTES)]
+}
+
+fn concepts_of_code(code: &str) -> Concepts {
+    let code = code.to_lowercase();
+    let mut concepts = Vec::new();
+    for command in commands_of(&code) {
+        concepts.extend(vocabulary::concepts_of_command(&command));
+    }
+    concepts.sort();
+    concepts.dedup();
+    concepts.into()
+}
+
+/// The words of each command that does work, without folders, versions, values of flags and whatever it leaves out.
+pub fn commands_of(code: &str) -> Vec<Vec<&str>> {
+    let lines = code.lines().filter(|line| !line.trim_start().starts_with('#'));
+    let mut commands = Vec::new();
+    for command in lines.flat_map(scan::commands) {
+        let mut command_words = Vec::new();
+        let mut is_excluded = false;
+        for word in scan::fragments(command, "\"'()") {
+            if !is_excluded {
+                command_words.push(bare_word(word));
+            }
+            is_excluded = EXCLUDING_WORDS.contains(&word);
+        }
+        if command_words
+            .first()
+            .is_some_and(|program| !INERT_PROGRAMS.contains(program))
+        {
+            commands.push(command_words);
+        }
+    }
+    commands
+}
+
+/// The `--cov` of `--cov=app`, and the `staticcheck` of `honnef.co/go/tools/cmd/staticcheck@latest`.
+fn bare_word(word: &str) -> &str {
+    let word = word.trim_start_matches('@');
+    let without_value = word.split(['=', '@']).next().unwrap_or_default();
+    without_value.rsplit('/').next().unwrap_or_default()
+}
+
+/// A folder can hold two projects, such as a Laravel site and its Vite frontend, so JavaScript is kept apart.
+fn add_projects(tasks: &[Task], profiles: &mut [Profile]) {
+    let is_js = |profile: &Profile| profile.runs.iter().any(|concept| concept == "js");
+    let mut by_project = HashMap::<(&str, bool), Vec<String>>::new();
+    for (task, profile) in tasks.iter().zip(&*profiles) {
+        let known = by_project.entry((&task.dir, is_js(profile))).or_default();
+        for concept in profile.runs.iter() {
+            if PROJECT_CONCEPTS.contains(&concept.as_str()) && !known.contains(concept) {
+                known.push(concept.clone());
+            }
+        }
+    }
+
+    let mut shared = HashMap::<(&str, bool), Concepts>::new();
+    for (project, mut concepts) in by_project {
+        if !concepts.iter().any(|concept| concept == "frontend") {
+            concepts.extend(["backend".to_owned(), "api".to_owned()]);
+        }
+        shared.insert(project, concepts.into());
+    }
+    for (task, profile) in tasks.iter().zip(profiles) {
+        profile.project = shared[&(task.dir.as_str(), is_js(profile))].clone();
+    }
+}
+
+impl Profile {
+    /// Whether the task's name or one of its programs says `concept`.
+    pub fn does(&self, concept: &str) -> bool {
+        self.name.iter().chain(self.runs.iter()).any(|own| own == concept)
+    }
+
+    /// The actions among the things that the task runs.
+    pub fn actions(&self) -> impl Iterator<Item = &String> {
+        self.runs
+            .iter()
+            .filter(|concept| vocabulary::kind(concept) == Kind::Action)
+    }
+}
