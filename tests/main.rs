@@ -21,6 +21,7 @@ mod conversation;
 mod crashes;
 mod daemon;
 mod detached;
+mod direct_runs;
 mod discovery;
 mod docs;
 mod doctor;

@@ -43,6 +43,7 @@ pub fn describe(dir: &Path, window: Option<Window>) -> Caller {
         window,
         umask: Some(current_umask().bits() as _),
         rlimits: Some(Rlimits::of_this_process().into()),
+        shell_failure: None,
     }
 }
 

@@ -36,6 +36,25 @@ impl Confinement {
             self.to_string()
         }
     }
+
+    /// The same in as few words as possible, such as `rehearsal, no network`.
+    pub fn describe_briefly(self, tried_network: bool) -> String {
+        let files = match self.files {
+            FileAccess::Unconfined => return "unconfined".to_owned(),
+            FileAccess::Writable => "workspace writable",
+            FileAccess::Rehearsal => "rehearsal",
+            FileAccess::Scratch => "scratch",
+            FileAccess::ReadOnly => "read-only",
+        };
+        let network = if self.network {
+            "with network"
+        } else if tried_network {
+            "kept from the network"
+        } else {
+            "no network"
+        };
+        format!("{files}, {network}")
+    }
 }
 
 /// Completes "It runs …".

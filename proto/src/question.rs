@@ -25,6 +25,8 @@ pub enum QuestionKind {
     RetryOnceClosed,
     /// Pick one of the question's options. A choice approves nothing.
     Choice,
+    /// Type a value. It comes back as the reason of a no, since it approves nothing.
+    Value,
 }
 
 impl QuestionKind {
@@ -39,6 +41,7 @@ impl QuestionKind {
             Self::Redo => "Redo it anyway?",
             Self::RetryOnceClosed => "Stop that program first. Try again?",
             Self::Choice => "Which one?",
+            Self::Value => "Value?",
         }
     }
 }

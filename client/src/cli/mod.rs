@@ -62,15 +62,34 @@ pub enum Command {
         query: Vec<String>,
     },
     /// Run one task, with no model
-    #[command(after_help = examples!["devhelp run deploy payments", "devhelp run test -- --nocapture", "devhelp run install --yes"])]
+    #[command(disable_help_flag = true, after_help = examples![
+        "devhelp run deploy payments",
+        "devhelp run deploy service=payments",
+        "devhelp run deploy --help",
+        "devhelp run test -- --nocapture",
+        "devhelp run install --yes",
+    ])]
     Run {
         /// An id from `devhelp tasks`
-        task: String,
-        /// Put `--` before arguments that start with a dash
+        #[arg(required_unless_present = "help")]
+        task: Option<String>,
+        /// A value, or NAME=value. Put `--` before arguments that start with a dash
         #[arg(value_name = "ARG")]
         args: Vec<String>,
         #[command(flatten)]
         options: RunOptions,
+        /// Describe TASK and run nothing; without one, print this help
+        #[arg(short, long)]
+        help: bool,
+    },
+    /// Rehearse any command, with no model
+    #[command(after_help = examples!["devhelp exec -- git clean -fdx", "devhelp exec --yes -- sh -c 'sort -o names names'"])]
+    Exec {
+        #[command(flatten)]
+        options: RunOptions,
+        /// The program and its arguments. No shell reads them
+        #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
+        argv: Vec<String>,
     },
     /// Take back the last approved change in this repository
     #[command(after_help = examples!["devhelp undo --dry-run", "devhelp undo --list", "devhelp undo c2rv35mv9u"])]
@@ -139,6 +158,9 @@ pub enum Command {
         /// For a question with options: the one to take
         #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..))]
         option: Option<u8>,
+        /// For a question that asks for a value
+        #[arg(long, value_name = "TEXT", conflicts_with_all = ["always", "option"])]
+        value: Option<String>,
     },
     /// Say no to a waiting question
     #[command(after_help = examples!["devhelp deny 7kq2m9x4hd --reason \"not on a Friday\""])]

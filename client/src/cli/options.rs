@@ -57,7 +57,7 @@ pub enum Sandbox {
     Scratch,
 }
 
-/// The options of `run` and `argv run`.
+/// The options of `run`, `exec` and `argv run`.
 #[derive(Args, Default)]
 pub struct RunOptions {
     /// Say yes in advance to this command and its changes, though not to tasks that it needs

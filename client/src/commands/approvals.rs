@@ -3,10 +3,11 @@
 use anyhow::{Result, bail};
 use devhelp_proto::question::Answer;
 use devhelp_proto::text::visible;
-use devhelp_proto::v1::{AnswerRequest, Approval, Question};
+use devhelp_proto::v1::{AnswerRequest, Approval, Question, QuestionKind};
 use devhelp_proto::{bad_input, exit};
 
 use super::Invocation;
+use crate::connect::Client;
 use crate::render::words;
 use crate::screen::Capabilities;
 use crate::{queries, render, screen, table};
@@ -32,7 +33,11 @@ fn format_approval(approval: Approval) -> String {
 
     let question = approval.question.unwrap_or_default();
     let body = render::question_lines(&question, Capabilities::of(&std::io::stdout()));
-    let option_flag = if question.options.is_empty() { "" } else { " --option N" };
+    let option_flag = match question.kind() {
+        QuestionKind::Value => " --value TEXT",
+        _ if question.options.is_empty() => "",
+        _ => " --option N",
+    };
     let prompt = format!(
         "{} `devhelp approve {id}{option_flag}` or `devhelp deny {id}`",
         words::prompt(&question)
@@ -40,20 +45,49 @@ fn format_approval(approval: Approval) -> String {
     format!("{}\n{body}{}\n", visible(&heading), visible(&prompt))
 }
 
-/// `id` names either a question or the session that it waits in.
-pub async fn answer(invocation: &Invocation, id: &str, answer: Answer, reason: Option<String>) -> Result<u8> {
+pub async fn answer(invocation: &Invocation, id: &str, answer: Answer, mut reason: Option<String>) -> Result<u8> {
     let mut client = invocation.connect().await?;
-    let approvals = queries::pending_approvals(&mut client).await?;
+    let question = find_question(&mut client, id).await?;
+    check_is_offered(answer, &question)?;
+    // Here a reason would be taken for the value.
+    if question.kind() == QuestionKind::Value {
+        reason = None;
+    }
+    let verb = if answer == Answer::No { "Denied" } else { "Approved" };
+    send(invocation, &mut client, question, (answer, reason), verb).await
+}
+
+pub async fn give_value(invocation: &Invocation, id: &str, value: String) -> Result<u8> {
+    let mut client = invocation.connect().await?;
+    let question = find_question(&mut client, id).await?;
+    if question.kind() != QuestionKind::Value {
+        bad_input!("that question asks for no value");
+    }
+    send(invocation, &mut client, question, (Answer::No, Some(value)), "Answered").await
+}
+
+/// `id` names either a question or the session that it waits in.
+async fn find_question(client: &mut Client, id: &str) -> Result<Question> {
+    let approvals = queries::pending_approvals(client).await?;
     let approval = approvals
         .into_iter()
         .find(|approval| approval.id == id || approval.session == id);
     let Some(question) = approval.and_then(|approval| approval.question) else {
         bail!("question {id} is already settled, or was never asked. `devhelp approvals` lists those that wait");
     };
-    check_is_offered(answer, &question)?;
+    Ok(question)
+}
 
+/// `verb` tells the user what was done.
+async fn send(
+    invocation: &Invocation,
+    client: &mut Client,
+    question: Question,
+    (answer, reason): (Answer, Option<String>),
+    verb: &str,
+) -> Result<u8> {
     let request = AnswerRequest {
-        question: question.id,
+        question: question.id.clone(),
         typed_answer: Some(answer.into()),
         reason,
         caller: Some(invocation.caller()?),
@@ -61,13 +95,12 @@ pub async fn answer(invocation: &Invocation, id: &str, answer: Answer, reason: O
     };
     let reply = client.answer(request).await?.into_inner();
     if !reply.accepted {
-        bail!("question {id} is already settled");
+        bail!("question {} is already settled", question.id);
     }
 
     if invocation.global.json {
         screen::json_line(&reply)?;
     } else {
-        let verb = if answer == Answer::No { "Denied" } else { "Approved" };
         let session = visible(&reply.session);
         screen::out(format!("{verb}. Follow the turn with `devhelp attach {session}`.\n"))?;
     }
@@ -82,6 +115,9 @@ fn check_is_offered(answer: Answer, question: &Question) -> Result<()> {
         }
         Answer::Yes | Answer::Always if !question.options.is_empty() => {
             bad_input!("that question is a choice. Add `--option N`")
+        }
+        Answer::Yes | Answer::Always if question.kind() == QuestionKind::Value => {
+            bad_input!("that question asks for a value. Add `--value TEXT`")
         }
         Answer::Always if question.always.is_none() => bad_input!("a yes to that question cannot be remembered"),
         _ => Ok(()),

@@ -50,6 +50,7 @@ impl Invocation {
         };
         let window = terminal.map(|terminal| Window {
             shows_output: output_is_terminal && !self.global.json,
+            shows_answer: io::stdout().is_terminal() && !self.global.json,
             ..terminal.window()
         });
         Ok(caller::describe(&self.dir()?, window))

@@ -15,6 +15,7 @@ mod mcp;
 mod prompts;
 mod run;
 mod sessions;
+mod task_help;
 mod tasks;
 mod unquoted;
 
@@ -33,7 +34,7 @@ pub async fn run(cli: Cli) -> Result<u8> {
         None => Command::Ask(cli.turn),
     };
     if cli.global.dry_run && !supports_dry_run(&command) {
-        bad_input!("--dry-run goes with a prompt, `run`, `argv run`, `undo`, `redo` or `apply`");
+        bad_input!("--dry-run goes with a prompt, `run`, `exec`, `argv run`, `undo`, `redo` or `apply`");
     }
     dispatch(&mut Invocation::new(cli.global)?, command).await
 }
@@ -43,6 +44,7 @@ fn supports_dry_run(command: &Command) -> bool {
         command,
         Command::Ask(_)
             | Command::Run { .. }
+            | Command::Exec { .. }
             | Command::Argv(_)
             | Command::Undo { .. }
             | Command::Redo { .. }
@@ -56,7 +58,17 @@ async fn dispatch(invocation: &mut Invocation, command: Command) -> Result<u8> {
         Command::Tasks { query } => tasks::list(invocation, query.join(" ")).await,
         Command::Init => tasks::init(invocation).await,
         Command::Trust => tasks::trust(invocation).await,
-        Command::Run { task, args, options } => run::task(invocation, task, args, options).await,
+        Command::Run {
+            task,
+            args,
+            options,
+            help,
+        } => match task {
+            None => task_help::of_run(),
+            Some(task) if help => task_help::of_task(invocation, task).await,
+            Some(task) => run::task(invocation, task, args, options).await,
+        },
+        Command::Exec { options, argv } => run::program(invocation, argv, options).await,
         Command::Argv(ArgvCommand::Preview { file }) => run::preview(invocation, &file),
         Command::Argv(ArgvCommand::Run { file, options }) => run::command(invocation, &file, options).await,
         Command::Undo { list: true, .. } => changes::list(invocation).await,
@@ -69,7 +81,10 @@ async fn dispatch(invocation: &mut Invocation, command: Command) -> Result<u8> {
         Command::Attach { id } => sessions::attach(invocation, id).await,
         Command::Cancel { id } => sessions::cancel(invocation, id).await,
         Command::Approvals => approvals::list(invocation).await,
-        Command::Approve { id, always, option } => {
+        Command::Approve {
+            id, value: Some(value), ..
+        } => approvals::give_value(invocation, &id, value).await,
+        Command::Approve { id, always, option, .. } => {
             let answer = match option {
                 Some(number) => Answer::Option(number.into()),
                 None if always => Answer::Always,
@@ -101,7 +116,9 @@ fn merge_leading_options(mut command: Command, mut leading: TurnOptions) -> Resu
         return Ok(Command::Ask(merge_turn_options(leading, turn)));
     }
     match &mut command {
-        Command::Run { options, .. } | Command::Argv(ArgvCommand::Run { options, .. }) => {
+        Command::Run { options, .. }
+        | Command::Exec { options, .. }
+        | Command::Argv(ArgvCommand::Run { options, .. }) => {
             merge_allow_options(&mut options.allow, std::mem::take(&mut leading.allow));
         }
         Command::Diff(scratch) | Command::Apply(scratch) => {

@@ -1,4 +1,4 @@
-//! `run` and `argv`: one task or command, with no model.
+//! `run`, `exec` and `argv`: one task or command, with no model.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -10,6 +10,7 @@ use devhelp_proto::limits::{MAX_COMMAND_BYTES, MIB};
 use devhelp_proto::v1::run_request::Subject;
 use devhelp_proto::v1::{EndingStatus, RunRequest, TaskCall};
 use devhelp_proto::{bad_input, exit};
+use serde_json::json;
 
 use super::{Invocation, unquoted};
 use crate::cli::RunOptions;
@@ -25,9 +26,7 @@ pub struct RunOutcome {
 }
 
 pub async fn task(invocation: &Invocation, task: String, args: Vec<String>, options: RunOptions) -> Result<u8> {
-    if piped_input::is_available() {
-        screen::note("A task gets no piped input. To pass some, use `stdin` with `devhelp argv run`.");
-    }
+    note_unused_input("task");
     let mut renderer = invocation.renderer(Layout::Run);
     let subject = Subject::Task(TaskCall {
         task: task.clone(),
@@ -40,8 +39,21 @@ pub async fn task(invocation: &Invocation, task: String, args: Vec<String>, opti
     Ok(outcome.exit_code)
 }
 
+pub async fn program(invocation: &Invocation, argv: Vec<String>, options: RunOptions) -> Result<u8> {
+    let Some((program, args)) = argv.split_first() else {
+        bad_input!("name a program, as in `devhelp exec -- git status`");
+    };
+    note_unused_input("command");
+    let command = Command::from_value(json!({"program": program, "args": args}))?;
+    run_command(invocation, command, options).await
+}
+
 pub async fn command(invocation: &Invocation, file: &Path, options: RunOptions) -> Result<u8> {
-    let subject = Subject::Command(read_command(file)?.into());
+    run_command(invocation, read_command(file)?, options).await
+}
+
+async fn run_command(invocation: &Invocation, command: Command, options: RunOptions) -> Result<u8> {
+    let subject = Subject::Command(command.into());
     let runs_to_completion = !invocation.global.dry_run && !options.background;
     let mut renderer = if invocation.global.json && runs_to_completion {
         Box::new(JsonResult::default())
@@ -84,6 +96,14 @@ pub async fn execute(
         exit_code,
         status: follower.final_status,
     })
+}
+
+fn note_unused_input(receiver: &str) {
+    if piped_input::is_available() {
+        screen::note(&format!(
+            "A {receiver} gets no piped input. To pass some, use `stdin` with `devhelp argv run`."
+        ));
+    }
 }
 
 fn read_command(file: &Path) -> Result<Command> {

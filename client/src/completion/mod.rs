@@ -36,7 +36,7 @@ pub fn print_candidates() -> Result<u8> {
         return Ok(exit::DONE);
     };
     let matches = Cli::command().ignore_errors(true).try_get_matches_from(earlier_words)?;
-    let partial = PartialCommand::from_matches(&matches)?;
+    let partial = PartialCommand::from_matches(&matches, current_word)?;
     let mut command = with_dynamic_values(Cli::command(), "", &partial);
     let candidates =
         clap_complete::engine::complete(&mut command, words.clone(), earlier_words.len(), Some(Path::new(".")))?;

@@ -1,12 +1,15 @@
 //! Fetches completion candidates from the daemon.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::ArgMatches;
 use clap_complete::engine::CompletionCandidate;
 use devhelp_proto::home::Home;
-use devhelp_proto::v1::{ListGrantsRequest, ListJobsRequest, ListSessionsRequest, Task};
+use devhelp_proto::v1::{
+    DescribeTaskReply, DescribeTaskRequest, ListGrantsRequest, ListJobsRequest, ListSessionsRequest, TaskParam,
+};
 
 use crate::{caller, connect, queries};
 
@@ -27,19 +30,21 @@ pub enum ValueKind {
 pub struct PartialCommand {
     dir: PathBuf,
     task_id: String,
-    task_argument_count: usize,
+    task_arguments: Vec<String>,
+    has_begun_word: bool,
 }
 
 impl PartialCommand {
-    pub fn from_matches(matches: &ArgMatches) -> Result<Self> {
+    pub fn from_matches(matches: &ArgMatches, current_word: &OsStr) -> Result<Self> {
         let chosen_dir = matches.get_one::<PathBuf>("dir").map(|dir| expand_tilde(dir));
         let mut partial = Self {
             dir: caller::directory(chosen_dir.as_deref())?,
+            has_begun_word: !current_word.is_empty(),
             ..Self::default()
         };
         if let Some(run) = matches.subcommand_matches("run") {
             partial.task_id = run.get_one::<String>("task").cloned().unwrap_or_default();
-            partial.task_argument_count = run.get_many::<String>("args").map_or(0, Iterator::count);
+            partial.task_arguments = run.get_many::<String>("args").unwrap_or_default().cloned().collect();
         }
         Ok(partial)
     }
@@ -63,9 +68,13 @@ pub async fn fetch(kind: ValueKind, partial: &PartialCommand) -> Result<Vec<Comp
             }
         }
         ValueKind::TaskArgument => {
-            let tasks = queries::tasks(&mut client, &partial.dir).await?;
-            for choice in next_argument_choices(&tasks, partial).unwrap_or_default() {
-                candidates.push(candidate(choice.to_owned(), String::new()));
+            let request = DescribeTaskRequest {
+                caller: Some(caller::describe(&partial.dir, None)),
+                task: partial.task_id.clone(),
+            };
+            let task = client.describe_task(request).await?.into_inner();
+            for argument in next_arguments(&task, partial) {
+                candidates.push(candidate(argument, String::new()));
             }
         }
         ValueKind::Session => {
@@ -98,15 +107,27 @@ pub async fn fetch(kind: ValueKind, partial: &PartialCommand) -> Result<Vec<Comp
     Ok(candidates)
 }
 
-/// Returns the choices of the task's next parameter, if its usage lists some, as `<staging|production>` does.
-fn next_argument_choices<'a>(tasks: &'a [Task], partial: &PartialCommand) -> Option<Vec<&'a str>> {
-    let task = tasks.iter().find(|task| task.id == partial.task_id)?;
-    let usage = task.params.get(partial.task_argument_count)?;
-    if !usage.contains('|') {
-        return None;
+/// Returns the choices of the task's next parameter. Once a word is begun, `NAME=` forms of the open ones count too.
+fn next_arguments(task: &DescribeTaskReply, partial: &PartialCommand) -> Vec<String> {
+    let given = &partial.task_arguments;
+    let is_named = |param: &TaskParam| {
+        let prefix = format!("{}=", param.name);
+        task.is_declared && given.iter().any(|argument| argument.starts_with(&prefix))
+    };
+    let (named, unnamed): (Vec<&TaskParam>, Vec<&TaskParam>) = task.params.iter().partition(|param| is_named(param));
+    let open = unnamed.get(given.len() - named.len()..).unwrap_or_default();
+
+    let mut arguments = open.first().map(|next| next.choices.clone()).unwrap_or_default();
+    if !task.is_declared || !partial.has_begun_word {
+        return arguments;
     }
-    let inside_brackets = &usage[1..usage.len() - 1];
-    Some(inside_brackets.split('|').collect())
+    for param in open {
+        if param.choices.is_empty() {
+            arguments.push(format!("{}=", param.name));
+        }
+        arguments.extend(param.choices.iter().map(|choice| format!("{}={choice}", param.name)));
+    }
+    arguments
 }
 
 fn candidate(value: String, description: String) -> CompletionCandidate {

@@ -1,7 +1,7 @@
 //! Interprets the line that the user typed at a question.
 
 use devhelp_proto::question::Answer;
-use devhelp_proto::v1::Question;
+use devhelp_proto::v1::{Question, QuestionKind};
 
 pub enum Reply {
     ShowDiff,
@@ -13,6 +13,9 @@ pub fn parse_reply(question: &Question, line: &str) -> Reply {
     let lowercase = line.to_lowercase();
     if question.has_details && matches!(lowercase.as_str(), "d" | "diff") {
         return Reply::ShowDiff;
+    }
+    if question.kind() == QuestionKind::Value {
+        return own_words(line);
     }
     if !question.options.is_empty() {
         return parse_choice(line);
@@ -37,6 +40,10 @@ fn parse_choice(line: &str) -> Reply {
             reason: None,
         };
     }
+    own_words(line)
+}
+
+fn own_words(line: &str) -> Reply {
     Reply::Answer {
         answer: Answer::No,
         reason: if line.is_empty() { None } else { Some(line.to_owned()) },

@@ -42,6 +42,8 @@ pub struct Human {
     layout: Layout,
     /// Whether to print lines about the work's progress. They would pollute a run's stderr when that is captured.
     shows_progress: bool,
+    /// Whether a person reads along on a terminal, and so gets the short form of devhelp's own lines.
+    is_brief: bool,
     stdout_is_mid_line: bool,
     stderr_is_mid_line: bool,
     /// Whether the last text ended in a CR, whose LF may start the next text.
@@ -98,6 +100,7 @@ impl Human {
         Self {
             layout,
             shows_progress,
+            is_brief: layout != Layout::Replay && io::stderr().is_terminal(),
             stdout_is_mid_line: false,
             stderr_is_mid_line: false,
             ended_with_cr: false,
@@ -151,7 +154,12 @@ impl Human {
             }
             Kind::Exited(exited) => {
                 let style = if exited.exit_code == Some(0) { QUIET } else { BAD };
-                self.progress_line(&format!("· {}", words::exited(exited)), style)
+                let describe = if self.is_brief {
+                    words::exited_briefly
+                } else {
+                    words::exited
+                };
+                self.progress_line(&format!("· {}", describe(exited)), style)
             }
             Kind::Question(_) | Kind::Answered(_) if questions == QuestionDisplay::OnTerminal => self.end_open_lines(),
             Kind::Question(question) => {
@@ -172,6 +180,14 @@ impl Human {
         self.markdown = styles_markdown.then(MarkdownStream::default);
         self.is_builtin_model = model_kind == ModelKind::Builtin;
 
+        if self.is_brief {
+            // A direct run's closing line says how it was confined, and a conversation has its heading already.
+            if self.layout != Layout::Turn {
+                return Ok(());
+            }
+            let columns = self.display().columns;
+            return self.progress_line(&wrap::truncate(&words::brief_heading(started, columns), columns), QUIET);
+        }
         if self.layout != Layout::Conversation {
             self.heading(&started.sandbox, &started.model, model_kind)?;
         }
@@ -271,7 +287,8 @@ impl Human {
         for line in finished.message.lines() {
             self.message_line(line, WARNING)?;
         }
-        if self.layout == Layout::Run {
+        // The builtin model's steps cost nothing, so their count tells a person nothing.
+        if self.layout == Layout::Run || (self.is_brief && self.is_builtin_model) {
             return Ok(());
         }
 

@@ -2,7 +2,7 @@
 
 use devhelp_proto::question::{LABEL_WIDTH, Label, Part};
 use devhelp_proto::text::visible;
-use devhelp_proto::v1::{Answered, Question};
+use devhelp_proto::v1::{Answered, Question, QuestionKind};
 
 use super::diff::indented_diff;
 use super::{QUIET, STRONG, WARNING, words};
@@ -141,6 +141,7 @@ fn prompt_keys(question: &Question) -> String {
     let always = if question.always.is_some() { "/a" } else { "" };
     let details = if question.has_details { "/d" } else { "" };
     match question.options.len() {
+        0 if question.kind() == QuestionKind::Value => "type it, or Enter for none".to_owned(),
         0 => format!("y/N{always}{details}"),
         1 => "1, or Enter for none".to_owned(),
         last => format!("1-{last}, or Enter for none"),

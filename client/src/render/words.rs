@@ -3,7 +3,7 @@
 
 use devhelp_proto::confinement::Confinement;
 use devhelp_proto::question::{Always, Answer, QuestionKind};
-use devhelp_proto::v1::{Answered, Decider, EndingStatus, Exited, GapKind, Question, UndoState};
+use devhelp_proto::v1::{Answered, Decider, EndingStatus, Exited, GapKind, Question, Started, UndoState};
 
 const UNKNOWN: &str = "unknown";
 
@@ -47,6 +47,30 @@ pub fn exited(exited: &Exited) -> String {
         Err(_) => exited.confinement.clone(),
     };
     format!("{}; it ran {confinement}", exited.summary)
+}
+
+/// Says the same as [`exited`], briefly enough for one line of a terminal.
+pub fn exited_briefly(event: &Exited) -> String {
+    match Confinement::try_from(event.typed_confinement.unwrap_or_default()) {
+        Ok(confinement) => format!(
+            "{} ({})",
+            event.summary,
+            confinement.describe_briefly(event.tried_network)
+        ),
+        Err(_) => exited(event),
+    }
+}
+
+/// Names a turn's sandbox, model and session in one line. A narrow window gets them without their labels.
+pub fn brief_heading(started: &Started, columns: Option<usize>) -> String {
+    // The sandbox's name is followed by what it means, in brackets.
+    let sandbox = started.sandbox.split(" (").next().unwrap_or_default();
+    let Started { model, id, .. } = started;
+    let labelled = format!("Sandbox: {sandbox} · Model: {model} · Session: {id}");
+    if columns.is_none_or(|columns| labelled.chars().count() <= columns) {
+        return labelled;
+    }
+    format!("{id} · {sandbox} · {model}")
 }
 
 pub fn ending(status: EndingStatus) -> &'static str {

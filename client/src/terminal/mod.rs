@@ -63,6 +63,7 @@ impl Terminal {
             rows: size.ws_row.into(),
             columns: size.ws_col.into(),
             shows_output: false,
+            shows_answer: false,
         }
     }
 

@@ -28,9 +28,17 @@ pub struct Window {
     pub columns: u16,
     /// Whether the command's stdout and stderr should go to this terminal too.
     pub shows_output: bool,
+    /// Whether a turn's answer goes to this terminal too.
+    pub shows_answer: bool,
 }
 
 impl Caller {
+    /// Whether a person sees everything on one terminal, where nothing needs to be said twice.
+    pub fn is_watching(&self) -> bool {
+        self.window
+            .is_some_and(|window| window.shows_output && window.shows_answer)
+    }
+
     /// Returns an environment variable, trimmed. A value that is empty or not UTF-8 counts as unset.
     pub fn var(&self, name: &str) -> Option<&str> {
         let value = self.env.get(name)?.to_str()?.trim();

@@ -3,14 +3,15 @@
 use devhelp_base::event::{Ending, Status};
 use devhelp_gate::{ChangeOutcome, DispatchResult, RunReport};
 
-pub fn ending_of(result: &DispatchResult) -> Ending {
+/// A user who `is_watching` has been shown how the command ended, and how it was confined.
+pub fn ending_of(result: &DispatchResult, is_watching: bool) -> Ending {
     if let Some(failure) = result.failure() {
         return Ending::new(Status::Failed, failure);
     }
     if let DispatchResult::NeedUnmet { because, .. } = result {
         return Ending {
             message: result.to_string(),
-            ..ending_of(because)
+            ..ending_of(because, is_watching)
         };
     }
     if let Some(denial) = result.denial() {
@@ -18,7 +19,7 @@ pub fn ending_of(result: &DispatchResult) -> Ending {
     }
 
     match result {
-        DispatchResult::Ran(report) => ending_of_command(report),
+        DispatchResult::Ran(report) => ending_of_command(report, is_watching),
         DispatchResult::Job { has_failed: true, .. } => Ending::new(Status::Failed, result.to_string()),
         DispatchResult::Job { has_failed: false, .. } => Ending::new(Status::Done, result.to_string()),
         DispatchResult::Refused(reason) => Ending::new(Status::BadInput, reason),
@@ -33,7 +34,7 @@ pub fn ending_of(result: &DispatchResult) -> Ending {
     }
 }
 
-fn ending_of_command(report: &RunReport) -> Ending {
+fn ending_of_command(report: &RunReport, is_watching: bool) -> Ending {
     let outcome = &report.outcome;
     if outcome.cancelled {
         return Ending::new(Status::Interrupted, "");
@@ -41,13 +42,13 @@ fn ending_of_command(report: &RunReport) -> Ending {
 
     let mut lines = Vec::new();
     // A command that exited by itself has explained any failure in its own output.
-    if !outcome.exited_by_itself() {
+    if !outcome.exited_by_itself() && !is_watching {
         lines.push(format!("The command {outcome}."));
     }
     if matches!(report.changes, ChangeOutcome::Dropped(_)) {
         lines.push(report.changes.to_string());
     }
-    if outcome.tried_network {
+    if outcome.tried_network && !is_watching {
         lines.push(format!("It ran {}.", report.how_it_ran()));
     }
     if let Some(offer) = &report.offer {

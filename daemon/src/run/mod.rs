@@ -1,4 +1,4 @@
-//! Direct runs, which have no session and no model: `run`, `argv run`, `undo`, `redo` and `apply`.
+//! Direct runs, which have no session and no model: `run`, `exec`, `argv run`, `undo`, `redo` and `apply`.
 
 mod channel;
 mod ending;
@@ -113,7 +113,7 @@ fn audit_early_refusal(daemon: &Daemon, action: &Action, dir: &Path, error: &any
     let _ = daemon.audit.record(AuditEvent::Refused, &Origin::user(None), masked);
 }
 
-async fn run(daemon: Arc<Daemon>, id: String, ctx: TurnContext, action: Action) {
+async fn run(daemon: Arc<Daemon>, id: String, ctx: TurnContext, mut action: Action) {
     daemon.runs.insert(&id, ctx.cancel.clone());
     let sandbox = match action {
         Action::Dispatch(_) => ctx.describe_sandbox(),
@@ -134,7 +134,7 @@ async fn run(daemon: Arc<Daemon>, id: String, ctx: TurnContext, action: Action) 
     };
     let _ = ctx.emit(started).await;
 
-    let ending = match perform(&daemon, &ctx, &action).await {
+    let ending = match perform(&daemon, &ctx, &mut action).await {
         Ok(result) => conclude(&ctx, &action, &result),
         Err(error) => Ending::from_error(&error),
     };
@@ -144,9 +144,14 @@ async fn run(daemon: Arc<Daemon>, id: String, ctx: TurnContext, action: Action) 
     let _ = ctx.emit(Event::Finished(ending)).await;
 }
 
-async fn perform(daemon: &Daemon, ctx: &TurnContext, action: &Action) -> Result<DispatchResult> {
+async fn perform(daemon: &Daemon, ctx: &TurnContext, action: &mut Action) -> Result<DispatchResult> {
     match action {
-        Action::Dispatch(request) => devhelp_gate::dispatch(ctx, request).await,
+        Action::Dispatch(request) => {
+            if let Subject::Task(call) = &mut request.subject {
+                devhelp_gate::ask_for_missing_params(ctx, call).await?;
+            }
+            devhelp_gate::dispatch(ctx, request).await
+        }
         Action::Undo(request) => devhelp_gate::undo(ctx, request).await,
         Action::Apply(session) => {
             // `start` has filled in the session's id.
@@ -168,5 +173,5 @@ fn conclude(ctx: &TurnContext, action: &Action, result: &DispatchResult) -> Endi
     if result.denial().is_some() && ctx.progress.score.lock().has_taken_effect() {
         return ctx.progress.score.lock().ending(ctx.gate().jobs());
     }
-    ending_of(result)
+    ending_of(result, ctx.env.caller.is_watching())
 }

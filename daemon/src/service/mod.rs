@@ -7,6 +7,7 @@ mod jobs;
 mod project;
 mod reply;
 mod sessions;
+mod task_details;
 mod task_list;
 mod terminal;
 mod turns;
@@ -99,6 +100,13 @@ impl Devhelp for Service {
         reply(
             "ListTasks",
             task_list::stream(self.daemon.clone(), request.into_inner()),
+        )
+    }
+
+    async fn describe_task(&self, request: Request<DescribeTaskRequest>) -> Reply<DescribeTaskReply> {
+        reply(
+            "DescribeTask",
+            task_details::describe(&self.daemon, request.into_inner()).await,
         )
     }
 

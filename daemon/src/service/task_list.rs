@@ -97,7 +97,7 @@ impl Listing {
     }
 }
 
-fn masked_task(task: &Task, masker: Option<&Masker>) -> v1::Task {
+pub fn masked_task(task: &Task, masker: Option<&Masker>) -> v1::Task {
     let mut masked = convert::task(task);
     mask_all(&mut masked.argv, masker);
     mask_all(masked.description.as_mut_slice(), masker);
@@ -105,7 +105,7 @@ fn masked_task(task: &Task, masker: Option<&Masker>) -> v1::Task {
     masked
 }
 
-fn mask_all(texts: &mut [String], masker: Option<&Masker>) {
+pub fn mask_all(texts: &mut [String], masker: Option<&Masker>) {
     let Some(masker) = masker else { return };
     for text in texts {
         *text = masker.mask(text);

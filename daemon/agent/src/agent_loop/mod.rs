@@ -19,6 +19,7 @@ use devhelp_llm::{Block, Message, Stop, Transcript};
 use tracing::Instrument;
 use window::ContextWindow;
 
+use crate::builtin::report;
 use crate::context::AgentContext;
 use crate::model::Model;
 
@@ -178,10 +179,19 @@ impl<'a> Agent<'a> {
         let turn = &self.ctx.turn;
         let mut ending = turn.progress.score.lock().ending(turn.gate().jobs());
         // The user should not read the same sentence twice in a row.
-        if self.last_reply_quotes(&ending.message) {
+        if self.last_reply_quotes(&ending.message) || self.has_shown_failure() {
             ending.message.clear();
         }
         ending
+    }
+
+    /// Whether a turn of the builtin model ends right below the line that says what failed.
+    fn has_shown_failure(&self) -> bool {
+        let turn = &self.ctx.turn;
+        let Some(outcome) = &self.last_outcome else {
+            return false;
+        };
+        !turn.actor().is_llm() && !outcome.went_well() && report::has_seen_ending(turn, outcome)
     }
 
     fn last_reply_quotes(&self, sentence: &str) -> bool {

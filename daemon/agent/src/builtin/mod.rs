@@ -6,6 +6,7 @@ mod invocation;
 mod matching;
 mod menu;
 mod question;
+pub mod report;
 mod wording;
 
 use std::collections::HashSet;
@@ -53,7 +54,7 @@ pub async fn reply(
             Intent::Explain => question::answer(ctx, prompt).await?,
         },
         Some(Message::Result { .. }) if has_asked_user => handle_choice(turn, transcript, last_outcome),
-        Some(Message::Result { content, .. }) => report_result(turn, content, last_outcome),
+        Some(Message::Result { content, .. }) => report::report_result(turn, content, last_outcome),
         _ => Action::Answer(String::new()),
     };
 
@@ -152,17 +153,6 @@ fn latest_prompt(transcript: &Transcript) -> Option<&str> {
         Message::User { prompt, .. } => Some(prompt.as_str()),
         _ => None,
     })
-}
-
-/// Says in one line how a task ended.
-fn report_result(turn: &TurnContext, content: &str, outcome: Option<&DispatchResult>) -> Action {
-    // A user who watched a task succeed has already seen how it was confined and what it changed.
-    let has_watched = turn.env.caller.window.is_some_and(|window| window.shows_output);
-    let report = match outcome.and_then(wording::brief_success) {
-        Some(brief) if has_watched => turn.mask(&brief),
-        _ => content.to_owned(),
-    };
-    Action::Answer(format!("{}\n", report.lines().next().unwrap_or_default()))
 }
 
 fn nearest_tasks<'a>(ranked: &[Ranked<'a>], request: &str) -> Vec<Invocation<'a>> {

@@ -1,6 +1,5 @@
 //! The builtin model's few fixed sentences, around the repository's own words.
 
-use devhelp_gate::DispatchResult;
 use devhelp_proto::text::{command_line, quote, visible};
 use devhelp_rank::Passage;
 use devhelp_workspace::tasks::{Catalog, TASK_FILE};
@@ -68,22 +67,6 @@ fn quote_passage(passage: &Passage) -> String {
         quoted += &format!("    {}\n", visible(line));
     }
     quoted
-}
-
-/// Names a command and how it ended. Returns `None` unless the command has ended and all went well.
-pub fn brief_success(outcome: &DispatchResult) -> Option<String> {
-    if !outcome.went_well() {
-        return None;
-    }
-    match outcome {
-        DispatchResult::Ran(report) => Some(format!("`{}` {}.", report.command, report.outcome)),
-        DispatchResult::Job {
-            command,
-            ended: Some(ended),
-            ..
-        } => Some(format!("`{command}` {ended}.")),
-        _ => None,
-    }
 }
 
 pub fn nothing_fits(catalog: &Catalog) -> String {

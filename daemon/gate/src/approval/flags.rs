@@ -38,12 +38,21 @@ impl PreApprovals {
             let fingerprint = env.catalog().fingerprint(&workspace.root, task);
             grants.push(grant(Scope::Task { task: task.id.clone() }, fingerprint));
         }
-        // A request that has no plan needs no grant, since the gate will refuse it.
         if let Some(subject) = &self.typed
-            && let Ok(plan) = Plan::new(env, &env.index, subject, "")
+            && let Some(fingerprint) = fingerprint_of(env, subject)
         {
-            grants.push(grant(Scope::Typed, plan.fingerprint));
+            grants.push(grant(Scope::Typed, fingerprint));
         }
         Ok(grants)
     }
+}
+
+/// Returns `None` for a request that the gate will refuse anyway.
+fn fingerprint_of(env: &RequestEnv, subject: &Subject) -> Option<String> {
+    // A task may have no plan yet, because the user is still to be asked for a parameter.
+    if let Subject::Task(call) = subject {
+        let task = env.catalog().find(&call.task, &env.workspace().relative_dir()).ok()?;
+        return Some(env.catalog().fingerprint(&env.workspace().root, task));
+    }
+    Some(Plan::new(env, &env.index, subject, "").ok()?.fingerprint)
 }

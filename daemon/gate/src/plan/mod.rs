@@ -26,7 +26,7 @@ pub struct Plan {
     /// The workspace as it was when the plan was made.
     pub index: Arc<WorkspaceIndex>,
     pub task: Option<Task>,
-    /// The arguments that were given to the task.
+    /// The arguments that were given to the task, in the order of its parameters.
     pub args: Vec<String>,
     pub command: Invocation,
     /// Why a discovered task seems to have effects outside the workspace, if it does.
@@ -57,7 +57,8 @@ impl Plan {
         let workspace = env.workspace();
         let catalog = &index.catalog;
         let task = catalog.find(&call.task, &workspace.relative_dir()).map_err(BadInput)?;
-        let values = task.bind(&call.args).map_err(BadInput)?;
+        let args = task.args_in_order(&call.args).map_err(BadInput)?;
+        let values = task.bind(&args).map_err(BadInput)?;
         let dir = match workspace.root.join(&task.dir).canonicalize() {
             Ok(dir) if dir.is_dir() && dir.starts_with(&workspace.root) => dir,
             _ => bad_input!(
@@ -67,7 +68,7 @@ impl Plan {
             ),
         };
 
-        let mut argv = task.argv_with(&call.args, &values);
+        let mut argv = task.argv_with(&args, &values);
         let mut needs = Vec::new();
         let mut external_effects = None;
         if let Some(declared) = &task.declared {
@@ -94,7 +95,7 @@ impl Plan {
         Ok(Self {
             index: index.clone(),
             task: Some(task.clone()),
-            args: call.args.clone(),
+            args,
             command: Invocation {
                 argv,
                 dir,

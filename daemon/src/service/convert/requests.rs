@@ -37,6 +37,7 @@ pub fn caller(caller: Option<v1::Caller>) -> Result<Caller> {
             rows: window.rows as u16,
             columns: window.columns as u16,
             shows_output: window.shows_output,
+            shows_answer: window.shows_answer,
         }),
     })
 }

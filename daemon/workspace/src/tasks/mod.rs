@@ -12,6 +12,7 @@ mod hashed_form;
 mod ids;
 pub mod keywords;
 mod mentions;
+mod named_args;
 mod params;
 pub(crate) mod paths;
 pub mod profile;

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use devhelp_proto::text::count;
 use regex::Regex;
 use serde::Deserialize;
 
@@ -90,21 +89,15 @@ impl Param {
 }
 
 impl Task {
-    /// Binds arguments to a declared task's parameters by position. A discovered task's runner binds its own.
+    /// Binds the result of [`Self::args_in_order`] to a declared task's parameters. A discovered task's runner binds
+    /// its own.
     pub fn bind(&self, args: &[String]) -> Result<Values, String> {
-        let with_usage = |problem: String| format!("{problem}. Usage: {}", self.usage());
+        let with_usage = |problem: String| self.with_usage(problem);
         if args.iter().any(|arg| arg.contains('\0')) {
             return Err(with_usage("an argument holds a NUL character".to_owned()));
         }
         if self.declared.is_none() {
             return Ok(Values::new());
-        }
-        if args.len() > self.params.len() {
-            let limit = count(self.params.len() as u64, "argument");
-            return Err(with_usage(format!(
-                "task {} takes {limit} at most, and got {args:?}. Give values only, in order",
-                self.id
-            )));
         }
 
         let mut values = Values::new();
@@ -119,6 +112,10 @@ impl Task {
             values.insert(param.name.clone(), value.clone());
         }
         Ok(values)
+    }
+
+    pub(super) fn with_usage(&self, problem: String) -> String {
+        format!("{problem}. Usage: {}", self.usage())
     }
 
     /// The command line to run. A declared task gets `values` filled in, and a discovered task gets `args` appended.
@@ -139,10 +136,14 @@ impl Task {
         if self.declared.is_none() {
             return Vec::new();
         }
-        self.params
-            .iter()
-            .map_while(|param| values.get(&param.name).or(param.default.as_ref()).cloned())
-            .collect()
+        let mut args = Vec::new();
+        for param in &self.params {
+            let Some(value) = values.get(&param.name).or(param.default.as_ref()) else {
+                break;
+            };
+            args.push(self.literal_arg(param, value));
+        }
+        args
     }
 
     /// A declared task's `env`, with `values` filled in.

@@ -1,0 +1,30 @@
+//! What the builtin model says once a command has ended.
+
+use devhelp_gate::{DispatchResult, TurnContext};
+
+use super::Action;
+
+/// Says how a task ended. `content` is the tool's result, and `outcome` its typed form.
+pub(super) fn report_result(turn: &TurnContext, content: &str, outcome: Option<&DispatchResult>) -> Action {
+    let summary = format!("{}\n", content.lines().next().unwrap_or_default());
+    match outcome {
+        Some(outcome) if has_seen_ending(turn, outcome) => Action::Answer(String::new()),
+        Some(DispatchResult::Ran(report)) if turn.env.caller.is_watching() => {
+            Action::Answer(format!("{}\n", report.changes))
+        }
+        _ => Action::Answer(summary),
+    }
+}
+
+/// Whether the user's terminal already shows all that there is to say about how a request ended.
+pub fn has_seen_ending(turn: &TurnContext, outcome: &DispatchResult) -> bool {
+    if !turn.env.caller.is_watching() {
+        return false;
+    }
+    match outcome {
+        DispatchResult::Ran(report) => report.changes.went_well(),
+        // The gate has given a notice of these.
+        DispatchResult::Refused(_) | DispatchResult::NeedUnmet { .. } => true,
+        _ => false,
+    }
+}
