@@ -37,6 +37,11 @@ const GROUPS: &[Group] = &[
     },
     Group {
         kind: Folder::Build,
+        names: &["build"],
+        project_files: &["CMakeLists.txt", "meson.build"],
+    },
+    Group {
+        kind: Folder::Build,
         names: &["dist", "coverage", ".nyc_output", ".next", ".turbo"],
         project_files: &["package.json"],
     },

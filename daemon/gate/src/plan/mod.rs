@@ -82,6 +82,10 @@ impl Plan {
                 });
             }
         } else {
+            needs.extend(catalog.needed_by(task).map(|needed| TaskCall {
+                task: needed.id.clone(),
+                args: Vec::new(),
+            }));
             // A discovered task that runs a declared one's command is no way round that one's `needs` or question.
             let inherited = catalog.inherited(task, &argv).map_err(BadInput)?;
             needs.extend(inherited.needs.into_iter().map(|(task, args)| TaskCall { task, args }));
@@ -89,7 +93,10 @@ impl Plan {
                 .asks_like
                 .map(|other| format!("it runs the command of {other}, which asks first"));
             external_effects = catalog.external_effects_reason(task).or(asks_like);
-            argv = without_missing_wrapper(argv, &dir, &env.caller);
+            // In `pdm run test`, where pdm is the runner, `test` is a task and no program.
+            if argv.first().is_some_and(|program| program != task.runner) {
+                argv = without_missing_wrapper(argv, &dir, &env.caller);
+            }
         }
 
         Ok(Self {

@@ -121,6 +121,15 @@ impl Catalog {
         }
     }
 
+    /// The tasks that a discovered task needs first, in order.
+    pub fn needed_by<'a>(&'a self, task: &'a Task) -> impl Iterator<Item = &'a Task> {
+        task.needs.iter().filter_map(move |name| {
+            self.tasks
+                .iter()
+                .find(|other| other.name == *name && other.runner == task.runner && other.dir == task.dir)
+        })
+    }
+
     /// The tasks that share a word with the query, best first.
     pub fn rank(&self, query: &str, here: &str) -> Vec<Ranked<'_>> {
         self.keywords().rank(&self.tasks, query, here)

@@ -10,17 +10,41 @@ enum Origin {
     Declared,
     WrittenByTeam,
     Standard,
+    SecondaryWrittenByTeam,
+    SecondaryStandard,
 }
 
 impl Origin {
     fn of(task: &Task) -> Self {
         if task.declared.is_some() {
             Self::Declared
-        } else if task.is_standard {
-            Self::Standard
         } else {
-            Self::WrittenByTeam
+            match (is_primary(task), task.is_standard) {
+                (true, false) => Self::WrittenByTeam,
+                (true, true) => Self::Standard,
+                (false, false) => Self::SecondaryWrittenByTeam,
+                (false, true) => Self::SecondaryStandard,
+            }
         }
+    }
+}
+
+/// People's scripts and stored approvals hold the ids of these tasks, so no other discovered task takes one away.
+/// Nothing is ever added here.
+fn is_primary(task: &Task) -> bool {
+    let is_one_of = |names: &str| names.split(' ').any(|name| name == task.name);
+    let is_install = task.name == "install";
+    match task.runner {
+        "make" | "just" | "task" | "mise" | "poe" | "tox" | "nox" | "pytest" | "script" => true,
+        "npm" | "pnpm" | "yarn" | "bun" => !task.is_standard || is_install,
+        "uv" | "poetry" | "pdm" | "pipenv" | "bundle" | "composer" => is_install && task.file.ends_with(".lock"),
+        "cargo" => !task.is_standard || is_one_of("build test run check clippy fmt doc bench fetch"),
+        "go" => is_one_of("build test vet fmt download"),
+        "gradle" => !task.is_standard || is_one_of("build test check clean bootRun run spotlessApply"),
+        "maven" => is_one_of("test package compile verify clean spring-boot:run quarkus:dev spotless:apply"),
+        // A service's command ends in `up` and the service's name.
+        "compose" => task.argv.last() == Some(&task.name) && task.argv.iter().rev().skip(1).any(|word| word == "up"),
+        _ => false,
     }
 }
 

@@ -71,6 +71,9 @@ pub struct Task {
     pub expanded: String,
     /// Words that may name other tasks, of the same runner and directory, that this one runs.
     pub calls: Vec<String>,
+    /// The names of the tasks, of the same runner and directory, that must pass before this discovered one. Each
+    /// passes the gate by itself, so they are no part of this task's fingerprint.
+    pub needs: Vec<String>,
     pub aliases: Vec<String>,
     /// The name of the task's package in a monorepo, or empty.
     pub package: String,

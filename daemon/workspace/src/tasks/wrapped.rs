@@ -4,6 +4,14 @@ use std::collections::{HashMap, HashSet};
 
 use super::Task;
 
+/// These tools have one job, so any call of one does that job, whatever its arguments.
+const SINGLE_PURPOSE_TOOLS: &str = "pytest unittest black isort flake8 pylint mypy pyright rspec rubocop phpunit pest \
+    pint phpstan psalm phpcs tsc golangci-lint";
+/// Words that only lead up to the tool, as in `uv run python -m`.
+const LAUNCHER_WORDS: [&str; 11] = [
+    "uv", "poetry", "pdm", "pipenv", "run", "bundle", "exec", "python", "python3", "php", "-m",
+];
+
 /// The words in the code of the team's tasks of one directory.
 #[derive(Default)]
 struct UsedWords<'a> {
@@ -48,18 +56,31 @@ impl<'a> UsedWords<'a> {
             .map(|word| word.trim_start_matches(['@', '.', '/']))
             .collect();
         self.adjacent_pairs
-            .extend(words.windows(2).map(|pair| (pair[0], pair[1])));
+            .extend(words.windows(2).map(|pair| (file_name(pair[0]), pair[1])));
+        self.words.extend(words.iter().map(|word| file_name(word)));
         self.words.extend(words);
     }
 
     fn has_command_of(&self, task: &Task) -> bool {
-        match (task.runner, &task.argv[..]) {
-            ("script", _) => self.words.contains(task.name.as_str()),
-            ("pytest", _) => self.words.contains("pytest"),
-            (_, [program, subcommand, ..]) => self
-                .adjacent_pairs
-                .contains(&(program.trim_start_matches(['.', '/']), subcommand.as_str())),
+        if task.runner == "script" {
+            return self.words.contains(task.name.as_str());
+        }
+        if SINGLE_PURPOSE_TOOLS.split_whitespace().any(|tool| tool == task.runner) {
+            return self.words.contains(task.runner);
+        }
+
+        // A launcher is itself the tool in a command such as `uv build`.
+        let is_launcher = |word: &&String| *word != task.runner && LAUNCHER_WORDS.contains(&file_name(word));
+        let mut words = task.argv.iter().skip_while(is_launcher);
+        match (words.next(), words.next()) {
+            (Some(program), Some(subcommand)) => {
+                self.adjacent_pairs.contains(&(file_name(program), subcommand.as_str()))
+            }
             _ => false,
         }
     }
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
 }

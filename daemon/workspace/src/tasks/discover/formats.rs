@@ -1,6 +1,10 @@
 //! Helpers for the formats that task files are written in.
 
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
 use devhelp_base::config::line_at;
+use regex::{Captures, Regex};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -45,6 +49,63 @@ pub fn parse_yaml<T: DeserializeOwned>(text: &str) -> Result<T, String> {
     options.strict_booleans = true;
     options.duplicate_keys = serde_saphyr::DuplicateKeyPolicy::LastWins;
     serde_saphyr::from_str_with_options(text, options).map_err(|error| error.without_snippet().to_string())
+}
+
+/// Reads JSON that may have comments and trailing commas, as the files of editors and of Deno do.
+pub fn read_jsonc(source: &Source) -> Result<(Value, String), String> {
+    let text = without_json_extras(&source.text()?);
+    let value = serde_json::from_str(&text).map_err(|error| error.to_string())?;
+    Ok((value, text))
+}
+
+/// Blanks out comments and trailing commas. Each line keeps its number.
+fn without_json_extras(text: &str) -> String {
+    // Strings are matched too, so that nothing inside one is taken for a comment or a comma.
+    static COMMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r#""(?:[^"\\]|\\.)*"|//.*|(?s:/\*.*?(?:\*/|\z))"#));
+    static LAST_COMMA: LazyLock<Regex> = LazyLock::new(|| pattern(r#"("(?:[^"\\]|\\.)*")|,(\s*[\]}])"#));
+
+    let without_comments = COMMENT.replace_all(text, |found: &Captures| {
+        if found[0].starts_with('"') {
+            found[0].to_owned()
+        } else {
+            "\n".repeat(found[0].matches('\n').count())
+        }
+    });
+    LAST_COMMA.replace_all(&without_comments, "$1$2").into_owned()
+}
+
+/// The line of each key in a JSON text, from the key `section` on. Of equal keys, the first counts.
+pub struct KeyLines<'a>(HashMap<&'a str, usize>);
+
+impl<'a> KeyLines<'a> {
+    pub fn new(text: &'a str, section: &str) -> Self {
+        static KEY: LazyLock<Regex> = LazyLock::new(|| pattern(r#""((?:[^"\\]|\\.)*)"(\s*:)?"#));
+
+        let lines = LineIndex::new(text);
+        let keys = KEY
+            .captures_iter(text)
+            .filter(|found| found.get(2).is_some())
+            .filter_map(|found| found.get(1));
+        let mut key_lines = HashMap::new();
+        for key in keys.skip_while(|key| key.as_str() != section) {
+            key_lines.entry(key.as_str()).or_insert(lines.line_at(key.start()));
+        }
+        Self(key_lines)
+    }
+
+    pub fn line_of(&self, key: &str) -> usize {
+        self.0.get(key).copied().unwrap_or(1)
+    }
+}
+
+/// Compiles a regular expression that is written in the code.
+pub fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("the pattern is valid")
+}
+
+/// The entries of a map. Any other value has none.
+pub fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    value.as_object().into_iter().flatten()
 }
 
 /// The strings of a setting that is one string or a list of them.

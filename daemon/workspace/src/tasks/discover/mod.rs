@@ -1,6 +1,7 @@
 //! Finds tasks by reading files. Discovery never runs anything, since even `make -n` executes repository code.
 
 mod cargo;
+mod cmake;
 mod compose;
 mod formats;
 mod go;
@@ -12,11 +13,14 @@ mod maven;
 mod mise;
 mod nox;
 mod package_json;
+mod php;
 mod poe;
 mod python;
+mod ruby;
 mod scripts;
 mod source;
 mod taskfile;
+mod tool;
 mod tox;
 
 use std::cell::RefCell;
@@ -44,6 +48,17 @@ const RUNNERS: &[Runner] = &[
     tox::RUNNER,
     nox::RUNNER,
     python::PYTEST,
+    python::PROJECT,
+    python::DJANGO,
+    python::DJANGO_COMMANDS,
+    python::ALEMBIC,
+    python::MKDOCS,
+    python::SPHINX,
+    ruby::RAKE,
+    ruby::GEMFILE,
+    php::COMPOSER,
+    php::CONSOLE_COMMANDS,
+    cmake::RUNNER,
     cargo::RUNNER,
     cargo::ALIASES,
     go::RUNNER,
@@ -123,7 +138,7 @@ fn is_skipped_dir(name: &str) -> bool {
 
 /// Reads the tasks of `files`, which are relative to `root`.
 pub fn discover(root: &Path, files: &[String]) -> Discovered {
-    let state = RefCell::new(DiscoveryState::default());
+    let state = RefCell::new(DiscoveryState::new(files));
     let mut tasks = Vec::new();
     for file in in_reading_order(files) {
         if state.borrow().included.contains(file.path) {

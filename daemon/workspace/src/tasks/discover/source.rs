@@ -4,11 +4,13 @@ use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use devhelp_base::files::read_text;
 
 use crate::stamp::Stamp;
 use crate::tasks::Task;
+use crate::tasks::paths::resolve;
 
 /// Files that include each other many times over would otherwise multiply without end.
 const MAX_INCLUDED_FILES: usize = 5000;
@@ -25,8 +27,24 @@ pub struct DiscoveryState {
     pub problems: Vec<String>,
     /// What [`Source::cached`] has worked out, by file and key.
     cache: HashMap<(String, &'static str), Option<&'static str>>,
+    /// What [`Source::shared_text`] has read, by file.
+    texts: HashMap<String, Rc<str>>,
+    /// The names of the files that some runner reads, by directory.
+    task_files: HashMap<String, Vec<String>>,
     includes_read: usize,
     include_depth: usize,
+}
+
+impl DiscoveryState {
+    pub fn new(task_files: &[String]) -> Self {
+        let mut state = Self::default();
+        for path in task_files {
+            let (dir, name) = path.rsplit_once('/').unwrap_or((".", path));
+            let names = state.task_files.entry(dir.to_owned()).or_default();
+            names.push(name.to_owned());
+        }
+        state
+    }
 }
 
 /// A file of the workspace. Each look-up through it is recorded, so that the catalog knows which changes outdate it.
@@ -35,6 +53,8 @@ pub struct Source<'a> {
     state: &'a RefCell<DiscoveryState>,
     /// The file's path, relative to the workspace.
     pub file: String,
+    /// What [`Self::seen_from`] has put in place of the file's own directory.
+    project_dir: Option<String>,
 }
 
 impl<'a> Source<'a> {
@@ -43,12 +63,39 @@ impl<'a> Source<'a> {
             root,
             state,
             file: file.to_owned(),
+            project_dir: None,
         }
+    }
+
+    /// This file as if it were in `dir`, the project that it belongs to. Look-ups start there, and tasks run there.
+    pub fn seen_from(&self, dir: &str) -> Source<'a> {
+        Self {
+            project_dir: Some(dir.to_owned()),
+            ..Self::new(self.root, self.state, &self.file)
+        }
+    }
+
+    /// This file as if it were one directory higher.
+    pub fn seen_from_parent(&self) -> Source<'a> {
+        self.seen_from(self.dir().rsplit_once('/').map_or(".", |(parent, _)| parent))
+    }
+
+    /// The path to this file from `dir`, which is a directory above it.
+    pub fn path_from(&self, dir: &str) -> &str {
+        self.file.strip_prefix(&format!("{dir}/")).unwrap_or(&self.file)
     }
 
     /// The file's directory, relative to the workspace, which is `.`.
     pub fn dir(&self) -> &str {
-        self.file.rsplit_once('/').map_or(".", |(dir, _)| dir)
+        match &self.project_dir {
+            Some(dir) => dir,
+            None => self.file.rsplit_once('/').map_or(".", |(dir, _)| dir),
+        }
+    }
+
+    /// Like [`Self::dir`], but the workspace is the empty path, which has no parent.
+    fn dir_path(&self) -> &Path {
+        Path::new(if self.dir() == "." { "" } else { self.dir() })
     }
 
     pub fn name(&self) -> &str {
@@ -73,6 +120,39 @@ impl<'a> Source<'a> {
     pub fn text(&self) -> Result<String, String> {
         let text = read_text(&self.real_path()?).map_err(|error| error.to_string())?;
         Ok(text.replace("\r\n", "\n"))
+    }
+
+    /// The text of a file that several readers look into, which is read once. It is empty if it cannot be read.
+    pub fn shared_text(&self) -> Rc<str> {
+        if let Some(text) = self.state.borrow().texts.get(&self.file) {
+            return text.clone();
+        }
+        let text: Rc<str> = self.text().unwrap_or_default().into();
+        self.state.borrow_mut().texts.insert(self.file.clone(), text.clone());
+        text
+    }
+
+    /// The shared text of the file at `path`, which is relative to this file's directory. It is empty if there is none.
+    pub fn text_of(&self, path: &str) -> Rc<str> {
+        match self.relative(path) {
+            Some(file) => file.shared_text(),
+            None => Rc::from(""),
+        }
+    }
+
+    pub fn has_any_file(&self, paths: &[&str]) -> bool {
+        paths.iter().any(|path| self.has_file(path))
+    }
+
+    /// The files in `folder` that some runner reads, sorted. The walk has found them, so this lists no directory.
+    pub fn task_files_in(&self, folder: &str) -> Vec<Source<'a>> {
+        let dir = resolve(self.dir(), folder);
+        let mut names = self.state.borrow().task_files.get(&dir).cloned().unwrap_or_default();
+        names.sort();
+        names
+            .iter()
+            .map(|name| Self::new(self.root, self.state, &resolve(&dir, name)))
+            .collect()
     }
 
     pub fn is_executable(&self) -> bool {
@@ -117,7 +197,7 @@ impl<'a> Source<'a> {
         files
     }
 
-    fn sorted_names_in(&self, folder: &str) -> Vec<String> {
+    pub fn sorted_names_in(&self, folder: &str) -> Vec<String> {
         self.consult(Path::new(self.dir()).join(folder));
         let Ok(entries) = std::fs::read_dir(self.root.join(self.dir()).join(folder)) else {
             return Vec::new();
@@ -150,12 +230,12 @@ impl<'a> Source<'a> {
 
     /// The first of `names` in this file's directory, or else in the nearest directory above it.
     pub fn nearest(&self, names: &[&str]) -> Option<Source<'a>> {
-        self.search_upwards(Path::new(&self.file).parent()?, names)
+        self.search_upwards(self.dir_path(), names)
     }
 
     /// Like [`Self::nearest`], but leaves out this file's own directory.
     pub fn nearest_above(&self, names: &[&str]) -> Option<Source<'a>> {
-        self.search_upwards(Path::new(&self.file).parent()?.parent()?, names)
+        self.search_upwards(self.dir_path().parent()?, names)
     }
 
     fn search_upwards(&self, start: &Path, names: &[&str]) -> Option<Source<'a>> {
@@ -183,13 +263,21 @@ impl<'a> Source<'a> {
 
     /// The path from this file's directory to the nearest script such as `gradlew`. Without one, returns `program`.
     pub fn wrapper_script_or(&self, script: &str, program: &str) -> String {
-        let Some(found) = self.nearest(&[script]) else {
-            return program.to_owned();
-        };
-        match self.file.matches('/').count() - found.file.matches('/').count() {
-            0 => format!("./{script}"),
-            levels_up => format!("{}{script}", "../".repeat(levels_up)),
+        match self.path_to_nearest(&[script]) {
+            Some(path) if path == script => format!("./{script}"),
+            Some(path) => path,
+            None => program.to_owned(),
         }
+    }
+
+    /// The path from this file's directory to the first of `paths` in it, or else in the nearest directory above it.
+    pub fn path_to_nearest(&self, paths: &[&str]) -> Option<String> {
+        for (levels_up, dir) in self.dir_path().ancestors().enumerate() {
+            if let Some(path) = paths.iter().find(|path| self.consult(dir.join(path))) {
+                return Some(format!("{}{path}", "../".repeat(levels_up)));
+            }
+        }
+        None
     }
 
     /// Runs `compute` once for this file and `key`. Each package of a large workspace would otherwise read a shared

@@ -1,0 +1,95 @@
+//! The development servers of Flask and FastAPI applications.
+
+use super::environment::tool;
+use super::project::Project;
+use crate::tasks::Task;
+
+/// Where applications are usually created. The first two are where Flask looks by itself.
+const APP_FILES: [&str; 10] = [
+    "wsgi.py",
+    "app.py",
+    "main.py",
+    "api.py",
+    "server.py",
+    "app/main.py",
+    "app/app.py",
+    "app/api.py",
+    "app/__init__.py",
+    "src/main.py",
+];
+
+pub fn tasks(project: &Project) -> Vec<Task> {
+    let mut tasks = Vec::new();
+    if project.depends_on("flask") {
+        tasks.extend(flask_tasks(project));
+    }
+    if project.depends_on("fastapi") {
+        tasks.extend(fastapi_task(project));
+    }
+    tasks
+}
+
+/// The first of the usual files that holds one of `markers`. A library that only extends a framework has none.
+fn app_file(project: &Project, markers: &[&str]) -> Option<String> {
+    let mut paths = APP_FILES.map(str::to_owned).to_vec();
+    if let Some(folder) = project.code_folder() {
+        paths.extend(["main.py", "app.py", "__init__.py"].map(|name| format!("{folder}/{name}")));
+    }
+    paths.into_iter().find(|path| {
+        let text = project.source.text_of(path);
+        markers.iter().any(|marker| text.contains(marker))
+    })
+}
+
+/// The `app.main` of `app/main.py`.
+fn module_name(path: &str) -> String {
+    path.trim_end_matches(".py")
+        .trim_end_matches("/__init__")
+        .replace('/', ".")
+}
+
+fn flask_tasks(project: &Project) -> Vec<Task> {
+    let source = project.source;
+    let is_named_in_settings = source.text_of(".flaskenv").contains("FLASK_APP");
+    let module = app_file(project, &["= Flask(", "= flask.Flask(", "create_app("]).map(|path| module_name(&path));
+    let app_args = match module.as_deref() {
+        _ if is_named_in_settings => Vec::new(),
+        Some("wsgi" | "app") => Vec::new(),
+        Some(module) => vec!["--app", module],
+        None => return Vec::new(),
+    };
+
+    let flask = tool(source, "flask");
+    let task = |name, args: &[&str], description| flask.task_with(name, &[&app_args[..], args].concat(), description);
+    let mut tasks = vec![
+        task("serve", &["run"], "Start the Flask development server"),
+        task("shell", &["shell"], "Open a Python shell in the application"),
+        task("routes", &["routes"], "List the routes"),
+    ];
+    if project.depends_on("flask-migrate") {
+        tasks.push(task("migrate", &["db", "upgrade"], "Apply the database migrations"));
+        tasks.push(task("makemigrations", &["db", "migrate"], "Create a new migration"));
+    }
+    tasks
+}
+
+fn fastapi_task(project: &Project) -> Option<Task> {
+    let source = project.source;
+    let path = app_file(
+        project,
+        &[
+            "app = FastAPI(",
+            "app = fastapi.FastAPI(",
+            "app: FastAPI =",
+            "app = create_app(",
+        ],
+    )?;
+    let description = "Start the FastAPI development server";
+
+    // The `fastapi` program works only with the `standard` extra, which brings uvicorn along.
+    if project.depends_on("uvicorn") {
+        let app = format!("{}:app", module_name(&path));
+        return Some(tool(source, "uvicorn").task_with("serve", &[&app, "--reload"], description));
+    }
+    Some(tool(source, "fastapi").task_with("serve", &["dev", &path], description))
+}

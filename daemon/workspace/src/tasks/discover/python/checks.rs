@@ -1,0 +1,117 @@
+//! The test runners, linters, formatters and type checkers that a Python project uses.
+
+use super::environment::{python_argv, tool};
+use super::project::Project;
+use super::pytest::pytest_task;
+use crate::tasks::Task;
+use crate::tasks::discover::tool::Tool;
+
+pub fn tasks(project: &Project) -> Vec<Task> {
+    let mut tasks = tests(project);
+    tasks.extend(linters_and_formatters(project));
+    tasks.extend(type_checkers(project));
+    tasks
+}
+
+fn tests(project: &Project) -> Vec<Task> {
+    let source = project.source;
+    let uses_pytest = project.uses("pytest", &["pytest.ini", "conftest.py", "tests/conftest.py"])
+        || ["pyproject.toml", "tox.ini"]
+            .iter()
+            .any(|file| source.text_of(file).contains("pytest"));
+    if !uses_pytest {
+        return Vec::from_iter(unittest_task(project));
+    }
+
+    let mut tasks = vec![pytest_task(source)];
+    if project.depends_on("pytest-cov") {
+        tasks.push(tool(source, "pytest").task("coverage", "--cov", "Measure the test coverage"));
+    }
+    tasks
+}
+
+fn unittest_task(project: &Project) -> Option<Task> {
+    let source = project.source;
+    // Django's tests need its settings, which only its own runner loads.
+    if source.has_file("manage.py") {
+        return None;
+    }
+    let is_test_file = |name: &String| name.starts_with("test") && name.ends_with(".py");
+    let folder = ["tests", "test"]
+        .into_iter()
+        .find(|folder| source.sorted_names_in(folder).iter().any(is_test_file))?;
+
+    // From the project's directory, unittest looks only into packages.
+    let args = if source.has_file(&format!("{folder}/__init__.py")) {
+        "-m unittest".to_owned()
+    } else {
+        format!("-m unittest discover -s {folder}")
+    };
+    let python = Tool::new(source, "unittest", &python_argv(source));
+    Some(python.task("test", &args, "Run the Python unit tests with unittest"))
+}
+
+fn linters_and_formatters(project: &Project) -> Vec<Task> {
+    let source = project.source;
+    let uses_black = project.uses("black", &[]);
+    let mut tasks = Vec::new();
+
+    if project.uses("ruff", &["ruff.toml", ".ruff.toml"]) {
+        let ruff = tool(source, "ruff");
+        tasks.push(ruff.task("lint", "check .", "Lint the Python code with ruff"));
+        tasks.push(ruff.task("lint-fix", "check --fix .", "Fix the lint errors that ruff can fix"));
+        // Many projects lint with ruff and leave formatting to black.
+        if !uses_black || !project.pyproject["tool"]["ruff"]["format"].is_null() {
+            tasks.push(ruff.task("format", "format .", "Format the Python code with ruff"));
+            tasks.push(ruff.task("format-check", "format --check .", "Check the formatting with ruff"));
+        }
+    }
+    if uses_black {
+        let black = tool(source, "black");
+        tasks.push(black.task("format", ".", "Format the Python code with black"));
+        tasks.push(black.task("format-check", "--check .", "Check the formatting with black"));
+    }
+    if project.uses("isort", &[".isort.cfg"]) {
+        tasks.push(tool(source, "isort").task("sort-imports", ".", "Sort the Python imports with isort"));
+    }
+    if project.uses("flake8", &[".flake8"]) {
+        tasks.push(tool(source, "flake8").task("lint", "", "Lint the Python code with flake8"));
+    }
+    if project.uses("pylint", &[".pylintrc", "pylintrc"]) {
+        let folder = project.code_folder().unwrap_or(".".to_owned());
+        let args = ["--recursive=y", &folder];
+        tasks.push(tool(source, "pylint").task_with("lint", &args, "Lint the Python code with pylint"));
+    }
+    tasks
+}
+
+fn type_checkers(project: &Project) -> Vec<Task> {
+    let source = project.source;
+    let mut tasks = Vec::new();
+    if project.uses("mypy", &["mypy.ini", ".mypy.ini"]) {
+        let folder = project.code_folder().unwrap_or(".".to_owned());
+        let args: &[&str] = if mypy_knows_its_files(project) { &[] } else { &[&folder] };
+        tasks.push(tool(source, "mypy").task_with("typecheck", args, "Typecheck the Python code with mypy"));
+    }
+    if project.uses("pyright", &["pyrightconfig.json"]) {
+        tasks.push(tool(source, "pyright").task("typecheck", "", "Typecheck the Python code with pyright"));
+    }
+    tasks
+}
+
+/// Whether mypy's settings say what to check. A path on its command line would replace that.
+fn mypy_knows_its_files(project: &Project) -> bool {
+    const KEYS: [&str; 3] = ["files", "packages", "modules"];
+    if KEYS.iter().any(|key| !project.pyproject["tool"]["mypy"][key].is_null()) {
+        return true;
+    }
+    ["mypy.ini", ".mypy.ini", "setup.cfg"].iter().any(|file| {
+        let text = project.source.text_of(file);
+        text.lines()
+            .skip_while(|line| line.trim() != "[mypy]")
+            .skip(1)
+            .take_while(|line| !line.starts_with('['))
+            .filter_map(|line| line.split_once('='))
+            .any(|(key, _)| KEYS.contains(&key.trim()))
+    })
+}

@@ -1,0 +1,110 @@
+//! Installing a Python project that has no lockfile, and building its package.
+
+use super::environment::{in_venv, manager, nearest_lockfile, python_argv};
+use super::project::Project;
+use crate::tasks::Task;
+use crate::tasks::discover::lockfiles::install_task;
+use crate::tasks::discover::source::Source;
+use crate::tasks::discover::tool::Tool;
+
+/// The names of the extras, groups and requirements files that hold what a contributor needs.
+const DEV_NAMES: [&str; 7] = ["dev", "develop", "development", "local", "test", "tests", "testing"];
+/// The names of a requirements file that holds what the project itself needs. That of `requirements.txt` is empty.
+const MAIN_NAMES: [&str; 5] = ["", "base", "common", "main", "default"];
+
+pub fn tasks(project: &Project) -> Vec<Task> {
+    let source = project.source;
+    let mut tasks = match manager(source) {
+        None => pip_tasks(project),
+        // The lockfile gives the task that installs.
+        Some(_) if nearest_lockfile(source).is_some() => Vec::new(),
+        Some("poetry") if source.has_file("pyproject.toml") => vec![install_task(source, "poetry install")],
+        Some("uv") if source.has_file("pyproject.toml") => vec![install_task(source, "uv sync")],
+        Some("pipenv") if source.has_file("Pipfile") => vec![install_task(source, "pipenv install --dev")],
+        Some(_) => Vec::new(),
+    };
+
+    let has_backend = !project.pyproject["build-system"].is_null() || source.has_file("setup.py");
+    if has_backend && is_installable(project) {
+        let description = "Build the Python package (wheel and sdist)";
+        tasks.push(match manager(source) {
+            Some(manager @ ("uv" | "poetry" | "pdm")) => {
+                Tool::on_path(source, manager).task("build", "build", description)
+            }
+            _ => Tool::new(source, "python", &python_argv(source)).task("build", "-m build", description),
+        });
+    }
+    tasks
+}
+
+/// A `pyproject.toml` may hold nothing but tools' settings.
+fn is_installable(project: &Project) -> bool {
+    let pyproject = &project.pyproject;
+    !pyproject["project"].is_null()
+        || !pyproject["build-system"].is_null()
+        || project.source.text_of("setup.py").contains("setup(")
+}
+
+fn pip_tasks(project: &Project) -> Vec<Task> {
+    let source = project.source;
+    let pip = Tool::new(source, "pip", &python_argv(source));
+    let install = |name: &str, targets: &[String], description: &str| {
+        let mut args = vec!["-m", "pip", "install"];
+        args.extend(targets.iter().map(String::as_str));
+        pip.task_with(name, &args, description).installing()
+    };
+
+    let mut main = requirements_args(project, &MAIN_NAMES);
+    let mut dev = requirements_args(project, &DEV_NAMES);
+    if is_installable(project) {
+        let extras = dev_keys(&project.pyproject["project"]["optional-dependencies"]);
+        if !extras.is_empty() {
+            dev.extend(["-e".to_owned(), format!(".[{}]", extras.join(","))]);
+        }
+        for group in dev_keys(&project.pyproject["dependency-groups"]) {
+            dev.extend(["--group".to_owned(), group.to_owned()]);
+        }
+        if main.is_empty() {
+            main = vec!["-e".to_owned(), ".".to_owned()];
+        }
+    }
+
+    let mut tasks = Vec::new();
+    if !main.is_empty() {
+        tasks.push(install("install", &main, "Install the dependencies"));
+    }
+    if !dev.is_empty() {
+        // The project with its extras includes the project.
+        let repeats_main = dev.iter().any(|arg| arg == "-e") && main.iter().any(|arg| arg == "-e");
+        let all = if repeats_main { dev } else { [main, dev].concat() };
+        let name = if tasks.is_empty() { "install" } else { "install-dev" };
+        tasks.push(install(name, &all, "Install the development and test dependencies"));
+    }
+    if !tasks.is_empty() && is_outermost(source) && in_venv(source, "python").is_none() {
+        let python = Tool::new(source, "python", &["python3"]);
+        tasks.push(python.task("venv", "-m venv .venv", "Create a virtual environment"));
+    }
+    tasks
+}
+
+fn is_outermost(source: &Source) -> bool {
+    source
+        .nearest_above(&["pyproject.toml", "setup.py", "requirements.txt"])
+        .is_none()
+}
+
+fn dev_keys(table: &serde_json::Value) -> Vec<&'static str> {
+    DEV_NAMES.into_iter().filter(|name| table.get(name).is_some()).collect()
+}
+
+/// `-r FILE` for each requirements file with one of `names`, as `requirements-dev.txt` has `dev`.
+fn requirements_args(project: &Project, names: &[&str]) -> Vec<String> {
+    let mut args = Vec::new();
+    for file in &project.requirements_files {
+        let stem = file.name().trim_end_matches(".txt").replace("requirements", "");
+        if names.contains(&stem.trim_matches(['-', '_', '.'])) {
+            args.extend(["-r".to_owned(), file.path_from(project.source.dir()).to_owned()]);
+        }
+    }
+    args
+}
