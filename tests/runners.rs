@@ -194,7 +194,7 @@ fn gradle_maven_and_compose() {
         "app:integrationTest | app | ../gradlew integrationTest | app/build.gradle.kts:1 | Slow tests",
         "legacy:spring-boot:run | legacy | mvn spring-boot:run | legacy/pom.xml:1 | Start the Spring Boot \
          application locally",
-        "db | . | docker compose up db | compose.yaml:4 | Start the db service (postgres)",
+        "db | . | docker compose up -d db | compose.yaml:4 | Start the db service (postgres)",
         "runner | . | docker compose -f compose.ci.yml up runner | compose.ci.yml:4 | Start the runner service",
     ];
     assert_finds(&files, &expected, &[]);

@@ -30,7 +30,7 @@ const EXTERNAL_PROGRAMS: &str = "kubectl oc helmfile skaffold tilt argocd kind m
     ansible-playbook aws gcloud gsutil az doctl heroku flyctl vercel netlify serverless ssh scp sudo systemctl goreleaser \
     semantic-release twine vagrant";
 /// Groups of programs, each with the subcommands without which those programs are harmless.
-const EXTERNAL_SUBCOMMANDS: [(&str, &str); 6] = [
+const EXTERNAL_SUBCOMMANDS: [(&str, &str); 7] = [
     (
         "npm pnpm yarn bun cargo poetry uv gem changeset lerna mvn mvnw gradle gradlew",
         "publish deploy",
@@ -45,6 +45,7 @@ const EXTERNAL_SUBCOMMANDS: [(&str, &str); 6] = [
         "manage.py prisma alembic rails rake sqlx diesel flyway drizzle-kit knex",
         "migrate upgrade db:migrate db:drop db:reset push migration",
     ),
+    ("mix", "ecto.migrate ecto.rollback ecto.drop ecto.reset hex.publish"),
     ("gh", "release pr workflow"),
 ];
 

@@ -5,8 +5,9 @@ use serde::Deserialize;
 use serde_json::Value;
 use toml::Spanned;
 
-use super::formats::{read_toml, strings};
+use super::formats::{list_items, read_toml, strings};
 use super::source::Source;
+use super::tool::Tool;
 use super::{Runner, Task};
 
 pub const RUNNER: Runner = Runner {
@@ -46,6 +47,7 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
     if source.relative("src/main.rs").is_some() {
         tasks.push(task("run", "cargo run", "Build and start the program"));
     }
+    tasks.extend(other_programs(source, &manifest));
     if is_member {
         return Ok(tasks);
     }
@@ -64,7 +66,13 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
             "Build the API documentation",
         ),
     ]);
-    if manifest.get("bench").is_some() {
+    tasks.push(task(
+        "fmt-check",
+        "cargo fmt --all --check",
+        "Check the formatting of the Rust code",
+    ));
+    tasks.push(task("clean", "cargo clean", "Delete the build output"));
+    if manifest.get("bench").is_some() || !source.sorted_names_in("benches").is_empty() {
         tasks.push(task("bench", "cargo bench", "Run the benchmarks"));
     }
     tasks.push(Task {
@@ -72,6 +80,42 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
         ..task("fetch", "cargo fetch", "Download and install the Rust dependencies")
     });
     Ok(tasks)
+}
+
+/// A task to start each program of the package but the one in `src/main.rs`.
+fn other_programs(source: &Source, manifest: &Value) -> Vec<Task> {
+    let has_main = source.has_file("src/main.rs");
+    let is_main =
+        |bin: &&Value| has_main && (bin["path"] == "src/main.rs" || bin["name"] == manifest["package"]["name"]);
+    let declared: Vec<&Value> = list_items(&manifest["bin"])
+        .iter()
+        .filter(|bin| !is_main(bin))
+        .collect();
+    let mut names: Vec<String> = declared
+        .iter()
+        .filter_map(|bin| bin["name"].as_str())
+        .map(str::to_owned)
+        .collect();
+    if declared.is_empty() {
+        for entry in source.sorted_names_in("src/bin") {
+            match entry.strip_suffix(".rs") {
+                Some(name) => names.push(name.to_owned()),
+                None if source.has_file(&format!("src/bin/{entry}/main.rs")) => names.push(entry),
+                None => {}
+            }
+        }
+    }
+
+    let cargo = Tool::on_path(source, "cargo");
+    let task = |name: &String| Task {
+        separates_args: true,
+        ..cargo.task_with(
+            &format!("run:{name}"),
+            &["run", "--bin", name],
+            &format!("Build and start {name}"),
+        )
+    };
+    names.iter().map(task).collect()
 }
 
 /// Whether this is a workspace in which a bare `cargo build` would leave out the members.

@@ -98,6 +98,17 @@ impl<'a> KeyLines<'a> {
     }
 }
 
+/// How to run a line that its file means for a shell. One of plain words needs none, and so can be given arguments.
+pub fn argv_of_shell_line(line: &str) -> Vec<String> {
+    const SHELL_BUILTINS: [&str; 6] = ["cd", "exec", "export", "source", ".", ":"];
+    let is_plain = line.chars().all(|c| c.is_alphanumeric() || " _-+=.,/:@%".contains(c));
+    let program = line.split_whitespace().next().unwrap_or(":");
+    if is_plain && !program.contains('=') && !SHELL_BUILTINS.contains(&program) {
+        return line.split_whitespace().map(str::to_owned).collect();
+    }
+    ["sh", "-c", line].map(str::to_owned).to_vec()
+}
+
 /// Compiles a regular expression that is written in the code.
 pub fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("the pattern is valid")

@@ -21,7 +21,7 @@ struct Plugin {
     description: &'static str,
 }
 
-const PLUGINS: [Plugin; 3] = [
+const PLUGINS: [Plugin; 11] = [
     Plugin {
         id: "org.springframework.boot",
         task: "bootRun",
@@ -36,6 +36,46 @@ const PLUGINS: [Plugin; 3] = [
         id: "spotless",
         task: "spotlessApply",
         description: "Format the source code",
+    },
+    Plugin {
+        id: "spotless",
+        task: "spotlessCheck",
+        description: "Check the formatting",
+    },
+    Plugin {
+        id: "checkstyle",
+        task: "checkstyleMain",
+        description: "Lint the Java code with Checkstyle",
+    },
+    Plugin {
+        id: "ktlint",
+        task: "ktlintCheck",
+        description: "Lint the Kotlin code with ktlint",
+    },
+    Plugin {
+        id: "ktlint",
+        task: "ktlintFormat",
+        description: "Format the Kotlin code with ktlint",
+    },
+    Plugin {
+        id: "detekt",
+        task: "detekt",
+        description: "Lint the Kotlin code with detekt",
+    },
+    Plugin {
+        id: "jacoco",
+        task: "jacocoTestReport",
+        description: "Report the coverage of the last test run",
+    },
+    Plugin {
+        id: "io.quarkus",
+        task: "quarkusDev",
+        description: "Start the Quarkus application locally",
+    },
+    Plugin {
+        id: "com.android.application",
+        task: "assembleDebug",
+        description: "Build the Android app for debugging",
     },
 ];
 
@@ -79,6 +119,21 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
 fn applies_plugin(line: &str, id: &str) -> bool {
     if line.trim() == id {
         return true;
+    }
+    // A version catalog names a plugin freely, but by custom after its id, as in `libs.plugins.spring.boot`.
+    if let Some((_, alias)) = line.split_once("alias(libs.plugins.") {
+        let alias = alias
+            .split(')')
+            .next()
+            .unwrap_or_default()
+            .replace('.', "")
+            .to_lowercase();
+        let short_id = id.replace("framework", "").replace('.', "");
+        let short_id = short_id
+            .trim_start_matches("org")
+            .trim_start_matches("com")
+            .trim_start_matches("io");
+        return alias == short_id && !line.contains("false");
     }
     let is_about_plugins = line.contains("id") || line.contains("plugin");
     is_about_plugins && line.split(['"', '\'']).any(|part| part.ends_with(id))

@@ -14,7 +14,7 @@ struct Plugin {
     description: &'static str,
 }
 
-const PLUGINS: [Plugin; 3] = [
+const PLUGINS: [Plugin; 8] = [
     Plugin {
         artifact: "spring-boot-maven-plugin",
         goal: "spring-boot:run",
@@ -29,6 +29,31 @@ const PLUGINS: [Plugin; 3] = [
         artifact: "spotless-maven-plugin",
         goal: "spotless:apply",
         description: "Format the source code",
+    },
+    Plugin {
+        artifact: "spotless-maven-plugin",
+        goal: "spotless:check",
+        description: "Check the formatting",
+    },
+    Plugin {
+        artifact: "spring-javaformat-maven-plugin",
+        goal: "spring-javaformat:apply",
+        description: "Format the source code",
+    },
+    Plugin {
+        artifact: "maven-checkstyle-plugin",
+        goal: "checkstyle:check",
+        description: "Lint the Java code with Checkstyle",
+    },
+    Plugin {
+        artifact: "jetty-maven-plugin",
+        goal: "jetty:run",
+        description: "Start the web application locally",
+    },
+    Plugin {
+        artifact: "maven-javadoc-plugin",
+        goal: "javadoc:javadoc",
+        description: "Build the API documentation",
     },
 ];
 
@@ -48,6 +73,14 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
         if text.contains(plugin.artifact) {
             tasks.push(task(plugin.goal, plugin.description));
         }
+    }
+    if text.contains("exec-maven-plugin") && text.contains("mainClass>") {
+        tasks.push(source.standard_task(
+            "maven",
+            "run",
+            &format!("{maven} compile exec:java"),
+            "Build and start the program",
+        ));
     }
     Ok(tasks)
 }

@@ -1,8 +1,13 @@
 //! Finds tasks by reading files. Discovery never runs anything, since even `make -n` executes repository code.
 
+mod autotools;
+mod bazel;
 mod cargo;
 mod cmake;
 mod compose;
+mod deno;
+mod devcontainer;
+mod dotnet;
 mod formats;
 mod go;
 mod gradle;
@@ -10,18 +15,26 @@ mod just;
 mod lockfiles;
 mod make;
 mod maven;
+mod meson;
 mod mise;
+mod mix;
 mod nox;
+mod nx;
 mod package_json;
 mod php;
 mod poe;
+mod pre_commit;
+mod procfile;
 mod python;
 mod ruby;
 mod scripts;
 mod source;
 mod taskfile;
 mod tool;
+mod toolchains;
 mod tox;
+mod turbo;
+mod xtask;
 
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
@@ -64,6 +77,25 @@ const RUNNERS: &[Runner] = &[
     go::RUNNER,
     gradle::RUNNER,
     maven::RUNNER,
+    xtask::RUNNER,
+    meson::RUNNER,
+    autotools::RUNNER,
+    bazel::RUNNER,
+    dotnet::RUNNER,
+    mix::RUNNER,
+    deno::RUNNER,
+    turbo::RUNNER,
+    nx::WORKSPACE,
+    nx::PROJECT,
+    toolchains::DART,
+    toolchains::SWIFT,
+    toolchains::SBT,
+    toolchains::ZIG,
+    toolchains::TERRAFORM,
+    toolchains::DOCKERFILE,
+    procfile::RUNNER,
+    pre_commit::RUNNER,
+    devcontainer::RUNNER,
     lockfiles::RUNNER,
     compose::RUNNER,
     scripts::RUNNER,
@@ -112,6 +144,10 @@ pub fn may_define_tasks(path: &Path) -> bool {
     let Some(name) = path.file_name().and_then(|name| name.to_str()) else {
         return false;
     };
+    // The rest of that hidden folder is for building the container.
+    if devcontainer::is_config(dir, name) {
+        return true;
+    }
     RUNNERS.iter().any(|runner| (runner.matches)(dir, name)) && is_own(dir) && !dir.starts_with(".github")
 }
 

@@ -1,14 +1,15 @@
 //! `package.json` scripts, run by the package manager that the project uses.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::formats::{LineIndex, read_yaml, strings};
+use super::formats::{LineIndex, read_jsonc, read_yaml, strings};
 use super::lockfiles::install_task;
 use super::source::Source;
+use super::tool::Tool;
 use super::{Runner, Task};
 use crate::shell::scan;
 
@@ -78,6 +79,9 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
     {
         tasks.push(install_task(source, command));
     }
+    if text.contains("\"typescript\"") && !tasks.iter().any(checks_types) {
+        tasks.extend(typecheck_task(source, manager));
+    }
     for member in sample_members(source, &package.workspaces) {
         tasks.extend(member.read_as_include(|| read(&member)));
     }
@@ -122,7 +126,65 @@ fn script_tasks(source: &Source, text: &str, package: &Package, manager: &'stati
 fn needs_own_install_task(source: &Source, text: &str) -> bool {
     // This matches `dependencies`, `devDependencies` and the like.
     let has_dependencies = text.contains("ependencies\"");
-    has_dependencies && nearest_lockfile(source).is_none() && source.nearest_above(&["package.json"]).is_none()
+    let has_members = text.contains("\"workspaces\"");
+    (has_dependencies || has_members) && !is_in_workspace(source) && !has_own_lockfile(source)
+}
+
+fn has_own_lockfile(source: &Source) -> bool {
+    LOCKFILES
+        .iter()
+        .any(|(file, _)| *file != "pnpm-workspace.yaml" && source.has_file(file))
+}
+
+/// Whether a directory above the package is the root of a workspace.
+fn is_in_workspace(source: &Source) -> bool {
+    let Some(above) = source.nearest_above(&["package.json", "pnpm-workspace.yaml"]) else {
+        return false;
+    };
+    let root = above.cached("workspace", || {
+        let is_root = above.shared_text().contains("\"workspaces\"")
+            || above.has_any_file(&["pnpm-workspace.yaml", "lerna.json", "nx.json"]);
+        (is_root || is_in_workspace(&above)).then_some("workspace")
+    });
+    root.is_some()
+}
+
+fn checks_types(script: &Task) -> bool {
+    let is_named_so = script.name.contains("type") && script.name.contains("check");
+    is_named_so || ["tsc", "types"].contains(&script.name.as_str()) || script.body.contains("--noEmit")
+}
+
+fn typecheck_task(source: &Source, manager: &str) -> Option<Task> {
+    let (config, _) = read_jsonc(&source.relative("tsconfig.json")?).ok()?;
+    // A file that only refers to others has no code of its own to check.
+    let only_refers = config.get("references").is_some() && config["files"].as_array().is_some_and(Vec::is_empty);
+    let args = if only_refers { "--build" } else { "--noEmit" };
+    let tsc = Tool::new(source, "tsc", &exec_with(manager, "tsc"));
+    Some(tsc.task("typecheck", args, "Typecheck the TypeScript code"))
+}
+
+/// How to start a program that the package in the directory of `source` installs.
+pub fn exec_argv(source: &Source, program: &str) -> Vec<String> {
+    let manager = source.relative("package.json").and_then(|file| manager_of(&file));
+    exec_with(manager.unwrap_or("npm"), program)
+}
+
+fn exec_with(manager: &str, program: &str) -> Vec<String> {
+    let launcher: &[&str] = match manager {
+        "pnpm" => &["pnpm", "exec"],
+        "yarn" => &["yarn"],
+        "bun" => &["bunx"],
+        _ => &["npx"],
+    };
+    launcher.iter().chain([&program]).map(|word| word.to_string()).collect()
+}
+
+/// The names of the scripts of the package in the directory of `source`.
+pub fn script_names(source: &Source) -> HashSet<String> {
+    match Package::parse(&source.text_of("package.json")) {
+        Ok(package) => package.scripts.into_keys().collect(),
+        Err(_) => HashSet::new(),
+    }
 }
 
 /// The words that may name other scripts. In `mkdocs build` and `pnpm exec astro build`, `build` does not.
@@ -207,11 +269,14 @@ fn package_manager(source: &Source, package: &Package) -> &'static str {
 }
 
 fn enclosing_package_manager(source: &Source) -> Option<&'static str> {
-    let enclosing = source.nearest_above(&["package.json"])?;
-    enclosing.cached("manager", || {
-        let text = enclosing.text().ok()?;
+    manager_of(&source.nearest_above(&["package.json"])?)
+}
+
+fn manager_of(package_json: &Source) -> Option<&'static str> {
+    package_json.cached("manager", || {
+        let text = package_json.shared_text();
         let package = Package::parse(&text).ok()?;
-        Some(package_manager(&enclosing, &package))
+        Some(package_manager(package_json, &package))
     })
 }
 

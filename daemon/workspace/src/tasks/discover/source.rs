@@ -144,6 +144,11 @@ impl<'a> Source<'a> {
         paths.iter().any(|path| self.has_file(path))
     }
 
+    /// Whether some runner reads a file in this file's directory.
+    pub fn has_task_files(&self) -> bool {
+        self.state.borrow().task_files.contains_key(self.dir())
+    }
+
     /// The files in `folder` that some runner reads, sorted. The walk has found them, so this lists no directory.
     pub fn task_files_in(&self, folder: &str) -> Vec<Source<'a>> {
         let dir = resolve(self.dir(), folder);

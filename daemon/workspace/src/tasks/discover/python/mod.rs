@@ -12,6 +12,6 @@ mod scripts;
 
 pub use configured::{ALEMBIC, MKDOCS, SPHINX};
 pub use django::{DJANGO, DJANGO_COMMANDS};
-pub use environment::{tool_argv, without_missing_wrapper};
+pub use environment::{manager, python_argv, tool, tool_argv, without_missing_wrapper};
 pub use project::PROJECT;
 pub use pytest::PYTEST;
