@@ -54,6 +54,7 @@ fn tasks_to_draft(catalog: &Catalog) -> Vec<&Task> {
     tasks.retain(|task| {
         owns_its_name(task, &tasks_by_name[task.base_name()])
             && !is_hook(task, &names_at_root)
+            && !task.is_documented()
             && task.params.is_empty()
             && !task.name.contains(char::is_whitespace)
     });

@@ -16,7 +16,7 @@ use std::path::Path;
 
 use files::Format;
 pub use files::{is_ci, is_doc, most_relevant, read_all};
-pub use invocation::Invocation;
+pub use invocation::{Invocation, is_assignment};
 use page::Page;
 pub use page::{last_sentence, plain_text};
 

@@ -9,6 +9,7 @@ use devhelp_proto::exit::BadInput;
 use super::calls::CalleeIndex;
 use super::declared::{self, Declarations, Rules};
 use super::discover::{Discovered, discover};
+use super::documented::add_documented;
 use super::guards::Guards;
 use super::ids::{assign_ids, short_id};
 use super::keywords::{KeywordIndex, Ranked};
@@ -68,6 +69,7 @@ impl Catalog {
         mark_wrapped(&mut tasks);
 
         let docs = docs::most_relevant(doc_files);
+        add_documented(root, &docs, &mut tasks);
         consulted.push(root.join(declared::TASK_FILE));
         consulted.extend(docs.iter().map(|doc| root.join(doc)));
 
@@ -106,11 +108,15 @@ impl Catalog {
         if let Some(task) = self.tasks.iter().find(|task| task.id == wanted) {
             return Ok(task);
         }
-        let candidates: Vec<&Task> = self
+        let mut candidates: Vec<&Task> = self
             .tasks
             .iter()
             .filter(|task| is_known_as(task, wanted, here))
             .collect();
+        // An edit to a doc must not make another task's name ambiguous.
+        if candidates.iter().any(|task| !task.is_documented()) {
+            candidates.retain(|task| !task.is_documented());
+        }
         match candidates[..] {
             [task] => Ok(task),
             [] => Err(self.unknown_task_message(wanted, here)),

@@ -108,6 +108,22 @@ impl Catalog {
         }
 
         let mut involved = self.task_and_callees(task);
+        if task.is_documented() {
+            // Its name comes from prose, so the names of what it runs say more.
+            for call in self.reachable_calls(task, &task.argv, |_| true) {
+                let name = match &call.callee {
+                    Callee::Task(position) => {
+                        involved.push(&self.tasks[*position]);
+                        self.tasks[*position].base_name()
+                    }
+                    Callee::File(path) => file_name(path),
+                    Callee::Program { .. } => continue,
+                };
+                if let Some(word) = external_word_in(name) {
+                    return Some(format!("it runs {name}, whose name says {word}"));
+                }
+            }
+        }
         involved.extend(self.scripts_started_by(&involved));
         if let Some(confirming) = involved.iter().find(|task| task.confirms) {
             return Some(format!("{} asks before it runs {}", confirming.runner, confirming.name));

@@ -33,10 +33,14 @@ impl Mentions {
         if snippets.is_empty() {
             return mentions;
         }
-        let index = CommandIndex::new(tasks);
+        // A task that was made from a doc's command fits that command best, and must not take the mention from others.
+        let indexes = [
+            CommandIndex::new(tasks, |task| !task.is_documented()),
+            CommandIndex::new(tasks, Task::is_documented),
+        ];
         for snippet in snippets {
             for command in &snippet.commands {
-                for position in index.tasks_run_by(command) {
+                for position in indexes.iter().flat_map(|index| index.tasks_run_by(command)) {
                     let mention = Mention {
                         file: snippet.file.clone(),
                         line: command.line,
@@ -96,9 +100,9 @@ struct Group<'a> {
 }
 
 impl<'a> CommandIndex<'a> {
-    pub fn new(tasks: &'a [Task]) -> Self {
+    pub fn new(tasks: &'a [Task], is_wanted: fn(&Task) -> bool) -> Self {
         let mut index = Self { groups: HashMap::new() };
-        for (position, task) in tasks.iter().enumerate() {
+        for (position, task) in tasks.iter().enumerate().filter(|(_, task)| is_wanted(task)) {
             let Some(invocation) = Invocation::of(&task.argv) else {
                 continue;
             };

@@ -4,6 +4,7 @@ mod calls;
 mod catalog;
 mod declared;
 mod discover;
+mod documented;
 mod external_effects;
 mod fingerprint;
 pub mod glossary;
@@ -80,6 +81,7 @@ pub struct Task {
     /// Whether the tool has this task in any project, as with `cargo test`, rather than the team having written it.
     pub is_standard: bool,
     /// Whether one of the team's tasks runs this script or standard command, and so is the preferred way to run it.
+    /// A documented command is wrapped if it runs another task with other arguments.
     pub is_wrapped: bool,
     /// Whether the task installs dependencies, and so is known to need the network.
     pub installs: bool,
@@ -115,6 +117,11 @@ impl Task {
     /// Where the task is defined, as `FILE:LINE`.
     pub fn source(&self) -> String {
         format!("{}:{}", self.file, self.line)
+    }
+
+    /// Whether the task is a command from a doc or a CI step, rather than a runner's own.
+    pub fn is_documented(&self) -> bool {
+        [documented::DOCS_RUNNER, documented::CI_RUNNER].contains(&self.runner)
     }
 
     /// The commands that the task runs, with variables filled in as far as that can be guessed.

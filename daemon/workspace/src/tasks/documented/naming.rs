@@ -1,0 +1,119 @@
+//! Names and describes a documented command by the words around it.
+
+use std::path::Path;
+
+use super::{Candidate, is_in};
+use crate::docs::{Invocation, SnippetSource, last_sentence, plain_text};
+use crate::words::words;
+
+const MAX_NAME_WORDS: usize = 3;
+const MAX_DESCRIPTION_BYTES: usize = 120;
+const FILLER_WORDS: &str =
+    "a an the to for with of in on and or run runs running execute how use using your our this it all then step";
+/// A title of only these words says nothing about the command below it.
+const VAGUE_WORDS: &str = "getting started quick quickstart installation install installing usage setup set up \
+    development developing contributing commands command local locally instructions manual manually optional default \
+    script scripts note notes other from source requirements prerequisites linux macos unix";
+/// A sentence that has only these, besides filler, merely leads up to the block.
+const LEAD_IN_WORDS: &str = "following command commands you can now just simply next finally first like so example e g";
+
+/// What the text says about one command, as opposed to its whole block or section.
+pub struct Label {
+    /// A few words that could be its name.
+    title: Option<String>,
+    pub description: Option<String>,
+    /// Whether the command has a comment or a step's name of its own.
+    pub is_specific: bool,
+}
+
+pub fn label_of(candidate: &Candidate, all: &[Candidate]) -> Label {
+    let Candidate { snippet, command, .. } = candidate;
+    let is_ci = snippet.source == SnippetSource::Ci;
+    let in_section = || {
+        all.iter()
+            .filter(|other| other.snippet.file == snippet.file && other.snippet.headings == snippet.headings)
+    };
+    let is_alone_in_block = in_section().filter(|other| other.snippet.line == snippet.line).count() == 1;
+    let is_alone_in_section = in_section().count() == 1;
+
+    let comment = Some(command.comment.as_str()).filter(|text| says_something(text));
+    let intro = Some(last_sentence(&snippet.intro)).filter(|text| says_something(text));
+    // A doc's only heading is the project's name.
+    let heading = snippet.headings.last().filter(|_| snippet.headings.len() > 1);
+    let heading = heading.map(String::as_str).filter(|text| says_something(text));
+
+    let own_words = if is_ci {
+        intro.filter(|_| is_alone_in_block).or(comment)
+    } else {
+        comment
+    };
+    let title = own_words.or(heading.filter(|_| is_alone_in_section));
+    let description = match (own_words, intro, heading) {
+        (Some(text), ..) => Some(text.to_owned()),
+        (None, Some(intro), _) if is_alone_in_block => Some(intro.to_owned()),
+        (None, None, Some(heading)) if is_alone_in_section => Some(heading.to_owned()),
+        // Words that several commands share would describe each of them wrongly.
+        _ => None,
+    };
+    Label {
+        title: title.map(str::to_owned),
+        description: description.map(|text| plain_text(&text, MAX_DESCRIPTION_BYTES)),
+        is_specific: own_words.is_some(),
+    }
+}
+
+/// The names that the command could have, best first.
+pub fn names_for(candidate: &Candidate, label: &Label) -> Vec<String> {
+    let tool = tool_name(&candidate.invocation);
+    let mut names = Vec::from_iter(label.title.as_deref().and_then(name_from_title));
+    names.push(tool.clone());
+
+    let argument_words = candidate
+        .invocation
+        .arguments
+        .iter()
+        .flat_map(|argument| words(argument));
+    let telling = argument_words.filter(|word| word.len() > 1 && !tool.split('-').any(|part| part == word));
+    names.extend(telling.map(|word| format!("{tool}-{word}")));
+    names.retain(|name| !name.is_empty());
+    names
+}
+
+/// The program and its subcommands, as in `cargo-clippy` and `docker-compose-up`.
+pub fn tool_name(invocation: &Invocation) -> String {
+    let written = if invocation.program == "npm" {
+        &invocation.path
+    } else {
+        &invocation.program
+    };
+    let program = Path::new(written).file_stem().unwrap_or_default().to_string_lossy();
+    let is_subcommand = |word: &&String| {
+        word.starts_with(|c: char| c.is_ascii_lowercase())
+            && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_:".contains(c))
+    };
+    let arguments = invocation.arguments.iter().skip_while(|word| word.starts_with('+'));
+
+    let mut parts = words(&program);
+    for subcommand in arguments.take_while(is_subcommand).take(MAX_NAME_WORDS - 1) {
+        parts.extend(words(subcommand));
+    }
+    parts.join("-")
+}
+
+fn name_from_title(title: &str) -> Option<String> {
+    let before_aside = title.split(['(', ',']).next().unwrap_or_default();
+    let kept = meaningful_words(before_aside);
+    let is_short = (1..=MAX_NAME_WORDS).contains(&kept.len());
+    (is_short && kept.iter().all(|word| word.is_ascii())).then(|| kept.join("-"))
+}
+
+fn says_something(text: &str) -> bool {
+    let is_empty_word = |word: &String| is_in(VAGUE_WORDS, word) || is_in(LEAD_IN_WORDS, word);
+    !text.contains("${{") && !meaningful_words(text).iter().all(is_empty_word)
+}
+
+fn meaningful_words(text: &str) -> Vec<String> {
+    let mut kept = words(&text.to_lowercase());
+    kept.retain(|word| !is_in(FILLER_WORDS, word) && !word.chars().all(|c| c.is_ascii_digit()));
+    kept
+}
