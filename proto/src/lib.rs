@@ -27,5 +27,8 @@ pub const API_REVISION: u32 = 1;
 /// The prefix of the model name in a session that holds one tool call relayed from an MCP client.
 pub const RELAY_PREFIX: &str = "mcp:";
 
+/// The prompt that `devhelp setup` sends to the builtin model.
+pub const SETUP_PROMPT: &str = "get me set up";
+
 /// The encoded file descriptor set, for gRPC reflection.
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));

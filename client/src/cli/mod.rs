@@ -91,6 +91,13 @@ pub enum Command {
         #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
         argv: Vec<String>,
     },
+    /// Get from a fresh clone to passing tests, with one question
+    #[command(after_help = examples!["devhelp setup", "devhelp setup --dry-run", "devhelp setup --yes"])]
+    Setup {
+        /// Say yes in advance to the plan, though not to any loss of your work
+        #[arg(short, long)]
+        yes: bool,
+    },
     /// Take back the last approved change in this repository
     #[command(after_help = examples!["devhelp undo --dry-run", "devhelp undo --list", "devhelp undo c2rv35mv9u"])]
     Undo {

@@ -97,6 +97,7 @@ pub fn build_request(
         allow_changes: turn.allow.changes,
         scratch: turn.wants_scratch(),
         relayed: None,
+        allow_setup: false,
     })
 }
 

@@ -15,6 +15,7 @@ mod mcp;
 mod prompts;
 mod run;
 mod sessions;
+mod setup;
 mod task_help;
 mod tasks;
 mod unquoted;
@@ -47,6 +48,7 @@ fn supports_dry_run(command: &Command) -> bool {
             | Command::Exec { .. }
             | Command::Argv(_)
             | Command::Undo { .. }
+            | Command::Setup { .. }
             | Command::Redo { .. }
             | Command::Apply(_)
     )
@@ -56,6 +58,7 @@ async fn dispatch(invocation: &mut Invocation, command: Command) -> Result<u8> {
     match command {
         Command::Ask(turn) => ask::ask(invocation, turn).await,
         Command::Tasks { query } => tasks::list(invocation, query.join(" ")).await,
+        Command::Setup { yes } => setup::run(invocation, yes).await,
         Command::Init => tasks::init(invocation).await,
         Command::Trust => tasks::trust(invocation).await,
         Command::Run {

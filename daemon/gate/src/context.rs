@@ -21,7 +21,9 @@ use crate::env::RequestEnv;
 use crate::gate::Gate;
 use crate::grants::{Grant, Grants};
 use crate::pending::{AnsweredApproval, TurnOptions};
+use crate::plan::Plan;
 use crate::progress::TurnProgress;
+use crate::setup::ApprovedStep;
 
 /// Where a turn's events go: to a stored session, or straight to the client of a direct run.
 #[async_trait]
@@ -88,6 +90,8 @@ pub struct TurnContext {
     pub(crate) actor: Actor,
     pub(crate) options: TurnOptions,
     pub(crate) subagent: Option<Subagent>,
+    /// The step of a setup that this part of the turn runs, with its yes.
+    pub(crate) setup_step: Option<ApprovedStep>,
     pub(crate) events: Arc<dyn EventSink>,
     /// The answer that started this turn, until the gate asks its question again.
     pub(crate) answered: Mutex<Option<AnsweredApproval>>,
@@ -118,6 +122,7 @@ impl TurnContext {
             actor,
             options,
             subagent: None,
+            setup_step: None,
             events,
             answered: Mutex::default(),
             user_replies: Arc::default(),
@@ -143,10 +148,34 @@ impl TurnContext {
             actor: Actor::Model(model.to_owned()),
             options: self.options.clone(),
             subagent: Some(subagent),
+            setup_step: None,
             events: self.events.clone(),
             answered: Mutex::default(),
             user_replies: self.user_replies.clone(),
         }
+    }
+
+    /// The yes lasts only as long as the returned context, which serves that one step.
+    pub(crate) fn for_setup_step(&self, env: RequestEnv, step: ApprovedStep) -> Self {
+        Self {
+            env,
+            cancel: self.cancel.clone(),
+            progress: self.progress.clone(),
+            gate: self.gate.clone(),
+            sandbox: self.sandbox.clone(),
+            actor: self.actor.clone(),
+            options: self.options.clone(),
+            subagent: None,
+            setup_step: Some(step),
+            events: self.events.clone(),
+            answered: Mutex::default(),
+            user_replies: self.user_replies.clone(),
+        }
+    }
+
+    /// The approved step of a setup that `plan` is, if it is one.
+    pub(crate) fn setup_step_for(&self, plan: &Plan) -> Option<&ApprovedStep> {
+        self.setup_step.as_ref().filter(|step| step.covers(plan))
     }
 
     pub fn gate(&self) -> &Gate {

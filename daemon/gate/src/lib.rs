@@ -33,6 +33,7 @@ mod result;
 mod review;
 mod run;
 mod scratch;
+pub mod setup;
 
 #[cfg(test)]
 mod testing;

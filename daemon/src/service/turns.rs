@@ -36,6 +36,7 @@ pub async fn ask(daemon: &Arc<Daemon>, request: AskRequest) -> Result<ReplyStrea
             tasks: request.allow,
             changes: request.allow_changes,
             typed: None,
+            setup: request.allow_setup,
         },
         scratch: request.scratch,
         relay,
@@ -96,6 +97,7 @@ pub async fn run(daemon: &Arc<Daemon>, request: RunRequest) -> Result<ReplyStrea
         tasks: request.allow,
         changes: request.allow_changes,
         typed: approved_subject,
+        setup: false,
     };
     let caller = convert::caller(request.caller)?;
     let events = run::start(daemon.clone(), caller, action, pre_approvals, request.dry_run).await?;

@@ -117,7 +117,7 @@ pub fn provider_of(program: &str) -> &str {
 }
 
 /// The `18.17` of `>=18.17 <21`. Only digits and dots get from a repository's file into a command.
-fn first_number(version: &str) -> Option<&str> {
+pub fn first_number(version: &str) -> Option<&str> {
     let start = version.find(|c: char| c.is_ascii_digit())?;
     let digits = version[start..]
         .split(|c: char| !c.is_ascii_digit() && c != '.')

@@ -7,6 +7,7 @@ mod matching;
 mod menu;
 mod question;
 pub mod report;
+pub(crate) mod setup;
 mod wording;
 
 use std::collections::HashSet;
@@ -16,6 +17,7 @@ use devhelp_base::audit::AuditEvent;
 use devhelp_base::event::Event;
 use devhelp_gate::{DispatchResult, TurnContext};
 use devhelp_llm::{Block, Call, Message, Reply, Stop, Transcript};
+use devhelp_proto::SETUP_PROMPT;
 use devhelp_workspace::tasks::Ranked;
 use intent::Intent;
 use invocation::Invocation;
@@ -48,7 +50,15 @@ pub async fn reply(
 ) -> Result<Reply> {
     let turn = &ctx.turn;
     let has_asked_user = transcript.calls().last().is_some_and(|call| call.name == AskUser::NAME);
+    let has_set_up = transcript
+        .calls()
+        .last()
+        .is_some_and(|call| call.name == setup::Setup::NAME);
     let action = match transcript.messages().last() {
+        Some(Message::User { prompt, .. }) if prompt == SETUP_PROMPT => setup::start(ctx)?,
+        Some(Message::Result { content, is_error, .. }) if has_set_up => {
+            setup::finish(content, *is_error, last_outcome)
+        }
         Some(Message::User { prompt, .. }) => match intent::classify(prompt) {
             Intent::Run => handle_request(ctx, prompt).await?,
             Intent::Explain => question::answer(ctx, prompt).await?,

@@ -13,6 +13,7 @@ pub mod skill;
 pub mod todo;
 pub mod write;
 
+use crate::builtin::setup::Setup;
 use crate::tool::RegisteredTool;
 
 /// Models are sent the tools in this order.
@@ -31,8 +32,11 @@ pub static ALL: &[RegisteredTool] = &[
     RegisteredTool::new::<skill::Skill>(),
 ];
 
+/// Only the builtin model calls these, so no other is told of them.
+static FOR_BUILTIN: &[RegisteredTool] = &[RegisteredTool::new::<Setup>()];
+
 pub fn find(name: &str) -> Option<&'static RegisteredTool> {
-    ALL.iter().find(|tool| tool.name == name)
+    ALL.iter().chain(FOR_BUILTIN).find(|tool| tool.name == name)
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@ use crate::env::RequestEnv;
 use crate::grants::{Expiry, Grant, Scope};
 use crate::plan::Plan;
 use crate::request::Subject;
+use crate::setup;
 
 #[derive(Default)]
 pub struct PreApprovals {
@@ -15,6 +16,8 @@ pub struct PreApprovals {
     pub changes: bool,
     /// The request that the user typed with `--yes`.
     pub typed: Option<Subject>,
+    /// The user typed `devhelp setup --yes`.
+    pub setup: bool,
 }
 
 impl PreApprovals {
@@ -29,6 +32,9 @@ impl PreApprovals {
         let mut grants = Vec::new();
         if self.changes {
             grants.push(grant(Scope::Changes, String::new()));
+        }
+        if self.setup {
+            grants.push(grant(Scope::Typed, setup::YES_FINGERPRINT.to_owned()));
         }
         for name in &self.tasks {
             let task = env

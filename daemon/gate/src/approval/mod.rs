@@ -8,6 +8,7 @@ mod tests;
 use anyhow::Result;
 use devhelp_base::caller::Window;
 use devhelp_base::event::{Answer, Reply};
+use devhelp_proto::bad_input;
 use devhelp_proto::decision::Approver;
 use devhelp_proto::question::Always;
 use devhelp_proto::text::quote;
@@ -18,7 +19,8 @@ use devhelp_workspace::tasks::{Access, TASK_FILE};
 use tracing::debug;
 
 pub use self::flags::PreApprovals;
-use self::questions::{RunQuestion, describe_unseen_changes};
+use self::questions::RunQuestion;
+pub use self::questions::{describe_risky_lines, describe_unseen_changes};
 use crate::context::TurnContext;
 use crate::grants::{Expiry, Grant, Grants, Scope};
 use crate::plan::Plan;
@@ -69,6 +71,12 @@ impl ApprovalRequest<'_> {
     /// Gets approval for the plan's first run.
     pub async fn approve(&self, requested: Option<Escalation>) -> Result<ApprovalResult> {
         let ctx = self.ctx();
+        if let Some(step) = ctx.setup_step_for(self.plan) {
+            return Ok(ApprovalResult::Approved(Approval {
+                dotenv: ctx.sandbox.lifetime() == Lifetime::Command,
+                ..self.approval(step.permissions, step.by)
+            }));
+        }
         let grants = ctx.grants()?;
         let escalation = requested.or_else(|| self.remembered_escalation(&grants));
         let mut input = self.policy_input(&grants, escalation)?;
@@ -97,6 +105,15 @@ impl ApprovalRequest<'_> {
             approval.has_waited |= was_asked_to_trust;
         }
         Ok(result)
+    }
+
+    /// What the plan would run with if each of its questions got a yes. Nothing is asked.
+    pub fn permissions_after_yes(&self, escalation: Option<Escalation>) -> Result<Permissions> {
+        let input = self.policy_input(&self.ctx().grants()?, escalation)?;
+        match decide(input_with_trust(input).unwrap_or(input)) {
+            Decision::Run(permissions) | Decision::Ask(permissions, _) => Ok(permissions),
+            Decision::Refuse(reason) => bad_input!("{reason}"),
+        }
     }
 
     /// Gets approval to run a failed command again with more access. `None` if nobody can be asked, or says no.

@@ -99,13 +99,7 @@ impl RunQuestion<'_> {
         }
 
         if self.permissions.unconfined {
-            let mut risky = catalog.risky_lines(&task.id, &self.plan.command.argv);
-            risky.retain(|line| !shown_lines.iter().any(|shown| shown.trim() == line));
-            if risky.len() > MAX_RISKY_LINES {
-                let more = risky.split_off(MAX_RISKY_LINES).len();
-                risky.push(format!("… and {} of that kind", count(more as u64, "more line")));
-            }
-            parts.extend(code_part(Label::RiskyLines, risky.iter().map(String::as_str)));
+            parts.extend(describe_risky_lines(self.plan, &shown_lines));
         }
         parts
     }
@@ -173,6 +167,17 @@ impl RunQuestion<'_> {
             format!("that includes files that it cannot read: {}", listed(&hidden)),
         ))
     }
+}
+
+/// The lines of a task that cannot be taken back, but for those in `shown_lines`.
+pub fn describe_risky_lines(plan: &Plan, shown_lines: &[&str]) -> Option<Part> {
+    let mut risky = plan.index.catalog.risky_lines(plan.task_id()?, &plan.command.argv);
+    risky.retain(|line| !shown_lines.iter().any(|shown| shown.trim() == line));
+    if risky.len() > MAX_RISKY_LINES {
+        let more = risky.split_off(MAX_RISKY_LINES).len();
+        risky.push(format!("… and {} of that kind", count(more as u64, "more line")));
+    }
+    code_part(Label::RiskyLines, risky.iter().map(String::as_str))
 }
 
 /// `offered` are the grants that a yes would store.

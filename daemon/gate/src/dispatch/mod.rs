@@ -82,6 +82,9 @@ pub async fn dispatch(ctx: &TurnContext, request: &Request) -> Result<DispatchRe
         Some(answered) => answered.pending.passed_needs.clone(),
         None => Vec::new(),
     };
+    if let Some(approved) = &ctx.setup_step {
+        passed_needs.extend_from_slice(&approved.step.met_needs);
+    }
     dispatch_one(ctx, request, &[], &mut passed_needs).await
 }
 

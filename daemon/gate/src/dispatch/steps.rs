@@ -284,6 +284,7 @@ impl Dispatch<'_> {
             approved_in_advance: self
                 .plan
                 .approved_by_flag(&ctx.grants()?, &ctx.actor, ctx.has_unseen_changes()?),
+            approved_as_setup: ctx.setup_step_for(&self.plan).map(|step| step.by),
             is_typed: self.is_typed(),
             is_model_authored: self.plan.is_model_authored(&ctx.actor),
             discarded_writes: describe_discarded_writes(&outcome.discarded_writes),

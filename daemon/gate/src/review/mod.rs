@@ -39,6 +39,8 @@ pub struct Review<'a> {
     pub source: Vec<Part>,
     /// A yes that was given beforehand to exactly this request, and so covers whatever it does.
     pub approved_in_advance: Option<Approver>,
+    /// A yes to a setup that listed this request. It covers what is created, and no loss.
+    pub approved_as_setup: Option<Approver>,
     /// The user typed the request, so `--yes` could approve it.
     pub is_typed: bool,
     /// A model wrote what made the changes, so even build output may be its code.
@@ -104,6 +106,7 @@ impl<'a> Review<'a> {
             title,
             source,
             approved_in_advance: None,
+            approved_as_setup: None,
             is_typed: false,
             is_model_authored: true,
             discarded_writes: None,
@@ -242,6 +245,10 @@ impl<'a> Review<'a> {
         let overwrites_edits = !proposal.overwritten_edits.is_empty();
         let is_ordinary = !overwrites_edits && proposal.summary.why_explicit_yes.is_none();
         if !overwrites_edits && let Some(by) = self.approved_in_advance {
+            return Ok(Consent::Given(by));
+        }
+        let loses_nothing = !overwrites_edits && proposal.summary.caution.is_none() && proposal.summary.loses_nothing();
+        if loses_nothing && let Some(by) = self.approved_as_setup {
             return Ok(Consent::Given(by));
         }
         if is_ordinary && let Some(by) = ctx.grants()?.approver(&Scope::Changes, "") {

@@ -7,6 +7,7 @@ mod output;
 mod server;
 mod start;
 mod terminal;
+mod virtualenv;
 mod withheld;
 
 use std::sync::Arc;
@@ -39,6 +40,7 @@ use crate::ledger::DispatchState;
 use crate::plan::Plan;
 use crate::record::Record;
 use crate::result::{Offer, RunReport, discarded_writes_notice};
+use crate::setup;
 
 const DEFAULT_CONFINED_TIMEOUT: Duration = Duration::from_secs(600);
 
@@ -163,7 +165,9 @@ async fn announce_and_run(
     ctx.emit(Event::Running(ready.announcement(record, plan))).await?;
 
     let timeout = match plan.timeout {
-        None if confinement.files != FileAccess::Unconfined => Some(DEFAULT_CONFINED_TIMEOUT),
+        None if confinement.files == FileAccess::Unconfined => None,
+        None if ctx.setup_step.is_some() => Some(setup::STEP_TIMEOUT),
+        None => Some(DEFAULT_CONFINED_TIMEOUT),
         timeout => timeout,
     };
     let (mut output, addresses) = Output::new(ctx, terminal, ready.layers.clone());

@@ -15,7 +15,7 @@ use serde_json::json;
 use tokio::task::block_in_place;
 use tracing::debug;
 
-use super::{in_place, withheld};
+use super::{in_place, virtualenv, withheld};
 use crate::approval::Approval;
 use crate::context::Actor;
 use crate::ledger::DispatchState;
@@ -63,7 +63,8 @@ pub async fn get_ready(record: &Record<'_>, plan: &Plan, approval: &Approval, sa
         record.set_state(DispatchState::Running)?;
     }
 
-    let command = withheld::before_run(ctx, plan).await;
+    let mut command = withheld::before_run(ctx, plan).await;
+    virtualenv::activate(&mut command, plan, &ctx.env.caller);
     let inputs = SandboxInputs {
         index: &plan.index,
         ..ctx.env.sandbox_inputs()

@@ -29,6 +29,7 @@ pub use detect::value_shapes::is_path;
 pub use file_kinds::{has_stand_in, is_dotenv};
 pub(crate) use file_kinds::{is_settings_file, keep_likeliest, may_hold_settings};
 pub use mask::{MASK, Masker, StreamMask, count_masks};
+pub use parse::line_settings;
 pub use secret_files::SecretFiles;
 pub use stand_in::{PLACEHOLDER, without_credentials};
 pub(crate) use tracked_search::TrackedSearchCache;

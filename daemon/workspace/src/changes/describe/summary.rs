@@ -30,6 +30,8 @@ pub struct Summary {
     pub replaces_only_build_folders: bool,
     /// The changed paths that hold uncommitted work of the user's, or may receive it.
     pub(crate) paths_with_users_work: HashSet<PathBuf>,
+    /// Whether the set loses uncommitted work or git's data, or changes what devhelp may do.
+    endangers_work: bool,
     effects: Vec<Effect>,
 }
 
@@ -52,11 +54,16 @@ impl Summary {
         let replaced_bytes = set.replaced_bytes();
         let can_be_undone = replaced_bytes <= undo_bytes;
         let changes_git = !in_git.is_empty() || in_tree.iter().any(|change| affects_nested_repository(change));
+        let changes_task_file = in_tree.iter().any(|change| change.path.ends_with(tasks::TASK_FILE));
+        // Hook managers and submodules add their settings to git's config.
+        let replaces_git_data = in_git
+            .iter()
+            .any(|change| change.replaces() && !change.path.ends_with("config"));
         let why_explicit_yes = if loses_work {
             Some("it discards uncommitted work")
         } else if changes_git {
             Some("it changes .git")
-        } else if in_tree.iter().any(|change| change.path.ends_with(tasks::TASK_FILE)) {
+        } else if changes_task_file {
             Some("it changes devhelp.toml")
         } else if !can_be_undone {
             Some("it cannot be undone")
@@ -73,8 +80,14 @@ impl Summary {
             replaced_bytes,
             replaces_only_build_folders: false,
             paths_with_users_work: paths_with_users_work(&in_tree, &in_git, uncommitted),
+            endangers_work: loses_work || replaces_git_data || changes_task_file || replaces_repository(&in_tree),
             effects,
         }
+    }
+
+    /// Whether all that the set replaces can be had again: from git, from undo, or by building and installing.
+    pub fn loses_nothing(&self) -> bool {
+        !self.endangers_work && (self.can_be_undone || self.replaces_only_build_folders)
     }
 
     pub fn sentence(&self) -> String {
@@ -153,8 +166,17 @@ fn has_hard_links(path: &Path) -> bool {
 
 /// A new nested repository brings hooks and config of its own, and deleting one loses its history.
 fn affects_nested_repository(change: &Change) -> bool {
-    let contains_git_dir = |tree: &Path| any_in_tree(tree, |path, _| path.ends_with(".git"));
-    change.staged().is_some_and(contains_git_dir) || (change.replaces() && contains_git_dir(&change.path))
+    change.staged().is_some_and(contains_git_dir) || replaces_repository(&[change])
+}
+
+fn replaces_repository(changes: &[&Change]) -> bool {
+    changes
+        .iter()
+        .any(|change| change.replaces() && contains_git_dir(&change.path))
+}
+
+fn contains_git_dir(tree: &Path) -> bool {
+    any_in_tree(tree, |path, _| path.ends_with(".git"))
 }
 
 /// Says what a run did to the files that its quiet step saves.

@@ -1,0 +1,233 @@
+//! The builds that the tests need.
+
+use std::thread::available_parallelism;
+
+use devhelp_workspace::tasks::Task;
+
+use super::hints::{self, Hint};
+use super::projects::{Ecosystem, Project, Repository, file_in, is_listed};
+use super::step::{Done, Kind, Step};
+
+/// How many tasks may need one another in a row. This also ends a circle.
+const MAX_CHAINED_TASKS: usize = 8;
+const NODE_OUTPUTS: [&str; 7] = ["dist", "build", "lib", "out", ".next", ".turbo", "packages"];
+
+pub fn steps(repo: &Repository, projects: &[Project], tests: &[Step]) -> Vec<Step> {
+    let mut steps = Vec::new();
+    for test in tests {
+        match test.task_id().and_then(|id| repo.catalog.find(id, ".").ok()) {
+            Some(task) if !task.needs.is_empty() => steps.extend(needed_steps(repo, task)),
+            Some(task) => steps.extend(build_before(repo, projects, task)),
+            None if test.ecosystem == Some(Ecosystem::Native) => steps.extend(autotools_steps(repo, &test.dir)),
+            None => {}
+        }
+    }
+
+    // With no tests, a build is all that shows that compiled code is set up.
+    if tests.is_empty() {
+        let native = projects.iter().find(|project| project.ecosystem == Ecosystem::Native);
+        if let Some(project) = native {
+            steps.extend(needed_steps(repo, project.task));
+            steps.push(native_step(repo, project.task));
+        } else if projects.is_empty() {
+            steps.extend(make_step(repo, &repo.here));
+        }
+    }
+    for project in projects
+        .iter()
+        .filter(|project| project.ecosystem == Ecosystem::Jvm && !project.task.installs)
+    {
+        let tasks = repo.tasks_in(project.dir);
+        let compiles = |task: &&&Task| task.runner == project.task.runner && is_listed(&task.name, "compile assemble");
+        steps.extend(
+            tasks
+                .iter()
+                .find(compiles)
+                .map(|task| Step::task(Kind::Install, task, Vec::new())),
+        );
+    }
+    steps
+}
+
+/// The tasks that `task` needs, in the order in which they run.
+fn needed_steps(repo: &Repository, task: &Task) -> Vec<Step> {
+    let mut steps = Vec::new();
+    let mut current = task;
+    while steps.len() < MAX_CHAINED_TASKS
+        && let Some(needed) = repo.catalog.needed_by(current).next()
+    {
+        steps.insert(0, native_step(repo, needed));
+        current = needed;
+    }
+    steps
+}
+
+fn native_step(repo: &Repository, task: &Task) -> Step {
+    let args = match (task.runner, task.name.as_str()) {
+        ("cmake", "configure") => test_options(&repo.text(&task.dir, "CMakeLists.txt")),
+        ("cmake", "build") => vec![jobs_option()],
+        _ => Vec::new(),
+    };
+    let mut step = Step::task(Kind::Install, task, args);
+    if task.runner == "cmake" && !task.name.contains(':') {
+        step.done = when_built(repo, &task.dir, &["build/CMakeCache.txt"]);
+    }
+    step
+}
+
+fn jobs_option() -> String {
+    format!("-j{}", available_parallelism().map_or(1, usize::from))
+}
+
+/// Turns on each option of a `CMakeLists.txt` that builds the tests and may be off.
+fn test_options(text: &str) -> Vec<String> {
+    let mut options = Vec::new();
+    for call in text.split(')') {
+        let code: Vec<&str> = call
+            .lines()
+            .filter(|line| !line.trim_start().starts_with('#'))
+            .collect();
+        let code = code.join(" ");
+        let Some((command, arguments)) = code.split_once('(') else {
+            continue;
+        };
+        let Some(name) = arguments.split_whitespace().next() else {
+            continue;
+        };
+        let is_option = command.trim().to_lowercase().ends_with("option");
+        let is_on = arguments.trim_end().to_uppercase().ends_with(" ON");
+        if is_option && !is_on && builds_tests(name) {
+            options.push(format!("-D{name}=ON"));
+        }
+    }
+    options
+}
+
+/// True for `FOO_BUILD_TESTS` and `FOO_TEST`, but not for `FOO_WITHOUT_TESTS` or `FOO_CUDA_TESTS`.
+fn builds_tests(name: &str) -> bool {
+    let upper = name.to_uppercase().replace("BUILDTEST", "BUILD_TEST");
+    let words: Vec<&str> = upper.split('_').collect();
+    let [before @ .., previous, last] = &words[..] else {
+        return false;
+    };
+    let is_negative = words.iter().any(|word| is_listed(word, "NO WITHOUT DISABLE SKIP"));
+    let is_plain = before.is_empty() || is_listed(previous, "BUILD ENABLE WITH UNIT");
+    let is_name = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    is_name && is_listed(last, "TEST TESTS TESTING") && is_plain && !is_negative
+}
+
+fn build_before(repo: &Repository, projects: &[Project], test: &Task) -> Option<Step> {
+    if Ecosystem::of_runner(test.runner) == Some(Ecosystem::Node) {
+        return node_build(repo, test);
+    }
+    let has_other_build = projects
+        .iter()
+        .any(|project| project.dir == test.dir && project.ecosystem != Ecosystem::Native);
+    if test.runner != "make" || has_other_build {
+        return None;
+    }
+    make_step(repo, &test.dir)
+}
+
+fn make_step(repo: &Repository, dir: &str) -> Option<Step> {
+    let tasks = repo.tasks_in(dir);
+    let task = tasks
+        .iter()
+        .find(|task| task.runner == "make" && is_listed(&task.name, "all build default"))?;
+    if repo.catalog.external_effects_reason(task).is_some() {
+        return None;
+    }
+    let mut step = Step::task(Kind::Prepare, task, Vec::new());
+    step.done = when_built(repo, dir, &[]);
+    Some(step)
+}
+
+fn node_build(repo: &Repository, test: &Task) -> Option<Step> {
+    let tasks = repo.tasks_in(&test.dir);
+    let build = tasks
+        .iter()
+        .find(|task| task.runner == test.runner && task.name == "build")?;
+    let builds_by_itself = repo
+        .catalog
+        .task_and_callees(test)
+        .iter()
+        .any(|task| task.name == "build");
+    if builds_by_itself || repo.catalog.external_effects_reason(build).is_some() {
+        return None;
+    }
+
+    let is_build =
+        |hint: &&Hint| hint.invocation.program == "npm" && hint.invocation.operands().any(|word| word == "build");
+    let in_ci = hints::test_job(&repo.hints, &test.dir).into_iter().find(is_build);
+    let mut step = Step::task(Kind::Prepare, build, Vec::new());
+    match in_ci.or_else(|| built_first_in_guide(repo, &test.dir, is_build)) {
+        Some(hint) => step.request.source = hint.source.clone(),
+        None if tests_use_output(repo, test) => {}
+        None => return None,
+    }
+    step.done = when_built(repo, &test.dir, &NODE_OUTPUTS);
+    Some(step)
+}
+
+/// The guide's build, if the very next command that it gives runs the tests, and CI does not show that they need none.
+fn built_first_in_guide<'a>(repo: &'a Repository, dir: &str, is_build: impl Fn(&&Hint) -> bool) -> Option<&'a Hint> {
+    if !hints::test_job(&repo.hints, dir).is_empty() {
+        return None;
+    }
+    let guide = hints::for_contributors(&repo.hints, dir);
+    let pair = guide
+        .windows(2)
+        .find(|pair| is_build(&pair[0]) && pair[1].runs_tests() && pair[0].file == pair[1].file)?;
+    Some(pair[0])
+}
+
+/// Whether the test script or a test names a build's folder that is not there yet.
+fn tests_use_output(repo: &Repository, test: &Task) -> bool {
+    const MAX_READ_TESTS: usize = 20;
+    let dir = &test.dir;
+    let mut code = repo.code_of(test);
+    for folder in ["test", "tests"] {
+        for name in repo.names_in(dir, folder).iter().take(MAX_READ_TESTS) {
+            code += &repo.text(dir, &file_in(folder, name));
+        }
+    }
+    let is_named = |folder: &&str| code.contains(&format!("../{folder}/")) || code.contains(&format!(" {folder}/"));
+    ["dist", "build"].iter().any(is_named)
+}
+
+/// Whether the folder is built by a `configure` script, or by the files that make one.
+pub fn uses_autotools(repo: &Repository, dir: &str) -> bool {
+    repo.has(dir, "Makefile.am") && (repo.has(dir, "configure.ac") || repo.has(dir, "configure"))
+}
+
+fn autotools_steps(repo: &Repository, dir: &str) -> Vec<Step> {
+    let jobs = jobs_option();
+    let commands: [(&[&str], &str, Done); 3] = [
+        (
+            &["autoreconf", "-i"],
+            "configure.ac",
+            Done::IfExists(repo.path(dir, "configure")),
+        ),
+        (
+            &["./configure"],
+            "configure.ac",
+            Done::IfExists(repo.path(dir, "Makefile")),
+        ),
+        (&["make", &jobs], "Makefile.am", when_built(repo, dir, &[])),
+    ];
+    let mut steps = Vec::new();
+    for (argv, source, done) in commands {
+        let mut step = Step::command(repo, Kind::Install, dir, argv, file_in(dir, source));
+        step.ecosystem = Some(Ecosystem::Native);
+        step.done = done;
+        steps.push(step);
+    }
+    steps
+}
+
+fn when_built(repo: &Repository, dir: &str, outputs: &[&str]) -> Done {
+    Done::IfFresh {
+        inputs: vec![repo.root.join(dir)],
+        outputs: repo.paths(dir, outputs),
+    }
+}

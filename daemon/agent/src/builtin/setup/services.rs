@@ -1,0 +1,68 @@
+//! Starts the backing services of a Compose file, such as its database, and never the application itself.
+
+use devhelp_gate::Escalation;
+use serde_json::Value;
+
+use super::projects::{Repository, is_listed};
+use super::step::{Kind, Step};
+
+/// Words in the names of the images that applications keep their data in, or send mail and messages through.
+const BACKING_IMAGES: &str = "postgres postgresql postgis pgvector timescaledb mysql mariadb mssql mongo mongodb redis valkey \
+    memcached rabbitmq kafka zookeeper nats elasticsearch opensearch meilisearch clickhouse cassandra cockroach minio \
+    localstack azurite dynamodb mailhog mailpit mailcatcher maildev";
+/// With one of these words, the image only looks at such a service.
+const VIEWER_WORDS: &str = "admin commander express exporter ui insight dashboards backup";
+
+pub fn step(repo: &Repository) -> Option<Step> {
+    let mut tasks = repo.tasks_in(".");
+    tasks.retain(|task| task.runner == "compose");
+    // The files that Compose reads by itself come first. Another counts only if it is for development.
+    let names_file = |argv: &[String]| argv.iter().any(|word| word == "-f");
+    let file = match tasks.iter().find(|task| !names_file(&task.argv)) {
+        Some(_) => None,
+        None => Some(
+            &tasks
+                .iter()
+                .find(|task| task.file.contains("dev") || task.file.contains("local"))?
+                .file,
+        ),
+    };
+    tasks.retain(|task| file.map_or(!names_file(&task.argv), |file| task.file == *file));
+    let mut files: Vec<&str> = tasks.iter().map(|task| task.file.as_str()).collect();
+    files.dedup();
+
+    let mut names = Vec::new();
+    let mut sources = Vec::new();
+    for file in files {
+        let content: Value = serde_saphyr::from_str(&repo.text(".", file)).unwrap_or_default();
+        for task in tasks.iter().filter(|task| task.file == file) {
+            if is_backing(&content["services"][&task.name]) {
+                names.push(task.name.as_str());
+                sources.push(task.source());
+            }
+        }
+    }
+    if names.is_empty() {
+        return None;
+    }
+
+    let mut argv = vec!["docker", "compose"];
+    if let Some(file) = file {
+        argv.extend(["-f", file]);
+    }
+    argv.extend(["up", "-d", "--wait"]);
+    argv.extend(names);
+    let mut step = Step::command(repo, Kind::Services, ".", &argv, sources.join(", "));
+    // The engine's socket is out of a confined command's reach.
+    step.request.escalate = Some(Escalation::Unconfined);
+    Some(step)
+}
+
+fn is_backing(service: &Value) -> bool {
+    let image = service["image"].as_str().unwrap_or_default();
+    let name = image.split(':').next().unwrap_or(image);
+    let has_word_of = |list| name.split(['/', '-', '_']).any(|word| is_listed(word, list));
+    // A service with a profile starts only when someone asks for it.
+    let is_optional = !service["profiles"].is_null();
+    service["build"].is_null() && !is_optional && has_word_of(BACKING_IMAGES) && !has_word_of(VIEWER_WORDS)
+}

@@ -1,0 +1,138 @@
+//! Chooses the test run that closes a setup.
+
+use devhelp_workspace::docs::Invocation;
+use devhelp_workspace::install_hint::is_installed;
+use devhelp_workspace::shell;
+use devhelp_workspace::tasks::Task;
+
+use super::projects::{Ecosystem, Project, Repository, file_in, is_listed, is_named, is_within};
+use super::step::{Kind, Step};
+use super::{builds, hints};
+use crate::builtin::matching::clear_match;
+
+/// The names of a task that runs the tests, the plainest first.
+const NAMES: [&str; 6] = ["test", "tests", "test:unit", "test-unit", "spec", "check"];
+/// The runners whose program the project's own environment holds.
+const PYTHON_TEST_RUNNERS: &str = "pytest django unittest";
+/// A team's task that runs only these needs nothing but what the tests themselves need.
+const PLAIN_PYTHON_PROGRAMS: &str = "pytest unittest manage.py runtests.py django-admin cd echo export set";
+
+pub fn steps(repo: &Repository, projects: &[Project]) -> Vec<Step> {
+    let mut tasks = Vec::from_iter(test_task(repo, projects, &repo.here));
+    if tasks.is_empty() {
+        for project in projects {
+            if let Some(task) = test_task(repo, projects, project.dir)
+                && !tasks.iter().any(|known| known.id == task.id)
+            {
+                tasks.push(task);
+            }
+        }
+    }
+
+    // A Makefile that `configure` writes has dozens of targets of its own, so it is not read for its tests.
+    let uses_make = tasks.iter().all(|task| task.runner == "make");
+    if uses_make && builds::uses_autotools(repo, &repo.here) {
+        let source = file_in(&repo.here, "Makefile.am");
+        let mut step = Step::command(repo, Kind::Test, &repo.here, &["make", "check"], source);
+        step.ecosystem = Some(Ecosystem::Native);
+        return vec![step];
+    }
+    tasks.into_iter().map(|task| step(repo, task)).collect()
+}
+
+fn test_task<'a>(repo: &Repository<'a>, projects: &[Project], dir: &str) -> Option<&'a Task> {
+    let mut candidates = Vec::new();
+    if let Some(matched) = clear_match(repo.catalog, "run the tests", dir)
+        && matched.missing_parameter().is_none()
+    {
+        candidates.push(matched.task);
+    }
+    let tasks = repo.tasks_in(dir);
+    for name in NAMES {
+        // Outside C, `check` is more often a linter or a type checker.
+        let is_test = |task: &&Task| is_named(task, name) && (name != "check" || task.runner == "make");
+        candidates.extend(tasks.iter().copied().filter(is_test));
+    }
+    candidates.retain(|task| can_close_setup(repo, projects, task));
+
+    // The first choice gives way to a later one if it needs more than a setup installs.
+    let is_ready = |task: &&Task| task.declared.is_some() || is_ready_after_setup(repo, projects, task);
+    candidates
+        .iter()
+        .copied()
+        .find(is_ready)
+        .or(candidates.first().copied())
+}
+
+fn can_close_setup(repo: &Repository, projects: &[Project], task: &Task) -> bool {
+    let is_background = task.declared.as_ref().is_some_and(|declared| declared.background);
+    let lacks_argument = task.params.iter().any(|param| param.default.is_none());
+    // This is the script that `npm init` writes.
+    let is_placeholder = task.body.contains("no test specified");
+    let is_installed_by_plan = match Ecosystem::of_runner(task.runner) {
+        Some(Ecosystem::Node) if task.dir == repo.here => true,
+        Some(ecosystem) => projects
+            .iter()
+            .any(|project| project.ecosystem == ecosystem && is_within(&task.dir, project.dir)),
+        None => true,
+    };
+    !is_background && !lacks_argument && !is_placeholder && is_installed_by_plan
+}
+
+fn is_ready_after_setup(repo: &Repository, projects: &[Project], task: &Task) -> bool {
+    if is_listed(task.runner, PYTHON_TEST_RUNNERS) {
+        return true;
+    }
+    let program = task.argv.first().map_or("", String::as_str);
+    let is_own_manager = projects.iter().any(|project| project.task.runner == program);
+    let has_program = program.contains('/') || is_own_manager || is_installed(program, repo.caller);
+    // tox, nox and Hatch build environments of their own, often one for each version of Python.
+    if !has_program || is_listed(task.runner, "tox nox hatch") || repo.catalog.external_effects_reason(task).is_some() {
+        return false;
+    }
+
+    let ecosystem = Ecosystem::of_runner(task.runner);
+    let is_python_project = |project: &Project| project.ecosystem == Ecosystem::Python && project.dir == task.dir;
+    if !projects.iter().any(is_python_project) || ecosystem.is_some_and(|ecosystem| ecosystem != Ecosystem::Python) {
+        return true;
+    }
+    let code = repo.code_of(task);
+    let lacks_manager = ["uv", "poetry", "pipenv", "pdm"].iter().any(|manager| {
+        code.contains(&format!("{manager} run")) && !projects.iter().any(|project| project.task.runner == *manager)
+    });
+    let lines = shell::logical_lines(&code);
+    let mut invocations = lines
+        .iter()
+        .flat_map(|line| Invocation::all_in(shell::strip_recipe_prefix(line)));
+    !lacks_manager && invocations.all(|invocation| is_listed(&invocation.program, PLAIN_PYTHON_PROGRAMS))
+}
+
+fn step(repo: &Repository, task: &Task) -> Step {
+    let args = match task.runner {
+        "pytest" => paths_tested_in_ci(repo, &task.dir),
+        // Without this, CTest passes when it finds nothing to run.
+        "cmake" if task.argv[0] == "ctest" => vec!["--no-tests=error".to_owned()],
+        _ => Vec::new(),
+    };
+    let mut step = Step::task(Kind::Test, task, args);
+    if is_listed(task.runner, PYTHON_TEST_RUNNERS) {
+        step.programs.clear();
+    }
+    // These watch for changes unless they are told that nobody is there.
+    let watchers = ["react-scripts test", "craco test", "react-app-rewired test"];
+    if watchers.iter().any(|watcher| task.body.contains(watcher)) {
+        step.set_variable("CI", "true");
+    }
+    step
+}
+
+/// Without them, pytest also collects whatever looks like a test among examples and benchmarks.
+fn paths_tested_in_ci(repo: &Repository, dir: &str) -> Vec<String> {
+    let job = hints::test_job(&repo.hints, dir);
+    let Some(run) = job.last().filter(|hint| hint.invocation.program == "pytest") else {
+        return Vec::new();
+    };
+    let is_test_folder = |word: &&str| is_listed(word.trim_matches(['.', '/']), "test tests") && repo.has(dir, word);
+    let paths = run.invocation.operands().filter(is_test_folder);
+    paths.take(1).map(str::to_owned).collect()
+}

@@ -1,0 +1,62 @@
+//! What the one question of a setup shows: each step with its source, and all that a yes gives.
+
+use devhelp_proto::question::{Label, Part};
+use devhelp_proto::text::{command_line, quote};
+use devhelp_sandbox::Tier;
+
+use super::ApprovedStep;
+use crate::approval::{describe_risky_lines, describe_unseen_changes};
+use crate::context::TurnContext;
+
+pub fn describe(ctx: &TurnContext, steps: &[ApprovedStep], unseen_changes: &[String]) -> Vec<Part> {
+    let mut parts = vec![Part::Sentence("Setup runs these steps:".to_owned())];
+    for (index, step) in steps.iter().enumerate() {
+        let line = format!("{}. {}  ({})", index + 1, shell_line(ctx, step), step.step.source);
+        parts.push(Part::Sentence(line));
+    }
+
+    let tier = ctx.sandbox.tier;
+    for (index, step) in steps.iter().enumerate() {
+        let number = index + 1;
+        if step.permissions.unconfined && tier != Tier::Ask {
+            let mut warning = format!("step {number} runs as you, outside the sandbox, and cannot be undone");
+            if let Some(effects) = &step.plan.external_effects {
+                warning += &format!(": {effects}");
+            }
+            parts.push(Part::field(Label::Warning, warning));
+        } else if step.permissions.secrets && tier != Tier::Ask {
+            let warning = format!("step {number} gets its declared secrets");
+            parts.push(Part::field(Label::Warning, warning));
+        }
+        if step.permissions.unconfined {
+            parts.extend(describe_risky_lines(&step.plan, &[]));
+        }
+    }
+    if !unseen_changes.is_empty() {
+        parts.push(Part::field(Label::Warning, describe_unseen_changes(unseen_changes)));
+    }
+
+    let access = match tier {
+        Tier::Rehearsal => {
+            "the network and your .env files. What the steps create is kept; a loss of your work still asks"
+        }
+        Tier::ReadOnly => "the network, package caches, your .env files and the whole workspace. That cannot be undone",
+        Tier::Ask => "all of yours, since no sandbox confines them here. What they do cannot be undone",
+    };
+    parts.push(Part::field(Label::Access, access));
+    parts
+}
+
+fn shell_line(ctx: &TurnContext, step: &ApprovedStep) -> String {
+    let command = &step.plan.command;
+    let mut line = String::new();
+    let dir = ctx.workspace().relative(&command.dir);
+    if dir != "." {
+        line += &format!("cd {} && ", quote(&dir));
+    }
+    for (name, value) in &step.step.env {
+        line += &format!("{name}={} ", quote(value));
+    }
+    // Each word is masked before it is quoted, since quoting could disguise a secret.
+    line + &command_line(&ctx.env.masked(command.argv.clone()))
+}
