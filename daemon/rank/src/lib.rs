@@ -1,4 +1,4 @@
-//! Ranks tasks, and passages of docs and code, by how close they are in meaning to a request.
+//! Ranks tasks and other texts by how close they are in meaning to a request.
 //!
 //! Meaning is compared with a small embedding model, which is downloaded on first use. Without the model, tasks are
 //! ranked by keywords alone, which `devhelp_workspace` does.
@@ -9,7 +9,6 @@ mod download;
 mod embedder;
 mod hub;
 mod loader;
-mod passages;
 mod task_ranking;
 mod task_texts;
 
@@ -22,7 +21,6 @@ pub use download::{Downloads, Progress};
 pub use embedder::Embedder;
 pub use hub::Hub;
 pub use loader::EmbedderLoader;
-pub use passages::{Passage, best_passages};
 
 /// This many of the best tasks are listed however weakly they match.
 const MIN_LISTED_TASKS: usize = 5;

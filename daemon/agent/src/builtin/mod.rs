@@ -1,11 +1,11 @@
 //! The model that needs no key. It matches a request to a task or a passage, and writes only fixed sentences.
 
+mod answer;
 mod arguments;
 mod intent;
 mod invocation;
 mod matching;
 mod menu;
-mod question;
 pub mod report;
 pub(crate) mod setup;
 mod wording;
@@ -61,7 +61,7 @@ pub async fn reply(
         }
         Some(Message::User { prompt, .. }) => match intent::classify(prompt) {
             Intent::Run => handle_request(ctx, prompt).await?,
-            Intent::Explain => question::answer(ctx, prompt).await?,
+            Intent::Explain => answer::answer(ctx, prompt).await?,
         },
         Some(Message::Result { .. }) if has_asked_user => handle_choice(turn, transcript, last_outcome),
         Some(Message::Result { content, .. }) => report::report_result(turn, content, last_outcome),

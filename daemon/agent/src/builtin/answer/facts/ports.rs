@@ -1,0 +1,191 @@
+//! Finds the port that the application, or one of its services, listens on.
+
+use std::collections::BTreeMap;
+
+use devhelp_proto::text::visible;
+use devhelp_workspace::docs::is_doc;
+
+use super::manifests;
+use crate::builtin::answer::pattern::Pattern;
+use crate::builtin::answer::question::{Question, Term, stems};
+use crate::builtin::answer::repository::{Quote, Repository, Standing, is_comment, name_of, standing};
+
+const MAX_PORTS: usize = 3;
+const MAX_QUOTES: usize = 5;
+/// The best port is shown with this many of its lines, and the others with one.
+const MAX_QUOTES_OF_BEST: usize = 3;
+const MAX_LINES_PER_FILE: usize = 30;
+
+const PORT_WORDS: &str = "port listen serve server dev development default start expose url address number different \
+    another custom browser open available localhost site http specify override service bind access";
+/// A line that sets a port. The group is the number.
+const SETTING: &str = concat!(
+    r#"(?:\b|_)(?:PORT|[pP]ort)\b[^0-9\n]{1,40}\b(\d{4,5})\b|[a-z]Port\b[^0-9\n]{1,20}\b(\d{4,5})\b|^EXPOSE +(\d{2,5})"#,
+    r#"|(?i:listen|addr)\w*[^0-9\n]{1,30}\b(\d{4,5})\b|^ *- *["']?(?:[\d.]+:)?(\d{2,5}):\d{2,5}\b| -p +(\d{4,5})\b"#,
+);
+const ADDRESS: &str = r"(?:localhost|127\.0\.0\.1|0\.0\.0\.0):(\d{4,5})\b";
+
+/// The usual ports of services that an application uses, and the words that ask for them.
+const SERVICE_PORTS: [(&str, &str); 9] = [
+    ("5432", "postgres database"),
+    ("3306", "mysql mariadb database"),
+    ("27017", "mongo mongodb database"),
+    ("6379", "redis cache"),
+    ("11211", "memcached cache"),
+    ("5672", "rabbitmq queue"),
+    ("9200", "elasticsearch search"),
+    ("1025", "smtp mail"),
+    ("2525", "smtp mail"),
+];
+/// What a manifest says of a framework, the framework's name, and the port of its development server.
+const DEFAULT_PORTS: [(&str, &str, u16); 12] = [
+    (r#""next":"#, "Next.js", 3000),
+    (r#""nuxt":"#, "Nuxt", 3000),
+    (r#""astro":"#, "Astro", 4321),
+    (r#""@angular/core":"#, "Angular", 4200),
+    (r#""react-scripts":"#, "Create React App", 3000),
+    (r#""vite":"#, "Vite", 5173),
+    (r#"gem ["']rails["']"#, "Rails", 3000),
+    (r#""laravel/framework":"#, "Laravel", 8000),
+    (r"spring-boot-starter-web", "Spring Boot", 8080),
+    (r#"(?i)^\s*"?django\b[^-]"#, "Django", 8000),
+    (r#"(?i)^\s*"?(?:fastapi|uvicorn)\b[^-]"#, "Uvicorn", 8000),
+    (r#"(?i)^\s*"?flask\b[^-]"#, "Flask", 5000),
+];
+
+pub fn answer(repository: &Repository, question: &Question) -> Option<String> {
+    let asks_for_address =
+        question.has("url address") && question.has("what which") && question.has("local locally dev");
+    if !question.has("port ports") && !asks_for_address {
+        return None;
+    }
+    let about = question.subject_without(PORT_WORDS);
+    let wants_setting = question.has("change set configure configured different another override where");
+
+    let mut by_port = BTreeMap::<String, Vec<(f32, Quote)>>::new();
+    for (port, score, quote) in evidence(repository, &about, wants_setting) {
+        by_port.entry(port).or_default().push((score, quote));
+    }
+    let mut ports: Vec<(String, Vec<(f32, Quote)>)> = by_port.into_iter().collect();
+    for (_, lines) in &mut ports {
+        lines.sort_by(|(a, left), (b, right)| b.total_cmp(a).then_with(|| left.file.cmp(&right.file)));
+    }
+    // Each further line counts for less, so that many passing mentions do not outweigh one setting.
+    let total = |lines: &[(f32, Quote)]| -> f32 {
+        let best = lines.iter().take(MAX_QUOTES).zip(0..);
+        best.map(|((score, _), position)| score * 0.4_f32.powi(position)).sum()
+    };
+    ports.sort_by(|(_, a), (_, b)| total(b).total_cmp(&total(a)));
+
+    let default = framework_default(repository, question).filter(|_| !names_service(&about));
+    let Some((best_port, best_lines)) = ports.first() else {
+        return default;
+    };
+    let min_total = total(best_lines) / 3.0;
+    let mut quotes = Vec::new();
+    for (_, lines) in ports
+        .iter()
+        .take(MAX_PORTS)
+        .filter(|(_, lines)| total(lines) >= min_total)
+    {
+        let count = if quotes.is_empty() { MAX_QUOTES_OF_BEST } else { 1 };
+        quotes.extend(lines.iter().take(count).map(|(_, quote)| quote.clone()));
+    }
+    let default = default.filter(|text| !text.contains(best_port.as_str()));
+    Some(format!(
+        "The likeliest port is {best_port}.\n\n{}{}",
+        repository.show(&quotes),
+        default.map(|text| format!("\n{text}")).unwrap_or_default()
+    ))
+}
+
+fn names_service(about: &[Term]) -> bool {
+    let is_named = |words: &str| about.iter().any(|term| term.is_in(&stems(words)));
+    SERVICE_PORTS.iter().any(|(_, words)| is_named(words))
+}
+
+/// Each line that names a port, with the port and with how much the line counts.
+fn evidence(repository: &Repository, about: &[Term], wants_setting: bool) -> Vec<(String, f32, Quote)> {
+    let setting = Pattern::new(SETTING);
+    let address = Pattern::new(ADDRESS);
+    repository.search(&format!("{SETTING}|{ADDRESS}"), None, |file, quotes| {
+        let name = name_of(file);
+        let is_data = name.contains("lock") || name.ends_with(".svg") || name.to_lowercase().starts_with("change");
+        if is_data || standing(file) >= Standing::Test {
+            return Vec::new();
+        }
+        let compose_text = if name.contains("compose") {
+            repository.read(file)
+        } else {
+            String::new()
+        };
+
+        let mut found = Vec::new();
+        for quote in quotes.into_iter().take(MAX_LINES_PER_FILE) {
+            let Some(port) = setting.group(&quote.text).or_else(|| address.group(&quote.text)) else {
+                continue;
+            };
+            let service = SERVICE_PORTS.iter().find(|(usual, _)| quote.text.contains(usual));
+            let service_words = service.map_or("", |(_, words)| words);
+            let owner = service_above(&compose_text, quote.line);
+            let context = stems(&format!("{file} {} {owner} {service_words}", quote.text));
+            let relevance: f32 = about.iter().map(|term| term.strength_in(&context).powi(4)).sum();
+            if service.is_some() && relevance == 0.0 {
+                continue;
+            }
+
+            let mut score = weight(repository, &quote, setting.is_in(&quote.text), wants_setting);
+            score *= 1.0 + 4.0 * relevance;
+            found.push((port.to_owned(), score, quote));
+        }
+        found
+    })
+}
+
+fn weight(repository: &Repository, quote: &Quote, is_setting: bool, wants_setting: bool) -> f32 {
+    let file = quote.file.as_str();
+    let is_prose = is_doc(file.as_ref()) && !file.ends_with("ml");
+    let mut weight = match (is_setting, is_prose) {
+        (true, _) if wants_setting => 2.0,
+        (true, false) => 1.2,
+        (_, true) => 1.0,
+        (false, false) => 0.5,
+    };
+    let is_aside = standing(file) == Standing::Side || file.starts_with('.') || (!is_prose && is_comment(&quote.text));
+    if is_aside {
+        weight /= 2.0;
+    }
+    if repository.is_here(file) {
+        weight *= 3.0;
+    }
+    weight / (1.0 + 0.05 * file.matches('/').count() as f32)
+}
+
+/// The name of the Compose service that a line belongs to.
+fn service_above(compose_text: &str, line_number: usize) -> &str {
+    let indent = |line: &str| line.len() - line.trim_start().len();
+    let mut keys = compose_text
+        .lines()
+        .take(line_number)
+        .filter(|line| indent(line) > 0 && line.ends_with(':'));
+    let Some(first) = keys.next() else {
+        return "";
+    };
+    keys.filter(|key| indent(key) == indent(first)).last().unwrap_or(first)
+}
+
+fn framework_default(repository: &Repository, question: &Question) -> Option<String> {
+    let defaults = DEFAULT_PORTS.map(|(pattern, name, port)| (Pattern::new(pattern), name, port));
+    for file in manifests(repository, question) {
+        let text = repository.read(file);
+        for (pattern, name, port) in &defaults {
+            if let Some(index) = text.lines().position(|line| pattern.is_in(line)) {
+                let source = format!("{}:{}", visible(file), index + 1);
+                return Some(format!(
+                    "{name} ({source}) uses port {port} unless it is told otherwise.\n"
+                ));
+            }
+        }
+    }
+    None
+}

@@ -1,0 +1,31 @@
+//! Regular expressions for lines of code and settings.
+
+use regex::bytes::{Regex, RegexBuilder};
+
+/// Its classes, such as `\w`, are ASCII only, which compiles many times faster.
+pub struct Pattern(Regex);
+
+impl Pattern {
+    /// Any part of `pattern` that comes from a user or a repository must be escaped.
+    pub fn new(pattern: &str) -> Self {
+        let regex = RegexBuilder::new(pattern).unicode(false).build();
+        Self(regex.expect("patterns are written here, around short escaped words"))
+    }
+
+    pub fn is_in(&self, text: &str) -> bool {
+        self.0.is_match(text.as_bytes())
+    }
+
+    /// The first group that took part in the first match.
+    pub fn group<'t>(&self, text: &'t str) -> Option<&'t str> {
+        self.groups(text).next()
+    }
+
+    /// For each match, the first group that took part in it.
+    pub fn groups<'t>(&self, text: &'t str) -> impl Iterator<Item = &'t str> {
+        self.0.captures_iter(text.as_bytes()).filter_map(move |captures| {
+            let group = captures.iter().skip(1).flatten().next()?;
+            text.get(group.range())
+        })
+    }
+}

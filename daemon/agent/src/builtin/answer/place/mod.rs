@@ -1,0 +1,136 @@
+//! Answers "where is X" with a definition, a route's handler or a file.
+
+mod definitions;
+mod kinds;
+mod routes;
+mod symbols;
+
+pub use definitions::SOURCE_FILES;
+
+use super::question::{Question, stems};
+use super::repository::{Quote, Repository, Standing, folder_of, is_comment, name_of, standing};
+
+const MAX_FILES: usize = 4;
+const MAX_MENTIONS: usize = 5;
+/// Files that are named after the subject go with the definitions, so few are listed.
+const MAX_NAMESAKES: usize = 2;
+
+pub fn is_asked(question: &Question) -> bool {
+    let phrases = [
+        "which file",
+        "what file",
+        "which folder",
+        "what folder",
+        "which directory",
+        "which module",
+    ];
+    let code_phrases = [
+        "which function",
+        "what function",
+        "which class",
+        "what class",
+        "definition of",
+    ];
+    question.has("where wheres locate") || question.has_phrase(&phrases) || question.has_phrase(&code_phrases)
+}
+
+/// Tries the most exact reading of the question first.
+pub fn find(repository: &Repository, question: &Question) -> Vec<Quote> {
+    if let Some(path) = routes::asked_path(question) {
+        let routes = routes::find(repository, question, &path);
+        if !routes.is_empty() {
+            return routes;
+        }
+    }
+    for find in [files_named, exact_name, kinds::find] {
+        let quotes = find(repository, question);
+        if !quotes.is_empty() {
+            return quotes;
+        }
+    }
+
+    let mut quotes = symbols::described(repository, &question.subject);
+    let mut namesakes = namesakes(repository, question);
+    namesakes.retain(|file| !quotes.iter().any(|quote| quote.file == file.file));
+    // "The controllers" means a folder, rather than one class in it.
+    let position = if namesakes.first().is_some_and(|place| place.line == 0) {
+        0
+    } else {
+        quotes.len().min(3)
+    };
+    quotes.splice(position..position, namesakes);
+    quotes
+}
+
+/// The definition of a name that is written as code, or else the lines that set or use it.
+pub fn exact_name(repository: &Repository, question: &Question) -> Vec<Quote> {
+    let Some(name) = question.identifier() else {
+        return Vec::new();
+    };
+    let definitions = symbols::named(repository, name, &question.subject);
+    let asks_for_uses = question.has("used called uses calls referenced");
+    // A word such as GitHub or TypeScript only looks like code.
+    if !asks_for_uses && (!definitions.is_empty() || !name.contains('_')) {
+        return definitions;
+    }
+
+    let mut mentions = repository.search(&format!(r"\b{}\b", regex::escape(name)), None, |_, mut quotes| {
+        quotes.retain(|quote| definitions::defined_in(&quote.text).is_none_or(|(_, defined)| defined != name));
+        quotes.sort_by_key(|quote| is_comment(&quote.text));
+        quotes.truncate(2);
+        quotes
+    });
+    mentions.sort_by_cached_key(|quote| (repository.remoteness(&quote.file, &[]), quote.file.clone()));
+    mentions.truncate(MAX_MENTIONS);
+    if mentions.is_empty() { definitions } else { mentions }
+}
+
+/// The files whose name the question spells out, as in "where is settings.py".
+fn files_named(repository: &Repository, question: &Question) -> Vec<Quote> {
+    let is_file_name = |token: &&str| token.contains('.') || (token.ends_with("file") && token.len() > "profile".len());
+    let Some(name) = question.tokens().find(is_file_name) else {
+        return Vec::new();
+    };
+    let ending = format!("/{name}");
+    let is_named = |file: &str| name_of(file).eq_ignore_ascii_case(name) || file == name || file.ends_with(&ending);
+    let files = repository.files(&question.subject, is_named).into_iter();
+    files.take(MAX_FILES).map(|file| Quote::new(file, 1, "")).collect()
+}
+
+/// The project's files of any type that are named after the subject, or the folder that a plural names.
+fn namesakes(repository: &Repository, question: &Question) -> Vec<Quote> {
+    let subject: Vec<_> = question.subject.iter().filter(|term| !term.is_minor).collect();
+    if let [only] = subject[..]
+        && only.word.ends_with('s')
+        && question.has("are")
+    {
+        let singular = regex::escape(only.word.trim_end_matches('s'));
+        let mut folders = kinds::by_path(repository, &format!("{singular}s?/"), &[]);
+        folders.truncate(MAX_NAMESAKES);
+        if !folders.is_empty() {
+            return folders;
+        }
+    }
+
+    let is_namesake = |file: &str| {
+        let lowercase = file.to_lowercase();
+        if subject.is_empty() || !subject.iter().all(|term| term.may_be_in(&lowercase)) {
+            return false;
+        }
+        let base_name = name_of(file)
+            .trim_start_matches('.')
+            .split('.')
+            .next()
+            .unwrap_or_default();
+        // Such a file takes its name from its folder.
+        let is_index = ["index", "page", "route", "mod", "__init__"].contains(&base_name);
+        let name = stems(if is_index { name_of(folder_of(file)) } else { base_name });
+        let path = stems(file);
+        let named_count = subject.iter().filter(|term| term.is_in(&name)).count();
+        named_count * 2 >= name.len().max(1)
+            && subject.iter().all(|term| term.is_in(&path))
+            && standing(file) == Standing::Own
+    };
+    let files = repository.files(&[], is_namesake).into_iter();
+    files.take(MAX_NAMESAKES).map(|file| Quote::new(file, 1, "")).collect()
+}

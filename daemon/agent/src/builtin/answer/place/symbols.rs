@@ -1,0 +1,232 @@
+//! Finds the code that a name, or a few words, describe.
+
+use std::collections::HashMap;
+
+use super::definitions::{Kind, SOURCE_FILES, defined_in};
+use crate::builtin::answer::question::{Term, stems};
+use crate::builtin::answer::repository::{Quote, Repository, Standing, folder_of, is_comment, name_of, standing};
+
+const MAX_RESULTS: usize = 5;
+const MAX_RESULTS_PER_FILE: usize = 3;
+/// A result that scores this much less than the best is left out.
+const MAX_SCORE_GAP: f32 = 0.45;
+/// The share of a question's main terms that a result must account for.
+const MIN_COVERAGE: f32 = 0.6;
+/// How far a line's definition is looked for.
+const MAX_DEFINITION_DISTANCE_LINES: usize = 60;
+
+// What a term is worth in each place. In the defined name it is worth 1.
+const FILE_NAME_WORTH: f32 = 0.75;
+const FOLDER_WORTH: f32 = 0.6;
+const LINE_WORTH: f32 = 0.5;
+/// What a name earns for having no words but the question's.
+const PRECISION_BONUS: f32 = 0.3;
+/// What a definition earns for being in a file that is named after the same thing.
+const AGREEMENT_BONUS: f32 = 0.12;
+const NEARBY_BONUS: f32 = 0.15;
+const VALUE_PENALTY: f32 = 0.15;
+const DEPTH_PENALTY: f32 = 0.005;
+
+struct Hit {
+    quote: Quote,
+    score: f32,
+    is_definition: bool,
+}
+
+/// The definitions of exactly `name`, the likeliest first. `about` holds the question's other words.
+pub fn named(repository: &Repository, name: &str, about: &[Term]) -> Vec<Quote> {
+    let pattern = format!(r"(?i)\b{}\b", regex::escape(name));
+    let mut found = repository.search(&pattern, Some(SOURCE_FILES), |file, quotes| {
+        let path = stems(file);
+        let unmatched_terms = about.iter().filter(|term| !term.is_in(&path)).count();
+        let mut found = Vec::new();
+        for quote in quotes {
+            if let Some((kind, defined)) = defined_in(&quote.text)
+                && defined.eq_ignore_ascii_case(name)
+            {
+                let place = (!repository.is_here(file), unmatched_terms, kind as u8);
+                found.push(((standing(file), defined != name, place), quote));
+            }
+        }
+        found
+    });
+    found.sort_by(|(a, left), (b, right)| (a, &left.file, left.line).cmp(&(b, &right.file, right.line)));
+    found.into_iter().take(MAX_RESULTS).map(|(_, quote)| quote).collect()
+}
+
+/// The definitions whose names and paths best match `subject`, or else the code that mentions all of it.
+pub fn described(repository: &Repository, subject: &[Term]) -> Vec<Quote> {
+    let main_terms = subject.iter().filter(|term| !term.is_minor);
+    let needles: Vec<String> = main_terms.flat_map(Term::needles).map(regex::escape).collect();
+    if needles.is_empty() {
+        return Vec::new();
+    }
+    let pattern = format!("(?i){}", needles.join("|"));
+    let mut hits = repository.search(&pattern, Some(SOURCE_FILES), |file, quotes| {
+        let scorer = FileScorer::new(repository, file, subject);
+        let mut hits: Vec<Hit> = quotes.into_iter().filter_map(|quote| scorer.score(quote)).collect();
+        sort_best_first(&mut hits);
+        hits.truncate(MAX_RESULTS_PER_FILE);
+        hits
+    });
+    sort_best_first(&mut hits);
+
+    let min_score = hits.first().map_or(0.0, |best| best.score - MAX_SCORE_GAP);
+    hits.retain(|hit| hit.score >= min_score);
+    // A file's second and third results give way to other files that are nearly as good.
+    let mut counts = HashMap::<String, f32>::new();
+    for hit in &mut hits {
+        let earlier = counts.entry(hit.quote.file.clone()).or_default();
+        hit.score -= *earlier * AGREEMENT_BONUS / 2.0;
+        *earlier += 1.0;
+    }
+    sort_best_first(&mut hits);
+
+    let mut quotes: Vec<Quote> = Vec::new();
+    for hit in hits.into_iter().take(MAX_RESULTS) {
+        let quote = if hit.is_definition {
+            hit.quote
+        } else {
+            with_its_definition(repository, hit.quote)
+        };
+        if !quotes
+            .iter()
+            .any(|shown| shown.file == quote.file && shown.line == quote.line)
+        {
+            quotes.push(quote);
+        }
+    }
+    quotes
+}
+
+fn sort_best_first(hits: &mut [Hit]) {
+    hits.sort_by(|a, b| {
+        let by_place = || (&a.quote.file, a.quote.line).cmp(&(&b.quote.file, b.quote.line));
+        b.score.total_cmp(&a.score).then_with(by_place)
+    });
+}
+
+/// A comment or a decorator belongs to the definition below it, and any other line to the one around it.
+pub fn with_its_definition(repository: &Repository, quote: Quote) -> Quote {
+    let text = repository.read(&quote.file);
+    let lines: Vec<&str> = text.lines().collect();
+    let indent = |line: &str| line.len() - line.trim_start().len();
+    let is_preamble = |line: &str| is_comment(line) || line.trim_start().starts_with(['@', '#', '[']);
+
+    if is_preamble(&quote.text) {
+        let below = lines.iter().zip(1..).skip(quote.line);
+        for (line, number) in below.take(MAX_DEFINITION_DISTANCE_LINES) {
+            if defined_in(line).is_some() {
+                return Quote::new(&quote.file, number, &format!("{line}\n{}", quote.text));
+            }
+            let continues_decorator = indent(line) > indent(&quote.text) || line.trim_start().starts_with([')', '}']);
+            if !is_preamble(line) && !continues_decorator {
+                break;
+            }
+        }
+    }
+    let above = lines.iter().enumerate().take(quote.line.saturating_sub(1)).rev();
+    for (index, line) in above.take(MAX_DEFINITION_DISTANCE_LINES) {
+        if indent(line) < indent(&quote.text) && defined_in(line).is_some() {
+            return Quote::new(&quote.file, index + 1, &format!("{line}\n{}", quote.text));
+        }
+    }
+    quote
+}
+
+/// Scores the lines of one file.
+struct FileScorer<'a> {
+    subject: &'a [Term],
+    /// What each term of the subject is worth by the file's path alone.
+    path_worths: Vec<f32>,
+    /// What the file's kind and place add to each of its scores.
+    adjustment: f32,
+}
+
+impl<'a> FileScorer<'a> {
+    fn new(repository: &Repository, file: &str, subject: &'a [Term]) -> Self {
+        let name = stems(name_of(file));
+        let folder = stems(folder_of(file));
+        let path_worth =
+            |term: &Term| (term.strength_in(&name) * FILE_NAME_WORTH).max(term.strength_in(&folder) * FOLDER_WORTH);
+
+        let asks_for_tests = subject.iter().any(|term| term.stem == "test" || term.stem == "spec");
+        let penalty = match standing(file) {
+            Standing::Own => 0.0,
+            Standing::Test if asks_for_tests => 0.0,
+            Standing::Side => 0.35,
+            Standing::Test => 0.55,
+            Standing::Foreign => 0.7,
+        };
+        let bonus = if repository.is_here(file) { NEARBY_BONUS } else { 0.0 };
+        Self {
+            subject,
+            path_worths: subject.iter().map(path_worth).collect(),
+            adjustment: bonus - penalty - DEPTH_PENALTY * file.matches('/').count() as f32,
+        }
+    }
+
+    fn score(&self, quote: Quote) -> Option<Hit> {
+        let lowercase = quote.text.to_lowercase();
+        if is_import(&lowercase) || self.coverage(|term| term.may_be_in(&lowercase)) < MIN_COVERAGE {
+            return None;
+        }
+        let definition = defined_in(&quote.text);
+        let name = definition.map(|(_, name)| stems(name)).unwrap_or_default();
+        let line = stems(&quote.text);
+        let coverage = self.coverage(|term| term.is_in(&line));
+        let is_named = self.subject.iter().any(|term| !term.is_minor && term.is_in(&name));
+        // A line that only mentions the words is weak evidence, so it must have them all.
+        if coverage < if is_named { MIN_COVERAGE } else { 1.0 } {
+            return None;
+        }
+
+        let mut earned = 0.0;
+        for (term, &path_worth) in self.subject.iter().zip(&self.path_worths) {
+            let own_worth = term.strength_in(&name).max(term.strength_in(&line) * LINE_WORTH);
+            earned += term.weight() * (own_worth.max(path_worth) + AGREEMENT_BONUS * own_worth.min(path_worth));
+        }
+        let mut score = earned / self.subject.iter().map(Term::weight).sum::<f32>() + self.adjustment;
+        if is_named {
+            let matched: f32 = self.subject.iter().map(|term| term.strength_in(&name)).sum();
+            score += PRECISION_BONUS * (matched / name.len() as f32).min(1.0);
+        }
+        if definition.is_none_or(|(kind, _)| kind == Kind::Value) {
+            score -= VALUE_PENALTY;
+        }
+        Some(Hit {
+            is_definition: definition.is_some(),
+            quote,
+            score,
+        })
+    }
+
+    /// The share of the main terms that are in the file's path, or pass `is_in_line`.
+    fn coverage(&self, is_in_line: impl Fn(&Term) -> bool) -> f32 {
+        let (mut found, mut total) = (0.0, 0.0);
+        for (term, &path_worth) in self.subject.iter().zip(&self.path_worths) {
+            if term.is_minor {
+                continue;
+            }
+            total += 1.0;
+            if path_worth > 0.0 || is_in_line(term) {
+                found += 1.0;
+            }
+        }
+        found / total
+    }
+}
+
+fn is_import(line: &str) -> bool {
+    let starts = [
+        "import ",
+        "from ",
+        "use ",
+        "using ",
+        "#include",
+        "require ",
+        "package ",
+        "namespace ",
+    ];
+    starts.iter().any(|start| line.trim_start().starts_with(start))
+}

@@ -1,0 +1,225 @@
+//! A question, split into the words that say what it is about.
+
+use std::sync::LazyLock;
+
+use devhelp_workspace::words::{terms, words};
+
+/// A longer question is cut, so that a pasted page costs no more than a sentence.
+const MAX_SUBJECT_TERMS: usize = 12;
+/// A shorter stem is the start of too many unrelated words.
+const MIN_SHARED_START_BYTES: usize = 4;
+/// The longest ending that stemming leaves on a related word, as in `pars` and `parser`.
+const MAX_ENDING_BYTES: usize = 3;
+const NEAR_MATCH_STRENGTH: f32 = 0.8;
+const MINOR_TERM_WEIGHT: f32 = 0.3;
+
+/// These only phrase a question.
+const FILLER_WORDS: &str = "actually again all am anyone anywhere been being best called codebase command commands \
+    currently declared define defined definition doing done everything exactly find found go goes going got happen \
+    happens hello hey hi if im implement implementation implemented implements ive keep kept know live lives locate \
+    located look m normally ok one or out proper properly put quick re really right run show someone somewhere stuff \
+    supposed t thanks then thing things usually ve was were whats wheres work works";
+/// These add a little to a match, but a good answer may well lack them.
+const MINOR_WORDS: &str = "add added app application calculated change check class code component computed configure \
+    configured create created endpoint file files folder function generate handle handled handler handles handling \
+    local locally logic machine main make method module new own page set setting stored struct type up use used using";
+/// Two words that code and docs often write as one.
+const COMPOUNDS: [(&str, &str); 8] = [
+    ("set", "up"),
+    ("log", "in"),
+    ("log", "out"),
+    ("sign", "in"),
+    ("sign", "up"),
+    ("roll", "back"),
+    ("front", "end"),
+    ("back", "end"),
+];
+
+/// The words of one line can stand for each other.
+const SYNONYMS: &str = "\
+    add create new generate make
+    auth authentication authenticate
+    login signin authenticate
+    logout signout
+    signup register registration
+    authorization permission policy
+    config configuration settings options
+    database db
+    dependency deps package library requirements
+    docs documentation
+    e2e playwright cypress
+    email mail mailer
+    env environment
+    error exception
+    format fmt formatter prettier
+    frontend web client ui
+    backend api server
+    i18n translation translate locale localization
+    initialize init
+    lint linter eslint clippy rubocop ruff flake8
+    coverage cov jacoco
+    benchmark bench
+    build compile
+    deploy deployment
+    release publish
+    remove delete destroy
+    seed fixtures loaddata
+    setup install installation bootstrap
+    superuser admin createsuperuser
+    migration migrate makemigrations
+    test spec pytest rspec phpunit jest vitest ctest
+    tokenizer tokenize lexer scanner
+    update upgrade bump
+    argument arg flag
+    variable var
+    production prod
+    development dev
+    postgres postgresql pg
+    kubernetes k8s";
+
+static SYNONYM_STEMS: LazyLock<Vec<Vec<String>>> = LazyLock::new(|| SYNONYMS.lines().map(terms).collect());
+
+pub struct Question<'a> {
+    pub text: &'a str,
+    /// All of its words, in lower case.
+    pub words: Vec<String>,
+    pub subject: Vec<Term>,
+}
+
+/// One word of what a question is about.
+#[derive(Clone)]
+pub struct Term {
+    pub word: String,
+    pub stem: String,
+    pub is_minor: bool,
+    synonyms: Vec<&'static str>,
+}
+
+impl<'a> Question<'a> {
+    pub fn new(text: &'a str) -> Self {
+        let words = join_compounds(words(text));
+        let mut subject: Vec<Term> = Vec::new();
+        for word in words.iter().filter(|word| !is_listed(word, FILLER_WORDS)) {
+            if let Some(term) = Term::new(word)
+                && subject.len() < MAX_SUBJECT_TERMS
+                && !subject.iter().any(|earlier| earlier.stem == term.stem)
+            {
+                subject.push(term);
+            }
+        }
+        if subject.iter().all(|term| term.is_minor) {
+            for term in &mut subject {
+                term.is_minor = false;
+            }
+        }
+        Self { text, words, subject }
+    }
+
+    /// Whether the question has any of the words in `list`, which are separated by spaces.
+    pub fn has(&self, list: &str) -> bool {
+        self.words.iter().any(|word| is_listed(word, list))
+    }
+
+    pub fn has_phrase(&self, phrases: &[&str]) -> bool {
+        let text = format!(" {} ", self.words.join(" "));
+        phrases.iter().any(|phrase| text.contains(&format!(" {phrase} ")))
+    }
+
+    /// The main terms, without any form of the words in `list`.
+    pub fn subject_without(&self, list: &str) -> Vec<Term> {
+        let stems = terms(list);
+        let is_kept = |term: &&Term| !is_listed(&term.word, MINOR_WORDS) && !stems.contains(&term.stem);
+        self.subject.iter().filter(is_kept).cloned().collect()
+    }
+
+    /// The words as they were typed, without the punctuation around them.
+    pub fn tokens(&self) -> impl Iterator<Item = &'a str> {
+        self.text
+            .split_whitespace()
+            .map(|token| token.trim_matches(['`', '"', '\'', '?', '!', ',', '(', ')']))
+            .map(|token| token.trim_end_matches('.'))
+            .filter(|token| !token.is_empty())
+    }
+
+    /// A word that is written as only code is, such as `parse_number`, `UserService` or the `save` of `Store::save`.
+    pub fn identifier(&self) -> Option<&'a str> {
+        self.tokens().find_map(|token| {
+            let name = token.rsplit([':', '#', '.']).next()?;
+            let is_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+            let is_marked = token.contains("::") || self.text.contains(&format!("{token}()"));
+            (is_name && (is_marked || words(name).len() > 1)).then_some(name)
+        })
+    }
+}
+
+impl Term {
+    fn new(word: &str) -> Option<Self> {
+        let stem = terms(word).pop()?;
+        let groups = SYNONYM_STEMS.iter().filter(|group| group.contains(&stem));
+        Some(Self {
+            word: word.to_owned(),
+            is_minor: is_listed(word, MINOR_WORDS),
+            synonyms: groups.flatten().map(String::as_str).collect(),
+            stem,
+        })
+    }
+
+    pub fn weight(&self) -> f32 {
+        if self.is_minor { MINOR_TERM_WEIGHT } else { 1.0 }
+    }
+
+    /// From 0, if none of `stems` has to do with this term, to 1 if one is the very same.
+    pub fn strength_in(&self, stems: &[String]) -> f32 {
+        if stems.contains(&self.stem) {
+            return 1.0;
+        }
+        let is_near = |stem: &String| self.synonyms.contains(&stem.as_str()) || differ_in_ending(stem, &self.stem);
+        if stems.iter().any(is_near) {
+            NEAR_MATCH_STRENGTH
+        } else {
+            0.0
+        }
+    }
+
+    pub fn is_in(&self, stems: &[String]) -> bool {
+        self.strength_in(stems) > 0.0
+    }
+
+    /// A text that matches this term holds one of these. Looking for them is far quicker than stemming the text.
+    pub fn needles(&self) -> impl Iterator<Item = &str> {
+        let own_length = self.stem.len().saturating_sub(MAX_ENDING_BYTES);
+        let own = &self.stem[..self.stem.floor_char_boundary(own_length.max(MIN_SHARED_START_BYTES))];
+        // Stemming turns a final `y` into `i`.
+        let stems = self.synonyms.iter().copied().chain([own]);
+        stems.map(|stem| stem.strip_suffix('i').filter(|rest| rest.len() > 2).unwrap_or(stem))
+    }
+
+    pub fn may_be_in(&self, lowercase_text: &str) -> bool {
+        self.needles().any(|needle| lowercase_text.contains(needle))
+    }
+}
+
+/// The stems of a text, in which `sign_up` and "set up" count as one word.
+pub fn stems(text: &str) -> Vec<String> {
+    terms(&join_compounds(words(text)).join(" "))
+}
+
+pub fn is_listed(word: &str, list: &str) -> bool {
+    list.split_ascii_whitespace().any(|listed| listed == word)
+}
+
+fn differ_in_ending(a: &str, b: &str) -> bool {
+    let (short, long) = if a.len() < b.len() { (a, b) } else { (b, a) };
+    short.len() >= MIN_SHARED_START_BYTES && long.len() - short.len() <= MAX_ENDING_BYTES && long.starts_with(short)
+}
+
+fn join_compounds(words: Vec<String>) -> Vec<String> {
+    let mut joined: Vec<String> = Vec::new();
+    for word in words {
+        match joined.last_mut() {
+            Some(last) if COMPOUNDS.contains(&(last.as_str(), word.as_str())) => *last += &word,
+            _ => joined.push(word),
+        }
+    }
+    joined
+}
