@@ -1,7 +1,6 @@
 //! The builtin model's few fixed sentences, around the repository's own words.
 
 use devhelp_proto::text::{command_line, quote, visible};
-use devhelp_rank::Passage;
 use devhelp_workspace::tasks::{Catalog, TASK_FILE};
 
 use super::invocation::Invocation;
@@ -55,18 +54,6 @@ pub fn task_list(invocations: &[Invocation]) -> String {
         list += &format!("    devhelp run {}  ({})\n", visible(&usage), visible(&about));
     }
     list
-}
-
-pub fn passage_list(passages: &[Passage]) -> String {
-    passages.iter().map(quote_passage).collect::<Vec<_>>().join("\n")
-}
-
-fn quote_passage(passage: &Passage) -> String {
-    let mut quoted = format!("{}:{}\n", visible(&passage.file), passage.line);
-    for line in passage.text.lines() {
-        quoted += &format!("    {}\n", visible(line));
-    }
-    quoted
 }
 
 pub fn nothing_fits(catalog: &Catalog) -> String {

@@ -42,12 +42,7 @@ pub fn search(
         .map_err(bad_pattern)?;
     let glob_filter = compile_glob(&view.workspace.root, glob).map_err(|error| BadInput(format!("`glob`: {error}")))?;
 
-    let walk = WalkBuilder::new(start)
-        .hidden(false)
-        .require_git(false)
-        .filter_entry(|entry| entry.file_name() != ".git")
-        .build_parallel();
-    walk.run(|| {
+    walker(start).build_parallel().run(|| {
         let mut searcher = FileSearcher::new(view, matcher.clone(), max_lines_per_file);
         let glob_filter = &glob_filter;
         let on_file = &on_file;
@@ -64,6 +59,22 @@ pub fn search(
         })
     });
     Ok(())
+}
+
+/// The files that are not ignored, relative to the root.
+pub fn list(view: &View) -> Vec<String> {
+    let entries = walker(&view.workspace.root).build().flatten();
+    let files = entries.filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
+    files.map(|file| view.workspace.relative(file.path())).collect()
+}
+
+fn walker(start: &Path) -> WalkBuilder {
+    let mut walker = WalkBuilder::new(start);
+    walker
+        .hidden(false)
+        .require_git(false)
+        .filter_entry(|entry| entry.file_name() != ".git");
+    walker
 }
 
 fn compile_glob(root: &Path, glob: Option<&str>) -> Result<Override, ignore::Error> {

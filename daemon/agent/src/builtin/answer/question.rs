@@ -125,6 +125,27 @@ impl<'a> Question<'a> {
         phrases.iter().any(|phrase| text.contains(&format!(" {phrase} ")))
     }
 
+    /// Whether the answer is something to type, as with "how do I deploy", rather than an explanation.
+    pub fn wants_command(&self) -> bool {
+        let asks_how_to = [
+            "how do i",
+            "how do we",
+            "how do you",
+            "how can",
+            "how should",
+            "how would",
+            "how to",
+            "how i",
+        ];
+        self.has_phrase(&asks_how_to)
+            || self.has_phrase(&["way to", "can i", "do i run", "should i run", "what runs"])
+            || self.has("command commands")
+    }
+
+    pub fn asks_what_this_is(&self) -> bool {
+        self.has("what whats explain describe about") && self.subject_without("purpose overview").is_empty()
+    }
+
     /// The main terms, without any form of the words in `list`.
     pub fn subject_without(&self, list: &str) -> Vec<Term> {
         let stems = terms(list);
@@ -162,6 +183,11 @@ impl Term {
             synonyms: groups.flatten().map(String::as_str).collect(),
             stem,
         })
+    }
+
+    /// Unlike [`Self::is_minor`], this holds even if the question has no other word.
+    pub fn is_minor_word(&self) -> bool {
+        is_listed(&self.word, MINOR_WORDS)
     }
 
     pub fn weight(&self) -> f32 {

@@ -4,7 +4,7 @@ use std::sync::{Mutex, OnceLock};
 
 use devhelp_base::files::read_text;
 use devhelp_gate::RequestEnv;
-use devhelp_proto::text::{visible, without_bom};
+use devhelp_proto::text::{quote, visible, without_bom};
 use devhelp_workspace::files::search::{list, search};
 use devhelp_workspace::tasks::Catalog;
 
@@ -203,6 +203,14 @@ pub fn name_of(file: &str) -> &str {
 /// The root is `.`.
 pub fn folder_of(file: &str) -> &str {
     file.rsplit_once('/').map_or(".", |(folder, _)| folder)
+}
+
+/// `command` as it is typed at the root to run in `dir`.
+pub fn in_dir(dir: &str, command: &str) -> String {
+    if dir == "." {
+        return visible(command).into_owned();
+    }
+    visible(&format!("cd {} && {command}", quote(dir))).into_owned()
 }
 
 pub fn is_comment(line: &str) -> bool {

@@ -6,10 +6,9 @@ use devhelp_workspace::words::words;
 
 use super::pattern::Pattern;
 use super::question::{Question, is_listed, stems};
-use super::repository::Repository;
+use super::repository::{Repository, in_dir};
 use crate::builtin::invocation::Invocation;
 use crate::builtin::matching::clear_match;
-use crate::builtin::wording;
 
 const MAX_LISTED_TASKS: usize = 10;
 const MAX_BODY_LINES: usize = 20;
@@ -174,7 +173,7 @@ pub fn with_variable(repository: &Repository, question: &Question) -> Option<Str
         let assignment = Pattern::new(&format!(r"^(?:export\s+)?{name}\s*[?:]?="));
         let mut assignments = repository.lines(&task.file, |line| assignment.is_in(line));
         assignments.truncate(1);
-        let command = visible(&wording::command_in_dir(task)).into_owned();
+        let command = in_dir(&task.dir, &command_line(&task.argv));
         return Some(format!(
             "    {command} {name}=VALUE\n\n{}",
             repository.show(&assignments)

@@ -1,9 +1,9 @@
 //! The tools' own commands for everyday needs that are no task, such as adding a dependency.
 
-use devhelp_proto::text::{quote, visible};
+use devhelp_proto::text::visible;
 
 use super::question::Question;
-use super::repository::{Repository, Standing, folder_of, name_of, standing};
+use super::repository::{Repository, Standing, folder_of, in_dir, name_of, standing};
 
 const MAX_FILES: usize = 40;
 
@@ -106,17 +106,12 @@ fn is_shared_lockfile(file: &str, dir: &str, files: &[&str]) -> bool {
 }
 
 fn usual(dir: &str, command: &str, file: &str) -> Usual {
-    let cd_prefix = if dir == "." {
-        String::new()
-    } else {
-        format!("cd {} && ", quote(dir))
-    };
     let is_fixed = |word: &&str| !word.starts_with(|c: char| c == '-' || c.is_ascii_uppercase());
     let fixed_words: Vec<&str> = command.split(' ').take_while(is_fixed).collect();
     Usual {
         text: format!(
-            "    {}{command}\n\nThat is the usual command with {}.\n",
-            visible(&cd_prefix),
+            "    {}\n\nThat is the usual command with {}.\n",
+            in_dir(dir, command),
             visible(file)
         ),
         start: fixed_words[fixed_words.len().saturating_sub(2)..].join(" "),
