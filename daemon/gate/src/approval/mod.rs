@@ -73,7 +73,7 @@ impl ApprovalRequest<'_> {
         let ctx = self.ctx();
         if let Some(step) = ctx.setup_step_for(self.plan) {
             return Ok(ApprovalResult::Approved(Approval {
-                dotenv: ctx.sandbox.lifetime() == Lifetime::Command,
+                dotenv: step.step.reads_dotenv && ctx.sandbox.lifetime() == Lifetime::Command,
                 ..self.approval(step.permissions, step.by)
             }));
         }

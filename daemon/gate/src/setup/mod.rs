@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use devhelp_base::event::{Event, Question};
+use devhelp_proto::bad_input;
 use devhelp_proto::decision::Approver;
 use devhelp_proto::exit::BadInput;
 use devhelp_proto::question::QuestionKind;
@@ -38,6 +39,8 @@ pub struct SetupStep {
     /// Variables that the step gets beside the caller's.
     pub env: BTreeMap<String, String>,
     pub escalate: Option<Escalation>,
+    /// Whether the step gets the real `.env` files, rather than their stand-ins.
+    pub reads_dotenv: bool,
     /// The tasks that are earlier steps, and so do not run again if this one needs them.
     pub met_needs: Vec<TaskCall>,
     /// The file that calls for the step.
@@ -65,13 +68,16 @@ impl ApprovedStep {
     /// The steps before it may have built files that it names, or installed its tool, and either changes a task's
     /// fingerprint. That is allowed only where the sandbox still holds.
     pub(crate) fn covers(&self, plan: &Plan) -> bool {
+        if plan.external_effects.is_some() {
+            return false;
+        }
         if plan.fingerprint == self.plan.fingerprint {
             return true;
         }
         let (Some(shown), Some(task)) = (&self.plan.task, &plan.task) else {
             return false;
         };
-        let is_same_task = shown.id == task.id && task.declared.is_none() && plan.external_effects.is_none();
+        let is_same_task = shown.id == task.id && task.declared.is_none();
         if shown.is_standard && task.is_standard {
             return is_same_task;
         }
@@ -82,6 +88,11 @@ impl ApprovedStep {
 /// Whether the user typed `devhelp setup --yes`.
 pub fn is_approved_in_advance(ctx: &TurnContext) -> Result<bool> {
     Ok(ctx.grants()?.covers(&Scope::Typed, YES_FINGERPRINT))
+}
+
+/// Whether a step that is given no network has none.
+pub fn is_confined(ctx: &TurnContext) -> bool {
+    ctx.sandbox.tier != Tier::Ask
 }
 
 /// Shows the steps, and asks once. A dry run asks nothing, since its dispatches end before they need a yes.
@@ -133,7 +144,7 @@ pub async fn run(ctx: &TurnContext, call: &str, approved: ApprovedStep) -> Resul
 ///
 /// There is no answer in a dry run or with no sandbox: a version manager's shim reads the repository's files.
 pub async fn probe_version(ctx: &TurnContext, argv: Vec<String>) -> Option<Option<String>> {
-    if ctx.options.dry_run || ctx.sandbox.tier == Tier::Ask {
+    if ctx.options.dry_run || !is_confined(ctx) {
         return None;
     }
     let inputs = ctx.env.sandbox_inputs();
@@ -145,7 +156,7 @@ pub async fn probe_version(ctx: &TurnContext, argv: Vec<String>) -> Option<Optio
 async fn get_approval(record: &mut Record<'_>, steps: &[SetupStep]) -> Result<SetupApproval> {
     let ctx = record.ctx;
     if ctx.actor.is_llm() {
-        return Err(BadInput("only devhelp itself plans a setup".to_owned()).into());
+        bad_input!("only devhelp itself plans a setup");
     }
     let has_flag = is_approved_in_advance(ctx)?;
     let by = if has_flag { Approver::YesFlag } else { Approver::User };
@@ -173,7 +184,7 @@ async fn get_approval(record: &mut Record<'_>, steps: &[SetupStep]) -> Result<Se
     }
     // A question can wait for hours.
     if fingerprint(&resolve(record, steps, by).await?) != shown {
-        return Err(BadInput("a step changed while the question waited. Run `devhelp setup` again".to_owned()).into());
+        bad_input!("a step changed while the question waited. Run `devhelp setup` again");
     }
     ctx.gate.ledger.mark_seen(&workspace, &unseen_changes)?;
     Ok(SetupApproval::Given(approved))
@@ -186,6 +197,10 @@ async fn resolve(record: &Record<'_>, steps: &[SetupStep], by: Approver) -> Resu
     let mut resolved = Vec::new();
     for step in steps {
         let plan = block_in_place(|| Plan::new(&ctx.env, &index, &step.subject, &record.id))?;
+        if let Some(effects) = &plan.external_effects {
+            let task = plan.task_id().unwrap_or_default();
+            bad_input!("{task} cannot be a step of a setup, since it seems to reach outside the workspace: {effects}");
+        }
         let request = ApprovalRequest {
             record,
             plan: &plan,

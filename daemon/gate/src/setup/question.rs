@@ -19,10 +19,7 @@ pub fn describe(ctx: &TurnContext, steps: &[ApprovedStep], unseen_changes: &[Str
     for (index, step) in steps.iter().enumerate() {
         let number = index + 1;
         if step.permissions.unconfined && tier != Tier::Ask {
-            let mut warning = format!("step {number} runs as you, outside the sandbox, and cannot be undone");
-            if let Some(effects) = &step.plan.external_effects {
-                warning += &format!(": {effects}");
-            }
+            let warning = format!("step {number} runs as you, outside the sandbox, and cannot be undone");
             parts.push(Part::field(Label::Warning, warning));
         } else if step.permissions.secrets && tier != Tier::Ask {
             let warning = format!("step {number} gets its declared secrets");

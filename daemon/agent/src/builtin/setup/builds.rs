@@ -15,7 +15,7 @@ const NODE_OUTPUTS: [&str; 7] = ["dist", "build", "lib", "out", ".next", ".turbo
 pub fn steps(repo: &Repository, projects: &[Project], tests: &[Step]) -> Vec<Step> {
     let mut steps = Vec::new();
     for test in tests {
-        match test.task_id().and_then(|id| repo.catalog.find(id, ".").ok()) {
+        match repo.task_of(test) {
             Some(task) if !task.needs.is_empty() => steps.extend(needed_steps(repo, task)),
             Some(task) => steps.extend(build_before(repo, projects, task)),
             None if test.ecosystem == Some(Ecosystem::Native) => steps.extend(autotools_steps(repo, &test.dir)),

@@ -14,12 +14,15 @@ use super::{pip, plan, python, team};
 
 /// The names of the task that migrates. One that also creates the database comes first.
 const TASK_NAMES: [&str; 5] = ["db:prepare", "ecto.setup", "migrate", "db:migrate", "db-migrate"];
-const DOTENV_FILES: [&str; 6] = [
+const DOTENV_FILES: [&str; 9] = [
     ".env",
     ".env.local",
     ".env.development",
     ".env.development.local",
     ".env.dev",
+    ".env.test",
+    ".env.test.local",
+    ".env.testing",
     ".flaskenv",
 ];
 const CONFIG_FILES: [&str; 10] = [
@@ -123,7 +126,8 @@ fn application_key(repo: &Repository, project: &Project) -> Option<Step> {
         plan::env_example(repo, project.dir)?
     };
     let text = repo.text(project.dir, file);
-    if project.ecosystem != Ecosystem::Php || !text.lines().any(|line| line.trim() == "APP_KEY=") {
+    let keys: Vec<&str> = text.lines().filter(|line| line.starts_with("APP_KEY=")).collect();
+    if project.ecosystem != Ecosystem::Php || !matches!(keys[..], [key] if key.trim() == "APP_KEY=") {
         return None;
     }
     let mut step = Step::task(Kind::Prepare, task, Vec::new());
@@ -255,7 +259,7 @@ fn has_remote_url(text: &str) -> bool {
 }
 
 /// A host that is filled in from a variable counts as local here, since that variable is judged by itself.
-fn is_local(address: &str) -> bool {
+pub fn is_local(address: &str) -> bool {
     let address = address.trim();
     if let Some((_, default)) = address.split_once(":-") {
         return is_local(default.split('}').next().unwrap_or(default));

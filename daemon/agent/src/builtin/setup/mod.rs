@@ -5,10 +5,12 @@
 mod builds;
 mod database;
 mod hints;
+mod outward;
 mod pip;
 mod plan;
 mod projects;
 mod python;
+mod python_tests;
 mod requirements;
 mod run;
 mod services;

@@ -137,8 +137,8 @@ fn own_package(repo: &Repository, dir: &str, needed: &Requirements) -> Vec<Strin
 /// Many projects configure pytest and list it nowhere. Asking for it beside a pin of it changes nothing.
 fn add_pytest(repo: &Repository, dir: &str, tests: &[Step], files: &IndexSet<String>, needed: &mut Requirements) {
     let runs_pytest = |test: &Step| {
-        let task = test.task_id().and_then(|id| repo.catalog.find(id, ".").ok());
-        test.dir == dir && task.is_some_and(|task| task.runner == "pytest" || repo.code_of(task).contains("pytest"))
+        let code = repo.task_of(test).map(|task| repo.code_of(task)).unwrap_or_default();
+        test.dir == dir && (code.contains("pytest") || test.argv.iter().any(|word| word.ends_with("pytest")))
     };
     let Some(test) = tests.iter().find(|test| runs_pytest(test)) else {
         return;
@@ -152,7 +152,7 @@ fn add_pytest(repo: &Repository, dir: &str, tests: &[Step], files: &IndexSet<Str
     let mut settings = ["pytest.ini", "pyproject.toml", "setup.cfg"]
         .map(|file| repo.text(dir, file))
         .concat();
-    if let Some(task) = test.task_id().and_then(|id| repo.catalog.find(id, ".").ok()) {
+    if let Some(task) = repo.task_of(test) {
         settings += &repo.code_of(task);
     }
     for (option, plugin) in PYTEST_PLUGINS {

@@ -5,7 +5,7 @@ use devhelp_workspace::git::config;
 
 use super::projects::{Ecosystem, Project, Repository, file_in};
 use super::step::{Done, Kind, Step};
-use super::{builds, database, python, services, team, test_run};
+use super::{builds, database, outward, python, services, team, test_run};
 
 const ENV_EXAMPLES: [&str; 7] = [
     ".env.example",
@@ -53,12 +53,9 @@ pub fn make(repo: &Repository) -> Plan {
         steps.extend(database::steps(repo, &projects, &mut notes));
     }
 
-    for mut test in tests {
-        if let Some(setting) = database::remote_setting(repo, &test.dir) {
-            notes.push(format!("The tests get no network, since {setting}."));
-            test.request.escalate = None;
-        }
-        steps.push(test);
+    steps.extend(tests);
+    for step in &mut steps {
+        outward::restrict(repo, step, &mut notes);
     }
     notes.dedup();
     mark_needs_as_met(&mut steps);
@@ -111,7 +108,7 @@ fn dotenv_files(repo: &Repository, projects: &[Project]) -> Vec<Step> {
 }
 
 pub fn env_example(repo: &Repository, dir: &str) -> Option<&'static str> {
-    ENV_EXAMPLES.into_iter().find(|name| repo.path(dir, name).is_file())
+    ENV_EXAMPLES.into_iter().find(|name| !repo.text(dir, name).is_empty())
 }
 
 fn install(repo: &Repository, project: &Project, tests: &[Step]) -> Vec<Step> {

@@ -8,6 +8,7 @@ use devhelp_gate::TurnContext;
 use devhelp_workspace::tasks::{Catalog, Task};
 
 use super::hints::{self, Hint};
+use super::step::Step;
 
 /// A monorepo with more is set up from the folder of the project that the user works on.
 const MAX_PROJECTS: usize = 12;
@@ -117,6 +118,10 @@ impl<'a> Repository<'a> {
         self.catalog.tasks.iter().filter(|task| task.dir == dir).collect()
     }
 
+    pub fn task_of(&self, step: &Step) -> Option<&'a Task> {
+        self.catalog.find(step.task_id()?, ".").ok()
+    }
+
     /// The commands of a task and of the tasks that it calls, without comments.
     pub fn code_of(&self, task: &Task) -> String {
         let called = self.catalog.task_and_callees(task);
@@ -191,7 +196,11 @@ impl<'a> Repository<'a> {
 fn marks_project(task: &Task) -> bool {
     match Ecosystem::of_runner(task.runner) {
         _ if !task.is_standard => false,
-        Some(Ecosystem::Python | Ecosystem::Jvm) => task.installs || task.name == "test",
+        // `go mod tidy` installs too, but it edits `go.mod`.
+        Some(Ecosystem::Go) => task.name == "download" || task.name == "test",
+        Some(Ecosystem::Python | Ecosystem::Jvm | Ecosystem::Rust | Ecosystem::Deno) => {
+            task.installs || task.name == "test"
+        }
         Some(Ecosystem::Native) => task.name == "build",
         Some(_) => task.installs,
         None => false,

@@ -200,8 +200,10 @@ impl Reader<'_> {
         let line = line.split(" #").next().unwrap_or(line).replace("{toxinidir}/", "");
         if let Some(path) = line.strip_prefix("-r") {
             self.add_file(path.trim());
-        } else if let Some((_, extras)) = line.split_once(".[") {
-            for extra in extras.trim_end_matches(']').split(',').filter(|_| !line.contains(':')) {
+        } else if let Some((_, extras)) = line.split_once(".[")
+            && !line.contains(':')
+        {
+            for extra in extras.trim_end_matches(']').split(',') {
                 self.add_extra(extra, file);
             }
         } else if is_package(&line) {
@@ -241,7 +243,7 @@ pub fn is_package(text: &str) -> bool {
 }
 
 /// The lines of a value in an INI file, where an indented line continues the value.
-fn ini_value<'a>(text: &'a str, section: &str, key: &str) -> Vec<&'a str> {
+pub fn ini_value<'a>(text: &'a str, section: &str, key: &str) -> Vec<&'a str> {
     let mut values = Vec::new();
     let mut is_in_section = false;
     let mut is_in_value = false;

@@ -74,7 +74,11 @@ impl<'a> Progress<'a> {
             let follows_pending =
                 earlier.any(|(other, state)| matches!(state, State::Pending) && step.depends_on(other));
             let is_done = !follows_pending && step.is_done(repo.turn);
-            states.push(if is_done { State::DoneBefore } else { State::Pending });
+            states.push(match &step.left_out {
+                _ if is_done => State::DoneBefore,
+                Some(reason) => State::Skipped(reason.clone()),
+                None => State::Pending,
+            });
         }
         Self {
             repo,

@@ -50,6 +50,8 @@ pub struct Step {
     /// The programs that must be on the `PATH`.
     pub programs: Vec<String>,
     pub done: Done,
+    /// Why the step must not run. This completes "It did not run, since …".
+    pub left_out: Option<String>,
 }
 
 impl Step {
@@ -88,6 +90,7 @@ impl Step {
                 subject,
                 env: BTreeMap::new(),
                 escalate: Some(Escalation::Network),
+                reads_dotenv: true,
                 met_needs: Vec::new(),
                 source,
             },
@@ -96,6 +99,7 @@ impl Step {
             argv,
             ecosystem: None,
             done: Done::Unknown,
+            left_out: None,
         }
     }
 

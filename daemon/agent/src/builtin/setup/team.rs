@@ -7,7 +7,7 @@ use devhelp_workspace::words::words;
 
 use super::projects::{Ecosystem, Project, Repository, is_listed};
 use super::step::{Done, Kind, Step};
-use super::{database, pip, plan, python};
+use super::{database, outward, pip, plan, python};
 
 /// The words of such a task's name, the most telling name first.
 const NAMES: [&str; 14] = [
@@ -72,7 +72,10 @@ fn consider(repo: &Repository, projects: &[Project], task: &Task) -> Option<Team
     if migrates && database::remote_setting(repo, ".").is_some() {
         return None;
     }
-    // What `devhelp.toml` calls its setup is taken at its word.
+    if outward::reason(repo, task).is_some() {
+        return None;
+    }
+    // What `devhelp.toml` calls its setup need not show what it installs.
     let is_declared = task.declared.as_ref().is_some_and(|declared| !declared.background);
     let is_declared_setup = is_declared && ["setup", "bootstrap"].contains(&task.name.as_str());
     if !is_declared_setup && (installed.is_empty() || !is_fit(repo, &code, &code_words, &installed)) {

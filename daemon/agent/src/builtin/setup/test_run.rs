@@ -7,7 +7,7 @@ use devhelp_workspace::tasks::Task;
 
 use super::projects::{Ecosystem, Project, Repository, file_in, is_listed, is_named, is_within};
 use super::step::{Kind, Step};
-use super::{builds, hints};
+use super::{builds, hints, outward, python_tests};
 use crate::builtin::matching::clear_match;
 
 /// The names of a task that runs the tests, the plainest first.
@@ -18,26 +18,44 @@ const PYTHON_TEST_RUNNERS: &str = "pytest django unittest";
 const PLAIN_PYTHON_PROGRAMS: &str = "pytest unittest manage.py runtests.py django-admin cd echo export set";
 
 pub fn steps(repo: &Repository, projects: &[Project]) -> Vec<Step> {
-    let mut tasks = Vec::from_iter(test_task(repo, projects, &repo.here));
-    if tasks.is_empty() {
+    let mut steps = Vec::from_iter(step_in(repo, projects, &repo.here));
+    if steps.is_empty() {
         for project in projects {
-            if let Some(task) = test_task(repo, projects, project.dir)
-                && !tasks.iter().any(|known| known.id == task.id)
+            if let Some(step) = step_in(repo, projects, project.dir)
+                && !steps.iter().any(|known| known.label() == step.label())
             {
-                tasks.push(task);
+                steps.push(step);
             }
         }
     }
 
     // A Makefile that `configure` writes has dozens of targets of its own, so it is not read for its tests.
-    let uses_make = tasks.iter().all(|task| task.runner == "make");
+    let uses_make = steps.iter().all(|step| step.argv[0] == "make");
     if uses_make && builds::uses_autotools(repo, &repo.here) {
         let source = file_in(&repo.here, "Makefile.am");
         let mut step = Step::command(repo, Kind::Test, &repo.here, &["make", "check"], source);
         step.ecosystem = Some(Ecosystem::Native);
         return vec![step];
     }
-    tasks.into_iter().map(|task| step(repo, task)).collect()
+    steps
+}
+
+fn step_in(repo: &Repository, projects: &[Project], dir: &str) -> Option<Step> {
+    let task = test_task(repo, projects, dir);
+    let is_python_project = |project: &&Project| project.ecosystem == Ecosystem::Python && project.dir == dir;
+    let Some(project) = projects.iter().find(is_python_project) else {
+        return task.map(|task| step(repo, task));
+    };
+
+    let is_unittest = task.is_some_and(|task| task.runner == "unittest");
+    let is_task_enough = task.is_some_and(|task| is_ready_after_setup(repo, projects, task)) && !is_unittest;
+    let mut chosen = None;
+    if !is_task_enough {
+        chosen = python_tests::step(repo, project, is_unittest);
+    }
+    let mut chosen = chosen.or(task.map(|task| step(repo, task)))?;
+    python_tests::set_variables_of_tox(repo, &mut chosen);
+    Some(chosen)
 }
 
 fn test_task<'a>(repo: &Repository<'a>, projects: &[Project], dir: &str) -> Option<&'a Task> {
@@ -56,7 +74,7 @@ fn test_task<'a>(repo: &Repository<'a>, projects: &[Project], dir: &str) -> Opti
     candidates.retain(|task| can_close_setup(repo, projects, task));
 
     // The first choice gives way to a later one if it needs more than a setup installs.
-    let is_ready = |task: &&Task| task.declared.is_some() || is_ready_after_setup(repo, projects, task);
+    let is_ready = |task: &&Task| is_ready_after_setup(repo, projects, task);
     candidates
         .iter()
         .copied()
@@ -80,14 +98,17 @@ fn can_close_setup(repo: &Repository, projects: &[Project], task: &Task) -> bool
 }
 
 fn is_ready_after_setup(repo: &Repository, projects: &[Project], task: &Task) -> bool {
-    if is_listed(task.runner, PYTHON_TEST_RUNNERS) {
+    if outward::reason(repo, task).is_some() {
+        return false;
+    }
+    if task.declared.is_some() || is_listed(task.runner, PYTHON_TEST_RUNNERS) {
         return true;
     }
     let program = task.argv.first().map_or("", String::as_str);
     let is_own_manager = projects.iter().any(|project| project.task.runner == program);
     let has_program = program.contains('/') || is_own_manager || is_installed(program, repo.caller);
     // tox, nox and Hatch build environments of their own, often one for each version of Python.
-    if !has_program || is_listed(task.runner, "tox nox hatch") || repo.catalog.external_effects_reason(task).is_some() {
+    if !has_program || is_listed(task.runner, "tox nox hatch") {
         return false;
     }
 

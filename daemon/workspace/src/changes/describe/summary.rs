@@ -32,6 +32,7 @@ pub struct Summary {
     pub(crate) paths_with_users_work: HashSet<PathBuf>,
     /// Whether the set loses uncommitted work or git's data, or changes what devhelp may do.
     endangers_work: bool,
+    deletes_files: bool,
     effects: Vec<Effect>,
 }
 
@@ -81,13 +82,14 @@ impl Summary {
             replaces_only_build_folders: false,
             paths_with_users_work: paths_with_users_work(&in_tree, &in_git, uncommitted),
             endangers_work: loses_work || replaces_git_data || changes_task_file || replaces_repository(&in_tree),
+            deletes_files: in_tree.iter().any(|change| change.deletes()),
             effects,
         }
     }
 
-    /// Whether all that the set replaces can be had again: from git, from undo, or by building and installing.
+    /// Whether the set only creates files, edits committed ones such as a lockfile, or replaces what a tool made.
     pub fn loses_nothing(&self) -> bool {
-        !self.endangers_work && (self.can_be_undone || self.replaces_only_build_folders)
+        !self.endangers_work && (self.replaces_only_build_folders || (self.can_be_undone && !self.deletes_files))
     }
 
     pub fn sentence(&self) -> String {

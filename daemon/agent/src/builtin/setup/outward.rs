@@ -1,0 +1,93 @@
+//! Keeps whatever may reach beyond this machine out of a plan. The gate refuses such a step too, where it can tell.
+
+use devhelp_gate::setup::is_confined;
+use devhelp_workspace::tasks::Task;
+
+use super::projects::{Repository, is_listed};
+use super::step::{Kind, Step};
+use super::{database, team};
+
+/// The scripts that Node's package managers run as a part of an install.
+const INSTALL_HOOKS: &str = "preinstall install postinstall prepare";
+/// How many declared tasks are followed through their `needs`. This also ends a circle.
+const MAX_NEEDS_DEPTH: usize = 8;
+
+/// Leaves the step out, or takes from it what would lead to a database elsewhere.
+pub fn restrict(repo: &Repository, step: &mut Step, notes: &mut Vec<String>) {
+    let task = repo.task_of(step);
+    if let Some(reason) = task.and_then(|task| reason(repo, task)) {
+        step.left_out = Some(format!("it seems to reach outside the workspace: {reason}"));
+        return;
+    }
+    if step.kind == Kind::Services {
+        step.left_out = remote_engine(repo);
+        return;
+    }
+
+    let Some(setting) = database::remote_setting(repo, &step.dir) else {
+        return;
+    };
+    let is_declared = task.is_some_and(|task| task.declared.is_some());
+    match step.kind {
+        Kind::Test if is_confined(repo.turn) && !is_declared => {
+            notes.push(format!("The tests get no network, since {setting}."));
+            step.request.escalate = None;
+        }
+        Kind::Test | Kind::Migrate => step.left_out = Some(setting),
+        Kind::Install if migrates_in_hook(repo, step) => step.left_out = Some(format!("it migrates, and {setting}")),
+        Kind::Install | Kind::Prepare | Kind::Services => step.request.reads_dotenv = false,
+    }
+}
+
+/// Why the task seems to reach beyond this machine, if it does.
+pub fn reason(repo: &Repository, task: &Task) -> Option<String> {
+    reason_within(repo, task, MAX_NEEDS_DEPTH)
+}
+
+fn reason_within(repo: &Repository, task: &Task, depth: usize) -> Option<String> {
+    let catalog = repo.catalog;
+    let Some(declared) = &task.declared else {
+        let inherited = catalog.inherited(task, &task.argv).ok();
+        let asks_like = inherited.and_then(|inherited| inherited.asks_like);
+        let shared = asks_like.map(|other| format!("it runs the command of {other}, which asks first"));
+        return catalog.external_effects_reason(task).or(shared);
+    };
+
+    // What a team declares may start containers and migrate, since its own database is judged separately.
+    let risky_lines = catalog.risky_lines(&task.id, &task.argv);
+    if let Some(line) = risky_lines.iter().find(|line| !stays_on_machine(line)) {
+        return Some(format!("it runs `{line}`"));
+    }
+    let depth = depth.checked_sub(1)?;
+    let mut needs = declared.needs.iter().filter_map(|need| catalog.find(need, ".").ok());
+    needs.find_map(|need| {
+        let reason = reason_within(repo, need, depth)?;
+        Some(format!("it needs {}, and {reason}", need.id))
+    })
+}
+
+fn stays_on_machine(line: &str) -> bool {
+    let words = team::split(line);
+    let is_local_work = |word: &&str| database::is_migration_word(word) || is_listed(word, "compose docker-compose rm");
+    let is_outward = |word: &&str| is_listed(word, "push deploy publish ssh kubectl aws gcloud heroku --context -H");
+    words.iter().any(is_local_work) && !words.iter().any(is_outward)
+}
+
+fn migrates_in_hook(repo: &Repository, install: &Step) -> bool {
+    let tasks = repo.tasks_in(&install.dir);
+    let mut hooks = tasks.iter().filter(|task| {
+        !task.is_standard && task.file.ends_with("package.json") && is_listed(&task.name, INSTALL_HOOKS)
+    });
+    hooks.any(|hook| {
+        let code = repo.code_of(hook);
+        let words = team::split(&code);
+        words.iter().any(|word| word.contains("migrat") || *word == "push")
+    })
+}
+
+/// Says so if `docker` may talk to another machine's engine.
+fn remote_engine(repo: &Repository) -> Option<String> {
+    let host = repo.caller.var("DOCKER_HOST").unwrap_or_default();
+    let address = host.split_once("://").map_or(host, |(_, address)| address);
+    (!database::is_local(address)).then(|| "DOCKER_HOST in your environment names another machine".to_owned())
+}
