@@ -48,6 +48,7 @@ mod random_changes;
 mod random_losses;
 mod released_state;
 mod restarts;
+mod runner_forms;
 mod runners;
 mod scratch;
 mod screens;

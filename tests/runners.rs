@@ -6,7 +6,7 @@ use crate::support::*;
 /// Asserts that the tasks found in `files` include `expected`, and that none mentions a name in `absent`.
 /// Each expected task has the form `id | dir | argv | source | description`.
 #[track_caller]
-fn assert_finds(files: &[(&str, &str)], expected: &[&str], absent: &[&str]) {
+pub fn assert_finds(files: &[(&str, &str)], expected: &[&str], absent: &[&str]) {
     for is_windows in [false, true] {
         let world = World::new();
         for (path, content) in files {
@@ -102,7 +102,7 @@ fn mise() {
     let files = [
         (
             ".config/mise.toml",
-            "[task_config]\nincludes = ['jobs']\n[tasks]\nquick = 'echo'\n[tasks.'lint:go']\n\
+            "[task_config]\nincludes = ['jobs', 'mise-tasks']\n[tasks]\nquick = 'echo'\n[tasks.'lint:go']\n\
              description = 'Lint'\n[tasks.unseen]\nhide = true\n",
         ),
         ("mise-tasks/db/seed.sh", "#!/bin/sh\n#MISE description=\"Fill it\"\n"),

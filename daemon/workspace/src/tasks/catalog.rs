@@ -14,6 +14,7 @@ use super::guards::Guards;
 use super::ids::{assign_ids, short_id};
 use super::keywords::{KeywordIndex, Ranked};
 use super::profile::Profiles;
+use super::runner_args::WILDCARD;
 use super::wrapped::mark_wrapped;
 use super::{Mention, Mentions, Task};
 use crate::docs::{self, Snippet};
@@ -202,7 +203,13 @@ impl Catalog {
     }
 
     fn suggestions_for(&self, wanted: &str, here: &str) -> Vec<&Task> {
-        let spelled_alike = self.listed().filter(|task| task.is_within_typos(wanted, MAX_TYPOS));
+        let fits_wildcard = |task: &Task| {
+            let prefix = task.id.split(WILDCARD).next().unwrap_or_default();
+            task.has_wildcards() && wanted.starts_with(prefix)
+        };
+        let spelled_alike = self
+            .listed()
+            .filter(|task| task.is_within_typos(wanted, MAX_TYPOS) || fits_wildcard(task));
         let related = self.rank(wanted, here).into_iter().map(|ranked| ranked.task);
 
         let mut suggestions = Vec::new();

@@ -35,6 +35,7 @@ fn is_primary(task: &Task) -> bool {
     let is_one_of = |names: &str| names.split(' ').any(|name| name == task.name);
     let is_install = task.name == "install";
     match task.runner {
+        _ if task.yields_id => false,
         "make" | "just" | "task" | "mise" | "poe" | "tox" | "nox" | "pytest" | "script" => true,
         "npm" | "pnpm" | "yarn" | "bun" => !task.is_standard || is_install,
         "uv" | "poetry" | "pdm" | "pipenv" | "bundle" | "composer" => is_install && task.file.ends_with(".lock"),

@@ -17,6 +17,7 @@ mod named_args;
 mod params;
 pub(crate) mod paths;
 pub mod profile;
+mod runner_args;
 pub mod vocabulary;
 mod wrapped;
 
@@ -93,6 +94,9 @@ pub struct Task {
     pub makes_file: bool,
     /// Whether the runner leaves the task out of its listings.
     pub private: bool,
+    /// Whether the task leaves its name to another that has it. This is set for the forms of a runner's file that older
+    /// releases did not read, so that the ids in people's scripts stay as they are.
+    pub yields_id: bool,
     /// Whether the runner runs this task when it is given no name, as make does its default goal.
     pub is_default: bool,
     /// The variables that the task reads and that the user may set, with `NAME=value` among its arguments.

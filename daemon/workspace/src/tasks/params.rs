@@ -97,6 +97,7 @@ impl Task {
             return Err(with_usage("an argument holds a NUL character".to_owned()));
         }
         if self.declared.is_none() {
+            self.check_wildcard_values(args).map_err(with_usage)?;
             return Ok(Values::new());
         }
 
@@ -123,12 +124,7 @@ impl Task {
         if self.declared.is_some() {
             return self.argv.iter().map(|word| fill_placeholders(word, values)).collect();
         }
-        let mut argv = self.argv.clone();
-        if self.separates_args && !args.is_empty() {
-            argv.push("--".to_owned());
-        }
-        argv.extend_from_slice(args);
-        argv
+        self.discovered_argv(args)
     }
 
     /// This task's arguments when another task needs it: that task's `values` for the parameters of the same names.

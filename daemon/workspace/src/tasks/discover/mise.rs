@@ -1,6 +1,5 @@
 //! mise tasks: those in its config file, and the scripts in its task folders.
 
-use std::collections::HashSet;
 use std::path::Path;
 
 use indexmap::IndexMap;
@@ -14,7 +13,7 @@ use super::{Runner, Task};
 
 // `matches` is called for every file of the workspace, so each starts with a cheap test.
 pub const RUNNER: Runner = Runner {
-    matches: |dir, name| name.ends_with(".toml") && CONFIG_FILES.iter().any(|config| dir.join(name).ends_with(config)),
+    matches: |dir, name| name.ends_with(".toml") && config_place(&dir.join(name)).is_some(),
     read,
 };
 pub const FILE_TASKS: Runner = Runner {
@@ -31,6 +30,10 @@ const CONFIG_FILES: [&str; 6] = [
     "mise.toml",
     ".mise.toml",
 ];
+/// A user's own file, which may also be a project's only one.
+const LOCAL_FILES: [&str; 2] = ["mise.local.toml", ".mise.local.toml"];
+/// Each TOML file in this folder is a config file.
+const FRAGMENTS_FOLDER: &str = ".config/mise/conf.d";
 const TASK_FOLDERS: [&str; 5] = [
     ".config/mise/tasks",
     ".mise/tasks",
@@ -39,7 +42,7 @@ const TASK_FOLDERS: [&str; 5] = [
     ".mise-tasks",
 ];
 /// Where mise looks for a name, in order, once the included files do not have it. As of mise 2026.4.
-const PRECEDENCE: [&str; 17] = [
+const PRECEDENCE: [&str; 18] = [
     "mise-tasks",
     ".mise-tasks",
     ".mise/tasks",
@@ -57,6 +60,7 @@ const PRECEDENCE: [&str; 17] = [
     ".mise/config.toml",
     ".config/mise.toml",
     ".config/mise/config.toml",
+    FRAGMENTS_FOLDER,
 ];
 
 type Entries = IndexMap<Spanned<String>, Value>;
@@ -67,31 +71,52 @@ struct Config {
     tasks: Entries,
     #[serde(default)]
     task_config: Value,
+    #[serde(default)]
+    task_templates: Value,
 }
 
-fn read(source: &Source) -> Result<Vec<Task>, String> {
-    let config_file = CONFIG_FILES
+/// Which of the config files `path` is, as a path in its project.
+fn config_place(path: &Path) -> Option<String> {
+    if path.parent()?.ends_with(FRAGMENTS_FOLDER) {
+        return Some(format!("{FRAGMENTS_FOLDER}/{}", path.file_name()?.to_str()?));
+    }
+    let config = CONFIG_FILES
         .into_iter()
-        .find(|config| Path::new(&source.file).ends_with(config))
-        .unwrap_or_default();
-    let dir = project_dir(&source.file, config_file);
-    let path_to_project = "../".repeat(config_file.matches('/').count());
+        .chain(LOCAL_FILES)
+        .find(|config| path.ends_with(config))?;
+    Some(config.to_owned())
+}
 
-    let (config, lines) = read_toml::<Config>(source)?;
-    let mut tasks = tasks_from_entries(source, &dir, config.tasks, &lines);
-    tasks.extend(local_overrides(source, &path_to_project, &dir, &tasks));
+fn read(file: &Source) -> Result<Vec<Task>, String> {
+    let place = config_place(Path::new(&file.file)).unwrap_or_default();
+    let project = file.seen_from(&project_dir(&file.file, &place));
+    let dir = project.dir();
 
-    // An include is either a TOML file of tasks or a folder of scripts.
+    let (config, lines) = read_toml::<Config>(file)?;
+    let templates = &config.task_templates;
+    let mut tasks = tasks_from_entries(file, dir, config.tasks, &lines, templates);
+    for task in &mut tasks {
+        task.yields_id = !CONFIG_FILES.contains(&place.as_str());
+    }
+    tasks.extend(local_tasks(&project, &tasks, templates));
+
+    // An include is a TOML file of tasks, a folder of scripts, or a pattern of such files.
     for include in strings(&config.task_config["includes"]) {
-        let path = format!("{path_to_project}{include}");
-        if let Some(file) = source.relative(&path) {
-            tasks.extend(file.read_as_include(|| {
-                let (entries, lines) = read_toml(&file)?;
-                Ok(tasks_from_entries(&file, &dir, entries, &lines))
-            }));
+        for included in project.glob(include) {
+            let mut found = included.read_as_include(|| {
+                if !included.name().ends_with(".toml") {
+                    return file_task(&included, dir, included.name());
+                }
+                let (entries, lines) = read_toml(&included)?;
+                Ok(tasks_from_entries(&included, dir, entries, &lines, templates))
+            });
+            for task in &mut found {
+                task.yields_id = include.contains('*');
+            }
+            tasks.append(&mut found);
         }
-        for (path_in_folder, file) in source.files_in(&path) {
-            tasks.extend(file.read_as_include(|| file_task(&file, &dir, &path_in_folder)));
+        for (path_in_folder, script) in project.files_in(include) {
+            tasks.extend(script.read_as_include(|| file_task(&script, dir, &path_in_folder)));
         }
     }
     Ok(tasks)
@@ -106,28 +131,45 @@ pub fn file_rank(file: &str) -> usize {
     }
 }
 
-/// The user's own versions of the `shared` tasks. Git usually ignores their files, so the walk does not find them.
-fn local_overrides(source: &Source, path_to_project: &str, dir: &str, shared: &[Task]) -> Vec<Task> {
-    let mut overrides = Vec::new();
+/// The user's own tasks, and their versions of the `shared` ones. Git usually ignores their files, so the walk does
+/// not find them.
+fn local_tasks(project: &Source, shared: &[Task], templates: &Value) -> Vec<Task> {
+    let mut tasks = Vec::new();
     for name in PRECEDENCE.iter().filter(|name| name.ends_with(".local.toml")) {
-        let Some(file) = source.relative(&format!("{path_to_project}{name}")) else {
+        let Some(file) = project.relative(name) else {
             continue;
         };
-        overrides.extend(file.read_nested(|| {
+        tasks.extend(file.read_nested(|| {
             let (config, lines) = read_toml::<Config>(&file)?;
-            Ok(tasks_from_entries(&file, dir, config.tasks, &lines))
+            Ok(tasks_from_entries(
+                &file,
+                project.dir(),
+                config.tasks,
+                &lines,
+                templates,
+            ))
         }));
     }
-    let shared_names: HashSet<&str> = shared.iter().map(|task| task.name.as_str()).collect();
-    overrides.retain(|task| shared_names.contains(task.name.as_str()));
-    overrides
+    for task in &mut tasks {
+        task.yields_id = shared.iter().all(|other| other.name != task.name);
+    }
+    tasks
 }
 
-fn tasks_from_entries(source: &Source, dir: &str, entries: Entries, lines: &LineIndex) -> Vec<Task> {
-    entries
-        .into_iter()
-        .map(|(name, entry)| task_from_entry(source, dir, name.get_ref(), lines.line_at(name.span().start), &entry))
-        .collect()
+fn tasks_from_entries(source: &Source, dir: &str, entries: Entries, lines: &LineIndex, templates: &Value) -> Vec<Task> {
+    let mut tasks = Vec::new();
+    for (name, mut entry) in entries {
+        if let Some(template) = entry["extends"].as_str().and_then(|base| templates[base].as_object())
+            && let Some(own) = entry.as_object_mut()
+        {
+            for (key, value) in template {
+                own.entry(key).or_insert_with(|| value.clone());
+            }
+        }
+        let line = lines.line_at(name.span().start);
+        tasks.push(task_from_entry(source, dir, name.get_ref(), line, &entry));
+    }
+    tasks
 }
 
 fn task_from_entry(source: &Source, dir: &str, name: &str, line: usize, entry: &Value) -> Task {
@@ -143,6 +185,7 @@ fn task_from_entry(source: &Source, dir: &str, name: &str, line: usize, entry: &
         body: [strings(run), strings(&entry["file"])].concat().join("\n"),
         calls: references.filter_map(referenced_task).collect(),
         aliases: strings(&entry["alias"]).into_iter().map(str::to_owned).collect(),
+        is_default: name == "default",
         confirms: !entry["confirm"].is_null(),
         private: entry["hide"] == true,
         ..source.task("mise", &["mise", "run"], name, line)
@@ -162,8 +205,25 @@ fn read_file_task(source: &Source) -> Result<Vec<Task>, String> {
         return Ok(Vec::new());
     };
     let folder = folder_path.to_string_lossy();
-    let path_in_folder = &source.file[folder.len() + 1..];
-    file_task(source, &project_dir(&folder, kind), path_in_folder)
+    let dir = project_dir(&folder, kind);
+    if has_own_includes(&source.seen_from(&dir)) {
+        return Ok(Vec::new());
+    }
+    file_task(source, &dir, &source.file[folder.len() + 1..])
+}
+
+/// Whether the project lists the folders of its tasks. mise then looks in none of the usual ones.
+fn has_own_includes(project: &Source) -> bool {
+    CONFIG_FILES
+        .iter()
+        .filter_map(|path| project.relative(path))
+        .any(|file| {
+            let verdict = file.cached("mise includes", || {
+                let (config, _) = read_toml::<Config>(&file).ok()?;
+                config.task_config.get("includes").map(|_| "has includes")
+            });
+            verdict.is_some()
+        })
 }
 
 fn file_task(source: &Source, dir: &str, path_in_folder: &str) -> Result<Vec<Task>, String> {
@@ -175,6 +235,7 @@ fn file_task(source: &Source, dir: &str, path_in_folder: &str) -> Result<Vec<Tas
     let name = Path::new(path_in_folder)
         .with_extension("")
         .to_string_lossy()
+        .replace(':', "_")
         .replace('/', ":");
     let task = task_from_entry(
         source,

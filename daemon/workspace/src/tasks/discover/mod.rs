@@ -34,6 +34,7 @@ mod tool;
 mod toolchains;
 mod tox;
 mod turbo;
+mod variables;
 mod xtask;
 
 use std::cell::RefCell;
@@ -196,7 +197,7 @@ pub fn discover(root: &Path, files: &[String]) -> Discovered {
     } = state.into_inner();
     problems.dedup();
     Discovered {
-        tasks: dedup_by_name(tasks, |later, earlier| file_rank(later) < file_rank(earlier)),
+        tasks: dedup_by_name(tasks, takes_precedence),
         problems,
         consulted: consulted.into_keys().collect(),
     }
@@ -239,6 +240,15 @@ fn dedup_by_name(tasks: Vec<Task>, overrides: impl Fn(&Task, &Task) -> bool) -> 
         }
     }
     kept.into_values().collect()
+}
+
+/// Whether a runner prefers the `later` definition of a name, which is in another of its files.
+fn takes_precedence(later: &Task, earlier: &Task) -> bool {
+    // mise reads its fragments in the order of their names, and the last one wins.
+    if later.runner == "mise" && later.file.contains("conf.d/") && earlier.file.contains("conf.d/") {
+        return later.file > earlier.file;
+    }
+    file_rank(later) < file_rank(earlier)
 }
 
 /// Ranks the files of a runner that has several in one project. The lowest rank wins, and then the file read first.

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::formats::LineIndex;
+use super::formats::{LineIndex, pattern};
 use super::python::tool_argv;
 use super::source::Source;
 use super::{Runner, Task, dedup_by_name};
@@ -15,17 +15,16 @@ pub const RUNNER: Runner = Runner {
     read,
 };
 
-/// A function with a `@session` or `@nox.session` decorator.
+/// A function with a `@session` or `@nox.session` decorator. Its body may start on the line of its `def`.
 static SESSION: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = concat!(
-        r"(?m)^@(?:\w+\.)?session\b(?<decorators>(?s:.*?))",
-        r"^(?:async )?def (?<function>\w+)\((?s:.*?):[ \t]*(?:#.*)?\n",
-        r"(?<body>(?:(?:[ \t].*)?\n|[ \t].*\z)*)",
-    );
-    Regex::new(pattern).expect("the pattern is valid")
+    pattern(concat!(
+        r"(?m)^(?<decorators>@(?:\w+\.)?session\b(?s:.*?))",
+        r"^(?:async )?def (?<function>\w+)\((?s:.*?)\)(?:\s*->[^:]*)?:[ \t]*(?:#.*)?\n?",
+        r"(?<body>.*\n?(?:(?:[ \t].*)?\n|[ \t].*\z)*)",
+    ))
 });
-static NAME_ARGUMENT: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"\bname\s*=\s*["']([^"']+)"#).expect("the pattern is valid"));
+static DECORATOR: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:\w+\.)?session\b"));
+static NAME_ARGUMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\bname\s*=\s*["']([^"']+)"#));
 
 fn read(source: &Source) -> Result<Vec<Task>, String> {
     let text = source.text()?;
@@ -38,21 +37,30 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
         let Some(function) = session.name("function") else {
             continue;
         };
-        let name_argument = NAME_ARGUMENT
-            .captures(&session["decorators"])
-            .and_then(|found| found.get(1));
-        let name = name_argument.unwrap_or(function).as_str();
         let body = &session["body"];
-        tasks.push(Task {
-            description: docstring_summary(body).map(str::to_owned),
-            body: body.to_owned(),
-            expanded: commands_run(body),
-            separates_args: true,
-            ..source.task("nox", &program, name, lines.line_at(function.start()))
-        });
+        for (position, name) in session_names(&session["decorators"], function.as_str()).enumerate() {
+            tasks.push(Task {
+                description: docstring_summary(body).map(str::to_owned),
+                body: body.to_owned(),
+                expanded: commands_run(body),
+                separates_args: true,
+                yields_id: position > 0,
+                ..source.task("nox", &program, name, lines.line_at(function.start()))
+            });
+        }
     }
     // As in Python, the last definition of a name wins.
     Ok(dedup_by_name(tasks, |_, _| true))
+}
+
+/// Each session decorator of a function makes a session.
+fn session_names<'a>(decorators: &'a str, function: &'a str) -> impl Iterator<Item = &'a str> {
+    let each = decorators.trim_start_matches('@').split("\n@");
+    each.filter(|decorator| DECORATOR.is_match(decorator))
+        .map(move |decorator| {
+            let name = NAME_ARGUMENT.captures(decorator).and_then(|found| found.get(1));
+            name.map_or(function, |name| name.as_str())
+        })
 }
 
 fn docstring_summary(body: &str) -> Option<&str> {

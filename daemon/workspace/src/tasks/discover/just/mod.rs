@@ -6,10 +6,11 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use syntax::Token::{self, Quoted, Symbol, Word};
-use syntax::{Signature, next_statement, recipe_body, signature};
+use syntax::{Signature, assignment, interpolated_words, next_statement, recipe_body, signature};
 
 use super::formats::comment_text;
 use super::source::Source;
+use super::variables::{inherit_from_callees, with_references};
 use super::{Runner, Task, dedup_by_name};
 use crate::shell::scan;
 
@@ -31,7 +32,7 @@ const SYSTEMS: [&str; 9] = [
     "openbsd",
 ];
 /// What may follow a module's name or path to give its file.
-const MODULE_FILE_SUFFIXES: [&str; 6] = ["", ".just", "/mod.just", "/justfile", "/Justfile", "/.justfile"];
+const MODULE_FILE_SUFFIXES: [&str; 3] = ["", ".just", "/mod.just"];
 
 /// just accepts the name in any case, with or without a dot before it.
 pub fn is_justfile(name: &str) -> bool {
@@ -48,6 +49,8 @@ struct ModuleReader<'a, 'w> {
     precedence: HashMap<String, Precedence>,
     /// The aliases of each recipe, by the recipe's name.
     aliases: HashMap<String, Vec<String>>,
+    /// The words in the definition of each variable.
+    assignments: HashMap<String, Vec<String>>,
 }
 
 /// Of two files with a recipe of one name, just takes the one fewer imports away, and then the one read later.
@@ -77,6 +80,7 @@ fn read_module(root: &Source, source: &Source, parent_files: &[&str]) -> Result<
         parent_files,
         precedence: HashMap::new(),
         aliases: HashMap::new(),
+        assignments: HashMap::new(),
     };
     let definitions = reader.read_file(source, 0)?;
 
@@ -87,10 +91,41 @@ fn read_module(root: &Source, source: &Source, parent_files: &[&str]) -> Result<
             .aliases
             .extend(reader.aliases.remove(&recipe.name).unwrap_or_default());
     }
+    // A module's variables and its default recipe are not the command line's.
+    if parent_files.is_empty() {
+        for recipe in recipes.iter_mut().filter(|recipe| !recipe.name.contains("::")) {
+            recipe.variables = reader.variables_of(recipe);
+        }
+        inherit_from_callees(&mut recipes);
+        mark_default(&mut recipes, &source.file);
+    }
     Ok(recipes)
 }
 
+/// With no `[default]` attribute, the default is the justfile's first recipe.
+fn mark_default(recipes: &mut [Task], justfile: &str) {
+    if recipes.iter().any(|recipe| recipe.is_default) {
+        return;
+    }
+    let own = recipes.iter_mut().filter(|recipe| recipe.file == justfile);
+    if let Some(first) = own.min_by_key(|recipe| recipe.line) {
+        first.is_default = first.params.iter().all(|param| param.default.is_some());
+    }
+}
+
 impl ModuleReader<'_, '_> {
+    /// The variables that the recipe reads, which `just NAME=value` overrides. A parameter hides one of its name.
+    fn variables_of(&self, recipe: &Task) -> Vec<String> {
+        let is_variable =
+            |name: &&str| self.assignments.contains_key(*name) && recipe.params.iter().all(|param| param.name != *name);
+        let references = |name: &str| {
+            let words = self.assignments.get(name).into_iter().flatten();
+            words.map(String::as_str).filter(is_variable)
+        };
+        let names = with_references(interpolated_words(&recipe.body).filter(is_variable), references);
+        names.into_iter().map(str::to_owned).collect()
+    }
+
     fn read_file(&mut self, source: &Source, import_depth: usize) -> Result<Vec<Task>, String> {
         if self.precedence.contains_key(&source.file) || self.parent_files.contains(&source.file.as_str()) {
             return Ok(Vec::new());
@@ -125,7 +160,7 @@ impl ModuleReader<'_, '_> {
         Ok(recipes)
     }
 
-    fn read_statements<'t, 'w>(&self, source: &Source<'w>, text: &'t str) -> FileContent<'t, 'w> {
+    fn read_statements<'t, 'w>(&mut self, source: &Source<'w>, text: &'t str) -> FileContent<'t, 'w> {
         let mut content = FileContent::default();
         let mut rest = text;
         let mut line = 1;
@@ -153,7 +188,9 @@ impl ModuleReader<'_, '_> {
                     attributes.clear();
                 }
                 _ => {
-                    if let Some(signature) = signature(&tokens) {
+                    if let Some((name, words)) = assignment(&tokens) {
+                        self.assignments.insert(name.to_owned(), words);
+                    } else if let Some(signature) = signature(&tokens) {
                         let (body, after_body) = recipe_body(after);
                         after = after_body;
                         if is_for_this_system(&attributes) {
@@ -183,6 +220,7 @@ impl ModuleReader<'_, '_> {
             file: source.file.clone(),
             confirms: attributes.contains(&Word("confirm")),
             private: attributes.contains(&Word("private")) || signature.name.starts_with('_'),
+            is_default: has_default_attribute(attributes),
             params: signature.params,
             calls,
             body,
@@ -197,10 +235,7 @@ impl ModuleReader<'_, '_> {
             [Word(name)] => (name, name),
             _ => return Vec::new(),
         };
-        let Some(file) = MODULE_FILE_SUFFIXES
-            .iter()
-            .find_map(|suffix| source.relative(&format!("{path}{suffix}")))
-        else {
+        let Some(file) = module_file(source, path) else {
             return Vec::new();
         };
 
@@ -212,10 +247,26 @@ impl ModuleReader<'_, '_> {
             recipe.argv = vec!["just".to_owned(), recipe.name.clone()];
             recipe.calls = recipe.calls.iter().map(qualified).collect();
             recipe.aliases = recipe.aliases.iter().map(qualified).collect();
+            recipe.is_default = false;
             recipe.private |= attributes.contains(&Word("private"));
         }
         recipes
     }
+}
+
+fn module_file<'w>(source: &Source<'w>, path: &str) -> Option<Source<'w>> {
+    let with_suffix = |suffix: &&str| source.relative(&format!("{path}{suffix}"));
+    MODULE_FILE_SUFFIXES.iter().find_map(with_suffix).or_else(|| {
+        let names = source.sorted_names_in(path);
+        let justfile = names.iter().rfind(|name| is_justfile(name))?;
+        source.relative(&format!("{path}/{justfile}"))
+    })
+}
+
+fn has_default_attribute(attributes: &[Token]) -> bool {
+    attributes
+        .windows(3)
+        .any(|tokens| matches!(tokens, [Symbol('[' | ','), Word("default"), Symbol(']' | ',')]))
 }
 
 /// The comment on the first line of `text`, unless that is a shebang.
@@ -228,8 +279,9 @@ fn doc_comment(text: &str) -> Option<String> {
 }
 
 fn doc_attribute(attributes: &[Token]) -> Option<String> {
-    attributes.windows(3).find_map(|tokens| match tokens {
-        [Word("doc"), Symbol('(' | ':'), Quoted(text)] => Some(text.trim().to_owned()),
+    (0..attributes.len()).find_map(|start| match attributes[start..] {
+        [Word("doc"), Symbol('(' | ':'), Quoted(text), ..]
+        | [Word("doc"), Symbol('(' | ':'), Word("x"), Quoted(text), ..] => Some(text.trim().to_owned()),
         _ => None,
     })
 }

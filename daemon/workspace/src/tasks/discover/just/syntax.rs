@@ -73,6 +73,39 @@ fn quoted_string(text: &str, quote: char) -> (&str, usize) {
     (inner, text.len())
 }
 
+/// The name that `[export] NAME := VALUE` defines, and the words in its value.
+pub fn assignment<'a>(statement: &[Token<'a>]) -> Option<(&'a str, Vec<String>)> {
+    let tokens = statement.strip_prefix(&[Token::Word("export")]).unwrap_or(statement);
+    let [Token::Word(name), Token::Symbol(':'), Token::Symbol('='), value @ ..] = tokens else {
+        return None;
+    };
+    Some((name, words_among(value)))
+}
+
+/// The words inside each `{{ … }}` of a recipe's body, and after each `$`, by which it reads an exported variable.
+pub fn interpolated_words(body: &str) -> impl Iterator<Item = &str> {
+    let interpolations = body.split("{{").skip(1).filter_map(|rest| rest.split("}}").next());
+    let exported = body.split('$').skip(1).filter_map(|rest| {
+        let mut words = rest
+            .trim_start_matches('{')
+            .split(|c| !is_word_character(c) || c == '-');
+        words.next()
+    });
+    interpolations
+        .flat_map(|expression| expression.split(|c| !is_word_character(c)))
+        .chain(exported)
+}
+
+fn words_among(tokens: &[Token]) -> Vec<String> {
+    let mut words = Vec::new();
+    for token in tokens {
+        if let Token::Word(word) = token {
+            words.push(word.to_string());
+        }
+    }
+    words
+}
+
 /// Returns `None` for a statement that starts no recipe: a setting, an assignment or an alias.
 pub fn signature<'a>(statement: &[Token<'a>]) -> Option<Signature<'a>> {
     let tokens = statement.strip_prefix(&[Token::Symbol('@')]).unwrap_or(statement);
@@ -85,16 +118,10 @@ pub fn signature<'a>(statement: &[Token<'a>]) -> Option<Signature<'a>> {
         return None;
     }
 
-    let mut dependencies = Vec::new();
-    for token in after_colon {
-        if let Token::Word(word) = token {
-            dependencies.push(word.to_string());
-        }
-    }
     Some(Signature {
         name,
         params: parameters(params),
-        dependencies,
+        dependencies: words_among(after_colon),
     })
 }
 

@@ -10,6 +10,7 @@ use reader::{Reader, Rule};
 use variables::Variables;
 
 use super::source::Source;
+use super::variables::inherit_from_callees;
 use super::{Runner, Task};
 use crate::shell::scan;
 
@@ -56,7 +57,29 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
     for (rule, names) in &rules_with_targets {
         targets.add_rule(rule, names);
     }
-    Ok(targets.into_tasks(&reader.documented))
+    let mut tasks = targets.into_tasks(&reader.documented);
+
+    let default_goal = default_goal(&reader.variables, &rules_with_targets);
+    for task in &mut tasks {
+        task.is_default = default_goal == Some(&task.name);
+        task.variables = reader.variables.settable_in(&task.body);
+    }
+    inherit_from_callees(&mut tasks);
+    Ok(tasks)
+}
+
+/// What `.DEFAULT_GOAL` names, or else the first target that Make reads, which may be in an included file.
+fn default_goal<'a>(variables: &'a Variables, rules_with_targets: &'a [(&Rule, Vec<String>)]) -> Option<&'a str> {
+    if let Some(goal) = variables.value_of(".DEFAULT_GOAL").filter(|goal| !goal.is_empty()) {
+        return goal.split_whitespace().next();
+    }
+    let goals = rules_with_targets.iter().filter_map(|(rule, names)| {
+        let first = names
+            .iter()
+            .find(|name| !name.starts_with('.') && !name.contains('%'))?;
+        Some((rule.read_order, first.as_str()))
+    });
+    goals.min().map(|(_, name)| name)
 }
 
 fn final_rules<'a>(rules_with_targets: &'a [(&Rule, Vec<String>)]) -> HashMap<&'a str, &'a Rule> {

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use regex::Regex;
 
 use super::{gem_argv, rails_argv};
@@ -11,6 +11,7 @@ use crate::tasks::Task;
 use crate::tasks::discover::Runner;
 use crate::tasks::discover::formats::pattern;
 use crate::tasks::discover::source::Source;
+use crate::tasks::discover::variables::inherit_from_callees;
 
 pub const RAKE: Runner = Runner {
     matches: |dir, name| {
@@ -117,7 +118,28 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
             }
         }
     }
-    Ok(tasks.into_values().collect())
+    let mut tasks: Vec<Task> = tasks.into_values().collect();
+    for task in &mut tasks {
+        task.is_default = task.name == "default";
+        task.variables = variables_in(&task.body);
+    }
+    inherit_from_callees(&mut tasks);
+    Ok(tasks)
+}
+
+/// The variables that a task reads from `ENV`, where Rake puts each `NAME=value` of its command line.
+fn variables_in(body: &str) -> Vec<String> {
+    static READ: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\bENV(?:\[|\.fetch\()\s*["'](\w+)["']"#));
+    let mut names: IndexSet<&str> = READ
+        .captures_iter(body)
+        .map(|found| found.extract::<1>().1[0])
+        .collect();
+    if body.contains("Rake::TestTask") {
+        names.extend(["TEST", "TESTOPTS"]);
+    } else if body.contains("RSpec::Core::RakeTask") {
+        names.extend(["SPEC", "SPEC_OPTS"]);
+    }
+    names.into_iter().map(str::to_owned).collect()
 }
 
 /// What follows `method` in a line that calls it.

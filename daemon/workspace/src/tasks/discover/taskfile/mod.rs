@@ -1,5 +1,7 @@
 //! Tasks of a `Taskfile.yml`, with those of the files that it includes.
 
+mod variables;
+
 use std::collections::HashSet;
 
 use indexmap::IndexMap;
@@ -9,7 +11,10 @@ use serde_saphyr::Spanned;
 
 use super::formats::{one_or_many, read_yaml, strings};
 use super::source::Source;
+use super::variables::inherit_from_callees;
 use super::{Runner, Task, dedup_by_name};
+use crate::tasks::Param;
+use crate::tasks::runner_args::WILDCARD;
 
 pub const RUNNER: Runner = Runner {
     matches: |_, name| TASKFILE_NAMES.contains(&name),
@@ -32,6 +37,8 @@ const TASKFILE_NAMES: [&str; 8] = [
 struct Taskfile {
     tasks: Option<IndexMap<Spanned<String>, Value>>,
     includes: Option<IndexMap<String, Value>>,
+    #[serde(default)]
+    vars: Value,
 }
 
 /// One Taskfile, and how the root Taskfile reaches it.
@@ -56,7 +63,9 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
         include_chain: vec![&source.file],
     };
     // The last of a repeated key wins. So does an included task, in the versions of Task that allow such a clash.
-    Ok(dedup_by_name(reader.read()?, |_, _| true))
+    let mut tasks = dedup_by_name(reader.read()?, |_, _| true);
+    inherit_from_callees(&mut tasks);
+    Ok(tasks)
 }
 
 impl Reader<'_, '_> {
@@ -64,15 +73,15 @@ impl Reader<'_, '_> {
         let taskfile = read_yaml::<Option<Taskfile>>(self.source)?.unwrap_or_default();
         let mut tasks = Vec::new();
         for (name, entry) in taskfile.tasks.unwrap_or_default() {
-            tasks.push(self.task(&name, &entry));
+            tasks.push(self.task(&name, &entry, &taskfile.vars));
         }
         for (name, include) in taskfile.includes.unwrap_or_default() {
-            tasks.extend(self.included_tasks(&name, &include));
+            tasks.extend(self.included_tasks(&name, &include, &taskfile.vars));
         }
         Ok(tasks)
     }
 
-    fn task(&self, name: &Spanned<String>, entry: &Value) -> Task {
+    fn task(&self, name: &Spanned<String>, entry: &Value, globals: &Value) -> Task {
         let steps = steps(entry);
         let commands: Vec<&str> = steps
             .iter()
@@ -83,7 +92,12 @@ impl Reader<'_, '_> {
         let description = entry["desc"].as_str().or(entry["summary"].as_str());
         let line = name.referenced.line() as usize;
         Task {
-            description: description.and_then(|text| text.lines().next()).map(str::to_owned),
+            description: description
+                .and_then(|text| text.lines().next())
+                .map(|text| variables::fill(text, [&entry["vars"], globals])),
+            variables: variables::settable(entry, globals),
+            params: wildcard_params(&name.value),
+            is_default: self.qualified(&name.value) == "default",
             body: commands.join("\n"),
             calls: dependencies.chain(called).map(|name| self.qualified(name)).collect(),
             aliases: strings(&entry["aliases"])
@@ -106,9 +120,10 @@ impl Reader<'_, '_> {
         }
     }
 
-    fn included_tasks(&self, name: &str, include: &Value) -> Vec<Task> {
-        let path = include.as_str().or(include["taskfile"].as_str()).unwrap_or_default();
-        let Some(included) = find_taskfile(self.source, path) else {
+    fn included_tasks(&self, name: &str, include: &Value, globals: &Value) -> Vec<Task> {
+        let template = include.as_str().or(include["taskfile"].as_str()).unwrap_or_default();
+        let path = with_platform(&variables::fill(template, [&Value::Null, globals]));
+        let Some(included) = find_taskfile(self.source, &path) else {
             return Vec::new();
         };
         if self.include_chain.contains(&included.file.as_str()) {
@@ -135,9 +150,31 @@ impl Reader<'_, '_> {
         });
         for task in &mut tasks {
             task.private |= include["internal"] == true;
+            task.yields_id |= path != template;
         }
         tasks
     }
+}
+
+/// One parameter for each wildcard in a task's name, such as `start:*`.
+fn wildcard_params(name: &str) -> Vec<Param> {
+    let param = Param {
+        name: "name".to_owned(),
+        ..Param::default()
+    };
+    vec![param; name.matches(WILDCARD).count()]
+}
+
+/// Fills in `{{OS}}` and `{{ARCH}}`, by Go's names for them.
+fn with_platform(path: &str) -> String {
+    let os = std::env::consts::OS.replace("macos", "darwin");
+    let arch = std::env::consts::ARCH
+        .replace("x86_64", "amd64")
+        .replace("aarch64", "arm64");
+    path.replace("{{ ", "{{")
+        .replace(" }}", "}}")
+        .replace("{{OS}}", &os)
+        .replace("{{ARCH}}", &arch)
 }
 
 /// `path` names either a Taskfile or the directory of one.
