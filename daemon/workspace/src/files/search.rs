@@ -1,6 +1,8 @@
 //! Searches the files of a view in parallel, as ripgrep does.
 
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread::available_parallelism;
 
 use devhelp_proto::exit::BadInput;
 use devhelp_proto::limits::MIB;
@@ -13,6 +15,7 @@ use crate::view::View;
 
 const MAX_SEARCHED_LINE_BYTES: usize = 64 * MIB;
 const MAX_KEPT_LINE_BYTES: usize = 8 << 10;
+const MAX_THREADS: usize = 8;
 
 /// What was found in one file.
 pub struct Matches<'a> {
@@ -34,12 +37,7 @@ pub fn search(
     max_lines_per_file: usize,
     on_file: impl Fn(Matches) + Sync,
 ) -> Result<(), BadInput> {
-    let matcher = RegexMatcherBuilder::new()
-        .multi_line(true)
-        .crlf(true)
-        .line_terminator(Some(b'\n'))
-        .build(pattern)
-        .map_err(bad_pattern)?;
+    let matcher = compile_pattern(pattern)?;
     let glob_filter = compile_glob(&view.workspace.root, glob).map_err(|error| BadInput(format!("`glob`: {error}")))?;
 
     walker(start).build_parallel().run(|| {
@@ -61,14 +59,45 @@ pub fn search(
     Ok(())
 }
 
-/// The files that are not ignored, relative to the root.
-pub fn list(view: &View) -> Vec<String> {
-    let entries = walker(&view.workspace.root).build().flatten();
-    let files = entries.filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
-    files.map(|file| view.workspace.relative(file.path())).collect()
+/// Like [`search`], for `files`, which are relative to the root and must come from a walk of the workspace.
+pub fn search_files(
+    view: &View,
+    files: &[&str],
+    pattern: &str,
+    max_lines_per_file: usize,
+    on_file: impl Fn(Matches) + Sync,
+) -> Result<(), BadInput> {
+    let matcher = compile_pattern(pattern)?;
+    let threads = available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
+    let next = AtomicUsize::new(0);
+    let search_rest = || {
+        let mut searcher = FileSearcher::new(view, matcher.clone(), max_lines_per_file);
+        while let Some(file) = files.get(next.fetch_add(1, Ordering::Relaxed)) {
+            let path = view.workspace.root.join(file);
+            let matches = searcher.search(&path);
+            if matches.total > 0 {
+                on_file(matches);
+            }
+        }
+    };
+    std::thread::scope(|scope| {
+        for _ in 0..threads {
+            scope.spawn(search_rest);
+        }
+    });
+    Ok(())
 }
 
-fn walker(start: &Path) -> WalkBuilder {
+fn compile_pattern(pattern: &str) -> Result<RegexMatcher, BadInput> {
+    RegexMatcherBuilder::new()
+        .multi_line(true)
+        .crlf(true)
+        .line_terminator(Some(b'\n'))
+        .build(pattern)
+        .map_err(bad_pattern)
+}
+
+pub(crate) fn walker(start: &Path) -> WalkBuilder {
     let mut walker = WalkBuilder::new(start);
     walker
         .hidden(false)

@@ -1,6 +1,7 @@
 //! The index of a workspace: its tasks, secret files and build folders, found in one walk and kept until they change.
 
 mod cache;
+mod file_list;
 mod freshness;
 mod settings_files;
 mod walk;
@@ -8,11 +9,13 @@ mod walk;
 mod watch;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 pub use cache::IndexCache;
 use devhelp_proto::exit::BadInput;
 use devhelp_proto::home::Home;
+use file_list::FileList;
 use freshness::Freshness;
 use parking_lot::Mutex;
 use settings_files::SettingsFiles;
@@ -39,6 +42,7 @@ pub struct WorkspaceIndex {
     pub tracked: Tracked,
     pub(crate) tracked_search_cache: TrackedSearchCache,
     settings_files: Mutex<SettingsFiles>,
+    file_list: Mutex<FileList>,
     /// The user's `hidden` patterns that the index was built with.
     user_hidden: Vec<String>,
     freshness: Freshness,
@@ -71,15 +75,17 @@ impl WorkspaceIndex {
             tracked: Tracked::new(root),
             tracked_search_cache: TrackedSearchCache::default(),
             settings_files: Mutex::new(found.settings_files),
+            file_list: Mutex::default(),
             user_hidden,
             freshness,
         }
     }
 
-    /// Whether the index is up to date. The check also records changed settings files, which need no new walk.
+    /// Whether the index is up to date. The check also records the changed files that need no new walk.
     fn is_fresh(&self) -> bool {
         self.freshness.is_fresh(|changed_file| {
             self.settings_files.lock().record_change(changed_file);
+            self.file_list.lock().record_change(changed_file);
             walk::affects_result(self.relative(changed_file), self.secret_files.as_ref().ok())
         })
     }
@@ -87,6 +93,12 @@ impl WorkspaceIndex {
     /// `path` relative to the root. A path that is not below the root is returned as it is.
     pub(crate) fn relative<'a>(&self, path: &'a Path) -> &'a Path {
         path.strip_prefix(&self.root).unwrap_or(path)
+    }
+
+    /// The files that git does not ignore, secret ones included: relative to the root, and the shallowest first. The
+    /// first call walks the workspace.
+    pub fn files(&self) -> Arc<Vec<String>> {
+        self.file_list.lock().get(&self.root)
     }
 
     /// The files that git ignores and that may hold settings.

@@ -12,6 +12,9 @@ const MIN_SHARED_START_BYTES: usize = 4;
 const MAX_ENDING_BYTES: usize = 3;
 const NEAR_MATCH_STRENGTH: f32 = 0.8;
 const MINOR_TERM_WEIGHT: f32 = 0.3;
+/// A longer word is data. Patterns are built from words, so this also bounds their size.
+const MAX_WORD_BYTES: usize = 200;
+const MATCHES_NOTHING: &str = r"\b\B";
 
 /// These only phrase a question.
 const FILLER_WORDS: &str = "actually again all am anyone anywhere been being best called codebase command commands \
@@ -97,7 +100,8 @@ pub struct Term {
 
 impl<'a> Question<'a> {
     pub fn new(text: &'a str) -> Self {
-        let words = join_compounds(words(text));
+        let mut words = join_compounds(words(text));
+        words.retain(|word| word.len() <= MAX_WORD_BYTES);
         let mut subject: Vec<Term> = Vec::new();
         for word in words.iter().filter(|word| !is_listed(word, FILLER_WORDS)) {
             if let Some(term) = Term::new(word)
@@ -159,7 +163,7 @@ impl<'a> Question<'a> {
             .split_whitespace()
             .map(|token| token.trim_matches(['`', '"', '\'', '?', '!', ',', '(', ')']))
             .map(|token| token.trim_end_matches('.'))
-            .filter(|token| !token.is_empty())
+            .filter(|token| (1..=MAX_WORD_BYTES).contains(&token.len()))
     }
 
     /// A word that is written as only code is, such as `parse_number`, `UserService` or the `save` of `Store::save`.
@@ -223,6 +227,16 @@ impl Term {
     pub fn may_be_in(&self, lowercase_text: &str) -> bool {
         self.needles().any(|needle| lowercase_text.contains(needle))
     }
+}
+
+/// A regular expression for any text that may match one of the main `terms`.
+pub fn any_needle(terms: &[Term]) -> String {
+    let main_terms = terms.iter().filter(|term| !term.is_minor);
+    let needles: Vec<String> = main_terms.flat_map(Term::needles).map(regex::escape).collect();
+    if needles.is_empty() {
+        return MATCHES_NOTHING.to_owned();
+    }
+    format!("(?i:{})", needles.join("|"))
 }
 
 /// The stems of a text, in which `sign_up` and "set up" count as one word.

@@ -1,32 +1,65 @@
 //! The files that an answer may come from. Secret, hidden and ignored files are not among them.
 
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
 use devhelp_base::files::read_text;
 use devhelp_gate::RequestEnv;
 use devhelp_proto::text::{quote, visible, without_bom};
-use devhelp_workspace::files::search::{list, search};
+use devhelp_workspace::files::search::search_files;
 use devhelp_workspace::tasks::Catalog;
 
-use super::question::{Term, is_listed, stems};
+use super::pattern::Pattern;
+use super::question::{Term, any_needle, stems};
 
+/// A search reads this many files, unless it is asked to read them all.
+const MAX_LIKELY_FILES: usize = 2000;
 const MAX_MATCHES_PER_FILE: usize = 400;
 /// A longer line is data or minified code.
 const MAX_MATCHED_LINE_BYTES: usize = 400;
 const MAX_SHOWN_LINE_BYTES: usize = 240;
 
-const TEST_WORDS: &str = "test tests spec specs e2e testing testdata fixtures mock mocks conftest stories cypress";
-const FOREIGN_FOLDERS: &str = "vendor vendored third_party third-party thirdparty external node_modules deps dist \
-    generated __generated__ gen site-packages .yarn";
-const SIDE_FOLDERS: &str = "example examples sample samples demo demos contrib docs doc benches benchmarks fuzz fuzzing \
-    migrations migrate versions";
-const GENERATED_MARKS: [&str; 7] = [".min.", ".pb.", "_pb2", ".gen.", ".generated.", ".d.ts", ".bundle."];
+/// Matches the path of a source file.
+pub const SOURCE_FILES: &str = concat!(
+    r"\.(?:c|cc|cpp|cxx|h|hh|hpp|cs|cshtml|razor|clj|dart|erl|ex|exs|fs|go|graphql|groovy|hs|java|jl|[mc]?js|jsx|kt|lua",
+    r"|m|ml|php|pl|prisma|proto|py|r|R|rake|rb|rs|scala|sh|sql|svelte|swift|tf|ts|tsx|vue|zig)$",
+);
+/// Matches the path of a script, a doc or a file of settings.
+pub const OTHER_TEXT_FILES: &str = concat!(
+    r"(?:^|/)[^./]+$|\.(?:md|mdx|rst|adoc|txt|ya?ml|jsonc?|toml|properties|ini|cfg|conf|xml|gradle|kts|mk|cmake|ru|html",
+    r"|example|sample|dist|dev|template)$|Dockerfile",
+);
+
+static FOREIGN: LazyLock<Pattern> = LazyLock::new(|| {
+    Pattern::new(concat!(
+        r"(?i)(?:^|/)(?:vendor|vendored|third[-_]?party|external|node_modules|deps|dist|generated|__generated__|gen",
+        r"|site-packages|\.yarn|wwwroot/lib)/|(?:\.min\.|\.pb\.|_pb2|\.gen\.|\.generated\.|\.d\.ts|\.bundle\.)[^/]*$",
+    ))
+});
+static TEST: LazyLock<Pattern> = LazyLock::new(|| {
+    Pattern::new(concat!(
+        r"(?:^|[/_.-])(?i:tests?|specs?|e2e|testing|testdata|testsuite|fixtures|mocks?|conftest|stories|cypress)[/_.]",
+        r"|[a-z]Tests?[./]",
+    ))
+});
+static SIDE: LazyLock<Pattern> = LazyLock::new(|| {
+    Pattern::new(
+        r"(?i)(?:^|/)(?:examples?|samples?|demos?|contrib|docs?|benches|benchmarks|fuzz|fuzzing|migrations|migrate|versions)/",
+    )
+});
 
 pub struct Repository<'a> {
     pub env: &'a RequestEnv,
     /// The user's directory, relative to the root.
     pub here: String,
-    files: OnceLock<Vec<String>>,
+    files: OnceLock<Arc<Vec<String>>>,
+}
+
+/// Which files a search reads.
+#[derive(Clone, Copy)]
+pub enum Reach<'a> {
+    /// All of them in most repositories. In a large one: the user's folder, paths with these terms, and the top.
+    Likely(&'a [Term]),
+    All,
 }
 
 /// Some lines of a file. With line 0 it names the file or folder as a whole.
@@ -61,13 +94,41 @@ impl<'a> Repository<'a> {
         self.env.catalog()
     }
 
-    /// The files that pass `is_wanted`, the likeliest first. The first call walks the workspace.
-    pub fn files(&self, about: &[Term], is_wanted: impl Fn(&str) -> bool) -> Vec<&str> {
-        let all = self.files.get_or_init(|| list(&self.env.view));
-        let mut files: Vec<&str> = all.iter().map(String::as_str).filter(|file| is_wanted(file)).collect();
+    fn all_files(&self) -> impl Iterator<Item = &str> {
+        let files = self.files.get_or_init(|| self.env.index.files());
+        files.iter().map(String::as_str)
+    }
+
+    /// The files whose path matches the regular expression `paths`, the likeliest first.
+    pub fn files(&self, about: &[Term], paths: &str) -> Vec<&str> {
+        let mut files = self.within(Reach::Likely(about), paths);
         files.retain(|file| !self.env.view.secret_files.covers(file.as_ref(), false));
         files.sort_by_cached_key(|file| (self.remoteness(file, about), *file));
         files
+    }
+
+    /// The first `count` of [`Self::files`], without tests, examples and others' code.
+    pub fn own_files(&self, about: &[Term], paths: &str, count: usize) -> Vec<&str> {
+        let files = self.files(about, paths).into_iter().take(count);
+        files.filter(|file| standing(file) == Standing::Own).collect()
+    }
+
+    fn within(&self, reach: Reach, paths: &str) -> Vec<&str> {
+        let paths = Pattern::new(paths);
+        let mut files: Vec<&str> = self.all_files().filter(|file| paths.is_in(file)).collect();
+        if let Reach::Likely(about) = reach
+            && files.len() > MAX_LIKELY_FILES
+        {
+            let named = Pattern::new(&any_needle(about));
+            let (near, far): (Vec<&str>, _) = files.iter().partition(|file| self.is_here(file) || named.is_in(file));
+            files = near.into_iter().chain(far).take(MAX_LIKELY_FILES).collect();
+        }
+        files
+    }
+
+    /// Whether [`Reach::Likely`] may leave files out.
+    pub fn is_large(&self) -> bool {
+        self.all_files().nth(MAX_LIKELY_FILES).is_some()
     }
 
     /// Orders files: the project's own first, then those in a folder that `about` names, then the user's, then by depth.
@@ -104,18 +165,20 @@ impl<'a> Repository<'a> {
         lines.map(|(line, number)| Quote::new(file, number, line)).collect()
     }
 
-    /// Searches the files that match `glob`, and collects what `pick` makes of each file's matching lines.
+    /// Searches the files whose path matches `paths`, and collects what `pick` makes of each file's matching lines.
     pub fn search<T: Send>(
         &self,
         pattern: &str,
-        glob: Option<&str>,
+        paths: &str,
+        reach: Reach,
         pick: impl Fn(&str, Vec<Quote>) -> Vec<T> + Sync,
     ) -> Vec<T> {
+        let files = self.within(reach, paths);
+        tracing::debug!(files = files.len(), "searching for an answer");
         let view = &self.env.view;
         let picked = Mutex::new(Vec::new());
         let pattern = format!("(?-u){pattern}");
-        let root = &view.workspace.root;
-        let searched = search(view, root, &pattern, glob, MAX_MATCHES_PER_FILE, |matches| {
+        let searched = search_files(view, &files, &pattern, MAX_MATCHES_PER_FILE, |matches| {
             let file = view.workspace.relative(matches.path);
             let mut quotes = Vec::new();
             for (number, bytes) in &matches.lines {
@@ -175,25 +238,24 @@ impl Quote {
 }
 
 pub fn standing(file: &str) -> Standing {
-    let name = name_of(file);
-    let lowercase_folder = folder_of(file).to_lowercase();
     // Below these, folders spell a Java package, such as `org/example/samples`.
-    let folder = lowercase_folder.split("main/java").next().unwrap_or_default();
-    let folder = folder.split("main/kotlin").next().unwrap_or_default();
-    let is_in = |list: &str| folder.split('/').any(|part| is_listed(part, list));
-
-    if is_in(FOREIGN_FOLDERS) || GENERATED_MARKS.iter().any(|mark| name.contains(mark)) {
-        return Standing::Foreign;
-    }
-    let mut parts = folder.split(['/', '_', '.']).chain(name.split(['.', '_', '-']));
-    if parts.any(|part| is_listed(part, TEST_WORDS)) || name.contains("Test.") || name.contains("Tests.") {
-        return Standing::Test;
-    }
-    if is_in(SIDE_FOLDERS) {
+    let file = file.split("main/java/").next().unwrap_or_default();
+    let file = file.split("main/kotlin/").next().unwrap_or_default();
+    if FOREIGN.is_in(file) {
+        Standing::Foreign
+    } else if TEST.is_in(file) {
+        Standing::Test
+    } else if SIDE.is_in(file) {
         Standing::Side
     } else {
         Standing::Own
     }
+}
+
+/// A regular expression for the paths of files that have one of `names`, which are separated by spaces.
+pub fn named_any(names: &str) -> String {
+    let names: Vec<String> = names.split_whitespace().map(regex::escape).collect();
+    format!("(?:^|/)(?:{})$", names.join("|"))
 }
 
 pub fn name_of(file: &str) -> &str {

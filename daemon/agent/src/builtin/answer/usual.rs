@@ -3,7 +3,7 @@
 use devhelp_proto::text::visible;
 
 use super::question::Question;
-use super::repository::{Repository, Standing, folder_of, in_dir, name_of, standing};
+use super::repository::{Repository, folder_of, in_dir, name_of, named_any};
 
 const MAX_FILES: usize = 40;
 
@@ -81,10 +81,8 @@ pub fn command(repository: &Repository, question: &Question) -> Option<Usual> {
     let has_noun = |need: &Need| question.has(need.nouns) || (need.nouns == DEPENDENCY && means_dependency);
     let need = NEEDS.iter().find(|need| question.has(need.verbs) && has_noun(need))?;
 
-    let is_sign = |file: &str| need.commands.iter().any(|(name, ..)| *name == name_of(file));
-    let mut files = repository.files(&question.subject, is_sign);
-    files.truncate(MAX_FILES);
-    files.retain(|file| standing(file) == Standing::Own);
+    let names: Vec<&str> = need.commands.iter().map(|(name, ..)| *name).collect();
+    let files = repository.own_files(&question.subject, &named_any(&names.join(" ")), MAX_FILES);
     for dir in files.iter().map(|file| folder_of(file)) {
         for (name, mark, command) in need.commands {
             // The packages of a workspace share the lockfile at its root.

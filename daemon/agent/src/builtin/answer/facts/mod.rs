@@ -5,14 +5,14 @@ mod stack;
 mod variables;
 mod versions;
 
-use super::question::{Question, is_listed};
-use super::repository::{Repository, Standing, name_of, standing};
+use super::question::Question;
+use super::repository::{Repository, named_any};
 
 /// In a monorepo, only this many manifests are read: those nearest to the user and to what the question names.
 const MAX_MANIFESTS: usize = 40;
 const MANIFESTS: &str = "package.json pnpm-workspace.yaml deno.json pyproject.toml setup.py setup.cfg Pipfile go.mod \
     Cargo.toml Gemfile composer.json pom.xml build.gradle build.gradle.kts libs.versions.toml mix.exs CMakeLists.txt \
-    MODULE.bazel meson.build pubspec.yaml Package.swift Directory.Packages.props";
+    Directory.Build.props deno.jsonc MODULE.bazel meson.build pubspec.yaml Package.swift Directory.Packages.props";
 
 pub fn answer(repository: &Repository, question: &Question) -> Option<String> {
     ports::answer(repository, question)
@@ -23,26 +23,16 @@ pub fn answer(repository: &Repository, question: &Question) -> Option<String> {
 
 /// The files that list the project's dependencies, the likeliest first.
 fn manifests<'a>(repository: &'a Repository, question: &Question) -> Vec<&'a str> {
-    own_files(repository, question, |file| {
-        let name = name_of(file);
-        is_listed(name, MANIFESTS)
-            || (file.contains("requirements") && name.ends_with(".txt"))
-            || name.ends_with(".csproj")
-            || name.ends_with(".gemspec")
-    })
+    let others = r"requirements[^.]*\.txt$|\.(?:csproj|gemspec)$";
+    own_files(repository, question, &format!("{}|{others}", named_any(MANIFESTS)))
 }
 
 fn compose_files<'a>(repository: &'a Repository, question: &Question) -> Vec<&'a str> {
-    own_files(repository, question, |file| {
-        name_of(file).contains("compose") && file.ends_with("ml")
-    })
+    own_files(repository, question, r"compose[^/]*\.ya?ml$")
 }
 
-fn own_files<'a>(repository: &'a Repository, question: &Question, is_wanted: impl Fn(&str) -> bool) -> Vec<&'a str> {
-    let mut files = repository.files(&question.subject, is_wanted);
-    files.truncate(MAX_MANIFESTS);
-    files.retain(|file| standing(file) == Standing::Own);
-    files
+fn own_files<'a>(repository: &'a Repository, question: &Question, paths: &str) -> Vec<&'a str> {
+    repository.own_files(&question.subject, paths, MAX_MANIFESTS)
 }
 
 /// Whether the question asks how to do something, and not what is so.

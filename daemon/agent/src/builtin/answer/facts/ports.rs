@@ -8,7 +8,7 @@ use devhelp_workspace::docs::is_doc;
 use super::manifests;
 use crate::builtin::answer::pattern::Pattern;
 use crate::builtin::answer::question::{Question, Term, stems};
-use crate::builtin::answer::repository::{Quote, Repository, Standing, is_comment, name_of, standing};
+use crate::builtin::answer::repository::{OTHER_TEXT_FILES, Quote, Reach, Repository, SOURCE_FILES, Standing, is_comment, name_of, standing};
 
 const MAX_PORTS: usize = 3;
 const MAX_QUOTES: usize = 5;
@@ -108,9 +108,10 @@ fn names_service(about: &[Term]) -> bool {
 fn evidence(repository: &Repository, about: &[Term], wants_setting: bool) -> Vec<(String, f32, Quote)> {
     let setting = Pattern::new(SETTING);
     let address = Pattern::new(ADDRESS);
-    repository.search(&format!("{SETTING}|{ADDRESS}"), None, |file, quotes| {
+    let paths = format!("{SOURCE_FILES}|{OTHER_TEXT_FILES}");
+    repository.search(&format!("{SETTING}|{ADDRESS}"), &paths, Reach::Likely(about), |file, quotes| {
         let name = name_of(file);
-        let is_data = name.contains("lock") || name.ends_with(".svg") || name.to_lowercase().starts_with("change");
+        let is_data = name.contains("lock") || name.to_lowercase().starts_with("change");
         if is_data || standing(file) >= Standing::Test {
             return Vec::new();
         }

@@ -3,7 +3,7 @@
 use super::{asks_how, compose_files, manifests, own_files, versions};
 use crate::builtin::answer::pattern::Pattern;
 use crate::builtin::answer::question::Question;
-use crate::builtin::answer::repository::{Quote, Repository, is_comment, name_of};
+use crate::builtin::answer::repository::{Quote, Repository, is_comment, name_of, named_any};
 
 const MAX_PRODUCTS: usize = 4;
 const GENERAL_WORDS: &str = "framework library tool kind sort engine system need require built written based under \
@@ -98,12 +98,11 @@ pub fn answer(repository: &Repository, question: &Question) -> Option<String> {
 
 fn products(repository: &Repository, question: &Question, role: &Role) -> Option<String> {
     // The settings say which of several installed drivers is in use, so they come first.
-    let settings = Pattern::new(
-        r"(?:^|/)(?:database\.yml[.\w]*|schema\.prisma|settings(?:/\w+)?\.py|config\.py|application\.(?:properties|ya?ml)|\.env\.(?:example|sample|dist))$",
-    );
+    let settings = 
+        r"(?:^|/)(?:database\.yml[.\w]*|schema\.prisma|settings(?:/\w+)?\.py|config\.py|application\.(?:properties|ya?ml)|\.env\.(?:example|sample|dist))$";
     let mut files = Vec::new();
     if role.words.starts_with("database") {
-        files = own_files(repository, question, |file| settings.is_in(file));
+        files = own_files(repository, question, settings);
         files.extend(compose_files(repository, question));
     }
     files.extend(manifests(repository, question));
@@ -131,7 +130,8 @@ fn package_managers(repository: &Repository, question: &Question) -> Option<Stri
         let manager = managers.find(|name| quote.text.contains(&format!("\"{name}@")));
         found.extend(manager.map(|name| (name, quote)));
     }
-    for file in own_files(repository, question, |file| manager_of(file).is_some()) {
+    let names = PACKAGE_MANAGERS.map(|(name, _)| name).join(" ");
+    for file in own_files(repository, question, &named_any(&names)) {
         if let Some((_, name)) = manager_of(file)
             && !found.iter().any(|(listed, _)| listed == name)
         {
@@ -153,9 +153,9 @@ fn licence(repository: &Repository, question: &Question) -> Option<String> {
         );
     }
 
-    let file_name = Pattern::new(r"(?i)^(?:licen[sc]e|copying|unlicense)[^/]*$");
+    let paths = r"(?i)^(?:licen[sc]e|mit-license|copying|unlicense)[^/]*$";
     let mut name = "";
-    for file in repository.files(&[], |file| file_name.is_in(file)).into_iter().take(2) {
+    for file in repository.own_files(&[], paths, 2) {
         // These two licences are often copied without their titles.
         let text = repository.read(file);
         if text.contains("Permission is hereby granted, free of charge") {

@@ -2,13 +2,13 @@
 
 use std::cmp::Reverse;
 
-use devhelp_workspace::secrets::{is_dotenv, read_dotenv};
+use devhelp_proto::text::without_bom;
+use devhelp_workspace::secrets::{is_dotenv, line_settings, read_dotenv};
 use indexmap::IndexSet;
 
 use crate::builtin::answer::pattern::Pattern;
-use crate::builtin::answer::place::SOURCE_FILES;
 use crate::builtin::answer::question::Question;
-use crate::builtin::answer::repository::{Quote, Repository, Standing, is_comment, name_of, standing};
+use crate::builtin::answer::repository::{Quote, Reach, Repository, SOURCE_FILES, Standing, is_comment, standing};
 
 const MAX_FILES_OF_A_KIND: usize = 3;
 const MAX_LINES_PER_FILE: usize = 4;
@@ -16,6 +16,7 @@ const MAX_LINE_BYTES: usize = 110;
 
 const VARIABLE_WORDS: &str = "env environment var variable envvar dotenv need require read load config configuration \
     available support list exist expect secret necessary fill setup start backend frontend server api come";
+const SAMPLE_FILES: &str = r"(?:^|/)(?:\.env[.-][^/]*|[^/]*\.env|[^/]*env[.-](?:ex|s)ample|\.flaskenv)$";
 /// Code that reads a variable, in the common languages. The group is the name.
 const READ: &str = r#"(?:(?i:getenv|environ(?:\.get)?|\benv(?:\.fetch|\.get|::var|::var_os|\.\w+)?|LookupEnv|get_env|fetch_env!?|GetEnvironmentVariable)[(\[] *["']|(?:process|meta)\.env\.)([A-Z][A-Z0-9_]+)"#;
 /// Code that reads all of its settings from variables at once.
@@ -39,15 +40,8 @@ pub fn answer(repository: &Repository, question: &Question) -> Option<String> {
 }
 
 fn in_dotenv_files(repository: &Repository, question: &Question) -> Vec<Quote> {
-    let is_sample = |file: &str| {
-        let name = name_of(file);
-        (is_dotenv(file.as_ref()) || name.starts_with("env.") && name.contains("ample") || name == ".flaskenv")
-            && standing(file) == Standing::Own
-    };
-    let samples = repository
-        .files(&question.subject, is_sample)
-        .into_iter()
-        .take(MAX_FILES_OF_A_KIND);
+    let samples = repository.own_files(&question.subject, SAMPLE_FILES, MAX_FILES_OF_A_KIND);
+    let samples = samples.into_iter();
     let mut texts: Vec<(String, String)> = samples.map(|file| (file.to_owned(), repository.read(file))).collect();
 
     // Every command may see the names in a `.env` file, through its stand-in, unless a `hidden` pattern covers it.
@@ -74,23 +68,13 @@ fn in_dotenv_files(repository: &Repository, question: &Question) -> Vec<Quote> {
 
 /// The names that a `.env` file assigns, with their lines.
 fn assigned_names(text: &str) -> Vec<(usize, &str)> {
-    let assignment = Pattern::new(r"^\s*(?:export\s+)?([A-Z][A-Z0-9_]*)\s*=(?:[^=]|$)");
+    // Anything else may be a line of a key or of another value.
+    let usual_name = Pattern::new("^[A-Z][A-Z0-9_]*$");
     let mut names = Vec::new();
-    // A line inside a quoted value is part of that value, however it looks.
-    let mut open_quote = None;
-    for (line, number) in devhelp_proto::text::without_bom(text).lines().zip(1..) {
-        if let Some(quote) = open_quote {
-            if line.trim_end().ends_with(quote) {
-                open_quote = None;
-            }
-            continue;
-        }
-        names.extend(assignment.group(line).map(|name| (number, name)));
-        if let Some((_, value)) = line.split_once('=').filter(|_| !line.trim_start().starts_with('#')) {
-            let mut characters = value.trim_start().chars();
-            open_quote = characters
-                .next()
-                .filter(|first| "\"'`".contains(*first) && !characters.as_str().contains(*first));
+    for setting in line_settings(without_bom(text)) {
+        if usual_name.is_in(setting.name) && !setting.value.starts_with('=') {
+            let offset = setting.name.as_ptr().addr() - text.as_ptr().addr();
+            names.push((text[..offset].matches('\n').count() + 1, setting.name));
         }
     }
     names
@@ -100,7 +84,8 @@ fn assigned_names(text: &str) -> Vec<(usize, &str)> {
 fn in_code(repository: &Repository, question: &Question) -> Vec<Quote> {
     let read = Pattern::new(READ);
     let read_all = Pattern::new(READ_ALL);
-    let mut files = repository.search(&format!("{READ}|{READ_ALL}"), Some(SOURCE_FILES), |file, mut quotes| {
+    let reach = Reach::Likely(&question.subject);
+    let mut files = repository.search(&format!("{READ}|{READ_ALL}"), SOURCE_FILES, reach, |file, mut quotes| {
         quotes.retain(|quote| standing(file) == Standing::Own && !is_comment(&quote.text));
         if let Some(quote) = quotes.iter().find(|quote| read_all.is_in(&quote.text)) {
             return vec![(usize::MAX, quote.clone())];

@@ -5,11 +5,12 @@ use devhelp_workspace::toolchain::{tool_named, wanted};
 
 use super::{asks_how, compose_files, manifests, own_files};
 use crate::builtin::answer::pattern::Pattern;
-use crate::builtin::answer::question::{Question, is_listed};
-use crate::builtin::answer::repository::{Quote, Repository, folder_of, is_comment, name_of};
+use crate::builtin::answer::question::Question;
+use crate::builtin::answer::repository::{Quote, Repository, folder_of, is_comment, named_any};
 
 const MAX_QUOTES: usize = 4;
 const MAX_LOCKFILES: usize = 2;
+const MAX_DIRS: usize = 8;
 const MAX_NAME_BYTES: usize = 100;
 const VERSION_WORDS: &str = "version minimum min require need support target current latest install pin expect \
     recommend oldest lowest toolchain compiler language built release number js library package crate gem tool";
@@ -78,6 +79,7 @@ fn of_tool(repository: &Repository, question: &Question, tool: &str) -> Option<S
     let mut dirs = vec![repository.here.as_str()];
     dirs.extend(manifests(repository, question).into_iter().map(folder_of));
     dirs.dedup();
+    dirs.truncate(MAX_DIRS);
 
     for dir in dirs {
         let mut quotes = Vec::new();
@@ -97,8 +99,7 @@ fn of_tool(repository: &Repository, question: &Question, tool: &str) -> Option<S
     let used = Pattern::new(&format!(
         r"(?i)^FROM\s.*\b{tool}(?:lang)?:\S*\d|\b{tool}[-_]version:.*\d"
     ));
-    let is_build_file = |file: &str| name_of(file).starts_with("Dockerfile") || file.starts_with(".github/workflows/");
-    let files = repository.files(&[], is_build_file).into_iter();
+    let files = own_files(repository, question, r"Dockerfile|^\.github/(?:workflows|actions)/").into_iter();
     let quotes = files.flat_map(|file| repository.lines(file, |line| used.is_in(line)));
     let shown = show(repository, quotes.collect())?;
     Some(format!("No file pins {tool}. CI and images use:\n\n{shown}"))
@@ -120,12 +121,8 @@ fn of_project(repository: &Repository, question: &Question) -> Option<String> {
         r#"^(?:\s{0,4}"version"\s*:|version\s*=|\s*version[=:]\s*["']|(?:\t| {2,4})<version>|\s*<Version>|\s*(?i:project)\(.*VERSION|\s+VERSION\s|__version__\s*=|\s*VERSION\s*=).*\d"#,
     );
     let mut files = manifests(repository, question);
-    files.extend(own_files(repository, question, |file| {
-        is_listed(
-            name_of(file),
-            "__init__.py _version.py version.py version.rb gradle.properties",
-        )
-    }));
+    let others = named_any("__init__.py _version.py version.py version.rb gradle.properties");
+    files.extend(own_files(repository, question, &others));
     let mut firsts = files
         .into_iter()
         .flat_map(|file| repository.lines(file, |line| version.is_in(line)));
@@ -160,7 +157,7 @@ pub fn of_dependency(repository: &Repository, question: &Question, name: &str) -
     }
     quotes.truncate(MAX_QUOTES - 1);
 
-    let lockfiles = own_files(repository, question, |file| is_listed(name_of(file), LOCKFILES));
+    let lockfiles = own_files(repository, question, &named_any(LOCKFILES));
     let lockfiles = lockfiles.into_iter().take(MAX_LOCKFILES);
     quotes.extend(
         lockfiles

@@ -6,9 +6,6 @@ use crate::builtin::answer::pattern::Pattern;
 use crate::builtin::answer::question::is_listed;
 use crate::builtin::answer::repository::is_comment;
 
-pub const SOURCE_FILES: &str = "*.{c,cc,cpp,cxx,h,hh,hpp,cs,clj,dart,ex,exs,go,graphql,groovy,java,js,jsx,mjs,cjs,jl,\
-    kt,lua,m,ml,php,pl,prisma,proto,py,r,rake,rb,rs,scala,sh,sql,svelte,swift,tf,ts,tsx,vue,zig}";
-
 /// A line that starts with one of these is a statement, however much it looks like a function's head.
 const STATEMENT_WORDS: &str = "if else elif for foreach while switch case catch return throw raise new await yield \
     delete do with assert import from use using package require echo print super this when match defer go not and or";

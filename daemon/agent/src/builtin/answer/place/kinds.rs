@@ -2,11 +2,10 @@
 
 use indexmap::IndexMap;
 
-use super::definitions::SOURCE_FILES;
 use super::routes::ROUTE_LINE;
 use crate::builtin::answer::pattern::Pattern;
 use crate::builtin::answer::question::{Question, Term, stems};
-use crate::builtin::answer::repository::{Quote, Repository, Standing, is_comment, standing};
+use crate::builtin::answer::repository::{Quote, Reach, Repository, SOURCE_FILES, Standing, is_comment, standing};
 
 const MAX_PLACES: usize = 6;
 const MAX_MATCHED_FILES: usize = 3;
@@ -132,7 +131,8 @@ pub fn by_path(repository: &Repository, paths: &str, about: &[Term]) -> Vec<Quot
         }
     };
     let mut files_by_place = IndexMap::<&str, Vec<&str>>::new();
-    for file in repository.files(about, |file| pattern.is_in(file) && is_about(file)) {
+    let files = repository.files(about, &format!("(?i)(?:^|/)(?:{paths})"));
+    for file in files.into_iter().filter(|file| is_about(file)) {
         let place = pattern.group(file).filter(|place| is_about(place)).unwrap_or(file);
         files_by_place.entry(place).or_default().push(file);
     }
@@ -162,7 +162,7 @@ fn summary(files: &[&str]) -> String {
 
 /// The first matching line of the project's own files that have the most such lines.
 fn by_line(repository: &Repository, pattern: &str) -> Vec<Quote> {
-    let mut firsts = repository.search(pattern, Some(SOURCE_FILES), |file, mut quotes| {
+    let mut firsts = repository.search(pattern, SOURCE_FILES, Reach::Likely(&[]), |file, mut quotes| {
         quotes.retain(|quote| standing(file) == Standing::Own && !is_comment(&quote.text));
         let count = quotes.len();
         quotes.into_iter().take(1).map(|quote| (count, quote)).collect()

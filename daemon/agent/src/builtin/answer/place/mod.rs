@@ -5,10 +5,8 @@ mod kinds;
 mod routes;
 mod symbols;
 
-pub use definitions::SOURCE_FILES;
-
-use super::question::{Question, stems};
-use super::repository::{Quote, Repository, Standing, folder_of, is_comment, name_of, standing};
+use super::question::{Question, any_needle, stems};
+use super::repository::{OTHER_TEXT_FILES, Quote, Reach, Repository, SOURCE_FILES, Standing, folder_of, is_comment, name_of, standing};
 
 const MAX_FILES: usize = 4;
 const MAX_MENTIONS: usize = 5;
@@ -74,7 +72,8 @@ pub fn exact_name(repository: &Repository, question: &Question) -> Vec<Quote> {
         return definitions;
     }
 
-    let mut mentions = repository.search(&format!(r"\b{}\b", regex::escape(name)), None, |_, mut quotes| {
+    let paths = format!("{SOURCE_FILES}|{OTHER_TEXT_FILES}");
+    let mut mentions = repository.search(&format!(r"\b{name}\b"), &paths, Reach::All, |_, mut quotes| {
         quotes.retain(|quote| definitions::defined_in(&quote.text).is_none_or(|(_, defined)| defined != name));
         quotes.sort_by_key(|quote| is_comment(&quote.text));
         quotes.truncate(2);
@@ -91,9 +90,8 @@ fn files_named(repository: &Repository, question: &Question) -> Vec<Quote> {
     let Some(name) = question.tokens().find(is_file_name) else {
         return Vec::new();
     };
-    let ending = format!("/{name}");
-    let is_named = |file: &str| name_of(file).eq_ignore_ascii_case(name) || file == name || file.ends_with(&ending);
-    let files = repository.files(&question.subject, is_named).into_iter();
+    let paths = format!("(?i)(?:^|/){}$", regex::escape(name));
+    let files = repository.files(&question.subject, &paths).into_iter();
     files.take(MAX_FILES).map(|file| Quote::new(file, 1, "")).collect()
 }
 
@@ -131,6 +129,6 @@ fn namesakes(repository: &Repository, question: &Question) -> Vec<Quote> {
             && subject.iter().all(|term| term.is_in(&path))
             && standing(file) == Standing::Own
     };
-    let files = repository.files(&[], is_namesake).into_iter();
-    files.take(MAX_NAMESAKES).map(|file| Quote::new(file, 1, "")).collect()
+    let files = repository.files(&[], &any_needle(&question.subject)).into_iter();
+    files.filter(|file| is_namesake(file)).take(MAX_NAMESAKES).map(|file| Quote::new(file, 1, "")).collect()
 }

@@ -2,14 +2,12 @@
 
 use std::sync::LazyLock;
 
-use super::definitions::SOURCE_FILES;
 use super::symbols;
 use crate::builtin::answer::pattern::Pattern;
 use crate::builtin::answer::question::Question;
-use crate::builtin::answer::repository::{Quote, Repository, Standing, is_comment, standing};
+use crate::builtin::answer::repository::{Quote, Reach, Repository, SOURCE_FILES, Standing, is_comment, standing};
 
 const MAX_ROUTES: usize = 3;
-const MAX_PATH_BYTES: usize = 200;
 
 /// A line that declares a route, in the common web frameworks.
 pub const ROUTE_LINE: &str = concat!(
@@ -28,7 +26,7 @@ static CONTROLLER_ACTION: LazyLock<Pattern> = LazyLock::new(|| Pattern::new(r#"[
 /// The path that the question asks about, as in "the /status endpoint" or "the login route".
 pub fn asked_path(question: &Question) -> Option<String> {
     let mut tokens = question.tokens();
-    if let Some(path) = tokens.find(|token| token.starts_with('/') && (2..MAX_PATH_BYTES).contains(&token.len())) {
+    if let Some(path) = tokens.find(|token| token.starts_with('/') && token.len() > 1) {
         return Some(path.trim_matches('/').to_owned());
     }
     match &question.subject_without("route url api")[..] {
@@ -43,12 +41,13 @@ pub fn find(repository: &Repository, question: &Question, path: &str) -> Vec<Quo
         return Vec::new();
     };
     // A router is often mounted under a prefix, so the line may hold only the end of the path.
-    let pattern = format!(r#"["'`/^:]{}["'`/$(,.\s]"#, regex::escape(last_segment));
+    let pattern = format!(r#"["'`/^:]{}["'`/$(,. ]"#, regex::escape(last_segment));
     let whole_path = Pattern::new(&format!(r#"["'`^ ]/?{}/?\$?["'`]"#, regex::escape(path)));
     let methods = ["get", "post", "put", "patch", "delete"];
     let method = methods.into_iter().find(|method| question.has(method));
 
-    let mut routes = repository.search(&pattern.replace(r"\s", " "), Some(SOURCE_FILES), |file, mut quotes| {
+    let about = Question::new(&format!("{path} routes urls controller")).subject;
+    let mut routes = repository.search(&pattern, SOURCE_FILES, Reach::Likely(&about), |file, mut quotes| {
         quotes.retain(|quote| standing(file) < Standing::Test && !is_comment(&quote.text) && ROUTE.is_in(&quote.text));
         quotes
     });

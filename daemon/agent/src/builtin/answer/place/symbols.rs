@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::definitions::{Kind, SOURCE_FILES, defined_in};
-use crate::builtin::answer::question::{Term, stems};
-use crate::builtin::answer::repository::{Quote, Repository, Standing, folder_of, is_comment, name_of, standing};
+use super::definitions::{Kind, defined_in};
+use crate::builtin::answer::question::{Term, any_needle, stems};
+use crate::builtin::answer::repository::{Quote, Reach, Repository, SOURCE_FILES, Standing, folder_of, is_comment, name_of, standing};
 
 const MAX_RESULTS: usize = 5;
 const MAX_RESULTS_PER_FILE: usize = 3;
@@ -35,8 +35,16 @@ struct Hit {
 
 /// The definitions of exactly `name`, the likeliest first. `about` holds the question's other words.
 pub fn named(repository: &Repository, name: &str, about: &[Term]) -> Vec<Quote> {
+    let likely = named_within(repository, name, about, Reach::Likely(about));
+    if likely.is_empty() && repository.is_large() {
+        return named_within(repository, name, about, Reach::All);
+    }
+    likely
+}
+
+fn named_within(repository: &Repository, name: &str, about: &[Term], reach: Reach) -> Vec<Quote> {
     let pattern = format!(r"(?i)\b{}\b", regex::escape(name));
-    let mut found = repository.search(&pattern, Some(SOURCE_FILES), |file, quotes| {
+    let mut found = repository.search(&pattern, SOURCE_FILES, reach, |file, quotes| {
         let path = stems(file);
         let unmatched_terms = about.iter().filter(|term| !term.is_in(&path)).count();
         let mut found = Vec::new();
@@ -56,13 +64,8 @@ pub fn named(repository: &Repository, name: &str, about: &[Term]) -> Vec<Quote> 
 
 /// The definitions whose names and paths best match `subject`, or else the code that mentions all of it.
 pub fn described(repository: &Repository, subject: &[Term]) -> Vec<Quote> {
-    let main_terms = subject.iter().filter(|term| !term.is_minor);
-    let needles: Vec<String> = main_terms.flat_map(Term::needles).map(regex::escape).collect();
-    if needles.is_empty() {
-        return Vec::new();
-    }
-    let pattern = format!("(?i){}", needles.join("|"));
-    let mut hits = repository.search(&pattern, Some(SOURCE_FILES), |file, quotes| {
+    let reach = Reach::Likely(subject);
+    let mut hits = repository.search(&any_needle(subject), SOURCE_FILES, reach, |file, quotes| {
         let scorer = FileScorer::new(repository, file, subject);
         let mut hits: Vec<Hit> = quotes.into_iter().filter_map(|quote| scorer.score(quote)).collect();
         sort_best_first(&mut hits);
