@@ -56,7 +56,7 @@ impl Embedder {
     }
 
     /// Returns how close in meaning each of `texts` is to `query`.
-    pub async fn similarities(self: &Arc<Self>, query: &str, texts: Vec<String>) -> Result<Vec<f32>> {
+    pub(crate) async fn similarities(self: &Arc<Self>, query: &str, texts: Vec<String>) -> Result<Vec<f32>> {
         let mut batch = vec![query.to_owned()];
         batch.extend(texts);
         let mut vectors = self.embed_in_foreground(batch).await?;

@@ -1,4 +1,4 @@
-//! Ranks tasks and other texts by how close they are in meaning to a request.
+//! Ranks tasks by how close they are in meaning to a request.
 //!
 //! Meaning is compared with a small embedding model, which is downloaded on first use. Without the model, tasks are
 //! ranked by keywords alone, which `devhelp_workspace` does.

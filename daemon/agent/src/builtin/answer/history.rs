@@ -30,7 +30,8 @@ struct Entry {
 pub fn is_asked(question: &Question) -> bool {
     let asks_who = question.has("who") && question.has("deployed ran released published triggered started rolled");
     let asks_when = question.has("when what did") && question.has("last") && question.has("did was were ran");
-    (asks_who || asks_when) && !question.has("how where commit changed modified")
+    let asks_outcome = question.opens_with("did") && question.has("pass fail succeed");
+    (asks_who || asks_when || asks_outcome) && !question.has("how where why commit changed modified")
 }
 
 pub fn answer(log: &AuditLog, repository: &Repository, question: &Question) -> Result<Action> {

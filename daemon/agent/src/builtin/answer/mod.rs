@@ -3,13 +3,17 @@
 mod documented;
 mod facts;
 mod history;
+mod meaning;
+mod page;
 mod passages;
 mod pattern;
 mod place;
 mod question;
 mod repository;
+mod status;
 mod tasks;
 mod usual;
+mod ways;
 
 use anyhow::Result;
 use devhelp_workspace::tasks::Ranked;
@@ -17,9 +21,7 @@ use question::Question;
 use repository::{Quote, Repository};
 use tokio::task::block_in_place;
 
-use super::invocation::Invocation;
-use super::matching::clear_match;
-use super::{Action, ask, audit_unmatched, nearest_tasks, wording};
+use super::{Action, audit_unmatched, nearest_tasks, wording};
 use crate::context::AgentContext;
 
 /// From this similarity on, a task is given as the likely answer.
@@ -28,6 +30,7 @@ const MIN_LIKELY_SIMILARITY: f32 = 0.35;
 const MAX_PARTS: usize = 3;
 const NO_ANSWER: &str = "Nothing here clearly answers that.\n";
 
+/// `text` is a question, or an order to show or find something.
 pub(super) async fn answer(ctx: &AgentContext, text: &str) -> Result<Action> {
     let repository = Repository::new(&ctx.turn.env);
     let question = Question::new(text);
@@ -35,129 +38,110 @@ pub(super) async fn answer(ctx: &AgentContext, text: &str) -> Result<Action> {
     if history::is_asked(&question) {
         return block_in_place(|| history::answer(&ctx.services.audit, &repository, &question));
     }
-    if let Some(status) = tasks::status_task(&repository, &question) {
-        return Ok(offer(ctx, &repository, status));
+    if let Some(action) = status::answer(&repository, &question, ctx.turn.can_ask()) {
+        return Ok(action);
     }
-    if let Some(answer) = block_in_place(|| direct_answer(&repository, &question)) {
+    if let Some(answer) = block_in_place(|| look_up(&repository, &question)) {
         return Ok(Action::Answer(answer));
     }
-    if place::is_asked(&question) {
-        return Ok(block_in_place(|| answer_where(&repository, &question)));
+    if question.wants_command() {
+        return likeliest_task(ctx, &question).await;
     }
-    answer_openly(ctx, &repository, &question).await
+    Ok(Action::GiveUp(NO_ANSWER.to_owned()))
 }
 
-fn offer(ctx: &AgentContext, repository: &Repository, status: Invocation) -> Action {
-    if ctx.turn.can_ask() {
-        return ask("This task shows that. Run it?", &[status]);
-    }
-    Action::Answer(wording::explain(&status, repository.catalog()))
-}
-
-/// Answers the kinds of question that have one place to look.
-fn direct_answer(repository: &Repository, question: &Question) -> Option<String> {
-    if let Some(answer) = tasks::overview(repository, question).or_else(|| tasks::describe(repository, question)) {
+/// Tries the kinds of question that have one place to look first.
+fn look_up(repository: &Repository, question: &Question) -> Option<String> {
+    if let Some(answer) = tasks::answer(repository, question) {
         return Some(answer);
     }
-    let setting = tasks::with_variable(repository, question);
-    match (setting, facts::answer(repository, question)) {
-        (Some(setting), Some(fact)) => Some(format!("{setting}\n{fact}")),
-        (setting, fact) => setting.or(fact),
+    let mut parts = Vec::new();
+    parts.extend(tasks::with_variable(repository, question));
+    parts.extend(facts::answer(repository, question));
+    if parts.is_empty() && !facts::only_settings_can_answer(question) {
+        parts = if place::is_asked(question) {
+            places(repository, question)
+        } else if question.is_order_to_show() {
+            quoted(repository, place::files(repository, question))
+        } else if question.wants_command() {
+            instructions(repository, question)
+        } else {
+            explanation(repository, question)
+        };
     }
+    (!parts.is_empty()).then(|| parts.join("\n"))
 }
 
-fn answer_where(repository: &Repository, question: &Question) -> Action {
+/// Code and files, and then what the docs say of them.
+fn places(repository: &Repository, question: &Question) -> Vec<String> {
     let mut quotes = place::find(repository, question);
     if question.identifier().is_none() && quotes.len() < MAX_PARTS {
-        let passages = passages::find(repository, question).into_iter();
-        let is_new = |quote: &Quote| !quotes.iter().any(|shown| shown.file == quote.file);
-        let complete = passages.filter(|passage| passage.has_all_terms && is_new(&passage.quote));
-        let complete: Vec<Quote> = complete.map(|passage| passage.quote).collect();
-        let count = if quotes.is_empty() { MAX_PARTS } else { 1 };
-        quotes.extend(complete.into_iter().take(count));
+        let is_alone = quotes.is_empty();
+        let mut passages = passages::find(repository, question);
+        passages.retain(|passage| passage.has_all_terms && (is_alone || passage.is_prose));
+        passages.retain(|passage| !quotes.iter().any(|shown| shown.file == passage.quote.file));
+        passages.truncate(if is_alone { MAX_PARTS } else { 1 });
+        quotes.extend(passages.into_iter().map(|passage| passage.quote));
     }
-    if quotes.is_empty() {
-        return Action::GiveUp(NO_ANSWER.to_owned());
-    }
-    Action::Answer(repository.show(&quotes))
+    quoted(repository, quotes)
 }
 
-/// Answers any other question with commands, passages or code, the likeliest kind first.
-async fn answer_openly(ctx: &AgentContext, repository: &Repository<'_>, question: &Question<'_>) -> Result<Action> {
-    let catalog = repository.catalog();
-    let wants_command = question.wants_command();
-    let task = clear_match(catalog, question.text, &repository.here);
-    let blocks = documented::find(repository, question, task.as_ref());
-    let mut parts = block_in_place(|| ways(repository, question, task.as_ref(), &blocks));
-    if wants_command && task.is_some() {
-        return Ok(join(parts));
+/// Commands, and then the prose that says how.
+fn instructions(repository: &Repository, question: &Question) -> Vec<String> {
+    let ways = ways::find(repository, question);
+    let mut parts: Vec<String> = ways.iter().take(MAX_PARTS).map(|way| way.text.clone()).collect();
+    if ways.iter().any(|way| way.is_certain) {
+        return parts;
     }
 
-    let mut passages = block_in_place(|| passages::find(repository, question));
-    passages.retain(|passage| !blocks.iter().any(|block| overlap(&block.quote, &passage.quote)));
-    if wants_command && !parts.is_empty() {
-        passages.retain(|passage| passage.has_all_terms);
-    } else {
-        passages::order_by_meaning(ctx, question, &mut passages).await?;
+    let mut passages = passages::find(repository, question);
+    passages.retain(|passage| passage.is_prose || ways.is_empty());
+    passages.retain(|passage| passage.has_all_terms || ways.is_empty());
+    passages.retain(|passage| passage.is_section || !ways.iter().any(|way| way.overlaps(&passage.quote)));
+    for passage in passages.into_iter().take(MAX_PARTS - 1) {
+        parts.push(repository.show(&[passage.quote]));
     }
-    let count = if parts.is_empty() { MAX_PARTS } else { MAX_PARTS - 1 };
-    let quotes = passages
-        .into_iter()
-        .take(count)
-        .map(|passage| repository.show(&[passage.quote]));
-    let position = if wants_command {
-        parts.len().min(MAX_PARTS - 1)
-    } else {
-        0
-    };
-    parts.splice(position..position, quotes);
-
-    let asks_about_code = !wants_command && (parts.is_empty() || question.identifier().is_some());
-    if asks_about_code && question.has("how what whats which explain") {
-        let code = block_in_place(|| place::find(repository, question));
-        if !code.is_empty() {
-            parts.insert(0, repository.show(&code[..code.len().min(MAX_PARTS)]));
-        }
-    }
-    if !parts.is_empty() {
-        return Ok(join(parts));
-    }
-    likeliest_task(ctx, question).await
-}
-
-/// The commands that do what the question asks, the likeliest first.
-fn ways(
-    repository: &Repository,
-    question: &Question,
-    task: Option<&Invocation>,
-    blocks: &[documented::Block],
-) -> Vec<String> {
-    let mut ways = Vec::new();
-    let usual = usual::command(repository, question);
-    let shown_task = task.map(|task| wording::explain(task, repository.catalog()));
-
-    // The tool's own command for a need as exact as "add a dependency" beats a task or a block that is only near it.
-    let is_documented = |usual: &usual::Usual| blocks.iter().any(|block| block.quote.text.contains(&usual.start));
-    let (usual_first, usual_last) = match usual {
-        Some(usual) if is_documented(&usual) => (None, None),
-        Some(usual) if task.is_none_or(|task| task.task.is_standard) => (Some(usual.text), None),
-        other => (None, other.map(|usual| usual.text)),
-    };
-    ways.extend(usual_first);
-    ways.extend(shown_task);
-    ways.extend(usual_last);
-    ways.extend(blocks.iter().map(|block| block.show(repository)));
-    ways
-}
-
-fn overlap(a: &Quote, b: &Quote) -> bool {
-    let end = |quote: &Quote| quote.line + quote.text.lines().count();
-    a.file == b.file && a.line < end(b) && b.line < end(a)
-}
-
-fn join(mut parts: Vec<String>) -> Action {
     parts.truncate(MAX_PARTS);
-    Action::Answer(parts.join("\n"))
+    parts
+}
+
+/// Prose, with the commands and the code that go with it.
+fn explanation(repository: &Repository, question: &Question) -> Vec<String> {
+    if let Some(quote) = passages::for_common_question(repository, question) {
+        return quoted(repository, vec![quote]);
+    }
+    let ways = ways::find(repository, question);
+    let mut passages = passages::find(repository, question);
+    passages.retain(|passage| !ways.iter().any(|way| way.overlaps(&passage.quote)));
+
+    let code = if question.asks_whether_there_is() {
+        place::files(repository, question)
+    } else if question.identifier().is_some() || question.has("how explain") || passages.is_empty() {
+        place::code_about(repository, question)
+    } else {
+        Vec::new()
+    };
+    let code = quoted(repository, code.into_iter().take(MAX_PARTS).collect());
+
+    let (certain, others): (Vec<_>, Vec<_>) = ways.into_iter().partition(|way| way.is_certain);
+    let mut prose = passages.into_iter().map(|passage| repository.show(&[passage.quote]));
+    let mut parts: Vec<String> = certain.into_iter().map(|way| way.text).collect();
+    if question.identifier().is_none() && !question.asks_whether_there_is() {
+        parts.extend(prose.next());
+    }
+    parts.extend(code);
+    parts.extend(others.into_iter().take(1).map(|way| way.text));
+    parts.extend(prose);
+    parts.truncate(MAX_PARTS);
+    parts
+}
+
+/// The quotes as one part of an answer, or as none if there are none.
+fn quoted(repository: &Repository, quotes: Vec<Quote>) -> Vec<String> {
+    if quotes.is_empty() {
+        return Vec::new();
+    }
+    vec![repository.show(&quotes)]
 }
 
 /// The last resort: a task that is near in meaning, or else no answer.
@@ -175,10 +159,8 @@ async fn likeliest_task(ctx: &AgentContext, question: &Question<'_>) -> Result<A
         return Ok(Action::Answer(text));
     }
 
+    audit_unmatched(&ctx.turn, question.text)?;
     let mut text = NO_ANSWER.to_owned();
-    if question.wants_command() {
-        audit_unmatched(&ctx.turn, question.text)?;
-    }
     if !nearest.is_empty() {
         text += &format!("\nThe nearest tasks:\n\n{}", wording::task_list(&nearest));
     }

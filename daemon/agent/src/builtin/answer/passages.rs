@@ -1,30 +1,36 @@
 //! Finds the lines of docs and settings that best match a question's words.
 
-use anyhow::Result;
 use devhelp_workspace::docs::{is_ci, read_all};
 use indexmap::IndexSet;
 
+use super::page::{Kind, Page};
+use super::pattern::Pattern;
 use super::question::{Question, Term, stems};
 use super::repository::{Quote, Repository, Standing, name_of, standing};
-use crate::context::AgentContext;
 
-/// How many of the best matches by keywords are kept, and so compared by meaning.
-const MAX_PASSAGES: usize = 8;
-const MAX_PASSAGE_LINES: usize = 5;
-/// A line's paragraph counts towards it this far up and down.
+const MAX_PASSAGES: usize = 6;
+/// Only this many of the files that have the question's words are scored line by line.
+const MAX_SCORED_FILES: usize = 40;
+/// A line's neighbours count towards it this far up and down.
 const MAX_NEIGHBOUR_DISTANCE: usize = 2;
 const MAX_TASK_FILES: usize = 8;
-/// The share of a question's main terms that a passage must have.
+/// The share of a question's main terms, by weight, that a passage must have.
 const MIN_COVERAGE: f32 = 0.6;
-const MAX_SCORE_GAP: f32 = 0.3;
+/// A passage that scores this much less than the best is left out.
+const MAX_SCORE_GAP: f32 = 0.25;
 
 // What a term is worth in each place. In the line itself it is worth 1.
 const HEADING_WORTH: f32 = 0.85;
 const NEIGHBOUR_WORTH: f32 = 0.6;
 const FILE_NAME_WORTH: f32 = 0.5;
+/// What a term adds for being both in the line and above it.
+const AGREEMENT_SHARE: f32 = 0.2;
 /// What the most important doc earns. Later files earn a half of it, a third, and so on.
 const FIRST_DOC_BONUS: f32 = 0.1;
-const SIMILARITY_WORTH: f32 = 0.2;
+
+/// A line of a doc that tells how to log in to the application.
+const LOGIN_LINE: &str = r"(?i)\b(?:log|sign) ?in (?:with|as|using)\b|\b(?:username|password)\W{0,4}(?::|is)\s|(?:with|the) password `";
+const PREREQUISITES_HEADING: &str = r"(?i)prerequisite|requirements|dependencies|what you.*need";
 
 /// The usual settings files, relative to a project's folder. They are not searched for, so no walk is needed.
 const SETTINGS_FILES: &str = ".env.example .env.sample .env.dist .env.template Procfile Dockerfile compose.yml compose.yaml \
@@ -35,280 +41,221 @@ const SETTINGS_FILES: &str = ".env.example .env.sample .env.dist .env.template P
 pub struct Passage {
     pub quote: Quote,
     pub has_all_terms: bool,
-    score: f32,
+    pub is_prose: bool,
+    /// Whether it starts with a heading.
+    pub is_section: bool,
 }
 
-/// A line that has one of the question's terms.
-struct Candidate {
-    page: usize,
-    line_index: usize,
-    /// What each term of the subject is worth there.
-    worths: Vec<f32>,
-}
-
-struct Page {
+struct Source {
     file: String,
     text: String,
     is_prose: bool,
 }
 
+/// A line that has enough of the question's terms in or around it.
+struct Candidate {
+    index: usize,
+    score: f32,
+    has_all_terms: bool,
+}
+
+/// The question's terms, with what it takes to find and weigh them.
+struct Scorer<'a> {
+    subject: &'a [Term],
+    needles: Vec<Pattern>,
+    weights: Vec<f32>,
+}
+
 /// The best passages, best first.
 pub fn find(repository: &Repository, question: &Question) -> Vec<Passage> {
-    if question.asks_what_this_is() {
-        return introduction(repository).into_iter().collect();
-    }
-    let subject = &question.subject;
-    let pages = pages(repository);
-    let mut line_counts = vec![0_usize; subject.len()];
+    let mut sources = docs(repository);
+    sources.extend(settings(repository));
+    let scorer = Scorer::new(&question.subject, &sources);
+    let likely = sources.iter().filter(|source| scorer.may_match(source));
+    let pages: Vec<Page> = likely.take(MAX_SCORED_FILES).map(Source::page).collect();
+
     let mut candidates = Vec::new();
     for (position, page) in pages.iter().enumerate() {
-        candidates.extend(page.candidates(position, subject, &mut line_counts));
-    }
-
-    // A term that few lines have says more about where the answer is.
-    let rarity = |count: usize| 1.0 / (1.0 + 0.25 * (count.max(1) as f32).ln());
-    let weights: Vec<f32> = subject
-        .iter()
-        .zip(line_counts)
-        .map(|(term, count)| term.weight() * rarity(count))
-        .collect();
-    let mut scored: Vec<(f32, Candidate)> = Vec::new();
-    for candidate in candidates {
-        let earned: f32 = candidate
-            .worths
-            .iter()
-            .zip(&weights)
-            .map(|(worth, weight)| worth * weight)
-            .sum();
-        let mut score = earned / weights.iter().sum::<f32>() + FIRST_DOC_BONUS / (1.0 + candidate.page as f32);
-        if repository.is_here(&pages[candidate.page].file) {
-            score += FIRST_DOC_BONUS;
+        let mut bonus = FIRST_DOC_BONUS / (1.0 + position as f32);
+        if repository.is_here(page.file) {
+            bonus += FIRST_DOC_BONUS;
         }
-        scored.push((score, candidate));
+        for mut candidate in scorer.candidates(page) {
+            candidate.score += bonus;
+            candidates.push((page, candidate));
+        }
     }
-    scored.sort_by(|(a, _), (b, _)| b.total_cmp(a));
+    candidates.sort_by(|(_, a), (_, b)| b.score.total_cmp(&a.score));
 
-    let min_score = scored.first().map_or(0.0, |(best, _)| best - MAX_SCORE_GAP);
+    let min_score = candidates.first().map_or(0.0, |(_, best)| best.score - MAX_SCORE_GAP);
     let mut passages: Vec<Passage> = Vec::new();
-    for (score, candidate) in scored {
-        if score < min_score || passages.len() == MAX_PASSAGES {
+    for (page, candidate) in candidates {
+        if candidate.score < min_score || passages.len() == MAX_PASSAGES {
             break;
         }
-        let page = &pages[candidate.page];
-        let is_near = |shown: &Passage| {
-            shown.quote.file == page.file && shown.quote.line.abs_diff(candidate.line_index + 1) <= MAX_PASSAGE_LINES
-        };
-        if !passages.iter().any(is_near) {
+        let quote = page.quote_around(candidate.index);
+        let repeats = |shown: &Passage| quote.text.lines().any(|line| shown.quote.text.lines().any(|other| other == line));
+        if !passages.iter().any(repeats) {
             passages.push(Passage {
-                quote: page.quote_around(candidate.line_index),
-                has_all_terms: coverage(subject, &candidate.worths) == 1.0,
-                score,
+                quote,
+                has_all_terms: candidate.has_all_terms,
+                is_prose: page.is_prose,
+                is_section: page.lines[candidate.index].kind == Kind::Heading,
             });
         }
     }
     passages
 }
 
-/// Breaks near ties by meaning, if the embedding model is available.
-pub async fn order_by_meaning(ctx: &AgentContext, question: &Question<'_>, passages: &mut [Passage]) -> Result<()> {
-    if passages.len() < 2 {
-        return Ok(());
+/// Answers the newcomers' questions whose answers seldom have their words.
+pub fn for_common_question(repository: &Repository, question: &Question) -> Option<Quote> {
+    if question.asks_what_this_is() {
+        // The first sentence of the README, and not its title or a row of badges.
+        let is_sentence = |line: &str| !line.starts_with(['<', '[', ' ', '|']) && line.split(' ').count() > 3;
+        return first_line(repository, Kind::Text, is_sentence);
     }
-    let Some(embedder) = ctx.embedder().await? else {
-        return Ok(());
-    };
-    let texts = passages.iter().map(|passage| passage.quote.text.clone()).collect();
-    let similarities = embedder.similarities(question.text, texts).await?;
-    for (passage, similarity) in passages.iter_mut().zip(similarities) {
-        passage.score += SIMILARITY_WORTH * similarity;
+    let login_words = "login signin credentials password username user account admin demo default test seed seeded dev";
+    if question.has("login signin credentials password") && question.subject_without(login_words).is_empty() {
+        let login = Pattern::new(LOGIN_LINE);
+        return first_line(repository, Kind::Text, |line| login.is_in(line));
     }
-    passages.sort_by(|a, b| b.score.total_cmp(&a.score));
-    Ok(())
+    None
 }
 
-/// The first paragraph of the README that is prose, and not a title or a row of badges.
-fn introduction(repository: &Repository) -> Option<Passage> {
-    let mut pages = pages(repository).into_iter();
-    let page = pages.find(|page| page.file.to_lowercase().starts_with("readme"))?;
-    let is_sentence = |line: &str| !line.starts_with(['#', '<', '!', '[', '.', ' ']) && line.split(' ').count() > 4;
-    let index = page.text.lines().position(is_sentence)?;
-    Some(Passage {
-        quote: page.quote_around(index),
-        has_all_terms: true,
-        score: 1.0,
+/// The section of the docs that says what must be installed first.
+pub fn prerequisites(repository: &Repository) -> Option<Quote> {
+    let heading = Pattern::new(PREREQUISITES_HEADING);
+    first_line(repository, Kind::Heading, |line| heading.is_in(line))
+}
+
+/// The first line of this kind that passes `is_wanted`, in the most important docs.
+fn first_line(repository: &Repository, kind: Kind, is_wanted: impl Fn(&str) -> bool) -> Option<Quote> {
+    let mut sources = docs(repository);
+    sources.truncate(MAX_SCORED_FILES);
+    sources.sort_by_key(|source| !source.file.to_lowercase().starts_with("readme"));
+    sources.iter().map(Source::page).find_map(|page| {
+        let index = page.lines.iter().position(|line| line.kind == kind && is_wanted(line.text))?;
+        Some(page.quote_around(index))
     })
 }
 
-fn pages(repository: &Repository) -> Vec<Page> {
-    let catalog = repository.catalog();
+fn docs(repository: &Repository) -> Vec<Source> {
     let view = &repository.env.view;
-    let mut pages = Vec::new();
-    for (file, text) in read_all(&view.workspace.root, &catalog.docs) {
+    let mut sources = Vec::new();
+    for (file, text) in read_all(&view.workspace.root, &repository.catalog().docs) {
         if !is_ci(file) && standing(file) != Standing::Foreign && !view.secret_files.covers(file.as_ref(), false) {
-            pages.push(Page {
+            sources.push(Source {
                 file: file.to_owned(),
                 text,
                 is_prose: true,
             });
         }
     }
+    sources
+}
 
-    let is_near = |dir: &str| dir == "." || dir == repository.here;
-    let near_tasks = catalog
-        .tasks
-        .iter()
-        .filter(|task| is_near(&task.dir) && !task.is_standard);
+fn settings(repository: &Repository) -> Vec<Source> {
+    let tasks = repository.catalog().tasks.iter();
+    let near_tasks = tasks.filter(|task| repository.is_near(task) && !task.is_standard && !task.is_documented());
     let mut files: IndexSet<String> = near_tasks.map(|task| task.file.clone()).collect();
     files.truncate(MAX_TASK_FILES);
     for dir in [repository.here.as_str(), "."] {
         let prefix = if dir == "." { String::new() } else { format!("{dir}/") };
         files.extend(SETTINGS_FILES.split_whitespace().map(|name| format!("{prefix}{name}")));
     }
-    for file in files.into_iter().filter(|file| !catalog.docs.contains(file)) {
-        pages.push(Page {
-            text: repository.read(&file),
-            file,
-            is_prose: false,
-        });
+    let read = |file: String| Source {
+        text: repository.read(&file),
+        file,
+        is_prose: false,
+    };
+    files.into_iter().map(read).collect()
+}
+
+impl Source {
+    fn page(&self) -> Page<'_> {
+        Page::new(&self.file, &self.text, self.is_prose)
     }
-    pages
 }
 
-fn coverage(subject: &[Term], worths: &[f32]) -> f32 {
-    let main_worths = || subject.iter().zip(worths).filter(|(term, _)| !term.is_minor);
-    main_worths().filter(|(_, worth)| **worth > 0.0).count() as f32 / main_worths().count().max(1) as f32
-}
+impl<'a> Scorer<'a> {
+    fn new(subject: &'a [Term], sources: &[Source]) -> Self {
+        let needles: Vec<Pattern> = subject.iter().map(|term| Pattern::new(&term.needle())).collect();
+        let mut weights = Vec::new();
+        for (term, needle) in subject.iter().zip(&needles) {
+            // A rare term says more about where the answer is, and a passage that lacks it is about something else.
+            let count: usize = sources.iter().map(|source| needle.count_in(&source.text)).sum();
+            weights.push(term.weight() / (1.0 + 0.2 * (count.max(1) as f32).ln()));
+        }
+        Self { subject, needles, weights }
+    }
 
-impl Page {
-    /// Also adds to `line_counts` how many lines have each term.
-    fn candidates(&self, page: usize, subject: &[Term], line_counts: &mut [usize]) -> Vec<Candidate> {
-        let strengths = |text: &str| -> Vec<f32> {
-            let lowercase = text.to_lowercase();
-            if !subject.iter().any(|term| term.may_be_in(&lowercase)) {
-                return Vec::new();
+    fn may_match(&self, source: &Source) -> bool {
+        let is_there = |term: usize| self.needles[term].is_in(&source.text) || self.needles[term].is_in(&source.file);
+        self.coverage(is_there) >= MIN_COVERAGE
+    }
+
+    /// The share of the main terms, by weight, whose positions pass `is_found`.
+    fn coverage(&self, is_found: impl Fn(usize) -> bool) -> f32 {
+        let (mut found, mut total) = (0.0, 0.0);
+        for term in (0..self.subject.len()).filter(|term| !self.subject[*term].is_minor) {
+            total += self.weights[term];
+            if is_found(term) {
+                found += self.weights[term];
             }
-            let stems = stems(text);
-            subject.iter().map(|term| term.strength_in(&stems)).collect()
-        };
-        let at = |strengths: &[f32], term: usize| strengths.get(term).copied().unwrap_or(0.0);
+        }
+        if total > 0.0 { found / total } else { 0.0 }
+    }
 
-        let lines: Vec<&str> = self.text.lines().collect();
-        let is_heading = self.headings(&lines);
-        let by_line: Vec<Vec<f32>> = lines
-            .iter()
-            .map(|line| if is_markup(line) { Vec::new() } else { strengths(line) })
-            .collect();
-        let in_file_name = strengths(name_of(&self.file));
-        let has_one_main_term = subject.iter().filter(|term| !term.is_minor).count() == 1;
+    /// How strongly each term is in `text`.
+    fn strengths(&self, text: &str) -> Vec<f32> {
+        if !self.needles.iter().any(|needle| needle.is_in(text)) {
+            return vec![0.0; self.subject.len()];
+        }
+        let stems = stems(text);
+        self.subject.iter().map(|term| term.strength_in(&stems)).collect()
+    }
+
+    fn candidates(&self, page: &Page) -> Vec<Candidate> {
+        let texts = page.lines.iter().map(|line| if line.kind == Kind::Markup { "" } else { line.text });
+        let by_line: Vec<Vec<f32>> = texts.map(|text| self.strengths(text)).collect();
+        let in_file_name = self.strengths(name_of(page.file));
+        let main_terms: Vec<usize> = (0..self.subject.len()).filter(|term| !self.subject[*term].is_minor).collect();
 
         let mut candidates = Vec::new();
-        let mut in_heading: &[f32] = &[];
+        let mut in_heading = &self.strengths("");
         for (index, in_line) in by_line.iter().enumerate() {
-            if is_heading[index] {
+            if page.lines[index].kind == Kind::Heading {
                 in_heading = in_line;
             }
-            if in_line.iter().all(|strength| *strength == 0.0) {
+            if main_terms.iter().all(|term| in_line[*term] == 0.0) {
                 continue;
             }
-            let neighbours = &by_line
-                [index.saturating_sub(MAX_NEIGHBOUR_DISTANCE)..lines.len().min(index + MAX_NEIGHBOUR_DISTANCE + 1)];
-            let mut worths = Vec::new();
-            for (term, count) in line_counts.iter_mut().enumerate() {
-                *count += usize::from(in_line[term] > 0.0);
-                let nearby = neighbours.iter().map(|line| at(line, term)).fold(0.0, f32::max);
-                let around = (at(in_heading, term) * HEADING_WORTH).max(at(&in_file_name, term) * FILE_NAME_WORTH);
-                let best = in_line[term].max(around).max(nearby * NEIGHBOUR_WORTH);
-                worths.push(best + 0.2 * around.min(in_line[term]));
-            }
             // One word in passing says too little, unless the rest of the question is there too.
-            let is_in_passing = has_one_main_term
-                && !subject
-                    .iter()
-                    .enumerate()
-                    .any(|(position, term)| !term.is_minor && at(in_heading, position) > 0.0)
-                && in_line.iter().any(|strength| *strength < 1.0);
-            if coverage(subject, &worths) >= MIN_COVERAGE && !is_in_passing {
+            if let [only] = main_terms[..]
+                && in_heading[only] == 0.0
+                && in_line[only] < 1.0
+            {
+                continue;
+            }
+
+            let end = by_line.len().min(index + MAX_NEIGHBOUR_DISTANCE + 1);
+            let neighbours = &by_line[index.saturating_sub(MAX_NEIGHBOUR_DISTANCE)..end];
+            let mut worths = Vec::new();
+            for (term, &own) in in_line.iter().enumerate() {
+                let nearby = neighbours.iter().map(|line| line[term]).fold(0.0, f32::max);
+                let above = (in_heading[term] * HEADING_WORTH).max(in_file_name[term] * FILE_NAME_WORTH);
+                worths.push(own.max(above).max(nearby * NEIGHBOUR_WORTH) + AGREEMENT_SHARE * above.min(own));
+            }
+            let coverage = self.coverage(|term| worths[term] > 0.0);
+            if coverage >= MIN_COVERAGE {
+                let earned: f32 = worths.iter().zip(&self.weights).map(|(worth, weight)| worth * weight).sum();
                 candidates.push(Candidate {
-                    page,
-                    line_index: index,
-                    worths,
+                    index,
+                    score: earned / self.weights.iter().sum::<f32>(),
+                    has_all_terms: coverage == 1.0,
                 });
             }
         }
         candidates
     }
-
-    /// For each line, whether it is a heading.
-    fn headings(&self, lines: &[&str]) -> Vec<bool> {
-        let mut is_in_fence = false;
-        let mut flags = Vec::new();
-        for (index, line) in lines.iter().enumerate() {
-            if is_fence(line) {
-                is_in_fence = !is_in_fence;
-            }
-            let is_underlined = lines.get(index + 1).is_some_and(|next| is_underline(next)) && !line.trim().is_empty();
-            let is_marked = line.starts_with('#') || line.starts_with("== ") || line.starts_with("=== ");
-            flags.push(self.is_prose && !is_in_fence && (is_marked || is_underlined));
-        }
-        flags
-    }
-
-    /// The line with a little of its paragraph. A heading or a line that ends in a colon brings what follows it.
-    fn quote_around(&self, index: usize) -> Quote {
-        let lines: Vec<&str> = self.text.lines().collect();
-        let is_heading = self.headings(&lines);
-        let starts_item = |line: &str| line.trim_start().starts_with(['-', '*', '|']);
-        let continues = |at: usize| {
-            let above = lines[at - 1];
-            self.is_prose
-                && !above.trim().is_empty()
-                && !is_markup(above)
-                && !is_heading[at - 1]
-                && !starts_item(lines[at])
-        };
-        let start = if index > 0 && continues(index) {
-            index - 1
-        } else {
-            index
-        };
-
-        let mut kept: Vec<&str> = Vec::new();
-        let mut is_open = false;
-        for (at, line) in lines.iter().enumerate().skip(start) {
-            let is_blank = line.trim().is_empty();
-            let leads_to_code = lines.get(at + 1).is_some_and(|next| is_fence(next));
-            let is_next_section = is_heading[at] && !is_open;
-            let has_ended = at > index && (is_next_section || (is_blank && !is_open && !leads_to_code));
-            if has_ended || kept.len() == MAX_PASSAGE_LINES {
-                break;
-            }
-            if !is_blank && (at == index || !is_markup(line)) {
-                is_open = is_heading[at] || line.trim_end().ends_with(':');
-                kept.push(line);
-            }
-        }
-        Quote::new(&self.file, start + 1, &kept.join("\n"))
-    }
-}
-
-fn is_fence(line: &str) -> bool {
-    line.trim_start().starts_with("```")
-}
-
-fn is_underline(line: &str) -> bool {
-    let line = line.trim_end();
-    line.len() > 2 && line.chars().all(|c| "=-~^*".contains(c))
-}
-
-/// Whether the line is layout, a picture, a link's definition or an entry of a table of contents.
-fn is_markup(line: &str) -> bool {
-    let text = line.trim();
-    let starts = ["[![", "![", "<img", "<a ", "<p", "</", "<div", "<!--", ".. "];
-    let is_contents = text.contains("](#") && text.ends_with(')') && text.starts_with(['-', '*']);
-    let is_link_target = text.starts_with('[') && text.contains("]: ");
-    is_fence(line)
-        || is_underline(line)
-        || is_contents
-        || is_link_target
-        || starts.iter().any(|start| text.starts_with(start))
 }

@@ -2,7 +2,8 @@
 
 use regex::bytes::{Regex, RegexBuilder};
 
-/// Its classes, such as `\w`, are ASCII only, which compiles many times faster.
+/// Its classes, such as `\w`, are ASCII only, which compiles many times faster. Other characters match as they
+/// are written.
 pub struct Pattern(Regex);
 
 impl Pattern {
@@ -14,6 +15,10 @@ impl Pattern {
 
     pub fn is_in(&self, text: &str) -> bool {
         self.0.is_match(text.as_bytes())
+    }
+
+    pub fn count_in(&self, text: &str) -> usize {
+        self.0.find_iter(text.as_bytes()).count()
     }
 
     /// The first group that took part in the first match.

@@ -4,6 +4,8 @@ use std::sync::LazyLock;
 
 use devhelp_workspace::words::{terms, words};
 
+use super::pattern::Pattern;
+
 /// A longer question is cut, so that a pasted page costs no more than a sentence.
 const MAX_SUBJECT_TERMS: usize = 12;
 /// A shorter stem is the start of too many unrelated words.
@@ -17,17 +19,35 @@ const MAX_WORD_BYTES: usize = 200;
 const MATCHES_NOTHING: &str = r"\b\B";
 
 /// These only phrase a question.
-const FILLER_WORDS: &str = "actually again all am anyone anywhere been being best called codebase command commands \
-    currently declared define defined definition doing done everything exactly find found go goes going got happen \
-    happens hello hey hi if im implement implementation implemented implements ive keep kept know live lives locate \
-    located look m normally ok one or out proper properly put quick re really right run show someone somewhere stuff \
-    supposed t thanks then thing things usually ve was were whats wheres work works";
+const FILLER_WORDS: &str = "actually again ah am anybody anyone anywhere around been being best btw called codebase \
+    command commands currently d declared define defined definition doing done dumb ever exactly find found folks go goes \
+    going got guys happen happens having hello help hey hi hm hmm idea if im implement implementation implemented \
+    implements ive keep kept know live lives ll locate located look m normally oh ok okay once one or out pls plz \
+    possible proper properly put question quick re really remind right show somebody someone something somewhere sorry \
+    stuff supposed sure t thanks then thing things thx try trying um usually ve was were whats wheres whether wonder \
+    wondering work works yet";
 /// These add a little to a match, but a good answer may well lack them.
-const MINOR_WORDS: &str = "add added app application calculated change check class code component computed configure \
-    configured create created endpoint file files folder function generate handle handled handler handles handling \
-    local locally logic machine main make method module new own page set setting stored struct type up use used using";
+const MINOR_WORDS: &str = "add added app application available calculate calculated change check class code component \
+    compute computed configure configured create created default different enable enabled endpoint exist exists explain \
+    file files first folder function generate handle handled handler handles handling inside list local locally logic \
+    machine main make mean means method module new own page see set setting stored struct support supported take \
+    turn type up use used uses using via while";
+/// The past forms that stemming does not bring back to their verbs.
+const IRREGULAR_VERBS: [(&str, &str); 8] = [
+    ("sent", "send"),
+    ("built", "build"),
+    ("written", "write"),
+    ("thrown", "throw"),
+    ("made", "make"),
+    ("caught", "catch"),
+    ("drawn", "draw"),
+    ("chosen", "choose"),
+];
+/// The words after one of these say what to do.
+const HOW_TO_PHRASES: &str = "how do i, how do we, how do you, how does one, how can i, how can we, how should i, \
+    how would i, how i, how to, way to, command to, command for, do i run to, should i run to, can i, should i, do i use to";
 /// Two words that code and docs often write as one.
-const COMPOUNDS: [(&str, &str); 8] = [
+const COMPOUNDS: [(&str, &str); 12] = [
     ("set", "up"),
     ("log", "in"),
     ("log", "out"),
@@ -36,6 +56,10 @@ const COMPOUNDS: [(&str, &str); 8] = [
     ("roll", "back"),
     ("front", "end"),
     ("back", "end"),
+    ("git", "hub"),
+    ("git", "lab"),
+    ("type", "script"),
+    ("java", "script"),
 ];
 
 /// The words of one line can stand for each other.
@@ -68,6 +92,14 @@ const SYNONYMS: &str = "\
     remove delete destroy
     seed fixtures loaddata
     setup install installation bootstrap
+    single specific individual particular
+    expiry expire expiration ttl lifetime
+    validation validate validator
+    job worker
+    log logger logging
+    language locale translation
+    directory folder dir
+    password passwd
     superuser admin createsuperuser
     migration migrate makemigrations
     test spec pytest rspec phpunit jest vitest ctest
@@ -103,7 +135,9 @@ impl<'a> Question<'a> {
         let mut words = join_compounds(words(text));
         words.retain(|word| word.len() <= MAX_WORD_BYTES);
         let mut subject: Vec<Term> = Vec::new();
-        for word in words.iter().filter(|word| !is_listed(word, FILLER_WORDS)) {
+        // `terms` keeps these words if they stand alone.
+        let is_filler = |word: &str| is_listed(word, FILLER_WORDS) || is_listed(word, "run all everything");
+        for word in words.iter().filter(|word| !is_filler(word)) {
             if let Some(term) = Term::new(word)
                 && subject.len() < MAX_SUBJECT_TERMS
                 && !subject.iter().any(|earlier| earlier.stem == term.stem)
@@ -131,23 +165,53 @@ impl<'a> Question<'a> {
 
     /// Whether the answer is something to type, as with "how do I deploy", rather than an explanation.
     pub fn wants_command(&self) -> bool {
-        let asks_how_to = [
-            "how do i",
-            "how do we",
-            "how do you",
-            "how can",
-            "how should",
-            "how would",
-            "how to",
-            "how i",
-        ];
-        self.has_phrase(&asks_how_to)
-            || self.has_phrase(&["way to", "can i", "do i run", "should i run", "what runs"])
-            || self.has("command commands")
+        self.after_how_to().is_some() || self.has("command") || self.has_phrase(&["what runs", "get run", "are run"])
+    }
+
+    /// The question without its opening, so that "how do I deploy?" reads as "deploy".
+    pub fn as_order(&self) -> &'a str {
+        self.after_how_to().unwrap_or(self.text).trim_end_matches(['?', ' '])
+    }
+
+    fn after_how_to(&self) -> Option<&'a str> {
+        static HOW_TO: LazyLock<Pattern> = LazyLock::new(|| {
+            let phrases: Vec<&str> = HOW_TO_PHRASES.split(',').map(str::trim).collect();
+            Pattern::new(&format!(r"(?is)\b(?:{}) +(.*)", phrases.join("|")))
+        });
+        HOW_TO.group(self.text)
+    }
+
+    /// Whether this is "show me X" or "list X", and no question.
+    pub fn is_order_to_show(&self) -> bool {
+        self.opens_with("show list open display print view") && !self.has("how what whats which why who")
+    }
+
+    /// Whether the first word, after any greeting, is in `list`.
+    pub fn opens_with(&self, list: &str) -> bool {
+        let mut words = self.words.iter();
+        let first = words.find(|word| !is_listed(word, "hi hey ok please pls can could would you just now"));
+        first.is_some_and(|word| is_listed(word, list))
+    }
+
+    pub fn asks_whether_there_is(&self) -> bool {
+        self.has_phrase(&["is there", "are there", "we have", "it have", "this have", "project have", "repo have"])
     }
 
     pub fn asks_what_this_is(&self) -> bool {
-        self.has("what whats explain describe about") && self.subject_without("purpose overview").is_empty()
+        let is_general = self.subject.iter().all(|term| is_listed(&term.word, "app application purpose overview explain describe code"));
+        is_general && self.has("what whats explain describe about") && self.has("this project repo repository app codebase")
+    }
+
+    /// The subject, in which a past verb such as "verified" is minor, unless it is all there is.
+    pub fn subject_by_nouns(&self) -> Vec<Term> {
+        let is_verb = |term: &Term| term.word.ends_with("ed") || IRREGULAR_VERBS.iter().any(|(past, _)| *past == term.word);
+        let mut subject = self.subject.clone();
+        if subject.iter().any(|term| !term.is_minor && !is_verb(term)) {
+            for term in &mut subject {
+                term.is_minor |= is_verb(term);
+            }
+        }
+        subject
     }
 
     /// The main terms, without any form of the words in `list`.
@@ -172,14 +236,15 @@ impl<'a> Question<'a> {
             let name = token.rsplit([':', '#', '.']).next()?;
             let is_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
             let is_marked = token.contains("::") || self.text.contains(&format!("{token}()"));
-            (is_name && (is_marked || words(name).len() > 1)).then_some(name)
+            (is_name && (is_marked || join_compounds(words(name)).len() > 1 || name.contains('_'))).then_some(name)
         })
     }
 }
 
 impl Term {
     fn new(word: &str) -> Option<Self> {
-        let stem = terms(word).pop()?;
+        let irregular = IRREGULAR_VERBS.iter().find(|(past, _)| *past == word);
+        let stem = terms(irregular.map_or(word, |(_, verb)| verb)).pop()?;
         let groups = SYNONYM_STEMS.iter().filter(|group| group.contains(&stem));
         Some(Self {
             word: word.to_owned(),
@@ -216,12 +281,18 @@ impl Term {
     }
 
     /// A text that matches this term holds one of these. Looking for them is far quicker than stemming the text.
-    pub fn needles(&self) -> impl Iterator<Item = &str> {
+    fn needles(&self) -> impl Iterator<Item = &str> {
         let own_length = self.stem.len().saturating_sub(MAX_ENDING_BYTES);
         let own = &self.stem[..self.stem.floor_char_boundary(own_length.max(MIN_SHARED_START_BYTES))];
         // Stemming turns a final `y` into `i`.
         let stems = self.synonyms.iter().copied().chain([own]);
         stems.map(|stem| stem.strip_suffix('i').filter(|rest| rest.len() > 2).unwrap_or(stem))
+    }
+
+    /// A regular expression for any text that may match this term.
+    pub fn needle(&self) -> String {
+        let needles: Vec<String> = self.needles().map(regex::escape).collect();
+        format!("(?i:{})", needles.join("|"))
     }
 
     pub fn may_be_in(&self, lowercase_text: &str) -> bool {
@@ -232,11 +303,11 @@ impl Term {
 /// A regular expression for any text that may match one of the main `terms`.
 pub fn any_needle(terms: &[Term]) -> String {
     let main_terms = terms.iter().filter(|term| !term.is_minor);
-    let needles: Vec<String> = main_terms.flat_map(Term::needles).map(regex::escape).collect();
+    let needles: Vec<String> = main_terms.map(Term::needle).collect();
     if needles.is_empty() {
         return MATCHES_NOTHING.to_owned();
     }
-    format!("(?i:{})", needles.join("|"))
+    needles.join("|")
 }
 
 /// The stems of a text, in which `sign_up` and "set up" count as one word.

@@ -6,7 +6,7 @@ use devhelp_base::files::read_text;
 use devhelp_gate::RequestEnv;
 use devhelp_proto::text::{quote, visible, without_bom};
 use devhelp_workspace::files::search::search_files;
-use devhelp_workspace::tasks::Catalog;
+use devhelp_workspace::tasks::{Catalog, Task};
 
 use super::pattern::Pattern;
 use super::question::{Term, any_needle, stems};
@@ -16,7 +16,7 @@ const MAX_LIKELY_FILES: usize = 2000;
 const MAX_MATCHES_PER_FILE: usize = 400;
 /// A longer line is data or minified code.
 const MAX_MATCHED_LINE_BYTES: usize = 400;
-const MAX_SHOWN_LINE_BYTES: usize = 240;
+const MAX_SHOWN_LINE_BYTES: usize = 400;
 
 /// Matches the path of a source file.
 pub const SOURCE_FILES: &str = concat!(
@@ -148,6 +148,11 @@ impl<'a> Repository<'a> {
     /// Whether the user is in a subdirectory, and `file` is below it.
     pub fn is_here(&self, file: &str) -> bool {
         file.strip_prefix(&self.here).is_some_and(|rest| rest.starts_with('/'))
+    }
+
+    /// Whether the task is at the root or in the user's directory.
+    pub fn is_near(&self, task: &Task) -> bool {
+        task.dir == "." || task.dir == self.here
     }
 
     /// A file that is hidden or cannot be read counts as empty.

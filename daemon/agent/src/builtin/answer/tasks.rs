@@ -1,16 +1,18 @@
 //! Answers questions about the tasks themselves: which there are, what one does, and what can be set on one.
 
 use devhelp_proto::text::{command_line, visible};
+use devhelp_workspace::docs::SnippetSource;
 use devhelp_workspace::tasks::{Task, vocabulary};
-use devhelp_workspace::words::words;
+use indexmap::IndexMap;
 
 use super::pattern::Pattern;
 use super::question::{Question, is_listed, stems};
-use super::repository::{Repository, in_dir};
-use crate::builtin::invocation::Invocation;
-use crate::builtin::matching::clear_match;
+use super::repository::{Repository, in_dir, name_of};
 
+const MAX_CI_COMMANDS: usize = 15;
+const MAX_DESCRIBED_TASKS: usize = 3;
 const MAX_LISTED_TASKS: usize = 10;
+const MAX_TOKENS: usize = 40;
 const MAX_BODY_LINES: usize = 20;
 const MAX_CALLED_TASKS: usize = 6;
 const MAX_CALLED_BODY_LINES: usize = 3;
@@ -22,8 +24,48 @@ const EVERYDAY_CONCEPTS: [&str; 9] = [
 const TASK_WORDS: &str = "task tasks target targets script scripts recipe recipes command commands";
 const RUNNER_WORDS: &str = "make just task npm pnpm yarn bun run rake composer mise tox nox poe cargo mix devhelp";
 
+/// The commands of a CI step that only prepare its machine.
+const CI_CHORES: &str = "apt apt-get brew cat cd chmod cp curl echo export git if ls mkdir mv rm set sudo tar wget";
+
+pub fn answer(repository: &Repository, question: &Question) -> Option<String> {
+    ci_commands(repository, question)
+        .or_else(|| overview(repository, question))
+        .or_else(|| describe(repository, question))
+}
+
+/// Answers "what does CI run?".
+fn ci_commands(repository: &Repository, question: &Question) -> Option<String> {
+    let words = "ci pipeline workflow github actions checks pr prs pull request push steps jobs pass";
+    let is_asked = question.has("ci pipeline pr prs") && question.opens_with("what whats which");
+    if !is_asked || !question.has("run runs do does check checks") || !question.subject_without(words).is_empty() {
+        return None;
+    }
+    let snippets = repository.catalog().snippets().iter();
+    let mut steps: Vec<_> = snippets.filter(|snippet| snippet.source == SnippetSource::Ci).collect();
+    let checks = Pattern::new(r"(?i)\bci|test|check|lint|build|main|pull");
+    steps.sort_by_key(|step| !checks.is_in(name_of(&step.file)));
+
+    let mut sources = IndexMap::new();
+    for step in steps {
+        for command in &step.commands {
+            let program = command.text.split_whitespace().next().unwrap_or_default();
+            if !is_listed(program, CI_CHORES) && !command.text.contains('\n') && !command.invocations().is_empty() {
+                let source = || format!("{}:{}", step.file, command.line);
+                sources.entry(in_dir(&command.dir, &command.text)).or_insert_with(source);
+            }
+        }
+    }
+    let shown = sources.iter().take(MAX_CI_COMMANDS);
+    let lines: Vec<String> = shown.map(|(command, source)| format!("{command}  ({source})")).collect();
+    let mut answer = format!("CI runs:\n\n{}", repository.indented(&lines.join("\n")));
+    if sources.len() > lines.len() {
+        answer += &format!("    and {} more\n", sources.len() - lines.len());
+    }
+    (!lines.is_empty()).then_some(answer)
+}
+
 /// Answers "what can I run here?".
-pub fn overview(repository: &Repository, question: &Question) -> Option<String> {
+fn overview(repository: &Repository, question: &Question) -> Option<String> {
     let asks_for_list = question.has("tasks targets scripts recipes commands")
         || question.has_phrase(&["can i run", "can i do", "can you do", "can you run"]);
     let is_general = question
@@ -38,9 +80,8 @@ pub fn overview(repository: &Repository, question: &Question) -> Option<String> 
     let catalog = repository.catalog();
     let mut tasks: Vec<&Task> = catalog.listed().collect();
     let total = tasks.len();
-    let is_near = |task: &&Task| task.dir == "." || task.dir == repository.here;
-    if tasks.iter().any(is_near) {
-        tasks.retain(is_near);
+    if tasks.iter().any(|task| repository.is_near(task)) {
+        tasks.retain(|task| repository.is_near(task));
     }
     tasks.sort_by_cached_key(|task| {
         let concepts = vocabulary::concepts(task.base_name());
@@ -69,19 +110,33 @@ pub fn overview(repository: &Repository, question: &Question) -> Option<String> 
     Some(answer)
 }
 
-/// Answers "what does X do?", where X is a task.
-pub fn describe(repository: &Repository, question: &Question) -> Option<String> {
-    if !question.has("what whats which explain describe does") || question.has("where how") {
+/// Answers "what does X do?" and "how does X differ from Y?", where X and Y are tasks.
+fn describe(repository: &Repository, question: &Question) -> Option<String> {
+    let compares = question.has("difference differ differs vs versus");
+    let is_asked = question.has("what whats which explain describe does will") && !question.has("where how");
+    if !compares && (!is_asked || question.wants_command()) {
         return None;
     }
-    let task = named_task(repository, question)?;
+    let mut tasks = named_tasks(repository, question, compares);
+    if !compares {
+        // In "npm run build", `run` may be a task too, but the later word is the name.
+        tasks = tasks.pop().into_iter().collect();
+    }
+    let tasks = tasks.iter().take(MAX_DESCRIBED_TASKS);
+    let parts: Vec<String> = tasks.map(|task| description(repository, task, !compares)).collect();
+    (!parts.is_empty()).then(|| parts.join("\n"))
+}
 
+fn description(repository: &Repository, task: &Task, with_called: bool) -> String {
     let mut answer = format!("{} ({})", command_line(&task.argv), task.source());
     if let Some(description) = &task.description {
         answer += &format!(": {description}");
     }
     answer = format!("{}\n", visible(&answer));
     answer += &body(repository, task, MAX_BODY_LINES);
+    if !with_called {
+        return answer;
+    }
     for called in called_tasks(repository, task).into_iter().take(MAX_CALLED_TASKS) {
         answer += &format!(
             "It also runs {} ({})\n",
@@ -90,24 +145,23 @@ pub fn describe(repository: &Repository, question: &Question) -> Option<String> 
         );
         answer += &body(repository, called, MAX_CALLED_BODY_LINES);
     }
-    Some(answer)
+    answer
 }
 
-/// The task that the question names as a task, rather than using its name as an ordinary word.
-fn named_task<'a>(repository: &Repository<'a>, question: &Question) -> Option<&'a Task> {
+/// The tasks that the question names as tasks, rather than using their names as ordinary words.
+fn named_tasks<'a>(repository: &Repository<'a>, question: &Question, is_any_word_a_name: bool) -> Vec<&'a Task> {
     let catalog = repository.catalog();
-    let tokens: Vec<&str> = question.tokens().collect();
-    let mut best = None;
+    let tokens: Vec<&str> = question.tokens().take(MAX_TOKENS).collect();
+    let mut found = Vec::new();
     for (position, token) in tokens.iter().enumerate() {
         let before = if position == 0 { "" } else { tokens[position - 1] };
         let after = tokens.get(position + 1).copied().unwrap_or_default();
         let is_after_runner = is_listed(before, RUNNER_WORDS)
             && (before != "run" || position > 1 && is_listed(tokens[position - 2], RUNNER_WORDS));
-        let is_its_subject = is_listed(after, "do does actually") && !question.wants_command();
         let is_marked = is_after_runner
-            || is_its_subject
-            || (is_listed(after, "task target script recipe") && !question.wants_command())
-            || (token.contains([':', '-', '_', '/', '.']) && !question.wants_command());
+            || (is_any_word_a_name && !is_listed(token, RUNNER_WORDS))
+            || is_listed(after, "do does actually task target script recipe")
+            || token.contains([':', '-', '_', '/', '.']);
         if !is_marked {
             continue;
         }
@@ -118,12 +172,10 @@ fn named_task<'a>(repository: &Repository<'a>, question: &Question) -> Option<&'
             .iter()
             .filter(|task| task.name.contains(name) || task.id == name)
             .filter(is_named);
-        let nearest =
-            candidates.min_by_key(|task| (task.dir != repository.here, task.runner != before, task.dir != "."));
-        // In "npm run build", `run` may be a task too, but the later word is the name.
-        best = nearest.or(best);
+        let remoteness = |task: &&Task| (task.dir != repository.here, task.runner != before, task.dir != ".");
+        found.extend(candidates.min_by_key(remoteness));
     }
-    best
+    found
 }
 
 fn body(repository: &Repository, task: &Task, max_lines: usize) -> String {
@@ -165,7 +217,7 @@ pub fn with_variable(repository: &Repository, question: &Question) -> Option<Str
         let name = stems(name);
         name.len() == subject.len() && subject.iter().all(|term| name.contains(&term.stem))
     };
-    let is_near = |task: &&Task| task.runner == "make" && (task.dir == repository.here || task.dir == ".");
+    let is_near = |task: &&Task| task.runner == "make" && repository.is_near(task);
     for task in repository.catalog().listed().filter(is_near) {
         let Some(name) = reference.groups(&task.body).find(is_meant) else {
             continue;
@@ -180,37 +232,4 @@ pub fn with_variable(repository: &Repository, question: &Question) -> Option<Str
         ));
     }
     None
-}
-
-/// The task that answers "what is deployed?" or "is it running?". Only running it can tell.
-pub fn status_task<'a>(repository: &Repository<'a>, question: &Question) -> Option<Invocation<'a>> {
-    let asks_state = question.has("deployed live healthy")
-        || question.has_phrase(&["is running", "s running", "are running", "status of"]);
-    if !asks_state || !question.has("what whats which is are") || question.has("how where why port") {
-        return None;
-    }
-    let catalog = repository.catalog();
-    let is_status = |task: &&Task| {
-        task.name.contains("status") || words(&task.name).iter().any(|word| word == "ps" || word == "health")
-    };
-    let is_about_deploys = question.has("deployed live");
-    let fits = |task: &&Task| {
-        let about = format!("{} {}", task.name, task.about()).to_lowercase();
-        let is_deploy = ["deploy", "release", "prod", "staging", "kubectl", "helm"]
-            .iter()
-            .any(|word| about.contains(word));
-        task.name == "status"
-            || if is_about_deploys {
-                is_deploy
-            } else {
-                !about.contains("migrat")
-            }
-    };
-    let task = catalog
-        .listed()
-        .filter(is_status)
-        .filter(fits)
-        .min_by_key(|task| task.is_standard)?;
-    let matched = clear_match(catalog, question.text, &repository.here).filter(|found| found.task.id == task.id);
-    Some(matched.unwrap_or_else(|| Invocation::suggested(task, question.text)))
 }

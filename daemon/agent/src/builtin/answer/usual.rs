@@ -12,6 +12,8 @@ pub struct Usual {
     pub text: String,
     /// The command's last words before its placeholder, by which it is recognised in the docs.
     pub start: String,
+    /// Whether a task that seems to match would do something else.
+    pub beats_tasks: bool,
 }
 
 struct Need {
@@ -61,6 +63,21 @@ const NEEDS: &[Need] = &[
         ("package.json", "drizzle-kit", "npx drizzle-kit generate"), ("package.json", "\"knex\"", "npx knex migrate:make NAME"),
         ("diesel.toml", "", "diesel migration generate NAME"), ("Cargo.toml", "sqlx", "sqlx migrate add NAME"),
     ] },
+    Need { verbs: "single one specific individual particular", nouns: "test spec", commands: &[
+        ("manage.py", "django", "python manage.py test -k NAME"), ("uv.lock", "pytest", "uv run pytest FILE -k NAME"),
+        ("poetry.lock", "pytest", "poetry run pytest FILE -k NAME"), ("pyproject.toml", "pytest", "pytest FILE -k NAME"),
+        ("requirements.txt", "pytest", "pytest FILE -k NAME"), ("tox.ini", "pytest", "pytest FILE -k NAME"),
+        ("Gemfile", "rspec", "bundle exec rspec FILE:LINE"), ("Gemfile", "rails", "bin/rails test FILE:LINE"),
+        ("Gemfile", "", "bundle exec ruby -Itest FILE -n NAME"), ("artisan", "", "php artisan test --filter NAME"),
+        ("composer.json", "pestphp", "vendor/bin/pest --filter NAME"), ("composer.json", "phpunit", "vendor/bin/phpunit --filter NAME"),
+        ("go.mod", "", "go test -run NAME ./..."), ("Cargo.toml", "", "cargo test NAME"), ("mix.exs", "", "mix test FILE:LINE"),
+        ("mvnw", "", "./mvnw test -Dtest=CLASS#METHOD"), ("pom.xml", "", "mvn test -Dtest=CLASS#METHOD"),
+        ("gradlew", "", "./gradlew test --tests CLASS.METHOD"), ("global.json", "", "dotnet test --filter NAME"),
+        ("deno.json", "", "deno test FILE --filter NAME"), ("package.json", "vitest", "npx vitest run FILE -t NAME"),
+        ("package.json", "jest", "npx jest FILE -t NAME"), ("package.json", "mocha", "npx mocha FILE --grep NAME"),
+        ("package.json", "playwright", "npx playwright test FILE -g NAME"), ("CMakeLists.txt", "test", "ctest --test-dir build -R NAME"),
+        ("meson.build", "test(", "meson test -C build NAME"), ("pubspec.yaml", "", "dart test FILE --name NAME"),
+    ] },
     Need { verbs: "rollback undo revert", nouns: "migration migrations", commands: &[
         ("manage.py", "django", "python manage.py migrate APP EARLIER_MIGRATION"),
         ("requirements.txt", "flask-migrate", "flask db downgrade"), ("alembic.ini", "", "alembic downgrade -1"),
@@ -74,12 +91,16 @@ pub fn command(repository: &Repository, question: &Question) -> Option<Usual> {
         return Some(Usual {
             text: "    devhelp setup\n\nIt shows its plan, and asks before it runs anything.\n".to_owned(),
             start: "devhelp setup".to_owned(),
+            beats_tasks: false,
         });
     }
     // In a monorepo, "a new package" is more often one of its own.
     let means_dependency = question.has("package") && question.has("add install remove update upgrade");
     let has_noun = |need: &Need| question.has(need.nouns) || (need.nouns == DEPENDENCY && means_dependency);
     let need = NEEDS.iter().find(|need| question.has(need.verbs) && has_noun(need))?;
+    if !question.wants_command() {
+        return None;
+    }
 
     let names: Vec<&str> = need.commands.iter().map(|(name, ..)| *name).collect();
     let files = repository.own_files(&question.subject, &named_any(&names.join(" ")), MAX_FILES);
@@ -113,5 +134,6 @@ fn usual(dir: &str, command: &str, file: &str) -> Usual {
             visible(file)
         ),
         start: fixed_words[fixed_words.len().saturating_sub(2)..].join(" "),
+        beats_tasks: true,
     }
 }

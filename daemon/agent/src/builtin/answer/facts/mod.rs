@@ -21,6 +21,11 @@ pub fn answer(repository: &Repository, question: &Question) -> Option<String> {
         .or_else(|| stack::answer(repository, question))
 }
 
+/// Whether prose that has the question's words would only look like an answer.
+pub fn only_settings_can_answer(question: &Question) -> bool {
+    question.has("port") && question.has("what which whats")
+}
+
 /// The files that list the project's dependencies, the likeliest first.
 fn manifests<'a>(repository: &'a Repository, question: &Question) -> Vec<&'a str> {
     let others = r"requirements[^.]*\.txt$|\.(?:csproj|gemspec)$";

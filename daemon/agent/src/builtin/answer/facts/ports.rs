@@ -17,7 +17,7 @@ const MAX_QUOTES_OF_BEST: usize = 3;
 const MAX_LINES_PER_FILE: usize = 30;
 
 const PORT_WORDS: &str = "port listen serve server dev development default start expose url address number different \
-    another custom browser open available localhost site http specify override service bind access";
+    another custom browser open available localhost site http specify override service bind access visit";
 /// A line that sets a port. The group is the number.
 const SETTING: &str = concat!(
     r#"(?:\b|_)(?:PORT|[pP]ort)\b[^0-9\n]{1,40}\b(\d{4,5})\b|[a-z]Port\b[^0-9\n]{1,20}\b(\d{4,5})\b|^EXPOSE +(\d{2,5})"#,
@@ -54,8 +54,9 @@ const DEFAULT_PORTS: [(&str, &str, u16); 12] = [
 ];
 
 pub fn answer(repository: &Repository, question: &Question) -> Option<String> {
-    let asks_for_address =
-        question.has("url address") && question.has("what which") && question.has("local locally dev");
+    let asks_for_address = question.has("url address")
+        && question.has("what whats which")
+        && question.has("local locally dev open visit browser running runs run served access go");
     if !question.has("port ports") && !asks_for_address {
         return None;
     }

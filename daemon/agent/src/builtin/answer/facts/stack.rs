@@ -171,6 +171,10 @@ fn licence(repository: &Repository, question: &Question) -> Option<String> {
             .collect();
         quotes.push(Quote::new(file, 1, &opening.join("\n")));
     }
+    // Several files or a manifest say it better themselves.
+    if quotes.len() > 1 {
+        name = "";
+    }
     (!quotes.is_empty()).then(|| format!("{name}{}", repository.show(&quotes)))
 }
 

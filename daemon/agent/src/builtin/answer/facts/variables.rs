@@ -1,22 +1,25 @@
-//! Lists the environment variables that a project reads. It shows their names, and never their values.
+//! Lists the environment variables that a project reads. Of a secret file it shows the names, and never the values.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 
 use devhelp_proto::text::without_bom;
 use devhelp_workspace::secrets::{is_dotenv, line_settings, read_dotenv};
 use indexmap::IndexSet;
 
 use crate::builtin::answer::pattern::Pattern;
-use crate::builtin::answer::question::Question;
+use crate::builtin::answer::question::{Question, Term, stems};
 use crate::builtin::answer::repository::{Quote, Reach, Repository, SOURCE_FILES, Standing, is_comment, standing};
 
 const MAX_FILES_OF_A_KIND: usize = 3;
+const MAX_NAMED_VARIABLES: usize = 6;
 const MAX_LINES_PER_FILE: usize = 4;
 const MAX_LINE_BYTES: usize = 110;
 
 const VARIABLE_WORDS: &str = "env environment var variable envvar dotenv need require read load config configuration \
     available support list exist expect secret necessary fill setup start backend frontend server api come";
 const SAMPLE_FILES: &str = r"(?:^|/)(?:\.env[.-][^/]*|[^/]*\.env|[^/]*env[.-](?:ex|s)ample|\.flaskenv)$";
+const SAMPLE_LINE: &str = r"^(?:# ?|export )?([A-Z][A-Z0-9_]+)=";
 /// Code that reads a variable, in the common languages. The group is the name.
 const READ: &str = r#"(?:(?i:getenv|environ(?:\.get)?|\benv(?:\.fetch|\.get|::var|::var_os|\.\w+)?|LookupEnv|get_env|fetch_env!?|GetEnvironmentVariable)[(\[] *["']|(?:process|meta)\.env\.)([A-Z][A-Z0-9_]+)"#;
 /// Code that reads all of its settings from variables at once.
@@ -26,17 +29,46 @@ pub fn answer(repository: &Repository, question: &Question) -> Option<String> {
     let is_asked = question.has("env envs envvars dotenv")
         || (question.has("environment") && question.has("variables variable vars"));
     let is_about_python = question.has("virtual venv conda activate");
-    if !is_asked
-        || is_about_python
-        || question.subject_without(VARIABLE_WORDS).len() > 1
-        || question.identifier().is_some()
-    {
+    if !is_asked || is_about_python || question.identifier().is_some() {
         return None;
     }
 
-    let mut quotes = in_dotenv_files(repository, question);
-    quotes.extend(in_code(repository, question));
+    let about = question.subject_without(VARIABLE_WORDS);
+    let mut quotes = Vec::new();
+    if !about.is_empty() {
+        quotes = lines_about(repository, &about);
+    }
+    // One word more may be a folder's name or chat, but with more the question is about something else.
+    if quotes.is_empty() && about.len() <= 1 {
+        quotes = in_dotenv_files(repository, question);
+        quotes.extend(in_code(repository, question));
+    }
     (!quotes.is_empty()).then(|| repository.show(&quotes))
+}
+
+/// The lines of samples and code that set or read the variables whose names best match `about`.
+fn lines_about(repository: &Repository, about: &[Term]) -> Vec<Quote> {
+    let pattern = format!("{READ}|{SAMPLE_LINE}");
+    let variable = Pattern::new(&pattern);
+    let paths = format!("{SOURCE_FILES}|{SAMPLE_FILES}");
+    let mut found = repository.search(&pattern, &paths, Reach::Likely(about), |file, quotes| {
+        let mut found = Vec::new();
+        for quote in quotes {
+            let name = variable.group(&quote.text).unwrap_or_default().to_owned();
+            let name_stems = stems(&name);
+            let matched_terms = about.iter().filter(|term| term.is_in(&name_stems)).count();
+            if matched_terms > 0 && standing(file) == Standing::Own {
+                found.push((Reverse(matched_terms), name, quote));
+            }
+        }
+        found
+    });
+    found.sort_by_cached_key(|(matched_terms, _, quote)| {
+        (*matched_terms, repository.remoteness(&quote.file, &[]), quote.file.clone(), quote.line)
+    });
+    let mut names = HashSet::new();
+    found.retain(|(_, name, _)| names.insert(name.clone()));
+    found.into_iter().take(MAX_NAMED_VARIABLES).map(|(.., quote)| quote).collect()
 }
 
 fn in_dotenv_files(repository: &Repository, question: &Question) -> Vec<Quote> {

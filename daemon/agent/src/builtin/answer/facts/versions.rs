@@ -4,8 +4,9 @@ use devhelp_proto::text::visible;
 use devhelp_workspace::toolchain::{tool_named, wanted};
 
 use super::{asks_how, compose_files, manifests, own_files};
+use crate::builtin::answer::passages;
 use crate::builtin::answer::pattern::Pattern;
-use crate::builtin::answer::question::Question;
+use crate::builtin::answer::question::{Question, is_listed};
 use crate::builtin::answer::repository::{Quote, Repository, folder_of, is_comment, named_any};
 
 const MAX_QUOTES: usize = 4;
@@ -18,10 +19,15 @@ const LOCKFILES: &str =
     "Gemfile.lock Cargo.lock uv.lock poetry.lock composer.lock package-lock.json yarn.lock mix.lock";
 
 pub fn answer(repository: &Repository, question: &Question) -> Option<String> {
+    if asks_for_prerequisites(question) {
+        let section = passages::prerequisites(repository).map(|quote| repository.show(&[quote]));
+        let parts: Vec<String> = of_all_tools(repository).into_iter().chain(section).collect();
+        return (!parts.is_empty()).then(|| parts.join("\n"));
+    }
     let tool = question
         .words
         .iter()
-        .find_map(|word| tool_named(word).filter(|tool| *tool != "just"));
+        .find_map(|word| tool_named(word).filter(|tool| is_meant_as_tool(question, tool)));
     let names = question.subject_without(VERSION_WORDS);
     // "Which node do I need?" asks for a version too.
     let asks_which_tool = tool.is_some() && names.len() <= 1 && question.has("which what");
@@ -72,6 +78,23 @@ pub fn answer(repository: &Repository, question: &Question) -> Option<String> {
         return of_project(repository, question);
     }
     None
+}
+
+/// Two tools are also everyday words.
+fn is_meant_as_tool(question: &Question, tool: &str) -> bool {
+    let phrases = ["version of", "which", "what", "minimum"].map(|word| format!("{word} {tool}"));
+    !is_listed(tool, "go just")
+        || question.has("golang")
+        || question.has_phrase(&[&format!("{tool} version")])
+        || phrases.iter().any(|phrase| question.has_phrase(&[phrase]))
+}
+
+/// Whether the question is "what do I need to install first?".
+fn asks_for_prerequisites(question: &Question) -> bool {
+    let words = "install tool software prerequisite prereqs requirement require system before start build dependencies";
+    let is_asked = question.has("prerequisites prereqs")
+        || question.has("need needed required") && question.has("install installed tools software dependencies");
+    is_asked && question.has("what whats which any") && question.subject_without(words).is_empty()
 }
 
 fn of_tool(repository: &Repository, question: &Question, tool: &str) -> Option<String> {

@@ -4,13 +4,13 @@ use indexmap::IndexMap;
 
 use super::routes::ROUTE_LINE;
 use crate::builtin::answer::pattern::Pattern;
-use crate::builtin::answer::question::{Question, Term, stems};
+use crate::builtin::answer::question::{Question, Term, is_listed, stems};
 use crate::builtin::answer::repository::{Quote, Reach, Repository, SOURCE_FILES, Standing, is_comment, standing};
 
 const MAX_PLACES: usize = 6;
 const MAX_MATCHED_FILES: usize = 3;
 /// Any kind of file can be asked for with these words.
-const GENERAL_WORDS: &str = "config configuration directory dir list listed specified registered project source";
+const GENERAL_WORDS: &str = "config configuration directory dir listed specified registered project source setup open";
 
 struct FileKind {
     /// The question must have one of these.
@@ -47,13 +47,18 @@ const KINDS: &[FileKind] = &[
         lines: r"^DATABASES\b|DATABASE_UR[LI]\b|create_engine\(|sql\.Open\(|mongoose\.connect\(",
     },
     FileKind {
-        names: "ci workflows workflow pipeline pipelines actions", other_words: "github git hub gitlab cd build jobs",
+        names: "ci workflows workflow pipeline pipelines actions", other_words: "github gitlab cd build jobs",
         paths: r"\.github/workflows/.*\.ya?ml$|\.gitlab-ci\.yml$|\.circleci/config\.yml$|jenkinsfile$|\.travis\.yml$|azure-pipelines\.yml$|\.buildkite/", lines: "",
     },
     FileKind {
         names: "entry entrypoint main start starts startup", other_words: "point program server cli binary execution",
         paths: r"(?:main|__main__|program)\.(?:go|rs|py|[jt]sx?|c|cpp|cs|kt|dart)$|^(?:src/)?(?:index|server|app)\.(?:[jt]sx?|py)$|manage\.py$|[aw]sgi\.py$|config\.ru$|public/index\.php$",
         lines: r"^(?:pub )?(?:async )?(?:func|fn|fun|int) main\(|static .*\b[mM]ain\(|^app = (?:Flask|FastAPI|create_app)\(",
+    },
+    FileKind {
+        names: "flags options arguments args", other_words: "cli line parsed parsing",
+        paths: r"(?:cli|args|flags|options)\.(?:go|rs|py|[jt]s|c|cpp|rb)$",
+        lines: r"ArgumentParser\(|@click\.option|derive\(.*Parser|Arg::new\(|\bflag\.(?:String|Bool|Int)\w*\(|getopt(?:_long)?\(|OptionParser\.new|cobra\.Command\{",
     },
     FileKind {
         names: "tests specs test", other_words: "unit",
@@ -103,8 +108,14 @@ const KINDS: &[FileKind] = &[
 
 /// The places of the kind of file that the question asks for, if it asks for nothing more.
 pub fn find(repository: &Repository, question: &Question) -> Vec<Quote> {
-    for kind in KINDS.iter().filter(|kind| question.has(kind.names)) {
+    for kind in KINDS {
         let rest = question.subject_without(&format!("{} {} {GENERAL_WORDS}", kind.names, kind.other_words));
+        // "A new model" means the folder of models, and "the user model" means one class.
+        let is_singular = |word: &String| is_listed(&format!("{word}s"), kind.names);
+        let is_asked = question.has(kind.names) || (rest.is_empty() && question.words.iter().any(is_singular));
+        if !is_asked {
+            continue;
+        }
         let mut quotes = by_path(repository, kind.paths, &rest);
         if !kind.lines.is_empty() && rest.is_empty() {
             for quote in by_line(repository, kind.lines) {

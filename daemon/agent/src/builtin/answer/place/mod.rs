@@ -5,13 +5,14 @@ mod kinds;
 mod routes;
 mod symbols;
 
-use super::question::{Question, any_needle, stems};
+use super::question::{Question, any_needle, is_listed, stems};
 use super::repository::{OTHER_TEXT_FILES, Quote, Reach, Repository, SOURCE_FILES, Standing, folder_of, is_comment, name_of, standing};
 
 const MAX_FILES: usize = 4;
 const MAX_MENTIONS: usize = 5;
 /// Files that are named after the subject go with the definitions, so few are listed.
 const MAX_NAMESAKES: usize = 2;
+const PLAIN_FILE_NAMES: &str = "readme changelog codeowners makefile justfile rakefile gemfile procfile jenkinsfile";
 
 pub fn is_asked(question: &Question) -> bool {
     let phrases = [
@@ -29,7 +30,9 @@ pub fn is_asked(question: &Question) -> bool {
         "what class",
         "definition of",
     ];
-    question.has("where wheres locate") || question.has_phrase(&phrases) || question.has_phrase(&code_phrases)
+    let is_code = question.has("class function method model controller component handler code definition source");
+    let orders_code = question.is_order_to_show() && (is_code || question.identifier().is_some());
+    question.has("where wheres") || question.opens_with("find locate") || orders_code || question.has_phrase(&phrases) || question.has_phrase(&code_phrases)
 }
 
 /// Tries the most exact reading of the question first.
@@ -48,6 +51,9 @@ pub fn find(repository: &Repository, question: &Question) -> Vec<Quote> {
     }
 
     let mut quotes = symbols::described(repository, &question.subject);
+    if quotes.is_empty() && question.subject.iter().any(|term| term.word.ends_with("ed")) {
+        quotes = symbols::definitions(repository, &question.subject_by_nouns());
+    }
     let mut namesakes = namesakes(repository, question);
     namesakes.retain(|file| !quotes.iter().any(|quote| quote.file == file.file));
     // "The controllers" means a folder, rather than one class in it.
@@ -60,8 +66,29 @@ pub fn find(repository: &Repository, question: &Question) -> Vec<Quote> {
     quotes
 }
 
+/// The files that the question names, by name or by kind.
+pub fn files(repository: &Repository, question: &Question) -> Vec<Quote> {
+    let mut quotes = files_named(repository, question);
+    if quotes.is_empty() {
+        quotes = kinds::find(repository, question);
+    }
+    if quotes.is_empty() && question.has("file files folder directory") {
+        quotes = namesakes(repository, question);
+    }
+    quotes
+}
+
+/// The code that a question which does not ask "where" is about. A mere mention of its words is not enough.
+pub fn code_about(repository: &Repository, question: &Question) -> Vec<Quote> {
+    let quotes = exact_name(repository, question);
+    if !quotes.is_empty() || !question.has("how what whats which explain") {
+        return quotes;
+    }
+    symbols::definitions(repository, &question.subject)
+}
+
 /// The definition of a name that is written as code, or else the lines that set or use it.
-pub fn exact_name(repository: &Repository, question: &Question) -> Vec<Quote> {
+fn exact_name(repository: &Repository, question: &Question) -> Vec<Quote> {
     let Some(name) = question.identifier() else {
         return Vec::new();
     };
@@ -86,11 +113,15 @@ pub fn exact_name(repository: &Repository, question: &Question) -> Vec<Quote> {
 
 /// The files whose name the question spells out, as in "where is settings.py".
 fn files_named(repository: &Repository, question: &Question) -> Vec<Quote> {
-    let is_file_name = |token: &&str| token.contains('.') || (token.ends_with("file") && token.len() > "profile".len());
+    let is_file_name = |token: &&str| token.contains('.') || is_listed(&token.to_lowercase(), PLAIN_FILE_NAMES);
     let Some(name) = question.tokens().find(is_file_name) else {
         return Vec::new();
     };
-    let paths = format!("(?i)(?:^|/){}$", regex::escape(name));
+    // "Where is config.toml parsed?" asks for code.
+    if question.has("parse parsed parses read loaded load generated written used") {
+        return Vec::new();
+    }
+    let paths = format!(r"(?i)(?:^|/){}(?:\.(?:md|rst|txt))?$", regex::escape(name));
     let files = repository.files(&question.subject, &paths).into_iter();
     files.take(MAX_FILES).map(|file| Quote::new(file, 1, "")).collect()
 }

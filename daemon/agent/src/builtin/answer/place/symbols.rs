@@ -24,6 +24,7 @@ const PRECISION_BONUS: f32 = 0.3;
 /// What a definition earns for being in a file that is named after the same thing.
 const AGREEMENT_BONUS: f32 = 0.12;
 const NEARBY_BONUS: f32 = 0.15;
+const TEST_NAME_PENALTY: f32 = 0.4;
 const VALUE_PENALTY: f32 = 0.15;
 const DEPTH_PENALTY: f32 = 0.005;
 
@@ -31,6 +32,8 @@ struct Hit {
     quote: Quote,
     score: f32,
     is_definition: bool,
+    /// Whether it defines a name that has one of the main terms.
+    is_named: bool,
 }
 
 /// The definitions of exactly `name`, the likeliest first. `about` holds the question's other words.
@@ -64,10 +67,19 @@ fn named_within(repository: &Repository, name: &str, about: &[Term], reach: Reac
 
 /// The definitions whose names and paths best match `subject`, or else the code that mentions all of it.
 pub fn described(repository: &Repository, subject: &[Term]) -> Vec<Quote> {
+    best_lines(repository, subject, |_| true)
+}
+
+/// Like [`described`], but only the project's own definitions that are named after `subject`.
+pub fn definitions(repository: &Repository, subject: &[Term]) -> Vec<Quote> {
+    best_lines(repository, subject, |hit| hit.is_named && standing(&hit.quote.file) == Standing::Own)
+}
+
+fn best_lines(repository: &Repository, subject: &[Term], is_wanted: impl Fn(&Hit) -> bool + Sync) -> Vec<Quote> {
     let reach = Reach::Likely(subject);
     let mut hits = repository.search(&any_needle(subject), SOURCE_FILES, reach, |file, quotes| {
         let scorer = FileScorer::new(repository, file, subject);
-        let mut hits: Vec<Hit> = quotes.into_iter().filter_map(|quote| scorer.score(quote)).collect();
+        let mut hits: Vec<Hit> = quotes.into_iter().filter_map(|quote| scorer.score(quote)).filter(&is_wanted).collect();
         sort_best_first(&mut hits);
         hits.truncate(MAX_RESULTS_PER_FILE);
         hits
@@ -194,11 +206,16 @@ impl<'a> FileScorer<'a> {
             let matched: f32 = self.subject.iter().map(|term| term.strength_in(&name)).sum();
             score += PRECISION_BONUS * (matched / name.len() as f32).min(1.0);
         }
+        // Some languages keep their tests beside the code.
+        if definition.is_some_and(|(_, name)| name.starts_with("test_")) {
+            score -= TEST_NAME_PENALTY;
+        }
         if definition.is_none_or(|(kind, _)| kind == Kind::Value) {
             score -= VALUE_PENALTY;
         }
         Some(Hit {
             is_definition: definition.is_some(),
+            is_named,
             quote,
             score,
         })
@@ -231,5 +248,5 @@ fn is_import(line: &str) -> bool {
         "package ",
         "namespace ",
     ];
-    starts.iter().any(|start| line.trim_start().starts_with(start))
+    starts.iter().any(|start| line.trim_start().starts_with(start)) || line.contains("= require(")
 }
