@@ -55,15 +55,6 @@ impl Embedder {
         })
     }
 
-    /// Returns how close in meaning each of `texts` is to `query`.
-    pub(crate) async fn similarities(self: &Arc<Self>, query: &str, texts: Vec<String>) -> Result<Vec<f32>> {
-        let mut batch = vec![query.to_owned()];
-        batch.extend(texts);
-        let mut vectors = self.embed_in_foreground(batch).await?;
-        let query_vector = vectors.remove(0);
-        Ok(vectors.iter().map(|vector| similarity(&query_vector, vector)).collect())
-    }
-
     /// Embeds texts that a user is waiting for, ahead of any background work.
     pub(crate) async fn embed_in_foreground(self: &Arc<Self>, texts: Vec<String>) -> Result<Vec<Vector>> {
         let embedder = self.clone();

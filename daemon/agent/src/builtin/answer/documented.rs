@@ -26,6 +26,8 @@ pub struct Block {
     pub score: f32,
     pub is_from_ci: bool,
     heading: String,
+    /// For a command within prose, the sentence that says when it applies.
+    sentence: String,
     /// Where the command runs.
     dir: String,
 }
@@ -39,7 +41,8 @@ impl Block {
         if self.dir != "." && !self.quote.text.contains("cd ") {
             title += &format!(", in {}", self.dir);
         }
-        format!("{}\n{}", visible(&title), repository.indented(&self.quote.text))
+        let code = repository.indented(&self.quote.text);
+        format!("{}\n{code}{}", visible(&title), repository.indented(&self.sentence).trim_start())
     }
 }
 
@@ -86,7 +89,7 @@ fn best_of(repository: &Repository, snippet: &Snippet, needs: &[Need]) -> Option
             best = Some((score, command.line, &command.dir));
         }
     }
-    if snippet.commands.is_empty() {
+    if snippet.commands.is_empty() && (heading.meets_any(needs) || intro.meets_any(needs)) {
         let code = Meaning::of_code(&snippet.text[..snippet.text.floor_char_boundary(MAX_CODE_BYTES)]);
         best = score(needs, &code, &context).map(|score| (score - NOT_SHELL_PENALTY, snippet.line, "."));
     }
@@ -102,11 +105,14 @@ fn best_of(repository: &Repository, snippet: &Snippet, needs: &[Need]) -> Option
     if lines.len() > MAX_BLOCK_LINES {
         text += "\n…";
     }
+    let is_in_sentence = snippet.source == SnippetSource::Inline && snippet.intro.len() > snippet.text.len() + 1;
+    let sentence = if is_in_sentence { snippet.intro.as_str() } else { "" };
     Some(Block {
         quote: Quote::new(&snippet.file, snippet.line + skipped, &text),
         score: score + prior(repository, snippet) - heading.title_penalty(needs),
         is_from_ci: snippet.source == SnippetSource::Ci,
         heading: own_heading.to_owned(),
+        sentence: sentence.to_owned(),
         dir: dir.to_owned(),
     })
 }

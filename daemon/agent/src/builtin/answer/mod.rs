@@ -110,9 +110,9 @@ fn explanation(repository: &Repository, question: &Question) -> Vec<String> {
     if let Some(quote) = passages::for_common_question(repository, question) {
         return quoted(repository, vec![quote]);
     }
-    let ways = ways::find(repository, question);
     let mut passages = passages::find(repository, question);
-    passages.retain(|passage| !ways.iter().any(|way| way.overlaps(&passage.quote)));
+    let mut ways = ways::find(repository, question);
+    ways.retain(|way| passages.first().is_none_or(|best| !way.overlaps(&best.quote)));
 
     let code = if question.asks_whether_there_is() {
         place::files(repository, question)
@@ -121,6 +121,7 @@ fn explanation(repository: &Repository, question: &Question) -> Vec<String> {
     } else {
         Vec::new()
     };
+    passages.retain(|passage| !code.iter().any(|quote| quote.file == passage.quote.file));
     let code = quoted(repository, code.into_iter().take(MAX_PARTS).collect());
 
     let (certain, others): (Vec<_>, Vec<_>) = ways.into_iter().partition(|way| way.is_certain);

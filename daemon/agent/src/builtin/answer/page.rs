@@ -3,6 +3,7 @@
 use super::repository::Quote;
 
 const MAX_PASSAGE_LINES: usize = 6;
+const MAX_SETTINGS_LINES: usize = 3;
 const MAX_SECTION_LINES: usize = 11;
 /// A longer line of prose is a whole paragraph, and is split into its sentences.
 const MAX_UNSPLIT_BYTES: usize = 160;
@@ -65,7 +66,11 @@ impl<'a> Page<'a> {
     /// the paragraph leads to.
     pub fn quote_around(&self, index: usize) -> Quote {
         let is_section = self.lines[index].kind == Kind::Heading;
-        let max_lines = if is_section { MAX_SECTION_LINES } else { MAX_PASSAGE_LINES };
+        let max_lines = match (is_section, self.is_prose) {
+            (true, _) => MAX_SECTION_LINES,
+            (false, true) => MAX_PASSAGE_LINES,
+            (false, false) => MAX_SETTINGS_LINES,
+        };
         let start = if self.continues_above(index) { index - 1 } else { index };
 
         let mut kept: Vec<&Line> = Vec::new();
@@ -77,6 +82,7 @@ impl<'a> Page<'a> {
                 _ => {
                     let belongs = kept.last().is_none_or(|last| match line.kind {
                         Kind::Heading => last.kind == Kind::Heading,
+                        _ if !is_section && is_item(kept[0].text) && is_item(line.text) => false,
                         _ if is_section || !is_after_blank => true,
                         Kind::Code => self.is_prose,
                         _ => last.text.trim_end().ends_with(':'),
@@ -101,12 +107,17 @@ impl<'a> Page<'a> {
         let line = &self.lines[index];
         match (above.kind, line.kind) {
             (Kind::Text, Kind::Text) => {
-                !above.text.trim_end().ends_with('.') && !line.text.trim_start().starts_with(['-', '*', '|'])
+                !above.text.trim_end().ends_with('.') && !is_item(line.text)
             }
             (Kind::Code, Kind::Code) => above.text.trim_start().starts_with('#'),
             _ => false,
         }
     }
+}
+
+/// Whether the line starts an item of a list, or is a row of a table.
+fn is_item(line: &str) -> bool {
+    ["- ", "* ", "|"].iter().any(|mark| line.trim_start().starts_with(mark))
 }
 
 fn is_underline(line: &str) -> bool {

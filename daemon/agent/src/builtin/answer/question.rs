@@ -96,6 +96,7 @@ const SYNONYMS: &str = "\
     expiry expire expiration ttl lifetime
     validation validate validator
     job worker
+    browse explore inspect studio
     log logger logging
     language locale translation
     directory folder dir

@@ -77,7 +77,8 @@ pub fn find(repository: &Repository, question: &Question) -> Vec<Way> {
     let floor = if task.is_some() { MIN_SCORE_BESIDE_CERTAIN } else { MIN_SCORE };
     let min_score = others.first().map_or(floor, |best| floor.max(best.score - MAX_SCORE_GAP));
     for way in others.into_iter().take_while(|way| way.score >= min_score) {
-        if !ways.iter().any(|shown| shown.command == way.command) {
+        let repeats = |shown: &Way| shown.command == way.command || way.quote.as_ref().is_some_and(|quote| shown.overlaps(quote));
+        if !ways.iter().any(repeats) {
             ways.push(way);
         }
     }
@@ -95,7 +96,8 @@ pub fn find(repository: &Repository, question: &Question) -> Vec<Way> {
                 score: 0.0,
             },
         };
-        let has_better = ways.first().is_some_and(|best| best.is_certain || best.score > way.score.max(MIN_SCORE_BESIDE_CERTAIN));
+        let is_better = |best: &Way| best.is_certain || (usual.beats_tasks && best.score > way.score.max(MIN_SCORE_BESIDE_CERTAIN));
+        let has_better = ways.first().is_some_and(is_better);
         ways.insert(usize::from(has_better), Way { is_certain: true, ..way });
     }
     ways
