@@ -44,6 +44,7 @@ mod pipelines;
 mod prompts;
 mod provider_refusals;
 mod providers;
+mod questions;
 mod random_changes;
 mod random_losses;
 mod released_state;

@@ -30,6 +30,17 @@ pub fn run() {
         time(MANY_RUNS, "how do I run job700"),
     );
 
+    for question in [
+        "where is the f7 module?",
+        "what port does p7 use?",
+        "which node version do I need?",
+        "which env vars do I need?",
+        "what does job700 do?",
+        "where is parse_rate?",
+    ] {
+        print_row(&format!("the same, \"{question}\""), time(MANY_RUNS, question));
+    }
+
     let unclear = "how do I make sure that nothing is broken?";
     print_row(&format!("the same, a first answer by {ranking}"), time(1, unclear));
     print_row(

@@ -42,7 +42,11 @@ impl Block {
             title += &format!(", in {}", self.dir);
         }
         let code = repository.indented(&self.quote.text);
-        format!("{}\n{code}{}", visible(&title), repository.indented(&self.sentence).trim_start())
+        format!(
+            "{}\n{code}{}",
+            visible(&title),
+            repository.indented(&self.sentence).trim_start()
+        )
     }
 }
 

@@ -27,6 +27,13 @@ struct Entry {
     actor: String,
 }
 
+impl Entry {
+    /// Edits and dry runs are logged as finished too.
+    fn is_run(&self) -> bool {
+        self.event == AuditEvent::Finished && !self.argv.is_empty() && self.outcome != "dry run"
+    }
+}
+
 pub fn is_asked(question: &Question) -> bool {
     let asks_who = question.has("who") && question.has("deployed ran released published triggered started rolled");
     let asks_when = question.has("when what did") && question.has("last") && question.has("did was were ran");
@@ -51,7 +58,7 @@ pub fn answer(log: &AuditLog, repository: &Repository, question: &Question) -> R
         };
         let lines = log.newest(MAX_ENTRIES, &filter)?.entries;
         let entries = lines.iter().filter_map(|line| serde_json::from_str::<Entry>(line).ok());
-        runs.extend(entries.filter(|entry| entry.event == AuditEvent::Finished && entry.workspace == workspace));
+        runs.extend(entries.filter(|entry| entry.is_run() && entry.workspace == workspace));
     }
     // "Who deployed payments?" is not about the other services.
     let choices = tasks

@@ -21,6 +21,9 @@ const MINOR_NEED_WEIGHT: f32 = 0.35;
 const STEM_STRENGTH: f32 = 0.9;
 /// What each concept of a title costs that the question does not have. One of a command costs a quarter of it.
 const EXTRA_CONCEPT_PENALTY: f32 = 0.04;
+/// Each of these turns a command into another job, as `rollback` does to `migrate`.
+const TURNING_CONCEPTS: &str = "create remove rollback reset stop clean status";
+const TURNING_PENALTY: f32 = 0.2;
 
 /// One thing that an answer should be about.
 pub struct Need {
@@ -48,7 +51,9 @@ pub fn needs_of(question: &Question) -> Vec<Need> {
         if is_known || (terms.is_empty() && kind != Kind::Action) {
             continue;
         }
-        let is_minor = kind == Kind::Optional || (span.len() == 1 && terms.iter().all(Term::is_minor_word));
+        let is_dev_environment = is_listed(&span[0], "env environment") && question.has("dev development local");
+        let is_minor =
+            kind == Kind::Optional || is_dev_environment || (span.len() == 1 && terms.iter().all(Term::is_minor_word));
         needs.push(Need {
             concept: found.concept,
             terms,
@@ -57,14 +62,29 @@ pub fn needs_of(question: &Question) -> Vec<Need> {
         });
     }
 
+    // The vocabulary reads "one test" as "test", which the task for all tests would answer.
+    let is_single = |term: &&Term| is_listed(&term.word, "one single specific individual particular");
+    if let Some(term) = question
+        .subject
+        .iter()
+        .find(is_single)
+        .filter(|_| question.has("test spec"))
+    {
+        needs.retain(|need| !need.terms.iter().any(|other| other.word == term.word));
+        needs.push(Need {
+            concept: "single".to_owned(),
+            terms: vec![term.clone()],
+            is_main: true,
+            is_only_action: false,
+        });
+    }
     let is_action = |need: &&mut Need| need.is_main && vocabulary::kind(&need.concept) == Kind::Action;
     if let [only] = &mut needs.iter_mut().filter(is_action).collect::<Vec<_>>()[..] {
         only.is_only_action = true;
     }
 
     // "How do I run this?" asks how to start it.
-    let is_only_a_place =
-        |need: &Need| !need.is_main || is_listed(&need.concept, "server frontend backend api");
+    let is_only_a_place = |need: &Need| !need.is_main || is_listed(&need.concept, "server frontend backend api");
     if question.has("run running") && needs.iter().all(is_only_a_place) {
         needs.push(Need {
             concept: "serve".to_owned(),
@@ -103,7 +123,13 @@ pub fn score(needs: &[Need], code: &Meaning, context: &[(&Meaning, f32)]) -> Opt
             }
         }
     }
-    let penalty = EXTRA_CONCEPT_PENALTY / 4.0 * code.extra_concepts(needs).min(8) as f32;
+    let mut penalty = EXTRA_CONCEPT_PENALTY / 4.0 * code.extra_concepts(needs).count().min(8) as f32;
+    if code
+        .extra_concepts(needs)
+        .any(|concept| is_listed(concept, TURNING_CONCEPTS))
+    {
+        penalty += TURNING_PENALTY;
+    }
     (is_met_nearby && main_met / main_count >= MIN_COVERAGE).then_some(earned / possible - penalty)
 }
 
@@ -164,7 +190,7 @@ impl Meaning {
 
     /// What this title costs for being about more than `needs`.
     pub fn title_penalty(&self, needs: &[Need]) -> f32 {
-        EXTRA_CONCEPT_PENALTY * self.extra_concepts(needs).min(4) as f32
+        EXTRA_CONCEPT_PENALTY * self.extra_concepts(needs).count().min(4) as f32
     }
 
     fn strength(&self, need: &Need) -> f32 {
@@ -175,10 +201,10 @@ impl Meaning {
         STEM_STRENGTH * strengths.reduce(f32::min).unwrap_or(0.0)
     }
 
-    fn extra_concepts(&self, needs: &[Need]) -> usize {
-        let is_extra = |concept: &&String| {
+    fn extra_concepts(&self, needs: &[Need]) -> impl Iterator<Item = &String> {
+        let is_extra = move |concept: &&String| {
             vocabulary::kind(concept) != Kind::Optional && !needs.iter().any(|need| need.concept == **concept)
         };
-        self.concepts.iter().filter(is_extra).count()
+        self.concepts.iter().filter(is_extra)
     }
 }

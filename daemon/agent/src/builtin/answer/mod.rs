@@ -55,6 +55,9 @@ fn look_up(repository: &Repository, question: &Question) -> Option<String> {
     if let Some(answer) = tasks::answer(repository, question) {
         return Some(answer);
     }
+    if let Some(quote) = passages::for_common_question(repository, question) {
+        return Some(repository.show(&[quote]));
+    }
     let mut parts = Vec::new();
     parts.extend(tasks::with_variable(repository, question));
     parts.extend(facts::answer(repository, question));
@@ -63,6 +66,8 @@ fn look_up(repository: &Repository, question: &Question) -> Option<String> {
             places(repository, question)
         } else if question.is_order_to_show() {
             quoted(repository, place::files(repository, question))
+        } else if question.asks_for_setup() {
+            setup(repository, question)
         } else if question.wants_command() {
             instructions(repository, question)
         } else {
@@ -86,6 +91,18 @@ fn places(repository: &Repository, question: &Question) -> Vec<String> {
     quoted(repository, quotes)
 }
 
+/// devhelp's own way, and then the project's.
+fn setup(repository: &Repository, question: &Question) -> Vec<String> {
+    let mut parts = vec!["`devhelp setup` works out the steps, and asks before it runs them.\n".to_owned()];
+    parts.extend(ways::setup_task(repository));
+    match passages::getting_started(repository) {
+        Some(section) => parts.push(repository.show(&[section])),
+        None if parts.len() == 1 => parts.extend(instructions(repository, question)),
+        None => {}
+    }
+    parts
+}
+
 /// Commands, and then the prose that says how.
 fn instructions(repository: &Repository, question: &Question) -> Vec<String> {
     let ways = ways::find(repository, question);
@@ -95,11 +112,21 @@ fn instructions(repository: &Repository, question: &Question) -> Vec<String> {
     }
 
     let mut passages = passages::find(repository, question);
-    passages.retain(|passage| passage.is_prose || ways.is_empty());
-    passages.retain(|passage| passage.has_all_terms || ways.is_empty());
+    if !ways.is_empty() {
+        passages.retain(|passage| passage.is_prose && passage.has_all_terms);
+        passages.truncate(1);
+    }
     passages.retain(|passage| passage.is_section || !ways.iter().any(|way| way.overlaps(&passage.quote)));
     for passage in passages.into_iter().take(MAX_PARTS - 1) {
         parts.push(repository.show(&[passage.quote]));
+    }
+    if parts.is_empty()
+        && let Some(code) = place::code_that_does(repository, question)
+    {
+        parts.push(format!(
+            "No doc or task says how. This code may do it:\n\n{}",
+            repository.show(&[code])
+        ));
     }
     parts.truncate(MAX_PARTS);
     parts
@@ -107,9 +134,6 @@ fn instructions(repository: &Repository, question: &Question) -> Vec<String> {
 
 /// Prose, with the commands and the code that go with it.
 fn explanation(repository: &Repository, question: &Question) -> Vec<String> {
-    if let Some(quote) = passages::for_common_question(repository, question) {
-        return quoted(repository, vec![quote]);
-    }
     let mut passages = passages::find(repository, question);
     let mut ways = ways::find(repository, question);
     ways.retain(|way| passages.first().is_none_or(|best| !way.overlaps(&best.quote)));

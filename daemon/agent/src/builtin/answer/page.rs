@@ -56,7 +56,11 @@ impl<'a> Page<'a> {
             if kind == Kind::Text && line.len() > MAX_UNSPLIT_BYTES && !line.starts_with('|') {
                 lines.extend(line.split_inclusive(". ").map(|text| Line { number, text, kind }));
             } else {
-                lines.push(Line { number, text: line, kind });
+                lines.push(Line {
+                    number,
+                    text: line,
+                    kind,
+                });
             }
         }
         Self { file, is_prose, lines }
@@ -66,10 +70,12 @@ impl<'a> Page<'a> {
     /// the paragraph leads to.
     pub fn quote_around(&self, index: usize) -> Quote {
         let is_section = self.lines[index].kind == Kind::Heading;
-        let max_lines = match (is_section, self.is_prose) {
-            (true, _) => MAX_SECTION_LINES,
-            (false, true) => MAX_PASSAGE_LINES,
-            (false, false) => MAX_SETTINGS_LINES,
+        let max_lines = if !self.is_prose {
+            MAX_SETTINGS_LINES
+        } else if is_section || self.lines[index].text.ends_with(':') {
+            MAX_SECTION_LINES
+        } else {
+            MAX_PASSAGE_LINES
         };
         let start = if self.continues_above(index) { index - 1 } else { index };
 
@@ -106,9 +112,7 @@ impl<'a> Page<'a> {
         };
         let line = &self.lines[index];
         match (above.kind, line.kind) {
-            (Kind::Text, Kind::Text) => {
-                !above.text.trim_end().ends_with('.') && !is_item(line.text)
-            }
+            (Kind::Text, Kind::Text) => !above.text.trim_end().ends_with('.') && !is_item(line.text),
             (Kind::Code, Kind::Code) => above.text.trim_start().starts_with('#'),
             _ => false,
         }

@@ -3,7 +3,7 @@
 use devhelp_workspace::docs::{is_ci, read_all};
 use indexmap::IndexSet;
 
-use super::page::{Kind, Page};
+use super::page::{Kind, Line, Page};
 use super::pattern::Pattern;
 use super::question::{Question, Term, stems};
 use super::repository::{Quote, Repository, Standing, name_of, standing};
@@ -13,6 +13,7 @@ const MAX_PASSAGES: usize = 6;
 const MAX_SCORED_FILES: usize = 40;
 /// A line's neighbours count towards it this far up and down.
 const MAX_NEIGHBOUR_DISTANCE: usize = 2;
+const MAX_MAIN_DOCS: usize = 30;
 const MAX_TASK_FILES: usize = 8;
 /// The share of a question's main terms, by weight, that a passage must have.
 const MIN_COVERAGE: f32 = 0.6;
@@ -29,8 +30,14 @@ const AGREEMENT_SHARE: f32 = 0.2;
 const FIRST_DOC_BONUS: f32 = 0.1;
 
 /// A line of a doc that tells how to log in to the application.
-const LOGIN_LINE: &str = r"(?i)\b(?:log|sign) ?in (?:with|as|using)\b|\b(?:username|password)\W{0,4}(?::|is)\s|(?:with|the) password `";
-const PREREQUISITES_HEADING: &str = r"(?i)prerequisite|requirements|dependencies|what you.*need";
+const LOGIN_LINE: &str = r"(?i)\b(?:log|sign) ?in (?:with|as|using)\b|\b(?:user ?name|login|password)\W{0,4}:|\bpassword\b[\w ]{0,30} (?:is )?[`'*]";
+/// A heading, or a line that leads to a list.
+const PREREQUISITES_LINE: &str = r"(?i)^#.*(?:prerequisite|requirements|dependencies|what you.*need)|^(?:prerequisites|requirements)$|(?:prerequisites|requirements|dependencies|\bneed\b.*):\s*$";
+/// The best first.
+const GETTING_STARTED_HEADINGS: [&str; 2] = [
+    r"(?i)(?:dev\w*|local\w*) (?:environment|set ?up|install)|set(?:ting)? ?up.*(?:dev|local)|run\w*.*locally|quick ?start|getting started",
+    r"(?i)set ?up|install|^\W*(?:development|developing|building)\W*$",
+];
 
 /// The usual settings files, relative to a project's folder. They are not searched for, so no walk is needed.
 const SETTINGS_FILES: &str = ".env.example .env.sample .env.dist .env.template Procfile Dockerfile compose.yml compose.yaml \
@@ -68,7 +75,7 @@ struct Scorer<'a> {
 
 /// The best passages, best first.
 pub fn find(repository: &Repository, question: &Question) -> Vec<Passage> {
-    let mut sources = docs(repository);
+    let mut sources = docs(repository, usize::MAX);
     sources.extend(settings(repository));
     let scorer = Scorer::new(&question.subject, &sources);
     let likely = sources.iter().filter(|source| scorer.may_match(source));
@@ -94,7 +101,12 @@ pub fn find(repository: &Repository, question: &Question) -> Vec<Passage> {
             break;
         }
         let quote = page.quote_around(candidate.index);
-        let repeats = |shown: &Passage| quote.text.lines().any(|line| shown.quote.text.lines().any(|other| other == line));
+        let repeats = |shown: &Passage| {
+            quote
+                .text
+                .lines()
+                .any(|line| shown.quote.text.lines().any(|other| other == line))
+        };
         if !passages.iter().any(repeats) {
             passages.push(Passage {
                 quote,
@@ -112,37 +124,57 @@ pub fn for_common_question(repository: &Repository, question: &Question) -> Opti
     if question.asks_what_this_is() {
         // The first sentence of the README, and not its title or a row of badges.
         let is_sentence = |line: &str| !line.starts_with(['<', '[', ' ', '|']) && line.split(' ').count() > 3;
-        return first_line(repository, Kind::Text, is_sentence);
+        return quotes_at(repository, |line| line.kind == Kind::Text && is_sentence(line.text))
+            .into_iter()
+            .next();
     }
     let login_words = "login signin credentials password username user account admin demo default test seed seeded dev";
-    if question.has("login signin credentials password") && question.subject_without(login_words).is_empty() {
+    let asks_for_login = question.has("login signin credentials password") && !question.has("where wheres");
+    let asks_to_change = question.has("add change create make reset set edit work works");
+    if asks_for_login && !asks_to_change && question.subject_without(login_words).is_empty() {
         let login = Pattern::new(LOGIN_LINE);
-        return first_line(repository, Kind::Text, |line| login.is_in(line));
+        // "Sign in with Google" names no account.
+        let account = Pattern::new(r"(?i)password|\w@\w");
+        let quotes = quotes_at(repository, |line| line.kind == Kind::Text && login.is_in(line.text));
+        return quotes.into_iter().find(|quote| account.is_in(&quote.text));
     }
     None
 }
 
-/// The section of the docs that says what must be installed first.
+/// The part of the docs that says what must be installed first.
 pub fn prerequisites(repository: &Repository) -> Option<Quote> {
-    let heading = Pattern::new(PREREQUISITES_HEADING);
-    first_line(repository, Kind::Heading, |line| heading.is_in(line))
+    let pattern = Pattern::new(PREREQUISITES_LINE);
+    let is_start = |line: &Line| matches!(line.kind, Kind::Heading | Kind::Text) && pattern.is_in(line.text);
+    quotes_at(repository, is_start).into_iter().next()
 }
 
-/// The first line of this kind that passes `is_wanted`, in the most important docs.
-fn first_line(repository: &Repository, kind: Kind, is_wanted: impl Fn(&str) -> bool) -> Option<Quote> {
-    let mut sources = docs(repository);
-    sources.truncate(MAX_SCORED_FILES);
-    sources.sort_by_key(|source| !source.file.to_lowercase().starts_with("readme"));
-    sources.iter().map(Source::page).find_map(|page| {
-        let index = page.lines.iter().position(|line| line.kind == kind && is_wanted(line.text))?;
-        Some(page.quote_around(index))
+/// The section of the docs that says how to set the project up.
+pub fn getting_started(repository: &Repository) -> Option<Quote> {
+    GETTING_STARTED_HEADINGS.iter().find_map(|heading| {
+        let heading = Pattern::new(heading);
+        let sections = quotes_at(repository, |line| {
+            line.kind == Kind::Heading && heading.is_in(line.text)
+        });
+        sections.into_iter().next()
     })
 }
 
-fn docs(repository: &Repository) -> Vec<Source> {
+/// The passages at the first lines that pass `is_wanted`, in the most important docs, starting with the README.
+fn quotes_at(repository: &Repository, is_wanted: impl Fn(&Line) -> bool) -> Vec<Quote> {
+    let mut sources = docs(repository, MAX_MAIN_DOCS);
+    sources.sort_by_key(|source| !source.file.to_lowercase().starts_with("readme"));
+    let mut quotes = Vec::new();
+    for page in sources.iter().map(Source::page) {
+        let indexes = (0..page.lines.len()).filter(|index| is_wanted(&page.lines[*index]));
+        quotes.extend(indexes.take(MAX_PASSAGES).map(|index| page.quote_around(index)));
+    }
+    quotes
+}
+
+fn docs(repository: &Repository, max_files: usize) -> Vec<Source> {
     let view = &repository.env.view;
     let mut sources = Vec::new();
-    for (file, text) in read_all(&view.workspace.root, &repository.catalog().docs) {
+    for (file, text) in read_all(&view.workspace.root, &repository.catalog().docs).take(max_files) {
         if !is_ci(file) && standing(file) != Standing::Foreign && !view.secret_files.covers(file.as_ref(), false) {
             sources.push(Source {
                 file: file.to_owned(),
@@ -186,7 +218,11 @@ impl<'a> Scorer<'a> {
             let count: usize = sources.iter().map(|source| needle.count_in(&source.text)).sum();
             weights.push(term.weight() / (1.0 + 0.2 * (count.max(1) as f32).ln()));
         }
-        Self { subject, needles, weights }
+        Self {
+            subject,
+            needles,
+            weights,
+        }
     }
 
     fn may_match(&self, source: &Source) -> bool {
@@ -216,10 +252,15 @@ impl<'a> Scorer<'a> {
     }
 
     fn candidates(&self, page: &Page) -> Vec<Candidate> {
-        let texts = page.lines.iter().map(|line| if line.kind == Kind::Markup { "" } else { line.text });
+        let texts = page
+            .lines
+            .iter()
+            .map(|line| if line.kind == Kind::Markup { "" } else { line.text });
         let by_line: Vec<Vec<f32>> = texts.map(|text| self.strengths(text)).collect();
         let in_file_name = self.strengths(name_of(page.file));
-        let main_terms: Vec<usize> = (0..self.subject.len()).filter(|term| !self.subject[*term].is_minor).collect();
+        let main_terms: Vec<usize> = (0..self.subject.len())
+            .filter(|term| !self.subject[*term].is_minor)
+            .collect();
 
         let mut candidates = Vec::new();
         let mut in_heading = &self.strengths("");
@@ -248,7 +289,11 @@ impl<'a> Scorer<'a> {
             }
             let coverage = self.coverage(|term| worths[term] > 0.0);
             if coverage >= MIN_COVERAGE {
-                let earned: f32 = worths.iter().zip(&self.weights).map(|(worth, weight)| worth * weight).sum();
+                let earned: f32 = worths
+                    .iter()
+                    .zip(&self.weights)
+                    .map(|(worth, weight)| worth * weight)
+                    .sum();
                 candidates.push(Candidate {
                     index,
                     score: earned / self.weights.iter().sum::<f32>(),

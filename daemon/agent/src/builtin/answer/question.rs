@@ -22,15 +22,15 @@ const MATCHES_NOTHING: &str = r"\b\B";
 const FILLER_WORDS: &str = "actually again ah am anybody anyone anywhere around been being best btw called codebase \
     command commands currently d declared define defined definition doing done dumb ever exactly find found folks go goes \
     going got guys happen happens having hello help hey hi hm hmm idea if im implement implementation implemented \
-    implements ive keep kept know live lives ll locate located look m normally oh ok okay once one or out pls plz \
+    implements ive keep kept know live lives ll locate located look m normally oh ok okay once or out pls plz \
     possible proper properly put question quick re really remind right show somebody someone something somewhere sorry \
     stuff supposed sure t thanks then thing things thx try trying um usually ve was were whats wheres whether wonder \
     wondering work works yet";
 /// These add a little to a match, but a good answer may well lack them.
-const MINOR_WORDS: &str = "add added app application available calculate calculated change check class code component \
+const MINOR_WORDS: &str = "add added app application apply available cli line terminal calculate calculated change check class code component \
     compute computed configure configured create created default different enable enabled endpoint exist exists explain \
     file files first folder function generate handle handled handler handles handling inside list local locally logic \
-    machine main make mean means method module new own page see set setting stored struct support supported take \
+    machine main make mean means method module new one own page script see set setting stored struct support supported take \
     turn type up use used uses using via while";
 /// The past forms that stemming does not bring back to their verbs.
 const IRREGULAR_VERBS: [(&str, &str); 8] = [
@@ -45,7 +45,8 @@ const IRREGULAR_VERBS: [(&str, &str); 8] = [
 ];
 /// The words after one of these say what to do.
 const HOW_TO_PHRASES: &str = "how do i, how do we, how do you, how does one, how can i, how can we, how should i, \
-    how would i, how i, how to, way to, command to, command for, do i run to, should i run to, can i, should i, do i use to";
+    how would i, how i, how to, way to, command to, command for, do i run to, should i run to, do i use to, steps to, \
+    ^can i, ^should i";
 /// Two words that code and docs often write as one.
 const COMPOUNDS: [(&str, &str); 12] = [
     ("set", "up"),
@@ -92,7 +93,7 @@ const SYNONYMS: &str = "\
     remove delete destroy
     seed fixtures loaddata
     setup install installation bootstrap
-    single specific individual particular
+    single one specific individual particular
     expiry expire expiration ttl lifetime
     validation validate validator
     job worker
@@ -138,7 +139,9 @@ impl<'a> Question<'a> {
         let mut subject: Vec<Term> = Vec::new();
         // `terms` keeps these words if they stand alone.
         let is_filler = |word: &str| is_listed(word, FILLER_WORDS) || is_listed(word, "run all everything");
-        for word in words.iter().filter(|word| !is_filler(word)) {
+        // What follows "instead of" is what the user does not want.
+        let wanted = words.iter().take_while(|word| !is_listed(word, "instead rather"));
+        for word in wanted.filter(|word| !is_filler(word)) {
             if let Some(term) = Term::new(word)
                 && subject.len() < MAX_SUBJECT_TERMS
                 && !subject.iter().any(|earlier| earlier.stem == term.stem)
@@ -166,7 +169,10 @@ impl<'a> Question<'a> {
 
     /// Whether the answer is something to type, as with "how do I deploy", rather than an explanation.
     pub fn wants_command(&self) -> bool {
-        self.after_how_to().is_some() || self.has("command") || self.has_phrase(&["what runs", "get run", "are run"])
+        let names_command = self.has_phrase(&["command do", "command line"]);
+        self.after_how_to().is_some()
+            || (self.has("command") && !names_command)
+            || self.has_phrase(&["what runs", "get run", "are run"])
     }
 
     /// The question without its opening, so that "how do I deploy?" reads as "deploy".
@@ -195,17 +201,46 @@ impl<'a> Question<'a> {
     }
 
     pub fn asks_whether_there_is(&self) -> bool {
-        self.has_phrase(&["is there", "are there", "we have", "it have", "this have", "project have", "repo have"])
+        self.has_phrase(&[
+            "is there",
+            "are there",
+            "we have",
+            "it have",
+            "this have",
+            "project have",
+            "repo have",
+        ])
+    }
+
+    /// Whether the question is how to set up the project as a whole.
+    pub fn asks_for_setup(&self) -> bool {
+        let is_asked = self.has("setup onboard onboarding")
+            || self.has_phrase(&[
+                "set this up",
+                "set it up",
+                "set everything up",
+                "get started",
+                "up and running",
+            ])
+            || (self.has("get") && self.has("running working"));
+        let general = "setup onboard environment env dev development started steps fresh clone scratch";
+        is_asked && self.wants_command() && self.subject_without(general).is_empty()
     }
 
     pub fn asks_what_this_is(&self) -> bool {
-        let is_general = self.subject.iter().all(|term| is_listed(&term.word, "app application purpose overview explain describe code"));
-        is_general && self.has("what whats explain describe about") && self.has("this project repo repository app codebase")
+        let is_general = self
+            .subject
+            .iter()
+            .all(|term| is_listed(&term.word, "app application purpose overview explain describe code"));
+        is_general
+            && self.has("what whats explain describe about")
+            && self.has("this project repo repository app codebase")
     }
 
     /// The subject, in which a past verb such as "verified" is minor, unless it is all there is.
     pub fn subject_by_nouns(&self) -> Vec<Term> {
-        let is_verb = |term: &Term| term.word.ends_with("ed") || IRREGULAR_VERBS.iter().any(|(past, _)| *past == term.word);
+        let is_verb =
+            |term: &Term| term.word.ends_with("ed") || IRREGULAR_VERBS.iter().any(|(past, _)| *past == term.word);
         let mut subject = self.subject.clone();
         if subject.iter().any(|term| !term.is_minor && !is_verb(term)) {
             for term in &mut subject {
@@ -229,6 +264,12 @@ impl<'a> Question<'a> {
             .map(|token| token.trim_matches(['`', '"', '\'', '?', '!', ',', '(', ')']))
             .map(|token| token.trim_end_matches('.'))
             .filter(|token| (1..=MAX_WORD_BYTES).contains(&token.len()))
+    }
+
+    /// A word that is written with a capital, as the name of a class is, and does not start the question.
+    pub fn capitalised_word(&self) -> Option<&'a str> {
+        let is_capitalised = |token: &&str| token.len() > 1 && token.starts_with(|c: char| c.is_ascii_uppercase());
+        self.tokens().skip(1).find(is_capitalised)
     }
 
     /// A word that is written as only code is, such as `parse_number`, `UserService` or the `save` of `Store::save`.

@@ -20,7 +20,7 @@ const MAX_SHOWN_LINE_BYTES: usize = 400;
 
 /// Matches the path of a source file.
 pub const SOURCE_FILES: &str = concat!(
-    r"\.(?:c|cc|cpp|cxx|h|hh|hpp|cs|cshtml|razor|clj|dart|erl|ex|exs|fs|go|graphql|groovy|hs|java|jl|[mc]?js|jsx|kt|lua",
+    r"\.(?:c|cc|cpp|cxx|h|hh|hpp|cs|cshtml|razor|clj|dart|erl|ex|exs|fs|go|graphql|groovy|hs|java|jl|[mc]?js|jsx|kt|l|y|lua",
     r"|m|ml|php|pl|prisma|proto|py|r|R|rake|rb|rs|scala|sh|sql|svelte|swift|tf|ts|tsx|vue|zig)$",
 );
 /// Matches the path of a script, a doc or a file of settings.

@@ -11,9 +11,12 @@ use crate::builtin::{Action, ask, wording};
 const DEPLOY_WORDS: &str = "deploy deployed deployment release released prod production staging kubectl helm";
 
 pub fn answer(repository: &Repository, question: &Question, can_ask: bool) -> Option<Action> {
-    let is_about_deploys = question.has("deployed") || question.has_phrase(&["is live", "s live", "whats live", "in prod", "on staging"]);
-    let is_about_services = question.has("healthy status") || question.words.last().is_some_and(|word| word == "running");
-    let asks_state = question.opens_with("what whats which is are") && !question.has("how where why port url command do i");
+    let is_about_deploys =
+        question.has("deployed") || question.has_phrase(&["is live", "s live", "whats live", "in prod", "on staging"]);
+    let is_about_services =
+        question.has("healthy status") || question.words.last().is_some_and(|word| word == "running");
+    let asks_state =
+        question.opens_with("what whats which is are") && !question.has("how where why port url command do i");
     if !asks_state || !(is_about_deploys || is_about_services) {
         return None;
     }
@@ -44,5 +47,9 @@ fn status_task<'a>(repository: &Repository<'a>, is_about_deploys: bool) -> Optio
         };
         has(&task.name, "status ps health") && is_on_topic
     };
-    repository.catalog().listed().filter(fits).min_by_key(|task| task.is_standard)
+    repository
+        .catalog()
+        .listed()
+        .filter(fits)
+        .min_by_key(|task| task.is_standard)
 }

@@ -1,13 +1,13 @@
 //! Answers questions about the tasks themselves: which there are, what one does, and what can be set on one.
 
 use devhelp_proto::text::{command_line, visible};
-use devhelp_workspace::docs::SnippetSource;
+use devhelp_workspace::docs::{SnippetSource, is_ci};
 use devhelp_workspace::tasks::{Task, vocabulary};
 use indexmap::IndexMap;
 
 use super::pattern::Pattern;
 use super::question::{Question, is_listed, stems};
-use super::repository::{Repository, in_dir, name_of};
+use super::repository::{Quote, Repository, in_dir, name_of};
 
 const MAX_CI_COMMANDS: usize = 15;
 const MAX_DESCRIBED_TASKS: usize = 3;
@@ -51,12 +51,18 @@ fn ci_commands(repository: &Repository, question: &Question) -> Option<String> {
             let program = command.text.split_whitespace().next().unwrap_or_default();
             if !is_listed(program, CI_CHORES) && !command.text.contains('\n') && !command.invocations().is_empty() {
                 let source = || format!("{}:{}", step.file, command.line);
-                sources.entry(in_dir(&command.dir, &command.text)).or_insert_with(source);
+                sources
+                    .entry(in_dir(&command.dir, &command.text))
+                    .or_insert_with(source);
             }
         }
     }
+    let job = Pattern::new(r"test|spec|lint|check|fmt|format|build|clippy");
+    sources.sort_by_cached_key(|command, _| !job.is_in(command) || command.starts_with("docker"));
     let shown = sources.iter().take(MAX_CI_COMMANDS);
-    let lines: Vec<String> = shown.map(|(command, source)| format!("{command}  ({source})")).collect();
+    let lines: Vec<String> = shown
+        .map(|(command, source)| format!("{command}  ({source})"))
+        .collect();
     let mut answer = format!("CI runs:\n\n{}", repository.indented(&lines.join("\n")));
     if sources.len() > lines.len() {
         answer += &format!("    and {} more\n", sources.len() - lines.len());
@@ -113,18 +119,34 @@ fn overview(repository: &Repository, question: &Question) -> Option<String> {
 /// Answers "what does X do?" and "how does X differ from Y?", where X and Y are tasks.
 fn describe(repository: &Repository, question: &Question) -> Option<String> {
     let compares = question.has("difference differ differs vs versus");
-    let is_asked = question.has("what whats which explain describe does will") && !question.has("where how");
-    if !compares && (!is_asked || question.wants_command()) {
+    if !compares && (question.has("where wheres how why") || question.wants_command()) {
         return None;
     }
     let mut tasks = named_tasks(repository, question, compares);
     if !compares {
         // In "npm run build", `run` may be a task too, but the later word is the name.
-        tasks = tasks.pop().into_iter().collect();
+        tasks = tasks
+            .pop()
+            .or_else(|| default_task(repository, question))
+            .into_iter()
+            .collect();
     }
     let tasks = tasks.iter().take(MAX_DESCRIBED_TASKS);
     let parts: Vec<String> = tasks.map(|task| description(repository, task, !compares)).collect();
     (!parts.is_empty()).then(|| parts.join("\n"))
+}
+
+/// The task meant by "what does plain make do?".
+fn default_task<'a>(repository: &Repository<'a>, question: &Question) -> Option<&'a Task> {
+    let general = format!("{RUNNER_WORDS} {TASK_WORDS} plain bare alone itself without no arguments goal");
+    if !question.has("what whats which") || !question.subject_without(&general).is_empty() {
+        return None;
+    }
+    let is_meant = |task: &&Task| question.has(task.runner) || question.has("default");
+    let tasks = repository.catalog().tasks.iter();
+    tasks
+        .filter(|task| task.is_default && repository.is_near(task))
+        .find(is_meant)
 }
 
 fn description(repository: &Repository, task: &Task, with_called: bool) -> String {
@@ -145,6 +167,15 @@ fn description(repository: &Repository, task: &Task, with_called: bool) -> Strin
         );
         answer += &body(repository, called, MAX_CALLED_BODY_LINES);
     }
+    // The docs' line may warn of something that the commands do not show.
+    let mentions = repository.catalog().mentions_of(task);
+    if let Some(mention) = mentions.iter().find(|mention| !is_ci(&mention.file)) {
+        let text = repository.read(&mention.file);
+        let line = text.lines().nth(mention.line.saturating_sub(1)).unwrap_or_default();
+        if line.contains('`') {
+            answer += &repository.show(&[Quote::new(&mention.file, mention.line, line)]);
+        }
+    }
     answer
 }
 
@@ -160,7 +191,8 @@ fn named_tasks<'a>(repository: &Repository<'a>, question: &Question, is_any_word
             && (before != "run" || position > 1 && is_listed(tokens[position - 2], RUNNER_WORDS));
         let is_marked = is_after_runner
             || (is_any_word_a_name && !is_listed(token, RUNNER_WORDS))
-            || is_listed(after, "do does actually task target script recipe")
+            || is_listed(after, "task target script recipe command")
+            || (is_listed(after, "do actually") && question.has("does"))
             || token.contains([':', '-', '_', '/', '.']);
         if !is_marked {
             continue;

@@ -12,8 +12,6 @@ pub struct Usual {
     pub text: String,
     /// The command's last words before its placeholder, by which it is recognised in the docs.
     pub start: String,
-    /// Whether a task that seems to match would do something else.
-    pub beats_tasks: bool,
 }
 
 struct Need {
@@ -87,20 +85,13 @@ const NEEDS: &[Need] = &[
 ];
 
 pub fn command(repository: &Repository, question: &Question) -> Option<Usual> {
-    if question.has("setup") && question.subject_without("setup environment dev development").is_empty() {
-        return Some(Usual {
-            text: "    devhelp setup\n\nIt shows its plan, and asks before it runs anything.\n".to_owned(),
-            start: "devhelp setup".to_owned(),
-            beats_tasks: false,
-        });
+    if !question.wants_command() {
+        return None;
     }
     // In a monorepo, "a new package" is more often one of its own.
     let means_dependency = question.has("package") && question.has("add install remove update upgrade");
     let has_noun = |need: &Need| question.has(need.nouns) || (need.nouns == DEPENDENCY && means_dependency);
     let need = NEEDS.iter().find(|need| question.has(need.verbs) && has_noun(need))?;
-    if !question.wants_command() {
-        return None;
-    }
 
     let names: Vec<&str> = need.commands.iter().map(|(name, ..)| *name).collect();
     let files = repository.own_files(&question.subject, &named_any(&names.join(" ")), MAX_FILES);
@@ -134,6 +125,5 @@ fn usual(dir: &str, command: &str, file: &str) -> Usual {
             visible(file)
         ),
         start: fixed_words[fixed_words.len().saturating_sub(2)..].join(" "),
-        beats_tasks: true,
     }
 }

@@ -5,7 +5,7 @@ use devhelp_workspace::tasks::Task;
 use indexmap::IndexMap;
 
 use super::meaning::{Meaning, Need, OUTER_WORTH, TITLE_WORTH, needs_of, score};
-use super::question::Question;
+use super::question::{Question, is_listed};
 use super::repository::{Quote, Repository};
 use super::{documented, usual};
 use crate::builtin::invocation::Invocation;
@@ -58,7 +58,7 @@ pub fn find(repository: &Repository, question: &Question) -> Vec<Way> {
     let usual = usual::command(repository, question);
     let mut task = clear_match(repository.catalog(), question.as_order(), &repository.here);
     // "Add a dependency" and "run one test" are near the tasks that install and test, but ask for more.
-    if usual.as_ref().is_some_and(|usual| usual.beats_tasks) {
+    if usual.is_some() {
         task = None;
     }
 
@@ -74,10 +74,17 @@ pub fn find(repository: &Repository, question: &Question) -> Vec<Way> {
         others.extend(likely_tasks(repository, question, &needs));
     }
     others.sort_by(|a, b| b.score.total_cmp(&a.score));
-    let floor = if task.is_some() { MIN_SCORE_BESIDE_CERTAIN } else { MIN_SCORE };
-    let min_score = others.first().map_or(floor, |best| floor.max(best.score - MAX_SCORE_GAP));
+    let floor = if task.is_some() {
+        MIN_SCORE_BESIDE_CERTAIN
+    } else {
+        MIN_SCORE
+    };
+    let min_score = others
+        .first()
+        .map_or(floor, |best| floor.max(best.score - MAX_SCORE_GAP));
     for way in others.into_iter().take_while(|way| way.score >= min_score) {
-        let repeats = |shown: &Way| shown.command == way.command || way.quote.as_ref().is_some_and(|quote| shown.overlaps(quote));
+        let repeats =
+            |shown: &Way| shown.command == way.command || way.quote.as_ref().is_some_and(|quote| shown.overlaps(quote));
         if !ways.iter().any(repeats) {
             ways.push(way);
         }
@@ -96,11 +103,26 @@ pub fn find(repository: &Repository, question: &Question) -> Vec<Way> {
                 score: 0.0,
             },
         };
-        let is_better = |best: &Way| best.is_certain || (usual.beats_tasks && best.score > way.score.max(MIN_SCORE_BESIDE_CERTAIN));
-        let has_better = ways.first().is_some_and(is_better);
-        ways.insert(usize::from(has_better), Way { is_certain: true, ..way });
+        let has_better = ways
+            .first()
+            .is_some_and(|best| best.score > way.score.max(MIN_SCORE_BESIDE_CERTAIN));
+        ways.insert(
+            usize::from(has_better),
+            Way {
+                is_certain: true,
+                ..way
+            },
+        );
     }
     ways
+}
+
+/// The team's own task for setting the project up.
+pub fn setup_task(repository: &Repository) -> Option<String> {
+    let is_setup =
+        |task: &&Task| repository.is_near(task) && !task.is_standard && is_listed(task.base_name(), "setup bootstrap");
+    let task = repository.catalog().listed().find(is_setup)?;
+    Some(wording::explain(&Invocation::suggested(task, ""), repository.catalog()))
 }
 
 fn blocks(repository: &Repository, question: &Question, needs: &[Need], has_other_way: bool) -> Vec<Way> {
@@ -127,11 +149,19 @@ fn likely_tasks(repository: &Repository, question: &Question, needs: &[Need]) ->
     let near = catalog.listed().filter(|task| repository.is_near(task));
     let ranked = catalog.rank(question.text, &repository.here).into_iter();
     let ranked = ranked.map(|ranked| ranked.task).take(MAX_RANKED_TASKS);
-    let tasks: IndexMap<&str, &Task> = near.take(MAX_NEAR_TASKS).chain(ranked).map(|task| (&*task.id, task)).collect();
+    let tasks: IndexMap<&str, &Task> = near
+        .take(MAX_NEAR_TASKS)
+        .chain(ranked)
+        .map(|task| (&*task.id, task))
+        .collect();
 
     // A documented command is found with its block.
-    let tasks = tasks.into_values().filter(|task| !task.is_documented() && !task.private);
-    let mut scored: Vec<(f32, &Task)> = tasks.filter_map(|task| Some((score_task(repository, task, needs)?, task))).collect();
+    let tasks = tasks
+        .into_values()
+        .filter(|task| !task.is_documented() && !task.private);
+    let mut scored: Vec<(f32, &Task)> = tasks
+        .filter_map(|task| Some((score_task(repository, task, needs)?, task)))
+        .collect();
     scored.sort_by(|(a, _), (b, _)| b.total_cmp(a));
     scored.truncate(MAX_LIKELY_TASKS);
     let to_way = |(score, task)| Way::of_task(repository, &Invocation::suggested(task, question.text), score);

@@ -8,7 +8,9 @@ use devhelp_workspace::docs::is_doc;
 use super::manifests;
 use crate::builtin::answer::pattern::Pattern;
 use crate::builtin::answer::question::{Question, Term, stems};
-use crate::builtin::answer::repository::{OTHER_TEXT_FILES, Quote, Reach, Repository, SOURCE_FILES, Standing, is_comment, name_of, standing};
+use crate::builtin::answer::repository::{
+    OTHER_TEXT_FILES, Quote, Reach, Repository, SOURCE_FILES, Standing, is_comment, name_of, standing,
+};
 
 const MAX_PORTS: usize = 3;
 const MAX_QUOTES: usize = 5;
@@ -21,8 +23,10 @@ const PORT_WORDS: &str = "port listen serve server dev development default start
 /// A line that sets a port. The group is the number.
 const SETTING: &str = concat!(
     r#"(?:\b|_)(?:PORT|[pP]ort)\b[^0-9\n]{1,40}\b(\d{4,5})\b|[a-z]Port\b[^0-9\n]{1,20}\b(\d{4,5})\b|^EXPOSE +(\d{2,5})"#,
-    r#"|(?i:listen|addr)\w*[^0-9\n]{1,30}\b(\d{4,5})\b|^ *- *["']?(?:[\d.]+:)?(\d{2,5}):\d{2,5}\b| -p +(\d{4,5})\b"#,
+    r#"|(?:\b|_)(?i:port)\W{1,6}(80|443)\b|(?i:listen|addr)\w*[^0-9\n),]{1,30}\b(\d{4,5})\b|^ *- *["']?(?:[\d.]+:)?(\d{2,5}):\d{2,5}\b| -p +(\d{4,5})\b"#,
 );
+/// A port that is not the application's main one.
+const OTHER_PORT: &str = r"(?i)(?:mail|smtp|db|database|redis|ssl|tls|https|debug|metrics|proxy|ssh)[._ -]?port";
 const ADDRESS: &str = r"(?:localhost|127\.0\.0\.1|0\.0\.0\.0):(\d{4,5})\b";
 
 /// The usual ports of services that an application uses, and the words that ask for them.
@@ -109,39 +113,46 @@ fn names_service(about: &[Term]) -> bool {
 fn evidence(repository: &Repository, about: &[Term], wants_setting: bool) -> Vec<(String, f32, Quote)> {
     let setting = Pattern::new(SETTING);
     let address = Pattern::new(ADDRESS);
+    let other_port = Pattern::new(OTHER_PORT);
     let paths = format!("{SOURCE_FILES}|{OTHER_TEXT_FILES}");
-    repository.search(&format!("{SETTING}|{ADDRESS}"), &paths, Reach::Likely(about), |file, quotes| {
-        let name = name_of(file);
-        let is_data = name.contains("lock") || name.to_lowercase().starts_with("change");
-        if is_data || standing(file) >= Standing::Test {
-            return Vec::new();
-        }
-        let compose_text = if name.contains("compose") {
-            repository.read(file)
-        } else {
-            String::new()
-        };
-
-        let mut found = Vec::new();
-        for quote in quotes.into_iter().take(MAX_LINES_PER_FILE) {
-            let Some(port) = setting.group(&quote.text).or_else(|| address.group(&quote.text)) else {
-                continue;
-            };
-            let service = SERVICE_PORTS.iter().find(|(usual, _)| quote.text.contains(usual));
-            let service_words = service.map_or("", |(_, words)| words);
-            let owner = service_above(&compose_text, quote.line);
-            let context = stems(&format!("{file} {} {owner} {service_words}", quote.text));
-            let relevance: f32 = about.iter().map(|term| term.strength_in(&context).powi(4)).sum();
-            if service.is_some() && relevance == 0.0 {
-                continue;
+    repository.search(
+        &format!("{SETTING}|{ADDRESS}"),
+        &paths,
+        Reach::Likely(about),
+        |file, quotes| {
+            let name = name_of(file);
+            let is_data = name.contains("lock") || name.to_lowercase().starts_with("change");
+            if is_data || standing(file) >= Standing::Test {
+                return Vec::new();
             }
+            let compose_text = if name.contains("compose") {
+                repository.read(file)
+            } else {
+                String::new()
+            };
 
-            let mut score = weight(repository, &quote, setting.is_in(&quote.text), wants_setting);
-            score *= 1.0 + 4.0 * relevance;
-            found.push((port.to_owned(), score, quote));
-        }
-        found
-    })
+            let mut found = Vec::new();
+            for quote in quotes.into_iter().take(MAX_LINES_PER_FILE) {
+                let Some(port) = setting.group(&quote.text).or_else(|| address.group(&quote.text)) else {
+                    continue;
+                };
+                let service = SERVICE_PORTS.iter().find(|(usual, _)| quote.text.contains(usual));
+                let service_words = service.map_or("", |(_, words)| words);
+                let owner = service_above(&compose_text, quote.line);
+                let context = stems(&format!("{file} {} {owner} {service_words}", quote.text));
+                let relevance: f32 = about.iter().map(|term| term.strength_in(&context).powi(4)).sum();
+                let is_other = service.is_some() || other_port.is_in(&quote.text);
+                if is_other && relevance == 0.0 {
+                    continue;
+                }
+
+                let mut score = weight(repository, &quote, setting.is_in(&quote.text), wants_setting);
+                score *= 1.0 + 4.0 * relevance;
+                found.push((port.to_owned(), score, quote));
+            }
+            found
+        },
+    )
 }
 
 fn weight(repository: &Repository, quote: &Quote, is_setting: bool, wants_setting: bool) -> f32 {

@@ -98,8 +98,7 @@ pub fn answer(repository: &Repository, question: &Question) -> Option<String> {
 
 fn products(repository: &Repository, question: &Question, role: &Role) -> Option<String> {
     // The settings say which of several installed drivers is in use, so they come first.
-    let settings = 
-        r"(?:^|/)(?:database\.yml[.\w]*|schema\.prisma|settings(?:/\w+)?\.py|config\.py|application\.(?:properties|ya?ml)|\.env\.(?:example|sample|dist))$";
+    let settings = r"(?:^|/)(?:database\.yml[.\w]*|schema\.prisma|settings(?:/\w+)?\.py|config\.py|application\.(?:properties|ya?ml)|\.env\.(?:example|sample|dist))$";
     let mut files = Vec::new();
     if role.words.starts_with("database") {
         files = own_files(repository, question, settings);

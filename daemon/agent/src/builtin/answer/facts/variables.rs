@@ -64,11 +64,20 @@ fn lines_about(repository: &Repository, about: &[Term]) -> Vec<Quote> {
         found
     });
     found.sort_by_cached_key(|(matched_terms, _, quote)| {
-        (*matched_terms, repository.remoteness(&quote.file, &[]), quote.file.clone(), quote.line)
+        (
+            *matched_terms,
+            repository.remoteness(&quote.file, &[]),
+            quote.file.clone(),
+            quote.line,
+        )
     });
     let mut names = HashSet::new();
     found.retain(|(_, name, _)| names.insert(name.clone()));
-    found.into_iter().take(MAX_NAMED_VARIABLES).map(|(.., quote)| quote).collect()
+    found
+        .into_iter()
+        .take(MAX_NAMED_VARIABLES)
+        .map(|(.., quote)| quote)
+        .collect()
 }
 
 fn in_dotenv_files(repository: &Repository, question: &Question) -> Vec<Quote> {
@@ -117,17 +126,22 @@ fn in_code(repository: &Repository, question: &Question) -> Vec<Quote> {
     let read = Pattern::new(READ);
     let read_all = Pattern::new(READ_ALL);
     let reach = Reach::Likely(&question.subject);
-    let mut files = repository.search(&format!("{READ}|{READ_ALL}"), SOURCE_FILES, reach, |file, mut quotes| {
-        quotes.retain(|quote| standing(file) == Standing::Own && !is_comment(&quote.text));
-        if let Some(quote) = quotes.iter().find(|quote| read_all.is_in(&quote.text)) {
-            return vec![(usize::MAX, quote.clone())];
-        }
-        let Some(first) = quotes.first() else {
-            return Vec::new();
-        };
-        let names: IndexSet<&str> = quotes.iter().flat_map(|quote| read.groups(&quote.text)).collect();
-        vec![(names.len(), Quote::new(file, first.line, &wrapped(names.into_iter())))]
-    });
+    let mut files = repository.search(
+        &format!("{READ}|{READ_ALL}"),
+        SOURCE_FILES,
+        reach,
+        |file, mut quotes| {
+            quotes.retain(|quote| standing(file) == Standing::Own && !is_comment(&quote.text));
+            if let Some(quote) = quotes.iter().find(|quote| read_all.is_in(&quote.text)) {
+                return vec![(usize::MAX, quote.clone())];
+            }
+            let Some(first) = quotes.first() else {
+                return Vec::new();
+            };
+            let names: IndexSet<&str> = quotes.iter().flat_map(|quote| read.groups(&quote.text)).collect();
+            vec![(names.len(), Quote::new(file, first.line, &wrapped(names.into_iter())))]
+        },
+    );
     files.sort_by_cached_key(|(count, quote)| {
         let (_, is_unnamed, is_elsewhere, _) = repository.remoteness(&quote.file, &question.subject);
         (is_unnamed, is_elsewhere, Reverse(*count), quote.file.clone())

@@ -27,10 +27,12 @@ pub fn answer(repository: &Repository, question: &Question) -> Option<String> {
     let tool = question
         .words
         .iter()
+        .map(|word| if word == "net" { "dotnet" } else { word })
         .find_map(|word| tool_named(word).filter(|tool| is_meant_as_tool(question, tool)));
     let names = question.subject_without(VERSION_WORDS);
     // "Which node do I need?" asks for a version too.
-    let asks_which_tool = tool.is_some() && names.len() <= 1 && question.has("which what");
+    let asks_which_tool =
+        tool.is_some() && names.len() <= 1 && question.has("which what whats oldest minimum min lowest");
     let asks_for_standard = question.has("standard edition") && question.has("c rust");
     let is_asked = question.has("version versions msrv") || asks_which_tool || asks_for_standard;
     if !is_asked || asks_how(question) {
@@ -91,9 +93,10 @@ fn is_meant_as_tool(question: &Question, tool: &str) -> bool {
 
 /// Whether the question is "what do I need to install first?".
 fn asks_for_prerequisites(question: &Question) -> bool {
-    let words = "install tool software prerequisite prereqs requirement require system before start build dependencies";
+    let words = "install tool software prerequisite prereqs requirement require system before start build compile dependencies deps libraries packages";
     let is_asked = question.has("prerequisites prereqs")
-        || question.has("need needed required") && question.has("install installed tools software dependencies");
+        || question.has("need needed required")
+            && question.has("build install installed tools software dependencies deps libraries packages");
     is_asked && question.has("what whats which any") && question.subject_without(words).is_empty()
 }
 
@@ -119,13 +122,20 @@ fn of_tool(repository: &Repository, question: &Question, tool: &str) -> Option<S
         }
     }
 
+    let framework = if tool == "dotnet" { "|<TargetFrameworks?>" } else { "" };
     let used = Pattern::new(&format!(
-        r"(?i)^FROM\s.*\b{tool}(?:lang)?:\S*\d|\b{tool}[-_]version:.*\d"
+        r"(?i)^FROM\s.*\b{tool}(?:lang)?:\S*\d|{tool}[-_]version\s*[:=].*\d{framework}"
     ));
-    let files = own_files(repository, question, r"Dockerfile|^\.github/(?:workflows|actions)/").into_iter();
-    let quotes = files.flat_map(|file| repository.lines(file, |line| used.is_in(line)));
-    let shown = show(repository, quotes.collect())?;
-    Some(format!("No file pins {tool}. CI and images use:\n\n{shown}"))
+    let mut files = manifests(repository, question);
+    files.extend(own_files(
+        repository,
+        question,
+        r"Dockerfile|^\.github/(?:workflows|actions)/",
+    ));
+    let quotes = files
+        .into_iter()
+        .flat_map(|file| repository.lines(file, |line| used.is_in(line)));
+    show(repository, quotes.collect())
 }
 
 fn of_all_tools(repository: &Repository) -> Option<String> {
@@ -162,7 +172,7 @@ pub fn of_dependency(repository: &Repository, question: &Question, name: &str) -
     // Frameworks often name their main package after themselves, as with `@nestjs/core` and `laravel/framework`.
     let package = format!(r"@?{name}(?:js|css|ql)?(?:/core|/framework|/framework-bundle|/client|-starter-parent)?");
     let declared = Pattern::new(&format!(
-        r#"(?i)(?:^\s*(?:-\s+)?|["'>]|\w/|\{{:|image:\s*){package}(?:/v\d+|\.version)?(?:["'<>=~^!\[,@;:]|\s+[v=<>~]|\s*$)"#
+        r#"(?i)(?:^\s*(?:-\s+)?|["'>]|\.\w+/[\w.-]+/|"[\w-]+/|\{{:|image:\s*){package}(?:/v\d+|\.version)?(?:["'<>=~^!\[,@;:]|\s+[v=<>~]|\s*$)"#
     ));
     let locked = Pattern::new(&format!(
         r#"(?i)^(?: {{4}}{package} \(\d|name = "{package}"|\s+"name": "{package}",|\s+"node_modules/{package}":|"?{package}@|\s+"{package}": \{{:hex)"#

@@ -108,11 +108,13 @@ const KINDS: &[FileKind] = &[
 
 /// The places of the kind of file that the question asks for, if it asks for nothing more.
 pub fn find(repository: &Repository, question: &Question) -> Vec<Quote> {
+    let asks_for_new = question.has("add new create put");
     for kind in KINDS {
         let rest = question.subject_without(&format!("{} {} {GENERAL_WORDS}", kind.names, kind.other_words));
         // "A new model" means the folder of models, and "the user model" means one class.
         let is_singular = |word: &String| is_listed(&format!("{word}s"), kind.names);
-        let is_asked = question.has(kind.names) || (rest.is_empty() && question.words.iter().any(is_singular));
+        let is_asked =
+            question.has(kind.names) || (rest.is_empty() && asks_for_new && question.words.iter().any(is_singular));
         if !is_asked {
             continue;
         }
@@ -144,7 +146,11 @@ pub fn by_path(repository: &Repository, paths: &str, about: &[Term]) -> Vec<Quot
     let mut files_by_place = IndexMap::<&str, Vec<&str>>::new();
     let files = repository.files(about, &format!("(?i)(?:^|/)(?:{paths})"));
     for file in files.into_iter().filter(|file| is_about(file)) {
-        let place = pattern.group(file).filter(|place| is_about(place)).unwrap_or(file);
+        // With `about`, the place may be a folder below the one that matched, such as `templates/emails/`.
+        let matched = pattern.group(file).unwrap_or(file);
+        let folders = file.match_indices('/').map(|(slash, _)| &file[..=slash]);
+        let mut places = folders.filter(|folder| folder.len() >= matched.len());
+        let place = places.find(|folder| is_about(folder)).unwrap_or(file);
         files_by_place.entry(place).or_default().push(file);
     }
     files_by_place.sort_by_cached_key(|place, _| repository.remoteness(place, about));

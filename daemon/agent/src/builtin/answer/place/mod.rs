@@ -6,7 +6,9 @@ mod routes;
 mod symbols;
 
 use super::question::{Question, any_needle, is_listed, stems};
-use super::repository::{OTHER_TEXT_FILES, Quote, Reach, Repository, SOURCE_FILES, Standing, folder_of, is_comment, name_of, standing};
+use super::repository::{
+    OTHER_TEXT_FILES, Quote, Reach, Repository, SOURCE_FILES, Standing, folder_of, is_comment, name_of, standing,
+};
 
 const MAX_FILES: usize = 4;
 const MAX_MENTIONS: usize = 5;
@@ -32,7 +34,11 @@ pub fn is_asked(question: &Question) -> bool {
     ];
     let is_code = question.has("class function method model controller component handler code definition source");
     let orders_code = question.is_order_to_show() && (is_code || question.identifier().is_some());
-    question.has("where wheres") || question.opens_with("find locate") || orders_code || question.has_phrase(&phrases) || question.has_phrase(&code_phrases)
+    question.has("where wheres")
+        || question.opens_with("find locate")
+        || orders_code
+        || question.has_phrase(&phrases)
+        || question.has_phrase(&code_phrases)
 }
 
 /// Tries the most exact reading of the question first.
@@ -43,7 +49,7 @@ pub fn find(repository: &Repository, question: &Question) -> Vec<Quote> {
             return routes;
         }
     }
-    for find in [files_named, exact_name, kinds::find] {
+    for find in [files_named, exact_name, type_named, kinds::find] {
         let quotes = find(repository, question);
         if !quotes.is_empty() {
             return quotes;
@@ -87,6 +93,26 @@ pub fn code_about(repository: &Repository, question: &Question) -> Vec<Quote> {
     symbols::definitions(repository, &question.subject)
 }
 
+/// A definition whose name has the whole question, as `send_email` has "how do I send an email".
+pub fn code_that_does(repository: &Repository, question: &Question) -> Option<Quote> {
+    let add = stems("add");
+    let terms: Vec<_> = question
+        .subject
+        .iter()
+        .filter(|term| !term.is_minor || term.is_in(&add))
+        .collect();
+    if terms.len() < 2 {
+        return None;
+    }
+    let has_all_terms = |quote: &Quote| {
+        let name = definitions::defined_in(&quote.text).map(|(_, name)| stems(name));
+        name.is_some_and(|name| terms.iter().all(|term| term.is_in(&name)))
+    };
+    symbols::definitions(repository, &question.subject)
+        .into_iter()
+        .find(has_all_terms)
+}
+
 /// The definition of a name that is written as code, or else the lines that set or use it.
 fn exact_name(repository: &Repository, question: &Question) -> Vec<Quote> {
     let Some(name) = question.identifier() else {
@@ -109,6 +135,22 @@ fn exact_name(repository: &Repository, question: &Question) -> Vec<Quote> {
     mentions.sort_by_cached_key(|quote| (repository.remoteness(&quote.file, &[]), quote.file.clone()));
     mentions.truncate(MAX_MENTIONS);
     if mentions.is_empty() { definitions } else { mentions }
+}
+
+/// The type that a word with a capital names, as in "the Check model".
+fn type_named(repository: &Repository, question: &Question) -> Vec<Quote> {
+    let Some(name) = question.capitalised_word() else {
+        return Vec::new();
+    };
+    if !question
+        .subject_without(&format!("{name} model entity interface enum trait"))
+        .is_empty()
+    {
+        return Vec::new();
+    }
+    let mut quotes = symbols::named(repository, name, &question.subject);
+    quotes.retain(|quote| definitions::defined_in(&quote.text) == Some((definitions::Kind::Type, name)));
+    quotes
 }
 
 /// The files whose name the question spells out, as in "where is settings.py".
@@ -161,5 +203,9 @@ fn namesakes(repository: &Repository, question: &Question) -> Vec<Quote> {
             && standing(file) == Standing::Own
     };
     let files = repository.files(&[], &any_needle(&question.subject)).into_iter();
-    files.filter(|file| is_namesake(file)).take(MAX_NAMESAKES).map(|file| Quote::new(file, 1, "")).collect()
+    files
+        .filter(|file| is_namesake(file))
+        .take(MAX_NAMESAKES)
+        .map(|file| Quote::new(file, 1, ""))
+        .collect()
 }

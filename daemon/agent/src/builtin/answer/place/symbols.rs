@@ -4,12 +4,14 @@ use std::collections::HashMap;
 
 use super::definitions::{Kind, defined_in};
 use crate::builtin::answer::question::{Term, any_needle, stems};
-use crate::builtin::answer::repository::{Quote, Reach, Repository, SOURCE_FILES, Standing, folder_of, is_comment, name_of, standing};
+use crate::builtin::answer::repository::{
+    Quote, Reach, Repository, SOURCE_FILES, Standing, folder_of, is_comment, name_of, standing,
+};
 
 const MAX_RESULTS: usize = 5;
 const MAX_RESULTS_PER_FILE: usize = 3;
 /// A result that scores this much less than the best is left out.
-const MAX_SCORE_GAP: f32 = 0.45;
+const MAX_SCORE_GAP: f32 = 0.35;
 /// The share of a question's main terms that a result must account for.
 const MIN_COVERAGE: f32 = 0.6;
 /// How far a line's definition is looked for.
@@ -19,6 +21,8 @@ const MAX_DEFINITION_DISTANCE_LINES: usize = 60;
 const FILE_NAME_WORTH: f32 = 0.75;
 const FOLDER_WORTH: f32 = 0.6;
 const LINE_WORTH: f32 = 0.5;
+/// This counts only for a type that is named after the other terms, as `Cleaner` is for "the HTML cleaner".
+const ELSEWHERE_IN_FILE_WORTH: f32 = 0.4;
 /// What a name earns for having no words but the question's.
 const PRECISION_BONUS: f32 = 0.3;
 /// What a definition earns for being in a file that is named after the same thing.
@@ -27,6 +31,8 @@ const NEARBY_BONUS: f32 = 0.15;
 const TEST_NAME_PENALTY: f32 = 0.4;
 const VALUE_PENALTY: f32 = 0.15;
 const DEPTH_PENALTY: f32 = 0.005;
+
+const TYPE_WORDS: [&str; 5] = ["class ", "struct ", "interface ", "module ", "type "];
 
 struct Hit {
     quote: Quote,
@@ -72,14 +78,20 @@ pub fn described(repository: &Repository, subject: &[Term]) -> Vec<Quote> {
 
 /// Like [`described`], but only the project's own definitions that are named after `subject`.
 pub fn definitions(repository: &Repository, subject: &[Term]) -> Vec<Quote> {
-    best_lines(repository, subject, |hit| hit.is_named && standing(&hit.quote.file) == Standing::Own)
+    best_lines(repository, subject, |hit| {
+        hit.is_named && standing(&hit.quote.file) == Standing::Own
+    })
 }
 
 fn best_lines(repository: &Repository, subject: &[Term], is_wanted: impl Fn(&Hit) -> bool + Sync) -> Vec<Quote> {
     let reach = Reach::Likely(subject);
     let mut hits = repository.search(&any_needle(subject), SOURCE_FILES, reach, |file, quotes| {
-        let scorer = FileScorer::new(repository, file, subject);
-        let mut hits: Vec<Hit> = quotes.into_iter().filter_map(|quote| scorer.score(quote)).filter(&is_wanted).collect();
+        let scorer = FileScorer::new(repository, file, subject, &quotes);
+        let mut hits: Vec<Hit> = quotes
+            .into_iter()
+            .filter_map(|quote| scorer.score(quote))
+            .filter(&is_wanted)
+            .collect();
         sort_best_first(&mut hits);
         hits.truncate(MAX_RESULTS_PER_FILE);
         hits
@@ -154,12 +166,14 @@ struct FileScorer<'a> {
     subject: &'a [Term],
     /// What each term of the subject is worth by the file's path alone.
     path_worths: Vec<f32>,
+    /// Whether the file has each main term somewhere.
+    has_all_terms: bool,
     /// What the file's kind and place add to each of its scores.
     adjustment: f32,
 }
 
 impl<'a> FileScorer<'a> {
-    fn new(repository: &Repository, file: &str, subject: &'a [Term]) -> Self {
+    fn new(repository: &Repository, file: &str, subject: &'a [Term], lines: &[Quote]) -> Self {
         let name = stems(name_of(file));
         let folder = stems(folder_of(file));
         let path_worth =
@@ -174,8 +188,10 @@ impl<'a> FileScorer<'a> {
             Standing::Foreign => 0.7,
         };
         let bonus = if repository.is_here(file) { NEARBY_BONUS } else { 0.0 };
+        let text: String = lines.iter().map(|line| line.text.to_lowercase()).collect();
         Self {
             subject,
+            has_all_terms: subject.iter().all(|term| term.is_minor || term.may_be_in(&text)),
             path_worths: subject.iter().map(path_worth).collect(),
             adjustment: bonus - penalty - DEPTH_PENALTY * file.matches('/').count() as f32,
         }
@@ -183,7 +199,8 @@ impl<'a> FileScorer<'a> {
 
     fn score(&self, quote: Quote) -> Option<Hit> {
         let lowercase = quote.text.to_lowercase();
-        if is_import(&lowercase) || self.coverage(|term| term.may_be_in(&lowercase)) < MIN_COVERAGE {
+        let may_be_type = self.has_all_terms && TYPE_WORDS.iter().any(|word| lowercase.contains(word));
+        if is_import(&lowercase) || (self.coverage(|term| term.may_be_in(&lowercase)) < MIN_COVERAGE && !may_be_type) {
             return None;
         }
         let definition = defined_in(&quote.text);
@@ -191,14 +208,24 @@ impl<'a> FileScorer<'a> {
         let line = stems(&quote.text);
         let coverage = self.coverage(|term| term.is_in(&line));
         let is_named = self.subject.iter().any(|term| !term.is_minor && term.is_in(&name));
+        let is_its_type = may_be_type
+            && is_named
+            && definition.is_some_and(|(kind, _)| kind == Kind::Type)
+            && name
+                .iter()
+                .all(|stem| self.subject.iter().any(|term| term.stem == *stem));
         // A line that only mentions the words is weak evidence, so it must have them all.
-        if coverage < if is_named { MIN_COVERAGE } else { 1.0 } {
+        let min_coverage = if is_named { MIN_COVERAGE } else { 1.0 };
+        if coverage < min_coverage && !is_its_type {
             return None;
         }
 
         let mut earned = 0.0;
         for (term, &path_worth) in self.subject.iter().zip(&self.path_worths) {
-            let own_worth = term.strength_in(&name).max(term.strength_in(&line) * LINE_WORTH);
+            let mut own_worth = term.strength_in(&name).max(term.strength_in(&line) * LINE_WORTH);
+            if is_its_type && !term.is_minor {
+                own_worth = own_worth.max(ELSEWHERE_IN_FILE_WORTH);
+            }
             earned += term.weight() * (own_worth.max(path_worth) + AGREEMENT_BONUS * own_worth.min(path_worth));
         }
         let mut score = earned / self.subject.iter().map(Term::weight).sum::<f32>() + self.adjustment;
