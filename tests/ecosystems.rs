@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-fn world_with(files: &[(&str, &str)]) -> World {
+pub fn world_with(files: &[(&str, &str)]) -> World {
     let world = World::new();
     for (path, content) in files {
         world.write(path, content);
@@ -13,7 +13,7 @@ fn world_with(files: &[(&str, &str)]) -> World {
 /// Asserts that each `id = command` of `expected` is listed, and no id of `absent`, however the files were saved.
 /// An expected line may go on with ` # description`, in which `-` stands for none.
 #[track_caller]
-fn assert_tasks(files: &[(&str, &str)], expected: &[&str], absent: &[&str]) {
+pub fn assert_tasks(files: &[(&str, &str)], expected: &[&str], absent: &[&str]) {
     for is_windows in [false, true] {
         let world = world_with(files);
         for (path, content) in files {
@@ -39,7 +39,7 @@ fn assert_tasks(files: &[(&str, &str)], expected: &[&str], absent: &[&str]) {
 }
 
 /// The commands that a dry run of `task` shows, in order.
-fn steps(world: &World, task: &str) -> Vec<String> {
+pub fn steps(world: &World, task: &str) -> Vec<String> {
     let ended = world.run(&["run", task, "--dry-run"]).code(0);
     let commands = ended.stdout.lines().filter_map(|line| line.strip_prefix("Would run: "));
     commands.map(str::to_owned).collect()

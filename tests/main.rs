@@ -25,6 +25,7 @@ mod direct_runs;
 mod discovery;
 mod docs;
 mod doctor;
+mod documented_tasks;
 mod ecosystems;
 mod edits;
 mod escalation;

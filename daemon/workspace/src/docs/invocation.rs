@@ -52,6 +52,11 @@ impl Invocation {
                 program = "docker";
                 arguments.insert(0, "compose".to_owned());
             }
+            "dotnet" => {
+                for word in &mut arguments {
+                    *word = word.trim_start_matches("./").to_owned();
+                }
+            }
             "npm" | "mise" => {
                 let run = arguments
                     .iter()

@@ -96,3 +96,37 @@ pub fn snippets_in(root: &Path, file: &str, text: &str) -> Vec<Snippet> {
     }
     page.snippets
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    const FILES: [&str; 6] = [
+        "README.md",
+        "README.mdx",
+        "README.rst",
+        "README.adoc",
+        "README",
+        ".gitlab-ci.yml",
+    ];
+    const PIECES: &str = r#"(```|```sh|::|\.\. code:: sh|----|\[source,sh\]|a:|script:|- |\$ |make|cd |#|<<|['"\\&|(é= ]|\n|\n\n|    ){0,40}"#;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn any_text_reads_the_same_with_either_line_ending(text in PIECES) {
+            let root = Path::new("/nonexistent");
+            for file in FILES {
+                let snippets = snippets_in(root, file, &text);
+                prop_assert_eq!(&snippets, &snippets_in(root, file, &text.replace('\n', "\r\n")));
+                for command in snippets.iter().flat_map(|snippet| &snippet.commands) {
+                    prop_assert!(command.line >= 1 && !command.text.is_empty());
+                }
+            }
+        }
+    }
+}

@@ -11,7 +11,7 @@ use super::declared::{self, Declarations, Rules};
 use super::discover::{Discovered, discover};
 use super::documented::add_documented;
 use super::guards::Guards;
-use super::ids::{assign_ids, short_id};
+use super::ids::{assign_ids, is_primary, short_id};
 use super::keywords::{KeywordIndex, Ranked};
 use super::profile::Profiles;
 use super::runner_args::WILDCARD;
@@ -114,10 +114,10 @@ impl Catalog {
             .iter()
             .filter(|task| is_known_as(task, wanted, here))
             .collect();
-        // An edit to a doc must not make another task's name ambiguous.
-        if candidates.iter().any(|task| !task.is_documented()) {
-            candidates.retain(|task| !task.is_documented());
-        }
+        // Neither a newly supported tool nor an edit to a doc may make another task's name ambiguous.
+        let rank = |task: &Task| (task.declared.is_none() && !is_primary(task), task.is_documented());
+        let best = candidates.iter().map(|task| rank(task)).min();
+        candidates.retain(|task| Some(rank(task)) == best);
         match candidates[..] {
             [task] => Ok(task),
             [] => Err(self.unknown_task_message(wanted, here)),

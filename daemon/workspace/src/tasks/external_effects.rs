@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 
 use super::calls::Callee;
-use super::{Catalog, Task};
+use super::{Catalog, Task, is_in};
 use crate::shell::{self, scan};
 use crate::words::words;
 
@@ -30,7 +30,7 @@ const EXTERNAL_PROGRAMS: &str = "kubectl oc helmfile skaffold tilt argocd kind m
     ansible-playbook aws gcloud gsutil az doctl heroku flyctl vercel netlify serverless ssh scp sudo systemctl goreleaser \
     semantic-release twine vagrant";
 /// Groups of programs, each with the subcommands without which those programs are harmless.
-const EXTERNAL_SUBCOMMANDS: [(&str, &str); 7] = [
+const EXTERNAL_SUBCOMMANDS: [(&str, &str); 8] = [
     (
         "npm pnpm yarn bun cargo poetry uv gem changeset lerna mvn mvnw gradle gradlew",
         "publish deploy",
@@ -46,6 +46,7 @@ const EXTERNAL_SUBCOMMANDS: [(&str, &str); 7] = [
         "migrate upgrade db:migrate db:drop db:reset push migration",
     ),
     ("mix", "ecto.migrate ecto.rollback ecto.drop ecto.reset hex.publish"),
+    ("dotnet", "database push"),
     ("gh", "release pr workflow"),
 ];
 
@@ -229,7 +230,6 @@ fn is_external_command(command: &str) -> bool {
 }
 
 fn is_external_program(program: &str, args: &[&str]) -> bool {
-    let is_in = |list: &str, word: &str| list.split_ascii_whitespace().any(|known| known == word);
     if is_in(EXTERNAL_PROGRAMS, program) {
         return true;
     }

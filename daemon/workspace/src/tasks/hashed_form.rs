@@ -23,7 +23,8 @@ pub fn definition(task: &Task) -> String {
         "confirms": task.confirms,
         "separates_args": task.separates_args,
         "makes_file": task.makes_file,
-        "private": task.private,
+        // Release 0.1.0 listed every script.
+        "private": task.private && task.runner != "script",
         "params": task.params.iter().map(param).collect::<Vec<_>>(),
         "declared": task.declared.as_ref().map(declared),
     });

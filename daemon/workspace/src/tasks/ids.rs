@@ -31,7 +31,7 @@ impl Origin {
 
 /// People's scripts and stored approvals hold the ids of these tasks, so no other discovered task takes one away.
 /// Nothing is ever added here.
-fn is_primary(task: &Task) -> bool {
+pub fn is_primary(task: &Task) -> bool {
     let is_one_of = |names: &str| names.split(' ').any(|name| name == task.name);
     let is_install = task.name == "install";
     match task.runner {

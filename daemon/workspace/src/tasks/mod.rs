@@ -117,6 +117,11 @@ pub struct Declared {
     pub background: bool,
 }
 
+/// Whether `word` is one of the space-separated words of `list`.
+fn is_in(list: &str, word: &str) -> bool {
+    list.split_whitespace().any(|known| known == word)
+}
+
 impl Task {
     /// Where the task is defined, as `FILE:LINE`.
     pub fn source(&self) -> String {

@@ -25,12 +25,12 @@ static TESTING: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?im)^[ \t]*(?:enable_testing\s*\(|add_test\s*\(|include\s*\(\s*CTest)"));
 static CUSTOM_TARGET: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?im)^[ \t]*add_custom_target\s*\(\s*([\w.-]+)(\s[^)]*)?\)"));
+static SUBDIRECTORY: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?im)^[ \t]*add_subdirectory\s*\(\s*"?([^\s")]+)"#));
 static COMMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r#"COMMENT\s+"([^"$\n]+)""#));
 
 fn read(source: &Source) -> Result<Vec<Task>, String> {
-    // A subdirectory is built as part of the project above it.
-    if source.nearest_above(&["CMakeLists.txt"]).is_some() {
-        return Ok(Vec::new());
+    if let Some(above) = source.nearest_above(&["CMakeLists.txt"]) {
+        return Ok(side_project_tasks(source, &above));
     }
     let text = source.text()?;
     if !PROJECT.is_match(&text) {
@@ -45,7 +45,10 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
             .needing("configure"),
         cmake.task("clean", "--build build --target clean", "Delete the build output"),
     ];
-    if TESTING.is_match(&text) || source.has_any_file(&["tests/CMakeLists.txt", "test/CMakeLists.txt"]) {
+    let adds_tests = ["tests", "test"]
+        .iter()
+        .any(|folder| source.has_file(&format!("{folder}/CMakeLists.txt")) && adds_folder(&text, folder));
+    if TESTING.is_match(&text) || adds_tests {
         let ctest = Tool::new(source, "cmake", &["ctest"]);
         let test = ctest.task(
             "test",
@@ -57,6 +60,61 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
     tasks.extend(custom_targets(source, &text));
     tasks.extend(preset_tasks(source));
     Ok(tasks)
+}
+
+/// Whether a project may build `folder` as a part of itself.
+fn adds_folder(text: &str, folder: &str) -> bool {
+    let mut added = SUBDIRECTORY.captures_iter(text);
+    added.any(|found| found[1].trim_end_matches('/').ends_with(folder) || found[1].ends_with('}'))
+}
+
+/// Most subdirectories are built with the project above them. One that is a project of its own, and that the outermost
+/// project does not add, is built from there into a folder of its own.
+fn side_project_tasks(source: &Source, above: &Source) -> Vec<Task> {
+    let folder = source.dir_name();
+    let is_next_to_outermost =
+        source.seen_from_parent().dir() == above.dir() && above.nearest_above(&["CMakeLists.txt"]).is_none();
+    if !is_next_to_outermost || folder.starts_with('-') || adds_folder(&above.shared_text(), folder) {
+        return Vec::new();
+    }
+    let text = source.shared_text();
+    if !PROJECT.is_match(&text) || !text.contains("cmake_minimum_required") {
+        return Vec::new();
+    }
+
+    let project = source.seen_from(above.dir());
+    let cmake = Tool::on_path(&project, "cmake");
+    let (configure, build, output) = (
+        format!("configure:{folder}"),
+        format!("build:{folder}"),
+        format!("build/{folder}"),
+    );
+    let mut tasks = vec![
+        cmake.task_with(
+            &configure,
+            &["-S", folder, "-B", &output],
+            &format!("Configure the {folder} project"),
+        ),
+        cmake
+            .task_with(&build, &["--build", &output], &format!("Compile the {folder} project"))
+            .needing(&configure),
+    ];
+    if TESTING.is_match(&text) {
+        let is_main_suite = folder.starts_with("test");
+        let name = if is_main_suite {
+            "test".to_owned()
+        } else {
+            format!("test:{folder}")
+        };
+        let args = ["--test-dir", &output, "--output-on-failure"];
+        let ctest = Tool::new(&project, "cmake", &["ctest"]);
+        tasks.push(
+            ctest
+                .task_with(&name, &args, "Run the tests with CTest")
+                .needing(&build),
+        );
+    }
+    tasks
 }
 
 fn custom_targets(source: &Source, text: &str) -> Vec<Task> {

@@ -15,7 +15,7 @@ pub const RUNNER: Runner = Runner {
     read,
 };
 
-const STACK_TASKS: [Row; 4] = [
+const STACK_TASKS: [Row; 5] = [
     (
         "down",
         "down",
@@ -23,10 +23,11 @@ const STACK_TASKS: [Row; 4] = [
     ),
     ("logs", "logs", "Show the logs of the Docker Compose services"),
     ("ps", "ps", "List the running Docker Compose services"),
+    ("pull", "pull", "Pull the latest images of the Docker Compose services"),
     ("restart", "restart", "Restart the Docker Compose services"),
 ];
 /// An image whose name has one of these words is something that the application uses, and that nobody watches.
-const BACKING_IMAGES: &str = "postgres postgresql postgis pgvector timescaledb mysql mariadb mssql mongo mongodb redis \
+const BACKING_IMAGES: &str = "postgres postgresql postgis pgvector timescaledb mysql mariadb mssql sql mongo mongodb redis \
     valkey memcached rabbitmq kafka zookeeper redpanda nats elasticsearch opensearch meilisearch typesense solr \
     clickhouse cassandra cockroach couchdb neo4j influxdb dynamodb etcd qdrant minio localstack azurite mailhog \
     mailpit mailcatcher";

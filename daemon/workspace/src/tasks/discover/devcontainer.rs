@@ -41,7 +41,9 @@ fn read(file: &Source) -> Result<Vec<Task>, String> {
     for (key, name, moment) in LIFECYCLE {
         // A map holds several commands, each with a name.
         let mut commands = vec![(name.to_owned(), &config[key])];
-        commands.extend(entries(&config[key]).map(|(part, command)| (format!("{name}:{part}"), command)));
+        for (part, command) in entries(&config[key]) {
+            commands.push((format!("{name}:{}", part.replace(' ', "-")), command));
+        }
 
         let line = KeyLines::new(&text, key).line_of(key);
         for (name, command) in commands {

@@ -58,15 +58,31 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
 
     let mut rows = Vec::new();
     if is_solution(source.name()) {
+        if is_secondary_solution(source) {
+            return Ok(Vec::new());
+        }
         rows.push(TEST);
         rows.extend(WHOLE_BUILD_TASKS);
     } else {
-        rows.extend(project_row(&source.text()?));
+        let text = source.text()?;
+        rows.extend(project_row(&text));
+        if is_alone && text.contains("EntityFrameworkCore.Design") && !source.sorted_names_in("Migrations").is_empty() {
+            rows.push(("migrate", "ef database update", "Apply the database migrations"));
+        }
         if !has_solution(source) {
             rows.extend(WHOLE_BUILD_TASKS);
         }
     }
     Ok(rows.into_iter().map(task).collect())
+}
+
+/// Of several solutions, the main one is named after its directory.
+fn is_secondary_solution(solution: &Source) -> bool {
+    let is_main = |file: &Source| {
+        let stem = file.name().rsplit_once('.').map_or("", |(stem, _)| stem);
+        is_solution(file.name()) && stem.eq_ignore_ascii_case(solution.dir_name())
+    };
+    !is_main(solution) && solution.task_files_in(".").iter().any(is_main)
 }
 
 /// What there is to do with one project by itself. A library has nothing.

@@ -21,7 +21,13 @@ struct Plugin {
     description: &'static str,
 }
 
-const PLUGINS: [Plugin; 11] = [
+const PLUGINS: [Plugin; 12] = [
+    // A team's own plugin that applies Spring Boot's.
+    Plugin {
+        id: "spring-boot",
+        task: "bootRun",
+        description: "Start the Spring Boot application locally",
+    },
     Plugin {
         id: "org.springframework.boot",
         task: "bootRun",
@@ -105,6 +111,7 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
     let is_root_project = source.nearest_above(&BUILD_SCRIPTS).is_none();
     if is_root_project {
         tasks.push(task("check", "Run all checks"));
+        tasks.push(task("assemble", "Build the jar, without running the tests"));
         tasks.push(task("clean", "Delete the build output"));
     }
     for plugin in PLUGINS {

@@ -73,6 +73,10 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
         }
     }
 
+    if source.has_file("priv/repo/seeds.exs") {
+        tasks.push(mix.task("seed", "run priv/repo/seeds.exs", "Seed the database"));
+    }
+
     for alias in aliases(source, &text) {
         // An alias can take the name of one of Mix's tasks, to put steps around it.
         match tasks

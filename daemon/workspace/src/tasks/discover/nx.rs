@@ -1,4 +1,4 @@
-//! Nx's targets: each in all projects, and those that a `project.json` defines.
+//! Nx's targets: each in all projects, and those of each project that has a `project.json`.
 
 use serde_json::Value;
 
@@ -16,6 +16,45 @@ pub const PROJECT: Runner = Runner {
     matches: |_, name| name == "project.json",
     read: read_project,
 };
+
+/// A target that one of Nx's plugins adds to each project that has a certain file.
+struct Inferred {
+    plugin: &'static str,
+    /// How the name of that file starts.
+    file: &'static str,
+    /// The plugin's option that renames the target.
+    option: &'static str,
+    name: &'static str,
+}
+
+const fn inferred(plugin: &'static str, file: &'static str, option: &'static str, name: &'static str) -> Inferred {
+    Inferred {
+        plugin,
+        file,
+        option,
+        name,
+    }
+}
+
+const INFERRED_TARGETS: [Inferred; 17] = [
+    inferred("eslint", "eslint.config.", "targetName", "lint"),
+    inferred("eslint", ".eslintrc", "targetName", "lint"),
+    inferred("jest", "jest.config.", "targetName", "test"),
+    inferred("vitest", "vitest.config.", "testTargetName", "test"),
+    inferred("cypress", "cypress.config.", "targetName", "e2e"),
+    inferred("playwright", "playwright.config.", "targetName", "e2e"),
+    inferred("vite", "vitest.config.", "testTargetName", "test"),
+    inferred("vite", "vite.config.", "buildTargetName", "build"),
+    inferred("vite", "index.html", "serveTargetName", "serve"),
+    inferred("webpack", "webpack.config.", "buildTargetName", "build"),
+    inferred("webpack", "webpack.config.", "serveTargetName", "serve"),
+    inferred("rspack", "rspack.config.", "buildTargetName", "build"),
+    inferred("rspack", "rspack.config.", "serveTargetName", "serve"),
+    inferred("rsbuild", "rsbuild.config.", "buildTargetName", "build"),
+    inferred("rsbuild", "rsbuild.config.", "devTargetName", "dev"),
+    inferred("next", "next.config.", "buildTargetName", "build"),
+    inferred("next", "next.config.", "devTargetName", "dev"),
+];
 
 fn read_workspace(source: &Source) -> Result<Vec<Task>, String> {
     let (config, _) = read_jsonc(source)?;
@@ -54,8 +93,13 @@ fn read_project(source: &Source) -> Result<Vec<Task>, String> {
     let lines = KeyLines::new(&text, "targets");
     let program = exec_argv(&workspace, "nx");
 
+    let mut targets = project["targets"].as_object().cloned().unwrap_or_default();
+    for name in inferred_targets(source, &workspace) {
+        targets.entry(name).or_insert(Value::Null);
+    }
+
     let mut tasks = Vec::new();
-    for (name, target) in entries(&project["targets"]) {
+    for (name, target) in &targets {
         let mut argv = program.clone();
         argv.extend(["run".to_owned(), format!("{project_name}:{name}")]);
         tasks.push(Task {
@@ -68,6 +112,29 @@ fn read_project(source: &Source) -> Result<Vec<Task>, String> {
         });
     }
     Ok(tasks)
+}
+
+fn inferred_targets(project: &Source, workspace: &Source) -> Vec<String> {
+    if !workspace.shared_text().contains("\"plugins\"") {
+        return Vec::new();
+    }
+    let Ok((config, _)) = read_jsonc(workspace) else {
+        return Vec::new();
+    };
+    let files = project.sorted_names_in(".");
+
+    let mut names = Vec::new();
+    for entry in list_items(&config["plugins"]) {
+        let package = entry.as_str().or(entry["plugin"].as_str()).unwrap_or_default();
+        let plugin = package.trim_start_matches("@nx/").trim_end_matches("/plugin");
+        for target in INFERRED_TARGETS.iter().filter(|target| target.plugin == plugin) {
+            if files.iter().any(|file| file.starts_with(target.file)) {
+                let name = entry["options"][target.option].as_str().unwrap_or(target.name);
+                names.push(name.to_owned());
+            }
+        }
+    }
+    names
 }
 
 /// The target's commands, or else its executor.

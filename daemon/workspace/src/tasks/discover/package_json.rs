@@ -77,9 +77,17 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
             .into_iter()
             .find(|command| command.starts_with(manager))
     {
-        tasks.push(install_task(source, command));
+        let is_standalone = nearest_lockfile(source).is_none() && source.nearest_above(&["package.json"]).is_none();
+        tasks.push(Task {
+            yields_id: !is_standalone || !text.contains("ependencies\""),
+            ..install_task(source, command)
+        });
     }
-    if text.contains("\"typescript\"") && !tasks.iter().any(checks_types) {
+    // Plain tsc cannot read these frameworks' files.
+    let has_own_checker = ["vue", "nuxt", "svelte", "astro"]
+        .iter()
+        .any(|framework| text.contains(&format!("\"{framework}\":")));
+    if text.contains("\"typescript\"") && !has_own_checker && !tasks.iter().any(checks_types) {
         tasks.extend(typecheck_task(source, manager));
     }
     for member in sample_members(source, &package.workspaces) {

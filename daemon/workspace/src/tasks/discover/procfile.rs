@@ -1,5 +1,6 @@
 //! The processes of a Procfile.
 
+use super::environment::in_environment;
 use super::formats::argv_of_shell_line;
 use super::source::Source;
 use super::{Runner, Task};
@@ -32,7 +33,7 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
         let argv = if command.contains("$PORT") || command.contains("${PORT}") {
             argv_of_shell_line(&format!("export PORT=\"${{PORT:-{DEFAULT_PORT}}}\"; {command}"))
         } else {
-            argv_of_shell_line(command)
+            in_environment(source, argv_of_shell_line(command))
         };
         tasks.push(Task {
             argv,

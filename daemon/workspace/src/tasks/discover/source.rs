@@ -98,6 +98,12 @@ impl<'a> Source<'a> {
         Path::new(if self.dir() == "." { "" } else { self.dir() })
     }
 
+    /// The last part of the directory's path, which for the root is the name of the checkout.
+    pub fn dir_name(&self) -> &str {
+        let name = self.dir_path().file_name().or(self.root.file_name());
+        name.and_then(|name| name.to_str()).unwrap_or_default()
+    }
+
     pub fn name(&self) -> &str {
         self.file.rsplit('/').next().unwrap_or_default()
     }

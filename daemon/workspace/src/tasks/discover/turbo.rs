@@ -11,6 +11,9 @@ pub const RUNNER: Runner = Runner {
     read,
 };
 
+/// Turborepo's docs give these names to a task that no package has, and that only passes on changes of dependencies.
+const TRANSIT_NODES: [&str; 2] = ["topo", "transit"];
+
 fn read(source: &Source) -> Result<Vec<Task>, String> {
     let (config, text) = read_jsonc(source)?;
     // A package's own file only adjusts the root's.
@@ -30,7 +33,8 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
     let mut tasks = Vec::new();
     for (name, _) in entries(&config[section]) {
         // `web#build` is one package's script, which is already a task. So is a script of the root.
-        if name.contains('#') || scripts.contains(name) {
+        let only_orders_others = TRANSIT_NODES.contains(&name.as_str());
+        if name.contains('#') || scripts.contains(name) || only_orders_others {
             continue;
         }
         tasks.push(Task {

@@ -21,7 +21,7 @@ const CONTRIBUTOR_WORDS: &str =
 const USER_WORDS: &str = "usage example tutorial api cli option feature faq reference recipe demo integration";
 /// A workflow or a job with one of these in its name is CI's own business, or needs credentials that only CI has.
 const PLUMBING_WORDS: &str = "release publish deploy upload label stale triage notify bot dependabot renovate \
-    changelog backport bump sync codeql scorecard sponsor translat issue";
+    changelog backport bump update sync codeql scorecard sponsor translat issue";
 const CHECK_WORDS: &str = "ci test lint check build main";
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -1,6 +1,7 @@
 //! Makes tasks of the commands that contributors' docs and CI steps run, where no task has that command yet.
 
 mod audience;
+mod hazards;
 mod naming;
 mod tools;
 
@@ -10,6 +11,7 @@ use std::path::Path;
 use audience::Audience;
 
 use super::Task;
+use super::discover::environment::in_environment_of;
 use super::ids::short_id;
 use super::mentions::CommandIndex;
 use crate::docs::{self, Invocation, Snippet, SnippetCommand, SnippetSource, is_assignment};
@@ -27,7 +29,7 @@ const MAX_COMMAND_BYTES: usize = 240;
 /// A command that is fit to be a task.
 struct Candidate<'a> {
     snippet: &'a Snippet,
-    command: &'a SnippetCommand,
+    command: SnippetCommand,
     /// The command, after the variables that its block exports.
     text: String,
     /// What its first part runs.
@@ -81,12 +83,14 @@ fn candidates_in<'a>(root: &Path, snippet: &'a Snippet) -> Vec<Candidate<'a>> {
             && !invocations.is_empty()
             && invocations.iter().all(|invocation| {
                 !audience.is_product(root, snippet, invocation)
+                    && !hazards::is_hazardous(invocation)
+                    && !(snippet.source == SnippetSource::Ci && tools::is_about_ci_machine(invocation))
                     && tools::is_work_in_repository(root, &command.dir, invocation, audience)
             });
-        if is_fit {
+        if is_fit && let Some(dir) = tools::working_dir(root, &command.dir, &invocations[0]) {
             candidates.push(Candidate {
                 snippet,
-                command,
+                command: SnippetCommand { dir, ..command.clone() },
                 text,
                 invocation: invocations.swap_remove(0),
             });
@@ -157,6 +161,15 @@ impl<'a> Collector<'a> {
         }
     }
 
+    /// What the tasks in `dir` run that have `tool` as their program and subcommands.
+    fn invocations_of_tool(&self, tool: &str, dir: &str) -> Vec<Invocation> {
+        let in_dir = self.nearby.iter().filter(|task| task.dir == dir);
+        in_dir
+            .filter_map(|task| Invocation::of(&task.argv))
+            .filter(|own| naming::tool_name(own) == tool)
+            .collect()
+    }
+
     fn consider(&mut self, candidate: &'a Candidate<'a>) {
         let Candidate { snippet, command, .. } = candidate;
         let (runner, limit) = match snippet.source {
@@ -174,20 +187,24 @@ impl<'a> Collector<'a> {
             .iter()
             .map(|at| &self.nearby[*at])
             .collect();
-        if varied.iter().any(|task| only_locates(&candidate.invocation, task)) {
-            return;
-        }
         let label = naming::label_of(candidate, self.candidates);
-        let is_worth_a_task = match varied.first() {
-            // With nothing said about them, other arguments to one of the team's tasks are only an example.
-            Some(task) => task.is_standard || label.is_specific,
-            None => !tools::names_missing_task(self.root, &command.dir, command),
+        let is_worth_a_task = if varied.is_empty() {
+            !tools::names_missing_task(self.root, &command.dir, command)
+        } else {
+            varied.iter().all(|task| differs_usefully(candidate, &label, task))
         };
         if !is_worth_a_task {
             return;
         }
 
         let tool = naming::tool_name(&candidate.invocation);
+        let namesakes = self.invocations_of_tool(&tool, &command.dir);
+        let arguments = &candidate.invocation.arguments;
+        let is_shorter_form = |own: &Invocation| arguments.iter().all(|word| own.arguments.contains(word));
+        if namesakes.iter().any(is_shorter_form) {
+            return;
+        }
+
         let variants = self.variants.entry((&command.dir, tool)).or_default();
         *variants += 1;
         let is_free = |name: &String| {
@@ -196,7 +213,9 @@ impl<'a> Collector<'a> {
                 .iter()
                 .any(|task| task.dir == command.dir && task.name == *name)
         };
-        let name = naming::names_for(candidate, &label).into_iter().find(is_free);
+        let name = naming::names_for(candidate, &label, !namesakes.is_empty())
+            .into_iter()
+            .find(is_free);
         let Some(name) = name.filter(|_| *variants <= MAX_VARIANTS) else {
             return;
         };
@@ -204,7 +223,7 @@ impl<'a> Collector<'a> {
             name,
             runner,
             dir: command.dir.clone(),
-            argv: argv_for(candidate),
+            argv: argv_for(self.root, candidate),
             description: label.description,
             file: snippet.file.clone(),
             line: command.line,
@@ -231,25 +250,39 @@ fn place_in(argument: &str) -> &str {
     value.trim_start_matches("./").trim_end_matches('/')
 }
 
-/// Whether the command is the task's own, but for saying where the task is, as in `make -C web build`.
-fn only_locates(invocation: &Invocation, task: &Task) -> bool {
+/// Whether a command that runs `task` with other arguments does another job, such as running one suite of the tests.
+fn differs_usefully(candidate: &Candidate, label: &naming::Label, task: &Task) -> bool {
     let Some(own) = Invocation::of(&task.argv) else {
         return false;
     };
-    let is_place = |word: &String| place_in(word) == task.dir || place_in(word) == task.package;
-    let extra: Vec<&String> = invocation
-        .arguments
-        .iter()
-        .filter(|word| !own.arguments.contains(word))
-        .collect();
-    match extra[..] {
-        [] => own.arguments.len() == invocation.arguments.len() || !task.is_standard,
-        [place] | [_, place] => is_place(place),
-        _ => false,
+    let arguments = &candidate.invocation.arguments;
+    // `make -C web build` only says where the task is.
+    let is_place = |word: &str| place_in(word) == task.dir || place_in(word) == task.package;
+    let is_new = |word: &String| !own.arguments.contains(word) && !is_place(word);
+
+    let mut adds_option_value = false;
+    let mut adds_operand = false;
+    for (position, word) in arguments.iter().enumerate() {
+        if is_new(word) && !word.starts_with('-') {
+            let follows_option = position > 0 && arguments[position - 1].starts_with('-');
+            adds_option_value |= follows_option;
+            adds_operand |= !follows_option;
+        }
+    }
+    if candidate.command.invocations().len() > 1 {
+        false
+    } else if candidate.snippet.source == SnippetSource::Ci {
+        // CI's options are for its own machines and reports.
+        adds_operand && label.is_specific && (task.is_standard || task.runner == "script")
+    } else if task.is_standard {
+        adds_operand || (adds_option_value && label.description.is_some())
+    } else {
+        // With nothing said about them, other arguments to one of the team's tasks are only an example.
+        (adds_operand || adds_option_value) && label.is_specific
     }
 }
 
-fn argv_for(candidate: &Candidate) -> Vec<String> {
+fn argv_for(root: &Path, candidate: &Candidate) -> Vec<String> {
     let mut commands = shell::parse(&candidate.text).commands;
     let needs_shell =
         commands.len() > 1 || (candidate.command.argv.is_none() && candidate.text.contains(['*', '?', '{']));
@@ -262,6 +295,9 @@ fn argv_for(candidate: &Candidate) -> Vec<String> {
     if words.first().is_some_and(|word| is_assignment(word)) {
         words.insert(0, "env".to_owned());
     }
+    let program = words.iter().position(|word| word != "env" && !is_assignment(word));
+    let command = words.split_off(program.unwrap_or(0));
+    words.extend(in_environment_of(root, &candidate.command.dir, command));
     words
 }
 
@@ -286,9 +322,4 @@ fn assign_free_ids(existing: &[Task], added: &mut [Task]) {
             format!("{}:{}:{}", task.runner, task.dir, task.name)
         };
     }
-}
-
-/// Whether `word` is one of the space-separated words of `list`.
-fn is_in(list: &str, word: &str) -> bool {
-    list.split_whitespace().any(|known| known == word)
 }

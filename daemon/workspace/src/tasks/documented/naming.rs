@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use super::{Candidate, is_in};
+use super::Candidate;
 use crate::docs::{Invocation, SnippetSource, last_sentence, plain_text};
+use crate::tasks::is_in;
 use crate::words::words;
 
 const MAX_NAME_WORDS: usize = 3;
@@ -33,8 +34,10 @@ pub fn label_of(candidate: &Candidate, all: &[Candidate]) -> Label {
         all.iter()
             .filter(|other| other.snippet.file == snippet.file && other.snippet.headings == snippet.headings)
     };
-    let is_alone_in_block = in_section().filter(|other| other.snippet.line == snippet.line).count() == 1;
-    let is_alone_in_section = in_section().count() == 1;
+    // The words before a block of several steps are about its outcome, which is the last step.
+    let is_last = snippet.commands.last().is_some_and(|last| last.line == command.line);
+    let is_alone_in_block = is_last && in_section().filter(|other| other.snippet.line == snippet.line).count() == 1;
+    let is_alone_in_section = is_last && in_section().count() == 1;
 
     let comment = Some(command.comment.as_str()).filter(|text| says_something(text));
     let intro = Some(last_sentence(&snippet.intro)).filter(|text| says_something(text));
@@ -47,34 +50,33 @@ pub fn label_of(candidate: &Candidate, all: &[Candidate]) -> Label {
     } else {
         comment
     };
-    let title = own_words.or(heading.filter(|_| is_alone_in_section));
     let description = match (own_words, intro, heading) {
         (Some(text), ..) => Some(text.to_owned()),
-        (None, Some(intro), _) if is_alone_in_block => Some(intro.to_owned()),
+        (None, Some(intro), _) if is_alone_in_block => Some(purpose_in(intro).to_owned()),
         (None, None, Some(heading)) if is_alone_in_section => Some(heading.to_owned()),
         // Words that several commands share would describe each of them wrongly.
         _ => None,
     };
     Label {
-        title: title.map(str::to_owned),
-        description: description.map(|text| plain_text(&text, MAX_DESCRIPTION_BYTES)),
+        title: own_words.map(str::to_owned),
+        description: description.map(|text| capitalized(&plain_text(&text, MAX_DESCRIPTION_BYTES))),
         is_specific: own_words.is_some(),
     }
 }
 
-/// The names that the command could have, best first.
-pub fn names_for(candidate: &Candidate, label: &Label) -> Vec<String> {
+/// The names that the command could have, best first. That of a variant of another task says how it differs.
+pub fn names_for(candidate: &Candidate, label: &Label, is_variant: bool) -> Vec<String> {
     let tool = tool_name(&candidate.invocation);
     let mut names = Vec::from_iter(label.title.as_deref().and_then(name_from_title));
-    names.push(tool.clone());
+    if !is_variant {
+        names.push(tool.clone());
+    }
 
-    let argument_words = candidate
-        .invocation
-        .arguments
-        .iter()
-        .flat_map(|argument| words(argument));
-    let telling = argument_words.filter(|word| word.len() > 1 && !tool.split('-').any(|part| part == word));
-    names.extend(telling.map(|word| format!("{tool}-{word}")));
+    let is_telling = |word: &String| word.len() > 1 && !tool.split('-').any(|part| part == word);
+    for operand in candidate.invocation.operands() {
+        let last_word = words(operand).into_iter().rfind(is_telling);
+        names.extend(last_word.map(|word| format!("{tool}-{word}")));
+    }
     names.retain(|name| !name.is_empty());
     names
 }
@@ -100,10 +102,29 @@ pub fn tool_name(invocation: &Invocation) -> String {
     parts.join("-")
 }
 
+/// The "run the tests" of "To run the tests, type this" and of "You can also run the tests with".
+fn purpose_in(sentence: &str) -> &str {
+    if let Some(rest) = sentence.strip_prefix("To ") {
+        return rest.split(", ").next().unwrap_or(rest);
+    }
+    let lead_ins = ["You can also ", "You can then ", "You can ", "Then ", "Then, ", "Now "];
+    lead_ins
+        .iter()
+        .find_map(|lead_in| sentence.strip_prefix(lead_in))
+        .unwrap_or(sentence)
+}
+
+/// Starts a description with a capital.
+fn capitalized(text: &str) -> String {
+    let (first, rest) = text.split_at(text.ceil_char_boundary(1));
+    first.to_uppercase() + rest
+}
+
 fn name_from_title(title: &str) -> Option<String> {
     let before_aside = title.split(['(', ',']).next().unwrap_or_default();
     let kept = meaningful_words(before_aside);
-    let is_short = (1..=MAX_NAME_WORDS).contains(&kept.len());
+    // One word, such as "tests", would claim a whole job for what may be a part of it.
+    let is_short = (2..=MAX_NAME_WORDS).contains(&kept.len());
     (is_short && kept.iter().all(|word| word.is_ascii())).then(|| kept.join("-"))
 }
 

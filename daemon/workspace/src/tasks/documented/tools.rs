@@ -2,39 +2,30 @@
 
 use std::path::Path;
 
-use super::audience::Audience;
-use super::is_in;
-use crate::docs::{Invocation, SnippetCommand};
-use crate::tasks::is_own;
-use crate::tasks::paths::resolve;
+use devhelp_base::files::read_text;
 
+use super::audience::Audience;
+use crate::docs::{Invocation, SnippetCommand};
+use crate::tasks::discover::environment::{GEM_TOOLS, NODE_TOOLS, PHP_TOOLS, PYTHON_TOOLS};
+use crate::tasks::paths::resolve;
+use crate::tasks::{is_in, is_own};
+
+const COMPOSE_FILES: &str = "compose.yml compose.yaml docker-compose.yml docker-compose.yaml";
 const PYTHON_FILES: &str = "pyproject.toml setup.py setup.cfg requirements.txt Pipfile tox.ini manage.py";
 /// Developers' tools, each group with the files of which a project that uses them has one. With no files, any may.
-const TOOLS: [(&str, &str); 18] = [
+const TOOLS: [(&str, &str); 21] = [
     ("make", "Makefile makefile GNUmakefile"),
     ("cargo cross wasm-pack maturin trunk rustfmt", "Cargo.toml"),
     (
         "go gofmt gofumpt goimports golangci-lint staticcheck govulncheck gotestsum air mage",
         "go.mod go.work",
     ),
-    (
-        "npm node tsc tsx eslint prettier biome jest vitest mocha playwright cypress vite next nx turbo lerna ng \
-        webpack prisma drizzle-kit knex storybook stylelint nodemon gulp grunt changeset wrangler",
-        "package.json",
-    ),
-    (
-        "pytest unittest coverage tox nox ruff black isort flake8 pylint mypy pyright bandit flask uvicorn gunicorn \
-        fastapi celery alembic django-admin streamlit hatch uv poetry pdm invoke inv build pip-compile pybabel",
-        PYTHON_FILES,
-    ),
-    (
-        "rails rake rspec rubocop rackup jekyll sidekiq brakeman standardrb",
-        "Gemfile Rakefile",
-    ),
-    (
-        "composer phpunit pest phpstan psalm phpcs php-cs-fixer pint symfony",
-        "composer.json",
-    ),
+    ("npm node", "package.json"),
+    (NODE_TOOLS, "package.json"),
+    ("unittest tox nox hatch uv poetry pdm build pip-compile", PYTHON_FILES),
+    (GEM_TOOLS, "Gemfile Rakefile"),
+    ("composer symfony", "composer.json"),
+    (PHP_TOOLS, "composer.json"),
     (
         "gradle",
         "build.gradle build.gradle.kts settings.gradle settings.gradle.kts",
@@ -51,10 +42,10 @@ const TOOLS: [(&str, &str); 18] = [
     (
         "just task mise docker podman dotnet deno zig sbt lein cabal stack dune xcodebuild autoreconf scons mkdocs \
         mdbook hugo sphinx-build sphinx-autobuild doxygen buf protoc sqlc shellcheck shfmt clang-format clang-tidy \
-        yamllint markdownlint codespell typos hadolint actionlint bats terraform tofu helm kubectl skaffold tilt \
-        ansible-playbook vagrant",
+        yamllint markdownlint codespell typos hadolint actionlint bats terraform tofu helm skaffold tilt vagrant",
         "",
     ),
+    (PYTHON_TOOLS, PYTHON_FILES),
 ];
 /// Subcommands that install, create a new project, or only print or set something about the tool.
 const NOT_WORK: &str = "install uninstall reinstall add remove get init new create create-project require global link \
@@ -62,16 +53,19 @@ const NOT_WORK: &str = "install uninstall reinstall add remove get init new crea
     config cache set login logout pull version help info list ls show why use binstall python pip store";
 /// What these install is part of setting up the repository.
 const INSTALL_INTO_PROJECT: [&str; 3] = ["pre-commit", "prek", "playwright"];
-const NOT_WORK_OPTIONS: [&str; 7] = ["--version", "-version", "--help", "-h", "--install", "-g", "--global"];
+const NOT_WORK_OPTIONS: &str = "--version -version --help -h --install -g --global";
 /// A word with one of these parts stands for something of the reader's own.
 const SAMPLE_WORDS: &str = "foo bar baz my myapp myproject some example examples sample hello yourname";
-const SOURCE_EXTENSIONS: &str = "py js mjs ts tsx rb go rs php java c cpp sh yml yaml toml";
+const SOURCE_EXTENSIONS: &str = "py js mjs ts tsx rb go rs php java c cpp sh yml yaml toml csproj sln";
 
 pub fn is_work_in_repository(root: &Path, dir: &str, invocation: &Invocation, audience: Audience) -> bool {
     // What is in a build folder comes and goes, and a task must not.
     let is_lasting = dir == "." || (is_own(Path::new(dir)) && !dir.split('/').any(|part| part.starts_with("build")));
     let folder = root.join(dir);
     if !is_lasting || !folder.is_dir() || is_sample(&folder, invocation) || is_housekeeping(invocation) {
+        return false;
+    }
+    if is_plain_build_step(invocation) {
         return false;
     }
     if runs_own_file(root, dir, invocation) || runs_own_module(&folder, invocation) {
@@ -85,7 +79,7 @@ pub fn is_work_in_repository(root: &Path, dir: &str, invocation: &Invocation, au
         return false;
     };
     if project_files.is_empty() {
-        return is_general_tool_at_work(invocation, audience);
+        return is_general_tool_at_work(invocation);
     }
     let mut folders = folder.ancestors().take_while(|above| above.starts_with(root));
     folders.any(|above| project_files.split(' ').any(|name| above.join(name).is_file()))
@@ -98,18 +92,51 @@ pub fn names_missing_task(root: &Path, dir: &str, command: &SnippetCommand) -> b
         .iter()
         .any(|invocation| match invocation.program.as_str() {
             "just" | "task" | "mise" | "tox" | "nox" => true,
-            // A target can come from a pattern or a macro, which discovery does not see.
-            "make" => !root.join(dir).join("Makefile").is_file() || invocation.operands().next().is_none(),
+            "make" => !has_computed_targets(&root.join(dir)) || invocation.operands().next().is_none(),
             // Yarn and pnpm also run a package's program by its name.
             "npm" => {
                 let first = invocation.operands().next().unwrap_or_default();
-                let is_tool = TOOLS
-                    .iter()
-                    .any(|(tools, files)| *files == "package.json" && is_in(tools, first));
-                !is_tool && !matches!(first, "audit" | "pack")
+                !is_in(NODE_TOOLS, first) && !matches!(first, "audit" | "pack")
             }
             _ => false,
         })
+}
+
+/// Whether a target can come from a pattern or a macro, which discovery does not see.
+fn has_computed_targets(folder: &Path) -> bool {
+    let text = read_text(&folder.join("Makefile")).unwrap_or_default();
+    let is_pattern_rule = |line: &str| {
+        let targets = line.split_once(':').map_or("", |(targets, _)| targets);
+        targets.contains('%') && !targets.contains(['.', '\t', '#', '='])
+    };
+    text.contains("$(eval") || text.lines().any(is_pattern_rule)
+}
+
+/// Whether a CI step prepares or inspects its own machine and containers.
+pub fn is_about_ci_machine(invocation: &Invocation) -> bool {
+    is_in("docker podman skaffold tilt vagrant", &invocation.program)
+        || invocation
+            .operands()
+            .any(|word| is_in("install info cache list", word) && invocation.program != "mvn")
+}
+
+/// Where a command that is written for `dir` has its effect, or `None` if it would find nothing to work on.
+pub fn working_dir(root: &Path, dir: &str, invocation: &Invocation) -> Option<String> {
+    let names_its_file = invocation
+        .arguments
+        .iter()
+        .any(|word| word == "-f" || word.starts_with("--file"));
+    if invocation.operands().next() != Some("compose") || names_its_file {
+        return Some(dir.to_owned());
+    }
+    // Compose looks for its file in the directories above.
+    let has_file = |folder: &&Path| {
+        COMPOSE_FILES
+            .split(' ')
+            .any(|name| root.join(folder).join(name).is_file())
+    };
+    let folder = Path::new(dir).ancestors().find(has_file)?;
+    Some(resolve(".", folder.to_str()?))
 }
 
 /// Whether the program is a script of the repository.
@@ -132,22 +159,30 @@ fn runs_own_module(folder: &Path, invocation: &Invocation) -> bool {
     module.starts_with(folder) && (module.join("__main__.py").is_file() || module.with_extension("py").is_file())
 }
 
-/// No file shows that the project uses such a tool, so the command itself or its section must.
-fn is_general_tool_at_work(invocation: &Invocation, audience: Audience) -> bool {
-    if matches!(invocation.program.as_str(), "docker" | "podman") {
+/// No file shows that the project uses such a tool, so the command itself must.
+fn is_general_tool_at_work(invocation: &Invocation) -> bool {
+    let subcommand = invocation.operands().next().unwrap_or_default();
+    match invocation.program.as_str() {
         // `docker run` starts a published image, or one that an earlier command has built.
-        return matches!(invocation.operands().next(), Some("compose" | "build" | "buildx"));
+        "docker" | "podman" => is_in("compose build buildx", subcommand),
+        // The other subcommands work on a cluster or a cloud account.
+        "terraform" | "tofu" | "helm" => is_in("fmt validate lint template unittest", subcommand),
+        _ => true,
     }
-    let is_operations_tool = is_in("terraform tofu helm kubectl ansible-playbook", &invocation.program);
-    audience == Audience::Contributors || !is_operations_tool
+}
+
+/// Whether the command only configures or compiles. The build system's own tasks do that, each after the step before.
+fn is_plain_build_step(invocation: &Invocation) -> bool {
+    match invocation.program.as_str() {
+        "cmake" => !invocation.arguments.iter().any(|word| word == "--target"),
+        // The first operand is the build folder.
+        "ninja" => invocation.operands().count() <= 1,
+        program => is_in("meson ctest", program),
+    }
 }
 
 fn is_housekeeping(invocation: &Invocation) -> bool {
-    if invocation
-        .arguments
-        .iter()
-        .any(|word| NOT_WORK_OPTIONS.contains(&word.as_str()))
-    {
+    if invocation.arguments.iter().any(|word| is_in(NOT_WORK_OPTIONS, word)) {
         return true;
     }
     let mut operands = invocation
@@ -158,16 +193,26 @@ fn is_housekeeping(invocation: &Invocation) -> bool {
     let installs_product = invocation.program == "make" && invocation.operands().any(|word| word == "install");
     // For Maven, `install` is the usual way to build.
     let is_maven = invocation.program == "mvn";
-    installs_product || (is_in(NOT_WORK, subcommand) && !installs_into_project && !is_maven)
+    // Given no script, an interpreter runs a piece of code or waits for one.
+    let is_bare_interpreter = is_in("node python", &invocation.program);
+    installs_product || is_bare_interpreter || (is_in(NOT_WORK, subcommand) && !installs_into_project && !is_maven)
 }
 
 /// Whether an argument is made up for the sake of an example, or picks out one test.
 fn is_sample(folder: &Path, invocation: &Invocation) -> bool {
+    let mut after_separator = invocation.arguments.iter().skip_while(|word| *word != "--").skip(1);
+    if after_separator.next().is_some_and(|word| !word.starts_with('-')) {
+        return true;
+    }
     invocation.arguments.iter().any(|word| {
         let extension = word.rsplit_once('.').map_or("", |(_, extension)| extension);
         let is_source_file = is_in(SOURCE_EXTENSIONS, extension) && !word.contains(['*', '=']);
         let has_sample_word = crate::words::words(word).iter().any(|part| is_in(SAMPLE_WORDS, part));
         let is_missing = || !folder.join(word).exists();
-        word.contains("::") || ((is_source_file || (has_sample_word && !word.starts_with("--"))) && is_missing())
+        // A message or an address is the reader's to choose.
+        let is_made_up = word.contains(' ') || word.contains("example.");
+        is_made_up
+            || word.contains("::")
+            || ((is_source_file || (has_sample_word && !word.starts_with("--"))) && is_missing())
     })
 }

@@ -8,10 +8,9 @@ use std::collections::HashMap;
 use syntax::Token::{self, Quoted, Symbol, Word};
 use syntax::{Signature, assignment, interpolated_words, next_statement, recipe_body, signature};
 
-use super::formats::comment_text;
 use super::source::Source;
 use super::variables::{inherit_from_callees, with_references};
-use super::{Runner, Task, dedup_by_name};
+use super::{Runner, Task, dedup_by_name, description};
 use crate::shell::scan;
 
 pub const RUNNER: Runner = Runner {
@@ -164,13 +163,16 @@ impl ModuleReader<'_, '_> {
         let mut content = FileContent::default();
         let mut rest = text;
         let mut line = 1;
-        let mut comment = None;
+        let mut comments = Vec::new();
         let mut attributes = Vec::new();
         while !rest.is_empty() {
             let (tokens, mut after) = next_statement(rest);
             let has_colon = tokens.contains(&Symbol(':'));
             match tokens[..] {
-                [] => comment = doc_comment(rest),
+                [] => match doc_comment(rest) {
+                    Some(line) => comments.push(line),
+                    None => comments.clear(),
+                },
                 [Symbol('['), ..] => attributes.extend_from_slice(&tokens),
                 [Word("import"), .., Quoted(path)] if !has_colon => {
                     if let Some(imported) = source.relative(path) {
@@ -195,7 +197,8 @@ impl ModuleReader<'_, '_> {
                         after = after_body;
                         if is_for_this_system(&attributes) {
                             let mut recipe = self.recipe(source, line, signature, body, &attributes);
-                            recipe.description = doc_attribute(&attributes).or(comment.take());
+                            recipe.description =
+                                doc_attribute(&attributes).or_else(|| description::of_recipe(&comments));
                             content.recipes.push(recipe);
                         }
                     }
@@ -205,7 +208,7 @@ impl ModuleReader<'_, '_> {
 
             // A comment belongs to the next statement, whatever that is. Only attributes may come in between.
             if !matches!(tokens[..], [] | [Symbol('['), ..]) {
-                comment = None;
+                comments.clear();
             }
             line += rest[..rest.len() - after.len()].matches('\n').count();
             rest = after;
@@ -270,12 +273,9 @@ fn has_default_attribute(attributes: &[Token]) -> bool {
 }
 
 /// The comment on the first line of `text`, unless that is a shebang.
-fn doc_comment(text: &str) -> Option<String> {
-    let comment = text.strip_prefix('#')?;
-    if comment.starts_with('!') {
-        return None;
-    }
-    comment_text(comment.lines().next()?)
+fn doc_comment(text: &str) -> Option<&str> {
+    let line = text.lines().next()?;
+    (line.starts_with('#') && !line.starts_with("#!")).then_some(line)
 }
 
 fn doc_attribute(attributes: &[Token]) -> Option<String> {

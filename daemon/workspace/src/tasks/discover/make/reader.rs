@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use makefile_lossless::{ConditionalItem, Makefile, MakefileItem, MakefileVariant};
 
 use super::variables::{Variables, bracket_depth_after};
+use crate::tasks::discover::description;
 use crate::tasks::discover::formats::{LineIndex, comment_text};
 use crate::tasks::discover::source::Source;
 
@@ -180,17 +181,23 @@ fn check_nesting(text: &str) -> Result<(), String> {
     Ok(())
 }
 
-/// The `##` help on the rule's line, or else the first line of the comment above the rule.
+/// The `##` help on the rule's line, or else the first sentence of the comment above the rule.
 fn description(lines: &[&str], rule_line: usize) -> Option<String> {
     if let Some((_, help)) = lines.get(rule_line - 1)?.split_once('#') {
         return comment_text(help);
     }
     // By convention, `##@` starts the heading of a group of targets.
-    lines[..rule_line - 1]
+    let mut block: Vec<&str> = lines[..rule_line - 1]
         .iter()
         .rev()
         .skip_while(|line| line.starts_with(".PHONY"))
         .take_while(|line| line.starts_with('#') && !line.starts_with("##@"))
-        .filter_map(|line| comment_text(line))
-        .last()
+        .copied()
+        .collect();
+    block.reverse();
+    // `##` marks a line as help, however short it is.
+    match block.first() {
+        Some(first) if first.starts_with("## ") || first.starts_with("#?") => comment_text(first),
+        _ => description::of_target(&block),
+    }
 }

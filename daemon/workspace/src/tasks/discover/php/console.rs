@@ -69,6 +69,10 @@ pub fn framework_tasks(source: &Source, requires: impl Fn(&str) -> bool) -> Vec<
     if requires("doctrine/doctrine-migrations-bundle") {
         tasks.extend(console.tasks(&DOCTRINE_TASKS));
     }
+    if requires("doctrine/doctrine-fixtures-bundle") {
+        let description = "Load the fixtures, replacing the database's data";
+        tasks.push(console.task("fixtures:load", "doctrine:fixtures:load", description));
+    }
     if source.has_file("public/index.php") {
         // Symfony's own server is a separate download, and PHP's is always there.
         let php = Tool::new(source, "symfony", &["php"]);

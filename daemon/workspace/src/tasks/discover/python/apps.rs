@@ -82,6 +82,9 @@ fn fastapi_task(project: &Project) -> Option<Task> {
             "app = fastapi.FastAPI(",
             "app: FastAPI =",
             "app = create_app(",
+            "app = create_application(",
+            "app = get_app(",
+            "app = get_application(",
         ],
     )?;
     let description = "Start the FastAPI development server";

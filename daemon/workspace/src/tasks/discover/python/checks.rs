@@ -23,7 +23,11 @@ fn tests(project: &Project) -> Vec<Task> {
         return Vec::from_iter(unittest_task(project));
     }
 
-    let mut tasks = vec![pytest_task(source)];
+    // Where a config file names pytest, that file's task is read first and replaces this one.
+    let mut tasks = vec![Task {
+        yields_id: true,
+        ..pytest_task(source)
+    }];
     if project.depends_on("pytest-cov") {
         tasks.push(tool(source, "pytest").task("coverage", "--cov", "Measure the test coverage"));
     }
@@ -56,7 +60,8 @@ fn linters_and_formatters(project: &Project) -> Vec<Task> {
     let uses_black = project.uses("black", &[]);
     let mut tasks = Vec::new();
 
-    if project.uses("ruff", &["ruff.toml", ".ruff.toml"]) {
+    let uses_ruff = project.uses("ruff", &["ruff.toml", ".ruff.toml"]);
+    if uses_ruff {
         let ruff = tool(source, "ruff");
         tasks.push(ruff.task("lint", "check .", "Lint the Python code with ruff"));
         tasks.push(ruff.task("lint-fix", "check --fix .", "Fix the lint errors that ruff can fix"));
@@ -74,7 +79,8 @@ fn linters_and_formatters(project: &Project) -> Vec<Task> {
     if project.uses("isort", &[".isort.cfg"]) {
         tasks.push(tool(source, "isort").task("sort-imports", ".", "Sort the Python imports with isort"));
     }
-    if project.uses("flake8", &[".flake8"]) {
+    // A project that has moved to ruff often keeps its old settings.
+    if project.depends_on("flake8") || (!uses_ruff && project.uses("flake8", &[".flake8"])) {
         tasks.push(tool(source, "flake8").task("lint", "", "Lint the Python code with flake8"));
     }
     if project.uses("pylint", &[".pylintrc", "pylintrc"]) {

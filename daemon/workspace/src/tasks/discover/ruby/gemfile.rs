@@ -51,8 +51,11 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
     let text = source.text()?;
     let has_gem = |name: &str| text.lines().filter_map(gem_name).any(|gem| gem == name);
     let gem = |program| Tool::new(source, program, &gem_argv(source, program));
-    let uses_rspec =
-        has_gem("rspec") || has_gem("rspec-rails") || source.has_any_file(&[".rspec", "spec/spec_helper.rb"]);
+    // Minitest's specs have a spec_helper.rb too.
+    let uses_rspec = has_gem("rspec")
+        || has_gem("rspec-rails")
+        || source.has_file(".rspec")
+        || source.text_of("spec/spec_helper.rb").to_lowercase().contains("rspec");
 
     let mut tasks = rails_tasks(source, uses_rspec);
     if !source.has_file("Gemfile.lock") {
@@ -60,6 +63,11 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
     }
     if uses_rspec {
         tasks.push(gem("rspec").task("test", "", "Run the tests (specs) with RSpec"));
+    }
+    if source.has_file("Appraisals") {
+        let args = if uses_rspec { "rspec" } else { "rake test" };
+        let description = "Run the tests against all the supported versions of the gems";
+        tasks.push(gem("appraisal").task("appraisal", args, description));
     }
     if has_gem("standard") || source.has_file(".standard.yml") {
         tasks.extend(gem("standardrb").tasks(&STANDARD_TASKS));

@@ -1,10 +1,13 @@
-//! Finds the sentence with which a script says what it does.
+//! Finds the comment that says what a script or a recipe does, among those that say something else.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::tasks::discover::formats::{comment_text, pattern};
+use super::formats::{comment_text, pattern};
+
+/// A line of a comment that is longer than this was probably wrapped.
+const WRAPPED_LINE_BYTES: usize = 60;
 
 /// A comment with one of these starts a licence, which runs to the end of its block.
 static LICENCE: LazyLock<Regex> = LazyLock::new(|| {
@@ -18,7 +21,8 @@ static NO_DESCRIPTION: LazyLock<Regex> = LazyLock::new(|| {
         r"(?i:spdx|shellcheck|-\*-|frozen_string|@ts-|\bnoqa\b|(?:eslint|prettier|biome)-(?:disable|enable|env|ignore))",
         r"^(?i:vim?|ex|(?:en)?coding|type|typed|pylint|ruff|mypy|pyright|flake8|fmt|isort|rubocop|licen[sc]e):",
         r"^(?i:usage|authors?|maintainer|date|version|see|ref|source|note):",
-        r"^(?:TODO|FIXME|XXX)\b",
+        r"^(?:TODO|FIXME|XXX|HACK|NB|NOTE|WARNING)\b",
+        r"^(?:Also|If|But|Otherwise|Put it first|This file (?:was|is)) ",
         r"^(?:set [-+]|export \w+=|import \S+$|from \S+ import |echo |cd \S+$|source \S+$|\.{1,2}/|\$ |\w+=\S)",
         r"\$\(| && ",
         // A link, or the file's own name.
@@ -34,7 +38,7 @@ static ABOUT_SHELL_OPTIONS: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// The first sentence of the opening comment or docstring that is meant for people.
-pub fn description(body: &str) -> Option<String> {
+pub fn of_script(body: &str) -> Option<String> {
     let lines: Vec<&str> = body
         .lines()
         .map(str::trim)
@@ -64,11 +68,15 @@ pub fn description(body: &str) -> Option<String> {
         }
         let is_at_top = rest.len() == lines.len();
         let (block, after) = rest.split_at(block_len);
-        // Further down, a short comment that touches code is about that code.
+        // Further down, a comment that touches code is often about that code.
         let next_code = after
             .first()
             .filter(|line| !line.is_empty() && !line.starts_with("set "));
-        if !is_at_top && block_len == 1 && next_code.is_some_and(|code| follows_options || is_preamble(code)) {
+        let is_about_code = |code: &&str| {
+            let is_one_of_several_steps = after.iter().any(|line| is_comment(line));
+            is_one_of_several_steps || (block_len == 1 && (follows_options || is_preamble(code)))
+        };
+        if !is_at_top && next_code.is_some_and(is_about_code) {
             return None;
         }
         if let Some(sentence) = first_sentence(block) {
@@ -77,6 +85,22 @@ pub fn description(body: &str) -> Option<String> {
         rest = after;
     }
     None
+}
+
+/// What the comment `block` above a target says. One word is the heading of a group of targets.
+pub fn of_target(block: &[&str]) -> Option<String> {
+    first_sentence(block).filter(|sentence| sentence.contains(' '))
+}
+
+/// The last line of the comment `block`, which is what just shows, unless that is only the end of a sentence.
+pub fn of_recipe(block: &[&str]) -> Option<String> {
+    let last = comment_text(block.last()?)?;
+    let before = block.iter().rev().nth(1).and_then(|line| comment_text(line));
+    let continues = before.is_some_and(|before| before.ends_with([',', ';']) || before.len() > WRAPPED_LINE_BYTES);
+    if continues && last.starts_with(char::is_lowercase) {
+        return first_sentence(block);
+    }
+    Some(last)
 }
 
 fn is_comment(line: &str) -> bool {
@@ -107,7 +131,10 @@ fn first_sentence(block: &[&str]) -> Option<String> {
             continue;
         }
         return match block.get(index + 1).and_then(|next| comment_text(next)) {
-            Some(next) if continues_sentence(&text, &next) => Some(format!("{text} {next}")),
+            Some(next) if continues_sentence(&text, &next) => {
+                let end = next.find(". ").unwrap_or(next.len());
+                Some(format!("{text} {}", &next[..end]))
+            }
             _ => Some(text),
         };
     }
@@ -115,6 +142,8 @@ fn first_sentence(block: &[&str]) -> Option<String> {
 }
 
 fn continues_sentence(line: &str, next: &str) -> bool {
-    let is_prose = next.starts_with(char::is_lowercase) && !next.contains([':', '=']) && !NO_DESCRIPTION.is_match(next);
+    let is_prose = next.starts_with(char::is_lowercase)
+        && !next.split(". ").next().unwrap_or(next).contains([':', '='])
+        && !NO_DESCRIPTION.is_match(next);
     !line.ends_with('.') && is_prose
 }
