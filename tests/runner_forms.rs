@@ -15,7 +15,8 @@ fn assert_ids(files: &[(&str, &str)], expected: &str) {
 #[test]
 fn tox_ini() {
     assert_ids(&[("setup.cfg", "[tox:tox]\nenv_list = lint\n")], "lint");
-    assert_ids(&[("tox.ini", "[testenv]\ncommands = true\n")], "py");
+    assert_ids(&[("tox.ini", "[testenv]\n")], "py");
+    assert_ids(&[("tox.ini", "[testenv]\n[testenv:lint]\n")], "lint, py");
     assert_ids(&[("tox.ini", "[tox]\nenvlist: lint\n")], "lint");
     assert_ids(
         &[("tox.ini", "[tox]\nenv_list = 3.{13-}, py{-312}\n")],
@@ -204,6 +205,30 @@ fn a_procfile_and_a_script_that_calls_another_run_in_the_environment() {
         "scripts/cover = poetry run sh scripts/cover",
     ];
     assert_tasks(&files, &expected, &[]);
+}
+
+#[test]
+fn installed_tools_and_root_scripts_fill_the_gaps() {
+    let package = r#"{"scripts": {"lint": "next lint"},
+        "devDependencies": {"eslint": "9", "prettier": "3", "prisma": "6"}}"#;
+    let files = [
+        ("package.json", package),
+        ("prisma/schema.prisma", ""),
+        ("run-tests.sh", "#!/bin/sh\n"),
+        ("install.sh", "#!/bin/sh\n"),
+        ("api/Cargo.toml", "[dependencies]\nsqlx = '1'\n"),
+        ("api/migrations/1.sql", ""),
+        ("blog/requirements.txt", ""),
+        ("blog/tests.py", ""),
+    ];
+    let expected = [
+        "format = npx prettier --write .",
+        "migrate = npx prisma migrate dev",
+        "run-tests.sh = ./run-tests.sh",
+        "api:migrate = sqlx migrate run",
+        "blog:test = python3 -m unittest",
+    ];
+    assert_tasks(&files, &expected, &["eslint:lint", "install.sh"]);
 }
 
 /// A world in which `runner` only prints its arguments.

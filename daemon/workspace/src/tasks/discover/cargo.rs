@@ -48,6 +48,7 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
         tasks.push(task("run", "cargo run", "Build and start the program"));
     }
     tasks.extend(other_programs(source, &manifest));
+    tasks.extend(migrate_task(source));
     if is_member {
         return Ok(tasks);
     }
@@ -80,6 +81,17 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
         ..task("fetch", "cargo fetch", "Download and install the Rust dependencies")
     });
     Ok(tasks)
+}
+
+fn migrate_task(source: &Source) -> Option<Task> {
+    let (tool, args) = if source.has_file("diesel.toml") {
+        ("diesel", "migration run")
+    } else if source.shared_text().contains("sqlx") && !source.sorted_names_in("migrations").is_empty() {
+        ("sqlx", "migrate run")
+    } else {
+        return None;
+    };
+    Some(Tool::on_path(source, tool).task("migrate", args, "Apply the database migrations"))
 }
 
 /// A task to start each program of the package but the one in `src/main.rs`.

@@ -20,6 +20,7 @@ mod maven;
 mod meson;
 mod mise;
 mod mix;
+mod node_tools;
 mod nox;
 mod nx;
 mod package_json;

@@ -6,11 +6,10 @@ use indexmap::IndexMap;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::formats::{LineIndex, read_jsonc, read_yaml, strings};
+use super::formats::{LineIndex, read_yaml, strings};
 use super::lockfiles::install_task;
 use super::source::Source;
-use super::tool::Tool;
-use super::{Runner, Task};
+use super::{Runner, Task, node_tools};
 use crate::shell::scan;
 
 pub const RUNNER: Runner = Runner {
@@ -83,13 +82,15 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
             ..install_task(source, command)
         });
     }
-    // Plain tsc cannot read these frameworks' files.
-    let has_own_checker = ["vue", "nuxt", "svelte", "astro"]
-        .iter()
-        .any(|framework| text.contains(&format!("\"{framework}\":")));
-    if text.contains("\"typescript\"") && !has_own_checker && !tasks.iter().any(checks_types) {
-        tasks.extend(typecheck_task(source, manager));
-    }
+    let with_tools = node_tools::Package {
+        source,
+        text: &text,
+        manager,
+        scripts: &tasks,
+        is_workspace_member: is_in_workspace(source),
+    };
+    let tool_tasks = with_tools.tool_tasks();
+    tasks.extend(tool_tasks);
     for member in sample_members(source, &package.workspaces) {
         tasks.extend(member.read_as_include(|| read(&member)));
     }
@@ -157,27 +158,13 @@ fn is_in_workspace(source: &Source) -> bool {
     root.is_some()
 }
 
-fn checks_types(script: &Task) -> bool {
-    let is_named_so = script.name.contains("type") && script.name.contains("check");
-    is_named_so || ["tsc", "types"].contains(&script.name.as_str()) || script.body.contains("--noEmit")
-}
-
-fn typecheck_task(source: &Source, manager: &str) -> Option<Task> {
-    let (config, _) = read_jsonc(&source.relative("tsconfig.json")?).ok()?;
-    // A file that only refers to others has no code of its own to check.
-    let only_refers = config.get("references").is_some() && config["files"].as_array().is_some_and(Vec::is_empty);
-    let args = if only_refers { "--build" } else { "--noEmit" };
-    let tsc = Tool::new(source, "tsc", &exec_with(manager, "tsc"));
-    Some(tsc.task("typecheck", args, "Typecheck the TypeScript code"))
-}
-
 /// How to start a program that the package in the directory of `source` installs.
 pub fn exec_argv(source: &Source, program: &str) -> Vec<String> {
     let manager = source.relative("package.json").and_then(|file| manager_of(&file));
     exec_with(manager.unwrap_or("npm"), program)
 }
 
-fn exec_with(manager: &str, program: &str) -> Vec<String> {
+pub fn exec_with(manager: &str, program: &str) -> Vec<String> {
     let launcher: &[&str] = match manager {
         "pnpm" => &["pnpm", "exec"],
         "yarn" => &["yarn"],

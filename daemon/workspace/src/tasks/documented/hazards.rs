@@ -4,7 +4,7 @@ use crate::docs::Invocation;
 use crate::tasks::is_in;
 use crate::words::words;
 
-const OUTWARD_WORDS: &str = "deploy undeploy redeploy publish release push upload provision promote rollout apply";
+const OUTWARD_WORDS: &str = "deploy undeploy redeploy publish release push upload provision promote rollout apply ssh";
 const DESTRUCTIVE_WORDS: &str = "down downgrade rollback revert drop reset fresh refresh purge prune delete destroy \
     rm rmi wipe flush truncate nuke kill stop restore";
 /// The last of these installs system packages with sudo.

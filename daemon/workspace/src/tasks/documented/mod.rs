@@ -82,10 +82,10 @@ fn candidates_in<'a>(root: &Path, snippet: &'a Snippet) -> Vec<Candidate<'a>> {
             && (exported.is_empty() || invocations.len() == 1)
             && !invocations.is_empty()
             && invocations.iter().all(|invocation| {
-                !audience.is_product(root, snippet, invocation)
-                    && !hazards::is_hazardous(invocation)
-                    && !(snippet.source == SnippetSource::Ci && tools::is_about_ci_machine(invocation))
-                    && tools::is_work_in_repository(root, &command.dir, invocation, audience)
+                let is_unwanted = audience.is_product(root, snippet, invocation)
+                    || hazards::is_hazardous(invocation)
+                    || (snippet.source == SnippetSource::Ci && tools::is_about_ci_machine(invocation));
+                !is_unwanted && tools::is_work_in_repository(root, &command.dir, invocation, audience)
             });
         if is_fit && let Some(dir) = tools::working_dir(root, &command.dir, &invocations[0]) {
             candidates.push(Candidate {

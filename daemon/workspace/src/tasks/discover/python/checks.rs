@@ -41,12 +41,12 @@ fn unittest_task(project: &Project) -> Option<Task> {
         return None;
     }
     let is_test_file = |name: &String| name.starts_with("test") && name.ends_with(".py");
-    let folder = ["tests", "test"]
+    let folder = ["tests", "test", "."]
         .into_iter()
         .find(|folder| source.sorted_names_in(folder).iter().any(is_test_file))?;
 
     // From the project's directory, unittest looks only into packages.
-    let args = if source.has_file(&format!("{folder}/__init__.py")) {
+    let args = if folder == "." || source.has_file(&format!("{folder}/__init__.py")) {
         "-m unittest".to_owned()
     } else {
         format!("-m unittest discover -s {folder}")

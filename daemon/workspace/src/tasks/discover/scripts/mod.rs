@@ -1,4 +1,4 @@
-//! Scripts that are directly in a `scripts/`, `script/` or `bin/` folder.
+//! Scripts that are directly in a `scripts/`, `script/` or `bin/` folder, and a few at the root.
 
 mod environment;
 
@@ -10,14 +10,22 @@ use devhelp_proto::text::without_bom;
 
 use super::source::Source;
 use super::{Runner, Task, description};
+use crate::tasks::is_in;
 
 pub const RUNNER: Runner = Runner { matches, read };
 
+const DAILY_JOBS: &str = "build test tests runtests lint format fmt check dev run start serve bootstrap";
 const MAX_BODY_BYTES: u64 = 256 << 10;
 
 fn matches(dir: &Path, name: &str) -> bool {
     let is_script_folder = dir.ends_with("scripts") || dir.ends_with("script") || dir.ends_with("bin");
-    is_script_folder && !name.starts_with('.')
+    (is_script_folder && !name.starts_with('.')) || (dir.as_os_str().is_empty() && is_daily_script(name))
+}
+
+/// The root also holds entry points and the product's installer, so only a script with a job's name counts there.
+fn is_daily_script(name: &str) -> bool {
+    let stem = name.strip_suffix(".sh").map(|stem| stem.replace(['-', '_'], ""));
+    name == "runtests.py" || stem.is_some_and(|stem| is_in(DAILY_JOBS, &stem))
 }
 
 fn read(source: &Source) -> Result<Vec<Task>, String> {

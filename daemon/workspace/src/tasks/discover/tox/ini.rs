@@ -16,6 +16,7 @@ struct IniSection<'a> {
 pub fn from_ini(text: &str, core_section: &str) -> Environments {
     let mut environments = Environments::default();
     let mut names_with_section = HashSet::new();
+    let mut has_list = false;
     for section in ini_sections(text) {
         let environment = Environment {
             line: section.line,
@@ -31,6 +32,7 @@ pub fn from_ini(text: &str, core_section: &str) -> Environments {
                 .value("env_list")
                 .or(section.value("envlist"))
                 .unwrap_or_default();
+            has_list |= !list.is_empty();
             for name in environments.within_limit(expand_factors(list)) {
                 environments.named.entry(name).or_insert(Environment {
                     line: section.line,
@@ -49,6 +51,8 @@ pub fn from_ini(text: &str, core_section: &str) -> Environments {
             environments.base = environment;
         }
     }
+    let has_base = environments.base.line > 0;
+    environments.implies_py = has_base && !has_list;
     environments
 }
 

@@ -43,6 +43,8 @@ struct Environments {
     base: Environment,
     /// The names of the environments that only build the package.
     packaging: HashSet<String>,
+    /// Whether there is a base and no list of environments. tox then runs the base as `py`.
+    implies_py: bool,
     /// Whether a list stood for more than [`MAX_NAMES_PER_LIST`] names.
     is_truncated: bool,
 }
@@ -61,6 +63,7 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
         mut named,
         base,
         packaging,
+        implies_py,
         is_truncated,
     } = match source.name() {
         "tox.ini" => from_ini(&text, "tox"),
@@ -80,7 +83,7 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
             "the environments of a list past its first {MAX_NAMES_PER_LIST}"
         ));
     }
-    if named.is_empty() && !base.commands.is_empty() {
+    if implies_py && !named.contains_key("py") {
         let py = Environment {
             is_implied: true,
             ..base.clone()

@@ -25,6 +25,7 @@ pub fn from_toml(config: &Value, text: &str) -> Environments {
     };
     let mut environments = Environments {
         base: environment("", &config["env_run_base"]),
+        implies_py: !config["env_run_base"].is_null() && config["env_list"].is_null() && config["envlist"].is_null(),
         ..Environments::default()
     };
 
