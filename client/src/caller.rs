@@ -10,6 +10,8 @@ use devhelp_proto::v1::{Caller, Window};
 use rustix::fs::Mode;
 use rustix::process::umask;
 
+use crate::shell_init;
+
 /// Returns the directory given with `-C`, or else the current directory.
 pub fn directory(chosen: Option<&Path>) -> Result<PathBuf> {
     let resolved = match chosen {
@@ -38,12 +40,12 @@ pub fn describe(dir: &Path, window: Option<Window>) -> Caller {
     let env = std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_vec())));
     Caller {
         dir: dir.to_string_lossy().into_owned(),
-        env: env.collect(),
+        env: env.filter(|(name, _)| name != shell_init::VARIABLE).collect(),
         interactive: window.is_some(),
         window,
         umask: Some(current_umask().bits() as _),
         rlimits: Some(Rlimits::of_this_process().into()),
-        shell_failure: None,
+        shell_failure: shell_init::last_failure(),
     }
 }
 

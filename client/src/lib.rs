@@ -17,6 +17,7 @@ pub mod queries;
 mod render;
 mod screen;
 mod service;
+mod shell_init;
 mod table;
 mod terminal;
 mod time_range;

@@ -7,9 +7,11 @@ use anyhow::Result;
 use devhelp_proto::limits::MAX_PROMPT_BYTES;
 use devhelp_proto::text::without_bom;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::{FileType, fstat};
 use rustix::io::Errno;
+use rustix::process::{getpgid, getpgrp, getpid, getppid};
 
-use crate::screen;
+use crate::{screen, shell_init};
 
 // Reads time out because a parent process can hand down a pipe that it never writes to or closes.
 const FIRST_INPUT_TIMEOUT: Duration = Duration::from_secs(2);
@@ -67,6 +69,18 @@ pub fn read(mut wait: Wait) -> Result<String> {
         }
     }
     Ok(without_bom(&String::from_utf8_lossy(&bytes)).to_owned())
+}
+
+/// Whether a person typed this process as a later part of a pipeline. Its input may then be slow, but it will end.
+pub fn is_typed_pipeline() -> bool {
+    let is_pipe = fstat(io::stdin()).is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode) == FileType::Fifo);
+    if !is_pipe || !io::stderr().is_terminal() {
+        return false;
+    }
+    // An interactive shell puts a pipeline into the process group of its first command.
+    let group = getpgrp();
+    let is_led_by_sibling = group != getpid() && getpgid(getppid()).is_ok_and(|parents| parents != group);
+    is_led_by_sibling || shell_init::is_active()
 }
 
 /// Whether stdin is a pipe or a file with unread input.

@@ -21,6 +21,7 @@ const EXAMPLES: &str = examples![
     "devhelp \"run the payments integration tests\"",
     "devhelp \"how do I deploy payments?\"",
     "git diff | devhelp \"review this\"",
+    "make 2>&1 | devhelp      # explains a failure",
     "devhelp tasks test",
     "devhelp run deploy payments",
     "devhelp      # a conversation",
@@ -223,6 +224,14 @@ pub enum Command {
         "devhelp completions fish | source    # in config.fish",
     ])]
     Completions { shell: Shell },
+    /// Print the hook by which a shell remembers its last failed command
+    #[command(after_help = examples![
+        "eval \"$(devhelp shell-init bash)\"   # in ~/.bashrc",
+        "eval \"$(devhelp shell-init zsh)\"    # in ~/.zshrc",
+        "devhelp shell-init fish | source    # in config.fish",
+        "devhelp \"why did that fail?\"",
+    ])]
+    ShellInit { shell: Shell },
     /// Print the manual page, or write all of them
     #[command(after_help = examples!["devhelp man | man -l -", "devhelp man --out ~/.local/share/man/man1"])]
     Man {

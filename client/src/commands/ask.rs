@@ -17,6 +17,9 @@ use crate::render::Layout;
 use crate::screen;
 use crate::terminal::Terminal;
 
+/// What piped input with no prompt asks.
+const PROMPT_FOR_LOG: &str = "Why did this fail?";
+
 pub async fn ask(invocation: &mut Invocation, mut turn: TurnOptions) -> Result<u8> {
     if let Some(dir) = leading_directory(&invocation.dir()?, &turn.words) {
         invocation.global.dir = Some(dir);
@@ -25,21 +28,23 @@ pub async fn ask(invocation: &mut Invocation, mut turn: TurnOptions) -> Result<u
 
     // A final `-` says that piped input is coming.
     let ends_with_dash = turn.words.pop_if(|last| last == "-").is_some();
-    if turn.words.is_empty() && !ends_with_dash {
-        let is_interactive = io::stdin().is_terminal() && io::stdout().is_terminal();
-        if is_interactive && !turn.detach && !invocation.global.json {
-            return conversation::run(invocation, turn).await;
-        }
-        bad_input!("say what you want, as in `devhelp \"run the tests\"`. `devhelp --help` lists the commands");
+    let is_interactive = io::stdin().is_terminal() && io::stdout().is_terminal();
+    if turn.words.is_empty() && !ends_with_dash && is_interactive && !turn.detach && !invocation.global.json {
+        return conversation::run(invocation, turn).await;
     }
 
     let mut prompt = turn.words.join(" ");
-    let mut context = piped_input::read(if ends_with_dash {
+    let mut context = piped_input::read(if ends_with_dash || piped_input::is_typed_pipeline() {
         Wait::UntilEnd
     } else {
         Wait::WithTimeout
     })?;
-    if prompt.is_empty() {
+    if turn.words.is_empty() && !ends_with_dash {
+        if context.trim().is_empty() {
+            bad_input!("say what you want, as in `devhelp \"run the tests\"`. `devhelp --help` lists the commands");
+        }
+        prompt = PROMPT_FOR_LOG.to_owned();
+    } else if prompt.is_empty() {
         prompt = std::mem::take(&mut context);
     }
 

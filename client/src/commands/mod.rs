@@ -27,7 +27,7 @@ pub use unquoted::offer_as_prompt;
 
 use self::invocation::Invocation;
 use crate::cli::{AllowOptions, ArgvCommand, AuditCommand, Cli, Command, PromptsCommand, TurnOptions};
-use crate::completion;
+use crate::{completion, shell_init};
 
 pub async fn run(cli: Cli) -> Result<u8> {
     let command = match cli.command {
@@ -109,6 +109,7 @@ async fn dispatch(invocation: &mut Invocation, command: Command) -> Result<u8> {
         Command::Doctor { model } => doctor::run(invocation, model).await,
         Command::Mcp => mcp::serve(invocation),
         Command::Completions { shell } => completion::print_script(shell),
+        Command::ShellInit { shell } => shell_init::print_script(shell),
         Command::Man { out } => manual::write(out.as_deref()),
     }
 }

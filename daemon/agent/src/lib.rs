@@ -21,6 +21,7 @@ mod tool;
 mod tools;
 
 pub use agent_loop::Agent;
+pub use builtin::failure::after_direct_run as explain_direct_run;
 pub use context::{AgentContext, AgentServices};
 pub use history::SessionHistory;
 pub use model::{BUILTIN, Model};

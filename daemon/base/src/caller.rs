@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use devhelp_proto::rlimits::Rlimits;
 
@@ -19,6 +20,19 @@ pub struct Caller {
     pub rlimits: Rlimits,
     /// The client's terminal, if an approved command may be attached to it.
     pub window: Option<Window>,
+    pub shell_failure: Option<ShellFailure>,
+}
+
+/// The last command that failed in the caller's shell. It is not masked.
+#[derive(Clone)]
+pub struct ShellFailure {
+    /// `bash`, `zsh` or `fish`
+    pub shell: String,
+    pub command: String,
+    /// Where it was typed.
+    pub dir: PathBuf,
+    pub exit_code: i32,
+    pub age: Duration,
 }
 
 /// A client's terminal window.

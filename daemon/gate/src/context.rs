@@ -1,7 +1,7 @@
 //! One turn or direct run: who asks, in which workspace, and where its events go.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use async_trait::async_trait;
@@ -80,6 +80,13 @@ pub struct Subagent {
     pub call: String,
 }
 
+/// Marks the part of a turn that runs a failed command again, to see why it failed.
+#[derive(Default)]
+pub(crate) struct Replaying {
+    /// Set if the command was stopped because it seemed to be a server at this address.
+    pub idle_address: OnceLock<String>,
+}
+
 pub struct TurnContext {
     pub env: RequestEnv,
     pub cancel: CancellationToken,
@@ -92,6 +99,7 @@ pub struct TurnContext {
     pub(crate) subagent: Option<Subagent>,
     /// The step of a setup that this part of the turn runs, with its yes.
     pub(crate) setup_step: Option<ApprovedStep>,
+    pub(crate) replay: Option<Replaying>,
     pub(crate) events: Arc<dyn EventSink>,
     /// The answer that started this turn, until the gate asks its question again.
     pub(crate) answered: Mutex<Option<AnsweredApproval>>,
@@ -123,6 +131,7 @@ impl TurnContext {
             options,
             subagent: None,
             setup_step: None,
+            replay: None,
             events,
             answered: Mutex::default(),
             user_replies: Arc::default(),
@@ -149,6 +158,7 @@ impl TurnContext {
             options: self.options.clone(),
             subagent: Some(subagent),
             setup_step: None,
+            replay: None,
             events: self.events.clone(),
             answered: Mutex::default(),
             user_replies: self.user_replies.clone(),
@@ -167,10 +177,26 @@ impl TurnContext {
             options: self.options.clone(),
             subagent: None,
             setup_step: Some(step),
+            replay: None,
             events: self.events.clone(),
             answered: Mutex::default(),
             user_replies: self.user_replies.clone(),
         }
+    }
+
+    /// A replay has a progress of its own, so that its failure does not fail the turn.
+    pub(crate) fn for_replay(&self) -> Self {
+        let mut replaying = Self::new(
+            self.gate.clone(),
+            self.env.clone(),
+            self.sandbox.clone(),
+            self.actor.clone(),
+            self.options.clone(),
+            self.events.clone(),
+            self.cancel.clone(),
+        );
+        replaying.replay = Some(Replaying::default());
+        replaying
     }
 
     /// The approved step of a setup that `plan` is, if it is one.

@@ -11,6 +11,7 @@ use devhelp_workspace::root::Workspace;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::failure::Failures;
 use crate::grants::Grant;
 use crate::jobs::Jobs;
 use crate::ledger::Ledger;
@@ -37,6 +38,7 @@ pub struct Gate {
     pub(crate) terminals: Arc<Terminals>,
     pub(crate) tasks: TaskTracker,
     pub(crate) shutdown: CancellationToken,
+    pub(crate) failures: Failures,
     jobs: Jobs,
     questions: OpenQuestions,
 }
@@ -60,6 +62,7 @@ impl Gate {
             terminals,
             tasks,
             shutdown,
+            failures: Failures::default(),
             jobs: Jobs::default(),
             questions: OpenQuestions::default(),
         }

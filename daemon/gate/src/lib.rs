@@ -15,6 +15,7 @@ mod choice;
 mod context;
 mod dispatch;
 mod env;
+pub mod failure;
 mod files;
 mod gate;
 mod grants;

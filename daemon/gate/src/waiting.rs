@@ -50,6 +50,7 @@ fn daemon_as_caller(pending: &PendingApproval) -> Caller {
         umask: 0o022,
         rlimits: Default::default(),
         window: None,
+        shell_failure: None,
     }
 }
 

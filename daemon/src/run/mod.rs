@@ -173,5 +173,11 @@ fn conclude(ctx: &TurnContext, action: &Action, result: &DispatchResult) -> Endi
     if result.denial().is_some() && ctx.progress.score.lock().has_taken_effect() {
         return ctx.progress.score.lock().ending(ctx.gate().jobs());
     }
-    ending_of(result, ctx.env.caller.is_watching())
+    let mut ending = ending_of(result, ctx.env.caller.is_watching());
+    let explanation = devhelp_agent::explain_direct_run(ctx);
+    if !ending.message.is_empty() && !explanation.is_empty() {
+        ending.message.push('\n');
+    }
+    ending.message += explanation.trim_end();
+    ending
 }

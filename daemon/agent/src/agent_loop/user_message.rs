@@ -4,6 +4,7 @@ use anyhow::Result;
 use devhelp_llm::Message;
 
 use super::{Agent, attachments};
+use crate::builtin::failure;
 use crate::prompts::MessageContext;
 use crate::role::Role;
 
@@ -48,6 +49,9 @@ impl Agent<'_> {
         let mut text = context.render(&turn.env);
         if !self.ctx.is_subagent() && self.model.reads_text() {
             text += &self.undos_since_previous_turn()?;
+            if piped.is_empty() {
+                text += &failure::context_for_model(turn, prompt);
+            }
             text += &attachments::read_mentioned_files(turn, prompt).await?;
         }
         Ok(turn.mask(&text))

@@ -2,6 +2,7 @@
 
 mod answer;
 mod arguments;
+pub(crate) mod failure;
 mod intent;
 mod invocation;
 mod matching;
@@ -54,11 +55,19 @@ pub async fn reply(
         .calls()
         .last()
         .is_some_and(|call| call.name == setup::Setup::NAME);
+    let has_replayed = transcript
+        .calls()
+        .last()
+        .is_some_and(|call| call.name == failure::ReplayTool::NAME);
     let action = match transcript.messages().last() {
         Some(Message::User { prompt, .. }) if prompt == SETUP_PROMPT => setup::start(ctx)?,
         Some(Message::Result { content, is_error, .. }) if has_set_up => {
             setup::finish(content, *is_error, last_outcome)
         }
+        Some(Message::User { prompt, context, .. }) if failure::is_asked(prompt) => {
+            failure::explain(ctx, prompt, context).await?
+        }
+        Some(Message::Result { content, is_error, .. }) if has_replayed => failure::finish(content, *is_error),
         Some(Message::User { prompt, .. }) => match intent::classify(prompt) {
             Intent::Run => handle_request(ctx, prompt).await?,
             Intent::Explain => answer::answer(ctx, prompt).await?,

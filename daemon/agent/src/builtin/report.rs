@@ -2,18 +2,16 @@
 
 use devhelp_gate::{DispatchResult, TurnContext};
 
-use super::Action;
+use super::{Action, failure};
 
-/// Says how a task ended. `content` is the tool's result, and `outcome` its typed form.
+/// Says how a task ended, and why if it failed. `content` is the tool's result, and `outcome` its typed form.
 pub(super) fn report_result(turn: &TurnContext, content: &str, outcome: Option<&DispatchResult>) -> Action {
-    let summary = format!("{}\n", content.lines().next().unwrap_or_default());
-    match outcome {
-        Some(outcome) if has_seen_ending(turn, outcome) => Action::Answer(String::new()),
-        Some(DispatchResult::Ran(report)) if turn.env.caller.is_watching() => {
-            Action::Answer(format!("{}\n", report.changes))
-        }
-        _ => Action::Answer(summary),
-    }
+    let summary = match outcome {
+        Some(outcome) if has_seen_ending(turn, outcome) => String::new(),
+        Some(DispatchResult::Ran(report)) if turn.env.caller.is_watching() => format!("{}\n", report.changes),
+        _ => format!("{}\n", content.lines().next().unwrap_or_default()),
+    };
+    Action::Answer(summary + &failure::after_run(turn))
 }
 
 /// Whether the user's terminal already shows all that there is to say about how a request ended.

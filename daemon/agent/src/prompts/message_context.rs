@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 
 /// The tag that opens piped input.
 pub const PIPED_INPUT: &str = "<piped-input>";
+const PIPED_INPUT_END: &str = "</piped-input>";
 const MAX_TASKS: usize = 12;
 
 pub struct MessageContext<'a> {
@@ -30,10 +31,16 @@ impl MessageContext<'_> {
             text += "\nThis is a dry run: commands are shown to the user, and not run.";
         }
         if !self.piped.is_empty() {
-            text += &format!("\n{PIPED_INPUT}\n{}\n</piped-input>", self.piped);
+            text += &format!("\n{PIPED_INPUT}\n{}\n{PIPED_INPUT_END}", self.piped);
         }
         text
     }
+}
+
+/// The piped input in a rendered context, if it has any.
+pub fn piped_input_of(context: &str) -> Option<&str> {
+    let (_, rest) = context.split_once(&format!("\n{PIPED_INPUT}\n"))?;
+    Some(rest.rsplit_once(PIPED_INPUT_END).map_or(rest, |(piped, _)| piped))
 }
 
 /// Lists the tasks that match `prompt` best, and fills the list up with others.

@@ -15,6 +15,7 @@ use files::{PromptFile, PromptFiles};
 pub use inspect::{export, parts};
 pub(crate) use message_context::MessageContext;
 pub use message_context::PIPED_INPUT;
+pub(crate) use message_context::piped_input_of;
 use tokio::task::block_in_place;
 
 use crate::role::Role;

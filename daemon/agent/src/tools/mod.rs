@@ -13,6 +13,7 @@ pub mod skill;
 pub mod todo;
 pub mod write;
 
+use crate::builtin::failure::ReplayTool;
 use crate::builtin::setup::Setup;
 use crate::tool::RegisteredTool;
 
@@ -33,7 +34,7 @@ pub static ALL: &[RegisteredTool] = &[
 ];
 
 /// Only the builtin model calls these, so no other is told of them.
-static FOR_BUILTIN: &[RegisteredTool] = &[RegisteredTool::new::<Setup>()];
+static FOR_BUILTIN: &[RegisteredTool] = &[RegisteredTool::new::<Setup>(), RegisteredTool::new::<ReplayTool>()];
 
 pub fn find(name: &str) -> Option<&'static RegisteredTool> {
     ALL.iter().chain(FOR_BUILTIN).find(|tool| tool.name == name)

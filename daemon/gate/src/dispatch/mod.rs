@@ -9,6 +9,7 @@
 //! - `Begin` ends a dry run. After a restart, it takes a run that has ended already to `Offer` or `Review`.
 //! - `Recheck` goes back to `MeetNeeds` if the task changed while a question waited, and to `StartJob` for a job.
 //! - `Run` goes to `Offer` if the sandbox made the command fail, and to `Approve` if it is to restart as a job.
+//! - `Run` ends a replay, whose changes are never kept.
 //! - `Offer` goes to `Recheck` after a yes, and to `Review` after a no.
 
 mod scoring;

@@ -146,6 +146,10 @@ impl Dispatch<'_> {
                 return Ok(Step::Approve);
             }
         };
+        // A replay gets no more access, and its changes go with its working copy.
+        if self.ctx.replay.is_some() {
+            return Ok(Step::Done(DispatchResult::Ran(run.report)));
+        }
         match run.report.offer.clone() {
             // A language model is told of the offer in its result, and decides for itself.
             Some(offer) if !self.ctx.actor.is_llm() && Some(offer.escalation) > self.largest_offer => Ok(Step::Offer {

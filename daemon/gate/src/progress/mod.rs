@@ -10,6 +10,8 @@ mod scope;
 mod score;
 mod shell;
 
+use std::sync::Arc;
+
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tracing::debug;
@@ -19,11 +21,14 @@ pub use self::scope::Scope;
 pub use self::score::Attempt;
 use self::score::Score;
 pub use self::shell::change_dir;
+use crate::failure::Failure;
 
 #[derive(Default)]
 pub struct TurnProgress {
     pub budget: Budget,
     pub score: Mutex<Score>,
+    /// Set while the latest command is one that failed. It is not stored.
+    pub(crate) last_failure: Mutex<Option<Arc<Failure>>>,
 }
 
 /// The stored form of [`TurnProgress`]. A new field needs a default.

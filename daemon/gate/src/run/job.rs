@@ -20,6 +20,7 @@ use super::withheld::Diagnosis;
 use super::{append_note, audit_details};
 use crate::approval::Approval;
 use crate::env::RequestEnv;
+use crate::failure::Watch;
 use crate::gate::Gate;
 use crate::jobs::{Job, JobOutput};
 use crate::plan::Plan;
@@ -65,6 +66,7 @@ pub async fn start_job(
         timeout: plan.timeout,
         suspicion,
         diagnosis: Diagnosis::of(plan),
+        watch: Watch::new(record, plan, confinement),
         audit_fields: record.audit_fields(),
         origin: ctx.origin(),
     };
@@ -98,6 +100,7 @@ struct RunningJob {
     timeout: Option<Duration>,
     suspicion: Suspicion,
     diagnosis: Diagnosis,
+    watch: Watch,
     audit_fields: Value,
     origin: Origin,
 }
@@ -138,6 +141,7 @@ impl RunningJob {
         if let Err(error) = self.close_record(&outcome) {
             warn!(job = self.job.id, "{error:#}");
         }
+        self.watch.end(&self.env, &outcome, &recent_output, None);
         let summary = if outcome.cancelled {
             "was stopped".to_owned()
         } else {

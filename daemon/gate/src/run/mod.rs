@@ -31,11 +31,12 @@ use tracing::debug;
 
 pub use self::job::start_job;
 use self::offer::FailedRun;
-pub use self::output::OUTPUT_PREFIX;
 use self::output::Output;
+pub use self::output::{OUTPUT_PREFIX, printed_lines};
 use self::start::{Ready, get_ready};
 use self::terminal::Suspicion;
 use crate::approval::Approval;
+use crate::failure::Watch;
 use crate::ledger::DispatchState;
 use crate::plan::Plan;
 use crate::record::Record;
@@ -118,6 +119,8 @@ pub async fn run(record: &Record<'_>, plan: &Plan, approval: &Approval, window: 
     }
     tell_what_was_left(record, plan, &launch, &command, &outcome).await?;
     let offer = block_in_place(|| offer_for(record, plan, &launch, &outcome, &output, needs_terminal));
+    let watch = Watch::new(record, plan, confinement);
+    block_in_place(|| watch.end(&ctx.env, &outcome, &output, offer.as_ref()));
     if let Some(hint) = &hint {
         append_note(&mut output, hint);
     }
@@ -178,6 +181,13 @@ async fn announce_and_run(
         ready.copy.run(&ready.launch, timeout, &stop, &mut output).await
     };
     let watching_for_server = async {
+        if let Some(replay) = &ctx.replay {
+            if let Some(Some(address)) = ended.run_until_cancelled(server::wait_for_idle_server(addresses)).await {
+                replay.idle_address.get_or_init(|| address);
+                stop.cancel();
+            }
+            return Ok(false);
+        }
         let restart_as_job = server::offer_restart_as_job(record, plan, confinement, addresses, &ended).await?;
         if restart_as_job {
             stop.cancel();

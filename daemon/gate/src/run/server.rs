@@ -68,7 +68,7 @@ fn find_address(output: &[u8]) -> Option<String> {
 }
 
 /// Waits until the output has named an address and then gone quiet. Returns `None` if the output ends first.
-async fn wait_for_idle_server(mut receiver: AddressReceiver) -> Option<String> {
+pub async fn wait_for_idle_server(mut receiver: AddressReceiver) -> Option<String> {
     receiver.wait_for(Option::is_some).await.ok()?;
     while let Ok(change) = tokio::time::timeout(QUIET_PERIOD, receiver.changed()).await {
         if change.is_err() {

@@ -96,6 +96,7 @@ impl TestGate {
             umask: 0o022,
             rlimits: Default::default(),
             window: None,
+            shell_failure: None,
         };
         let env = RequestEnv::load(&self.home, &Arc::default(), caller).await.unwrap();
         let sandbox = self.user.gate.sandboxes.choose(&env.sandbox_inputs()).await.unwrap();

@@ -36,6 +36,18 @@ pub use supervisor::supervise;
 /// command's limit on open files.
 pub const SUPERVISE: &str = "--supervise";
 
+/// Whether something listens on a TCP port outside the sandbox.
+#[cfg(target_os = "linux")]
+pub fn is_listening(port: u16) -> Option<bool> {
+    Some(linux::host_ports::HostPorts::open().any_is_listening(&[port].into()))
+}
+
+/// Only Linux lists its sockets in a file.
+#[cfg(not(target_os = "linux"))]
+pub fn is_listening(_port: u16) -> Option<bool> {
+    None
+}
+
 /// The namespaces that a supervisor enters before it knows its command, so that one can be made ahead of time.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Isolation {

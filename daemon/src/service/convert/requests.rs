@@ -2,10 +2,11 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
+use std::time::Duration;
 
 use anyhow::Result;
 use devhelp_base::audit::Filter;
-use devhelp_base::caller::{Caller, Window};
+use devhelp_base::caller::{Caller, ShellFailure, Window};
 use devhelp_base::time::format_time;
 use devhelp_gate::{Direction, Request, Subject, TaskCall, UndoRequest};
 use devhelp_proto::command::from_json;
@@ -39,6 +40,20 @@ pub fn caller(caller: Option<v1::Caller>) -> Result<Caller> {
             shows_output: window.shows_output,
             shows_answer: window.shows_answer,
         }),
+        shell_failure: caller.shell_failure.map(shell_failure).transpose()?,
+    })
+}
+
+fn shell_failure(failure: v1::ShellFailure) -> Result<ShellFailure> {
+    if !["bash", "zsh", "fish"].contains(&failure.shell.as_str()) {
+        bad_input!("`shell_failure.shell` must be bash, zsh or fish");
+    }
+    Ok(ShellFailure {
+        shell: failure.shell,
+        command: failure.command,
+        dir: failure.dir.into(),
+        exit_code: failure.exit_code,
+        age: Duration::from_secs(failure.age_seconds),
     })
 }
 

@@ -27,6 +27,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
+pub(super) use self::plan::env_example;
+pub(super) use self::projects::{Ecosystem, Repository, file_in, is_listed, is_named, is_within};
+pub(super) use self::tools::describe_wish;
+pub(super) use self::version::satisfies;
 use super::Action;
 use crate::context::AgentContext;
 use crate::tool::{Properties, Tool, ToolContext, ToolResult};

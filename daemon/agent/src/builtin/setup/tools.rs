@@ -112,7 +112,7 @@ async fn check_python_of_uv(repo: &Repository<'_>, step: &Step, wanted: &WantedT
     Some(message)
 }
 
-fn describe_wish(wanted: &WantedTool) -> String {
+pub fn describe_wish(wanted: &WantedTool) -> String {
     let WantedTool {
         tool,
         version,

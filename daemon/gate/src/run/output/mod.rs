@@ -23,6 +23,7 @@ use crate::refresh::MaskRefresher;
 
 /// In place of a path, this prefix and the sequence number of its first event name a command's stored output.
 pub const OUTPUT_PREFIX: &str = "output:";
+const CUT_MARKER_START: &str = "[… ";
 const HEAD_BYTES: usize = 4 << 10;
 const TAIL_BYTES: usize = 12 << 10;
 /// How much of the end of a flood a mask holds on to, so that the tail can still be masked and shown.
@@ -178,8 +179,18 @@ impl<'a> Output<'a> {
             Some(seq) => format!(": read or grep the path {OUTPUT_PREFIX}{seq}"),
             None => String::new(),
         };
-        format!("\n[… {omitted_bytes} bytes of output cut here{hint} …]\n")
+        format!("\n{CUT_MARKER_START}{omitted_bytes} bytes of output cut here{hint} …]\n")
     }
+}
+
+/// The whole lines of a head and tail. The two that were cut are left out, since half a secret cannot be masked.
+pub fn printed_lines(output: &str) -> String {
+    let Some((head, rest)) = output.split_once(&format!("\n{CUT_MARKER_START}")) else {
+        return output.to_owned();
+    };
+    let head = head.rsplit_once('\n').map_or("", |(lines, _)| lines);
+    let tail = rest.splitn(3, '\n').nth(2).unwrap_or_default();
+    format!("{head}\n{tail}")
 }
 
 /// The bytes must have passed through a [`StreamMask`].

@@ -3,7 +3,7 @@
 mod bpf;
 mod broker;
 mod discarded_writes;
-mod host_ports;
+pub mod host_ports;
 mod landlock;
 mod mounts;
 mod namespaces;
