@@ -30,6 +30,7 @@ mod ecosystems;
 mod edits;
 mod escalation;
 mod exit_status;
+mod failures;
 mod file_tools;
 mod gate;
 mod hints;

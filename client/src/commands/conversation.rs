@@ -10,7 +10,7 @@ use crate::cli::{Sandbox, TurnOptions, step_id};
 use crate::follow::{EXIT_HUNG_UP, Follower};
 use crate::interrupt::{self, AfterCtrlC};
 use crate::line_editor::{LineEditor, SLASH_COMMANDS};
-use crate::render::{self, Human, Layout, QUIET};
+use crate::render::{self, Human, Layout, QUIET, words};
 use crate::screen::{self, Capabilities};
 use crate::terminal::Terminal;
 use crate::{error, table, wrap};
@@ -39,10 +39,16 @@ enum LineOutcome {
 pub async fn run(invocation: &Invocation, turn: TurnOptions) -> Result<u8> {
     let description = describe(invocation, &turn).await?;
     let mut conversation = Conversation { invocation, turn };
-    Human::new(Layout::Conversation).heading(&description.sandbox, &description.model, description.model_kind())?;
-    if let Some(session) = &description.session {
-        print_hint(&format!("Session: {} ({})", session.id, session.title));
-        conversation.set_session(session.id.clone());
+    let session = description.session.as_ref().map(|session| session.id.as_str());
+    let columns = screen::columns(std::io::stderr());
+    print_hint(&words::brief_heading(
+        &description.sandbox,
+        &description.model,
+        session,
+        columns,
+    ));
+    if let Some(id) = session {
+        conversation.set_session(id.to_owned());
     }
     print_hint("Say what you want. /help shows more, and Ctrl-D leaves.");
 

@@ -111,7 +111,7 @@ impl Human {
         }
     }
 
-    pub fn heading(&mut self, sandbox: &str, model: &str, model_kind: ModelKind) -> io::Result<()> {
+    fn heading(&mut self, sandbox: &str, model: &str, model_kind: ModelKind) -> io::Result<()> {
         self.progress_line(&format!("Sandbox: {sandbox}"), QUIET)?;
         let description = match model_kind {
             ModelKind::None => return Ok(()),
@@ -185,8 +185,13 @@ impl Human {
             if self.layout != Layout::Turn {
                 return Ok(());
             }
-            let columns = self.display().columns;
-            return self.progress_line(&wrap::truncate(&words::brief_heading(started, columns), columns), QUIET);
+            let heading = words::brief_heading(
+                &started.sandbox,
+                &started.model,
+                Some(&started.id),
+                self.display().columns,
+            );
+            return self.progress_line(&heading, QUIET);
         }
         if self.layout != Layout::Conversation {
             self.heading(&started.sandbox, &started.model, model_kind)?;

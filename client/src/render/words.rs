@@ -3,7 +3,9 @@
 
 use devhelp_proto::confinement::Confinement;
 use devhelp_proto::question::{Always, Answer, QuestionKind};
-use devhelp_proto::v1::{Answered, Decider, EndingStatus, Exited, GapKind, Question, Started, UndoState};
+use devhelp_proto::v1::{Answered, Decider, EndingStatus, Exited, GapKind, Question, UndoState};
+
+use crate::wrap;
 
 const UNKNOWN: &str = "unknown";
 
@@ -62,15 +64,19 @@ pub fn exited_briefly(event: &Exited) -> String {
 }
 
 /// Names a turn's sandbox, model and session in one line. A narrow window gets them without their labels.
-pub fn brief_heading(started: &Started, columns: Option<usize>) -> String {
+pub fn brief_heading(sandbox: &str, model: &str, session: Option<&str>, columns: Option<usize>) -> String {
     // The sandbox's name is followed by what it means, in brackets.
-    let sandbox = started.sandbox.split(" (").next().unwrap_or_default();
-    let Started { model, id, .. } = started;
-    let labelled = format!("Sandbox: {sandbox} · Model: {model} · Session: {id}");
+    let sandbox = sandbox.split(" (").next().unwrap_or_default();
+    let mut labelled = format!("Sandbox: {sandbox} · Model: {model}");
+    let mut bare = format!("{sandbox} · {model}");
+    if let Some(id) = session {
+        labelled += &format!(" · Session: {id}");
+        bare = format!("{id} · {bare}");
+    }
     if columns.is_none_or(|columns| labelled.chars().count() <= columns) {
         return labelled;
     }
-    format!("{id} · {sandbox} · {model}")
+    wrap::truncate(&bare, columns).into_owned()
 }
 
 pub fn ending(status: EndingStatus) -> &'static str {

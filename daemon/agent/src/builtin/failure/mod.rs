@@ -132,10 +132,10 @@ fn newer<'a>(turn: &TurnContext, run: Option<&Arc<Failure>>, shell: Option<&'a S
 
 fn recall(turn: &TurnContext, failure: &Failure) -> String {
     let heading = format!(
-        "`{}` {}, {}.",
+        "{}, `{}` {}.",
+        ago(age_of(failure)),
         failure.run.command,
-        failure.outcome,
-        ago(age_of(failure))
+        failure.outcome
     );
     let mut text = format!("{}\n", visible(&heading));
     text += &Explanation::of(turn, failure).or_last_lines().text(turn);
@@ -150,9 +150,10 @@ fn age_of(failure: &Failure) -> Duration {
     Duration::from_secs(failure.ended_at.elapsed().unwrap_or_default().as_secs())
 }
 
+/// Starts a sentence.
 fn ago(age: Duration) -> String {
     match age.as_secs() / 60 {
-        0 => "just now".to_owned(),
+        0 => "Just now".to_owned(),
         minutes @ 1..120 => format!("{} ago", count(minutes, "minute")),
         minutes => format!("{} ago", count(minutes / 60, "hour")),
     }

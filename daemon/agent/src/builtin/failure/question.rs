@@ -42,7 +42,8 @@ impl Question {
             let is_common = [OPENERS, FAILURE_WORDS, NEGATIONS, POINTERS]
                 .iter()
                 .any(|list| is_listed(word, list));
-            if !is_common && !(is_negated && is_listed(word, SUCCESS_WORDS)) {
+            let means_failure = is_negated && is_listed(word, SUCCESS_WORDS);
+            if !is_common && !means_failure {
                 own_words.push(word.as_str());
             }
         }

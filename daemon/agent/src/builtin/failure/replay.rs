@@ -35,10 +35,7 @@ impl Tool for ReplayTool {
         let (Actor::Builtin, Some(original)) = (turn.actor(), &turn.env.caller.shell_failure) else {
             bad_input!("you have no tool `replay`. Use exec");
         };
-        let notice = format!(
-            "{} Running it again, and keeping none of its changes.",
-            heading(original)
-        );
+        let notice = format!("{} It runs again, and no change is kept.", heading(original));
         turn.notice(notice).await?;
         Ok(match failure::replay(turn, &ctx.call.id, original).await? {
             Replay::Failed(failure) => explain_failure(turn, original, &failure),
@@ -79,11 +76,8 @@ pub fn is_in_workspace(turn: &TurnContext, original: &ShellFailure) -> bool {
 }
 
 pub fn heading(original: &ShellFailure) -> String {
-    let (command, code) = (visible(&original.command), original.exit_code);
-    format!(
-        "`{command}` failed with exit code {code} in your shell, {}.",
-        ago(original.age)
-    )
+    let (when, command, code) = (ago(original.age), visible(&original.command), original.exit_code);
+    format!("{when}, `{command}` failed in your shell with exit code {code}.")
 }
 
 fn how_to_pipe(original: &ShellFailure) -> String {

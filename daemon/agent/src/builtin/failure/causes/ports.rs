@@ -24,7 +24,8 @@ const SERVICES: [(u16, &str); 9] = [
     (27017, "MongoDB"),
 ];
 const MYSQL_PORT: u16 = 3306;
-const THIS_MACHINE: [&str; 5] = ["localhost", "127.0.0.1", "::1", "0.0.0.0", ".s.PGSQL."];
+const POSTGRES_SOCKET: &str = ".s.PGSQL.";
+const THIS_MACHINE: [&str; 5] = ["localhost", "127.0.0.1", "::1", "0.0.0.0", POSTGRES_SOCKET];
 const MAX_COMPOSE_FILES: usize = 10;
 const JOB_OUTPUT_BYTES: u64 = 16 << 10;
 
@@ -97,7 +98,10 @@ pub fn service_down(context: &Context, line: &str) -> Option<Cause> {
     }
 
     let service = SERVICES.iter().find(|(known, _)| *known == port).map(|(_, name)| name);
-    let task = compose_service(context, |_, service| publishes(service, port));
+    // A container publishes no Unix socket.
+    let task = compose_service(context, |_, service| {
+        publishes(service, port) && !line.contains(POSTGRES_SOCKET)
+    });
     let finding = match (task, service) {
         (Some(task), _) => format!("The {} service is down: nothing listens on port {port}.", task.name),
         (None, Some(service)) => format!("{service} is down: nothing listens on port {port}."),

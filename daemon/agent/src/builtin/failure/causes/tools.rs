@@ -1,6 +1,6 @@
 //! A tool that is missing, or in the wrong version.
 
-use devhelp_workspace::install_hint::{for_tool, is_installed, provider_of};
+use devhelp_workspace::install_hint::{first_number, for_tool, is_installed, provider_of};
 use devhelp_workspace::toolchain::{self, WantedTool};
 
 use super::{Cause, Context, dependencies};
@@ -53,9 +53,10 @@ pub fn wrong_version(context: &Context, tool: &'static str, needed: &str, found:
             version = wanted.version;
         }
     }
-    let install = for_tool(tool, Some(&version), context.repo.caller);
+    let program = if tool == "python" { "python3" } else { tool };
+    let install = for_tool(program, Some(&version), context.repo.caller);
     // The system's package is the version that has just failed.
-    let names_version = |command: &String| command.contains(|c: char| c.is_ascii_digit());
+    let names_version = |command: &String| first_number(&version).is_some_and(|number| command.ends_with(number));
     Some(Cause::new(finding).then_type(install.filter(names_version)))
 }
 
