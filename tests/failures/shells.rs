@@ -36,7 +36,7 @@ fn remembers_in(tier: Tier, name: &str, arguments: &[&str], set_up: &str) {
     shell.enter("cd sub && ./run.sh", 127);
     shell.enter("env > ../seen; cd ..", 0);
     // Neither a failure of devhelp itself nor a question replaces what is remembered.
-    shell.enter("devhelp tasks --no-such-option", 2);
+    shell.enter("NO_COLOR=1 devhelp tasks --no-such-option", 2);
     for _ in 0..2 {
         let shown = shell.enter("devhelp why", 0);
         assert_has(&shown, "`cd sub && ./run.sh` failed in your shell with exit code 127");

@@ -16,24 +16,25 @@ _devhelp_remember() {
 }
 
 _devhelp_save() {
-  local line now first_word IFS=$'\x1f'
+  local code=$1 last_word=$2 history_number=$3 line now first_word IFS=$'\x1f'
   line=$(HISTTIMEFORMAT='' builtin history 1)
   line=${line#*[0-9][ *] }
   first_word=${line%%[[:space:]]*}
-  # If the history has not grown, the command either repeats its last line or was kept out of it.
-  if [[ $3 == "$_devhelp_history_number" && $line != *"$2"* && -z ${BASH_ALIASES[${first_word:- }]-} ]]; then
-    line=
-  fi
-  if [[ -z $line || -z $first_word || ${#line} -gt 4096 || ! -o history ]]; then
+  if [[ -z $first_word || ${#line} -gt 4096 || ! -o history ]]; then
     _devhelp_failure=
     return
   fi
   line=${BASH_ALIASES[$first_word]-$first_word}${line#"$first_word"}
-  case " $line " in
-    " devhelp "* | *[\|\;\&\(]" devhelp "* | *[\|\;\&\(]"devhelp "*) return ;;
-  esac
+  # If the history has not grown, the command either repeats its last line or was kept out of it.
+  if [[ $history_number == "$_devhelp_history_number" && $line != *"$last_word"* && ${_devhelp_failure-} != *"$IFS$line" ]]; then
+    _devhelp_failure=
+    return
+  fi
+  if [[ " $line " == *[[:space:]\|\;\&\(]"devhelp "* || $first_word == */devhelp ]]; then
+    return
+  fi
   printf -v now '%(%s)T' -1
-  local fields=(bash "$1" "$now" "$_devhelp_dir" "$line")
+  local fields=(bash "$code" "$now" "$_devhelp_dir" "$line")
   _devhelp_failure=${fields[*]}
 }
 

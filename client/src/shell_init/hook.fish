@@ -10,7 +10,7 @@ function __devhelp_remember --on-event fish_postexec
     # Ctrl-C, Ctrl-Z and a closed pipe are no failures.
     contains -- $code 0 130 141 146 148; and return
     set -q __devhelp_dir; or return
-    string match -qr -- '(^|[|;&(])\s*devhelp(\s|$)' $argv[1]; and return
+    string match -qr -- '(^|^\S*/|[\s|;&(])devhelp(\s|$)' $argv[1]; and return
     # A leading space asks for a command not to be remembered.
     if string match -q -- ' *' $argv[1]; or test (string length -- $argv[1]) -gt 4096
         set -g __devhelp_failure

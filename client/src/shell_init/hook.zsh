@@ -11,7 +11,10 @@ _devhelp_remember() {
   local typed=$_devhelp_typed line=$_devhelp_line
   typeset -g _devhelp_typed= _devhelp_line=
   # An empty line leaves $? as it was. Ctrl-C, Ctrl-Z and a closed pipe are no failures.
-  if [[ -z $line || $code == (0|130|141|146|148) || " $line " == (|*[\|\;\&\($'\n'])(| )"devhelp "* ]]; then
+  if [[ -z $line || $code == (0|130|141|146|148) ]]; then
+    return 0
+  fi
+  if [[ " $line " == *[[:space:]\|\;\&\(]"devhelp "* || ${line%% *} == */devhelp ]]; then
     return 0
   fi
   # A leading space asks for a command not to be remembered.
