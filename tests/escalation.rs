@@ -174,6 +174,6 @@ fn installing_dependencies_takes_one_or_two_questions_and_no_unconfined_run(tier
     if tier.rehearses() {
         assert_has(&install.answer("y\n"), "creates node_modules/");
     }
-    install.end().code(0).out("it ran confined");
+    install.end().code(0).out(", with network)");
     assert!(world.has("node_modules/a/index.js"));
 }

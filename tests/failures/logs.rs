@@ -60,6 +60,15 @@ fn missing_dependencies_get_the_projects_own_install_task() {
     assert_each_says(&world, "php-autoload", "(composer install)");
 
     world
+        .write("package.json", r#"{"scripts": {"gen": "protoc x"}}"#)
+        .write("yarn.lock", "");
+    assert_each_says(
+        &world,
+        "bash-no-tool",
+        "no node_modules yet.\nNext: `devhelp run yarn:install`",
+    );
+
+    world
         .write(".venv/pyvenv.cfg", "")
         .write(".venv/lib/python3.11/site-packages/yaml/__init__.py", "");
     assert_each_says(&world, "python-module", "Next: `source .venv/bin/activate`");

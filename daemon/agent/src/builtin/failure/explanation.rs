@@ -20,6 +20,8 @@ pub struct Explanation {
     log: Log,
     /// The indexes of the lines to show.
     telling: Vec<usize>,
+    /// The lines were on the user's screen, and are not any more.
+    has_scrolled: bool,
     cause: Option<Cause>,
 }
 
@@ -33,7 +35,12 @@ impl Explanation {
                 Some(cause) => Vec::from_iter(cause.line),
                 None => log.telling_lines(),
             };
-            Self { log, telling, cause }
+            Self {
+                log,
+                telling,
+                has_scrolled: false,
+                cause,
+            }
         })
     }
 
@@ -59,19 +66,22 @@ impl Explanation {
     }
 
     /// For output that has just been printed: leaves the lines out if the user can still see them all.
-    pub fn without_lines_on_screen(self, turn: &TurnContext) -> Self {
-        match (turn.env.caller.window, self.telling.first()) {
-            (Some(window), Some(first)) if window.shows_output && fits(&self.log.lines()[*first..], window) => {
-                self.without_lines()
+    pub fn without_lines_on_screen(mut self, turn: &TurnContext) -> Self {
+        if let Some(window) = turn.env.caller.window.filter(|window| window.shows_output)
+            && let Some(first) = self.telling.first()
+        {
+            if fits(&self.log.lines()[*first..], window) {
+                return self.without_lines();
             }
-            _ => self,
+            self.has_scrolled = true;
         }
+        self
     }
 
     /// Each line ends in a newline.
     pub fn text(&self, turn: &TurnContext) -> String {
         let lines = self.log.lines();
-        let mut text = String::new();
+        let mut text = String::from(if self.has_scrolled { "From further up:\n" } else { "" });
         for index in &self.telling {
             // Masked first, so that the cut never leaves half a secret.
             let mut line = turn.mask(&lines[*index].replace('\t', "    "));

@@ -9,7 +9,7 @@ use crate::builtin::setup::{Ecosystem, file_in};
 const MAX_PROJECTS: usize = 30;
 const VIRTUALENVS: [&str; 2] = [".venv", "venv"];
 /// Modules and programs that come in a package of another name.
-const PACKAGES: [(&str, &str); 16] = [
+const PACKAGES: [(&str, &str); 12] = [
     ("yaml", "pyyaml"),
     ("PIL", "pillow"),
     ("bs4", "beautifulsoup4"),
@@ -22,10 +22,6 @@ const PACKAGES: [(&str, &str); 16] = [
     ("corsheaders", "django-cors-headers"),
     ("django-admin", "django"),
     ("tsc", "typescript"),
-    ("ng", "@angular/cli"),
-    ("nest", "@nestjs/cli"),
-    ("vue-cli-service", "@vue/cli-service"),
-    ("run-s", "npm-run-all"),
 ];
 
 pub fn missing_module(context: &Context, ecosystem: Ecosystem, name: &str) -> Option<Cause> {
@@ -69,12 +65,29 @@ pub fn missing_program(context: &Context, program: &str) -> Option<Cause> {
     inactive_virtualenv(context, program, has_program)
 }
 
-/// For a program that has the name of one of the project's packages.
+/// For a program that has the name of one of the project's packages, or that one of its Node.js scripts starts.
 pub fn listed_program(context: &Context, program: &str) -> Option<Cause> {
-    let ecosystems = [Ecosystem::Node, Ecosystem::Python, Ecosystem::Ruby];
-    ecosystems
-        .into_iter()
-        .find_map(|ecosystem| listed_package(context, ecosystem, program))
+    for ecosystem in [Ecosystem::Node, Ecosystem::Python, Ecosystem::Ruby] {
+        if let Some(cause) = listed_package(context, ecosystem, program) {
+            return Some(cause);
+        }
+    }
+    // Which package brings a program, as `@angular/cli` brings `ng`, is only known once it is installed.
+    let is_script = |task: &Task| task.file.ends_with("package.json") && context.is_below(task);
+    let scripts = context.nearest_tasks(is_script);
+    let is_in_script = scripts
+        .iter()
+        .any(|task| task.body.split_whitespace().any(|word| word == program));
+    let is_installed = context.dirs().iter().any(|dir| context.repo.has(dir, "node_modules"));
+    if is_installed || !is_in_script {
+        return None;
+    }
+    let cause = Cause::new(format!("{program} is missing, and there is no node_modules yet."));
+    Some(then_install(
+        context,
+        cause,
+        install_tasks(context, Ecosystem::Node).first().copied(),
+    ))
 }
 
 pub fn not_installed(context: &Context, ecosystem: Ecosystem) -> Cause {
