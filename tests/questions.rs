@@ -260,6 +260,36 @@ fn with_no_good_answer_it_says_so_and_fails() {
 }
 
 #[test]
+fn a_newcomers_common_questions_get_the_docs_lines() {
+    let world = World::new();
+    world
+        .write(
+            "README.md",
+            "# Shop\n\n[![CI](ci.svg)](ci)\n\nSells shoes to the public.\n\nYou can sign in with Google.\n\n\
+             Install these dependencies:\n\n* cairo\n* pango\n\nUsername: jo@example.com\n\nPassword: demo\n",
+        )
+        .write("Gemfile", "gem 'rails'\ngem 'omni-auth', '~> 2.1'\n")
+        .write(
+            ".github/workflows/ci.yml",
+            "jobs:\n  a:\n    steps:\n      - run: echo hi\n      - run: bin/rails test\n",
+        );
+    assert_opens(&world, "what is this project?", "README.md:5\n    Sells shoes");
+    assert_opens(&world, "which auth library do we use?", "Gemfile:2\n");
+    assert_opens(
+        &world,
+        "what does CI run?",
+        "CI runs:\n\n    bin/rails test  (.github/workflows/ci.yml:5)\n",
+    );
+    ask(&world, "what libraries do I need to build this?")
+        .code(0)
+        .out("* cairo\n    * pango\n");
+    ask(&world, "what account can I log in with?")
+        .code(0)
+        .out("jo@example.com")
+        .out("Password: ");
+}
+
+#[test]
 fn a_files_control_characters_do_not_reach_the_terminal() {
     let world = World::new();
     world.write("tax.py", "def parse_rate(text): # \u{1b}]0;title\u{7}\n");

@@ -3,10 +3,11 @@
 use devhelp_proto::text::visible;
 use devhelp_workspace::docs::{Snippet, SnippetSource, last_sentence};
 
-use super::meaning::{INTRO_WORTH, Meaning, Need, OUTER_WORTH, TITLE_WORTH, score};
+use super::meaning::{INTRO_WORTH, Meaning, Need, OUTER_WORTH, TITLE_WORTH, is_specific, score};
 use super::pattern::Pattern;
-use super::question::{Question, any_needle, is_listed};
+use super::question::Question;
 use super::repository::{Quote, Repository, Standing, folder_of, name_of, standing};
+use super::term::{any_needle, is_listed};
 
 /// Snippets come in the order of their files' relevance. After this many, only those with a word of the question are
 /// scored, and as many again at most.
@@ -58,12 +59,10 @@ pub fn find(repository: &Repository, question: &Question, needs: &[Need]) -> Vec
         let mut texts = snippet.headings.iter().chain([&snippet.intro, &snippet.text]);
         texts.any(|text| needle.is_in(text))
     };
-    let secret_files = &repository.env.view.secret_files;
     first
         .iter()
         .chain(rest.iter().filter(has_needle).take(MAX_SNIPPETS))
         .filter_map(|snippet| best_of(repository, snippet, needs))
-        .filter(|block| !secret_files.covers(block.quote.file.as_ref(), false))
         .collect()
 }
 
@@ -78,11 +77,12 @@ fn best_of(repository: &Repository, snippet: &Snippet, needs: &[Need]) -> Option
     let outer = Meaning::of(&format!("{outer_headings} {} {}", snippet.file, snippet.intro));
     let context = [(&heading, TITLE_WORTH), (&intro, INTRO_WORTH), (&outer, OUTER_WORTH)];
 
+    let intro_says_so = intro.meets_any(needs) && (heading.meets_any(needs) || is_specific(needs));
     let mut best: Option<(f32, usize, &str)> = None;
     for command in &snippet.commands {
         let code = Meaning::of_command(&command.text, &format!("{} {}", command.comment, command.dir));
         // A heading speaks for a block below it, but not for each command that its prose or its CI job has in passing.
-        let is_in_passing = snippet.source != SnippetSource::Block && !code.meets_any(needs) && !intro.meets_any(needs);
+        let is_in_passing = snippet.source != SnippetSource::Block && !code.meets_any(needs) && !intro_says_so;
         let Some(mut score) = score(needs, &code, &context).filter(|_| !is_in_passing) else {
             continue;
         };

@@ -6,8 +6,9 @@ use devhelp_proto::text::{command_line, visible};
 use devhelp_workspace::tasks::Task;
 use serde::Deserialize;
 
-use super::question::{Question, stems};
+use super::question::Question;
 use super::repository::Repository;
+use super::term::stems;
 use crate::builtin::Action;
 
 const MAX_RUNS: usize = 3;

@@ -3,8 +3,9 @@
 use devhelp_workspace::tasks::vocabulary::{self, Kind};
 use devhelp_workspace::words::words;
 
-use super::question::{Question, Term, is_listed, stems};
+use super::question::Question;
 use super::repository::name_of;
+use super::term::{Term, is_listed, stems};
 
 /// The share of a question's main needs that a command must meet.
 const MIN_COVERAGE: f32 = 0.6;
@@ -30,7 +31,8 @@ pub struct Need {
     concept: String,
     terms: Vec<Term>,
     is_main: bool,
-    is_only_action: bool,
+    /// Whether it is the first action that the question names.
+    is_verb: bool,
 }
 
 /// A text as concepts and as plain stems. Each catches words that the other misses.
@@ -58,7 +60,7 @@ pub fn needs_of(question: &Question) -> Vec<Need> {
             concept: found.concept,
             terms,
             is_main: !is_minor,
-            is_only_action: false,
+            is_verb: false,
         });
     }
 
@@ -75,12 +77,12 @@ pub fn needs_of(question: &Question) -> Vec<Need> {
             concept: "single".to_owned(),
             terms: vec![term.clone()],
             is_main: true,
-            is_only_action: false,
+            is_verb: false,
         });
     }
     let is_action = |need: &&mut Need| need.is_main && vocabulary::kind(&need.concept) == Kind::Action;
-    if let [only] = &mut needs.iter_mut().filter(is_action).collect::<Vec<_>>()[..] {
-        only.is_only_action = true;
+    if let Some(verb) = needs.iter_mut().find(is_action) {
+        verb.is_verb = true;
     }
 
     // "How do I run this?" asks how to start it.
@@ -90,7 +92,7 @@ pub fn needs_of(question: &Question) -> Vec<Need> {
             concept: "serve".to_owned(),
             terms: Vec::new(),
             is_main: true,
-            is_only_action: true,
+            is_verb: true,
         });
     }
     if !needs.iter().any(|need| need.is_main) {
@@ -99,6 +101,11 @@ pub fn needs_of(question: &Question) -> Vec<Need> {
         }
     }
     needs
+}
+
+/// Whether `needs` are more than one thing's name, which many sentences have in passing.
+pub fn is_specific(needs: &[Need]) -> bool {
+    needs.iter().filter(|need| need.is_main).count() > 1 || needs.iter().any(|need| need.is_verb)
 }
 
 /// `context` holds the texts around `code`, each with its worth. Returns `None` if too little of the question is there.
@@ -118,7 +125,7 @@ pub fn score(needs: &[Need], code: &Meaning, context: &[(&Meaning, f32)]) -> Opt
             main_met += if best > 0.0 { 1.0 } else { 0.0 };
             is_met_nearby |= best > OUTER_WORTH;
             // Without the action, the rest is a command for something else, as "seed" is for "reset the database".
-            if best == 0.0 && need.is_only_action {
+            if best == 0.0 && need.is_verb {
                 return None;
             }
         }

@@ -12,6 +12,7 @@ mod question;
 mod repository;
 mod status;
 mod tasks;
+mod term;
 mod usual;
 mod ways;
 
@@ -55,8 +56,9 @@ fn look_up(repository: &Repository, question: &Question) -> Option<String> {
     if let Some(answer) = tasks::answer(repository, question) {
         return Some(answer);
     }
-    if let Some(quote) = passages::for_common_question(repository, question) {
-        return Some(repository.show(&[quote]));
+    let quotes = passages::for_common_question(repository, question);
+    if !quotes.is_empty() {
+        return Some(repository.show(&quotes));
     }
     let mut parts = Vec::new();
     parts.extend(tasks::with_variable(repository, question));
@@ -148,11 +150,15 @@ fn explanation(repository: &Repository, question: &Question) -> Vec<String> {
     passages.retain(|passage| !code.iter().any(|quote| quote.file == passage.quote.file));
     let code = quoted(repository, code.into_iter().take(MAX_PARTS).collect());
 
+    let asks_for_prose =
+        question.opens_with("how what why when") && passages.iter().all(|passage| passage.has_all_terms);
     let (certain, others): (Vec<_>, Vec<_>) = ways.into_iter().partition(|way| way.is_certain);
     let mut prose = passages.into_iter().map(|passage| repository.show(&[passage.quote]));
     let mut parts: Vec<String> = certain.into_iter().map(|way| way.text).collect();
     if question.identifier().is_none() && !question.asks_whether_there_is() {
-        parts.extend(prose.next());
+        // "What do the tests need?" names a task, but asks what the docs say of it.
+        let position = if asks_for_prose { 0 } else { parts.len() };
+        parts.splice(position..position, prose.next());
     }
     parts.extend(code);
     parts.extend(others.into_iter().take(1).map(|way| way.text));

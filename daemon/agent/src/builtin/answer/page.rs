@@ -136,3 +136,34 @@ fn is_markup(line: &str) -> bool {
     let is_link_target = text.starts_with('[') && text.contains("]: ");
     is_underline(line) || is_contents || is_link_target || starts.iter().any(|start| text.starts_with(start))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_quote_has_its_line_and_only_the_files_own_text() {
+        let long_line = "Ünïcode sentence. ".repeat(12);
+        let pieces = [
+            "", "# Title", "Text:", "Text.", "- item", "```", "===", "| a |", "![x](y)", "\r", &long_line,
+        ];
+        for seed in 0..500 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let lines: Vec<&str> = (0..random.usize(..30))
+                .map(|_| pieces[random.usize(..pieces.len())])
+                .collect();
+            let text = lines.join("\n");
+            let page = Page::new("README.md", &text, random.bool());
+            for (index, line) in page.lines.iter().enumerate() {
+                if matches!(line.kind, Kind::Blank | Kind::Markup) {
+                    continue;
+                }
+                let quote = page.quote_around(index);
+                let first = quote.text.lines().next().unwrap();
+                assert!(lines[quote.line - 1].contains(first), "seed {seed}");
+                assert!(quote.text.contains(line.text), "seed {seed}");
+                assert!(quote.text.lines().all(|quoted| text.contains(quoted)), "seed {seed}");
+            }
+        }
+    }
+}

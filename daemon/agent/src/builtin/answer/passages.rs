@@ -5,8 +5,9 @@ use indexmap::IndexSet;
 
 use super::page::{Kind, Line, Page};
 use super::pattern::Pattern;
-use super::question::{Question, Term, stems};
+use super::question::Question;
 use super::repository::{Quote, Repository, Standing, name_of, standing};
+use super::term::{Term, stems};
 
 const MAX_PASSAGES: usize = 6;
 /// Only this many of the files that have the question's words are scored line by line.
@@ -30,7 +31,7 @@ const AGREEMENT_SHARE: f32 = 0.2;
 const FIRST_DOC_BONUS: f32 = 0.1;
 
 /// A line of a doc that tells how to log in to the application.
-const LOGIN_LINE: &str = r"(?i)\b(?:log|sign) ?in (?:with|as|using)\b|\b(?:user ?name|login|password)\W{0,4}:|\bpassword\b[\w ]{0,30} (?:is )?[`'*]";
+const LOGIN_LINE: &str = r"(?i)\b(?:log|sign) ?in (?:with|as|using)\b|\b(?:user ?name|login|password)\W{0,4}:[ *]|\bpassword\b[\w ]{0,30} (?:is )?[`'*]";
 /// A heading, or a line that leads to a list.
 const PREREQUISITES_LINE: &str = r"(?i)^#.*(?:prerequisite|requirements|dependencies|what you.*need)|^(?:prerequisites|requirements)$|(?:prerequisites|requirements|dependencies|\bneed\b.*):\s*$";
 /// The best first.
@@ -120,25 +121,40 @@ pub fn find(repository: &Repository, question: &Question) -> Vec<Passage> {
 }
 
 /// Answers the newcomers' questions whose answers seldom have their words.
-pub fn for_common_question(repository: &Repository, question: &Question) -> Option<Quote> {
+pub fn for_common_question(repository: &Repository, question: &Question) -> Vec<Quote> {
     if question.asks_what_this_is() {
         // The first sentence of the README, and not its title or a row of badges.
         let is_sentence = |line: &str| !line.starts_with(['<', '[', ' ', '|']) && line.split(' ').count() > 3;
-        return quotes_at(repository, |line| line.kind == Kind::Text && is_sentence(line.text))
-            .into_iter()
-            .next();
+        let mut quotes = quotes_at(repository, |line| line.kind == Kind::Text && is_sentence(line.text));
+        quotes.truncate(1);
+        return quotes;
     }
     let login_words = "login signin credentials password username user account admin demo default test seed seeded dev";
     let asks_for_login = question.has("login signin credentials password") && !question.has("where wheres");
     let asks_to_change = question.has("add change create make reset set edit work works");
     if asks_for_login && !asks_to_change && question.subject_without(login_words).is_empty() {
-        let login = Pattern::new(LOGIN_LINE);
-        // "Sign in with Google" names no account.
-        let account = Pattern::new(r"(?i)password|\w@\w");
-        let quotes = quotes_at(repository, |line| line.kind == Kind::Text && login.is_in(line.text));
-        return quotes.into_iter().find(|quote| account.is_in(&quote.text));
+        return demo_login(repository);
     }
-    None
+    Vec::new()
+}
+
+fn demo_login(repository: &Repository) -> Vec<Quote> {
+    let login = Pattern::new(LOGIN_LINE);
+    let quotes = quotes_at(repository, |line| line.kind == Kind::Text && login.is_in(line.text));
+    // "Sign in with Google" names no account.
+    let account = Pattern::new(r"(?i)password|\w@\w");
+    let Some(first) = quotes.iter().find(|quote| account.is_in(&quote.text)) else {
+        return Vec::new();
+    };
+    // The name and the password may be in paragraphs of their own.
+    let is_other_half = |quote: &&Quote| {
+        quote.file == first.file && quote.line.abs_diff(first.line) == 2 && !first.text.contains(&quote.text)
+    };
+    [first]
+        .into_iter()
+        .chain(quotes.iter().find(is_other_half))
+        .cloned()
+        .collect()
 }
 
 /// The part of the docs that says what must be installed first.
@@ -175,7 +191,7 @@ fn docs(repository: &Repository, max_files: usize) -> Vec<Source> {
     let view = &repository.env.view;
     let mut sources = Vec::new();
     for (file, text) in read_all(&view.workspace.root, &repository.catalog().docs).take(max_files) {
-        if !is_ci(file) && standing(file) != Standing::Foreign && !view.secret_files.covers(file.as_ref(), false) {
+        if !is_ci(file) && standing(file) != Standing::Foreign {
             sources.push(Source {
                 file: file.to_owned(),
                 text,

@@ -9,7 +9,7 @@ use devhelp_workspace::files::search::search_files;
 use devhelp_workspace::tasks::{Catalog, Task};
 
 use super::pattern::Pattern;
-use super::question::{Term, any_needle, stems};
+use super::term::{Term, any_needle, is_listed, stems};
 
 /// A search reads this many files, unless it is asked to read them all.
 const MAX_LIKELY_FILES: usize = 2000;
@@ -284,4 +284,9 @@ pub fn is_comment(line: &str) -> bool {
     let line = line.trim_start();
     let marks = ["//", "/*", "* ", "# ", "## ", "-- ", "<!--", "\"\"\""];
     matches!(line, "*" | "*/" | "#") || marks.iter().any(|mark| line.starts_with(mark))
+}
+
+pub fn is_import(line: &str) -> bool {
+    let first_word = line.split_whitespace().next().unwrap_or_default();
+    is_listed(first_word, "import from use using #include require package namespace") || line.contains("= require(")
 }

@@ -3,8 +3,9 @@
 use devhelp_workspace::tasks::Task;
 use devhelp_workspace::words::words;
 
-use super::question::{Question, is_listed};
+use super::question::Question;
 use super::repository::Repository;
+use super::term::is_listed;
 use crate::builtin::invocation::Invocation;
 use crate::builtin::{Action, ask, wording};
 

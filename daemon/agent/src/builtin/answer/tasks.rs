@@ -6,8 +6,9 @@ use devhelp_workspace::tasks::{Task, vocabulary};
 use indexmap::IndexMap;
 
 use super::pattern::Pattern;
-use super::question::{Question, is_listed, stems};
-use super::repository::{Quote, Repository, in_dir, name_of};
+use super::question::Question;
+use super::repository::{Quote, Repository, in_dir, is_import, name_of};
+use super::term::{is_listed, stems};
 
 const MAX_CI_COMMANDS: usize = 15;
 const MAX_DESCRIBED_TASKS: usize = 3;
@@ -218,7 +219,7 @@ fn body(repository: &Repository, task: &Task, max_lines: usize) -> String {
     };
     let lines: Vec<&str> = code
         .lines()
-        .filter(|line| !line.trim().is_empty() && !line.starts_with("#!"))
+        .filter(|line| !line.trim().is_empty() && !line.starts_with("#!") && !is_import(line))
         .collect();
     let mut shown = repository.indented(&lines[..lines.len().min(max_lines)].join("\n"));
     if lines.len() > max_lines {

@@ -5,8 +5,9 @@ use devhelp_workspace::tasks::Task;
 use indexmap::IndexMap;
 
 use super::meaning::{Meaning, Need, OUTER_WORTH, TITLE_WORTH, needs_of, score};
-use super::question::{Question, is_listed};
+use super::question::Question;
 use super::repository::{Quote, Repository};
+use super::term::is_listed;
 use super::{documented, usual};
 use crate::builtin::invocation::Invocation;
 use crate::builtin::matching::clear_match;

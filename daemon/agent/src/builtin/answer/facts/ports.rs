@@ -7,16 +7,18 @@ use devhelp_workspace::docs::is_doc;
 
 use super::manifests;
 use crate::builtin::answer::pattern::Pattern;
-use crate::builtin::answer::question::{Question, Term, stems};
+use crate::builtin::answer::question::Question;
 use crate::builtin::answer::repository::{
     OTHER_TEXT_FILES, Quote, Reach, Repository, SOURCE_FILES, Standing, is_comment, name_of, standing,
 };
+use crate::builtin::answer::term::{Term, stems};
 
 const MAX_PORTS: usize = 3;
 const MAX_QUOTES: usize = 5;
 /// The best port is shown with this many of its lines, and the others with one.
 const MAX_QUOTES_OF_BEST: usize = 3;
 const MAX_LINES_PER_FILE: usize = 30;
+const DEVELOPMENT_PORT_FACTOR: f32 = 2.0;
 
 const PORT_WORDS: &str = "port listen serve server dev development default start expose url address number different \
     another custom browser open available localhost site http specify override service bind access visit";
@@ -75,6 +77,17 @@ pub fn answer(repository: &Repository, question: &Question) -> Option<String> {
     for (_, lines) in &mut ports {
         lines.sort_by(|(a, left), (b, right)| b.total_cmp(a).then_with(|| left.file.cmp(&right.file)));
     }
+    let default = framework_default(repository, question).filter(|_| !names_service(&about));
+    // An image or a deployment often has another port than the development server.
+    if let Some(default) = default
+        .as_ref()
+        .filter(|_| question.has("dev development local locally"))
+    {
+        let confirmed = ports.iter_mut().filter(|(port, _)| *port == default.port);
+        for (score, _) in confirmed.flat_map(|(_, lines)| lines) {
+            *score *= DEVELOPMENT_PORT_FACTOR;
+        }
+    }
     // Each further line counts for less, so that many passing mentions do not outweigh one setting.
     let total = |lines: &[(f32, Quote)]| -> f32 {
         let best = lines.iter().take(MAX_QUOTES).zip(0..);
@@ -82,9 +95,8 @@ pub fn answer(repository: &Repository, question: &Question) -> Option<String> {
     };
     ports.sort_by(|(_, a), (_, b)| total(b).total_cmp(&total(a)));
 
-    let default = framework_default(repository, question).filter(|_| !names_service(&about));
     let Some((best_port, best_lines)) = ports.first() else {
-        return default;
+        return default.map(|default| default.text);
     };
     let min_total = total(best_lines) / 3.0;
     let mut quotes = Vec::new();
@@ -96,11 +108,11 @@ pub fn answer(repository: &Repository, question: &Question) -> Option<String> {
         let count = if quotes.is_empty() { MAX_QUOTES_OF_BEST } else { 1 };
         quotes.extend(lines.iter().take(count).map(|(_, quote)| quote.clone()));
     }
-    let default = default.filter(|text| !text.contains(best_port.as_str()));
+    let default = default.filter(|default| default.port != *best_port);
     Some(format!(
         "The likeliest port is {best_port}.\n\n{}{}",
         repository.show(&quotes),
-        default.map(|text| format!("\n{text}")).unwrap_or_default()
+        default.map(|default| format!("\n{}", default.text)).unwrap_or_default()
     ))
 }
 
@@ -187,16 +199,23 @@ fn service_above(compose_text: &str, line_number: usize) -> &str {
     keys.filter(|key| indent(key) == indent(first)).last().unwrap_or(first)
 }
 
-fn framework_default(repository: &Repository, question: &Question) -> Option<String> {
+struct DefaultPort {
+    port: String,
+    /// A sentence that says so, with its source.
+    text: String,
+}
+
+fn framework_default(repository: &Repository, question: &Question) -> Option<DefaultPort> {
     let defaults = DEFAULT_PORTS.map(|(pattern, name, port)| (Pattern::new(pattern), name, port));
     for file in manifests(repository, question) {
         let text = repository.read(file);
         for (pattern, name, port) in &defaults {
             if let Some(index) = text.lines().position(|line| pattern.is_in(line)) {
                 let source = format!("{}:{}", visible(file), index + 1);
-                return Some(format!(
-                    "{name} ({source}) uses port {port} unless it is told otherwise.\n"
-                ));
+                return Some(DefaultPort {
+                    port: port.to_string(),
+                    text: format!("{name} ({source}) uses port {port} unless it is told otherwise.\n"),
+                });
             }
         }
     }

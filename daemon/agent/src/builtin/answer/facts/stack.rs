@@ -4,6 +4,7 @@ use super::{asks_how, compose_files, manifests, own_files, versions};
 use crate::builtin::answer::pattern::Pattern;
 use crate::builtin::answer::question::Question;
 use crate::builtin::answer::repository::{Quote, Repository, is_comment, name_of, named_any};
+use crate::builtin::answer::term::stems;
 
 const MAX_PRODUCTS: usize = 4;
 const GENERAL_WORDS: &str = "framework library tool kind sort engine system need require built written based under \
@@ -57,12 +58,13 @@ const ROLES: &[Role] = &[
 
 /// The file that shows a package manager's use. A lockfile comes before the manifest that several managers share.
 #[rustfmt::skip]
-const PACKAGE_MANAGERS: [(&str, &str); 17] = [
+const PACKAGE_MANAGERS: [(&str, &str); 22] = [
     ("pnpm-lock.yaml", "pnpm"), ("yarn.lock", "yarn"), ("bun.lock", "bun"), ("bun.lockb", "bun"),
     ("package-lock.json", "npm"), ("uv.lock", "uv"), ("poetry.lock", "poetry"), ("pdm.lock", "pdm"),
     ("Pipfile", "pipenv"), ("requirements.txt", "pip"), ("Gemfile", "bundler"), ("composer.json", "composer"),
     ("Cargo.toml", "cargo"), ("go.mod", "go modules"), ("pom.xml", "maven"), ("build.gradle", "gradle"),
-    ("build.gradle.kts", "gradle"),
+    ("build.gradle.kts", "gradle"), ("mix.exs", "mix"), ("deno.json", "deno"), ("MODULE.bazel", "bazel"),
+    ("meson.build", "meson"), ("CMakeLists.txt", "cmake"),
 ];
 
 pub fn answer(repository: &Repository, question: &Question) -> Option<String> {
@@ -74,7 +76,7 @@ pub fn answer(repository: &Repository, question: &Question) -> Option<String> {
         return None;
     }
     let named_managers = PACKAGE_MANAGERS.iter().filter(|(_, name)| question.has(name));
-    if question.has_phrase(&["package manager", "dependency manager", "build tool"])
+    if question.has_phrase(&["package manager", "dependency manager", "build tool", "build system"])
         || (named_managers.count() > 1 && question.has("or"))
     {
         return package_managers(repository, question);
@@ -90,10 +92,29 @@ pub fn answer(repository: &Repository, question: &Question) -> Option<String> {
             _ => None,
         };
     }
-    let role = ROLES
-        .iter()
-        .find(|role| question.has(role.words) && is_only_about(&format!("{} web tech e2e", role.words)))?;
-    products(repository, question, role)
+    let is_asked = |role: &&Role| question.has(role.words) && is_only_about(&format!("{} web tech e2e", role.words));
+    match ROLES.iter().find(is_asked) {
+        Some(role) => products(repository, question, role),
+        None if question.has("library framework") => named_after_role(repository, question),
+        None => None,
+    }
+}
+
+/// Many libraries have their job in their name, which answers "which auth library do we use?".
+fn named_after_role(repository: &Repository, question: &Question) -> Option<String> {
+    let [role] = &question.subject_without(GENERAL_WORDS)[..] else {
+        return None;
+    };
+    let dependency = Pattern::new(
+        r#"^\s*(?:gem )?["']?([@\w./-]+)["']?(?:\s*[:=,]\s*["']|[ =<>~]+)[v^~>= ]*\d|^\s*gem ["']([\w-]+)"#,
+    );
+    let is_named = |line: &str| dependency.group(line).is_some_and(|name| role.is_in(&stems(name)));
+    let files = manifests(repository, question).into_iter();
+    let quotes: Vec<Quote> = files
+        .flat_map(|file| repository.lines(file, is_named))
+        .take(MAX_PRODUCTS)
+        .collect();
+    (!quotes.is_empty()).then(|| repository.show(&quotes))
 }
 
 fn products(repository: &Repository, question: &Question, role: &Role) -> Option<String> {

@@ -8,8 +8,9 @@ use devhelp_workspace::secrets::{is_dotenv, line_settings, read_dotenv};
 use indexmap::IndexSet;
 
 use crate::builtin::answer::pattern::Pattern;
-use crate::builtin::answer::question::{Question, Term, stems};
+use crate::builtin::answer::question::Question;
 use crate::builtin::answer::repository::{Quote, Reach, Repository, SOURCE_FILES, Standing, is_comment, standing};
+use crate::builtin::answer::term::{Term, stems};
 
 const MAX_FILES_OF_A_KIND: usize = 3;
 const MAX_NAMED_VARIABLES: usize = 6;

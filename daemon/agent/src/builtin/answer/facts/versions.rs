@@ -6,8 +6,9 @@ use devhelp_workspace::toolchain::{tool_named, wanted};
 use super::{asks_how, compose_files, manifests, own_files};
 use crate::builtin::answer::passages;
 use crate::builtin::answer::pattern::Pattern;
-use crate::builtin::answer::question::{Question, is_listed};
+use crate::builtin::answer::question::Question;
 use crate::builtin::answer::repository::{Quote, Repository, folder_of, is_comment, named_any};
+use crate::builtin::answer::term::is_listed;
 
 const MAX_QUOTES: usize = 4;
 const MAX_LOCKFILES: usize = 2;

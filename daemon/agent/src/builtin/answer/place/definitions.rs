@@ -3,8 +3,8 @@
 use std::sync::LazyLock;
 
 use crate::builtin::answer::pattern::Pattern;
-use crate::builtin::answer::question::is_listed;
 use crate::builtin::answer::repository::is_comment;
+use crate::builtin::answer::term::is_listed;
 
 /// A line that starts with one of these is a statement, however much it looks like a function's head.
 const STATEMENT_WORDS: &str = "if else elif for foreach while switch case catch return throw raise new await yield \
@@ -76,7 +76,9 @@ static RULES: LazyLock<Vec<(Kind, Pattern)>> = LazyLock::new(|| {
 pub fn defined_in(line: &str) -> Option<(Kind, &str)> {
     let first_word = line.trim_start().split([' ', '(']).next().unwrap_or_default();
     let is_scala_class = line.trim_start().starts_with("case class ");
-    if is_comment(line) || (is_listed(first_word, STATEMENT_WORDS) && !is_scala_class) {
+    // The sentences of a block comment can look like a return type and a name.
+    let is_sentence = line.trim_end().ends_with('.') && line.trim_start().starts_with(char::is_uppercase);
+    if is_comment(line) || is_sentence || (is_listed(first_word, STATEMENT_WORDS) && !is_scala_class) {
         return None;
     }
     let line = line.trim_end();
@@ -117,6 +119,7 @@ mod tests {
             "    } else if (total(cart)) {",
             "// def total",
             "class total;",
+            " Adds the total (with tax) to the cart.",
             "import { total } from './cart'",
             "    total(cart)",
         ] {

@@ -5,10 +5,11 @@ mod kinds;
 mod routes;
 mod symbols;
 
-use super::question::{Question, any_needle, is_listed, stems};
+use super::question::Question;
 use super::repository::{
     OTHER_TEXT_FILES, Quote, Reach, Repository, SOURCE_FILES, Standing, folder_of, is_comment, name_of, standing,
 };
+use super::term::{any_needle, is_listed, stems};
 
 const MAX_FILES: usize = 4;
 const MAX_MENTIONS: usize = 5;
@@ -57,7 +58,7 @@ pub fn find(repository: &Repository, question: &Question) -> Vec<Quote> {
     }
 
     let mut quotes = symbols::described(repository, &question.subject);
-    if quotes.is_empty() && question.subject.iter().any(|term| term.word.ends_with("ed")) {
+    if quotes.is_empty() && question.subject.iter().any(|term| term.is_past_verb()) {
         quotes = symbols::definitions(repository, &question.subject_by_nouns());
     }
     let mut namesakes = namesakes(repository, question);

@@ -3,15 +3,15 @@
 use std::collections::HashMap;
 
 use super::definitions::{Kind, defined_in};
-use crate::builtin::answer::question::{Term, any_needle, stems};
 use crate::builtin::answer::repository::{
-    Quote, Reach, Repository, SOURCE_FILES, Standing, folder_of, is_comment, name_of, standing,
+    Quote, Reach, Repository, SOURCE_FILES, Standing, folder_of, is_comment, is_import, name_of, standing,
 };
+use crate::builtin::answer::term::{Term, any_needle, stems};
 
 const MAX_RESULTS: usize = 5;
 const MAX_RESULTS_PER_FILE: usize = 3;
 /// A result that scores this much less than the best is left out.
-const MAX_SCORE_GAP: f32 = 0.35;
+const MAX_SCORE_GAP: f32 = 0.45;
 /// The share of a question's main terms that a result must account for.
 const MIN_COVERAGE: f32 = 0.6;
 /// How far a line's definition is looked for.
@@ -262,18 +262,4 @@ impl<'a> FileScorer<'a> {
         }
         found / total
     }
-}
-
-fn is_import(line: &str) -> bool {
-    let starts = [
-        "import ",
-        "from ",
-        "use ",
-        "using ",
-        "#include",
-        "require ",
-        "package ",
-        "namespace ",
-    ];
-    starts.iter().any(|start| line.trim_start().starts_with(start)) || line.contains("= require(")
 }
