@@ -114,6 +114,7 @@ fn instructions(repository: &Repository, question: &Question) -> Vec<String> {
     }
 
     let mut passages = passages::find(repository, question);
+    passages.retain(|passage| passage.is_prose || passage.has_all_terms);
     if !ways.is_empty() {
         passages.retain(|passage| passage.is_prose && passage.has_all_terms);
         passages.truncate(1);

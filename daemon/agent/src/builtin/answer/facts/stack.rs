@@ -108,7 +108,11 @@ fn named_after_role(repository: &Repository, question: &Question) -> Option<Stri
     let dependency = Pattern::new(
         r#"^\s*(?:gem )?["']?([@\w./-]+)["']?(?:\s*[:=,]\s*["']|[ =<>~]+)[v^~>= ]*\d|^\s*gem ["']([\w-]+)"#,
     );
-    let is_named = |line: &str| dependency.group(line).is_some_and(|name| role.is_in(&stems(name)));
+    let is_named = |line: &str| {
+        dependency
+            .group(line)
+            .is_some_and(|name| stems(name).contains(&role.stem))
+    };
     let files = manifests(repository, question).into_iter();
     let quotes: Vec<Quote> = files
         .flat_map(|file| repository.lines(file, is_named))
