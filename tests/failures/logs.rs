@@ -49,7 +49,7 @@ fn missing_dependencies_get_the_projects_own_install_task() {
         .write("Gemfile", "gem 'sinatra'\n")
         .write("Gemfile.lock", "");
     world.write("composer.json", "{}").write("composer.lock", "{}");
-    let node = "npm-no-jest pnpm-no-jest yarn-no-jest node-require node-import tsc-module";
+    let node = "npm-no-jest pnpm-no-jest yarn-no-jest node-require node-import tsc-module jest-module";
     assert_each_says(&world, node, "(pnpm install)");
     assert_each_says(
         &world,
@@ -57,7 +57,7 @@ fn missing_dependencies_get_the_projects_own_install_task() {
         "(uv sync)",
     );
     assert_each_says(&world, "bundler-gem bundler-lock ruby-require", "(bundle install)");
-    assert_each_says(&world, "php-autoload", "(composer install)");
+    assert_each_says(&world, "php-autoload symfony-console", "(composer install)");
 
     world
         .write("package.json", r#"{"scripts": {"gen": "protoc x"}}"#)
@@ -85,7 +85,7 @@ fn a_missing_tool_or_a_wrong_version_gets_the_command_that_installs_it() {
     assert_each_says(&world, "pip-python uv-python", "`mise use -g python@3.99`");
     assert_each_says(&world, "pyenv-version", "python@3.6.1`");
     assert_each_says(&world, "cargo-version", "`rustup toolchain install 1.199`");
-    assert_each_says(&world, "go-version", "go@1.99`");
+    assert_each_says(&world, "go-version go-mod-version", "go@1.99");
     assert_each_says(&world, "bundler-ruby", "ruby@9.9.0`");
     assert_each_says(&world, "javac-release", "java@99`");
     // The system's package would be the same version again.
@@ -126,6 +126,7 @@ fn ports_are_checked_against_what_listens() {
         "flask-port",
         "uvicorn-port",
         "php-port",
+        "vite-port",
         "ruby-port",
         "go-net",
     ] {
@@ -175,6 +176,11 @@ fn an_ordinary_error_gets_its_telling_lines_and_no_cause() {
         ("pytest-assert", "FAILED test_b.py::test_total"),
         ("unittest-assert", "test_c.py\", line 3"),
         ("mocha-assert", "2 !== 3"),
+        // These two mention a variable that is required.
+        ("jest-assert", "Received: 2"),
+        ("go-want", "got no error"),
+        ("vitest-assert", "expected 2 to be 3"),
+        ("eslint-error", "b.js\n      1:1  error"),
         ("cargo-assert", "right: 3"),
         ("go-assert", "m_test.go:3: got 2, want 3"),
         ("cargo-error", "--> src/main.rs:1:24"),

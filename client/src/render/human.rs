@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 
 use anstyle::Style;
 use anyhow::Result;
-use devhelp_proto::text::{command_line, count, inert, quote, visible};
+use devhelp_proto::text::{count, inert, visible};
 use devhelp_proto::v1::event::Kind;
 use devhelp_proto::v1::{
     Applied, Downloading, EndingStatus, Event, FileAccess, Finished, ModelKind, Output, OutputStream, Running, Started,
@@ -14,23 +14,11 @@ use devhelp_proto::v1::{
 use super::diff::indented_diff;
 use super::markdown_stream::MarkdownStream;
 use super::spinner::Spinner;
-use super::{BAD, ProgressBar, QUIET, QuestionDisplay, ReasonHint, Renderer, STRONG, WARNING, usage_summary, words};
+use super::{
+    BAD, Layout, ProgressBar, QUIET, QuestionDisplay, ReasonHint, Renderer, STRONG, WARNING, usage_summary, words,
+};
 use crate::screen::{self, Capabilities};
 use crate::wrap;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Layout {
-    /// A single turn, with a heading that names its sandbox, model and session.
-    Turn,
-    /// A turn whose sandbox and model are on the screen already.
-    Conversation,
-    /// A stored session: all of it goes to stdout, prompts included.
-    Replay,
-    /// A direct run: both streams pass through untouched.
-    Run,
-    /// An undo or an apply, which prints only its result.
-    Change,
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Stream {
@@ -137,9 +125,10 @@ impl Human {
             Kind::Todo(todo) => self.show_todo(&todo.items),
             Kind::Running(running) => self.show_running(running),
             Kind::Applied(applied) => self.show_applied(applied),
-            Kind::WouldRun(running) => {
-                self.write_line(Stream::Stdout, &format!("Would run: {}", visible(&shell_line(running))))
-            }
+            Kind::WouldRun(running) => self.write_line(
+                Stream::Stdout,
+                &format!("Would run: {}", visible(&words::shell_line(running))),
+            ),
             Kind::Output(output) => self.show_output(output),
             Kind::Job(job) => {
                 self.write_text(Stream::Stderr, &job.output)?;
@@ -247,7 +236,7 @@ impl Human {
             return Ok(());
         }
         let display = self.display();
-        let mut line = display.styled(&format!("$ {}", visible(&shell_line(running))), STRONG);
+        let mut line = display.styled(&format!("$ {}", visible(&words::shell_line(running))), STRONG);
         let confinement = running.typed_confinement.unwrap_or_default();
         if confinement.files() == FileAccess::Rehearsal {
             line += &display.styled("  (on a copy)", QUIET);
@@ -418,12 +407,4 @@ fn wrap_builtin_reply(text: &str) -> String {
         }
     }
     lines.join("\n")
-}
-
-fn shell_line(running: &Running) -> String {
-    let command = command_line(&running.argv);
-    if running.dir == "." {
-        return command;
-    }
-    format!("cd {} && {command}", quote(&running.dir))
 }

@@ -16,7 +16,7 @@ use anyhow::Result;
 use devhelp_proto::text::{count, dollars, grouped};
 use devhelp_proto::v1::{Event, TodoItem, TodoStatus, Usage};
 pub use diff::diff;
-pub use human::{Human, Layout};
+pub use human::Human;
 pub use json::{JsonArray, JsonLines};
 pub use json_result::JsonResult;
 pub use markdown_export::Markdown;
@@ -28,6 +28,20 @@ pub const STRONG: Style = Style::new().bold();
 pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const WARNING: Style = AnsiColor::Yellow.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default();
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Layout {
+    /// A single turn, with a heading that names its sandbox, model and session.
+    Turn,
+    /// A turn whose sandbox and model are on the screen already.
+    Conversation,
+    /// A stored session: all of it goes to stdout, prompts included.
+    Replay,
+    /// A direct run: both streams pass through untouched.
+    Run,
+    /// An undo or an apply, which prints only its result.
+    Change,
+}
 
 /// Where questions and their answers are shown.
 #[derive(Clone, Copy, PartialEq, Eq)]

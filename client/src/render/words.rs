@@ -3,7 +3,8 @@
 
 use devhelp_proto::confinement::Confinement;
 use devhelp_proto::question::{Always, Answer, QuestionKind};
-use devhelp_proto::v1::{Answered, Decider, EndingStatus, Exited, GapKind, Question, UndoState};
+use devhelp_proto::text::{command_line, quote};
+use devhelp_proto::v1::{Answered, Decider, EndingStatus, Exited, GapKind, Question, Running, UndoState};
 
 use crate::wrap;
 
@@ -77,6 +78,15 @@ pub fn brief_heading(sandbox: &str, model: &str, session: Option<&str>, columns:
         return labelled;
     }
     wrap::truncate(&bare, columns).into_owned()
+}
+
+/// The command as a person would type it at the workspace's root.
+pub fn shell_line(running: &Running) -> String {
+    let command = command_line(&running.argv);
+    if running.dir == "." {
+        return command;
+    }
+    format!("cd {} && {command}", quote(&running.dir))
 }
 
 pub fn ending(status: EndingStatus) -> &'static str {

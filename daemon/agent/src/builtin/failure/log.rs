@@ -12,8 +12,8 @@ const MAX_TELLING_LINES: usize = 8;
 const KEPT_LAST_LINES: usize = 2;
 const MAX_DETAIL_LINES: usize = 3;
 const MAX_VAGUE_LINES: usize = 3;
-/// How far above an exception its traceback's frames are searched.
-const MAX_TRACEBACK_LINES: usize = 200;
+/// How far above an error the line that names its file is searched for.
+const MAX_LINES_SEARCHED_ABOVE: usize = 200;
 
 /// A line that reports one error or one failed test.
 static ERROR: LazyLock<Regex> = LazyLock::new(|| {
@@ -23,6 +23,7 @@ static ERROR: LazyLock<Regex> = LazyLock::new(|| {
         r"\((?:[\w:]+(?:Error|NotFound|Mismatch)|Errno::\w+)\)",
         r"^(?:E {2,}\S|panic:|error |ERROR |\[ERROR\] \S|##\[error\])|panicked at ",
         r"^\s*(?:--- FAIL:|FAIL:? +\S|FAILED \w|not ok |Failure/Error|● |✕ |× |\d+\) \S.*:$)",
+        r"^\s*(?:Expected|Received): ",
         r"^\s*\d+:\d+ +error |^\S+\.(?:go|py):\d+:\d+: |undefined reference|Segmentation fault",
     ])
 });
@@ -44,7 +45,10 @@ static NOISE: LazyLock<Regex> = LazyLock::new(|| {
     ])
 });
 static ASSERTION: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(&[r"Assertion(?:Failed)?Error|^assertion .*failed|^E +assert |expect\(received\)|Failed asserting"])
+    pattern(&[
+        r"Assertion(?:Failed)?Error|^assertion .*failed|^E +assert |expect\(received\)|Failed asserting",
+        r"DID NOT RAISE|^ *[Ee]xpected:|_test\.go:\d+: .*\b(?:want|expected)\b",
+    ])
 });
 
 /// ASCII classes compile many times faster than Unicode ones.
@@ -89,6 +93,7 @@ impl Log {
         for (index, line) in lines.iter().enumerate() {
             if is_error(line) && seen.insert(line.trim()) {
                 telling.extend(own_frame(&lines[..index]));
+                telling.extend(linted_file(&lines[..=index]));
                 telling.push(index);
                 telling.extend(details(&lines, index));
             }
@@ -143,7 +148,7 @@ fn details(lines: &[&str], error: usize) -> Vec<usize> {
 
 /// If `above` ends in a Python traceback, its innermost frame that is not in a library.
 fn own_frame(above: &[&str]) -> Option<usize> {
-    let newest_first = above.iter().enumerate().rev().take(MAX_TRACEBACK_LINES);
+    let newest_first = above.iter().enumerate().rev().take(MAX_LINES_SEARCHED_ABOVE);
     let mut frames = newest_first.take_while(|(_, line)| indent(line) > 0);
     let is_own = |line: &str| {
         !["-packages/", "/lib/python", "<frozen"]
@@ -152,6 +157,17 @@ fn own_frame(above: &[&str]) -> Option<usize> {
     };
     let (index, _) = frames.find(|(_, line)| line.starts_with("  File \"") && is_own(line))?;
     Some(index)
+}
+
+/// If the last of `lines` is one of ESLint's, which start with a position, the line that names its file.
+fn linted_file(lines: &[&str]) -> Option<usize> {
+    let has_position = |line: &str| indent(line) > 0 && line.trim_start().starts_with(|c: char| c.is_ascii_digit());
+    if !lines.last()?.contains(" error ") {
+        return None;
+    }
+    let mut newest_first = lines.iter().enumerate().rev().take(MAX_LINES_SEARCHED_ABOVE);
+    let (index, line) = newest_first.find(|(_, line)| !has_position(line))?;
+    line.starts_with('/').then_some(index)
 }
 
 fn indent(line: &str) -> usize {

@@ -40,6 +40,7 @@ const PATTERNS: &[(&str, &str, Kind)] = &[
     ("requires rustc", r"rustc (?<found>[\d.]+) is not supported by.*\n.* requires rustc (?<wanted>[\d.]+)", Kind::Version("rust")),
     ("module requires Go", r"module requires Go (?<wanted>[\d.]+)", Kind::Version("go")),
     ("requires go >=", r"requires go (?<wanted>>= [\d.]+) \(running go (?<found>[\d.]+)", Kind::Version("go")),
+    ("invalid go version", r"go\.mod:\d+: invalid go version '(?<wanted>\d+\.\d+\.\d+)'", Kind::Version("go")),
     ("Your Ruby version", r"Your Ruby version is (?<found>[\d.]+), but your Gemfile specified (?<wanted>[~>= ]*[\d.]+)", Kind::Version("ruby")),
     ("your php version", r"requires php (?<wanted>\S+) (?:but|->) your php version \((?<found>[\d.]+)", Kind::Version("php")),
     ("release", r"(?:error: release version|invalid (?:target|source) release:) (?<wanted>\d+)", Kind::Version("java")),
@@ -49,6 +50,7 @@ const PATTERNS: &[(&str, &str, Kind)] = &[
     ("cannot load such file", r"cannot load such file -- (?<name>\w[\w-]*)", Kind::Module(Ruby)),
     ("Could not find", r"Could not find (?:gem '.*|.* in (?:locally installed gems|any of the sources))", Kind::NotInstalled(Ruby)),
     ("vendor/autoload.php", r"Failed opening required '.*vendor/autoload\.php'", Kind::NotInstalled(Php)),
+    ("Dependencies are missing", r#"Dependencies are missing\. Try running "composer install""#, Kind::NotInstalled(Php)),
 
     ("not found", r"(?:^|: )(?<name>[\w.+/-]+): (?:command )?not found$", Kind::Program),
     ("command not found: ", r"command not found: (?<name>[\w.+/-]+)$", Kind::Program),
