@@ -35,7 +35,7 @@ pub async fn run(cli: Cli) -> Result<u8> {
         None => Command::Ask(cli.turn),
     };
     if cli.global.dry_run && !supports_dry_run(&command) {
-        bad_input!("--dry-run goes with a prompt, `run`, `exec`, `argv run`, `undo`, `redo` or `apply`");
+        bad_input!("--dry-run goes with a prompt, `setup`, `run`, `exec`, `argv run`, `undo`, `redo` or `apply`");
     }
     dispatch(&mut Invocation::new(cli.global)?, command).await
 }
