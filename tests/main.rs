@@ -59,6 +59,7 @@ mod secrets;
 mod semantic_ranking;
 mod service;
 mod sessions;
+mod setup;
 mod store;
 mod subagents;
 mod task_analysis;

@@ -26,6 +26,7 @@ pub const CONFINING_TIERS: &[Tier] = &[
     Tier::ReadOnlyOnOldKernel,
 ];
 pub const CONFINING_TIERS_ON_NEW_KERNEL: &[Tier] = &[Tier::Rehearsal, Tier::ReadOnly];
+pub const EACH_TIER: &[Tier] = &[Tier::Rehearsal, Tier::ReadOnly, Tier::Ask];
 /// For behaviour that devhelp implements separately for confined and for unconfined commands.
 pub const DEFAULT_AND_ASK: &[Tier] = &[Tier::Default, Tier::Ask];
 

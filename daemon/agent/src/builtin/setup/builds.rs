@@ -2,11 +2,13 @@
 
 use std::thread::available_parallelism;
 
+use devhelp_workspace::install_hint::first_number;
 use devhelp_workspace::tasks::Task;
 
 use super::hints::{self, Hint};
 use super::projects::{Ecosystem, Project, Repository, file_in, is_listed};
 use super::step::{Done, Kind, Step};
+use super::{outward, version};
 
 /// How many tasks may need one another in a row. This also ends a circle.
 const MAX_CHAINED_TASKS: usize = 8;
@@ -69,10 +71,27 @@ fn native_step(repo: &Repository, task: &Task) -> Step {
         _ => Vec::new(),
     };
     let mut step = Step::task(Kind::Install, task, args);
+    // CMake 4 refuses a project that asks for less than 3.5, and older ones ignore the variable.
+    if task.runner == "cmake" && task.name == "configure" && predates_cmake_3_5(repo, &task.dir) {
+        step.set_variable("CMAKE_POLICY_VERSION_MINIMUM", "3.5");
+    }
     if task.runner == "cmake" && !task.name.contains(':') {
         step.done = when_built(repo, &task.dir, &["build/CMakeCache.txt"]);
     }
     step
+}
+
+fn predates_cmake_3_5(repo: &Repository, dir: &str) -> bool {
+    let text = repo.text(dir, "CMakeLists.txt").to_lowercase();
+    let Some((_, rest)) = text.split_once("cmake_minimum_required") else {
+        return false;
+    };
+    // Of a range such as `3.0...3.28`, the upper end counts.
+    let arguments = rest.split(')').next().unwrap_or_default();
+    let newest = arguments.rsplit("...").next().and_then(first_number);
+    newest
+        .and_then(version::numbers)
+        .is_some_and(|numbers| numbers[..] < [3, 5][..])
 }
 
 fn jobs_option() -> String {
@@ -134,7 +153,7 @@ fn make_step(repo: &Repository, dir: &str) -> Option<Step> {
     let task = tasks
         .iter()
         .find(|task| task.runner == "make" && is_listed(&task.name, "all build default"))?;
-    if repo.catalog.external_effects_reason(task).is_some() {
+    if outward::reason(repo, task).is_some() {
         return None;
     }
     let mut step = Step::task(Kind::Prepare, task, Vec::new());
@@ -152,7 +171,7 @@ fn node_build(repo: &Repository, test: &Task) -> Option<Step> {
         .task_and_callees(test)
         .iter()
         .any(|task| task.name == "build");
-    if builds_by_itself || repo.catalog.external_effects_reason(build).is_some() {
+    if builds_by_itself || outward::reason(repo, build).is_some() {
         return None;
     }
 

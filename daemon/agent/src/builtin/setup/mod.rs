@@ -15,6 +15,7 @@ mod requirements;
 mod run;
 mod services;
 mod step;
+mod summary;
 mod team;
 mod test_run;
 mod tools;

@@ -1,14 +1,19 @@
 //! Installs a Python project that has no manager, always into a virtual environment of its own.
 
-use devhelp_workspace::install_hint::is_installed;
-use devhelp_workspace::toolchain;
+use std::env::split_paths;
+use std::ops::Range;
+
+use devhelp_workspace::install_hint::{first_number, is_installed};
+use devhelp_workspace::toolchain::{self, WantedTool};
 use indexmap::IndexSet;
 
 use super::projects::{Ecosystem, Project, Repository, file_in};
 use super::requirements::{self, Requirements, read_pyproject, strings};
 use super::step::{Done, Kind, Step};
+use super::version::{is_pin, satisfies};
 
 const MANIFESTS: [&str; 4] = ["pyproject.toml", "setup.py", "setup.cfg", "tox.ini"];
+const PYTHON_MINORS: Range<u8> = 6..30;
 /// Options in pytest's settings, each with the plugin that it needs.
 const PYTEST_PLUGINS: [(&str, &str); 2] = [("--cov", "pytest-cov"), ("--numprocesses", "pytest-xdist")];
 
@@ -59,45 +64,58 @@ pub fn environment(repo: &Repository, dir: &str) -> &'static str {
 pub fn environment_step(repo: &Repository, project: &Project) -> Step {
     let dir = project.dir;
     let folder = environment(repo, dir);
-    let has_pip = repo.has(dir, &format!("{folder}/bin/pip3"));
-    // uv makes environments without pip.
-    let is_from_uv = repo.text(dir, &format!("{folder}/pyvenv.cfg")).contains("\nuv =");
-    let source = project.task.file.clone();
-    let mut step = if is_from_uv && !has_pip {
-        Step::command(
-            repo,
-            Kind::Install,
-            dir,
-            &[&interpreter(repo, dir), "-m", "ensurepip"],
-            source,
-        )
-    } else {
-        Step::command(
-            repo,
-            Kind::Install,
-            dir,
-            &[&system_python(repo, dir), "-m", "venv", folder],
-            source,
-        )
+    let settings = repo.text(dir, &format!("{folder}/pyvenv.cfg"));
+    let pip = repo.path(dir, &format!("{folder}/bin/pip3"));
+    let wanted = toolchain::wanted(repo.root, dir);
+    let wanted = wanted.iter().find(|wanted| wanted.tool == "python");
+    let named_python = wanted.and_then(|wanted| named_python(repo, wanted));
+    let python = named_python.as_deref().unwrap_or("python3");
+
+    // An earlier setup made it before the right Python was there. Another version than a pinned one often works.
+    let made_with = settings
+        .lines()
+        .find(|line| line.starts_with("version"))
+        .and_then(first_number);
+    let is_too_old = match (made_with, wanted) {
+        (Some(found), Some(wanted)) => !is_pin(&wanted.version) && satisfies(found, wanted) == Some(false),
+        _ => false,
     };
+    let is_made_again = is_too_old && named_python.is_some();
+    let own_python = interpreter(repo, dir);
+    let argv = if is_made_again {
+        vec![python, "-m", "venv", "--clear", folder]
+    } else if settings.contains("\nuv =") && !pip.exists() {
+        // uv makes environments without pip.
+        vec![&own_python, "-m", "ensurepip"]
+    } else {
+        vec![python, "-m", "venv", folder]
+    };
+
+    let mut step = Step::command(repo, Kind::Install, dir, &argv, project.task.file.clone());
     step.ecosystem = Some(Ecosystem::Python);
-    step.done = Done::IfExists(repo.path(dir, &format!("{folder}/bin/pip3")));
+    if !is_made_again {
+        step.done = Done::IfExists(pip);
+    }
     step
 }
 
-/// The version that the project pins, if that is installed under its own name.
-fn system_python(repo: &Repository, dir: &str) -> String {
-    let wanted = toolchain::wanted(repo.root, dir);
-    if let Some(pin) = wanted.iter().find(|wanted| wanted.tool == "python")
-        && pin.version.chars().all(|c| c.is_ascii_digit() || c == '.')
-    {
-        let parts: Vec<&str> = pin.version.split('.').take(2).collect();
-        let program = format!("python{}", parts.join("."));
-        if is_installed(&program, repo.caller) {
-            return program;
-        }
+/// A Python that is installed under its version's name, if that suits the project better than `python3` does.
+fn named_python(repo: &Repository, wanted: &WantedTool) -> Option<String> {
+    let fits = |minor: &str| satisfies(&format!("3.{minor}.99"), wanted) == Some(true);
+    let folders = split_paths(repo.caller.env.get("PATH")?);
+    let default = folders.map(|folder| folder.join("python3")).find(|path| path.is_file());
+    // `python3` is a link to its version's name, unless it is a version manager's shim.
+    let default_name = default.and_then(|path| Some(path.canonicalize().ok()?.file_name()?.to_str()?.to_owned()));
+    let is_default_enough = match default_name.as_deref().and_then(|name| name.strip_prefix("python3.")) {
+        Some(minor) => fits(minor),
+        None => !is_pin(&wanted.version),
+    };
+    if is_default_enough {
+        return None;
     }
-    "python3".to_owned()
+    let minors = PYTHON_MINORS.map(|minor| minor.to_string()).filter(|minor| fits(minor));
+    let mut programs = minors.map(|minor| format!("python3.{minor}"));
+    programs.find(|program| is_installed(program, repo.caller))
 }
 
 /// The requirements files that the catalog's task installs.

@@ -1,30 +1,21 @@
-//! Shows the plan, gets its one yes, takes each step through the gate, and sums up.
+//! Shows the plan, gets its one yes, and takes each step through the gate.
 
 use anyhow::Result;
 use devhelp_base::event::Event;
 use devhelp_gate::setup::{self, SetupApproval, SetupStep};
 use devhelp_gate::{DispatchResult, Request, TurnContext};
-use devhelp_proto::text::{count, visible};
+use devhelp_proto::text::visible;
 use tokio::task::block_in_place;
 
 use super::projects::Repository;
 use super::step::{Kind, Step};
+use super::summary::{self, State};
 use super::tools::{self, Problem};
 use super::{database, plan};
 use crate::tool::ToolResult;
 
 const NOTHING_FOUND: &str = "Found nothing to set up: no lockfile, manifest, build or tests that devhelp knows. \
     A task named `setup` in devhelp.toml would be used.";
-
-enum State {
-    Pending,
-    DoneBefore,
-    Passed,
-    /// This says how it failed, in a whole sentence.
-    Failed(String),
-    /// This completes "It did not run, since …".
-    Skipped(String),
-}
 
 struct Progress<'a> {
     repo: &'a Repository<'a>,
@@ -62,7 +53,11 @@ pub async fn run(turn: &TurnContext, call: &str) -> Result<ToolResult> {
             ..ToolResult::error(content)
         });
     }
-    Ok(progress.into_summary(&problems))
+    let summary = summary::write(turn, &plan.steps, &progress.states, &problems);
+    Ok(ToolResult {
+        outcome: progress.denied,
+        ..summary
+    })
 }
 
 impl<'a> Progress<'a> {
@@ -201,83 +196,19 @@ impl<'a> Progress<'a> {
     async fn record(&mut self, index: usize, result: DispatchResult) -> Result<()> {
         let turn = self.repo.turn;
         turn.progress.score.lock().count_call(&result);
-        self.states[index] = match &result {
-            _ if result.went_well() => State::Passed,
-            DispatchResult::Ran(report) if !report.outcome.passed() => {
-                if let Some(offer) = &report.offer {
-                    turn.notice(offer.advice_for_user()).await?;
-                }
-                State::Failed(format!("`{}` {}.", report.command, report.outcome))
-            }
-            DispatchResult::Ran(report) => State::Failed(format!("`{}` ran. {}", report.command, report.changes)),
-            _ => State::Failed(format!("{}: {result}", self.steps[index].label())),
-        };
+        if let DispatchResult::Ran(report) = &result
+            && let Some(offer) = &report.offer
+        {
+            turn.notice(offer.advice_for_user()).await?;
+        }
+        self.states[index] = State::after(&self.steps[index], &result);
         if result.denial().is_some() {
             self.denied.get_or_insert(result);
         }
         Ok(())
     }
-
-    fn into_summary(self, problems: &[Problem]) -> ToolResult {
-        let mut shortfalls = Vec::new();
-        let mut has_run_something = false;
-        for (step, state) in self.steps.iter().zip(&self.states) {
-            has_run_something |= matches!(state, State::Passed | State::Failed(_));
-            match state {
-                State::Failed(sentence) => shortfalls.push(format!("  {sentence}")),
-                State::Skipped(reason) => shortfalls.push(format!("  {} did not run, since {reason}.", step.label())),
-                State::Pending | State::DoneBefore | State::Passed => {}
-            }
-        }
-        if shortfalls.is_empty() {
-            return ToolResult::text(self.describe_success());
-        }
-
-        let heading = match self.tests_passed() {
-            Some(true) => "The tests pass, but setup is not complete:",
-            Some(false) | None => "Setup is not complete:",
-        };
-        let mut lines = vec![heading.to_owned()];
-        lines.extend(shortfalls);
-        // By now the first mention has scrolled away.
-        if has_run_something {
-            lines.extend(problems.iter().map(|problem| problem.message.clone()));
-        }
-        lines.push("Once that is mended, `devhelp setup` goes on from here.".to_owned());
-        ToolResult {
-            outcome: self.denied,
-            ..ToolResult::error(as_text(&lines))
-        }
-    }
-
-    fn describe_success(&self) -> String {
-        if self.repo.turn.options().dry_run {
-            return "Dry run: nothing ran.".to_owned();
-        }
-        let states = self.steps.iter().zip(&self.states);
-        let ran = states.filter(|(step, state)| step.kind != Kind::Test && matches!(state, State::Passed));
-        let steps = match ran.count() {
-            0 => "Nothing was left to set up".to_owned(),
-            number => format!("Set up in {}", count(number as u64, "step")),
-        };
-        match self.tests_passed() {
-            Some(true) => format!("{steps}, and the tests pass."),
-            Some(false) => "Setup was interrupted.".to_owned(),
-            None => format!("{steps}. No tests were found, so none ran."),
-        }
-    }
-
-    /// `None` if there are no tests.
-    fn tests_passed(&self) -> Option<bool> {
-        let states = self.steps.iter().zip(&self.states);
-        let tests: Vec<&State> = states
-            .filter(|(step, _)| step.kind == Kind::Test)
-            .map(|(_, state)| state)
-            .collect();
-        (!tests.is_empty()).then(|| tests.iter().all(|state| matches!(state, State::Passed)))
-    }
 }
 
-fn as_text(lines: &[String]) -> String {
+pub fn as_text(lines: &[String]) -> String {
     lines.iter().map(|line| format!("{}\n", visible(line))).collect()
 }

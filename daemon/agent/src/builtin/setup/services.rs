@@ -1,6 +1,7 @@
 //! Starts the backing services of a Compose file, such as its database, and never the application itself.
 
 use devhelp_gate::Escalation;
+use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::projects::{Repository, is_listed};
@@ -12,6 +13,12 @@ const BACKING_IMAGES: &str = "postgres postgresql postgis pgvector timescaledb m
     localstack azurite dynamodb mailhog mailpit mailcatcher maildev";
 /// With one of these words, the image only looks at such a service.
 const VIEWER_WORDS: &str = "admin commander express exporter ui insight dashboards backup";
+const OVERRIDE_FILES: [&str; 4] = [
+    "compose.override.yaml",
+    "compose.override.yml",
+    "docker-compose.override.yaml",
+    "docker-compose.override.yml",
+];
 
 pub fn step(repo: &Repository) -> Option<Step> {
     let mut tasks = repo.tasks_in(".");
@@ -28,20 +35,29 @@ pub fn step(repo: &Repository) -> Option<Step> {
         ),
     };
     tasks.retain(|task| file.map_or(!names_file(&task.argv), |file| task.file == *file));
-    let mut files: Vec<&str> = tasks.iter().map(|task| task.file.as_str()).collect();
-    files.dedup();
+    let mut files: IndexSet<&str> = tasks.iter().map(|task| task.file.as_str()).collect();
+    if file.is_none() {
+        files.extend(OVERRIDE_FILES);
+    }
 
-    let mut names = Vec::new();
-    let mut sources = Vec::new();
+    let mut backing = Vec::new();
+    let mut reachable = Vec::new();
     for file in files {
         let content: Value = serde_saphyr::from_str(&repo.text(".", file)).unwrap_or_default();
         for task in tasks.iter().filter(|task| task.file == file) {
             if is_backing(&content["services"][&task.name]) {
-                names.push(task.name.as_str());
-                sources.push(task.source());
+                backing.push(task);
             }
         }
+        // An override file often adds the ports.
+        let services = content["services"].as_object().into_iter().flatten();
+        let open = services.filter(|(_, service)| !service["ports"].is_null() || service["network_mode"] == "host");
+        reachable.extend(open.map(|(name, _)| name.clone()));
     }
+    // With no port, a service is of use only to other containers.
+    backing.retain(|task| reachable.contains(&task.name));
+    let names: IndexSet<&str> = backing.iter().map(|task| task.name.as_str()).collect();
+    let sources: Vec<String> = backing.iter().map(|task| task.source()).collect();
     if names.is_empty() {
         return None;
     }

@@ -126,7 +126,6 @@ impl Step {
     /// Whether this step is pointless unless `earlier` has passed.
     pub fn depends_on(&self, earlier: &Step) -> bool {
         match earlier.kind {
-            Kind::Services => self.kind == Kind::Migrate,
             Kind::Install if self.kind == Kind::Install => {
                 self.dir == earlier.dir && self.ecosystem == earlier.ecosystem
             }
@@ -135,7 +134,8 @@ impl Step {
                     self.ecosystem.is_some() && earlier.ecosystem.is_some() && self.ecosystem != earlier.ecosystem;
                 self.kind != Kind::Services && !differs && is_within(&self.dir, &earlier.dir)
             }
-            Kind::Prepare | Kind::Migrate | Kind::Test => false,
+            // The database may be a file, or run outside a container.
+            Kind::Services | Kind::Prepare | Kind::Migrate | Kind::Test => false,
         }
     }
 

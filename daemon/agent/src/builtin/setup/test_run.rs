@@ -7,7 +7,7 @@ use devhelp_workspace::tasks::Task;
 
 use super::projects::{Ecosystem, Project, Repository, file_in, is_listed, is_named, is_within};
 use super::step::{Kind, Step};
-use super::{builds, hints, outward, python_tests};
+use super::{builds, hints, outward, python_tests, team};
 use crate::builtin::matching::clear_match;
 
 /// The names of a task that runs the tests, the plainest first.
@@ -16,6 +16,8 @@ const NAMES: [&str; 6] = ["test", "tests", "test:unit", "test-unit", "spec", "ch
 const PYTHON_TEST_RUNNERS: &str = "pytest django unittest";
 /// A team's task that runs only these needs nothing but what the tests themselves need.
 const PLAIN_PYTHON_PROGRAMS: &str = "pytest unittest manage.py runtests.py django-admin cd echo export set";
+const NODE_LINTERS: &str = "eslint xo standard prettier biome oxlint jshint tslint audit aud --noEmit";
+const NODE_TEST_RUNNERS: &str = "jest vitest mocha ava tap tape uvu jasmine borp --test";
 
 pub fn steps(repo: &Repository, projects: &[Project]) -> Vec<Step> {
     let mut steps = Vec::from_iter(step_in(repo, projects, &repo.here));
@@ -41,7 +43,7 @@ pub fn steps(repo: &Repository, projects: &[Project]) -> Vec<Step> {
 }
 
 fn step_in(repo: &Repository, projects: &[Project], dir: &str) -> Option<Step> {
-    let task = test_task(repo, projects, dir);
+    let task = test_task(repo, projects, dir).map(|task| without_linters(repo, task));
     let is_python_project = |project: &&Project| project.ecosystem == Ecosystem::Python && project.dir == dir;
     let Some(project) = projects.iter().find(is_python_project) else {
         return task.map(|task| step(repo, task));
@@ -80,6 +82,31 @@ fn test_task<'a>(repo: &Repository<'a>, projects: &[Project], dir: &str) -> Opti
         .copied()
         .find(is_ready)
         .or(candidates.first().copied())
+}
+
+/// The one script that runs the tests, if the team's `test` also runs linters. What they find is no fault of a setup.
+fn without_linters<'a>(repo: &Repository<'a>, test: &'a Task) -> &'a Task {
+    let has_word_of = |task: &Task, list| {
+        team::split(&repo.code_of(task))
+            .iter()
+            .any(|word| is_listed(word, list))
+    };
+    if Ecosystem::of_runner(test.runner) != Some(Ecosystem::Node) || !has_word_of(test, NODE_LINTERS) {
+        return test;
+    }
+    let mut parts = repo.catalog.task_and_callees(test);
+    if parts.iter().any(|part| part.name.contains("build")) {
+        return test;
+    }
+    parts.retain(|part| {
+        team::split(&part.body)
+            .iter()
+            .any(|word| is_listed(word, NODE_TEST_RUNNERS))
+    });
+    match parts[..] {
+        [only] if !has_word_of(only, NODE_LINTERS) => only,
+        _ => test,
+    }
 }
 
 fn can_close_setup(repo: &Repository, projects: &[Project], task: &Task) -> bool {

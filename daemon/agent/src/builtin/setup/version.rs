@@ -49,7 +49,7 @@ pub fn satisfies(found: &str, wanted: &WantedTool) -> Option<bool> {
 }
 
 /// The numbers up to a wildcard, so `3.x` gives only the 3.
-fn numbers(version: &str) -> Option<Vec<u64>> {
+pub fn numbers(version: &str) -> Option<Vec<u64>> {
     let parts = version.trim_start_matches('v').split(['.', '-', '+']);
     let numbers: Vec<u64> = parts.map_while(|part| part.parse().ok()).collect();
     (!numbers.is_empty()).then_some(numbers)

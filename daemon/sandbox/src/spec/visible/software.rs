@@ -145,8 +145,9 @@ pub fn support_dirs(dir: &Path, is_shared: impl Fn(&Path) -> bool) -> Vec<PathBu
     // Flutter, rbenv and their like are installed by cloning them, so in `/opt` a checkout counts too.
     let is_installed_in_opt = is_bin && prefix.starts_with("/opt") && !listing.has_dotenv();
     let has_libraries = listing.has_any(&["lib", "libexec"]) && !listing.is_checkout();
-    let is_install_prefix =
-        listing.has_any(&PREFIX_MARKERS) || (!is_top_level && (is_installed_in_opt || has_libraries));
+    let is_install_prefix = listing.has_any(&PREFIX_MARKERS)
+        || dir.ends_with("node_modules/.bin")
+        || (!is_top_level && (is_installed_in_opt || has_libraries));
     if is_install_prefix && !is_shared(prefix) {
         return vec![prefix.to_owned()];
     }
@@ -161,8 +162,8 @@ pub fn support_dirs(dir: &Path, is_shared: impl Fn(&Path) -> bool) -> Vec<PathBu
         .collect()
 }
 
-/// Where the absolute symbolic links in a directory on `PATH` lead.
-pub fn absolute_link_targets(dir: &Path) -> Arc<[PathBuf]> {
+/// Where the symbolic links in a directory on `PATH` lead, but for those that stay in their own installation.
+pub fn link_targets(dir: &Path) -> Arc<[PathBuf]> {
     static CACHE: FileCache<Arc<[PathBuf]>> = FileCache::new();
     if SYSTEM_PROGRAM_DIRS.iter().any(|system_dir| dir.starts_with(system_dir)) {
         return Arc::default();
@@ -171,8 +172,21 @@ pub fn absolute_link_targets(dir: &Path) -> Arc<[PathBuf]> {
         let entries = fs::read_dir(dir).into_iter().flatten().flatten();
         entries
             .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()))
-            .filter_map(|link| fs::read_link(link.path()).ok())
-            .filter(|target| target.is_absolute())
+            .filter_map(|link| outside_target(&link.path()))
             .collect()
     })
+}
+
+fn outside_target(link: &Path) -> Option<PathBuf> {
+    let target = fs::read_link(link).ok()?;
+    if target.is_absolute() {
+        return Some(target);
+    }
+    // Homebrew alone has thousands of links into its own prefix, which is shown anyway.
+    let mut own_folders = LIBRARY_DIRS.iter().chain(&PREFIX_MARKERS);
+    let beside_dir = target.strip_prefix("..").ok()?;
+    if own_folders.any(|folder| beside_dir.starts_with(folder)) {
+        return None;
+    }
+    link.canonicalize().ok()
 }

@@ -143,7 +143,7 @@ impl VisiblePaths {
 
     /// Shows the programs outside the home directory that the symbolic links in `path_dir` lead to.
     fn add_linked_programs(&mut self, path_dir: &Path) {
-        for target in software::absolute_link_targets(path_dir).iter() {
+        for target in software::link_targets(path_dir).iter() {
             if self.is_visible(target) || self.is_in_home(target) {
                 continue;
             }

@@ -1,0 +1,99 @@
+//! How each step of a setup ended, and the closing words about all of them.
+
+use devhelp_gate::{DispatchResult, TurnContext};
+use devhelp_proto::text::count;
+
+use super::run::as_text;
+use super::step::{Kind, Step};
+use super::tools::Problem;
+use crate::tool::ToolResult;
+
+/// What a test runner prints when it passes for lack of anything to run.
+const NO_TESTS: [&str; 3] = ["\nRan 0 tests", "0 runs, 0 assertions", "No tests executed!"];
+
+pub enum State {
+    Pending,
+    DoneBefore,
+    Passed,
+    /// The test runner worked, and found no test.
+    FoundNoTests,
+    /// These lines say how it failed.
+    Failed(Vec<String>),
+    /// This completes "It did not run, since …".
+    Skipped(String),
+}
+
+impl State {
+    pub fn after(step: &Step, result: &DispatchResult) -> Self {
+        let DispatchResult::Ran(report) = result else {
+            if result.went_well() {
+                return Self::Passed;
+            }
+            return Self::Failed(vec![format!("{}: {result}", step.label())]);
+        };
+        let found_no_tests = step.kind == Kind::Test && NO_TESTS.iter().any(|line| report.output.contains(line));
+        if !report.outcome.passed() {
+            Self::Failed(vec![format!("`{}` {}.", report.command, report.outcome)])
+        } else if !result.went_well() {
+            Self::Failed(vec![format!("`{}` ran. {}", report.command, report.changes)])
+        } else if found_no_tests {
+            Self::FoundNoTests
+        } else {
+            Self::Passed
+        }
+    }
+}
+
+/// `states` has one entry for each step.
+pub fn write(turn: &TurnContext, steps: &[Step], states: &[State], problems: &[Problem]) -> ToolResult {
+    let mut shortfalls = Vec::new();
+    let mut has_run_something = false;
+    let mut passed_steps = 0;
+    let mut tests = Vec::new();
+    for (step, state) in steps.iter().zip(states) {
+        has_run_something |= matches!(state, State::Passed | State::Failed(_));
+        match state {
+            State::Failed(lines) => shortfalls.extend(lines.iter().map(|line| format!("  {line}"))),
+            State::Skipped(reason) => shortfalls.push(format!("  {} did not run, since {reason}.", step.label())),
+            State::Passed if step.kind != Kind::Test => passed_steps += 1,
+            State::Pending | State::DoneBefore | State::Passed | State::FoundNoTests => {}
+        }
+        if step.kind == Kind::Test && !matches!(state, State::FoundNoTests) {
+            tests.push(state);
+        }
+    }
+    let tests_pass = !tests.is_empty() && tests.iter().all(|state| matches!(state, State::Passed));
+
+    if turn.cancel.is_cancelled() {
+        return ToolResult::error("Setup was interrupted. `devhelp setup` goes on from here.".to_owned());
+    }
+    if shortfalls.is_empty() && turn.options().dry_run {
+        return ToolResult::text("Dry run: nothing ran.".to_owned());
+    }
+    if shortfalls.is_empty() {
+        let done = match passed_steps {
+            0 => "Nothing needed setting up".to_owned(),
+            number => format!("Set up in {}", count(number, "step")),
+        };
+        let ending = if tests_pass {
+            ", and the tests pass."
+        } else {
+            ". No tests were found, so none ran."
+        };
+        return ToolResult::text(done + ending);
+    }
+
+    let heading = if tests_pass {
+        "The tests pass, but setup is not complete:"
+    } else {
+        "Setup is not complete:"
+    };
+    let mut lines = vec![heading.to_owned()];
+    lines.extend(shortfalls);
+    // By now the first mention has scrolled away.
+    if has_run_something && !turn.options().dry_run {
+        lines.extend(problems.iter().map(|problem| problem.message.clone()));
+    }
+    lines.push("Once that is mended, `devhelp setup` goes on from here.".to_owned());
+    ToolResult::error(as_text(&lines))
+}
