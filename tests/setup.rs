@@ -61,7 +61,7 @@ fn world_with(files: &[(&str, &str)]) -> World {
 }
 
 fn started_commands(world: &World) -> usize {
-    world.audit_entries("finished").len()
+    world.audit_entries("started").len()
 }
 
 #[test(on = EACH_TIER)]
@@ -99,7 +99,7 @@ fn a_no_an_interrupt_or_no_terminal_runs_nothing(tier: Tier) {
     let mut interrupted = world.on_terminal(&["setup"]);
     interrupted.answer("\x03");
     interrupted.end().code(130);
-    world.run(&["setup"]).code(77).err("devhelp setup --yes").err("npm ci");
+    world.run(&["setup"]).code(77).out("devhelp setup --yes").err("npm ci");
     assert_eq!(started_commands(&world), 0);
     assert!(!world.has("node_modules"));
 }
@@ -110,7 +110,7 @@ fn an_interrupted_step_stops_the_rest_and_runs_again_next_time(tier: Tier) {
     let wait = format!("sleep {}", world.unique_seconds());
     world.write("install.sh", format!("echo installing; {wait}\n"));
     let mut setup = world.on_terminal(&["setup", "--yes"]);
-    setup.wait_for("installing\n");
+    setup.wait_for("installing");
     setup.press("\x03");
     setup.end().code(130).out("`devhelp setup` goes on from here");
     assert_eq!((started_commands(&world), count_processes(&wait)), (1, 0));
@@ -221,6 +221,12 @@ fn a_task_that_reaches_outside_is_never_a_step() {
     );
     assert_eq!(dry_run(&world).0, ["npm ci", "docker compose up -d"]);
 
+    world.write(
+        "devhelp.toml",
+        "[tasks.setup]\nrun = [\"sh\", \"-c\", \"docker compose up -d && terraform apply\"]\n",
+    );
+    assert_eq!(dry_run(&world).0, ["npm ci"]);
+
     let world = World::new().on_ask_tier();
     world.write("Makefile", "test:\n\ttouch ran\n\t@exit 0; kubectl apply -f k8s\n");
     world
@@ -255,6 +261,23 @@ fn only_a_local_database_is_migrated() {
     );
     world.set("PGHOST", "db.invalid").write("shop/settings.py", "");
     assert!(!dry_run(&world).0.contains(&migrate));
+}
+
+#[test]
+fn static_files_are_collected_only_for_a_local_manifest() {
+    let world = django_project();
+    let collects = || dry_run(&world).0.last().unwrap().ends_with("collectstatic --no-input");
+    assert!(!collects());
+    world.write(
+        "shop/settings.py",
+        "STORAGE = 'whitenoise.storage.CompressedManifestStaticFilesStorage'\n",
+    );
+    assert!(collects());
+    world.write(
+        "shop/settings.py",
+        "STORAGE = 'storages.backends.s3.S3ManifestStaticFilesStorage'\n",
+    );
+    assert!(!collects());
 }
 
 #[test(on = EACH_TIER)]
@@ -360,6 +383,14 @@ fn a_run_that_finds_no_tests_is_not_called_a_pass() {
     let world = world_with(&[("Makefile", "test:\n\t@printf -- '---\\nRan 0 tests in 0.0s\\n'\n")]);
     world.run(&["setup", "--yes"]).code(0).out("No tests were found");
     World::new().run(&["setup"]).code(1).out("Found nothing to set up");
+}
+
+#[test]
+fn a_broken_task_file_stops_a_setup() {
+    let world = node_project(World::new());
+    world.write("devhelp.toml", "[tasks\n");
+    world.run(&["setup", "--yes"]).code(2).err("devhelp.toml");
+    assert_eq!(started_commands(&world), 0);
 }
 
 #[test]

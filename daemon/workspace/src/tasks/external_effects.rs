@@ -207,7 +207,7 @@ fn is_destructive_word(word: &str) -> bool {
 }
 
 /// This scans rather than parses, so that a command inside quotes, as in `sh -c "cd k8s; kubectl apply"`, counts too.
-fn has_external_effects(line: &str) -> bool {
+pub fn has_external_effects(line: &str) -> bool {
     let code = shell::strip_recipe_prefix(line.trim_start());
     !code.starts_with('#') && scan::commands_with_nested(code).any(is_external_command)
 }

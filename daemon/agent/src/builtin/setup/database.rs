@@ -10,7 +10,7 @@ use devhelp_workspace::tasks::Task;
 
 use super::projects::{Ecosystem, Project, Repository, file_in, is_listed, is_named, is_within};
 use super::step::{Kind, Step};
-use super::{pip, plan, python, team};
+use super::{django, pip, plan, python, team};
 
 /// The names of the task that migrates. One that also creates the database comes first.
 const TASK_NAMES: [&str; 5] = ["db:prepare", "ecto.setup", "migrate", "db:migrate", "db-migrate"];
@@ -37,16 +37,6 @@ const CONFIG_FILES: [&str; 10] = [
     "knexfile.ts",
     "drizzle.config.ts",
 ];
-/// Where Django's settings for development are, inside one of the project's packages.
-const DJANGO_SETTINGS: [&str; 7] = [
-    "settings.py",
-    "settings/__init__.py",
-    "settings/base.py",
-    "settings/common.py",
-    "settings/dev.py",
-    "settings/development.py",
-    "settings/local.py",
-];
 const URL_SCHEMES: &str = "postgres postgresql postgis mysql mysql2 mariadb mssql sqlserver mongodb oracle cockroachdb \
     libsql ecto trilogy prisma";
 const DATABASE_WORDS: &str = "DB DATABASE PG POSTGRES POSTGRESQL MYSQL MARIADB MSSQL MONGO MONGODB SQL RDS";
@@ -61,12 +51,7 @@ pub fn steps(repo: &Repository, projects: &[Project], notes: &mut Vec<String>) -
         let Some(task) = migration_task(repo, project, projects) else {
             continue;
         };
-        let mut argv = task.argv.clone();
-        // The task will start its tool from the environment only once that exists.
-        if python::uses_pip(project) && task.is_standard && task.dir == project.dir && !argv[0].contains('/') {
-            let program = if argv[0] == "python3" { "python" } else { &argv[0] };
-            argv[0] = format!("{}/bin/{program}", pip::environment(repo, project.dir));
-        }
+        let argv = pip::argv_in_environment(repo, project, task);
         // As a task it would run unconfined. A local database needs only the network.
         let mut step = Step::command(repo, Kind::Migrate, &task.dir, &argv, task.source());
         step.ecosystem = Some(project.ecosystem);
@@ -149,11 +134,7 @@ pub fn remote_setting(repo: &Repository, dir: &str) -> Option<String> {
     }
 
     let mut files = CONFIG_FILES.map(str::to_owned).to_vec();
-    if repo.has(dir, "manage.py") {
-        for package in repo.names_in(dir, ".") {
-            files.extend(DJANGO_SETTINGS.map(|settings| format!("{package}/{settings}")));
-        }
-    }
+    files.extend(django::settings_files(repo, dir));
     let mut values: HashMap<&str, Vec<&str>> = HashMap::new();
     for (name, value, _) in &variables {
         values.entry(name).or_default().push(value);

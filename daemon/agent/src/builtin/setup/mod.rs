@@ -4,6 +4,7 @@
 
 mod builds;
 mod database;
+mod django;
 mod hints;
 mod outward;
 mod pip;

@@ -1,7 +1,8 @@
 //! Keeps whatever may reach beyond this machine out of a plan. The gate refuses such a step too, where it can tell.
 
 use devhelp_gate::setup::is_confined;
-use devhelp_workspace::tasks::Task;
+use devhelp_workspace::shell::scan;
+use devhelp_workspace::tasks::{Task, external_word_in, has_external_effects};
 
 use super::projects::{Repository, is_listed};
 use super::step::{Kind, Step};
@@ -9,6 +10,8 @@ use super::{database, team};
 
 /// The scripts that Node's package managers run as a part of an install.
 const INSTALL_HOOKS: &str = "preinstall install postinstall prepare";
+/// With one of these words, a command that migrates or starts containers does so elsewhere.
+const REMOTE_WORDS: &str = "push deploy publish ssh kubectl aws gcloud az heroku fly flyctl --context -H --remote";
 /// How many declared tasks are followed through their `needs`. This also ends a circle.
 const MAX_NEEDS_DEPTH: usize = 8;
 
@@ -54,8 +57,14 @@ fn reason_within(repo: &Repository, task: &Task, depth: usize) -> Option<String>
     };
 
     // What a team declares may start containers and migrate, since its own database is judged separately.
-    let risky_lines = catalog.risky_lines(&task.id, &task.argv);
-    if let Some(line) = risky_lines.iter().find(|line| !stays_on_machine(line)) {
+    if let Some(word) = external_word_in(&task.name).filter(|word| word != "migrate") {
+        return Some(format!("its name says {word}"));
+    }
+    let mut lines = catalog.risky_lines(&task.id, &task.argv);
+    // A word of the command may be a whole script, as for `sh -c`.
+    lines.push(task.body.clone());
+    lines.extend_from_slice(&task.argv);
+    if let Some(line) = lines.iter().find(|line| leaves_machine(line)) {
         return Some(format!("it runs `{line}`"));
     }
     let depth = depth.checked_sub(1)?;
@@ -66,11 +75,14 @@ fn reason_within(repo: &Repository, task: &Task, depth: usize) -> Option<String>
     })
 }
 
-fn stays_on_machine(line: &str) -> bool {
-    let words = team::split(line);
-    let is_local_work = |word: &&str| database::is_migration_word(word) || is_listed(word, "compose docker-compose rm");
-    let is_outward = |word: &&str| is_listed(word, "push deploy publish ssh kubectl aws gcloud heroku --context -H");
-    words.iter().any(is_local_work) && !words.iter().any(is_outward)
+fn leaves_machine(line: &str) -> bool {
+    let is_local_work = |command: &str| {
+        let words = team::split(command);
+        let has_word_of = |list| words.iter().any(|word| is_listed(word, list));
+        let migrates = words.iter().any(|word| database::is_migration_word(word));
+        (migrates || has_word_of("compose docker-compose")) && !has_word_of(REMOTE_WORDS)
+    };
+    scan::commands_with_nested(line).any(|command| has_external_effects(command) && !is_local_work(command))
 }
 
 fn migrates_in_hook(repo: &Repository, install: &Step) -> bool {

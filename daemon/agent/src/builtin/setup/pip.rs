@@ -4,10 +4,12 @@ use std::env::split_paths;
 use std::ops::Range;
 
 use devhelp_workspace::install_hint::{first_number, is_installed};
+use devhelp_workspace::tasks::Task;
 use devhelp_workspace::toolchain::{self, WantedTool};
 use indexmap::IndexSet;
 
 use super::projects::{Ecosystem, Project, Repository, file_in};
+use super::python::uses_pip;
 use super::requirements::{self, Requirements, read_pyproject, strings};
 use super::step::{Done, Kind, Step};
 use super::version::{is_pin, satisfies};
@@ -53,7 +55,17 @@ pub fn interpreter(repo: &Repository, dir: &str) -> String {
     format!("{}/bin/python", environment(repo, dir))
 }
 
-pub fn environment(repo: &Repository, dir: &str) -> &'static str {
+/// The task's command as it will be once the project's environment exists.
+pub fn argv_in_environment(repo: &Repository, project: &Project, task: &Task) -> Vec<String> {
+    let mut argv = task.argv.clone();
+    if uses_pip(project) && task.is_standard && task.dir == project.dir && !argv[0].contains('/') {
+        let program = if argv[0] == "python3" { "python" } else { &argv[0] };
+        argv[0] = format!("{}/bin/{program}", environment(repo, project.dir));
+    }
+    argv
+}
+
+fn environment(repo: &Repository, dir: &str) -> &'static str {
     if repo.has(dir, "venv/pyvenv.cfg") && !repo.has(dir, ".venv") {
         "venv"
     } else {

@@ -5,7 +5,7 @@ use devhelp_workspace::git::config;
 
 use super::projects::{Ecosystem, Project, Repository, file_in};
 use super::step::{Done, Kind, Step};
-use super::{builds, database, outward, python, services, team, test_run};
+use super::{builds, database, django, outward, python, services, team, test_run};
 
 const ENV_EXAMPLES: [&str; 7] = [
     ".env.example",
@@ -53,6 +53,11 @@ pub fn make(repo: &Repository) -> Plan {
         steps.extend(database::steps(repo, &projects, &mut notes));
     }
 
+    steps.extend(
+        projects
+            .iter()
+            .filter_map(|project| django::static_files(repo, project)),
+    );
     steps.extend(tests);
     for step in &mut steps {
         outward::restrict(repo, step, &mut notes);

@@ -15,8 +15,8 @@ const MAX_PROJECTS: usize = 12;
 /// Beside a project at the root, a folder with one of these words is another part of the same product.
 const PART_WORDS: &str = "api app apps assets backend client frontend server service services ui web webapp worker";
 /// A project in one of these folders is not needed to work on the others.
-const SIDE_FOLDERS: &str = "bench benches benchmark benchmarks ci demo demos doc docs e2e fuzz playground scripts site \
-    test tests tools website www";
+const SIDE_FOLDERS: &str = "bench benches benchmark benchmarks ci demo demos doc docs e2e example examples fuzz playground \
+    sample samples scripts site test tests tools website www";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Ecosystem {
@@ -167,7 +167,11 @@ impl<'a> Repository<'a> {
         if is_within(&self.here, dir) {
             return true;
         }
-        if !is_within(dir, &self.here) || dir.split('/').any(|folder| is_listed(folder, SIDE_FOLDERS)) {
+        if !is_within(dir, &self.here)
+            || dir
+                .split('/')
+                .any(|folder| is_listed(folder.trim_matches('_'), SIDE_FOLDERS))
+        {
             return false;
         }
         let top_folder = dir.split('/').next().unwrap_or(dir);

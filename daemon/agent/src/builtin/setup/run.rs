@@ -16,6 +16,7 @@ use crate::tool::ToolResult;
 
 const NOTHING_FOUND: &str = "Found nothing to set up: no lockfile, manifest, build or tests that devhelp knows. \
     A task named `setup` in devhelp.toml would be used.";
+const INTERRUPTED: &str = "Setup was interrupted. `devhelp setup` goes on from here.";
 
 struct Progress<'a> {
     repo: &'a Repository<'a>,
@@ -52,6 +53,11 @@ pub async fn run(turn: &TurnContext, call: &str) -> Result<ToolResult> {
             outcome: Some(withheld),
             ..ToolResult::error(content)
         });
+    }
+    // An interrupted turn ends before its reply.
+    if turn.cancel.is_cancelled() {
+        turn.notice(INTERRUPTED).await?;
+        return Ok(ToolResult::error(INTERRUPTED.to_owned()));
     }
     let summary = summary::write(turn, &plan.steps, &progress.states, &problems);
     Ok(ToolResult {

@@ -64,9 +64,6 @@ pub fn write(turn: &TurnContext, steps: &[Step], states: &[State], problems: &[P
     }
     let tests_pass = !tests.is_empty() && tests.iter().all(|state| matches!(state, State::Passed));
 
-    if turn.cancel.is_cancelled() {
-        return ToolResult::error("Setup was interrupted. `devhelp setup` goes on from here.".to_owned());
-    }
     if shortfalls.is_empty() && turn.options().dry_run {
         return ToolResult::text("Dry run: nothing ran.".to_owned());
     }
