@@ -448,7 +448,28 @@ fn each_ecosystem_gets_its_steps() {
             &["-r requirements.txt", "pip install pytest", "python -m pytest tests"],
         ),
         (&[("package.json", scripts)], &["1. npm install", "2. npm run unit"]),
-        (&[("go.mod", "module a\n")], &["1. go test ./..."]),
+        (
+            &[(
+                "package.json",
+                r#"{"dependencies": {}, "scripts": {"test": "xo && ava -s && tsd"}}"#,
+            )],
+            &["2. npm exec --no -c 'ava -s'  (package.json:1, without the linters)"],
+        ),
+        (
+            &[
+                ("pyproject.toml", &with_extra),
+                ("tox.ini", "[testenv]\ncommands = python -m pytest\n"),
+            ],
+            &["3. PYTHONPATH=. pytest"],
+        ),
+        (
+            &[
+                ("go.mod", "module a\n"),
+                ("_examples/a/go.mod", "module b\n"),
+                ("_examples/a/go.sum", ""),
+            ],
+            &["1. go test ./..."],
+        ),
         (
             &[("go.mod", "module a\n"), ("go.sum", "")],
             &["1. go mod download", "2. go test ./..."],

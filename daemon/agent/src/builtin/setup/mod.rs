@@ -6,6 +6,7 @@ mod builds;
 mod database;
 mod django;
 mod hints;
+mod node_tests;
 mod outward;
 mod pip;
 mod plan;

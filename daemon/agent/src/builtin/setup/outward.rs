@@ -63,7 +63,7 @@ fn reason_within(repo: &Repository, task: &Task, depth: usize) -> Option<String>
     let mut lines = catalog.risky_lines(&task.id, &task.argv);
     // A word of the command may be a whole script, as for `sh -c`.
     lines.push(task.body.clone());
-    lines.extend_from_slice(&task.argv);
+    lines.extend(task.argv.iter().filter(|word| word.contains(' ')).cloned());
     if let Some(line) = lines.iter().find(|line| leaves_machine(line)) {
         return Some(format!("it runs `{line}`"));
     }

@@ -44,8 +44,18 @@ pub fn step(repo: &Repository, project: &Project, has_unittest_task: bool) -> Op
     Some(step)
 }
 
-pub fn set_variables_of_tox(repo: &Repository, step: &mut Step) {
+/// Gives the tests what they get from tox or CI.
+pub fn set_variables(repo: &Repository, step: &mut Step) {
     let text = repo.text(&step.dir, "tox.ini");
+    // Unlike `pytest`, `python -m pytest` can import from the project's folder.
+    let job = hints::test_job(&repo.hints, &step.dir);
+    let workflow = job.last().map(|hint| repo.text(".", &hint.file)).unwrap_or_default();
+    let runs_module = text.contains("-m pytest") || workflow.contains("-m pytest");
+    let is_plain_pytest = repo.task_of(step).is_some_and(|task| task.runner == "pytest");
+    if runs_module && is_plain_pytest && repo.caller.var("PYTHONPATH").is_none() {
+        step.set_variable("PYTHONPATH", ".");
+    }
+
     for line in [
         ini_value(&text, "testenv", "setenv"),
         ini_value(&text, "testenv", "set_env"),

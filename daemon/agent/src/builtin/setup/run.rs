@@ -148,7 +148,9 @@ impl<'a> Progress<'a> {
             return Ok(None);
         }
         let is_dry_run = turn.options().dry_run;
-        let is_only_tests = pending.iter().all(|index| self.steps[*index].kind == Kind::Test);
+        // Only an approved step gets variables of its own.
+        let is_plain_test = |step: &Step| step.kind == Kind::Test && step.request.env.is_empty();
+        let is_only_tests = pending.iter().all(|index| is_plain_test(&self.steps[*index]));
         let was_set_up = self.states.iter().any(|state| matches!(state, State::DoneBefore));
         if is_only_tests && was_set_up && !is_dry_run && !setup::is_approved_in_advance(turn)? {
             self.run_unasked(&pending).await?;

@@ -7,7 +7,7 @@ use devhelp_workspace::tasks::Task;
 
 use super::projects::{Ecosystem, Project, Repository, file_in, is_listed, is_named, is_within};
 use super::step::{Kind, Step};
-use super::{builds, hints, outward, python_tests, team};
+use super::{builds, hints, node_tests, outward, python_tests};
 use crate::builtin::matching::clear_match;
 
 /// The names of a task that runs the tests, the plainest first.
@@ -16,8 +16,6 @@ const NAMES: [&str; 6] = ["test", "tests", "test:unit", "test-unit", "spec", "ch
 const PYTHON_TEST_RUNNERS: &str = "pytest django unittest";
 /// A team's task that runs only these needs nothing but what the tests themselves need.
 const PLAIN_PYTHON_PROGRAMS: &str = "pytest unittest manage.py runtests.py django-admin cd echo export set";
-const NODE_LINTERS: &str = "eslint xo standard prettier biome oxlint jshint tslint audit aud --noEmit";
-const NODE_TEST_RUNNERS: &str = "jest vitest mocha ava tap tape uvu jasmine borp --test";
 
 pub fn steps(repo: &Repository, projects: &[Project]) -> Vec<Step> {
     let mut steps = Vec::from_iter(step_in(repo, projects, &repo.here));
@@ -43,7 +41,13 @@ pub fn steps(repo: &Repository, projects: &[Project]) -> Vec<Step> {
 }
 
 fn step_in(repo: &Repository, projects: &[Project], dir: &str) -> Option<Step> {
-    let task = test_task(repo, projects, dir).map(|task| without_linters(repo, task));
+    let task = test_task(repo, projects, dir);
+    if let Some(task) = task
+        && outward::reason(repo, task).is_none()
+        && let Some(step) = node_tests::without_linters(repo, task)
+    {
+        return Some(step);
+    }
     let is_python_project = |project: &&Project| project.ecosystem == Ecosystem::Python && project.dir == dir;
     let Some(project) = projects.iter().find(is_python_project) else {
         return task.map(|task| step(repo, task));
@@ -56,7 +60,7 @@ fn step_in(repo: &Repository, projects: &[Project], dir: &str) -> Option<Step> {
         chosen = python_tests::step(repo, project, is_unittest);
     }
     let mut chosen = chosen.or(task.map(|task| step(repo, task)))?;
-    python_tests::set_variables_of_tox(repo, &mut chosen);
+    python_tests::set_variables(repo, &mut chosen);
     Some(chosen)
 }
 
@@ -82,31 +86,6 @@ fn test_task<'a>(repo: &Repository<'a>, projects: &[Project], dir: &str) -> Opti
         .copied()
         .find(is_ready)
         .or(candidates.first().copied())
-}
-
-/// The one script that runs the tests, if the team's `test` also runs linters. What they find is no fault of a setup.
-fn without_linters<'a>(repo: &Repository<'a>, test: &'a Task) -> &'a Task {
-    let has_word_of = |task: &Task, list| {
-        team::split(&repo.code_of(task))
-            .iter()
-            .any(|word| is_listed(word, list))
-    };
-    if Ecosystem::of_runner(test.runner) != Some(Ecosystem::Node) || !has_word_of(test, NODE_LINTERS) {
-        return test;
-    }
-    let mut parts = repo.catalog.task_and_callees(test);
-    if parts.iter().any(|part| part.name.contains("build")) {
-        return test;
-    }
-    parts.retain(|part| {
-        team::split(&part.body)
-            .iter()
-            .any(|word| is_listed(word, NODE_TEST_RUNNERS))
-    });
-    match parts[..] {
-        [only] if !has_word_of(only, NODE_LINTERS) => only,
-        _ => test,
-    }
 }
 
 fn can_close_setup(repo: &Repository, projects: &[Project], task: &Task) -> bool {
@@ -155,7 +134,7 @@ fn is_ready_after_setup(repo: &Repository, projects: &[Project], task: &Task) ->
     !lacks_manager && invocations.all(|invocation| is_listed(&invocation.program, PLAIN_PYTHON_PROGRAMS))
 }
 
-fn step(repo: &Repository, task: &Task) -> Step {
+pub fn step(repo: &Repository, task: &Task) -> Step {
     let args = match task.runner {
         "pytest" => paths_tested_in_ci(repo, &task.dir),
         // Without this, CTest passes when it finds nothing to run.
