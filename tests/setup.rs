@@ -131,6 +131,7 @@ fn a_failed_step_stops_only_what_needs_it(tier: Tier) {
         .code(1)
         .err("cargo did fetch")
         .out("`npm ci` failed with exit code 3")
+        .out("npm error 404 Not Found - left-pad")
         .out("`npm run test` did not run, since it needs `npm ci`.");
 }
 

@@ -81,6 +81,14 @@ pub fn after_run(turn: &TurnContext) -> String {
     }
 }
 
+/// Like [`after_run`], for a summary that comes after other commands' output.
+pub fn for_summary(turn: &TurnContext) -> String {
+    match failure::of_latest_command(turn) {
+        Some(failure) => Explanation::of(turn, &failure).or_last_lines().text(turn),
+        None => String::new(),
+    }
+}
+
 /// Like [`after_run`]. Off a terminal, whoever asked for a direct run has its output whole, and gets no line twice.
 pub fn after_direct_run(turn: &TurnContext) -> String {
     match failure::of_latest_command(turn) {

@@ -209,7 +209,7 @@ impl<'a> Progress<'a> {
         {
             turn.notice(offer.advice_for_user()).await?;
         }
-        self.states[index] = State::after(&self.steps[index], &result);
+        self.states[index] = State::after(turn, &self.steps[index], &result);
         if result.denial().is_some() {
             self.denied.get_or_insert(result);
         }

@@ -6,6 +6,7 @@ use devhelp_proto::text::count;
 use super::run::as_text;
 use super::step::{Kind, Step};
 use super::tools::Problem;
+use crate::builtin::failure;
 use crate::tool::ToolResult;
 
 /// What a test runner prints when it passes for lack of anything to run.
@@ -24,7 +25,7 @@ pub enum State {
 }
 
 impl State {
-    pub fn after(step: &Step, result: &DispatchResult) -> Self {
+    pub fn after(turn: &TurnContext, step: &Step, result: &DispatchResult) -> Self {
         let DispatchResult::Ran(report) = result else {
             if result.went_well() {
                 return Self::Passed;
@@ -33,7 +34,9 @@ impl State {
         };
         let found_no_tests = step.kind == Kind::Test && NO_TESTS.iter().any(|line| report.output.contains(line));
         if !report.outcome.passed() {
-            Self::Failed(vec![format!("`{}` {}.", report.command, report.outcome)])
+            let mut lines = vec![format!("`{}` {}.", report.command, report.outcome)];
+            lines.extend(failure::for_summary(turn).lines().map(str::to_owned));
+            Self::Failed(lines)
         } else if !result.went_well() {
             Self::Failed(vec![format!("`{}` ran. {}", report.command, report.changes)])
         } else if found_no_tests {
@@ -89,7 +92,14 @@ pub fn write(turn: &TurnContext, steps: &[Step], states: &[State], problems: &[P
     lines.extend(shortfalls);
     // By now the first mention has scrolled away.
     if has_run_something && !turn.options().dry_run {
-        lines.extend(problems.iter().map(|problem| problem.message.clone()));
+        for problem in problems {
+            let start = if problem.is_missing {
+                ""
+            } else {
+                "This may matter too: "
+            };
+            lines.push(format!("{start}{}", problem.message));
+        }
     }
     lines.push("Once that is mended, `devhelp setup` goes on from here.".to_owned());
     ToolResult::error(as_text(&lines))
