@@ -136,6 +136,28 @@ fn a_failed_step_stops_only_what_needs_it(tier: Tier) {
 }
 
 #[test(on = EACH_TIER)]
+fn the_tests_run_without_their_services_and_an_interrupt_still_names_that_failure(tier: Tier) {
+    let mut world = node_project(tier.world());
+    install_tool(&mut world, "docker", "#!/bin/sh\necho 'error: no engine'; exit 1\n");
+    world.write(
+        "compose.yaml",
+        "services:\n  db: {image: postgres, ports: ['5432:5432']}\n",
+    );
+    world
+        .run(&["setup", "--yes"])
+        .code(1)
+        .out("The tests pass, but setup is not complete");
+
+    world.write("test.sh", format!("echo waiting; sleep {}\n", world.unique_seconds()));
+    let mut setup = world.on_terminal(&["setup", "--yes"]);
+    setup.wait_for("waiting");
+    setup.press("\x03");
+    setup.wait_for("Setup was interrupted. Before that:");
+    setup.wait_for("error: no engine");
+    setup.end().code(130);
+}
+
+#[test(on = EACH_TIER)]
 fn an_existing_dotenv_stays_as_it_is(tier: Tier) {
     let world = node_project(tier.world());
     world

@@ -16,7 +16,6 @@ use crate::tool::ToolResult;
 
 const NOTHING_FOUND: &str = "Found nothing to set up: no lockfile, manifest, build or tests that devhelp knows. \
     A task named `setup` in devhelp.toml would be used.";
-const INTERRUPTED: &str = "Setup was interrupted. `devhelp setup` goes on from here.";
 
 struct Progress<'a> {
     repo: &'a Repository<'a>,
@@ -54,12 +53,11 @@ pub async fn run(turn: &TurnContext, call: &str) -> Result<ToolResult> {
             ..ToolResult::error(content)
         });
     }
+    let summary = summary::write(turn, &plan.steps, &progress.states, &problems);
     // An interrupted turn ends before its reply.
     if turn.cancel.is_cancelled() {
-        turn.notice(INTERRUPTED).await?;
-        return Ok(ToolResult::error(INTERRUPTED.to_owned()));
+        turn.emit(Event::Text(summary.content.clone())).await?;
     }
-    let summary = summary::write(turn, &plan.steps, &progress.states, &problems);
     Ok(ToolResult {
         outcome: progress.denied,
         ..summary
@@ -209,7 +207,9 @@ impl<'a> Progress<'a> {
         {
             turn.notice(offer.advice_for_user()).await?;
         }
-        self.states[index] = State::after(turn, &self.steps[index], &result);
+        if !turn.cancel.is_cancelled() {
+            self.states[index] = State::after(turn, &self.steps[index], &result);
+        }
         if result.denial().is_some() {
             self.denied.get_or_insert(result);
         }

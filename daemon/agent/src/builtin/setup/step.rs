@@ -116,7 +116,11 @@ impl Step {
 
     /// The command as a person would type it at the root.
     pub fn label(&self) -> String {
-        let command = command_line(&self.argv);
+        self.label_of(&command_line(&self.argv))
+    }
+
+    /// Like [`Self::label`], for the command as it turned out once the earlier steps had run.
+    pub fn label_of(&self, command: &str) -> String {
         if self.dir == "." {
             return format!("`{command}`");
         }

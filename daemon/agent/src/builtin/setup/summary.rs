@@ -33,12 +33,13 @@ impl State {
             return Self::Failed(vec![format!("{}: {result}", step.label())]);
         };
         let found_no_tests = step.kind == Kind::Test && NO_TESTS.iter().any(|line| report.output.contains(line));
+        let command = step.label_of(&report.command);
         if !report.outcome.passed() {
-            let mut lines = vec![format!("`{}` {}.", report.command, report.outcome)];
+            let mut lines = vec![format!("{command} {}.", report.outcome)];
             lines.extend(failure::for_summary(turn).lines().map(str::to_owned));
             Self::Failed(lines)
         } else if !result.went_well() {
-            Self::Failed(vec![format!("`{}` ran. {}", report.command, report.changes)])
+            Self::Failed(vec![format!("{command} ran. {}", report.changes)])
         } else if found_no_tests {
             Self::FoundNoTests
         } else {
@@ -67,6 +68,10 @@ pub fn write(turn: &TurnContext, steps: &[Step], states: &[State], problems: &[P
     }
     let tests_pass = !tests.is_empty() && tests.iter().all(|state| matches!(state, State::Passed));
 
+    let was_interrupted = turn.cancel.is_cancelled();
+    if shortfalls.is_empty() && was_interrupted {
+        return ToolResult::error("Setup was interrupted. `devhelp setup` goes on from here.\n".to_owned());
+    }
     if shortfalls.is_empty() && turn.options().dry_run {
         return ToolResult::text("Dry run: nothing ran.".to_owned());
     }
@@ -83,7 +88,9 @@ pub fn write(turn: &TurnContext, steps: &[Step], states: &[State], problems: &[P
         return ToolResult::text(done + ending);
     }
 
-    let heading = if tests_pass {
+    let heading = if was_interrupted {
+        "Setup was interrupted. Before that:"
+    } else if tests_pass {
         "The tests pass, but setup is not complete:"
     } else {
         "Setup is not complete:"
