@@ -229,6 +229,17 @@ fn the_yes_does_not_cover_an_unconfined_step_that_an_earlier_one_rewrote() {
 }
 
 #[test]
+fn the_teams_own_setup_replaces_the_install_if_its_runner_is_there() {
+    let mut world = node_project(World::new());
+    world
+        .set("PATH", world.home.join(".local/bin"))
+        .write("justfile", "setup:\n  npm ci\n");
+    assert_eq!(dry_run(&world).0, ["npm ci"]);
+    install_tool(&mut world, "just", "#!/bin/sh\n");
+    assert_eq!(dry_run(&world).0, ["just setup"]);
+}
+
+#[test]
 fn a_task_that_reaches_outside_is_never_a_step() {
     let world = node_project(World::new());
     world.write("Makefile", "setup:\n\tnpm ci\n\tterraform apply\n");
@@ -276,6 +287,8 @@ fn only_a_local_database_is_migrated() {
     assert_has(&text, "DATABASE_URL in .env names a database that is not local");
     assert_lacks(&text, "hunter2");
 
+    world.write(".env", "DATABASE_URL=https://db.invalid/shop\n");
+    assert!(!dry_run(&world).0.contains(&migrate));
     world.write(".env", "");
     world.write("shop/settings.py", "DATABASES = {\n  'HOST': 'db.invalid',\n}\n");
     assert_has(
@@ -508,6 +521,21 @@ fn each_ecosystem_gets_its_steps() {
                 "cmake --build build",
                 "3. ctest",
             ],
+        ),
+        (
+            &[("Makefile", "test:\n\tdiesel migration run\n\t./run-tests\n")],
+            &["1. make test  (Makefile:1)"],
+        ),
+        (
+            &[(
+                "package.json",
+                r#"{"dependencies": {}, "scripts": {"test": "cypress open", "test:unit": "jest"}}"#,
+            )],
+            &["2. npm run test:unit"],
+        ),
+        (
+            &[("package.json", scripts), ("pyproject.toml", &with_extra)],
+            &["4. pytest"],
         ),
         (&[("pom.xml", "<project/>")], &["1. mvn compile", "2. mvn test"]),
         (

@@ -38,6 +38,7 @@ static VAGUE_ERROR: LazyLock<Regex> = LazyLock::new(|| {
 static NOISE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&[
         r"^npm (?:error|ERR!) *(?:$|A complete log|code|errno|path|command|Lifecycle|workspace|location)",
+        r"^npm (?:error|ERR!) 404(?:$| +(?:Note that|tarball, ))",
         r"^error: (?:could not compile|test failed|aborting|[Rr]ecipe)|^error Commands? |ELIFECYCLE",
         r"^g?make(?:\[\d+\])?: \*\*\* .*Error \d+|^\[ERROR\] (?:To see|Re-run|For more|\[Help|-> \[Help)",
         r"(?i:\bwarn(?:ing)?\b)|^\s*(?:at |from |File |raise |throw |except |note: |stack backtrace)",

@@ -88,10 +88,14 @@ fn migration_task<'a>(repo: &Repository<'a>, project: &Project, projects: &[Proj
     })
 }
 
-fn is_plain_migration(repo: &Repository, task: &Task) -> bool {
-    // What `devhelp.toml` guards is for the user to run.
+/// Whether `devhelp.toml` guards the task's command with a question or with `needs`. It is then for the user to run.
+pub fn is_guarded(repo: &Repository, task: &Task) -> bool {
     let inherited = repo.catalog.inherited(task, &task.argv);
-    if !inherited.is_ok_and(|inherited| inherited.asks_like.is_none() && inherited.needs.is_empty()) {
+    !inherited.is_ok_and(|inherited| inherited.asks_like.is_none() && inherited.needs.is_empty())
+}
+
+fn is_plain_migration(repo: &Repository, task: &Task) -> bool {
+    if is_guarded(repo, task) {
         return false;
     }
     let code = repo.code_of(task);
@@ -128,7 +132,8 @@ pub fn remote_setting(repo: &Repository, dir: &str) -> Option<String> {
         if is_listed(name, STAGE_VARIABLES) && names_other_stage(value) {
             return Some(format!("{name} in {place} does not name development"));
         }
-        if name == "PGSERVICE" || has_remote_url(value) || (is_host_variable(name) && !is_local(value)) {
+        let is_remote_host = is_host_variable(name) && !is_local(value);
+        if name == "PGSERVICE" || is_remote_host || has_remote_url(value) || is_web_database(name, value) {
             return Some(format!("{name} in {place} names a database that is not local"));
         }
     }
@@ -207,6 +212,7 @@ fn names_remote_host(value: &str, variables: &HashMap<&str, Vec<&str>>) -> bool 
     }
     scan::quoted_strings(value).any(|string| match variables.get(string) {
         Some(values) => !values.iter().all(|value| is_local(value)),
+        None if is_listed(string, "http https") => false,
         None => string.contains(|c: char| c.is_ascii_lowercase() || c == '.') && !is_local(string),
     })
 }
@@ -215,6 +221,17 @@ fn is_host_variable(name: &str) -> bool {
     let has_word_of = |list| name.split('_').any(|word| is_listed(word, list));
     name.starts_with("PGHOST")
         || (has_word_of(DATABASE_WORDS) && is_listed(name.rsplit('_').next().unwrap_or(name), HOST_WORDS))
+}
+
+/// Some hosted databases are reached over HTTP.
+fn is_web_database(name: &str, value: &str) -> bool {
+    let Some((scheme, address)) = value.split_once("://") else {
+        return false;
+    };
+    let names_database = name
+        .split('_')
+        .any(|word| is_listed(word, DATABASE_WORDS) || word == "KV");
+    names_database && is_listed(scheme, "http https ws wss") && !is_local(address.split('/').next().unwrap_or(address))
 }
 
 fn names_other_stage(text: &str) -> bool {

@@ -18,7 +18,14 @@ const MAX_NEEDS_DEPTH: usize = 8;
 /// Leaves the step out, or takes from it what would lead to a database elsewhere.
 pub fn restrict(repo: &Repository, step: &mut Step, notes: &mut Vec<String>) {
     let task = repo.task_of(step);
-    if let Some(reason) = task.and_then(|task| reason(repo, task)) {
+    if let Some(task) = task
+        && step.kind == Kind::Test
+        && only_migrates(repo, task)
+    {
+        // As a task it would run unconfined. Its database is judged below.
+        let command = Step::command(repo, Kind::Test, &step.dir, &step.argv, task.source());
+        step.request.subject = command.request.subject;
+    } else if let Some(reason) = task.and_then(|task| reason(repo, task)) {
         step.left_out = Some(format!("it seems to reach outside the workspace: {reason}"));
         return;
     }
@@ -73,6 +80,17 @@ fn reason_within(repo: &Repository, task: &Task, depth: usize) -> Option<String>
         let reason = reason_within(repo, need, depth)?;
         Some(format!("it needs {}, and {reason}", need.id))
     })
+}
+
+/// Whether a discovered task seems to reach outside only because it migrates, as Phoenix's `mix test` does.
+fn only_migrates(repo: &Repository, task: &Task) -> bool {
+    if repo.catalog.external_effects_reason(task).is_none() || external_word_in(&task.name).is_some() {
+        return false;
+    }
+    let is_migration = |line: &String| !leaves_machine(line) && !line.contains("docker");
+    let lines = repo.catalog.risky_lines(&task.id, &task.argv);
+    let is_plain = task.declared.is_none() && !task.confirms && !database::is_guarded(repo, task);
+    is_plain && !lines.is_empty() && lines.iter().all(is_migration)
 }
 
 fn leaves_machine(line: &str) -> bool {

@@ -10,7 +10,7 @@ use super::step::{Done, Kind, Step};
 use super::{database, outward, pip, plan, python};
 
 /// The words of such a task's name, the most telling name first.
-const NAMES: [&str; 14] = [
+const NAMES: [&str; 15] = [
     "setup",
     "bootstrap",
     "dev setup",
@@ -19,6 +19,7 @@ const NAMES: [&str; 14] = [
     "install dev",
     "develop",
     "dev env",
+    "devenv",
     "init",
     "install deps",
     "install dependencies",
@@ -79,6 +80,13 @@ fn consider(repo: &Repository, projects: &[Project], task: &Task) -> Option<Team
     let is_declared = task.declared.as_ref().is_some_and(|declared| !declared.background);
     let is_declared_setup = is_declared && ["setup", "bootstrap"].contains(&task.name.as_str());
     if !is_declared_setup && (installed.is_empty() || !is_fit(repo, &code, &code_words, &installed)) {
+        return None;
+    }
+
+    // The plain install does without a runner such as `just`.
+    let is_manager = installed.iter().any(|project| project.task.runner == task.runner);
+    let has_runner = |program: &String| is_manager || program.contains('/') || is_installed(program, repo.caller);
+    if !is_declared_setup && !task.argv.first().is_some_and(has_runner) {
         return None;
     }
 

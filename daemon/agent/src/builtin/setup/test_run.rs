@@ -7,7 +7,7 @@ use devhelp_workspace::tasks::Task;
 
 use super::projects::{Ecosystem, Project, Repository, file_in, is_listed, is_named, is_within};
 use super::step::{Kind, Step};
-use super::{builds, hints, node_tests, outward, python_tests};
+use super::{builds, hints, node_tests, outward, python_tests, team};
 use crate::builtin::matching::clear_match;
 
 /// The names of a task that runs the tests, the plainest first.
@@ -16,6 +16,7 @@ const NAMES: [&str; 6] = ["test", "tests", "test:unit", "test-unit", "spec", "ch
 const PYTHON_TEST_RUNNERS: &str = "pytest django unittest";
 /// A team's task that runs only these needs nothing but what the tests themselves need.
 const PLAIN_PYTHON_PROGRAMS: &str = "pytest unittest manage.py runtests.py django-admin cd echo export set";
+const FRAMEWORK_ECOSYSTEMS: [Ecosystem; 4] = [Ecosystem::Python, Ecosystem::Ruby, Ecosystem::Php, Ecosystem::Elixir];
 
 pub fn steps(repo: &Repository, projects: &[Project]) -> Vec<Step> {
     let mut steps = Vec::from_iter(step_in(repo, projects, &repo.here));
@@ -78,6 +79,13 @@ fn test_task<'a>(repo: &Repository<'a>, projects: &[Project], dir: &str) -> Opti
         candidates.extend(tasks.iter().copied().filter(is_test));
     }
     candidates.retain(|task| can_close_setup(repo, projects, task));
+    // Beside a web framework, a `package.json` is for its assets.
+    let is_framework = |project: &Project| project.dir == dir && FRAMEWORK_ECOSYSTEMS.contains(&project.ecosystem);
+    let has_framework = projects.iter().any(is_framework);
+    candidates.sort_by_key(|task| {
+        let is_for_assets = has_framework && Ecosystem::of_runner(task.runner) == Some(Ecosystem::Node);
+        (task.dir != dir, is_for_assets)
+    });
 
     // The first choice gives way to a later one if it needs more than a setup installs.
     let is_ready = |task: &&Task| is_ready_after_setup(repo, projects, task);
@@ -104,7 +112,12 @@ fn can_close_setup(repo: &Repository, projects: &[Project], task: &Task) -> bool
 }
 
 fn is_ready_after_setup(repo: &Repository, projects: &[Project], task: &Task) -> bool {
-    if outward::reason(repo, task).is_some() {
+    let code = repo.code_of(task);
+    let never_ends = code.contains("cypress open")
+        || team::split(&code)
+            .iter()
+            .any(|word| is_listed(word, "--watch --watchAll"));
+    if never_ends || outward::reason(repo, task).is_some() {
         return false;
     }
     if task.declared.is_some() || is_listed(task.runner, PYTHON_TEST_RUNNERS) {
@@ -123,7 +136,6 @@ fn is_ready_after_setup(repo: &Repository, projects: &[Project], task: &Task) ->
     if !projects.iter().any(is_python_project) || ecosystem.is_some_and(|ecosystem| ecosystem != Ecosystem::Python) {
         return true;
     }
-    let code = repo.code_of(task);
     let lacks_manager = ["uv", "poetry", "pipenv", "pdm"].iter().any(|manager| {
         code.contains(&format!("{manager} run")) && !projects.iter().any(|project| project.task.runner == *manager)
     });
