@@ -56,6 +56,7 @@ mod runners;
 mod scratch;
 mod screens;
 mod secrets;
+mod selection;
 mod semantic_ranking;
 mod service;
 mod sessions;

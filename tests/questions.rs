@@ -37,7 +37,11 @@ fn a_need_that_is_no_task_gets_the_tools_usual_command() {
         .write("package.json", r#"{"scripts": {"test": "vitest"}}"#)
         .write("pnpm-lock.yaml", "");
     assert_opens(&world, "how do I add a dependency", "    pnpm add NAME\n");
-    assert_opens(&world, "how do I run one test?", "    npx vitest run FILE -t NAME\n");
+    assert_opens(
+        &world,
+        "how do I run one test?",
+        "    pnpm run test FILE -t 'TEST NAME'\n",
+    );
     ask(&world, "how do I run the tests").code(0).out("pnpm run test");
 }
 

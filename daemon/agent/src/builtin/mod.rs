@@ -2,13 +2,16 @@
 
 mod answer;
 mod arguments;
+mod dependencies;
 pub(crate) mod failure;
 mod intent;
 mod invocation;
 mod matching;
 mod menu;
 pub mod report;
+mod selection;
 pub(crate) mod setup;
+mod step;
 mod wording;
 
 use std::collections::HashSet;
@@ -22,6 +25,7 @@ use devhelp_proto::SETUP_PROMPT;
 use devhelp_workspace::tasks::Ranked;
 use intent::Intent;
 use invocation::Invocation;
+use selection::Selected;
 use serde_json::{Value, json};
 
 use crate::context::AgentContext;
@@ -107,8 +111,24 @@ async fn emit_text(turn: &TurnContext, text: &str) -> Result<Block> {
 async fn handle_request(ctx: &AgentContext, request: &str) -> Result<Action> {
     let turn = &ctx.turn;
     let catalog = turn.env.catalog();
-    if let Some(invocation) = matching::clear_match(catalog, request, &turn.workspace().relative_dir()) {
+    let here = turn.workspace().relative_dir();
+    if let Some(invocation) = matching::clear_match(catalog, request, &here) {
         return Ok(run_or_ask_for_argument(turn, &invocation));
+    }
+    let selected = selection::select(&turn.env, &here, request);
+    match selected.or_else(|| dependencies::change(&turn.env, &here, request)) {
+        Some(Selected::Steps(steps)) if steps.len() == 1 => {
+            let (tool, arguments) = steps[0].call(&turn.workspace().root);
+            return Ok(Action::Call { tool, arguments });
+        }
+        Some(Selected::Steps(steps) | Selected::Tie(steps)) => {
+            let count = steps.len();
+            return Ok(Action::GiveUp(format!(
+                "That fits {count} commands, so nothing ran. Name a path.\n"
+            )));
+        }
+        Some(Selected::NotFound(sentence)) => return Ok(Action::GiveUp(sentence)),
+        None => {}
     }
 
     audit_unmatched(turn, request)?;

@@ -29,7 +29,7 @@ pub use catalog::Catalog;
 pub use declared::{Access, Declarations, TASK_FILE};
 use devhelp_proto::text::command_line;
 pub(crate) use discover::{LineIndex, parse_yaml};
-pub use discover::{is_own, may_define_tasks, without_missing_wrapper};
+pub use discover::{exec_with, is_own, may_define_tasks, without_missing_wrapper};
 pub use external_effects::{external_word_in, has_external_effects};
 pub use keywords::Ranked;
 pub use mentions::{Mention, Mentions};

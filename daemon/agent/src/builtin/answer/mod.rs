@@ -9,10 +9,10 @@ mod passages;
 mod pattern;
 mod place;
 mod question;
-mod repository;
+pub(super) mod repository;
 mod status;
 mod tasks;
-mod term;
+pub(super) mod term;
 mod usual;
 mod ways;
 

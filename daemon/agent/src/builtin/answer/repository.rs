@@ -107,6 +107,13 @@ impl<'a> Repository<'a> {
         files
     }
 
+    /// Every file that passes `is_wanted`, the shallowest first.
+    pub fn files_where(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<&str> {
+        let mut files: Vec<&str> = self.all_files().filter(|file| is_wanted(file)).collect();
+        files.retain(|file| !self.env.view.secret_files.covers(file.as_ref(), false));
+        files
+    }
+
     /// The first `count` of [`Self::files`], without tests, examples and others' code.
     pub fn own_files(&self, about: &[Term], paths: &str, count: usize) -> Vec<&str> {
         let files = self.files(about, paths).into_iter().take(count);

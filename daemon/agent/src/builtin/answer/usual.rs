@@ -4,6 +4,8 @@ use devhelp_proto::text::visible;
 
 use super::question::Question;
 use super::repository::{Repository, folder_of, in_dir, name_of, named_any};
+use crate::builtin::dependencies::{Change, how_to_change, manifest_pattern};
+use crate::builtin::selection::how_to_select;
 
 const MAX_FILES: usize = 40;
 
@@ -21,35 +23,14 @@ struct Need {
     commands: &'static [(&'static str, &'static str, &'static str)],
 }
 
-const DEPENDENCY: &str = "dependency dep library lib gem crate";
+const CHANGES: [(&str, Change); 3] = [
+    ("add adding install new", Change::Add),
+    ("remove uninstall drop", Change::Remove),
+    ("update upgrade bump", Change::Upgrade),
+];
 
 #[rustfmt::skip]
 const NEEDS: &[Need] = &[
-    Need { verbs: "add adding install new", nouns: DEPENDENCY, commands: &[
-        ("uv.lock", "", "uv add NAME"), ("poetry.lock", "", "poetry add NAME"), ("pdm.lock", "", "pdm add NAME"),
-        ("Pipfile", "", "pipenv install NAME"), ("Gemfile", "", "bundle add NAME"),
-        ("composer.json", "", "composer require NAME"), ("Cargo.toml", "", "cargo add NAME"),
-        ("go.mod", "", "go get NAME"), ("pubspec.yaml", "", "dart pub add NAME"),
-        ("requirements.txt", "", "pip install NAME  # and list it in requirements.txt"),
-        ("pnpm-lock.yaml", "", "pnpm add NAME"), ("yarn.lock", "", "yarn add NAME"), ("bun.lock", "", "bun add NAME"),
-        ("bun.lockb", "", "bun add NAME"), ("package.json", "", "npm install NAME"),
-    ] },
-    Need { verbs: "remove uninstall drop", nouns: DEPENDENCY, commands: &[
-        ("uv.lock", "", "uv remove NAME"), ("poetry.lock", "", "poetry remove NAME"), ("pdm.lock", "", "pdm remove NAME"),
-        ("Pipfile", "", "pipenv uninstall NAME"), ("Gemfile", "", "bundle remove NAME"),
-        ("composer.json", "", "composer remove NAME"), ("Cargo.toml", "", "cargo remove NAME"),
-        ("go.mod", "", "go get NAME@none"), ("pnpm-lock.yaml", "", "pnpm remove NAME"),
-        ("yarn.lock", "", "yarn remove NAME"), ("bun.lock", "", "bun remove NAME"),
-        ("package.json", "", "npm uninstall NAME"),
-    ] },
-    Need { verbs: "update upgrade bump", nouns: DEPENDENCY, commands: &[
-        ("uv.lock", "", "uv lock --upgrade-package NAME"), ("poetry.lock", "", "poetry update NAME"),
-        ("Gemfile", "", "bundle update NAME"), ("composer.json", "", "composer update NAME"),
-        ("Cargo.toml", "", "cargo update NAME"), ("go.mod", "", "go get NAME@latest"),
-        ("mix.exs", "", "mix deps.update NAME"), ("pnpm-lock.yaml", "", "pnpm update NAME"),
-        ("yarn.lock", "yarn lockfile v1", "yarn upgrade NAME"), ("yarn.lock", "", "yarn up NAME"),
-        ("bun.lock", "", "bun update NAME"), ("package.json", "", "npm update NAME"),
-    ] },
     Need { verbs: "add adding create creating new generate make write", nouns: "migration migrations", commands: &[
         ("manage.py", "django", "python manage.py makemigrations"),
         ("requirements.txt", "flask-migrate", "flask db migrate -m NAME"),
@@ -60,21 +41,6 @@ const NEEDS: &[Need] = &[
         ("mix.exs", ":ecto", "mix ecto.gen.migration NAME"), ("package.json", "\"prisma\"", "npx prisma migrate dev --name NAME"),
         ("package.json", "drizzle-kit", "npx drizzle-kit generate"), ("package.json", "\"knex\"", "npx knex migrate:make NAME"),
         ("diesel.toml", "", "diesel migration generate NAME"), ("Cargo.toml", "sqlx", "sqlx migrate add NAME"),
-    ] },
-    Need { verbs: "single one specific individual particular", nouns: "test spec", commands: &[
-        ("manage.py", "django", "python manage.py test -k NAME"), ("uv.lock", "pytest", "uv run pytest FILE -k NAME"),
-        ("poetry.lock", "pytest", "poetry run pytest FILE -k NAME"), ("pyproject.toml", "pytest", "pytest FILE -k NAME"),
-        ("requirements.txt", "pytest", "pytest FILE -k NAME"), ("tox.ini", "pytest", "pytest FILE -k NAME"),
-        ("Gemfile", "rspec", "bundle exec rspec FILE:LINE"), ("Gemfile", "rails", "bin/rails test FILE:LINE"),
-        ("Gemfile", "", "bundle exec ruby -Itest FILE -n NAME"), ("artisan", "", "php artisan test --filter NAME"),
-        ("composer.json", "pestphp", "vendor/bin/pest --filter NAME"), ("composer.json", "phpunit", "vendor/bin/phpunit --filter NAME"),
-        ("go.mod", "", "go test -run NAME ./..."), ("Cargo.toml", "", "cargo test NAME"), ("mix.exs", "", "mix test FILE:LINE"),
-        ("mvnw", "", "./mvnw test -Dtest=CLASS#METHOD"), ("pom.xml", "", "mvn test -Dtest=CLASS#METHOD"),
-        ("gradlew", "", "./gradlew test --tests CLASS.METHOD"), ("global.json", "", "dotnet test --filter NAME"),
-        ("deno.json", "", "deno test FILE --filter NAME"), ("package.json", "vitest", "npx vitest run FILE -t NAME"),
-        ("package.json", "jest", "npx jest FILE -t NAME"), ("package.json", "mocha", "npx mocha FILE --grep NAME"),
-        ("package.json", "playwright", "npx playwright test FILE -g NAME"), ("CMakeLists.txt", "test", "ctest --test-dir build -R NAME"),
-        ("meson.build", "test(", "meson test -C build NAME"), ("pubspec.yaml", "", "dart test FILE --name NAME"),
     ] },
     Need { verbs: "rollback undo revert", nouns: "migration migrations", commands: &[
         ("manage.py", "django", "python manage.py migrate APP EARLIER_MIGRATION"),
@@ -90,16 +56,31 @@ pub fn command(repository: &Repository, question: &Question) -> Option<Usual> {
     }
     // In a monorepo, "a new package" is more often one of its own.
     let means_dependency = question.has("package") && question.has("add install remove update upgrade");
-    let has_noun = |need: &Need| question.has(need.nouns) || (need.nouns == DEPENDENCY && means_dependency);
-    let need = NEEDS.iter().find(|need| question.has(need.verbs) && has_noun(need))?;
+    if (means_dependency || question.has("dependency dep library lib gem crate"))
+        && let Some((_, change)) = CHANGES.iter().find(|(verbs, _)| question.has(verbs))
+    {
+        let manifests = repository.own_files(&question.subject, &manifest_pattern(), MAX_FILES);
+        return manifests.iter().find_map(|manifest| {
+            let (command, sign) = how_to_change(repository, manifest, *change)?;
+            Some(usual(folder_of(manifest), command, &sign))
+        });
+    }
+    if question.has("single one specific individual particular") && question.has("test spec") {
+        let text = how_to_select(repository.env, &repository.here)?;
+        let start = text.lines().next()?.trim().to_owned();
+        return Some(Usual { text, start });
+    }
+    let need = NEEDS
+        .iter()
+        .find(|need| question.has(need.verbs) && question.has(need.nouns))?;
 
     let names: Vec<&str> = need.commands.iter().map(|(name, ..)| *name).collect();
     let files = repository.own_files(&question.subject, &named_any(&names.join(" ")), MAX_FILES);
     for dir in files.iter().map(|file| folder_of(file)) {
         for (name, mark, command) in need.commands {
-            // The packages of a workspace share the lockfile at its root.
-            let is_in_reach = |file: &str| folder_of(file) == dir || is_shared_lockfile(file, dir, &files);
-            let mut signs = files.iter().filter(|file| name_of(file) == *name && is_in_reach(file));
+            let mut signs = files
+                .iter()
+                .filter(|file| name_of(file) == *name && folder_of(file) == dir);
             if let Some(file) =
                 signs.find(|file| mark.is_empty() || repository.read(file).to_lowercase().contains(mark))
             {
@@ -108,11 +89,6 @@ pub fn command(repository: &Repository, question: &Question) -> Option<Usual> {
         }
     }
     None
-}
-
-fn is_shared_lockfile(file: &str, dir: &str, files: &[&str]) -> bool {
-    let is_node_package = files.contains(&format!("{dir}/package.json").as_str());
-    is_node_package && ["pnpm-lock.yaml", "yarn.lock", "bun.lock", "bun.lockb"].contains(&file)
 }
 
 fn usual(dir: &str, command: &str, file: &str) -> Usual {

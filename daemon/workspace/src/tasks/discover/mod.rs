@@ -48,6 +48,7 @@ use indexmap::IndexMap;
 use indexmap::map::Entry;
 pub use just::is_justfile;
 pub use make::MAKEFILE_NAMES;
+pub use package_json::exec_with;
 pub use python::without_missing_wrapper;
 use source::{DiscoveryState, Source};
 
