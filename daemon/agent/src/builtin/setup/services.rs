@@ -82,3 +82,14 @@ fn is_backing(service: &Value) -> bool {
     let is_optional = !service["profiles"].is_null();
     service["build"].is_null() && !is_optional && has_word_of(BACKING_IMAGES) && !has_word_of(VIEWER_WORDS)
 }
+
+/// Docker without Compose reports only that it does not know the options.
+pub fn explain_failure(output: &str) -> Option<&'static str> {
+    let signs = [
+        "unknown shorthand flag",
+        "is not a docker command",
+        "unknown command: docker compose",
+    ];
+    let lacks_plugin = signs.iter().any(|sign| output.contains(sign));
+    lacks_plugin.then_some("Docker has no Compose plugin here. See https://docs.docker.com/compose/install/.")
+}

@@ -4,6 +4,7 @@ use devhelp_gate::{DispatchResult, TurnContext};
 use devhelp_proto::text::count;
 
 use super::run::as_text;
+use super::services;
 use super::step::{Kind, Step};
 use super::tools::Problem;
 use crate::builtin::failure;
@@ -36,7 +37,10 @@ impl State {
         let command = step.label_of(&report.command);
         if !report.outcome.passed() {
             let mut lines = vec![format!("{command} {}.", report.outcome)];
-            lines.extend(failure::for_summary(turn).lines().map(str::to_owned));
+            match services::explain_failure(&report.output) {
+                Some(cause) if step.kind == Kind::Services => lines.push(cause.to_owned()),
+                _ => lines.extend(failure::for_summary(turn).lines().map(str::to_owned)),
+            }
             Self::Failed(lines)
         } else if !result.went_well() {
             Self::Failed(vec![format!("{command} ran. {}", report.changes)])

@@ -1,0 +1,270 @@
+//! Which steps a setup plans, as a dry run shows them.
+
+use std::os::unix::fs::symlink;
+
+use super::{install_tool, node_project, started_commands, world_with};
+use crate::support::*;
+
+/// The commands that a dry run announces, and its text.
+fn dry_run(world: &World) -> (Vec<String>, String) {
+    let mut commands = Vec::new();
+    let mut text = String::new();
+    for line in world.run(&["--dry-run", "--json", "setup"]).stdout.lines() {
+        let event: Value = serde_json::from_str(line).unwrap();
+        if event["type"] == "would_run" {
+            let argv: Vec<String> = serde_json::from_value(event["argv"].clone()).unwrap();
+            commands.push(argv.join(" "));
+        } else if event["type"] == "text" {
+            text += event["text"].as_str().unwrap();
+        }
+    }
+    (commands, text)
+}
+
+#[test]
+fn the_teams_own_setup_replaces_the_install_if_its_runner_is_there() {
+    let mut world = node_project(World::new());
+    world
+        .set("PATH", world.home.join(".local/bin"))
+        .write("justfile", "setup:\n  npm ci\n");
+    assert_eq!(dry_run(&world).0, ["npm ci"]);
+    install_tool(&mut world, "just", "#!/bin/sh\n");
+    assert_eq!(dry_run(&world).0, ["just setup"]);
+}
+
+#[test]
+fn a_task_that_reaches_outside_is_never_a_step() {
+    let world = node_project(World::new());
+    world.write("Makefile", "setup:\n\tnpm ci\n\tterraform apply\n");
+    assert_eq!(dry_run(&world).0, ["npm ci"]);
+    world.write(
+        "devhelp.toml",
+        "[tasks.setup]\nrun = [\"kubectl\", \"apply\", \"-f\", \"k8s\"]\n",
+    );
+    assert_eq!(dry_run(&world).0, ["npm ci"]);
+    world.write(
+        "devhelp.toml",
+        "[tasks.setup]\nrun = [\"docker\", \"compose\", \"up\", \"-d\"]\n",
+    );
+    assert_eq!(dry_run(&world).0, ["npm ci", "docker compose up -d"]);
+
+    world.write(
+        "devhelp.toml",
+        "[tasks.setup]\nrun = [\"sh\", \"-c\", \"docker compose up -d && terraform apply\"]\n",
+    );
+    assert_eq!(dry_run(&world).0, ["npm ci"]);
+
+    let world = World::new().on_ask_tier();
+    world.write("Makefile", "test:\n\ttouch ran\n\t@exit 0; kubectl apply -f k8s\n");
+    world
+        .run(&["setup", "--yes"])
+        .code(1)
+        .out("it seems to reach outside the workspace");
+    assert!(!world.has("ran"));
+}
+
+fn django_project() -> World {
+    world_with(&[("manage.py", "import django\n"), ("requirements.txt", "django\n")])
+}
+
+#[test]
+fn only_a_local_database_is_migrated() {
+    let mut world = django_project();
+    let migrate = ".venv/bin/python manage.py migrate".to_owned();
+    world.write(".env", "DATABASE_URL=postgres://me:hunter2hunter2@localhost/shop\n");
+    assert_eq!(dry_run(&world).0.last(), Some(&migrate));
+
+    world.write(".env", "DATABASE_URL=postgres://me:hunter2hunter2@db.invalid/shop\n");
+    let (commands, text) = dry_run(&world);
+    assert!(!commands.contains(&migrate));
+    assert_has(&text, "DATABASE_URL in .env names a database that is not local");
+    assert_lacks(&text, "hunter2");
+
+    world.write(".env", "DATABASE_URL=https://db.invalid/shop\n");
+    assert!(!dry_run(&world).0.contains(&migrate));
+    world.write(".env", "");
+    world.write("shop/settings.py", "DATABASES = {\n  'HOST': 'db.invalid',\n}\n");
+    assert_has(
+        &dry_run(&world).1,
+        "shop/settings.py:2 names a database that is not local",
+    );
+    world.set("PGHOST", "db.invalid").write("shop/settings.py", "");
+    assert!(!dry_run(&world).0.contains(&migrate));
+}
+
+#[test]
+fn static_files_are_collected_only_for_a_local_manifest() {
+    let world = django_project();
+    let collects = || dry_run(&world).0.last().unwrap().ends_with("collectstatic --no-input");
+    assert!(!collects());
+    world.write(
+        "shop/settings.py",
+        "STORAGE = 'whitenoise.storage.CompressedManifestStaticFilesStorage'\n",
+    );
+    assert!(collects());
+    world.write(
+        "shop/settings.py",
+        "STORAGE = 'storages.backends.s3.S3ManifestStaticFilesStorage'\n",
+    );
+    assert!(!collects());
+}
+
+#[test]
+fn an_install_hook_does_not_migrate_a_remote_database() {
+    let world = node_project(World::new());
+    world
+        .write(
+            "package.json",
+            r#"{"scripts": {"postinstall": "prisma migrate deploy"}}"#,
+        )
+        .write(".env", "DATABASE_URL=mysql://db.invalid/shop\n");
+    let (commands, text) = dry_run(&world);
+    assert_eq!(commands, [""; 0]);
+    assert_has(&text, "it migrates, and DATABASE_URL in .env");
+}
+
+#[test]
+fn only_backing_services_with_a_port_start_and_only_on_this_machine() {
+    let compose = "services:\n  web: {build: ., ports: ['80:80']}\n  db: {image: postgres}\n  cache: {image: redis}\n";
+    let mut world = world_with(&[
+        ("compose.yaml", compose),
+        ("compose.override.yaml", "services:\n  db: {ports: ['5432:5432']}\n"),
+    ]);
+    assert_eq!(dry_run(&world).0, ["docker compose up -d --wait db"]);
+    world.set("DOCKER_HOST", "ssh://build.invalid");
+    let (commands, text) = dry_run(&world);
+    assert_eq!(commands, [""; 0]);
+    assert_has(&text, "DOCKER_HOST");
+}
+
+#[test]
+fn an_environment_of_too_old_a_python_is_made_again_once_a_newer_one_is_there() {
+    let mut world = world_with(&[
+        (
+            "pyproject.toml",
+            "[project]\nname = \"shop\"\nrequires-python = \">=3.28\"\n",
+        ),
+        (".venv/pyvenv.cfg", "version = 3.9.2\n"),
+        (".venv/bin/pip3", ""),
+    ]);
+    install_tool(&mut world, "python3.9", "#!/bin/sh\n");
+    symlink("python3.9", world.home.join(".local/bin/python3")).unwrap();
+    assert_has(&dry_run(&world).1, "Done already: `python3 -m venv .venv`");
+    install_tool(&mut world, "python3.28", "#!/bin/sh\n");
+    assert_eq!(dry_run(&world).0[0], "python3.28 -m venv --clear .venv");
+}
+
+/// Each case is a repository's files, and lines that its plan has in this order.
+#[test]
+fn each_ecosystem_gets_its_steps() {
+    let package = "[build-system]\n[project]\nname = \"shop\"\n";
+    let with_extra = format!("{package}[project.optional-dependencies]\ntest = [\"pytest\"]\n");
+    let cmake = "cmake_minimum_required(VERSION 2.8)\nproject(a)\noption(A_BUILD_TESTS \"\" OFF)\nenable_testing()\n";
+    let tox = "[testenv]\r\ndeps = pytz\r\ncommands =\r\n  coverage run -m django test --settings=t.s {posargs}\r\n";
+    let scripts =
+        r#"{"dependencies": {}, "scripts": {"test": "npm run lint && npm run unit", "lint": "xo", "unit": "ava"}}"#;
+    type Case<'a> = (&'a [(&'a str, &'a str)], &'a [&'a str]);
+    let cases: &[Case] = &[
+        (
+            &[("pyproject.toml", &with_extra)],
+            &["-m venv .venv", "pip install -e '.[test]'", "3. pytest"],
+        ),
+        (
+            &[("pyproject.toml", &with_extra), ("uv.lock", "\"pytest\"")],
+            &["uv sync --extra test", "uv run pytest"],
+        ),
+        (
+            &[("pyproject.toml", "[tool.poetry]\n"), ("poetry.lock", "")],
+            &["POETRY_VIRTUALENVS_IN_PROJECT=true poetry install"],
+        ),
+        (
+            &[("pyproject.toml", package), ("tox.ini", tox)],
+            &[
+                "pip install -e . pytz",
+                "python -m django test --settings=t.s  (tox.ini)",
+            ],
+        ),
+        (
+            &[
+                ("requirements.txt", "six\n"),
+                ("tests/test_a.py", "\ndef test_a(): pass\n"),
+            ],
+            &["-r requirements.txt", "pip install pytest", "python -m pytest tests"],
+        ),
+        (&[("package.json", scripts)], &["1. npm install", "2. npm run unit"]),
+        (
+            &[(
+                "package.json",
+                r#"{"dependencies": {}, "scripts": {"test": "xo && ava -s && tsd"}}"#,
+            )],
+            &["2. npm exec --no -c 'ava -s'  (package.json:1, without the linters)"],
+        ),
+        (
+            &[
+                ("pyproject.toml", &with_extra),
+                ("tox.ini", "[testenv]\ncommands = python -m pytest\n"),
+            ],
+            &["3. PYTHONPATH=. pytest"],
+        ),
+        (
+            &[
+                ("go.mod", "module a\n"),
+                ("_examples/a/go.mod", "module b\n"),
+                ("_examples/a/go.sum", ""),
+            ],
+            &["1. go test ./..."],
+        ),
+        (
+            &[("go.mod", "module a\n"), ("go.sum", "")],
+            &["1. go mod download", "2. go test ./..."],
+        ),
+        (
+            &[("Cargo.toml", "[package]\nname = \"a\"\n")],
+            &["1. cargo fetch", "2. cargo test"],
+        ),
+        (
+            &[("CMakeLists.txt", cmake)],
+            &[
+                "MINIMUM=3.5 cmake -S . -B build -DA_BUILD_TESTS=ON",
+                "cmake --build build",
+                "3. ctest",
+            ],
+        ),
+        (
+            &[("Makefile", "test:\n\tdiesel migration run\n\t./run-tests\n")],
+            &["1. make test  (Makefile:1)"],
+        ),
+        (
+            &[(
+                "package.json",
+                r#"{"dependencies": {}, "scripts": {"test": "cypress open", "test:unit": "jest"}}"#,
+            )],
+            &["2. npm run test:unit"],
+        ),
+        (
+            &[("package.json", scripts), ("pyproject.toml", &with_extra)],
+            &["4. pytest"],
+        ),
+        (&[("pom.xml", "<project/>")], &["1. mvn compile", "2. mvn test"]),
+        (
+            &[("Gemfile", "gem 'rspec'\n"), (".rspec", "")],
+            &["1. bundle install", "rspec"],
+        ),
+        (
+            &[("composer.json", r#"{"scripts": {"test": "phpunit"}}"#)],
+            &["1. composer install", "2. composer run test"],
+        ),
+    ];
+    for (files, lines) in cases {
+        let world = world_with(files);
+        let (_, text) = dry_run(&world);
+        let mut rest = text.as_str();
+        for line in *lines {
+            rest = rest
+                .split_once(line)
+                .unwrap_or_else(|| panic!("no {line:?} in:\n{text}"))
+                .1;
+        }
+        assert_eq!(started_commands(&world), 0);
+    }
+}
