@@ -426,5 +426,5 @@ fn unittest_runs_only_the_named_test(tier: Tier) {
         .write("tests/helper.py", "")
         .write(".gitignore", "__pycache__\n");
     world.run(&["run test_adds"]).code(0).err("Ran 1 test");
-    world.run(&["run test_adds_more"]).err("failures=1");
+    world.run(&["run test_adds_more"]).code(1).err("failures=1");
 }

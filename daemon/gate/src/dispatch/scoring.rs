@@ -4,7 +4,7 @@ use devhelp_proto::text::command_line;
 
 use crate::context::TurnContext;
 use crate::plan::Plan;
-use crate::progress::{Attempt, Scope};
+use crate::progress::{Attempt, Check, Scope};
 
 const MAX_NAME_BYTES: usize = 120;
 
@@ -27,7 +27,11 @@ pub fn attempt(ctx: &TurnContext, plan: &Plan) -> Attempt {
     if end < name.len() {
         name.replace_range(end.., "…");
     }
-    let scope = Scope::of_command(&plan.index, &plan.command.argv, &plan.command.dir);
+    let mut scope = Scope::of_command(&plan.index, &plan.command.argv, &plan.command.dir);
+    // The builtin model never explores: its command is what the user asked for, so a failure is the turn's.
+    if !ctx.actor.is_llm() {
+        scope.check.get_or_insert_with(|| Check::named(&name));
+    }
     Attempt {
         key: plan.fingerprint.clone(),
         name,

@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 use tracing::debug;
 
 use self::budget::{Budget, Spent};
+pub use self::check::Check;
 pub use self::scope::Scope;
 pub use self::score::Attempt;
 use self::score::Score;
