@@ -267,6 +267,35 @@ fn a_node_script_is_used_if_it_passes_arguments_on() {
 }
 
 #[test]
+fn the_runner_is_the_one_that_the_file_is_written_for() {
+    let world = world(&[
+        (
+            "web/package.json",
+            r#"{"scripts": {"test": "vitest", "cy": "cypress run"}}"#,
+        ),
+        ("web/sum.test.ts", SUM_TESTS),
+        ("web/cypress/tests/cart.spec.ts", ""),
+        (
+            "edge/deno.json",
+            r#"{"tasks": {"ok": "deno lint && deno task test", "test": "deno test -A --coverage"}}"#,
+        ),
+        ("edge/display_test.ts", "Deno.test('a', () => {})"),
+        ("gem/Gemfile", ""),
+        ("gem/spec/spec_helper.rb", "require 'minitest/autorun'"),
+        ("gem/spec/slug_spec.rb", ""),
+    ]);
+    check(
+        &world,
+        "
+        run sum.test.ts => web: npm run test -- --run sum.test.ts
+        run cart.spec.ts => web: npm run cy -- --spec cypress/tests/cart.spec.ts
+        run display_test.ts => edge: deno task test display_test.ts
+        run slug_spec.rb => gem: bundle exec ruby -Ilib -Ispec spec/slug_spec.rb
+    ",
+    );
+}
+
+#[test]
 fn a_file_that_starts_with_a_dash_is_no_option() {
     let world = world(&[("pytest.ini", ""), ("--co_test.py", USER_TESTS)]);
     check(
@@ -390,6 +419,14 @@ fn a_package_is_changed_in_the_right_project_and_nothing_else_is_a_package() {
     );
     assert_eq!(planned_in(&world, "apps/web", "add zod"), "apps/web: pnpm add zod");
     world.run(&["add httpx"]).code(77);
+    world.write(
+        "justfile",
+        "upgrade-package package:\n    true\ndjango-upgrade:\n    true\n",
+    );
+    check(
+        &world,
+        "upgrade django to the latest version => .: just upgrade-package django",
+    );
 }
 
 fn has(program: &str) -> Result<(), needs::Missing> {

@@ -113,7 +113,7 @@ fn may_be_package(request: &Request, name: &str, is_adding: bool) -> bool {
 fn names_a_task(env: &RequestEnv, request: &Request) -> bool {
     let name = request.names[0].to_lowercase();
     let mut tasks = env.catalog().tasks.iter();
-    tasks.any(|task| task.name.contains(&request.verb) && task.name.contains(&name))
+    tasks.any(|task| task.name.starts_with(&request.verb) && task.name.contains(&name))
 }
 
 /// A task such as `upgrade-package NAME`.
@@ -171,6 +171,11 @@ fn projects_for(repository: &Repository, request: &Request, is_adding: bool) -> 
         .collect();
     projects.retain(|project| project.manager.program() != "pip" || !managed.iter().any(|dir| dir == project.dir()));
     projects.retain(|project| request.place.iter().all(|concept| is_place(project, concept)));
+
+    let has_exact_name = |project: &Project| request.place.iter().any(|word| word == name_of(project.dir()));
+    if projects.iter().any(has_exact_name) {
+        projects.retain(has_exact_name);
+    }
 
     let declares_all = |project: &Project| {
         request

@@ -1,8 +1,9 @@
 //! Finds the tests, files and folders that an order names.
 
 use std::collections::{BTreeSet, HashSet};
+use std::sync::Mutex;
 
-use devhelp_base::files::read_text;
+use devhelp_workspace::files::search::search_files;
 use devhelp_workspace::tasks::vocabulary;
 use devhelp_workspace::words::{terms, words};
 
@@ -13,6 +14,9 @@ use super::{Repository, Standing, folder_of, is_below, name_of, standing};
 
 /// Test data can look like tests.
 const DATA_FOLDERS: [&str; 3] = ["testdata/", "fixtures/", "__fixtures__/"];
+
+/// Comparing tests takes quadratic time, and an order that fits more than these runs none.
+const MAX_COMPARED: usize = 200;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Target {
@@ -266,19 +270,16 @@ impl<'r> Lookup<'r> {
     }
 
     fn declares_any(&self, file: &str) -> bool {
-        !self.tests_of(file, "").is_empty()
+        !self.tests_of(file).is_empty()
     }
 
-    /// The tests of `file` that suit the order's job, if its text holds `needle`.
-    pub fn tests_of(&self, file: &str, needle: &str) -> Vec<Test> {
-        let text = read_text(&self.repository.env.workspace().root.join(file)).unwrap_or_default();
+    /// The tests of `file` that suit the order's job.
+    pub fn tests_of(&self, file: &str) -> Vec<Test> {
         let Some(language) = Language::of(file) else {
             return Vec::new();
         };
-        if !text.to_lowercase().contains(needle) {
-            return Vec::new();
-        }
-        let mut tests = tests_in(language, &text);
+
+        let mut tests = tests_in(language, &self.repository.read(file));
         if let Some(job) = self.order.job {
             let outermost = |test: &Test| test.groups.first().unwrap_or(&test.name).clone();
             tests.retain(|test| is_benchmark(file, &outermost(test)) == (job == Job::Bench));
@@ -286,12 +287,24 @@ impl<'r> Lookup<'r> {
         tests
     }
 
+    /// The tests of the files whose text holds `needle`, in any case.
     pub fn tests_near(&self, needle: &str) -> Vec<(&'r str, Test)> {
+        let view = &self.repository.env.view;
+        let matching = Mutex::new(HashSet::new());
+        let pattern = format!("(?i){}", regex::escape(needle));
+        let searched = search_files(view, &self.files, &pattern, 1, |matches| {
+            let file = view.workspace.relative(matches.path);
+            matching.lock().expect("nothing panics under the lock").insert(file);
+        });
+        if let Err(error) = searched {
+            tracing::debug!(%error, "the search for a test failed");
+        }
+        let matching = matching.into_inner().expect("nothing panics under the lock");
+
         let mut tests = Vec::new();
-        for file in &self.files {
-            let found = self.tests_of(file, needle);
-            if !found.is_empty() && (self.files.len() == 1 || standing(file) != Standing::Foreign) {
-                tests.extend(found.into_iter().map(|test| (*file, test)));
+        for file in self.files.iter().filter(|file| matching.contains(**file)) {
+            if self.files.len() == 1 || standing(file) != Standing::Foreign {
+                tests.extend(self.tests_of(file).into_iter().map(|test| (*file, test)));
             }
         }
         tests
@@ -344,8 +357,13 @@ fn is_qualified(name: &Name, path: &str, groups: &[String]) -> bool {
 /// Only the tests that pass `may_be_chosen` are compared, since each is compared with all the others.
 fn mark_lookalikes(tests: &mut [(&str, Test)], may_be_chosen: impl Fn(&Test) -> bool) {
     let names: Vec<String> = tests.iter().map(|(_, test)| test.name.to_lowercase()).collect();
-    for ((_, test), own) in tests.iter_mut().zip(&names) {
-        test.has_lookalike = may_be_chosen(test) && names.iter().filter(|name| name.contains(own)).nth(1).is_some();
+    let chosen = tests
+        .iter_mut()
+        .zip(&names)
+        .filter(|((_, test), _)| may_be_chosen(test));
+    for (position, ((_, test), own)) in chosen.enumerate() {
+        // To assume a lookalike only makes a filter more exact.
+        test.has_lookalike = position >= MAX_COMPARED || names.iter().filter(|name| name.contains(own)).count() > 1;
     }
 }
 
@@ -358,6 +376,9 @@ fn longest_named(named: Vec<(usize, Target)>) -> Vec<Target> {
 
 /// Drops each target that another one runs anyway.
 fn outermost(targets: Vec<Target>) -> Vec<Target> {
+    if targets.len() > MAX_COMPARED {
+        return targets;
+    }
     let runs = |outer: &Target, inner: &Target| match (&outer.test, &inner.test) {
         _ if outer == inner || Language::of(&outer.file) != Language::of(&inner.file) => false,
         (None, _) => is_below(&inner.path, &outer.path),

@@ -13,6 +13,7 @@ mod paths;
 mod runner;
 mod syntax;
 mod testing;
+mod tokens;
 
 use devhelp_gate::RequestEnv;
 use devhelp_workspace::tasks::{Task, vocabulary};

@@ -131,7 +131,7 @@ fn at_path(repository: &Repository, order: &Order, lookup: &Lookup, typed: &Type
         return Vec::new();
     }
     if let Some(line) = typed.line {
-        let mut tests = lookup.tests_of(path, "");
+        let mut tests = lookup.tests_of(path);
         tests.retain(|test| test.line <= line);
         let test = tests.pop().map(|test| Test {
             has_lookalike: true,

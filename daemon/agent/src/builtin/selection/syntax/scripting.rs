@@ -63,6 +63,10 @@ pub fn by_line(_: &Repository, launch: &mut Launch, targets: &[Target]) -> Optio
 }
 
 pub fn minitest(repository: &Repository, launch: &mut Launch, targets: &[Target]) -> Option<Vec<String>> {
+    // The helper is beside the tests.
+    if launch.relative(&targets.first()?.file).starts_with("spec/") {
+        launch.replace("-Itest", "-Ispec");
+    }
     let mut args = match &files(repository, targets)[..] {
         [only] => vec![launch.relative(only)],
         several => {
