@@ -465,3 +465,17 @@ fn unittest_runs_only_the_named_test(tier: Tier) {
     world.run(&["run test_adds"]).code(0).err("Ran 1 test");
     world.run(&["run test_adds_more"]).code(1).err("failures=1");
 }
+
+#[test]
+fn a_declared_test_task_lends_its_options_and_variables() {
+    let task = "[tasks.test]\nrun = [\"pytest\", \"-x\", \"tests\"]\nenv = { STAGE = \"ci\" }\n";
+    let world = world(&[("devhelp.toml", task), ("tests/test_user.py", USER_TESTS)]);
+    check(
+        &world,
+        "run test_create_user => .: pytest -x tests/test_user.py::test_create_user",
+    );
+    world
+        .run(&["how do I run a single test?"])
+        .code(0)
+        .out("STAGE=ci pytest -x FILE::TEST_NAME");
+}
