@@ -49,8 +49,13 @@ impl Agent<'_> {
             }
             let results = self.run_batch(batch).await?;
             self.ctx.turn.forget_resumed_answer();
+            let has_failed = results.iter().any(|result| result.is_error);
             for (call, result) in batch.iter().zip(results) {
                 self.append_result(call, result, &mut budget)?;
+            }
+            // The builtin model's calls are the steps of one order, such as "test and then deploy".
+            if has_failed && !self.ctx.turn.actor().is_llm() {
+                return self.close_open_calls();
             }
         }
         Ok(())
@@ -146,7 +151,7 @@ impl Agent<'_> {
         })
     }
 
-    /// Gives a result to each call that a cancel or a crash left without one.
+    /// Gives a result to each call that a cancel, a crash or a failed step left without one.
     pub(super) fn close_open_calls(&mut self) -> Result<()> {
         for call in self.transcript.open_calls() {
             let outcomes = self.ctx.services.history.outcomes_of_call(self.session, &call.id)?;

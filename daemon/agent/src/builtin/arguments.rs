@@ -1,142 +1,234 @@
-//! Takes a task's arguments from the words of a request.
+//! Takes a task's arguments from an order.
 
-use devhelp_workspace::tasks::{Param, Task};
-use devhelp_workspace::words::{terms, words};
+use devhelp_workspace::tasks::{Param, Task, vocabulary};
+use devhelp_workspace::words::words;
 
-pub struct FilledArguments {
+use super::fit::Fit;
+use super::order::{Clause, is_filler, is_listed};
+use super::tool_flags;
+
+/// These runners take `NAME=value` after the task's name.
+const RUNNERS_WITH_VARIABLES: &str = "make task rake rails";
+/// Filler elsewhere, but also what branches and profiles are called.
+const NAME_LIKE_FILLER: &str = "main default current standard";
+
+#[derive(Debug, Default)]
+pub struct Filled {
     pub args: Vec<String>,
-    /// How many of the request's words neither describe the task nor are an argument.
-    pub unused_words: usize,
+    /// Each `NAME=value` that only the environment can carry.
+    pub environment: Vec<String>,
+    /// Whether a parameter's default may not be what was meant, as in "restart all services".
+    pub doubts_default: bool,
 }
 
-/// The words of a request that do not describe the task.
-struct SpareWords<'a> {
-    /// The words that stand where a free-form value can.
-    candidates: Vec<&'a str>,
-    /// How many stand elsewhere.
-    misplaced_count: usize,
-}
-
-/// Fills the parameters up to the first that the request leaves in doubt.
-///
-/// Returns `None` if the request names more choices than the task can take.
-pub fn fill(task: &Task, request: &str) -> Option<FilledArguments> {
-    // Only a declared task's parameters are known well enough to be filled.
-    let params: &[Param] = if task.declared.is_some() { &task.params } else { &[] };
-    let request_terms = terms(request);
-    let mut spare = SpareWords::find(task, params, request);
-
-    let mut args = Vec::new();
-    let mut first_defaulted_choice = None;
-    for param in params {
-        let has_choices = !param.choices.is_empty();
-        let value = if has_choices {
-            match named_choices(param, &request_terms)[..] {
-                [] => None,
-                [choice] => Some(choice),
-                _ => return None,
-            }
-        } else {
-            spare.take_value_for(param)
-        };
-
-        if let Some(value) = value {
-            args.push(value.to_owned());
-        } else if let Some(default) = &param.default {
-            if has_choices && first_defaulted_choice.is_none() {
-                first_defaulted_choice = Some(args.len());
-            }
-            args.push(default.clone());
-        } else {
-            break;
-        }
+/// Returns `None` if the order has a word or a setting that the task cannot take.
+pub fn fill(task: &Task, clause: &Clause, fit: &Fit) -> Option<Filled> {
+    let mut values = Values::new(task, clause, fit);
+    values.take_choices()?;
+    values.take_named();
+    if task.declared.is_some() {
+        values.take_settings()?;
     }
-
-    // "To production" and "all services" may be meant in place of a default.
-    let unused_words = spare.misplaced_count + spare.candidates.len();
-    if let Some(position) = first_defaulted_choice
-        && (unused_words > 0 || says_all(request))
-    {
-        args.truncate(position);
-    }
-    Some(FilledArguments { args, unused_words })
-}
-
-pub fn says_all(text: &str) -> bool {
-    words(text).iter().any(|word| word == "all" || word == "everything")
-}
-
-/// Returns the choices that the request names, without any that is only part of a longer one that it names.
-fn named_choices<'a>(param: &'a Param, request_terms: &[String]) -> Vec<&'a str> {
-    let is_named = |choice: &str| {
-        let choice_terms = terms(choice);
-        !choice_terms.is_empty()
-            && request_terms
-                .windows(choice_terms.len())
-                .any(|window| window == choice_terms)
-    };
-    let named: Vec<&str> = param
-        .choices
-        .iter()
-        .map(String::as_str)
-        .filter(|choice| is_named(choice))
-        .collect();
-
-    let is_part_of_another = |choice: &str| named.iter().any(|other| *other != choice && other.contains(choice));
-    named
-        .iter()
-        .copied()
-        .filter(|choice| !is_part_of_another(choice))
-        .collect()
-}
-
-impl<'a> SpareWords<'a> {
-    fn find(task: &Task, params: &[Param], request: &'a str) -> Self {
-        let task_terms = terms_describing(task, params);
-        let is_spare = |word: &&str| terms(word).iter().any(|term| !task_terms.contains(term));
-
-        let words: Vec<&str> = request.split_whitespace().map(trim_punctuation).collect();
-        let values_start = start_of_values(task, params, &words).unwrap_or(words.len());
-        let (before, after) = words.split_at(values_start);
-        Self {
-            candidates: after.iter().copied().filter(is_spare).collect(),
-            misplaced_count: before.iter().copied().filter(is_spare).count(),
-        }
-    }
-
-    fn take_value_for(&mut self, param: &Param) -> Option<&'a str> {
-        let position = self.candidates.iter().position(|word| param.check(word).is_ok())?;
-        Some(self.candidates.remove(position))
-    }
-}
-
-fn terms_describing(task: &Task, params: &[Param]) -> Vec<String> {
-    let mut known = vec!["run".to_owned(), "all".to_owned()];
-    known.extend(terms(&task.name));
-    known.extend(terms(task.split_description().0));
-    for param in params {
-        known.extend(terms(&param.name));
-        for choice in &param.choices {
-            known.extend(terms(choice));
-        }
-    }
-    known
-}
-
-/// Returns the position in `words` from which a word can be a free-form value.
-fn start_of_values(task: &Task, params: &[Param], words: &[&str]) -> Option<usize> {
-    // Keywords cannot tell which of two free-form values is which.
-    if params.iter().filter(|param| param.choices.is_empty()).count() != 1 {
+    values.take_unnamed();
+    if !values.spare.is_empty() {
         return None;
     }
-    // A word before the task's name is more likely a verb, as in "stop logs".
-    let name_terms = terms(&task.name);
-    let is_in_name = |word: &str| terms(word).iter().any(|term| name_terms.contains(term));
-    words
-        .iter()
-        .position(|word| ["for", "of"].contains(word) || is_in_name(word))
+
+    let is_defaulted = |(param, value): (&Param, &Option<String>)| value.is_none() && !param.choices.is_empty();
+    let mut filled = Filled {
+        doubts_default: clause.has("all") && task.params.iter().zip(&values.given).any(is_defaulted),
+        args: values.into_args()?,
+        ..Filled::default()
+    };
+    if task.declared.is_none() {
+        filled.args.extend(fit.flags.iter().map(|flag| flag.to_string()));
+        add_settings(task, clause, &mut filled)?;
+    }
+    Some(filled)
 }
 
-fn trim_punctuation(word: &str) -> &str {
-    word.trim_matches(['"', '\'', '`', ',', '?', '!']).trim_end_matches('.')
+/// The listed choices that a request names, for a task that is no clear match. A free value would be a guess.
+pub fn named_choices(task: &Task, clause: &Clause) -> Vec<String> {
+    let mut values = Values::new(task, clause, &Fit::default());
+    values
+        .take_choices()
+        .and_then(|()| values.into_args())
+        .unwrap_or_default()
+}
+
+/// Passes an order's variables, port, name and flags to a discovered task.
+fn add_settings(task: &Task, clause: &Clause, filled: &mut Filled) -> Option<()> {
+    let mut assignments = clause.assignments.clone();
+    if let Some(port) = &clause.port {
+        let variable = task.variables.iter().find(|name| name.eq_ignore_ascii_case("port"));
+        match (variable, tool_flags::for_port(task, port)) {
+            (Some(name), _) => assignments.push(format!("{name}={port}")),
+            (None, Some(flags)) => filled.args.extend(flags),
+            // `PORT` is the convention of Node.js servers, and nothing says that another program follows it.
+            (None, None) if is_listed(task.runner, "npm pnpm yarn bun") || task.code().contains("PORT") => {
+                assignments.push(format!("PORT={port}"));
+            }
+            (None, None) => return None,
+        }
+    }
+    if is_listed(task.runner, RUNNERS_WITH_VARIABLES) {
+        filled.args.extend(assignments);
+    } else {
+        filled.environment = assignments;
+    }
+
+    if let Some(name) = &clause.given_name {
+        filled.args.extend(tool_flags::for_migration_name(task, name)?);
+    }
+    if !clause.flags.is_empty() && !tool_flags::passes_arguments_on(task) {
+        return None;
+    }
+    filled.args.extend(clause.flags.iter().cloned());
+    Some(())
+}
+
+/// The values found so far, one for each parameter.
+struct Values<'a> {
+    task: &'a Task,
+    clause: &'a Clause,
+    given: Vec<Option<String>>,
+    /// The positions of the tokens that nothing accounts for yet.
+    spare: Vec<usize>,
+}
+
+impl<'a> Values<'a> {
+    fn new(task: &'a Task, clause: &'a Clause, fit: &Fit) -> Self {
+        let mut spare = Vec::new();
+        for word in fit.spare_words.iter().map(|position| &clause.words[*position]) {
+            // An implied word has no token, and so can never be used up.
+            spare.extend(word.tokens.clone().chain(word.tokens.is_empty().then_some(usize::MAX)));
+        }
+        spare.dedup();
+        Self {
+            task,
+            clause,
+            given: vec![None; task.params.len()],
+            spare,
+        }
+    }
+
+    /// Returns `None` if the order names two choices of one parameter, or a choice that two parameters have.
+    fn take_choices(&mut self) -> Option<()> {
+        for (index, param) in self.task.params.iter().enumerate() {
+            let mut named: Vec<&String> = param.choices.iter().filter(|choice| self.says(choice)).collect();
+            // "Payments-api" also says "payments".
+            let all_named = named.clone();
+            named.retain(|choice| !all_named.iter().any(|other| other != choice && other.contains(*choice)));
+            if let Some(value) = self.token_after_name(param)
+                && let Some(choice) = named.iter().find(|choice| ***choice == self.clause.tokens[value].text)
+            {
+                named = vec![*choice];
+            }
+            match named[..] {
+                [] => {}
+                [choice] if !self.given.contains(&Some(choice.clone())) => self.given[index] = Some(choice.clone()),
+                _ => return None,
+            }
+        }
+        Some(())
+    }
+
+    fn says(&self, choice: &str) -> bool {
+        let concepts = vocabulary::concepts(choice);
+        let is_spelled = self.clause.tokens.iter().any(|token| token.text == choice);
+        is_spelled || (!concepts.is_empty() && concepts.iter().all(|concept| self.clause.has(concept)))
+    }
+
+    /// Reads "version 1.2" and "tag v3".
+    fn take_named(&mut self) {
+        for (index, param) in self.free_params() {
+            if let Some(position) = self.token_after_name(param) {
+                let is_ordinary_word = !self.spare.contains(&position) && !self.is_name_like_filler(position);
+                if !is_ordinary_word {
+                    self.take(index, position);
+                }
+            }
+        }
+    }
+
+    fn token_after_name(&self, param: &Param) -> Option<usize> {
+        let tokens = &self.clause.tokens;
+        let name = words(&param.name);
+        let position = tokens.iter().position(|token| words(&token.text) == name)?;
+        (position + 1 < tokens.len()).then_some(position + 1)
+    }
+
+    /// A declared task takes only what it has a parameter for.
+    fn take_settings(&mut self) -> Option<()> {
+        let clause = self.clause;
+        let assigned = clause
+            .assignments
+            .iter()
+            .filter_map(|assignment| assignment.split_once('='));
+        let port = clause.port.iter().map(|port| ("port", port.as_str()));
+        let name = clause.given_name.iter().map(|name| ("name", name.as_str()));
+        for (name, value) in assigned.chain(port).chain(name) {
+            let is_named = |param: &Param| param.name.eq_ignore_ascii_case(name);
+            let index = self.task.params.iter().position(is_named)?;
+            self.given[index] = Some(value.to_owned());
+        }
+        clause.flags.is_empty().then_some(())
+    }
+
+    /// Gives a word after the task's name to the one free parameter that can take it. A word before the name is more
+    /// likely a verb, as in "stop logs".
+    fn take_unnamed(&mut self) {
+        let name = vocabulary::concepts(self.task.base_name());
+        let name_words = self.clause.words.iter().filter(|word| name.contains(&word.concept));
+        let Some(start) = name_words.map(|word| word.tokens.end).min() else {
+            return;
+        };
+        for position in start..self.clause.tokens.len() {
+            let token = &self.clause.tokens[position];
+            if !self.spare.contains(&position) && !self.is_name_like_filler(position) {
+                continue;
+            }
+            let mut takers = self.free_params();
+            takers.retain(|(_, param)| param.check(&token.text).is_ok());
+            // Words cannot tell which of two free values is which.
+            if let [(index, _)] = takers[..] {
+                self.take(index, position);
+            }
+        }
+    }
+
+    fn is_name_like_filler(&self, position: usize) -> bool {
+        let token = &self.clause.tokens[position];
+        token.is(NAME_LIKE_FILLER) && is_filler(token)
+    }
+
+    /// The parameters that have neither choices nor a value yet.
+    fn free_params(&self) -> Vec<(usize, &'a Param)> {
+        let params = self.task.params.iter().enumerate();
+        params
+            .filter(|(index, param)| param.choices.is_empty() && self.given[*index].is_none())
+            .collect()
+    }
+
+    fn take(&mut self, index: usize, position: usize) {
+        let value = &self.clause.tokens[position].text;
+        if self.task.params[index].check(value).is_ok() {
+            self.given[index] = Some(value.clone());
+            self.spare.retain(|spare| *spare != position);
+        }
+    }
+
+    /// Values stand in order up to the first gap. After it, only a declared task can take them, by name.
+    fn into_args(self) -> Option<Vec<String>> {
+        let mut args = Vec::new();
+        for (index, (param, value)) in self.task.params.iter().zip(self.given).enumerate() {
+            match value {
+                Some(value) if args.len() == index && !value.contains('=') => args.push(value),
+                Some(value) if self.task.declared.is_some() => args.push(format!("{}={value}", param.name)),
+                Some(_) => return None,
+                None => {}
+            }
+        }
+        Some(args)
+    }
 }

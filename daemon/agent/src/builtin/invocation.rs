@@ -3,7 +3,7 @@
 use devhelp_proto::text::command_line;
 use devhelp_workspace::tasks::{Param, Task};
 
-use super::arguments;
+use super::{arguments, order};
 
 #[derive(Clone)]
 pub struct Invocation<'a> {
@@ -15,27 +15,34 @@ impl<'a> Invocation<'a> {
     /// For a task that is not a clear match. A free-form value would be a guess, so only listed choices are filled in.
     pub fn suggested(task: &'a Task, request: &str) -> Self {
         let mut args = Vec::new();
-        if !task.params.is_empty()
-            && let Some(filled) = arguments::fill(task, request)
-        {
-            let filled_params = &task.params[..filled.args.len()];
-            if filled_params.iter().all(|param| !param.choices.is_empty()) {
-                args = filled.args;
-            }
+        if task.params.iter().any(|param| !param.choices.is_empty()) {
+            args = arguments::named_choices(task, &order::subject_of(request));
         }
         Self { task, args }
     }
 
-    pub fn with_argument(&self, value: &str) -> Self {
-        let mut extended = self.clone();
-        extended.args.push(value.to_owned());
-        extended
+    /// The first parameter that has neither a value nor a default.
+    pub fn missing_parameter(&self) -> Option<&'a Param> {
+        self.unfilled_params().into_iter().find(|param| param.default.is_none())
     }
 
-    /// The first parameter that the user still has to give. One with listed choices counts even if it has a default.
-    pub fn missing_parameter(&self) -> Option<&'a Param> {
-        self.unfilled_params()
-            .find(|param| param.default.is_none() || !param.choices.is_empty())
+    /// One invocation for each choice of the first parameter that has choices and no value.
+    pub fn with_each_choice(&self) -> Vec<Self> {
+        let unfilled = self.unfilled_params();
+        let Some(param) = unfilled.into_iter().find(|param| !param.choices.is_empty()) else {
+            return Vec::new();
+        };
+        let is_next = self.task.params[self.args.len()].name == param.name;
+        let with_choice = |choice: &String| {
+            let mut extended = self.clone();
+            extended.args.push(if is_next {
+                choice.clone()
+            } else {
+                format!("{}={choice}", param.name)
+            });
+            extended
+        };
+        param.choices.iter().map(with_choice).collect()
     }
 
     /// The words that follow `devhelp run`, with a placeholder for each parameter that has no value.
@@ -50,7 +57,7 @@ impl<'a> Invocation<'a> {
         usage
     }
 
-    fn unfilled_params(&self) -> impl Iterator<Item = &'a Param> {
-        self.task.params.iter().skip(self.args.len())
+    fn unfilled_params(&self) -> Vec<&'a Param> {
+        self.task.params_without_argument(&self.args)
     }
 }

@@ -1,105 +1,236 @@
-//! Decides whether a request clearly means one task.
+//! Finds the tasks that fit an order, and decides whether one clearly leads.
 //!
-//! Only keywords can make a match clear. Similarity in meaning rates a near miss just as highly, so it only suggests.
+//! Only words can make a match clear. Similarity in meaning rates a near miss just as highly, so it only suggests.
 
-use devhelp_workspace::tasks::{Catalog, Ranked, Task};
-use devhelp_workspace::words::terms;
+use std::cmp::Reverse;
+use std::path::Path;
 
-use super::arguments::{self, says_all};
+use devhelp_workspace::tasks::profile::Profile;
+use devhelp_workspace::tasks::vocabulary::{self, Kind};
+use devhelp_workspace::tasks::{Access, Catalog, Task};
+
+use super::arguments;
+use super::fit::{Fit, Wanted};
 use super::invocation::Invocation;
+use super::order::{self, Clause, is_listed};
 
-/// Orders the tasks that fit a request. Fields are compared from first to last, and greater is better.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Precedence {
-    is_fully_named: bool,
-    is_nearby: bool,
-    /// Only tasks that the request names in full are told apart any further.
-    tie_break: Option<TieBreak>,
+// These add to the cost of a `Fit`.
+const DECLARED: i32 = -3;
+const WRAPPED: i32 = 3;
+const DOCUMENTED: i32 = 3;
+const PER_FOLDER_UP: i32 = 2;
+const MAX_FOLDERS_UP: usize = 2;
+const FAR: i32 = 6;
+const INEXACT_PLACE: i32 = 1;
+
+/// The tasks in these folders run only when the order names the folder.
+const SIDE_FOLDERS: &str = "example examples sample samples demo demos fixture fixtures testdata template templates \
+    vendor third_party third-party doc docs benchmark benchmarks bench fuzz fuzzing playground test tests tools scripts";
+
+pub struct Candidate<'a> {
+    pub task: &'a Task,
+    pub profile: &'a Profile,
+    pub fit: Fit,
+    pub cost: i32,
+    /// Whether the task is in another part of the repository than the user, and the order does not name that part.
+    pub is_far: bool,
+    pub arguments: arguments::Filled,
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct TieBreak {
-    name_term_count: usize,
-    is_in_current_subdir: bool,
-    is_declared: bool,
-    // A runner's task usually wraps the tool's standard command, or the script, of the same name.
-    is_custom: bool,
-    has_runner: bool,
+/// The task that a question is about, or that an order means, if one clearly leads.
+pub fn clear_match<'a>(catalog: &'a Catalog, text: &str, here: &str) -> Option<Invocation<'a>> {
+    let candidates = candidates(catalog, &order::subject_of(text), here);
+    let best = leader(catalog, &Vec::from_iter(&candidates))?;
+    Some(best.invocation())
 }
 
-pub fn clear_match<'a>(catalog: &'a Catalog, request: &str, here: &str) -> Option<Invocation<'a>> {
-    let ranked = catalog.rank(request, here);
-    let mut candidates: Vec<&Ranked> = ranked.iter().filter(|candidate| fits(candidate, request)).collect();
-
-    // `clean-all` does more than "clean" asks for, and is what "clean everything" means.
-    if !says_all(request) {
-        candidates.retain(|candidate| !says_all(&candidate.task.name));
-    } else if candidates.iter().any(|candidate| is_named_all_variant(candidate)) {
-        candidates.retain(|candidate| is_named_all_variant(candidate));
-    }
-    // Where the team has its own way to run a command, the bare command is clear only if it also ranks first.
-    candidates.retain(|candidate| !candidate.task.is_wrapped || std::ptr::eq(*candidate, &ranked[0]));
-
-    let best = candidates.iter().map(|candidate| precedence(candidate, here)).max()?;
-    candidates.retain(|candidate| precedence(candidate, here) == best);
-    let task = match candidates[..] {
-        [only] => only.task,
-        // Of `test` and `tests`, the one that runs the other is the one that people use.
-        [outer, inner] | [inner, outer] if is_fully_named(outer) && wraps(outer.task, inner.task) => outer.task,
-        _ => return None,
-    };
-
-    let args = arguments::fill(task, request)?.args;
-    Some(Invocation { task, args })
-}
-
-/// Whether the task accounts for the whole request, with its name, its description or its arguments.
-fn fits(candidate: &Ranked, request: &str) -> bool {
-    let task = candidate.task;
-    if candidate.explains_request {
-        let is_partly_named = candidate.name_share > 0.0;
-        // One word is too little to match by description alone.
-        if is_partly_named || (!task.is_standard && terms(request).len() > 1) {
-            return true;
+/// The tasks that fit the order, the best first.
+pub fn candidates<'a>(catalog: &'a Catalog, clause: &Clause, here: &str) -> Vec<Candidate<'a>> {
+    let mut found = Vec::new();
+    for reading in readings(clause) {
+        let wanted = Wanted::new(&reading, catalog.profiles());
+        for (task, profile) in catalog.tasks.iter().zip(&catalog.profiles().of_tasks) {
+            found.extend(candidate(&wanted, task, profile, here));
         }
     }
-    is_fully_named(candidate)
-        && task.declared.is_some()
-        && arguments::fill(task, request).is_some_and(|filled| filled.unused_words == 0)
+    found.sort_by_key(|candidate| candidate.cost);
+    let mut seen = std::collections::HashSet::new();
+    found.retain(|candidate| seen.insert(&candidate.task.id));
+    found
 }
 
-fn is_fully_named(candidate: &Ranked) -> bool {
-    candidate.name_share == 1.0
+/// The order as it stands, and with the action that it leaves unsaid, as "the database" leaves "start".
+fn readings(clause: &Clause) -> Vec<Clause> {
+    let mut readings = vec![clause.clone()];
+    let entries = clause.words.iter().filter_map(|word| vocabulary::entry(&word.concept));
+    let mut unsaid: Vec<&str> = entries.filter_map(|entry| entry.default_action.as_deref()).collect();
+    // "Run everything" could mean anything.
+    if (clause.has("run") || clause.has("up")) && !clause.has("all") {
+        unsaid.push("serve");
+    }
+    unsaid.dedup();
+
+    for action in unsaid {
+        let context = vocabulary::entry(action).map_or(&[][..], |entry| &entry.context);
+        let is_program = |word: &&order::Word| {
+            let jobs = vocabulary::entry(&word.concept).map_or(&[][..], |entry| &entry.implies);
+            jobs.iter()
+                .any(|job| vocabulary::kind(job) == Kind::Action && job != action)
+        };
+        let has_other_action = clause.actions().any(|word| !context.contains(&word.concept));
+        if !has_other_action && !clause.things().any(|word| is_program(&word)) {
+            let mut reading = clause.clone();
+            reading.imply(action);
+            readings.push(reading);
+        }
+    }
+    readings
 }
 
-fn is_named_all_variant(candidate: &Ranked) -> bool {
-    is_fully_named(candidate) && says_all(&candidate.task.name)
+fn candidate<'a>(wanted: &Wanted, task: &'a Task, profile: &'a Profile, here: &str) -> Option<Candidate<'a>> {
+    let fit = wanted.fit(task, profile)?;
+    if (task.private && !fit.is_exact) || (fit.is_narrower && wanted.is_risky() && fit.spare_words.is_empty()) {
+        return None;
+    }
+    let is_named_by_id = task.id != task.name && wanted.clause.tokens.iter().any(|token| token.text == task.id);
+    let folders_up = folders_up(here, &task.dir);
+    let is_far = folders_up.is_none() && !fit.names_place && !is_named_by_id;
+    let is_aside = task.dir.split('/').any(|folder| is_listed(folder, SIDE_FOLDERS));
+    if is_far && is_aside && !fit.is_exact && wanted.clause.things().next().is_none() {
+        return None;
+    }
+
+    let mut cost = fit.cost;
+    cost += match folders_up {
+        _ if is_named_by_id => 0,
+        _ if fit.names_place => INEXACT_PLACE * i32::from(!spells_place(wanted.clause, task)),
+        Some(count) => PER_FOLDER_UP * count.min(MAX_FOLDERS_UP) as i32,
+        None => FAR,
+    };
+    if task.declared.is_some() {
+        cost += DECLARED;
+    } else if task.is_documented() {
+        cost += DOCUMENTED;
+    } else if task.is_wrapped && !wanted.clause.has(task.runner) {
+        cost += WRAPPED;
+    }
+    Some(Candidate {
+        arguments: arguments::fill(task, wanted.clause, &fit)?,
+        task,
+        profile,
+        fit,
+        cost,
+        is_far,
+    })
 }
 
-fn wraps(outer: &Task, inner: &Task) -> bool {
-    if outer.dir != inner.dir {
+/// How far `dir` is above `here`, or `None` if it is elsewhere.
+fn folders_up(here: &str, dir: &str) -> Option<usize> {
+    let below = if dir == "." {
+        Path::new(here)
+    } else {
+        Path::new(here).strip_prefix(dir).ok()?
+    };
+    Some(below.iter().filter(|name| *name != ".").count())
+}
+
+/// "Web" spells the folder `web`, and only a part of `admin-web`.
+fn spells_place(clause: &Clause, task: &Task) -> bool {
+    let folder = task.dir.rsplit('/').next().unwrap_or_default();
+    let said = vocabulary::concepts(folder);
+    said.iter().all(|concept| clause.has(concept)) || clause.tokens.iter().any(|token| token.text == task.package)
+}
+
+/// The candidates that are as good as the first. Tasks that each do a part of the job are equal, whatever their cost.
+pub fn front_runners<'c, 'a>(candidates: &[&'c Candidate<'a>]) -> Vec<&'c Candidate<'a>> {
+    let Some(best) = candidates.first() else {
+        return Vec::new();
+    };
+    let is_level = |other: &Candidate| {
+        let are_parts = best.fit.is_narrower
+            && other.fit.is_narrower
+            && other.task.declared.is_some() == best.task.declared.is_some();
+        let are_elsewhere = best.is_far && other.is_far && other.task.dir != best.task.dir;
+        other.cost == best.cost || are_parts || (are_elsewhere && other.cost <= best.cost + WRAPPED)
+    };
+    candidates.iter().copied().filter(|other| is_level(other)).collect()
+}
+
+/// The one task that leads, or `None` for a real tie. `candidates` are in order of cost.
+pub fn leader<'c, 'a>(catalog: &Catalog, candidates: &[&'c Candidate<'a>]) -> Option<&'c Candidate<'a>> {
+    let mut level = front_runners(candidates);
+    let best = *level.first()?;
+    if !level.iter().all(|other| other.does_same_job_as(best)) {
+        return None;
+    }
+    let tasks: Vec<&Task> = level.iter().map(|candidate| candidate.task).collect();
+    if level.len() > 1 {
+        level.sort_by_cached_key(|candidate| Reverse(Precedence::of(catalog, candidate.task, &tasks)));
+    }
+    Some(level[0])
+}
+
+impl<'a> Candidate<'a> {
+    pub fn invocation(&self) -> Invocation<'a> {
+        Invocation {
+            task: self.task,
+            args: self.arguments.args.clone(),
+        }
+    }
+
+    /// Whether the two are ways to do one thing, such as `make test` and `npm test`, or `web:test` and `test:web`.
+    fn does_same_job_as(&self, other: &Self) -> bool {
+        let is_one_place = self.task.dir == other.task.dir || self.fit.names_place != other.fit.names_place;
+        let is_one_scope = !(self.fit.is_narrower || other.fit.is_narrower) || self.profile.name == other.profile.name;
+        is_one_place && is_one_scope
+    }
+}
+
+/// Chooses among tasks that do the same job. Fields are compared from first to last, and greater is better.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Precedence {
+    is_declared: bool,
+    // Of `test` and `tests`, the one that runs the other is the one that people use.
+    runs_a_rival: bool,
+    is_the_teams: bool,
+    is_in_docs: bool,
+    is_in_ci: bool,
+    has_runner: bool,
+    is_default: bool,
+    short_name: Reverse<usize>,
+}
+
+impl Precedence {
+    fn of(catalog: &Catalog, task: &Task, rivals: &[&Task]) -> Self {
+        let mentions = catalog.mentions_of(task);
+        Self {
+            is_declared: task.declared.is_some(),
+            runs_a_rival: rivals.iter().any(|rival| runs(task, rival)),
+            is_the_teams: !task.is_standard && !task.is_documented(),
+            is_in_docs: mentions.iter().any(|mention| !mention.is_ci),
+            is_in_ci: mentions.iter().any(|mention| mention.is_ci),
+            has_runner: task.runner != "script",
+            is_default: task.is_default,
+            short_name: Reverse(vocabulary::concepts(task.base_name()).len()),
+        }
+    }
+}
+
+fn runs(outer: &Task, inner: &Task) -> bool {
+    if outer.dir != inner.dir || outer.id == inner.id {
         return false;
     }
     if outer.runner == inner.runner {
         outer.calls.contains(&inner.name)
     } else {
-        outer.body.contains(&format!("{} ", inner.runner))
+        !outer.is_standard && outer.body.contains(&format!("{} ", inner.runner))
     }
 }
 
-fn precedence(candidate: &Ranked, here: &str) -> Precedence {
-    let task = candidate.task;
-    let is_fully_named = is_fully_named(candidate);
-    let tie_break = TieBreak {
-        name_term_count: terms(task.base_name()).len(),
-        is_in_current_subdir: task.dir == here && here != ".",
-        is_declared: task.declared.is_some(),
-        is_custom: !task.is_standard,
-        has_runner: task.runner != "script",
-    };
-    Precedence {
-        is_fully_named,
-        is_nearby: candidate.is_nearby,
-        tie_break: is_fully_named.then_some(tie_break),
+/// Whether a wrong run of the task would reach beyond the working copy.
+pub fn is_outward(catalog: &Catalog, task: &Task) -> bool {
+    match &task.declared {
+        Some(declared) => declared.access == Access::Write,
+        None => catalog.external_effects_reason(task).is_some(),
     }
 }

@@ -4,6 +4,7 @@ use devhelp_proto::text::{command_line, quote, visible};
 use devhelp_workspace::tasks::{Catalog, TASK_FILE};
 
 use super::invocation::Invocation;
+use super::step::Step;
 
 /// Gives the command, where it is defined, and what the docs say of it.
 pub fn explain(invocation: &Invocation, catalog: &Catalog) -> String {
@@ -22,7 +23,7 @@ pub fn explain(invocation: &Invocation, catalog: &Catalog) -> String {
 
     if let Some(declared) = &task.declared {
         let names = task.params.iter().map(|param| param.name.clone());
-        let values = names.zip(args.iter().cloned()).collect();
+        let values = names.zip(task.args_in_order(args).unwrap_or_default()).collect();
         lines.push(format!("    devhelp run {}", invocation.usage()));
         lines.push(String::new());
         lines.push(format!(
@@ -47,13 +48,20 @@ pub fn explain(invocation: &Invocation, catalog: &Catalog) -> String {
 }
 
 pub fn task_list(invocations: &[Invocation]) -> String {
-    let mut list = String::new();
-    for invocation in invocations {
-        let usage = invocation.usage();
-        let about = invocation.task.about();
-        list += &format!("    devhelp run {}  ({})\n", visible(&usage), visible(&about));
-    }
-    list
+    let steps = invocations.iter().cloned().map(Step::Task);
+    steps.map(|step| suggestion(&step)).collect()
+}
+
+/// A line with the command that runs the step.
+pub fn suggestion(step: &Step) -> String {
+    let (command, about) = match step {
+        Step::Task(invocation) => (format!("run {}", invocation.usage()), invocation.task.about()),
+        Step::Program(program) => (
+            format!("exec -- {}", command_line(&program.argv)),
+            format!("in {}/", program.dir),
+        ),
+    };
+    format!("    devhelp {}  ({})\n", visible(&command), visible(&about))
 }
 
 pub fn nothing_fits(catalog: &Catalog) -> String {

@@ -138,7 +138,7 @@ impl ToolContext<'_> {
     }
 
     /// Counts the call, tells the user if the gate did not even try it, and returns the start of the model's result.
-    async fn report_outcome(&self, outcome: &DispatchResult) -> Result<String> {
+    pub async fn report_outcome(&self, outcome: &DispatchResult) -> Result<String> {
         self.turn.progress.score.lock().count_call(outcome);
 
         let mut text = outcome.to_string();

@@ -29,9 +29,8 @@ impl Tool for AskUser {
     type Arguments = Arguments;
 
     async fn call(ctx: &ToolContext<'_>, Arguments { question, options }: Arguments) -> Result<ToolResult> {
-        // The builtin model may offer a single near miss, or no option, which has the user type a value. From a
-        // language model, one option is a y/N question in disguise.
-        let min_options = if ctx.turn.actor().is_llm() { 2 } else { 0 };
+        // The builtin model may offer a single near miss. From a language model, that is a y/N question in disguise.
+        let min_options = if ctx.turn.actor().is_llm() { 2 } else { 1 };
         if !(min_options..=MAX_OPTIONS).contains(&options.len()) {
             bad_input!("`options` needs two to four entries");
         }

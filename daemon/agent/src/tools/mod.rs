@@ -11,6 +11,7 @@ pub mod read;
 pub mod run_task;
 pub mod skill;
 pub mod todo;
+pub mod undo;
 pub mod write;
 
 use crate::builtin::failure::ReplayTool;
@@ -34,7 +35,11 @@ pub static ALL: &[RegisteredTool] = &[
 ];
 
 /// Only the builtin model calls these, so no other is told of them.
-static FOR_BUILTIN: &[RegisteredTool] = &[RegisteredTool::new::<Setup>(), RegisteredTool::new::<ReplayTool>()];
+static FOR_BUILTIN: &[RegisteredTool] = &[
+    RegisteredTool::new::<Setup>(),
+    RegisteredTool::new::<ReplayTool>(),
+    RegisteredTool::new::<undo::Undo>(),
+];
 
 pub fn find(name: &str) -> Option<&'static RegisteredTool> {
     ALL.iter().chain(FOR_BUILTIN).find(|tool| tool.name == name)

@@ -45,10 +45,14 @@ impl Tool for RunTask {
     type Arguments = Arguments;
 
     async fn call(ctx: &ToolContext<'_>, arguments: Arguments) -> Result<ToolResult> {
-        let task = TaskCall {
+        let mut task = TaskCall {
             task: arguments.task,
             args: arguments.args.unwrap_or_default(),
         };
+        // A language model hears what is missing, and can ask for it in its own words.
+        if !ctx.turn.actor().is_llm() {
+            devhelp_gate::ask_for_missing_params(ctx.turn, &mut task).await?;
+        }
         ctx.run_command(Request {
             subject: Subject::Task(task),
             escalate: arguments.escalate,

@@ -162,7 +162,7 @@ impl Catalog {
 
     /// What each task is, for matching it to a request.
     pub fn profiles(&self) -> &Profiles {
-        self.profiles.get_or_init(|| Profiles::new(&self.tasks))
+        self.profiles.get_or_init(|| Profiles::new(&self.root, &self.tasks))
     }
 
     pub(super) fn callee_index(&self) -> &CalleeIndex {

@@ -43,6 +43,20 @@ impl Task {
         missing
     }
 
+    /// The parameters that `args` give no value, including those with a default.
+    pub fn params_without_argument(&self, args: &[String]) -> Vec<&Param> {
+        match self.given_values(args) {
+            Ok(given) if self.declared.is_some() => {
+                let pairs = self.params.iter().zip(given);
+                pairs
+                    .filter(|(_, value)| value.is_none())
+                    .map(|(param, _)| param)
+                    .collect()
+            }
+            _ => self.params.iter().skip(args.len()).collect(),
+        }
+    }
+
     /// The argument that gives `param` exactly this value, even if the value itself starts with a parameter's name.
     pub(super) fn literal_arg(&self, param: &Param, value: &str) -> String {
         match self.split_name(value) {

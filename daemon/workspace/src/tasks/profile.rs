@@ -1,6 +1,7 @@
 //! What each task is, in the concepts of the [`vocabulary`]: what its name says, what it runs and where it lives.
 
 use std::collections::{HashMap, HashSet};
+use std::path::Path;
 use std::sync::Arc;
 
 use super::Task;
@@ -21,11 +22,15 @@ const PROJECT_CONCEPTS: [&str; 9] = [
     "frontend", "django", "flask", "fastapi", "next", "rails", "laravel", "spring", "phoenix",
 ];
 
+const NODE_RUNNERS: [&str; 4] = ["npm", "pnpm", "yarn", "bun"];
+
 /// A list of concepts. The packages of a monorepo repeat the same few texts, so their lists are shared.
 pub type Concepts = Arc<[String]>;
 
 pub struct Profile {
     pub name: Concepts,
+    /// What the words of the name stand for, as `web` does for "frontend" and `eslint` for "lint".
+    pub hinted: Concepts,
     /// What the task's programs are and do, including those of the tasks that it calls.
     pub runs: Concepts,
     /// The first clause of the description.
@@ -34,10 +39,14 @@ pub struct Profile {
     pub parent_folders: Concepts,
     /// The task's own folder and its package.
     pub place: Concepts,
+    /// What the words of `place` stand for.
+    pub hinted_place: Concepts,
     /// The names and choices of the parameters.
     pub params: Concepts,
     /// The kind of project that the task belongs to, such as a frontend or a Django site.
     pub project: Concepts,
+    /// Whether this is JavaScript in the folder of a project in another language, as for a Rails site's assets.
+    pub is_second_language: bool,
 }
 
 pub struct Profiles {
@@ -45,8 +54,10 @@ pub struct Profiles {
     pub of_tasks: Vec<Profile>,
     /// The concepts in the names of tasks.
     pub named: HashSet<String>,
-    /// The concepts in the names of the tasks' folders and packages.
+    /// The concepts that the tasks' folders and packages say or stand for.
     pub places: HashSet<String>,
+    /// The words of the repository's own name that mean nothing else.
+    pub repository_name: Vec<String>,
     /// The words of task names, folders and choices, as they are written.
     pub words: HashSet<String>,
 }
@@ -56,11 +67,12 @@ pub struct Profiles {
 struct Reader {
     texts: HashMap<String, Concepts>,
     code: HashMap<String, Concepts>,
+    meanings: HashMap<Concepts, Concepts>,
     words: HashSet<String>,
 }
 
 impl Profiles {
-    pub(super) fn new(tasks: &[Task]) -> Self {
+    pub(super) fn new(root: &Path, tasks: &[Task]) -> Self {
         let mut reader = Reader::default();
         let by_name: HashMap<(&str, &str, &str), &Task> = tasks
             .iter()
@@ -81,9 +93,12 @@ impl Profiles {
         let mut places = HashSet::new();
         for profile in &of_tasks {
             named.extend(profile.name.iter().cloned());
-            places.extend(profile.place.iter().cloned());
+            places.extend(profile.place.iter().chain(profile.hinted_place.iter()).cloned());
         }
+        let mut repository_name = vocabulary::concepts(&root.file_name().unwrap_or_default().to_string_lossy());
+        repository_name.retain(|concept| vocabulary::entry(concept).is_none());
         Self {
+            repository_name,
             of_tasks,
             named,
             places,
@@ -113,19 +128,38 @@ impl Reader {
             .flat_map(|param| param.choices.iter().chain([&param.name]))
             .map(String::as_str)
             .collect();
+        let name = self.name(task.base_name());
+        let place = self.name(&format!("{folder} / {}", task.package));
+        // A service's description ends with its image, by which people also ask for it.
+        let summary = match &task.description {
+            Some(description) if task.runner == "compose" => self.text(description),
+            _ => self.text(task.split_description().0),
+        };
         Profile {
-            name: self.name(task.base_name()),
+            hinted: self.meanings(&name),
+            name,
             runs: self
                 .code
                 .entry(code)
                 .or_insert_with_key(|code| concepts_of_code(code))
                 .clone(),
-            summary: self.text(task.split_description().0),
+            summary,
             parent_folders: self.name(parents),
-            place: self.name(&format!("{folder} / {}", task.package)),
+            hinted_place: self.meanings(&place),
+            place,
             params: self.name(&params.join(" / ")),
             project: Concepts::default(),
+            is_second_language: false,
         }
+    }
+
+    fn meanings(&mut self, concepts: &Concepts) -> Concepts {
+        let read = |concepts: &Concepts| {
+            let entries = concepts.iter().filter_map(|concept| vocabulary::entry(concept));
+            let meanings = entries.flat_map(|entry| entry.hints_at.iter().chain(&entry.implies));
+            meanings.cloned().collect()
+        };
+        self.meanings.entry(concepts.clone()).or_insert_with_key(read).clone()
     }
 
     fn name(&mut self, text: &str) -> Concepts {
@@ -191,7 +225,11 @@ fn bare_word(word: &str) -> &str {
 fn add_projects(tasks: &[Task], profiles: &mut [Profile]) {
     let is_js = |profile: &Profile| profile.runs.iter().any(|concept| concept == "js");
     let mut by_project = HashMap::<(&str, bool), Vec<String>>::new();
+    let mut dirs_of_other_languages = HashSet::new();
     for (task, profile) in tasks.iter().zip(&*profiles) {
+        if task.is_standard && !is_js(profile) && profile.does("test") {
+            dirs_of_other_languages.insert(task.dir.as_str());
+        }
         let known = by_project.entry((&task.dir, is_js(profile))).or_default();
         for concept in profile.runs.iter() {
             if PROJECT_CONCEPTS.contains(&concept.as_str()) && !known.contains(concept) {
@@ -209,6 +247,8 @@ fn add_projects(tasks: &[Task], profiles: &mut [Profile]) {
     }
     for (task, profile) in tasks.iter().zip(profiles) {
         profile.project = shared[&(task.dir.as_str(), is_js(profile))].clone();
+        profile.is_second_language =
+            NODE_RUNNERS.contains(&task.runner) && dirs_of_other_languages.contains(task.dir.as_str());
     }
 }
 

@@ -22,7 +22,8 @@ use question::Question;
 use repository::{Quote, Repository};
 use tokio::task::block_in_place;
 
-use super::{Action, audit_unmatched, nearest_tasks, wording};
+use super::request::{audit_unmatched, nearest_tasks};
+use super::{Action, wording};
 use crate::context::AgentContext;
 
 /// From this similarity on, a task is given as the likely answer.

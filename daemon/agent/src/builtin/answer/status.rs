@@ -7,7 +7,9 @@ use super::question::Question;
 use super::repository::Repository;
 use super::term::is_listed;
 use crate::builtin::invocation::Invocation;
-use crate::builtin::{Action, ask, wording};
+use crate::builtin::request::ask;
+use crate::builtin::step::Step;
+use crate::builtin::{Action, wording};
 
 const DEPLOY_WORDS: &str = "deploy deployed deployment release released prod production staging kubectl helm";
 
@@ -29,7 +31,7 @@ pub fn answer(repository: &Repository, question: &Question, can_ask: bool) -> Op
     };
     let invocation = Invocation::suggested(task, question.text);
     if can_ask {
-        return Some(ask("This task shows that. Run it?", &[invocation]));
+        return Some(ask("This task shows that. Run it?", &[Step::Task(invocation)]));
     }
     Some(Action::Answer(wording::explain(&invocation, repository.catalog())))
 }

@@ -62,10 +62,7 @@ pub fn start(turn: &TurnContext, original: &ShellFailure) -> Action {
             how_to_pipe(original)
         )
     } else {
-        return Action::Call {
-            tool: ReplayTool::NAME,
-            arguments: json!({}),
-        };
+        return Action::call(ReplayTool::NAME, json!({}));
     };
     Action::GiveUp(format!("{} {obstacle}\n", heading(original)))
 }

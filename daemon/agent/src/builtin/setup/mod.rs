@@ -62,10 +62,7 @@ impl Tool for Setup {
 pub(super) fn start(ctx: &AgentContext) -> Result<Action> {
     // While `devhelp.toml` is broken, nothing may run.
     ctx.turn.env.catalog().rules()?;
-    Ok(Action::Call {
-        tool: Setup::NAME,
-        arguments: json!({}),
-    })
+    Ok(Action::call(Setup::NAME, json!({})))
 }
 
 /// Ends the turn with the call's summary. After a no, the turn's score gives the exit code.

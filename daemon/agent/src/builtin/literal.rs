@@ -1,0 +1,251 @@
+//! Recognises a request that is a command line, which runs as it was typed.
+
+use std::path::Path;
+
+use devhelp_gate::{Escalation, RequestEnv, change_dir};
+use devhelp_workspace::docs::{self, is_assignment};
+use devhelp_workspace::install_hint::is_installed;
+use devhelp_workspace::shell::{self, Operator};
+use devhelp_workspace::tasks::{Task, vocabulary};
+
+use super::invocation::Invocation;
+use super::order::is_listed;
+use super::step::{Program, Step};
+
+/// Tools, and the subcommands that make a command line of two plain words. "Go tests" and "docker up" are English.
+const SUBCOMMANDS: [(&str, &str); 16] = [
+    (
+        "go",
+        "build test run fmt vet mod generate install get clean version env list doc tool work",
+    ),
+    (
+        "cargo",
+        "build test run check clippy fmt doc bench clean add remove update fetch tree nextest xtask b t r c",
+    ),
+    (
+        "npm pnpm yarn bun",
+        "install i ci run test t start add remove uninstall update outdated audit exec ls list why",
+    ),
+    ("docker podman", "compose ps images run exec pull"),
+    ("docker-compose", "up down ps logs build restart stop exec run pull"),
+    (
+        "git",
+        "status log diff show branch add commit push pull fetch checkout switch stash restore reset clean merge rebase tag blame remote submodule",
+    ),
+    (
+        "uv poetry pdm pipenv hatch",
+        "sync install run add remove lock update build show tree pip venv",
+    ),
+    ("pip pip3", "install uninstall list freeze show check"),
+    (
+        "bundle composer",
+        "install exec update outdated add remove require run audit dump-autoload",
+    ),
+    (
+        "mvn gradle",
+        "clean compile test package verify install build check assemble tasks",
+    ),
+    (
+        "dotnet",
+        "build test run restore watch publish clean format ef tool add",
+    ),
+    ("mix deno", "test compile format fmt lint check task run install"),
+    ("bazel meson", "build test run query clean setup compile"),
+    ("php", "artisan"),
+    (
+        "kubectl helm terraform tofu",
+        "get describe logs list status init plan validate fmt",
+    ),
+    (
+        "pre-commit ruff alembic",
+        "run install check format upgrade downgrade revision current history",
+    ),
+];
+/// Whatever follows one of these is a program.
+const LAUNCHERS: &str = "npx bunx uvx";
+/// These programs are also the verbs of plain orders, so only a flag or a pipe shows that the program is meant.
+const ENGLISH_PROGRAMS: &str = "test install find make go just task run start stop kill clear sync watch reset open \
+    show list look time who which link format lint check build clean serve more less next bundle mix update apply \
+    add help yes do then";
+/// One of these before any flag shows that the text is English.
+const ENGLISH_WORDS: &str = "the a an my our this that it me in for with without on of to and then please pls is are \
+    again but or only how what";
+const INTERPRETERS: &str = "python python3 sh bash zsh php ruby node perl";
+/// The shell would expand these.
+const EXPANDING_CHARACTERS: [char; 6] = ['$', '*', '?', '~', '{', '`'];
+
+/// Returns `None` if the text is not plainly a command line.
+pub fn steps<'a>(env: &'a RequestEnv, here: &str, text: &str) -> Option<Vec<Step<'a>>> {
+    let (line, is_quoted) = command_line_in(text);
+    let script = shell::parse(line);
+    let has_shell_syntax = !script.is_simple_list
+        || script.commands.iter().any(|command| {
+            !command.redirections.is_empty() || !matches!(command.terminator, Operator::And | Operator::Sequence)
+        });
+
+    let mut steps = Vec::new();
+    let mut dir = here.to_owned();
+    for command in &script.commands {
+        match &command.words[..] {
+            [cd, folder] if cd == "cd" => dir = folder_in_workspace(env, &dir, folder)?,
+            // The first command speaks for a whole pipeline.
+            _ if has_shell_syntax && !steps.is_empty() => {}
+            words => steps.push(step(env, &dir, words, is_quoted || script.commands.len() > 1)?),
+        }
+    }
+    // An apostrophe in English reads as a quote that is never closed.
+    if steps.is_empty() || (!script.is_simple_list && line.matches('\'').count() % 2 == 1) {
+        return None;
+    }
+    if has_shell_syntax || line.contains(';') || line.contains(EXPANDING_CHARACTERS) {
+        return Some(vec![program(["sh", "-c", line].map(str::to_owned).to_vec(), here)]);
+    }
+    Some(steps)
+}
+
+/// The text without a leading "run" or prompt sign, and whether it stood in quotes.
+fn command_line_in(text: &str) -> (&str, bool) {
+    let mut line = text.trim();
+    for opener in ["please ", "can you ", "just ", "run ", "execute ", "$ "] {
+        line = line.strip_prefix(opener).unwrap_or(line).trim_start();
+    }
+    for closer in ["?", " please", " pls", " for me", " again"] {
+        // Without "can you", a question mark makes a question.
+        if closer != "?" || text.starts_with("can you ") {
+            line = line.strip_suffix(closer).unwrap_or(line).trim_end();
+        }
+    }
+    let inside = ['`', '"', '\''].into_iter().find_map(|quote| {
+        let inside = line.strip_prefix(quote)?.strip_suffix(quote)?;
+        (!inside.contains(quote)).then_some(inside)
+    });
+    match inside {
+        Some(inside) => (inside, line.starts_with('`')),
+        None if line.ends_with('?') => ("", false),
+        None => (line, false),
+    }
+}
+
+fn folder_in_workspace(env: &RequestEnv, dir: &str, folder: &str) -> Option<String> {
+    let root = &env.workspace().root;
+    let path = change_dir(&root.join(dir), folder);
+    let relative = path.strip_prefix(root).ok().filter(|_| path.is_dir())?.to_str()?;
+    Some(if relative.is_empty() { "." } else { relative }.to_owned())
+}
+
+/// `is_marked` says that the text around the words already shows them to be a command.
+fn step<'a>(env: &'a RequestEnv, dir: &str, words: &[String], is_marked: bool) -> Option<Step<'a>> {
+    let assignment_count = words.iter().take_while(|word| is_assignment(word)).count();
+    let (name, arguments) = words[assignment_count..].split_first()?;
+    let mut before_flags = arguments.iter().take_while(|word| !word.starts_with('-'));
+    let has_message = name == "git" || name == "echo";
+    if !has_message && before_flags.any(|word| is_listed(word, ENGLISH_WORDS) || word.ends_with(',')) {
+        return None;
+    }
+
+    let task = (assignment_count == 0).then(|| as_task(env, dir, words)).flatten();
+    let has_flag = arguments
+        .iter()
+        .any(|word| word.starts_with('-') || is_assignment(word));
+    let has_path = arguments.iter().any(|word| word.contains(['/', '.', ':']));
+    let is_known_subcommand = arguments.first().is_some_and(|subcommand| {
+        let tool = Path::new(name).file_name().unwrap_or_default().to_string_lossy();
+        let is_known = |(tools, known): &(&str, &str)| is_listed(&tool, tools) && is_listed(subcommand, known);
+        SUBCOMMANDS.iter().any(is_known) || is_listed(name, LAUNCHERS)
+    });
+    let is_english_verb = is_listed(name, ENGLISH_PROGRAMS);
+    let is_command =
+        is_marked || is_known_subcommand || assignment_count > 0 || (!is_english_verb && (has_flag || has_path));
+
+    if let Some((invocation, extra)) = task {
+        // "Pytest backend" and "make test verbose" have words that may be English.
+        let are_arguments = extra.iter().all(|word| !word.chars().all(char::is_alphabetic));
+        if are_arguments || is_command || has_flag {
+            return Some(Step::Task(invocation));
+        }
+        if is_listed(name, "make just task") && extra.iter().all(|word| has_task(env, dir, name, word)) {
+            return Some(program(words.to_vec(), dir));
+        }
+    }
+    let is_runner_with_flag = is_listed(name, "make just task find") && has_flag;
+    let is_runnable = if name.contains('/') {
+        is_executable(&env.workspace().root.join(dir).join(name))
+    } else {
+        (is_command || is_runner_with_flag) && (is_installed(name, &env.caller) || is_known_subcommand)
+    };
+    is_runnable.then(|| program(words.to_vec(), dir))
+}
+
+fn is_executable(path: &Path) -> bool {
+    use std::os::unix::fs::PermissionsExt;
+    path.metadata()
+        .is_ok_and(|metadata| metadata.is_file() && metadata.permissions().mode() & 0o111 != 0)
+}
+
+fn has_task(env: &RequestEnv, dir: &str, runner: &str, name: &str) -> bool {
+    let is_it = |task: &Task| task.runner == runner && task.dir == dir && task.name == name;
+    env.catalog().tasks.iter().any(is_it)
+}
+
+/// The task that has this command, so that its trust, needs and environment apply, and the words left after it.
+fn as_task<'a>(env: &'a RequestEnv, dir: &str, words: &[String]) -> Option<(Invocation<'a>, Vec<String>)> {
+    let typed = docs::Invocation::of(words)?;
+    // A launcher such as `sudo` or `uv run --with` is part of what was typed, and only the task's own may be added.
+    let program_position = usize::from(is_listed(&words[0], INTERPRETERS));
+    let has_launcher = words.get(program_position)?.trim_start_matches("./") != typed.path;
+
+    let mut found: Vec<(&Task, &[String])> = Vec::new();
+    for task in env.catalog().tasks.iter().filter(|task| task.dir == dir) {
+        let extra = match words.strip_prefix(&task.argv[..]) {
+            Some(extra) => Some(extra),
+            None if has_launcher => None,
+            None => arguments_after(task, &typed, words),
+        };
+        found.extend(extra.map(|extra| (task, extra)));
+    }
+    found.retain(|(task, extra)| extra.is_empty() || task.declared.is_none());
+    let (task, extra) = found.into_iter().min_by_key(|(_, extra)| extra.len())?;
+
+    let args = match extra {
+        [separator, args @ ..] if task.separates_args && separator == "--" => args,
+        [_, ..] if task.separates_args => return None,
+        args => args,
+    };
+    let invocation = Invocation {
+        task,
+        args: args.to_vec(),
+    };
+    Some((invocation, extra.to_vec()))
+}
+
+/// What is left of `typed` after the task's own command, where the two spell that differently.
+fn arguments_after<'t>(task: &Task, typed: &'t docs::Invocation, words: &[String]) -> Option<&'t [String]> {
+    let own = docs::Invocation::of(&task.argv)?;
+    let is_same_program = if typed.program == "npm" {
+        // `npm ci` is not `npm install`, and neither is `pnpm install`.
+        own.path == typed.path && !task.installs && !words.iter().any(|word| word == "ci" || word == "install")
+    } else {
+        own.program == typed.program && (own.path == typed.path || !typed.path.contains('/'))
+    };
+    // The `test` of "test the parser" does not mean the script `bin/test`.
+    let is_bare_script_name = task.runner == "script" && !typed.path.contains(['/', '.']);
+    let has_variables = task.argv[0] == "env";
+    if !is_same_program || is_bare_script_name || has_variables {
+        return None;
+    }
+    typed.arguments.strip_prefix(&own.arguments[..])
+}
+
+fn program<'a>(mut argv: Vec<String>, dir: &str) -> Step<'a> {
+    let lower_case: Vec<&str> = argv.iter().flat_map(|word| word.split(' ')).collect();
+    let installs = vocabulary::concepts_of_command(&lower_case).contains(&"dependencies".to_owned());
+    if is_assignment(&argv[0]) {
+        argv.insert(0, "env".to_owned());
+    }
+    Step::Program(Program {
+        argv,
+        dir: dir.to_owned(),
+        escalate: installs.then_some(Escalation::Network),
+        ..Program::default()
+    })
+}

@@ -1,0 +1,130 @@
+//! One order, read as concepts and settings.
+
+use std::ops::Range;
+
+use devhelp_workspace::tasks::vocabulary::{self, Kind};
+use devhelp_workspace::words::words;
+
+use super::tokens::{Token, join};
+
+/// A concept of the vocabulary, and the tokens that say it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Word {
+    pub concept: String,
+    pub kind: Kind,
+    /// It is empty for a word that the clause only implies.
+    pub tokens: Range<usize>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Clause {
+    /// The clause as it was typed.
+    pub text: String,
+    /// What is left once the settings below are taken out.
+    pub tokens: Vec<Token>,
+    pub words: Vec<Word>,
+    /// Each `NAME=value`.
+    pub assignments: Vec<String>,
+    /// Options for the task's program, with their values.
+    pub flags: Vec<String>,
+    pub port: Option<String>,
+    /// The name after "called" or "named".
+    pub given_name: Option<String>,
+}
+
+impl Word {
+    pub fn implied(concept: &str) -> Self {
+        Self {
+            concept: concept.to_owned(),
+            kind: vocabulary::kind(concept),
+            tokens: 0..0,
+        }
+    }
+}
+
+impl Clause {
+    pub fn new(tokens: &[Token]) -> Self {
+        let mut clause = Self {
+            text: join(tokens),
+            ..Self::default()
+        };
+        let mut rest = tokens.iter().peekable();
+        while let Some(token) = rest.next() {
+            if token.is_assignment() {
+                clause.assignments.push(token.text.clone());
+            } else if token.is_flag() {
+                clause.flags.push(token.text.clone());
+                let is_value = |next: &&Token| !token.text.contains('=') && !next.is_flag() && !is_filler(next);
+                clause
+                    .flags
+                    .extend(rest.next_if(is_value).map(|value| value.text.clone()));
+            } else if token.is("port on")
+                && let Some(number) = rest.next_if(|next| is_port(&next.text))
+            {
+                clause.port = Some(number.text.trim_start_matches(':').to_owned());
+            } else if token.is("called named")
+                && let Some(name) = rest.next()
+            {
+                clause.given_name = Some(name.text.clone());
+            } else {
+                clause.tokens.push(token.clone());
+            }
+        }
+        clause.words = words_of(&clause.tokens);
+        clause
+    }
+
+    pub fn has(&self, concept: &str) -> bool {
+        self.words.iter().any(|word| word.concept == concept)
+    }
+
+    pub fn actions(&self) -> impl Iterator<Item = &Word> {
+        self.words.iter().filter(|word| word.kind == Kind::Action)
+    }
+
+    pub fn things(&self) -> impl Iterator<Item = &Word> {
+        self.words.iter().filter(|word| word.kind == Kind::Thing)
+    }
+
+    pub fn has_settings(&self) -> bool {
+        !self.assignments.is_empty() || !self.flags.is_empty() || self.port.is_some() || self.given_name.is_some()
+    }
+
+    /// Adds a concept that the clause takes from its surroundings.
+    pub fn imply(&mut self, concept: &str) {
+        if !self.has(concept) {
+            self.words.push(Word::implied(concept));
+        }
+    }
+}
+
+pub fn is_filler(token: &Token) -> bool {
+    !token.is_quoted && vocabulary::concepts(&token.text).is_empty()
+}
+
+fn is_port(text: &str) -> bool {
+    text.trim_start_matches(':').parse::<u16>().is_ok_and(|port| port >= 80)
+}
+
+fn words_of(tokens: &[Token]) -> Vec<Word> {
+    let mut texts = Vec::new();
+    let mut owners = Vec::new();
+    for (position, token) in tokens.iter().enumerate() {
+        for text in words(&token.text) {
+            texts.push(text);
+            owners.push(position);
+        }
+    }
+
+    let mut found: Vec<Word> = Vec::new();
+    for term in vocabulary::terms(&texts) {
+        if found.iter().all(|word| word.concept != term.concept) {
+            found.push(Word {
+                kind: vocabulary::kind(&term.concept),
+                concept: term.concept,
+                tokens: owners[term.words.start]..owners[term.words.end - 1] + 1,
+            });
+        }
+    }
+    found
+}

@@ -1,0 +1,316 @@
+//! Sorts the parts of a request into orders, prohibitions and chat. A doubtful request counts as a question, since
+//! then nothing runs.
+
+use devhelp_workspace::tasks::vocabulary;
+
+use super::tokens::{Token, is_listed, join};
+
+const CHAT: &str = "hi hey hello yo ok okay alright so well um oh please pls plz kindly just now also and then but \
+    first next finally afterwards actually quickly devhelp sorry thanks maybe yeah yes cool great";
+/// These lead up to an order. Longer ones come first.
+const POLITE_OPENERS: [&str; 36] = [
+    "would you mind",
+    "do you mind",
+    "i would like you to",
+    "i would like to",
+    "id like you to",
+    "id like to",
+    "i want you to",
+    "i need you to",
+    "i just want to",
+    "i just need to",
+    "i want to",
+    "i need to",
+    "i have to",
+    "we need to",
+    "we want to",
+    "i wanna",
+    "i want",
+    "i need",
+    "we need",
+    "id like",
+    "can you",
+    "can u",
+    "could you",
+    "could u",
+    "would you",
+    "will you",
+    "can we",
+    "could we",
+    "need to",
+    "want to",
+    "help me",
+    "let me",
+    "lets",
+    "mind",
+    "go ahead",
+    "time to",
+];
+/// What follows one of these is something to check, though it reads like a remark or a condition.
+const CHECK_OPENERS: [&str; 11] = [
+    "make sure",
+    "ensure",
+    "check if",
+    "check whether",
+    "check that",
+    "see if",
+    "see whether",
+    "verify that",
+    "verify",
+    "confirm that",
+    "confirm",
+];
+const CHECK_FILLER: &str = "if whether that is are was were has have isnt correct correctly fine good";
+/// After an order, these only ask for its output.
+const REPORT_OPENERS: [&str; 12] = [
+    "tell me",
+    "let me know",
+    "lmk",
+    "see what",
+    "see how",
+    "see if they",
+    "show me what",
+    "show me the result",
+    "show me the results",
+    "show me the output",
+    "report back",
+    "make sure they",
+];
+/// Steps already stop at the first failure, so these conditions add nothing.
+const SUCCESS_CONDITIONS: [&str; 8] = [
+    "if that passes",
+    "if it passes",
+    "if they pass",
+    "if that works",
+    "if it works",
+    "if that succeeds",
+    "after that",
+    "when thats done",
+];
+/// These start a reason, which runs to the end of its phrase.
+const REASON_OPENERS: [&str; 19] = [
+    "because",
+    "since",
+    "cause",
+    "so i",
+    "so we",
+    "so that",
+    "so it",
+    "before i",
+    "before we",
+    "before pushing",
+    "before committing",
+    "before merging",
+    "after my",
+    "to see",
+    "to make sure",
+    "to check that",
+    "to check if",
+    "like ci",
+    "the way ci",
+];
+const GREETING_OPENERS: [&str; 6] = [
+    "new here",
+    "new to",
+    "first day",
+    "fresh clone",
+    "fresh checkout",
+    "good morning",
+];
+
+/// These make a question at the start of a part. Later they can belong to an order.
+const QUESTION_OPENERS: &str = "any do does did is are am was were has have can could may might must shall should \
+    will would help";
+/// These make a question or a condition wherever they stand.
+const QUESTION_WORDS: &str = "how hows what whats where wheres which when who whos why whether if unless until wonder \
+    wondering tell explain describe should";
+const SUBJECTS: &str = "i im ive we weve were it its this that thats there theres they someone somebody my our";
+const REMARK_VERBS: &str = "is are was were am has have been isnt arent wasnt doesnt didnt wont cant cannot keeps \
+    seems says looks fails takes might";
+const NEGATIONS: &str = "dont not never no without except excluding skip skipping avoid";
+const CONNECTIVES: &str = "and then plus & but";
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Part {
+    Order(Vec<Token>),
+    /// What must not be done, without the word that forbids it.
+    Prohibition(Vec<Token>),
+}
+
+/// Tokens between two connectives or punctuation marks.
+struct Span<'a> {
+    tokens: &'a [Token],
+    /// Whether only "and" parts it from the span before, whose subject or "don't" may then apply to it too.
+    continues: bool,
+}
+
+/// Returns `None` for a question or a remark.
+pub fn parts(tokens: &[Token], has_question_mark: bool) -> Option<Vec<Part>> {
+    let mut parts = Vec::new();
+    let mut is_polite = false;
+    let mut is_in_remark = false;
+    let mut is_in_dont = false;
+    for span in spans(tokens) {
+        let tokens = without_chat(without_opener(without_chat(span.tokens), &SUCCESS_CONDITIONS));
+        let is_report = !parts.is_empty() && opener(tokens, &REPORT_OPENERS).is_some();
+        if tokens.is_empty() || is_report || opener(tokens, &REASON_OPENERS).is_some() {
+            continue;
+        }
+        let has_polite_opener = opener(tokens, &POLITE_OPENERS).is_some();
+        is_polite |= has_polite_opener;
+        let tokens = without_politeness(tokens);
+        if tokens.is_empty() {
+            continue;
+        }
+
+        let continues = span.continues && !has_polite_opener && !span.tokens[0].is("just then now please only");
+        is_in_dont &= continues;
+        is_in_remark &= continues;
+        if let Some(forbidden) = forbidden_by(tokens) {
+            is_in_dont = tokens[0].is("dont do never");
+            parts.push(Part::Prohibition(forbidden.to_vec()));
+        } else if is_in_dont {
+            parts.push(Part::Prohibition(tokens.to_vec()));
+        } else if opener(tokens, &CHECK_OPENERS).is_some() {
+            parts.push(Part::Order(as_check(tokens)));
+        } else if is_question(tokens) {
+            return None;
+        } else if is_in_remark || is_remark(tokens, has_polite_opener) {
+            is_in_remark = true;
+        } else {
+            parts.extend(orders_in(tokens));
+        }
+    }
+    // A polite order often ends in a question mark.
+    let is_asked = has_question_mark && !is_polite;
+    (!parts.is_empty() && !is_asked).then_some(parts)
+}
+
+fn spans(tokens: &[Token]) -> Vec<Span<'_>> {
+    let mut spans = Vec::new();
+    let mut start = 0;
+    let mut continues = false;
+    let mut is_in_reason = false;
+    for (position, token) in tokens.iter().enumerate() {
+        let rest = &tokens[position..];
+        // "Up and running" is one thing.
+        let is_connective = token.is(CONNECTIVES) && opener(rest, &["and running"]).is_none();
+        let starts_reason = opener(rest, &REASON_OPENERS).is_some();
+        let follows_do = position > 0 && tokens[position - 1].is("do");
+        let starts_negation = (token.is(NEGATIONS) && !follows_do) || opener(rest, &["do not"]).is_some();
+        let is_inside_remark = tokens[start..position].iter().any(|earlier| earlier.is(REMARK_VERBS));
+        // "So" and "that" may also lead up to an order, as in "so I need to".
+        let is_reason = starts_reason && opener(&rest[1..], &POLITE_OPENERS).is_none() && position > start;
+
+        if !is_in_reason && (is_connective || is_reason || (starts_negation && !is_inside_remark)) {
+            spans.push(Span {
+                tokens: &tokens[start..position],
+                continues,
+            });
+            continues = token.is("and &") && start < position;
+            is_in_reason = is_reason;
+            start = position + usize::from(is_connective);
+        }
+        if token.ends_phrase || position + 1 == tokens.len() {
+            if !is_in_reason {
+                spans.push(Span {
+                    tokens: &tokens[start..=position],
+                    continues,
+                });
+            }
+            (start, continues, is_in_reason) = (position + 1, false, false);
+        }
+    }
+    spans.retain(|span| !span.tokens.is_empty());
+    spans
+}
+
+/// How many tokens the first of `phrases` takes that `tokens` start with.
+fn opener(tokens: &[Token], phrases: &[&str]) -> Option<usize> {
+    phrases.iter().find_map(|phrase| {
+        let length = phrase.split(' ').count();
+        let start = tokens.get(..length)?.iter().map(|token| token.plain.as_str());
+        start.eq(phrase.split(' ')).then_some(length)
+    })
+}
+
+fn without_opener<'a>(tokens: &'a [Token], phrases: &[&str]) -> &'a [Token] {
+    &tokens[opener(tokens, phrases).unwrap_or(0)..]
+}
+
+fn without_chat(tokens: &[Token]) -> &[Token] {
+    if opener(tokens, &GREETING_OPENERS).is_some() {
+        return &[];
+    }
+    &tokens[tokens.iter().take_while(|token| token.is(CHAT)).count()..]
+}
+
+fn without_politeness(mut tokens: &[Token]) -> &[Token] {
+    while let Some(length) = opener(tokens, &POLITE_OPENERS) {
+        tokens = without_chat(&tokens[length..]);
+    }
+    tokens
+}
+
+fn forbidden_by(tokens: &[Token]) -> Option<&[Token]> {
+    let length = opener(tokens, &["do not", "no need to"]).or(tokens[0].is(NEGATIONS).then_some(1))?;
+    Some(&tokens[length..])
+}
+
+fn as_check(tokens: &[Token]) -> Vec<Token> {
+    let checked = without_opener(tokens, &CHECK_OPENERS).iter();
+    let mut order = vec![Token::word("check")];
+    order.extend(checked.filter(|token| !token.is(CHECK_FILLER)).cloned());
+    order
+}
+
+fn is_question(tokens: &[Token]) -> bool {
+    let is_do_order = tokens[0].is("do") && tokens.get(1).is_some_and(|next| !next.is("i we you they"));
+    if tokens[0].is(QUESTION_OPENERS) && !is_do_order {
+        return true;
+    }
+    let asks_for_command = !tokens[0].is("run execute") && tokens.iter().any(|token| token.is("command commands"));
+    let has_question_word = tokens.iter().any(|token| token.is(QUESTION_WORDS) && !token.is("when"));
+    // "When files change" asks for a watcher.
+    let has_when = tokens.iter().any(|token| token.is("when"))
+        && !vocabulary::concepts(&join(tokens))
+            .iter()
+            .any(|concept| concept == "watch");
+    asks_for_command || has_question_word || has_when
+}
+
+fn is_remark(tokens: &[Token], follows_politeness: bool) -> bool {
+    let first = &tokens[0].plain;
+    let is_past_tense = first.len() > 5 && first.ends_with("ed") && !first.ends_with("eed") && !tokens[0].is_compound();
+    let has_subject = is_listed(first, SUBJECTS) || is_past_tense;
+    // In "the packages that are outdated", the verb belongs to a description.
+    let has_verb = tokens
+        .windows(2)
+        .any(|pair| pair[1].is(REMARK_VERBS) && !pair[0].is("that"));
+    (has_subject && !follows_politeness) || has_verb
+}
+
+/// "A clean build" is two orders, and "clean the build" is one.
+fn orders_in(tokens: &[Token]) -> Vec<Part> {
+    let is_clean_build = |pair: &[Token]| pair[0].is("clean") && pair[1].is("build rebuild");
+    match tokens.last_chunk::<2>() {
+        Some(last) if is_clean_build(last) => last.iter().map(|token| Part::Order(vec![token.clone()])).collect(),
+        _ => vec![Part::Order(tokens.to_vec())],
+    }
+}
+
+/// What a question is about: the "deploy payments" of "how do I deploy payments?".
+pub fn subject(tokens: &[Token]) -> Vec<Token> {
+    let is_framing = |token: &Token| {
+        [QUESTION_WORDS, QUESTION_OPENERS, REMARK_VERBS]
+            .iter()
+            .any(|list| token.is(list))
+            || token.is("about know best supposed people")
+    };
+    // Chat may come first, as in "I am new here, how do I build?".
+    let first_question_word = tokens.iter().position(|token| token.is(QUESTION_WORDS));
+    let asked = &tokens[first_question_word.unwrap_or(0)..];
+    let end = (1..asked.len()).find(|&at| opener(&asked[at..], &REASON_OPENERS).is_some());
+    let asked = &asked[..end.unwrap_or(asked.len())];
+    asked.iter().filter(|token| !is_framing(token)).cloned().collect()
+}
