@@ -30,6 +30,8 @@ pub fn fill(task: &Task, clause: &Clause, fit: &Fit) -> Option<Filled> {
         values.take_settings()?;
     }
     values.take_unnamed();
+    let mut assignments = values.take_variables();
+    assignments.extend_from_slice(&clause.assignments);
     if !values.spare.is_empty() {
         return None;
     }
@@ -42,7 +44,7 @@ pub fn fill(task: &Task, clause: &Clause, fit: &Fit) -> Option<Filled> {
     };
     if task.declared.is_none() {
         filled.args.extend(fit.flags.iter().map(|flag| flag.to_string()));
-        add_settings(task, clause, &mut filled)?;
+        add_settings(task, clause, assignments, &mut filled)?;
     }
     Some(filled)
 }
@@ -57,8 +59,7 @@ pub fn named_choices(task: &Task, clause: &Clause) -> Vec<String> {
 }
 
 /// Passes an order's variables, port, name and flags to a discovered task.
-fn add_settings(task: &Task, clause: &Clause, filled: &mut Filled) -> Option<()> {
-    let mut assignments = clause.assignments.clone();
+fn add_settings(task: &Task, clause: &Clause, mut assignments: Vec<String>, filled: &mut Filled) -> Option<()> {
     if let Some(port) = &clause.port {
         let variable = task.variables.iter().find(|name| name.eq_ignore_ascii_case("port"));
         match (variable, tool_flags::for_port(task, port)) {
@@ -149,6 +150,28 @@ impl<'a> Values<'a> {
                 }
             }
         }
+    }
+
+    /// Reads "with email sam@example.com" as `email=sam@example.com`, if the task has such a variable.
+    fn take_variables(&mut self) -> Vec<String> {
+        let mut assignments = Vec::new();
+        for (position, pair) in self.clause.tokens.windows(2).enumerate() {
+            let variable = self
+                .task
+                .variables
+                .iter()
+                .find(|name| name.eq_ignore_ascii_case(&pair[0].text));
+            // A plain word after the name is more likely the rest of the sentence.
+            let is_value = pair[1].is_quoted || !pair[1].text.chars().all(char::is_alphabetic);
+            if let Some(name) = variable
+                && is_value
+                && self.spare.contains(&(position + 1))
+            {
+                assignments.push(format!("{name}={}", pair[1].text));
+                self.spare.retain(|spare| ![position, position + 1].contains(spare));
+            }
+        }
+        assignments
     }
 
     fn token_after_name(&self, param: &Param) -> Option<usize> {

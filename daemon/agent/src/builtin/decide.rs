@@ -8,7 +8,7 @@ use super::matching::{self, Candidate, is_outward};
 use super::order::{Clause, Order, is_listed, spelling};
 use super::selection::{self, Selected};
 use super::step::{Program, Step};
-use super::{dependencies, literal, prohibitions, projects};
+use super::{dependencies, literal, prohibitions, projects, sequence};
 
 pub enum Decision<'a> {
     Run(Vec<Step<'a>>),
@@ -78,9 +78,7 @@ impl<'a> Decider<'a, '_> {
         if is_setting_up {
             return Decision::SetUp;
         }
-        let root = &self.env.workspace().root;
-        steps.dedup_by_key(|step| step.call(root));
-        Decision::Run(steps)
+        Decision::Run(sequence::simplify(steps, &self.env.workspace().root))
     }
 
     /// A task such as `lint-and-test`, or one whose arguments stand after a comma.
@@ -112,11 +110,12 @@ impl<'a> Decider<'a, '_> {
 
         let candidates = self.candidates(clause);
         let candidates = Vec::from_iter(&candidates);
-        let is_exact = candidates
-            .first()
-            .is_some_and(|best| best.fit.is_exact || best.task.declared.is_some());
+        let best = candidates.first();
+        let is_exact = best.is_some_and(|best| best.fit.is_exact || best.task.declared.is_some());
         let names_code = clause.given_name.is_some() || clause.tokens.iter().any(|token| token.is_compound());
-        if (candidates.is_empty() || (names_code && !is_exact))
+        let is_too_wide =
+            |best: &&Candidate| best.fit.rests_on_mention || (clause.points_here() && best.task.dir != self.here);
+        if (best.is_none_or(is_too_wide) || (names_code && !is_exact))
             && let Some(decision) = self.select(clause)
         {
             return decision;

@@ -2,10 +2,11 @@
 //! than was asked.
 
 use devhelp_workspace::tasks::Task;
-use devhelp_workspace::tasks::profile::{Profile, Profiles};
+use devhelp_workspace::tasks::profile::{self, Profile, Profiles};
 use devhelp_workspace::tasks::vocabulary::{self, Kind};
+use devhelp_workspace::words::words;
 
-use super::order::{Clause, Word, is_filler, is_listed};
+use super::order::{Clause, Token, Word, is_filler, is_listed};
 use super::tool_flags;
 
 /// These put something where other people see it, so "locally" or "all" is never a mere flourish beside them.
@@ -17,10 +18,17 @@ const PREPARING_ACTIONS: &str = "build watch generate migrate typecheck clean";
 const APP_PARTS: &str = "frontend backend api server";
 /// Leaving out one of these optional words makes a task fit a little worse.
 const TELLING_OPTIONAL_WORDS: &str = "all dev local quick";
+/// A task that is named for one of these fits much better than one that only may include it.
+const VARIANT_WORDS: &str = "unit prod debug";
+/// A task that is named only for a thing, such as `make css` or `npm run storybook`, makes or starts that thing.
+const MAKING_ACTIONS: &str = "build generate create update";
+/// These build for debugging or for production, whichever they are told.
+const TOOLS_WITH_PROFILES: &str = "rust cmake dotnet";
 
 // The costs are small numbers whose only job is to order the tasks. Lower is better.
 const EXACT_NAME: i32 = -4;
 const EXACT_WORD: i32 = -2;
+const QUOTED_NAME: i32 = -2;
 const USUAL_NAME: i32 = -1;
 const UNASKED_DETAIL: i32 = 1;
 const UNASKED_WORK: i32 = 2;
@@ -42,6 +50,8 @@ enum Cover {
     /// The task's commands.
     Runs,
     Summary,
+    /// A word of the task's commands, which the vocabulary does not know.
+    Mention,
     /// The kind of project, such as a Django site.
     Project,
     /// An option that the task's program has for this.
@@ -56,11 +66,12 @@ impl Cover {
         match self {
             Self::Name | Self::Place | Self::Param => 0,
             Self::Optional => i32::from(is_listed(&word.concept, TELLING_OPTIONAL_WORDS)),
+            Self::Context if is_listed(&word.concept, VARIANT_WORDS) => 3,
             Self::LoosePlace | Self::ConfirmedHint | Self::Context => 1,
-            Self::Hint => 2,
+            Self::Hint | Self::Flag => 2,
             Self::Runs if word.kind != Kind::Action => 2,
             Self::Runs | Self::Summary | Self::Project => 3,
-            Self::Flag => 4,
+            Self::Mention => 4,
         }
     }
 
@@ -83,6 +94,8 @@ pub struct Fit {
     /// Whether the name has a thing that the order lacks, as `test-api` has for "run the tests".
     pub is_narrower: bool,
     pub names_place: bool,
+    /// Whether a word of the order only occurs somewhere in the task's commands.
+    pub rests_on_mention: bool,
     /// The positions of the words that nothing accounts for. They may be arguments.
     pub spare_words: Vec<usize>,
     pub flags: Vec<&'static str>,
@@ -149,7 +162,8 @@ impl<'a> Wanted<'a> {
             return None;
         }
         self.cover_by_flags(task, &mut covers, &mut fit);
-        self.cover_by_context(&mut covers);
+        self.cover_by_context(profile, &mut covers);
+        self.cover_by_mentions(task, &mut covers);
 
         let mut anchors = Vec::new();
         for (position, (word, cover)) in words.iter().zip(covers).enumerate() {
@@ -158,6 +172,7 @@ impl<'a> Wanted<'a> {
                 continue;
             };
             fit.cost += cover.cost(word);
+            fit.rests_on_mention |= cover == Cover::Mention;
             fit.names_place |= matches!(cover, Cover::Place | Cover::LoosePlace) && word.kind != Kind::Optional;
             if word.kind == Kind::Action {
                 fit.says_every_action &= matches!(cover, Cover::Name | Cover::Summary | Cover::Place | Cover::Flag);
@@ -166,7 +181,7 @@ impl<'a> Wanted<'a> {
                 anchors.push((word, cover));
             }
         }
-        if !fit.spare_words.is_empty() && task.params.is_empty() {
+        if !fit.spare_words.is_empty() && task.params.is_empty() && task.variables.is_empty() {
             return None;
         }
         if fit.is_exact {
@@ -174,6 +189,9 @@ impl<'a> Wanted<'a> {
             return Some(fit);
         }
 
+        if self.quotes_name(task) {
+            fit.cost += QUOTED_NAME;
+        }
         self.add_name_costs(task, profile, &anchors, &mut fit)?;
         self.add_work_costs(task, profile, &anchors, &mut fit)?;
         self.is_well_anchored(task, profile, &anchors, &fit).then_some(fit)
@@ -188,11 +206,44 @@ impl<'a> Wanted<'a> {
         })
     }
 
+    /// Whether the order has the words of a team's name in a row, as "load the fake data" has for `fake_data`.
+    fn quotes_name(&self, task: &Task) -> bool {
+        if task.is_standard || task.is_documented() {
+            return false;
+        }
+        let name = words(task.base_name());
+        let is_name = |typed: &[Token]| typed.iter().map(|token| &token.plain).eq(&name);
+        name.len() > 1 && self.clause.tokens.windows(name.len()).any(is_name)
+    }
+
+    /// Whether the task's name is a thing of the order, to which `action` is the obvious thing to do.
+    fn is_left_unsaid(&self, action: &str, profile: &Profile) -> bool {
+        let is_thing = |concept: &String| vocabulary::kind(concept) != Kind::Action;
+        let is_asked = |concept: &String| self.clause.things().any(|word| word.concept == *concept);
+        if !profile.name.iter().all(is_thing) || !profile.name.iter().any(is_asked) {
+            return false;
+        }
+        if action == "serve" {
+            return profile.does("serve")
+                || !(profile.actions().next().is_some() || profile.does("image") || profile.does("dependencies"));
+        }
+        let does_only_making = profile
+            .actions()
+            .all(|own| is_listed(own, "build generate create format docs"));
+        let is_service = profile
+            .name
+            .iter()
+            .any(|concept| is_listed(concept, "db dependencies server backend frontend api"));
+        is_listed(action, MAKING_ACTIONS) && does_only_making && !is_service && !profile.does("dependencies")
+    }
+
     fn cover(&self, word: &Word, task: &Task, profile: &Profile) -> Option<Cover> {
         let concept = word.concept.as_str();
         let is_in = |concepts: &[String]| concepts.iter().any(|own| own == concept);
         let is_installing = task.installs && is_listed(concept, "install dependencies");
-        if is_in(&profile.name) || is_installing || (task.runner == concept && word.kind == Kind::Thing) {
+        // "The Go code" names a language, and not the tool that must check it.
+        let is_runner = task.runner == concept && word.kind == Kind::Thing && !is_listed(concept, "go python dotnet");
+        if is_in(&profile.name) || is_installing || is_runner {
             return Some(Cover::Name);
         }
         if is_in(&profile.place) {
@@ -211,9 +262,16 @@ impl<'a> Wanted<'a> {
         }
 
         let is_confirmed = is_in(&profile.runs) || is_in(&profile.summary);
-        let is_hinted = is_in(&profile.hinted) || is_usual_name(concept, task);
-        if is_hinted && is_confirmed {
+        // A loose script is as likely to be the release's or CI's, so its name must say the job itself.
+        let is_loose_script = task.runner == "script" && word.kind == Kind::Action && concept != "serve";
+        let is_hinted = (is_in(&profile.hinted) && !is_loose_script) || is_usual_name(concept, task);
+        let is_unsaid = word.kind == Kind::Action && self.is_left_unsaid(concept, profile);
+        if is_unsaid && is_confirmed {
+            Some(Cover::Name)
+        } else if is_hinted && is_confirmed {
             Some(Cover::ConfirmedHint)
+        } else if is_unsaid {
+            Some(Cover::Hint)
         } else if is_hinted && !(word.kind == Kind::Action && does_other_work(profile)) {
             Some(Cover::Hint)
         } else if word.kind == Kind::Thing && (is_in(&profile.hinted_place) || is_in(&profile.parent_folders)) {
@@ -236,24 +294,56 @@ impl<'a> Wanted<'a> {
                 && let Some(flags) = tool_flags::for_concept(task, &word.concept, self.clause)
             {
                 *cover = Some(Cover::Flag);
-                fit.flags.extend(flags.split_whitespace());
+                if !task.argv.iter().any(|own| own == flags) {
+                    fit.flags.extend(flags.split_whitespace());
+                }
             }
         }
     }
 
-    fn cover_by_context(&self, covers: &mut [Option<Cover>]) {
+    fn cover_by_context(&self, profile: &Profile, covers: &mut [Option<Cover>]) {
         let mut context = Vec::new();
         for (word, cover) in self.clause.words.iter().zip(&*covers) {
             if cover.is_some_and(Cover::is_anchor)
                 && let Some(entry) = vocabulary::entry(&word.concept)
             {
                 context.extend(entry.context.iter().chain(&entry.implies));
+                // "The eslint problems" are lint problems.
+                let jobs = entry.implies.iter().filter_map(|job| vocabulary::entry(job));
+                context.extend(jobs.flat_map(|job| &job.context));
             }
+        }
+        if profile
+            .runs
+            .iter()
+            .any(|concept| is_listed(concept, TOOLS_WITH_PROFILES))
+        {
+            let is_debug_by_default = !profile.does("cmake") && !profile.does("prod");
+            context.retain(|concept| *concept != "prod" && (*concept != "debug" || is_debug_by_default));
         }
         for (word, cover) in self.clause.words.iter().zip(covers) {
             let is_weak = matches!(cover, None | Some(Cover::Runs | Cover::Summary | Cover::Project));
             if is_weak && context.contains(&&word.concept) {
                 *cover = Some(Cover::Context);
+            }
+        }
+    }
+
+    fn cover_by_mentions(&self, task: &Task, covers: &mut [Option<Cover>]) {
+        let is_named = covers
+            .iter()
+            .flatten()
+            .any(|cover| matches!(cover, Cover::Name | Cover::ConfirmedHint));
+        if self.is_risky || task.is_standard || !is_named || covers.iter().all(Option::is_some) {
+            return;
+        }
+        let commands = profile::commands_of(task.code());
+        let code_words = words(&commands.concat().join(" "));
+        let mentioned = Vec::from_iter(code_words.iter().flat_map(|word| vocabulary::concepts(word)));
+        for (word, cover) in self.clause.words.iter().zip(covers) {
+            let is_plain_word = vocabulary::entry(&word.concept).is_none();
+            if cover.is_none() && is_plain_word && mentioned.contains(&word.concept) {
+                *cover = Some(Cover::Mention);
             }
         }
     }
@@ -264,7 +354,11 @@ impl<'a> Wanted<'a> {
         if let Some((word, cover)) = anchors.iter().find(|(word, _)| is_usual_name(&word.concept, task))
             && !task.is_standard
         {
-            fit.cost += USUAL_NAME - cover.cost(word);
+            // A task that is named for one of the order's things goes before the everyday one that includes it.
+            let includes_thing = anchors
+                .iter()
+                .any(|(word, cover)| word.kind == Kind::Thing && *cover == Cover::Runs);
+            fit.cost += if includes_thing { 0 } else { USUAL_NAME } - cover.cost(word);
             return Some(());
         }
 
@@ -286,6 +380,7 @@ impl<'a> Wanted<'a> {
                 Kind::Optional if concept == "all" => UNASKED_ALL,
                 Kind::Optional if self.is_shipping && is_listed(concept, "dev local") => return None,
                 Kind::Optional => UNASKED_DETAIL,
+                _ if is_version(concept) => UNASKED_DETAIL,
                 _ if is_own_tool || self.profiles.repository_name.contains(concept) => UNASKED_DETAIL,
                 _ if clause.has("serve") && !is_listed(concept, APP_PARTS) && clause.things().next().is_none() => {
                     return None;
@@ -341,6 +436,12 @@ impl<'a> Wanted<'a> {
         let is_described = anchors.len() > 1 || (task.is_standard && has_action && !fit.is_narrower);
         (is_described && !anchors.is_empty()) || anchors.iter().any(|(word, cover)| is_telling(word, *cover))
     }
+}
+
+/// Such as the `v1` of `proto-v1`.
+fn is_version(word: &str) -> bool {
+    word.strip_prefix('v')
+        .is_some_and(|number| number.parse::<u8>().is_ok())
 }
 
 fn is_usual_name(concept: &str, task: &Task) -> bool {

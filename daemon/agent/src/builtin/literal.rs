@@ -143,6 +143,9 @@ fn step<'a>(env: &'a RequestEnv, dir: &str, words: &[String], is_marked: bool) -
         return None;
     }
 
+    if let Some(task) = short_form(env, dir, words) {
+        return Some(Step::Task(Invocation { task, args: Vec::new() }));
+    }
     let task = (assignment_count == 0).then(|| as_task(env, dir, words)).flatten();
     let has_flag = arguments
         .iter()
@@ -151,7 +154,15 @@ fn step<'a>(env: &'a RequestEnv, dir: &str, words: &[String], is_marked: bool) -
     let is_known_subcommand = arguments.first().is_some_and(|subcommand| {
         let tool = Path::new(name).file_name().unwrap_or_default().to_string_lossy();
         let is_known = |(tools, known): &(&str, &str)| is_listed(&tool, tools) && is_listed(subcommand, known);
-        SUBCOMMANDS.iter().any(is_known) || is_listed(name, LAUNCHERS)
+        let starts_task = |task: &Task| {
+            task.is_documented()
+                && task
+                    .argv
+                    .windows(2)
+                    .any(|pair| pair[0] == *name && pair[1] == *subcommand)
+        };
+        let is_documented = !is_listed(name, ENGLISH_PROGRAMS) && env.catalog().tasks.iter().any(starts_task);
+        SUBCOMMANDS.iter().any(is_known) || is_listed(name, LAUNCHERS) || is_documented
     });
     let is_english_verb = is_listed(name, ENGLISH_PROGRAMS);
     let is_command =
@@ -174,6 +185,23 @@ fn step<'a>(env: &'a RequestEnv, dir: &str, words: &[String], is_marked: bool) -
         (is_command || is_runner_with_flag) && (is_installed(name, &env.caller) || is_known_subcommand)
     };
     is_runnable.then(|| program(words.to_vec(), dir))
+}
+
+/// The task of a command that people type without its end: `yarn` installs, and `go test` needs `./...` where the
+/// folder has no code of its own.
+fn short_form<'a>(env: &'a RequestEnv, dir: &str, words: &[String]) -> Option<&'a Task> {
+    let rest = match words {
+        [program] if is_listed(program, "yarn bundle") => "install",
+        [program, _] if program == "go" && !has_go_files(&env.workspace().root.join(dir)) => "./...",
+        _ => return None,
+    };
+    let is_it = |task: &&Task| task.dir == dir && task.argv.strip_prefix(words).is_some_and(|own| own == [rest]);
+    env.catalog().tasks.iter().find(is_it)
+}
+
+fn has_go_files(dir: &Path) -> bool {
+    let mut entries = dir.read_dir().into_iter().flatten().flatten();
+    entries.any(|entry| entry.path().extension().is_some_and(|extension| extension == "go"))
 }
 
 fn is_executable(path: &Path) -> bool {

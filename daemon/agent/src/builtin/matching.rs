@@ -23,9 +23,25 @@ const MAX_FOLDERS_UP: usize = 2;
 const FAR: i32 = 6;
 const INEXACT_PLACE: i32 = 1;
 
+const LOGGED_CANDIDATES: usize = 6;
+
 /// The tasks in these folders run only when the order names the folder.
 const SIDE_FOLDERS: &str = "example examples sample samples demo demos fixture fixtures testdata template templates \
     vendor third_party third-party doc docs benchmark benchmarks bench fuzz fuzzing playground test tests tools scripts";
+
+/// A verb, the things beside which it has another meaning, and that meaning. No things stands for any.
+const PARAPHRASES: [(&str, &str, &str); 10] = [
+    ("update", "db schema", "migrate"),
+    ("update", "docs", "build"),
+    ("update", "", "generate"),
+    ("build", "", "generate"),
+    ("create", "", "generate"),
+    ("create", "image pack prod", "build"),
+    ("generate", "", "build"),
+    ("preview", "docs frontend site", "serve"),
+    ("remove", "cache", "clean"),
+    ("clean", "lint", "fix"),
+];
 
 pub struct Candidate<'a> {
     pub task: &'a Task,
@@ -48,15 +64,47 @@ pub fn clear_match<'a>(catalog: &'a Catalog, text: &str, here: &str) -> Option<I
 pub fn candidates<'a>(catalog: &'a Catalog, clause: &Clause, here: &str) -> Vec<Candidate<'a>> {
     let mut found = Vec::new();
     for reading in readings(clause) {
-        let wanted = Wanted::new(&reading, catalog.profiles());
-        for (task, profile) in catalog.tasks.iter().zip(&catalog.profiles().of_tasks) {
-            found.extend(candidate(&wanted, task, profile, here));
+        add_candidates(&mut found, catalog, &reading, here);
+    }
+    if found.is_empty() {
+        for reading in paraphrases(clause) {
+            add_candidates(&mut found, catalog, &reading, here);
         }
+        found.retain(|candidate| !candidate.fit.is_narrower);
     }
     found.sort_by_key(|candidate| candidate.cost);
     let mut seen = std::collections::HashSet::new();
     found.retain(|candidate| seen.insert(&candidate.task.id));
+    for candidate in found.iter().take(LOGGED_CANDIDATES) {
+        tracing::debug!(task = candidate.task.id, cost = candidate.cost, "a task fits");
+    }
     found
+}
+
+fn add_candidates<'a>(found: &mut Vec<Candidate<'a>>, catalog: &'a Catalog, clause: &Clause, here: &str) {
+    let wanted = Wanted::new(clause, catalog.profiles());
+    for (task, profile) in catalog.tasks.iter().zip(&catalog.profiles().of_tasks) {
+        found.extend(candidate(&wanted, task, profile, here));
+    }
+}
+
+/// The order with another verb that means the same beside its things.
+fn paraphrases(clause: &Clause) -> Vec<Clause> {
+    let mut readings = Vec::new();
+    for (verb, things, meaning) in PARAPHRASES {
+        let applies = if things.is_empty() {
+            clause.things().next().is_some() && !clause.has("dependencies")
+        } else {
+            clause.words.iter().any(|word| is_listed(&word.concept, things))
+        };
+        if clause.has(verb) && applies {
+            let mut reading = clause.clone();
+            reading.words.retain(|word| word.concept != verb);
+            reading.imply(meaning);
+            readings.push(reading);
+        }
+    }
+    readings
 }
 
 /// The order as it stands, and with the action that it leaves unsaid, as "the database" leaves "start".
@@ -111,7 +159,14 @@ fn candidate<'a>(wanted: &Wanted, task: &'a Task, profile: &'a Profile, here: &s
         cost += DECLARED;
     } else if task.is_documented() {
         cost += DOCUMENTED;
-    } else if task.is_wrapped && !wanted.clause.has(task.runner) {
+    } else if task.is_wrapped
+        && fit.flags.is_empty()
+        && !wanted
+            .clause
+            .tokens
+            .iter()
+            .any(|token| token.text == task.runner && task.runner != "go")
+    {
         cost += WRAPPED;
     }
     Some(Candidate {
@@ -178,6 +233,10 @@ impl<'a> Candidate<'a> {
         }
     }
 
+    pub fn is_one_service(&self) -> bool {
+        is_service(self.task)
+    }
+
     /// Whether the two are ways to do one thing, such as `make test` and `npm test`, or `web:test` and `test:web`.
     fn does_same_job_as(&self, other: &Self) -> bool {
         let is_one_place = self.task.dir == other.task.dir || self.fit.names_place != other.fit.names_place;
@@ -216,7 +275,12 @@ impl Precedence {
     }
 }
 
-fn runs(outer: &Task, inner: &Task) -> bool {
+/// Whether the task starts one service of a Compose file.
+pub fn is_service(task: &Task) -> bool {
+    task.runner == "compose" && task.name != "up" && task.argv.iter().any(|word| word == "up")
+}
+
+pub fn runs(outer: &Task, inner: &Task) -> bool {
     if outer.dir != inner.dir || outer.id == inner.id {
         return false;
     }

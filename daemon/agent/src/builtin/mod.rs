@@ -20,6 +20,7 @@ mod projects;
 pub mod report;
 mod request;
 mod selection;
+mod sequence;
 pub(crate) mod setup;
 mod step;
 mod tool_flags;

@@ -3,7 +3,7 @@
 use devhelp_workspace::tasks::vocabulary::Kind;
 
 use super::matching::Candidate;
-use super::order::{Clause, is_listed};
+use super::order::{Clause, Word, is_listed};
 use super::tool_flags;
 
 const THE_REST: &str = "all whole entire everything every rest other others else";
@@ -37,9 +37,14 @@ fn honour_one(candidate: &mut Candidate, prohibition: &Clause) -> bool {
         .filter(|word| word.kind != Kind::Optional)
         .map(|word| word.concept.as_str())
         .collect();
-    // "Don't run it" forbids whatever it is.
+    // "Don't run it" forbids whatever it is, and "not the whole app" only more than was asked.
     if forbidden.is_empty() {
-        return false;
+        let is_part = candidate.is_one_service() || candidate.fit.names_place;
+        return is_part
+            && prohibition
+                .tokens
+                .iter()
+                .any(|token| token.is(THE_REST) || token.is("app"));
     }
     // "Build without cache" is what `build-no-cache` does.
     let is_named_without = profile.name.iter().any(|word| is_listed(word, "no without skip"));
@@ -58,16 +63,28 @@ fn honour_one(candidate: &mut Candidate, prohibition: &Clause) -> bool {
         return true;
     }
 
-    let things: Vec<&str> = prohibition.things().map(|word| word.concept.as_str()).collect();
-    if things.is_empty() {
-        let rewrites_files = profile.does("format") && !profile.does("check");
-        return forbidden
-            .iter()
-            .all(|action| !profile.does(action) && !(*action == "fix" && rewrites_files));
+    let rewrites_files = profile.does("format") && !profile.does("check");
+    let does = |action: &Word| profile.does(&action.concept) || (action.concept == "fix" && rewrites_files);
+    if prohibition.actions().next().is_some() && !prohibition.actions().any(does) {
+        return true;
     }
-    // A task's commands show whether it uses Docker. Only its name can show that it leaves out some of the tests.
-    let is_unit_only = profile.name.iter().any(|own| own == "unit");
-    let can_tell =
-        |thing: &str| is_listed(thing, "docker compose") || (is_unit_only && is_listed(thing, "e2e integration"));
-    things.iter().all(|thing| can_tell(thing) && !profile.does(thing))
+    prohibition.things().next().is_some() && prohibition.things().all(|thing| leaves_out(candidate, &thing.concept))
+}
+
+/// Whether the task can be seen to leave out a thing. That its commands do not name the thing is too little.
+fn leaves_out(candidate: &Candidate, thing: &str) -> bool {
+    let profile = candidate.profile;
+    let has = |concepts: &[String], concept: &str| concepts.iter().any(|own| own == concept);
+    if profile.does(thing) || has(&profile.place, thing) || has(&profile.hinted_place, thing) {
+        return false;
+    }
+    let is_unit_only = has(&profile.name, "unit");
+    match thing {
+        "docker" | "compose" => true,
+        // A browser's tests need a runner of their own, and an integration test may be in any suite.
+        "e2e" => is_unit_only || (has(&profile.runs, "test") && has(&profile.runs, "js")),
+        "integration" => is_unit_only,
+        "frontend" | "backend" | "api" => candidate.fit.names_place || candidate.is_one_service(),
+        _ => candidate.is_one_service(),
+    }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use devhelp_gate::RequestEnv;
 use devhelp_workspace::tasks::Catalog;
-use devhelp_workspace::tasks::vocabulary::Kind;
+use devhelp_workspace::tasks::vocabulary::{self, Kind};
 
 use super::matching::{Candidate, front_runners, is_outward, leader};
 use super::order::{Clause, Word, is_listed};
@@ -28,9 +28,11 @@ pub fn one_for_each<'c, 'a>(
     candidates: &[&'c Candidate<'a>],
 ) -> Option<Vec<&'c Candidate<'a>>> {
     let best = candidates.first()?;
-    let is_general = clause
-        .things()
-        .all(|word| is_listed(&word.concept, "dependencies unit check"))
+    let adds_nothing = |thing: &Word| {
+        let mut entries = clause.actions().filter_map(|action| vocabulary::entry(&action.concept));
+        thing.concept == "dependencies" || entries.any(|entry| entry.context.contains(&thing.concept))
+    };
+    let is_general = clause.things().all(adds_nothing)
         && clause.actions().all(|word| is_listed(&word.concept, ACTIONS_FOR_EACH))
         && (clause.actions().next().is_some() || clause.has("dependencies"));
     let members = if !is_general || clause.has_settings() {

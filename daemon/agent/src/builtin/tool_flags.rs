@@ -6,7 +6,13 @@ use devhelp_workspace::tasks::Task;
 use super::order::{Clause, is_listed};
 
 /// A concept, the tools with commas between them, and their option for it.
-const VARIANTS: [(&str, &str, &str); 27] = [
+const VARIANTS: &[(&str, &str, &str)] = &[
+    ("background", "docker up, docker-compose up", "-d"),
+    (
+        "parallel",
+        "manage.py test, artisan test, pest, deno test",
+        "--parallel",
+    ),
     ("coverage", "pytest", "--cov"),
     (
         "coverage",

@@ -5,7 +5,15 @@ use std::ops::Range;
 use devhelp_workspace::tasks::vocabulary::{self, Kind};
 use devhelp_workspace::words::words;
 
-use super::tokens::{Token, join};
+use super::tokens::{Token, is_listed, join};
+
+const FOLDER_NOUNS: &str = "folder directory dir package pkg module crate app";
+/// Verbs, and the particles that change their meaning.
+const PHRASAL_VERBS: [(&str, &str); 3] = [
+    ("set spin bring fire boot start clean back stand tidy", "up"),
+    ("shut tear bring take spin", "down"),
+    ("roll", "back"),
+];
 
 /// A concept of the vocabulary, and the tokens that say it.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -70,8 +78,35 @@ impl Clause {
                 clause.tokens.push(token.clone());
             }
         }
+        join_particle(&mut clause.tokens);
         clause.words = words_of(&clause.tokens);
+        clause.read_packages_as_dependencies();
         clause
+    }
+
+    /// In "install the packages" they are other people's, and in "build the packages" the repository's own.
+    fn read_packages_as_dependencies(&mut self) {
+        let is_about_others = self
+            .words
+            .iter()
+            .any(|word| is_listed(&word.concept, "install update outdated"));
+        if !is_about_others || self.has("dependencies") {
+            return;
+        }
+        let tokens = &self.tokens;
+        for word in &mut self.words {
+            if tokens[word.tokens.start].is("packages modules crates libraries libs") {
+                word.concept = "dependencies".to_owned();
+                word.kind = Kind::Thing;
+                return;
+            }
+        }
+    }
+
+    /// Whether the clause means the folder that it is typed in, as "test this package" does.
+    pub fn points_here(&self) -> bool {
+        let is_pointer = |pair: &[Token]| pair[0].is("this current") && pair[1].is(FOLDER_NOUNS);
+        self.tokens.windows(2).any(is_pointer) || self.tokens.iter().any(|token| token.is("here"))
     }
 
     pub fn has(&self, concept: &str) -> bool {
@@ -95,6 +130,22 @@ impl Clause {
         if !self.has(concept) {
             self.words.push(Word::implied(concept));
         }
+    }
+}
+
+/// Makes "set up everything" of "set everything up".
+fn join_particle(tokens: &mut [Token]) {
+    for (verbs, particle) in PHRASAL_VERBS {
+        let Some(verb) = tokens.iter().position(|token| token.is(verbs)) else {
+            continue;
+        };
+        let Some(at) = (verb + 1..tokens.len()).find(|&at| tokens[at].is(particle)) else {
+            continue;
+        };
+        let is_up_to_date = tokens.get(at + 2).is_some_and(|word| word.is("date"));
+        let length = if is_up_to_date { 3 } else { 1 };
+        tokens[verb + 1..at + length].rotate_right(length);
+        return;
     }
 }
 

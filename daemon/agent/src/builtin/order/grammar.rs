@@ -109,7 +109,8 @@ const REASON_OPENERS: [&str; 19] = [
     "like ci",
     "the way ci",
 ];
-const GREETING_OPENERS: [&str; 6] = [
+const GREETING_OPENERS: [&str; 7] = [
+    "about to",
     "new here",
     "new to",
     "first day",
@@ -270,7 +271,11 @@ fn is_question(tokens: &[Token]) -> bool {
         return true;
     }
     let asks_for_command = !tokens[0].is("run execute") && tokens.iter().any(|token| token.is("command commands"));
-    let has_question_word = tokens.iter().any(|token| token.is(QUESTION_WORDS) && !token.is("when"));
+    // In "test what is in this folder", the "what" is the verb's object.
+    let has_object_clause =
+        tokens[0].is("test lint format build") && tokens.get(1).is_some_and(|next| next.is("what whats"));
+    let has_question_word =
+        !has_object_clause && tokens.iter().any(|token| token.is(QUESTION_WORDS) && !token.is("when"));
     // "When files change" asks for a watcher.
     let has_when = tokens.iter().any(|token| token.is("when"))
         && !vocabulary::concepts(&join(tokens))

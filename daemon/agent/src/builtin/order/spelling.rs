@@ -14,6 +14,8 @@ const MIN_LENGTH: usize = 3;
 /// From this length on, any one edit counts as a slip.
 const MIN_LENGTH_FOR_ANY_EDIT: usize = 6;
 const MIN_LENGTH_FOR_TWO_EDITS: usize = 9;
+const MIN_PREFIX_LENGTH: usize = 4;
+const PREFIX_COST: u8 = 2;
 const MAX_LENGTH: usize = 30;
 /// Filler is dropped, so a word that was corrected to other filler than this would vanish without a trace.
 const COMMON_FILLER: &str = "the please";
@@ -55,6 +57,11 @@ fn correction(typed: &str, profiles: &Profiles) -> Option<String> {
                 near.insert((cost, word));
             }
         }
+    }
+    // People shorten the repository's own names, as in "rabbit" for `rabbitmq`.
+    if typed.len() >= MIN_PREFIX_LENGTH {
+        let longer = profiles.words.iter().filter(|word| word.starts_with(typed));
+        near.extend(longer.map(|word| (PREFIX_COST, word.clone())));
     }
     near.retain(|(_, word)| !vocabulary::concepts(word).is_empty() || is_listed(word, COMMON_FILLER));
 

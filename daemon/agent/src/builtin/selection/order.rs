@@ -128,7 +128,10 @@ impl Order {
             return Some(self.add_unquoted_name(text, rest));
         } else if is_identifier(text) {
             self.add_name(Name::of_identifier(text));
-        } else if is_listed(next, FOLDER_NOUNS) && is_listed(text, "this current") {
+        } else if text == "here"
+            || (is_listed(text, "this current")
+                && (is_listed(next, FOLDER_NOUNS) || is_listed(next, "package pkg module crate app")))
+        {
             self.add_path(".");
         } else if is_listed(next, FOLDER_NOUNS) && !vocabulary::is_article(text) && text != "whole" {
             self.add_path(text);
