@@ -5,7 +5,7 @@ use std::net::{TcpListener, TcpStream};
 use crate::support::*;
 
 /// A repository whose `scripts/serve` listens on the port returned.
-fn with_server(world: World) -> (World, u16) {
+pub fn with_server(world: World) -> (World, u16) {
     let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
     let server = format!(
         "#!/usr/bin/env perl\nuse IO::Socket::INET; $| = 1;\n\
@@ -16,7 +16,7 @@ fn with_server(world: World) -> (World, u16) {
     (world, port)
 }
 
-fn is_open(port: u16) -> bool {
+pub fn is_open(port: u16) -> bool {
     TcpStream::connect(("127.0.0.1", port)).is_ok()
 }
 

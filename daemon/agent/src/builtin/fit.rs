@@ -220,7 +220,7 @@ impl<'a> Wanted<'a> {
     fn is_left_unsaid(&self, action: &str, profile: &Profile) -> bool {
         let is_thing = |concept: &String| vocabulary::kind(concept) != Kind::Action;
         let is_asked = |concept: &String| self.clause.things().any(|word| word.concept == *concept);
-        if !profile.name.iter().all(is_thing) || !profile.name.iter().any(is_asked) {
+        if !profile.name.iter().all(is_thing) || !profile.name.iter().chain(profile.hinted.iter()).any(is_asked) {
             return false;
         }
         if action == "serve" {

@@ -1,0 +1,74 @@
+//! Requests to the builtin model that refer to what came before.
+
+use crate::jobs::{is_open, with_server};
+use crate::support::*;
+
+#[test(on = REHEARSAL)]
+fn do_it_runs_the_answer_and_again_repeats_it(tier: Tier) {
+    let world = tier.world();
+    world.write("Makefile", "lint:\n\t@echo linted\n");
+    world.run(&["again"]).code(1).out("Nothing has run");
+    world.run(&["how do I lint?"]).code(0).out("make lint");
+    assert!(world.audit_entries("started").is_empty());
+
+    world.run(&["-c", "ok, do it"]).code(0).err("linted");
+    world.run(&["-c", "where is the Makefile?"]);
+    world.run(&["-c", "run that again please"]).code(0).err("linted");
+    assert_eq!(world.audit_entries("started").len(), 2);
+}
+
+#[test(on = REHEARSAL)]
+fn do_it_after_a_refused_order_runs_nothing(tier: Tier) {
+    let world = tier.world();
+    world.write("Makefile", "lint:\n\t@echo linted\n");
+    for request in [
+        "don't lint",
+        "lint the payments service",
+        "how do I avoid having to lint?",
+    ] {
+        world.run(&[request]);
+        world.run(&["-c", "do it"]).code(1);
+    }
+    assert!(world.audit_entries("started").is_empty());
+}
+
+#[test(on = REHEARSAL)]
+fn undo_that_takes_back_the_last_change(tier: Tier) {
+    let world = tier.world();
+    world
+        .write("Makefile", "format:\n\t@echo tidy > notes.txt\n")
+        .write("notes.txt", "messy\n")
+        .commit();
+    world.run(&["--allow-changes", "format the code"]).code(0);
+    assert_eq!(world.read("notes.txt"), "tidy\n");
+    world.run(&["-c", "oops, undo that"]).code(0);
+    assert_eq!(world.read("notes.txt"), "messy\n");
+}
+
+#[test]
+fn stop_the_server_ends_the_job() {
+    let (world, port) = with_server(World::new().on_ask_tier());
+    world.run(&["stop the server"]).code(1).out("nothing was stopped");
+    world.run(&["run", "scripts/serve", "--background", "--yes"]).code(0);
+    wait_until("it can be opened", || is_open(port));
+    world.run(&["don't stop the server"]).code(1);
+    world.run(&["stop the database"]).code(1);
+    assert!(is_open(port));
+    world.run(&["-c", "stop the server"]).code(0);
+    assert!(!is_open(port));
+}
+
+#[test]
+fn a_missing_parameter_is_asked_for_and_survives_a_restart() {
+    let world = World::example().on_ask_tier();
+    world.run(&["trust"]).code(0);
+    world.detach("release", "roll back");
+    world.wait_for_question();
+    world.kill_daemon();
+
+    let mut attached = world.on_terminal(&["attach", "release"]);
+    assert_has(&attached.wait_for("Enter for none] "), "Which service?");
+    attached.press("2\n");
+    assert_has(&attached.answer("n\n"), "sh scripts/revert.sh ledger");
+    attached.end().code(77);
+}

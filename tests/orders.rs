@@ -1,0 +1,212 @@
+//! How the builtin model decides what a plain order means.
+
+use crate::plans::{check, planned_in, world};
+use crate::support::*;
+
+const COMPOSE: &str =
+    "services:\n  db:\n    image: postgres:16\n  rabbitmq:\n    image: rabbitmq:4\n  app:\n    build: .\n";
+
+fn node_world() -> World {
+    let scripts = json!({"scripts": {
+        "dev": "vite",
+        "build": "vite build",
+        "test": "vitest run",
+        "test:e2e": "playwright test",
+        "lint": "eslint .",
+        "lint:css": "stylelint 'src/**/*.css'",
+        "format": "prettier --write .",
+        "format:check": "prettier --check .",
+        "types": "tsc --noEmit",
+        "storybook": "storybook dev",
+        "serve-storybook": "sirv storybook-static",
+        "db:generate": "drizzle-kit generate",
+        "db:migrate": "drizzle-kit migrate",
+        "db:studio": "drizzle-kit studio",
+        "deploy": "vercel deploy --prod",
+    }});
+    world(&[("package.json", &scripts.to_string()), ("package-lock.json", "{}")])
+}
+
+#[test]
+fn daily_jobs_are_understood_through_chat_and_typos() {
+    check(
+        &node_world(),
+        "run the linter => .: npm run lint
+        hey, could you format the code for me? thanks => .: npm run format
+        is everything formatted, check the formatting =>
+        check the formatting => .: npm run format:check
+        spin it up so I can click around => .: npm run dev
+        about to push, make sure the tests still pass => .: npm run test
+        rnu teh tests => .: npm run test
+        check for type errors => .: npm run types
+        lint only the stylesheets => .: npm run lint:css
+        open storybook => .: npm run storybook
+        launch drizzle studio => .: npm run db:studio
+        I changed the schema, generate a migration => .: npm run db:generate
+        bring the db schema up to date => .: npm run db:migrate
+        pull in all the packages => .: npm ci
+        run the linter again => .: npm run lint",
+    );
+}
+
+#[test]
+fn a_variant_of_a_job_becomes_the_tools_own_option() {
+    check(
+        &node_world(),
+        "autofix the eslint problems => .: npm run lint -- --fix
+        run the tests with coverage => .: npm run test -- --coverage
+        start the dev server on port 4000 => .: npm run dev -- --port 4000
+        run the tests with TZ=UTC => .: env TZ=UTC npm run test",
+    );
+    let rust = world(&[
+        ("Cargo.toml", "[package]\nname = 'app'\n"),
+        ("src/main.rs", ""),
+        ("justfile", "build:\n  cargo build\n"),
+        (
+            "bin/package",
+            "#!/bin/sh\ncargo build --release\ntar cf dist.tar target\n",
+        ),
+    ]);
+    check(
+        &rust,
+        "build it => .: just build
+        make an optimized build => .: cargo build --release",
+    );
+}
+
+#[test]
+fn near_misses_and_guessed_deployments_run_nothing() {
+    check(
+        &node_world(),
+        "run the payments tests =>
+        deploy to staging =>
+        deploy the docs =>
+        undeploy =>
+        delpoy =>
+        run the load tests =>
+        drop the database =>
+        the tests are failing =>
+        deploy if the tests pass =>",
+    );
+}
+
+#[test]
+fn a_prohibition_is_honoured_or_nothing_runs() {
+    check(
+        &node_world(),
+        "don't deploy =>
+        build it but don't deploy yet => .: npm run build
+        don't lint, just run the tests => .: npm run test
+        run the tests, skip e2e => .: npm run test
+        run the tests except the slow ones =>
+        format without changing any files =>
+        show me the build but don't run it =>",
+    );
+    let java = world(&[("pom.xml", "<project></project>")]);
+    check(
+        &java,
+        "build the jar, don't bother with tests => .: mvn package -DskipTests",
+    );
+}
+
+#[test]
+fn several_steps_run_in_order_and_none_twice() {
+    check(
+        &node_world(),
+        "lint and test => .: npm run lint; .: npm run test
+        format, lint, then build => .: npm run format; .: npm run lint; .: npm run build
+        lint and then order a pizza =>",
+    );
+    check(
+        &world(&[("compose.yml", COMPOSE)]),
+        "bring up postgres and rabbit => .: docker compose up -d db rabbitmq
+        start the db only, not the app => .: docker compose up -d db
+        start the stack in the background => .: docker compose up -d
+        shut everything down => .: docker compose down",
+    );
+}
+
+#[test(on = REHEARSAL)]
+fn the_steps_stop_at_the_first_failure(tier: Tier) {
+    let world = tier.world();
+    world.write("Makefile", "lint:\n\t@false\ntest:\n\t@echo tested\n");
+    let ended = world.run(&["lint and then test"]).code(1).out("did not run");
+    assert_lacks(&ended.stderr, "tested");
+    world.run(&["test and then lint"]).code(1).err("tested");
+}
+
+#[test]
+fn a_command_line_runs_as_typed() {
+    let world = world(&[
+        ("go.mod", "module example.com/app\n"),
+        ("pkg/jwt/jwt_test.go", "package jwt\n\nfunc TestSign(t *testing.T) {}\n"),
+        (
+            "Makefile",
+            "test:\n\tgo test ./...\nadmin:\n\tgo run ./cmd/admin $(email)\n",
+        ),
+    ]);
+    check(
+        &world,
+        "make test => .: make test
+        go test -run TestSign ./pkg/jwt => .: go test -run TestSign ./pkg/jwt
+        run `git status --short` => .: git status --short
+        cd pkg/jwt && go vet => pkg/jwt: go vet
+        git log --oneline | head -3 => .: sh -c git log --oneline | head -3
+        go vet => .: go vet ./...
+        make admin email=sam@example.com => .: make admin email=sam@example.com
+        create an admin user with email sam@example.com => .: make admin email=sam@example.com
+        make me a sandwich =>",
+    );
+    assert_eq!(
+        planned_in(&world, "pkg/jwt", "test this package"),
+        ".: go test ./pkg/jwt"
+    );
+    assert_eq!(planned_in(&world, ".", "test this package"), ".: make test");
+}
+
+#[test]
+fn of_two_runners_the_declared_or_the_documented_one_wins() {
+    let world = world(&[
+        ("Makefile", "test:\n\tpytest\n"),
+        ("justfile", "test:\n  pytest\n"),
+        ("README.md", "# App\n\nRun the tests:\n\n```sh\njust test\n```\n"),
+    ]);
+    check(&world, "run the tests => .: just test");
+    world.write(
+        "devhelp.toml",
+        "[tasks.tests]\ndescription = 'Run the tests'\nrun = ['sh', 'ci.sh']\naccess = 'read'\n",
+    );
+    check(&world, "run the tests => .: sh ci.sh");
+}
+
+#[test]
+fn each_project_is_served_where_no_task_serves_all() {
+    let scripts = r#"{"scripts": {"test": "jest", "start": "node ."}}"#;
+    let world = world(&[("api/package.json", scripts), ("web/package.json", scripts)]);
+    check(
+        &world,
+        "run the tests => api: npm run test; web: npm run test
+        test the frontend => web: npm run test
+        start it =>",
+    );
+    assert_eq!(planned_in(&world, "api", "start it"), "api: npm run start");
+}
+
+#[test]
+fn declared_parameters_come_in_any_order_and_by_name() {
+    let world = world(&[(
+        "devhelp.toml",
+        "[tasks.promote]\ndescription = 'Promote a build'\nrun = ['echo', '{service}', '{env}', '{version}']\n\
+         params = [{ name = 'service', choices = ['api', 'web'] }, { name = 'env', choices = ['staging', 'prod'] }, \
+         { name = 'version', pattern = '[a-z0-9.]+', default = 'latest' }]\n",
+    )]);
+    check(
+        &world,
+        "promote api to staging => .: echo api staging latest
+        promote version 1.2 to prod for web => .: echo web prod 1.2
+        promote web env=prod version=3 => .: echo web prod 3
+        promote api to staging again => .: echo api staging latest
+        promote api =>
+        promote api and web to prod =>",
+    );
+}
