@@ -116,7 +116,7 @@ impl<'a> Decider<'a, '_> {
         let is_too_wide =
             |best: &&Candidate| best.fit.rests_on_mention || (clause.points_here() && best.task.dir != self.here);
         if (best.is_none_or(is_too_wide) || (names_code && !is_exact))
-            && let Some(decision) = self.select(clause)
+            && let Some(decision) = self.select(clause, best)
         {
             return decision;
         }
@@ -154,12 +154,14 @@ impl<'a> Decider<'a, '_> {
     }
 
     /// Reads the clause as naming one test, file or package.
-    fn select(&self, clause: &Clause) -> Option<Decision<'a>> {
+    fn select(&self, clause: &Clause, best: Option<&&Candidate>) -> Option<Decision<'a>> {
         if !prohibitions::allow_selection(clause, &self.order.prohibitions) {
             return None;
         }
-        let selected = selection::select(self.env, self.here, &clause.text)
-            .or_else(|| dependencies::change(self.env, self.here, &clause.text))?;
+        // A team's task that is about the package knows better than the package manager.
+        let has_own_task = best.is_some_and(|best| !best.task.is_standard && !best.fit.rests_on_mention);
+        let change_package = || dependencies::change(self.env, self.here, &clause.text).filter(|_| !has_own_task);
+        let selected = selection::select(self.env, self.here, &clause.text).or_else(change_package)?;
         Some(match selected {
             Selected::Steps(steps) => Decision::Run(steps),
             Selected::Tie(steps) => Decision::Choose(steps),

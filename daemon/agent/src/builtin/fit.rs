@@ -264,7 +264,12 @@ impl<'a> Wanted<'a> {
         let is_confirmed = is_in(&profile.runs) || is_in(&profile.summary);
         // A loose script is as likely to be the release's or CI's, so its name must say the job itself.
         let is_loose_script = task.runner == "script" && word.kind == Kind::Action && concept != "serve";
-        let is_hinted = (is_in(&profile.hinted) && !is_loose_script) || is_usual_name(concept, task);
+        let is_named_after_tool = || {
+            let mut tools = profile.name.iter().filter_map(|own| vocabulary::entry(own));
+            tools.any(|tool| is_in(&tool.implies))
+        };
+        let is_hinted =
+            (is_in(&profile.hinted) && (!is_loose_script || is_named_after_tool())) || is_usual_name(concept, task);
         let is_unsaid = word.kind == Kind::Action && self.is_left_unsaid(concept, profile);
         if is_unsaid && is_confirmed {
             Some(Cover::Name)
@@ -385,6 +390,8 @@ impl<'a> Wanted<'a> {
                 _ if clause.has("serve") && !is_listed(concept, APP_PARTS) && clause.things().next().is_none() => {
                     return None;
                 }
+                // One of the checks is not "all the checks".
+                _ if clause.has("all") => return None,
                 _ => {
                     fit.is_narrower = true;
                     UNASKED_THING

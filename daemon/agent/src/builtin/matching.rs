@@ -16,12 +16,15 @@ use super::order::{self, Clause, is_listed};
 
 // These add to the cost of a `Fit`.
 const DECLARED: i32 = -3;
-const WRAPPED: i32 = 3;
-const DOCUMENTED: i32 = 3;
+const STANDARD: i32 = 1;
+const WRAPPED: i32 = 4;
+const DOCUMENTED: i32 = 4;
 const PER_FOLDER_UP: i32 = 2;
 const MAX_FOLDERS_UP: usize = 2;
 const FAR: i32 = 6;
 const INEXACT_PLACE: i32 = 1;
+/// Of tasks in different projects, none of them named, one must lead by more than this.
+const MARGIN_BETWEEN_PROJECTS: i32 = 3;
 
 const LOGGED_CANDIDATES: usize = 6;
 
@@ -30,7 +33,10 @@ const SIDE_FOLDERS: &str = "example examples sample samples demo demos fixture f
     vendor third_party third-party doc docs benchmark benchmarks bench fuzz fuzzing playground test tests tools scripts";
 
 /// A verb, the things beside which it has another meaning, and that meaning. No things stands for any.
-const PARAPHRASES: [(&str, &str, &str); 10] = [
+const PARAPHRASES: &[(&str, &str, &str)] = &[
+    ("generate", "migrate", "create"),
+    ("bundle", "assets frontend js css prod", "build"),
+    ("install", "db schema", "migrate"),
     ("update", "db schema", "migrate"),
     ("update", "docs", "build"),
     ("update", "", "generate"),
@@ -91,7 +97,7 @@ fn add_candidates<'a>(found: &mut Vec<Candidate<'a>>, catalog: &'a Catalog, clau
 /// The order with another verb that means the same beside its things.
 fn paraphrases(clause: &Clause) -> Vec<Clause> {
     let mut readings = Vec::new();
-    for (verb, things, meaning) in PARAPHRASES {
+    for &(verb, things, meaning) in PARAPHRASES {
         let applies = if things.is_empty() {
             clause.things().next().is_some() && !clause.has("dependencies")
         } else {
@@ -125,7 +131,9 @@ fn readings(clause: &Clause) -> Vec<Clause> {
             jobs.iter()
                 .any(|job| vocabulary::kind(job) == Kind::Action && job != action)
         };
-        let has_other_action = clause.actions().any(|word| !context.contains(&word.concept));
+        let has_other_action = clause
+            .actions()
+            .any(|word| !context.contains(&word.concept) && word.concept != "watch");
         if !has_other_action && !clause.things().any(|word| is_program(&word)) {
             let mut reading = clause.clone();
             reading.imply(action);
@@ -168,6 +176,8 @@ fn candidate<'a>(wanted: &Wanted, task: &'a Task, profile: &'a Profile, here: &s
             .any(|token| token.text == task.runner && task.runner != "go")
     {
         cost += WRAPPED;
+    } else if task.is_standard {
+        cost += STANDARD;
     }
     Some(Candidate {
         arguments: arguments::fill(task, wanted.clause, &fit)?,
@@ -205,8 +215,12 @@ pub fn front_runners<'c, 'a>(candidates: &[&'c Candidate<'a>]) -> Vec<&'c Candid
         let are_parts = best.fit.is_narrower
             && other.fit.is_narrower
             && other.task.declared.is_some() == best.task.declared.is_some();
+        // `int-test-ui` is a variant of `int-test`, and not another part.
+        let is_variant =
+            other.cost > best.cost && best.profile.name.iter().all(|word| other.profile.name.contains(word));
+        let are_parts = are_parts && !is_variant;
         let are_elsewhere = best.is_far && other.is_far && other.task.dir != best.task.dir;
-        other.cost == best.cost || are_parts || (are_elsewhere && other.cost <= best.cost + WRAPPED)
+        other.cost == best.cost || are_parts || (are_elsewhere && other.cost <= best.cost + MARGIN_BETWEEN_PROJECTS)
     };
     candidates.iter().copied().filter(|other| is_level(other)).collect()
 }

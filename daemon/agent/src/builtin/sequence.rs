@@ -16,7 +16,7 @@ pub fn simplify<'a>(steps: Vec<Step<'a>>, root: &Path) -> Vec<Step<'a>> {
             kept.push(step);
             continue;
         };
-        if are_started_alike(last, next) {
+        if are_services_of_one_file(last, next) {
             // One command starts them together, where the first of two would never end.
             last.args.push(next.task.name.clone());
         } else if last.args.is_empty() && last.task.dir == next.task.dir && next.task.needs.contains(&last.task.name) {
@@ -28,12 +28,6 @@ pub fn simplify<'a>(steps: Vec<Step<'a>>, root: &Path) -> Vec<Step<'a>> {
     kept
 }
 
-/// Whether both are services of one Compose file, started by the same command.
-fn are_started_alike(a: &Invocation, b: &Invocation) -> bool {
-    let command = |invocation: &Invocation| invocation.task.argv.split_last().map(|(_, command)| command.to_vec());
-    is_service(a.task)
-        && is_service(b.task)
-        && a.task.dir == b.task.dir
-        && command(a) == command(b)
-        && b.args.is_empty()
+fn are_services_of_one_file(a: &Invocation, b: &Invocation) -> bool {
+    is_service(a.task) && is_service(b.task) && a.task.file == b.task.file && b.args.is_empty()
 }

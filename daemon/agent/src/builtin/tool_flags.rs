@@ -7,6 +7,7 @@ use super::order::{Clause, is_listed};
 
 /// A concept, the tools with commas between them, and their option for it.
 const VARIANTS: &[(&str, &str, &str)] = &[
+    ("watch", "uvicorn", "--reload"),
     ("background", "docker up, docker-compose up", "-d"),
     (
         "parallel",

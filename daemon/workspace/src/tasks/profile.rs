@@ -135,14 +135,19 @@ impl Reader {
             Some(description) if task.runner == "compose" => self.text(description),
             _ => self.text(task.split_description().0),
         };
+        let runs = self
+            .code
+            .entry(code)
+            .or_insert_with_key(|code| concepts_of_code(code))
+            .clone();
+        let mut hinted = self.meanings(&name);
+        if runs_all_checks(&runs) {
+            hinted = [&hinted[..], &["check".to_owned(), "ci".to_owned()]].concat().into();
+        }
         Profile {
-            hinted: self.meanings(&name),
+            hinted,
             name,
-            runs: self
-                .code
-                .entry(code)
-                .or_insert_with_key(|code| concepts_of_code(code))
-                .clone(),
+            runs,
             summary,
             parent_folders: self.name(parents),
             hinted_place: self.meanings(&place),
@@ -174,6 +179,12 @@ impl Reader {
         let read = |text: &String| vocabulary::concepts(text).into();
         self.texts.entry(text.to_owned()).or_insert_with_key(read).clone()
     }
+}
+
+/// Whether a task is what people run before they push, whatever it is called.
+fn runs_all_checks(runs: &[String]) -> bool {
+    let does = |action: &str| runs.iter().any(|concept| concept == action);
+    does("test") && does("lint") && (does("typecheck") || does("format")) && !does("fix")
 }
 
 fn start_of(code: &str) -> &str {

@@ -95,18 +95,21 @@ impl Clause {
         }
         let tokens = &self.tokens;
         for word in &mut self.words {
-            if tokens[word.tokens.start].is("packages modules crates libraries libs") {
+            if tokens[word.tokens.start].is("packages modules crates libraries libs gems") {
                 word.concept = "dependencies".to_owned();
                 word.kind = Kind::Thing;
-                return;
+                break;
             }
+        }
+        if self.tokens.iter().any(|token| token.is("gems")) {
+            self.imply("ruby");
         }
     }
 
     /// Whether the clause means the folder that it is typed in, as "test this package" does.
     pub fn points_here(&self) -> bool {
         let is_pointer = |pair: &[Token]| pair[0].is("this current") && pair[1].is(FOLDER_NOUNS);
-        self.tokens.windows(2).any(is_pointer) || self.tokens.iter().any(|token| token.is("here"))
+        self.tokens.windows(2).any(is_pointer) || self.tokens.iter().any(|token| token.is("here these"))
     }
 
     pub fn has(&self, concept: &str) -> bool {

@@ -147,6 +147,9 @@ struct Span<'a> {
 
 /// Returns `None` for a question or a remark.
 pub fn parts(tokens: &[Token], has_question_mark: bool) -> Option<Vec<Part>> {
+    if let Some(order) = order_after_question(tokens) {
+        return parts(&order, false);
+    }
     let mut parts = Vec::new();
     let mut is_polite = false;
     let mut is_in_remark = false;
@@ -185,6 +188,30 @@ pub fn parts(tokens: &[Token], has_question_mark: bool) -> Option<Vec<Part>> {
     // A polite order often ends in a question mark.
     let is_asked = has_question_mark && !is_polite;
     (!parts.is_empty() && !is_asked).then_some(parts)
+}
+
+/// The order in "any type errors? run the checker". In "is it formatted? check it", the question says what "it" is.
+fn order_after_question(tokens: &[Token]) -> Option<Vec<Token>> {
+    let end = tokens.iter().position(|token| token.ends_question)?;
+    let (question, order) = tokens.split_at(end + 1);
+    let is_yes_or_no = without_chat(question).first()?.is("any is are does do did has have");
+    if !is_yes_or_no || order.is_empty() || order.iter().any(|token| token.ends_question) {
+        return None;
+    }
+    // A question is no reason to guess that something may be shipped or destroyed.
+    let is_only_looking = without_chat(order).first()?.is("check run verify test lint");
+    if !is_only_looking {
+        return None;
+    }
+    let mut order = order.to_vec();
+    if order.last()?.is("it them") {
+        if order[0].is("run") {
+            return None;
+        }
+        order.pop();
+        order.extend(subject(question).into_iter().map(|token| Token::word(&token.text)));
+    }
+    Some(order)
 }
 
 fn spans(tokens: &[Token]) -> Vec<Span<'_>> {
@@ -267,13 +294,19 @@ fn as_check(tokens: &[Token]) -> Vec<Token> {
 
 fn is_question(tokens: &[Token]) -> bool {
     let is_do_order = tokens[0].is("do") && tokens.get(1).is_some_and(|next| !next.is("i we you they"));
-    if tokens[0].is(QUESTION_OPENERS) && !is_do_order {
+    // As in "have the linter fix it".
+    let is_have_order = tokens[0].is("have")
+        && tokens
+            .iter()
+            .any(|token| token.is("fix autofix autocorrect format check"));
+    if tokens[0].is(QUESTION_OPENERS) && !is_do_order && !is_have_order {
         return true;
     }
     let asks_for_command = !tokens[0].is("run execute") && tokens.iter().any(|token| token.is("command commands"));
-    // In "test what is in this folder", the "what" is the verb's object.
-    let has_object_clause =
-        tokens[0].is("test lint format build") && tokens.get(1).is_some_and(|next| next.is("what whats"));
+    // In "test what is in this folder" and "fix what it can", the "what" is a verb's object.
+    let has_object_clause = tokens
+        .windows(2)
+        .any(|pair| pair[0].is("test lint format build fix autofix") && pair[1].is("what whats"));
     let has_question_word =
         !has_object_clause && tokens.iter().any(|token| token.is(QUESTION_WORDS) && !token.is("when"));
     // "When files change" asks for a watcher.

@@ -88,6 +88,8 @@ mod tests {
             ("start it so I can look around and click things", &["start it"]),
             ("make sure the tests are passing", &["check the tests passing"]),
             ("get it up and running", &["get it up and running"]),
+            ("any type errors? run the checker", &["run the checker"]),
+            ("is the formatting ok? check it", &["check the formatting ok"]),
             ("do a clean build", &["clean", "build"]),
         ] {
             let order = Order::read(request).unwrap_or_else(|| panic!("{request} is an order"));
@@ -127,6 +129,8 @@ mod tests {
             "run the tests？",
             "deploy if the tests pass",
             "deploy when I say so",
+            "is it safe to deploy? run it",
+            "did the tests pass? deploy",
         ] {
             assert!(Order::read(text).is_none(), "{text}");
         }

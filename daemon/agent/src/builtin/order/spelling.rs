@@ -28,6 +28,7 @@ pub fn corrected(tokens: &[Token], profiles: &Profiles) -> Option<Vec<Token>> {
         if let Some(word) = correction(&token.plain, profiles) {
             *token = Token {
                 ends_phrase: token.ends_phrase,
+                ends_question: token.ends_question,
                 ..Token::word(&word)
             };
         }

@@ -14,6 +14,7 @@ pub struct Token {
     pub is_quoted: bool,
     /// Whether punctuation follows.
     pub ends_phrase: bool,
+    pub ends_question: bool,
 }
 
 impl Token {
@@ -88,6 +89,7 @@ fn quoted_token(text: &str) -> Option<(Token, &str)> {
         plain: String::new(),
         is_quoted: true,
         ends_phrase: rest.len() < after.len(),
+        ends_question: after.starts_with('?'),
     };
     Some((token, rest))
 }
@@ -97,6 +99,7 @@ fn bare_token(text: &str) -> (Token, &str) {
     let trimmed = word.trim_end_matches(CLOSING_PUNCTUATION);
     let token = Token {
         ends_phrase: trimmed.len() < word.len(),
+        ends_question: word[trimmed.len()..].contains('?'),
         ..Token::word(trimmed)
     };
     (token, rest)

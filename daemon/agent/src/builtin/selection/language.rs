@@ -82,7 +82,12 @@ pub fn is_test_file(file: &str) -> bool {
     let is_among_tests = || is_in(TEST_FOLDERS) && !is_in(SUPPORT_NAMES) && !is_listed(stem, SUPPORT_NAMES);
     let ends_with = |endings: &str| endings.split(' ').any(|ending| stem.ends_with(ending));
     match language {
-        Language::Python => stem.starts_with("test_") || ends_with("_test _tests") || is_listed(stem, "test tests"),
+        Language::Python => {
+            stem.starts_with("test_")
+                || stem.starts_with("tests_")
+                || ends_with("_test _tests")
+                || is_listed(stem, "test tests")
+        }
         Language::Go | Language::Elixir => ends_with("_test"),
         Language::Rust => is_among_tests() || is_in("benches"),
         Language::JavaScript => {

@@ -128,7 +128,7 @@ impl Order {
             return Some(self.add_unquoted_name(text, rest));
         } else if is_identifier(text) {
             self.add_name(Name::of_identifier(text));
-        } else if text == "here"
+        } else if is_listed(text, "here these")
             || (is_listed(text, "this current")
                 && (is_listed(next, FOLDER_NOUNS) || is_listed(next, "package pkg module crate app")))
         {
@@ -210,6 +210,10 @@ impl Order {
             is_listed(&term.concept, "lint format fix typecheck") && is_before_verb
         });
         self.job = job_of(says, last_test.is_some() && !opens_with_check);
+        // "Start PublicApi" means the program, though a test may be named after it.
+        if self.job.is_none() && says("serve") {
+            return None;
+        }
         let is_testing = matches!(self.job, None | Some(Job::Test | Job::Bench));
 
         let mut context_positions = Vec::new();

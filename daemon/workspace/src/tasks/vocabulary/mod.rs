@@ -17,7 +17,9 @@ const ARTICLES: [&str; 14] = [
     "the", "a", "an", "my", "our", "your", "it", "this", "that", "these", "those", "me", "some", "any",
 ];
 /// The stems of these words are also the stems of words that mean something else, such as "product".
-const UNSTEMMED_WORDS: [&str; 3] = ["production", "locale", "locales"];
+const UNSTEMMED_WORDS: [&str; 4] = ["production", "locale", "locales", "composer"];
+/// Each of these is a concept, and means that as any tool's subcommand.
+const PLAIN_SUBCOMMANDS: [&str; 6] = ["serve", "build", "test", "lint", "format", "generate"];
 const MAX_PHRASE_WORDS: usize = 4;
 /// How many words after a program are searched for the rest of a listed command.
 const MAX_SUBCOMMAND_DISTANCE: usize = 5;
@@ -136,6 +138,13 @@ pub fn concepts_of_command(words: &[&str]) -> Vec<String> {
             }
         }
         found.extend(VOCABULARY.program_concept(program));
+    }
+    // An unlisted tool still says what it does, as in `docsify serve`.
+    if found.is_empty()
+        && let Some(subcommand) = words.get(1)
+        && PLAIN_SUBCOMMANDS.contains(subcommand)
+    {
+        found.push((*subcommand).to_owned());
     }
     found
 }

@@ -1,5 +1,7 @@
 //! Recognises a request that is a command line, which runs as it was typed.
 
+mod tools;
+
 use std::path::Path;
 
 use devhelp_gate::{Escalation, RequestEnv, change_dir};
@@ -12,57 +14,6 @@ use super::invocation::Invocation;
 use super::order::is_listed;
 use super::step::{Program, Step};
 
-/// Tools, and the subcommands that make a command line of two plain words. "Go tests" and "docker up" are English.
-const SUBCOMMANDS: [(&str, &str); 16] = [
-    (
-        "go",
-        "build test run fmt vet mod generate install get clean version env list doc tool work",
-    ),
-    (
-        "cargo",
-        "build test run check clippy fmt doc bench clean add remove update fetch tree nextest xtask b t r c",
-    ),
-    (
-        "npm pnpm yarn bun",
-        "install i ci run test t start add remove uninstall update outdated audit exec ls list why",
-    ),
-    ("docker podman", "compose ps images run exec pull"),
-    ("docker-compose", "up down ps logs build restart stop exec run pull"),
-    (
-        "git",
-        "status log diff show branch add commit push pull fetch checkout switch stash restore reset clean merge rebase tag blame remote submodule",
-    ),
-    (
-        "uv poetry pdm pipenv hatch",
-        "sync install run add remove lock update build show tree pip venv",
-    ),
-    ("pip pip3", "install uninstall list freeze show check"),
-    (
-        "bundle composer",
-        "install exec update outdated add remove require run audit dump-autoload",
-    ),
-    (
-        "mvn gradle",
-        "clean compile test package verify install build check assemble tasks",
-    ),
-    (
-        "dotnet",
-        "build test run restore watch publish clean format ef tool add",
-    ),
-    ("mix deno", "test compile format fmt lint check task run install"),
-    ("bazel meson", "build test run query clean setup compile"),
-    ("php", "artisan"),
-    (
-        "kubectl helm terraform tofu",
-        "get describe logs list status init plan validate fmt",
-    ),
-    (
-        "pre-commit ruff alembic",
-        "run install check format upgrade downgrade revision current history",
-    ),
-];
-/// Whatever follows one of these is a program.
-const LAUNCHERS: &str = "npx bunx uvx";
 /// These programs are also the verbs of plain orders, so only a flag or a pipe shows that the program is meant.
 const ENGLISH_PROGRAMS: &str = "test install find make go just task run start stop kill clear sync watch reset open \
     show list look time who which link format lint check build clean serve more less next bundle mix update apply \
@@ -151,20 +102,10 @@ fn step<'a>(env: &'a RequestEnv, dir: &str, words: &[String], is_marked: bool) -
         .iter()
         .any(|word| word.starts_with('-') || is_assignment(word));
     let has_path = arguments.iter().any(|word| word.contains(['/', '.', ':']));
-    let is_known_subcommand = arguments.first().is_some_and(|subcommand| {
-        let tool = Path::new(name).file_name().unwrap_or_default().to_string_lossy();
-        let is_known = |(tools, known): &(&str, &str)| is_listed(&tool, tools) && is_listed(subcommand, known);
-        let starts_task = |task: &Task| {
-            task.is_documented()
-                && task
-                    .argv
-                    .windows(2)
-                    .any(|pair| pair[0] == *name && pair[1] == *subcommand)
-        };
-        let is_documented = !is_listed(name, ENGLISH_PROGRAMS) && env.catalog().tasks.iter().any(starts_task);
-        SUBCOMMANDS.iter().any(is_known) || is_listed(name, LAUNCHERS) || is_documented
-    });
     let is_english_verb = is_listed(name, ENGLISH_PROGRAMS);
+    let is_known_subcommand = arguments.first().is_some_and(|subcommand| {
+        tools::has_subcommand(name, subcommand) || (!is_english_verb && is_documented(env, name, subcommand))
+    });
     let is_command =
         is_marked || is_known_subcommand || assignment_count > 0 || (!is_english_verb && (has_flag || has_path));
 
@@ -182,9 +123,12 @@ fn step<'a>(env: &'a RequestEnv, dir: &str, words: &[String], is_marked: bool) -
     let is_runnable = if name.contains('/') {
         is_executable(&env.workspace().root.join(dir).join(name))
     } else {
-        (is_command || is_runner_with_flag) && (is_installed(name, &env.caller) || is_known_subcommand)
+        // For a known tool that is missing, the failed run says how to install it.
+        let is_known = is_known_subcommand || tools::is_known(name);
+        (is_command || is_runner_with_flag) && (is_known || is_installed(name, &env.caller))
     };
-    is_runnable.then(|| program(words.to_vec(), dir))
+    let can_work = is_marked || tools::has_project(env, dir, name, arguments);
+    (is_runnable && can_work).then(|| program(words.to_vec(), dir))
 }
 
 /// The task of a command that people type without its end: `yarn` installs, and `go test` needs `./...` where the
@@ -202,6 +146,11 @@ fn short_form<'a>(env: &'a RequestEnv, dir: &str, words: &[String]) -> Option<&'
 fn has_go_files(dir: &Path) -> bool {
     let mut entries = dir.read_dir().into_iter().flatten().flatten();
     entries.any(|entry| entry.path().extension().is_some_and(|extension| extension == "go"))
+}
+
+fn is_documented(env: &RequestEnv, program: &str, subcommand: &str) -> bool {
+    let mut documented = env.catalog().tasks.iter().filter(|task| task.is_documented());
+    documented.any(|task| task.argv.windows(2).any(|pair| pair == [program, subcommand]))
 }
 
 fn is_executable(path: &Path) -> bool {
