@@ -43,7 +43,7 @@ pub fn fill(task: &Task, clause: &Clause, fit: &Fit) -> Option<Filled> {
         ..Filled::default()
     };
     if task.declared.is_none() {
-        filled.args.extend(fit.flags.iter().map(|flag| flag.to_string()));
+        filled.args.extend(fit.flags.iter().cloned());
         add_settings(task, clause, assignments, &mut filled)?;
     }
     Some(filled)

@@ -113,8 +113,7 @@ impl<'a> Decider<'a, '_> {
         let best = candidates.first();
         let is_exact = best.is_some_and(|best| best.fit.is_exact || best.task.declared.is_some());
         let names_code = clause.given_name.is_some() || clause.tokens.iter().any(|token| token.is_compound());
-        let is_too_wide =
-            |best: &&Candidate| best.fit.rests_on_mention || (clause.points_here() && best.task.dir != self.here);
+        let is_too_wide = |best: &&Candidate| best.fit.is_loose || (clause.points_here() && best.task.dir != self.here);
         if (best.is_none_or(is_too_wide) || (names_code && !is_exact))
             && let Some(decision) = self.select(clause, best)
         {
@@ -159,7 +158,7 @@ impl<'a> Decider<'a, '_> {
             return None;
         }
         // A team's task that is about the package knows better than the package manager.
-        let has_own_task = best.is_some_and(|best| !best.task.is_standard && !best.fit.rests_on_mention);
+        let has_own_task = best.is_some_and(|best| !best.task.is_standard && !best.fit.is_loose);
         let change_package = || dependencies::change(self.env, self.here, &clause.text).filter(|_| !has_own_task);
         let selected = selection::select(self.env, self.here, &clause.text).or_else(change_package)?;
         Some(match selected {
@@ -171,6 +170,15 @@ impl<'a> Decider<'a, '_> {
 
     fn candidates(&self, clause: &Clause) -> Vec<Candidate<'a>> {
         let mut candidates = matching::candidates(self.env.catalog(), clause, self.here);
+        // "The server without the mocks" is `dev:no-mocks`.
+        if let [prohibition] = &self.order.prohibitions[..] {
+            let mut reading = clause.clone();
+            reading.imply("no");
+            for word in &prohibition.words {
+                reading.imply(&word.concept);
+            }
+            candidates.splice(0..0, matching::candidates(self.env.catalog(), &reading, self.here));
+        }
         candidates.retain_mut(|candidate| prohibitions::honour(candidate, &self.order.prohibitions));
         candidates
     }
@@ -183,6 +191,9 @@ impl<'a> Decider<'a, '_> {
             |action: &str| is_listed(action, SHIPPING_ACTIONS) || is_listed(action, DESTRUCTIVE_ACTIONS);
         let is_risky = clause.actions().any(|word| is_risky_action(&word.concept));
         let is_doubtful = self.is_guess || is_completed;
+        if candidate.fit.is_loose && is_outward(catalog, task) {
+            return Err(Decision::NoMatch);
+        }
         // A confined run is cheap to get wrong, and a deployment is not.
         if is_doubtful && is_risky && is_outward(catalog, task) {
             return Err(Decision::NoMatch);

@@ -265,6 +265,8 @@ struct Precedence {
     is_declared: bool,
     // Of `test` and `tests`, the one that runs the other is the one that people use.
     runs_a_rival: bool,
+    // `test` goes before `jasmine`.
+    is_named_for_job: bool,
     is_the_teams: bool,
     is_in_docs: bool,
     is_in_ci: bool,
@@ -276,15 +278,20 @@ struct Precedence {
 impl Precedence {
     fn of(catalog: &Catalog, task: &Task, rivals: &[&Task]) -> Self {
         let mentions = catalog.mentions_of(task);
+        let name = vocabulary::concepts(task.base_name());
         Self {
             is_declared: task.declared.is_some(),
             runs_a_rival: rivals.iter().any(|rival| runs(task, rival)),
+            is_named_for_job: !name
+                .iter()
+                .filter_map(|word| vocabulary::entry(word))
+                .any(|entry| !entry.implies.is_empty()),
             is_the_teams: !task.is_standard && !task.is_documented(),
             is_in_docs: mentions.iter().any(|mention| !mention.is_ci),
             is_in_ci: mentions.iter().any(|mention| mention.is_ci),
             has_runner: task.runner != "script",
             is_default: task.is_default,
-            short_name: Reverse(vocabulary::concepts(task.base_name()).len()),
+            short_name: Reverse(name.len()),
         }
     }
 }

@@ -21,6 +21,8 @@ const ENGLISH_PROGRAMS: &str = "test install find make go just task run start st
 /// One of these before any flag shows that the text is English.
 const ENGLISH_WORDS: &str = "the a an my our this that it me in for with without on of to and then please pls is are \
     again but or only how what";
+/// No program takes one of these, even as the value of a flag.
+const ENGLISH_AFTER_FLAGS: &str = "the my our across everywhere everything please";
 const INTERPRETERS: &str = "python python3 sh bash zsh php ruby node perl";
 /// The shell would expand these.
 const EXPANDING_CHARACTERS: [char; 6] = ['$', '*', '?', '~', '{', '`'];
@@ -91,6 +93,10 @@ fn step<'a>(env: &'a RequestEnv, dir: &str, words: &[String], is_marked: bool) -
     let mut before_flags = arguments.iter().take_while(|word| !word.starts_with('-'));
     let has_message = name == "git" || name == "echo";
     if !has_message && before_flags.any(|word| is_listed(word, ENGLISH_WORDS) || word.ends_with(',')) {
+        return None;
+    }
+
+    if !has_message && arguments.iter().any(|word| is_listed(word, ENGLISH_AFTER_FLAGS)) {
         return None;
     }
 

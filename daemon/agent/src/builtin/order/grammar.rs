@@ -119,6 +119,12 @@ const GREETING_OPENERS: [&str; 7] = [
     "good morning",
 ];
 
+/// A few words that start and end with these only set the scene, as "brand new laptop" does.
+const SCENE_OPENERS: &str = "new brand fresh freshly clean quick small one on a total good happy long morning";
+const SCENE_WORDS: &str =
+    "laptop machine mac computer cloned clone checkout hire joiner newbie question favor favour morning day thing";
+const MAX_SCENE_WORDS: usize = 4;
+
 /// These make a question at the start of a part. Later they can belong to an order.
 const QUESTION_OPENERS: &str = "any do does did is are am was were has have can could may might must shall should \
     will would help";
@@ -129,7 +135,7 @@ const SUBJECTS: &str = "i im ive we weve were it its this that thats there there
 const REMARK_VERBS: &str = "is are was were am has have been isnt arent wasnt doesnt didnt wont cant cannot keeps \
     seems says looks fails takes might";
 const NEGATIONS: &str = "dont not never no without except excluding skip skipping avoid";
-const CONNECTIVES: &str = "and then plus & but";
+const CONNECTIVES: &str = "and then plus & + but";
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Part {
@@ -157,7 +163,10 @@ pub fn parts(tokens: &[Token], has_question_mark: bool) -> Option<Vec<Part>> {
     for span in spans(tokens) {
         let tokens = without_chat(without_opener(without_chat(span.tokens), &SUCCESS_CONDITIONS));
         let is_report = !parts.is_empty() && opener(tokens, &REPORT_OPENERS).is_some();
-        if tokens.is_empty() || is_report || opener(tokens, &REASON_OPENERS).is_some() {
+        let is_scene = tokens.len() <= MAX_SCENE_WORDS
+            && tokens.last().is_some_and(|last| last.is(SCENE_WORDS))
+            && tokens[0].is(SCENE_OPENERS);
+        if tokens.is_empty() || is_report || is_scene || opener(tokens, &REASON_OPENERS).is_some() {
             continue;
         }
         let has_polite_opener = opener(tokens, &POLITE_OPENERS).is_some();
@@ -235,7 +244,7 @@ fn spans(tokens: &[Token]) -> Vec<Span<'_>> {
                 tokens: &tokens[start..position],
                 continues,
             });
-            continues = token.is("and &") && start < position;
+            continues = token.is("and & +") && start < position;
             is_in_reason = is_reason;
             start = position + usize::from(is_connective);
         }

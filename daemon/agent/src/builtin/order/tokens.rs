@@ -61,7 +61,8 @@ pub fn tokenize(text: &str) -> Vec<Token> {
         let (token, after) = quoted_token(rest).unwrap_or_else(|| bare_token(rest));
         rest = after.trim_start();
 
-        let is_separator = !token.is_quoted && !token.text.contains(char::is_alphanumeric) && token.text != "&";
+        let is_separator =
+            !token.is_quoted && !token.text.contains(char::is_alphanumeric) && !is_listed(&token.text, "& +");
         if let Some(last) = tokens.last_mut() {
             last.ends_phrase |= opens_aside || is_separator;
         }

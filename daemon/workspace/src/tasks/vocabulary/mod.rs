@@ -17,7 +17,7 @@ const ARTICLES: [&str; 14] = [
     "the", "a", "an", "my", "our", "your", "it", "this", "that", "these", "those", "me", "some", "any",
 ];
 /// The stems of these words are also the stems of words that mean something else, such as "product".
-const UNSTEMMED_WORDS: [&str; 4] = ["production", "locale", "locales", "composer"];
+const UNSTEMMED_WORDS: [&str; 5] = ["production", "locale", "locales", "composer", "going"];
 /// Each of these is a concept, and means that as any tool's subcommand.
 const PLAIN_SUBCOMMANDS: [&str; 6] = ["serve", "build", "test", "lint", "format", "generate"];
 const MAX_PHRASE_WORDS: usize = 4;

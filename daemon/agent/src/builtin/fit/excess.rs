@@ -1,0 +1,157 @@
+//! Charges for what a task says or does beyond the order.
+
+use devhelp_workspace::tasks::Task;
+use devhelp_workspace::tasks::profile::Profile;
+use devhelp_workspace::tasks::vocabulary::{self, Kind};
+
+use super::cover::Cover;
+use super::{Fit, PREPARING_ACTIONS, Wanted, is_usual_name};
+use crate::builtin::order::{Word, is_listed};
+
+/// A name with one of these can still be the task that starts "the app".
+const APP_PARTS: &str = "frontend backend api server";
+
+const USUAL_NAME: i32 = -1;
+const UNASKED_DETAIL: i32 = 1;
+const UNASKED_WORK: i32 = 2;
+const UNASKED_ALL: i32 = 3;
+const UNASKED_THING: i32 = 5;
+
+impl Wanted<'_> {
+    /// Charges for the words of the task's name that the order lacks. Returns `None` if they make it another job.
+    pub(super) fn add_name_costs(
+        &self,
+        task: &Task,
+        profile: &Profile,
+        anchors: &[(&Word, Cover)],
+        fit: &mut Fit,
+    ) -> Option<()> {
+        let clause = self.clause;
+        if let Some((word, cover)) = anchors.iter().find(|(word, _)| is_usual_name(&word.concept, task))
+            && !task.is_standard
+        {
+            // A task that is named for one of the order's things goes before the everyday one that includes it.
+            let includes_thing = anchors
+                .iter()
+                .any(|(word, cover)| word.kind == Kind::Thing && *cover == Cover::Runs);
+            fit.cost += if includes_thing { 0 } else { USUAL_NAME } - cover.cost(word);
+            return Some(());
+        }
+
+        for concept in profile.name.iter().filter(|concept| !clause.has(concept)) {
+            let entry = vocabulary::entry(concept);
+            let stands_for_wanted_word = entry.is_some_and(|entry| {
+                let mut meanings = entry.hints_at.iter().chain(&entry.implies);
+                meanings.any(|meaning| anchors.iter().any(|(word, _)| word.concept == *meaning))
+            });
+            let is_related = self.related.contains(&concept.as_str());
+            let is_own_tool = task.runner == concept || (task.is_documented() && profile.runs.contains(concept));
+            fit.cost += match vocabulary::kind(concept) {
+                _ if stands_for_wanted_word => 0,
+                // `format:check` changes nothing.
+                _ if concept == "check" && clause.has("format") => return None,
+                _ if is_related => UNASKED_DETAIL,
+                Kind::Action => return None,
+                Kind::Optional if concept == "all" && self.is_risky => return None,
+                Kind::Optional if concept == "all" => UNASKED_ALL,
+                Kind::Optional if self.is_shipping && is_listed(concept, "dev local") => return None,
+                Kind::Optional => UNASKED_DETAIL,
+                _ if is_version(concept) => UNASKED_DETAIL,
+                _ if is_own_tool || self.profiles.repository_name.contains(concept) => UNASKED_DETAIL,
+                _ if clause.has("serve") && !is_listed(concept, APP_PARTS) && clause.things().next().is_none() => {
+                    return None;
+                }
+                // One of the checks is not "all the checks".
+                _ if clause.has("all") => return None,
+                _ => {
+                    fit.is_narrower = true;
+                    UNASKED_THING
+                }
+            };
+        }
+        Some(())
+    }
+
+    /// Charges for what the task's commands do besides. Returns `None` if that is not what was asked at all.
+    pub(super) fn add_work_costs(
+        &self,
+        task: &Task,
+        profile: &Profile,
+        anchors: &[(&Word, Cover)],
+        fit: &mut Fit,
+    ) -> Option<()> {
+        let clause = self.clause;
+        let runs_unasked = |concept: &str| profile.runs.iter().any(|own| own == concept) && !clause.has(concept);
+        if !anchors.iter().any(|(_, cover)| *cover == Cover::Name) {
+            let is_other_work = |action: &&String| !clause.has(action) && !self.related.contains(&action.as_str());
+            let other_work = profile.actions().filter(is_other_work);
+            let count = other_work
+                .filter(|action| !is_listed(action, PREPARING_ACTIONS))
+                .count();
+            // A task that does this among much else, as a `setup` does, is not for this.
+            let is_for_all_checks = self
+                .clause
+                .words
+                .iter()
+                .any(|word| is_listed(&word.concept, "check ci"));
+            if count > 1 && !is_for_all_checks && !task.is_standard {
+                return None;
+            }
+            fit.cost += UNASKED_WORK * count.min(2) as i32;
+        }
+        if clause.has("format") && runs_unasked("check") && !profile.does("fix") && !profile.does("lint") {
+            return None;
+        }
+        let is_tool_named = clause.has(task.runner) || clause.has("js") || clause.has("frontend");
+        let unasked = [
+            runs_unasked("docker") && !clause.has("compose") && !clause.has("image"),
+            (runs_unasked("prod") || task.file.ends_with("Procfile")) && clause.has("serve") && !clause.has("prod"),
+            runs_unasked("e2e") && clause.has("test"),
+            profile.is_second_language && !is_tool_named && !task.installs,
+        ];
+        fit.cost += UNASKED_WORK * unasked.iter().filter(|is_so| **is_so).count() as i32;
+        Some(())
+    }
+
+    /// Whether enough speaks for the task. One word is too little to match by a description alone.
+    pub(super) fn is_well_anchored(
+        &self,
+        task: &Task,
+        profile: &Profile,
+        anchors: &[(&Word, Cover)],
+        fit: &Fit,
+    ) -> bool {
+        let has_action = self.clause.actions().next().is_some();
+        // A thing alone, such as "redis", names a task only by its name or its program.
+        let is_telling = |word: &Word, cover: Cover| match cover {
+            Cover::Name if task.runner == word.concept => has_action || names_program(word, profile),
+            Cover::Name => true,
+            Cover::ConfirmedHint | Cover::Hint | Cover::Flag => !fit.is_narrower,
+            Cover::Runs => {
+                (word.kind == Kind::Action || has_action || names_program(word, profile)) && !fit.is_narrower
+            }
+            _ => false,
+        };
+        let is_described = anchors.len() > 1 || (task.is_standard && has_action && !fit.is_narrower);
+        (is_described && !anchors.is_empty()) || anchors.iter().any(|(word, cover)| is_telling(word, *cover))
+    }
+}
+
+/// Such as the `v1` of `proto-v1`.
+fn is_version(word: &str) -> bool {
+    word.strip_prefix('v')
+        .is_some_and(|number| number.parse::<u8>().is_ok())
+}
+
+/// Whether the word is a program with a job of its own, such as `pytest`, rather than a language or a framework.
+fn names_program(word: &Word, profile: &Profile) -> bool {
+    let Some(entry) = vocabulary::entry(&word.concept) else {
+        return false;
+    };
+    let is_job = |concept: &String| vocabulary::kind(concept) == Kind::Action || concept == "e2e";
+    entry
+        .implies
+        .iter()
+        .any(|concept| is_job(concept) && profile.does(concept))
+        || is_listed(&word.concept, "e2e pre-commit hooks spelling")
+}
