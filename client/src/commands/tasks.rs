@@ -65,8 +65,8 @@ fn row(task: Task) -> [String; 3] {
         usage.push(' ');
         usage.push_str(param);
     }
-    let description = task.description.unwrap_or_else(|| command_line(&task.argv));
-    [usage, task.runner, description]
+    let about = task.description.or(task.first_command);
+    [usage, task.runner, about.unwrap_or_else(|| command_line(&task.argv))]
 }
 
 pub async fn init(invocation: &Invocation) -> Result<u8> {

@@ -101,6 +101,7 @@ pub fn masked_task(task: &Task, masker: Option<&Masker>) -> v1::Task {
     let mut masked = convert::task(task);
     mask_all(&mut masked.argv, masker);
     mask_all(masked.description.as_mut_slice(), masker);
+    mask_all(masked.first_command.as_mut_slice(), masker);
     mask_all(&mut masked.params, masker);
     masked
 }

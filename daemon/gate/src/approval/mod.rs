@@ -268,7 +268,7 @@ impl ApprovalRequest<'_> {
             return CommandKind::AdHoc;
         };
         match &task.declared {
-            None if task.installs => CommandKind::Install,
+            None if task.installs || task.downloads => CommandKind::Install,
             None => CommandKind::Discovered {
                 has_external_effects: self.plan.external_effects.is_some(),
             },

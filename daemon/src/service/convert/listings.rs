@@ -49,6 +49,7 @@ pub fn task(task: &Task) -> v1::Task {
         dir: task.dir.clone(),
         argv: task.argv.clone(),
         description: task.description.clone(),
+        first_command: task.description.is_none().then(|| task.first_command()).flatten(),
         source: task.source(),
         params: task.params.iter().map(Param::usage).collect(),
     }

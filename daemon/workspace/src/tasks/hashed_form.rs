@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{Access, Declared, Param, Task};
 
 pub fn definition(task: &Task) -> String {
-    let form = json!({
+    let mut form = json!({
         "name": task.name,
         "runner": task.runner,
         "dir": task.dir,
@@ -28,6 +28,9 @@ pub fn definition(task: &Task) -> String {
         "params": task.params.iter().map(param).collect::<Vec<_>>(),
         "declared": task.declared.as_ref().map(declared),
     });
+    if task.downloads {
+        form["downloads"] = true.into();
+    }
     form.to_string()
 }
 

@@ -35,7 +35,13 @@ pub use keywords::Ranked;
 pub use mentions::{Mention, Mentions};
 pub use params::Param;
 
+use crate::shell;
+
 const MAX_ABOUT_BYTES: usize = 160;
+/// The body of these runners' tasks is a program's source, whose first line says nothing.
+const RUNNERS_OF_OTHER_LANGUAGES: &str = "script django artisan symfony gradle cmake rake nox invoke xtask";
+/// A line that starts with one of these only prepares or announces a task's work.
+const PREAMBLE_WORDS: &str = "echo printf set export local cd mkdir source . $(info";
 /// Comparing for typos takes quadratic time, so a longer text is never taken for a misspelt id.
 const MAX_MISSPELT_ID_BYTES: usize = 99;
 /// The first of these in a description ends the part that says what the task does.
@@ -87,6 +93,8 @@ pub struct Task {
     pub is_wrapped: bool,
     /// Whether the task installs dependencies, and so is known to need the network.
     pub installs: bool,
+    /// Whether the task needs what an install needs without being the project's install, as an update does.
+    pub downloads: bool,
     /// Whether the task's own runner would ask before running it.
     pub confirms: bool,
     /// Whether the runner needs `--` before the task's arguments.
@@ -189,12 +197,32 @@ impl Task {
 
     /// A few words for a person or a model to choose by: the description, or else the first command.
     pub fn about(&self) -> String {
-        let mut about = match (&self.description, self.body.lines().next()) {
-            (Some(description), _) => description.clone(),
-            (None, Some(first_line)) if self.runner != "script" => first_line.to_owned(),
-            (None, _) => command_line(&self.argv),
+        let mut about = match &self.description {
+            Some(description) => description.clone(),
+            None => self.first_command().unwrap_or_else(|| command_line(&self.argv)),
         };
         about.truncate(about.floor_char_boundary(MAX_ABOUT_BYTES));
         about
+    }
+
+    /// The first line of the task that does work, or else the tasks that it runs.
+    pub fn first_command(&self) -> Option<String> {
+        if is_in(RUNNERS_OF_OTHER_LANGUAGES, self.runner) {
+            return None;
+        }
+        let lines = shell::logical_lines(&self.body);
+        let commands: Vec<&str> = lines
+            .iter()
+            .map(|line| shell::strip_recipe_prefix(line.trim()).trim())
+            .collect();
+        let does_work = |command: &&&str| {
+            let program = command.split_whitespace().next().unwrap_or("#");
+            !program.starts_with('#') && (!is_in(PREAMBLE_WORDS, program) || command.contains("&&"))
+        };
+        match commands.iter().find(does_work) {
+            Some(command) => Some(command.to_string()),
+            None if !self.calls.is_empty() => Some(format!("Runs {}", self.calls.join(", "))),
+            None => commands.first().map(|command| command.to_string()),
+        }
     }
 }
