@@ -20,6 +20,7 @@ mod confinement;
 mod conversation;
 mod crashes;
 mod daemon;
+mod daily_commands;
 mod detached;
 mod direct_runs;
 mod discovery;

@@ -30,7 +30,7 @@ const EXTERNAL_PROGRAMS: &str = "kubectl oc helmfile skaffold tilt argocd kind m
     ansible-playbook aws gcloud gsutil az doctl heroku flyctl vercel netlify serverless ssh scp sudo systemctl goreleaser \
     semantic-release twine vagrant";
 /// Groups of programs, each with the subcommands without which those programs are harmless.
-const EXTERNAL_SUBCOMMANDS: [(&str, &str); 8] = [
+const EXTERNAL_SUBCOMMANDS: [(&str, &str); 9] = [
     (
         "npm pnpm yarn bun cargo poetry uv gem changeset lerna mvn mvnw gradle gradlew",
         "publish deploy",
@@ -43,9 +43,10 @@ const EXTERNAL_SUBCOMMANDS: [(&str, &str); 8] = [
     ),
     (
         "manage.py prisma alembic rails rake sqlx diesel flyway drizzle-kit knex",
-        "migrate upgrade db:migrate db:drop db:reset push migration",
+        "migrate upgrade db:migrate db:drop db:reset db:schema:load push migration",
     ),
     ("mix", "ecto.migrate ecto.rollback ecto.drop ecto.reset hex.publish"),
+    ("php artisan", "migrate:fresh migrate:refresh db:wipe"),
     ("dotnet", "database push"),
     ("gh", "release pr workflow"),
 ];
@@ -104,7 +105,9 @@ const MAX_SUBCOMMAND_DISTANCE: usize = 3;
 impl Catalog {
     /// Why the task seems to have external effects, worded to follow "it seems to reach outside the workspace: ".
     pub fn external_effects_reason(&self, task: &Task) -> Option<String> {
-        if let Some(word) = external_word_in(task.base_name()) {
+        // In `configure:release`, the word is a type of build.
+        let only_configures = task.is_standard && task.name.starts_with("configure:");
+        if !only_configures && let Some(word) = external_word_in(task.base_name()) {
             return Some(format!("its name says {word}"));
         }
 

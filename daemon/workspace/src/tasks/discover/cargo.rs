@@ -48,6 +48,7 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
         tasks.push(task("run", "cargo run", "Build and start the program"));
     }
     tasks.extend(other_programs(source, &manifest));
+    tasks.extend(examples(source));
     tasks.extend(migrate_task(source));
     if is_member {
         return Ok(tasks);
@@ -72,6 +73,15 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
         "cargo fmt --all --check",
         "Check the formatting of the Rust code",
     ));
+    tasks.push(task(
+        "build:release",
+        &format!("cargo build{scope} --release"),
+        "Compile an optimized release build",
+    ));
+    if source.has_file("src/lib.rs") || is_workspace {
+        let command = format!("cargo test{scope} --doc");
+        tasks.push(task("doctest", &command, "Run the doc tests"));
+    }
     tasks.push(task("clean", "cargo clean", "Delete the build output"));
     if manifest.get("bench").is_some() || !source.sorted_names_in("benches").is_empty() {
         tasks.push(task("bench", "cargo bench", "Run the benchmarks"));
@@ -128,6 +138,26 @@ fn other_programs(source: &Source, manifest: &Value) -> Vec<Task> {
         )
     };
     names.iter().map(task).collect()
+}
+
+/// A task to start each example, unless they would bury the package's other tasks.
+fn examples(source: &Source) -> Vec<Task> {
+    const MAX_EXAMPLES: usize = 12;
+    let files = source.sorted_names_in("examples");
+    let names: Vec<&str> = files.iter().filter_map(|file| file.strip_suffix(".rs")).collect();
+    if names.len() > MAX_EXAMPLES || !source.shared_text().contains("[package]") {
+        return Vec::new();
+    }
+    let cargo = Tool::on_path(source, "cargo");
+    let task = |name: &str| Task {
+        separates_args: true,
+        ..cargo.task_with(
+            &format!("example:{name}"),
+            &["run", "--example", name],
+            &format!("Run the {name} example"),
+        )
+    };
+    names.into_iter().map(task).collect()
 }
 
 /// Whether this is a workspace in which a bare `cargo build` would leave out the members.

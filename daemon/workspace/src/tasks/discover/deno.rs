@@ -11,10 +11,11 @@ pub const RUNNER: Runner = Runner {
 };
 
 const CONFIGS: [&str; 2] = ["deno.json", "deno.jsonc"];
-const TASKS: [Row; 4] = [
+const TASKS: [Row; 5] = [
     ("test", "test", "Run the tests with Deno"),
     ("lint", "lint", "Lint the code with Deno"),
     ("fmt", "fmt", "Format the code with Deno"),
+    ("fmt-check", "fmt --check", "Check the formatting with Deno"),
     ("typecheck", "check .", "Typecheck the code with Deno"),
 ];
 

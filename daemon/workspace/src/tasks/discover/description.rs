@@ -20,7 +20,7 @@ static NO_DESCRIPTION: LazyLock<Regex> = LazyLock::new(|| {
     let forms = [
         r"(?i:spdx|shellcheck|-\*-|frozen_string|@ts-|\bnoqa\b|(?:eslint|prettier|biome)-(?:disable|enable|env|ignore))",
         r"^(?i:vim?|ex|(?:en)?coding|type|typed|pylint|ruff|mypy|pyright|flake8|fmt|isort|rubocop|licen[sc]e):",
-        r"^(?i:usage|authors?|maintainer|date|version|see|ref|source|note):",
+        r"^(?i:usage|authors?|maintainer|date|version|see|ref|source|note|run|example):",
         r"^(?:TODO|FIXME|XXX|HACK|NB|NOTE|WARNING)\b",
         r"^(?:Also|If|But|Otherwise|Put it first|This file (?:was|is)) ",
         r"^(?:set [-+]|export \w+=|import \S+$|from \S+ import |echo |cd \S+$|source \S+$|\.{1,2}/|\$ |\w+=\S)",
@@ -101,6 +101,11 @@ pub fn of_recipe(block: &[&str]) -> Option<String> {
         return first_sentence(block);
     }
     Some(last)
+}
+
+pub fn capitalized(text: &str) -> String {
+    let (first, rest) = text.split_at(text.ceil_char_boundary(1));
+    first.to_uppercase() + rest
 }
 
 fn is_comment(line: &str) -> bool {

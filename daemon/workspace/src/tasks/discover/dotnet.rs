@@ -1,5 +1,10 @@
 //! The `dotnet` commands, for a solution and for its projects.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::formats::pattern;
 use super::source::Source;
 use super::tool::{Row, Tool};
 use super::{Runner, Task};
@@ -25,6 +30,17 @@ const TEST_MARKERS: [&str; 5] = [
 ];
 const WEB_MARKERS: [&str; 2] = ["Microsoft.NET.Sdk.Web", "Microsoft.NET.Sdk.BlazorWebAssembly"];
 const PROGRAM_MARKERS: [&str; 3] = ["Exe</OutputType>", "Microsoft.NET.Sdk.Worker", "Aspire.AppHost.Sdk"];
+const MIGRATION_FOLDERS: [&str; 3] = ["Migrations", "Data/Migrations", "Persistence/Migrations"];
+#[rustfmt::skip]
+const MIGRATION_TASKS: [Row; 3] = [
+    ("migrate", "ef database update", "Apply the database migrations"),
+    ("add-migration", "ef migrations add", "Create a new migration"),
+    ("migration-status", "ef migrations list", "List the migrations and their status"),
+];
+const COVERAGE_ARGS: [&str; 2] = ["test", "--collect:XPlat Code Coverage"];
+
+/// The path of a project in either format of a solution.
+static PROJECT_PATH: LazyLock<Regex> = LazyLock::new(|| pattern(r#""(\w[^"\n]*\.(?:cs|fs|vb)proj)""#));
 
 fn is_solution(name: &str) -> bool {
     name.ends_with(".sln") || name.ends_with(".slnx")
@@ -57,23 +73,102 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
     };
 
     let mut rows = Vec::new();
+    let mut others = Vec::new();
     if is_solution(source.name()) {
         if is_secondary_solution(source) {
             return Ok(Vec::new());
         }
         rows.push(TEST);
         rows.extend(WHOLE_BUILD_TASKS);
+        others = solution_tasks(source, is_alone);
     } else {
         let text = source.text()?;
         rows.extend(project_row(&text));
-        if is_alone && text.contains("EntityFrameworkCore.Design") && !source.sorted_names_in("Migrations").is_empty() {
-            rows.push(("migrate", "ef database update", "Apply the database migrations"));
+        if is_alone && WEB_MARKERS.iter().any(|marker| text.contains(marker)) {
+            rows.push(("watch", "watch", "Start the application with hot reload"));
+        }
+        if is_alone && project_row(&text).is_some() && has_migrations(source) {
+            rows.extend(MIGRATION_TASKS);
         }
         if !has_solution(source) {
             rows.extend(WHOLE_BUILD_TASKS);
         }
     }
-    Ok(rows.into_iter().map(task).collect())
+    Ok(rows.into_iter().map(task).chain(others).collect())
+}
+
+/// The tasks that depend on which projects the solution has.
+fn solution_tasks(solution: &Source, is_alone: bool) -> Vec<Task> {
+    let dotnet = Tool::on_path(solution, "dotnet");
+    let text = solution.shared_text();
+    let paths = PROJECT_PATH
+        .captures_iter(&text)
+        .map(|found| found[1].replace('\\', "/"));
+    let projects: Vec<Source> = paths.filter_map(|path| solution.relative(&path)).collect();
+
+    let mut tasks = Vec::new();
+    if solution.has_file(".config/dotnet-tools.json") {
+        let restore = dotnet.task("restore-tools", "tool restore", "Install the local .NET tools");
+        tasks.push(restore.downloading());
+    }
+    if projects
+        .iter()
+        .any(|project| project.shared_text().contains("coverlet.collector"))
+    {
+        let mut args = COVERAGE_ARGS.to_vec();
+        args.extend((!is_alone).then(|| solution.name()));
+        tasks.push(dotnet.task_with("coverage", &args, "Measure the test coverage"));
+    }
+
+    let aspire_host = only_application(&projects, &["Aspire.AppHost.Sdk", "<IsAspireHost>true"]);
+    let web = only_application(&projects, &["Microsoft.NET.Sdk.Web"]);
+    if let Some(main) = aspire_host.or(web).filter(|main| main.dir() != solution.dir()) {
+        let args = ["run", "--project", folder_from(solution, main)];
+        tasks.push(Task {
+            separates_args: true,
+            ..dotnet.task_with("run", &args, "Start the whole application")
+        });
+    }
+
+    // Migrations in a library get their connection from the application.
+    let is_library = |project: &&Source| project_row(&project.shared_text()).is_none();
+    if let Some(library) = projects
+        .iter()
+        .filter(is_library)
+        .find(|project| has_migrations(project))
+        && let Some(web) = web
+    {
+        let (library, web) = (folder_from(solution, library), folder_from(solution, web));
+        for (name, command, description) in MIGRATION_TASKS {
+            let mut args: Vec<&str> = command.split(' ').collect();
+            args.extend(["--project", library, "--startup-project", web]);
+            tasks.push(dotnet.task_with(name, &args, description));
+        }
+    }
+    tasks
+}
+
+/// The project that has one of `markers`, if only one does outside the tests.
+fn only_application<'p, 'a>(projects: &'p [Source<'a>], markers: &[&str]) -> Option<&'p Source<'a>> {
+    let mut found = projects.iter().filter(|project| {
+        let text = project.shared_text();
+        markers.iter().any(|marker| text.contains(marker)) && !project.file.to_lowercase().contains("test")
+    });
+    found.next().filter(|_| found.next().is_none())
+}
+
+fn folder_from<'p>(solution: &Source, project: &'p Source) -> &'p str {
+    project
+        .path_from(solution.dir())
+        .rsplit_once('/')
+        .map_or(".", |(folder, _)| folder)
+}
+
+fn has_migrations(project: &Source) -> bool {
+    project.shared_text().contains("EntityFrameworkCore")
+        && MIGRATION_FOLDERS
+            .iter()
+            .any(|folder| !project.sorted_names_in(folder).is_empty())
 }
 
 /// Of several solutions, the main one is named after its directory.

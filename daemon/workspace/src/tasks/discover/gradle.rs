@@ -6,83 +6,76 @@ use regex::Regex;
 
 use super::formats::LineIndex;
 use super::source::Source;
+use super::tool::{Row, Tool};
+use super::upkeep::{AUDIT, OUTDATED, TREE};
 use super::{Runner, Task};
 
 pub const RUNNER: Runner = Runner {
     matches: |dir, name| BUILD_SCRIPTS.contains(&name) && !dir.ends_with("buildSrc"),
     read,
 };
+pub const SETTINGS: Runner = Runner {
+    matches: |_, name| SETTINGS_SCRIPTS.contains(&name),
+    read: read_settings,
+};
 
 const BUILD_SCRIPTS: [&str; 2] = ["build.gradle.kts", "build.gradle"];
+const SETTINGS_SCRIPTS: [&str; 2] = ["settings.gradle.kts", "settings.gradle"];
 
-struct Plugin {
-    id: &'static str,
-    task: &'static str,
-    description: &'static str,
-}
+const PROJECT_TASKS: [Row; 2] = [
+    ("build", "build", "Compile, test and package"),
+    ("test", "test", "Run the unit tests"),
+];
+#[rustfmt::skip]
+const ROOT_TASKS: [Row; 5] = [
+    ("check", "check", "Run all checks"),
+    ("assemble", "assemble", "Build the jar, without running the tests"),
+    ("clean", "clean", "Delete the build output"),
+    ("compile", "classes", "Compile the source code"),
+    ("deps-tree", "dependencies", TREE),
+];
 
-const PLUGINS: [Plugin; 12] = [
+/// Each task that a plugin brings, after the end of that plugin's id. Of two tasks with one name, the first counts.
+#[rustfmt::skip]
+const PLUGIN_TASKS: [(&str, Row); 31] = [
     // A team's own plugin that applies Spring Boot's.
-    Plugin {
-        id: "spring-boot",
-        task: "bootRun",
-        description: "Start the Spring Boot application locally",
-    },
-    Plugin {
-        id: "org.springframework.boot",
-        task: "bootRun",
-        description: "Start the Spring Boot application locally",
-    },
-    Plugin {
-        id: "application",
-        task: "run",
-        description: "Start the application",
-    },
-    Plugin {
-        id: "spotless",
-        task: "spotlessApply",
-        description: "Format the source code",
-    },
-    Plugin {
-        id: "spotless",
-        task: "spotlessCheck",
-        description: "Check the formatting",
-    },
-    Plugin {
-        id: "checkstyle",
-        task: "checkstyleMain",
-        description: "Lint the Java code with Checkstyle",
-    },
-    Plugin {
-        id: "ktlint",
-        task: "ktlintCheck",
-        description: "Lint the Kotlin code with ktlint",
-    },
-    Plugin {
-        id: "ktlint",
-        task: "ktlintFormat",
-        description: "Format the Kotlin code with ktlint",
-    },
-    Plugin {
-        id: "detekt",
-        task: "detekt",
-        description: "Lint the Kotlin code with detekt",
-    },
-    Plugin {
-        id: "jacoco",
-        task: "jacocoTestReport",
-        description: "Report the coverage of the last test run",
-    },
-    Plugin {
-        id: "io.quarkus",
-        task: "quarkusDev",
-        description: "Start the Quarkus application locally",
-    },
-    Plugin {
-        id: "com.android.application",
-        task: "assembleDebug",
-        description: "Build the Android app for debugging",
-    },
+    ("spring-boot", ("bootRun", "bootRun", "Start the Spring Boot application locally")),
+    ("org.springframework.boot", ("bootRun", "bootRun", "Start the Spring Boot application locally")),
+    ("org.springframework.boot", ("jar", "bootJar", "Build the executable jar")),
+    ("shadow", ("jar", "shadowJar", "Build the fat jar with its dependencies")),
+    ("application", ("run", "run", "Start the application")),
+    ("io.ktor.plugin", ("run", "run", "Start the Ktor application locally")),
+    ("io.quarkus", ("quarkusDev", "quarkusDev", "Start the Quarkus application locally")),
+    ("spotless", ("spotlessApply", "spotlessApply", "Format the source code")),
+    ("spotless", ("format-check", "spotlessCheck", "Check the formatting with Spotless")),
+    ("io.spring.javaformat", ("format", "format", "Format the source code")),
+    ("checkstyle", ("checkstyle", "checkstyleMain checkstyleTest", "Lint the Java code with Checkstyle")),
+    ("pmd", ("pmd", "pmdMain", "Lint the Java code with PMD")),
+    ("spotbugs", ("spotbugs", "spotbugsMain", "Look for bugs with SpotBugs")),
+    ("ktlint", ("ktlintCheck", "ktlintCheck", "Lint the Kotlin code with ktlint")),
+    ("ktlint", ("ktlintFormat", "ktlintFormat", "Format the Kotlin code with ktlint")),
+    ("detekt", ("detekt", "detekt", "Lint the Kotlin code with detekt")),
+    // The report does not run the tests by itself.
+    ("jacoco", ("coverage", "test jacocoTestReport", "Measure the test coverage with JaCoCo")),
+    ("kover", ("coverage", "koverHtmlReport", "Measure the test coverage with Kover")),
+    ("jmh", ("bench", "jmh", "Run the benchmarks with JMH")),
+    ("ben-manes.versions", ("outdated", "dependencyUpdates", OUTDATED)),
+    ("org.owasp.dependencycheck", ("audit", "dependencyCheckAnalyze", AUDIT)),
+    ("maven-publish", ("publish-local", "publishToMavenLocal", "Publish the jar to the local Maven repository")),
+    ("flyway", ("migrate", "flywayMigrate", "Apply the database migrations with Flyway")),
+    ("org.liquibase.gradle", ("migrate", "update", "Apply the database migrations with Liquibase")),
+    ("dgs.codegen", ("generate:graphql", "generateJava", "Generate the Java classes from the GraphQL schema")),
+    ("org.openapi.generator", ("generate:openapi", "openApiGenerate", "Generate the code from the OpenAPI spec")),
+    ("com.google.protobuf", ("generate:proto", "generateProto", "Generate the code for the protobuf files")),
+    ("com.android.application", ("assembleDebug", "assembleDebug", "Build the Android app for debugging")),
+    ("com.android.application", ("installDebug", "installDebug", "Install the Android app on a device or emulator")),
+    ("com.android.application", ("lint", "lint", "Lint the Android app")),
+    ("com.android.library", ("lint", "lint", "Lint the Android library")),
+];
+/// Plugins that build an image with no Dockerfile, the more deliberate choice first.
+const IMAGE_TASKS: [(&str, &str); 2] = [
+    ("jib", "jibDockerBuild"),
+    ("org.springframework.boot", "bootBuildImage"),
 ];
 
 /// The first group is the line's indentation. Each form then has one group, for the task's name.
@@ -101,30 +94,48 @@ static DESCRIPTION: LazyLock<Regex> =
 
 fn read(source: &Source) -> Result<Vec<Task>, String> {
     let text = source.text()?;
-    let gradle = source.wrapper_script_or("gradlew", "gradle");
-    let task = |name, description| source.standard_task("gradle", name, &format!("{gradle} {name}"), description);
+    let program = source.wrapper_script_or("gradlew", "gradle");
+    let gradle = Tool::new(source, "gradle", &[&program]);
+    let applies = |id: &str| text.lines().any(|line| applies_plugin(line, id));
 
-    let mut tasks = vec![
-        task("build", "Compile, test and package"),
-        task("test", "Run the unit tests"),
-    ];
-    let is_root_project = source.nearest_above(&BUILD_SCRIPTS).is_none();
-    if is_root_project {
-        tasks.push(task("check", "Run all checks"));
-        tasks.push(task("assemble", "Build the jar, without running the tests"));
-        tasks.push(task("clean", "Delete the build output"));
+    let mut tasks = gradle.tasks(&PROJECT_TASKS);
+    if source.nearest_above(&BUILD_SCRIPTS).is_none() {
+        tasks.extend(gradle.tasks(&ROOT_TASKS));
     }
-    for plugin in PLUGINS {
-        if text.lines().any(|line| applies_plugin(line, plugin.id)) {
-            tasks.push(task(plugin.task, plugin.description));
+    for (plugin, row) in PLUGIN_TASKS {
+        if applies(plugin) {
+            tasks.extend(gradle.tasks(&[row]));
         }
     }
-    tasks.extend(registered_tasks(source, &text, &gradle));
+    if !source.sorted_names_in("src/main/java").is_empty() && !text.contains("android") {
+        tasks.push(gradle.task("javadoc", "javadoc", "Generate the API documentation"));
+    }
+    if !source.has_file("Dockerfile")
+        && let Some((_, name)) = IMAGE_TASKS.iter().find(|(plugin, _)| applies(plugin))
+    {
+        tasks.push(gradle.task("image", name, "Build the Docker image"));
+    }
+    tasks.extend(registered_tasks(source, &text, &program));
+    Ok(tasks)
+}
+
+/// The root of a build of several projects may have only settings, as `gradle init` leaves it.
+fn read_settings(source: &Source) -> Result<Vec<Task>, String> {
+    if source.nearest(&BUILD_SCRIPTS).is_some() || source.nearest_above(&SETTINGS_SCRIPTS).is_some() {
+        return Ok(Vec::new());
+    }
+    let gradle = Tool::new(source, "gradle", &[source.wrapper_script_or("gradlew", "gradle")]);
+    let mut tasks = gradle.tasks(&[&PROJECT_TASKS[..], &ROOT_TASKS].concat());
+    // Such a root has no dependencies of its own.
+    tasks.retain(|task| task.name != "deps-tree");
+    for task in &mut tasks {
+        task.yields_id = true;
+    }
     Ok(tasks)
 }
 
 fn applies_plugin(line: &str, id: &str) -> bool {
-    if line.trim() == id {
+    if line.trim().trim_matches('`') == id {
         return true;
     }
     // A version catalog names a plugin freely, but by custom after its id, as in `libs.plugins.spring.boot`.

@@ -24,6 +24,18 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
         meson
             .task("test", "test -C build", "Run the tests with Meson")
             .needing("configure"),
+        meson.task(
+            "configure:release",
+            "setup build-release --buildtype=release",
+            "Configure a release build",
+        ),
+        meson
+            .task(
+                "build:release",
+                "compile -C build-release",
+                "Compile an optimized release build",
+            )
+            .needing("configure:release"),
         meson.task("clean", "compile -C build --clean", "Delete the build output"),
     ])
 }

@@ -7,6 +7,7 @@ use regex::Regex;
 use super::formats::{LineIndex, pattern, referenced_task};
 use super::source::Source;
 use super::tool::{Row, Tool};
+use super::upkeep::AUDIT;
 use super::{Runner, Task};
 use crate::shell::scan;
 
@@ -22,27 +23,29 @@ const PROJECT_TASKS: [Row; 4] = [
     ("clean", "clean", "Delete the build output"),
 ];
 /// Each task that a dependency brings, after that dependency.
-const DEPENDENCY_TASKS: [(&str, Row); 8] = [
-    (
-        "phoenix",
-        ("phx.server", "phx.server", "Start the Phoenix development server"),
-    ),
+#[rustfmt::skip]
+const DEPENDENCY_TASKS: [(&str, Row); 14] = [
+    ("phoenix", ("phx.server", "phx.server", "Start the Phoenix development server")),
     ("phoenix", ("phx.routes", "phx.routes", "List the routes")),
     ("ecto_sql", ("ecto.create", "ecto.create", "Create the database")),
-    (
-        "ecto_sql",
-        ("ecto.migrate", "ecto.migrate", "Apply the database migrations"),
-    ),
-    (
-        "ecto_sql",
-        ("ecto.rollback", "ecto.rollback", "Roll back the last migration"),
-    ),
+    ("ecto_sql", ("ecto.drop", "ecto.drop", "Drop the database")),
+    ("ecto_sql", ("ecto.migrate", "ecto.migrate", "Apply the database migrations")),
+    ("ecto_sql", ("ecto.rollback", "ecto.rollback", "Roll back the last migration")),
+    ("ecto_sql", ("migration-status", "ecto.migrations", "Show the migration status")),
+    ("ecto_sql", ("ecto.gen.migration", "ecto.gen.migration", "Create a new migration")),
+    ("gettext", ("gettext.extract", "gettext.extract --merge", "Extract the strings to update the translations")),
     ("credo", ("lint", "credo", "Lint the Elixir code with Credo")),
-    (
-        "dialyxir",
-        ("typecheck", "dialyzer", "Typecheck the Elixir code with Dialyzer"),
-    ),
+    ("dialyxir", ("typecheck", "dialyzer", "Typecheck the Elixir code with Dialyzer")),
+    ("sobelow", ("security", "sobelow", "Scan the code for security problems with Sobelow")),
+    ("mix_audit", ("audit", "deps.audit", AUDIT)),
     ("ex_doc", ("docs", "docs", "Build the documentation")),
+];
+/// What the aliases that Phoenix generates do.
+#[rustfmt::skip]
+const USUAL_ALIASES: [(&str, &str); 3] = [
+    ("ecto.setup", "Create and migrate the database"),
+    ("ecto.reset", "Drop and recreate the database"),
+    ("assets.deploy", "Build the assets for production"),
 ];
 
 /// The list of aliases, which ends with its function or, if it is written in place, at a bracket on its own line.
@@ -103,7 +106,9 @@ fn aliases(source: &Source, text: &str) -> Vec<Task> {
         let steps: Vec<&str> = scan::quoted_strings(&alias[2]).collect();
         let commands: Vec<String> = steps.iter().map(|step| format!("mix {step}")).collect();
         let line = lines.line_at(list.start() + alias.get_match().start());
+        let usual = USUAL_ALIASES.iter().find(|(name, _)| *name == &alias[1]);
         tasks.push(Task {
+            description: usual.map(|(_, description)| description.to_string()),
             body: commands.join("\n"),
             calls: steps.into_iter().filter_map(referenced_task).collect(),
             ..source.task("mix", &["mix"], &alias[1], line)

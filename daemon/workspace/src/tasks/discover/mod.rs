@@ -5,8 +5,9 @@ mod bazel;
 mod cargo;
 mod cmake;
 mod compose;
+mod configured;
 mod deno;
-mod description;
+pub(super) mod description;
 mod devcontainer;
 mod dotnet;
 pub(super) mod environment;
@@ -37,6 +38,7 @@ mod tool;
 mod toolchains;
 mod tox;
 mod turbo;
+mod upkeep;
 mod variables;
 mod xtask;
 
@@ -53,6 +55,7 @@ pub use python::without_missing_wrapper;
 use source::{DiscoveryState, Source};
 
 use super::Task;
+use super::ids::is_primary;
 
 /// To add a runner, write its module and list it here.
 const RUNNERS: &[Runner] = &[
@@ -69,6 +72,7 @@ const RUNNERS: &[Runner] = &[
     python::PROJECT,
     python::DJANGO,
     python::DJANGO_COMMANDS,
+    python::INVOKE,
     python::ALEMBIC,
     python::MKDOCS,
     python::SPHINX,
@@ -81,6 +85,7 @@ const RUNNERS: &[Runner] = &[
     cargo::ALIASES,
     go::RUNNER,
     gradle::RUNNER,
+    gradle::SETTINGS,
     maven::RUNNER,
     xtask::RUNNER,
     meson::RUNNER,
@@ -98,6 +103,7 @@ const RUNNERS: &[Runner] = &[
     toolchains::ZIG,
     toolchains::TERRAFORM,
     toolchains::DOCKERFILE,
+    configured::RUNNER,
     procfile::RUNNER,
     pre_commit::RUNNER,
     devcontainer::RUNNER,
@@ -187,7 +193,12 @@ pub fn discover(root: &Path, files: &[String]) -> Discovered {
         }
         let source = Source::new(root, &state, file.path);
         match (RUNNERS[file.runner_index].read)(&source) {
-            Ok(found) => tasks.extend(found),
+            Ok(found) => {
+                let install = found.iter().find(|task| upkeep::is_plain_install(task));
+                let upkeep = install.map(|install| upkeep::tasks(&source.seen_from(&install.dir), install));
+                tasks.extend(found);
+                tasks.extend(upkeep.unwrap_or_default());
+            }
             Err(problem) => source.report(&problem),
         }
     }
@@ -251,6 +262,10 @@ fn takes_precedence(later: &Task, earlier: &Task) -> bool {
     // mise reads its fragments in the order of their names, and the last one wins.
     if later.runner == "mise" && later.file.contains("conf.d/") && earlier.file.contains("conf.d/") {
         return later.file > earlier.file;
+    }
+    // A plain name such as `coverage` is the team's, if it has an alias or a registered task of that name.
+    if ["cargo", "gradle"].contains(&later.runner) && earlier.is_standard && !later.is_standard {
+        return !is_primary(earlier);
     }
     file_rank(later) < file_rank(earlier)
 }

@@ -6,16 +6,33 @@ use super::package_json::exec_with;
 use super::source::Source;
 use super::tool::{Row, Tool};
 
-/// Each tool, with its task. Its package and its program have its name.
-const TOOLS: [(&str, Row); 4] = [
-    ("vitest", ("test", "run", "Run the tests with Vitest")),
-    ("jest", ("test", "", "Run the tests with Jest")),
-    ("eslint", ("lint", ".", "Lint the code with ESLint")),
-    ("prettier", ("format", "--write .", "Format the code with Prettier")),
+/// Each task of a tool, after the tool's package and its program.
+#[rustfmt::skip]
+const TOOLS: [(&str, &str, Row); 10] = [
+    ("vitest", "vitest", ("test", "run", "Run the tests with Vitest")),
+    ("jest", "jest", ("test", "", "Run the tests with Jest")),
+    ("mocha", "mocha", ("test", "", "Run the tests with Mocha")),
+    ("@playwright/test", "playwright", ("e2e", "test", "Run the end-to-end tests with Playwright")),
+    ("cypress", "cypress", ("e2e", "run", "Run the end-to-end tests with Cypress")),
+    ("eslint", "eslint", ("lint", ".", "Lint the code with ESLint")),
+    ("@biomejs/biome", "biome", ("lint", "check", "Lint the code with Biome")),
+    ("prettier", "prettier", ("format", "--write .", "Format the code with Prettier")),
+    ("@biomejs/biome", "biome", ("format", "format --write", "Format the code with Biome")),
+    ("knip", "knip", ("unused", "", "Find unused files, exports and dependencies with Knip")),
 ];
-const PRISMA_TASKS: [Row; 2] = [
-    ("migrate", "migrate dev", "Apply the database migrations"),
-    ("generate", "generate", "Generate the Prisma client"),
+/// Each task of a database tool, after that tool.
+#[rustfmt::skip]
+const DATABASE_TOOLS: [(&str, Row); 10] = [
+    ("prisma", ("migrate", "migrate dev", "Apply the database migrations")),
+    ("prisma", ("generate", "generate", "Generate the Prisma client")),
+    ("prisma", ("studio", "studio", "Open Prisma Studio to browse the database")),
+    ("prisma", ("db:reset", "migrate reset", "Reset the database, dropping all its data")),
+    ("prisma", ("db:seed", "db seed", "Seed the database")),
+    ("drizzle-kit", ("migrate", "migrate", "Apply the database migrations")),
+    ("drizzle-kit", ("generate:migration", "generate", "Create a new migration")),
+    ("drizzle-kit", ("studio", "studio", "Open Drizzle Studio to browse the database")),
+    ("knex", ("migrate", "migrate:latest", "Apply the database migrations")),
+    ("knex", ("rollback", "migrate:rollback", "Roll back the last database migrations")),
 ];
 /// Plain tsc cannot read these frameworks' files.
 const FRAMEWORKS_WITH_OWN_CHECKER: [&str; 4] = ["vue", "nuxt", "svelte", "astro"];
@@ -32,22 +49,30 @@ pub struct Package<'a> {
 impl Package<'_> {
     pub fn tool_tasks(&self) -> Vec<Task> {
         let mut tasks = Vec::from_iter(self.typecheck_task());
-        if self.depends_on("prisma") && self.source.has_file("prisma/schema.prisma") {
-            for row @ (name, ..) in PRISMA_TASKS {
-                if !self.has_script_for(name, &format!("prisma {name}")) {
-                    tasks.extend(self.tool("prisma").tasks(&[row]));
-                }
+        for (tool, row @ (name, args, _)) in DATABASE_TOOLS {
+            let job = name.trim_start_matches("db:");
+            if self.has_database_tool(tool) && !self.has_script_for(job, &format!("{tool} {args}")) {
+                tasks.extend(self.tool(tool).tasks(&[row]));
             }
         }
         // A workspace's members are linted and formatted from its root.
         if !self.is_workspace_member {
-            for (tool, row @ (name, ..)) in TOOLS {
-                if self.depends_on(tool) && !self.has_script_for(name, tool) {
+            for (package, tool, row @ (name, ..)) in TOOLS {
+                if self.depends_on(package) && !self.has_script_for(name, tool) {
                     tasks.extend(self.tool(tool).tasks(&[row]));
                 }
             }
         }
         tasks
+    }
+
+    fn has_database_tool(&self, tool: &str) -> bool {
+        let configs: &[&str] = match tool {
+            "prisma" => &["prisma/schema.prisma", "prisma.config.ts"],
+            "drizzle-kit" => &["drizzle.config.ts", "drizzle.config.js"],
+            _ => &["knexfile.js", "knexfile.ts"],
+        };
+        self.depends_on(tool) && self.source.has_any_file(configs)
     }
 
     fn typecheck_task(&self) -> Option<Task> {

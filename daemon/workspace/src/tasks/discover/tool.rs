@@ -74,6 +74,13 @@ impl Task {
         Self { installs: true, ..self }
     }
 
+    pub(super) fn downloading(self) -> Self {
+        Self {
+            downloads: true,
+            ..self
+        }
+    }
+
     pub(super) fn needing(mut self, name: &str) -> Self {
         self.needs.push(name.to_owned());
         self

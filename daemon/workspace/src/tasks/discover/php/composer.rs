@@ -35,11 +35,11 @@ const TEST_RUNNERS: [Program; 2] = [
     },
     Program {
         name: "phpunit",
-        packages: &["phpunit/phpunit"],
+        packages: &["phpunit/phpunit", "symfony/test-pack"],
         tasks: &[("test", "", "Run the PHP tests with PHPUnit")],
     },
 ];
-const CHECKERS: [Program; 5] = [
+const CHECKERS: [Program; 8] = [
     Program {
         name: "pint",
         packages: &["laravel/pint"],
@@ -60,6 +60,21 @@ const CHECKERS: [Program; 5] = [
         name: "phpcs",
         packages: &["squizlabs/php_codesniffer"],
         tasks: &[("lint", "", "Lint the PHP code with PHP_CodeSniffer")],
+    },
+    Program {
+        name: "phpcbf",
+        packages: &["squizlabs/php_codesniffer"],
+        tasks: &[("lint-fix", "", "Fix the code style with PHP_CodeSniffer")],
+    },
+    Program {
+        name: "rector",
+        packages: &["rector/rector", "driftingly/rector-laravel"],
+        tasks: &[("rector", "", "Refactor the PHP code with Rector")],
+    },
+    Program {
+        name: "behat",
+        packages: &["behat/behat"],
+        tasks: &[("features", "", "Run the Behat feature tests")],
     },
     Program {
         name: "phpstan",
@@ -84,6 +99,10 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
     if !has_lockfile {
         tasks.push(install_task(source, "composer install"));
     }
+    if manifest.get("autoload").is_some() {
+        let composer = Tool::on_path(source, "composer");
+        tasks.push(composer.task("autoload", "dump-autoload", "Regenerate or dump the autoloader"));
+    }
 
     let requires = |package: &str| {
         ["require", "require-dev"]
@@ -94,9 +113,14 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
     tasks.extend(framework_tasks(source, requires));
 
     let mut programs: Vec<&Program> = CHECKERS.iter().filter(is_used).collect();
-    // Laravel's own `test` picks the test runner.
-    if !source.has_file("artisan") {
-        programs.extend(TEST_RUNNERS.iter().find(is_used));
+    let test_runner = TEST_RUNNERS.iter().find(is_used);
+    // Laravel's own `test` starts the test runner, and people ask for it by either name.
+    match tasks
+        .iter_mut()
+        .find(|task| task.runner == "artisan" && task.name == "test")
+    {
+        Some(test) => test.expanded = format!("{}\n{}", test.body, test_runner.map_or("", |program| program.name)),
+        None => programs.extend(test_runner),
     }
     let bin_dir = manifest["config"]["bin-dir"].as_str().unwrap_or("vendor/bin");
     for program in programs {

@@ -1,11 +1,11 @@
-//! The development servers of Flask and FastAPI applications.
+//! The development servers of Flask, FastAPI and Streamlit applications.
 
 use super::environment::tool;
 use super::project::Project;
 use crate::tasks::Task;
 
 /// Where applications are usually created. The first two are where Flask looks by itself.
-const APP_FILES: [&str; 10] = [
+const APP_FILES: [&str; 11] = [
     "wsgi.py",
     "app.py",
     "main.py",
@@ -16,6 +16,7 @@ const APP_FILES: [&str; 10] = [
     "app/api.py",
     "app/__init__.py",
     "src/main.py",
+    "src/app/main.py",
 ];
 
 pub fn tasks(project: &Project) -> Vec<Task> {
@@ -26,7 +27,18 @@ pub fn tasks(project: &Project) -> Vec<Task> {
     if project.depends_on("fastapi") {
         tasks.extend(fastapi_task(project));
     }
+    if project.depends_on("streamlit") {
+        tasks.extend(streamlit_task(project));
+    }
     tasks
+}
+
+fn streamlit_task(project: &Project) -> Option<Task> {
+    let source = project.source;
+    let path = ["streamlit_app.py", "app.py", "main.py", "Home.py"]
+        .into_iter()
+        .find(|path| source.text_of(path).contains("import streamlit"))?;
+    Some(tool(source, "streamlit").task_with("serve", &["run", path], "Start the Streamlit app"))
 }
 
 /// The first of the usual files that holds one of `markers`. A library that only extends a framework has none.
@@ -69,6 +81,16 @@ fn flask_tasks(project: &Project) -> Vec<Task> {
     if project.depends_on("flask-migrate") {
         tasks.push(task("migrate", &["db", "upgrade"], "Apply the database migrations"));
         tasks.push(task("makemigrations", &["db", "migrate"], "Create a new migration"));
+        tasks.push(task(
+            "rollback",
+            &["db", "downgrade"],
+            "Roll back the last database migration",
+        ));
+        tasks.push(task(
+            "migration-status",
+            &["db", "current"],
+            "Show the current database migration",
+        ));
     }
     tasks
 }

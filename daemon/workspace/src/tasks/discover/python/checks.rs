@@ -5,11 +5,35 @@ use super::project::Project;
 use super::pytest::pytest_task;
 use crate::tasks::Task;
 use crate::tasks::discover::tool::Tool;
+use crate::tasks::discover::upkeep::AUDIT;
 
 pub fn tasks(project: &Project) -> Vec<Task> {
     let mut tasks = tests(project);
     tasks.extend(linters_and_formatters(project));
     tasks.extend(type_checkers(project));
+    tasks.extend(scanners(project));
+    tasks
+}
+
+fn scanners(project: &Project) -> Vec<Task> {
+    let source = project.source;
+    let mut tasks = Vec::new();
+    if project.depends_on("bandit") {
+        let folder = project.code_folder().unwrap_or(".".to_owned());
+        let mut args = vec!["-r", &folder];
+        // Bandit reads pyproject.toml only when told to.
+        if !project.pyproject["tool"]["bandit"].is_null() {
+            args.extend(["-c", "pyproject.toml"]);
+        }
+        let description = "Scan the code for security problems with Bandit";
+        tasks.push(tool(source, "bandit").task_with("security", &args, description));
+    }
+    if project.depends_on("pip-audit") {
+        tasks.push(tool(source, "pip-audit").task("audit", "", AUDIT));
+    }
+    if project.uses("codespell", &[]) {
+        tasks.push(tool(source, "codespell").task("spelling", "", "Check the spelling with codespell"));
+    }
     tasks
 }
 
@@ -20,7 +44,7 @@ fn tests(project: &Project) -> Vec<Task> {
             .iter()
             .any(|file| source.text_of(file).contains("pytest"));
     if !uses_pytest {
-        return Vec::from_iter(unittest_task(project));
+        return Vec::from_iter(unittest_task(project).or_else(|| django_coverage_task(project)));
     }
 
     // Where a config file names pytest, that file's task is read first and replaces this one.
@@ -30,8 +54,16 @@ fn tests(project: &Project) -> Vec<Task> {
     }];
     if project.depends_on("pytest-cov") {
         tasks.push(tool(source, "pytest").task("coverage", "--cov", "Measure the test coverage"));
+    } else if project.depends_on("coverage") {
+        tasks.push(tool(source, "coverage").task("coverage", "run -m pytest", "Measure the test coverage"));
     }
     tasks
+}
+
+fn django_coverage_task(project: &Project) -> Option<Task> {
+    let source = project.source;
+    let is_measured = source.has_file("manage.py") && project.uses("coverage", &[".coveragerc"]);
+    is_measured.then(|| tool(source, "coverage").task("coverage", "run manage.py test", "Measure the test coverage"))
 }
 
 fn unittest_task(project: &Project) -> Option<Task> {
@@ -101,6 +133,12 @@ fn type_checkers(project: &Project) -> Vec<Task> {
     }
     if project.uses("pyright", &["pyrightconfig.json"]) {
         tasks.push(tool(source, "pyright").task("typecheck", "", "Typecheck the Python code with pyright"));
+    }
+    if project.depends_on("basedpyright") {
+        tasks.push(tool(source, "basedpyright").task("typecheck", "", "Typecheck the Python code with basedpyright"));
+    }
+    if project.uses("ty", &["ty.toml"]) {
+        tasks.push(tool(source, "ty").task("typecheck", "check", "Typecheck the Python code with ty"));
     }
     tasks
 }

@@ -21,15 +21,16 @@ pub const SPHINX: Runner = Runner {
     read: read_sphinx,
 };
 
-const ALEMBIC_TASKS: [Row; 4] = [
+const ALEMBIC_TASKS: [Row; 5] = [
     ("migrate", "upgrade head", "Apply the database migrations"),
     (
         "makemigrations",
         "revision --autogenerate",
         "Create a new migration (an Alembic revision)",
     ),
-    ("rollback", "downgrade -1", "Roll back the last migration"),
-    ("current", "current", "Show the migration status"),
+    ("rollback", "downgrade -1", "Roll back the last database migration"),
+    ("migration-status", "current", "Show the current database migration"),
+    ("migration-history", "history", "List the migrations"),
 ];
 const MKDOCS_TASKS: [Row; 2] = [
     ("docs", "build", "Build the documentation"),

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::environment::python_argv;
+use super::environment::{python_argv, tool};
 use crate::tasks::Task;
 use crate::tasks::discover::Runner;
 use crate::tasks::discover::formats::pattern;
@@ -20,20 +20,24 @@ pub const DJANGO_COMMANDS: Runner = Runner {
     read: read_command,
 };
 
-const COMMANDS: [Row; 9] = [
+#[rustfmt::skip]
+const COMMANDS: [Row; 11] = [
     ("test", "test", "Run the Django tests"),
     ("runserver", "runserver", "Start the Django development server"),
     ("migrate", "migrate", "Apply the database migrations"),
-    (
-        "makemigrations",
-        "makemigrations",
-        "Create new migrations for changes to the models",
-    ),
+    ("makemigrations", "makemigrations", "Create new migrations for changes to the models"),
+    ("missing-migrations", "makemigrations --check --dry-run", "Check for missing migrations"),
     ("showmigrations", "showmigrations", "Show the migration status"),
     ("createsuperuser", "createsuperuser", "Create an admin user (superuser)"),
     ("collectstatic", "collectstatic", "Collect the static files"),
     ("shell", "shell", "Open the Django shell"),
+    ("dbshell", "dbshell", "Open a SQL shell on the database"),
     ("check", "check", "Run Django's system checks"),
+];
+#[rustfmt::skip]
+const TRANSLATION_COMMANDS: [Row; 2] = [
+    ("makemessages", "makemessages --all", "Extract the strings to update the translations"),
+    ("compilemessages", "compilemessages", "Compile the translations"),
 ];
 
 /// The class's `help`, which is indented once. An argument's `help=` is deeper, or not first on its line.
@@ -51,7 +55,32 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
     if !source.text()?.to_lowercase().contains("django") {
         return Ok(Vec::new());
     }
-    Ok(Tool::new(source, "django", &manage_argv(source)).tasks(&COMMANDS))
+    let django = Tool::new(source, "django", &manage_argv(source));
+    let mut tasks = django.tasks(&COMMANDS);
+    let folders = source.sorted_names_in(".");
+    let has_locale = |folder: &String| !source.sorted_names_in(&format!("{folder}/locale")).is_empty();
+    let mut packages = folders
+        .iter()
+        .filter(|name| source.has_file(&format!("{name}/__init__.py")));
+    if folders.iter().any(|name| name == "locale") || packages.clone().any(has_locale) {
+        tasks.extend(django.tasks(&TRANSLATION_COMMANDS));
+    }
+    tasks.extend(packages.find_map(|package| celery_worker(source, package)));
+    Ok(tasks)
+}
+
+/// Celery's guide for Django puts the application in the project's package.
+fn celery_worker(source: &Source, package: &str) -> Option<Task> {
+    let module = ["celery", "celery_app"]
+        .into_iter()
+        .find(|module| source.text_of(&format!("{package}/{module}.py")).contains("Celery("))?;
+    // Celery looks for the module `celery` by itself.
+    let app = if module == "celery" {
+        package.to_owned()
+    } else {
+        format!("{package}.{module}")
+    };
+    Some(tool(source, "celery").task_with("worker", &["-A", &app, "worker"], "Start the Celery worker"))
 }
 
 fn read_command(source: &Source) -> Result<Vec<Task>, String> {

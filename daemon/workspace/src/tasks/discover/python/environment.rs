@@ -26,7 +26,17 @@ pub fn tool_argv(source: &Source, tool: &str, package: &'static str) -> Vec<Stri
 
 /// A tool whose program, package and runner have one name.
 pub fn tool<'a>(source: &'a Source<'a>, name: &'static str) -> Tool<'a> {
-    Tool::new(source, name, &tool_argv(source, name, name))
+    let mut argv = tool_argv(source, name, name);
+    // The manager finds a tool that it did not install on the PATH, and the tool then sees the project's packages.
+    // That is no use to pre-commit, which keeps environments of its own, or to a pytest that is installed elsewhere.
+    if argv == [name]
+        && !["pre-commit", "pytest"].contains(&name)
+        && let Some(lockfile) = nearest_lockfile(source).filter(|lockfile| lockfile.dir() == source.dir())
+        && let Some(manager) = wrapper_of(&lockfile)
+    {
+        argv = [manager, "run", name].map(str::to_owned).to_vec();
+    }
+    Tool::new(source, name, &argv)
 }
 
 /// How a maintainer would start the project's interpreter.

@@ -17,7 +17,7 @@ pub fn tasks(project: &Project) -> Vec<Task> {
     let mut tasks = match manager(source) {
         None => pip_tasks(project),
         // The lockfile gives the task that installs.
-        Some(_) if nearest_lockfile(source).is_some() => Vec::new(),
+        Some(_) if nearest_lockfile(source).is_some() => Vec::from_iter(member_install_task(project)),
         Some("poetry") if source.has_file("pyproject.toml") => vec![install_task(source, "poetry install")],
         Some("uv") if source.has_file("pyproject.toml") => vec![install_task(source, "uv sync")],
         Some("pipenv") if source.has_file("Pipfile") => vec![install_task(source, "pipenv install --dev")],
@@ -35,6 +35,27 @@ pub fn tasks(project: &Project) -> Vec<Task> {
         });
     }
     tasks
+}
+
+/// Installs one member of a uv workspace. The task is the root's, since the members share its environment.
+fn member_install_task(project: &Project) -> Option<Task> {
+    let source = project.source;
+    let name = project.pyproject["project"]["name"].as_str()?;
+    let lockfile = nearest_lockfile(source).filter(|file| file.name() == "uv.lock" && file.dir() != source.dir())?;
+    let root = source.seen_from(lockfile.dir());
+    let folder = source.path_from(root.dir()).trim_end_matches("/pyproject.toml");
+    let is_member = ["editable", "virtual"]
+        .iter()
+        .any(|kind| lockfile.shared_text().contains(&format!("{kind} = \"{folder}\"")));
+    if !is_member || name.starts_with('-') {
+        return None;
+    }
+    let task = Tool::on_path(&root, "uv").task_with(
+        &format!("install:{}", source.dir_name()),
+        &["sync", "--package", name],
+        &format!("Install the dependencies of {folder}"),
+    );
+    Some(task.downloading())
 }
 
 /// A `pyproject.toml` may hold nothing but tools' settings.
@@ -57,12 +78,9 @@ fn pip_tasks(project: &Project) -> Vec<Task> {
     let mut main = requirements_args(project, &MAIN_NAMES);
     let mut dev = requirements_args(project, &DEV_NAMES);
     if is_installable(project) {
-        let extras = dev_keys(&project.pyproject["project"]["optional-dependencies"]);
-        if !extras.is_empty() {
-            dev.extend(["-e".to_owned(), format!(".[{}]", extras.join(","))]);
-        }
-        for group in dev_keys(&project.pyproject["dependency-groups"]) {
-            dev.extend(["--group".to_owned(), group.to_owned()]);
+        // Requirements files pin what the extras and groups only name.
+        if dev.is_empty() {
+            dev = dev_extras_and_groups(project);
         }
         if main.is_empty() {
             main = vec!["-e".to_owned(), ".".to_owned()];
@@ -85,6 +103,18 @@ fn pip_tasks(project: &Project) -> Vec<Task> {
         tasks.push(python.task("venv", "-m venv .venv", "Create a virtual environment"));
     }
     tasks
+}
+
+fn dev_extras_and_groups(project: &Project) -> Vec<String> {
+    let mut args = Vec::new();
+    let extras = dev_keys(&project.pyproject["project"]["optional-dependencies"]);
+    if !extras.is_empty() {
+        args.extend(["-e".to_owned(), format!(".[{}]", extras.join(","))]);
+    }
+    for group in dev_keys(&project.pyproject["dependency-groups"]) {
+        args.extend(["--group".to_owned(), group.to_owned()]);
+    }
+    args
 }
 
 fn is_outermost(source: &Source) -> bool {

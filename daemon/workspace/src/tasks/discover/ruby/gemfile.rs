@@ -6,29 +6,47 @@ use crate::tasks::discover::Runner;
 use crate::tasks::discover::lockfiles::install_task;
 use crate::tasks::discover::source::Source;
 use crate::tasks::discover::tool::{Row, Tool};
+use crate::tasks::discover::upkeep::AUDIT;
 
 pub const GEMFILE: Runner = Runner {
     matches: |_, name| name == "Gemfile",
     read,
 };
 
-const RAILS_TASKS: [Row; 3] = [
+const RAILS_TASKS: [Row; 5] = [
     ("server", "server", "Start the Rails development server"),
     ("console", "console", "Open the Rails console"),
     ("routes", "routes", "List the routes"),
+    ("tmp:clear", "tmp:clear", "Clear the cache and the temporary files"),
+    ("log:clear", "log:clear", "Clear the log files"),
 ];
-const DATABASE_TASKS: [Row; 7] = [
+#[rustfmt::skip]
+const DATABASE_TASKS: [Row; 13] = [
     ("db:migrate", "db:migrate", "Apply the database migrations"),
     ("db:migrate:status", "db:migrate:status", "Show the migration status"),
     ("db:rollback", "db:rollback", "Roll back the last migration"),
     ("db:create", "db:create", "Create the database"),
-    (
-        "db:prepare",
-        "db:prepare",
-        "Set up the database, or migrate it if it exists",
-    ),
+    ("db:prepare", "db:prepare", "Set up the database, or migrate it if it exists"),
     ("db:seed", "db:seed", "Seed the database"),
     ("db:reset", "db:reset", "Reset the database, dropping all its data"),
+    ("db:drop", "db:drop", "Drop the database"),
+    ("db:migrate:redo", "db:migrate:redo", "Redo the last migration"),
+    ("db:schema:load", "db:schema:load", "Load the schema into the database, dropping all its data"),
+    ("db:test:prepare", "db:test:prepare", "Set up the test database"),
+    ("db:console", "dbconsole", "Open a SQL shell on the database"),
+    ("generate:migration", "generate migration", "Create a new migration"),
+];
+/// Each task that a gem brings, after that gem and its program.
+#[rustfmt::skip]
+const GEM_TASKS: [(&str, &str, Row); 8] = [
+    ("brakeman", "brakeman", ("security", "", "Scan the code for security problems with Brakeman")),
+    ("bundler-audit", "bundle-audit", ("audit", "check --update", AUDIT)),
+    ("sidekiq", "sidekiq", ("worker", "", "Start the Sidekiq worker for background jobs")),
+    ("good_job", "good_job", ("worker", "start", "Start the GoodJob worker for background jobs")),
+    ("cucumber-rails", "cucumber", ("features", "", "Run the Cucumber feature tests")),
+    ("erb_lint", "erb_lint", ("lint:erb", "--lint-all", "Lint the ERB templates")),
+    ("sorbet", "srb", ("typecheck", "tc", "Typecheck the Ruby code with Sorbet")),
+    ("yard", "yard", ("docs", "doc", "Generate the API documentation with YARD")),
 ];
 const RUBOCOP_TASKS: [Row; 2] = [
     ("lint", "", "Lint the Ruby code with RuboCop"),
@@ -74,8 +92,10 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
     } else if has_gem("rubocop") || source.has_file(".rubocop.yml") {
         tasks.extend(gem("rubocop").tasks(&RUBOCOP_TASKS));
     }
-    if has_gem("brakeman") {
-        tasks.push(gem("brakeman").task("security", "", "Scan the code for security problems with Brakeman"));
+    for (name, program, row) in GEM_TASKS {
+        if has_gem(name) {
+            tasks.extend(gem(program).tasks(&[row]));
+        }
     }
     if (has_gem("jekyll") || has_gem("github-pages")) && source.has_file("_config.yml") {
         tasks.extend(gem("jekyll").tasks(&JEKYLL_TASKS));
@@ -102,6 +122,10 @@ fn rails_tasks(source: &Source, uses_rspec: bool) -> Vec<Task> {
     }
     if source.has_any_file(&["config/database.yml", "db/schema.rb", "db/structure.sql", "db/seeds.rb"]) {
         tasks.extend(rails.tasks(&DATABASE_TASKS));
+    }
+    if source.text_of("bin/jobs").contains("SolidQueue") {
+        let jobs = Tool::new(source, "rails", &["bin/jobs"]);
+        tasks.push(jobs.task("worker", "", "Start the Solid Queue worker for background jobs"));
     }
     if source.has_file("config/initializers/assets.rb") {
         tasks.push(rails.task("assets:precompile", "assets:precompile", "Compile the assets"));

@@ -48,10 +48,17 @@ fn needs_python_tools(project: &Source, body: &str) -> bool {
 }
 
 fn calls_python_tool(body: &str) -> bool {
-    // A script that makes or enters an environment needs no other.
-    let has_own_environment = ["bin/activate", "-m venv", "uv sync", "poetry install"]
-        .iter()
-        .any(|marker| body.contains(marker));
+    // A script that makes or enters an environment, or a container, needs no other.
+    let has_own_environment = [
+        "bin/activate",
+        "-m venv",
+        "uv sync",
+        "poetry install",
+        "docker compose",
+        "docker-compose",
+    ]
+    .iter()
+    .any(|marker| body.contains(marker));
     !has_own_environment && programs_in(body).any(|program| is_in(PYTHON_TOOLS, program))
 }
 
