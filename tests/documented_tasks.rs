@@ -116,3 +116,30 @@ fn a_documented_task_takes_no_id_and_follows_its_doc() {
         "docs:cargo-audit",
     );
 }
+
+#[test]
+fn another_spelling_an_installer_or_a_generator_adds_nothing() {
+    let commands = "bun turbo build\nmix archive.install hex phx_new\nmix phx.new -v\nrails g model Post\n\
+        bundle exec rspec spec/a_spec.rb\nbun prisma studio";
+    let files = [
+        ("CONTRIBUTING.md", &*block(commands)),
+        ("package.json", "{}"),
+        ("turbo.json", r#"{"tasks": {"build": {}}}"#),
+        ("mix.exs", ""),
+        ("Gemfile", ""),
+        ("spec/a_spec.rb", ""),
+    ];
+    assert_eq!(documented_commands(&files), ["bun prisma studio"]);
+}
+
+#[test]
+fn a_description_is_the_purpose_and_never_an_aside() {
+    let guide = "# Shop\n\nIf you just want to browse the data, use:\n\n```sh\nnpx prisma studio\n```\n\n\
+        Check the styles with\n\n```sh\nnpx stylelint .\n```\n\nSee: example.org/manual\n\n```sh\nnpx gulp\n```\n";
+    let expected = [
+        "prisma-studio = npx prisma studio # Browse the data",
+        "stylelint = npx stylelint . # Check the styles",
+        "gulp = npx gulp # -",
+    ];
+    assert_tasks(&[("CONTRIBUTING.md", guide), ("package.json", "{}")], &expected, &[]);
+}

@@ -237,7 +237,7 @@ impl<'a> Collector<'a> {
 /// The words by which two spellings of one command, such as `./gradlew test` and `gradle test`, are equal.
 fn essence(invocations: impl IntoIterator<Item = Invocation>) -> Vec<String> {
     let mut words = Vec::new();
-    for invocation in invocations {
+    for invocation in invocations.into_iter().map(tools::usual_spelling) {
         words.push(invocation.program);
         words.extend(invocation.arguments);
     }

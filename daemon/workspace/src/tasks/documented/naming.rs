@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use super::Candidate;
+use super::tools::usual_spelling;
 use crate::docs::{Invocation, SnippetSource, last_sentence, plain_text};
+use crate::tasks::discover::description::capitalized;
 use crate::tasks::is_in;
 use crate::words::words;
 
@@ -17,6 +19,23 @@ const VAGUE_WORDS: &str = "getting started quick quickstart installation install
     script scripts note notes other from source requirements prerequisites linux macos unix";
 /// A sentence that has only these, besides filler, merely leads up to the block.
 const LEAD_IN_WORDS: &str = "following command commands you can now just simply next finally first like so example e g";
+/// A text that starts with one of these is about something other than the command's job.
+const ASIDE_WORDS: &str = "see note nb todo http https";
+/// A sentence that starts with one of these says when or where to run the command.
+const CONDITION_WORDS: &str = "if when while after before once assuming in inside from only";
+/// What follows one of these is what the command is for.
+const PURPOSE_MARKERS: [&str; 5] = [" want to ", " need to ", " like to ", " order to ", ", to "];
+const LEAD_INS: [&str; 7] = [
+    "You can also ",
+    "You can then ",
+    "You can ",
+    "Then ",
+    "Then, ",
+    "Now ",
+    "Or ",
+];
+const DANGLING_WORDS: &str =
+    "with using use by via running run executing the following command commands like this so as follows";
 
 /// What the text says about one command, as opposed to its whole block or section.
 pub struct Label {
@@ -39,7 +58,8 @@ pub fn label_of(candidate: &Candidate, all: &[Candidate]) -> Label {
     let is_alone_in_block = is_last && in_section().filter(|other| other.snippet.line == snippet.line).count() == 1;
     let is_alone_in_section = is_last && in_section().count() == 1;
 
-    let comment = Some(command.comment.as_str()).filter(|text| says_something(text));
+    let comment = Some(command.comment.as_str())
+        .filter(|text| says_something(text) && !starts_with_one_of(text, CONDITION_WORDS));
     let intro = Some(last_sentence(&snippet.intro)).filter(|text| says_something(text));
     // A doc's only heading is the project's name.
     let heading = snippet.headings.last().filter(|_| snippet.headings.len() > 1);
@@ -52,7 +72,7 @@ pub fn label_of(candidate: &Candidate, all: &[Candidate]) -> Label {
     };
     let description = match (own_words, intro, heading) {
         (Some(text), ..) => Some(text.to_owned()),
-        (None, Some(intro), _) if is_alone_in_block => Some(purpose_in(intro).to_owned()),
+        (None, Some(intro), _) if is_alone_in_block => purpose_in(intro).map(str::to_owned),
         (None, None, Some(heading)) if is_alone_in_section => Some(heading.to_owned()),
         // Words that several commands share would describe each of them wrongly.
         _ => None,
@@ -83,6 +103,7 @@ pub fn names_for(candidate: &Candidate, label: &Label, is_variant: bool) -> Vec<
 
 /// The program and its subcommands, as in `cargo-clippy` and `docker-compose-up`.
 pub fn tool_name(invocation: &Invocation) -> String {
+    let invocation = &usual_spelling(invocation.clone());
     let written = if invocation.program == "npm" {
         &invocation.path
     } else {
@@ -102,22 +123,37 @@ pub fn tool_name(invocation: &Invocation) -> String {
     parts.join("-")
 }
 
-/// The "run the tests" of "To run the tests, type this" and of "You can also run the tests with".
-fn purpose_in(sentence: &str) -> &str {
-    if let Some(rest) = sentence.strip_prefix("To ") {
-        return rest.split(", ").next().unwrap_or(rest);
-    }
-    let lead_ins = ["You can also ", "You can then ", "You can ", "Then ", "Then, ", "Now "];
-    lead_ins
-        .iter()
-        .find_map(|lead_in| sentence.strip_prefix(lead_in))
-        .unwrap_or(sentence)
+/// The "run the tests" of "To run the tests, type this" and of "You can also run the tests with". A sentence that only
+/// sets a condition has none.
+fn purpose_in(sentence: &str) -> Option<&str> {
+    let after_to = sentence.strip_prefix("To ").or_else(|| {
+        let mut found = PURPOSE_MARKERS.iter().filter_map(|marker| sentence.split_once(marker));
+        found.next().map(|(_, rest)| rest)
+    });
+    let purpose = match after_to {
+        Some(rest) => rest.split(", ").next().unwrap_or(rest),
+        None if starts_with_one_of(sentence, "in inside from") => sentence.split_once(", ")?.1,
+        None if starts_with_one_of(sentence, CONDITION_WORDS) => return None,
+        None => LEAD_INS
+            .iter()
+            .find_map(|lead_in| sentence.strip_prefix(lead_in))
+            .unwrap_or(sentence),
+    };
+    Some(without_dangling_words(purpose)).filter(|text| says_something(text))
 }
 
-/// Starts a description with a capital.
-fn capitalized(text: &str) -> String {
-    let (first, rest) = text.split_at(text.ceil_char_boundary(1));
-    first.to_uppercase() + rest
+/// Drops the words that lead into the code block, as the "with" of "Run the tests with".
+fn without_dangling_words(mut text: &str) -> &str {
+    while let Some((before, last)) = text.trim_end_matches([':', ',', '.']).rsplit_once(' ')
+        && is_in(DANGLING_WORDS, last)
+    {
+        text = before;
+    }
+    text.trim_end_matches(',')
+}
+
+fn starts_with_one_of(text: &str, first_words: &str) -> bool {
+    words(text).first().is_some_and(|first| is_in(first_words, first))
 }
 
 fn name_from_title(title: &str) -> Option<String> {
@@ -130,7 +166,9 @@ fn name_from_title(title: &str) -> Option<String> {
 
 fn says_something(text: &str) -> bool {
     let is_empty_word = |word: &String| is_in(VAGUE_WORDS, word) || is_in(LEAD_IN_WORDS, word);
-    !text.contains("${{") && !meaningful_words(text).iter().all(is_empty_word)
+    let is_path = text.contains('/') && !text.contains(' ');
+    let is_aside = is_path || starts_with_one_of(text, ASIDE_WORDS) || text.contains("${{");
+    !is_aside && !meaningful_words(text).iter().all(is_empty_word)
 }
 
 fn meaningful_words(text: &str) -> Vec<String> {

@@ -58,6 +58,25 @@ const NOT_WORK_OPTIONS: &str = "--version -version --help -h --install -g --glob
 const SAMPLE_WORDS: &str = "foo bar baz my myapp myproject some example examples sample hello yourname";
 const SOURCE_EXTENSIONS: &str = "py js mjs ts tsx rb go rs php java c cpp sh yml yaml toml csproj sln";
 
+/// Reduces the ways to start one command to one, as `bun turbo build` and `npx turbo run build` are the same.
+pub fn usual_spelling(mut invocation: Invocation) -> Invocation {
+    let first = invocation.arguments.first().map_or("", String::as_str);
+    if invocation.program == "npm" && is_in(NODE_TOOLS, first) {
+        invocation.program = invocation.arguments.remove(0);
+    }
+    let has_run = invocation.arguments.first().is_some_and(|word| word == "run");
+    match invocation.program.as_str() {
+        "turbo" | "composer" if has_run => drop(invocation.arguments.remove(0)),
+        // Rails passes on to Rake what it does not know, and so the database's tasks are those of both.
+        "rake" if invocation.operands().all(|name| name.starts_with("db:")) && !invocation.arguments.is_empty() => {
+            invocation.program = "rails".to_owned();
+        }
+        "manage" => invocation.program = "manage.py".to_owned(),
+        _ => {}
+    }
+    invocation
+}
+
 pub fn is_work_in_repository(root: &Path, dir: &str, invocation: &Invocation, audience: Audience) -> bool {
     // What is in a build folder comes and goes, and a task must not.
     let is_lasting = dir == "." || (is_own(Path::new(dir)) && !dir.split('/').any(|part| part.starts_with("build")));
@@ -65,7 +84,7 @@ pub fn is_work_in_repository(root: &Path, dir: &str, invocation: &Invocation, au
     if !is_lasting || !folder.is_dir() || is_sample(&folder, invocation) || is_housekeeping(invocation) {
         return false;
     }
-    if is_plain_build_step(invocation) {
+    if is_plain_build_step(invocation) || is_scaffolding(invocation) {
         return false;
     }
     if runs_own_file(root, dir, invocation) || runs_own_module(&folder, invocation) {
@@ -181,6 +200,17 @@ fn is_plain_build_step(invocation: &Invocation) -> bool {
     }
 }
 
+/// Whether the command adds code or a package whose name the doc's author chose, also inside a container.
+fn is_scaffolding(invocation: &Invocation) -> bool {
+    let subcommand = invocation.operands().next().unwrap_or_default();
+    match invocation.program.as_str() {
+        "rails" => is_in("g generate", subcommand),
+        "artisan" => subcommand.starts_with("make:"),
+        "docker" => invocation.operands().any(|word| is_in("add require startapp", word)),
+        _ => false,
+    }
+}
+
 fn is_housekeeping(invocation: &Invocation) -> bool {
     if invocation.arguments.iter().any(|word| is_in(NOT_WORK_OPTIONS, word)) {
         return true;
@@ -195,7 +225,14 @@ fn is_housekeeping(invocation: &Invocation) -> bool {
     let is_maven = invocation.program == "mvn";
     // Given no script, an interpreter runs a piece of code or waits for one.
     let is_bare_interpreter = is_in("node python", &invocation.program);
-    installs_product || is_bare_interpreter || (is_in(NOT_WORK, subcommand) && !installs_into_project && !is_maven)
+    // Mix names its tasks `archive.install` and `phx.new`.
+    let is_mix_setup =
+        invocation.program == "mix" && (subcommand.starts_with("archive") || subcommand.ends_with(".new"));
+    installs_product
+        || is_bare_interpreter
+        || is_mix_setup
+        || subcommand == "install-deps"
+        || (is_in(NOT_WORK, subcommand) && !installs_into_project && !is_maven)
 }
 
 /// Whether an argument is made up for the sake of an example, or picks out one test.
@@ -213,6 +250,15 @@ fn is_sample(folder: &Path, invocation: &Invocation) -> bool {
         let is_made_up = word.contains(' ') || word.contains("example.");
         is_made_up
             || word.contains("::")
+            || names_one_test_file(word)
             || ((is_source_file || (has_sample_word && !word.starts_with("--"))) && is_missing())
     })
+}
+
+/// Whether the word is a file such as `spec/user_spec.rb:42`, which a doc names to show how to run one test.
+fn names_one_test_file(word: &str) -> bool {
+    let name = word.rsplit('/').next().unwrap_or(word);
+    let markers = ["_spec.rb", "_test.", ".test.", ".spec.", "Test.php"];
+    !word.contains('*')
+        && (markers.iter().any(|marker| name.contains(marker)) || (name.starts_with("test_") && name.ends_with(".py")))
 }
