@@ -8,7 +8,7 @@ use super::matching::{self, Candidate, is_outward};
 use super::order::{Clause, Order, is_listed, spelling};
 use super::selection::{self, Selected};
 use super::step::{Program, Step};
-use super::{dependencies, literal, prohibitions, projects, sequence};
+use super::{dependencies, literal, prohibitions, projects, sequence, services};
 
 pub enum Decision<'a> {
     Run(Vec<Step<'a>>),
@@ -122,11 +122,12 @@ impl<'a> Decider<'a, '_> {
         if asks_for_setup(self.env, clause) && !is_exact && has_no_prohibitions {
             return Decision::SetUp;
         }
+        let catalog = self.env.catalog();
         if candidates.is_empty() {
-            return Decision::NoMatch;
+            let command = services::command_for_one(catalog, clause, self.here).filter(|_| has_no_prohibitions);
+            return command.map_or(Decision::NoMatch, |command| Decision::Run(vec![Step::Task(command)]));
         }
 
-        let catalog = self.env.catalog();
         let chosen = projects::one_for_each(catalog, clause, &candidates)
             .or_else(|| Some(vec![matching::leader(catalog, &candidates)?]));
         let Some(chosen) = chosen else {

@@ -16,6 +16,7 @@ use super::order::{self, Clause, is_listed};
 
 // These add to the cost of a `Fit`.
 const DECLARED: i32 = -3;
+const UNMENTIONED_SCRIPT: i32 = 3;
 const STANDARD: i32 = 1;
 const WRAPPED: i32 = 4;
 const DOCUMENTED: i32 = 4;
@@ -44,8 +45,9 @@ const PARAPHRASES: &[(&str, &str, &str)] = &[
     ("create", "", "generate"),
     ("create", "image pack prod", "build"),
     ("generate", "", "build"),
+    ("generate", "", "update"),
     ("preview", "docs frontend site", "serve"),
-    ("remove", "cache", "clean"),
+    ("remove", "cach artifact", "clean"),
     ("clean", "lint", "fix"),
 ];
 
@@ -90,7 +92,7 @@ pub fn candidates<'a>(catalog: &'a Catalog, clause: &Clause, here: &str) -> Vec<
 fn add_candidates<'a>(found: &mut Vec<Candidate<'a>>, catalog: &'a Catalog, clause: &Clause, here: &str) {
     let wanted = Wanted::new(clause, catalog.profiles());
     for (task, profile) in catalog.tasks.iter().zip(&catalog.profiles().of_tasks) {
-        found.extend(candidate(&wanted, task, profile, here));
+        found.extend(candidate(catalog, &wanted, task, profile, here));
     }
 }
 
@@ -143,7 +145,13 @@ fn readings(clause: &Clause) -> Vec<Clause> {
     readings
 }
 
-fn candidate<'a>(wanted: &Wanted, task: &'a Task, profile: &'a Profile, here: &str) -> Option<Candidate<'a>> {
+fn candidate<'a>(
+    catalog: &Catalog,
+    wanted: &Wanted,
+    task: &'a Task,
+    profile: &'a Profile,
+    here: &str,
+) -> Option<Candidate<'a>> {
     let fit = wanted.fit(task, profile)?;
     if (task.private && !fit.is_exact) || (fit.is_narrower && wanted.is_risky() && fit.spare_words.is_empty()) {
         return None;
@@ -163,6 +171,10 @@ fn candidate<'a>(wanted: &Wanted, task: &'a Task, profile: &'a Profile, here: &s
         Some(count) => PER_FOLDER_UP * count.min(MAX_FOLDERS_UP) as i32,
         None => FAR,
     };
+    // A script that no doc and no CI step names may be a leftover, or a part of something else.
+    if task.runner == "script" && !fit.is_exact && catalog.mentions_of(task).is_empty() {
+        cost += UNMENTIONED_SCRIPT;
+    }
     if task.declared.is_some() {
         cost += DECLARED;
     } else if task.is_documented() {

@@ -21,6 +21,7 @@ pub mod report;
 mod request;
 mod selection;
 mod sequence;
+mod services;
 pub(crate) mod setup;
 mod step;
 mod tool_flags;

@@ -40,11 +40,13 @@ fn honour_one(candidate: &mut Candidate, prohibition: &Clause) -> bool {
     // "Don't run it" forbids whatever it is, and "not the whole app" only more than was asked.
     if forbidden.is_empty() {
         let is_part = candidate.is_one_service() || candidate.fit.names_place;
-        return is_part
-            && prohibition
-                .tokens
-                .iter()
-                .any(|token| token.is(THE_REST) || token.is("app"));
+        let forbids_the_rest = prohibition
+            .tokens
+            .iter()
+            .any(|token| token.is(THE_REST) || token.is("app"));
+        let only_builds =
+            (profile.does("build") || profile.does("image")) && !profile.does("serve") && !profile.does("run");
+        return (is_part && forbids_the_rest) || (only_builds && prohibition.has("run"));
     }
     // "Build without cache" is what `build-no-cache` does.
     let is_named_without = profile.name.iter().any(|word| is_listed(word, "no without skip"));
@@ -63,7 +65,9 @@ fn honour_one(candidate: &mut Candidate, prohibition: &Clause) -> bool {
         return true;
     }
 
-    let rewrites_files = profile.does("format") && !profile.does("check");
+    let rewrites_files = profile.does("format")
+        && !profile.does("check")
+        && !candidate.fit.flags.iter().any(|flag| tool_flags::only_checks(flag));
     let does = |action: &Word| profile.does(&action.concept) || (action.concept == "fix" && rewrites_files);
     if prohibition.actions().next().is_some() && !prohibition.actions().any(does) {
         return true;
@@ -81,8 +85,8 @@ fn leaves_out(candidate: &Candidate, thing: &str) -> bool {
     let is_unit_only = has(&profile.name, "unit");
     match thing {
         "docker" | "compose" => true,
-        // A browser's tests need a runner of their own, and an integration test may be in any suite.
-        "e2e" => is_unit_only || (has(&profile.runs, "test") && has(&profile.runs, "js")),
+        // A browser's tests have a command of their own, and an integration test may be in any suite.
+        "e2e" => is_unit_only || has(&profile.runs, "test"),
         "integration" => is_unit_only,
         "frontend" | "backend" | "api" => candidate.fit.names_place || candidate.is_one_service(),
         _ => candidate.is_one_service(),

@@ -6,6 +6,7 @@ use devhelp_gate::RequestEnv;
 use devhelp_workspace::tasks::Catalog;
 use devhelp_workspace::tasks::vocabulary::{self, Kind};
 
+use super::fit::LANGUAGES;
 use super::matching::{Candidate, front_runners, is_outward, leader};
 use super::order::{Clause, Word, is_listed};
 
@@ -85,7 +86,7 @@ fn is_same_project(a: &Candidate, b: &Candidate) -> bool {
 }
 
 fn language<'a>(candidate: &Candidate<'a>) -> Option<&'a String> {
-    let is_language = |concept: &&String| is_listed(concept, "js python go rust ruby php jvm dotnet elixir");
+    let is_language = |concept: &&String| is_listed(concept, LANGUAGES);
     candidate.profile.runs.iter().find(is_language)
 }
 

@@ -71,11 +71,14 @@ const SKIP_TEST_OPTIONS: [(&str, &str); 2] = [("mvn", "-DskipTests"), ("gradle",
 /// The option before a new migration's name. It is empty where the name stands alone.
 const MIGRATION_NAME_OPTIONS: [(&str, &str); 3] = [
     (
-        "manage.py makemigrations, prisma migrate, drizzle-kit generate",
+        "manage.py makemigrations, prisma migrate, drizzle-kit generate, sequelize-cli migration:generate",
         "--name",
     ),
     ("alembic revision, flask migrate", "-m"),
-    ("rails generate, artisan make:migration, mix ecto.gen.migration", ""),
+    (
+        "rails generate, artisan make:migration, mix ecto.gen.migration, knex migrate:make, dbmate new, sqlx add, diesel generate",
+        "",
+    ),
 ];
 /// These append a task's arguments to its command.
 const FORWARDING_RUNNERS: &str = "npm pnpm yarn bun composer deno poe pdm";
@@ -90,6 +93,12 @@ pub fn for_concept(task: &Task, concept: &str, clause: &Clause) -> Option<&'stat
     let tool = tool_of(task)?;
     rows.find(|(_, tools, _)| is_one_of(&tool, tools))
         .map(|(.., flags)| *flags)
+}
+
+pub fn only_checks(flag: &str) -> bool {
+    VARIANTS
+        .iter()
+        .any(|(concept, _, known)| *concept == "check" && *known == flag)
 }
 
 pub fn for_port(task: &Task, port: &str) -> Option<Vec<String>> {

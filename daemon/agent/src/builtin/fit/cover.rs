@@ -42,6 +42,8 @@ pub enum Cover {
     /// The word adds nothing beside another one, as "errors" beside "lint".
     Context,
     Optional,
+    /// The repository's own name.
+    Repository,
     /// Nothing does, but the order names the task too plainly for that to matter.
     PassedOver,
 }
@@ -53,7 +55,7 @@ impl Cover {
             Self::Optional => i32::from(is_listed(&word.concept, TELLING_OPTIONAL_WORDS)),
             Self::Context if is_listed(&word.concept, VARIANT_WORDS) => 3,
             Self::LoosePlace | Self::ConfirmedHint | Self::Context => 1,
-            Self::Hint | Self::Flag => 2,
+            Self::Hint | Self::Flag | Self::Repository => 2,
             Self::Runs if word.kind != Kind::Action => 2,
             Self::Runs | Self::Summary | Self::Project => 3,
             Self::Mention | Self::PassedOver => 4,
@@ -79,7 +81,11 @@ impl Wanted<'_> {
         if is_in(&profile.name) || is_installing || is_runner {
             return Some(Cover::Name);
         }
-        if is_in(&profile.place) {
+        // A package is often named after the whole repository, which "start gatus" means.
+        let is_repository_name = is_in(&self.profiles.repository_name);
+        let is_folder =
+            || vocabulary::concepts(task.dir.rsplit('/').next().unwrap_or_default()).contains(&word.concept);
+        if is_in(&profile.place) && (!is_repository_name || is_folder()) {
             return Some(Cover::Place);
         }
         if word.kind == Kind::Optional {
@@ -94,7 +100,10 @@ impl Wanted<'_> {
             return Some(Cover::Param);
         }
 
-        let is_confirmed = is_in(&profile.runs) || is_in(&profile.summary);
+        // A Makefile's default goal builds, unless it is seen to do something else.
+        let is_default_build =
+            concept == "build" && task.is_default && task.runner == "make" && !does_other_work(profile);
+        let is_confirmed = is_in(&profile.runs) || is_in(&profile.summary) || is_default_build;
         // A loose script is as likely to be the release's or CI's, so its name must say the job itself.
         let is_loose_script = task.runner == "script" && word.kind == Kind::Action && concept != "serve";
         let is_named_after_tool = || {
@@ -121,14 +130,13 @@ impl Wanted<'_> {
         } else if is_in(&profile.project) && !self.profiles.places.contains(concept) && !self.clause.has("package") {
             Some(Cover::Project)
         } else {
-            let is_repository_name = is_in(&self.profiles.repository_name);
-            is_repository_name.then_some(Cover::Optional)
+            is_repository_name.then_some(Cover::Repository)
         }
     }
 
     /// Whether the task's name is a thing of the order, to which `action` is the obvious thing to do.
     fn is_left_unsaid(&self, action: &str, profile: &Profile) -> bool {
-        let is_thing = |concept: &String| vocabulary::kind(concept) != Kind::Action;
+        let is_thing = |concept: &String| vocabulary::kind(concept) != Kind::Action && !is_listed(concept, "check run");
         let is_asked = |concept: &String| self.clause.things().any(|word| word.concept == *concept);
         if !profile.name.iter().all(is_thing) || !profile.name.iter().chain(profile.hinted.iter()).any(is_asked) {
             return false;
@@ -166,10 +174,7 @@ impl Wanted<'_> {
             if cover.is_some_and(Cover::is_anchor)
                 && let Some(entry) = vocabulary::entry(&word.concept)
             {
-                context.extend(entry.context.iter().chain(&entry.implies));
-                // "The eslint problems" are lint problems.
-                let jobs = entry.implies.iter().filter_map(|job| vocabulary::entry(job));
-                context.extend(jobs.flat_map(|job| &job.context));
+                context.extend(entry.related());
             }
         }
         if profile
@@ -182,7 +187,7 @@ impl Wanted<'_> {
         }
         for (word, cover) in self.clause.words.iter().zip(covers) {
             let is_weak = matches!(cover, None | Some(Cover::Runs | Cover::Summary | Cover::Project));
-            if is_weak && context.contains(&&word.concept) {
+            if is_weak && context.contains(&word.concept.as_str()) {
                 *cover = Some(Cover::Context);
             }
         }

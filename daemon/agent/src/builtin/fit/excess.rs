@@ -5,11 +5,13 @@ use devhelp_workspace::tasks::profile::Profile;
 use devhelp_workspace::tasks::vocabulary::{self, Kind};
 
 use super::cover::Cover;
-use super::{Fit, PREPARING_ACTIONS, Wanted, is_usual_name};
+use super::{Fit, LANGUAGES, PREPARING_ACTIONS, Wanted, is_usual_name};
 use crate::builtin::order::{Word, is_listed};
 
 /// A name with one of these can still be the task that starts "the app".
 const APP_PARTS: &str = "frontend backend api server";
+
+const MAX_ABBREVIATION_LENGTH: usize = 3;
 
 const USUAL_NAME: i32 = -1;
 const UNASKED_DETAIL: i32 = 1;
@@ -38,6 +40,10 @@ impl Wanted<'_> {
             return Some(());
         }
 
+        let runs_asked_thing = anchors.iter().any(|(word, cover)| {
+            word.kind == Kind::Thing && *cover == Cover::Runs && !is_listed(&word.concept, LANGUAGES)
+        });
+        let is_only_building = clause.has("build") && !clause.has("serve");
         for concept in profile.name.iter().filter(|concept| !clause.has(concept)) {
             let entry = vocabulary::entry(concept);
             let stands_for_wanted_word = entry.is_some_and(|entry| {
@@ -50,12 +56,17 @@ impl Wanted<'_> {
                 _ if stands_for_wanted_word => 0,
                 // `format:check` changes nothing.
                 _ if concept == "check" && clause.has("format") => return None,
+                _ if concept == "run" && is_only_building => return None,
                 _ if is_related => UNASKED_DETAIL,
                 Kind::Action => return None,
                 Kind::Optional if concept == "all" && self.is_risky => return None,
                 Kind::Optional if concept == "all" => UNASKED_ALL,
                 Kind::Optional if self.is_shipping && is_listed(concept, "dev local") => return None,
                 Kind::Optional => UNASKED_DETAIL,
+                // Such as `sb`, for a task that runs the Storybook that was asked for.
+                _ if profile.name.len() == 1 && concept.len() <= MAX_ABBREVIATION_LENGTH && runs_asked_thing => {
+                    UNASKED_DETAIL
+                }
                 _ if is_version(concept) => UNASKED_DETAIL,
                 _ if is_own_tool || self.profiles.repository_name.contains(concept) => UNASKED_DETAIL,
                 _ if clause.has("serve") && !is_listed(concept, APP_PARTS) && clause.things().next().is_none() => {
@@ -103,7 +114,10 @@ impl Wanted<'_> {
             return None;
         }
         let is_tool_named = clause.has(task.runner) || clause.has("js") || clause.has("frontend");
+        let mut languages = LANGUAGES.split(' ');
+        let names_language = languages.clone().any(|language| clause.has(language));
         let unasked = [
+            names_language && languages.any(runs_unasked),
             runs_unasked("docker") && !clause.has("compose") && !clause.has("image"),
             (runs_unasked("prod") || task.file.ends_with("Procfile")) && clause.has("serve") && !clause.has("prod"),
             runs_unasked("e2e") && clause.has("test"),

@@ -16,6 +16,7 @@ use super::order::{Clause, Token, Word, is_filler, is_listed};
 /// These put something where other people see it, so "locally" or "all" is never a mere flourish beside them.
 pub const SHIPPING_ACTIONS: &str = "deploy release publish push rollback";
 pub const DESTRUCTIVE_ACTIONS: &str = "remove reset clean stop";
+pub const LANGUAGES: &str = "js python go rust ruby php jvm dotnet elixir";
 /// A task that starts a server may well do these first.
 const PREPARING_ACTIONS: &str = "build watch generate migrate typecheck clean";
 
@@ -23,6 +24,11 @@ const PREPARING_ACTIONS: &str = "build watch generate migrate typecheck clean";
 const EXACT_NAME: i32 = -4;
 const EXACT_WORD: i32 = -2;
 const QUOTED_NAME: i32 = -2;
+const PLACE_OR_FLOURISH: i32 = 2;
+/// A task that fits worse than this is a guess, even if no other fits.
+const MAX_COST: i32 = 12;
+/// A task that no word of the order names must fit at least this well.
+const MAX_COST_IF_UNNAMED: i32 = 4;
 
 #[derive(Debug, Default)]
 pub struct Fit {
@@ -58,7 +64,7 @@ impl<'a> Wanted<'a> {
     pub fn new(clause: &'a Clause, profiles: &'a Profiles) -> Self {
         let mut related = Vec::new();
         for entry in clause.words.iter().filter_map(|word| vocabulary::entry(&word.concept)) {
-            related.extend(entry.context.iter().chain(&entry.implies).map(String::as_str));
+            related.extend(entry.related());
         }
         let mut meaningful = Vec::from_iter(clause.tokens.iter().filter(|token| !is_filler(token)));
         if meaningful.len() > 1 && meaningful[0].is("run") {
@@ -116,11 +122,23 @@ impl<'a> Wanted<'a> {
                 continue;
             };
             fit.cost += cover.cost(word);
-            fit.is_loose |= matches!(cover, Cover::Mention | Cover::PassedOver);
-            fit.names_place |= matches!(cover, Cover::Place | Cover::LoosePlace) && word.kind != Kind::Optional;
+            fit.is_loose |= matches!(cover, Cover::Mention | Cover::PassedOver)
+                || (cover == Cover::Repository && self.clause.has("package"));
+            if matches!(cover, Cover::Place | Cover::LoosePlace) {
+                // "The app" may be the folder `app`, or only a way of speaking.
+                let is_folder = |token: &Token| task.dir.rsplit('/').next() == Some(&token.plain);
+                let is_spelled = self.clause.tokens[word.tokens.clone()].iter().any(is_folder);
+                fit.names_place |= word.kind != Kind::Optional || is_spelled;
+                fit.cost += i32::from(word.kind == Kind::Optional && is_spelled) * PLACE_OR_FLOURISH;
+            }
             if word.kind == Kind::Action {
-                fit.says_every_action &= matches!(cover, Cover::Name | Cover::Summary | Cover::Place | Cover::Flag)
-                    || (cover == Cover::Context && word.concept == "remove");
+                fit.says_every_action &= match cover {
+                    Cover::Name | Cover::Summary | Cover::Flag => true,
+                    Cover::Place => word.concept == "docs",
+                    // "Drop the database and recreate it" is one reset.
+                    Cover::Context => word.concept == "remove",
+                    _ => false,
+                };
             }
             if cover.is_anchor() && word.kind != Kind::Optional {
                 anchors.push((word, cover));
@@ -139,6 +157,10 @@ impl<'a> Wanted<'a> {
         }
         self.add_name_costs(task, profile, &anchors, &mut fit)?;
         self.add_work_costs(task, profile, &anchors, &mut fit)?;
+        let is_named = anchors.iter().any(|(_, cover)| *cover == Cover::Name);
+        if fit.cost > MAX_COST || (!is_named && !task.is_standard && fit.cost > MAX_COST_IF_UNNAMED) {
+            return None;
+        }
         self.is_well_anchored(task, profile, &anchors, &fit).then_some(fit)
     }
 

@@ -23,6 +23,8 @@ const ENGLISH_WORDS: &str = "the a an my our this that it me in for with without
     again but or only how what";
 /// No program takes one of these, even as the value of a flag.
 const ENGLISH_AFTER_FLAGS: &str = "the my our across everywhere everything please";
+/// These have something to run when they are given no task.
+const RUNNERS_WITH_DEFAULT: &str = "tox nox";
 const INTERPRETERS: &str = "python python3 sh bash zsh php ruby node perl";
 /// The shell would expand these.
 const EXPANDING_CHARACTERS: [char; 6] = ['$', '*', '?', '~', '{', '`'];
@@ -102,6 +104,22 @@ fn step<'a>(env: &'a RequestEnv, dir: &str, words: &[String], is_marked: bool) -
 
     if let Some(task) = short_form(env, dir, words) {
         return Some(Step::Task(Invocation { task, args: Vec::new() }));
+    }
+    let is_runner_here = |task: &Task| task.runner == name && task.dir == dir;
+    if arguments.is_empty() && is_listed(name, RUNNERS_WITH_DEFAULT) && env.catalog().tasks.iter().any(is_runner_here) {
+        return Some(program(words.to_vec(), dir));
+    }
+    // For one word, such as "phpunit", the team's task of that name goes first.
+    if words.len() == 1
+        && !is_marked
+        && !name.contains('/')
+        && env
+            .catalog()
+            .tasks
+            .iter()
+            .any(|task| !task.is_standard && task.name == *name)
+    {
+        return None;
     }
     let task = (assignment_count == 0).then(|| as_task(env, dir, words)).flatten();
     let has_flag = arguments

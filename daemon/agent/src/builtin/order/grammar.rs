@@ -76,17 +76,10 @@ const REPORT_OPENERS: [&str; 12] = [
     "report back",
     "make sure they",
 ];
-/// Steps already stop at the first failure, so these conditions add nothing.
-const SUCCESS_CONDITIONS: [&str; 8] = [
-    "if that passes",
-    "if it passes",
-    "if they pass",
-    "if that works",
-    "if it works",
-    "if that succeeds",
-    "after that",
-    "when thats done",
-];
+/// Steps already stop at the first failure, so a condition such as "if that is ok" adds nothing.
+const SUCCESS_SUBJECTS: &str = "that thats it its they theyre those all everything is are was goes looks";
+const SUCCESS_WORDS: &str =
+    "passes pass passed works worked succeeds succeeded ok okay fine good green clean well done finishes";
 /// These start a reason, which runs to the end of its phrase.
 const REASON_OPENERS: [&str; 19] = [
     "because",
@@ -161,7 +154,10 @@ pub fn parts(tokens: &[Token], has_question_mark: bool) -> Option<Vec<Part>> {
     let mut is_in_remark = false;
     let mut is_in_dont = false;
     for span in spans(tokens) {
-        let tokens = without_chat(without_opener(without_chat(span.tokens), &SUCCESS_CONDITIONS));
+        let mut tokens = without_chat(span.tokens);
+        if !parts.is_empty() {
+            tokens = without_chat(without_success_condition(tokens));
+        }
         let is_report = !parts.is_empty() && opener(tokens, &REPORT_OPENERS).is_some();
         let is_scene = tokens.len() <= MAX_SCENE_WORDS
             && tokens.last().is_some_and(|last| last.is(SCENE_WORDS))
@@ -280,6 +276,18 @@ fn without_chat(tokens: &[Token]) -> &[Token] {
         return &[];
     }
     &tokens[tokens.iter().take_while(|token| token.is(CHAT)).count()..]
+}
+
+fn without_success_condition(tokens: &[Token]) -> &[Token] {
+    let [first, rest @ ..] = tokens else {
+        return tokens;
+    };
+    let subject_length = rest.iter().take_while(|token| token.is(SUCCESS_SUBJECTS)).count();
+    match &rest[subject_length..] {
+        [outcome, order @ ..] if first.is("if when once") && outcome.is(SUCCESS_WORDS) => order,
+        order if first.is("after") && subject_length == 1 => order,
+        _ => tokens,
+    }
 }
 
 fn without_politeness(mut tokens: &[Token]) -> &[Token] {

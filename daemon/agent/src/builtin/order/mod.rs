@@ -129,6 +129,7 @@ mod tests {
             "run the tests？",
             "deploy if the tests pass",
             "deploy when I say so",
+            "if it works, deploy",
             "is it safe to deploy? run it",
             "did the tests pass? deploy",
         ] {

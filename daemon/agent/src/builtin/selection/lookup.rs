@@ -10,7 +10,7 @@ use devhelp_workspace::words::{terms, words};
 use super::declarations::{Test, tests_in};
 use super::language::{Language, is_test_file, may_declare_tests, stem_of, subject_of_file, subject_words};
 use super::order::{Job, Name, Order};
-use super::{Repository, Standing, folder_of, is_below, name_of, standing};
+use super::{Repository, Standing, folder_of, is_below, is_listed, name_of, standing};
 
 /// Test data can look like tests.
 const DATA_FOLDERS: [&str; 3] = ["testdata/", "fixtures/", "__fixtures__/"];
@@ -203,7 +203,9 @@ impl<'r> Lookup<'r> {
                 named.extend(self.in_folder(folder).into_iter().map(|target| (own.len(), target)));
             }
         }
-        if order.is_subject_a_place {
+        // "The database package" is a folder, and no file of that name elsewhere.
+        let names_folder = order.words.iter().any(|word| is_listed(word, "package pkg crate app"));
+        if order.is_subject_a_place || (names_folder && !named.is_empty()) {
             return longest_named(named);
         }
         for file in &files {

@@ -70,6 +70,15 @@ pub struct Entry {
     pub usual_names: Vec<String>,
 }
 
+impl Entry {
+    /// The concepts that add nothing beside this one. "The eslint problems" are lint problems.
+    pub fn related(&self) -> impl Iterator<Item = &str> {
+        let jobs = self.implies.iter().filter_map(|job| entry(job));
+        let own = self.context.iter().chain(&self.implies);
+        own.chain(jobs.flat_map(|job| &job.context)).map(String::as_str)
+    }
+}
+
 /// A command that a table lists, such as `cargo test`.
 struct ListedCommand {
     arguments: Vec<String>,
@@ -200,8 +209,10 @@ impl Vocabulary {
         let program = command_words.next().unwrap_or_default();
         let arguments: Vec<String> = command_words.collect();
 
-        // People also ask for a program by its name, unless that is a flag or already says something else.
-        if !program.starts_with('-') && !self.phrases.contains_key(&phrase_key(&words(&program))) {
+        // People also ask for a program by its name, unless that already says something else. The words of a
+        // subcommand such as `db:reset` keep their own meanings.
+        let is_own_name = !program.starts_with('-') && !program.contains([':', '.']);
+        if is_own_name && !self.phrases.contains_key(&phrase_key(&words(&program))) {
             self.add_phrase(&program, &program);
             self.entries.entry(program.clone()).or_default();
         }
