@@ -1,5 +1,8 @@
 //! The builtin model's answers to questions.
 
+mod facts;
+mod places;
+
 use crate::support::*;
 
 const NO_ANSWER: &str = "Nothing here clearly answers that";
@@ -57,122 +60,6 @@ fn a_question_about_setting_up_gets_the_setup_command_and_the_docs_section() {
         .out("`devhelp setup`")
         .out("README.md:3\n    ## Quickstart\n    * Copy `conf.sample`\n    * Ask Ops for a token\n");
     assert_lacks(&answer.stdout, "Licence");
-}
-
-#[test]
-fn where_is_gives_the_definition_before_uses_tests_and_vendored_code() {
-    let world = World::new();
-    world
-        .write(
-            "app/cart.py",
-            "from app.tax import parse_rate\n\nrate = parse_rate(text)\n",
-        )
-        .write("app/tax.py", "import re\n\ndef parse_rate(text):\n    pass\n")
-        .write(
-            "app/models.py",
-            "class Check(Model):\n    pass\n\ndef send_email(to):\n    pass\n",
-        )
-        .write("tests/test_tax.py", "def parse_rate(text):\n    pass\n")
-        .write("vendor/rates.py", "def parse_rate(text):\n    pass\n");
-    for question in [
-        "where is parse_rate",
-        "where are rates parsed?",
-        "what does parse_rate() do?",
-    ] {
-        assert_opens(&world, question, "app/tax.py:3\n    def parse_rate(text):\n");
-    }
-    assert_opens(
-        &world,
-        "where is the Check model",
-        "app/models.py:1\n    class Check(Model):\n",
-    );
-    assert_opens(&world, "where are emails sent", "app/models.py:4\n");
-}
-
-#[test]
-fn where_is_finds_a_routes_handler_and_a_kind_of_file() {
-    let world = World::new();
-    world
-        .write(
-            "server/routes.go",
-            "func mount() {\n\tmux.HandleFunc(\"/orders/{id}\", h.ShowOrder)\n}\n",
-        )
-        .write(
-            "server/orders.go",
-            "package server\n\nfunc (h *Handler) ShowOrder(w Writer) {\n}\n",
-        )
-        .write("db/migrations/001.sql", "")
-        .write("db/migrations/002.sql", "");
-    assert_opens(&world, "where is the /orders endpoint handled?", "server/orders.go:3\n");
-    assert_opens(&world, "where are the routes", "server/routes.go:2\n");
-    assert_opens(&world, "where do I add a migration?", "db/migrations/\n");
-}
-
-#[test]
-fn versions_and_ports_come_from_the_files_that_set_them() {
-    let world = World::new();
-    world
-        .write(".nvmrc", "22.3.0\n")
-        .write(
-            "package.json",
-            "{\n  \"dependencies\": {\n    \"@types/express\": \"^4.0.0\",\n    \"express\": \"^5.1.0\"\n  }\n}\n",
-        )
-        .write(
-            "server.js",
-            "setTimeout(() => listen(again), 30000);\nconst port = process.env.PORT || 4100;\n",
-        )
-        .write(
-            "compose.yml",
-            "services:\n  db:\n    image: postgres:16\n    ports:\n      - \"5544:5432\"\n",
-        );
-    assert_opens(&world, "which node version do I need?", "node 22.3.0\n\n.nvmrc:1\n");
-    assert_opens(&world, "what version of express do we use", "package.json:4\n");
-    assert_opens(
-        &world,
-        "what port does it run on?",
-        "The likeliest port is 4100.\n\nserver.js:2\n",
-    );
-    assert_opens(&world, "what port is the database on?", "The likeliest port is 5544.");
-    assert_opens(&world, "which database do we use?", "PostgreSQL\n");
-}
-
-#[test]
-fn variables_are_named_and_a_secret_files_values_never_show() {
-    let world = World::new();
-    world
-        .write(
-            ".env",
-            "MAIL_HOST=orchid\nPORT=4177\nKEY=\"first\nORCHID_LINE=orchid\n\"\n",
-        )
-        .write("settings.py", "token = os.environ[\"GITHUB_TOKEN\"]\n")
-        .write(
-            "private/notes.md",
-            "# Mail\n\nThe mail host is orchid.\n\n```sh\nmail-host orchid\n```\n",
-        )
-        .write("private/mail.py", "def mail_host(): # orchid\n")
-        .write("devhelp.toml", "hidden = [\"private/\"]\n");
-    std::os::unix::fs::symlink(".env", world.repo.join(".env.example")).unwrap();
-
-    assert_opens(
-        &world,
-        "which env vars do I need?",
-        ".env:1\n    MAIL_HOST PORT KEY\nsettings.py:1\n    GITHUB_TOKEN\n",
-    );
-    assert_opens(&world, "which env vars do I need for github?", "settings.py:1\n");
-    for question in [
-        "which env vars are there for mail?",
-        "where is MAIL_HOST set?",
-        "what is the mail host?",
-        "how do I change the mail host?",
-        "where is the mail host?",
-        "what port does it use?",
-        "what is in .env?",
-    ] {
-        let answer = ask(&world, question).stdout.to_lowercase();
-        for secret in ["orchid", "4177", "private/"] {
-            assert_lacks(&answer, secret);
-        }
-    }
 }
 
 #[test]
@@ -304,22 +191,34 @@ fn a_files_control_characters_do_not_reach_the_terminal() {
 }
 
 #[test]
-fn a_large_repository_is_searched_to_its_end_for_a_name_and_follows_changes() {
+fn how_do_i_prefers_the_projects_own_local_instructions() {
     let world = World::new();
-    world.write(".gitignore", "*.out.js\n");
-    for file in 0..2100 {
-        world.write(format!("p{}/f{file}.js", file % 210), "");
-    }
-    world.write("z/deep/down/last.js", "function parse_rate() {}\n");
-    assert_opens(&world, "where is parse_rate", "z/deep/down/last.js:1\n");
-
     world
-        .write("p1/new.js", "function parse_tax() {}\n")
-        .write("p1/new.out.js", "function parse_tax() {}\n");
-    assert_eq!(
-        ask(&world, "where is parse_tax").code(0).stdout,
-        "p1/new.js:1\n    function parse_tax() {}\n"
+        .write(
+            "docs/data.md",
+            "## Seeding production\n\n```sh\nshopctl seed --remote\n```\n",
+        )
+        .write("docs/start.md", "Seed it:\n\n```sh\nshopctl seed\n```\n")
+        .write("lib/zlib-1.3.1/README.md", "## Fuzzing\n\n```sh\nmake fuzz\n```\n")
+        .write("RELEASE.md", "# Creating a release\n\n1. Bump the version.\n")
+        .write(
+            "README.md",
+            "### Gatling\n\nPerformance tests use Gatling.\n\nStart them with\n\n```sh\n./mvnw gatling:test\n```\n\n\
+             ### Thanks\n\nSend us an email.\n",
+        )
+        .write("package.json", "{}")
+        .write("api/pyproject.toml", "")
+        .write("api/uv.lock", "");
+    assert_opens(&world, "how do I seed?", "docs/start.md:4\n");
+    assert_opens(&world, "what's the process for cutting a release?", "RELEASE.md:1\n");
+    assert_opens(
+        &world,
+        "how do I add a python dependency?",
+        "    cd api && uv add NAME\n",
     );
-    std::fs::remove_file(world.repo.join("p1/new.js")).unwrap();
-    ask(&world, "where is new.js").code(1);
+    ask(&world, "how do I run the gatling performance tests?")
+        .code(0)
+        .out("gatling:test");
+    ask(&world, "how do I see emails?").code(1).out("The nearest passage");
+    assert_lacks(&ask(&world, "how do I fuzz it?").code(1).stdout, "zlib");
 }

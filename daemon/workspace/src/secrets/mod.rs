@@ -25,7 +25,8 @@ pub use collect::{
     RunConfined, build_masker, learn_history, learn_overlay, learn_workspace, read_dotenv, secret_values_in_file,
 };
 pub use detect::Origin;
-pub use detect::value_shapes::is_path;
+pub use detect::names::{Hint, is_upper_snake_case, secret_hint};
+pub use detect::value_shapes::{is_path, is_reference, is_trivial};
 pub use file_kinds::{has_stand_in, is_dotenv};
 pub(crate) use file_kinds::{is_settings_file, keep_likeliest, may_hold_settings};
 pub use mask::{MASK, Masker, StreamMask, count_masks};

@@ -62,12 +62,13 @@ pub fn find(repository: &Repository, question: &Question, needs: &[Need]) -> Vec
     first
         .iter()
         .chain(rest.iter().filter(has_needle).take(MAX_SNIPPETS))
-        .filter_map(|snippet| best_of(repository, snippet, needs))
+        .filter(|snippet| standing(&snippet.file) != Standing::Foreign)
+        .filter_map(|snippet| best_of(repository, snippet, needs, question.has("add change edit write")))
         .collect()
 }
 
 /// Scores a snippet by the best of its commands. Code that is not shell is scored as a whole.
-fn best_of(repository: &Repository, snippet: &Snippet, needs: &[Need]) -> Option<Block> {
+fn best_of(repository: &Repository, snippet: &Snippet, needs: &[Need], asks_to_edit: bool) -> Option<Block> {
     let (own_heading, outer_headings) = match snippet.headings.split_last() {
         Some((last, outer)) => (last.as_str(), outer.join(" ")),
         None => ("", String::new()),
@@ -78,6 +79,10 @@ fn best_of(repository: &Repository, snippet: &Snippet, needs: &[Need]) -> Option
     let context = [(&heading, TITLE_WORTH), (&intro, INTRO_WORTH), (&outer, OUTER_WORTH)];
 
     let intro_says_so = intro.meets_any(needs) && (heading.meets_any(needs) || is_specific(needs));
+    // "Add a route" is not answered by any command that has the word "route".
+    if asks_to_edit && !is_specific(needs) && !heading.meets_any(needs) && !intro.meets_any(needs) {
+        return None;
+    }
     let mut best: Option<(f32, usize, &str)> = None;
     for command in &snippet.commands {
         let code = Meaning::of_command(&command.text, &format!("{} {}", command.comment, command.dir));
@@ -109,7 +114,8 @@ fn best_of(repository: &Repository, snippet: &Snippet, needs: &[Need]) -> Option
     if lines.len() > MAX_BLOCK_LINES {
         text += "\n…";
     }
-    let is_in_sentence = snippet.source == SnippetSource::Inline && snippet.intro.len() > snippet.text.len() + 1;
+    let is_in_sentence =
+        snippet.source == SnippetSource::Inline && snippet.intro.len() > snippet.text.len() + "``.".len();
     let sentence = if is_in_sentence { snippet.intro.as_str() } else { "" };
     Some(Block {
         quote: Quote::new(&snippet.file, snippet.line + skipped, &text),
@@ -129,14 +135,14 @@ fn prior(repository: &Repository, snippet: &Snippet) -> f32 {
         SnippetSource::Ci => -0.5,
     };
     let name = name_of(&snippet.file).to_lowercase();
-    let is_for_contributors = ["readme", "contribut", "develop"]
+    let is_for_contributors = ["readme", "contribut", "develop", "getting"]
         .iter()
         .any(|start| name.starts_with(start));
     let by_file = if repository.is_here(&snippet.file) {
         0.3
-    } else if standing(&snippet.file) >= Standing::Test && !snippet.file.starts_with("doc") {
+    } else if standing(&snippet.file) == Standing::Test && !snippet.file.starts_with("doc") {
         -0.3
-    } else if is_for_contributors && folder_of(&snippet.file) == "." {
+    } else if is_for_contributors && is_listed(folder_of(&snippet.file), ". doc docs .github") {
         0.1
     } else {
         0.0

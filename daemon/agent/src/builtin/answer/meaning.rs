@@ -24,13 +24,17 @@ const STEM_STRENGTH: f32 = 0.9;
 const EXTRA_CONCEPT_PENALTY: f32 = 0.04;
 /// Each of these turns a command into another job, as `rollback` does to `migrate`.
 const TURNING_CONCEPTS: &str = "create remove rollback reset stop clean status";
+/// A question that names no environment is about the user's own.
+const REMOTE_CONCEPTS: &str = "prod staging";
+/// To run one of these is to start it.
+const SERVED_CONCEPTS: &str = "server frontend backend api";
 const TURNING_PENALTY: f32 = 0.2;
 
 /// One thing that an answer should be about.
 pub struct Need {
     concept: String,
     terms: Vec<Term>,
-    is_main: bool,
+    pub is_main: bool,
     /// Whether it is the first action that the question names.
     is_verb: bool,
 }
@@ -86,7 +90,7 @@ pub fn needs_of(question: &Question) -> Vec<Need> {
     }
 
     // "How do I run this?" asks how to start it.
-    let is_only_a_place = |need: &Need| !need.is_main || is_listed(&need.concept, "server frontend backend api");
+    let is_only_a_place = |need: &Need| !need.is_main || is_listed(&need.concept, SERVED_CONCEPTS);
     if question.has("run running") && needs.iter().all(is_only_a_place) {
         needs.push(Need {
             concept: "serve".to_owned(),
@@ -151,14 +155,15 @@ impl Meaning {
     pub fn of_heading(heading: &str) -> Self {
         let mut meaning = Self::of(heading);
         let lowercase = heading.to_lowercase();
-        let is_optional = |concept: &String| vocabulary::kind(concept) == Kind::Optional;
+        let is_only_a_place =
+            |concept: &String| vocabulary::kind(concept) == Kind::Optional || is_listed(concept, SERVED_CONCEPTS);
         let is_introduction = ["getting started", "quick start", "quickstart"]
             .iter()
             .any(|title| lowercase.contains(title));
         if is_introduction || lowercase.contains("install") {
             meaning.concepts.push("setup".to_owned());
         }
-        if lowercase.contains("run") && meaning.concepts.iter().all(is_optional) {
+        if lowercase.contains("run") && meaning.concepts.iter().all(is_only_a_place) {
             meaning.concepts.push("serve".to_owned());
         }
         meaning
@@ -197,7 +202,11 @@ impl Meaning {
 
     /// What this title costs for being about more than `needs`.
     pub fn title_penalty(&self, needs: &[Need]) -> f32 {
-        EXTRA_CONCEPT_PENALTY * self.extra_concepts(needs).count().min(4) as f32
+        let is_remote = self
+            .extra_concepts(needs)
+            .any(|concept| is_listed(concept, REMOTE_CONCEPTS));
+        let penalty = if is_remote { TURNING_PENALTY } else { 0.0 };
+        penalty + EXTRA_CONCEPT_PENALTY * self.extra_concepts(needs).count().min(4) as f32
     }
 
     fn strength(&self, need: &Need) -> f32 {

@@ -1,15 +1,18 @@
 //! Answers a question from the repository's tasks, docs and code. Nothing runs, unless the user then picks a task.
 
+mod credentials;
 mod documented;
 mod facts;
 mod history;
 mod meaning;
+mod newcomer;
 mod page;
 mod passages;
 mod pattern;
 mod place;
 mod question;
 pub(super) mod repository;
+mod settings;
 mod status;
 mod tasks;
 pub(super) mod term;
@@ -47,7 +50,7 @@ pub(super) async fn answer(ctx: &AgentContext, text: &str) -> Result<Action> {
         return Ok(Action::Answer(answer));
     }
     if question.wants_command() {
-        return likeliest_task(ctx, &question).await;
+        return likeliest_task(ctx, &repository, &question).await;
     }
     Ok(Action::GiveUp(NO_ANSWER.to_owned()))
 }
@@ -57,27 +60,35 @@ fn look_up(repository: &Repository, question: &Question) -> Option<String> {
     if let Some(answer) = tasks::answer(repository, question) {
         return Some(answer);
     }
-    let quotes = passages::for_common_question(repository, question);
+    let quotes = newcomer::answer(repository, question);
     if !quotes.is_empty() {
         return Some(repository.show(&quotes));
     }
     let mut parts = Vec::new();
     parts.extend(tasks::with_variable(repository, question));
     parts.extend(facts::answer(repository, question));
-    if parts.is_empty() && !facts::only_settings_can_answer(question) {
-        parts = if place::is_asked(question) {
-            places(repository, question)
-        } else if question.is_order_to_show() {
-            quoted(repository, place::files(repository, question))
-        } else if question.asks_for_setup() {
-            setup(repository, question)
-        } else if question.wants_command() {
-            instructions(repository, question)
-        } else {
-            explanation(repository, question)
-        };
+    // Prose that has the words of these questions would only look like an answer.
+    let is_beyond_prose = facts::only_settings_can_answer(question) || question.opens_with("who whos");
+    if parts.is_empty() && !is_beyond_prose {
+        parts.extend(settings::answer(repository, question));
+        parts.extend(search(repository, question));
+        parts.truncate(MAX_PARTS);
     }
     (!parts.is_empty()).then(|| parts.join("\n"))
+}
+
+fn search(repository: &Repository, question: &Question) -> Vec<String> {
+    if place::is_asked(question) {
+        places(repository, question)
+    } else if question.is_order_to_show() {
+        quoted(repository, place::files(repository, question))
+    } else if question.asks_for_setup() {
+        setup(repository, question)
+    } else if question.wants_command() {
+        instructions(repository, question)
+    } else {
+        explanation(repository, question)
+    }
 }
 
 /// Code and files, and then what the docs say of them.
@@ -98,7 +109,7 @@ fn places(repository: &Repository, question: &Question) -> Vec<String> {
 fn setup(repository: &Repository, question: &Question) -> Vec<String> {
     let mut parts = vec!["`devhelp setup` works out the steps, and asks before it runs them.\n".to_owned()];
     parts.extend(ways::setup_task(repository));
-    match passages::getting_started(repository) {
+    match newcomer::getting_started(repository) {
         Some(section) => parts.push(repository.show(&[section])),
         None if parts.len() == 1 => parts.extend(instructions(repository, question)),
         None => {}
@@ -115,7 +126,7 @@ fn instructions(repository: &Repository, question: &Question) -> Vec<String> {
     }
 
     let mut passages = passages::find(repository, question);
-    passages.retain(|passage| passage.is_prose || passage.has_all_terms);
+    passages.retain(|passage| !passage.is_in_passing && (passage.is_prose || passage.has_all_terms));
     if !ways.is_empty() {
         passages.retain(|passage| passage.is_prose && passage.has_all_terms);
         passages.truncate(1);
@@ -142,7 +153,11 @@ fn explanation(repository: &Repository, question: &Question) -> Vec<String> {
     let mut ways = ways::find(repository, question);
     ways.retain(|way| passages.first().is_none_or(|best| !way.overlaps(&best.quote)));
 
-    let code = if question.asks_whether_there_is() {
+    if question.has_phrase(&["this use", "we use", "it use"]) {
+        ways.clear();
+    }
+
+    let code = if question.asks_whether_there_is() || question.has_phrase(&["what are the"]) && passages.is_empty() {
         place::files(repository, question)
     } else if question.identifier().is_some() || question.has("how explain") || passages.is_empty() {
         place::code_about(repository, question)
@@ -178,7 +193,7 @@ fn quoted(repository: &Repository, quotes: Vec<Quote>) -> Vec<String> {
 }
 
 /// The last resort: a task that is near in meaning, or else no answer.
-async fn likeliest_task(ctx: &AgentContext, question: &Question<'_>) -> Result<Action> {
+async fn likeliest_task(ctx: &AgentContext, repository: &Repository<'_>, question: &Question<'_>) -> Result<Action> {
     let env = &ctx.turn.env;
     let ranked = ctx.rank_tasks(&env.index, question.text).await?;
     let nearest = nearest_tasks(&ranked, question.text);
@@ -194,6 +209,10 @@ async fn likeliest_task(ctx: &AgentContext, question: &Question<'_>) -> Result<A
 
     audit_unmatched(&ctx.turn, question.text)?;
     let mut text = NO_ANSWER.to_owned();
+    let mut mentions = block_in_place(|| passages::find(repository, question)).into_iter();
+    if let Some(mention) = mentions.find(|passage| passage.is_prose) {
+        text += &format!("\nThe nearest passage:\n\n{}", repository.show(&[mention.quote]));
+    }
     if !nearest.is_empty() {
         text += &format!("\nThe nearest tasks:\n\n{}", wording::task_list(&nearest));
     }

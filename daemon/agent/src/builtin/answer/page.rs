@@ -81,7 +81,7 @@ impl<'a> Page<'a> {
 
         let mut kept: Vec<&Line> = Vec::new();
         let mut is_after_blank = false;
-        for line in &self.lines[start..] {
+        for (position, line) in self.lines.iter().enumerate().skip(start) {
             match line.kind {
                 Kind::Blank => is_after_blank = true,
                 Kind::Markup => {}
@@ -91,6 +91,7 @@ impl<'a> Page<'a> {
                         _ if !is_section && is_item(kept[0].text) && is_item(line.text) => false,
                         _ if is_section || !is_after_blank => true,
                         Kind::Code => self.is_prose,
+                        _ if last.kind == Kind::Text && self.leads_to_code(position) => true,
                         _ => last.text.trim_end().ends_with(':'),
                     });
                     if !belongs || kept.len() == max_lines {
@@ -103,6 +104,11 @@ impl<'a> Page<'a> {
         }
         let texts: Vec<&str> = kept.iter().map(|line| line.text).collect();
         Quote::new(self.file, self.lines[start].number, &texts.join("\n"))
+    }
+
+    fn leads_to_code(&self, index: usize) -> bool {
+        let mut below = self.lines[index + 1..].iter().map(|line| line.kind);
+        below.find(|kind| !matches!(kind, Kind::Blank | Kind::Markup)) == Some(Kind::Code)
     }
 
     /// Whether the line is the rest of a sentence, or the setting that a comment above it describes.

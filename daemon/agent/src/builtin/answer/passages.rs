@@ -1,9 +1,12 @@
 //! Finds the lines of docs and settings that best match a question's words.
 
+use std::sync::LazyLock;
+
 use devhelp_workspace::docs::{is_ci, read_all};
 use indexmap::IndexSet;
+use regex::Regex;
 
-use super::page::{Kind, Line, Page};
+use super::page::{Kind, Page};
 use super::pattern::Pattern;
 use super::question::Question;
 use super::repository::{Quote, Repository, Standing, name_of, standing};
@@ -14,7 +17,6 @@ const MAX_PASSAGES: usize = 6;
 const MAX_SCORED_FILES: usize = 40;
 /// A line's neighbours count towards it this far up and down.
 const MAX_NEIGHBOUR_DISTANCE: usize = 2;
-const MAX_MAIN_DOCS: usize = 30;
 const MAX_TASK_FILES: usize = 8;
 /// The share of a question's main terms, by weight, that a passage must have.
 const MIN_COVERAGE: f32 = 0.6;
@@ -27,18 +29,10 @@ const NEIGHBOUR_WORTH: f32 = 0.6;
 const FILE_NAME_WORTH: f32 = 0.5;
 /// What a term adds for being both in the line and above it.
 const AGREEMENT_SHARE: f32 = 0.2;
+/// What a heading earns for having no words but the question's.
+const HEADING_BONUS: f32 = 0.2;
 /// What the most important doc earns. Later files earn a half of it, a third, and so on.
 const FIRST_DOC_BONUS: f32 = 0.1;
-
-/// A line of a doc that tells how to log in to the application.
-const LOGIN_LINE: &str = r"(?i)\b(?:log|sign) ?in (?:with|as|using)\b|\b(?:user ?name|login|password)\W{0,4}:[ *]|\bpassword\b[\w ]{0,30} (?:is )?[`'*]";
-/// A heading, or a line that leads to a list.
-const PREREQUISITES_LINE: &str = r"(?i)^#.*(?:prerequisite|requirements|dependencies|what you.*need)|^(?:prerequisites|requirements)$|(?:prerequisites|requirements|dependencies|\bneed\b.*):\s*$";
-/// The best first.
-const GETTING_STARTED_HEADINGS: [&str; 2] = [
-    r"(?i)(?:dev\w*|local\w*) (?:environment|set ?up|install)|set(?:ting)? ?up.*(?:dev|local)|run\w*.*locally|quick ?start|getting started",
-    r"(?i)set ?up|install|^\W*(?:development|developing|building)\W*$",
-];
 
 /// The usual settings files, relative to a project's folder. They are not searched for, so no walk is needed.
 const SETTINGS_FILES: &str = ".env.example .env.sample .env.dist .env.template Procfile Dockerfile compose.yml compose.yaml \
@@ -46,16 +40,21 @@ const SETTINGS_FILES: &str = ".env.example .env.sample .env.dist .env.template P
     settings.py config/database.yml .editorconfig src/main/resources/application.properties \
     src/main/resources/application.yml appsettings.json";
 
+/// Neither a link's target nor a URL's scheme is what a line is about.
+static LINK: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\]\([^)]*\)|https?://").expect("the pattern is valid"));
+
 pub struct Passage {
     pub quote: Quote,
     pub has_all_terms: bool,
+    /// Whether it has only one word of the question, and its heading has none.
+    pub is_in_passing: bool,
     pub is_prose: bool,
     /// Whether it starts with a heading.
     pub is_section: bool,
 }
 
-struct Source {
-    file: String,
+pub struct Source {
+    pub file: String,
     text: String,
     is_prose: bool,
 }
@@ -65,6 +64,7 @@ struct Candidate {
     index: usize,
     score: f32,
     has_all_terms: bool,
+    is_in_passing: bool,
 }
 
 /// The question's terms, with what it takes to find and weigh them.
@@ -112,6 +112,7 @@ pub fn find(repository: &Repository, question: &Question) -> Vec<Passage> {
             passages.push(Passage {
                 quote,
                 has_all_terms: candidate.has_all_terms,
+                is_in_passing: candidate.is_in_passing,
                 is_prose: page.is_prose,
                 is_section: page.lines[candidate.index].kind == Kind::Heading,
             });
@@ -120,74 +121,8 @@ pub fn find(repository: &Repository, question: &Question) -> Vec<Passage> {
     passages
 }
 
-/// Answers the newcomers' questions whose answers seldom have their words.
-pub fn for_common_question(repository: &Repository, question: &Question) -> Vec<Quote> {
-    if question.asks_what_this_is() {
-        // The first sentence of the README, and not its title or a row of badges.
-        let is_sentence = |line: &str| !line.starts_with(['<', '[', ' ', '|']) && line.split(' ').count() > 3;
-        let mut quotes = quotes_at(repository, |line| line.kind == Kind::Text && is_sentence(line.text));
-        quotes.truncate(1);
-        return quotes;
-    }
-    let login_words = "login signin credentials password username user account admin demo default test seed seeded dev";
-    let asks_for_login = question.has("login signin credentials password") && !question.has("where wheres");
-    let asks_to_change = question.has("add change create make reset set edit work works");
-    if asks_for_login && !asks_to_change && question.subject_without(login_words).is_empty() {
-        return demo_login(repository);
-    }
-    Vec::new()
-}
-
-fn demo_login(repository: &Repository) -> Vec<Quote> {
-    let login = Pattern::new(LOGIN_LINE);
-    let quotes = quotes_at(repository, |line| line.kind == Kind::Text && login.is_in(line.text));
-    // "Sign in with Google" names no account.
-    let account = Pattern::new(r"(?i)password|\w@\w");
-    let Some(first) = quotes.iter().find(|quote| account.is_in(&quote.text)) else {
-        return Vec::new();
-    };
-    // The name and the password may be in paragraphs of their own.
-    let is_other_half = |quote: &&Quote| {
-        quote.file == first.file && quote.line.abs_diff(first.line) == 2 && !first.text.contains(&quote.text)
-    };
-    [first]
-        .into_iter()
-        .chain(quotes.iter().find(is_other_half))
-        .cloned()
-        .collect()
-}
-
-/// The part of the docs that says what must be installed first.
-pub fn prerequisites(repository: &Repository) -> Option<Quote> {
-    let pattern = Pattern::new(PREREQUISITES_LINE);
-    let is_start = |line: &Line| matches!(line.kind, Kind::Heading | Kind::Text) && pattern.is_in(line.text);
-    quotes_at(repository, is_start).into_iter().next()
-}
-
-/// The section of the docs that says how to set the project up.
-pub fn getting_started(repository: &Repository) -> Option<Quote> {
-    GETTING_STARTED_HEADINGS.iter().find_map(|heading| {
-        let heading = Pattern::new(heading);
-        let sections = quotes_at(repository, |line| {
-            line.kind == Kind::Heading && heading.is_in(line.text)
-        });
-        sections.into_iter().next()
-    })
-}
-
-/// The passages at the first lines that pass `is_wanted`, in the most important docs, starting with the README.
-fn quotes_at(repository: &Repository, is_wanted: impl Fn(&Line) -> bool) -> Vec<Quote> {
-    let mut sources = docs(repository, MAX_MAIN_DOCS);
-    sources.sort_by_key(|source| !source.file.to_lowercase().starts_with("readme"));
-    let mut quotes = Vec::new();
-    for page in sources.iter().map(Source::page) {
-        let indexes = (0..page.lines.len()).filter(|index| is_wanted(&page.lines[*index]));
-        quotes.extend(indexes.take(MAX_PASSAGES).map(|index| page.quote_around(index)));
-    }
-    quotes
-}
-
-fn docs(repository: &Repository, max_files: usize) -> Vec<Source> {
+/// The most important first.
+pub fn docs(repository: &Repository, max_files: usize) -> Vec<Source> {
     let view = &repository.env.view;
     let mut sources = Vec::new();
     for (file, text) in read_all(&view.workspace.root, &repository.catalog().docs).take(max_files) {
@@ -220,7 +155,7 @@ fn settings(repository: &Repository) -> Vec<Source> {
 }
 
 impl Source {
-    fn page(&self) -> Page<'_> {
+    pub fn page(&self) -> Page<'_> {
         Page::new(&self.file, &self.text, self.is_prose)
     }
 }
@@ -263,7 +198,7 @@ impl<'a> Scorer<'a> {
         if !self.needles.iter().any(|needle| needle.is_in(text)) {
             return vec![0.0; self.subject.len()];
         }
-        let stems = stems(text);
+        let stems = stems(&LINK.replace_all(text, " "));
         self.subject.iter().map(|term| term.strength_in(&stems)).collect()
     }
 
@@ -310,10 +245,18 @@ impl<'a> Scorer<'a> {
                     .zip(&self.weights)
                     .map(|(worth, weight)| worth * weight)
                     .sum();
+                let mut score = earned / self.weights.iter().sum::<f32>();
+                if page.lines[index].kind == Kind::Heading {
+                    let word_count = stems(page.lines[index].text).len().max(1);
+                    score += HEADING_BONUS * (in_line.iter().sum::<f32>() / word_count as f32).min(1.0);
+                }
                 candidates.push(Candidate {
                     index,
-                    score: earned / self.weights.iter().sum::<f32>(),
+                    score,
                     has_all_terms: coverage == 1.0,
+                    is_in_passing: in_line.iter().filter(|worth| **worth > 0.0).count() == 1
+                        && main_terms.len() == 1
+                        && in_heading[main_terms[0]] == 0.0,
                 });
             }
         }

@@ -1,5 +1,7 @@
 //! Regular expressions for lines of code and settings.
 
+use std::ops::Range;
+
 use regex::bytes::{Regex, RegexBuilder};
 
 /// Its classes, such as `\w`, are ASCII only, which compiles many times faster. Other characters match as they
@@ -28,9 +30,12 @@ impl Pattern {
 
     /// For each match, the first group that took part in it.
     pub fn groups<'t>(&self, text: &'t str) -> impl Iterator<Item = &'t str> {
-        self.0.captures_iter(text.as_bytes()).filter_map(move |captures| {
-            let group = captures.iter().skip(1).flatten().next()?;
-            text.get(group.range())
-        })
+        self.spans(text).filter_map(|span| text.get(span))
+    }
+
+    /// Where [`Self::groups`] are.
+    pub fn spans(&self, text: &str) -> impl Iterator<Item = Range<usize>> {
+        let matches = self.0.captures_iter(text.as_bytes());
+        matches.filter_map(|captures| Some(captures.iter().skip(1).flatten().next()?.range()))
     }
 }

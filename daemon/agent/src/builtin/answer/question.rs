@@ -19,11 +19,15 @@ const FILLER_WORDS: &str = "actually again ah am anybody anyone anywhere around 
     implements ive keep kept know live lives ll locate located look m normally oh ok okay once or out pls plz \
     possible proper properly put question quick re really remind right show somebody someone something somewhere sorry \
     stuff supposed sure t thanks then thing things thx try trying um usually ve was were whats wheres whether wonder \
-    wondering work works yet";
+    wondering work works yet dont don needed needs";
 /// The words after one of these say what to do.
 const HOW_TO_PHRASES: &str = "how do i, how do we, how do you, how does one, how can i, how can we, how should i, \
     how would i, how i, how to, way to, command to, command for, do i run to, should i run to, do i use to, steps to, \
     ^can i, ^should i";
+/// One of these starts a clause that only gives the circumstances.
+const CONJUNCTIONS: &str = "after before once because since so cause while";
+const ASKING_WORDS: &str = "how what whats where wheres which who why";
+
 pub struct Question<'a> {
     pub text: &'a str,
     /// All of its words, in lower case.
@@ -35,17 +39,12 @@ impl<'a> Question<'a> {
     pub fn new(text: &'a str) -> Self {
         let mut words = join_compounds(words(text));
         words.retain(|word| word.len() <= MAX_WORD_BYTES);
-        let mut subject: Vec<Term> = Vec::new();
-        // `terms` keeps these words if they stand alone.
-        let is_filler = |word: &str| is_listed(word, FILLER_WORDS) || is_listed(word, "run all everything");
-        // What follows "instead of" is what the user does not want.
-        let wanted = words.iter().take_while(|word| !is_listed(word, "instead rather"));
-        for word in wanted.filter(|word| !is_filler(word)) {
-            if let Some(term) = Term::new(word)
-                && subject.len() < MAX_SUBJECT_TERMS
-                && !subject.iter().any(|earlier| earlier.stem == term.stem)
-            {
-                subject.push(term);
+        let mut subject = subject_of(&words);
+        mark_asides(text, &mut subject);
+        // The handler of "the join event" is named after the join.
+        if words.iter().any(|word| word.starts_with("handl")) {
+            for term in subject.iter_mut().skip(1) {
+                term.is_minor |= is_listed(&term.word, "event message request");
             }
         }
         if subject.iter().all(|term| term.is_minor) {
@@ -71,12 +70,19 @@ impl<'a> Question<'a> {
         let names_command = self.has_phrase(&["command do", "command line"]);
         self.after_how_to().is_some()
             || (self.has("command") && !names_command)
-            || self.has_phrase(&["what runs", "get run"])
+            || self.has_phrase(&[
+                "what runs",
+                "get run",
+                "what do i run",
+                "what should i run",
+                "process for",
+            ])
     }
 
     /// The question without its opening, so that "how do I deploy?" reads as "deploy".
     pub fn as_order(&self) -> &'a str {
-        self.after_how_to().unwrap_or(self.text).trim_end_matches(['?', ' '])
+        let order = self.after_how_to().unwrap_or(self.text);
+        order.split('?').next().unwrap_or(order).trim_end()
     }
 
     fn after_how_to(&self) -> Option<&'a str> {
@@ -136,29 +142,25 @@ impl<'a> Question<'a> {
             && self.has("this project repo repository app codebase")
     }
 
-    /// The subject, in which a past verb such as "verified" is minor, unless it is all there is.
-    pub fn subject_by_nouns(&self) -> Vec<Term> {
-        let mut subject = self.subject.clone();
-        if subject.iter().any(|term| !term.is_minor && !term.is_past_verb()) {
-            for term in &mut subject {
-                term.is_minor |= term.is_past_verb();
-            }
-        }
+    /// The main terms, without any form of the words in `list`.
+    pub fn subject_without(&self, list: &str) -> Vec<Term> {
+        let mut subject = self.subject_except(list);
+        subject.retain(|term| !term.is_minor_word());
         subject
     }
 
-    /// The main terms, without any form of the words in `list`.
-    pub fn subject_without(&self, list: &str) -> Vec<Term> {
+    /// The main and minor terms, without any form of the words in `list`.
+    pub fn subject_except(&self, list: &str) -> Vec<Term> {
         let stems = terms(list);
-        let is_kept = |term: &&Term| !term.is_minor_word() && !stems.contains(&term.stem);
-        self.subject.iter().filter(is_kept).cloned().collect()
+        let kept = self.subject.iter().filter(|term| !stems.contains(&term.stem));
+        kept.cloned().collect()
     }
 
     /// The words as they were typed, without the punctuation around them.
     pub fn tokens(&self) -> impl Iterator<Item = &'a str> {
         self.text
             .split_whitespace()
-            .map(|token| token.trim_matches(['`', '"', '\'', '?', '!', ',', '(', ')']))
+            .map(|token| token.trim_matches(['`', '"', '\'', '?', '!', ',', '(', ')', '@']))
             .map(|token| token.trim_end_matches('.'))
             .filter(|token| (1..=MAX_WORD_BYTES).contains(&token.len()))
     }
@@ -177,5 +179,50 @@ impl<'a> Question<'a> {
             let is_marked = token.contains("::") || self.text.contains(&format!("{token}()"));
             (is_name && (is_marked || join_compounds(words(name)).len() > 1 || name.contains('_'))).then_some(name)
         })
+    }
+}
+
+fn subject_of(words: &[String]) -> Vec<Term> {
+    // `terms` keeps "run" and "all" if they stand alone.
+    let is_filler = |word: &str| is_listed(word, FILLER_WORDS) || is_listed(word, "run all everything");
+    let mut subject: Vec<Term> = Vec::new();
+    for (position, word) in words.iter().enumerate() {
+        // What follows "instead of" is what the user does not want.
+        if is_listed(word, "instead rather") || subject.len() == MAX_SUBJECT_TERMS {
+            break;
+        }
+        let Some(mut term) = Term::new(word).filter(|_| !is_filler(word)) else {
+            continue;
+        };
+        if let Some(last) = subject.last_mut().filter(|last| last.word == words[position - 1]) {
+            term.add_compound(&last.word, word);
+            last.add_compound(&words[position - 1], word);
+        }
+        if !subject.iter().any(|earlier| earlier.stem == term.stem) {
+            subject.push(term);
+        }
+    }
+    subject
+}
+
+/// Makes the terms outside the clause that asks minor, if that clause can stand alone.
+fn mark_asides(text: &str, subject: &mut [Term]) {
+    let sentences = text.replace(". ", "?");
+    let mut clauses = sentences
+        .split(['?', ',', ';', '!'])
+        .map(|clause| join_compounds(words(clause)));
+    let Some(mut asking) = clauses.find(|clause| clause.iter().any(|word| is_listed(word, ASKING_WORDS))) else {
+        return;
+    };
+    if let Some(end) = asking.iter().rposition(|word| is_listed(word, CONJUNCTIONS)) {
+        asking.truncate(end);
+    }
+    let refers_outside = asking.iter().any(|word| is_listed(word, "it them that those one"));
+    if refers_outside || !subject.iter().any(|term| !term.is_minor && asking.contains(&term.word)) {
+        return;
+    }
+    for term in subject.iter_mut().filter(|term| !asking.contains(&term.word)) {
+        term.is_aside = true;
+        term.is_minor = true;
     }
 }

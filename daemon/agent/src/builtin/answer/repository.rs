@@ -5,9 +5,11 @@ use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 use devhelp_base::files::read_text;
 use devhelp_gate::RequestEnv;
 use devhelp_proto::text::{quote, visible, without_bom};
+use devhelp_workspace::docs::{is_ci, is_doc};
 use devhelp_workspace::files::search::search_files;
 use devhelp_workspace::tasks::{Catalog, Task};
 
+use super::credentials;
 use super::pattern::Pattern;
 use super::term::{Term, any_needle, is_listed, stems};
 
@@ -28,11 +30,16 @@ pub const OTHER_TEXT_FILES: &str = concat!(
     r"(?:^|/)[^./]+$|\.(?:md|mdx|rst|adoc|txt|ya?ml|jsonc?|toml|properties|ini|cfg|conf|xml|gradle|kts|mk|cmake|ru|html",
     r"|example|sample|dist|dev|template)$|Dockerfile",
 );
+/// Matches the path of a sample `.env` file, or of a real one, which a search leaves out.
+pub const SAMPLE_FILES: &str = r"(?:^|/)(?:\.env[.-][^/]*|[^/]*\.env|[^/]*env[.-](?:ex|s)ample|\.flaskenv)$";
 
+static SOURCE: LazyLock<Pattern> = LazyLock::new(|| Pattern::new(SOURCE_FILES));
 static FOREIGN: LazyLock<Pattern> = LazyLock::new(|| {
     Pattern::new(concat!(
         r"(?i)(?:^|/)(?:vendor|vendored|third[-_]?party|external|node_modules|deps|dist|generated|__generated__|gen",
-        r"|site-packages|\.yarn|wwwroot/lib)/|(?:\.min\.|\.pb\.|_pb2|\.gen\.|\.generated\.|\.d\.ts|\.bundle\.)[^/]*$",
+        r"|site-packages|\.yarn|wwwroot/lib|[\w-]+-\d+\.\d+\.\d+)/",
+        r"|(?:\.min\.|\.pb\.|_pb2|\.gen\.|\.generated\.|\.d\.ts|\.bundle\.)[^/]*$",
+        r"|readme[._-](?:zh|cn|ja|ko|fr|de|es|pt|ru|it|tr)\b[^/]*$",
     ))
 });
 static TEST: LazyLock<Pattern> = LazyLock::new(|| {
@@ -43,7 +50,7 @@ static TEST: LazyLock<Pattern> = LazyLock::new(|| {
 });
 static SIDE: LazyLock<Pattern> = LazyLock::new(|| {
     Pattern::new(
-        r"(?i)(?:^|/)(?:examples?|samples?|demos?|contrib|docs?|benches|benchmarks|fuzz|fuzzing|migrations|migrate|versions)/",
+        r"(?i)(?:^|/)(?:examples?|samples?|demos?|contrib|docs?|benches|benchmarks|fuzz|fuzzing|\w*migrations|migrate|versions)/",
     )
 });
 
@@ -77,7 +84,7 @@ pub enum Standing {
     /// Examples, docs and old migrations.
     Side,
     Test,
-    /// Vendored or generated.
+    /// Vendored, generated or translated.
     Foreign,
 }
 
@@ -216,9 +223,25 @@ impl<'a> Repository<'a> {
                 0 => format!("{}\n", visible(&quote.file)),
                 line => format!("{}:{line}\n", visible(&quote.file)),
             };
-            shown += &self.indented(&quote.text);
+            // Docs and samples give their logins to be used.
+            let is_public = (is_doc(quote.file.as_ref()) && !is_ci(&quote.file))
+                || [".example", ".sample"].iter().any(|end| quote.file.ends_with(end));
+            shown += &if is_public {
+                self.indented(&quote.text)
+            } else {
+                self.indented_code(&quote.text, &quote.file)
+            };
         }
         shown
+    }
+
+    /// Like [`Self::indented`], for lines of `file` that may have a password written into them.
+    pub fn indented_code(&self, text: &str, file: &str) -> String {
+        let text = self.env.masker().mask(text);
+        self.indented(&credentials::masked(
+            &text,
+            SOURCE.is_in(file) && !file.ends_with(".sh"),
+        ))
     }
 
     pub fn indented(&self, text: &str) -> String {
@@ -246,6 +269,11 @@ impl Quote {
             line,
             text: text.to_owned(),
         }
+    }
+
+    /// Orders quotes that are equally good, which a parallel search finds in any order.
+    pub fn place(&self) -> (&str, usize) {
+        (&self.file, self.line)
     }
 }
 
@@ -285,6 +313,10 @@ pub fn in_dir(dir: &str, command: &str) -> String {
         return visible(command).into_owned();
     }
     visible(&format!("cd {} && {command}", quote(dir))).into_owned()
+}
+
+pub fn indent_of(line: &str) -> usize {
+    line.len() - line.trim_start().len()
 }
 
 pub fn is_comment(line: &str) -> bool {

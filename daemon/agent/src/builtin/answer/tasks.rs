@@ -221,7 +221,7 @@ fn body(repository: &Repository, task: &Task, max_lines: usize) -> String {
         .lines()
         .filter(|line| !line.trim().is_empty() && !line.starts_with("#!") && !is_import(line))
         .collect();
-    let mut shown = repository.indented(&lines[..lines.len().min(max_lines)].join("\n"));
+    let mut shown = repository.indented_code(&lines[..lines.len().min(max_lines)].join("\n"), &task.file);
     if lines.len() > max_lines {
         shown += "    …\n";
     }

@@ -8,6 +8,10 @@ use devhelp_workspace::words::{terms, words};
 const MIN_SHARED_START_BYTES: usize = 4;
 /// The longest ending that stemming leaves on a related word, as in `pars` and `parser`.
 const MAX_ENDING_BYTES: usize = 3;
+/// Those endings. `time` and `timezon` differ by something else.
+const ENDINGS: &str = "r er or ner ger per ter ur i e s y d ed ion at al ic ent ant ist iz is ing abl db js ql";
+/// A longer needle would miss `health_check` for "healthcheck".
+const MAX_NEEDLE_BYTES: usize = 6;
 const NEAR_MATCH_STRENGTH: f32 = 0.8;
 const MINOR_TERM_WEIGHT: f32 = 0.3;
 const MATCHES_NOTHING: &str = r"\b\B";
@@ -17,7 +21,8 @@ const MINOR_WORDS: &str = "add added app application apply available cli line te
     compute computed configure configured create created default different enable enabled endpoint exist exists explain \
     file files first folder function generate handle handled handler handles handling inside list local locally logic \
     machine main make mean means method module new one own page require required script see switch set setting stored struct support supported take \
-    turn type up use used uses using via while";
+    turn type up use used uses using via while annotation decorator helper feature panel process procedure \
+    step steps cut cutting editing changed changing adding before after myself responsible exact";
 /// The past forms that stemming does not bring back to their verbs.
 const IRREGULAR_VERBS: [(&str, &str); 8] = [
     ("sent", "send"),
@@ -52,7 +57,7 @@ const SYNONYMS: &str = "\
     login signin authenticate
     logout signout
     signup register registration
-    authorization permission policy
+    permission policy
     config configuration settings options
     database db
     dependency deps package library requirements
@@ -76,7 +81,18 @@ const SYNONYMS: &str = "\
     seed fixtures loaddata
     setup install installation bootstrap
     single one specific individual particular
-    expiry expire expiration ttl lifetime
+    expiry expire expiration ttl lifetime timeout minutes seconds
+    reset wipe
+    regenerate generate
+    openapi swagger
+    output result
+    write save
+    preview serve
+    preview watch
+    max maximum limit
+    min minimum
+    size length
+    schedule cron
     validation validate validator
     job worker
     browse explore inspect studio
@@ -104,7 +120,10 @@ pub struct Term {
     pub word: String,
     pub stem: String,
     pub is_minor: bool,
-    synonyms: Vec<&'static str>,
+    /// Whether it is outside the clause that asks, as "model" is in "I changed a model, how do I migrate?".
+    pub is_aside: bool,
+    /// The stems of its synonyms, and of the words that it makes with its neighbours, as `ratelimit`.
+    synonyms: Vec<String>,
 }
 
 impl Term {
@@ -115,14 +134,19 @@ impl Term {
         Some(Self {
             word: word.to_owned(),
             is_minor: is_listed(word, MINOR_WORDS),
-            synonyms: groups.flatten().map(String::as_str).collect(),
+            synonyms: groups.flatten().cloned().collect(),
+            is_aside: false,
             stem,
         })
     }
 
+    pub fn add_compound(&mut self, first: &str, second: &str) {
+        self.synonyms.extend(terms(&format!("{first}{second}")));
+    }
+
     /// Unlike [`Self::is_minor`], this holds even if the question has no other word.
     pub fn is_minor_word(&self) -> bool {
-        is_listed(&self.word, MINOR_WORDS)
+        self.is_aside || is_listed(&self.word, MINOR_WORDS)
     }
 
     pub fn is_past_verb(&self) -> bool {
@@ -135,15 +159,26 @@ impl Term {
 
     /// From 0, if none of `stems` has to do with this term, to 1 if one is the very same.
     pub fn strength_in(&self, stems: &[String]) -> f32 {
-        if stems.contains(&self.stem) {
+        if stems.contains(&self.stem) || stems.windows(2).any(|pair| self.is_spelt_by(&pair[0], &pair[1])) {
             return 1.0;
         }
-        let is_near = |stem: &String| self.synonyms.contains(&stem.as_str()) || differ_in_ending(stem, &self.stem);
+        let is_near = |stem: &String| self.synonyms.contains(stem) || differ_in_ending(stem, &self.stem);
         if stems.iter().any(is_near) {
             NEAR_MATCH_STRENGTH
         } else {
             0.0
         }
+    }
+
+    /// Whether the text has this word as two, as `TIME_ZONE` has "timezone".
+    pub fn is_spelt_by(&self, first: &str, second: &str) -> bool {
+        let rest = self.stem.strip_prefix(first).unwrap_or_default();
+        rest.len() > 2 && second.starts_with(rest) && second.len() <= rest.len() + 1
+    }
+
+    /// Whether this very word is there, and no mere relative.
+    pub fn is_exactly_in(&self, stems: &[String]) -> bool {
+        self.strength_in(stems) == 1.0
     }
 
     pub fn is_in(&self, stems: &[String]) -> bool {
@@ -153,9 +188,11 @@ impl Term {
     /// A text that matches this term holds one of these. Looking for them is far quicker than stemming the text.
     fn needles(&self) -> impl Iterator<Item = &str> {
         let own_length = self.stem.len().saturating_sub(MAX_ENDING_BYTES);
-        let own = &self.stem[..self.stem.floor_char_boundary(own_length.max(MIN_SHARED_START_BYTES))];
+        let own = &self.stem[..self
+            .stem
+            .floor_char_boundary(own_length.clamp(MIN_SHARED_START_BYTES, MAX_NEEDLE_BYTES))];
         // Stemming turns a final `y` into `i`.
-        let stems = self.synonyms.iter().copied().chain([own]);
+        let stems = self.synonyms.iter().map(String::as_str).chain([own]);
         stems.map(|stem| stem.strip_suffix('i').filter(|rest| rest.len() > 2).unwrap_or(stem))
     }
 
@@ -191,7 +228,7 @@ pub fn is_listed(word: &str, list: &str) -> bool {
 
 fn differ_in_ending(a: &str, b: &str) -> bool {
     let (short, long) = if a.len() < b.len() { (a, b) } else { (b, a) };
-    short.len() >= MIN_SHARED_START_BYTES && long.len() - short.len() <= MAX_ENDING_BYTES && long.starts_with(short)
+    short.len() >= MIN_SHARED_START_BYTES && long.strip_prefix(short).is_some_and(|end| is_listed(end, ENDINGS))
 }
 
 pub fn join_compounds(words: Vec<String>) -> Vec<String> {

@@ -29,6 +29,15 @@ const CHANGES: [(&str, Change); 3] = [
     ("update upgrade bump", Change::Upgrade),
 ];
 
+/// The words that name a language, and how the names of its manifests start.
+const ECOSYSTEMS: [(&str, &str); 5] = [
+    ("python pip", "pyproject requirements Pipfile"),
+    ("javascript js node npm", "package.json"),
+    ("ruby gem", "Gemfile"),
+    ("rust crate", "Cargo"),
+    ("php", "composer"),
+];
+
 #[rustfmt::skip]
 const NEEDS: &[Need] = &[
     Need { verbs: "add adding create creating new generate make write", nouns: "migration migrations", commands: &[
@@ -59,7 +68,10 @@ pub fn command(repository: &Repository, question: &Question) -> Option<Usual> {
     if (means_dependency || question.has("dependency dep library lib gem crate"))
         && let Some((_, change)) = CHANGES.iter().find(|(verbs, _)| question.has(verbs))
     {
-        let manifests = repository.own_files(&question.subject, &manifest_pattern(), MAX_FILES);
+        let mut manifests = repository.own_files(&question.subject, &manifest_pattern(), MAX_FILES);
+        if let Some((_, start)) = ECOSYSTEMS.iter().find(|(words, _)| question.has(words)) {
+            manifests.retain(|manifest| start.split(' ').any(|start| name_of(manifest).starts_with(start)));
+        }
         return manifests.iter().find_map(|manifest| {
             let (command, sign) = how_to_change(repository, manifest, *change)?;
             Some(usual(folder_of(manifest), command, &sign))

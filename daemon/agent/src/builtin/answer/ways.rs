@@ -25,6 +25,7 @@ const MAX_SCORE_GAP: f32 = 0.3;
 /// What a task earns for being the team's own, and again for being where the user is.
 const TASK_BONUS: f32 = 0.05;
 const BODY_WORTH: f32 = 0.7;
+const MAX_TELLING_BODY_LINES: usize = 6;
 
 pub struct Way {
     pub text: String,
@@ -47,8 +48,9 @@ impl Way {
     }
 
     pub fn overlaps(&self, other: &Quote) -> bool {
-        let end = |quote: &Quote| quote.line + quote.text.lines().count();
-        let overlaps = |own: &Quote| own.file == other.file && own.line < end(other) && other.line < end(own);
+        let has_line = |line: &str| line.contains(' ') && other.text.lines().any(|its| its.trim() == line.trim());
+        let overlaps =
+            |own: &Quote| own.file == other.file && (own.line == other.line || own.text.lines().any(has_line));
         self.quote.as_ref().is_some_and(overlaps)
     }
 }
@@ -172,11 +174,13 @@ fn likely_tasks(repository: &Repository, question: &Question, needs: &[Need]) ->
 fn score_task(repository: &Repository, task: &Task, needs: &[Need]) -> Option<f32> {
     let name = Meaning::of(task.base_name());
     let description = Meaning::of(task.split_description().0);
-    // A script's body has too many words that are not what it is for.
-    let body = if task.runner == "script" { "" } else { task.code() };
-    let body = Meaning::of_command(body, "");
+    // A body has many words that are not what it is for, so alone it tells only which program a short task runs.
+    let is_telling =
+        task.code().lines().count() <= MAX_TELLING_BODY_LINES && needs.iter().filter(|need| need.is_main).count() == 1;
+    let body_worth = if is_telling { BODY_WORTH } else { OUTER_WORTH };
+    let body = Meaning::of_command(if task.runner == "script" { "" } else { task.code() }, "");
     let place = Meaning::of(&format!("{} {} {}", task.dir, task.package, task.runner));
-    let context = [(&description, TITLE_WORTH), (&body, BODY_WORTH), (&place, OUTER_WORTH)];
+    let context = [(&description, TITLE_WORTH), (&body, body_worth), (&place, OUTER_WORTH)];
 
     let bonuses = usize::from(!task.is_standard && !task.is_wrapped) + usize::from(task.dir == repository.here);
     Some(score(needs, &name, &context)? + TASK_BONUS * bonuses as f32 - name.title_penalty(needs))

@@ -5,6 +5,8 @@ mod stack;
 mod variables;
 mod versions;
 
+use devhelp_workspace::toolchain::tool_named;
+
 use super::question::Question;
 use super::repository::{Repository, named_any};
 
@@ -23,7 +25,13 @@ pub fn answer(repository: &Repository, question: &Question) -> Option<String> {
 
 /// Whether prose that has the question's words would only look like an answer.
 pub fn only_settings_can_answer(question: &Question) -> bool {
-    question.has("port") && question.has("what which whats")
+    let names_tool = question
+        .words
+        .iter()
+        .any(|word| tool_named(word).is_some_and(|tool| tool != "just"));
+    question.has("what which whats")
+        && !asks_how(question)
+        && (question.has("port") || question.has("version") && names_tool)
 }
 
 /// The files that list the project's dependencies, the likeliest first.
@@ -42,5 +50,5 @@ fn own_files<'a>(repository: &'a Repository, question: &Question, paths: &str) -
 
 /// Whether the question asks how to do something, and not what is so.
 fn asks_how(question: &Question) -> bool {
-    question.has("how command")
+    question.has("how") || question.wants_command()
 }

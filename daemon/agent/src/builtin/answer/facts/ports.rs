@@ -9,9 +9,9 @@ use super::manifests;
 use crate::builtin::answer::pattern::Pattern;
 use crate::builtin::answer::question::Question;
 use crate::builtin::answer::repository::{
-    OTHER_TEXT_FILES, Quote, Reach, Repository, SOURCE_FILES, Standing, is_comment, name_of, standing,
+    OTHER_TEXT_FILES, Quote, Reach, Repository, SOURCE_FILES, Standing, indent_of, is_comment, name_of, standing,
 };
-use crate::builtin::answer::term::{Term, stems};
+use crate::builtin::answer::term::{Term, is_listed, stems};
 
 const MAX_PORTS: usize = 3;
 const MAX_QUOTES: usize = 5;
@@ -22,6 +22,7 @@ const DEVELOPMENT_PORT_FACTOR: f32 = 2.0;
 
 const PORT_WORDS: &str = "port listen serve server dev development default start expose url address number different \
     another custom browser open available localhost site http specify override service bind access visit";
+const APPLICATION_WORDS: &str = "api backend frontend web webapp website ui client";
 /// A line that sets a port. The group is the number.
 const SETTING: &str = concat!(
     r#"(?:\b|_)(?:PORT|[pP]ort)\b[^0-9\n]{1,40}\b(\d{4,5})\b|[a-z]Port\b[^0-9\n]{1,20}\b(\d{4,5})\b|^EXPOSE +(\d{2,5})"#,
@@ -59,18 +60,31 @@ const DEFAULT_PORTS: [(&str, &str, u16); 12] = [
     (r#"(?i)^\s*"?flask\b[^-]"#, "Flask", 5000),
 ];
 
+/// A line that names a port.
+struct Evidence {
+    port: String,
+    score: f32,
+    /// Whether it has to do with what the question names.
+    is_relevant: bool,
+    quote: Quote,
+}
+
 pub fn answer(repository: &Repository, question: &Question) -> Option<String> {
     let asks_for_address = question.has("url address")
         && question.has("what whats which")
-        && question.has("local locally dev open visit browser running runs run served access go");
+        && question.has("local locally dev open visit browser running runs run served access go at");
     if !question.has("port ports") && !asks_for_address {
         return None;
     }
     let about = question.subject_without(PORT_WORDS);
     let wants_setting = question.has("change set configure configured different another override where");
 
+    let evidence = evidence(repository, &about, wants_setting);
+    if names_absent_owner(repository, question, &about) && evidence.iter().all(|line| !line.is_relevant) {
+        return None;
+    }
     let mut by_port = BTreeMap::<String, Vec<(f32, Quote)>>::new();
-    for (port, score, quote) in evidence(repository, &about, wants_setting) {
+    for Evidence { port, score, quote, .. } in evidence {
         by_port.entry(port).or_default().push((score, quote));
     }
     let mut ports: Vec<(String, Vec<(f32, Quote)>)> = by_port.into_iter().collect();
@@ -121,8 +135,22 @@ fn names_service(about: &[Term]) -> bool {
     SERVICE_PORTS.iter().any(|(_, words)| is_named(words))
 }
 
-/// Each line that names a port, with the port and with how much the line counts.
-fn evidence(repository: &Repository, about: &[Term], wants_setting: bool) -> Vec<(String, f32, Quote)> {
+/// Whether the question asks for the port of something, such as Kafka, that no path here is named after.
+fn names_absent_owner(repository: &Repository, question: &Question, about: &[Term]) -> bool {
+    let text = question.words.join(" ");
+    let owner = Pattern::new(r"port (?:does|is|for|of) (?:the |our |my )?(\w+)|(\w+) port$");
+    let Some(owner) = owner.group(&text).filter(|word| !is_listed(word, APPLICATION_WORDS)) else {
+        return false;
+    };
+    let root = repository.env.workspace().root.file_name().unwrap_or_default();
+    about.iter().any(|term| term.word == owner)
+        && !root.to_string_lossy().to_lowercase().contains(owner)
+        && repository
+            .files(&[], &format!("(?i){}", regex::escape(owner)))
+            .is_empty()
+}
+
+fn evidence(repository: &Repository, about: &[Term], wants_setting: bool) -> Vec<Evidence> {
     let setting = Pattern::new(SETTING);
     let address = Pattern::new(ADDRESS);
     let other_port = Pattern::new(OTHER_PORT);
@@ -160,7 +188,12 @@ fn evidence(repository: &Repository, about: &[Term], wants_setting: bool) -> Vec
 
                 let mut score = weight(repository, &quote, setting.is_in(&quote.text), wants_setting);
                 score *= 1.0 + 4.0 * relevance;
-                found.push((port.to_owned(), score, quote));
+                found.push(Evidence {
+                    port: port.to_owned(),
+                    score,
+                    is_relevant: relevance > 0.0,
+                    quote,
+                });
             }
             found
         },
@@ -188,15 +221,16 @@ fn weight(repository: &Repository, quote: &Quote, is_setting: bool, wants_settin
 
 /// The name of the Compose service that a line belongs to.
 fn service_above(compose_text: &str, line_number: usize) -> &str {
-    let indent = |line: &str| line.len() - line.trim_start().len();
     let mut keys = compose_text
         .lines()
         .take(line_number)
-        .filter(|line| indent(line) > 0 && line.ends_with(':'));
+        .filter(|line| indent_of(line) > 0 && line.ends_with(':'));
     let Some(first) = keys.next() else {
         return "";
     };
-    keys.filter(|key| indent(key) == indent(first)).last().unwrap_or(first)
+    keys.filter(|key| indent_of(key) == indent_of(first))
+        .last()
+        .unwrap_or(first)
 }
 
 struct DefaultPort {

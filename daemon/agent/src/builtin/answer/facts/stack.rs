@@ -45,6 +45,12 @@ const ROLES: &[Role] = &[
         ("PHPStan", "phpstan"), ("Checkstyle", "checkstyle"), ("Spotless", "spotless"), ("Clippy", "clippy"),
         ("golangci-lint", "golangci"), ("Credo", ":credo"),
     ] },
+    Role { words: "queue queues job jobs broker", products: &[
+        ("Sidekiq", "sidekiq"), ("Solid Queue", "solid_queue"), ("GoodJob", "good_job"), ("Resque", "resque"),
+        ("Celery", "celery"), ("RQ", r"\brq\b"), ("arq", r"\barq\b"), ("BullMQ", r"\bbull(?:mq)?\b"), ("Oban", ":oban"),
+        ("Horizon", "laravel/horizon"), ("Hangfire", "hangfire"), ("Asynq", "asynq"), ("RabbitMQ", "rabbitmq|amqp"),
+        ("Kafka", "kafka"), ("NATS", r"\bnats\b"),
+    ] },
     Role { words: "framework frameworks stack", products: &[
         ("Next.js", r#""next":"#), ("Nuxt", r#""nuxt":"#), ("NestJS", "@nestjs/core"), ("Angular", "@angular/core"),
         ("Django", r#"^\s*"?django\b[^-]"#), ("FastAPI", r#"^\s*"?fastapi\b"#), ("Flask", r#"^\s*"?flask\b[^-]"#),
@@ -92,7 +98,9 @@ pub fn answer(repository: &Repository, question: &Question) -> Option<String> {
             _ => None,
         };
     }
-    let is_asked = |role: &&Role| question.has(role.words) && is_only_about(&format!("{} web tech e2e", role.words));
+    let is_asked = |role: &&Role| {
+        question.has(role.words) && is_only_about(&format!("{} web tech e2e background task message", role.words))
+    };
     match ROLES.iter().find(is_asked) {
         Some(role) => products(repository, question, role),
         None if question.has("library framework") => named_after_role(repository, question),

@@ -9,7 +9,9 @@ use indexmap::IndexSet;
 
 use crate::builtin::answer::pattern::Pattern;
 use crate::builtin::answer::question::Question;
-use crate::builtin::answer::repository::{Quote, Reach, Repository, SOURCE_FILES, Standing, is_comment, standing};
+use crate::builtin::answer::repository::{
+    Quote, Reach, Repository, SAMPLE_FILES, SOURCE_FILES, Standing, is_comment, standing,
+};
 use crate::builtin::answer::term::{Term, stems};
 
 const MAX_FILES_OF_A_KIND: usize = 3;
@@ -19,7 +21,6 @@ const MAX_LINE_BYTES: usize = 110;
 
 const VARIABLE_WORDS: &str = "env environment var variable envvar dotenv need require read load config configuration \
     available support list exist expect secret necessary fill setup start backend frontend server api come";
-const SAMPLE_FILES: &str = r"(?:^|/)(?:\.env[.-][^/]*|[^/]*\.env|[^/]*env[.-](?:ex|s)ample|\.flaskenv)$";
 const SAMPLE_LINE: &str = r"^(?:# ?|export )?([A-Z][A-Z0-9_]+)=";
 /// Code that reads a variable, in the common languages. The group is the name.
 const READ: &str = r#"(?:(?i:getenv|environ(?:\.get)?|\benv(?:\.fetch|\.get|::var|::var_os|\.\w+)?|LookupEnv|get_env|fetch_env!?|GetEnvironmentVariable)[(\[] *["']|(?:process|meta)\.env\.)([A-Z][A-Z0-9_]+)"#;
@@ -39,8 +40,8 @@ pub fn answer(repository: &Repository, question: &Question) -> Option<String> {
     if !about.is_empty() {
         quotes = lines_about(repository, &about);
     }
-    // One word more may be a folder's name or chat, but with more the question is about something else.
-    if quotes.is_empty() && about.len() <= 1 {
+    // One word more may be a folder's name or chat. With more, or with "where", the question is about other code.
+    if quotes.is_empty() && about.len() <= usize::from(!question.has("where")) {
         quotes = in_dotenv_files(repository, question);
         quotes.extend(in_code(repository, question));
     }

@@ -3,11 +3,11 @@
 use devhelp_proto::text::visible;
 use devhelp_workspace::toolchain::{tool_named, wanted};
 
-use super::{asks_how, compose_files, manifests, own_files};
-use crate::builtin::answer::passages;
+use super::{MANIFESTS, asks_how, compose_files, manifests, own_files};
+use crate::builtin::answer::newcomer;
 use crate::builtin::answer::pattern::Pattern;
 use crate::builtin::answer::question::Question;
-use crate::builtin::answer::repository::{Quote, Repository, folder_of, is_comment, named_any};
+use crate::builtin::answer::repository::{Quote, Repository, folder_of, is_comment, name_of, named_any};
 use crate::builtin::answer::term::is_listed;
 
 const MAX_QUOTES: usize = 4;
@@ -15,13 +15,13 @@ const MAX_LOCKFILES: usize = 2;
 const MAX_DIRS: usize = 8;
 const MAX_NAME_BYTES: usize = 100;
 const VERSION_WORDS: &str = "version minimum min require need support target current latest install pin expect \
-    recommend oldest lowest toolchain compiler language built release number js library package crate gem tool";
+    recommend oldest lowest toolchain compiler language built release number js library package crate gem tool sdk runtime";
 const LOCKFILES: &str =
     "Gemfile.lock Cargo.lock uv.lock poetry.lock composer.lock package-lock.json yarn.lock mix.lock";
 
 pub fn answer(repository: &Repository, question: &Question) -> Option<String> {
     if asks_for_prerequisites(question) {
-        let section = passages::prerequisites(repository).map(|quote| repository.show(&[quote]));
+        let section = newcomer::prerequisites(repository).map(|quote| repository.show(&[quote]));
         let parts: Vec<String> = of_all_tools(repository).into_iter().chain(section).collect();
         return (!parts.is_empty()).then(|| parts.join("\n"));
     }
@@ -50,10 +50,17 @@ pub fn answer(repository: &Repository, question: &Question) -> Option<String> {
                 .collect(),
         );
     }
-    if let Some(tool) = tool
-        && let Some(answer) = of_tool(repository, question, tool)
-    {
-        return Some(answer);
+    if let Some(tool) = tool {
+        let names = match tool {
+            "java" => "java|jdk",
+            "dotnet" => r"\.net",
+            other => other,
+        };
+        let in_docs = newcomer::stated_version(repository, names).map(|quote| repository.show(&[quote]));
+        let answer: String = of_tool(repository, question, tool).into_iter().chain(in_docs).collect();
+        if !answer.is_empty() {
+            return Some(answer);
+        }
     }
     if names.is_empty() && tool.is_none() {
         if question.has("versions need require required") {
@@ -108,19 +115,29 @@ fn of_tool(repository: &Repository, question: &Question, tool: &str) -> Option<S
     dirs.dedup();
     dirs.truncate(MAX_DIRS);
 
+    let mut found: Vec<(String, Quote)> = Vec::new();
+    let is_number = |version: &str| version.contains(|c: char| c.is_ascii_digit());
     for dir in dirs {
-        let mut quotes = Vec::new();
-        let mut first_version = None;
         for want in wanted(root, dir).into_iter().filter(|want| want.tool == tool) {
+            let is_new = !found.iter().any(|(_, quote)| quote.place() == (&want.file, want.line));
             // A hidden file reads as empty, and so gives no answer.
-            if let Some(line) = repository.read(&want.file).lines().nth(want.line - 1) {
-                quotes.push(Quote::new(&want.file, want.line, line));
-                first_version.get_or_insert(want.version);
+            if is_new && let Some(line) = repository.read(&want.file).lines().nth(want.line - 1) {
+                found.push((want.version, Quote::new(&want.file, want.line, line)));
             }
         }
-        if let Some(version) = first_version {
-            return Some(format!("{tool} {}\n\n{}", visible(&version), show(repository, quotes)?));
+        // `stable` or `lts/*` says too little, so a package's own version may follow it.
+        if found.iter().any(|(version, _)| is_number(version)) {
+            break;
         }
+    }
+    // A version file pins what developers use, and a manifest gives the oldest that works.
+    if question.has("minimum min msrv oldest lowest") {
+        found.sort_by_key(|(version, quote)| !is_number(version) || !is_listed(name_of(&quote.file), MANIFESTS));
+    }
+    if let Some((version, _)) = found.first() {
+        let title = format!("{tool} {}", visible(version));
+        let quotes = found.into_iter().map(|(_, quote)| quote).collect();
+        return Some(format!("{title}\n\n{}", show(repository, quotes)?));
     }
 
     let framework = if tool == "dotnet" { "|<TargetFrameworks?>" } else { "" };

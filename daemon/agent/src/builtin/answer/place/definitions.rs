@@ -27,7 +27,7 @@ static RULES: LazyLock<Vec<(Kind, Pattern)>> = LazyLock::new(|| {
         (
             Kind::Type,
             after_modifiers(
-                r"(?:class|struct|enum(?: class)?|interface|trait|type|record|object|protocol|union|model|message|defmodule|module)\s+(?:[A-Z_]+_(?:API|EXPORT)\s+)?(?:\w+(?:::|\.))*(\w+)\s*(?:$|[{(<:=\[]|(?:extends|implements|struct|interface|func|do|final|with|string|int\d*)\b)",
+                r"(?:class|struct|enum(?: class)?|@?interface|trait|type|record|object|protocol|union|model|message|defmodule|module)\s+(?:[A-Z_]+_(?:API|EXPORT)\s+)?(?:\w+(?:::|\.))*(\w+)\s*(?:$|[{(<:=\[]|(?:extends|implements|struct|interface|func|do|final|with|string|int\d*)\b)",
             ),
         ),
         (
@@ -107,6 +107,7 @@ mod tests {
             "    public static function total(): int",
             "class total(models.Model):",
             "type total struct {",
+            "public @interface total {",
             "total = 3",
             "#define total 3",
         ] {

@@ -11,7 +11,8 @@ use crate::builtin::answer::term::{Term, is_listed, stems};
 const MAX_PLACES: usize = 6;
 const MAX_MATCHED_FILES: usize = 3;
 /// Any kind of file can be asked for with these words.
-const GENERAL_WORDS: &str = "config configuration directory dir listed specified registered project source setup open";
+const GENERAL_WORDS: &str = "config configuration directory dir listed specified registered project source setup open \
+    django flask fastapi rails laravel symfony phoenix spring express next nextjs react";
 
 struct FileKind {
     /// The question must have one of these.
@@ -33,6 +34,10 @@ const KINDS: &[FileKind] = &[
     FileKind {
         names: "migrations migration", other_words: "database db schema sql",
         paths: r"migrations?/|db/migrate/|alembic/versions/|db/changelog/|migrations\.\w+$", lines: "",
+    },
+    FileKind {
+        names: "graphql", other_words: "schema",
+        paths: r"[^/]*\.graphqls$|schema\.(?:graphql|gql)$", lines: "",
     },
     FileKind {
         names: "schema tables", other_words: "database db sql prisma",
@@ -96,6 +101,11 @@ const KINDS: &[FileKind] = &[
     FileKind {
         names: "assets static images", other_words: "public",
         paths: r"(?:assets|static|public|images)/", lines: "",
+    },
+    FileKind {
+        names: "cron crontab scheduled schedule recurring periodic", other_words: "jobs tasks",
+        paths: r"(?:schedule|recurring|cron)\w*\.\w+$|crontab$",
+        lines: r"Schedule::|\$schedule->|@Scheduled\b|@Cron\(|(?i:beat_schedule)|cron\.(?:schedule|New)\(",
     },
     FileKind {
         names: "seed seeds fixtures", other_words: "data database db sample",

@@ -9,7 +9,7 @@ use super::question::Question;
 use super::repository::{
     OTHER_TEXT_FILES, Quote, Reach, Repository, SOURCE_FILES, Standing, folder_of, is_comment, name_of, standing,
 };
-use super::term::{any_needle, is_listed, stems};
+use super::term::{Term, any_needle, is_listed, stems};
 
 const MAX_FILES: usize = 4;
 const MAX_MENTIONS: usize = 5;
@@ -50,7 +50,7 @@ pub fn find(repository: &Repository, question: &Question) -> Vec<Quote> {
             return routes;
         }
     }
-    for find in [files_named, exact_name, type_named, kinds::find] {
+    for find in [files_named, exact_name, type_named, tool_settings, kinds::find] {
         let quotes = find(repository, question);
         if !quotes.is_empty() {
             return quotes;
@@ -58,16 +58,18 @@ pub fn find(repository: &Repository, question: &Question) -> Vec<Quote> {
     }
 
     let mut quotes = symbols::described(repository, &question.subject);
-    if quotes.is_empty() && question.subject.iter().any(|term| term.is_past_verb()) {
-        quotes = symbols::definitions(repository, &question.subject_by_nouns());
-    }
     let mut namesakes = namesakes(repository, question);
     namesakes.retain(|file| !quotes.iter().any(|quote| quote.file == file.file));
+    let is_named = |quote: &Quote| {
+        let name = quote.text.lines().next().and_then(definitions::defined_in);
+        name.is_some_and(|(_, name)| question.subject.iter().any(|term| term.is_in(&stems(name))))
+    };
     // "The controllers" means a folder, rather than one class in it.
-    let position = if namesakes.first().is_some_and(|place| place.line == 0) {
+    let is_folder = namesakes.first().is_some_and(|place| place.line == 0);
+    let position = if is_folder {
         0
     } else {
-        quotes.len().min(3)
+        quotes.iter().take(2).take_while(|quote| is_named(quote)).count()
     };
     quotes.splice(position..position, namesakes);
     quotes
@@ -169,15 +171,33 @@ fn files_named(repository: &Repository, question: &Question) -> Vec<Quote> {
     files.take(MAX_FILES).map(|file| Quote::new(file, 1, "")).collect()
 }
 
-/// The project's files of any type that are named after the subject, or the folder that a plural names.
+/// The files that are named as a tool's settings are, as `.eslintrc` and `jest.config.js` for "the jest config".
+fn tool_settings(repository: &Repository, question: &Question) -> Vec<Quote> {
+    let words = "config configuration configured settings rules";
+    let [tool] = &question.subject_without(words)[..] else {
+        return Vec::new();
+    };
+    if !question.has(words) {
+        return Vec::new();
+    }
+    let tool = regex::escape(&tool.word);
+    let paths = format!(
+        r"(?i)(?:^|/)(?:\.{tool}(?:rc)?(?:\.\w+)?|{tool}\.(?:\w+\.)?(?:config\.\w+|conf|toml|ini|ya?ml|json|xml)(?:\.dist)?|(?:config|initializers)/{tool}\.\w+)$"
+    );
+    let files = repository.own_files(&[], &paths, MAX_FILES);
+    files.into_iter().map(|file| Quote::new(file, 1, "")).collect()
+}
+
+/// The project's files of any type that are named after the subject, or the folder that "the jobs" or "the blog app" names.
 fn namesakes(repository: &Repository, question: &Question) -> Vec<Quote> {
     let subject: Vec<_> = question.subject.iter().filter(|term| !term.is_minor).collect();
     if let [only] = subject[..]
-        && only.word.ends_with('s')
-        && question.has("are")
+        && !question.subject.iter().any(Term::is_past_verb)
+        && (only.word.ends_with('s') || question.has("app module folder directory code panel feature"))
     {
         let singular = regex::escape(only.word.trim_end_matches('s'));
         let mut folders = kinds::by_path(repository, &format!("{singular}s?/"), &[]);
+        folders.retain(|folder| standing(&folder.file) == Standing::Own);
         folders.truncate(MAX_NAMESAKES);
         if !folders.is_empty() {
             return folders;
@@ -186,7 +206,8 @@ fn namesakes(repository: &Repository, question: &Question) -> Vec<Quote> {
 
     let is_namesake = |file: &str| {
         let lowercase = file.to_lowercase();
-        if subject.is_empty() || !subject.iter().all(|term| term.may_be_in(&lowercase)) {
+        let is_picture = is_listed(lowercase.rsplit('.').next().unwrap_or_default(), "png jpg jpeg gif svg");
+        if is_picture || subject.is_empty() || !subject.iter().all(|term| term.may_be_in(&lowercase)) {
             return false;
         }
         let base_name = name_of(file)

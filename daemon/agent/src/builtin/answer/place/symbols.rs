@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::definitions::{Kind, defined_in};
 use crate::builtin::answer::repository::{
-    Quote, Reach, Repository, SOURCE_FILES, Standing, folder_of, is_comment, is_import, name_of, standing,
+    Quote, Reach, Repository, SOURCE_FILES, Standing, folder_of, indent_of, is_comment, is_import, name_of, standing,
 };
 use crate::builtin::answer::term::{Term, any_needle, stems};
 
@@ -28,10 +28,13 @@ const PRECISION_BONUS: f32 = 0.3;
 /// What a definition earns for being in a file that is named after the same thing.
 const AGREEMENT_BONUS: f32 = 0.12;
 const NEARBY_BONUS: f32 = 0.15;
-const TEST_NAME_PENALTY: f32 = 0.4;
 const VALUE_PENALTY: f32 = 0.15;
 const DEPTH_PENALTY: f32 = 0.005;
 
+/// The line with which a generator marks its files.
+const GENERATED_MARK: &str = "DO NOT EDIT";
+/// Rust keeps a file's tests below this line.
+const TESTS_MARK: &str = "mod tests";
 const TYPE_WORDS: [&str; 5] = ["class ", "struct ", "interface ", "module ", "type "];
 
 struct Hit {
@@ -67,28 +70,48 @@ fn named_within(repository: &Repository, name: &str, about: &[Term], reach: Reac
         }
         found
     });
-    found.sort_by(|(a, left), (b, right)| (a, &left.file, left.line).cmp(&(b, &right.file, right.line)));
+    found.sort_by(|(a, left), (b, right)| (a, left.place()).cmp(&(b, right.place())));
     found.into_iter().take(MAX_RESULTS).map(|(_, quote)| quote).collect()
 }
 
 /// The definitions whose names and paths best match `subject`, or else the code that mentions all of it.
 pub fn described(repository: &Repository, subject: &[Term]) -> Vec<Quote> {
-    best_lines(repository, subject, |_| true)
+    let hits = best_lines(repository, subject, |_| true);
+    let [nouns @ .., verb] = subject else {
+        return Vec::new();
+    };
+    let has_both = verb.is_past_verb() && !verb.is_minor && nouns.iter().any(|noun| !noun.is_minor);
+    if !has_both || hits.first().is_some_and(|best| best.is_named) {
+        return quotes_of(repository, hits);
+    }
+
+    // "Where are pastes encrypted?" If no name has both words, and the code mentions them together, the function is
+    // named after the verb. If it does not, the verb is not the code's, and the noun is all there is to go by.
+    let mut subject = subject.to_vec();
+    for (position, term) in subject.iter_mut().enumerate() {
+        term.is_minor |= (position == nouns.len()) == hits.is_empty();
+    }
+    let mut quotes = definitions(repository, &subject);
+    quotes.truncate(MAX_RESULTS_PER_FILE);
+    quotes.extend(quotes_of(repository, hits));
+    quotes.truncate(MAX_RESULTS);
+    quotes
 }
 
 /// Like [`described`], but only the project's own definitions that are named after `subject`.
 pub fn definitions(repository: &Repository, subject: &[Term]) -> Vec<Quote> {
-    best_lines(repository, subject, |hit| {
-        hit.is_named && standing(&hit.quote.file) == Standing::Own
-    })
+    let is_wanted = |hit: &Hit| hit.is_named && standing(&hit.quote.file) == Standing::Own;
+    quotes_of(repository, best_lines(repository, subject, is_wanted))
 }
 
-fn best_lines(repository: &Repository, subject: &[Term], is_wanted: impl Fn(&Hit) -> bool + Sync) -> Vec<Quote> {
+fn best_lines(repository: &Repository, subject: &[Term], is_wanted: impl Fn(&Hit) -> bool + Sync) -> Vec<Hit> {
     let reach = Reach::Likely(subject);
-    let mut hits = repository.search(&any_needle(subject), SOURCE_FILES, reach, |file, quotes| {
+    let pattern = format!("{}|{GENERATED_MARK}|^{TESTS_MARK}", any_needle(subject));
+    let mut hits = repository.search(&pattern, SOURCE_FILES, reach, |file, quotes| {
         let scorer = FileScorer::new(repository, file, subject, &quotes);
         let mut hits: Vec<Hit> = quotes
             .into_iter()
+            .take_while(|quote| !quote.text.starts_with(TESTS_MARK))
             .filter_map(|quote| scorer.score(quote))
             .filter(&is_wanted)
             .collect();
@@ -108,7 +131,10 @@ fn best_lines(repository: &Repository, subject: &[Term], is_wanted: impl Fn(&Hit
         *earlier += 1.0;
     }
     sort_best_first(&mut hits);
+    hits
+}
 
+fn quotes_of(repository: &Repository, hits: Vec<Hit>) -> Vec<Quote> {
     let mut quotes: Vec<Quote> = Vec::new();
     for hit in hits.into_iter().take(MAX_RESULTS) {
         let quote = if hit.is_definition {
@@ -116,10 +142,7 @@ fn best_lines(repository: &Repository, subject: &[Term], is_wanted: impl Fn(&Hit
         } else {
             with_its_definition(repository, hit.quote)
         };
-        if !quotes
-            .iter()
-            .any(|shown| shown.file == quote.file && shown.line == quote.line)
-        {
+        if !quotes.iter().any(|shown| shown.place() == quote.place()) {
             quotes.push(quote);
         }
     }
@@ -128,8 +151,9 @@ fn best_lines(repository: &Repository, subject: &[Term], is_wanted: impl Fn(&Hit
 
 fn sort_best_first(hits: &mut [Hit]) {
     hits.sort_by(|a, b| {
-        let by_place = || (&a.quote.file, a.quote.line).cmp(&(&b.quote.file, b.quote.line));
-        b.score.total_cmp(&a.score).then_with(by_place)
+        b.score
+            .total_cmp(&a.score)
+            .then_with(|| a.quote.place().cmp(&b.quote.place()))
     });
 }
 
@@ -137,7 +161,6 @@ fn sort_best_first(hits: &mut [Hit]) {
 pub fn with_its_definition(repository: &Repository, quote: Quote) -> Quote {
     let text = repository.read(&quote.file);
     let lines: Vec<&str> = text.lines().collect();
-    let indent = |line: &str| line.len() - line.trim_start().len();
     let is_preamble = |line: &str| is_comment(line) || line.trim_start().starts_with(['@', '#', '[']);
 
     if is_preamble(&quote.text) {
@@ -146,7 +169,8 @@ pub fn with_its_definition(repository: &Repository, quote: Quote) -> Quote {
             if defined_in(line).is_some() {
                 return Quote::new(&quote.file, number, &format!("{line}\n{}", quote.text));
             }
-            let continues_decorator = indent(line) > indent(&quote.text) || line.trim_start().starts_with([')', '}']);
+            let continues_decorator =
+                indent_of(line) > indent_of(&quote.text) || line.trim_start().starts_with([')', '}']);
             if !is_preamble(line) && !continues_decorator {
                 break;
             }
@@ -154,7 +178,7 @@ pub fn with_its_definition(repository: &Repository, quote: Quote) -> Quote {
     }
     let above = lines.iter().enumerate().take(quote.line.saturating_sub(1)).rev();
     for (index, line) in above.take(MAX_DEFINITION_DISTANCE_LINES) {
-        if indent(line) < indent(&quote.text) && defined_in(line).is_some() {
+        if indent_of(line) < indent_of(&quote.text) && defined_in(line).is_some() {
             return Quote::new(&quote.file, index + 1, &format!("{line}\n{}", quote.text));
         }
     }
@@ -180,7 +204,12 @@ impl<'a> FileScorer<'a> {
             |term: &Term| (term.strength_in(&name) * FILE_NAME_WORTH).max(term.strength_in(&folder) * FOLDER_WORTH);
 
         let asks_for_tests = subject.iter().any(|term| term.stem == "test" || term.stem == "spec");
-        let penalty = match standing(file) {
+        let is_generated = lines.iter().any(|line| line.text.contains(GENERATED_MARK));
+        let penalty = match if is_generated {
+            Standing::Foreign
+        } else {
+            standing(file)
+        } {
             Standing::Own => 0.0,
             Standing::Test if asks_for_tests => 0.0,
             Standing::Side => 0.35,
@@ -214,9 +243,10 @@ impl<'a> FileScorer<'a> {
             && name
                 .iter()
                 .all(|stem| self.subject.iter().any(|term| term.stem == *stem));
-        // A line that only mentions the words is weak evidence, so it must have them all.
+        // A line that only mentions the words is weak evidence, so it must have them all, and one as it was typed.
         let min_coverage = if is_named { MIN_COVERAGE } else { 1.0 };
-        if coverage < min_coverage && !is_its_type {
+        let is_distant = !is_named && !self.subject.iter().any(|term| term.is_exactly_in(&line));
+        if (coverage < min_coverage && !is_its_type) || is_distant {
             return None;
         }
 
@@ -233,9 +263,9 @@ impl<'a> FileScorer<'a> {
             let matched: f32 = self.subject.iter().map(|term| term.strength_in(&name)).sum();
             score += PRECISION_BONUS * (matched / name.len() as f32).min(1.0);
         }
-        // Some languages keep their tests beside the code.
-        if definition.is_some_and(|(_, name)| name.starts_with("test_")) {
-            score -= TEST_NAME_PENALTY;
+        // A handler may be told from its namesakes by a literal, as `handle_in("shout", ...)` is.
+        if !is_named && definition.is_some_and(|(kind, _)| kind == Kind::Function) && quote.text.contains("(\"") {
+            score += PRECISION_BONUS;
         }
         if definition.is_none_or(|(kind, _)| kind == Kind::Value) {
             score -= VALUE_PENALTY;
