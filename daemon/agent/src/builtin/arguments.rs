@@ -79,7 +79,7 @@ fn add_settings(task: &Task, clause: &Clause, mut assignments: Vec<String>, fill
     }
 
     if let Some(name) = &clause.given_name {
-        filled.args.extend(tool_flags::for_migration_name(task, name)?);
+        filled.args.extend(tool_flags::for_new_name(task, name)?);
     }
     if !clause.flags.is_empty() && !tool_flags::passes_arguments_on(task) {
         return None;

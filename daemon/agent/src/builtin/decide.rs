@@ -5,10 +5,10 @@ use devhelp_workspace::tasks::vocabulary::{self, Kind};
 
 use super::fit::{DESTRUCTIVE_ACTIONS, SHIPPING_ACTIONS};
 use super::matching::{self, Candidate, is_outward};
-use super::order::{Clause, Order, is_listed, spelling};
+use super::order::{Clause, Order, Word, is_listed, spelling};
 use super::selection::{self, Selected};
-use super::step::{Program, Step};
-use super::{dependencies, literal, prohibitions, projects, sequence, services};
+use super::step::Step;
+use super::{dependencies, ellipsis, literal, prohibitions, projects, sequence, services, variables};
 
 pub enum Decision<'a> {
     Run(Vec<Step<'a>>),
@@ -59,12 +59,12 @@ impl<'a> Decider<'a, '_> {
             [only] => return self.decide_clause(only, false),
             _ => {}
         }
-        if let Some(step) = self.one_task_for_all() {
-            return Decision::Run(vec![step]);
+        if let Some(steps) = self.one_task_for_all() {
+            return Decision::Run(steps);
         }
 
         let mut steps: Vec<Step> = Vec::new();
-        let clauses = complete(self.env, &order.clauses);
+        let clauses = ellipsis::complete(self.env, &order.clauses);
         let mut is_setting_up = false;
         for (clause, is_completed) in &clauses {
             match self.decide_clause(clause, *is_completed) {
@@ -82,7 +82,7 @@ impl<'a> Decider<'a, '_> {
     }
 
     /// A task such as `lint-and-test`, or one whose arguments stand after a comma.
-    fn one_task_for_all(&self) -> Option<Step<'a>> {
+    fn one_task_for_all(&self) -> Option<Vec<Step<'a>>> {
         let whole = &self.order.whole;
         // "The backend and the frontend" are two things, though a task in one folder may be about both.
         let place_count = whole.things().filter(|word| projects::is_place(self.env, word)).count();
@@ -94,7 +94,7 @@ impl<'a> Decider<'a, '_> {
         if (place_count > 1 && !is_named_for_all) || is_action_left_to_place {
             return None;
         }
-        self.step(best, whole, false).ok()
+        self.steps(best, whole, false).ok()
     }
 
     /// `is_completed` says that the clause took words from its neighbours.
@@ -132,7 +132,9 @@ impl<'a> Decider<'a, '_> {
             .or_else(|| Some(vec![matching::leader(catalog, &candidates)?]));
         let Some(chosen) = chosen else {
             let level = matching::front_runners(&candidates).into_iter();
-            return Decision::Choose(level.filter_map(|tied| self.step(tied, clause, false).ok()).collect());
+            let mut ways = Vec::from_iter(level.filter_map(|tied| self.steps(tied, clause, false).ok()));
+            ways.retain(|steps| steps.len() == 1);
+            return Decision::Choose(ways.concat());
         };
         if let [only] = chosen[..]
             && only.arguments.doubts_default
@@ -145,12 +147,14 @@ impl<'a> Decider<'a, '_> {
                     .collect(),
             );
         }
-        let steps = chosen
-            .iter()
-            .map(|candidate| self.step(candidate, clause, is_completed));
-        steps
-            .collect::<Result<_, _>>()
-            .map_or_else(|unmet| unmet, Decision::Run)
+        let mut steps = Vec::new();
+        for candidate in chosen {
+            match self.steps(candidate, clause, is_completed) {
+                Ok(more) => steps.extend(more),
+                Err(instead) => return instead,
+            }
+        }
+        Decision::Run(steps)
     }
 
     /// Reads the clause as naming one test, file or package.
@@ -185,102 +189,24 @@ impl<'a> Decider<'a, '_> {
     }
 
     /// The error is the decision to make instead.
-    fn step(&self, candidate: &Candidate<'a>, clause: &Clause, is_completed: bool) -> Result<Step<'a>, Decision<'a>> {
+    fn steps(
+        &self,
+        candidate: &Candidate<'a>,
+        clause: &Clause,
+        is_completed: bool,
+    ) -> Result<Vec<Step<'a>>, Decision<'a>> {
         let catalog = self.env.catalog();
-        let task = candidate.task;
+        let Candidate { task, fit, .. } = candidate;
         let is_risky_action =
-            |action: &str| is_listed(action, SHIPPING_ACTIONS) || is_listed(action, DESTRUCTIVE_ACTIONS);
-        let is_risky = clause.actions().any(|word| is_risky_action(&word.concept));
-        let is_doubtful = self.is_guess || is_completed;
-        if candidate.fit.is_loose && is_outward(catalog, task) {
-            return Err(Decision::NoMatch);
-        }
+            |word: &Word| is_listed(&word.concept, SHIPPING_ACTIONS) || is_listed(&word.concept, DESTRUCTIVE_ACTIONS);
+        let is_risky_guess = (self.is_guess || is_completed) && clause.actions().any(is_risky_action);
+        let is_doubtful = is_risky_guess || fit.is_loose || (fit.is_narrower && task.declared.is_some());
         // A confined run is cheap to get wrong, and a deployment is not.
-        if is_doubtful && is_risky && is_outward(catalog, task) {
+        if is_doubtful && is_outward(catalog, task) {
             return Err(Decision::NoMatch);
         }
-        if candidate.fit.is_narrower && task.declared.is_some() && is_outward(catalog, task) {
-            return Err(Decision::NoMatch);
-        }
-
-        let invocation = candidate.invocation();
-        let variables = &candidate.arguments.environment;
-        if variables.is_empty() {
-            return Ok(Step::Task(invocation));
-        }
-        // A plain command gets none of the task's permissions, and runs none of the tasks that it needs.
-        if task.installs || !task.needs.is_empty() || is_outward(catalog, task) {
-            let variables = devhelp_proto::text::command_line(variables);
-            let command = format!("env {variables} devhelp run {}", invocation.usage());
-            return Err(Decision::Refuse(format!(
-                "Nothing ran: this task takes variables only from your shell.\n\n    {command}"
-            )));
-        }
-        let command = task.argv_with(&invocation.args, &Default::default());
-        // To just, a word after the recipe is its argument, and a variable of its own is no environment variable.
-        let is_own_variable = |text: &String| task.variables.iter().any(|name| text.starts_with(&format!("{name}=")));
-        let argv = if task.runner == "just" && variables.iter().all(is_own_variable) {
-            let (launcher, recipe) = command.split_at(task.argv.len() - 1);
-            [launcher, variables, recipe].concat()
-        } else {
-            [&["env".to_owned()], &variables[..], &command].concat()
-        };
-        Ok(Step::Program(Program {
-            argv,
-            dir: task.dir.clone(),
-            ..Program::default()
-        }))
+        variables::steps(catalog, candidate.invocation(), &candidate.arguments.environment).map_err(Decision::Refuse)
     }
-}
-
-/// Lets each clause take what it lacks from its neighbours, as in "lint and test the frontend" and "start the API and
-/// the worker". Each comes with whether it took anything.
-fn complete(env: &RequestEnv, clauses: &[Clause]) -> Vec<(Clause, bool)> {
-    let is_place = |word: &&super::order::Word| projects::is_place(env, word);
-    let has_action = |clause: &Clause| clause.actions().any(|word| !is_place(&word));
-    let mut completed = Vec::new();
-    for (position, clause) in clauses.iter().enumerate() {
-        let (before, after) = (&clauses[..position], &clauses[position + 1..]);
-        let mut own = clause.clone();
-        let is_list_item = !has_action(clause) && (position == 0 || !clause.has("run"));
-        if is_list_item && !names_program(clause) {
-            let donor = before.iter().rev().chain(after).find(|other| has_action(other));
-            for word in donor
-                .into_iter()
-                .flat_map(Clause::actions)
-                .filter(|word| !is_place(word))
-            {
-                own.imply(&word.concept);
-            }
-        } else if !clause.words.iter().any(|word| is_place(&word)) {
-            // In "run the tests, backend and frontend", the list says what the first clause means.
-            let introduces_list = after.len() > 1 && after.iter().all(|other| !has_action(other) && !other.has("run"));
-            if introduces_list && clause.things().next().is_none() {
-                continue;
-            }
-            let is_bare_verb = clause.tokens.len() == 1;
-            let refers_back = clause.tokens.iter().any(|token| token.is("it its"));
-            let donor = match after.last() {
-                _ if refers_back => before.last(),
-                Some(last) if is_bare_verb || clause.has("install") => Some(last).filter(|last| has_action(last)),
-                _ => None,
-            };
-            for word in donor.into_iter().flat_map(|donor| &donor.words).filter(is_place) {
-                own.imply(&word.concept);
-            }
-        }
-        let is_completed = own.words.len() > clause.words.len();
-        completed.push((own, is_completed));
-    }
-    completed
-}
-
-/// "Eslint" and "e2e" need no verb.
-fn names_program(clause: &Clause) -> bool {
-    clause.things().any(|word| {
-        let implied = vocabulary::entry(&word.concept).map_or(&[][..], |entry| &entry.implies);
-        implied.iter().any(|concept| vocabulary::kind(concept) == Kind::Action)
-    })
 }
 
 fn asks_for_setup(env: &RequestEnv, clause: &Clause) -> bool {

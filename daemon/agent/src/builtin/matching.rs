@@ -3,6 +3,7 @@
 //! Only words can make a match clear. Similarity in meaning rates a near miss just as highly, so it only suggests.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 use std::path::Path;
 
 use devhelp_workspace::tasks::profile::Profile;
@@ -10,7 +11,7 @@ use devhelp_workspace::tasks::vocabulary::{self, Kind};
 use devhelp_workspace::tasks::{Access, Catalog, Task};
 
 use super::arguments;
-use super::fit::{Fit, Wanted};
+use super::fit::{Fit, LANGUAGES, Wanted};
 use super::invocation::Invocation;
 use super::order::{self, Clause, is_listed};
 
@@ -18,11 +19,13 @@ use super::order::{self, Clause, is_listed};
 const DECLARED: i32 = -3;
 const UNMENTIONED_SCRIPT: i32 = 3;
 const STANDARD: i32 = 1;
-const WRAPPED: i32 = 4;
+const WRAPPED: i32 = 3;
 const DOCUMENTED: i32 = 4;
 const PER_FOLDER_UP: i32 = 2;
 const MAX_FOLDERS_UP: usize = 2;
 const FAR: i32 = 6;
+/// A poor fit in a folder that the order does not name is two guesses.
+const MAX_FIT_IF_FAR: i32 = 5;
 const INEXACT_PLACE: i32 = 1;
 /// Of tasks in different projects, none of them named, one must lead by more than this.
 const MARGIN_BETWEEN_PROJECTS: i32 = 3;
@@ -48,6 +51,7 @@ const PARAPHRASES: &[(&str, &str, &str)] = &[
     ("generate", "", "update"),
     ("preview", "docs frontend site", "serve"),
     ("remove", "cach artifact", "clean"),
+    ("remove", "seed create migrate", "reset"),
     ("clean", "lint", "fix"),
 ];
 
@@ -80,8 +84,9 @@ pub fn candidates<'a>(catalog: &'a Catalog, clause: &Clause, here: &str) -> Vec<
         }
         found.retain(|candidate| !candidate.fit.is_narrower);
     }
+    prefer_wrappers(&mut found, clause);
     found.sort_by_key(|candidate| candidate.cost);
-    let mut seen = std::collections::HashSet::new();
+    let mut seen = HashSet::new();
     found.retain(|candidate| seen.insert(&candidate.task.id));
     for candidate in found.iter().take(LOGGED_CANDIDATES) {
         tracing::debug!(task = candidate.task.id, cost = candidate.cost, "a task fits");
@@ -93,6 +98,23 @@ fn add_candidates<'a>(found: &mut Vec<Candidate<'a>>, catalog: &'a Catalog, clau
     let wanted = Wanted::new(clause, catalog.profiles());
     for (task, profile) in catalog.tasks.iter().zip(&catalog.profiles().of_tasks) {
         found.extend(candidate(catalog, &wanted, task, profile, here));
+    }
+}
+
+/// Where the team's task fits too, it goes before the command that it wraps, unless the order names that command.
+fn prefer_wrappers(candidates: &mut [Candidate], clause: &Clause) {
+    let is_the_teams = |task: &Task| !task.is_standard && !task.is_documented() && !task.is_wrapped;
+    let fitting = candidates
+        .iter()
+        .filter(|candidate| is_the_teams(candidate.task) && !candidate.fit.is_narrower);
+    let dirs: HashSet<&str> = fitting.map(|candidate| candidate.task.dir.as_str()).collect();
+    for candidate in candidates {
+        let task = candidate.task;
+        let is_named =
+            !is_listed(task.runner, LANGUAGES) && clause.tokens.iter().any(|token| token.text == task.runner);
+        if task.is_wrapped && dirs.contains(task.dir.as_str()) && candidate.fit.flags.is_empty() && !is_named {
+            candidate.cost += WRAPPED;
+        }
     }
 }
 
@@ -164,6 +186,10 @@ fn candidate<'a>(
         return None;
     }
 
+    if is_far && fit.cost > MAX_FIT_IF_FAR {
+        return None;
+    }
+
     let mut cost = fit.cost;
     cost += match folders_up {
         _ if is_named_by_id => 0,
@@ -171,23 +197,15 @@ fn candidate<'a>(
         Some(count) => PER_FOLDER_UP * count.min(MAX_FOLDERS_UP) as i32,
         None => FAR,
     };
-    // A script that no doc and no CI step names may be a leftover, or a part of something else.
-    if task.runner == "script" && !fit.is_exact && catalog.mentions_of(task).is_empty() {
+    // A script that no doc and no CI step names may be a leftover, unless it is named like `bin/dev`.
+    let is_entry_point = task.name.contains('/') && !task.name.contains('.');
+    if task.runner == "script" && !is_entry_point && !fit.is_exact && catalog.mentions_of(task).is_empty() {
         cost += UNMENTIONED_SCRIPT;
     }
     if task.declared.is_some() {
         cost += DECLARED;
     } else if task.is_documented() {
         cost += DOCUMENTED;
-    } else if task.is_wrapped
-        && fit.flags.is_empty()
-        && !wanted
-            .clause
-            .tokens
-            .iter()
-            .any(|token| token.text == task.runner && task.runner != "go")
-    {
-        cost += WRAPPED;
     } else if task.is_standard {
         cost += STANDARD;
     }

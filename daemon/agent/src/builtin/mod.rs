@@ -7,6 +7,7 @@ mod answer;
 mod arguments;
 mod decide;
 mod dependencies;
+mod ellipsis;
 pub(crate) mod failure;
 mod fit;
 mod follow_up;
@@ -25,6 +26,7 @@ mod services;
 pub(crate) mod setup;
 mod step;
 mod tool_flags;
+mod variables;
 mod wording;
 
 use anyhow::Result;

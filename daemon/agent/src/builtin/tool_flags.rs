@@ -1,7 +1,7 @@
 //! The options by which common tools do a variant of their job, for tasks that pass their arguments to such a tool.
 
 use devhelp_workspace::docs::Invocation;
-use devhelp_workspace::tasks::Task;
+use devhelp_workspace::tasks::{Task, vocabulary};
 
 use super::order::{Clause, is_listed};
 
@@ -110,8 +110,12 @@ pub fn to_skip_tests(task: &Task) -> Option<&'static str> {
     look_up(task, &SKIP_TEST_OPTIONS)
 }
 
-pub fn for_migration_name(task: &Task, name: &str) -> Option<Vec<String>> {
-    let option = look_up(task, &MIGRATION_NAME_OPTIONS).filter(|_| !name.starts_with('-'))?;
+pub fn for_new_name(task: &Task, name: &str) -> Option<Vec<String>> {
+    // A team's own generator most often takes the name as it stands.
+    let is_generator =
+        vocabulary::concepts(&task.name).iter().any(|word| word == "create") && passes_arguments_on(task);
+    let option = look_up(task, &MIGRATION_NAME_OPTIONS).or(is_generator.then_some(""));
+    let option = option.filter(|_| !name.starts_with('-'))?;
     Some(option.split_whitespace().chain([name]).map(str::to_owned).collect())
 }
 

@@ -66,6 +66,7 @@ pub struct Profiles {
 #[derive(Default)]
 struct Reader {
     texts: HashMap<String, Concepts>,
+    task_names: HashMap<String, Concepts>,
     code: HashMap<String, Concepts>,
     meanings: HashMap<Concepts, Concepts>,
     words: HashSet<String>,
@@ -128,7 +129,7 @@ impl Reader {
             .flat_map(|param| param.choices.iter().chain([&param.name]))
             .map(String::as_str)
             .collect();
-        let name = self.name(task.base_name());
+        let name = self.task_name(task.base_name());
         let place = self.name(&format!("{folder} / {}", task.package));
         // A service's description ends with its image, by which people also ask for it.
         let summary = match &task.description {
@@ -165,6 +166,16 @@ impl Reader {
             meanings.cloned().collect()
         };
         self.meanings.entry(concepts.clone()).or_insert_with_key(read).clone()
+    }
+
+    fn task_name(&mut self, name: &str) -> Concepts {
+        if let Some(known) = self.task_names.get(name) {
+            return known.clone();
+        }
+        self.words.extend(words(name));
+        let concepts: Concepts = vocabulary::concepts_of_name(name).into();
+        self.task_names.insert(name.to_owned(), concepts.clone());
+        concepts
     }
 
     fn name(&mut self, text: &str) -> Concepts {

@@ -89,7 +89,7 @@ impl Wanted<'_> {
             return Some(Cover::Place);
         }
         if word.kind == Kind::Optional {
-            let is_stated = is_in(&profile.summary) || is_in(&profile.params);
+            let is_stated = (is_in(&profile.summary) && !task.is_standard) || is_in(&profile.params);
             if is_stated && concept == "all" {
                 return Some(Cover::Param);
             }

@@ -11,6 +11,8 @@ use crate::builtin::order::{Word, is_listed};
 /// A name with one of these can still be the task that starts "the app".
 const APP_PARTS: &str = "frontend backend api server";
 
+/// Beside an ordinary action, these make one that destroys something, as in `migrate:fresh`.
+const DRASTIC_WORDS: &str = "fresh forc hard";
 const MAX_ABBREVIATION_LENGTH: usize = 3;
 
 const USUAL_NAME: i32 = -1;
@@ -54,8 +56,9 @@ impl Wanted<'_> {
             let is_own_tool = task.runner == concept || (task.is_documented() && profile.runs.contains(concept));
             fit.cost += match vocabulary::kind(concept) {
                 _ if stands_for_wanted_word => 0,
-                // `format:check` changes nothing.
-                _ if concept == "check" && clause.has("format") => return None,
+                // `format:check` and `migrations:check` change nothing.
+                _ if concept == "check" && !is_related => return None,
+                _ if is_listed(concept, DRASTIC_WORDS) && !self.is_risky => return None,
                 _ if concept == "run" && is_only_building => return None,
                 _ if is_related => UNASKED_DETAIL,
                 Kind::Action => return None,
@@ -93,22 +96,23 @@ impl Wanted<'_> {
     ) -> Option<()> {
         let clause = self.clause;
         let runs_unasked = |concept: &str| profile.runs.iter().any(|own| own == concept) && !clause.has(concept);
-        if !anchors.iter().any(|(_, cover)| *cover == Cover::Name) {
+        let is_for_all_checks = clause.words.iter().any(|word| is_listed(&word.concept, "check ci"))
+            && clause.actions().all(|word| word.concept == "ci");
+        if !is_for_all_checks && !anchors.iter().any(|(_, cover)| *cover == Cover::Name) {
             let is_other_work = |action: &&String| !clause.has(action) && !self.related.contains(&action.as_str());
             let other_work = profile.actions().filter(is_other_work);
             let count = other_work
                 .filter(|action| !is_listed(action, PREPARING_ACTIONS))
                 .count();
             // A task that does this among much else, as a `setup` does, is not for this.
-            let is_for_all_checks = self
-                .clause
-                .words
-                .iter()
-                .any(|word| is_listed(&word.concept, "check ci"));
-            if count > 1 && !is_for_all_checks && !task.is_standard {
+            if count > 1 && !task.is_standard {
                 return None;
             }
             fit.cost += UNASKED_WORK * count.min(2) as i32;
+        }
+        let is_named_in_full = profile.name.iter().all(|concept| clause.has(concept));
+        if runs_unasked("reset") && !self.is_risky && !is_named_in_full {
+            return None;
         }
         if clause.has("format") && runs_unasked("check") && !profile.does("fix") && !profile.does("lint") {
             return None;
@@ -116,8 +120,10 @@ impl Wanted<'_> {
         let is_tool_named = clause.has(task.runner) || clause.has("js") || clause.has("frontend");
         let mut languages = LANGUAGES.split(' ');
         let names_language = languages.clone().any(|language| clause.has(language));
+        if names_language && languages.any(runs_unasked) {
+            fit.cost += UNASKED_THING;
+        }
         let unasked = [
-            names_language && languages.any(runs_unasked),
             runs_unasked("docker") && !clause.has("compose") && !clause.has("image"),
             (runs_unasked("prod") || task.file.ends_with("Procfile")) && clause.has("serve") && !clause.has("prod"),
             runs_unasked("e2e") && clause.has("test"),

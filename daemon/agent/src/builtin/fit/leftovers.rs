@@ -28,7 +28,11 @@ impl Wanted<'_> {
         let clause = self.clause;
         let leftovers = Vec::from_iter((0..covers.len()).filter(|&at| covers[at].is_none()));
         // The first word may be a verb that changes everything, as in "disable the alerts".
-        if leftovers.first().is_none_or(|&first| first == 0) || !self.names_unusual_task(task, profile, fit) {
+        if leftovers.first().is_none_or(|&first| first == 0) {
+            return;
+        }
+
+        if task.is_standard || !covers.contains(&Some(Cover::Name)) {
             return;
         }
 
@@ -47,7 +51,10 @@ impl Wanted<'_> {
             }
         }
         values.dedup();
-        if word_count <= MAX_LEFTOVERS && values.len() <= 1 {
+        if word_count <= MAX_LEFTOVERS
+            && values.len() <= 1
+            && self.names_unusual_task(task, profile, fit, word_count == 0)
+        {
             fit.flags.extend(values);
             for at in leftovers {
                 covers[at] = Some(Cover::PassedOver);
@@ -55,19 +62,15 @@ impl Wanted<'_> {
         }
     }
 
-    fn names_unusual_task(&self, task: &Task, profile: &Profile, fit: &Fit) -> bool {
-        if self.is_risky
-            || self.clause.has("test")
-            || task.is_standard
-            || task.declared.is_some()
-            || !task.params.is_empty()
-        {
+    fn names_unusual_task(&self, task: &Task, profile: &Profile, fit: &Fit, has_only_values: bool) -> bool {
+        if self.is_risky || self.clause.has("test") || task.declared.is_some() || !task.params.is_empty() {
             return false;
         }
         let is_said = |concept: &String| self.clause.has(concept) || vocabulary::kind(concept) == Kind::Optional;
         let is_unusual =
             |concept: &String| vocabulary::kind(concept) == Kind::Thing && !is_listed(concept, EVERYDAY_THINGS);
-        (fit.is_exact || profile.name.iter().all(is_said)) && profile.name.iter().any(is_unusual)
+        let is_telling = profile.name.iter().any(is_unusual) || (has_only_values && profile.name.len() > 1);
+        (fit.is_exact || profile.name.iter().all(is_said)) && is_telling
     }
 
     /// A word that the vocabulary or another task knows could ask for something else.

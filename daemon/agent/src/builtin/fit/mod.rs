@@ -103,6 +103,8 @@ impl<'a> Wanted<'a> {
                 spelled_at.is_some_and(|position| word.tokens.contains(&position)) || glued.contains(&word);
             covers.push(if is_spelled || (is_only_word && word.concept != "run") {
                 Some(Cover::Name)
+            } else if !glued.is_empty() && word.concept == "serve" {
+                Some(Cover::Optional)
             } else {
                 self.cover(word, task, profile)
             });
@@ -115,13 +117,23 @@ impl<'a> Wanted<'a> {
         self.cover_by_mentions(task, &mut covers);
         self.pass_over_leftovers(task, profile, &mut covers, &mut fit);
 
+        let clause_has_things = self.clause.things().next().is_some();
+        let mut cost_of_asides = 0;
         let mut anchors = Vec::new();
         for (position, (word, cover)) in words.iter().zip(covers).enumerate() {
             let Some(cover) = cover else {
                 fit.spare_words.push(position);
                 continue;
             };
-            fit.cost += cover.cost(word);
+            let is_unsaid = word.tokens.is_empty() && clause_has_things;
+            fit.cost += if is_unsaid {
+                cover.cost(word).min(1)
+            } else {
+                cover.cost(word)
+            };
+            if !cover.is_anchor() {
+                cost_of_asides += cover.cost(word);
+            }
             fit.is_loose |= matches!(cover, Cover::Mention | Cover::PassedOver)
                 || (cover == Cover::Repository && self.clause.has("package"));
             if matches!(cover, Cover::Place | Cover::LoosePlace) {
@@ -158,7 +170,7 @@ impl<'a> Wanted<'a> {
         self.add_name_costs(task, profile, &anchors, &mut fit)?;
         self.add_work_costs(task, profile, &anchors, &mut fit)?;
         let is_named = anchors.iter().any(|(_, cover)| *cover == Cover::Name);
-        if fit.cost > MAX_COST || (!is_named && !task.is_standard && fit.cost > MAX_COST_IF_UNNAMED) {
+        if fit.cost > MAX_COST || (!is_named && !task.is_standard && fit.cost - cost_of_asides > MAX_COST_IF_UNNAMED) {
             return None;
         }
         self.is_well_anchored(task, profile, &anchors, &fit).then_some(fit)
@@ -181,7 +193,7 @@ impl<'a> Wanted<'a> {
             self.clause
                 .tokens
                 .get(word.tokens.start)
-                .filter(|_| word.tokens.len() == 1)
+                .filter(|token| word.tokens.len() == 1 && !token.is_compound())
         };
         // A concept is the word's stem, unless the vocabulary maps the word to another.
         let stem = |word: &&Word| {

@@ -7,6 +7,8 @@ use devhelp_workspace::words::words;
 
 use super::tokens::{Token, is_listed, join};
 
+/// Each tool has its own way to do these, and a team may have a task for them.
+const FLAGS_AS_WORDS: &str = "--fix --watch --coverage --verbose";
 const FOLDER_NOUNS: &str = "folder directory dir package pkg module crate app";
 /// Verbs, and the particles that change their meaning.
 const PHRASAL_VERBS: [(&str, &str); 3] = [
@@ -60,7 +62,7 @@ impl Clause {
         while let Some(token) = rest.next() {
             if token.is_assignment() {
                 clause.assignments.push(token.text.clone());
-            } else if token.is_flag() {
+            } else if token.is_flag() && !token.is(FLAGS_AS_WORDS) {
                 clause.flags.push(token.text.clone());
                 let is_value = |next: &&Token| !token.text.contains('=') && !next.is_flag() && !is_filler(next);
                 clause

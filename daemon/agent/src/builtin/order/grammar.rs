@@ -323,7 +323,7 @@ fn is_question(tokens: &[Token]) -> bool {
     // In "test what is in this folder" and "fix what it can", the "what" is a verb's object.
     let has_object_clause = tokens
         .windows(2)
-        .any(|pair| pair[0].is("test lint format build fix autofix") && pair[1].is("what whats"));
+        .any(|pair| pair[0].is("test lint format build fix autofix run") && pair[1].is("what whats"));
     let has_question_word =
         !has_object_clause && tokens.iter().any(|token| token.is(QUESTION_WORDS) && !token.is("when"));
     // "When files change" asks for a watcher.

@@ -17,7 +17,17 @@ const ARTICLES: [&str; 14] = [
     "the", "a", "an", "my", "our", "your", "it", "this", "that", "these", "those", "me", "some", "any",
 ];
 /// The stems of these words are also the stems of words that mean something else, such as "product".
-const UNSTEMMED_WORDS: [&str; 5] = ["production", "locale", "locales", "composer", "going"];
+const UNSTEMMED_WORDS: &[&str] = &[
+    "production",
+    "locale",
+    "locales",
+    "composer",
+    "going",
+    "completion",
+    "completions",
+    "generic",
+    "general",
+];
 /// Each of these is a concept, and means that as any tool's subcommand.
 const PLAIN_SUBCOMMANDS: [&str; 6] = ["serve", "build", "test", "lint", "format", "generate"];
 const MAX_PHRASE_WORDS: usize = 4;
@@ -117,6 +127,22 @@ pub fn terms(words: &[String]) -> Vec<Term> {
 /// The distinct concepts of `text`, in order and without filler.
 pub fn concepts(text: &str) -> Vec<String> {
     VOCABULARY.concepts(text)
+}
+
+/// As [`concepts`], and also reads two known words that a name runs together, as `testcov` does.
+pub fn concepts_of_name(name: &str) -> Vec<String> {
+    let is_known =
+        |word: &str| word.len() > 1 && concepts(word).first().is_some_and(|concept| entry(concept).is_some());
+    let mut parts = Vec::new();
+    for word in words(name) {
+        let mut cuts = word.char_indices().map(|(at, _)| word.split_at(at));
+        let is_listed = |part: &str| VOCABULARY.words.contains(part.trim_end_matches('s')) && is_known(part);
+        match cuts.find(|(first, second)| is_listed(first) && is_listed(second)) {
+            Some((first, second)) if !is_known(&word) => parts.extend([first.to_owned(), second.to_owned()]),
+            _ => parts.push(word),
+        }
+    }
+    concepts(&parts.join(" "))
 }
 
 /// Every word that the vocabulary lists. A misspelt word is corrected to one of these.
