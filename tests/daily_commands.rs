@@ -111,10 +111,12 @@ fn a_solution_starts_its_application_and_migrates_its_library() {
         ("src/Web/Web.csproj", "<Project Sdk=\"Microsoft.NET.Sdk.Web\">"),
         ("src/Db/Db.csproj", "Microsoft.EntityFrameworkCore"),
         ("src/Db/Migrations/First.cs", ""),
+        (".config/dotnet-tools.json", r#"{"tools": {"csharpier": {"version": "1.0.2"}}}"#),
     ];
     let expected = [
         "run = dotnet run --project src/Web",
         "migrate = dotnet ef database update --project src/Db --startup-project src/Web",
+        "format = dotnet csharpier format .",
         "src/Web:watch = dotnet watch",
         "outdated = dotnet list package --outdated",
     ];
@@ -150,6 +152,33 @@ fn a_uv_workspace_with_django_and_invoke() {
         "site:compilemessages = uv run python manage.py compilemessages",
     ];
     assert_tasks(&files, &expected, &["install:other", "helper"]);
+}
+
+#[test]
+fn flasks_own_commands_and_the_targets_of_sphinxs_makefile() {
+    let launcher = "import os\napp = create_app()\n\n@app.cli.command()\n@click.option('--all', help='Every one')\n\
+        def send_mail(all):\n    \"\"\"Send the mail.\"\"\"\n\n@app.cli.command('fill')\ndef other():\n    pass\n";
+    let files = [
+        ("requirements.txt", "flask\n"),
+        ("shop.py", launcher),
+        ("docs/conf.py", ""),
+        ("docs/Makefile", "help:\n\ttrue\n%: Makefile\n\tsphinx-build -M $@\n"),
+    ];
+    let expected = [
+        "serve = flask --app shop run",
+        "send-mail = flask --app shop send-mail # Send the mail.",
+        "fill = flask --app shop fill # -",
+        "docs:html = make html",
+    ];
+    assert_tasks(&files, &expected, &[]);
+}
+
+#[test]
+fn a_step_of_a_larger_job_is_still_run_by_itself() {
+    let mix = "  defp deps, do: [{:ecto_sql, \"3\"}]\n  defp aliases do\n    [\n      t: [\"test\"],\n      \
+        test: [\"ecto.migrate\", \"test\"]\n    ]\n  end\n";
+    let ended = world_with(&[("mix.exs", mix)]).run(&["--dry-run", "migrate the db"]);
+    ended.code(0).out("mix ecto.migrate");
 }
 
 #[test]

@@ -63,7 +63,7 @@ fn django_with_requirements_files() {
         "runserver = python3 manage.py runserver",
         "load_prices = python3 manage.py load_prices # Load today's prices",
         "install = python3 -m pip install -r requirements/base.txt",
-        "install-dev = python3 -m pip install -r requirements/base.txt -r requirements/dev.txt",
+        "install-dev = python3 -m pip install -r requirements/dev.txt",
         "lint = ruff check .",
         "format = black .",
     ];
@@ -281,6 +281,7 @@ fn dotnet_mix_and_bazel() {
     let expected = [
         "net:test = dotnet test",
         "net/Web:run = dotnet run",
+        "net/Lib:build = dotnet build",
         "cli:build = dotnet build Cli.sln",
         "cli:run = dotnet run --project Cli.csproj",
         "ex:ecto.setup = mix ecto.setup",
@@ -291,7 +292,7 @@ fn dotnet_mix_and_bazel() {
     assert_tasks(
         &files,
         &expected,
-        &["net/Lib:build", "net/Web:build", "ex:ecto.migrate"],
+        &["net/Lib:clean", "net/Lib:run", "ex:ecto.migrate"],
     );
 }
 

@@ -19,6 +19,8 @@ const STAND_INS: [(&str, &str); 5] = [
 ];
 /// A script with one of these words in its name is the team's way to do that job. Others only use a tool on their way.
 const JOB_WORDS: &str = "test tests lint format fmt check typecheck";
+/// A task for one of these takes other steps on its way. That `test` migrates does not make it the way to migrate.
+const LARGER_JOBS: [&str; 8] = ["test", "setup", "bootstrap", "reset", "release", "deploy", "publish", "install"];
 /// Words that only lead up to the tool, as in `uv run python -m`.
 const LAUNCHER_WORDS: [&str; 11] = [
     "uv", "poetry", "pdm", "pipenv", "run", "bundle", "exec", "python", "python3", "php", "-m",
@@ -31,6 +33,9 @@ struct UsedWords<'a> {
     adjacent_pairs: HashSet<(&'a str, &'a str)>,
 }
 
+/// Those of the tasks for each of the [`LARGER_JOBS`], and under `None` those of the other tasks.
+type WordsByJob<'a> = HashMap<Option<&'static str>, UsedWords<'a>>;
+
 /// Sets [`Task::is_wrapped`].
 pub fn mark_wrapped(tasks: &mut [Task]) {
     for position in wrapped_positions(tasks) {
@@ -40,40 +45,58 @@ pub fn mark_wrapped(tasks: &mut [Task]) {
 
 fn wrapped_positions(tasks: &[Task]) -> Vec<usize> {
     // Most directories of a monorepo have nothing to wrap, so their tasks are not read.
-    let mut words_by_dir = HashMap::<&str, UsedWords>::new();
+    let mut dirs = HashMap::<&str, WordsByJob>::new();
     for task in tasks.iter().filter(|task| can_be_wrapped(task)) {
-        words_by_dir.entry(&task.dir).or_default();
+        dirs.entry(&task.dir).or_default();
     }
     for task in tasks.iter().filter(|task| !can_be_wrapped(task) && !task.private) {
-        if let Some(used) = words_by_dir.get_mut(task.dir.as_str()) {
-            used.add_code_of(task);
+        if let Some(by_job) = dirs.get_mut(task.dir.as_str()) {
+            by_job.entry(larger_job_of(task)).or_default().add_code_of(task);
         }
     }
 
     // A script can wrap a standard command, but no other script, so this is settled before their code is added.
-    let is_wrapped_script = |task: &Task| words_by_dir[task.dir.as_str()].words.contains(task.name.as_str());
-    let scripts = (0..tasks.len()).filter(|&position| tasks[position].runner == "script");
-    let mut positions: Vec<usize> = scripts
-        .filter(|&position| is_wrapped_script(&tasks[position]))
-        .collect();
-
-    for task in tasks.iter().filter(|task| is_script_for_job(task)) {
-        words_by_dir.entry(&task.dir).or_default().add_code_of(task);
+    let mut positions = Vec::new();
+    for (position, script) in tasks.iter().enumerate().filter(|(_, task)| task.runner == "script") {
+        let mut by_job = dirs[script.dir.as_str()].values();
+        if by_job.any(|used| used.words.contains(script.name.as_str())) {
+            positions.push(position);
+        }
     }
-    for hooks in tasks
-        .iter()
-        .filter(|task| task.runner == "pre-commit" && task.name == "pre-commit")
-    {
-        let used = words_by_dir.entry(&hooks.dir).or_default();
-        if used.has_command_of(hooks) {
-            used.add_code_of(hooks);
+    for script in tasks.iter().filter(|task| is_script_for_job(task)) {
+        let by_job = dirs.entry(&script.dir).or_default();
+        by_job.entry(larger_job_of(script)).or_default().add_code_of(script);
+    }
+    for hooks in tasks.iter().filter(|task| task.runner == "pre-commit" && task.name == "pre-commit") {
+        for used in dirs.entry(&hooks.dir).or_default().values_mut() {
+            if used.has_command_of(hooks) {
+                used.add_code_of(hooks);
+            }
         }
     }
 
-    let is_wrapped =
-        |task: &Task| task.is_standard && can_be_wrapped(task) && words_by_dir[task.dir.as_str()].has_command_of(task);
-    positions.extend((0..tasks.len()).filter(|&position| is_wrapped(&tasks[position])));
+    for (position, task) in tasks.iter().enumerate() {
+        if !task.is_standard || !can_be_wrapped(task) {
+            continue;
+        }
+        let by_job = &dirs[task.dir.as_str()];
+        let mut wrappers = [None, larger_job_of(task)].into_iter().filter_map(|job| by_job.get(&job));
+        if wrappers.any(|used| used.has_command_of(task)) {
+            positions.push(position);
+        }
+    }
     positions
+}
+
+fn larger_job_of(task: &Task) -> Option<&'static str> {
+    // These files say how a platform starts the project, and not how people do.
+    if ["procfile", "devcontainer"].contains(&task.runner) {
+        return Some(task.runner);
+    }
+    let name = task.base_name();
+    let job = LARGER_JOBS.into_iter().find(|job| name.contains(job));
+    // `coverage` runs the tests.
+    job.or(name.contains("cover").then_some("test"))
 }
 
 fn is_script_for_job(task: &Task) -> bool {
@@ -112,7 +135,9 @@ impl<'a> UsedWords<'a> {
         match (words.next(), words.next()) {
             (Some(program), Some(subcommand)) => {
                 let command = (file_name(program), subcommand.as_str());
-                self.adjacent_pairs.contains(&command) || self.has_stand_in_for(command)
+                // A name such as `db:seed` is one tool's own, so a variable may stand for the program.
+                let is_telling = subcommand.contains(':') && self.words.contains(subcommand.as_str());
+                is_telling || self.adjacent_pairs.contains(&command) || self.has_stand_in_for(command)
             }
             _ => false,
         }

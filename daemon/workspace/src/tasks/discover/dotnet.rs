@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::formats::pattern;
+use super::formats::{pattern, read_jsonc};
 use super::source::Source;
 use super::tool::{Row, Tool};
 use super::{Runner, Task};
@@ -81,6 +81,10 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
         rows.push(TEST);
         rows.extend(WHOLE_BUILD_TASKS);
         others = solution_tasks(source, is_alone);
+        // The two formatters disagree, and a team that has CSharpier means that one.
+        if others.iter().any(|task| task.name == "format") {
+            rows.retain(|(name, ..)| *name != "format");
+        }
     } else {
         let text = source.text()?;
         rows.extend(project_row(&text));
@@ -92,6 +96,8 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
         }
         if !has_solution(source) {
             rows.extend(WHOLE_BUILD_TASKS);
+        } else if is_alone {
+            rows.push(("build", "build", "Compile this project"));
         }
     }
     Ok(rows.into_iter().map(task).chain(others).collect())
@@ -110,6 +116,7 @@ fn solution_tasks(solution: &Source, is_alone: bool) -> Vec<Task> {
     if solution.has_file(".config/dotnet-tools.json") {
         let restore = dotnet.task("restore-tools", "tool restore", "Install the local .NET tools");
         tasks.push(restore.downloading());
+        tasks.extend(csharpier_task(solution));
     }
     if projects
         .iter()
@@ -146,6 +153,15 @@ fn solution_tasks(solution: &Source, is_alone: bool) -> Vec<Task> {
         }
     }
     tasks
+}
+
+fn csharpier_task(solution: &Source) -> Option<Task> {
+    let (manifest, _) = read_jsonc(&solution.relative(".config/dotnet-tools.json")?).ok()?;
+    let version = manifest["tools"]["csharpier"]["version"].as_str()?;
+    // Version 1 brought the subcommands.
+    let args = if version.starts_with("0.") { "." } else { "format ." };
+    let csharpier = Tool::new(solution, "csharpier", &["dotnet", "csharpier"]);
+    Some(csharpier.task("format", args, "Format the C# code with CSharpier"))
 }
 
 /// The project that has one of `markers`, if only one does outside the tests.

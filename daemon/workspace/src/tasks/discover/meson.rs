@@ -36,6 +36,9 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
                 "Compile an optimized release build",
             )
             .needing("configure:release"),
+        meson
+            .task("install-program", "install -C build", "Install the program on this machine")
+            .needing("build"),
         meson.task("clean", "compile -C build --clean", "Delete the build output"),
     ])
 }

@@ -26,6 +26,7 @@ const BUILD_TYPES: [(&str, &str, &str); 2] = [
 static PROJECT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?im)^[ \t]*project\s*\("));
 static TESTING: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?im)^[ \t]*(?:enable_testing\s*\(|add_test\s*\(|include\s*\(\s*CTest)"));
+static INSTALL: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?im)^[ \t]*install\s*\("));
 static SUBDIRECTORY: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?im)^[ \t]*add_subdirectory\s*\(\s*"?([^\s")]+)"#));
 
 fn read(source: &Source) -> Result<Vec<Task>, String> {
@@ -59,6 +60,10 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
             "Run the tests with CTest",
         );
         tasks.push(test.needing("build"));
+    }
+    if INSTALL.is_match(&text) {
+        let install = cmake.task("install-program", "--install build", "Install the program on this machine");
+        tasks.push(install.needing("build"));
     }
     let presets = presets::tasks(source);
     for (name, build_type, description) in BUILD_TYPES {

@@ -1,8 +1,22 @@
 //! The development servers of Flask, FastAPI and Streamlit applications.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use super::environment::tool;
 use super::project::Project;
+use crate::shell::scan;
 use crate::tasks::Task;
+use crate::tasks::discover::description;
+use crate::tasks::discover::formats::{LineIndex, pattern};
+
+/// The decorator's arguments with any further decorators, the function's name, and its indented body.
+static FLASK_COMMAND: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?m)^@app\.cli\.command\(((?s:.*?))^def (\w+)\((?s:.*?):[ \t]*(?:#.*)?\n((?:[ \t].*\n?|\n)*)")
+});
+
+const MAX_ROOT_MODULES: usize = 20;
 
 /// Where applications are usually created. The first two are where Flask looks by itself.
 const APP_FILES: [&str; 11] = [
@@ -60,10 +74,21 @@ fn module_name(path: &str) -> String {
         .replace('/', ".")
 }
 
+/// A module at the root, mostly named after the project, that creates the application and adds commands to it.
+fn launcher_file(project: &Project) -> Option<String> {
+    let source = project.source;
+    let modules = source.sorted_names_in(".").into_iter().filter(|name| name.ends_with(".py"));
+    modules.take(MAX_ROOT_MODULES).find(|name| {
+        let text = source.text_of(name);
+        text.contains("\napp = create_app(") && text.contains("@app.cli.command")
+    })
+}
+
 fn flask_tasks(project: &Project) -> Vec<Task> {
     let source = project.source;
     let is_named_in_settings = source.text_of(".flaskenv").contains("FLASK_APP");
-    let module = app_file(project, &["= Flask(", "= flask.Flask(", "create_app("]).map(|path| module_name(&path));
+    let path = launcher_file(project).or_else(|| app_file(project, &["= Flask(", "= flask.Flask(", "create_app("]));
+    let module = path.as_deref().map(module_name);
     let app_args = match module.as_deref() {
         _ if is_named_in_settings => Vec::new(),
         Some("wsgi" | "app") => Vec::new(),
@@ -78,6 +103,25 @@ fn flask_tasks(project: &Project) -> Vec<Task> {
         task("shell", &["shell"], "Open a Python shell in the application"),
         task("routes", &["routes"], "List the routes"),
     ];
+    if let Some(file) = path.and_then(|path| source.relative(&path)) {
+        let text = file.shared_text();
+        let lines = LineIndex::new(&text);
+        for found in FLASK_COMMAND.captures_iter(&text) {
+            let (_, [options, function, body]) = found.extract();
+            // Click turns a function's underscores into dashes.
+            let given_name = scan::quoted_strings(options.lines().next().unwrap_or_default()).next();
+            let is_name = |name: &&str| !name.contains(' ') && !options.trim_start().starts_with("help");
+            let name = given_name.filter(is_name).map_or(function.replace('_', "-"), str::to_owned);
+            tasks.push(Task {
+                description: description::of_script(body),
+                body: body.to_owned(),
+                file: file.file.clone(),
+                line: lines.line_at(found.get_match().start()),
+                is_standard: false,
+                ..flask.task_with(&name, &[&app_args[..], &[&name]].concat(), "")
+            });
+        }
+    }
     if project.depends_on("flask-migrate") {
         tasks.push(task("migrate", &["db", "upgrade"], "Apply the database migrations"));
         tasks.push(task("makemigrations", &["db", "migrate"], "Create a new migration"));

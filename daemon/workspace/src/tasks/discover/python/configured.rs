@@ -36,6 +36,11 @@ const MKDOCS_TASKS: [Row; 2] = [
     ("docs", "build", "Build the documentation"),
     ("docs-serve", "serve", "Serve the documentation locally, to preview it"),
 ];
+const SPHINX_MAKE_TASKS: [Row; 3] = [
+    ("html", "html", "Build the HTML documentation"),
+    ("linkcheck", "linkcheck", "Check the links in the documentation"),
+    ("clean", "clean", "Delete the built documentation"),
+];
 const SPHINX_FOLDERS: [&str; 4] = ["docs", "doc", "docs/source", "doc/source"];
 
 fn read_alembic(source: &Source) -> Result<Vec<Task>, String> {
@@ -59,9 +64,14 @@ fn read_sphinx(conf: &Source) -> Result<Vec<Task>, String> {
         None => format!("{input}/_build/html"),
     };
     let sphinx = Tool::new(&project, "sphinx", &tool_argv(&project, "sphinx-build", "sphinx"));
-    Ok(vec![sphinx.task_with(
-        "docs",
-        &["-b", "html", input, &output],
-        "Build the documentation",
-    )])
+    let mut tasks = vec![sphinx.task_with("docs", &["-b", "html", input, &output], "Build the documentation")];
+
+    // sphinx-quickstart's Makefile passes any target on to Sphinx, and so names none.
+    let folder = if has_source_folder { conf.seen_from_parent() } else { conf.seen_from(conf.dir()) };
+    if folder.text_of("Makefile").contains("\n%: Makefile") {
+        for task in Tool::on_path(&folder, "make").tasks(&SPHINX_MAKE_TASKS) {
+            tasks.push(Task { yields_id: true, ..task });
+        }
+    }
+    Ok(tasks)
 }

@@ -75,8 +75,13 @@ fn pip_tasks(project: &Project) -> Vec<Task> {
         pip.task_with(name, &args, description).installing()
     };
 
-    let mut main = requirements_args(project, &MAIN_NAMES);
-    let mut dev = requirements_args(project, &DEV_NAMES);
+    let mut main_files = files_named(project, &MAIN_NAMES);
+    if main_files.first().is_some_and(|file| includes_another(file)) {
+        main_files.truncate(1);
+    }
+    let dev_files = files_named(project, &DEV_NAMES);
+    let mut main = requirements_args(project, &main_files);
+    let mut dev = requirements_args(project, &dev_files);
     if is_installable(project) {
         // Requirements files pin what the extras and groups only name.
         if dev.is_empty() {
@@ -93,7 +98,12 @@ fn pip_tasks(project: &Project) -> Vec<Task> {
     }
     if !dev.is_empty() {
         // The project with its extras includes the project.
-        let repeats_main = dev.iter().any(|arg| arg == "-e") && main.iter().any(|arg| arg == "-e");
+        let has_project = |args: &[String]| args.iter().any(|arg| arg == "-e");
+        let repeats_main = if has_project(&main) {
+            has_project(&dev)
+        } else {
+            dev_files.iter().any(|file| includes_another(file))
+        };
         let all = if repeats_main { dev } else { [main, dev].concat() };
         let name = if tasks.is_empty() { "install" } else { "install-dev" };
         tasks.push(install(name, &all, "Install the development and test dependencies"));
@@ -127,14 +137,22 @@ fn dev_keys(table: &serde_json::Value) -> Vec<&'static str> {
     DEV_NAMES.into_iter().filter(|name| table.get(name).is_some()).collect()
 }
 
-/// `-r FILE` for each requirements file with one of `names`, as `requirements-dev.txt` has `dev`.
-fn requirements_args(project: &Project, names: &[&str]) -> Vec<String> {
-    let mut args = Vec::new();
-    for file in &project.requirements_files {
+/// The requirements files with one of `names`, as `requirements-dev.txt` has `dev`.
+fn files_named<'p, 'a>(project: &'p Project<'a>, names: &[&str]) -> Vec<&'p Source<'a>> {
+    let has_name = |file: &&Source| {
         let stem = file.name().trim_end_matches(".txt").replace("requirements", "");
-        if names.contains(&stem.trim_matches(['-', '_', '.'])) {
-            args.extend(["-r".to_owned(), file.path_from(project.source.dir()).to_owned()]);
-        }
-    }
-    args
+        names.contains(&stem.trim_matches(['-', '_', '.']))
+    };
+    project.requirements_files.iter().filter(has_name).collect()
+}
+
+/// Whether the file starts from another, and so is complete by itself.
+fn includes_another(file: &Source) -> bool {
+    let text = file.shared_text();
+    text.lines().any(|line| line.starts_with("-r ") || line.starts_with("--requirement"))
+}
+
+fn requirements_args(project: &Project, files: &[&Source]) -> Vec<String> {
+    let paths = files.iter().map(|file| file.path_from(project.source.dir()));
+    paths.flat_map(|path| ["-r", path]).map(str::to_owned).collect()
 }
