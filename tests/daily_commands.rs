@@ -111,7 +111,10 @@ fn a_solution_starts_its_application_and_migrates_its_library() {
         ("src/Web/Web.csproj", "<Project Sdk=\"Microsoft.NET.Sdk.Web\">"),
         ("src/Db/Db.csproj", "Microsoft.EntityFrameworkCore"),
         ("src/Db/Migrations/First.cs", ""),
-        (".config/dotnet-tools.json", r#"{"tools": {"csharpier": {"version": "1.0.2"}}}"#),
+        (
+            ".config/dotnet-tools.json",
+            r#"{"tools": {"csharpier": {"version": "1.0.2"}}}"#,
+        ),
     ];
     let expected = [
         "run = dotnet run --project src/Web",
@@ -200,6 +203,40 @@ fn tools_that_a_config_file_or_a_dependency_gives_away() {
         "studio = npx drizzle-kit studio",
     ];
     assert_tasks(&files, &expected, &["migrate", "rollback"]);
+}
+
+#[test]
+fn cargo_make_mage_gulp_and_taskipy() {
+    let magefile = "type DB mg.Namespace\n\n// Lint runs the linters\nfunc Lint() error {\n\treturn nil\n}\n\n\
+        func (DB) Seed(ctx context.Context) {\n}\n\nfunc Version() string {\n}\n\nfunc helper() {\n}\n";
+    let files = [
+        (
+            "rs/Makefile.toml",
+            "[tasks.ci]\ndescription = 'Check it all'\n[tasks.inner]\nprivate = true\n",
+        ),
+        ("go/magefiles/targets.go", magefile),
+        (
+            "js/gulpfile.js",
+            "gulp.task('styles', styles);\nexports.watch = watch;\nfunction inner() {}\n",
+        ),
+        (
+            "py/pyproject.toml",
+            "[tool.taskipy.tasks]\nqa = { cmd = 'ruff', help = 'Check it' }\n",
+        ),
+        ("py/poetry.lock", "name = \"taskipy\"\n"),
+        ("rb/Gemfile", ""),
+        ("rb/config.ru", ""),
+    ];
+    let expected = [
+        "rs:ci = cargo make ci # Check it all",
+        "go:lint = mage lint # Runs the linters",
+        "go:db:seed = mage db:seed # -",
+        "js:styles = npx gulp styles",
+        "js:watch = npx gulp watch",
+        "py:qa = poetry run task qa # Check it",
+        "rb:server = bundle exec rackup",
+    ];
+    assert_tasks(&files, &expected, &["rs:inner", "go:version", "go:helper", "js:inner"]);
 }
 
 #[test]

@@ -289,11 +289,7 @@ fn dotnet_mix_and_bazel() {
         "ex:phx.server = mix phx.server",
         "bz:test = bazel test //...",
     ];
-    assert_tasks(
-        &files,
-        &expected,
-        &["net/Lib:clean", "net/Lib:run", "ex:ecto.migrate"],
-    );
+    assert_tasks(&files, &expected, &["net/Lib:clean", "net/Lib:run", "ex:ecto.migrate"]);
 }
 
 #[test]

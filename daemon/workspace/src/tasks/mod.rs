@@ -39,7 +39,8 @@ use crate::shell;
 
 const MAX_ABOUT_BYTES: usize = 160;
 /// The body of these runners' tasks is a program's source, whose first line says nothing.
-const RUNNERS_OF_OTHER_LANGUAGES: &str = "script django artisan symfony gradle cmake rake nox invoke flask xtask";
+const RUNNERS_OF_OTHER_LANGUAGES: &str = "script django artisan symfony gradle cmake rake nox invoke flask xtask \
+    mage gulp grunt";
 /// A line that starts with one of these only prepares or announces a task's work.
 const PREAMBLE_WORDS: &str = "echo printf set export local cd mkdir source . $(info";
 /// Comparing for typos takes quadratic time, so a longer text is never taken for a misspelt id.

@@ -20,7 +20,16 @@ const STAND_INS: [(&str, &str); 5] = [
 /// A script with one of these words in its name is the team's way to do that job. Others only use a tool on their way.
 const JOB_WORDS: &str = "test tests lint format fmt check typecheck";
 /// A task for one of these takes other steps on its way. That `test` migrates does not make it the way to migrate.
-const LARGER_JOBS: [&str; 8] = ["test", "setup", "bootstrap", "reset", "release", "deploy", "publish", "install"];
+const LARGER_JOBS: [&str; 8] = [
+    "test",
+    "setup",
+    "bootstrap",
+    "reset",
+    "release",
+    "deploy",
+    "publish",
+    "install",
+];
 /// Words that only lead up to the tool, as in `uv run python -m`.
 const LAUNCHER_WORDS: [&str; 11] = [
     "uv", "poetry", "pdm", "pipenv", "run", "bundle", "exec", "python", "python3", "php", "-m",
@@ -67,7 +76,10 @@ fn wrapped_positions(tasks: &[Task]) -> Vec<usize> {
         let by_job = dirs.entry(&script.dir).or_default();
         by_job.entry(larger_job_of(script)).or_default().add_code_of(script);
     }
-    for hooks in tasks.iter().filter(|task| task.runner == "pre-commit" && task.name == "pre-commit") {
+    for hooks in tasks
+        .iter()
+        .filter(|task| task.runner == "pre-commit" && task.name == "pre-commit")
+    {
         for used in dirs.entry(&hooks.dir).or_default().values_mut() {
             if used.has_command_of(hooks) {
                 used.add_code_of(hooks);
@@ -80,7 +92,9 @@ fn wrapped_positions(tasks: &[Task]) -> Vec<usize> {
             continue;
         }
         let by_job = &dirs[task.dir.as_str()];
-        let mut wrappers = [None, larger_job_of(task)].into_iter().filter_map(|job| by_job.get(&job));
+        let mut wrappers = [None, larger_job_of(task)]
+            .into_iter()
+            .filter_map(|job| by_job.get(&job));
         if wrappers.any(|used| used.has_command_of(task)) {
             positions.push(position);
         }
@@ -90,7 +104,7 @@ fn wrapped_positions(tasks: &[Task]) -> Vec<usize> {
 
 fn larger_job_of(task: &Task) -> Option<&'static str> {
     // These files say how a platform starts the project, and not how people do.
-    if ["procfile", "devcontainer"].contains(&task.runner) {
+    if ["procfile", "devcontainer", "compose"].contains(&task.runner) {
         return Some(task.runner);
     }
     let name = task.base_name();

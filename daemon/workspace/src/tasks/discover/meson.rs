@@ -37,7 +37,11 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
             )
             .needing("configure:release"),
         meson
-            .task("install-program", "install -C build", "Install the program on this machine")
+            .task(
+                "install-program",
+                "install -C build",
+                "Install the program on this machine",
+            )
             .needing("build"),
         meson.task("clean", "compile -C build --clean", "Delete the build output"),
     ])

@@ -3,6 +3,7 @@
 mod autotools;
 mod bazel;
 mod cargo;
+mod cargo_make;
 mod cmake;
 mod compose;
 mod configured;
@@ -14,8 +15,10 @@ pub(super) mod environment;
 mod formats;
 mod go;
 mod gradle;
+mod gulp;
 mod just;
 mod lockfiles;
+mod mage;
 mod make;
 mod maven;
 mod meson;
@@ -88,6 +91,9 @@ const RUNNERS: &[Runner] = &[
     gradle::SETTINGS,
     maven::RUNNER,
     xtask::RUNNER,
+    cargo_make::RUNNER,
+    mage::RUNNER,
+    gulp::RUNNER,
     meson::RUNNER,
     autotools::RUNNER,
     bazel::RUNNER,

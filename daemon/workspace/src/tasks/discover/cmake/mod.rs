@@ -62,7 +62,11 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
         tasks.push(test.needing("build"));
     }
     if INSTALL.is_match(&text) {
-        let install = cmake.task("install-program", "--install build", "Install the program on this machine");
+        let install = cmake.task(
+            "install-program",
+            "--install build",
+            "Install the program on this machine",
+        );
         tasks.push(install.needing("build"));
     }
     let presets = presets::tasks(source);

@@ -74,20 +74,26 @@ fn module_name(path: &str) -> String {
         .replace('/', ".")
 }
 
-/// A module at the root, mostly named after the project, that creates the application and adds commands to it.
+/// A module at the root, mostly named after the project, that creates the application with its settings.
 fn launcher_file(project: &Project) -> Option<String> {
     let source = project.source;
-    let modules = source.sorted_names_in(".").into_iter().filter(|name| name.ends_with(".py"));
-    modules.take(MAX_ROOT_MODULES).find(|name| {
-        let text = source.text_of(name);
-        text.contains("\napp = create_app(") && text.contains("@app.cli.command")
-    })
+    let modules = source
+        .sorted_names_in(".")
+        .into_iter()
+        .filter(|name| name.ends_with(".py"));
+    modules
+        .take(MAX_ROOT_MODULES)
+        .find(|name| source.text_of(name).contains("\napp = create_app("))
 }
 
 fn flask_tasks(project: &Project) -> Vec<Task> {
     let source = project.source;
     let is_named_in_settings = source.text_of(".flaskenv").contains("FLASK_APP");
-    let path = launcher_file(project).or_else(|| app_file(project, &["= Flask(", "= flask.Flask(", "create_app("]));
+    let usual = app_file(project, &["= Flask(", "= flask.Flask(", "create_app("]);
+    let path = match usual.as_deref() {
+        Some("wsgi.py" | "app.py") => usual,
+        _ => launcher_file(project).or(usual),
+    };
     let module = path.as_deref().map(module_name);
     let app_args = match module.as_deref() {
         _ if is_named_in_settings => Vec::new(),
@@ -111,7 +117,9 @@ fn flask_tasks(project: &Project) -> Vec<Task> {
             // Click turns a function's underscores into dashes.
             let given_name = scan::quoted_strings(options.lines().next().unwrap_or_default()).next();
             let is_name = |name: &&str| !name.contains(' ') && !options.trim_start().starts_with("help");
-            let name = given_name.filter(is_name).map_or(function.replace('_', "-"), str::to_owned);
+            let name = given_name
+                .filter(is_name)
+                .map_or(function.replace('_', "-"), str::to_owned);
             tasks.push(Task {
                 description: description::of_script(body),
                 body: body.to_owned(),

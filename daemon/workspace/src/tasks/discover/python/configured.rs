@@ -67,10 +67,17 @@ fn read_sphinx(conf: &Source) -> Result<Vec<Task>, String> {
     let mut tasks = vec![sphinx.task_with("docs", &["-b", "html", input, &output], "Build the documentation")];
 
     // sphinx-quickstart's Makefile passes any target on to Sphinx, and so names none.
-    let folder = if has_source_folder { conf.seen_from_parent() } else { conf.seen_from(conf.dir()) };
+    let folder = if has_source_folder {
+        conf.seen_from_parent()
+    } else {
+        conf.seen_from(conf.dir())
+    };
     if folder.text_of("Makefile").contains("\n%: Makefile") {
         for task in Tool::on_path(&folder, "make").tasks(&SPHINX_MAKE_TASKS) {
-            tasks.push(Task { yields_id: true, ..task });
+            tasks.push(Task {
+                yields_id: true,
+                ..task
+            });
         }
     }
     Ok(tasks)

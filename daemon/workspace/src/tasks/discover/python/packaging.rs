@@ -149,7 +149,8 @@ fn files_named<'p, 'a>(project: &'p Project<'a>, names: &[&str]) -> Vec<&'p Sour
 /// Whether the file starts from another, and so is complete by itself.
 fn includes_another(file: &Source) -> bool {
     let text = file.shared_text();
-    text.lines().any(|line| line.starts_with("-r ") || line.starts_with("--requirement"))
+    text.lines()
+        .any(|line| line.starts_with("-r ") || line.starts_with("--requirement"))
 }
 
 fn requirements_args(project: &Project, files: &[&Source]) -> Vec<String> {

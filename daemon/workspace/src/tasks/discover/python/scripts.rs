@@ -1,12 +1,13 @@
-//! The scripts of Hatch, PDM and Pipenv, and the programs that a Python project installs.
+//! The scripts of Hatch, PDM, Pipenv and taskipy, and the programs that a Python project installs.
 
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::Value;
 use toml::Spanned;
 
-use super::environment::{in_venv, manager};
+use super::environment::{in_venv, manager, tool_argv};
 use super::project::Project;
+use crate::shell::scan;
 use crate::tasks::Task;
 use crate::tasks::discover::formats::{LineIndex, referenced_task, strings};
 use crate::tasks::discover::source::Source;
@@ -22,6 +23,13 @@ struct Table {
     hatch: Option<Box<Table>>,
     pdm: Option<Box<Table>>,
     poetry: Option<Box<Table>>,
+    taskipy: Taskipy,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Taskipy {
+    tasks: IndexMap<Spanned<String>, Value>,
 }
 
 struct ScriptFile<'a> {
@@ -41,6 +49,7 @@ pub fn tasks(project: &Project) -> Vec<Task> {
         let tool = table.tool.unwrap_or_default();
         tasks.extend(file.hatch_tasks(&tool.hatch.unwrap_or_default()));
         tasks.extend(file.run_tasks("pdm", "", &tool.pdm.unwrap_or_default()));
+        tasks.extend(file.taskipy_tasks(&tool.taskipy));
         for programs in [table.project, tool.poetry].into_iter().flatten() {
             tasks.extend(file.program_tasks(&programs));
         }
@@ -52,7 +61,7 @@ impl<'a> ScriptFile<'a> {
     fn read(project: &Source<'a>, name: &str) -> Option<(Self, Table)> {
         let source = project.relative(name)?.seen_from(project.dir());
         let text = source.shared_text();
-        if !text.contains("scripts") {
+        if !text.contains("scripts") && !text.contains("taskipy") {
             return None;
         }
         let table = toml::from_str(&text).ok()?;
@@ -96,6 +105,28 @@ impl<'a> ScriptFile<'a> {
                 ..self
                     .source
                     .task(runner, &[runner, "run"], &format!("{prefix}{name}"), line)
+            });
+        }
+        tasks
+    }
+
+    fn taskipy_tasks(&self, taskipy: &Taskipy) -> Vec<Task> {
+        let mut tasks = Vec::new();
+        for (key, script) in &taskipy.tasks {
+            let name = key.get_ref();
+            let body = commands_of(script).join("\n");
+            let mut calls = vec![format!("pre_{name}"), format!("post_{name}")];
+            calls.extend(scan::words_after(&body, |word| word == "task").map(str::to_owned));
+            calls.retain(|called| taskipy.tasks.contains_key(called.as_str()));
+
+            let program = tool_argv(&self.source, "task", "taskipy");
+            tasks.push(Task {
+                description: script["help"].as_str().map(str::to_owned),
+                body,
+                calls,
+                ..self
+                    .source
+                    .task("taskipy", &program, name, self.lines.line_at(key.span().start))
             });
         }
         tasks

@@ -76,6 +76,9 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
         || source.text_of("spec/spec_helper.rb").to_lowercase().contains("rspec");
 
     let mut tasks = rails_tasks(source, uses_rspec);
+    if tasks.is_empty() && source.has_file("config.ru") {
+        tasks.push(gem("rackup").task("server", "", "Start the development server with Rack"));
+    }
     if !source.has_file("Gemfile.lock") {
         tasks.push(install_task(source, "bundle install"));
     }

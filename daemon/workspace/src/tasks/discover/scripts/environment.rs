@@ -32,7 +32,7 @@ fn python_launcher(project: &Source, body: &str) -> Option<Vec<String>> {
 
 fn ruby_launcher(project: &Source, body: &str) -> Option<Vec<String>> {
     // Such a script loads the bundle by itself, or is the one that installs it.
-    let knows_bundler = ["bundle", "config/boot", "config/environment"]
+    let knows_bundler = ["bundle", "config/boot", "config/environment", "bin/rails"]
         .iter()
         .any(|marker| body.contains(marker));
     if knows_bundler {
