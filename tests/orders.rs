@@ -91,6 +91,46 @@ fn near_misses_and_guessed_deployments_run_nothing() {
 }
 
 #[test]
+fn a_drastic_or_check_only_task_is_not_the_plain_one() {
+    let scripts = json!({"scripts": {
+        "db:migrate:fresh": "knex migrate:rollback --all && knex migrate:latest",
+        "migrations:check": "node check.js",
+        "deploy:main": "vercel deploy",
+        "check:license": "node license.js",
+    }});
+    check(
+        &world(&[("package.json", &scripts.to_string())]),
+        "migrate the db =>
+        run the migrations =>
+        run all the checks =>
+        deploy =>
+        deploy main => .: npm run deploy:main
+        check the migrations => .: npm run migrations:check",
+    );
+}
+
+#[test]
+fn an_unusual_task_is_found_by_its_name_though_a_word_is_left() {
+    let scripts = r#"{"scripts": {"update-version": "node bump.js"}}"#;
+    let makefile = "leakcheck:\n\tvalgrind ./app\nalerts:\n\t./app --alert\n";
+    check(
+        &world(&[("Makefile", makefile), ("package.json", scripts)]),
+        "check for memory leaks => .: make leakcheck
+        bump the version to 1.2.0 => .: npm run update-version -- 1.2.0
+        disable the alerts =>",
+    );
+}
+
+#[test]
+fn cmake_gets_variables_as_options() {
+    check(
+        &world(&[("CMakeLists.txt", "project(app)\n")]),
+        "configure with SHARED=ON => .: cmake -S . -B build -DSHARED=ON
+        build with SHARED=ON => .: cmake -S . -B build -DSHARED=ON; .: cmake -S . -B build; .: cmake --build build",
+    );
+}
+
+#[test]
 fn a_prohibition_is_honoured_or_nothing_runs() {
     check(
         &node_world(),
@@ -122,6 +162,8 @@ fn several_steps_run_in_order_and_none_twice() {
         "bring up postgres and rabbit => .: docker compose up -d db rabbitmq
         start the db only, not the app => .: docker compose up -d db
         start the stack in the background => .: docker compose up -d
+        tail the app logs => .: docker compose logs app
+        restart rabbitmq => .: docker compose restart rabbitmq
         shut everything down => .: docker compose down",
     );
 }
@@ -155,11 +197,12 @@ fn a_command_line_runs_as_typed() {
         go vet => .: go vet ./...
         make admin email=sam@example.com => .: make admin email=sam@example.com
         create an admin user with email sam@example.com => .: make admin email=sam@example.com
+        npm run build =>
         make me a sandwich =>",
     );
     assert_eq!(
         planned_in(&world, "pkg/jwt", "test this package"),
-        ".: go test ./pkg/jwt"
+        ".: go test ./pkg/jwt/..."
     );
     assert_eq!(planned_in(&world, ".", "test this package"), ".: make test");
 }

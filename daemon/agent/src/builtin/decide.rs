@@ -123,9 +123,14 @@ impl<'a> Decider<'a, '_> {
             return Decision::SetUp;
         }
         let catalog = self.env.catalog();
+        if best.is_none_or(|best| best.task.runner == "compose")
+            && has_no_prohibitions
+            && let Some(command) = services::command_for_one(catalog, clause, self.here)
+        {
+            return Decision::Run(vec![Step::Task(command)]);
+        }
         if candidates.is_empty() {
-            let command = services::command_for_one(catalog, clause, self.here).filter(|_| has_no_prohibitions);
-            return command.map_or(Decision::NoMatch, |command| Decision::Run(vec![Step::Task(command)]));
+            return Decision::NoMatch;
         }
 
         let chosen = projects::one_for_each(catalog, clause, &candidates)

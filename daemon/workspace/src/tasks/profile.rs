@@ -11,6 +11,8 @@ use crate::words::words;
 
 /// The start of a task's code says what it is for. A long script goes on to run everything.
 const MAX_CODE_BYTES: usize = 1500;
+/// Such as the `and` of `lint-and-test`.
+const MAX_JOINING_WORD_LENGTH: usize = 3;
 /// The arguments of these programs are text or paths, and name nothing that runs.
 const INERT_PROGRAMS: [&str; 10] = [
     "echo", "printf", "rm", "rimraf", "mkdir", "cp", "mv", "which", "command", "cd",
@@ -29,6 +31,8 @@ pub type Concepts = Arc<[String]>;
 
 pub struct Profile {
     pub name: Concepts,
+    /// The words of the name that are filler in a request, such as the `main` of `deploy-main`.
+    pub name_filler: Concepts,
     /// What the words of the name stand for, as `web` does for "frontend" and `eslint` for "lint".
     pub hinted: Concepts,
     /// What the task's programs are and do, including those of the tasks that it calls.
@@ -66,7 +70,7 @@ pub struct Profiles {
 #[derive(Default)]
 struct Reader {
     texts: HashMap<String, Concepts>,
-    task_names: HashMap<String, Concepts>,
+    task_names: HashMap<String, (Concepts, Concepts)>,
     code: HashMap<String, Concepts>,
     meanings: HashMap<Concepts, Concepts>,
     words: HashSet<String>,
@@ -129,7 +133,7 @@ impl Reader {
             .flat_map(|param| param.choices.iter().chain([&param.name]))
             .map(String::as_str)
             .collect();
-        let name = self.task_name(task.base_name());
+        let (name, name_filler) = self.task_name(task.base_name());
         let place = self.name(&format!("{folder} / {}", task.package));
         // A service's description ends with its image, by which people also ask for it.
         let summary = match &task.description {
@@ -148,6 +152,7 @@ impl Reader {
         Profile {
             hinted,
             name,
+            name_filler,
             runs,
             summary,
             parent_folders: self.name(parents),
@@ -168,14 +173,16 @@ impl Reader {
         self.meanings.entry(concepts.clone()).or_insert_with_key(read).clone()
     }
 
-    fn task_name(&mut self, name: &str) -> Concepts {
+    /// The name's concepts, and its filler.
+    fn task_name(&mut self, name: &str) -> (Concepts, Concepts) {
         if let Some(known) = self.task_names.get(name) {
             return known.clone();
         }
-        self.words.extend(words(name));
-        let concepts: Concepts = vocabulary::concepts_of_name(name).into();
-        self.task_names.insert(name.to_owned(), concepts.clone());
-        concepts
+        let mut filler = words(name);
+        self.words.extend(filler.iter().cloned());
+        filler.retain(|word| word.len() > MAX_JOINING_WORD_LENGTH && vocabulary::concepts(word).is_empty());
+        let read = (vocabulary::concepts_of_name(name).into(), filler.into());
+        self.task_names.entry(name.to_owned()).or_insert(read).clone()
     }
 
     fn name(&mut self, text: &str) -> Concepts {

@@ -46,6 +46,11 @@ impl Wanted<'_> {
             word.kind == Kind::Thing && *cover == Cover::Runs && !is_listed(&word.concept, LANGUAGES)
         });
         let is_only_building = clause.has("build") && !clause.has("serve");
+        let is_typed = |word: &&String| clause.tokens.iter().any(|token| token.plain == **word);
+        if !profile.name.is_empty() && !profile.name_filler.iter().all(|word| is_typed(&word)) {
+            fit.cost += UNASKED_DETAIL;
+            fit.is_narrower |= self.is_risky;
+        }
         for concept in profile.name.iter().filter(|concept| !clause.has(concept)) {
             let entry = vocabulary::entry(concept);
             let stands_for_wanted_word = entry.is_some_and(|entry| {
@@ -55,7 +60,7 @@ impl Wanted<'_> {
             let is_related = self.related.contains(&concept.as_str());
             let is_own_tool = task.runner == concept || (task.is_documented() && profile.runs.contains(concept));
             fit.cost += match vocabulary::kind(concept) {
-                _ if stands_for_wanted_word => 0,
+                _ if stands_for_wanted_word || self.is_job_of_named_tool(concept) => 0,
                 // `format:check` and `migrations:check` change nothing.
                 _ if concept == "check" && !is_related => return None,
                 _ if is_listed(concept, DRASTIC_WORDS) && !self.is_risky => return None,
@@ -84,6 +89,12 @@ impl Wanted<'_> {
             };
         }
         Some(())
+    }
+
+    /// Whether the order names a tool whose job this is, as "eslint" does for `lint`.
+    fn is_job_of_named_tool(&self, concept: &str) -> bool {
+        let mut tools = self.clause.things().filter_map(|word| vocabulary::entry(&word.concept));
+        vocabulary::kind(concept) == Kind::Action && tools.any(|tool| tool.implies.iter().any(|job| job == concept))
     }
 
     /// Charges for what the task's commands do besides. Returns `None` if that is not what was asked at all.
