@@ -86,6 +86,16 @@ fn cmake_builds_a_type_or_one_target() {
 }
 
 #[test]
+fn mesons_release_build_stays_in_the_build_folder() {
+    let world = world_with(&[("meson.build", "project('a')\n")]);
+    let expected = [
+        "meson setup build/release --buildtype=release",
+        "meson compile -C build/release",
+    ];
+    assert_eq!(steps(&world, "build:release"), expected);
+}
+
+#[test]
 fn configuring_a_release_build_asks_nothing_and_wiping_a_database_does() {
     let mut world = world_with(&[
         ("CMakeLists.txt", "project(a)\n"),
@@ -160,7 +170,7 @@ fn a_uv_workspace_with_django_and_invoke() {
 #[test]
 fn flasks_own_commands_and_the_targets_of_sphinxs_makefile() {
     let launcher = "import os\napp = create_app()\n\n@app.cli.command()\n@click.option('--all', help='Every one')\n\
-        def send_mail(all):\n    \"\"\"Send the mail.\"\"\"\n\n@app.cli.command('fill')\ndef other():\n    pass\n";
+        def send_mail_command(all):\n    \"\"\"Send the mail.\"\"\"\n\n@app.cli.command('fill')\ndef other():\n    pass\n";
     let files = [
         ("requirements.txt", "flask\n"),
         ("shop.py", launcher),

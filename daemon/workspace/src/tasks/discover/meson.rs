@@ -26,13 +26,13 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
             .needing("configure"),
         meson.task(
             "configure:release",
-            "setup build-release --buildtype=release",
+            "setup build/release --buildtype=release",
             "Configure a release build",
         ),
         meson
             .task(
                 "build:release",
-                "compile -C build-release",
+                "compile -C build/release",
                 "Compile an optimized release build",
             )
             .needing("configure:release"),

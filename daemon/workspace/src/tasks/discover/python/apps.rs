@@ -114,12 +114,9 @@ fn flask_tasks(project: &Project) -> Vec<Task> {
         let lines = LineIndex::new(&text);
         for found in FLASK_COMMAND.captures_iter(&text) {
             let (_, [options, function, body]) = found.extract();
-            // Click turns a function's underscores into dashes.
             let given_name = scan::quoted_strings(options.lines().next().unwrap_or_default()).next();
             let is_name = |name: &&str| !name.contains(' ') && !options.trim_start().starts_with("help");
-            let name = given_name
-                .filter(is_name)
-                .map_or(function.replace('_', "-"), str::to_owned);
+            let name = given_name.filter(is_name).map_or(command_name(function), str::to_owned);
             tasks.push(Task {
                 description: description::of_script(body),
                 body: body.to_owned(),
@@ -145,6 +142,12 @@ fn flask_tasks(project: &Project) -> Vec<Task> {
         ));
     }
     tasks
+}
+
+/// The name that Click, since 8.2, gives the command of a function.
+fn command_name(function: &str) -> String {
+    let stem = function.strip_suffix("_command").or(function.strip_suffix("_cmd"));
+    stem.unwrap_or(function).replace('_', "-")
 }
 
 fn fastapi_task(project: &Project) -> Option<Task> {
