@@ -60,6 +60,11 @@ fn a_question_about_setting_up_gets_the_setup_command_and_the_docs_section() {
         .out("`devhelp setup`")
         .out("README.md:3\n    ## Quickstart\n    * Copy `conf.sample`\n    * Ask Ops for a token\n");
     assert_lacks(&answer.stdout, "Licence");
+
+    world
+        .write("README.md", "## Install\n\nAsk Ops for a token.\n")
+        .write("web/README.md", "## Quickstart\n\nOpen the page.\n");
+    ask(&world, "how do I get this running?").code(0).out("Ask Ops");
 }
 
 #[test]

@@ -126,6 +126,12 @@ fn a_fact_about_something_else_is_no_answer() {
     ] {
         ask(&world, question).code(1).out(NO_ANSWER);
     }
+    world.write("shop/package.json", r#"{"devDependencies": {"vite": "7"}}"#);
+    assert_opens(
+        &world,
+        "what port does the shop use?",
+        "Vite (shop/package.json:1) uses port 5173",
+    );
     world.write(".github/CODEOWNERS", "# Reviews\n* @shop/core\n");
     assert_opens(
         &world,

@@ -111,3 +111,13 @@ fn where_is_reads_past_the_wording_of_the_question() {
     }
     ask(&world, "where are invoices encrypted?").code(1);
 }
+
+#[test]
+fn a_common_word_in_a_large_repository_is_looked_for_in_the_likeliest_files() {
+    let world = World::new();
+    for file in 0..2100 {
+        world.write(format!("p{}/f{file}.js", file % 210), "log(token);\n".repeat(10));
+    }
+    world.write("z/deep/tokens/check.js", "function verifyToken() {}\n");
+    assert_opens(&world, "where are tokens verified?", "z/deep/tokens/check.js:1\n");
+}

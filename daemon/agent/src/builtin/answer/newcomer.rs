@@ -89,9 +89,11 @@ pub fn prerequisites(repository: &Repository) -> Option<Quote> {
 
 /// The section of the docs that says how to set the project up.
 pub fn getting_started(repository: &Repository) -> Option<Quote> {
-    GETTING_STARTED_HEADINGS
+    let sections = GETTING_STARTED_HEADINGS
         .iter()
-        .find_map(|heading| section(repository, heading))
+        .filter_map(|heading| section(repository, heading));
+    // A package's README says how to start only that package.
+    sections.min_by_key(|quote| quote.file.to_lowercase().contains("/readme") && !repository.is_here(&quote.file))
 }
 
 /// The first line of the docs that gives a version of a tool, whose names are the alternatives of `names`.

@@ -15,6 +15,9 @@ use super::term::{Term, any_needle, is_listed, stems};
 
 /// A search reads this many files, unless it is asked to read them all.
 const MAX_LIKELY_FILES: usize = 2000;
+/// In a large repository, it stops after the first files if that many of their lines match.
+const FIRST_FILES: usize = 300;
+const ENOUGH_MATCHED_LINES: usize = 2000;
 const MAX_MATCHES_PER_FILE: usize = 400;
 /// A longer line is data or minified code.
 const MAX_MATCHED_LINE_BYTES: usize = 400;
@@ -131,7 +134,8 @@ impl<'a> Repository<'a> {
         let paths = Pattern::new(paths);
         let mut files: Vec<&str> = self.all_files().filter(|file| paths.is_in(file)).collect();
         if let Reach::Likely(about) = reach
-            && files.len() > MAX_LIKELY_FILES
+            && files.len() > FIRST_FILES
+            && self.is_large()
         {
             let named = Pattern::new(&any_needle(about));
             let (near, far): (Vec<&str>, _) = files.iter().partition(|file| self.is_here(file) || named.is_in(file));
@@ -194,10 +198,27 @@ impl<'a> Repository<'a> {
     ) -> Vec<T> {
         let files = self.within(reach, paths);
         tracing::debug!(files = files.len(), "searching for an answer");
+        // A common word would have a large repository's every line scored, so the likeliest files may be enough.
+        let may_stop_early = matches!(reach, Reach::Likely(_)) && files.len() > FIRST_FILES && self.is_large();
+        let (first, rest) = files.split_at(if may_stop_early { FIRST_FILES } else { files.len() });
+        let (mut found, matched_lines) = self.search_in(first, pattern, &pick);
+        if !rest.is_empty() && matched_lines < ENOUGH_MATCHED_LINES {
+            found.extend(self.search_in(rest, pattern, &pick).0);
+        }
+        found
+    }
+
+    /// Also returns how many lines matched.
+    fn search_in<T: Send>(
+        &self,
+        files: &[&str],
+        pattern: &str,
+        pick: impl Fn(&str, Vec<Quote>) -> Vec<T> + Sync,
+    ) -> (Vec<T>, usize) {
         let view = &self.env.view;
-        let picked = Mutex::new(Vec::new());
+        let picked = Mutex::new((Vec::new(), 0));
         let pattern = format!("(?-u){pattern}");
-        let searched = search_files(view, &files, &pattern, MAX_MATCHES_PER_FILE, |matches| {
+        let searched = search_files(view, files, &pattern, MAX_MATCHES_PER_FILE, |matches| {
             let file = view.workspace.relative(matches.path);
             let mut quotes = Vec::new();
             for (number, bytes) in &matches.lines {
@@ -207,7 +228,9 @@ impl<'a> Repository<'a> {
                 }
             }
             let found = pick(&file, quotes);
-            picked.lock().expect("nothing panics under the lock").extend(found);
+            let mut picked = picked.lock().expect("nothing panics under the lock");
+            picked.0.extend(found);
+            picked.1 += matches.lines.len();
         });
         if let Err(error) = searched {
             tracing::debug!(%error, "a question's search failed");

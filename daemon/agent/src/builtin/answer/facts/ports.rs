@@ -9,7 +9,8 @@ use super::manifests;
 use crate::builtin::answer::pattern::Pattern;
 use crate::builtin::answer::question::Question;
 use crate::builtin::answer::repository::{
-    OTHER_TEXT_FILES, Quote, Reach, Repository, SOURCE_FILES, Standing, indent_of, is_comment, name_of, standing,
+    OTHER_TEXT_FILES, Quote, Reach, Repository, SOURCE_FILES, Standing, folder_of, indent_of, is_comment, name_of,
+    standing,
 };
 use crate::builtin::answer::term::{Term, is_listed, stems};
 
@@ -80,8 +81,15 @@ pub fn answer(repository: &Repository, question: &Question) -> Option<String> {
     let wants_setting = question.has("change set configure configured different another override where");
 
     let evidence = evidence(repository, &about, wants_setting);
-    if names_absent_owner(repository, question, &about) && evidence.iter().all(|line| !line.is_relevant) {
-        return None;
+    let default = framework_default(repository, question, &about).filter(|_| !names_service(&about));
+    // Another part's port is no answer.
+    if evidence.iter().all(|line| !line.is_relevant) {
+        if default.as_ref().is_some_and(|default| default.is_of_named_folder) {
+            return default.map(|default| default.text);
+        }
+        if names_absent_owner(repository, question, &about) {
+            return None;
+        }
     }
     let mut by_port = BTreeMap::<String, Vec<(f32, Quote)>>::new();
     for Evidence { port, score, quote, .. } in evidence {
@@ -91,7 +99,6 @@ pub fn answer(repository: &Repository, question: &Question) -> Option<String> {
     for (_, lines) in &mut ports {
         lines.sort_by(|(a, left), (b, right)| b.total_cmp(a).then_with(|| left.file.cmp(&right.file)));
     }
-    let default = framework_default(repository, question).filter(|_| !names_service(&about));
     // An image or a deployment often has another port than the development server.
     if let Some(default) = default
         .as_ref()
@@ -235,11 +242,12 @@ fn service_above(compose_text: &str, line_number: usize) -> &str {
 
 struct DefaultPort {
     port: String,
+    is_of_named_folder: bool,
     /// A sentence that says so, with its source.
     text: String,
 }
 
-fn framework_default(repository: &Repository, question: &Question) -> Option<DefaultPort> {
+fn framework_default(repository: &Repository, question: &Question, about: &[Term]) -> Option<DefaultPort> {
     let defaults = DEFAULT_PORTS.map(|(pattern, name, port)| (Pattern::new(pattern), name, port));
     for file in manifests(repository, question) {
         let text = repository.read(file);
@@ -248,6 +256,7 @@ fn framework_default(repository: &Repository, question: &Question) -> Option<Def
                 let source = format!("{}:{}", visible(file), index + 1);
                 return Some(DefaultPort {
                     port: port.to_string(),
+                    is_of_named_folder: about.iter().any(|term| term.is_in(&stems(folder_of(file)))),
                     text: format!("{name} ({source}) uses port {port} unless it is told otherwise.\n"),
                 });
             }

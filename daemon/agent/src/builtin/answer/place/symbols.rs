@@ -76,7 +76,7 @@ fn named_within(repository: &Repository, name: &str, about: &[Term], reach: Reac
 
 /// The definitions whose names and paths best match `subject`, or else the code that mentions all of it.
 pub fn described(repository: &Repository, subject: &[Term]) -> Vec<Quote> {
-    let hits = best_lines(repository, subject, |_| true);
+    let hits = best_lines(repository, subject, false);
     let [nouns @ .., verb] = subject else {
         return Vec::new();
     };
@@ -100,20 +100,21 @@ pub fn described(repository: &Repository, subject: &[Term]) -> Vec<Quote> {
 
 /// Like [`described`], but only the project's own definitions that are named after `subject`.
 pub fn definitions(repository: &Repository, subject: &[Term]) -> Vec<Quote> {
-    let is_wanted = |hit: &Hit| hit.is_named && standing(&hit.quote.file) == Standing::Own;
-    quotes_of(repository, best_lines(repository, subject, is_wanted))
+    quotes_of(repository, best_lines(repository, subject, true))
 }
 
-fn best_lines(repository: &Repository, subject: &[Term], is_wanted: impl Fn(&Hit) -> bool + Sync) -> Vec<Hit> {
+fn best_lines(repository: &Repository, subject: &[Term], must_be_named: bool) -> Vec<Hit> {
     let reach = Reach::Likely(subject);
     let pattern = format!("{}|{GENERATED_MARK}|^{TESTS_MARK}", any_needle(subject));
     let mut hits = repository.search(&pattern, SOURCE_FILES, reach, |file, quotes| {
+        if must_be_named && standing(file) != Standing::Own {
+            return Vec::new();
+        }
         let scorer = FileScorer::new(repository, file, subject, &quotes);
         let mut hits: Vec<Hit> = quotes
             .into_iter()
             .take_while(|quote| !quote.text.starts_with(TESTS_MARK))
-            .filter_map(|quote| scorer.score(quote))
-            .filter(&is_wanted)
+            .filter_map(|quote| scorer.score(quote, must_be_named))
             .collect();
         sort_best_first(&mut hits);
         hits.truncate(MAX_RESULTS_PER_FILE);
@@ -226,7 +227,7 @@ impl<'a> FileScorer<'a> {
         }
     }
 
-    fn score(&self, quote: Quote) -> Option<Hit> {
+    fn score(&self, quote: Quote, must_be_named: bool) -> Option<Hit> {
         let lowercase = quote.text.to_lowercase();
         let may_be_type = self.has_all_terms && TYPE_WORDS.iter().any(|word| lowercase.contains(word));
         if is_import(&lowercase) || (self.coverage(|term| term.may_be_in(&lowercase)) < MIN_COVERAGE && !may_be_type) {
@@ -234,9 +235,12 @@ impl<'a> FileScorer<'a> {
         }
         let definition = defined_in(&quote.text);
         let name = definition.map(|(_, name)| stems(name)).unwrap_or_default();
+        let is_named = self.subject.iter().any(|term| !term.is_minor && term.is_in(&name));
+        if must_be_named && !is_named {
+            return None;
+        }
         let line = stems(&quote.text);
         let coverage = self.coverage(|term| term.is_in(&line));
-        let is_named = self.subject.iter().any(|term| !term.is_minor && term.is_in(&name));
         let is_its_type = may_be_type
             && is_named
             && definition.is_some_and(|(kind, _)| kind == Kind::Type)
