@@ -137,6 +137,53 @@ fn a_solution_starts_its_application_and_migrates_its_library() {
 }
 
 #[test]
+fn a_solution_starts_its_benchmarks_and_examples() {
+    let program = "<OutputType>Exe</OutputType>";
+    let files = [
+        (
+            "A.slnx",
+            "<Project Path=\"perf/P.csproj\" /><Project Path=\"samples/Hi/Hi.csproj\" />",
+        ),
+        ("perf/P.csproj", &*format!("{program} BenchmarkDotNet")),
+        ("samples/Hi/Hi.csproj", program),
+    ];
+    let expected = [
+        "bench = dotnet run -c Release --project perf",
+        "example:Hi = dotnet run --project samples/Hi",
+        "pack = dotnet pack",
+    ];
+    assert_tasks(&files, &expected, &["run"]);
+}
+
+#[test]
+fn a_python_project_that_does_things_its_own_way() {
+    let files = [
+        (
+            "pyproject.toml",
+            "[project]\nname = 'fastapi-shop'\ndependencies = ['fastapi', 'mypy']\n",
+        ),
+        ("shop/__init__.py", ""),
+        ("main.py", "uvicorn.run('shop.web:api')\n"),
+        ("run_lint.bash", "#!/bin/bash\n"),
+        ("start-agent.sh", "#!/bin/sh\n"),
+    ];
+    let expected = [
+        "serve = python3 main.py",
+        "typecheck = mypy shop",
+        "run_lint.bash = ./run_lint.bash",
+    ];
+    assert_tasks(&files, &expected, &["start-agent.sh"]);
+
+    let with_pytest = [
+        ("manage.py", "import django\n"),
+        ("requirements.txt", "pytest-django\n"),
+        ("README.md", "Plain Django would use `python manage.py test`.\n"),
+    ];
+    let ended = world_with(&with_pytest).run(&["--dry-run", "run the tests"]);
+    ended.code(0).out("Would run: pytest");
+}
+
+#[test]
 fn a_uv_workspace_with_django_and_invoke() {
     let invoke = "from invoke import task\n\n@task(\n    pre=[clean],\n)\ndef build_docs(c, fast: bool = False):\n    \
         \"\"\"Build the manual\"\"\"\n    c.run('make')\n\n@task(name='wipe')\ndef other(c):\n    pass\n\ndef helper():\n    pass\n";

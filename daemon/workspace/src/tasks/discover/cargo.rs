@@ -7,7 +7,7 @@ use toml::Spanned;
 
 use super::formats::{list_items, read_toml, strings};
 use super::source::Source;
-use super::tool::Tool;
+use super::tool::{Row, Tool};
 use super::{Runner, Task};
 
 pub const RUNNER: Runner = Runner {
@@ -18,6 +18,17 @@ pub const ALIASES: Runner = Runner {
     matches: |dir, name| ["config.toml", "config"].contains(&name) && dir.ends_with(".cargo"),
     read: read_aliases,
 };
+
+const DIESEL_TASKS: [Row; 3] = [
+    ("migrate", "migration run", "Apply the database migrations"),
+    ("rollback", "migration revert", "Roll back the last database migration"),
+    ("db:setup", "database setup", "Create and migrate the database"),
+];
+const SQLX_TASKS: [Row; 3] = [
+    ("migrate", "migrate run", "Apply the database migrations"),
+    ("rollback", "migrate revert", "Roll back the last database migration"),
+    ("db:setup", "database setup", "Create and migrate the database"),
+];
 
 #[derive(Deserialize)]
 struct Config {
@@ -49,7 +60,7 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
     }
     tasks.extend(other_programs(source, &manifest));
     tasks.extend(examples(source));
-    tasks.extend(migrate_task(source));
+    tasks.extend(database_tasks(source));
     if is_member {
         return Ok(tasks);
     }
@@ -93,15 +104,14 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
     Ok(tasks)
 }
 
-fn migrate_task(source: &Source) -> Option<Task> {
-    let (tool, args) = if source.has_file("diesel.toml") {
-        ("diesel", "migration run")
+fn database_tasks(source: &Source) -> Vec<Task> {
+    if source.has_file("diesel.toml") {
+        Tool::on_path(source, "diesel").tasks(&DIESEL_TASKS)
     } else if source.shared_text().contains("sqlx") && !source.sorted_names_in("migrations").is_empty() {
-        ("sqlx", "migrate run")
+        Tool::on_path(source, "sqlx").tasks(&SQLX_TASKS)
     } else {
-        return None;
-    };
-    Some(Tool::on_path(source, tool).task("migrate", args, "Apply the database migrations"))
+        Vec::new()
+    }
 }
 
 /// A task to start each program of the package but the one in `src/main.rs`.

@@ -15,8 +15,9 @@ pub const RUNNER: Runner = Runner {
 };
 
 const TEST: Row = ("test", "test", "Run the .NET tests");
-const WHOLE_BUILD_TASKS: [Row; 4] = [
+const WHOLE_BUILD_TASKS: [Row; 5] = [
     ("build", "build", "Compile the .NET code"),
+    ("pack", "pack", "Create the NuGet packages"),
     ("format", "format", "Format the .NET code"),
     ("clean", "clean", "Delete the build output"),
     ("restore", "restore", "Install the dependencies (NuGet packages)"),
@@ -137,6 +138,10 @@ fn solution_tasks(solution: &Source, is_alone: bool) -> Vec<Task> {
         });
     }
 
+    for project in &projects {
+        tasks.extend(side_program_task(solution, project));
+    }
+
     // Migrations in a library get their connection from the application.
     let is_library = |project: &&Source| project_row(&project.shared_text()).is_none();
     if let Some(library) = projects
@@ -155,6 +160,29 @@ fn solution_tasks(solution: &Source, is_alone: bool) -> Vec<Task> {
     tasks
 }
 
+/// Benchmarks and examples are started from the solution. Discovery does not look into folders of examples by itself.
+fn side_program_task(solution: &Source, project: &Source) -> Option<Task> {
+    let dotnet = Tool::on_path(solution, "dotnet");
+    let text = project.shared_text();
+    project_row(&text).filter(|(name, ..)| *name == "run")?;
+    let (folder, name) = (folder_from(solution, project), project.dir_name());
+
+    let task = if text.contains("BenchmarkDotNet") {
+        // BenchmarkDotNet refuses a debug build.
+        let args = ["run", "-c", "Release", "--project", folder];
+        dotnet.task_with("bench", &args, "Run the benchmarks")
+    } else if folder.starts_with("example") || folder.starts_with("sample") {
+        let args = ["run", "--project", folder];
+        dotnet.task_with(&format!("example:{name}"), &args, &format!("Run the {name} example"))
+    } else {
+        return None;
+    };
+    Some(Task {
+        separates_args: true,
+        ..task
+    })
+}
+
 fn csharpier_task(solution: &Source) -> Option<Task> {
     let (manifest, _) = read_jsonc(&solution.relative(".config/dotnet-tools.json")?).ok()?;
     let version = manifest["tools"]["csharpier"]["version"].as_str()?;
@@ -164,11 +192,13 @@ fn csharpier_task(solution: &Source) -> Option<Task> {
     Some(csharpier.task("format", args, "Format the C# code with CSharpier"))
 }
 
-/// The project that has one of `markers`, if only one does outside the tests.
+/// The project that has one of `markers`, if only one does outside the tests and examples.
 fn only_application<'p, 'a>(projects: &'p [Source<'a>], markers: &[&str]) -> Option<&'p Source<'a>> {
     let mut found = projects.iter().filter(|project| {
         let text = project.shared_text();
-        markers.iter().any(|marker| text.contains(marker)) && !project.file.to_lowercase().contains("test")
+        let path = project.file.to_lowercase();
+        let is_aside = ["test", "example", "sample"].iter().any(|word| path.contains(word));
+        markers.iter().any(|marker| text.contains(marker)) && !is_aside
     });
     found.next().filter(|_| found.next().is_none())
 }

@@ -27,12 +27,13 @@ const PROJECT_TASKS: [Row; 2] = [
     ("test", "test", "Run the unit tests"),
 ];
 #[rustfmt::skip]
-const ROOT_TASKS: [Row; 5] = [
+const ROOT_TASKS: [Row; 6] = [
     ("check", "check", "Run all checks"),
     ("assemble", "assemble", "Build the jar, without running the tests"),
     ("clean", "clean", "Delete the build output"),
     ("compile", "classes", "Compile the source code"),
     ("deps-tree", "dependencies", TREE),
+    ("tasks", "tasks", "List the Gradle tasks"),
 ];
 
 /// Each task that a plugin brings, after the end of that plugin's id. Of two tasks with one name, the first counts.

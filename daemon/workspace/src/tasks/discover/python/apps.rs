@@ -4,12 +4,13 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::environment::tool;
+use super::environment::{python_argv, tool};
 use super::project::Project;
 use crate::shell::scan;
 use crate::tasks::Task;
 use crate::tasks::discover::description;
 use crate::tasks::discover::formats::{LineIndex, pattern};
+use crate::tasks::discover::tool::Tool;
 
 /// The decorator's arguments with any further decorators, the function's name, and its indented body.
 static FLASK_COMMAND: LazyLock<Regex> = LazyLock::new(|| {
@@ -39,12 +40,22 @@ pub fn tasks(project: &Project) -> Vec<Task> {
         tasks.extend(flask_tasks(project));
     }
     if project.depends_on("fastapi") {
-        tasks.extend(fastapi_task(project));
+        tasks.extend(fastapi_task(project).or_else(|| self_starting_task(project)));
     }
     if project.depends_on("streamlit") {
         tasks.extend(streamlit_task(project));
     }
     tasks
+}
+
+/// An application in an unusual place mostly has a script that starts it.
+fn self_starting_task(project: &Project) -> Option<Task> {
+    let source = project.source;
+    let path = ["main.py", "run.py", "server.py"]
+        .into_iter()
+        .find(|path| source.text_of(path).contains("uvicorn.run("))?;
+    let python = Tool::new(source, "uvicorn", &python_argv(source));
+    Some(python.task_with("serve", &[path], "Start the FastAPI development server"))
 }
 
 fn streamlit_task(project: &Project) -> Option<Task> {

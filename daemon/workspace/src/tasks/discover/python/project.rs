@@ -115,7 +115,9 @@ impl<'a> Project<'a> {
         if self.source.has_file(&format!("src/{package}/__init__.py")) {
             return Some("src".to_owned());
         }
-        [package, "app".to_owned()]
+        // A plugin's package often leaves out its framework, as that of `django-axes` is `axes`.
+        let short_name = package.split_once('_').map_or("", |(_, rest)| rest).to_owned();
+        [package, "app".to_owned(), short_name]
             .into_iter()
             .find(|folder| !folder.is_empty() && self.source.has_file(&format!("{folder}/__init__.py")))
     }
