@@ -41,6 +41,20 @@ pub fn run() {
         print_row(&format!("the same, \"{question}\""), time(MANY_RUNS, question));
     }
 
+    // A dry run times the decision without the task.
+    for order in [
+        "lint p7",
+        "run job700",
+        "run the tests",
+        "please lnit and test p7",
+        "run the billing tests",
+        "run test_parse_rate",
+        "add lodash to p7",
+    ] {
+        let median = median_of(MANY_RUNS, || time_with_status(world.command(&["--dry-run", order])).0);
+        print_row(&format!("the same, deciding \"{order}\""), median);
+    }
+
     let unclear = "how do I make sure that nothing is broken?";
     print_row(&format!("the same, a first answer by {ranking}"), time(1, unclear));
     print_row(
