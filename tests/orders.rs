@@ -96,6 +96,8 @@ fn a_drastic_or_check_only_task_is_not_the_plain_one() {
         "db:migrate:fresh": "knex migrate:rollback --all && knex migrate:latest",
         "migrations:check": "node check.js",
         "deploy:main": "vercel deploy",
+        "publish": "npm publish",
+        "release": "gh release create",
         "check:license": "node license.js",
     }});
     check(
@@ -104,6 +106,7 @@ fn a_drastic_or_check_only_task_is_not_the_plain_one() {
         run the migrations =>
         run all the checks =>
         deploy =>
+        publish a release =>
         deploy main => .: npm run deploy:main
         check the migrations => .: npm run migrations:check",
     );

@@ -262,6 +262,13 @@ pub fn leader<'c, 'a>(catalog: &Catalog, candidates: &[&'c Candidate<'a>]) -> Op
     if !level.iter().all(|other| other.does_same_job_as(best)) {
         return None;
     }
+    // `publish` and `release` may well do different things, and neither can be taken back.
+    if level
+        .iter()
+        .any(|other| other.profile.name != best.profile.name && is_outward(catalog, other.task))
+    {
+        return None;
+    }
     let tasks: Vec<&Task> = level.iter().map(|candidate| candidate.task).collect();
     if level.len() > 1 {
         level.sort_by_cached_key(|candidate| Reverse(Precedence::of(catalog, candidate.task, &tasks)));

@@ -104,8 +104,9 @@ impl Wanted<'_> {
         let is_default_build =
             concept == "build" && task.is_default && task.runner == "make" && !does_other_work(profile);
         let is_confirmed = is_in(&profile.runs) || is_in(&profile.summary) || is_default_build;
-        // A loose script is as likely to be the release's or CI's, so its name must say the job itself.
-        let is_loose_script = task.runner == "script" && word.kind == Kind::Action && concept != "serve";
+        // A loose script or command is as likely to be the release's or CI's, so its name must say the job itself.
+        let is_loose_script =
+            (task.runner == "script" || task.is_documented()) && word.kind == Kind::Action && concept != "serve";
         let is_named_after_tool = || {
             let mut tools = profile.name.iter().filter_map(|own| vocabulary::entry(own));
             tools.any(|tool| is_in(&tool.implies))
@@ -117,9 +118,7 @@ impl Wanted<'_> {
             Some(Cover::Name)
         } else if is_hinted && is_confirmed {
             Some(Cover::ConfirmedHint)
-        } else if is_unsaid {
-            Some(Cover::Hint)
-        } else if is_hinted && !(word.kind == Kind::Action && does_other_work(profile)) {
+        } else if is_unsaid || (is_hinted && !(word.kind == Kind::Action && does_other_work(profile))) {
             Some(Cover::Hint)
         } else if word.kind == Kind::Thing && (is_in(&profile.hinted_place) || is_in(&profile.parent_folders)) {
             Some(Cover::LoosePlace)
