@@ -36,6 +36,11 @@ pub fn words(text: &str) -> Vec<String> {
     words
 }
 
+/// Whether `word` is one of the words of `list`, which has spaces between them.
+pub fn is_listed(word: &str, list: &str) -> bool {
+    list.split_ascii_whitespace().any(|listed| listed == word)
+}
+
 /// The stems of the words that carry meaning.
 pub fn terms(text: &str) -> Vec<String> {
     let words = words(text);

@@ -1,6 +1,7 @@
 //! Splits a request into its words, keeping quoted text, paths and flags whole.
 
 use devhelp_workspace::docs::is_assignment;
+pub use devhelp_workspace::words::is_listed;
 
 const QUOTES: [(char, char); 5] = [('"', '"'), ('\'', '\''), ('`', '`'), ('“', '”'), ('‘', '’')];
 const CLOSING_PUNCTUATION: [char; 10] = [',', ';', '.', '!', '?', ':', ')', '？', '؟', '…'];
@@ -46,10 +47,6 @@ impl Token {
             || self.text.contains([':', '-', '_', '/', '.', '#'])
             || (has_inner_capital && self.text.contains(char::is_lowercase))
     }
-}
-
-pub fn is_listed(word: &str, list: &str) -> bool {
-    list.split_ascii_whitespace().any(|listed| listed == word)
 }
 
 pub fn tokenize(text: &str) -> Vec<Token> {
