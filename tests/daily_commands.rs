@@ -173,14 +173,6 @@ fn a_python_project_that_does_things_its_own_way() {
         "run_lint.bash = ./run_lint.bash",
     ];
     assert_tasks(&files, &expected, &["start-agent.sh"]);
-
-    let with_pytest = [
-        ("manage.py", "import django\n"),
-        ("requirements.txt", "pytest-django\n"),
-        ("README.md", "Plain Django would use `python manage.py test`.\n"),
-    ];
-    let ended = world_with(&with_pytest).run(&["--dry-run", "run the tests"]);
-    ended.code(0).out("Would run: pytest");
 }
 
 #[test]

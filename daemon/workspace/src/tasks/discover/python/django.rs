@@ -5,7 +5,6 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::environment::{python_argv, tool};
-use super::pytest::PYTEST_CONFIGS;
 use crate::tasks::Task;
 use crate::tasks::discover::Runner;
 use crate::tasks::discover::formats::pattern;
@@ -58,12 +57,6 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
     }
     let django = Tool::new(source, "django", &manage_argv(source));
     let mut tasks = django.tasks(&COMMANDS);
-    // A project with pytest-django writes tests that Django's own runner does not find.
-    if let Some(test) = tasks.iter_mut().find(|task| task.name == "test") {
-        test.is_wrapped = PYTEST_CONFIGS
-            .iter()
-            .any(|file| configures_pytest(&source.text_of(file)));
-    }
     let folders = source.sorted_names_in(".");
     let has_locale = |folder: &String| !source.sorted_names_in(&format!("{folder}/locale")).is_empty();
     let mut packages = folders
@@ -74,10 +67,6 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
     }
     tasks.extend(packages.find_map(|package| celery_worker(source, package)));
     Ok(tasks)
-}
-
-fn configures_pytest(text: &str) -> bool {
-    text.contains("pytest-django") || (text.contains("pytest") && text.contains("DJANGO_SETTINGS_MODULE"))
 }
 
 /// Celery's guide for Django puts the application in the project's package.

@@ -10,7 +10,7 @@ pub const PYTEST: Runner = Runner {
     read: read_pytest,
 };
 
-pub const PYTEST_CONFIGS: [&str; 6] = [
+const PYTEST_CONFIGS: [&str; 6] = [
     "pytest.ini",
     "pyproject.toml",
     "tox.ini",
