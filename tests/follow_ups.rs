@@ -33,6 +33,22 @@ fn do_it_after_a_refused_order_runs_nothing(tier: Tier) {
 }
 
 #[test(on = REHEARSAL)]
+fn a_question_is_no_follow_up(tier: Tier) {
+    let world = tier.world();
+    world.write("Makefile", "lint:\n\t@echo linted\nstamp:\n\t@touch stamped\n");
+    world.run(&["--allow-changes", "stamp"]).code(0);
+    for request in ["what did you undo?", "undo that?", "wait, one more thing", "again?"] {
+        world.run(&["-c", request]);
+    }
+    for request in ["you sure?", "this one?", "this one"] {
+        world.run(&["how do I lint?"]).code(0);
+        world.run(&["-c", request]);
+    }
+    assert!(world.has("stamped"));
+    assert_eq!(world.audit_entries("started").len(), 1);
+}
+
+#[test(on = REHEARSAL)]
 fn undo_that_takes_back_the_last_change(tier: Tier) {
     let world = tier.world();
     world

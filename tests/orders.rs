@@ -153,6 +153,62 @@ fn a_prohibition_is_honoured_or_nothing_runs() {
 }
 
 #[test]
+fn a_prohibition_or_a_condition_reaches_all_that_it_may_mean() {
+    let makefile = "lint:\ntest:\nbuild:\nmigrate:\nclean:\n\trm -rf out\ndeploy:\n\tkubectl apply -f k8s\n\
+        ship-it: deploy\nrelease: test ship-it\n";
+    let world = world(&[("Makefile", makefile)]);
+    check(
+        &world,
+        "deploy => .: make deploy
+        do not build, deploy, or release =>
+        don't lint, test, or deploy =>
+        skip lint and deploy =>
+        skip lint and build => .: make build
+        deploy but don't touch production =>
+        migrate but don't touch the database =>
+        deploy without changing anything =>
+        release but don't deploy =>
+        clean but don't delete anything =>
+        deploy, once the build is green =>
+        deploy, provided the tests are green =>
+        release, it is important not to deploy =>
+        test now and deploy later =>
+        I fixed the bug, run the tests => .: make test
+        test, then deploy => .: make test; .: make deploy",
+    );
+    world.write(
+        "devhelp.toml",
+        "[tasks.schema]\nrun = ['alembic', 'upgrade', 'head']\n[tasks.test]\nrun = ['pytest']\naccess = 'read'\nneeds = ['schema']\n",
+    );
+    world.write("Makefile", "");
+    check(&world, "test but don't migrate =>");
+}
+
+#[test]
+fn english_after_a_command_is_not_its_arguments() {
+    let world = world(&[
+        ("package.json", "{}"),
+        ("Makefile", "test:\nlint:\ndeploy:\n"),
+        ("justfile", "greet name:\n  echo {{name}}\n"),
+    ]);
+    check(
+        &world,
+        "npm install fails =>
+        npm install hangs =>
+        rm -rf out if it is empty =>
+        make deploy ENV=prod if tests pass =>
+        git push when ready =>
+        git clean -fd is safe =>
+        `git commit -m fails` => .: git commit -m fails
+        test & lint => .: make test; .: make lint
+        just greet Sam.B => .: just greet Sam.B
+        lint then git add . => .: make lint; .: git add .
+        lint then git commit -m 'a b' => .: make lint; .: git commit -m a b
+        lint then git commit -m 'drop $(make clean)' =>",
+    );
+}
+
+#[test]
 fn several_steps_run_in_order_and_none_twice() {
     check(
         &node_world(),

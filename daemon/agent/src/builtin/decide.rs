@@ -10,6 +10,9 @@ use super::selection::{self, Selected};
 use super::step::Step;
 use super::{dependencies, ellipsis, literal, prohibitions, projects, sequence, services, variables};
 
+const MAX_CHECKED_CANDIDATES: usize = 30;
+const LOCAL_ACTIONS: &str = "serve build install test lint logs migrate create generate shell";
+
 pub enum Decision<'a> {
     Run(Vec<Step<'a>>),
     /// The options of a real tie.
@@ -100,9 +103,10 @@ impl<'a> Decider<'a, '_> {
     /// `is_completed` says that the clause took words from its neighbours.
     fn decide_clause(&self, clause: &Clause, is_completed: bool) -> Decision<'a> {
         let has_no_prohibitions = self.order.prohibitions.is_empty();
-        if has_no_prohibitions
-            && !is_completed
-            && !self.is_guess
+        // The clause has lost its punctuation, so only a plain command is sure to be what was typed.
+        let is_as_typed = !is_completed && !self.is_guess && !clause.text.contains(['$', '(', '{']);
+        if is_as_typed
+            && !self.order.is_hedged
             && let Some(steps) = literal::steps(self.env, self.here, &clause.text)
         {
             return Decision::Run(steps);
@@ -189,7 +193,12 @@ impl<'a> Decider<'a, '_> {
             }
             candidates.splice(0..0, matching::candidates(self.env.catalog(), &reading, self.here));
         }
-        candidates.retain_mut(|candidate| prohibitions::honour(candidate, &self.order.prohibitions));
+        // Checking a prohibition reads all that a task calls, and a monorepo may have thousands that fit.
+        if !self.order.prohibitions.is_empty() {
+            candidates.truncate(MAX_CHECKED_CANDIDATES);
+        }
+        candidates
+            .retain_mut(|candidate| prohibitions::honour(self.env.catalog(), candidate, &self.order.prohibitions));
         candidates
     }
 
@@ -202,16 +211,27 @@ impl<'a> Decider<'a, '_> {
     ) -> Result<Vec<Step<'a>>, Decision<'a>> {
         let catalog = self.env.catalog();
         let Candidate { task, fit, .. } = candidate;
+        // Starting a container or a migration asks first, but is too ordinary to refuse for "so I can look around".
+        let is_everyday = clause.actions().all(|word| is_listed(&word.concept, LOCAL_ACTIONS))
+            && !ships(candidate)
+            && task.declared.is_none();
         let is_risky_action =
             |word: &Word| is_listed(&word.concept, SHIPPING_ACTIONS) || is_listed(&word.concept, DESTRUCTIVE_ACTIONS);
         let is_risky_guess = (self.is_guess || is_completed) && clause.actions().any(is_risky_action);
-        let is_doubtful = is_risky_guess || fit.is_loose || (fit.is_narrower && task.declared.is_some());
+        let is_doubtful = is_risky_guess
+            || (self.order.is_hedged && !is_everyday)
+            || fit.is_loose
+            || (fit.is_narrower && task.declared.is_some());
         // A confined run is cheap to get wrong, and a deployment is not.
         if is_doubtful && is_outward(catalog, task) {
             return Err(Decision::NoMatch);
         }
         variables::steps(catalog, candidate.invocation(), &candidate.arguments.environment).map_err(Decision::Refuse)
     }
+}
+
+fn ships(candidate: &Candidate) -> bool {
+    SHIPPING_ACTIONS.split(' ').any(|action| candidate.profile.does(action))
 }
 
 fn asks_for_setup(env: &RequestEnv, clause: &Clause) -> bool {
@@ -228,7 +248,8 @@ fn asks_for_setup(env: &RequestEnv, clause: &Clause) -> bool {
 }
 
 fn is_part_of_setup(clause: &Clause) -> bool {
-    clause
-        .actions()
-        .all(|word| is_listed(&word.concept, "setup install test migrate"))
+    clause.actions().next().is_some()
+        && clause
+            .actions()
+            .all(|word| is_listed(&word.concept, "setup install test migrate"))
 }

@@ -1,30 +1,38 @@
 //! Requests that refer to what came before: "again", "do it", "undo that" and "stop the server".
 
 use devhelp_gate::TurnContext;
-use devhelp_llm::{Block, Call, Message, Transcript};
+use devhelp_llm::{Assistant, Block, Call, Message, Transcript};
 use devhelp_workspace::tasks::vocabulary;
 use serde_json::json;
 
+use super::invocation::Invocation;
 use super::matching::clear_match;
-use super::order::{self, Order, Token, is_listed, tokenize};
+use super::order::{self, Order, QUESTION_MARKS, Token, is_listed, tokenize};
 use super::request::run_steps;
 use super::step::Step;
-use super::{Action, new_call};
+use super::{Action, new_call, wording};
 use crate::tool::Tool;
 use crate::tools::exec::Exec;
 use crate::tools::job::Job;
 use crate::tools::run_task::RunTask;
 use crate::tools::undo::Undo;
 
+const MAX_WORDS: usize = 12;
 const POLITE_WORDS: &str =
-    "ok okay please pls thanks now just then can could you lets cool great actually oops oh wait for me";
+    "ok okay please pls thanks now just then can could you lets cool great actually oops oh for me";
 const PRONOUNS: &str = "it that this them those the same thing one";
-const AGAIN_WORDS: &str = "again rerun re-run retry repeat more";
-const CONSENT_WORDS: &str = "do run yes yep yeah sure go ahead on execute";
+const AGAIN_WORDS: &str = "again rerun re-run retry repeat";
+const CONSENT_WORDS: &str = "do run yes yep yeah sure go ahead execute";
 
 /// Returns `None` if the request stands by itself.
 pub fn handle(turn: &TurnContext, transcript: &Transcript, request: &str) -> Option<Action> {
     let mut tokens = tokenize(request);
+    let is_polite = tokens
+        .windows(2)
+        .any(|pair| pair[0].is("can could") && pair[1].is("you"));
+    if tokens.len() > MAX_WORDS || (request.contains(QUESTION_MARKS) && !is_polite) {
+        return None;
+    }
     tokens.retain(|token| !token.is(POLITE_WORDS));
     let has = |list: &str| tokens.iter().any(|token| token.is(list));
     let has_only = |lists: &[&str]| {
@@ -33,16 +41,23 @@ pub fn handle(turn: &TurnContext, transcript: &Transcript, request: &str) -> Opt
     };
 
     let has_undo_task = || turn.env.catalog().tasks.iter().any(|task| task.name == request.trim());
-    if has("undo revert") && has_only(&["undo revert last change changes step what did"]) && !has_undo_task() {
+    if has("undo revert") && has_only(&["undo revert last change changes step"]) && !has_undo_task() {
         return Some(Action::call(Undo::NAME, json!({})));
     }
-    if has(AGAIN_WORDS) && has_only(&[AGAIN_WORDS, "do run try once time last command"]) {
-        let calls = earlier_turns(transcript).find_map(commands_of);
-        let nothing =
-            || Action::GiveUp("Nothing has run in this session yet. `devhelp -c` continues the last one.\n".to_owned());
+    let asks_again = has(AGAIN_WORDS) || (has("more") && has("once time"));
+    if asks_again && has_only(&[AGAIN_WORDS, "do run try once more time last command"]) {
+        let calls = earlier_turns(transcript)
+            .find(|turn| has_commands(turn))
+            .and_then(commands_of);
+        let nothing = || {
+            Action::GiveUp(
+                "Nothing has run in this session that can be repeated. `devhelp -c` continues the last one.\n"
+                    .to_owned(),
+            )
+        };
         return Some(calls.map_or_else(nothing, Action::Calls));
     }
-    if has_only(&[CONSENT_WORDS]) && (has(PRONOUNS) || !has("run")) {
+    if has(CONSENT_WORDS) && has_only(&[CONSENT_WORDS, "on"]) && (has(PRONOUNS) || !has("run")) {
         return carry_out_previous(turn, transcript);
     }
     stop_job(turn, request)
@@ -56,23 +71,30 @@ fn earlier_turns(transcript: &Transcript) -> impl Iterator<Item = &[Message]> {
     turns.rev().skip(1)
 }
 
+fn replies(turn: &[Message]) -> impl Iterator<Item = &Assistant> {
+    turn.iter().filter_map(|message| match message {
+        Message::Assistant(reply) => Some(reply),
+        _ => None,
+    })
+}
+
+fn command_calls(turn: &[Message]) -> impl Iterator<Item = &Call> {
+    replies(turn)
+        .flat_map(|reply| &reply.blocks)
+        .filter_map(|block| match block {
+            Block::Call(call) if [RunTask::NAME, Exec::NAME].contains(&call.name.as_str()) => Some(call),
+            _ => None,
+        })
+}
+
+fn has_commands(turn: &[Message]) -> bool {
+    command_calls(turn).next().is_some()
+}
+
+/// What a language model ran must not run again as if the user had typed it.
 fn commands_of(turn: &[Message]) -> Option<Vec<Call>> {
-    let mut calls = Vec::new();
-    for message in turn {
-        // What a language model ran must not run again as if the user had typed it.
-        let Message::Assistant(reply) = message else { continue };
-        if reply.model != crate::model::BUILTIN {
-            return None;
-        }
-        for block in &reply.blocks {
-            if let Block::Call(call) = block
-                && [RunTask::NAME, Exec::NAME].contains(&call.name.as_str())
-            {
-                calls.push(call.clone());
-            }
-        }
-    }
-    (!calls.is_empty()).then_some(calls)
+    let is_builtin = replies(turn).all(|reply| reply.model == crate::model::BUILTIN);
+    (is_builtin && has_commands(turn)).then(|| command_calls(turn).cloned().collect())
 }
 
 /// Runs the task that the previous answer gave, or what the previous turn ran or previewed.
@@ -81,19 +103,29 @@ fn carry_out_previous(turn: &TurnContext, transcript: &Transcript) -> Option<Act
     if let Some(calls) = commands_of(previous) {
         return Some(Action::Calls(calls));
     }
-    let Some(Message::User { prompt, .. }) = previous.first() else {
+    Some(match answered_task(turn, previous) {
+        Some(invocation) => run_steps(turn, &[Step::Task(invocation)]),
+        None => Action::GiveUp(
+            "The last answer was not one task, so nothing ran. Type the command that you want.\n".to_owned(),
+        ),
+    })
+}
+
+/// The task that an earlier question was about, if the answer showed it.
+fn answered_task<'a>(turn: &'a TurnContext, earlier: &[Message]) -> Option<Invocation<'a>> {
+    let Some(Message::User { prompt, .. }) = earlier.first() else {
         return None;
     };
-    let is_question = Order::read(prompt).is_none();
-    let here = turn.workspace().relative_dir();
-    Some(
-        match clear_match(turn.env.catalog(), prompt, &here).filter(|_| is_question) {
-            Some(invocation) => run_steps(turn, &[Step::Task(invocation)]),
-            None => Action::GiveUp(
-                "The last answer was not one task, so nothing ran. Type the command that you want.\n".to_owned(),
-            ),
-        },
-    )
+    if Order::read(prompt).is_some() {
+        return None;
+    }
+    let catalog = turn.env.catalog();
+    let invocation = clear_match(catalog, prompt, &turn.workspace().relative_dir())?;
+    let explanation = wording::explain(&invocation, catalog);
+    let mut blocks = replies(earlier).flat_map(|reply| &reply.blocks);
+    blocks
+        .any(|block| matches!(block, Block::Text(text) if text.contains(&explanation)))
+        .then_some(invocation)
 }
 
 /// Whether the order is to stop "it" or "the server", rather than something that it names.

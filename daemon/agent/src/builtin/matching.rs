@@ -353,6 +353,10 @@ pub fn runs(outer: &Task, inner: &Task) -> bool {
 pub fn is_outward(catalog: &Catalog, task: &Task) -> bool {
     match &task.declared {
         Some(declared) => declared.access == Access::Write,
-        None => catalog.external_effects_reason(task).is_some(),
+        None => {
+            let inherited = catalog.inherited(task, &task.argv);
+            catalog.external_effects_reason(task).is_some()
+                || inherited.is_ok_and(|inherited| inherited.asks_like.is_some())
+        }
     }
 }

@@ -1,18 +1,26 @@
-//! Honours "don't", "without" and "skip". A prohibition that cannot be checked rules out every task.
+//! Honours "don't", "without" and "skip". A forbidden action must not be seen in the task, and a forbidden thing
+//! must be seen to be left out.
 
+use std::collections::HashSet;
+
+use devhelp_workspace::tasks::profile::Profile;
 use devhelp_workspace::tasks::vocabulary::Kind;
+use devhelp_workspace::tasks::{Catalog, Task};
+use devhelp_workspace::words::words;
 
+use super::fit::SHIPPING_ACTIONS;
 use super::matching::Candidate;
 use super::order::{Clause, Word, is_listed};
 use super::tool_flags;
 
+const CHANGING_ACTIONS: &str = "format migrate seed update create";
 const THE_REST: &str = "all whole entire everything every rest other others else";
 
 /// Whether the task keeps to every prohibition, perhaps with an option that this adds.
-pub fn honour(candidate: &mut Candidate, prohibitions: &[Clause]) -> bool {
+pub fn honour(catalog: &Catalog, candidate: &mut Candidate, prohibitions: &[Clause]) -> bool {
     prohibitions
         .iter()
-        .all(|prohibition| honour_one(candidate, prohibition))
+        .all(|prohibition| honour_one(catalog, candidate, prohibition))
 }
 
 /// Whether running only the test, file or package that `clause` names keeps to the prohibitions.
@@ -29,7 +37,7 @@ pub fn allow_selection(clause: &Clause, prohibitions: &[Clause]) -> bool {
     })
 }
 
-fn honour_one(candidate: &mut Candidate, prohibition: &Clause) -> bool {
+fn honour_one(catalog: &Catalog, candidate: &mut Candidate, prohibition: &Clause) -> bool {
     let profile = candidate.profile;
     let forbidden: Vec<&str> = prohibition
         .words
@@ -65,21 +73,60 @@ fn honour_one(candidate: &mut Candidate, prohibition: &Clause) -> bool {
         return true;
     }
 
-    let rewrites_files = profile.does("format")
-        && !profile.does("check")
-        && !candidate.fit.flags.iter().any(|flag| tool_flags::only_checks(flag));
-    let does = |action: &Word| profile.does(&action.concept) || (action.concept == "fix" && rewrites_files);
-    if prohibition.actions().next().is_some() && !prohibition.actions().any(does) {
+    let parts = parts_of(catalog, candidate.task);
+    let only_checks = candidate.fit.flags.iter().any(|flag| tool_flags::only_checks(flag));
+    let is_done = |action: &Word| {
+        parts
+            .iter()
+            .any(|(task, profile)| does(task, profile, &action.concept, only_checks))
+    };
+    if prohibition.actions().next().is_some() && !prohibition.actions().any(is_done) {
         return true;
     }
-    prohibition.things().next().is_some() && prohibition.things().all(|thing| leaves_out(candidate, &thing.concept))
+    let is_left_out = |thing: &Word| {
+        !parts.iter().any(|(_, profile)| profile.does(&thing.concept)) && leaves_out(candidate, &thing.concept)
+    };
+    prohibition.things().next().is_some() && prohibition.things().all(is_left_out)
+}
+
+/// The task, and all that it calls or needs.
+fn parts_of<'a>(catalog: &'a Catalog, task: &'a Task) -> Vec<(&'a Task, &'a Profile)> {
+    let mut ids = HashSet::from([task.id.as_str()]);
+    let mut pending = vec![task];
+    while let Some(next) = pending.pop() {
+        let mut others = catalog.task_and_callees(next);
+        others.extend(catalog.needed_by(next));
+        for id in next.declared.iter().flat_map(|declared| &declared.needs) {
+            others.extend(catalog.find(id, ".").ok());
+        }
+        for other in others {
+            if ids.insert(&other.id) {
+                pending.push(other);
+            }
+        }
+    }
+    let all = catalog.tasks.iter().zip(&catalog.profiles().of_tasks);
+    all.filter(|(task, _)| ids.contains(task.id.as_str())).collect()
+}
+
+fn does(task: &Task, profile: &Profile, action: &str, only_checks: bool) -> bool {
+    let does_any = |actions: &str| actions.split(' ').any(|action| profile.does(action));
+    let is_check = only_checks || profile.does("check");
+    match action {
+        "fix" => does_any("fix clean remove reset") || (does_any(CHANGING_ACTIONS) && !is_check),
+        "remove" | "clean" => {
+            does_any("remove clean reset") || words(task.code()).iter().any(|word| is_listed(word, "rm rimraf"))
+        }
+        "deploy" | "release" | "publish" | "push" => does_any(SHIPPING_ACTIONS),
+        _ => profile.does(action),
+    }
 }
 
 /// Whether the task can be seen to leave out a thing. That its commands do not name the thing is too little.
 fn leaves_out(candidate: &Candidate, thing: &str) -> bool {
     let profile = candidate.profile;
     let has = |concepts: &[String], concept: &str| concepts.iter().any(|own| own == concept);
-    if profile.does(thing) || has(&profile.place, thing) || has(&profile.hinted_place, thing) {
+    if has(&profile.place, thing) || has(&profile.hinted_place, thing) {
         return false;
     }
     let is_unit_only = has(&profile.name, "unit");

@@ -1,5 +1,6 @@
 //! Recognises a request that is a command line, which runs as it was typed.
 
+mod english;
 mod tools;
 
 use std::path::Path;
@@ -14,29 +15,35 @@ use super::invocation::Invocation;
 use super::order::is_listed;
 use super::step::{Program, Step};
 
-/// These programs are also the verbs of plain orders, so only a flag or a pipe shows that the program is meant.
-const ENGLISH_PROGRAMS: &str = "test install find make go just task run start stop kill clear sync watch reset open \
-    show list look time who which link format lint check build clean serve more less next bundle mix update apply \
-    add help yes do then";
-/// One of these before any flag shows that the text is English.
-const ENGLISH_WORDS: &str = "the a an my our this that it me in for with without on of to and then please pls is are \
-    again but or only how what";
-/// No program takes one of these, even as the value of a flag.
-const ENGLISH_AFTER_FLAGS: &str = "the my our across everywhere everything please";
 /// These have something to run when they are given no task.
 const RUNNERS_WITH_DEFAULT: &str = "tox nox";
 const INTERPRETERS: &str = "python python3 sh bash zsh php ruby node perl";
 /// The shell would expand these.
 const EXPANDING_CHARACTERS: [char; 6] = ['$', '*', '?', '~', '{', '`'];
 
+/// What stands around a command's words.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Setting {
+    Alone,
+    /// Other commands, joined by `&&`, `|` or the like.
+    Script,
+    Backticks,
+}
+
 /// Returns `None` if the text is not plainly a command line.
 pub fn steps<'a>(env: &'a RequestEnv, here: &str, text: &str) -> Option<Vec<Step<'a>>> {
-    let (line, is_quoted) = command_line_in(text);
+    let (line, is_quoted) = command_line_in(env, text);
     let script = shell::parse(line);
     let has_shell_syntax = !script.is_simple_list
         || script.commands.iter().any(|command| {
             !command.redirections.is_empty() || !matches!(command.terminator, Operator::And | Operator::Sequence)
         });
+
+    let setting = match script.commands.len() {
+        _ if is_quoted => Setting::Backticks,
+        1 => Setting::Alone,
+        _ => Setting::Script,
+    };
 
     let mut steps = Vec::new();
     let mut dir = here.to_owned();
@@ -45,7 +52,7 @@ pub fn steps<'a>(env: &'a RequestEnv, here: &str, text: &str) -> Option<Vec<Step
             [cd, folder] if cd == "cd" => dir = folder_in_workspace(env, &dir, folder)?,
             // The first command speaks for a whole pipeline.
             _ if has_shell_syntax && !steps.is_empty() => {}
-            words => steps.push(step(env, &dir, words, is_quoted || script.commands.len() > 1)?),
+            words => steps.push(step(env, &dir, words, setting)?),
         }
     }
     // An apostrophe in English reads as a quote that is never closed.
@@ -59,10 +66,19 @@ pub fn steps<'a>(env: &'a RequestEnv, here: &str, text: &str) -> Option<Vec<Step
 }
 
 /// The text without a leading "run" or prompt sign, and whether it stood in quotes.
-fn command_line_in(text: &str) -> (&str, bool) {
+fn command_line_in<'t>(env: &RequestEnv, text: &'t str) -> (&'t str, bool) {
     let mut line = text.trim();
     for opener in ["please ", "can you ", "just ", "run ", "execute ", "$ "] {
-        line = line.strip_prefix(opener).unwrap_or(line).trim_start();
+        let is_program = opener == "just "
+            && line.split(' ').nth(1).is_some_and(|word| {
+                env.catalog()
+                    .tasks
+                    .iter()
+                    .any(|task| task.runner == "just" && task.name == word)
+            });
+        if !is_program {
+            line = line.strip_prefix(opener).unwrap_or(line).trim_start();
+        }
     }
     for closer in ["?", " please", " pls", " for me", " again"] {
         // Without "can you", a question mark makes a question.
@@ -88,20 +104,12 @@ fn folder_in_workspace(env: &RequestEnv, dir: &str, folder: &str) -> Option<Stri
     Some(if relative.is_empty() { "." } else { relative }.to_owned())
 }
 
-/// `is_marked` says that the text around the words already shows them to be a command.
-fn step<'a>(env: &'a RequestEnv, dir: &str, words: &[String], is_marked: bool) -> Option<Step<'a>> {
+fn step<'a>(env: &'a RequestEnv, dir: &str, words: &[String], setting: Setting) -> Option<Step<'a>> {
     let assignment_count = words.iter().take_while(|word| is_assignment(word)).count();
     let (name, arguments) = words[assignment_count..].split_first()?;
-    let mut before_flags = arguments.iter().take_while(|word| !word.starts_with('-'));
-    let has_message = name == "git" || name == "echo";
-    if !has_message && before_flags.any(|word| is_listed(word, ENGLISH_WORDS) || word.ends_with(',')) {
+    if setting != Setting::Backticks && english::is_among(name, arguments) {
         return None;
     }
-
-    if !has_message && arguments.iter().any(|word| is_listed(word, ENGLISH_AFTER_FLAGS)) {
-        return None;
-    }
-
     if let Some(task) = short_form(env, dir, words) {
         return Some(Step::Task(Invocation { task, args: Vec::new() }));
     }
@@ -111,7 +119,7 @@ fn step<'a>(env: &'a RequestEnv, dir: &str, words: &[String], is_marked: bool) -
     }
     // For one word, such as "phpunit", the team's task of that name goes first.
     if words.len() == 1
-        && !is_marked
+        && setting == Setting::Alone
         && !name.contains('/')
         && env
             .catalog()
@@ -126,7 +134,10 @@ fn step<'a>(env: &'a RequestEnv, dir: &str, words: &[String], is_marked: bool) -
         .iter()
         .any(|word| word.starts_with('-') || is_assignment(word));
     let has_path = arguments.iter().any(|word| word.contains(['/', '.', ':']));
-    let is_english_verb = is_listed(name, ENGLISH_PROGRAMS);
+    let is_english_verb = english::is_verb(name);
+    // "Test & deploy" is no job in the background.
+    let is_marked =
+        setting == Setting::Backticks || (setting == Setting::Script && (!is_english_verb || has_flag || has_path));
     let is_known_subcommand = arguments.first().is_some_and(|subcommand| {
         tools::has_subcommand(name, subcommand) || (!is_english_verb && is_documented(env, name, subcommand))
     });
@@ -238,8 +249,8 @@ fn arguments_after<'t>(task: &Task, typed: &'t docs::Invocation, words: &[String
 }
 
 fn program<'a>(mut argv: Vec<String>, dir: &str) -> Step<'a> {
-    let lower_case: Vec<&str> = argv.iter().flat_map(|word| word.split(' ')).collect();
-    let installs = vocabulary::concepts_of_command(&lower_case).contains(&"dependencies".to_owned());
+    let words: Vec<&str> = argv.iter().flat_map(|word| word.split(' ')).collect();
+    let installs = vocabulary::concepts_of_command(&words).contains(&"dependencies".to_owned());
     if is_assignment(&argv[0]) {
         argv.insert(0, "env".to_owned());
     }

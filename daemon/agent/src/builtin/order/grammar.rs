@@ -124,17 +124,21 @@ const QUESTION_OPENERS: &str = "any do does did is are am was were has have can 
 /// These make a question or a condition wherever they stand.
 const QUESTION_WORDS: &str = "how hows what whats where wheres which when who whos why whether if unless until wonder \
     wondering tell explain describe should";
+const CONDITION_OPENERS: &str = "once after provided providing assuming as while";
+const LATER_WORDS: &str = "later tomorrow tonight eventually someday";
 const SUBJECTS: &str = "i im ive we weve were it its this that thats there theres they someone somebody my our";
 const REMARK_VERBS: &str = "is are was were am has have been isnt arent wasnt doesnt didnt wont cant cannot keeps \
     seems says looks fails takes might";
 const NEGATIONS: &str = "dont not never no without except excluding skip skipping avoid";
-const CONNECTIVES: &str = "and then plus & + but";
+const CONNECTIVES: &str = "and then plus & && + but";
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Part {
     Order(Vec<Token>),
     /// What must not be done, without the word that forbids it.
     Prohibition(Vec<Token>),
+    /// A remark or a reason. It is not understood, so it may qualify the order.
+    Aside,
 }
 
 /// Tokens between two connectives or punctuation marks.
@@ -153,17 +157,33 @@ pub fn parts(tokens: &[Token], has_question_mark: bool) -> Option<Vec<Part>> {
     let mut is_polite = false;
     let mut is_in_remark = false;
     let mut is_in_dont = false;
-    for span in spans(tokens) {
+    let spans = spans(tokens);
+    for (position, span) in spans.iter().enumerate() {
+        // Before "so" is dropped as chat.
+        if position > 0
+            && opener(span.tokens, &REASON_OPENERS).is_some()
+            && opener(&span.tokens[1..], &POLITE_OPENERS).is_none()
+        {
+            parts.push(Part::Aside);
+            continue;
+        }
         let mut tokens = without_chat(span.tokens);
-        if !parts.is_empty() {
+        if has_order(&parts) {
             tokens = without_chat(without_success_condition(tokens));
         }
-        let is_report = !parts.is_empty() && opener(tokens, &REPORT_OPENERS).is_some();
+        let is_report = has_order(&parts) && opener(tokens, &REPORT_OPENERS).is_some();
         let is_scene = tokens.len() <= MAX_SCENE_WORDS
             && tokens.last().is_some_and(|last| last.is(SCENE_WORDS))
             && tokens[0].is(SCENE_OPENERS);
-        if tokens.is_empty() || is_report || is_scene || opener(tokens, &REASON_OPENERS).is_some() {
+        if tokens.is_empty() || is_report || is_scene {
             continue;
+        }
+        if opener(tokens, &REASON_OPENERS).is_some() {
+            parts.push(Part::Aside);
+            continue;
+        }
+        if is_postponed(tokens, has_order(&parts)) {
+            return None;
         }
         let has_polite_opener = opener(tokens, &POLITE_OPENERS).is_some();
         is_polite |= has_polite_opener;
@@ -173,7 +193,16 @@ pub fn parts(tokens: &[Token], has_question_mark: bool) -> Option<Vec<Part>> {
         }
 
         let continues = span.continues && !has_polite_opener && !span.tokens[0].is("just then now please only");
-        is_in_dont &= continues;
+        // The "or" of "don't lint, test, or deploy" shows that the commas belong to one list.
+        let is_in_list = spans[position..]
+            .iter()
+            .flat_map(|span| span.tokens)
+            .any(|token| token.is("or nor"));
+        is_in_dont = if is_in_list {
+            matches!(parts.last(), Some(Part::Prohibition(_)))
+        } else {
+            is_in_dont && continues
+        };
         is_in_remark &= continues;
         if let Some(forbidden) = forbidden_by(tokens) {
             is_in_dont = tokens[0].is("dont do never");
@@ -186,13 +215,28 @@ pub fn parts(tokens: &[Token], has_question_mark: bool) -> Option<Vec<Part>> {
             return None;
         } else if is_in_remark || is_remark(tokens, has_polite_opener) {
             is_in_remark = true;
+            parts.push(Part::Aside);
         } else {
             parts.extend(orders_in(tokens));
         }
     }
     // A polite order often ends in a question mark.
     let is_asked = has_question_mark && !is_polite;
-    (!parts.is_empty() && !is_asked).then_some(parts)
+    let is_only_chat = parts.iter().all(|part| *part == Part::Aside);
+    (!is_only_chat && !is_asked).then_some(parts)
+}
+
+fn has_order(parts: &[Part]) -> bool {
+    parts.iter().any(|part| matches!(part, Part::Order(_)))
+}
+
+/// Whether the words make an order wait for something, as "once the build is green" does.
+fn is_postponed(tokens: &[Token], follows_order: bool) -> bool {
+    let mut words = tokens.iter().skip_while(|token| token.is("only"));
+    let opens_condition = words.next().is_some_and(|first| first.is(CONDITION_OPENERS));
+    // "Run it once" and "once more" say how often.
+    let has_subject = words.any(|token| token.is(REMARK_VERBS));
+    (follows_order && opens_condition && has_subject) || tokens.iter().any(|token| token.is(LATER_WORDS))
 }
 
 /// The order in "any type errors? run the checker". In "is it formatted? check it", the question says what "it" is.
@@ -240,17 +284,15 @@ fn spans(tokens: &[Token]) -> Vec<Span<'_>> {
                 tokens: &tokens[start..position],
                 continues,
             });
-            continues = token.is("and & +") && start < position;
+            continues = token.is("and & && +") && start < position;
             is_in_reason = is_reason;
             start = position + usize::from(is_connective);
         }
         if token.ends_phrase || position + 1 == tokens.len() {
-            if !is_in_reason {
-                spans.push(Span {
-                    tokens: &tokens[start..=position],
-                    continues,
-                });
-            }
+            spans.push(Span {
+                tokens: &tokens[start..=position],
+                continues,
+            });
             (start, continues, is_in_reason) = (position + 1, false, false);
         }
     }

@@ -6,10 +6,11 @@ pub mod spelling;
 mod tokens;
 
 pub use clause::{Clause, Word, is_filler};
+use devhelp_workspace::tasks::vocabulary::Kind;
 use grammar::Part;
 pub use tokens::{Token, is_listed, tokenize};
 
-const QUESTION_MARKS: [char; 4] = ['?', '？', '؟', '¿'];
+pub const QUESTION_MARKS: [char; 4] = ['?', '？', '؟', '¿'];
 /// A longer text is a brief for a language model, and no request for a task.
 const MAX_TOKENS: usize = 80;
 /// A prohibition with one of these forbids changing files.
@@ -23,6 +24,8 @@ pub struct Order {
     pub whole: Clause,
     pub clauses: Vec<Clause>,
     pub prohibitions: Vec<Clause>,
+    /// Whether the request says more than its orders, which could limit them in a way that was not understood.
+    pub is_hedged: bool,
 }
 
 impl Order {
@@ -38,16 +41,15 @@ impl Order {
         let mut ordered = Vec::new();
         let mut clauses = Vec::new();
         let mut prohibitions = Vec::new();
+        let mut has_aside = false;
         for part in grammar::parts(&tokens, has_question_mark)? {
             match part {
                 Part::Order(tokens) => {
                     clauses.push(Clause::new(&tokens));
                     ordered.extend(tokens);
                 }
-                Part::Prohibition(tokens) if tokens.iter().any(|token| token.is(CHANGING_VERBS)) => {
-                    prohibitions.push(Clause::new(&[Token::word("fix")]));
-                }
-                Part::Prohibition(tokens) => prohibitions.push(Clause::new(&tokens)),
+                Part::Prohibition(tokens) => prohibitions.push(prohibition(tokens)),
+                Part::Aside => has_aside = true,
             }
         }
         // Such as "thanks".
@@ -55,10 +57,23 @@ impl Order {
         Some(Self {
             tokens,
             whole: Clause::new(&ordered),
+            is_hedged: has_aside || !prohibitions.is_empty(),
             clauses,
             prohibitions,
         })
     }
+}
+
+/// "Don't touch the database" forbids the database, and "don't touch anything" forbids what "fix" stands for.
+fn prohibition(mut tokens: Vec<Token>) -> Clause {
+    let count = tokens.len();
+    tokens.retain(|token| !token.is(CHANGING_VERBS));
+    let clause = Clause::new(&tokens);
+    let names_nothing = clause.words.iter().all(|word| word.kind == Kind::Optional);
+    if tokens.len() < count && names_nothing {
+        return Clause::new(&[Token::word("fix")]);
+    }
+    clause
 }
 
 /// What a question is about, as if it were an order.
@@ -104,6 +119,7 @@ mod tests {
             ("don't deploy", &[][..], &["deploy"][..]),
             ("I don't want to deploy", &[], &["want to deploy"]),
             ("do not lint and test", &[], &["lint", "test"]),
+            ("don't lint, test, or deploy", &[], &["lint", "test", "or deploy"]),
             ("don't test and just build", &["build"], &["test"]),
             ("build but skip the tests", &["build"], &["the tests"]),
             ("lint without changing files", &["lint"], &["fix"]),
@@ -130,6 +146,8 @@ mod tests {
             "deploy if the tests pass",
             "deploy when I say so",
             "if it works, deploy",
+            "deploy, but only after Sam has approved",
+            "test now and deploy later",
             "is it safe to deploy? run it",
             "did the tests pass? deploy",
         ] {

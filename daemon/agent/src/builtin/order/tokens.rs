@@ -4,12 +4,15 @@ use devhelp_workspace::docs::is_assignment;
 pub use devhelp_workspace::words::is_listed;
 
 const QUOTES: [(char, char); 5] = [('"', '"'), ('\'', '\''), ('`', '`'), ('“', '”'), ('‘', '’')];
+const DASHES: &str = "- – — -> => →";
 const CLOSING_PUNCTUATION: [char; 10] = [',', ';', '.', '!', '?', ':', ')', '？', '؟', '…'];
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Token {
     /// As typed, without quotes and without the punctuation around it.
     pub text: String,
+    /// As typed, with its quotes.
+    pub typed: String,
     /// In lower case and without apostrophes, for comparing with English words. It is empty for quoted text.
     pub plain: String,
     pub is_quoted: bool,
@@ -22,6 +25,7 @@ impl Token {
     pub fn word(text: &str) -> Self {
         Self {
             text: text.to_owned(),
+            typed: text.to_owned(),
             plain: text.to_lowercase().replace(['\'', '’'], ""),
             ..Self::default()
         }
@@ -58,8 +62,7 @@ pub fn tokenize(text: &str) -> Vec<Token> {
         let (token, after) = quoted_token(rest).unwrap_or_else(|| bare_token(rest));
         rest = after.trim_start();
 
-        let is_separator =
-            !token.is_quoted && !token.text.contains(char::is_alphanumeric) && !is_listed(&token.text, "& +");
+        let is_separator = !token.is_quoted && (token.text.is_empty() || is_listed(&token.text, DASHES));
         if let Some(last) = tokens.last_mut() {
             last.ends_phrase |= opens_aside || is_separator;
         }
@@ -84,6 +87,7 @@ fn quoted_token(text: &str) -> Option<(Token, &str)> {
     let rest = after.trim_start_matches(CLOSING_PUNCTUATION);
     let token = Token {
         text: format!("{name}{inside}"),
+        typed: text[..text.len() - after.len()].to_owned(),
         plain: String::new(),
         is_quoted: true,
         ends_phrase: rest.len() < after.len(),
@@ -94,7 +98,13 @@ fn quoted_token(text: &str) -> Option<(Token, &str)> {
 
 fn bare_token(text: &str) -> (Token, &str) {
     let (word, rest) = text.split_at(text.find(char::is_whitespace).unwrap_or(text.len()));
-    let trimmed = word.trim_end_matches(CLOSING_PUNCTUATION);
+    // `.` and `./...` are paths.
+    let is_path = matches!(word, "." | "..") || word.ends_with("/...") || word.ends_with("/.");
+    let trimmed = if is_path {
+        word
+    } else {
+        word.trim_end_matches(CLOSING_PUNCTUATION)
+    };
     let token = Token {
         ends_phrase: trimmed.len() < word.len(),
         ends_question: word[trimmed.len()..].contains('?'),
@@ -103,12 +113,7 @@ fn bare_token(text: &str) -> (Token, &str) {
     (token, rest)
 }
 
-/// The tokens as text again.
+/// The tokens as text again, without the punctuation around them.
 pub fn join(tokens: &[Token]) -> String {
-    let written = |token: &Token| match token.is_quoted {
-        true if token.text.contains('"') => format!("'{}'", token.text),
-        true => format!("\"{}\"", token.text),
-        false => token.text.clone(),
-    };
-    tokens.iter().map(written).collect::<Vec<_>>().join(" ")
+    Vec::from_iter(tokens.iter().map(|token| token.typed.as_str())).join(" ")
 }

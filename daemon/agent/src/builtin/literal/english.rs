@@ -1,0 +1,29 @@
+//! Tells English from a command's arguments. In doubt it is English, since backticks can always say otherwise.
+
+use crate::builtin::order::is_listed;
+
+/// These programs are also the verbs of plain orders, so only a flag or a pipe shows that the program is meant.
+const ENGLISH_PROGRAMS: &str = "test install find make go just task run start stop kill clear sync watch reset open \
+    show list look time who which link format lint check build clean serve more less next bundle mix update apply \
+    add help yes do then";
+/// One of these before any flag shows that the text is English.
+const ENGLISH_WORDS: &str = "the a an my our this that it me in for with without on of to and then please pls is are \
+    again but or only how what";
+/// These make a remark or a condition of a command, wherever they stand, as in "npm install hangs".
+const SENTENCE_WORDS: &str = "the my our across everywhere everything please if when unless until once after before \
+    later is isnt are was doesnt didnt wont dont cant not but keeps takes gives says seems fails failed failing \
+    hangs hung hanging crashes crashed crashing errors errored throws broke broken breaks stuck slow times timed \
+    works worked";
+
+pub fn is_verb(program: &str) -> bool {
+    is_listed(program, ENGLISH_PROGRAMS)
+}
+
+pub fn is_among(program: &str, arguments: &[String]) -> bool {
+    if program == "echo" {
+        return false;
+    }
+    let mut before_flags = arguments.iter().take_while(|word| !word.starts_with('-'));
+    before_flags.any(|word| is_listed(word, ENGLISH_WORDS) || word.ends_with(','))
+        || arguments.iter().any(|word| is_listed(word, SENTENCE_WORDS))
+}
