@@ -131,6 +131,12 @@ fn cmake_gets_variables_as_options() {
         "configure with SHARED=ON => .: cmake -S . -B build -DSHARED=ON
         build with SHARED=ON => .: cmake -S . -B build -DSHARED=ON; .: cmake -S . -B build; .: cmake --build build",
     );
+    let optional_tests = "project(app)\noption(APP_BUILD_TESTS \"Tests\" OFF)\nenable_testing()\n";
+    let planned = planned_in(&world(&[("CMakeLists.txt", optional_tests)]), ".", "run the tests");
+    assert!(
+        planned.starts_with(".: cmake -S . -B build -DAPP_BUILD_TESTS=ON; "),
+        "{planned}"
+    );
 }
 
 #[test]
@@ -223,6 +229,7 @@ fn several_steps_run_in_order_and_none_twice() {
         start the stack in the background => .: docker compose up -d
         tail the app logs => .: docker compose logs app
         restart rabbitmq => .: docker compose restart rabbitmq
+        stop postgres => .: docker compose stop db
         shut everything down => .: docker compose down",
     );
 }

@@ -104,7 +104,8 @@ impl<'a> Decider<'a, '_> {
     fn decide_clause(&self, clause: &Clause, is_completed: bool) -> Decision<'a> {
         let has_no_prohibitions = self.order.prohibitions.is_empty();
         // The clause has lost its punctuation, so only a plain command is sure to be what was typed.
-        let is_as_typed = !is_completed && !self.is_guess && !clause.text.contains(['$', '(', '{']);
+        let is_list_item = is_completed && clause.tokens.len() == 1;
+        let is_as_typed = !is_list_item && !self.is_guess && !clause.text.contains(['$', '(', '{']);
         if is_as_typed
             && !self.order.is_hedged
             && let Some(steps) = literal::steps(self.env, self.here, &clause.text)
@@ -226,7 +227,12 @@ impl<'a> Decider<'a, '_> {
         if is_doubtful && is_outward(catalog, task) {
             return Err(Decision::NoMatch);
         }
-        variables::steps(catalog, candidate.invocation(), &candidate.arguments.environment).map_err(Decision::Refuse)
+        let mut steps = Vec::from_iter(variables::to_build_tests(self.env, task));
+        steps.extend(
+            variables::steps(catalog, candidate.invocation(), &candidate.arguments.environment)
+                .map_err(Decision::Refuse)?,
+        );
+        Ok(steps)
     }
 }
 

@@ -104,12 +104,23 @@ fn add_candidates<'a>(found: &mut Vec<Candidate<'a>>, catalog: &'a Catalog, clau
 /// Where the team's task fits too, it goes before the command that it wraps, unless the order names that command.
 fn prefer_wrappers(candidates: &mut [Candidate], clause: &Clause) {
     let is_the_teams = |task: &Task| !task.is_standard && !task.is_documented() && !task.is_wrapped;
-    let fitting = candidates
-        .iter()
-        .filter(|candidate| is_the_teams(candidate.task) && !candidate.fit.is_narrower);
+    let fitting = candidates.iter().filter(|candidate| {
+        is_the_teams(candidate.task)
+            && !candidate.fit.is_narrower
+            && (candidate.task.runner != "script" || candidate.fit.says_every_action)
+    });
     let dirs: HashSet<&str> = fitting.map(|candidate| candidate.task.dir.as_str()).collect();
+    let dirs_with_pytest: HashSet<&str> = candidates
+        .iter()
+        .filter(|candidate| candidate.task.runner == "pytest")
+        .map(|candidate| candidate.task.dir.as_str())
+        .collect();
     for candidate in candidates {
         let task = candidate.task;
+        // Django's own runner does not find the tests that are written for pytest.
+        if task.runner == "django" && task.name == "test" && dirs_with_pytest.contains(task.dir.as_str()) {
+            candidate.cost += WRAPPED;
+        }
         let is_named =
             !is_listed(task.runner, LANGUAGES) && clause.tokens.iter().any(|token| token.text == task.runner);
         if task.is_wrapped && dirs.contains(task.dir.as_str()) && candidate.fit.flags.is_empty() && !is_named {
@@ -176,6 +187,10 @@ fn candidate<'a>(
 ) -> Option<Candidate<'a>> {
     let fit = wanted.fit(task, profile)?;
     if (task.private && !fit.is_exact) || (fit.is_narrower && wanted.is_risky() && fit.spare_words.is_empty()) {
+        return None;
+    }
+    // The team's only `test-api` may be its tests, but Django's `compilemessages` is no build.
+    if fit.is_narrower && (task.is_standard || task.is_documented()) && wanted.clause.things().next().is_none() {
         return None;
     }
     let is_named_by_id = task.id != task.name && wanted.clause.tokens.iter().any(|token| token.text == task.id);

@@ -1,10 +1,13 @@
 //! Passes an order's `NAME=value` to a task whose runner does not take it as an argument.
 
+use devhelp_gate::RequestEnv;
 use devhelp_proto::text::command_line;
 use devhelp_workspace::tasks::{Catalog, Task};
 
 use super::invocation::Invocation;
 use super::matching::is_outward;
+use super::selection::repository_at;
+use super::setup::test_options;
 use super::step::{Program, Step};
 
 /// The error is the sentence to show.
@@ -46,6 +49,17 @@ pub fn steps<'a>(
         dir: task.dir.clone(),
         ..Program::default()
     })])
+}
+
+/// For CMake's tests, the step that turns on the options without which none would be built.
+pub fn to_build_tests<'a>(env: &'a RequestEnv, task: &'a Task) -> Option<Step<'a>> {
+    if task.runner != "cmake" || task.name != "test" {
+        return None;
+    }
+    let catalog = env.catalog();
+    let configure = cmake_configuration(catalog, catalog.needed_by(task).next()?)?;
+    let args = test_options(&repository_at(env, ".").read(&configure.file));
+    (!args.is_empty()).then_some(Step::Task(Invocation { task: configure, args }))
 }
 
 /// The task that configures what `task` builds. The variables of a test run are meant for the tests.

@@ -99,7 +99,7 @@ fn jobs_option() -> String {
 }
 
 /// Turns on each option of a `CMakeLists.txt` that builds the tests and may be off.
-fn test_options(text: &str) -> Vec<String> {
+pub fn test_options(text: &str) -> Vec<String> {
     let mut options = Vec::new();
     for call in text.split(')') {
         let code: Vec<&str> = call

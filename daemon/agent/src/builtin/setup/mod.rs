@@ -30,6 +30,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
+pub(super) use self::builds::test_options;
 pub(super) use self::plan::env_example;
 pub(super) use self::projects::{Ecosystem, Repository, file_in, is_listed, is_named, is_within};
 pub(super) use self::tools::describe_wish;

@@ -9,29 +9,27 @@ use super::formats::{read_yaml, strings};
 use super::source::Source;
 use super::tool::{Row, Tool};
 use super::{Runner, Task};
-use crate::tasks::Param;
 
 pub const RUNNER: Runner = Runner {
     matches: |_, name| variant(name).is_some(),
     read,
 };
 
-const STACK_TASKS: [Row; 5] = [
+const STACK_TASKS: [Row; 6] = [
     (
         "down",
         "down",
         "Stop the Docker Compose services, and remove their containers",
     ),
+    (
+        "stop",
+        "stop",
+        "Stop the Docker Compose services, and keep their containers",
+    ),
     ("logs", "logs", "Show the logs of the Docker Compose services"),
     ("ps", "ps", "List the running Docker Compose services"),
     ("pull", "pull", "Pull the latest images of the Docker Compose services"),
     ("restart", "restart", "Restart the Docker Compose services"),
-];
-/// These take the name of a service.
-const SERVICE_TASKS: [Row; 3] = [
-    ("logs-of", "logs", "Show the logs of one container"),
-    ("restart-one", "restart", "Restart one container"),
-    ("stop-one", "stop", "Stop one container"),
 ];
 /// An image whose name has one of these words is something that the application uses, and that nobody watches.
 const BACKING_IMAGES: &str = "postgres postgresql postgis pgvector timescaledb mysql mariadb mssql sql mongo mongodb redis \
@@ -65,7 +63,6 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
     let file = read_yaml::<Option<File>>(source)?.unwrap_or_default();
 
     let mut tasks = Vec::new();
-    let mut services = Vec::new();
     let mut has_own_image = false;
     let mut all_are_backing = true;
     for (name, service) in file.services.unwrap_or_default() {
@@ -76,7 +73,6 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
         if !is_defined_here {
             continue;
         }
-        services.push(name.value.clone());
         has_own_image |= service.get("build").is_some();
         all_are_backing &= is_backing(&service);
 
@@ -104,18 +100,6 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
     let up = if all_are_backing { "up -d" } else { "up" };
     tasks.push(compose.task("up", up, "Start all the Docker Compose services (the whole stack)"));
     tasks.extend(compose.tasks(&STACK_TASKS));
-    for task in compose.tasks(&SERVICE_TASKS) {
-        let service = Param {
-            name: "service".to_owned(),
-            choices: services.clone(),
-            default: Some(String::new()),
-            pattern: None,
-        };
-        tasks.push(Task {
-            params: vec![service],
-            ..task
-        });
-    }
     if has_own_image {
         tasks.push(compose.task("build", "build", "Build the Docker Compose images"));
     }
