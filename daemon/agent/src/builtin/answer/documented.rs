@@ -2,12 +2,13 @@
 
 use devhelp_proto::text::visible;
 use devhelp_workspace::docs::{Snippet, SnippetSource, last_sentence};
+use devhelp_workspace::words::is_listed;
 
 use super::meaning::{INTRO_WORTH, Meaning, Need, OUTER_WORTH, TITLE_WORTH, is_specific, score};
 use super::pattern::Pattern;
 use super::question::Question;
 use super::repository::{Quote, Repository, Standing, folder_of, name_of, standing};
-use super::term::{any_needle, is_listed};
+use super::term::any_needle;
 
 /// Snippets come in the order of their files' relevance. After this many, only those with a word of the question are
 /// scored, and as many again at most.

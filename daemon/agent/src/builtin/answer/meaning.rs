@@ -1,11 +1,11 @@
 //! Scores how well a command, with the words around it, does what a question asks.
 
 use devhelp_workspace::tasks::vocabulary::{self, Kind};
-use devhelp_workspace::words::words;
+use devhelp_workspace::words::{is_listed, words};
 
 use super::question::Question;
 use super::repository::name_of;
-use super::term::{Term, is_listed, stems};
+use super::term::{Term, stems};
 
 /// The share of a question's main needs that a command must meet.
 const MIN_COVERAGE: f32 = 0.6;

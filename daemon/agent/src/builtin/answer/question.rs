@@ -2,10 +2,10 @@
 
 use std::sync::LazyLock;
 
-use devhelp_workspace::words::{terms, words};
+use devhelp_workspace::words::{is_listed, terms, words};
 
 use super::pattern::Pattern;
-use super::term::{Term, is_listed, join_compounds};
+use super::term::{Term, join_compounds};
 
 /// A longer question is cut, so that a pasted page costs no more than a sentence.
 const MAX_SUBJECT_TERMS: usize = 12;

@@ -8,10 +8,11 @@ use devhelp_proto::text::{quote, visible, without_bom};
 use devhelp_workspace::docs::{is_ci, is_doc};
 use devhelp_workspace::files::search::search_files;
 use devhelp_workspace::tasks::{Catalog, Task};
+use devhelp_workspace::words::is_listed;
 
 use super::credentials;
 use super::pattern::Pattern;
-use super::term::{Term, any_needle, is_listed, stems};
+use super::term::{Term, any_needle, stems};
 
 /// A search reads this many files, unless it is asked to read them all.
 const MAX_LIKELY_FILES: usize = 2000;

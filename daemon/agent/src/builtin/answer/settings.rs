@@ -2,13 +2,15 @@
 
 use std::sync::LazyLock;
 
+use devhelp_workspace::words::is_listed;
+
 use super::pattern::Pattern;
 use super::question::Question;
 use super::repository::{
     Quote, Reach, Repository, SAMPLE_FILES, Standing, folder_of, in_dir, indent_of, is_comment, is_import, name_of,
     standing,
 };
-use super::term::{Term, any_needle, is_listed, stems};
+use super::term::{Term, any_needle, stems};
 
 const MAX_SETTINGS: usize = 2;
 const MAX_QUOTED_LINES: usize = 3;

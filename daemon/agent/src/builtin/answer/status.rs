@@ -1,11 +1,10 @@
 //! Answers "what is deployed?" and "is it running?" by offering the task that can tell.
 
 use devhelp_workspace::tasks::Task;
-use devhelp_workspace::words::words;
+use devhelp_workspace::words::{is_listed, words};
 
 use super::question::Question;
 use super::repository::Repository;
-use super::term::is_listed;
 use crate::builtin::invocation::Invocation;
 use crate::builtin::request::ask;
 use crate::builtin::step::Step;

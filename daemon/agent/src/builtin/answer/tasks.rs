@@ -3,12 +3,13 @@
 use devhelp_proto::text::{command_line, visible};
 use devhelp_workspace::docs::{SnippetSource, is_ci};
 use devhelp_workspace::tasks::{Task, vocabulary};
+use devhelp_workspace::words::is_listed;
 use indexmap::IndexMap;
 
 use super::pattern::Pattern;
 use super::question::Question;
 use super::repository::{Quote, Repository, in_dir, is_import, name_of};
-use super::term::{is_listed, stems};
+use super::term::stems;
 
 const MAX_CI_COMMANDS: usize = 15;
 const MAX_DESCRIBED_TASKS: usize = 3;

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use devhelp_workspace::words::{terms, words};
+use devhelp_workspace::words::{is_listed, terms, words};
 
 /// A shorter stem is the start of too many unrelated words.
 const MIN_SHARED_START_BYTES: usize = 4;
@@ -220,10 +220,6 @@ pub fn any_needle(terms: &[Term]) -> String {
 /// The stems of a text, in which `sign_up` and "set up" count as one word.
 pub fn stems(text: &str) -> Vec<String> {
     terms(&join_compounds(words(text)).join(" "))
-}
-
-pub fn is_listed(word: &str, list: &str) -> bool {
-    list.split_ascii_whitespace().any(|listed| listed == word)
 }
 
 fn differ_in_ending(a: &str, b: &str) -> bool {

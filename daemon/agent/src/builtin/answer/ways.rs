@@ -2,12 +2,12 @@
 
 use devhelp_proto::text::command_line;
 use devhelp_workspace::tasks::Task;
+use devhelp_workspace::words::is_listed;
 use indexmap::IndexMap;
 
 use super::meaning::{Meaning, Need, OUTER_WORTH, TITLE_WORTH, needs_of, score};
 use super::question::Question;
 use super::repository::{Quote, Repository};
-use super::term::is_listed;
 use super::{documented, usual};
 use crate::builtin::invocation::Invocation;
 use crate::builtin::matching::clear_match;

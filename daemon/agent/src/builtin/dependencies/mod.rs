@@ -9,13 +9,13 @@ mod request;
 use devhelp_gate::{Escalation, RequestEnv};
 use devhelp_proto::text::visible;
 use devhelp_workspace::tasks::vocabulary::{self, Kind};
+use devhelp_workspace::words::is_listed;
 pub(super) use managers::{Change, manifest_pattern};
 use project::{Dependency, Project};
 use request::{Request, bare_name};
 use tokio::task::block_in_place;
 
 use super::answer::repository::{Repository, folder_of, name_of};
-use super::answer::term::is_listed;
 use super::invocation::Invocation;
 use super::selection::{Selected, is_below, join, nearest, repository_at, strings};
 use super::step::{Program, Step};

@@ -1,8 +1,6 @@
 //! Recognises "why did that fail?" in its usual forms.
 
-use devhelp_workspace::words::{terms, words};
-
-use crate::builtin::setup::is_listed;
+use devhelp_workspace::words::{is_listed, terms, words};
 
 /// These may come before the word that opens the question.
 const LEAD_INS: &str = "hi hey hmm ok okay so and but um wait please can could would you do know tell me any idea ideas \

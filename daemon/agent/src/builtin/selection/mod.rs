@@ -17,13 +17,13 @@ mod tokens;
 
 use devhelp_gate::RequestEnv;
 use devhelp_workspace::tasks::{Task, vocabulary};
+use devhelp_workspace::words::is_listed;
 pub use how_to::how_to_select;
 pub(super) use launch::{join, nearest, strings};
 use order::{Job, Order};
 use tokio::task::block_in_place;
 
 use super::answer::repository::{Repository, Standing, folder_of, name_of, standing};
-use super::answer::term::is_listed;
 use super::invocation::Invocation;
 use super::step::Step;
 use crate::tools::ask_user::MAX_OPTIONS;

@@ -4,11 +4,13 @@ use std::thread::available_parallelism;
 
 use devhelp_workspace::install_hint::first_number;
 use devhelp_workspace::tasks::Task;
+use devhelp_workspace::words::is_listed;
 
 use super::hints::{self, Hint};
-use super::projects::{Ecosystem, Project, Repository, file_in, is_listed};
+use super::projects::{Ecosystem, Project, Repository};
 use super::step::{Done, Kind, Step};
 use super::{outward, version};
+use crate::builtin::selection::join;
 
 /// How many tasks may need one another in a row. This also ends a circle.
 const MAX_CHAINED_TASKS: usize = 8;
@@ -207,7 +209,7 @@ fn tests_use_output(repo: &Repository, test: &Task) -> bool {
     let mut code = repo.code_of(test);
     for folder in ["test", "tests"] {
         for name in repo.names_in(dir, folder).iter().take(MAX_READ_TESTS) {
-            code += &repo.text(dir, &file_in(folder, name));
+            code += &repo.text(dir, &join(folder, name));
         }
     }
     let is_named = |folder: &&str| code.contains(&format!("../{folder}/")) || code.contains(&format!(" {folder}/"));
@@ -236,7 +238,7 @@ fn autotools_steps(repo: &Repository, dir: &str) -> Vec<Step> {
     ];
     let mut steps = Vec::new();
     for (argv, source, done) in commands {
-        let mut step = Step::command(repo, Kind::Install, dir, argv, file_in(dir, source));
+        let mut step = Step::command(repo, Kind::Install, dir, argv, join(dir, source));
         step.ecosystem = Some(Ecosystem::Native);
         step.done = done;
         steps.push(step);

@@ -7,10 +7,12 @@ use devhelp_gate::Escalation;
 use devhelp_workspace::secrets::{line_settings, read_dotenv};
 use devhelp_workspace::shell::scan;
 use devhelp_workspace::tasks::Task;
+use devhelp_workspace::words::is_listed;
 
-use super::projects::{Ecosystem, Project, Repository, file_in, is_listed, is_named, is_within};
+use super::projects::{Ecosystem, Project, Repository, is_named};
 use super::step::{Kind, Step};
 use super::{django, pip, plan, python, team};
+use crate::builtin::selection::{is_below, join};
 
 /// The names of the task that migrates. One that also creates the database comes first.
 const TASK_NAMES: [&str; 5] = ["db:prepare", "ecto.setup", "migrate", "db:migrate", "db-migrate"];
@@ -71,7 +73,7 @@ fn migration_task<'a>(repo: &Repository<'a>, project: &Project, projects: &[Proj
     let has_own_project = |dir: &str| {
         let mut others = projects.iter().filter(|other| other.dir != project.dir);
         others.any(|other| {
-            other.ecosystem == project.ecosystem && is_within(dir, other.dir) && is_within(other.dir, project.dir)
+            other.ecosystem == project.ecosystem && is_below(dir, other.dir) && is_below(other.dir, project.dir)
         })
     };
     let is_candidate = |task: &Task| {
@@ -148,7 +150,7 @@ pub fn remote_setting(repo: &Repository, dir: &str) -> Option<String> {
         if let Some(line) = remote_line(&repo.text(dir, &file), &values) {
             return Some(format!(
                 "{}:{line} names a database that is not local",
-                file_in(dir, &file)
+                join(dir, &file)
             ));
         }
     }
@@ -172,7 +174,7 @@ fn variables(repo: &Repository, dir: &str) -> Vec<(String, String, String)> {
             // A link may lead out of the workspace, and a program would follow it.
             let text = read_dotenv(&repo.path(folder, file)).unwrap_or_default();
             for setting in line_settings(&text) {
-                variables.push((setting.name.to_owned(), setting.value.to_owned(), file_in(folder, file)));
+                variables.push((setting.name.to_owned(), setting.value.to_owned(), join(folder, file)));
             }
         }
     }

@@ -32,7 +32,7 @@ use serde_json::json;
 
 pub(super) use self::builds::test_options;
 pub(super) use self::plan::env_example;
-pub(super) use self::projects::{Ecosystem, Repository, file_in, is_listed, is_named, is_within};
+pub(super) use self::projects::{Ecosystem, Repository, is_named};
 pub(super) use self::tools::describe_wish;
 pub(super) use self::version::satisfies;
 use super::Action;

@@ -1,8 +1,9 @@
 //! Takes the tests out of a `test` script that also runs linters. What those find says nothing about a setup.
 
 use devhelp_workspace::tasks::Task;
+use devhelp_workspace::words::is_listed;
 
-use super::projects::{Ecosystem, Repository, is_listed};
+use super::projects::{Ecosystem, Repository};
 use super::step::{Kind, Step};
 use super::{team, test_run};
 

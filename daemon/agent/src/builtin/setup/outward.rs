@@ -3,8 +3,9 @@
 use devhelp_gate::setup::is_confined;
 use devhelp_workspace::shell::scan;
 use devhelp_workspace::tasks::{Task, external_word_in, has_external_effects};
+use devhelp_workspace::words::is_listed;
 
-use super::projects::{Repository, is_listed};
+use super::projects::Repository;
 use super::step::{Kind, Step};
 use super::{database, team};
 

@@ -8,11 +8,12 @@ use devhelp_workspace::tasks::Task;
 use devhelp_workspace::toolchain::{self, WantedTool};
 use indexmap::IndexSet;
 
-use super::projects::{Ecosystem, Project, Repository, file_in};
+use super::projects::{Ecosystem, Project, Repository};
 use super::python::uses_pip;
 use super::requirements::{self, Requirements, read_pyproject, strings};
 use super::step::{Done, Kind, Step};
 use super::version::{is_pin, satisfies};
+use crate::builtin::selection::join;
 
 const MANIFESTS: [&str; 4] = ["pyproject.toml", "setup.py", "setup.cfg", "tox.ini"];
 const PYTHON_MINORS: Range<u8> = 6..30;
@@ -29,7 +30,7 @@ pub fn steps(repo: &Repository, project: &Project, tests: &[Step]) -> Vec<Step> 
     let mut steps = vec![environment_step(repo, project)];
     // Each file has a run of its own, since pip refuses one with hashes beside anything that has none.
     for file in &files {
-        let mut step = install_step(repo, dir, &["-r".to_owned(), file.clone()], file_in(dir, file));
+        let mut step = install_step(repo, dir, &["-r".to_owned(), file.clone()], join(dir, file));
         step.done = when_installed(repo, dir, &files);
         steps.push(step);
     }
@@ -38,7 +39,7 @@ pub fn steps(repo: &Repository, project: &Project, tests: &[Step]) -> Vec<Step> 
     let mut sources = IndexSet::new();
     if !targets.is_empty() {
         let manifest = MANIFESTS.into_iter().find(|name| repo.has(dir, name));
-        sources.extend(manifest.map(|name| file_in(dir, name)));
+        sources.extend(manifest.map(|name| join(dir, name)));
     }
     targets.extend(needed.packages);
     sources.extend(needed.sources);

@@ -3,9 +3,10 @@
 use devhelp_gate::{Escalation, TaskCall};
 use devhelp_workspace::git::config;
 
-use super::projects::{Ecosystem, Project, Repository, file_in};
+use super::projects::{Ecosystem, Project, Repository};
 use super::step::{Done, Kind, Step};
 use super::{builds, database, django, outward, python, services, team, test_run};
+use crate::builtin::selection::join;
 
 const ENV_EXAMPLES: [&str; 7] = [
     ".env.example",
@@ -104,7 +105,7 @@ fn dotenv_files(repo: &Repository, projects: &[Project]) -> Vec<Step> {
         };
         // With `-n`, a `.env` that is made while the question waits stays too.
         let argv = ["cp", "-n", example, ".env"];
-        let mut step = Step::command(repo, Kind::Prepare, dir, &argv, file_in(dir, example));
+        let mut step = Step::command(repo, Kind::Prepare, dir, &argv, join(dir, example));
         step.request.escalate = Some(Escalation::Write);
         step.done = Done::IfExists(repo.path(dir, ".env"));
         steps.push(step);

@@ -6,9 +6,11 @@ use devhelp_base::caller::Caller;
 use devhelp_base::files::read_text;
 use devhelp_gate::TurnContext;
 use devhelp_workspace::tasks::{Catalog, Task};
+use devhelp_workspace::words::is_listed;
 
 use super::hints::{self, Hint};
 use super::step::Step;
+use crate::builtin::selection::is_below;
 
 /// A monorepo with more is set up from the folder of the project that the user works on.
 const MAX_PROJECTS: usize = 12;
@@ -145,7 +147,7 @@ impl<'a> Repository<'a> {
             }
             // Without an install of its own, a project is a member of the one above it.
             let is_known = projects.iter().any(|known| {
-                let is_same = known.dir == task.dir || (!task.installs && is_within(&task.dir, known.dir));
+                let is_same = known.dir == task.dir || (!task.installs && is_below(&task.dir, known.dir));
                 known.ecosystem == ecosystem && is_same
             });
             if is_known {
@@ -164,10 +166,10 @@ impl<'a> Repository<'a> {
     }
 
     fn is_wanted(&self, dir: &str, has_root_project: bool) -> bool {
-        if is_within(&self.here, dir) {
+        if is_below(&self.here, dir) {
             return true;
         }
-        if !is_within(dir, &self.here)
+        if !is_below(dir, &self.here)
             || dir
                 .split('/')
                 .any(|folder| is_listed(folder.trim_matches('_'), SIDE_FOLDERS))
@@ -209,24 +211,6 @@ fn marks_project(task: &Task) -> bool {
         Some(_) => task.installs,
         None => false,
     }
-}
-
-/// Whether `dir` is `outer` or is below it. Both are relative to the root.
-pub fn is_within(dir: &str, outer: &str) -> bool {
-    outer == "." || Path::new(dir).starts_with(outer)
-}
-
-/// `name` in `dir`, as a path from the root.
-pub fn file_in(dir: &str, name: &str) -> String {
-    if dir == "." {
-        name.to_owned()
-    } else {
-        format!("{dir}/{name}")
-    }
-}
-
-pub fn is_listed(word: &str, list: &str) -> bool {
-    list.split_ascii_whitespace().any(|listed| listed == word)
 }
 
 pub fn is_named(task: &Task, name: &str) -> bool {

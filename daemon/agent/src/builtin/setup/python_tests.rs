@@ -2,10 +2,11 @@
 
 use devhelp_workspace::docs::Invocation;
 
-use super::projects::{Ecosystem, Project, Repository, file_in};
+use super::projects::{Ecosystem, Project, Repository};
 use super::requirements::ini_value;
 use super::step::{Kind, Step};
 use super::{hints, pip, python};
+use crate::builtin::selection::join;
 
 const MAX_READ_TESTS: usize = 20;
 /// The variables in tox's settings without which the tests do not start.
@@ -23,7 +24,7 @@ pub fn step(repo: &Repository, project: &Project, has_unittest_task: bool) -> Op
             if !can_add_pytest || (has_unittest_task && uses_only_unittest(repo, dir, &path)) {
                 return None;
             }
-            let source = file_in(dir, &path);
+            let source = join(dir, &path);
             (vec!["-m".to_owned(), "pytest".to_owned(), path], source)
         }
     };
@@ -79,7 +80,7 @@ fn own_runner(repo: &Repository, dir: &str) -> Option<(Vec<String>, String)> {
         let line = line.split("{posargs").next().unwrap_or_default();
         let words: Vec<String> = line.split_whitespace().map(str::to_owned).collect();
         if let Some(args) = runner_arguments(repo, dir, &words) {
-            return Some((args, file_in(dir, "tox.ini")));
+            return Some((args, join(dir, "tox.ini")));
         }
     }
     for hint in hints::for_contributors(&repo.hints, dir) {
@@ -92,7 +93,7 @@ fn own_runner(repo: &Repository, dir: &str) -> Option<(Vec<String>, String)> {
     let script = ["runtests.py", "run_tests.py", "tests/runtests.py"]
         .into_iter()
         .find(|script| repo.has(dir, script))?;
-    Some((vec![script.to_owned()], file_in(dir, script)))
+    Some((vec![script.to_owned()], join(dir, script)))
 }
 
 /// Drops whatever starts the runner, such as `coverage run`.
@@ -144,7 +145,7 @@ fn uses_only_unittest(repo: &Repository, dir: &str, folder: &str) -> bool {
         .iter()
         .filter(|name| name.starts_with("test") && name.ends_with(".py"));
     tests.take(MAX_READ_TESTS).all(|name| {
-        let code = repo.text(dir, &file_in(folder, name));
+        let code = repo.text(dir, &join(folder, name));
         !code.contains("\ndef test") && !code.contains("import pytest")
     })
 }

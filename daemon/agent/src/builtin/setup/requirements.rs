@@ -1,10 +1,12 @@
 //! Finds what the tests of a Python project need, in each place where projects list that.
 
+use devhelp_workspace::words::is_listed;
 use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::hints;
-use super::projects::{Repository, file_in, is_listed};
+use super::projects::Repository;
+use crate::builtin::selection::join;
 
 /// The names of the extras, groups and requirements files for the tests, and for all of development.
 pub const TEST_NAMES: &str = "test tests testing";
@@ -79,7 +81,7 @@ impl Reader<'_> {
                     purpose => purpose,
                 };
                 if (stem.contains("requirements") || folder == "requirements") && is_listed(purpose, names) {
-                    self.found.files.insert(file_in(folder, &name));
+                    self.found.files.insert(join(folder, &name));
                 }
             }
         }
@@ -220,7 +222,7 @@ impl Reader<'_> {
     }
 
     fn add_extra(&mut self, extra: &str, file: &str) {
-        self.add_extra_from(extra, file_in(self.dir, file));
+        self.add_extra_from(extra, join(self.dir, file));
     }
 
     fn add_extra_from(&mut self, extra: &str, source: String) {
@@ -232,7 +234,7 @@ impl Reader<'_> {
     }
 
     fn add_source(&mut self, file: &str) {
-        self.found.sources.insert(file_in(self.dir, file));
+        self.found.sources.insert(join(self.dir, file));
     }
 }
 

@@ -1,10 +1,11 @@
 //! Starts the backing services of a Compose file, such as its database, and never the application itself.
 
 use devhelp_gate::Escalation;
+use devhelp_workspace::words::is_listed;
 use indexmap::IndexSet;
 use serde_json::Value;
 
-use super::projects::{Repository, is_listed};
+use super::projects::Repository;
 use super::step::{Kind, Step};
 
 /// Words in the names of the images that applications keep their data in, or send mail and messages through.

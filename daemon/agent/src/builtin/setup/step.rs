@@ -10,7 +10,8 @@ use devhelp_proto::command::{Command, Mode};
 use devhelp_proto::text::{command_line, quote};
 use devhelp_workspace::tasks::Task;
 
-use super::projects::{Ecosystem, Repository, is_within};
+use super::projects::{Ecosystem, Repository};
+use crate::builtin::selection::is_below;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -136,7 +137,7 @@ impl Step {
             Kind::Install => {
                 let differs =
                     self.ecosystem.is_some() && earlier.ecosystem.is_some() && self.ecosystem != earlier.ecosystem;
-                self.kind != Kind::Services && !differs && is_within(&self.dir, &earlier.dir)
+                self.kind != Kind::Services && !differs && is_below(&self.dir, &earlier.dir)
             }
             // The database may be a file, or run outside a container.
             Kind::Services | Kind::Prepare | Kind::Migrate | Kind::Test => false,

@@ -3,9 +3,9 @@
 use devhelp_workspace::install_hint::{for_tool, is_installed};
 use devhelp_workspace::shell::{self, scan};
 use devhelp_workspace::tasks::Task;
-use devhelp_workspace::words::words;
+use devhelp_workspace::words::{is_listed, words};
 
-use super::projects::{Ecosystem, Project, Repository, is_listed};
+use super::projects::{Ecosystem, Project, Repository};
 use super::step::{Done, Kind, Step};
 use super::{database, outward, pip, plan, python};
 

@@ -4,11 +4,13 @@ use devhelp_workspace::docs::Invocation;
 use devhelp_workspace::install_hint::is_installed;
 use devhelp_workspace::shell;
 use devhelp_workspace::tasks::Task;
+use devhelp_workspace::words::is_listed;
 
-use super::projects::{Ecosystem, Project, Repository, file_in, is_listed, is_named, is_within};
+use super::projects::{Ecosystem, Project, Repository, is_named};
 use super::step::{Kind, Step};
 use super::{builds, hints, node_tests, outward, python_tests, team};
 use crate::builtin::matching::clear_match;
+use crate::builtin::selection::{is_below, join};
 
 /// The names of a task that runs the tests, the plainest first.
 const NAMES: [&str; 6] = ["test", "tests", "test:unit", "test-unit", "spec", "check"];
@@ -33,7 +35,7 @@ pub fn steps(repo: &Repository, projects: &[Project]) -> Vec<Step> {
     // A Makefile that `configure` writes has dozens of targets of its own, so it is not read for its tests.
     let uses_make = steps.iter().all(|step| step.argv[0] == "make");
     if uses_make && builds::uses_autotools(repo, &repo.here) {
-        let source = file_in(&repo.here, "Makefile.am");
+        let source = join(&repo.here, "Makefile.am");
         let mut step = Step::command(repo, Kind::Test, &repo.here, &["make", "check"], source);
         step.ecosystem = Some(Ecosystem::Native);
         return vec![step];
@@ -105,7 +107,7 @@ fn can_close_setup(repo: &Repository, projects: &[Project], task: &Task) -> bool
         Some(Ecosystem::Node) if task.dir == repo.here => true,
         Some(ecosystem) => projects
             .iter()
-            .any(|project| project.ecosystem == ecosystem && is_within(&task.dir, project.dir)),
+            .any(|project| project.ecosystem == ecosystem && is_below(&task.dir, project.dir)),
         None => true,
     };
     !is_background && !lacks_argument && !is_placeholder && is_installed_by_plan

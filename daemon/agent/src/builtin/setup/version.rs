@@ -1,8 +1,7 @@
 //! Compares a tool's version with what a project asks for, in the notations of npm, Python, Composer and RubyGems.
 
 use devhelp_workspace::toolchain::WantedTool;
-
-use super::projects::is_listed;
+use devhelp_workspace::words::is_listed;
 
 /// In these files a plain number is the oldest version that works.
 const MINIMUM_FILES: &str = "go.mod Cargo.toml CMakeLists.txt pom.xml build.gradle build.gradle.kts";

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use devhelp_proto::text::visible;
 use devhelp_workspace::docs::is_doc;
+use devhelp_workspace::words::is_listed;
 
 use super::manifests;
 use crate::builtin::answer::pattern::Pattern;
@@ -12,7 +13,7 @@ use crate::builtin::answer::repository::{
     OTHER_TEXT_FILES, Quote, Reach, Repository, SOURCE_FILES, Standing, folder_of, indent_of, is_comment, name_of,
     standing,
 };
-use crate::builtin::answer::term::{Term, is_listed, stems};
+use crate::builtin::answer::term::{Term, stems};
 
 const MAX_PORTS: usize = 3;
 const MAX_QUOTES: usize = 5;

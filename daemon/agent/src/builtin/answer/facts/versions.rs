@@ -2,13 +2,13 @@
 
 use devhelp_proto::text::visible;
 use devhelp_workspace::toolchain::{tool_named, wanted};
+use devhelp_workspace::words::is_listed;
 
 use super::{MANIFESTS, asks_how, compose_files, manifests, own_files};
 use crate::builtin::answer::newcomer;
 use crate::builtin::answer::pattern::Pattern;
 use crate::builtin::answer::question::Question;
 use crate::builtin::answer::repository::{Quote, Repository, folder_of, is_comment, name_of, named_any};
-use crate::builtin::answer::term::is_listed;
 
 const MAX_QUOTES: usize = 4;
 const MAX_LOCKFILES: usize = 2;

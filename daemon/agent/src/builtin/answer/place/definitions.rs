@@ -2,9 +2,10 @@
 
 use std::sync::LazyLock;
 
+use devhelp_workspace::words::is_listed;
+
 use crate::builtin::answer::pattern::Pattern;
 use crate::builtin::answer::repository::is_comment;
-use crate::builtin::answer::term::is_listed;
 
 /// A line that starts with one of these is a statement, however much it looks like a function's head.
 const STATEMENT_WORDS: &str = "if else elif for foreach while switch case catch return throw raise new await yield \

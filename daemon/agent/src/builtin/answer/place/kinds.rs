@@ -1,12 +1,13 @@
 //! Finds a kind of file, such as "the routes" or "the CI config", by the names and lines that are usual for it.
 
+use devhelp_workspace::words::is_listed;
 use indexmap::IndexMap;
 
 use super::routes::ROUTE_LINE;
 use crate::builtin::answer::pattern::Pattern;
 use crate::builtin::answer::question::Question;
 use crate::builtin::answer::repository::{Quote, Reach, Repository, SOURCE_FILES, Standing, is_comment, standing};
-use crate::builtin::answer::term::{Term, is_listed, stems};
+use crate::builtin::answer::term::{Term, stems};
 
 const MAX_PLACES: usize = 6;
 const MAX_MATCHED_FILES: usize = 3;

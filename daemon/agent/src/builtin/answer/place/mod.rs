@@ -5,11 +5,13 @@ mod kinds;
 mod routes;
 mod symbols;
 
+use devhelp_workspace::words::is_listed;
+
 use super::question::Question;
 use super::repository::{
     OTHER_TEXT_FILES, Quote, Reach, Repository, SOURCE_FILES, Standing, folder_of, is_comment, name_of, standing,
 };
-use super::term::{Term, any_needle, is_listed, stems};
+use super::term::{Term, any_needle, stems};
 
 const MAX_FILES: usize = 4;
 const MAX_MENTIONS: usize = 5;

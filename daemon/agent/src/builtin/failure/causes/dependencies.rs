@@ -3,7 +3,8 @@
 use devhelp_workspace::tasks::Task;
 
 use super::{Cause, Context};
-use crate::builtin::setup::{Ecosystem, file_in};
+use crate::builtin::selection::join;
+use crate::builtin::setup::Ecosystem;
 
 /// In a monorepo, only this many projects are searched for a package.
 const MAX_PROJECTS: usize = 30;
@@ -102,7 +103,7 @@ fn listed_package(context: &Context, ecosystem: Ecosystem, name: &str) -> Option
     let listing_in = |dir: &str, files: Vec<String>| {
         let mut files = files.into_iter();
         let file = files.find(|file| lists(&context.repo.text(dir, file), ecosystem, name, package))?;
-        Some(file_in(dir, &file))
+        Some(join(dir, &file))
     };
     let cause = |file: String| Cause::new(format!("The dependencies are not installed: {file} lists {package}."));
 
@@ -179,7 +180,7 @@ fn virtualenvs<'a>(context: &'a Context) -> impl Iterator<Item = String> + 'a {
     let candidates = context
         .dirs()
         .into_iter()
-        .flat_map(|dir| VIRTUALENVS.map(|name| file_in(dir, name)));
+        .flat_map(|dir| VIRTUALENVS.map(|name| join(dir, name)));
     candidates.filter(|env| context.repo.has(env, "pyvenv.cfg"))
 }
 

@@ -15,7 +15,8 @@ use devhelp_workspace::tasks::Task;
 
 use super::log::Log;
 use super::signs::{self, Kind, Sign};
-use crate::builtin::setup::{Repository, is_within};
+use crate::builtin::selection::is_below;
+use crate::builtin::setup::Repository;
 
 pub struct Cause {
     /// One or two whole sentences.
@@ -137,7 +138,7 @@ impl<'a> Context<'a> {
     }
 
     fn is_below(&self, task: &Task) -> bool {
-        is_within(&self.dir, &task.dir)
+        is_below(&self.dir, &task.dir)
     }
 
     /// A file of the workspace, as a word that the user can type where they are.

@@ -3,7 +3,8 @@
 use devhelp_workspace::secrets::{line_settings, read_dotenv};
 
 use super::{Cause, Context};
-use crate::builtin::setup::{env_example, file_in};
+use crate::builtin::selection::join;
+use crate::builtin::setup::env_example;
 
 pub fn missing(context: &Context, written: &str) -> Option<Cause> {
     let repo = &context.repo;
@@ -23,14 +24,14 @@ pub fn missing(context: &Context, written: &str) -> Option<Cause> {
     }
 
     if let Some(dir) = context.dirs().into_iter().find(|dir| dotenv_sets(context, dir, &name)) {
-        let finding = format!("{name} is in {}, but did not reach the command.", file_in(dir, ".env"));
+        let finding = format!("{name} is in {}, but did not reach the command.", join(dir, ".env"));
         let load = format!("set -a; source {}; set +a", typed_dotenv(context, dir));
         return Some(Cause::new(finding).then_type(Some(load)));
     }
     let Some((dir, example)) = example else {
         return Some(Cause::new(format!("{name} is not set.")).then_type(Some(format!("export {name}=VALUE"))));
     };
-    let (example_file, dotenv) = (file_in(dir, example), file_in(dir, ".env"));
+    let (example_file, dotenv) = (join(dir, example), join(dir, ".env"));
     if repo.has(dir, ".env") {
         return Some(Cause::new(format!(
             "{name} is not set. Give it a value in {dotenv}, as {example_file} shows."
