@@ -70,7 +70,12 @@ fn stop_the_server_ends_the_job() {
     world.run(&["don't stop the server"]).code(1);
     world.run(&["stop the database"]).code(1);
     assert!(is_open(port));
-    world.run(&["-c", "stop the server"]).code(0);
+    world.run(&["is the server running?"]).code(0).out("scripts/serve");
+    world.run(&["show the server logs"]).code(0).out("Ready at");
+    world.run(&["--allow", "scripts/serve", "restart it"]).code(0);
+    wait_until("it can be opened again", || is_open(port));
+    assert_eq!(world.audit_entries("started").len(), 2);
+    world.run(&["-c", "stop the server"]).code(0).out("was stopped.");
     assert!(!is_open(port));
 }
 

@@ -70,6 +70,7 @@ fn a_variant_of_a_job_becomes_the_tools_own_option() {
     check(
         &rust,
         "build it => .: just build
+        run it with --help => .: cargo run -- --help
         make an optimized build => .: cargo build --release",
     );
 }
@@ -151,6 +152,18 @@ fn a_prohibition_is_honoured_or_nothing_runs() {
         format without changing any files =>
         show me the build but don't run it =>",
     );
+    let mixed = world(&[
+        ("Cargo.toml", "[package]\nname = 'app'\n"),
+        ("Makefile", "test:\n\tcargo test\n\ttest/e2e_test.sh\n"),
+    ]);
+    check(
+        &mixed,
+        "run the tests => .: make test
+        run only the unit tests => .: cargo test
+        run the tests but not the e2e tests => .: cargo test",
+    );
+    let hooked = r#"{"scripts": {"lint": "eslint .", "pretest": "npm run lint", "test": "node test.js"}}"#;
+    check(&world(&[("package.json", hooked)]), "run the tests without linting =>");
     let java = world(&[("pom.xml", "<project></project>")]);
     check(
         &java,
@@ -220,6 +233,10 @@ fn several_steps_run_in_order_and_none_twice() {
         &node_world(),
         "lint and test => .: npm run lint; .: npm run test
         format, lint, then build => .: npm run format; .: npm run lint; .: npm run build
+        format, then check the formatting => .: npm run format; .: npm run format:check
+        create a migration and apply it => .: npm run db:generate; .: npm run db:migrate
+        generate the migrations and then migrate => .: npm run db:generate; .: npm run db:migrate
+        build and then frame it =>
         lint and then order a pizza =>",
     );
     check(

@@ -84,6 +84,9 @@ fn add_settings(task: &Task, clause: &Clause, mut assignments: Vec<String>, fill
     if !clause.flags.is_empty() && !tool_flags::passes_arguments_on(task) {
         return None;
     }
+    if tool_flags::needs_separator(task, &clause.flags) {
+        filled.args.push("--".to_owned());
+    }
     filled.args.extend(clause.flags.iter().cloned());
     Some(())
 }

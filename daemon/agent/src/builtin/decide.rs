@@ -86,7 +86,19 @@ impl<'a> Decider<'a, '_> {
 
     /// A task such as `lint-and-test`, or one whose arguments stand after a comma.
     fn one_task_for_all(&self) -> Option<Vec<Step<'a>>> {
-        let whole = &self.order.whole;
+        let Order { whole, clauses, .. } = self.order;
+        // As one clause, "format, then check the formatting" would lose a step.
+        let repeats_action = clauses.iter().enumerate().any(|(position, clause)| {
+            let is_said_before = |word: &Word| clauses[..position].iter().any(|earlier| earlier.has(&word.concept));
+            clause.actions().any(is_said_before)
+        });
+        if repeats_action
+            || clauses[1..]
+                .iter()
+                .any(|clause| clause.refers_back() && clause.actions().next().is_none())
+        {
+            return None;
+        }
         // "The backend and the frontend" are two things, though a task in one folder may be about both.
         let place_count = whole.things().filter(|word| projects::is_place(self.env, word)).count();
         let mut candidates = self.candidates(whole);
@@ -213,9 +225,7 @@ impl<'a> Decider<'a, '_> {
         let catalog = self.env.catalog();
         let Candidate { task, fit, .. } = candidate;
         // Starting a container or a migration asks first, but is too ordinary to refuse for "so I can look around".
-        let is_everyday = clause.actions().all(|word| is_listed(&word.concept, LOCAL_ACTIONS))
-            && !ships(candidate)
-            && task.declared.is_none();
+        let is_everyday = clause.actions().all(|word| is_listed(&word.concept, LOCAL_ACTIONS)) && !candidate.ships();
         let is_risky_action =
             |word: &Word| is_listed(&word.concept, SHIPPING_ACTIONS) || is_listed(&word.concept, DESTRUCTIVE_ACTIONS);
         let is_risky_guess = (self.is_guess || is_completed) && clause.actions().any(is_risky_action);
@@ -234,10 +244,6 @@ impl<'a> Decider<'a, '_> {
         );
         Ok(steps)
     }
-}
-
-fn ships(candidate: &Candidate) -> bool {
-    SHIPPING_ACTIONS.split(' ').any(|action| candidate.profile.does(action))
 }
 
 fn asks_for_setup(env: &RequestEnv, clause: &Clause) -> bool {

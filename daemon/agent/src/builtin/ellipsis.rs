@@ -16,7 +16,11 @@ pub fn complete(env: &RequestEnv, clauses: &[Clause]) -> Vec<(Clause, bool)> {
         let (before, after) = (&clauses[..position], &clauses[position + 1..]);
         let mut own = clause.clone();
         let is_list_item = !has_action(clause) && (position == 0 || !clause.has("run"));
-        if is_list_item && !names_program(clause) {
+        let previous = before.last().filter(|_| clause.refers_back());
+        if previous.is_some_and(|previous| previous.has("migrate")) && !has_action(clause) {
+            // "Create a migration and apply it."
+            own.imply("migrate");
+        } else if is_list_item && previous.is_none() && !names_program(clause) {
             let donor = before.iter().rev().chain(after).find(|other| has_action(other));
             for word in donor
                 .into_iter()
@@ -32,13 +36,13 @@ pub fn complete(env: &RequestEnv, clauses: &[Clause]) -> Vec<(Clause, bool)> {
                 continue;
             }
             let is_bare_verb = clause.tokens.len() == 1;
-            let refers_back = clause.tokens.iter().any(|token| token.is("it its"));
             let donor = match after.last() {
-                _ if refers_back => before.last(),
+                _ if previous.is_some() => previous,
                 Some(last) if is_bare_verb || clause.has("install") => Some(last).filter(|last| has_action(last)),
                 _ => None,
             };
-            for word in donor.into_iter().flat_map(|donor| &donor.words).filter(is_place) {
+            let is_shared = |word: &&Word| is_place(word) || (word.concept == "db" && clause.has("create"));
+            for word in donor.into_iter().flat_map(|donor| &donor.words).filter(is_shared) {
                 own.imply(&word.concept);
             }
         }

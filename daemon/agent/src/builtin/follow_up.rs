@@ -1,19 +1,17 @@
-//! Requests that refer to what came before: "again", "do it", "undo that" and "stop the server".
+//! Requests that refer to what came before: "again", "do it" and "undo that".
 
 use devhelp_gate::TurnContext;
 use devhelp_llm::{Assistant, Block, Call, Message, Transcript};
-use devhelp_workspace::tasks::vocabulary;
 use serde_json::json;
 
 use super::invocation::Invocation;
 use super::matching::clear_match;
-use super::order::{self, Order, QUESTION_MARKS, Token, is_listed, tokenize};
+use super::order::{Order, QUESTION_MARKS, Token, tokenize};
 use super::request::run_steps;
 use super::step::Step;
-use super::{Action, new_call, wording};
+use super::{Action, wording};
 use crate::tool::Tool;
 use crate::tools::exec::Exec;
-use crate::tools::job::Job;
 use crate::tools::run_task::RunTask;
 use crate::tools::undo::Undo;
 
@@ -60,7 +58,7 @@ pub fn handle(turn: &TurnContext, transcript: &Transcript, request: &str) -> Opt
     if has(CONSENT_WORDS) && has_only(&[CONSENT_WORDS, "on"]) && (has(PRONOUNS) || !has("run")) {
         return carry_out_previous(turn, transcript);
     }
-    stop_job(turn, request)
+    None
 }
 
 /// The messages of each turn before this one, the latest first. A turn starts with its prompt.
@@ -126,50 +124,4 @@ fn answered_task<'a>(turn: &'a TurnContext, earlier: &[Message]) -> Option<Invoc
     blocks
         .any(|block| matches!(block, Block::Text(text) if text.contains(&explanation)))
         .then_some(invocation)
-}
-
-/// Whether the order is to stop "it" or "the server", rather than something that it names.
-pub fn is_plain_stop(clause: &order::Clause) -> bool {
-    clause.has("stop") && named_in_stop(clause).is_empty()
-}
-
-fn named_in_stop(clause: &order::Clause) -> Vec<&String> {
-    let words = clause.actions().chain(clause.things()).map(|word| &word.concept);
-    words
-        .filter(|concept| !is_listed(concept, "stop serve server"))
-        .collect()
-}
-
-/// Stops the running job that the order means. Without one, a task such as `make stop` may be meant.
-fn stop_job(turn: &TurnContext, request: &str) -> Option<Action> {
-    let order = Order::read(request)?;
-    let ([clause], []) = (&order.clauses[..], &order.prohibitions[..]) else {
-        return None;
-    };
-    if !clause.has("stop") {
-        return None;
-    }
-    let named = named_in_stop(clause);
-    let mut jobs = turn.gate().jobs().all();
-    jobs.retain(|job| {
-        let concepts = vocabulary::concepts(&format!("{} {}", job.command, job.id));
-        let is_named = named.iter().all(|concept| concepts.contains(concept));
-        job.workspace == turn.workspace().key() && job.outcome().is_none() && is_named
-    });
-    if jobs.is_empty() {
-        return None;
-    }
-    if jobs.len() > 1 && !clause.has("all") {
-        let mut text = "Several jobs are running, so none was stopped:\n\n".to_owned();
-        for job in &jobs {
-            text += &format!(
-                "    devhelp jobs stop {}  ({})\n",
-                job.id,
-                devhelp_proto::text::visible(&job.command)
-            );
-        }
-        return Some(Action::GiveUp(text));
-    }
-    let stop = |job: &std::sync::Arc<devhelp_gate::Job>| new_call(Job::NAME, json!({"id": job.id, "action": "stop"}));
-    Some(Action::Calls(jobs.iter().map(stop).collect()))
 }

@@ -11,7 +11,7 @@ use devhelp_workspace::tasks::vocabulary::{self, Kind};
 use devhelp_workspace::tasks::{Access, Catalog, Task};
 
 use super::arguments;
-use super::fit::{Fit, LANGUAGES, Wanted};
+use super::fit::{Fit, LANGUAGES, SHIPPING_ACTIONS, Wanted};
 use super::invocation::Invocation;
 use super::order::{self, Clause, is_listed};
 
@@ -39,6 +39,7 @@ const SIDE_FOLDERS: &str = "example examples sample samples demo demos fixture f
 /// A verb, the things beside which it has another meaning, and that meaning. No things stands for any.
 const PARAPHRASES: &[(&str, &str, &str)] = &[
     ("generate", "migrate", "create"),
+    ("create", "migrate", "generate"),
     ("bundle", "assets frontend js css prod", "build"),
     ("install", "db schema", "migrate"),
     ("update", "db schema", "migrate"),
@@ -280,7 +281,7 @@ pub fn leader<'c, 'a>(catalog: &Catalog, candidates: &[&'c Candidate<'a>]) -> Op
     // `publish` and `release` may well do different things, and neither can be taken back.
     if level
         .iter()
-        .any(|other| other.profile.name != best.profile.name && is_outward(catalog, other.task))
+        .any(|other| other.profile.name != best.profile.name && other.ships() && is_outward(catalog, other.task))
     {
         return None;
     }
@@ -297,6 +298,11 @@ impl<'a> Candidate<'a> {
             task: self.task,
             args: self.arguments.args.clone(),
         }
+    }
+
+    /// Whether the task may put something where other people see it.
+    pub fn ships(&self) -> bool {
+        self.task.declared.is_some() || SHIPPING_ACTIONS.split(' ').any(|action| self.profile.does(action))
     }
 
     pub fn is_one_service(&self) -> bool {
@@ -342,7 +348,7 @@ impl Precedence {
             is_in_docs: mentions.iter().any(|mention| !mention.is_ci),
             is_in_ci: mentions.iter().any(|mention| mention.is_ci),
             has_runner: task.runner != "script",
-            is_default: task.is_default,
+            is_default: task.is_default || (task.runner == "compose" && task.name == "up"),
             short_name: Reverse(name.len()),
         }
     }

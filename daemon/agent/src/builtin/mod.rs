@@ -12,6 +12,7 @@ pub(crate) mod failure;
 mod fit;
 mod follow_up;
 mod invocation;
+mod jobs;
 mod literal;
 mod matching;
 mod menu;
@@ -40,6 +41,7 @@ use serde_json::Value;
 use crate::context::AgentContext;
 use crate::tool::Tool;
 use crate::tools::ask_user::AskUser;
+use crate::tools::job::Job;
 
 /// What the builtin model does in one step.
 enum Action {
@@ -83,6 +85,11 @@ pub async fn reply(
         Some(Message::Result { content, is_error, .. }) if last_tool == failure::ReplayTool::NAME => {
             failure::finish(content, *is_error)
         }
+        Some(Message::Result {
+            content,
+            is_error: false,
+            ..
+        }) if last_tool == Job::NAME => Action::Answer(format!("{}\n", content.trim_end())),
         Some(Message::Result { .. }) if last_tool == AskUser::NAME => {
             request::run_choice(turn, latest_prompt(transcript), last_outcome)
         }
@@ -108,7 +115,7 @@ async fn handle_prompt(ctx: &AgentContext, transcript: &Transcript, prompt: &str
     if prompt == SETUP_PROMPT {
         return setup::start(ctx);
     }
-    if let Some(action) = follow_up::handle(turn, transcript, prompt) {
+    if let Some(action) = follow_up::handle(turn, transcript, prompt).or_else(|| jobs::handle(turn, prompt)) {
         return Ok(action);
     }
     if let Some(steps) = literal::steps(&turn.env, &turn.workspace().relative_dir(), prompt) {

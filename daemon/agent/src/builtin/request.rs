@@ -13,7 +13,7 @@ use super::decide::{Decision, decide};
 use super::invocation::Invocation;
 use super::order::{Order, is_listed};
 use super::step::Step;
-use super::{Action, answer, follow_up, menu, new_call, setup, wording};
+use super::{Action, answer, jobs, menu, new_call, setup, wording};
 use crate::context::AgentContext;
 use crate::tool::Tool;
 use crate::tools::ask_user::{AskUser, MAX_OPTIONS};
@@ -42,7 +42,7 @@ pub async fn carry_out(ctx: &AgentContext, request: &str, order: &Order) -> Resu
     {
         return answer::answer(ctx, request).await;
     }
-    if follow_up::is_plain_stop(&order.whole) {
+    if jobs::is_plain_stop(&order.whole) {
         let text = "No job of devhelp's is running here, so nothing was stopped.\n";
         return Ok(Action::GiveUp(text.to_owned()));
     }

@@ -80,6 +80,8 @@ const MIGRATION_NAME_OPTIONS: [(&str, &str); 3] = [
         "",
     ),
 ];
+const LAUNCHER_OPTIONS: &str =
+    "-- --release --features --all-features --bin --example --package --configuration --launch-profile";
 /// These append a task's arguments to its command.
 const FORWARDING_RUNNERS: &str = "npm pnpm yarn bun composer deno poe pdm";
 
@@ -122,6 +124,12 @@ pub fn for_new_name(task: &Task, name: &str) -> Option<Vec<String>> {
 /// Whether the task's arguments reach a program, rather than a runner that takes them for its own.
 pub fn passes_arguments_on(task: &Task) -> bool {
     task.declared.is_none() && (task.runner == "script" || tool_of(task).is_some())
+}
+
+/// Whether the flags are for the program that `cargo run` or `dotnet run` starts, which gets what follows `--`.
+pub fn needs_separator(task: &Task, flags: &[String]) -> bool {
+    let is_for_program = flags.first().is_some_and(|flag| !is_listed(flag, LAUNCHER_OPTIONS));
+    is_for_program && tool_of(task).is_some_and(|tool| is_one_of(&tool, "cargo run, dotnet run"))
 }
 
 fn look_up(task: &Task, table: &[(&str, &'static str)]) -> Option<&'static str> {

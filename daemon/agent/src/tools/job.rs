@@ -51,6 +51,10 @@ impl Tool for Job {
         }
 
         let state = job.outcome().unwrap_or("is running".to_owned());
+        // Only a language model needs the output of what it stopped.
+        if action == Action::Stop && !ctx.turn.actor().is_llm() {
+            return Ok(ToolResult::text(format!("`{}` {state}.", job.command)));
+        }
         let output = job.last_output(MAX_OUTPUT_BYTES);
         Ok(ToolResult::text(format!(
             "`{}` {state}. The end of its output:\n{output}",

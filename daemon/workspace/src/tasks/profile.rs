@@ -14,8 +14,8 @@ const MAX_CODE_BYTES: usize = 1500;
 /// Such as the `and` of `lint-and-test`.
 const MAX_JOINING_WORD_LENGTH: usize = 3;
 /// The arguments of these programs are text or paths, and name nothing that runs.
-const INERT_PROGRAMS: [&str; 10] = [
-    "echo", "printf", "rm", "rimraf", "mkdir", "cp", "mv", "which", "command", "cd",
+const INERT_PROGRAMS: [&str; 11] = [
+    "echo", "printf", "rm", "rimraf", "mkdir", "cp", "mv", "which", "command", "cd", "grep",
 ];
 /// A word that holds one of these makes the next word something that the command leaves out.
 const EXCLUDING_WORDS: [&str; 4] = ["not", "--ignore", "--exclude", "--skip"];
@@ -24,6 +24,7 @@ const PROJECT_CONCEPTS: [&str; 9] = [
     "frontend", "django", "flask", "fastapi", "next", "rails", "laravel", "spring", "phoenix",
 ];
 
+const SUITES: [&str; 2] = ["e2e", "integration"];
 const NODE_RUNNERS: [&str; 4] = ["npm", "pnpm", "yarn", "bun"];
 
 /// A list of concepts. The packages of a monorepo repeat the same few texts, so their lists are shared.
@@ -214,6 +215,9 @@ fn concepts_of_code(code: &str) -> Concepts {
     let mut concepts = Vec::new();
     for command in commands_of(&code) {
         concepts.extend(vocabulary::concepts_of_command(&command));
+        // A path or a tag such as `e2e_test.sh` shows which suites run.
+        let mut named = command.iter().flat_map(|word| word.split(['_', '-', '.', ':']));
+        concepts.extend(named.find(|word| SUITES.contains(word)).map(str::to_owned));
     }
     concepts.sort();
     concepts.dedup();

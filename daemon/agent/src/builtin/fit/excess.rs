@@ -45,6 +45,8 @@ impl Wanted<'_> {
         let runs_asked_thing = anchors.iter().any(|(word, cover)| {
             word.kind == Kind::Thing && *cover == Cover::Runs && !is_listed(&word.concept, LANGUAGES)
         });
+        // Such as a `dts-check` that only runs tsc.
+        let does_only_asked_check = clause.has("typecheck") && profile.actions().eq(["typecheck"]);
         let is_only_building = clause.has("build") && !clause.has("serve");
         let is_typed = |word: &&String| clause.tokens.iter().any(|token| token.plain == **word);
         if !profile.name.is_empty() && !profile.name_filler.iter().all(|word| is_typed(&word)) {
@@ -57,7 +59,11 @@ impl Wanted<'_> {
                 let mut meanings = entry.hints_at.iter().chain(&entry.implies);
                 meanings.any(|meaning| anchors.iter().any(|(word, _)| word.concept == *meaning))
             });
-            let is_related = self.related.contains(&concept.as_str());
+            let meanings = entry.map_or(&[][..], |entry| &entry.implies);
+            let is_related = [concept]
+                .into_iter()
+                .chain(meanings)
+                .any(|own| self.related.contains(&own.as_str()) && (own == concept || own == "db"));
             let is_own_tool = task.runner == concept || (task.is_documented() && profile.runs.contains(concept));
             fit.cost += match vocabulary::kind(concept) {
                 _ if stands_for_wanted_word || self.is_job_of_named_tool(concept) => 0,
@@ -75,6 +81,7 @@ impl Wanted<'_> {
                 _ if profile.name.len() == 1 && concept.len() <= MAX_ABBREVIATION_LENGTH && runs_asked_thing => {
                     UNASKED_DETAIL
                 }
+                _ if entry.is_none() && does_only_asked_check => UNASKED_DETAIL,
                 _ if is_version(concept) => UNASKED_DETAIL,
                 _ if is_own_tool || self.profiles.repository_name.contains(concept) => UNASKED_DETAIL,
                 _ if clause.has("serve") && !is_listed(concept, APP_PARTS) && clause.things().next().is_none() => {
@@ -123,6 +130,12 @@ impl Wanted<'_> {
         }
         let is_named_in_full = profile.name.iter().all(|concept| clause.has(concept));
         if runs_unasked("reset") && !self.is_risky && !is_named_in_full {
+            return None;
+        }
+        if clause.has("unit")
+            && (runs_unasked("e2e") || runs_unasked("integration"))
+            && !profile.name.iter().any(|own| own == "unit")
+        {
             return None;
         }
         if clause.has("format") && runs_unasked("check") && !profile.does("fix") && !profile.does("lint") {

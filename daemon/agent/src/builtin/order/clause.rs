@@ -114,6 +114,10 @@ impl Clause {
         self.tokens.windows(2).any(is_pointer) || self.tokens.iter().any(|token| token.is("here these"))
     }
 
+    pub fn refers_back(&self) -> bool {
+        self.tokens.iter().any(|token| token.is("it its them"))
+    }
+
     pub fn has(&self, concept: &str) -> bool {
         self.words.iter().any(|word| word.concept == concept)
     }

@@ -1,0 +1,101 @@
+//! Requests about a running job: "stop the server", "restart it", "show its logs" and "is it running?".
+
+use std::sync::Arc;
+
+use devhelp_gate::{Job, TurnContext};
+use devhelp_llm::Call;
+use devhelp_proto::text::{command_line, visible};
+use devhelp_workspace::tasks::vocabulary;
+use serde_json::json;
+
+use super::order::{self, Clause, Order, is_listed, tokenize};
+use super::{Action, new_call};
+use crate::tool::Tool;
+use crate::tools::job::Job as JobTool;
+use crate::tools::run_task::RunTask;
+
+/// These say what to do with a job, or mean any job.
+const GENERAL_CONCEPTS: &str = "stop restart logs status show serve server output";
+
+/// Returns `None` if no running job is meant. A task such as `make stop` may be.
+pub fn handle(turn: &TurnContext, request: &str) -> Option<Action> {
+    let clause = match Order::read(request) {
+        Some(order) if order.clauses.len() == 1 && order.prohibitions.is_empty() => order.whole,
+        None if asks_if_running(request) => {
+            let jobs = jobs_named_by(turn, &order::subject_of(request));
+            return (!jobs.is_empty()).then(|| Action::Answer(format!("It is running:\n\n{}", list("logs", &jobs))));
+        }
+        _ => return None,
+    };
+    let action = ["stop", "restart", "logs"]
+        .into_iter()
+        .find(|action| clause.has(action))?;
+    let jobs = jobs_named_by(turn, &clause);
+
+    match (action, &jobs[..]) {
+        (_, []) => None,
+        ("logs", [job]) => Some(Action::Calls(vec![job_call(job, "read")])),
+        ("restart", [job]) => Some(restart(turn, job)),
+        ("stop", _) if jobs.len() == 1 || clause.has("all") => {
+            Some(Action::Calls(jobs.iter().map(|job| job_call(job, "stop")).collect()))
+        }
+        _ => {
+            let list = list(if action == "logs" { "logs" } else { "stop" }, &jobs);
+            Some(Action::GiveUp(format!("Several jobs are running. Name one:\n\n{list}")))
+        }
+    }
+}
+
+/// Whether the order is to stop "it" or "the server", rather than something that it names.
+pub fn is_plain_stop(clause: &Clause) -> bool {
+    clause.has("stop") && names_in(clause).next().is_none()
+}
+
+fn asks_if_running(request: &str) -> bool {
+    let tokens = tokenize(request);
+    tokens.first().is_some_and(|first| first.is("is")) && tokens.last().is_some_and(|last| last.is("running up"))
+}
+
+fn names_in(clause: &Clause) -> impl Iterator<Item = &String> {
+    let concepts = clause.actions().chain(clause.things()).map(|word| &word.concept);
+    concepts.filter(|concept| !is_listed(concept, GENERAL_CONCEPTS))
+}
+
+fn jobs_named_by(turn: &TurnContext, clause: &Clause) -> Vec<Arc<Job>> {
+    let mut jobs = turn.gate().jobs().all();
+    jobs.retain(|job| {
+        let concepts = vocabulary::concepts(&format!("{} {}", job.command, job.id));
+        let is_named = names_in(clause).all(|concept| concepts.contains(concept));
+        job.workspace == turn.workspace().key() && job.outcome().is_none() && is_named
+    });
+    jobs
+}
+
+/// A job keeps only its command as text, so it can be started again only if that is exactly one task's.
+fn restart(turn: &TurnContext, job: &Job) -> Action {
+    let tasks = turn.env.catalog().tasks.iter();
+    let tasks = Vec::from_iter(tasks.filter(|task| command_line(&task.argv) == job.command));
+    let [task] = tasks[..] else {
+        let command = visible(&job.command);
+        return Action::GiveUp(format!(
+            "Nothing was stopped. To restart `{command}`, say \"stop it\", and start it as before.\n"
+        ));
+    };
+    let start = new_call(RunTask::NAME, json!({"task": task.id, "background": true}));
+    Action::Calls(vec![job_call(job, "stop"), start])
+}
+
+fn job_call(job: &Job, action: &str) -> Call {
+    new_call(JobTool::NAME, json!({"id": job.id, "action": action}))
+}
+
+fn list(subcommand: &str, jobs: &[Arc<Job>]) -> String {
+    let line = |job: &Arc<Job>| {
+        format!(
+            "    devhelp jobs {subcommand} {}  ({})\n",
+            job.id,
+            visible(&job.command)
+        )
+    };
+    jobs.iter().map(line).collect()
+}
