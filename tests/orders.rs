@@ -70,6 +70,8 @@ fn a_variant_of_a_job_becomes_the_tools_own_option() {
     check(
         &rust,
         "build it => .: just build
+        integration tests only => .: cargo test --test *
+        is it formatted? check it without rewriting anything => .: cargo fmt --all --check
         run it with --help => .: cargo run -- --help
         make an optimized build => .: cargo build --release",
     );
@@ -316,6 +318,18 @@ fn each_project_is_served_where_no_task_serves_all() {
         start it =>",
     );
     assert_eq!(planned_in(&world, "api", "start it"), "api: npm run start");
+}
+
+#[test]
+fn a_root_task_stands_for_what_the_packages_run() {
+    let package = r#"{"scripts": {"lint": "eslint ."}}"#;
+    let world = world(&[
+        ("package.json", r#"{"scripts": {"lint": "turbo run lint"}}"#),
+        ("apps/shop/package.json", package),
+        ("apps/blog/package.json", package),
+        ("compose.yml", "services:\n  db:\n    image: postgres:16\n"),
+    ]);
+    check(&world, "run eslint please => .: npm run lint\nstart the app =>");
 }
 
 #[test]

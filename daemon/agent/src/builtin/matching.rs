@@ -194,6 +194,17 @@ fn candidate<'a>(
     if fit.is_narrower && (task.is_standard || task.is_documented()) && wanted.clause.things().next().is_none() {
         return None;
     }
+    // Compose starts a database or the like detached, and that is not "the app".
+    let starts_backing_services = task.runner == "compose" && task.argv.iter().any(|word| word == "-d");
+    let names_them = wanted.clause.things().next().is_some()
+        || wanted
+            .clause
+            .tokens
+            .iter()
+            .any(|token| token.is("services everything all"));
+    if starts_backing_services && !names_them && !fit.is_exact {
+        return None;
+    }
     let is_named_by_id = task.id != task.name && wanted.clause.tokens.iter().any(|token| token.text == task.id);
     let folders_up = folders_up(here, &task.dir);
     let is_far = folders_up.is_none() && !fit.names_place && !is_named_by_id;

@@ -27,6 +27,7 @@ const VARIANTS: &[(&str, &str, &str)] = &[
     ("verbose", "pytest, go test, unittest", "-v"),
     ("verbose", "jest, ctest, meson test", "--verbose"),
     ("verbose", "manage.py test", "--verbosity 2"),
+    ("integration", "cargo test", "--test *"),
     ("race", "go test", "-race"),
     ("failed", "pytest", "--last-failed"),
     ("failed", "jest", "--onlyFailures"),

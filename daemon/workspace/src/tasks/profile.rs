@@ -1,13 +1,13 @@
 //! What each task is, in the concepts of the [`vocabulary`]: what its name says, what it runs and where it lives.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
 use super::Task;
 use super::vocabulary::{self, Kind};
 use crate::shell::scan;
-use crate::words::words;
+use crate::words::{is_listed, words};
 
 /// The start of a task's code says what it is for. A long script goes on to run everything.
 const MAX_CODE_BYTES: usize = 1500;
@@ -25,6 +25,7 @@ const PROJECT_CONCEPTS: [&str; 9] = [
 ];
 
 const SUITES: [&str; 2] = ["e2e", "integration"];
+const WORDS_FOR_ALL_MEMBERS: &str = "turbo lerna run-many -r --recursive --workspaces foreach";
 const NODE_RUNNERS: [&str; 4] = ["npm", "pnpm", "yarn", "bun"];
 
 /// A list of concepts. The packages of a monorepo repeat the same few texts, so their lists are shared.
@@ -93,6 +94,7 @@ impl Profiles {
                 .filter_map(|name| by_name.get(&(task.runner, task.dir.as_str(), name.as_str())));
             of_tasks.push(reader.profile(task, called.copied()));
         }
+        add_members_work(tasks, &mut of_tasks);
         add_projects(tasks, &mut of_tasks);
 
         let mut named = HashSet::new();
@@ -252,6 +254,28 @@ fn bare_word(word: &str) -> &str {
     let word = word.trim_start_matches('@');
     let without_value = word.split(['=', '@']).next().unwrap_or_default();
     without_value.rsplit('/').next().unwrap_or_default()
+}
+
+/// A root task such as `turbo run lint` runs what the packages' tasks of that name run.
+fn add_members_work(tasks: &[Task], profiles: &mut [Profile]) {
+    let mut runs_by_name = HashMap::<&str, BTreeSet<String>>::new();
+    for (task, profile) in tasks.iter().zip(&*profiles) {
+        if task.dir != "." && NODE_RUNNERS.contains(&task.runner) {
+            let runs = runs_by_name.entry(&task.name).or_default();
+            let new = Vec::from_iter(profile.runs.iter().filter(|concept| !runs.contains(*concept)).cloned());
+            runs.extend(new);
+        }
+    }
+    for (task, profile) in tasks.iter().zip(profiles).filter(|(task, _)| task.dir == ".") {
+        let code = Vec::from_iter(task.code().split_whitespace());
+        let is_for_all = code.iter().any(|word| is_listed(word, WORDS_FOR_ALL_MEMBERS))
+            && !code.iter().any(|word| word.starts_with("--filter") || *word == "-F");
+        if is_for_all {
+            let members = code.iter().filter_map(|word| runs_by_name.get(word)).flatten();
+            let runs = BTreeSet::from_iter(profile.runs.iter().chain(members).cloned());
+            profile.runs = runs.into_iter().collect();
+        }
+    }
 }
 
 /// A folder can hold two projects, such as a Laravel site and its Vite frontend, so JavaScript is kept apart.

@@ -113,6 +113,8 @@ impl Wanted<'_> {
         };
         let is_hinted =
             (is_in(&profile.hinted) && (!is_loose_script || is_named_after_tool())) || is_usual_name(concept, task);
+        // "The unit and integration tests" are more than the integration tests.
+        let is_in_summary_beside_unit = profile.summary.iter().any(|own| own == "unit");
         let is_unsaid = word.kind == Kind::Action && self.is_left_unsaid(concept, profile);
         if is_unsaid && is_confirmed {
             Some(Cover::Name)
@@ -124,7 +126,7 @@ impl Wanted<'_> {
             Some(Cover::LoosePlace)
         } else if is_in(&profile.runs) {
             Some(Cover::Runs)
-        } else if is_in(&profile.summary) {
+        } else if is_in(&profile.summary) && !(concept == "integration" && is_in_summary_beside_unit) {
             Some(Cover::Summary)
         } else if is_in(&profile.project) && !self.profiles.places.contains(concept) && !self.clause.has("package") {
             Some(Cover::Project)

@@ -88,10 +88,12 @@ impl Clause {
 
     /// In "install the packages" they are other people's, and in "build the packages" the repository's own.
     fn read_packages_as_dependencies(&mut self) {
-        let is_about_others = self
+        let is_fetching = self
             .words
             .iter()
             .any(|word| is_listed(&word.concept, "install update outdated"));
+        // "Get the npm packages" has only filler for a verb.
+        let is_about_others = is_fetching || (self.actions().next().is_none() && self.things().next().is_some());
         if !is_about_others || self.has("dependencies") {
             return;
         }

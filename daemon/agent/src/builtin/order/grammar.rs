@@ -253,12 +253,12 @@ fn order_after_question(tokens: &[Token]) -> Option<Vec<Token>> {
         return None;
     }
     let mut order = order.to_vec();
-    if order.last()?.is("it them") {
+    if let Some(pronoun) = order.iter().position(|token| token.is("it them")) {
         if order[0].is("run") {
             return None;
         }
-        order.pop();
-        order.extend(subject(question).into_iter().map(|token| Token::word(&token.text)));
+        let subject = subject(question).into_iter().map(|token| Token::word(&token.text));
+        order.splice(pronoun..=pronoun, subject);
     }
     Some(order)
 }
@@ -365,7 +365,7 @@ fn is_question(tokens: &[Token]) -> bool {
     // In "test what is in this folder" and "fix what it can", the "what" is a verb's object.
     let has_object_clause = tokens
         .windows(2)
-        .any(|pair| pair[0].is("test lint format build fix autofix run") && pair[1].is("what whats"));
+        .any(|pair| pair[0].is("test lint format build fix autofix run install") && pair[1].is("what whats"));
     let has_question_word =
         !has_object_clause && tokens.iter().any(|token| token.is(QUESTION_WORDS) && !token.is("when"));
     // "When files change" asks for a watcher.
