@@ -337,3 +337,45 @@ fn pnpm_keeps_its_store_where_the_users_own_has_it(tier: Tier) {
     );
     users("pnpm remove pad");
 }
+
+#[test(on = CONFINING_TIERS, needs = [a_writable_place])]
+fn a_linked_node_tool_sees_its_package_and_its_dependencies(tier: Tier) {
+    const TOOL: &str = "#!/bin/sh\ncd \"$(dirname \"$(realpath \"$0\")\")\"\n\
+        cat ../dist/main.js ../../dependency/index.js ../../../notes\n";
+    let mut world = tier.world();
+    let places = toolchain_places();
+    for place in [places[0].path().to_owned(), world.home.clone()] {
+        let packages = place.join("tools/node_modules");
+        world
+            .write(packages.join("tool/bin/tool.cjs"), TOOL)
+            .write(packages.join("tool/dist/main.js"), "own ")
+            .write(packages.join("dependency/index.js"), "hoisted")
+            .write(place.join("tools/notes"), "classified");
+        let links = place.join("links");
+        fs::create_dir(&links).unwrap();
+        fs::create_dir(packages.join(".bin")).unwrap();
+        symlink("../tool/bin/tool.cjs", packages.join(".bin/tool")).unwrap();
+        symlink(packages.join(".bin/tool"), links.join("tool")).unwrap();
+        world.set("PATH", format!("{}:/usr/bin:/bin", links.display()));
+        assert_lacks(&world.sh("tool", &[]).out("own hoisted").stdout, "classified");
+    }
+}
+
+#[test(on = CONFINING_TIERS)]
+fn a_node_module_that_the_sandbox_hides_is_named(tier: Tier) {
+    let world = tier.world();
+    let tool = world.home.join("tool");
+    world
+        .write(tool.join("bin/cli.js"), "")
+        .write(tool.join("dist/main.js"), "")
+        .write(tool.join("node_modules/dependency/index.js"), "")
+        .configure("readable = ['~/tool/bin']");
+    for (module, is_hidden) in [("../dist/main", true), ("dependency", true), ("../nonesuch", false)] {
+        let error = format!(
+            "Error: Cannot find module '{module}'\nRequire stack:\n- {}/bin/cli.js\n",
+            tool.display()
+        );
+        let told = world.write("error", error).sh("cat error; false", &[]).stderr;
+        assert_eq!(told.contains("The sandbox hides"), is_hidden, "{module}: {told}");
+    }
+}

@@ -70,6 +70,7 @@ fn hidden_paths(inputs: &SandboxInputs, launch: &Launch, task: Option<&Task>, fa
             .filter(|word| word.contains('/'))
             .take(MAX_PATHS_FROM_OUTPUT);
         candidates.extend(printed_paths.map(|word| launch.dir.join(word)));
+        candidates.extend(missing_node_module(output));
     }
 
     let mut hidden = BTreeSet::new();
@@ -92,6 +93,24 @@ fn command_text(launch: &Launch, task: Option<&Task>) -> String {
         parts.push(task.code());
     }
     parts.join(" ")
+}
+
+/// Where Node would have found the module that it reports as missing. Its search starts at the file that asked for the
+/// module, which is the first in its "Require stack".
+fn missing_node_module(output: &str) -> Option<PathBuf> {
+    let (_, error) = output.split_once("Cannot find module '")?;
+    let (module, rest) = error.split_once('\'')?;
+    let importer = words(rest).find(|word| word.starts_with('/'))?;
+    let dir = Path::new(importer).parent()?;
+
+    let places = if module.starts_with('.') {
+        vec![dir.join(module), dir.join(format!("{module}.js"))]
+    } else {
+        dir.ancestors()
+            .map(|dir| dir.join("node_modules").join(module))
+            .collect()
+    };
+    places.into_iter().find(|place| place.exists())
 }
 
 fn outside_paths_in_manifests(dir: &Path) -> Vec<PathBuf> {

@@ -162,6 +162,12 @@ pub fn support_dirs(dir: &Path, is_shared: impl Fn(&Path) -> bool) -> Vec<PathBu
         .collect()
 }
 
+/// The outermost `node_modules` around a program. It holds the program's package and that package's dependencies,
+/// which npm puts beside the package and pnpm in `.pnpm`.
+pub fn node_modules_around(program: &Path) -> Option<&Path> {
+    program.ancestors().filter(|dir| dir.ends_with("node_modules")).last()
+}
+
 /// Where the symbolic links in a directory on `PATH` lead, but for those that stay in their own installation.
 pub fn link_targets(dir: &Path) -> Arc<[PathBuf]> {
     static CACHE: FileCache<Arc<[PathBuf]>> = FileCache::new();

@@ -141,10 +141,13 @@ impl VisiblePaths {
         }
     }
 
-    /// Shows the programs outside the home directory that the symbolic links in `path_dir` lead to.
+    /// Shows the programs that the symbolic links in `path_dir` lead to. In the home directory, only Node's count.
     fn add_linked_programs(&mut self, path_dir: &Path) {
         for target in software::link_targets(path_dir).iter() {
-            if self.is_visible(target) || self.is_in_home(target) {
+            if self.is_visible(target) {
+                continue;
+            }
+            if self.is_in_home(target) && software::node_modules_around(target).is_none() {
                 continue;
             }
             if let Some(program) = self.resolve(target)
@@ -191,6 +194,10 @@ impl VisiblePaths {
                 self.add_tool_at(toolchain.kind, ancestor.to_owned());
                 return;
             }
+        }
+
+        if let Some(packages) = software::node_modules_around(wanted) {
+            self.show_folder(packages);
         }
 
         let is_personal = |dir: &Path| self.denied.iter().any(|denied| denied == dir) || dir.ends_with(".local");
