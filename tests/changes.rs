@@ -255,3 +255,19 @@ fn a_write_that_is_dropped_is_named_to_the_user_and_the_model(tier: Tier) {
         .code(0)
         .err("is not kept: /tmp/notes.txt");
 }
+
+#[test(on = REHEARSAL)]
+fn deleted_caches_are_called_caches_and_do_not_hide_a_source(tier: Tier) {
+    let world = tier.world();
+    world
+        .write(".gitignore", "__pycache__/\n")
+        .write("app/main.py", "")
+        .commit();
+    for package in 0..7 {
+        world.write(format!("app/p{package}/__pycache__/a.pyc"), "");
+    }
+    world
+        .sh("rm -r app/*/__pycache__ app/main.py", &[])
+        .code(77)
+        .err("deletes app/main.py, 7 cache files (__pycache__) in app/");
+}

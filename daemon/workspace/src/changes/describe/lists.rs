@@ -8,6 +8,7 @@ use devhelp_proto::text::{count, grouped};
 
 use crate::changes::disk::files::{is_file_or_symlink, is_real_dir, visit_tree};
 use crate::changes::{Change, NewState};
+use crate::folders::SELF_IGNORING;
 use crate::root::Workspace;
 
 const MAX_NAMES: usize = 6;
@@ -59,33 +60,36 @@ enum Item {
     /// Several paths under one top-level directory.
     Group {
         dir: String,
+        /// The name of the cache folders that hold all of them. A bare count would read as the directory's sources.
+        cache: Option<&'static str>,
         file_count: u64,
     },
 }
 
-/// Labels for the changed paths, largest first. If there are many, they are grouped by top-level directory.
+/// Labels for the changed paths, largest first and caches last. If there are many, they are grouped by top-level
+/// directory.
 pub fn labels_for(changes: &[&Change], workspace: &Workspace) -> Vec<String> {
     let mut items: Vec<Item> = changes.iter().map(|change| Item::of(change, workspace)).collect();
     if items.len() > MAX_NAMES {
         items = group_by_top_dir(items);
     }
-    items.sort_by_key(|item| Reverse(item.file_count()));
+    items.sort_by_key(|item| (item.cache().is_some(), Reverse(item.file_count())));
     items.iter().map(Item::label).collect()
 }
 
 fn group_by_top_dir(items: Vec<Item>) -> Vec<Item> {
-    let mut groups = BTreeMap::<String, Vec<Item>>::new();
+    let mut groups = BTreeMap::<(String, Option<&str>), Vec<Item>>::new();
     for item in items {
         // A top-level file is a group of its own, and takes its alphabetical place among the directories.
-        let key = item.top_dir().unwrap_or_else(|| item.label());
-        groups.entry(key).or_default().push(item);
+        let dir = item.top_dir().unwrap_or_else(|| item.label());
+        groups.entry((dir, item.cache())).or_default().push(item);
     }
 
     let mut grouped_items = Vec::new();
-    for (dir, members) in groups {
+    for ((dir, cache), members) in groups {
         if members.len() >= MIN_GROUP_SIZE {
             let file_count = members.iter().map(Item::file_count).sum();
-            grouped_items.push(Item::Group { dir, file_count });
+            grouped_items.push(Item::Group { dir, cache, file_count });
         } else {
             grouped_items.extend(members);
         }
@@ -131,13 +135,26 @@ impl Item {
         Some(format!("{top}/"))
     }
 
+    /// The name of the cache folder that the item is or is in.
+    fn cache(&self) -> Option<&'static str> {
+        let path = match self {
+            Self::Group { cache, .. } => return *cache,
+            Self::File { name } | Self::Symlink { name, .. } | Self::Tree { name, .. } | Self::Dir { name } => name,
+        };
+        let mut caches = SELF_IGNORING.into_iter().chain(["__pycache__"]);
+        caches.find(|cache| path.split('/').any(|part| part == *cache))
+    }
+
     fn label(&self) -> String {
         match self {
             Self::File { name } => name.clone(),
             Self::Symlink { name, target } => format!("{name} (a link to {})", target.display()),
             Self::Tree { name, file_count } => format!("{name}/ ({})", count(*file_count, "file")),
             Self::Dir { name } => format!("{name}/"),
-            Self::Group { dir, file_count } => format!("{} in {dir}", count(*file_count, "file")),
+            Self::Group { dir, cache, file_count } => match cache {
+                Some(cache) => format!("{} ({cache}) in {dir}", count(*file_count, "cache file")),
+                None => format!("{} in {dir}", count(*file_count, "file")),
+            },
         }
     }
 }
