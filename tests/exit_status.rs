@@ -146,3 +146,21 @@ fn a_task_that_wanted_a_terminal_has_not_succeeded(tier: Tier) {
     ask.press("you\r");
     ask.end().code(0).out("hello you");
 }
+
+#[test(on = CONFINING_TIERS)]
+fn a_tools_own_command_that_skips_its_work_without_a_terminal_has_failed(tier: Tier) {
+    let mut world = tier.world();
+    let python = "#!/bin/sh\necho 'Superuser creation skipped due to not running in a TTY.'\n";
+    world
+        .write("manage.py", "import django\n")
+        .write("bin/python", python)
+        .write("bin/python3", python);
+    world.set("PATH", format!("{}:{}", world.repo.join("bin").display(), World::PATH));
+    world.run(&["run", "createsuperuser"]).code(1).err("needs a terminal");
+
+    for args in [&["run", "createsuperuser"][..], &["create a superuser"]] {
+        let mut declined = world.on_terminal(args);
+        assert_has(&declined.answer("n\n"), "it needs a terminal");
+        assert_lacks(&declined.end().code(1).stdout, "--escalate");
+    }
+}

@@ -50,6 +50,46 @@ fn a_confined_server_is_offered_as_a_job(tier: Tier) {
     wait_until("it ends with the daemon", || !is_open(port));
 }
 
+#[test(on = REHEARSAL)]
+fn a_restart_as_a_job_shows_no_failure_and_ends_with_the_url(tier: Tier) {
+    let (world, port) = with_server(tier.world());
+    let server = world.read("scripts/serve");
+    let complaining = server.replace("$| = 1;", "$| = 1; $SIG{TERM} = sub { die 'Command failed' };");
+    world.write("scripts/serve", complaining);
+    let mut run = world.on_terminal(&["run", "scripts/serve"]);
+    run.answer("y\n");
+    let shown = run.end().code(0).out("was stopped, to start again as a job").stdout;
+    assert_has(&shown, &format!("It listens on http://localhost:{port} "));
+    assert_lacks(shown.split_once("as a job?").unwrap().1, "failed");
+    assert!(is_open(port));
+}
+
+#[test(on = REHEARSAL)]
+fn a_silent_server_is_noticed_by_its_port(tier: Tier) {
+    let port = (20_000..30_000)
+        .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())
+        .unwrap();
+    let world = tier.world();
+    world.write(
+        "scripts/serve",
+        format!(
+            "#!/usr/bin/env perl\nuse IO::Socket::INET;\n\
+             $s = IO::Socket::INET->new(LocalAddr => '127.0.0.1:{port}', Listen => 5) or die $!; 1 while $s->accept;\n"
+        ),
+    );
+    let mut run = world.on_terminal(&["run", "scripts/serve"]);
+    assert_has(&run.answer("y\n"), &format!("a server (localhost:{port})"));
+    run.end().code(0).out(&format!("It listens on localhost:{port} "));
+}
+
+#[test(on = CONFINING_TIERS)]
+fn python_is_told_not_to_buffer_unless_the_user_has_chosen(tier: Tier) {
+    let mut world = tier.world();
+    world.sh("echo \"[$PYTHONUNBUFFERED]\"", &[]).out("[1]");
+    world.set("PYTHONUNBUFFERED", "");
+    world.sh("echo \"[$PYTHONUNBUFFERED]\"", &[]).out("[]");
+}
+
 #[test(on = CONFINING_TIERS)]
 fn a_models_job_changes_nothing_and_keeps_only_the_end_of_its_log(tier: Tier) {
     let script = "rm -f precious; seq 1 500000; echo token $API_TOKEN; sleep 300";

@@ -12,6 +12,8 @@ pub struct Outcome {
     pub signal: Option<i32>,
     pub timed_out: bool,
     pub cancelled: bool,
+    /// It was cancelled only to start again as a job.
+    pub stopped_for_job: bool,
     /// Why the command never started, or why its result is unknown.
     pub fault: Option<String>,
     /// The command left background processes, which were stopped.
@@ -74,6 +76,9 @@ impl fmt::Display for Outcome {
         let duration = format_duration(self.duration_ms);
         if self.timed_out {
             return write!(f, "timed out after {duration}");
+        }
+        if self.stopped_for_job {
+            return write!(f, "was stopped, to start again as a job");
         }
         if self.cancelled {
             return write!(f, "was interrupted after {duration}");

@@ -23,6 +23,8 @@ pub enum DispatchResult {
         command: String,
         confinement: Confinement,
         output: String,
+        /// Where it listens, if it has opened a port by now.
+        address: Option<String>,
         /// How the job ended, if it did so at once.
         ended: Option<String>,
         has_failed: bool,
@@ -200,12 +202,15 @@ impl fmt::Display for DispatchResult {
                 id,
                 command,
                 confinement,
+                address,
                 ..
-            } => write!(
-                f,
-                "`{command}` runs as job {id}, {confinement}. \
-                 See `devhelp jobs logs -f {id}` and `devhelp jobs stop {id}`."
-            ),
+            } => {
+                write!(f, "`{command}` runs as job {id}, {confinement}. ")?;
+                if let Some(address) = address {
+                    write!(f, "It listens on {address} now. ")?;
+                }
+                write!(f, "See `devhelp jobs logs -f {id}` and `devhelp jobs stop {id}`.")
+            }
             Self::Reviewed(changes) => changes.fmt(f),
             Self::Chosen { option, .. } => write!(f, "The user chose {}.", option.as_deref().unwrap_or("none")),
             Self::Refused(reason) => write!(f, "Refused: {reason}."),

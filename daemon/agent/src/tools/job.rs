@@ -56,9 +56,13 @@ impl Tool for Job {
             return Ok(ToolResult::text(format!("`{}` {state}.", job.command)));
         }
         let output = job.last_output(MAX_OUTPUT_BYTES);
-        Ok(ToolResult::text(format!(
-            "`{}` {state}. The end of its output:\n{output}",
-            job.command
-        )))
+        // The first line must stand alone, since the builtin model shows no more of a result.
+        let mut text = format!("`{}` {state}.\n", job.command);
+        if output.is_empty() {
+            text += "It printed nothing.";
+        } else {
+            text += &format!("The end of its output:\n{output}");
+        }
+        Ok(ToolResult::text(text))
     }
 }

@@ -33,7 +33,7 @@ use crate::plan::Plan;
 use crate::record::{NewRequest, Record};
 use crate::request::{Escalation, Request, Subject, TaskCall};
 use crate::result::{DispatchResult, Offer};
-use crate::run::FinishedRun;
+use crate::run::{Address, FinishedRun};
 
 const MAX_NEEDS_DEPTH: usize = 32;
 
@@ -71,6 +71,8 @@ struct Dispatch<'a> {
     /// The needed tasks that have passed. All dispatches of a request share it, so that a common need runs once.
     passed_needs: &'a mut Vec<TaskCall>,
     is_job: bool,
+    /// Where the command listened before it was stopped to become a job.
+    server_address: Option<Address>,
     /// Offers only grow, so that a command that keeps failing is not offered the same again.
     largest_offer: Option<Escalation>,
     /// The command has run with access whose effects are never reviewed.
@@ -127,6 +129,7 @@ async fn dispatch_one(
         needed_by,
         passed_needs,
         is_job,
+        server_address: None,
         largest_offer: None,
         had_unreviewed_effects: false,
     };

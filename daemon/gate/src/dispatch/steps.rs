@@ -121,7 +121,15 @@ impl Dispatch<'_> {
     }
 
     pub(super) async fn start_job(&mut self, approved: Approved) -> Result<Step> {
-        let result = run::start_job(&self.record, &self.plan, &approved.approval, &approved.sandbox).await?;
+        let Approved { approval, sandbox } = approved;
+        let result = run::start_job(
+            &self.record,
+            &self.plan,
+            &approval,
+            &sandbox,
+            self.server_address.take(),
+        )
+        .await?;
         Ok(Step::Done(result))
     }
 
@@ -141,7 +149,8 @@ impl Dispatch<'_> {
 
         let run = match run::run(&self.record, &self.plan, &approval, window).await? {
             RunResult::Finished(run) => run,
-            RunResult::RestartAsJob => {
+            RunResult::RestartAsJob(address) => {
+                self.server_address = Some(address);
                 self.is_job = true;
                 return Ok(Step::Approve);
             }
@@ -178,6 +187,11 @@ impl Dispatch<'_> {
                 approval,
                 sandbox: self.ctx.sandbox.clone(),
             })),
+            // Whoever has just said no needs no advice on how to say yes.
+            None if self.ctx.can_ask() => {
+                run.report.offer = None;
+                Ok(Step::Review(run))
+            }
             _ => Ok(Step::Review(run)),
         }
     }

@@ -73,8 +73,7 @@ fn command_for(failure: &ShellFailure) -> Command {
             args,
         },
         cwd: Some(failure.dir.to_string_lossy().into_owned()),
-        // Into a pipe, Python would hold back the line in which a server names its address.
-        env: [("PYTHONUNBUFFERED".to_owned(), Some("1".to_owned()))].into(),
+        env: Default::default(),
         stdin: None,
         timeout_ms: Some(TIMEOUT_MS),
     }

@@ -1,7 +1,7 @@
 //! Starts an approved plan as a job, which outlives the turn.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use async_trait::async_trait;
@@ -10,10 +10,11 @@ use devhelp_base::event::{Event, Stream};
 use devhelp_base::outcome::Outcome;
 use devhelp_base::threads::spawn_on_own_thread;
 use devhelp_sandbox::Sandbox;
-use devhelp_sandbox::process::OutputSink;
+use devhelp_sandbox::process::{OutputSink, ProcessTree};
 use serde_json::Value;
 use tracing::{Instrument, warn};
 
+use super::address::{Address, PortWatcher};
 use super::start::{Ready, get_ready};
 use super::terminal::{self, Suspicion};
 use super::withheld::Diagnosis;
@@ -30,14 +31,19 @@ use crate::result::DispatchResult;
 
 /// Long enough to see a command that fails at once, such as a server whose port is taken.
 const STARTUP_WAIT: Duration = Duration::from_millis(500);
+/// How long a command that is known to be a server gets to open its port.
+const SERVER_STARTUP_WAIT: Duration = Duration::from_secs(15);
+const PORT_POLL_INTERVAL: Duration = Duration::from_millis(100);
 /// How much of a job's output is shown at its start, and searched for the cause of a failure.
 const RECENT_OUTPUT_BYTES: u64 = 4 << 10;
 
+/// `last_address` is where the command listened when it ran in the foreground.
 pub async fn start_job(
     record: &Record<'_>,
     plan: &Plan,
     approval: &Approval,
     sandbox: &Sandbox,
+    last_address: Option<Address>,
 ) -> Result<DispatchResult> {
     let ctx = record.ctx;
     let gate = &ctx.gate;
@@ -48,7 +54,7 @@ pub async fn start_job(
     }
     let mut ready = get_ready(record, plan, approval, sandbox).await?;
     let suspicion = Suspicion::of(plan, approval.permissions.network);
-    ready.launch.watches_input = suspicion != Suspicion::None;
+    ready.launch.watches_input = suspicion.watches_input();
     let confinement = ready.confinement;
     ctx.emit(Event::Running(ready.announcement(record, plan))).await?;
 
@@ -59,7 +65,9 @@ pub async fn start_job(
         command.clone(),
         gate.shutdown.child_token(),
     );
+    let ports = PortWatcher::default();
     let running = RunningJob {
+        ports: ports.clone(),
         gate: gate.clone(),
         env: ctx.env.clone(),
         job: job.clone(),
@@ -73,6 +81,11 @@ pub async fn start_job(
     spawn_on_own_thread(&gate.tasks, running.run(ready).in_current_span());
 
     let _ = tokio::time::timeout(STARTUP_WAIT, job.ended()).await;
+    let address = ctx
+        .cancel
+        .run_until_cancelled(address_of(&job, &ports, last_address))
+        .await
+        .flatten();
     if ctx.cancel.is_cancelled() {
         job.stop().await;
     }
@@ -87,9 +100,24 @@ pub async fn start_job(
         command,
         confinement,
         output,
+        address: address.as_ref().map(Address::to_string),
         ended: job.outcome(),
         has_failed: job.has_failed(),
     })
+}
+
+/// Where the job listens. Only a known server is waited for, since many jobs never open a port.
+async fn address_of(job: &Job, ports: &PortWatcher, last_address: Option<Address>) -> Option<Address> {
+    let deadline = Instant::now() + SERVER_STARTUP_WAIT;
+    while job.outcome().is_none() {
+        let printed = Address::printed_in(job.last_output(RECENT_OUTPUT_BYTES).as_bytes());
+        let address = ports.open_address(printed.into_iter().chain(last_address.clone()));
+        if address.is_some() || last_address.is_none() || Instant::now() > deadline {
+            return address;
+        }
+        tokio::time::sleep(PORT_POLL_INTERVAL).await;
+    }
+    None
 }
 
 /// What a job needs after the turn that started it has gone.
@@ -97,6 +125,7 @@ struct RunningJob {
     gate: Arc<Gate>,
     env: RequestEnv,
     job: Arc<Job>,
+    ports: PortWatcher,
     timeout: Option<Duration>,
     suspicion: Suspicion,
     diagnosis: Diagnosis,
@@ -115,6 +144,7 @@ impl RunningJob {
         } = ready;
         let mut output = RefreshedOutput {
             refresher: MaskRefresher::new(&self.env, Vec::new()),
+            ports: self.ports.clone(),
             log: JobOutput::new(self.job.clone(), self.env.masker()),
         };
         let mut outcome = match copy.run(&launch, self.timeout, &self.job.cancel, &mut output).await {
@@ -164,6 +194,7 @@ impl RunningJob {
 /// A job's log, whose masker learns of new secrets before each write.
 struct RefreshedOutput {
     refresher: MaskRefresher,
+    ports: PortWatcher,
     log: JobOutput,
 }
 
@@ -172,5 +203,9 @@ impl OutputSink for RefreshedOutput {
     async fn write(&mut self, stream: Stream, bytes: &[u8]) -> Result<()> {
         self.refresher.refresh().await?;
         self.log.write(stream, bytes).await
+    }
+
+    fn started(&mut self, processes: ProcessTree) {
+        self.ports.watch(processes);
     }
 }

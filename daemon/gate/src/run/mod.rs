@@ -1,5 +1,6 @@
 //! Runs an approved plan in a working copy, and reports how it went.
 
+mod address;
 mod in_place;
 mod job;
 mod offer;
@@ -29,6 +30,7 @@ use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
 use tracing::debug;
 
+pub use self::address::Address;
 pub use self::job::start_job;
 use self::offer::FailedRun;
 use self::output::Output;
@@ -48,7 +50,7 @@ const DEFAULT_CONFINED_TIMEOUT: Duration = Duration::from_secs(600);
 pub enum RunResult {
     Finished(FinishedRun),
     /// The command turned out to be a server, and the user had it stopped to start it as a job.
-    RestartAsJob,
+    RestartAsJob(Address),
 }
 
 pub struct FinishedRun {
@@ -64,7 +66,8 @@ struct Ended {
     outcome: Outcome,
     /// The head and tail of what it printed.
     output: String,
-    restart_as_job: bool,
+    /// The address of a server that was stopped to start it as a job.
+    restart_as_job: Option<Address>,
 }
 
 /// With a `window`, the command gets the user's terminal.
@@ -79,7 +82,7 @@ pub async fn run(record: &Record<'_>, plan: &Plan, approval: &Approval, window: 
         Some(_) => Suspicion::None,
         None => Suspicion::of(plan, approval.permissions.network),
     };
-    ready.launch.watches_input = suspicion != Suspicion::None;
+    ready.launch.watches_input = suspicion.watches_input();
 
     let ended = announce_and_run(record, plan, &mut ready, terminal).await;
     ctx.gate.terminals.forget(&record.id);
@@ -89,6 +92,7 @@ pub async fn run(record: &Record<'_>, plan: &Plan, approval: &Approval, window: 
         restart_as_job,
     } = ended?;
 
+    outcome.stopped_for_job = restart_as_job.is_some();
     let needs_terminal = suspicion.is_confirmed(&outcome, &output);
     if needs_terminal {
         terminal::mark_as_failed(&mut outcome);
@@ -108,8 +112,8 @@ pub async fn run(record: &Record<'_>, plan: &Plan, approval: &Approval, window: 
     })
     .await?;
     let held_back = in_place::after_run(ctx, guard, &outcome).await?;
-    if restart_as_job {
-        return Ok(RunResult::RestartAsJob);
+    if let Some(address) = restart_as_job {
+        return Ok(RunResult::RestartAsJob(address));
     }
 
     let command = plan.masked_command_line(record);
@@ -174,6 +178,8 @@ async fn announce_and_run(
         timeout => timeout,
     };
     let (mut output, addresses) = Output::new(ctx, terminal, ready.layers.clone());
+    let ports = output.ports.clone();
+    let mute = output.mute.clone();
     let stop = ctx.cancel.child_token();
     let ended = CancellationToken::new();
     let running = async {
@@ -182,14 +188,18 @@ async fn announce_and_run(
     };
     let watching_for_server = async {
         if let Some(replay) = &ctx.replay {
-            if let Some(Some(address)) = ended.run_until_cancelled(server::wait_for_idle_server(addresses)).await {
-                replay.idle_address.get_or_init(|| address);
+            // Nobody is asked before a replay is stopped, so an open port is too little evidence.
+            let idle_server = server::wait_for_idle_server(addresses, None);
+            if let Some(Some(address)) = ended.run_until_cancelled(idle_server).await {
+                replay.idle_address.get_or_init(|| address.to_string());
                 stop.cancel();
             }
-            return Ok(false);
+            return Ok(None);
         }
-        let restart_as_job = server::offer_restart_as_job(record, plan, confinement, addresses, &ended).await?;
-        if restart_as_job {
+        let restart_as_job = server::offer_restart_as_job(record, plan, confinement, addresses, &ports, &ended).await?;
+        if restart_as_job.is_some() {
+            // Runners report the signal as an error, which would look like a failed start.
+            mute.cancel();
             stop.cancel();
         }
         anyhow::Ok(restart_as_job)

@@ -1,6 +1,5 @@
 //! Detects that a confined command is a server, whose address nobody outside its sandbox could open.
 
-use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -9,12 +8,12 @@ use devhelp_proto::confinement::Confinement;
 use devhelp_proto::question::{Label, Part, QuestionKind};
 use devhelp_sandbox::Tier;
 use devhelp_sandbox::working_copy::Lifetime;
-use memchr::memmem;
-use regex::bytes::Regex;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tracing::debug;
 
+use super::address::{Address, PortWatcher};
+use super::terminal::is_batch_work;
 use crate::plan::Plan;
 use crate::record::{Ask, Record};
 
@@ -23,18 +22,11 @@ const QUIET_PERIOD: Duration = Duration::from_secs(2);
 /// A server announces itself early, so only the start of the output is searched.
 const MAX_SEARCHED_BYTES: u64 = 64 << 10;
 
-static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?-u)(?:localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1?\]):\d{2,5}|[Ll]istening on (?:port |:)\d{2,5}")
-        .expect("the pattern is valid")
-});
-/// Every match of [`ADDRESS`] contains one of these. Most output has none, and then the pattern is never compiled.
-const ADDRESS_FRAGMENTS: [&str; 5] = ["localhost:", "0.1:", "0.0:", "]:", "istening on"];
-
-/// Holds the first address that the output has named. From then on, each chunk of output marks it as changed.
-pub type AddressReceiver = watch::Receiver<Option<String>>;
+/// Holds the first address that the output has named. Each chunk of output marks it as changed.
+pub type AddressReceiver = watch::Receiver<Option<Address>>;
 
 /// Searches a command's output for the address of a server.
-pub struct AddressDetector(watch::Sender<Option<String>>);
+pub struct AddressDetector(watch::Sender<Option<Address>>);
 
 impl AddressDetector {
     pub fn new() -> (Self, AddressReceiver) {
@@ -44,63 +36,54 @@ impl AddressDetector {
 
     /// Call this with each chunk of output. `offset` is the number of bytes before the chunk.
     pub fn observe(&self, chunk: &[u8], offset: u64) {
-        let has_address = self.0.borrow().is_some();
-        if has_address {
-            // The empty change tells the receiver that the command is still printing.
-            self.0.send_modify(|_| {});
-        } else if offset < MAX_SEARCHED_BYTES
-            && let Some(address) = find_address(chunk)
-        {
-            self.0.send_replace(Some(address));
-        }
+        self.0.send_modify(|address| {
+            if address.is_none() && offset < MAX_SEARCHED_BYTES {
+                *address = Address::printed_in(chunk);
+            }
+        });
     }
 }
 
-fn find_address(output: &[u8]) -> Option<String> {
-    let may_match = ADDRESS_FRAGMENTS
-        .iter()
-        .any(|fragment| memmem::find(output, fragment.as_bytes()).is_some());
-    if !may_match {
-        return None;
-    }
-    let address = ADDRESS.find(output)?;
-    Some(String::from_utf8_lossy(address.as_bytes()).into_owned())
-}
-
-/// Waits until the output has named an address and then gone quiet. Returns `None` if the output ends first.
-pub async fn wait_for_idle_server(mut receiver: AddressReceiver) -> Option<String> {
-    receiver.wait_for(Option::is_some).await.ok()?;
-    while let Ok(change) = tokio::time::timeout(QUIET_PERIOD, receiver.changed()).await {
-        if change.is_err() {
-            return None;
+/// Waits until the output is quiet, and has named an address or the command listens on one of `ports`.
+/// Returns `None` if the output ends first.
+pub async fn wait_for_idle_server(mut receiver: AddressReceiver, ports: Option<&PortWatcher>) -> Option<Address> {
+    loop {
+        while let Ok(change) = tokio::time::timeout(QUIET_PERIOD, receiver.changed()).await {
+            change.ok()?;
+        }
+        let printed = receiver.borrow().clone();
+        if let Some(address) = printed.or_else(|| ports?.open_address(None)) {
+            return Some(address);
         }
     }
-    receiver.borrow().clone()
 }
 
 /// Watches a running command, and if it is a server that nobody can reach, offers to restart it as a job.
-/// Returns whether the user wants that.
+/// Returns its address if the user wants that.
 pub async fn offer_restart_as_job(
     record: &Record<'_>,
     plan: &Plan,
     confinement: Confinement,
     receiver: AddressReceiver,
+    ports: &PortWatcher,
     ended: &CancellationToken,
-) -> Result<bool> {
+) -> Result<Option<Address>> {
     let ctx = record.ctx;
     let is_unreachable =
         ctx.sandbox.tier == Tier::Rehearsal && ctx.sandbox.lifetime() == Lifetime::Command && !confinement.network;
     if !is_unreachable {
-        return Ok(false);
+        return Ok(None);
     }
+    // A test or a build may keep a server of its own for as long as it works.
+    let ports = if is_batch_work(plan) { None } else { Some(ports) };
     let Some(address) = ended
-        .run_until_cancelled(wait_for_idle_server(receiver))
+        .run_until_cancelled(wait_for_idle_server(receiver, ports))
         .await
         .flatten()
     else {
-        return Ok(false);
+        return Ok(None);
     };
-    debug!("the command named an address and went quiet, so it seems to be a server");
+    debug!("the command has an address and went quiet, so it seems to be a server");
 
     if !ctx.can_ask() {
         ctx.notice(format!(
@@ -108,7 +91,7 @@ pub async fn offer_restart_as_job(
              `devhelp run TASK --background` starts it as a job."
         ))
         .await?;
-        return Ok(false);
+        return Ok(None);
     }
 
     let ask = Ask {
@@ -116,10 +99,10 @@ pub async fn offer_restart_as_job(
         ..Ask::new(restart_question(plan, &address))
     };
     let reply = record.ask(ask).await?;
-    Ok(!reply.is_no())
+    Ok(if reply.is_no() { None } else { Some(address) })
 }
 
-fn restart_question(plan: &Plan, address: &str) -> Question {
+fn restart_question(plan: &Plan, address: &Address) -> Question {
     let mut parts = plan.describe(None);
     parts.push(Part::field(
         Label::Why,

@@ -10,8 +10,11 @@ const INTERACTIVE_NAMES: [&str; 6] = ["console", "repl", "shell", "watch", "inte
 const BATCH_NAMES: [&str; 9] = ["test", "tests", "spec", "check", "lint", "build", "fmt", "format", "ci"];
 /// If their stdin is a file, these programs search it in place of the directory. So their stdin must not be watched.
 const SEARCH_PROGRAMS: [&str; 3] = ["rg", "ag", "ack"];
-const NO_TERMINAL_ERRORS: [&str; 8] = [
+const NO_TERMINAL_ERRORS: [&str; 11] = [
     "not a tty",
+    "not running in a tty",
+    "not running in a terminal",
+    "requires a tty",
     "not a terminal",
     "no tty",
     "no terminal",
@@ -22,7 +25,7 @@ const NO_TERMINAL_ERRORS: [&str; 8] = [
 ];
 
 // A task that runs longer or prints more than this has done real work, and did not just give up.
-const MAX_MS_IF_STRONG: u64 = 10_000;
+const MAX_MS: u64 = 10_000;
 const MAX_MS_IF_SLIGHT: u64 = 2_000;
 const MAX_LINES_IF_SLIGHT: usize = 10;
 
@@ -31,6 +34,8 @@ const MAX_LINES_IF_SLIGHT: usize = 10;
 pub enum Suspicion {
     /// A test, a build or a network client often reads its input, and loses nothing by finding it empty.
     None,
+    /// A tool's own command. It may read its input for any reason, so only its complaint counts.
+    IfItComplains,
     Slight,
     Strong,
 }
@@ -47,8 +52,11 @@ impl Suspicion {
         if has_any_word(name, &INTERACTIVE_NAMES) || has_watch_flag(plan, task) {
             return Self::Strong;
         }
-        if has_any_word(name, &BATCH_NAMES) || task.is_standard {
+        if has_any_word(name, &BATCH_NAMES) {
             return Self::None;
+        }
+        if task.is_standard {
+            return if has_network { Self::None } else { Self::IfItComplains };
         }
         if starts_a_prompt(task.code()) {
             return Self::Strong;
@@ -56,15 +64,34 @@ impl Suspicion {
         if has_network { Self::None } else { Self::Slight }
     }
 
+    pub fn watches_input(self) -> bool {
+        matches!(self, Self::Slight | Self::Strong)
+    }
+
     /// Whether the task ended before it can have done much, and either read its empty input or complained in its last
     /// line that it has no terminal.
     pub fn is_confirmed(self, outcome: &Outcome, output: &str) -> bool {
-        let ended_at_once = match self {
-            Self::None => return false,
-            Self::Slight => outcome.duration_ms < MAX_MS_IF_SLIGHT && output.lines().count() <= MAX_LINES_IF_SLIGHT,
-            Self::Strong => outcome.duration_ms < MAX_MS_IF_STRONG,
-        };
-        outcome.exited_by_itself() && ended_at_once && (outcome.read_input || ends_with_no_terminal_error(output))
+        if self == Self::None || !outcome.exited_by_itself() || outcome.duration_ms >= MAX_MS {
+            return false;
+        }
+        let has_complained = ends_with_no_terminal_error(output);
+        if self == Self::Strong {
+            return has_complained || outcome.read_input;
+        }
+        let gave_up_on_input = outcome.read_input && outcome.duration_ms < MAX_MS_IF_SLIGHT;
+        output.lines().count() <= MAX_LINES_IF_SLIGHT && (has_complained || gave_up_on_input)
+    }
+}
+
+/// Whether the task's name or the command's words are those of a test, a build or the like.
+pub fn is_batch_work(plan: &Plan) -> bool {
+    match &plan.task {
+        Some(task) => has_any_word(task.base_name(), &BATCH_NAMES),
+        None => plan
+            .command
+            .argv
+            .iter()
+            .any(|word| BATCH_NAMES.contains(&word.as_str())),
     }
 }
 

@@ -7,6 +7,7 @@
 mod linux;
 mod orphans;
 mod pipe;
+mod ports;
 mod runner;
 #[cfg(any(test, not(target_os = "linux")))]
 #[cfg_attr(target_os = "linux", allow(dead_code, reason = "built for its tests"))]
@@ -25,6 +26,7 @@ use std::path::PathBuf;
 use devhelp_proto::rlimits::Rlimits;
 #[cfg(target_os = "linux")]
 use linux as platform;
+pub use ports::ProcessTree;
 pub use runner::{Captured, OutputSink, Supervisor, own_executable};
 #[cfg(not(target_os = "linux"))]
 use seatbelt as platform;

@@ -20,7 +20,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::debug;
 
 use super::pipe::{CHUNK_BYTES, Pipe};
-use super::{Isolation, Launch, Report, SUPERVISE, orphans};
+use super::{Isolation, Launch, ProcessTree, Report, SUPERVISE, orphans};
 use crate::open_files;
 use crate::terminals::Terminal;
 
@@ -30,6 +30,9 @@ const MAX_CAPTURED_BYTES: usize = 256 << 20;
 pub trait OutputSink: Send {
     /// A slow sink slows the command down, because no more output is read until this returns.
     async fn write(&mut self, stream: Stream, bytes: &[u8]) -> Result<()>;
+
+    /// Called once, before any output.
+    fn started(&mut self, _processes: ProcessTree) {}
 
     /// The command's pseudo-terminal, whose output is relayed like the rest.
     fn terminal(&self) -> Option<Arc<Terminal>> {
@@ -108,6 +111,9 @@ impl Supervisor {
         output: &mut dyn OutputSink,
     ) -> Result<Outcome> {
         let process = self.process.0.as_mut().context("the supervisor has ended")?;
+        if let Some(pid) = process.id() {
+            output.started(ProcessTree { supervisor: pid as i32 });
+        }
         let stdout = process.stdout.take().context("the supervisor has no stdout")?;
         let stderr = process.stderr.take().context("the supervisor has no stderr")?;
         let stdout_pipe = Pipe::new(stdout.into_owned_fd()?)?;

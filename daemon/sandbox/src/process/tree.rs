@@ -73,13 +73,17 @@ fn signal_all(group: Pid, signals: &[Signal]) {
     }
 }
 
-#[cfg(target_os = "linux")]
 fn descendants() -> Vec<Pid> {
+    descendants_of(std::process::id() as i32)
+}
+
+#[cfg(target_os = "linux")]
+pub fn descendants_of(root: i32) -> Vec<Pid> {
     let mut children = std::collections::HashMap::<i32, Vec<i32>>::new();
     for pid in all_processes() {
         children.entry(parent_of(pid).unwrap_or(0)).or_default().push(pid);
     }
-    collect_descendants(|parent| children.remove(&parent).unwrap_or_default())
+    collect_descendants(root, |parent| children.remove(&parent).unwrap_or_default())
 }
 
 #[cfg(target_os = "linux")]
@@ -140,8 +144,8 @@ fn is_group_of_descendant(group: Pid) -> bool {
 }
 
 #[cfg(target_os = "macos")]
-fn descendants() -> Vec<Pid> {
-    collect_descendants(|parent| {
+fn descendants_of(root: i32) -> Vec<Pid> {
+    collect_descendants(root, |parent| {
         let mut children = vec![0; 4096];
         let bytes = size_of_val(children.as_slice()) as i32;
         // SAFETY: the buffer is valid for the size given.
@@ -151,8 +155,8 @@ fn descendants() -> Vec<Pid> {
     })
 }
 
-fn collect_descendants(mut children_of: impl FnMut(i32) -> Vec<i32>) -> Vec<Pid> {
-    let mut found = children_of(std::process::id() as i32);
+fn collect_descendants(root: i32, mut children_of: impl FnMut(i32) -> Vec<i32>) -> Vec<Pid> {
+    let mut found = children_of(root);
     let mut visited = 0;
     while let Some(&parent) = found.get(visited) {
         found.extend(children_of(parent));

@@ -40,6 +40,8 @@ pub fn environment(inputs: &SandboxInputs, run_dir: Option<&RunDir>, profile: &C
     }
     replace_secret_variables(&mut env, inputs, is_confined, profile);
     env.extend(UNATTENDED_VARIABLES.map(|(name, value)| (name.to_owned(), value.into())));
+    // Into a pipe, Python holds back its output until it exits, which a server never does.
+    env.entry("PYTHONUNBUFFERED".into()).or_insert("1".into());
 
     if let Some(run_dir) = run_dir {
         // This spares `git status` a write that would only be thrown away.

@@ -176,6 +176,7 @@ fn exited(dispatch: String, outcome: &Outcome, confinement: Confinement) -> v1::
         confinement: confinement.describe_ended(outcome.tried_network),
         typed_confinement: Some(confinement.into()),
         tried_network: outcome.tried_network,
+        stopped_for_job: outcome.stopped_for_job,
     }
 }
 

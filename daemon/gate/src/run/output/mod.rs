@@ -11,12 +11,14 @@ use devhelp_base::event::{Event, Stream};
 use devhelp_base::excerpt::StreamExcerpt;
 use devhelp_base::masked::{Exemption, Masked};
 use devhelp_proto::text::grouped;
-use devhelp_sandbox::process::OutputSink;
+use devhelp_sandbox::process::{OutputSink, ProcessTree};
 use devhelp_sandbox::terminals::Terminal;
 use devhelp_workspace::layer::OverlayLayer;
 use devhelp_workspace::secrets::StreamMask;
+use tokio_util::sync::CancellationToken;
 
 use self::rate_limit::RateLimit;
+use super::address::PortWatcher;
 use super::server::{AddressDetector, AddressReceiver};
 use crate::context::TurnContext;
 use crate::refresh::MaskRefresher;
@@ -33,6 +35,9 @@ pub struct Output<'a> {
     ctx: &'a TurnContext,
     terminal: Option<Arc<Terminal>>,
     address_detector: AddressDetector,
+    pub ports: PortWatcher,
+    /// Once this is cancelled, further output is dropped.
+    pub mute: CancellationToken,
     /// One mask for each [`Stream`].
     masks: [StreamMask; 3],
     refresher: MaskRefresher,
@@ -51,6 +56,9 @@ pub struct Output<'a> {
 #[async_trait::async_trait]
 impl OutputSink for Output<'_> {
     async fn write(&mut self, stream: Stream, bytes: &[u8]) -> Result<()> {
+        if self.mute.is_cancelled() {
+            return Ok(());
+        }
         self.address_detector.observe(bytes, self.excerpt.total_bytes());
         if self.ctx.session().is_some() {
             return self.write_to_session(stream, bytes).await;
@@ -59,6 +67,10 @@ impl OutputSink for Output<'_> {
         self.excerpt.push(bytes);
         let event = Masked::exempt(Event::RawOutput(stream, bytes.to_vec()), Exemption::OnlyForTerminal);
         self.ctx.emit_masked(event).await
+    }
+
+    fn started(&mut self, processes: ProcessTree) {
+        self.ports.watch(processes);
     }
 
     fn terminal(&self) -> Option<Arc<Terminal>> {
@@ -78,6 +90,8 @@ impl<'a> Output<'a> {
             ctx,
             terminal,
             address_detector,
+            ports: PortWatcher::default(),
+            mute: CancellationToken::new(),
             masks: std::array::from_fn(|_| StreamMask::new(ctx.env.masker())),
             refresher: MaskRefresher::new(&ctx.env, layers),
             flooding_stream: None,

@@ -1,0 +1,37 @@
+//! Tells which TCP ports a running command listens on.
+
+use std::collections::BTreeSet;
+
+/// The processes of a running command, as seen from the daemon.
+#[derive(Clone, Copy)]
+pub struct ProcessTree {
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+    pub(super) supervisor: i32,
+}
+
+impl ProcessTree {
+    #[cfg(target_os = "linux")]
+    pub fn listening_ports(self) -> BTreeSet<u16> {
+        use super::linux::host_ports::listeners_seen_by;
+
+        // A command with no network of its own sees the whole machine's listeners, so only its own sockets count.
+        let mut open_files = BTreeSet::new();
+        for pid in super::tree::descendants_of(self.supervisor) {
+            let descriptors = std::fs::read_dir(format!("/proc/{}/fd", pid.as_raw_nonzero()));
+            for descriptor in descriptors.into_iter().flatten().flatten() {
+                open_files.extend(std::fs::read_link(descriptor.path()));
+            }
+        }
+        listeners_seen_by(self.supervisor)
+            .into_iter()
+            .filter(|listener| open_files.contains(std::path::Path::new(&format!("socket:[{}]", listener.inode))))
+            .map(|listener| listener.port)
+            .collect()
+    }
+
+    /// Only Linux lists its sockets in a file.
+    #[cfg(not(target_os = "linux"))]
+    pub fn listening_ports(self) -> BTreeSet<u16> {
+        BTreeSet::new()
+    }
+}
