@@ -161,3 +161,37 @@ fn on_a_terminal_a_run_is_its_command_its_output_and_one_closing_line(tier: Tier
         .err("Did not pass: lint")
         .out("`make lint` failed");
 }
+
+#[test(on = CONFINING_TIERS)]
+fn a_tasks_escapes_are_removed_in_a_turn_and_in_a_jobs_log(tier: Tier) {
+    let world = tier.world();
+    world.write(
+        "Makefile",
+        "test:\n\t@printf '\\033]0;title\\007\\033[2A\\033[32m4 passed\\033[0m in all\\n'\n",
+    );
+    let piped = world.run(&["run the tests"]).code(0).stderr;
+    let on_terminal = world.on_terminal(&["run the tests"]).end().code(0).stdout;
+    let exported = world.run(&["sessions", "export"]).code(0).stdout;
+    world.run(&["run", "test", "--background"]).code(0);
+    let log = world.run(&["jobs", "logs", "-f"]).code(0).stdout;
+    for shown in [piped, on_terminal, exported, log] {
+        assert_has(&shown, "4 passed in all");
+        for unwanted in ["\x1b", r"\x1b", "title"] {
+            assert_lacks(&shown, unwanted);
+        }
+    }
+}
+
+#[test(on = CONFINING_TIERS)]
+fn piped_input_is_never_dropped_in_silence(tier: Tier) {
+    const NOTE: &str = "gets no piped input";
+    let world = tier.world();
+    let args = ["exec", "--", "cat"];
+    world.run_with_input(&args, "early").code(0).err(NOTE);
+    assert_lacks(&world.run(&args).code(0).stderr, NOTE);
+
+    // The writer has yet to write.
+    let (reader, _writer) = std::io::pipe().unwrap();
+    let output = world.command(&args).stdin(reader).output().unwrap();
+    assert_has(&String::from_utf8_lossy(&output.stderr), NOTE);
+}

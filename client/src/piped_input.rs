@@ -73,8 +73,7 @@ pub fn read(mut wait: Wait) -> Result<String> {
 
 /// Whether a person typed this process as a later part of a pipeline. Its input may then be slow, but it will end.
 pub fn is_typed_pipeline() -> bool {
-    let is_pipe = fstat(io::stdin()).is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode) == FileType::Fifo);
-    if !is_pipe || !io::stderr().is_terminal() {
+    if !is_pipe() || !io::stderr().is_terminal() {
         return false;
     }
     // An interactive shell puts a pipeline into the process group of its first command.
@@ -83,9 +82,18 @@ pub fn is_typed_pipeline() -> bool {
     is_led_by_sibling || shell_init::is_active()
 }
 
-/// Whether stdin is a pipe or a file with unread input.
-pub fn is_available() -> bool {
-    !io::stdin().is_terminal() && rustix::io::ioctl_fionread(io::stdin()).is_ok_and(|bytes| bytes > 0)
+/// Whether stdin has unread input, or is a pipe whose writer may still send some.
+pub fn is_expected() -> bool {
+    if io::stdin().is_terminal() {
+        return false;
+    }
+    // A pipe that has ended counts as readable. This is checked first, so that input which arrives meanwhile is seen.
+    let is_waiting_for_writer = is_pipe() && wait_until_readable(Some(Duration::ZERO)).is_ok_and(|is_ready| !is_ready);
+    is_waiting_for_writer || rustix::io::ioctl_fionread(io::stdin()).is_ok_and(|bytes| bytes > 0)
+}
+
+fn is_pipe() -> bool {
+    fstat(io::stdin()).is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode) == FileType::Fifo)
 }
 
 /// Returns false if the timeout passes first.

@@ -56,16 +56,23 @@ impl Running {
 
     /// For a program that starts a new session by itself.
     pub fn piped_in_same_session(mut command: Command, input: &[u8]) -> Self {
+        // An empty pipe would look like input that is yet to come, until the thread below has closed it.
+        let stdin = if input.is_empty() {
+            Stdio::null()
+        } else {
+            Stdio::piped()
+        };
         let mut child = command
-            .stdin(Stdio::piped())
+            .stdin(stdin)
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()
             .unwrap();
 
-        let mut stdin = child.stdin.take().unwrap();
-        let input = input.to_vec();
-        std::thread::spawn(move || stdin.write_all(&input));
+        if let Some(mut stdin) = child.stdin.take() {
+            let input = input.to_vec();
+            std::thread::spawn(move || stdin.write_all(&input));
+        }
 
         Self {
             stdout: Capture::start(child.stdout.take().unwrap()),

@@ -8,6 +8,7 @@ use devhelp_proto::v1::{Job, JobRequest, ListJobsRequest};
 use super::Invocation;
 use crate::cli::JobsCommand;
 use crate::connect::Client;
+use crate::render::escapes::EscapeFilter;
 use crate::{screen, table};
 
 pub async fn run(invocation: &Invocation, action: Option<JobsCommand>) -> Result<u8> {
@@ -41,12 +42,13 @@ fn row(job: Job) -> [String; 5] {
 
 async fn print_log(invocation: &Invocation, mut client: Client, request: JobRequest) -> Result<()> {
     let mut log = client.read_job(request).await?.into_inner();
+    let mut escape_filter = EscapeFilter::default();
     while let Some(output) = log.message().await? {
         let text = String::from_utf8_lossy(&output.data);
         if invocation.global.json {
             screen::json_line(&serde_json::json!({"type": "output", "text": text}))?;
         } else {
-            screen::out(inert(&text).as_bytes())?;
+            screen::out(inert(&escape_filter.push(&text)).as_bytes())?;
         }
     }
     Ok(())

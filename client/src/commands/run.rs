@@ -99,9 +99,9 @@ pub async fn execute(
 }
 
 fn note_unused_input(receiver: &str) {
-    if piped_input::is_available() {
+    if piped_input::is_expected() {
         screen::note(&format!(
-            "A {receiver} gets no piped input. To pass some, use `stdin` with `devhelp argv run`."
+            "A {receiver} gets no piped input. Put the pipe inside it: `devhelp exec -- sh -c 'echo hi | cat'`."
         ));
     }
 }

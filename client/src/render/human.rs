@@ -12,6 +12,7 @@ use devhelp_proto::v1::{
 };
 
 use super::diff::indented_diff;
+use super::escapes::{EscapeFilter, without_escapes};
 use super::markdown_stream::MarkdownStream;
 use super::spinner::Spinner;
 use super::{
@@ -36,6 +37,8 @@ pub struct Human {
     stderr_is_mid_line: bool,
     /// Whether the last text ended in a CR, whose LF may start the next text.
     ended_with_cr: bool,
+    /// One for the running command's stdout, and one for the rest of its output.
+    escape_filters: [EscapeFilter; 2],
     progress_bar: ProgressBar,
     /// Set when stdout is a terminal and the model writes Markdown.
     markdown: Option<MarkdownStream>,
@@ -92,6 +95,7 @@ impl Human {
             stdout_is_mid_line: false,
             stderr_is_mid_line: false,
             ended_with_cr: false,
+            escape_filters: Default::default(),
             progress_bar: ProgressBar::default(),
             markdown: None,
             spinner: has_spinner.then(Spinner::new),
@@ -131,7 +135,7 @@ impl Human {
             ),
             Kind::Output(output) => self.show_output(output),
             Kind::Job(job) => {
-                self.write_text(Stream::Stderr, &job.output)?;
+                self.write_text(Stream::Stderr, &without_escapes(&job.output))?;
                 if self.layout == Layout::Run {
                     self.write_line(Stream::Stdout, &visible(&job.id))?;
                 }
@@ -142,7 +146,8 @@ impl Human {
                 self.progress_line(&format!("[… {size} of output left out …]"), WARNING)
             }
             Kind::Exited(exited) => {
-                let style = if exited.exit_code == Some(0) { QUIET } else { BAD };
+                let went_well = exited.exit_code == Some(0) || exited.stopped_for_job;
+                let style = if went_well { QUIET } else { BAD };
                 let describe = if self.is_brief {
                     words::exited_briefly
                 } else {
@@ -232,6 +237,7 @@ impl Human {
     }
 
     fn show_running(&mut self, running: &Running) -> io::Result<()> {
+        self.escape_filters = Default::default();
         if !self.shows_progress {
             return Ok(());
         }
@@ -255,15 +261,16 @@ impl Human {
     }
 
     fn show_output(&mut self, output: &Output) -> io::Result<()> {
-        if self.layout != Layout::Run {
-            return self.write_text(Stream::Stderr, &String::from_utf8_lossy(&output.data));
-        }
         let stream = if output.typed_stream() == OutputStream::Stdout {
             Stream::Stdout
         } else {
             Stream::Stderr
         };
-        self.write(stream, &output.data)
+        if self.layout == Layout::Run {
+            return self.write(stream, &output.data);
+        }
+        let text = self.escape_filters[stream as usize].push(&String::from_utf8_lossy(&output.data));
+        self.write_text(Stream::Stderr, &text)
     }
 
     fn show_step(&mut self, step: &Step) -> io::Result<()> {

@@ -6,6 +6,7 @@ use devhelp_proto::text::{command_line, inert, visible};
 use devhelp_proto::v1::event::Kind;
 use devhelp_proto::v1::{Event, Question, Started};
 
+use super::escapes::{EscapeFilter, without_escapes};
 use super::{QuestionDisplay, Renderer, words};
 use crate::screen;
 
@@ -14,6 +15,7 @@ pub struct Markdown {
     has_title: bool,
     block: Block,
     is_mid_line: bool,
+    escape_filter: EscapeFilter,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -30,10 +32,14 @@ impl Renderer for Markdown {
         match kind {
             Kind::Started(started) => self.start_turn(started),
             Kind::Text(text) => self.prose(&text.text),
-            Kind::Output(output) => self.code(&String::from_utf8_lossy(&output.data)),
-            Kind::Job(job) => self.code(&format!("[job {}]\n{}", job.id, job.output)),
+            Kind::Output(output) => {
+                let text = self.escape_filter.push(&String::from_utf8_lossy(&output.data));
+                self.code(&text)
+            }
+            Kind::Job(job) => self.code(&format!("[job {}]\n{}", job.id, without_escapes(&job.output))),
             Kind::Tool(tool) => self.code_line(&format!("[{} {}]", tool.name, tool.summary)),
             Kind::Running(running) | Kind::WouldRun(running) => {
+                self.escape_filter = EscapeFilter::default();
                 self.code_line(&format!("$ {}", command_line(&running.argv)))
             }
             Kind::Todo(todo) => {

@@ -1,6 +1,7 @@
 //! Turns events into what the user sees.
 
 mod diff;
+pub mod escapes;
 mod human;
 mod json;
 mod json_result;
