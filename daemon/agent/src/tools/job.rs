@@ -56,7 +56,6 @@ impl Tool for Job {
             return Ok(ToolResult::text(format!("`{}` {state}.", job.command)));
         }
         let output = job.last_output(MAX_OUTPUT_BYTES);
-        // The first line must stand alone, since the builtin model shows no more of a result.
         let mut text = format!("`{}` {state}.\n", job.command);
         if output.is_empty() {
             text += "It printed nothing.";
