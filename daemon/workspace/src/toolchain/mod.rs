@@ -1,5 +1,7 @@
 //! Reads which versions of its tools a project asks for. Nothing runs.
 
+mod gradle;
+
 use std::path::Path;
 
 use devhelp_base::files::read_text;
@@ -18,7 +20,6 @@ pub struct WantedTool {
 
 /// The first word of a file that holds nothing but a version, and perhaps comments.
 const ONLY_WORD: &str = r"^[ \t]*([^#\s]+)";
-const GRADLE_JAVA: &str = r#"^[^/\n]*(?:JavaLanguageVersion\.of\(|jvmToolchain\(|sourceCompatibility\s*=?\s*(?:JavaVersion\.VERSION_)?)["']?(\d[\d._]*)"#;
 
 /// A file, a tool, and a pattern whose first group is the version. Files that pin a version come before those that
 /// give a range.
@@ -59,8 +60,6 @@ const RULES: &[(&str, &str, &str)] = &[
     ("Gemfile", "ruby", r#"^\s*ruby[ (]+["']([^"']+)"#),
     ("composer.json", "php", r#""require"\s*:\s*\{[^}]*?"php"\s*:\s*"([^"]+)"#),
     ("pom.xml", "java", r"<(?:java\.version|maven\.compiler\.(?:release|source)|release|source)>\s*(\d[\d.]*)\s*<"),
-    ("build.gradle", "java", GRADLE_JAVA),
-    ("build.gradle.kts", "java", GRADLE_JAVA),
     ("system.properties", "java", r"^java\.runtime\.version\s*=\s*(\S+)"),
     ("gradle/wrapper/gradle-wrapper.properties", "gradle", r"^distributionUrl=.*/gradle-(\S+)-(?:bin|all)\.zip"),
     (".mvn/wrapper/maven-wrapper.properties", "maven", r"^distributionUrl=.*/apache-maven-([^/\s]+)-bin"),
@@ -98,6 +97,9 @@ pub fn wanted(root: &Path, dir: &str) -> Vec<WantedTool> {
         }
         for (name, tool, pattern) in RULES {
             found.extend(read(name).and_then(|file| file.first_match(tool, pattern)));
+        }
+        for file in gradle::BUILD_FILES.into_iter().filter_map(read) {
+            found.extend(gradle::java_version(&file.text).map(|(version, line)| file.entry("java", version, line)));
         }
     }
     found
@@ -232,6 +234,39 @@ mod tests {
         ] {
             assert_eq!(wanted_in(".", &[(file, text)]), [format!("{expected} {file}:{line}")]);
         }
+    }
+
+    #[test]
+    fn gradles_java_is_the_projects_and_not_one_tools() {
+        let javadoc =
+            "javadocTool.set(javaToolchains.javadocToolFor {\n  version.set(JavaLanguageVersion.of(24))\n})\n";
+        for (rest, expected) in [
+            (
+                "val old = JavaVersion.VERSION_8\nval x = JavaVersion.VERSION_17\nsourceCompatibility = x",
+                "17 build.gradle.kts:5",
+            ),
+            ("val x = JavaVersion.VERSION_17", "17 build.gradle.kts:4"),
+            (
+                "val jdk: Int = 21\nkotlin { jvmToolchain(jdk) }",
+                "21 build.gradle.kts:4",
+            ),
+            (
+                "launcherFor { JavaLanguageVersion.of(8) }\nsourceCompatibility '11'",
+                "11 build.gradle.kts:5",
+            ),
+            (
+                "JavaLanguageVersion.of(unknown)\nsourceCompatibility = JavaVersion.VERSION_1_8",
+                "1_8 build.gradle.kts:5",
+            ),
+        ] {
+            let text = format!("{javadoc}{rest}");
+            assert_eq!(
+                wanted_in(".", &[("build.gradle.kts", &text)]),
+                [format!("java {expected}")]
+            );
+        }
+        let compares = format!("{javadoc}if (JavaVersion.current() >= JavaVersion.VERSION_16) {{}}");
+        assert_eq!(wanted_in(".", &[("build.gradle.kts", &compares)]), [""; 0]);
     }
 
     #[test]
