@@ -158,11 +158,7 @@ impl<'a> Question<'a> {
 
     /// The words as they were typed, without the punctuation around them.
     pub fn tokens(&self) -> impl Iterator<Item = &'a str> {
-        self.text
-            .split_whitespace()
-            .map(|token| token.trim_matches(['`', '"', '\'', '?', '!', ',', '(', ')', '@']))
-            .map(|token| token.trim_end_matches('.'))
-            .filter(|token| (1..=MAX_WORD_BYTES).contains(&token.len()))
+        self.text.split_whitespace().filter_map(bare_token)
     }
 
     /// A word that is written with a capital, as the name of a class is, and does not start the question.
@@ -173,13 +169,20 @@ impl<'a> Question<'a> {
 
     /// A word that is written as only code is, such as `parse_number`, `UserService` or the `save` of `Store::save`.
     pub fn identifier(&self) -> Option<&'a str> {
-        self.tokens().find_map(|token| {
+        self.text.split_whitespace().find_map(|typed| {
+            let token = bare_token(typed)?;
             let name = token.rsplit([':', '#', '.']).next()?;
             let is_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-            let is_marked = token.contains("::") || self.text.contains(&format!("{token}()"));
+            let is_marked = token.contains("::") || typed.contains(&format!("{token}()"));
             (is_name && (is_marked || join_compounds(words(name)).len() > 1 || name.contains('_'))).then_some(name)
         })
     }
+}
+
+fn bare_token(typed: &str) -> Option<&str> {
+    let token = typed.trim_matches(['`', '"', '\'', '?', '!', ',', '(', ')', '@']);
+    let token = token.trim_end_matches('.');
+    (1..=MAX_WORD_BYTES).contains(&token.len()).then_some(token)
 }
 
 fn subject_of(words: &[String]) -> Vec<Term> {
@@ -224,5 +227,22 @@ fn mark_asides(text: &str, subject: &mut [Term]) {
     for term in subject.iter_mut().filter(|term| !asking.contains(&term.word)) {
         term.is_aside = true;
         term.is_minor = true;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::{Duration, Instant};
+
+    use super::*;
+
+    #[test]
+    fn a_call_at_the_end_of_a_long_question_is_found_quickly() {
+        let text = format!("where is {}save()?", "a ".repeat(100_000));
+        let question = Question::new(&text);
+        let start = Instant::now();
+        assert_eq!(question.identifier(), Some("save"));
+        // A search of the whole text for each word takes minutes.
+        assert!(start.elapsed() < Duration::from_secs(10));
     }
 }
