@@ -245,4 +245,10 @@ mod tests {
         // A search of the whole text for each word takes minutes.
         assert!(start.elapsed() < Duration::from_secs(10));
     }
+
+    #[test]
+    fn a_repeated_word_does_not_grow_its_pattern() {
+        let needle = |count| Question::new(&format!("where is {}", "test, ".repeat(count))).subject[0].needle();
+        assert_eq!(needle(1000), needle(2));
+    }
 }

@@ -141,7 +141,12 @@ impl Term {
     }
 
     pub fn add_compound(&mut self, first: &str, second: &str) {
-        self.synonyms.extend(terms(&format!("{first}{second}")));
+        for stem in terms(&format!("{first}{second}")) {
+            // Each synonym is a branch of the term's pattern, so a repeated word must not add one each time.
+            if !self.synonyms.contains(&stem) {
+                self.synonyms.push(stem);
+            }
+        }
     }
 
     /// Unlike [`Self::is_minor`], this holds even if the question has no other word.
