@@ -122,7 +122,7 @@ fn a_failed_step_stops_only_what_needs_it(tier: Tier) {
 }
 
 #[test(on = EACH_TIER)]
-fn the_tests_run_without_their_services_and_an_interrupt_still_names_that_failure(tier: Tier) {
+fn the_tests_do_not_wait_for_services_that_failed_and_an_interrupt_still_names_that_failure(tier: Tier) {
     let mut world = node_project(tier.world());
     install_tool(&mut world, "docker", "#!/bin/sh\necho 'error: no engine'; exit 1\n");
     world.write(
@@ -132,9 +132,14 @@ fn the_tests_run_without_their_services_and_an_interrupt_still_names_that_failur
     world
         .run(&["setup", "--yes"])
         .code(1)
-        .out("The tests pass, but setup is not complete");
+        .out("`npm run test` did not run, since its services did not start");
+    assert_eq!(started_commands(&world), 2);
 
-    world.write("test.sh", format!("echo waiting; sleep {}\n", world.unique_seconds()));
+    world.write("package-lock.json", "{ }");
+    world.write(
+        "install.sh",
+        format!("echo waiting; sleep {}\n", world.unique_seconds()),
+    );
     let mut setup = world.on_terminal(&["setup", "--yes"]);
     setup.wait_for("waiting");
     setup.press("\x03");
@@ -148,7 +153,7 @@ fn the_tests_run_without_their_services_and_an_interrupt_still_names_that_failur
         "#!/bin/sh\necho \"unknown shorthand flag: 'd' in -d\"; exit 125\n",
     );
     world
-        .write("test.sh", "")
+        .write("install.sh", "")
         .run(&["setup", "--yes"])
         .code(1)
         .out("Docker has no Compose plugin");
@@ -223,6 +228,71 @@ fn the_yes_does_not_cover_an_unconfined_step_that_an_earlier_one_rewrote() {
     );
     world.run(&["setup", "--yes"]).code(77);
     assert_eq!(started_commands(&world), 1);
+}
+
+#[test]
+fn the_yes_does_not_cover_a_rewritten_standard_task_or_one_that_migrates() {
+    let mut world = World::new().on_ask_tier();
+    install_tool(&mut world, "cargo", "#!/bin/sh\necho '# changed' >> Cargo.toml\n");
+    world.write("Cargo.toml", "[package]\nname = \"a\"\n");
+    world.run(&["setup", "--yes"]).code(77);
+    assert_eq!(started_commands(&world), 1);
+
+    let world = node_project(World::new().on_ask_tier());
+    world
+        .write("Makefile", "test:\n\t@exit 0; diesel migration run\n")
+        .write("package.json", r#"{"dependencies": {}}"#)
+        .write("install.sh", "printf 'test:\\n\\ttouch ran\\n' > Makefile");
+    world.run(&["setup", "--yes"]).code(77);
+    assert!(!world.has("ran"));
+}
+
+#[test]
+fn the_yes_covers_unconfined_tests_whose_tool_an_earlier_step_installed() {
+    let mut world = world_with(&[("requirements.txt", "pytest\n"), ("pytest.ini", "[pytest]\n")]).on_ask_tier();
+    let python = "#!/bin/sh\nmkdir -p .venv/bin && touch .venv/pyvenv.cfg\n\
+        for tool in python pip pip3 pytest; do printf '#!/bin/sh\\n' > .venv/bin/$tool; done\nchmod +x .venv/bin/*\n";
+    install_tool(&mut world, "python3", python);
+    world.run(&["setup", "--yes"]).code(0).out("the tests pass");
+}
+
+#[test(on = EACH_TIER)]
+fn a_need_counts_as_met_only_if_its_step_passed(tier: Tier) {
+    let mut world = tier.world();
+    world
+        .write("composer.json", r#"{"require": {"laravel/framework": "11"}}"#)
+        .write("artisan", "<?php\n")
+        .write(".env", "APP_KEY=\n")
+        .write(
+            "devhelp.toml",
+            "[tasks.test]\nrun = ['touch', 'ran']\nneeds = ['key:generate']\n",
+        );
+    install_tool(&mut world, "composer", "#!/bin/sh\n");
+    install_tool(&mut world, "php", "#!/bin/sh\ntest \"$2\" != key:generate\n");
+    world
+        .run(&["setup", "--yes"])
+        .code(1)
+        .out("did not run, since it needs `php artisan key:generate");
+    assert!(!world.has("ran"));
+
+    install_tool(&mut world, "php", "#!/bin/sh\necho php did \"$2\"\n");
+    let second = world.run(&["setup", "--yes"]).code(0);
+    assert_eq!(second.stderr.matches("php did key:generate").count(), 1);
+}
+
+#[test(on = EACH_TIER)]
+fn a_teams_setup_that_migrates_runs_once_and_confined(tier: Tier) {
+    let world = node_project(tier.world());
+    world
+        .write(
+            "Makefile",
+            "init:\n\tnpm ci\n\ttouch node_modules/made\n\t@exit 0; diesel migration run\n",
+        )
+        .commit();
+    let first = world.run(&["setup", "--yes"]).code(0).out("1. make init");
+    assert_lacks(&first.stdout, "outside the sandbox");
+    assert!(world.has("node_modules/made"));
+    world.run(&["setup", "--yes"]).code(0).out("Done already: `make init`");
 }
 
 #[test(on = EACH_TIER)]

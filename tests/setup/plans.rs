@@ -93,6 +93,122 @@ fn only_a_local_database_is_migrated() {
 }
 
 #[test]
+fn a_database_setting_is_remote_unless_it_is_provably_local() {
+    let world = django_project();
+    let migrates = |dotenv: &str| {
+        world.write(".env", dotenv);
+        dry_run(&world).0.iter().any(|command| command.ends_with("migrate"))
+    };
+    for remote in [
+        "DATABASE_URL=psql://u:p@prod.invalid/x",
+        "DATABASE_URL=pgsql://u:p@prod.invalid/x",
+        "DATABASE_URL=unheardof://prod.invalid/x",
+        "DATABASE_URL=\"host=prod.invalid dbname=x\"",
+        "DATABASE_URL=postgres:///x?hostaddr=prod.invalid",
+        "DATABASE_URL=jdbc:oracle:thin:@prod.invalid:1521:x",
+        "DATABASE_URL=u:p@tcp(prod.invalid:3306)/x",
+        "PRIMARY=prod.invalid\nDATABASE_URL=postgres://${PRIMARY}/x",
+        "ConnectionStrings__Default=\"Server=prod.invalid;Database=x\"",
+        "DBHOST=prod.invalid",
+        "DB_HOST_PRIMARY=prod.invalid",
+        "DB_HOST_NAME=prod.invalid",
+        "DB_HOST=postgres",
+        "DB_WRITER=prod.invalid",
+        "db_host2=prod.invalid",
+        "PGSERVICE=shop",
+    ] {
+        assert!(!migrates(remote), "{remote}");
+    }
+    let local = "DATABASE_URL=psql://u:p@${DBHOST}:5432/x\nDBHOST=127.0.0.1\nDB_DSN=\"host=localhost dbname=x\"\n\
+        TEST_DATABASE_URL=sqlite:///db.sqlite3\nDB_URL=file:./dev.db\nDB_CONNECTION=mysql\nDB_PORT=3306\nPOSTGRES_DB=shop\n\
+        DB_PASSWORD=a.b\nDB_ENGINE=django.db.backends.mysql\nPOSTGRES_HOST_AUTH_METHOD=trust\nPGHOST=/run/postgresql\n\
+        DBUS_SESSION_BUS_ADDRESS=unix:path=/run/bus\nTMDB_URL=https://films.invalid\nMAIL_HOST=mail.invalid\n";
+    assert!(migrates(local));
+
+    for (url, is_local) in [
+        ("other://prod.invalid/x", false),
+        ("postgres://{user}@{host}:{port}/x", true),
+    ] {
+        world.write("shop/settings.py", format!("DATABASE_URL = f'{url}'\n"));
+        assert_eq!(migrates(""), is_local, "{url}");
+    }
+}
+
+#[test]
+fn a_declared_setup_does_not_use_another_machines_engine_or_database() {
+    let compose = "run = ['docker', 'compose', 'up', '-d']\n";
+    let mut world = World::new();
+    for tasks in [
+        format!("[tasks.setup]\n{compose}env = {{ DOCKER_HOST = 'ssh://prod.invalid' }}\n"),
+        "[tasks.setup]\nrun = ['sh', '-c', 'DOCKER_CONTEXT=prod docker compose up -d']\n".to_owned(),
+        "[tasks.setup]\nrun = ['true']\nneeds = ['schema']\n\
+         [tasks.schema]\nrun = ['alembic', 'upgrade', 'head']\nenv = { DBHOST = 'prod.invalid' }\n"
+            .to_owned(),
+    ] {
+        let (commands, text) = dry_run(world.write("devhelp.toml", &tasks));
+        assert_eq!(commands, [""; 0], "{tasks}");
+        assert_has(&text, "in its command names");
+    }
+    world.set("DOCKER_HOST", "ssh://prod.invalid");
+    for tasks in [
+        format!("[tasks.setup]\n{compose}"),
+        format!("[tasks.setup]\nrun = ['true']\nneeds = ['up']\n[tasks.up]\n{compose}"),
+        format!("[tasks.test]\n{compose}"),
+    ] {
+        let (commands, text) = dry_run(world.write("devhelp.toml", &tasks));
+        assert_eq!(commands, [""; 0], "{tasks}");
+        assert_has(&text, "DOCKER_HOST in your environment names another machine");
+    }
+}
+
+#[test]
+fn the_teams_setup_may_migrate_a_local_database() {
+    let aliases = r#"
+  defp aliases do
+    [
+      setup: ["deps.get", "ecto.setup", "assets.setup"],
+      "ecto.setup": ["ecto.create", "ecto.migrate"],
+      "assets.setup": ["esbuild.install"]
+    ]
+  end
+"#;
+    let world = world_with(&[("mix.exs", aliases)]);
+    assert_eq!(dry_run(&world).0, ["mix setup"]);
+    world.write(".env", "DBHOST=prod.invalid\n");
+    let (commands, text) = dry_run(&world);
+    assert_eq!(commands, ["mix deps.get"]);
+    assert_has(&text, "`mix setup` is left out, since it migrates, and DBHOST in .env");
+
+    let world = node_project(World::new());
+    for unsafe_line in [
+        "DBHOST=prod.invalid rails db:migrate",
+        "rails db:drop db:migrate",
+        "rails db:migrate; git push",
+    ] {
+        world.write("Makefile", format!("init:\n\tnpm ci\n\t{unsafe_line}\n"));
+        assert_eq!(dry_run(&world).0, ["npm ci"], "{unsafe_line}");
+    }
+}
+
+#[test]
+fn the_teams_install_need_not_name_groups_that_are_installed_by_default() {
+    let pyproject = "[project]\nname = 'a'\n[dependency-groups]\ntest = ['pytest']\n";
+    let ci = "jobs:\n  test:\n    steps:\n      - run: uv sync --group test\n      - run: uv run pytest\n";
+    let world = world_with(&[
+        ("pyproject.toml", pyproject),
+        ("uv.lock", ""),
+        ("Makefile", "install:\n\t@uv sync\n"),
+        (".github/workflows/ci.yml", ci),
+    ]);
+    assert_eq!(dry_run(&world).0, ["uv sync --group test"]);
+    world.write(
+        "pyproject.toml",
+        format!("{pyproject}[tool.uv]\ndefault-groups = 'all'\n"),
+    );
+    assert_eq!(dry_run(&world).0, ["make install"]);
+}
+
+#[test]
 fn static_files_are_collected_only_for_a_local_manifest() {
     let world = django_project();
     let collects = || dry_run(&world).0.last().unwrap().ends_with("collectstatic --no-input");

@@ -86,7 +86,7 @@ pub async fn dispatch(ctx: &TurnContext, request: &Request) -> Result<DispatchRe
         None => Vec::new(),
     };
     if let Some(approved) = &ctx.setup_step {
-        passed_needs.extend_from_slice(&approved.step.met_needs);
+        passed_needs.extend_from_slice(&approved.met_needs);
     }
     dispatch_one(ctx, request, &[], &mut passed_needs).await
 }

@@ -14,6 +14,7 @@ use devhelp_proto::exit::BadInput;
 use devhelp_proto::question::QuestionKind;
 use devhelp_proto::text::visible;
 use devhelp_sandbox::{Permissions, Tier};
+use devhelp_workspace::tasks::Task;
 use serde_json::json;
 use tokio::task::block_in_place;
 
@@ -36,13 +37,13 @@ const VERSION_TIMEOUT: Duration = Duration::from_secs(10);
 #[derive(Clone)]
 pub struct SetupStep {
     pub subject: Subject,
+    /// The id of the task that the step runs, also if `subject` is only that task's command.
+    pub task: Option<String>,
     /// Variables that the step gets beside the caller's.
     pub env: BTreeMap<String, String>,
     pub escalate: Option<Escalation>,
     /// Whether the step gets the real `.env` files, rather than their stand-ins.
     pub reads_dotenv: bool,
-    /// The tasks that are earlier steps, and so do not run again if this one needs them.
-    pub met_needs: Vec<TaskCall>,
     /// The file that calls for the step.
     pub source: String,
 }
@@ -52,6 +53,11 @@ pub struct ApprovedStep {
     pub(crate) step: SetupStep,
     /// The plan as it was shown.
     plan: Plan,
+    /// The step's task as it was shown, with its fingerprint.
+    shown_task: Option<(Task, String)>,
+    /// Whether a file of that task has changed since. [`run`] sets this and `met_needs`.
+    is_rewritten: bool,
+    pub(crate) met_needs: Vec<TaskCall>,
     pub(crate) permissions: Permissions,
     pub(crate) by: Approver,
 }
@@ -65,10 +71,10 @@ pub enum SetupApproval {
 impl ApprovedStep {
     /// Whether `plan` is the step that was shown.
     ///
-    /// The steps before it may have built files that it names, or installed its tool, and either changes a task's
-    /// fingerprint. That is allowed only where the sandbox still holds.
+    /// The steps before it may have installed its tool, which changes a standard task's command. They may also have
+    /// changed the task's own files, which is allowed only where the sandbox still holds.
     pub(crate) fn covers(&self, plan: &Plan) -> bool {
-        if plan.external_effects.is_some() {
+        if plan.external_effects.is_some() || (self.is_rewritten && self.permissions.unconfined) {
             return false;
         }
         if plan.fingerprint == self.plan.fingerprint {
@@ -79,7 +85,7 @@ impl ApprovedStep {
         };
         let is_same_task = shown.id == task.id && task.declared.is_none();
         if shown.is_standard && task.is_standard {
-            return is_same_task;
+            return is_same_task && (shown.file == task.file || !self.permissions.unconfined);
         }
         is_same_task && shown.body == task.body && !self.permissions.unconfined
     }
@@ -114,7 +120,14 @@ pub async fn approve(ctx: &TurnContext, call: &str, steps: &[SetupStep]) -> Resu
     }
 }
 
-pub async fn run(ctx: &TurnContext, call: &str, approved: ApprovedStep) -> Result<DispatchResult> {
+/// The tasks in `met_needs` have passed as earlier steps, and do not run again if this one needs them.
+pub async fn run(
+    ctx: &TurnContext,
+    call: &str,
+    mut approved: ApprovedStep,
+    met_needs: Vec<TaskCall>,
+) -> Result<DispatchResult> {
+    approved.met_needs = met_needs;
     let step = approved.step.clone();
     let request = Request {
         escalate: step.escalate,
@@ -127,6 +140,10 @@ pub async fn run(ctx: &TurnContext, call: &str, approved: ApprovedStep) -> Resul
 
     let mut env = ctx.env.clone();
     env.index = ctx.env.fresh_index().await?;
+    if let Some((task, shown)) = &approved.shown_task {
+        let current = block_in_place(|| env.index.catalog.fingerprint(&ctx.workspace().root, task));
+        approved.is_rewritten = current != *shown;
+    }
     // Poetry and others would install into whatever environment is active, which may be another project's.
     env.caller.env.remove("VIRTUAL_ENV");
     for (name, value) in &step.env {
@@ -211,9 +228,14 @@ async fn resolve(record: &Record<'_>, steps: &[SetupStep], by: Approver) -> Resu
         let mut permissions = request.permissions_after_yes(step.escalate)?;
         // With no overlay, a step can create nothing unless it writes in place.
         permissions.write |= ctx.sandbox.tier == Tier::ReadOnly && step.escalate.is_some();
+        let task = step.task.as_ref().and_then(|id| index.catalog.find(id, ".").ok());
+        let fingerprint_of = |task| block_in_place(|| index.catalog.fingerprint(&ctx.workspace().root, task));
         resolved.push(ApprovedStep {
             step: step.clone(),
             plan,
+            shown_task: task.map(|task| (task.clone(), fingerprint_of(task))),
+            is_rewritten: false,
+            met_needs: Vec::new(),
             permissions,
             by,
         });
@@ -225,6 +247,9 @@ fn fingerprint(steps: &[ApprovedStep]) -> String {
     let mut digest = blake3::Hasher::new();
     for step in steps {
         digest.update(step.plan.fingerprint.as_bytes());
+        if let Some((_, of_task)) = &step.shown_task {
+            digest.update(of_task.as_bytes());
+        }
     }
     digest.finalize().to_string()
 }

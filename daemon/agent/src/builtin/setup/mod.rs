@@ -2,8 +2,10 @@
 //!
 //! `plan` puts the steps in order, and the modules beside it each find one kind. `run` takes them through the gate.
 
+mod address;
 mod builds;
 mod database;
+mod database_names;
 mod django;
 mod hints;
 mod node_tests;
@@ -13,6 +15,7 @@ mod plan;
 mod projects;
 mod python;
 mod python_tests;
+mod remote;
 mod requirements;
 mod run;
 mod services;

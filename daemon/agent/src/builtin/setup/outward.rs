@@ -7,12 +7,14 @@ use devhelp_workspace::words::is_listed;
 
 use super::projects::Repository;
 use super::step::{Kind, Step};
-use super::{database, team};
+use super::{database, remote, team};
 
 /// The scripts that Node's package managers run as a part of an install.
 const INSTALL_HOOKS: &str = "preinstall install postinstall prepare";
 /// With one of these words, a command that migrates or starts containers does so elsewhere.
-const REMOTE_WORDS: &str = "push deploy publish ssh kubectl aws gcloud az heroku fly flyctl --context -H --remote";
+const REMOTE_WORDS: &str =
+    "push deploy publish ssh kubectl aws gcloud az heroku fly flyctl --context -H --host --remote";
+const CONTAINER_PROGRAMS: &str = "docker docker-compose podman podman-compose compose";
 /// How many declared tasks are followed through their `needs`. This also ends a circle.
 const MAX_NEEDS_DEPTH: usize = 8;
 
@@ -23,19 +25,19 @@ pub fn restrict(repo: &Repository, step: &mut Step, notes: &mut Vec<String>) {
         && step.kind == Kind::Test
         && only_migrates(repo, task)
     {
-        // As a task it would run unconfined. Its database is judged below.
-        let command = Step::command(repo, Kind::Test, &step.dir, &step.argv, task.source());
-        step.request.subject = command.request.subject;
+        // Its database is judged below.
+        step.run_as_command(repo);
     } else if let Some(reason) = task.and_then(|task| reason(repo, task)) {
         step.left_out = Some(format!("it seems to reach outside the workspace: {reason}"));
         return;
     }
     if step.kind == Kind::Services {
-        step.left_out = remote_engine(repo);
+        step.left_out = remote::engine(repo, &step.dir, "");
         return;
     }
 
-    let Some(setting) = database::remote_setting(repo, &step.dir) else {
+    let code = task.map(|task| commands_of(repo, task)).unwrap_or_default();
+    let Some(setting) = remote::database_for(repo, &step.dir, &code) else {
         return;
     };
     let is_declared = task.is_some_and(|task| task.declared.is_some());
@@ -45,7 +47,9 @@ pub fn restrict(repo: &Repository, step: &mut Step, notes: &mut Vec<String>) {
             step.request.escalate = None;
         }
         Kind::Test | Kind::Migrate => step.left_out = Some(setting),
-        Kind::Install if migrates_in_hook(repo, step) => step.left_out = Some(format!("it migrates, and {setting}")),
+        Kind::Install if step.migrates || migrates_in_hook(repo, step) => {
+            step.left_out = Some(format!("it migrates, and {setting}"));
+        }
         Kind::Install | Kind::Prepare | Kind::Services => step.request.reads_dotenv = false,
     }
 }
@@ -64,7 +68,7 @@ fn reason_within(repo: &Repository, task: &Task, depth: usize) -> Option<String>
         return catalog.external_effects_reason(task).or(shared);
     };
 
-    // What a team declares may start containers and migrate, since its own database is judged separately.
+    // What a team declares may start containers and migrate, as long as both happen on this machine.
     if let Some(word) = external_word_in(&task.name).filter(|word| word != "migrate") {
         return Some(format!("its name says {word}"));
     }
@@ -75,6 +79,17 @@ fn reason_within(repo: &Repository, task: &Task, depth: usize) -> Option<String>
     if let Some(line) = lines.iter().find(|line| leaves_machine(line)) {
         return Some(format!("it runs `{line}`"));
     }
+    let code = commands_of(repo, task);
+    if uses_containers(&code)
+        && let Some(setting) = remote::engine(repo, &task.dir, &code)
+    {
+        return Some(format!("it uses containers, and {setting}"));
+    }
+    if migrates(&code)
+        && let Some(setting) = remote::database_for(repo, &task.dir, &code)
+    {
+        return Some(format!("it migrates, and {setting}"));
+    }
     let depth = depth.checked_sub(1)?;
     let mut needs = declared.needs.iter().filter_map(|need| catalog.find(need, ".").ok());
     needs.find_map(|need| {
@@ -83,14 +98,32 @@ fn reason_within(repo: &Repository, task: &Task, depth: usize) -> Option<String>
     })
 }
 
+/// All that is known of what a task runs: its declared variables, its code, and the risky lines of its scripts.
+pub fn commands_of(repo: &Repository, task: &Task) -> String {
+    let variables = task.declared.iter().flat_map(|declared| &declared.env);
+    let mut lines: Vec<String> = variables.map(|(name, value)| format!("{name}=\"{value}\"")).collect();
+    lines.extend([task.argv.join(" "), repo.code_of(task)]);
+    lines.extend(repo.catalog.risky_lines(&task.id, &task.argv));
+    lines.join("\n")
+}
+
+pub fn migrates(code: &str) -> bool {
+    team::split(code).iter().any(|word| database::is_migration_word(word))
+}
+
+fn uses_containers(code: &str) -> bool {
+    team::split(code).iter().any(|word| is_listed(word, CONTAINER_PROGRAMS))
+}
+
 /// Whether a discovered task seems to reach outside only because it migrates, as Phoenix's `mix test` does.
-fn only_migrates(repo: &Repository, task: &Task) -> bool {
+pub fn only_migrates(repo: &Repository, task: &Task) -> bool {
     if repo.catalog.external_effects_reason(task).is_none() || external_word_in(&task.name).is_some() {
         return false;
     }
-    let is_migration = |line: &String| !leaves_machine(line) && !line.contains("docker");
+    let is_migration = |line: &String| !leaves_machine(line) && !uses_containers(line);
     let lines = repo.catalog.risky_lines(&task.id, &task.argv);
-    let is_plain = task.declared.is_none() && !task.confirms && !database::is_guarded(repo, task);
+    let confirms = repo.catalog.task_and_callees(task).iter().any(|called| called.confirms);
+    let is_plain = task.declared.is_none() && !confirms && !database::is_guarded(repo, task);
     is_plain && !lines.is_empty() && lines.iter().all(is_migration)
 }
 
@@ -114,11 +147,4 @@ fn migrates_in_hook(repo: &Repository, install: &Step) -> bool {
         let words = team::split(&code);
         words.iter().any(|word| word.contains("migrat") || *word == "push")
     })
-}
-
-/// Says so if `docker` may talk to another machine's engine.
-fn remote_engine(repo: &Repository) -> Option<String> {
-    let host = repo.caller.var("DOCKER_HOST").unwrap_or_default();
-    let address = host.split_once("://").map_or(host, |(_, address)| address);
-    (!database::is_local(address)).then(|| "DOCKER_HOST in your environment names another machine".to_owned())
 }

@@ -1,6 +1,6 @@
 //! Puts a repository's steps in order.
 
-use devhelp_gate::{Escalation, TaskCall};
+use devhelp_gate::Escalation;
 use devhelp_workspace::git::config;
 
 use super::projects::{Ecosystem, Project, Repository};
@@ -34,7 +34,7 @@ pub fn make(repo: &Repository) -> Plan {
         ));
     }
     let tests = test_run::steps(repo, &projects);
-    let team = team::find(repo, &projects);
+    let team = team::find(repo, &projects, &mut notes);
 
     let mut steps = Vec::from_iter(submodules(repo));
     if !team.as_ref().is_some_and(|team| team.writes_dotenv) {
@@ -61,23 +61,11 @@ pub fn make(repo: &Repository) -> Plan {
     );
     steps.extend(tests);
     for step in &mut steps {
+        step.needs = repo.task_of(step).map(|task| repo.needs_of(task)).unwrap_or_default();
         outward::restrict(repo, step, &mut notes);
     }
     notes.dedup();
-    mark_needs_as_met(&mut steps);
     Plan { steps, notes }
-}
-
-/// A task that is a step of its own does not run again for each later task that needs it.
-fn mark_needs_as_met(steps: &mut [Step]) {
-    let mut earlier = Vec::new();
-    for step in steps {
-        step.request.met_needs = earlier.clone();
-        earlier.extend(step.task_id().map(|id| TaskCall {
-            task: id.to_owned(),
-            args: Vec::new(),
-        }));
-    }
 }
 
 fn submodules(repo: &Repository) -> Option<Step> {

@@ -124,6 +124,23 @@ impl<'a> Repository<'a> {
         self.catalog.find(step.task_id()?, ".").ok()
     }
 
+    /// The ids of the tasks that must pass before `task`, directly or not.
+    pub fn needs_of(&self, task: &'a Task) -> Vec<String> {
+        let mut ids = Vec::new();
+        let mut unread = vec![task];
+        while let Some(task) = unread.pop() {
+            let names = task.declared.iter().flat_map(|declared| &declared.needs);
+            let declared = names.filter_map(|name| self.catalog.find(name, ".").ok());
+            for needed in declared.chain(self.catalog.needed_by(task)) {
+                if !ids.contains(&needed.id) {
+                    ids.push(needed.id.clone());
+                    unread.push(needed);
+                }
+            }
+        }
+        ids
+    }
+
     /// The commands of a task and of the tasks that it calls, without comments.
     pub fn code_of(&self, task: &Task) -> String {
         let called = self.catalog.task_and_callees(task);

@@ -1,5 +1,6 @@
 //! Installs a Python project with its manager, and with the groups and extras that its tests need.
 
+use devhelp_workspace::words::is_listed;
 use serde_json::Value;
 
 use super::projects::{Ecosystem, Project, Repository};
@@ -54,7 +55,9 @@ pub fn selection(repo: &Repository, project: &Project) -> (Vec<String>, Option<S
         };
         let known_count = options.len();
         for option in selecting_options(words) {
-            if !options.contains(&option) {
+            let is_default =
+                is_listed(&option[0], "--group --with") && is_default_group(manager, &pyproject, &option[1]);
+            if !is_default && !options.contains(&option) {
                 options.push(option);
             }
         }
@@ -87,13 +90,8 @@ fn from_manifest(manager: &str, pyproject: &Value) -> Vec<Vec<String>> {
     let option = |name: &str, value: &str| vec![name.to_owned(), value.to_owned()];
 
     let mut options = Vec::new();
-    let default_groups = &pyproject["tool"]["uv"]["default-groups"];
     for group in keys_named(groups, TEST_NAMES) {
-        let is_default = match manager {
-            "uv" => default_groups == "all" || strings(default_groups).contains(&group),
-            _ => groups[group]["optional"] != true,
-        };
-        if !is_default {
+        if !is_default_group(manager, pyproject, group) {
             options.push(option(group_option, group));
         }
     }
@@ -113,6 +111,18 @@ fn from_manifest(manager: &str, pyproject: &Value) -> Vec<Vec<String>> {
         options.push(vec!["--all-packages".to_owned()]);
     }
     options
+}
+
+/// Whether the manager installs the group without being told to.
+fn is_default_group(manager: &str, pyproject: &Value, group: &str) -> bool {
+    let uv_defaults = &pyproject["tool"]["uv"]["default-groups"];
+    let poetry_group = &pyproject["tool"]["poetry"]["group"][group];
+    match manager {
+        "uv" if uv_defaults.is_null() => group == "dev",
+        "uv" => uv_defaults == "all" || strings(uv_defaults).contains(&group),
+        "poetry" => !poetry_group.is_null() && poetry_group["optional"] != true,
+        _ => false,
+    }
 }
 
 fn selecting_options(words: &[String]) -> Vec<Vec<String>> {

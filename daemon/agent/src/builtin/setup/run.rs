@@ -3,7 +3,7 @@
 use anyhow::Result;
 use devhelp_base::event::Event;
 use devhelp_gate::setup::{self, SetupApproval, SetupStep};
-use devhelp_gate::{DispatchResult, Request, TurnContext};
+use devhelp_gate::{DispatchResult, Request, TaskCall, TurnContext};
 use devhelp_proto::text::visible;
 use tokio::task::block_in_place;
 
@@ -11,7 +11,7 @@ use super::projects::Repository;
 use super::step::{Kind, Step};
 use super::summary::{self, State};
 use super::tools::{self, Problem};
-use super::{database, plan};
+use super::{plan, remote};
 use crate::tool::ToolResult;
 
 const NOTHING_FOUND: &str = "Found nothing to set up: no lockfile, manifest, build or tests that devhelp knows. \
@@ -169,7 +169,7 @@ impl<'a> Progress<'a> {
                 self.states[index] = State::Skipped(reason);
                 continue;
             }
-            let result = setup::run(turn, self.call, approved_step).await?;
+            let result = setup::run(turn, self.call, approved_step, self.met_needs()).await?;
             self.record(index, result).await?;
         }
         Ok(None)
@@ -178,6 +178,10 @@ impl<'a> Progress<'a> {
     /// With everything installed, the tests are an ordinary confined run, which needs no yes.
     async fn run_unasked(&mut self, tests: &[usize]) -> Result<()> {
         for &index in tests {
+            if let Some(reason) = self.reason_to_skip(index) {
+                self.states[index] = State::Skipped(reason);
+                continue;
+            }
             let request = Request {
                 call: Some(self.call.to_owned()),
                 ..Request::new(self.steps[index].request.subject.clone())
@@ -191,12 +195,27 @@ impl<'a> Progress<'a> {
     fn reason_to_skip(&self, index: usize) -> Option<String> {
         let step = &self.steps[index];
         // The settings may have changed while the question waited, or through an earlier step.
-        if step.kind == Kind::Migrate
-            && let Some(setting) = block_in_place(|| database::remote_setting(self.repo, &step.dir))
+        if step.migrates
+            && let Some(setting) = block_in_place(|| remote::database(self.repo, &step.dir))
         {
             return Some(setting);
         }
+        // Tests often wait for their database without end. A service that was only left out may run outside Docker.
+        let mut all = self.steps.iter().zip(&self.states);
+        let have_services_failed =
+            all.any(|(other, state)| other.kind == Kind::Services && matches!(state, State::Failed(_)));
+        if step.kind == Kind::Test && have_services_failed {
+            return Some("its services did not start, and it could hang waiting for them".to_owned());
+        }
         self.unmet_dependency(index)
+    }
+
+    /// The tasks that have passed as steps of their own, and so do not run again for a later task that needs them.
+    fn met_needs(&self) -> Vec<TaskCall> {
+        let all = self.steps.iter().zip(&self.states);
+        let passed = all.filter(|(_, state)| matches!(state, State::Passed | State::DoneBefore));
+        let ids = passed.filter_map(|(step, _)| step.request.task.clone());
+        ids.map(|task| TaskCall { task, args: Vec::new() }).collect()
     }
 
     async fn record(&mut self, index: usize, result: DispatchResult) -> Result<()> {

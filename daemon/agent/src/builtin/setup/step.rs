@@ -50,6 +50,9 @@ pub struct Step {
     pub ecosystem: Option<Ecosystem>,
     /// The programs that must be on the `PATH`.
     pub programs: Vec<String>,
+    /// The ids of the tasks that must pass first.
+    pub needs: Vec<String>,
+    pub migrates: bool,
     pub done: Done,
     /// Why the step must not run. This completes "It did not run, since …".
     pub left_out: Option<String>,
@@ -62,10 +65,10 @@ impl Step {
             task: task.id.clone(),
             args,
         };
-        Self {
-            ecosystem: Ecosystem::of_runner(task.runner),
-            ..Self::new(kind, Subject::Task(call), &task.dir, argv, task.source())
-        }
+        let mut step = Self::new(kind, Subject::Task(call), &task.dir, argv, task.source());
+        step.ecosystem = Ecosystem::of_runner(task.runner);
+        step.request.task = Some(task.id.clone());
+        step
     }
 
     /// For a command that is no task. `argv` is not empty.
@@ -89,19 +92,27 @@ impl Step {
             kind,
             request: SetupStep {
                 subject,
+                task: None,
                 env: BTreeMap::new(),
                 escalate: Some(Escalation::Network),
                 reads_dotenv: true,
-                met_needs: Vec::new(),
                 source,
             },
             dir: dir.to_owned(),
             programs: argv.first().map(|program| programs_for(program)).unwrap_or_default(),
             argv,
             ecosystem: None,
+            needs: Vec::new(),
+            migrates: false,
             done: Done::Unknown,
             left_out: None,
         }
+    }
+
+    /// A task that migrates would run unconfined. Its command gets only the network, as a local database needs.
+    pub fn run_as_command(&mut self, repo: &Repository) {
+        let command = Self::command(repo, self.kind, &self.dir, &self.argv, String::new());
+        self.request.subject = command.request.subject;
     }
 
     pub fn set_variable(&mut self, name: &str, value: &str) {
@@ -130,6 +141,9 @@ impl Step {
 
     /// Whether this step is pointless unless `earlier` has passed.
     pub fn depends_on(&self, earlier: &Step) -> bool {
+        if earlier.request.task.as_ref().is_some_and(|id| self.needs.contains(id)) {
+            return true;
+        }
         match earlier.kind {
             Kind::Install if self.kind == Kind::Install => {
                 self.dir == earlier.dir && self.ecosystem == earlier.ecosystem

@@ -1,5 +1,6 @@
 //! Finds the team's own task or script for setting up, and checks that it does that job and no other.
 
+use devhelp_proto::text::command_line;
 use devhelp_workspace::install_hint::{for_tool, is_installed};
 use devhelp_workspace::shell::{self, scan};
 use devhelp_workspace::tasks::Task;
@@ -7,7 +8,7 @@ use devhelp_workspace::words::{is_listed, words};
 
 use super::projects::{Ecosystem, Project, Repository};
 use super::step::{Done, Kind, Step};
-use super::{database, outward, pip, plan, python};
+use super::{outward, pip, plan, python, remote};
 
 /// The words of such a task's name, the most telling name first.
 const NAMES: [&str; 15] = [
@@ -29,7 +30,7 @@ const NAMES: [&str; 15] = [
 ];
 /// A task with one of these words changes the machine, destroys data, reaches a server, or waits for a person.
 const UNFIT_WORDS: &str = "sudo brew apt apt-get dnf yum pacman docker docker-compose podman kubectl ssh heroku curl wget \
-    -g --global --user --system --break-system-packages db:reset db:drop db:setup db:schema:load migrate:fresh \
+    -g --global --user --system --break-system-packages db:reset db:drop db:wipe db:migrate:reset db:setup db:schema:load migrate:fresh \
     migrate:refresh ecto.reset ecto.drop dropdb reset flush read runserver createsuperuser";
 const INSTALL_WORDS: &str = "install ci i sync check fetch download mod restore deps.get";
 const SKIP_SERVER: &str = "--skip-server";
@@ -47,19 +48,40 @@ impl TeamSetup {
     }
 }
 
-pub fn find(repo: &Repository, projects: &[Project]) -> Option<TeamSetup> {
+pub fn find(repo: &Repository, projects: &[Project], notes: &mut Vec<String>) -> Option<TeamSetup> {
     let mut tasks = repo.tasks_in(".");
     tasks.retain(|task| !task.is_standard && task.params.iter().all(|param| param.default.is_some()));
     for name in NAMES {
         for task in tasks.iter().filter(|task| words(task.base_name()).join(" ") == name) {
             // npm runs a script named `install` as a part of every install.
             let is_hook = name == "install" && Ecosystem::of_runner(task.runner) == Some(Ecosystem::Node);
-            if !is_hook && let Some(setup) = consider(repo, projects, task) {
-                return Some(setup);
+            let Some(setup) = consider(repo, projects, task).filter(|_| !is_hook) else {
+                continue;
+            };
+            match objection(repo, task) {
+                Some(reason) => notes.push(format!("`{}` is left out, since {reason}.", command_line(&task.argv))),
+                None => return Some(setup),
             }
         }
     }
     None
+}
+
+/// Why a task that would do the job is not safe to run.
+fn objection(repo: &Repository, task: &Task) -> Option<String> {
+    let commands = outward::commands_of(repo, task);
+    if outward::migrates(&commands)
+        && let Some(setting) = remote::database_for(repo, &task.dir, &commands)
+    {
+        return Some(format!("it migrates, and {setting}"));
+    }
+    let reason = outward::reason(repo, task)?;
+    // Most teams' setups migrate, which is safe for a local database that is not wiped first.
+    let is_plain = !has_unfit_word(&split(&commands)) && !remote::names_other_stage(&commands);
+    if is_plain && outward::only_migrates(repo, task) {
+        return None;
+    }
+    Some(format!("it seems to reach outside the workspace: {reason}"))
 }
 
 fn consider(repo: &Repository, projects: &[Project], task: &Task) -> Option<TeamSetup> {
@@ -69,13 +91,6 @@ fn consider(repo: &Repository, projects: &[Project], task: &Task) -> Option<Team
         .iter()
         .filter(|project| installs(repo, project, &code_words))
         .collect();
-    let migrates = code_words.iter().any(|word| database::is_migration_word(word));
-    if migrates && database::remote_setting(repo, ".").is_some() {
-        return None;
-    }
-    if outward::reason(repo, task).is_some() {
-        return None;
-    }
     // What `devhelp.toml` calls its setup need not show what it installs.
     let is_declared = task.declared.as_ref().is_some_and(|declared| !declared.background);
     let is_declared_setup = is_declared && ["setup", "bootstrap"].contains(&task.name.as_str());
@@ -95,8 +110,12 @@ fn consider(repo: &Repository, projects: &[Project], task: &Task) -> Option<Team
         args.push(SKIP_SERVER.to_owned());
     }
     let mut step = Step::task(Kind::Install, task, args);
+    if outward::only_migrates(repo, task) {
+        step.run_as_command(repo);
+    }
     step.ecosystem = None;
     step.done = when_done(repo, task, &installed);
+    step.migrates = outward::migrates(&outward::commands_of(repo, task));
     let mut steps = Vec::new();
     for project in &installed {
         python::keep_environment_in_project(&mut step, project);
@@ -115,6 +134,8 @@ fn consider(repo: &Repository, projects: &[Project], task: &Task) -> Option<Team
     if repo.has(".", ".env") && may_overwrite_dotenv(&code) && !step.is_done(repo.turn) {
         return None;
     }
+    // Once the task is done, later migrations need a step of their own.
+    let migrates = step.migrates && !step.is_done(repo.turn);
     steps.push(step);
     let installed = installed
         .iter()
