@@ -81,7 +81,7 @@ pub fn answer(log: &AuditLog, repository: &Repository, question: &Question) -> R
 
 /// The tasks whose whole name is in the question, or else those whose name has the question's subject.
 fn tasks_meant<'a>(repository: &Repository<'a>, question: &Question) -> Vec<&'a Task> {
-    let ranked = repository.catalog().rank(question.text, &repository.here);
+    let ranked = repository.catalog().rank(question.for_ranking(), &repository.here);
     let is_any_named = ranked.iter().any(|candidate| candidate.name_share == 1.0);
     let subject = question.subject_without(HISTORY_WORDS);
     let mut tasks = Vec::new();

@@ -195,8 +195,8 @@ fn quoted(repository: &Repository, quotes: Vec<Quote>) -> Vec<String> {
 /// The last resort: a task that is near in meaning, or else no answer.
 async fn likeliest_task(ctx: &AgentContext, repository: &Repository<'_>, question: &Question<'_>) -> Result<Action> {
     let env = &ctx.turn.env;
-    let ranked = ctx.rank_tasks(&env.index, question.text).await?;
-    let nearest = nearest_tasks(&ranked, question.text);
+    let ranked = ctx.rank_tasks(&env.index, question.for_ranking()).await?;
+    let nearest = nearest_tasks(&ranked, question.for_ranking());
     if ranked.first().is_some_and(is_likely_answer)
         && let [best, others @ ..] = &nearest[..]
     {

@@ -11,6 +11,8 @@ use super::term::{Term, join_compounds};
 const MAX_SUBJECT_TERMS: usize = 12;
 /// A longer word is data. Patterns are built from words, so this also bounds their size.
 const MAX_WORD_BYTES: usize = 200;
+/// Ranking compares each word with each task, so it gets no more of a question than this.
+const MAX_RANKED_BYTES: usize = 1000;
 
 /// These only phrase a question.
 const FILLER_WORDS: &str = "actually again ah am anybody anyone anywhere around been being best btw called codebase \
@@ -53,6 +55,11 @@ impl<'a> Question<'a> {
             }
         }
         Self { text, words, subject }
+    }
+
+    /// The text that tasks are ranked by.
+    pub fn for_ranking(&self) -> &'a str {
+        &self.text[..self.text.floor_char_boundary(MAX_RANKED_BYTES)]
     }
 
     /// Whether the question has any of the words in `list`, which are separated by spaces.
@@ -250,5 +257,11 @@ mod tests {
     fn a_repeated_word_does_not_grow_its_pattern() {
         let needle = |count| Question::new(&format!("where is {}", "test, ".repeat(count))).subject[0].needle();
         assert_eq!(needle(1000), needle(2));
+    }
+
+    #[test]
+    fn tasks_are_ranked_by_the_start_of_a_long_question() {
+        let text = format!("how do I {}", "é".repeat(5000));
+        assert_eq!(Question::new(&text).for_ranking().len(), MAX_RANKED_BYTES - 1);
     }
 }

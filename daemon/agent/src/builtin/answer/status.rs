@@ -28,7 +28,7 @@ pub fn answer(repository: &Repository, question: &Question, can_ask: bool) -> Op
         let text = "No task here shows what is deployed, and the files cannot tell.\n";
         return question.has("deployed").then(|| Action::GiveUp(text.to_owned()));
     };
-    let invocation = Invocation::suggested(task, question.text);
+    let invocation = Invocation::suggested(task, question.for_ranking());
     if can_ask {
         return Some(ask("This task shows that. Run it?", &[Step::Task(invocation)]));
     }

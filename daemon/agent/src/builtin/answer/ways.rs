@@ -150,7 +150,7 @@ fn blocks(repository: &Repository, question: &Question, needs: &[Need], has_othe
 fn likely_tasks(repository: &Repository, question: &Question, needs: &[Need]) -> Vec<Way> {
     let catalog = repository.catalog();
     let near = catalog.listed().filter(|task| repository.is_near(task));
-    let ranked = catalog.rank(question.text, &repository.here).into_iter();
+    let ranked = catalog.rank(question.for_ranking(), &repository.here).into_iter();
     let ranked = ranked.map(|ranked| ranked.task).take(MAX_RANKED_TASKS);
     let tasks: IndexMap<&str, &Task> = near
         .take(MAX_NEAR_TASKS)
@@ -167,7 +167,7 @@ fn likely_tasks(repository: &Repository, question: &Question, needs: &[Need]) ->
         .collect();
     scored.sort_by(|(a, _), (b, _)| b.total_cmp(a));
     scored.truncate(MAX_LIKELY_TASKS);
-    let to_way = |(score, task)| Way::of_task(repository, &Invocation::suggested(task, question.text), score);
+    let to_way = |(score, task)| Way::of_task(repository, &Invocation::suggested(task, question.for_ranking()), score);
     scored.into_iter().map(to_way).collect()
 }
 
