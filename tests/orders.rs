@@ -238,8 +238,19 @@ fn several_steps_run_in_order_and_none_twice() {
         format, then check the formatting => .: npm run format; .: npm run format:check
         create a migration and apply it => .: npm run db:generate; .: npm run db:migrate
         generate the migrations and then migrate => .: npm run db:generate; .: npm run db:migrate
+        build it and run the prod bundle =>
         build and then frame it =>
         lint and then order a pizza =>",
+    );
+    let scripts = json!({"scripts": {
+        "server": "nodemon api.js",
+        "client": "vite",
+        "dev": "concurrently \"npm run server\" \"npm run client\"",
+    }});
+    check(
+        &world(&[("package.json", &scripts.to_string())]),
+        "run the client and the server => .: npm run dev
+        just the api, no frontend => .: npm run server",
     );
     check(
         &world(&[("compose.yml", COMPOSE)]),
@@ -330,6 +341,18 @@ fn a_root_task_stands_for_what_the_packages_run() {
         ("compose.yml", "services:\n  db:\n    image: postgres:16\n"),
     ]);
     check(&world, "run eslint please => .: npm run lint\nstart the app =>");
+}
+
+#[test]
+fn an_nx_target_runs_from_the_workspaces_root() {
+    let world = world(&[
+        ("nx.json", "{}"),
+        (
+            "apps/shop/project.json",
+            r#"{"name": "shop", "targets": {"lint": {"command": "eslint ."}}}"#,
+        ),
+    ]);
+    assert_eq!(planned_in(&world, "apps/shop", "lint"), ".: npx nx run shop:lint");
 }
 
 #[test]

@@ -315,7 +315,7 @@ fn maven_gradle_and_dotnet_select_by_class() {
         run OwnerTests#testFind => clinic: mvn test -pl web -am -Dtest=OwnerTests#testFind -Dsurefire.failIfNoSpecifiedTests=false
         run UserServiceTest => app: ./gradlew test --tests UserServiceTest
         run UserServiceTest.testFind => app: ./gradlew test --tests UserServiceTest.testFind
-        run AddsItem => net: dotnet test --filter FullyQualifiedName~BasketTests.AddsItem
+        run AddsItem => .: dotnet test net/Unit.csproj --filter FullyQualifiedName~BasketTests.AddsItem
     ");
 }
 

@@ -68,9 +68,19 @@ impl<'a> Decider<'a, '_> {
 
         let mut steps: Vec<Step> = Vec::new();
         let clauses = ellipsis::complete(self.env, &order.clauses);
+        let root = &self.env.workspace().root;
         let mut is_setting_up = false;
         for (clause, is_completed) in &clauses {
             match self.decide_clause(clause, *is_completed) {
+                // Another verb that leads to the same task was not understood.
+                Decision::Run(more)
+                    if !is_completed
+                        && !clause.has("pack")
+                        && !clause.has("package")
+                        && sequence::repeats(&steps, &more, root) =>
+                {
+                    return Decision::NoMatch;
+                }
                 Decision::Run(more) => steps.extend(more),
                 // Setup installs and ends with the tests, so "set it up and run the tests" needs no more.
                 Decision::SetUp if clauses.iter().all(|(other, _)| is_part_of_setup(other)) => is_setting_up = true,
@@ -81,7 +91,12 @@ impl<'a> Decider<'a, '_> {
         if is_setting_up {
             return Decision::SetUp;
         }
-        Decision::Run(sequence::simplify(steps, &self.env.workspace().root))
+        let steps = sequence::simplify(steps, root);
+        let is_in_order = order.tokens.iter().any(|token| token.is("then after first"));
+        match sequence::task_that_starts_all(self.env.catalog(), &steps) {
+            Some(step) if !is_in_order => Decision::Run(vec![step]),
+            _ => Decision::Run(steps),
+        }
     }
 
     /// A task such as `lint-and-test`, or one whose arguments stand after a comma.
@@ -95,7 +110,7 @@ impl<'a> Decider<'a, '_> {
         if repeats_action
             || clauses[1..]
                 .iter()
-                .any(|clause| clause.refers_back() && clause.actions().next().is_none())
+                .any(|clause| (clause.refers_back() || clause.has("run")) && clause.actions().next().is_none())
         {
             return None;
         }
@@ -106,7 +121,15 @@ impl<'a> Decider<'a, '_> {
         let best = matching::leader(self.env.catalog(), &Vec::from_iter(&candidates))?;
         let is_named_for_all = whole.things().all(|word| best.profile.name.contains(&word.concept));
         let is_action_left_to_place = best.fit.names_place && whole.actions().count() > 2;
-        if (place_count > 1 && !is_named_for_all) || is_action_left_to_place {
+        // In "the client and the server", the server is a second task, though it adds nothing beside "start".
+        let is_taken = |word: &Word| {
+            best.profile.name.contains(&word.concept)
+                || best.profile.summary.contains(&word.concept)
+                || best.profile.place.contains(&word.concept)
+        };
+        let mut list_items = clauses[1..].iter().filter(|clause| clause.actions().next().is_none());
+        let loses_item = best.arguments.args.is_empty() && list_items.any(|clause| !clause.things().all(is_taken));
+        if (place_count > 1 && !is_named_for_all) || is_action_left_to_place || loses_item {
             return None;
         }
         self.steps(best, whole, false).ok()

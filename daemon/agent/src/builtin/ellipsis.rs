@@ -52,10 +52,12 @@ pub fn complete(env: &RequestEnv, clauses: &[Clause]) -> Vec<(Clause, bool)> {
     completed
 }
 
-/// "Eslint" and "e2e" need no verb.
+/// "Eslint" and "get the dependencies" need no other verb.
 fn names_program(clause: &Clause) -> bool {
-    clause.things().any(|word| {
-        let implied = vocabulary::entry(&word.concept).map_or(&[][..], |entry| &entry.implies);
-        implied.iter().any(|concept| vocabulary::kind(concept) == Kind::Action)
-    })
+    let is_fetching = clause.has("dependencies") && clause.tokens.first().is_some_and(|verb| verb.is("get"));
+    is_fetching
+        || clause.things().any(|word| {
+            let implied = vocabulary::entry(&word.concept).map_or(&[][..], |entry| &entry.implies);
+            implied.iter().any(|concept| vocabulary::kind(concept) == Kind::Action)
+        })
 }

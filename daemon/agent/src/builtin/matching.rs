@@ -40,7 +40,9 @@ const SIDE_FOLDERS: &str = "example examples sample samples demo demos fixture f
 const PARAPHRASES: &[(&str, &str, &str)] = &[
     ("generate", "migrate", "create"),
     ("create", "migrate", "generate"),
-    ("bundle", "assets frontend js css prod", "build"),
+    ("check", "style", "lint"),
+    ("setup", "artifact", "configure"),
+    ("analyze", "analyze", "lint"),
     ("install", "db schema", "migrate"),
     ("update", "db schema", "migrate"),
     ("update", "docs", "build"),

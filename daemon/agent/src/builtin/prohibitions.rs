@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 
 use devhelp_workspace::tasks::profile::Profile;
-use devhelp_workspace::tasks::vocabulary::Kind;
+use devhelp_workspace::tasks::vocabulary::{self, Kind};
 use devhelp_workspace::tasks::{Catalog, Task};
 use devhelp_workspace::words::words;
 
@@ -130,12 +130,16 @@ fn leaves_out(candidate: &Candidate, thing: &str) -> bool {
         return false;
     }
     let is_unit_only = has(&profile.name, "unit");
+    let is_named_for = |parts: &str| candidate.is_one_service() || profile.name.iter().any(|own| is_listed(own, parts));
     match thing {
         "docker" | "compose" => true,
         // A browser's tests have a command of their own, and an integration test may be in any suite.
         "e2e" => is_unit_only || has(&profile.runs, "test"),
         "integration" => is_unit_only,
-        "frontend" | "backend" | "api" => candidate.fit.names_place || candidate.is_one_service(),
+        "frontend" => candidate.fit.names_place || is_named_for("server api backend"),
+        "backend" | "api" => candidate.fit.names_place || is_named_for("client web frontend"),
+        // A tool that runs is named in the commands.
+        _ if vocabulary::entry(thing).is_some_and(|entry| !entry.implies.is_empty()) => true,
         _ => candidate.is_one_service(),
     }
 }

@@ -1,10 +1,39 @@
 //! Simplifies the steps of an order with several parts, so that nothing runs twice.
 
+use std::collections::BTreeSet;
 use std::path::Path;
+
+use devhelp_workspace::tasks::{Catalog, Task};
 
 use super::invocation::Invocation;
 use super::matching::{is_service, runs};
+use super::order::is_listed;
 use super::step::Step;
+
+pub fn repeats(earlier: &[Step], next: &[Step], root: &Path) -> bool {
+    match (earlier.last(), next) {
+        (Some(last), [only]) => last.call(root) == only.call(root),
+        _ => false,
+    }
+}
+
+/// The team's task that runs exactly these tasks side by side, as a `dev` does the client and the server.
+pub fn task_that_starts_all<'a>(catalog: &'a Catalog, steps: &[Step<'a>]) -> Option<Step<'a>> {
+    let mut wanted = BTreeSet::new();
+    for step in steps {
+        match step {
+            Step::Task(Invocation { task, args }) if args.is_empty() => wanted.insert((&task.dir, &task.name)),
+            _ => return None,
+        };
+    }
+    let starts_all = |task: &&Task| {
+        let program = task.body.split_whitespace().next().unwrap_or_default();
+        is_listed(program, "concurrently run-p")
+            && BTreeSet::from_iter(task.calls.iter().map(|name| (&task.dir, name))) == wanted
+    };
+    let task = catalog.tasks.iter().find(starts_all).filter(|_| wanted.len() > 1)?;
+    Some(Step::Task(Invocation { task, args: Vec::new() }))
+}
 
 pub fn simplify<'a>(steps: Vec<Step<'a>>, root: &Path) -> Vec<Step<'a>> {
     let mut kept: Vec<Step> = Vec::new();

@@ -28,6 +28,11 @@ const VARIANTS: &[(&str, &str, &str)] = &[
     ("verbose", "jest, ctest, meson test", "--verbose"),
     ("verbose", "manage.py test", "--verbosity 2"),
     ("integration", "cargo test", "--test *"),
+    (
+        "all-features",
+        "cargo build, cargo test, cargo check, cargo clippy, cargo doc",
+        "--all-features",
+    ),
     ("race", "go test", "-race"),
     ("failed", "pytest", "--last-failed"),
     ("failed", "jest", "--onlyFailures"),
@@ -68,7 +73,10 @@ const PORT_OPTIONS: [(&str, &str); 6] = [
     ("gradle bootRun", "--args=--server.port={}"),
     ("dotnet run", "--urls http://localhost:{}"),
 ];
-const SKIP_TEST_OPTIONS: [(&str, &str); 2] = [("mvn", "-DskipTests"), ("gradle", "-x test")];
+const SKIP_TEST_OPTIONS: [(&str, &str); 2] = [
+    ("mvn package, mvn verify, mvn install", "-DskipTests"),
+    ("gradle build, gradle check", "-x test"),
+];
 /// The option before a new migration's name. It is empty where the name stands alone.
 const MIGRATION_NAME_OPTIONS: [(&str, &str); 3] = [
     (

@@ -46,7 +46,7 @@ pub fn steps<'a>(
     };
     Ok(vec![Step::Program(Program {
         argv,
-        dir: task.dir.clone(),
+        dir: task.working_dir().to_owned(),
         ..Program::default()
     })])
 }

@@ -9,10 +9,10 @@ use super::step::Step;
 /// Gives the command, where it is defined, and what the docs say of it.
 pub fn explain(invocation: &Invocation, catalog: &Catalog) -> String {
     let Invocation { task, args } = invocation;
-    let cd_prefix = if task.dir == "." {
+    let cd_prefix = if task.working_dir() == "." {
         String::new()
     } else {
-        format!("cd {} && ", quote(&task.dir))
+        format!("cd {} && ", quote(task.working_dir()))
     };
 
     let mut lines = Vec::new();

@@ -59,7 +59,7 @@ impl Plan {
         let task = catalog.find(&call.task, &workspace.relative_dir()).map_err(BadInput)?;
         let args = task.args_in_order(&call.args).map_err(BadInput)?;
         let values = task.bind(&args).map_err(BadInput)?;
-        let dir = match workspace.root.join(&task.dir).canonicalize() {
+        let dir = match workspace.root.join(task.working_dir()).canonicalize() {
             Ok(dir) if dir.is_dir() && dir.starts_with(&workspace.root) => dir,
             _ => bad_input!(
                 "{}: `dir` of task {} is not a directory of the workspace",

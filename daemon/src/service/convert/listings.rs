@@ -46,7 +46,7 @@ pub fn task(task: &Task) -> v1::Task {
         id: task.id.clone(),
         name: task.name.clone(),
         runner: task.runner.to_owned(),
-        dir: task.dir.clone(),
+        dir: task.working_dir().to_owned(),
         argv: task.argv.clone(),
         description: task.description.clone(),
         first_command: task.description.is_none().then(|| task.first_command()).flatten(),

@@ -68,8 +68,10 @@ pub struct Task {
     pub name: String,
     /// The tool that runs the task, such as `make` or `pnpm`. It is `script` for a script, and `devhelp` if declared.
     pub runner: &'static str,
-    /// The directory that the task runs in, relative to the workspace, which is `.`.
+    /// The directory of the task's project, relative to the workspace, which is `.`.
     pub dir: String,
+    /// Where the command runs, if its runner wants that to be above the project in `dir`, as Nx does.
+    pub runs_in: Option<String>,
     pub argv: Vec<String>,
     pub description: Option<String>,
     /// The defining file, relative to the workspace.
@@ -136,6 +138,10 @@ impl Task {
     /// Where the task is defined, as `FILE:LINE`.
     pub fn source(&self) -> String {
         format!("{}:{}", self.file, self.line)
+    }
+
+    pub fn working_dir(&self) -> &str {
+        self.runs_in.as_ref().unwrap_or(&self.dir)
     }
 
     /// Whether the task is a command from a doc or a CI step, rather than a runner's own.

@@ -52,6 +52,7 @@ impl Cover {
     pub fn cost(self, word: &Word) -> i32 {
         match self {
             Self::Name | Self::Place | Self::Param => 0,
+            Self::Optional if word.concept == "cli" => 3,
             Self::Optional => i32::from(is_listed(&word.concept, TELLING_OPTIONAL_WORDS)),
             Self::Context if is_listed(&word.concept, VARIANT_WORDS) => 3,
             Self::LoosePlace | Self::ConfirmedHint | Self::Context => 1,

@@ -15,6 +15,7 @@ const APP_PARTS: &str = "frontend backend api server";
 const DRASTIC_WORDS: &str = "fresh forc hard";
 const MAX_ABBREVIATION_LENGTH: usize = 3;
 
+const AS_IN_CI: i32 = -2;
 const USUAL_NAME: i32 = -1;
 const UNASKED_DETAIL: i32 = 1;
 const UNASKED_WORK: i32 = 2;
@@ -66,6 +67,7 @@ impl Wanted<'_> {
                 .any(|own| self.related.contains(&own.as_str()) && (own == concept || own == "db"));
             let is_own_tool = task.runner == concept || (task.is_documented() && profile.runs.contains(concept));
             fit.cost += match vocabulary::kind(concept) {
+                _ if concept == "ci" && clause.has("like-ci") => AS_IN_CI,
                 _ if stands_for_wanted_word || self.is_job_of_named_tool(concept) => 0,
                 // `format:check` and `migrations:check` change nothing.
                 _ if concept == "check" && !is_related => return None,

@@ -24,6 +24,7 @@ const PREPARING_ACTIONS: &str = "build watch generate migrate typecheck clean";
 const EXACT_NAME: i32 = -4;
 const EXACT_WORD: i32 = -2;
 const QUOTED_NAME: i32 = -2;
+const PART_OF_A_BUILD: i32 = 3;
 const PLACE_OR_FLOURISH: i32 = 2;
 /// A task that fits worse than this is a guess, even if no other fits.
 const MAX_COST: i32 = 12;
@@ -134,8 +135,15 @@ impl<'a> Wanted<'a> {
             if !cover.is_anchor() {
                 cost_of_asides += cover.cost(word);
             }
-            fit.is_loose |= matches!(cover, Cover::Mention | Cover::PassedOver)
-                || (cover == Cover::Repository && self.clause.has("package"));
+            fit.is_loose |= (cover == Cover::Flag && word.concept == "integration")
+                || matches!(cover, Cover::Mention | Cover::PassedOver)
+                || (cover == Cover::Repository
+                    && self
+                        .clause
+                        .tokens
+                        .iter()
+                        .skip(1)
+                        .any(|token| token.is("package test spec")));
             if matches!(cover, Cover::Place | Cover::LoosePlace) {
                 // "The app" may be the folder `app`, or only a way of speaking.
                 let is_folder = |token: &Token| task.dir.rsplit('/').next() == Some(&token.plain);
@@ -164,6 +172,24 @@ impl<'a> Wanted<'a> {
             return Some(fit);
         }
 
+        // Of Maven's `package` and Gradle's `bootJar`, "package it" says the first.
+        if task.is_standard
+            && self.clause.tokens.first().is_some_and(|verb| verb.plain == task.name)
+            && !profile.name.iter().any(|own| vocabulary::kind(own) == Kind::Action)
+        {
+            fit.cost += QUOTED_NAME;
+        }
+        // To Maven, compiling is only the start of a build.
+        if task.is_standard
+            && task.name == "compile"
+            && !self
+                .clause
+                .tokens
+                .iter()
+                .any(|token| token.is("compile compiles recompile"))
+        {
+            fit.cost += PART_OF_A_BUILD;
+        }
         if self.quotes_name(task) {
             fit.cost += QUOTED_NAME;
         }

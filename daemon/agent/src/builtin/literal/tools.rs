@@ -34,7 +34,7 @@ const SUBCOMMANDS: [(&str, &str); 16] = [
     ("pip pip3", "install uninstall list freeze show check"),
     (
         "bundle composer",
-        "install exec update outdated add remove require run audit dump-autoload",
+        "install exec update outdated add remove require run audit validate dump-autoload",
     ),
     (
         "mvn gradle",

@@ -82,6 +82,17 @@ impl Clause {
         }
         join_particle(&mut clause.tokens);
         clause.words = words_of(&clause.tokens);
+        // As a verb, and with no subcommand of Ruby's Bundler.
+        if let [first, _, ..] = &mut clause.words[..]
+            && first.concept == "bundle"
+            && !clause
+                .tokens
+                .iter()
+                .any(|token| token.is("install exec update audit outdated size"))
+        {
+            first.concept = "build".to_owned();
+            first.kind = Kind::Action;
+        }
         clause.read_packages_as_dependencies();
         clause
     }
@@ -172,7 +183,8 @@ fn words_of(tokens: &[Token]) -> Vec<Word> {
     let mut texts = Vec::new();
     let mut owners = Vec::new();
     for (position, token) in tokens.iter().enumerate() {
-        for text in words(&token.text) {
+        let spelled_out = if token.is("c#") { "csharp" } else { &token.text };
+        for text in words(spelled_out) {
             texts.push(text);
             owners.push(position);
         }

@@ -81,7 +81,7 @@ const SUCCESS_SUBJECTS: &str = "that thats it its they theyre those all everythi
 const SUCCESS_WORDS: &str =
     "passes pass passed works worked succeeds succeeded ok okay fine good green clean well done finishes";
 /// These start a reason, which runs to the end of its phrase.
-const REASON_OPENERS: [&str; 19] = [
+const REASON_OPENERS: [&str; 17] = [
     "because",
     "since",
     "cause",
@@ -99,8 +99,6 @@ const REASON_OPENERS: [&str; 19] = [
     "to make sure",
     "to check that",
     "to check if",
-    "like ci",
-    "the way ci",
 ];
 const GREETING_OPENERS: [&str; 7] = [
     "about to",
@@ -252,13 +250,16 @@ fn order_after_question(tokens: &[Token]) -> Option<Vec<Token>> {
     if !is_only_looking {
         return None;
     }
-    let mut order = order.to_vec();
+    let subject = Vec::from_iter(subject(question).iter().map(|token| Token::word(&token.text)));
+    let mut order = without_chat(order).to_vec();
     if let Some(pronoun) = order.iter().position(|token| token.is("it them")) {
-        if order[0].is("run") {
+        let is_about_checks = subject.iter().any(|token| token.is("tests specs linter lint checks"));
+        if order[0].is("run") && !is_about_checks {
             return None;
         }
-        let subject = subject(question).into_iter().map(|token| Token::word(&token.text));
         order.splice(pronoun..=pronoun, subject);
+    } else if order[0].is("check") && order.get(1).is_none_or(|next| next.is(NEGATIONS) || next.is("please")) {
+        order.splice(1..1, subject);
     }
     Some(order)
 }

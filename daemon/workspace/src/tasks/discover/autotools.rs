@@ -14,7 +14,15 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
         return Ok(Vec::new());
     }
     let tool = |program| Tool::new(source, "autotools", &[program]);
-    let generate = tool("autoreconf").task("autoreconf", "--install", "Generate the configure script");
+    // A project's own script also does what autoreconf needs first.
+    let (program, args) = match ["./autogen.sh", "./bootstrap.sh", "./bootstrap"]
+        .into_iter()
+        .find(|script| is_script(source, script))
+    {
+        Some(script) => (script, ""),
+        None => ("autoreconf", "--install"),
+    };
+    let generate = tool(program).task("autoreconf", args, "Generate the configure script");
     let mut configure = tool("./configure").task("configure", "", "Configure the build");
     if !source.has_file("configure") {
         configure = configure.needing("autoreconf");
@@ -31,4 +39,9 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
         tasks.push(tool("make").task("test", "check", "Run the tests").needing("build"));
     }
     Ok(tasks)
+}
+
+fn is_script(source: &Source, name: &str) -> bool {
+    let text = source.text_of(name.trim_start_matches("./"));
+    text.starts_with("#!") && (text.contains("autoreconf") || text.contains("autoconf"))
 }

@@ -104,6 +104,7 @@ fn read_project(source: &Source) -> Result<Vec<Task>, String> {
         argv.extend(["run".to_owned(), format!("{project_name}:{name}")]);
         tasks.push(Task {
             argv,
+            runs_in: Some(workspace.dir().to_owned()),
             description: target["metadata"]["description"].as_str().map(str::to_owned),
             body: body(target),
             calls: strings(&target["dependsOn"]).into_iter().map(str::to_owned).collect(),

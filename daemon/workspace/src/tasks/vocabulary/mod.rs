@@ -27,6 +27,12 @@ const UNSTEMMED_WORDS: &[&str] = &[
     "completions",
     "generic",
     "general",
+    "performance",
+    "dockerize",
+    "containerize",
+    "required",
+    "executable",
+    "executables",
 ];
 /// Each of these is a concept, and means that as any tool's subcommand.
 const PLAIN_SUBCOMMANDS: [&str; 6] = ["serve", "build", "test", "lint", "format", "generate"];
@@ -348,6 +354,21 @@ mod tests {
 
         let formats = concepts_of_command(&["uv", "run", "ruff", "format"]);
         assert!(formats.contains(&"format".to_owned()) && !formats.contains(&"lint".to_owned()));
+    }
+
+    #[test]
+    fn words_of_different_meanings_have_different_stems() {
+        let tables: IndexMap<String, Table> = toml::from_str(include_str!("vocabulary.toml")).unwrap();
+        let mut meanings = HashMap::<&str, Vec<String>>::new();
+        for (concept, table) in tables.iter().filter(|(_, table)| table.kind != Kind::Filler) {
+            for phrase in items(&table.words) {
+                meanings.entry(phrase).or_default().push(concept.clone());
+            }
+        }
+        let filler = items(&tables["filler"].words).map(|phrase| (phrase, Vec::new()));
+        let mut wrong = Vec::from_iter(meanings.into_iter().chain(filler));
+        wrong.retain(|(phrase, meaning)| concepts(phrase) != *meaning);
+        assert!(wrong.is_empty(), "{wrong:?}");
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use super::{Launch, Repository, Target, Test, any_of, escape, files, tests, unique};
 use crate::builtin::selection::declarations::tests_in;
 use crate::builtin::selection::language::{Language, stem_of};
-use crate::builtin::selection::launch::{join, tasks_above};
+use crate::builtin::selection::launch::{join, nearest, tasks_above};
 use crate::builtin::selection::lookup::is_benchmark;
 use crate::builtin::selection::{folder_of, is_listed};
 
@@ -153,7 +153,20 @@ pub fn gradle(repository: &Repository, launch: &mut Launch, targets: &[Target]) 
     Some(unique(filters).into_iter().flat_map(option).collect())
 }
 
-pub fn dotnet(repository: &Repository, _: &mut Launch, targets: &[Target]) -> Option<Vec<String>> {
+pub fn dotnet(repository: &Repository, launch: &mut Launch, targets: &[Target]) -> Option<Vec<String>> {
+    // People run it from the top, where `global.json` picks the SDK, and name the project.
+    if let Some(task) = launch.task.filter(|task| task.is_standard && task.dir != ".") {
+        let top = nearest(repository, &task.dir, "global.json").unwrap_or_default();
+        let top = folder_of(&top);
+        let project = task.file.strip_prefix(&format!("{top}/")).unwrap_or(&task.file);
+        if !project.starts_with('-') {
+            *launch = Launch::program(
+                top,
+                ["dotnet", "test", project].map(str::to_owned).to_vec(),
+                &task.source(),
+            );
+        }
+    }
     let mut names: Vec<String> = targets
         .iter()
         .filter_map(|target| dotnet_name(repository, target))
