@@ -319,6 +319,18 @@ fn of_two_runners_the_declared_or_the_documented_one_wins() {
 }
 
 #[test]
+fn of_two_lockfiles_the_readmes_manager_wins() {
+    let world = world(&[
+        ("package.json", r#"{"scripts": {"test": "jest"}}"#),
+        ("package-lock.json", "{}"),
+        ("pnpm-lock.yaml", ""),
+    ]);
+    check(&world, "run the tests => .: pnpm run test");
+    world.write("README.md", "```sh\nnpm install\n```\n");
+    check(&world, "run the tests => .: npm run test");
+}
+
+#[test]
 fn each_project_is_served_where_no_task_serves_all() {
     let scripts = r#"{"scripts": {"test": "jest", "start": "node ."}}"#;
     let world = world(&[("api/package.json", scripts), ("web/package.json", scripts)]);
@@ -326,6 +338,7 @@ fn each_project_is_served_where_no_task_serves_all() {
         &world,
         "run the tests => api: npm run test; web: npm run test
         test the frontend => web: npm run test
+        test and start the api => api: npm run test; api: npm run start
         start it =>",
     );
     assert_eq!(planned_in(&world, "api", "start it"), "api: npm run start");

@@ -102,13 +102,15 @@ impl<'a> Wanted<'a> {
         for word in words {
             let is_spelled =
                 spelled_at.is_some_and(|position| word.tokens.contains(&position)) || glued.contains(&word);
-            covers.push(if is_spelled || (is_only_word && word.concept != "run") {
-                Some(Cover::Name)
-            } else if !glued.is_empty() && word.concept == "serve" {
-                Some(Cover::Optional)
-            } else {
-                self.cover(word, task, profile)
-            });
+            covers.push(
+                if is_spelled || (is_only_word && word.concept != "run" && !word.tokens.is_empty()) {
+                    Some(Cover::Name)
+                } else if !glued.is_empty() && word.concept == "serve" {
+                    Some(Cover::Optional)
+                } else {
+                    self.cover(word, task, profile)
+                },
+            );
         }
         if !fit.is_exact && covers.iter().all(Option::is_none) {
             return None;

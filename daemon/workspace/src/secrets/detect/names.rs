@@ -13,6 +13,8 @@ pub static SECRET_STEM_FINDER: LazyLock<AhoCorasick> = LazyLock::new(|| {
         .expect("the stems are few and short")
 });
 
+use crate::words::is_listed;
+
 /// Every name that hints at a secret contains one of these, in any case, so they serve as a fast first filter.
 pub const SECRET_STEMS: [&str; 22] = [
     "hash",
@@ -112,7 +114,7 @@ pub fn secret_hint(name: &str) -> Hint {
         return Hint::Weak;
     }
     let is_public_key = last == "KEY" && words.iter().any(|word| word == "PUBLIC" || word == "PUBLISHABLE");
-    if is_public_key || is_listed(METADATA_WORDS, last) {
+    if is_public_key || is_listed(last, METADATA_WORDS) {
         return Hint::None;
     }
     if is_credential_word(last) || is_secret_key(&words) {
@@ -120,7 +122,7 @@ pub fn secret_hint(name: &str) -> Hint {
     }
 
     let gives_weak_hint =
-        |word: &String| is_credential_word(word) || is_key_word(word) || is_listed(WEAK_HINT_WORDS, word);
+        |word: &String| is_credential_word(word) || is_key_word(word) || is_listed(word, WEAK_HINT_WORDS);
     if words.iter().any(gives_weak_hint) {
         Hint::Weak
     } else {
@@ -133,13 +135,13 @@ fn is_metadata_that_may_be_secret(words: &[String]) -> bool {
     let [.., subject, last] = words else {
         return false;
     };
-    (is_credential_word(subject) && is_listed("HASH HEADER ID", last)) || (subject == "API" && last == "HASH")
+    (is_credential_word(subject) && is_listed(last, "HASH HEADER ID")) || (subject == "API" && last == "HASH")
 }
 
 /// Matches names such as `API_KEY` and `SECRET_KEY_BASE`.
 fn is_secret_key(words: &[String]) -> bool {
     match words {
-        [.., kind, key] if key == "KEY" => is_listed(SECRET_KEY_KINDS, kind),
+        [.., kind, key] if key == "KEY" => is_listed(kind, SECRET_KEY_KINDS),
         [.., key, form] if key == "KEY" => form == "BASE" || form == "DATA",
         _ => false,
     }
@@ -147,18 +149,18 @@ fn is_secret_key(words: &[String]) -> bool {
 
 fn is_credential_word(word: &str) -> bool {
     let has_suffix = CREDENTIAL_SUFFIXES.iter().any(|suffix| word.ends_with(suffix));
-    (has_suffix && !is_listed(LOOKALIKE_WORDS, word)) || is_listed(CREDENTIAL_WORDS, word)
+    (has_suffix && !is_listed(word, LOOKALIKE_WORDS)) || is_listed(word, CREDENTIAL_WORDS)
 }
 
 fn is_key_word(word: &str) -> bool {
-    (word.ends_with("KEY") || word.ends_with("KEYS")) && !is_listed(LOOKALIKE_WORDS, word)
+    (word.ends_with("KEY") || word.ends_with("KEYS")) && !is_listed(word, LOOKALIKE_WORDS)
 }
 
 /// Whether the name says which ordinary thing its value is: `DB_HOST`, `JWT_EXPIRATION`, `CACHE_KEY`.
 pub fn is_ordinary_name(name: &str) -> bool {
     match &split_words(name)[..] {
-        [.., kind, key] if key == "KEY" => is_listed(LOOKUP_KEY_KINDS, kind),
-        [.., last] => is_listed(METADATA_WORDS, last) || is_listed(SETTING_WORDS, last),
+        [.., kind, key] if key == "KEY" => is_listed(kind, LOOKUP_KEY_KINDS),
+        [.., last] => is_listed(last, METADATA_WORDS) || is_listed(last, SETTING_WORDS),
         [] => false,
     }
 }
@@ -167,22 +169,22 @@ pub fn is_ordinary_name(name: &str) -> bool {
 /// a program that a setting is for.
 pub fn mentions_secret(name: &str) -> bool {
     let means_secret = |word: &str| {
-        is_credential_word(word) || is_key_word(word) || is_listed("PASSWORDS PEPPER SALT SECRETS TOKENS", word)
+        is_credential_word(word) || is_key_word(word) || is_listed(word, "PASSWORDS PEPPER SALT SECRETS TOKENS")
     };
     let words = split_words(name);
     words
         .iter()
-        .any(|word| means_secret(word) && !is_listed("AUTH JWT", word))
+        .any(|word| means_secret(word) && !is_listed(word, "AUTH JWT"))
 }
 
 pub fn last_word_is_in(name: &str, word_list: &str) -> bool {
-    split_words(name).last().is_some_and(|last| is_listed(word_list, last))
+    split_words(name).last().is_some_and(|last| is_listed(last, word_list))
 }
 
 /// Whether a random value under this name is an id or a checksum.
 pub fn is_metadata_name(name: &str) -> bool {
     let is_metadata =
-        |word: &String| is_listed(METADATA_WORDS, word) || is_listed("BUCKET DATABASE DB MODEL SCHEMA", word);
+        |word: &String| is_listed(word, METADATA_WORDS) || is_listed(word, "BUCKET DATABASE DB MODEL SCHEMA");
     split_words(name).last().is_some_and(is_metadata)
 }
 
@@ -197,14 +199,6 @@ pub fn is_password_name(name: &str) -> bool {
 pub fn is_upper_snake_case(name: &str) -> bool {
     name.bytes()
         .all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_')
-}
-
-fn is_listed(word_list: &str, word: &str) -> bool {
-    let is_boundary = |byte: Option<&u8>| byte.is_none_or(|byte| *byte == b' ');
-    let bytes = word_list.as_bytes();
-    word_list
-        .match_indices(word)
-        .any(|(at, _)| is_boundary(bytes[..at].last()) && is_boundary(bytes.get(at + word.len())))
 }
 
 /// Splits a name into upper-case words and drops its digits: `dbPassword2` gives `DB` and `PASSWORD`.

@@ -11,6 +11,7 @@ use super::lockfiles::install_task;
 use super::source::Source;
 use super::{Runner, Task, node_tools};
 use crate::shell::scan;
+use crate::words::words;
 
 pub const RUNNER: Runner = Runner {
     matches: |_, name| name == "package.json",
@@ -255,12 +256,22 @@ fn package_manager(source: &Source, package: &Package) -> &'static str {
     if let Some((_, manager)) = LOCKFILES.iter().find(|(_, manager)| named == Some(manager)) {
         return manager;
     }
-    if let Some(lockfile) = lockfile
-        && let Some((_, manager)) = LOCKFILES.iter().find(|(file, _)| lockfile.name() == *file)
-    {
-        return manager;
-    }
-    enclosing_package_manager(source).unwrap_or("npm")
+    let manager = lockfile.and_then(|lockfile| manager_of_lockfiles(&lockfile));
+    manager.or_else(|| enclosing_package_manager(source)).unwrap_or("npm")
+}
+
+/// Of the managers that left a lockfile in this one's folder, the one that the README uses, or else the first.
+fn manager_of_lockfiles(lockfile: &Source) -> Option<&'static str> {
+    lockfile.cached("lockfiles' manager", || {
+        let present = LOCKFILES.iter().filter(|(file, _)| lockfile.has_file(file));
+        let mut managers = Vec::from_iter(present.map(|(_, manager)| *manager));
+        managers.dedup();
+        if managers.len() > 1 {
+            let readme = words(&["README.md", "readme.md"].map(|name| lockfile.text_of(name)).concat());
+            managers.sort_by_key(|manager| !readme.iter().any(|word| word == manager));
+        }
+        managers.first().copied()
+    })
 }
 
 fn enclosing_package_manager(source: &Source) -> Option<&'static str> {
