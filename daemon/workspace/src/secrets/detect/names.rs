@@ -6,14 +6,14 @@ use std::sync::LazyLock;
 
 use aho_corasick::AhoCorasick;
 
+use crate::words::is_listed;
+
 pub static SECRET_STEM_FINDER: LazyLock<AhoCorasick> = LazyLock::new(|| {
     AhoCorasick::builder()
         .ascii_case_insensitive(true)
         .build(SECRET_STEMS)
         .expect("the stems are few and short")
 });
-
-use crate::words::is_listed;
 
 /// Every name that hints at a secret contains one of these, in any case, so they serve as a fast first filter.
 pub const SECRET_STEMS: [&str; 22] = [
