@@ -46,7 +46,6 @@ mod models;
 mod orders;
 mod other_writers;
 mod pipelines;
-mod plans;
 mod prompts;
 mod provider_refusals;
 mod providers;

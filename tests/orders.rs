@@ -1,6 +1,6 @@
 //! How the builtin model decides what a plain order means.
 
-use crate::plans::{check, planned_in, world};
+use crate::support::plans::{check, planned_in, world};
 use crate::support::*;
 
 const COMPOSE: &str =
@@ -250,6 +250,7 @@ fn several_steps_run_in_order_and_none_twice() {
     check(
         &world(&[("package.json", &scripts.to_string())]),
         "run the client and the server => .: npm run dev
+        stop the client and server =>
         just the api, no frontend => .: npm run server",
     );
     check(

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::plans::{check, planned_in, world};
+use crate::support::plans::{check, planned_in, world};
 use crate::support::*;
 
 const USER_TESTS: &str = "\u{feff}def test_create_user():\r\n    pass\r\n\r\nclass TestLogin:\r\n    def test_expired_token(self):\r\n        pass\r\n";

@@ -5,6 +5,7 @@ mod http;
 mod mcp;
 mod model;
 pub mod needs;
+pub mod plans;
 mod process;
 mod reply;
 mod request_rules;

@@ -5,7 +5,7 @@ use devhelp_workspace::tasks::vocabulary::{self, Kind};
 
 use super::fit::{DESTRUCTIVE_ACTIONS, SHIPPING_ACTIONS};
 use super::matching::{self, Candidate, is_outward};
-use super::order::{Clause, Order, Word, is_listed, spelling};
+use super::order::{Clause, Order, Token, Word, is_listed, spelling};
 use super::selection::{self, Selected};
 use super::step::Step;
 use super::{dependencies, ellipsis, literal, prohibitions, projects, sequence, services, variables};
@@ -152,7 +152,14 @@ impl<'a> Decider<'a, '_> {
         let candidates = Vec::from_iter(&candidates);
         let best = candidates.first();
         let is_exact = best.is_some_and(|best| best.fit.is_exact || best.task.declared.is_some());
-        let names_code = clause.given_name.is_some() || clause.tokens.iter().any(|token| token.is_compound());
+        // "Test zod-plugin" names a package, though a test file may have that name too.
+        let is_package =
+            |token: &Token| best.is_some_and(|best| token.text == best.task.package || token.text == best.task.dir);
+        let mut code = clause
+            .tokens
+            .iter()
+            .filter(|token| token.is_compound() && !is_package(token));
+        let names_code = clause.given_name.is_some() || code.next().is_some();
         let is_too_wide = |best: &&Candidate| best.fit.is_loose || (clause.points_here() && best.task.dir != self.here);
         if (best.is_none_or(is_too_wide) || (names_code && !is_exact))
             && let Some(decision) = self.select(clause, best)

@@ -41,7 +41,14 @@ pub fn complete(env: &RequestEnv, clauses: &[Clause]) -> Vec<(Clause, bool)> {
                 Some(last) if is_bare_verb || clause.has("install") => Some(last).filter(|last| has_action(last)),
                 _ => None,
             };
-            let is_shared = |word: &&Word| is_place(word) || (word.concept == "db" && clause.has("create"));
+            let is_shared = |word: &&Word| match word.concept.as_str() {
+                "docs" | "db" if previous.is_some() || clause.has("create") => true,
+                _ => is_place(word),
+            };
+            // In "build the image and run it", it runs in Docker.
+            if previous.is_some_and(|previous| previous.has("image") || previous.has("docker")) {
+                own.imply("docker");
+            }
             for word in donor.into_iter().flat_map(|donor| &donor.words).filter(is_shared) {
                 own.imply(&word.concept);
             }

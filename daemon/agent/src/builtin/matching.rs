@@ -13,7 +13,7 @@ use devhelp_workspace::tasks::{Access, Catalog, Task};
 use super::arguments;
 use super::fit::{Fit, LANGUAGES, SHIPPING_ACTIONS, Wanted};
 use super::invocation::Invocation;
-use super::order::{self, Clause, is_listed};
+use super::order::{self, Clause, Token, is_listed};
 
 // These add to the cost of a `Fit`.
 const DECLARED: i32 = -3;
@@ -26,6 +26,7 @@ const MAX_FOLDERS_UP: usize = 2;
 const FAR: i32 = 6;
 /// A poor fit in a folder that the order does not name is two guesses.
 const MAX_FIT_IF_FAR: i32 = 5;
+const EXACT_PLACE: i32 = -1;
 const INEXACT_PLACE: i32 = 1;
 /// Of tasks in different projects, none of them named, one must lead by more than this.
 const MARGIN_BETWEEN_PROJECTS: i32 = 3;
@@ -222,7 +223,7 @@ fn candidate<'a>(
     let mut cost = fit.cost;
     cost += match folders_up {
         _ if is_named_by_id => 0,
-        _ if fit.names_place => INEXACT_PLACE * i32::from(!spells_place(wanted.clause, task)),
+        _ if fit.names_place => place_cost(wanted.clause, task),
         Some(count) => PER_FOLDER_UP * count.min(MAX_FOLDERS_UP) as i32,
         None => FAR,
     };
@@ -258,11 +259,19 @@ fn folders_up(here: &str, dir: &str) -> Option<usize> {
     Some(below.iter().filter(|name| *name != ".").count())
 }
 
-/// "Web" spells the folder `web`, and only a part of `admin-web`.
-fn spells_place(clause: &Clause, task: &Task) -> bool {
+/// "Web" spells the folder `web`, and only a part of `admin-web`. "Admin-web" spells that one, and only holds `web`.
+fn place_cost(clause: &Clause, task: &Task) -> i32 {
     let folder = task.dir.rsplit('/').next().unwrap_or_default();
-    let said = vocabulary::concepts(folder);
-    said.iter().all(|concept| clause.has(concept)) || clause.tokens.iter().any(|token| token.text == task.package)
+    let is_typed = |token: &Token| token.text == folder || token.text == task.package;
+    if clause.tokens.iter().any(|token| token.is_compound() && is_typed(token)) {
+        return EXACT_PLACE;
+    }
+    let is_said = vocabulary::concepts(folder).iter().all(|concept| clause.has(concept));
+    if is_said || clause.tokens.iter().any(is_typed) {
+        0
+    } else {
+        INEXACT_PLACE
+    }
 }
 
 /// The candidates that are as good as the first. Tasks that each do a part of the job are equal, whatever their cost.

@@ -4,12 +4,12 @@
 mod cover;
 mod excess;
 mod leftovers;
+mod typed;
 
 use cover::Cover;
 use devhelp_workspace::tasks::Task;
 use devhelp_workspace::tasks::profile::{Profile, Profiles};
 use devhelp_workspace::tasks::vocabulary::{self, Kind};
-use devhelp_workspace::words::words;
 
 use super::order::{Clause, Token, Word, is_filler, is_listed};
 
@@ -21,10 +21,6 @@ pub const LANGUAGES: &str = "js python go rust ruby php jvm dotnet elixir";
 const PREPARING_ACTIONS: &str = "build watch generate migrate typecheck clean";
 
 // The costs are small numbers whose only job is to order the tasks. Lower is better.
-const EXACT_NAME: i32 = -4;
-const EXACT_WORD: i32 = -2;
-const QUOTED_NAME: i32 = -2;
-const PART_OF_A_BUILD: i32 = 3;
 const PLACE_OR_FLOURISH: i32 = 2;
 /// A task that fits worse than this is a guess, even if no other fits.
 const MAX_COST: i32 = 12;
@@ -41,7 +37,7 @@ pub struct Fit {
     /// Whether the name has a thing that the order lacks, as `test-api` has for "run the tests".
     pub is_narrower: bool,
     pub names_place: bool,
-    /// Whether a word of the order only occurs somewhere in the task's commands, or was passed over.
+    /// Whether a word of the order is so weakly accounted for that it may name something narrower.
     pub is_loose: bool,
     /// The positions of the words that nothing accounts for. They may be arguments.
     pub spare_words: Vec<usize>,
@@ -88,30 +84,19 @@ impl<'a> Wanted<'a> {
     }
 
     pub fn fit(&self, task: &Task, profile: &Profile) -> Option<Fit> {
-        let words = &self.clause.words;
-        let spelled_at = self.token_that_spells(task);
-        let glued = self.words_glued_in(task);
-        let is_only_word = !task.is_standard && self.only_word == Some(task.name.as_str());
+        let spelling = self.spelling_of(task);
         let mut fit = Fit {
-            is_exact: spelled_at.is_some() || is_only_word || !glued.is_empty(),
+            is_exact: spelling.is_some(),
             says_every_action: true,
             ..Fit::default()
         };
 
-        let mut covers = Vec::new();
-        for word in words {
-            let is_spelled =
-                spelled_at.is_some_and(|position| word.tokens.contains(&position)) || glued.contains(&word);
-            covers.push(
-                if is_spelled || (is_only_word && word.concept != "run" && !word.tokens.is_empty()) {
-                    Some(Cover::Name)
-                } else if !glued.is_empty() && word.concept == "serve" {
-                    Some(Cover::Optional)
-                } else {
-                    self.cover(word, task, profile)
-                },
-            );
-        }
+        let words = &self.clause.words;
+        let cover = |word| {
+            let spelled = spelling.as_ref().and_then(|spelling| spelling.cover(word));
+            spelled.or_else(|| self.cover(word, task, profile))
+        };
+        let mut covers = Vec::from_iter(words.iter().map(cover));
         if !fit.is_exact && covers.iter().all(Option::is_none) {
             return None;
         }
@@ -120,138 +105,79 @@ impl<'a> Wanted<'a> {
         self.cover_by_mentions(task, &mut covers);
         self.pass_over_leftovers(task, profile, &mut covers, &mut fit);
 
-        let clause_has_things = self.clause.things().next().is_some();
-        let mut cost_of_asides = 0;
         let mut anchors = Vec::new();
+        let mut cost_of_asides = 0;
         for (position, (word, cover)) in words.iter().zip(covers).enumerate() {
             let Some(cover) = cover else {
                 fit.spare_words.push(position);
                 continue;
             };
-            let is_unsaid = word.tokens.is_empty() && clause_has_things;
-            fit.cost += if is_unsaid {
-                cover.cost(word).min(1)
-            } else {
-                cover.cost(word)
-            };
+            self.add_cover(task, word, cover, &mut fit);
             if !cover.is_anchor() {
                 cost_of_asides += cover.cost(word);
-            }
-            fit.is_loose |= (cover == Cover::Flag && word.concept == "integration")
-                || matches!(cover, Cover::Mention | Cover::PassedOver)
-                || (cover == Cover::Repository
-                    && self
-                        .clause
-                        .tokens
-                        .iter()
-                        .skip(1)
-                        .any(|token| token.is("package test spec")));
-            if matches!(cover, Cover::Place | Cover::LoosePlace) {
-                // "The app" may be the folder `app`, or only a way of speaking.
-                let is_folder = |token: &Token| task.dir.rsplit('/').next() == Some(&token.plain);
-                let is_spelled = self.clause.tokens[word.tokens.clone()].iter().any(is_folder);
-                fit.names_place |= word.kind != Kind::Optional || is_spelled;
-                fit.cost += i32::from(word.kind == Kind::Optional && is_spelled) * PLACE_OR_FLOURISH;
-            }
-            if word.kind == Kind::Action {
-                fit.says_every_action &= match cover {
-                    Cover::Name | Cover::Summary | Cover::Flag => true,
-                    Cover::Place => word.concept == "docs",
-                    // "Drop the database and recreate it" is one reset.
-                    Cover::Context => word.concept == "remove",
-                    _ => false,
-                };
-            }
-            if cover.is_anchor() && word.kind != Kind::Optional {
+            } else if word.kind != Kind::Optional {
                 anchors.push((word, cover));
             }
         }
         if !fit.spare_words.is_empty() && task.params.is_empty() && task.variables.is_empty() {
             return None;
         }
-        if fit.is_exact {
-            fit.cost += if is_only_word { EXACT_WORD } else { EXACT_NAME };
+        if let Some(spelling) = spelling {
+            fit.cost += spelling.cost;
             return Some(fit);
         }
 
-        // Of Maven's `package` and Gradle's `bootJar`, "package it" says the first.
-        if task.is_standard
-            && self.clause.tokens.first().is_some_and(|verb| verb.plain == task.name)
-            && !profile.name.iter().any(|own| vocabulary::kind(own) == Kind::Action)
-        {
-            fit.cost += QUOTED_NAME;
-        }
-        // To Maven, compiling is only the start of a build.
-        if task.is_standard
-            && task.name == "compile"
-            && !self
-                .clause
-                .tokens
-                .iter()
-                .any(|token| token.is("compile compiles recompile"))
-        {
-            fit.cost += PART_OF_A_BUILD;
-        }
-        if self.quotes_name(task) {
-            fit.cost += QUOTED_NAME;
-        }
+        fit.cost += self.wording_cost(task, profile)?;
         self.add_name_costs(task, profile, &anchors, &mut fit)?;
         self.add_work_costs(task, profile, &anchors, &mut fit)?;
-        let is_named = anchors.iter().any(|(_, cover)| *cover == Cover::Name);
-        if fit.cost > MAX_COST || (!is_named && !task.is_standard && fit.cost - cost_of_asides > MAX_COST_IF_UNNAMED) {
+        let is_named = task.is_standard || anchors.iter().any(|(_, cover)| *cover == Cover::Name);
+        if fit.cost > MAX_COST || (!is_named && fit.cost - cost_of_asides > MAX_COST_IF_UNNAMED) {
             return None;
         }
         self.is_well_anchored(task, profile, &anchors, &fit).then_some(fit)
     }
 
-    /// The position of a token such as `db:migrate` that is the task's name or id.
-    fn token_that_spells(&self, task: &Task) -> Option<usize> {
-        let file_name = task.name.rsplit('/').next().unwrap_or_default();
-        self.clause.tokens.iter().position(|token| {
-            let text = token.text.trim_start_matches("./");
-            (text == task.name || text == task.id || text == file_name) && token.is_compound()
-        })
-    }
+    /// Records in `fit` what follows from one word's cover.
+    fn add_cover(&self, task: &Task, word: &Word, cover: Cover, fit: &mut Fit) {
+        let tokens = &self.clause.tokens;
+        // "Storybook" leaves "start" unsaid, so it matters little how a task says that.
+        let is_unsaid = word.tokens.is_empty() && self.clause.things().next().is_some();
+        fit.cost += if is_unsaid {
+            cover.cost(word).min(1)
+        } else {
+            cover.cost(word)
+        };
 
-    /// The two words of the order that make up a name such as `sendalerts` or `leakcheck`.
-    fn words_glued_in(&self, task: &Task) -> Vec<&'a Word> {
-        let name = task.base_name();
-        let words = &self.clause.words;
-        let typed = |word: &Word| {
-            self.clause
-                .tokens
-                .get(word.tokens.start)
-                .filter(|token| word.tokens.len() == 1 && !token.is_compound())
+        fit.is_loose |= match cover {
+            Cover::Mention | Cover::PassedOver => true,
+            // The integration tests may be one file, and the repository's name that of one package or test.
+            Cover::Flag => word.concept == "integration",
+            Cover::Repository => tokens[word.tokens.end..]
+                .iter()
+                .any(|token| token.is("package test spec")),
+            _ => false,
         };
-        // A concept is the word's stem, unless the vocabulary maps the word to another.
-        let stem = |word: &&Word| {
-            word.concept.len() > 2 && typed(word).is_some_and(|token| token.plain.starts_with(&word.concept))
-        };
-        for first in words.iter().filter(stem) {
-            let Some(rest) = name.strip_prefix(&first.concept) else {
-                continue;
-            };
-            let is_rest = |second: &&Word| {
-                *second != first
-                    && rest
-                        .strip_prefix(&second.concept)
-                        .is_some_and(|ending| ending.len() <= 2 && ending.chars().all(char::is_alphabetic))
-            };
-            if let Some(second) = words.iter().filter(stem).find(is_rest) {
-                return vec![first, second];
+
+        if matches!(cover, Cover::Place | Cover::LoosePlace) {
+            let is_folder = |token: &Token| task.dir.rsplit('/').next() == Some(&token.plain);
+            if word.kind != Kind::Optional {
+                fit.names_place = true;
+            } else if tokens[word.tokens.clone()].iter().any(is_folder) {
+                // "The app" may be the folder `app`, or only a way of speaking.
+                fit.names_place = true;
+                fit.cost += PLACE_OR_FLOURISH;
             }
         }
-        Vec::new()
-    }
 
-    /// Whether the order has the words of a team's name in a row, as "load the fake data" has for `fake_data`.
-    fn quotes_name(&self, task: &Task) -> bool {
-        if task.is_standard || task.is_documented() {
-            return false;
+        if word.kind == Kind::Action {
+            fit.says_every_action &= match cover {
+                Cover::Name | Cover::Summary | Cover::Flag => true,
+                Cover::Place => word.concept == "docs",
+                // "Drop the database and recreate it" is one reset.
+                Cover::Context => word.concept == "remove",
+                _ => false,
+            };
         }
-        let name = words(task.base_name());
-        let is_name = |typed: &[Token]| typed.iter().map(|token| &token.plain).eq(&name);
-        name.len() > 1 && self.clause.tokens.windows(name.len()).any(is_name)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Checks what the builtin model would run for each of a list of requests.
 
-use crate::support::*;
+use super::*;
 
 pub fn world(files: &[(&str, &str)]) -> World {
     let mut world = World::new();
