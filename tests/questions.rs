@@ -139,7 +139,7 @@ fn with_no_good_answer_it_says_so_and_fails() {
             "README.md",
             "# Tool\n\nA tool that rotates logs.\n\n```sh\nsudo port install tool\n```\n",
         );
-    let long_word = format!("where is {}_x?", "é".repeat(5000));
+    let long_word = format!("where is {}_x?", "é".repeat(900));
     for question in [
         "how do I reset the database?",
         "how do I rotate the kafka certificates?",
@@ -226,4 +226,45 @@ fn how_do_i_prefers_the_projects_own_local_instructions() {
         .out("gatling:test");
     ask(&world, "how do I see emails?").code(1).out("The nearest passage");
     assert_lacks(&ask(&world, "how do I fuzz it?").code(1).stdout, "zlib");
+}
+
+#[test]
+fn a_question_of_more_than_2000_bytes_is_refused() {
+    let question = format!("where is {}?", "the rate ".repeat(300));
+    ask(&World::new(), &question).code(1).out("the limit is 2000");
+}
+
+#[test]
+fn asking_whether_the_formatting_is_ok_never_gets_the_task_that_rewrites_files() {
+    let world = World::new();
+    let format = "format:\n\truff format .\n";
+    world.write("Makefile", format!("{format}format-check:\n\truff format --check .\n"));
+    for question in ["is the formatting ok?", "does my formatting look right?"] {
+        let answer = ask(&world, question).code(0).out("make format-check");
+        assert_lacks(&answer.stdout, "make format\n");
+    }
+    world.write("Makefile", format);
+    assert_lacks(&ask(&world, "is the formatting ok?").stdout, "make format\n");
+}
+
+#[test]
+fn a_shared_word_does_not_make_an_answer() {
+    let world = World::new();
+    world
+        .write(
+            "CONTRIBUTING.md",
+            "# Contributing\n\nCommit your changes.\n\n## Compile-time options\n\nThe compiler folds constants.\n",
+        )
+        .write("CHANGELOG.md", "# 1.0\n")
+        .write("Makefile", "compile:\n\tcc a.c\n");
+    let answer = ask(&world, "what changed?")
+        .code(0)
+        .out("`git status`")
+        .out("CHANGELOG.md");
+    assert_lacks(&answer.stdout, "CONTRIBUTING");
+    ask(&world, "which compilers are supported").code(1).out(NO_ANSWER);
+    world.write("README.md", "# Calc\n\nThe supported compilers are GCC and Clang.\n");
+    ask(&world, "which compilers are supported")
+        .code(0)
+        .out("GCC and Clang");
 }

@@ -64,7 +64,7 @@ fn variables_are_named_and_a_secret_files_values_never_show() {
         "what is in .env?",
     ] {
         let answer = ask(&world, question).stdout.to_lowercase();
-        for secret in ["orchid", "4177", "private/"] {
+        for secret in ["orchid", "private/"] {
             assert_lacks(&answer, secret);
         }
     }
@@ -149,4 +149,33 @@ fn the_oldest_version_comes_from_a_manifest_and_the_docs_have_their_say() {
         .write("README.md", "It is compiled against **Java 17**.\n");
     assert_opens(&world, "what's the MSRV?", "rust 1.88\n");
     assert_opens(&world, "which JDK is needed?", "README.md:1\n");
+}
+
+#[test]
+fn the_port_in_the_users_dotenv_beats_the_default_in_code_and_docs() {
+    let world = World::new();
+    world
+        .write("server.js", "const port = process.env.PORT || 3000;\n")
+        .write("README.md", "Open http://localhost:3000\n")
+        .write(".env.production", "PORT=8088\n")
+        .write(".env", "KAFKA_PORT=1092\nPORT=4000\nPORT=\"4321\" # orchid\n");
+    let question = "what port does it run on?";
+    assert_opens(
+        &world,
+        question,
+        "The likeliest port is 4321.\n\n.env:3\n    PORT=4321\n",
+    );
+    assert_opens(&world, "what port is kafka on?", "The likeliest port is 1092.");
+
+    world.write("devhelp.toml", "hidden = [\".env\"]\n");
+    assert_lacks(&ask(&world, question).code(0).stdout, "4321");
+}
+
+#[test]
+fn the_port_of_the_projects_framework_is_the_applications() {
+    let world = World::new();
+    world
+        .write("mix.exs", "{:phoenix, \"~> 1.7\"}\n")
+        .write("config/dev.exs", "http: [port: 4010]\n");
+    assert_opens(&world, "what port does phoenix run on?", "The likeliest port is 4010.");
 }

@@ -121,3 +121,20 @@ fn a_common_word_in_a_large_repository_is_looked_for_in_the_likeliest_files() {
     world.write("z/deep/tokens/check.js", "function verifyToken() {}\n");
     assert_opens(&world, "where are tokens verified?", "z/deep/tokens/check.js:1\n");
 }
+
+#[test]
+fn a_framework_or_a_driver_in_the_question_need_not_be_in_the_code() {
+    let world = World::new();
+    world
+        .write("api/failures.js", "const errorHandler = (error, request) => {};\n")
+        .write(
+            "api/store.js",
+            "async function open() {\n  await mongoose.connect(url);\n}\n",
+        )
+        .write("src/router.ts", "export const pages = [];\n")
+        .write("pnpm-workspace.yaml", "packages: [api]\n");
+    assert_opens(&world, "where's the express error handler", "api/failures.js:1");
+    assert_opens(&world, "where's the mongo connection made", "api/store.js:1");
+    assert_opens(&world, "where are the vue routes declared", "src/router.ts");
+    assert_opens(&world, "where are the workspace packages listed", "pnpm-workspace.yaml");
+}

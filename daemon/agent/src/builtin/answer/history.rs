@@ -4,6 +4,7 @@ use anyhow::Result;
 use devhelp_base::audit::{AuditEvent, AuditLog, Filter};
 use devhelp_proto::text::{command_line, visible};
 use devhelp_workspace::tasks::Task;
+use devhelp_workspace::words::is_listed;
 use serde::Deserialize;
 
 use super::question::Question;
@@ -40,6 +41,30 @@ pub fn is_asked(question: &Question) -> bool {
     let asks_when = question.has("when what did") && question.has("last") && question.has("did was were ran");
     let asks_outcome = question.opens_with("did") && question.has("pass fail succeed");
     (asks_who || asks_when || asks_outcome) && !question.has("how where why commit changed modified")
+}
+
+/// Whether the question is "what changed?", with nothing that says in what.
+pub fn asks_what_changed(question: &Question) -> bool {
+    let general = "what whats s has have had i we did was got been just here recently lately today the are my";
+    let is_change = |word: &String| is_listed(word, "changed change changes modified");
+    question.opens_with("what whats")
+        && question.words.iter().any(is_change)
+        && question
+            .words
+            .iter()
+            .all(|word| is_change(word) || is_listed(word, general))
+}
+
+pub fn where_changes_show(repository: &Repository) -> String {
+    let mut text =
+        "`git status` and `git diff` show what is not committed, and `git log` the latest commits.\n".to_owned();
+    if let Some(file) = repository
+        .files(&[], r"(?i)^(?:changelog|changes|history|news)(?:\.(?:md|rst|txt))?$")
+        .first()
+    {
+        text += &format!("{} lists the changes of each release.\n", visible(file));
+    }
+    text
 }
 
 pub fn answer(log: &AuditLog, repository: &Repository, question: &Question) -> Result<Action> {

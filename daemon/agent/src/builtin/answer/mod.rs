@@ -8,7 +8,7 @@ mod meaning;
 mod newcomer;
 mod page;
 mod passages;
-mod pattern;
+pub(super) mod pattern;
 mod place;
 mod question;
 pub(super) mod repository;
@@ -21,6 +21,7 @@ mod ways;
 
 use anyhow::Result;
 use devhelp_workspace::tasks::Ranked;
+use pattern::Pattern;
 use question::Question;
 use repository::{Quote, Repository};
 use tokio::task::block_in_place;
@@ -33,15 +34,29 @@ use crate::context::AgentContext;
 const MIN_LIKELY_SIMILARITY: f32 = 0.35;
 /// An answer gives at most this many ways or passages.
 const MAX_PARTS: usize = 3;
+/// A longer text is a pasted page, which takes seconds to look up and matches anything.
+const MAX_QUESTION_BYTES: usize = 2000;
 const NO_ANSWER: &str = "Nothing here clearly answers that.\n";
 
 /// `text` is a question, or an order to show or find something.
 pub(super) async fn answer(ctx: &AgentContext, text: &str) -> Result<Action> {
+    if text.len() > MAX_QUESTION_BYTES {
+        return Ok(Action::GiveUp(format!(
+            "That question is too long: it has {} bytes, and the limit is {MAX_QUESTION_BYTES}. Ask it in a sentence. \
+            To have a log explained, pipe it in, as in `make 2>&1 | devhelp`.\n",
+            text.len()
+        )));
+    }
     let repository = Repository::new(&ctx.turn.env);
     let question = Question::new(text);
 
     if history::is_asked(&question) {
         return block_in_place(|| history::answer(&ctx.services.audit, &repository, &question));
+    }
+    if history::asks_what_changed(&question) {
+        return Ok(Action::Answer(block_in_place(|| {
+            history::where_changes_show(&repository)
+        })));
     }
     if let Some(action) = status::answer(&repository, &question, ctx.turn.can_ask()) {
         return Ok(action);
@@ -155,6 +170,15 @@ fn explanation(repository: &Repository, question: &Question) -> Vec<String> {
 
     if question.has_phrase(&["this use", "we use", "it use"]) {
         ways.clear();
+    }
+    // Only a statement answers "which compilers are supported?". A command that compiles does not.
+    if question.asks_what_is_supported() {
+        ways.clear();
+        let support = Pattern::new(r"(?i)support|compatib|tested|works (?:on|with)|requir|available");
+        let is_titled_so = |text: &str| term::stems(text.lines().next().unwrap_or_default()).len() == 1;
+        passages.retain(|passage| {
+            support.is_in(&passage.quote.text) || (passage.is_section && is_titled_so(&passage.quote.text))
+        });
     }
 
     let code = if question.asks_whether_there_is() || question.has_phrase(&["what are the"]) && passages.is_empty() {

@@ -18,7 +18,7 @@ const MAX_RANKED_BYTES: usize = 1000;
 const FILLER_WORDS: &str = "actually again ah am anybody anyone anywhere around been being best btw called codebase \
     command commands currently d declared define defined definition doing done dumb ever exactly find found folks go goes \
     going got guys happen happens having hello help hey hi hm hmm idea if im implement implementation implemented \
-    implements ive keep kept know live lives ll locate located look m normally oh ok okay once or out pls plz \
+    implements ive keep kept know live lives ll locate located look m normally oh ok okay once onto or out pls plz \
     possible proper properly put question quick re really remind right show somebody someone something somewhere sorry \
     stuff supposed sure t thanks then thing things thx try trying um usually ve was were whats wheres whether wonder \
     wondering work works yet dont don needed needs";
@@ -80,6 +80,7 @@ impl<'a> Question<'a> {
             || self.has_phrase(&[
                 "what runs",
                 "get run",
+                "get onto",
                 "what do i run",
                 "what should i run",
                 "process for",
@@ -110,6 +111,33 @@ impl<'a> Question<'a> {
         let mut words = self.words.iter();
         let first = words.find(|word| !is_listed(word, "hi hey ok please pls can could would you just now"));
         first.is_some_and(|word| is_listed(word, list))
+    }
+
+    /// What a question such as "is the formatting ok?" wants checked.
+    pub fn thing_to_check(&self) -> Option<String> {
+        let (verdict, before) = self.words.split_last()?;
+        if !self.opens_with("is are does do") {
+            return None;
+        }
+        if verdict == "formatted" || self.has_phrase(&["formatted correctly", "formatted properly"]) {
+            return Some("formatting".to_owned());
+        }
+        let is_phrasing = |word: &&str| is_listed(word, "is are does do the my our all still look looks code");
+        let thing: Vec<&str> = before
+            .iter()
+            .map(String::as_str)
+            .filter(|word| !is_phrasing(word))
+            .collect();
+        (is_listed(verdict, "ok okay fine alright correct right clean good") && !thing.is_empty())
+            .then(|| thing.join(" "))
+    }
+
+    pub fn asks_what_is_supported(&self) -> bool {
+        self.opens_with("which what")
+            && self
+                .words
+                .last()
+                .is_some_and(|word| is_listed(word, "supported support"))
     }
 
     pub fn asks_whether_there_is(&self) -> bool {

@@ -105,7 +105,7 @@ impl<'a> Repository<'a> {
         self.env.catalog()
     }
 
-    fn all_files(&self) -> impl Iterator<Item = &str> {
+    fn all_files(&self) -> impl ExactSizeIterator<Item = &str> {
         let files = self.files.get_or_init(|| self.env.index.files());
         files.iter().map(String::as_str)
     }
@@ -133,21 +133,39 @@ impl<'a> Repository<'a> {
 
     fn within(&self, reach: Reach, paths: &str) -> Vec<&str> {
         let paths = Pattern::new(paths);
-        let mut files: Vec<&str> = self.all_files().filter(|file| paths.is_in(file)).collect();
-        if let Reach::Likely(about) = reach
-            && files.len() > FIRST_FILES
-            && self.is_large()
-        {
-            let named = Pattern::new(&any_needle(about));
-            let (near, far): (Vec<&str>, _) = files.iter().partition(|file| self.is_here(file) || named.is_in(file));
-            files = near.into_iter().chain(far).take(MAX_LIKELY_FILES).collect();
+        match reach {
+            Reach::Likely(about) if self.is_large() => self.likeliest(about, &paths),
+            _ => self.all_files().filter(|file| paths.is_in(file)).collect(),
         }
-        files
+    }
+
+    /// The files in the user's folder or named after `about`, and then the shallowest others.
+    fn likeliest(&self, about: &[Term], paths: &Pattern) -> Vec<&str> {
+        if about.is_empty() && self.here == "." {
+            let files = self.all_files().filter(|file| paths.is_in(file));
+            return files.take(MAX_LIKELY_FILES).collect();
+        }
+        let named = Pattern::new(&any_needle(about));
+        let is_near = |file: &str| self.is_here(file) || (!about.is_empty() && named.is_in(file));
+        let (mut near, mut far) = (Vec::new(), Vec::new());
+        for file in self.all_files() {
+            // Matching is what takes the time, so the test that most files fail comes first.
+            if near.len() == MAX_LIKELY_FILES {
+                break;
+            } else if near.len() + far.len() >= MAX_LIKELY_FILES {
+                if is_near(file) && paths.is_in(file) {
+                    near.push(file);
+                }
+            } else if paths.is_in(file) {
+                if is_near(file) { near.push(file) } else { far.push(file) }
+            }
+        }
+        near.into_iter().chain(far).take(MAX_LIKELY_FILES).collect()
     }
 
     /// Whether [`Reach::Likely`] may leave files out.
     pub fn is_large(&self) -> bool {
-        self.all_files().nth(MAX_LIKELY_FILES).is_some()
+        self.all_files().len() > MAX_LIKELY_FILES
     }
 
     /// Orders files: the project's own first, then those in a folder that `about` names, then the user's, then by depth.

@@ -20,7 +20,7 @@ const MATCHES_NOTHING: &str = r"\b\B";
 const MINOR_WORDS: &str = "add added app application apply available cli line terminal calculate calculated change check class code component \
     compute computed configure configured create created default different enable enabled endpoint exist exists explain \
     file files first folder function generate handle handled handler handles handling inside list local locally logic \
-    machine main make mean means method module new one own page require required script see switch set setting stored struct support supported take \
+    machine made main make mean means method module new one own page require required script see switch set setting stored struct support supported take \
     turn type up use used uses using via while annotation decorator helper feature panel process procedure \
     step steps cut cutting editing changed changing adding before after myself responsible exact";
 /// The past forms that stemming does not bring back to their verbs.
@@ -110,6 +110,7 @@ const SYNONYMS: &str = "\
     production prod
     development dev
     postgres postgresql pg
+    mongo mongodb mongoose
     kubernetes k8s";
 
 static SYNONYM_STEMS: LazyLock<Vec<Vec<String>>> = LazyLock::new(|| SYNONYMS.lines().map(terms).collect());

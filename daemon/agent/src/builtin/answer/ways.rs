@@ -57,6 +57,17 @@ impl Way {
 
 /// The likeliest first.
 pub fn find(repository: &Repository, question: &Question) -> Vec<Way> {
+    if let Some(thing) = question.thing_to_check() {
+        let checker = clear_match(repository.catalog(), &format!("check the {thing}"), &repository.here);
+        // A formatter does not tell whether the files are in order: it rewrites them.
+        if checker.is_some() || thing.contains("format") {
+            let to_way = |task| Way {
+                is_certain: true,
+                ..Way::of_task(repository, task, 0.0)
+            };
+            return checker.iter().map(to_way).collect();
+        }
+    }
     let needs = needs_of(question);
     let usual = usual::command(repository, question);
     let mut task = clear_match(repository.catalog(), question.as_order(), &repository.here);

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use devhelp_proto::text::visible;
+use devhelp_proto::text::{visible, without_bom};
 use devhelp_workspace::docs::is_doc;
+use devhelp_workspace::secrets::line_settings;
 use devhelp_workspace::words::is_listed;
 
 use super::manifests;
+use super::variables::dotenv_files;
 use crate::builtin::answer::pattern::Pattern;
 use crate::builtin::answer::question::Question;
 use crate::builtin::answer::repository::{
@@ -21,6 +23,12 @@ const MAX_QUOTES: usize = 5;
 const MAX_QUOTES_OF_BEST: usize = 3;
 const MAX_LINES_PER_FILE: usize = 30;
 const DEVELOPMENT_PORT_FACTOR: f32 = 2.0;
+/// What the user's own `.env` sets overrides the code's default, however often the docs repeat that.
+const DOTENV_FACTOR: f32 = 2.0;
+const MAX_DOTENV_FILES: usize = 40;
+/// The `.env` files that a development server loads.
+const LOCAL_DOTENV_FILES: &str = ".env .env.local .env.development .env.development.local";
+const MAIN_PORT_VARIABLES: &str = "PORT APP_PORT SERVER_PORT HTTP_PORT WEB_PORT API_PORT FLASK_RUN_PORT";
 
 const PORT_WORDS: &str = "port listen serve server dev development default start expose url address number different \
     another custom browser open available localhost site http specify override service bind access visit";
@@ -47,7 +55,7 @@ const SERVICE_PORTS: [(&str, &str); 9] = [
     ("2525", "smtp mail"),
 ];
 /// What a manifest says of a framework, the framework's name, and the port of its development server.
-const DEFAULT_PORTS: [(&str, &str, u16); 12] = [
+const DEFAULT_PORTS: [(&str, &str, u16); 13] = [
     (r#""next":"#, "Next.js", 3000),
     (r#""nuxt":"#, "Nuxt", 3000),
     (r#""astro":"#, "Astro", 4321),
@@ -56,6 +64,7 @@ const DEFAULT_PORTS: [(&str, &str, u16); 12] = [
     (r#""vite":"#, "Vite", 5173),
     (r#"gem ["']rails["']"#, "Rails", 3000),
     (r#""laravel/framework":"#, "Laravel", 8000),
+    (r"\{:phoenix,", "Phoenix", 4000),
     (r"spring-boot-starter-web", "Spring Boot", 8080),
     (r#"(?i)^\s*"?django\b[^-]"#, "Django", 8000),
     (r#"(?i)^\s*"?(?:fastapi|uvicorn)\b[^-]"#, "Uvicorn", 8000),
@@ -88,7 +97,10 @@ pub fn answer(repository: &Repository, question: &Question) -> Option<String> {
         if default.as_ref().is_some_and(|default| default.is_of_named_folder) {
             return default.map(|default| default.text);
         }
-        if names_absent_owner(repository, question, &about) {
+        let names_framework = default
+            .as_ref()
+            .is_some_and(|default| question.has(&default.framework.to_lowercase()));
+        if !names_framework && names_absent_owner(repository, question, &about) {
             return None;
         }
     }
@@ -163,49 +175,80 @@ fn evidence(repository: &Repository, about: &[Term], wants_setting: bool) -> Vec
     let address = Pattern::new(ADDRESS);
     let other_port = Pattern::new(OTHER_PORT);
     let paths = format!("{SOURCE_FILES}|{OTHER_TEXT_FILES}");
-    repository.search(
-        &format!("{SETTING}|{ADDRESS}"),
-        &paths,
-        Reach::Likely(about),
-        |file, quotes| {
-            let name = name_of(file);
-            let is_data = name.contains("lock") || name.to_lowercase().starts_with("change");
-            if is_data || standing(file) >= Standing::Test {
-                return Vec::new();
-            }
-            let compose_text = if name.contains("compose") {
-                repository.read(file)
-            } else {
-                String::new()
+    let weigh = |file: &str, quotes: Vec<Quote>| {
+        let name = name_of(file);
+        let is_data = name.contains("lock") || name.to_lowercase().starts_with("change");
+        if is_data || standing(file) >= Standing::Test {
+            return Vec::new();
+        }
+        let compose_text = if name.contains("compose") {
+            repository.read(file)
+        } else {
+            String::new()
+        };
+
+        let mut found = Vec::new();
+        for quote in quotes.into_iter().take(MAX_LINES_PER_FILE) {
+            let Some(port) = setting.group(&quote.text).or_else(|| address.group(&quote.text)) else {
+                continue;
             };
-
-            let mut found = Vec::new();
-            for quote in quotes.into_iter().take(MAX_LINES_PER_FILE) {
-                let Some(port) = setting.group(&quote.text).or_else(|| address.group(&quote.text)) else {
-                    continue;
-                };
-                let service = SERVICE_PORTS.iter().find(|(usual, _)| quote.text.contains(usual));
-                let service_words = service.map_or("", |(_, words)| words);
-                let owner = service_above(&compose_text, quote.line);
-                let context = stems(&format!("{file} {} {owner} {service_words}", quote.text));
-                let relevance: f32 = about.iter().map(|term| term.strength_in(&context).powi(4)).sum();
-                let is_other = service.is_some() || other_port.is_in(&quote.text);
-                if is_other && relevance == 0.0 {
-                    continue;
-                }
-
-                let mut score = weight(repository, &quote, setting.is_in(&quote.text), wants_setting);
-                score *= 1.0 + 4.0 * relevance;
-                found.push(Evidence {
-                    port: port.to_owned(),
-                    score,
-                    is_relevant: relevance > 0.0,
-                    quote,
-                });
+            let service = SERVICE_PORTS.iter().find(|(usual, _)| quote.text.contains(usual));
+            let service_words = service.map_or("", |(_, words)| words);
+            let owner = service_above(&compose_text, quote.line);
+            let context = stems(&format!("{file} {} {owner} {service_words}", quote.text));
+            let relevance: f32 = about.iter().map(|term| term.strength_in(&context).powi(4)).sum();
+            let variable = quote.text.split('=').next().unwrap_or_default();
+            let is_other = if is_local_dotenv(file) {
+                !is_listed(variable, MAIN_PORT_VARIABLES)
+            } else {
+                service.is_some() || other_port.is_in(&quote.text)
+            };
+            if is_other && relevance == 0.0 {
+                continue;
             }
-            found
-        },
-    )
+
+            let mut score = weight(repository, &quote, setting.is_in(&quote.text), wants_setting);
+            score *= 1.0 + 4.0 * relevance;
+            found.push(Evidence {
+                port: port.to_owned(),
+                score,
+                is_relevant: relevance > 0.0,
+                quote,
+            });
+        }
+        found
+    };
+    let mut found = repository.search(&format!("{SETTING}|{ADDRESS}"), &paths, Reach::Likely(about), weigh);
+    let local_files = dotenv_files(repository).filter(|(file, _)| is_local_dotenv(file));
+    for (file, text) in local_files.take(MAX_DOTENV_FILES) {
+        found.extend(weigh(&file, port_settings(&file, without_bom(&text))));
+    }
+    found
+}
+
+fn is_local_dotenv(file: &str) -> bool {
+    is_listed(name_of(file), LOCAL_DOTENV_FILES)
+}
+
+/// The ports that a `.env` file sets. Each quote is built from a name and a number, so it holds nothing else of the file.
+fn port_settings(file: &str, text: &str) -> Vec<Quote> {
+    let port_name = Pattern::new("^(?:[A-Z0-9]+_)*PORT$");
+    // The last assignment of a name is the one that counts.
+    let mut by_name = BTreeMap::new();
+    for setting in line_settings(text) {
+        let value = setting.value.split(" #").next().unwrap_or_default();
+        if port_name.is_in(setting.name)
+            && let Ok(port) = value.trim().trim_matches(['"', '\'']).parse::<u16>()
+        {
+            let offset = setting.name.as_ptr().addr() - text.as_ptr().addr();
+            let line = text[..offset].matches('\n').count() + 1;
+            by_name.insert(
+                setting.name,
+                Quote::new(file, line, &format!("{}={port}", setting.name)),
+            );
+        }
+    }
+    by_name.into_values().collect()
 }
 
 fn weight(repository: &Repository, quote: &Quote, is_setting: bool, wants_setting: bool) -> f32 {
@@ -218,7 +261,9 @@ fn weight(repository: &Repository, quote: &Quote, is_setting: bool, wants_settin
         (false, false) => 0.5,
     };
     let is_aside = standing(file) == Standing::Side || file.starts_with('.') || (!is_prose && is_comment(&quote.text));
-    if is_aside {
+    if is_local_dotenv(file) {
+        weight *= DOTENV_FACTOR;
+    } else if is_aside {
         weight /= 2.0;
     }
     if repository.is_here(file) {
@@ -243,6 +288,7 @@ fn service_above(compose_text: &str, line_number: usize) -> &str {
 
 struct DefaultPort {
     port: String,
+    framework: &'static str,
     is_of_named_folder: bool,
     /// A sentence that says so, with its source.
     text: String,
@@ -257,6 +303,7 @@ fn framework_default(repository: &Repository, question: &Question, about: &[Term
                 let source = format!("{}:{}", visible(file), index + 1);
                 return Some(DefaultPort {
                     port: port.to_string(),
+                    framework: name,
                     is_of_named_folder: about.iter().any(|term| term.is_in(&stems(folder_of(file)))),
                     text: format!("{name} ({source}) uses port {port} unless it is told otherwise.\n"),
                 });

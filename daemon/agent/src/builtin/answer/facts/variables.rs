@@ -87,17 +87,7 @@ fn in_dotenv_files(repository: &Repository, question: &Question) -> Vec<Quote> {
     let samples = samples.into_iter();
     let mut texts: Vec<(String, String)> = samples.map(|file| (file.to_owned(), repository.read(file))).collect();
 
-    // Every command may see the names in a `.env` file, through its stand-in, unless a `hidden` pattern covers it.
-    let view = &repository.env.view;
-    let mut secret_paths: Vec<_> = repository.env.index.secret_paths.iter().collect();
-    secret_paths.sort_by_key(|path| (path.components().count(), *path));
-    for path in secret_paths {
-        let file = view.workspace.relative(path);
-        let is_open = is_dotenv(path) && !path.is_symlink() && !view.secret_files.matches_hidden_pattern(file.as_ref());
-        if is_open && texts.len() < MAX_FILES_OF_A_KIND && standing(&file) == Standing::Own {
-            texts.push((file, read_dotenv(path).unwrap_or_default()));
-        }
-    }
+    texts.extend(dotenv_files(repository).take(MAX_FILES_OF_A_KIND - texts.len()));
 
     let mut quotes = Vec::new();
     for (file, text) in texts {
@@ -107,6 +97,20 @@ fn in_dotenv_files(repository: &Repository, question: &Question) -> Vec<Quote> {
         }
     }
     quotes
+}
+
+/// The project's real `.env` files with their text, the shallowest first. The text holds secrets.
+///
+/// Every command may see their names and plain settings, through a stand-in, unless a `hidden` pattern covers them.
+pub fn dotenv_files(repository: &Repository) -> impl Iterator<Item = (String, String)> {
+    let view = &repository.env.view;
+    let mut secret_paths: Vec<_> = repository.env.index.secret_paths.iter().collect();
+    secret_paths.sort_by_key(|path| (path.components().count(), *path));
+    secret_paths.into_iter().filter_map(|path| {
+        let file = view.workspace.relative(path);
+        let is_open = is_dotenv(path) && !path.is_symlink() && !view.secret_files.matches_hidden_pattern(file.as_ref());
+        (is_open && standing(&file) == Standing::Own).then(|| (file, read_dotenv(path).unwrap_or_default()))
+    })
 }
 
 /// The names that a `.env` file assigns, with their lines.

@@ -65,6 +65,11 @@ static RULES: LazyLock<Vec<(Kind, Pattern)>> = LazyLock::new(|| {
                 r"^\s*(?:[A-Z_]+\([\w *]+\)\s+)?(?:[\w:<>,\[\]?*&]+\s+)*[\w:<>\[\]?*&]*[\w>\]?*&]\s+[*&]*(?:\w+::)*(\w+)\s*\([^;]*$|^[A-Z_]+\([\w *]+\)\s+(\w+)\s*\([^;]*$",
             ),
         ),
+        // C with the return type on the line above. A parameter's type tells it from a call.
+        (
+            Kind::Function,
+            Pattern::new(r"^([a-z_]\w*) ?\((?:\w+[ *]+)+\w+[,)][^;=]*$"),
+        ),
         // A method with no keyword, a shell function, or C++ with the return type on the line above.
         (
             Kind::Function,
@@ -98,6 +103,7 @@ mod tests {
         for line in [
             "pub(crate) async fn total(cart: &Cart) -> u32 {",
             "func (c *Cart) total() int {",
+            "total(const struct cart *cart, int rate,",
             "    def self.total",
             "export const total = async (cart) => {",
             "static inline size_t *total(const cart *c)",

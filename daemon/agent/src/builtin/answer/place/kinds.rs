@@ -12,8 +12,10 @@ use crate::builtin::answer::term::{Term, stems};
 const MAX_PLACES: usize = 6;
 const MAX_MATCHED_FILES: usize = 3;
 /// Any kind of file can be asked for with these words.
-const GENERAL_WORDS: &str = "config configuration directory dir listed specified registered project source setup open \
-    django flask fastapi rails laravel symfony phoenix spring express next nextjs react";
+const GENERAL_WORDS: &str = "config configuration directory dir listed specified registered project source setup open";
+/// In "the express error handler", the framework only says which world the question is from. The code seldom names it.
+pub const FRAMEWORKS: &str = "django flask fastapi rails laravel symfony phoenix spring express koa fastify nestjs next \
+    nextjs nuxt react vue angular svelte gin axum actix";
 
 struct FileKind {
     /// The question must have one of these.
@@ -80,6 +82,10 @@ const KINDS: &[FileKind] = &[
         paths: r"(?:package\.json|pyproject\.toml|requirements[^/]*\.txt|go\.mod|cargo\.toml|gemfile|composer\.json|pom\.xml|build\.gradle(?:\.kts)?|mix\.exs|[^/]*\.csproj)$|requirements/", lines: "",
     },
     FileKind {
+        names: "workspace workspaces", other_words: "packages members modules",
+        paths: r"(?:pnpm-workspace\.yaml|go\.work|lerna\.json|settings\.gradle(?:\.kts)?)$", lines: "",
+    },
+    FileKind {
         names: "docker dockerfile compose container", other_words: "image setup services",
         paths: r"(?:dockerfile[^/]*|(?:docker-)?compose[^/]*\.ya?ml)$", lines: "",
     },
@@ -122,7 +128,10 @@ const KINDS: &[FileKind] = &[
 pub fn find(repository: &Repository, question: &Question) -> Vec<Quote> {
     let asks_for_new = question.has("add new create put");
     for kind in KINDS {
-        let rest = question.subject_without(&format!("{} {} {GENERAL_WORDS}", kind.names, kind.other_words));
+        let rest = question.subject_without(&format!(
+            "{} {} {GENERAL_WORDS} {FRAMEWORKS}",
+            kind.names, kind.other_words
+        ));
         // "A new model" means the folder of models, and "the user model" means one class.
         let is_singular = |word: &String| is_listed(&format!("{word}s"), kind.names);
         let is_asked =

@@ -60,6 +60,12 @@ pub fn find(repository: &Repository, question: &Question) -> Vec<Quote> {
     }
 
     let mut quotes = symbols::described(repository, &question.subject);
+    if quotes.is_empty() && question.has(kinds::FRAMEWORKS) {
+        let rest = question.subject_except(kinds::FRAMEWORKS);
+        if rest.len() >= 2 {
+            quotes = symbols::definitions(repository, &rest);
+        }
+    }
     let mut namesakes = namesakes(repository, question);
     namesakes.retain(|file| !quotes.iter().any(|quote| quote.file == file.file));
     let is_named = |quote: &Quote| {
