@@ -2,7 +2,7 @@
 
 use devhelp_gate::{DispatchResult, TurnContext};
 
-use super::{Action, failure};
+use super::{Action, dependencies, failure};
 
 /// Says how a task ended, and why if it failed. `content` is the tool's result, and `outcome` its typed form.
 pub(super) fn report_result(turn: &TurnContext, content: &str, outcome: Option<&DispatchResult>) -> Action {
@@ -11,7 +11,7 @@ pub(super) fn report_result(turn: &TurnContext, content: &str, outcome: Option<&
         Some(DispatchResult::Ran(report)) if turn.env.caller.is_watching() => format!("{}\n", report.changes),
         _ => format!("{}\n", content.lines().next().unwrap_or_default()),
     };
-    Action::Answer(summary + &failure::after_run(turn))
+    Action::Answer(summary + &failure::after_run(turn) + dependencies::after_run(&turn.env, outcome))
 }
 
 /// Whether the user's terminal already shows all that there is to say about how a request ended.

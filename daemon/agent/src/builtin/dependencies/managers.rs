@@ -26,6 +26,11 @@ impl Manager {
         Some(self.commands[change as usize]).filter(|command| !command.is_empty())
     }
 
+    /// Whether `concept` is its language or its program.
+    pub fn is_named(&self, concept: &str) -> bool {
+        concept == self.language || concept == self.program()
+    }
+
     pub fn program(&self) -> &'static str {
         self.commands[Change::Upgrade as usize]
             .split(' ')

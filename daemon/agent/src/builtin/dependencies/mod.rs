@@ -6,10 +6,11 @@ mod managers;
 mod project;
 mod request;
 
-use devhelp_gate::{Escalation, RequestEnv};
+use devhelp_gate::{DispatchResult, Escalation, RequestEnv};
 use devhelp_proto::text::visible;
 use devhelp_workspace::tasks::vocabulary::{self, Kind};
 use devhelp_workspace::words::is_listed;
+use managers::MANAGERS;
 pub(super) use managers::{Change, manifest_pattern};
 use project::{Dependency, Project};
 use request::{Request, bare_name};
@@ -69,6 +70,26 @@ pub fn change<'a>(env: &'a RequestEnv, here: &str, clause: &str) -> Option<Selec
 pub(super) fn how_to_change(repository: &Repository, manifest: &str, change: Change) -> Option<(&'static str, String)> {
     let project = Project::of(repository, manifest)?;
     Some((project.manager.command(change)?, project.sign))
+}
+
+/// What to add to a command's report. Unlike other managers, pip does not record what it has installed.
+pub(super) fn after_run(env: &RequestEnv, outcome: Option<&DispatchResult>) -> &'static str {
+    let Some(result @ DispatchResult::Ran(report)) = outcome else {
+        return "";
+    };
+    let words: Vec<&str> = report.command.split(' ').collect();
+    let installs_by_name = match &words[..] {
+        [pip, "install", "--upgrade", name, ..] | [pip, "install", name, ..] => {
+            name_of(pip) == "pip" && !name.starts_with(['-', '.'])
+        }
+        _ => false,
+    };
+    let has_list = || env.index.files().iter().any(|file| name_of(file) == "requirements.txt");
+    if installs_by_name && report.outcome.passed() && result.went_well() && has_list() {
+        "requirements.txt is unchanged, since pip does not edit it. Edit it yourself, so that others get the same.\n"
+    } else {
+        ""
+    }
 }
 
 fn no_command<'a>(project: &Project) -> Selected<'a> {
@@ -147,18 +168,29 @@ fn team_task<'a>(repository: &Repository<'a>, request: &Request) -> Option<Step<
 /// The projects that the request may mean.
 fn projects_for(repository: &Repository, request: &Request, is_adding: bool) -> Option<Vec<Project>> {
     let mut manifests = project::manifests(repository);
-    if !is_adding {
-        let name = bare_name(&request.names[0]).to_lowercase().replace('_', "-");
-        manifests.retain(|file| repository.read(file).to_lowercase().replace('_', "-").contains(&name));
-    }
+    let package = bare_name(&request.names[0]).to_lowercase().replace('_', "-");
+    let may_be_meant = |file: &str| {
+        is_adding
+            || repository
+                .read(file)
+                .to_lowercase()
+                .replace('_', "-")
+                .contains(&package)
+    };
     let is_project_name = |name: &String| {
-        manifests
-            .iter()
-            .any(|file| name_of(folder_of(file)) == name || folder_of(file) == name)
+        let is_named = |file: &str| name_of(folder_of(file)) == name || folder_of(file) == name;
+        manifests.iter().any(|file| is_named(file) && may_be_meant(file))
     };
     if request.names.iter().any(is_project_name) {
         return None;
     }
+    // A monorepo has too many manifests to read, so those that their folder rules out go first.
+    for concept in &request.place {
+        if !MANAGERS.iter().any(|manager| manager.is_named(concept)) {
+            manifests.retain(|file| is_folder_named(folder_of(file), concept));
+        }
+    }
+    manifests.retain(|file| may_be_meant(file));
     let mut projects: Vec<Project> = manifests
         .iter()
         .filter_map(|file| Project::of(repository, file))
@@ -223,18 +255,20 @@ fn projects_for(repository: &Repository, request: &Request, is_adding: bool) -> 
 }
 
 fn is_place(project: &Project, concept: &str) -> bool {
-    let manager = project.manager;
-    let folders = vocabulary::concepts(project.dir());
+    project.manager.is_named(concept) || is_folder_named(project.dir(), concept)
+}
+
+fn is_folder_named(dir: &str, concept: &str) -> bool {
+    if concept == "root" {
+        return dir == ".";
+    }
     let hints_at = |folder: &String| {
         vocabulary::entry(folder).is_some_and(|entry| entry.hints_at.iter().any(|hint| hint == concept))
     };
-    match concept {
-        "root" => project.dir() == ".",
-        _ if concept == manager.language || concept == manager.program() => true,
-        _ => folders
-            .iter()
-            .any(|folder| folder == concept || (is_listed(concept, "frontend backend") && hints_at(folder))),
-    }
+    let folders = vocabulary::concepts(dir);
+    folders
+        .iter()
+        .any(|folder| folder == concept || (is_listed(concept, "frontend backend") && hints_at(folder)))
 }
 
 fn is_workspace_root(repository: &Repository, project: &Project) -> bool {

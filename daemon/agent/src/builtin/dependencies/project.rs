@@ -3,9 +3,10 @@
 use devhelp_workspace::tasks::is_own;
 use serde_json::Value;
 
-use super::managers::{MANAGERS, Manager};
+use super::managers::{MANAGERS, Manager, manifest_pattern};
 use super::request::bare_name;
 use super::{Repository, folder_of, name_of};
+use crate::builtin::answer::pattern::Pattern;
 use crate::builtin::selection::nearest;
 
 pub struct Project {
@@ -22,7 +23,9 @@ pub struct Dependency {
 }
 
 pub fn manifests<'r>(repository: &'r Repository) -> Vec<&'r str> {
-    let is_manifest = |file: &str| MANAGERS.iter().any(|manager| manager.lists(file));
+    // One pattern rules out most of a large repository's files much faster than each manager in turn.
+    let ending = Pattern::new(&manifest_pattern());
+    let is_manifest = |file: &str| ending.is_in(file) && MANAGERS.iter().any(|manager| manager.lists(file));
     repository.files_where(|file| is_manifest(file) && is_own(folder_of(file).trim_start_matches('.').as_ref()))
 }
 
