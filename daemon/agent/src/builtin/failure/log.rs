@@ -30,11 +30,12 @@ static ERROR: LazyLock<Regex> = LazyLock::new(|| {
 /// A line that may be about an error. It counts only if no other does.
 static VAGUE_ERROR: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&[
-        r"(?i)\b(?:error|fail(?:ed|ing|ure)|cannot|can't|could not|couldn't|unable|denied|refused|invalid)\b",
+        // Inside a name or a path, as in `proc-macro-error`, such a word says nothing.
+        r"(?i)(?:^|[^\w/-])(?:error|fail(?:ed|ing|ure)|cannot|can't|could not|couldn't|unable|denied|refused|invalid)(?:$|[^\w/-])",
         r"not found|no such |no module|unknown command|missing|timed out|killed|\*\*\* ",
     ])
 });
-/// A runner's report that something else failed, a warning, a stack frame, or a test that passed.
+/// A runner's report that something else failed, a warning, a stack frame, progress, or a test that passed.
 static NOISE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&[
         r"^npm (?:error|ERR!) *(?:$|A complete log|code|errno|path|command|Lifecycle|workspace|location)",
@@ -42,6 +43,7 @@ static NOISE: LazyLock<Regex> = LazyLock::new(|| {
         r"^error: (?:could not compile|test failed|aborting|[Rr]ecipe)|^error Commands? |ELIFECYCLE",
         r"^g?make(?:\[\d+\])?: \*\*\* .*Error \d+|^\[ERROR\] (?:To see|Re-run|For more|\[Help|-> \[Help)",
         r"(?i:\bwarn(?:ing)?\b)|^\s*(?:at |from |File |raise |throw |except |note: |stack backtrace)",
+        r"^\s*(?:Compiling|Checking|Downloaded|Downloading|Documenting|Fresh) \S+ v\d",
         r"^\s*(?:✔|✓|ok |PASS)|\.\.\. ok$| PASSED|\b0 (?:fail|error)|^# fail 0|^\s*[-=_^~|]+$",
     ])
 });
@@ -185,6 +187,12 @@ mod tests {
         let log = Log::new("\u{feff}10%\r100%\r\n\x1b[31merror\x1b[0m: no \r\n");
         assert_eq!(log.lines(), ["100%", "error: no"]);
         assert_eq!(log.telling_lines(), [1]);
+    }
+
+    #[test]
+    fn a_package_that_is_named_like_an_error_is_not_telling() {
+        let log = Log::new("   Compiling failure v0.1.8\nCollecting error-stack\nFailed to return 3\n");
+        assert_eq!(log.telling_lines(), [2]);
     }
 
     #[test]
