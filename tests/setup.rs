@@ -167,7 +167,7 @@ fn an_existing_dotenv_stays_as_it_is(tier: Tier) {
         .write("Makefile", "setup:\n\tcp .env.example .env\n\tnpm ci\n")
         .commit()
         .write(".env", "PORT=4000\n");
-    world.run(&["setup", "--yes"]).code(0).out("Done already: `cp -n");
+    world.run(&["setup", "--yes"]).code(0).out("Not needed: `cp -n");
     assert_eq!(world.read(".env"), "PORT=4000\n");
 }
 
@@ -400,4 +400,34 @@ fn a_broken_task_file_stops_a_setup() {
     world.write("devhelp.toml", "[tasks\n");
     world.run(&["setup", "--yes"]).code(2).err("devhelp.toml");
     assert_eq!(started_commands(&world), 0);
+}
+
+#[test]
+fn tests_that_the_build_runs_are_not_called_absent() {
+    let makefile = "all: smoke\nsmoke: smoke.c\n\t@echo ALL TESTS PASSED\n";
+    let world = world_with(&[("Makefile", makefile), ("smoke.c", "")]);
+    world.run(&["setup", "--yes"]).code(0).out("ran tests and succeeded");
+}
+
+#[test]
+fn the_closing_lines_name_a_missing_version_once() {
+    let mut world = world_with(&[
+        ("pyproject.toml", "[project]\nname = \"shop\"\n"),
+        ("uv.lock", ""),
+        (".python-version", "3.28\n"),
+    ]);
+    let uv = "#!/bin/sh\necho 'error: No interpreter found for Python 3.28 in managed installations or search path' >&2\nexit 2\n";
+    install_tool(&mut world, "uv", uv);
+    let output = world.run(&["setup", "--yes"]).code(1).stdout;
+    let (_, closing) = output.split_once("Setup is not complete").unwrap();
+    assert_eq!(closing.matches("The project wants python 3.28").count(), 1, "{closing}");
+}
+
+#[test]
+fn adding_a_package_with_pip_says_that_the_requirements_are_unchanged() {
+    let mut world = world_with(&[("requirements.txt", "flask\n")]);
+    install_tool(&mut world, "pip", "#!/bin/sh\n");
+    let mut adding = world.on_terminal(&["add requests"]);
+    adding.answer("y\n");
+    adding.end().code(0).out("requirements.txt is unchanged");
 }

@@ -265,7 +265,10 @@ fn an_environment_of_too_old_a_python_is_made_again_once_a_newer_one_is_there() 
     ]);
     install_tool(&mut world, "python3.9", "#!/bin/sh\n");
     symlink("python3.9", world.home.join(".local/bin/python3")).unwrap();
-    assert_has(&dry_run(&world).1, "Done already: `python3 -m venv .venv`");
+    assert_has(
+        &dry_run(&world).1,
+        "Not needed: `python3 -m venv .venv`, since .venv/bin/pip3 exists.",
+    );
     install_tool(&mut world, "python3.28", "#!/bin/sh\n");
     assert_eq!(dry_run(&world).0[0], "python3.28 -m venv --clear .venv");
 }
@@ -383,4 +386,18 @@ fn each_ecosystem_gets_its_steps() {
         }
         assert_eq!(started_commands(&world), 0);
     }
+}
+
+#[test]
+fn an_environment_with_another_python_than_the_pinned_one_is_kept_and_named() {
+    let mut world = world_with(&[
+        ("requirements.txt", "flask\n"),
+        (".python-version", "3.28\n"),
+        (".venv/pyvenv.cfg", "version = 3.9.2\n"),
+        (".venv/bin/pip3", ""),
+    ]);
+    install_tool(&mut world, "python3.28", "#!/bin/sh\n");
+    let text = dry_run(&world).1;
+    assert_has(&text, ".venv has Python 3.9.2. The project wants python 3.28");
+    assert_lacks(&text, "Done already");
 }

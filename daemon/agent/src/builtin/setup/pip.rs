@@ -12,6 +12,7 @@ use super::projects::{Ecosystem, Project, Repository};
 use super::python::uses_pip;
 use super::requirements::{self, Requirements, read_pyproject, strings};
 use super::step::{Done, Kind, Step};
+use super::tools::describe_wish;
 use super::version::{is_pin, satisfies};
 use crate::builtin::selection::join;
 
@@ -108,6 +109,19 @@ pub fn environment_step(repo: &Repository, project: &Project) -> Step {
     step.ecosystem = Some(Ecosystem::Python);
     if !is_made_again {
         step.done = Done::IfExists(pip);
+        if let (Some(found), Some(wanted)) = (made_with, wanted)
+            && satisfies(found, wanted) == Some(false)
+        {
+            let folder = join(dir, folder);
+            let remedy = match &named_python {
+                Some(_) => format!("To change that, delete {folder} and run `devhelp setup` again."),
+                None => format!("To change that, install that version, delete {folder} and run `devhelp setup` again."),
+            };
+            step.warning = Some(format!(
+                "{folder} has Python {found}. {} {remedy}",
+                describe_wish(wanted)
+            ));
+        }
     }
     step
 }

@@ -8,7 +8,7 @@ use devhelp_proto::text::visible;
 use tokio::task::block_in_place;
 
 use super::projects::Repository;
-use super::step::{Kind, Step};
+use super::step::{Done, Kind, Step};
 use super::summary::{self, State};
 use super::tools::{self, Problem};
 use super::{plan, remote};
@@ -25,6 +25,8 @@ struct Progress<'a> {
     states: Vec<State>,
     /// The first result in which the user said no, or could not be asked.
     denied: Option<DispatchResult>,
+    /// A sentence on the tests that another step, such as the build, ran by itself.
+    other_tests: Option<String>,
 }
 
 pub async fn run(turn: &TurnContext, call: &str) -> Result<ToolResult> {
@@ -53,7 +55,7 @@ pub async fn run(turn: &TurnContext, call: &str) -> Result<ToolResult> {
             ..ToolResult::error(content)
         });
     }
-    let summary = summary::write(turn, &plan.steps, &progress.states, &problems);
+    let summary = summary::write(turn, &plan.steps, &progress.states, &problems, progress.other_tests);
     // An interrupted turn ends before its reply.
     if turn.cancel.is_cancelled() {
         turn.emit(Event::Text(summary.content.clone())).await?;
@@ -85,6 +87,7 @@ impl<'a> Progress<'a> {
             steps,
             states,
             denied: None,
+            other_tests: None,
         }
     }
 
@@ -123,8 +126,9 @@ impl<'a> Progress<'a> {
         lines.extend_from_slice(notes);
         let will_run_something = !self.pending().is_empty();
         for (step, state) in self.steps.iter().zip(&self.states) {
+            lines.extend(step.warning.clone());
             match state {
-                State::DoneBefore => lines.push(format!("Done already: {} ({}).", step.label(), step.request.source)),
+                State::DoneBefore => lines.push(self.why_not_needed(step)),
                 // Otherwise the summary follows at once, and says the same.
                 State::Skipped(reason) if will_run_something => {
                     lines.push(format!("Left out: {}, since {reason}.", step.label()));
@@ -136,6 +140,17 @@ impl<'a> Progress<'a> {
             return Ok(());
         }
         self.repo.turn.emit(Event::Text(as_text(&lines))).await
+    }
+
+    fn why_not_needed(&self, step: &Step) -> String {
+        match &step.done {
+            // The file may come from another command than this one.
+            Done::IfExists(path) => {
+                let file = path.strip_prefix(self.repo.root).unwrap_or(path);
+                format!("Not needed: {}, since {} exists.", step.label(), file.display())
+            }
+            _ => format!("Done already: {} ({}).", step.label(), step.request.source),
+        }
     }
 
     /// Returns why nothing ran, if the plan got no yes.
@@ -228,6 +243,9 @@ impl<'a> Progress<'a> {
         }
         if !turn.cancel.is_cancelled() {
             self.states[index] = State::after(turn, &self.steps[index], &result);
+        }
+        if let Some(sentence) = summary::tests_within(&self.steps[index], &result) {
+            self.other_tests = Some(sentence);
         }
         if result.denial().is_some() {
             self.denied.get_or_insert(result);

@@ -56,6 +56,8 @@ pub struct Step {
     pub done: Done,
     /// Why the step must not run. This completes "It did not run, since …".
     pub left_out: Option<String>,
+    /// What is amiss with what an earlier run of the step has left.
+    pub warning: Option<String>,
 }
 
 impl Step {
@@ -106,6 +108,7 @@ impl Step {
             migrates: false,
             done: Done::Unknown,
             left_out: None,
+            warning: None,
         }
     }
 

@@ -7,6 +7,7 @@ use super::run::as_text;
 use super::services;
 use super::step::{Kind, Step};
 use super::tools::Problem;
+use crate::builtin::answer::pattern::Pattern;
 use crate::builtin::failure;
 use crate::tool::ToolResult;
 
@@ -52,8 +53,24 @@ impl State {
     }
 }
 
-/// `states` has one entry for each step.
-pub fn write(turn: &TurnContext, steps: &[Step], states: &[State], problems: &[Problem]) -> ToolResult {
+/// Says so if a step that is not the tests printed a test report, as a Makefile's `all` may.
+pub fn tests_within(step: &Step, result: &DispatchResult) -> Option<String> {
+    let DispatchResult::Ran(report) = result else {
+        return None;
+    };
+    let test_report = Pattern::new(r"(?i)\btests? passed\b|\b[1-9]\d* (?:passed|passing)\b");
+    (step.kind != Kind::Test && test_report.is_in(&report.output))
+        .then(|| format!("There is no test task, but {} ran tests and succeeded.", step.label()))
+}
+
+/// `states` has one entry for each step. `other_tests` comes from [`tests_within`].
+pub fn write(
+    turn: &TurnContext,
+    steps: &[Step],
+    states: &[State],
+    problems: &[Problem],
+    other_tests: Option<String>,
+) -> ToolResult {
     let mut shortfalls = Vec::new();
     let mut has_run_something = false;
     let mut passed_steps = 0;
@@ -84,12 +101,13 @@ pub fn write(turn: &TurnContext, steps: &[Step], states: &[State], problems: &[P
             0 => "Nothing needed setting up".to_owned(),
             number => format!("Set up in {}", count(number, "step")),
         };
-        let ending = if tests_pass {
-            ", and the tests pass."
-        } else {
-            ". No tests were found, so none ran."
-        };
-        return ToolResult::text(done + ending);
+        let has_test_step = steps.iter().any(|step| step.kind == Kind::Test);
+        return ToolResult::text(match other_tests {
+            _ if tests_pass => format!("{done}, and the tests pass."),
+            _ if has_test_step => format!("{done}. No tests were found, so none ran."),
+            Some(sentence) => format!("{done}. {sentence}"),
+            None => format!("{done}. No test task was found."),
+        });
     }
 
     let heading = if was_interrupted {
@@ -104,6 +122,10 @@ pub fn write(turn: &TurnContext, steps: &[Step], states: &[State], problems: &[P
     // By now the first mention has scrolled away.
     if has_run_something && !turn.options().dry_run {
         for problem in problems {
+            let is_said = |wish: &String| lines.iter().any(|line| line.contains(wish));
+            if problem.wish.as_ref().is_some_and(is_said) {
+                continue;
+            }
             let start = if problem.is_missing {
                 ""
             } else {

@@ -15,6 +15,8 @@ pub struct Problem {
     pub is_missing: bool,
     /// What is wrong, with the version that is wanted and the command that installs it.
     pub message: String,
+    /// The part of the message that says which version is wanted. A failure's cause may repeat it.
+    pub wish: Option<String>,
 }
 
 pub async fn check(repo: &Repository<'_>, steps: &[&Step]) -> Vec<Problem> {
@@ -53,19 +55,21 @@ async fn check_program(repo: &Repository<'_>, step: &Step, program: &str, all: &
         return Some(Problem {
             program: program.to_owned(),
             is_missing: true,
+            wish: wanted.map(describe_wish),
             message: format!("{program} is not installed. {need}{}", remedy(repo, program, wanted)),
         });
     }
 
     let python = all.iter().find(|wanted| wanted.tool == "python");
-    let message = match (program, python) {
-        ("uv", Some(python)) => check_python_of_uv(repo, step, python).await?,
-        ("poetry" | "pdm" | "pipenv", Some(python)) => check_version(repo, "python3", python).await?,
-        _ => check_version(repo, program, wanted?).await?,
+    let (message, wanted) = match (program, python) {
+        ("uv", Some(python)) => (check_python_of_uv(repo, step, python).await?, python),
+        ("poetry" | "pdm" | "pipenv", Some(python)) => (check_version(repo, "python3", python).await?, python),
+        _ => (check_version(repo, program, wanted?).await?, wanted?),
     };
     Some(Problem {
         program: program.to_owned(),
         is_missing: false,
+        wish: Some(describe_wish(wanted)),
         message,
     })
 }
