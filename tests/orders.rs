@@ -72,6 +72,8 @@ fn a_variant_of_a_job_becomes_the_tools_own_option() {
         "build it => .: just build
         integration tests only => .: cargo test --test *
         is it formatted? check it without rewriting anything => .: cargo fmt --all --check
+        optimized build => .: cargo build --release
+        start the api server =>
         run it with --help => .: cargo run -- --help
         make an optimized build => .: cargo build --release",
     );
@@ -99,6 +101,7 @@ fn a_drastic_or_check_only_task_is_not_the_plain_one() {
         "db:migrate:fresh": "knex migrate:rollback --all && knex migrate:latest",
         "migrations:check": "node check.js",
         "deploy:main": "vercel deploy",
+        "build:react": "vite build",
         "publish": "npm publish",
         "release": "gh release create",
         "check:license": "node license.js",
@@ -109,6 +112,7 @@ fn a_drastic_or_check_only_task_is_not_the_plain_one() {
         run the migrations =>
         run all the checks =>
         deploy =>
+        build the angular package =>
         publish a release =>
         deploy main => .: npm run deploy:main
         check the migrations => .: npm run migrations:check",
@@ -250,6 +254,7 @@ fn several_steps_run_in_order_and_none_twice() {
     check(
         &world(&[("package.json", &scripts.to_string())]),
         "run the client and the server => .: npm run dev
+        start the backend => .: npm run server
         stop the client and server =>
         just the api, no frontend => .: npm run server",
     );

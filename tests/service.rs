@@ -90,6 +90,7 @@ mod systemd {
         let world = with_fake_systemctl(&starting_the_daemon());
         world.run(&["daemon", "install"]).code(0);
         assert_has(&world.read("../managed"), "--user enable devhelp.socket");
+        wait_until("the manager has started it", || world.daemon_pid().is_some());
         world.run(&["daemon", "stop"]).code(0);
         world.run(&["sessions"]).code(0);
         assert_eq!(world.read("../managed").matches("restart").count(), 2);

@@ -54,7 +54,7 @@ const PARAPHRASES: &[(&str, &str, &str)] = &[
     ("generate", "", "build"),
     ("generate", "", "update"),
     ("preview", "docs frontend site", "serve"),
-    ("remove", "cach artifact", "clean"),
+    ("remove", "cach artifact leftov junk pyc", "clean"),
     ("remove", "seed create migrate", "reset"),
     ("clean", "lint", "fix"),
 ];
@@ -296,6 +296,20 @@ pub fn front_runners<'c, 'a>(candidates: &[&'c Candidate<'a>]) -> Vec<&'c Candid
 /// The one task that leads, or `None` for a real tie. `candidates` are in order of cost.
 pub fn leader<'c, 'a>(catalog: &Catalog, candidates: &[&'c Candidate<'a>]) -> Option<&'c Candidate<'a>> {
     let mut level = front_runners(candidates);
+    // A solution in `src` builds all the projects below it.
+    let holds_all = |outer: &&Candidate| {
+        level
+            .iter()
+            .all(|other| Path::new(&other.task.dir).starts_with(&outer.task.dir))
+    };
+    if let Some(outer) = level
+        .iter()
+        .copied()
+        .find(holds_all)
+        .filter(|outer| outer.is_far && outer.cost == level[0].cost)
+    {
+        level.retain(|other| other.task.dir == outer.task.dir);
+    }
     let best = *level.first()?;
     if !level.iter().all(|other| other.does_same_job_as(best)) {
         return None;

@@ -136,7 +136,9 @@ fn leaves_out(candidate: &Candidate, thing: &str) -> bool {
         // A browser's tests have a command of their own, and an integration test may be in any suite.
         "e2e" => is_unit_only || has(&profile.runs, "test"),
         "integration" => is_unit_only,
-        "frontend" => candidate.fit.names_place || is_named_for("server api backend"),
+        "frontend" | "react" | "vue" | "angular" | "svelte" => {
+            candidate.fit.names_place || is_named_for("server api backend")
+        }
         "backend" | "api" => candidate.fit.names_place || is_named_for("client web frontend"),
         // A tool that runs is named in the commands.
         _ if vocabulary::entry(thing).is_some_and(|entry| !entry.implies.is_empty()) => true,

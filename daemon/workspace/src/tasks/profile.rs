@@ -295,9 +295,17 @@ fn add_projects(tasks: &[Task], profiles: &mut [Profile]) {
         }
     }
 
+    // A command-line tool has a `cargo run` too, but no "API" to start.
+    let shows_service = |(task, profile): (&Task, &Profile)| {
+        is_listed(task.runner, "compose procfile")
+            || profile.runs.iter().any(|own| is_listed(own, "serve db js"))
+            || task.about().contains("server")
+    };
+    let has_signs_of_service = tasks.iter().zip(&*profiles).any(shows_service);
     let mut shared = HashMap::<(&str, bool), Concepts>::new();
     for (project, mut concepts) in by_project {
-        if !concepts.iter().any(|concept| concept == "frontend") {
+        let is_service = !concepts.is_empty() || has_signs_of_service;
+        if is_service && !concepts.iter().any(|concept| concept == "frontend") {
             concepts.extend(["backend".to_owned(), "api".to_owned()]);
         }
         shared.insert(project, concepts.into());

@@ -15,6 +15,7 @@ const TELLING_OPTIONAL_WORDS: &str = "all dev local quick";
 const VARIANT_WORDS: &str = "unit prod debug";
 /// A task that is named only for a thing, such as `make css` or `npm run storybook`, makes or starts that thing.
 const MAKING_ACTIONS: &str = "build generate create update";
+const FRAMEWORKS: &str = "react vue angular svelte";
 /// These build for debugging or for production, whichever they are told.
 const TOOLS_WITH_PROFILES: &str = "rust cmake dotnet";
 
@@ -89,6 +90,13 @@ impl Wanted<'_> {
         if is_in(&profile.place) && (!is_repository_name || is_folder()) {
             return Some(Cover::Place);
         }
+        // Few tasks show their framework, so only another one speaks against "the React app".
+        if is_listed(concept, FRAMEWORKS) {
+            let uses_other = FRAMEWORKS
+                .split(' ')
+                .any(|other| other != concept && (profile.does(other) || profile.place.iter().any(|own| own == other)));
+            return (profile.does(concept) || !uses_other).then_some(Cover::Optional);
+        }
         if word.kind == Kind::Optional {
             let is_stated = (is_in(&profile.summary) && !task.is_standard) || is_in(&profile.params);
             if is_stated && concept == "all" {
@@ -123,7 +131,9 @@ impl Wanted<'_> {
             Some(Cover::ConfirmedHint)
         } else if is_unsaid || (is_hinted && !(word.kind == Kind::Action && does_other_work(profile))) {
             Some(Cover::Hint)
-        } else if word.kind == Kind::Thing && (is_in(&profile.hinted_place) || is_in(&profile.parent_folders)) {
+        } else if word.kind == Kind::Thing
+            && (is_in(&profile.hinted_place) || is_in(&profile.parent_folders) || stands_for_place(word, profile))
+        {
             Some(Cover::LoosePlace)
         } else if is_in(&profile.runs) {
             Some(Cover::Runs)
@@ -189,7 +199,11 @@ impl Wanted<'_> {
         }
         for (word, cover) in self.clause.words.iter().zip(covers) {
             let is_weak = matches!(cover, None | Some(Cover::Runs | Cover::Summary | Cover::Project));
-            if is_weak && context.contains(&word.concept.as_str()) {
+            // The "web" of `WebHost` is part of a name.
+            let is_in_name = self.clause.tokens[word.tokens.clone()]
+                .iter()
+                .any(|token| token.has_inner_capital());
+            if is_weak && !is_in_name && context.contains(&word.concept.as_str()) {
                 *cover = Some(Cover::Context);
             }
         }
@@ -213,6 +227,14 @@ impl Wanted<'_> {
             }
         }
     }
+}
+
+/// Whether the word is another for the task's folder, as "UI" is for `frontend`.
+fn stands_for_place(word: &Word, profile: &Profile) -> bool {
+    let meanings = vocabulary::entry(&word.concept).map_or(&[][..], |entry| &entry.hints_at);
+    meanings
+        .iter()
+        .any(|meaning| meaning == "frontend" && profile.place.contains(meaning))
 }
 
 /// Whether the commands contradict what a name only hints at, as for a `dev` that installs the tools for development.

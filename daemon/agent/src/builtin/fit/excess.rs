@@ -39,7 +39,7 @@ impl Wanted<'_> {
             let includes_thing = anchors
                 .iter()
                 .any(|(word, cover)| word.kind == Kind::Thing && *cover == Cover::Runs);
-            fit.cost += if includes_thing { 0 } else { USUAL_NAME } - cover.cost(word);
+            fit.cost += if includes_thing { UNASKED_DETAIL } else { USUAL_NAME } - cover.cost(word);
             return Some(());
         }
 
@@ -147,6 +147,13 @@ impl Wanted<'_> {
         let mut languages = LANGUAGES.split(' ');
         let names_language = languages.clone().any(|language| clause.has(language));
         if names_language && languages.any(runs_unasked) {
+            fit.cost += UNASKED_THING;
+        }
+        // A `dev` that starts the client and the server is more than either.
+        if runs_unasked("side-by-side")
+            && clause.things().any(|word| is_listed(&word.concept, APP_PARTS))
+            && !clause.has("server")
+        {
             fit.cost += UNASKED_THING;
         }
         let unasked = [

@@ -7,12 +7,13 @@ use devhelp_workspace::words::words;
 
 use super::Wanted;
 use super::cover::Cover;
-use crate::builtin::order::{Token, Word};
+use crate::builtin::order::{Token, Word, is_listed};
 
 const EXACT_NAME: i32 = -4;
 const EXACT_WORD: i32 = -2;
 const QUOTED_NAME: i32 = -2;
-const PART_OF_THE_JOB: i32 = 3;
+const OTHER_JOB: i32 = 3;
+const REDOING_NAMES: &str = "rebuild reinstall redeploy recompile";
 /// What may follow a stem in a name, as the `s` does in `sendalerts`.
 const MAX_ENDING_LENGTH: usize = 2;
 
@@ -89,7 +90,15 @@ impl<'a> Wanted<'a> {
             let name = words(task.base_name());
             let is_name = |typed: &[Token]| typed.iter().map(|token| &token.plain).eq(&name);
             let is_quoted = !task.is_documented() && name.len() > 1 && tokens.windows(name.len()).any(is_name);
-            return Some(if is_quoted { QUOTED_NAME } else { 0 });
+            // `rebuild` most often cleans first.
+            let is_redoing = is_listed(&task.name, REDOING_NAMES) && !says(REDOING_NAMES);
+            return Some(if is_quoted {
+                QUOTED_NAME
+            } else if is_redoing {
+                OTHER_JOB
+            } else {
+                0
+            });
         }
 
         // A tool's usual command is no script of the team's, and a formatter's check is no static analysis.
@@ -98,11 +107,11 @@ impl<'a> Wanted<'a> {
         }
         let names_no_action = profile.name.iter().all(|own| vocabulary::kind(own) != Kind::Action);
         // Of Maven's `package` and Gradle's `bootJar`, "package it" says the first.
-        if names_no_action && tokens.first().is_some_and(|verb| verb.plain == task.name) {
+        if (names_no_action || task.name == "compile") && tokens.first().is_some_and(|verb| verb.plain == task.name) {
             return Some(QUOTED_NAME);
         }
         // To Maven, compiling is only the start of a build.
         let is_only_compiling = task.name == "compile" && !says("compile compiles recompile");
-        Some(if is_only_compiling { PART_OF_THE_JOB } else { 0 })
+        Some(if is_only_compiling { OTHER_JOB } else { 0 })
     }
 }

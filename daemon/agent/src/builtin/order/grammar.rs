@@ -241,12 +241,14 @@ fn is_postponed(tokens: &[Token], follows_order: bool) -> bool {
 fn order_after_question(tokens: &[Token]) -> Option<Vec<Token>> {
     let end = tokens.iter().position(|token| token.ends_question)?;
     let (question, order) = tokens.split_at(end + 1);
-    let is_yes_or_no = without_chat(question).first()?.is("any is are does do did has have");
-    if !is_yes_or_no || order.is_empty() || order.iter().any(|token| token.ends_question) {
+    let asks_for_fact = without_chat(question)
+        .first()?
+        .is("any is are does do did has have which");
+    if !asks_for_fact || order.is_empty() || order.iter().any(|token| token.ends_question) {
         return None;
     }
     // A question is no reason to guess that something may be shipped or destroyed.
-    let is_only_looking = without_chat(order).first()?.is("check run verify test lint");
+    let is_only_looking = without_chat(order).first()?.is("check run verify test lint list");
     if !is_only_looking {
         return None;
     }
@@ -380,7 +382,9 @@ fn is_question(tokens: &[Token]) -> bool {
 fn is_remark(tokens: &[Token], follows_politeness: bool) -> bool {
     let first = &tokens[0].plain;
     let is_past_tense = first.len() > 5 && first.ends_with("ed") && !first.ends_with("eed") && !tokens[0].is_compound();
-    let has_subject = is_listed(first, SUBJECTS) || is_past_tense;
+    // "Optimized build" starts with an adjective.
+    let is_adjective = tokens[0].is("optimized optimised minified outdated detached");
+    let has_subject = is_listed(first, SUBJECTS) || (is_past_tense && !is_adjective);
     // In "the packages that are outdated", the verb belongs to a description.
     let has_verb = tokens
         .windows(2)

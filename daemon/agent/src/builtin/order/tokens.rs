@@ -46,10 +46,11 @@ impl Token {
 
     /// Whether this is written as a name in a repository is, such as `db:migrate` or `build-docs`.
     pub fn is_compound(&self) -> bool {
-        let has_inner_capital = self.text.chars().skip(1).any(char::is_uppercase);
-        self.is_quoted
-            || self.text.contains([':', '-', '_', '/', '.', '#'])
-            || (has_inner_capital && self.text.contains(char::is_lowercase))
+        self.is_quoted || self.text.contains([':', '-', '_', '/', '.', '#']) || self.has_inner_capital()
+    }
+
+    pub fn has_inner_capital(&self) -> bool {
+        self.text.chars().skip(1).any(char::is_uppercase) && self.text.contains(char::is_lowercase)
     }
 }
 
