@@ -253,9 +253,9 @@ fn a_shared_word_does_not_make_an_answer() {
     world
         .write(
             "CONTRIBUTING.md",
-            "# Contributing\n\nCommit your changes.\n\n## Compile-time options\n\nThe compiler folds constants.\n",
+            "# Contributing\n\nCommit your changes.\n\n## Building\n\nJust drop it in.\n\n## Compile-time options\n\nThe compiler folds constants.\n",
         )
-        .write("CHANGELOG.md", "# 1.0\n")
+        .write("CHANGELOG.md", "# 1.0\n").write("a.c", "int compile(char *text) {\n}\n")
         .write("Makefile", "compile:\n\tcc a.c\n");
     let answer = ask(&world, "what changed?")
         .code(0)

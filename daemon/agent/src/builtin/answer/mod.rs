@@ -21,7 +21,6 @@ mod ways;
 
 use anyhow::Result;
 use devhelp_workspace::tasks::Ranked;
-use pattern::Pattern;
 use question::Question;
 use repository::{Quote, Repository};
 use tokio::task::block_in_place;
@@ -171,14 +170,16 @@ fn explanation(repository: &Repository, question: &Question) -> Vec<String> {
     if question.has_phrase(&["this use", "we use", "it use"]) {
         ways.clear();
     }
-    // Only a statement answers "which compilers are supported?". A command that compiles does not.
+    // Only a statement answers "which compilers are supported?". A command or a function that compiles does not.
     if question.asks_what_is_supported() {
-        ways.clear();
-        let support = Pattern::new(r"(?i)support|compatib|tested|works (?:on|with)|requir|available");
-        let is_titled_so = |text: &str| term::stems(text.lines().next().unwrap_or_default()).len() == 1;
-        passages.retain(|passage| {
-            support.is_in(&passage.quote.text) || (passage.is_section && is_titled_so(&passage.quote.text))
-        });
+        passages.retain(|passage| passages::states_support(passage, question));
+        if passages.is_empty() {
+            let mut code = place::code_about(repository, question);
+            code.retain(|quote| quote.text.to_lowercase().contains("support"));
+            return quoted(repository, code);
+        }
+        let stated = passages.into_iter().take(MAX_PARTS);
+        return stated.map(|passage| repository.show(&[passage.quote])).collect();
     }
 
     let code = if question.asks_whether_there_is() || question.has_phrase(&["what are the"]) && passages.is_empty() {

@@ -121,6 +121,16 @@ pub fn find(repository: &Repository, question: &Question) -> Vec<Passage> {
     passages
 }
 
+/// Whether the passage speaks of support, or has the very thing that the question asks about in its heading.
+pub fn states_support(passage: &Passage, question: &Question) -> bool {
+    let support = Pattern::new(r"(?i)support|compatib|tested|works (?:on|with)|requir|available");
+    let text = &passage.quote.text;
+    // Stems would take "Compiling" for "compilers".
+    let heading = text.lines().next().unwrap_or_default().to_lowercase();
+    let is_in_heading = |term: &Term| !term.is_minor && heading.contains(term.word.trim_end_matches('s'));
+    support.is_in(text) || (passage.is_section && question.subject.iter().any(is_in_heading))
+}
+
 /// The most important first.
 pub fn docs(repository: &Repository, max_files: usize) -> Vec<Source> {
     let view = &repository.env.view;

@@ -1,5 +1,6 @@
 //! The files that an answer may come from. Secret, hidden and ignored files are not among them.
 
+use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
 use devhelp_base::files::read_text;
@@ -9,6 +10,7 @@ use devhelp_workspace::docs::{is_ci, is_doc};
 use devhelp_workspace::files::search::search_files;
 use devhelp_workspace::tasks::{Catalog, Task};
 use devhelp_workspace::words::is_listed;
+use indexmap::IndexSet;
 
 use super::credentials;
 use super::pattern::Pattern;
@@ -63,6 +65,8 @@ pub struct Repository<'a> {
     /// The user's directory, relative to the root.
     pub here: String,
     files: OnceLock<Arc<Vec<String>>>,
+    /// The positions in `files` that a pattern and a limit gave.
+    matched: Mutex<HashMap<(String, usize), Vec<usize>>>,
 }
 
 /// Which files a search reads.
@@ -98,6 +102,7 @@ impl<'a> Repository<'a> {
             env,
             here: env.workspace().relative_dir(),
             files: OnceLock::new(),
+            matched: Mutex::default(),
         }
     }
 
@@ -112,10 +117,16 @@ impl<'a> Repository<'a> {
 
     /// The files whose path matches the regular expression `paths`, the likeliest first.
     pub fn files(&self, about: &[Term], paths: &str) -> Vec<&str> {
+        self.likeliest_first(about, paths).collect()
+    }
+
+    /// The test for secrets is slow, so it is made only on the files that the caller takes.
+    fn likeliest_first(&self, about: &[Term], paths: &str) -> impl Iterator<Item = &str> {
         let mut files = self.within(Reach::Likely(about), paths);
-        files.retain(|file| !self.env.view.secret_files.covers(file.as_ref(), false));
         files.sort_by_cached_key(|file| (self.remoteness(file, about), *file));
         files
+            .into_iter()
+            .filter(|file| !self.env.view.secret_files.covers(file.as_ref(), false))
     }
 
     /// Every file that passes `is_wanted`, the shallowest first.
@@ -127,40 +138,62 @@ impl<'a> Repository<'a> {
 
     /// The first `count` of [`Self::files`], without tests, examples and others' code.
     pub fn own_files(&self, about: &[Term], paths: &str, count: usize) -> Vec<&str> {
-        let files = self.files(about, paths).into_iter().take(count);
+        let files = self.likeliest_first(about, paths).take(count);
         files.filter(|file| standing(file) == Standing::Own).collect()
     }
 
-    fn within(&self, reach: Reach, paths: &str) -> Vec<&str> {
+    /// Whether any file's path matches.
+    pub fn has_file(&self, paths: &str) -> bool {
         let paths = Pattern::new(paths);
+        let mut files = self.all_files();
+        files.any(|file| paths.is_in(file) && !self.env.view.secret_files.covers(file.as_ref(), false))
+    }
+
+    fn within(&self, reach: Reach, paths: &str) -> Vec<&str> {
         match reach {
-            Reach::Likely(about) if self.is_large() => self.likeliest(about, &paths),
-            _ => self.all_files().filter(|file| paths.is_in(file)).collect(),
+            Reach::Likely(about) if self.is_large() => self.likeliest(about, paths),
+            _ => self.matching(paths, usize::MAX),
         }
     }
 
     /// The files in the user's folder or named after `about`, and then the shallowest others.
-    fn likeliest(&self, about: &[Term], paths: &Pattern) -> Vec<&str> {
-        if about.is_empty() && self.here == "." {
-            let files = self.all_files().filter(|file| paths.is_in(file));
-            return files.take(MAX_LIKELY_FILES).collect();
+    fn likeliest(&self, about: &[Term], paths: &str) -> Vec<&str> {
+        let first = self.matching(paths, MAX_LIKELY_FILES);
+        let mut near_paths = Vec::new();
+        if self.here != "." {
+            near_paths.push(format!("^{}/", regex::escape(&self.here)));
         }
-        let named = Pattern::new(&any_needle(about));
-        let is_near = |file: &str| self.is_here(file) || (!about.is_empty() && named.is_in(file));
-        let (mut near, mut far) = (Vec::new(), Vec::new());
-        for file in self.all_files() {
-            // Matching is what takes the time, so the test that most files fail comes first.
-            if near.len() == MAX_LIKELY_FILES {
-                break;
-            } else if near.len() + far.len() >= MAX_LIKELY_FILES {
-                if is_near(file) && paths.is_in(file) {
-                    near.push(file);
-                }
-            } else if paths.is_in(file) {
-                if is_near(file) { near.push(file) } else { far.push(file) }
-            }
+        if about.iter().any(|term| !term.is_minor) {
+            near_paths.push(any_needle(about));
         }
-        near.into_iter().chain(far).take(MAX_LIKELY_FILES).collect()
+        if near_paths.is_empty() {
+            return first;
+        }
+
+        let near_paths = near_paths.join("|");
+        let (candidates, other_test) = if first.len() < MAX_LIKELY_FILES {
+            (first.clone(), Pattern::new(&near_paths))
+        } else {
+            (self.matching(&near_paths, usize::MAX), Pattern::new(paths))
+        };
+        let near = candidates.into_iter().filter(|file| other_test.is_in(file));
+        let mut files: IndexSet<&str> = near.take(MAX_LIKELY_FILES).collect();
+        files.extend(first);
+        files.into_iter().take(MAX_LIKELY_FILES).collect()
+    }
+
+    /// The first `limit` files whose path matches. One answer asks for the same ones several times, so they are kept.
+    fn matching(&self, paths: &str, limit: usize) -> Vec<&str> {
+        let files = self.files.get_or_init(|| self.env.index.files());
+        let mut known = self.matched.lock().expect("nothing panics under the lock");
+        let positions = known.entry((paths.to_owned(), limit)).or_insert_with(|| {
+            let paths = Pattern::new(paths);
+            (0..files.len())
+                .filter(|position| paths.is_in(&files[*position]))
+                .take(limit)
+                .collect()
+        });
+        positions.iter().map(|position| files[*position].as_str()).collect()
     }
 
     /// Whether [`Reach::Likely`] may leave files out.

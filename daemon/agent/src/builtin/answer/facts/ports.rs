@@ -165,9 +165,7 @@ fn names_absent_owner(repository: &Repository, question: &Question, about: &[Ter
     let root = repository.env.workspace().root.file_name().unwrap_or_default();
     about.iter().any(|term| term.word == owner)
         && !root.to_string_lossy().to_lowercase().contains(owner)
-        && repository
-            .files(&[], &format!("(?i){}", regex::escape(owner)))
-            .is_empty()
+        && !repository.has_file(&format!("(?i){}", regex::escape(owner)))
 }
 
 fn evidence(repository: &Repository, about: &[Term], wants_setting: bool) -> Vec<Evidence> {

@@ -111,7 +111,8 @@ fn asks_for_prerequisites(question: &Question) -> bool {
 fn of_tool(repository: &Repository, question: &Question, tool: &str) -> Option<String> {
     let root = &repository.env.workspace().root;
     let mut dirs = vec![repository.here.as_str()];
-    dirs.extend(manifests(repository, question).into_iter().map(folder_of));
+    let mut files = manifests(repository, question);
+    dirs.extend(files.iter().copied().map(folder_of));
     dirs.dedup();
     dirs.truncate(MAX_DIRS);
 
@@ -144,7 +145,6 @@ fn of_tool(repository: &Repository, question: &Question, tool: &str) -> Option<S
     let used = Pattern::new(&format!(
         r"(?i)^FROM\s.*\b{tool}(?:lang)?:\S*\d|{tool}[-_]version\s*[:=].*\d{framework}"
     ));
-    let mut files = manifests(repository, question);
     files.extend(own_files(
         repository,
         question,
