@@ -137,7 +137,15 @@ impl Reader {
             .map(String::as_str)
             .collect();
         let (name, name_filler) = self.task_name(task.base_name());
-        let place = self.name(&format!("{folder} / {}", task.package));
+        let mut place = self.name(&format!("{folder} / {}", task.package));
+        // The root's package is named for the whole repository, as `django-react-starter` is.
+        if task.dir == "." {
+            place = place
+                .iter()
+                .filter(|word| vocabulary::entry(word).is_none())
+                .cloned()
+                .collect();
+        }
         // A service's description ends with its image, by which people also ask for it.
         let summary = match &task.description {
             Some(description) if task.runner == "compose" => self.text(description),

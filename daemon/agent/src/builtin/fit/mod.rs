@@ -130,7 +130,10 @@ impl<'a> Wanted<'a> {
         fit.cost += self.wording_cost(task, profile)?;
         self.add_name_costs(task, profile, &anchors, &mut fit)?;
         self.add_work_costs(task, profile, &anchors, &mut fit)?;
-        let is_named = task.is_standard || anchors.iter().any(|(_, cover)| *cover == Cover::Name);
+        let is_named = task.is_standard
+            || anchors
+                .iter()
+                .any(|(word, cover)| *cover == Cover::Name || is_usual_name(&word.concept, task));
         if fit.cost > MAX_COST || (!is_named && fit.cost - cost_of_asides > MAX_COST_IF_UNNAMED) {
             return None;
         }
