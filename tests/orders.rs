@@ -102,6 +102,7 @@ fn a_drastic_or_check_only_task_is_not_the_plain_one() {
         "migrations:check": "node check.js",
         "deploy:main": "vercel deploy",
         "build:react": "vite build",
+        "db:reset": "prisma migrate reset",
         "publish": "npm publish",
         "release": "gh release create",
         "check:license": "node license.js",
@@ -113,6 +114,7 @@ fn a_drastic_or_check_only_task_is_not_the_plain_one() {
         run all the checks =>
         deploy =>
         build the angular package =>
+        delete the migration =>
         publish a release =>
         deploy main => .: npm run deploy:main
         check the migrations => .: npm run migrations:check",

@@ -3,132 +3,12 @@
 
 use devhelp_workspace::tasks::vocabulary;
 
+use super::phrases::{
+    CHAT, CHECK_FILLER, CHECK_OPENERS, CONDITION_OPENERS, CONNECTIVES, GREETING_OPENERS, LATER_WORDS, MAX_SCENE_WORDS,
+    NEGATIONS, POLITE_OPENERS, QUESTION_OPENERS, QUESTION_WORDS, REASON_OPENERS, REMARK_VERBS, REPORT_OPENERS,
+    SCENE_OPENERS, SCENE_WORDS, SUBJECTS, SUCCESS_SUBJECTS, SUCCESS_WORDS,
+};
 use super::tokens::{Token, is_listed, join};
-
-const CHAT: &str = "hi hey hello yo ok okay alright so well um oh please pls plz kindly just now also and then but \
-    first next finally afterwards actually quickly devhelp sorry thanks maybe yeah yes cool great";
-/// These lead up to an order. Longer ones come first.
-const POLITE_OPENERS: [&str; 36] = [
-    "would you mind",
-    "do you mind",
-    "i would like you to",
-    "i would like to",
-    "id like you to",
-    "id like to",
-    "i want you to",
-    "i need you to",
-    "i just want to",
-    "i just need to",
-    "i want to",
-    "i need to",
-    "i have to",
-    "we need to",
-    "we want to",
-    "i wanna",
-    "i want",
-    "i need",
-    "we need",
-    "id like",
-    "can you",
-    "can u",
-    "could you",
-    "could u",
-    "would you",
-    "will you",
-    "can we",
-    "could we",
-    "need to",
-    "want to",
-    "help me",
-    "let me",
-    "lets",
-    "mind",
-    "go ahead",
-    "time to",
-];
-/// What follows one of these is something to check, though it reads like a remark or a condition.
-const CHECK_OPENERS: [&str; 11] = [
-    "make sure",
-    "ensure",
-    "check if",
-    "check whether",
-    "check that",
-    "see if",
-    "see whether",
-    "verify that",
-    "verify",
-    "confirm that",
-    "confirm",
-];
-const CHECK_FILLER: &str = "if whether that is are was were has have isnt correct correctly fine good";
-/// After an order, these only ask for its output.
-const REPORT_OPENERS: [&str; 12] = [
-    "tell me",
-    "let me know",
-    "lmk",
-    "see what",
-    "see how",
-    "see if they",
-    "show me what",
-    "show me the result",
-    "show me the results",
-    "show me the output",
-    "report back",
-    "make sure they",
-];
-/// Steps already stop at the first failure, so a condition such as "if that is ok" adds nothing.
-const SUCCESS_SUBJECTS: &str = "that thats it its they theyre those all everything is are was goes looks";
-const SUCCESS_WORDS: &str =
-    "passes pass passed works worked succeeds succeeded ok okay fine good green clean well done finishes";
-/// These start a reason, which runs to the end of its phrase.
-const REASON_OPENERS: [&str; 17] = [
-    "because",
-    "since",
-    "cause",
-    "so i",
-    "so we",
-    "so that",
-    "so it",
-    "before i",
-    "before we",
-    "before pushing",
-    "before committing",
-    "before merging",
-    "after my",
-    "to see",
-    "to make sure",
-    "to check that",
-    "to check if",
-];
-const GREETING_OPENERS: [&str; 7] = [
-    "about to",
-    "new here",
-    "new to",
-    "first day",
-    "fresh clone",
-    "fresh checkout",
-    "good morning",
-];
-
-/// A few words that start and end with these only set the scene, as "brand new laptop" does.
-const SCENE_OPENERS: &str = "new brand fresh freshly clean quick small one on a total good happy long morning";
-const SCENE_WORDS: &str =
-    "laptop machine mac computer cloned clone checkout hire joiner newbie question favor favour morning day thing";
-const MAX_SCENE_WORDS: usize = 4;
-
-/// These make a question at the start of a part. Later they can belong to an order.
-const QUESTION_OPENERS: &str = "any do does did is are am was were has have can could may might must shall should \
-    will would help";
-/// These make a question or a condition wherever they stand.
-const QUESTION_WORDS: &str = "how hows what whats where wheres which when who whos why whether if unless until wonder \
-    wondering tell explain describe should";
-const CONDITION_OPENERS: &str = "once after provided providing assuming as while";
-const LATER_WORDS: &str = "later tomorrow tonight eventually someday";
-const SUBJECTS: &str = "i im ive we weve were it its this that thats there theres they someone somebody my our";
-const REMARK_VERBS: &str = "is are was were am has have been isnt arent wasnt doesnt didnt wont cant cannot keeps \
-    seems says looks fails takes might";
-const NEGATIONS: &str = "dont not never no without except excluding skip skipping avoid";
-const CONNECTIVES: &str = "and then plus & && + but";
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Part {
@@ -159,8 +39,8 @@ pub fn parts(tokens: &[Token], has_question_mark: bool) -> Option<Vec<Part>> {
     for (position, span) in spans.iter().enumerate() {
         // Before "so" is dropped as chat.
         if position > 0
-            && opener(span.tokens, &REASON_OPENERS).is_some()
-            && opener(&span.tokens[1..], &POLITE_OPENERS).is_none()
+            && opener(span.tokens, REASON_OPENERS).is_some()
+            && opener(&span.tokens[1..], POLITE_OPENERS).is_none()
         {
             parts.push(Part::Aside);
             continue;
@@ -169,21 +49,21 @@ pub fn parts(tokens: &[Token], has_question_mark: bool) -> Option<Vec<Part>> {
         if has_order(&parts) {
             tokens = without_chat(without_success_condition(tokens));
         }
-        let is_report = has_order(&parts) && opener(tokens, &REPORT_OPENERS).is_some();
+        let is_report = has_order(&parts) && opener(tokens, REPORT_OPENERS).is_some();
         let is_scene = tokens.len() <= MAX_SCENE_WORDS
             && tokens.last().is_some_and(|last| last.is(SCENE_WORDS))
             && tokens[0].is(SCENE_OPENERS);
         if tokens.is_empty() || is_report || is_scene {
             continue;
         }
-        if opener(tokens, &REASON_OPENERS).is_some() {
+        if opener(tokens, REASON_OPENERS).is_some() {
             parts.push(Part::Aside);
             continue;
         }
         if is_postponed(tokens, has_order(&parts)) {
             return None;
         }
-        let has_polite_opener = opener(tokens, &POLITE_OPENERS).is_some();
+        let has_polite_opener = opener(tokens, POLITE_OPENERS).is_some();
         is_polite |= has_polite_opener;
         let tokens = without_politeness(tokens);
         if tokens.is_empty() {
@@ -207,7 +87,7 @@ pub fn parts(tokens: &[Token], has_question_mark: bool) -> Option<Vec<Part>> {
             parts.push(Part::Prohibition(forbidden.to_vec()));
         } else if is_in_dont {
             parts.push(Part::Prohibition(tokens.to_vec()));
-        } else if opener(tokens, &CHECK_OPENERS).is_some() {
+        } else if opener(tokens, CHECK_OPENERS).is_some() {
             parts.push(Part::Order(as_check(tokens)));
         } else if is_question(tokens) {
             return None;
@@ -275,12 +155,12 @@ fn spans(tokens: &[Token]) -> Vec<Span<'_>> {
         let rest = &tokens[position..];
         // "Up and running" is one thing.
         let is_connective = token.is(CONNECTIVES) && opener(rest, &["and running"]).is_none();
-        let starts_reason = opener(rest, &REASON_OPENERS).is_some();
+        let starts_reason = opener(rest, REASON_OPENERS).is_some();
         let follows_do = position > 0 && tokens[position - 1].is("do");
         let starts_negation = (token.is(NEGATIONS) && !follows_do) || opener(rest, &["do not"]).is_some();
         let is_inside_remark = tokens[start..position].iter().any(|earlier| earlier.is(REMARK_VERBS));
         // "So" and "that" may also lead up to an order, as in "so I need to".
-        let is_reason = starts_reason && opener(&rest[1..], &POLITE_OPENERS).is_none() && position > start;
+        let is_reason = starts_reason && opener(&rest[1..], POLITE_OPENERS).is_none() && position > start;
 
         if !is_in_reason && (is_connective || is_reason || (starts_negation && !is_inside_remark)) {
             spans.push(Span {
@@ -317,7 +197,7 @@ fn without_opener<'a>(tokens: &'a [Token], phrases: &[&str]) -> &'a [Token] {
 }
 
 fn without_chat(tokens: &[Token]) -> &[Token] {
-    if opener(tokens, &GREETING_OPENERS).is_some() {
+    if opener(tokens, GREETING_OPENERS).is_some() {
         return &[];
     }
     &tokens[tokens.iter().take_while(|token| token.is(CHAT)).count()..]
@@ -336,7 +216,7 @@ fn without_success_condition(tokens: &[Token]) -> &[Token] {
 }
 
 fn without_politeness(mut tokens: &[Token]) -> &[Token] {
-    while let Some(length) = opener(tokens, &POLITE_OPENERS) {
+    while let Some(length) = opener(tokens, POLITE_OPENERS) {
         tokens = without_chat(&tokens[length..]);
     }
     tokens
@@ -348,7 +228,7 @@ fn forbidden_by(tokens: &[Token]) -> Option<&[Token]> {
 }
 
 fn as_check(tokens: &[Token]) -> Vec<Token> {
-    let checked = without_opener(tokens, &CHECK_OPENERS).iter();
+    let checked = without_opener(tokens, CHECK_OPENERS).iter();
     let mut order = vec![Token::word("check")];
     order.extend(checked.filter(|token| !token.is(CHECK_FILLER)).cloned());
     order
@@ -412,7 +292,7 @@ pub fn subject(tokens: &[Token]) -> Vec<Token> {
     // Chat may come first, as in "I am new here, how do I build?".
     let first_question_word = tokens.iter().position(|token| token.is(QUESTION_WORDS));
     let asked = &tokens[first_question_word.unwrap_or(0)..];
-    let end = (1..asked.len()).find(|&at| opener(&asked[at..], &REASON_OPENERS).is_some());
+    let end = (1..asked.len()).find(|&at| opener(&asked[at..], REASON_OPENERS).is_some());
     let asked = &asked[..end.unwrap_or(asked.len())];
     asked.iter().filter(|token| !is_framing(token)).cloned().collect()
 }

@@ -2,6 +2,7 @@
 
 mod clause;
 mod grammar;
+mod phrases;
 pub mod spelling;
 mod tokens;
 

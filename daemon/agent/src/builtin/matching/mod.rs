@@ -1,15 +1,19 @@
-//! Finds the tasks that fit an order, and decides whether one clearly leads.
+//! Finds the tasks that fit an order.
 //!
 //! Only words can make a match clear. Similarity in meaning rates a near miss just as highly, so it only suggests.
 
-use std::cmp::Reverse;
+mod leader;
+mod readings;
+
 use std::collections::HashSet;
 use std::path::Path;
 
 use devhelp_workspace::tasks::profile::Profile;
-use devhelp_workspace::tasks::vocabulary::{self, Kind};
+use devhelp_workspace::tasks::vocabulary;
 use devhelp_workspace::tasks::{Access, Catalog, Task};
 
+pub use self::leader::{front_runners, leader};
+use self::readings::{paraphrases, readings};
 use super::arguments;
 use super::fit::{Fit, LANGUAGES, SHIPPING_ACTIONS, Wanted};
 use super::invocation::Invocation;
@@ -28,36 +32,12 @@ const FAR: i32 = 6;
 const MAX_FIT_IF_FAR: i32 = 5;
 const EXACT_PLACE: i32 = -1;
 const INEXACT_PLACE: i32 = 1;
-/// Of tasks in different projects, none of them named, one must lead by more than this.
-const MARGIN_BETWEEN_PROJECTS: i32 = 3;
 
 const LOGGED_CANDIDATES: usize = 6;
 
 /// The tasks in these folders run only when the order names the folder.
 const SIDE_FOLDERS: &str = "example examples sample samples demo demos fixture fixtures testdata template templates \
     vendor third_party third-party doc docs benchmark benchmarks bench fuzz fuzzing playground test tests tools scripts";
-
-/// A verb, the things beside which it has another meaning, and that meaning. No things stands for any.
-const PARAPHRASES: &[(&str, &str, &str)] = &[
-    ("generate", "migrate", "create"),
-    ("create", "migrate", "generate"),
-    ("check", "style", "lint"),
-    ("setup", "artifact", "configure"),
-    ("analyze", "analyze", "lint"),
-    ("install", "db schema", "migrate"),
-    ("update", "db schema", "migrate"),
-    ("update", "docs", "build"),
-    ("update", "", "generate"),
-    ("build", "", "generate"),
-    ("create", "", "generate"),
-    ("create", "image pack prod", "build"),
-    ("generate", "", "build"),
-    ("generate", "", "update"),
-    ("preview", "docs frontend site", "serve"),
-    ("remove", "cach artifact leftov junk pyc", "clean"),
-    ("remove", "seed create migrate", "reset"),
-    ("clean", "lint", "fix"),
-];
 
 pub struct Candidate<'a> {
     pub task: &'a Task,
@@ -133,55 +113,6 @@ fn prefer_wrappers(candidates: &mut [Candidate], clause: &Clause) {
     }
 }
 
-/// The order with another verb that means the same beside its things.
-fn paraphrases(clause: &Clause) -> Vec<Clause> {
-    let mut readings = Vec::new();
-    for &(verb, things, meaning) in PARAPHRASES {
-        let applies = if things.is_empty() {
-            clause.things().next().is_some() && !clause.has("dependencies")
-        } else {
-            clause.words.iter().any(|word| is_listed(&word.concept, things))
-        };
-        if clause.has(verb) && applies {
-            let mut reading = clause.clone();
-            reading.words.retain(|word| word.concept != verb);
-            reading.imply(meaning);
-            readings.push(reading);
-        }
-    }
-    readings
-}
-
-/// The order as it stands, and with the action that it leaves unsaid, as "the database" leaves "start".
-fn readings(clause: &Clause) -> Vec<Clause> {
-    let mut readings = vec![clause.clone()];
-    let entries = clause.words.iter().filter_map(|word| vocabulary::entry(&word.concept));
-    let mut unsaid: Vec<&str> = entries.filter_map(|entry| entry.default_action.as_deref()).collect();
-    // "Run everything" could mean anything.
-    if (clause.has("run") || clause.has("up")) && !clause.has("all") {
-        unsaid.push("serve");
-    }
-    unsaid.dedup();
-
-    for action in unsaid {
-        let context = vocabulary::entry(action).map_or(&[][..], |entry| &entry.context);
-        let is_program = |word: &&order::Word| {
-            let jobs = vocabulary::entry(&word.concept).map_or(&[][..], |entry| &entry.implies);
-            jobs.iter()
-                .any(|job| vocabulary::kind(job) == Kind::Action && job != action)
-        };
-        let has_other_action = clause
-            .actions()
-            .any(|word| !context.contains(&word.concept) && word.concept != "watch");
-        if !has_other_action && !clause.things().any(|word| is_program(&word)) {
-            let mut reading = clause.clone();
-            reading.imply(action);
-            readings.push(reading);
-        }
-    }
-    readings
-}
-
 fn candidate<'a>(
     catalog: &Catalog,
     wanted: &Wanted,
@@ -190,22 +121,7 @@ fn candidate<'a>(
     here: &str,
 ) -> Option<Candidate<'a>> {
     let fit = wanted.fit(task, profile)?;
-    if (task.private && !fit.is_exact) || (fit.is_narrower && wanted.is_risky() && fit.spare_words.is_empty()) {
-        return None;
-    }
-    // The team's only `test-api` may be its tests, but Django's `compilemessages` is no build.
-    if fit.is_narrower && (task.is_standard || task.is_documented()) && wanted.clause.things().next().is_none() {
-        return None;
-    }
-    // Compose starts a database or the like detached, and that is not "the app".
-    let starts_backing_services = task.runner == "compose" && task.argv.iter().any(|word| word == "-d");
-    let names_them = wanted.clause.things().next().is_some()
-        || wanted
-            .clause
-            .tokens
-            .iter()
-            .any(|token| token.is("services everything all"));
-    if starts_backing_services && !names_them && !fit.is_exact {
+    if is_ruled_out(wanted, task, &fit) {
         return None;
     }
     let is_named_by_id = task.id != task.name && wanted.clause.tokens.iter().any(|token| token.text == task.id);
@@ -249,6 +165,24 @@ fn candidate<'a>(
     })
 }
 
+fn is_ruled_out(wanted: &Wanted, task: &Task, fit: &Fit) -> bool {
+    let clause = wanted.clause;
+    if fit.is_exact {
+        return false;
+    }
+    if task.private || (fit.is_narrower && wanted.is_risky() && fit.spare_words.is_empty()) {
+        return true;
+    }
+    if clause.things().next().is_some() {
+        return false;
+    }
+    // The team's only `test-api` may be its tests, but Django's `compilemessages` is no build.
+    let is_other_job = fit.is_narrower && (task.is_standard || task.is_documented());
+    // Compose starts a database or the like detached, and that is not "the app".
+    let starts_backing_services = task.runner == "compose" && task.argv.iter().any(|word| word == "-d");
+    is_other_job || (starts_backing_services && !clause.tokens.iter().any(|token| token.is("services everything all")))
+}
+
 /// How far `dir` is above `here`, or `None` if it is elsewhere.
 fn folders_up(here: &str, dir: &str) -> Option<usize> {
     let below = if dir == "." {
@@ -274,60 +208,6 @@ fn place_cost(clause: &Clause, task: &Task) -> i32 {
     }
 }
 
-/// The candidates that are as good as the first. Tasks that each do a part of the job are equal, whatever their cost.
-pub fn front_runners<'c, 'a>(candidates: &[&'c Candidate<'a>]) -> Vec<&'c Candidate<'a>> {
-    let Some(best) = candidates.first() else {
-        return Vec::new();
-    };
-    let is_level = |other: &Candidate| {
-        let are_parts = best.fit.is_narrower
-            && other.fit.is_narrower
-            && other.task.declared.is_some() == best.task.declared.is_some();
-        // `int-test-ui` is a variant of `int-test`, and not another part.
-        let is_variant =
-            other.cost > best.cost && best.profile.name.iter().all(|word| other.profile.name.contains(word));
-        let are_parts = are_parts && !is_variant;
-        let are_elsewhere = best.is_far && other.is_far && other.task.dir != best.task.dir;
-        other.cost == best.cost || are_parts || (are_elsewhere && other.cost <= best.cost + MARGIN_BETWEEN_PROJECTS)
-    };
-    candidates.iter().copied().filter(|other| is_level(other)).collect()
-}
-
-/// The one task that leads, or `None` for a real tie. `candidates` are in order of cost.
-pub fn leader<'c, 'a>(catalog: &Catalog, candidates: &[&'c Candidate<'a>]) -> Option<&'c Candidate<'a>> {
-    let mut level = front_runners(candidates);
-    // A solution in `src` builds all the projects below it.
-    let holds_all = |outer: &&Candidate| {
-        level
-            .iter()
-            .all(|other| Path::new(&other.task.dir).starts_with(&outer.task.dir))
-    };
-    if let Some(outer) = level
-        .iter()
-        .copied()
-        .find(holds_all)
-        .filter(|outer| outer.is_far && outer.cost == level[0].cost)
-    {
-        level.retain(|other| other.task.dir == outer.task.dir);
-    }
-    let best = *level.first()?;
-    if !level.iter().all(|other| other.does_same_job_as(best)) {
-        return None;
-    }
-    // `publish` and `release` may well do different things, and neither can be taken back.
-    if level
-        .iter()
-        .any(|other| other.profile.name != best.profile.name && other.ships() && is_outward(catalog, other.task))
-    {
-        return None;
-    }
-    let tasks: Vec<&Task> = level.iter().map(|candidate| candidate.task).collect();
-    if level.len() > 1 {
-        level.sort_by_cached_key(|candidate| Reverse(Precedence::of(catalog, candidate.task, &tasks)));
-    }
-    Some(level[0])
-}
-
 impl<'a> Candidate<'a> {
     pub fn invocation(&self) -> Invocation<'a> {
         Invocation {
@@ -343,50 +223,6 @@ impl<'a> Candidate<'a> {
 
     pub fn is_one_service(&self) -> bool {
         is_service(self.task)
-    }
-
-    /// Whether the two are ways to do one thing, such as `make test` and `npm test`, or `web:test` and `test:web`.
-    fn does_same_job_as(&self, other: &Self) -> bool {
-        let is_one_place = self.task.dir == other.task.dir || self.fit.names_place != other.fit.names_place;
-        let is_one_scope = !(self.fit.is_narrower || other.fit.is_narrower) || self.profile.name == other.profile.name;
-        is_one_place && is_one_scope
-    }
-}
-
-/// Chooses among tasks that do the same job. Fields are compared from first to last, and greater is better.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Precedence {
-    is_declared: bool,
-    // Of `test` and `tests`, the one that runs the other is the one that people use.
-    runs_a_rival: bool,
-    // `test` goes before `jasmine`.
-    is_named_for_job: bool,
-    is_the_teams: bool,
-    is_in_docs: bool,
-    is_in_ci: bool,
-    has_runner: bool,
-    is_default: bool,
-    short_name: Reverse<usize>,
-}
-
-impl Precedence {
-    fn of(catalog: &Catalog, task: &Task, rivals: &[&Task]) -> Self {
-        let mentions = catalog.mentions_of(task);
-        let name = vocabulary::concepts(task.base_name());
-        Self {
-            is_declared: task.declared.is_some(),
-            runs_a_rival: rivals.iter().any(|rival| runs(task, rival)),
-            is_named_for_job: !name
-                .iter()
-                .filter_map(|word| vocabulary::entry(word))
-                .any(|entry| !entry.implies.is_empty()),
-            is_the_teams: !task.is_standard && !task.is_documented(),
-            is_in_docs: mentions.iter().any(|mention| !mention.is_ci),
-            is_in_ci: mentions.iter().any(|mention| mention.is_ci),
-            has_runner: task.runner != "script",
-            is_default: task.is_default || (task.runner == "compose" && task.name == "up"),
-            short_name: Reverse(name.len()),
-        }
     }
 }
 
