@@ -57,7 +57,7 @@ fn undo_that_takes_back_the_last_change(tier: Tier) {
         .commit();
     world.run(&["--allow-changes", "format the code"]).code(0);
     assert_eq!(world.read("notes.txt"), "tidy\n");
-    world.run(&["-c", "oops, undo that"]).code(0);
+    world.run(&["-c", "oops, undo that"]).code(0).out("Undid `make format`");
     assert_eq!(world.read("notes.txt"), "messy\n");
 }
 

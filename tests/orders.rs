@@ -123,12 +123,13 @@ fn a_drastic_or_check_only_task_is_not_the_plain_one() {
 
 #[test]
 fn an_unusual_task_is_found_by_its_name_though_a_word_is_left() {
-    let scripts = r#"{"scripts": {"update-version": "node bump.js"}}"#;
+    let scripts = r#"{"scripts": {"update-version": "node bump.js", "check": "biome ci"}}"#;
     let makefile = "leakcheck:\n\tvalgrind ./app\nalerts:\n\t./app --alert\n";
     check(
         &world(&[("Makefile", makefile), ("package.json", scripts)]),
         "check for memory leaks => .: make leakcheck
         bump the version to 1.2.0 => .: npm run update-version -- 1.2.0
+        run biome => .: npm run check
         disable the alerts =>",
     );
 }

@@ -42,6 +42,7 @@ use crate::context::AgentContext;
 use crate::tool::Tool;
 use crate::tools::ask_user::AskUser;
 use crate::tools::job::Job;
+use crate::tools::undo::Undo;
 
 /// What the builtin model does in one step.
 enum Action {
@@ -90,6 +91,8 @@ pub async fn reply(
             is_error: false,
             ..
         }) if last_tool == Job::NAME => Action::Answer(format!("{}\n", content.trim_end())),
+        // The undo has said what it did.
+        Some(Message::Result { is_error: false, .. }) if last_tool == Undo::NAME => Action::Answer(String::new()),
         Some(Message::Result { .. }) if last_tool == AskUser::NAME => {
             request::run_choice(turn, latest_prompt(transcript), last_outcome)
         }

@@ -13,7 +13,7 @@ use devhelp_workspace::tasks::vocabulary;
 use devhelp_workspace::tasks::{Access, Catalog, Task};
 
 pub use self::leader::{front_runners, leader};
-use self::readings::{paraphrases, readings};
+use self::readings::{by_only_task_of_tool, paraphrases, readings};
 use super::arguments;
 use super::fit::{Fit, LANGUAGES, SHIPPING_ACTIONS, Wanted};
 use super::invocation::Invocation;
@@ -67,6 +67,11 @@ pub fn candidates<'a>(catalog: &'a Catalog, clause: &Clause, here: &str) -> Vec<
             add_candidates(&mut found, catalog, &reading, here);
         }
         found.retain(|candidate| !candidate.fit.is_narrower);
+    }
+    if found.is_empty()
+        && let Some(reading) = by_only_task_of_tool(catalog, clause)
+    {
+        add_candidates(&mut found, catalog, &reading, here);
     }
     prefer_wrappers(&mut found, clause);
     found.sort_by_key(|candidate| candidate.cost);

@@ -1,8 +1,10 @@
 //! The other ways to read an order: with the action that it leaves unsaid, or with another verb.
 
 use devhelp_workspace::tasks::vocabulary::{self, Kind};
+use devhelp_workspace::tasks::{Catalog, Task, profile};
 
-use crate::builtin::order::{Clause, Word};
+use super::is_outward;
+use crate::builtin::order::{Clause, Token, Word};
 
 /// A verb, the things beside which it has another meaning, and that meaning. No things stands for any, and
 /// `+` joins things that must all be there.
@@ -76,4 +78,30 @@ pub fn paraphrases(clause: &Clause) -> Vec<Clause> {
         }
     }
     readings
+}
+
+/// Reads "run biome" as the name of the team's one task that is only a call of that tool.
+pub fn by_only_task_of_tool(catalog: &Catalog, clause: &Clause) -> Option<Clause> {
+    let mut words = clause.words.iter().filter(|word| word.kind != Kind::Optional);
+    let (Some(word), None) = (words.next(), words.next()) else {
+        return None;
+    };
+    let tool = clause
+        .tokens
+        .get(word.tokens.start)
+        .filter(|_| word.kind == Kind::Thing && clause.has("run"))?;
+    let only_calls_tool = |task: &&Task| {
+        !task.is_standard
+            && task.body.contains(&tool.plain)
+            && matches!(&profile::commands_of(&task.body)[..], [command] if command[0] == tool.plain)
+    };
+    let [task] = Vec::from_iter(catalog.listed().filter(only_calls_tool))[..] else {
+        return None;
+    };
+    // "Run rm" or "run vercel" does not ask for what the task does with it.
+    let name = vocabulary::concepts(&task.name);
+    let only_checks = name
+        .iter()
+        .any(|word| ["lint", "check", "format", "test", "typecheck"].contains(&word.as_str()));
+    (only_checks && !is_outward(catalog, task) && !clause.has_settings()).then(|| Clause::new(&[Token::word(&task.id)]))
 }

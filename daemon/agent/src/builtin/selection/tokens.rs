@@ -62,6 +62,11 @@ pub fn is_path(text: &str) -> bool {
 pub fn is_identifier(text: &str) -> bool {
     let has_joint = text.contains(['_', '#', '.']) || text.contains("::") || text.ends_with("()");
     let is_camel_case = text.chars().all(char::is_alphanumeric) && words(text).len() > 1;
+    // `XMLTest` has no small letter before its last capital.
+    let is_test_class = ["Test", "Tests"]
+        .iter()
+        .any(|ending| text.strip_suffix(ending).is_some_and(|start| !start.is_empty()));
     let is_subtest = text.starts_with("Test") && text.contains('/');
-    text.starts_with(|c: char| c.is_alphabetic() || c == '_') && (has_joint || is_camel_case || is_subtest)
+    text.starts_with(|c: char| c.is_alphabetic() || c == '_')
+        && (has_joint || is_camel_case || is_test_class || is_subtest)
 }
