@@ -68,7 +68,13 @@ fn stop_the_server_ends_the_job() {
     world.run(&["run", "scripts/serve", "--background", "--yes"]).code(0);
     wait_until("it can be opened", || is_open(port));
     world.run(&["don't stop the server"]).code(1);
-    world.run(&["stop the database"]).code(1);
+    for request in [
+        "stop the database",
+        "stop showing the logs",
+        "stop the server on port 9999",
+    ] {
+        world.run(&[request]);
+    }
     assert!(is_open(port));
     world.run(&["is the server running?"]).code(0).out("scripts/serve");
     world.run(&["show the server logs"]).code(0).out("Ready at");

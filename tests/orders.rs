@@ -201,6 +201,27 @@ fn a_prohibition_or_a_condition_reaches_all_that_it_may_mean() {
         deploy, provided the tests are green =>
         release, it is important not to deploy =>
         test now and deploy later =>
+        instead of deploying, run the tests => .: make test
+        run the tests rather than deploying => .: make test
+        anything but deploy =>
+        deploy, once the tests pass =>
+        deploy, but first run the tests =>
+        migrate but test first =>
+        deploy, if everything is green =>
+        clean, but show me what it would delete first =>
+        deploy, but tell me before you do =>
+        once the backup is done, run the migrations =>
+        once deployed, test =>
+        build but skip the tests and the migrations => .: make build
+        build without linting and migrating => .: make build
+        don't build, migrate, and clean =>
+        no need to build and migrate =>
+        did the tests pass? run the deploy =>
+        can we deploy? =>
+        could you deploy it for me? => .: make deploy
+        maybe deploy =>
+        good morning run the tests and build => .: make test; .: make build
+        don't deploy, run the tests => .: make test
         I fixed the bug, run the tests => .: make test
         test, then deploy => .: make test; .: make deploy",
     );
@@ -228,6 +249,13 @@ fn english_after_a_command_is_not_its_arguments() {
         git push when ready =>
         git clean -fd is safe =>
         `git commit -m fails` => .: git commit -m fails
+        `touch made.txt` what does that do =>
+        run `npm publish` if tests pass =>
+        make test > out.txt && make deploy when I say so =>
+        make -k test except deploy =>
+        rm -rf src without tests =>
+        make deploy timed out =>
+        A=1 test => .: make test A=1
         test & lint => .: make test; .: make lint
         just greet Sam.B => .: just greet Sam.B
         lint then git add . => .: make lint; .: git add .
@@ -269,6 +297,8 @@ fn several_steps_run_in_order_and_none_twice() {
         tail the app logs => .: docker compose logs app
         restart rabbitmq => .: docker compose restart rabbitmq
         stop postgres => .: docker compose stop db
+        start everything but rabbitmq =>
+        stop all but db =>
         shut everything down => .: docker compose down",
     );
 }

@@ -358,6 +358,9 @@ fn a_linked_node_tool_sees_its_package_and_its_dependencies(tier: Tier) {
         symlink(packages.join(".bin/tool"), links.join("tool")).unwrap();
         world.set("PATH", format!("{}:/usr/bin:/bin", links.display()));
         assert_lacks(&world.sh("tool", &[]).out("own hoisted").stdout, "classified");
+
+        world.write(place.join("tools/.git/HEAD"), "");
+        assert_lacks(&world.sh("tool", &[]).stdout, "hoisted");
     }
 }
 

@@ -4,13 +4,11 @@ use devhelp_workspace::tasks::{Param, Task, vocabulary};
 use devhelp_workspace::words::words;
 
 use super::fit::Fit;
-use super::order::{Clause, is_filler, is_listed};
+use super::order::{Clause, NAME_LIKE_FILLER, is_filler, is_listed};
 use super::tool_flags;
 
 /// These runners take `NAME=value` after the task's name.
 const RUNNERS_WITH_VARIABLES: &str = "make task rake rails";
-/// Filler elsewhere, but also what branches and profiles are called.
-const NAME_LIKE_FILLER: &str = "main default current standard";
 
 #[derive(Debug, Default)]
 pub struct Filled {

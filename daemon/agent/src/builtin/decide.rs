@@ -239,6 +239,9 @@ impl<'a> Decider<'a, '_> {
         // Checking a prohibition reads all that a task calls, and a monorepo may have thousands that fit.
         if !self.order.prohibitions.is_empty() {
             candidates.truncate(MAX_CHECKED_CANDIDATES);
+            // One service is only a part of "everything but the queue".
+            let wants_all = clause.tokens.iter().any(|token| token.is("all everything"));
+            candidates.retain(|candidate| !(wants_all && candidate.is_one_service()));
         }
         candidates
             .retain_mut(|candidate| prohibitions::honour(self.env.catalog(), candidate, &self.order.prohibitions));
@@ -255,16 +258,18 @@ impl<'a> Decider<'a, '_> {
         let catalog = self.env.catalog();
         let Candidate { task, fit, .. } = candidate;
         // Starting a container or a migration asks first, but is too ordinary to refuse for "so I can look around".
-        let is_everyday = clause.actions().all(|word| is_listed(&word.concept, LOCAL_ACTIONS)) && !candidate.ships();
+        let is_everyday = !candidate.profile.does("reset")
+            && clause.actions().all(|word| is_listed(&word.concept, LOCAL_ACTIONS))
+            && !candidate.ships();
         let is_risky_action =
             |word: &Word| is_listed(&word.concept, SHIPPING_ACTIONS) || is_listed(&word.concept, DESTRUCTIVE_ACTIONS);
         let is_risky_guess = (self.is_guess || is_completed) && clause.actions().any(is_risky_action);
         let is_doubtful = is_risky_guess
-            || (self.order.is_hedged && !is_everyday)
+            || (!self.order.is_plain && !is_everyday)
             || fit.is_loose
             || (fit.is_narrower && task.declared.is_some());
         // A confined run is cheap to get wrong, and a deployment is not.
-        if is_doubtful && is_outward(catalog, task) {
+        if is_doubtful && (is_outward(catalog, task) || clause.has("reset")) {
             return Err(Decision::NoMatch);
         }
         let mut steps = Vec::from_iter(variables::to_build_tests(self.env, task));

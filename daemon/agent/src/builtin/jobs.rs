@@ -20,16 +20,22 @@ const GENERAL_CONCEPTS: &str = "stop restart logs status show serve server outpu
 /// Returns `None` if no running job is meant. A task such as `make stop` may be.
 pub fn handle(turn: &TurnContext, request: &str) -> Option<Action> {
     let clause = match Order::read(request) {
-        Some(order) if order.clauses.len() == 1 && order.prohibitions.is_empty() => order.whole,
+        Some(order) if order.clauses.len() == 1 && !order.is_hedged && !order.whole.has_settings() => order.whole,
         None if asks_if_running(request) => {
             let jobs = jobs_named_by(turn, &order::subject_of(request));
             return (!jobs.is_empty()).then(|| Action::Answer(format!("It is running:\n\n{}", list("logs", &jobs))));
         }
         _ => return None,
     };
-    let action = ["stop", "restart", "logs"]
-        .into_iter()
-        .find(|action| clause.has(action))?;
+    // "Stop showing the logs" is no order to stop the job.
+    let actions = Vec::from_iter(
+        ["stop", "restart", "logs"]
+            .into_iter()
+            .filter(|action| clause.has(action)),
+    );
+    let [action] = actions[..] else {
+        return None;
+    };
     let jobs = jobs_named_by(turn, &clause);
 
     match (action, &jobs[..]) {
@@ -48,7 +54,7 @@ pub fn handle(turn: &TurnContext, request: &str) -> Option<Action> {
 
 /// Whether the order is to stop "it" or "the server", rather than something that it names.
 pub fn is_plain_stop(clause: &Clause) -> bool {
-    clause.has("stop") && names_in(clause).next().is_none()
+    clause.has("stop") && !clause.has("logs") && !clause.has_settings() && names_in(clause).next().is_none()
 }
 
 fn asks_if_running(request: &str) -> bool {

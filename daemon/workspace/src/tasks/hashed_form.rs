@@ -31,6 +31,9 @@ pub fn definition(task: &Task) -> String {
     if task.downloads {
         form["downloads"] = true.into();
     }
+    if let Some(dir) = &task.runs_in {
+        form["runs_in"] = dir.as_str().into();
+    }
     form.to_string()
 }
 

@@ -6,14 +6,15 @@ use crate::builtin::order::is_listed;
 const ENGLISH_PROGRAMS: &str = "test install find make go just task run start stop kill clear sync watch reset open \
     show list look time who which link format lint check build clean serve more less next bundle mix update apply \
     add help yes do then";
-/// One of these before any flag shows that the text is English.
+/// One of these, unless it follows a flag, shows that the text is English.
 const ENGLISH_WORDS: &str = "the a an my our this that it me in for with without on of to and then please pls is are \
-    again but or only how what";
+    again but or only how what no";
 /// These make a remark or a condition of a command, wherever they stand, as in "npm install hangs".
 const SENTENCE_WORDS: &str = "the my our across everywhere everything please if when unless until once after before \
     later is isnt are was doesnt didnt wont dont cant not but keeps takes gives says seems fails failed failing \
     hangs hung hanging crashes crashed crashing errors errored throws broke broken breaks stuck slow times timed \
-    works worked";
+    works worked except skip skipping never why how what does tomorrow returns returned prints printed deleted \
+    wiped instead first without";
 
 pub fn is_verb(program: &str) -> bool {
     is_listed(program, ENGLISH_PROGRAMS)
@@ -23,7 +24,9 @@ pub fn is_among(program: &str, arguments: &[String]) -> bool {
     if program == "echo" {
         return false;
     }
-    let mut before_flags = arguments.iter().take_while(|word| !word.starts_with('-'));
-    before_flags.any(|word| is_listed(word, ENGLISH_WORDS) || word.ends_with(','))
-        || arguments.iter().any(|word| is_listed(word, SENTENCE_WORDS))
+    arguments.iter().enumerate().any(|(position, word)| {
+        let may_be_value = position > 0 && arguments[position - 1].starts_with('-');
+        let is_english = is_listed(word, ENGLISH_WORDS) || word.ends_with(',');
+        is_listed(word, SENTENCE_WORDS) || (is_english && !may_be_value)
+    })
 }

@@ -19,7 +19,7 @@ use super::step::{Program, Step};
 const RUNNERS_WITH_DEFAULT: &str = "tox nox";
 const INTERPRETERS: &str = "python python3 sh bash zsh php ruby node perl";
 /// The shell would expand these.
-const EXPANDING_CHARACTERS: [char; 6] = ['$', '*', '?', '~', '{', '`'];
+const EXPANDING_CHARACTERS: [char; 5] = ['$', '*', '?', '~', '{'];
 
 /// What stands around a command's words.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,6 +33,10 @@ enum Setting {
 /// Returns `None` if the text is not plainly a command line.
 pub fn steps<'a>(env: &'a RequestEnv, here: &str, text: &str) -> Option<Vec<Step<'a>>> {
     let (line, is_quoted) = command_line_in(env, text);
+    // A command in backticks within a sentence is being talked about.
+    if !is_quoted && line.contains('`') {
+        return None;
+    }
     let script = shell::parse(line);
     let has_shell_syntax = !script.is_simple_list
         || script.commands.iter().any(|command| {
@@ -51,7 +55,11 @@ pub fn steps<'a>(env: &'a RequestEnv, here: &str, text: &str) -> Option<Vec<Step
         match &command.words[..] {
             [cd, folder] if cd == "cd" => dir = folder_in_workspace(env, &dir, folder)?,
             // The first command speaks for a whole pipeline.
-            _ if has_shell_syntax && !steps.is_empty() => {}
+            [program, arguments @ ..] if has_shell_syntax && !steps.is_empty() => {
+                if !is_quoted && english::is_among(program, arguments) {
+                    return None;
+                }
+            }
             words => steps.push(step(env, &dir, words, setting)?),
         }
     }
@@ -141,8 +149,10 @@ fn step<'a>(env: &'a RequestEnv, dir: &str, words: &[String], setting: Setting) 
     let is_known_subcommand = arguments.first().is_some_and(|subcommand| {
         tools::has_subcommand(name, subcommand) || (!is_english_verb && is_documented(env, name, subcommand))
     });
-    let is_command =
-        is_marked || is_known_subcommand || assignment_count > 0 || (!is_english_verb && (has_flag || has_path));
+    let is_command = is_marked
+        || is_known_subcommand
+        || (assignment_count > 0 && (!is_english_verb || !arguments.is_empty()))
+        || (!is_english_verb && (has_flag || has_path));
 
     if let Some((invocation, extra)) = task {
         // "Pytest backend" and "make test verbose" have words that may be English.

@@ -9,6 +9,8 @@ use super::tokens::{Token, is_listed, join};
 
 /// Each tool has its own way to do these, and a team may have a task for them.
 const FLAGS_AS_WORDS: &str = "--fix --watch --coverage --verbose";
+/// Filler elsewhere, but also what branches and profiles are called.
+pub const NAME_LIKE_FILLER: &str = "main default current standard";
 const FOLDER_NOUNS: &str = "folder directory dir package pkg module crate app";
 /// Verbs, and the particles that change their meaning.
 const PHRASAL_VERBS: [(&str, &str); 3] = [
@@ -125,6 +127,17 @@ impl Clause {
     pub fn points_here(&self) -> bool {
         let is_pointer = |pair: &[Token]| pair[0].is("this current") && pair[1].is(FOLDER_NOUNS);
         self.tokens.windows(2).any(is_pointer) || self.tokens.iter().any(|token| token.is("here these"))
+    }
+
+    /// Whether a token of the request is a setting of this clause, or says one of its concepts as an order would.
+    pub fn accounts_for(&self, token: &Token) -> bool {
+        let Some(position) = self.tokens.iter().position(|own| own.text == token.text) else {
+            return self.text.contains(&token.typed) && self.has_settings();
+        };
+        // "Deleted" tells what happened.
+        let is_past = token.plain.ends_with("ed") && !token.plain.ends_with("eed") && !token.is_compound();
+        let says_it = |word: &Word| word.tokens.contains(&position) && !(is_past && word.kind == Kind::Action);
+        self.words.iter().any(says_it) || token.is_compound() || token.is(NAME_LIKE_FILLER)
     }
 
     pub fn refers_back(&self) -> bool {

@@ -4,9 +4,9 @@
 use devhelp_workspace::tasks::vocabulary;
 
 use super::phrases::{
-    CHAT, CHECK_FILLER, CHECK_OPENERS, CONDITION_OPENERS, CONNECTIVES, GREETING_OPENERS, LATER_WORDS, MAX_SCENE_WORDS,
-    NEGATIONS, POLITE_OPENERS, QUESTION_OPENERS, QUESTION_WORDS, REASON_OPENERS, REMARK_VERBS, REPORT_OPENERS,
-    SCENE_OPENERS, SCENE_WORDS, SUBJECTS, SUCCESS_SUBJECTS, SUCCESS_WORDS,
+    CHAT, CHECK_FILLER, CHECK_OPENERS, CONNECTIVES, GREETING_OPENERS, GREETINGS, LATER_WORDS, MAX_SCENE_WORDS,
+    NEGATING_PHRASES, NEGATIONS, POLITE_OPENERS, QUESTION_OPENERS, QUESTION_WORDS, REASON_OPENERS, REMARK_VERBS,
+    REPORT_OPENERS, SCENE_OPENERS, SCENE_WORDS, SUBJECTS, SUCCESS_SUBJECTS, SUCCESS_WORDS,
 };
 use super::tokens::{Token, is_listed, join};
 
@@ -26,42 +26,36 @@ struct Span<'a> {
     continues: bool,
 }
 
-/// Returns `None` for a question or a remark.
+/// Returns `None` for a question, a remark, or an order that is to wait for something.
 pub fn parts(tokens: &[Token], has_question_mark: bool) -> Option<Vec<Part>> {
     if let Some(order) = order_after_question(tokens) {
-        return parts(&order, false);
+        return Some(
+            [vec![Part::Aside], parts(&order, false)?]
+                .into_iter()
+                .flatten()
+                .collect(),
+        );
     }
     let mut parts = Vec::new();
     let mut is_polite = false;
     let mut is_in_remark = false;
-    let mut is_in_dont = false;
     let spans = spans(tokens);
     for (position, span) in spans.iter().enumerate() {
-        // Before "so" is dropped as chat.
-        if position > 0
-            && opener(span.tokens, REASON_OPENERS).is_some()
-            && opener(&span.tokens[1..], POLITE_OPENERS).is_none()
-        {
-            parts.push(Part::Aside);
-            continue;
-        }
+        let follows_order = has_order(&parts);
         let mut tokens = without_chat(span.tokens);
-        if has_order(&parts) {
-            tokens = without_chat(without_success_condition(tokens));
+        if follows_order && let Some(rest) = after_success_condition(tokens) {
+            // With no order after it, the condition is on the order before it.
+            if rest.is_empty() && position + 1 == spans.len() {
+                return None;
+            }
+            tokens = without_chat(rest);
         }
-        let is_report = has_order(&parts) && opener(tokens, REPORT_OPENERS).is_some();
-        let is_scene = tokens.len() <= MAX_SCENE_WORDS
-            && tokens.last().is_some_and(|last| last.is(SCENE_WORDS))
-            && tokens[0].is(SCENE_OPENERS);
-        if tokens.is_empty() || is_report || is_scene {
-            continue;
+        if is_postponed(span.tokens, tokens, follows_order) {
+            return None;
         }
-        if opener(tokens, REASON_OPENERS).is_some() {
+        if is_aside(span.tokens, tokens, position > 0, follows_order) {
             parts.push(Part::Aside);
             continue;
-        }
-        if is_postponed(tokens, has_order(&parts)) {
-            return None;
         }
         let has_polite_opener = opener(tokens, POLITE_OPENERS).is_some();
         is_polite |= has_polite_opener;
@@ -70,22 +64,15 @@ pub fn parts(tokens: &[Token], has_question_mark: bool) -> Option<Vec<Part>> {
             continue;
         }
 
-        let continues = span.continues && !has_polite_opener && !span.tokens[0].is("just then now please only");
-        // The "or" of "don't lint, test, or deploy" shows that the commas belong to one list.
-        let is_in_list = spans[position..]
-            .iter()
-            .flat_map(|span| span.tokens)
-            .any(|token| token.is("or nor"));
-        is_in_dont = if is_in_list {
-            matches!(parts.last(), Some(Part::Prohibition(_)))
-        } else {
-            is_in_dont && continues
-        };
-        is_in_remark &= continues;
-        if let Some(forbidden) = forbidden_by(tokens) {
-            is_in_dont = tokens[0].is("dont do never");
+        let starts_anew = has_polite_opener || span.tokens[0].is("just then now please only");
+        is_in_remark &= span.continues && !starts_anew;
+        let follows_prohibition = matches!(parts.last(), Some(Part::Prohibition(_)));
+        // Only the "but" of an exception is left at the start of a span.
+        if let Some(forbidden) =
+            forbidden_by(tokens).or(span.tokens[0].is("but").then_some(tokens).filter(|_| position > 0))
+        {
             parts.push(Part::Prohibition(forbidden.to_vec()));
-        } else if is_in_dont {
+        } else if follows_prohibition && !starts_anew && extends_prohibition(&spans, position, follows_order) {
             parts.push(Part::Prohibition(tokens.to_vec()));
         } else if opener(tokens, CHECK_OPENERS).is_some() {
             parts.push(Part::Order(as_check(tokens)));
@@ -108,13 +95,45 @@ fn has_order(parts: &[Part]) -> bool {
     parts.iter().any(|part| matches!(part, Part::Order(_)))
 }
 
-/// Whether the words make an order wait for something, as "once the build is green" does.
-fn is_postponed(tokens: &[Token], follows_order: bool) -> bool {
-    let mut words = tokens.iter().skip_while(|token| token.is("only"));
-    let opens_condition = words.next().is_some_and(|first| first.is(CONDITION_OPENERS));
-    // "Run it once" and "once more" say how often.
-    let has_subject = words.any(|token| token.is(REMARK_VERBS));
-    (follows_order && opens_condition && has_subject) || tokens.iter().any(|token| token.is(LATER_WORDS))
+/// Whether a span is a reason, a greeting or a wish to see the output. `tokens` is `span` without its chat.
+fn is_aside(span: &[Token], tokens: &[Token], follows_span: bool, follows_order: bool) -> bool {
+    // "So" is chat too, and "so I need to" leads up to an order.
+    let is_reason =
+        follows_span && opener(span, REASON_OPENERS).is_some() && opener(&span[1..], POLITE_OPENERS).is_none();
+    let sets_scene = match tokens {
+        [first, .., last] => tokens.len() <= MAX_SCENE_WORDS && first.is(SCENE_OPENERS) && last.is(SCENE_WORDS),
+        _ => false,
+    };
+    is_reason
+        || sets_scene
+        || opener(tokens, REASON_OPENERS).is_some()
+        || opener(tokens, GREETING_OPENERS).is_some()
+        || (follows_order && opener(tokens, REPORT_OPENERS).is_some())
+}
+
+/// Whether the span at `position`, which follows a prohibition, is forbidden too.
+fn extends_prohibition(spans: &[Span], position: usize, follows_order: bool) -> bool {
+    let rest = &spans[position..];
+    // The commas of "don't lint, test, or deploy" belong to one list.
+    let has_or = rest.iter().flat_map(|span| span.tokens).any(|token| token.is("or nor"));
+    let is_list = rest.len() > 1 && rest.iter().all(|span| span.tokens.len() == 1);
+    let continues_list =
+        position > 1 && rest[0].tokens.len() == 1 && forbidden_by(spans[position - 1].tokens).is_none();
+    // Only "skip lint and build" is left to mean an order, since it has no other.
+    let skips = spans[position - 1].tokens.iter().any(|token| token.is("skip"));
+    has_or || is_list || continues_list || (rest[0].continues && (follows_order || !skips))
+}
+
+/// Whether the words make an order wait for something, as "once the build is green" and "but test first" do.
+fn is_postponed(span: &[Token], tokens: &[Token], follows_order: bool) -> bool {
+    let has = |list: &str| span.iter().any(|token| token.is(list));
+    let is_condition = match &tokens[tokens.iter().take_while(|token| token.is("only")).count()..] {
+        [first, next, ..] if first.is("once provided providing assuming") => !next.is("more again"),
+        [first, rest @ ..] if first.is("after while as") => rest.iter().any(|token| token.is("is are has have was")),
+        _ => false,
+    };
+    let asks_to_see_first = opener(tokens, REPORT_OPENERS).is_some() && has("before would");
+    is_condition || has(LATER_WORDS) || (follows_order && (has("first beforehand") || asks_to_see_first))
 }
 
 /// The order in "any type errors? run the checker". In "is it formatted? check it", the question says what "it" is.
@@ -153,11 +172,17 @@ fn spans(tokens: &[Token]) -> Vec<Span<'_>> {
     let mut is_in_reason = false;
     for (position, token) in tokens.iter().enumerate() {
         let rest = &tokens[position..];
-        // "Up and running" is one thing.
-        let is_connective = token.is(CONNECTIVES) && opener(rest, &["and running"]).is_none();
+        // The "but" of "everything but redis" forbids, and "up and running" is one thing.
+        let is_exception = token.is("but")
+            && tokens[start..position]
+                .iter()
+                .any(|earlier| earlier.is("all everything anything"))
+            && rest.get(1).is_some_and(|next| !next.is(NEGATIONS) && !next.is("do"));
+        let is_connective = token.is(CONNECTIVES) && !is_exception && opener(rest, &["and running"]).is_none();
         let starts_reason = opener(rest, REASON_OPENERS).is_some();
         let follows_do = position > 0 && tokens[position - 1].is("do");
-        let starts_negation = (token.is(NEGATIONS) && !follows_do) || opener(rest, &["do not"]).is_some();
+        let starts_negation =
+            (token.is(NEGATIONS) && !follows_do) || opener(rest, NEGATING_PHRASES).is_some() || is_exception;
         let is_inside_remark = tokens[start..position].iter().any(|earlier| earlier.is(REMARK_VERBS));
         // "So" and "that" may also lead up to an order, as in "so I need to".
         let is_reason = starts_reason && opener(&rest[1..], POLITE_OPENERS).is_none() && position > start;
@@ -197,21 +222,18 @@ fn without_opener<'a>(tokens: &'a [Token], phrases: &[&str]) -> &'a [Token] {
 }
 
 fn without_chat(tokens: &[Token]) -> &[Token] {
-    if opener(tokens, GREETING_OPENERS).is_some() {
-        return &[];
-    }
+    let tokens = without_opener(tokens, GREETINGS);
     &tokens[tokens.iter().take_while(|token| token.is(CHAT)).count()..]
 }
 
-fn without_success_condition(tokens: &[Token]) -> &[Token] {
-    let [first, rest @ ..] = tokens else {
-        return tokens;
-    };
+/// What follows a condition such as "if that passes".
+fn after_success_condition(tokens: &[Token]) -> Option<&[Token]> {
+    let (first, rest) = tokens.split_first()?;
     let subject_length = rest.iter().take_while(|token| token.is(SUCCESS_SUBJECTS)).count();
     match &rest[subject_length..] {
-        [outcome, order @ ..] if first.is("if when once") && outcome.is(SUCCESS_WORDS) => order,
-        order if first.is("after") && subject_length == 1 => order,
-        _ => tokens,
+        [outcome, order @ ..] if first.is("if when once") && outcome.is(SUCCESS_WORDS) => Some(order),
+        order if first.is("after") && subject_length == 1 => Some(order),
+        _ => None,
     }
 }
 
@@ -223,7 +245,7 @@ fn without_politeness(mut tokens: &[Token]) -> &[Token] {
 }
 
 fn forbidden_by(tokens: &[Token]) -> Option<&[Token]> {
-    let length = opener(tokens, &["do not", "no need to"]).or(tokens[0].is(NEGATIONS).then_some(1))?;
+    let length = opener(tokens, NEGATING_PHRASES).or(tokens.first()?.is(NEGATIONS).then_some(1))?;
     Some(&tokens[length..])
 }
 

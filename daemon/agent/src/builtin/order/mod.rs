@@ -6,7 +6,7 @@ mod phrases;
 pub mod spelling;
 mod tokens;
 
-pub use clause::{Clause, Word, is_filler};
+pub use clause::{Clause, NAME_LIKE_FILLER, Word, is_filler};
 use devhelp_workspace::tasks::vocabulary::Kind;
 use grammar::Part;
 pub use tokens::{Token, is_listed, tokenize};
@@ -27,6 +27,8 @@ pub struct Order {
     pub prohibitions: Vec<Clause>,
     /// Whether the request says more than its orders, which could limit them in a way that was not understood.
     pub is_hedged: bool,
+    /// Whether every word was understood, or is mere politeness.
+    pub is_plain: bool,
 }
 
 impl Order {
@@ -55,14 +57,26 @@ impl Order {
         }
         // Such as "thanks".
         clauses.retain(|clause| !clause.words.is_empty() || clause.has_settings());
+        let is_plain = !has_aside && prohibitions.is_empty() && is_plain(&tokens, &clauses, has_question_mark);
         Some(Self {
             tokens,
             whole: Clause::new(&ordered),
             is_hedged: has_aside || !prohibitions.is_empty(),
+            is_plain,
             clauses,
             prohibitions,
         })
     }
+}
+
+fn is_plain(tokens: &[Token], clauses: &[Clause], has_question_mark: bool) -> bool {
+    let is_understood = |token: &Token| clauses.iter().any(|clause| clause.accounts_for(token));
+    // "Can we deploy?" asks whether it is allowed.
+    let is_asked = has_question_mark && !tokens.iter().any(|token| token.is("you"));
+    !is_asked
+        && tokens
+            .iter()
+            .all(|token| token.is(phrases::PLAIN_WORDS) || is_understood(token))
 }
 
 /// "Don't touch the database" forbids the database, and "don't touch anything" forbids what "fix" stands for.

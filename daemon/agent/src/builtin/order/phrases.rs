@@ -95,15 +95,17 @@ pub const REASON_OPENERS: &[&str] = &[
     "to check that",
     "to check if",
 ];
-pub const GREETING_OPENERS: &[&str] = &[
-    "about to",
+/// An order may follow these with no comma.
+pub const GREETINGS: &[&str] = &[
+    "good morning",
+    "good afternoon",
     "new here",
-    "new to",
-    "first day",
     "fresh clone",
     "fresh checkout",
-    "good morning",
+    "first day here",
 ];
+/// These start a remark on the user's situation.
+pub const GREETING_OPENERS: &[&str] = &["about to", "new to", "day here", "day on", "day at"];
 
 /// A few words that start and end with these only set the scene, as "brand new laptop" does.
 pub const SCENE_OPENERS: &str = "new brand fresh freshly clean quick small one on a total good happy long morning";
@@ -117,10 +119,21 @@ pub const QUESTION_OPENERS: &str = "any do does did is are am was were has have 
 /// These make a question or a condition wherever they stand.
 pub const QUESTION_WORDS: &str = "how hows what whats where wheres which when who whos why whether if unless until wonder \
     wondering tell explain describe should";
-pub const CONDITION_OPENERS: &str = "once after provided providing assuming as while";
 pub const LATER_WORDS: &str = "later tomorrow tonight eventually someday";
 pub const SUBJECTS: &str = "i im ive we weve were it its this that thats there theres they someone somebody my our";
 pub const REMARK_VERBS: &str = "is are was were am has have been isnt arent wasnt doesnt didnt wont cant cannot keeps \
     seems says looks fails takes might";
 pub const NEGATIONS: &str = "dont not never no without except excluding skip skipping avoid";
+pub const NEGATING_PHRASES: &[&str] = &[
+    "do not",
+    "no need to",
+    "instead of",
+    "rather than",
+    "other than",
+    "apart from",
+];
 pub const CONNECTIVES: &str = "and then plus & && + but";
+/// All that may stand beside the words of an order that cannot be taken back. Any other word could qualify it.
+pub const PLAIN_WORDS: &str = "the a an my our this it to for me us of on in with from as at and then & && please pls \
+    plz kindly thanks thank hi hey hello ok okay now just again can could would you i id want need like lets go ahead \
+    do execute using";

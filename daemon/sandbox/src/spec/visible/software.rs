@@ -163,9 +163,15 @@ pub fn support_dirs(dir: &Path, is_shared: impl Fn(&Path) -> bool) -> Vec<PathBu
 }
 
 /// The outermost `node_modules` around a program. It holds the program's package and that package's dependencies,
-/// which npm puts beside the package and pnpm in `.pnpm`.
+/// which npm puts beside the package and pnpm in `.pnpm`. That of a checkout does not count: it may hold private packages.
 pub fn node_modules_around(program: &Path) -> Option<&Path> {
-    program.ancestors().filter(|dir| dir.ends_with("node_modules")).last()
+    let packages = program.ancestors().filter(|dir| dir.ends_with("node_modules")).last()?;
+    // People also keep their home directory in git, so further up only a Node project counts.
+    let is_in_checkout = packages.ancestors().skip(1).any(|dir| {
+        let listing = Listing::of(dir);
+        listing.is_checkout() && (Some(dir) == packages.parent() || listing.has_any(&["package.json"]))
+    });
+    (!is_in_checkout).then_some(packages)
 }
 
 /// Where the symbolic links in a directory on `PATH` lead, but for those that stay in their own installation.

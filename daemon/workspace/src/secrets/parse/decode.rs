@@ -15,6 +15,7 @@ const MIN_BASE64_CHARS: usize = 11;
 /// This many characters are tried first, to tell whether a run of base64 encodes text.
 const BASE64_SAMPLE_CHARS: usize = 16;
 const ANSI_ESCAPE: u8 = 0x1b;
+const BELL: u8 = 0x07;
 
 #[derive(Default)]
 pub struct Decoded {
@@ -94,7 +95,6 @@ fn unescape_line(line: &[u8], line_start: usize, escapes: Escapes, decoded: &mut
 
 /// The bytes that the escape at the start of `text` stands for, and the length of the escape.
 fn parse_escape(text: &[u8]) -> Option<(Vec<u8>, usize)> {
-    const MAX_ANSI_CODE_BYTES: usize = 32;
     const XML_ENTITIES: [(&str, u8); 7] = [
         ("&amp;", b'&'),
         ("&lt;", b'<'),
@@ -107,13 +107,7 @@ fn parse_escape(text: &[u8]) -> Option<(Vec<u8>, usize)> {
 
     match text {
         [0, ..] => Some((Vec::new(), 1)),
-        [ANSI_ESCAPE, b'[', code @ ..] => {
-            let final_letter = code
-                .iter()
-                .take(MAX_ANSI_CODE_BYTES)
-                .position(u8::is_ascii_alphabetic)?;
-            Some((Vec::new(), 3 + final_letter))
-        }
+        [ANSI_ESCAPE, ..] => Some((Vec::new(), terminal_sequence_length(text))),
         [b'%', ..] => Some((vec![hex_at(text, 1..3)? as u8], 3)),
         [b'\\', b'x', ..] => Some((vec![hex_at(text, 2..4)? as u8], 4)),
         [b'\\', b'u', ..] => parse_unicode_escape(text),
@@ -128,6 +122,31 @@ fn parse_escape(text: &[u8]) -> Option<(Vec<u8>, usize)> {
             Some((vec![*byte], entity.len()))
         }
         _ => None,
+    }
+}
+
+/// How much of `text` a terminal, or the client's filter, leaves out. What stands around it then appears as one word.
+fn terminal_sequence_length(text: &[u8]) -> usize {
+    let end_of = |start: usize, is_inside: fn(&u8) -> bool, is_final: fn(&u8) -> bool| {
+        let end = start + text[start..].iter().take_while(|byte| is_inside(byte)).count();
+        end + usize::from(text.get(end).is_some_and(is_final))
+    };
+    match text.get(1) {
+        Some(b'[') => end_of(
+            2,
+            |byte| matches!(byte, b' '..=b'?'),
+            |byte| matches!(byte, b'@'..=b'~'),
+        ),
+        Some(b']' | b'P' | b'X' | b'^' | b'_') => end_of(
+            2,
+            |byte| !matches!(*byte, BELL | ANSI_ESCAPE | b'\n'),
+            |byte| *byte == BELL,
+        ),
+        _ => end_of(
+            1,
+            |byte| matches!(byte, b' '..=b'/'),
+            |byte| matches!(byte, b'0'..=b'~'),
+        ),
     }
 }
 

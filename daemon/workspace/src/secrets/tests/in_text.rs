@@ -122,3 +122,24 @@ fn a_generated_token_hardly_ever_passes_for_an_identifier() {
     let mistaken = (0..10_000).filter(|_| is_identifier(&token())).count();
     assert!(mistaken <= 5, "{mistaken}");
 }
+
+/// The client drops these sequences from a model's command output, which would join the two halves again.
+#[test]
+fn a_secret_is_masked_across_any_terminal_sequence() {
+    let masker = Masker::new(&["s3cr3t-Hx9q-value-77".to_owned()]);
+    for sequence in [
+        "\x1b[0m",
+        "\x1b[?25l",
+        "\x1b[3~",
+        "\x1b(B",
+        "\x1b=",
+        "\x1b]0;title\x07",
+        "\x1b]8;;\x1b\\",
+    ] {
+        let text = format!("before s3cr3t-Hx{sequence}9q-value-77 after\n");
+        for chunk_bytes in [1, 7, text.len()] {
+            let masked = mask_in_chunks(&masker, &text, chunk_bytes);
+            assert!(!masked.contains("s3cr3t") && !masked.contains("value-77"), "{masked:?}");
+        }
+    }
+}
