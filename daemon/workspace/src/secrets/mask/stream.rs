@@ -131,7 +131,10 @@ fn suspect_last_word_length(bytes: &[u8]) -> usize {
 
     // A short word, or one with a separator in it, may be the start of a token, so it is not ordinary.
     let is_ordinary = letters.len() > 4 && !letters.contains(['_', '-', '.']) && is_words(letters);
-    let ends_prompt = word.ends_with(['?', ']', '>']) && !word.contains("://");
+    let before_last = word.strip_suffix(['?', ']', '>']);
+    // The same characters also open terminal sequences.
+    let ends_prompt =
+        before_last.is_some_and(|rest| !rest.trim_end_matches('[').ends_with('\x1b')) && !word.contains("://");
     if is_ordinary || ends_prompt || !word.contains(char::is_alphabetic) {
         0
     } else {
