@@ -71,6 +71,8 @@ fn stop_the_server_ends_the_job() {
     for request in [
         "stop the database",
         "stop showing the logs",
+        "stop showing the output",
+        "can we stop the server?",
         "stop the server on port 9999",
     ] {
         world.run(&[request]);
@@ -81,7 +83,10 @@ fn stop_the_server_ends_the_job() {
     world.run(&["--allow", "scripts/serve", "restart it"]).code(0);
     wait_until("it can be opened again", || is_open(port));
     assert_eq!(world.audit_entries("started").len(), 2);
-    world.run(&["-c", "stop the server"]).code(0).out("was stopped.");
+    world
+        .run(&["-c", "stop the server because it hangs"])
+        .code(0)
+        .out("was stopped.");
     assert!(!is_open(port));
 }
 
@@ -98,4 +103,16 @@ fn a_missing_parameter_is_asked_for_and_survives_a_restart() {
     attached.press("2\n");
     assert_has(&attached.answer("n\n"), "sh scripts/revert.sh ledger");
     attached.end().code(77);
+}
+
+#[test]
+fn an_answer_shows_no_password_and_thanks_for_it_run_nothing() {
+    let world = World::new();
+    world.write(
+        "devhelp.toml",
+        "[tasks.deploy]\nrun = ['env', 'DB_PASSWORD=fakeTulip', 'echo', 'shipped']\n",
+    );
+    let answer = world.run(&["how do I deploy?"]).code(0).out("echo shipped").stdout;
+    assert_lacks(&answer, "fakeTulip");
+    assert_lacks(&world.run(&["--dry-run", "-c", "ok yeah, thanks"]).stdout, "Would run");
 }

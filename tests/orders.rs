@@ -425,3 +425,27 @@ fn declared_parameters_come_in_any_order_and_by_name() {
         promote api and web to prod =>",
     );
 }
+
+#[test]
+fn a_suggestion_a_skipped_item_or_a_remark_starts_nothing_risky() {
+    let makefile = "lint:\n\truff check\ntest:\n\tpytest\nmigrate:\n\talembic upgrade head\nseed:\n\tpython seed.py\n\
+                    db-drop:\n\tdropdb shop\ndeploy:\n\tkubectl apply -f k8s\n";
+    check(
+        &world(&[("Makefile", makefile)]),
+        "skip the lint and the migrations, run the tests => .: make test
+        skip seeding and migrating =>
+        skip lint and test => .: make test
+        can we git push --force? =>
+        maybe kubectl delete -f k8s =>
+        can we make deploy? =>
+        can we run the tests? => .: make test
+        maybe drop the db =>
+        drop the db => .: make db-drop
+        migrate, after my backup finishes =>
+        is it safe? run the migration =>
+        forget the migration =>
+        git clean -fd -> dangerous =>
+        git push tomorrow. =>
+        git log | grep -v skip => .: sh -c git log | grep -v skip",
+    );
+}

@@ -50,6 +50,10 @@ fn remembers_in(tier: Tier, name: &str, arguments: &[&str], set_up: &str) {
     shell.enter(" false private", 1);
     assert_has(&shell.enter("devhelp why", 1), "No failed command is known");
 
+    shell.enter("true made.txt", 0);
+    shell.enter(" true | false", 1);
+    assert_has(&shell.enter("devhelp why", 1), "No failed command is known");
+
     // The first line comes later than devhelp waits for a pipe that nobody typed.
     let piped = shell.enter("sh -c 'sleep 2.5; make test' 2>&1 | devhelp", 0);
     assert_has(&piped, "Next: `devhelp run install`");
@@ -138,4 +142,19 @@ fn a_server_that_starts_only_in_the_sandbox_lost_its_port(tier: Tier) {
         1,
     );
     world.run(&[WHY]).code(0).out(&format!("Port {port} is in use"));
+}
+
+#[test(on = REHEARSAL)]
+fn a_password_in_the_failed_command_is_not_stored(tier: Tier) {
+    let mut world = tier.world();
+    for command in [
+        "false mysql -uroot -pfakeTulipWord app",
+        "PGPASSWORD=fakeTulipWord false",
+        "false login --password fakeTulipWord",
+        "false curl -u admin:fakeTulipWord",
+    ] {
+        remember(&mut world, ".", command, 1);
+        world.run(&[WHY]).out("It failed again");
+        assert!(!world.stored_text().contains("fakeTulipWord"), "{command}");
+    }
 }

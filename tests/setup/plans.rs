@@ -401,3 +401,40 @@ fn an_environment_with_another_python_than_the_pinned_one_is_kept_and_named() {
     assert_has(&text, ".venv has Python 3.9.2. The project wants python 3.28");
     assert_lacks(&text, "Done already");
 }
+
+#[test]
+fn no_step_wipes_a_database_or_migrates_one_that_a_command_names_elsewhere() {
+    let with_script = |name: &str, script: &str| {
+        let package = json!({"dependencies": {"knex": "3"}, "scripts": {name: script}}).to_string();
+        world_with(&[("package.json", &package), ("package-lock.json", "{}")])
+    };
+    assert_eq!(
+        dry_run(&with_script("migrate", "knex migrate:latest")).0,
+        ["npm ci", "npm run migrate"]
+    );
+    for script in [
+        "prisma db push --force-reset",
+        "psql -h db.example.invalid -f migrate.sql",
+        "NODE_ENV=Production knex migrate:latest",
+        "node --env-file=.env.live migrate.js",
+    ] {
+        let world = with_script("migrate", script);
+        world.write(".env.live", "DATABASE_URL=postgres://db.example.invalid/shop\n");
+        assert_eq!(dry_run(&world).0, ["npm ci"], "{script}");
+    }
+
+    let world = with_script("migrate", "knex migrate:latest");
+    world.write(
+        "knexfile.js",
+        "module.exports = { connection: { host: 'db.example.invalid' } }\n",
+    );
+    assert_eq!(dry_run(&world).0, ["npm ci"]);
+    assert_has(
+        &dry_run(&with_script("test", "prisma migrate reset --force && jest")).1,
+        "empties a database",
+    );
+    assert_has(
+        &dry_run(&with_script("postinstall", "kubectl apply -f k8s")).1,
+        "its `postinstall` script",
+    );
+}

@@ -2,13 +2,17 @@
 
 # Runs before each prompt. It starts no process, except for one subshell after a failure.
 _devhelp_remember() {
-  local code=$? last_word=$_ command_number='\#' history_number='\!'
+  local code=$? last_word=$_ parts=${#PIPESTATUS[@]} command_number='\#' history_number='\!'
   command_number=${command_number@P} history_number=${history_number@P}
   # An empty line leaves $? as it was. Ctrl-C, Ctrl-Z and a closed pipe are no failures.
   if [[ $command_number != "${_devhelp_command_number-$command_number}" ]]; then
     case $code in
       0 | 130 | 141 | 146 | 148) ;;
-      *) _devhelp_save "$code" "$last_word" "$history_number" ;;
+      *)
+        # A pipeline leaves $_ as it was, so its bar has to do as the mark of the command.
+        ((parts > 1)) && last_word='|'
+        _devhelp_save "$code" "$last_word" "$history_number"
+        ;;
     esac
   fi
   _devhelp_command_number=$command_number _devhelp_history_number=$history_number _devhelp_dir=$PWD
@@ -36,6 +40,8 @@ _devhelp_save() {
   printf -v now '%(%s)T' -1
   local fields=(bash "$code" "$now" "$_devhelp_dir" "$line")
   _devhelp_failure=${fields[*]}
+  # Under `set -a`, every program would get it.
+  export -n _devhelp_failure
 }
 
 if ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] < 404)); then

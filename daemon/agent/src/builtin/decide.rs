@@ -143,6 +143,7 @@ impl<'a> Decider<'a, '_> {
         let is_as_typed = !is_list_item && !self.is_guess && !clause.text.contains(['$', '(', '{']);
         if is_as_typed
             && !self.order.is_hedged
+            && !self.order.is_tentative
             && let Some(steps) = literal::steps(self.env, self.here, &clause.text)
         {
             return Decision::Run(steps);
@@ -269,7 +270,8 @@ impl<'a> Decider<'a, '_> {
             || fit.is_loose
             || (fit.is_narrower && task.declared.is_some());
         // A confined run is cheap to get wrong, and a deployment is not.
-        if is_doubtful && (is_outward(catalog, task) || clause.has("reset")) {
+        let wipes_data = clause.has("reset") || (clause.has("remove") && clause.has("db"));
+        if is_doubtful && (is_outward(catalog, task) || wipes_data) {
             return Err(Decision::NoMatch);
         }
         let mut steps = Vec::from_iter(variables::to_build_tests(self.env, task));

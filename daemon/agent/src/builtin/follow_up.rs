@@ -31,6 +31,9 @@ pub fn handle(turn: &TurnContext, transcript: &Transcript, request: &str) -> Opt
     if tokens.len() > MAX_WORDS || (request.contains(QUESTION_MARKS) && !is_polite) {
         return None;
     }
+    // "Yeah, thanks" only acknowledges an answer.
+    let is_acknowledgement = tokens.iter().any(|token| token.is("thanks cool great"))
+        && !tokens.iter().any(|token| token.is("do run go execute"));
     tokens.retain(|token| !token.is(POLITE_WORDS));
     let has = |list: &str| tokens.iter().any(|token| token.is(list));
     let has_only = |lists: &[&str]| {
@@ -44,7 +47,14 @@ pub fn handle(turn: &TurnContext, transcript: &Transcript, request: &str) -> Opt
     }
     let asks_again = has(AGAIN_WORDS) || (has("more") && has("once time"));
     if asks_again && has_only(&[AGAIN_WORDS, "do run try once more time last command"]) {
+        // After an answer, "repeat that" is about the answer.
+        let reach = if has("repeat") && !has("command") {
+            1
+        } else {
+            usize::MAX
+        };
         let calls = earlier_turns(transcript)
+            .take(reach)
             .find(|turn| has_commands(turn))
             .and_then(commands_of);
         let nothing = || {
@@ -55,7 +65,7 @@ pub fn handle(turn: &TurnContext, transcript: &Transcript, request: &str) -> Opt
         };
         return Some(calls.map_or_else(nothing, Action::Calls));
     }
-    if has(CONSENT_WORDS) && has_only(&[CONSENT_WORDS, "on"]) && (has(PRONOUNS) || !has("run")) {
+    if has(CONSENT_WORDS) && !is_acknowledgement && has_only(&[CONSENT_WORDS, "on"]) && (has(PRONOUNS) || !has("run")) {
         return carry_out_previous(turn, transcript);
     }
     None

@@ -19,8 +19,10 @@ const GENERAL_CONCEPTS: &str = "stop restart logs status show serve server outpu
 
 /// Returns `None` if no running job is meant. A task such as `make stop` may be.
 pub fn handle(turn: &TurnContext, request: &str) -> Option<Action> {
-    let clause = match Order::read(request) {
-        Some(order) if order.clauses.len() == 1 && !order.is_hedged && !order.whole.has_settings() => order.whole,
+    let without_reason = request.split(" because ").next().unwrap_or(request);
+    let is_clear = |order: &Order| !order.is_hedged && !order.is_tentative && !order.whole.has_settings();
+    let clause = match Order::read(without_reason) {
+        Some(order) if order.clauses.len() == 1 && is_clear(&order) => order.whole,
         None if asks_if_running(request) => {
             let jobs = jobs_named_by(turn, &order::subject_of(request));
             return (!jobs.is_empty()).then(|| Action::Answer(format!("It is running:\n\n{}", list("logs", &jobs))));
@@ -36,6 +38,9 @@ pub fn handle(turn: &TurnContext, request: &str) -> Option<Action> {
     let [action] = actions[..] else {
         return None;
     };
+    if action == "stop" && is_about_output(&clause) {
+        return None;
+    }
     let jobs = jobs_named_by(turn, &clause);
 
     match (action, &jobs[..]) {
@@ -52,9 +57,21 @@ pub fn handle(turn: &TurnContext, request: &str) -> Option<Action> {
     }
 }
 
-/// Whether the order is to stop "it" or "the server", rather than something that it names.
-pub fn is_plain_stop(clause: &Clause) -> bool {
-    clause.has("stop") && !clause.has("logs") && !clause.has_settings() && names_in(clause).next().is_none()
+/// The reply to an order to stop "it" or "the server" that stopped nothing. `None` for any other order.
+pub fn nothing_stopped(turn: &TurnContext, clause: &Clause) -> Option<String> {
+    if !clause.has("stop") || is_about_output(clause) || clause.has_settings() || names_in(clause).next().is_some() {
+        return None;
+    }
+    let jobs = jobs_named_by(turn, clause);
+    Some(if jobs.is_empty() {
+        "No job of devhelp's is running here, so nothing was stopped.\n".to_owned()
+    } else {
+        format!("Nothing was stopped. To stop a job:\n\n{}", list("stop", &jobs))
+    })
+}
+
+fn is_about_output(clause: &Clause) -> bool {
+    clause.has("logs") || clause.tokens.iter().any(|token| token.is("showing printing output"))
 }
 
 fn asks_if_running(request: &str) -> bool {

@@ -42,9 +42,8 @@ pub async fn carry_out(ctx: &AgentContext, request: &str, order: &Order) -> Resu
     {
         return answer::answer(ctx, request).await;
     }
-    if jobs::is_plain_stop(&order.whole) {
-        let text = "No job of devhelp's is running here, so nothing was stopped.\n";
-        return Ok(Action::GiveUp(text.to_owned()));
+    if let Some(text) = jobs::nothing_stopped(turn, &order.whole) {
+        return Ok(Action::GiveUp(text));
     }
 
     audit_unmatched(turn, request)?;

@@ -3,6 +3,7 @@
 use devhelp_proto::text::{command_line, quote, visible};
 use devhelp_workspace::tasks::{Catalog, TASK_FILE};
 
+use super::answer::credentials;
 use super::invocation::Invocation;
 use super::step::Step;
 
@@ -44,7 +45,22 @@ pub fn explain(invocation: &Invocation, catalog: &Catalog) -> String {
     if let Some(mention) = catalog.mentions_of(task).first() {
         lines.push(format!("Docs: {}:{}: {}", mention.file, mention.line, mention.context));
     }
-    lines.iter().map(|line| format!("{}\n", visible(line))).collect()
+    lines
+        .iter()
+        .map(|line| format!("{}\n", visible(&without_passwords(line))))
+        .collect()
+}
+
+/// A command's words are judged one by one, since a value ends with its word.
+fn without_passwords(line: &str) -> String {
+    let mask = |word: &str| {
+        if word.contains('=') {
+            credentials::masked(word, false)
+        } else {
+            word.to_owned()
+        }
+    };
+    line.split(' ').map(mask).collect::<Vec<_>>().join(" ")
 }
 
 pub fn task_list(invocations: &[Invocation]) -> String {

@@ -1,6 +1,6 @@
 //! Answers a question from the repository's tasks, docs and code. Nothing runs, unless the user then picks a task.
 
-mod credentials;
+pub(super) mod credentials;
 mod documented;
 mod facts;
 mod history;

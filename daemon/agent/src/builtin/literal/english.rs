@@ -16,17 +16,22 @@ const SENTENCE_WORDS: &str = "the my our across everywhere everything please if 
     works worked except skip skipping never why how what does tomorrow returns returned prints printed deleted \
     wiped instead first without";
 
+/// These take any words as their arguments.
+const TEXT_PROGRAMS: &str = "echo tr";
+
 pub fn is_verb(program: &str) -> bool {
     is_listed(program, ENGLISH_PROGRAMS)
 }
 
 pub fn is_among(program: &str, arguments: &[String]) -> bool {
-    if program == "echo" {
+    if is_listed(program, TEXT_PROGRAMS) {
         return false;
     }
     arguments.iter().enumerate().any(|(position, word)| {
         let may_be_value = position > 0 && arguments[position - 1].starts_with('-');
         let is_english = is_listed(word, ENGLISH_WORDS) || word.ends_with(',');
-        is_listed(word, SENTENCE_WORDS) || (is_english && !may_be_value)
+        let is_pattern = may_be_value && program == "grep";
+        let bare = word.trim_end_matches(['.', '!', ':']).to_lowercase();
+        (is_listed(&bare, SENTENCE_WORDS) && !is_pattern) || (is_english && !may_be_value)
     })
 }

@@ -33,8 +33,8 @@ enum Setting {
 /// Returns `None` if the text is not plainly a command line.
 pub fn steps<'a>(env: &'a RequestEnv, here: &str, text: &str) -> Option<Vec<Step<'a>>> {
     let (line, is_quoted) = command_line_in(env, text);
-    // A command in backticks within a sentence is being talked about.
-    if !is_quoted && line.contains('`') {
+    // A command in backticks within a sentence is being talked about, and an arrow is no redirection.
+    if !is_quoted && (line.contains('`') || line.split(' ').any(|word| is_listed(word, "-> --> => ==>"))) {
         return None;
     }
     let script = shell::parse(line);

@@ -11,7 +11,7 @@ use super::tokens::{Token, is_listed, join};
 const FLAGS_AS_WORDS: &str = "--fix --watch --coverage --verbose";
 /// Filler elsewhere, but also what branches and profiles are called.
 pub const NAME_LIKE_FILLER: &str = "main default current standard";
-const FOLDER_NOUNS: &str = "folder directory dir package pkg module crate app";
+const FOLDER_NOUNS: &str = "folder directory dir package pkg module crate app service";
 /// Verbs, and the particles that change their meaning.
 const PHRASAL_VERBS: [(&str, &str); 3] = [
     ("set spin bring fire boot start clean back stand tidy", "up"),

@@ -4,9 +4,9 @@
 use devhelp_workspace::tasks::vocabulary;
 
 use super::phrases::{
-    CHAT, CHECK_FILLER, CHECK_OPENERS, CONNECTIVES, GREETING_OPENERS, GREETINGS, LATER_WORDS, MAX_SCENE_WORDS,
-    NEGATING_PHRASES, NEGATIONS, POLITE_OPENERS, QUESTION_OPENERS, QUESTION_WORDS, REASON_OPENERS, REMARK_VERBS,
-    REPORT_OPENERS, SCENE_OPENERS, SCENE_WORDS, SUBJECTS, SUCCESS_SUBJECTS, SUCCESS_WORDS,
+    CHAT, CHECK_FILLER, CHECK_OPENERS, CONNECTIVES, EVENT_VERBS, GREETING_OPENERS, GREETINGS, LATER_WORDS, LEAVE_WORDS,
+    MAX_SCENE_WORDS, NEGATING_PHRASES, NEGATIONS, POLITE_OPENERS, QUESTION_OPENERS, QUESTION_WORDS, REASON_OPENERS,
+    REMARK_VERBS, REPORT_OPENERS, SCENE_OPENERS, SCENE_WORDS, SUBJECTS, SUCCESS_SUBJECTS, SUCCESS_WORDS,
 };
 use super::tokens::{Token, is_listed, join};
 
@@ -121,7 +121,9 @@ fn extends_prohibition(spans: &[Span], position: usize, follows_order: bool) -> 
         position > 1 && rest[0].tokens.len() == 1 && forbidden_by(spans[position - 1].tokens).is_none();
     // Only "skip lint and build" is left to mean an order, since it has no other.
     let skips = spans[position - 1].tokens.iter().any(|token| token.is("skip"));
-    has_or || is_list || continues_list || (rest[0].continues && (follows_order || !skips))
+    let starts_with_verb = !rest[0].tokens[0].is("the a any all") && !rest[0].tokens[0].plain.ends_with("ing");
+    let is_only_order = skips && starts_with_verb && !follows_order && rest[1..].iter().all(|span| span.continues);
+    has_or || is_list || continues_list || (rest[0].continues && !is_only_order)
 }
 
 /// Whether the words make an order wait for something, as "once the build is green" and "but test first" do.
@@ -129,7 +131,7 @@ fn is_postponed(span: &[Token], tokens: &[Token], follows_order: bool) -> bool {
     let has = |list: &str| span.iter().any(|token| token.is(list));
     let is_condition = match &tokens[tokens.iter().take_while(|token| token.is("only")).count()..] {
         [first, next, ..] if first.is("once provided providing assuming") => !next.is("more again"),
-        [first, rest @ ..] if first.is("after while as") => rest.iter().any(|token| token.is("is are has have was")),
+        [first, rest @ ..] if first.is("after while as") => rest.iter().any(|token| token.is(EVENT_VERBS)),
         _ => false,
     };
     let asks_to_see_first = opener(tokens, REPORT_OPENERS).is_some() && has("before would");
@@ -148,7 +150,8 @@ fn order_after_question(tokens: &[Token]) -> Option<Vec<Token>> {
     }
     // A question is no reason to guess that something may be shipped or destroyed.
     let is_only_looking = without_chat(order).first()?.is("check run verify test lint list");
-    if !is_only_looking {
+    let asks_for_leave = order[0].is("run") && question.iter().any(|token| token.is(LEAVE_WORDS));
+    if !is_only_looking || asks_for_leave {
         return None;
     }
     let subject = Vec::from_iter(subject(question).iter().map(|token| Token::word(&token.text)));

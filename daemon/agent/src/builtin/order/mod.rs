@@ -27,6 +27,8 @@ pub struct Order {
     pub prohibitions: Vec<Clause>,
     /// Whether the request says more than its orders, which could limit them in a way that was not understood.
     pub is_hedged: bool,
+    /// Whether the request only suggests its orders, as "maybe …" and "can we …?" do.
+    pub is_tentative: bool,
     /// Whether every word was understood, or is mere politeness.
     pub is_plain: bool,
 }
@@ -58,7 +60,12 @@ impl Order {
         // Such as "thanks".
         clauses.retain(|clause| !clause.words.is_empty() || clause.has_settings());
         let is_plain = !has_aside && prohibitions.is_empty() && is_plain(&tokens, &clauses, has_question_mark);
+        let is_tentative = is_asked(&tokens, has_question_mark) || tokens.iter().any(|token| token.is("maybe perhaps"));
+        let is_proposed = tokens
+            .windows(2)
+            .any(|pair| pair[0].is("can could") && pair[1].is("we"));
         Some(Self {
+            is_tentative: is_tentative || is_proposed,
             tokens,
             whole: Clause::new(&ordered),
             is_hedged: has_aside || !prohibitions.is_empty(),
@@ -71,12 +78,15 @@ impl Order {
 
 fn is_plain(tokens: &[Token], clauses: &[Clause], has_question_mark: bool) -> bool {
     let is_understood = |token: &Token| clauses.iter().any(|clause| clause.accounts_for(token));
-    // "Can we deploy?" asks whether it is allowed.
-    let is_asked = has_question_mark && !tokens.iter().any(|token| token.is("you"));
-    !is_asked
+    !is_asked(tokens, has_question_mark)
         && tokens
             .iter()
             .all(|token| token.is(phrases::PLAIN_WORDS) || is_understood(token))
+}
+
+/// "Can we deploy?" asks whether it is allowed.
+fn is_asked(tokens: &[Token], has_question_mark: bool) -> bool {
+    has_question_mark && !tokens.iter().any(|token| token.is("you"))
 }
 
 /// "Don't touch the database" forbids the database, and "don't touch anything" forbids what "fix" stands for.

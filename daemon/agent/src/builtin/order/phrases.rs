@@ -119,11 +119,16 @@ pub const QUESTION_OPENERS: &str = "any do does did is are am was were has have 
 /// These make a question or a condition wherever they stand.
 pub const QUESTION_WORDS: &str = "how hows what whats where wheres which when who whos why whether if unless until wonder \
     wondering tell explain describe should";
+/// With one of these, "after …" names an event to wait for.
+pub const EVENT_VERBS: &str = "is are has have was finishes finish completes complete ends end lands land passes pass \
+    succeeds runs merges approves says";
+/// A question with one of these asks whether something may be done.
+pub const LEAVE_WORDS: &str = "safe ok okay fine allowed wise risky dangerous ready sure";
 pub const LATER_WORDS: &str = "later tomorrow tonight eventually someday";
 pub const SUBJECTS: &str = "i im ive we weve were it its this that thats there theres they someone somebody my our";
 pub const REMARK_VERBS: &str = "is are was were am has have been isnt arent wasnt doesnt didnt wont cant cannot keeps \
     seems says looks fails takes might";
-pub const NEGATIONS: &str = "dont not never no without except excluding skip skipping avoid";
+pub const NEGATIONS: &str = "dont not never no without except excluding skip skipping avoid forget";
 pub const NEGATING_PHRASES: &[&str] = &[
     "do not",
     "no need to",

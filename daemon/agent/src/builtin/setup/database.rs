@@ -70,7 +70,7 @@ fn is_plain_migration(repo: &Repository, task: &Task) -> bool {
     }
     let code = repo.code_of(task);
     let names_elsewhere = remote::names_other_stage(&code) || code.contains("remote");
-    task.is_standard || (!names_elsewhere && !team::has_unfit_word(&team::split(&code)))
+    task.is_standard || (!names_elsewhere && !team::is_unfit(&code))
 }
 
 /// Laravel does not start until its `.env` has a key.

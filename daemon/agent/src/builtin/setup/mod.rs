@@ -7,6 +7,7 @@ mod builds;
 mod database;
 mod database_names;
 mod django;
+mod hazards;
 mod hints;
 mod node_tests;
 mod outward;

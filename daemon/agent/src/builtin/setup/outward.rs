@@ -5,9 +5,9 @@ use devhelp_workspace::shell::scan;
 use devhelp_workspace::tasks::{Task, external_word_in, has_external_effects};
 use devhelp_workspace::words::is_listed;
 
-use super::projects::Repository;
+use super::projects::{Ecosystem, Repository};
 use super::step::{Kind, Step};
-use super::{database, remote, team};
+use super::{database, hazards, remote, team};
 
 /// The scripts that Node's package managers run as a part of an install.
 const INSTALL_HOOKS: &str = "preinstall install postinstall prepare";
@@ -37,10 +37,25 @@ pub fn restrict(repo: &Repository, step: &mut Step, notes: &mut Vec<String>) {
     }
 
     let code = task.map(|task| commands_of(repo, task)).unwrap_or_default();
+    let is_declared = task.is_some_and(|task| task.declared.is_some());
+    if step.kind == Kind::Test && !is_declared && hazards::wipes_database(&code) {
+        step.left_out = Some("it first empties a database, which may be the one that you work with".to_owned());
+        return;
+    }
+    if step.kind == Kind::Install
+        && let Some(hook) = install_hooks(repo, step)
+            .into_iter()
+            .find(|hook| is_harmful_hook(repo, hook))
+    {
+        let name = &hook.name;
+        step.left_out = Some(format!(
+            "its `{name}` script seems to empty a database or to reach another machine"
+        ));
+        return;
+    }
     let Some(setting) = remote::database_for(repo, &step.dir, &code) else {
         return;
     };
-    let is_declared = task.is_some_and(|task| task.declared.is_some());
     match step.kind {
         Kind::Test if is_confined(repo.turn) && !is_declared => {
             notes.push(format!("The tests get no network, since {setting}."));
@@ -137,12 +152,25 @@ fn leaves_machine(line: &str) -> bool {
     scan::commands_with_nested(line).any(|command| has_external_effects(command) && !is_local_work(command))
 }
 
-fn migrates_in_hook(repo: &Repository, install: &Step) -> bool {
-    let tasks = repo.tasks_in(&install.dir);
-    let mut hooks = tasks.iter().filter(|task| {
+fn install_hooks<'a>(repo: &Repository<'a>, install: &Step) -> Vec<&'a Task> {
+    if install.ecosystem.is_some_and(|ecosystem| ecosystem != Ecosystem::Node) {
+        return Vec::new();
+    }
+    let mut hooks = repo.tasks_in(&install.dir);
+    hooks.retain(|task| {
         !task.is_standard && task.file.ends_with("package.json") && is_listed(&task.name, INSTALL_HOOKS)
     });
-    hooks.any(|hook| {
+    hooks
+}
+
+fn is_harmful_hook(repo: &Repository, hook: &Task) -> bool {
+    let code = repo.code_of(hook);
+    let names_remote_tool = team::split(&code).iter().any(|word| is_listed(word, REMOTE_WORDS));
+    hazards::wipes_database(&code) || (names_remote_tool && !migrates(&code) && code.lines().any(leaves_machine))
+}
+
+fn migrates_in_hook(repo: &Repository, install: &Step) -> bool {
+    install_hooks(repo, install).iter().any(|hook| {
         let code = repo.code_of(hook);
         let words = team::split(&code);
         words.iter().any(|word| word.contains("migrat") || *word == "push")

@@ -56,6 +56,20 @@ static REFERENCE: LazyLock<Regex> =
 static ASSIGNMENT: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"\b([A-Z][A-Z0-9_]*)=("[^"]*"|'[^']*'|[^\s;"']*)"#).expect("the pattern is valid"));
 
+/// A database client with the host that it is given, as in `psql -h HOST`, or any `--host HOST` beside a migration.
+static HOST_OPTION: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?:psql|mysql|mariadb|mongo|createdb|pg_|redis-cli|migrat|flyway)[^\n;&|]* (?:-h ?|--host[ =])["']?([^\s"']+)"#)
+        .expect("the pattern is valid")
+});
+/// A file of variables that a command names, as in `--env-file=.env.live`.
+static NAMED_DOTENV: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"[\w./-]*\.env[\w.-]*").expect("the pattern is valid"));
+/// A host among other settings on one line, as in `connection: { host: "db" }`.
+static INLINE_HOST: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?i)[{(,] *["']?host(?:name)?["']? *(?::|=>?) *((?:[^,{}()]|\([^()]*\))+)"#)
+        .expect("the pattern is valid")
+});
+
 struct Variable {
     name: String,
     value: String,
@@ -79,7 +93,8 @@ pub fn database_for(repo: &Repository, dir: &str, code: &str) -> Option<String> 
             return Some(format!("{name} in {place} names a database that is not local"));
         }
     }
-    if has_remote_url(&with_defaults(code)) {
+    let mut hosts = HOST_OPTION.captures_iter(code);
+    if has_remote_url(&with_defaults(code)) || hosts.any(|option| !is_local_in_code(&option[1])) {
         return Some("its command names a database that is not local".to_owned());
     }
 
@@ -113,7 +128,7 @@ pub fn engine(repo: &Repository, dir: &str, code: &str) -> Option<String> {
 
 pub fn names_other_stage(text: &str) -> bool {
     let mut words = text.split(|c: char| !c.is_ascii_alphabetic());
-    words.any(|word| is_listed(word, "prod production staging"))
+    words.any(|word| is_listed(&word.to_lowercase(), "prod prd production staging"))
 }
 
 /// Each variable that `code` may get in `dir`, once for each value that it may have.
@@ -154,6 +169,7 @@ fn written_variables(repo: &Repository, dir: &str, code: &str) -> Vec<Variable> 
     }
     for folder in [dir, "."] {
         let mut files = DOTENV_FILES.to_vec();
+        files.extend(NAMED_DOTENV.find_iter(code).map(|name| name.as_str()));
         if !repo.has(folder, ".env") {
             files.extend(plan::env_example(repo, folder));
         }
@@ -223,7 +239,10 @@ fn remote_line(text: &str, variables: &HashMap<&str, Vec<&str>>) -> Option<usize
         skipped_from = is_listed(key, "production staging").then_some(indent);
 
         let is_host_key = is_listed(&key.to_lowercase(), "host hostname") || role_of(key) == Role::Host;
-        if has_remote_address(key, code) || (is_host_key && names_remote_host(value, variables)) {
+        let mut inline_hosts = INLINE_HOST.captures_iter(code).filter(|_| skipped_from.is_none());
+        let has_remote_host = (is_host_key && names_remote_host(value, variables))
+            || inline_hosts.any(|host| host[1].contains(['"', '\'']) && names_remote_host(&host[1], variables));
+        if has_remote_address(key, code) || has_remote_host {
             return Some(index + 1);
         }
     }

@@ -8,7 +8,7 @@ use devhelp_workspace::words::{is_listed, words};
 
 use super::projects::{Ecosystem, Project, Repository};
 use super::step::{Done, Kind, Step};
-use super::{outward, pip, plan, python, remote};
+use super::{hazards, outward, pip, plan, python, remote};
 
 /// The words of such a task's name, the most telling name first.
 const NAMES: [&str; 15] = [
@@ -77,7 +77,7 @@ fn objection(repo: &Repository, task: &Task) -> Option<String> {
     }
     let reason = outward::reason(repo, task)?;
     // Most teams' setups migrate, which is safe for a local database that is not wiped first.
-    let is_plain = !has_unfit_word(&split(&commands)) && !remote::names_other_stage(&commands);
+    let is_plain = !is_unfit(&commands) && !remote::names_other_stage(&commands);
     if is_plain && outward::only_migrates(repo, task) {
         return None;
     }
@@ -94,7 +94,7 @@ fn consider(repo: &Repository, projects: &[Project], task: &Task) -> Option<Team
     // What `devhelp.toml` calls its setup need not show what it installs.
     let is_declared = task.declared.as_ref().is_some_and(|declared| !declared.background);
     let is_declared_setup = is_declared && ["setup", "bootstrap"].contains(&task.name.as_str());
-    if !is_declared_setup && (installed.is_empty() || !is_fit(repo, &code, &code_words, &installed)) {
+    if !is_declared_setup && (installed.is_empty() || !is_fit(repo, &code, &installed)) {
         return None;
     }
 
@@ -131,7 +131,7 @@ fn consider(repo: &Repository, projects: &[Project], task: &Task) -> Option<Team
 
     let writes_dotenv =
         code_words.contains(&".env") && plan::env_example(repo, ".").is_some_and(|name| code.contains(name));
-    if repo.has(".", ".env") && may_overwrite_dotenv(&code) && !step.is_done(repo.turn) {
+    if repo.has(".", ".env") && hazards::may_overwrite_dotenv(&code) && !step.is_done(repo.turn) {
         return None;
     }
     // Once the task is done, later migrations need a step of their own.
@@ -154,8 +154,8 @@ pub fn split(code: &str) -> Vec<&str> {
     fragments.map(|word| word.rsplit('/').next().unwrap_or(word)).collect()
 }
 
-pub fn has_unfit_word(code_words: &[&str]) -> bool {
-    code_words.iter().any(|word| is_listed(word, UNFIT_WORDS))
+pub fn is_unfit(code: &str) -> bool {
+    split(code).iter().any(|word| is_listed(word, UNFIT_WORDS)) || hazards::wipes_database(code)
 }
 
 fn installs(repo: &Repository, project: &Project, code_words: &[&str]) -> bool {
@@ -196,9 +196,9 @@ fn installs(repo: &Repository, project: &Project, code_words: &[&str]) -> bool {
     !leaves_out && (python::selection(repo, project).0.is_empty() || code_words.iter().any(selects))
 }
 
-fn is_fit(repo: &Repository, code: &str, code_words: &[&str], installed: &[&Project]) -> bool {
-    let starts_server = code.contains("bin/dev") && !code.contains(SKIP_SERVER);
-    if starts_server || has_unfit_word(code_words) {
+fn is_fit(repo: &Repository, code: &str, installed: &[&Project]) -> bool {
+    let starts_server = (code.contains("bin/dev") || hazards::starts_server(code)) && !code.contains(SKIP_SERVER);
+    if starts_server || is_unfit(code) {
         return false;
     }
     // A missing manager stops any plan. A missing extra, such as pre-commit, stops only this one.
@@ -222,20 +222,6 @@ fn is_fit(repo: &Repository, code: &str, code_words: &[&str], installed: &[&Proj
             .filter_map(|command| command.words.first())
             .any(is_missing_extra)
     })
-}
-
-/// Whether the code writes `.env` with no check that it is missing.
-fn may_overwrite_dotenv(code: &str) -> bool {
-    const GUARDS: [&str; 6] = ["cp -n", "-f .env", "-e .env", "exist", "--no-clobber", "-f \".env\""];
-    let writes = |line: &str| {
-        let line_words = split(line);
-        let copies = line_words
-            .iter()
-            .any(|word| is_listed(word, "cp mv copy ln tee > FileUtils.cp"));
-        copies && line_words.contains(&".env")
-    };
-    let is_guarded = GUARDS.iter().any(|guard| code.contains(guard));
-    code.contains("key:generate") || (code.lines().any(writes) && !is_guarded)
 }
 
 fn when_done(repo: &Repository, task: &Task, installed: &[&Project]) -> Done {

@@ -37,6 +37,24 @@ pub fn in_variable(name: &str, value: &str) -> Vec<SecretValue> {
     values
 }
 
+/// The values to mask for a command line: those of its variables and options, as in `--password WORD` and `mysql -pWORD`.
+pub fn in_command(command: &str) -> Vec<SecretValue> {
+    let mut values = secret_values_in_file(Path::new("command.sh"), command, Origin::Uncommitted);
+    let words = shlex::split(command).unwrap_or_default();
+    for (position, word) in words.iter().enumerate() {
+        let setting = match (word.split_once('='), words.get(position + 1)) {
+            (None, Some(next)) if word.starts_with("--") && !next.starts_with('-') => {
+                Some((word.as_str(), next.as_str()))
+            }
+            (setting, _) => setting,
+        };
+        if let Some((name, value)) = setting.filter(|(_, value)| !is_reference(value)) {
+            values.extend(in_variable(name.trim_start_matches('-'), value));
+        }
+    }
+    values
+}
+
 /// The values to mask for the file at `path`, whose content is `text`.
 pub fn secret_values_in_file(path: &Path, text: &str, origin: Origin) -> Vec<SecretValue> {
     let mut values = Vec::new();

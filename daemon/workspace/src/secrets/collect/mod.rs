@@ -42,6 +42,10 @@ pub fn build_masker(caller: &Caller, config: &Config, index: &Arc<WorkspaceIndex
         }
         masker.learn(&in_variable(name, &text));
     }
+    // The shell's last failed command is run again and logged, with any password that was typed in it.
+    if let Some(failure) = &caller.shell_failure {
+        masker.learn(&extract::in_command(&failure.command));
+    }
 
     if let Some(oversized) = learn_workspace(&masker, caller, index) {
         let limit = MAX_DOTENV_BYTES / MIB;

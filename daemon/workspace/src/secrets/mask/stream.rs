@@ -6,6 +6,7 @@ use memchr::memmem;
 use super::{MASK, Masker};
 use crate::secrets::detect::private_keys::{KEY_FOOTER, MAX_KEY_BYTES, key_header_ends};
 use crate::secrets::detect::value_shapes::is_words;
+use crate::secrets::parse::decode::{ANSI_ESCAPE, Escapes, unescape};
 use crate::secrets::spans::replace_spans;
 
 /// This much emitted output is kept, because the name of a value or the start of a URL can be that far back.
@@ -37,7 +38,10 @@ impl StreamMask {
         self.buffer.extend_from_slice(bytes);
         let pending = &self.buffer[self.held_start..];
 
-        let partial_secret = self.masker.partial_match_length(pending);
+        let partial_secret = self
+            .masker
+            .partial_match_length(pending)
+            .max(self.partial_match_among_escapes(pending));
         let partial_character = unfinished_character(pending);
         let partial_word = suspect_last_word_length(&self.buffer);
         let bytes_to_hold = partial_secret
@@ -69,6 +73,21 @@ impl StreamMask {
             self.held_start = self.buffer.len() - tail_bytes;
         }
         dropped_bytes
+    }
+
+    /// Like [`Masker::partial_match_length`], for a last line whose terminal sequences will not show.
+    fn partial_match_among_escapes(&self, pending: &[u8]) -> usize {
+        let tail = &pending[pending.len().saturating_sub(MAX_HELD_WORD_BYTES)..];
+        let line = tail.rsplit(|byte| *byte == b'\n').next().unwrap_or_default();
+        if !line.contains(&ANSI_ESCAPE) {
+            return 0;
+        }
+        let shown = unescape(line, Escapes::Strings);
+        let end = shown.bytes.len();
+        match self.masker.partial_match_length(&shown.bytes) {
+            0 => 0,
+            length => line.len() - shown.source_of(&(end - length..end)).start,
+        }
     }
 
     /// Masks and returns the held bytes before `end`. If a secret crosses `end`, the output stops before that secret.

@@ -14,7 +14,7 @@ const LENIENT_BASE64: GeneralPurpose = GeneralPurpose::new(
 const MIN_BASE64_CHARS: usize = 11;
 /// This many characters are tried first, to tell whether a run of base64 encodes text.
 const BASE64_SAMPLE_CHARS: usize = 16;
-const ANSI_ESCAPE: u8 = 0x1b;
+pub const ANSI_ESCAPE: u8 = 0x1b;
 const BELL: u8 = 0x07;
 
 #[derive(Default)]

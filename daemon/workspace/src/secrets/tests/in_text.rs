@@ -143,3 +143,17 @@ fn a_secret_is_masked_across_any_terminal_sequence() {
         }
     }
 }
+
+#[test]
+fn a_secret_is_held_back_while_a_terminal_sequence_interrupts_it() {
+    let masker = Masker::new(&["fakeZq81Rest77".to_owned(), "correct horse battery".to_owned()]);
+    for text in ["fakeZq81\x1b]0;my title\x07Rest77\n", "correct \x1b[0mhorse battery\n"] {
+        for chunk_bytes in 1..text.len() {
+            assert_eq!(
+                mask_in_chunks(&masker, text, chunk_bytes),
+                "[secret]\n",
+                "{chunk_bytes}"
+            );
+        }
+    }
+}

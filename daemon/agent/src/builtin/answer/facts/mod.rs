@@ -1,5 +1,6 @@
 //! Answers questions about versions, ports, variables and the tools in use, from the files that set them.
 
+mod line_numbers;
 mod ports;
 mod stack;
 mod variables;

@@ -7,6 +7,7 @@ use devhelp_workspace::docs::is_doc;
 use devhelp_workspace::secrets::line_settings;
 use devhelp_workspace::words::is_listed;
 
+use super::line_numbers::LineNumbers;
 use super::manifests;
 use super::variables::dotenv_files;
 use crate::builtin::answer::pattern::Pattern;
@@ -233,13 +234,13 @@ fn port_settings(file: &str, text: &str) -> Vec<Quote> {
     let port_name = Pattern::new("^(?:[A-Z0-9]+_)*PORT$");
     // The last assignment of a name is the one that counts.
     let mut by_name = BTreeMap::new();
+    let lines = LineNumbers::new(text);
     for setting in line_settings(text) {
         let value = setting.value.split(" #").next().unwrap_or_default();
         if port_name.is_in(setting.name)
             && let Ok(port) = value.trim().trim_matches(['"', '\'']).parse::<u16>()
         {
-            let offset = setting.name.as_ptr().addr() - text.as_ptr().addr();
-            let line = text[..offset].matches('\n').count() + 1;
+            let line = lines.of(setting.name);
             by_name.insert(
                 setting.name,
                 Quote::new(file, line, &format!("{}={port}", setting.name)),

@@ -7,6 +7,7 @@ use devhelp_proto::text::without_bom;
 use devhelp_workspace::secrets::{is_dotenv, line_settings, read_dotenv};
 use indexmap::IndexSet;
 
+use super::line_numbers::LineNumbers;
 use crate::builtin::answer::pattern::Pattern;
 use crate::builtin::answer::question::Question;
 use crate::builtin::answer::repository::{
@@ -118,10 +119,10 @@ fn assigned_names(text: &str) -> Vec<(usize, &str)> {
     // Anything else may be a line of a key or of another value.
     let usual_name = Pattern::new("^[A-Z][A-Z0-9_]*$");
     let mut names = Vec::new();
+    let lines = LineNumbers::new(text);
     for setting in line_settings(without_bom(text)) {
         if usual_name.is_in(setting.name) && !setting.value.starts_with('=') {
-            let offset = setting.name.as_ptr().addr() - text.as_ptr().addr();
-            names.push((text[..offset].matches('\n').count() + 1, setting.name));
+            names.push((lines.of(setting.name), setting.name));
         }
     }
     names
