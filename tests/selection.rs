@@ -434,3 +434,17 @@ fn a_declared_test_task_lends_its_options_and_variables() {
         .code(0)
         .out("STAGE=ci pytest -x FILE::TEST_NAME");
 }
+
+#[test]
+fn one_file_is_formatted_alone_and_an_unknown_suite_is_not_all_tests() {
+    let scripts = json!({"scripts": {"lint": "eslint . && prettier -c src test", "test": "ava"}});
+    check(
+        &world(&[
+            ("package.json", &scripts.to_string()),
+            ("src/a.ts", ""),
+            ("test/a.test.ts", ""),
+        ]),
+        "format src/a.ts => .: npx prettier --write src/a.ts
+        run the normalize tests =>",
+    );
+}

@@ -438,3 +438,25 @@ fn no_step_wipes_a_database_or_migrates_one_that_a_command_names_elsewhere() {
         "its `postinstall` script",
     );
 }
+
+#[test]
+fn a_native_project_is_configured_to_build_its_tests() {
+    let mut world = world_with(&[
+        ("meson.build", "project('shop', 'c')\n"),
+        (
+            "meson_options.txt",
+            "option('test', type: 'boolean',\n  value: false)\noption('docs', type: 'boolean', value: false)\n",
+        ),
+    ]);
+    install_tool(&mut world, "meson", "#!/bin/sh\necho 'No tests defined.'\n");
+    install_tool(&mut world, "ninja", "#!/bin/sh\n");
+    assert_eq!(dry_run(&world).0, ["meson setup build -Dtest=true"]);
+    world.run(&["setup", "--yes"]).out("No tests were found, so none ran");
+
+    let mut world = world_with(&[(
+        "CMakeLists.txt",
+        "project(shop)\nif(ENABLE_TESTS)\n  add_test(a a)\nendif()\n",
+    )]);
+    install_tool(&mut world, "cmake", "#!/bin/sh\n");
+    assert_eq!(dry_run(&world).0[0], "cmake -S . -B build -DENABLE_TESTS=ON");
+}

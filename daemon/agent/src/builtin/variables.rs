@@ -6,7 +6,8 @@ use devhelp_workspace::tasks::{Catalog, Task};
 
 use super::invocation::Invocation;
 use super::matching::is_outward;
-use super::selection::repository_at;
+use super::order::is_listed;
+use super::selection::{join, repository_at};
 use super::setup::test_options;
 use super::step::{Program, Step};
 
@@ -20,8 +21,9 @@ pub fn steps<'a>(
     if variables.is_empty() {
         return Ok(vec![Step::Task(invocation)]);
     }
-    if let Some(configure) = cmake_configuration(catalog, task) {
-        // CMake ignores its options in the environment, and remembers those that it was configured with.
+    // The variables of a test run are meant for the tests.
+    if let Some(configure) = configuration(catalog, task).filter(|_| task.name != "test") {
+        // CMake and Meson ignore their options in the environment, and remember those that they were configured with.
         let args = variables.iter().map(|variable| format!("-D{variable}")).collect();
         let mut steps = vec![Step::Task(Invocation { task: configure, args })];
         steps.extend((configure.id != task.id).then_some(Step::Task(invocation)));
@@ -51,22 +53,26 @@ pub fn steps<'a>(
     })])
 }
 
-/// For CMake's tests, the step that turns on the options without which none would be built.
+/// For CMake's and Meson's tests, the step that turns on the options without which none would be built.
 pub fn to_build_tests<'a>(env: &'a RequestEnv, task: &'a Task) -> Option<Step<'a>> {
-    if task.runner != "cmake" || task.name != "test" {
+    if !is_listed(task.runner, "cmake meson") || task.name != "test" {
         return None;
     }
     let catalog = env.catalog();
-    let configure = cmake_configuration(catalog, catalog.needed_by(task).next()?)?;
-    let args = test_options(&repository_at(env, ".").read(&configure.file));
+    let configure = configuration(catalog, catalog.needed_by(task).next()?)?;
+    let repository = repository_at(env, ".");
+    let args = test_options(task.runner, |file| repository.read(&join(&task.dir, file)).to_string());
     (!args.is_empty()).then_some(Step::Task(Invocation { task: configure, args }))
 }
 
-/// The task that configures what `task` builds. The variables of a test run are meant for the tests.
-fn cmake_configuration<'a>(catalog: &'a Catalog, task: &'a Task) -> Option<&'a Task> {
+/// The task that configures what `task` builds.
+fn configuration<'a>(catalog: &'a Catalog, task: &'a Task) -> Option<&'a Task> {
     let is_configuration = |other: &&Task| {
         let is_for_task = other.id == task.id || (other.dir == task.dir && task.needs.contains(&other.name));
-        other.runner == "cmake" && other.name.starts_with("configure") && is_for_task
+        other.runner == task.runner
+            && is_listed(task.runner, "cmake meson")
+            && other.name.starts_with("configure")
+            && is_for_task
     };
     catalog.tasks.iter().find(is_configuration)
 }

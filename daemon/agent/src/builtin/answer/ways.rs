@@ -59,6 +59,8 @@ impl Way {
 pub fn find(repository: &Repository, question: &Question) -> Vec<Way> {
     if let Some(thing) = question.thing_to_check() {
         let checker = clear_match(repository.catalog(), &format!("check the {thing}"), &repository.here);
+        let rewrites = |code: &str| code.split_whitespace().any(|word| ["--write", "--fix"].contains(&word));
+        let checker = checker.filter(|checker| !rewrites(checker.task.code()));
         // A formatter does not tell whether the files are in order: it rewrites them.
         if checker.is_some() || thing.contains("format") {
             let to_way = |task| Way {

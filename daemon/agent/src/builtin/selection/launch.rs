@@ -126,7 +126,7 @@ impl<'a> Launch<'a> {
         let mut launch = Self::program(&task.dir, Vec::new(), &task.source());
         launch.task = Some(task);
 
-        let (words, is_last) = if is_script && task.body.contains(tool.split(' ').next()?) {
+        let (mut words, is_last) = if is_script && task.body.contains(tool.split(' ').next()?) {
             let commands = shell::parse(&task.body).commands;
             let position = commands
                 .iter()
@@ -139,6 +139,13 @@ impl<'a> Launch<'a> {
             return None;
         };
         let end = end_of(tool, &words)?;
+        // To most tools `-c` names a config file.
+        if tool == "prettier" {
+            words
+                .iter_mut()
+                .filter(|word| *word == "-c")
+                .for_each(|word| *word = "--check".to_owned());
+        }
         if let Some(declared) = &task.declared {
             launch.env.clone_from(&declared.env);
         }

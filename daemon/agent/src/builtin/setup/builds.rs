@@ -9,6 +9,7 @@ use devhelp_workspace::words::is_listed;
 use super::hints::{self, Hint};
 use super::projects::{Ecosystem, Project, Repository};
 use super::step::{Done, Kind, Step};
+use super::test_options::test_options;
 use super::{outward, version};
 use crate::builtin::selection::join;
 
@@ -68,7 +69,7 @@ fn needed_steps(repo: &Repository, task: &Task) -> Vec<Step> {
 
 fn native_step(repo: &Repository, task: &Task) -> Step {
     let args = match (task.runner, task.name.as_str()) {
-        ("cmake", "configure") => test_options(&repo.text(&task.dir, "CMakeLists.txt")),
+        (runner, "configure") => test_options(runner, |file| repo.text(&task.dir, file)),
         ("cmake", "build") => vec![jobs_option()],
         _ => Vec::new(),
     };
@@ -98,43 +99,6 @@ fn predates_cmake_3_5(repo: &Repository, dir: &str) -> bool {
 
 fn jobs_option() -> String {
     format!("-j{}", available_parallelism().map_or(1, usize::from))
-}
-
-/// Turns on each option of a `CMakeLists.txt` that builds the tests and may be off.
-pub fn test_options(text: &str) -> Vec<String> {
-    let mut options = Vec::new();
-    for call in text.split(')') {
-        let code: Vec<&str> = call
-            .lines()
-            .filter(|line| !line.trim_start().starts_with('#'))
-            .collect();
-        let code = code.join(" ");
-        let Some((command, arguments)) = code.split_once('(') else {
-            continue;
-        };
-        let Some(name) = arguments.split_whitespace().next() else {
-            continue;
-        };
-        let is_option = command.trim().to_lowercase().ends_with("option");
-        let is_on = arguments.trim_end().to_uppercase().ends_with(" ON");
-        if is_option && !is_on && builds_tests(name) {
-            options.push(format!("-D{name}=ON"));
-        }
-    }
-    options
-}
-
-/// True for `FOO_BUILD_TESTS` and `FOO_TEST`, but not for `FOO_WITHOUT_TESTS` or `FOO_CUDA_TESTS`.
-fn builds_tests(name: &str) -> bool {
-    let upper = name.to_uppercase().replace("BUILDTEST", "BUILD_TEST");
-    let words: Vec<&str> = upper.split('_').collect();
-    let [before @ .., previous, last] = &words[..] else {
-        return false;
-    };
-    let is_negative = words.iter().any(|word| is_listed(word, "NO WITHOUT DISABLE SKIP"));
-    let is_plain = before.is_empty() || is_listed(previous, "BUILD ENABLE WITH UNIT");
-    let is_name = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    is_name && is_listed(last, "TEST TESTS TESTING") && is_plain && !is_negative
 }
 
 fn build_before(repo: &Repository, projects: &[Project], test: &Task) -> Option<Step> {

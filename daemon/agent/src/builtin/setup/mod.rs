@@ -23,6 +23,7 @@ mod services;
 mod step;
 mod summary;
 mod team;
+mod test_options;
 mod test_run;
 mod tools;
 mod version;
@@ -34,9 +35,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-pub(super) use self::builds::test_options;
 pub(super) use self::plan::env_example;
 pub(super) use self::projects::{Ecosystem, Repository, is_named};
+pub(super) use self::test_options::test_options;
 pub(super) use self::tools::describe_wish;
 pub(super) use self::version::satisfies;
 use super::Action;

@@ -12,7 +12,13 @@ use crate::builtin::failure;
 use crate::tool::ToolResult;
 
 /// What a test runner prints when it passes for lack of anything to run.
-const NO_TESTS: [&str; 3] = ["\nRan 0 tests", "0 runs, 0 assertions", "No tests executed!"];
+const NO_TESTS: &str = concat!(
+    r"(?im)^\W*(?:ran 0 tests|0 runs, 0 assertions|0 examples, 0|0 passing|tests 0$|running 0 tests|.*\[no test files\]",
+    r"|(?:there are )?no tests? (?:were |files |is )?(?:executed|defined|found|ran|to run|available))",
+);
+/// What a test runner prints when some tests did run. Each part of a workspace has a report of its own.
+const SOME_TESTS: &str =
+    r"(?im)\btests? passed\b|\b[1-9]\d* (?:passed|passing)\b|tests run: [1-9]|^ok +\S+\s+(?:\d|\(cached)|^ok: +[1-9]";
 
 pub enum State {
     Pending,
@@ -34,7 +40,9 @@ impl State {
             }
             return Self::Failed(vec![format!("{}: {result}", step.label())]);
         };
-        let found_no_tests = step.kind == Kind::Test && NO_TESTS.iter().any(|line| report.output.contains(line));
+        let found_no_tests = step.kind == Kind::Test
+            && Pattern::new(NO_TESTS).is_in(&report.output)
+            && !Pattern::new(SOME_TESTS).is_in(&report.output);
         let command = step.label_of(&report.command);
         if !report.outcome.passed() {
             let mut lines = vec![format!("{command} {}.", report.outcome)];
@@ -58,7 +66,7 @@ pub fn tests_within(step: &Step, result: &DispatchResult) -> Option<String> {
     let DispatchResult::Ran(report) = result else {
         return None;
     };
-    let test_report = Pattern::new(r"(?i)\btests? passed\b|\b[1-9]\d* (?:passed|passing)\b");
+    let test_report = Pattern::new(SOME_TESTS);
     (step.kind != Kind::Test && test_report.is_in(&report.output))
         .then(|| format!("There is no test task, but {} ran tests and succeeded.", step.label()))
 }

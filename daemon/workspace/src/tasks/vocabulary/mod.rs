@@ -338,6 +338,11 @@ fn stem(word: &str) -> String {
     if UNSTEMMED_WORDS.contains(&word) {
         return word.trim_end_matches('s').to_owned();
     }
+    // The stemmer would take "normalize" for "normal", which is filler.
+    let mut verb_endings = ["ize", "izes", "ized", "izing", "izer", "ization"].into_iter();
+    if let Some(root) = verb_endings.find_map(|ending| word.strip_suffix(ending)) {
+        return format!("{root}iz");
+    }
     Stemmer::create(Algorithm::English).stem(word).into_owned()
 }
 

@@ -113,7 +113,17 @@ fn linters_and_formatters(project: &Project) -> Vec<Task> {
     }
     // A project that has moved to ruff often keeps its old settings.
     if project.depends_on("flake8") || (!uses_ruff && project.uses("flake8", &[".flake8"])) {
-        tasks.push(tool(source, "flake8").task("lint", "", "Lint the Python code with flake8"));
+        // Unlike the other linters, flake8 looks into a virtual environment.
+        let has_environment = source.has_any_file(&[".venv/pyvenv.cfg", "venv/pyvenv.cfg"]);
+        let has_own_list = [".flake8", "setup.cfg", "tox.ini"]
+            .iter()
+            .any(|file| source.text_of(file).contains("exclude"));
+        let args = if has_environment && !has_own_list {
+            "--extend-exclude=.venv,venv"
+        } else {
+            ""
+        };
+        tasks.push(tool(source, "flake8").task("lint", args, "Lint the Python code with flake8"));
     }
     if project.uses("pylint", &[".pylintrc", "pylintrc"]) {
         let folder = project.code_folder().unwrap_or(".".to_owned());
