@@ -89,7 +89,7 @@ fn attach_and_cancel_settle_a_question_from_before_a_restart() {
 #[test(on = REHEARSAL)]
 fn rehearsed_changes_wait_through_a_restart_and_are_not_made_again(tier: Tier) {
     let model = Model::new([exec("echo new >> notes; rm old"), say("Changed.")]);
-    let world = tier.world().with_model(&model);
+    let world = tier.world().with_model(&model).reviewing_by_step();
     world.write("notes", "first\n").write("old", "precious").commit();
     world.detach("s", "tidy");
     let id = world.wait_for_question();
@@ -109,7 +109,7 @@ fn rehearsed_changes_wait_through_a_restart_and_are_not_made_again(tier: Tier) {
 #[test(on = REHEARSAL)]
 fn a_task_with_a_secret_among_its_arguments_is_not_run_again_after_a_restart(tier: Tier) {
     let model = Model::new([task("generate", &[]), say("Changed.")]);
-    let world = tier.world().with_model(&model);
+    let world = tier.world().with_model(&model).reviewing_by_step();
     let run = "['sh', '-c', 'echo new >> notes', '--token', 'q7Zk2Vn9Lw4Xc8Rt1Hb6']";
     world.write(
         "devhelp.toml",

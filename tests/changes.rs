@@ -109,7 +109,7 @@ fn on_the_read_only_tier_the_same_commands_fail_and_change_nothing(tier: Tier) {
 #[test(on = REHEARSAL)]
 fn a_model_hears_that_nothing_happened_after_a_no(tier: Tier) {
     let model = Model::new([exec("git reset --hard"), exec("cat src/pay.rs"), say("Left alone.")]);
-    let world = working_project(tier).with_model(&model);
+    let world = working_project(tier).with_model(&model).reviewing_by_step();
     let mut turn = world.on_terminal(&["start over"]);
     turn.answer("d\n");
     assert_has(&turn.answer("\n"), "-fn refund() {}");

@@ -66,7 +66,13 @@ fn run_round(world: &World, round: usize, kill_delay: Option<Duration>) -> Round
     let duration = started.elapsed();
 
     let shown = events(&watcher.end().stdout);
-    world.run(&["--session", &session, "resume"]).code(0).out("Done.");
+    // A draft that the kill left behind is offered again, whole.
+    let resumed = world.run(&["--session", &session, "resume"]).out("Done.");
+    if resumed.stderr.contains("The draft waits") {
+        world.run(&["apply", &session]).code(0);
+    } else {
+        resumed.code(0);
+    }
     let stored = events(&world.run(&["sessions", "show", &session, "--json"]).code(0).stdout);
     for event in shown.iter().filter(|event| event["seq"].as_u64() > Some(0)) {
         assert!(stored.contains(event), "round {round} lost {event}");
@@ -83,9 +89,19 @@ struct Round {
 
 #[test]
 fn a_kill_at_any_moment_loses_nothing_shown_and_repeats_nothing() {
+    kill_at_random("step");
+}
+
+#[test]
+fn the_same_holds_for_a_turn_in_a_draft() {
+    kill_at_random("turn");
+}
+
+fn kill_at_random(review: &str) {
     let kills: usize = env_or("DEVHELP_TEST_KILLS", 8);
     let model = Model::responding(respond);
     let world = Tier::rehearsal_or_ask().world().with_model(&model);
+    world.configure(&format!("review = '{review}'\n"));
     world.write("ledger", "").write("data/1", "").commit();
 
     // The first round is left alone, to learn how long a turn takes on this machine.

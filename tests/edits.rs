@@ -18,7 +18,7 @@ fn a_failing_test_is_fixed_with_one_question_and_undone(tier: Tier) {
         task("test", &[]),
         say("Fixed; test passes."),
     ]);
-    let world = tier.world().with_model(&model);
+    let world = tier.world().with_model(&model).reviewing_by_step();
     world
         .write("add.sh", "#!/bin/sh\necho $(($1 - $2))\n")
         .write("Makefile", "test:\n\ttest $$(./add.sh 2 3) = 5\n");
@@ -43,7 +43,7 @@ fn nothing_is_written_without_a_yes_not_even_an_ignored_file() {
         write("a", "x"),
         say("Dry."),
     ]);
-    let world = World::new().with_model(&model);
+    let world = World::new().with_model(&model).reviewing_by_step();
     world.write(".gitignore", "target\n").write("target/old", "");
     world.run(&["go"]).code(77).err("--allow-changes");
     world
@@ -87,7 +87,7 @@ fn mode_line_endings_and_other_bytes_stay() {
 #[test]
 fn a_file_that_changed_since_it_was_read_is_refused() {
     let model = Model::new([read("a"), say("Read."), write("./a", "mine\n"), say("Stale.")]);
-    let world = World::new().with_model(&model);
+    let world = World::new().with_model(&model).reviewing_by_step();
     world.write("a", "one\n").commit().run(&["look"]).code(0);
     world.write("a", "one\ntwo\n").commit().kill_daemon();
     world
@@ -170,7 +170,7 @@ fn an_unseen_edit_of_a_script_voids_the_yes_to_its_task() {
 #[test]
 fn an_edit_waits_through_a_restart() {
     let model = Model::new([edit("a", "one", "two"), say("Done.")]);
-    let world = World::new().with_model(&model);
+    let world = World::new().with_model(&model).reviewing_by_step();
     world.write("a", "one\n").commit().detach("s", "go");
     let question = world.wait_for_question();
     world.kill_daemon();

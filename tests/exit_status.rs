@@ -109,7 +109,7 @@ fn after_a_no_the_closing_words_say_what_was_and_was_not_done() {
         ("n use b\n", other(), 0),
     ] {
         let model = Model::new([mend(), then, say("Over.")]);
-        let world = project(World::new().with_model(&model));
+        let world = project(World::new().with_model(&model).reviewing_by_step());
         let mut turn = world.on_terminal(&["go"]);
         turn.answer(no);
         turn.answer("y\n");

@@ -70,7 +70,23 @@ fn start(world: &World, args: &[&str]) -> Running {
 
 fn take_turn(world: &World, session: &str, random: &mut Rng) {
     let model = random.choice(Model::ONE_PER_PROTOCOL).unwrap();
-    let turn = ["--session", session, "--model", model, "--allow", "note", "go"];
+    // A turn goes on in any draft that its session has, so only some sessions ever begin one.
+    let review = if session.ends_with(['0', '3', '6']) {
+        "turn"
+    } else {
+        "step"
+    };
+    let turn = [
+        "--session",
+        session,
+        "--model",
+        model,
+        "--review",
+        review,
+        "--allow",
+        "note",
+        "go",
+    ];
     // The moment of a fault is the input here, so there is no condition to wait on.
     let pause = |random: &mut Rng| std::thread::sleep(Duration::from_millis(1 << random.u8(..9)));
     match random.u8(..10) {
@@ -210,10 +226,9 @@ fn every_session_stays_valid_and_nothing_is_left_behind() {
     // The model refuses any history that is not valid.
     is_calm.store(true, Ordering::Relaxed);
     for session in 0..sessions {
-        world
-            .run(&["--session", &format!("s{session}"), "go on"])
-            .code(0)
-            .out("Calm.");
+        let ended = world.run(&["--session", &format!("s{session}"), "go on"]).out("Calm.");
+        let has_draft = ended.stderr.contains("The draft waits");
+        ended.code(if has_draft { 77 } else { 0 });
     }
     check_audit_log(&world);
     assert!(!world.has("unapproved"));

@@ -27,6 +27,7 @@ mod discovery;
 mod docs;
 mod doctor;
 mod documented_tasks;
+mod drafts;
 mod ecosystems;
 mod edits;
 mod escalation;

@@ -1,5 +1,7 @@
 //! Random file operations give the same tree whether they run directly or are rehearsed and applied.
 
+use std::path::Path;
+
 use fastrand::Rng;
 
 use crate::support::*;
@@ -87,4 +89,58 @@ fn the_same_holds_with_devhelps_state_on_another_file_system(tier: Tier) {
     let mut world = tier.world();
     world.set("DEVHELP_HOME", state.path());
     check_seeds(&mut world, 100..108);
+}
+
+/// Each script is a step of one turn. Between two steps, the user changes files that the turn does not touch.
+#[test(on = REHEARSAL)]
+fn a_whole_turn_in_a_draft_equals_running_its_commands_while_the_user_edits(tier: Tier) {
+    let model = Model::new([]);
+    let mut world = tier.world().with_model(&model);
+    for seed in 200..200 + env_or("DEVHELP_TEST_SEEDS", 12) {
+        let mut rng = Rng::with_seed(seed);
+        let direct = world.home.join(format!("direct{seed}"));
+        let drafted = world.home.join(format!("drafted{seed}"));
+        let start = random_script(&mut rng, 60) + "\nseq 9 >shared";
+        let steps: Vec<String> = (0..5).map(|_| random_script(&mut rng, 12)).collect();
+        let models_edit = "sed -i 's/^1$/by the model/' shared";
+        let users_edit = "sed -i 's/^9$/by the user/' shared; echo mine >own";
+        let run_in = |dir: &Path, script: &str| {
+            std::fs::create_dir_all(dir).unwrap();
+            let mut bash = world.program("bash", &["-c", script]);
+            assert!(bash.current_dir(dir).status().unwrap().success());
+        };
+        run_in(&drafted, &start);
+        run_in(&direct, &start);
+        for script in steps.iter().map(String::as_str).chain([models_edit, users_edit]) {
+            run_in(&direct, script);
+        }
+
+        let (paused, release) = exec(&steps[2]).paused();
+        let earlier_requests = model.requests().len();
+        model.then([exec(models_edit).and(exec(&steps[0])).and(exec(&steps[1])), paused]);
+        model.then([exec(&steps[3]).and(exec(&steps[4])), say("Done.")]);
+        let mut command = world.command(&["go"]);
+        command.current_dir(&drafted);
+        let mut turn = Running::on_terminal(command, 0);
+        wait_until("the turn is half done", || {
+            model.requests().len() == earlier_requests + 2
+        });
+        run_in(&drafted, users_edit);
+        let before = snapshot(&drafted);
+        drop(release);
+
+        turn.wait_for("[y/N");
+        assert_eq!(snapshot(&drafted), before, "before the yes, seed {seed}");
+        turn.press("y\n");
+        turn.end().code(0);
+        assert_eq!(
+            snapshot(&drafted),
+            snapshot(&direct),
+            "seed {seed}:\n{}",
+            steps.join("\n--\n")
+        );
+        world.repo = drafted.clone();
+        world.run(&["undo"]).code(0);
+        assert_eq!(snapshot(&drafted), before, "undo, seed {seed}");
+    }
 }

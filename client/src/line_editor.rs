@@ -20,13 +20,15 @@ const MAX_HISTORY_ENTRIES: usize = 1000;
 const ENABLE_BRACKETED_PASTE: &[u8] = b"\x1b[?2004h";
 
 /// The usage and description of each slash command.
-pub const SLASH_COMMANDS: [[&str; 2]; 8] = [
+pub const SLASH_COMMANDS: [[&str; 2]; 10] = [
     ["/tasks [QUERY]", "List this repository's tasks"],
     [
         "/undo [ID]",
         "Take back the last approved change, or a step of /undo --list",
     ],
     ["/redo [ID]", "Reverse an undo"],
+    ["/diff", "Show the draft that waits"],
+    ["/apply [PATH…]", "Keep that draft, or only these files of it"],
     ["/model [NAME]", "Show or change the model"],
     ["/cost", "Show this session's tokens and cost"],
     ["/new", "Start a new session"],

@@ -57,7 +57,7 @@ fn check_task_file(name: &str, content: &[u8]) {
         docs.push(name.to_owned());
     }
 
-    let (catalog, _) = Catalog::new(root, Declarations::read(root), &files, docs);
+    let (catalog, _) = Catalog::new(root, &Default::default(), Declarations::read(root), &files, docs);
     catalog.rank("run the tests", ".");
     for task in &catalog.tasks {
         assert!(!task.argv.is_empty() && task.line > 0, "{task:?}");

@@ -25,6 +25,8 @@ pub enum FileAccess {
     /// Writes go to a copy that lasts for the session.
     Scratch,
     ReadOnly,
+    /// Writes go to the draft, which is reviewed when the turn ends.
+    Draft,
 }
 
 impl Confinement {
@@ -44,6 +46,7 @@ impl Confinement {
             FileAccess::Writable => "workspace writable",
             FileAccess::Rehearsal => "rehearsal",
             FileAccess::Scratch => "scratch",
+            FileAccess::Draft => "draft",
             FileAccess::ReadOnly => "read-only",
         };
         let network = if self.network {
@@ -65,6 +68,7 @@ impl fmt::Display for Confinement {
             FileAccess::Writable => "with the workspace writable",
             FileAccess::Rehearsal => "as a rehearsal",
             FileAccess::Scratch => "in the scratch view",
+            FileAccess::Draft => "in the draft",
             FileAccess::ReadOnly => "read-only",
         };
         let network = if self.network { "the" } else { "no" };

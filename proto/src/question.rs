@@ -27,6 +27,8 @@ pub enum QuestionKind {
     Choice,
     /// Type a value. It comes back as the reason of a no, since it approves nothing.
     Value,
+    /// Carry out the plan that the model has just given.
+    Plan,
 }
 
 impl QuestionKind {
@@ -42,6 +44,7 @@ impl QuestionKind {
             Self::RetryOnceClosed => "Stop that program first. Try again?",
             Self::Choice => "Which one?",
             Self::Value => "Value?",
+            Self::Plan => "Carry out this plan?",
         }
     }
 }
@@ -119,6 +122,11 @@ pub enum Label {
     Edit,
     Write,
     Session,
+    /// A file that a draft changes.
+    File,
+    Commit,
+    /// A task that ran on a draft.
+    Check,
 }
 
 impl Label {
@@ -146,6 +154,9 @@ impl Label {
             Self::Edit => "edit",
             Self::Write => "write",
             Self::Session => "session",
+            Self::File => "file",
+            Self::Commit => "commit",
+            Self::Check => "check",
         }
     }
 }

@@ -43,16 +43,16 @@ convert_enum! {
     [Sandbox, Trust, User, RememberedYes, YesFlag, AllowFlag, AllowChangesFlag, ApplyCommand, TrustCommand]
 }
 convert_enum! { Decider, v1::Decider, [User, Gate, NoTerminal, Cancel, NoLongerAsked, Recovery] }
-convert_enum! { FileAccess, v1::FileAccess, [Unconfined, Writable, Rehearsal, Scratch, ReadOnly] }
+convert_enum! { FileAccess, v1::FileAccess, [Unconfined, Writable, Rehearsal, Scratch, ReadOnly, Draft] }
 convert_enum! {
     QuestionKind, v1::QuestionKind,
-    [Run, RunAgain, Trust, RestartAsJob, Apply, Undo, Redo, RetryOnceClosed, Choice, Value]
+    [Run, RunAgain, Trust, RestartAsJob, Apply, Undo, Redo, RetryOnceClosed, Choice, Value, Plan]
 }
 convert_enum! {
     Label, v1::Label,
     [
         Task, Command, Script, Env, Stdin, Directory, ModelSays, TaskBody, CalledTasks, RiskyLines, Why, Note, Warning,
-        Access, Undo, Redo, Effect, Obstacle, AskedBy, Edit, Write, Session,
+        Access, Undo, Redo, Effect, Obstacle, AskedBy, Edit, Write, Session, File, Commit, Check,
     ]
 }
 

@@ -122,6 +122,12 @@ impl World {
         self.write(self.state.join("config.toml"), config)
     }
 
+    /// Has a model's changes reviewed one by one, and not in a draft.
+    pub fn reviewing_by_step(self) -> Self {
+        self.configure("review = 'step'\n");
+        self
+    }
+
     pub fn read(&self, path: impl AsRef<Path>) -> String {
         fs::read_to_string(self.repo.join(path)).unwrap()
     }

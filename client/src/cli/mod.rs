@@ -9,7 +9,7 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand, ValueEnum, ValueHint};
 pub use options::{
-    AllowOptions, AuditFilter, GlobalOptions, PageOptions, RunOptions, Sandbox, ScratchSession, TurnOptions,
+    AllowOptions, AuditFilter, GlobalOptions, HoldingSession, PageOptions, Review, RunOptions, Sandbox, TurnOptions,
 };
 pub use unquoted::UnquotedPrompt;
 
@@ -116,11 +116,18 @@ pub enum Command {
         #[arg(value_parser = step_id::parse)]
         id: Option<String>,
     },
-    /// Show what a scratch session has changed
+    /// Show what a draft or a scratch session has changed
     #[command(after_help = examples!["devhelp --sandbox scratch \"upgrade the linter\"", "devhelp diff"])]
-    Diff(ScratchSession),
-    /// Keep what a scratch session has changed
-    Apply(ScratchSession),
+    Diff(HoldingSession),
+    /// Keep what a draft or a scratch session has changed
+    #[command(after_help = examples!["devhelp apply", "devhelp apply --only src --only README.md"])]
+    Apply {
+        #[command(flatten)]
+        holder: HoldingSession,
+        /// Take only this file or folder from a draft, and leave the rest in it
+        #[arg(long, value_name = "PATH", value_hint = clap::ValueHint::AnyPath)]
+        only: Vec<String>,
+    },
     /// List the yeses that devhelp remembers
     #[command(after_help = examples!["devhelp grants revoke"])]
     Grants {
@@ -335,7 +342,7 @@ pub enum SessionsCommand {
         /// An id for the copy
         new_id: Option<String>,
     },
-    /// Remove sessions for good, with any scratch changes. The audit log keeps its entries
+    /// Remove sessions for good, with any draft or scratch changes. The audit log keeps its entries
     Rm {
         #[arg(required = true, value_name = "ID")]
         ids: Vec<String>,

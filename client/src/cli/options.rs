@@ -37,6 +37,12 @@ pub struct TurnOptions {
     /// With `scratch`, changes stay in a copy until `devhelp apply`
     #[arg(long, value_enum)]
     pub sandbox: Option<Sandbox>,
+    /// Review a model's changes once, in a draft, or one by one [default: turn, or step with --allow and --allow-changes]
+    #[arg(long, value_enum, value_name = "WHEN")]
+    pub review: Option<Review>,
+    /// Have the model give a plan first. Nothing is kept until you accept it
+    #[arg(long)]
+    pub plan: bool,
     /// Print the session's id and return; questions wait for `devhelp approvals`
     #[arg(long)]
     pub detach: bool,
@@ -57,6 +63,12 @@ pub enum Sandbox {
     Scratch,
 }
 
+#[derive(ValueEnum, Clone, Copy, PartialEq)]
+pub enum Review {
+    Turn,
+    Step,
+}
+
 /// The options of `run`, `exec` and `argv run`.
 #[derive(Args, Default)]
 pub struct RunOptions {
@@ -73,10 +85,10 @@ pub struct RunOptions {
     pub allow: AllowOptions,
 }
 
-/// Names a scratch session.
+/// Names a session that has a draft, or a scratch session.
 #[derive(Args)]
-pub struct ScratchSession {
-    /// [default: this repository's latest scratch session]
+pub struct HoldingSession {
+    /// [default: this repository's latest session that holds changes back]
     pub id: Option<String>,
     /// The same as ID
     #[arg(long, value_name = "ID", conflicts_with = "id")]

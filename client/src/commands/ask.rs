@@ -4,12 +4,12 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use devhelp_proto::v1::AskRequest;
 use devhelp_proto::v1::event::Kind;
+use devhelp_proto::v1::{self, AskRequest};
 use devhelp_proto::{bad_input, exit, limits};
 
 use super::{Invocation, conversation};
-use crate::cli::TurnOptions;
+use crate::cli::{Review, TurnOptions};
 use crate::connect::Client;
 use crate::follow::Follower;
 use crate::piped_input::{self, Wait};
@@ -101,6 +101,13 @@ pub fn build_request(
         allow: turn.allow.tasks.clone(),
         allow_changes: turn.allow.changes,
         scratch: turn.wants_scratch(),
+        review: match turn.review {
+            None => v1::Review::Unspecified,
+            Some(Review::Turn) => v1::Review::Turn,
+            Some(Review::Step) => v1::Review::Step,
+        }
+        .into(),
+        plan: turn.plan,
         relayed: None,
         allow_setup: false,
     })

@@ -63,8 +63,8 @@ fn row(step: UndoStep) -> [String; 4] {
     ]
 }
 
-pub async fn apply(invocation: &Invocation, session: Option<String>) -> Result<u8> {
-    run_change(invocation, Subject::Apply(Apply { session })).await
+pub async fn apply(invocation: &Invocation, session: Option<String>, only: Vec<String>) -> Result<u8> {
+    run_change(invocation, Subject::Apply(Apply { session, only })).await
 }
 
 async fn run_change(invocation: &Invocation, subject: Subject) -> Result<u8> {

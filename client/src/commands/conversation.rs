@@ -85,10 +85,17 @@ impl Conversation<'_> {
             ("undo", "--list") => changes::list(self.invocation).await?,
             ("undo", id) => changes::undo(self.invocation, parse_step_id(id)?).await?,
             ("redo", id) => changes::redo(self.invocation, parse_step_id(id)?).await?,
+            ("diff", "") => changes::diff(self.invocation, Some(self.session().await?)).await?,
+            ("apply", paths) => {
+                let Some(only) = shlex::split(paths) else {
+                    bad_input!("a quote in `{paths}` is not closed");
+                };
+                changes::apply(self.invocation, Some(self.session().await?), only).await?
+            }
             ("model", model) => self.show_or_set_model(model).await?,
             ("cost", "") => self.show_cost().await?,
             ("new", "") => self.start_new_session().await?,
-            ("cost" | "new" | "exit" | "quit", _) => bad_input!("/{name} takes nothing after it"),
+            ("cost" | "diff" | "new" | "exit" | "quit", _) => bad_input!("/{name} takes nothing after it"),
             _ => bad_input!("there is no command /{name}. /help lists them"),
         };
         Ok(LineOutcome::Handled(exit_code))
@@ -112,9 +119,18 @@ impl Conversation<'_> {
         follower.after_ctrl_c = AfterCtrlC::Continue;
         let result = follower.follow(client.ask(request)).await;
         if let Some(id) = follower.id {
+            // Only the first message asks for a plan.
+            self.turn.plan = false;
             self.set_session(id);
         }
         result
+    }
+
+    async fn session(&self) -> Result<String> {
+        match describe(self.invocation, &self.turn).await?.session {
+            Some(session) => Ok(session.id),
+            None => bad_input!("this session has not begun, so it has no draft"),
+        }
     }
 
     fn set_session(&mut self, id: String) {

@@ -50,7 +50,7 @@ fn supports_dry_run(command: &Command) -> bool {
             | Command::Undo { .. }
             | Command::Setup { .. }
             | Command::Redo { .. }
-            | Command::Apply(_)
+            | Command::Apply { .. }
     )
 }
 
@@ -77,8 +77,8 @@ async fn dispatch(invocation: &mut Invocation, command: Command) -> Result<u8> {
         Command::Undo { list: true, .. } => changes::list(invocation).await,
         Command::Undo { id, .. } => changes::undo(invocation, id).await,
         Command::Redo { id } => changes::redo(invocation, id).await,
-        Command::Diff(scratch) => changes::diff(invocation, scratch.id.or(scratch.session)).await,
-        Command::Apply(scratch) => changes::apply(invocation, scratch.id.or(scratch.session)).await,
+        Command::Diff(holder) => changes::diff(invocation, holder.id.or(holder.session)).await,
+        Command::Apply { holder, only } => changes::apply(invocation, holder.id.or(holder.session), only).await,
         Command::Grants { action } => grants::run(invocation, action).await,
         Command::Sessions { action, page } => sessions::run(invocation, action, &page).await,
         Command::Attach { id } => sessions::attach(invocation, id).await,
@@ -125,8 +125,8 @@ fn merge_leading_options(mut command: Command, mut leading: TurnOptions) -> Resu
         | Command::Argv(ArgvCommand::Run { options, .. }) => {
             merge_allow_options(&mut options.allow, std::mem::take(&mut leading.allow));
         }
-        Command::Diff(scratch) | Command::Apply(scratch) => {
-            scratch.session = scratch.session.take().or(leading.session.take());
+        Command::Diff(holder) | Command::Apply { holder, .. } => {
+            holder.session = holder.session.take().or(leading.session.take());
             // `--continue` selects the latest session, which these commands do by default.
             leading.resume = false;
         }
@@ -150,6 +150,8 @@ fn merge_turn_options(leading: TurnOptions, mut trailing: TurnOptions) -> TurnOp
         max_steps: trailing.max_steps.or(leading.max_steps),
         max_cost: trailing.max_cost.or(leading.max_cost),
         sandbox: trailing.sandbox.or(leading.sandbox),
+        review: trailing.review.or(leading.review),
+        plan: trailing.plan || leading.plan,
         detach: trailing.detach || leading.detach,
         allow: trailing.allow,
     }

@@ -116,6 +116,9 @@ fn state_label(session: &Session) -> String {
         SessionState::Done => words::ending(session.typed_ending()),
         SessionState::Unspecified => &session.state,
     };
+    if session.has_draft && session.typed_state() == SessionState::Done {
+        return "draft waits".to_owned();
+    }
     label.to_owned()
 }
 

@@ -244,8 +244,10 @@ impl Human {
         let display = self.display();
         let mut line = display.styled(&format!("$ {}", visible(&words::shell_line(running))), STRONG);
         let confinement = running.typed_confinement.unwrap_or_default();
-        if confinement.files() == FileAccess::Rehearsal {
-            line += &display.styled("  (on a copy)", QUIET);
+        match confinement.files() {
+            FileAccess::Rehearsal => line += &display.styled("  (on a copy)", QUIET),
+            FileAccess::Draft => line += &display.styled("  (in the draft)", QUIET),
+            _ => {}
         }
         self.write_line(Stream::Stderr, &line)
     }

@@ -11,15 +11,18 @@ use devhelp_base::masked::Masked;
 use devhelp_proto::RELAY_PREFIX;
 use devhelp_proto::decision::Approver;
 use devhelp_sandbox::Sandbox;
+use devhelp_workspace::changes::DraftState;
 use devhelp_workspace::index::WorkspaceIndex;
 use devhelp_workspace::root::Workspace;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
+use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
 
 use crate::env::RequestEnv;
 use crate::gate::Gate;
 use crate::grants::{Grant, Grants};
+use crate::ledger::UNSEEN_BUILD_OUTPUT;
 use crate::pending::{AnsweredApproval, TurnOptions};
 use crate::plan::Plan;
 use crate::progress::TurnProgress;
@@ -110,7 +113,7 @@ pub struct TurnContext {
 impl TurnContext {
     pub fn new(
         gate: Arc<Gate>,
-        env: RequestEnv,
+        mut env: RequestEnv,
         mut sandbox: Sandbox,
         actor: Actor,
         options: TurnOptions,
@@ -120,6 +123,9 @@ impl TurnContext {
         // An MCP client's turn is a single call, so no second command follows.
         if actor.is_llm() && actor.mcp_client().is_none() {
             sandbox = sandbox.with_spare_supervisor();
+        }
+        if let Some(draft) = sandbox.draft() {
+            env.view.tree = draft.files.tree();
         }
         Self {
             env,
@@ -224,6 +230,24 @@ impl TurnContext {
         self.events.session()
     }
 
+    /// The workspace as it is now, with the tasks as the turn's draft defines them.
+    pub async fn fresh_index(&self) -> Result<Arc<WorkspaceIndex>> {
+        let real = self.env.fresh_index().await?;
+        Ok(match self.sandbox.draft() {
+            Some(draft) => block_in_place(|| draft.index.get(real, &draft.files, self.workspace(), &self.env.home)),
+            None => real,
+        })
+    }
+
+    pub fn works_in_draft(&self) -> bool {
+        self.sandbox.draft().is_some()
+    }
+
+    /// Whether the model is still to give a plan, or the user to accept it.
+    pub fn is_planning(&self) -> bool {
+        self.options.plan && !self.progress.is_plan_accepted()
+    }
+
     /// The tier and what it means, in a few words.
     pub fn describe_sandbox(&self) -> String {
         self.sandbox.to_string()
@@ -307,8 +331,41 @@ impl TurnContext {
             .save_grant(&self.workspace().key(), &self.env.masked(grant))
     }
 
+    /// Whether a command would run on something of a model's that no question has shown, real or in the draft.
     pub(crate) fn has_unseen_changes(&self) -> Result<bool> {
-        self.gate.ledger.has_unseen_changes(&self.workspace().key())
+        Ok(self.has_unseen_draft()? || self.gate.ledger.has_unseen_changes(&self.workspace().key())?)
+    }
+
+    pub(crate) fn has_unseen_draft(&self) -> Result<bool> {
+        Ok(self.draft_state()?.has_unseen_content())
+    }
+
+    /// The state of the turn's draft, which is empty if there is none.
+    pub(crate) fn draft_state(&self) -> Result<DraftState> {
+        match self.sandbox.draft() {
+            Some(draft) => Ok(draft.files.state()?),
+            None => Ok(DraftState::default()),
+        }
+    }
+
+    pub(crate) fn unseen_changes(&self) -> Result<Vec<String>> {
+        let draft = self.draft_state()?;
+        let mut paths = Vec::from_iter(draft.unseen.iter().cloned());
+        if draft.has_unseen_output {
+            paths.push(UNSEEN_BUILD_OUTPUT.to_owned());
+        }
+        let mut real = self.gate.ledger.unseen_changes(&self.workspace().key())?;
+        real.retain(|path| !draft.unseen.contains(path));
+        paths.extend(real);
+        Ok(paths)
+    }
+
+    /// Call this after a yes to a question that named all of [`Self::unseen_changes`], which were `paths`.
+    pub(crate) fn mark_seen(&self, paths: &[String]) -> Result<()> {
+        if let Some(draft) = self.sandbox.draft() {
+            draft.files.update(DraftState::mark_seen)?;
+        }
+        self.gate.ledger.mark_seen(&self.workspace().key(), paths)
     }
 
     pub(crate) fn relative_paths(&self, paths: &[PathBuf]) -> Vec<String> {

@@ -37,6 +37,7 @@ impl RequestEnv {
             workspace,
             secret_files,
             masker,
+            tree: Default::default(),
         };
         Ok(Self {
             home: home.clone(),

@@ -18,6 +18,7 @@ use devhelp_workspace::view::View;
 use serde_json::json;
 
 use crate::context::TurnContext;
+use crate::draft;
 use crate::record::{NewRequest, Record};
 use crate::refresh::refresh_masker;
 use crate::result::{ChangeOutcome, DispatchResult};
@@ -34,7 +35,7 @@ pub async fn grep_files(ctx: &TurnContext, arguments: grep::Arguments) -> Result
 async fn look(ctx: &TurnContext, op: FileOp) -> Result<FileOpOutput> {
     // Long lines are cut as they are read, and half a secret could not be masked afterwards.
     refresh_masker(ctx).await?;
-    let mut copy = ctx.sandbox.copy_for_files().await;
+    let mut copy = ctx.sandbox.copy_for_files(&op).await;
     match copy
         .file_op(&ctx.env.sandbox_inputs(), ctx.env.view.clone(), op)
         .await?
@@ -70,6 +71,9 @@ async fn make_edit(record: &mut Record<'_>, edit: Edit) -> Result<(DispatchResul
     if !ctx.allows_own_commands(&index) {
         bad_input!("{TASK_FILE} sets `commands = false`, so only named tasks change files");
     }
+    if ctx.is_planning() && !ctx.works_in_draft() {
+        bad_input!("{}", draft::NOT_WHILE_PLANNING);
+    }
     refresh_masker(ctx).await?;
 
     let path = edit.path.clone();
@@ -86,12 +90,12 @@ async fn make_edit(record: &mut Record<'_>, edit: Edit) -> Result<(DispatchResul
         )?;
     }
 
-    let mut copy = ctx.sandbox.copy_for_files().await;
     let op = FileOp::Edit {
         edit,
         umask: ctx.env.caller.umask,
         dry_run,
     };
+    let mut copy = ctx.sandbox.copy_for_files(&op).await;
     let version = match copy.file_op(&ctx.env.sandbox_inputs(), view, op).await? {
         FileOpResult::Edited { version, .. } => version,
         FileOpResult::Removed(version) => {
@@ -116,6 +120,12 @@ async fn make_edit(record: &mut Record<'_>, edit: Edit) -> Result<(DispatchResul
         record.audit(AuditEvent::Finished, json!({"outcome": "written"}))?;
         let outcome = ChangeOutcome::Applied(format!("{title}, in the scratch view"));
         return Ok((DispatchResult::Reviewed(outcome), Some(version)));
+    }
+
+    if ctx.works_in_draft() {
+        let outcome = draft::add_edit(record, &index, copy.as_ref()).await?;
+        let version = outcome.went_well().then_some(version);
+        return Ok((DispatchResult::Reviewed(outcome), version));
     }
 
     record.resume_point.fingerprint = version.digest.clone();

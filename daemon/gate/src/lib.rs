@@ -2,7 +2,7 @@
 //!
 //! A command goes through [`dispatch`]: `plan` resolves it, `approval` gets its permissions from `policy` or the
 //! user, `run` runs it in a working copy, and `review` gets a yes for its changes. An edit goes through [`edit_file`],
-//! and meets the same review.
+//! and meets the same review. In a model's turn, both go into a `draft` first, which is reviewed once.
 //!
 //! The gate reaches the rest of the daemon only through [`Ledger`] and [`EventSink`]. Nothing that it exports gives
 //! access to the sandbox.
@@ -14,6 +14,7 @@ mod approval;
 mod choice;
 mod context;
 mod dispatch;
+mod draft;
 mod env;
 pub mod failure;
 mod files;
@@ -48,6 +49,7 @@ pub use approval::PreApprovals;
 pub use choice::choose;
 pub use context::{Actor, EventSink, Subagent, TurnContext};
 pub use dispatch::dispatch;
+pub use draft::{AfterReply, apply_draft, begin_turn, diff_draft, end_turn, review_turn};
 pub use env::RequestEnv;
 pub use files::{edit_file, grep_files, read_file};
 pub use gate::{Gate, GateParts};

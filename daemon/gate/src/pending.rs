@@ -44,6 +44,10 @@ pub struct TurnOptions {
     /// In US dollars.
     pub max_cost: Option<f64>,
     pub dry_run: bool,
+    /// The turn works in a draft, if its sandbox can have one.
+    pub wants_draft: bool,
+    /// The turn begins with a plan, and keeps nothing until the user has accepted that.
+    pub plan: bool,
     /// The yeses that came with the request as flags.
     pub grants: Vec<Grant>,
 }

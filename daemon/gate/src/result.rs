@@ -80,6 +80,8 @@ pub enum ChangeOutcome {
     Nothing,
     /// They were applied. This is their summary.
     Applied(String),
+    /// They are in the turn's draft. This is their summary, which is empty if they only take earlier ones back.
+    Drafted(String),
     Declined(String, Denial),
     /// The command was cut short, so its half-done work was not offered.
     Dropped(String),
@@ -167,7 +169,7 @@ impl Maskable for RunReport {
 
 impl ChangeOutcome {
     pub fn went_well(&self) -> bool {
-        matches!(self, Self::Nothing | Self::Applied(_))
+        matches!(self, Self::Nothing | Self::Applied(_) | Self::Drafted(_))
     }
 }
 
@@ -182,8 +184,8 @@ impl Denial {
     /// The remedy with a space before it, or nothing.
     pub fn remedy(&self) -> String {
         match self {
-            Self::User { .. } => String::new(),
-            Self::NoTerminal { remedy } => format!(" {remedy}"),
+            Self::NoTerminal { remedy } if !remedy.is_empty() => format!(" {remedy}"),
+            Self::User { .. } | Self::NoTerminal { .. } => String::new(),
         }
     }
 }
@@ -243,6 +245,8 @@ impl fmt::Display for ChangeOutcome {
         match self {
             Self::Nothing => f.write_str("Nothing changed."),
             Self::Applied(summary) => write!(f, "Applied: {summary}."),
+            Self::Drafted(summary) if summary.is_empty() => f.write_str("The draft is changed."),
+            Self::Drafted(summary) => write!(f, "In the draft: {summary}."),
             Self::Declined(summary, denial) => write!(
                 f,
                 "Not approved: {denial}. Nothing was changed (not applied: {summary}).{}",

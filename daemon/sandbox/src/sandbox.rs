@@ -7,6 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
+use devhelp_workspace::changes::SessionDrafts;
 use devhelp_workspace::layer::OverlayLayer;
 
 use crate::permissions::Permissions;
@@ -14,7 +15,7 @@ use crate::process::Isolation;
 use crate::spares::Supervisors;
 use crate::spec::{SandboxInputs, SpecBuilder};
 use crate::tier::{Tier, WhyLowered};
-use crate::working_copy::{Lifetime, Overlay, RealTree, Runner, SessionCopy, WorkingCopy};
+use crate::working_copy::{FileOp, Lifetime, Overlay, RealTree, Runner, SessionCopy, TurnDraft, WorkingCopy};
 
 #[derive(Clone)]
 pub struct Sandbox {
@@ -23,6 +24,7 @@ pub struct Sandbox {
     specs: Arc<SpecBuilder>,
     supervisors: Arc<Supervisors>,
     session_copy: Option<SessionCopy>,
+    draft: Option<TurnDraft>,
 }
 
 impl Sandbox {
@@ -33,6 +35,7 @@ impl Sandbox {
             specs,
             supervisors: Arc::default(),
             session_copy: None,
+            draft: None,
         }
     }
 
@@ -42,6 +45,26 @@ impl Sandbox {
             session_copy: Some(copy),
             ..self
         }
+    }
+
+    /// Makes every command and edit work on top of the session's open draft, if this sandbox can have one.
+    pub fn in_draft(self, store: SessionDrafts, root: &Path) -> Self {
+        if self.tier != Tier::Rehearsal || self.session_copy.is_some() {
+            return self;
+        }
+        self.over(TurnDraft::new(store.open(root), store))
+    }
+
+    /// Like [`Self::in_draft`], for any draft and on any tier. Only the rehearsal tier shows it to commands.
+    pub fn over(self, draft: TurnDraft) -> Self {
+        Self {
+            draft: Some(draft),
+            ..self
+        }
+    }
+
+    pub fn draft(&self) -> Option<&TurnDraft> {
+        self.draft.as_ref()
     }
 
     /// Keeps a supervisor ready after each command, for a model that will likely run another.
@@ -63,11 +86,12 @@ impl Sandbox {
         }
     }
 
-    /// Where the session's copy keeps its changes. Empty if there is no such copy.
+    /// Where the session's copy or the draft keeps its changes. Empty if there is neither.
     pub fn session_layers(&self, root: &Path) -> Vec<OverlayLayer> {
-        match &self.session_copy {
-            Some(copy) => copy.layers(root),
-            None => Vec::new(),
+        match (&self.session_copy, &self.draft) {
+            (Some(copy), _) => copy.layers(root),
+            (None, Some(draft)) => draft.files.layers().to_vec(),
+            (None, None) => Vec::new(),
         }
     }
 
@@ -79,13 +103,18 @@ impl Sandbox {
         }
         match &self.session_copy {
             Some(copy) => Box::new(Overlay::for_session(runner, copy.lock().await)),
-            None => Box::new(Overlay::for_one_command(runner)),
+            None => Box::new(Overlay::for_one_command(runner.over_draft(self.draft.clone()))),
         }
     }
 
-    /// The working copy for a read, a search or an edit. Only a session's copy is worth mounting for those.
-    pub async fn copy_for_files(&self) -> Box<dyn WorkingCopy> {
+    /// The working copy for a read, a search or an edit.
+    ///
+    /// A read or an edit reaches a draft through its view. Only a search, or a session's copy, is worth a mount.
+    pub async fn copy_for_files(&self, op: &FileOp) -> Box<dyn WorkingCopy> {
         let runner = self.runner_without_spare();
+        if self.draft.is_some() && matches!(op, FileOp::Grep(_)) {
+            return Box::new(Overlay::for_one_command(runner.over_draft(self.draft.clone())));
+        }
         match &self.session_copy {
             Some(copy) if self.tier == Tier::Rehearsal => Box::new(Overlay::for_session(runner, copy.lock().await)),
             _ => Box::new(RealTree::new(runner, self.tier, self.lifetime())),
@@ -106,6 +135,17 @@ impl Sandbox {
             .await
     }
 
+    /// Like [`Self::capture`], with the draft's changes in sight.
+    pub async fn capture_in_draft(
+        &self,
+        inputs: &SandboxInputs<'_>,
+        argv: Vec<String>,
+        stdin: Option<String>,
+    ) -> Result<Vec<u8>> {
+        let runner = self.runner_without_spare().over_draft(self.draft.clone());
+        runner.capture(self.tier, None, inputs, argv, stdin).await
+    }
+
     fn runner_without_spare(&self) -> Runner {
         Runner::new(self.specs.clone(), Arc::default())
     }
@@ -116,6 +156,9 @@ impl fmt::Display for Sandbox {
         let meaning = match (self.tier, self.lifetime()) {
             (Tier::Rehearsal, Lifetime::Session) => {
                 return f.write_str("scratch (changes stay in a copy until `devhelp apply`)");
+            }
+            (Tier::Rehearsal, Lifetime::Command) if self.draft.is_some() => {
+                "changes stay in a draft, which you review once"
             }
             (Tier::Rehearsal, Lifetime::Command) => "commands run on a copy, and changes wait for your yes",
             (Tier::ReadOnly, Lifetime::Session) => "scratch has no overlay here, so nothing can be changed",

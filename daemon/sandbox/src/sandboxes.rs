@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use devhelp_proto::bad_input;
-use devhelp_workspace::changes::remove_tree;
+use devhelp_workspace::changes::{Drafts, remove_tree};
 use tracing::debug;
 
 use crate::probes::Probes;
@@ -19,6 +19,7 @@ pub struct Sandboxes {
     specs: Arc<SpecBuilder>,
     probes: Probes,
     session_copies: SessionCopies,
+    drafts: Drafts,
 }
 
 impl Sandboxes {
@@ -42,6 +43,7 @@ impl Sandboxes {
         }
         Self {
             session_copies: SessionCopies::new(dir.join("scratch"), specs.clone()),
+            drafts: Drafts::new(dir.join("drafts")),
             probes: Probes::default(),
             specs,
         }
@@ -86,6 +88,10 @@ impl Sandboxes {
     /// The working copy that lasts for a scratch session. It takes no room until something runs in it.
     pub fn session_copy(&self, session: &str) -> SessionCopy {
         self.session_copies.get(session)
+    }
+
+    pub fn drafts(&self) -> &Drafts {
+        &self.drafts
     }
 
     /// Takes charge again of a copy that waited through a restart. `None` if its changes are gone.

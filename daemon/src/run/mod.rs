@@ -13,6 +13,7 @@ use devhelp_base::event::{Ending, Event, Status};
 use devhelp_base::masked::Masked;
 use devhelp_base::threads::spawn_on_own_thread;
 use devhelp_gate::{Actor, DispatchResult, PreApprovals, Request, Subject, TurnContext, TurnOptions, UndoRequest};
+use devhelp_proto::bad_input;
 use devhelp_proto::decision::Decider;
 use devhelp_workspace::secrets::Masker;
 use futures_util::{Stream, StreamExt};
@@ -22,14 +23,17 @@ use tracing::{Instrument, debug, debug_span};
 
 use self::channel::event_channel;
 use self::ending::ending_of;
-use crate::session;
+use crate::session::{self, Holder};
 use crate::state::Daemon;
 
 pub enum Action {
     Dispatch(Box<Request>),
     Undo(UndoRequest),
-    /// Applies the changes of this scratch session, or of the workspace's latest one.
-    Apply(Option<String>),
+    /// Applies the changes that a session holds back. With no `session`, those of the workspace's latest such session.
+    Apply {
+        session: Option<String>,
+        only: Vec<String>,
+    },
 }
 
 impl Action {
@@ -63,8 +67,15 @@ pub async fn start(
             return Err(error);
         }
     };
-    if let Action::Apply(session) = &mut action {
-        *session = Some(session::idle_scratch(&daemon, session.as_deref(), env.workspace())?);
+    if let Action::Apply { session, only } = &mut action {
+        *session = Some(
+            match session::idle_holder(&daemon, session.as_deref(), env.workspace())? {
+                Holder::Scratch(_) if !only.is_empty() => {
+                    bad_input!("`--only` is for a draft. A scratch session is applied whole")
+                }
+                Holder::Scratch(id) | Holder::Draft(id) => id,
+            },
+        );
     }
     let options = TurnOptions {
         dry_run,
@@ -117,7 +128,7 @@ async fn run(daemon: Arc<Daemon>, id: String, ctx: TurnContext, mut action: Acti
     daemon.runs.insert(&id, ctx.cancel.clone());
     let sandbox = match action {
         Action::Dispatch(_) => ctx.describe_sandbox(),
-        Action::Undo(_) | Action::Apply(_) => String::new(),
+        Action::Undo(_) | Action::Apply { .. } => String::new(),
     };
     debug!(
         sandbox,
@@ -153,12 +164,15 @@ async fn perform(daemon: &Daemon, ctx: &TurnContext, action: &mut Action) -> Res
             devhelp_gate::dispatch(ctx, request).await
         }
         Action::Undo(request) => devhelp_gate::undo(ctx, request).await,
-        Action::Apply(session) => {
-            // `start` has filled in the session's id.
-            let session = session.as_deref().unwrap_or_default();
-            // Without the reservation, a new turn would wait for the session's copy until the user had answered.
-            let _reservation = daemon.turns.reserve(session)?;
-            devhelp_gate::apply_scratch(ctx, session).await
+        Action::Apply { session, only } => {
+            let holder = session::idle_holder(daemon, session.as_deref(), ctx.workspace())?;
+            let (Holder::Draft(id) | Holder::Scratch(id)) = &holder;
+            // No turn may add to the changes while the user is asked about them.
+            let _reservation = daemon.turns.reserve(id)?;
+            match holder {
+                Holder::Draft(_) => devhelp_gate::apply_draft(ctx, id, only).await,
+                Holder::Scratch(_) => devhelp_gate::apply_scratch(ctx, id).await,
+            }
         }
     }
 }

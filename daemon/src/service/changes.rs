@@ -1,4 +1,4 @@
-//! The calls that show changes: a workspace's undo steps, and what a scratch session holds back.
+//! The calls that show changes: a workspace's undo steps, and what a session holds back.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use devhelp_workspace::root::Workspace;
 
 use super::convert;
 use super::reply::blocking;
-use crate::session;
+use crate::session::{self, Holder};
 use crate::state::Daemon;
 
 pub async fn list_steps(daemon: &Arc<Daemon>, request: ListStepsRequest) -> Result<ListStepsReply> {
@@ -25,13 +25,19 @@ pub async fn list_steps(daemon: &Arc<Daemon>, request: ListStepsRequest) -> Resu
     .await
 }
 
-pub async fn diff_scratch(daemon: &Arc<Daemon>, request: DiffRequest) -> Result<DiffReply> {
+pub async fn diff(daemon: &Arc<Daemon>, request: DiffRequest) -> Result<DiffReply> {
     let env = daemon.request_env(convert::caller(request.caller)?).await?;
     let workspace = env.workspace().clone();
-    let session_id = blocking(daemon, move |daemon| {
-        session::idle_scratch(daemon, request.session.as_deref(), &workspace)
+    let holder = blocking(daemon, move |daemon| {
+        session::idle_holder(daemon, request.session.as_deref(), &workspace)
     })
     .await?;
-    let diff = devhelp_gate::diff_scratch(&daemon.gate, &env, &session_id).await?;
+    let diff = match holder {
+        Holder::Scratch(id) => devhelp_gate::diff_scratch(&daemon.gate, &env, &id).await?,
+        Holder::Draft(id) => {
+            let _reservation = daemon.turns.reserve(&id)?;
+            devhelp_gate::diff_draft(&daemon.gate, &env, &id)?
+        }
+    };
     Ok(DiffReply { diff })
 }

@@ -169,7 +169,7 @@ impl Devhelp for Service {
     }
 
     async fn diff(&self, request: Request<DiffRequest>) -> Reply<DiffReply> {
-        reply("Diff", changes::diff_scratch(&self.daemon, request.into_inner()).await)
+        reply("Diff", changes::diff(&self.daemon, request.into_inner()).await)
     }
 
     async fn read_job(&self, request: Request<JobRequest>) -> Reply<ReplyStream<Output>> {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use devhelp_agent::prompts;
+use devhelp_base::config::ReviewMode;
 use devhelp_gate::PROMPTS_FOLDER;
 use devhelp_proto::v1::{
     DiagnoseReply, DiagnoseRequest, ExportPromptsReply, ExportPromptsRequest, InitReply, InitRequest, ListGapsReply,
@@ -57,9 +58,19 @@ pub async fn trust(daemon: &Arc<Daemon>, request: TrustRequest) -> Result<TrustR
 
 pub async fn list_prompts(daemon: &Arc<Daemon>, request: ListPromptsRequest) -> Result<ListPromptsReply> {
     let env = daemon.request_env(convert::caller(request.caller)?).await?;
-    let sandbox = daemon.sandboxes.choose(&env.sandbox_inputs()).await?.to_string();
+    let mut sandbox = daemon.sandboxes.choose(&env.sandbox_inputs()).await?;
+    if env.config.review == ReviewMode::Turn {
+        // No session has this id, and nothing is run.
+        sandbox = sandbox.in_draft(daemon.sandboxes.drafts().of(""), &env.workspace().root);
+    }
     let (parts, notices) = blocking(daemon, move |daemon| {
-        prompts::parts(&daemon.gate, &env, &sandbox, &request.prompt)
+        prompts::parts(
+            &daemon.gate,
+            &env,
+            &sandbox.to_string(),
+            sandbox.draft().is_some(),
+            &request.prompt,
+        )
     })
     .await?;
 

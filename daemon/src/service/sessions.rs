@@ -15,9 +15,15 @@ use crate::state::Daemon;
 
 pub async fn list(daemon: &Arc<Daemon>, request: ListSessionsRequest) -> Result<ListSessionsReply> {
     let limit = convert::row_limit(request.limit);
-    let sessions = blocking(daemon, move |daemon| match request.query.trim() {
-        "" => newest(daemon, limit),
-        query => search(daemon, query, limit),
+    let sessions = blocking(daemon, move |daemon| {
+        let mut sessions = match request.query.trim() {
+            "" => newest(daemon, limit)?,
+            query => search(daemon, query, limit)?,
+        };
+        for session in &mut sessions {
+            session.has_draft = daemon.sandboxes.drafts().of(&session.id).has_waiting();
+        }
+        Ok(sessions)
     })
     .await?;
     Ok(ListSessionsReply { sessions })

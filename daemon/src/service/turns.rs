@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use devhelp_agent::Relay;
+use devhelp_base::config::ReviewMode;
 use devhelp_gate::PreApprovals;
+use devhelp_proto::v1::Review;
 use devhelp_proto::v1::{
     AskRequest, CancelReply, CancelRequest, DescribeReply, DescribeRequest, Event, FollowRequest, RunRequest,
 };
@@ -18,6 +20,11 @@ use crate::state::Daemon;
 use crate::store::SessionRow;
 
 pub async fn ask(daemon: &Arc<Daemon>, request: AskRequest) -> Result<ReplyStream<Event>> {
+    let review = match request.review() {
+        Review::Unspecified => None,
+        Review::Turn => Some(ReviewMode::Turn),
+        Review::Step => Some(ReviewMode::Step),
+    };
     let caller = convert::caller(request.caller)?;
     let relay = match request.relayed {
         Some(call) => Some(Relay::new(&call.client, &call.tool, &call.arguments)?),
@@ -38,6 +45,8 @@ pub async fn ask(daemon: &Arc<Daemon>, request: AskRequest) -> Result<ReplyStrea
             typed: None,
             setup: request.allow_setup,
         },
+        review,
+        plan: request.plan,
         scratch: request.scratch,
         relay,
     };

@@ -71,6 +71,15 @@ async fn resume(daemon: &Arc<Daemon>, pending: PendingApproval, reply: Reply, ca
         ..reply
     };
     let sandbox = session.sandbox(daemon, &env, None).await?;
+    let sandbox = session.with_draft(daemon, sandbox, &env, &pending.options);
+    if pending.options.wants_draft
+        && sandbox.draft().is_none()
+        && daemon.sandboxes.drafts().of(&session.id).has_waiting()
+    {
+        bad_input!(
+            "the session's draft needs the rehearsal tier, and this is {sandbox}. `devhelp cancel` drops the question"
+        );
+    }
 
     block_in_place(|| {
         let prepared = PreparedTurn::new(daemon, env, sandbox, model, pending.options.clone())?;

@@ -1,7 +1,7 @@
 //! Which session a new turn belongs to, and what the turn inherits from that session's last one.
 
 use anyhow::Result;
-use devhelp_gate::RequestEnv;
+use devhelp_gate::{RequestEnv, TurnOptions};
 use devhelp_proto::exit::BadInput;
 use devhelp_proto::{RELAY_PREFIX, bad_input};
 use devhelp_sandbox::Sandbox;
@@ -81,6 +81,13 @@ impl ChosenSession {
             return Ok(sandbox.in_session_copy(daemon.sandboxes.session_copy(&self.id)));
         }
         Ok(sandbox)
+    }
+
+    pub fn with_draft(&self, daemon: &Daemon, sandbox: Sandbox, env: &RequestEnv, options: &TurnOptions) -> Sandbox {
+        if !options.wants_draft {
+            return sandbox;
+        }
+        sandbox.in_draft(daemon.sandboxes.drafts().of(&self.id), &env.workspace().root)
     }
 }
 

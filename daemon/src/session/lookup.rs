@@ -41,33 +41,49 @@ pub(super) fn latest(store: &Store, workspace: &Workspace) -> Result<SessionRow>
     }
 }
 
-/// Returns the id of the scratch session `id`, or of the workspace's latest one. Fails if that session is running.
-pub fn idle_scratch(daemon: &Daemon, id: Option<&str>, workspace: &Workspace) -> Result<String> {
+/// A session that holds changes back.
+pub enum Holder {
+    Draft(String),
+    Scratch(String),
+}
+
+/// Finds the session `id`, or the workspace's latest one that holds changes back. Fails if that session is running.
+pub fn idle_holder(daemon: &Daemon, id: Option<&str>, workspace: &Workspace) -> Result<Holder> {
     block_in_place(|| moved::adopt_sessions(&daemon.store, workspace))?;
     let session = match id {
         Some(id) => by_id(&daemon.store, id)?,
-        None => latest_scratch(&daemon.store, workspace)?,
+        None => block_in_place(|| latest_holder(daemon, workspace))?,
     };
 
     let id = session.id;
     if session.workspace != workspace.key() {
         bad_input!("session {id} belongs to {}. Add -C", session.workspace);
     }
+    if session.waiting {
+        bad_input!("a question waits in session {id}. `devhelp approvals {id}` shows it");
+    }
     if session.running {
         bad_input!("session {id} is running. Wait for it, or `devhelp cancel {id}`");
     }
-    if !session.scratch && !daemon.sandboxes.session_copy(&id).exists() {
-        bad_input!("session {id} is not a scratch session, so it holds no changes back");
+    if daemon.sandboxes.drafts().of(&id).has_waiting() && !session.scratch {
+        return Ok(Holder::Draft(id));
     }
-    Ok(id)
+    if !session.scratch && !daemon.sandboxes.session_copy(&id).exists() {
+        bad_input!("session {id} has no draft and is not a scratch session, so it holds no changes back");
+    }
+    Ok(Holder::Scratch(id))
 }
 
-fn latest_scratch(store: &Store, workspace: &Workspace) -> Result<SessionRow> {
-    match store.latest_scratch_session(&workspace.key())? {
+fn latest_holder(daemon: &Daemon, workspace: &Workspace) -> Result<SessionRow> {
+    let holds_changes =
+        |session: &SessionRow| session.scratch || daemon.sandboxes.drafts().of(&session.id).has_waiting();
+    match daemon
+        .store
+        .sessions_in(&workspace.key())?
+        .into_iter()
+        .find(holds_changes)
+    {
         Some(session) => Ok(session),
-        None => bad_input!(
-            "there is no scratch session in {}. Start one with `--sandbox scratch`",
-            workspace.key()
-        ),
+        None => bad_input!("there is no draft and no scratch session in {}", workspace.key()),
     }
 }

@@ -9,7 +9,7 @@ use super::choice::check_id;
 use crate::state::Daemon;
 use crate::store::Store;
 
-/// Makes a new session with the same history, but without the old one's grants or scratch changes. Returns its id.
+/// Makes a new session with the same history, but without the old one's grants, draft or scratch changes. Returns its id.
 ///
 /// This can take long, so call it from a blocking thread.
 pub fn fork(daemon: &Daemon, from: &str, id: Option<String>) -> Result<String> {
@@ -44,8 +44,8 @@ pub fn remove(daemon: &Daemon, id: &str) -> Result<()> {
         devhelp_gate::withdraw(&daemon.gate, id)?;
         daemon.store.delete_session(id)
     })?;
-    if let Err(error) = scratch_copy.remove() {
-        bail!("the session is removed, but not its scratch view: {error}");
+    if let Err(error) = scratch_copy.remove().and(daemon.sandboxes.drafts().of(id).remove_all()) {
+        bail!("the session is removed, but not the changes that it held back: {error}");
     }
     Ok(())
 }

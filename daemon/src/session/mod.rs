@@ -14,7 +14,7 @@ mod start;
 pub use answer::answer;
 pub use choice::SessionChoice;
 pub use follow::{Ownership, follow};
-pub use lookup::{find, idle_scratch};
+pub use lookup::{Holder, find, idle_holder};
 pub use manage::{cancel, fork, remove};
 pub use preview::{Preview, preview};
 pub use recovery::recover;

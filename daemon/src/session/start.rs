@@ -5,8 +5,10 @@ use std::sync::Arc;
 use anyhow::Result;
 use devhelp_agent::{Model, Relay};
 use devhelp_base::caller::Caller;
+use devhelp_base::config::ReviewMode;
 use devhelp_gate::{PreApprovals, RequestEnv, TurnOptions};
 use devhelp_proto::{bad_input, limits};
+use devhelp_sandbox::working_copy::Lifetime;
 use tokio::task::block_in_place;
 
 use super::choice::SessionChoice;
@@ -26,6 +28,9 @@ pub struct TurnRequest {
     pub max_cost: Option<f64>,
     pub dry_run: bool,
     pub pre_approvals: PreApprovals,
+    /// If this is `None`, the configuration and the pre-approvals decide.
+    pub review: Option<ReviewMode>,
+    pub plan: bool,
     /// If this is `None`, the turn does as the session's last turn did.
     pub scratch: Option<bool>,
     /// Another agent's tool call, which replaces both the prompt and the model.
@@ -50,7 +55,26 @@ pub async fn start(daemon: &Arc<Daemon>, caller: Caller, request: TurnRequest) -
     };
 
     let max_steps = step_limit(request.max_steps, &model, &env)?;
+    let open_draft = daemon.sandboxes.drafts().of(&session.id).open(&env.workspace().root);
+    let has_open_draft = open_draft.state()?.has_changes;
+    let can_draft = model.hosted().is_some();
+    if request.plan && !can_draft {
+        bad_input!("`--plan` needs a language model. With the builtin one, `--dry-run` shows what would run");
+    }
+    if request.plan && has_open_draft {
+        bad_input!("a draft waits in this session. Apply it first, or plan in a new session");
+    }
+    // A yes in advance is for changes that are applied at once.
+    let is_pre_approved = request.pre_approvals.changes || !request.pre_approvals.tasks.is_empty();
+    let default_review = if is_pre_approved {
+        ReviewMode::Step
+    } else {
+        env.config.review
+    };
+    let reviews_by_turn = request.review.unwrap_or(default_review) == ReviewMode::Turn;
     let options = TurnOptions {
+        wants_draft: can_draft && !request.dry_run && (reviews_by_turn || has_open_draft || request.plan),
+        plan: request.plan,
         dir: env.workspace().dir.clone(),
         max_steps: max_steps.unwrap_or(DEFAULT_MAX_STEPS),
         counts_subagents: max_steps.is_some(),
@@ -60,6 +84,10 @@ pub async fn start(daemon: &Arc<Daemon>, caller: Caller, request: TurnRequest) -
     };
     let prompt = env.masker().mask(&unmasked_prompt);
     let sandbox = session.sandbox(daemon, &env, request.scratch).await?;
+    if request.plan && sandbox.lifetime() == Lifetime::Session {
+        bad_input!("a scratch session keeps what the model tries, so it cannot plan. Leave one of the two out");
+    }
+    let sandbox = session.with_draft(daemon, sandbox, &env, &options);
 
     block_in_place(|| {
         let prepared = PreparedTurn::new(daemon, env, sandbox, model, options)?;

@@ -94,6 +94,10 @@ struct TurnOptionsForm {
     counts_subagents: bool,
     max_cost: Option<f64>,
     dry_run: bool,
+    #[serde(default)]
+    wants_draft: bool,
+    #[serde(default)]
+    plan: bool,
     grants: Vec<GrantForm>,
 }
 
@@ -220,6 +224,8 @@ impl From<TurnOptions> for TurnOptionsForm {
             counts_subagents: options.counts_subagents,
             max_cost: options.max_cost,
             dry_run: options.dry_run,
+            wants_draft: options.wants_draft,
+            plan: options.plan,
             grants: options.grants.into_iter().map(Into::into).collect(),
         }
     }
@@ -233,6 +239,8 @@ impl From<TurnOptionsForm> for TurnOptions {
             counts_subagents: form.counts_subagents,
             max_cost: form.max_cost,
             dry_run: form.dry_run,
+            wants_draft: form.wants_draft,
+            plan: form.plan,
             grants: form.grants.into_iter().map(Into::into).collect(),
         }
     }

@@ -51,9 +51,10 @@ impl Store {
         self.row(&select, [workspace], session_row)
     }
 
-    pub fn latest_scratch_session(&self, workspace: &str) -> Result<Option<SessionRow>> {
-        let select = format!("{SELECT_SESSIONS} WHERE workspace = ? AND scratch ORDER BY updated DESC LIMIT 1");
-        self.row(&select, [workspace], session_row)
+    /// Newest first.
+    pub fn sessions_in(&self, workspace: &str) -> Result<Vec<SessionRow>> {
+        let select = format!("{SELECT_SESSIONS} WHERE workspace = ? ORDER BY updated DESC");
+        self.rows(&select, [workspace], session_row)
     }
 
     /// The sessions of all workspaces, newest first.

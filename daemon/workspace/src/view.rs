@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use devhelp_proto::bad_input;
 use devhelp_proto::exit::BadInput;
 
+use crate::layer::LayeredTree;
 use crate::root::Workspace;
 use crate::secrets::{Masker, SecretFiles};
 
@@ -14,6 +15,8 @@ pub struct View {
     pub workspace: Workspace,
     pub secret_files: SecretFiles,
     pub masker: Masker,
+    /// The files, with the changes of the turn's draft if it has one.
+    pub tree: LayeredTree,
 }
 
 /// A path, split where it stops existing.
@@ -42,8 +45,8 @@ impl View {
         };
 
         let has_only_names = missing.components().all(|part| matches!(part, Component::Normal(_)));
-        let is_broken_link = existing.join(first_missing).is_symlink();
-        if !has_only_names || path.ends_with('/') || !existing.is_dir() || is_broken_link {
+        let is_broken_link = self.tree.is_symlink(&existing.join(first_missing));
+        if !has_only_names || path.ends_with('/') || !self.tree.is_dir(&existing) || is_broken_link {
             bad_input!("no file can be made at {path}. Give a file's path with no `..` and no broken link");
         }
 
@@ -60,13 +63,13 @@ impl View {
         let requested = root.join(path);
         let (ancestor, existing) = requested
             .ancestors()
-            .find_map(|ancestor| Some((ancestor, ancestor.canonicalize().ok()?)))
+            .find_map(|ancestor| Some((ancestor, self.tree.canonicalize(ancestor).ok()?)))
             .unwrap_or((Path::new("/"), PathBuf::from("/")));
 
         let Ok(relative) = existing.strip_prefix(root) else {
             bad_input!("{path} is outside the workspace. Use a path below {}", root.display());
         };
-        if self.secret_files.covers(relative, existing.is_dir()) {
+        if self.secret_files.covers(relative, self.tree.is_dir(&existing)) {
             return Err(hidden_error(path));
         }
 

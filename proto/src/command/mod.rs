@@ -145,6 +145,12 @@ impl Command {
 
     /// A relative `cwd` starts at `base`, and a relative `tempScript.dir` at `cwd`.
     pub fn directories(&self, base: &Path) -> Result<Directories, BadInput> {
+        self.directories_by(base, &|path| Ok((path.canonicalize()?, path.is_dir())))
+    }
+
+    /// Like [`Self::directories`], in files other than the real ones.
+    pub fn directories_by(&self, base: &Path, look_up: &LookUp) -> Result<Directories, BadInput> {
+        let existing_dir = |field, base: &Path, dir| existing_dir(field, &base.join(dir), look_up);
         let cwd = existing_dir("cwd", base, self.cwd.as_deref().unwrap_or("."))?;
         let script_dir = match &self.mode {
             Mode::TempScript(TempScript { dir: Some(dir), .. }) => Some(existing_dir("tempScript.dir", &cwd, dir)?),
@@ -219,10 +225,12 @@ fn reject_nul<'a>(field: &str, values: impl IntoIterator<Item = &'a String>) -> 
     Ok(())
 }
 
-fn existing_dir(field: &str, base: &Path, dir: &str) -> Result<PathBuf, BadInput> {
-    let path = base.join(dir);
-    match path.canonicalize() {
-        Ok(real) if real.is_dir() => Ok(real),
+/// Gives a path's canonical form, and whether it is a directory.
+pub type LookUp<'a> = dyn Fn(&Path) -> std::io::Result<(PathBuf, bool)> + 'a;
+
+fn existing_dir(field: &str, path: &Path, look_up: &LookUp) -> Result<PathBuf, BadInput> {
+    match look_up(path) {
+        Ok((real, true)) => Ok(real),
         Ok(_) => bad_input!("`{field}`: {} is not a directory", path.display()),
         Err(error) => bad_input!("`{field}`: cannot enter {}: {error}", path.display()),
     }

@@ -13,8 +13,8 @@ use std::collections::HashSet;
 use std::ops::ControlFlow;
 
 use anyhow::Result;
-use devhelp_base::event::{Ending, Status};
-use devhelp_gate::DispatchResult;
+use devhelp_base::event::{Ending, Status, Suspended};
+use devhelp_gate::{AfterReply, DispatchResult};
 use devhelp_llm::{Block, Message, Stop, Transcript};
 use tracing::Instrument;
 use window::ContextWindow;
@@ -63,7 +63,8 @@ impl<'a> Agent<'a> {
             None => self.resume().await,
         };
         let turn = &self.ctx.turn;
-        let ending = match result {
+        let is_suspended = result.as_ref().is_err_and(|error| error.is::<Suspended>());
+        let mut ending = match result {
             Ok(ending) if ending.status == Status::Done => self.scored_ending(),
             Ok(ending) if ending.status == Status::Limit => {
                 let hint = format!("Go on with `devhelp --session {} \"go on\"`.", self.session);
@@ -72,6 +73,14 @@ impl<'a> Agent<'a> {
             Ok(ending) => ending,
             Err(error) => Ending::from_error(&error),
         };
+        // A turn whose question waits for the next daemon has not ended.
+        if !self.ctx.is_subagent() && !is_suspended {
+            match devhelp_gate::end_turn(turn) {
+                Ok(Some(line)) => ending.message = format!("{}\n{line}", ending.message).trim_start().to_owned(),
+                Ok(None) => {}
+                Err(error) => tracing::warn!(%error, "cannot tidy up after the draft"),
+            }
+        }
 
         let spent = turn.progress.budget.spent();
         Ending {
@@ -90,8 +99,39 @@ impl<'a> Agent<'a> {
 
     async fn resume(&mut self) -> Result<Ending> {
         self.restore_progress();
+        // With no call open, the question was the review at the turn's end.
+        if self.transcript.open_calls().is_empty()
+            && matches!(self.transcript.last_message(), Some(Message::Assistant(_)))
+            && let ControlFlow::Break(ending) = self.finish().await?
+        {
+            return Ok(ending);
+        }
         self.run_open_calls().await?;
         self.run_steps().await
+    }
+
+    /// Has the user review what the model did. They may send it back to work.
+    async fn finish(&mut self) -> Result<ControlFlow<Ending>> {
+        let turn = &self.ctx.turn;
+        if self.ctx.is_subagent() {
+            return Ok(ControlFlow::Break(Ending::new(Status::Done, "")));
+        }
+        let has_review = turn.is_planning() || turn.works_in_draft();
+        let after = devhelp_gate::review_turn(turn).await?;
+        turn.forget_resumed_answer();
+        let status = match after {
+            AfterReply::GoOn { prompt, context } => {
+                self.append(Message::User {
+                    prompt,
+                    context,
+                    max_sent_bytes: None,
+                })?;
+                return Ok(ControlFlow::Continue(()));
+            }
+            AfterReply::EndTurn if has_review && turn.cancel.is_cancelled() => Status::Interrupted,
+            AfterReply::EndTurn => Status::Done,
+        };
+        Ok(ControlFlow::Break(Ending::new(status, "")))
     }
 
     async fn run_steps(&mut self) -> Result<Ending> {
@@ -134,7 +174,7 @@ impl<'a> Agent<'a> {
                 Ok(ControlFlow::Continue(()))
             }
             Stop::Done if self.is_user_unanswered() => end(Status::Failed, EMPTY_REPLY),
-            Stop::Done => end(Status::Done, ""),
+            Stop::Done => self.finish().await,
             Stop::NoMatch => end(Status::Failed, ""),
             Stop::Refused(reason) => end(Status::Failed, &format!("The model refused. {reason}")),
             Stop::CutOff => end(Status::Failed, CUT_OFF_REPLY),

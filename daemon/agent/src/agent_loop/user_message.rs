@@ -45,10 +45,13 @@ impl Agent<'_> {
             piped,
             sandbox: &turn.describe_sandbox(),
             dry_run: turn.options().dry_run,
+            in_draft: turn.works_in_draft(),
+            is_planning: turn.is_planning(),
         };
         let mut text = context.render(&turn.env);
         if !self.ctx.is_subagent() && self.model.reads_text() {
             text += &self.undos_since_previous_turn()?;
+            text += &devhelp_gate::begin_turn(turn).await?;
             if piped.is_empty() {
                 text += &failure::context_for_model(turn, prompt);
             }

@@ -21,7 +21,13 @@ pub struct Part {
 }
 
 /// Returns the parts, and notices about what was left out. `prompt` decides which tasks come with the message.
-pub fn parts(gate: &Gate, env: &RequestEnv, sandbox: &str, prompt: &str) -> Result<(Vec<Part>, Vec<String>)> {
+pub fn parts(
+    gate: &Gate,
+    env: &RequestEnv,
+    sandbox: &str,
+    in_draft: bool,
+    prompt: &str,
+) -> Result<(Vec<Part>, Vec<String>)> {
     let prompts = Prompts::load(gate, env)?;
     let part_from = |file, id: &str, text| Part {
         id: id.to_owned(),
@@ -41,6 +47,8 @@ pub fn parts(gate: &Gate, env: &RequestEnv, sandbox: &str, prompt: &str) -> Resu
         piped: "",
         sandbox,
         dry_run: false,
+        in_draft,
+        is_planning: false,
     };
     let message = format!("{}\n\n{prompt}", context.render(env));
     parts.push(Part {

@@ -9,6 +9,10 @@ use indexmap::IndexMap;
 /// The tag that opens piped input.
 pub const PIPED_INPUT: &str = "<piped-input>";
 const PIPED_INPUT_END: &str = "</piped-input>";
+const DRAFT: &str = "\nYour edits and commands share one draft of the workspace and one /tmp, and ask nothing. The user \
+    reviews the draft once, when you are done, so finish and test the job first.";
+const PLANNING: &str = "\nThe user wants a plan first. Look around and try things: whatever you change is thrown away. \
+    End with the plan, for the user to accept.";
 const MAX_TASKS: usize = 12;
 
 pub struct MessageContext<'a> {
@@ -17,6 +21,8 @@ pub struct MessageContext<'a> {
     /// The sandbox tier, in a few words.
     pub sandbox: &'a str,
     pub dry_run: bool,
+    pub in_draft: bool,
+    pub is_planning: bool,
 }
 
 impl MessageContext<'_> {
@@ -24,6 +30,12 @@ impl MessageContext<'_> {
         let here = env.workspace().relative_dir();
         let mut text = likeliest_tasks(env.catalog(), self.prompt, &here);
         text += &format!("\nSandbox: {}.", self.sandbox);
+        if self.in_draft {
+            text += DRAFT;
+        }
+        if self.is_planning {
+            text += PLANNING;
+        }
         if here != "." {
             text += &format!("\nThe user is in {here}, where exec starts.");
         }

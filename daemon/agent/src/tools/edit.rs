@@ -20,7 +20,7 @@ pub struct Arguments {
 
 impl Tool for Edit {
     const NAME: &str = "edit";
-    const DESCRIPTION: &str = "Replace one exact piece of a file's text. The user sees the diff. Not for new files.";
+    const DESCRIPTION: &str = "Replace one exact piece of a file's text. Not for new files.";
     const PROPERTIES: Properties = Properties {
         needs_own_commands: true,
         roles: &[Role::Executor],

@@ -32,7 +32,7 @@ impl Tool for FindTasks {
     async fn call(ctx: &ToolContext<'_>, Arguments { query }: Arguments) -> Result<ToolResult> {
         ctx.announce(&query).await?;
 
-        let index = ctx.turn.env.fresh_index().await?;
+        let index = ctx.turn.fresh_index().await?;
         let ranking = ctx.agent.rank_tasks(&index, &query);
         let ranked = match ctx.turn.cancel.run_until_cancelled(ranking).await {
             Some(ranked) => ranked?,

@@ -27,11 +27,22 @@ pub struct Config {
     pub hidden: Vec<String>,
     /// Paths outside the workspace that confined commands may read.
     pub readable: Vec<String>,
+    pub review: ReviewMode,
     pub providers: BTreeMap<String, ProviderConfig>,
     /// Settings for single models, keyed by `PROVIDER/ID`.
     pub models: BTreeMap<String, ModelConfig>,
     pub subagents: Subagents,
     pub limits: Limits,
+}
+
+/// When a language model's changes are reviewed.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ReviewMode {
+    /// The turn works in a draft, which is reviewed once.
+    #[default]
+    Turn,
+    Step,
 }
 
 /// The model for each kind of subagent. A subagent with no model set uses the session's.
@@ -53,7 +64,7 @@ pub struct Limits {
     pub idle_seconds: u64,
     /// How much disk space the undo history may take.
     pub undo_mib: u64,
-    /// How long the undo history is kept.
+    /// How long the undo history and unused drafts are kept.
     pub undo_days: u64,
 }
 

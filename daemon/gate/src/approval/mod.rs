@@ -2,6 +2,7 @@
 
 mod flags;
 mod questions;
+mod shipped;
 #[cfg(test)]
 mod tests;
 
@@ -22,6 +23,7 @@ pub use self::flags::PreApprovals;
 use self::questions::RunQuestion;
 pub use self::questions::{describe_risky_lines, describe_unseen_changes};
 use crate::context::TurnContext;
+use crate::draft;
 use crate::grants::{Expiry, Grant, Grants, Scope};
 use crate::plan::Plan;
 use crate::policy::{AskReason, CommandKind, Decision, PolicyInput, decide};
@@ -137,6 +139,13 @@ impl ApprovalRequest<'_> {
         let (permissions, why) = match decision {
             Decision::Refuse(reason) => return Ok(ApprovalResult::Denied(DispatchResult::Refused(reason.to_owned()))),
             Decision::Ask(permissions, why) => (permissions, why),
+            // In a draft the task gets the stand-in, and nobody is asked until that has proved too little.
+            Decision::Run(permissions) if self.gets_stand_in_unasked(permissions)? => {
+                return Ok(ApprovalResult::Approved(Approval {
+                    dotenv: false,
+                    ..self.approval(permissions, Approver::Sandbox)
+                }));
+            }
             // A model's unseen code could carry `.env` out in a form that no mask recognises.
             Decision::Run(permissions) if input.has_unseen_changes && self.would_read_dotenv() => {
                 (permissions, AskReason::UnseenChanges)
@@ -153,13 +162,17 @@ impl ApprovalRequest<'_> {
 
         let mut unseen_changes = Vec::new();
         if input.has_unseen_changes {
-            unseen_changes = ctx.gate.ledger.unseen_changes(&ctx.workspace().key())?;
+            unseen_changes = ctx.unseen_changes()?;
         }
         if let Some(by) = self.standing_yes(grants, input, why, offer) {
             if input.has_unseen_changes {
                 ctx.notice(describe_unseen_changes(&unseen_changes)).await?;
             }
             return Ok(ApprovalResult::Approved(self.approval(permissions, by)));
+        }
+        // The question will list the whole draft, since a yes applies it.
+        if permissions.unconfined && draft::is_open(ctx) {
+            unseen_changes = ctx.gate.ledger.unseen_changes(&ctx.workspace().key())?;
         }
         let question = RunQuestion {
             plan: self.plan,
@@ -185,10 +198,19 @@ impl ApprovalRequest<'_> {
         if grant.is_some() {
             ask.question.always = Some(Always::UntilTaskChanges);
         }
+        if matches!(question.why, AskReason::WriteTask | AskReason::ExternalEffects) {
+            ask.question.parts.extend(shipped::warn_of_uncommitted(ctx).await);
+        }
+        if is_only_about_dotenv {
+            ctx.progress.set_wants_dotenv(false);
+        }
         let reply = if is_only_about_dotenv && !ctx.can_ask() {
             Reply::NO
         } else {
-            self.record.ask(ask).await?
+            match draft::ask_to_run(self.record, self.plan, ask, question.permissions).await? {
+                Ok(reply) => reply,
+                Err(refusal) => return Ok(ApprovalResult::Denied(refusal)),
+            }
         };
 
         if !reply.is_no() {
@@ -197,9 +219,7 @@ impl ApprovalRequest<'_> {
             {
                 ctx.remember(grant)?;
             }
-            ctx.gate
-                .ledger
-                .mark_seen(&ctx.workspace().key(), question.unseen_changes)?;
+            ctx.mark_seen(question.unseen_changes)?;
             let approval = self.approval(question.permissions, Approver::User);
             return Ok(ApprovalResult::Approved(Approval {
                 has_waited: true,
@@ -348,6 +368,12 @@ impl ApprovalRequest<'_> {
         let is_from_fixed_choices =
             |position: usize| task.params.get(position).is_some_and(|param| !param.choices.is_empty());
         !self.ctx().actor.is_llm() || (0..self.plan.args.len()).all(is_from_fixed_choices)
+    }
+
+    fn gets_stand_in_unasked(&self, permissions: Permissions) -> Result<bool> {
+        let ctx = self.ctx();
+        let is_only_about_dotenv = permissions == Permissions::default() && self.would_read_dotenv();
+        Ok(is_only_about_dotenv && !ctx.progress.wants_dotenv() && ctx.has_unseen_draft()?)
     }
 
     fn would_read_dotenv(&self) -> bool {

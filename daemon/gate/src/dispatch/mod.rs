@@ -29,6 +29,7 @@ use tracing::{Instrument, debug, debug_span};
 
 use crate::approval::Approval;
 use crate::context::TurnContext;
+use crate::draft;
 use crate::plan::Plan;
 use crate::record::{NewRequest, Record};
 use crate::request::{Escalation, Request, Subject, TaskCall};
@@ -137,6 +138,7 @@ async fn dispatch_one(
 
     if let Ok(result) = &result {
         attempt.had_unreviewed_effects = dispatch.had_unreviewed_effects;
+        draft::record_check(ctx, &attempt, result)?;
         ctx.progress.score.lock().record_run(attempt, result);
     }
     dispatch.record.close(result)
@@ -193,7 +195,7 @@ async fn resolve(
     request: &Request,
     needed_by: &[String],
 ) -> Result<Result<Plan, BadInput>> {
-    let index = ctx.env.fresh_index().await?;
+    let index = ctx.fresh_index().await?;
     Ok(block_in_place(|| {
         let plan = Plan::new(&ctx.env, &index, &request.subject, id)?;
         if plan.is_model_authored(&ctx.actor) && !ctx.allows_own_commands(&index) {

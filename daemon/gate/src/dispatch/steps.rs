@@ -12,7 +12,9 @@ use devhelp_sandbox::{Permissions, Tier};
 use super::{Approved, Dispatch, Step, dispatch_one, label_of_plan, resolve};
 use crate::approval::{ApprovalRequest, ApprovalResult};
 use crate::context::Actor;
+use crate::draft;
 use crate::pending::CapturedRun;
+use crate::plan::Plan;
 use crate::request::{Escalation, Request, Subject};
 use crate::result::{ChangeOutcome, DispatchResult, Offer, describe_discarded_writes};
 use crate::review::{Completion, Review};
@@ -79,14 +81,31 @@ impl Dispatch<'_> {
                 .choose_up_to(&ctx.env.sandbox_inputs(), Tier::ReadOnly)
                 .await?
         };
-        match self
-            .approval_request(sandbox.tier)
-            .approve(self.request.escalate)
-            .await?
+        let request = self.approval_request(sandbox.tier);
+        if ctx.is_planning() && (self.is_job || request.permissions_after_yes(self.request.escalate)?.writes_in_place())
         {
-            ApprovalResult::Approved(approval) => Ok(Step::Recheck(Approved { approval, sandbox })),
-            ApprovalResult::Denied(result) => Ok(Step::Done(result)),
+            return Ok(Step::Done(DispatchResult::Refused(
+                draft::NOT_WHILE_PLANNING.to_owned(),
+            )));
         }
+        let fingerprint_once_applied = self.fingerprint_in_draft();
+        let mut approval = match request.approve(self.request.escalate).await? {
+            ApprovalResult::Approved(approval) => approval,
+            ApprovalResult::Denied(result) => return Ok(Step::Done(result)),
+        };
+
+        // The question has shown the draft's changes to the task's scripts, and its yes has applied them.
+        if let Some(fingerprint) = fingerprint_once_applied.filter(|_| !draft::is_open(ctx)) {
+            self.plan.fingerprint = fingerprint;
+        }
+        // Such a command sees only the real files.
+        if (self.is_job || approval.permissions.unconfined) && draft::is_open(ctx) {
+            if let Some(refusal) = draft::apply_before(&self.record, &self.plan, None).await?.refusal() {
+                return Ok(Step::Done(refusal));
+            }
+            approval.has_waited = true;
+        }
+        Ok(Step::Recheck(Approved { approval, sandbox }))
     }
 
     /// A question can wait for hours, and a needed task can rewrite files. What runs must be what was approved.
@@ -199,11 +218,17 @@ impl Dispatch<'_> {
     pub(super) async fn review(&mut self, mut run: FinishedRun) -> Result<Step> {
         // A session's copy is reviewed as a whole, by `devhelp apply`.
         let is_reviewed_later = self.ctx.sandbox.lifetime() == Lifetime::Session;
+        if self.ctx.works_in_draft() {
+            draft::note_temp_files(self.ctx, &self.plan)?;
+        }
         if is_reviewed_later || (run.held_back.is_empty() && run.copy.is_unchanged()) {
             return Ok(Step::Done(DispatchResult::Ran(run.report)));
         }
 
-        let reviewed = if run.held_back.is_empty() {
+        let reviewed = if self.ctx.works_in_draft() {
+            let is_whole = Completion::of(&run.report.outcome) == Completion::Whole;
+            draft::add_run(&self.record, &self.plan, run.copy.as_ref(), is_whole).await?
+        } else if run.held_back.is_empty() {
             self.record.resume_point.captured_run = capture(&run, None);
             let reviewed = self
                 .review_of(&run)?
@@ -224,12 +249,22 @@ impl Dispatch<'_> {
             (ChangeOutcome::Failed(dropped), ChangeOutcome::Applied(summary)) => {
                 ChangeOutcome::Failed(format!("Applied: {summary}. {dropped}"))
             }
+            (ChangeOutcome::Failed(dropped), drafted @ ChangeOutcome::Drafted(_)) => {
+                ChangeOutcome::Failed(format!("{drafted} {dropped}"))
+            }
             (_, reviewed) => reviewed,
         };
         for note in self.record.take_notes_for_model() {
             run::append_note(&mut report.output, &note);
         }
         Ok(Step::Done(DispatchResult::Ran(report)))
+    }
+
+    /// `None` unless the plan is a task's, and the turn's draft holds something.
+    fn fingerprint_in_draft(&self) -> Option<String> {
+        let Plan { index, task, .. } = &self.plan;
+        let task = task.as_ref().filter(|_| draft::is_open(self.ctx))?;
+        Some(index.catalog.fingerprint_in(&self.ctx.env.view.tree, &index.root, task))
     }
 
     /// The run whose question waited through a restart, if this is its request.

@@ -3,7 +3,7 @@
 mod describe;
 mod read_only;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -59,8 +59,9 @@ impl Plan {
         let task = catalog.find(&call.task, &workspace.relative_dir()).map_err(BadInput)?;
         let args = task.args_in_order(&call.args).map_err(BadInput)?;
         let values = task.bind(&args).map_err(BadInput)?;
-        let dir = match workspace.root.join(task.working_dir()).canonicalize() {
-            Ok(dir) if dir.is_dir() && dir.starts_with(&workspace.root) => dir,
+        let tree = &env.view.tree;
+        let dir = match tree.canonicalize(&workspace.root.join(task.working_dir())) {
+            Ok(dir) if tree.is_dir(&dir) && dir.starts_with(&workspace.root) => dir,
             _ => bad_input!(
                 "{}: `dir` of task {} is not a directory of the workspace",
                 task.source(),
@@ -123,7 +124,9 @@ impl Plan {
         command: &Command,
         id: &str,
     ) -> Result<Self, BadInput> {
-        let directories = command.directories(&env.workspace().dir)?;
+        let tree = &env.view.tree;
+        let look_up = |path: &Path| Ok((tree.canonicalize(path)?, tree.is_dir(path)));
+        let directories = command.directories_by(&env.workspace().dir, &look_up)?;
         let mut invocation = Invocation {
             dir: directories.cwd,
             env: command.env.clone(),

@@ -11,6 +11,7 @@ mod score;
 mod shell;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -30,6 +31,9 @@ pub struct TurnProgress {
     pub score: Mutex<Score>,
     /// Set while the latest command is one that failed. It is not stored.
     pub(crate) last_failure: Mutex<Option<Arc<Failure>>>,
+    /// A task in the draft has failed, perhaps for want of the real `.env`. So the next one asks for it.
+    wants_dotenv: AtomicBool,
+    is_plan_accepted: AtomicBool,
 }
 
 /// The stored form of [`TurnProgress`]. A new field needs a default.
@@ -38,6 +42,8 @@ pub struct TurnProgress {
 struct StoredProgress {
     spent: Spent,
     score: Score,
+    wants_dotenv: bool,
+    is_plan_accepted: bool,
 }
 
 impl TurnProgress {
@@ -45,6 +51,8 @@ impl TurnProgress {
         serde_json::to_value(StoredProgress {
             spent: self.budget.spent(),
             score: self.score.lock().clone(),
+            wants_dotenv: self.wants_dotenv(),
+            is_plan_accepted: self.is_plan_accepted(),
         })
     }
 
@@ -56,6 +64,24 @@ impl TurnProgress {
         };
         self.budget.restore(stored.spent);
         *self.score.lock() = stored.score;
+        self.set_wants_dotenv(stored.wants_dotenv);
+        self.is_plan_accepted.store(stored.is_plan_accepted, Ordering::Relaxed);
         true
+    }
+
+    pub(crate) fn wants_dotenv(&self) -> bool {
+        self.wants_dotenv.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn set_wants_dotenv(&self, is_wanted: bool) {
+        self.wants_dotenv.store(is_wanted, Ordering::Relaxed);
+    }
+
+    pub(crate) fn is_plan_accepted(&self) -> bool {
+        self.is_plan_accepted.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn accept_plan(&self) {
+        self.is_plan_accepted.store(true, Ordering::Relaxed);
     }
 }

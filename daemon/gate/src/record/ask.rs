@@ -28,6 +28,8 @@ pub struct Ask {
     pub question: Question,
     pub topic: Topic,
     pub diff_writer: Option<DiffWriter>,
+    /// Writes the diff that is stored with the question, where the whole one would be too slow to write.
+    pub stored_diff_writer: Option<DiffWriter>,
     /// For a question about a running command: cancelled when that ends, which withdraws the question.
     pub withdrawn_by: Option<CancellationToken>,
 }
@@ -38,6 +40,7 @@ impl Ask {
             question,
             topic: Topic::Other,
             diff_writer: None,
+            stored_diff_writer: None,
             withdrawn_by: None,
         }
     }
@@ -139,7 +142,7 @@ impl Record<'_> {
     /// their diff is stored: to be shown meanwhile, and to tell whether the answer still fits.
     async fn diff_to_store(&self, ask: &Ask) -> Result<Option<String>> {
         let may_wait = self.ctx.can_ask() && self.ctx.session().is_some();
-        match ask.diff_writer.clone() {
+        match ask.stored_diff_writer.clone().or(ask.diff_writer.clone()) {
             Some(write_diff) if may_wait && self.resume_point.captured_run.is_none() => {
                 Ok(Some(spawn_blocking(move || write_diff()).await?))
             }

@@ -25,6 +25,7 @@ impl Review<'_> {
         &self,
         pending: &PendingChanges<'_>,
         approved_step: Option<&str>,
+        is_unseen_code: bool,
     ) -> Result<ChangeOutcome> {
         let ctx = self.record.ctx;
         let Some(description) = describe(ctx, &pending.set) else {
@@ -35,7 +36,7 @@ impl Review<'_> {
         }
         self.record
             .audit(AuditEvent::AppliedOutput, json!({"changes": description}))?;
-        if self.is_model_authored {
+        if is_unseen_code {
             ctx.gate
                 .ledger
                 .add_unseen_changes(&ctx.workspace().key(), &[UNSEEN_BUILD_OUTPUT.to_owned()])?;
@@ -130,7 +131,7 @@ pub async fn notify_deleted(ctx: &TurnContext, deleted: &[PathBuf], step_id: &st
 }
 
 /// `None` if the set has no build output.
-fn describe(ctx: &TurnContext, set: &ChangeSet) -> Option<String> {
+pub fn describe(ctx: &TurnContext, set: &ChangeSet) -> Option<String> {
     let changed = set.build_output.iter().map(|change| &change.path);
     let touched = set.touched.iter().map(|(path, _)| path);
     let mut places: Vec<String> = changed

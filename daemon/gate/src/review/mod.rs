@@ -1,6 +1,7 @@
 //! Looks at the changes in a working copy, gets a yes for those that need one, and applies them.
 
 mod build_output;
+mod draft_question;
 mod question;
 #[cfg(test)]
 mod tests;
@@ -24,7 +25,8 @@ use serde_json::json;
 use tokio::task::{block_in_place, spawn_blocking};
 use tracing::debug;
 
-pub use self::build_output::notify_deleted;
+pub use self::build_output::{describe as describe_build_output, notify_deleted};
+pub use self::draft_question::DraftReview;
 pub use self::uncommitted::summarize;
 use crate::applying;
 use crate::grants::{Expiry, Grant, Scope};
@@ -50,6 +52,8 @@ pub struct Review<'a> {
     pub completion: Completion,
     /// The diff is shown without being asked for.
     pub shows_diff: bool,
+    /// Set if the changes are a draft's.
+    pub draft: Option<&'a DraftReview>,
 }
 
 /// How far the command got.
@@ -112,6 +116,7 @@ impl<'a> Review<'a> {
             discarded_writes: None,
             completion: Completion::Whole,
             shows_diff: false,
+            draft: None,
         }
     }
 
@@ -173,7 +178,9 @@ impl<'a> Review<'a> {
                 .await?;
         }
         if set.changes.is_empty() {
-            return Ok(ReviewResult::Settled(self.keep_build_output(pending, None).await?));
+            return Ok(ReviewResult::Settled(
+                self.keep_build_output(pending, None, self.is_model_authored).await?,
+            ));
         }
 
         // The state is taken first, so that whatever the later checks miss shows as a change of state.
@@ -243,8 +250,15 @@ impl<'a> Review<'a> {
         let ctx = self.record.ctx;
         // No yes that was given beforehand can have known of an edit that the user made since.
         let overwrites_edits = !proposal.overwritten_edits.is_empty();
-        let is_ordinary = !overwrites_edits && proposal.summary.why_explicit_yes.is_none();
-        if !overwrites_edits && let Some(by) = self.approved_in_advance {
+        let also_runs = self.draft.is_some_and(|draft| draft.run_question.is_some());
+        let is_ordinary = !overwrites_edits && !also_runs && proposal.summary.why_explicit_yes.is_none();
+        // Whoever types `devhelp apply` may not have read the review.
+        let has_unread_loss =
+            self.draft.is_some() && !(proposal.summary.can_be_undone && proposal.summary.losses().is_empty());
+        if !overwrites_edits
+            && !has_unread_loss
+            && let Some(by) = self.approved_in_advance
+        {
             return Ok(Consent::Given(by));
         }
         let loses_nothing = !overwrites_edits && proposal.summary.caution.is_none() && proposal.summary.loses_nothing();
@@ -257,6 +271,9 @@ impl<'a> Review<'a> {
 
         let mut ask = question::apply_question(&self.source, proposal);
         ask.diff_writer = Some(applying::diff_writer(ctx, proposal.set));
+        if let Some(draft) = self.draft {
+            block_in_place(|| draft.reword(&mut ask, ctx, proposal));
+        }
         if is_ordinary && ctx.session().is_some() {
             ask.question.always = Some(Always::ChangesInSession);
         }
@@ -273,6 +290,9 @@ impl<'a> Review<'a> {
                 fingerprint: String::new(),
                 expiry: Expiry::Session(session.to_owned()),
             })?;
+        }
+        if let Some(draft) = self.draft {
+            *draft.yes.lock() = Some(reply);
         }
         Ok(Consent::Given(Approver::User))
     }
@@ -293,12 +313,20 @@ impl<'a> Review<'a> {
         // The undo store keeps both.
         let title = ctx.mask(&self.title);
         let sentence = ctx.mask(&summary.sentence());
+        let mut staged_anew = None;
+        if self.draft.is_some() {
+            let temp_dir = ctx.gate.sandboxes.temp_dir()?;
+            match block_in_place(|| set.staged_anew(&temp_dir.dir, &pending.index, &ctx.gate.undo)) {
+                Ok(copy) => staged_anew = Some((copy, temp_dir)),
+                Err(error) => return Ok(ReviewResult::Settled(self.fail(&error.to_string(), &summary)?)),
+            }
+        }
         let approved = Approved {
             root,
             id: &step_id,
             title: &title,
             sentence: &sentence,
-            set,
+            set: staged_anew.as_ref().map_or(set, |(copy, _)| copy),
             summary: &summary,
             expected: real_state,
         };
@@ -332,7 +360,11 @@ impl<'a> Review<'a> {
             approved_by: Some(by),
         })
         .await?;
-        let build_output = self.keep_build_output(pending, Some(&step_id)).await?;
+        // A draft's question names its build output.
+        let is_output_unseen = self.is_model_authored && !(self.draft.is_some() && by == Approver::User);
+        let build_output = self
+            .keep_build_output(pending, Some(&step_id), is_output_unseen)
+            .await?;
         applying::prune_in_background(ctx);
 
         let outcome = match (applying::describe_conflicts(&conflicts, root), build_output) {

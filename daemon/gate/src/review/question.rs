@@ -3,7 +3,7 @@
 use devhelp_base::event::Question;
 use devhelp_proto::question::{Label, Part, QuestionKind};
 use devhelp_proto::text::count;
-use devhelp_workspace::changes::listed;
+use devhelp_workspace::changes::{Summary, listed};
 
 use super::Proposal;
 use crate::record::Ask;
@@ -35,22 +35,11 @@ pub(super) fn apply_question(source: &[Part], proposal: &Proposal) -> Ask {
             parts.push(Part::field(Label::Warning, format!("it {line}")));
         }
     }
-    if !overwritten_edits.is_empty() {
-        let edited = listed(overwritten_edits);
-        parts.push(Part::field(
-            Label::Warning,
-            format!("you changed {edited} meanwhile; a yes overwrites that"),
-        ));
-    }
+    parts.extend(warn_of_overwriting(overwritten_edits));
     if let Some(caution) = &summary.caution {
         parts.push(Part::field(Label::Warning, caution));
     }
-    let undo = if summary.can_be_undone {
-        "`devhelp undo` takes it back"
-    } else {
-        "this is too large to keep, so it cannot be undone"
-    };
-    parts.push(Part::field(Label::Undo, undo));
+    parts.push(describe_undo(summary));
 
     let question = Question {
         diff: diff.clone(),
@@ -64,6 +53,20 @@ pub(super) fn apply_question(source: &[Part], proposal: &Proposal) -> Ask {
         topic,
         ..Ask::new(question)
     }
+}
+
+pub(super) fn warn_of_overwriting(edits: &[String]) -> Option<Part> {
+    let warning = format!("you changed {} meanwhile; a yes overwrites that", listed(edits));
+    (!edits.is_empty()).then(|| Part::field(Label::Warning, warning))
+}
+
+pub(super) fn describe_undo(summary: &Summary) -> Part {
+    let undo = if summary.can_be_undone {
+        "`devhelp undo` takes it back"
+    } else {
+        "this is too large to keep, so it cannot be undone"
+    };
+    Part::field(Label::Undo, undo)
 }
 
 /// The start of one file's diff, without the lines that only name the file.

@@ -7,10 +7,11 @@ use devhelp_proto::confinement::{Confinement, FileAccess};
 use devhelp_proto::decision::Approver;
 use devhelp_sandbox::process::Launch;
 use devhelp_sandbox::spec::{CommandProfile, SandboxInputs};
-use devhelp_sandbox::working_copy::{Lifetime, WorkingCopy};
+use devhelp_sandbox::working_copy::{Lifetime, TurnDraft, WorkingCopy};
 use devhelp_sandbox::{Permissions, Sandbox, Tier};
 use devhelp_workspace::changes::Guard;
 use devhelp_workspace::layer::OverlayLayer;
+use devhelp_workspace::secrets::is_dotenv;
 use serde_json::json;
 use tokio::task::block_in_place;
 use tracing::debug;
@@ -47,7 +48,10 @@ impl Ready {
 
 pub async fn get_ready(record: &Record<'_>, plan: &Plan, approval: &Approval, sandbox: &Sandbox) -> Result<Ready> {
     let ctx = record.ctx;
-    let profile = profile(plan, approval, &ctx.actor, sandbox.lifetime());
+    let mut profile = profile(plan, approval, &ctx.actor, sandbox.lifetime());
+    if let Some(draft) = sandbox.draft() {
+        adapt_to_draft(&mut profile, plan, &ctx.actor, draft)?;
+    }
     let confinement = confinement(&profile, sandbox);
     debug!(by = ?approval.by, %confinement, "starting");
     let details = json!({
@@ -64,7 +68,7 @@ pub async fn get_ready(record: &Record<'_>, plan: &Plan, approval: &Approval, sa
     }
 
     let mut command = withheld::before_run(ctx, plan).await;
-    virtualenv::activate(&mut command, plan, &ctx.env.caller);
+    virtualenv::activate(&mut command, plan, &ctx.env);
     let inputs = SandboxInputs {
         index: &plan.index,
         ..ctx.env.sandbox_inputs()
@@ -107,6 +111,22 @@ fn profile<'a>(plan: &'a Plan, approval: &Approval, actor: &Actor, lifetime: Lif
     profile
 }
 
+fn adapt_to_draft(profile: &mut CommandProfile, plan: &Plan, actor: &Actor, draft: &TurnDraft) -> Result<()> {
+    let permissions = profile.permissions;
+    let holds_secrets =
+        permissions.secrets || (profile.dotenv && plan.index.untracked_secrets().any(|path| is_dotenv(path)));
+    // Tools keep code in /tmp, so a model's files there must not reach a task that has secrets or the network.
+    profile.shares_temp = !holds_secrets && (!permissions.network || plan.is_model_authored(actor));
+    let may_run_unseen_code =
+        draft.files.state()?.has_unseen_content() || (profile.shares_temp && draft.store.has_unseen_temp_files());
+    if may_run_unseen_code && !permissions.network {
+        profile.is_vetted = false;
+    }
+    // Without its overlay, a command would not see the draft.
+    profile.is_read_only &= !draft.files.exists();
+    Ok(())
+}
+
 fn confinement(profile: &CommandProfile, sandbox: &Sandbox) -> Confinement {
     let permissions = profile.permissions;
     let files = if permissions.unconfined {
@@ -117,6 +137,7 @@ fn confinement(profile: &CommandProfile, sandbox: &Sandbox) -> Confinement {
         FileAccess::ReadOnly
     } else {
         match sandbox.lifetime() {
+            Lifetime::Command if sandbox.draft().is_some() => FileAccess::Draft,
             Lifetime::Command => FileAccess::Rehearsal,
             Lifetime::Session => FileAccess::Scratch,
         }

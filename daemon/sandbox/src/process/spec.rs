@@ -40,6 +40,8 @@ pub struct Namespaces {
     pub stand_ins: Vec<(PathBuf, String)>,
     /// Symbolic links to recreate in denied directories, each with its target.
     pub links: Vec<(PathBuf, PathBuf)>,
+    /// A directory to show as `/tmp`, in place of an empty one.
+    pub shared_temp: Option<PathBuf>,
 }
 
 /// A copy-on-write overlay on a directory.

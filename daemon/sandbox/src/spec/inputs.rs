@@ -33,4 +33,6 @@ pub struct CommandProfile<'a> {
     pub is_vetted: bool,
     /// The command writes nothing, so it needs no overlay.
     pub is_read_only: bool,
+    /// In a draft, the command gets the `/tmp` of the draft's other commands.
+    pub shares_temp: bool,
 }

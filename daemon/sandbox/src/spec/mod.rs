@@ -21,13 +21,11 @@ mod workspace_caches;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use devhelp_workspace::git::GitDirs;
-use devhelp_workspace::layer::OverlayLayer;
 
 pub use self::environment::{environment, restore_prompts};
 pub use self::hidden_path_hint::hidden_path_hint;
 pub use self::inputs::{CommandProfile, SandboxInputs};
-pub use self::rehearsal::cleaned_git_configs;
+pub use self::rehearsal::always_hidden;
 pub use self::run_dir::RunDir;
 use self::visible::VisiblePaths;
 pub use self::visible::git_settings;
@@ -85,23 +83,6 @@ impl SpecBuilder {
             .and_then(|version| version.parse().ok());
         Ok(spec)
     }
-}
-
-/// The workspace, and the git directory of a linked worktree or a submodule, which lies outside it.
-pub(crate) fn workspace_layers(root: &Path, dir: &Path) -> Vec<OverlayLayer> {
-    let mut layers = vec![OverlayLayer {
-        real: root.to_owned(),
-        upper: dir.join("workspace"),
-    }];
-    if let Some(git) = GitDirs::of(root)
-        && !git.common.starts_with(root)
-    {
-        layers.push(OverlayLayer {
-            real: git.common,
-            upper: dir.join("git"),
-        });
-    }
-    layers
 }
 
 /// A short hash of a path, for use as a file name.

@@ -15,6 +15,10 @@ pub struct RunDir {
     pub dir: PathBuf,
     /// Where to find what the command changed. Empty if it ran with no overlay.
     pub layers: Vec<OverlayLayer>,
+    /// The draft that lies between the real files and `layers`. Empty if there is none.
+    pub(crate) draft_layers: Vec<OverlayLayer>,
+    /// What the command sees as `/tmp`, if that outlasts it.
+    pub(crate) shared_temp: Option<PathBuf>,
     /// Real files that the command did not see, and that its changes must never replace.
     pub hidden: Vec<PathBuf>,
     /// When the directory was made, by the file system's clock.
@@ -41,6 +45,8 @@ impl RunDir {
         Self {
             dir,
             layers: Vec::new(),
+            draft_layers: Vec::new(),
+            shared_temp: None,
             hidden: Vec::new(),
             started,
             env: Environment::new(),

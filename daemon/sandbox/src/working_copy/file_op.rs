@@ -140,6 +140,7 @@ fn answer_request() -> Result<()> {
         workspace: request.workspace,
         secret_files: request.secret_files,
         masker: Masker::new(&request.secrets),
+        tree: Default::default(),
     };
     let reply = match request.op.run(&view, None) {
         Ok(result) => Ok(result),

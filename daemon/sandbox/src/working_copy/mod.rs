@@ -18,8 +18,8 @@ use std::time::{Duration, SystemTime};
 use anyhow::Result;
 use async_trait::async_trait;
 use devhelp_base::outcome::Outcome;
-use devhelp_workspace::changes::{ChangeSet, UndoStore};
-use devhelp_workspace::index::WorkspaceIndex;
+use devhelp_workspace::changes::{ChangeSet, Draft, DraftStep, SessionDrafts, UndoStore};
+use devhelp_workspace::index::{DraftIndex, WorkspaceIndex};
 use devhelp_workspace::view::View;
 use tokio_util::sync::CancellationToken;
 
@@ -38,10 +38,28 @@ use crate::spec::{CommandProfile, SandboxInputs};
 /// How long a working copy's changes stay in it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Lifetime {
-    /// They are reviewed as soon as the command or the edit has ended.
+    /// As soon as the command or the edit has ended, they are reviewed or moved into the turn's draft.
     Command,
     /// They add up until `devhelp apply`. This is a scratch session.
     Session,
+}
+
+/// The draft that a turn works in. Each command and edit still gets a working copy of its own, on top of the draft.
+#[derive(Clone)]
+pub struct TurnDraft {
+    pub files: Draft,
+    pub store: SessionDrafts,
+    pub index: Arc<DraftIndex>,
+}
+
+impl TurnDraft {
+    pub fn new(files: Draft, store: SessionDrafts) -> Self {
+        Self {
+            files,
+            store,
+            index: Arc::default(),
+        }
+    }
 }
 
 /// Owning a working copy is the lock on it: whoever else wants the same copy waits until this one is dropped.
@@ -77,6 +95,9 @@ pub trait WorkingCopy: Send + Sync {
 
     /// Compares the copy with the real workspace as it is now.
     async fn changes(&mut self, index: &Arc<WorkspaceIndex>, undo: &Arc<UndoStore>) -> Result<PendingChanges<'_>>;
+
+    /// The copy's changes as they are stored, to be moved into a draft. `None` if nothing has run or was staged.
+    fn as_draft_step(&self) -> Option<DraftStep>;
 
     /// Drops the copy's changes.
     fn clear(&mut self) -> Result<()>;

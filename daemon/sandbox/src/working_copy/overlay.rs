@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 use devhelp_base::outcome::Outcome;
-use devhelp_workspace::changes::{self, ChangeSet, UndoStore};
+use devhelp_workspace::changes::{self, ChangeSet, DraftStep, UndoStore};
 use devhelp_workspace::index::WorkspaceIndex;
 use devhelp_workspace::layer::OverlayLayer;
 use devhelp_workspace::view::View;
@@ -146,7 +146,8 @@ impl WorkingCopy for Overlay {
     }
 
     async fn file_op(&mut self, inputs: &SandboxInputs<'_>, view: View, op: FileOp) -> Result<FileOpResult> {
-        let has_changes = self.session.as_ref().is_some_and(|session| session.copy.exists());
+        let has_changes = self.session.as_ref().is_some_and(|session| session.copy.exists())
+            || self.runner.draft.as_ref().is_some_and(|draft| draft.files.exists());
         if !has_changes && !op.writes() {
             return spawn_blocking(move || op.run(&view, None)).await?;
         }
@@ -186,6 +187,16 @@ impl WorkingCopy for Overlay {
                 SystemTime::now(),
             )),
         }
+    }
+
+    fn as_draft_step(&self) -> Option<DraftStep> {
+        let run_dir = self.runner.run_dir.as_ref()?;
+        Some(DraftStep {
+            layers: run_dir.layers.clone(),
+            edit: None,
+            hidden: run_dir.hidden.clone(),
+            since: run_dir.started,
+        })
     }
 
     fn clear(&mut self) -> Result<()> {

@@ -9,7 +9,7 @@ use anyhow::Result;
 use async_trait::async_trait;
 use devhelp_base::outcome::Outcome;
 use devhelp_proto::bad_input;
-use devhelp_workspace::changes::{Change, ChangeSet, UndoStore};
+use devhelp_workspace::changes::{Change, ChangeSet, DraftStep, UndoStore};
 use devhelp_workspace::index::WorkspaceIndex;
 use devhelp_workspace::view::View;
 use tokio::task::{block_in_place, spawn_blocking};
@@ -107,6 +107,15 @@ impl WorkingCopy for RealTree {
             .as_ref()
             .map_or_else(SystemTime::now, |run_dir| run_dir.started);
         Ok(PendingChanges::new(set, index.clone(), since))
+    }
+
+    fn as_draft_step(&self) -> Option<DraftStep> {
+        Some(DraftStep {
+            layers: Vec::new(),
+            edit: Some(self.staged_edit.clone()?),
+            hidden: Vec::new(),
+            since: self.runner.run_dir.as_ref()?.started,
+        })
     }
 
     fn clear(&mut self) -> Result<()> {

@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use devhelp_base::outcome::Outcome;
-use devhelp_workspace::layer::OverlayLayer;
+use devhelp_workspace::layer::{OverlayLayer, workspace_layers};
 use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
 
-use super::{Invocation, Lifetime, PreparedCommand};
+use super::{Invocation, Lifetime, PreparedCommand, TurnDraft};
 use crate::process::{Captured, Launch, OutputSink, SandboxSpec};
 use crate::spares::Supervisors;
-use crate::spec::{CommandProfile, RunDir, SandboxInputs, SpecBuilder, environment, withheld, workspace_layers};
+use crate::spec::{CommandProfile, RunDir, SandboxInputs, SpecBuilder, environment, withheld};
 use crate::tier::{OverlayFailed, Tier};
 
 const CAPTURE_TIMEOUT: Duration = Duration::from_secs(60);
@@ -22,6 +22,8 @@ pub struct Runner {
     supervisors: Arc<Supervisors>,
     /// The directory of the last confined command, or of a staged edit.
     pub(super) run_dir: Option<RunDir>,
+    /// The draft that rehearsed commands see on top of the real files.
+    pub(super) draft: Option<TurnDraft>,
 }
 
 impl Runner {
@@ -30,7 +32,12 @@ impl Runner {
             specs,
             supervisors,
             run_dir: None,
+            draft: None,
         }
+    }
+
+    pub fn over_draft(self, draft: Option<TurnDraft>) -> Self {
+        Self { draft, ..self }
     }
 
     pub(super) fn new_run_dir(&self) -> Result<RunDir> {
@@ -154,6 +161,12 @@ impl Runner {
         let mut run_dir = self.new_run_dir()?;
         if tier == Tier::Rehearsal && !profile.is_read_only {
             run_dir.layers = session_layers.unwrap_or_else(|| workspace_layers(&inputs.index.root, &run_dir.dir));
+        }
+        if let Some(draft) = &self.draft {
+            run_dir.draft_layers = draft.files.layers().to_vec();
+            if profile.shares_temp {
+                run_dir.shared_temp = Some(draft.store.temp_dir()?);
+            }
         }
         let spec = self.specs.build(&mut run_dir, tier, inputs, profile)?;
         Ok((run_dir, spec))

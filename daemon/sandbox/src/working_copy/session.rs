@@ -9,13 +9,13 @@ use std::{fs, io};
 use anyhow::Result;
 use devhelp_workspace::changes::{ChangeSet, UndoStore, remove_tree};
 use devhelp_workspace::index::WorkspaceIndex;
-use devhelp_workspace::layer::OverlayLayer;
+use devhelp_workspace::layer::{OverlayLayer, workspace_layers};
 use parking_lot::Mutex;
 use tokio::sync::{Mutex as AsyncMutex, OwnedMutexGuard};
 
 use super::overlay::UpperLayers;
 use super::{Overlay, Runner, WorkingCopy};
-use crate::spec::{SpecBuilder, cleaned_git_configs, path_hash, workspace_layers};
+use crate::spec::{SpecBuilder, always_hidden, path_hash};
 
 /// An empty file, whose time says when the copy was taken.
 const STARTED_FILE: &str = "started";
@@ -109,11 +109,9 @@ impl SessionCopy {
     /// `None` if nothing has run in the copy.
     pub(super) fn upper_layers(&self, index: &WorkspaceIndex) -> Option<UpperLayers> {
         let since = self.started().ok()?;
-        let mut hidden: Vec<PathBuf> = index.untracked_secrets().cloned().collect();
-        hidden.extend(cleaned_git_configs(&index.root).map(|config| config.path));
         Some(UpperLayers {
             layers: self.layers(&index.root),
-            hidden,
+            hidden: always_hidden(index),
             since,
         })
     }

@@ -83,6 +83,7 @@ pub fn session(session: SessionRow) -> v1::Session {
         typed_ending: typed_ending.into(),
         cost: session.cost,
         excerpt: None,
+        has_draft: false,
     }
 }
 

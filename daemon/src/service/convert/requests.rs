@@ -73,7 +73,7 @@ pub fn action(subject: Option<WireSubject>, escalate: Option<String>, background
                 id,
             }));
         }
-        Some(WireSubject::Apply(apply)) => return Ok(Action::Apply(apply.session)),
+        Some(WireSubject::Apply(v1::Apply { session, only })) => return Ok(Action::Apply { session, only }),
         None => bad_input!("the request has no subject"),
     };
     Ok(Action::Dispatch(Box::new(Request {

@@ -1,7 +1,9 @@
 //! The types that represent file changes, whichever kind of working copy they came from.
 
+use std::collections::HashSet;
 use std::fs::Metadata;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use super::disk::files::{bytes_on_disk, visit_tree};
 
@@ -33,7 +35,7 @@ pub struct Attributes {
 }
 
 /// Everything that one run changed.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct ChangeSet {
     /// The changes that need approval.
     pub changes: Vec<Change>,
@@ -55,6 +57,16 @@ pub struct ChangeSet {
     /// The metadata of the files that `changes` replace, to recognise any that were moved into the build output.
     /// Empty if there is no build output.
     pub replaced_sources: Vec<Metadata>,
+    /// Set for a draft, which knows more about its real files than when it began.
+    pub checked: Option<Checked>,
+}
+
+/// Real paths that, at some time, were found to be as the changes expect them.
+#[derive(Debug, Clone)]
+pub struct Checked {
+    pub at: SystemTime,
+    /// Each stands for everything below it too.
+    pub paths: HashSet<PathBuf>,
 }
 
 impl Change {

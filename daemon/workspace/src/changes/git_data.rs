@@ -7,6 +7,25 @@ use gix_hash::Kind;
 use super::disk::files::exists;
 use crate::git::GitDirs;
 
+/// The entries of a git directory that everyday commands write.
+const ROUTINE_ENTRIES: [&str; 10] = [
+    "objects",
+    "logs",
+    "refs",
+    "packed-refs",
+    "HEAD",
+    "index",
+    "ORIG_HEAD",
+    "FETCH_HEAD",
+    "COMMIT_EDITMSG",
+    "AUTO_MERGE",
+];
+
+/// Whether a path, relative to a git directory, is git's own bookkeeping, as opposed to a setting or a hook.
+pub fn is_routine(path_in_git: &Path) -> bool {
+    ROUTINE_ENTRIES.iter().any(|entry| path_in_git.starts_with(entry))
+}
+
 /// If `path` is inside a git directory, returns it relative to that directory.
 ///
 /// The directory may be the workspace's own, or that of a repository nested in the workspace.

@@ -7,25 +7,28 @@
 //! - `apply` writes them to the real tree, so that neither a crash nor another writer can lose data.
 //! - `undo` stores what they replaced, and works out how to restore it.
 //!
-//! The other modules are shared by those four.
+//! `draft` adds up the changes of many commands and edits, to be read and applied as one. The other modules are shared.
 
+mod any_path;
 mod apply;
 mod change_set;
 mod databases;
 mod describe;
 mod detect;
 mod disk;
+mod draft;
 mod git_data;
 mod provenance;
 mod undo;
 
 pub use apply::{AppliedOutput, ApplyOutcome, Approved, Conflicts, Guard, Obstacle, RunOutput, Unfinished};
-pub use change_set::{Attributes, Change, ChangeSet, NewState};
-pub use describe::{DiffPurpose, Summary, Uncommitted, diff, listed, listed_for_model};
+pub use change_set::{Attributes, Change, ChangeSet, Checked, NewState};
+pub use describe::{DiffPurpose, FileStat, Summary, Uncommitted, diff, file_stats, listed, listed_for_model};
 pub use detect::{BuildOutput, scan};
 pub use disk::copy::copy_extended_attributes;
 pub use disk::files::remove_tree;
 pub use disk::in_use::holder_of;
+pub use draft::{Added, Author, CaughtUp, CheckRun, Draft, DraftState, DraftStep, Drafts, OnConflict, SessionDrafts};
 pub use git_data::{inside_git, loose_objects_for};
 pub use undo::history::{Entry, State};
 pub use undo::reversal::Reversal;

@@ -40,16 +40,23 @@ pub struct Edit {
 pub struct PreparedEdit {
     path: PathBuf,
     content: Vec<u8>,
-    /// The metadata of the file that this replaces, or `None` for a new file.
-    replaced: Option<Metadata>,
+    outermost_path: PathBuf,
+    /// `None` for a new file.
+    replaced: Option<StoredFile>,
     /// The version of the file after the edit.
     pub version: FileVersion,
     pub changes_content: bool,
 }
 
+/// A file, and where its content is: in the workspace, or in a draft.
+struct StoredFile {
+    location: PathBuf,
+    metadata: Metadata,
+}
+
 /// The current version of a file, or `None` if the file cannot be read or is too large to edit.
 pub fn version_of(view: &View, path: &Path) -> Option<FileVersion> {
-    let (content, _) = read_editable(path).ok()?;
+    let (content, _) = read_editable(view, path).ok()?;
     Some(version_with_content(view, path, &content))
 }
 
@@ -60,8 +67,9 @@ fn version_with_content(view: &View, path: &Path, content: &[u8]) -> FileVersion
     }
 }
 
-fn read_editable(path: &Path) -> io::Result<(Vec<u8>, Metadata)> {
-    let mut file = open_regular(path)?;
+fn read_editable(view: &View, path: &Path) -> io::Result<(Vec<u8>, StoredFile)> {
+    let location = view.tree.locate(path).ok_or(ErrorKind::NotFound)?;
+    let mut file = open_regular(&location)?;
     let metadata = file.metadata()?;
     if metadata.len() > MAX_FILE_BYTES as u64 {
         let limit = MAX_FILE_BYTES / MIB;
@@ -71,7 +79,7 @@ fn read_editable(path: &Path) -> io::Result<(Vec<u8>, Metadata)> {
     }
     let mut content = Vec::new();
     file.read_to_end(&mut content)?;
-    Ok((content, metadata))
+    Ok((content, StoredFile { location, metadata }))
 }
 
 impl Edit {
@@ -85,7 +93,7 @@ impl Edit {
         let path = view.resolve_new(&self.path).ok()?;
         let relative = view.workspace.relative(&path);
         let was_read = self.known.get(&relative).is_some_and(|digest| !digest.is_empty());
-        if !was_read || path.exists() {
+        if !was_read || view.tree.exists(&path) {
             return None;
         }
         Some(FileVersion {
@@ -101,8 +109,8 @@ impl Edit {
             Some(_) => view.resolve(name)?,
             None => view.resolve_new(name)?,
         };
-        let (before, replaced) = match read_editable(&path) {
-            Ok((content, metadata)) => (content, Some(metadata)),
+        let (before, replaced) = match read_editable(view, &path) {
+            Ok((content, file)) => (content, Some(file)),
             Err(error) if error.kind() == ErrorKind::NotFound => (Vec::new(), None),
             Err(error) => bad_input!("cannot change {name}: {error}"),
         };
@@ -132,7 +140,9 @@ impl Edit {
             );
         }
 
+        let missing_dirs = path.ancestors().skip(1).take_while(|dir| !view.tree.exists(dir));
         Ok(PreparedEdit {
+            outermost_path: missing_dirs.last().unwrap_or(&path).to_owned(),
             version: version_with_content(view, &path, &after),
             changes_content: replaced.is_none() || after != before,
             path,
@@ -180,12 +190,11 @@ impl PreparedEdit {
     /// The outermost path that the edit creates or replaces: the file, or the first directory that has to be made for
     /// it.
     pub fn outermost_path(&self) -> &Path {
-        let missing_dirs = self.path.ancestors().skip(1).take_while(|dir| !dir.exists());
-        missing_dirs.last().unwrap_or(&self.path)
+        &self.outermost_path
     }
 
-    /// Writes the new file and any new directories, with `destination` in the place of [`Self::top`]. A replaced file
-    /// keeps its mode, owner and extended attributes.
+    /// Writes the new file and any new directories, with `destination` in the place of [`Self::outermost_path`]. A
+    /// replaced file keeps its mode, owner and extended attributes.
     pub fn write_at(&self, destination: &Path, umask: u32) -> io::Result<()> {
         let below_top = self.path.strip_prefix(self.outermost_path()).unwrap_or(Path::new(""));
         let mut path = destination.to_owned();
@@ -196,12 +205,12 @@ impl PreparedEdit {
         }
         fs::write(&path, &self.content)?;
 
-        let Some(replaced) = &self.replaced else {
+        let Some(StoredFile { location, metadata }) = &self.replaced else {
             return fs::set_permissions(&path, Permissions::from_mode(0o666 & !umask));
         };
         // Only root can change the owner, and only root needs to, so a failure is ignored.
-        let _ = std::os::unix::fs::chown(&path, Some(replaced.uid()), Some(replaced.gid()));
-        copy_extended_attributes(&self.path, &path);
-        fs::set_permissions(&path, replaced.permissions())
+        let _ = std::os::unix::fs::chown(&path, Some(metadata.uid()), Some(metadata.gid()));
+        copy_extended_attributes(location, &path);
+        fs::set_permissions(&path, metadata.permissions())
     }
 }

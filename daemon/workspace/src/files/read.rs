@@ -76,7 +76,7 @@ pub fn read(view: &View, arguments: Arguments) -> Result<FileOpOutput, BadInput>
     let path = view.resolve(&arguments.path)?;
     // The version is taken first, so that a change during the read makes it stale.
     let version = version_of(view, &path);
-    let result = if path.is_dir() {
+    let result = if view.tree.is_dir(&path) {
         read_dir(view, &path, arguments.page())
     } else {
         read_file(view, &path, arguments.page())
@@ -91,7 +91,8 @@ pub fn page_of(view: &View, text: &str, arguments: &Arguments) -> io::Result<Str
 }
 
 fn read_file(view: &View, path: &Path, page: Page) -> io::Result<String> {
-    let mut reader = BufReader::with_capacity(BUFFER_BYTES, open_regular(path)?);
+    let stored = view.tree.locate(path).ok_or(io::ErrorKind::NotFound)?;
+    let mut reader = BufReader::with_capacity(BUFFER_BYTES, open_regular(&stored)?);
     if reader.fill_buf()?.contains(&0) {
         return Err(io::Error::other("it is a binary file"));
     }
@@ -132,12 +133,10 @@ fn numbered_lines(view: &View, mut reader: impl BufRead, page: Page) -> io::Resu
 
 fn read_dir(view: &View, dir: &Path, page: Page) -> io::Result<String> {
     let mut lines = Vec::new();
-    for entry in std::fs::read_dir(dir)? {
-        let entry = entry?;
-        let is_dir = entry.file_type()?.is_dir();
-        if view.shows(&entry.path(), is_dir) {
-            let suffix = if is_dir { "/" } else { "" };
-            lines.push(format!("{}{suffix}\n", entry.file_name().to_string_lossy()));
+    for (name, kind) in view.tree.list(dir)? {
+        if view.shows(&dir.join(&name), kind.is_dir()) {
+            let suffix = if kind.is_dir() { "/" } else { "" };
+            lines.push(format!("{}{suffix}\n", name.to_string_lossy()));
         }
     }
     lines.sort();

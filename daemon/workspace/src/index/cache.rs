@@ -45,7 +45,14 @@ impl IndexCache {
         let workspace = workspace.clone();
         let home = home.clone();
         let user_hidden = user_hidden.to_vec();
-        let build = move || Arc::new(WorkspaceIndex::build(&workspace, &home, user_hidden));
+        let build = move || {
+            Arc::new(WorkspaceIndex::build(
+                &workspace,
+                &home,
+                user_hidden,
+                Default::default(),
+            ))
+        };
         let index = tokio::task::spawn_blocking(build).await?;
         *cached = Some(index.clone());
         Ok(index)

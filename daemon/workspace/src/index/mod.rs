@@ -1,6 +1,7 @@
 //! The index of a workspace: its tasks, secret files and build folders, found in one walk and kept until they change.
 
 mod cache;
+mod drafted;
 mod file_list;
 mod freshness;
 mod settings_files;
@@ -8,6 +9,7 @@ mod walk;
 #[cfg_attr(not(target_os = "linux"), path = "no_watch.rs")]
 mod watch;
 
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -15,12 +17,14 @@ use std::time::SystemTime;
 pub use cache::IndexCache;
 use devhelp_proto::exit::BadInput;
 use devhelp_proto::home::Home;
+pub use drafted::DraftIndex;
 use file_list::FileList;
 use freshness::Freshness;
 use parking_lot::Mutex;
 use settings_files::SettingsFiles;
 
 use crate::git::Tracked;
+use crate::layer::LayeredTree;
 use crate::root::Workspace;
 use crate::secrets::{SecretFiles, TrackedSearchCache};
 use crate::tasks::{Catalog, Declarations};
@@ -45,11 +49,21 @@ pub struct WorkspaceIndex {
     file_list: Mutex<FileList>,
     /// The user's `hidden` patterns that the index was built with.
     user_hidden: Vec<String>,
+    /// Every path that discovery read or looked for.
+    task_sources: BTreeSet<PathBuf>,
     freshness: Freshness,
 }
 
+/// What a draft changes about the files that tasks are discovered in. The default changes nothing.
+#[derive(Default)]
+struct DraftedTasks {
+    tree: LayeredTree,
+    /// The task files that the draft holds, relative to the root.
+    files: Vec<String>,
+}
+
 impl WorkspaceIndex {
-    fn build(workspace: &Workspace, home: &Home, user_hidden: Vec<String>) -> Self {
+    fn build(workspace: &Workspace, home: &Home, user_hidden: Vec<String>, drafted: DraftedTasks) -> Self {
         let root = &workspace.root;
         let started = SystemTime::now();
 
@@ -59,9 +73,13 @@ impl WorkspaceIndex {
             Err(error) => Err(error.clone()),
         };
         let found = walk::walk(root, secret_files.as_ref().ok());
-        let (catalog, task_sources) = Catalog::new(root, declarations, &found.task_files, found.docs);
+        let mut task_files = found.task_files;
+        task_files.retain(|file| !drafted.files.contains(file) && drafted.tree.locate(&root.join(file)).is_some());
+        task_files.extend(drafted.files);
+        let (catalog, task_sources) = Catalog::new(root, &drafted.tree, declarations, &task_files, found.docs);
 
-        let files_read = found.ignore_rule_files.into_iter().chain(task_sources).collect();
+        let mut files_read = HashSet::from_iter(found.ignore_rule_files);
+        files_read.extend(task_sources.iter().cloned());
         let freshness = Freshness::track(started, &found.dirs, files_read);
         Self {
             root: root.clone(),
@@ -77,6 +95,7 @@ impl WorkspaceIndex {
             settings_files: Mutex::new(found.settings_files),
             file_list: Mutex::default(),
             user_hidden,
+            task_sources: task_sources.into_iter().collect(),
             freshness,
         }
     }

@@ -18,6 +18,7 @@ use super::runner_args::WILDCARD;
 use super::wrapped::mark_wrapped;
 use super::{Mention, Mentions, Task};
 use crate::docs::{self, Snippet};
+use crate::layer::LayeredTree;
 
 // Limits on the message for an unknown task.
 const MAX_SUGGESTIONS: usize = 5;
@@ -45,6 +46,7 @@ impl Catalog {
     /// Also returns each file that was read or looked for, since a change to any of them outdates the catalog.
     pub fn new(
         root: &Path,
+        tree: &LayeredTree,
         declarations: Declarations,
         task_files: &[String],
         doc_files: Vec<String>,
@@ -54,7 +56,7 @@ impl Catalog {
             tasks: discovered,
             mut problems,
             mut consulted,
-        } = discover(root, task_files);
+        } = discover(root, tree, task_files);
         tracing::debug!(
             declared = tasks.len(),
             discovered = discovered.len(),

@@ -14,6 +14,7 @@ use super::discover::{MAKEFILE_NAMES, is_justfile};
 use super::params::{Values, fill_placeholders};
 use super::{Catalog, Task, hashed_form};
 use crate::folders::Folder;
+use crate::layer::LayeredTree;
 use crate::shell::scan;
 
 const SCRIPT_EXTENSIONS: [&str; 13] = [
@@ -34,11 +35,16 @@ const WILDCARD: &str = "\0";
 impl Catalog {
     /// A digest of the task's definition and of the content of its scripts, which are read from disk on each call.
     pub fn fingerprint(&self, root: &Path, task: &Task) -> String {
+        self.fingerprint_in(&LayeredTree::default(), root, task)
+    }
+
+    /// Like [`Self::fingerprint`], with the content that the scripts have in `tree`.
+    pub fn fingerprint_in(&self, tree: &LayeredTree, root: &Path, task: &Task) -> String {
         let mut digest = blake3::Hasher::new();
         digest.update(hashed_form::definition(task).as_bytes());
         for script in self.covered_files(root, task) {
             digest.update(script.as_os_str().as_encoded_bytes());
-            digest.update(hash_content(&script).as_bytes());
+            digest.update(hash_content(&tree.resolve(&script).unwrap_or_default()).as_bytes());
         }
         digest.finalize().to_string()
     }

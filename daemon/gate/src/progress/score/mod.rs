@@ -92,6 +92,7 @@ enum Subject {
     Run(String),
     File(PathBuf),
     Choice,
+    Draft,
 }
 
 /// Whether something else can take the place of a declined request. That is so for a model's own commands and edits,
@@ -180,9 +181,26 @@ impl Score {
         }
     }
 
+    /// Call this once the turn's draft is applied, or is known to stay unapplied.
+    pub fn record_draft(&mut self, outcome: &ChangeOutcome) {
+        let result = DispatchResult::Reviewed(outcome.clone());
+        self.record_changes(Subject::Draft, &result, outcome, Replaceable::No);
+    }
+
+    pub fn has_declined_draft(&self) -> bool {
+        self.declined.iter().any(|declined| declined.subject == Subject::Draft)
+    }
+
     pub fn record_choice(&mut self, result: &DispatchResult) {
+        self.record_no(result, "a question was left open");
+    }
+
+    pub fn record_plan(&mut self, result: &DispatchResult) {
+        self.record_no(result, "the plan was not carried out");
+    }
+
+    fn record_no(&mut self, result: &DispatchResult, consequence: &str) {
         if let DispatchResult::NotApproved(denial) = result {
-            let consequence = "a question was left open";
             self.add_declined(Declined::new(
                 Subject::Choice,
                 result,
@@ -280,6 +298,10 @@ impl Score {
                 self.forget_declined(&subject);
                 self.add_effect(format!("Applied: {summary}."));
             }
+            ChangeOutcome::Drafted(_) => {
+                self.forget_unapplied(&subject);
+                self.note_new_work();
+            }
             ChangeOutcome::Declined(summary, denial) => {
                 let consequence = format!("not applied: {summary}");
                 self.add_declined(Declined::new(subject, result, denial, &consequence, replaceable));
@@ -310,6 +332,13 @@ impl Score {
     }
 
     fn add_effect(&mut self, sentence: String) {
+        self.note_new_work();
+        if !self.effects.contains(&sentence) {
+            self.effects.push(sentence);
+        }
+    }
+
+    fn note_new_work(&mut self) {
         for failure in &mut self.failures {
             failure.may_be_fixed = true;
         }
@@ -317,9 +346,6 @@ impl Score {
             if declined.invites_alternative {
                 declined.is_replaced = true;
             }
-        }
-        if !self.effects.contains(&sentence) {
-            self.effects.push(sentence);
         }
     }
 

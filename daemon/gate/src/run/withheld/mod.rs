@@ -11,10 +11,10 @@ use devhelp_sandbox::Tier;
 use devhelp_sandbox::process::Launch;
 use devhelp_sandbox::spec::SandboxInputs;
 use devhelp_sandbox::spec::placeholder_leaks::PlaceholderLeaks;
-use devhelp_sandbox::spec::withheld::unignored_stand_ins;
+use devhelp_sandbox::spec::withheld::{Withheld, unignored_stand_ins};
 use devhelp_sandbox::working_copy::{Invocation, WorkingCopy};
 use devhelp_workspace::index::WorkspaceIndex;
-use devhelp_workspace::secrets::{self, PLACEHOLDER};
+use devhelp_workspace::secrets::{self, PLACEHOLDER, is_dotenv};
 use tokio::task::block_in_place;
 
 use self::command_text::CommandText;
@@ -73,6 +73,18 @@ pub async fn after_run(
         notes.extend(block_in_place(|| {
             diagnosis.describe_missed_secrets(launch, output, has_failed)
         }));
+        let may_get_dotenv = plan.task.is_some() && !plan.is_model_authored(&ctx.actor) && ctx.can_ask();
+        let lacked_dotenv = Withheld::from(launch, &plan.index)
+            .stand_ins
+            .iter()
+            .any(|(file, _)| is_dotenv(file));
+        if has_failed && !notes.is_empty() && may_get_dotenv && lacked_dotenv && ctx.has_unseen_draft()? {
+            ctx.progress.set_wants_dotenv(true);
+            append_note(
+                output,
+                "If it needs the real .env, run it again. The user is then asked.",
+            );
+        }
     }
     notes.extend(placeholder_notes(&stand_ins.placeholder_leaks, &plan.index));
     notes.extend(unignored_stand_ins_note(plan, launch));

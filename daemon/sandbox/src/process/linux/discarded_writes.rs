@@ -47,7 +47,12 @@ impl Baseline {
 
 /// `visit` returns whether to descend into a directory. Other mounts are left out.
 fn walk_private_dirs(spec: &SandboxSpec, mut visit: impl FnMut(&Path, Entry) -> bool) {
-    let private_dirs = spec.denied.iter().filter(|dir| *dir != "/dev");
+    let keeps_temp = spec
+        .namespaces
+        .iter()
+        .any(|namespaces| namespaces.shared_temp.is_some());
+    let is_private = |dir: &&PathBuf| *dir != "/dev" && !(keeps_temp && *dir == "/tmp");
+    let private_dirs = spec.denied.iter().filter(is_private);
     let mut pending: Vec<(PathBuf, u64)> = private_dirs
         .filter_map(|dir| Some((dir.clone(), dir.metadata().ok()?.dev())))
         .collect();

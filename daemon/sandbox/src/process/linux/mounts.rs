@@ -85,6 +85,11 @@ fn prepare_mounts(spec: &SandboxSpec, namespaces: &Namespaces) -> Result<Vec<(Pa
             writable: false,
         });
     }
+    binds.extend(namespaces.shared_temp.iter().map(|temp| BindMount {
+        source: temp.clone(),
+        target: "/tmp".into(),
+        writable: true,
+    }));
     let mut overlays = OverlayMounter::new(spec, namespaces);
     for layer in &namespaces.layers {
         binds.extend(overlays.mount_layer(layer)?);

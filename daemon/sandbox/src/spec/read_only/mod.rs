@@ -10,11 +10,12 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use devhelp_workspace::layer::workspace_layers;
 
 use self::build_dirs::{is_real_dir, prepare_build_dirs};
 use super::visible::VisiblePaths;
 use super::visible::toolchains::{PACKAGE_STORES, ToolKind};
-use super::{CommandProfile, RunDir, SandboxInputs, workspace_layers};
+use super::{CommandProfile, RunDir, SandboxInputs};
 use crate::process::SandboxSpec;
 
 pub fn spec(

@@ -1,6 +1,7 @@
 //! The sandbox of the rehearsal tier: the workspace and the tool caches as copy-on-write overlays.
 
 mod cache_layers;
+mod shared_temp;
 mod worktrees;
 
 use std::fs;
@@ -9,12 +10,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use devhelp_workspace::git::GitDirs;
-use devhelp_workspace::layer::OverlayLayer;
+use devhelp_workspace::index::WorkspaceIndex;
+use devhelp_workspace::layer::{OverlayLayer, workspace_layers};
 
 use self::cache_layers::cache_layers;
 use super::visible::VisiblePaths;
 use super::visible::settings::StandIn;
-use super::{CommandProfile, RunDir, SandboxInputs, mount_points, workspace_layers};
+use super::{CommandProfile, RunDir, SandboxInputs, mount_points};
 use crate::process::{Layer, Namespaces, SandboxSpec};
 
 /// In a rehearsal each of these is an empty file system of the command's own.
@@ -33,7 +35,11 @@ pub fn spec(
 
     let mut layers = Vec::new();
     for overlay in &run_dir.layers {
-        layers.push(prepare_workspace_layer(overlay, &mut visible)?);
+        let in_draft = run_dir.draft_layers.iter().find(|draft| draft.real == overlay.real);
+        layers.push(Layer {
+            middle: in_draft.map(|draft| draft.upper.clone()),
+            ..prepare_workspace_layer(overlay, &mut visible)?
+        });
     }
     layers.extend(cache_layers(run_dir, profile, &mut visible, caches));
 
@@ -102,8 +108,15 @@ fn git_stand_ins(root: &Path, visible: &VisiblePaths) -> Vec<StandIn> {
     stand_ins
 }
 
+/// The real files that no rehearsed command sees, and that lasting changes must therefore never replace.
+pub fn always_hidden(index: &WorkspaceIndex) -> Vec<PathBuf> {
+    let mut hidden: Vec<PathBuf> = index.untracked_secrets().cloned().collect();
+    hidden.extend(cleaned_git_configs(&index.root).map(|config| config.path));
+    hidden
+}
+
 /// A stand-in for each of the repository's git configs that holds a credential, such as a token in a remote's URL.
-pub fn cleaned_git_configs(root: &Path) -> impl Iterator<Item = StandIn> + use<> {
+fn cleaned_git_configs(root: &Path) -> impl Iterator<Item = StandIn> + use<> {
     let configs = GitDirs::of(root).map(|git| git.configs()).unwrap_or_default();
     configs
         .into_iter()
@@ -132,6 +145,11 @@ fn namespaced_spec(
         }
     }
 
+    if let Some(temp) = &run_dir.shared_temp {
+        let layer_roots = layers.iter().map(|layer| &layer.real);
+        shared_temp::clear_way(temp, visible.denied.iter().chain(&visible.readable).chain(layer_roots));
+    }
+
     let stand_ins = visible.stand_ins.into_iter();
     let namespaces = Namespaces {
         stage: stage.to_owned(),
@@ -139,6 +157,7 @@ fn namespaced_spec(
         layers,
         stand_ins: stand_ins.map(|stand_in| (stand_in.path, stand_in.content)).collect(),
         links: visible.links,
+        shared_temp: run_dir.shared_temp.clone(),
     };
     SandboxSpec {
         denied: visible.denied,

@@ -20,6 +20,7 @@ use std::path::PathBuf;
 pub use approved::Approved;
 pub use in_place::{Guard, Obstacle, finish_guarding_step};
 pub use output::{AppliedOutput, RunOutput};
+pub(super) use sanitize::sanitize;
 
 /// The result of trying to apply changes.
 pub enum ApplyOutcome {

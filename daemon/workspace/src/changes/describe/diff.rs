@@ -9,6 +9,7 @@ use devhelp_proto::limits::MIB;
 use similar::TextDiff;
 
 use crate::changes::disk::files::{is_file_or_symlink, join_relative, mode, visit_tree};
+use crate::changes::git_data::is_routine;
 use crate::changes::{Attributes, Change, NewState, inside_git};
 use crate::git::GitDirs;
 use crate::view::View;
@@ -17,11 +18,11 @@ use crate::view::View;
 const MAX_FILE_BYTES: u64 = 4 * MIB as u64;
 const MAX_DIFF_BYTES: usize = 32 * MIB;
 /// After this time, the diff of one file is still correct but may not be minimal.
-const FILE_DIFF_TIMEOUT: Duration = Duration::from_secs(1);
+pub(super) const FILE_DIFF_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// How much of a file's content a diff shows.
 #[derive(Clone, Copy)]
-enum ContentMode {
+pub(super) enum ContentMode {
     /// Nothing, because the file may hold secrets.
     Withheld,
     /// Only valid UTF-8. Any other file counts as binary.
@@ -32,9 +33,9 @@ enum ContentMode {
 
 /// Where the two versions of one file are. A version is `None` if the file does not exist on that side.
 #[derive(Default)]
-struct Versions {
-    old: Option<PathBuf>,
-    new: Option<PathBuf>,
+pub(super) struct Versions {
+    pub old: Option<PathBuf>,
+    pub new: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,14 +46,14 @@ pub enum DiffPurpose {
     Patch,
 }
 
-/// The diff of `changes`, with secrets masked and without git's objects.
+/// The diff of `changes`, with secrets masked and without git's bookkeeping.
 pub fn diff<'a>(changes: impl Iterator<Item = &'a Change>, view: &View, purpose: DiffPurpose) -> String {
     let root = &view.workspace.root;
     let git = GitDirs::of(root);
     let mut text = String::new();
     for change in changes {
         let path_in_git = inside_git(&change.path, root, git.as_ref());
-        if path_in_git.is_some_and(|path| path.starts_with("objects")) {
+        if path_in_git.is_some_and(is_routine) {
             continue;
         }
         if let NewState::Attributes(attributes) = change.new {
@@ -92,7 +93,7 @@ fn attributes_diff(name: &str, attributes: Attributes) -> String {
 }
 
 /// Each file that a change deletes, replaces or creates, by its path in the workspace.
-fn changed_files(change: &Change) -> BTreeMap<PathBuf, Versions> {
+pub(super) fn changed_files(change: &Change) -> BTreeMap<PathBuf, Versions> {
     let mut files = BTreeMap::<PathBuf, Versions>::new();
     for (path, content) in files_in(&change.path, &change.path) {
         files.entry(path).or_default().old = Some(content);
@@ -150,7 +151,7 @@ fn header_label(version: Option<&Path>, prefix: &str, name: &str) -> String {
 }
 
 /// A file's mode as git's diffs write it, with the bits for its type.
-fn git_mode(path: &Path) -> Option<u32> {
+pub(super) fn git_mode(path: &Path) -> Option<u32> {
     const SYMLINK: u32 = 0o120000;
     const REGULAR_FILE: u32 = 0o100000;
 
@@ -170,7 +171,7 @@ fn mode_lines(old_mode: Option<u32>, new_mode: Option<u32>) -> String {
 
 /// The text of one version, which is empty if that version does not exist. Returns `None` for a file that is binary,
 /// unreadable or too large to compare.
-fn text_of(version: Option<&Path>, content_mode: ContentMode) -> Option<String> {
+pub(super) fn text_of(version: Option<&Path>, content_mode: ContentMode) -> Option<String> {
     let Some(path) = version else {
         return Some(String::new());
     };

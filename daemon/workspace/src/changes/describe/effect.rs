@@ -76,6 +76,19 @@ impl FileAction {
 }
 
 impl Effect {
+    pub fn is_loss(&self) -> bool {
+        let removes = |kind| matches!(kind, RefChangeKind::DropStash | RefChangeKind::Delete);
+        match self {
+            Self::LostWork { .. } => true,
+            Self::Reference(change) => removes(change.kind()),
+            Self::MoreReferences { kind, .. } => removes(*kind),
+            Self::GitFiles { effect, .. } => {
+                matches!(effect, GitFileEffect::DeletesRepository | GitFileEffect::RemovesObjects)
+            }
+            Self::Files { .. } | Self::BrokenHardLinks { .. } | Self::GitIndex => false,
+        }
+    }
+
     /// Words that complete "The command …", as in `deletes src/old.rs`.
     pub fn phrase(&self, direction: Direction) -> String {
         match self {

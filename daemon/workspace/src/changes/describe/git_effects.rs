@@ -5,25 +5,12 @@ use std::path::Path;
 
 use super::effect::Effect;
 use super::git_refs::{RefChange, RefChangeKind, reference_changes};
+use crate::changes::git_data::is_routine;
 use crate::changes::{Change, inside_git};
 use crate::git::GitDirs;
 use crate::root::Workspace;
 
 const MAX_LISTED_REFERENCES: usize = 12;
-
-/// The entries of a git directory that everyday commands write.
-const ROUTINE_ENTRIES: [&str; 10] = [
-    "objects",
-    "logs",
-    "refs",
-    "packed-refs",
-    "HEAD",
-    "index",
-    "ORIG_HEAD",
-    "FETCH_HEAD",
-    "COMMIT_EDITMSG",
-    "AUTO_MERGE",
-];
 
 /// What a change to one of git's files means. A summary lists the effects in this order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -82,7 +69,7 @@ fn classify(change: &Change, root: &Path, git: Option<&GitDirs>) -> GitFileEffec
         "hooks" => GitFileEffect::ChangesHooks,
         "config" | "config.worktree" => GitFileEffect::ChangesConfig,
         "objects" if is_own_repository && change.deletes() => GitFileEffect::RemovesObjects,
-        _ if is_own_repository && ROUTINE_ENTRIES.contains(&entry) => GitFileEffect::Routine,
+        _ if is_own_repository && is_routine(path_in_git) => GitFileEffect::Routine,
         _ if change.deletes() => GitFileEffect::DeletesOther,
         _ if adds_object => GitFileEffect::Routine,
         _ => GitFileEffect::ChangesOther,

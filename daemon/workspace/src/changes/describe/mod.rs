@@ -5,6 +5,7 @@
 
 mod diff;
 mod effect;
+mod file_stats;
 mod git_effects;
 mod git_refs;
 mod lists;
@@ -14,6 +15,7 @@ mod summary;
 mod word_loss;
 
 pub use diff::{DiffPurpose, diff};
+pub use file_stats::{FileStat, file_stats};
 pub use lists::{listed, listed_for_model};
 pub use lost_work::Uncommitted;
 pub use summary::{Summary, summarize_quiet_step};

@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::effect::{Direction, Effect, FileAction};
-use super::git_effects::git_effects;
+use super::git_effects::{GitFileEffect, git_effects};
 use super::lists::{labels_for, listed};
 use super::lost_work::{Uncommitted, lost_work_effects, uncommitted_under};
 use crate::changes::disk::files::any_in_tree;
@@ -90,6 +90,34 @@ impl Summary {
     /// Whether the set only creates files, edits committed ones such as a lockfile, or replaces what a tool made.
     pub fn loses_nothing(&self) -> bool {
         !self.endangers_work && (self.replaces_only_build_folders || (self.can_be_undone && !self.deletes_files))
+    }
+
+    /// The lines about what would be lost: uncommitted work, and git's references, stashes and history.
+    pub fn losses(&self) -> Vec<String> {
+        let losses = self.effects.iter().filter(|effect| effect.is_loss());
+        losses.map(|effect| effect.phrase(Direction::Forward)).collect()
+    }
+
+    /// The lines about files, without [`Self::losses`] and [`Self::side_effects`].
+    pub fn file_changes(&self) -> Vec<String> {
+        let files = self
+            .effects
+            .iter()
+            .filter(|effect| matches!(effect, Effect::Files { .. }));
+        files.map(|effect| effect.phrase(Direction::Forward)).collect()
+    }
+
+    /// The lines that neither a list of the files nor [`Self::losses`] tells. Git's bookkeeping is left out.
+    pub fn side_effects(&self) -> Vec<String> {
+        let moves_reference = self.effects.iter().any(|effect| matches!(effect, Effect::Reference(_)));
+        let is_told = |effect: &&Effect| match effect {
+            Effect::Files { .. } => false,
+            Effect::GitFiles { effect, .. } => *effect != GitFileEffect::Routine,
+            Effect::GitIndex => !moves_reference,
+            _ => true,
+        };
+        let others = self.effects.iter().filter(|effect| !effect.is_loss()).filter(is_told);
+        others.map(|effect| effect.phrase(Direction::Forward)).collect()
     }
 
     pub fn sentence(&self) -> String {

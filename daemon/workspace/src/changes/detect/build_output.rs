@@ -90,6 +90,22 @@ impl<'a> BuildOutput<'a> {
         matches!(area, Area::Build(_) | Area::Dependencies)
     }
 
+    /// Whether a change is to untracked build output or dependencies, in a folder that it may itself create.
+    pub fn is_generated(&mut self, change: &Change) -> bool {
+        let content = change.staged().unwrap_or(&change.path);
+        let is_dir = is_real_dir(content);
+        let area = if is_dir {
+            self.area_of(&change.path)
+        } else {
+            self.area_of_parent(&change.path)
+        };
+        match area {
+            Area::Dependencies => !self.tracked.holds(&change.path),
+            Area::Build(_) => self.is_ignored(&change.path, is_dir),
+            Area::Source | Area::Git => is_dir && content.join("pyvenv.cfg").exists(),
+        }
+    }
+
     /// The untracked files at or below `path` that are neither build output nor dependencies, such as a local database.
     pub fn untracked_work(&mut self, path: &Path) -> Vec<PathBuf> {
         let mut pending = vec![path.to_owned()];

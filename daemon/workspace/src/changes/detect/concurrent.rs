@@ -33,9 +33,13 @@ impl ChangeSet {
     /// The affected paths that someone else changed, removed or moved after `time`. The command never saw those edits.
     pub fn changed_since(&self, time: SystemTime, index: &WorkspaceIndex) -> Vec<PathBuf> {
         let mut tracked = index.tracked.lookup();
-        let mut moved_dirs = MovedDirs::new(&index.root, time);
+        let mut moved_dirs_by_time = HashMap::new();
         let mut changed = Vec::new();
         for change in &self.changes {
+            let time = self.known_until(&change.path, time);
+            let moved_dirs = moved_dirs_by_time
+                .entry(time)
+                .or_insert_with(|| MovedDirs::new(&index.root, time));
             if change.replaces() {
                 let edited = stamp::changed_since(&change.path, time);
                 if edited.is_empty() && moved_dirs.contains(&change.path) {
@@ -47,7 +51,7 @@ impl ChangeSet {
             }
         }
         for path in &self.preconditions {
-            changed.extend(stamp::changed_since(path, time));
+            changed.extend(stamp::changed_since(path, self.known_until(path, time)));
         }
         changed.dedup();
         changed
@@ -55,11 +59,20 @@ impl ChangeSet {
 
     /// The changed databases that someone else also wrote to after `time`. The two versions cannot be merged.
     pub fn databases_changed_since(&self, time: SystemTime) -> Vec<PathBuf> {
+        let was_written = |file: PathBuf| has_data_written_after(&file, self.known_until(&file, time));
         self.databases
             .iter()
-            .filter(|main| databases::data_files_of(main).any(|file| has_data_written_after(&file, time)))
+            .filter(|main| databases::data_files_of(main).any(was_written))
             .cloned()
             .collect()
+    }
+
+    /// The time up to which the changes take account of the real `path`. The copy itself was taken at `copied_at`.
+    fn known_until(&self, path: &Path, copied_at: SystemTime) -> SystemTime {
+        match &self.checked {
+            Some(checked) if path.ancestors().any(|ancestor| checked.paths.contains(ancestor)) => checked.at,
+            _ => copied_at,
+        }
     }
 }
 
@@ -72,7 +85,7 @@ fn has_data_written_after(file: &Path, time: SystemTime) -> bool {
 }
 
 /// Whether a change seems to create a file only because someone removed or renamed the real one after `time`.
-fn was_removed_since(change: &Change, time: SystemTime, tracked: &mut Lookup) -> bool {
+pub fn was_removed_since(change: &Change, time: SystemTime, tracked: &mut Lookup) -> bool {
     if change.existed || !has_parent_changed(&change.path, time) {
         return false;
     }

@@ -15,6 +15,8 @@ use std::path::{Path, PathBuf};
 
 pub use self::build_output::BuildOutput;
 use self::collector::Collector;
+pub(super) use self::concurrent::was_removed_since;
+pub(super) use self::scan::has_identical_content;
 use super::{ChangeSet, UndoStore};
 use crate::index::WorkspaceIndex;
 use crate::layer::OverlayLayer;

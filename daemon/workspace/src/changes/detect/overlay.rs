@@ -4,15 +4,13 @@
 //! device with the number 0. A directory that was removed and created again is marked opaque, and hides everything in
 //! the real directory.
 
-use std::fs::Metadata;
 use std::io;
-use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use super::ChangeSource;
 use super::collector::Collector;
 use crate::changes::disk::files::{children, exists, is_special_file, metadata_if_exists, same_name_in, with_access};
-use crate::layer::OverlayLayer;
+use crate::layer::{OverlayLayer, is_whiteout};
 
 const OPAQUE_ATTRIBUTE: &str = "user.overlay.opaque";
 const ORIGIN_ATTRIBUTE: &str = "user.overlay.origin";
@@ -100,10 +98,6 @@ fn read_entry(upper: &Path, real: PathBuf, parent_kind: DirKind, collector: &mut
     }
 }
 
-fn is_whiteout(metadata: &Metadata) -> bool {
-    metadata.file_type().is_char_device() && metadata.rdev() == 0
-}
-
 fn dir_kind(upper: &Path, parent_kind: DirKind) -> DirKind {
     if parent_kind == DirKind::Opaque || is_marked_opaque(upper) {
         DirKind::Opaque
@@ -112,7 +106,7 @@ fn dir_kind(upper: &Path, parent_kind: DirKind) -> DirKind {
     }
 }
 
-fn is_marked_opaque(dir: &Path) -> bool {
+pub fn is_marked_opaque(dir: &Path) -> bool {
     let mut value = [0];
     rustix::fs::lgetxattr(dir, OPAQUE_ATTRIBUTE, &mut value).is_ok() && value == *b"y"
 }

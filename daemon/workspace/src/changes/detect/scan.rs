@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::collector::Collector;
 use super::{BuildOutput, ChangeSource, database_changes};
-use crate::changes::disk::compare::are_identical;
+use crate::changes::disk::compare::{are_identical, starts_with_file};
 use crate::changes::disk::files::visit_tree;
 use crate::changes::provenance::Provenance;
 use crate::changes::{Change, ChangeSet, databases, inside_git};
@@ -15,7 +15,7 @@ use crate::git::{GitDirs, index_digest};
 use crate::index::WorkspaceIndex;
 
 /// The files that a git command leaves behind even when it fails or only reads.
-const GIT_LEFTOVERS: [&str; 3] = ["COMMIT_EDITMSG", "ORIG_HEAD", "gc.log"];
+const GIT_LEFTOVERS: [&str; 4] = ["AUTO_MERGE", "COMMIT_EDITMSG", "ORIG_HEAD", "gc.log"];
 
 pub(super) fn read_change_set(
     source: &impl ChangeSource,
@@ -43,9 +43,10 @@ pub(super) fn read_change_set(
         database_changes::add_unchanged_files(main, &mut set.changes, source)?;
     }
 
-    let is_leftover = |change| is_git_leftover(change, root, git.as_ref());
-    if set.changes.iter().all(is_leftover) {
-        set.changes.clear();
+    let is_in_git = |change: &Change| inside_git(&change.path, root, git.as_ref()).is_some();
+    let mut git_changes = set.changes.iter().filter(|change| is_in_git(change));
+    if git_changes.all(|change| is_git_leftover(change, root, git.as_ref())) {
+        set.changes.retain(|change| !is_in_git(change));
     }
 
     add_preconditions(&mut set, root, git.as_ref());
@@ -81,7 +82,7 @@ fn separate_build_output(set: &mut ChangeSet, build_output: &mut BuildOutput) {
     set.changes = others;
 }
 
-fn has_identical_content(change: &Change) -> bool {
+pub fn has_identical_content(change: &Change) -> bool {
     if let Some(staged) = change.staged()
         && let Ok(new) = staged.symlink_metadata()
         && let Ok(old) = change.path.symlink_metadata()
@@ -97,6 +98,11 @@ fn is_git_leftover(change: &Change, root: &Path, git: Option<&GitDirs>) -> bool 
     let Some(path_in_git) = inside_git(&change.path, root, git) else {
         return false;
     };
+    if path_in_git.starts_with("logs") {
+        // `git stash` followed by `git stash pop` only adds a line to the log of `HEAD`.
+        let only_appends = |staged| starts_with_file(staged, &change.path);
+        return !change.existed || change.staged().is_some_and(only_appends);
+    }
     GIT_LEFTOVERS.iter().any(|name| path_in_git == Path::new(name)) || (!change.existed && is_loose_object(path_in_git))
 }
 

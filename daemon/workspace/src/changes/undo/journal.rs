@@ -15,7 +15,7 @@ pub struct Journal {
     /// A unique id, which is part of the names of the step's temporary files in the workspace.
     pub id: String,
     pub phase: Phase,
-    #[serde(with = "any_path")]
+    #[serde(with = "crate::changes::any_path")]
     pub workspace: PathBuf,
     /// Identifies the workspace's directory even after a rename. See [`crate::root::folder_mark`].
     #[serde(default, rename = "folder")]
@@ -88,7 +88,7 @@ pub enum Priority {
 /// The part of a step that changes one path.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Swap {
-    #[serde(with = "any_path")]
+    #[serde(with = "crate::changes::any_path")]
     pub path: PathBuf,
     pub action: Action,
     /// The stamp of the content that the swap is meant to replace. Journals of format 1 have none.
@@ -149,33 +149,6 @@ impl Journal {
             reversed_step: None,
             head: None,
             swaps: Vec::new(),
-        }
-    }
-}
-
-/// Stores a path as a string, or as an array of bytes if it is not UTF-8.
-mod any_path {
-    use std::ffi::OsString;
-    use std::os::unix::ffi::{OsStrExt, OsStringExt};
-    use std::path::{Path, PathBuf};
-
-    use serde::{Deserialize, Deserializer, Serialize, Serializer};
-    use serde_json::Value;
-
-    pub fn serialize<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
-        match path.to_str() {
-            Some(text) => text.serialize(serializer),
-            None => path.as_os_str().as_bytes().serialize(serializer),
-        }
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<PathBuf, D::Error> {
-        match Value::deserialize(deserializer)? {
-            Value::String(text) => Ok(text.into()),
-            array => {
-                let bytes = Vec::deserialize(array).map_err(serde::de::Error::custom)?;
-                Ok(OsString::from_vec(bytes).into())
-            }
         }
     }
 }

@@ -59,6 +59,7 @@ use source::{DiscoveryState, Source};
 
 use super::Task;
 use super::ids::is_primary;
+use crate::layer::LayeredTree;
 
 /// To add a runner, write its module and list it here.
 const RUNNERS: &[Runner] = &[
@@ -190,8 +191,8 @@ fn is_skipped_dir(name: &str) -> bool {
 }
 
 /// Reads the tasks of `files`, which are relative to `root`.
-pub fn discover(root: &Path, files: &[String]) -> Discovered {
-    let state = RefCell::new(DiscoveryState::new(files));
+pub fn discover(root: &Path, tree: &LayeredTree, files: &[String]) -> Discovered {
+    let state = RefCell::new(DiscoveryState::new(tree, files));
     let mut tasks = Vec::new();
     for file in in_reading_order(files) {
         if state.borrow().included.contains(file.path) {

@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use devhelp_base::files::read_text;
 
+use crate::layer::LayeredTree;
 use crate::stamp::Stamp;
 use crate::tasks::Task;
 use crate::tasks::paths::resolve;
@@ -20,6 +21,7 @@ const MAX_INCLUDE_DEPTH: usize = 32;
 /// The state that all the readers of one workspace share.
 #[derive(Default)]
 pub struct DiscoveryState {
+    tree: LayeredTree,
     /// Each path that was looked at, and whether it is a file.
     pub consulted: HashMap<PathBuf, bool>,
     /// Files whose tasks came in through another file, and so are not read by themselves.
@@ -36,8 +38,11 @@ pub struct DiscoveryState {
 }
 
 impl DiscoveryState {
-    pub fn new(task_files: &[String]) -> Self {
-        let mut state = Self::default();
+    pub fn new(tree: &LayeredTree, task_files: &[String]) -> Self {
+        let mut state = Self {
+            tree: tree.clone(),
+            ..Self::default()
+        };
         for path in task_files {
             let (dir, name) = path.rsplit_once('/').unwrap_or((".", path));
             let names = state.task_files.entry(dir.to_owned()).or_default();
@@ -113,14 +118,15 @@ impl<'a> Source<'a> {
         self.consult(&self.file);
 
         // The walk follows no link to a directory, so only the last part of the path can be a link.
+        let tree = &self.state.borrow().tree;
         let mut path = self.root.join(&self.file);
-        if path.is_symlink() {
-            path = path.canonicalize().map_err(|error| error.to_string())?;
+        if tree.is_symlink(&path) {
+            path = tree.canonicalize(&path).map_err(|error| error.to_string())?;
         }
         if !path.starts_with(self.root) {
             return Err("it links to a file outside the workspace".to_owned());
         }
-        Ok(path)
+        tree.locate(&path).ok_or_else(|| "it does not exist".to_owned())
     }
 
     pub fn text(&self) -> Result<String, String> {
@@ -184,7 +190,8 @@ impl<'a> Source<'a> {
         if !self.has_file(path) {
             return None;
         }
-        let real_path = self.root.join(self.dir()).join(path).canonicalize().ok()?;
+        let absolute = self.root.join(self.dir()).join(path);
+        let real_path = self.state.borrow().tree.canonicalize(&absolute).ok()?;
         let file = real_path.strip_prefix(self.root).ok()?.to_str()?;
         Some(Self::new(self.root, self.state, file))
     }
@@ -210,15 +217,9 @@ impl<'a> Source<'a> {
 
     pub fn sorted_names_in(&self, folder: &str) -> Vec<String> {
         self.consult(Path::new(self.dir()).join(folder));
-        let Ok(entries) = std::fs::read_dir(self.root.join(self.dir()).join(folder)) else {
-            return Vec::new();
-        };
-        let mut names: Vec<String> = entries
-            .flatten()
-            .filter_map(|entry| entry.file_name().into_string().ok())
-            .collect();
-        names.sort();
-        names
+        let dir = self.root.join(self.dir()).join(folder);
+        let entries = self.state.borrow().tree.list(&dir).unwrap_or_default();
+        entries.into_keys().filter_map(|name| name.into_string().ok()).collect()
     }
 
     /// The files that `pattern` matches. Only the last two parts of the pattern may hold wildcards.
@@ -379,10 +380,7 @@ impl<'a> Source<'a> {
     /// Records that discovery depends on `path`, and returns whether it is a file.
     fn consult(&self, path: impl AsRef<Path>) -> bool {
         let absolute: PathBuf = self.root.join(path).components().collect();
-        let mut state = self.state.borrow_mut();
-        *state
-            .consulted
-            .entry(absolute)
-            .or_insert_with_key(|path| path.is_file())
+        let DiscoveryState { tree, consulted, .. } = &mut *self.state.borrow_mut();
+        *consulted.entry(absolute).or_insert_with_key(|path| tree.is_file(path))
     }
 }

@@ -58,7 +58,7 @@ mod tests {
     fn read(file: &str, text: &str) -> Vec<String> {
         let dir = tempfile::tempdir().unwrap();
         std::fs::write(dir.path().join(file), text).unwrap();
-        let tasks = discover(dir.path(), &[file.to_owned()]).tasks;
+        let tasks = discover(dir.path(), &Default::default(), &[file.to_owned()]).tasks;
         let lines = tasks.iter().map(|task| {
             let star = if task.is_default { "*" } else { "" };
             format!("{}{star}: {}", task.name, task.variables.join(" "))

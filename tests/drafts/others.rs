@@ -1,0 +1,123 @@
+//! What becomes of a draft when the user, or another session, changes the real files meanwhile.
+
+use super::{fix, project, write};
+use crate::support::*;
+
+#[test(on = REHEARSAL)]
+fn an_edit_to_other_lines_is_merged_and_outdates_the_checks(tier: Tier) {
+    let model = Model::new([
+        fix().and(edit("notes.md", "1\n", "one\n")),
+        task("test", &[]),
+        say("Done."),
+    ]);
+    let world = project(tier, &model);
+    let mut turn = world.on_terminal(&["go"]);
+    turn.wait_for("[y/N");
+    world.write("notes.md", world.read("notes.md").replace('9', "nine"));
+    turn.press("y\n");
+    let review = turn.answer("y\n");
+    assert_has(&review, "your own edits to notes.md are merged in");
+    assert_has(&review, "test passed, but files changed after it");
+    turn.end().code(0);
+    assert_eq!(world.read("notes.md"), "one\n2\n3\n4\n5\n6\n7\n8\nnine\n");
+}
+
+#[test(on = REHEARSAL)]
+fn a_conflict_goes_back_to_the_model_and_never_into_the_users_files(tier: Tier) {
+    let first = edit("notes.md", "1\n", "the model's\n")
+        .and(write("new.txt", "the model's\n"))
+        .and(fix());
+    let model = Model::new([first, say("Done.")]);
+    let world = project(tier, &model);
+    world.run(&["--session", "s", "go"]).code(77);
+    world
+        .write("notes.md", world.read("notes.md").replace('1', "mine"))
+        .write("new.txt", "mine\n");
+    std::fs::remove_file(world.repo.join("add.sh")).unwrap();
+    let mine = snapshot(&world.repo);
+    world.run(&["apply"]).code(1).err("add.sh, new.txt, notes.md");
+    assert_eq!(snapshot(&world.repo), mine);
+
+    model.then([exec("cat /tmp/conflicts-*/new.txt new.txt >both; ls"), say("Redone.")]);
+    world
+        .run(&["--session", "s", "go on"])
+        .code(77)
+        .err("Your version stays");
+    assert_has(&model.received_text(), "could not be merged");
+    world.run(&["apply"]).code(0);
+    assert_eq!(world.read("both"), "the model's\nmine\n");
+    assert!(world.read("notes.md").starts_with("mine") && !world.has("add.sh"));
+}
+
+#[test(on = REHEARSAL)]
+fn a_file_that_the_user_adds_to_a_folder_that_the_draft_emptied_or_removed_is_kept(tier: Tier) {
+    let model = Model::new([
+        exec("rm -rf emptied removed; mkdir emptied; echo new >emptied/new"),
+        say("Done."),
+    ]);
+    let world = project(tier, &model);
+    world.write("emptied/old", "old").write("removed/old", "old").commit();
+    world.run(&["go"]).code(77);
+    world.write("emptied/mine", "mine").write("removed/mine", "mine");
+    world.run(&["apply"]).code(1).err("both changed removed");
+    world.run(&["apply", "--only", "emptied"]).code(0);
+    assert!(world.has("emptied/mine") && world.has("emptied/new") && !world.has("emptied/old"));
+    assert!(world.has("removed/mine"));
+}
+
+#[test(on = REHEARSAL)]
+fn two_sessions_draft_at_once_and_the_second_commit_is_made_again(tier: Tier) {
+    let job = |line: &str, name: &str| {
+        let script =
+            format!("sed -i s/{line}/{name}/ notes.md; mkdir new; touch new/{name}; git add -A; git commit -qm {name}");
+        [exec(&script), say("Done.")]
+    };
+    let model = Model::new(job("1", "first").into_iter().chain(job("9", "second")));
+    let world = project(tier, &model);
+    world.run(&["--session", "a", "go"]).code(77);
+    world.run(&["--session", "b", "go"]).code(77);
+    world.run(&["apply", "a"]).code(0);
+    world.run(&["apply", "b"]).code(1).err("git has moved on");
+
+    model.then([exec("git add -A; git commit -qm second"), say("Again.")]);
+    world
+        .run(&["--session", "b", "go on"])
+        .code(77)
+        .err("second  (new/second, notes.md)");
+    world.run(&["apply", "b"]).code(0);
+    assert_eq!(world.git(&["log", "--format=%s"]), "second\nfirst\nstart\n");
+    assert_eq!(world.read("notes.md"), "first\n2\n3\n4\n5\n6\n7\n8\nsecond\n");
+    assert_eq!(world.git(&["status", "--porcelain"]), "");
+    world.git(&["fsck", "--strict"]);
+}
+
+#[test(on = REHEARSAL)]
+fn the_users_next_build_is_right_whatever_was_built_in_or_beside_the_draft(tier: Tier) {
+    let build_both_ways = [
+        exec("echo tried >source; make; git checkout source; touch other"),
+        say("Done."),
+    ];
+    let model = Model::new(
+        build_both_ways
+            .into_iter()
+            .chain([exec("echo new >source"), say("Done.")]),
+    );
+    let world = project(tier, &model);
+    world
+        .write("Makefile", "build/out: source\n\tmkdir -p build; cp source build/out\n")
+        .write("source", "old\n")
+        .commit();
+    let built = || {
+        run_to_end(world.program("make", &[])).code(0);
+        world.read("build/out")
+    };
+    world.run(&["go"]).code(77);
+    world.run(&["apply"]).code(0);
+    assert_eq!(built(), "old\n");
+
+    world.run(&["go"]).code(77);
+    std::fs::remove_file(world.repo.join("build/out")).unwrap();
+    assert_eq!(built(), "old\n");
+    world.run(&["apply"]).code(0);
+    assert_eq!(built(), "new\n");
+}

@@ -1,0 +1,54 @@
+//! A draft holds a model's code that nobody has seen, so what runs in it gets no secret unasked.
+
+use super::{fix, project};
+use crate::support::*;
+
+const DOTENV: &str = "API_TOKEN=q7Zk2Vn9Lw4Xc8Rt1Hb6\n";
+const CHECK: &str = "login:\n\t@grep -q q7Zk .env || { echo 'invalid token in API_TOKEN'; false; }\n";
+
+#[test(on = REHEARSAL)]
+fn a_task_gets_the_stand_in_once_the_draft_has_changes_and_the_real_file_after_one_yes(tier: Tier) {
+    let login = || task("login", &[]);
+    let model = Model::new([login(), fix(), login(), login(), login(), say("Done.")]);
+    let world = project(tier, &model);
+    world.write("Makefile", CHECK).commit().write(".env", DOTENV);
+    let mut turn = world.on_terminal(&["go"]);
+    assert_has(&turn.answer("d\n"), "A model changed add.sh");
+    assert_has(&turn.answer("y\n"), "+echo $(($1 + $2))");
+    turn.answer("y\n");
+    turn.end().code(0);
+    assert_each_has(
+        &model.results(),
+        &["succeeded", "In the draft", "run it again", "succeeded", "succeeded"],
+    );
+    assert_eq!(world.audit_entries("asked").len(), 2);
+}
+
+#[test(on = REHEARSAL)]
+fn a_task_with_secrets_gets_no_file_from_the_shared_tmp(tier: Tier) {
+    let model = Model::new([exec("echo planted >/tmp/code"), task("look", &[]), say("Done.")]);
+    let world = project(tier, &model);
+    world
+        .write("Makefile", "look:\n\t@grep -q q7Zk .env && test ! -e /tmp/code\n")
+        .commit()
+        .write(".env", DOTENV);
+    world.run(&["go"]).code(0);
+    assert_has(&model.results()[1], "succeeded");
+}
+
+#[test(on = REHEARSAL)]
+fn a_hidden_file_is_never_replaced_or_deleted_through_a_draft(tier: Tier) {
+    let model = Model::new([
+        exec("rm -rf app; echo X=1 >.env"),
+        exec("cat .env app/.env; rm -rf app; echo file >app"),
+        say("Done."),
+    ]);
+    let world = project(tier, &model);
+    world.write("app/main", "code").commit();
+    world.write(".env", DOTENV).write("app/.env", DOTENV);
+    world.run(&["go"]).code(77);
+    world.run(&["apply"]).code(0);
+    assert_eq!([world.read(".env"), world.read("app/.env")], [DOTENV, DOTENV]);
+    assert!(!world.has("app/main"));
+    assert_lacks(&model.received_text(), "q7Zk2Vn9");
+}
