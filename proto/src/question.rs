@@ -29,6 +29,8 @@ pub enum QuestionKind {
     Value,
     /// Carry out the plan that the model has just given.
     Plan,
+    /// Let a running command connect to one host or local port.
+    Connect,
 }
 
 impl QuestionKind {
@@ -45,6 +47,7 @@ impl QuestionKind {
             Self::Choice => "Which one?",
             Self::Value => "Value?",
             Self::Plan => "Carry out this plan?",
+            Self::Connect => "Let it connect?",
         }
     }
 }
@@ -55,6 +58,7 @@ impl QuestionKind {
 pub enum Always {
     UntilTaskChanges,
     ChangesInSession,
+    HostInWorkspace,
 }
 
 impl Always {
@@ -62,6 +66,7 @@ impl Always {
         match self {
             Self::UntilTaskChanges => "yes, and every time until the task changes",
             Self::ChangesInSession => "yes, and to later file changes in this session",
+            Self::HostInWorkspace => "yes, and for this workspace's commands that hold no secret",
         }
     }
 }

@@ -37,7 +37,7 @@ macro_rules! convert_enum {
     };
 }
 
-convert_enum! { Always, v1::AlwaysScope, [UntilTaskChanges, ChangesInSession] }
+convert_enum! { Always, v1::AlwaysScope, [UntilTaskChanges, ChangesInSession, HostInWorkspace] }
 convert_enum! {
     Approver, v1::Approver,
     [Sandbox, Trust, User, RememberedYes, YesFlag, AllowFlag, AllowChangesFlag, ApplyCommand, TrustCommand]
@@ -46,7 +46,7 @@ convert_enum! { Decider, v1::Decider, [User, Gate, NoTerminal, Cancel, NoLongerA
 convert_enum! { FileAccess, v1::FileAccess, [Unconfined, Writable, Rehearsal, Scratch, ReadOnly, Draft] }
 convert_enum! {
     QuestionKind, v1::QuestionKind,
-    [Run, RunAgain, Trust, RestartAsJob, Apply, Undo, Redo, RetryOnceClosed, Choice, Value, Plan]
+    [Run, RunAgain, Trust, RestartAsJob, Apply, Undo, Redo, RetryOnceClosed, Choice, Value, Plan, Connect]
 }
 convert_enum! {
     Label, v1::Label,

@@ -104,6 +104,9 @@ pub struct AllowOptions {
     /// Say yes in advance to changes of workspace files, but not of .git, devhelp.toml or your uncommitted work
     #[arg(long = "allow-changes")]
     pub changes: bool,
+    /// Say yes in advance to connections to this host, or to a local port such as localhost:5432
+    #[arg(long = "allow-host", value_name = "HOST[:PORT]")]
+    pub hosts: Vec<String>,
 }
 
 #[derive(Args)]

@@ -99,6 +99,7 @@ pub fn build_request(
         max_cost: turn.max_cost,
         dry_run: invocation.global.dry_run,
         allow: turn.allow.tasks.clone(),
+        allow_hosts: turn.allow.hosts.clone(),
         allow_changes: turn.allow.changes,
         scratch: turn.wants_scratch(),
         review: match turn.review {

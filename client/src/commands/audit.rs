@@ -95,7 +95,7 @@ fn entry_details(entry: &Value) -> Vec<String> {
             None => tool.to_owned(),
         });
     }
-    if let Some(subject) = first_field(&["file", "request"]) {
+    if let Some(subject) = first_field(&["file", "request", "host"]) {
         details.push(subject.to_owned());
     }
     if let Some(script) = field("script") {

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use devhelp_proto::text::visible;
-use devhelp_proto::v1::{DescribeReply, DescribeRequest, Usage};
+use devhelp_proto::v1::{DescribeReply, DescribeRequest, ListJobsRequest, Usage};
 use devhelp_proto::{bad_input, exit};
 
 use super::{Invocation, ask, changes, tasks};
@@ -67,6 +67,8 @@ pub async fn run(invocation: &Invocation, turn: TurnOptions) -> Result<u8> {
         }
     }
     conversation.print_resume_hint();
+    // Leaving must not fail because the daemon has gone.
+    let _ = print_running_jobs(invocation, &description.workspace).await;
     Ok(exit::DONE)
 }
 
@@ -204,6 +206,16 @@ impl Conversation<'_> {
             "`devhelp --session {id}{model_option}` returns to this session."
         ));
     }
+}
+
+async fn print_running_jobs(invocation: &Invocation, workspace: &str) -> Result<()> {
+    let mut client = invocation.connect().await?;
+    let jobs = client.list_jobs(ListJobsRequest::default()).await?.into_inner().jobs;
+    for job in jobs.iter().filter(|job| job.dir == workspace && job.outcome.is_none()) {
+        let (id, command) = (&job.id, &job.command);
+        print_hint(&format!("`{command}` still runs. `devhelp jobs stop {id}` stops it."));
+    }
+    Ok(())
 }
 
 /// Asks the daemon which session, model and sandbox a turn with these options would use.

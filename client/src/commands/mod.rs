@@ -159,5 +159,6 @@ fn merge_turn_options(leading: TurnOptions, mut trailing: TurnOptions) -> TurnOp
 
 fn merge_allow_options(allow: &mut AllowOptions, extra: AllowOptions) {
     allow.tasks.extend(extra.tasks);
+    allow.hosts.extend(extra.hosts);
     allow.changes |= extra.changes;
 }

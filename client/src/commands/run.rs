@@ -87,6 +87,7 @@ pub async fn execute(
         escalate: options.escalate,
         dry_run: invocation.global.dry_run,
         allow: options.allow.tasks,
+        allow_hosts: options.allow.hosts,
         allow_changes: options.allow.changes,
     };
     let mut client = invocation.connect().await?;

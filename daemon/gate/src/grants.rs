@@ -45,6 +45,8 @@ pub enum Scope {
     },
     /// "Always" or `--allow-changes`: changes of workspace files.
     Changes,
+    /// "Always" or `--allow-host`: connections to `HOST` or `HOST:PORT`, from one task or from any command.
+    Host { address: String, task: Option<String> },
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -79,12 +81,18 @@ impl Grants {
             (Scope::Task { .. }, _) => Approver::AllowFlag,
             (Scope::Typed, _) => Approver::YesFlag,
             (Scope::Changes, Expiry::Request) => Approver::AllowChangesFlag,
-            (Scope::Changes | Scope::Escalation { .. }, _) => Approver::RememberedYes,
+            (Scope::Host { .. }, Expiry::Request) => Approver::AllowFlag,
+            (Scope::Changes | Scope::Escalation { .. } | Scope::Host { .. }, _) => Approver::RememberedYes,
         })
     }
 
     pub fn covers(&self, scope: &Scope, fingerprint: &str) -> bool {
         self.approver(scope, fingerprint).is_some()
+    }
+
+    /// Whether any grant could let a confined command connect to something.
+    pub fn has_hosts(&self) -> bool {
+        self.0.iter().any(|grant| matches!(grant.scope, Scope::Host { .. }))
     }
 
     /// Whether `scope` was ever granted, even for content that has changed since.
@@ -111,6 +119,13 @@ impl Grant {
                     command_line(argv)
                 )
             }
+            Scope::Host { address, task: None } => {
+                format!("connections to {address}, from commands that hold no secret")
+            }
+            Scope::Host {
+                address,
+                task: Some(task),
+            } => format!("connections to {address} for {task}, until its definition changes"),
             Scope::Changes => "changes of workspace files".to_owned(),
         };
         match &self.expiry {

@@ -1,7 +1,10 @@
 //! Background commands, with their logs. Jobs end with the daemon, so they are kept in memory only.
 
 use std::collections::VecDeque;
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use devhelp_base::event;
@@ -15,6 +18,10 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use crate::run::{Address, PortWatcher};
+
+/// How much of a job's output is shown at its start, and searched for an address or the cause of a failure.
+pub(crate) const RECENT_OUTPUT_BYTES: u64 = 4 << 10;
 const MAX_LOG_BYTES: usize = 1 << 20;
 const MAX_RUNNING_JOBS: usize = 32;
 const MAX_ENDED_JOBS: usize = 16;
@@ -29,7 +36,20 @@ pub struct Job {
     pub command: String,
     pub started: String,
     pub cancel: CancellationToken,
+    pub(crate) origin: JobOrigin,
+    pub(crate) ports: PortWatcher,
     log: watch::Sender<Log>,
+    /// Whether the job's session has been told that it failed.
+    is_failure_told: AtomicBool,
+}
+
+/// Who started a job, and with what.
+pub(crate) struct JobOrigin {
+    /// A direct run has none.
+    pub session: Option<String>,
+    pub dir: PathBuf,
+    /// The fingerprint of the job's plan.
+    pub fingerprint: String,
 }
 
 #[derive(Default)]
@@ -49,14 +69,24 @@ impl Jobs {
         running_count < MAX_RUNNING_JOBS
     }
 
-    pub fn add(&self, id: &str, workspace: String, command: String, cancel: CancellationToken) -> Arc<Job> {
+    pub(crate) fn add(
+        &self,
+        id: &str,
+        workspace: String,
+        command: String,
+        origin: JobOrigin,
+        cancel: CancellationToken,
+    ) -> Arc<Job> {
         let job = Arc::new(Job {
             id: id.to_owned(),
             workspace,
             command,
             started: devhelp_base::time::now(),
             cancel,
+            origin,
+            ports: PortWatcher::default(),
             log: watch::Sender::default(),
+            is_failure_told: AtomicBool::new(false),
         });
         let mut jobs = self.0.lock();
         remove_oldest_ended(&mut jobs);
@@ -114,8 +144,43 @@ impl Job {
         self.log.borrow().has_failed
     }
 
-    fn is_running(&self) -> bool {
+    pub(crate) fn is_running(&self) -> bool {
         !self.log.borrow().has_ended()
+    }
+
+    pub(crate) fn listens_on(&self, port: u16) -> bool {
+        self.is_running() && self.ports.listens_on(port)
+    }
+
+    /// Where the job listens now. `expected` is where it may be, beside any address that it has printed.
+    pub(crate) fn address(&self, expected: Option<Address>) -> Option<Address> {
+        let printed = Address::printed_in(self.last_output(RECENT_OUTPUT_BYTES).as_bytes());
+        self.ports.open_address(printed.into_iter().chain(expected))
+    }
+
+    /// Waits until the job listens, and returns where. `None` if it ends or `timeout` passes first.
+    pub async fn wait_for_address(&self, timeout: Duration) -> Option<String> {
+        self.wait_until_listening(timeout, None)
+            .await
+            .map(|address| address.to_string())
+    }
+
+    pub(crate) async fn wait_until_listening(&self, timeout: Duration, expected: Option<Address>) -> Option<Address> {
+        const POLL_INTERVAL: Duration = Duration::from_millis(100);
+        let deadline = Instant::now() + timeout;
+        while self.is_running() {
+            let address = self.address(expected.clone());
+            if address.is_some() || Instant::now() >= deadline {
+                return address;
+            }
+            tokio::time::sleep(POLL_INTERVAL).await;
+        }
+        None
+    }
+
+    /// Whether the job has failed. This is true for only one call, so that its session is told once.
+    pub(crate) fn take_failure(&self) -> bool {
+        self.has_failed() && !self.is_failure_told.swap(true, Ordering::Relaxed)
     }
 
     /// Waits until the job has ended.

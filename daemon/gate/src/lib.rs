@@ -63,7 +63,7 @@ pub use progress::{TurnProgress, change_dir};
 pub use refresh::refresh_masker;
 pub use request::{Escalation, Request, Subject, TaskCall};
 pub use result::{ChangeOutcome, Denial, DispatchResult, NOT_RUN, OUTCOME_UNKNOWN, Offer, RunReport};
-pub use run::OUTPUT_PREFIX;
+pub use run::{OUTPUT_PREFIX, tell_of_failed_jobs};
 pub use scratch::{apply_scratch, diff_scratch};
 pub use topic::{FileList, Topic};
 pub use trust::{Trusted, revoke, trust, trusts_prompts};

@@ -29,6 +29,8 @@ pub enum DispatchResult {
         ended: Option<String>,
         has_failed: bool,
     },
+    /// The same command runs as a job already. This says which.
+    AlreadyRunning(String),
     /// Files were to change with no command, as by an edit or an undo.
     Reviewed(ChangeOutcome),
     /// The user was asked to choose.
@@ -133,7 +135,7 @@ impl DispatchResult {
             Self::Ran(report) => report.outcome.passed() && report.changes.went_well(),
             Self::Job { has_failed, .. } => !has_failed,
             Self::Reviewed(changes) => changes.went_well(),
-            Self::Previewed(_) => true,
+            Self::Previewed(_) | Self::AlreadyRunning(_) => true,
             Self::Chosen { .. }
             | Self::Refused(_)
             | Self::NotApproved(_)
@@ -213,6 +215,7 @@ impl fmt::Display for DispatchResult {
                 }
                 write!(f, "See `devhelp jobs logs -f {id}` and `devhelp jobs stop {id}`.")
             }
+            Self::AlreadyRunning(sentence) => f.write_str(sentence),
             Self::Reviewed(changes) => changes.fmt(f),
             Self::Chosen { option, .. } => write!(f, "The user chose {}.", option.as_deref().unwrap_or("none")),
             Self::Refused(reason) => write!(f, "Refused: {reason}."),

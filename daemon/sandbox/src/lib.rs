@@ -3,6 +3,7 @@
 //! [`Sandboxes`] picks a tier for a request and gives a [`Sandbox`], which hands out [`working_copy`] objects.
 //! A working copy asks [`spec`] what a command may see and write, and a supervisor in [`process`] enforces that.
 
+pub mod gateway;
 pub mod open_files;
 mod permissions;
 mod probes;

@@ -21,7 +21,9 @@ pub fn ending_of(result: &DispatchResult, is_watching: bool) -> Ending {
     match result {
         DispatchResult::Ran(report) => ending_of_command(report, is_watching),
         DispatchResult::Job { has_failed: true, .. } => Ending::new(Status::Failed, result.to_string()),
-        DispatchResult::Job { has_failed: false, .. } => Ending::new(Status::Done, result.to_string()),
+        DispatchResult::Job { has_failed: false, .. } | DispatchResult::AlreadyRunning(_) => {
+            Ending::new(Status::Done, result.to_string())
+        }
         DispatchResult::Refused(reason) => Ending::new(Status::BadInput, reason),
         DispatchResult::Cancelled | DispatchResult::Reviewed(ChangeOutcome::Dropped(_)) => {
             Ending::new(Status::Interrupted, "")

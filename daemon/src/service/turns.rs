@@ -42,6 +42,7 @@ pub async fn ask(daemon: &Arc<Daemon>, request: AskRequest) -> Result<ReplyStrea
         pre_approvals: PreApprovals {
             tasks: request.allow,
             changes: request.allow_changes,
+            hosts: request.allow_hosts,
             typed: None,
             setup: request.allow_setup,
         },
@@ -105,6 +106,7 @@ pub async fn run(daemon: &Arc<Daemon>, request: RunRequest) -> Result<ReplyStrea
     let pre_approvals = PreApprovals {
         tasks: request.allow,
         changes: request.allow_changes,
+        hosts: request.allow_hosts,
         typed: approved_subject,
         setup: false,
     };

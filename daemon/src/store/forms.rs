@@ -42,6 +42,10 @@ pub enum ScopeForm {
         escalation: EscalationForm,
     },
     Changes,
+    Host {
+        address: String,
+        task: Option<String>,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -154,6 +158,7 @@ impl From<Scope> for ScopeForm {
                 escalation: escalation.into(),
             },
             Scope::Changes => Self::Changes,
+            Scope::Host { address, task } => Self::Host { address, task },
         }
     }
 }
@@ -172,6 +177,7 @@ impl From<ScopeForm> for Scope {
                 escalation: escalation.into(),
             },
             ScopeForm::Changes => Self::Changes,
+            ScopeForm::Host { address, task } => Self::Host { address, task },
         }
     }
 }

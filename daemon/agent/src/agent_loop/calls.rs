@@ -84,6 +84,9 @@ impl Agent<'_> {
         if !matches!(result.outcome, Some(DispatchResult::Ran(_))) {
             devhelp_gate::refresh_masker(&self.ctx.turn).await?;
         }
+        if !self.ctx.is_subagent() && self.ctx.turn.actor().is_llm() {
+            result.content += &devhelp_gate::tell_of_failed_jobs(&self.ctx.turn).await?;
+        }
         result.content = self.ctx.turn.mask(&result.content);
         Ok(result)
     }

@@ -18,7 +18,13 @@ impl Agent<'_> {
             }
         }
 
-        let context = self.context_for(&prompt, piped).await?;
+        let mut context = self.context_for(&prompt, piped).await?;
+        if !self.ctx.is_subagent() {
+            let failed_jobs = devhelp_gate::tell_of_failed_jobs(turn).await?;
+            if turn.actor().is_llm() {
+                context += &failed_jobs;
+            }
+        }
         let max_context_bytes = self.window.message_bytes() / 2;
         let is_cut = context.len() > max_context_bytes;
         if is_cut && !piped.is_empty() {

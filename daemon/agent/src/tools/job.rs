@@ -1,4 +1,6 @@
-//! `job`: reads or stops a background command.
+//! `job`: reads, waits for or stops a background command.
+
+use std::time::Duration;
 
 use anyhow::Result;
 use schemars::JsonSchema;
@@ -7,6 +9,7 @@ use serde::Deserialize;
 use crate::role::Role;
 use crate::tool::{Properties, Tool, ToolContext, ToolResult};
 
+const MAX_WAIT: Duration = Duration::from_secs(60);
 const MAX_OUTPUT_BYTES: u64 = 12 << 10;
 
 pub struct Job;
@@ -22,13 +25,13 @@ pub struct Arguments {
 #[serde(rename_all = "snake_case")]
 enum Action {
     Read,
+    Wait,
     Stop,
 }
 
 impl Tool for Job {
     const NAME: &str = "job";
-    const DESCRIPTION: &str = "Read the latest output of a background job, or stop it. Do not call it again and \
-        again to wait.";
+    const DESCRIPTION: &str = "Read a background job's latest output, wait until it listens on a port, or stop it.";
     const PROPERTIES: Properties = Properties {
         relayable: true,
         roles: &[Role::Executor],
@@ -42,6 +45,7 @@ impl Tool for Job {
         let job = ctx.turn.gate().jobs().find(Some(&id), Some(&workspace))?;
         let verb = match action {
             Action::Read => "read",
+            Action::Wait => "wait for",
             Action::Stop => "stop",
         };
         ctx.announce(&format!("{verb} {}", id.to_lowercase())).await?;
@@ -50,7 +54,21 @@ impl Tool for Job {
             job.stop().await;
         }
 
-        let state = job.outcome().unwrap_or("is running".to_owned());
+        let patience = if action == Action::Wait {
+            MAX_WAIT
+        } else {
+            Duration::ZERO
+        };
+        let address = ctx
+            .turn
+            .cancel
+            .run_until_cancelled(job.wait_for_address(patience))
+            .await;
+        let running = match address.flatten() {
+            Some(address) => format!("is running, and listens on {address}"),
+            None => "is running".to_owned(),
+        };
+        let state = job.outcome().unwrap_or(running);
         // Only a language model needs the output of what it stopped.
         if action == Action::Stop && !ctx.turn.actor().is_llm() {
             return Ok(ToolResult::text(format!("`{}` {state}.", job.command)));

@@ -31,6 +31,8 @@ pub enum AuditEvent {
     Applied,
     /// Build output was kept without a question.
     AppliedOutput,
+    /// A confined command was let through to a host or a local port.
+    Connected,
     Granted,
     Revoked,
     Trusted,

@@ -19,7 +19,7 @@ use devhelp_workspace::secrets::is_dotenv;
 use devhelp_workspace::tasks::{Access, TASK_FILE};
 use tracing::debug;
 
-pub use self::flags::PreApprovals;
+pub use self::flags::{ALLOW_HOST_FINGERPRINT, PreApprovals};
 use self::questions::RunQuestion;
 pub use self::questions::{describe_risky_lines, describe_unseen_changes};
 use crate::context::TurnContext;
@@ -45,6 +45,10 @@ pub struct Approval {
 }
 
 impl Approval {
+    pub fn holds_secrets(&self, plan: &Plan) -> bool {
+        self.permissions.secrets || (self.dotenv && plan.index.untracked_secrets().any(|path| is_dotenv(path)))
+    }
+
     /// Whether the command was allowed to change real files, with no review afterwards.
     ///
     /// A trusted read task also runs unconfined where there is no sandbox, but is meant to change nothing.

@@ -19,7 +19,8 @@ use anyhow::Result;
 use devhelp_base::ids::new_id;
 use devhelp_proto::bad_input;
 use devhelp_proto::exit::BadInput;
-use devhelp_sandbox::{Permissions, Sandbox};
+use devhelp_sandbox::working_copy::Lifetime;
+use devhelp_sandbox::{Permissions, Sandbox, Tier};
 use devhelp_workspace::tasks::TASK_FILE;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -121,7 +122,13 @@ async fn dispatch_one(
 
     let span = debug_span!("dispatch", id = record.id, task = plan.task_id());
     let mut attempt = scoring::attempt(ctx, &plan);
-    let is_job = request.background || plan.is_background_task();
+    // Nobody could open a rehearsed server. A script, though, may count on the command not to return.
+    let would_be_unreachable = ctx.sandbox.tier == Tier::Rehearsal
+        && ctx.sandbox.lifetime() == Lifetime::Command
+        && request.escalate.is_none()
+        && plan.external_effects.is_none();
+    let starts_as_server = plan.is_known_server() && would_be_unreachable && needed_by.is_empty() && ctx.can_ask();
+    let is_job = request.background || plan.is_background_task() || starts_as_server;
     let mut dispatch = Dispatch {
         ctx,
         request,

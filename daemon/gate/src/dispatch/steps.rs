@@ -68,6 +68,11 @@ impl Dispatch<'_> {
 
     pub(super) async fn approve(&mut self) -> Result<Step> {
         let ctx = self.ctx;
+        if self.is_job
+            && let Some(result) = run::running_twin(&self.record, &self.plan)
+        {
+            return Ok(Step::Done(result));
+        }
         let sandbox = if !self.is_job {
             ctx.sandbox.clone()
         } else if ctx.sandbox.lifetime() == Lifetime::Session {

@@ -14,7 +14,7 @@ use devhelp_proto::exit::BadInput;
 use devhelp_sandbox::process::ScriptFile;
 use devhelp_sandbox::working_copy::Invocation;
 use devhelp_workspace::index::WorkspaceIndex;
-use devhelp_workspace::tasks::{Task, without_missing_wrapper};
+use devhelp_workspace::tasks::{Task, is_server_command, without_missing_wrapper};
 
 pub use self::describe::code_part;
 use crate::context::Actor;
@@ -180,6 +180,23 @@ impl Plan {
     pub fn is_background_task(&self) -> bool {
         let declared = self.task.as_ref().and_then(|task| task.declared.as_ref());
         declared.is_some_and(|declared| declared.background)
+    }
+
+    /// Whether the task is a discovered one that does nothing but start a well-known development server.
+    pub fn is_known_server(&self) -> bool {
+        let Some(task) = self.task.as_ref().filter(|task| task.declared.is_none()) else {
+            return false;
+        };
+        let wants_help = self
+            .args
+            .iter()
+            .any(|arg| ["-h", "--help", "--version"].contains(&arg.as_str()));
+        let code = if task.is_standard {
+            task.argv.join(" ")
+        } else {
+            task.code().to_owned()
+        };
+        !wants_help && task.calls.is_empty() && is_server_command(&code)
     }
 
     /// Whether a model wrote the command. A discovered task with a model's arguments counts, since they can be code.

@@ -24,6 +24,7 @@ pub use self::score::Attempt;
 use self::score::Score;
 pub use self::shell::change_dir;
 use crate::failure::Failure;
+use crate::grants::Grant;
 
 #[derive(Default)]
 pub struct TurnProgress {
@@ -34,6 +35,8 @@ pub struct TurnProgress {
     /// A task in the draft has failed, perhaps for want of the real `.env`. So the next one asks for it.
     wants_dotenv: AtomicBool,
     is_plan_accepted: AtomicBool,
+    /// The connections that the user has said yes to for this turn. They are not stored.
+    pub(crate) allowed_hosts: Mutex<Vec<Grant>>,
 }
 
 /// The stored form of [`TurnProgress`]. A new field needs a default.

@@ -153,6 +153,7 @@ impl<'a> Record<'a> {
             | DispatchResult::Reviewed(_)
             | DispatchResult::Chosen { .. } => Ok(()),
             DispatchResult::Previewed(_) => self.audit(AuditEvent::Finished, json!({"outcome": "dry run"})),
+            DispatchResult::AlreadyRunning(_) => self.log_refusal(Decider::Gate, "it runs as a job already"),
             DispatchResult::Refused(reason) => self.log_refusal(Decider::Gate, reason),
             DispatchResult::NotApproved(denial) => {
                 self.log_refusal(denial.decider(), &format!("not approved: {denial}"))

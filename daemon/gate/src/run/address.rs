@@ -24,7 +24,7 @@ const ADDRESS_FRAGMENTS: [&str; 5] = ["localhost:", "0.1:", "0.0:", "]:", "isten
 pub struct Address {
     /// Such as `http://`. Empty if the server has not said what it speaks.
     scheme: String,
-    port: u16,
+    pub port: u16,
 }
 
 impl Address {
@@ -58,6 +58,12 @@ pub struct PortWatcher(Arc<OnceLock<ProcessTree>>);
 impl PortWatcher {
     pub fn watch(&self, processes: ProcessTree) {
         self.0.get_or_init(|| processes);
+    }
+
+    pub fn listens_on(&self, port: u16) -> bool {
+        self.0
+            .get()
+            .is_some_and(|processes| block_in_place(|| processes.listening_ports().contains(&port)))
     }
 
     /// Where the command listens now: the first of the `likely` addresses that is open, or else its lowest fixed port.

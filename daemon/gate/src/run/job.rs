@@ -1,7 +1,7 @@
 //! Starts an approved plan as a job, which outlives the turn.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 use async_trait::async_trait;
@@ -20,10 +20,11 @@ use super::terminal::{self, Suspicion};
 use super::withheld::Diagnosis;
 use super::{append_note, audit_details};
 use crate::approval::Approval;
+use crate::context::TurnContext;
 use crate::env::RequestEnv;
 use crate::failure::Watch;
 use crate::gate::Gate;
-use crate::jobs::{Job, JobOutput};
+use crate::jobs::{Job, JobOrigin, JobOutput, RECENT_OUTPUT_BYTES};
 use crate::plan::Plan;
 use crate::record::Record;
 use crate::refresh::MaskRefresher;
@@ -33,9 +34,6 @@ use crate::result::DispatchResult;
 const STARTUP_WAIT: Duration = Duration::from_millis(500);
 /// How long a command that is known to be a server gets to open its port.
 const SERVER_STARTUP_WAIT: Duration = Duration::from_secs(15);
-const PORT_POLL_INTERVAL: Duration = Duration::from_millis(100);
-/// How much of a job's output is shown at its start, and searched for the cause of a failure.
-const RECENT_OUTPUT_BYTES: u64 = 4 << 10;
 
 /// `last_address` is where the command listened when it ran in the foreground.
 pub async fn start_job(
@@ -63,11 +61,14 @@ pub async fn start_job(
         &record.id,
         ctx.workspace().key(),
         command.clone(),
+        JobOrigin {
+            session: ctx.session().map(str::to_owned),
+            dir: plan.command.dir.clone(),
+            fingerprint: plan.fingerprint.clone(),
+        },
         gate.shutdown.child_token(),
     );
-    let ports = PortWatcher::default();
     let running = RunningJob {
-        ports: ports.clone(),
         gate: gate.clone(),
         env: ctx.env.clone(),
         job: job.clone(),
@@ -81,9 +82,12 @@ pub async fn start_job(
     spawn_on_own_thread(&gate.tasks, running.run(ready).in_current_span());
 
     let _ = tokio::time::timeout(STARTUP_WAIT, job.ended()).await;
+    // Only a known server is waited for, since many jobs never open a port.
+    let is_server = last_address.is_some() || plan.is_known_server();
+    let patience = if is_server { SERVER_STARTUP_WAIT } else { Duration::ZERO };
     let address = ctx
         .cancel
-        .run_until_cancelled(address_of(&job, &ports, last_address))
+        .run_until_cancelled(job.wait_until_listening(patience, last_address))
         .await
         .flatten();
     if ctx.cancel.is_cancelled() {
@@ -102,22 +106,46 @@ pub async fn start_job(
         output,
         address: address.as_ref().map(Address::to_string),
         ended: job.outcome(),
-        has_failed: job.has_failed(),
+        // The result tells of a failure so far.
+        has_failed: job.take_failure(),
     })
 }
 
-/// Where the job listens. Only a known server is waited for, since many jobs never open a port.
-async fn address_of(job: &Job, ports: &PortWatcher, last_address: Option<Address>) -> Option<Address> {
-    let deadline = Instant::now() + SERVER_STARTUP_WAIT;
-    while job.outcome().is_none() {
-        let printed = Address::printed_in(job.last_output(RECENT_OUTPUT_BYTES).as_bytes());
-        let address = ports.open_address(printed.into_iter().chain(last_address.clone()));
-        if address.is_some() || last_address.is_none() || Instant::now() > deadline {
-            return address;
+/// The result for a request to start a job that runs already, if `plan` is one.
+pub fn running_twin(record: &Record, plan: &Plan) -> Option<DispatchResult> {
+    let ctx = record.ctx;
+    let command = plan.masked_command_line(record);
+    let is_twin = |job: &Arc<Job>| {
+        let is_same =
+            job.command == command && job.origin.dir == plan.command.dir && job.origin.fingerprint == plan.fingerprint;
+        is_same && job.is_running() && job.workspace == ctx.workspace().key()
+    };
+    let job = ctx.gate.jobs().all().into_iter().find(is_twin)?;
+    let listens = job.address(None).map(|address| format!(", and listens on {address}"));
+    let id = &job.id;
+    Some(DispatchResult::AlreadyRunning(format!(
+        "`{command}` already runs as job {id}{}. `devhelp jobs stop {id}` stops it.",
+        listens.unwrap_or_default()
+    )))
+}
+
+/// Tells the user of each job of this session that has failed since the last call. Returns the same for the model.
+pub async fn tell_of_failed_jobs(ctx: &TurnContext) -> Result<String> {
+    let mut for_model = String::new();
+    for job in ctx.gate.jobs().all() {
+        if job.origin.session.is_some() && job.origin.session.as_deref() == ctx.session() && job.take_failure() {
+            let (id, command, outcome) = (&job.id, &job.command, job.outcome().unwrap_or_default());
+            ctx.notice(format!(
+                "Job {id}, `{command}`, {outcome}. `devhelp jobs logs {id}` shows why."
+            ))
+            .await?;
+            append_note(
+                &mut for_model,
+                &format!("Job {id}, `{command}`, {outcome}. The `job` tool reads its output."),
+            );
         }
-        tokio::time::sleep(PORT_POLL_INTERVAL).await;
     }
-    None
+    Ok(for_model)
 }
 
 /// What a job needs after the turn that started it has gone.
@@ -125,7 +153,6 @@ struct RunningJob {
     gate: Arc<Gate>,
     env: RequestEnv,
     job: Arc<Job>,
-    ports: PortWatcher,
     timeout: Option<Duration>,
     suspicion: Suspicion,
     diagnosis: Diagnosis,
@@ -144,7 +171,7 @@ impl RunningJob {
         } = ready;
         let mut output = RefreshedOutput {
             refresher: MaskRefresher::new(&self.env, Vec::new()),
-            ports: self.ports.clone(),
+            ports: self.job.ports.clone(),
             log: JobOutput::new(self.job.clone(), self.env.masker()),
         };
         let mut outcome = match copy.run(&launch, self.timeout, &self.job.cancel, &mut output).await {

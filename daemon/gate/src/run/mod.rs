@@ -1,6 +1,7 @@
 //! Runs an approved plan in a working copy, and reports how it went.
 
 mod address;
+mod connections;
 mod in_place;
 mod job;
 mod offer;
@@ -30,8 +31,9 @@ use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
 use tracing::debug;
 
-pub use self::address::Address;
-pub use self::job::start_job;
+pub use self::address::{Address, PortWatcher};
+use self::connections::Connections;
+pub use self::job::{running_twin, start_job, tell_of_failed_jobs};
 use self::offer::FailedRun;
 use self::output::Output;
 pub use self::output::{OUTPUT_PREFIX, printed_lines};
@@ -42,6 +44,7 @@ use crate::failure::Watch;
 use crate::ledger::DispatchState;
 use crate::plan::Plan;
 use crate::record::Record;
+use crate::request::Escalation;
 use crate::result::{Offer, RunReport, discarded_writes_notice};
 use crate::setup;
 
@@ -84,7 +87,8 @@ pub async fn run(record: &Record<'_>, plan: &Plan, approval: &Approval, window: 
     };
     ready.launch.watches_input = suspicion.watches_input();
 
-    let ended = announce_and_run(record, plan, &mut ready, terminal).await;
+    let connections = Connections::new(record, plan, approval);
+    let ended = announce_and_run(record, plan, &mut ready, terminal, &connections).await;
     ctx.gate.terminals.forget(&record.id);
     let Ended {
         mut outcome,
@@ -122,11 +126,16 @@ pub async fn run(record: &Record<'_>, plan: &Plan, approval: &Approval, window: 
         ctx.notice(hint).await?;
     }
     tell_what_was_left(record, plan, &launch, &command, &outcome).await?;
-    let offer = block_in_place(|| offer_for(record, plan, &launch, &outcome, &output, needs_terminal));
+    let mut offer = block_in_place(|| offer_for(record, plan, &launch, &outcome, &output, needs_terminal));
+    offer.take_if(|offer| offer.escalation == Escalation::Network && connections.was_refused_by_user());
     let watch = Watch::new(record, plan, confinement);
     block_in_place(|| watch.end(&ctx.env, &outcome, &output, offer.as_ref()));
     if let Some(hint) = &hint {
         append_note(&mut output, hint);
+    }
+    for note in connections.notes() {
+        append_note(&mut output, &note);
+        ctx.notice(note).await?;
     }
     let changes = withheld::after_run(ctx, plan, &launch, copy.as_mut(), &outcome, &mut output).await?;
 
@@ -166,6 +175,7 @@ async fn announce_and_run(
     plan: &Plan,
     ready: &mut Ready,
     terminal: Option<Arc<Terminal>>,
+    connections: &Connections<'_>,
 ) -> Result<Ended> {
     let ctx = record.ctx;
     let confinement = ready.confinement;
@@ -177,6 +187,7 @@ async fn announce_and_run(
         None => Some(DEFAULT_CONFINED_TIMEOUT),
         timeout => timeout,
     };
+    let mut gateway = connections.open_gateway(&mut ready.launch)?;
     let (mut output, addresses) = Output::new(ctx, terminal, ready.layers.clone());
     let ports = output.ports.clone();
     let mute = output.mute.clone();
@@ -196,7 +207,8 @@ async fn announce_and_run(
             }
             return Ok(None);
         }
-        let restart_as_job = server::offer_restart_as_job(record, plan, confinement, addresses, &ports, &ended).await?;
+        let restart_as_job =
+            server::offer_restart_as_job(record, plan, confinement, addresses, &ports, connections, &ended).await?;
         if restart_as_job.is_some() {
             // Runners report the signal as an error, which would look like a failed start.
             mute.cancel();
@@ -204,11 +216,26 @@ async fn announce_and_run(
         }
         anyhow::Ok(restart_as_job)
     };
-    let (outcome, restart_as_job) = tokio::join!(running, watching_for_server);
+    let deciding = async {
+        let Some(gateway) = &mut gateway else { return Ok(()) };
+        // A connection that nobody decides would wait for ever.
+        connections
+            .decide_all(gateway, &ended)
+            .await
+            .inspect_err(|_| stop.cancel())
+    };
+    let (outcome, restart_as_job, decided) = tokio::join!(running, watching_for_server, deciding);
 
     let output = output.finish().await;
+    decided?;
+    let mut outcome = outcome?;
+    if let Some(gateway) = gateway {
+        outcome.tried_network |=
+            gateway.has_failed() || connections.was_left_unasked() || connections.was_refused_by_user();
+        gateway.finish().await;
+    }
     Ok(Ended {
-        outcome: ctx.env.masked(outcome?).into_inner(),
+        outcome: ctx.env.masked(outcome).into_inner(),
         output: output?,
         restart_as_job: restart_as_job?,
     })

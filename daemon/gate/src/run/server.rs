@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::debug;
 
 use super::address::{Address, PortWatcher};
+use super::connections::Connections;
 use super::terminal::is_batch_work;
 use crate::plan::Plan;
 use crate::record::{Ask, Record};
@@ -66,6 +67,7 @@ pub async fn offer_restart_as_job(
     confinement: Confinement,
     receiver: AddressReceiver,
     ports: &PortWatcher,
+    connections: &Connections<'_>,
     ended: &CancellationToken,
 ) -> Result<Option<Address>> {
     let ctx = record.ctx;
@@ -83,6 +85,11 @@ pub async fn offer_restart_as_job(
     else {
         return Ok(None);
     };
+    let _turn_to_ask = connections.asking.lock().await;
+    // A client prints the address of its server too.
+    if connections.is_outside(address.port) || ended.is_cancelled() {
+        return Ok(None);
+    }
     debug!("the command has an address and went quiet, so it seems to be a server");
 
     if !ctx.can_ask() {

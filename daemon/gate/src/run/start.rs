@@ -11,7 +11,6 @@ use devhelp_sandbox::working_copy::{Lifetime, TurnDraft, WorkingCopy};
 use devhelp_sandbox::{Permissions, Sandbox, Tier};
 use devhelp_workspace::changes::Guard;
 use devhelp_workspace::layer::OverlayLayer;
-use devhelp_workspace::secrets::is_dotenv;
 use serde_json::json;
 use tokio::task::block_in_place;
 use tracing::debug;
@@ -50,7 +49,7 @@ pub async fn get_ready(record: &Record<'_>, plan: &Plan, approval: &Approval, sa
     let ctx = record.ctx;
     let mut profile = profile(plan, approval, &ctx.actor, sandbox.lifetime());
     if let Some(draft) = sandbox.draft() {
-        adapt_to_draft(&mut profile, plan, &ctx.actor, draft)?;
+        adapt_to_draft(&mut profile, plan, approval, &ctx.actor, draft)?;
     }
     let confinement = confinement(&profile, sandbox);
     debug!(by = ?approval.by, %confinement, "starting");
@@ -111,12 +110,16 @@ fn profile<'a>(plan: &'a Plan, approval: &Approval, actor: &Actor, lifetime: Lif
     profile
 }
 
-fn adapt_to_draft(profile: &mut CommandProfile, plan: &Plan, actor: &Actor, draft: &TurnDraft) -> Result<()> {
+fn adapt_to_draft(
+    profile: &mut CommandProfile,
+    plan: &Plan,
+    approval: &Approval,
+    actor: &Actor,
+    draft: &TurnDraft,
+) -> Result<()> {
     let permissions = profile.permissions;
-    let holds_secrets =
-        permissions.secrets || (profile.dotenv && plan.index.untracked_secrets().any(|path| is_dotenv(path)));
     // Tools keep code in /tmp, so a model's files there must not reach a task that has secrets or the network.
-    profile.shares_temp = !holds_secrets && (!permissions.network || plan.is_model_authored(actor));
+    profile.shares_temp = !approval.holds_secrets(plan) && (!permissions.network || plan.is_model_authored(actor));
     let may_run_unseen_code =
         draft.files.state()?.has_unseen_content() || (profile.shares_temp && draft.store.has_unseen_temp_files());
     if may_run_unseen_code && !permissions.network {

@@ -34,6 +34,8 @@ use serde::{Deserialize, Serialize};
 pub use spec::{Layer, Namespaces, SandboxSpec};
 pub use supervisor::supervise;
 
+use crate::gateway::GatewayEnd;
+
 /// The argument that makes `devhelpd` a supervisor. The next one names its [`Isolation`], and a third its
 /// command's limit on open files.
 pub const SUPERVISE: &str = "--supervise";
@@ -73,6 +75,9 @@ pub struct Launch {
     /// `None` runs the command unconfined.
     pub spec: Option<SandboxSpec>,
     pub terminal: Option<TerminalUse>,
+    /// It travels as a descriptor, just ahead of the rest.
+    #[serde(skip)]
+    pub gateway: Option<GatewayEnd>,
 }
 
 /// A pseudo-terminal that becomes the command's own.

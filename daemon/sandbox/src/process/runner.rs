@@ -148,6 +148,8 @@ async fn launch_and_wait(
     let started = Instant::now();
     let encoded = postcard::to_stdvec(launch)?;
     let length = (encoded.len() as u64).to_le_bytes();
+    #[cfg(target_os = "linux")]
+    super::linux::send_descriptor(&control, &[0], launch.gateway.as_ref().map(|gateway| &gateway.channel))?;
     control.write_all(&[length.as_slice(), &encoded].concat()).await?;
 
     let mut outcome = Outcome::default();
@@ -157,7 +159,7 @@ async fn launch_and_wait(
         biased;
         _ = from_supervisor.read_to_end(&mut report) => {}
         () = cancel.cancelled() => outcome.cancelled = true,
-        () = tokio::time::sleep(timeout.unwrap_or(Duration::MAX)) => outcome.timed_out = true,
+        () = time_out(timeout, started, launch) => outcome.timed_out = true,
     }
     // To the supervisor, a cancel and a dead daemon look the same: the end of its input.
     let _ = to_supervisor.shutdown().await;
@@ -175,6 +177,21 @@ async fn launch_and_wait(
         }
     }
     Ok(outcome)
+}
+
+/// The time that a command waits for the user does not count.
+async fn time_out(timeout: Option<Duration>, started: Instant, launch: &Launch) {
+    const MIN_SLEEP: Duration = Duration::from_millis(10);
+    let waited = || {
+        launch
+            .gateway
+            .as_ref()
+            .map_or(Duration::ZERO, |gateway| gateway.clock.waited())
+    };
+    let timeout = timeout.unwrap_or(Duration::MAX);
+    while let Some(left) = timeout.checked_sub(started.elapsed().saturating_sub(waited())) {
+        tokio::time::sleep(left.max(MIN_SLEEP)).await;
+    }
 }
 
 fn record_report(report: Report, outcome: &mut Outcome) {

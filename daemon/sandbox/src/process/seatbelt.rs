@@ -51,7 +51,7 @@ pub struct Confinement {
 }
 
 impl Confinement {
-    pub fn build(spec: &SandboxSpec) -> Result<Self> {
+    pub fn build(spec: &SandboxSpec, _gateway_channel: Option<std::os::fd::OwnedFd>) -> Result<Self> {
         ensure!(spec.namespaces.is_none(), "this system has no overlays");
         let mut profile = BASE_RULES.to_owned();
         if spec.network {
@@ -128,7 +128,7 @@ mod tests {
             denied: vec!["/Users".into()],
             ..SandboxSpec::default()
         };
-        let confinement = Confinement::build(&spec).unwrap();
+        let confinement = Confinement::build(&spec, None).unwrap();
         assert_eq!(
             confinement.parameters,
             [

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read, Write};
+use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitCode, Stdio};
 use std::sync::Arc;
@@ -36,6 +37,10 @@ pub fn supervise() -> ExitCode {
         None | Some(Isolation::None) => Ok(()),
         Some(isolation) => platform::isolate(isolation),
     };
+    #[cfg(target_os = "linux")]
+    let gateway_channel = platform::receive_descriptor(rustix::stdio::stdin()).ok().flatten();
+    #[cfg(not(target_os = "linux"))]
+    let gateway_channel = None;
     let Some(launch) = receive_launch().map(Arc::new) else {
         return ExitCode::FAILURE;
     };
@@ -48,7 +53,7 @@ pub fn supervise() -> ExitCode {
     } else {
         None
     };
-    let mut confinement = match isolated.and_then(|()| build_confinement(&launch)) {
+    let mut confinement = match isolated.and_then(|()| build_confinement(&launch, gateway_channel)) {
         Ok(confinement) => confinement,
         Err(error) => exit_with(&Report::NoSandbox {
             reason: format!("{error:#}"),
@@ -78,9 +83,9 @@ pub fn supervise() -> ExitCode {
     clean_up_and_exit(&launch, &report)
 }
 
-fn build_confinement(launch: &Launch) -> anyhow::Result<Option<Confinement>> {
+fn build_confinement(launch: &Launch, gateway_channel: Option<OwnedFd>) -> anyhow::Result<Option<Confinement>> {
     match &launch.spec {
-        Some(spec) => Ok(Some(Confinement::build(spec)?)),
+        Some(spec) => Ok(Some(Confinement::build(spec, gateway_channel)?)),
         None => Ok(None),
     }
 }

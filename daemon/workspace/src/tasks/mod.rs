@@ -18,6 +18,7 @@ mod params;
 pub(crate) mod paths;
 pub mod profile;
 mod runner_args;
+mod servers;
 pub mod vocabulary;
 mod wrapped;
 
@@ -34,6 +35,7 @@ pub use external_effects::{external_word_in, has_external_effects};
 pub use keywords::Ranked;
 pub use mentions::{Mention, Mentions};
 pub use params::Param;
+pub use servers::{is_server_command, starts_server};
 
 use crate::shell;
 

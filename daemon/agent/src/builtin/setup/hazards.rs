@@ -1,4 +1,4 @@
-//! What a team's script may do that a setup must not: wipe a database, replace `.env`, or start a server.
+//! What a team's script may do that a setup must not: wipe a database, or replace `.env`.
 //!
 //! The scripts are in any language, so these go by words. In doubt they say yes, and the plain install runs instead.
 
@@ -8,7 +8,7 @@ use devhelp_workspace::shell::scan;
 use devhelp_workspace::words::is_listed;
 use regex::Regex;
 
-use super::{database, team};
+use super::database;
 
 const WIPING_WORDS: &str =
     "reset drop dropdb wipe fresh refresh rollback downgrade down truncate flush loss zero revert undo";
@@ -19,15 +19,6 @@ const WRITING_WORDS: &str = "cp mv copy ln tee install sed truncate dd rsync ope
 const REMOVING_WORDS: &str = "rm unlink rimraf del FileUtils.rm";
 /// A check that `.env` is missing covers this many lines after it.
 const GUARDED_LINES: usize = 3;
-const SERVER_WORDS: &str = "runserver phx.server uvicorn gunicorn nodemon puma foreman";
-/// Each is a program, and its subcommands that start a server.
-const SERVER_COMMANDS: [(&str, &str); 5] = [
-    ("rails", "server s"),
-    ("next nuxt astro vite remix", "dev start serve preview"),
-    ("artisan ng jekyll mkdocs hugo", "serve server"),
-    ("flask", "run"),
-    ("npm pnpm yarn bun", "start dev"),
-];
 
 /// As in `[ ! -f .env ]`, `File.exist?(".env")` and `file_exists('.env')`.
 static DOTENV_CHECK: LazyLock<Regex> = LazyLock::new(|| {
@@ -63,23 +54,6 @@ pub fn may_overwrite_dotenv(code: &str) -> bool {
         has(REMOVING_WORDS) || ((has(WRITING_WORDS) || line.contains('>')) && !is_guarded)
     };
     code.contains("key:generate") || lines.iter().enumerate().any(overwrites)
-}
-
-pub fn starts_server(code: &str) -> bool {
-    // A script may end by printing what to type next.
-    let mut lines = code
-        .lines()
-        .filter(|line| !line.contains("echo ") && !line.contains("puts "));
-    lines.any(|line| {
-        let words = team::split(line);
-        let is_install = words.iter().any(|word| is_listed(word, "install add"));
-        let is_server_command = |pair: &[&str]| {
-            let mut known = SERVER_COMMANDS.iter();
-            known.any(|(programs, subcommands)| is_listed(pair[0], programs) && is_listed(pair[1], subcommands))
-        };
-        words.windows(2).any(is_server_command)
-            || (!is_install && words.iter().any(|word| is_listed(word, SERVER_WORDS)))
-    })
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use devhelp_proto::text::command_line;
 use devhelp_workspace::install_hint::{for_tool, is_installed};
 use devhelp_workspace::shell::{self, scan};
-use devhelp_workspace::tasks::Task;
+use devhelp_workspace::tasks::{self, Task};
 use devhelp_workspace::words::{is_listed, words};
 
 use super::projects::{Ecosystem, Project, Repository};
@@ -197,7 +197,7 @@ fn installs(repo: &Repository, project: &Project, code_words: &[&str]) -> bool {
 }
 
 fn is_fit(repo: &Repository, code: &str, installed: &[&Project]) -> bool {
-    let starts_server = (code.contains("bin/dev") || hazards::starts_server(code)) && !code.contains(SKIP_SERVER);
+    let starts_server = (code.contains("bin/dev") || tasks::starts_server(code)) && !code.contains(SKIP_SERVER);
     if starts_server || is_unfit(code) {
         return false;
     }

@@ -27,7 +27,7 @@ use rustix::net::{
 };
 use rustix::thread::{CapabilitySet, CapabilitySets};
 
-use self::broker::Broker;
+use self::broker::{Broker, Gateway};
 use self::discarded_writes::Baseline;
 pub use self::namespaces::isolate;
 pub use self::read_batcher::ReadBatcher;
@@ -50,7 +50,7 @@ pub struct Confinement {
 
 impl Confinement {
     /// For a rehearsal, [`isolate`] must have been called first.
-    pub fn build(spec: &SandboxSpec) -> Result<Self> {
+    pub fn build(spec: &SandboxSpec, gateway_channel: Option<OwnedFd>) -> Result<Self> {
         // `command` relies on this. It is checked here because the thread that `choose_seccomp_policy` joins can
         // stay listed for a moment afterwards.
         debug_assert_single_thread();
@@ -66,7 +66,9 @@ impl Confinement {
         // The command must not be able to trace the supervisor, which is the one process outside the sandbox.
         rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable)?;
 
-        let seccomp_policy = choose_seccomp_policy(spec, abi)?;
+        let seccomp_policy = choose_seccomp_policy(spec, abi, gateway_channel.is_some())?;
+        let gateway_channel = gateway_channel.filter(|_| seccomp_policy.holds_connections);
+        let gateway = gateway_channel.and_then(|channel| Gateway::new(channel).ok());
         let ruleset = landlock::ruleset(spec, abi).context("cannot set up Landlock")?;
         let baseline = spec.namespaces.is_some().then(|| Baseline::record(spec));
         let spec = Arc::new(spec.clone());
@@ -75,7 +77,7 @@ impl Confinement {
             ruleset,
             listener_channel: None,
             baseline,
-            broker: Arc::new(Broker::new(spec.clone())),
+            broker: Arc::new(Broker::new(spec.clone(), seccomp_policy.brokers_sockets, gateway)),
             spec,
         })
     }
@@ -99,7 +101,7 @@ impl Confinement {
             }
             let listener = filter.install()?;
             if let (Some(listener), Some(channel)) = (listener, &to_supervisor) {
-                send_descriptor(channel, &listener)?;
+                send_descriptor(channel, &[0], Some(&listener))?;
             }
             Ok(())
         };
@@ -112,7 +114,9 @@ impl Confinement {
     /// Starts the broker, if the command needs one.
     pub fn after_spawn(&mut self) -> io::Result<()> {
         if let Some(channel) = self.listener_channel.take() {
-            let listener = receive_descriptor(&channel)?;
+            // The command has sent it before it began, or else has failed to.
+            channel.set_nonblocking(true)?;
+            let listener = receive_descriptor(&channel)?.ok_or(io::ErrorKind::UnexpectedEof)?;
             self.broker.clone().serve(listener);
         }
         Ok(())
@@ -131,15 +135,16 @@ impl Confinement {
         if self.spec.network {
             false
         } else if self.spec.namespaces.is_some() {
-            network_attempts::tried_network(command_failed)
+            network_attempts::tried_network(command_failed) || self.broker.has_refused_lookup()
         } else {
             self.broker.tried_network(command_failed)
         }
     }
 }
 
-fn choose_seccomp_policy(spec: &SandboxSpec, abi: i32) -> Result<seccomp::Policy> {
-    let policy = seccomp::Policy::new(spec, abi, broker::can_duplicate_sockets());
+fn choose_seccomp_policy(spec: &SandboxSpec, abi: i32, has_gateway: bool) -> Result<seccomp::Policy> {
+    let mut policy = seccomp::Policy::new(spec, abi, broker::can_duplicate_sockets());
+    policy.holds_connections = has_gateway;
     if !policy.needs_broker() || !seccomp::is_listener_taken() {
         return Ok(policy);
     }
@@ -195,27 +200,31 @@ fn check_status(status: impl Into<i64>) -> io::Result<()> {
     }
 }
 
-fn send_descriptor(socket: &UnixStream, descriptor: &OwnedFd) -> io::Result<()> {
-    let descriptors = [descriptor.as_fd()];
+/// `message` must not be empty, and must be short enough to be sent at once.
+pub fn send_descriptor(socket: impl AsFd, message: &[u8], descriptor: Option<&OwnedFd>) -> io::Result<()> {
+    let descriptors = descriptor.map(|descriptor| [descriptor.as_fd()]);
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
     let mut control = SendAncillaryBuffer::new(&mut space);
-    control.push(SendAncillaryMessage::ScmRights(&descriptors));
-    rustix::net::sendmsg(socket, &[IoSlice::new(&[0])], &mut control, SendFlags::empty())?;
+    if let Some(descriptors) = &descriptors {
+        control.push(SendAncillaryMessage::ScmRights(descriptors));
+    }
+    rustix::net::sendmsg(socket, &[IoSlice::new(message)], &mut control, SendFlags::NOSIGNAL)?;
     Ok(())
 }
 
-fn receive_descriptor(socket: &UnixStream) -> io::Result<OwnedFd> {
+/// Reads a message of one byte, and returns the descriptor that came with it.
+pub fn receive_descriptor(socket: impl AsFd) -> io::Result<Option<OwnedFd>> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
     let mut control = RecvAncillaryBuffer::new(&mut space);
     rustix::net::recvmsg(
         socket,
         &mut [IoSliceMut::new(&mut [0])],
         &mut control,
-        RecvFlags::CMSG_CLOEXEC | RecvFlags::DONTWAIT,
+        RecvFlags::CMSG_CLOEXEC,
     )?;
     let received = control.drain().find_map(|message| match message {
         RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
         _ => None,
     });
-    received.ok_or(io::ErrorKind::UnexpectedEof.into())
+    Ok(received)
 }

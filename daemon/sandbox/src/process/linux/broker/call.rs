@@ -133,6 +133,14 @@ impl Call {
         })
     }
 
+    /// Whether the call's first argument names a TCP socket.
+    pub fn is_on_tcp_socket(&self) -> bool {
+        let descriptor = format!("/proc/{}/fd/{}", self.thread, self.args[0] as i32);
+        let mut protocol = [0; 32];
+        rustix::fs::getxattr(descriptor, "system.sockprotoname", &mut protocol[..]).is_ok()
+            && protocol.starts_with(b"TCP")
+    }
+
     /// The socket that the call's first argument names, as a descriptor of this process.
     pub fn duplicate_socket(&self) -> Result<OwnedFd> {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.thread)).unwrap_or_default();

@@ -4,7 +4,9 @@
 //! change that memory in between. The broker makes the call itself, on its own copy.
 
 mod call;
+mod gateway;
 mod metadata;
+mod names;
 mod sockets;
 
 use std::os::fd::OwnedFd;
@@ -16,6 +18,7 @@ use rustix::io::Errno;
 
 use self::call::Call;
 pub use self::call::can_duplicate_sockets;
+pub use self::gateway::Gateway;
 pub use self::metadata::METADATA_CALLS;
 use self::sockets::Sockets;
 use crate::process::{SandboxSpec, tree};
@@ -31,13 +34,18 @@ pub const SIGNAL_CALLS: [c_long; 4] = [
 pub struct Broker {
     spec: Arc<SandboxSpec>,
     sockets: Sockets,
+    /// The broker makes each connection itself. Otherwise it only holds them for the gateway.
+    guards_sockets: bool,
+    gateway: Option<Gateway>,
 }
 
 impl Broker {
-    pub fn new(spec: Arc<SandboxSpec>) -> Self {
+    pub fn new(spec: Arc<SandboxSpec>, guards_sockets: bool, gateway: Option<Gateway>) -> Self {
         Self {
             spec,
             sockets: Sockets::default(),
+            guards_sockets,
+            gateway,
         }
     }
 
@@ -45,8 +53,16 @@ impl Broker {
         self.sockets.tried_network(command_failed)
     }
 
+    pub fn has_refused_lookup(&self) -> bool {
+        self.gateway.as_ref().is_some_and(|gateway| gateway.names.has_refused())
+    }
+
     /// Handles calls on a new thread, until no confined process is left.
     pub fn serve(self: Arc<Self>, listener: OwnedFd) {
+        if self.gateway.is_some() {
+            let broker = self.clone();
+            std::thread::spawn(move || broker.gateway.iter().for_each(|gateway| gateway.names.serve()));
+        }
         let listener = Arc::new(listener);
         std::thread::spawn(move || {
             let mut polled = [PollFd::new(&listener, PollFlags::IN)];
@@ -61,13 +77,23 @@ impl Broker {
         });
     }
 
+    fn connect(&self, call: &Call) {
+        if let Some(gateway) = &self.gateway {
+            gateway.before_connect(call);
+        }
+        if self.guards_sockets {
+            call.finish(self.sockets.connect(call, &self.spec));
+        } else {
+            call.let_through();
+        }
+    }
+
     fn handle(self: &Arc<Self>, call: Call) {
         match call.number {
             libc::SYS_connect => {
                 let broker = self.clone();
                 // Connecting blocks for as long as the server takes, so it gets a thread of its own.
-                let connect = move || call.finish(broker.sockets.connect(&call, &broker.spec));
-                let _ = std::thread::Builder::new().spawn(connect);
+                let _ = std::thread::Builder::new().spawn(move || broker.connect(&call));
             }
             libc::SYS_listen => call.finish(self.sockets.listen(&call, &self.spec)),
             libc::SYS_socket => call.finish(self.sockets.refuse_socket(&call)),

@@ -21,7 +21,9 @@ pub struct Policy {
     /// Nothing else keeps the command from signalling other programs.
     guards_signals: bool,
     /// The broker connects and listens for the command. Without that, a guarded socket cannot be created at all.
-    brokers_sockets: bool,
+    pub brokers_sockets: bool,
+    /// The broker holds each connection for the gateway.
+    pub holds_connections: bool,
 }
 
 impl Policy {
@@ -40,11 +42,12 @@ impl Policy {
             guards_unix_sockets,
             guards_signals: shares_system && landlock_abi < ABI_WITH_SIGNAL_SCOPE,
             brokers_sockets: guards_network || (guards_unix_sockets && can_duplicate_sockets),
+            holds_connections: false,
         }
     }
 
     pub fn needs_broker(self) -> bool {
-        self.shares_system || self.brokers_sockets
+        self.shares_system || self.brokers_sockets || self.holds_connections
     }
 }
 

@@ -103,6 +103,8 @@ impl Program {
         }
         if policy.brokers_sockets {
             self.on_calls(&[libc::SYS_connect, libc::SYS_listen], &[ret(ASK_BROKER)]);
+        } else if policy.holds_connections {
+            self.on_calls(&[libc::SYS_connect], &[ret(ASK_BROKER)]);
         }
         if policy.guards_network {
             self.on_calls(&[libc::SYS_sendto, libc::SYS_sendmmsg], &refuse_fast_open(3));

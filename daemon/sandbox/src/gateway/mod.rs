@@ -1,0 +1,216 @@
+//! Lets a rehearsed command reach single hosts and local ports, each after a yes.
+//!
+//! The command stays in its own network namespace throughout, and needs no proxy settings:
+//!
+//! 1. Its supervisor answers each name lookup with an address on the private loopback, and sends no query out.
+//! 2. The supervisor holds a `connect` to such an address, or to a local port that the command does not serve itself.
+//!    It binds a socket there, and sends that to the daemon as an [`Attempt`].
+//! 3. After a yes, the daemon listens on the socket and relays each connection to the real host. After a no, the socket
+//!    is closed, and the `connect` is refused.
+
+mod dial;
+mod relay;
+
+use std::fmt;
+use std::io::{self, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use devhelp_base::caller::Caller;
+use parking_lot::Mutex;
+use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
+use tokio::io::{AsyncWriteExt, Interest};
+use tokio::net::{TcpListener, UnixStream};
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use self::dial::Dialer;
+use self::relay::{MAX_CONNECTIONS, Relay};
+use crate::process::Launch;
+
+/// The name of this machine in a [`Target`].
+pub const LOCALHOST: &str = "localhost";
+/// A request is padded to this size, which holds the longest name and a port.
+pub(crate) const REQUEST_BYTES: usize = 264;
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
+const RESOLVER_SETTINGS: &str = "nameserver 127.0.0.1\n";
+/// Without these, well-known tools would call home, and each call would be a question.
+const QUIET_VARIABLES: [&str; 5] = [
+    "DO_NOT_TRACK",
+    "CHECKPOINT_DISABLE",
+    "DOTNET_CLI_TELEMETRY_OPTOUT",
+    "NEXT_TELEMETRY_DISABLED",
+    "PIP_DISABLE_PIP_VERSION_CHECK",
+];
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Target {
+    pub host: String,
+    pub port: u16,
+}
+
+/// The daemon's end. Dropping it ends every relayed connection.
+pub struct Gateway {
+    channel: UnixStream,
+    dialer: Arc<Dialer>,
+    clock: Arc<WaitClock>,
+    has_failed: Arc<AtomicBool>,
+    relays: JoinSet<()>,
+    ending: CancellationToken,
+}
+
+/// What goes with a command's launch.
+pub struct GatewayEnd {
+    pub(crate) channel: OwnedFd,
+    pub(crate) clock: Arc<WaitClock>,
+}
+
+/// A connection that waits for [`Gateway::allow`] or [`Gateway::refuse`].
+pub struct Attempt {
+    pub target: Target,
+    /// It is bound in the command's network namespace, where the command is connecting to.
+    socket: OwnedFd,
+}
+
+/// Adds up how long a command has waited for answers, which does not count toward its timeout.
+#[derive(Default)]
+pub(crate) struct WaitClock(Mutex<(Duration, Option<Instant>)>);
+
+impl Target {
+    pub fn is_local(&self) -> bool {
+        self.host == LOCALHOST
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.host, self.port)
+    }
+}
+
+impl WaitClock {
+    pub fn waited(&self) -> Duration {
+        let (earlier, since) = *self.0.lock();
+        earlier + since.map_or(Duration::ZERO, |since| since.elapsed())
+    }
+
+    fn set_waiting(&self, is_waiting: bool) {
+        let waited = self.waited();
+        *self.0.lock() = (waited, is_waiting.then(Instant::now));
+    }
+}
+
+impl Gateway {
+    /// Gives `launch` a gateway. `None` unless it is a rehearsal with no network.
+    pub fn attach(launch: &mut Launch, caller: &Caller) -> io::Result<Option<Self>> {
+        let spec = launch.spec.as_mut().filter(|spec| !spec.network);
+        let Some(namespaces) = spec.and_then(|spec| spec.namespaces.as_mut()) else {
+            return Ok(None);
+        };
+        // With no such file, resolvers ask the loopback anyway.
+        if let Ok(settings) = std::fs::canonicalize("/etc/resolv.conf") {
+            namespaces.stand_ins.push((settings, RESOLVER_SETTINGS.to_owned()));
+        }
+        // A yes to the user's proxy would open every host. The daemon goes through it instead.
+        let is_proxy = |name: &str| ["http_proxy", "https_proxy", "all_proxy"].contains(&name.to_lowercase().as_str());
+        launch.env.retain(|(name, _)| !is_proxy(name));
+        let unset = QUIET_VARIABLES.into_iter().filter(|name| caller.var(name).is_none());
+        launch.env.extend(unset.map(|name| (name.to_owned(), "1".into())));
+
+        let (own_end, supervisors_end) = std::os::unix::net::UnixStream::pair()?;
+        own_end.set_nonblocking(true)?;
+        let clock = Arc::<WaitClock>::default();
+        launch.gateway = Some(GatewayEnd {
+            channel: supervisors_end.into(),
+            clock: clock.clone(),
+        });
+        Ok(Some(Self {
+            channel: UnixStream::from_std(own_end)?,
+            dialer: Arc::new(Dialer::new(caller)),
+            clock,
+            has_failed: Arc::default(),
+            relays: JoinSet::new(),
+            ending: CancellationToken::new(),
+        }))
+    }
+
+    /// Waits for the next connection. The supervisor sends one at a time.
+    pub async fn next(&mut self) -> io::Result<Attempt> {
+        let receive = || receive_attempt(&self.channel);
+        let attempt = self.channel.async_io(Interest::READABLE, receive).await?;
+        self.clock.set_waiting(true);
+        Ok(attempt)
+    }
+
+    /// Relays this connection, and every later one to the same target.
+    pub async fn allow(&mut self, attempt: Attempt) -> io::Result<()> {
+        // The command may have taken the port for a server of its own meanwhile.
+        let Ok(listener) = listen_on(attempt.socket) else {
+            return self.reply(false).await;
+        };
+        let relay = Relay {
+            target: attempt.target,
+            dialer: self.dialer.clone(),
+            has_failed: self.has_failed.clone(),
+        };
+        self.relays.spawn(relay.serve(listener, self.ending.clone()));
+        self.reply(true).await
+    }
+
+    pub async fn refuse(&mut self, attempt: Attempt) -> io::Result<()> {
+        drop(attempt);
+        self.reply(false).await
+    }
+
+    /// Whether a target that was allowed could not be reached.
+    pub fn has_failed(&self) -> bool {
+        self.has_failed.load(Ordering::Relaxed)
+    }
+
+    /// Call this once the command has ended. What it sent last may still be on its way.
+    pub async fn finish(self) {
+        self.ending.cancel();
+        let _ = tokio::time::timeout(DRAIN_TIMEOUT, self.relays.join_all()).await;
+    }
+
+    async fn reply(&mut self, is_allowed: bool) -> io::Result<()> {
+        self.clock.set_waiting(false);
+        self.channel.write_u8(is_allowed.into()).await
+    }
+}
+
+fn listen_on(socket: OwnedFd) -> io::Result<TcpListener> {
+    rustix::net::listen(&socket, MAX_CONNECTIONS as i32)?;
+    let listener = std::net::TcpListener::from(socket);
+    listener.set_nonblocking(true)?;
+    TcpListener::from_std(listener)
+}
+
+fn receive_attempt(channel: &UnixStream) -> io::Result<Attempt> {
+    #[cfg(target_os = "linux")]
+    let flags = RecvFlags::CMSG_CLOEXEC;
+    #[cfg(not(target_os = "linux"))]
+    let flags = RecvFlags::empty();
+
+    let mut request = [0; REQUEST_BYTES];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    rustix::net::recvmsg(channel, &mut [IoSliceMut::new(&mut request)], &mut control, flags)?;
+    let socket = control.drain().find_map(|message| match message {
+        RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
+        _ => None,
+    });
+
+    let text = String::from_utf8_lossy(&request);
+    let target = text.trim_end().rsplit_once(':').and_then(|(host, port)| {
+        Some(Target {
+            host: host.to_owned(),
+            port: port.parse().ok()?,
+        })
+    });
+    let (target, socket) = target.zip(socket).ok_or(io::ErrorKind::UnexpectedEof)?;
+    Ok(Attempt { target, socket })
+}

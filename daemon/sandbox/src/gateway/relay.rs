@@ -1,0 +1,57 @@
+//! Carries bytes between a command and one target that was allowed.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+use tracing::debug;
+
+use super::Target;
+use super::dial::Dialer;
+
+/// Any further connection to the same target waits for one of these to end.
+pub const MAX_CONNECTIONS: usize = 256;
+
+#[derive(Clone)]
+pub struct Relay {
+    pub target: Target,
+    pub dialer: Arc<Dialer>,
+    /// Set if the target could not be reached.
+    pub has_failed: Arc<AtomicBool>,
+}
+
+impl Relay {
+    /// Once `ending` is cancelled, this returns as soon as the connections so far have ended.
+    pub async fn serve(self, listener: TcpListener, ending: CancellationToken) {
+        let mut connections = JoinSet::new();
+        loop {
+            let inside = tokio::select! {
+                biased;
+                Ok((inside, _)) = listener.accept() => inside,
+                () = ending.cancelled() => break,
+            };
+            connections.spawn(self.clone().carry(inside));
+            while connections.try_join_next().is_some() {}
+            if connections.len() >= MAX_CONNECTIONS {
+                connections.join_next().await;
+            }
+        }
+        connections.join_all().await;
+    }
+
+    async fn carry(self, mut inside: TcpStream) {
+        match self.dialer.dial(&self.target).await {
+            Ok(mut outside) => {
+                // A database's small messages must not wait for more.
+                let _ = inside.set_nodelay(true).and(outside.set_nodelay(true));
+                let _ = tokio::io::copy_bidirectional(&mut inside, &mut outside).await;
+            }
+            Err(error) => {
+                debug!(target = %self.target, "cannot connect for a command: {error:#}");
+                self.has_failed.store(true, Ordering::Relaxed);
+            }
+        }
+    }
+}
