@@ -131,7 +131,9 @@ fn an_offer_after_a_failure_waits_through_a_restart_without_another_run(tier: Ti
     for (answer, runs) in [("deny", 1), ("approve", 2)] {
         let world = tier.world();
         let database = Listener::new();
-        world.write("Makefile", format!("probe:\n\t{}\n", database.connect_command()));
+        // On the rehearsal tier, a connection to 127.0.0.1 would ask by itself. Only this machine has the other address.
+        let connect = database.connect_command().replace("127.0.0.1", "0.0.0.0");
+        world.write("Makefile", format!("probe:\n\t{connect}\n"));
         world.detach("s", "probe");
         let id = world.wait_for_question();
         world.kill_daemon();

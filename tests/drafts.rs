@@ -1,5 +1,6 @@
 //! A model's turn works in a draft, and ends in one review.
 
+mod jobs;
 mod others;
 mod secrets;
 
@@ -301,7 +302,7 @@ fn a_plan_keeps_nothing_until_it_is_accepted(tier: Tier) {
 
 #[test(on = REHEARSAL)]
 fn a_draft_goes_with_its_session_or_when_it_has_expired(tier: Tier) {
-    let model = Model::new([fix(), say("Done."), fix(), say("Done."), say("Hello.")]);
+    let model = Model::new([fix(), say("Done."), fix(), say("Done."), fix(), say("Done.")]);
     let world = project(tier, &model);
     world.run(&["--session", "a", "go"]).code(77);
     world.run(&["--session", "b", "go"]).code(77);
@@ -311,6 +312,82 @@ fn a_draft_goes_with_its_session_or_when_it_has_expired(tier: Tier) {
         1
     );
 
-    world.configure("limits.undo_days = 0\n").run(&["hello"]).code(0);
+    model.then([say("Hello."), say("Hello.")]);
+    world.detach("waits", "go");
+    let question = world.wait_for_question();
+    let drafts = world.state.join("sandbox/drafts");
+    run_to_end(world.program(
+        "find",
+        &[
+            drafts.to_str().unwrap(),
+            "-maxdepth",
+            "2",
+            "-exec",
+            "touch",
+            "-t",
+            "202001010000",
+            "{}",
+            "+",
+        ],
+    ))
+    .code(0);
+    world.run(&["hello"]).code(0);
     wait_until("it has expired", || world.run(&["diff", "b"]).exit_code == 2);
+    world.run(&["approve", &question]).code(0);
+    world.run(&["attach", "waits"]).code(0);
+    assert_has(&world.read("add.sh"), "$1 + $2");
+}
+
+#[test(on = REHEARSAL)]
+fn a_check_does_not_count_for_files_that_changed_during_it_or_that_git_ignores(tier: Tier) {
+    let model = Model::new([fix(), task("test", &[]), say("Done.")]);
+    let world = project(tier, &model);
+    world
+        .write("Makefile", "test:\n\techo later >notes.md\nlint:\n\tsh gen.sh\n")
+        .write(".gitignore", "gen.sh\n")
+        .commit();
+    world
+        .run(&["go"])
+        .code(77)
+        .err("test passed, but files changed after it");
+
+    model.then([
+        fix(),
+        exec("echo true >gen.sh"),
+        task("lint", &[]),
+        exec("echo false >gen.sh"),
+        say("Done."),
+    ]);
+    world
+        .run(&["go"])
+        .code(77)
+        .err("lint passed, but files changed after it");
+}
+
+#[test(on = REHEARSAL)]
+fn a_draft_that_got_a_no_goes_once_a_later_one_is_applied(tier: Tier) {
+    let model = Model::new([write("unwanted", "x"), say("Done."), fix(), say("Done.")]);
+    let world = project(tier, &model);
+    for (answer, code) in [("n\n", 77), ("y\n", 0)] {
+        let mut turn = world.on_terminal(&["--session", "s", "go"]);
+        turn.answer(answer);
+        turn.end().code(code);
+    }
+    world.run(&["apply"]).code(2);
+    assert!(!world.has("unwanted"));
+}
+
+#[test(on = REHEARSAL)]
+fn what_was_tried_for_a_plan_is_no_draft_after_a_crash(tier: Tier) {
+    let (never, _release) = say("The plan.").paused();
+    let model = Model::new([fix(), never]);
+    let world = project(tier, &model);
+    let turn = world.start(&["--session", "s", "--plan", "go"]);
+    wait_until("it has tried", || model.requests().len() == 2);
+    world.kill_daemon();
+    turn.end();
+    world.run(&["apply", "s"]).code(2);
+    model.then([say("Hello.")]);
+    world.run(&["--session", "s", "hello"]).code(0);
+    assert_has(&world.read("add.sh"), "$1 - $2");
 }

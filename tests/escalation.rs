@@ -9,7 +9,7 @@ fn with_database_tests(tier: Tier) -> (World, Listener) {
     (world, database)
 }
 
-#[test(on = CONFINING_TIERS)]
+#[test(on = READ_ONLY)]
 fn the_network_is_offered_after_a_failure_and_remembered_until_the_task_changes(tier: Tier) {
     let (world, database) = with_database_tests(tier);
     world.run(&["run", "test", "--yes"]).code(2).err("--escalate network");

@@ -129,3 +129,79 @@ fn a_job_that_fails_at_once_is_a_failure() {
     world.run(&["jobs"]).code(0).out("3");
     world.run(&["jobs", "logs"]).code(0).out("port taken");
 }
+
+/// A task that adds a row to the database `app.db`, tries to change another file, and then waits.
+fn with_database_job(tier: Tier, journal_mode: &str) -> World {
+    let world = tier.world();
+    let script = "import sqlite3, time\ndb = sqlite3.connect('app.db')\ndb.execute('insert into t values (2)')\ndb.commit()\n\
+        for name in ['precious', 'new']:\n  try: open(name, 'w')\n  except OSError: pass\nprint('written')\ntime.sleep(300)\n";
+    world
+        .write("Makefile", "serve:\n\tpython3 app.py\n")
+        .write("app.py", script)
+        .write("precious", "kept");
+    world
+        .write(".gitignore", "app.db*\n")
+        .commit()
+        .write("server.key", "hidden");
+    let database = rusqlite::Connection::open(world.repo.join("app.db")).unwrap();
+    let setup = format!("pragma journal_mode = {journal_mode}; create table t (n); insert into t values (1)");
+    database.execute_batch(&setup).unwrap();
+    world
+}
+
+fn count_rows(world: &World) -> u32 {
+    let database = rusqlite::Connection::open(world.repo.join("app.db")).unwrap();
+    database
+        .query_row("select count(*) from t", [], |row| row.get(0))
+        .unwrap()
+}
+
+fn wait_for_log(world: &World, text: &str) {
+    wait_until("the job has printed it", || {
+        world.run(&["jobs", "logs"]).stdout.contains(text)
+    });
+}
+
+#[test(on = CONFINING_TIERS, needs = [needs::python])]
+fn after_one_yes_a_job_writes_its_database_and_nothing_else_and_undo_takes_that_back(tier: Tier) {
+    for journal_mode in ["delete", "wal"] {
+        let world = with_database_job(tier, journal_mode);
+        world.run(&["run", "serve", "--background"]).err("cannot write app.db");
+        wait_for_log(&world, "OperationalError");
+
+        let mut start = world.on_terminal(&["run", "serve", "--background"]);
+        assert_has(&start.answer("a\n"), "app.db");
+        start.end().code(0);
+        wait_for_log(&world, "written");
+        world.run(&["run", "serve", "--background"]).code(0).err("already runs");
+        world.run(&["jobs", "stop"]).code(0);
+        assert!(world.read("precious") == "kept" && !world.has("new"));
+        world.run(&["undo"]).code(0);
+        assert_eq!(count_rows(&world), 1);
+
+        world.run(&["run", "serve", "--background"]).code(0);
+        wait_for_log(&world, "written");
+        assert_eq!(count_rows(&world), 2);
+    }
+}
+
+#[test(on = CONFINING_TIERS)]
+fn a_trusted_jobs_writes_need_no_question(tier: Tier) {
+    let world = tier.world();
+    let task = "[tasks.dev]\nrun = ['sh', '-c', 'echo new >uploads/a; echo log >dev.log; echo done']\naccess = 'read'\n\
+        background = true\nwrites = ['uploads', 'dev.log']\n";
+    world.write("devhelp.toml", task).write("uploads/a", "old\n");
+    world.run(&["run", "dev"]).err("cannot write uploads, dev.log");
+    wait_for_log(&world, "done");
+    assert_eq!(world.read("uploads/a"), "old\n");
+
+    world.run(&["trust"]).code(0).out("writing uploads and dev.log");
+    world.run(&["run", "dev"]).code(0);
+    wait_for_log(&world, "done");
+    assert_eq!([world.read("uploads/a"), world.read("dev.log")], ["new\n", "log\n"]);
+    world
+        .write("devhelp.toml", task.replace("dev.log']", "../x']"))
+        .run(&["run", "dev"])
+        .code(2)
+        .err("`writes` takes");
+}

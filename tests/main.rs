@@ -17,6 +17,7 @@ mod changes;
 mod compaction;
 mod completion;
 mod confinement;
+mod connections;
 mod conversation;
 mod crashes;
 mod daemon;

@@ -1,7 +1,5 @@
 //! Orders that name one test, file, folder or package.
 
-use std::path::Path;
-
 use crate::support::plans::{check, planned_in, world};
 use crate::support::*;
 
@@ -384,17 +382,8 @@ fn a_package_is_changed_in_the_right_project_and_nothing_else_is_a_package() {
     );
 }
 
-fn has(program: &str) -> Result<(), needs::Missing> {
-    let is_installed = World::PATH.split(':').any(|dir| Path::new(dir).join(program).exists());
-    needs::require(is_installed, program)
-}
-
 fn node() -> Result<(), needs::Missing> {
-    has("npm")
-}
-
-fn python() -> Result<(), needs::Missing> {
-    has("python3")
+    needs::program("npm")
 }
 
 #[test(on = CONFINING_TIERS, needs = [node])]
@@ -408,7 +397,7 @@ fn node_runs_only_the_named_test(tier: Tier) {
     world.run(&["run the test 'adds (1+1)'"]).code(0).err("ran the one");
 }
 
-#[test(on = CONFINING_TIERS, needs = [python])]
+#[test(on = CONFINING_TIERS, needs = [needs::python])]
 fn unittest_runs_only_the_named_test(tier: Tier) {
     let world = tier.world();
     let tests = "import unittest, helper\nclass Sums(unittest.TestCase):\n    def test_adds(self): pass\n    def test_adds_more(self): self.fail()\n";

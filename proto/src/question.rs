@@ -31,6 +31,8 @@ pub enum QuestionKind {
     Plan,
     /// Let a running command connect to one host or local port.
     Connect,
+    /// Let a job write some of the real files, such as its database.
+    JobWrites,
 }
 
 impl QuestionKind {
@@ -47,6 +49,7 @@ impl QuestionKind {
             Self::Choice => "Which one?",
             Self::Value => "Value?",
             Self::Plan => "Carry out this plan?",
+            Self::JobWrites => "Let the job write there?",
             Self::Connect => "Let it connect?",
         }
     }

@@ -121,3 +121,45 @@ fn the_users_next_build_is_right_whatever_was_built_in_or_beside_the_draft(tier:
     world.run(&["apply"]).code(0);
     assert_eq!(built(), "new\n");
 }
+
+#[test(on = REHEARSAL)]
+fn a_folder_keeps_the_mode_that_the_user_gave_it_meanwhile(tier: Tier) {
+    let model = Model::new([write("private/new", "x").and(exec("chmod 700 own")), say("Done.")]);
+    let world = project(tier, &model);
+    world.write("private/old", "x").write("own/old", "x").commit();
+    world.run(&["go"]).code(77);
+    run_to_end(world.program("chmod", &["700", "private"])).code(0);
+    world.run(&["apply"]).code(0);
+    let files = snapshot(&world.repo);
+    let mode = |dir: &str| files[std::path::Path::new(dir)].mode & 0o777;
+    assert_eq!([mode("private"), mode("own")], [0o700, 0o700]);
+}
+
+#[test(on = REHEARSAL)]
+fn a_draft_follows_a_moved_repository(tier: Tier) {
+    let model = Model::new([edit("notes.md", "1\n", "one\n"), say("Done.")]);
+    let mut world = project(tier, &model);
+    world.run(&["go"]).code(77);
+    world.write("notes.md", world.read("notes.md").replace('9', "nine"));
+    let moved = world.repo.with_file_name("moved");
+    std::fs::rename(&world.repo, &moved).unwrap();
+    world.repo = moved;
+    world.run(&["apply"]).code(0);
+    assert_eq!(world.read("notes.md"), "one\n2\n3\n4\n5\n6\n7\n8\nnine\n");
+}
+
+#[test(on = REHEARSAL)]
+fn a_conflict_is_named_by_diff_and_a_dry_run_and_the_models_version_outlasts_a_limit(tier: Tier) {
+    let model = Model::new([edit("notes.md", "1\n", "the model's\n"), say("Done.")]);
+    let world = project(tier, &model);
+    world.run(&["--session", "s", "go"]).code(77);
+    world.write("notes.md", "mine\n");
+    assert_lacks(&world.run(&["diff"]).code(0).out("is left out").stdout, "mine");
+    world.run(&["apply", "--dry-run"]).code(1).err("both changed notes.md");
+
+    model.then([read("notes.md")]);
+    world.run(&["--session", "s", "--max-steps", "1", "go on"]);
+    model.then([exec("cat /tmp/conflicts-*/notes.md"), say("Seen.")]);
+    world.run(&["--session", "s", "go on"]).code(0);
+    assert_has(model.results().last().unwrap(), "the model's");
+}

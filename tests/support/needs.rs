@@ -38,9 +38,17 @@ pub fn root() -> Result<(), Missing> {
     require(rustix::process::geteuid().is_root(), "root")
 }
 
+pub fn program(name: &str) -> Result<(), Missing> {
+    let is_installed = World::PATH.split(':').any(|dir| Path::new(dir).join(name).exists());
+    require(is_installed, &format!("{name} in {}", World::PATH))
+}
+
 pub fn pnpm() -> Result<(), Missing> {
-    let is_installed = World::PATH.split(':').any(|dir| Path::new(dir).join("pnpm").exists());
-    require(is_installed, &format!("pnpm in {}", World::PATH))
+    program("pnpm")
+}
+
+pub fn python() -> Result<(), Missing> {
+    program("python3")
 }
 
 /// A script that runs under `unshare -rm` can mount file systems.

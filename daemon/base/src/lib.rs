@@ -8,6 +8,7 @@ pub mod config;
 pub mod event;
 pub mod excerpt;
 pub mod files;
+pub mod host;
 pub mod ids;
 pub mod masked;
 pub mod outcome;

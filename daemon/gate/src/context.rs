@@ -22,7 +22,6 @@ use tokio_util::sync::CancellationToken;
 use crate::env::RequestEnv;
 use crate::gate::Gate;
 use crate::grants::{Grant, Grants};
-use crate::jobs::Job;
 use crate::ledger::UNSEEN_BUILD_OUTPUT;
 use crate::pending::{AnsweredApproval, TurnOptions};
 use crate::plan::Plan;
@@ -238,16 +237,6 @@ impl TurnContext {
             Some(draft) => block_in_place(|| draft.index.get(real, &draft.files, self.workspace(), &self.env.home)),
             None => real,
         })
-    }
-
-    /// The running jobs whose ports this turn's commands may reach unasked. A model gets only its own session's.
-    pub(crate) fn own_jobs(&self) -> Vec<Arc<Job>> {
-        let mut jobs = self.gate.jobs().all();
-        jobs.retain(|job| {
-            let is_own = !self.actor.is_llm() || job.origin.session.as_deref() == self.session();
-            is_own && job.is_running() && job.workspace == self.workspace().key()
-        });
-        jobs
     }
 
     pub fn works_in_draft(&self) -> bool {

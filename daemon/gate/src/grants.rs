@@ -47,6 +47,8 @@ pub enum Scope {
     Changes,
     /// "Always" or `--allow-host`: connections to `HOST` or `HOST:PORT`, from one task or from any command.
     Host { address: String, task: Option<String> },
+    /// "Always": files that the task may write as a job.
+    Writes { task: String, paths: Vec<String> },
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -82,7 +84,9 @@ impl Grants {
             (Scope::Typed, _) => Approver::YesFlag,
             (Scope::Changes, Expiry::Request) => Approver::AllowChangesFlag,
             (Scope::Host { .. }, Expiry::Request) => Approver::AllowFlag,
-            (Scope::Changes | Scope::Escalation { .. } | Scope::Host { .. }, _) => Approver::RememberedYes,
+            (Scope::Changes | Scope::Escalation { .. } | Scope::Host { .. } | Scope::Writes { .. }, _) => {
+                Approver::RememberedYes
+            }
         })
     }
 
@@ -126,6 +130,9 @@ impl Grant {
                 address,
                 task: Some(task),
             } => format!("connections to {address} for {task}, until its definition changes"),
+            Scope::Writes { task, paths } => {
+                format!("writing {} for {task}, until its definition changes", paths.join(", "))
+            }
             Scope::Changes => "changes of workspace files".to_owned(),
         };
         match &self.expiry {

@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -18,7 +18,8 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use crate::run::{Address, PortWatcher};
+use crate::request::{Request, TaskCall};
+use crate::run::{Address, DraftMirror, PortWatcher};
 
 /// How much of a job's output is shown at its start, and searched for an address or the cause of a failure.
 pub(crate) const RECENT_OUTPUT_BYTES: u64 = 4 << 10;
@@ -41,6 +42,7 @@ pub struct Job {
     log: watch::Sender<Log>,
     /// Whether the job's session has been told that it failed.
     is_failure_told: AtomicBool,
+    was_moved: AtomicBool,
 }
 
 /// Who started a job, and with what.
@@ -50,6 +52,13 @@ pub(crate) struct JobOrigin {
     pub dir: PathBuf,
     /// The fingerprint of the job's plan.
     pub fingerprint: String,
+    pub request: Request,
+    /// The tasks that passed before it started.
+    pub needs: Vec<TaskCall>,
+    /// It has no secret, no network and no data of the user's to change.
+    pub is_harmless: bool,
+    /// Its copy of the draft, unless it works on the real files. The copy goes when the job ends.
+    pub mirror: Option<Weak<DraftMirror>>,
 }
 
 #[derive(Default)]
@@ -87,6 +96,7 @@ impl Jobs {
             ports: PortWatcher::default(),
             log: watch::Sender::default(),
             is_failure_told: AtomicBool::new(false),
+            was_moved: AtomicBool::new(false),
         });
         let mut jobs = self.0.lock();
         remove_oldest_ended(&mut jobs);
@@ -181,6 +191,15 @@ impl Job {
     /// Whether the job has failed. This is true for only one call, so that its session is told once.
     pub(crate) fn take_failure(&self) -> bool {
         self.has_failed() && !self.is_failure_told.swap(true, Ordering::Relaxed)
+    }
+
+    pub(crate) fn follows_draft(&self) -> bool {
+        self.origin.mirror.is_some()
+    }
+
+    /// This is true for only one call, so that a move to the draft or from it is tried once.
+    pub(crate) fn take_move(&self) -> bool {
+        !self.was_moved.swap(true, Ordering::Relaxed)
     }
 
     /// Waits until the job has ended.

@@ -56,4 +56,6 @@ pub trait Ledger: Send + Sync {
     fn pending(&self, id: &str) -> Result<Option<PendingApproval>>;
     /// Returns false if the question was gone already.
     fn remove_pending(&self, id: &str) -> Result<bool>;
+    /// The sessions in which a question waits.
+    fn waiting_sessions(&self) -> Result<Vec<String>>;
 }

@@ -4,6 +4,7 @@ use devhelp_proto::command::Command;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+#[derive(Clone)]
 pub struct Request {
     pub subject: Subject,
     pub escalate: Option<Escalation>,

@@ -28,6 +28,7 @@ pub enum DispatchResult {
         /// How the job ended, if it did so at once.
         ended: Option<String>,
         has_failed: bool,
+        follows_draft: bool,
     },
     /// The same command runs as a job already. This says which.
     AlreadyRunning(String),
@@ -207,9 +208,13 @@ impl fmt::Display for DispatchResult {
                 command,
                 confinement,
                 address,
+                follows_draft,
                 ..
             } => {
                 write!(f, "`{command}` runs as job {id}, {confinement}. ")?;
+                if *follows_draft {
+                    f.write_str("It follows the draft in a copy, with no secrets, and what it writes is not kept. ")?;
+                }
                 if let Some(address) = address {
                     write!(f, "It listens on {address} now. ")?;
                 }

@@ -7,6 +7,7 @@ use devhelp_proto::bad_input;
 use devhelp_proto::decision::Approver;
 use devhelp_proto::text::command_line;
 use devhelp_workspace::index::WorkspaceIndex;
+use devhelp_workspace::layer::LayeredTree;
 use devhelp_workspace::root::Workspace;
 use devhelp_workspace::tasks::{Access, Catalog, TASK_FILE, Task};
 use serde_json::json;
@@ -30,7 +31,13 @@ pub fn trust(gate: &Gate, env: &RequestEnv, prompts_fingerprint: Option<String>)
     // With neither, the task file is tried all the same, for the error that says so.
     let task_file = !prompts || env.catalog().rules()?.fingerprint.is_some();
     if task_file {
-        save(gate, env, TASK_FILE, grants_for(&env.index)?, Approver::TrustCommand)?;
+        save(
+            gate,
+            env,
+            TASK_FILE,
+            grants_for(&env.index, &env.view.tree)?,
+            Approver::TrustCommand,
+        )?;
     }
     if let Some(fingerprint) = prompts_fingerprint {
         let grant = Grant {
@@ -76,7 +83,7 @@ pub fn revoke(gate: &Gate, ids: &[String], workspace: Option<&str>) -> Result<Ve
 }
 
 /// The grants that trusting `devhelp.toml` would make now. The last one is for the file itself.
-pub fn grants_for(index: &WorkspaceIndex) -> Result<Vec<Grant>> {
+pub fn grants_for(index: &WorkspaceIndex, tree: &LayeredTree) -> Result<Vec<Grant>> {
     let catalog = &index.catalog;
     let Some(fingerprint) = catalog.rules()?.fingerprint.clone() else {
         bad_input!("there is no {TASK_FILE} in {} to trust", index.root.display());
@@ -85,7 +92,7 @@ pub fn grants_for(index: &WorkspaceIndex) -> Result<Vec<Grant>> {
     for task in catalog.tasks.iter().filter(|task| gets_more_than_sandbox(task)) {
         grants.push(Grant {
             scope: Scope::TrustScripts { task: task.id.clone() },
-            fingerprint: catalog.fingerprint(&index.root, task),
+            fingerprint: catalog.fingerprint_in(tree, &index.root, task),
             expiry: Expiry::Never,
         });
     }
@@ -113,7 +120,7 @@ pub fn save(gate: &Gate, env: &RequestEnv, file: &str, grants: Vec<Grant>, by: A
     Ok(())
 }
 
-/// Whether the user trusts `devhelp.toml` as it is now, and the task's scripts too if they get network or secrets.
+/// Whether the user trusts `devhelp.toml` as it is now, and the task's scripts too if they get more than the sandbox.
 pub fn is_trusted(grants: &Grants, plan: &Plan) -> bool {
     let (Some(task), Ok(rules)) = (&plan.task, plan.index.catalog.rules()) else {
         return false;
@@ -129,7 +136,8 @@ pub fn is_trusted(grants: &Grants, plan: &Plan) -> bool {
 
 fn gets_more_than_sandbox(task: &Task) -> bool {
     let Some(declared) = &task.declared else { return false };
-    declared.access == Access::Read && (declared.network || !declared.secrets.is_empty())
+    let lists = [&declared.secrets, &declared.hosts, &declared.writes];
+    declared.access == Access::Read && (declared.network || lists.iter().any(|list| !list.is_empty()))
 }
 
 /// What trust lets run without a question, a line for each task.
@@ -152,6 +160,12 @@ pub fn describe_read_tasks(catalog: &Catalog) -> Vec<String> {
         }
         if !declared.secrets.is_empty() {
             line += &format!(", with {}", declared.secrets.join(" and "));
+        }
+        if !declared.hosts.is_empty() {
+            line += &format!(", connecting to {}", declared.hosts.join(" and "));
+        }
+        if !declared.writes.is_empty() {
+            line += &format!(", writing {}", declared.writes.join(" and "));
         }
         lines.push(line);
     }

@@ -60,7 +60,7 @@ pub fn idle_holder(daemon: &Daemon, id: Option<&str>, workspace: &Workspace) -> 
         bad_input!("session {id} belongs to {}. Add -C", session.workspace);
     }
     if session.waiting {
-        bad_input!("a question waits in session {id}. `devhelp approvals {id}` shows it");
+        bad_input!("a question waits in session {id}. `devhelp attach {id}` shows it");
     }
     if session.running {
         bad_input!("session {id} is running. Wait for it, or `devhelp cancel {id}`");

@@ -55,8 +55,8 @@ pub async fn start(daemon: &Arc<Daemon>, caller: Caller, request: TurnRequest) -
     };
 
     let max_steps = step_limit(request.max_steps, &model, &env)?;
-    let open_draft = daemon.sandboxes.drafts().of(&session.id).open(&env.workspace().root);
-    let has_open_draft = open_draft.state()?.has_changes;
+    let drafts = daemon.sandboxes.drafts().of(&session.id);
+    let has_open_draft = !drafts.is_trial() && drafts.open(&env.workspace().root).state()?.has_changes;
     let can_draft = model.hosted().is_some();
     if request.plan && !can_draft {
         bad_input!("`--plan` needs a language model. With the builtin one, `--dry-run` shows what would run");
@@ -93,6 +93,8 @@ pub async fn start(daemon: &Arc<Daemon>, caller: Caller, request: TurnRequest) -
         let prepared = PreparedTurn::new(daemon, env, sandbox, model, options)?;
         let idle = daemon.turns.lock_idle(&session.id)?;
         let withdrew_question = devhelp_gate::withdraw(&daemon.gate, &session.id)?;
+        // A turn that was planning may have been cut off.
+        drafts.end_trial()?;
         let input = TurnInput::Prompt {
             prompt,
             piped: request.piped,

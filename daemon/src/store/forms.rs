@@ -46,6 +46,10 @@ pub enum ScopeForm {
         address: String,
         task: Option<String>,
     },
+    Writes {
+        task: String,
+        paths: Vec<String>,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -158,6 +162,7 @@ impl From<Scope> for ScopeForm {
                 escalation: escalation.into(),
             },
             Scope::Changes => Self::Changes,
+            Scope::Writes { task, paths } => Self::Writes { task, paths },
             Scope::Host { address, task } => Self::Host { address, task },
         }
     }
@@ -177,6 +182,7 @@ impl From<ScopeForm> for Scope {
                 escalation: escalation.into(),
             },
             ScopeForm::Changes => Self::Changes,
+            ScopeForm::Writes { task, paths } => Self::Writes { task, paths },
             ScopeForm::Host { address, task } => Self::Host { address, task },
         }
     }

@@ -130,6 +130,10 @@ impl Ledger for Store {
         Ok(())
     }
 
+    fn waiting_sessions(&self) -> Result<Vec<String>> {
+        self.rows("SELECT session FROM parked", [], |row| Ok(row.get(0)?))
+    }
+
     fn remove_pending(&self, question: &str) -> Result<bool> {
         Ok(self.write("DELETE FROM parked WHERE id = ?", [question])? > 0)
     }

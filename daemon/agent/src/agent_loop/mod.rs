@@ -117,8 +117,11 @@ impl<'a> Agent<'a> {
             return Ok(ControlFlow::Break(Ending::new(Status::Done, "")));
         }
         let has_review = turn.is_planning() || turn.works_in_draft();
+        // The user can look at the draft in a browser during the review, and at the real files afterwards.
+        devhelp_gate::follow_draft(turn).await?;
         let after = devhelp_gate::review_turn(turn).await?;
         turn.forget_resumed_answer();
+        devhelp_gate::follow_draft(turn).await?;
         let status = match after {
             AfterReply::GoOn { prompt, context } => {
                 self.append(Message::User {

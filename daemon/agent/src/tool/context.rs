@@ -75,6 +75,7 @@ impl ToolContext<'_> {
 
     /// Hands a command to the gate. The gate scores the run, since only it sees the tasks that another one needs.
     pub async fn run_command(&self, request: Request) -> Result<ToolResult> {
+        let job_news = devhelp_gate::follow_draft(self.turn).await?;
         let outcome = devhelp_gate::dispatch(self.turn, &request).await?;
         let mut lines = vec![self.report_outcome(&outcome).await?];
 
@@ -102,7 +103,7 @@ impl ToolContext<'_> {
         }
 
         Ok(ToolResult {
-            content: lines.join("\n"),
+            content: lines.join("\n") + &job_news,
             is_error: !outcome.went_well(),
             outcome: Some(outcome),
             file: None,

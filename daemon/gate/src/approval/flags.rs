@@ -1,8 +1,8 @@
 //! The yeses that come with a request as flags.
 
+use devhelp_base::host;
 use devhelp_proto::bad_input;
 use devhelp_proto::exit::BadInput;
-use devhelp_sandbox::gateway::LOCALHOST;
 
 use crate::env::RequestEnv;
 use crate::grants::{Expiry, Grant, Scope};
@@ -44,7 +44,9 @@ impl PreApprovals {
             grants.push(grant(Scope::Typed, setup::YES_FINGERPRINT.to_owned()));
         }
         for host in &self.hosts {
-            let address = parse_address(host)?;
+            let Some(address) = host::parse(host) else {
+                bad_input!("--allow-host takes {}", host::EXAMPLES);
+            };
             grants.push(grant(
                 Scope::Host { address, task: None },
                 ALLOW_HOST_FINGERPRINT.to_owned(),
@@ -64,28 +66,6 @@ impl PreApprovals {
             grants.push(grant(Scope::Typed, fingerprint));
         }
         Ok(grants)
-    }
-}
-
-/// Returns `HOST` or `HOST:PORT` as a connection's target is spelled.
-fn parse_address(text: &str) -> Result<String, BadInput> {
-    let text = text
-        .to_lowercase()
-        .replace("127.0.0.1", LOCALHOST)
-        .replace("[::1]", LOCALHOST);
-    let (host, port) = text
-        .split_once(':')
-        .map_or((&*text, None), |(host, port)| (host, Some(port)));
-    let is_name = host.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c))
-        && host
-            .rsplit_once('.')
-            .is_some_and(|(_, last)| last.starts_with(char::is_alphabetic));
-    match port.map(str::parse::<u16>) {
-        Some(Ok(port)) if is_name || host == LOCALHOST => Ok(format!("{host}:{port}")),
-        None if is_name => Ok(text.clone()),
-        _ => bad_input!(
-            "--allow-host takes a name such as pypi.org or pypi.org:443, or a local port such as localhost:5432"
-        ),
     }
 }
 

@@ -113,6 +113,17 @@ impl ApprovalRequest<'_> {
         Ok(result)
     }
 
+    /// Approval to run with the sandbox alone, and no `.env`. `None` if the plan is meant to have more.
+    pub fn approve_bare(&self, requested: Option<Escalation>) -> Result<Option<Approval>> {
+        let grants = self.ctx().grants()?;
+        let escalation = requested.or_else(|| self.remembered_escalation(&grants));
+        let is_bare = self.permissions_after_yes(escalation)? == Permissions::default();
+        Ok(is_bare.then(|| Approval {
+            dotenv: false,
+            ..self.approval(Permissions::default(), Approver::Sandbox)
+        }))
+    }
+
     /// What the plan would run with if each of its questions got a yes. Nothing is asked.
     pub fn permissions_after_yes(&self, escalation: Option<Escalation>) -> Result<Permissions> {
         let input = self.policy_input(&self.ctx().grants()?, escalation)?;
@@ -174,9 +185,10 @@ impl ApprovalRequest<'_> {
             }
             return Ok(ApprovalResult::Approved(self.approval(permissions, by)));
         }
-        // The question will list the whole draft, since a yes applies it.
+        // The question will list the draft's files, since a yes applies them.
         if permissions.unconfined && draft::is_open(ctx) {
-            unseen_changes = ctx.gate.ledger.unseen_changes(&ctx.workspace().key())?;
+            let listed = ctx.draft_state()?.unseen;
+            unseen_changes.retain(|path| !listed.contains(path));
         }
         let question = RunQuestion {
             plan: self.plan,
@@ -254,7 +266,7 @@ impl ApprovalRequest<'_> {
     /// Returns whether the user now trusts `devhelp.toml`.
     async fn ask_to_trust(&self, grants: &Grants) -> Result<bool> {
         let ctx = self.ctx();
-        let offered = trust::grants_for(&self.plan.index)?;
+        let offered = trust::grants_for(&self.plan.index, &ctx.env.view.tree)?;
         let ask = questions::trust_question(self.plan, &offered, grants.was_granted(&Scope::Trust));
         if self.record.ask(ask).await?.is_no() {
             return Ok(false);

@@ -12,8 +12,11 @@
 //! - `Run` ends a replay, whose changes are never kept.
 //! - `Offer` goes to `Recheck` after a yes, and to `Review` after a no.
 
+mod job_steps;
 mod scoring;
 mod steps;
+
+use std::sync::Arc;
 
 use anyhow::Result;
 use devhelp_base::ids::new_id;
@@ -31,6 +34,7 @@ use tracing::{Instrument, debug, debug_span};
 use crate::approval::Approval;
 use crate::context::TurnContext;
 use crate::draft;
+use crate::jobs::Job;
 use crate::plan::Plan;
 use crate::record::{NewRequest, Record};
 use crate::request::{Escalation, Request, Subject, TaskCall};
@@ -59,7 +63,7 @@ enum Step {
 
 struct Approved {
     approval: Approval,
-    /// The turn's sandbox, or a lower one for a job.
+    /// The turn's sandbox, or a lower one for a job on the real files.
     sandbox: Sandbox,
 }
 
@@ -73,6 +77,8 @@ struct Dispatch<'a> {
     /// The needed tasks that have passed. All dispatches of a request share it, so that a common need runs once.
     passed_needs: &'a mut Vec<TaskCall>,
     is_job: bool,
+    /// The job whose place this one takes.
+    replaces: Option<Arc<Job>>,
     /// Where the command listened before it was stopped to become a job.
     server_address: Option<Address>,
     /// Offers only grow, so that a command that keeps failing is not offered the same again.
@@ -90,7 +96,17 @@ pub async fn dispatch(ctx: &TurnContext, request: &Request) -> Result<DispatchRe
     if let Some(approved) = &ctx.setup_step {
         passed_needs.extend_from_slice(&approved.met_needs);
     }
-    dispatch_one(ctx, request, &[], &mut passed_needs).await
+    dispatch_one(ctx, request, &[], &mut passed_needs, None).await
+}
+
+/// Starts a job again in its own place. That is no work of the turn's, so it is not scored.
+pub(crate) async fn restart(ctx: &TurnContext, job: &Arc<Job>) -> Result<DispatchResult> {
+    let request = Request {
+        background: true,
+        call: None,
+        ..job.origin.request.clone()
+    };
+    dispatch_one(ctx, &request, &[], &mut job.origin.needs.clone(), Some(job.clone())).await
 }
 
 async fn dispatch_one(
@@ -98,6 +114,7 @@ async fn dispatch_one(
     request: &Request,
     needed_by: &[String],
     passed_needs: &mut Vec<TaskCall>,
+    replaces: Option<Arc<Job>>,
 ) -> Result<DispatchResult> {
     let id = new_id();
     let resolved = resolve(ctx, &id, request, needed_by).await?;
@@ -129,6 +146,7 @@ async fn dispatch_one(
         && plan.external_effects.is_none();
     let starts_as_server = plan.is_known_server() && would_be_unreachable && needed_by.is_empty() && ctx.can_ask();
     let is_job = request.background || plan.is_background_task() || starts_as_server;
+    let is_scored = replaces.is_none();
     let mut dispatch = Dispatch {
         ctx,
         request,
@@ -137,13 +155,14 @@ async fn dispatch_one(
         needed_by,
         passed_needs,
         is_job,
+        replaces,
         server_address: None,
         largest_offer: None,
         had_unreviewed_effects: false,
     };
     let result = dispatch.run_to_end().instrument(span).await;
 
-    if let Ok(result) = &result {
+    if is_scored && let Ok(result) = &result {
         attempt.had_unreviewed_effects = dispatch.had_unreviewed_effects;
         draft::record_check(ctx, &attempt, result)?;
         ctx.progress.score.lock().record_run(attempt, result);

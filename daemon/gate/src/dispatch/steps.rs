@@ -14,7 +14,6 @@ use crate::approval::{ApprovalRequest, ApprovalResult};
 use crate::context::Actor;
 use crate::draft;
 use crate::pending::CapturedRun;
-use crate::plan::Plan;
 use crate::request::{Escalation, Request, Subject};
 use crate::result::{ChangeOutcome, DispatchResult, Offer, describe_discarded_writes};
 use crate::review::{Completion, Review};
@@ -35,7 +34,7 @@ impl Dispatch<'_> {
                 call: self.request.call.clone(),
                 ..Request::new(Subject::Task(need.clone()))
             };
-            let result = dispatch_one(self.ctx, &request, &needed_by, self.passed_needs).await?;
+            let result = dispatch_one(self.ctx, &request, &needed_by, self.passed_needs, None).await?;
             if !result.went_well() {
                 return Ok(Step::Done(DispatchResult::NeedUnmet {
                     task,
@@ -69,9 +68,9 @@ impl Dispatch<'_> {
     pub(super) async fn approve(&mut self) -> Result<Step> {
         let ctx = self.ctx;
         if self.is_job
-            && let Some(result) = run::running_twin(&self.record, &self.plan)
+            && let Some(step) = self.place_job()?
         {
-            return Ok(Step::Done(result));
+            return Ok(step);
         }
         let sandbox = if !self.is_job {
             ctx.sandbox.clone()
@@ -80,7 +79,7 @@ impl Dispatch<'_> {
                 "a scratch session runs no jobs".to_owned(),
             )));
         } else {
-            // A job is never rehearsed: its changes would wait for an end that does not come.
+            // Such a job is not rehearsed: its changes would wait for an end that does not come.
             ctx.gate
                 .sandboxes
                 .choose_up_to(&ctx.env.sandbox_inputs(), Tier::ReadOnly)
@@ -93,16 +92,11 @@ impl Dispatch<'_> {
                 draft::NOT_WHILE_PLANNING.to_owned(),
             )));
         }
-        let fingerprint_once_applied = self.fingerprint_in_draft();
         let mut approval = match request.approve(self.request.escalate).await? {
             ApprovalResult::Approved(approval) => approval,
             ApprovalResult::Denied(result) => return Ok(Step::Done(result)),
         };
 
-        // The question has shown the draft's changes to the task's scripts, and its yes has applied them.
-        if let Some(fingerprint) = fingerprint_once_applied.filter(|_| !draft::is_open(ctx)) {
-            self.plan.fingerprint = fingerprint;
-        }
         // Such a command sees only the real files.
         if (self.is_job || approval.permissions.unconfined) && draft::is_open(ctx) {
             if let Some(refusal) = draft::apply_before(&self.record, &self.plan, None).await?.refusal() {
@@ -142,19 +136,6 @@ impl Dispatch<'_> {
         } else {
             Ok(Step::Run(approved))
         }
-    }
-
-    pub(super) async fn start_job(&mut self, approved: Approved) -> Result<Step> {
-        let Approved { approval, sandbox } = approved;
-        let result = run::start_job(
-            &self.record,
-            &self.plan,
-            &approval,
-            &sandbox,
-            self.server_address.take(),
-        )
-        .await?;
-        Ok(Step::Done(result))
     }
 
     pub(super) async fn run(&mut self, approved: Approved) -> Result<Step> {
@@ -231,8 +212,7 @@ impl Dispatch<'_> {
         }
 
         let reviewed = if self.ctx.works_in_draft() {
-            let is_whole = Completion::of(&run.report.outcome) == Completion::Whole;
-            draft::add_run(&self.record, &self.plan, run.copy.as_ref(), is_whole).await?
+            draft::add_run(&self.record, &self.plan, run.copy.as_ref(), &run.report).await?
         } else if run.held_back.is_empty() {
             self.record.resume_point.captured_run = capture(&run, None);
             let reviewed = self
@@ -263,13 +243,6 @@ impl Dispatch<'_> {
             run::append_note(&mut report.output, &note);
         }
         Ok(Step::Done(DispatchResult::Ran(report)))
-    }
-
-    /// `None` unless the plan is a task's, and the turn's draft holds something.
-    fn fingerprint_in_draft(&self) -> Option<String> {
-        let Plan { index, task, .. } = &self.plan;
-        let task = task.as_ref().filter(|_| draft::is_open(self.ctx))?;
-        Some(index.catalog.fingerprint_in(&self.ctx.env.view.tree, &index.root, task))
     }
 
     /// The run whose question waited through a restart, if this is its request.
@@ -321,7 +294,7 @@ impl Dispatch<'_> {
         Ok(Step::Approve)
     }
 
-    fn approval_request(&self, tier: Tier) -> ApprovalRequest<'_> {
+    pub(super) fn approval_request(&self, tier: Tier) -> ApprovalRequest<'_> {
         ApprovalRequest {
             record: &self.record,
             plan: &self.plan,

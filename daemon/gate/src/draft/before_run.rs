@@ -70,10 +70,7 @@ pub async fn apply_before(record: &Record<'_>, plan: &Plan, run_question: Option
     };
     let (outcome, yes) = match offer.make().await? {
         Offered::Settled { outcome, yes } => (outcome, yes),
-        Offered::Conflict(conflict) => {
-            let reason = format!("the draft must be applied first. {}", conflict.trim_end_matches('.'));
-            return Ok(BeforeRun::NotApplied(DispatchResult::Refused(reason)));
-        }
+        Offered::Conflict(conflict) => (ChangeOutcome::Failed(conflict), None),
     };
 
     Ok(match outcome {

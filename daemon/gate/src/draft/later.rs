@@ -10,7 +10,7 @@ use devhelp_proto::exit::BadInput;
 use devhelp_proto::text::quote;
 use devhelp_sandbox::spec::always_hidden;
 use devhelp_sandbox::working_copy::TurnDraft;
-use devhelp_workspace::changes::{self, ChangeSet, DiffPurpose, Draft, OnConflict, listed};
+use devhelp_workspace::changes::{self, DiffPurpose, OnConflict, listed};
 use devhelp_workspace::secrets::learn_overlay;
 use serde_json::json;
 use tokio::task::block_in_place;
@@ -28,8 +28,24 @@ use crate::review::summarize;
 pub fn diff_draft(gate: &Gate, env: &RequestEnv, session: &str) -> Result<String> {
     let draft = waiting_draft(gate, env, session)?;
     block_in_place(|| {
-        let set = current_changes(gate, env, &draft.files)?;
-        Ok(changes::diff(set.changes.iter(), &env.view, DiffPurpose::Patch))
+        // The user's edits are merged in first, and conflicts left out, so that the patch takes none of them back.
+        let hidden = always_hidden(&env.index);
+        let conflicts = draft
+            .files
+            .catch_up(OnConflict::Keep, &hidden, &env.index, &gate.undo)?
+            .conflicts;
+        let mut set = draft.files.changes(&hidden, &env.index, &gate.undo)?;
+        set.changes
+            .retain(|change| !conflicts.iter().any(|conflict| change.path.starts_with(conflict)));
+
+        let mut text = String::new();
+        for conflict in &conflicts {
+            let name = env.workspace().relative(conflict);
+            text += &format!(
+                "# {name:?} is left out: you and the draft have both changed it, and the two cannot be merged.\n"
+            );
+        }
+        Ok(text + &changes::diff(set.changes.iter(), &env.view, DiffPurpose::Patch))
     })
 }
 
@@ -38,10 +54,14 @@ pub async fn apply_draft(ctx: &TurnContext, session: &str, only: &[String]) -> R
     let draft = waiting_draft(&ctx.gate, &ctx.env, session)?;
     let only: Vec<PathBuf> = only.iter().map(|path| change_dir(&ctx.workspace().dir, path)).collect();
     let record = Record::open(ctx, NewRequest::new(None, json!({"tool": "apply", "session": session})))?;
+    let offer = Offer {
+        only: &only,
+        ..Offer::new(&record, &draft)
+    };
     let result = if ctx.options.dry_run {
-        preview(ctx, &draft, &only).await
+        preview(&offer).await
     } else {
-        apply(&record, session, &draft, &only).await
+        apply(&offer, session).await
     };
     record.close(result.or_else(|error| error.downcast().map(|BadInput(reason)| DispatchResult::Refused(reason))))
 }
@@ -55,18 +75,17 @@ fn waiting_draft(gate: &Gate, env: &RequestEnv, session: &str) -> Result<TurnDra
     Ok(TurnDraft::new(files, store))
 }
 
-/// The user's edits are merged in first, so that the draft does not seem to take them back.
-fn current_changes(gate: &Gate, env: &RequestEnv, files: &Draft) -> Result<ChangeSet> {
-    let hidden = always_hidden(&env.index);
-    files.catch_up(OnConflict::Keep, &hidden, &env.index, &gate.undo)?;
-    Ok(files.changes(&hidden, &env.index, &gate.undo)?)
-}
-
-async fn preview(ctx: &TurnContext, draft: &TurnDraft, only: &[PathBuf]) -> Result<DispatchResult> {
-    let mut set = block_in_place(|| current_changes(&ctx.gate, &ctx.env, &draft.files))?;
+async fn preview(offer: &Offer<'_>) -> Result<DispatchResult> {
+    let ctx = offer.record.ctx;
+    let index = &ctx.env.index;
+    if let Some(conflict) = offer.catch_up_for_user(index)? {
+        let outcome = ChangeOutcome::Failed(format!("Nothing would be changed: {conflict}."));
+        return Ok(DispatchResult::Reviewed(outcome));
+    }
+    let mut set = block_in_place(|| offer.draft.files.changes(&always_hidden(index), index, &ctx.gate.undo))?;
     let temp_dir = ctx.gate.sandboxes.temp_dir()?;
-    if !only.is_empty() {
-        block_in_place(|| set.keep_only(only, &ctx.workspace().root, &temp_dir.dir))?;
+    if !offer.only.is_empty() {
+        offer.keep_only_chosen(&mut set, &temp_dir.dir)?;
     }
     let text = match summarize(ctx, &Arc::new(set)).await?.sentence().as_str() {
         "" => "Nothing would change.\n".to_owned(),
@@ -76,12 +95,11 @@ async fn preview(ctx: &TurnContext, draft: &TurnDraft, only: &[PathBuf]) -> Resu
     Ok(DispatchResult::Previewed("apply".to_owned()))
 }
 
-async fn apply(record: &Record<'_>, session: &str, draft: &TurnDraft, only: &[PathBuf]) -> Result<DispatchResult> {
+async fn apply(offer: &Offer<'_>, session: &str) -> Result<DispatchResult> {
+    let Offer {
+        record, draft, only, ..
+    } = *offer;
     let ctx = record.ctx;
-    let offer = Offer {
-        only,
-        ..Offer::new(record, draft)
-    };
     let outcome = match offer.make().await? {
         Offered::Settled { outcome, .. } => outcome,
         Offered::Conflict(conflict) => ChangeOutcome::Failed(format!(

@@ -36,7 +36,7 @@ pub async fn review(ctx: &TurnContext) -> Result<AfterReply> {
             instead: None,
         }))?;
         if let Some(draft) = ctx.sandbox.draft() {
-            block_in_place(|| draft.files.clear())?;
+            block_in_place(|| draft.store.end_trial())?;
         }
         ctx.progress.accept_plan();
         return Ok(AfterReply::GoOn {

@@ -1,6 +1,6 @@
 //! Catches a draft up with what the user did meanwhile, offers it, and applies it after a yes.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use devhelp_base::event::{Question, Reply};
@@ -9,7 +9,7 @@ use devhelp_proto::bad_input;
 use devhelp_proto::decision::Approver;
 use devhelp_sandbox::spec::always_hidden;
 use devhelp_sandbox::working_copy::{PendingChanges, TurnDraft};
-use devhelp_workspace::changes::{CaughtUp, OnConflict, listed};
+use devhelp_workspace::changes::{CaughtUp, ChangeSet, OnConflict, listed};
 use devhelp_workspace::index::WorkspaceIndex;
 use tokio::task::block_in_place;
 
@@ -72,11 +72,7 @@ impl<'a> Offer<'a> {
             let mut state = files.state()?;
             let temp_dir = ctx.gate.sandboxes.temp_dir()?;
             if !self.only.is_empty() {
-                let unused = block_in_place(|| set.keep_only(self.only, &index.root, &temp_dir.dir))?;
-                if !unused.is_empty() {
-                    let unused = listed(&ctx.relative_paths(&unused));
-                    bad_input!("the draft does not change {unused}. `devhelp diff` shows what it does change");
-                }
+                self.keep_only_chosen(&mut set, &temp_dir.dir)?;
                 state.checks.clear();
             }
             let commits = match set.head {
@@ -97,12 +93,26 @@ impl<'a> Offer<'a> {
                     .await?;
                 continue;
             };
+            let is_open = self.draft.store.open(&index.root).workspace_layer() == files.workspace_layer();
+            if is_open && matches!(outcome, ChangeOutcome::Applied(_)) {
+                block_in_place(|| self.draft.store.drop_aside())?;
+            }
             if outcome.went_well() {
                 block_in_place(|| self.remove_what_was_applied(&index))?;
             }
             let yes = details.yes.into_inner();
             return Ok(Offered::Settled { outcome, yes });
         }
+    }
+
+    pub fn keep_only_chosen(&self, set: &mut ChangeSet, temp_dir: &Path) -> Result<()> {
+        let ctx = self.record.ctx;
+        let unused = block_in_place(|| set.keep_only(self.only, &ctx.workspace().root, temp_dir))?;
+        if !unused.is_empty() {
+            let unused = listed(&ctx.relative_paths(&unused));
+            bad_input!("the draft does not change {unused}. `devhelp diff` shows what it does change");
+        }
+        Ok(())
     }
 
     fn review(&self, details: &'a DraftReview) -> Review<'a> {
@@ -138,7 +148,7 @@ impl<'a> Offer<'a> {
     }
 
     /// With no model at hand to redo its work, a conflict stays in the draft and stops what it touches.
-    fn catch_up_for_user(&self, index: &WorkspaceIndex) -> Result<Option<String>> {
+    pub fn catch_up_for_user(&self, index: &WorkspaceIndex) -> Result<Option<String>> {
         let ctx = self.record.ctx;
         let hidden = always_hidden(index);
         let CaughtUp {
@@ -189,6 +199,7 @@ pub async fn catch_up_for_model(
 
     let mut sentences = Vec::new();
     if !caught_up.conflicts.is_empty() {
+        draft.store.set_redoing(true)?;
         let names = listed(&ctx.relative_paths(&caught_up.conflicts));
         ctx.notice(format!(
             "You changed {names} meanwhile. Your version stays, and the model redoes its change."

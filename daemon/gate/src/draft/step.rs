@@ -7,7 +7,7 @@ use devhelp_base::audit::AuditEvent;
 use devhelp_proto::confinement::FileAccess;
 use devhelp_proto::decision::{Approver, Decider};
 use devhelp_sandbox::working_copy::WorkingCopy;
-use devhelp_workspace::changes::{Added, Author, ChangeSet, Summary, Uncommitted, inside_git, listed};
+use devhelp_workspace::changes::{Added, Author, ChangeSet, CheckRun, Summary, Uncommitted, inside_git, listed};
 use devhelp_workspace::index::WorkspaceIndex;
 use serde_json::json;
 use tokio::task::block_in_place;
@@ -16,21 +16,30 @@ use crate::context::TurnContext;
 use crate::plan::Plan;
 use crate::progress::Attempt;
 use crate::record::Record;
-use crate::result::{ChangeOutcome, DispatchResult};
-use crate::review::summarize;
+use crate::result::{ChangeOutcome, DispatchResult, RunReport};
+use crate::review::{Completion, summarize};
 
-/// Half of a command's work is never kept, so nothing is added unless the run `is_whole`.
+/// Half of a command's work is never kept, so nothing is added unless the run was whole.
 pub async fn add_run(
     record: &Record<'_>,
     plan: &Plan,
     copy: &dyn WorkingCopy,
-    is_whole: bool,
+    report: &RunReport,
 ) -> Result<ChangeOutcome> {
-    if !is_whole {
+    if Completion::of(&report.outcome) != Completion::Whole {
         record.log_refusal(Decider::Cancel, "the changes were not added to the draft")?;
         return Ok(ChangeOutcome::Dropped("whatever it wrote".to_owned()));
     }
-    add(record, &plan.index, copy, author_of(record.ctx, plan)).await
+    let ctx = record.ctx;
+    let may_read_temp = ctx
+        .sandbox
+        .draft()
+        .is_some_and(|draft| draft.store.has_unseen_temp_files());
+    let author = Author {
+        is_model: plan.is_model_authored(&ctx.actor) || may_read_temp,
+        may_know_secrets: plan.task.is_some() || report.confinement.network,
+    };
+    add(record, &plan.index, copy, author).await
 }
 
 pub async fn add_edit(record: &Record<'_>, index: &WorkspaceIndex, copy: &dyn WorkingCopy) -> Result<ChangeOutcome> {
@@ -38,7 +47,11 @@ pub async fn add_edit(record: &Record<'_>, index: &WorkspaceIndex, copy: &dyn Wo
         AuditEvent::Started,
         json!({"by": Approver::Sandbox, "ran": "in the draft"}),
     )?;
-    let outcome = add(record, index, copy, Author::Model).await?;
+    let author = Author {
+        is_model: true,
+        may_know_secrets: false,
+    };
+    let outcome = add(record, index, copy, author).await?;
     let ending = if outcome.went_well() { "written" } else { "not written" };
     record.audit(AuditEvent::Finished, json!({"outcome": ending}))?;
 
@@ -71,23 +84,15 @@ pub fn record_check(ctx: &TurnContext, attempt: &Attempt, result: &DispatchResul
     // A pipe can hide the task's own exit code.
     let is_known = !passed || check.is_covered_by(&attempt.scope.proven);
     if is_known && report.confinement.files == FileAccess::Draft && !report.outcome.cancelled {
-        draft
-            .files
-            .update(|state| state.record_check(ctx.mask(&check.name), passed))?;
+        let run = CheckRun {
+            name: ctx.mask(&check.name),
+            passed,
+            // Nothing shows whether it changed the files before it checked them, or after.
+            is_current: !matches!(report.changes, ChangeOutcome::Drafted(_) | ChangeOutcome::Failed(_)),
+        };
+        draft.files.update(|state| state.record_check(run))?;
     }
     Ok(())
-}
-
-fn author_of(ctx: &TurnContext, plan: &Plan) -> Author {
-    let may_read_temp = ctx
-        .sandbox
-        .draft()
-        .is_some_and(|draft| draft.store.has_unseen_temp_files());
-    if plan.is_model_authored(&ctx.actor) || may_read_temp {
-        Author::Model
-    } else {
-        Author::Repository
-    }
 }
 
 async fn add(

@@ -31,6 +31,9 @@ pub async fn begin_turn(ctx: &TurnContext) -> Result<String> {
         return Ok(String::new());
     };
     let store = ctx.gate.sandboxes.drafts().of(session);
+    if ctx.is_planning() && ctx.works_in_draft() {
+        store.begin_trial()?;
+    }
     let mut lines: Vec<String> = store.take_news().lines().map(str::to_owned).collect();
     if let Some(draft) = ctx.sandbox.draft().filter(|draft| draft.files.exists()) {
         store.touch();
@@ -47,6 +50,9 @@ pub async fn begin_turn(ctx: &TurnContext) -> Result<String> {
 pub async fn review_turn(ctx: &TurnContext) -> Result<AfterReply> {
     if ctx.is_planning() {
         return plan::review(ctx).await;
+    }
+    if let Some(draft) = ctx.sandbox.draft() {
+        draft.store.set_redoing(false)?;
     }
     let Some(draft) = ctx.sandbox.draft().filter(|draft| draft.files.exists()) else {
         return Ok(AfterReply::EndTurn);
@@ -105,16 +111,15 @@ pub fn end_turn(ctx: &TurnContext) -> Result<Option<String>> {
     };
     let is_open = ctx.draft_state()?.has_changes;
     block_in_place(|| {
-        if ctx.is_planning() {
-            draft.files.clear()?;
-        }
+        draft.store.end_trial()?;
         draft.store.tidy()
     })?;
 
     let sandboxes = ctx.gate.sandboxes.clone();
     let max_age = Duration::from_secs(ctx.env.config.limits.undo_days.saturating_mul(24 * 60 * 60));
     let waits = !ctx.is_planning() && (is_open || ctx.progress.score.lock().has_declined_draft());
-    spawn_blocking(move || sandboxes.drafts().expire(max_age));
+    let waiting_sessions = ctx.gate.ledger.waiting_sessions()?;
+    spawn_blocking(move || sandboxes.drafts().expire(max_age, &waiting_sessions));
 
     let id = quote(session);
     Ok(waits.then(|| format!("The draft waits. `devhelp diff {id}` shows it, and `devhelp apply {id}` keeps it.")))

@@ -14,7 +14,7 @@ use devhelp_proto::exit::BadInput;
 use devhelp_sandbox::process::ScriptFile;
 use devhelp_sandbox::working_copy::Invocation;
 use devhelp_workspace::index::WorkspaceIndex;
-use devhelp_workspace::tasks::{Task, is_server_command, without_missing_wrapper};
+use devhelp_workspace::tasks::{Declared, Task, is_server_command, without_missing_wrapper};
 
 pub use self::describe::code_part;
 use crate::context::Actor;
@@ -114,7 +114,7 @@ impl Plan {
             is_read_only: false,
             timeout: task.declared.as_ref().and_then(|declared| declared.timeout),
             needs,
-            fingerprint: catalog.fingerprint(&workspace.root, task),
+            fingerprint: catalog.fingerprint_in(tree, &workspace.root, task),
         })
     }
 
@@ -178,8 +178,12 @@ impl Plan {
 
     /// Whether the task is declared to run as a job.
     pub fn is_background_task(&self) -> bool {
-        let declared = self.task.as_ref().and_then(|task| task.declared.as_ref());
-        declared.is_some_and(|declared| declared.background)
+        self.declared().is_some_and(|declared| declared.background)
+    }
+
+    /// What `devhelp.toml` says of the task, if it is declared there.
+    pub fn declared(&self) -> Option<&Declared> {
+        self.task.as_ref()?.declared.as_ref()
     }
 
     /// Whether the task is a discovered one that does nothing but start a well-known development server.

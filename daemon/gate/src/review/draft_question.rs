@@ -47,6 +47,12 @@ impl DraftReview {
                 .map(|loss| Part::field(Label::Warning, format!("it {loss}"))),
         );
         parts.extend(warn_of_overwriting(&proposal.overwritten_edits));
+        if self.state.has_partial_step {
+            parts.push(Part::field(
+                Label::Warning,
+                "after a crash or an error, it may hold only a part of one step's changes",
+            ));
+        }
 
         let index = &ctx.env.index;
         let mut build_output = BuildOutput::new(index, ctx.gate.undo.provenance(index));

@@ -1,6 +1,7 @@
 //! Decides each host and local port that a rehearsed command connects to, while the connection waits.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use anyhow::Result;
 use devhelp_base::audit::AuditEvent;
@@ -18,8 +19,10 @@ use tokio_util::sync::CancellationToken;
 
 use crate::approval::{ALLOW_HOST_FINGERPRINT, Approval, describe_unseen_changes};
 use crate::grants::{Expiry, Grant, Scope};
+use crate::jobs::Job;
 use crate::plan::Plan;
 use crate::record::{Ask, Record};
+use crate::{trust, turn_jobs};
 
 /// A command that is refused this many targets is not asked about again, so that it cannot ask without end.
 const MAX_REFUSALS: usize = 3;
@@ -60,7 +63,8 @@ impl<'a> Connections<'a> {
         if !is_ordinary || self.plan.is_read_only {
             return Ok(None);
         }
-        if !self.can_ask() && !ctx.grants()?.has_hosts() && ctx.own_jobs().is_empty() {
+        let declares_hosts = self.plan.declared().is_some_and(|declared| !declared.hosts.is_empty());
+        if !self.can_ask() && !declares_hosts && !ctx.grants()?.has_hosts() && turn_jobs::running(ctx).is_empty() {
             return Ok(None);
         }
         Ok(Gateway::attach(launch, &ctx.env.caller)?)
@@ -95,7 +99,7 @@ impl<'a> Connections<'a> {
     }
 
     /// What the user and the model are told afterwards.
-    pub fn notes(&self) -> Vec<String> {
+    pub fn notes(&self) -> Result<Vec<String>> {
         let wording = [
             (Decision::Allowed, "It connected to"),
             (Decision::RefusedByUser, "After a no, it could not connect to"),
@@ -111,7 +115,10 @@ impl<'a> Connections<'a> {
                 notes.push(format!("{words} {}.", listed(&targets)));
             }
         }
-        notes
+        for job in self.decisions.lock().keys().filter_map(|target| self.job_at(target)) {
+            notes.extend(turn_jobs::warn_if_draft_is_unseen(self.record.ctx, &job)?);
+        }
+        Ok(notes)
     }
 
     fn targets(&self, wanted: Decision) -> Vec<String> {
@@ -155,18 +162,32 @@ impl<'a> Connections<'a> {
         Ok(by.is_some())
     }
 
+    fn job_at(&self, target: &Target) -> Option<Arc<Job>> {
+        let mut jobs = turn_jobs::running(self.record.ctx).into_iter();
+        jobs.find(|job| target.is_local() && job.listens_on(target.port))
+    }
+
     fn standing_yes(&self, target: &Target) -> Result<Option<Approver>> {
         let ctx = self.record.ctx;
-        if target.is_local() && ctx.own_jobs().iter().any(|job| job.listens_on(target.port)) {
+        // A model must not use the access that was given to someone else's job.
+        let may_reach = |job: Arc<Job>| !ctx.actor.is_llm() || job.origin.is_harmless || turn_jobs::is_own(ctx, &job);
+        if self.job_at(target).is_some_and(may_reach) {
             return Ok(Some(Approver::Sandbox));
         }
         let grants = ctx.grants()?;
+        let has_unseen_changes = ctx.has_unseen_changes()?;
         for address in [target.to_string(), target.host.clone()] {
+            let is_declared = self
+                .plan
+                .declared()
+                .is_some_and(|declared| declared.hosts.contains(&address));
+            if is_declared && !has_unseen_changes && trust::is_trusted(&grants, self.plan) {
+                return Ok(Some(Approver::Trust));
+            }
             if let Some(by) = grants.approver(&Scope::Host { address, task: None }, ALLOW_HOST_FINGERPRINT) {
                 return Ok(Some(by));
             }
         }
-        let has_unseen_changes = ctx.has_unseen_changes()?;
         if self.plan.approved_by_flag(&grants, &ctx.actor, has_unseen_changes) == Some(Approver::AllowFlag) {
             return Ok(Some(Approver::AllowFlag));
         }

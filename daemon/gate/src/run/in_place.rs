@@ -7,7 +7,7 @@ use devhelp_base::outcome::Outcome;
 use devhelp_proto::text::command_line;
 use devhelp_sandbox::process::SandboxSpec;
 use devhelp_sandbox::working_copy::PreparedCommand;
-use devhelp_workspace::changes::{Change, Guard, Obstacle};
+use devhelp_workspace::changes::{Change, Guard, Obstacle, side_files_of};
 use devhelp_workspace::folders::Folder;
 use devhelp_workspace::index::WorkspaceIndex;
 use devhelp_workspace::root::Workspace;
@@ -52,10 +52,14 @@ pub async fn before_run(
     let max_bytes = ctx.env.config.limits.undo_bytes();
     let (guard, unguarded_dirs) = block_in_place(|| undo_store.guard(index, &dirs, &title, confined_since, max_bytes))?;
     for (dir, obstacle) in unguarded_dirs {
-        spec.writable.retain(|writable| !writable.starts_with(&dir));
-        let name = ctx.workspace().relative(&dir);
+        // A database and its side files are written together or not at all.
+        let refused: Vec<PathBuf> = side_files_of(&dir).chain([dir.clone()]).collect();
+        for paths in [&mut spec.writable, &mut spec.creatable] {
+            paths.retain(|path| !refused.iter().any(|refused| path.starts_with(refused)));
+        }
+        let name = ctx.workspace().relative(&dir) + if dir.is_dir() { "/" } else { "" };
         let reason = describe_obstacle(&obstacle, ctx.workspace());
-        ctx.notice(format!("{name}/ stays read-only, since {reason}.")).await?;
+        ctx.notice(format!("{name} stays read-only, since {reason}.")).await?;
     }
     Ok(Some(guard))
 }

@@ -1,5 +1,6 @@
 //! Starts an approved plan as a job, which outlives the turn.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,18 +10,19 @@ use devhelp_base::audit::{AuditEvent, Origin, join};
 use devhelp_base::event::{Event, Stream};
 use devhelp_base::outcome::Outcome;
 use devhelp_base::threads::spawn_on_own_thread;
-use devhelp_sandbox::Sandbox;
 use devhelp_sandbox::process::{OutputSink, ProcessTree};
+use devhelp_sandbox::{Permissions, Sandbox};
 use serde_json::Value;
+use tokio_util::task::AbortOnDropHandle;
 use tracing::{Instrument, warn};
 
 use super::address::{Address, PortWatcher};
+use super::mirror::DraftMirror;
 use super::start::{Ready, get_ready};
 use super::terminal::{self, Suspicion};
 use super::withheld::Diagnosis;
 use super::{append_note, audit_details};
 use crate::approval::Approval;
-use crate::context::TurnContext;
 use crate::env::RequestEnv;
 use crate::failure::Watch;
 use crate::gate::Gate;
@@ -28,6 +30,7 @@ use crate::jobs::{Job, JobOrigin, JobOutput, RECENT_OUTPUT_BYTES};
 use crate::plan::Plan;
 use crate::record::Record;
 use crate::refresh::MaskRefresher;
+use crate::request::Request;
 use crate::result::DispatchResult;
 
 /// Long enough to see a command that fails at once, such as a server whose port is taken.
@@ -35,13 +38,29 @@ const STARTUP_WAIT: Duration = Duration::from_millis(500);
 /// How long a command that is known to be a server gets to open its port.
 const SERVER_STARTUP_WAIT: Duration = Duration::from_secs(15);
 
-/// `last_address` is where the command listened when it ran in the foreground.
+/// The files that a job works on.
+pub enum JobFiles {
+    /// It may write build output, and `writes`.
+    Real { writes: Vec<PathBuf> },
+    /// A copy that follows the turn's draft.
+    Draft,
+}
+
+pub struct JobStart {
+    pub files: JobFiles,
+    pub request: Request,
+    /// Where the command listened when it last ran.
+    pub last_address: Option<Address>,
+    /// The job whose place this one takes.
+    pub replaces: Option<Arc<Job>>,
+}
+
 pub async fn start_job(
     record: &Record<'_>,
     plan: &Plan,
     approval: &Approval,
     sandbox: &Sandbox,
-    last_address: Option<Address>,
+    start: JobStart,
 ) -> Result<DispatchResult> {
     let ctx = record.ctx;
     let gate = &ctx.gate;
@@ -50,7 +69,33 @@ pub async fn start_job(
             "too many jobs are running. Stop some with `devhelp jobs stop`".to_owned(),
         ));
     }
-    let mut ready = get_ready(record, plan, approval, sandbox).await?;
+    let JobStart {
+        files,
+        request,
+        last_address,
+        replaces,
+    } = start;
+    let draft = sandbox.draft().filter(|_| matches!(files, JobFiles::Draft));
+    // A database that the old job has open could not be saved. A copy takes time, though, and may be too large.
+    if let (Some(old), None) = (&replaces, draft) {
+        old.stop().await;
+    }
+    let mut ready = get_ready(record, plan, approval, sandbox, Some(&files)).await?;
+    let mut mirror = None;
+    if let Some(draft) = draft {
+        match DraftMirror::attach(&mut ready, &ctx.env, &draft.files).await {
+            Ok(attached) => mirror = Some(Arc::new(attached)),
+            Err(error) => {
+                return Ok(DispatchResult::Refused(format!(
+                    "the draft cannot be copied for a job ({error:#}). Start the job once the draft is applied"
+                )));
+            }
+        }
+    }
+    if let Some(old) = &replaces {
+        old.stop().await;
+    }
+    let has_writes = matches!(&files, JobFiles::Real { writes } if !writes.is_empty());
     let suspicion = Suspicion::of(plan, approval.permissions.network);
     ready.launch.watches_input = suspicion.watches_input();
     let confinement = ready.confinement;
@@ -65,6 +110,10 @@ pub async fn start_job(
             session: ctx.session().map(str::to_owned),
             dir: plan.command.dir.clone(),
             fingerprint: plan.fingerprint.clone(),
+            request,
+            needs: plan.needs.clone(),
+            is_harmless: approval.permissions == Permissions::default() && !approval.holds_secrets(plan) && !has_writes,
+            mirror: mirror.as_ref().map(Arc::downgrade),
         },
         gate.shutdown.child_token(),
     );
@@ -72,6 +121,7 @@ pub async fn start_job(
         gate: gate.clone(),
         env: ctx.env.clone(),
         job: job.clone(),
+        mirror,
         timeout: plan.timeout,
         suspicion,
         diagnosis: Diagnosis::of(plan),
@@ -103,6 +153,7 @@ pub async fn start_job(
         id: job.id.clone(),
         command,
         confinement,
+        follows_draft: job.follows_draft(),
         output,
         address: address.as_ref().map(Address::to_string),
         ended: job.outcome(),
@@ -111,48 +162,12 @@ pub async fn start_job(
     })
 }
 
-/// The result for a request to start a job that runs already, if `plan` is one.
-pub fn running_twin(record: &Record, plan: &Plan) -> Option<DispatchResult> {
-    let ctx = record.ctx;
-    let command = plan.masked_command_line(record);
-    let is_twin = |job: &Arc<Job>| {
-        let is_same =
-            job.command == command && job.origin.dir == plan.command.dir && job.origin.fingerprint == plan.fingerprint;
-        is_same && job.is_running() && job.workspace == ctx.workspace().key()
-    };
-    let job = ctx.gate.jobs().all().into_iter().find(is_twin)?;
-    let listens = job.address(None).map(|address| format!(", and listens on {address}"));
-    let id = &job.id;
-    Some(DispatchResult::AlreadyRunning(format!(
-        "`{command}` already runs as job {id}{}. `devhelp jobs stop {id}` stops it.",
-        listens.unwrap_or_default()
-    )))
-}
-
-/// Tells the user of each job of this session that has failed since the last call. Returns the same for the model.
-pub async fn tell_of_failed_jobs(ctx: &TurnContext) -> Result<String> {
-    let mut for_model = String::new();
-    for job in ctx.gate.jobs().all() {
-        if job.origin.session.is_some() && job.origin.session.as_deref() == ctx.session() && job.take_failure() {
-            let (id, command, outcome) = (&job.id, &job.command, job.outcome().unwrap_or_default());
-            ctx.notice(format!(
-                "Job {id}, `{command}`, {outcome}. `devhelp jobs logs {id}` shows why."
-            ))
-            .await?;
-            append_note(
-                &mut for_model,
-                &format!("Job {id}, `{command}`, {outcome}. The `job` tool reads its output."),
-            );
-        }
-    }
-    Ok(for_model)
-}
-
 /// What a job needs after the turn that started it has gone.
 struct RunningJob {
     gate: Arc<Gate>,
     env: RequestEnv,
     job: Arc<Job>,
+    mirror: Option<Arc<DraftMirror>>,
     timeout: Option<Duration>,
     suspicion: Suspicion,
     diagnosis: Diagnosis,
@@ -174,7 +189,14 @@ impl RunningJob {
             ports: self.job.ports.clone(),
             log: JobOutput::new(self.job.clone(), self.env.masker()),
         };
-        let mut outcome = match copy.run(&launch, self.timeout, &self.job.cancel, &mut output).await {
+        // A large copy takes a while to compare, and the job's output must not wait for that.
+        let updating = self
+            .mirror
+            .clone()
+            .map(|mirror| AbortOnDropHandle::new(tokio::spawn(async move { mirror.keep_up_to_date().await })));
+        let ran = copy.run(&launch, self.timeout, &self.job.cancel, &mut output).await;
+        drop(updating);
+        let mut outcome = match ran {
             Ok(outcome) => outcome,
             Err(error) => Outcome {
                 fault: Some(format!("{error:#}")),

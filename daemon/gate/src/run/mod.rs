@@ -4,6 +4,8 @@ mod address;
 mod connections;
 mod in_place;
 mod job;
+mod job_writes;
+mod mirror;
 mod offer;
 mod output;
 mod server;
@@ -33,7 +35,9 @@ use tracing::debug;
 
 pub use self::address::{Address, PortWatcher};
 use self::connections::Connections;
-pub use self::job::{running_twin, start_job, tell_of_failed_jobs};
+pub use self::job::{JobFiles, JobStart, start_job};
+pub use self::job_writes::approve_writes;
+pub use self::mirror::DraftMirror;
 use self::offer::FailedRun;
 use self::output::Output;
 pub use self::output::{OUTPUT_PREFIX, printed_lines};
@@ -76,7 +80,7 @@ struct Ended {
 /// With a `window`, the command gets the user's terminal.
 pub async fn run(record: &Record<'_>, plan: &Plan, approval: &Approval, window: Option<Window>) -> Result<RunResult> {
     let ctx = record.ctx;
-    let mut ready = get_ready(record, plan, approval, &ctx.sandbox).await?;
+    let mut ready = get_ready(record, plan, approval, &ctx.sandbox, None).await?;
     let terminal = match window {
         Some(window) => Some(attach_terminal(record, window, &mut ready.launch)?),
         None => None,
@@ -133,7 +137,7 @@ pub async fn run(record: &Record<'_>, plan: &Plan, approval: &Approval, window: 
     if let Some(hint) = &hint {
         append_note(&mut output, hint);
     }
-    for note in connections.notes() {
+    for note in connections.notes()? {
         append_note(&mut output, &note);
         ctx.notice(note).await?;
     }

@@ -15,7 +15,7 @@ use serde_json::json;
 use tokio::task::block_in_place;
 use tracing::debug;
 
-use super::{in_place, virtualenv, withheld};
+use super::{JobFiles, in_place, virtualenv, withheld};
 use crate::approval::Approval;
 use crate::context::Actor;
 use crate::ledger::DispatchState;
@@ -45,13 +45,30 @@ impl Ready {
     }
 }
 
-pub async fn get_ready(record: &Record<'_>, plan: &Plan, approval: &Approval, sandbox: &Sandbox) -> Result<Ready> {
+/// `job_files` is `None` for a command in the foreground.
+pub async fn get_ready(
+    record: &Record<'_>,
+    plan: &Plan,
+    approval: &Approval,
+    sandbox: &Sandbox,
+    job_files: Option<&JobFiles>,
+) -> Result<Ready> {
     let ctx = record.ctx;
     let mut profile = profile(plan, approval, &ctx.actor, sandbox.lifetime());
     if let Some(draft) = sandbox.draft() {
         adapt_to_draft(&mut profile, plan, approval, &ctx.actor, draft)?;
     }
-    let confinement = confinement(&profile, sandbox);
+    let mut confinement = confinement(&profile, sandbox);
+    match job_files {
+        Some(JobFiles::Real { writes }) => profile.writes = writes,
+        Some(JobFiles::Draft) => {
+            // It will run whatever the model writes later.
+            profile.is_vetted = false;
+            profile.is_read_only = false;
+            confinement.files = FileAccess::ReadOnly;
+        }
+        None => {}
+    }
     debug!(by = ?approval.by, %confinement, "starting");
     let details = json!({
         "by": approval.by,

@@ -80,6 +80,15 @@ impl Ledger for MemoryLedger {
         Ok(self.pending.lock().clone())
     }
 
+    fn waiting_sessions(&self) -> Result<Vec<String>> {
+        Ok(self
+            .pending
+            .lock()
+            .iter()
+            .map(|pending| pending.session.clone())
+            .collect())
+    }
+
     fn remove_pending(&self, _: &str) -> Result<bool> {
         Ok(self.pending.lock().take().is_some())
     }

@@ -20,6 +20,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use devhelp_base::caller::Caller;
+use devhelp_base::host::LOCALHOST;
 use parking_lot::Mutex;
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
 use tokio::io::{AsyncWriteExt, Interest};
@@ -31,8 +32,6 @@ use self::dial::Dialer;
 use self::relay::{MAX_CONNECTIONS, Relay};
 use crate::process::Launch;
 
-/// The name of this machine in a [`Target`].
-pub const LOCALHOST: &str = "localhost";
 /// A request is padded to this size, which holds the longest name and a port.
 pub(crate) const REQUEST_BYTES: usize = 264;
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);

@@ -152,7 +152,7 @@ impl Launch {
         let Some(spec) = &self.spec else { return Isolation::None };
         if spec.namespaces.is_none() {
             Isolation::None
-        } else if spec.network {
+        } else if spec.network || spec.guards_network() {
             Isolation::Processes
         } else {
             Isolation::ProcessesAndNetwork

@@ -15,8 +15,10 @@ pub struct SandboxSpec {
     pub listable: Vec<PathBuf>,
     /// Files and directories that the command cannot see, although they lie in something readable or in an overlay.
     pub hidden: Vec<PathBuf>,
-    /// Directories whose real files the command can change. Used only without namespaces.
+    /// The real files and directories that the command can change. Used only without namespaces.
     pub writable: Vec<PathBuf>,
+    /// Writable files that the command may also create and remove, although it cannot write their directory.
+    pub creatable: Vec<PathBuf>,
     /// The writable directories that outlast the command. No hard link may lead out of them.
     pub caches: Vec<PathBuf>,
     /// The directories in which a Unix socket counts as the command's own.
@@ -42,6 +44,8 @@ pub struct Namespaces {
     pub links: Vec<(PathBuf, PathBuf)>,
     /// A directory to show as `/tmp`, in place of an empty one.
     pub shared_temp: Option<PathBuf>,
+    /// The command gets no network of its own, so that local programs can reach its servers.
+    pub shares_network: bool,
 }
 
 /// A copy-on-write overlay on a directory.
@@ -56,6 +60,8 @@ pub struct Layer {
     pub shown: Vec<PathBuf>,
     /// A cache is shown read-only if its overlay cannot be mounted. For a workspace that is an error.
     pub is_cache: bool,
+    /// There is no overlay: `upper` is a whole copy, and is shown in the place of `real`.
+    pub is_copy: bool,
 }
 
 impl Layer {
@@ -66,6 +72,15 @@ impl Layer {
 }
 
 impl SandboxSpec {
+    /// Whether the machine's network is within reach, and the command may not use it.
+    pub fn guards_network(&self) -> bool {
+        !self.network
+            && self
+                .namespaces
+                .as_ref()
+                .is_none_or(|namespaces| namespaces.shares_network)
+    }
+
     /// Whether the deepest listed directory that contains `path` is an allowed one. An allowed one wins a tie.
     pub fn is_allowed<'a>(path: &Path, allowed: impl IntoIterator<Item = &'a PathBuf>, denied: &'a [PathBuf]) -> bool {
         let allowed_match = longest_match(path, allowed);

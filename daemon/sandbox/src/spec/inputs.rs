@@ -1,5 +1,7 @@
 //! What a command's sandbox is worked out from.
 
+use std::path::PathBuf;
+
 use devhelp_base::caller::Caller;
 use devhelp_base::config::Config;
 use devhelp_proto::home::Home;
@@ -35,4 +37,6 @@ pub struct CommandProfile<'a> {
     pub is_read_only: bool,
     /// In a draft, the command gets the `/tmp` of the draft's other commands.
     pub shares_temp: bool,
+    /// The files and folders that a job on the real files may write, beside build output.
+    pub writes: &'a [PathBuf],
 }

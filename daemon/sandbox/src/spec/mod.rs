@@ -25,7 +25,7 @@ use anyhow::{Result, bail};
 pub use self::environment::{environment, restore_prompts};
 pub use self::hidden_path_hint::hidden_path_hint;
 pub use self::inputs::{CommandProfile, SandboxInputs};
-pub use self::rehearsal::always_hidden;
+pub use self::rehearsal::{always_hidden, show_mirror};
 pub use self::run_dir::RunDir;
 use self::visible::VisiblePaths;
 pub use self::visible::git_settings;

@@ -88,7 +88,12 @@ fn stand_in_content(path: &Path, inputs: &SandboxInputs) -> Option<String> {
         return None;
     }
 
-    let text = read_dotenv(path).ok()?;
+    let stored = if path.exists() {
+        path.to_owned()
+    } else {
+        inputs.index.tree.locate(path).filter(|stored| !stored.is_symlink())?
+    };
+    let text = read_dotenv(&stored).ok()?;
     let hides_all_values = secret_files.matches_hidden_pattern(relative);
     if !path.ends_with(".npmrc") {
         return Some(stand_in::dotenv(&text, hides_all_values, inputs.masker));

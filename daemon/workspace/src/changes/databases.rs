@@ -12,6 +12,7 @@ use devhelp_base::files::open_regular;
 
 use super::disk::files::exists;
 
+const SQLITE_MAGIC: &[u8] = b"SQLite format 3\0";
 const SQLITE_LOG_SUFFIX: &str = "-wal";
 const SQLITE_LOG_INDEX_SUFFIX: &str = "-shm";
 /// The suffixes that SQLite and DuckDB add to a database's name for its side files.
@@ -19,7 +20,7 @@ const SIDE_FILE_SUFFIXES: [&str; 4] = [SQLITE_LOG_SUFFIX, SQLITE_LOG_INDEX_SUFFI
 
 /// The offset and the magic number of each known format.
 const MAGIC_NUMBERS: [(usize, &[u8]); 6] = [
-    (0, b"SQLite format 3\0"),
+    (0, SQLITE_MAGIC),
     (8, b"DUCK"),              // DuckDB
     (0, b"H:2,"),              // H2
     (16, b"\xde\xc0\xef\xbe"), // LMDB
@@ -46,6 +47,25 @@ fn has_magic_number(header: &[u8; HEADER_BYTES]) -> bool {
     MAGIC_NUMBERS
         .iter()
         .any(|(offset, magic)| header[*offset..].starts_with(magic))
+}
+
+/// How an SQLite database makes its writes safe.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SqliteJournal {
+    Rollback,
+    WriteAheadLog,
+}
+
+/// `None` unless `path` is an SQLite database.
+pub fn sqlite_journal(path: &Path) -> Option<SqliteJournal> {
+    const WRITE_VERSION_OFFSET: usize = 18;
+    let mut header = [0; HEADER_BYTES];
+    open_regular(path).ok()?.read_exact(&mut header).ok()?;
+    let journal = match header[WRITE_VERSION_OFFSET] {
+        2 => SqliteJournal::WriteAheadLog,
+        _ => SqliteJournal::Rollback,
+    };
+    header.starts_with(SQLITE_MAGIC).then_some(journal)
 }
 
 /// This is quick enough to call for every file of a build. Most databases consist of whole pages, so few files need

@@ -23,12 +23,16 @@ mod undo;
 
 pub use apply::{AppliedOutput, ApplyOutcome, Approved, Conflicts, Guard, Obstacle, RunOutput, Unfinished};
 pub use change_set::{Attributes, Change, ChangeSet, Checked, NewState};
+pub use databases::{SqliteJournal, log_of, side_files_of, sqlite_journal};
 pub use describe::{DiffPurpose, FileStat, Summary, Uncommitted, diff, file_stats, listed, listed_for_model};
 pub use detect::{BuildOutput, scan};
 pub use disk::copy::copy_extended_attributes;
 pub use disk::files::remove_tree;
 pub use disk::in_use::holder_of;
-pub use draft::{Added, Author, CaughtUp, CheckRun, Draft, DraftState, DraftStep, Drafts, OnConflict, SessionDrafts};
+pub use draft::{
+    Added, Author, CaughtUp, CheckRun, Draft, DraftState, DraftStep, Drafts, Mirror, OnConflict, SessionDrafts,
+    SharedDir,
+};
 pub use git_data::{inside_git, loose_objects_for};
 pub use undo::history::{Entry, State};
 pub use undo::reversal::Reversal;

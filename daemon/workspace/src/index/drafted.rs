@@ -1,6 +1,6 @@
 //! The index of a workspace with a draft on top, so that a task is judged by the definition that will run.
 //!
-//! Only discovered tasks differ. `devhelp.toml` grants access and hides files, so the real one counts until a yes.
+//! Only discovered tasks and new secret files differ. `devhelp.toml` grants access and hides files, so the real one counts until a yes.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -26,6 +26,7 @@ pub struct DraftIndex {
 struct Cached {
     real: Arc<WorkspaceIndex>,
     inputs: Vec<Input>,
+    secret_paths: Vec<PathBuf>,
     index: Arc<WorkspaceIndex>,
 }
 
@@ -38,7 +39,7 @@ struct Input {
 }
 
 impl DraftIndex {
-    /// `real` is the fresh index of the workspace. It is returned as it is if the draft changes no task.
+    /// `real` is the fresh index of the workspace. It is returned as it is if the draft changes neither.
     pub fn get(
         &self,
         real: Arc<WorkspaceIndex>,
@@ -50,12 +51,14 @@ impl DraftIndex {
         // The draft's own task files can include files that the real ones do not.
         let known = cached.as_ref().map(|cached| &*cached.index);
         let inputs = find_inputs(draft, &real, known);
-        if inputs.is_empty() {
+        let secret_paths = draft.secret_paths();
+        if inputs.is_empty() && secret_paths.is_empty() {
             return real;
         }
         if let Some(cached) = &*cached
             && Arc::ptr_eq(&cached.real, &real)
             && cached.inputs == inputs
+            && cached.secret_paths == secret_paths
         {
             return cached.index.clone();
         }
@@ -74,14 +77,17 @@ impl DraftIndex {
             tree: draft.tree(),
             files,
         };
-        let index = Arc::new(WorkspaceIndex::build(
-            workspace,
-            home,
-            real.user_hidden.clone(),
-            drafted,
-        ));
+        let mut index = WorkspaceIndex::build(workspace, home, real.user_hidden.clone(), drafted);
+        index.secret_paths.extend(
+            secret_paths
+                .iter()
+                .filter(|path| !real.secret_paths.contains(path))
+                .cloned(),
+        );
+        let index = Arc::new(index);
         *cached = Some(Cached {
             inputs: find_inputs(draft, &real, Some(&index)),
+            secret_paths,
             real,
             index: index.clone(),
         });

@@ -43,6 +43,10 @@ pub struct WorkspaceIndex {
     /// The build and cache directories that git ignores.
     pub build_dirs: Vec<PathBuf>,
     pub dependency_dirs: Vec<PathBuf>,
+    /// The files that are named like an SQLite database.
+    pub databases: Vec<PathBuf>,
+    /// Where the files are stored. Only the index of a draft has layers.
+    pub tree: LayeredTree,
     pub tracked: Tracked,
     pub(crate) tracked_search_cache: TrackedSearchCache,
     settings_files: Mutex<SettingsFiles>,
@@ -90,6 +94,8 @@ impl WorkspaceIndex {
             nested_repositories: found.nested_repositories,
             build_dirs: found.build_dirs,
             dependency_dirs: found.dependency_dirs,
+            databases: found.databases,
+            tree: drafted.tree,
             tracked: Tracked::new(root),
             tracked_search_cache: TrackedSearchCache::default(),
             settings_files: Mutex::new(found.settings_files),

@@ -32,6 +32,7 @@ pub struct WalkResult {
     pub settings_files: SettingsFiles,
     pub build_dirs: Vec<PathBuf>,
     pub dependency_dirs: Vec<PathBuf>,
+    pub databases: Vec<PathBuf>,
 }
 
 /// Whether creating or removing the file at `relative` would change what the walk finds.
@@ -39,7 +40,13 @@ pub fn affects_result(relative: &Path, secret_files: Option<&SecretFiles>) -> bo
     relative.ends_with(".gitignore")
         || tasks::may_define_tasks(relative)
         || is_doc(relative)
+        || is_named_like_database(relative)
         || secret_files.is_some_and(|files| files.matches(relative, false))
+}
+
+fn is_named_like_database(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|extension| ["db", "sqlite", "sqlite3"].iter().any(|known| extension == *known))
 }
 
 pub fn walk(root: &Path, secret_files: Option<&SecretFiles>) -> WalkResult {
@@ -141,6 +148,10 @@ impl Walker<'_> {
             ignored_files.push(self.root.join(relative));
         } else if is_settings_file(relative) {
             self.found.settings_files.add_unignored(self.root.join(relative));
+        }
+
+        if is_named_like_database(relative) {
+            self.found.databases.push(self.root.join(relative));
         }
 
         // A task file that is itself ignored still counts, because it is someone's own or was generated to be used.

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use devhelp_base::config::parse_toml;
 use devhelp_base::files::read_text;
+use devhelp_base::host;
 use devhelp_proto::bad_input;
 use devhelp_proto::exit::BadInput;
 use indexmap::IndexMap;
@@ -70,6 +71,10 @@ struct TaskEntry {
     timeout: Option<toml::Value>,
     #[serde(default)]
     background: bool,
+    #[serde(default)]
+    hosts: Vec<String>,
+    #[serde(default)]
+    writes: Vec<String>,
 }
 
 pub struct Declarations {
@@ -141,6 +146,7 @@ fn task_from_entry(name: &str, line: usize, entry: TaskEntry) -> Result<Task, St
         return Err(format!("`env` has the name {name:?}, which no variable can have"));
     }
     let timeout = entry.timeout.as_ref().map(parse_timeout).transpose()?;
+    let hosts: Option<Vec<String>> = entry.hosts.iter().map(|text| host::parse(text)).collect();
 
     Ok(Task {
         name: name.to_owned(),
@@ -160,6 +166,12 @@ fn task_from_entry(name: &str, line: usize, entry: TaskEntry) -> Result<Task, St
             env: entry.env,
             timeout,
             background: entry.background,
+            hosts: hosts.ok_or(format!("`hosts` takes {}", host::EXAMPLES))?,
+            writes: entry
+                .writes
+                .iter()
+                .map(|path| parse_written_path(path))
+                .collect::<Result<_, _>>()?,
         }),
         ..Task::default()
     })
@@ -239,6 +251,13 @@ fn normalize_dir(dir: &str) -> Result<String, String> {
         }
     }
     Ok(if parts.is_empty() { ".".into() } else { parts.join("/") })
+}
+
+fn parse_written_path(path: &str) -> Result<String, String> {
+    let is_allowed = |path: &String| path != "." && path != TASK_FILE && !path.split('/').any(|part| part == ".git");
+    normalize_dir(path).ok().filter(is_allowed).ok_or(format!(
+        "`writes` takes files and folders inside the repository, but not git's or {TASK_FILE}. It has {path:?}"
+    ))
 }
 
 fn parse_timeout(value: &toml::Value) -> Result<Duration, String> {

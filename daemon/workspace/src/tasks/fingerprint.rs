@@ -42,7 +42,7 @@ impl Catalog {
     pub fn fingerprint_in(&self, tree: &LayeredTree, root: &Path, task: &Task) -> String {
         let mut digest = blake3::Hasher::new();
         digest.update(hashed_form::definition(task).as_bytes());
-        for script in self.covered_files(root, task) {
+        for script in self.covered_files(tree, root, task) {
             digest.update(script.as_os_str().as_encoded_bytes());
             digest.update(hash_content(&tree.resolve(&script).unwrap_or_default()).as_bytes());
         }
@@ -50,14 +50,14 @@ impl Catalog {
     }
 
     /// The workspace's scripts and task files that the task names, itself or through the tasks that it calls.
-    fn covered_files(&self, root: &Path, task: &Task) -> BTreeSet<PathBuf> {
+    fn covered_files(&self, tree: &LayeredTree, root: &Path, task: &Task) -> BTreeSet<PathBuf> {
         let dir = root.join(&task.dir);
         let mut files = Vec::new();
         for called in self.task_and_callees(task) {
             if called.declared.is_none() {
                 files.push(root.join(&called.file));
             }
-            files.extend(files_named_by(called, &dir));
+            files.extend(files_named_by(called, &dir, tree));
         }
         // Collecting the components drops each `.`, so that a file has one spelling.
         files.iter().map(|path| path.components().collect()).collect()
@@ -101,7 +101,7 @@ fn hash_content(path: &Path) -> blake3::Hash {
 /// The scripts and task files that the code of `task` may name when it runs in `dir`.
 ///
 /// This scans rather than parses: the code may be in any language, and a file that is missed could change unnoticed.
-fn files_named_by(task: &Task, dir: &Path) -> Vec<PathBuf> {
+fn files_named_by(task: &Task, dir: &Path, tree: &LayeredTree) -> Vec<PathBuf> {
     let texts = [&task.body, &task.expanded];
     let fragments: Vec<&str> = texts
         .iter()
@@ -120,15 +120,20 @@ fn files_named_by(task: &Task, dir: &Path) -> Vec<PathBuf> {
     for word in words.into_iter().flat_map(|word| word_variants(task, word)) {
         let may_be_path = word.contains(['.', '/']) || task.declared.is_some();
         if let Some(names) = files_read_by_runner(&word) {
-            files.extend(names.iter().map(|name| dir.join(name)).filter(|path| path.is_file()));
+            files.extend(
+                names
+                    .iter()
+                    .map(|name| dir.join(name))
+                    .filter(|path| tree.is_file(path)),
+            );
             if word == "just" {
                 files.extend(justfiles_spelled_otherwise(dir, names));
             }
         } else if may_be_path && !word.starts_with('/') {
             let paths = working_dirs
                 .iter()
-                .flat_map(|working_dir| matching_paths(&dir.join(working_dir), &word));
-            files.extend(paths.filter(|path| is_script(path)));
+                .flat_map(|working_dir| matching_paths_in(tree, &dir.join(working_dir), &word));
+            files.extend(paths.filter(|path| tree.resolve(path).is_some_and(|stored| is_script(&stored))));
         }
     }
     files
@@ -191,6 +196,20 @@ fn word_variants(task: &Task, word: &str) -> Vec<String> {
     variants
 }
 
+/// Like [`matching_paths`], with those that only a draft has.
+fn matching_paths_in(tree: &LayeredTree, dir: &Path, word: &str) -> Vec<PathBuf> {
+    let mut paths = matching_paths(dir, word);
+    if let Some(drafted_dir) = tree.locate(dir).filter(|stored| stored != dir) {
+        let drafted = matching_paths(&drafted_dir, word);
+        paths.extend(
+            drafted
+                .iter()
+                .filter_map(|path| Some(dir.join(path.strip_prefix(&drafted_dir).ok()?))),
+        );
+    }
+    paths
+}
+
 /// The paths that `word`, which may hold [`WILDCARD`]s, could name from `dir`. A wildcard alone names nothing.
 fn matching_paths(dir: &Path, word: &str) -> Vec<PathBuf> {
     let Some((prefix, _)) = word.split_once(WILDCARD) else {
@@ -251,6 +270,6 @@ mod tests {
             body: "just check".to_owned(),
             ..Task::default()
         };
-        assert!(files_named_by(&task, dir.path()).contains(&dir.path().join("JUSTFILE")));
+        assert!(files_named_by(&task, dir.path(), &LayeredTree::default()).contains(&dir.path().join("JUSTFILE")));
     }
 }

@@ -34,6 +34,14 @@ pub fn definition(task: &Task) -> String {
     if let Some(dir) = &task.runs_in {
         form["runs_in"] = dir.as_str().into();
     }
+    if let Some(declared) = task
+        .declared
+        .as_ref()
+        .filter(|declared| !declared.hosts.is_empty() || !declared.writes.is_empty())
+    {
+        form["hosts"] = declared.hosts.clone().into();
+        form["writes"] = declared.writes.clone().into();
+    }
     form.to_string()
 }
 

@@ -129,6 +129,10 @@ pub struct Declared {
     pub env: BTreeMap<String, String>,
     pub timeout: Option<Duration>,
     pub background: bool,
+    /// Each is `HOST` or `HOST:PORT`, to which the task may connect once it is trusted.
+    pub hosts: Vec<String>,
+    /// What the task may write as a job once it is trusted, relative to the root.
+    pub writes: Vec<String>,
 }
 
 /// Whether `word` is one of the space-separated words of `list`.

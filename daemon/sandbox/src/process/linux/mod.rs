@@ -134,7 +134,7 @@ impl Confinement {
     pub fn tried_network(&self, command_failed: bool) -> bool {
         if self.spec.network {
             false
-        } else if self.spec.namespaces.is_some() {
+        } else if !self.spec.guards_network() {
             network_attempts::tried_network(command_failed) || self.broker.has_refused_lookup()
         } else {
             self.broker.tried_network(command_failed)

@@ -40,6 +40,13 @@ impl<'a> OverlayMounter<'a> {
 
     /// Mounts the overlay of `layer`, and returns the bind mounts that show its parts to the command.
     pub fn mount_layer(&mut self, layer: &Layer) -> Result<Vec<BindMount>> {
+        if layer.is_copy {
+            return Ok(vec![BindMount {
+                source: layer.upper.clone(),
+                target: layer.real.clone(),
+                writable: true,
+            }]);
+        }
         let merged = match self.mount_overlay(layer, Path::new("")) {
             Ok(merged) => merged,
             // A directory with a mount point anywhere inside cannot be a lower layer, and a home often has one.
@@ -111,7 +118,10 @@ impl<'a> OverlayMounter<'a> {
         {
             lower_dirs.push(middle.join(part));
         }
-        lower_dirs.push(real);
+        // A folder may be in a draft alone.
+        if layer.middle.is_none() || real.is_dir() {
+            lower_dirs.push(real);
+        }
 
         mount_overlayfs(&lower_dirs, &upper, &work, &merged)?;
         Ok(merged)

@@ -10,6 +10,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use devhelp_workspace::changes::side_files_of;
 use devhelp_workspace::layer::workspace_layers;
 
 use self::build_dirs::{is_real_dir, prepare_build_dirs};
@@ -45,6 +46,13 @@ pub fn spec(
     } else if profile.task.is_some() || profile.permissions.installs {
         writable.extend(prepare_build_dirs(run_dir, inputs.index, profile));
     }
+    let mut creatable = Vec::new();
+    for file in profile.writes.iter().filter(|path| !path.is_dir()) {
+        creatable.extend(side_files_of(file));
+        creatable.extend((!file.exists()).then(|| file.clone()));
+    }
+    writable.extend(profile.writes.iter().chain(&creatable).cloned());
+
     let mut caches = vec![home];
     if profile.permissions.installs {
         let stores = prepare_package_stores(&visible);
@@ -62,6 +70,7 @@ pub fn spec(
         listable,
         hidden: visible.hidden,
         writable,
+        creatable,
         caches,
         own_sockets,
         ..SandboxSpec::default()

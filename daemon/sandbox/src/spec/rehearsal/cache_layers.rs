@@ -39,6 +39,7 @@ pub fn cache_layers(
             middle,
             shown,
             is_cache: true,
+            is_copy: false,
         });
     }
     layers

@@ -1,6 +1,7 @@
 //! The sandbox of the rehearsal tier: the workspace and the tool caches as copy-on-write overlays.
 
 mod cache_layers;
+mod mirror;
 mod shared_temp;
 mod worktrees;
 
@@ -14,6 +15,7 @@ use devhelp_workspace::index::WorkspaceIndex;
 use devhelp_workspace::layer::{OverlayLayer, workspace_layers};
 
 use self::cache_layers::cache_layers;
+pub use self::mirror::show_mirror;
 use super::visible::VisiblePaths;
 use super::visible::settings::StandIn;
 use super::{CommandProfile, RunDir, SandboxInputs, mount_points};
@@ -158,6 +160,7 @@ fn namespaced_spec(
         stand_ins: stand_ins.map(|stand_in| (stand_in.path, stand_in.content)).collect(),
         links: visible.links,
         shared_temp: run_dir.shared_temp.clone(),
+        shares_network: false,
     };
     SandboxSpec {
         denied: visible.denied,

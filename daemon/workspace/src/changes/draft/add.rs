@@ -29,11 +29,13 @@ pub struct DraftStep {
     pub since: SystemTime,
 }
 
-/// Whose code a step ran.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Author {
-    Repository,
-    Model,
+/// Who took a step.
+#[derive(Clone, Copy)]
+pub struct Author {
+    /// The step ran a model's code, and not the repository's alone.
+    pub is_model: bool,
+    /// It may have known something that the model does not: it was a task, or had the network.
+    pub may_know_secrets: bool,
 }
 
 pub struct Added {
@@ -97,9 +99,12 @@ impl Draft {
             BuildOutput::new(index, undo.provenance(index)),
             &mut added,
         )?;
+        let was_partial = std::mem::replace(&mut state.has_partial_step, true);
         state.save(&self.dir)?;
 
         carry_out(&moves)?;
+        state.has_partial_step = was_partial;
+        state.save(&self.dir)?;
         self.clear_if_empty()?;
         added.set.changes.retain(|change| !has_identical_content(change));
         Ok(added)

@@ -16,7 +16,16 @@ use crate::git::GitDirs;
 use crate::index::WorkspaceIndex;
 
 /// A tool must write these. A merge of their lines can be valid text and still be wrong.
-const LOCKFILE_ENDINGS: [&str; 5] = [".lock", "-lock.json", "-lock.yaml", ".lock.json", ".lockfile"];
+const LOCKFILE_ENDINGS: [&str; 8] = [
+    ".sum",
+    ".resolved",
+    "-shrinkwrap.json",
+    ".lock",
+    "-lock.json",
+    "-lock.yaml",
+    ".lock.json",
+    ".lockfile",
+];
 
 #[derive(Clone, Copy)]
 pub enum OnConflict<'a> {

@@ -8,6 +8,7 @@
 mod add;
 mod base;
 mod catch_up;
+mod mirror;
 mod moves;
 mod recorder;
 mod select;
@@ -21,6 +22,7 @@ use std::{fs, io};
 
 pub use self::add::{Added, Author, DraftStep};
 pub use self::catch_up::{CaughtUp, OnConflict};
+pub use self::mirror::{Mirror, SharedDir};
 pub use self::state::{CheckRun, DraftState};
 pub use self::store::{Drafts, SessionDrafts};
 use super::disk::copy::copy_tree;
@@ -65,7 +67,15 @@ impl Draft {
     }
 
     pub fn state(&self) -> io::Result<DraftState> {
-        DraftState::load(&self.dir)
+        let mut state = DraftState::load(&self.dir)?;
+        state.move_to(self.layers.iter().map(|layer| layer.real.as_path()));
+        Ok(state)
+    }
+
+    /// The secret files that only the draft has, by the paths that they will have.
+    pub fn secret_paths(&self) -> Vec<PathBuf> {
+        let names = self.state().map(|state| state.secrets).unwrap_or_default();
+        names.iter().map(|name| self.layers[0].real.join(name)).collect()
     }
 
     /// Changes the draft's state. A draft that holds nothing has none.
@@ -97,6 +107,11 @@ impl Draft {
         let mut layers = self.layers.clone();
         layers.retain(|layer| layer.upper.exists());
         let mut set = scan(&layers, hidden, index, undo)?;
+        // A directory that only holds the draft's files has the mode that the real one once had.
+        set.changes.retain(|change| {
+            let name = index.relative(&change.path).to_string_lossy();
+            !matches!(change.new, NewState::Attributes(_)) || state.changed_dirs.contains(&*name)
+        });
         let is_edited = |change: &mut Change| state.has_edit_at(index.relative(&change.path));
         set.changes.extend(set.build_output.extract_if(.., is_edited));
         set.checked = Some(Checked { at, paths });

@@ -9,9 +9,11 @@ use super::base::Base;
 use super::moves::{Action, Move};
 use super::{Added, Author, Draft, DraftState};
 use crate::changes::detect::{has_identical_content, was_removed_since};
+use crate::changes::disk::files::{children, exists, is_real_dir, same_name_in};
 use crate::changes::disk::stamp;
 use crate::changes::git_data::{is_in_object_store, is_routine};
 use crate::changes::{BuildOutput, Change, NewState, databases, inside_git};
+use crate::folders::Folder;
 use crate::git::GitDirs;
 use crate::index::WorkspaceIndex;
 
@@ -31,7 +33,7 @@ impl Recorder<'_> {
         mut build_output: BuildOutput,
         added: &mut Added,
     ) -> io::Result<()> {
-        let runs_unseen_code = author == Author::Model || self.state.has_unseen_content();
+        let runs_unseen_code = author.is_model || self.state.has_unseen_content();
         let changes = moves.iter().filter_map(Move::change);
         let (output, _) = build_output.partition(changes.collect());
         let mut output: BTreeSet<PathBuf> = output.into_iter().map(|change| change.path).collect();
@@ -46,11 +48,24 @@ impl Recorder<'_> {
                 if slot.hides_real_entries() && slot.is_real_dir() {
                     self.state.forget_bases(&slot.path);
                 }
-                self.state.has_changes |= !planned.changes_nothing();
+                if !planned.changes_nothing() {
+                    self.state.has_changes = true;
+                    self.state.changed_dirs.insert(self.name_of(&slot.path));
+                }
                 continue;
             };
+            if author.may_know_secrets
+                && slot.real.is_none()
+                && let Some(staged) = change.staged()
+            {
+                self.record_secrets(&slot.path, staged);
+            }
             if output.contains(&slot.path) {
                 self.state.has_unseen_output |= runs_unseen_code;
+                // Outside a tool's own folders, an ignored file can be a source.
+                if author.is_model && !self.is_in_tool_folder(&slot.path) && !planned.keeps_content() {
+                    self.state.outdate_checks();
+                }
                 continue;
             }
 
@@ -66,8 +81,7 @@ impl Recorder<'_> {
             self.state.has_changes = true;
             let path_in_git = inside_git(&slot.path, &self.index.root, self.git);
             if !path_in_git.is_some_and(is_routine) {
-                let name = self.index.relative(&slot.path).to_string_lossy().into_owned();
-                self.state.unseen.insert(name);
+                self.state.unseen.insert(self.name_of(&slot.path));
             }
             if path_in_git.is_none() {
                 added.changed_sources = true;
@@ -84,6 +98,33 @@ impl Recorder<'_> {
             }
         }
         Ok(())
+    }
+
+    fn name_of(&self, path: &Path) -> String {
+        self.index.relative(path).to_string_lossy().into_owned()
+    }
+
+    fn is_in_tool_folder(&self, path: &Path) -> bool {
+        let mut names = self.index.relative(path).iter();
+        names.any(|name| name == ".git" || Folder::named(name).is_some())
+    }
+
+    /// Notes the secret files in the new file or tree that is `staged` for `path`.
+    fn record_secrets(&mut self, path: &Path, staged: &Path) {
+        let Ok(secret_files) = &self.index.secret_files else {
+            return;
+        };
+        let is_dir = is_real_dir(staged);
+        if self.is_in_tool_folder(path) || (is_dir && exists(&staged.join("pyvenv.cfg"))) {
+            return;
+        }
+        if secret_files.covers(self.index.relative(path), is_dir) {
+            self.state.secrets.insert(self.name_of(path));
+        } else if is_dir {
+            for entry in children(staged).unwrap_or_default() {
+                self.record_secrets(&same_name_in(path, &entry), &entry);
+            }
+        }
     }
 
     fn record_base(&mut self, planned: &Move) -> io::Result<()> {

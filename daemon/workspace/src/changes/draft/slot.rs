@@ -146,12 +146,12 @@ impl Slot {
 }
 
 #[cfg(target_os = "linux")]
-fn make_whiteout(path: &Path) -> io::Result<()> {
+pub fn make_whiteout(path: &Path) -> io::Result<()> {
     use rustix::fs::{CWD, FileType, Mode, mknodat};
     Ok(mknodat(CWD, path, FileType::CharacterDevice, Mode::empty(), 0)?)
 }
 
 #[cfg(not(target_os = "linux"))]
-fn make_whiteout(_: &Path) -> io::Result<()> {
+pub fn make_whiteout(_: &Path) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }

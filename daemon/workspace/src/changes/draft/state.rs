@@ -27,6 +27,14 @@ pub struct DraftState {
     /// Whether the build output may hold a model's code that no question has mentioned.
     pub has_unseen_output: bool,
     pub checks: Vec<CheckRun>,
+    /// The secret files that only the draft has, relative to the workspace. Commands treat them like real ones.
+    pub secrets: BTreeSet<String>,
+    /// Whether the draft may hold only a part of one command's changes, after a crash or an error.
+    pub has_partial_step: bool,
+    /// The real directories whose mode or owner a step has changed, relative to the workspace.
+    pub(super) changed_dirs: BTreeSet<String>,
+    /// Where each layer's real directory was when the bases were stored.
+    pub(super) roots: Vec<String>,
     /// The files that now hold edits of the user's too, relative to the workspace.
     pub merged: BTreeSet<String>,
     /// What the model wrote with `edit` or `write`, relative to the workspace. That is never mere build output.
@@ -62,13 +70,9 @@ impl DraftState {
         self.has_unseen_output = false;
     }
 
-    pub fn record_check(&mut self, name: String, passed: bool) {
-        self.checks.retain(|check| check.name != name);
-        self.checks.push(CheckRun {
-            name,
-            passed,
-            is_current: true,
-        });
+    pub fn record_check(&mut self, run: CheckRun) {
+        self.checks.retain(|check| check.name != run.name);
+        self.checks.push(run);
     }
 
     pub(super) fn outdate_checks(&mut self) {
@@ -88,6 +92,20 @@ impl DraftState {
         let forgotten: Vec<PathBuf> = below.take_while(|known| known.starts_with(path)).cloned().collect();
         for known in forgotten {
             self.bases.remove(&known);
+        }
+    }
+
+    /// Follows a repository that was moved or renamed. `roots` are the real directories of the draft's layers.
+    pub(super) fn move_to<'a>(&mut self, roots: impl Iterator<Item = &'a Path> + Clone) {
+        let names = roots.clone().map(|root| root.to_string_lossy().into_owned()).collect();
+        let old_roots = std::mem::replace(&mut self.roots, names);
+        if old_roots == self.roots {
+            return;
+        }
+        for (path, base) in std::mem::take(&mut self.bases) {
+            let mut pairs = old_roots.iter().zip(roots.clone());
+            let moved = pairs.find_map(|(old, new)| Some(new.join(path.strip_prefix(old).ok()?)));
+            self.bases.insert(moved.unwrap_or(path), base);
         }
     }
 

@@ -23,6 +23,12 @@ const ASIDE: &str = "aside";
 const TEMP: &str = "tmp";
 /// This file exists once a model's own command has left a file in the shared `/tmp`.
 const TEMP_MARKER: &str = "tmp-written";
+/// This file exists while the model has yet to redo work whose first version is in the shared `/tmp`.
+const REDO_MARKER: &str = "redo";
+/// This file exists while the open draft is only a trial for a plan.
+const PLAN_MARKER: &str = "plan";
+/// However short `undo_days` is, a turn's draft must outlast the turn.
+const MIN_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
 const NEWS: &str = "news";
 /// Begins the name of a directory that is being deleted.
 const TRASH_PREFIX: &str = "trash-";
@@ -48,8 +54,11 @@ impl Drafts {
     }
 
     /// Deletes the drafts of each session that has not used them for `max_age`, and what a crash left half deleted.
-    pub fn expire(&self, max_age: Duration) {
-        for dir in children(&self.dir).unwrap_or_default() {
+    pub fn expire(&self, max_age: Duration, waiting_sessions: &[String]) {
+        let max_age = max_age.max(MIN_LIFETIME);
+        let mut dirs = children(&self.dir).unwrap_or_default();
+        dirs.retain(|dir| waiting_sessions.iter().all(|session| self.of(session).dir != *dir));
+        for dir in dirs {
             let mut entries = children(&dir).unwrap_or_default();
             for trash in entries.extract_if(.., |entry| is_trash(entry)) {
                 let _ = remove_tree(&trash);
@@ -79,10 +88,42 @@ impl SessionDrafts {
 
     fn waiting_dir(&self) -> Option<PathBuf> {
         let has_changes = |dir: &PathBuf| DraftState::load(dir).is_ok_and(|state| state.has_changes);
-        [OPEN, ASIDE]
-            .map(|name| self.dir.join(name))
-            .into_iter()
-            .find(has_changes)
+        let names: &[&str] = if self.is_trial() { &[ASIDE] } else { &[OPEN, ASIDE] };
+        names.iter().map(|name| self.dir.join(name)).find(has_changes)
+    }
+
+    /// Marks the open draft as a trial, which must never be applied.
+    pub fn begin_trial(&self) -> io::Result<()> {
+        fs::create_dir_all(&self.dir)?;
+        fs::write(self.dir.join(PLAN_MARKER), "")
+    }
+
+    pub fn is_trial(&self) -> bool {
+        self.dir.join(PLAN_MARKER).exists()
+    }
+
+    /// Throws the open draft away if it is a trial.
+    pub fn end_trial(&self) -> io::Result<()> {
+        if self.is_trial() {
+            discard(&self.dir.join(OPEN))?;
+            fs::remove_file(self.dir.join(PLAN_MARKER))?;
+        }
+        Ok(())
+    }
+
+    /// Says whether the shared `/tmp` holds work that the model has yet to redo. It then stays with no draft too.
+    pub fn set_redoing(&self, is_redoing: bool) -> io::Result<()> {
+        let marker = self.dir.join(REDO_MARKER);
+        if is_redoing {
+            fs::write(marker, "")
+        } else {
+            remove_tree(&marker)
+        }
+    }
+
+    /// Call this once a later draft is applied, so that a second `devhelp apply` does not reach one that got a no.
+    pub fn drop_aside(&self) -> io::Result<()> {
+        discard(&self.dir.join(ASIDE))
     }
 
     /// The open draft takes the place of any that was set aside before.
@@ -127,7 +168,7 @@ impl SessionDrafts {
 
     /// Removes what only an open draft needs, if there is none. Call this when a turn ends.
     pub fn tidy(&self) -> io::Result<()> {
-        if self.dir.join(OPEN).exists() {
+        if self.dir.join(OPEN).exists() || self.dir.join(REDO_MARKER).exists() {
             return Ok(());
         }
         discard(&self.dir.join(TEMP))?;
@@ -161,6 +202,8 @@ impl SessionDrafts {
     }
 
     fn expire(&self) -> io::Result<()> {
+        self.end_trial()?;
+        self.set_redoing(false)?;
         if self.dir.join(OPEN).exists() {
             self.leave_news("Your earlier draft expired. None of its changes were applied.")?;
         }

@@ -63,7 +63,22 @@ impl Call {
         self.respond(error, 0);
     }
 
-    /// Lets the kernel run the call. This is safe only if the decision did not depend on the caller's memory.
+    /// Makes the call return a new descriptor for `file`.
+    pub fn finish_with(&self, file: &OwnedFd, closes_on_exec: bool) {
+        let request = libc::seccomp_notif_addfd {
+            id: self.id,
+            flags: libc::SECCOMP_ADDFD_FLAG_SEND as u32,
+            srcfd: file.as_raw_fd() as u32,
+            newfd: 0,
+            newfd_flags: if closes_on_exec { libc::O_CLOEXEC as u32 } else { 0 },
+        };
+        // SAFETY: the structure outlives the ioctl.
+        if unsafe { libc::ioctl(self.listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_ADDFD, &request) } < 0 {
+            self.finish(Err(Errno::MFILE));
+        }
+    }
+
+    /// Lets the kernel run the call. The caller may have changed its memory since, so the sandbox must hold by itself.
     pub fn let_through(&self) {
         self.respond(0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32);
     }

@@ -8,12 +8,13 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 
+use devhelp_base::host::LOCALHOST;
 use parking_lot::Mutex;
 use rustix::net::{AddressFamily, SocketAddrAny, SocketFlags, SocketType};
 
 use super::call::Call;
 use super::names::Names;
-use crate::gateway::{LOCALHOST, REQUEST_BYTES};
+use crate::gateway::REQUEST_BYTES;
 use crate::process::linux::host_ports::HostPorts;
 use crate::process::linux::send_descriptor;
 

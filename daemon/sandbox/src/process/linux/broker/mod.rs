@@ -4,6 +4,7 @@
 //! change that memory in between. The broker makes the call itself, on its own copy.
 
 mod call;
+mod files;
 mod gateway;
 mod metadata;
 mod names;
@@ -96,6 +97,7 @@ impl Broker {
                 let _ = std::thread::Builder::new().spawn(move || broker.connect(&call));
             }
             libc::SYS_listen => call.finish(self.sockets.listen(&call, &self.spec)),
+            number if files::CALLS.contains(&number) => files::handle(&call, &self.spec),
             libc::SYS_socket => call.finish(self.sockets.refuse_socket(&call)),
             number if number == libc::SYS_tgkill || SIGNAL_CALLS.contains(&number) => {
                 // To the command, a process outside its tree does not exist.

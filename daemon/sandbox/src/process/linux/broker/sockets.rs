@@ -63,7 +63,7 @@ impl Sockets {
     pub fn listen(&self, call: &Call, spec: &SandboxSpec) -> Result<()> {
         let socket = call.duplicate_socket()?;
         let family = rustix::net::sockopt::socket_domain(&socket)?;
-        if family != AddressFamily::UNIX && guards_network(spec) {
+        if family != AddressFamily::UNIX && spec.guards_network() {
             restrict_to_loopback(&socket)?;
         }
         let backlog = call.args[1] as i32;
@@ -100,7 +100,7 @@ impl Sockets {
                 [0, ..] => self.check_own_abstract_address(&address)?,
                 path => return connect_to_socket_file(&socket, path, call, spec),
             }
-        } else if guards_network(spec) {
+        } else if spec.guards_network() {
             self.check_own_ip_address(SocketAddr::try_from(address.clone())?)?;
         }
         rustix::net::connect(&socket, &address)
@@ -160,10 +160,6 @@ fn connect_to_socket_file(socket: &OwnedFd, sun_path: &[u8], call: &Call, spec: 
         return Err(Errno::ACCESS);
     }
     rustix::net::connect(socket, &SocketAddrUnix::new(descriptor_path(&file.descriptor))?)
-}
-
-fn guards_network(spec: &SandboxSpec) -> bool {
-    spec.namespaces.is_none() && !spec.network
 }
 
 /// Makes a server that binds every address reachable from this machine only.

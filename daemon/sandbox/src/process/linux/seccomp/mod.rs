@@ -24,6 +24,8 @@ pub struct Policy {
     pub brokers_sockets: bool,
     /// The broker holds each connection for the gateway.
     pub holds_connections: bool,
+    /// The broker creates and removes some files for the command.
+    creates_files: bool,
 }
 
 impl Policy {
@@ -34,7 +36,7 @@ impl Policy {
             .readable
             .iter()
             .any(|real| spec.own_sockets.iter().any(|dir| real.starts_with(dir)));
-        let guards_network = shares_system && !spec.network;
+        let guards_network = spec.guards_network();
         let guards_unix_sockets = landlock_abi < ABI_WITH_UNIX_SOCKETS || socket_rule_is_too_wide;
         Self {
             shares_system,
@@ -43,6 +45,7 @@ impl Policy {
             guards_signals: shares_system && landlock_abi < ABI_WITH_SIGNAL_SCOPE,
             brokers_sockets: guards_network || (guards_unix_sockets && can_duplicate_sockets),
             holds_connections: false,
+            creates_files: !spec.creatable.is_empty(),
         }
     }
 

@@ -65,6 +65,9 @@ pub fn assemble(policy: Policy) -> Vec<Instruction> {
     if policy.shares_system {
         program.add_shared_system_rules();
     }
+    if policy.creates_files {
+        program.add_file_rules();
+    }
     if policy.guards_signals {
         program.add_signal_rules();
     }
@@ -123,6 +126,23 @@ impl Program {
         }
         check_request.push(ret(ALLOW));
         self.on_calls(&[libc::SYS_ioctl], &check_request);
+    }
+
+    fn add_file_rules(&mut self) {
+        // Most files are only read, and the broker need not see those.
+        let check_flags = |argument: u32| {
+            let mut check = vec![load_argument(argument)];
+            check.extend(ret_if(BPF_JSET, (libc::O_CREAT | libc::O_RDWR) as u32, ASK_BROKER));
+            check.push(ret(ALLOW));
+            check
+        };
+        self.on_calls(&[libc::SYS_openat], &check_flags(2));
+        self.on_calls(&[libc::SYS_unlinkat], &[ret(ASK_BROKER)]);
+        #[cfg(target_arch = "x86_64")]
+        {
+            self.on_calls(&[libc::SYS_open], &check_flags(1));
+            self.on_calls(&[libc::SYS_unlink], &[ret(ASK_BROKER)]);
+        }
     }
 
     fn add_signal_rules(&mut self) {

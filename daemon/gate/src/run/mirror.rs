@@ -1,0 +1,74 @@
+//! Keeps a job's copy of the draft up to date, with the model's edits and the user's.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use devhelp_sandbox::spec::{always_hidden, show_mirror};
+use devhelp_workspace::changes::{Draft, Mirror};
+use tokio::task::block_in_place;
+use tracing::debug;
+
+use super::start::Ready;
+use crate::env::RequestEnv;
+
+const MIN_PAUSE: Duration = Duration::from_millis(200);
+/// Looking for changes takes at most this share of a core.
+const PAUSE_PER_UPDATE: u32 = 10;
+
+pub struct DraftMirror {
+    mirror: tokio::sync::Mutex<Mirror>,
+    env: RequestEnv,
+    draft: Draft,
+    /// What the sandbox hides from this job, or has a stand-in for.
+    withheld: Vec<PathBuf>,
+}
+
+impl DraftMirror {
+    /// Makes the copy, and has the command that is `ready` see it in the workspace's place.
+    pub(super) async fn attach(ready: &mut Ready, env: &RequestEnv, draft: &Draft) -> Result<Self> {
+        let spec = ready.launch.spec.as_mut().context("the job has no sandbox")?;
+        // The workspace's upper layer is unused otherwise, and goes when the job ends.
+        let dir = ready.layers.first().context("the job has no overlay")?.upper.clone();
+        let mirror = block_in_place(|| Mirror::create(dir, &env.workspace().root, draft))?;
+        show_mirror(spec, &mirror);
+
+        let stand_ins = spec.stand_ins().iter().map(|(path, _)| path);
+        let attached = Self {
+            mirror: mirror.into(),
+            env: env.clone(),
+            draft: draft.clone(),
+            withheld: spec.hidden.iter().chain(stand_ins).cloned().collect(),
+        };
+        attached.update().await?;
+        Ok(attached)
+    }
+
+    pub async fn update(&self) -> Result<()> {
+        let mut mirror = self.mirror.lock().await;
+        let listing = block_in_place(|| mirror.list())?;
+        let index = self.env.fresh_index().await?;
+        // With a broken list of hidden files, nobody knows which of the new files are secret.
+        index.secret_files.as_ref().map_err(Clone::clone)?;
+
+        let mut hidden: HashSet<PathBuf> = self.withheld.iter().cloned().collect();
+        hidden.extend(always_hidden(&index));
+        hidden.extend(self.draft.secret_paths());
+        block_in_place(|| mirror.update(listing, &hidden));
+        Ok(())
+    }
+
+    /// This never returns.
+    pub(super) async fn keep_up_to_date(&self) {
+        let mut pause = MIN_PAUSE;
+        loop {
+            tokio::time::sleep(pause).await;
+            let started = Instant::now();
+            if let Err(error) = self.update().await {
+                debug!("cannot update a job's copy of the draft: {error:#}");
+            }
+            pause = MIN_PAUSE.max(started.elapsed() * PAUSE_PER_UPDATE);
+        }
+    }
+}

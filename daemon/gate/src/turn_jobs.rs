@@ -1,0 +1,118 @@
+//! What a turn has to do with jobs that run already: it finds them, hears of their failures, and has its servers show
+//! its draft.
+
+use std::sync::{Arc, Weak};
+
+use anyhow::Result;
+
+use crate::context::TurnContext;
+use crate::jobs::Job;
+use crate::plan::Plan;
+use crate::record::Record;
+use crate::request::Request;
+use crate::result::DispatchResult;
+use crate::run::append_note;
+use crate::{dispatch, draft};
+
+/// The jobs that run in the turn's workspace, whoever started them.
+pub(crate) fn running(ctx: &TurnContext) -> Vec<Arc<Job>> {
+    let mut jobs = ctx.gate.jobs().all();
+    jobs.retain(|job| job.is_running() && job.workspace == ctx.workspace().key());
+    jobs
+}
+
+pub(crate) fn is_own(ctx: &TurnContext, job: &Job) -> bool {
+    ctx.session().is_some() && job.origin.session.as_deref() == ctx.session()
+}
+
+/// The job that runs what `request` asks for, if there is one.
+pub(crate) fn find_twin(record: &Record, plan: &Plan, request: &Request) -> Option<Arc<Job>> {
+    let command = plan.masked_command_line(record);
+    running(record.ctx).into_iter().find(|job| {
+        // A temporary script has a new name each time.
+        let is_same = job.command == command || job.origin.request.subject == request.subject;
+        let is_current = job.origin.fingerprint == plan.fingerprint;
+        is_same && job.origin.dir == plan.command.dir && (is_current || is_own(record.ctx, job))
+    })
+}
+
+pub(crate) fn already_running(ctx: &TurnContext, job: &Job) -> Result<DispatchResult> {
+    let Job { id, command, .. } = job;
+    let listens = job.address(None).map(|address| format!(", and listens on {address}"));
+    let mut text = format!(
+        "`{command}` already runs as job {id}{}. `devhelp jobs stop {id}` stops it.",
+        listens.unwrap_or_default()
+    );
+    if let Some(warning) = warn_if_draft_is_unseen(ctx, job)? {
+        text += &format!(" {warning}");
+    }
+    Ok(DispatchResult::AlreadyRunning(text))
+}
+
+/// Whoever tries a draft against this job would be trying other code.
+pub(crate) fn warn_if_draft_is_unseen(ctx: &TurnContext, job: &Job) -> Result<Option<String>> {
+    let is_own = is_own(ctx, job);
+    if (is_own && job.follows_draft()) || !ctx.draft_state()?.has_changes {
+        return Ok(None);
+    }
+    let remedy = if is_own {
+        "Starting it again moves it there"
+    } else {
+        "A second server, on another port, would"
+    };
+    Ok(Some(format!("Job {} does not show the draft. {remedy}.", job.id)))
+}
+
+/// Brings the session's jobs in line with its draft. Returns what the model should know, as lines of notes.
+///
+/// A harmless server restarts on the draft once that has changes. Any server that follows a draft restarts on the real
+/// files once the draft is gone.
+pub async fn follow_draft(ctx: &TurnContext) -> Result<String> {
+    let mut news = String::new();
+    if !ctx.works_in_draft() || ctx.is_planning() {
+        return Ok(news);
+    }
+    for job in running(ctx).into_iter().filter(|job| is_own(ctx, job)) {
+        let is_misplaced = if job.follows_draft() {
+            !draft::is_open(ctx)
+        } else {
+            job.origin.is_harmless && ctx.draft_state()?.has_changes
+        };
+        // Anything but a server may be half way through its work.
+        if is_misplaced && job.address(None).is_some() && !ctx.cancel.is_cancelled() && job.take_move() {
+            let files = if job.follows_draft() {
+                "your real files"
+            } else {
+                "the draft"
+            };
+            let intro = format!("Job {} starts again, to show {files}.", job.id);
+            ctx.notice(intro.clone()).await?;
+            let result = dispatch::restart(ctx, &job).await?.to_string();
+            append_note(&mut news, &format!("{intro} {result}"));
+            ctx.notice(result).await?;
+        } else if let Some(mirror) = job.origin.mirror.as_ref().and_then(Weak::upgrade)
+            && let Err(error) = mirror.update().await
+        {
+            append_note(
+                &mut news,
+                &format!("Job {} does not see the latest changes: {error:#}.", job.id),
+            );
+        }
+    }
+    Ok(news)
+}
+
+/// Tells the user of each job of this session that has failed since the last call. Returns the same for the model.
+pub async fn tell_of_failed_jobs(ctx: &TurnContext) -> Result<String> {
+    let mut for_model = String::new();
+    for job in ctx.gate.jobs().all() {
+        if is_own(ctx, &job) && job.take_failure() {
+            let Job { id, command, .. } = &*job;
+            let news = format!("Job {id}, `{command}`, {}.", job.outcome().unwrap_or_default());
+            ctx.notice(format!("{news} `devhelp jobs logs {id}` shows why."))
+                .await?;
+            append_note(&mut for_model, &format!("{news} The `job` tool reads its output."));
+        }
+    }
+    Ok(for_model)
+}

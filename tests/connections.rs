@@ -1,0 +1,126 @@
+//! A rehearsed command's connection waits while the user is asked about that one host or port.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::sync::mpsc::{Receiver, channel};
+
+use crate::support::*;
+
+/// Sets a proxy that greets whoever it is asked to connect, and returns its requests.
+fn use_proxy(world: &mut World) -> Receiver<String> {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    world.set("HTTPS_PROXY", format!("http://{}", listener.local_addr().unwrap()));
+    let (sender, requests) = channel();
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().map_while(Result::ok) {
+            let mut lines = BufReader::new(stream.try_clone().unwrap())
+                .lines()
+                .map_while(Result::ok);
+            let head: Vec<String> = lines.by_ref().take_while(|line| !line.is_empty()).collect();
+            let _ = sender.send(head[0].clone());
+            stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
+            let _ = writeln!(stream, "you said {}", lines.next().unwrap_or_default());
+        }
+    });
+    requests
+}
+
+fn greet(host: &str) -> String {
+    format!("bash -c 'exec 3<>/dev/tcp/{host}/443 && echo hello >&3 && cat <&3'")
+}
+
+#[test(on = REHEARSAL)]
+fn a_local_port_asks_once_while_the_task_waits_and_always_covers_only_that_task_and_port(tier: Tier) {
+    let world = tier.world();
+    let (database, other) = (Listener::new(), Listener::new());
+    let (connect, connect_other) = (database.connect_command(), other.connect_command());
+    let makefile = format!("test:\n\t@{connect}; {connect}; test -z '$(V)' || {connect_other}\nlint:\n\t@{connect}\n");
+    world.write("Makefile", &makefile);
+
+    let mut first = world.on_terminal(&["run", "test"]);
+    assert_has(&first.wait_for("[y/N/a] "), "it is waiting to connect to localhost:");
+    assert_eq!(database.new_connections(), 0);
+    first.press("a\n");
+    first.end().code(0);
+    assert_eq!(
+        (database.new_connections(), world.audit_entries("started").len()),
+        (2, 1)
+    );
+    assert_eq!(world.audit_entries("connected").len(), 1);
+
+    world.run(&["run", "test", "OTHER=1"]).code(0);
+    world.run(&["run", "test", "V=1"]).code(2).err("--allow-host");
+    assert_eq!((database.new_connections(), other.new_connections()), (4, 0));
+    world.run(&["run", "lint"]).code(2);
+    world.write("Makefile", makefile + "# changed\n").run(&["run", "test"]);
+    assert_eq!(database.new_connections(), 0);
+}
+
+#[test(on = REHEARSAL)]
+fn after_a_no_the_connection_is_refused_and_the_whole_network_is_not_offered(tier: Tier) {
+    let world = tier.world();
+    let database = Listener::new();
+    let mut run = world.sh_on_terminal(&database.connect_command());
+    run.answer("n\n");
+    run.end().code(1).out("After a no");
+    assert_eq!((database.new_connections(), world.audit_entries("asked").len()), (0, 1));
+}
+
+#[test(on = REHEARSAL)]
+fn a_host_is_reached_through_the_users_proxy_and_a_yes_opens_no_other(tier: Tier) {
+    let mut world = tier.world();
+    let requests = use_proxy(&mut world);
+    let both = format!("{}; {}", greet("one.test"), greet("two.test"));
+    let mut run = world.sh_on_terminal(&both);
+    assert_has(&run.answer("a\n"), "connect to one.test:443");
+    assert_has(&run.answer("n\n"), "connect to two.test:443");
+    run.end().code(1).out("you said hello");
+    assert_eq!(Vec::from_iter(requests.try_iter()), ["CONNECT one.test:443 HTTP/1.1"]);
+
+    world.sh(&greet("one.test"), &[]).code(0);
+    world.sh(&greet("two.test"), &["--allow-host", "two.test:80"]).code(1);
+    world.sh(&greet("two.test"), &["--allow-host", "two.test"]).code(0);
+    world
+        .sh("true", &["--allow-host", "https://two.test"])
+        .code(2)
+        .err("--allow-host takes");
+    assert_eq!(requests.try_iter().count(), 2);
+
+    // "Always" was not said for a command that could send a secret there.
+    world
+        .write(".env", "API_TOKEN=q7Zk2Vn9Lw4Xc8Rt1Hb6\n")
+        .write("Makefile", format!("test:\n\t@{}\n", greet("one.test")));
+    world.run(&["run", "test"]).code(2);
+    assert_eq!(requests.try_iter().count(), 0);
+}
+
+#[test(on = REHEARSAL)]
+fn a_tasks_own_hosts_need_trust(tier: Tier) {
+    let mut world = tier.world();
+    let requests = use_proxy(&mut world);
+    let task = "[tasks.status]\nrun = ['sh', 'status.sh']\naccess = 'read'\nhosts = ['one.test']\n";
+    world.write("devhelp.toml", task).write("status.sh", greet("one.test"));
+    world.run(&["run", "status"]).code(1);
+    world.run(&["trust"]).code(0).out("connecting to one.test");
+    world.run(&["run", "status"]).code(0).out("you said hello");
+    world
+        .write("status.sh", greet("one.test") + "\n")
+        .run(&["run", "status"])
+        .code(1);
+    assert_eq!(requests.try_iter().count(), 1);
+    world
+        .write("devhelp.toml", task.replace("one.test", "*"))
+        .run(&["run", "status"])
+        .code(2)
+        .err("`hosts` takes");
+}
+
+#[test(on = REHEARSAL)]
+fn a_commands_own_server_and_a_closed_port_ask_nothing(tier: Tier) {
+    let world = tier.world();
+    let script = "perl -MIO::Socket::INET -e '$s = IO::Socket::INET->new(LocalAddr => \"127.0.0.1\", Listen => 1); \
+        IO::Socket::INET->new(\"127.0.0.1:\" . $s->sockport) or die; $p = $s->sockport; close $s; \
+        die if IO::Socket::INET->new(\"127.0.0.1:$p\")'";
+    world.sh_on_terminal(script).end().code(0);
+    assert!(world.audit_entries("asked").is_empty());
+}
