@@ -124,3 +124,38 @@ fn a_commands_own_server_and_a_closed_port_ask_nothing(tier: Tier) {
     world.sh_on_terminal(script).end().code(0);
     assert!(world.audit_entries("asked").is_empty());
 }
+
+#[test(on = REHEARSAL)]
+fn an_install_is_one_question_which_covers_its_dependencies_and_no_source(tier: Tier) {
+    let download = format!(
+        "{} && mkdir -p node_modules/$NAME && echo x >node_modules/$NAME/index.js",
+        greet("registry.test")
+    );
+    let model = Model::new([
+        exec(&format!("NAME=a; {download}")),
+        say("Done."),
+        exec(&format!("NAME=b; {download}; echo x >main.js")),
+        say("Done."),
+    ]);
+    let mut world = tier.world().with_model(&model);
+    let _requests = use_proxy(&mut world);
+    world
+        .write(".gitignore", "node_modules\n")
+        .write("package.json", r#"{"dependencies": {"c": "1"}}"#);
+    let npm = "#!/bin/sh\nmkdir -p node_modules/c; echo x >node_modules/c/index.js; echo {} >package-lock.json\n";
+    world.write("bin/npm", npm).commit();
+    world.set("PATH", format!("{}/bin:{}", world.repo.display(), World::PATH));
+
+    for args in [&["go"][..], &["run", "install"]] {
+        let mut run = world.on_terminal(args);
+        run.answer("y\n");
+        run.end().code(0);
+    }
+    assert!(world.has("node_modules/a") && world.has("node_modules/c") && world.has("package-lock.json"));
+
+    let mut run = world.on_terminal(&["go"]);
+    run.answer("y\n");
+    assert_has(&run.answer("n\n"), "main.js");
+    run.end().code(77);
+    assert!(!world.has("main.js"));
+}

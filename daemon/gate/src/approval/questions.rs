@@ -139,8 +139,10 @@ impl RunQuestion<'_> {
             "it can change or delete anything in the workspace. That cannot be undone"
         } else if network && self.tier == Tier::ReadOnly {
             "the network, installed dependencies and package caches. That cannot be undone"
+        } else if network && self.plan.is_install_task() {
+            "the network. What it installs is kept; a deletion or a loss of your work still asks"
         } else if network {
-            "the network. File changes still wait for your yes; what it sends cannot be undone"
+            "the network. Changes other than dependencies still wait for your yes; what it sends cannot be undone"
         } else if secrets {
             "its declared secrets"
         } else {

@@ -8,6 +8,7 @@ use devhelp_proto::question::{Label, Part};
 use devhelp_proto::text::command_line;
 use devhelp_sandbox::working_copy::Lifetime;
 use devhelp_sandbox::{Permissions, Tier};
+use devhelp_workspace::changes::BuildOutput;
 
 use super::{Approved, Dispatch, Step, dispatch_one, label_of_plan, resolve};
 use crate::approval::{ApprovalRequest, ApprovalResult};
@@ -211,14 +212,18 @@ impl Dispatch<'_> {
             return Ok(Step::Done(DispatchResult::Ran(run.report)));
         }
 
+        let install_yes = self.yes_to_install(&mut run).await?;
         let reviewed = if self.ctx.works_in_draft() {
-            draft::add_run(&self.record, &self.plan, run.copy.as_ref(), &run.report).await?
+            let drafted = draft::add_run(&self.record, &self.plan, run.copy.as_ref(), &run.report).await?;
+            match install_yes {
+                Some(by) if drafted.went_well() => draft::apply_install(&self.record, by).await?.unwrap_or(drafted),
+                _ => drafted,
+            }
         } else if run.held_back.is_empty() {
             self.record.resume_point.captured_run = capture(&run, None);
-            let reviewed = self
-                .review_of(&run)?
-                .review_copy(run.copy.as_mut(), &self.plan.index)
-                .await;
+            let mut review = self.review_of(&run)?;
+            review.approved_if_lossless = review.approved_if_lossless.or(install_yes);
+            let reviewed = review.review_copy(run.copy.as_mut(), &self.plan.index).await;
             keep_if_suspended(&mut run, reviewed)?
         } else {
             // What was held back is known only in memory, so after a restart the command has to run again.
@@ -243,6 +248,31 @@ impl Dispatch<'_> {
             run::append_note(&mut report.output, &note);
         }
         Ok(Step::Done(DispatchResult::Ran(report)))
+    }
+
+    /// Who let the run download, if that yes also covers what it wrote: the work of the repository's install task, or
+    /// dependencies alone. What was installed for a draft's changes waits with them.
+    async fn yes_to_install(&self, run: &mut FinishedRun) -> Result<Option<Approver>> {
+        let ctx = self.ctx;
+        let Some(by) = run.network_approver.filter(|_| run.report.outcome.passed()) else {
+            return Ok(None);
+        };
+        if ctx.is_planning() || ctx.draft_state()?.has_changes {
+            return Ok(None);
+        }
+        if self.plan.is_install_task() && !self.plan.is_model_authored(&ctx.actor) {
+            return Ok(Some(by));
+        }
+        // Only someone who was asked has seen the command.
+        if by != Approver::User {
+            return Ok(None);
+        }
+        let index = &self.plan.index;
+        let pending = run.copy.changes(index, &ctx.gate.undo).await?;
+        let mut build_output = BuildOutput::new(index, ctx.gate.undo.provenance(index));
+        let changes = &pending.set.changes;
+        let is_install = !changes.is_empty() && changes.iter().all(|change| build_output.is_generated(change));
+        Ok(is_install.then_some(by))
     }
 
     /// The run whose question waited through a restart, if this is its request.
@@ -272,6 +302,7 @@ impl Dispatch<'_> {
                 report: Box::new(captured.report),
                 copy,
                 held_back: Vec::new(),
+                network_approver: None,
             };
             return Ok(match captured.offer {
                 Some(offer) => Step::Offer {
@@ -315,7 +346,7 @@ impl Dispatch<'_> {
             approved_in_advance: self
                 .plan
                 .approved_by_flag(&ctx.grants()?, &ctx.actor, ctx.has_unseen_changes()?),
-            approved_as_setup: ctx.setup_step_for(&self.plan).map(|step| step.by),
+            approved_if_lossless: ctx.setup_step_for(&self.plan).map(|step| step.by),
             is_typed: self.is_typed(),
             is_model_authored: self.plan.is_model_authored(&ctx.actor),
             discarded_writes: describe_discarded_writes(&outcome.discarded_writes),

@@ -1,9 +1,10 @@
-//! Joins the question about a command with the draft that the command would run on.
+//! Joins the question about a command with the draft that the command would run on, or that it installs into.
 
 use std::sync::Arc;
 
 use anyhow::Result;
 use devhelp_base::event::{Question, Reply};
+use devhelp_proto::decision::Approver;
 use devhelp_sandbox::Permissions;
 use devhelp_sandbox::spec::always_hidden;
 use devhelp_workspace::changes::{self, DiffPurpose};
@@ -87,6 +88,21 @@ pub async fn apply_before(record: &Record<'_>, plan: &Plan, run_question: Option
             let reason = format!("the draft must be applied first. {}", message.trim_end_matches('.'));
             BeforeRun::NotApplied(DispatchResult::Refused(reason))
         }
+    })
+}
+
+/// Applies a draft that holds only an install, which got a yes from `by`. `None` if it stays in the draft.
+pub async fn apply_install(record: &Record<'_>, by: Approver) -> Result<Option<ChangeOutcome>> {
+    let Some(draft) = record.ctx.sandbox.draft() else {
+        return Ok(None);
+    };
+    let offer = Offer {
+        install_yes: Some(by),
+        ..Offer::new(record, draft)
+    };
+    Ok(match offer.make().await? {
+        Offered::Settled { outcome, .. } => outcome.went_well().then_some(outcome),
+        Offered::Conflict(conflict) => Some(ChangeOutcome::Failed(conflict)),
     })
 }
 

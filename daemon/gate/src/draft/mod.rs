@@ -14,7 +14,7 @@ mod review;
 mod step;
 mod turn;
 
-pub use self::before_run::{apply_before, ask_to_run};
+pub use self::before_run::{apply_before, apply_install, ask_to_run};
 pub use self::later::{apply_draft, diff_draft};
 pub use self::plan::NOT_WHILE_PLANNING;
 pub use self::step::{add_edit, add_run, note_temp_files, record_check};

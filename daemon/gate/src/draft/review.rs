@@ -29,6 +29,8 @@ pub struct Offer<'a> {
     pub run_question: Option<Question>,
     /// The real paths to take. Empty takes everything.
     pub only: &'a [PathBuf],
+    /// Who said yes to the install that is all the draft holds.
+    pub install_yes: Option<Approver>,
 }
 
 pub enum Offered {
@@ -49,6 +51,7 @@ impl<'a> Offer<'a> {
             reason: None,
             run_question: None,
             only: &[],
+            install_yes: None,
         }
     }
 
@@ -118,11 +121,17 @@ impl<'a> Offer<'a> {
     fn review(&self, details: &'a DraftReview) -> Review<'a> {
         let ctx = self.record.ctx;
         let is_typed = !ctx.actor.is_llm();
+        let title = if self.install_yes.is_some() {
+            "an install"
+        } else {
+            "a model's draft"
+        };
         Review {
             approved_in_advance: is_typed.then_some(Approver::ApplyCommand),
             is_model_authored: is_typed || details.state.has_unseen_output,
+            approved_if_lossless: self.install_yes,
             draft: Some(details),
-            ..Review::new(self.record, "a model's draft".to_owned(), Vec::new())
+            ..Review::new(self.record, title.to_owned(), Vec::new())
         }
     }
 

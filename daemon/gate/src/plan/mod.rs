@@ -181,6 +181,13 @@ impl Plan {
         self.declared().is_some_and(|declared| declared.background)
     }
 
+    /// Whether the task is a discovered one that installs the project's dependencies.
+    pub fn is_install_task(&self) -> bool {
+        self.task
+            .as_ref()
+            .is_some_and(|task| task.declared.is_none() && task.installs)
+    }
+
     /// What `devhelp.toml` says of the task, if it is declared there.
     pub fn declared(&self) -> Option<&Declared> {
         self.task.as_ref()?.declared.as_ref()

@@ -41,8 +41,8 @@ pub struct Review<'a> {
     pub source: Vec<Part>,
     /// A yes that was given beforehand to exactly this request, and so covers whatever it does.
     pub approved_in_advance: Option<Approver>,
-    /// A yes to a setup that listed this request. It covers what is created, and no loss.
-    pub approved_as_setup: Option<Approver>,
+    /// Who said yes to a setup or an install. That covers its changes, unless they lose anything.
+    pub approved_if_lossless: Option<Approver>,
     /// The user typed the request, so `--yes` could approve it.
     pub is_typed: bool,
     /// A model wrote what made the changes, so even build output may be its code.
@@ -110,7 +110,7 @@ impl<'a> Review<'a> {
             title,
             source,
             approved_in_advance: None,
-            approved_as_setup: None,
+            approved_if_lossless: None,
             is_typed: false,
             is_model_authored: true,
             discarded_writes: None,
@@ -262,7 +262,7 @@ impl<'a> Review<'a> {
             return Ok(Consent::Given(by));
         }
         let loses_nothing = !overwrites_edits && proposal.summary.caution.is_none() && proposal.summary.loses_nothing();
-        if loses_nothing && let Some(by) = self.approved_as_setup {
+        if loses_nothing && let Some(by) = self.approved_if_lossless {
             return Ok(Consent::Given(by));
         }
         if is_ordinary && let Some(by) = ctx.grants()?.approver(&Scope::Changes, "") {

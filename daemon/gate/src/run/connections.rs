@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
 use devhelp_base::audit::AuditEvent;
@@ -31,6 +32,7 @@ pub struct Connections<'a> {
     record: &'a Record<'a>,
     plan: &'a Plan,
     holds_secrets: bool,
+    has_own_yes: AtomicBool,
     decisions: Mutex<HashMap<Target, Decision>>,
     /// A session has one question at a time. Whoever asks about the running command holds this.
     pub asking: tokio::sync::Mutex<()>,
@@ -50,6 +52,7 @@ impl<'a> Connections<'a> {
             record,
             plan,
             holds_secrets: approval.holds_secrets(plan),
+            has_own_yes: AtomicBool::new(false),
             decisions: Mutex::default(),
             asking: Default::default(),
         }
@@ -92,6 +95,11 @@ impl<'a> Connections<'a> {
     /// Whoever has just refused one host is not offered the whole network.
     pub fn was_refused_by_user(&self) -> bool {
         !self.targets(Decision::RefusedByUser).is_empty()
+    }
+
+    /// The user, if they have let this run connect to another machine.
+    pub fn approver(&self) -> Option<Approver> {
+        self.has_own_yes.load(Ordering::Relaxed).then_some(Approver::User)
     }
 
     pub fn was_left_unasked(&self) -> bool {
@@ -235,6 +243,7 @@ impl<'a> Connections<'a> {
         if reply.is_no() {
             return Ok(false);
         }
+        self.has_own_yes.fetch_or(!target.is_local(), Ordering::Relaxed);
         if let Some(grant) = grant {
             if reply.answer == Answer::Always {
                 ctx.remember(grant.clone())?;

@@ -23,6 +23,7 @@ use devhelp_base::caller::Window;
 use devhelp_base::event::Event;
 use devhelp_base::outcome::Outcome;
 use devhelp_proto::confinement::FileAccess;
+use devhelp_proto::decision::Approver;
 use devhelp_sandbox::process::{Launch, TerminalUse};
 use devhelp_sandbox::spec::{self, SandboxInputs};
 use devhelp_sandbox::terminals::Terminal;
@@ -66,6 +67,8 @@ pub struct FinishedRun {
     pub copy: Box<dyn WorkingCopy>,
     /// The deletions that the command made in place and that need a yes. Their files have been put back.
     pub held_back: Vec<Change>,
+    /// Who said yes to the network, or to a connection, for this very run.
+    pub network_approver: Option<Approver>,
 }
 
 /// A command whose processes are gone.
@@ -153,6 +156,11 @@ pub async fn run(record: &Record<'_>, plan: &Plan, approval: &Approval, window: 
         offer,
     };
     Ok(RunResult::Finished(FinishedRun {
+        network_approver: if approval.permissions.network {
+            Some(approval.by)
+        } else {
+            connections.approver()
+        },
         report: Box::new(report),
         copy,
         held_back,
