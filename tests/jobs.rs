@@ -205,3 +205,24 @@ fn a_trusted_jobs_writes_need_no_question(tier: Tier) {
         .code(2)
         .err("`writes` takes");
 }
+
+#[test(on = REHEARSAL)]
+fn a_server_that_must_write_among_the_sources_runs_on_a_copy_that_follows_them(tier: Tier) {
+    let world = tier.world();
+    let serve = "set -e; echo new >generated; while sleep 0.05; do cat .env page; done\n";
+    world
+        .write("Makefile", "serve:\n\tsh serve.sh\n")
+        .write("serve.sh", serve)
+        .write("page", "first\n")
+        .commit();
+    world.write(".env", "MODE=development\n");
+    // On a slow machine the first try fails only after devhelp has returned.
+    wait_until("it runs on a copy", || {
+        let ended = world.run(&["run", "serve", "--background"]);
+        (ended.stdout + &ended.stderr).contains("what it writes is not kept")
+    });
+    wait_for_log(&world, "MODE=development");
+    world.write("page", "second\n");
+    wait_for_log(&world, "second");
+    assert!(!world.has("generated"));
+}

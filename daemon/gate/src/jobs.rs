@@ -19,7 +19,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::request::{Request, TaskCall};
-use crate::run::{Address, DraftMirror, PortWatcher};
+use crate::run::{Address, JobFiles, JobMirror, PortWatcher};
 
 /// How much of a job's output is shown at its start, and searched for an address or the cause of a failure.
 pub(crate) const RECENT_OUTPUT_BYTES: u64 = 4 << 10;
@@ -39,6 +39,8 @@ pub struct Job {
     pub cancel: CancellationToken,
     pub(crate) origin: JobOrigin,
     pub(crate) ports: PortWatcher,
+    /// It failed, since it could not write a file of the workspace.
+    pub(crate) was_refused_write: AtomicBool,
     log: watch::Sender<Log>,
     /// Whether the job's session has been told that it failed.
     is_failure_told: AtomicBool,
@@ -57,8 +59,9 @@ pub(crate) struct JobOrigin {
     pub needs: Vec<TaskCall>,
     /// It has no secret, no network and no data of the user's to change.
     pub is_harmless: bool,
-    /// Its copy of the draft, unless it works on the real files. The copy goes when the job ends.
-    pub mirror: Option<Weak<DraftMirror>>,
+    pub files: JobFiles,
+    /// Its copy of the workspace, if it has one. The copy goes when the job ends.
+    pub mirror: Option<Weak<JobMirror>>,
 }
 
 #[derive(Default)]
@@ -97,6 +100,7 @@ impl Jobs {
             log: watch::Sender::default(),
             is_failure_told: AtomicBool::new(false),
             was_moved: AtomicBool::new(false),
+            was_refused_write: AtomicBool::new(false),
         });
         let mut jobs = self.0.lock();
         remove_oldest_ended(&mut jobs);
@@ -194,7 +198,7 @@ impl Job {
     }
 
     pub(crate) fn follows_draft(&self) -> bool {
-        self.origin.mirror.is_some()
+        self.origin.files == JobFiles::Draft
     }
 
     /// This is true for only one call, so that a move to the draft or from it is tried once.

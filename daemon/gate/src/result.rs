@@ -10,6 +10,7 @@ use devhelp_proto::decision::Decider;
 use devhelp_workspace::changes::listed;
 
 use crate::request::Escalation;
+use crate::run::JobFiles;
 
 pub const NOT_RUN: &str = "Not run: the turn ended first.";
 pub const OUTCOME_UNKNOWN: &str = "Outcome unknown: devhelp stopped while this ran, and the command was ended with it. \
@@ -28,7 +29,7 @@ pub enum DispatchResult {
         /// How the job ended, if it did so at once.
         ended: Option<String>,
         has_failed: bool,
-        follows_draft: bool,
+        files: JobFiles,
     },
     /// The same command runs as a job already. This says which.
     AlreadyRunning(String),
@@ -208,12 +209,19 @@ impl fmt::Display for DispatchResult {
                 command,
                 confinement,
                 address,
-                follows_draft,
+                files,
                 ..
             } => {
                 write!(f, "`{command}` runs as job {id}, {confinement}. ")?;
-                if *follows_draft {
-                    f.write_str("It follows the draft in a copy, with no secrets, and what it writes is not kept. ")?;
+                match files {
+                    JobFiles::Draft => f.write_str(
+                        "It follows the draft in a copy, with no secrets, and what it writes is not kept. ",
+                    )?,
+                    JobFiles::Copy => {
+                        f.write_str("It follows your files in a copy, so what it writes is not kept. ")?
+                    }
+                    JobFiles::Real { writes } if writes.is_empty() => {}
+                    JobFiles::Real { .. } => f.write_str("It may write the files that got a yes. ")?,
                 }
                 if let Some(address) = address {
                     write!(f, "It listens on {address} now. ")?;

@@ -1,6 +1,7 @@
 //! What a turn has to do with jobs that run already: it finds them, hears of their failures, and has its servers show
 //! its draft.
 
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 
 use anyhow::Result;
@@ -11,7 +12,7 @@ use crate::plan::Plan;
 use crate::record::Record;
 use crate::request::Request;
 use crate::result::DispatchResult;
-use crate::run::append_note;
+use crate::run::{JobFiles, append_note};
 use crate::{dispatch, draft};
 
 /// The jobs that run in the turn's workspace, whoever started them.
@@ -33,6 +34,16 @@ pub(crate) fn find_twin(record: &Record, plan: &Plan, request: &Request) -> Opti
         let is_same = job.command == command || job.origin.request.subject == request.subject;
         let is_current = job.origin.fingerprint == plan.fingerprint;
         is_same && job.origin.dir == plan.command.dir && (is_current || is_own(record.ctx, job))
+    })
+}
+
+/// Whether this very command has failed as a job, since it could not write among the real files.
+pub(crate) fn needs_copy(record: &Record, plan: &Plan) -> bool {
+    let command = plan.masked_command_line(record);
+    record.ctx.gate.jobs().all().iter().any(|job| {
+        let is_same =
+            job.command == command && job.origin.dir == plan.command.dir && job.origin.fingerprint == plan.fingerprint;
+        is_same && (job.was_refused_write.load(Ordering::Relaxed) || job.origin.files == JobFiles::Copy)
     })
 }
 

@@ -38,23 +38,47 @@ impl Dispatch<'_> {
     }
 
     pub(super) async fn start_job(&mut self, Approved { approval, sandbox }: Approved) -> Result<Step> {
+        let ctx = self.ctx;
+        let (record, plan) = (&self.record, &self.plan);
         let replaces = self.replaces.take();
         let last_address = self.server_address.take().or_else(|| replaces.as_ref()?.address(None));
-        let files = if sandbox.tier == Tier::Rehearsal {
+        let is_server = last_address.is_some() || plan.seems_to_serve();
+        let files = if sandbox.draft().is_some() {
             JobFiles::Draft
         } else if approval.permissions.writes_in_place() {
             JobFiles::Real { writes: Vec::new() }
         } else {
-            let writes = run::approve_writes(&self.record, &self.plan, last_address.is_some()).await?;
+            let writes = run::approve_writes(record, plan, is_server).await?;
             JobFiles::Real { writes }
         };
-        let start = JobStart {
+        // What a job was allowed to write is meant to be kept, and a copy would lose it.
+        let can_use_copy = is_server
+            && ctx.sandbox.tier == Tier::Rehearsal
+            && !approval.permissions.writes_in_place()
+            && files == JobFiles::Real { writes: Vec::new() };
+        let mut start = JobStart {
             files,
             request: self.request.clone(),
             last_address,
             replaces,
         };
-        let result = run::start_job(&self.record, &self.plan, &approval, &sandbox, start).await?;
-        Ok(Step::Done(result))
+
+        if !(can_use_copy && turn_jobs::needs_copy(record, plan)) {
+            let result = run::start_job(record, plan, &approval, &sandbox, start.clone()).await?;
+            if !(can_use_copy && turn_jobs::needs_copy(record, plan)) {
+                return Ok(Step::Done(result));
+            }
+            ctx.notice("It has to write among your files, so it starts again on a copy of them.")
+                .await?;
+        }
+        start.files = JobFiles::Copy;
+        let sandbox = ctx
+            .gate
+            .sandboxes
+            .choose_up_to(&ctx.env.sandbox_inputs(), Tier::Rehearsal)
+            .await?;
+        Ok(Step::Done(
+            run::start_job(record, plan, &approval, &sandbox, start).await?,
+        ))
     }
 }

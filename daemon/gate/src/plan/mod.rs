@@ -14,7 +14,8 @@ use devhelp_proto::exit::BadInput;
 use devhelp_sandbox::process::ScriptFile;
 use devhelp_sandbox::working_copy::Invocation;
 use devhelp_workspace::index::WorkspaceIndex;
-use devhelp_workspace::tasks::{Declared, Task, is_server_command, without_missing_wrapper};
+use devhelp_workspace::tasks::{Declared, Task, is_server_command, starts_server, without_missing_wrapper};
+use devhelp_workspace::words::is_listed;
 
 pub use self::describe::code_part;
 use crate::context::Actor;
@@ -208,6 +209,13 @@ impl Plan {
             task.code().to_owned()
         };
         !wants_help && task.calls.is_empty() && is_server_command(&code)
+    }
+
+    /// Whether the command's name or text suggests a server. Unlike [`Self::is_known_server`], this is only a guess.
+    pub fn seems_to_serve(&self) -> bool {
+        let is_server_task =
+            |task: &Task| is_listed(task.base_name(), "dev run serve server start") || starts_server(task.code());
+        self.task.as_ref().is_some_and(is_server_task) || starts_server(&self.command.argv.join(" "))
     }
 
     /// Whether a model wrote the command. A discovered task with a model's arguments counts, since they can be code.

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -17,7 +18,8 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::{Instrument, warn};
 
 use super::address::{Address, PortWatcher};
-use super::mirror::DraftMirror;
+use super::mirror::JobMirror;
+use super::offer::FailedRun;
 use super::start::{Ready, get_ready};
 use super::terminal::{self, Suspicion};
 use super::withheld::Diagnosis;
@@ -30,22 +32,28 @@ use crate::jobs::{Job, JobOrigin, JobOutput, RECENT_OUTPUT_BYTES};
 use crate::plan::Plan;
 use crate::record::Record;
 use crate::refresh::MaskRefresher;
-use crate::request::Request;
+use crate::request::{Escalation, Request};
 use crate::result::DispatchResult;
 
 /// Long enough to see a command that fails at once, such as a server whose port is taken.
 const STARTUP_WAIT: Duration = Duration::from_millis(500);
 /// How long a command that is known to be a server gets to open its port.
 const SERVER_STARTUP_WAIT: Duration = Duration::from_secs(15);
+/// Some servers open their port first, and only then write the files that they need.
+const SERVER_SETTLING_WAIT: Duration = Duration::from_millis(1500);
 
 /// The files that a job works on.
+#[derive(Clone, PartialEq, Eq)]
 pub enum JobFiles {
     /// It may write build output, and `writes`.
     Real { writes: Vec<PathBuf> },
+    /// A copy that follows the real files, for a server that cannot start without writing among them.
+    Copy,
     /// A copy that follows the turn's draft.
     Draft,
 }
 
+#[derive(Clone)]
 pub struct JobStart {
     pub files: JobFiles,
     pub request: Request,
@@ -75,19 +83,20 @@ pub async fn start_job(
         last_address,
         replaces,
     } = start;
-    let draft = sandbox.draft().filter(|_| matches!(files, JobFiles::Draft));
+    let is_on_copy = !matches!(files, JobFiles::Real { .. });
     // A database that the old job has open could not be saved. A copy takes time, though, and may be too large.
-    if let (Some(old), None) = (&replaces, draft) {
+    if let Some(old) = replaces.as_ref().filter(|_| !is_on_copy) {
         old.stop().await;
     }
     let mut ready = get_ready(record, plan, approval, sandbox, Some(&files)).await?;
     let mut mirror = None;
-    if let Some(draft) = draft {
-        match DraftMirror::attach(&mut ready, &ctx.env, &draft.files).await {
+    if is_on_copy {
+        let draft = sandbox.draft().map(|draft| &draft.files);
+        match JobMirror::attach(&mut ready, &ctx.env, &plan.index, draft).await {
             Ok(attached) => mirror = Some(Arc::new(attached)),
             Err(error) => {
                 return Ok(DispatchResult::Refused(format!(
-                    "the draft cannot be copied for a job ({error:#}). Start the job once the draft is applied"
+                    "the workspace cannot be copied for this job ({error:#}). `--escalate write` runs it on the real files"
                 )));
             }
         }
@@ -113,6 +122,7 @@ pub async fn start_job(
             request,
             needs: plan.needs.clone(),
             is_harmless: approval.permissions == Permissions::default() && !approval.holds_secrets(plan) && !has_writes,
+            files: files.clone(),
             mirror: mirror.as_ref().map(Arc::downgrade),
         },
         gate.shutdown.child_token(),
@@ -140,6 +150,10 @@ pub async fn start_job(
         .run_until_cancelled(job.wait_until_listening(patience, last_address))
         .await
         .flatten();
+    if is_server && !is_on_copy && !approval.permissions.writes_in_place() {
+        let settled = tokio::time::timeout(SERVER_SETTLING_WAIT, job.ended());
+        ctx.cancel.run_until_cancelled(settled).await;
+    }
     if ctx.cancel.is_cancelled() {
         job.stop().await;
     }
@@ -153,7 +167,7 @@ pub async fn start_job(
         id: job.id.clone(),
         command,
         confinement,
-        follows_draft: job.follows_draft(),
+        files,
         output,
         address: address.as_ref().map(Address::to_string),
         ended: job.outcome(),
@@ -167,7 +181,7 @@ struct RunningJob {
     gate: Arc<Gate>,
     env: RequestEnv,
     job: Arc<Job>,
-    mirror: Option<Arc<DraftMirror>>,
+    mirror: Option<Arc<JobMirror>>,
     timeout: Option<Duration>,
     suspicion: Suspicion,
     diagnosis: Diagnosis,
@@ -214,6 +228,27 @@ impl RunningJob {
             let mut note = String::new();
             append_note(&mut note, &missed);
             let _ = output.log.write(Stream::Stderr, note.as_bytes()).await;
+        }
+        if has_failed && let Some(spec) = launch.spec.as_ref().filter(|spec| spec.namespaces.is_none()) {
+            let failed = FailedRun {
+                outcome: &outcome,
+                output: &recent_output,
+                spec,
+                dir: &launch.dir,
+                root: &self.env.workspace().root,
+            };
+            if failed
+                .offer_for_file_errors()
+                .is_some_and(|offer| offer.escalation == Escalation::Write)
+            {
+                self.job.was_refused_write.store(true, Ordering::Relaxed);
+                let mut note = String::new();
+                append_note(
+                    &mut note,
+                    "A job can write only build output, its database and its task's `writes`.",
+                );
+                let _ = output.log.write(Stream::Stderr, note.as_bytes()).await;
+            }
         }
         drop(copy);
 

@@ -7,9 +7,7 @@ use anyhow::Result;
 use devhelp_base::event::{Answer, Question};
 use devhelp_base::files::read_text;
 use devhelp_proto::question::{Always, Label, Part, QuestionKind};
-use devhelp_proto::text::command_line;
 use devhelp_workspace::changes::{SqliteJournal, listed, log_of, sqlite_journal};
-use devhelp_workspace::tasks::starts_server;
 use devhelp_workspace::words::{is_listed, words};
 use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
@@ -24,12 +22,12 @@ const MAX_DATABASES: usize = 8;
 const DJANGO_DATABASE: &str = "db.sqlite3";
 
 /// Returns the paths that the job may write. After a no it starts without them.
-pub async fn approve_writes(record: &Record<'_>, plan: &Plan, is_seen_serving: bool) -> Result<Vec<PathBuf>> {
+pub async fn approve_writes(record: &Record<'_>, plan: &Plan, is_server: bool) -> Result<Vec<PathBuf>> {
     let ctx = record.ctx;
     let root = &plan.index.root;
     let declared = plan.declared().map_or(&[][..], |declared| &declared.writes);
     let mut paths: Vec<PathBuf> = declared.iter().map(|path| root.join(path)).collect();
-    if paths.is_empty() && (is_seen_serving || seems_to_serve(plan)) {
+    if paths.is_empty() && is_server {
         paths = block_in_place(|| find_databases(plan));
     }
     // A link could lead anywhere, and a hidden file is never the job's to change.
@@ -76,14 +74,6 @@ pub async fn approve_writes(record: &Record<'_>, plan: &Plan, is_seen_serving: b
         }
     }
     Ok(paths)
-}
-
-fn seems_to_serve(plan: &Plan) -> bool {
-    let is_server_task = plan
-        .task
-        .as_ref()
-        .is_some_and(|task| is_listed(task.base_name(), "dev run serve server start") || starts_server(task.code()));
-    is_server_task || starts_server(&command_line(&plan.command.argv))
 }
 
 fn find_databases(plan: &Plan) -> Vec<PathBuf> {

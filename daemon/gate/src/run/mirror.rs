@@ -1,4 +1,4 @@
-//! Keeps a job's copy of the draft up to date, with the model's edits and the user's.
+//! Keeps a job's copy of the workspace up to date, with the user's edits and a draft's.
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use devhelp_sandbox::spec::{always_hidden, show_mirror};
 use devhelp_workspace::changes::{Draft, Mirror};
+use devhelp_workspace::index::WorkspaceIndex;
 use tokio::task::block_in_place;
 use tracing::debug;
 
@@ -17,17 +18,24 @@ const MIN_PAUSE: Duration = Duration::from_millis(200);
 /// Looking for changes takes at most this share of a core.
 const PAUSE_PER_UPDATE: u32 = 10;
 
-pub struct DraftMirror {
+pub struct JobMirror {
     mirror: tokio::sync::Mutex<Mirror>,
     env: RequestEnv,
-    draft: Draft,
+    draft: Option<Draft>,
     /// What the sandbox hides from this job, or has a stand-in for.
     withheld: Vec<PathBuf>,
+    /// The secret files that this job was given.
+    granted: Vec<PathBuf>,
 }
 
-impl DraftMirror {
+impl JobMirror {
     /// Makes the copy, and has the command that is `ready` see it in the workspace's place.
-    pub(super) async fn attach(ready: &mut Ready, env: &RequestEnv, draft: &Draft) -> Result<Self> {
+    pub(super) async fn attach(
+        ready: &mut Ready,
+        env: &RequestEnv,
+        index: &WorkspaceIndex,
+        draft: Option<&Draft>,
+    ) -> Result<Self> {
         let spec = ready.launch.spec.as_mut().context("the job has no sandbox")?;
         // The workspace's upper layer is unused otherwise, and goes when the job ends.
         let dir = ready.layers.first().context("the job has no overlay")?.upper.clone();
@@ -35,11 +43,15 @@ impl DraftMirror {
         show_mirror(spec, &mirror);
 
         let stand_ins = spec.stand_ins().iter().map(|(path, _)| path);
+        let withheld: Vec<PathBuf> = spec.hidden.iter().chain(stand_ins).cloned().collect();
+        let mut granted = always_hidden(index);
+        granted.retain(|path| !withheld.contains(path));
         let attached = Self {
             mirror: mirror.into(),
             env: env.clone(),
-            draft: draft.clone(),
-            withheld: spec.hidden.iter().chain(stand_ins).cloned().collect(),
+            draft: draft.cloned(),
+            withheld,
+            granted,
         };
         attached.update().await?;
         Ok(attached)
@@ -53,8 +65,12 @@ impl DraftMirror {
         index.secret_files.as_ref().map_err(Clone::clone)?;
 
         let mut hidden: HashSet<PathBuf> = self.withheld.iter().cloned().collect();
-        hidden.extend(always_hidden(&index));
-        hidden.extend(self.draft.secret_paths());
+        hidden.extend(
+            always_hidden(&index)
+                .into_iter()
+                .filter(|path| !self.granted.contains(path)),
+        );
+        hidden.extend(self.draft.iter().flat_map(Draft::secret_paths));
         block_in_place(|| mirror.update(listing, &hidden));
         Ok(())
     }
@@ -66,7 +82,7 @@ impl DraftMirror {
             tokio::time::sleep(pause).await;
             let started = Instant::now();
             if let Err(error) = self.update().await {
-                debug!("cannot update a job's copy of the draft: {error:#}");
+                debug!("cannot update a job's copy: {error:#}");
             }
             pause = MIN_PAUSE.max(started.elapsed() * PAUSE_PER_UPDATE);
         }

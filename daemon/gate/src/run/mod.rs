@@ -38,7 +38,7 @@ pub use self::address::{Address, PortWatcher};
 use self::connections::Connections;
 pub use self::job::{JobFiles, JobStart, start_job};
 pub use self::job_writes::approve_writes;
-pub use self::mirror::DraftMirror;
+pub use self::mirror::JobMirror;
 use self::offer::FailedRun;
 use self::output::Output;
 pub use self::output::{OUTPUT_PREFIX, printed_lines};

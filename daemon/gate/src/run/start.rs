@@ -67,6 +67,10 @@ pub async fn get_ready(
             profile.is_read_only = false;
             confinement.files = FileAccess::ReadOnly;
         }
+        Some(JobFiles::Copy) => {
+            profile.is_read_only = false;
+            confinement.files = FileAccess::ReadOnly;
+        }
         None => {}
     }
     debug!(by = ?approval.by, %confinement, "starting");

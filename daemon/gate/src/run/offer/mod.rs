@@ -170,7 +170,7 @@ impl FailedRun<'_> {
             .any(|word| is_usable_socket(Path::new(word.trim_end_matches('.'))))
     }
 
-    fn offer_for_file_errors(&self) -> Option<Offer> {
+    pub fn offer_for_file_errors(&self) -> Option<Offer> {
         let lines: Vec<&str> = self.output.lines().collect();
         let error_positions = (0..lines.len())
             .rev()

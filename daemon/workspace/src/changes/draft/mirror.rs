@@ -1,4 +1,4 @@
-//! A copy of the workspace with a draft on top, which is kept up to date for a job.
+//! A copy of the workspace, most often with a draft on top, which is kept up to date for a job.
 //!
 //! A mounted overlay does not follow the files beneath it, and tells no watcher of a change. So a job gets plain copies
 //! of the sources. Only the folders that are too large for that, such as dependencies, get an overlay each.
@@ -19,7 +19,7 @@ use rustix::fs::{CWD, Mode, OFlags, mkdirat, openat, renameat};
 use super::Draft;
 use super::slot::make_whiteout;
 use crate::changes::disk::copy::copy_tree;
-use crate::changes::disk::files::{is_real_dir, join_relative, mode, set_mode, visit_tree};
+use crate::changes::disk::files::{is_real_dir, mode, set_mode, visit_tree};
 use crate::changes::disk::stamp::change_time;
 use crate::git::IgnoreRules;
 use crate::layer::{LayeredTree, is_whiteout};
@@ -71,11 +71,11 @@ struct Size {
 
 impl Mirror {
     /// Sets up an empty mirror in `dir`. The error's kind is `FileTooLarge` if there is too much to copy.
-    pub fn create(dir: PathBuf, root: &Path, draft: &Draft) -> io::Result<Self> {
+    pub fn create(dir: PathBuf, root: &Path, draft: Option<&Draft>) -> io::Result<Self> {
         let mut mirror = Self {
             dir,
             root: root.to_owned(),
-            tree: draft.tree(),
+            tree: draft.map(Draft::tree).unwrap_or_default(),
             shared_dirs: Vec::new(),
             copied: None,
         };
@@ -90,12 +90,12 @@ impl Mirror {
         })?;
         for path in too_large {
             let own_dir = mirror.dir.join(mirror.shared_dirs.len().to_string());
-            let in_draft = join_relative(draft.workspace_layer(), mirror.relative(&path));
             let upper = own_dir.join("upper");
             fs::create_dir_all(&upper)?;
-            let drafted = is_real_dir(&in_draft).then(|| own_dir.join("drafted"));
-            if let Some(copy) = &drafted {
-                copy_layer(&in_draft, copy)?;
+            let mut drafted = None;
+            let in_draft = draft.map(|draft| draft.workspace_layer().join(mirror.relative(&path)));
+            if let Some(in_draft) = in_draft.filter(|dir| is_real_dir(dir)) {
+                copy_layer(&in_draft, drafted.insert(own_dir.join("drafted")))?;
             }
             mirror.shared_dirs.push(SharedDir { path, drafted, upper });
         }
