@@ -93,7 +93,13 @@ impl LayeredTree {
             return path.canonicalize();
         }
         let mut links_left = MAX_LINKS;
-        self.follow(PathBuf::from("/"), path, &mut links_left)
+        // A layer's real directory is canonical already.
+        let in_layer = self
+            .layers
+            .iter()
+            .find_map(|layer| Some((layer.real.clone(), path.strip_prefix(&layer.real).ok()?)));
+        let (start, rest) = in_layer.unwrap_or((PathBuf::from("/"), path));
+        self.follow(start, rest, &mut links_left)
     }
 
     /// The entries of a directory, sorted by name.

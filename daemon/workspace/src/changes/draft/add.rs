@@ -99,12 +99,16 @@ impl Draft {
             BuildOutput::new(index, undo.provenance(index)),
             &mut added,
         )?;
-        let was_partial = std::mem::replace(&mut state.has_partial_step, true);
+        // An edit is one file, which is there whole or not at all.
+        let may_become_partial = step.edit.is_none() && !state.has_partial_step;
+        state.has_partial_step |= may_become_partial;
         state.save(&self.dir)?;
 
         carry_out(&moves)?;
-        state.has_partial_step = was_partial;
-        state.save(&self.dir)?;
+        if may_become_partial {
+            state.has_partial_step = false;
+            state.save(&self.dir)?;
+        }
         self.clear_if_empty()?;
         added.set.changes.retain(|change| !has_identical_content(change));
         Ok(added)
