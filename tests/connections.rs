@@ -38,7 +38,7 @@ fn a_local_port_asks_once_while_the_task_waits_and_always_covers_only_that_task_
     world.write("Makefile", &makefile);
 
     let mut first = world.on_terminal(&["run", "test"]);
-    assert_has(&first.wait_for("[y/N/a] "), "it is waiting to connect to localhost:");
+    assert_has(&first.wait_for("[y/N/a] "), "it wants to connect to localhost:");
     assert_eq!(database.new_connections(), 0);
     first.press("a\n");
     first.end().code(0);

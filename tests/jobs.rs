@@ -226,3 +226,29 @@ fn a_server_that_must_write_among_the_sources_runs_on_a_copy_that_follows_them(t
     wait_for_log(&world, "second");
     assert!(!world.has("generated"));
 }
+
+#[test(on = CONFINING_TIERS)]
+fn a_job_reaches_a_local_port_after_a_yes_and_no_other(tier: Tier) {
+    let world = tier.world();
+    let (database, other) = (Listener::new(), Listener::new());
+    let serve = format!(
+        "{} && echo connected; until test -e go; do sleep 0.05; done; {}; sleep 300\n",
+        database.connect_command(),
+        other.connect_command()
+    );
+    world
+        .write("Makefile", "serve:\n\tsh serve.sh\n")
+        .write("serve.sh", serve);
+    world.run(&["run", "serve", "--background"]).code(0);
+    wait_for_log(&world, "--allow-host localhost:");
+    assert_eq!(database.new_connections(), 0);
+
+    let mut again = world.on_terminal(&["run", "serve", "--background"]);
+    assert_has(&again.answer("a\n"), "it wants to connect to localhost:");
+    again.end().code(0);
+    wait_for_log(&world, "connected");
+    world.run(&["daemon", "stop"]).code(0);
+    world.write("go", "").run(&["run", "serve", "--background"]).code(0);
+    wait_for_log(&world, "was refused");
+    assert_eq!((database.new_connections(), other.new_connections()), (2, 0));
+}

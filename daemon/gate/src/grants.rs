@@ -94,9 +94,13 @@ impl Grants {
         self.approver(scope, fingerprint).is_some()
     }
 
-    /// Whether any grant could let a confined command connect to something.
-    pub fn has_hosts(&self) -> bool {
-        self.0.iter().any(|grant| matches!(grant.scope, Scope::Host { .. }))
+    /// Each `HOST` or `HOST:PORT` that a grant names, for whichever command.
+    pub fn hosts(&self) -> Vec<String> {
+        let address_of = |grant: &Grant| match &grant.scope {
+            Scope::Host { address, .. } => Some(address.clone()),
+            _ => None,
+        };
+        self.0.iter().filter_map(address_of).collect()
     }
 
     /// Whether `scope` was ever granted, even for content that has changed since.

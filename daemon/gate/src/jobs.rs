@@ -1,6 +1,6 @@
 //! Background commands, with their logs. Jobs end with the daemon, so they are kept in memory only.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
@@ -19,7 +19,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::request::{Request, TaskCall};
-use crate::run::{Address, JobFiles, JobMirror, PortWatcher};
+use crate::run::{Address, JobFiles, JobMirror, JobPorts, PortWatcher, append_note};
 
 /// How much of a job's output is shown at its start, and searched for an address or the cause of a failure.
 pub(crate) const RECENT_OUTPUT_BYTES: u64 = 4 << 10;
@@ -41,6 +41,8 @@ pub struct Job {
     pub(crate) ports: PortWatcher,
     /// It failed, since it could not write a file of the workspace.
     pub(crate) was_refused_write: AtomicBool,
+    /// The local ports of other programs that it tried to connect to.
+    pub(crate) refused_ports: Mutex<BTreeSet<u16>>,
     log: watch::Sender<Log>,
     /// Whether the job's session has been told that it failed.
     is_failure_told: AtomicBool,
@@ -59,7 +61,9 @@ pub(crate) struct JobOrigin {
     pub needs: Vec<TaskCall>,
     /// It has no secret, no network and no data of the user's to change.
     pub is_harmless: bool,
+    pub is_models: bool,
     pub files: JobFiles,
+    pub ports: JobPorts,
     /// Its copy of the workspace, if it has one. The copy goes when the job ends.
     pub mirror: Option<Weak<JobMirror>>,
 }
@@ -100,6 +104,7 @@ impl Jobs {
             log: watch::Sender::default(),
             is_failure_told: AtomicBool::new(false),
             was_moved: AtomicBool::new(false),
+            refused_ports: Mutex::default(),
             was_refused_write: AtomicBool::new(false),
         });
         let mut jobs = self.0.lock();
@@ -184,7 +189,8 @@ impl Job {
         let deadline = Instant::now() + timeout;
         while self.is_running() {
             let address = self.address(expected.clone());
-            if address.is_some() || Instant::now() >= deadline {
+            // A server that cannot reach its database may wait for ever.
+            if address.is_some() || Instant::now() >= deadline || self.wants_port() {
                 return address;
             }
             tokio::time::sleep(POLL_INTERVAL).await;
@@ -195,6 +201,18 @@ impl Job {
     /// Whether the job has failed. This is true for only one call, so that its session is told once.
     pub(crate) fn take_failure(&self) -> bool {
         self.has_failed() && !self.is_failure_told.swap(true, Ordering::Relaxed)
+    }
+
+    /// Whether it was refused a port that nobody has been asked about.
+    pub(crate) fn wants_port(&self) -> bool {
+        !self.refused_ports.lock().is_subset(&self.origin.ports.declined)
+    }
+
+    /// Adds a remark of devhelp's own to the log.
+    pub(crate) fn add_note(&self, note: &str) {
+        let mut text = String::new();
+        append_note(&mut text, note);
+        self.log.send_modify(|log| log.append(text.as_bytes()));
     }
 
     pub(crate) fn follows_draft(&self) -> bool {

@@ -1,7 +1,6 @@
 //! What a turn has to do with jobs that run already: it finds them, hears of their failures, and has its servers show
 //! its draft.
 
-use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 
 use anyhow::Result;
@@ -12,7 +11,7 @@ use crate::plan::Plan;
 use crate::record::Record;
 use crate::request::Request;
 use crate::result::DispatchResult;
-use crate::run::{JobFiles, append_note};
+use crate::run::append_note;
 use crate::{dispatch, draft};
 
 /// The jobs that run in the turn's workspace, whoever started them.
@@ -37,14 +36,14 @@ pub(crate) fn find_twin(record: &Record, plan: &Plan, request: &Request) -> Opti
     })
 }
 
-/// Whether this very command has failed as a job, since it could not write among the real files.
-pub(crate) fn needs_copy(record: &Record, plan: &Plan) -> bool {
+/// The jobs, running or ended, that ran this very command. They show what it will need.
+pub(crate) fn earlier_runs(record: &Record, plan: &Plan) -> Vec<Arc<Job>> {
     let command = plan.masked_command_line(record);
-    record.ctx.gate.jobs().all().iter().any(|job| {
-        let is_same =
-            job.command == command && job.origin.dir == plan.command.dir && job.origin.fingerprint == plan.fingerprint;
-        is_same && (job.was_refused_write.load(Ordering::Relaxed) || job.origin.files == JobFiles::Copy)
-    })
+    let mut jobs = record.ctx.gate.jobs().all();
+    jobs.retain(|job| {
+        job.command == command && job.origin.dir == plan.command.dir && job.origin.fingerprint == plan.fingerprint
+    });
+    jobs
 }
 
 pub(crate) fn already_running(ctx: &TurnContext, job: &Job) -> Result<DispatchResult> {

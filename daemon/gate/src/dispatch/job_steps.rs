@@ -1,10 +1,15 @@
 //! The steps of a dispatch that only a job has.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
 use anyhow::Result;
 use devhelp_sandbox::Tier;
 
 use super::{Approved, Dispatch, Step};
-use crate::run::{self, JobFiles, JobStart};
+use crate::jobs::Job;
+use crate::run::{self, JobFiles, JobPorts, JobStart};
 use crate::{draft, turn_jobs};
 
 impl Dispatch<'_> {
@@ -17,7 +22,10 @@ impl Dispatch<'_> {
         {
             let misses_draft = !twin.follows_draft() && ctx.draft_state()?.has_changes;
             let is_outdated = misses_draft || twin.origin.fingerprint != self.plan.fingerprint;
-            if !is_outdated || !turn_jobs::is_own(ctx, &twin) {
+            // Starting it again is how a user gets asked about a port that it wanted later.
+            let wants_port = !twin.refused_ports.lock().is_empty();
+            let is_own = turn_jobs::is_own(ctx, &twin);
+            if !((is_outdated && is_own) || (wants_port && (is_own || !ctx.actor.is_llm()))) {
                 return Ok(Some(Step::Done(turn_jobs::already_running(ctx, &twin)?)));
             }
             self.replaces = Some(twin);
@@ -37,7 +45,7 @@ impl Dispatch<'_> {
         }))
     }
 
-    pub(super) async fn start_job(&mut self, Approved { approval, sandbox }: Approved) -> Result<Step> {
+    pub(super) async fn start_job(&mut self, Approved { approval, mut sandbox }: Approved) -> Result<Step> {
         let ctx = self.ctx;
         let (record, plan) = (&self.record, &self.plan);
         let replaces = self.replaces.take();
@@ -58,27 +66,50 @@ impl Dispatch<'_> {
             && files == JobFiles::Real { writes: Vec::new() };
         let mut start = JobStart {
             files,
+            ports: JobPorts::default(),
             request: self.request.clone(),
             last_address,
             replaces,
         };
 
-        if !(can_use_copy && turn_jobs::needs_copy(record, plan)) {
-            let result = run::start_job(record, plan, &approval, &sandbox, start.clone()).await?;
-            if !(can_use_copy && turn_jobs::needs_copy(record, plan)) {
-                return Ok(Step::Done(result));
+        // Only a start shows what a server needs. Each further one has a new port or the copy, so this ends.
+        let mut last_result = None;
+        loop {
+            let earlier = turn_jobs::earlier_runs(record, plan);
+            let needs_copy =
+                |job: &Arc<Job>| job.was_refused_write.load(Ordering::Relaxed) || job.origin.files == JobFiles::Copy;
+            let moves_to_copy = can_use_copy && start.files != JobFiles::Copy && earlier.iter().any(needs_copy);
+            let mut wanted = BTreeSet::new();
+            for job in &earlier {
+                wanted.extend(job.refused_ports.lock().union(&job.origin.ports.allowed));
             }
-            ctx.notice("It has to write among your files, so it starts again on a copy of them.")
-                .await?;
+            let port_count = start.ports.allowed.len();
+            // Any other job may have done a part of its work, and must not run twice.
+            if last_result.is_none() || is_server {
+                start.ports.decide(record, plan, &approval, wanted).await?;
+            }
+
+            if let Some(result) = last_result {
+                if !moves_to_copy && start.ports.allowed.len() == port_count {
+                    return Ok(Step::Done(result));
+                }
+                let why = if moves_to_copy {
+                    "on a copy, since it has to write among your files"
+                } else {
+                    "with that port"
+                };
+                ctx.notice(format!("It starts again {why}.")).await?;
+                start.replaces = earlier.into_iter().find(|job| job.id == record.id);
+            }
+            if moves_to_copy {
+                start.files = JobFiles::Copy;
+                sandbox = ctx
+                    .gate
+                    .sandboxes
+                    .choose_up_to(&ctx.env.sandbox_inputs(), Tier::Rehearsal)
+                    .await?;
+            }
+            last_result = Some(run::start_job(record, plan, &approval, &sandbox, start.clone()).await?);
         }
-        start.files = JobFiles::Copy;
-        let sandbox = ctx
-            .gate
-            .sandboxes
-            .choose_up_to(&ctx.env.sandbox_inputs(), Tier::Rehearsal)
-            .await?;
-        Ok(Step::Done(
-            run::start_job(record, plan, &approval, &sandbox, start).await?,
-        ))
     }
 }

@@ -67,7 +67,8 @@ impl<'a> Connections<'a> {
             return Ok(None);
         }
         let declares_hosts = self.plan.declared().is_some_and(|declared| !declared.hosts.is_empty());
-        if !self.can_ask() && !declares_hosts && !ctx.grants()?.has_hosts() && turn_jobs::running(ctx).is_empty() {
+        if !self.can_ask() && !declares_hosts && ctx.grants()?.hosts().is_empty() && turn_jobs::running(ctx).is_empty()
+        {
             return Ok(None);
         }
         Ok(Gateway::attach(launch, &ctx.env.caller)?)
@@ -142,7 +143,20 @@ impl<'a> Connections<'a> {
         self.record.ctx.can_ask() && self.record.ctx.actor.mcp_client().is_none()
     }
 
-    async fn decide(&self, target: &Target, ended: &CancellationToken) -> Result<bool> {
+    /// Asks nobody.
+    pub fn allow_if_granted(&self, target: &Target) -> Result<bool> {
+        let by = self.standing_yes(target)?;
+        by.map(|by| self.log_yes(target, by)).transpose()?;
+        Ok(by.is_some())
+    }
+
+    fn log_yes(&self, target: &Target, by: Approver) -> Result<()> {
+        self.record
+            .audit(AuditEvent::Connected, json!({"host": target.to_string(), "by": by}))?;
+        self.record.sync_as_running()
+    }
+
+    pub async fn decide(&self, target: &Target, ended: &CancellationToken) -> Result<bool> {
         if let Some(decision) = self.decisions.lock().get(target) {
             return Ok(*decision == Decision::Allowed);
         }
@@ -158,9 +172,7 @@ impl<'a> Connections<'a> {
         };
         let decision = match by {
             Some(by) => {
-                let details = json!({"host": target.to_string(), "by": by});
-                self.record.audit(AuditEvent::Connected, details)?;
-                self.record.sync_as_running()?;
+                self.log_yes(target, by)?;
                 Decision::Allowed
             }
             None if may_ask && !ended.is_cancelled() => Decision::RefusedByUser,
@@ -256,7 +268,7 @@ impl<'a> Connections<'a> {
     fn question(&self, target: &Target, grant: Option<&Grant>) -> Result<Question> {
         let ctx = self.record.ctx;
         let mut parts = self.plan.describe(None);
-        parts.push(Part::field(Label::Why, format!("it is waiting to connect to {target}")));
+        parts.push(Part::field(Label::Why, format!("it wants to connect to {target}")));
         let unseen = ctx.unseen_changes()?;
         if !unseen.is_empty() {
             parts.push(Part::field(Label::Warning, describe_unseen_changes(&unseen)));

@@ -11,6 +11,7 @@ use devhelp_base::audit::{AuditEvent, Origin, join};
 use devhelp_base::event::{Event, Stream};
 use devhelp_base::outcome::Outcome;
 use devhelp_base::threads::spawn_on_own_thread;
+use devhelp_sandbox::gateway::PortGate;
 use devhelp_sandbox::process::{OutputSink, ProcessTree};
 use devhelp_sandbox::{Permissions, Sandbox};
 use serde_json::Value;
@@ -18,12 +19,13 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::{Instrument, warn};
 
 use super::address::{Address, PortWatcher};
+use super::audit_details;
+use super::job_ports::{self, JobPorts};
 use super::mirror::JobMirror;
 use super::offer::FailedRun;
 use super::start::{Ready, get_ready};
 use super::terminal::{self, Suspicion};
 use super::withheld::Diagnosis;
-use super::{append_note, audit_details};
 use crate::approval::Approval;
 use crate::env::RequestEnv;
 use crate::failure::Watch;
@@ -56,6 +58,7 @@ pub enum JobFiles {
 #[derive(Clone)]
 pub struct JobStart {
     pub files: JobFiles,
+    pub ports: JobPorts,
     pub request: Request,
     /// Where the command listened when it last ran.
     pub last_address: Option<Address>,
@@ -79,6 +82,7 @@ pub async fn start_job(
     }
     let JobStart {
         files,
+        ports,
         request,
         last_address,
         replaces,
@@ -107,6 +111,7 @@ pub async fn start_job(
     let has_writes = matches!(&files, JobFiles::Real { writes } if !writes.is_empty());
     let suspicion = Suspicion::of(plan, approval.permissions.network);
     ready.launch.watches_input = suspicion.watches_input();
+    let port_gate = PortGate::attach(&mut ready.launch)?;
     let confinement = ready.confinement;
     ctx.emit(Event::Running(ready.announcement(record, plan))).await?;
 
@@ -121,7 +126,12 @@ pub async fn start_job(
             fingerprint: plan.fingerprint.clone(),
             request,
             needs: plan.needs.clone(),
-            is_harmless: approval.permissions == Permissions::default() && !approval.holds_secrets(plan) && !has_writes,
+            is_harmless: approval.permissions == Permissions::default()
+                && !approval.holds_secrets(plan)
+                && !has_writes
+                && ports.allowed.is_empty(),
+            is_models: ctx.actor.is_llm(),
+            ports,
             files: files.clone(),
             mirror: mirror.as_ref().map(Arc::downgrade),
         },
@@ -139,6 +149,9 @@ pub async fn start_job(
         audit_fields: record.audit_fields(),
         origin: ctx.origin(),
     };
+    if let Some(port_gate) = port_gate {
+        tokio::spawn(job_ports::answer_all(port_gate, job.clone(), gate.clone()));
+    }
     spawn_on_own_thread(&gate.tasks, running.run(ready).in_current_span());
 
     let _ = tokio::time::timeout(STARTUP_WAIT, job.ended()).await;
@@ -225,9 +238,7 @@ impl RunningJob {
         }
         let has_failed = !outcome.passed() && !outcome.cancelled;
         if has_failed && let Some(missed) = self.diagnosis.describe_missed_secrets(&launch, &recent_output, true) {
-            let mut note = String::new();
-            append_note(&mut note, &missed);
-            let _ = output.log.write(Stream::Stderr, note.as_bytes()).await;
+            self.job.add_note(&missed);
         }
         if has_failed && let Some(spec) = launch.spec.as_ref().filter(|spec| spec.namespaces.is_none()) {
             let failed = FailedRun {
@@ -242,12 +253,8 @@ impl RunningJob {
                 .is_some_and(|offer| offer.escalation == Escalation::Write)
             {
                 self.job.was_refused_write.store(true, Ordering::Relaxed);
-                let mut note = String::new();
-                append_note(
-                    &mut note,
-                    "A job can write only build output, its database and its task's `writes`.",
-                );
-                let _ = output.log.write(Stream::Stderr, note.as_bytes()).await;
+                self.job
+                    .add_note("A job can write only build output, its database and its task's `writes`.");
             }
         }
         drop(copy);

@@ -9,6 +9,7 @@
 //!    is closed, and the `connect` is refused.
 
 mod dial;
+mod ports;
 mod relay;
 
 use std::fmt;
@@ -29,6 +30,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use self::dial::Dialer;
+pub use self::ports::PortGate;
 use self::relay::{MAX_CONNECTIONS, Relay};
 use crate::process::Launch;
 
@@ -102,6 +104,19 @@ impl WaitClock {
     }
 }
 
+impl GatewayEnd {
+    /// Also returns the daemon's end of the channel.
+    fn pair() -> io::Result<(UnixStream, Self)> {
+        let (own_end, supervisors_end) = std::os::unix::net::UnixStream::pair()?;
+        own_end.set_nonblocking(true)?;
+        let end = Self {
+            channel: supervisors_end.into(),
+            clock: Arc::default(),
+        };
+        Ok((UnixStream::from_std(own_end)?, end))
+    }
+}
+
 impl Gateway {
     /// Gives `launch` a gateway. `None` unless it is a rehearsal with no network.
     pub fn attach(launch: &mut Launch, caller: &Caller) -> io::Result<Option<Self>> {
@@ -119,15 +134,11 @@ impl Gateway {
         let unset = QUIET_VARIABLES.into_iter().filter(|name| caller.var(name).is_none());
         launch.env.extend(unset.map(|name| (name.to_owned(), "1".into())));
 
-        let (own_end, supervisors_end) = std::os::unix::net::UnixStream::pair()?;
-        own_end.set_nonblocking(true)?;
-        let clock = Arc::<WaitClock>::default();
-        launch.gateway = Some(GatewayEnd {
-            channel: supervisors_end.into(),
-            clock: clock.clone(),
-        });
+        let (channel, supervisors_end) = GatewayEnd::pair()?;
+        let clock = supervisors_end.clock.clone();
+        launch.gateway = Some(supervisors_end);
         Ok(Some(Self {
-            channel: UnixStream::from_std(own_end)?,
+            channel,
             dialer: Arc::new(Dialer::new(caller)),
             clock,
             has_failed: Arc::default(),

@@ -66,6 +66,11 @@ impl Confinement {
         // The command must not be able to trace the supervisor, which is the one process outside the sandbox.
         rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable)?;
 
+        let (port_channel, gateway_channel) = if spec.guards_network() {
+            (gateway_channel, None)
+        } else {
+            (None, gateway_channel)
+        };
         let seccomp_policy = choose_seccomp_policy(spec, abi, gateway_channel.is_some())?;
         let gateway_channel = gateway_channel.filter(|_| seccomp_policy.holds_connections);
         let gateway = gateway_channel.and_then(|channel| Gateway::new(channel).ok());
@@ -77,7 +82,12 @@ impl Confinement {
             ruleset,
             listener_channel: None,
             baseline,
-            broker: Arc::new(Broker::new(spec.clone(), seccomp_policy.brokers_sockets, gateway)),
+            broker: Arc::new(Broker::new(
+                spec.clone(),
+                seccomp_policy.brokers_sockets,
+                gateway,
+                port_channel,
+            )),
             spec,
         })
     }

@@ -41,6 +41,7 @@ pub fn git_effects(changes: &[&Change], workspace: &Workspace, git: Option<&GitD
     let mut effects = Vec::new();
     let is_changed = |path: &Path| changes.iter().any(|change| change.path == path);
     if let Some(git) = git
+        && !changes.is_empty()
         && !is_changed(&git.common)
     {
         effects.extend(reference_effects(reference_changes(git, changes)));

@@ -41,10 +41,15 @@ pub struct Broker {
 }
 
 impl Broker {
-    pub fn new(spec: Arc<SandboxSpec>, guards_sockets: bool, gateway: Option<Gateway>) -> Self {
+    pub fn new(
+        spec: Arc<SandboxSpec>,
+        guards_sockets: bool,
+        gateway: Option<Gateway>,
+        port_channel: Option<OwnedFd>,
+    ) -> Self {
         Self {
             spec,
-            sockets: Sockets::default(),
+            sockets: Sockets::new(port_channel),
             guards_sockets,
             gateway,
         }

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
-use std::net::SocketAddr;
+use std::io::{Read, Write};
+use std::net::{Ipv4Addr, SocketAddr};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
@@ -26,6 +28,8 @@ pub struct Sockets {
     maybe_tried_network: AtomicBool,
     /// The loopback ports on which the command found no server of its own.
     refused_ports: Mutex<BTreeSet<u16>>,
+    /// Leads to the daemon's [`PortGate`](crate::gateway::PortGate), if the command has one.
+    port_gate: Option<Mutex<UnixStream>>,
 }
 
 struct Listener {
@@ -35,6 +39,13 @@ struct Listener {
 }
 
 impl Sockets {
+    pub fn new(port_channel: Option<OwnedFd>) -> Self {
+        Self {
+            port_gate: port_channel.map(|channel| Mutex::new(channel.into())),
+            ..Self::default()
+        }
+    }
+
     pub fn tried_network(&self, command_failed: bool) -> bool {
         if self.tried_network.load(Ordering::Relaxed) {
             return true;
@@ -122,12 +133,25 @@ impl Sockets {
             self.tried_network.store(true, Ordering::Relaxed);
             return Err(Errno::NETUNREACH);
         }
-        let listeners = self.listeners.lock();
-        if listeners.iter().any(|listener| listener.accepts(destination)) {
+        let is_own = self
+            .listeners
+            .lock()
+            .iter()
+            .any(|listener| listener.accepts(destination));
+        // Another loopback address can have another server on the same port.
+        let is_localhost = ip.is_ipv6() || ip.is_unspecified() || ip == Ipv4Addr::LOCALHOST;
+        if is_own || (is_localhost && self.is_port_allowed(destination.port())) {
             return Ok(());
         }
         self.refused_ports.lock().insert(destination.port());
         Err(Errno::CONNREFUSED)
+    }
+
+    fn is_port_allowed(&self, port: u16) -> bool {
+        let Some(gate) = &self.port_gate else { return false };
+        let mut channel = gate.lock();
+        let mut answer = [0];
+        channel.write_all(&port.to_be_bytes()).is_ok() && channel.read_exact(&mut answer).is_ok() && answer == [1]
     }
 }
 
