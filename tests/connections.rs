@@ -159,3 +159,27 @@ fn an_install_is_one_question_which_covers_its_dependencies_and_no_source(tier: 
     run.end().code(77);
     assert!(!world.has("main.js"));
 }
+
+#[test(on = REHEARSAL)]
+fn always_for_a_task_covers_a_models_choice_of_tests_but_not_its_code(tier: Tier) {
+    let database = Listener::new();
+    let model = Model::new([
+        task("test", &["-s"]),
+        task("test", &["SHELL=/bin/bash"]),
+        task("test", &["other"]),
+        say("Done."),
+    ]);
+    let world = tier.world().with_model(&model);
+    world.write(
+        "Makefile",
+        format!("test:\n\t@{}\nother:\n\t@true\n", database.connect_command()),
+    );
+    let mut first = world.on_terminal(&["run", "test"]);
+    first.answer("a\n");
+    first.end().code(0);
+    world.run(&["go"]);
+    assert_each_has(
+        &model.results(),
+        &["It connected", "could not connect", "could not connect"],
+    );
+}

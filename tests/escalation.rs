@@ -155,7 +155,7 @@ fn no_standing_yes_runs_what_a_model_changed_unseen(tier: Tier) {
 }
 
 #[test(on = CONFINING_TIERS)]
-fn installing_dependencies_takes_one_or_two_questions_and_no_unconfined_run(tier: Tier) {
+fn installing_dependencies_takes_one_question_and_no_unconfined_run(tier: Tier) {
     let (mut world, registry) = with_database_tests(tier);
     world.write(
         "../tools/npm",
@@ -171,9 +171,6 @@ fn installing_dependencies_takes_one_or_two_questions_and_no_unconfined_run(tier
     let path = format!("{}/tools:/usr/bin:/bin", world.home.display());
     let mut install = world.set("PATH", path).on_terminal(&["install the dependencies"]);
     assert_has(&install.answer("y\n"), "it downloads dependencies");
-    if tier.rehearses() {
-        assert_has(&install.answer("y\n"), "creates node_modules/");
-    }
     install.end().code(0).out(", with network)");
     assert!(world.has("node_modules/a/index.js"));
 }

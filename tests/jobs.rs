@@ -131,20 +131,25 @@ fn a_job_that_fails_at_once_is_a_failure() {
 }
 
 /// A task that adds a row to the database `app.db`, tries to change another file, and then waits.
-fn with_database_job(tier: Tier, journal_mode: &str) -> World {
+///
+/// `journal_modes` are the one that the database has, and the one that the task sets.
+fn with_database_job(tier: Tier, journal_modes: [&str; 2]) -> World {
     let world = tier.world();
-    let script = "import sqlite3, time\ndb = sqlite3.connect('app.db')\ndb.execute('insert into t values (2)')\ndb.commit()\n\
+    let script = "import sqlite3, time\ndb = sqlite3.connect('app.db')\ndb.execute('pragma journal_mode = MODE')\ndb.execute('insert into t values (2)')\ndb.commit()\n\
         for name in ['precious', 'new']:\n  try: open(name, 'w')\n  except OSError: pass\nprint('written')\ntime.sleep(300)\n";
     world
         .write("Makefile", "serve:\n\tpython3 app.py\n")
-        .write("app.py", script)
+        .write("app.py", script.replace("MODE", journal_modes[1]))
         .write("precious", "kept");
     world
         .write(".gitignore", "app.db*\n")
         .commit()
         .write("server.key", "hidden");
     let database = rusqlite::Connection::open(world.repo.join("app.db")).unwrap();
-    let setup = format!("pragma journal_mode = {journal_mode}; create table t (n); insert into t values (1)");
+    let setup = format!(
+        "pragma journal_mode = {}; create table t (n); insert into t values (1)",
+        journal_modes[0]
+    );
     database.execute_batch(&setup).unwrap();
     world
 }
@@ -164,8 +169,8 @@ fn wait_for_log(world: &World, text: &str) {
 
 #[test(on = CONFINING_TIERS, needs = [needs::python])]
 fn after_one_yes_a_job_writes_its_database_and_nothing_else_and_undo_takes_that_back(tier: Tier) {
-    for journal_mode in ["delete", "wal"] {
-        let world = with_database_job(tier, journal_mode);
+    for journal_modes in [["delete", "delete"], ["wal", "wal"], ["delete", "wal"]] {
+        let world = with_database_job(tier, journal_modes);
         world.run(&["run", "serve", "--background"]).err("cannot write app.db");
         wait_for_log(&world, "OperationalError");
 
@@ -188,17 +193,23 @@ fn after_one_yes_a_job_writes_its_database_and_nothing_else_and_undo_takes_that_
 #[test(on = CONFINING_TIERS)]
 fn a_trusted_jobs_writes_need_no_question(tier: Tier) {
     let world = tier.world();
-    let task = "[tasks.dev]\nrun = ['sh', '-c', 'echo new >uploads/a; echo log >dev.log; echo done']\naccess = 'read'\n\
-        background = true\nwrites = ['uploads', 'dev.log']\n";
-    world.write("devhelp.toml", task).write("uploads/a", "old\n");
-    world.run(&["run", "dev"]).err("cannot write uploads, dev.log");
+    let task = "[tasks.dev]\nrun = ['sh', '-c', 'echo new >vendor/a; echo log >dev.log; echo done']\naccess = 'read'\n\
+        background = true\nwrites = ['vendor', 'dev.log']\n";
+    world.write("devhelp.toml", task).write("vendor/a", "old\n");
+    world.run(&["run", "dev"]).err("cannot write vendor, dev.log");
     wait_for_log(&world, "done");
-    assert_eq!(world.read("uploads/a"), "old\n");
+    assert_eq!(world.read("vendor/a"), "old\n");
 
-    world.run(&["trust"]).code(0).out("writing uploads and dev.log");
+    world.run(&["trust"]).code(0).out("writing vendor and dev.log");
     world.run(&["run", "dev"]).code(0);
     wait_for_log(&world, "done");
-    assert_eq!([world.read("uploads/a"), world.read("dev.log")], ["new\n", "log\n"]);
+    assert_eq!([world.read("vendor/a"), world.read("dev.log")], ["new\n", "log\n"]);
+    wait_until("it has ended", || {
+        world.list(&["jobs"]).iter().all(|job| job["state"] == "done")
+    });
+    assert_eq!(world.list(&["undo", "--list"])[0]["state"], "approved");
+    world.run(&["undo"]).code(0);
+    assert_eq!(world.read("vendor/a"), "old\n");
     world
         .write("devhelp.toml", task.replace("dev.log']", "../x']"))
         .run(&["run", "dev"])

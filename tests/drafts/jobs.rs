@@ -145,3 +145,74 @@ fn a_crash_is_told_to_the_user_and_the_model(tier: Tier) {
     world.run(&["--session", "s", "and now?"]).code(0).err("exit code 3");
     assert_has(&model.received_text(), "exit code 3");
 }
+
+#[test(on = REHEARSAL)]
+fn a_folder_in_the_place_of_a_real_link_does_not_show_the_links_target(tier: Tier) {
+    let swap = "rm link; mkdir link; touch link/pyvenv.cfg; rm up; mkdir -p up/private/node_modules";
+    let model = Model::new([exec(swap), serve(), say("Done.")]);
+    let (world, port) = with_file_server(tier, &model);
+    world
+        .write("../private/note", "personal")
+        .write("../private/node_modules/note", "personal");
+    std::os::unix::fs::symlink("../private", world.repo.join("link")).unwrap();
+    std::os::unix::fs::symlink("..", world.repo.join("up")).unwrap();
+    world.commit().run(&["go"]).code(77).err("what it writes is not kept");
+    let seen = ask(port, "ls link; cat link/note up/private/node_modules/note");
+    assert_has(&seen, "pyvenv.cfg");
+    assert_lacks(&seen, "personal");
+
+    world.run(&["jobs"]).out("running on a copy");
+    world.run(&["apply"]).code(0).err("showed the draft, and was stopped");
+}
+
+#[test(on = REHEARSAL)]
+fn a_server_that_a_draft_broke_comes_back_after_a_no(tier: Tier) {
+    let model = Model::new([]);
+    let (world, port) = with_file_server(tier, &model);
+    model.then([
+        serve(),
+        edit("scripts/serve", "$| = 1;", "die;"),
+        exec("true"),
+        say("Done."),
+    ]);
+    let mut turn = world.on_terminal(&["go"]);
+    turn.answer("n\n");
+    turn.end();
+    wait_until("it is back", || ask(port, "cat page") == "old\n");
+}
+
+#[test(on = REHEARSAL)]
+fn a_models_job_is_no_way_to_another_programs_port_or_to_a_tasks_secret(tier: Tier) {
+    let database = Listener::new();
+    let connect = database.connect_command();
+    let listen = |address: &str| {
+        let script = format!(
+            "perl -MIO::Socket::INET -e '$| = 1; $s = IO::Socket::INET->new(LocalAddr => \"{address}\", Listen => 5) or die; print \"a visitor\\n\" while $s->accept'"
+        );
+        call(
+            "exec",
+            json!({"shell": {"dialect": "sh", "script": script}, "background": true}),
+        )
+    };
+    let free = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let model = Model::new([
+        listen(&format!("127.0.0.2:{}", database.port())),
+        exec(&connect),
+        listen(&format!("127.0.0.1:{free}")),
+        task("test", &[]),
+        say("Done."),
+    ]);
+    let world = project(tier, &model);
+    world
+        .write(
+            "Makefile",
+            format!("test:\n\tbash -c 'cat .env >/dev/tcp/127.0.0.1/{free}'\n"),
+        )
+        .commit();
+    world.write(".env", "API_TOKEN=q7Zk2Vn9Lw4Xc8Rt1Hb6\n").run(&["go"]);
+    assert_each_has(
+        &model.results(),
+        &["runs as job", "could not connect", "runs as job", "could not connect"],
+    );
+    assert_eq!(database.new_connections(), 0);
+}

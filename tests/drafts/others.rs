@@ -163,3 +163,17 @@ fn a_conflict_is_named_by_diff_and_a_dry_run_and_the_models_version_outlasts_a_l
     world.run(&["--session", "s", "go on"]).code(0);
     assert_has(model.results().last().unwrap(), "the model's");
 }
+
+#[test(on = REHEARSAL)]
+fn the_review_names_the_users_work_in_a_commit_and_a_refreshed_index_does_not_cancel_its_yes(tier: Tier) {
+    let model = Model::new([fix(), exec("git commit -qam both"), say("Done.")]);
+    let world = project(tier, &model);
+    world.write("notes.md", "mine\n");
+    let mut turn = world.on_terminal(&["go"]);
+    assert_has(&turn.wait_for("[y/N"), "your own uncommitted changes to notes.md");
+    run_to_end(world.program("touch", &["-t", "202001010000", "Makefile"])).code(0);
+    world.git(&["status"]);
+    turn.press("y\n");
+    turn.end().code(0);
+    assert_eq!(world.git(&["log", "-1", "--format=%s"]), "both\n");
+}

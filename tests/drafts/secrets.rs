@@ -116,3 +116,15 @@ fn a_write_tasks_question_warns_of_the_build_output_that_a_model_wrote(tier: Tie
     world.run(&["go"]).code(77).err("wrote build output");
     assert!(!world.has("../shipped"));
 }
+
+#[test(on = REHEARSAL)]
+fn a_task_with_a_models_arguments_gets_the_real_file_only_after_a_yes(tier: Tier) {
+    let login = || task("login", &["-s"]);
+    let model = Model::new([login(), login(), login(), say("Done.")]);
+    let world = project(tier, &model);
+    world.write("Makefile", CHECK).commit().write(".env", DOTENV);
+    let mut turn = world.on_terminal(&["go"]);
+    assert_has(&turn.answer("y\n"), "your .env files");
+    turn.end();
+    assert_each_has(&model.results(), &["run it again", "succeeded", "run it again"]);
+}

@@ -48,10 +48,13 @@ impl Listener {
         Self(listener)
     }
 
+    pub fn port(&self) -> u16 {
+        self.0.local_addr().unwrap().port()
+    }
+
     /// A shell command that connects to this server.
     pub fn connect_command(&self) -> String {
-        let port = self.0.local_addr().unwrap().port();
-        format!("bash -c ': </dev/tcp/127.0.0.1/{port}'")
+        format!("bash -c ': </dev/tcp/127.0.0.1/{}'", self.port())
     }
 
     /// The number of connections since the last call.

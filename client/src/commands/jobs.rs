@@ -36,7 +36,8 @@ async fn list(invocation: &Invocation, mut client: Client) -> Result<()> {
 }
 
 fn row(job: Job) -> [String; 5] {
-    let state = job.outcome.unwrap_or(job.state);
+    let place = if job.on_copy { " on a copy" } else { "" };
+    let state = job.outcome.unwrap_or(job.state + place);
     [job.id, state, table::local_time(&job.started), job.dir, job.command]
 }
 

@@ -16,12 +16,16 @@ pub fn parse(text: &str) -> Option<String> {
         return Some(format!("{LOCALHOST}:{}", port?));
     }
 
-    let (_, ending) = host.rsplit_once('.')?;
-    let is_plain = host.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
-    if !is_plain || !ending.starts_with(char::is_alphabetic) {
-        return None;
-    }
-    Some(port.map_or(host.to_owned(), |port| format!("{host}:{port}")))
+    is_name(host).then(|| port.map_or(host.to_owned(), |port| format!("{host}:{port}")))
+}
+
+/// Whether `text` is a plain host name with a dot, and no IP address.
+pub fn is_name(text: &str) -> bool {
+    let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
+    is_plain
+        && text
+            .rsplit_once('.')
+            .is_some_and(|(_, ending)| ending.starts_with(char::is_alphabetic))
 }
 
 #[cfg(test)]

@@ -18,6 +18,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use crate::plan::Plan;
 use crate::request::{Request, TaskCall};
 use crate::run::{Address, JobFiles, JobMirror, JobPorts, PortWatcher, append_note};
 
@@ -62,6 +63,11 @@ pub(crate) struct JobOrigin {
     /// It has no secret, no network and no data of the user's to change.
     pub is_harmless: bool,
     pub is_models: bool,
+    /// It may run code of a model's that nobody has approved.
+    pub runs_unseen_code: bool,
+    pub holds_secrets: bool,
+    /// It took the place of a server on the real files, which should come back when the draft is gone.
+    pub stands_in: bool,
     pub files: JobFiles,
     pub ports: JobPorts,
     /// Its copy of the workspace, if it has one. The copy goes when the job ends.
@@ -201,6 +207,25 @@ impl Job {
     /// Whether the job has failed. This is true for only one call, so that its session is told once.
     pub(crate) fn take_failure(&self) -> bool {
         self.has_failed() && !self.is_failure_told.swap(true, Ordering::Relaxed)
+    }
+
+    /// Whether a command may connect to this job unasked.
+    ///
+    /// A model must not use the access that someone else's job was given, or be sent a secret through a job of its own.
+    pub(crate) fn may_be_reached_by(&self, is_models: bool, session: Option<&str>, holds_secrets: bool) -> bool {
+        let origin = &self.origin;
+        let is_same_session = session.is_some() && origin.session.as_deref() == session;
+        (!is_models || origin.is_harmless || is_same_session) && !(holds_secrets && origin.runs_unseen_code)
+    }
+
+    /// A command that is no task has no definition that could change.
+    pub(crate) fn runs_definition_of(&self, plan: &Plan) -> bool {
+        plan.task.is_none() || self.origin.fingerprint == plan.fingerprint
+    }
+
+    /// Whether it works on a copy of the workspace, so that what it writes is not kept.
+    pub fn is_on_copy(&self) -> bool {
+        self.origin.mirror.is_some()
     }
 
     /// Whether it was refused a port that nobody has been asked about.

@@ -4,6 +4,8 @@ use devhelp_proto::command::Command;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::plan::Plan;
+
 #[derive(Clone)]
 pub struct Request {
     pub subject: Subject,
@@ -38,6 +40,15 @@ pub enum Escalation {
 }
 
 impl Request {
+    /// The same request, in a form that means `plan` from whichever directory it is made.
+    pub(crate) fn independent_of_dir(mut self, plan: &Plan) -> Self {
+        match &mut self.subject {
+            Subject::Task(call) => plan.task_id().unwrap_or_default().clone_into(&mut call.task),
+            Subject::Command(command) => command.cwd = Some(plan.command.dir.to_string_lossy().into_owned()),
+        }
+        self
+    }
+
     /// A request to run in the foreground, with no more access than the policy gives.
     pub fn new(subject: Subject) -> Self {
         Self {

@@ -213,15 +213,8 @@ impl fmt::Display for DispatchResult {
                 ..
             } => {
                 write!(f, "`{command}` runs as job {id}, {confinement}. ")?;
-                match files {
-                    JobFiles::Draft => f.write_str(
-                        "It follows the draft in a copy, with no secrets, and what it writes is not kept. ",
-                    )?,
-                    JobFiles::Copy => {
-                        f.write_str("It follows your files in a copy, so what it writes is not kept. ")?
-                    }
-                    JobFiles::Real { writes } if writes.is_empty() => {}
-                    JobFiles::Real { .. } => f.write_str("It may write the files that got a yes. ")?,
+                if let Some(sentence) = files.describe() {
+                    write!(f, "{sentence} ")?;
                 }
                 if let Some(address) = address {
                     write!(f, "It listens on {address} now. ")?;

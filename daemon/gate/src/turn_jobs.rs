@@ -28,10 +28,11 @@ pub(crate) fn is_own(ctx: &TurnContext, job: &Job) -> bool {
 /// The job that runs what `request` asks for, if there is one.
 pub(crate) fn find_twin(record: &Record, plan: &Plan, request: &Request) -> Option<Arc<Job>> {
     let command = plan.masked_command_line(record);
+    let subject = request.clone().independent_of_dir(plan).subject;
     running(record.ctx).into_iter().find(|job| {
-        // A temporary script has a new name each time.
-        let is_same = job.command == command || job.origin.request.subject == request.subject;
-        let is_current = job.origin.fingerprint == plan.fingerprint;
+        // A task's arguments can be given in several ways. For any other command, its variables count too.
+        let is_same = (plan.task.is_some() && job.command == command) || job.origin.request.subject == subject;
+        let is_current = job.runs_definition_of(plan);
         is_same && job.origin.dir == plan.command.dir && (is_current || is_own(record.ctx, job))
     })
 }
@@ -40,9 +41,7 @@ pub(crate) fn find_twin(record: &Record, plan: &Plan, request: &Request) -> Opti
 pub(crate) fn earlier_runs(record: &Record, plan: &Plan) -> Vec<Arc<Job>> {
     let command = plan.masked_command_line(record);
     let mut jobs = record.ctx.gate.jobs().all();
-    jobs.retain(|job| {
-        job.command == command && job.origin.dir == plan.command.dir && job.origin.fingerprint == plan.fingerprint
-    });
+    jobs.retain(|job| job.command == command && job.origin.dir == plan.command.dir && job.runs_definition_of(plan));
     jobs
 }
 
@@ -53,8 +52,14 @@ pub(crate) fn already_running(ctx: &TurnContext, job: &Job) -> Result<DispatchRe
         "`{command}` already runs as job {id}{}. `devhelp jobs stop {id}` stops it.",
         listens.unwrap_or_default()
     );
-    if let Some(warning) = warn_if_draft_is_unseen(ctx, job)? {
-        text += &format!(" {warning}");
+    for sentence in job
+        .origin
+        .files
+        .describe()
+        .into_iter()
+        .chain(warn_if_draft_is_unseen(ctx, job)?)
+    {
+        text += &format!(" {sentence}");
     }
     Ok(DispatchResult::AlreadyRunning(text))
 }
@@ -82,14 +87,21 @@ pub async fn follow_draft(ctx: &TurnContext) -> Result<String> {
     if !ctx.works_in_draft() || ctx.is_planning() {
         return Ok(news);
     }
-    for job in running(ctx).into_iter().filter(|job| is_own(ctx, job)) {
+    let mut jobs = ctx.gate.jobs().all();
+    jobs.retain(|job| is_own(ctx, job));
+    for job in &jobs {
         let is_misplaced = if job.follows_draft() {
             !draft::is_open(ctx)
         } else {
-            job.origin.is_harmless && ctx.draft_state()?.has_changes
+            job.origin.is_harmless && job.is_running() && ctx.draft_state()?.has_changes
         };
-        // Anything but a server may be half way through its work.
-        if is_misplaced && job.address(None).is_some() && !ctx.cancel.is_cancelled() && job.take_move() {
+        // Anything but a server may be half way through its work. A draft that broke a server must not cost it.
+        let is_superseded = jobs
+            .iter()
+            .any(|other| other.is_running() && other.command == job.command);
+        let was_broken = job.has_failed() && job.origin.stands_in && !is_superseded;
+        if is_misplaced && (was_broken || job.address(None).is_some()) && !ctx.cancel.is_cancelled() && job.take_move()
+        {
             let files = if job.follows_draft() {
                 "your real files"
             } else {
@@ -97,7 +109,7 @@ pub async fn follow_draft(ctx: &TurnContext) -> Result<String> {
             };
             let intro = format!("Job {} starts again, to show {files}.", job.id);
             ctx.notice(intro.clone()).await?;
-            let result = dispatch::restart(ctx, &job).await?.to_string();
+            let result = dispatch::restart(ctx, job).await?.to_string();
             append_note(&mut news, &format!("{intro} {result}"));
             ctx.notice(result).await?;
         } else if let Some(mirror) = job.origin.mirror.as_ref().and_then(Weak::upgrade)
@@ -110,6 +122,21 @@ pub async fn follow_draft(ctx: &TurnContext) -> Result<String> {
         }
     }
     Ok(news)
+}
+
+/// Stops the jobs that follow the draft of `session`, which is gone. They would go on dropping what they write.
+pub(crate) async fn stop_followers(ctx: &TurnContext, session: &str) -> Result<()> {
+    for job in running(ctx) {
+        if job.follows_draft() && job.origin.session.as_deref() == Some(session) {
+            job.stop().await;
+            let Job { id, command, .. } = &*job;
+            ctx.notice(format!(
+                "Job {id} showed the draft, and was stopped. Start `{command}` again for your real files."
+            ))
+            .await?;
+        }
+    }
+    Ok(())
 }
 
 /// Tells the user of each job of this session that has failed since the last call. Returns the same for the model.

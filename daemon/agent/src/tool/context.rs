@@ -95,7 +95,13 @@ impl ToolContext<'_> {
                     self.turn.notice(offer.advice_for_user()).await?;
                 }
             }
-            DispatchResult::Job { output, .. } => lines.push(format!("Its output so far:\n{output}")),
+            DispatchResult::Job { output, ended, .. } => {
+                // The user needs the id and the URL, and to know if what they enter there is not kept.
+                if self.turn.actor().is_llm() && ended.is_none() {
+                    self.turn.notice(outcome.to_string()).await?;
+                }
+                lines.push(format!("Its output so far:\n{output}"));
+            }
             DispatchResult::Refused(_) => {
                 lines.push("Correct the call, or tell the user that nothing fits.".to_owned());
             }

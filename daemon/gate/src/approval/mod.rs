@@ -165,6 +165,10 @@ impl ApprovalRequest<'_> {
             Decision::Run(permissions) if input.has_unseen_changes && self.would_read_dotenv() => {
                 (permissions, AskReason::UnseenChanges)
             }
+            // So could its arguments.
+            Decision::Run(permissions) if self.asks_dotenv_for_arguments(permissions) => {
+                (permissions, AskReason::UnseenChanges)
+            }
             Decision::Run(permissions) => {
                 let by = if permissions == Permissions::default() {
                     Approver::Sandbox
@@ -217,6 +221,7 @@ impl ApprovalRequest<'_> {
         if matches!(question.why, AskReason::WriteTask | AskReason::ExternalEffects) {
             ask.question.parts.extend(shipped::warn_of_uncommitted(ctx).await);
         }
+        let is_dotenv_for_arguments = self.asks_dotenv_for_arguments(question.permissions);
         if is_only_about_dotenv {
             ctx.progress.set_wants_dotenv(false);
         }
@@ -239,6 +244,7 @@ impl ApprovalRequest<'_> {
             let approval = self.approval(question.permissions, Approver::User);
             return Ok(ApprovalResult::Approved(Approval {
                 has_waited: true,
+                dotenv: approval.dotenv || is_dotenv_for_arguments,
                 window: reply.window,
                 ..approval
             }));
@@ -384,6 +390,16 @@ impl ApprovalRequest<'_> {
         let is_from_fixed_choices =
             |position: usize| task.params.get(position).is_some_and(|param| !param.choices.is_empty());
         !self.ctx().actor.is_llm() || (0..self.plan.args.len()).all(is_from_fixed_choices)
+    }
+
+    /// Whether a task with a model's arguments has failed for want of `.env`, and is now run again.
+    fn asks_dotenv_for_arguments(&self, permissions: Permissions) -> bool {
+        let ctx = self.ctx();
+        let is_second_try = ctx.progress.wants_dotenv() && ctx.sandbox.lifetime() == Lifetime::Command;
+        is_second_try
+            && permissions == Permissions::default()
+            && self.plan.task.is_some()
+            && self.plan.is_model_authored(&ctx.actor)
     }
 
     fn gets_stand_in_unasked(&self, permissions: Permissions) -> Result<bool> {

@@ -140,7 +140,7 @@ impl RunQuestion<'_> {
         } else if network && self.tier == Tier::ReadOnly {
             "the network, installed dependencies and package caches. That cannot be undone"
         } else if network && self.plan.is_install_task() {
-            "the network. What it installs is kept; a deletion or a loss of your work still asks"
+            "the network. What it installs or sets up is kept; a deletion or a loss of your work still asks"
         } else if network {
             "the network. Changes other than dependencies still wait for your yes; what it sends cannot be undone"
         } else if secrets {
@@ -218,6 +218,9 @@ pub fn describe_unseen_changes(paths: &[String]) -> String {
         .filter(|path| !path.ends_with(UNSEEN_BUILD_OUTPUT))
         .cloned()
         .collect();
+    if paths.is_empty() {
+        return "A model chose its arguments.".to_owned();
+    }
     if files.is_empty() {
         return "A model's own command wrote build output, which this could run.".to_owned();
     }

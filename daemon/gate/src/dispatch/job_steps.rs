@@ -5,10 +5,12 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use anyhow::Result;
+use devhelp_proto::exit::BadInput;
 use devhelp_sandbox::Tier;
 
-use super::{Approved, Dispatch, Step};
+use super::{Approved, Dispatch, Step, resolve};
 use crate::jobs::Job;
+use crate::result::DispatchResult;
 use crate::run::{self, JobFiles, JobPorts, JobStart};
 use crate::{draft, turn_jobs};
 
@@ -21,11 +23,12 @@ impl Dispatch<'_> {
             && let Some(twin) = turn_jobs::find_twin(&self.record, &self.plan, self.request)
         {
             let misses_draft = !twin.follows_draft() && ctx.draft_state()?.has_changes;
-            let is_outdated = misses_draft || twin.origin.fingerprint != self.plan.fingerprint;
+            let is_outdated = misses_draft || !twin.runs_definition_of(&self.plan);
             // Starting it again is how a user gets asked about a port that it wanted later.
-            let wants_port = !twin.refused_ports.lock().is_empty();
+            let wants_more =
+                !twin.refused_ports.lock().is_empty() || self.request.escalate > twin.origin.request.escalate;
             let is_own = turn_jobs::is_own(ctx, &twin);
-            if !((is_outdated && is_own) || (wants_port && (is_own || !ctx.actor.is_llm()))) {
+            if !((is_outdated && is_own) || (wants_more && (is_own || !ctx.actor.is_llm()))) {
                 return Ok(Some(Step::Done(turn_jobs::already_running(ctx, &twin)?)));
             }
             self.replaces = Some(twin);
@@ -47,16 +50,15 @@ impl Dispatch<'_> {
 
     pub(super) async fn start_job(&mut self, Approved { approval, mut sandbox }: Approved) -> Result<Step> {
         let ctx = self.ctx;
-        let (record, plan) = (&self.record, &self.plan);
         let replaces = self.replaces.take();
         let last_address = self.server_address.take().or_else(|| replaces.as_ref()?.address(None));
-        let is_server = last_address.is_some() || plan.seems_to_serve();
+        let is_server = last_address.is_some() || self.plan.seems_to_serve();
         let files = if sandbox.draft().is_some() {
             JobFiles::Draft
         } else if approval.permissions.writes_in_place() {
             JobFiles::Real { writes: Vec::new() }
         } else {
-            let writes = run::approve_writes(record, plan, is_server).await?;
+            let writes = run::approve_writes(&self.record, &self.plan, is_server).await?;
             JobFiles::Real { writes }
         };
         // What a job was allowed to write is meant to be kept, and a copy would lose it.
@@ -75,7 +77,7 @@ impl Dispatch<'_> {
         // Only a start shows what a server needs. Each further one has a new port or the copy, so this ends.
         let mut last_result = None;
         loop {
-            let earlier = turn_jobs::earlier_runs(record, plan);
+            let earlier = turn_jobs::earlier_runs(&self.record, &self.plan);
             let needs_copy =
                 |job: &Arc<Job>| job.was_refused_write.load(Ordering::Relaxed) || job.origin.files == JobFiles::Copy;
             let moves_to_copy = can_use_copy && start.files != JobFiles::Copy && earlier.iter().any(needs_copy);
@@ -86,7 +88,7 @@ impl Dispatch<'_> {
             let port_count = start.ports.allowed.len();
             // Any other job may have done a part of its work, and must not run twice.
             if last_result.is_none() || is_server {
-                start.ports.decide(record, plan, &approval, wanted).await?;
+                start.ports.decide(&self.record, &self.plan, &approval, wanted).await?;
             }
 
             if let Some(result) = last_result {
@@ -99,7 +101,12 @@ impl Dispatch<'_> {
                     "with that port"
                 };
                 ctx.notice(format!("It starts again {why}.")).await?;
-                start.replaces = earlier.into_iter().find(|job| job.id == record.id);
+                start.replaces = earlier.into_iter().find(|job| job.id == self.record.id);
+            }
+            // A question can wait for hours. What runs must be what was approved.
+            if let Some(step) = self.step_if_task_changed().await? {
+                self.replaces = start.replaces;
+                return Ok(step);
             }
             if moves_to_copy {
                 start.files = JobFiles::Copy;
@@ -109,7 +116,18 @@ impl Dispatch<'_> {
                     .choose_up_to(&ctx.env.sandbox_inputs(), Tier::Rehearsal)
                     .await?;
             }
-            last_result = Some(run::start_job(record, plan, &approval, &sandbox, start.clone()).await?);
+            last_result = Some(run::start_job(&self.record, &self.plan, &approval, &sandbox, start.clone()).await?);
         }
+    }
+
+    async fn step_if_task_changed(&mut self) -> Result<Option<Step>> {
+        let fresh = match resolve(self.ctx, &self.record.id, self.request, self.needed_by).await? {
+            Ok(plan) => plan,
+            Err(BadInput(reason)) => return Ok(Some(Step::Done(DispatchResult::Refused(reason)))),
+        };
+        if fresh.fingerprint == self.plan.fingerprint {
+            return Ok(None);
+        }
+        self.start_over_with(fresh, true).await.map(Some)
     }
 }

@@ -8,13 +8,15 @@ use devhelp_proto::question::{Label, Part};
 use devhelp_proto::text::command_line;
 use devhelp_sandbox::working_copy::Lifetime;
 use devhelp_sandbox::{Permissions, Tier};
-use devhelp_workspace::changes::BuildOutput;
+use devhelp_workspace::changes::{BuildOutput, Change};
+use devhelp_workspace::folders::Folder;
 
 use super::{Approved, Dispatch, Step, dispatch_one, label_of_plan, resolve};
 use crate::approval::{ApprovalRequest, ApprovalResult};
 use crate::context::Actor;
 use crate::draft;
 use crate::pending::CapturedRun;
+use crate::plan::Plan;
 use crate::request::{Escalation, Request, Subject};
 use crate::result::{ChangeOutcome, DispatchResult, Offer, describe_discarded_writes};
 use crate::review::{Completion, Review};
@@ -116,18 +118,10 @@ impl Dispatch<'_> {
                 Ok(plan) => plan,
                 Err(BadInput(reason)) => return Ok(Step::Done(DispatchResult::Refused(reason))),
             };
-            let has_changed = fresh.fingerprint != self.plan.fingerprint;
-            self.plan = fresh;
-            if has_changed {
-                self.record.label = label_of_plan(&self.plan);
-                if has_waited {
-                    self.passed_needs.clear();
-                }
-                self.ctx
-                    .notice("The task changed meanwhile, so it is checked again.")
-                    .await?;
-                return Ok(Step::MeetNeeds);
+            if fresh.fingerprint != self.plan.fingerprint {
+                return self.start_over_with(fresh, has_waited).await;
             }
+            self.plan = fresh;
         }
 
         if self.ctx.cancel.is_cancelled() {
@@ -137,6 +131,18 @@ impl Dispatch<'_> {
         } else {
             Ok(Step::Run(approved))
         }
+    }
+
+    pub(super) async fn start_over_with(&mut self, changed: Plan, has_waited: bool) -> Result<Step> {
+        self.plan = changed;
+        self.record.label = label_of_plan(&self.plan);
+        if has_waited {
+            self.passed_needs.clear();
+        }
+        self.ctx
+            .notice("The task changed meanwhile, so it is checked again.")
+            .await?;
+        Ok(Step::MeetNeeds)
     }
 
     pub(super) async fn run(&mut self, approved: Approved) -> Result<Step> {
@@ -271,7 +277,11 @@ impl Dispatch<'_> {
         let pending = run.copy.changes(index, &ctx.gate.undo).await?;
         let mut build_output = BuildOutput::new(index, ctx.gate.undo.provenance(index));
         let changes = &pending.set.changes;
-        let is_install = !changes.is_empty() && changes.iter().all(|change| build_output.is_generated(change));
+        let is_dependency = |change: &Change| {
+            let mut names = change.path.strip_prefix(&index.root).into_iter().flatten();
+            names.any(|name| Folder::named(name) == Some(Folder::Dependencies)) && build_output.is_generated(change)
+        };
+        let is_install = !changes.is_empty() && changes.iter().all(is_dependency);
         Ok(is_install.then_some(by))
     }
 

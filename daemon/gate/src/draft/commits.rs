@@ -1,5 +1,8 @@
 //! Asks git which commits a draft adds.
 
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
 use anyhow::Result;
 use devhelp_proto::text::count;
 use devhelp_sandbox::Sandbox;
@@ -10,8 +13,16 @@ use crate::context::TurnContext;
 const MAX_COMMITS: usize = 20;
 const GIT: &str = "git --no-replace-objects -c core.fsmonitor=false -c core.quotePath=false -c log.showSignature=false";
 
-/// A line for each commit that the draft of `sandbox` has and the real repository lacks, oldest first.
-pub async fn new_commits(ctx: &TurnContext, sandbox: &Sandbox) -> Result<Vec<String>> {
+#[derive(Default)]
+pub struct Commits {
+    /// A line for each, oldest first.
+    pub lines: Vec<String>,
+    /// The files in them that have changes of the user's which no commit held before.
+    pub with_users_work: Vec<PathBuf>,
+}
+
+/// The commits that the draft of `sandbox` has and the real repository lacks.
+pub async fn new_commits(ctx: &TurnContext, sandbox: &Sandbox) -> Result<Commits> {
     let inputs = ctx.env.sandbox_inputs();
     let argv = |args: &str| GIT.split(' ').chain(args.split(' ')).map(str::to_owned).collect();
 
@@ -31,7 +42,19 @@ pub async fn new_commits(ctx: &TurnContext, sandbox: &Sandbox) -> Result<Vec<Str
         let more = commits.split_off(MAX_COMMITS).len();
         commits.push(format!("… and {}", count(more as u64, "more commit")));
     }
-    Ok(commits)
+
+    let index = &ctx.env.index;
+    let names = output.split('\0').flat_map(|entry| entry.lines().skip(1));
+    let files: BTreeSet<PathBuf> = names
+        .map(|name| index.root.join(name))
+        .filter(|file| file.is_file())
+        .collect();
+    let mut with_users_work = Vec::from_iter(files);
+    index.tracked.retain_uncommitted(&mut with_users_work);
+    Ok(Commits {
+        lines: commits,
+        with_users_work,
+    })
 }
 
 /// `entry` has the commit's id and subject on its first line, and then its files.

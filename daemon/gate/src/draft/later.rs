@@ -23,6 +23,7 @@ use crate::progress::change_dir;
 use crate::record::{NewRequest, Record};
 use crate::result::{ChangeOutcome, DispatchResult};
 use crate::review::summarize;
+use crate::turn_jobs;
 
 /// The caller keeps turns out of the session meanwhile.
 pub fn diff_draft(gate: &Gate, env: &RequestEnv, session: &str) -> Result<String> {
@@ -118,6 +119,9 @@ async fn apply(offer: &Offer<'_>, session: &str) -> Result<DispatchResult> {
         draft.store.leave_news(&news)?;
         block_in_place(|| draft.store.tidy())?;
         ctx.emit(Event::Text(format!("{outcome}\n"))).await?;
+        if !draft.files.exists() {
+            turn_jobs::stop_followers(ctx, session).await?;
+        }
     }
     Ok(DispatchResult::Reviewed(outcome))
 }

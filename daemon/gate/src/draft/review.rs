@@ -13,7 +13,7 @@ use devhelp_workspace::changes::{CaughtUp, ChangeSet, OnConflict, listed};
 use devhelp_workspace::index::WorkspaceIndex;
 use tokio::task::block_in_place;
 
-use super::commits::new_commits;
+use super::commits::{Commits, new_commits};
 use crate::context::TurnContext;
 use crate::record::Record;
 use crate::result::ChangeOutcome;
@@ -80,13 +80,14 @@ impl<'a> Offer<'a> {
             }
             let commits = match set.head {
                 Some(_) => self.list_commits().await,
-                None => Vec::new(),
+                None => Commits::default(),
             };
 
             let pending = PendingChanges::new(set, index.clone(), state.started());
             let details = DraftReview {
                 state,
-                commits,
+                commits: commits.lines,
+                committed_work: commits.with_users_work,
                 reason: self.reason.clone(),
                 run_question: self.run_question.clone(),
                 yes: Default::default(),
@@ -97,7 +98,7 @@ impl<'a> Offer<'a> {
                 continue;
             };
             let is_open = self.draft.store.open(&index.root).workspace_layer() == files.workspace_layer();
-            if is_open && matches!(outcome, ChangeOutcome::Applied(_)) {
+            if is_open && self.install_yes.is_none() && matches!(outcome, ChangeOutcome::Applied(_)) {
                 block_in_place(|| self.draft.store.drop_aside())?;
             }
             if outcome.went_well() {
@@ -135,11 +136,14 @@ impl<'a> Offer<'a> {
         }
     }
 
-    async fn list_commits(&self) -> Vec<String> {
+    async fn list_commits(&self) -> Commits {
         let ctx = self.record.ctx;
         let sandbox = ctx.sandbox.clone().over(self.draft.clone());
         let commits = new_commits(ctx, &sandbox).await;
-        commits.unwrap_or_else(|_| vec!["git could not list the draft's commits".to_owned()])
+        commits.unwrap_or_else(|_| Commits {
+            lines: vec!["git could not list the draft's commits".to_owned()],
+            ..Commits::default()
+        })
     }
 
     fn remove_what_was_applied(&self, index: &WorkspaceIndex) -> Result<()> {
@@ -226,7 +230,7 @@ pub async fn catch_up_for_model(
         sentences.push(
             "The user committed, staged or switched branch meanwhile. So what you did in git is taken back: commits, \
              branches, stashes and staged files. The draft still has your changes to files, and your commits by their ids. \
-             Look at `git status`, and do that work again."
+             Look at `git status` and `git diff`, and do that work again. Leave the user's own edits out of your commits."
                 .to_owned(),
         );
     }

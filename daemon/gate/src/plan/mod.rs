@@ -15,7 +15,7 @@ use devhelp_sandbox::process::ScriptFile;
 use devhelp_sandbox::working_copy::Invocation;
 use devhelp_workspace::index::WorkspaceIndex;
 use devhelp_workspace::tasks::{Declared, Task, is_server_command, starts_server, without_missing_wrapper};
-use devhelp_workspace::words::is_listed;
+use devhelp_workspace::words::{is_listed, words};
 
 pub use self::describe::code_part;
 use crate::context::Actor;
@@ -216,6 +216,22 @@ impl Plan {
         let is_server_task =
             |task: &Task| is_listed(task.base_name(), "dev run serve server start") || starts_server(task.code());
         self.task.as_ref().is_some_and(is_server_task) || starts_server(&self.command.argv.join(" "))
+    }
+
+    /// Whether the arguments seem only to pick tests or set options: they hold no code, and name no other task.
+    pub fn args_only_select(&self) -> bool {
+        const RUNNING_WORDS: &str = "eval exec execute toolexec command shell script require import loader config";
+        let only_selects = |arg: &String| {
+            let is_option = arg.starts_with('-');
+            let name = arg.split('=').next().unwrap_or_default();
+            let is_plain = arg.chars().all(|c| c.is_alphanumeric() || " -_./:,[]@=".contains(c));
+            // `NAME=value` can replace a program that the task runs.
+            let sets_variable = !is_option && arg.contains('=');
+            let runs_something = is_option && words(name).iter().any(|word| is_listed(word, RUNNING_WORDS));
+            let names_task = self.index.catalog.tasks.iter().any(|task| task.name == *arg);
+            is_plain && !sets_variable && !runs_something && !names_task
+        };
+        self.args.iter().all(only_selects)
     }
 
     /// Whether a model wrote the command. A discovered task with a model's arguments counts, since they can be code.

@@ -35,8 +35,8 @@ pub struct TurnProgress {
     /// A task in the draft has failed, perhaps for want of the real `.env`. So the next one asks for it.
     wants_dotenv: AtomicBool,
     is_plan_accepted: AtomicBool,
-    /// The connections that the user has said yes to for this turn. They are not stored.
-    pub(crate) allowed_hosts: Mutex<Vec<Grant>>,
+    /// The connections and job writes that the user has said yes to for this turn. They are not stored.
+    pub(crate) turn_grants: Mutex<Vec<Grant>>,
 }
 
 /// The stored form of [`TurnProgress`]. A new field needs a default.

@@ -20,6 +20,8 @@ pub struct DraftReview {
     pub state: DraftState,
     /// A line for each new commit, oldest first.
     pub commits: Vec<String>,
+    /// The files whose uncommitted changes by the user may be in those commits.
+    pub committed_work: Vec<std::path::PathBuf>,
     /// Why the review comes before the turn's end, if it does.
     pub reason: Option<String>,
     /// The question about a command that a yes also runs.
@@ -68,6 +70,7 @@ impl DraftReview {
             parts.push(Part::field(Label::File, format!("… and {more}")));
         }
         parts.extend(self.commits.iter().map(|commit| Part::field(Label::Commit, commit)));
+        parts.extend(self.warn_of_committed_work(ctx));
         let side_effects = summary.side_effects();
         parts.extend(
             side_effects
@@ -89,6 +92,24 @@ impl DraftReview {
             ..ChangeSet::default()
         };
         ask.stored_diff_writer = Some(applying::diff_writer(ctx, &Arc::new(without_generated)));
+    }
+
+    fn warn_of_committed_work(&self, ctx: &TurnContext) -> Vec<Part> {
+        let mut others = self.committed_work.clone();
+        let secrets: Vec<_> = others
+            .extract_if(.., |file| ctx.env.index.secret_paths.contains(file))
+            .collect();
+        let mut parts = Vec::new();
+        for (files, ending) in [(secrets, ", where you may keep secrets"), (others, "")] {
+            if !files.is_empty() {
+                let names = listed(&ctx.relative_paths(&files));
+                parts.push(Part::field(
+                    Label::Warning,
+                    format!("its commits may hold your own uncommitted changes to {names}{ending}"),
+                ));
+            }
+        }
+        parts
     }
 
     fn notes(&self, ctx: &TurnContext, set: &ChangeSet) -> Vec<Part> {

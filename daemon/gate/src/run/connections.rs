@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use anyhow::Result;
 use devhelp_base::audit::AuditEvent;
@@ -33,6 +34,8 @@ pub struct Connections<'a> {
     plan: &'a Plan,
     holds_secrets: bool,
     has_own_yes: AtomicBool,
+    /// The command failed after a long wait for an answer.
+    may_have_timed_out: AtomicBool,
     decisions: Mutex<HashMap<Target, Decision>>,
     /// A session has one question at a time. Whoever asks about the running command holds this.
     pub asking: tokio::sync::Mutex<()>,
@@ -53,6 +56,7 @@ impl<'a> Connections<'a> {
             plan,
             holds_secrets: approval.holds_secrets(plan),
             has_own_yes: AtomicBool::new(false),
+            may_have_timed_out: AtomicBool::new(false),
             decisions: Mutex::default(),
             asking: Default::default(),
         }
@@ -103,6 +107,12 @@ impl<'a> Connections<'a> {
         self.has_own_yes.load(Ordering::Relaxed).then_some(Approver::User)
     }
 
+    /// Call this if the command failed. devhelp can stop its own clock during a question, but not the command's.
+    pub fn note_wait(&self, waited: Duration) {
+        let is_long = waited > Duration::from_secs(1) && !self.was_refused_by_user();
+        self.may_have_timed_out.store(is_long, Ordering::Relaxed);
+    }
+
     pub fn was_left_unasked(&self) -> bool {
         !self.targets(Decision::Unasked).is_empty()
     }
@@ -123,6 +133,9 @@ impl<'a> Connections<'a> {
             if !targets.is_empty() {
                 notes.push(format!("{words} {}.", listed(&targets)));
             }
+        }
+        if self.may_have_timed_out.load(Ordering::Relaxed) {
+            notes.push("It had to wait for that yes, which may have set off a timeout of its own. If so, run it again: after `a`, or with `--allow-host`, nothing waits.".to_owned());
         }
         for job in self.decisions.lock().keys().filter_map(|target| self.job_at(target)) {
             notes.extend(turn_jobs::warn_if_draft_is_unseen(self.record.ctx, &job)?);
@@ -189,8 +202,7 @@ impl<'a> Connections<'a> {
 
     fn standing_yes(&self, target: &Target) -> Result<Option<Approver>> {
         let ctx = self.record.ctx;
-        // A model must not use the access that was given to someone else's job.
-        let may_reach = |job: Arc<Job>| !ctx.actor.is_llm() || job.origin.is_harmless || turn_jobs::is_own(ctx, &job);
+        let may_reach = |job: Arc<Job>| job.may_be_reached_by(ctx.actor.is_llm(), ctx.session(), self.holds_secrets);
         if self.job_at(target).is_some_and(may_reach) {
             return Ok(Some(Approver::Sandbox));
         }
@@ -215,7 +227,7 @@ impl<'a> Connections<'a> {
         let Some(grant) = self.grant_for(target) else {
             return Ok(None);
         };
-        if ctx.progress.allowed_hosts.lock().contains(&grant) {
+        if ctx.progress.turn_grants.lock().contains(&grant) {
             return Ok(Some(Approver::User));
         }
         // A yes for one task was given to the repository's code, and a model may have changed that since.
@@ -232,7 +244,10 @@ impl<'a> Connections<'a> {
     fn grant_for(&self, target: &Target) -> Option<Grant> {
         let address = target.to_string();
         let (task, fingerprint) = if target.is_local() || self.holds_secrets {
-            (Some(self.plan.task_id()?.to_owned()), self.plan.fingerprint.clone())
+            (
+                Some(self.plan.task_id().filter(|_| self.runs_own_code())?.to_owned()),
+                self.plan.fingerprint.clone(),
+            )
         } else {
             (None, String::new())
         };
@@ -243,35 +258,46 @@ impl<'a> Connections<'a> {
         })
     }
 
+    /// Whether the task runs the repository's code, although a model may have chosen its arguments.
+    fn runs_own_code(&self) -> bool {
+        let ctx = self.record.ctx;
+        let may_run_temp_file = ctx
+            .sandbox
+            .draft()
+            .is_some_and(|draft| draft.store.has_unseen_temp_files());
+        !self.plan.is_model_authored(&ctx.actor) || (self.plan.args_only_select() && !may_run_temp_file)
+    }
+
     async fn ask(&self, target: &Target, ended: &CancellationToken) -> Result<bool> {
         let ctx = self.record.ctx;
         let _turn_to_ask = self.asking.lock().await;
         let grant = self.grant_for(target);
+        let unseen = ctx.unseen_changes()?;
         let ask = Ask {
             withdrawn_by: Some(ended.clone()),
-            ..Ask::new(self.question(target, grant.as_ref())?)
+            ..Ask::new(self.question(target, grant.as_ref(), &unseen))
         };
         let reply = self.record.ask(ask).await?;
         if reply.is_no() {
             return Ok(false);
         }
+        // A draft stays unseen, since this question has no diff.
+        ctx.gate.ledger.mark_seen(&ctx.workspace().key(), &unseen)?;
         self.has_own_yes.fetch_or(!target.is_local(), Ordering::Relaxed);
         if let Some(grant) = grant {
             if reply.answer == Answer::Always {
                 ctx.remember(grant.clone())?;
             }
-            ctx.progress.allowed_hosts.lock().push(grant);
+            ctx.progress.turn_grants.lock().push(grant);
         }
         Ok(true)
     }
 
-    fn question(&self, target: &Target, grant: Option<&Grant>) -> Result<Question> {
-        let ctx = self.record.ctx;
+    fn question(&self, target: &Target, grant: Option<&Grant>, unseen: &[String]) -> Question {
         let mut parts = self.plan.describe(None);
         parts.push(Part::field(Label::Why, format!("it wants to connect to {target}")));
-        let unseen = ctx.unseen_changes()?;
         if !unseen.is_empty() {
-            parts.push(Part::field(Label::Warning, describe_unseen_changes(&unseen)));
+            parts.push(Part::field(Label::Warning, describe_unseen_changes(unseen)));
         }
         if self.holds_secrets && !target.is_local() {
             parts.push(Part::field(
@@ -282,7 +308,7 @@ impl<'a> Connections<'a> {
         let access = if target.is_local() {
             "that port only. What it does there cannot be undone"
         } else {
-            "that host and port only. What it sends cannot be undone"
+            "that host and port only. What it sends cannot be undone, and dependencies that it installs are kept"
         };
         parts.push(Part::field(Label::Access, access));
 
@@ -290,9 +316,9 @@ impl<'a> Connections<'a> {
             Scope::Host { task: None, .. } => Always::HostInWorkspace,
             _ => Always::UntilTaskChanges,
         });
-        Ok(Question {
+        Question {
             always,
             ..Question::new(QuestionKind::Connect, parts)
-        })
+        }
     }
 }

@@ -7,7 +7,7 @@ use devhelp_base::outcome::Outcome;
 use devhelp_proto::text::command_line;
 use devhelp_sandbox::process::SandboxSpec;
 use devhelp_sandbox::working_copy::PreparedCommand;
-use devhelp_workspace::changes::{Change, Guard, Obstacle, side_files_of};
+use devhelp_workspace::changes::{Change, Content, Guard, Obstacle, side_files_of};
 use devhelp_workspace::folders::Folder;
 use devhelp_workspace::index::WorkspaceIndex;
 use devhelp_workspace::root::Workspace;
@@ -20,11 +20,12 @@ use crate::plan::Plan;
 use crate::review::notify_deleted;
 
 /// Call this just before the run. It saves the hand-made files in the build folders that the command may write, and
-/// makes a folder read-only in `prepared` if that is not possible.
+/// makes a folder read-only in `prepared` if that is not possible. `data` is left to a [`guard`] of its own.
 pub async fn before_run(
     ctx: &TurnContext,
     plan: &Plan,
     approval: &Approval,
+    data: &[PathBuf],
     prepared: &mut PreparedCommand,
 ) -> Result<Option<Guard>> {
     let undo_store = &ctx.gate.undo;
@@ -37,20 +38,41 @@ pub async fn before_run(
         return Ok(None);
     }
 
-    let Some(spec) = &mut prepared.launch.spec else {
+    let Some(spec) = &prepared.launch.spec else {
         return Ok(None);
     };
-    let Some(confined_since) = prepared.confined_since else {
-        return Ok(None);
-    };
-    let dirs = writable_build_dirs(spec, index, &ctx.env.home.state_dir);
-    if dirs.is_empty() {
-        return Ok(None);
-    }
+    let mut dirs = writable_build_dirs(spec, index, &ctx.env.home.state_dir);
+    dirs.retain(|dir| !data.iter().any(|path| dir.starts_with(path)));
+    guard(ctx, plan, prepared, &dirs, Content::BuildOutput).await
+}
 
+/// The paths that a job's `writes` cover. A database comes with its side files.
+pub fn data_paths(writes: &[PathBuf]) -> Vec<PathBuf> {
+    let side_files = writes
+        .iter()
+        .filter(|path| !path.is_dir())
+        .flat_map(|file| side_files_of(file));
+    writes.iter().cloned().chain(side_files).collect()
+}
+
+/// Saves what is in `dirs`, and makes each one read-only in `prepared` for which that is not possible.
+pub async fn guard(
+    ctx: &TurnContext,
+    plan: &Plan,
+    prepared: &mut PreparedCommand,
+    dirs: &[PathBuf],
+    content: Content,
+) -> Result<Option<Guard>> {
+    let (Some(spec), Some(since), false) = (&mut prepared.launch.spec, prepared.confined_since, dirs.is_empty()) else {
+        return Ok(None);
+    };
     let title = undo_title(ctx, plan);
     let max_bytes = ctx.env.config.limits.undo_bytes();
-    let (guard, unguarded_dirs) = block_in_place(|| undo_store.guard(index, &dirs, &title, confined_since, max_bytes))?;
+    let (guard, unguarded_dirs) = block_in_place(|| {
+        ctx.gate
+            .undo
+            .guard(&plan.index, dirs, content, &title, since, max_bytes)
+    })?;
     for (dir, obstacle) in unguarded_dirs {
         // A database and its side files are written together or not at all.
         let refused: Vec<PathBuf> = side_files_of(&dir).chain([dir.clone()]).collect();

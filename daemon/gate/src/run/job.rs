@@ -14,7 +14,9 @@ use devhelp_base::threads::spawn_on_own_thread;
 use devhelp_sandbox::gateway::PortGate;
 use devhelp_sandbox::process::{OutputSink, ProcessTree};
 use devhelp_sandbox::{Permissions, Sandbox};
+use devhelp_workspace::changes::{Guard, listed};
 use serde_json::Value;
+use tokio::task::block_in_place;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::{Instrument, warn};
 
@@ -53,6 +55,27 @@ pub enum JobFiles {
     Copy,
     /// A copy that follows the turn's draft.
     Draft,
+}
+
+impl JobFiles {
+    /// A sentence on what becomes of the job's writes, unless it has none but build output.
+    pub fn describe(&self) -> Option<String> {
+        let sentence = match self {
+            Self::Draft => {
+                "It follows a model's draft in a copy, with no secrets, and what it writes is not kept.".to_owned()
+            }
+            Self::Copy => "It follows your files in a copy, so what it writes is not kept.".to_owned(),
+            Self::Real { writes } if writes.is_empty() => return None,
+            Self::Real { writes } => {
+                let names: Vec<String> = writes
+                    .iter()
+                    .map(|path| path.file_name().unwrap_or_default().display().to_string())
+                    .collect();
+                format!("It may also write {}.", listed(&names))
+            }
+        };
+        Some(sentence)
+    }
 }
 
 #[derive(Clone)]
@@ -124,13 +147,18 @@ pub async fn start_job(
             session: ctx.session().map(str::to_owned),
             dir: plan.command.dir.clone(),
             fingerprint: plan.fingerprint.clone(),
-            request,
+            request: request.independent_of_dir(plan),
             needs: plan.needs.clone(),
             is_harmless: approval.permissions == Permissions::default()
                 && !approval.holds_secrets(plan)
                 && !has_writes
                 && ports.allowed.is_empty(),
             is_models: ctx.actor.is_llm(),
+            runs_unseen_code: files == JobFiles::Draft
+                || plan.is_model_authored(&ctx.actor)
+                || ctx.has_unseen_changes()?,
+            holds_secrets: approval.holds_secrets(plan),
+            stands_in: replaces.is_some_and(|old| !old.follows_draft() || old.origin.stands_in),
             ports,
             files: files.clone(),
             mirror: mirror.as_ref().map(Arc::downgrade),
@@ -209,6 +237,7 @@ impl RunningJob {
             mut copy,
             launch,
             guard,
+            data_guard,
             ..
         } = ready;
         let mut output = RefreshedOutput {
@@ -230,7 +259,7 @@ impl RunningJob {
                 ..Outcome::default()
             },
         };
-        drop(guard);
+        block_in_place(|| guard.into_iter().chain(data_guard).for_each(Guard::close));
 
         let recent_output = self.job.last_output(RECENT_OUTPUT_BYTES);
         if self.suspicion.is_confirmed(&outcome, &recent_output) {

@@ -80,8 +80,8 @@ pub(super) async fn answer_all(mut port_gate: PortGate, job: Arc<Job>, gate: Arc
 /// Whether `port` is another job's that `job` may reach, as a front end does its API.
 fn is_neighbours(gate: &Gate, job: &Job, port: u16) -> bool {
     gate.jobs().all().iter().any(|other| {
-        let is_same_session = job.origin.session.is_some() && other.origin.session == job.origin.session;
-        let may_reach = !job.origin.is_models || other.origin.is_harmless || is_same_session;
+        let origin = &job.origin;
+        let may_reach = other.may_be_reached_by(origin.is_models, origin.session.as_deref(), origin.holds_secrets);
         other.workspace == job.workspace && may_reach && other.listens_on(port)
     })
 }

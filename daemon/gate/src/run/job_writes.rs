@@ -1,17 +1,17 @@
 //! What a job on the real files may write beside build output: its task's `writes`, or else its SQLite databases.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use devhelp_base::event::{Answer, Question};
 use devhelp_base::files::read_text;
 use devhelp_proto::question::{Always, Label, Part, QuestionKind};
-use devhelp_workspace::changes::{SqliteJournal, listed, log_of, sqlite_journal};
+use devhelp_workspace::changes::{is_sqlite, listed};
 use devhelp_workspace::words::{is_listed, words};
 use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
 
+use crate::approval::describe_unseen_changes;
 use crate::grants::{Expiry, Grant, Scope};
 use crate::plan::Plan;
 use crate::record::{Ask, Record};
@@ -62,16 +62,15 @@ pub async fn approve_writes(record: &Record<'_>, plan: &Plan, is_server: bool) -
     let has_standing_yes = plan.approved_by_flag(&grants, &ctx.actor, has_unseen_changes).is_some()
         || ((is_remembered || is_trusted) && !has_unseen_changes);
 
-    if !has_standing_yes && !(ctx.can_ask() && ask(record, plan, &names, grant).await?) {
+    let has_yes_in_turn = grant
+        .as_ref()
+        .is_some_and(|grant| ctx.progress.turn_grants.lock().contains(grant));
+    let is_approved =
+        has_standing_yes || has_yes_in_turn || (ctx.can_ask() && ask(record, plan, &names, grant).await?);
+    if !is_approved {
         let notice = format!("With no yes, the job cannot write {}.", listed(&names));
         ctx.notice(notice).await?;
         return Ok(Vec::new());
-    }
-    // New rows go to the log. Undo can take them back only if it has saved one.
-    for path in &paths {
-        if sqlite_journal(path) == Some(SqliteJournal::WriteAheadLog) {
-            let _ = File::create_new(log_of(path));
-        }
     }
     Ok(paths)
 }
@@ -85,7 +84,7 @@ fn find_databases(plan: &Plan) -> Vec<PathBuf> {
     };
     let mut found = index.databases.clone();
     found.retain(|path| path.strip_prefix(dir).is_ok_and(|relative| !is_for_tests(relative)));
-    found.retain(|path| sqlite_journal(path).is_some() || path.metadata().is_ok_and(|file| file.len() == 0));
+    found.retain(|path| is_sqlite(path) || path.metadata().is_ok_and(|file| file.len() == 0));
     found.sort();
 
     // Django makes its database when it starts.
@@ -101,7 +100,12 @@ fn find_databases(plan: &Plan) -> Vec<PathBuf> {
 }
 
 async fn ask(record: &Record<'_>, plan: &Plan, names: &[String], grant: Option<Grant>) -> Result<bool> {
+    let ctx = record.ctx;
     let mut parts = plan.describe(None);
+    let unseen = ctx.unseen_changes()?;
+    if !unseen.is_empty() {
+        parts.push(Part::field(Label::Warning, describe_unseen_changes(&unseen)));
+    }
     parts.push(Part::field(Label::Write, names.join(", ")));
     parts.push(Part::field(
         Label::Undo,
@@ -118,8 +122,15 @@ async fn ask(record: &Record<'_>, plan: &Plan, names: &[String], grant: Option<G
             ..Ask::new(question)
         })
         .await?;
-    if let (Answer::Always, Some(grant)) = (reply.answer, grant) {
-        record.ctx.remember(grant)?;
+    if reply.is_no() {
+        return Ok(false);
     }
-    Ok(!reply.is_no())
+    ctx.mark_seen(&unseen)?;
+    if let Some(grant) = grant {
+        if reply.answer == Answer::Always {
+            ctx.remember(grant.clone())?;
+        }
+        ctx.progress.turn_grants.lock().push(grant);
+    }
+    Ok(true)
 }

@@ -246,6 +246,9 @@ async fn announce_and_run(
     if let Some(gateway) = gateway {
         outcome.tried_network |=
             gateway.has_failed() || connections.was_left_unasked() || connections.was_refused_by_user();
+        if !outcome.passed() {
+            connections.note_wait(gateway.waited());
+        }
         gateway.finish().await;
     }
     Ok(Ended {

@@ -9,7 +9,7 @@ use devhelp_sandbox::process::Launch;
 use devhelp_sandbox::spec::{CommandProfile, SandboxInputs};
 use devhelp_sandbox::working_copy::{Lifetime, TurnDraft, WorkingCopy};
 use devhelp_sandbox::{Permissions, Sandbox, Tier};
-use devhelp_workspace::changes::Guard;
+use devhelp_workspace::changes::{Content, Guard};
 use devhelp_workspace::layer::OverlayLayer;
 use serde_json::json;
 use tokio::task::block_in_place;
@@ -32,6 +32,8 @@ pub struct Ready {
     pub approved_by: Approver,
     /// Holds what undo needs of the build folders that the command writes in place.
     pub guard: Option<Guard>,
+    /// The same for a job's `writes`.
+    pub data_guard: Option<Guard>,
 }
 
 impl Ready {
@@ -59,6 +61,7 @@ pub async fn get_ready(
         adapt_to_draft(&mut profile, plan, approval, &ctx.actor, draft)?;
     }
     let mut confinement = confinement(&profile, sandbox);
+    profile.is_server = job_files.is_some() && plan.seems_to_serve();
     match job_files {
         Some(JobFiles::Real { writes }) => profile.writes = writes,
         Some(JobFiles::Draft) => {
@@ -95,7 +98,9 @@ pub async fn get_ready(
     };
     let mut copy = sandbox.copy_for_command(approval.permissions).await;
     let mut prepared = block_in_place(|| copy.prepare(&inputs, &profile, command))?;
-    let guard = in_place::before_run(ctx, plan, approval, &mut prepared).await?;
+    let data = in_place::data_paths(profile.writes);
+    let guard = in_place::before_run(ctx, plan, approval, &data, &mut prepared).await?;
+    let data_guard = in_place::guard(ctx, plan, &mut prepared, &data, Content::Data).await?;
     Ok(Ready {
         copy,
         launch: prepared.launch,
@@ -103,6 +108,7 @@ pub async fn get_ready(
         confinement,
         approved_by: approval.by,
         guard,
+        data_guard,
     })
 }
 

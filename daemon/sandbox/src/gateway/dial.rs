@@ -23,7 +23,10 @@ pub struct Dialer {
 impl Dialer {
     pub fn new(caller: &Caller) -> Self {
         let setting = |name: &str| {
-            let value = caller.var(&name.to_uppercase()).or(caller.var(name));
+            let value = caller
+                .var(&name.to_uppercase())
+                .filter(|value| !value.is_empty())
+                .or(caller.var(name));
             value.unwrap_or_default().to_owned()
         };
         let proxies = Matcher::builder()
@@ -50,7 +53,7 @@ impl Dialer {
 
         // Whoever owns a name chooses its address, so a yes to it must not lead to this machine's own services.
         let mut addresses: Vec<SocketAddr> = lookup_host((target.host.as_str(), target.port)).await?.collect();
-        addresses.retain(|address| is_elsewhere(address.ip()));
+        addresses.retain(|address| is_elsewhere(address.ip()) && !is_own_interface(*address));
         ensure!(!addresses.is_empty(), "the name leads only to this machine");
         Ok(TcpStream::connect(&addresses[..]).await?)
     }
@@ -85,6 +88,18 @@ fn is_elsewhere(ip: IpAddr) -> bool {
         IpAddr::V6(ip) => ip.is_unicast_link_local(),
     };
     !is_link_local && !ip.to_canonical().is_loopback() && !ip.to_canonical().is_unspecified()
+}
+
+/// Connecting a UDP socket sends nothing. It only picks the address from which `address` would be reached.
+fn is_own_interface(address: SocketAddr) -> bool {
+    let any = if address.is_ipv4() {
+        IpAddr::from(Ipv4Addr::UNSPECIFIED)
+    } else {
+        Ipv6Addr::UNSPECIFIED.into()
+    };
+    let source =
+        std::net::UdpSocket::bind((any, 0)).and_then(|socket| socket.connect(address).and(socket.local_addr()));
+    source.is_ok_and(|source| source.ip().to_canonical() == address.ip().to_canonical())
 }
 
 #[cfg(test)]

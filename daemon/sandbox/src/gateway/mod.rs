@@ -65,6 +65,7 @@ pub struct Gateway {
 
 /// What goes with a command's launch.
 pub struct GatewayEnd {
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
     pub(crate) channel: OwnedFd,
     pub(crate) clock: Arc<WaitClock>,
 }
@@ -173,6 +174,11 @@ impl Gateway {
     pub async fn refuse(&mut self, attempt: Attempt) -> io::Result<()> {
         drop(attempt);
         self.reply(false).await
+    }
+
+    /// How long the command's connections have waited for their answers.
+    pub fn waited(&self) -> Duration {
+        self.clock.waited()
     }
 
     /// Whether a target that was allowed could not be reached.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
@@ -13,6 +14,7 @@ use super::dial::Dialer;
 
 /// Any further connection to the same target waits for one of these to end.
 pub const MAX_CONNECTIONS: usize = 256;
+const RETRY_PAUSE: Duration = Duration::from_millis(50);
 
 #[derive(Clone)]
 pub struct Relay {
@@ -27,10 +29,15 @@ impl Relay {
     pub async fn serve(self, listener: TcpListener, ending: CancellationToken) {
         let mut connections = JoinSet::new();
         loop {
-            let inside = tokio::select! {
+            let accepted = tokio::select! {
                 biased;
-                Ok((inside, _)) = listener.accept() => inside,
+                accepted = listener.accept() => accepted,
                 () = ending.cancelled() => break,
+            };
+            // Descriptors may run out for a moment.
+            let Ok((inside, _)) = accepted else {
+                tokio::time::sleep(RETRY_PAUSE).await;
+                continue;
             };
             connections.spawn(self.clone().carry(inside));
             while connections.try_join_next().is_some() {}

@@ -22,10 +22,14 @@ impl ProcessTree {
                 open_files.extend(std::fs::read_link(descriptor.path()));
             }
         }
-        listeners_seen_by(self.supervisor)
+        let (own, foreign): (Vec<_>, Vec<_>) = listeners_seen_by(self.supervisor)
             .into_iter()
-            .filter(|listener| open_files.contains(std::path::Path::new(&format!("socket:[{}]", listener.inode))))
+            .partition(|listener| open_files.contains(std::path::Path::new(&format!("socket:[{}]", listener.inode))));
+        // Where another program has the same port on another address, a connection may reach that one.
+        let is_shared = |port: &u16| foreign.iter().any(|listener| listener.port == *port);
+        own.iter()
             .map(|listener| listener.port)
+            .filter(|port| !is_shared(port))
             .collect()
     }
 

@@ -37,6 +37,8 @@ pub struct CommandProfile<'a> {
     pub is_read_only: bool,
     /// In a draft, the command gets the `/tmp` of the draft's other commands.
     pub shares_temp: bool,
+    /// The command is a server, which has no use for the caches of test runners and linters.
+    pub is_server: bool,
     /// The files and folders that a job on the real files may write, beside build output.
     pub writes: &'a [PathBuf],
 }

@@ -37,6 +37,7 @@ pub fn job(job: &Job) -> v1::Job {
         command: job.command.clone(),
         dir: job.workspace.clone(),
         started: job.started.clone(),
+        on_copy: job.is_on_copy(),
         outcome,
     }
 }

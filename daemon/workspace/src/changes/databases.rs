@@ -49,23 +49,10 @@ fn has_magic_number(header: &[u8; HEADER_BYTES]) -> bool {
         .any(|(offset, magic)| header[*offset..].starts_with(magic))
 }
 
-/// How an SQLite database makes its writes safe.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum SqliteJournal {
-    Rollback,
-    WriteAheadLog,
-}
-
-/// `None` unless `path` is an SQLite database.
-pub fn sqlite_journal(path: &Path) -> Option<SqliteJournal> {
-    const WRITE_VERSION_OFFSET: usize = 18;
+pub fn is_sqlite(path: &Path) -> bool {
     let mut header = [0; HEADER_BYTES];
-    open_regular(path).ok()?.read_exact(&mut header).ok()?;
-    let journal = match header[WRITE_VERSION_OFFSET] {
-        2 => SqliteJournal::WriteAheadLog,
-        _ => SqliteJournal::Rollback,
-    };
-    header.starts_with(SQLITE_MAGIC).then_some(journal)
+    let is_read = open_regular(path).is_ok_and(|mut file| file.read_exact(&mut header).is_ok());
+    is_read && header.starts_with(SQLITE_MAGIC)
 }
 
 /// This is quick enough to call for every file of a build. Most databases consist of whole pages, so few files need

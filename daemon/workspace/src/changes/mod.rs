@@ -21,9 +21,9 @@ mod git_data;
 mod provenance;
 mod undo;
 
-pub use apply::{AppliedOutput, ApplyOutcome, Approved, Conflicts, Guard, Obstacle, RunOutput, Unfinished};
+pub use apply::{AppliedOutput, ApplyOutcome, Approved, Conflicts, Content, Guard, Obstacle, RunOutput, Unfinished};
 pub use change_set::{Attributes, Change, ChangeSet, Checked, NewState};
-pub use databases::{SqliteJournal, log_of, side_files_of, sqlite_journal};
+pub use databases::{is_sqlite, side_files_of};
 pub use describe::{DiffPurpose, FileStat, Summary, Uncommitted, diff, file_stats, listed, listed_for_model};
 pub use detect::{BuildOutput, scan};
 pub use disk::copy::copy_extended_attributes;

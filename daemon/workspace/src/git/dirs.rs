@@ -19,6 +19,11 @@ impl GitDirs {
             Ok(link) => root.join(link.strip_prefix("gitdir:")?.trim()),
             Err(_) => dot_git,
         };
+        Self::at(&own)
+    }
+
+    /// `own` is a work tree's git directory.
+    pub fn at(own: &Path) -> Option<Self> {
         let own = own.canonicalize().ok()?;
         let common = match read_text(&own.join("commondir")) {
             Ok(path) => own.join(path.trim()).canonicalize().ok()?,

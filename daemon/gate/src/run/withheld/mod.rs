@@ -73,12 +73,13 @@ pub async fn after_run(
         notes.extend(block_in_place(|| {
             diagnosis.describe_missed_secrets(launch, output, has_failed)
         }));
-        let may_get_dotenv = plan.task.is_some() && !plan.is_model_authored(&ctx.actor) && ctx.can_ask();
+        let may_get_dotenv = plan.task.is_some() && ctx.can_ask();
+        let was_kept_from_model = plan.is_model_authored(&ctx.actor) || ctx.has_unseen_draft()?;
         let lacked_dotenv = Withheld::from(launch, &plan.index)
             .stand_ins
             .iter()
             .any(|(file, _)| is_dotenv(file));
-        if has_failed && !notes.is_empty() && may_get_dotenv && lacked_dotenv && ctx.has_unseen_draft()? {
+        if has_failed && !notes.is_empty() && may_get_dotenv && lacked_dotenv && was_kept_from_model {
             ctx.progress.set_wants_dotenv(true);
             append_note(
                 output,

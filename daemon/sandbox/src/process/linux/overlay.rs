@@ -118,8 +118,9 @@ impl<'a> OverlayMounter<'a> {
         {
             lower_dirs.push(middle.join(part));
         }
-        // A folder may be in a draft alone.
-        if layer.middle.is_none() || real.is_dir() {
+        // A draft's folder may have no real one, or take the place of a link, which could lead anywhere.
+        let is_drafted = layer.middle.is_some() && !layer.is_cache;
+        if !is_drafted || (real.is_dir() && real.canonicalize()? == real) {
             lower_dirs.push(real);
         }
 

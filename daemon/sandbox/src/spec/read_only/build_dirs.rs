@@ -32,8 +32,14 @@ pub fn prepare_build_dirs(run_dir: &mut RunDir, index: &WorkspaceIndex, profile:
         let Ok(relative) = dir.strip_prefix(&index.root) else {
             continue;
         };
-        let is_ignored = SELF_IGNORING.iter().any(|cache| relative.ends_with(cache)) || rules.ignores(relative, true);
-        if !is_ignored {
+        // A tool that finds such a folder ready does not make git ignore it.
+        let is_self_ignoring = SELF_IGNORING.iter().any(|cache| relative.ends_with(cache));
+        let is_wanted = if is_self_ignoring {
+            !profile.is_server
+        } else {
+            rules.ignores(relative, true)
+        };
+        if !is_wanted {
             continue;
         }
         // Make would take a directory with a target's name for that target, already built.

@@ -18,7 +18,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 pub use approved::Approved;
-pub use in_place::{Guard, Obstacle, finish_guarding_step};
+pub use in_place::{Content, Guard, Obstacle, finish_guarding_step};
 pub use output::{AppliedOutput, RunOutput};
 pub(super) use sanitize::sanitize;
 

@@ -10,6 +10,7 @@ use crate::changes::disk::files::exists;
 use crate::changes::disk::stamp;
 use crate::changes::{Change, ChangeSet, databases};
 use crate::git::Lookup;
+use crate::git::{GitDirs, index_digest};
 use crate::index::WorkspaceIndex;
 
 impl ChangeSet {
@@ -22,7 +23,21 @@ impl ChangeSet {
             .filter(|change| !change.only_sets_attributes())
             .map(|change| change.path.as_path());
         let preconditions = self.preconditions.iter().map(PathBuf::as_path);
-        stamp::of_metadata(overwritten.chain(preconditions))
+        let mut paths: Vec<&Path> = overwritten.chain(preconditions).collect();
+
+        // Editors and prompts run `git status` all the time, which writes the index anew with the same entries.
+        let git_index = self
+            .head
+            .as_ref()
+            .map(|head| head.with_file_name("index"))
+            .filter(|index| paths.contains(&index.as_path()));
+        let Some((git_index, entries)) =
+            git_index.and_then(|index| Some((index.clone(), index_digest(&index, &GitDirs::at(index.parent()?)?)?)))
+        else {
+            return stamp::of_metadata(paths.into_iter());
+        };
+        paths.retain(|path| *path != git_index);
+        blake3::keyed_hash(stamp::of_metadata(paths.into_iter()).as_bytes(), entries.as_bytes())
     }
 
     /// Whether one of the changed paths has been created or removed since the changes were read.

@@ -4,6 +4,7 @@ use std::io;
 use std::net::{Ipv4Addr, UdpSocket};
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use devhelp_base::host;
 use parking_lot::Mutex;
 use simple_dns::rdata::RData;
 use simple_dns::{CLASS, Packet, PacketFlag, QTYPE, RCODE, ResourceRecord, TYPE};
@@ -78,11 +79,7 @@ impl Names {
     /// A name with no dot is most often a test's made-up host, or this machine's own.
     fn address_for(&self, name: &str) -> Option<Ipv4Addr> {
         let (_, ending) = name.rsplit_once('.')?;
-        let is_plain = name
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte));
-        let is_named = ending.starts_with(|c: char| c.is_ascii_alphabetic()) && !RESERVED_ENDINGS.contains(&ending);
-        if !is_plain || !is_named || name.len() > MAX_NAME_BYTES {
+        if !host::is_name(name) || RESERVED_ENDINGS.contains(&ending) || name.len() > MAX_NAME_BYTES {
             return None;
         }
         let mut known = self.known.lock();

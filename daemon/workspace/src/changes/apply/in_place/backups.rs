@@ -7,13 +7,14 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 
+use crate::changes::databases::data_files_of;
 use crate::changes::describe::summarize_quiet_step;
 use crate::changes::disk::compare::are_identical;
 use crate::changes::disk::copy::copy_tree;
 use crate::changes::disk::files::{self, children, exists, metadata_if_exists, remove_tree};
 use crate::changes::disk::stamp;
 use crate::changes::disk::sync::sync_trees;
-use crate::changes::undo::journal::{Action, Phase, Swap};
+use crate::changes::undo::journal::{Action, Kind, Phase, Swap};
 use crate::changes::undo::step::{self, Step};
 use crate::changes::{Change, NewState, UndoStore};
 
@@ -72,6 +73,9 @@ pub fn finish_guarding_step(step: &mut Step, backups_dir: &Path) -> Result<()> {
             None => step.journal.swaps[index].is_void = true,
         }
     }
+    if step.journal.kind == Kind::Approved {
+        changes.extend(add_new_side_files(step));
+    }
     if changes.is_empty() {
         return step.forget();
     }
@@ -80,6 +84,29 @@ pub fn finish_guarding_step(step: &mut Step, backups_dir: &Path) -> Result<()> {
     step.journal.summary = summarize_quiet_step(&changes, &step.journal.workspace);
     step.save(Phase::Done)?;
     Ok(step.mark_finished()?)
+}
+
+/// A log that the command left beside a database holds some of its changes. Undo must remove it, or they come back.
+fn add_new_side_files(step: &mut Step) -> Vec<Change> {
+    let guarded: HashSet<PathBuf> = step.journal.swaps.iter().map(|swap| swap.path.clone()).collect();
+    let mut changes = Vec::new();
+    for path in guarded.iter().flat_map(|main| data_files_of(main)) {
+        if guarded.contains(&path) || !path.symlink_metadata().is_ok_and(|metadata| metadata.len() > 0) {
+            continue;
+        }
+        step.journal.swaps.push(Swap {
+            path: path.clone(),
+            action: Action::Put,
+            new_digest: Some(stamp::of_sizes_and_times(&path)),
+            ..Swap::default()
+        });
+        changes.push(Change {
+            new: NewState::Content(path.clone()),
+            existed: false,
+            path,
+        });
+    }
+    changes
 }
 
 /// If the command changed the file of one swap, copies its backup into the step, and returns the change.

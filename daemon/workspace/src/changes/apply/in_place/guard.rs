@@ -9,7 +9,7 @@ use std::time::SystemTime;
 use anyhow::{Context, Result};
 
 use super::backups::{backup_path, finish_guarding_step};
-use super::listing::{Obstacle, select_dirs};
+use super::listing::{Content, Obstacle, select_dirs};
 use crate::changes::disk::copy::copy_tree;
 use crate::changes::disk::files::{self, exists, metadata_if_exists, visit_tree};
 use crate::changes::disk::stamp;
@@ -21,7 +21,7 @@ use crate::index::WorkspaceIndex;
 
 /// Protects build folders while one command runs.
 ///
-/// Call [`Guard::finish`] when a foreground command ends. A background job's guard is only dropped, which still saves
+/// Call [`Guard::finish`] when a foreground command ends. A job's guard is closed or dropped, which still saves
 /// the backups of the changed files for undo.
 pub struct Guard {
     store: Arc<UndoStore>,
@@ -52,6 +52,7 @@ impl UndoStore {
         self: &Arc<Self>,
         index: &Arc<WorkspaceIndex>,
         dirs: &[PathBuf],
+        content: Content,
         title: &str,
         started: SystemTime,
         max_bytes: u64,
@@ -60,14 +61,14 @@ impl UndoStore {
         let _locked = lock.lock();
 
         let mut provenance = self.provenance(index).for_command(title);
-        let selection = select_dirs(dirs, max_bytes, &mut provenance);
+        let selection = select_dirs(dirs, content, max_bytes, &mut provenance);
         let swaps = self
             .back_up(&index.root, selection.files_to_back_up)
             .context("cannot save the build folders' files for undo")?;
         let step = if swaps.is_empty() {
             None
         } else {
-            Some(self.begin_guarding_step(&index.root, title, swaps)?)
+            Some(self.begin_guarding_step(&index.root, title, content, swaps)?)
         };
 
         let guard = Guard {
@@ -81,11 +82,15 @@ impl UndoStore {
         Ok((guard, selection.refused_dirs))
     }
 
-    fn begin_guarding_step(&self, root: &Path, title: &str, swaps: Vec<Swap>) -> Result<Step> {
+    fn begin_guarding_step(&self, root: &Path, title: &str, content: Content, swaps: Vec<Swap>) -> Result<Step> {
+        let (kind, priority) = match content {
+            Content::BuildOutput => (Kind::Quiet, Priority::BuildFolder),
+            Content::Data => (Kind::Approved, Priority::Work),
+        };
         let journal = Journal {
             swaps,
-            priority: Priority::BuildFolder,
-            ..Journal::new(root, title, Kind::Quiet)
+            priority,
+            ..Journal::new(root, title, kind)
         };
         let mut step = self.begin_step(journal)?;
         step.save(Phase::Guarding)?;
@@ -128,6 +133,14 @@ impl Guard {
         let guarded = review.run(&mut step)?;
         finish_guarding_step(&mut step, &backups_dir)?;
         Ok(guarded)
+    }
+
+    /// Like dropping the guard, but returns only once its step can be undone.
+    pub fn close(mut self) {
+        if let Some(step) = self.step.take() {
+            self.store.steps_being_written.lock().remove(&step.dir);
+            self.store.recover(Some(&step.journal.workspace));
+        }
     }
 
     fn swaps(&self) -> impl Iterator<Item = (usize, &Swap)> {

@@ -14,6 +14,14 @@ use crate::changes::disk::files::{self, children, visit_tree};
 use crate::changes::disk::in_use::is_open_for_writing;
 use crate::changes::provenance::{Provenance, Removal};
 
+/// What the guarded paths hold.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Content {
+    BuildOutput,
+    /// The user's data, which a job got a yes to write. All of it is saved, as an approved step.
+    Data,
+}
+
 /// Why a folder cannot be guarded, and so must stay read-only.
 pub enum Obstacle {
     /// Writing to this file would also change a file outside the build folders.
@@ -33,11 +41,11 @@ pub struct Selection {
 }
 
 /// Selects folders, smallest first, as long as their backups fit in `max_bytes`.
-pub fn select_dirs(dirs: &[PathBuf], max_bytes: u64, provenance: &mut Provenance) -> Selection {
+pub fn select_dirs(dirs: &[PathBuf], content: Content, max_bytes: u64, provenance: &mut Provenance) -> Selection {
     let mut listings = Vec::new();
     for dir in dirs {
-        if !holds_only_a_cache(dir, provenance) {
-            listings.push(Listing::of(dir, provenance));
+        if content == Content::Data || !holds_only_a_cache(dir, provenance) {
+            listings.push(Listing::of(dir, content, provenance));
         }
     }
     let link_counts = count_links_by_inode(&listings);
@@ -105,7 +113,7 @@ struct ListedFile {
 }
 
 impl Listing {
-    fn of(dir: &Path, provenance: &mut Provenance) -> Self {
+    fn of(dir: &Path, content: Content, provenance: &mut Provenance) -> Self {
         let mut listing = Self {
             dir: dir.to_owned(),
             needing_backup: Vec::new(),
@@ -122,7 +130,7 @@ impl Listing {
             if metadata.nlink() > 1 {
                 listing.hard_linked.push(ListedFile::new(path, metadata));
             }
-            if provenance.needs_copy(path, metadata, Removal::Deleted) {
+            if content == Content::Data || provenance.needs_copy(path, metadata, Removal::Deleted) {
                 listing.needing_backup.push(ListedFile::new(path, metadata));
             }
         });

@@ -9,4 +9,4 @@ mod listing;
 
 pub use backups::finish_guarding_step;
 pub use guard::Guard;
-pub use listing::Obstacle;
+pub use listing::{Content, Obstacle};
