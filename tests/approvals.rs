@@ -131,8 +131,10 @@ fn an_offer_after_a_failure_waits_through_a_restart_without_another_run(tier: Ti
     for (answer, runs) in [("deny", 1), ("approve", 2)] {
         let world = tier.world();
         let database = Listener::new();
-        // On the rehearsal tier, a connection to 127.0.0.1 would ask by itself. Only this machine has the other address.
+        // A connection to 127.0.0.1 would ask by itself. In a namespace nothing has the other address, and without one a
+        // resolver's UDP socket is refused.
         let connect = database.connect_command().replace("127.0.0.1", "0.0.0.0");
+        let connect = format!("perl -e 'socket S, 2, 2050, 0 or exit($$^O eq q(linux))' && {connect}");
         world.write("Makefile", format!("probe:\n\t{connect}\n"));
         world.detach("s", "probe");
         let id = world.wait_for_question();

@@ -113,7 +113,7 @@ fn a_model_hears_that_nothing_happened_after_a_no(tier: Tier) {
     let mut turn = world.on_terminal(&["start over"]);
     turn.answer("d\n");
     assert_has(&turn.answer("\n"), "-fn refund() {}");
-    turn.end().code(77).out("Sandbox: rehearsal");
+    turn.end().code(77).out(&format!("Sandbox: {}", tier.label()));
     assert_has(
         &model.results()[0],
         "Nothing was changed (not applied: changes src/pay.rs; discards",
@@ -158,7 +158,7 @@ fn a_standing_yes_for_changes_has_limits(tier: Tier) {
         "touch devhelp.toml",
         "rm notes.txt",
         "rm local.db",
-        "mv README.md /tmp/backup",
+        "mv README.md ~/backup",
         "git show HEAD:src/pay.rs >src/pay.rs",
         "git init -q sub",
     ] {
@@ -250,10 +250,12 @@ fn a_write_that_is_dropped_is_named_to_the_user_and_the_model(tier: Tier) {
         .write(".env", "PORT=1\n")
         .run(&["--allow-changes", "switch it on"]);
     assert_has(&model.results()[0], "Left as it is: .env");
-    world
-        .sh("mv notes.txt /tmp/", &["--yes"])
-        .code(0)
-        .err("is not kept: /tmp/notes.txt");
+    let moved = world.sh("mv notes.txt /tmp/", &["--yes"]);
+    if tier.has_namespaces() {
+        moved.code(0).err("is not kept: /tmp/notes.txt");
+    } else {
+        moved.code(1).err("$TMPDIR");
+    }
 }
 
 #[test(on = REHEARSAL)]

@@ -180,18 +180,14 @@ fn it_cannot_reach_other_processes_or_their_sockets(tier: Tier) {
     );
 }
 
-#[test(on = REHEARSAL)]
+#[test(on = OVERLAY)]
 fn a_failed_probe_gives_a_lower_tier_by_name(tier: Tier) {
     let world = tier.world();
     world
         .write(world.state.join("sandbox/stage"), "in the way")
         .write("Makefile", "mark:\n\ttouch marker\n");
-    world
-        .run(&["mark"])
-        .code(1)
-        .err("Sandbox: read-only")
-        .err("cannot create");
-    assert_eq!(world.audit_entries("started")[0]["sandbox"], "read-only");
+    world.run(&["mark"]).code(77).err("Sandbox: copy").err("cannot create");
+    assert_eq!(world.audit_entries("started")[0]["sandbox"], "copy");
 
     let mut world = tier.world();
     world

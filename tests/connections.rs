@@ -10,6 +10,7 @@ use crate::support::*;
 fn use_proxy(world: &mut World) -> Receiver<String> {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     world.set("HTTPS_PROXY", format!("http://{}", listener.local_addr().unwrap()));
+    world.write("../.local/bin/greet", GREET);
     let (sender, requests) = channel();
     std::thread::spawn(move || {
         for mut stream in listener.incoming().map_while(Result::ok) {
@@ -25,9 +26,25 @@ fn use_proxy(world: &mut World) -> Receiver<String> {
     requests
 }
 
+/// Like an HTTP client, this goes through a proxy if it is given one.
 fn greet(host: &str) -> String {
-    format!("bash -c 'exec 3<>/dev/tcp/{host}/443 && echo hello >&3 && cat <&3'")
+    format!("bash ~/.local/bin/greet {host}")
 }
+
+const GREET: &str = r#"set -e
+if [ -z "$https_proxy" ]; then
+  exec 3<>/dev/tcp/$1/443
+else
+  proxy=${https_proxy#http://}
+  exec 3<>/dev/tcp/127.0.0.1/${proxy##*:}
+  login=$(printf %s "${proxy%@*}" | base64)
+  printf 'CONNECT %s:443 HTTP/1.1\r\nProxy-Authorization: Basic %s\r\n\r\n' $1 $login >&3
+  read -r _ status _ <&3 && read -r _ <&3
+  [ $status = 200 ] || exit 1
+fi
+echo hello >&3
+cat <&3
+"#;
 
 #[test(on = REHEARSAL)]
 fn a_local_port_asks_once_while_the_task_waits_and_always_covers_only_that_task_and_port(tier: Tier) {

@@ -89,18 +89,24 @@ struct Round {
 
 #[test]
 fn a_kill_at_any_moment_loses_nothing_shown_and_repeats_nothing() {
-    kill_at_random("step");
+    kill_at_random(Tier::rehearsal_or_ask(), "step");
 }
 
 #[test]
 fn the_same_holds_for_a_turn_in_a_draft() {
-    kill_at_random("turn");
+    kill_at_random(Tier::rehearsal_or_ask(), "turn");
 }
 
-fn kill_at_random(review: &str) {
+#[test(on = COPY)]
+fn the_same_holds_with_no_overlay(tier: Tier) {
+    kill_at_random(tier, "step");
+    kill_at_random(tier, "turn");
+}
+
+fn kill_at_random(tier: Tier, review: &str) {
     let kills: usize = env_or("DEVHELP_TEST_KILLS", 8);
     let model = Model::responding(respond);
-    let world = Tier::rehearsal_or_ask().world().with_model(&model);
+    let world = tier.world().with_model(&model);
     world.configure(&format!("review = '{review}'\n"));
     world.write("ledger", "").write("data/1", "").commit();
 

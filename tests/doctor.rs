@@ -24,7 +24,7 @@ fn it_works_outside_a_repository_and_names_a_lowered_sandbox() {
         .out("Unset DEVHELP_SANDBOX_TIER");
 }
 
-#[test(on = REHEARSAL)]
+#[test(on = OVERLAY)]
 fn the_highest_tier_is_ok(tier: Tier) {
     assert_eq!(state_of(&tier.world(), "sandbox"), "ok");
 }

@@ -73,10 +73,10 @@ fn an_edit_test_and_commit_job_asks_once_and_is_one_step_in_undo(tier: Tier) {
 
 #[test(on = REHEARSAL)]
 fn every_tool_and_a_subagent_see_the_draft_and_share_a_tmp(tier: Tier) {
-    let in_new_dir = json!({"program": "cat", "args": ["x.txt", "/tmp/note", "../link"], "cwd": "new"});
+    let in_new_dir = json!({"program": "sh", "args": ["-c", "cat x.txt $TMPDIR/note ../link"], "cwd": "new"});
     let model = Model::new([
         write("new/x.txt", "drafted\n").and(exec(
-            "rm notes.md; ln -s new/x.txt link; ln -s .. up; echo kept >/tmp/note",
+            "rm notes.md; ln -s new/x.txt link; ln -s .. up; echo kept >$TMPDIR/note",
         )),
         read("link")
             .and(read("."))

@@ -139,9 +139,6 @@ fn a_task_that_wanted_a_terminal_has_not_succeeded(tier: Tier) {
     world.run(&["run", "test"]).code(0);
 
     let mut ask = world.on_terminal(&["run", "ask"]);
-    let question = ask.answer("y\n");
-    assert_has(&question, "it needs a terminal");
-    assert_lacks(&question, "succeeded");
     ask.wait_for("$ make ask");
     ask.press("you\r");
     ask.end().code(0).out("hello you");
@@ -150,7 +147,8 @@ fn a_task_that_wanted_a_terminal_has_not_succeeded(tier: Tier) {
 #[test(on = CONFINING_TIERS)]
 fn a_tools_own_command_that_skips_its_work_without_a_terminal_has_failed(tier: Tier) {
     let mut world = tier.world();
-    let python = "#!/bin/sh\necho 'Superuser creation skipped due to not running in a TTY.'\n";
+    let python =
+        "#!/bin/sh\n[ -t 0 ] && echo Created. || echo 'Superuser creation skipped due to not running in a TTY.'\n";
     world
         .write("manage.py", "import django\n")
         .write("bin/python", python)
@@ -159,8 +157,11 @@ fn a_tools_own_command_that_skips_its_work_without_a_terminal_has_failed(tier: T
     world.run(&["run", "createsuperuser"]).code(1).err("needs a terminal");
 
     for args in [&["run", "createsuperuser"][..], &["create a superuser"]] {
-        let mut declined = world.on_terminal(args);
-        assert_has(&declined.answer("n\n"), "it needs a terminal");
-        assert_lacks(&declined.end().code(1).stdout, "--escalate");
+        world
+            .on_terminal(args)
+            .end()
+            .code(0)
+            .out("runs again with yours")
+            .out("Created.");
     }
 }

@@ -63,8 +63,11 @@ fn a_failure_that_the_sandbox_caused_gets_the_escalation_that_helps(tier: Tier) 
         "perl -MIO::Socket::UNIX -e '$p = \"{}\"; IO::Socket::UNIX->new($p) or die \"cannot connect to $p: $!\"'",
         socket.display()
     );
-    let in_workspace = if tier.rehearses() { "unconfined" } else { "write" };
-    let found = hints(world, &[&silent, &outside, &connect, "git mv src lib"]);
+    let in_workspace = if tier.rehearses() { "" } else { "write" };
+    let found = hints(
+        world,
+        &[&silent, &outside, &connect, "git mv src lib && git mv lib src"],
+    );
     assert_eq!(found, ["network", "unconfined", "unconfined", in_workspace]);
 }
 

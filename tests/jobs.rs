@@ -42,7 +42,7 @@ fn a_confined_server_is_offered_as_a_job(tier: Tier) {
     let (world, port) = with_server(tier.world());
     let mut run = world.on_terminal(&["run", "scripts/serve"]);
     run.wait_for("Ready at");
-    assert!(!is_open(port));
+    assert_eq!(is_open(port), !tier.has_namespaces());
     assert_has(&run.answer("y\n"), "job");
     run.end().code(0);
     wait_until("it can be opened", || is_open(port));

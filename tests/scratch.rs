@@ -75,7 +75,7 @@ fn nothing_escalates_and_without_an_overlay_nothing_is_written(tier: Tier) {
         if tier.rehearses() {
             "Sandbox: scratch"
         } else {
-            "Sandbox: read-only (scratch has no overlay"
+            "Sandbox: read-only (scratch has no copy"
         },
     );
     assert_has(&model.results()[0], "nothing escalates");

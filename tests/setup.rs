@@ -304,8 +304,14 @@ fn a_submodule_is_fetched_under_the_one_yes(tier: Tier) {
         .write("data", "from upstream\n")
         .commit();
     world.git(&["clone", "-q", "--bare", ".", "upstream.git"]);
-    let url = format!("file://{}/upstream.git", world.repo.display());
-    world.git(&["submodule", "-q", "add", &url, "lib"]);
+    // A copy cannot follow the workspace's absolute path in a tracked file, and an overlay cannot clone by hard links.
+    let absolute_url = format!("file://{}/upstream.git", world.repo.display());
+    let url = if tier == Tier::Copy {
+        "./upstream.git"
+    } else {
+        &absolute_url
+    };
+    world.git(&["submodule", "-q", "add", url, "lib"]);
     world
         .write(".gitignore", "upstream.git\n")
         .write("Makefile", "test:\n\tcat lib/data\n")

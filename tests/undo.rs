@@ -271,7 +271,7 @@ fn fifos_holes_links_and_attributes_come_back_also_from_another_file_system(tier
     }
 }
 
-#[test(on = REHEARSAL)]
+#[test(on = OVERLAY)]
 fn a_full_disk_stops_a_change_before_it_begins(tier: Tier) {
     let world = tier.world();
     fs::create_dir(world.home.join("small")).unwrap();

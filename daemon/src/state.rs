@@ -58,7 +58,11 @@ impl Daemon {
         let undo = Arc::new(UndoStore::new(&home.state_dir));
         let terminals = Arc::<Terminals>::default();
         let sandbox_dir = home.state_dir.canonicalize()?.join("sandbox");
-        let sandboxes = Arc::new(Sandboxes::new(sandbox_dir, &copies_awaiting_review(&store)));
+        let sandboxes = Arc::new(Sandboxes::new(
+            sandbox_dir,
+            home.copies_dir()?,
+            &copies_awaiting_review(&store),
+        ));
 
         let gate = Gate::new(GateParts {
             audit: audit.clone(),

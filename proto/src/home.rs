@@ -45,6 +45,18 @@ impl Home {
         })
     }
 
+    /// Where the copy tier keeps its copies of workspaces. The ending keeps Spotlight out.
+    ///
+    /// On macOS they go with the caches, since the state's path has a space, and backups should leave them out.
+    pub fn copies_dir(&self) -> Result<PathBuf> {
+        let dirs = directories::ProjectDirs::from("", "", "devhelp");
+        let parent = match dirs.filter(|_| cfg!(target_os = "macos") && !self.is_overridden) {
+            Some(dirs) => dirs.cache_dir().to_owned(),
+            None => self.state_dir.canonicalize()?,
+        };
+        Ok(parent.join("copies.noindex"))
+    }
+
     /// The socket is in the state folder, or under `/tmp` if that path is too long. `XDG_RUNTIME_DIR` is not used,
     /// because cron, ssh and sudo each set it differently.
     pub fn socket(&self) -> PathBuf {
@@ -108,7 +120,7 @@ fn default_state_dir() -> Option<PathBuf> {
 }
 
 /// Creates `dir` if necessary, and makes sure that it belongs to this user and is closed to others.
-fn ensure_private_dir(dir: &Path) -> Result<()> {
+pub fn ensure_private_dir(dir: &Path) -> Result<()> {
     let (nearest_existing, metadata) = dir
         .ancestors()
         .find_map(|path| Some((path, fs::metadata(path).ok()?)))

@@ -50,7 +50,7 @@ fn a_killed_supervisor_leaves_no_process(tier: Tier) {
     }
 }
 
-#[test(on = REHEARSAL)]
+#[test(on = OVERLAY)]
 fn a_tier_comes_back_once_its_fault_is_gone(tier: Tier) {
     let mut world = tier.world();
     let obstacle = world.state.join("sandbox/stage");
@@ -60,14 +60,14 @@ fn a_tier_comes_back_once_its_fault_is_gone(tier: Tier) {
         .run(&["hello"])
         .err("Sandbox: ask first");
     world.env.remove("DEVHELP_LANDLOCK_ABI");
-    world.run(&["hello"]).err("Sandbox: read-only");
+    world.run(&["hello"]).err("Sandbox: copy");
     std::fs::remove_file(obstacle).unwrap();
     wait_until("it rehearses", || {
         world.run(&["hello"]).stderr.contains("Sandbox: rehearsal")
     });
 }
 
-#[test(on = REHEARSAL)]
+#[test(on = OVERLAY)]
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 fn it_rehearses_under_another_programs_seccomp_listener(tier: Tier) {
     // Installs a filter that allows everything, and keeps its listener open while a daemon runs below it.

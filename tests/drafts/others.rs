@@ -38,7 +38,10 @@ fn a_conflict_goes_back_to_the_model_and_never_into_the_users_files(tier: Tier) 
     world.run(&["apply"]).code(1).err("add.sh, new.txt, notes.md");
     assert_eq!(snapshot(&world.repo), mine);
 
-    model.then([exec("cat /tmp/conflicts-*/new.txt new.txt >both; ls"), say("Redone.")]);
+    model.then([
+        exec("cat $TMPDIR/conflicts-*/new.txt new.txt >both; ls"),
+        say("Redone."),
+    ]);
     world
         .run(&["--session", "s", "go on"])
         .code(77)
@@ -159,7 +162,7 @@ fn a_conflict_is_named_by_diff_and_a_dry_run_and_the_models_version_outlasts_a_l
 
     model.then([read("notes.md")]);
     world.run(&["--session", "s", "--max-steps", "1", "go on"]);
-    model.then([exec("cat /tmp/conflicts-*/notes.md"), say("Seen.")]);
+    model.then([exec("cat $TMPDIR/conflicts-*/notes.md"), say("Seen.")]);
     world.run(&["--session", "s", "go on"]).code(0);
     assert_has(model.results().last().unwrap(), "the model's");
 }
@@ -176,4 +179,58 @@ fn the_review_names_the_users_work_in_a_commit_and_a_refreshed_index_does_not_ca
     turn.press("y\n");
     turn.end().code(0);
     assert_eq!(world.git(&["log", "-1", "--format=%s"]), "both\n");
+}
+
+#[test(on = REHEARSAL)]
+fn work_counts_as_saved_only_if_a_branch_or_a_stash_still_leads_to_it(tier: Tier) {
+    let cases = [
+        (
+            "git stash -uq; git stash drop -q; git commit -q --allow-empty -m x",
+            true,
+        ),
+        (
+            "git add -A; git commit -qm x; git reset -q --hard HEAD~; git commit -q --allow-empty -m y",
+            true,
+        ),
+        ("git stash -uq; echo x >other; git stash -uq", false),
+        (
+            "git switch -qc parked; git add -A; git commit -qm x; git switch -q -",
+            false,
+        ),
+    ];
+    for (script, is_lost) in cases {
+        let model = Model::new([exec(script), say("Done.")]);
+        let world = project(tier, &model);
+        world.write("notes.md", "my edit\n").write("deep/mine", "my file\n");
+        let review = world.run(&["go"]).code(77).stderr;
+        let warnings = [
+            "discards your uncommitted edits to notes.md",
+            "mine, which you never committed",
+        ];
+        assert_eq!(
+            warnings.map(|warning| review.contains(warning)),
+            [is_lost; 2],
+            "{script}: {review}"
+        );
+    }
+}
+
+#[test(on = REHEARSAL)]
+fn files_that_git_rewrote_go_back_with_gits_data_when_the_user_commits_meanwhile(tier: Tier) {
+    for script in ["git stash -uq", "git switch -q old"] {
+        let model = Model::new([
+            exec(&format!("{script}; echo fix >fix; git add fix; git commit -qm fix")),
+            say("Done."),
+        ]);
+        let world = project(tier, &model);
+        world.git(&["branch", "old"]);
+        world.write("newer", "").commit();
+        world.write("mine", "my file\n").run(&["--session", "s", "go"]).code(77);
+        world.git(&["commit", "-q", "--allow-empty", "-m", "meanwhile"]);
+
+        model.then([exec("git status --short; cat $TMPDIR/conflicts-*/fix"), say("Seen.")]);
+        world.run(&["--session", "s", "go on"]).code(0);
+        assert_has(model.results().last().unwrap(), "Output:\n?? mine\nfix");
+        assert_has(&model.received_text(), "HEAD was at");
+    }
 }

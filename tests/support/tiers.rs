@@ -11,22 +11,27 @@ pub enum Tier {
     Default,
     Rehearsal,
     RehearsalOnOldKernel,
+    Copy,
     ReadOnly,
     ReadOnlyOnOldKernel,
     Ask,
 }
 
-pub const REHEARSAL: &[Tier] = &[Tier::Rehearsal];
+/// Both tiers that rehearse.
+pub const REHEARSAL: &[Tier] = &[Tier::Rehearsal, Tier::Copy];
+pub const OVERLAY: &[Tier] = &[Tier::Rehearsal];
+pub const COPY: &[Tier] = &[Tier::Copy];
 pub const REHEARSAL_ON_BOTH_KERNELS: &[Tier] = &[Tier::Rehearsal, Tier::RehearsalOnOldKernel];
 pub const READ_ONLY: &[Tier] = &[Tier::ReadOnly, Tier::ReadOnlyOnOldKernel];
 pub const CONFINING_TIERS: &[Tier] = &[
     Tier::Rehearsal,
     Tier::RehearsalOnOldKernel,
+    Tier::Copy,
     Tier::ReadOnly,
     Tier::ReadOnlyOnOldKernel,
 ];
-pub const CONFINING_TIERS_ON_NEW_KERNEL: &[Tier] = &[Tier::Rehearsal, Tier::ReadOnly];
-pub const EACH_TIER: &[Tier] = &[Tier::Rehearsal, Tier::ReadOnly, Tier::Ask];
+pub const CONFINING_TIERS_ON_NEW_KERNEL: &[Tier] = &[Tier::Rehearsal, Tier::Copy, Tier::ReadOnly];
+pub const EACH_TIER: &[Tier] = &[Tier::Rehearsal, Tier::Copy, Tier::ReadOnly, Tier::Ask];
 /// For behaviour that devhelp implements separately for confined and for unconfined commands.
 pub const DEFAULT_AND_ASK: &[Tier] = &[Tier::Default, Tier::Ask];
 
@@ -45,6 +50,7 @@ impl Tier {
             Self::Default => "default_tier",
             Self::Rehearsal => "rehearsal",
             Self::RehearsalOnOldKernel => "rehearsal_old_kernel",
+            Self::Copy => "copy",
             Self::ReadOnly => "read_only",
             Self::ReadOnlyOnOldKernel => "read_only_old_kernel",
             Self::Ask => "ask",
@@ -53,7 +59,11 @@ impl Tier {
 
     pub fn rehearses(self) -> bool {
         assert_ne!(self, Self::Default, "the default tier depends on the machine");
-        matches!(self, Self::Rehearsal | Self::RehearsalOnOldKernel)
+        matches!(self, Self::Rehearsal | Self::RehearsalOnOldKernel | Self::Copy)
+    }
+
+    pub fn has_namespaces(self) -> bool {
+        self.rehearses() && self != Self::Copy
     }
 
     pub fn world(self) -> World {
@@ -70,10 +80,12 @@ impl Tier {
     /// Checks that the tier works on this machine, for the user who runs the tests.
     pub fn check_available(self) -> Result<(), Missing> {
         static REHEARSAL: LazyLock<Result<(), Missing>> = LazyLock::new(|| Tier::Rehearsal.probe());
+        static COPY: LazyLock<Result<(), Missing>> = LazyLock::new(|| Tier::Copy.probe());
         static READ_ONLY: LazyLock<Result<(), Missing>> = LazyLock::new(|| Tier::ReadOnly.probe());
         match self {
             Self::Rehearsal | Self::RehearsalOnOldKernel => REHEARSAL.clone(),
             Self::ReadOnly | Self::ReadOnlyOnOldKernel => READ_ONLY.clone(),
+            Self::Copy => COPY.clone(),
             Self::Default | Self::Ask => Ok(()),
         }
     }
@@ -83,6 +95,7 @@ impl Tier {
             Self::Default => None,
             Self::Rehearsal | Self::RehearsalOnOldKernel => Some("rehearsal"),
             Self::ReadOnly | Self::ReadOnlyOnOldKernel => Some("read-only"),
+            Self::Copy => Some("copy"),
             Self::Ask => Some("ask"),
         }
     }

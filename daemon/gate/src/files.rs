@@ -9,7 +9,6 @@ use devhelp_proto::decision::Approver;
 use devhelp_proto::exit::BadInput;
 use devhelp_proto::question::{Label, Part};
 use devhelp_proto::text::command_line;
-use devhelp_sandbox::Tier;
 use devhelp_sandbox::working_copy::{FileOp, FileOpResult, Lifetime};
 use devhelp_workspace::files::edit::Edit;
 use devhelp_workspace::files::{FileOpOutput, grep, read};
@@ -82,7 +81,7 @@ async fn make_edit(record: &mut Record<'_>, edit: Edit) -> Result<(DispatchResul
     let title = command_line(&argv);
     let dry_run = ctx.options.dry_run;
     // An edit of a session's copy is complete once it is written. Any other is only staged for review.
-    let is_final = !dry_run && ctx.sandbox.lifetime() == Lifetime::Session && ctx.sandbox.tier == Tier::Rehearsal;
+    let is_final = !dry_run && ctx.sandbox.lifetime() == Lifetime::Session && ctx.sandbox.tier.rehearses();
     if is_final {
         record.audit(
             AuditEvent::Started,

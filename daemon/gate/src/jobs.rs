@@ -42,6 +42,8 @@ pub struct Job {
     pub(crate) ports: PortWatcher,
     /// It failed, since it could not write a file of the workspace.
     pub(crate) was_refused_write: AtomicBool,
+    /// It failed on a hidden `.env` file, for which a copy has a stand-in.
+    pub(crate) lacked_stand_in: AtomicBool,
     /// The local ports of other programs that it tried to connect to.
     pub(crate) refused_ports: Mutex<BTreeSet<u16>>,
     log: watch::Sender<Log>,
@@ -112,6 +114,7 @@ impl Jobs {
             was_moved: AtomicBool::new(false),
             refused_ports: Mutex::default(),
             was_refused_write: AtomicBool::new(false),
+            lacked_stand_in: AtomicBool::new(false),
         });
         let mut jobs = self.0.lock();
         remove_oldest_ended(&mut jobs);

@@ -54,7 +54,7 @@ pub enum AskReason {
 pub fn decide(input: PolicyInput) -> Decision {
     let escalation = match (input.tier, input.escalation) {
         // A rehearsal can write already.
-        (Tier::Rehearsal, Some(Escalation::Write)) => None,
+        (Tier::Rehearsal | Tier::Copy, Some(Escalation::Write)) => None,
         (_, escalation) => escalation,
     };
     if input.lifetime == Lifetime::Session {
@@ -167,7 +167,7 @@ mod tests {
 
     prop_compose! {
         fn any_input()(
-            tier in select(&[Tier::Ask, Tier::ReadOnly, Tier::Rehearsal][..]),
+            tier in select(&[Tier::Ask, Tier::ReadOnly, Tier::Copy, Tier::Rehearsal][..]),
             lifetime in select(&[Lifetime::Command, Lifetime::Session][..]),
             kind in any_kind(),
             escalation in prop::option::of(select(&[Escalation::Network, Escalation::Write, Escalation::Unconfined][..])),

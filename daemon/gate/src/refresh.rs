@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use devhelp_sandbox::working_copy::LiveCopy;
 use devhelp_workspace::git::IgnoreRules;
 use devhelp_workspace::index::WorkspaceIndex;
 use devhelp_workspace::layer::OverlayLayer;
-use devhelp_workspace::secrets::{learn_overlay, learn_workspace};
+use devhelp_workspace::secrets::{learn_overlay, learn_workspace, learn_written};
 use tokio::task::block_in_place;
 
 use crate::context::TurnContext;
@@ -21,6 +22,9 @@ pub struct MaskRefresher {
     index: Arc<WorkspaceIndex>,
     /// The overlay that a command writes to, where new secrets can appear too.
     layers: Vec<OverlayLayer>,
+    /// The same for a twin.
+    live_copy: Option<LiveCopy>,
+    next_walk_of_copy: Instant,
     ignore_rules: Option<IgnoreRules>,
     next_walk: Instant,
 }
@@ -31,9 +35,15 @@ impl MaskRefresher {
             env: env.clone(),
             index: env.index.clone(),
             layers,
+            live_copy: None,
+            next_walk_of_copy: Instant::now(),
             ignore_rules: None,
             next_walk: Instant::now(),
         }
+    }
+
+    pub fn following(self, live_copy: Option<LiveCopy>) -> Self {
+        Self { live_copy, ..self }
     }
 
     /// Call this after text has been read and before it is masked. A secret in it has reached its file by then.
@@ -49,13 +59,39 @@ impl MaskRefresher {
         block_in_place(|| {
             learn_workspace(self.env.masker(), &self.env.caller, &self.index);
             learn_overlay(self.env.masker(), &self.index, &self.layers, &mut self.ignore_rules);
+            self.learn_live_copy();
         });
         Ok(())
+    }
+
+    fn learn_live_copy(&mut self) {
+        let started = Instant::now();
+        let Some(copy) = self.live_copy.as_ref().filter(|_| started >= self.next_walk_of_copy) else {
+            return;
+        };
+        let root = &self.index.root;
+        let written = copy.files_being_written();
+        let files = written
+            .iter()
+            .filter_map(|file| Some(file.strip_prefix(root).ok()?.to_owned()))
+            .collect();
+        learn_written(
+            self.env.masker(),
+            &self.index,
+            &copy.path_of(root),
+            files,
+            &mut self.ignore_rules,
+        );
+        if started.elapsed() > QUICK_WALK {
+            self.next_walk_of_copy = Instant::now() + started.elapsed() * 10;
+        }
     }
 
     /// Like `refresh`, however slow the walk is. For the end of a command.
     pub async fn refresh_fully(&mut self) -> Result<()> {
         self.next_walk = Instant::now();
+        // What the command wrote is in its layers by now, and the twin may be another's.
+        self.live_copy = None;
         self.refresh().await
     }
 }

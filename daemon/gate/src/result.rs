@@ -74,6 +74,15 @@ pub struct Offer {
     pub escalation: Escalation,
     /// What shows that the sandbox got in the way. Completes "It failed in the sandbox, and …".
     pub evidence: String,
+    /// What may help as well, and needs no yes.
+    pub free_remedy: Option<FreeRemedy>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum FreeRemedy {
+    Terminal,
+    /// A full copy in the place of the overlay.
+    Copy,
 }
 
 /// What became of the changes that a request made.

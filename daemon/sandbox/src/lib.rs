@@ -14,6 +14,7 @@ mod spares;
 pub mod spec;
 pub mod terminals;
 mod tier;
+mod twins;
 pub mod working_copy;
 
 pub use permissions::Permissions;

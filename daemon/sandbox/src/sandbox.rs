@@ -10,29 +10,31 @@ use anyhow::Result;
 use devhelp_workspace::changes::SessionDrafts;
 use devhelp_workspace::layer::OverlayLayer;
 
-use crate::permissions::Permissions;
 use crate::process::Isolation;
 use crate::spares::Supervisors;
-use crate::spec::{SandboxInputs, SpecBuilder};
+use crate::spec::{CommandProfile, SandboxInputs, SpecBuilder};
 use crate::tier::{Tier, WhyLowered};
-use crate::working_copy::{FileOp, Lifetime, Overlay, RealTree, Runner, SessionCopy, TurnDraft, WorkingCopy};
+use crate::twins::Twins;
+use crate::working_copy::{Copied, FileOp, Lifetime, Overlay, RealTree, Runner, SessionCopy, TurnDraft, WorkingCopy};
 
 #[derive(Clone)]
 pub struct Sandbox {
     pub tier: Tier,
     pub why_lowered: Option<WhyLowered>,
     specs: Arc<SpecBuilder>,
+    twins: Arc<Twins>,
     supervisors: Arc<Supervisors>,
     session_copy: Option<SessionCopy>,
     draft: Option<TurnDraft>,
 }
 
 impl Sandbox {
-    pub(crate) fn new(specs: Arc<SpecBuilder>, tier: Tier, why_lowered: Option<WhyLowered>) -> Self {
+    pub(crate) fn new(specs: Arc<SpecBuilder>, twins: Arc<Twins>, tier: Tier, why_lowered: Option<WhyLowered>) -> Self {
         Self {
             tier,
             why_lowered,
             specs,
+            twins,
             supervisors: Arc::default(),
             session_copy: None,
             draft: None,
@@ -49,17 +51,26 @@ impl Sandbox {
 
     /// Makes every command and edit work on top of the session's open draft, if this sandbox can have one.
     pub fn in_draft(self, store: SessionDrafts, root: &Path) -> Self {
-        if self.tier != Tier::Rehearsal || self.session_copy.is_some() {
+        if !self.tier.rehearses() || self.session_copy.is_some() {
             return self;
         }
         self.over(TurnDraft::new(store.open(root), store))
     }
 
-    /// Like [`Self::in_draft`], for any draft and on any tier. Only the rehearsal tier shows it to commands.
+    /// Like [`Self::in_draft`], for any draft and on any tier. Only a tier that rehearses shows it to commands.
     pub fn over(self, draft: TurnDraft) -> Self {
         Self {
             draft: Some(draft),
             ..self
+        }
+    }
+
+    /// The same sandbox on a lower tier, which the caller knows to work here. Only one that rehearses keeps the draft.
+    pub fn lowered_to(&self, tier: Tier) -> Self {
+        Self {
+            tier: self.tier.min(tier),
+            draft: self.draft.clone().filter(|_| tier.rehearses()),
+            ..self.clone()
         }
     }
 
@@ -71,7 +82,7 @@ impl Sandbox {
     pub fn with_spare_supervisor(self) -> Self {
         let isolation = match self.tier {
             Tier::Rehearsal => Isolation::ProcessesAndNetwork,
-            Tier::ReadOnly | Tier::Ask => Isolation::None,
+            Tier::Copy | Tier::ReadOnly | Tier::Ask => Isolation::None,
         };
         Self {
             supervisors: Arc::new(Supervisors::with_spare(isolation)),
@@ -96,15 +107,13 @@ impl Sandbox {
     }
 
     /// The working copy for a command. Waits while anything else uses the session's copy.
-    pub async fn copy_for_command(&self, permissions: Permissions) -> Box<dyn WorkingCopy> {
+    pub async fn copy_for_command(&self, profile: &CommandProfile<'_>) -> Box<dyn WorkingCopy> {
         let runner = Runner::new(self.specs.clone(), self.supervisors.clone());
-        if permissions.unconfined || self.tier != Tier::Rehearsal {
-            return Box::new(RealTree::new(runner, self.tier, self.lifetime()));
+        if profile.permissions.unconfined || !self.tier.rehearses() || (self.tier == Tier::Copy && profile.is_read_only)
+        {
+            return Box::new(RealTree::new(runner, self.tier.min(Tier::ReadOnly), self.lifetime()));
         }
-        match &self.session_copy {
-            Some(copy) => Box::new(Overlay::for_session(runner, copy.lock().await)),
-            None => Box::new(Overlay::for_one_command(runner.over_draft(self.draft.clone()))),
-        }
+        self.rehearsing_copy(runner).await
     }
 
     /// The working copy for a read, a search or an edit.
@@ -112,12 +121,22 @@ impl Sandbox {
     /// A read or an edit reaches a draft through its view. Only a search, or a session's copy, is worth a mount.
     pub async fn copy_for_files(&self, op: &FileOp) -> Box<dyn WorkingCopy> {
         let runner = self.runner_without_spare();
-        if self.draft.is_some() && matches!(op, FileOp::Grep(_)) {
-            return Box::new(Overlay::for_one_command(runner.over_draft(self.draft.clone())));
+        let is_search_in_draft = self.draft.is_some() && matches!(op, FileOp::Grep(_));
+        if self.tier.rehearses() && (is_search_in_draft || self.session_copy.is_some()) {
+            return self.rehearsing_copy(runner).await;
         }
-        match &self.session_copy {
-            Some(copy) if self.tier == Tier::Rehearsal => Box::new(Overlay::for_session(runner, copy.lock().await)),
-            _ => Box::new(RealTree::new(runner, self.tier, self.lifetime())),
+        Box::new(RealTree::new(runner, self.tier, self.lifetime()))
+    }
+
+    async fn rehearsing_copy(&self, runner: Runner) -> Box<dyn WorkingCopy> {
+        let (runner, session) = match &self.session_copy {
+            Some(copy) => (runner, Some(copy.lock().await)),
+            None => (runner.over_draft(self.draft.clone()), None),
+        };
+        match session {
+            _ if self.tier == Tier::Copy => Box::new(Copied::new(runner, session, self.twins.clone())),
+            Some(session) => Box::new(Overlay::for_session(runner, session)),
+            None => Box::new(Overlay::for_one_command(runner)),
         }
     }
 
@@ -130,8 +149,13 @@ impl Sandbox {
         argv: Vec<String>,
         stdin: Option<String>,
     ) -> Result<Vec<u8>> {
+        let tier = if self.tier == Tier::Copy {
+            Tier::ReadOnly
+        } else {
+            self.tier
+        };
         self.runner_without_spare()
-            .capture(self.tier, None, inputs, argv, stdin)
+            .capture(tier, None, inputs, argv, stdin)
             .await
     }
 
@@ -142,7 +166,15 @@ impl Sandbox {
         argv: Vec<String>,
         stdin: Option<String>,
     ) -> Result<Vec<u8>> {
+        if !self.draft.as_ref().is_some_and(|draft| draft.files.exists()) {
+            return self.capture(inputs, argv, stdin).await;
+        }
         let runner = self.runner_without_spare().over_draft(self.draft.clone());
+        if self.tier == Tier::Copy {
+            return Copied::new(runner, None, self.twins.clone())
+                .capture(inputs, argv, stdin)
+                .await;
+        }
         runner.capture(self.tier, None, inputs, argv, stdin).await
     }
 
@@ -154,14 +186,16 @@ impl Sandbox {
 impl fmt::Display for Sandbox {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let meaning = match (self.tier, self.lifetime()) {
-            (Tier::Rehearsal, Lifetime::Session) => {
+            (Tier::Rehearsal | Tier::Copy, Lifetime::Session) => {
                 return f.write_str("scratch (changes stay in a copy until `devhelp apply`)");
             }
-            (Tier::Rehearsal, Lifetime::Command) if self.draft.is_some() => {
+            (Tier::Rehearsal | Tier::Copy, Lifetime::Command) if self.draft.is_some() => {
                 "changes stay in a draft, which you review once"
             }
-            (Tier::Rehearsal, Lifetime::Command) => "commands run on a copy, and changes wait for your yes",
-            (Tier::ReadOnly, Lifetime::Session) => "scratch has no overlay here, so nothing can be changed",
+            (Tier::Rehearsal | Tier::Copy, Lifetime::Command) => {
+                "commands run on a copy, and changes wait for your yes"
+            }
+            (Tier::ReadOnly, Lifetime::Session) => "scratch has no copy here, so nothing can be changed",
             (Tier::ReadOnly, Lifetime::Command) => "commands cannot change your files without a yes",
             (Tier::Ask, Lifetime::Session) => "scratch has no sandbox here, so it is read-only and no command runs",
             (Tier::Ask, Lifetime::Command) => "commands run unconfined, after a yes",

@@ -7,24 +7,33 @@ use std::sync::Arc;
 use anyhow::Result;
 use devhelp_proto::bad_input;
 use devhelp_workspace::changes::{Drafts, remove_tree};
+use tokio::task::block_in_place;
 use tracing::debug;
 
 use crate::probes::Probes;
 use crate::sandbox::Sandbox;
 use crate::spec::{RunDir, SandboxInputs, SpecBuilder};
 use crate::tier::{OverlayFailed, TIER_VARIABLE, Tier, WhyLowered};
+use crate::twins::Twins;
 use crate::working_copy::{SavedCopy, SessionCopies, SessionCopy, WorkingCopy};
+
+const WALLS_PROBE: &str = r#"if [ -e .git ] && command -v git >/dev/null; then git --version >/dev/null || exit; fi
+if (: >>"$0") 2>/dev/null; then echo "the sandbox let a write through" >&2; exit 1; fi
+"#;
+const LINK_PROBE: &str = r#"if ln "$0" "$TMPDIR/link" 2>/dev/null; then echo "the sandbox let a hard link through" >&2; exit 1; fi
+"#;
 
 pub struct Sandboxes {
     specs: Arc<SpecBuilder>,
     probes: Probes,
+    twins: Arc<Twins>,
     session_copies: SessionCopies,
     drafts: Drafts,
 }
 
 impl Sandboxes {
     /// Removes the runs that a killed daemon left in `dir`, except those whose changes are still `waiting` for an answer.
-    pub fn new(dir: PathBuf, waiting: &[SavedCopy]) -> Self {
+    pub fn new(dir: PathBuf, twins_dir: PathBuf, waiting: &[SavedCopy]) -> Self {
         let specs = Arc::new(SpecBuilder::new(dir.clone()));
         let leftovers: Vec<PathBuf> = fs::read_dir(specs.runs_dir())
             .into_iter()
@@ -45,6 +54,7 @@ impl Sandboxes {
             session_copies: SessionCopies::new(dir.join("scratch"), specs.clone()),
             drafts: Drafts::new(dir.join("drafts")),
             probes: Probes::default(),
+            twins: Arc::new(Twins::new(twins_dir)),
             specs,
         }
     }
@@ -60,19 +70,24 @@ impl Sandboxes {
         if highest < Tier::Rehearsal {
             why_lowered = Some(WhyLowered::Variable);
         }
-        for tier in [Tier::Rehearsal, Tier::ReadOnly] {
-            if tier > highest {
+        for tier in [Tier::Rehearsal, Tier::Copy, Tier::ReadOnly] {
+            if tier > highest || (tier == Tier::Rehearsal && !cfg!(target_os = "linux")) {
                 continue;
             }
             match self.check(inputs, tier).await {
-                Ok(()) => return Ok(Sandbox::new(self.specs.clone(), tier, why_lowered)),
+                Ok(()) => return Ok(Sandbox::new(self.specs.clone(), self.twins.clone(), tier, why_lowered)),
                 Err(reason) => {
                     debug!(%tier, %reason, "the tier does not work here");
                     why_lowered = Some(reason);
                 }
             }
         }
-        Ok(Sandbox::new(self.specs.clone(), Tier::Ask, why_lowered))
+        Ok(Sandbox::new(
+            self.specs.clone(),
+            self.twins.clone(),
+            Tier::Ask,
+            why_lowered,
+        ))
     }
 
     /// Makes the next request probe again. Call it after a sandbox has failed.
@@ -113,7 +128,7 @@ impl Sandboxes {
         if let Some(known) = self.probes.cached_result(root, tier) {
             return known;
         }
-        let result = self.probe(inputs, tier).await.map_err(|error| {
+        let mut result = self.probe(inputs, tier).await.map_err(|error| {
             let reason = format!("{error:#}");
             if error.is::<OverlayFailed>() {
                 WhyLowered::NoOverlay(reason)
@@ -121,6 +136,10 @@ impl Sandboxes {
                 WhyLowered::ProbeFailed(reason)
             }
         });
+        if tier == Tier::Copy && result.is_ok() {
+            let fit = block_in_place(|| self.twins.check_fit(inputs));
+            result = fit.map_err(|error| WhyLowered::NoCopy(format!("{error:#}")));
+        }
         self.probes.record(root, tier, result.clone());
         result
     }
@@ -128,9 +147,17 @@ impl Sandboxes {
     /// Tries the whole set-up, since on Ubuntu a user namespace can be created and then not be used.
     async fn probe(&self, inputs: &SandboxInputs<'_>, tier: Tier) -> Result<()> {
         // A sandbox that keeps a command from /dev/null or from its workspace is of no use.
-        const SCRIPT: &str = ": <>/dev/null && : <.";
-        let argv = ["/bin/sh", "-c", SCRIPT].map(str::to_owned).to_vec();
-        Sandbox::new(self.specs.clone(), tier, None)
+        let mut script = ": <>/dev/null && : <. || exit\n".to_owned();
+        // Where a profile and no mount makes the walls, they are tried too. `$0` is a file that no command may change.
+        if tier != Tier::Rehearsal {
+            script += WALLS_PROBE;
+        }
+        if tier == Tier::Copy {
+            script += LINK_PROBE;
+        }
+        let outside = inputs.home.daemon_lock().to_string_lossy().into_owned();
+        let argv = vec!["/bin/sh".to_owned(), "-c".to_owned(), script, outside];
+        Sandbox::new(self.specs.clone(), self.twins.clone(), tier, None)
             .capture(inputs, argv, None)
             .await?;
         Ok(())
@@ -147,9 +174,10 @@ fn highest_allowed(inputs: &SandboxInputs) -> Result<Tier> {
     {
         let named = match name {
             "rehearsal" => Tier::Rehearsal,
+            "copy" => Tier::Copy,
             "read-only" => Tier::ReadOnly,
             "ask" => Tier::Ask,
-            other => bad_input!("{TIER_VARIABLE} is `{other}`. Set it to `read-only` or `ask`, or unset it"),
+            other => bad_input!("{TIER_VARIABLE} is `{other}`. Set it to `copy`, `read-only` or `ask`, or unset it"),
         };
         highest = highest.min(named);
     }

@@ -11,14 +11,24 @@ pub enum Tier {
     Ask,
     /// A command sees the real files, and cannot write them.
     ReadOnly,
+    /// A command writes to a lasting second copy, whose changes are reviewed afterwards.
+    Copy,
     /// A command writes to an overlay, whose changes are reviewed afterwards.
     Rehearsal,
+}
+
+impl Tier {
+    /// Whether a command's changes reach the real files only after a review.
+    pub fn rehearses(self) -> bool {
+        matches!(self, Self::Copy | Self::Rehearsal)
+    }
 }
 
 impl fmt::Display for Tier {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Rehearsal => "rehearsal",
+            Self::Copy => "copy",
             Self::ReadOnly => "read-only",
             Self::Ask => "ask first",
         })
@@ -32,6 +42,8 @@ pub enum WhyLowered {
     Variable,
     /// The workspace cannot have an overlay, whatever the kernel allows.
     NoOverlay(String),
+    /// The workspace cannot have an overlay or a copy.
+    NoCopy(String),
     /// The probe failed for another reason, such as that user namespaces are forbidden.
     ProbeFailed(String),
 }
@@ -40,7 +52,7 @@ impl fmt::Display for WhyLowered {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Variable => write!(f, "set by {TIER_VARIABLE}"),
-            Self::NoOverlay(reason) | Self::ProbeFailed(reason) => f.write_str(reason),
+            Self::NoOverlay(reason) | Self::NoCopy(reason) | Self::ProbeFailed(reason) => f.write_str(reason),
         }
     }
 }

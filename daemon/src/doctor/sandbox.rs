@@ -12,11 +12,11 @@ use crate::state::Daemon;
 const HIGHEST_TIER: Tier = if cfg!(target_os = "linux") {
     Tier::Rehearsal
 } else {
-    Tier::ReadOnly
+    Tier::Copy
 };
 
-const LINUX_REQUIREMENTS: &str = "Rehearsing needs Linux 5.12, no mount point inside the workspace, and user \
-    namespaces, which a container's seccomp profile often forbids. Running read-only needs Linux 6.2 with Landlock, \
+const LINUX_REQUIREMENTS: &str = "An overlay needs Linux 5.12, no mount point inside the workspace, and user \
+    namespaces, which a container's seccomp profile often forbids. A copy, or running read-only, needs Linux 6.2 with Landlock, \
     and on WSL a networkingMode other than mirrored.";
 
 pub async fn check(daemon: &Daemon, env: &RequestEnv) -> Check {
@@ -42,6 +42,9 @@ fn read_sysctl(name: &str) -> Option<String> {
 fn fix_for(why_lowered: &WhyLowered, read_sysctl: impl Fn(&str) -> Option<String>, executable: &Path) -> String {
     if *why_lowered == WhyLowered::Variable {
         return "Unset DEVHELP_SANDBOX_TIER.".to_owned();
+    }
+    if matches!(why_lowered, WhyLowered::NoCopy(_)) {
+        return "Mend that, and commands get a copy of the workspace, with a diff and undo.".to_owned();
     }
     if !cfg!(target_os = "linux") {
         return "Check that /usr/bin/sandbox-exec runs, and that devhelp is not inside another sandbox.".to_owned();
@@ -118,7 +121,7 @@ mod tests {
             "{profile}"
         );
         assert!(fix_with_setting("max_user_namespaces", "0").contains("user.max_user_namespaces = "));
-        assert!(fix_with_setting("apparmor_restrict_unprivileged_userns", "0").starts_with("Rehearsing needs"));
+        assert!(fix_with_setting("apparmor_restrict_unprivileged_userns", "0").starts_with("An overlay needs"));
         assert!(
             fix_for(
                 &WhyLowered::NoOverlay(String::new()),

@@ -348,6 +348,7 @@ impl From<CapturedRunForm> for CapturedRun {
                 offer: None,
             },
             offer: form.offer.map(|(escalation, evidence)| Offer {
+                free_remedy: None,
                 escalation: escalation.into(),
                 evidence,
             }),

@@ -7,6 +7,7 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Component, Path, PathBuf};
 
+use crate::changes::make_fifo;
 use crate::git::GitDirs;
 
 /// Linux's limit on the links that one path may pass through.
@@ -36,9 +37,29 @@ pub fn workspace_layers(root: &Path, dir: &Path) -> Vec<OverlayLayer> {
     layers
 }
 
+/// The real directories of [`workspace_layers`].
+pub fn workspace_roots(root: &Path) -> Vec<PathBuf> {
+    let layers = workspace_layers(root, Path::new(""));
+    layers.into_iter().map(|layer| layer.real).collect()
+}
+
 /// Whether an entry of an upper layer marks a deletion.
 pub fn is_whiteout(metadata: &Metadata) -> bool {
-    metadata.file_type().is_char_device() && metadata.rdev() == 0
+    let kind = metadata.file_type();
+    (kind.is_char_device() && metadata.rdev() == 0) || (kind.is_fifo() && metadata.mode() & 0o7777 == 0)
+}
+
+/// Overlayfs's own mark is a device. Where none can be made, as on macOS or in a container's root, no overlay can be
+/// mounted either, so a FIFO with no permissions takes its place.
+pub fn make_whiteout(path: &Path) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::fs::{CWD, FileType, Mode, mknodat};
+        if mknodat(CWD, path, FileType::CharacterDevice, Mode::empty(), 0).is_ok() {
+            return Ok(());
+        }
+    }
+    make_fifo(path, 0)
 }
 
 /// The file system as it looks with a draft's layers on top. The default has no layers, and is the real one.
@@ -110,7 +131,7 @@ impl LayeredTree {
             for entry in fs::read_dir(side)? {
                 let entry = entry?;
                 let kind = entry.file_type()?;
-                if kind.is_char_device() && is_whiteout(&entry.metadata()?) {
+                if (kind.is_char_device() || kind.is_fifo()) && is_whiteout(&entry.metadata()?) {
                     entries.remove(&entry.file_name());
                 } else {
                     entries.insert(entry.file_name(), kind);

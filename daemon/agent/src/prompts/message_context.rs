@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 /// The tag that opens piped input.
 pub const PIPED_INPUT: &str = "<piped-input>";
 const PIPED_INPUT_END: &str = "</piped-input>";
-const DRAFT: &str = "\nYour edits and commands share one draft of the workspace and one /tmp, and ask nothing. The user \
+const DRAFT: &str = "\nYour edits and commands share one draft of the workspace and one $TMPDIR, and ask nothing. The user \
     reviews the draft once, when you are done, so finish and test the job first.";
 const PLANNING: &str = "\nThe user wants a plan first. Look around and try things: whatever you change is thrown away. \
     End with the plan, for the user to accept.";

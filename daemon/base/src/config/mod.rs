@@ -66,6 +66,8 @@ pub struct Limits {
     pub undo_mib: u64,
     /// How long the undo history and unused drafts are kept.
     pub undo_days: u64,
+    /// How large a workspace the copy tier takes on.
+    pub copy_mib: u64,
 }
 
 impl Default for Limits {
@@ -77,6 +79,7 @@ impl Default for Limits {
             idle_seconds: 300,
             undo_mib: 4096,
             undo_days: 14,
+            copy_mib: 8192,
         }
     }
 }

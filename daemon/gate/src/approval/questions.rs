@@ -139,6 +139,10 @@ impl RunQuestion<'_> {
             "it can change or delete anything in the workspace. That cannot be undone"
         } else if network && self.tier == Tier::ReadOnly {
             "the network, installed dependencies and package caches. That cannot be undone"
+        } else if network && self.tier == Tier::Copy && self.plan.is_install_task() {
+            "the network and package caches. What it installs or sets up is kept; a deletion or a loss of your work still asks"
+        } else if network && self.tier == Tier::Copy {
+            "the network and package caches. Changes other than dependencies still wait for your yes; what it sends cannot be undone"
         } else if network && self.plan.is_install_task() {
             "the network. What it installs or sets up is kept; a deletion or a loss of your work still asks"
         } else if network {

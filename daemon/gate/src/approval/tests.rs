@@ -171,6 +171,7 @@ async fn only_allow_accepts_an_offer_in_advance_and_never_one_to_leave_the_sandb
     let accepts = async |gate: &TestGate, escalation| {
         let ctx = gate.turn(Actor::User).await;
         let offer = Offer {
+            free_remedy: None,
             escalation,
             evidence: String::new(),
         };

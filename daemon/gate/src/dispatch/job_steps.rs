@@ -62,8 +62,7 @@ impl Dispatch<'_> {
             JobFiles::Real { writes }
         };
         // What a job was allowed to write is meant to be kept, and a copy would lose it.
-        let can_use_copy = is_server
-            && ctx.sandbox.tier == Tier::Rehearsal
+        let can_use_copy = ctx.sandbox.tier.rehearses()
             && !approval.permissions.writes_in_place()
             && files == JobFiles::Real { writes: Vec::new() };
         let mut start = JobStart {
@@ -78,8 +77,10 @@ impl Dispatch<'_> {
         let mut last_result = None;
         loop {
             let earlier = turn_jobs::earlier_runs(&self.record, &self.plan);
-            let needs_copy =
-                |job: &Arc<Job>| job.was_refused_write.load(Ordering::Relaxed) || job.origin.files == JobFiles::Copy;
+            let needs_copy = |job: &Arc<Job>| {
+                let was_refused_write = is_server && job.was_refused_write.load(Ordering::Relaxed);
+                was_refused_write || job.lacked_stand_in.load(Ordering::Relaxed) || job.origin.files == JobFiles::Copy
+            };
             let moves_to_copy = can_use_copy && start.files != JobFiles::Copy && earlier.iter().any(needs_copy);
             let mut wanted = BTreeSet::new();
             for job in &earlier {
@@ -96,7 +97,7 @@ impl Dispatch<'_> {
                     return Ok(Step::Done(result));
                 }
                 let why = if moves_to_copy {
-                    "on a copy, since it has to write among your files"
+                    "on a copy, where it can write among your files and finds a stand-in for .env"
                 } else {
                     "with that port"
                 };

@@ -14,6 +14,7 @@
 
 mod job_steps;
 mod scoring;
+mod second_run;
 mod steps;
 
 use std::sync::Arc;
@@ -23,7 +24,7 @@ use devhelp_base::ids::new_id;
 use devhelp_proto::bad_input;
 use devhelp_proto::exit::BadInput;
 use devhelp_sandbox::working_copy::Lifetime;
-use devhelp_sandbox::{Permissions, Sandbox, Tier};
+use devhelp_sandbox::{Permissions, Sandbox};
 use devhelp_workspace::tasks::TASK_FILE;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -31,6 +32,7 @@ use serde_json::{Value, json};
 use tokio::task::block_in_place;
 use tracing::{Instrument, debug, debug_span};
 
+use self::second_run::Wants;
 use crate::approval::Approval;
 use crate::context::TurnContext;
 use crate::draft;
@@ -77,6 +79,7 @@ struct Dispatch<'a> {
     /// The needed tasks that have passed. All dispatches of a request share it, so that a common need runs once.
     passed_needs: &'a mut Vec<TaskCall>,
     is_job: bool,
+    wants: Wants,
     /// The job whose place this one takes.
     replaces: Option<Arc<Job>>,
     /// Where the command listened before it was stopped to become a job.
@@ -140,7 +143,7 @@ async fn dispatch_one(
     let span = debug_span!("dispatch", id = record.id, task = plan.task_id());
     let mut attempt = scoring::attempt(ctx, &plan);
     // Nobody could open a rehearsed server. A script, though, may count on the command not to return.
-    let would_be_unreachable = ctx.sandbox.tier == Tier::Rehearsal
+    let would_be_unreachable = ctx.sandbox.tier.rehearses()
         && ctx.sandbox.lifetime() == Lifetime::Command
         && request.escalate.is_none()
         && plan.external_effects.is_none();
@@ -155,6 +158,7 @@ async fn dispatch_one(
         needed_by,
         passed_needs,
         is_job,
+        wants: Wants::default(),
         replaces,
         server_address: None,
         largest_offer: None,

@@ -20,7 +20,7 @@ use crate::plan::Plan;
 use crate::request::{Escalation, Request, Subject};
 use crate::result::{ChangeOutcome, DispatchResult, Offer, describe_discarded_writes};
 use crate::review::{Completion, Review};
-use crate::run::{self, FinishedRun, RunResult};
+use crate::run::{self, FinishedRun, RunResult, Suspicion};
 
 impl Dispatch<'_> {
     /// Each needed task is a dispatch of its own, and so passes the gate like any other.
@@ -151,15 +151,16 @@ impl Dispatch<'_> {
 
         // A command that is no task gets the user's terminal only if it was let out of the sandbox on purpose.
         let was_let_out = self.largest_offer.or(self.request.escalate) == Some(Escalation::Unconfined);
-        let may_use_terminal = approval.permissions.unconfined
-            && approval.by != Approver::Trust
-            && (self.plan.task.is_some() || was_let_out);
-        let mut window = None;
-        if may_use_terminal {
-            window = approval.window.or(self.ctx.env.caller.window);
-        }
+        let uses_terminal = if approval.permissions.unconfined {
+            approval.by != Approver::Trust && (self.plan.task.is_some() || was_let_out)
+        } else {
+            let is_interactive = Suspicion::of(&self.plan, approval.permissions.network) == Suspicion::Strong;
+            self.may_have_confined_terminal() && (is_interactive || self.wants.terminal)
+        };
+        let window = approval.window.or(self.ctx.env.caller.window).filter(|_| uses_terminal);
 
-        let run = match run::run(&self.record, &self.plan, &approval, window).await? {
+        let sandbox = self.sandbox_for_run(&approval);
+        let run = match run::run(&self.record, &self.plan, &approval, &sandbox, window).await? {
             RunResult::Finished(run) => run,
             RunResult::RestartAsJob(address) => {
                 self.server_address = Some(address);
@@ -170,6 +171,9 @@ impl Dispatch<'_> {
         // A replay gets no more access, and its changes go with its working copy.
         if self.ctx.replay.is_some() {
             return Ok(Step::Done(DispatchResult::Ran(run.report)));
+        }
+        if self.prepare_second_run(&run, sandbox.tier).await? {
+            return Ok(Step::Run(Approved { approval, sandbox }));
         }
         match run.report.offer.clone() {
             // A language model is told of the offer in its result, and decides for itself.
@@ -313,6 +317,7 @@ impl Dispatch<'_> {
                 copy,
                 held_back: Vec::new(),
                 network_approver: None,
+                may_have_connected: true,
             };
             return Ok(match captured.offer {
                 Some(offer) => Step::Offer {

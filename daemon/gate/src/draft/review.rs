@@ -167,6 +167,7 @@ impl<'a> Offer<'a> {
         let CaughtUp {
             mut conflicts,
             has_git_conflict,
+            ..
         } = block_in_place(|| {
             self.draft
                 .files
@@ -220,11 +221,20 @@ pub async fn catch_up_for_model(
         .await?;
         sentences.push(format!(
             "The user changed these meanwhile, and your changes could not be merged: {}. The draft now has the user's \
-             version. Read it, and make your change again if it still fits. Your version of a file is below /tmp/{folder}/.",
+             version. Read it, and make your change again if it still fits. Your version of a file is below $TMPDIR/{folder}/.",
             ctx.relative_paths(&caught_up.conflicts).join(", ")
         ));
     }
-    if caught_up.has_git_conflict {
+    if let Some(head) = &caught_up.abandoned_head {
+        draft.store.set_redoing(true)?;
+        ctx.notice("Git has moved on meanwhile, so the model redoes its work.")
+            .await?;
+        sentences.push(format!(
+            "The user committed, staged or switched branch meanwhile, and you had switched, reset, merged or stashed. So \
+             the draft is back at the user's files and branch. Your commits are still there by their ids: HEAD was at \
+             {head}. Your versions of files are below $TMPDIR/{folder}/. Look at `git status`, and do your work again."
+        ));
+    } else if caught_up.has_git_conflict {
         ctx.notice("Git has moved on meanwhile, so the model redoes its work in git.")
             .await?;
         sentences.push(

@@ -67,7 +67,7 @@ impl<'a> Connections<'a> {
         let ctx = self.record.ctx;
         let is_ordinary =
             ctx.sandbox.lifetime() == Lifetime::Command && ctx.replay.is_none() && ctx.setup_step.is_none();
-        if !is_ordinary || self.plan.is_read_only {
+        if !is_ordinary || self.plan.is_read_only || !ctx.sandbox.tier.rehearses() {
             return Ok(None);
         }
         let declares_hosts = self.plan.declared().is_some_and(|declared| !declared.hosts.is_empty());
@@ -111,6 +111,10 @@ impl<'a> Connections<'a> {
     pub fn note_wait(&self, waited: Duration) {
         let is_long = waited > Duration::from_secs(1) && !self.was_refused_by_user();
         self.may_have_timed_out.store(is_long, Ordering::Relaxed);
+    }
+
+    pub fn has_connected(&self) -> bool {
+        !self.targets(Decision::Allowed).is_empty()
     }
 
     pub fn was_left_unasked(&self) -> bool {

@@ -38,7 +38,7 @@ pub async fn before_run(
         return Ok(None);
     }
 
-    let Some(spec) = &prepared.launch.spec else {
+    let Some(spec) = prepared.launch.spec.as_ref().filter(|spec| spec.is_on_real_files()) else {
         return Ok(None);
     };
     let mut dirs = writable_build_dirs(spec, index, &ctx.env.home.state_dir);

@@ -269,7 +269,7 @@ impl RunningJob {
         if has_failed && let Some(missed) = self.diagnosis.describe_missed_secrets(&launch, &recent_output, true) {
             self.job.add_note(&missed);
         }
-        if has_failed && let Some(spec) = launch.spec.as_ref().filter(|spec| spec.namespaces.is_none()) {
+        if has_failed && let Some(spec) = launch.spec.as_ref().filter(|spec| spec.is_on_real_files()) {
             let failed = FailedRun {
                 outcome: &outcome,
                 output: &recent_output,
@@ -277,6 +277,9 @@ impl RunningJob {
                 dir: &launch.dir,
                 root: &self.env.workspace().root,
             };
+            self.job
+                .lacked_stand_in
+                .store(failed.was_refused_dotenv(), Ordering::Relaxed);
             if failed
                 .offer_for_file_errors()
                 .is_some_and(|offer| offer.escalation == Escalation::Write)

@@ -39,8 +39,12 @@ impl JobMirror {
         let spec = ready.launch.spec.as_mut().context("the job has no sandbox")?;
         // The workspace's upper layer is unused otherwise, and goes when the job ends.
         let dir = ready.layers.first().context("the job has no overlay")?.upper.clone();
-        let mirror = block_in_place(|| Mirror::create(dir, &env.workspace().root, draft))?;
-        show_mirror(spec, &mirror);
+        let root = &env.workspace().root;
+        let mut mirror = block_in_place(|| Mirror::create(dir, root, draft))?;
+        match &ready.live_copy {
+            Some(twin) => mirror = mirror.into_twin(twin.path_of(root)),
+            None => show_mirror(spec, &mirror),
+        }
 
         let stand_ins = spec.stand_ins().iter().map(|(path, _)| path);
         let withheld: Vec<PathBuf> = spec.hidden.iter().chain(stand_ins).cloned().collect();

@@ -8,6 +8,7 @@ mod job_ports;
 mod job_writes;
 mod mirror;
 mod offer;
+mod on_copy;
 mod output;
 mod server;
 mod start;
@@ -25,6 +26,7 @@ use devhelp_base::event::Event;
 use devhelp_base::outcome::Outcome;
 use devhelp_proto::confinement::FileAccess;
 use devhelp_proto::decision::Approver;
+use devhelp_sandbox::Sandbox;
 use devhelp_sandbox::process::{Launch, TerminalUse};
 use devhelp_sandbox::spec::{self, SandboxInputs};
 use devhelp_sandbox::terminals::Terminal;
@@ -42,10 +44,11 @@ pub use self::job_ports::JobPorts;
 pub use self::job_writes::approve_writes;
 pub use self::mirror::JobMirror;
 use self::offer::FailedRun;
+pub use self::on_copy::builds_in_place;
 use self::output::Output;
 pub use self::output::{OUTPUT_PREFIX, printed_lines};
 use self::start::{Ready, get_ready};
-use self::terminal::Suspicion;
+pub use self::terminal::Suspicion;
 use crate::approval::Approval;
 use crate::failure::Watch;
 use crate::ledger::DispatchState;
@@ -71,6 +74,8 @@ pub struct FinishedRun {
     pub held_back: Vec<Change>,
     /// Who said yes to the network, or to a connection, for this very run.
     pub network_approver: Option<Approver>,
+    /// It had the network, or was allowed a connection.
+    pub may_have_connected: bool,
 }
 
 /// A command whose processes are gone.
@@ -83,9 +88,15 @@ struct Ended {
 }
 
 /// With a `window`, the command gets the user's terminal.
-pub async fn run(record: &Record<'_>, plan: &Plan, approval: &Approval, window: Option<Window>) -> Result<RunResult> {
+pub async fn run(
+    record: &Record<'_>,
+    plan: &Plan,
+    approval: &Approval,
+    sandbox: &Sandbox,
+    window: Option<Window>,
+) -> Result<RunResult> {
     let ctx = record.ctx;
-    let mut ready = get_ready(record, plan, approval, &ctx.sandbox, None).await?;
+    let mut ready = get_ready(record, plan, approval, sandbox, None).await?;
     let terminal = match window {
         Some(window) => Some(attach_terminal(record, window, &mut ready.launch)?),
         None => None,
@@ -142,7 +153,7 @@ pub async fn run(record: &Record<'_>, plan: &Plan, approval: &Approval, window: 
     if let Some(hint) = &hint {
         append_note(&mut output, hint);
     }
-    for note in connections.notes()? {
+    for note in [connections.notes()?, on_copy::notes(ctx, copy.as_ref())].concat() {
         append_note(&mut output, &note);
         ctx.notice(note).await?;
     }
@@ -163,6 +174,7 @@ pub async fn run(record: &Record<'_>, plan: &Plan, approval: &Approval, window: 
         } else {
             connections.approver()
         },
+        may_have_connected: approval.permissions.network || connections.has_connected(),
         report: Box::new(report),
         copy,
         held_back,
@@ -180,6 +192,9 @@ fn attach_terminal(record: &Record, window: Window, launch: &mut Launch) -> Resu
         path: terminal.path.clone(),
         for_output: window.shows_output,
     });
+    if let Some(spec) = &mut launch.spec {
+        spec.terminal = Some(terminal.path.clone());
+    }
     spec::restore_prompts(&mut launch.env, &record.ctx.env.caller);
     Ok(terminal)
 }
@@ -196,13 +211,19 @@ async fn announce_and_run(
     ctx.emit(Event::Running(ready.announcement(record, plan))).await?;
 
     let timeout = match plan.timeout {
-        None if confinement.files == FileAccess::Unconfined => None,
+        None if confinement.files == FileAccess::Unconfined || terminal.is_some() => None,
         None if ctx.setup_step.is_some() => Some(setup::STEP_TIMEOUT),
         None => Some(DEFAULT_CONFINED_TIMEOUT),
         timeout => timeout,
     };
-    let mut gateway = connections.open_gateway(&mut ready.launch)?;
-    let (mut output, addresses) = Output::new(ctx, terminal, ready.layers.clone());
+    // While the command has the terminal, nothing can be asked on it.
+    let has_terminal = terminal.is_some();
+    let mut gateway = if has_terminal {
+        None
+    } else {
+        connections.open_gateway(&mut ready.launch)?
+    };
+    let (mut output, addresses) = Output::new(ctx, terminal, ready.layers.clone(), ready.live_copy.take());
     let ports = output.ports.clone();
     let mute = output.mute.clone();
     let stop = ctx.cancel.child_token();
@@ -219,6 +240,9 @@ async fn announce_and_run(
                 replay.idle_address.get_or_init(|| address.to_string());
                 stop.cancel();
             }
+            return Ok(None);
+        }
+        if has_terminal {
             return Ok(None);
         }
         let restart_as_job =

@@ -6,7 +6,6 @@ use anyhow::Result;
 use devhelp_base::event::Question;
 use devhelp_proto::confinement::Confinement;
 use devhelp_proto::question::{Label, Part, QuestionKind};
-use devhelp_sandbox::Tier;
 use devhelp_sandbox::working_copy::Lifetime;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -72,7 +71,7 @@ pub async fn offer_restart_as_job(
 ) -> Result<Option<Address>> {
     let ctx = record.ctx;
     let is_unreachable =
-        ctx.sandbox.tier == Tier::Rehearsal && ctx.sandbox.lifetime() == Lifetime::Command && !confinement.network;
+        ctx.sandbox.tier.rehearses() && ctx.sandbox.lifetime() == Lifetime::Command && !confinement.network;
     if !is_unreachable {
         return Ok(None);
     }

@@ -6,8 +6,8 @@ use devhelp_base::event::Announcement;
 use devhelp_proto::confinement::{Confinement, FileAccess};
 use devhelp_proto::decision::Approver;
 use devhelp_sandbox::process::Launch;
-use devhelp_sandbox::spec::{CommandProfile, SandboxInputs};
-use devhelp_sandbox::working_copy::{Lifetime, TurnDraft, WorkingCopy};
+use devhelp_sandbox::spec::{CommandProfile, SandboxInputs, always_hidden};
+use devhelp_sandbox::working_copy::{Lifetime, LiveCopy, TurnDraft, WorkingCopy};
 use devhelp_sandbox::{Permissions, Sandbox, Tier};
 use devhelp_workspace::changes::{Content, Guard};
 use devhelp_workspace::layer::OverlayLayer;
@@ -15,7 +15,7 @@ use serde_json::json;
 use tokio::task::block_in_place;
 use tracing::debug;
 
-use super::{JobFiles, in_place, virtualenv, withheld};
+use super::{JobFiles, in_place, on_copy, virtualenv, withheld};
 use crate::approval::Approval;
 use crate::context::Actor;
 use crate::ledger::DispatchState;
@@ -28,6 +28,8 @@ pub struct Ready {
     pub launch: Launch,
     /// Where the command's writes go. Empty if it has no overlay.
     pub layers: Vec<OverlayLayer>,
+    /// The twin that the command runs in, if it has one.
+    pub live_copy: Option<LiveCopy>,
     pub confinement: Confinement,
     pub approved_by: Approver,
     /// Holds what undo needs of the build folders that the command writes in place.
@@ -60,6 +62,11 @@ pub async fn get_ready(
     if let Some(draft) = sandbox.draft() {
         adapt_to_draft(&mut profile, plan, approval, &ctx.actor, draft)?;
     }
+    // On the real files, a hidden file would give an error, where the copy has its stand-in.
+    if sandbox.tier == Tier::Copy && profile.is_read_only {
+        profile.is_read_only = job_files.is_none() && block_in_place(|| always_hidden(&plan.index)).is_empty();
+    }
+    profile.drops_changes = job_files.is_some();
     let mut confinement = confinement(&profile, sandbox);
     profile.is_server = job_files.is_some() && plan.seems_to_serve();
     match job_files {
@@ -92,12 +99,18 @@ pub async fn get_ready(
 
     let mut command = withheld::before_run(ctx, plan).await;
     virtualenv::activate(&mut command, plan, &ctx.env);
+    if sandbox.tier == Tier::Copy && !approval.permissions.unconfined {
+        on_copy::spare_uv_a_rebuild(&mut command, plan, ctx, approval.permissions);
+    }
     let inputs = SandboxInputs {
         index: &plan.index,
         ..ctx.env.sandbox_inputs()
     };
-    let mut copy = sandbox.copy_for_command(approval.permissions).await;
-    let mut prepared = block_in_place(|| copy.prepare(&inputs, &profile, command))?;
+    let mut copy = sandbox.copy_for_command(&profile).await;
+    let mut prepared = copy.prepare(&inputs, &profile, command).await?;
+    if prepared.live_copy.is_some() {
+        on_copy::fill(ctx, plan, copy.as_mut(), &mut prepared.launch)?;
+    }
     let data = in_place::data_paths(profile.writes);
     let guard = in_place::before_run(ctx, plan, approval, &data, &mut prepared).await?;
     let data_guard = in_place::guard(ctx, plan, &mut prepared, &data, Content::Data).await?;
@@ -105,6 +118,7 @@ pub async fn get_ready(
         copy,
         launch: prepared.launch,
         layers: prepared.layers,
+        live_copy: prepared.live_copy,
         confinement,
         approved_by: approval.by,
         guard,
@@ -163,7 +177,7 @@ fn confinement(profile: &CommandProfile, sandbox: &Sandbox) -> Confinement {
         FileAccess::Unconfined
     } else if permissions.write {
         FileAccess::Writable
-    } else if sandbox.tier != Tier::Rehearsal || profile.is_read_only {
+    } else if !sandbox.tier.rehearses() || profile.is_read_only {
         FileAccess::ReadOnly
     } else {
         match sandbox.lifetime() {

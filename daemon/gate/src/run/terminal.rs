@@ -103,7 +103,7 @@ pub fn mark_as_failed(outcome: &mut Outcome) {
     }
 }
 
-fn has_any_word(text: &str, wanted: &[&str]) -> bool {
+pub fn has_any_word(text: &str, wanted: &[&str]) -> bool {
     text.split(|c: char| !c.is_alphanumeric())
         .any(|word| wanted.contains(&word))
 }

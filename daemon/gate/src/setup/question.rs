@@ -37,6 +37,9 @@ pub fn describe(ctx: &TurnContext, steps: &[ApprovedStep], unseen_changes: &[Str
         Tier::Rehearsal => {
             "the network and your .env files. What the steps create is kept; a deletion or a loss of your work still asks"
         }
+        Tier::Copy => {
+            "the network, package caches and your .env files. What the steps create is kept; a deletion or a loss of your work still asks"
+        }
         Tier::ReadOnly => "the network, package caches, your .env files and the whole workspace. That cannot be undone",
         Tier::Ask => "all of yours, since no sandbox confines them here. What they do cannot be undone",
     };

@@ -144,7 +144,11 @@ fn start_gate(home: &Home, ledger: &Arc<MemoryLedger>) -> Arc<ScriptedUser> {
         audit: Arc::new(AuditLog::new(home.state_dir.clone())),
         ledger: ledger.clone(),
         undo: Arc::new(UndoStore::new(&home.state_dir)),
-        sandboxes: Arc::new(Sandboxes::new(home.state_dir.join("sandbox"), &[])),
+        sandboxes: Arc::new(Sandboxes::new(
+            home.state_dir.join("sandbox"),
+            home.state_dir.join("copies"),
+            &[],
+        )),
         terminals: Arc::default(),
         tasks: Default::default(),
         shutdown: CancellationToken::new(),

@@ -14,7 +14,7 @@ use super::dial::Dialer;
 
 /// Any further connection to the same target waits for one of these to end.
 pub const MAX_CONNECTIONS: usize = 256;
-const RETRY_PAUSE: Duration = Duration::from_millis(50);
+pub const RETRY_PAUSE: Duration = Duration::from_millis(50);
 
 #[derive(Clone)]
 pub struct Relay {
@@ -48,17 +48,24 @@ impl Relay {
         connections.join_all().await;
     }
 
-    async fn carry(self, mut inside: TcpStream) {
-        match self.dialer.dial(&self.target).await {
-            Ok(mut outside) => {
-                // A database's small messages must not wait for more.
-                let _ = inside.set_nodelay(true).and(outside.set_nodelay(true));
-                let _ = tokio::io::copy_bidirectional(&mut inside, &mut outside).await;
-            }
-            Err(error) => {
-                debug!(target = %self.target, "cannot connect for a command: {error:#}");
-                self.has_failed.store(true, Ordering::Relaxed);
-            }
+    async fn carry(self, inside: TcpStream) {
+        if let Some(outside) = self.dial().await {
+            Self::join(inside, outside).await;
         }
+    }
+
+    pub async fn dial(&self) -> Option<TcpStream> {
+        let dialed = self.dialer.dial(&self.target).await;
+        let note_failure = |error: &anyhow::Error| {
+            debug!(target = %self.target, "cannot connect for a command: {error:#}");
+            self.has_failed.store(true, Ordering::Relaxed);
+        };
+        dialed.inspect_err(note_failure).ok()
+    }
+
+    pub async fn join(mut inside: TcpStream, mut outside: TcpStream) {
+        // A database's small messages must not wait for more.
+        let _ = inside.set_nodelay(true).and(outside.set_nodelay(true));
+        let _ = tokio::io::copy_bidirectional(&mut inside, &mut outside).await;
     }
 }

@@ -8,6 +8,7 @@ mod linux;
 mod orphans;
 mod pipe;
 mod ports;
+mod relocate;
 mod runner;
 #[cfg(any(test, not(target_os = "linux")))]
 #[cfg_attr(target_os = "linux", allow(dead_code, reason = "built for its tests"))]
@@ -31,7 +32,7 @@ pub use runner::{Captured, OutputSink, Supervisor, own_executable};
 #[cfg(not(target_os = "linux"))]
 use seatbelt as platform;
 use serde::{Deserialize, Serialize};
-pub use spec::{Layer, Namespaces, SandboxSpec};
+pub use spec::{CopySpec, Layer, Namespaces, SandboxSpec};
 pub use supervisor::supervise;
 
 use crate::gateway::GatewayEnd;

@@ -7,7 +7,7 @@ use std::process::{ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
 use devhelp_base::event::Stream;
 use devhelp_base::outcome::Outcome;
@@ -23,6 +23,7 @@ use super::pipe::{CHUNK_BYTES, Pipe};
 use super::{Isolation, Launch, ProcessTree, Report, SUPERVISE, orphans};
 use crate::open_files;
 use crate::terminals::Terminal;
+use crate::tier::OverlayFailed;
 
 const MAX_CAPTURED_BYTES: usize = 256 << 20;
 
@@ -45,6 +46,23 @@ pub trait OutputSink: Send {
 pub struct Captured {
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
+}
+
+impl Captured {
+    /// The error tells why the command did not pass.
+    pub(crate) fn into_stdout(self, launch: &Launch, outcome: &Outcome) -> Result<Vec<u8>> {
+        if let Some(fault) = &outcome.fault {
+            if outcome.no_overlay {
+                bail!(OverlayFailed(fault.clone()));
+            }
+            bail!("{fault}");
+        }
+        if !outcome.passed() {
+            let stderr = String::from_utf8_lossy(&self.stderr);
+            bail!("{} {outcome}: {}", launch.argv[0], stderr.trim());
+        }
+        Ok(self.stdout)
+    }
 }
 
 #[async_trait]

@@ -11,22 +11,34 @@ use super::{Isolation, SandboxSpec};
 
 /// Only among rules for the same operation does the last one win: a rule for `file-read-data` outranks any for
 /// `file-read*`. So every rule about reading names its operations in full.
+///
+/// `kern.procargs` would show the variables of other processes. The keychain and Launch Services, which can start a
+/// program outside the sandbox, are left out on purpose.
 const BASE_RULES: &str = r#"(version 1)
 (deny default)
 (allow process-fork sysctl-read file-read-metadata file-test-existence file-map-executable ipc-posix-sem)
+(deny sysctl-read (sysctl-name-prefix "kern.procargs"))
 (allow user-preference-read)
 (allow file-read-data (literal "/"))
 (allow signal process-info* (target same-sandbox))
-(allow sysctl-write (sysctl-name "kern.grade_cputype"))
+(allow sysctl-write (sysctl-name "kern.grade_cputype") (sysctl-name "kern.tcsm_enable"))
 (allow iokit-open (iokit-registry-entry-class "RootDomainUserClient"))
 (allow system-socket (socket-domain AF_UNIX))
-(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo") (global-name "com.apple.bsd.dirhelper"))
+(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo") (global-name "com.apple.bsd.dirhelper")
+  (global-name "com.apple.system.opendirectoryd.membership") (global-name "com.apple.system.notification_center")
+  (global-name "com.apple.PowerManagement.control"))
 "#;
 
-/// These come after the rules for paths, one of which denies `/dev`.
+/// These come after the rules for paths, one of which denies `/dev`. Only the maker of a terminal gets its extension.
 const DEVICE_RULES: &str = r#"(allow file-read-data file-write-data file-ioctl (literal "/dev/null") (literal "/dev/zero")
   (literal "/dev/dtracehelper") (subpath "/dev/fd"))
 (allow file-read-data (literal "/dev/random") (literal "/dev/urandom") (literal "/dev/autofs_nowait"))
+(allow pseudo-tty)
+(allow file-read-data file-write-data file-ioctl (literal "/dev/ptmx"))
+(allow file-read-data file-write* file-ioctl (require-all (regex #"^/dev/ttys[0-9]+") (extension "com.apple.sandbox.pty")))
+"#;
+
+const TERMINAL_RULE: &str = r#"(allow file-read-data file-write-data file-ioctl (literal "/dev/tty") (literal (param "TERMINAL")))
 "#;
 
 const NETWORK_RULES: &str = r#"(allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))
@@ -34,8 +46,7 @@ const NETWORK_RULES: &str = r#"(allow network-outbound (remote ip) (literal "/pr
 (allow system-socket)
 (allow mach-lookup (global-name "com.apple.trustd.agent") (global-name "com.apple.SystemConfiguration.configd")
   (global-name "com.apple.SystemConfiguration.DNSConfiguration") (global-name "com.apple.SecurityServer")
-  (global-name "com.apple.ocspd") (global-name "com.apple.networkd")
-  (global-name "com.apple.system.opendirectoryd.membership"))
+  (global-name "com.apple.ocspd") (global-name "com.apple.networkd"))
 "#;
 
 const DENIED_RULE: &str = "(deny file-read-data file-read-xattr process-exec PATH)";
@@ -58,6 +69,10 @@ impl Confinement {
             profile += NETWORK_RULES;
         }
 
+        if let Some(port) = spec.proxy_port {
+            profile += &format!("(allow network-outbound (remote ip \"localhost:{port}\"))\n");
+        }
+
         let mut parameters = Vec::new();
         for (index, (path, rule)) in path_rules(spec).into_iter().enumerate() {
             profile += &rule.replace("PATH", &format!("(subpath (param \"P{index}\"))"));
@@ -68,6 +83,12 @@ impl Confinement {
             parameters.push(parameter);
         }
         profile += DEVICE_RULES;
+        if let Some(terminal) = &spec.terminal {
+            profile += TERMINAL_RULE;
+            let mut parameter = OsString::from("-DTERMINAL=");
+            parameter.push(terminal);
+            parameters.push(parameter);
+        }
         Ok(Self { profile, parameters })
     }
 

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use devhelp_workspace::changes::twin::Relocation;
 use serde::{Deserialize, Serialize};
 
 /// Nothing is visible or writable unless one of these lists says so. Where entries overlap, the deepest path decides.
@@ -23,10 +24,25 @@ pub struct SandboxSpec {
     pub caches: Vec<PathBuf>,
     /// The directories in which a Unix socket counts as the command's own.
     pub own_sockets: Vec<PathBuf>,
+    /// The private directory whose files the command gets for those in `/dev/shm`. Used only without namespaces.
+    pub shared_memory: Option<PathBuf>,
+    /// The pseudo-terminal that the command is given.
+    pub terminal: Option<PathBuf>,
     pub network: bool,
+    /// The daemon's proxy on loopback, which a command with no network namespace may reach.
+    pub proxy_port: Option<u16>,
     /// Tests set this to treat the kernel's Landlock as an older version.
     pub landlock_abi: Option<i32>,
     pub namespaces: Option<Namespaces>,
+    pub copy: Option<CopySpec>,
+}
+
+/// The twin that a command of the copy tier gets in the workspace's place.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct CopySpec {
+    pub relocation: Relocation,
+    /// Files that stand in for real ones, each with its content.
+    pub stand_ins: Vec<(PathBuf, String)>,
 }
 
 /// What a rehearsal mounts in its own namespaces.
@@ -118,12 +134,23 @@ impl SandboxSpec {
         longest_containing(&self.writable) > longest_containing(&self.hidden)
     }
 
-    /// Each stand-in's path and content. Without namespaces there are none.
+    /// Each stand-in's path and content. On the real files there are none.
     pub fn stand_ins(&self) -> &[(PathBuf, String)] {
-        match &self.namespaces {
-            Some(namespaces) => &namespaces.stand_ins,
-            None => &[],
+        match (&self.namespaces, &self.copy) {
+            (Some(namespaces), _) => &namespaces.stand_ins,
+            (None, Some(copy)) => &copy.stand_ins,
+            (None, None) => &[],
         }
+    }
+
+    pub fn stand_ins_mut(&mut self) -> Option<&mut Vec<(PathBuf, String)>> {
+        let mounted = self.namespaces.as_mut().map(|namespaces| &mut namespaces.stand_ins);
+        mounted.or(self.copy.as_mut().map(|copy| &mut copy.stand_ins))
+    }
+
+    /// Whether the command is given the workspace itself, and no overlay or twin.
+    pub fn is_on_real_files(&self) -> bool {
+        self.namespaces.is_none() && self.copy.is_none()
     }
 }
 

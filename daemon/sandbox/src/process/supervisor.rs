@@ -41,7 +41,7 @@ pub fn supervise() -> ExitCode {
     let gateway_channel = platform::receive_descriptor(rustix::stdio::stdin()).ok().flatten();
     #[cfg(not(target_os = "linux"))]
     let gateway_channel = None;
-    let Some(launch) = receive_launch().map(Arc::new) else {
+    let Some(launch) = receive_launch().map(Launch::relocated).map(Arc::new) else {
         return ExitCode::FAILURE;
     };
     if isolation != Some(launch.isolation()) {
@@ -53,6 +53,11 @@ pub fn supervise() -> ExitCode {
     } else {
         None
     };
+    // The sandbox does not show the terminal's device.
+    let terminal = launch
+        .terminal
+        .as_ref()
+        .map(|terminal| File::options().read(true).write(true).open(&terminal.path));
     let mut confinement = match isolated.and_then(|()| build_confinement(&launch, gateway_channel)) {
         Ok(confinement) => confinement,
         Err(error) => exit_with(&Report::NoSandbox {
@@ -73,7 +78,7 @@ pub fn supervise() -> ExitCode {
         });
     }
 
-    let report = match spawn(&launch, confinement.as_mut(), input.as_ref()) {
+    let report = match spawn(&launch, confinement.as_mut(), input.as_ref(), terminal) {
         Ok(child) => wait_for_tree(child, &launch, confinement.as_ref(), input.as_ref()),
         Err(error) => Report::NotStarted {
             not_found: error.kind() == io::ErrorKind::NotFound,
@@ -112,6 +117,7 @@ fn spawn(
     launch: &Launch,
     mut confinement: Option<&mut Confinement>,
     input: Option<&WatchedInput>,
+    device: Option<io::Result<File>>,
 ) -> io::Result<Child> {
     let (program, args) = launch.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let mut command = match &mut confinement {
@@ -130,8 +136,8 @@ fn spawn(
         .envs(launch.env.iter().map(|(name, value)| (name, value)))
         .stdin(stdin)
         .process_group(0);
-    let terminal = match &launch.terminal {
-        Some(terminal) => Some(attach_terminal(terminal, launch, &mut command)?),
+    let terminal = match launch.terminal.as_ref().zip(device) {
+        Some((terminal, device)) => Some(attach_terminal(terminal, device?, launch, &mut command)?),
         None => None,
     };
 
@@ -156,8 +162,9 @@ fn spawn(
 }
 
 /// Makes `terminal` the session's controlling terminal, and connects the command's streams to it.
-fn attach_terminal(terminal: &TerminalUse, launch: &Launch, command: &mut Command) -> io::Result<File> {
-    let device = File::options().read(true).write(true).open(&terminal.path)?;
+fn attach_terminal(terminal: &TerminalUse, device: File, launch: &Launch, command: &mut Command) -> io::Result<File> {
+    // In a process namespace, this is a child of the process that began the session.
+    let _ = rustix::process::setsid();
     rustix::process::ioctl_tiocsctty(&device)?;
     if launch.stdin.is_none() {
         command.stdin(device.try_clone()?);

@@ -1,6 +1,7 @@
 //! Which of the caller's variables a command gets.
 
 use std::ffi::OsString;
+use std::path::Path;
 
 use devhelp_base::caller::{Caller, Environment};
 
@@ -51,9 +52,24 @@ pub fn environment(inputs: &SandboxInputs, run_dir: Option<&RunDir>, profile: &C
         // A hard link would let whoever writes the cache later change the installed file.
         env.insert("UV_LINK_MODE".into(), "copy".into());
         env.insert("pnpm_config_package_import_method".into(), "clone-or-copy".into());
+        // mise trusts a file by its path and its own state, and the sandbox has confined it anyway.
+        env.insert("MISE_TRUSTED_CONFIG_PATHS".into(), inputs.index.root.clone().into());
         env.extend(run_dir.env.clone());
+        point_java_at(&run_dir.temp_dir(), &mut env);
     }
     env
+}
+
+/// A JVM ignores `TMPDIR`. The user's own options come later, and so win.
+fn point_java_at(temp_dir: &Path, env: &mut Environment) {
+    if temp_dir == Path::new("/tmp") {
+        return;
+    }
+    let options = env.entry("JAVA_TOOL_OPTIONS".into()).or_default();
+    let given = options.to_string_lossy();
+    *options = format!("-Djava.io.tmpdir=\"{}\" {given}", temp_dir.display())
+        .trim_end()
+        .into();
 }
 
 /// Gives a command with a terminal the user's own settings for editors and password prompts. Pagers stay off.

@@ -1,10 +1,11 @@
 //! Works out a confined command's sandbox: what it sees, what it can write, and its environment.
 //!
 //! `visible` decides what the command may see.
-//! `rehearsal` and `read_only` turn that into a [`SandboxSpec`] for their tier.
+//! `rehearsal`, `copy` and `read_only` turn that into a [`SandboxSpec`] for their tier.
 
 #![deny(unsafe_code)]
 
+pub(crate) mod copy;
 mod environment;
 mod file_cache;
 mod hidden_path_hint;
@@ -19,6 +20,7 @@ pub mod withheld;
 mod workspace_caches;
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 
@@ -29,9 +31,11 @@ pub use self::rehearsal::{always_hidden, show_mirror};
 pub use self::run_dir::RunDir;
 use self::visible::VisiblePaths;
 pub use self::visible::git_settings;
-use self::workspace_caches::WorkspaceCaches;
+pub(crate) use self::workspace_caches::WorkspaceCaches;
 use crate::process::SandboxSpec;
 use crate::tier::Tier;
+
+const MAX_UNUSED_CACHE_AGE: Duration = Duration::from_secs(30 * 24 * 3600);
 
 /// Builds sandboxes, with the folders that they share in the daemon's state directory.
 pub struct SpecBuilder {
@@ -42,7 +46,7 @@ pub struct SpecBuilder {
 impl SpecBuilder {
     pub fn new(dir: PathBuf) -> Self {
         Self {
-            caches: WorkspaceCaches::new(dir.join("caches")),
+            caches: WorkspaceCaches::new(dir.join("caches"), MAX_UNUSED_CACHE_AGE),
             dir,
         }
     }
@@ -55,7 +59,7 @@ impl SpecBuilder {
         RunDir::create_in(&self.runs_dir())
     }
 
-    /// On the rehearsal tier, the overlay's upper layers are `run_dir.layers`, which the caller has chosen.
+    /// On a tier that rehearses, the changes go to `run_dir.layers`, which the caller has chosen.
     pub fn build(
         &self,
         run_dir: &mut RunDir,
@@ -73,6 +77,7 @@ impl SpecBuilder {
                 rehearsal::spec_without_overlay(run_dir, inputs, visible, &stage)?
             }
             Tier::Rehearsal => rehearsal::spec(run_dir, inputs, profile, visible, &caches, &stage)?,
+            Tier::Copy => copy::spec(run_dir, inputs, profile, visible, &caches)?,
             Tier::ReadOnly => read_only::spec(run_dir, inputs, profile, visible, &caches)?,
             Tier::Ask => bail!("this machine has no sandbox"),
         };

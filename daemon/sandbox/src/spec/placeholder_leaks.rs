@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use devhelp_base::files::{open_regular, read_text};
-use devhelp_workspace::changes::loose_objects_for;
+use devhelp_workspace::changes::{change_time, loose_objects_for};
 use devhelp_workspace::folders::Folder;
 use devhelp_workspace::git::GitDirs;
 use devhelp_workspace::index::WorkspaceIndex;
@@ -85,7 +85,7 @@ pub fn find_placeholder_leaks(launch: &Launch, run_dir: &mut RunDir, index: &Wor
         placeholder_leaks.is_in_git = stand_ins
             .iter()
             .any(|text| loose_objects_for(&objects, text.as_bytes()).any(|object| object.exists()));
-        placeholder_leaks.has_placeholder_in_git = any_object_has_placeholder(&objects, run_dir.started);
+        placeholder_leaks.has_placeholder_in_git = any_object_has(PLACEHOLDER.as_bytes(), &objects, run_dir.started);
     }
     placeholder_leaks
 }
@@ -107,7 +107,7 @@ fn written_files(mut pending: VecDeque<(PathBuf, PathBuf)>, started: SystemTime)
             } else if !is_compiler_output(&upper)
                 && let Ok(metadata) = entry.metadata()
                 && metadata.is_file()
-                && metadata.modified().is_ok_and(|time| time >= started)
+                && change_time(&metadata) >= started
             {
                 let size = metadata.len();
                 files.push(WrittenFile { upper, real, size });
@@ -153,6 +153,11 @@ fn has_placeholder(content: &[u8]) -> bool {
     memchr::memmem::find(content, PLACEHOLDER.as_bytes()).is_some()
 }
 
+/// Whether the command put `text` into git, in a file or in a commit's message.
+pub(crate) fn is_in_new_git_objects(run_dir: &RunDir, root: &Path, text: &[u8]) -> bool {
+    new_objects_dir(run_dir, root).is_some_and(|objects| any_object_has(text, &objects, run_dir.started))
+}
+
 /// Where the overlay has the objects that git wrote, if it wrote any.
 fn new_objects_dir(run_dir: &RunDir, root: &Path) -> Option<PathBuf> {
     let git = GitDirs::of(root)?;
@@ -161,14 +166,14 @@ fn new_objects_dir(run_dir: &RunDir, root: &Path) -> Option<PathBuf> {
 }
 
 /// `git add` and `git commit` write loose objects, which are zlib streams. A pack is not one, and yields nothing.
-fn any_object_has_placeholder(objects: &Path, started: SystemTime) -> bool {
+fn any_object_has(text: &[u8], objects: &Path, started: SystemTime) -> bool {
     let mut remaining_bytes = MAX_UNPACKED_BYTES;
     let dirs = VecDeque::from([(objects.to_owned(), PathBuf::new())]);
     for object in written_files(dirs, started) {
         let compressed = read_up_to(&object.upper, remaining_bytes as u64);
         let content =
             decompress_to_vec_zlib_with_limit(&compressed, remaining_bytes).unwrap_or_else(|partial| partial.output);
-        if has_placeholder(&content) {
+        if memchr::memmem::find(&content, text).is_some() {
             return true;
         }
         remaining_bytes = remaining_bytes.saturating_sub(content.len());

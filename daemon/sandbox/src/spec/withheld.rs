@@ -64,16 +64,17 @@ fn dotenv_names(index: &WorkspaceIndex) -> HashSet<String> {
     names
 }
 
-/// Turns each hidden `.env`, `.envrc` and `.npmrc` into a stand-in, if the sandbox has mounts to do that with.
+/// Turns each hidden `.env`, `.envrc` and `.npmrc` into a stand-in, if the sandbox has mounts or a copy to do that with.
 ///
 /// The files stay in [`RunDir::hidden`], so that nothing is ever applied over the real ones.
 pub fn put_stand_ins(inputs: &SandboxInputs, spec: &mut SandboxSpec) {
-    let Some(namespaces) = &mut spec.namespaces else { return };
+    let candidates: Vec<PathBuf> = spec.hidden.iter().filter(|path| has_stand_in(path)).cloned().collect();
+    let Some(stand_ins) = spec.stand_ins_mut() else { return };
     let mut replaced = HashSet::new();
-    for path in spec.hidden.iter().filter(|path| has_stand_in(path)) {
-        if let Some(content) = stand_in_content(path, inputs) {
-            namespaces.stand_ins.push((path.clone(), content));
-            replaced.insert(path.clone());
+    for path in candidates {
+        if let Some(content) = stand_in_content(&path, inputs) {
+            stand_ins.push((path.clone(), content));
+            replaced.insert(path);
         }
     }
     spec.hidden.retain(|path| !replaced.contains(path));
@@ -110,7 +111,7 @@ pub fn make_git_ignore_stand_ins(inputs: &SandboxInputs, run_dir: &mut RunDir, s
     if unignored.is_empty() {
         return;
     }
-    let Some(namespaces) = &mut spec.namespaces else { return };
+    let Some(stand_ins) = spec.stand_ins_mut() else { return };
     let Some(git) = GitDirs::of(&inputs.index.root) else {
         return;
     };
@@ -123,7 +124,7 @@ pub fn make_git_ignore_stand_ins(inputs: &SandboxInputs, run_dir: &mut RunDir, s
         }
     }
     run_dir.hidden.push(exclude_file.clone());
-    namespaces.stand_ins.push((exclude_file, rules));
+    stand_ins.push((exclude_file, rules));
 }
 
 fn escape_for_gitignore(path: &Path) -> String {

@@ -1,4 +1,4 @@
-//! Each workspace's folder of tool caches, which expires when the workspace is gone or long unused.
+//! Each workspace's folder of tool caches or of twins, which expires when the workspace is gone or long unused.
 
 use std::collections::HashMap;
 use std::ffi::OsString;
@@ -16,19 +16,20 @@ use super::path_hash;
 /// This file holds the workspace's path. Its modification time says when the caches were last used.
 const LABEL_FILE: &str = "workspace";
 const RELABEL_INTERVAL: Duration = Duration::from_secs(3600);
-const MAX_UNUSED_AGE: Duration = Duration::from_secs(30 * 24 * 3600);
 
 #[derive(Clone)]
 pub struct WorkspaceCaches {
     dir: PathBuf,
+    max_unused_age: Duration,
     /// When this daemon last wrote each label. The lock keeps a folder from expiring just as it comes into use.
     label_times: Arc<Mutex<HashMap<PathBuf, Instant>>>,
 }
 
 impl WorkspaceCaches {
-    pub fn new(dir: PathBuf) -> Self {
+    pub fn new(dir: PathBuf, max_unused_age: Duration) -> Self {
         let caches = Self {
             dir,
+            max_unused_age,
             label_times: Arc::default(),
         };
         if caches.dir.exists() {
@@ -65,7 +66,7 @@ impl WorkspaceCaches {
     fn expire(&self, folder: &Path) {
         // Looking at a workspace can hang on a lost network drive, so it is done before the lock is taken.
         let checked_at = Instant::now();
-        if !has_expired(folder) {
+        if !has_expired(folder, self.max_unused_age) {
             return;
         }
         let mut label_times = self.label_times.lock();
@@ -82,7 +83,7 @@ impl WorkspaceCaches {
     }
 }
 
-fn has_expired(folder: &Path) -> bool {
+fn has_expired(folder: &Path, max_unused_age: Duration) -> bool {
     // An earlier removal was interrupted after the rename.
     if folder.extension().is_some() {
         return true;
@@ -97,5 +98,5 @@ fn has_expired(folder: &Path) -> bool {
         .metadata()
         .or_else(|_| folder.metadata())
         .and_then(|metadata| metadata.modified());
-    last_used.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > MAX_UNUSED_AGE))
+    last_used.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > max_unused_age))
 }

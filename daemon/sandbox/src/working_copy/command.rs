@@ -7,6 +7,7 @@ use std::time::SystemTime;
 use devhelp_base::caller::{Caller, Environment};
 use devhelp_workspace::layer::OverlayLayer;
 
+use super::LiveCopy;
 use crate::process::{Launch, ScriptFile};
 
 /// Exactly what is to run.
@@ -30,6 +31,8 @@ pub struct PreparedCommand {
     pub launch: Launch,
     /// Where the command's writes go. Empty if it has no overlay.
     pub layers: Vec<OverlayLayer>,
+    /// Set if the command writes to a twin. Its `layers` are then filled only once it has ended.
+    pub live_copy: Option<LiveCopy>,
     /// When its sandbox was made, by the file system's clock. `None` for an unconfined command.
     pub confined_since: Option<SystemTime>,
 }

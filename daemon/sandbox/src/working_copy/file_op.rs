@@ -16,6 +16,8 @@ use devhelp_workspace::secrets::{Masker, SecretFiles};
 use devhelp_workspace::view::View;
 use serde::{Deserialize, Serialize};
 
+use crate::process::own_executable;
+
 /// The argument that makes `devhelpd` do one file operation, which it reads from its standard input.
 pub const FILE_OP_MODE: &str = "--file-op";
 
@@ -106,6 +108,11 @@ fn write_edit(edit: &Edit, edited: &PreparedEdit, umask: u32, stage_at: Option<P
         existed: edited.replaces(),
         new: NewState::Content(staged),
     }))
+}
+
+pub(super) fn helper_argv() -> Result<Vec<String>> {
+    let program = own_executable()?.to_string_lossy().into_owned();
+    Ok(vec![program, FILE_OP_MODE.to_owned()])
 }
 
 pub(super) fn encode_request(op: FileOp, view: View) -> Result<String> {

@@ -3,8 +3,10 @@
 //! A new back end implements [`WorkingCopy`] in a file of this folder, and is picked in `sandbox.rs`.
 
 mod command;
+mod copied;
 mod file_op;
 mod overlay;
+mod real_paths;
 mod real_tree;
 mod runner;
 mod saved;
@@ -18,12 +20,15 @@ use std::time::{Duration, SystemTime};
 use anyhow::Result;
 use async_trait::async_trait;
 use devhelp_base::outcome::Outcome;
+use devhelp_workspace::changes::twin::{Exported, Progress};
 use devhelp_workspace::changes::{ChangeSet, Draft, DraftStep, SessionDrafts, UndoStore};
 use devhelp_workspace::index::{DraftIndex, WorkspaceIndex};
 use devhelp_workspace::view::View;
 use tokio_util::sync::CancellationToken;
 
 pub use self::command::{Invocation, PreparedCommand};
+pub(crate) use self::copied::Copied;
+pub use self::copied::LiveCopy;
 pub use self::file_op::{FILE_OP_MODE, FileOp, FileOpResult, serve_file_op};
 pub(crate) use self::overlay::Overlay;
 pub(crate) use self::real_tree::RealTree;
@@ -68,12 +73,15 @@ impl TurnDraft {
 #[async_trait]
 pub trait WorkingCopy: Send + Sync {
     /// Works out how a command is confined here. Nothing runs yet.
-    fn prepare(
+    async fn prepare(
         &mut self,
-        inputs: &SandboxInputs,
-        profile: &CommandProfile,
+        inputs: &SandboxInputs<'_>,
+        profile: &CommandProfile<'_>,
         command: Invocation,
     ) -> Result<PreparedCommand>;
+
+    /// Brings a twin up to date for the prepared command. This blocks, and `run` tells of a failure.
+    fn fill(&mut self, _index: &WorkspaceIndex, _launch: &mut Launch, _progress: &Progress) {}
 
     /// Runs the prepared command, and returns once its whole process tree is gone.
     async fn run(
@@ -83,6 +91,11 @@ pub trait WorkingCopy: Send + Sync {
         cancel: &CancellationToken,
         output: &mut dyn OutputSink,
     ) -> Result<Outcome>;
+
+    /// What the command made in a twin that cannot be carried over as it is.
+    fn left_behind(&self) -> Option<&Exported> {
+        None
+    }
 
     /// Finds what the command did with the stand-ins for secret files, and keeps that out of the copy's changes.
     fn check_stand_ins(&mut self, launch: &Launch, index: &WorkspaceIndex) -> StandInReport;

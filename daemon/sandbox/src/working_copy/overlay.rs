@@ -12,23 +12,23 @@ use devhelp_workspace::changes::{self, ChangeSet, DraftStep, UndoStore};
 use devhelp_workspace::index::WorkspaceIndex;
 use devhelp_workspace::layer::OverlayLayer;
 use devhelp_workspace::view::View;
-use tokio::task::spawn_blocking;
+use tokio::task::{block_in_place, spawn_blocking};
 use tokio_util::sync::CancellationToken;
 
 use super::session::LockedSession;
 use super::{
-    FILE_OP_MODE, FileOp, FileOpResult, Invocation, Lifetime, PendingChanges, PreparedCommand, Runner, SavedCopy,
-    StandInReport, WorkingCopy, file_op,
+    FileOp, FileOpResult, Invocation, Lifetime, PendingChanges, PreparedCommand, Runner, SavedCopy, StandInReport,
+    WorkingCopy, file_op,
 };
-use crate::process::{Launch, OutputSink, own_executable};
+use crate::process::{Launch, OutputSink};
 use crate::spec::placeholder_leaks::find_placeholder_leaks;
 use crate::spec::{CommandProfile, SandboxInputs, withheld};
 use crate::tier::Tier;
 
 pub struct Overlay {
-    runner: Runner,
+    pub(super) runner: Runner,
     /// Holds the upper layers if they outlive a command. Otherwise they are in the command's own directory.
-    session: Option<LockedSession>,
+    pub(super) session: Option<LockedSession>,
 }
 
 /// Where an overlay's changes are, and what it takes to judge them.
@@ -68,7 +68,7 @@ impl Overlay {
         }
     }
 
-    fn lifetime(&self) -> Lifetime {
+    pub(super) fn lifetime(&self) -> Lifetime {
         match self.session {
             Some(_) => Lifetime::Session,
             None => Lifetime::Command,
@@ -76,10 +76,16 @@ impl Overlay {
     }
 
     /// The session's upper layers, which are made on first use.
-    fn create_session_layers(&self, index: &WorkspaceIndex) -> Result<Option<Vec<OverlayLayer>>> {
+    pub(super) fn create_session_layers(&self, index: &WorkspaceIndex) -> Result<Option<Vec<OverlayLayer>>> {
         let Some(session) = &self.session else { return Ok(None) };
         session.copy.create()?;
         Ok(Some(session.copy.layers(&index.root)))
+    }
+
+    /// Whether a command would see anything but the real files.
+    pub(super) fn has_changes_beneath(&self) -> bool {
+        self.session.as_ref().is_some_and(|session| session.copy.exists())
+            || self.runner.draft.as_ref().is_some_and(|draft| draft.files.exists())
     }
 
     fn upper_layers(&self, index: &WorkspaceIndex) -> Option<UpperLayers> {
@@ -97,21 +103,17 @@ impl Overlay {
 
 #[async_trait]
 impl WorkingCopy for Overlay {
-    fn prepare(
+    async fn prepare(
         &mut self,
-        inputs: &SandboxInputs,
-        profile: &CommandProfile,
+        inputs: &SandboxInputs<'_>,
+        profile: &CommandProfile<'_>,
         command: Invocation,
     ) -> Result<PreparedCommand> {
-        let session_layers = self.create_session_layers(inputs.index)?;
-        self.runner.prepare(
-            Tier::Rehearsal,
-            self.lifetime(),
-            session_layers,
-            inputs,
-            profile,
-            command,
-        )
+        block_in_place(|| {
+            let (lifetime, session_layers) = (self.lifetime(), self.create_session_layers(inputs.index)?);
+            self.runner
+                .prepare(Tier::Rehearsal, lifetime, session_layers, inputs, profile, command)
+        })
     }
 
     async fn run(
@@ -146,16 +148,11 @@ impl WorkingCopy for Overlay {
     }
 
     async fn file_op(&mut self, inputs: &SandboxInputs<'_>, view: View, op: FileOp) -> Result<FileOpResult> {
-        let has_changes = self.session.as_ref().is_some_and(|session| session.copy.exists())
-            || self.runner.draft.as_ref().is_some_and(|draft| draft.files.exists());
-        if !has_changes && !op.writes() {
+        if !self.has_changes_beneath() && !op.writes() {
             return spawn_blocking(move || op.run(&view, None)).await?;
         }
         // Only a process inside the mount sees the copy, so devhelp runs itself there.
-        let argv = vec![
-            own_executable()?.to_string_lossy().into_owned(),
-            FILE_OP_MODE.to_owned(),
-        ];
+        let argv = file_op::helper_argv()?;
         let request = file_op::encode_request(op, view)?;
         let layers = self.create_session_layers(inputs.index)?;
         let reply = self

@@ -44,14 +44,16 @@ impl RealTree {
 
 #[async_trait]
 impl WorkingCopy for RealTree {
-    fn prepare(
+    async fn prepare(
         &mut self,
-        inputs: &SandboxInputs,
-        profile: &CommandProfile,
+        inputs: &SandboxInputs<'_>,
+        profile: &CommandProfile<'_>,
         command: Invocation,
     ) -> Result<PreparedCommand> {
-        self.runner
-            .prepare(self.tier, self.lifetime, None, inputs, profile, command)
+        block_in_place(|| {
+            self.runner
+                .prepare(self.tier, self.lifetime, None, inputs, profile, command)
+        })
     }
 
     async fn run(
@@ -79,7 +81,7 @@ impl WorkingCopy for RealTree {
             return spawn_blocking(move || op.run(&view, None)).await?;
         }
         if self.lifetime == Lifetime::Session {
-            bad_input!("a scratch session has no overlay here, so nothing can change");
+            bad_input!("a scratch session has no copy here, so nothing can change");
         }
         let run_dir = block_in_place(|| self.runner.new_run_dir())?;
         let staged = run_dir.dir.join("new");

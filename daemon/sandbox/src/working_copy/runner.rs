@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use devhelp_base::outcome::Outcome;
 use devhelp_workspace::layer::{OverlayLayer, workspace_layers};
 use tokio::task::block_in_place;
@@ -13,9 +13,9 @@ use super::{Invocation, Lifetime, PreparedCommand, TurnDraft};
 use crate::process::{Captured, Launch, OutputSink, SandboxSpec};
 use crate::spares::Supervisors;
 use crate::spec::{CommandProfile, RunDir, SandboxInputs, SpecBuilder, environment, withheld};
-use crate::tier::{OverlayFailed, Tier};
+use crate::tier::Tier;
 
-const CAPTURE_TIMEOUT: Duration = Duration::from_secs(60);
+pub(super) const CAPTURE_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Runner {
     specs: Arc<SpecBuilder>,
@@ -34,6 +34,11 @@ impl Runner {
             run_dir: None,
             draft: None,
         }
+    }
+
+    /// A runner with the same folders, and nothing else in common.
+    pub(super) fn sibling(&self) -> Self {
+        Self::new(self.specs.clone(), Arc::default())
     }
 
     pub fn over_draft(self, draft: Option<TurnDraft>) -> Self {
@@ -59,6 +64,7 @@ impl Runner {
             return Ok(PreparedCommand {
                 launch,
                 layers: Vec::new(),
+                live_copy: None,
                 confined_since: None,
             });
         }
@@ -83,6 +89,7 @@ impl Runner {
         let prepared = PreparedCommand {
             launch,
             layers: run_dir.layers.clone(),
+            live_copy: None,
             confined_since: Some(run_dir.started),
         };
         self.run_dir = Some(run_dir);
@@ -129,20 +136,7 @@ impl Runner {
             .supervisors
             .run(&launch, Some(CAPTURE_TIMEOUT), &CancellationToken::new(), &mut output)
             .await?;
-        if let Some(fault) = &outcome.fault {
-            if outcome.no_overlay {
-                bail!(OverlayFailed(fault.clone()));
-            }
-            bail!("{fault}");
-        }
-        if !outcome.passed() {
-            bail!(
-                "{} {outcome}: {}",
-                launch.argv[0],
-                String::from_utf8_lossy(&output.stderr).trim()
-            );
-        }
-        Ok(output.stdout)
+        output.into_stdout(&launch, &outcome)
     }
 
     pub(super) fn leave_on_disk(&mut self) {
@@ -159,7 +153,7 @@ impl Runner {
         profile: &CommandProfile,
     ) -> Result<(RunDir, SandboxSpec)> {
         let mut run_dir = self.new_run_dir()?;
-        if tier == Tier::Rehearsal && !profile.is_read_only {
+        if tier == Tier::Copy || (tier == Tier::Rehearsal && !profile.is_read_only) {
             run_dir.layers = session_layers.unwrap_or_else(|| workspace_layers(&inputs.index.root, &run_dir.dir));
         }
         if let Some(draft) = &self.draft {

@@ -7,7 +7,8 @@
 //! - `apply` writes them to the real tree, so that neither a crash nor another writer can lose data.
 //! - `undo` stores what they replaced, and works out how to restore it.
 //!
-//! `draft` adds up the changes of many commands and edits, to be read and applied as one. The other modules are shared.
+//! `draft` adds up the changes of many commands and edits, to be read and applied as one. `twin` takes the place of an
+//! overlay where none can be mounted. The other modules are shared.
 
 mod any_path;
 mod apply;
@@ -19,6 +20,7 @@ mod disk;
 mod draft;
 mod git_data;
 mod provenance;
+pub mod twin;
 mod undo;
 
 pub use apply::{AppliedOutput, ApplyOutcome, Approved, Conflicts, Content, Guard, Obstacle, RunOutput, Unfinished};
@@ -27,11 +29,13 @@ pub use databases::{is_sqlite, side_files_of};
 pub use describe::{DiffPurpose, FileStat, Summary, Uncommitted, diff, file_stats, listed, listed_for_model};
 pub use detect::{BuildOutput, scan};
 pub use disk::copy::copy_extended_attributes;
+pub(crate) use disk::copy::make_fifo;
 pub use disk::files::remove_tree;
 pub use disk::in_use::holder_of;
+pub use disk::stamp::change_time;
 pub use draft::{
     Added, Author, CaughtUp, CheckRun, Draft, DraftState, DraftStep, Drafts, Mirror, OnConflict, SessionDrafts,
-    SharedDir,
+    SharedDir, add_to_layers,
 };
 pub use git_data::{inside_git, loose_objects_for};
 pub use undo::history::{Entry, State};

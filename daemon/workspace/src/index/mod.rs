@@ -22,6 +22,8 @@ use file_list::FileList;
 use freshness::Freshness;
 use parking_lot::Mutex;
 use settings_files::SettingsFiles;
+#[cfg(target_os = "linux")]
+pub(crate) use watch::is_on_local_file_system;
 
 use crate::git::Tracked;
 use crate::layer::LayeredTree;

@@ -39,12 +39,8 @@ impl Watch {
             return None;
         }
         let root = &dirs[0];
-        let file_system = rustix::fs::statfs(root).ok()?.f_type as u32;
-        if !LOCAL_FILE_SYSTEMS.contains(&file_system) {
-            tracing::debug!(
-                file_system,
-                "not watching the workspace, whose file system may be shared"
-            );
+        if !is_on_local_file_system(root) {
+            tracing::debug!("not watching the workspace, whose file system may be shared");
             return None;
         }
 
@@ -98,6 +94,10 @@ impl Watch {
         }
         is_relevant(&dir.join(OsStr::from_bytes(name.to_bytes())))
     }
+}
+
+pub fn is_on_local_file_system(path: &Path) -> bool {
+    rustix::fs::statfs(path).is_ok_and(|file_system| LOCAL_FILE_SYSTEMS.contains(&(file_system.f_type as u32)))
 }
 
 fn inode(path: &Path) -> Option<u64> {

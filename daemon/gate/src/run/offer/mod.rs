@@ -12,18 +12,19 @@ use devhelp_base::outcome::Outcome;
 use devhelp_proto::exit;
 use devhelp_sandbox::process::SandboxSpec;
 use devhelp_workspace::git::GitDirs;
+use devhelp_workspace::secrets::is_dotenv;
 use devhelp_workspace::shell::scan;
 use rustix::fs::Access;
 
 use self::file_errors::{FileErrors, paths_named};
 use crate::progress::change_dir;
 use crate::request::Escalation;
-use crate::result::Offer;
+use crate::result::{FreeRemedy, Offer};
 
 /// This is enough for any one failure, and it bounds how many files are looked at.
 const MAX_ERROR_LINES: usize = 50;
 const OUT_OF_PTYS: &str = "out of pty devices";
-/// Signs of a call that needs `/dev`, which is closed on a tier without namespaces. Such errors name no path.
+/// Signs of a call that needs `/dev`, which is closed on macOS. Such errors name no path.
 const DEVICE_CALLS: [&str; 5] = ["SemLock", "sem_open", "shm_open", "openpty", OUT_OF_PTYS];
 /// Parts of words, in lower case, that suggest a network error.
 const NETWORK_WORDS: [&str; 20] = [
@@ -55,6 +56,22 @@ const OFFLINE_ERRORS: [&str; 4] = [
     "nodename nor servname",
     "Network is unreachable",
 ];
+const SIGNING_ERRORS: [&str; 5] = ["failed to sign", "public key", "ssh-keygen", "cannot run gpg", "agent"];
+const SSH_ERRORS: [&str; 3] = [
+    "Permission denied (publickey",
+    "Host key verification failed",
+    "ssh: Could not resolve hostname",
+];
+/// What package managers and git print when a registry or a remote wants a login.
+const LOGIN_ERRORS: [&str; 7] = [
+    "code E401",
+    "code ENEEDAUTH",
+    "ERR_PNPM_FETCH_401",
+    "401 Unauthorized",
+    "401 Error",
+    "status code 401",
+    "could not read Username",
+];
 /// Make prints these when it cannot execute or find a recipe's program.
 const MAKE_EXEC_ERRORS: [&str; 2] = ["Error 126", "Error 127"];
 
@@ -72,6 +89,7 @@ impl Offer {
         Self {
             escalation,
             evidence: evidence.to_owned(),
+            free_remedy: None,
         }
     }
 
@@ -80,7 +98,10 @@ impl Offer {
     }
 
     pub(crate) fn for_terminal() -> Self {
-        Self::unconfined("it needs a terminal, which only an unconfined command gets")
+        Self {
+            free_remedy: Some(FreeRemedy::Terminal),
+            ..Self::unconfined("it needs a terminal, which only a task that you start yourself gets while confined")
+        }
     }
 
     pub fn advice_for_user(&self) -> String {
@@ -116,6 +137,9 @@ impl FailedRun<'_> {
         if self.outcome.no_sandbox {
             return Some(Offer::unconfined("its sandbox could not be set up"));
         }
+        if let Some(evidence) = self.needed_login() {
+            return Some(Offer::unconfined(evidence));
+        }
         if self.needed_network() {
             return Some(Offer::new(Escalation::Network, "it tried to reach the network"));
         }
@@ -132,6 +156,18 @@ impl FailedRun<'_> {
             return Some(Offer::new(Escalation::Write, "it tried to write to a database"));
         }
         self.offer_for_file_errors()
+    }
+
+    /// The network by itself would not help with any of these.
+    fn needed_login(&self) -> Option<&'static str> {
+        if contains_any(self.output, &SIGNING_ERRORS) && self.output.contains("failed to write commit object") {
+            return Some("git wants to sign the commit, and the sandbox withholds your keys and their agent");
+        }
+        if contains_any(self.output, &SSH_ERRORS) {
+            return Some("it uses ssh, and the sandbox withholds your keys, their agent and your known hosts");
+        }
+        let was_turned_away = self.spec.network && contains_any(self.output, &LOGIN_ERRORS);
+        was_turned_away.then_some("a server wanted a login, and the sandbox withholds yours")
     }
 
     fn needed_network(&self) -> bool {
@@ -154,7 +190,7 @@ impl FailedRun<'_> {
     }
 
     fn needed_device(&self) -> bool {
-        if self.spec.namespaces.is_some() || !contains_any(self.output, &DEVICE_CALLS) {
+        if cfg!(target_os = "linux") || !contains_any(self.output, &DEVICE_CALLS) {
             return false;
         }
         FileErrors::in_text(self.output).permission_denied || self.output.to_lowercase().contains(OUT_OF_PTYS)
@@ -168,6 +204,13 @@ impl FailedRun<'_> {
             .flat_map(|line| scan::fragments(line, "\"'`:,;()"))
             .filter(|word| word.starts_with('/'))
             .any(|word| is_usable_socket(Path::new(word.trim_end_matches('.'))))
+    }
+
+    pub fn was_refused_dotenv(&self) -> bool {
+        let dotenvs = self.spec.hidden.iter().filter(|path| is_dotenv(path));
+        let names: Vec<&str> = dotenvs.filter_map(|path| path.file_name()?.to_str()).collect();
+        let mut lines = self.output.lines();
+        lines.any(|line| contains_any(line, &names) && FileErrors::in_text(line).permission_denied)
     }
 
     pub fn offer_for_file_errors(&self) -> Option<Offer> {
@@ -187,6 +230,8 @@ impl FailedRun<'_> {
         let errors = FileErrors::in_text(lines.last()?);
         paths_named(lines)
             .into_iter()
+            // On a copy, a relative path leads to files that the command can write.
+            .filter(|name| self.spec.copy.is_none() || name.starts_with(['/', '~']) || name.starts_with(".."))
             .filter_map(|name| self.resolve_if_writable_outside(name))
             .filter_map(|path| match self.spec.namespaces {
                 Some(_) => self.offer_with_namespaces(&path, errors),
@@ -216,7 +261,10 @@ impl FailedRun<'_> {
     fn offer_with_namespaces(&self, path: &Path, errors: FileErrors) -> Option<Offer> {
         let is_in_workspace = self.is_in_workspace(path);
         if is_in_workspace && errors.overlay_limit && path.exists() {
-            return Some(Offer::unconfined("it tried a change that a rehearsal cannot make"));
+            return Some(Offer {
+                free_remedy: Some(FreeRemedy::Copy),
+                ..Offer::unconfined("it tried a change that a rehearsal cannot make")
+            });
         }
         if !is_in_workspace && errors.read_only {
             return Some(Offer::unconfined("it tried to write outside the workspace"));
@@ -229,12 +277,27 @@ impl FailedRun<'_> {
             self.outcome.exit_code == Some(exit::CANNOT_EXECUTE.into()) || contains_any(self.output, &MAKE_EXEC_ERRORS);
         // Removing a writable folder is a write to its parent, so the parent must be writable too.
         let was_writable = self.spec.may_write(path) && path.parent().is_some_and(|parent| self.spec.may_write(parent));
+        // The twin's path is shown as the real one, so only the real file can have been refused.
+        if self.spec.copy.is_some() && self.is_in_workspace(path) && errors.permission_denied && !could_not_execute {
+            return Some(Offer::unconfined(
+                "it uses the workspace's absolute path, where a relative one would lead to the copy",
+            ));
+        }
         if errors.overlay_limit || was_writable || (could_not_execute && path.is_file()) {
             return None;
         }
 
         if self.is_in_workspace(path) {
             Some(Offer::new(Escalation::Write, "it tried to write in the workspace"))
+        } else if path
+            .parent()
+            .is_some_and(|dir| dir.ends_with("tmp") && dir.iter().count() <= 3)
+        {
+            Some(Offer::unconfined(
+                "it tried to use /tmp, where this tier offers only `$TMPDIR`",
+            ))
+        } else if self.spec.copy.is_some() && !self.spec.network && is_in_package_store(path) {
+            Some(Offer::new(Escalation::Network, "it tried to add to your package cache"))
         } else {
             Some(Offer::unconfined("it tried to use a file outside the workspace"))
         }
@@ -244,6 +307,13 @@ impl FailedRun<'_> {
     fn is_in_workspace(&self, path: &Path) -> bool {
         path.starts_with(self.root) || GitDirs::of(self.root).is_some_and(|git| path.starts_with(git.common))
     }
+}
+
+/// These are read-only until a yes to the network.
+fn is_in_package_store(path: &Path) -> bool {
+    const STORES: [&str; 4] = [".cargo/registry", ".cargo/git", "pkg/mod", ".m2/repository"];
+    path.ancestors()
+        .any(|dir| STORES.iter().any(|store| dir.ends_with(store)))
 }
 
 fn contains_any(text: &str, needles: &[&str]) -> bool {

@@ -13,6 +13,7 @@ use devhelp_base::masked::{Exemption, Masked};
 use devhelp_proto::text::grouped;
 use devhelp_sandbox::process::{OutputSink, ProcessTree};
 use devhelp_sandbox::terminals::Terminal;
+use devhelp_sandbox::working_copy::LiveCopy;
 use devhelp_workspace::layer::OverlayLayer;
 use devhelp_workspace::secrets::StreamMask;
 use tokio_util::sync::CancellationToken;
@@ -84,6 +85,7 @@ impl<'a> Output<'a> {
         ctx: &'a TurnContext,
         terminal: Option<Arc<Terminal>>,
         layers: Vec<OverlayLayer>,
+        live_copy: Option<LiveCopy>,
     ) -> (Self, AddressReceiver) {
         let (address_detector, address_receiver) = AddressDetector::new();
         let output = Self {
@@ -93,7 +95,7 @@ impl<'a> Output<'a> {
             ports: PortWatcher::default(),
             mute: CancellationToken::new(),
             masks: std::array::from_fn(|_| StreamMask::new(ctx.env.masker())),
-            refresher: MaskRefresher::new(&ctx.env, layers),
+            refresher: MaskRefresher::new(&ctx.env, layers).following(live_copy),
             flooding_stream: None,
             first_seq: ctx.events.next_seq(),
             excerpt: StreamExcerpt::new(HEAD_BYTES, TAIL_BYTES),

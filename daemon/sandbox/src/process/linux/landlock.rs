@@ -109,7 +109,8 @@ impl Rules {
             }
             self.allow(dir, access)?;
         }
-        for device in DEVICES {
+        // Each opening of the last two makes a new terminal. The broker opens its other end.
+        for device in DEVICES.into_iter().chain(["/dev/ptmx", "/dev/pts/ptmx"]) {
             self.allow(Path::new(device), self.write)?;
         }
         Ok(())

@@ -82,12 +82,7 @@ impl Confinement {
             ruleset,
             listener_channel: None,
             baseline,
-            broker: Arc::new(Broker::new(
-                spec.clone(),
-                seccomp_policy.brokers_sockets,
-                gateway,
-                port_channel,
-            )),
+            broker: Arc::new(Broker::new(spec.clone(), seccomp_policy, gateway, port_channel)),
             spec,
         })
     }

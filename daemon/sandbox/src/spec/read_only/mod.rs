@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use devhelp_workspace::changes::side_files_of;
-use devhelp_workspace::layer::workspace_layers;
+use devhelp_workspace::layer::workspace_roots;
 
 use self::build_dirs::{is_real_dir, prepare_build_dirs};
 use super::visible::VisiblePaths;
@@ -23,35 +23,49 @@ pub fn spec(
     run_dir: &mut RunDir,
     inputs: &SandboxInputs,
     profile: &CommandProfile,
+    visible: VisiblePaths,
+    caches_dir: &Path,
+) -> Result<SandboxSpec> {
+    let mut spec = walls(run_dir, inputs, profile, visible, caches_dir)?;
+    let workspace = workspace_roots(&inputs.index.root);
+    if profile.permissions.write {
+        spec.writable.extend(workspace.iter().cloned());
+    } else if profile.task.is_some() || profile.permissions.installs {
+        spec.writable.extend(prepare_build_dirs(run_dir, inputs.index, profile));
+    }
+    for file in profile.writes.iter().filter(|path| !path.is_dir()) {
+        spec.creatable.extend(side_files_of(file));
+        spec.creatable.extend((!file.exists()).then(|| file.clone()));
+    }
+    spec.writable
+        .extend(profile.writes.iter().chain(&spec.creatable).cloned());
+    spec.readable.extend(workspace);
+    Ok(spec)
+}
+
+/// What a command may read and write outside the workspace, where there are no namespaces.
+pub fn walls(
+    run_dir: &mut RunDir,
+    inputs: &SandboxInputs,
+    profile: &CommandProfile,
     mut visible: VisiblePaths,
     caches_dir: &Path,
 ) -> Result<SandboxSpec> {
-    let temp = create_temp_dir(run_dir)?;
+    let own_temp = create_temp_dir(run_dir)?;
     let home_name = if profile.is_vetted { "home" } else { "unvetted-home" };
-    let home = private_home::prepare(&caches_dir.join(home_name), &temp, &mut visible)?;
+    let home = private_home::prepare(&caches_dir.join(home_name), &own_temp, &mut visible)?;
+    let temp = run_dir.shared_temp.clone().unwrap_or(own_temp);
     run_dir.env.insert("TMPDIR".into(), temp.clone().into());
     set_home_variables(run_dir, &home, &visible);
 
-    let layers = workspace_layers(&inputs.index.root, &run_dir.dir);
-    let workspace: Vec<PathBuf> = layers.into_iter().map(|layer| layer.real).collect();
     let mut writable = vec![temp, home.clone()];
     #[cfg(target_os = "macos")]
     writable.extend(macos_temp::prepare(run_dir, &home)?);
     // Without this variable, tools put their locks in /tmp.
     run_dir.env.insert("XDG_RUNTIME_DIR".into(), run_dir.temp_dir().into());
     let own_sockets = writable.clone();
-
-    if profile.permissions.write {
-        writable.extend(workspace.iter().cloned());
-    } else if profile.task.is_some() || profile.permissions.installs {
-        writable.extend(prepare_build_dirs(run_dir, inputs.index, profile));
-    }
-    let mut creatable = Vec::new();
-    for file in profile.writes.iter().filter(|path| !path.is_dir()) {
-        creatable.extend(side_files_of(file));
-        creatable.extend((!file.exists()).then(|| file.clone()));
-    }
-    writable.extend(profile.writes.iter().chain(&creatable).cloned());
+    let shared_memory = run_dir.dir.join("shm");
+    fs::create_dir(&shared_memory)?;
 
     let mut caches = vec![home];
     if profile.permissions.installs {
@@ -60,19 +74,18 @@ pub fn spec(
         caches.extend(stores);
     }
 
-    let listable = listable_dirs(&workspace, &visible);
+    let listable = listable_dirs(&workspace_roots(&inputs.index.root), &visible);
     let mut readable: Vec<PathBuf> = visible.program_dirs().cloned().collect();
     readable.extend(visible.readable);
-    readable.extend(workspace);
     Ok(SandboxSpec {
         denied: visible.denied,
         readable,
         listable,
         hidden: visible.hidden,
         writable,
-        creatable,
         caches,
         own_sockets,
+        shared_memory: Some(shared_memory),
         ..SandboxSpec::default()
     })
 }

@@ -15,7 +15,7 @@ pub fn show_mirror(spec: &mut SandboxSpec, mirror: &Mirror) {
         // The draft's own folders change and go while the job runs.
         layer.middle = None;
         if layer.real == mirror.root() {
-            layer.upper = mirror.files_dir();
+            layer.upper = mirror.files_dir().to_owned();
             layer.is_copy = true;
         }
     }

@@ -96,7 +96,7 @@ fn prepare_workspace_layer(overlay: &OverlayLayer, visible: &mut VisiblePaths) -
     })
 }
 
-fn git_stand_ins(root: &Path, visible: &VisiblePaths) -> Vec<StandIn> {
+pub(super) fn git_stand_ins(root: &Path, visible: &VisiblePaths) -> Vec<StandIn> {
     let mut stand_ins: Vec<StandIn> = cleaned_git_configs(root).collect();
     if let Some(git) = GitDirs::of(root)
         && let Some(lock) = worktrees::main_index_lock(&git, visible)

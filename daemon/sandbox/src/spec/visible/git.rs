@@ -265,7 +265,7 @@ impl GitSetup<'_> {
             return condition.to_owned();
         };
         let real_source = source.canonicalize().unwrap_or_else(|_| source.to_owned());
-        let absolute_pattern = match pattern.split_once('/') {
+        let mut absolute_pattern = match pattern.split_once('/') {
             Some(("~", rest)) => format!("{}/{rest}", self.home.display()),
             Some((".", rest)) => format!("{}/{rest}", real_source.parent().unwrap_or(source).display()),
             _ => pattern.to_owned(),
@@ -277,9 +277,11 @@ impl GitSetup<'_> {
             && absolute_pattern.ends_with('/')
             && let Ok(real) = Path::new(&absolute_pattern).canonicalize()
         {
-            return format!("{keyword}:{}", real.join("").display());
+            absolute_pattern = real.join("").display().to_string();
         }
-        format!("{keyword}:{absolute_pattern}")
+        // A twin's path ends in the real one.
+        let before = if absolute_pattern.starts_with('/') { "**" } else { "" };
+        format!("{keyword}:{before}{absolute_pattern}")
     }
 
     /// Where a copy of `path` goes, relative to the command's home.

@@ -4,6 +4,7 @@
 //! earlier one has shown.
 
 mod git;
+mod path_dependencies;
 mod pnpm;
 pub mod settings;
 mod software;
@@ -91,12 +92,14 @@ impl VisiblePaths {
         for path in RUNTIME_SYSTEM_PATHS {
             visible.show(Path::new(path));
         }
-        if profile.permissions.network {
-            for path in CERTIFICATE_VARIABLES.iter().filter_map(|name| inputs.caller.var(name)) {
-                visible.show(Path::new(path));
-            }
+        // Any command may get a yes to a host.
+        for path in CERTIFICATE_VARIABLES.iter().filter_map(|name| inputs.caller.var(name)) {
+            visible.show(Path::new(path));
         }
         visible.add_configured_readable(inputs);
+        for project in path_dependencies::of(root) {
+            visible.show_folder(&project);
+        }
         for objects in git_dirs.iter().flat_map(GitDirs::alternates) {
             visible.show(&objects);
         }

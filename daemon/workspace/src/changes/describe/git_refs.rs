@@ -100,6 +100,22 @@ pub fn reference_changes(git: &GitDirs, changes: &[&Change]) -> Vec<RefChange> {
     ref_changes
 }
 
+/// The commit that `changes` leave `HEAD` at, if git itself rewrote the files on the way: by a switch, a reset, a merge or
+/// a stash. Without the rest of git's data, those files would undo the user's work.
+pub fn head_after_rewriting_files(git: &GitDirs, changes: &[&Change]) -> Option<String> {
+    let old_log = GitFiles::after(git, &[]).log("HEAD");
+    let new_log = GitFiles::after(git, changes).log("HEAD");
+    // The user's log may have grown meanwhile too.
+    let shared = old_log.iter().zip(&new_log).take_while(|(old, new)| old == new).count();
+    let has_moved = new_log[shared..]
+        .iter()
+        .any(|entry| entry.has_moved && !entry.message.starts_with("commit"));
+    let has_stashed = reference_changes(git, changes)
+        .iter()
+        .any(|change| change.kind() == RefChangeKind::AddStash);
+    (has_moved || has_stashed).then(|| new_log.last().map_or_else(String::new, |entry| entry.commit.clone()))
+}
+
 /// The messages of the `entries` whose commits are not in `others`.
 fn messages_missing_from(entries: &[LogEntry], others: &[LogEntry]) -> Vec<String> {
     entries
@@ -110,7 +126,9 @@ fn messages_missing_from(entries: &[LogEntry], others: &[LogEntry]) -> Vec<Strin
 }
 
 /// A line of a reference's log.
+#[derive(PartialEq, Eq)]
 struct LogEntry {
+    has_moved: bool,
     /// The commit that the reference moved to.
     commit: String,
     message: String,
@@ -122,6 +140,7 @@ impl LogEntry {
         let commit = line.split(' ').nth(1)?;
         let (_, message) = line.split_once('\t')?;
         Some(Self {
+            has_moved: !line.starts_with(commit),
             commit: commit.to_owned(),
             message: message.chars().take(MAX_LOG_MESSAGE_CHARS).collect(),
         })
@@ -129,13 +148,13 @@ impl LogEntry {
 }
 
 /// A view of git's files as they would be after some changes.
-struct GitFiles<'a> {
+pub struct GitFiles<'a> {
     git: &'a GitDirs,
     change_by_path: HashMap<&'a Path, &'a Change>,
 }
 
 impl<'a> GitFiles<'a> {
-    fn after(git: &'a GitDirs, changes: &[&'a Change]) -> Self {
+    pub fn after(git: &'a GitDirs, changes: &[&'a Change]) -> Self {
         let change_by_path = changes
             .iter()
             .filter(|change| !change.only_sets_attributes())
@@ -145,12 +164,18 @@ impl<'a> GitFiles<'a> {
     }
 
     /// Where the content of `path` can be read, or `None` if the changes delete it.
-    fn locate(&self, path: &Path) -> Option<PathBuf> {
+    pub fn locate(&self, path: &Path) -> Option<PathBuf> {
         let Some(change) = path.ancestors().find_map(|ancestor| self.change_by_path.get(ancestor)) else {
             return Some(path.to_owned());
         };
         let relative = path.strip_prefix(&change.path).ok()?;
         Some(join_relative(change.staged()?, relative))
+    }
+
+    /// What each reference and each stash points to.
+    pub fn tips(&self) -> Vec<RefTarget> {
+        let stashes = self.log(STASH_REF).into_iter().map(|entry| entry.commit);
+        self.references().into_values().chain(stashes).collect()
     }
 
     fn read(&self, path: &Path) -> Option<String> {

@@ -44,7 +44,7 @@ pub fn lost_work_effects(
         return Vec::new();
     }
     let created = CreatedFiles::of(in_tree);
-    let saved_by_git = git.and_then(|git| SavedByGit::new(&set.changes, git));
+    let saved_by_git = git.map(|git| SavedByGit::new(&set.changes, git));
     let survives_elsewhere =
         |path: &Path| created.has_copy_of(path) || saved_by_git.as_ref().is_some_and(|saved| saved.contains(path));
 

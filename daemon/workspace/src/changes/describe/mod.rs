@@ -16,6 +16,7 @@ mod word_loss;
 
 pub use diff::{DiffPurpose, diff};
 pub use file_stats::{FileStat, file_stats};
+pub(super) use git_refs::head_after_rewriting_files;
 pub use lists::{listed, listed_for_model};
 pub use lost_work::Uncommitted;
 pub use summary::{Summary, summarize_quiet_step};

@@ -115,3 +115,8 @@ pub fn is_marked_opaque(dir: &Path) -> bool {
 pub fn was_copied_up(staged: &Path) -> bool {
     rustix::fs::lgetxattr(staged, ORIGIN_ATTRIBUTE, &mut [0u8; 0]).is_ok()
 }
+
+/// Makes [`was_copied_up`] true, where the file system has extended attributes.
+pub fn mark_as_copied_up(staged: &Path) {
+    let _ = rustix::fs::lsetxattr(staged, ORIGIN_ATTRIBUTE, &[], rustix::fs::XattrFlags::empty());
+}

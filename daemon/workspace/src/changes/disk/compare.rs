@@ -47,8 +47,17 @@ fn regular_file_length(path: &Path) -> Option<u64> {
 }
 
 fn content_starts_with(path: &Path, prefix_path: &Path) -> io::Result<bool> {
-    let mut file = File::open(path)?;
-    let mut prefix = File::open(prefix_path)?;
+    reads_as(File::open(path)?, File::open(prefix_path)?)
+}
+
+/// Whether the file at `path` begins with all that `prefix` yields.
+pub fn starts_with_content(path: &Path, prefix: impl Read) -> bool {
+    File::open(path)
+        .and_then(|file| reads_as(file, prefix))
+        .unwrap_or(false)
+}
+
+fn reads_as(mut file: File, mut prefix: impl Read) -> io::Result<bool> {
     let mut file_buffer = vec![0; BUFFER_BYTES];
     let mut prefix_buffer = vec![0; BUFFER_BYTES];
     loop {

@@ -63,12 +63,12 @@ fn copy_entry(from: &Path, to: &Path, copies: &mut CopiesByInode) -> io::Result<
         {
             return Ok(());
         }
-        copy_content(from, &metadata, to)?;
+        copy_open_file(&File::open(from)?, to)?;
         if metadata.nlink() > 1 {
             copies.insert(metadata.ino(), to.to_owned());
         }
     } else if metadata.file_type().is_fifo() {
-        make_fifo(to)?;
+        make_fifo(to, 0o600)?;
     } else {
         // A socket is of no use without the process that made it.
         return Ok(());
@@ -83,27 +83,37 @@ fn copy_children(from: &Path, to: &Path, copies: &mut CopiesByInode) -> io::Resu
     Ok(())
 }
 
-/// Copies only the ranges that hold data, so that a sparse file stays sparse.
-fn copy_content(from: &Path, metadata: &Metadata, to: &Path) -> io::Result<()> {
-    let mut source = File::open(from)?;
+/// Copies all of `source`, from wherever its position is. A sparse file stays sparse, and where the file system can,
+/// the two files share their blocks.
+pub fn copy_open_file(mut source: &File, to: &Path) -> io::Result<()> {
+    #[cfg(target_os = "macos")]
+    if rustix::fs::fclonefileat(source, rustix::fs::CWD, to, rustix::fs::CloneFlags::NOFOLLOW).is_ok() {
+        return Ok(());
+    }
+    let metadata = source.metadata()?;
     let mut target = File::options().write(true).create_new(true).mode(0o600).open(to)?;
+    if files::bytes_on_disk(&metadata) == metadata.len() {
+        source.rewind()?;
+        return io::copy(&mut source.take(metadata.len()), &mut target).map(drop);
+    }
+
     let mut data_end = 0;
     loop {
-        let data_start = match rustix::fs::seek(&source, rustix::fs::SeekFrom::Data(data_end)) {
+        let data_start = match rustix::fs::seek(source, rustix::fs::SeekFrom::Data(data_end)) {
             Ok(offset) => offset,
             // There is no more data.
             Err(Errno::NXIO) => break,
             Err(error) => return Err(error.into()),
         };
-        data_end = rustix::fs::seek(&source, rustix::fs::SeekFrom::Hole(data_start))?;
+        data_end = rustix::fs::seek(source, rustix::fs::SeekFrom::Hole(data_start))?;
         source.seek(SeekFrom::Start(data_start))?;
         target.seek(SeekFrom::Start(data_start))?;
-        io::copy(&mut (&source).take(data_end - data_start), &mut target)?;
+        io::copy(&mut source.take(data_end - data_start), &mut target)?;
     }
     target.set_len(metadata.len().max(data_end))
 }
 
-fn copy_metadata(from: &Path, metadata: &Metadata, to: &Path) -> io::Result<()> {
+pub fn copy_metadata(from: &Path, metadata: &Metadata, to: &Path) -> io::Result<()> {
     // Only root may change the owner, and only root needs to.
     let _ = lchown(to, Some(metadata.uid()), Some(metadata.gid()));
     if !metadata.is_symlink() {
@@ -122,10 +132,10 @@ pub fn copy_extended_attributes(from: &Path, to: &Path) {
 }
 
 #[expect(unsafe_code, reason = "`mkfifo` has no safe wrapper that also exists on macOS")]
-fn make_fifo(path: &Path) -> io::Result<()> {
+pub fn make_fifo(path: &Path, mode: libc::mode_t) -> io::Result<()> {
     let c_path = CString::new(path.as_os_str().as_bytes())?;
     // SAFETY: `c_path` is a NUL-terminated string that outlives the call.
-    let result = unsafe { libc::mkfifo(c_path.as_ptr(), 0o600) };
+    let result = unsafe { libc::mkfifo(c_path.as_ptr(), mode) };
     if result != 0 {
         return Err(io::Error::last_os_error());
     }

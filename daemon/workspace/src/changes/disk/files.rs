@@ -223,8 +223,10 @@ pub fn was_modified_after(path: &Path, time: SystemTime) -> bool {
         .is_ok_and(|modified| modified > time)
 }
 
+/// This follows no link, and needs no permission to read the file.
 pub fn set_modified_time(path: &Path, time: SystemTime) -> io::Result<()> {
-    fs::File::open(path)?.set_modified(time)
+    let since_epoch = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+    set_times(path, Timespec::try_from(since_epoch).map_err(io::Error::other)?)
 }
 
 /// Sets the access time and the modification time of `to` to the modification time in `metadata`.
@@ -233,11 +235,20 @@ pub fn copy_modified_time(metadata: &Metadata, to: &Path) -> io::Result<()> {
         tv_sec: metadata.mtime(),
         tv_nsec: metadata.mtime_nsec() as _,
     };
+    set_times(to, time)
+}
+
+fn set_times(path: &Path, time: Timespec) -> io::Result<()> {
     let timestamps = Timestamps {
         last_access: time,
         last_modification: time,
     };
-    Ok(rustix::fs::utimensat(CWD, to, &timestamps, AtFlags::SYMLINK_NOFOLLOW)?)
+    Ok(rustix::fs::utimensat(
+        CWD,
+        path,
+        &timestamps,
+        AtFlags::SYMLINK_NOFOLLOW,
+    )?)
 }
 
 pub fn has_extended_attributes(path: &Path) -> bool {

@@ -3,7 +3,7 @@
 //! The moves are planned first. The state is saved next, and only then does a file move, so that after a crash the
 //! draft never holds content that its state does not know of.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use std::{fs, io};
 
@@ -48,24 +48,9 @@ pub struct Added {
 impl Draft {
     pub fn add(&self, step: &DraftStep, author: Author, index: &WorkspaceIndex, undo: &UndoStore) -> io::Result<Added> {
         let git = GitDirs::of(&index.root);
-        let mut planner = Planner {
-            root: &index.root,
-            git: git.as_ref(),
-            hidden: step.hidden.iter().map(PathBuf::as_path).collect(),
-            moves: Vec::new(),
-            skipped_hidden: Vec::new(),
-        };
-        for layer in &step.layers {
-            if let Some(own) = self.layers.iter().find(|own| own.real == layer.real) {
-                planner.plan_entries(&layer.upper, &Slot::root(own)?, false)?;
-            }
-        }
-        if let Some(edit) = &step.edit {
-            planner.plan_edit(self, edit)?;
-        }
         let Planner {
             moves, skipped_hidden, ..
-        } = planner;
+        } = plan(step, &self.layers, &index.root, git.as_ref())?;
 
         let mut added = Added {
             set: ChangeSet {
@@ -113,4 +98,36 @@ impl Draft {
         added.set.changes.retain(|change| !has_identical_content(change));
         Ok(added)
     }
+}
+
+/// Moves a step's changes into `layers` that are no draft's and have no state, such as a scratch session's.
+pub fn add_to_layers(step: &DraftStep, layers: &[OverlayLayer], root: &Path) -> io::Result<()> {
+    for layer in layers {
+        fs::create_dir_all(&layer.upper)?;
+    }
+    carry_out(&plan(step, layers, root, GitDirs::of(root).as_ref())?.moves)
+}
+
+fn plan<'a>(
+    step: &'a DraftStep,
+    into: &[OverlayLayer],
+    root: &'a Path,
+    git: Option<&'a GitDirs>,
+) -> io::Result<Planner<'a>> {
+    let mut planner = Planner {
+        root,
+        git,
+        hidden: step.hidden.iter().map(PathBuf::as_path).collect(),
+        moves: Vec::new(),
+        skipped_hidden: Vec::new(),
+    };
+    for layer in &step.layers {
+        if let Some(own) = into.iter().find(|own| own.real == layer.real) {
+            planner.plan_entries(&layer.upper, &Slot::root(own)?, false)?;
+        }
+    }
+    if let Some(edit) = &step.edit {
+        planner.plan_edit(into, edit)?;
+    }
+    Ok(planner)
 }

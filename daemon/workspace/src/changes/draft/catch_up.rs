@@ -8,11 +8,12 @@ use std::{fs, io};
 use super::base::{Base, mergeable_text};
 use super::slot::Slot;
 use super::{Draft, DraftState};
+use crate::changes::describe::head_after_rewriting_files;
 use crate::changes::disk::compare::are_identical;
 use crate::changes::disk::files::{self, children, remove_tree};
 use crate::changes::git_data::is_in_object_store;
-use crate::changes::{ChangeSet, UndoStore, databases, inside_git};
-use crate::git::GitDirs;
+use crate::changes::{Change, ChangeSet, UndoStore, databases, inside_git};
+use crate::git::{GitDirs, IgnoreRules};
 use crate::index::WorkspaceIndex;
 
 /// A tool must write these. A merge of their lines can be valid text and still be wrong.
@@ -41,6 +42,8 @@ pub struct CaughtUp {
     pub conflicts: Vec<PathBuf>,
     /// Whether the draft changed git's data, and the user has since committed, staged or switched branch.
     pub has_git_conflict: bool,
+    /// Set if the draft's files went with its git data, since git had rewritten them. It is the commit that the draft was at.
+    pub abandoned_head: Option<String>,
 }
 
 struct CatchUp<'a> {
@@ -89,7 +92,7 @@ impl Draft {
                 stale_git_dirs.insert(git_dir);
             } else if let Some(main) = databases::database_of(&path) {
                 stale_databases.insert(main);
-            } else if let Some(slot) = Slot::way_to(self, &path)?.pop() {
+            } else if let Some(slot) = Slot::way_to(&self.layers, &path)?.pop() {
                 catch_up.join(&slot, &base)?;
             }
         }
@@ -233,11 +236,46 @@ impl CatchUp<'_> {
             if matches!(self.on_conflict, OnConflict::Keep) {
                 return Ok(());
             }
+            self.give_up_files_from_git(git_dir)?;
         }
-        if let Some(slot) = Slot::way_to(self.draft, git_dir)?.pop() {
+        if let Some(slot) = Slot::way_to(&self.draft.layers, git_dir)?.pop() {
             self.drop_all_but_objects(&slot)?;
         }
         self.state.forget_bases(git_dir);
+        Ok(())
+    }
+
+    fn give_up_files_from_git(&mut self, git_dir: &Path) -> io::Result<()> {
+        let Some(git) = self.git.as_ref().filter(|git| git.common == git_dir) else {
+            return Ok(());
+        };
+        let changes: Vec<&Change> = self.before.changes.iter().collect();
+        self.result.abandoned_head = head_after_rewriting_files(git, &changes);
+        if self.result.abandoned_head.is_none() {
+            return Ok(());
+        }
+
+        // Git leaves ignored files alone, so those are the model's work.
+        let mut rules = IgnoreRules::new(&self.index.root);
+        let mut is_from_git = |change: &&Change| {
+            let is_dir = change.staged().unwrap_or(&change.path).is_dir();
+            self.git_dir_of(&change.path).is_none()
+                && !change.only_sets_attributes()
+                && !rules.ignores(self.index.relative(&change.path), is_dir)
+        };
+        let paths: Vec<PathBuf> = changes
+            .into_iter()
+            .filter(&mut is_from_git)
+            .map(|change| change.path.clone())
+            .collect();
+        for path in paths {
+            if let Some(slot) = Slot::way_to(&self.draft.layers, &path)?
+                .pop()
+                .filter(|slot| slot.drafted.is_some())
+            {
+                self.give_up(&slot)?;
+            }
+        }
         Ok(())
     }
 
@@ -281,7 +319,7 @@ impl CatchUp<'_> {
     /// Lets the real `path` show again. The directories that were there only to hold it go too.
     fn drop_entry(&mut self, path: &Path) -> io::Result<()> {
         self.state.forget_bases(path);
-        let mut way = Slot::way_to(self.draft, path)?;
+        let mut way = Slot::way_to(&self.draft.layers, path)?;
         if let Some(slot) = way.pop().filter(|slot| slot.drafted.is_some()) {
             remove_tree(&slot.stored)?;
         }

@@ -17,12 +17,11 @@ use devhelp_base::files::open_regular;
 use rustix::fs::{CWD, Mode, OFlags, mkdirat, openat, renameat};
 
 use super::Draft;
-use super::slot::make_whiteout;
 use crate::changes::disk::copy::copy_tree;
 use crate::changes::disk::files::{is_real_dir, mode, set_mode, visit_tree};
 use crate::changes::disk::stamp::change_time;
 use crate::git::IgnoreRules;
-use crate::layer::{LayeredTree, is_whiteout};
+use crate::layer::{LayeredTree, is_whiteout, make_whiteout};
 
 /// What is copied at most.
 const LIMIT: Size = Size {
@@ -37,6 +36,8 @@ const IGNORED_DIR_LIMIT: Size = Size {
 
 pub struct Mirror {
     dir: PathBuf,
+    /// The folder that the job sees in the workspace's place.
+    files_dir: PathBuf,
     root: PathBuf,
     tree: LayeredTree,
     shared_dirs: Vec<SharedDir>,
@@ -73,6 +74,7 @@ impl Mirror {
     /// Sets up an empty mirror in `dir`. The error's kind is `FileTooLarge` if there is too much to copy.
     pub fn create(dir: PathBuf, root: &Path, draft: Option<&Draft>) -> io::Result<Self> {
         let mut mirror = Self {
+            files_dir: dir.join("files"),
             dir,
             root: root.to_owned(),
             tree: draft.map(Draft::tree).unwrap_or_default(),
@@ -102,9 +104,13 @@ impl Mirror {
         Ok(mirror)
     }
 
-    /// The folder that the job sees in the workspace's place.
-    pub fn files_dir(&self) -> PathBuf {
-        self.dir.join("files")
+    /// Keeps the sources in a twin up to date instead. The twin has the large folders as they were at the start.
+    pub fn into_twin(self, files_dir: PathBuf) -> Self {
+        Self { files_dir, ..self }
+    }
+
+    pub fn files_dir(&self) -> &Path {
+        &self.files_dir
     }
 
     pub fn root(&self) -> &Path {

@@ -20,7 +20,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use std::{fs, io};
 
-pub use self::add::{Added, Author, DraftStep};
+pub use self::add::{Added, Author, DraftStep, add_to_layers};
 pub use self::catch_up::{CaughtUp, OnConflict};
 pub use self::mirror::{Mirror, SharedDir};
 pub use self::state::{CheckRun, DraftState};

@@ -9,7 +9,6 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::Draft;
 use super::slot::Slot;
 use crate::changes::apply::sanitize;
 use crate::changes::detect::overlay::is_marked_opaque;
@@ -17,7 +16,7 @@ use crate::changes::disk::compare::are_identical;
 use crate::changes::disk::files::{self, children, exists, is_special_file, remove_tree};
 use crate::changes::{Change, NewState, inside_git};
 use crate::git::{GitDirs, index_digest};
-use crate::layer::is_whiteout;
+use crate::layer::{OverlayLayer, is_whiteout};
 
 pub enum Action {
     /// The directory stays, with this mode and owner. Its entries have moves of their own.
@@ -85,8 +84,8 @@ impl Move {
 }
 
 impl Planner<'_> {
-    pub fn plan_edit(&mut self, draft: &Draft, edit: &Change) -> io::Result<()> {
-        let mut way = Slot::way_to(draft, &edit.path)?;
+    pub fn plan_edit(&mut self, layers: &[OverlayLayer], edit: &Change) -> io::Result<()> {
+        let mut way = Slot::way_to(layers, &edit.path)?;
         let (Some(slot), Some(staged)) = (way.pop(), edit.staged()) else {
             return Ok(());
         };

@@ -10,9 +10,8 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::Draft;
 use crate::changes::disk::files::{self, metadata_if_exists, remove_tree, with_access_to_parent};
-use crate::layer::{OverlayLayer, is_whiteout};
+use crate::layer::{OverlayLayer, is_whiteout, make_whiteout};
 
 #[derive(Clone)]
 pub struct Slot {
@@ -41,8 +40,8 @@ impl Slot {
     }
 
     /// The slots from a layer's root down to `path`. Empty if no layer holds the path.
-    pub fn way_to(draft: &Draft, path: &Path) -> io::Result<Vec<Self>> {
-        let mut layers = draft.layers.iter();
+    pub fn way_to(layers: &[OverlayLayer], path: &Path) -> io::Result<Vec<Self>> {
+        let mut layers = layers.iter();
         let Some((layer, relative)) = layers.find_map(|layer| Some((layer, path.strip_prefix(&layer.real).ok()?)))
         else {
             return Ok(Vec::new());
@@ -143,15 +142,4 @@ impl Slot {
         }
         Ok(())
     }
-}
-
-#[cfg(target_os = "linux")]
-pub fn make_whiteout(path: &Path) -> io::Result<()> {
-    use rustix::fs::{CWD, FileType, Mode, mknodat};
-    Ok(mknodat(CWD, path, FileType::CharacterDevice, Mode::empty(), 0)?)
-}
-
-#[cfg(not(target_os = "linux"))]
-pub fn make_whiteout(_: &Path) -> io::Result<()> {
-    Err(io::ErrorKind::Unsupported.into())
 }

@@ -16,7 +16,7 @@ use devhelp_proto::bad_input;
 use devhelp_proto::limits::MIB;
 pub use extract::{in_variable, secret_values_in_file};
 pub use git_history::{RunConfined, learn_history};
-pub use overlay::learn_overlay;
+pub use overlay::{learn_overlay, learn_written};
 pub use reader::read_dotenv;
 use reader::{Candidate, MAX_DOTENV_BYTES, MAX_FILE_BYTES, TooLarge, learn_file, learn_within_budget};
 

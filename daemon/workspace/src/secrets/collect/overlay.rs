@@ -19,6 +19,19 @@ pub fn learn_overlay(
     layers: &[OverlayLayer],
     rules: &mut Option<IgnoreRules>,
 ) {
+    for layer in layers.iter().filter(|layer| layer.real == index.root) {
+        learn_written(masker, index, &layer.upper, written_files(&layer.upper), rules);
+    }
+}
+
+/// The same for `files`, which are relative to the root, and are stored below `dir`.
+pub fn learn_written(
+    masker: &Masker,
+    index: &WorkspaceIndex,
+    dir: &Path,
+    files: Vec<PathBuf>,
+    rules: &mut Option<IgnoreRules>,
+) {
     let Ok(secret_files) = &index.secret_files else { return };
     let mut is_ignored = |relative: &Path| {
         let rules = rules.get_or_insert_with(|| IgnoreRules::new(&index.root));
@@ -26,18 +39,16 @@ pub fn learn_overlay(
     };
 
     let mut candidates = Vec::new();
-    for layer in layers.iter().filter(|layer| layer.real == index.root) {
-        for relative in written_files(&layer.upper) {
-            let origin = if secret_files.covers(&relative, false) {
-                Origin::SecretFile
-            } else if may_hold_settings(&relative) && is_ignored(&relative) {
-                origin_of_ignored(&relative, index)
-            } else {
-                continue;
-            };
-            let path = layer.upper.join(relative);
-            candidates.push(Candidate { path, origin });
-        }
+    for relative in files {
+        let origin = if secret_files.covers(&relative, false) {
+            Origin::SecretFile
+        } else if may_hold_settings(&relative) && is_ignored(&relative) {
+            origin_of_ignored(&relative, index)
+        } else {
+            continue;
+        };
+        let path = dir.join(relative);
+        candidates.push(Candidate { path, origin });
     }
     learn_within_budget(masker, candidates, OTHER_FILES_BUDGET_BYTES);
 }

@@ -63,8 +63,10 @@ impl Call {
         self.respond(error, 0);
     }
 
-    /// Makes the call return a new descriptor for `file`.
-    pub fn finish_with(&self, file: &OwnedFd, closes_on_exec: bool) {
+    /// Makes the call return a new descriptor for `file`. Returns where that is in `/proc`.
+    pub fn finish_with(&self, file: &OwnedFd, closes_on_exec: bool) -> Option<PathBuf> {
+        // The thread may end long before its process does.
+        let process = self.process_id();
         let request = libc::seccomp_notif_addfd {
             id: self.id,
             flags: libc::SECCOMP_ADDFD_FLAG_SEND as u32,
@@ -73,9 +75,27 @@ impl Call {
             newfd_flags: if closes_on_exec { libc::O_CLOEXEC as u32 } else { 0 },
         };
         // SAFETY: the structure outlives the ioctl.
-        if unsafe { libc::ioctl(self.listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_ADDFD, &request) } < 0 {
+        let descriptor = unsafe { libc::ioctl(self.listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_ADDFD, &request) };
+        if descriptor < 0 {
             self.finish(Err(Errno::MFILE));
+            return None;
         }
+        Some(format!("/proc/{}/fd/{descriptor}", process?.as_raw_nonzero()).into())
+    }
+
+    pub fn proc_dir(&self) -> PathBuf {
+        format!("/proc/{}", self.thread).into()
+    }
+
+    /// Where one of the caller's descriptors is in `/proc`.
+    pub fn descriptor_path(&self, descriptor: i32) -> PathBuf {
+        self.proc_dir().join(format!("fd/{descriptor}"))
+    }
+
+    fn process_id(&self) -> Option<Pid> {
+        let status = std::fs::read_to_string(self.proc_dir().join("status")).ok()?;
+        let mut lines = status.lines();
+        lines.find_map(|line| Pid::from_raw(line.strip_prefix("Tgid:")?.trim().parse().ok()?))
     }
 
     /// Lets the kernel run the call. The caller may have changed its memory since, so the sandbox must hold by itself.
@@ -120,11 +140,11 @@ impl Call {
 
     /// Opens `path` as the caller would from its descriptor `dir`. An empty path means `dir` itself.
     pub fn open(&self, dir: i32, path: &Path, final_link: FinalLink) -> Result<OpenedFile> {
-        let proc_dir = PathBuf::from(format!("/proc/{}", self.thread));
+        let proc_dir = self.proc_dir();
         let start = if dir == libc::AT_FDCWD {
             proc_dir.join("cwd")
         } else {
-            proc_dir.join(format!("fd/{dir}"))
+            self.descriptor_path(dir)
         };
         let means_dir_itself = path.as_os_str().is_empty();
         let full_path = match path.strip_prefix("/proc/self") {
@@ -150,7 +170,7 @@ impl Call {
 
     /// Whether the call's first argument names a TCP socket.
     pub fn is_on_tcp_socket(&self) -> bool {
-        let descriptor = format!("/proc/{}/fd/{}", self.thread, self.args[0] as i32);
+        let descriptor = self.descriptor_path(self.args[0] as i32);
         let mut protocol = [0; 32];
         rustix::fs::getxattr(descriptor, "system.sockprotoname", &mut protocol[..]).is_ok()
             && protocol.starts_with(b"TCP")
@@ -158,11 +178,7 @@ impl Call {
 
     /// The socket that the call's first argument names, as a descriptor of this process.
     pub fn duplicate_socket(&self) -> Result<OwnedFd> {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.thread)).unwrap_or_default();
-        let pid = status
-            .lines()
-            .find_map(|line| Pid::from_raw(line.strip_prefix("Tgid:")?.trim().parse().ok()?));
-        let process = pidfd_open(pid.ok_or(Errno::SRCH)?, PidfdFlags::empty())?;
+        let process = pidfd_open(self.process_id().ok_or(Errno::SRCH)?, PidfdFlags::empty())?;
         self.check_still_waiting()?;
         pidfd_getfd(process, self.args[0] as i32, PidfdGetfdFlags::empty())
     }

@@ -6,9 +6,11 @@
 mod call;
 mod files;
 mod gateway;
+mod made_sockets;
 mod metadata;
 mod names;
 mod sockets;
+mod terminals;
 
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
@@ -22,6 +24,7 @@ pub use self::call::can_duplicate_sockets;
 pub use self::gateway::Gateway;
 pub use self::metadata::METADATA_CALLS;
 use self::sockets::Sockets;
+use super::seccomp::Policy;
 use crate::process::{SandboxSpec, tree};
 
 /// Each of these takes its target as its first argument.
@@ -43,14 +46,14 @@ pub struct Broker {
 impl Broker {
     pub fn new(
         spec: Arc<SandboxSpec>,
-        guards_sockets: bool,
+        policy: Policy,
         gateway: Option<Gateway>,
         port_channel: Option<OwnedFd>,
     ) -> Self {
         Self {
             spec,
-            sockets: Sockets::new(port_channel),
-            guards_sockets,
+            sockets: Sockets::new(port_channel, policy.makes_sockets),
+            guards_sockets: policy.brokers_sockets,
             gateway,
         }
     }
@@ -103,7 +106,7 @@ impl Broker {
             }
             libc::SYS_listen => call.finish(self.sockets.listen(&call, &self.spec)),
             number if files::CALLS.contains(&number) => files::handle(&call, &self.spec),
-            libc::SYS_socket => call.finish(self.sockets.refuse_socket(&call)),
+            libc::SYS_socket => self.sockets.make_or_refuse(&call),
             number if number == libc::SYS_tgkill || SIGNAL_CALLS.contains(&number) => {
                 // To the command, a process outside its tree does not exist.
                 if tree::contains_signal_target(call.args[0] as i32) {

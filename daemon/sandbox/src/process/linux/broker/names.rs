@@ -4,17 +4,15 @@ use std::io;
 use std::net::{Ipv4Addr, UdpSocket};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use devhelp_base::host;
 use parking_lot::Mutex;
 use simple_dns::rdata::RData;
 use simple_dns::{CLASS, Packet, PacketFlag, QTYPE, RCODE, ResourceRecord, TYPE};
 
+use crate::gateway::may_be_asked_about;
+
 /// Each name gets the next address from here on.
 const FIRST_ADDRESS: Ipv4Addr = Ipv4Addr::new(127, 64, 0, 1);
 const MAX_NAMES: usize = 4096;
-const MAX_NAME_BYTES: usize = 253;
-/// No host has such a name, and tests look them up in order to fail.
-const RESERVED_ENDINGS: [&str; 4] = ["invalid", "example", "localhost", "arpa"];
 
 pub struct Names {
     socket: UdpSocket,
@@ -76,10 +74,8 @@ impl Names {
         reply.build_bytes_vec().ok()
     }
 
-    /// A name with no dot is most often a test's made-up host, or this machine's own.
     fn address_for(&self, name: &str) -> Option<Ipv4Addr> {
-        let (_, ending) = name.rsplit_once('.')?;
-        if !host::is_name(name) || RESERVED_ENDINGS.contains(&ending) || name.len() > MAX_NAME_BYTES {
+        if !may_be_asked_about(name) {
             return None;
         }
         let mut known = self.known.lock();

@@ -15,6 +15,7 @@ use rustix::io::{Errno, Result};
 use rustix::net::{AddressFamily, SocketAddrAny, SocketAddrUnix};
 
 use super::call::{Call, FinalLink, descriptor_path};
+use super::made_sockets::MadeSockets;
 use crate::process::SandboxSpec;
 use crate::process::linux::host_ports::HostPorts;
 
@@ -30,6 +31,8 @@ pub struct Sockets {
     refused_ports: Mutex<BTreeSet<u16>>,
     /// Leads to the daemon's [`PortGate`](crate::gateway::PortGate), if the command has one.
     port_gate: Option<Mutex<UnixStream>>,
+    /// Set where the command's own sockets cannot be duplicated.
+    made: Option<MadeSockets>,
 }
 
 struct Listener {
@@ -39,9 +42,10 @@ struct Listener {
 }
 
 impl Sockets {
-    pub fn new(port_channel: Option<OwnedFd>) -> Self {
+    pub fn new(port_channel: Option<OwnedFd>, makes_sockets: bool) -> Self {
         Self {
             port_gate: port_channel.map(|channel| Mutex::new(channel.into())),
+            made: makes_sockets.then(MadeSockets::default),
             ..Self::default()
         }
     }
@@ -60,7 +64,10 @@ impl Sockets {
     }
 
     /// Refuses an Internet socket other than TCP, and records the attempt.
-    pub fn refuse_socket(&self, call: &Call) -> Result<()> {
+    pub fn make_or_refuse(&self, call: &Call) {
+        if self.made.as_ref().is_some_and(|made| made.make(call)) {
+            return;
+        }
         // Resolvers ask with non-blocking sockets. glibc opens a blocking one just to sort the addresses of localhost.
         let is_nonblocking = call.args[1] as i32 & libc::SOCK_NONBLOCK != 0;
         if is_nonblocking {
@@ -68,34 +75,46 @@ impl Sockets {
         } else {
             self.maybe_tried_network.store(true, Ordering::Relaxed);
         }
-        Err(Errno::ACCESS)
+        call.finish(Err(Errno::ACCESS));
     }
 
     pub fn listen(&self, call: &Call, spec: &SandboxSpec) -> Result<()> {
-        let socket = call.duplicate_socket()?;
-        let family = rustix::net::sockopt::socket_domain(&socket)?;
+        let listen = |socket: &OwnedFd| self.listen_on(socket, call, spec);
+        match &self.made {
+            // Listening a second time only changes the backlog.
+            Some(made) => made.with(call, listen).unwrap_or(Ok(())),
+            None => listen(&call.duplicate_socket()?),
+        }
+    }
+
+    pub fn connect(&self, call: &Call, spec: &SandboxSpec) -> Result<()> {
+        let connect = |socket: &OwnedFd| self.connect_from(socket, call, spec);
+        match &self.made {
+            Some(made) => made.with(call, connect).unwrap_or(Err(Errno::ISCONN)),
+            None => {
+                let note_failure = |_: &Errno| self.maybe_tried_network.store(true, Ordering::Relaxed);
+                connect(&call.duplicate_socket().inspect_err(note_failure)?)
+            }
+        }
+    }
+
+    fn listen_on(&self, socket: &OwnedFd, call: &Call, spec: &SandboxSpec) -> Result<()> {
+        let family = rustix::net::sockopt::socket_domain(socket)?;
         if family != AddressFamily::UNIX && spec.guards_network() {
-            restrict_to_loopback(&socket)?;
+            restrict_to_loopback(socket)?;
         }
         let backlog = call.args[1] as i32;
-        rustix::net::listen(&socket, backlog)?;
+        rustix::net::listen(socket, backlog)?;
 
-        let accepts_ipv4 = rustix::net::sockopt::ipv6_v6only(&socket) != Ok(true);
+        let accepts_ipv4 = rustix::net::sockopt::ipv6_v6only(socket) != Ok(true);
         // The lock is taken first, so that a connection that is being checked waits for this listener.
         let mut listeners = self.listeners.lock();
-        let address = rustix::net::getsockname(&socket)?;
+        let address = rustix::net::getsockname(socket)?;
         listeners.push(Listener { address, accepts_ipv4 });
         Ok(())
     }
 
-    pub fn connect(&self, call: &Call, spec: &SandboxSpec) -> Result<()> {
-        let socket = match call.duplicate_socket() {
-            Ok(socket) => socket,
-            Err(errno) => {
-                self.maybe_tried_network.store(true, Ordering::Relaxed);
-                return Err(errno);
-            }
-        };
+    fn connect_from(&self, socket: &OwnedFd, call: &Call, spec: &SandboxSpec) -> Result<()> {
         let length = (call.args[2] as usize).min(size_of::<libc::sockaddr_storage>());
         let bytes = call.read_bytes(call.args[1], length)?;
         let Some(after_family) = bytes.get(size_of::<libc::sa_family_t>()..) else {
@@ -109,12 +128,18 @@ impl Sockets {
                 [] => return Err(Errno::CONNREFUSED),
                 // An abstract address starts with a zero byte.
                 [0, ..] => self.check_own_abstract_address(&address)?,
-                path => return connect_to_socket_file(&socket, path, call, spec),
+                path => return connect_to_socket_file(socket, path, call, spec),
             }
         } else if spec.guards_network() {
-            self.check_own_ip_address(SocketAddr::try_from(address.clone())?)?;
+            let destination = SocketAddr::try_from(address.clone())?;
+            let proxy = spec
+                .proxy_port
+                .map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port)));
+            if proxy != Some(destination) {
+                self.check_own_ip_address(destination)?;
+            }
         }
-        rustix::net::connect(&socket, &address)
+        rustix::net::connect(socket, &address)
     }
 
     fn check_own_abstract_address(&self, address: &SocketAddrAny) -> Result<()> {

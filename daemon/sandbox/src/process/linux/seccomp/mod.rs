@@ -24,8 +24,8 @@ pub struct Policy {
     pub brokers_sockets: bool,
     /// The broker holds each connection for the gateway.
     pub holds_connections: bool,
-    /// The broker creates and removes some files for the command.
-    creates_files: bool,
+    /// The broker cannot duplicate the command's sockets, so it makes them.
+    pub makes_sockets: bool,
 }
 
 impl Policy {
@@ -45,7 +45,7 @@ impl Policy {
             guards_signals: shares_system && landlock_abi < ABI_WITH_SIGNAL_SCOPE,
             brokers_sockets: guards_network || (guards_unix_sockets && can_duplicate_sockets),
             holds_connections: false,
-            creates_files: !spec.creatable.is_empty(),
+            makes_sockets: guards_network && !can_duplicate_sockets,
         }
     }
 

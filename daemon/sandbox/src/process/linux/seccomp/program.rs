@@ -64,8 +64,6 @@ pub fn assemble(policy: Policy) -> Vec<Instruction> {
     program.add_socket_rules(policy);
     if policy.shares_system {
         program.add_shared_system_rules();
-    }
-    if policy.creates_files {
         program.add_file_rules();
     }
     if policy.guards_signals {
@@ -137,11 +135,11 @@ impl Program {
             check
         };
         self.on_calls(&[libc::SYS_openat], &check_flags(2));
-        self.on_calls(&[libc::SYS_unlinkat], &[ret(ASK_BROKER)]);
+        self.on_calls(&[libc::SYS_unlinkat, libc::SYS_linkat], &[ret(ASK_BROKER)]);
         #[cfg(target_arch = "x86_64")]
         {
             self.on_calls(&[libc::SYS_open], &check_flags(1));
-            self.on_calls(&[libc::SYS_unlink], &[ret(ASK_BROKER)]);
+            self.on_calls(&[libc::SYS_unlink, libc::SYS_link], &[ret(ASK_BROKER)]);
         }
     }
 
@@ -165,14 +163,18 @@ fn push_case(instructions: &mut Vec<Instruction>, value: u32, body: &[Instructio
 }
 
 fn check_socket_family(policy: Policy) -> Vec<Instruction> {
-    let unix = if !policy.guards_unix_sockets {
+    let unix = if policy.makes_sockets {
+        vec![ret(ASK_BROKER)]
+    } else if !policy.guards_unix_sockets {
         vec![ret(ALLOW)]
     } else if policy.brokers_sockets {
         allow_only_streams()
     } else {
         vec![ret(refuse(libc::EACCES))]
     };
-    let internet = if policy.guards_network {
+    let internet = if policy.makes_sockets {
+        vec![ret(ASK_BROKER)]
+    } else if policy.guards_network {
         allow_only_tcp()
     } else {
         vec![ret(ALLOW)]

@@ -1,0 +1,144 @@
+//! What only the copy tier needs around a run: which builds stay in place, the wait for the copy, and what stays in it.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
+use std::sync::mpsc;
+use std::time::Duration;
+
+use anyhow::Result;
+use devhelp_sandbox::process::Launch;
+use devhelp_sandbox::working_copy::{Invocation, Lifetime, WorkingCopy};
+use devhelp_sandbox::{Permissions, Tier};
+use devhelp_workspace::changes::listed;
+use devhelp_workspace::changes::twin::Progress;
+use devhelp_workspace::folders::Folder;
+use tokio::runtime::Handle;
+use tokio::task::block_in_place;
+
+use super::terminal::has_any_word;
+use crate::context::TurnContext;
+use crate::draft;
+use crate::plan::Plan;
+
+/// What these tools build is tied to its path, so a build in the copy would be of no use to the user.
+const PATH_BOUND_TOOLS: [&str; 5] = ["cargo", "cmake", "ctest", "meson", "ninja"];
+const CHANGING_WORDS: [&str; 16] = [
+    "add",
+    "bless",
+    "clean",
+    "distclean",
+    "fix",
+    "fmt",
+    "format",
+    "gen",
+    "generate",
+    "insta",
+    "install",
+    "remove",
+    "rm",
+    "update",
+    "vendor",
+    "xtask",
+];
+/// A copy that is quicker than this is not mentioned.
+const FIRST_NOTICE_AFTER: Duration = Duration::from_secs(1);
+const NOTICE_INTERVAL: Duration = Duration::from_secs(5);
+const CANCEL_CHECK_INTERVAL: Duration = Duration::from_millis(50);
+
+/// Whether a task is to run on the real files, where it can write only its build folders. That is the stricter sandbox,
+/// so a wrong guess costs a second run on the copy, and never a file.
+pub fn builds_in_place(ctx: &TurnContext, plan: &Plan, permissions: Permissions) -> bool {
+    let Some(task) = plan.task.as_ref().filter(|_| ctx.sandbox.tier == Tier::Copy) else {
+        return false;
+    };
+    let sees_only_real_files = ctx.sandbox.lifetime() == Lifetime::Command && !draft::is_open(ctx);
+    let may_leave_output = ctx.replay.is_none() && !ctx.is_planning() && !plan.is_model_authored(&ctx.actor);
+    let words = format!("{} {} {}", task.base_name(), task.code(), plan.command.argv.join(" "));
+    sees_only_real_files
+        && may_leave_output
+        && !permissions.network
+        && has_any_word(&words, &PATH_BOUND_TOOLS)
+        && !has_any_word(&words, &CHANGING_WORDS)
+}
+
+/// `uv run` takes a copied project for a changed one, and would build it again for each command.
+pub fn spare_uv_a_rebuild(command: &mut Invocation, plan: &Plan, ctx: &TurnContext, permissions: Permissions) {
+    let script = command.script.as_ref().map_or("", |script| &script.content);
+    let code = plan.task.as_ref().map_or("", |task| task.code());
+    let words = format!("{} {script} {code}", command.argv.join(" "));
+    let may_install = permissions.installs || has_any_word(&words, &["add", "remove", "extra", "extras", "group"]);
+    let mut dirs = command
+        .dir
+        .ancestors()
+        .take_while(|dir| dir.starts_with(&plan.index.root));
+    if !may_install && dirs.any(|dir| ctx.env.view.tree.is_file(&dir.join(".venv/pyvenv.cfg"))) {
+        command.env.insert("UV_NO_SYNC".to_owned(), Some("1".to_owned()));
+    }
+}
+
+/// Brings the copy up to date. If that takes a while, the user is told how far it is, and can cancel it.
+pub fn fill(ctx: &TurnContext, plan: &Plan, copy: &mut dyn WorkingCopy, launch: &mut Launch) -> Result<()> {
+    let progress = &Progress::default();
+    let (done, is_done) = mpsc::channel::<()>();
+    block_in_place(|| {
+        std::thread::scope(|scope| {
+            scope.spawn(move || {
+                copy.fill(&plan.index, launch, progress);
+                drop(done);
+            });
+            let told = follow(ctx, progress, &is_done);
+            progress.should_stop.fetch_or(told.is_err(), Ordering::Relaxed);
+            told
+        })
+    })
+}
+
+fn follow(ctx: &TurnContext, progress: &Progress, is_done: &mpsc::Receiver<()>) -> Result<()> {
+    let mut until_notice = FIRST_NOTICE_AFTER;
+    while is_done.recv_timeout(CANCEL_CHECK_INTERVAL) == Err(mpsc::RecvTimeoutError::Timeout) {
+        progress.should_stop.store(ctx.cancel.is_cancelled(), Ordering::Relaxed);
+        until_notice = until_notice.saturating_sub(CANCEL_CHECK_INTERVAL);
+        if until_notice.is_zero() {
+            until_notice = NOTICE_INTERVAL;
+            let files = progress.files.load(Ordering::Relaxed);
+            let mib = progress.bytes.load(Ordering::Relaxed) >> 20;
+            let notice =
+                format!("Updating devhelp's copy of the workspace: {files} files and {mib} MiB copied so far.");
+            Handle::current().block_on(ctx.notice(notice))?;
+        }
+    }
+    Ok(())
+}
+
+/// What the user and the model must know about output that names the copy's path.
+pub fn notes(ctx: &TurnContext, copy: &dyn WorkingCopy) -> Vec<String> {
+    let Some(exported) = copy.left_behind() else {
+        return Vec::new();
+    };
+    let mut notes = Vec::new();
+    if !exported.kept_back.is_empty() {
+        notes.push(format!(
+            "Only in devhelp's copy, since a build there is tied to its path: {}. Later commands on the copy find it. \
+             A build task makes your own.",
+            listed(&ctx.relative_paths(&exported.kept_back))
+        ));
+    }
+    let is_in_tool_folder = |file: &Path| {
+        let mut dirs = file
+            .strip_prefix(&ctx.workspace().root)
+            .ok()
+            .and_then(Path::parent)
+            .into_iter()
+            .flatten();
+        dirs.any(|name| name.as_encoded_bytes().starts_with(b".") || Folder::named(name) == Some(Folder::Dependencies))
+    };
+    let naming_twin = exported.naming_twin.iter().filter(|file| !is_in_tool_folder(file));
+    let files: Vec<PathBuf> = naming_twin.cloned().collect();
+    if !files.is_empty() {
+        notes.push(format!(
+            "With the path of devhelp's copy inside, and so dated for your next build to make again: {}.",
+            listed(&ctx.relative_paths(&files))
+        ));
+    }
+    notes
+}

@@ -1,0 +1,105 @@
+//! What a sync left in the twin, and what it was copied from.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs::{self, Metadata};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use crate::changes::disk::files;
+use crate::changes::disk::stamp::change_time;
+
+pub enum Node {
+    Dir(DirNode),
+    File(FileNode),
+    /// A folder whose content is the twin's own. It is neither synced nor exported.
+    Own {
+        has_source: bool,
+    },
+}
+
+pub struct DirNode {
+    pub attributes: DirAttributes,
+    pub entries: BTreeMap<OsString, Node>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct DirAttributes {
+    mode: u32,
+    owner: (u32, u32),
+}
+
+/// A regular file or a link.
+#[derive(Clone, Copy)]
+pub struct FileNode {
+    /// `None` if the source was too new to be told from its next version.
+    pub source: Option<Version>,
+    pub copy: Version,
+    /// The copy's modification time.
+    pub modified: SystemTime,
+}
+
+/// A digest that changes whenever a file does.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Version(u64);
+
+impl Node {
+    pub fn file_count(&self) -> usize {
+        match self {
+            Self::Dir(dir) => dir.entries.values().map(Self::file_count).sum(),
+            Self::File(_) => 1,
+            Self::Own { .. } => 0,
+        }
+    }
+}
+
+impl DirAttributes {
+    pub fn of(metadata: &Metadata) -> Self {
+        Self {
+            mode: files::mode(metadata),
+            owner: files::owner(metadata),
+        }
+    }
+}
+
+impl Version {
+    pub fn of(metadata: &Metadata) -> Self {
+        let times = [
+            metadata.mtime(),
+            metadata.mtime_nsec(),
+            metadata.ctime(),
+            metadata.ctime_nsec(),
+        ];
+        Self::of_value((metadata.ino(), metadata.mode(), metadata.len(), times))
+    }
+
+    /// `None` if a change just after `now` could leave the file's times as they are.
+    pub fn if_settled(metadata: &Metadata, now: SystemTime) -> Option<Self> {
+        let has_whole_seconds = metadata.ctime_nsec() == 0;
+        let tick = Duration::from_millis(if has_whole_seconds { 2000 } else { 20 });
+        (change_time(metadata) + tick < now).then(|| Self::of(metadata))
+    }
+
+    pub fn of_value(value: impl Hash) -> Self {
+        let mut hasher = DefaultHasher::new();
+        value.hash(&mut hasher);
+        Self(hasher.finish())
+    }
+}
+
+/// The entries of `dir`, with no link followed. One that disappears meanwhile is left out.
+pub fn list(dir: &Path) -> io::Result<BTreeMap<OsString, Metadata>> {
+    let mut entries = Vec::new();
+    for entry in fs::read_dir(dir)? {
+        let entry = entry?;
+        match entry.metadata() {
+            Ok(metadata) => entries.push((entry.file_name(), metadata)),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(entries.into_iter().collect())
+}

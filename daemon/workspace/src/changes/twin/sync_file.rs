@@ -1,0 +1,211 @@
+//! Makes one file or link of the twin equal to its source, and gives it a time that build tools judge rightly.
+
+use std::borrow::Cow;
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File, Metadata};
+use std::io::{self, ErrorKind, Read, Seek};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{MetadataExt, symlink};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
+
+use super::export::outdated_time;
+use super::manifest::{FileNode, Node, Version};
+use super::rewriting::{Area, MAX_REWRITTEN_BYTES, Rewriting};
+use super::source::{Entry, OpenDir};
+use super::sync::{Place, Syncer};
+use crate::changes::disk::compare::starts_with_content;
+use crate::changes::disk::copy::{copy_metadata, copy_open_file};
+use crate::changes::disk::files::{self, extended_attributes, is_real_dir, remove_tree};
+use crate::git::IgnoreRules;
+
+/// What the twin is to have.
+enum Content {
+    Link(OsString),
+    File(File),
+    /// A stand-in, or a file with its paths rewritten.
+    Text(Vec<u8>),
+}
+
+impl Syncer<'_> {
+    /// Returns `None` if the source cannot be read, or has just gone.
+    pub(super) fn sync_file(
+        &self,
+        place: Place,
+        name: &OsStr,
+        entry: &Entry,
+        present: Option<&Metadata>,
+        old: Option<Node>,
+    ) -> io::Result<Option<FileNode>> {
+        let source = match entry {
+            Entry::Stored { metadata, .. } => Version::if_settled(metadata, self.started),
+            Entry::StandIn(text) => Some(Version::of_value(text)),
+        };
+        if let (Some(Node::File(old)), Some(present)) = (old, present)
+            && source.is_some()
+            && (old.source, old.copy) == (source, Version::of(present))
+        {
+            return Ok(Some(old));
+        }
+
+        let path = place.path.join(name);
+        let copy = self.relocation.path(&path);
+        match entry {
+            Entry::StandIn(text) => {
+                remove_tree(&copy)?;
+                let text = match place.area {
+                    Area::Git => self.relocation.to_copy(text.as_bytes()),
+                    _ => text.as_bytes().into(),
+                };
+                fs::write(&copy, text)?;
+            }
+            Entry::Stored { dir, metadata } => {
+                let Ok(content) = self.read(place, &path, dir, metadata) else {
+                    return remove_tree(&copy).map(|()| None);
+                };
+                let stored = (dir.path_of(name), metadata);
+                self.put(place, content, stored, &copy, present)?;
+            }
+        }
+        let synced = copy.symlink_metadata()?;
+        Ok(Some(FileNode {
+            source,
+            copy: Version::of(&synced),
+            modified: synced.modified()?,
+        }))
+    }
+
+    fn read(&self, place: Place, path: &Path, dir: &OpenDir, metadata: &Metadata) -> io::Result<Content> {
+        let name = path.file_name().unwrap_or_default();
+        if metadata.is_symlink() {
+            return Ok(Content::Link(self.relocation.word_to_copy(dir.read_link(name)?)));
+        }
+        let mut file = dir.open_file(name)?;
+        let rewriting = place.area.rewriting_of(path, &self.index.root);
+        if rewriting == Rewriting::Never || metadata.len() > MAX_REWRITTEN_BYTES {
+            return Ok(Content::File(file));
+        }
+
+        // The first bytes spare reading all of a binary file.
+        let mut text = Vec::with_capacity(metadata.len().min(64 << 10) as usize);
+        (&file).take(64 << 10).read_to_end(&mut text)?;
+        if text.len() < metadata.len() as usize && !text.contains(&0) {
+            (&file).take(MAX_REWRITTEN_BYTES).read_to_end(&mut text)?;
+        }
+        if let Cow::Owned(rewritten) = self.relocation.to_copy(&text)
+            && !text.contains(&0)
+            && self.allows(rewriting, path)
+        {
+            return Ok(Content::Text(rewritten));
+        }
+        file.rewind()?;
+        Ok(Content::File(file))
+    }
+
+    fn allows(&self, rewriting: Rewriting, path: &Path) -> bool {
+        let is_untracked = || !self.index.tracked.lookup().holds(path);
+        match rewriting {
+            Rewriting::Never => false,
+            Rewriting::Always => true,
+            Rewriting::IfUntracked => is_untracked(),
+            Rewriting::IfIgnored => self.is_ignored(path) && is_untracked(),
+        }
+    }
+
+    fn is_ignored(&self, path: &Path) -> bool {
+        let mut rules = self.ignore_rules.lock();
+        let rules = rules.get_or_insert_with(|| IgnoreRules::new(&self.index.root));
+        rules.ignores(self.index.relative(path), false)
+    }
+
+    fn put(
+        &self,
+        place: Place,
+        mut content: Content,
+        (stored, metadata): (PathBuf, &Metadata),
+        copy: &Path,
+        present: Option<&Metadata>,
+    ) -> io::Result<()> {
+        // The twin's own build may be newer than a source that is put back, and would then seem to be up to date.
+        let must_look_new = self.has_own_builds
+            && match place.area {
+                Area::Sources | Area::Dependencies => true,
+                Area::Build => {
+                    place.seed.is_none() && !self.is_ignored(&place.path.join(copy.file_name().unwrap_or_default()))
+                }
+                Area::Git => false,
+            };
+        if let Some(present) = present {
+            if is_same(&mut content, &stored, metadata, copy, present) {
+                let (wanted, has) = (metadata.modified()?, present.modified()?);
+                let keeps_time = wanted == has || wanted == outdated_time() || (must_look_new && wanted < has);
+                return if keeps_time {
+                    Ok(())
+                } else {
+                    files::copy_modified_time(metadata, copy)
+                };
+            }
+            fs::remove_file(copy)?;
+        }
+        if place.seed.is_none() {
+            remove_bytecode_of(copy);
+        }
+
+        self.count(metadata)?;
+        let is_rewritten = matches!(content, Content::Text(_));
+        match content {
+            Content::Link(target) => symlink(target, copy)?,
+            Content::Text(text) => fs::write(copy, text)?,
+            Content::File(file) => copy_open_file(&file, copy)?,
+        }
+        copy_metadata(&stored, metadata, copy)?;
+        // In a seeded build, what depends on a rewritten file has the real path in it, and must be built again.
+        if metadata.is_file() && (must_look_new || (is_rewritten && place.seed.is_some())) {
+            files::set_modified_time(copy, self.started.max(metadata.modified()?))?;
+        }
+        Ok(())
+    }
+
+    fn count(&self, metadata: &Metadata) -> io::Result<()> {
+        let files = self.progress.files.fetch_add(1, Ordering::Relaxed);
+        let size = files::bytes_on_disk(metadata);
+        let bytes = self.progress.bytes.fetch_add(size, Ordering::Relaxed) + size;
+        if files >= self.budget.files || bytes > self.budget.bytes {
+            return Err(ErrorKind::FileTooLarge.into());
+        }
+        Ok(())
+    }
+}
+
+fn is_same(content: &mut Content, stored: &Path, metadata: &Metadata, copy: &Path, present: &Metadata) -> bool {
+    let is_root = rustix::process::geteuid().is_root();
+    // A file with a second name would change with that one.
+    if present.mode() != metadata.mode()
+        || present.nlink() > 1
+        || (is_root && files::owner(present) != files::owner(metadata))
+    {
+        return false;
+    }
+    let has_content = match content {
+        Content::Link(target) => return fs::read_link(copy).is_ok_and(|has| has.as_os_str() == target),
+        Content::Text(text) => present.len() == text.len() as u64 && starts_with_content(copy, &text[..]),
+        Content::File(file) => present.len() == metadata.len() && starts_with_content(copy, &*file),
+    };
+    has_content && extended_attributes(stored) == extended_attributes(copy)
+}
+
+/// Python compares only a source's size and its time in whole seconds, so it could miss that the source has changed.
+fn remove_bytecode_of(source: &Path) {
+    let Some(stem) = source.file_name().and_then(|name| name.as_bytes().strip_suffix(b"py")) else {
+        return;
+    };
+    let cache = source.with_file_name("__pycache__");
+    if !stem.ends_with(b".") || !is_real_dir(&cache) {
+        return;
+    }
+    for entry in fs::read_dir(cache).into_iter().flatten().flatten() {
+        if entry.file_name().as_bytes().starts_with(stem) {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
+}
