@@ -84,7 +84,7 @@ fn python_runs_the_copys_code_through_an_editable_install_and_never_what_was_dec
 }
 
 /// Like Cargo, this builds only if the source is newer, and its program has the path that it was built at.
-const BUILD: &str = "mkdir -p target; touch target/.rustc_info.json
+const BUILD: &str = "mkdir -p target; [ -e target/.rustc_info.json ] || touch target/.rustc_info.json
 [ target/app -nt main.src ] || { echo building; { cat main.src; pwd; } >target/app; }; head -1 target/app";
 
 #[test(on = COPY)]
@@ -100,13 +100,10 @@ fn a_build_that_is_tied_to_its_path_stays_in_the_copy_and_never_runs_declined_co
         .sh("bash build.sh", &[])
         .code(0)
         .out("building\none")
-        .err("Only in devhelp's copy");
+        .err("stays in devhelp's copy");
     assert!(!world.has("target"));
     assert_eq!(world.sh("bash build.sh", &[]).code(0).stdout, "one\n");
-    world
-        .sh("echo two >main.src; touch -d tomorrow main.src; bash build.sh", &[])
-        .code(77)
-        .out("two");
+    world.sh("echo two >main.src; bash build.sh", &[]).code(77).out("two");
     world.sh("bash build.sh", &[]).code(0).out("building\none");
 }
 
@@ -186,4 +183,91 @@ fn past_the_budget_the_tier_is_read_only_and_says_why(tier: Tier) {
         .code(1)
         .err("too large to copy");
     world.run(&["hello"]).err("Sandbox: read-only");
+}
+
+#[test(on = COPY)]
+fn the_copys_build_follows_the_real_one_and_drops_what_was_declined_even_the_first_time(tier: Tier) {
+    for watches in ["1", "0"] {
+        let mut world = tier.world();
+        world.set("DEVHELP_COPY_WATCH", watches);
+        world
+            .write(".gitignore", "target\n")
+            .write("main.src", "one\n")
+            .write("build.sh", BUILD)
+            .commit();
+        let declined = "echo declined >main.src; bash build.sh";
+        world.sh(declined, &[]).code(77).out("declined");
+        world.sh("bash build.sh", &[]).out("building\none");
+
+        for version in ["two", "three"] {
+            world.write("main.src", format!("{version}\n"));
+            run_to_end(world.shell("sh", &["-c", "rm -f target/app; bash build.sh"])).code(0);
+            world.sh("head -1 target/app", &[]).out(version);
+        }
+        world.sh(declined, &[]).code(77).out("declined");
+        world.sh("head -1 target/app", &[]).out("three");
+        world.sh("touch target/report", &[]).err("stays in devhelp's copy");
+    }
+}
+
+#[test(on = COPY)]
+fn a_build_tools_mark_never_cuts_off_or_loses_the_users_files(tier: Tier) {
+    let world = tier.world();
+    world.write("build-notes/list", "one\n");
+    world
+        .sh("echo declined >build-notes/list; touch build-notes/CMakeCache.txt", &[])
+        .code(77);
+    world.sh("cat build-notes/list", &[]).out("one");
+
+    world.write("build/CMakeCache.txt", "").write("build/mine", "mine\n");
+    world.sh("mv build build.old", &["--yes"]).code(0);
+    assert_eq!(world.read("build.old/mine"), "mine\n");
+}
+
+#[test(on = COPY)]
+fn changes_that_raise_no_event_are_seen(tier: Tier) {
+    let mut world = tier.world();
+    world.repo = world.home.join("outer/project");
+    world.write("a/file", "one\n").write("b/other", "");
+    world
+        .sh("ln a/file b/link; echo two >>b/link; rm b/link", &["--yes"])
+        .code(0);
+    assert_eq!(world.read("a/file"), "one\ntwo\n");
+
+    fs::hard_link(world.repo.join("a/file"), world.repo.join("b/file")).unwrap();
+    world.sh("true", &[]).code(0);
+    fs::write(world.repo.join("a/file"), "three\n").unwrap();
+    world.sh("cat b/file", &[]).out("three");
+
+    fs::rename(world.home.join("outer"), world.home.join("moved")).unwrap();
+    world.write("a/file", "new\n").sh("cat a/file", &[]).out("new");
+}
+
+#[test(on = COPY)]
+fn a_file_that_the_user_cannot_read_fails_to_read_and_outlasts_a_move_of_its_folder(tier: Tier) {
+    let world = tier.world();
+    world.write("data/open", "").write("data/closed", "kept\n");
+    run_to_end(world.program("chmod", &["0", "data/closed"])).code(0);
+    let can_read = fs::read(world.repo.join("data/closed")).is_ok();
+
+    world.sh("cat data/closed", &[]).code(i32::from(!can_read));
+    world.sh("mv data moved", &["--yes"]);
+    assert_eq!(
+        [world.has("data/closed"), world.has("moved/closed")],
+        [!can_read, can_read]
+    );
+}
+
+#[test(on = COPY)]
+fn a_task_in_place_that_passes_despite_a_refused_write_runs_again(tier: Tier) {
+    let world = tier.world();
+    world
+        .write("Makefile", "stamp:\n\t@echo cmake; echo new >version.txt; true\n")
+        .write("version.txt", "")
+        .commit();
+    world
+        .run(&["run", "stamp", "--yes"])
+        .code(0)
+        .err("runs again on a copy");
+    assert_eq!(world.read("version.txt"), "new\n");
 }

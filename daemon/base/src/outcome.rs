@@ -23,6 +23,9 @@ pub struct Outcome {
     /// The sandbox failed because its overlay could not be mounted.
     #[serde(skip)]
     pub no_overlay: bool,
+    /// The command made a hard link. Only a sandbox with no namespaces on Linux can tell.
+    #[serde(skip)]
+    pub made_hard_link: bool,
     /// The command tried to use the network while the sandbox denied it.
     pub tried_network: bool,
     /// The command tried to read its stdin, which was empty. This stays false if stdin was not watched.

@@ -37,26 +37,23 @@ impl Dispatch<'_> {
         self.plan.task.is_some() && !ctx.actor.is_llm() && !is_unattended && ctx.env.caller.window.is_some()
     }
 
-    /// Returns whether `run`, which had `ran_on`, is to be repeated. The user has then been told why.
-    pub(super) async fn prepare_second_run(&mut self, run: &FinishedRun, ran_on: Tier) -> Result<bool> {
+    /// Returns whether `run` is to be repeated. The user has then been told why.
+    pub(super) async fn prepare_second_run(&mut self, run: &FinishedRun) -> Result<bool> {
         let ctx = self.ctx;
         // What it did over a connection must not happen twice.
-        let Some(offer) = run.report.offer.as_ref().filter(|_| !run.may_have_connected) else {
+        if run.may_have_connected {
             return Ok(false);
-        };
-        let was_in_place = ran_on < ctx.sandbox.tier;
-        let why = if offer.free_remedy == Some(FreeRemedy::Terminal)
-            && !self.wants.terminal
-            && self.may_have_confined_terminal()
-        {
+        }
+        let remedy = run.report.offer.as_ref().and_then(|offer| offer.free_remedy);
+        let why = if remedy == Some(FreeRemedy::Terminal) && !self.wants.terminal && self.may_have_confined_terminal() {
             self.wants.terminal = true;
             "It needs a terminal, so it runs again with yours."
         } else if self.wants.copy || !run.held_back.is_empty() || ctx.sandbox.lifetime() == Lifetime::Session {
             return Ok(false);
-        } else if was_in_place && offer.escalation == Escalation::Write {
+        } else if run.was_refused_write {
             self.wants.copy = true;
             "It has to write among your files, so it runs again on a copy."
-        } else if offer.free_remedy == Some(FreeRemedy::Copy) && self.can_have_copy().await? {
+        } else if remedy == Some(FreeRemedy::Copy) && self.can_have_copy().await? {
             self.wants.copy = true;
             "An overlay cannot make that change, so it runs again on a full copy."
         } else {

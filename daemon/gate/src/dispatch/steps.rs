@@ -172,7 +172,7 @@ impl Dispatch<'_> {
         if self.ctx.replay.is_some() {
             return Ok(Step::Done(DispatchResult::Ran(run.report)));
         }
-        if self.prepare_second_run(&run, sandbox.tier).await? {
+        if self.prepare_second_run(&run).await? {
             return Ok(Step::Run(Approved { approval, sandbox }));
         }
         match run.report.offer.clone() {
@@ -318,6 +318,7 @@ impl Dispatch<'_> {
                 held_back: Vec::new(),
                 network_approver: None,
                 may_have_connected: true,
+                was_refused_write: false,
             };
             return Ok(match captured.offer {
                 Some(offer) => Step::Offer {

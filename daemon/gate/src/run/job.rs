@@ -36,7 +36,7 @@ use crate::jobs::{Job, JobOrigin, JobOutput, RECENT_OUTPUT_BYTES};
 use crate::plan::Plan;
 use crate::record::Record;
 use crate::refresh::MaskRefresher;
-use crate::request::{Escalation, Request};
+use crate::request::Request;
 use crate::result::DispatchResult;
 
 /// Long enough to see a command that fails at once, such as a server whose port is taken.
@@ -238,10 +238,11 @@ impl RunningJob {
             launch,
             guard,
             data_guard,
+            live_copy,
             ..
         } = ready;
         let mut output = RefreshedOutput {
-            refresher: MaskRefresher::new(&self.env, Vec::new()),
+            refresher: MaskRefresher::new(&self.env, Vec::new()).following(live_copy),
             ports: self.job.ports.clone(),
             log: JobOutput::new(self.job.clone(), self.env.masker()),
         };
@@ -280,10 +281,7 @@ impl RunningJob {
             self.job
                 .lacked_stand_in
                 .store(failed.was_refused_dotenv(), Ordering::Relaxed);
-            if failed
-                .offer_for_file_errors()
-                .is_some_and(|offer| offer.escalation == Escalation::Write)
-            {
+            if failed.was_refused_write() {
                 self.job.was_refused_write.store(true, Ordering::Relaxed);
                 self.job
                     .add_note("A job can write only build output, its database and its task's `writes`.");

@@ -42,7 +42,7 @@ impl JobMirror {
         let root = &env.workspace().root;
         let mut mirror = block_in_place(|| Mirror::create(dir, root, draft))?;
         match &ready.live_copy {
-            Some(twin) => mirror = mirror.into_twin(twin.path_of(root)),
+            Some(twin) => mirror = block_in_place(|| mirror.into_twin(twin.path_of(root), ready.since))?,
             None => show_mirror(spec, &mirror),
         }
 
@@ -75,7 +75,7 @@ impl JobMirror {
                 .filter(|path| !self.granted.contains(path)),
         );
         hidden.extend(self.draft.iter().flat_map(Draft::secret_paths));
-        block_in_place(|| mirror.update(listing, &hidden));
+        block_in_place(|| mirror.update(listing, &hidden, &self.withheld));
         Ok(())
     }
 

@@ -76,6 +76,8 @@ pub struct FinishedRun {
     pub network_approver: Option<Approver>,
     /// It had the network, or was allowed a connection.
     pub may_have_connected: bool,
+    /// It ran on the real files, and its output shows that it was refused a write there. It may have passed all the same.
+    pub was_refused_write: bool,
 }
 
 /// A command whose processes are gone.
@@ -159,6 +161,18 @@ pub async fn run(
     }
     let changes = withheld::after_run(ctx, plan, &launch, copy.as_mut(), &outcome, &mut output).await?;
 
+    let was_refused_write = sandbox.tier < ctx.sandbox.tier
+        && !outcome.cancelled
+        && launch.spec.as_ref().is_some_and(|spec| {
+            let run = FailedRun {
+                outcome: &outcome,
+                output: &output,
+                spec,
+                dir: &plan.command.dir,
+                root: &plan.index.root,
+            };
+            block_in_place(|| run.was_refused_write())
+        });
     let report = RunReport {
         command,
         task: plan.task_line(),
@@ -175,6 +189,7 @@ pub async fn run(
             connections.approver()
         },
         may_have_connected: approval.permissions.network || connections.has_connected(),
+        was_refused_write,
         report: Box::new(report),
         copy,
         held_back,

@@ -118,8 +118,7 @@ pub fn notes(ctx: &TurnContext, copy: &dyn WorkingCopy) -> Vec<String> {
     let mut notes = Vec::new();
     if !exported.kept_back.is_empty() {
         notes.push(format!(
-            "Only in devhelp's copy, since a build there is tied to its path: {}. Later commands on the copy find it. \
-             A build task makes your own.",
+            "What it did in {} stays in devhelp's copy, since a build is tied to its path. A build task makes your own.",
             listed(&ctx.relative_paths(&exported.kept_back))
         ));
     }

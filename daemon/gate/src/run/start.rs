@@ -1,5 +1,7 @@
 //! What comes before any command runs, in the foreground or as a job: its audit entry, and its sandbox.
 
+use std::time::SystemTime;
+
 use anyhow::Result;
 use devhelp_base::audit::AuditEvent;
 use devhelp_base::event::Announcement;
@@ -30,6 +32,8 @@ pub struct Ready {
     pub layers: Vec<OverlayLayer>,
     /// The twin that the command runs in, if it has one.
     pub live_copy: Option<LiveCopy>,
+    /// When its sandbox was made.
+    pub since: SystemTime,
     pub confinement: Confinement,
     pub approved_by: Approver,
     /// Holds what undo needs of the build folders that the command writes in place.
@@ -119,6 +123,7 @@ pub async fn get_ready(
         launch: prepared.launch,
         layers: prepared.layers,
         live_copy: prepared.live_copy,
+        since: prepared.confined_since.unwrap_or_else(SystemTime::now),
         confinement,
         approved_by: approval.by,
         guard,

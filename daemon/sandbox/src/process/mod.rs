@@ -105,6 +105,7 @@ enum Report {
         left_processes: bool,
         tried_network: bool,
         read_input: bool,
+        made_hard_link: bool,
         /// What the command wrote outside the workspace, which is lost with its namespaces.
         discarded_writes: Vec<String>,
     },

@@ -219,6 +219,7 @@ fn record_report(report: Report, outcome: &mut Outcome) {
             left_processes,
             tried_network,
             read_input,
+            made_hard_link,
             discarded_writes,
         } => {
             let status = ExitStatus::from_raw(wait_status);
@@ -227,6 +228,7 @@ fn record_report(report: Report, outcome: &mut Outcome) {
             outcome.left_processes = left_processes && outcome.exited_by_itself();
             outcome.tried_network = tried_network;
             outcome.read_input = read_input;
+            outcome.made_hard_link = made_hard_link;
             outcome.discarded_writes = discarded_writes;
         }
         Report::NotStarted { not_found, reason } => {

@@ -110,6 +110,10 @@ impl Confinement {
         Vec::new()
     }
 
+    pub fn made_hard_link(&self) -> bool {
+        false
+    }
+
     /// Seatbelt does not tell the supervisor what it refused.
     pub fn tried_network(&self, _failed: bool) -> bool {
         false

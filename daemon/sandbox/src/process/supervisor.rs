@@ -232,6 +232,7 @@ fn wait_for_tree(
         left_processes: command_ended.elapsed() >= LINGER_TIMEOUT,
         tried_network,
         read_input,
+        made_hard_link: confinement.is_some_and(Confinement::made_hard_link),
         discarded_writes,
     }
 }

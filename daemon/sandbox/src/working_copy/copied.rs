@@ -212,6 +212,10 @@ impl WorkingCopy for Copied {
         let mut twin = borrowed.lease.twin.lock();
         let Err(error) = twin.sync(wanted, progress) else {
             borrowed.lease.note_sync(started);
+            // Like a secret file, what the command cannot see must not go with its folder.
+            if let Some(run_dir) = &mut self.changes.runner.run_dir {
+                run_dir.hidden.extend(twin.unreadable_paths());
+            }
             return copy::tune_git(launch, twin.file_count());
         };
         let failure = borrowed.failure.insert(Outcome::default());
@@ -244,6 +248,10 @@ impl WorkingCopy for Copied {
         let ran = self.changes.run(launch, timeout, cancel, &mut output).await;
 
         let mut outcome = block_in_place(|| {
+            let may_have_linked = ran
+                .as_ref()
+                .map_or(true, |outcome| outcome.made_hard_link || outcome.fault.is_some());
+            borrowed.lease.twin.lock().note_run(may_have_linked);
             let ended = ran.map(|mut outcome| {
                 if borrowed.keeps_changes
                     && let Err(error) = self.export(&borrowed, &mut outcome)

@@ -206,6 +206,11 @@ impl FailedRun<'_> {
             .any(|word| is_usable_socket(Path::new(word.trim_end_matches('.'))))
     }
 
+    pub fn was_refused_write(&self) -> bool {
+        let offer = self.offer_for_file_errors();
+        self.spec.is_on_real_files() && offer.is_some_and(|offer| offer.escalation == Escalation::Write)
+    }
+
     pub fn was_refused_dotenv(&self) -> bool {
         let dotenvs = self.spec.hidden.iter().filter(|path| is_dotenv(path));
         let names: Vec<&str> = dotenvs.filter_map(|path| path.file_name()?.to_str()).collect();
@@ -213,7 +218,7 @@ impl FailedRun<'_> {
         lines.any(|line| contains_any(line, &names) && FileErrors::in_text(line).permission_denied)
     }
 
-    pub fn offer_for_file_errors(&self) -> Option<Offer> {
+    fn offer_for_file_errors(&self) -> Option<Offer> {
         let lines: Vec<&str> = self.output.lines().collect();
         let error_positions = (0..lines.len())
             .rev()

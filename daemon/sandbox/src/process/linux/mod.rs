@@ -135,6 +135,10 @@ impl Confinement {
         }
     }
 
+    pub fn made_hard_link(&self) -> bool {
+        self.broker.made_hard_link()
+    }
+
     /// Whether the command tried to use a network that it was not given.
     pub fn tried_network(&self, command_failed: bool) -> bool {
         if self.spec.network {

@@ -104,9 +104,18 @@ impl Mirror {
         Ok(mirror)
     }
 
-    /// Keeps the sources in a twin up to date instead. The twin has the large folders as they were at the start.
-    pub fn into_twin(self, files_dir: PathBuf) -> Self {
-        Self { files_dir, ..self }
+    /// Keeps the sources in a twin up to date instead. That was synced after `since`, and has the large folders as they
+    /// were then.
+    pub fn into_twin(self, files_dir: PathBuf, since: SystemTime) -> io::Result<Self> {
+        let mut copied = self.list()?;
+        copied
+            .0
+            .retain(|_, version| !matches!(version, Version::Other { changed, .. } if *changed >= since));
+        Ok(Self {
+            files_dir,
+            copied: Some(copied),
+            ..self
+        })
     }
 
     pub fn files_dir(&self) -> &Path {
@@ -128,10 +137,12 @@ impl Mirror {
     }
 
     /// Copies what has changed since the last call. `hidden` must be newer than `listing`, so that it misses no secret.
-    pub fn update(&mut self, Listing(mut wanted): Listing, hidden: &HashSet<PathBuf>) {
+    pub fn update(&mut self, Listing(mut wanted): Listing, hidden: &HashSet<PathBuf>, stand_ins: &[PathBuf]) {
         wanted.retain(|path, _| !path.ancestors().any(|path| hidden.contains(path)));
         let is_first = self.copied.is_none();
-        let Listing(copied) = self.copied.take().unwrap_or_default();
+        let Listing(mut copied) = self.copied.take().unwrap_or_default();
+        // In a twin, a stand-in is in such a file's place.
+        copied.retain(|path, _| !stand_ins.contains(path));
 
         let is_dir = |version: &Version| *version == Version::Dir;
         for (path, old) in &copied {

@@ -1,5 +1,6 @@
 //! Finds where the twin differs from what the last sync left in it.
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::fs::Metadata;
 use std::io;
@@ -9,8 +10,8 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 
 use super::Twin;
-use super::manifest::{DirAttributes, DirNode, Node, Version, list};
-use super::own_dirs::OwnDir;
+use super::manifest::{DirAttributes, DirNode, Node, OwnNode, Version, list};
+use super::own_dirs::{OwnDir, digest};
 use crate::changes::disk::files::{self, is_special_file};
 use crate::folders::Folder;
 
@@ -29,7 +30,7 @@ pub enum Kind {
         metadata: Metadata,
         was: Was,
     },
-    /// A new folder that is to be the twin's own.
+    /// A folder of the twin's own that is new or has changed.
     Own(OwnDir),
 }
 
@@ -49,17 +50,27 @@ pub enum Extent {
 }
 
 impl Difference {
-    pub fn has_other_names(&self) -> bool {
-        matches!(&self.kind, Kind::File { metadata, .. } if metadata.nlink() > 1)
-    }
-
     pub fn is_regular_file(&self) -> bool {
         matches!(&self.kind, Kind::File { metadata, .. } if metadata.is_file())
     }
 }
 
 pub fn find(twin: &Twin, extent: Extent) -> io::Result<Vec<Difference>> {
-    let finder = Finder { twin, extent };
+    let mut unreadable = HashSet::new();
+    let mut builds = Vec::new();
+    twin.visit_special(|path, node| match node {
+        Node::Unreadable(inode) => drop(unreadable.insert(*inode)),
+        Node::Own(own) if own.kind != OwnDir::Bytecode && own.source.is_some() => builds.push(path.to_owned()),
+        _ => {}
+    });
+    let has_moved_build = builds.iter().any(|dir| !files::is_real_dir(&twin.relocation.path(dir)));
+    let finder = Finder {
+        twin,
+        extent,
+        unreadable,
+        has_moved_build,
+    };
+
     let mut found = Vec::new();
     for (root, node) in &twin.manifest {
         if let Node::Dir(old) = node {
@@ -73,6 +84,10 @@ pub fn find(twin: &Twin, extent: Extent) -> io::Result<Vec<Difference>> {
 struct Finder<'a> {
     twin: &'a Twin,
     extent: Extent,
+    /// The inodes of the empty entries that stand for unreadable ones. They are never exported, even if moved.
+    unreadable: HashSet<u64>,
+    /// A real build folder is gone. A new one may be that very folder, with the user's files, and so is not kept back.
+    has_moved_build: bool,
 }
 
 impl Finder<'_> {
@@ -100,7 +115,8 @@ impl Finder<'_> {
             Err(_) if self.extent != Extent::All => return Ok(Vec::new()),
             listed => listed?,
         };
-        let own_kind = OwnDir::recognize(path, |name| present.contains_key(name));
+        let own_kind = OwnDir::recognize(path, |name| present.contains_key(name))
+            .filter(|kind| *kind == OwnDir::Bytecode || !self.has_moved_build);
         if let Some(kind) = own_kind.filter(|_| old.is_none_or(|old| holds_only_dotfiles(old, path, self.twin))) {
             return Ok(vec![difference(path, Kind::Own(kind))]);
         }
@@ -110,14 +126,24 @@ impl Finder<'_> {
         let mut subdirs = Vec::new();
         for name in old.into_iter().flat_map(|old| old.entries.keys()) {
             let is_gone = present.get(name).is_none_or(is_special_file);
-            if is_gone && !matches!(old_entry(name), Some(Node::Own { has_source: false })) {
+            if is_gone && !matches!(old_entry(name), Some(Node::Own(OwnNode { source: None, .. }))) {
                 found.push(difference(&path.join(name), Kind::Deleted));
             }
         }
         for (name, metadata) in present {
             let was = match old_entry(&name) {
                 _ if is_special_file(&metadata) => continue,
-                Some(Node::Own { .. }) if metadata.is_dir() => continue,
+                _ if files::mode(&metadata) == 0 && self.unreadable.contains(&metadata.ino()) => continue,
+                Some(Node::Own(own)) if metadata.is_dir() => {
+                    let path = path.join(&name);
+                    let may_differ = self.extent == Extent::All
+                        && own.kind != OwnDir::Bytecode
+                        && (is_unknown || dirty.leads_to(&path));
+                    if may_differ && digest(&copy.join(&name), &|_| {}) != own.copy {
+                        found.push(difference(&path, Kind::Own(own.kind)));
+                    }
+                    continue;
+                }
                 _ if metadata.is_dir() => {
                     subdirs.extend(self.enters(&name).then_some((name, metadata)));
                     continue;

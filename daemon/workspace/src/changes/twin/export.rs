@@ -36,7 +36,7 @@ const MAX_SEARCHED_BYTES: u64 = 1 << 30;
 /// What an export could not carry over. All paths are real ones.
 #[derive(Default)]
 pub struct Exported {
-    /// The build folders that the command made, and that stay in the twin.
+    /// The build folders that the command made or changed, and that stay in the twin.
     pub kept_back: Vec<PathBuf>,
     /// The binary files that name the twin's path.
     pub naming_twin: Vec<PathBuf>,
@@ -128,7 +128,7 @@ impl Exporter<'_> {
         }
         let mut content = Vec::new();
         file.read_to_end(&mut content)?;
-        match self.relocation.to_real(&content) {
+        match self.relocation.file_to_real(&content) {
             Cow::Owned(rewritten) if !content.contains(&0) => fs::write(upper, rewritten).map(|()| false),
             translated => copy_open_file(&file, upper).map(|()| matches!(translated, Cow::Owned(_))),
         }

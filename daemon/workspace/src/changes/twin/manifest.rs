@@ -9,16 +9,27 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
+use super::own_dirs::OwnDir;
 use crate::changes::disk::files;
 use crate::changes::disk::stamp::change_time;
 
 pub enum Node {
     Dir(DirNode),
     File(FileNode),
-    /// A folder whose content is the twin's own. It is neither synced nor exported.
-    Own {
-        has_source: bool,
-    },
+    Own(OwnNode),
+    /// The user cannot read the source. The twin has an empty entry with this inode, which cannot be read either.
+    Unreadable(u64),
+}
+
+/// A folder whose content is the twin's own.
+pub struct OwnNode {
+    pub kind: OwnDir,
+    /// A digest of what it was seeded from. `None` if there is no such folder.
+    pub source: Option<Version>,
+    /// A digest of what it held after the last sync.
+    pub copy: Version,
+    /// What the last seeding left, which spares the next one reading most files.
+    pub seeded: BTreeMap<OsString, Node>,
 }
 
 pub struct DirNode {
@@ -43,7 +54,7 @@ pub struct FileNode {
 }
 
 /// A digest that changes whenever a file does.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Version(u64);
 
 impl Node {
@@ -51,7 +62,20 @@ impl Node {
         match self {
             Self::Dir(dir) => dir.entries.values().map(Self::file_count).sum(),
             Self::File(_) => 1,
-            Self::Own { .. } => 0,
+            Self::Own(_) | Self::Unreadable(_) => 0,
+        }
+    }
+
+    /// Calls `visit` for each own folder and each unreadable entry, at or below this node's `path`.
+    pub fn visit_special(&self, path: &Path, visit: &mut impl FnMut(&Path, &Self)) {
+        match self {
+            Self::Dir(dir) => {
+                for (name, node) in dir.entries.iter().filter(|(_, node)| !matches!(node, Self::File(_))) {
+                    node.visit_special(&path.join(name), visit);
+                }
+            }
+            Self::File(_) => {}
+            Self::Own(_) | Self::Unreadable(_) => visit(path, self),
         }
     }
 }

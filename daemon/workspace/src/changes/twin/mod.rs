@@ -19,36 +19,34 @@ mod size;
 mod source;
 mod sync;
 mod sync_file;
+mod sync_own;
 #[cfg(test)]
 mod tests;
 #[cfg_attr(not(target_os = "linux"), path = "no_watch.rs")]
 mod watch;
 
 use std::collections::BTreeMap;
+use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::SystemTime;
-use std::{fs, io};
 
 use self::differences::{Difference, Extent};
 use self::dirty::{Dirty, LayerDirs};
 pub use self::export::Exported;
 use self::manifest::Node;
+use self::own_dirs::Reset;
 pub use self::relocation::Relocation;
 pub use self::size::{Size, fits};
 pub use self::source::Mask;
 use self::source::Masks;
 use self::sync::Syncer;
 use self::watch::Watch;
-use super::disk::files::{exists, is_real_dir, remove_tree};
+use super::disk::files::{is_real_dir, remove_tree};
 use crate::index::WorkspaceIndex;
 use crate::layer::OverlayLayer;
-
-/// Marks a twin in which a command has run that nobody has vetted.
-const UNVETTED_MARK: &str = "unvetted";
-/// Marks a twin that has a build folder of its own.
-const BUILDS_MARK: &str = "builds";
 
 /// The walks recurse, and a tree can be as deep as a path is long.
 static WALKERS: LazyLock<Option<rayon::ThreadPool>> = LazyLock::new(|| {
@@ -58,7 +56,7 @@ static WALKERS: LazyLock<Option<rayon::ThreadPool>> = LazyLock::new(|| {
 });
 
 pub struct Twin {
-    /// Holds the marks. The copy itself is below `relocation.prefix`.
+    /// The copy itself is below `relocation.prefix`.
     dir: PathBuf,
     relocation: Relocation,
     /// What the last sync left in each root. Whatever is not listed here is compared by content.
@@ -70,6 +68,13 @@ pub struct Twin {
     layer_dirs: LayerDirs,
     masks: Masks,
     neighbours: Option<Vec<PathBuf>>,
+    /// The device and inode of each root. A watch does not tell that a directory above was moved.
+    root_ids: Vec<(u64, u64)>,
+    /// The upper directories that the last sync found.
+    uppers: Vec<PathBuf>,
+    last_run: SystemTime,
+    /// A command that nobody has vetted has run since the twin's own folders were last seeded.
+    has_unvetted_files: bool,
 }
 
 /// What a twin is to show.
@@ -94,6 +99,12 @@ pub struct Progress {
     pub should_stop: AtomicBool,
 }
 
+/// What a pass of a sync has found that takes another pass. [`Syncer`] explains each.
+struct Findings {
+    withdrawal: bool,
+    hard_link: bool,
+}
+
 impl Twin {
     /// Touches nothing yet. `dir` may hold the twin of an earlier daemon.
     pub fn at(dir: PathBuf, roots: Vec<PathBuf>, may_watch: bool) -> Self {
@@ -109,6 +120,10 @@ impl Twin {
             layer_dirs: LayerDirs::default(),
             masks: Masks::default(),
             neighbours: None,
+            root_ids: Vec::new(),
+            uppers: Vec::new(),
+            last_run: SystemTime::now(),
+            has_unvetted_files: false,
         }
     }
 
@@ -130,16 +145,28 @@ impl Twin {
         result
     }
 
-    /// Writes what the command changed to the `layers`' upper directories, in overlayfs's form.
+    /// The real paths that the last sync could not read.
+    pub fn unreadable_paths(&self) -> Vec<PathBuf> {
+        let mut paths = Vec::new();
+        self.visit_special(|path, node| paths.extend(matches!(node, Node::Unreadable(_)).then(|| path.to_owned())));
+        paths
+    }
+
+    /// Call this once a command has ended. A write through a hard link raises no event for the file's other names.
+    pub fn note_run(&mut self, may_have_made_hard_links: bool) {
+        self.last_run = SystemTime::now();
+        if may_have_made_hard_links {
+            self.dirty = Dirty::everything();
+        }
+    }
+
+    /// Writes what the command changed to the upper directories of `layers`, in overlayfs's form.
     pub fn export(&mut self, wanted_layers: &[OverlayLayer], layers: &[OverlayLayer]) -> io::Result<Exported> {
         self.read_events();
-        let mut found = in_parallel(|| differences::find(self, Extent::All))?;
-        // A write through one name of a file raises no event for its other names.
-        if !self.dirty.is_everything() && found.iter().any(Difference::has_other_names) {
-            self.dirty = Dirty::everything();
-            found = in_parallel(|| differences::find(self, Extent::All))?;
-        }
-        in_parallel(|| export::write(&found, &self.relocation, wanted_layers, layers))
+        in_parallel(|| {
+            let found = differences::find(self, Extent::All)?;
+            export::write(&found, &self.relocation, wanted_layers, layers)
+        })
     }
 
     /// The files outside dependencies that a running command has written, by their real paths. Empty if it has written
@@ -170,25 +197,57 @@ impl Twin {
         remove_tree(&self.dir)
     }
 
-    fn try_sync(&mut self, wanted: Wanted, progress: &Progress) -> io::Result<()> {
-        let roots = self.relocation.roots.clone();
-        if !roots.iter().all(|root| is_real_dir(&self.relocation.path(root))) {
+    fn try_sync(&mut self, mut wanted: Wanted, progress: &Progress) -> io::Result<()> {
+        let roots = &self.relocation.roots;
+        let id_of = |root: &PathBuf| root.metadata().map(|metadata| (metadata.dev(), metadata.ino()));
+        let root_ids = roots.iter().map(id_of).collect::<io::Result<Vec<_>>>()?;
+        if root_ids != self.root_ids || !roots.iter().all(|root| is_real_dir(&self.relocation.path(root))) {
             self.forget_all();
+            self.root_ids = root_ids;
         }
         if self.neighbours.as_ref() != Some(&wanted.neighbours) {
             neighbours::link(&self.relocation, &wanted.neighbours)?;
-            self.neighbours = Some(wanted.neighbours);
+            self.neighbours = Some(wanted.neighbours.clone());
         }
 
-        let started = SystemTime::now();
         self.read_events();
-        self.layer_dirs.update(wanted.layers, started, &mut self.dirty);
-        self.masks.replace(wanted.masks, &mut self.dirty);
-        let unvetted_mark = self.dir.join(UNVETTED_MARK);
-        let resets_own_dirs = wanted.is_vetted && exists(&unvetted_mark);
-        if resets_own_dirs {
+        self.layer_dirs
+            .update(wanted.layers, SystemTime::now(), &mut self.dirty);
+        self.masks.replace(std::mem::take(&mut wanted.masks), &mut self.dirty);
+        let is_suspect = self.manifest.is_empty() || (wanted.is_vetted && self.has_unvetted_files);
+        let reset = if is_suspect { Reset::Everything } else { Reset::Nothing };
+        let mut found = self.sync_roots(&wanted, reset, progress)?;
+        if found.hard_link && !self.dirty.is_everything() {
             self.dirty = Dirty::everything();
+            found.withdrawal |= self.sync_roots(&wanted, Reset::Nothing, progress)?.withdrawal;
         }
+        if found.withdrawal && !is_suspect {
+            self.dirty = Dirty::default();
+            self.sync_roots(&wanted, Reset::Builds, progress)?;
+        }
+        self.has_unvetted_files = !wanted.is_vetted;
+
+        if found.withdrawal || !self.dirty.is_empty() {
+            self.wait_for_clock_tick()?;
+        }
+        self.dirty = Dirty::default();
+        self.watch.take_if(|watch| !watch.is_complete());
+        if let Some(watch) = &mut self.watch {
+            watch.discard_events_of_copy();
+        }
+        Ok(())
+    }
+
+    fn sync_roots(&mut self, wanted: &Wanted, reset: Reset, progress: &Progress) -> io::Result<Findings> {
+        if reset != Reset::Nothing {
+            let mut own_dirs = Vec::new();
+            self.visit_special(|path, node| {
+                own_dirs.extend(matches!(node, Node::Own(own) if reset.covers(own.kind)).then(|| path.to_owned()));
+            });
+            own_dirs.iter().for_each(|dir| self.dirty.add_tree(dir));
+        }
+        let uppers = wanted.layers.iter().map(|layer| layer.upper.clone());
+        let uppers = std::mem::replace(&mut self.uppers, uppers.filter(|upper| upper.exists()).collect());
 
         let syncer = Syncer {
             index: wanted.index,
@@ -198,36 +257,30 @@ impl Twin {
             watch: self.watch.as_ref(),
             progress,
             budget: wanted.budget,
-            started,
-            resets_own_dirs,
-            has_own_builds: exists(&self.dir.join(BUILDS_MARK)),
-            found_own_build: AtomicBool::new(false),
+            started: SystemTime::now(),
+            reset,
+            last_run: self.last_run,
+            has_left_draft: !uppers.is_empty() && uppers != self.uppers,
+            found_withdrawal: AtomicBool::new(false),
+            found_hard_link: AtomicBool::new(false),
             ignore_rules: Default::default(),
         };
-        for root in roots.iter().filter(|root| self.dirty.leads_to(root)) {
+        for root in self.relocation.roots.iter().filter(|root| self.dirty.leads_to(root)) {
             let upper = wanted.layers.iter().find(|layer| layer.real == *root);
             let old = self.manifest.remove(root);
             let new = in_parallel(|| syncer.sync_root(root, upper.map(|layer| &*layer.upper), old))?;
             self.manifest.insert(root.clone(), new);
         }
-        if syncer.found_own_build.load(Ordering::Relaxed) {
-            fs::write(self.dir.join(BUILDS_MARK), "")?;
-        }
-        if resets_own_dirs {
-            fs::remove_file(&unvetted_mark)?;
-        } else if !wanted.is_vetted && !exists(&unvetted_mark) {
-            fs::write(&unvetted_mark, "")?;
-        }
+        Ok(Findings {
+            withdrawal: syncer.found_withdrawal.into_inner(),
+            hard_link: syncer.found_hard_link.into_inner(),
+        })
+    }
 
-        if !self.dirty.is_empty() {
-            self.wait_for_clock_tick()?;
+    fn visit_special(&self, mut visit: impl FnMut(&Path, &Node)) {
+        for (root, node) in &self.manifest {
+            node.visit_special(root, &mut visit);
         }
-        self.dirty = Dirty::default();
-        self.watch.take_if(|watch| !watch.is_complete());
-        if let Some(watch) = &mut self.watch {
-            watch.discard_events_of_copy();
-        }
-        Ok(())
     }
 
     /// Returns whether anything may have changed since the last call.

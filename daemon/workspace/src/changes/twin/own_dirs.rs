@@ -1,18 +1,20 @@
 //! The folders whose content is tied to the path that it was built at.
 //!
-//! Cargo would call a build from the twin fresh, although its programs name the twin's files. So such a folder is
-//! seeded from the real one once, and from then on is the twin's own: it is neither synced nor exported.
+//! Cargo would call a build from the twin fresh, although its programs name the twin's files. So such a folder is the
+//! twin's own: it is seeded from the real one, and never exported. It is seeded again when the real one changes, or
+//! when it may have been built from something that the twin no longer has.
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::path::Path;
 
 use devhelp_base::files::read_text;
+use rayon::prelude::*;
 
+use super::manifest::{Version, list};
 use crate::changes::disk::files::exists;
+use crate::folders::Folder;
 
-/// Each tool writes its file when it configures a folder.
-pub const CONFIGURATIONS: [&str; 2] = ["CMakeCache.txt", "build.ninja"];
 const CARGO_MARK: &str = ".rustc_info.json";
 /// A folder with one of these holds sources, even if it was built in.
 const PROJECT_FILES: [&str; 3] = ["CMakeLists.txt", "Cargo.toml", "meson.build"];
@@ -24,9 +26,18 @@ pub enum OwnDir {
     CMakeOrMeson,
 }
 
+/// Which of the twin's own folders a sync seeds anew, whatever has changed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reset {
+    Nothing,
+    /// Bytecode stays, since it goes with its source file.
+    Builds,
+    Everything,
+}
+
 /// What to leave out when a folder is seeded.
 pub struct Seed {
-    kind: OwnDir,
+    pub kind: OwnDir,
     /// The packages that come from a registry or from git. Only their builds are the same at any path.
     fetched_packages: HashSet<String>,
 }
@@ -35,22 +46,48 @@ impl OwnDir {
     /// `has` says whether the directory has an entry of that name.
     pub fn recognize(dir: &Path, has: impl Fn(&OsStr) -> bool) -> Option<Self> {
         let has = |name: &str| has(name.as_ref());
-        let kind = if dir.ends_with("__pycache__") {
-            Self::Bytecode
-        } else if has(CARGO_MARK) {
-            Self::Cargo
-        } else if has("CMakeCache.txt") || has("meson-private") {
-            Self::CMakeOrMeson
-        } else {
+        if dir.ends_with("__pycache__") {
+            return Some(Self::Bytecode);
+        }
+        // A stray mark must not cut off a folder of the user's.
+        let is_build_name =
+            |name: &OsStr| Folder::named(name) == Some(Folder::Build) || name.as_encoded_bytes().starts_with(b"build");
+        if !dir.iter().rev().take(2).any(is_build_name) {
             return None;
-        };
-        (!PROJECT_FILES.into_iter().any(has)).then_some(kind)
+        }
+        Self::by_mark(has).filter(|_| !PROJECT_FILES.into_iter().any(has))
+    }
+
+    pub fn by_mark(has: impl Fn(&str) -> bool) -> Option<Self> {
+        if has(CARGO_MARK) {
+            return Some(Self::Cargo);
+        }
+        (has("CMakeCache.txt") || has("meson-private")).then_some(Self::CMakeOrMeson)
     }
 
     /// Like [`Self::recognize`], for a directory that has not been listed.
     pub fn at(dir: &Path) -> Option<Self> {
         Self::recognize(dir, |name| exists(&dir.join(name)))
     }
+}
+
+impl Reset {
+    pub fn covers(self, kind: OwnDir) -> bool {
+        self == Self::Everything || (self == Self::Builds && kind != OwnDir::Bytecode)
+    }
+}
+
+/// Changes whenever a file below `dir` does. `before_listing` is called for each directory.
+pub fn digest(dir: &Path, before_listing: &(impl Fn(&Path) + Sync)) -> Version {
+    before_listing(dir);
+    let entries = list(dir).unwrap_or_default();
+    // The compiler's own cache is large, and changes only along with something else.
+    let counted = entries.par_iter().filter(|(name, _)| *name != "incremental");
+    let versions = counted.map(|(name, metadata)| match metadata.is_dir() {
+        true => (name, digest(&dir.join(name), before_listing)),
+        false => (name, Version::of(metadata)),
+    });
+    Version::of_value(versions.collect::<Vec<_>>())
 }
 
 impl Seed {

@@ -78,7 +78,26 @@ impl Relocation {
         Cow::Owned(translated)
     }
 
-    pub fn is_named_in(&self, text: &[u8]) -> bool {
+    /// Like [`Self::to_real`], and also where a file spells the slashes as a URL or as JSON may.
+    pub fn file_to_real<'a>(&self, content: &'a [u8]) -> Cow<'a, [u8]> {
+        let mut content = self.to_real(content);
+        for slash in ["%2F", "\\/"] {
+            let prefix = self.prefix.to_string_lossy().replace('/', slash);
+            let mut starts: Vec<usize> = memmem::find_iter(&content, &prefix).collect();
+            if starts.is_empty() {
+                continue;
+            }
+            starts.push(content.len());
+            let mut kept = content[..starts[0]].to_vec();
+            for pair in starts.windows(2) {
+                kept.extend_from_slice(&content[pair[0] + prefix.len()..pair[1]]);
+            }
+            content = Cow::Owned(kept);
+        }
+        content
+    }
+
+    fn is_named_in(&self, text: &[u8]) -> bool {
         memmem::find(text, self.prefix_bytes()).is_some()
     }
 

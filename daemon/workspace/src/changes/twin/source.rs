@@ -15,7 +15,7 @@ use rustix::fs::{CWD, Mode, OFlags, openat, readlinkat};
 
 use super::dirty::Dirty;
 use super::manifest::list;
-use crate::changes::disk::files::is_special_file;
+use crate::changes::disk::files::{can_list, is_special_file};
 
 /// What a command gets in place of a real file or directory.
 #[derive(Clone, PartialEq, Eq)]
@@ -74,13 +74,22 @@ impl SourceDir {
         })
     }
 
-    /// `name` must have been listed as a directory. One that cannot be opened looks empty.
-    pub fn child(&self, name: &OsStr) -> Self {
-        let open = |dir: &OpenDir| OpenDir::open(&dir.descriptor, name, dir.path.join(name)).ok();
-        Self {
+    /// `name` must have been listed as a directory. `None` if the user cannot read it, or it has just gone.
+    pub fn child(&self, name: &OsStr) -> Option<Self> {
+        let open = |dir: &OpenDir| {
+            OpenDir::open(&dir.descriptor, name, dir.path.join(name))
+                .ok()
+                .filter(|dir| can_list(&dir.path))
+        };
+        let child = Self {
             real: self.real.as_ref().and_then(open),
             upper: self.upper.as_ref().and_then(open),
-        }
+        };
+        (child.real.is_some() || child.upper.is_some()).then_some(child)
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        [&self.real, &self.upper].into_iter().flatten().map(|dir| &*dir.path)
     }
 
     pub fn is_real(&self) -> bool {

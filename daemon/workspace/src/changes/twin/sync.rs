@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::lchown;
+use std::os::unix::fs::{MetadataExt, lchown};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::SystemTime;
@@ -13,8 +13,8 @@ use parking_lot::Mutex;
 use rayon::prelude::*;
 
 use super::dirty::Dirty;
-use super::manifest::{DirAttributes, DirNode, Node, list};
-use super::own_dirs::{CONFIGURATIONS, OwnDir, Seed};
+use super::manifest::{DirAttributes, DirNode, Node, OwnNode, list};
+use super::own_dirs::{OwnDir, Reset, Seed};
 use super::rewriting::Area;
 use super::source::{Entry, Masks, SourceDir};
 use super::watch::Watch;
@@ -32,11 +32,15 @@ pub struct Syncer<'a> {
     pub progress: &'a Progress,
     pub budget: Size,
     pub started: SystemTime,
-    /// The twin's own folders are seeded anew.
-    pub resets_own_dirs: bool,
-    /// The twin had a build folder of its own before this sync.
-    pub has_own_builds: bool,
-    pub found_own_build: AtomicBool,
+    pub reset: Reset,
+    /// When the last command ended. An ordinary edit is newer, and so is seen by any build.
+    pub last_run: SystemTime,
+    /// The last command had another draft beneath it.
+    pub has_left_draft: bool,
+    /// Set on finding that a source was taken back, which the twin's own builds may still hold.
+    pub found_withdrawal: AtomicBool,
+    /// Set on finding a changed source that has other names. No watch tells of those.
+    pub found_hard_link: AtomicBool,
     pub ignore_rules: Mutex<Option<IgnoreRules>>,
 }
 
@@ -53,10 +57,10 @@ pub struct Place<'a> {
 }
 
 /// A directory with both sides listed.
-struct Listed<'a> {
-    source: &'a SourceDir,
-    wanted: BTreeMap<OsString, Entry<'a>>,
-    present: BTreeMap<OsString, Metadata>,
+pub struct Listed<'a> {
+    pub source: &'a SourceDir,
+    pub wanted: BTreeMap<OsString, Entry<'a>>,
+    pub present: BTreeMap<OsString, Metadata>,
 }
 
 impl Syncer<'_> {
@@ -95,15 +99,26 @@ impl Syncer<'_> {
             wanted: source.list(path, self.masks),
             present: list(&copy)?,
         };
-        if listed.wanted.contains_key(OsStr::new("pyvenv.cfg")) && place.area != Area::Git {
+        let has = |name: &str| listed.wanted.contains_key(OsStr::new(name));
+        if place.area != Area::Git && has("pyvenv.cfg") {
             place.area = Area::Dependencies;
+        } else if place.area == Area::Sources && path != self.index.root && OwnDir::by_mark(has).is_some() {
+            place.area = Area::Build;
         }
 
-        let has = |name: &OsStr| listed.wanted.contains_key(name) || listed.present.contains_key(name);
-        let own_kind = OwnDir::recognize(path, has).filter(|_| place.seed.is_none() && self.may_be_own(path));
-        let entries = match own_kind {
-            Some(kind) => self.sync_own_dir(place, kind, listed).map(|()| None)?,
-            None => Some(self.sync_entries(place, listed, old)?),
+        let mut node = match self.own_kind(place, &listed) {
+            Some(kind) => self.sync_own_dir(place, kind, listed, old)?,
+            None => {
+                place.is_unknown |= !matches!(old, Some(Node::Dir(_)));
+                let old_entries = match old {
+                    Some(Node::Dir(dir)) => dir.entries,
+                    _ => BTreeMap::new(),
+                };
+                Node::Dir(DirNode {
+                    attributes: DirAttributes::of(like),
+                    entries: self.sync_entries(place, listed, old_entries)?,
+                })
+            }
         };
 
         let mut after = copy.symlink_metadata()?;
@@ -116,29 +131,22 @@ impl Syncer<'_> {
         if after.modified()? != like.modified()? {
             files::copy_modified_time(like, &copy)?;
         }
-        Ok(match entries {
-            Some(entries) => Node::Dir(DirNode {
-                attributes: DirAttributes::of(&after),
-                entries,
-            }),
-            None => Node::Own { has_source: true },
-        })
+        if let Node::Dir(dir) = &mut node {
+            dir.attributes = DirAttributes::of(&after);
+        }
+        Ok(node)
     }
 
-    fn sync_entries(
+    pub(super) fn sync_entries(
         &self,
         place: Place,
         mut listed: Listed,
-        old: Option<Node>,
+        mut old: BTreeMap<OsString, Node>,
     ) -> io::Result<BTreeMap<OsString, Node>> {
-        let mut old = match old {
-            Some(Node::Dir(dir)) => dir.entries,
-            _ => BTreeMap::new(),
-        };
         if let Some(seed) = place.seed {
             listed.wanted.retain(|name, _| !seed.leaves_out(place.path, name));
         }
-        let mut entries = self.remove_unwanted(place, &mut listed, &old)?;
+        let mut entries = self.remove_unwanted(place, &mut listed, &mut old)?;
 
         let work: Vec<_> = listed
             .wanted
@@ -151,8 +159,8 @@ impl Syncer<'_> {
             }
             let present = listed.present.get(name);
             let node = match entry.as_dir() {
-                Some(like) => Some(self.sync_subdir(place, name, listed.source, like, present, old)?),
-                None => self.sync_file(place, name, entry, present, old)?.map(Node::File),
+                Some(like) => self.sync_subdir(place, name, listed.source, like, present, old)?,
+                None => self.sync_file(place, name, entry, present, old)?,
             };
             Ok(node.map(|node| (name.clone(), node)))
         });
@@ -166,7 +174,7 @@ impl Syncer<'_> {
         &self,
         place: Place,
         listed: &mut Listed,
-        old: &BTreeMap<OsString, Node>,
+        old: &mut BTreeMap<OsString, Node>,
     ) -> io::Result<BTreeMap<OsString, Node>> {
         let is_unwanted = |name: &OsString, present: &mut Metadata| {
             let wanted = listed.wanted.get(name);
@@ -175,19 +183,18 @@ impl Syncer<'_> {
         let mut own_dirs = BTreeMap::new();
         for (name, present) in listed.present.extract_if(.., is_unwanted) {
             let path = place.path.join(&name);
-            let copy = self.relocation.path(&path);
-            // Whoever removes the real folder wants a clean build.
-            let had_source = matches!(old.get(&name), Some(Node::Own { has_source: true }));
+            let old = old.remove(&name);
+            let is_ordinary_deletion = matches!(old, Some(Node::File(_))) && !self.has_left_draft;
             let is_masked = self.masks.in_dir(place.path).any(|(masked, _)| *masked == name);
-            let may_stay = present.is_dir()
-                && !(had_source || is_masked || self.resets_own_dirs || listed.wanted.contains_key(&name));
-            match may_stay.then(|| OwnDir::at(&copy)).flatten() {
-                Some(kind) if self.may_be_own(&path) => {
-                    self.note_own_dir(kind);
-                    own_dirs.insert(name, Node::Own { has_source: false });
-                }
-                _ => remove_tree(&copy)?,
+            let may_stay = present.is_dir() && place.seed.is_none() && !is_masked && !listed.wanted.contains_key(&name);
+            if may_stay && let Some(node) = self.keep_without_source(&path, old) {
+                own_dirs.insert(name, node);
+                continue;
             }
+            if !is_ordinary_deletion && place.area.below(place.path, &name) != Area::Build {
+                self.note_withdrawal(place);
+            }
+            remove_tree(&self.relocation.path(&path))?;
         }
         Ok(own_dirs)
     }
@@ -200,75 +207,48 @@ impl Syncer<'_> {
         like: &Metadata,
         present: Option<&Metadata>,
         mut old: Option<Node>,
-    ) -> io::Result<Node> {
+    ) -> io::Result<Option<Node>> {
         let path = parent.path.join(name);
         if present.is_none() {
             fs::create_dir(self.relocation.path(&path))?;
             old = None;
         }
         let is_current = |node: &mut Node| {
-            matches!(node, Node::Dir(_) | Node::Own { has_source: true })
-                && !parent.is_unknown
-                && !self.dirty.leads_to(&path)
+            let is_synced = matches!(node, Node::Dir(_) | Node::Own(OwnNode { source: Some(_), .. }));
+            is_synced && !parent.is_unknown && !self.dirty.leads_to(&path)
         };
         if let Some(current) = old.take_if(is_current) {
-            return Ok(current);
+            return Ok(Some(current));
         }
+        let Some(source) = parent_source.child(name) else {
+            return self.stand_in_for_unreadable(&path, like);
+        };
         let place = Place {
             path: &path,
             area: parent.area.below(parent.path, name),
             ..parent
         };
-        self.sync_dir(place, &parent_source.child(name), like, old)
+        self.sync_dir(place, &source, like, old).map(Some)
     }
 
-    fn sync_own_dir(&self, place: Place, kind: OwnDir, mut listed: Listed) -> io::Result<()> {
-        self.note_own_dir(kind);
-        let was_configured_anew = CONFIGURATIONS.iter().map(OsStr::new).any(|name| {
-            let (Some(Entry::Stored { metadata, .. }), Some(present)) =
-                (listed.wanted.get(name), listed.present.get(name))
-            else {
-                return false;
-            };
-            metadata.modified().ok() > present.modified().ok()
-        });
-        let is_seeded = !listed.present.is_empty()
-            && OwnDir::recognize(place.path, |name| listed.present.contains_key(name)).is_some();
-        if is_seeded && !self.resets_own_dirs && !was_configured_anew {
-            return Ok(());
+    /// A command must fail on it, as on the real one. Returns `None` if the source has gone.
+    pub(super) fn stand_in_for_unreadable(&self, path: &Path, like: &Metadata) -> io::Result<Option<Node>> {
+        let copy = self.relocation.path(path);
+        remove_tree(&copy)?;
+        if !files::exists(path) {
+            return Ok(None);
         }
-
-        let copy = self.relocation.path(place.path);
-        empty_dir(&copy)?;
-        listed.present.clear();
-        // A build starts from nothing if its folder is too large to copy.
-        let left = self.budget.without(self.progress);
-        if kind != OwnDir::Bytecode && !super::fits(&[place.path.to_owned()], left.halved()) {
-            return Ok(());
+        if like.is_dir() {
+            fs::create_dir(&copy)?;
+        } else {
+            fs::write(&copy, "")?;
         }
-        let seed = Seed::new(kind, place.path);
-        let place = Place {
-            area: Area::Build,
-            is_unknown: true,
-            seed: Some(&seed),
-            ..place
-        };
-        // A part of a build would pass for a whole one.
-        let seeded = self.sync_entries(place, listed, None);
-        seeded.map(drop).or_else(|error| empty_dir(&copy).and(Err(error)))
+        files::set_mode(&copy, 0)?;
+        Ok(Some(Node::Unreadable(copy.symlink_metadata()?.ino())))
     }
 
-    fn note_own_dir(&self, kind: OwnDir) {
-        self.found_own_build
-            .fetch_or(kind != OwnDir::Bytecode, Ordering::Relaxed);
+    pub(super) fn note_withdrawal(&self, place: Place) {
+        let is_source = matches!(place.area, Area::Sources | Area::Dependencies);
+        self.found_withdrawal.fetch_or(is_source, Ordering::Relaxed);
     }
-
-    fn may_be_own(&self, dir: &Path) -> bool {
-        let is_root = self.relocation.roots.iter().any(|root| root == dir);
-        !is_root && !self.index.tracked.lookup().any_at(dir, |file| !files::is_dotfile(file))
-    }
-}
-
-fn empty_dir(dir: &Path) -> io::Result<()> {
-    files::children(dir)?.iter().try_for_each(|child| remove_tree(child))
 }

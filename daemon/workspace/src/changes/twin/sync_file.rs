@@ -1,4 +1,4 @@
-//! Makes one file or link of the twin equal to its source, and gives it a time that build tools judge rightly.
+//! Makes one file or link of the twin equal to its source, time included.
 
 use std::borrow::Cow;
 use std::ffi::{OsStr, OsString};
@@ -11,6 +11,7 @@ use std::sync::atomic::Ordering;
 
 use super::export::outdated_time;
 use super::manifest::{FileNode, Node, Version};
+use super::own_dirs::OwnDir;
 use super::rewriting::{Area, MAX_REWRITTEN_BYTES, Rewriting};
 use super::source::{Entry, OpenDir};
 use super::sync::{Place, Syncer};
@@ -28,7 +29,7 @@ enum Content {
 }
 
 impl Syncer<'_> {
-    /// Returns `None` if the source cannot be read, or has just gone.
+    /// Returns `None` if the source has just gone.
     pub(super) fn sync_file(
         &self,
         place: Place,
@@ -36,16 +37,18 @@ impl Syncer<'_> {
         entry: &Entry,
         present: Option<&Metadata>,
         old: Option<Node>,
-    ) -> io::Result<Option<FileNode>> {
-        let source = match entry {
+    ) -> io::Result<Option<Node>> {
+        let mut source = match entry {
             Entry::Stored { metadata, .. } => Version::if_settled(metadata, self.started),
             Entry::StandIn(text) => Some(Version::of_value(text)),
         };
-        if let (Some(Node::File(old)), Some(present)) = (old, present)
-            && source.is_some()
-            && (old.source, old.copy) == (source, Version::of(present))
-        {
-            return Ok(Some(old));
+        let old = match old {
+            Some(Node::File(old)) => Some(old),
+            _ => None,
+        };
+        let untouched = old.filter(|old| Some(old.copy) == present.map(Version::of));
+        if let Some(current) = untouched.filter(|old| source.is_some() && old.source == source) {
+            return Ok(Some(Node::File(current)));
         }
 
         let path = place.path.join(name);
@@ -61,18 +64,34 @@ impl Syncer<'_> {
             }
             Entry::Stored { dir, metadata } => {
                 let Ok(content) = self.read(place, &path, dir, metadata) else {
-                    return remove_tree(&copy).map(|()| None);
+                    return self.stand_in_for_unreadable(&path, metadata);
                 };
-                let stored = (dir.path_of(name), metadata);
-                self.put(place, content, stored, &copy, present)?;
+                // What depends on such a file has the real path in it, and must be built again after each seeding.
+                let configures_build = matches!(content, Content::Text(_))
+                    && place.seed.is_some_and(|seed| seed.kind == OwnDir::CMakeOrMeson);
+
+                let is_written = self.put(content, (dir.path_of(name), metadata), &copy, present)?;
+                if is_written && place.seed.is_none() {
+                    remove_bytecode_of(&copy);
+                }
+                if is_written && (old.is_some() || present.is_some()) {
+                    self.found_hard_link.fetch_or(metadata.nlink() > 1, Ordering::Relaxed);
+                    if untouched.is_none() || self.has_left_draft || metadata.modified()? < self.last_run {
+                        self.note_withdrawal(place);
+                    }
+                }
+                if configures_build {
+                    files::set_modified_time(&copy, self.started)?;
+                    source = None;
+                }
             }
         }
         let synced = copy.symlink_metadata()?;
-        Ok(Some(FileNode {
+        Ok(Some(Node::File(FileNode {
             source,
             copy: Version::of(&synced),
             modified: synced.modified()?,
-        }))
+        })))
     }
 
     fn read(&self, place: Place, path: &Path, dir: &OpenDir, metadata: &Metadata) -> io::Result<Content> {
@@ -118,52 +137,32 @@ impl Syncer<'_> {
         rules.ignores(self.index.relative(path), false)
     }
 
+    /// Returns whether the twin's file was missing or different.
     fn put(
         &self,
-        place: Place,
         mut content: Content,
         (stored, metadata): (PathBuf, &Metadata),
         copy: &Path,
         present: Option<&Metadata>,
-    ) -> io::Result<()> {
-        // The twin's own build may be newer than a source that is put back, and would then seem to be up to date.
-        let must_look_new = self.has_own_builds
-            && match place.area {
-                Area::Sources | Area::Dependencies => true,
-                Area::Build => {
-                    place.seed.is_none() && !self.is_ignored(&place.path.join(copy.file_name().unwrap_or_default()))
-                }
-                Area::Git => false,
-            };
+    ) -> io::Result<bool> {
         if let Some(present) = present {
             if is_same(&mut content, &stored, metadata, copy, present) {
-                let (wanted, has) = (metadata.modified()?, present.modified()?);
-                let keeps_time = wanted == has || wanted == outdated_time() || (must_look_new && wanted < has);
-                return if keeps_time {
-                    Ok(())
-                } else {
-                    files::copy_modified_time(metadata, copy)
-                };
+                // A file that was dated for naming the twin is up to date here.
+                if ![present.modified()?, outdated_time()].contains(&metadata.modified()?) {
+                    files::copy_modified_time(metadata, copy)?;
+                }
+                return Ok(false);
             }
             fs::remove_file(copy)?;
         }
-        if place.seed.is_none() {
-            remove_bytecode_of(copy);
-        }
 
         self.count(metadata)?;
-        let is_rewritten = matches!(content, Content::Text(_));
         match content {
             Content::Link(target) => symlink(target, copy)?,
             Content::Text(text) => fs::write(copy, text)?,
             Content::File(file) => copy_open_file(&file, copy)?,
         }
-        copy_metadata(&stored, metadata, copy)?;
-        // In a seeded build, what depends on a rewritten file has the real path in it, and must be built again.
-        if metadata.is_file() && (must_look_new || (is_rewritten && place.seed.is_some())) {
-            files::set_modified_time(copy, self.started.max(metadata.modified()?))?;
-        }
-        Ok(())
+        copy_metadata(&stored, metadata, copy).map(|()| true)
     }
 
     fn count(&self, metadata: &Metadata) -> io::Result<()> {

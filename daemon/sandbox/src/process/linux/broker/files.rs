@@ -5,6 +5,7 @@
 use std::ffi::OsString;
 use std::os::fd::OwnedFd;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use libc::c_long;
 use rustix::fs::{AtFlags, FileType, Mode, OFlags};
@@ -39,7 +40,7 @@ struct Target {
     name: OsString,
 }
 
-pub fn handle(call: &Call, spec: &SandboxSpec) {
+pub fn handle(call: &Call, spec: &SandboxSpec, made_hard_link: &AtomicBool) {
     let (dir, path_address, request) = decode(call);
     // Landlock decides about any other file.
     let Ok(path) = call.read_path(path_address) else {
@@ -56,7 +57,10 @@ pub fn handle(call: &Call, spec: &SandboxSpec) {
         let new_path = call.read_path(new_path_address).unwrap_or_default();
         return match (in_shared_memory(&path, spec), in_shared_memory(&new_path, spec)) {
             (Some(old), Some(new)) => call.finish(old.link_as(&new)),
-            _ => call.let_through(),
+            _ => {
+                made_hard_link.store(true, Ordering::Relaxed);
+                call.let_through();
+            }
         };
     }
     match (

@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 use std::fs;
+use std::net::SocketAddr;
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 
@@ -13,6 +14,8 @@ use rustix::io::{Errno, Result};
 use rustix::net::{AddressFamily, SocketFlags, SocketType};
 
 use super::call::{Call, descriptor_path};
+
+const MAX_UNUSED: usize = 128;
 
 #[derive(Default)]
 pub struct MadeSockets {
@@ -40,7 +43,12 @@ impl MadeSockets {
 
         let mut unused = self.unused.lock();
         // A port that was only tried must be free again before the next socket is bound.
-        unused.retain(|name, unused| fs::read_link(&unused.given_as).is_ok_and(|held| held == *name));
+        let is_crowded = unused.len() >= MAX_UNUSED;
+        unused.retain(|name, unused| {
+            // The command may also have moved the socket to another descriptor, or to a child.
+            let may_stay = !is_crowded && !has_port(&unused.socket);
+            may_stay || fs::read_link(&unused.given_as).is_ok_and(|held| held == *name)
+        });
         let own_flags = SocketFlags::from_bits_retain(flags as u32) | SocketFlags::CLOEXEC;
         match rustix::net::socket_with(AddressFamily::from_raw(family as _), socket_type, own_flags, None) {
             Ok(socket) => {
@@ -64,4 +72,9 @@ impl MadeSockets {
         }
         Some(result)
     }
+}
+
+fn has_port(socket: &OwnedFd) -> bool {
+    let address = rustix::net::getsockname(socket).and_then(SocketAddr::try_from);
+    address.is_ok_and(|address| address.port() != 0)
 }

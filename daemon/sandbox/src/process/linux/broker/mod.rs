@@ -14,6 +14,7 @@ mod terminals;
 
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use libc::c_long;
 use rustix::event::{PollFd, PollFlags, poll};
@@ -41,6 +42,7 @@ pub struct Broker {
     /// The broker makes each connection itself. Otherwise it only holds them for the gateway.
     guards_sockets: bool,
     gateway: Option<Gateway>,
+    made_hard_link: AtomicBool,
 }
 
 impl Broker {
@@ -55,11 +57,16 @@ impl Broker {
             sockets: Sockets::new(port_channel, policy.makes_sockets),
             guards_sockets: policy.brokers_sockets,
             gateway,
+            made_hard_link: AtomicBool::new(false),
         }
     }
 
     pub fn tried_network(&self, command_failed: bool) -> bool {
         self.sockets.tried_network(command_failed)
+    }
+
+    pub fn made_hard_link(&self) -> bool {
+        self.made_hard_link.load(Ordering::Relaxed)
     }
 
     pub fn has_refused_lookup(&self) -> bool {
@@ -105,7 +112,7 @@ impl Broker {
                 let _ = std::thread::Builder::new().spawn(move || broker.connect(&call));
             }
             libc::SYS_listen => call.finish(self.sockets.listen(&call, &self.spec)),
-            number if files::CALLS.contains(&number) => files::handle(&call, &self.spec),
+            number if files::CALLS.contains(&number) => files::handle(&call, &self.spec, &self.made_hard_link),
             libc::SYS_socket => self.sockets.make_or_refuse(&call),
             number if number == libc::SYS_tgkill || SIGNAL_CALLS.contains(&number) => {
                 // To the command, a process outside its tree does not exist.

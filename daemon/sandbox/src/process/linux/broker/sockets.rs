@@ -7,6 +7,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
@@ -36,6 +37,8 @@ pub struct Sockets {
 }
 
 struct Listener {
+    /// What a link to the socket in `/proc` says.
+    name: PathBuf,
     address: SocketAddrAny,
     /// False only for an IPv6 socket that is set to refuse IPv4.
     accepts_ipv4: bool,
@@ -82,7 +85,11 @@ impl Sockets {
         let listen = |socket: &OwnedFd| self.listen_on(socket, call, spec);
         match &self.made {
             // Listening a second time only changes the backlog.
-            Some(made) => made.with(call, listen).unwrap_or(Ok(())),
+            Some(made) => made.with(call, listen).unwrap_or_else(|| {
+                let name = std::fs::read_link(call.descriptor_path(call.args[0] as i32)).unwrap_or_default();
+                let is_listening = self.listeners.lock().iter().any(|listener| listener.name == name);
+                is_listening.then_some(()).ok_or(Errno::PERM)
+            }),
             None => listen(&call.duplicate_socket()?),
         }
     }
@@ -110,7 +117,12 @@ impl Sockets {
         // The lock is taken first, so that a connection that is being checked waits for this listener.
         let mut listeners = self.listeners.lock();
         let address = rustix::net::getsockname(socket)?;
-        listeners.push(Listener { address, accepts_ipv4 });
+        let name = std::fs::read_link(descriptor_path(socket)).unwrap_or_default();
+        listeners.push(Listener {
+            name,
+            address,
+            accepts_ipv4,
+        });
         Ok(())
     }
 
