@@ -136,3 +136,27 @@ fn a_models_job_that_fails_on_a_hidden_env_file_starts_again_with_the_stand_in(t
     });
     assert_lacks(&world.run(&["jobs", "logs"]).stdout, "q7Zk");
 }
+
+#[test(on = CONFINING_TIERS)]
+fn an_install_gets_the_login_that_its_question_names_and_no_other(tier: Tier) {
+    let mut world = tier.world();
+    let npmrc = "@shop:registry=https://npm.shop.test/\n//npm.shop.test/:_authToken=q7Zk2Vn9Lw4Xc8Rt1Hb6\n\
+        //registry.npmjs.org/:_authToken=p3Ub8Ty5Ke1Mz6Qa9Jd4\n";
+    let npm = "#!/bin/sh\ncat \"${npm_config_userconfig:-$HOME/.npmrc}\"\n";
+    world.write("../.npmrc", npmrc).write("../.local/bin/npm", npm);
+    world.write(
+        "package.json",
+        r#"{"dependencies": {"a": "1"}, "scripts": {"test": "true"}}"#,
+    );
+    world.set("PATH", format!("{}/.local/bin:{}", world.home.display(), World::PATH));
+
+    let mut install = world.on_terminal(&["run", "install"]);
+    assert_has(&install.answer("y\n"), "your login for npm.shop.test");
+    assert_lacks(&install.end().code(0).out("q7Zk2Vn9").stdout, "p3Ub");
+    assert_lacks(&world.run(&["run", "test"]).code(0).stdout, "q7Zk");
+
+    let model = Model::new([task("install", &[]), say("Done.")]);
+    world.with_model(&model).run(&["--allow", "install", "go"]).code(0);
+    assert_has(&model.results()[0], "_authToken=");
+    assert_lacks(&model.received_text(), "q7Zk");
+}

@@ -1,6 +1,7 @@
 //! Gets approval to run a plan: from the policy alone, from a standing yes, or from the user.
 
 mod flags;
+mod logins;
 mod questions;
 mod shipped;
 #[cfg(test)]
@@ -13,6 +14,7 @@ use devhelp_proto::bad_input;
 use devhelp_proto::decision::Approver;
 use devhelp_proto::question::Always;
 use devhelp_proto::text::quote;
+use devhelp_sandbox::spec::Logins;
 use devhelp_sandbox::working_copy::Lifetime;
 use devhelp_sandbox::{Permissions, Tier};
 use devhelp_workspace::secrets::is_dotenv;
@@ -20,6 +22,8 @@ use devhelp_workspace::tasks::{Access, TASK_FILE};
 use tracing::debug;
 
 pub use self::flags::{ALLOW_HOST_FINGERPRINT, PreApprovals};
+use self::logins::describe_logins;
+pub use self::logins::{logins_for, warn_of_logins};
 use self::questions::RunQuestion;
 pub use self::questions::{describe_risky_lines, describe_unseen_changes};
 use crate::context::TurnContext;
@@ -37,6 +41,8 @@ pub struct Approval {
     pub permissions: Permissions,
     /// The command may read the workspace's `.env` files.
     pub dotenv: bool,
+    /// Those that the question named.
+    pub logins: Logins,
     pub by: Approver,
     /// A question was put, so the workspace may have changed since the plan was made.
     pub has_waited: bool,
@@ -79,6 +85,7 @@ impl ApprovalRequest<'_> {
         let ctx = self.ctx();
         if let Some(step) = ctx.setup_step_for(self.plan) {
             return Ok(ApprovalResult::Approved(Approval {
+                logins: step.logins.clone(),
                 dotenv: step.step.reads_dotenv && ctx.sandbox.lifetime() == Lifetime::Command,
                 ..self.approval(step.permissions, step.by)
             }));
@@ -183,11 +190,21 @@ impl ApprovalRequest<'_> {
         if input.has_unseen_changes {
             unseen_changes = ctx.unseen_changes()?;
         }
-        if let Some(by) = self.standing_yes(grants, input, why, offer) {
+        let logins = logins_for(ctx, self.plan, permissions)?;
+        // The repository chooses the registries, and may have named others since a yes was remembered.
+        let covers_logins =
+            |by: &Approver| logins.names.is_empty() || matches!(by, Approver::YesFlag | Approver::AllowFlag);
+        if let Some(by) = self.standing_yes(grants, input, why, offer).filter(covers_logins) {
             if input.has_unseen_changes {
                 ctx.notice(describe_unseen_changes(&unseen_changes)).await?;
             }
-            return Ok(ApprovalResult::Approved(self.approval(permissions, by)));
+            if let Some(sentence) = describe_logins(&logins) {
+                ctx.notice(format!("With that yes, {sentence}.")).await?;
+            }
+            return Ok(ApprovalResult::Approved(Approval {
+                logins,
+                ..self.approval(permissions, by)
+            }));
         }
         // The question will list the draft's files, since a yes applies them.
         if permissions.unconfined && draft::is_open(ctx) {
@@ -201,6 +218,7 @@ impl ApprovalRequest<'_> {
             why,
             tier: input.tier,
             unseen_changes: &unseen_changes,
+            logins,
             offer,
         };
         self.ask_to_run(question, input).await
@@ -213,6 +231,7 @@ impl ApprovalRequest<'_> {
         let grant = question
             .why
             .escalation()
+            .filter(|_| question.logins.names.is_empty())
             .and_then(|escalation| self.grant_for(escalation));
         let mut ask = question.to_ask();
         if grant.is_some() {
@@ -246,6 +265,7 @@ impl ApprovalRequest<'_> {
                 has_waited: true,
                 dotenv: approval.dotenv || is_dotenv_for_arguments,
                 window: reply.window,
+                logins: question.logins,
                 ..approval
             }));
         }
@@ -289,6 +309,7 @@ impl ApprovalRequest<'_> {
         Approval {
             permissions,
             dotenv: self.may_read_dotenv(),
+            logins: Logins::default(),
             by,
             has_waited: false,
             window: None,

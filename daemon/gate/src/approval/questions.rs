@@ -3,10 +3,12 @@
 use devhelp_base::event::Question;
 use devhelp_proto::question::{Label, Part, QuestionKind};
 use devhelp_proto::text::count;
+use devhelp_sandbox::spec::Logins;
 use devhelp_sandbox::{Permissions, Tier};
 use devhelp_workspace::changes::listed;
 use devhelp_workspace::tasks::{TASK_FILE, Task};
 
+use super::warn_of_logins;
 use crate::grants::Grant;
 use crate::ledger::UNSEEN_BUILD_OUTPUT;
 use crate::plan::{Plan, code_part};
@@ -28,6 +30,7 @@ pub struct RunQuestion<'a> {
     pub why: AskReason,
     pub tier: Tier,
     pub unseen_changes: &'a [String],
+    pub logins: Logins,
     /// Set if the command has failed once, and would run again with more access.
     pub offer: Option<&'a Offer>,
 }
@@ -45,6 +48,7 @@ impl RunQuestion<'_> {
                 describe_unseen_changes(self.unseen_changes),
             ));
         }
+        parts.extend(warn_of_logins(&self.logins));
         parts.push(Part::field(Label::Access, self.describe_access()));
         parts.extend(self.warn_of_hidden_files());
 

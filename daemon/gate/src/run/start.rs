@@ -62,7 +62,12 @@ pub async fn get_ready(
     job_files: Option<&JobFiles>,
 ) -> Result<Ready> {
     let ctx = record.ctx;
+    let logins = &approval.logins;
     let mut profile = profile(plan, approval, &ctx.actor, sandbox.lifetime());
+    if !logins.names.is_empty() {
+        profile.secrets = &logins.secrets;
+        profile.logins = Some(logins);
+    }
     if let Some(draft) = sandbox.draft() {
         adapt_to_draft(&mut profile, plan, approval, &ctx.actor, draft)?;
     }

@@ -13,13 +13,15 @@ use devhelp_proto::decision::Approver;
 use devhelp_proto::exit::BadInput;
 use devhelp_proto::question::QuestionKind;
 use devhelp_proto::text::visible;
+use devhelp_sandbox::spec::Logins;
 use devhelp_sandbox::{Permissions, Tier};
 use devhelp_workspace::tasks::Task;
 use serde_json::json;
 use tokio::task::block_in_place;
 
 pub use self::history::{LastRun, last_run};
-use crate::approval::ApprovalRequest;
+
+use crate::approval::{ApprovalRequest, logins_for};
 use crate::context::TurnContext;
 use crate::dispatch::dispatch;
 use crate::grants::Scope;
@@ -59,6 +61,7 @@ pub struct ApprovedStep {
     is_rewritten: bool,
     pub(crate) met_needs: Vec<TaskCall>,
     pub(crate) permissions: Permissions,
+    pub(crate) logins: Logins,
     pub(crate) by: Approver,
 }
 
@@ -232,6 +235,7 @@ async fn resolve(record: &Record<'_>, steps: &[SetupStep], by: Approver) -> Resu
         let fingerprint_of = |task| block_in_place(|| index.catalog.fingerprint(&ctx.workspace().root, task));
         resolved.push(ApprovedStep {
             step: step.clone(),
+            logins: logins_for(ctx, &plan, permissions)?,
             plan,
             shown_task: task.map(|task| (task.clone(), fingerprint_of(task))),
             is_rewritten: false,

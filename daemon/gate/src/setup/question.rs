@@ -5,7 +5,7 @@ use devhelp_proto::text::{command_line, quote};
 use devhelp_sandbox::Tier;
 
 use super::ApprovedStep;
-use crate::approval::{describe_risky_lines, describe_unseen_changes};
+use crate::approval::{describe_risky_lines, describe_unseen_changes, warn_of_logins};
 use crate::context::TurnContext;
 
 pub fn describe(ctx: &TurnContext, steps: &[ApprovedStep], unseen_changes: &[String]) -> Vec<Part> {
@@ -25,6 +25,7 @@ pub fn describe(ctx: &TurnContext, steps: &[ApprovedStep], unseen_changes: &[Str
             let warning = format!("step {number} gets its declared secrets");
             parts.push(Part::field(Label::Warning, warning));
         }
+        parts.extend(warn_of_logins(&step.logins));
         if step.permissions.unconfined {
             parts.extend(describe_risky_lines(&step.plan, &[]));
         }

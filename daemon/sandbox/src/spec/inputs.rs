@@ -9,6 +9,7 @@ use devhelp_workspace::index::WorkspaceIndex;
 use devhelp_workspace::secrets::Masker;
 use devhelp_workspace::tasks::Task;
 
+use super::Logins;
 use crate::permissions::Permissions;
 
 /// Where a command is to run, and for whom.
@@ -27,6 +28,8 @@ pub struct CommandProfile<'a> {
     pub permissions: Permissions,
     /// The variables and paths that the command is given from its task's `secrets`.
     pub secrets: &'a [String],
+    /// An install's logins. Their variables and paths are in `secrets`.
+    pub logins: Option<&'a Logins>,
     /// The command may read the workspace's `.env` files.
     pub dotenv: bool,
     /// The repository's task that is run. Its build folders are writable on the read-only tier.

@@ -10,6 +10,7 @@ mod environment;
 mod file_cache;
 mod hidden_path_hint;
 mod inputs;
+mod logins;
 pub(crate) mod mount_points;
 pub mod placeholder_leaks;
 mod read_only;
@@ -27,6 +28,7 @@ use anyhow::{Result, bail};
 pub use self::environment::{environment, restore_prompts};
 pub use self::hidden_path_hint::hidden_path_hint;
 pub use self::inputs::{CommandProfile, SandboxInputs};
+pub use self::logins::Logins;
 pub use self::rehearsal::{always_hidden, show_mirror};
 pub use self::run_dir::RunDir;
 use self::visible::VisiblePaths;
@@ -81,6 +83,9 @@ impl SpecBuilder {
             Tier::ReadOnly => read_only::spec(run_dir, inputs, profile, visible, &caches)?,
             Tier::Ask => bail!("this machine has no sandbox"),
         };
+        if let Some(logins) = profile.logins {
+            logins.give_npm_config(run_dir, &mut spec)?;
+        }
         spec.network = profile.permissions.network;
         spec.landlock_abi = inputs
             .caller
