@@ -271,3 +271,13 @@ fn a_task_in_place_that_passes_despite_a_refused_write_runs_again(tier: Tier) {
         .err("runs again on a copy");
     assert_eq!(world.read("version.txt"), "new\n");
 }
+
+#[test(on = COPY, needs = [needs::root])]
+fn git_works_for_root_in_a_workspace_that_belongs_to_someone_else(tier: Tier) {
+    let world = tier.world();
+    world.write("a", "").commit();
+    world.git(&["config", "--global", "safe.directory", world.repo.to_str().unwrap()]);
+    run_to_end(world.program("chown", &["-R", "1234", "."])).code(0);
+    world.sh("touch b; git add b", &["--yes"]).code(0);
+    assert_eq!(world.git(&["status", "--short"]), "A  b\n");
+}

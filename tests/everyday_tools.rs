@@ -2,11 +2,8 @@
 
 use crate::support::*;
 
-#[test(on = CONFINING_TIERS, needs = [needs::python])]
+#[test(on = CONFINING_TIERS, needs = [needs::linux, needs::python])]
 fn shared_memory_and_terminals_work_and_are_the_commands_own(tier: Tier) {
-    if !cfg!(target_os = "linux") {
-        return;
-    }
     let world = tier.world();
     let others = tempfile::NamedTempFile::new_in("/dev/shm").unwrap();
     let terminal = rustix::pty::openpt(rustix::pty::OpenptFlags::RDWR).unwrap();
@@ -34,7 +31,7 @@ print(os.read(master, 99))
 }
 
 /// A default container's seccomp profile refuses `pidfd_getfd`.
-#[test(on = COPY, needs = [needs::python])]
+#[test(on = COPY, needs = [needs::linux, needs::python])]
 fn a_command_reaches_its_own_server_and_no_other_where_sockets_cannot_be_duplicated(tier: Tier) {
     const REFUSE: &str = r#"my ($prctl, $seccomp) = splice @ARGV, 0, 2;
         my $filter = pack "(SCCL)4", 0x20, 0, 0, 0, 0x15, 0, 1, 438, 6, 0, 0, 0x50001, 6, 0, 0, 0x7fff0000;
@@ -53,9 +50,6 @@ with socket.create_connection(address) as client:
 print(server.accept()[0].makefile().read())
 print('other', socket.socket().connect_ex(('127.0.0.1', int(sys.argv[1]))) == 0)
 ";
-    if !cfg!(target_os = "linux") {
-        return;
-    }
     let [prctl, seccomp] = if cfg!(target_arch = "x86_64") {
         ["157", "317"]
     } else {

@@ -188,9 +188,18 @@ fn check_audit_log(world: &World) {
 
 #[test(needs = [needs::linux])]
 fn every_session_stays_valid_and_nothing_is_left_behind() {
+    run_under_load(Tier::rehearsal_or_ask());
+}
+
+#[test(on = COPY, needs = [needs::linux])]
+fn the_same_holds_with_no_overlay(tier: Tier) {
+    run_under_load(tier);
+}
+
+fn run_under_load(tier: Tier) {
     let sessions = env_or("DEVHELP_TEST_SESSIONS", 12u64);
     let turns = env_or("DEVHELP_TEST_TURNS", 96);
-    let world = Tier::rehearsal_or_ask().world();
+    let world = tier.world();
     let is_calm = Arc::new(AtomicBool::new(true));
     let model = faulty_model(world.unique_seconds(), is_calm.clone());
     let world = world.with_model(&model);

@@ -3,6 +3,7 @@
 mod basics;
 mod build;
 mod changes;
+mod copy_tier;
 mod grpc;
 mod history;
 mod monorepo;
@@ -15,11 +16,12 @@ mod support;
 mod timing;
 
 fn main() {
-    let parts: [(&str, fn()); 6] = [
+    let parts: [(&str, fn()); 7] = [
         ("basics", basics::run),
         ("monorepo", monorepo::run),
         ("repository", repository::run),
         ("changes", changes::run),
+        ("copy", copy_tier::run),
         ("history", history::run),
         ("build", build::run),
     ];

@@ -14,15 +14,18 @@ impl Column {
     }
 }
 
-/// Prints two columns that have the same workloads in the same order.
-pub fn print_comparison(headings: [&str; 2], [left, right]: [Column; 2]) {
-    println!("| Workload, ms | {} |\n| --- | --- | --- |", headings.join(" | "));
-    for ((workload, left_time), (_, right_time)) in left.rows.into_iter().zip(right.rows) {
-        println!(
-            "| {workload} | {:.1} | {:.1} |",
-            milliseconds(left_time),
-            milliseconds(right_time)
-        );
+/// Prints columns that have the same workloads in the same order.
+pub fn print_comparison<const N: usize>(headings: [&str; N], columns: [Column; N]) {
+    println!(
+        "| Workload, ms | {} |\n|{}",
+        headings.join(" | "),
+        " --- |".repeat(N + 1)
+    );
+    for (row, (workload, _)) in columns[0].rows.iter().enumerate() {
+        let times = columns
+            .iter()
+            .map(|column| format!("{:.1}", milliseconds(column.rows[row].1)));
+        println!("| {workload} | {} |", Vec::from_iter(times).join(" | "));
     }
 }
 

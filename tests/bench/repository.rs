@@ -48,7 +48,7 @@ pub fn run() {
     print_comparison(["5,000 files", "Large"], [small, large]);
 }
 
-fn generate_sources(world: &World, files: usize) {
+pub fn generate_sources(world: &World, files: usize) {
     let filler = "const filler = 1;\n".repeat(80);
     for file in 0..files {
         let content = format!("export function make{file}Error() {{}}\n{filler}");
@@ -89,7 +89,10 @@ fn measure(write_sources: impl Fn(&World)) -> Column {
 /// Adds the files that the workloads use, and commits.
 fn prepare(world: &World) {
     world.write("devhelp.toml", TASKS);
-    world.write("notes.md", "0\n").write("count.ts", "0\n");
+    world
+        .write("notes.md", "0\n")
+        .write("count.ts", "0\n")
+        .write("drafted.ts", "0\n");
     commit_without_packing(world);
     world.write(".devhelp/skills/review/SKILL.md", SKILL);
     world.write("../status.json", r#"{"program": "git", "args": ["status"]}"#);
@@ -125,7 +128,10 @@ impl Bench {
         self.step("`todo`", |_| {
             call("todo", json!({"items": [{"text": "Do it", "status": "done"}]}))
         });
-        self.step("`edit`", |number| increment("count.ts", number));
+        self.step_with("--review=turn", "`edit` in a draft", |number| {
+            increment("drafted.ts", number)
+        });
+        self.step("`edit`, applied at once", |number| increment("count.ts", number));
         self.step("`edit` of a doc, after which tasks are found anew", |number| {
             increment("notes.md", number)
         });
@@ -196,9 +202,13 @@ impl Bench {
 
     /// Times one tool call, repeated within one turn. `reply` gets the number of the repetition.
     fn step(&mut self, name: &str, reply: impl Fn(usize) -> Reply) {
+        self.step_with("--review=step", name, reply);
+    }
+
+    fn step_with(&mut self, review: &str, name: &str, reply: impl Fn(usize) -> Reply) {
         let turn_start = self.model.requests().len();
         self.model.then((0..DEFAULT_RUNS).map(reply).chain([say("Done.")]));
-        self.world.run(&["--allow-changes", "go"]).code(0);
+        self.world.run(&["--allow-changes", review, "go"]).code(0);
         self.column
             .add(format!("Step: {name}"), median(self.step_times(turn_start)));
     }

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use super::{Missing, World};
+use super::{Missing, World, needs};
 
 /// An old kernel is imitated: devhelp is told that Landlock is as on Ubuntu 24.04, where seccomp must do the rest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -83,7 +83,7 @@ impl Tier {
         static COPY: LazyLock<Result<(), Missing>> = LazyLock::new(|| Tier::Copy.probe());
         static READ_ONLY: LazyLock<Result<(), Missing>> = LazyLock::new(|| Tier::ReadOnly.probe());
         match self {
-            Self::Rehearsal | Self::RehearsalOnOldKernel => REHEARSAL.clone(),
+            Self::Rehearsal | Self::RehearsalOnOldKernel => needs::linux().and_then(|()| REHEARSAL.clone()),
             Self::ReadOnly | Self::ReadOnlyOnOldKernel => READ_ONLY.clone(),
             Self::Copy => COPY.clone(),
             Self::Default | Self::Ask => Ok(()),

@@ -3,6 +3,7 @@
 //! The spec and the launch name real paths throughout. Only the supervisor translates them, in `process/relocate.rs`.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -97,16 +98,32 @@ pub fn writes_meant_for_home(run_dir: &RunDir, real_home: &Path) -> Vec<String> 
     written
 }
 
-/// Every file in a twin has another inode than git's index says, and git would read them all again for each command.
-pub fn tune_git(launch: &mut Launch, file_count: usize) {
-    if file_count < MANY_FILES {
+/// Gives git the settings that it needs in a twin.
+pub fn tune_git(launch: &mut Launch, root: &Path, file_count: usize) {
+    let mut settings = Vec::new();
+    // Every file has another inode than git's index says, and git would read them all again for each command.
+    if file_count >= MANY_FILES {
+        settings.extend([
+            ("core.checkStat", "minimal".into()),
+            ("core.trustctime", "false".into()),
+        ]);
+    }
+    // The user's own `safe.directory` names the real path. Whatever the repository makes git run is confined anyway.
+    if root
+        .metadata()
+        .is_ok_and(|metadata| metadata.uid() != rustix::process::geteuid().as_raw())
+    {
+        settings.push(("safe.directory", root.into()));
+    }
+    if settings.is_empty() {
         return;
     }
+
     let given = launch.env.extract_if(.., |(name, _)| name == "GIT_CONFIG_COUNT").next();
     let mut count: usize = given.and_then(|(_, count)| count.to_str()?.parse().ok()).unwrap_or(0);
-    for (key, value) in [("core.checkStat", "minimal"), ("core.trustctime", "false")] {
+    for (key, value) in settings {
         launch.env.push((format!("GIT_CONFIG_KEY_{count}"), key.into()));
-        launch.env.push((format!("GIT_CONFIG_VALUE_{count}"), value.into()));
+        launch.env.push((format!("GIT_CONFIG_VALUE_{count}"), value));
         count += 1;
     }
     launch
