@@ -154,3 +154,13 @@ fn an_install_gets_the_login_that_its_question_names_and_no_other(tier: Tier) {
     assert_has(&model.results()[0], "_authToken=");
     assert_lacks(&model.received_text(), "q7Zk");
 }
+
+#[test(on = REHEARSAL)]
+fn what_lfs_stores_while_git_only_looks_asks_nothing_and_what_it_fetches_is_kept(tier: Tier) {
+    let world = tier.world();
+    world.write("model.bin", "one\n").commit();
+    world.write("model.bin", "two\n");
+    let store = "mkdir -p .git/lfs/tmp .git/lfs/objects/ab/cd; cat >.git/lfs/objects/ab/cd/abcd";
+    world.sh(&format!("{store} <model.bin"), &[]).code(0);
+    world.sh(&format!("{store} <<<old"), &[]).code(77);
+}

@@ -1,6 +1,8 @@
 //! Turns a working copy's raw changes into a [`ChangeSet`]: separates build output, drops what git and databases write
 //! even when they only read, and notes which other files the changes depend on.
 
+use std::cell::LazyCell;
+use std::collections::HashMap;
 use std::fs::Metadata;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -8,7 +10,7 @@ use std::path::{Path, PathBuf};
 use super::collector::Collector;
 use super::{BuildOutput, ChangeSource, database_changes};
 use crate::changes::disk::compare::{are_identical, starts_with_file};
-use crate::changes::disk::files::visit_tree;
+use crate::changes::disk::files::{any_in_tree, visit_tree};
 use crate::changes::provenance::Provenance;
 use crate::changes::{Change, ChangeSet, databases, inside_git};
 use crate::git::{GitDirs, index_digest};
@@ -45,7 +47,13 @@ pub(super) fn read_change_set(
 
     let is_in_git = |change: &Change| inside_git(&change.path, root, git.as_ref()).is_some();
     let mut git_changes = set.changes.iter().filter(|change| is_in_git(change));
-    if git_changes.all(|change| is_git_leftover(change, root, git.as_ref())) {
+    let files = LazyCell::new(|| files_by_size(index));
+    let is_leftover = |change: &Change| match inside_git(&change.path, root, git.as_ref()) {
+        Some(path_in_git) if path_in_git.starts_with("lfs") => only_adds_copies(change, &files),
+        Some(path_in_git) => is_git_leftover(change, path_in_git),
+        None => false,
+    };
+    if git_changes.all(is_leftover) {
         set.changes.retain(|change| !is_in_git(change));
     }
 
@@ -94,16 +102,35 @@ pub fn has_identical_content(change: &Change) -> bool {
 
 /// Whether git could have left this change without changing the repository. A commit that a hook rejects, for
 /// example, leaves new loose objects that nothing refers to.
-fn is_git_leftover(change: &Change, root: &Path, git: Option<&GitDirs>) -> bool {
-    let Some(path_in_git) = inside_git(&change.path, root, git) else {
-        return false;
-    };
+fn is_git_leftover(change: &Change, path_in_git: &Path) -> bool {
     if path_in_git.starts_with("logs") {
         // `git stash` followed by `git stash pop` only adds a line to the log of `HEAD`.
         let only_appends = |staged| starts_with_file(staged, &change.path);
         return !change.existed || change.staged().is_some_and(only_appends);
     }
     GIT_LEFTOVERS.iter().any(|name| path_in_git == Path::new(name)) || (!change.existed && is_loose_object(path_in_git))
+}
+
+/// LFS stores a copy of each changed file that git looks at, even for `git status`. What it fetches is no such copy.
+fn only_adds_copies(change: &Change, files: &HashMap<u64, Vec<PathBuf>>) -> bool {
+    let is_new_content = |object: &Path, metadata: &Metadata| {
+        let mut same_size = files.get(&metadata.len()).into_iter().flatten();
+        !metadata.is_dir() && !same_size.any(|file| starts_with_file(file, object))
+    };
+    !change.existed
+        && change
+            .staged()
+            .is_some_and(|staged| !any_in_tree(staged, is_new_content))
+}
+
+fn files_by_size(index: &WorkspaceIndex) -> HashMap<u64, Vec<PathBuf>> {
+    let mut by_size = HashMap::<u64, Vec<PathBuf>>::new();
+    for file in index.files().iter().map(|name| index.root.join(name)) {
+        if let Ok(metadata) = file.symlink_metadata() {
+            by_size.entry(metadata.len()).or_default().push(file);
+        }
+    }
+    by_size
 }
 
 /// Loose objects are stored in folders that are named after the first two digits of their id.
