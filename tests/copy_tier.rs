@@ -281,3 +281,28 @@ fn git_works_for_root_in_a_workspace_that_belongs_to_someone_else(tier: Tier) {
     world.sh("touch b; git add b", &["--yes"]).code(0);
     assert_eq!(world.git(&["status", "--short"]), "A  b\n");
 }
+
+#[test(on = COPY)]
+fn after_cmake_has_had_to_use_the_copy_the_next_task_tests_that_build_and_not_the_old_one(tier: Tier) {
+    let mut world = tier.world();
+    world.set("PATH", format!("{}/bin:{}", world.repo.display(), World::PATH));
+    let cmake = "#!/bin/sh\nset -e\n[ $1 = --build ] && exec cp result build/\n\
+        mkdir -p build; touch build/CMakeCache.txt; : >generated.h\n";
+    world
+        .write("bin/cmake", cmake)
+        .write("bin/ctest", "#!/bin/sh\ngrep passes build/result\n");
+    world
+        .write("CMakeLists.txt", "project(a C)\nenable_testing()\n")
+        .write("generated.h", "");
+    world.write(".gitignore", "build\n").write("result", "fails\n").commit();
+    world
+        .write("build/CMakeCache.txt", "")
+        .write("build/result", "passes\n");
+
+    world.run(&["run", "cmake:test"]).code(1).err("runs again on a copy");
+    world
+        .write("result", "passes again\n")
+        .run(&["run", "cmake:test"])
+        .code(0)
+        .out("passes again");
+}

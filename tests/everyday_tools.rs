@@ -164,3 +164,17 @@ fn what_lfs_stores_while_git_only_looks_asks_nothing_and_what_it_fetches_is_kept
     world.sh(&format!("{store} <model.bin"), &[]).code(0);
     world.sh(&format!("{store} <<<old"), &[]).code(77);
 }
+
+#[test(on = REHEARSAL)]
+fn gits_plumbing_finds_a_clean_tree_clean(tier: Tier) {
+    let world = tier.world();
+    world.write("a", "one\n").commit();
+    world.write("a", "two\n").commit();
+    world
+        .sh(
+            "git diff-index --quiet HEAD -- && git reset -q --keep HEAD~",
+            &["--yes"],
+        )
+        .code(0);
+    assert_eq!(world.read("a"), "one\n");
+}

@@ -127,7 +127,7 @@ fn a_model_is_told_when_a_server_does_not_show_its_draft(tier: Tier) {
         serve(),
         say("Done."),
     ]);
-    world.run(&["go"]).code(77);
+    world.run(&["go"]).code(77).err("still shows your real files");
     assert_each_has(
         &model.results(),
         &["draft", "does not show the draft", "does not show the draft"],

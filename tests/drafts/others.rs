@@ -234,3 +234,25 @@ fn files_that_git_rewrote_go_back_with_gits_data_when_the_user_commits_meanwhile
         assert_has(&model.received_text(), "HEAD was at");
     }
 }
+
+#[test(on = REHEARSAL)]
+fn the_review_warns_of_a_version_that_only_the_index_held(tier: Tier) {
+    for (script, is_lost) in [
+        ("git reset -q", true),
+        ("git commit -qm staged", false),
+        ("git stash -q", false),
+    ] {
+        let model = Model::new([exec(script), say("Done.")]);
+        let world = project(tier, &model);
+        world
+            .write("notes.md", "staged\n")
+            .write("whole", "staged whole\n")
+            .git(&["add", "-A"]);
+        let review = world.write("notes.md", "later\n").run(&["go"]).code(77).stderr;
+        assert_eq!(
+            review.contains("the version of notes.md that you staged"),
+            is_lost,
+            "{script}: {review}"
+        );
+    }
+}

@@ -1,5 +1,7 @@
 //! What the gate keeps for as long as the daemon runs.
 
+use std::collections::HashSet;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -8,6 +10,7 @@ use devhelp_sandbox::Sandboxes;
 use devhelp_sandbox::terminals::Terminals;
 use devhelp_workspace::changes::UndoStore;
 use devhelp_workspace::root::Workspace;
+use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -39,6 +42,8 @@ pub struct Gate {
     pub(crate) tasks: TaskTracker,
     pub(crate) shutdown: CancellationToken,
     pub(crate) failures: Failures,
+    /// The workspaces in which a task has configured a build that only devhelp's copy has.
+    pub(crate) built_on_copy: Mutex<HashSet<PathBuf>>,
     jobs: Jobs,
     questions: OpenQuestions,
 }
@@ -63,6 +68,7 @@ impl Gate {
             tasks,
             shutdown,
             failures: Failures::default(),
+            built_on_copy: Mutex::default(),
             jobs: Jobs::default(),
             questions: OpenQuestions::default(),
         }

@@ -40,8 +40,8 @@ impl Dispatch<'_> {
     /// Returns whether `run` is to be repeated. The user has then been told why.
     pub(super) async fn prepare_second_run(&mut self, run: &FinishedRun) -> Result<bool> {
         let ctx = self.ctx;
-        // What it did over a connection must not happen twice.
-        if run.may_have_connected {
+        // What it did over a connection must not happen twice. A setup's steps are made to be repeated.
+        if run.may_have_connected && ctx.setup_step.is_none() {
             return Ok(false);
         }
         let remedy = run.report.offer.as_ref().and_then(|offer| offer.free_remedy);

@@ -14,6 +14,7 @@ use crate::context::TurnContext;
 use crate::record::{NewRequest, Record};
 use crate::refresh::refresh_masker;
 use crate::result::{ChangeOutcome, Denial, DispatchResult};
+use crate::turn_jobs;
 
 /// What follows the model's last reply.
 pub enum AfterReply {
@@ -57,6 +58,16 @@ pub async fn review_turn(ctx: &TurnContext) -> Result<AfterReply> {
     let Some(draft) = ctx.sandbox.draft().filter(|draft| draft.files.exists()) else {
         return Ok(AfterReply::EndTurn);
     };
+    // The user may be about to judge the draft by a page that does not show it.
+    for job in turn_jobs::running(ctx).iter().filter(|job| job.address(None).is_some()) {
+        if turn_jobs::warn_if_draft_is_unseen(ctx, job)?.is_some() {
+            ctx.notice(format!(
+                "Job {} still shows your real files, and not this draft.",
+                job.id
+            ))
+            .await?;
+        }
+    }
     let record = Record::open(ctx, NewRequest::new(None, json!({"tool": "draft"})))?;
     let offered = match Offer::new(&record, draft).make().await {
         Ok(offered) => offered,

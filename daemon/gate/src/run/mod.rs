@@ -155,6 +155,7 @@ pub async fn run(
     if let Some(hint) = &hint {
         append_note(&mut output, hint);
     }
+    on_copy::note_build(ctx, plan, copy.as_ref());
     for note in [connections.notes()?, on_copy::notes(ctx, copy.as_ref())].concat() {
         append_note(&mut output, &note);
         ctx.notice(note).await?;

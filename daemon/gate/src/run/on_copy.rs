@@ -48,17 +48,39 @@ const CANCEL_CHECK_INTERVAL: Duration = Duration::from_millis(50);
 /// Whether a task is to run on the real files, where it can write only its build folders. That is the stricter sandbox,
 /// so a wrong guess costs a second run on the copy, and never a file.
 pub fn builds_in_place(ctx: &TurnContext, plan: &Plan, permissions: Permissions) -> bool {
-    let Some(task) = plan.task.as_ref().filter(|_| ctx.sandbox.tier == Tier::Copy) else {
-        return false;
-    };
+    // A setup's steps get the network whether or not they need it.
+    let may_install = permissions.network && ctx.setup_step.is_none();
+    is_users_build(ctx, plan)
+        && !may_install
+        && has_any_word(&words_of(plan), &PATH_BOUND_TOOLS)
+        && !ctx.gate.built_on_copy.lock().contains(&plan.index.root)
+}
+
+/// Whether what the command builds is meant for the user's own folders.
+fn is_users_build(ctx: &TurnContext, plan: &Plan) -> bool {
     let sees_only_real_files = ctx.sandbox.lifetime() == Lifetime::Command && !draft::is_open(ctx);
     let may_leave_output = ctx.replay.is_none() && !ctx.is_planning() && !plan.is_model_authored(&ctx.actor);
-    let words = format!("{} {} {}", task.base_name(), task.code(), plan.command.argv.join(" "));
-    sees_only_real_files
+    ctx.sandbox.tier == Tier::Copy
+        && (plan.task.is_some() || ctx.setup_step.is_some())
+        && sees_only_real_files
         && may_leave_output
-        && !permissions.network
-        && has_any_word(&words, &PATH_BOUND_TOOLS)
-        && !has_any_word(&words, &CHANGING_WORDS)
+        && !has_any_word(&words_of(plan), &CHANGING_WORDS)
+}
+
+fn words_of(plan: &Plan) -> String {
+    let of_task = plan
+        .task
+        .as_ref()
+        .map(|task| format!("{} {}", task.base_name(), task.code()));
+    format!("{} {}", of_task.unwrap_or_default(), plan.command.argv.join(" "))
+}
+
+/// CMake configures, builds and tests in separate tasks. Once one of them has had to use the copy, the next must too, or
+/// it would test the old build. Cargo builds whatever it is to run.
+pub fn note_build(ctx: &TurnContext, plan: &Plan, copy: &dyn WorkingCopy) {
+    if copy.left_behind().is_some_and(|exported| exported.has_configured_build) && is_users_build(ctx, plan) {
+        ctx.gate.built_on_copy.lock().insert(plan.index.root.clone());
+    }
 }
 
 /// `uv run` takes a copied project for a changed one, and would build it again for each command.
@@ -102,8 +124,10 @@ fn follow(ctx: &TurnContext, progress: &Progress, is_done: &mpsc::Receiver<()>) 
             until_notice = NOTICE_INTERVAL;
             let files = progress.files.load(Ordering::Relaxed);
             let mib = progress.bytes.load(Ordering::Relaxed) >> 20;
-            let notice =
-                format!("Updating devhelp's copy of the workspace: {files} files and {mib} MiB copied so far.");
+            let notice = match files {
+                0 => "Comparing the workspace with devhelp's copy of it.".to_owned(),
+                _ => format!("Copying the workspace: {files} files and {mib} MiB so far."),
+            };
             Handle::current().block_on(ctx.notice(notice))?;
         }
     }
@@ -118,7 +142,7 @@ pub fn notes(ctx: &TurnContext, copy: &dyn WorkingCopy) -> Vec<String> {
     let mut notes = Vec::new();
     if !exported.kept_back.is_empty() {
         notes.push(format!(
-            "What it did in {} stays in devhelp's copy, since a build is tied to its path. A build task makes your own.",
+            "What it did in {} stays in devhelp's copy, since a build is tied to its path. To have it in your own folder, add `--escalate unconfined`.",
             listed(&ctx.relative_paths(&exported.kept_back))
         ));
     }

@@ -16,9 +16,6 @@ use super::visible::toolchains::TOOLCHAINS;
 use super::{CommandProfile, RunDir, SandboxInputs, read_only};
 use crate::process::{CopySpec, Launch, SandboxSpec};
 
-/// In a smaller workspace, git reads every file in no time.
-const MANY_FILES: usize = 2_000;
-
 pub fn spec(
     run_dir: &mut RunDir,
     inputs: &SandboxInputs,
@@ -99,24 +96,18 @@ pub fn writes_meant_for_home(run_dir: &RunDir, real_home: &Path) -> Vec<String> 
 }
 
 /// Gives git the settings that it needs in a twin.
-pub fn tune_git(launch: &mut Launch, root: &Path, file_count: usize) {
-    let mut settings = Vec::new();
-    // Every file has another inode than git's index says, and git would read them all again for each command.
-    if file_count >= MANY_FILES {
-        settings.extend([
-            ("core.checkStat", "minimal".into()),
-            ("core.trustctime", "false".into()),
-        ]);
-    }
+pub fn tune_git(launch: &mut Launch, root: &Path) {
+    // Every file has another inode than git's index says. Git would read them all again, or take them for changed.
+    let mut settings = vec![
+        ("core.checkStat", "minimal".into()),
+        ("core.trustctime", "false".into()),
+    ];
     // The user's own `safe.directory` names the real path. Whatever the repository makes git run is confined anyway.
     if root
         .metadata()
         .is_ok_and(|metadata| metadata.uid() != rustix::process::geteuid().as_raw())
     {
         settings.push(("safe.directory", root.into()));
-    }
-    if settings.is_empty() {
-        return;
     }
 
     let given = launch.env.extract_if(.., |(name, _)| name == "GIT_CONFIG_COUNT").next();

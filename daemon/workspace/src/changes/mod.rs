@@ -26,7 +26,9 @@ mod undo;
 pub use apply::{AppliedOutput, ApplyOutcome, Approved, Conflicts, Content, Guard, Obstacle, RunOutput, Unfinished};
 pub use change_set::{Attributes, Change, ChangeSet, Checked, NewState};
 pub use databases::{is_sqlite, side_files_of};
-pub use describe::{DiffPurpose, FileStat, Summary, Uncommitted, diff, file_stats, listed, listed_for_model};
+pub use describe::{
+    DiffPurpose, FileStat, StagedFile, Summary, Uncommitted, diff, file_stats, listed, listed_for_model,
+};
 pub use detect::{BuildOutput, scan};
 pub use disk::copy::copy_extended_attributes;
 pub(crate) use disk::copy::make_fifo;

@@ -1,6 +1,6 @@
 //! Reads git's index, to tell which files are tracked and which of them have changed.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -193,6 +193,13 @@ pub fn index_digest(path: &Path, git: &GitDirs) -> Option<blake3::Hash> {
             .update(&(entry.flags & hashed_flags).bits().to_le_bytes());
     }
     Some(digest.finalize())
+}
+
+/// The ids of the versions that the index at `path` holds.
+pub fn blobs_in_index(path: &Path, git: &GitDirs) -> HashSet<String> {
+    let index = read_index(path, git);
+    let entries = index.iter().flat_map(|index| index.entries());
+    entries.map(|entry| entry.id.to_string()).collect()
 }
 
 fn read_index(path: &Path, git: &GitDirs) -> Option<Index> {

@@ -7,4 +7,4 @@ mod index;
 
 pub use self::dirs::GitDirs;
 pub use self::ignore_rules::IgnoreRules;
-pub use self::index::{Lookup, Tracked, index_digest};
+pub use self::index::{Lookup, Tracked, blobs_in_index, index_digest};

@@ -8,7 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use devhelp_workspace::changes::Uncommitted;
+use devhelp_workspace::changes::{StagedFile, Uncommitted};
 use tokio::task::block_in_place;
 
 use crate::context::TurnContext;
@@ -35,6 +35,29 @@ pub async fn find_uncommitted(ctx: &TurnContext, repository: &Path, paths: &[&Pa
     let mut uncommitted = block_in_place(|| parse_status(repository, &status));
     load_committed_contents(ctx, repository, paths, &mut uncommitted).await?;
     Ok(uncommitted)
+}
+
+/// The files whose staged version differs from `HEAD`'s.
+pub async fn find_staged(ctx: &TurnContext, repository: &Path) -> Result<Vec<StagedFile>> {
+    let args = [
+        "diff-index",
+        "--cached",
+        "--no-renames",
+        "--diff-filter=AM",
+        "-z",
+        "HEAD",
+        "--",
+    ];
+    let output = run_git(ctx, repository, &args, None).await?;
+    // Each entry is `:MODE MODE OLD NEW STATUS` and then the path.
+    let fields: Vec<&[u8]> = output.split(|byte| *byte == 0).collect();
+    let parse = |entry: &[&[u8]]| {
+        Some(StagedFile {
+            id: str::from_utf8(entry[0]).ok()?.split(' ').nth(3)?.to_owned(),
+            path: repository.join(OsStr::from_bytes(entry[1])),
+        })
+    };
+    Ok(fields.chunks_exact(2).filter_map(parse).collect())
 }
 
 /// An empty result stands for the whole repository.

@@ -39,6 +39,15 @@ pub async fn summarize(ctx: &TurnContext, set: &Arc<ChangeSet>) -> Result<Summar
         .flatten()
         .map(Path::to_owned)
         .collect();
+    let mut staged = Vec::new();
+    if set
+        .head
+        .as_ref()
+        .is_some_and(|head| replaced_paths(set).any(|path| path == head.with_file_name("index")))
+    {
+        // This fails before the first commit.
+        staged = git::find_staged(ctx, &index.root).await.unwrap_or_default();
+    }
     let gate = ctx.gate.clone();
     let set = set.clone();
     let workspace = ctx.workspace().clone();
@@ -49,6 +58,7 @@ pub async fn summarize(ctx: &TurnContext, set: &Arc<ChangeSet>) -> Result<Summar
         remove_own_writes(&mut uncommitted, &gate, &workspace.root);
 
         let mut summary = Summary::new(&set, &workspace, &uncommitted, max_undo_bytes);
+        summary.add_lost_staged_work(&set, &staged, &index);
         summary.replaces_only_build_folders =
             replaced_paths(&set).all(|path| build_output.is_in_generated_folder(path));
         summary

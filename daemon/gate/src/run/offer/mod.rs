@@ -316,7 +316,13 @@ impl FailedRun<'_> {
 
 /// These are read-only until a yes to the network.
 fn is_in_package_store(path: &Path) -> bool {
-    const STORES: [&str; 4] = [".cargo/registry", ".cargo/git", "pkg/mod", ".m2/repository"];
+    const STORES: [&str; 5] = [
+        "pnpm/store",
+        ".cargo/registry",
+        ".cargo/git",
+        "pkg/mod",
+        ".m2/repository",
+    ];
     path.ancestors()
         .any(|dir| STORES.iter().any(|store| dir.ends_with(store)))
 }

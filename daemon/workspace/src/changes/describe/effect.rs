@@ -125,6 +125,7 @@ fn lost_work_phrase(kind: LossKind, names: &str) -> String {
     match kind {
         LossKind::Edits => format!("discards your uncommitted edits to {names}"),
         LossKind::UntrackedFile => format!("discards {names}, which you never committed"),
+        LossKind::Staged => format!("discards the version of {names} that you staged"),
         LossKind::Partial => format!("rewrites part of your uncommitted work in {names}"),
     }
 }

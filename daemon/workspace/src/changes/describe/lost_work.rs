@@ -30,6 +30,8 @@ pub enum LossKind {
     UntrackedFile,
     /// A smaller part of the work in a file is lost.
     Partial,
+    /// A version that only git's index held is lost.
+    Staged,
 }
 
 /// `in_tree` holds the changes of `set` that are outside git's own data.

@@ -11,6 +11,7 @@ mod git_refs;
 mod lists;
 mod lost_work;
 mod saved_by_git;
+mod staged_work;
 mod summary;
 mod word_loss;
 
@@ -19,4 +20,5 @@ pub use file_stats::{FileStat, file_stats};
 pub(super) use git_refs::head_after_rewriting_files;
 pub use lists::{listed, listed_for_model};
 pub use lost_work::Uncommitted;
+pub use staged_work::StagedFile;
 pub use summary::{Summary, summarize_quiet_step};

@@ -16,7 +16,7 @@ use crate::changes::{Change, loose_objects_for};
 use crate::git::GitDirs;
 
 /// A larger file is not hashed, and counts as not saved.
-const MAX_HASHED_FILE_BYTES: u64 = 64 << 20;
+pub const MAX_HASHED_FILE_BYTES: u64 = 64 << 20;
 const MAX_OBJECT_BYTES: usize = 16 << 20;
 
 pub struct SavedByGit {
@@ -70,6 +70,10 @@ impl SavedByGit {
             return false;
         };
         loose_objects_for(&self.objects_dir, &content).any(|object| self.blobs.contains(&object))
+    }
+
+    pub fn contains_blob(&self, id: &str) -> bool {
+        self.path_of(id).is_some_and(|object| self.blobs.contains(&object))
     }
 
     /// Each entry is a mode, a space, a name, a zero byte and a binary id.

@@ -7,11 +7,13 @@ use std::path::{Path, PathBuf};
 use super::effect::{Direction, Effect, FileAction};
 use super::git_effects::{GitFileEffect, git_effects};
 use super::lists::{labels_for, listed};
-use super::lost_work::{Uncommitted, lost_work_effects, uncommitted_under};
+use super::lost_work::{LossKind, Uncommitted, lost_work_effects, uncommitted_under};
+use super::staged_work::{StagedFile, lost_staged_files};
 use crate::changes::disk::files::any_in_tree;
 use crate::changes::{Change, ChangeSet, inside_git};
 use crate::folders::Folder;
 use crate::git::GitDirs;
+use crate::index::WorkspaceIndex;
 use crate::root::Workspace;
 use crate::tasks;
 
@@ -85,6 +87,26 @@ impl Summary {
             deletes_files: in_tree.iter().any(|change| change.deletes()),
             effects,
         }
+    }
+
+    /// `staged` lists what git's index has and `HEAD` does not.
+    pub fn add_lost_staged_work(&mut self, set: &ChangeSet, staged: &[StagedFile], index: &WorkspaceIndex) {
+        let lost = lost_staged_files(set, staged, index);
+        if lost.is_empty() {
+            return;
+        }
+        let names = lost
+            .iter()
+            .map(|path| index.relative(path).to_string_lossy().into_owned())
+            .collect();
+        let effect = Effect::LostWork {
+            kind: LossKind::Staged,
+            names,
+        };
+        self.lines.push(effect.phrase(Direction::Forward));
+        self.effects.push(effect);
+        self.why_explicit_yes = Some("it discards uncommitted work");
+        self.endangers_work = true;
     }
 
     /// Whether the set only creates files, edits committed ones such as a lockfile, or replaces what a tool made.

@@ -38,6 +38,8 @@ const MAX_SEARCHED_BYTES: u64 = 1 << 30;
 pub struct Exported {
     /// The build folders that the command made or changed, and that stay in the twin.
     pub kept_back: Vec<PathBuf>,
+    /// One of them is CMake's or Meson's.
+    pub has_configured_build: bool,
     /// The binary files that name the twin's path.
     pub naming_twin: Vec<PathBuf>,
 }
@@ -69,7 +71,10 @@ pub fn write(
             Kind::Dir(_) => fs::create_dir_all(exporter.upper_path(path)?)?,
             Kind::Deleted => make_whiteout(&exporter.upper_path(path)?)?,
             Kind::Own(OwnDir::Bytecode) | Kind::File { .. } => {}
-            Kind::Own(_) => exported.kept_back.push(path.clone()),
+            Kind::Own(kind) => {
+                exported.kept_back.push(path.clone());
+                exported.has_configured_build |= *kind == OwnDir::CMakeOrMeson;
+            }
         }
     }
 

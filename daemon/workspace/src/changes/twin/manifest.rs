@@ -58,14 +58,6 @@ pub struct FileNode {
 pub struct Version(u64);
 
 impl Node {
-    pub fn file_count(&self) -> usize {
-        match self {
-            Self::Dir(dir) => dir.entries.values().map(Self::file_count).sum(),
-            Self::File(_) => 1,
-            Self::Own(_) | Self::Unreadable(_) => 0,
-        }
-    }
-
     /// Calls `visit` for each own folder and each unreadable entry, at or below this node's `path`.
     pub fn visit_special(&self, path: &Path, visit: &mut impl FnMut(&Path, &Self)) {
         match self {

@@ -131,11 +131,6 @@ impl Twin {
         &self.relocation
     }
 
-    /// The number of files that the last sync knew of.
-    pub fn file_count(&self) -> usize {
-        self.manifest.values().map(Node::file_count).sum()
-    }
-
     /// The error's kind is `FileTooLarge` past the budget, and `Interrupted` after a stop.
     pub fn sync(&mut self, wanted: Wanted, progress: &Progress) -> io::Result<()> {
         let result = self.try_sync(wanted, progress);
