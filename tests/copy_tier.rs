@@ -287,7 +287,8 @@ fn after_cmake_has_had_to_use_the_copy_the_next_task_tests_that_build_and_not_th
     let mut world = tier.world();
     world.set("PATH", format!("{}/bin:{}", world.repo.display(), World::PATH));
     let cmake = "#!/bin/sh\nset -e\n[ $1 = --build ] && exec cp result build/\n\
-        mkdir -p build; touch build/CMakeCache.txt; : >generated.h\n";
+        mkdir -p build; touch build/CMakeCache.txt\n\
+        touch generated.h 2>/dev/null || { echo 'Could not open file for write in copy operation'; exit 1; }\n";
     world
         .write("bin/cmake", cmake)
         .write("bin/ctest", "#!/bin/sh\ngrep passes build/result\n");

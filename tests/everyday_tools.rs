@@ -11,6 +11,7 @@ fn shared_memory_and_terminals_work_and_are_the_commands_own(tier: Tier) {
     let terminal_name = rustix::pty::ptsname(&terminal, Vec::new()).unwrap();
     let program = format!(
         "import multiprocessing, os, pty
+os.open('/tmp', os.O_TMPFILE | os.O_RDWR)
 for path in [{:?}, {terminal_name:?}]:
     try:
         os.open(path, os.O_RDWR)
@@ -177,4 +178,30 @@ fn gits_plumbing_finds_a_clean_tree_clean(tier: Tier) {
         )
         .code(0);
     assert_eq!(world.read("a"), "one\n");
+}
+
+#[test(on = REHEARSAL)]
+fn git_sees_an_edit_that_keeps_a_files_size_and_time(tier: Tier) {
+    let world = tier.world();
+    world.write("a", "one\n").write("b", "two\n");
+    run_to_end(world.program("touch", &["-t", "202001010000", "a", "b"])).code(0);
+    world.commit();
+    world.sh("mv b a; git status --short", &[]).out(" M a");
+}
+
+#[test(on = REHEARSAL)]
+fn ctrl_c_goes_to_a_console_which_keeps_what_it_wrote(tier: Tier) {
+    let world = tier.world();
+    let console = "trap 'echo interrupted; exit' INT; echo kept >note; echo ready; while :; do read -r _; done";
+    world.write("console.sh", console);
+    world.write(
+        "devhelp.toml",
+        "[tasks.console]\nrun = ['bash', 'console.sh']\naccess = 'read'\n",
+    );
+    let mut run = world.on_terminal(&["run", "console"]);
+    run.wait_for("ready");
+    run.press("\x03");
+    assert_has(&run.answer("y\n"), "creates note");
+    run.end().out("interrupted");
+    assert_eq!(world.read("note"), "kept\n");
 }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use devhelp_proto::error::kind_in_status;
-use devhelp_proto::v1::{ErrorKind, Output, TerminalInput, Window};
+use devhelp_proto::v1::{ErrorKind, FileAccess, Output, Running, TerminalInput, Window};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio_stream::wrappers::UnboundedReceiverStream;
@@ -33,11 +33,11 @@ pub enum RelayState {
 
 impl PtyRelay {
     /// Returns `None` if the command has already ended, or if another client is attached to it.
-    pub async fn attach(client: &mut Client, terminal: &Terminal, dispatch_id: &str) -> Result<Option<Self>> {
+    pub async fn attach(client: &mut Client, terminal: &Terminal, running: &Running) -> Result<Option<Self>> {
         let (sender, receiver) = unbounded_channel();
         let window_changes = signal(SignalKind::window_change())?;
         sender.send(TerminalInput {
-            dispatch: dispatch_id.to_owned(),
+            dispatch: running.dispatch.clone(),
             ..resize_message(terminal.window())
         })?;
 
@@ -51,7 +51,11 @@ impl PtyRelay {
             }
         };
 
-        terminal.enter_raw_mode()?;
+        // In a console Ctrl-C is an everyday key, and a cancel would drop all that a confined one has written.
+        let is_confined = running
+            .typed_confinement
+            .is_some_and(|confinement| confinement.files() != FileAccess::Unconfined);
+        terminal.enter_raw_mode(is_confined)?;
         Ok(Some(Self {
             input: sender,
             output,

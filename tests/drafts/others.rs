@@ -256,3 +256,17 @@ fn the_review_warns_of_a_version_that_only_the_index_held(tier: Tier) {
         );
     }
 }
+
+#[test(on = REHEARSAL)]
+fn the_review_says_when_a_commit_takes_in_a_file_that_the_user_staged(tier: Tier) {
+    let model = Model::new([fix(), exec("git commit -qam fix"), say("Done.")]);
+    let world = project(tier, &model);
+    world.write("notes.md", "mine\n").git(&["add", "notes.md"]);
+    let review = world.run(&["go"]).code(77).stderr;
+    assert!(
+        review
+            .lines()
+            .any(|line| line.contains("your own") && line.contains("notes.md")),
+        "{review}"
+    );
+}

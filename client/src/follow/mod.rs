@@ -240,7 +240,7 @@ impl<'a> Follower<'a> {
                 *focus = Focus::Nothing;
             }
             Some(Kind::Running(running)) if running.has_terminal => {
-                let relay = PtyRelay::attach(&mut self.client, terminal, &running.dispatch).await?;
+                let relay = PtyRelay::attach(&mut self.client, terminal, &running).await?;
                 self.pty_was_relayed = relay.is_some();
                 *focus = match relay {
                     Some(relay) => Focus::Pty(Box::new(relay)),

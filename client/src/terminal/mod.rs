@@ -109,8 +109,8 @@ impl Terminal {
         Input::Bytes(std::mem::take(&mut self.partial_line))
     }
 
-    /// Makes every key arrive as it is typed, except Ctrl-C, which still cancels.
-    pub fn enter_raw_mode(&self) -> Result<()> {
+    /// Makes every key arrive as it is typed, except the one that cancels: Ctrl-C, or with `passes_ctrl_c`, Ctrl-\.
+    pub fn enter_raw_mode(&self, passes_ctrl_c: bool) -> Result<()> {
         let original = self.save_modes()?;
         let mut raw = original.clone();
         raw.make_raw();
@@ -118,6 +118,9 @@ impl Terminal {
         // The command's pty adds its own carriage returns, but another program in the pipeline may rely on ours.
         raw.output_modes = original.output_modes;
         raw.special_codes[SpecialCodeIndex::VSUSP] = DISABLED_KEY;
+        if passes_ctrl_c {
+            raw.special_codes[SpecialCodeIndex::VINTR] = original.special_codes[SpecialCodeIndex::VQUIT];
+        }
         raw.special_codes[SpecialCodeIndex::VQUIT] = DISABLED_KEY;
         tcsetattr(&self.device, OptionalActions::Now, &raw)?;
         Ok(())

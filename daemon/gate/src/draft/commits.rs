@@ -9,6 +9,7 @@ use devhelp_sandbox::Sandbox;
 use devhelp_workspace::changes::listed;
 
 use crate::context::TurnContext;
+use crate::review::find_staged;
 
 const MAX_COMMITS: usize = 20;
 const GIT: &str = "git --no-replace-objects -c core.fsmonitor=false -c core.quotePath=false -c log.showSignature=false";
@@ -49,8 +50,19 @@ pub async fn new_commits(ctx: &TurnContext, sandbox: &Sandbox) -> Result<Commits
         .map(|name| index.root.join(name))
         .filter(|file| file.is_file())
         .collect();
-    let mut with_users_work = Vec::from_iter(files);
+    let mut with_users_work = Vec::from_iter(files.iter().cloned());
     index.tracked.retain_uncommitted(&mut with_users_work);
+    if !files.is_empty() {
+        let staged = find_staged(ctx, &index.root).await.unwrap_or_default();
+        with_users_work.extend(
+            staged
+                .into_iter()
+                .map(|file| file.path)
+                .filter(|path| files.contains(path)),
+        );
+        with_users_work.sort();
+        with_users_work.dedup();
+    }
     Ok(Commits {
         lines: commits,
         with_users_work,

@@ -27,7 +27,7 @@ use tracing::debug;
 
 pub use self::build_output::{describe as describe_build_output, notify_deleted};
 pub use self::draft_question::DraftReview;
-pub use self::uncommitted::summarize;
+pub use self::uncommitted::{find_staged, summarize};
 use crate::applying;
 use crate::grants::{Expiry, Grant, Scope};
 use crate::record::Record;

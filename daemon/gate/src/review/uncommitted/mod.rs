@@ -13,6 +13,7 @@ use devhelp_workspace::index::WorkspaceIndex;
 use tokio::task::{block_in_place, spawn_blocking};
 use tracing::debug;
 
+pub use self::git::find_staged;
 use crate::context::TurnContext;
 use crate::gate::Gate;
 

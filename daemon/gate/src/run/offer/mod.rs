@@ -208,7 +208,9 @@ impl FailedRun<'_> {
 
     pub fn was_refused_write(&self) -> bool {
         let offer = self.offer_for_file_errors();
-        self.spec.is_on_real_files() && offer.is_some_and(|offer| offer.escalation == Escalation::Write)
+        // CMake's `configure_file` gives a reason that has nothing to do with it.
+        let is_cmakes = self.output.contains("Could not open file for write");
+        self.spec.is_on_real_files() && (is_cmakes || offer.is_some_and(|offer| offer.escalation == Escalation::Write))
     }
 
     pub fn was_refused_dotenv(&self) -> bool {

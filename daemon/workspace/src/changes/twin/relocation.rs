@@ -105,7 +105,12 @@ impl Relocation {
     pub fn undecided_length(&self, text: &[u8]) -> usize {
         let prefix = self.prefix_bytes();
         let mut lengths = (1..=prefix.len().min(text.len())).rev();
-        lengths.find(|length| text.ends_with(&prefix[..*length])).unwrap_or(0)
+        let mut undecided = lengths.find(|length| text.ends_with(&prefix[..*length])).unwrap_or(0);
+        // A whole prefix just before that must stay with the `/` that follows it.
+        while text[..text.len() - undecided].ends_with(prefix) {
+            undecided += prefix.len();
+        }
+        undecided
     }
 
     pub fn prefix_bytes(&self) -> &[u8] {

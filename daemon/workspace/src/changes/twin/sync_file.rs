@@ -8,6 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
+use std::time::{Duration, UNIX_EPOCH};
 
 use super::export::outdated_time;
 use super::manifest::{FileNode, Node, Version};
@@ -19,6 +20,9 @@ use crate::changes::disk::compare::starts_with_content;
 use crate::changes::disk::copy::{copy_metadata, copy_open_file};
 use crate::changes::disk::files::{self, extended_attributes, is_real_dir, remove_tree};
 use crate::git::IgnoreRules;
+
+/// About 10,000 files.
+const MAX_BACKDATED_INDEX_BYTES: u64 = 1 << 20;
 
 /// What the twin is to have.
 enum Content {
@@ -79,6 +83,11 @@ impl Syncer<'_> {
                     if untouched.is_none() || self.has_left_draft || metadata.modified()? < self.last_run {
                         self.note_withdrawal(place);
                     }
+                }
+                // In a twin git compares only sizes and whole seconds. An index that is older than its files makes git
+                // compare their content too, which in a large repository would take too long.
+                if place.area == Area::Git && name == "index" && metadata.len() <= MAX_BACKDATED_INDEX_BYTES {
+                    files::set_modified_time(&copy, UNIX_EPOCH + Duration::from_secs(1))?;
                 }
                 if configures_build {
                     files::set_modified_time(&copy, self.started)?;

@@ -53,6 +53,14 @@ pub fn handle(call: &Call, spec: &SandboxSpec, made_hard_link: &AtomicBool) {
     if let (Request::Open { flags, .. }, Some(number)) = (&request, terminals::number_of(&path)) {
         return finish_open(terminals::open(call, number, *flags), *flags);
     }
+    // C's `tmpfile` ignores `TMPDIR`. Its file has no name, so it can lie anywhere.
+    if let (Request::Open { flags, .. }, Some(dir)) = (&request, &spec.shared_memory)
+        && flags.contains(OFlags::TMPFILE)
+        && path == Path::new("/tmp")
+    {
+        let own_flags = OFlags::TMPFILE | OFlags::RDWR | OFlags::EXCL | OFlags::CLOEXEC;
+        return finish_open(rustix::fs::open(dir, own_flags, Mode::RUSR | Mode::WUSR), *flags);
+    }
     if let Request::Link { new_path_address } = request {
         let new_path = call.read_path(new_path_address).unwrap_or_default();
         return match (in_shared_memory(&path, spec), in_shared_memory(&new_path, spec)) {
