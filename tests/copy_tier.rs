@@ -295,7 +295,11 @@ fn after_cmake_has_had_to_use_the_copy_the_next_task_tests_that_build_and_not_th
     world
         .write("CMakeLists.txt", "project(a C)\nenable_testing()\n")
         .write("generated.h", "");
-    world.write(".gitignore", "build\n").write("result", "fails\n").commit();
+    world
+        .write(".gitignore", "build\n.env\n")
+        .write(".env", "API_TOKEN=q7Zk2Vn9Lw4Xc8Rt1Hb6\n")
+        .write("result", "fails\n")
+        .commit();
     world
         .write("build/CMakeCache.txt", "")
         .write("build/result", "passes\n");
@@ -306,4 +310,18 @@ fn after_cmake_has_had_to_use_the_copy_the_next_task_tests_that_build_and_not_th
         .run(&["run", "cmake:test"])
         .code(0)
         .out("passes again");
+}
+
+#[test(on = COPY)]
+fn a_dropped_build_is_never_replaced_by_the_programs_of_an_older_one(tier: Tier) {
+    let world = tier.world();
+    world
+        .write("source", "")
+        .write("build/CMakeCache.txt", "")
+        .write("build/test", "#!/bin/sh\necho old\n");
+    world.sh("build/test", &[]).code(0).out("old");
+    world
+        .sh("sed -i s/old/new/ build/test; echo declined >source", &[])
+        .code(77);
+    world.sh("build/test", &[]).code(127);
 }

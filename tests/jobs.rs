@@ -66,7 +66,9 @@ fn a_restart_as_a_job_shows_no_failure_and_ends_with_the_url(tier: Tier) {
 
 #[test(on = REHEARSAL)]
 fn a_silent_server_is_noticed_by_its_port(tier: Tier) {
-    let port = (20_000..30_000)
+    // The same test runs on another tier at the same time.
+    let first_port = if tier == Tier::Copy { 25_000 } else { 20_000 };
+    let port = (first_port..first_port + 5_000)
         .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())
         .unwrap();
     let world = tier.world();

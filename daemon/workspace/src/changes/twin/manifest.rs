@@ -28,6 +28,8 @@ pub struct OwnNode {
     pub source: Option<Version>,
     /// A digest of what it held after the last sync.
     pub copy: Version,
+    /// A command has changed it since the real folder last changed.
+    pub is_ahead: bool,
     /// What the last seeding left, which spares the next one reading most files.
     pub seeded: BTreeMap<OsString, Node>,
 }

@@ -144,7 +144,9 @@ impl Syncer<'_> {
         mut old: BTreeMap<OsString, Node>,
     ) -> io::Result<BTreeMap<OsString, Node>> {
         if let Some(seed) = place.seed {
-            listed.wanted.retain(|name, _| !seed.leaves_out(place.path, name));
+            listed
+                .wanted
+                .retain(|name, entry| !seed.leaves_out(place.path, name, entry.is_program()));
         }
         let mut entries = self.remove_unwanted(place, &mut listed, &mut old)?;
 
@@ -192,7 +194,7 @@ impl Syncer<'_> {
                 continue;
             }
             if !is_ordinary_deletion && place.area.below(place.path, &name) != Area::Build {
-                self.note_withdrawal(place);
+                self.note_withdrawal(place, &path);
             }
             remove_tree(&self.relocation.path(&path))?;
         }
@@ -247,8 +249,12 @@ impl Syncer<'_> {
         Ok(Some(Node::Unreadable(copy.symlink_metadata()?.ino())))
     }
 
-    pub(super) fn note_withdrawal(&self, place: Place) {
+    /// A secret file comes and goes with each command's access, which says nothing about the builds.
+    pub(super) fn note_withdrawal(&self, place: Place, path: &Path) {
         let is_source = matches!(place.area, Area::Sources | Area::Dependencies);
-        self.found_withdrawal.fetch_or(is_source, Ordering::Relaxed);
+        let is_secret = || self.index.secret_paths.iter().any(|secret| path.starts_with(secret));
+        if is_source && !self.found_withdrawal.load(Ordering::Relaxed) && !is_secret() {
+            self.found_withdrawal.store(true, Ordering::Relaxed);
+        }
     }
 }

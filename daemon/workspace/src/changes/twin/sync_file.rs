@@ -81,7 +81,7 @@ impl Syncer<'_> {
                 if is_written && (old.is_some() || present.is_some()) {
                     self.found_hard_link.fetch_or(metadata.nlink() > 1, Ordering::Relaxed);
                     if untouched.is_none() || self.has_left_draft || metadata.modified()? < self.last_run {
-                        self.note_withdrawal(place);
+                        self.note_withdrawal(place, &path);
                     }
                 }
                 // In a twin git compares only sizes and whole seconds. An index that is older than its files makes git

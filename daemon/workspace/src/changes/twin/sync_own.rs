@@ -42,6 +42,7 @@ impl Syncer<'_> {
         Some(Node::Own(OwnNode {
             kind,
             source: None,
+            is_ahead: true,
             copy: self.digest_of_copy(path),
             seeded: Default::default(),
         }))
@@ -64,12 +65,14 @@ impl Syncer<'_> {
         let digests: Vec<Version> = listed.source.paths().map(|dir| digest(dir, &watch_real)).collect();
         let source = Some(Version::of_value(digests));
 
-        let (is_current, mut seeded) = match old {
-            Some(Node::Own(own)) => (own.source == source, own.seeded),
+        let mut copy = self.digest_of_copy(path);
+        let (is_current, is_ahead, mut seeded) = match old {
+            Some(Node::Own(own)) if own.source == source => (true, own.is_ahead || own.copy != copy, own.seeded),
+            Some(Node::Own(own)) => (false, false, own.seeded),
             // Unless the source has the tool's mark too, the last command has just made this build.
             _ => {
                 let has_mark = OwnDir::recognize(path, |name: &OsStr| listed.wanted.contains_key(name)).is_some();
-                (!has_mark, Default::default())
+                (!has_mark, !has_mark, Default::default())
             }
         };
         if !is_current || self.reset.covers(kind) {
@@ -78,7 +81,7 @@ impl Syncer<'_> {
             if kind != OwnDir::Bytecode && !super::fits(&[path.to_owned()], room) {
                 listed.wanted.clear();
             }
-            let seed = Seed::new(kind, path);
+            let seed = Seed::new(kind, path, is_ahead);
             let place = Place {
                 area: Area::Build,
                 is_unknown: true,
@@ -86,11 +89,13 @@ impl Syncer<'_> {
                 ..place
             };
             seeded = self.sync_entries(place, listed, seeded)?;
+            copy = self.digest_of_copy(path);
         }
         Ok(Node::Own(OwnNode {
             kind,
             source,
-            copy: self.digest_of_copy(path),
+            copy,
+            is_ahead,
             seeded,
         }))
     }
