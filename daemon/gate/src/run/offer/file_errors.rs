@@ -68,7 +68,21 @@ pub fn paths_named<'a>(lines: &[&'a str]) -> Vec<&'a str> {
         1
     };
     let first = lines.len().saturating_sub(line_count);
-    lines[first..].iter().flat_map(|line| paths_in_line(line)).collect()
+    let mut paths: Vec<&str> = lines[first..].iter().flat_map(|line| paths_in_line(line)).collect();
+    paths.extend(
+        lines[first..lines.len() - 1]
+            .iter()
+            .filter_map(|line| path_at_end(line)),
+    );
+    paths
+}
+
+/// Cargo says what it failed to do, with no quotes, some lines above the cause.
+fn path_at_end(line: &str) -> Option<&str> {
+    let start = line.find(" /")? + 1;
+    FILE_OPERATION
+        .is_match(&line[..start])
+        .then(|| line[start..].trim_end())
 }
 
 fn paths_in_line(line: &str) -> Vec<&str> {
@@ -123,6 +137,17 @@ mod tests {
             let error = form.replace("PATH", &path);
             prop_assert!(paths_named(&error.lines().collect::<Vec<_>>()).contains(&path.as_str()));
         }
+    }
+
+    #[test]
+    fn cargo_names_a_bare_path_above_the_cause() {
+        let lines = [
+            "  failed to open: /a b/Cargo.lock",
+            "",
+            "Caused by:",
+            "  Permission denied (os error 13)",
+        ];
+        assert_eq!(paths_named(&lines), ["/a b/Cargo.lock"]);
     }
 
     #[test]
