@@ -58,10 +58,12 @@ pub fn builds_in_place(ctx: &TurnContext, plan: &Plan, permissions: Permissions)
 
 /// Whether what the command builds is meant for the user's own folders.
 fn is_users_build(ctx: &TurnContext, plan: &Plan) -> bool {
+    if ctx.sandbox.tier != Tier::Copy {
+        return false;
+    }
     let sees_only_real_files = ctx.sandbox.lifetime() == Lifetime::Command && !draft::is_open(ctx);
     let may_leave_output = ctx.replay.is_none() && !ctx.is_planning() && !plan.is_model_authored(&ctx.actor);
-    ctx.sandbox.tier == Tier::Copy
-        && (plan.task.is_some() || ctx.setup_step.is_some())
+    (plan.task.is_some() || ctx.setup_step.is_some())
         && sees_only_real_files
         && may_leave_output
         && !has_any_word(&words_of(plan), &CHANGING_WORDS)

@@ -1,5 +1,6 @@
 //! Finds the files in which a change set would destroy uncommitted work.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -46,7 +47,8 @@ pub fn lost_work_effects(
         return Vec::new();
     }
     let created = CreatedFiles::of(in_tree);
-    let saved_by_git = git.map(|git| SavedByGit::new(&set.changes, git));
+    // It reads every ref, and most change sets lose nothing.
+    let saved_by_git = LazyCell::new(|| git.map(|git| SavedByGit::new(&set.changes, git)));
     let survives_elsewhere =
         |path: &Path| created.has_copy_of(path) || saved_by_git.as_ref().is_some_and(|saved| saved.contains(path));
 
