@@ -325,3 +325,38 @@ fn a_dropped_build_is_never_replaced_by_the_programs_of_an_older_one(tier: Tier)
         .code(77);
     world.sh("build/test", &[]).code(127);
 }
+
+#[test(on = COPY)]
+fn a_program_that_was_built_in_the_copy_is_never_run_in_its_older_version(tier: Tier) {
+    let mut world = tier.world();
+    world.set("PATH", format!("{}/bin:{}", world.repo.display(), World::PATH));
+    world
+        .write(
+            "bin/cmake",
+            "#!/bin/sh\ncmp -s source build/app || cp source build/app\n",
+        )
+        .write("bin/ctest", "#!/bin/sh\nbuild/app\n")
+        .write("Makefile", "check:\n\t@ctest\ncompile:\n\t@cmake --build build\n")
+        .write("source", "#!/bin/sh\necho newer\n")
+        .write(".gitignore", "build\n")
+        .commit();
+    world
+        .write("build/CMakeCache.txt", "")
+        .write("build/app", "#!/bin/sh\necho old\n");
+
+    world.sh("cmake --build build", &[]).code(0);
+    world.run(&["run", "check"]).code(0).out("newer");
+    world.kill_daemon();
+    world.write("build/log", "");
+    world.sh("build/app", &[]).code(127).err("Build first");
+    world.run(&["run", "check"]).code(2).err("Build first");
+    world.run(&["run", "compile"]).code(0);
+    world.sh("build/app", &[]).code(0).out("newer");
+
+    // A build in place that has nothing to do vouches for the user's program.
+    world.sh("touch build/app", &[]).code(0);
+    world.kill_daemon();
+    world.sh("build/app", &[]).code(127);
+    world.run(&["run", "compile"]).code(0);
+    world.sh("build/app", &[]).code(0).out("newer");
+}

@@ -1,11 +1,12 @@
 //! What all of the daemon's sandboxes share, and the choice of a tier for a request.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
 use devhelp_proto::bad_input;
+use devhelp_workspace::changes::twin::OutdatedPrograms;
 use devhelp_workspace::changes::{Drafts, remove_tree};
 use tokio::task::block_in_place;
 use tracing::debug;
@@ -103,6 +104,10 @@ impl Sandboxes {
     /// The working copy that lasts for a scratch session. It takes no room until something runs in it.
     pub fn session_copy(&self, session: &str) -> SessionCopy {
         self.session_copies.get(session)
+    }
+
+    pub fn outdated_programs(&self, root: &Path) -> OutdatedPrograms {
+        self.twins.outdated_programs(root)
     }
 
     pub fn drafts(&self) -> &Drafts {

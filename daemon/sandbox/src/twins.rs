@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail, ensure};
 use devhelp_proto::home::ensure_private_dir;
 use devhelp_proto::limits::MIB;
-use devhelp_workspace::changes::twin::{self, Size, Twin};
+use devhelp_workspace::changes::twin::{self, OutdatedPrograms, Size, Twin};
 use devhelp_workspace::layer::workspace_roots;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -83,6 +83,10 @@ impl Twins {
             bail!(over_budget(budget));
         }
         Ok(())
+    }
+
+    pub fn outdated_programs(&self, root: &Path) -> OutdatedPrograms {
+        OutdatedPrograms::in_folder(&self.folders.dir_for(root))
     }
 
     /// A twin never takes more than half of the disk's free space.

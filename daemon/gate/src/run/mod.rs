@@ -156,7 +156,11 @@ pub async fn run(
         append_note(&mut output, hint);
     }
     on_copy::note_build(ctx, plan, copy.as_ref());
-    for note in [connections.notes()?, on_copy::notes(ctx, copy.as_ref())].concat() {
+    if outcome.passed() && launch.spec.as_ref().is_none_or(|spec| spec.is_on_real_files()) {
+        on_copy::note_pass_in_place(ctx, plan);
+    }
+    let copy_notes = on_copy::notes(ctx, copy.as_ref(), (!outcome.passed()).then_some(&output));
+    for note in [connections.notes()?, copy_notes].concat() {
         append_note(&mut output, &note);
         ctx.notice(note).await?;
     }

@@ -22,6 +22,7 @@ use crate::plan::Plan;
 
 /// What these tools build is tied to its path, so a build in the copy would be of no use to the user.
 const PATH_BOUND_TOOLS: [&str; 5] = ["cargo", "cmake", "ctest", "meson", "ninja"];
+const BUILD_COMMANDS: [&str; 4] = ["cargo build", "cmake --build", "meson compile", "ninja "];
 const CHANGING_WORDS: [&str; 16] = [
     "add",
     "bless",
@@ -54,6 +55,19 @@ pub fn builds_in_place(ctx: &TurnContext, plan: &Plan, permissions: Permissions)
         && !may_install
         && has_any_word(&words_of(plan), &PATH_BOUND_TOOLS)
         && !ctx.gate.built_on_copy.lock().contains(&plan.index.root)
+        && !would_test_old_programs(ctx, plan)
+}
+
+/// Of these tools, only CTest runs programs without building them.
+fn would_test_old_programs(ctx: &TurnContext, plan: &Plan) -> bool {
+    has_any_word(&words_of(plan), &["ctest"])
+        && !builds_programs(plan)
+        && !block_in_place(|| ctx.gate.sandboxes.outdated_programs(&plan.index.root).list()).is_empty()
+}
+
+fn builds_programs(plan: &Plan) -> bool {
+    let words = words_of(plan);
+    BUILD_COMMANDS.iter().any(|command| words.contains(command))
 }
 
 /// Whether what the command builds is meant for the user's own folders.
@@ -82,6 +96,13 @@ fn words_of(plan: &Plan) -> String {
 pub fn note_build(ctx: &TurnContext, plan: &Plan, copy: &dyn WorkingCopy) {
     if copy.left_behind().is_some_and(|exported| exported.has_configured_build) && is_users_build(ctx, plan) {
         ctx.gate.built_on_copy.lock().insert(plan.index.root.clone());
+    }
+}
+
+/// Call this once a command has passed on the real files.
+pub fn note_pass_in_place(ctx: &TurnContext, plan: &Plan) {
+    if ctx.sandbox.tier == Tier::Copy && builds_programs(plan) {
+        block_in_place(|| ctx.gate.sandboxes.outdated_programs(&plan.index.root).clear());
     }
 }
 
@@ -136,8 +157,8 @@ fn follow(ctx: &TurnContext, progress: &Progress, is_done: &mpsc::Receiver<()>) 
     Ok(())
 }
 
-/// What the user and the model must know about output that names the copy's path.
-pub fn notes(ctx: &TurnContext, copy: &dyn WorkingCopy) -> Vec<String> {
+/// What the user and the model must know about what is built in the copy. `failure` is the output of a command that failed.
+pub fn notes(ctx: &TurnContext, copy: &dyn WorkingCopy, failure: Option<&str>) -> Vec<String> {
     let Some(exported) = copy.left_behind() else {
         return Vec::new();
     };
@@ -146,6 +167,17 @@ pub fn notes(ctx: &TurnContext, copy: &dyn WorkingCopy) -> Vec<String> {
         notes.push(format!(
             "What it did in {} stays in devhelp's copy, since a build is tied to its path. To have it in your own folder, add `--escalate unconfined`.",
             listed(&ctx.relative_paths(&exported.kept_back))
+        ));
+    }
+    let is_named = |program: &&PathBuf| {
+        let name = program.file_name().unwrap_or_default().to_string_lossy();
+        failure.is_some_and(|output| output.contains(&*name))
+    };
+    let missed: Vec<PathBuf> = exported.missing_programs.iter().filter(is_named).cloned().collect();
+    if !missed.is_empty() {
+        notes.push(format!(
+            "Build first. devhelp's copy no longer has its build of {}, and yours is older.",
+            listed(&ctx.relative_paths(&missed))
         ));
     }
     let is_in_tool_folder = |file: &Path| {

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::fmt;
 use std::fs::{self, Metadata};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use super::own_dirs::OwnDir;
@@ -28,8 +29,8 @@ pub struct OwnNode {
     pub source: Option<Version>,
     /// A digest of what it held after the last sync.
     pub copy: Version,
-    /// A command has changed it since the real folder last changed.
-    pub is_ahead: bool,
+    /// The real paths of the outdated programs that the last seeding left out.
+    pub left_out: Vec<PathBuf>,
     /// What the last seeding left, which spares the next one reading most files.
     pub seeded: BTreeMap<OsString, Node>,
 }
@@ -74,6 +75,21 @@ impl Node {
     }
 }
 
+impl OwnNode {
+    /// The modification time that the last seeding gave a file below this folder.
+    pub fn seeded_time(&self, relative: &Path) -> Option<SystemTime> {
+        let mut entries = &self.seeded;
+        for name in relative {
+            match entries.get(name)? {
+                Node::Dir(dir) => entries = &dir.entries,
+                Node::File(file) => return Some(file.modified),
+                Node::Own(_) | Node::Unreadable(_) => break,
+            }
+        }
+        None
+    }
+}
+
 impl DirAttributes {
     pub fn of(metadata: &Metadata) -> Self {
         Self {
@@ -105,6 +121,12 @@ impl Version {
         let mut hasher = DefaultHasher::new();
         value.hash(&mut hasher);
         Self(hasher.finish())
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{:016x}", self.0)
     }
 }
 

@@ -12,6 +12,7 @@ mod dirty;
 mod export;
 mod manifest;
 mod neighbours;
+mod outdated;
 mod own_dirs;
 mod relocation;
 mod rewriting;
@@ -25,7 +26,7 @@ mod tests;
 #[cfg_attr(not(target_os = "linux"), path = "no_watch.rs")]
 mod watch;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -37,6 +38,7 @@ use self::differences::{Difference, Extent};
 use self::dirty::{Dirty, LayerDirs};
 pub use self::export::Exported;
 use self::manifest::Node;
+pub use self::outdated::OutdatedPrograms;
 use self::own_dirs::Reset;
 pub use self::relocation::Relocation;
 pub use self::size::{Size, fits};
@@ -44,7 +46,7 @@ pub use self::source::Mask;
 use self::source::Masks;
 use self::sync::Syncer;
 use self::watch::Watch;
-use super::disk::files::{is_real_dir, remove_tree};
+use super::disk::files::{exists, is_real_dir, remove_tree};
 use crate::index::WorkspaceIndex;
 use crate::layer::OverlayLayer;
 
@@ -67,6 +69,8 @@ pub struct Twin {
     dirty: Dirty,
     layer_dirs: LayerDirs,
     masks: Masks,
+    /// What [`OutdatedPrograms`] listed at the last sync.
+    outdated: BTreeSet<PathBuf>,
     neighbours: Option<Vec<PathBuf>>,
     /// The device and inode of each root. A watch does not tell that a directory above was moved.
     root_ids: Vec<(u64, u64)>,
@@ -119,6 +123,7 @@ impl Twin {
             dirty: Dirty::everything(),
             layer_dirs: LayerDirs::default(),
             masks: Masks::default(),
+            outdated: BTreeSet::new(),
             neighbours: None,
             root_ids: Vec::new(),
             uppers: Vec::new(),
@@ -158,10 +163,16 @@ impl Twin {
     /// Writes what the command changed to the upper directories of `layers`, in overlayfs's form.
     pub fn export(&mut self, wanted_layers: &[OverlayLayer], layers: &[OverlayLayer]) -> io::Result<Exported> {
         self.read_events();
-        in_parallel(|| {
+        let mut exported = in_parallel(|| {
             let found = differences::find(self, Extent::All)?;
             export::write(&found, &self.relocation, wanted_layers, layers)
-        })
+        })?;
+        if !exported.kept_back.is_empty() {
+            self.note_new_programs(&exported.kept_back)?;
+        }
+        let is_missing = |program: &&PathBuf| !exists(&self.relocation.path(program));
+        exported.missing_programs = self.outdated.iter().filter(is_missing).cloned().collect();
+        Ok(exported)
     }
 
     /// The files outside dependencies that a running command has written, by their real paths. Empty if it has written
@@ -209,6 +220,11 @@ impl Twin {
         self.layer_dirs
             .update(wanted.layers, SystemTime::now(), &mut self.dirty);
         self.masks.replace(std::mem::take(&mut wanted.masks), &mut self.dirty);
+        let outdated = self.outdated_programs().list();
+        for program in outdated.symmetric_difference(&self.outdated) {
+            self.dirty.add_tree(program);
+        }
+        self.outdated = outdated;
         let is_suspect = self.manifest.is_empty() || (wanted.is_vetted && self.has_unvetted_files);
         let reset = if is_suspect { Reset::Everything } else { Reset::Nothing };
         let mut found = self.sync_roots(&wanted, reset, progress)?;
@@ -249,6 +265,7 @@ impl Twin {
             relocation: &self.relocation,
             dirty: &self.dirty,
             masks: &self.masks,
+            outdated: &self.outdated,
             watch: self.watch.as_ref(),
             progress,
             budget: wanted.budget,
@@ -270,6 +287,25 @@ impl Twin {
             withdrawal: syncer.found_withdrawal.into_inner(),
             hard_link: syncer.found_hard_link.into_inner(),
         })
+    }
+
+    fn outdated_programs(&self) -> OutdatedPrograms {
+        OutdatedPrograms::in_folder(self.dir.parent().unwrap_or(&self.dir))
+    }
+
+    /// `changed` has the real paths of the build folders that a command has changed in the twin.
+    fn note_new_programs(&self, changed: &[PathBuf]) -> io::Result<()> {
+        let mut programs = Vec::new();
+        self.visit_special(|dir, node| {
+            if let Node::Own(own) = node
+                && changed.iter().any(|changed| changed == dir)
+            {
+                let built = outdated::built_since_seeding(&self.relocation.path(dir), own);
+                programs.extend(built.iter().map(|program| dir.join(program)));
+            }
+        });
+        let outdated = self.outdated_programs();
+        programs.iter().try_for_each(|program| outdated.add(program))
     }
 
     fn visit_special(&self, mut visit: impl FnMut(&Path, &Node)) {

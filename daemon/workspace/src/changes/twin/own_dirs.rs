@@ -38,8 +38,6 @@ pub enum Reset {
 /// What to leave out when a folder is seeded.
 pub struct Seed {
     pub kind: OwnDir,
-    /// The real build is older than the one that this replaces. `ctest` must then fail, and not test its programs.
-    is_outdated: bool,
     /// The packages that come from a registry or from git. Only their builds are the same at any path.
     fetched_packages: HashSet<String>,
 }
@@ -93,24 +91,20 @@ pub fn digest(dir: &Path, before_listing: &(impl Fn(&Path) + Sync)) -> Version {
 }
 
 impl Seed {
-    pub fn new(kind: OwnDir, dir: &Path, is_outdated: bool) -> Self {
+    pub fn new(kind: OwnDir, dir: &Path) -> Self {
         let fetched_packages = match kind {
             OwnDir::Cargo => fetched_packages(&dir.with_file_name("Cargo.lock")).unwrap_or_default(),
             OwnDir::Bytecode | OwnDir::CMakeOrMeson => HashSet::new(),
         };
-        Self {
-            kind,
-            is_outdated,
-            fetched_packages,
-        }
+        Self { kind, fetched_packages }
     }
 
-    pub fn leaves_out(&self, dir: &Path, name: &OsStr, is_program: bool) -> bool {
+    pub fn leaves_out(&self, dir: &Path, name: &OsStr) -> bool {
         let name = name.to_string_lossy();
         match self.kind {
             // Python corrects the path in its own bytecode, and pytest does not.
             OwnDir::Bytecode => name.contains("-pytest-"),
-            OwnDir::CMakeOrMeson => name == ".ninja_deps" || (self.is_outdated && is_program),
+            OwnDir::CMakeOrMeson => name == ".ninja_deps",
             OwnDir::Cargo if dir.ends_with(".fingerprint") => {
                 let package = name.rsplit_once('-').map_or("", |(package, _hash)| package);
                 !self.fetched_packages.contains(package)

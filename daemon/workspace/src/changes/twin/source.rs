@@ -15,7 +15,7 @@ use rustix::fs::{CWD, Mode, OFlags, openat, readlinkat};
 
 use super::dirty::Dirty;
 use super::manifest::list;
-use crate::changes::disk::files::{can_list, is_special_file, mode};
+use crate::changes::disk::files::{can_list, is_special_file};
 
 /// What a command gets in place of a real file or directory.
 #[derive(Clone, PartialEq, Eq)]
@@ -142,10 +142,6 @@ impl OpenDir {
 }
 
 impl Entry<'_> {
-    pub fn is_program(&self) -> bool {
-        matches!(self, Self::Stored { metadata, .. } if metadata.is_file() && mode(metadata) & 0o100 != 0)
-    }
-
     pub fn as_dir(&self) -> Option<&Metadata> {
         match self {
             Self::Stored { metadata, .. } if metadata.is_dir() => Some(metadata),

@@ -1,11 +1,11 @@
 //! Makes the twin's directories equal to their sources. `sync_file` does the same for one file.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{MetadataExt, lchown};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::SystemTime;
 
@@ -28,6 +28,8 @@ pub struct Syncer<'a> {
     pub relocation: &'a Relocation,
     pub dirty: &'a Dirty,
     pub masks: &'a Masks,
+    /// See [`super::OutdatedPrograms`].
+    pub outdated: &'a BTreeSet<PathBuf>,
     pub watch: Option<&'a Watch>,
     pub progress: &'a Progress,
     pub budget: Size,
@@ -144,9 +146,9 @@ impl Syncer<'_> {
         mut old: BTreeMap<OsString, Node>,
     ) -> io::Result<BTreeMap<OsString, Node>> {
         if let Some(seed) = place.seed {
-            listed
-                .wanted
-                .retain(|name, entry| !seed.leaves_out(place.path, name, entry.is_program()));
+            let is_left_out =
+                |name: &OsStr| seed.leaves_out(place.path, name) || self.outdated.contains(&place.path.join(name));
+            listed.wanted.retain(|name, _| !is_left_out(name));
         }
         let mut entries = self.remove_unwanted(place, &mut listed, &mut old)?;
 

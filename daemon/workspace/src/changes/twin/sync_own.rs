@@ -2,9 +2,10 @@
 
 use std::ffi::OsStr;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::manifest::{Node, OwnNode, Version};
+use super::outdated::is_same_build;
 use super::own_dirs::{OwnDir, Seed, digest};
 use super::rewriting::Area;
 use super::sync::{Listed, Place, Syncer};
@@ -42,7 +43,7 @@ impl Syncer<'_> {
         Some(Node::Own(OwnNode {
             kind,
             source: None,
-            is_ahead: true,
+            left_out: Vec::new(),
             copy: self.digest_of_copy(path),
             seeded: Default::default(),
         }))
@@ -66,13 +67,15 @@ impl Syncer<'_> {
         let source = Some(Version::of_value(digests));
 
         let mut copy = self.digest_of_copy(path);
-        let (is_current, is_ahead, mut seeded) = match old {
-            Some(Node::Own(own)) if own.source == source => (true, own.is_ahead || own.copy != copy, own.seeded),
-            Some(Node::Own(own)) => (false, false, own.seeded),
+        let (is_current, mut left_out, mut seeded) = match old {
+            Some(Node::Own(own)) => {
+                let is_current = own.source == source && self.has_right_programs(path, &own.left_out);
+                (is_current, own.left_out, own.seeded)
+            }
             // Unless the source has the tool's mark too, the last command has just made this build.
             _ => {
                 let has_mark = OwnDir::recognize(path, |name: &OsStr| listed.wanted.contains_key(name)).is_some();
-                (!has_mark, !has_mark, Default::default())
+                (!has_mark, Vec::new(), Default::default())
             }
         };
         if !is_current || self.reset.covers(kind) {
@@ -81,7 +84,8 @@ impl Syncer<'_> {
             if kind != OwnDir::Bytecode && !super::fits(&[path.to_owned()], room) {
                 listed.wanted.clear();
             }
-            let seed = Seed::new(kind, path, is_ahead);
+            let seed = Seed::new(kind, path);
+            left_out = self.outdated_in(path).cloned().collect();
             let place = Place {
                 area: Area::Build,
                 is_unknown: true,
@@ -95,9 +99,21 @@ impl Syncer<'_> {
             kind,
             source,
             copy,
-            is_ahead,
+            left_out,
             seeded,
         }))
+    }
+
+    fn outdated_in(&self, dir: &Path) -> impl Iterator<Item = &PathBuf> {
+        self.outdated.iter().filter(move |program| program.starts_with(dir))
+    }
+
+    /// Another twin's build may have outdated a program, and the user's may have vouched for one that was left out.
+    fn has_right_programs(&self, dir: &Path, left_out: &[PathBuf]) -> bool {
+        let is_old = |program: &PathBuf| is_same_build(program, &self.relocation.path(program));
+        let is_missing =
+            |program: &PathBuf| !self.outdated.contains(program) && !files::exists(&self.relocation.path(program));
+        !self.outdated_in(dir).any(is_old) && !left_out.iter().any(is_missing)
     }
 
     fn digest_of_copy(&self, path: &Path) -> Version {
