@@ -4,11 +4,8 @@ use rustix::process::Signal;
 
 use crate::support::*;
 
-/// The escape sequence that turns on bracketed paste. The line editor prints it when it starts to read keys.
-const READY: &str = "\x1b[?2004h";
-
 fn enter<'a>(conversation: &'a mut Running, keys: &str) -> &'a mut Running {
-    conversation.wait_for(READY);
+    conversation.wait_for_prompt();
     conversation.press(keys)
 }
 
@@ -81,7 +78,7 @@ fn tab_completes_tasks_and_files_and_a_named_file_is_sent() {
         &mut conversation,
         "see @my\tand @services/ledger.conf:2, @services/typo\r",
     )
-    .wait_for("services/typo does not exist");
+    .wait_for("Not sent: @services/typo");
     conversation.wait_for("Noted.");
     for part in ["Friday", r#"path=\"services/ledger.conf"#] {
         assert_has(&last_prompt(&model), part);
@@ -104,7 +101,7 @@ fn ctrl_c_stops_only_the_turn_even_at_a_question() {
     conversation.wait_for("Edited.");
     assert_eq!((world.read("a").as_str(), world.has("never")), ("2\n", false));
     enter(&mut conversation, "/undo\r");
-    conversation.wait_for(READY);
+    conversation.wait_for_prompt();
     assert_eq!(world.read("a"), "1\n");
     conversation.signal(Signal::TERM);
     conversation.end().code(130);
@@ -123,19 +120,6 @@ fn a_new_session_of_a_scratch_conversation_is_scratch_too(tier: Tier) {
 }
 
 #[test]
-fn all_that_is_typed_during_a_turn_is_read_after_it() {
-    let (slow, release) = say("Slow reply.").paused();
-    let model = Model::new([slow, say("Second."), say("Third.")]);
-    let world = World::new().with_model(&model);
-    let mut conversation = world.in_window(80, &[]);
-    enter(&mut conversation, "one\r").wait_for("thinking");
-    conversation.press("two\rthree\r").wait_for("three");
-    drop(release);
-    conversation.wait_for("Third.");
-    assert_has(&last_prompt(&model), "three");
-}
-
-#[test]
 fn a_new_session_keeps_the_model_of_a_resumed_one() {
     let model = Model::responding(|_| say("Noted."));
     let world = World::new().with_model(&model);
@@ -144,4 +128,53 @@ fn a_new_session_keeps_the_model_of_a_resumed_one() {
     enter(&mut conversation, "/new\r");
     enter(&mut conversation, "go on\r").wait_for("Noted.");
     assert_has(&model.requests()[1].path, "chat/completions");
+}
+
+#[test(on = REHEARSAL)]
+fn the_users_own_command_passes_the_gate_and_the_model_hears_of_it(tier: Tier) {
+    let model = Model::responding(|_| say("Noted."));
+    let world = tier.world().with_model(&model);
+    world.write("a", "first line\n").commit();
+    let mut conversation = world.in_window(80, &[]);
+    enter(&mut conversation, "!cat a | tr a-z A-Z\r").wait_for("FIRST LINE");
+    enter(&mut conversation, "!rm a\r").answer("n\n");
+    enter(&mut conversation, "/jobs\r").wait_for("No jobs.");
+    enter(&mut conversation, "/effort off\r").wait_for("Effort: off");
+    enter(&mut conversation, "explain\r").wait_for("Noted.");
+    assert_has(&last_prompt(&model), "FIRST LINE");
+    assert!(world.has("a") && model.requests()[0].body["thinking"].is_null());
+}
+
+#[test]
+fn compact_replaces_the_history_and_plan_asks_before_anything_is_kept() {
+    let model = Model::new([say("A long answer."), say("My notes."), say("The plan.")]);
+    let world = World::new().with_model(&model);
+    let mut conversation = world.in_window(80, &[]);
+    enter(&mut conversation, "/compact\r").wait_for("can be compacted");
+    enter(&mut conversation, "first request\r").wait_for("answer.");
+    enter(&mut conversation, "/compact\r").wait_for("Summarised");
+    assert_has(
+        &enter(&mut conversation, "/plan tidy up\r").answer("n\n"),
+        "Carry out this plan?",
+    );
+    let sent = model.requests().pop().unwrap().raw;
+    assert_lacks(&sent, "A long answer");
+    for part in ["My notes.", "first request", "wants a plan"] {
+        assert_has(&sent, part);
+    }
+}
+
+#[test]
+fn an_earlier_session_is_picked_from_a_list_and_shows_where_it_left_off() {
+    let model = Model::new([say("Apples."), say("Pears."), say("More.")]);
+    let world = World::new().with_model(&model);
+    world.run(&["--session", "a", "name a fruit"]).code(0);
+    world.run(&["--session", "b", "name another"]).code(0);
+    let mut conversation = world.in_window(80, &["-c"]);
+    conversation.wait_for("> name another");
+    conversation.wait_for("Pears.");
+    enter(&mut conversation, "/resume\r").wait_for("Which one? [1-2");
+    conversation.press("2\r").wait_for("Apples.");
+    enter(&mut conversation, "go on\r").wait_for("More.");
+    assert_has(&model.requests()[2].raw, "name a fruit");
 }

@@ -46,6 +46,7 @@ mod limits;
 mod load;
 mod maintenance;
 mod mcp;
+mod model_tools;
 mod models;
 mod orders;
 mod other_writers;
@@ -73,6 +74,7 @@ mod subagents;
 mod task_analysis;
 mod terminal_attach;
 mod typed_api;
+mod typing;
 mod undo;
 
 fn main() -> std::process::ExitCode {

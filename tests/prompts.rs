@@ -6,14 +6,14 @@ const SKILL: &str =
     "\u{feff}---\r\nname: release\r\ndescription: >\r\n  Cut a release,\r\n  with notes\r\n---\r\nFirst, tag it.\r\n";
 
 #[test]
-fn prompts_shows_what_is_sent_and_it_fits_in_8_kb() {
+fn prompts_shows_what_is_sent_and_it_fits_in_9_kb() {
     let model = Model::responding(|_| say("Hello."));
     let world = World::new().with_model(&model);
     world.write(".devhelp/skills/a/SKILL.md", "---\ndescription: A\n---\nB");
     for name in Model::ONE_PER_PROTOCOL {
         world.run(&["--model", name, "hello"]).code(0);
         let length = model.requests().pop().unwrap().raw.len();
-        assert!(length < 8000, "{name} is sent {length} bytes");
+        assert!(length < 9000, "{name} is sent {length} bytes");
     }
     let shown = world.list(&["prompts", "--for", "hello"]);
     let sent = &model.requests()[1].body;
@@ -28,7 +28,7 @@ fn prompts_shows_what_is_sent_and_it_fits_in_8_kb() {
             .map(|index| &sent["messages"][index]["content"])
             .map(|text| text.as_str().unwrap())
     );
-    assert_eq!(sent["tools"].as_array().unwrap().len(), 12);
+    assert_eq!(sent["tools"].as_array().unwrap().len(), 14);
     for tool in sent["tools"].as_array().unwrap().iter().map(|tool| &tool["function"]) {
         assert_eq!(
             text(&format!("tool:{}", tool["name"].as_str().unwrap())),

@@ -1,4 +1,4 @@
-//! What people see, at 80 and at 40 columns. `UPDATE_EXPECT=1` rewrites the snapshots.
+//! What people see, at 140, 80 and 40 columns. `UPDATE_EXPECT=1` rewrites the snapshots.
 
 use regex::Regex;
 
@@ -12,6 +12,7 @@ fn screen(world: &World, columns: u16, ended: &Ended) -> String {
     let mut printed = ended.stdout.clone();
     for (pattern, replacement) in [
         (r"· succeeded in [^\x1b]*", "· succeeded in …"),
+        (r"(· |after )[\d.]+ m?s", "${1}…"),
         (r"\d{4}-\d\d-\d\d", "YYYY-MM-DD"),
         (r"\d\d:\d\d:\d\d", "hh:mm:ss"),
         (world_name, "dhXXXXXX"),
@@ -34,9 +35,9 @@ fn screen(world: &World, columns: u16, ended: &Ended) -> String {
     format!("{}\n[exit {}]\n", rows.join("\n").trim_end(), ended.exit_code)
 }
 
-/// Compares `tests/snapshots/NAME.txt` with what `show` returns for each of the two widths.
+/// Compares `tests/snapshots/NAME.txt` with what `show` returns for each width.
 fn assert_snapshot(name: &str, mut show: impl FnMut(u16) -> String) {
-    let shown = [80, 40]
+    let shown = [140, 80, 40]
         .map(|columns| format!("{}\n{}", "─".repeat(columns.into()), show(columns)))
         .concat();
     let file = format!("{name}.txt");
@@ -76,12 +77,35 @@ fn a_turn_with_a_plan_an_edit_and_markdown() {
         screen(
             &world,
             columns,
-            &turn
-                .end()
-                .out("\x1b[1m200%")
-                .out("\x1b[31m-fee = 200")
-                .out("\x1b[32m+fee = 2"),
+            &turn.end().out("\x1b[1m200%").out("\x1b[31m-").out("\x1b[32m+"),
         )
+    });
+}
+
+const REPORT: &str = "The fee was read as a **whole number**, so every payment was charged a hundred times too much.\n\n\
+    | File | Change | Tests |\n|---|---|--:|\n| `fee.py` | Divides by 100 before it rounds the amount | 2 |\n\n\
+    1. Run `make test` again before you deploy this to the payments cluster.\n\n```python\nassert fee(100) == 2  # per cent\n```\n";
+
+#[test(on = OVERLAY)]
+fn a_job_with_a_failure_an_edit_a_script_and_a_table(tier: Tier) {
+    assert_snapshot("job", |columns| {
+        let model = Model::new([
+            task("test", &[]),
+            read("fee.py"),
+            edit("fee.py", "* 2", "* 2 / 100"),
+            exec("for file in *.py; do\n  echo 'checked' $file\ndone"),
+            task("test", &[]),
+            say(REPORT),
+        ]);
+        let world = tier.world().with_model(&model);
+        let makefile = "test:\n\t@seq -f 'case %g ok' 30; grep -q 100 fee.py || { echo 'FAILED: fee(100) is 200, and not 2'; exit 1; }\n";
+        world
+            .write("Makefile", makefile)
+            .write("fee.py", "def fee(amount):\n    return amount * 2\n")
+            .commit();
+        let mut turn = world.in_window(columns, &["--session", "fee", "fix the fee"]);
+        turn.answer("y\n");
+        screen(&world, columns, &turn.end().out("\x1b[35massert"))
     });
 }
 

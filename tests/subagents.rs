@@ -45,7 +45,7 @@ fn explorers_run_side_by_side_on_their_own_model() {
     let explorer = &model.requests()[1];
     assert_eq!(
         (explorer.body["model"].as_str(), tools_of(&explorer.body)),
-        (Some("small"), vec!["read", "grep"])
+        (Some("small"), vec!["read", "grep", "glob"])
     );
     assert_lacks(&explorer.raw, "own words");
     assert_eq!(model.results(), ["It reports:\nIt is in src/pay.rs line 3."; 2]);

@@ -1,16 +1,21 @@
 //! The line editor for a conversation's prompts. Its history comes from the daemon, which has masked any secrets.
 
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use devhelp_proto::home::Home;
 use devhelp_proto::text::{inert, visible};
 use rustyline::completion::{Completer, Pair};
+use rustyline::config::Configurer;
 use rustyline::error::ReadlineError;
 use rustyline::history::MemHistory;
-use rustyline::{Cmd, ColorMode, CompletionType, Config, Context, Editor, KeyCode, KeyEvent, Modifiers};
+use rustyline::{
+    Cmd, ColorMode, CompletionType, ConditionalEventHandler, Config, Context, Editor, Event, EventContext,
+    EventHandler, KeyCode, KeyEvent, Modifiers, RepeatCount,
+};
 
-use crate::render::{GOOD, QUIET};
+use crate::render::{Folded, GOOD, QUIET};
 use crate::screen::{self, Capabilities};
 use crate::terminal::{Terminal, modes};
 use crate::{connect, interrupt, queries};
@@ -20,7 +25,7 @@ const MAX_HISTORY_ENTRIES: usize = 1000;
 const ENABLE_BRACKETED_PASTE: &[u8] = b"\x1b[?2004h";
 
 /// The usage and description of each slash command.
-pub const SLASH_COMMANDS: [[&str; 2]; 10] = [
+pub const SLASH_COMMANDS: [[&str; 2]; 15] = [
     ["/tasks [QUERY]", "List this repository's tasks"],
     [
         "/undo [ID]",
@@ -30,6 +35,11 @@ pub const SLASH_COMMANDS: [[&str; 2]; 10] = [
     ["/diff", "Show the draft that waits"],
     ["/apply [PATH…]", "Keep that draft, or only these files of it"],
     ["/model [NAME]", "Show or change the model"],
+    ["/effort [LEVEL]", "Show or change how hard it thinks"],
+    ["/plan [REQUEST]", "Have the model give a plan first"],
+    ["/jobs [stop|logs ID]", "List the jobs, stop one, or see its output"],
+    ["/compact", "Summarise the history, to make room"],
+    ["/resume [WORDS]", "Pick an earlier session"],
     ["/cost", "Show this session's tokens and cost"],
     ["/new", "Start a new session"],
     ["/help", "Show this"],
@@ -38,6 +48,18 @@ pub const SLASH_COMMANDS: [[&str; 2]; 10] = [
 
 pub struct LineEditor {
     editor: Editor<PromptCompleter, MemHistory>,
+    unfold_key: UnfoldKey,
+}
+
+/// Leaves the editor at Ctrl-O, and keeps what was typed.
+#[derive(Clone, Default)]
+struct UnfoldKey(Arc<Mutex<Option<String>>>);
+
+impl ConditionalEventHandler for UnfoldKey {
+    fn handle(&self, _: &Event, _: RepeatCount, _: bool, context: &EventContext) -> Option<Cmd> {
+        *self.0.lock().ok()? = Some(context.line().to_owned());
+        Some(Cmd::Interrupt)
+    }
 }
 
 /// Completes task ids, `@file` mentions and slash commands.
@@ -67,16 +89,21 @@ impl LineEditor {
             dir,
         }));
         editor.bind_sequence(KeyEvent(KeyCode::Enter, Modifiers::ALT), Cmd::Newline);
+        let unfold_key = UnfoldKey::default();
+        editor.bind_sequence(
+            KeyEvent::ctrl('O'),
+            EventHandler::Conditional(Box::new(unfold_key.clone())),
+        );
         for prompt in history {
             editor.add_history_entry(inert(prompt))?;
         }
 
         interrupt::install_handler()?;
-        Ok(Self { editor })
+        Ok(Self { editor, unfold_key })
     }
 
-    /// Returns the next line that is not blank, or `None` at Ctrl-D.
-    pub fn read(&mut self) -> Result<Option<String>> {
+    /// Returns the next line that is not blank, or `None` at Ctrl-D. The line begins as `typed`.
+    pub fn read(&mut self, mut typed: String, folded: &mut Folded) -> Result<Option<String>> {
         // The editor changes the terminal's modes, which must be restored if a signal ends the process meanwhile.
         let terminal = Terminal::open();
         if let Some(terminal) = &terminal {
@@ -89,7 +116,19 @@ impl LineEditor {
 
         screen::out("\n")?;
         loop {
-            match self.editor.readline(&(PROMPT, display.styled(PROMPT, GOOD.bold()))) {
+            let prompt = (PROMPT, display.styled(PROMPT, GOOD.bold()));
+            match self
+                .editor
+                .readline_with_initial(&prompt, (&std::mem::take(&mut typed), ""))
+            {
+                Err(_) if let Some(line) = self.unfold_key.0.lock().ok().and_then(|mut line| line.take()) => {
+                    typed = line;
+                    screen::out(
+                        folded
+                            .unfold()
+                            .unwrap_or_else(|| "Nothing more is folded.\n".to_owned()),
+                    )?;
+                }
                 Ok(line) if line.trim().is_empty() => {}
                 Ok(line) => return Ok(Some(line)),
                 Err(ReadlineError::Interrupted) => screen::note(&display.styled("Ctrl-D leaves.", QUIET)),
@@ -97,6 +136,16 @@ impl LineEditor {
                 Err(error) => return Err(error.into()),
             }
         }
+    }
+
+    /// Reads the answer to a question, which is empty after Ctrl-C or Ctrl-D and stays out of the history.
+    pub fn read_answer(&mut self, question: &str) -> Result<String> {
+        let terminal = Terminal::open();
+        terminal.as_ref().map(Terminal::save_modes).transpose()?;
+        self.editor.set_auto_add_history(false);
+        let answer = self.editor.readline(question).unwrap_or_default();
+        self.editor.set_auto_add_history(true);
+        Ok(answer.trim().to_owned())
     }
 }
 

@@ -11,7 +11,8 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
 
 const ERASE_BELOW: &str = "\x1b[J";
-const DOWN_AND_UP: &str = "\x1bD\x1b[A";
+const DOWN: &str = "\x1bD";
+const UP: &str = "\x1b[A";
 const SAVE_CURSOR: &str = "\x1b7";
 const RESTORE_CURSOR: &str = "\x1b8";
 
@@ -54,12 +55,21 @@ pub fn columns(stream: impl AsFd) -> Option<usize> {
     }
 }
 
-/// Shows a status line below the cursor, without moving the cursor. The next write erases the line.
-pub fn show_status(line: &str) -> io::Result<()> {
+/// Shows lines below the cursor, without moving the cursor. Each must fit in a row. The next write erases them.
+pub fn show_status(lines: &[String]) -> io::Result<()> {
+    let rows = rustix::termios::tcgetwinsize(io::stderr()).map_or(0, |size| usize::from(size.ws_row));
+    let room = if rows == 0 { lines.len() } else { rows - 1 };
+    let lines = &lines[lines.len().saturating_sub(room)..];
     STATUS_IS_SHOWN.store(true, Ordering::Relaxed);
     // Moving down and up first makes any scrolling happen before the cursor's position is saved.
-    let sequence = format!("{ERASE_BELOW}{DOWN_AND_UP}{SAVE_CURSOR}\r\n{line}{RESTORE_CURSOR}");
+    let scroll = DOWN.repeat(lines.len()) + &UP.repeat(lines.len());
+    let text: String = lines.iter().map(|line| format!("\r\n{line}")).collect();
+    let sequence = format!("{ERASE_BELOW}{scroll}{SAVE_CURSOR}{text}{RESTORE_CURSOR}");
     write_all(rustix::stdio::stderr(), sequence.as_bytes())
+}
+
+pub fn is_status_shown() -> bool {
+    STATUS_IS_SHOWN.load(Ordering::Relaxed)
 }
 
 pub fn clear_status() {

@@ -49,6 +49,11 @@ pub fn truncate(line: &str, columns: Option<usize>) -> Cow<'_, str> {
     shortened.into()
 }
 
+/// Like [`truncate`], and leaves the last column empty, so that the terminal never wraps the line.
+pub fn row(line: &str, columns: Option<usize>) -> String {
+    truncate(line, columns.map(|columns| columns.saturating_sub(1))).into_owned()
+}
+
 fn options_if_too_wide<'a>(line: &str, indent: &'a str, columns: Option<usize>) -> Option<Options<'a>> {
     let columns = columns?;
     if line.width() <= columns || columns < indent.width() + MIN_TEXT_COLUMNS {

@@ -65,7 +65,7 @@ fn check_task_file(name: &str, content: &[u8]) {
         // These only have to return without a panic.
         let _ = catalog.external_effects_reason(task);
         let _ = catalog.fingerprint(root, task);
-        let _ = task.for_model();
+        let _ = catalog.line_for_model(task);
         let _ = task.bind(&[]);
     }
 }

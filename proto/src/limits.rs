@@ -21,3 +21,6 @@ pub fn check_prompt(bytes: usize) -> Result<(), BadInput> {
     }
     Ok(())
 }
+
+/// The user is told when a turn ends that took this long.
+pub const LONG_TURN: std::time::Duration = std::time::Duration::from_secs(20);

@@ -33,6 +33,8 @@ pub enum QuestionKind {
     Connect,
     /// Let a job write some of the real files, such as its database.
     JobWrites,
+    /// Give the model more steps, after the default limit.
+    GoOn,
 }
 
 impl QuestionKind {
@@ -50,6 +52,7 @@ impl QuestionKind {
             Self::Value => "Value?",
             Self::Plan => "Carry out this plan?",
             Self::JobWrites => "Let the job write there?",
+            Self::GoOn => "Let it go on?",
             Self::Connect => "Let it connect?",
         }
     }

@@ -137,8 +137,9 @@ pub fn results_in(body: &Value) -> Vec<String> {
         };
         for part in parts {
             if part["type"] == "tool_result" || part["role"] == "tool" || part.get("output").is_some() {
-                let text = part["content"].as_str().or(part["output"].as_str()).unwrap();
-                results.push(text.to_owned());
+                let content = part.get("output").unwrap_or(&part["content"]);
+                // A result with an image is a list of blocks.
+                results.push(content.as_str().map_or_else(|| content.to_string(), str::to_owned));
             }
         }
     }

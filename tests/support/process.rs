@@ -126,6 +126,12 @@ impl Running {
         }
     }
 
+    /// Waits until a conversation's line editor reads keys, which it begins by turning on bracketed paste.
+    pub fn wait_for_prompt(&mut self) {
+        // The input line of a turn does so too, after hiding the cursor.
+        while self.wait_for("\x1b[?2004h").ends_with("\x1b[?25l\x1b[?2004h") {}
+    }
+
     pub fn press(&mut self, keys: &str) -> &mut Self {
         self.terminal.as_ref().unwrap().write_all(keys.as_bytes()).unwrap();
         self

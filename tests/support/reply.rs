@@ -59,7 +59,7 @@ pub fn edit(path: &str, old: &str, new: &str) -> Reply {
 }
 
 pub fn exec(script: &str) -> Reply {
-    call("exec", json!({"shell": {"dialect": "bash", "script": script}}))
+    call("exec", json!({"command": script}))
 }
 
 impl Reply {

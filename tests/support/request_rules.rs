@@ -144,6 +144,10 @@ pub fn check_anthropic(body: &Value) -> Check {
         require(items(&message["content"]).next().is_some(), "a message has content")?;
         for block in items(&message["content"]) {
             match (role, block["type"].as_str().unwrap_or_default()) {
+                ("user", "image") => require(
+                    block["source"]["type"] == "base64" && block["source"]["media_type"].is_string(),
+                    "an image has a source",
+                )?,
                 (_, "text") => {
                     require(
                         block["text"].as_str().is_some_and(|text| !text.trim().is_empty()),
@@ -207,7 +211,9 @@ pub fn check_chat(body: &Value) -> Check {
             require(role != last_role, "roles alternate")?;
         }
         require(
-            message["content"].is_string() || items(&message["tool_calls"]).next().is_some(),
+            message["content"].is_string()
+                || (role == "user" && message["content"].is_array())
+                || items(&message["tool_calls"]).next().is_some(),
             "a message has content",
         )?;
         for call in items(&message["tool_calls"]) {

@@ -43,10 +43,13 @@ pub struct TurnOptions {
     /// Have the model give a plan first. Nothing is kept until you accept it
     #[arg(long)]
     pub plan: bool,
+    /// How hard the model thinks, such as low, medium or high, or `off`
+    #[arg(long, value_name = "LEVEL")]
+    pub effort: Option<String>,
     /// Print the session's id and return; questions wait for `devhelp approvals`
     #[arg(long)]
     pub detach: bool,
-    /// Stop after N replies, subagents' included [default: 15 of the main model's]
+    /// Stop after N replies, subagents' included [default: 60 of the main model's]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub max_steps: Option<u32>,
     /// Stop once the turn's estimated cost reaches this many US dollars

@@ -109,6 +109,8 @@ pub fn build_request(
         }
         .into(),
         plan: turn.plan,
+        effort: turn.effort.clone(),
+        compact: false,
         relayed: None,
         allow_setup: false,
     })

@@ -21,6 +21,7 @@ mod tasks;
 mod unquoted;
 
 use anyhow::Result;
+pub use conversation::is_command as is_conversation_command;
 use devhelp_proto::bad_input;
 use devhelp_proto::question::Answer;
 pub use unquoted::offer_as_prompt;
@@ -143,6 +144,7 @@ fn merge_leading_options(mut command: Command, mut leading: TurnOptions) -> Resu
 fn merge_turn_options(leading: TurnOptions, mut trailing: TurnOptions) -> TurnOptions {
     merge_allow_options(&mut trailing.allow, leading.allow);
     TurnOptions {
+        effort: trailing.effort.or(leading.effort),
         words: [leading.words, trailing.words].concat(),
         model: trailing.model.or(leading.model),
         session: trailing.session.or(leading.session),

@@ -50,11 +50,11 @@ fn own_words(line: &str) -> Reply {
     }
 }
 
-/// Returns the reason in a line such as `no, use staging`.
+/// Returns the reason in a line such as `no, use staging`. A sentence with no such start is all reason.
 fn reason_after_no(line: &str) -> Option<String> {
     let (first_word, rest) = line.split_once(' ')?;
     match first_word.trim_end_matches([',', ':']).to_lowercase().as_str() {
         "n" | "no" => Some(rest.trim().to_owned()),
-        _ => None,
+        _ => Some(line.to_owned()),
     }
 }

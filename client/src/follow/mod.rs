@@ -1,12 +1,17 @@
 //! Follows a turn or a run to its end: shows each event, and relays the user's answers and keys.
 
 mod answer;
+mod input_line;
+mod typing;
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 use devhelp_proto::exit;
 use devhelp_proto::home::Home;
+use devhelp_proto::limits::LONG_TURN;
+use devhelp_proto::text::visible;
 use devhelp_proto::v1::event::Kind;
 use devhelp_proto::v1::{
     AnswerRequest, Caller, DetailsRequest, EndingStatus, Event, FollowRequest, ModelKind, OutputStream, Question,
@@ -15,6 +20,7 @@ use tokio::time::{Instant, MissedTickBehavior, interval_at, timeout};
 use tonic::{Response, Status, Streaming};
 
 use self::answer::{Reply, parse_reply};
+use self::input_line::InputLine;
 use crate::connect::Client;
 use crate::interrupt::{AfterCtrlC, Interrupt, InterruptGuard};
 use crate::pty_relay::{PtyRelay, RelayState};
@@ -28,6 +34,8 @@ pub const EXIT_HUNG_UP: u8 = 129;
 const EXIT_BROKEN_PIPE: u8 = 141;
 const QUESTION_POLL_INTERVAL: Duration = Duration::from_millis(500);
 const FRAME_INTERVAL: Duration = Duration::from_millis(100);
+/// Until then, whoever started a task is still looking, and needs no bell for its question.
+const ATTENTION_SPAN: Duration = Duration::from_secs(5);
 
 pub struct Follower<'a> {
     home: &'a Home,
@@ -38,7 +46,13 @@ pub struct Follower<'a> {
     /// question has outlived a restart.
     pub attached_caller: Option<Caller>,
     pub after_ctrl_c: AfterCtrlC,
-    reason_hint: ReasonHint,
+    model_kind: ModelKind,
+    is_silent: bool,
+    started: Instant,
+    has_input_line: bool,
+    input: InputLine,
+    /// [`Self::follow`] sets it.
+    pub unsent: Unsent,
     /// Whether the latest command's pty was relayed, in which case the user has already seen its output.
     pty_was_relayed: bool,
     /// The id of the session or run. [`Self::follow`] sets it.
@@ -47,11 +61,22 @@ pub struct Follower<'a> {
     pub final_status: EndingStatus,
 }
 
+/// What the user typed during a turn, and the turn did not take.
+#[derive(Default)]
+pub struct Unsent {
+    pub lines: VecDeque<String>,
+    /// The text that no Enter has followed yet.
+    pub partial_line: String,
+}
+
 /// What the user's keys currently go to.
 #[derive(Default)]
 enum Focus {
+    /// The input line, if the turn has one.
     #[default]
     Nothing,
+    /// The input line, until the user has finished it. Its text must not be taken for the answer.
+    QuestionAfterLine(Question),
     Question(Question),
     Pty(Box<PtyRelay>),
 }
@@ -60,6 +85,7 @@ enum TerminalEvent {
     /// The user answered a question, or closed the terminal instead.
     Line(Input),
     Pty(RelayState),
+    Keys(Input),
 }
 
 impl<'a> Follower<'a> {
@@ -71,7 +97,12 @@ impl<'a> Follower<'a> {
             renderer,
             attached_caller: None,
             after_ctrl_c: AfterCtrlC::Exit,
-            reason_hint: ReasonHint::Hide,
+            model_kind: ModelKind::None,
+            is_silent: false,
+            started: Instant::now(),
+            has_input_line: false,
+            input: InputLine::default(),
+            unsent: Unsent::default(),
             pty_was_relayed: false,
             id: None,
             final_status: EndingStatus::Unspecified,
@@ -90,6 +121,13 @@ impl<'a> Follower<'a> {
         self.id = interrupt.target_id.get().cloned();
         // Dropping the terminal restores its modes.
         self.terminal = None;
+        self.unsent.partial_line = self.input.take();
+        if self.after_ctrl_c == AfterCtrlC::Exit {
+            let unsent = self.unsent.lines.iter().chain([&self.unsent.partial_line]);
+            for text in unsent.filter(|text| !text.trim().is_empty()) {
+                screen::note(&format!("The turn ended before this was sent: {}", visible(text)));
+            }
+        }
 
         if interrupt.is_triggered() {
             interrupt.announce();
@@ -107,20 +145,33 @@ impl<'a> Follower<'a> {
         let mut focus = Focus::Nothing;
         let mut frames = interval_at(Instant::now() + FRAME_INTERVAL, FRAME_INTERVAL);
         frames.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut has_drawn = false;
 
         loop {
-            let animates = matches!(focus, Focus::Nothing) && self.renderer.is_animated() && !interrupt.is_triggered();
+            self.update_listening(&focus, interrupt)?;
+            let animates = focus.leaves_keys() && self.renderer.is_animated() && !interrupt.is_triggered();
+            let was_erased = animates && !has_drawn && self.renderer.has_standing_lines() && !screen::is_status_shown();
+            has_drawn = false;
             let exit_code = tokio::select! {
                 biased;
+                // Keys and frames come first, so that a flood of events cannot keep them waiting.
+                terminal_event = next_terminal_event(&mut self.terminal, &mut focus) => {
+                    self.handle_terminal_event(terminal_event?, &mut focus, interrupt).await?
+                }
+                _ = frames.tick(), if animates => {
+                    if let Some(action) = self.input.poll() {
+                        self.act(action, interrupt).await?;
+                    }
+                    self.draw()?;
+                    None
+                }
                 event = events.message() => {
                     let Some(event) = event? else { bail!("the daemon stopped before the end") };
                     self.handle_event(event, &mut events, &mut focus, interrupt).await?
                 }
-                terminal_event = next_terminal_event(&mut self.terminal, &mut focus) => {
-                    self.handle_terminal_event(terminal_event?, &mut focus).await?
-                }
-                _ = frames.tick(), if animates => {
-                    self.renderer.animate()?;
+                () = std::future::ready(()), if was_erased => {
+                    has_drawn = true;
+                    self.draw()?;
                     None
                 }
             };
@@ -128,6 +179,34 @@ impl<'a> Follower<'a> {
                 return Ok(code);
             }
         }
+    }
+
+    fn draw(&mut self) -> Result<()> {
+        let is_listening = self.terminal.as_ref().is_some_and(Terminal::is_listening);
+        let typed = self.input.typed(self.unsent.lines.make_contiguous());
+        self.renderer.animate(is_listening.then_some(typed))
+    }
+
+    fn ring_bell(&self) {
+        if let Some(terminal) = self.terminal.as_ref().filter(|_| !self.is_silent) {
+            terminal.ring_bell();
+        }
+    }
+
+    fn reason_hint(&self) -> ReasonHint {
+        match self.model_kind {
+            ModelKind::None | ModelKind::Builtin => ReasonHint::Hide,
+            _ => ReasonHint::Show,
+        }
+    }
+
+    fn ask(&mut self, question: Question, focus: &mut Focus) -> Result<()> {
+        let reason_hint = self.reason_hint();
+        if let Some(terminal) = &mut self.terminal {
+            terminal.prompt(&render::question(&question, terminal.capabilities(), reason_hint))?;
+        }
+        *focus = Focus::Question(question);
+        Ok(())
     }
 
     /// Returns an exit code once there is nothing more to follow.
@@ -140,10 +219,9 @@ impl<'a> Follower<'a> {
     ) -> Result<Option<u8>> {
         if let Some(Kind::Started(started)) = &event.kind {
             let _ = interrupt.target_id.set(started.id.clone());
-            self.reason_hint = match started.model_kind() {
-                ModelKind::None | ModelKind::Builtin => ReasonHint::Hide,
-                _ => ReasonHint::Show,
-            };
+            self.model_kind = started.model_kind();
+            self.is_silent = started.is_silent;
+            self.has_input_line = self.takes_input();
         }
 
         let is_finished = matches!(event.kind, Some(Kind::Finished(_)));
@@ -159,6 +237,9 @@ impl<'a> Follower<'a> {
 
         self.render(&event, focus).await?;
         if let Some(Kind::Finished(finished)) = event.kind {
+            if self.started.elapsed() >= LONG_TURN && !interrupt.is_triggered() {
+                self.ring_bell();
+            }
             self.final_status = finished.typed_status();
             return Ok(Some(finished.exit_code as u8));
         }
@@ -231,15 +312,23 @@ impl<'a> Follower<'a> {
         };
         match event.kind {
             Some(Kind::Question(question)) => {
-                terminal.prompt(&render::question(&question, terminal.capabilities(), self.reason_hint))?;
-                *focus = Focus::Question(question);
+                if self.model_kind == ModelKind::Hosted || self.started.elapsed() >= ATTENTION_SPAN {
+                    self.ring_bell();
+                }
+                if self.input.is_empty() {
+                    return self.ask(question, focus);
+                }
+                screen::note("A question waits until you send your line, or clear it.");
+                *focus = Focus::QuestionAfterLine(question);
             }
+            Some(Kind::Answered(_)) if matches!(focus, Focus::QuestionAfterLine(_)) => *focus = Focus::Nothing,
             // The question was cancelled, or was answered from another client.
             Some(Kind::Answered(answered)) if matches!(focus, Focus::Question(_)) => {
                 terminal.write(format!("{}\n", render::answer(&answered)))?;
                 *focus = Focus::Nothing;
             }
             Some(Kind::Running(running)) if running.has_terminal => {
+                terminal.stop_listening();
                 let relay = PtyRelay::attach(&mut self.client, terminal, &running).await?;
                 self.pty_was_relayed = relay.is_some();
                 *focus = match relay {
@@ -253,8 +342,28 @@ impl<'a> Follower<'a> {
     }
 
     /// Returns an exit code if the terminal has hung up.
-    async fn handle_terminal_event(&mut self, event: TerminalEvent, focus: &mut Focus) -> Result<Option<u8>> {
+    async fn handle_terminal_event(
+        &mut self,
+        event: TerminalEvent,
+        focus: &mut Focus,
+        interrupt: &Interrupt,
+    ) -> Result<Option<u8>> {
         match event {
+            TerminalEvent::Keys(Input::Bytes(keys)) => {
+                for action in self.input.push(&keys) {
+                    self.act(action, interrupt).await?;
+                }
+                match focus {
+                    Focus::QuestionAfterLine(question) if self.input.is_empty() => self.ask(question.clone(), focus)?,
+                    _ => self.draw()?,
+                }
+                Ok(None)
+            }
+            TerminalEvent::Keys(Input::Eof) => {
+                self.has_input_line = false;
+                Ok(None)
+            }
+            TerminalEvent::Keys(Input::HungUp) => Ok(Some(EXIT_HUNG_UP)),
             TerminalEvent::Line(input) => self.handle_line(input, focus).await,
             TerminalEvent::Pty(RelayState::Open) => Ok(None),
             TerminalEvent::Pty(RelayState::Closed) => {
@@ -317,6 +426,10 @@ impl<'a> Follower<'a> {
 }
 
 impl Focus {
+    fn leaves_keys(&self) -> bool {
+        matches!(self, Self::Nothing | Self::QuestionAfterLine(_))
+    }
+
     /// Takes the pty relay if it has the focus. A question keeps the focus.
     fn take_relay(&mut self) -> Option<Box<PtyRelay>> {
         match std::mem::take(self) {
@@ -329,7 +442,7 @@ impl Focus {
     }
 }
 
-/// Never completes while nothing has the focus. This function is cancel safe.
+/// Never completes while nothing takes the keys. This function is cancel safe.
 async fn next_terminal_event(terminal: &mut Option<Terminal>, focus: &mut Focus) -> Result<TerminalEvent> {
     let Some(terminal) = terminal else {
         return std::future::pending().await;
@@ -337,7 +450,8 @@ async fn next_terminal_event(terminal: &mut Option<Terminal>, focus: &mut Focus)
     match focus {
         Focus::Question(_) => Ok(TerminalEvent::Line(terminal.read_line().await)),
         Focus::Pty(relay) => Ok(TerminalEvent::Pty(relay.relay_next(terminal).await?)),
-        Focus::Nothing => {
+        _ if terminal.is_listening() => Ok(TerminalEvent::Keys(terminal.read_keys().await)),
+        Focus::Nothing | Focus::QuestionAfterLine(_) => {
             terminal.stop_reading();
             std::future::pending().await
         }

@@ -11,15 +11,20 @@ use devhelp_proto::v1::{
     Step, TodoItem, TodoStatus, Tool,
 };
 
+use super::calm::{Calm, Folded};
 use super::diff::indented_diff;
 use super::escapes::{EscapeFilter, without_escapes};
-use super::markdown_stream::MarkdownStream;
+use super::markdown::MarkdownStream;
 use super::spinner::Spinner;
 use super::{
-    BAD, Layout, ProgressBar, QUIET, QuestionDisplay, ReasonHint, Renderer, STRONG, WARNING, usage_summary, words,
+    BAD, Layout, ProgressBar, QUIET, QuestionDisplay, ReasonHint, Renderer, STRONG, Typed, WARNING, usage_summary,
+    words,
 };
 use crate::screen::{self, Capabilities};
 use crate::wrap;
+
+const TYPE_HINT: &str = "Type to tell the model more";
+const STOP_HINT: &str = "Esc stops";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Stream {
@@ -34,6 +39,9 @@ pub struct Human {
     /// Whether a person reads along on a terminal, and so gets the short form of devhelp's own lines.
     is_brief: bool,
     stdout_is_mid_line: bool,
+    stdout_is_mid_reply: bool,
+    /// What the user has sent during that reply, which is shown after it.
+    told: Vec<String>,
     stderr_is_mid_line: bool,
     /// Whether the last text ended in a CR, whose LF may start the next text.
     ended_with_cr: bool,
@@ -43,16 +51,36 @@ pub struct Human {
     /// Set when stdout is a terminal and the model writes Markdown.
     markdown: Option<MarkdownStream>,
     spinner: Option<Spinner>,
+    /// Set for a language model's turn on a terminal that can be drawn on.
+    calm: Option<Calm>,
+    /// Which of the two was written last, in a calm turn. A blank line sets the model's words apart from the work.
+    last_stream: Option<Stream>,
     is_builtin_model: bool,
 }
 
 impl Renderer for Human {
     fn show(&mut self, event: &Event, questions: QuestionDisplay) -> Result<()> {
         let Some(kind) = &event.kind else { return Ok(()) };
-        if !matches!(kind, Kind::Text(_) | Kind::Reasoning(_)) {
-            self.flush_markdown()?;
+        if let Kind::Told(told) = kind
+            && self.stdout_is_mid_reply
+        {
+            self.told.push(told.text.clone());
+            return Ok(());
         }
-        self.show_kind(kind, questions)?;
+        if !matches!(kind, Kind::Reasoning(_)) {
+            self.stdout_is_mid_reply = matches!(kind, Kind::Text(_));
+        }
+        if !self.stdout_is_mid_reply {
+            self.flush_markdown()?;
+            for text in std::mem::take(&mut self.told) {
+                self.show_prompt(&text)?;
+            }
+        }
+        let display = self.display();
+        match self.calm.as_mut().and_then(|calm| calm.take(kind, display)) {
+            Some(lines) => self.write_lines(&lines)?,
+            None => self.show_kind(kind, questions)?,
+        }
         self.update_spinner(kind);
         Ok(())
     }
@@ -61,17 +89,47 @@ impl Renderer for Human {
         self.spinner.is_some()
     }
 
-    fn animate(&mut self) -> Result<()> {
-        if let Some(spinner) = &self.spinner {
-            spinner.draw()?;
+    fn animate(&mut self, typed: Option<Typed>) -> Result<()> {
+        let Some(spinner) = &self.spinner else { return Ok(()) };
+        let display = self.display();
+        let mut lines = match &self.calm {
+            Some(calm) => calm.live_lines(&spinner.text(), display),
+            None if spinner.is_due() => vec![display.styled(&wrap::row(&spinner.text(), display.columns), QUIET)],
+            None => Vec::new(),
+        };
+        for text in self.told.iter().chain(typed.map_or(&[][..], |typed| typed.queued)) {
+            lines.push(display.styled(&wrap::row(&format!("next: {}", visible(text)), display.columns), QUIET));
         }
-        Ok(())
+        match (typed, &self.calm) {
+            (Some(typed), Some(calm)) if calm.has_folded() => {
+                lines.push(typed.row(&[TYPE_HINT, "Ctrl-O shows all", STOP_HINT], display));
+            }
+            (Some(typed), Some(_)) => lines.push(typed.row(&[TYPE_HINT, STOP_HINT], display)),
+            (Some(typed), None) if !typed.is_empty() => lines.push(typed.row(&[], display)),
+            _ => {}
+        }
+        Ok(spinner.draw(&lines)?)
+    }
+
+    fn has_standing_lines(&self) -> bool {
+        self.calm.is_some()
+    }
+
+    fn is_for_people(&self) -> bool {
+        true
+    }
+
+    fn unfold(&mut self) -> Result<()> {
+        let display = self.display();
+        let text = self.calm.as_mut().and_then(|calm| calm.unfold(display));
+        Ok(self.write_lines(&text.unwrap_or_default())?)
     }
 }
 
 impl Drop for Human {
     /// Ends any open line, so that an error such as a lost daemon starts on a line of its own.
     fn drop(&mut self) {
+        screen::clear_status();
         if self.layout != Layout::Run {
             let _ = self.flush_markdown().and_then(|()| self.end_open_lines());
         }
@@ -93,14 +151,23 @@ impl Human {
             shows_progress,
             is_brief: layout != Layout::Replay && io::stderr().is_terminal(),
             stdout_is_mid_line: false,
+            stdout_is_mid_reply: false,
+            told: Vec::new(),
             stderr_is_mid_line: false,
             ended_with_cr: false,
             escape_filters: Default::default(),
             progress_bar: ProgressBar::default(),
             markdown: None,
             spinner: has_spinner.then(Spinner::new),
+            calm: None,
+            last_stream: None,
             is_builtin_model: false,
         }
+    }
+
+    /// What Ctrl-O can still show after the turn.
+    pub fn take_folded(&mut self) -> Folded {
+        self.calm.take().map(|calm| calm.folded).unwrap_or_default()
     }
 
     fn heading(&mut self, sandbox: &str, model: &str, model_kind: ModelKind) -> io::Result<()> {
@@ -124,7 +191,8 @@ impl Human {
                 self.show_download(progress);
                 Ok(())
             }
-            Kind::Reasoning(_) | Kind::Result(_) => Ok(()),
+            Kind::Reasoning(_) | Kind::Result(_) | Kind::Drafted(_) => Ok(()),
+            Kind::Told(told) => self.show_prompt(&told.text),
             Kind::Tool(tool) => self.show_tool(tool),
             Kind::Todo(todo) => self.show_todo(&todo.items),
             Kind::Running(running) => self.show_running(running),
@@ -172,6 +240,7 @@ impl Human {
         let model_kind = started.model_kind();
         let styles_markdown = model_kind == ModelKind::Hosted && Capabilities::of(&io::stdout()).colour;
         self.markdown = styles_markdown.then(MarkdownStream::default);
+        self.calm = (styles_markdown && self.spinner.is_some()).then(|| Calm::new(started));
         self.is_builtin_model = model_kind == ModelKind::Builtin;
 
         if self.is_brief {
@@ -194,11 +263,15 @@ impl Human {
             self.progress_line(&format!("Session: {}", started.id), QUIET)?;
         }
         if self.layout == Layout::Replay {
-            for line in started.prompt.lines() {
-                self.progress_line(&format!("> {line}"), STRONG)?;
-            }
+            self.show_prompt(&started.prompt)?;
         }
         Ok(())
+    }
+
+    fn show_prompt(&mut self, prompt: &str) -> io::Result<()> {
+        prompt
+            .lines()
+            .try_for_each(|line| self.progress_line(&format!("> {line}"), STRONG))
     }
 
     fn show_download(&mut self, progress: &Downloading) {
@@ -242,7 +315,7 @@ impl Human {
             return Ok(());
         }
         let display = self.display();
-        let mut line = display.styled(&format!("$ {}", visible(&words::shell_line(running))), STRONG);
+        let mut line = display.styled(&format!("$ {}", words::as_written(running).join("\n  ")), STRONG);
         let confinement = running.typed_confinement.unwrap_or_default();
         match confinement.files() {
             FileAccess::Rehearsal => line += &display.styled("  (on a copy)", QUIET),
@@ -296,11 +369,15 @@ impl Human {
         }
 
         let mut summary = count(finished.steps.into(), "step");
-        if let Some(usage) = &finished.usage {
+        if let (Some(usage), None) = (&finished.usage, &self.calm) {
             summary += &format!(", {}", usage_summary(usage, finished.cost));
         }
         if finished.typed_status() != EndingStatus::Done {
             summary += &format!(" ({})", words::ending(finished.typed_status()));
+        }
+        let display = self.display();
+        if let Some(calm) = &mut self.calm {
+            summary = calm.closing_line(&summary, display);
         }
         self.progress_line(&summary, QUIET)
     }
@@ -339,6 +416,14 @@ impl Human {
         self.write_line(Stream::Stderr, &line)
     }
 
+    /// Writes whole lines about the work, if there are any.
+    fn write_lines(&mut self, lines: &str) -> io::Result<()> {
+        if !lines.is_empty() {
+            self.end_open_lines()?;
+        }
+        self.write(Stream::Stderr, lines.as_bytes())
+    }
+
     fn write_line(&mut self, stream: Stream, line: &str) -> io::Result<()> {
         self.end_open_lines()?;
         self.write(stream, format!("{line}\n").as_bytes())
@@ -373,7 +458,7 @@ impl Human {
         if stream == Stream::Stdout
             && let Some(markdown) = &mut self.markdown
         {
-            let styled = markdown.push(&escaped);
+            let styled = markdown.push(&escaped, screen::columns(io::stdout()));
             return self.write(stream, styled.as_bytes());
         }
         self.write(stream, escaped.as_bytes())
@@ -389,6 +474,9 @@ impl Human {
 
     fn write(&mut self, stream: Stream, bytes: &[u8]) -> io::Result<()> {
         let Some(last) = bytes.last() else { return Ok(()) };
+        if self.calm.is_some() && self.last_stream.replace(stream).is_some_and(|last| last != stream) {
+            screen::err("\n")?;
+        }
         match stream {
             Stream::Stdout => self.stdout_is_mid_line = *last != b'\n',
             Stream::Stderr => self.stderr_is_mid_line = *last != b'\n',

@@ -58,6 +58,8 @@ impl Renderer for Markdown {
                 let status = words::ending(finished.typed_status());
                 self.prose(&format!("\n\n*Ended: {status}.* {}\n", finished.message))
             }
+            Kind::Told(told) => self.prose(&format!("\n\n> {}\n\n", told.text.replace('\n', "\n> "))),
+            Kind::Drafted(drafted) => self.code_line(&format!("[in the draft: {}]", drafted.summary)),
             Kind::Reasoning(_) | Kind::Step(_) | Kind::Result(_) | Kind::Downloading(_) => Ok(()),
         }
     }

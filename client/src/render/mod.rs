@@ -1,28 +1,34 @@
 //! Turns events into what the user sees.
 
+mod calm;
 mod diff;
 pub mod escapes;
+mod highlight;
 mod human;
 mod json;
 mod json_result;
+mod markdown;
 mod markdown_export;
-mod markdown_stream;
 mod progress;
 mod question;
 mod spinner;
+mod typed;
 pub mod words;
 
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
+pub use calm::Folded;
 use devhelp_proto::text::{count, dollars, grouped};
 use devhelp_proto::v1::{Event, TodoItem, TodoStatus, Usage};
 pub use diff::diff;
 pub use human::Human;
 pub use json::{JsonArray, JsonLines};
 pub use json_result::JsonResult;
+pub use markdown::markdown;
 pub use markdown_export::Markdown;
 pub use progress::ProgressBar;
 pub use question::{ReasonHint, answer, prompt, question, question_lines};
+pub use typed::Typed;
 
 pub const QUIET: Style = Style::new().dimmed();
 pub const STRONG: Style = Style::new().bold();
@@ -66,7 +72,22 @@ pub trait Renderer {
         false
     }
 
-    fn animate(&mut self) -> Result<()> {
+    /// Draws what is going on, and the input line if the keys go there.
+    fn animate(&mut self, _typed: Option<Typed>) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether it keeps lines below the output at all times, which each write erases.
+    fn has_standing_lines(&self) -> bool {
+        false
+    }
+
+    fn is_for_people(&self) -> bool {
+        false
+    }
+
+    /// Shows all of the latest thing that was shown only in part.
+    fn unfold(&mut self) -> Result<()> {
         Ok(())
     }
 }

@@ -5,8 +5,7 @@ use std::time::{Duration, Instant};
 
 use unicode_width::UnicodeWidthChar;
 
-use super::QUIET;
-use crate::{screen, wrap};
+use crate::screen;
 
 const FRAMES: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
 const FRAME_MILLIS: usize = 100;
@@ -48,15 +47,25 @@ impl Spinner {
         self.current_line.extend(bytes.iter().take(room));
     }
 
-    pub fn draw(&self) -> io::Result<()> {
-        let columns = screen::columns(io::stderr());
-        if self.last_output.elapsed() < IDLE_DELAY || columns.is_some_and(|columns| self.row_may_be_full(columns)) {
-            return Ok(());
-        }
+    /// Whether output has paused, so that a spinner is worth showing.
+    pub fn is_due(&self) -> bool {
+        self.last_output.elapsed() >= IDLE_DELAY
+    }
+
+    /// Such as `⠋ thinking 3 s`.
+    pub fn text(&self) -> String {
         let elapsed = self.activity_start.elapsed();
         let frame = FRAMES[elapsed.as_millis() as usize / FRAME_MILLIS % FRAMES.len()];
-        let line = format!("{frame} {} {}", self.activity, format_duration(elapsed));
-        screen::show_status(&format!("{QUIET}{}{QUIET:#}", wrap::truncate(&line, columns)))
+        format!("{frame} {} {}", self.activity, format_duration(elapsed))
+    }
+
+    /// Draws `lines` below the output, unless that would harm it.
+    pub fn draw(&self, lines: &[String]) -> io::Result<()> {
+        if lines.is_empty() || screen::columns(io::stderr()).is_some_and(|columns| self.row_may_be_full(columns)) {
+            screen::clear_status();
+            return Ok(());
+        }
+        screen::show_status(lines)
     }
 
     /// In a full row the cursor rests on the last character, which drawing the status line would erase.

@@ -3,7 +3,7 @@
 
 use devhelp_proto::confinement::Confinement;
 use devhelp_proto::question::{Always, Answer, QuestionKind};
-use devhelp_proto::text::{command_line, quote};
+use devhelp_proto::text::{command_line, quote, visible};
 use devhelp_proto::v1::{Answered, Decider, EndingStatus, Exited, GapKind, Question, Running, UndoState};
 
 use crate::wrap;
@@ -87,6 +87,24 @@ pub fn shell_line(running: &Running) -> String {
         return command;
     }
     format!("cd {} && {command}", quote(&running.dir))
+}
+
+/// Like [`shell_line`], with a script as its author wrote it and not as one quoted word. Each line is escaped.
+pub fn as_written(running: &Running) -> Vec<String> {
+    let text = match (&running.argv[..], &running.script) {
+        ([shell, flag, script], _) if flag == "-c" && ["bash", "sh"].contains(&shell.as_str()) => {
+            match running.dir.as_str() {
+                "." => script.clone(),
+                dir => format!("cd {}; {script}", quote(dir)),
+            }
+        }
+        (_, Some(script)) => format!("{}\n{script}", shell_line(running)),
+        _ => shell_line(running),
+    };
+    let lines = text.trim().split('\n');
+    lines
+        .map(|line| visible(&line.replace('\t', "    ")).into_owned())
+        .collect()
 }
 
 pub fn ending(status: EndingStatus) -> &'static str {

@@ -21,10 +21,13 @@ use crate::screen::{self, Capabilities};
 /// The value that turns a special key off (`_POSIX_VDISABLE`).
 const DISABLED_KEY: u8 = if cfg!(target_os = "macos") { 0xff } else { 0 };
 
+const HIDE_CURSOR_AND_MARK_PASTES: &[u8] = b"\x1b[?25l\x1b[?2004h";
+
 pub struct Terminal {
     device: File,
     pending_read: Option<PendingRead>,
     partial_line: Vec<u8>,
+    is_listening: bool,
 }
 
 pub enum Input {
@@ -39,14 +42,14 @@ impl Terminal {
     pub fn open() -> Option<Self> {
         let device = open_device()?;
         // A background job that reads from the terminal is stopped, and the user would not see why.
-        let in_background = tcgetpgrp(&device).is_ok_and(|group| group != rustix::process::getpgrp());
-        if in_background {
+        if is_in_background(&device) {
             return None;
         }
         Some(Self {
             device,
             pending_read: None,
             partial_line: Vec::new(),
+            is_listening: false,
         })
     }
 
@@ -74,6 +77,7 @@ impl Terminal {
 
     /// Shows a prompt, and discards whatever was typed before the prompt appeared.
     pub fn prompt(&mut self, text: &str) -> Result<()> {
+        self.stop_listening();
         self.stop_reading();
         tcflush(&self.device, QueueSelector::IFlush)?;
         self.partial_line.clear();
@@ -109,6 +113,45 @@ impl Terminal {
         Input::Bytes(std::mem::take(&mut self.partial_line))
     }
 
+    /// Takes the keys for an input line. If that cannot be drawn, the terminal goes on showing and editing the line.
+    pub fn listen(&mut self) -> Result<()> {
+        if self.is_listening || is_in_background(&self.device) {
+            return Ok(());
+        }
+        self.is_listening = true;
+        if !Capabilities::of(&io::stderr()).colour {
+            return Ok(());
+        }
+        let mut keys = self.save_modes()?;
+        keys.local_modes -= LocalModes::ICANON | LocalModes::ECHO | LocalModes::IEXTEN;
+        keys.special_codes[SpecialCodeIndex::VMIN] = 1;
+        keys.special_codes[SpecialCodeIndex::VTIME] = 0;
+        // Their signals would leave the terminal in these modes.
+        keys.special_codes[SpecialCodeIndex::VSUSP] = DISABLED_KEY;
+        keys.special_codes[SpecialCodeIndex::VQUIT] = DISABLED_KEY;
+        tcsetattr(&self.device, OptionalActions::Now, &keys)?;
+        modes::track_escapes(HIDE_CURSOR_AND_MARK_PASTES);
+        Ok(self.write(HIDE_CURSOR_AND_MARK_PASTES)?)
+    }
+
+    pub fn is_listening(&self) -> bool {
+        self.is_listening
+    }
+
+    pub fn stop_listening(&mut self) {
+        if std::mem::take(&mut self.is_listening) {
+            self.stop_reading();
+            screen::clear_status();
+            modes::restore();
+        }
+    }
+
+    pub fn ring_bell(&self) {
+        if std::env::var_os("TERM").is_some_and(|term| term != "dumb") {
+            let _ = self.write("\x07");
+        }
+    }
+
     /// Makes every key arrive as it is typed, except the one that cancels: Ctrl-C, or with `passes_ctrl_c`, Ctrl-\.
     pub fn enter_raw_mode(&self, passes_ctrl_c: bool) -> Result<()> {
         let original = self.save_modes()?;
@@ -136,6 +179,10 @@ impl Drop for Terminal {
     fn drop(&mut self) {
         modes::restore();
     }
+}
+
+fn is_in_background(device: &File) -> bool {
+    tcgetpgrp(device).is_ok_and(|group| group != rustix::process::getpgrp())
 }
 
 fn open_device() -> Option<File> {

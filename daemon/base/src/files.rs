@@ -18,6 +18,13 @@ pub struct FileVersion {
     pub digest: String,
 }
 
+/// A picture for a model. Nothing in it can be masked.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Image {
+    pub media_type: String,
+    pub base64: String,
+}
+
 /// Opens a regular file. A FIFO or a device, which could block for ever, is an error.
 pub fn open_regular(path: &Path) -> io::Result<File> {
     let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;

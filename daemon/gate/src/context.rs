@@ -6,10 +6,12 @@ use std::sync::{Arc, OnceLock};
 use anyhow::Result;
 use async_trait::async_trait;
 use devhelp_base::audit::{AuditEvent, Origin};
-use devhelp_base::event::Event;
+use devhelp_base::config::Notify;
+use devhelp_base::event::{Answer, Event};
 use devhelp_base::masked::Masked;
 use devhelp_proto::RELAY_PREFIX;
 use devhelp_proto::decision::Approver;
+use devhelp_proto::text::visible;
 use devhelp_sandbox::Sandbox;
 use devhelp_workspace::changes::DraftState;
 use devhelp_workspace::index::WorkspaceIndex;
@@ -253,6 +255,22 @@ impl TurnContext {
         self.sandbox.to_string()
     }
 
+    pub fn describe_sandbox_for_model(&self) -> String {
+        self.sandbox.describe_for_model()
+    }
+
+    /// Runs the user's `notify` command, if they have one. `news` completes "devhelp …".
+    pub fn notify_user(&self, news: &str) {
+        if let Notify::Command(argv) = &self.env.config.notify
+            && !argv.is_empty()
+        {
+            let root = &self.workspace().root;
+            let name = root.file_name().unwrap_or_default().to_string_lossy();
+            let message = format!("devhelp {news} in {}", visible(&name));
+            devhelp_sandbox::notify([&argv[..], &[message]].concat(), &self.env.caller, root);
+        }
+    }
+
     /// For text that is about to be cut or compared. Whatever is emitted, logged or stored is masked anyway.
     pub fn mask(&self, text: &str) -> String {
         self.env.masker().mask(text)
@@ -329,6 +347,15 @@ impl TurnContext {
         self.gate
             .ledger
             .save_grant(&self.workspace().key(), &self.env.masked(grant))
+    }
+
+    /// Lets a yes hold for the rest of the turn, and "always" for good.
+    pub(crate) fn keep_yes(&self, grant: Grant, answer: Answer) -> Result<()> {
+        if answer == Answer::Always {
+            self.remember(grant.clone())?;
+        }
+        self.progress.turn_grants.lock().push(grant);
+        Ok(())
     }
 
     /// Whether a command would run on something of a model's that no question has shown, real or in the draft.

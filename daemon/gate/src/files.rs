@@ -11,7 +11,7 @@ use devhelp_proto::question::{Label, Part};
 use devhelp_proto::text::command_line;
 use devhelp_sandbox::working_copy::{FileOp, FileOpResult, Lifetime};
 use devhelp_workspace::files::edit::Edit;
-use devhelp_workspace::files::{FileOpOutput, grep, read};
+use devhelp_workspace::files::{FileOpOutput, glob, grep, read};
 use devhelp_workspace::tasks::TASK_FILE;
 use devhelp_workspace::view::View;
 use serde_json::json;
@@ -31,6 +31,10 @@ pub async fn grep_files(ctx: &TurnContext, arguments: grep::Arguments) -> Result
     look(ctx, FileOp::Grep(arguments)).await
 }
 
+pub async fn glob_files(ctx: &TurnContext, arguments: glob::Arguments) -> Result<FileOpOutput> {
+    look(ctx, FileOp::Glob(arguments)).await
+}
+
 async fn look(ctx: &TurnContext, op: FileOp) -> Result<FileOpOutput> {
     // Long lines are cut as they are read, and half a secret could not be masked afterwards.
     refresh_masker(ctx).await?;
@@ -44,23 +48,29 @@ async fn look(ctx: &TurnContext, op: FileOp) -> Result<FileOpOutput> {
     }
 }
 
-/// Also returns the version of the file that the model now knows, if that has changed.
-pub async fn edit_file(ctx: &TurnContext, call: &str, edit: Edit) -> Result<(DispatchResult, Option<FileVersion>)> {
+/// What a model learns from its edit, beside the outcome.
+#[derive(Default)]
+pub struct Edited {
+    /// The version of the file that the model now knows, if that has changed.
+    pub version: Option<FileVersion>,
+    /// Where the new text is, such as `3, 10-14`. Empty if nothing was written.
+    pub lines: String,
+}
+
+pub async fn edit_file(ctx: &TurnContext, call: &str, edit: Edit) -> Result<(DispatchResult, Edited)> {
     let mut record = Record::open(
         ctx,
         NewRequest::new(Some(call), json!({"tool": edit.tool(), "path": edit.path})),
     )?;
-    let (result, version) = match make_edit(&mut record, edit).await {
-        Ok((result, version)) => (Ok(result), version),
-        Err(error) => (
-            error.downcast().map(|BadInput(reason)| DispatchResult::Refused(reason)),
-            None,
-        ),
+    let mut edited = Edited::default();
+    let result = match make_edit(&mut record, edit, &mut edited).await {
+        Ok(result) => Ok(result),
+        Err(error) => error.downcast().map(|BadInput(reason)| DispatchResult::Refused(reason)),
     };
-    Ok((record.close(result)?, version))
+    Ok((record.close(result)?, edited))
 }
 
-async fn make_edit(record: &mut Record<'_>, edit: Edit) -> Result<(DispatchResult, Option<FileVersion>)> {
+async fn make_edit(record: &mut Record<'_>, edit: Edit, edited: &mut Edited) -> Result<DispatchResult> {
     let ctx = record.ctx;
     let index = ctx.env.fresh_index().await?;
     let view = View {
@@ -76,7 +86,11 @@ async fn make_edit(record: &mut Record<'_>, edit: Edit) -> Result<(DispatchResul
     refresh_masker(ctx).await?;
 
     let path = edit.path.clone();
-    let label = if edit.old.is_some() { Label::Edit } else { Label::Write };
+    let label = if edit.change.is_whole() {
+        Label::Write
+    } else {
+        Label::Edit
+    };
     let argv = vec![edit.tool().to_owned(), path.clone()];
     let title = command_line(&argv);
     let dry_run = ctx.options.dry_run;
@@ -95,11 +109,17 @@ async fn make_edit(record: &mut Record<'_>, edit: Edit) -> Result<(DispatchResul
         dry_run,
     };
     let mut copy = ctx.sandbox.copy_for_files(&op).await;
-    let version = match copy.file_op(&ctx.env.sandbox_inputs(), view, op).await? {
-        FileOpResult::Edited { version, .. } => version,
+    let (version, was_rewritten, report) = match copy.file_op(&ctx.env.sandbox_inputs(), view, op).await? {
+        FileOpResult::Edited {
+            version,
+            was_rewritten,
+            report,
+            ..
+        } => (version, was_rewritten, report),
         FileOpResult::Removed(version) => {
             let reason = format!("{path} was removed since you read it. Write it only if it is to come back");
-            return Ok((DispatchResult::Refused(reason), Some(version)));
+            edited.version = Some(version);
+            return Ok(DispatchResult::Refused(reason));
         }
         FileOpResult::Found(_) => bail!("an edit was answered like a read"),
     };
@@ -113,33 +133,31 @@ async fn make_edit(record: &mut Record<'_>, edit: Edit) -> Result<(DispatchResul
             ..Announcement::default()
         };
         ctx.emit(Event::WouldRun(announcement)).await?;
-        return Ok((DispatchResult::Previewed(title), None));
+        return Ok(DispatchResult::Previewed(title));
     }
-    if is_final {
+
+    let outcome = if is_final {
         record.audit(AuditEvent::Finished, json!({"outcome": "written"}))?;
-        let outcome = ChangeOutcome::Applied(format!("{title}, in the scratch view"));
-        return Ok((DispatchResult::Reviewed(outcome), Some(version)));
-    }
-
-    if ctx.works_in_draft() {
-        let outcome = draft::add_edit(record, &index, copy.as_ref()).await?;
-        let version = outcome.went_well().then_some(version);
-        return Ok((DispatchResult::Reviewed(outcome), version));
-    }
-
-    record.resume_point.fingerprint = version.digest.clone();
-    let review = Review {
-        shows_diff: true,
-        ..Review::new(record, title, vec![Part::field(label, &version.path)])
+        ChangeOutcome::Applied(format!("{title}, in the scratch view"))
+    } else if ctx.works_in_draft() {
+        draft::add_edit(record, &index, copy.as_ref(), report.diff).await?
+    } else {
+        record.resume_point.fingerprint = version.digest.clone();
+        let review = Review {
+            shows_diff: true,
+            ..Review::new(record, title, vec![Part::field(label, &version.path)])
+        };
+        let pending = copy.changes(&index, &ctx.gate.undo).await?;
+        match review.review_once(&pending).await? {
+            ReviewResult::Settled(outcome) => outcome,
+            // The edit was worked out from the old content, so it cannot simply be offered again.
+            ReviewResult::Outdated => bad_input!("{path} changed while the user was asked. Read it again"),
+        }
     };
-    let pending = copy.changes(&index, &ctx.gate.undo).await?;
-    Ok(match review.review_once(&pending).await? {
-        ReviewResult::Settled(outcome) if outcome.went_well() => (DispatchResult::Reviewed(outcome), Some(version)),
-        ReviewResult::Settled(outcome) => (DispatchResult::Reviewed(outcome), None),
-        // The edit was worked out from the old content, so it cannot simply be offered again.
-        ReviewResult::Outdated => (
-            DispatchResult::Refused(format!("{path} changed while the user was asked. Read it again")),
-            None,
-        ),
-    })
+    if outcome.went_well() {
+        // A `write` must still be refused while the file has changes that the model has not read.
+        edited.version = (!was_rewritten).then_some(version);
+        edited.lines = report.lines;
+    }
+    Ok(DispatchResult::Reviewed(outcome))
 }

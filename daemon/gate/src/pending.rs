@@ -48,6 +48,8 @@ pub struct TurnOptions {
     pub wants_draft: bool,
     /// The turn begins with a plan, and keeps nothing until the user has accepted that.
     pub plan: bool,
+    /// The effort that came with the request.
+    pub effort: Option<String>,
     /// The yeses that came with the request as flags.
     pub grants: Vec<Grant>,
 }

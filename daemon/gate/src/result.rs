@@ -5,7 +5,7 @@ use std::path::Path;
 
 use devhelp_base::masked::{Mask, Maskable};
 use devhelp_base::outcome::Outcome;
-use devhelp_proto::confinement::Confinement;
+use devhelp_proto::confinement::{Confinement, FileAccess};
 use devhelp_proto::decision::Decider;
 use devhelp_workspace::changes::listed;
 
@@ -155,7 +155,7 @@ impl DispatchResult {
         }
     }
 
-    fn changes(&self) -> Option<&ChangeOutcome> {
+    pub fn changes(&self) -> Option<&ChangeOutcome> {
         match self.cause() {
             Self::Reviewed(changes) => Some(changes),
             Self::Ran(report) => Some(&report.changes),
@@ -168,6 +168,25 @@ impl RunReport {
     /// Completes "It ran …".
     pub fn how_it_ran(&self) -> String {
         self.confinement.describe_ended(self.outcome.tried_network)
+    }
+
+    /// For the model that wrote the command, and so needs no echo of it. It knows the sandbox from its prompt.
+    pub fn without_echo(&self) -> String {
+        let mut sentences = vec![format!("The command {}.", self.outcome)];
+        let is_as_usual = matches!(self.confinement.files, FileAccess::Draft | FileAccess::Rehearsal);
+        if !is_as_usual || self.confinement.network || self.outcome.tried_network {
+            sentences.push(format!("It ran {}.", self.how_it_ran()));
+        }
+        sentences.extend(self.aftermath());
+        sentences.join(" ")
+    }
+
+    fn aftermath(&self) -> impl Iterator<Item = String> {
+        let has_changes = !matches!(self.changes, ChangeOutcome::Nothing);
+        let discarded = discarded_writes_notice(&self.command, &self.outcome);
+        discarded
+            .into_iter()
+            .chain(has_changes.then(|| self.changes.to_string()))
     }
 }
 
@@ -248,13 +267,7 @@ impl fmt::Display for DispatchResult {
 impl fmt::Display for RunReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "`{}` {}. It ran {}.", self.command, self.outcome, self.how_it_ran())?;
-        if let Some(notice) = discarded_writes_notice(&self.command, &self.outcome) {
-            write!(f, " {notice}")?;
-        }
-        if !matches!(self.changes, ChangeOutcome::Nothing) {
-            write!(f, " {}", self.changes)?;
-        }
-        Ok(())
+        self.aftermath().try_for_each(|sentence| write!(f, " {sentence}"))
     }
 }
 

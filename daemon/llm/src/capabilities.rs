@@ -88,12 +88,45 @@ const SURCHARGES: &[Surcharge] = &[
     },
 ];
 
+/// The effort with which devhelp asks for no thinking.
+const EFFORT_OFF: &str = "off";
+
+/// How a model is asked to think.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Thinking {
+    /// Claude decides for itself.
+    Adaptive,
+    /// An older Claude needs a budget of tokens, and takes no effort.
+    Budget,
+    ByEffort,
+    /// Only an effort that the user names is sent.
+    Unknown,
+    Off,
+}
+
+impl Thinking {
+    /// `id` has no provider, and a dash in place of each dot.
+    fn of(id: &str) -> Self {
+        let is_any_of = |prefixes: &[&str]| prefixes.iter().any(|prefix| id.starts_with(prefix));
+        if is_any_of(&["claude-haiku-4-5", "claude-sonnet-4-5", "claude-opus-4-5"]) {
+            Self::Budget
+        } else if id.starts_with("claude-") && KNOWN_MODELS.iter().any(|model| id.starts_with(model.id)) {
+            Self::Adaptive
+        } else if is_any_of(&["gpt-5", "gpt-6"]) {
+            Self::ByEffort
+        } else {
+            Self::Unknown
+        }
+    }
+}
+
 pub struct Capabilities {
     /// The size of the context window, which holds the input and the output together.
     pub context_tokens: u64,
     pub max_output_tokens: u32,
     /// The reasoning effort to ask for, in the provider's own terms.
-    pub effort: Option<String>,
+    pub(crate) effort: Option<String>,
+    pub(crate) thinking: Thinking,
     prices: Option<Prices>,
     surcharge: Option<&'static Surcharge>,
 }
@@ -119,10 +152,13 @@ impl Capabilities {
         } else {
             SURCHARGES.iter().find(|surcharge| id.starts_with(surcharge.id_prefix))
         };
+        let effort = config.requested_effort.clone().or(configured.effort);
+        let is_off = effort.as_deref() == Some(EFFORT_OFF);
         Self {
             context_tokens,
             max_output_tokens: configured.max_output_tokens.unwrap_or(default_output_tokens),
-            effort: configured.effort,
+            thinking: if is_off { Thinking::Off } else { Thinking::of(&id) },
+            effort: effort.filter(|_| !is_off),
             prices: configured.prices.or(known_model.map(|model| model.prices)),
             surcharge,
         }

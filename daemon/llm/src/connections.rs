@@ -1,6 +1,7 @@
 //! Pooled HTTP clients, one for each combination of a caller's proxy and certificate settings.
 
 use std::collections::HashMap;
+use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,7 +10,7 @@ use anyhow::Result;
 use devhelp_base::caller::Caller;
 use devhelp_proto::bad_input;
 use parking_lot::Mutex;
-use reqwest::{Client, NoProxy, Proxy, Url};
+use reqwest::{Client, ClientBuilder, NoProxy, Proxy, Url};
 use rustls::{ClientConfig, RootCertStore};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -51,12 +52,30 @@ impl Connections {
             uses_tls = settings.roots.is_some(),
             "building an HTTP client"
         );
-        let client = settings.build_client()?;
+        let client = settings.builder()?.build()?;
         let mut clients = self.clients.lock();
         if clients.len() >= MAX_CLIENTS {
             clients.clear();
         }
         Ok(clients.entry(settings).or_insert(client).clone())
+    }
+
+    /// A client of its own for `url`, which looks up no address for that host and takes only `addresses`.
+    pub fn client_for_addresses(
+        &self,
+        caller: &Caller,
+        url: &Url,
+        addresses: &[SocketAddr],
+        idle_timeout: Duration,
+    ) -> Result<Client> {
+        let mut settings = ClientSettings::new(caller, url, idle_timeout);
+        if addresses.iter().any(|address| address.ip().is_loopback()) {
+            settings.proxy = None;
+        }
+        let builder = settings.builder()?;
+        Ok(builder
+            .resolve_to_addrs(url.host_str().unwrap_or_default(), addresses)
+            .build()?)
     }
 }
 
@@ -74,7 +93,7 @@ impl ClientSettings {
         }
     }
 
-    fn build_client(&self) -> Result<Client> {
+    fn builder(&self) -> Result<ClientBuilder> {
         let mut builder = Client::builder()
             .tls_backend_preconfigured(self.tls_config()?)
             .user_agent(format!("devhelp/{}", devhelp_proto::VERSION))
@@ -92,7 +111,7 @@ impl ClientSettings {
             let exceptions = self.no_proxy.as_deref().and_then(NoProxy::from_string);
             builder = builder.proxy(proxy.no_proxy(exceptions));
         }
-        Ok(builder.build()?)
+        Ok(builder)
     }
 
     fn tls_config(&self) -> Result<ClientConfig> {

@@ -22,6 +22,9 @@ const OUTPUT_LIMIT_FIELDS: [&str; 4] = [
 /// Models whose ids start like this do not reason. Knowing that saves a rejected request in every turn.
 const NON_REASONING_ID_PREFIXES: [&str; 3] = ["gpt-3", "gpt-4", "chatgpt-4"];
 
+const IMAGE_WORDS: [&str; 6] = ["image", "images", "image_url", "input_image", "multimodal", "vision"];
+const THINKING_WORDS: [&str; 5] = ["thinking", "adaptive", "budget_tokens", "effort", "reasoning_effort"];
+
 /// An error message that has all the words of an entry reveals that entry's quirk.
 const QUIRKS_BY_ERROR_WORDS: [(&[&str], Quirk); 7] = [
     (&["include"], Quirk::RejectsEncryptedReasoning),
@@ -70,13 +73,24 @@ impl Dialect {
     pub fn adjusted_for(&self, error: &ModelError, request: &Request) -> Option<Self> {
         let error_text = format!("{} {}", error.message, error.field.as_deref().unwrap_or_default()).to_lowercase();
         let error_words: Vec<&str> = error_text.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
+        let mentions = |words: &[&str]| words.iter().any(|word| error_words.contains(word));
+        let rejects_thinking = mentions(&THINKING_WORDS) && !mentions(&["signature", "redacted_thinking"]);
         match error.kind {
             FailureKind::Overflow if self.output_limit_explains_overflow(request, &error_words) => {
                 self.with_halved_output_limit()
             }
-            FailureKind::Other => self.adjusted_for_rejection(&error_words),
+            FailureKind::Key | FailureKind::Quota | FailureKind::Overflow => None,
+            // Servers differ in the status that they give for this.
+            _ if request.has_images() && mentions(&IMAGE_WORDS) => self.with(Quirk::RejectsImages),
+            FailureKind::Other if let Some(adjusted) = self.adjusted_for_rejection(&error_words) => Some(adjusted),
+            FailureKind::Other | FailureKind::StaleReasoning if rejects_thinking => self.with(Quirk::RejectsThinking),
             _ => None,
         }
+    }
+
+    fn with(&self, quirk: Quirk) -> Option<Self> {
+        let quirks = [&self.quirks[..], &[quirk]].concat();
+        (!self.quirks.contains(&quirk)).then_some(Self { quirks, ..*self })
     }
 
     fn adjusted_for_rejection(&self, error_words: &[&str]) -> Option<Self> {

@@ -3,6 +3,7 @@
 //! A failed request is repeated for two reasons. A transient error is retried after a delay. A request that the server
 //! rejects for its form is sent again at once in another [`Dialect`].
 
+use std::borrow::Cow;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -19,6 +20,7 @@ use parking_lot::Mutex;
 use reqwest::{Client, Url};
 
 use crate::adapters::{Target, serialize_request};
+use crate::capabilities::Thinking;
 use crate::dialect::Dialect;
 use crate::endpoint::{AttemptError, Endpoint};
 use crate::error::{FailureKind, ModelError};
@@ -171,7 +173,7 @@ impl Hosted {
         };
         let request = Request {
             preamble: &preamble,
-            messages: vec![RequestMessage::User("Ready?".to_owned())],
+            messages: vec![RequestMessage::User("Ready?".to_owned(), &[])],
         };
         let client = connections.client(caller, self.url(), PROBE_TIMEOUT)?;
         let mut dialect = self.dialect.lock().clone();
@@ -228,10 +230,18 @@ impl Hosted {
             id: &self.id,
             max_output_tokens: dialect.max_output_tokens,
             effort: self.capabilities.effort.as_deref(),
+            thinking: match self.capabilities.thinking {
+                _ if dialect.quirks.contains(&Quirk::RejectsThinking) => Thinking::Unknown,
+                thinking => thinking,
+            },
             quirks: &dialect.quirks,
             cache_key: &session_hash[..CACHE_KEY_LENGTH],
         };
-        Ok(serialize_request(self.endpoint.provider.protocol, &target, request)?.into())
+        let mut request = Cow::Borrowed(request);
+        if target.has(Quirk::RejectsImages) {
+            request.to_mut().limit_images(0);
+        }
+        Ok(serialize_request(self.endpoint.provider.protocol, &target, &request)?.into())
     }
 
     /// Works out the cost from the model's prices, unless the server has reported it.
@@ -247,7 +257,12 @@ impl Hosted {
     /// Makes the rest of the turn start from a dialect that the server accepted.
     async fn remember_dialect(&self, call: &ModelCall<'_, impl Listener>, accepted: Dialect) -> Result<()> {
         let output_limit = accepted.max_output_tokens;
+        let rejects_images = accepted.quirks.contains(&Quirk::RejectsImages);
         let previous = std::mem::replace(&mut *self.dialect.lock(), accepted);
+        if rejects_images && !previous.quirks.contains(&Quirk::RejectsImages) {
+            let notice = format!("{} refused an image, so it gets only the text.", self.name);
+            call.notify(&notice).await?;
+        }
         if output_limit >= previous.max_output_tokens {
             return Ok(());
         }

@@ -4,6 +4,7 @@
 use std::borrow::Cow;
 
 use devhelp_base::excerpt::Excerpt;
+use devhelp_base::files::Image;
 use serde::{Deserialize, Serialize};
 
 use crate::{Assistant, Block, Call, Message, Preamble, Transcript};
@@ -14,6 +15,12 @@ pub const RESULT_PREFIX: &str = "result:";
 const PRUNED_TEXT_BYTES: usize = 240;
 /// The approximate size of the role, ids and punctuation around a message or a tool call.
 const FRAMING_BYTES: usize = 60;
+/// An image takes about as much of the context window as this much text.
+const IMAGE_BYTES: usize = 6000;
+/// Past this number Anthropic takes only small images, and past this size no request at all.
+const MAX_IMAGES: usize = 20;
+const MAX_IMAGES_BASE64_BYTES: usize = 20_000_000;
+const IMAGE_LEFT_OUT: &str = "\n[An image is left out here.]";
 
 /// Shortens what is sent of a transcript. Positions count the transcript's messages from 0.
 ///
@@ -30,6 +37,7 @@ pub struct Compaction {
 }
 
 /// One request, in no provider's format.
+#[derive(Clone)]
 pub struct Request<'a> {
     pub(crate) preamble: &'a Preamble,
     pub(crate) messages: Vec<RequestMessage<'a>>,
@@ -40,16 +48,34 @@ impl Request<'_> {
     pub fn message_bytes(&self) -> usize {
         self.messages.iter().map(RequestMessage::bytes).sum()
     }
+
+    pub(crate) fn has_images(&self) -> bool {
+        self.messages.iter().any(|message| !message.images().is_empty())
+    }
+
+    /// Keeps the latest images, as far as they fit in one request.
+    pub(crate) fn limit_images(&mut self, max_count: usize) {
+        let (mut count, mut bytes) = (0, 0);
+        for message in self.messages.iter_mut().rev() {
+            count += message.images().len();
+            bytes += message.images().iter().map(|image| image.base64.len()).sum::<usize>();
+            if count > max_count || bytes > MAX_IMAGES_BASE64_BYTES {
+                message.leave_out_images();
+            }
+        }
+    }
 }
 
+#[derive(Clone)]
 pub enum RequestMessage<'a> {
-    User(String),
+    User(String, &'a [Image]),
     Assistant(PastReply<'a>),
     Result {
         /// The id of the tool call that this is the result of.
         call: &'a str,
         content: Cow<'a, str>,
         is_error: bool,
+        images: &'a [Image],
     },
 }
 
@@ -68,10 +94,12 @@ impl Transcript {
             .request_messages(compaction, compaction_position)
             .map(|(_, message)| message)
             .collect();
-        Request {
+        let mut request = Request {
             preamble: &self.preamble,
             messages,
-        }
+        };
+        request.limit_images(MAX_IMAGES);
+        request
     }
 
     /// Returns the position of the latest compaction, and the compaction.
@@ -95,7 +123,7 @@ impl Transcript {
         let summary = compaction
             .summary
             .clone()
-            .map(|text| (None, RequestMessage::User(text)));
+            .map(|text| (None, RequestMessage::User(text, &[])));
         let pruned_before = compaction.pruned_before;
         let kept = self.messages.iter().enumerate().skip(compaction.from);
         let converted = kept.filter_map(move |(position, message)| {
@@ -104,7 +132,11 @@ impl Transcript {
                 is_pruned: position < pruned_before,
                 is_after_compaction: position >= compaction_position,
             };
-            Some((Some(position), to_request_message(message, placement)?))
+            let mut sent = to_request_message(message, placement)?;
+            if placement.is_pruned {
+                sent.leave_out_images();
+            }
+            Some((Some(position), sent))
         });
         summary.into_iter().chain(converted)
     }
@@ -121,14 +153,21 @@ struct Placement {
 /// Returns `None` for a compaction, which is not sent itself.
 fn to_request_message(message: &Message, placement: Placement) -> Option<RequestMessage<'_>> {
     match message {
-        Message::User { prompt, context, .. } if context.is_empty() => Some(RequestMessage::User(prompt.clone())),
+        Message::User {
+            prompt,
+            context,
+            images,
+            ..
+        } if context.is_empty() => Some(RequestMessage::User(prompt.clone(), images)),
+        Message::Note(text) => Some(RequestMessage::User(format!("[devhelp: {text}]"), &[])),
         Message::User {
             prompt,
             context,
             max_sent_bytes,
+            images,
         } => {
             let sent_context = shorten(context, *max_sent_bytes, placement);
-            Some(RequestMessage::User(format!("{sent_context}\n\n{prompt}")))
+            Some(RequestMessage::User(format!("{sent_context}\n\n{prompt}"), images))
         }
         Message::Assistant(reply) => Some(RequestMessage::Assistant(PastReply {
             reply,
@@ -139,11 +178,13 @@ fn to_request_message(message: &Message, placement: Placement) -> Option<Request
             content,
             is_error,
             max_sent_bytes,
+            image,
             ..
         } => Some(RequestMessage::Result {
             call,
             content: shorten(content, *max_sent_bytes, placement),
             is_error: *is_error,
+            images: image.as_slice(),
         }),
         Message::Compaction(_) => None,
     }
@@ -188,7 +229,7 @@ impl RequestMessage<'_> {
     /// The approximate size on the wire, not counting reasoning.
     pub fn bytes(&self) -> usize {
         let content_bytes = match self {
-            Self::User(text) => text.len(),
+            Self::User(text, _) => text.len(),
             Self::Result { content, .. } => content.len(),
             Self::Assistant(reply) => {
                 let text_bytes: usize = reply.blocks().filter_map(Block::text).map(str::len).sum();
@@ -196,7 +237,24 @@ impl RequestMessage<'_> {
                 text_bytes + call_bytes
             }
         };
-        FRAMING_BYTES + content_bytes
+        FRAMING_BYTES + content_bytes + self.images().len() * IMAGE_BYTES
+    }
+
+    fn images(&self) -> &[Image] {
+        match self {
+            Self::User(_, images) | Self::Result { images, .. } => images,
+            Self::Assistant(_) => &[],
+        }
+    }
+
+    fn leave_out_images(&mut self) {
+        let (text, images) = match self {
+            Self::User(text, images) if !images.is_empty() => (text, images),
+            Self::Result { content, images, .. } if !images.is_empty() => (content.to_mut(), images),
+            _ => return,
+        };
+        text.push_str(IMAGE_LEFT_OUT);
+        *images = &[];
     }
 }
 

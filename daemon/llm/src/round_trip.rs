@@ -49,6 +49,7 @@ pub fn next_request_body(protocol: Protocol, transcript: &Transcript, model_name
         id: "model",
         max_output_tokens: 1,
         effort: None,
+        thinking: crate::capabilities::Thinking::Unknown,
         quirks: &[],
         cache_key: "",
     };

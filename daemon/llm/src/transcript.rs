@@ -2,7 +2,7 @@
 //!
 //! These types are also the stored form. Messages are only ever appended.
 
-use devhelp_base::files::FileVersion;
+use devhelp_base::files::{FileVersion, Image};
 use devhelp_base::masked::{Mask, Maskable, Masked};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -40,7 +40,11 @@ pub enum Message {
         /// How many bytes of `context` are sent, if not all.
         #[serde(rename = "shown", default, skip_serializing_if = "Option::is_none")]
         max_sent_bytes: Option<usize>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        images: Vec<Image>,
     },
+    /// A remark of devhelp's own, which is sent in the user's role.
+    Note(String),
     Assistant(Assistant),
     /// The result of a tool call.
     Result {
@@ -57,6 +61,11 @@ pub enum Message {
         /// What the user typed in answer to the call's questions. A summary keeps these words unchanged.
         #[serde(rename = "heard", default, skip_serializing_if = "Vec::is_empty")]
         user_replies: Vec<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        image: Option<Image>,
+        /// The call was a command that changed files.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        changed_files: bool,
     },
     /// A compaction changes what is sent of the earlier messages, but removes none from the transcript.
     Compaction(Compaction),
@@ -120,6 +129,7 @@ impl Maskable for Message {
                 content.mask_with(masker);
                 user_replies.mask_with(masker);
             }
+            Self::Note(text) => text.mask_with(masker),
             Self::Compaction(compaction) => compaction.summary.mask_with(masker),
             // A model was sent only masked text, and its provider wants the reply back unchanged.
             Self::Assistant(_) => {}
@@ -130,10 +140,15 @@ impl Maskable for Message {
 impl Message {
     /// A user's message with no context beside it.
     pub fn user(prompt: impl Into<String>) -> Self {
+        Self::user_with_context(prompt, String::new())
+    }
+
+    pub fn user_with_context(prompt: impl Into<String>, context: String) -> Self {
         Self::User {
             prompt: prompt.into(),
-            context: String::new(),
+            context,
             max_sent_bytes: None,
+            images: Vec::new(),
         }
     }
 }
@@ -158,11 +173,11 @@ impl Transcript {
         &self.messages
     }
 
-    /// Returns the last message that is not a compaction.
+    /// Returns the last message that is not a compaction or a note.
     pub fn last_message(&self) -> Option<&Message> {
         self.messages
             .iter()
-            .rfind(|message| !matches!(message, Message::Compaction(_)))
+            .rfind(|message| !matches!(message, Message::Compaction(_) | Message::Note(_)))
     }
 
     pub fn calls(&self) -> impl Iterator<Item = &Call> {
@@ -211,6 +226,10 @@ impl Call {
             "" | "null" => Ok(Value::Object(Default::default())),
             text => match serde_json::from_str(text) {
                 Ok(object @ Value::Object(_)) => Ok(object),
+                // Some servers encode the arguments twice.
+                Ok(Value::String(inner)) if let Ok(object @ Value::Object(_)) = serde_json::from_str(&inner) => {
+                    Ok(object)
+                }
                 Ok(_) => Err("the arguments are not a JSON object".to_owned()),
                 Err(error) => Err(format!("the arguments are not valid JSON: {error}")),
             },

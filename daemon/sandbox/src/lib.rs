@@ -4,6 +4,7 @@
 //! A working copy asks [`spec`] what a command may see and write, and a supervisor in [`process`] enforces that.
 
 pub mod gateway;
+mod notify;
 pub mod open_files;
 mod permissions;
 mod probes;
@@ -17,6 +18,7 @@ mod tier;
 mod twins;
 pub mod working_copy;
 
+pub use notify::notify;
 pub use permissions::Permissions;
 pub use sandbox::Sandbox;
 pub use sandboxes::Sandboxes;

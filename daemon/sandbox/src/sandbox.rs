@@ -121,7 +121,7 @@ impl Sandbox {
     /// A read or an edit reaches a draft through its view. Only a search, or a session's copy, is worth a mount.
     pub async fn copy_for_files(&self, op: &FileOp) -> Box<dyn WorkingCopy> {
         let runner = self.runner_without_spare();
-        let is_search_in_draft = self.draft.is_some() && matches!(op, FileOp::Grep(_));
+        let is_search_in_draft = self.draft.is_some() && op.is_search();
         if self.tier.rehearses() && (is_search_in_draft || self.session_copy.is_some()) {
             return self.rehearsing_copy(runner).await;
         }
@@ -180,6 +180,25 @@ impl Sandbox {
 
     fn runner_without_spare(&self) -> Runner {
         Runner::new(self.specs.clone(), Arc::default())
+    }
+}
+
+impl Sandbox {
+    /// The tier, and only what it offers.
+    pub fn describe_for_model(&self) -> String {
+        let offer = match (self.tier, self.lifetime()) {
+            (_, Lifetime::Session) => "There is no network, no `escalate` and no job.",
+            (Tier::Rehearsal | Tier::Copy, _) => {
+                "Just connect to a host or a local port: that waits for the user's yes. Your own jobs need none. Use \
+                 $TMPDIR and not /tmp. `escalate` is only for when a result advises it."
+            }
+            (Tier::ReadOnly, _) => {
+                "A command can write only build folders and $TMPDIR, and has no network. For more, set `escalate` to \
+                 \"write\" or \"network\". edit and write work as they are."
+            }
+            (Tier::Ask, _) => "Every command asks, so use read, grep and glob to look, and never `escalate`.",
+        };
+        format!("{self}. {offer}")
     }
 }
 

@@ -142,6 +142,7 @@ async fn run(daemon: Arc<Daemon>, id: String, ctx: TurnContext, mut action: Acti
         sandbox,
         model: String::new(),
         prompt: String::new(),
+        is_silent: !ctx.env.config.notify.rings_bell(),
     };
     let _ = ctx.emit(started).await;
 

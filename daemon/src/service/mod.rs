@@ -114,6 +114,10 @@ impl Devhelp for Service {
         reply("Ask", turns::ask(&self.daemon, request.into_inner()).await)
     }
 
+    async fn tell(&self, request: Request<TellRequest>) -> Reply<TellReply> {
+        reply("Tell", turns::tell(&self.daemon, request.into_inner()).await)
+    }
+
     async fn describe(&self, request: Request<DescribeRequest>) -> Reply<DescribeReply> {
         reply("Describe", turns::describe(&self.daemon, request.into_inner()).await)
     }

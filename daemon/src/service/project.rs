@@ -67,7 +67,7 @@ pub async fn list_prompts(daemon: &Arc<Daemon>, request: ListPromptsRequest) -> 
         prompts::parts(
             &daemon.gate,
             &env,
-            &sandbox.to_string(),
+            &sandbox.describe_for_model(),
             sandbox.draft().is_some(),
             &request.prompt,
         )

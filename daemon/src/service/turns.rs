@@ -10,7 +10,9 @@ use devhelp_gate::PreApprovals;
 use devhelp_proto::v1::Review;
 use devhelp_proto::v1::{
     AskRequest, CancelReply, CancelRequest, DescribeReply, DescribeRequest, Event, FollowRequest, RunRequest,
+    TellReply, TellRequest,
 };
+use devhelp_proto::{bad_input, limits};
 
 use super::convert;
 use super::reply::{ReplyStream, blocking, event_stream};
@@ -48,6 +50,8 @@ pub async fn ask(daemon: &Arc<Daemon>, request: AskRequest) -> Result<ReplyStrea
         },
         review,
         plan: request.plan,
+        effort: request.effort,
+        compact: request.compact,
         scratch: request.scratch,
         relay,
     };
@@ -61,6 +65,19 @@ pub async fn ask(daemon: &Arc<Daemon>, request: AskRequest) -> Result<ReplyStrea
         ownership,
     );
     Ok(event_stream("Ask", events))
+}
+
+pub async fn tell(daemon: &Arc<Daemon>, request: TellRequest) -> Result<TellReply> {
+    limits::check_prompt(request.text.len())?;
+    if request.text.trim().is_empty() {
+        bad_input!("the message is empty");
+    }
+    let session = find_session(daemon, Some(request.session), String::new()).await?;
+    let accepted = match daemon.turns.get(&session.id) {
+        Some(turn) => blocking(daemon, move |_| turn.tell(request.text)).await?,
+        None => false,
+    };
+    Ok(TellReply { accepted })
 }
 
 pub async fn describe(daemon: &Daemon, request: DescribeRequest) -> Result<DescribeReply> {

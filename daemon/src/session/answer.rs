@@ -60,7 +60,8 @@ async fn resume(daemon: &Arc<Daemon>, pending: PendingApproval, reply: Reply, ca
         window: None,
         ..caller
     };
-    let env = daemon.request_env(caller).await?;
+    let mut env = daemon.request_env(caller).await?;
+    env.config.requested_effort.clone_from(&pending.options.effort);
     let session = ChosenSession {
         id: pending.session.clone(),
         stored: daemon.store.session(&pending.session)?,

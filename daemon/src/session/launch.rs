@@ -2,15 +2,17 @@
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 use devhelp_agent::prompts::Prompts;
-use devhelp_agent::{Agent, AgentContext, Model};
+use devhelp_agent::{Agent, AgentContext, Model, Opening};
 use devhelp_base::event::{Ending, Event, Status};
 use devhelp_base::masked::Masked;
 use devhelp_base::threads::spawn_on_own_thread;
 use devhelp_gate::{AnsweredApproval, RequestEnv, TurnContext, TurnOptions};
 use devhelp_llm::Preamble;
+use devhelp_proto::limits::LONG_TURN;
 use devhelp_sandbox::Sandbox;
 use devhelp_sandbox::working_copy::Lifetime;
 use futures_util::FutureExt;
@@ -34,6 +36,8 @@ pub(super) enum TurnInput {
         /// Whether the prompt displaced a question that was waiting in the session.
         withdrew_question: bool,
     },
+    /// A request to summarise the history.
+    Compact,
     /// The answer to a question that an earlier daemon asked.
     Answer(Box<AnsweredApproval>),
 }
@@ -42,6 +46,7 @@ impl TurnInput {
     fn prompt(&self) -> &str {
         match self {
             Self::Prompt { prompt, .. } => prompt,
+            Self::Compact => "/compact",
             Self::Answer(_) => "",
         }
     }
@@ -99,6 +104,10 @@ impl PreparedTurn {
         };
         let turn = session.begin_turn(&new_turn, self.daemon.shutdown.child_token())?;
 
+        if self.model.hosted().is_some() && !matches!(input, TurnInput::Compact) {
+            turn.open_inbox(self.env.masker().clone());
+        }
+
         let span = debug_span!("turn", session = turn.session, first_seq = turn.first_seq);
         let tasks = self.daemon.tasks.clone();
         spawn_on_own_thread(&tasks, self.run(turn.clone(), input).instrument(span));
@@ -127,21 +136,18 @@ impl PreparedTurn {
             turn.clone(),
             turn.cancel.clone(),
         );
-        let mut user_input = None;
-        match input {
-            TurnInput::Prompt { prompt, piped, .. } => user_input = Some((prompt, piped)),
-            TurnInput::Answer(answered) => turn_ctx = turn_ctx.resuming(*answered),
-        }
+        let opening = match input {
+            TurnInput::Prompt { prompt, piped, .. } => Opening::Prompt { prompt, piped },
+            TurnInput::Compact => Opening::Compact,
+            TurnInput::Answer(answered) => {
+                turn_ctx = turn_ctx.resuming(*answered);
+                Opening::OpenCalls
+            }
+        };
         let ctx = AgentContext::new(turn_ctx, daemon.agents.clone());
 
-        let conversation = run_agent(
-            &daemon.store,
-            &ctx,
-            &turn.session,
-            self.model,
-            opening_events,
-            user_input,
-        );
+        let started = Instant::now();
+        let conversation = run_agent(&daemon.store, &ctx, &turn, self.model, opening_events, opening);
         // Even a panic must end the turn, or the session would stay busy for ever.
         let ending = match AssertUnwindSafe(conversation).catch_unwind().await {
             Ok(Ok(ending)) => ending,
@@ -149,6 +155,9 @@ impl PreparedTurn {
             Err(_panic) => Ending::new(Status::Failed, PANICKED),
         };
         info!(session = %turn.session, status = ?ending.status, steps = ending.steps, "turn ended");
+        if started.elapsed() >= LONG_TURN && ending.status != Status::Interrupted {
+            ctx.turn.notify_user("has finished a turn");
+        }
         daemon.turns.end(&turn, ctx.turn.env.masked(ending));
     }
 
@@ -160,6 +169,7 @@ impl PreparedTurn {
             sandbox: self.sandbox.to_string(),
             model: self.model.name().to_owned(),
             prompt: input.prompt().to_owned(),
+            is_silent: !self.env.config.notify.rings_bell(),
         }];
         if let TurnInput::Prompt { withdrew_question, .. } = input
             && *withdrew_question
@@ -174,20 +184,20 @@ impl PreparedTurn {
     }
 }
 
-/// `user_input` is the prompt and the piped text. A turn that resumes from an answer has neither.
 async fn run_agent(
     store: &Store,
     ctx: &AgentContext,
-    session: &str,
+    turn: &Turn,
     model: Model,
     opening_events: Vec<Event>,
-    user_input: Option<(String, String)>,
+    opening: Opening,
 ) -> Result<Ending> {
     for event in opening_events {
         ctx.turn.emit(event).await?;
     }
+    let session = &turn.session;
     let transcript = store.transcript(session)?.context("the session has no transcript")?;
-    Ok(Agent::new(ctx, session, model, transcript).run(user_input).await)
+    Ok(Agent::new(ctx, session, model, transcript).run(opening, turn).await)
 }
 
 fn title_of(prompt: &str) -> String {

@@ -16,7 +16,7 @@ use super::launch::{PreparedTurn, TurnInput};
 use crate::active::Turn;
 use crate::state::Daemon;
 
-const DEFAULT_MAX_STEPS: u32 = 15;
+const DEFAULT_MAX_STEPS: u32 = 60;
 
 pub struct TurnRequest {
     pub prompt: String,
@@ -31,6 +31,9 @@ pub struct TurnRequest {
     /// If this is `None`, the configuration and the pre-approvals decide.
     pub review: Option<ReviewMode>,
     pub plan: bool,
+    pub effort: Option<String>,
+    /// The turn only summarises the history, and needs no prompt.
+    pub compact: bool,
     /// If this is `None`, the turn does as the session's last turn did.
     pub scratch: Option<bool>,
     /// Another agent's tool call, which replaces both the prompt and the model.
@@ -39,11 +42,12 @@ pub struct TurnRequest {
 
 pub async fn start(daemon: &Arc<Daemon>, caller: Caller, request: TurnRequest) -> Result<Arc<Turn>> {
     limits::check_prompt(request.prompt.len() + request.piped.len())?;
-    if request.prompt.trim().is_empty() && request.relay.is_none() {
+    if request.prompt.trim().is_empty() && request.relay.is_none() && !request.compact {
         bad_input!("the prompt is empty. Try `devhelp \"run the tests\"`");
     }
 
-    let env = daemon.request_env(caller).await?;
+    let mut env = daemon.request_env(caller).await?;
+    env.config.requested_effort.clone_from(&request.effort);
     let session = request.session.resolve(&daemon.store, env.workspace())?;
     let unmasked_prompt = match &request.relay {
         Some(relay) => relay.prompt(&daemon.audit, &env)?,
@@ -61,6 +65,12 @@ pub async fn start(daemon: &Arc<Daemon>, caller: Caller, request: TurnRequest) -
     if request.plan && !can_draft {
         bad_input!("`--plan` needs a language model. With the builtin one, `--dry-run` shows what would run");
     }
+    if request.compact && (!can_draft || session.stored.is_none()) {
+        bad_input!("only a session that a language model has worked in can be compacted");
+    }
+    if request.compact && session.stored.as_ref().is_some_and(|stored| stored.waiting) {
+        bad_input!("a question waits in this session. Answer it first");
+    }
     if request.plan && has_open_draft {
         bad_input!("a draft waits in this session. Apply it first, or plan in a new session");
     }
@@ -75,6 +85,7 @@ pub async fn start(daemon: &Arc<Daemon>, caller: Caller, request: TurnRequest) -
     let options = TurnOptions {
         wants_draft: can_draft && !request.dry_run && (reviews_by_turn || has_open_draft || request.plan),
         plan: request.plan,
+        effort: request.effort,
         dir: env.workspace().dir.clone(),
         max_steps: max_steps.unwrap_or(DEFAULT_MAX_STEPS),
         counts_subagents: max_steps.is_some(),
@@ -95,6 +106,9 @@ pub async fn start(daemon: &Arc<Daemon>, caller: Caller, request: TurnRequest) -
         let withdrew_question = devhelp_gate::withdraw(&daemon.gate, &session.id)?;
         // A turn that was planning may have been cut off.
         drafts.end_trial()?;
+        if request.compact {
+            return prepared.launch(idle, TurnInput::Compact);
+        }
         let input = TurnInput::Prompt {
             prompt,
             piped: request.piped,

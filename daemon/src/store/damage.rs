@@ -13,7 +13,7 @@ use tracing::debug;
 use super::{Store, sqlite_error_code};
 
 /// Each table comes after those that its foreign keys refer to.
-const TABLES: [&str; 8] = [
+const TABLES: [&str; 9] = [
     "sessions",
     "preambles",
     "messages",
@@ -22,6 +22,7 @@ const TABLES: [&str; 8] = [
     "parked",
     "grants",
     "unseen_changes",
+    "unread",
 ];
 
 /// A database's content is in its main file and its write-ahead log.

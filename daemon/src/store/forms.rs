@@ -106,6 +106,8 @@ struct TurnOptionsForm {
     wants_draft: bool,
     #[serde(default)]
     plan: bool,
+    #[serde(default)]
+    effort: Option<String>,
     grants: Vec<GrantForm>,
 }
 
@@ -238,6 +240,7 @@ impl From<TurnOptions> for TurnOptionsForm {
             dry_run: options.dry_run,
             wants_draft: options.wants_draft,
             plan: options.plan,
+            effort: options.effort,
             grants: options.grants.into_iter().map(Into::into).collect(),
         }
     }
@@ -253,6 +256,7 @@ impl From<TurnOptionsForm> for TurnOptions {
             dry_run: form.dry_run,
             wants_draft: form.wants_draft,
             plan: form.plan,
+            effort: form.effort,
             grants: form.grants.into_iter().map(Into::into).collect(),
         }
     }

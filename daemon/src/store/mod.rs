@@ -16,6 +16,7 @@ mod schema;
 mod search;
 mod sessions;
 mod turns;
+mod unread;
 
 use std::path::{Path, PathBuf};
 

@@ -5,10 +5,11 @@ use rusqlite::Connection;
 use rusqlite::config::DbConfig;
 
 /// Entry N takes a store from format N to format N + 1. A released entry never changes.
-const MIGRATIONS: [&str; 3] = [
+const MIGRATIONS: [&str; 4] = [
     include_str!("schema_1.sql"),
     include_str!("schema_2.sql"),
     include_str!("schema_3.sql"),
+    include_str!("schema_4.sql"),
 ];
 
 const MAX_CACHED_STATEMENTS: usize = 48;

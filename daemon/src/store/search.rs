@@ -114,7 +114,7 @@ fn searchable_text(message: &Message) -> String {
             format!("{prompt}\n{piped}")
         }
         Message::Result { content, .. } => content.clone(),
-        Message::Compaction(_) => String::new(),
+        Message::Compaction(_) | Message::Note(_) => String::new(),
         Message::Assistant(assistant) => {
             let texts = assistant.blocks.iter().filter_map(Block::text).map(str::to_owned);
             let tool_arguments = assistant

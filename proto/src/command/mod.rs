@@ -80,7 +80,7 @@ pub enum Language {
 struct Fields {
     program: Option<String>,
     args: Option<Vec<String>>,
-    #[schemars(with = "Option<Shell>", description = "For pipes and redirection")]
+    #[schemars(with = "Option<Shell>")]
     shell: Option<Value>,
     #[schemars(description = "For a longer script, run from a temporary file")]
     temp_script: Option<TempScript>,

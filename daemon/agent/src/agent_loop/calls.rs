@@ -3,14 +3,16 @@
 use anyhow::Result;
 use devhelp_base::audit::AuditEvent;
 use devhelp_gate::{DispatchResult, NOT_RUN, OUTCOME_UNKNOWN};
-use devhelp_llm::{Call, Message};
+use devhelp_llm::{Call, Message, RequestMessage};
 use devhelp_proto::bad_input;
 use devhelp_proto::exit::BadInput;
 use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 use serde_json::json;
+use tokio::task::block_in_place;
 use tracing::Instrument;
 
 use super::Agent;
+use crate::prompts::instructions;
 use crate::tool::{ToolContext, ToolResult};
 use crate::tools;
 
@@ -133,7 +135,7 @@ impl Agent<'_> {
         Ok(result)
     }
 
-    fn append_result(&mut self, call: &Call, result: ToolResult, budget: &mut ResultBudget) -> Result<()> {
+    fn append_result(&mut self, call: &Call, mut result: ToolResult, budget: &mut ResultBudget) -> Result<()> {
         let turn = &self.ctx.turn;
         // A subagent's transcript is not stored, so the user's replies to it wait for its parent's result.
         let mut user_replies = Vec::new();
@@ -143,15 +145,52 @@ impl Agent<'_> {
             self.subagent_outcomes.push(turn.mask(&outcome.to_string()));
         }
 
+        if self.model.reads_text() {
+            self.missteps.judge_result(call, &mut result);
+            self.add_folder_instructions(call, &mut result);
+        }
+
+        let changed_files = result.changed_files();
+        let worth_sending = result.max_sent_bytes.filter(|bytes| *bytes < result.content.len());
         self.last_outcome = result.outcome;
         self.append(Message::Result {
             call: call.id.clone(),
-            max_sent_bytes: budget.allot(result.content.len()),
+            image: result.image,
+            changed_files,
+            max_sent_bytes: budget
+                .allot(worth_sending.unwrap_or(result.content.len()))
+                .or(worth_sending),
             content: result.content,
             is_error: result.is_error,
             file: result.file,
             user_replies,
         })
+    }
+
+    /// A folder's `AGENTS.md` goes with the first call that touches the folder, and again after a compaction drops it.
+    fn add_folder_instructions(&self, call: &Call, result: &mut ToolResult) {
+        let env = &self.ctx.turn.env;
+        let arguments = call.parsed_arguments().unwrap_or_default();
+        let path = match &result.file {
+            Some(file) => Some(file.path.as_str()),
+            None => arguments["path"].as_str().or(arguments["cwd"].as_str()),
+        };
+        let Some(path) = path.and_then(|path| env.view.resolve(path).ok()) else {
+            return;
+        };
+        let was_sent = |opening: &str| {
+            let has_it =
+                |(_, message)| matches!(message, RequestMessage::Result { content, .. } if content.contains(opening));
+            self.transcript.preamble().system.contains(opening)
+                || self
+                    .transcript
+                    .request_messages(&self.current_compaction(), 0)
+                    .any(has_it)
+        };
+        match block_in_place(|| instructions::for_folder(env, &path, &was_sent)) {
+            Ok(text) => result.content += &text,
+            Err(BadInput(problem)) => result.content += &format!("\n[devhelp: {problem}.]"),
+        }
     }
 
     /// Gives a result to each call that a cancel, a crash or a failed step left without one.
@@ -174,6 +213,8 @@ impl Agent<'_> {
                 max_sent_bytes: None,
                 file: None,
                 user_replies: Vec::new(),
+                image: None,
+                changed_files: false,
             })?;
         }
         Ok(())

@@ -3,6 +3,7 @@
 //! Either one invalidates the provider's cache, so each frees enough to last for many steps.
 
 use anyhow::Result;
+use devhelp_base::event::{Ending, Status};
 use devhelp_llm::{Block, Compaction, Failure, FailureKind, Message, RequestMessage, Transcript};
 use devhelp_proto::text::grouped;
 
@@ -86,12 +87,52 @@ impl Agent<'_> {
         } else {
             "Pruned old tool results"
         };
+        self.announce_and_append(action, bytes_before, next).await?;
+        Ok(true)
+    }
+
+    /// Replaces all of the history with a summary.
+    pub(super) async fn compact_on_request(&mut self) -> Result<Ending> {
+        self.close_open_calls()?;
+        let current = self.current_compaction();
+        let end = self.transcript.messages().len();
+        if self
+            .transcript
+            .request_messages(&current, 0)
+            .all(|(position, _)| position.is_none())
+        {
+            return Ok(Ending::new(Status::Done, "There is nothing to summarise."));
+        }
+        let Some(notes) = self
+            .ctx
+            .turn
+            .cancel
+            .run_until_cancelled(self.summarize(&current, end))
+            .await
+        else {
+            return Ok(Ending::new(Status::Interrupted, ""));
+        };
+        let next = Compaction {
+            summary: Some(summary::replacement_message(
+                &self.transcript,
+                end,
+                &notes?,
+                self.window.message_bytes(),
+            )),
+            from: end,
+            pruned_before: end,
+        };
+        self.announce_and_append("Summarised", self.bytes_under(&current), next)
+            .await?;
+        Ok(Ending::new(Status::Done, ""))
+    }
+
+    async fn announce_and_append(&mut self, action: &str, bytes_before: usize, next: Compaction) -> Result<()> {
         let before = kilobytes(bytes_before);
-        let after = kilobytes(bytes_after);
+        let after = kilobytes(self.bytes_under(&next));
         let notice = format!("{action}: {before} kB of history is now {after} kB. All of it stays stored.");
         self.ctx.turn.notice(notice).await?;
-        self.append(Message::Compaction(next))?;
-        Ok(true)
+        self.append(Message::Compaction(next))
     }
 
     pub(super) fn current_compaction(&self) -> Compaction {

@@ -3,6 +3,7 @@
 mod attachments;
 mod calls;
 mod compaction;
+mod missteps;
 mod reply;
 mod subagent;
 mod summary;
@@ -16,17 +17,33 @@ use anyhow::Result;
 use devhelp_base::event::{Ending, Status, Suspended};
 use devhelp_gate::{AfterReply, DispatchResult};
 use devhelp_llm::{Block, Message, Stop, Transcript};
+use missteps::{Missteps, Verdict};
 use tracing::Instrument;
 use window::ContextWindow;
 
 use crate::builtin::report;
 use crate::context::AgentContext;
+use crate::inbox::Inbox;
 use crate::model::Model;
 
 const LAST_STEP_PROMPT: &str = "This is your last reply. Call nothing, and report what you have.";
 const EMPTY_REPLY: &str = "The model's reply was empty. Ask again, or try another model.";
 const CUT_OFF_REPLY: &str = "The reply was cut off at the output limit, and none of its calls ran. \
     Raise `limits.max_output_tokens` in config.toml, or ask for less.";
+
+const UNREAD_MESSAGE: &str = "The model has not read your last message. It gets it with your next one.";
+
+/// What a turn begins with.
+pub enum Opening {
+    Prompt {
+        prompt: String,
+        piped: String,
+    },
+    /// The calls that have no result yet, after a restart.
+    OpenCalls,
+    /// The turn only summarises the history.
+    Compact,
+}
 
 pub struct Agent<'a> {
     ctx: &'a AgentContext,
@@ -40,6 +57,9 @@ pub struct Agent<'a> {
     last_outcome: Option<DispatchResult>,
     /// The gate's account of each of a subagent's commands and edits, for the subagent's report.
     subagent_outcomes: Vec<String>,
+    missteps: Missteps,
+    /// Only the main agent of a language model has one.
+    inbox: Option<&'a dyn Inbox>,
 }
 
 impl<'a> Agent<'a> {
@@ -53,14 +73,18 @@ impl<'a> Agent<'a> {
             transcript,
             last_outcome: None,
             subagent_outcomes: Vec::new(),
+            missteps: Missteps::default(),
+            inbox: None,
         }
     }
 
-    /// Runs a turn from a prompt and its piped input. With no `input`, resumes from the calls that have no result yet.
-    pub async fn run(mut self, input: Option<(String, String)>) -> Ending {
-        let result = match input {
-            Some((prompt, piped)) => self.start(prompt, &piped).await,
-            None => self.resume().await,
+    /// Runs a turn.
+    pub async fn run(mut self, opening: Opening, inbox: &'a dyn Inbox) -> Ending {
+        self.inbox = self.model.reads_text().then_some(inbox);
+        let result = match opening {
+            Opening::Prompt { prompt, piped } => self.start(prompt, &piped).await,
+            Opening::OpenCalls => self.resume().await,
+            Opening::Compact => self.compact_on_request().await,
         };
         let turn = &self.ctx.turn;
         let is_suspended = result.as_ref().is_err_and(|error| error.is::<Suspended>());
@@ -80,6 +104,10 @@ impl<'a> Agent<'a> {
                 Ok(None) => {}
                 Err(error) => tracing::warn!(%error, "cannot tidy up after the draft"),
             }
+        }
+
+        if self.inbox.is_some_and(Inbox::close) && !is_suspended {
+            ending.message = format!("{}\n{UNREAD_MESSAGE}", ending.message).trim_start().to_owned();
         }
 
         let spent = turn.progress.budget.spent();
@@ -116,6 +144,9 @@ impl<'a> Agent<'a> {
         if self.ctx.is_subagent() {
             return Ok(ControlFlow::Break(Ending::new(Status::Done, "")));
         }
+        if self.read_inbox().await? {
+            return Ok(ControlFlow::Continue(()));
+        }
         let has_review = turn.is_planning() || turn.works_in_draft();
         // The user can look at the draft in a browser during the review, and at the real files afterwards.
         devhelp_gate::follow_draft(turn).await?;
@@ -124,14 +155,18 @@ impl<'a> Agent<'a> {
         devhelp_gate::follow_draft(turn).await?;
         let status = match after {
             AfterReply::GoOn { prompt, context } => {
-                self.append(Message::User {
-                    prompt,
-                    context,
-                    max_sent_bytes: None,
-                })?;
+                self.append(Message::user_with_context(prompt, context))?;
                 return Ok(ControlFlow::Continue(()));
             }
             AfterReply::EndTurn if has_review && turn.cancel.is_cancelled() => Status::Interrupted,
+            // A message has come during the review.
+            AfterReply::EndTurn if self.inbox.is_some_and(|inbox| !inbox.close_if_empty()) => {
+                let news = devhelp_gate::begin_turn(turn).await?;
+                if !news.is_empty() {
+                    self.append(Message::Note(news.trim_start().to_owned()))?;
+                }
+                return Ok(ControlFlow::Continue(()));
+            }
             AfterReply::EndTurn => Status::Done,
         };
         Ok(ControlFlow::Break(Ending::new(status, "")))
@@ -157,21 +192,38 @@ impl<'a> Agent<'a> {
         if ctx.turn.cancel.is_cancelled() {
             return end(Status::Interrupted, "");
         }
+        if self.read_inbox().await? {
+            self.missteps = Missteps::default();
+        }
+        if let Some(reason) = self.missteps.dead_end() {
+            return end(Status::Failed, &reason);
+        }
         if let Err(limit) = self.reserve_step(step) {
+            if devhelp_gate::offer_more_steps(&ctx.turn).await? || ctx.turn.cancel.is_cancelled() {
+                return Ok(ControlFlow::Continue(()));
+            }
             return end(Status::Limit, &format!("Stopped at {limit}."));
         }
         if ctx.role.is_some_and(|role| step + 1 == role.max_steps()) {
-            self.append(Message::User {
-                prompt: LAST_STEP_PROMPT.to_owned(),
-                context: String::new(),
-                max_sent_bytes: None,
-            })?;
+            self.append(Message::user(LAST_STEP_PROMPT))?;
         }
 
         let Some(reply) = ctx.turn.cancel.run_until_cancelled(self.ask_model()).await else {
             return end(Status::Interrupted, "");
         };
-        match self.record_reply(reply?).await? {
+        let reply = reply?;
+        let verdict = if reply.stop == Stop::Done && self.model.reads_text() {
+            let text: String = reply.blocks.iter().filter_map(Block::text).collect();
+            self.missteps.judge_reply(&text)
+        } else {
+            Verdict::Fine
+        };
+        match self.record_reply(reply).await? {
+            _ if let Verdict::Nudge(note) = verdict => {
+                self.append(Message::Note(note.to_owned()))?;
+                Ok(ControlFlow::Continue(()))
+            }
+            _ if let Verdict::Stop(reason) = verdict => end(Status::Failed, reason),
             Stop::Calls | Stop::Paused => {
                 self.run_open_calls().await?;
                 Ok(ControlFlow::Continue(()))

@@ -98,6 +98,7 @@ impl Agent<'_> {
             usage,
             cost,
             subagent: self.ctx.role_name(),
+            context_tokens: self.model.hosted().map(|hosted| hosted.capabilities.context_tokens),
         };
         turn.emit(event).await?;
         Ok(stop)

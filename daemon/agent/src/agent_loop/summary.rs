@@ -60,7 +60,7 @@ pub fn history_text(transcript: &Transcript, current: &Compaction, until: usize,
 
 fn describe(message: &RequestMessage) -> String {
     match message {
-        RequestMessage::User(text) => format!("[user] {text}"),
+        RequestMessage::User(text, _) => format!("[user] {text}"),
         RequestMessage::Result { content, .. } => format!("[result] {content}"),
         RequestMessage::Assistant(reply) => {
             let texts = reply

@@ -12,6 +12,8 @@ impl Agent<'_> {
     pub(super) async fn push_user_message(&mut self, prompt: String, piped: &str) -> Result<()> {
         let turn = &self.ctx.turn;
         self.close_open_calls()?;
+        // An earlier turn may have been stopped before it read these.
+        self.read_inbox().await?;
         if !self.ctx.is_subagent() {
             for problem in &turn.env.catalog().problems {
                 turn.notice(format!("Skipped {problem}")).await?;
@@ -25,6 +27,12 @@ impl Agent<'_> {
                 context += &failed_jobs;
             }
         }
+        let mut images = Vec::new();
+        if !self.ctx.is_subagent() && self.model.reads_text() {
+            let attached = attachments::read_mentioned_files(turn, &prompt).await?;
+            context += &turn.mask(&attached.text);
+            images = attached.images;
+        }
         let max_context_bytes = self.window.message_bytes() / 2;
         let is_cut = context.len() > max_context_bytes;
         if is_cut && !piped.is_empty() {
@@ -36,7 +44,26 @@ impl Agent<'_> {
             prompt,
             context,
             max_sent_bytes: is_cut.then_some(max_context_bytes),
+            images,
         })
+    }
+
+    /// Adds what the user has written meanwhile. Returns whether there was anything.
+    pub(super) async fn read_inbox(&mut self) -> Result<bool> {
+        let Some(inbox) = self.inbox else { return Ok(false) };
+        let mut has_read = false;
+        while let Some((id, prompt)) = inbox.first_unread()? {
+            let attached = attachments::read_mentioned_files(&self.ctx.turn, &prompt).await?;
+            self.append(Message::User {
+                prompt,
+                context: format!("The user wrote this while you were at work.{}", attached.text),
+                max_sent_bytes: Some(self.window.message_bytes() / 2),
+                images: attached.images,
+            })?;
+            inbox.remove(id)?;
+            has_read = true;
+        }
+        Ok(has_read)
     }
 
     async fn context_for(&self, prompt: &str, piped: &str) -> Result<String> {
@@ -49,7 +76,8 @@ impl Agent<'_> {
         let context = MessageContext {
             prompt,
             piped,
-            sandbox: &turn.describe_sandbox(),
+            describes_machine: self.model.reads_text(),
+            sandbox: &turn.describe_sandbox_for_model(),
             dry_run: turn.options().dry_run,
             in_draft: turn.works_in_draft(),
             is_planning: turn.is_planning(),
@@ -61,7 +89,6 @@ impl Agent<'_> {
             if piped.is_empty() {
                 text += &failure::context_for_model(turn, prompt);
             }
-            text += &attachments::read_mentioned_files(turn, prompt).await?;
         }
         Ok(turn.mask(&text))
     }

@@ -45,6 +45,7 @@ pub fn parts(
     let context = MessageContext {
         prompt,
         piped: "",
+        describes_machine: true,
         sandbox,
         dry_run: false,
         in_draft,

@@ -2,9 +2,13 @@
 //!
 //! Whatever can change between turns belongs here, because a session's system prompt is fixed.
 
+use std::env::consts::{ARCH, OS};
+
 use devhelp_gate::RequestEnv;
-use devhelp_workspace::tasks::Catalog;
-use indexmap::IndexMap;
+use devhelp_workspace::git;
+use tokio::task::block_in_place;
+
+use super::likeliest_tasks;
 
 /// The tag that opens piped input.
 pub const PIPED_INPUT: &str = "<piped-input>";
@@ -13,12 +17,13 @@ const DRAFT: &str = "\nYour edits and commands share one draft of the workspace 
     reviews the draft once, when you are done, so finish and test the job first.";
 const PLANNING: &str = "\nThe user wants a plan first. Look around and try things: whatever you change is thrown away. \
     End with the plan, for the user to accept.";
-const MAX_TASKS: usize = 12;
 
 pub struct MessageContext<'a> {
     pub prompt: &'a str,
     pub piped: &'a str,
-    /// The sandbox tier, in a few words.
+    /// The builtin model has no use for the system, the date and git.
+    pub describes_machine: bool,
+    /// The sandbox tier, and what it offers.
     pub sandbox: &'a str,
     pub dry_run: bool,
     pub in_draft: bool,
@@ -28,8 +33,13 @@ pub struct MessageContext<'a> {
 impl MessageContext<'_> {
     pub fn render(&self, env: &RequestEnv) -> String {
         let here = env.workspace().relative_dir();
-        let mut text = likeliest_tasks(env.catalog(), self.prompt, &here);
-        text += &format!("\nSandbox: {}.", self.sandbox);
+        let mut text = likeliest_tasks::render(env.catalog(), self.prompt, &here);
+        if self.describes_machine {
+            let today = jiff::ZonedDateTime::now().date();
+            let git_state = block_in_place(|| git::state::describe(&env.index));
+            text += &format!("\nSystem: {OS} on {ARCH}. Date: {today}. Git: {git_state}");
+        }
+        text += &format!("\nSandbox: {}", self.sandbox);
         if self.in_draft {
             text += DRAFT;
         }
@@ -53,27 +63,4 @@ impl MessageContext<'_> {
 pub fn piped_input_of(context: &str) -> Option<&str> {
     let (_, rest) = context.split_once(&format!("\n{PIPED_INPUT}\n"))?;
     Some(rest.rsplit_once(PIPED_INPUT_END).map_or(rest, |(piped, _)| piped))
-}
-
-/// Lists the tasks that match `prompt` best, and fills the list up with others.
-fn likeliest_tasks(catalog: &Catalog, prompt: &str, here: &str) -> String {
-    let total = catalog.listed().count();
-    if total == 0 {
-        return "<tasks>This repository defines no tasks.</tasks>".to_owned();
-    }
-
-    let matching = catalog.rank(prompt, here).into_iter().map(|ranked| ranked.task);
-    let mut lines_by_id = IndexMap::new();
-    for task in matching.chain(catalog.listed()) {
-        lines_by_id.entry(&task.id).or_insert_with(|| task.for_model());
-        if lines_by_id.len() == MAX_TASKS {
-            break;
-        }
-    }
-    let lines: Vec<String> = lines_by_id.into_values().collect();
-    format!(
-        "<tasks shown=\"{} of {total}\">\n{}\n</tasks>",
-        lines.len(),
-        lines.join("\n")
-    )
 }

@@ -2,6 +2,8 @@
 
 mod files;
 mod inspect;
+pub(crate) mod instructions;
+mod likeliest_tasks;
 mod message_context;
 mod tool_descriptions;
 
@@ -9,7 +11,7 @@ use anyhow::Result;
 use devhelp_base::masked::Masked;
 use devhelp_gate::{Gate, RequestEnv};
 use devhelp_llm::Preamble;
-use devhelp_workspace::tasks::{Catalog, Task};
+use devhelp_workspace::tasks::Catalog;
 pub use files::project_fingerprint;
 use files::{PromptFile, PromptFiles};
 pub use inspect::{export, parts};
@@ -20,17 +22,7 @@ use tokio::task::block_in_place;
 
 use crate::role::Role;
 use crate::skills::Skills;
-use crate::{instruction_file, tools};
-
-/// The usual task names for each kind of check, the most fitting name first.
-const CHECK_NAMES: [&[&str]; 4] = [
-    &["typecheck", "type-check", "check-types", "types", "check"],
-    &["lint", "clippy", "vet"],
-    &["test", "tests"],
-    &["build"],
-];
-/// In each directory, only the first of these that exists is read.
-const INSTRUCTION_FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
+use crate::tools;
 
 pub struct Prompts<'a> {
     env: &'a RequestEnv,
@@ -84,7 +76,7 @@ impl<'a> Prompts<'a> {
         if let Some(listing) = skill_listing {
             system += listing;
         }
-        system += &block_in_place(|| read_instructions(self.env))?;
+        system += &block_in_place(|| instructions::for_session(self.env))?;
         Ok(system)
     }
 
@@ -103,11 +95,7 @@ impl<'a> Prompts<'a> {
 
 /// Names the tasks that verify work in this repository. Returns an empty string if there are none.
 fn describe_checks(catalog: &Catalog) -> String {
-    let ids: Vec<&str> = CHECK_NAMES
-        .iter()
-        .filter_map(|names| find_check(catalog, names))
-        .map(|task| task.id.as_str())
-        .collect();
+    let ids: Vec<&str> = likeliest_tasks::checks(catalog).map(|task| task.id.as_str()).collect();
     if ids.is_empty() {
         return String::new();
     }
@@ -116,37 +104,4 @@ fn describe_checks(catalog: &Catalog) -> String {
          After a change, run those that apply, and say which ran and which did not.\n",
         ids.join(", ")
     )
-}
-
-/// Finds a task at the root with one of `names`. The repository's own task wins over a tool's standard command.
-fn find_check<'a>(catalog: &'a Catalog, names: &[&str]) -> Option<&'a Task> {
-    catalog
-        .listed()
-        .filter(|task| task.dir == "." && names.contains(&task.name.as_str()))
-        .min_by_key(|task| (task.is_standard, names.iter().position(|name| *name == task.name)))
-}
-
-/// Returns each directory's instructions, from the root down to where the user is.
-fn read_instructions(env: &RequestEnv) -> Result<String> {
-    let workspace = env.workspace();
-    let mut sections = Vec::new();
-    for dir in workspace
-        .dir
-        .ancestors()
-        .take_while(|dir| dir.starts_with(&workspace.root))
-    {
-        for name in INSTRUCTION_FILES {
-            let file = workspace.relative(&dir.join(name));
-            if let Ok(path) = env.view.resolve(&file) {
-                let text = instruction_file::read(&path, &file)?;
-                sections.push(format!(
-                    "\n<instructions file={file:?}>\n{}\n</instructions>\n",
-                    text.trim_end()
-                ));
-                break;
-            }
-        }
-    }
-    sections.reverse();
-    Ok(sections.concat())
 }

@@ -1,7 +1,6 @@
 //! `tools.toml`: the file in which a user tunes what models are told about each tool.
 
 use std::path::Path;
-use std::sync::LazyLock;
 
 use devhelp_base::config::parse_toml;
 use devhelp_llm::ToolDefinition;
@@ -15,9 +14,6 @@ use crate::tools;
 const HEADER: &str = "# What models are told about each tool. `parameters` is a JSON Schema. \
     In a tuned copy, only the descriptions count.";
 
-static BUILT_IN: LazyLock<Vec<ToolDefinition>> =
-    LazyLock::new(|| tools::ALL.iter().map(|tool| tool.definition()).collect());
-
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct ToolFile<T> {
@@ -25,7 +21,7 @@ struct ToolFile<T> {
 }
 
 pub fn built_in() -> Vec<ToolDefinition> {
-    BUILT_IN.clone()
+    tools::DEFINITIONS.clone()
 }
 
 /// Writes the built-in definitions as a `tools.toml` for the user to tune.

@@ -1,18 +1,20 @@
 //! One call of a tool, and the steps that several tools share.
 
+use std::collections::HashMap;
+
 use anyhow::Result;
 use devhelp_base::audit::AuditEvent;
 use devhelp_base::event::Event;
-use devhelp_gate::{DispatchResult, Request, TurnContext, change_dir};
+use devhelp_gate::{DispatchResult, Request, Subject, TurnContext, change_dir};
 use devhelp_llm::{Call, Message, Transcript};
 use devhelp_proto::exit::BadInput;
 use devhelp_workspace::files::FileOpOutput;
-use devhelp_workspace::files::edit::Edit;
+use devhelp_workspace::files::edit::{Edit, KnownFile, TextChange};
 use devhelp_workspace::secrets::{MASK, count_masks};
 use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 
-use super::ToolResult;
+use super::{ToolResult, plain};
 use crate::context::AgentContext;
 use crate::role::Role;
 
@@ -51,7 +53,7 @@ impl ToolContext<'_> {
         self.turn.audit(AuditEvent::Requested, details)
     }
 
-    async fn show(&self, summary: &str) -> Result<()> {
+    pub async fn show(&self, summary: &str) -> Result<()> {
         let event = Event::Tool {
             name: self.call.name.clone(),
             summary: summary.to_owned(),
@@ -66,9 +68,10 @@ impl ToolContext<'_> {
         let Some(output) = self.turn.cancel.run_until_cancelled(reading).await else {
             return Ok(ToolResult::text("Interrupted.".to_owned()));
         };
-        let FileOpOutput { text, file } = output?;
+        let FileOpOutput { text, file, image } = output?;
         Ok(ToolResult {
             file,
+            image,
             ..ToolResult::text(text)
         })
     }
@@ -78,6 +81,11 @@ impl ToolContext<'_> {
         let job_news = devhelp_gate::follow_draft(self.turn).await?;
         let outcome = devhelp_gate::dispatch(self.turn, &request).await?;
         let mut lines = vec![self.report_outcome(&outcome).await?];
+        if let (Subject::Command(_), DispatchResult::Ran(report)) = (&request.subject, &outcome)
+            && self.turn.actor().is_llm()
+        {
+            lines[0] = lines[0].replacen(&report.to_string(), &report.without_echo(), 1);
+        }
 
         match outcome.cause() {
             DispatchResult::Ran(report) if self.turn.actor().is_llm() => {
@@ -87,7 +95,7 @@ impl ToolContext<'_> {
                 if report.output.is_empty() {
                     lines.push("It printed nothing.".to_owned());
                 } else {
-                    lines.push(format!("Output:\n{}", report.output));
+                    lines.push(format!("Output:\n{}", plain(&report.output)));
                 }
             }
             DispatchResult::Ran(report) => {
@@ -100,7 +108,7 @@ impl ToolContext<'_> {
                 if self.turn.actor().is_llm() && ended.is_none() {
                     self.turn.notice(outcome.to_string()).await?;
                 }
-                lines.push(format!("Its output so far:\n{output}"));
+                lines.push(format!("Its output so far:\n{}", plain(output)));
             }
             DispatchResult::Refused(_) => {
                 lines.push("Correct the call, or tell the user that nothing fits.".to_owned());
@@ -108,40 +116,53 @@ impl ToolContext<'_> {
             _ => {}
         }
 
-        Ok(ToolResult {
-            content: lines.join("\n") + &job_news,
-            is_error: !outcome.went_well(),
-            outcome: Some(outcome),
-            file: None,
-        })
+        Ok(ToolResult::of(outcome, lines.join("\n") + &job_news))
     }
 
-    /// Hands an edit to the gate. With no `old` text, `new` replaces the whole file.
-    pub async fn change_file(&self, path: String, old: Option<String>, new: String) -> Result<ToolResult> {
+    /// Hands an edit to the gate.
+    pub async fn change_file(&self, path: String, change: TextChange) -> Result<ToolResult> {
         self.show(&path).await?;
 
         let full_path = change_dir(&self.turn.workspace().root, &path);
-        let known_versions = self.transcript.messages().iter().filter_map(|message| match message {
-            Message::Result { file: Some(file), .. } => Some((file.path.clone(), file.digest.clone())),
-            _ => None,
-        });
+        let is_whole = change.is_whole();
         let edit = Edit {
-            has_seen_mask: new.contains(MASK) && self.transcript.messages().iter().any(holds_mask),
-            known: known_versions.collect(),
+            has_seen_mask: change.writes(MASK) && self.transcript.messages().iter().any(holds_mask),
+            known: self.known_files(),
             path,
-            old,
-            new,
+            change,
         };
-        let (outcome, file) = devhelp_gate::edit_file(self.turn, &self.call.id, edit).await?;
+        let (outcome, edited) = devhelp_gate::edit_file(self.turn, &self.call.id, edit).await?;
 
-        let content = self.report_outcome(&outcome).await?;
+        let mut content = self.report_outcome(&outcome).await?;
+        if !is_whole && !edited.lines.is_empty() {
+            content += &format!(" Changed lines: {}.", edited.lines);
+        }
         self.turn.progress.score.lock().record_edit(full_path, &outcome);
         Ok(ToolResult {
-            content,
-            is_error: !outcome.went_well(),
-            outcome: Some(outcome),
-            file,
+            file: edited.version,
+            ..ToolResult::of(outcome, content)
         })
+    }
+
+    fn known_files(&self) -> HashMap<String, KnownFile> {
+        let mut known = HashMap::new();
+        let mut may_be_rewritten = false;
+        for message in self.transcript.messages().iter().rev() {
+            let Message::Result {
+                file, changed_files, ..
+            } = message
+            else {
+                continue;
+            };
+            may_be_rewritten |= changed_files;
+            if let Some(file) = file {
+                known.entry(file.path.clone()).or_insert(KnownFile {
+                    digest: file.digest.clone(),
+                    may_be_rewritten,
+                });
+            }
+        }
+        known
     }
 
     /// Counts the call, tells the user if the gate did not even try it, and returns the start of the model's result.
@@ -150,7 +171,10 @@ impl ToolContext<'_> {
 
         let mut text = outcome.to_string();
         if matches!(outcome, DispatchResult::Refused(_) | DispatchResult::NeedUnmet { .. }) {
-            self.turn.notice(&text).await?;
+            // What follows the first line, such as a quote from a file, is only for the model.
+            let is_for_model = matches!(outcome, DispatchResult::Refused(_)) && self.turn.actor().is_llm();
+            let shown = text.lines().next().filter(|_| is_for_model).unwrap_or(&text);
+            self.turn.notice(shown).await?;
         }
         if outcome.denial().is_some() {
             text += "\nDo not try another way. Tell the user what was not done.";

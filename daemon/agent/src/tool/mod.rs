@@ -1,6 +1,8 @@
 //! What a tool is, and what it works with. The tools themselves are in `tools/`.
 
+mod arguments;
 mod context;
+mod plain_output;
 mod result;
 mod schema;
 
@@ -9,6 +11,7 @@ pub use context::{SubagentRunner, ToolContext};
 use devhelp_llm::{Call, ToolDefinition};
 use devhelp_proto::command::from_json;
 use futures_util::future::BoxFuture;
+pub use plain_output::plain;
 pub use result::ToolResult;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -101,7 +104,8 @@ impl RegisteredTool {
 
 fn parse_and_call<'a, T: Tool + 'static>(ctx: &'a ToolContext<'a>) -> BoxFuture<'a, Result<ToolResult>> {
     Box::pin(async move {
-        let arguments = from_json("", ctx.raw_arguments()?)?;
-        T::call(ctx, arguments).await
+        let mut arguments = ctx.raw_arguments()?;
+        arguments::mend(&mut arguments, crate::tools::schema_of(T::NAME));
+        T::call(ctx, from_json("", arguments)?).await
     })
 }

@@ -25,6 +25,7 @@ fn simplify(schema: &Value) -> Value {
         let value = match (keyword, value) {
             ("type", Value::Array(types)) => types.iter().find(|name| *name != "null").cloned().into(),
             ("enum", Value::Array(values)) => values.iter().filter(|value| !value.is_null()).cloned().collect(),
+            ("description", Value::String(text)) if text.is_empty() => continue,
             ("items", items) => simplify(items),
             ("properties", Value::Object(properties)) => properties
                 .iter()

@@ -22,8 +22,7 @@ pub struct Arguments {
 impl Tool for Delegate {
     const NAME: &str = "delegate";
     const DESCRIPTION: &str = "Hand a self-contained job to a subagent, and get its report. An explorer reads and \
-        greps (5 steps; several run side by side). An executor also runs and edits (15 steps). Not for what a call \
-        or two would do.";
+        searches (5 steps; several run side by side). An executor also runs and edits (15 steps). Not for a call or two.";
     const PROPERTIES: Properties = Properties::DEFAULT;
 
     type Arguments = Arguments;

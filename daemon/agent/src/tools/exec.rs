@@ -2,10 +2,11 @@
 
 use anyhow::Result;
 use devhelp_gate::{Escalation, Request, Subject};
+use devhelp_proto::bad_input;
 use devhelp_proto::command::Command;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::run_task::{BACKGROUND_DESCRIPTION, ESCALATE_DESCRIPTION, REASON_DESCRIPTION};
 use crate::role::Role;
@@ -15,6 +16,12 @@ pub struct Exec;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Arguments {
+    #[serde(rename = "command", alias = "cmd")]
+    #[schemars(description = "A line of bash", with = "Option<String>")]
+    line: Option<Value>,
+    /// Other agents' tools have this, and models write it out of habit.
+    #[schemars(skip)]
+    description: Option<String>,
     /// `Command` parses these fields in a second step, so that its errors can name the faulty one.
     #[serde(flatten)]
     #[schemars(with = "Command")]
@@ -29,9 +36,8 @@ pub struct Arguments {
 
 impl Tool for Exec {
     const NAME: &str = "exec";
-    const DESCRIPTION: &str = "Run a command when no task fits. Set exactly one of program, shell or tempScript. \
-        With program, each arg is passed as it is, with no shell. There is no terminal. Not for looking at or \
-        changing files: use read, grep and edit.";
+    const DESCRIPTION: &str = "Run a command when no task fits. Set command, or else one of program, shell and \
+        tempScript. With program, each arg is passed as it is. For files, use read, grep, glob and edit.";
     const PROPERTIES: Properties = Properties {
         needs_own_commands: true,
         roles: &[Role::Executor],
@@ -41,14 +47,37 @@ impl Tool for Exec {
     type Arguments = Arguments;
 
     async fn call(ctx: &ToolContext<'_>, arguments: Arguments) -> Result<ToolResult> {
-        let command = Command::from_value(Value::Object(arguments.command))?;
+        let mut fields = arguments.command;
+        if let Some(line) = arguments.line {
+            add_line(&mut fields, line)?;
+        }
+        let command = Command::from_value(Value::Object(fields))?;
         ctx.run_command(Request {
             subject: Subject::Command(command),
             escalate: arguments.escalate,
             background: arguments.background.unwrap_or(false),
-            reason: arguments.reason,
+            reason: arguments.reason.or(arguments.description),
             call: Some(ctx.call.id.clone()),
         })
         .await
     }
+}
+
+/// Puts `command` in the form of the other fields. As a list, it is a program with its arguments.
+fn add_line(fields: &mut Map<String, Value>, line: Value) -> Result<()> {
+    if let Some(other) = ["program", "shell", "tempScript"]
+        .iter()
+        .find(|mode| fields.contains_key(**mode))
+    {
+        bad_input!("the call sets `command` and `{other}`. Keep exactly one of them");
+    }
+    match line {
+        Value::Array(mut words) if !words.is_empty() => {
+            fields.insert("program".into(), words.remove(0));
+            fields.insert("args".into(), words.into());
+        }
+        program if fields.contains_key("args") => drop(fields.insert("program".into(), program)),
+        script => drop(fields.insert("shell".into(), json!({"dialect": "bash", "script": script}))),
+    }
+    Ok(())
 }

@@ -43,7 +43,7 @@ impl Tool for FindTasks {
             .iter()
             .filter(|ranked| ranked.is_related())
             .take(MAX_TASKS)
-            .map(|ranked| ranked.task.for_model())
+            .map(|ranked| index.catalog.line_for_model(ranked.task))
             .collect();
         if lines.is_empty() {
             return Ok(ToolResult::text(

@@ -12,7 +12,7 @@ pub struct Grep;
 impl Tool for Grep {
     const NAME: &str = "grep";
     const DESCRIPTION: &str = "Search file contents with a regular expression. Skips ignored and secret files. \
-        Gives 50 matches and the total. Not for reading a file you already know.";
+        Gives 50 matches and the total.";
     const PROPERTIES: Properties = Properties {
         read_only: true,
         roles: Role::ALL,

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::role::Role;
-use crate::tool::{Properties, Tool, ToolContext, ToolResult};
+use crate::tool::{Properties, Tool, ToolContext, ToolResult, plain};
 
 const MAX_WAIT: Duration = Duration::from_secs(60);
 const MAX_OUTPUT_BYTES: u64 = 12 << 10;
@@ -78,7 +78,7 @@ impl Tool for Job {
         if output.is_empty() {
             text += "It printed nothing.";
         } else {
-            text += &format!("The end of its output:\n{output}");
+            text += &format!("The end of its output:\n{}", plain(&output));
         }
         Ok(ToolResult::text(text))
     }

@@ -4,7 +4,9 @@ pub mod ask_user;
 pub mod delegate;
 pub mod edit;
 pub mod exec;
+pub mod fetch;
 pub mod find_tasks;
+pub mod glob;
 pub mod grep;
 pub mod job;
 pub mod read;
@@ -13,6 +15,11 @@ pub mod skill;
 pub mod todo;
 pub mod undo;
 pub mod write;
+
+use std::sync::LazyLock;
+
+use devhelp_llm::ToolDefinition;
+use serde_json::Value;
 
 use crate::builtin::failure::ReplayTool;
 use crate::builtin::setup::Setup;
@@ -25,8 +32,10 @@ pub static ALL: &[RegisteredTool] = &[
     RegisteredTool::new::<exec::Exec>(),
     RegisteredTool::new::<read::Read>(),
     RegisteredTool::new::<grep::Grep>(),
+    RegisteredTool::new::<glob::Glob>(),
     RegisteredTool::new::<edit::Edit>(),
     RegisteredTool::new::<write::Write>(),
+    RegisteredTool::new::<fetch::Fetch>(),
     RegisteredTool::new::<ask_user::AskUser>(),
     RegisteredTool::new::<job::Job>(),
     RegisteredTool::new::<todo::Todo>(),
@@ -45,10 +54,18 @@ pub fn find(name: &str) -> Option<&'static RegisteredTool> {
     ALL.iter().chain(FOR_BUILTIN).find(|tool| tool.name == name)
 }
 
+/// The built-in definition of each tool in [`ALL`].
+pub static DEFINITIONS: LazyLock<Vec<ToolDefinition>> =
+    LazyLock::new(|| ALL.iter().map(RegisteredTool::definition).collect());
+
+/// Null for a tool that only the builtin model has.
+pub fn schema_of(name: &str) -> &'static Value {
+    let definition = DEFINITIONS.iter().find(|definition| definition.name == name);
+    definition.map_or(&Value::Null, |definition| &definition.parameters)
+}
+
 #[cfg(test)]
 mod tests {
-    use serde_json::Value;
-
     use super::*;
 
     fn assert_typed(schema: &Value, path: &str) {

@@ -11,8 +11,8 @@ pub struct Read;
 
 impl Tool for Read {
     const NAME: &str = "read";
-    const DESCRIPTION: &str = "Read a file as numbered lines, 500 at most, or list a directory. Paths start at the \
-        repository's root. Secret files are hidden. To find something, use grep first.";
+    const DESCRIPTION: &str = "Read a file as numbered lines, 500 at most, list a directory, or see an image. Paths \
+        start at the repository's root. Secret files are hidden.";
     const PROPERTIES: Properties = Properties {
         read_only: true,
         roles: Role::ALL,

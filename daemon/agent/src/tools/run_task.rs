@@ -9,9 +9,8 @@ use crate::role::Role;
 use crate::tool::{Properties, Tool, ToolContext, ToolResult};
 
 // `exec` takes these three arguments too.
-pub const ESCALATE_DESCRIPTION: &str =
-    "More than the sandbox gives; the user is asked. Use the smallest, and only when needed";
-pub const BACKGROUND_DESCRIPTION: &str = "For a server or a log tail: starts it as a job, read-only";
+pub const ESCALATE_DESCRIPTION: &str = "More than the sandbox gives; the user is asked";
+pub const BACKGROUND_DESCRIPTION: &str = "For a server or a log tail: starts it as a job";
 pub const REASON_DESCRIPTION: &str = "Why, in a few words; the user sees it";
 
 pub struct RunTask;
@@ -33,8 +32,8 @@ pub struct Arguments {
 
 impl Tool for RunTask {
     const NAME: &str = "run_task";
-    const DESCRIPTION: &str = "Run one of the repository's tasks by its id. Prefer it to exec. Do not use it to \
-        answer a question about how to do something.";
+    const DESCRIPTION: &str =
+        "Run one of the repository's tasks by its id. Prefer it to exec. Not for a question about how to do something.";
     const PROPERTIES: Properties = Properties {
         refusal_fails_turn: true,
         relayable: true,

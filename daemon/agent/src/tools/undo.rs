@@ -29,11 +29,7 @@ impl Tool for Undo {
             id: None,
         };
         let outcome = devhelp_gate::undo(ctx.turn, &request).await?;
-        Ok(ToolResult {
-            content: ctx.report_outcome(&outcome).await?,
-            is_error: !outcome.went_well(),
-            outcome: Some(outcome),
-            file: None,
-        })
+        let content = ctx.report_outcome(&outcome).await?;
+        Ok(ToolResult::of(outcome, content))
     }
 }

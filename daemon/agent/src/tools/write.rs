@@ -1,6 +1,7 @@
 //! `write`: creates or replaces a whole file, through the gate.
 
 use anyhow::Result;
+use devhelp_workspace::files::edit::TextChange;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -12,6 +13,7 @@ pub struct Write;
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Arguments {
+    #[serde(alias = "file_path")]
     path: String,
     content: String,
 }
@@ -28,6 +30,6 @@ impl Tool for Write {
     type Arguments = Arguments;
 
     async fn call(ctx: &ToolContext<'_>, Arguments { path, content }: Arguments) -> Result<ToolResult> {
-        ctx.change_file(path, None, content).await
+        ctx.change_file(path, TextChange::Whole(content)).await
     }
 }

@@ -28,6 +28,10 @@ pub struct Config {
     /// Paths outside the workspace that confined commands may read.
     pub readable: Vec<String>,
     pub review: ReviewMode,
+    pub notify: Notify,
+    /// The effort that came with the request, which outranks that in `models`.
+    #[serde(skip)]
+    pub requested_effort: Option<String>,
     pub providers: BTreeMap<String, ProviderConfig>,
     /// Settings for single models, keyed by `PROVIDER/ID`.
     pub models: BTreeMap<String, ModelConfig>,
@@ -43,6 +47,30 @@ pub enum ReviewMode {
     #[default]
     Turn,
     Step,
+}
+
+/// How the user hears that a question waits, or that a long turn has ended.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(
+    untagged,
+    expecting = "`notify` is true, false, or a command such as [\"notify-send\", \"devhelp\"]"
+)]
+pub enum Notify {
+    Bell(bool),
+    /// A program and its arguments, to which the message is added.
+    Command(Vec<String>),
+}
+
+impl Default for Notify {
+    fn default() -> Self {
+        Self::Bell(true)
+    }
+}
+
+impl Notify {
+    pub fn rings_bell(&self) -> bool {
+        matches!(self, Self::Bell(true))
+    }
 }
 
 /// The model for each kind of subagent. A subagent with no model set uses the session's.

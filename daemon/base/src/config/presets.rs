@@ -42,6 +42,10 @@ pub enum Quirk {
     /// The gateway caches Claude's prompts only when `providerOptions` asks it to.
     CachesByOption,
     RejectsStreamOptions,
+    /// The server refuses the thinking that devhelp asks for by default.
+    RejectsThinking,
+    /// The model cannot see, or the server refuses one of the images.
+    RejectsImages,
     /// The model does not reason, and rejects a request that asks for its reasoning.
     RejectsEncryptedReasoning,
     /// A tool's parameter cannot be an object with no `properties`.

@@ -14,12 +14,14 @@ impl Maskable for Event {
             | Self::Output(_, text)
             | Self::Notice(text)
             | Self::Result(text)
+            | Self::Told(text)
             | Self::Started {
                 prompt: text,
                 id: _,
                 workspace: _,
                 sandbox: _,
                 model: _,
+                is_silent: _,
             }
             | Self::Tool {
                 summary: text,
@@ -41,6 +43,11 @@ impl Maskable for Event {
                 diff,
                 can_be_undone: _,
                 approved_by: _,
+            }
+            | Self::Drafted {
+                summary,
+                diff,
+                total_paths: _,
             } => {
                 summary.mask_with(masker);
                 diff.mask_with(masker);
@@ -59,6 +66,7 @@ impl Maskable for Event {
                 usage: _,
                 cost: _,
                 subagent: _,
+                context_tokens: _,
             } => {}
         }
     }
@@ -75,6 +83,7 @@ impl Maskable for Announcement {
     fn mask_with(&mut self, masker: &dyn Mask) {
         let Self {
             argv,
+            script,
             dispatch: _,
             call: _,
             task: _,
@@ -84,6 +93,7 @@ impl Maskable for Announcement {
             approved_by: _,
         } = self;
         argv.mask_with(masker);
+        script.mask_with(masker);
     }
 }
 

@@ -27,7 +27,12 @@ pub enum Event {
         sandbox: String,
         model: String,
         prompt: String,
+        /// The user wants no bell, or has a command in its place.
+        #[serde(default)]
+        is_silent: bool,
     },
+    /// What the user wrote during the turn. It waits for the model's next step.
+    Told(String),
     Text(String),
     Reasoning(String),
     /// A call of a tool that starts no command.
@@ -63,6 +68,14 @@ pub enum Event {
         #[serde(default)]
         approved_by: Option<Approver>,
     },
+    /// A command or an edit has changed the turn's draft.
+    Drafted {
+        summary: String,
+        /// The start of an edit's diff.
+        diff: String,
+        /// How many paths the whole draft changes now.
+        total_paths: u32,
+    },
     Question {
         id: String,
         question: Question,
@@ -91,6 +104,9 @@ pub enum Event {
         usage: Option<Usage>,
         cost: Option<f64>,
         subagent: Option<String>,
+        /// The size of the model's context window.
+        #[serde(default)]
+        context_tokens: Option<u64>,
     },
     Finished(Ending),
 }
@@ -121,6 +137,9 @@ pub struct Announcement {
     pub call: Option<String>,
     pub task: Option<String>,
     pub argv: Vec<String>,
+    /// The content of the temporary script that `argv` runs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub script: Option<String>,
     pub dir: String,
     /// `None` in a dry run.
     #[serde(deserialize_with = "released::optional_confinement")]

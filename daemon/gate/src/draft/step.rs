@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use devhelp_base::audit::AuditEvent;
+use devhelp_base::event::Event;
 use devhelp_proto::confinement::FileAccess;
 use devhelp_proto::decision::{Approver, Decider};
 use devhelp_sandbox::working_copy::WorkingCopy;
@@ -39,10 +40,17 @@ pub async fn add_run(
         is_model: plan.is_model_authored(&ctx.actor) || may_read_temp,
         may_know_secrets: plan.task.is_some() || report.confinement.network,
     };
-    add(record, &plan.index, copy, author).await
+    let outcome = add(record, &plan.index, copy, author).await?;
+    announce(ctx, &outcome, String::new()).await?;
+    Ok(outcome)
 }
 
-pub async fn add_edit(record: &Record<'_>, index: &WorkspaceIndex, copy: &dyn WorkingCopy) -> Result<ChangeOutcome> {
+pub async fn add_edit(
+    record: &Record<'_>,
+    index: &WorkspaceIndex,
+    copy: &dyn WorkingCopy,
+    diff: String,
+) -> Result<ChangeOutcome> {
     record.audit(
         AuditEvent::Started,
         json!({"by": Approver::Sandbox, "ran": "in the draft"}),
@@ -54,6 +62,7 @@ pub async fn add_edit(record: &Record<'_>, index: &WorkspaceIndex, copy: &dyn Wo
     let outcome = add(record, index, copy, author).await?;
     let ending = if outcome.went_well() { "written" } else { "not written" };
     record.audit(AuditEvent::Finished, json!({"outcome": ending}))?;
+    announce(record.ctx, &outcome, diff).await?;
 
     // A command's notes go with its output. An edit has none.
     Ok(match (outcome, record.take_notes_for_model().join(" ")) {
@@ -62,6 +71,18 @@ pub async fn add_edit(record: &Record<'_>, index: &WorkspaceIndex, copy: &dyn Wo
         }
         (outcome, _) => outcome,
     })
+}
+
+async fn announce(ctx: &TurnContext, outcome: &ChangeOutcome, diff: String) -> Result<()> {
+    let ChangeOutcome::Drafted(summary) = outcome else {
+        return Ok(());
+    };
+    ctx.emit(Event::Drafted {
+        summary: summary.clone(),
+        diff,
+        total_paths: ctx.draft_state()?.changed_paths() as u32,
+    })
+    .await
 }
 
 /// Call this after each command in a draft.

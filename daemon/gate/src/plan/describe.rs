@@ -17,7 +17,7 @@ impl Plan {
         }
         match command.argv.split_last() {
             // A script reads better line by line than as one quoted word.
-            Some((script, shell)) if script.contains('\n') && shell.last().is_some_and(|flag| flag == "-c") => {
+            Some((script, shell)) if script.contains(['\n', '\'']) && shell.last().is_some_and(|flag| flag == "-c") => {
                 parts.push(Part::field(Label::Command, command_line(shell)));
                 parts.extend(code_part(Label::Script, script.split('\n')));
             }
@@ -50,6 +50,7 @@ impl Plan {
             call: record.call.clone(),
             task: self.task_id().map(str::to_owned),
             argv: self.command.argv.clone(),
+            script: self.command.script.as_ref().map(|script| script.content.clone()),
             dir: record.ctx.workspace().relative(&self.command.dir),
             confinement: None,
             has_terminal: false,

@@ -46,6 +46,14 @@ impl Budget {
         None
     }
 
+    pub(crate) fn is_out_of_steps(&self, options: &TurnOptions) -> bool {
+        self.0.lock().reserved_steps >= options.max_steps
+    }
+
+    pub(crate) fn renew_steps(&self) {
+        self.0.lock().reserved_steps = 0;
+    }
+
     /// Counts a reply, and returns the number of its step.
     pub fn count_step(&self) -> u32 {
         let mut spent = self.0.lock();

@@ -204,6 +204,7 @@ impl Record<'_> {
             ctx.gate.ledger.save_pending(&ctx.env.masked(pending))?;
         }
         self.show(id, ask).await?;
+        ctx.notify_user("waits for your answer");
 
         let withdrawn = OptionFuture::from(ask.withdrawn_by.as_ref().map(CancellationToken::cancelled));
         let (reply, by) = tokio::select! {

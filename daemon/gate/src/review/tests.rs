@@ -2,7 +2,7 @@ use std::fs;
 use std::time::SystemTime;
 
 use devhelp_workspace::changes::NewState;
-use devhelp_workspace::files::edit::Edit;
+use devhelp_workspace::files::edit::{Edit, TextChange};
 
 use super::*;
 use crate::context::Actor;
@@ -20,8 +20,7 @@ fn workspace() -> TestGate {
 async fn write_notes(gate: &TestGate, content: &str) -> DispatchResult {
     let edit = Edit {
         path: "notes.txt".to_owned(),
-        old: None,
-        new: content.to_owned(),
+        change: TextChange::Whole(content.to_owned()),
         known: Default::default(),
         has_seen_mask: false,
     };

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use devhelp_base::audit::AuditEvent;
-use devhelp_base::event::{Answer, Question};
+use devhelp_base::event::Question;
 use devhelp_proto::decision::Approver;
 use devhelp_proto::question::{Always, Label, Part, QuestionKind};
 use devhelp_sandbox::gateway::{Gateway, Target};
@@ -289,10 +289,7 @@ impl<'a> Connections<'a> {
         ctx.gate.ledger.mark_seen(&ctx.workspace().key(), &unseen)?;
         self.has_own_yes.fetch_or(!target.is_local(), Ordering::Relaxed);
         if let Some(grant) = grant {
-            if reply.answer == Answer::Always {
-                ctx.remember(grant.clone())?;
-            }
-            ctx.progress.turn_grants.lock().push(grant);
+            ctx.keep_yes(grant, reply.answer)?;
         }
         Ok(true)
     }

@@ -10,10 +10,14 @@ mod wire_call;
 
 use devhelp_base::config::Protocol;
 use devhelp_base::config::presets::Quirk;
+use devhelp_base::files::Image;
 use devhelp_base::usage::Usage;
 
+use crate::capabilities::Thinking;
 use crate::error::ModelError;
 use crate::{Block, Request, Stop};
+
+const DEFAULT_EFFORT: &str = "medium";
 
 pub fn serialize_request(protocol: Protocol, target: &Target, request: &Request) -> serde_json::Result<Vec<u8>> {
     match protocol {
@@ -31,6 +35,10 @@ pub fn new_parser(protocol: Protocol) -> Box<dyn StreamParser> {
     }
 }
 
+fn data_url(image: &Image) -> String {
+    format!("data:{};base64,{}", image.media_type, image.base64)
+}
+
 /// The model that a request is for, and the settings that shape the request.
 pub struct Target<'a> {
     /// The model's full name, `PROVIDER/ID`.
@@ -39,6 +47,7 @@ pub struct Target<'a> {
     pub id: &'a str,
     pub max_output_tokens: u32,
     pub effort: Option<&'a str>,
+    pub thinking: Thinking,
     pub quirks: &'a [Quirk],
     /// The key to the provider's prompt cache. Requests that share a prefix have the same key.
     pub cache_key: &'a str,

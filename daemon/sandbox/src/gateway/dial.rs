@@ -41,8 +41,7 @@ impl Dialer {
 
     pub async fn dial(&self, target: &Target) -> Result<TcpStream> {
         if target.is_local() {
-            let loopback = [IpAddr::from(Ipv4Addr::LOCALHOST), Ipv6Addr::LOCALHOST.into()];
-            return Ok(TcpStream::connect(&loopback.map(|ip| SocketAddr::new(ip, target.port))[..]).await?);
+            return Ok(TcpStream::connect(&addresses_of(target).await?[..]).await?);
         }
         let scheme = if target.port == HTTP_PORT { "http" } else { "https" };
         let uri: Uri = format!("{scheme}://{target}").parse()?;
@@ -50,13 +49,21 @@ impl Dialer {
         if let Some(proxy) = proxies.intercept(&uri) {
             return through(&proxy, uri).await;
         }
-
-        // Whoever owns a name chooses its address, so a yes to it must not lead to this machine's own services.
-        let mut addresses: Vec<SocketAddr> = lookup_host((target.host.as_str(), target.port)).await?.collect();
-        addresses.retain(|address| is_elsewhere(address.ip()) && !is_own_interface(*address));
-        ensure!(!addresses.is_empty(), "the name leads only to this machine");
-        Ok(TcpStream::connect(&addresses[..]).await?)
+        Ok(TcpStream::connect(&addresses_of(target).await?[..]).await?)
     }
+}
+
+/// Where a connection to `target` may go.
+pub async fn addresses_of(target: &Target) -> Result<Vec<SocketAddr>> {
+    if target.is_local() {
+        let loopback = [IpAddr::from(Ipv4Addr::LOCALHOST), Ipv6Addr::LOCALHOST.into()];
+        return Ok(loopback.map(|ip| SocketAddr::new(ip, target.port)).to_vec());
+    }
+    // Whoever owns a name chooses its address, so a yes to it must not lead to this machine's own services.
+    let mut addresses: Vec<SocketAddr> = lookup_host((target.host.as_str(), target.port)).await?.collect();
+    addresses.retain(|address| is_elsewhere(address.ip()) && !is_own_interface(*address));
+    ensure!(!addresses.is_empty(), "the name leads only to this machine");
+    Ok(addresses)
 }
 
 async fn through(proxy: &Intercept, target: Uri) -> Result<TcpStream> {

@@ -34,6 +34,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use self::dial::Dialer;
+pub use self::dial::addresses_of;
 pub use self::ports::PortGate;
 use self::proxy::Proxy;
 use self::relay::{MAX_CONNECTIONS, Relay};

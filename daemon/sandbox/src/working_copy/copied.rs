@@ -287,7 +287,7 @@ impl WorkingCopy for Copied {
         if op.writes() {
             return self.edit_in_session(inputs, view, op).await;
         }
-        if !matches!(op, FileOp::Grep(_)) || !self.changes.has_changes_beneath() {
+        if !op.is_search() || !self.changes.has_changes_beneath() {
             return spawn_blocking(move || op.run(&view, None)).await?;
         }
         // A search walks real directories, so devhelp runs itself in the twin.

@@ -10,7 +10,7 @@ use devhelp_proto::bad_input;
 use devhelp_proto::exit::BadInput;
 use devhelp_workspace::changes::{Change, NewState};
 use devhelp_workspace::files::edit::{Edit, PreparedEdit};
-use devhelp_workspace::files::{FileOpOutput, grep, read};
+use devhelp_workspace::files::{EditReport, FileOpOutput, glob, grep, read};
 use devhelp_workspace::root::Workspace;
 use devhelp_workspace::secrets::{Masker, SecretFiles};
 use devhelp_workspace::view::View;
@@ -25,6 +25,7 @@ pub const FILE_OP_MODE: &str = "--file-op";
 pub enum FileOp {
     Read(read::Arguments),
     Grep(grep::Arguments),
+    Glob(glob::Arguments),
     Edit {
         edit: Edit,
         umask: u32,
@@ -39,6 +40,9 @@ pub enum FileOpResult {
     Found(FileOpOutput),
     Edited {
         version: FileVersion,
+        /// The file has other changes that the model has not read.
+        was_rewritten: bool,
+        report: EditReport,
         /// The change, if it was staged and not made in place. The working copy takes it.
         #[serde(skip)]
         staged: Option<Change>,
@@ -60,14 +64,17 @@ impl FileOp {
         matches!(self, Self::Edit { dry_run: false, .. })
     }
 
+    /// Whether it walks real directories, and so cannot see changes that lie over them.
+    pub(crate) fn is_search(&self) -> bool {
+        matches!(self, Self::Grep(_) | Self::Glob(_))
+    }
+
     /// An edit is written to `stage_at` if that is given, and else in place.
     pub(super) fn run(self, view: &View, stage_at: Option<PathBuf>) -> Result<FileOpResult> {
         match self {
             Self::Read(arguments) => Ok(FileOpResult::Found(read::read(view, arguments)?)),
-            Self::Grep(arguments) => Ok(FileOpResult::Found(FileOpOutput {
-                text: grep::grep(view, arguments)?,
-                file: None,
-            })),
+            Self::Grep(arguments) => Ok(FileOpResult::Found(grep::grep(view, arguments)?.into())),
+            Self::Glob(arguments) => Ok(FileOpResult::Found(glob::glob(view, arguments)?.into())),
             Self::Edit { edit, umask, dry_run } => {
                 if let Some(removed) = edit.version_if_removed(view) {
                     return Ok(FileOpResult::Removed(removed));
@@ -80,6 +87,8 @@ impl FileOp {
                 };
                 Ok(FileOpResult::Edited {
                     version: edited.version,
+                    was_rewritten: edited.was_rewritten,
+                    report: edited.report,
                     staged,
                 })
             }

@@ -24,6 +24,7 @@ fn event_kind(event: Event) -> Kind {
             sandbox,
             model,
             prompt,
+            is_silent,
         } => Kind::Started(v1::Started {
             id,
             workspace,
@@ -31,6 +32,17 @@ fn event_kind(event: Event) -> Kind {
             model_kind: model_kind(&model).into(),
             model,
             prompt,
+            is_silent,
+        }),
+        Event::Told(text) => Kind::Told(v1::Text { text }),
+        Event::Drafted {
+            summary,
+            diff,
+            total_paths,
+        } => Kind::Drafted(v1::Drafted {
+            summary,
+            diff,
+            total_paths,
         }),
         Event::Text(text) => Kind::Text(v1::Text { text }),
         Event::Reasoning(text) => Kind::Reasoning(v1::Text { text }),
@@ -86,11 +98,13 @@ fn event_kind(event: Event) -> Kind {
             usage,
             cost,
             subagent,
+            context_tokens,
         } => Kind::Step(v1::Step {
             number,
             usage: usage.map(token_usage),
             cost,
             subagent,
+            context_tokens,
         }),
         Event::Finished(ending) => Kind::Finished(finished(ending)),
     }
@@ -144,6 +158,7 @@ fn running(announcement: Announcement) -> v1::Running {
         call: announcement.call,
         task: announcement.task,
         argv: announcement.argv,
+        script: announcement.script,
         dir: announcement.dir,
         confinement: confinement.as_ref().map(Confinement::to_string).unwrap_or_default(),
         typed_confinement: confinement.map(Into::into),

@@ -13,27 +13,41 @@ use devhelp_proto::limits::MIB;
 use memchr::memmem;
 use serde::{Deserialize, Serialize};
 
-use super::LINE_CUT;
-use super::replace::{replace_unique, replace_whole};
+pub use super::replace::Replacement;
+use super::replace::replace_whole;
+use super::{EditReport, LINE_CUT};
 use crate::changes::copy_extended_attributes;
 use crate::secrets::{MASK, count_masks};
 use crate::view::View;
 
 /// This is also the size of the largest file whose diff can be shown.
-const MAX_FILE_BYTES: usize = 4 * MIB;
+pub(super) const MAX_FILE_BYTES: usize = 4 * MIB;
 
 /// A model's request to change one file.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Edit {
     pub path: String,
-    /// The text to replace. `None` replaces the whole file.
-    pub old: Option<String>,
-    pub new: String,
-    /// The digest of each file when the model last saw it, by path. An empty digest means that the file was missing.
-    pub known: HashMap<String, String>,
+    pub change: TextChange,
+    /// Each file as the model last saw it, by path.
+    pub known: HashMap<String, KnownFile>,
     /// Whether anything that the model has read was masked.
     #[serde(default)]
     pub has_seen_mask: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum TextChange {
+    Whole(String),
+    /// Each works on the result of the one before. If one fails, none is made.
+    Pieces(Vec<Replacement>),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct KnownFile {
+    /// Empty if the file was missing.
+    pub digest: String,
+    /// A command of the model's, such as a formatter, has changed files since.
+    pub may_be_rewritten: bool,
 }
 
 /// An edit that has passed its checks and is ready to be written.
@@ -46,6 +60,9 @@ pub struct PreparedEdit {
     /// The version of the file after the edit.
     pub version: FileVersion,
     pub changes_content: bool,
+    /// The file has other changes that the model has not read.
+    pub was_rewritten: bool,
+    pub report: EditReport,
 }
 
 /// A file, and where its content is: in the workspace, or in a draft.
@@ -82,17 +99,31 @@ fn read_editable(view: &View, path: &Path) -> io::Result<(Vec<u8>, StoredFile)> 
     Ok((content, StoredFile { location, metadata }))
 }
 
+impl TextChange {
+    pub fn is_whole(&self) -> bool {
+        matches!(self, Self::Whole(_))
+    }
+
+    /// Whether any of the new text holds `marker`.
+    pub fn writes(&self, marker: &str) -> bool {
+        match self {
+            Self::Whole(text) => text.contains(marker),
+            Self::Pieces(pieces) => pieces.iter().any(|piece| piece.new.contains(marker)),
+        }
+    }
+}
+
 impl Edit {
     /// The name of the tool that makes this kind of edit.
     pub fn tool(&self) -> &'static str {
-        if self.old.is_some() { "edit" } else { "write" }
+        if self.change.is_whole() { "write" } else { "edit" }
     }
 
     /// If the file has been removed since the model read it, returns the version that records it as missing.
     pub fn version_if_removed(&self, view: &View) -> Option<FileVersion> {
         let path = view.resolve_new(&self.path).ok()?;
         let relative = view.workspace.relative(&path);
-        let was_read = self.known.get(&relative).is_some_and(|digest| !digest.is_empty());
+        let was_read = self.known.get(&relative).is_some_and(|known| !known.digest.is_empty());
         if !was_read || view.tree.exists(&path) {
             return None;
         }
@@ -105,9 +136,9 @@ impl Edit {
     /// Checks the edit against the file as it is now, and works out the new content. Nothing is written.
     pub fn prepare(&self, view: &View) -> Result<PreparedEdit, BadInput> {
         let name = &self.path;
-        let path = match self.old {
-            Some(_) => view.resolve(name)?,
-            None => view.resolve_new(name)?,
+        let path = match self.change {
+            TextChange::Pieces(_) => view.resolve(name)?,
+            TextChange::Whole(_) => view.resolve_new(name)?,
         };
         let (before, replaced) = match read_editable(view, &path) {
             Ok((content, file)) => (content, Some(file)),
@@ -116,18 +147,17 @@ impl Edit {
         };
 
         let current = version_with_content(view, &path, &before);
-        let is_stale = self
-            .known
-            .get(&current.path)
-            .is_some_and(|digest| *digest != current.digest);
-        if replaced.is_some() && is_stale {
+        let stale = self.known.get(&current.path);
+        let stale = stale.filter(|known| replaced.is_some() && known.digest != current.digest);
+        // Replacing an exact piece loses nothing of what a formatter, or anyone else, has done to the rest.
+        if stale.is_some_and(|known| !known.may_be_rewritten || self.change.is_whole()) {
             bad_input!("{name} has changed since you read it. Read it again, and then redo the change");
         }
-        if self.new.contains(LINE_CUT) && memmem::find(&before, LINE_CUT.as_bytes()).is_none() {
+        if self.change.writes(LINE_CUT) && memmem::find(&before, LINE_CUT.as_bytes()).is_none() {
             bad_input!("{LINE_CUT} stands for the rest of a long line. Use edit on the part that you can see");
         }
 
-        let after = match self.apply_to(&before) {
+        let after = match self.apply_to(&before, view) {
             Ok(content) => content,
             Err(reason) => bad_input!("cannot change {name}: {reason}"),
         };
@@ -140,32 +170,45 @@ impl Edit {
             );
         }
 
+        view.masker.learn_private_keys(&before);
         let missing_dirs = path.ancestors().skip(1).take_while(|dir| !view.tree.exists(dir));
         Ok(PreparedEdit {
             outermost_path: missing_dirs.last().unwrap_or(&path).to_owned(),
             version: version_with_content(view, &path, &after),
             changes_content: replaced.is_none() || after != before,
+            was_rewritten: stale.is_some(),
+            report: EditReport::new(&before, &after),
             path,
             content: after,
             replaced,
         })
     }
 
-    fn apply_to(&self, content: &[u8]) -> Result<Vec<u8>, String> {
+    fn apply_to(&self, content: &[u8], view: &View) -> Result<Vec<u8>, String> {
         if content.contains(&0) {
             return Err("it is a binary file, or UTF-16. Use exec".to_owned());
         }
-        match &self.old {
-            Some(old) => replace_unique(content, old, &self.new),
-            None => replace_whole(content, &self.new),
+        let pieces = match &self.change {
+            TextChange::Whole(text) => return replace_whole(content, text),
+            TextChange::Pieces(pieces) => pieces,
+        };
+        let mut content = content.to_vec();
+        for (piece, number) in pieces.iter().zip(1..) {
+            content = match piece.apply(&content, &view.masker) {
+                Ok(replaced) if replaced.len() > MAX_FILE_BYTES => return Ok(replaced),
+                Ok(replaced) => replaced,
+                Err(reason) if pieces.len() == 1 => return Err(reason),
+                Err(reason) => return Err(format!("no edit was made, since in number {number}, {reason}")),
+            };
         }
+        Ok(content)
     }
 
     /// Whether the edit would write `[secret]` where a real value belongs.
     fn writes_mask_as_value(&self, view: &View, before: &[u8], after: &[u8]) -> bool {
         const PROSE_EXTENSIONS: [&str; 5] = [".md", ".mdx", ".rst", ".adoc", ".txt"];
 
-        if !self.new.contains(MASK) {
+        if !self.change.writes(MASK) {
             return false;
         }
         let old_text = String::from_utf8_lossy(before);

@@ -1,31 +1,40 @@
 //! The `grep` tool: shows the first matching lines, and counts all of them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use devhelp_base::files::read_text;
 use devhelp_proto::exit::BadInput;
 use devhelp_proto::text::count;
 use parking_lot::Mutex;
+use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::mask_and_truncate;
 use super::search::{Matches, bad_pattern, search};
+use super::{LINE_CUT, mask_and_truncate};
 use crate::view::View;
 
 const MAX_MATCHES: usize = 50;
+const MAX_FILES: usize = 200;
 const MAX_LINE_BYTES: usize = 300;
+/// How much of a long line is shown before the match.
+const LEAD_BYTES: usize = 100;
+const MAX_CONTEXT_LINES: u64 = 30;
+const MAX_OUTPUT_BYTES: usize = 32 << 10;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Arguments {
     pattern: String,
-    #[schemars(description = "A file or directory; the whole repository if left out")]
+    #[schemars(description = "A file or directory")]
     pub path: Option<String>,
     #[schemars(description = "Such as *.rs")]
     glob: Option<String>,
+    #[schemars(description = "Lines to show around each match")]
+    context: Option<u64>,
+    files_only: Option<bool>,
 }
 
 impl fmt::Display for Arguments {
@@ -41,25 +50,33 @@ impl fmt::Display for Arguments {
     }
 }
 
+/// Each map has the first entries in order, so that the result does not depend on the timing of threads.
 #[derive(Default)]
 struct Results {
-    /// The first matching lines by path and line number, so that the result does not depend on the timing of threads.
+    /// By path and line number.
     lines: BTreeMap<(PathBuf, u64), Vec<u8>>,
+    matches_by_file: BTreeMap<PathBuf, u64>,
     total_matches: u64,
+    total_files: u64,
     unreadable_files: u64,
 }
 
 impl Results {
     fn add_file(&mut self, matches: Matches) {
         self.total_matches += matches.total;
-        if matches.was_unreadable {
-            self.unreadable_files += 1;
+        self.unreadable_files += u64::from(matches.was_unreadable);
+        if matches.total > 0 {
+            self.total_files += 1;
+            self.matches_by_file.insert(matches.path.to_owned(), matches.total);
         }
         for (number, line) in matches.lines {
             self.lines.insert((matches.path.to_owned(), number), line);
         }
         while self.lines.len() > MAX_MATCHES {
             self.lines.pop_last();
+        }
+        if self.matches_by_file.len() > MAX_FILES {
+            self.matches_by_file.pop_last();
         }
     }
 }
@@ -77,64 +94,116 @@ pub fn grep(view: &View, arguments: Arguments) -> Result<String, BadInput> {
         MAX_MATCHES,
         on_file,
     )?;
-
-    let results = shared_results.into_inner();
-    learn_matched_private_keys(view, &results);
-    Ok(format_results(view, &results))
+    let text_of = |path: &Path| read_text(path).unwrap_or_default();
+    Ok(format_results(view, &shared_results.into_inner(), &arguments, text_of))
 }
 
 /// Searches `text` as if it were the content of the file that the arguments name.
 pub fn grep_text(view: &View, text: &str, arguments: Arguments) -> Result<String, BadInput> {
-    let pattern = regex::Regex::new(&arguments.pattern).map_err(bad_pattern)?;
-    let path = PathBuf::from(arguments.path.unwrap_or_default());
+    let pattern = Regex::new(&arguments.pattern).map_err(bad_pattern)?;
+    let matching = || (1..).zip(text.lines()).filter(|(_, line)| pattern.is_match(line));
+    let first = matching().take(MAX_MATCHES);
 
     let mut results = Results::default();
-    for (line, number) in text.lines().zip(1..) {
-        if !pattern.is_match(line) {
-            continue;
-        }
-        results.total_matches += 1;
-        if results.lines.len() < MAX_MATCHES {
-            results.lines.insert((path.clone(), number), line.into());
-        }
-    }
-    Ok(format_results(view, &results))
+    results.add_file(Matches {
+        path: Path::new(arguments.path.as_deref().unwrap_or_default()),
+        lines: first.map(|(number, line)| (number, line.into())).collect(),
+        total: matching().count() as u64,
+        was_unreadable: false,
+    });
+    Ok(format_results(view, &results, &arguments, |_| text.to_owned()))
 }
 
-/// A single line of a private key cannot be recognised as one. So the masker is shown each whole file in which a match
-/// could be such a line.
-fn learn_matched_private_keys(view: &View, results: &Results) {
-    let may_be_key_line = |word: &[u8]| word.len() >= 40 && word.iter().all(u8::is_ascii_graphic);
-    let mut files = BTreeSet::new();
-    for ((path, _), line) in &results.lines {
-        if line.split(u8::is_ascii_whitespace).any(may_be_key_line) {
-            files.insert(path);
-        }
-    }
-    for path in files {
-        let text = read_text(path).unwrap_or_default();
-        view.masker.learn_private_keys(text.as_bytes());
-    }
-}
-
-fn format_results(view: &View, results: &Results) -> String {
-    let mut output = String::new();
-    for ((path, number), line) in &results.lines {
-        let file = view.workspace.relative(path);
-        let text = mask_and_truncate(view, line, MAX_LINE_BYTES);
-        output += &format!("{file}:{number}:{text}\n");
-    }
-
-    let total = results.total_matches;
-    if total == 0 {
-        output += "[no matches: try fewer words, or (?i) to ignore case. Files that git ignores are left out]";
-    } else if total as usize > results.lines.len() {
-        output += &format!("[the first {MAX_MATCHES} of {total} matches: narrow it with path or glob]");
+fn format_results(view: &View, results: &Results, arguments: &Arguments, text_of: impl Fn(&Path) -> String) -> String {
+    let mut output = if results.total_matches == 0 {
+        "[no matches: try fewer words, or (?i) to ignore case. Files that git ignores are left out]".to_owned()
+    } else if arguments.files_only == Some(true) {
+        format_files(view, results)
     } else {
-        output += &format!("[{}]", count(total, "matching line"));
-    }
+        format_lines(view, results, arguments, text_of)
+    };
     if results.unreadable_files > 0 {
         output += &format!("\n[{} could not be searched]", count(results.unreadable_files, "file"));
     }
     output
+}
+
+fn format_files(view: &View, results: &Results) -> String {
+    let mut output = String::new();
+    for (path, matches) in &results.matches_by_file {
+        output += &format!("{} ({matches})\n", view.workspace.relative(path));
+    }
+    match results.total_files {
+        total if total > MAX_FILES as u64 => output + &format!("[the first {MAX_FILES} of {total} files]"),
+        total => output + &format!("[{}]", count(total, "file")),
+    }
+}
+
+/// As grep does it: a colon follows the number of a matching line, and a dash that of a line around it.
+fn format_lines(view: &View, results: &Results, arguments: &Arguments, text_of: impl Fn(&Path) -> String) -> String {
+    let context = arguments.context.unwrap_or(0).min(MAX_CONTEXT_LINES);
+    let matches: Vec<_> = results.lines.iter().collect();
+    let mut output = String::new();
+    let mut shown = 0;
+    'files: for in_file in matches.chunk_by(|((one, _), _), ((other, _), _)| one == other) {
+        let ((path, _), _) = in_file[0];
+        // A single line of a private key cannot be recognised as one, so the masker is shown the whole file.
+        let needs_text = context > 0 || in_file.iter().any(|(_, line)| may_be_key_line(line));
+        let text = if needs_text { text_of(path) } else { String::new() };
+        view.masker.learn_private_keys(text.as_bytes());
+        let all_lines: Vec<&str> = text.lines().collect();
+
+        let file = view.workspace.relative(path);
+        let mut last_shown = 0;
+        for ((_, matched), _) in in_file {
+            if output.len() > MAX_OUTPUT_BYTES {
+                break 'files;
+            }
+            shown += 1;
+            for number in matched.saturating_sub(context).max(last_shown + 1)..=matched + context {
+                if let Some(line) = results.lines.get(&(path.clone(), number)) {
+                    output += &format!("{file}:{number}:{}\n", around_match(view, line, &arguments.pattern));
+                } else if let Some(line) = all_lines.get(number as usize - 1) {
+                    let line = mask_and_truncate(view, line.as_bytes(), MAX_LINE_BYTES);
+                    output += &format!("{file}-{number}-{line}\n");
+                }
+                last_shown = number;
+            }
+        }
+    }
+    match results.total_matches {
+        total if total > shown => {
+            output + &format!("[the first {shown} of {total} matches: narrow it with path or glob]")
+        }
+        total => output + &format!("[{}]", count(total, "matching line")),
+    }
+}
+
+fn may_be_key_line(line: &[u8]) -> bool {
+    let mut words = line.split(u8::is_ascii_whitespace);
+    words.any(|word| word.len() >= 40 && word.iter().all(u8::is_ascii_graphic))
+}
+
+/// Masks a line, and then cuts a long one down to the part with the match.
+fn around_match(view: &View, line: &[u8], pattern: &str) -> String {
+    let masked = mask_and_truncate(view, line, usize::MAX);
+    if masked.len() <= MAX_LINE_BYTES {
+        return masked;
+    }
+    let found = Regex::new(pattern).ok().and_then(|regex| regex.find(&masked));
+    // The match was in a secret. The start of what was kept of the line could be the end of another.
+    let Some(found) = found else {
+        return LINE_CUT.to_owned();
+    };
+    let start = masked.floor_char_boundary(found.start().saturating_sub(LEAD_BYTES));
+    let end = masked.floor_char_boundary(start + MAX_LINE_BYTES);
+
+    let mut parts = vec![&masked[start..end]];
+    if start > 0 {
+        parts.insert(0, LINE_CUT);
+    }
+    if end < masked.len() {
+        parts.push(LINE_CUT);
+    }
+    parts.join(" ")
 }

@@ -1,4 +1,4 @@
-//! The `read` tool: shows a page of a file as numbered lines, or a page of a directory's entries.
+//! The `read` tool: shows a page of a file as numbered lines, a page of a directory's entries, or an image.
 
 use std::fmt;
 use std::io::{self, BufRead, BufReader, Read};
@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::edit::version_of;
-use super::{FileOpOutput, mask_and_truncate};
+use super::{FileOpOutput, image, mask_and_truncate};
 use crate::view::View;
 
 const MAX_PAGE_LINES: usize = 500;
@@ -25,6 +25,7 @@ const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Arguments {
+    #[serde(alias = "file_path")]
     pub path: String,
     #[schemars(description = "The first line, from 1")]
     offset: Option<usize>,
@@ -77,12 +78,15 @@ pub fn read(view: &View, arguments: Arguments) -> Result<FileOpOutput, BadInput>
     // The version is taken first, so that a change during the read makes it stale.
     let version = version_of(view, &path);
     let result = if view.tree.is_dir(&path) {
-        read_dir(view, &path, arguments.page())
+        read_dir(view, &path, arguments.page()).map(FileOpOutput::from)
     } else {
         read_file(view, &path, arguments.page())
     };
-    let text = result.map_err(|error| BadInput(format!("cannot read {}: {error}", arguments.path)))?;
-    Ok(FileOpOutput { text, file: version })
+    let output = result.map_err(|error| BadInput(format!("cannot read {}: {error}", arguments.path)))?;
+    Ok(FileOpOutput {
+        file: version,
+        ..output
+    })
 }
 
 /// Shows a page of `text` as if it were the content of a file.
@@ -90,14 +94,17 @@ pub fn page_of(view: &View, text: &str, arguments: &Arguments) -> io::Result<Str
     numbered_lines(view, text.as_bytes(), arguments.page())
 }
 
-fn read_file(view: &View, path: &Path, page: Page) -> io::Result<String> {
+fn read_file(view: &View, path: &Path, page: Page) -> io::Result<FileOpOutput> {
     let stored = view.tree.locate(path).ok_or(io::ErrorKind::NotFound)?;
     let mut reader = BufReader::with_capacity(BUFFER_BYTES, open_regular(&stored)?);
-    if reader.fill_buf()?.contains(&0) {
+    if let Some(media_type) = image::media_type(reader.fill_buf()?) {
+        return image::read(reader, media_type);
+    }
+    if reader.buffer().contains(&0) {
         return Err(io::Error::other("it is a binary file"));
     }
     view.masker.learn_private_keys(reader.buffer());
-    numbered_lines(view, reader, page)
+    numbered_lines(view, reader, page).map(FileOpOutput::from)
 }
 
 fn numbered_lines(view: &View, mut reader: impl BufRead, page: Page) -> io::Result<String> {

@@ -6,6 +6,7 @@ use std::thread::available_parallelism;
 
 use devhelp_proto::exit::BadInput;
 use devhelp_proto::limits::MIB;
+use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, sinks};
 use ignore::overrides::{Override, OverrideBuilder};
@@ -152,8 +153,7 @@ impl<'a> FileSearcher<'a> {
             }
             total += 1;
             if lines.len() < self.max_lines {
-                let kept = &line[..line.len().min(MAX_KEPT_LINE_BYTES)];
-                lines.push((number, kept.to_vec()));
+                lines.push((number, part_with_match(&self.matcher, line).to_vec()));
             }
             Ok(true)
         });
@@ -165,6 +165,16 @@ impl<'a> FileSearcher<'a> {
             was_unreadable,
         }
     }
+}
+
+/// Much is kept on both sides of the match, so that a secret near it is whole when the line is masked.
+fn part_with_match<'a>(matcher: &RegexMatcher, line: &'a [u8]) -> &'a [u8] {
+    if line.len() <= MAX_KEPT_LINE_BYTES {
+        return line;
+    }
+    let found = matcher.find(line).ok().flatten();
+    let start = found.map_or(0, |found| found.start().saturating_sub(MAX_KEPT_LINE_BYTES / 2));
+    &line[start..line.len().min(start + MAX_KEPT_LINE_BYTES)]
 }
 
 pub(super) fn bad_pattern(error: impl std::fmt::Display) -> BadInput {

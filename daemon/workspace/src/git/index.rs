@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use gix_index::entry::Flags;
+use gix_index::entry::{Flags, Mode};
 use gix_index::{Entry, File as Index};
 use parking_lot::Mutex;
 
@@ -69,6 +69,25 @@ impl Tracked {
         index
             .entry_by_path(relative.as_os_str().as_bytes().into())
             .is_some_and(|entry| matches_size_and_time(path, entry))
+    }
+
+    /// The regular files of the workspace's own repository that are not as git last saw them, relative to the root.
+    pub fn touched_files(&self) -> Vec<String> {
+        let Some(index) = self.index(&self.root) else {
+            return Vec::new();
+        };
+        let is_watched = |entry: &&Entry| {
+            matches!(entry.mode, Mode::FILE | Mode::FILE_EXECUTABLE) && !entry.flags.contains(Flags::SKIP_WORKTREE)
+        };
+        let is_touched = |entry: &&Entry| !matches_size_and_time(&self.root.join(entry_path(entry, &index)), entry);
+        let touched = index.entries().iter().filter(is_watched).filter(is_touched);
+        touched.map(|entry| entry.path(&index).to_string()).collect()
+    }
+
+    /// A commit or a checkout notes its tree in the index, and staging anything voids that note.
+    pub fn may_have_staged_changes(&self) -> bool {
+        self.index(&self.root)
+            .is_some_and(|index| index.tree().is_none_or(|tree| tree.num_entries.is_none()))
     }
 
     /// Keeps only the files that are untracked or changed.

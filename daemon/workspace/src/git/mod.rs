@@ -4,6 +4,7 @@ pub mod config;
 mod dirs;
 mod ignore_rules;
 mod index;
+pub mod state;
 
 pub use self::dirs::GitDirs;
 pub use self::ignore_rules::IgnoreRules;

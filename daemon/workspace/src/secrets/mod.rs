@@ -22,8 +22,8 @@ mod tests;
 mod tracked_search;
 
 pub use collect::{
-    RunConfined, build_masker, learn_history, learn_overlay, learn_workspace, learn_written, read_dotenv,
-    secret_values_in_file,
+    RunConfined, build_masker, learn_history, learn_outside_file, learn_overlay, learn_workspace, learn_written,
+    read_dotenv, secret_values_in_file,
 };
 pub use detect::Origin;
 pub use detect::names::{Hint, is_upper_snake_case, secret_hint};

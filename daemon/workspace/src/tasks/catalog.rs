@@ -16,7 +16,7 @@ use super::keywords::{KeywordIndex, Ranked};
 use super::profile::Profiles;
 use super::runner_args::WILDCARD;
 use super::wrapped::mark_wrapped;
-use super::{Mention, Mentions, Task};
+use super::{Access, Mention, Mentions, Task};
 use crate::docs::{self, Snippet};
 use crate::layer::LayeredTree;
 
@@ -182,6 +182,28 @@ impl Catalog {
             Some(position) => self.keywords().mentions.of(position),
             None => &[],
         }
+    }
+
+    /// A task in one line, with what runs before it and what it may do.
+    pub fn line_for_model(&self, task: &Task) -> String {
+        let mut notes = Vec::new();
+        let needs: Vec<&str> = match &task.declared {
+            Some(declared) => declared.needs.iter().map(String::as_str).collect(),
+            None => self.needed_by(task).map(|needed| needed.id.as_str()).collect(),
+        };
+        if !needs.is_empty() {
+            notes.push(format!("first runs {}", needs.join(", ")));
+        }
+        let access = match &task.declared {
+            Some(declared) if declared.access == Access::Write => Some("has lasting effects, and asks"),
+            Some(declared) if declared.background => Some("starts a job"),
+            Some(declared) if declared.network => Some("has the network"),
+            None if task.installs => Some("installs, with the network, and asks"),
+            None if self.external_effects_reason(task).is_some() => Some("may have lasting effects, and asks"),
+            _ => None,
+        };
+        notes.extend(access.map(str::to_owned));
+        task.for_model(&notes)
     }
 
     /// The tasks that are not private.

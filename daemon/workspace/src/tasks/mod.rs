@@ -188,9 +188,12 @@ impl Task {
     }
 
     /// The task's line in a list for a model.
-    pub fn for_model(&self) -> String {
+    fn for_model(&self, notes: &[String]) -> String {
         // Small models take whatever stands before the colon for the id, so the parameters come last.
         let mut line = format!("{}: {} ({})", self.id, self.about(), self.source());
+        if !notes.is_empty() {
+            line += &format!(" [{}]", notes.join("; "));
+        }
         if !self.params.is_empty() {
             let params: Vec<String> = self.params.iter().map(Param::for_model).collect();
             line += &format!(" Its args: {}", params.join(", then "));

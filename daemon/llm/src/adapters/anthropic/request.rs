@@ -2,12 +2,16 @@
 
 use std::borrow::Cow;
 
+use devhelp_base::files::Image;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::adapters::wire_call::IdForm;
 use crate::adapters::{Target, wire_call};
+use crate::capabilities::Thinking;
 use crate::{Block, Request, RequestMessage};
+
+const MIN_THINKING_TOKENS: u32 = 1024;
 
 #[derive(Serialize)]
 struct Body<'a> {
@@ -16,6 +20,8 @@ struct Body<'a> {
     stream: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     output_config: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    thinking: Option<Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Tool<'a>>,
     system: [ContentBlock<'a>; 1],
@@ -63,12 +69,29 @@ enum Content<'a> {
     },
     ToolResult {
         tool_use_id: Cow<'a, str>,
-        content: &'a str,
+        content: ResultContent<'a>,
         #[serde(skip_serializing_if = "std::ops::Not::not")]
         is_error: bool,
     },
+    Image {
+        source: ImageSource<'a>,
+    },
     #[serde(untagged)]
     Opaque(&'a Value),
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum ResultContent<'a> {
+    Plain(&'a str),
+    Blocks(Vec<Content<'a>>),
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "base64")]
+struct ImageSource<'a> {
+    media_type: &'a str,
+    data: &'a str,
 }
 
 pub fn serialize_request(target: &Target, request: &Request) -> serde_json::Result<Vec<u8>> {
@@ -94,11 +117,42 @@ pub fn serialize_request(target: &Target, request: &Request) -> serde_json::Resu
         model: target.id,
         max_tokens: target.max_output_tokens,
         stream: true,
-        output_config: target.effort.map(|effort| json!({"effort": effort})),
+        output_config: match target.thinking {
+            Thinking::Budget | Thinking::Off => None,
+            _ => target.effort.map(|effort| json!({"effort": effort})),
+        },
+        thinking: thinking(target),
         tools: tools.collect(),
         system: [system],
         messages,
     })
+}
+
+fn thinking(target: &Target) -> Option<Value> {
+    match target.thinking {
+        Thinking::Adaptive => Some(json!({"type": "adaptive", "display": "summarized"})),
+        Thinking::Budget => {
+            let wanted = match target.effort {
+                Some("minimal" | "low") => MIN_THINKING_TOKENS,
+                Some("medium") | None => 4096,
+                Some(_) => u32::MAX,
+            };
+            // Thinking counts against the output limit.
+            let budget = wanted.min(target.max_output_tokens / 2);
+            (budget >= MIN_THINKING_TOKENS).then(|| json!({"type": "enabled", "budget_tokens": budget}))
+        }
+        Thinking::ByEffort | Thinking::Unknown | Thinking::Off => None,
+    }
+}
+
+fn with_images<'a>(text: &'a str, images: &'a [Image]) -> impl Iterator<Item = Content<'a>> {
+    let images = images.iter().map(|image| Content::Image {
+        source: ImageSource {
+            media_type: &image.media_type,
+            data: &image.base64,
+        },
+    });
+    images.chain([Content::Text { text }])
 }
 
 /// The server caches the request up to and including a block that carries this value.
@@ -110,12 +164,19 @@ fn wire_messages<'a>(target: &Target, request: &'a Request) -> Vec<WireMessage<'
     let mut messages = Vec::new();
     for message in &request.messages {
         match message {
-            RequestMessage::User(text) => append(&mut messages, Role::User, Content::Text { text }),
+            RequestMessage::User(text, images) => {
+                with_images(text, images).for_each(|content| append(&mut messages, Role::User, content));
+            }
             RequestMessage::Result {
                 call,
                 content,
                 is_error,
+                images,
             } => {
+                let content = match images {
+                    [] => ResultContent::Plain(content),
+                    _ => ResultContent::Blocks(with_images(content, images).collect()),
+                };
                 let result = Content::ToolResult {
                     tool_use_id: call_id(call),
                     content,

@@ -3,12 +3,14 @@
 use std::borrow::Cow;
 
 use devhelp_base::config::presets::Quirk;
-use serde::Serialize;
+use devhelp_base::files::Image;
+use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
 use super::THINKING_PART_KEY;
 use crate::adapters::wire_call::IdForm;
-use crate::adapters::{Target, wire_call};
+use crate::adapters::{DEFAULT_EFFORT, Target, data_url, wire_call};
+use crate::capabilities::Thinking;
 use crate::dialect::omits_output_limit;
 use crate::request::PastReply;
 use crate::{Block, Call, Request, RequestMessage, ToolDefinition};
@@ -40,7 +42,8 @@ enum WireMessage<'a> {
         content: &'a str,
     },
     User {
-        content: String,
+        #[serde(serialize_with = "text_or_parts")]
+        content: (String, Vec<&'a Image>),
     },
     Assistant {
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -99,7 +102,9 @@ fn options(target: &Target) -> Map<String, Value> {
     if !target.has(Quirk::RejectsStreamOptions) {
         options.insert("stream_options".into(), json!({"include_usage": true}));
     }
-    if let Some(effort) = target.effort {
+    // Through a gateway Claude thinks only when asked. OpenAI's models take tools here only if they do not.
+    let default_effort = matches!(target.thinking, Thinking::Adaptive | Thinking::Budget).then_some(DEFAULT_EFFORT);
+    if let Some(effort) = target.effort.or(default_effort) {
         options.insert("reasoning_effort".into(), effort.into());
     }
     let is_claude = target.id.trim_start_matches('~').starts_with("anthropic/");
@@ -137,9 +142,11 @@ fn wire_messages<'a>(target: &Target, request: &'a Request) -> Vec<WireMessage<'
     }];
     // A result must name its call in the same form as the reply before it did.
     let mut id_form = IdForm::Original;
-    for message in &request.messages {
+    // A result can only be text, so its image follows the last result, as the user's.
+    let mut images_read: Vec<&Image> = Vec::new();
+    for (index, message) in request.messages.iter().enumerate() {
         match message {
-            RequestMessage::User(text) => append_user_text(&mut messages, text, target),
+            RequestMessage::User(text, images) => append_user(&mut messages, text, images.iter().collect(), target),
             RequestMessage::Assistant(reply) => {
                 id_form = IdForm::for_reply(*reply, target);
                 if target.has(Quirk::NeedsShortIds) {
@@ -147,20 +154,49 @@ fn wire_messages<'a>(target: &Target, request: &'a Request) -> Vec<WireMessage<'
                 }
                 messages.push(assistant_message(*reply, target, id_form));
             }
-            RequestMessage::Result { call, content, .. } => messages.push(WireMessage::Tool {
-                tool_call_id: wire_call::id(call, id_form),
-                content,
-            }),
+            RequestMessage::Result {
+                call, content, images, ..
+            } => {
+                messages.push(WireMessage::Tool {
+                    tool_call_id: wire_call::id(call, id_form),
+                    content,
+                });
+                images_read.extend(*images);
+                let is_last = !matches!(request.messages.get(index + 1), Some(RequestMessage::Result { .. }));
+                if is_last && !images_read.is_empty() {
+                    append_user(
+                        &mut messages,
+                        "[The images that you read.]",
+                        std::mem::take(&mut images_read),
+                        target,
+                    );
+                }
+            }
         }
     }
     messages
 }
 
-fn append_user_text(messages: &mut Vec<WireMessage>, text: &str, target: &Target) {
+/// Not every server takes a list of parts, so plain text stays plain.
+fn text_or_parts<S: Serializer>((text, images): &(String, Vec<&Image>), serializer: S) -> Result<S::Ok, S::Error> {
+    if images.is_empty() {
+        return text.serialize(serializer);
+    }
+    let images = images
+        .iter()
+        .map(|image| json!({"type": "image_url", "image_url": {"url": data_url(image)}}));
+    serializer.collect_seq([json!({"type": "text", "text": text})].into_iter().chain(images))
+}
+
+fn append_user<'a>(messages: &mut Vec<WireMessage<'a>>, text: &str, images: Vec<&'a Image>, target: &Target) {
     // Two user messages in a row are merged, because some chat templates insist that roles alternate.
-    if let Some(WireMessage::User { content }) = messages.last_mut() {
-        content.push_str("\n\n");
-        content.push_str(text);
+    if let Some(WireMessage::User {
+        content: (earlier_text, earlier_images),
+    }) = messages.last_mut()
+    {
+        earlier_text.push_str("\n\n");
+        earlier_text.push_str(text);
+        earlier_images.extend(images);
         return;
     }
 
@@ -173,7 +209,7 @@ fn append_user_text(messages: &mut Vec<WireMessage>, text: &str, target: &Target
         });
     }
     messages.push(WireMessage::User {
-        content: text.to_owned(),
+        content: (text.to_owned(), images),
     });
 }
 

@@ -3,11 +3,13 @@
 use std::borrow::Cow;
 
 use devhelp_base::config::presets::Quirk;
+use devhelp_base::files::Image;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::adapters::wire_call::IdForm;
-use crate::adapters::{Target, wire_call};
+use crate::adapters::{DEFAULT_EFFORT, Target, data_url, wire_call};
+use crate::capabilities::Thinking;
 use crate::request::PastReply;
 use crate::{Block, Call, Request, RequestMessage};
 
@@ -60,7 +62,7 @@ enum Item<'a> {
     },
     FunctionCallOutput {
         call_id: Cow<'a, str>,
-        output: &'a str,
+        output: Content<'a>,
     },
     #[serde(untagged)]
     Reasoning(&'a Value),
@@ -71,6 +73,20 @@ enum Item<'a> {
 enum Content<'a> {
     Plain(&'a str),
     Parts([OutputText<'a>; 1]),
+    WithImages(Vec<Value>),
+}
+
+impl<'a> Content<'a> {
+    fn input(text: &'a str, images: &[Image]) -> Self {
+        if images.is_empty() {
+            return Self::Plain(text);
+        }
+        let mut parts = vec![json!({"type": "input_text", "text": text})];
+        for image in images {
+            parts.push(json!({"type": "input_image", "image_url": data_url(image), "detail": "auto"}));
+        }
+        Self::WithImages(parts)
+    }
 }
 
 #[derive(Serialize)]
@@ -88,13 +104,14 @@ pub fn serialize_request(target: &Target, request: &Request) -> serde_json::Resu
         strict: false,
     });
     let asks_for_reasoning = !target.has(Quirk::RejectsEncryptedReasoning);
+    let default_effort = (!matches!(target.thinking, Thinking::Unknown | Thinking::Off)).then_some(DEFAULT_EFFORT);
     serde_json::to_vec(&Body {
         model: target.id,
         max_output_tokens: target.max_output_tokens,
         stream: true,
         store: false,
         include: asks_for_reasoning.then_some(["reasoning.encrypted_content"]),
-        reasoning: target.effort.map(|effort| json!({"effort": effort})),
+        reasoning: target.effort.or(default_effort).map(|effort| json!({"effort": effort})),
         prompt_cache_key: target.has(Quirk::TakesCacheKey).then_some(target.cache_key),
         tools: tools.collect(),
         instructions: &request.preamble.system,
@@ -108,20 +125,22 @@ fn input_items<'a>(target: &Target, request: &'a Request) -> Vec<Item<'a>> {
     let mut id_form = IdForm::Original;
     for message in &request.messages {
         match message {
-            RequestMessage::User(text) => items.push(Item::Message {
+            RequestMessage::User(text, images) => items.push(Item::Message {
                 id: None,
                 role: "user",
                 status: None,
                 phase: None,
-                content: Content::Plain(text),
+                content: Content::input(text, images),
             }),
             RequestMessage::Assistant(reply) => {
                 id_form = IdForm::for_reply(*reply, target);
                 append_reply(&mut items, *reply, target, id_form);
             }
-            RequestMessage::Result { call, content, .. } => items.push(Item::FunctionCallOutput {
+            RequestMessage::Result {
+                call, content, images, ..
+            } => items.push(Item::FunctionCallOutput {
                 call_id: wire_call::id(call, id_form),
-                output: content,
+                output: Content::input(content, images),
             }),
         }
     }

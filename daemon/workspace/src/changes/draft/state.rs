@@ -61,6 +61,12 @@ impl DraftState {
         self.started.unwrap_or(SystemTime::UNIX_EPOCH)
     }
 
+    /// How many files and new folders the steps have changed, without build output and git's data.
+    pub fn changed_paths(&self) -> usize {
+        let is_gits = |path: &Path| path.iter().any(|name| name == ".git");
+        self.bases.keys().filter(|path| !is_gits(path)).count()
+    }
+
     pub fn has_unseen_content(&self) -> bool {
         self.has_unseen_output || !self.unseen.is_empty()
     }

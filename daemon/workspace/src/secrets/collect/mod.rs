@@ -152,3 +152,15 @@ fn file_or_entries(path: PathBuf) -> Vec<PathBuf> {
         Err(_) => vec![path],
     }
 }
+
+/// Learns the secrets of a file outside the workspace that the user has attached.
+pub fn learn_outside_file(masker: &Masker, file: &Path) {
+    if file.is_file() {
+        let origin = if super::is_settings_file(file) {
+            Origin::Settings
+        } else {
+            Origin::Generated
+        };
+        let _ = learn_file(masker, file, origin, MAX_FILE_BYTES);
+    }
+}

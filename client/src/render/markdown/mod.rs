@@ -1,19 +1,31 @@
 //! Styles Markdown as it streams in. Nothing is ever redrawn, so scrollback, copying and resizing work as usual.
 //!
-//! Text is held back only while its meaning depends on what comes next, as after an opening `**`.
+//! Text is held back only while its meaning depends on what comes next, as after an opening `**`, in a
+//! table, or in a line of code.
+
+mod table;
+mod word_wrap;
 
 use std::iter::Peekable;
 use std::ops::Range;
 
 use anstyle::{AnsiColor, Style};
+use devhelp_proto::text::inert;
 use pulldown_cmark::{Event, LinkType, Parser, Tag};
 
+use self::word_wrap::WordWrap;
+use super::highlight::Highlight;
 use super::{QUIET, STRONG};
+use crate::screen::Capabilities;
 
 const CODE: Style = AnsiColor::Cyan.on_default();
 const INLINE_MARKERS: [char; 3] = ['*', '`', '['];
 /// A marker that is still unclosed after this many bytes is shown literally.
 const MAX_PENDING_BYTES: usize = 200;
+/// A longer row of a table, or line of code, is shown as it comes.
+const MAX_WHOLE_LINE_BYTES: usize = 2000;
+/// The rest of a longer table is shown as it was written.
+const MAX_TABLE_BYTES: usize = 64 << 10;
 
 #[derive(Default)]
 pub struct MarkdownStream {
@@ -26,6 +38,11 @@ pub struct MarkdownStream {
     is_mid_word: bool,
     /// Whether an indented line at this point is code, rather than the continuation of a paragraph or a list.
     indent_starts_code: bool,
+    /// Set in a code block that names its language.
+    highlight: Option<Highlight>,
+    /// The rows so far of what seems to be a table.
+    table: String,
+    wrap: WordWrap,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,9 +60,19 @@ struct Span {
     style: Style,
 }
 
+/// Formats a whole text.
+pub fn markdown(text: &str, display: Capabilities) -> String {
+    if !display.colour {
+        return inert(text).into_owned();
+    }
+    let mut stream = MarkdownStream::default();
+    stream.push(&inert(text), display.columns) + &stream.finish()
+}
+
 impl MarkdownStream {
     /// Returns the styled text that can be shown so far. The caller must have escaped control characters in `text`.
-    pub fn push(&mut self, text: &str) -> String {
+    pub fn push(&mut self, text: &str, columns: Option<usize>) -> String {
+        self.wrap.columns = columns;
         let input = std::mem::take(&mut self.pending) + text;
         let mut output = String::new();
         for line in input.split_inclusive('\n') {
@@ -54,7 +81,7 @@ impl MarkdownStream {
             } else {
                 LineState::Partial
             };
-            self.pending = self.render_line(line, state, &mut output).to_owned();
+            self.pending = self.take_line(line, state, &mut output).to_owned();
         }
         output
     }
@@ -63,9 +90,45 @@ impl MarkdownStream {
     pub fn finish(&mut self) -> String {
         let pending = std::mem::take(&mut self.pending);
         let mut output = String::new();
-        self.render_line(&pending, LineState::Complete, &mut output);
+        self.take_line(&pending, LineState::Complete, &mut output);
+        self.end_table(&mut output);
+        self.wrap.finish_word(&mut output);
         *self = Self::default();
         output
+    }
+
+    /// Like [`Self::render_line`], and first takes what can only be shown whole: a table, or a highlighted line.
+    fn take_line<'a>(&mut self, line: &'a str, state: LineState, output: &mut String) -> &'a str {
+        if self.line_style.is_some() || line.len() > MAX_WHOLE_LINE_BYTES {
+            self.end_table(output);
+            return self.render_line(line, state, output);
+        }
+        let is_row = self.open_fence.is_none() && line.trim_start().starts_with('|');
+        if state == LineState::Partial && (is_row || self.highlight.is_some() || line.trim().is_empty()) {
+            return line;
+        }
+        if is_row && self.table.len() < MAX_TABLE_BYTES {
+            self.table += line.trim_start();
+            return "";
+        }
+        self.end_table(output);
+        if self.highlight.is_none() {
+            return self.render_line(line, state, output);
+        }
+        if !self.consume_fence(line)
+            && let Some(highlight) = &mut self.highlight
+        {
+            let code = line.trim_end_matches('\n');
+            *output += &(highlight.line(code) + &line[code.len()..]);
+        }
+        ""
+    }
+
+    fn end_table(&mut self, output: &mut String) {
+        if !self.table.is_empty() {
+            let source = std::mem::take(&mut self.table);
+            *output += &table::render(&source, self.wrap.columns).unwrap_or(source);
+        }
     }
 
     /// Appends as much of `line` as possible to `output`, and returns the part that must be held back.
@@ -73,6 +136,7 @@ impl MarkdownStream {
         let is_complete = state == LineState::Complete;
         let can_hold_back = |rest: &str| !is_complete && rest.len() < MAX_PENDING_BYTES;
 
+        let mut styled = String::new();
         let style = match self.line_style {
             Some(style) => style,
             None => {
@@ -82,7 +146,8 @@ impl MarkdownStream {
                 if can_hold_back(line) && could_start_block(line) {
                     return line;
                 }
-                let style = self.consume_block_marker(&mut line, output);
+                self.wrap.indent = hanging_indent(line);
+                let style = self.consume_block_marker(&mut line, &mut styled);
                 self.indent_starts_code = style == CODE || (is_complete && line.trim().is_empty());
                 style
             }
@@ -91,7 +156,7 @@ impl MarkdownStream {
         let text = line.trim_end_matches('\n');
         let mut shown_len = text.len();
         if style == CODE {
-            push_styled(text, style, output);
+            push_styled(text, style, &mut styled);
         } else {
             let spans = self.parse_spans(text);
             if let Some(marker) = self.first_undecided_marker(text, &spans)
@@ -99,10 +164,16 @@ impl MarkdownStream {
             {
                 shown_len = marker;
             }
-            push_spans(text, 0..shown_len, &mut spans.iter().peekable(), style, output);
+            push_spans(text, 0..shown_len, &mut spans.iter().peekable(), style, &mut styled);
         }
         let newline = &line[text.len()..];
-        output.push_str(newline);
+        styled.push_str(newline);
+        // Code is never wrapped, so that it can be copied.
+        if style == CODE {
+            output.push_str(&styled);
+        } else {
+            self.wrap.push(&styled, output);
+        }
 
         if is_complete {
             self.line_style = None;
@@ -125,6 +196,7 @@ impl MarkdownStream {
             None if fence.len() >= 3 && !info.contains('`') => self.open_fence = Some(fence.to_owned()),
             _ => return false,
         }
+        self.highlight = info.split_whitespace().next().map(Highlight::new);
         true
     }
 
@@ -256,7 +328,24 @@ fn could_be_link(after_bracket: &str) -> bool {
 
 fn could_start_block(line: &str) -> bool {
     let content = line.trim_start_matches(' ');
-    content.starts_with("```") || content.starts_with("~~~") || content.chars().all(|c| "#>*-`~".contains(c))
+    content.starts_with("```")
+        || content.starts_with("~~~")
+        || content.chars().all(|c| "#>*-`~.".contains(c) || c.is_ascii_digit())
+}
+
+/// The column at which the text of a list's item or of a quotation starts.
+fn hanging_indent(line: &str) -> usize {
+    let content = line.trim_start_matches(' ');
+    let marker = content.split_once(' ').map_or("", |(marker, _)| marker);
+    let is_number = marker
+        .strip_suffix('.')
+        .is_some_and(|digits| digits.parse::<u16>().is_ok());
+    let marker_width = if is_number || ["-", "*", ">"].contains(&marker) {
+        marker.len() + 1
+    } else {
+        0
+    };
+    line.len() - content.len() + marker_width
 }
 
 /// Appends `text[range]` to `output`, styling and consuming the spans that lie within the range.
@@ -308,23 +397,29 @@ mod tests {
     const SHOWN: &str = "Done\nI fixed pay.rs, twice: see docs (http://x/y).\n• one\n  • two\n│ said\n\
         # not a heading\nrm **/*.o\n\n    - `date` **x**\n__init__.py, src/*/a/*.rs, 2*3*4, a[i](j) and [x] *open";
 
-    fn streamed(text: &str, sizes: &[usize]) -> String {
+    const WIDE: &str = "12. Run `npm ci --silent` before **all** of the other steps\n\n| File | Lines |\n|---|--:|\n\
+        | `a.rs` is the one that was changed | 7 |\n\n| First heading | Second heading | Third |\n|-|-|-|\n| one | two | a rather long cell |\n";
+    const WIDE_IN_30_COLUMNS: &str = "12. Run npm ci --silent\n    before all of the other\n    steps\n\n\
+        File                    Lines\n──────────────────────  ─────\na.rs is the one that        7\nwas changed\n\n\
+        First    Second   Third\nheading  heading\n───────  ───────  ───────────\none      two      a rather\n                  long cell\n";
+
+    fn streamed(text: &str, sizes: &[usize], columns: Option<usize>) -> String {
         let mut stream = MarkdownStream::default();
         let mut rest = text;
         let mut shown = String::new();
         for size in sizes.iter().cycle().take(text.len()) {
             let (piece, remainder) = rest.split_at(rest.ceil_char_boundary(*size));
             rest = remainder;
-            shown += &stream.push(piece);
+            shown += &stream.push(piece, columns);
         }
         anstream::adapter::strip_str(&(shown + &stream.finish())).to_string()
     }
 
     #[test]
     fn plain_words_are_never_held() {
-        assert_eq!(MarkdownStream::default().push("Half a wor"), "Half a wor");
+        assert_eq!(MarkdownStream::default().push("Half a wor", None), "Half a wor");
         assert_eq!(
-            MarkdownStream::default().push("So **bold** and **mo"),
+            MarkdownStream::default().push("So **bold** and **mo", None),
             format!("So {STRONG}bold{STRONG:#} and ")
         );
     }
@@ -334,14 +429,15 @@ mod tests {
 
         #[test]
         fn where_the_pieces_break_does_not_matter(sizes in prop::collection::vec(1..12usize, 1..9)) {
-            prop_assert_eq!(streamed(DOCUMENT, &sizes), SHOWN);
+            prop_assert_eq!(streamed(DOCUMENT, &sizes, None), SHOWN);
+            prop_assert_eq!(streamed(WIDE, &sizes, Some(30)), WIDE_IN_30_COLUMNS);
         }
 
         #[test]
-        fn only_marks_are_ever_left_out(text in "[aé漢*`\\[\\]()#> \t\n_\\\\<-]{0,40}", sizes in prop::collection::vec(1..9usize, 1..4)) {
+        fn only_marks_are_ever_left_out(text in "[aé漢*`\\[\\]()#> \t\n_\\\\<|-]{0,40}", sizes in prop::collection::vec(1..9usize, 1..4)) {
             let letters = |text: &str| text.chars().filter(|c| c.is_alphabetic()).collect::<String>();
             prop_assume!(!text.contains("```"));
-            prop_assert_eq!(letters(&streamed(&text, &sizes)), letters(&text));
+            prop_assert_eq!(letters(&streamed(&text, &sizes, Some(14))), letters(&text));
         }
     }
 }

@@ -1,26 +1,31 @@
 //! `devhelp` with no arguments: an interactive session that reads one prompt at a time.
 
+mod resume;
+mod shell;
+
 use anyhow::Result;
 use devhelp_proto::text::visible;
-use devhelp_proto::v1::{DescribeReply, DescribeRequest, ListJobsRequest, Usage};
+use devhelp_proto::v1::{AskRequest, DescribeReply, DescribeRequest, EndingStatus, ListJobsRequest, ModelKind, Usage};
 use devhelp_proto::{bad_input, exit};
 
-use super::{Invocation, ask, changes, tasks};
-use crate::cli::{Sandbox, TurnOptions, step_id};
-use crate::follow::{EXIT_HUNG_UP, Follower};
+use super::{Invocation, ask, changes, jobs, tasks};
+use crate::cli::{JobsCommand, Sandbox, TurnOptions, step_id};
+use crate::follow::{EXIT_HUNG_UP, Follower, Unsent};
 use crate::interrupt::{self, AfterCtrlC};
 use crate::line_editor::{LineEditor, SLASH_COMMANDS};
-use crate::render::{self, Human, Layout, QUIET, words};
+use crate::render::{self, Folded, Human, Layout, QUIET, words};
 use crate::screen::{self, Capabilities};
 use crate::terminal::Terminal;
 use crate::{error, table, wrap};
 
-const KEY_HELP: [[&str; 2]; 6] = [
+const KEY_HELP: [[&str; 2]; 8] = [
+    ["!COMMAND", "Run a command in the sandbox"],
     ["@FILE", "Send a file with your message"],
     ["Tab", "Complete a task, an @file or a command"],
     ["Up, Ctrl-R", "Go through earlier prompts, or search them"],
     ["Alt-Enter", "Start a new line"],
-    ["Ctrl-C", "Stop the turn, or clear the line"],
+    ["Ctrl-O", "Show output that is folded"],
+    ["Esc, Ctrl-C", "Stop the turn"],
     ["Ctrl-D", "Leave"],
 ];
 
@@ -28,6 +33,11 @@ struct Conversation<'a> {
     invocation: &'a Invocation,
     /// The options that the next turn is sent with.
     turn: TurnOptions,
+    editor: LineEditor,
+    unsent: Unsent,
+    folded: Folded,
+    /// What the user's own commands have printed since the last prompt.
+    commands_run: String,
 }
 
 enum LineOutcome {
@@ -38,22 +48,22 @@ enum LineOutcome {
 
 pub async fn run(invocation: &Invocation, turn: TurnOptions) -> Result<u8> {
     let description = describe(invocation, &turn).await?;
-    let mut conversation = Conversation { invocation, turn };
-    let session = description.session.as_ref().map(|session| session.id.as_str());
-    let columns = screen::columns(std::io::stderr());
-    print_hint(&words::brief_heading(
-        &description.sandbox,
-        &description.model,
-        session,
-        columns,
-    ));
-    if let Some(id) = session {
-        conversation.set_session(id.to_owned());
-    }
+    print_heading(&description);
     print_hint("Say what you want. /help shows more, and Ctrl-D leaves.");
+    let mut conversation = Conversation {
+        invocation,
+        turn,
+        editor: LineEditor::new(&invocation.home, invocation.dir()?, &description.prompts)?,
+        unsent: Unsent::default(),
+        folded: Folded::default(),
+        commands_run: String::new(),
+    };
+    if let Some(session) = &description.session {
+        conversation.set_session(session.id.clone());
+        resume::show_last_exchange(invocation, &session.id).await?;
+    }
 
-    let mut editor = LineEditor::new(&invocation.home, invocation.dir()?, &description.prompts)?;
-    while let Some(line) = editor.read()? {
+    while let Some(line) = conversation.next_line()? {
         match conversation.handle_line(line.trim()).await {
             Ok(LineOutcome::Quit) => break,
             Ok(LineOutcome::Handled(EXIT_HUNG_UP)) => return Ok(EXIT_HUNG_UP),
@@ -73,9 +83,22 @@ pub async fn run(invocation: &Invocation, turn: TurnOptions) -> Result<u8> {
 }
 
 impl Conversation<'_> {
+    /// A line that was typed during the last turn comes first.
+    fn next_line(&mut self) -> Result<Option<String>> {
+        if let Some(line) = self.unsent.lines.pop_front() {
+            screen::out(format!("\n> {}\n", visible(&line)))?;
+            return Ok(Some(line));
+        }
+        self.editor
+            .read(std::mem::take(&mut self.unsent.partial_line), &mut self.folded)
+    }
+
     async fn handle_line(&mut self, line: &str) -> Result<LineOutcome> {
+        if let Some(command) = line.strip_prefix('!') {
+            return Ok(LineOutcome::Handled(self.run_command(command.trim()).await?));
+        }
         let Some((name, argument)) = parse_command(line) else {
-            return Ok(LineOutcome::Handled(self.ask(line).await?));
+            return Ok(LineOutcome::Handled(self.take_turn(line, |_| {}).await?));
         };
         let exit_code = match (name, argument) {
             ("exit" | "quit", "") => return Ok(LineOutcome::Quit),
@@ -97,22 +120,28 @@ impl Conversation<'_> {
             ("model", model) => self.show_or_set_model(model).await?,
             ("cost", "") => self.show_cost().await?,
             ("new", "") => self.start_new_session().await?,
-            ("cost" | "diff" | "new" | "exit" | "quit", _) => bad_input!("/{name} takes nothing after it"),
+            ("compact", "") => self.take_turn("", |request| request.compact = true).await?,
+            ("effort", level) => self.show_or_set_effort(level),
+            ("jobs", words) => jobs::run(self.invocation, parse_jobs_command(words)?).await?,
+            ("plan", "") => self.toggle_plan(),
+            ("plan", prompt) => self.take_turn(prompt, |request| request.plan = true).await?,
+            ("resume" | "sessions", query) => self.resume(query).await?,
+            ("compact" | "cost" | "diff" | "new" | "exit" | "quit", _) => bad_input!("/{name} takes nothing after it"),
             _ => bad_input!("there is no command /{name}. /help lists them"),
         };
         Ok(LineOutcome::Handled(exit_code))
     }
 
-    async fn ask(&mut self, prompt: &str) -> Result<u8> {
+    async fn take_turn(&mut self, prompt: &str, adjust: impl FnOnce(&mut AskRequest)) -> Result<u8> {
         let invocation = self.invocation;
+        let context = if prompt.is_empty() {
+            String::new()
+        } else {
+            std::mem::take(&mut self.commands_run)
+        };
         let terminal = Terminal::open();
-        let request = ask::build_request(
-            invocation,
-            &self.turn,
-            terminal.as_ref(),
-            prompt.to_owned(),
-            String::new(),
-        )?;
+        let mut request = ask::build_request(invocation, &self.turn, terminal.as_ref(), prompt.to_owned(), context)?;
+        adjust(&mut request);
         // Each turn connects afresh, because the daemon may have been replaced since the last one.
         let mut client = invocation.connect().await?;
 
@@ -120,12 +149,77 @@ impl Conversation<'_> {
         let mut follower = Follower::new(&invocation.home, &client, terminal, &mut renderer);
         follower.after_ctrl_c = AfterCtrlC::Continue;
         let result = follower.follow(client.ask(request)).await;
-        if let Some(id) = follower.id {
+        let Follower {
+            id,
+            mut unsent,
+            final_status,
+            ..
+        } = follower;
+        self.folded = renderer.take_folded();
+        if let Some(id) = id {
             // Only the first message asks for a plan.
             self.turn.plan = false;
             self.set_session(id);
         }
+        // Whoever stops a turn does not want the next one to start by itself.
+        if final_status == EndingStatus::Interrupted {
+            let queued = self.unsent.lines.drain(..).chain(unsent.lines.drain(..));
+            self.unsent.partial_line += &queued.map(|line| line + "\n").collect::<String>();
+        }
+        self.unsent.lines.extend(unsent.lines);
+        self.unsent.partial_line += &unsent.partial_line;
         result
+    }
+
+    async fn run_command(&mut self, command: &str) -> Result<u8> {
+        if command.is_empty() {
+            bad_input!("write a command after the `!`, as in `!git status`");
+        }
+        let description = describe(self.invocation, &self.turn).await?;
+        if description.scratch {
+            bad_input!("`!` works on the real files, which a scratch session leaves alone. Ask the model to run it");
+        }
+        let (exit_code, report) = shell::run_line(self.invocation, command, self.turn.allow.clone()).await?;
+        if description.model_kind() == ModelKind::Hosted {
+            self.commands_run += &report;
+        }
+        Ok(exit_code)
+    }
+
+    async fn resume(&mut self, query: &str) -> Result<u8> {
+        let workspace = describe(self.invocation, &self.turn).await?.workspace;
+        let Some(id) = resume::pick(self.invocation, &mut self.editor, &workspace, query).await? else {
+            return Ok(exit::DONE);
+        };
+        self.print_resume_hint();
+        // That session goes on with its own model and sandbox.
+        (self.turn.model, self.turn.sandbox) = (None, None);
+        self.set_session(id.clone());
+        print_heading(&describe(self.invocation, &self.turn).await?);
+        resume::show_last_exchange(self.invocation, &id).await?;
+        Ok(exit::DONE)
+    }
+
+    fn toggle_plan(&mut self) -> u8 {
+        self.turn.plan = !self.turn.plan;
+        print_hint(match self.turn.plan {
+            true => "The model answers your next message with a plan. /plan takes that back.",
+            false => "The model gives no plan first.",
+        });
+        exit::DONE
+    }
+
+    fn show_or_set_effort(&mut self, level: &str) -> u8 {
+        match level {
+            "" => {}
+            "default" => self.turn.effort = None,
+            _ => self.turn.effort = Some(level.to_owned()),
+        }
+        let effort = self.turn.effort.as_deref().unwrap_or("default");
+        print_hint(&format!(
+            "Effort: {effort}. /effort takes low, medium, high, off, default, or your provider's word."
+        ));
+        exit::DONE
     }
 
     async fn session(&self) -> Result<String> {
@@ -229,6 +323,35 @@ async fn describe(invocation: &Invocation, turn: &TurnOptions) -> Result<Describ
     };
     let mut client = invocation.connect().await?;
     Ok(client.describe(request).await?.into_inner())
+}
+
+fn print_heading(description: &DescribeReply) {
+    let session = description.session.as_ref().map(|session| session.id.as_str());
+    let columns = screen::columns(std::io::stderr());
+    print_hint(&words::brief_heading(
+        &description.sandbox,
+        &description.model,
+        session,
+        columns,
+    ));
+}
+
+/// Whether the line is for devhelp itself, and not for a model.
+pub fn is_command(line: &str) -> bool {
+    line.starts_with('!') || parse_command(line).is_some()
+}
+
+fn parse_jobs_command(words: &str) -> Result<Option<JobsCommand>> {
+    let (action, id) = match words.split_once(' ') {
+        Some((action, id)) => (action, Some(id.trim().to_owned())),
+        None => (words, None),
+    };
+    Ok(match action {
+        "" => None,
+        "stop" => Some(JobsCommand::Stop { id }),
+        "logs" => Some(JobsCommand::Logs { id, follow: false }),
+        _ => bad_input!("/jobs takes `stop ID` or `logs ID`"),
+    })
 }
 
 /// Splits a slash command into its name and its argument. Returns `None` if the line is a prompt.

@@ -1,0 +1,68 @@
+//! `!COMMAND`: runs a shell line through the gate, and keeps the end of its output for the model.
+
+use anyhow::Result;
+use devhelp_proto::command::Command;
+use devhelp_proto::v1::Event;
+use devhelp_proto::v1::event::Kind;
+use devhelp_proto::v1::run_request::Subject;
+use serde_json::json;
+
+use crate::cli::{AllowOptions, RunOptions};
+use crate::commands::{Invocation, run};
+use crate::render::escapes::without_escapes;
+use crate::render::{Human, Layout, QuestionDisplay, Renderer, Typed};
+
+/// Longer output is not sent at all, since a secret that a cut went through could not be masked.
+const MAX_OUTPUT_BYTES: usize = 32 << 10;
+
+struct Recorder {
+    screen: Human,
+    output: Vec<u8>,
+    ending: String,
+}
+
+impl Renderer for Recorder {
+    fn show(&mut self, event: &Event, questions: QuestionDisplay) -> Result<()> {
+        match &event.kind {
+            Some(Kind::Running(_)) => self.output.clear(),
+            Some(Kind::Output(output)) if self.output.len() <= MAX_OUTPUT_BYTES => self.output.extend(&output.data),
+            Some(Kind::Exited(exited)) => self.ending = format!("It {}.", exited.summary),
+            Some(Kind::Finished(finished)) => self.ending += &format!(" {}", finished.message),
+            _ => {}
+        }
+        self.screen.show(event, questions)
+    }
+
+    fn is_animated(&self) -> bool {
+        self.screen.is_animated()
+    }
+
+    fn animate(&mut self, typed: Option<Typed>) -> Result<()> {
+        self.screen.animate(typed)
+    }
+}
+
+/// Returns the exit code, and what the model is to hear with the next prompt. The daemon masks that.
+pub async fn run_line(invocation: &Invocation, line: &str, allow: AllowOptions) -> Result<(u8, String)> {
+    let command = Command::from_value(json!({"shell": {"dialect": "bash", "script": line}}))?;
+    let mut recorder = Recorder {
+        screen: Human::new(Layout::Run),
+        output: Vec::new(),
+        ending: String::new(),
+    };
+    let options = RunOptions {
+        allow,
+        ..RunOptions::default()
+    };
+    let outcome = run::execute(invocation, Subject::Command(command.into()), options, &mut recorder).await?;
+
+    let output = match recorder.output.len() {
+        ..=MAX_OUTPUT_BYTES => without_escapes(&String::from_utf8_lossy(&recorder.output)),
+        _ => "[Its output is too long to send.]\n".to_owned(),
+    };
+    let report = format!(
+        "The user ran `{line}` on the real files. {}\n{output}\n",
+        recorder.ending.trim()
+    );
+    Ok((outcome.exit_code, report))
+}
