@@ -325,3 +325,10 @@ fn a_product_that_was_built_twice_is_not_called_the_users_work(tier: Tier) {
     }
     assert_lacks(&world.sh("rm main.o", &[]).code(77).stderr, "discards");
 }
+
+#[test(on = REHEARSAL)]
+fn an_empty_dot_folder_that_a_tool_makes_needs_no_question(tier: Tier) {
+    let world = tier.world();
+    world.sh("mkdir .benchmarks", &[]).code(0);
+    world.sh("mkdir results", &[]).code(77);
+}

@@ -360,3 +360,28 @@ fn a_program_that_was_built_in_the_copy_is_never_run_in_its_older_version(tier: 
     world.run(&["run", "compile"]).code(0);
     world.sh("build/app", &[]).code(0).out("newer");
 }
+
+#[test(on = COPY)]
+fn an_option_that_the_user_sets_with_cmake_holds_for_the_next_task(tier: Tier) {
+    for through_shell in [false, true] {
+        let mut world = tier.world();
+        world.set("PATH", format!("{}/bin:{}", world.repo.display(), World::PATH));
+        world
+            .write(
+                "bin/cmake",
+                "#!/bin/sh\nsleep 0.05; echo \"$@\" >>build/CMakeCache.txt\n",
+            )
+            .write("Makefile", "check:\n\t@cmake again; cat build/CMakeCache.txt\n")
+            .write(".gitignore", "build\n")
+            .commit();
+        world.write("build/CMakeCache.txt", "");
+        match through_shell {
+            true => world.sh("cmake -DTESTS=ON", &[]).code(0).err("last until"),
+            false => world.run(&["exec", "--", "cmake", "-DTESTS=ON"]).code(0),
+        };
+        world.run(&["run", "check"]).code(0).out("TESTS=ON");
+        world
+            .run(&["exec", "--", "grep", "TESTS", "build/CMakeCache.txt"])
+            .code(0);
+    }
+}

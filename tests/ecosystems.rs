@@ -225,7 +225,7 @@ fn a_build_system_takes_its_steps_in_order() {
     let by_hand = [
         "cmake -S . -B build",
         "cmake --build build",
-        "ctest --test-dir build --output-on-failure",
+        "ctest --test-dir build --output-on-failure --no-tests=error",
     ];
     assert_eq!(steps(&world, "test"), by_hand);
     let by_preset = [

@@ -161,7 +161,7 @@ fn a_cmake_project_that_the_root_does_not_add_is_built_by_itself() {
     let expected = [
         "cmake -S test -B build/test",
         "cmake --build build/test",
-        "ctest --test-dir build/test --output-on-failure",
+        "ctest --test-dir build/test --output-on-failure --no-tests=error",
     ];
     assert_eq!(steps(&world_with(&files), "test"), expected);
 }

@@ -334,7 +334,7 @@ fn build_systems_select_by_the_names_in_their_build_files() {
         ("b/net/dns_test.cc", "TEST(Dns, ResolvesName) {}\n"),
     ]);
     check(&world, "
-        run lexer_test => c: cmake -S . -B build; c: cmake --build build; c: ctest --test-dir build --output-on-failure -R ^Lexer$
+        run lexer_test => c: cmake -S . -B build; c: cmake --build build; c: ctest --test-dir build --output-on-failure --no-tests=error -R ^Lexer$
         run the hash_table test => m: meson setup build; m: meson test -C build hash_table
         run Dns.ResolvesName => b: bazel test //net:all_net --test_filter=Dns.ResolvesName
     ");

@@ -323,3 +323,17 @@ fn steps_follow_a_renamed_workspace(tier: Tier) {
     world.run(&["undo"]).code(0).out("restores notes.txt");
     assert!(world.read("notes.txt") == "mine" && !world.has("../repo"));
 }
+
+#[test(on = REHEARSAL, needs = [needs::python])]
+fn python_does_not_run_what_was_undone_within_the_same_second(tier: Tier) {
+    let world = tier.world();
+    world
+        .write(".gitignore", "__pycache__\n")
+        .write("shop.py", "print(1)\n")
+        .commit();
+    let import = || run_to_end(world.program("python3", &["-c", "import shop"]));
+    world.sh("sed -i s/1/2/ shop.py", &["--yes"]).code(0);
+    import().out("2");
+    world.run(&["undo"]).code(0);
+    import().out("1");
+}

@@ -401,7 +401,7 @@ mod tests {
         | `a.rs` is the one that was changed | 7 |\n\n| First heading | Second heading | Third |\n|-|-|-|\n| one | two | a rather long cell |\n";
     const WIDE_IN_30_COLUMNS: &str = "12. Run npm ci --silent\n    before all of the other\n    steps\n\n\
         File                    Lines\n──────────────────────  ─────\na.rs is the one that        7\nwas changed\n\n\
-        First    Second   Third\nheading  heading\n───────  ───────  ───────────\none      two      a rather\n                  long cell\n";
+        First     Second    Third\nheading   heading\n────────  ────────  ─────────\none       two       a rather\n                    long cell\n";
 
     fn streamed(text: &str, sizes: &[usize], columns: Option<usize>) -> String {
         let mut stream = MarkdownStream::default();

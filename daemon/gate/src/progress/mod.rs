@@ -28,6 +28,7 @@ use crate::grants::Grant;
 
 #[derive(Default)]
 pub struct TurnProgress {
+    has_built_on_copy: AtomicBool,
     pub budget: Budget,
     pub score: Mutex<Score>,
     /// Set while the latest command is one that failed. It is not stored.
@@ -50,6 +51,11 @@ struct StoredProgress {
 }
 
 impl TurnProgress {
+    /// True once in a turn, so that the user hears only once where builds stay.
+    pub(crate) fn is_first_build_on_copy(&self) -> bool {
+        !self.has_built_on_copy.swap(true, Ordering::Relaxed)
+    }
+
     pub fn save(&self) -> serde_json::Result<serde_json::Value> {
         serde_json::to_value(StoredProgress {
             spent: self.budget.spent(),

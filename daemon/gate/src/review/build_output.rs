@@ -119,11 +119,14 @@ impl Review<'_> {
 
 /// Names deleted files that might be hand-made, and that only the undo step `step_id` has now.
 pub async fn notify_deleted(ctx: &TurnContext, deleted: &[PathBuf], step_id: &str) -> Result<()> {
+    // CMake keeps only its own notes there, and replaces some at each build.
+    let is_cmakes = |path: &&PathBuf| path.iter().any(|name| name == "CMakeFiles");
+    let deleted: Vec<PathBuf> = deleted.iter().filter(|path| !is_cmakes(path)).cloned().collect();
     if deleted.is_empty() {
         return Ok(());
     }
     let pronoun = if deleted.len() == 1 { "it" } else { "them" };
-    let names = listed(&ctx.relative_paths(deleted));
+    let names = listed(&ctx.relative_paths(&deleted));
     ctx.notice(format!(
         "It deleted {names}. `devhelp undo {step_id}` brings {pronoun} back."
     ))

@@ -159,7 +159,7 @@ pub async fn run(
     if outcome.passed() && launch.spec.as_ref().is_none_or(|spec| spec.is_on_real_files()) {
         on_copy::note_pass_in_place(ctx, plan);
     }
-    let copy_notes = on_copy::notes(ctx, copy.as_ref(), (!outcome.passed()).then_some(&output));
+    let copy_notes = on_copy::notes(ctx, plan, copy.as_ref(), (!outcome.passed()).then_some(&output));
     for note in [connections.notes()?, copy_notes].concat() {
         append_note(&mut output, &note);
         ctx.notice(note).await?;

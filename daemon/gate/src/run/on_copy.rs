@@ -54,7 +54,7 @@ pub fn builds_in_place(ctx: &TurnContext, plan: &Plan, permissions: Permissions)
     is_users_build(ctx, plan)
         && !may_install
         && has_any_word(&words_of(plan), &PATH_BOUND_TOOLS)
-        && !ctx.gate.built_on_copy.lock().contains(&plan.index.root)
+        && !has_moved_to_copy(ctx, plan)
         && !would_test_old_programs(ctx, plan)
 }
 
@@ -77,10 +77,28 @@ fn is_users_build(ctx: &TurnContext, plan: &Plan) -> bool {
     }
     let sees_only_real_files = ctx.sandbox.lifetime() == Lifetime::Command && !draft::is_open(ctx);
     let may_leave_output = ctx.replay.is_none() && !ctx.is_planning() && !plan.is_model_authored(&ctx.actor);
-    (plan.task.is_some() || ctx.setup_step.is_some())
+    (plan.task.is_some() || ctx.setup_step.is_some() || is_plain_build(plan))
         && sees_only_real_files
         && may_leave_output
         && !has_any_word(&words_of(plan), &CHANGING_WORDS)
+}
+
+/// Whether the command is a build tool by itself, whose work must meet that of the tasks in one folder.
+fn is_plain_build(plan: &Plan) -> bool {
+    let argv: Vec<&str> = plan.command.argv.iter().map(String::as_str).collect();
+    match argv[..] {
+        // With these, CMake is a shell.
+        ["cmake", ..] => !argv.contains(&"-E") && !argv.contains(&"-P"),
+        ["ctest" | "ninja", ..]
+        | ["meson", "setup" | "configure" | "compile" | "test", ..]
+        | ["cargo", "build", ..] => true,
+        _ => false,
+    }
+}
+
+/// Whether the workspace's CMake or Meson build is the copy's, and no longer the user's.
+pub fn has_moved_to_copy(ctx: &TurnContext, plan: &Plan) -> bool {
+    ctx.gate.built_on_copy.lock().contains(&plan.index.root)
 }
 
 fn words_of(plan: &Plan) -> String {
@@ -94,7 +112,9 @@ fn words_of(plan: &Plan) -> String {
 /// CMake configures, builds and tests in separate tasks. Once one of them has had to use the copy, the next must too, or
 /// it would test the old build. Cargo builds whatever it is to run.
 pub fn note_build(ctx: &TurnContext, plan: &Plan, copy: &dyn WorkingCopy) {
-    if copy.left_behind().is_some_and(|exported| exported.has_configured_build) && is_users_build(ctx, plan) {
+    let Some(exported) = copy.left_behind() else { return };
+    let has_users_options = exported.has_new_options && !ctx.actor.is_llm() && ctx.replay.is_none();
+    if has_users_options || (exported.has_configured_build && is_users_build(ctx, plan)) {
         ctx.gate.built_on_copy.lock().insert(plan.index.root.clone());
     }
 }
@@ -158,20 +178,28 @@ fn follow(ctx: &TurnContext, progress: &Progress, is_done: &mpsc::Receiver<()>) 
 }
 
 /// What the user and the model must know about what is built in the copy. `failure` is the output of a command that failed.
-pub fn notes(ctx: &TurnContext, copy: &dyn WorkingCopy, failure: Option<&str>) -> Vec<String> {
+pub fn notes(ctx: &TurnContext, plan: &Plan, copy: &dyn WorkingCopy, failure: Option<&str>) -> Vec<String> {
     let Some(exported) = copy.left_behind() else {
         return Vec::new();
     };
     let mut notes = Vec::new();
-    if !exported.kept_back.is_empty() {
+    if !exported.kept_back.is_empty() && ctx.progress.is_first_build_on_copy() {
         notes.push(format!(
             "What it did in {} stays in devhelp's copy, since a build is tied to its path. To have it in your own folder, add `--escalate unconfined`.",
             listed(&ctx.relative_paths(&exported.kept_back))
         ));
     }
+    if exported.has_new_options && plan.task.is_none() {
+        let limit = if ctx.actor.is_llm() {
+            "A task does not see options that you set there, so build and test with exec too."
+        } else {
+            "Options that it set there last until the copy's build starts again from yours, as after a no or a restart."
+        };
+        notes.push(limit.to_owned());
+    }
     let is_named = |program: &&PathBuf| {
         let name = program.file_name().unwrap_or_default().to_string_lossy();
-        failure.is_some_and(|output| output.contains(&*name))
+        failure.is_some_and(|output| output.contains(&*name) || plan.command.argv[0].ends_with(&*name))
     };
     let missed: Vec<PathBuf> = exported.missing_programs.iter().filter(is_named).cloned().collect();
     if !missed.is_empty() {

@@ -72,8 +72,11 @@ pub async fn get_ready(
         adapt_to_draft(&mut profile, plan, approval, &ctx.actor, draft)?;
     }
     // On the real files, a hidden file would give an error, where the copy has its stand-in.
+    // And a build that has moved to the copy would not be seen.
     if sandbox.tier == Tier::Copy && profile.is_read_only {
-        profile.is_read_only = job_files.is_none() && block_in_place(|| always_hidden(&plan.index)).is_empty();
+        profile.is_read_only = job_files.is_none()
+            && !on_copy::has_moved_to_copy(ctx, plan)
+            && block_in_place(|| always_hidden(&plan.index)).is_empty();
     }
     profile.drops_changes = job_files.is_some();
     let mut confinement = confinement(&profile, sandbox);

@@ -161,14 +161,15 @@ impl<'a> BuildOutput<'a> {
         !(area == Area::Source && change.staged().is_some_and(is_virtualenv))
     }
 
-    /// Whether a new directory has entries, and all of them are build output.
+    /// Whether a new directory holds nothing but build output.
     fn contains_only_output(&mut self, new_dir: &Change) -> bool {
         let Some(staged) = new_dir.staged() else {
             return false;
         };
         let staged_children = children(staged).unwrap_or_default();
+        // Tools make such a folder in case they have something to put there, as pytest-benchmark does.
         if staged_children.is_empty() {
-            return false;
+            return is_dotfile(&new_dir.path);
         }
         staged_children.into_iter().all(|child| {
             self.is_output(&Change {

@@ -40,6 +40,8 @@ pub struct Exported {
     pub kept_back: Vec<PathBuf>,
     /// One of them is CMake's or Meson's.
     pub has_configured_build: bool,
+    /// The command may have set options there, which the real folder does not have.
+    pub has_new_options: bool,
     /// The outdated programs that the command did not get, and did not build either.
     pub missing_programs: Vec<PathBuf>,
     /// The binary files that name the twin's path.

@@ -39,14 +39,14 @@ use self::dirty::{Dirty, LayerDirs};
 pub use self::export::Exported;
 use self::manifest::Node;
 pub use self::outdated::OutdatedPrograms;
-use self::own_dirs::Reset;
+use self::own_dirs::{OPTION_FILES, Reset};
 pub use self::relocation::Relocation;
 pub use self::size::{Size, fits};
 pub use self::source::Mask;
 use self::source::Masks;
 use self::sync::Syncer;
 use self::watch::Watch;
-use super::disk::files::{exists, is_real_dir, remove_tree};
+use super::disk::files::{exists, is_real_dir, remove_tree, was_modified_after};
 use crate::index::WorkspaceIndex;
 use crate::layer::OverlayLayer;
 
@@ -77,6 +77,8 @@ pub struct Twin {
     /// The upper directories that the last sync found.
     uppers: Vec<PathBuf>,
     last_run: SystemTime,
+    /// No file that a sync has written is newer than this.
+    last_sync: SystemTime,
     /// A command that nobody has vetted has run since the twin's own folders were last seeded.
     has_unvetted_files: bool,
 }
@@ -128,6 +130,7 @@ impl Twin {
             root_ids: Vec::new(),
             uppers: Vec::new(),
             last_run: SystemTime::now(),
+            last_sync: SystemTime::now(),
             has_unvetted_files: false,
         }
     }
@@ -169,6 +172,7 @@ impl Twin {
         })?;
         if !exported.kept_back.is_empty() {
             self.note_new_programs(&exported.kept_back)?;
+            exported.has_new_options = exported.kept_back.iter().any(|dir| self.was_configured(dir));
         }
         let is_missing = |program: &&PathBuf| !exists(&self.relocation.path(program));
         exported.missing_programs = self.outdated.iter().filter(is_missing).cloned().collect();
@@ -238,6 +242,7 @@ impl Twin {
         }
         self.has_unvetted_files = !wanted.is_vetted;
 
+        self.last_sync = SystemTime::now();
         if found.withdrawal || !self.dirty.is_empty() {
             self.wait_for_clock_tick()?;
         }
@@ -287,6 +292,12 @@ impl Twin {
             withdrawal: syncer.found_withdrawal.into_inner(),
             hard_link: syncer.found_hard_link.into_inner(),
         })
+    }
+
+    /// Whether the last command wrote the file in which CMake or Meson keeps the options of the build in `dir`.
+    fn was_configured(&self, dir: &Path) -> bool {
+        let mut files = OPTION_FILES.iter().map(|file| self.relocation.path(&dir.join(file)));
+        files.any(|file| was_modified_after(&file, self.last_sync))
     }
 
     fn outdated_programs(&self) -> OutdatedPrograms {

@@ -15,6 +15,7 @@ use super::manifest::{Version, list};
 use crate::changes::disk::files::exists;
 use crate::folders::Folder;
 
+pub const OPTION_FILES: [&str; 2] = ["CMakeCache.txt", "meson-private/cmd_line.txt"];
 const CARGO_MARK: &str = ".rustc_info.json";
 /// A folder with one of these holds sources, even if it was built in.
 const PROJECT_FILES: [&str; 3] = ["CMakeLists.txt", "Cargo.toml", "meson.build"];

@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::path::Path;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::Result;
 
@@ -10,9 +10,11 @@ use super::journal::{Journal, Priority};
 use super::reversal::Reversal;
 use super::step::{self, Step, swaps_for};
 use super::store::UndoStore;
-use crate::changes::disk::files::{set_modified_time, visit_tree};
+use crate::changes::disk::files::{join_relative, set_modified_time, visit_tree};
 use crate::changes::{ApplyOutcome, Change};
 use crate::folders::Folder;
+
+const SECOND: Duration = Duration::from_secs(1);
 
 impl UndoStore {
     /// Applies the reversal of `step` as a new step, which takes its place in the history.
@@ -98,9 +100,24 @@ fn touch_restored_sources(change: &Change, root: &Path) {
     let now = SystemTime::now();
     visit_tree(saved, &mut |file, metadata| {
         if metadata.is_file() && is_source_path(file, saved) {
-            let _ = set_modified_time(file, now);
+            let real = join_relative(&change.path, file.strip_prefix(saved).unwrap_or(file));
+            let _ = set_modified_time(
+                file,
+                if would_fool_python(&real, now) {
+                    now + SECOND
+                } else {
+                    now
+                },
+            );
         }
     });
+}
+
+/// Python takes its bytecode for current if the source's size and its time in whole seconds are the same.
+fn would_fool_python(replaced: &Path, time: SystemTime) -> bool {
+    let seconds = |time: SystemTime| time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+    let modified = || replaced.metadata().and_then(|metadata| metadata.modified());
+    replaced.extension() == Some("py".as_ref()) && modified().is_ok_and(|modified| seconds(modified) == seconds(time))
 }
 
 /// Whether `path` is in `base`, with no git, build or dependency folder on the way from there.

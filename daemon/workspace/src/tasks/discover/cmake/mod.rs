@@ -56,7 +56,7 @@ fn read(source: &Source) -> Result<Vec<Task>, String> {
         let ctest = Tool::new(source, "cmake", &["ctest"]);
         let test = ctest.task(
             "test",
-            "--test-dir build --output-on-failure",
+            "--test-dir build --output-on-failure --no-tests=error",
             "Run the tests with CTest",
         );
         tasks.push(test.needing("build"));
@@ -143,7 +143,7 @@ fn side_project_tasks(source: &Source, above: &Source) -> Vec<Task> {
         } else {
             format!("test:{folder}")
         };
-        let args = ["--test-dir", &output, "--output-on-failure"];
+        let args = ["--test-dir", &output, "--output-on-failure", "--no-tests=error"];
         let ctest = Tool::new(&project, "cmake", &["ctest"]);
         tasks.push(
             ctest
