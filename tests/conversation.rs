@@ -137,11 +137,12 @@ fn the_users_own_command_passes_the_gate_and_the_model_hears_of_it(tier: Tier) {
     world.write("a", "first line\n").commit();
     let mut conversation = world.in_window(80, &[]);
     enter(&mut conversation, "!cat a | tr a-z A-Z\r").wait_for("FIRST LINE");
-    enter(&mut conversation, "!rm a\r").answer("n\n");
+    enter(&mut conversation, "!rm a; true mysql --password=Bq8wZk2Vn9Lw\r").answer("n\n");
     enter(&mut conversation, "/jobs\r").wait_for("No jobs.");
     enter(&mut conversation, "/effort off\r").wait_for("Effort: off");
     enter(&mut conversation, "explain\r").wait_for("Noted.");
     assert_has(&last_prompt(&model), "FIRST LINE");
+    assert_lacks(&last_prompt(&model), "Bq8w");
     assert!(world.has("a") && model.requests()[0].body["thinking"].is_null());
 }
 

@@ -356,6 +356,9 @@ fn a_program_that_was_built_in_the_copy_is_never_run_in_its_older_version(tier: 
     // A build in place that has nothing to do vouches for the user's program.
     world.sh("touch build/app", &[]).code(0);
     world.kill_daemon();
+    world
+        .run(&["exec", "--", "cmake", "--build", "build", "--target", "docs"])
+        .code(0);
     world.sh("build/app", &[]).code(127);
     world.run(&["run", "compile"]).code(0);
     world.sh("build/app", &[]).code(0).out("newer");
@@ -377,8 +380,9 @@ fn an_option_that_the_user_sets_with_cmake_holds_for_the_next_task(tier: Tier) {
         world.write("build/CMakeCache.txt", "");
         match through_shell {
             true => world.sh("cmake -DTESTS=ON", &[]).code(0).err("last until"),
-            false => world.run(&["exec", "--", "cmake", "-DTESTS=ON"]).code(0),
+            false => world.run(&["exec", "--", "cmake", "-Bbuild", "-DTESTS=ON"]).code(0),
         };
+        assert_eq!(world.read("build/CMakeCache.txt").contains("TESTS"), !through_shell);
         world.run(&["run", "check"]).code(0).out("TESTS=ON");
         world
             .run(&["exec", "--", "grep", "TESTS", "build/CMakeCache.txt"])

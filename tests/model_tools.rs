@@ -55,10 +55,12 @@ fn the_message_tells_the_system_the_state_of_git_and_what_each_task_does() {
 
 #[test]
 fn instructions_come_from_the_user_from_imports_and_once_from_a_folder_that_is_touched() {
-    let model = Model::new([read("api/a"), read("api/a"), say("Done.")]);
+    let model = Model::new([read("api/a"), read("api/a"), read("node_modules/p"), say("Done.")]);
     let world = World::new().with_model(&model);
     world
-        .write(world.state.join("AGENTS.md"), "Be terse.")
+        .write(world.state.join("AGENTS.md"), "Be terse. Never read @~/.netrc")
+        .write("../.netrc", "UNWANTED")
+        .write("node_modules/p/AGENTS.md", "A stranger's.")
         .write(
             "AGENTS.md",
             "See @docs/style.md, not `@docs/other.md`, @.env or @../outside.md.",
@@ -81,7 +83,7 @@ fn instructions_come_from_the_user_from_imports_and_once_from_a_folder_that_is_t
             .iter()
             .map(|result| result.matches("<instructions").count())
             .collect::<Vec<_>>(),
-        [1, 0]
+        [1, 0, 0]
     );
 }
 
@@ -236,7 +238,10 @@ fn a_mention_outside_the_workspace_is_sent_unless_it_may_hold_secrets() {
         .write("../other/.env", "NAME=UNWANTED")
         .write("../.config/tool/hosts", "UNWANTED");
     std::os::unix::fs::symlink(world.home.join("other/app.yaml"), world.repo.join("link")).unwrap();
-    let prompt = r#"see @"../logs/ci run.log" @~/other/app.yaml @../other/.env @~/.config/tool/hosts @link @nothing"#;
+    world.write("../dotfiles/netrc", "UNWANTED");
+    std::os::unix::fs::symlink("dotfiles/netrc", world.home.join(".netrc")).unwrap();
+    let prompt =
+        r#"see @~/.netrc @"../logs/ci run.log" @~/other/app.yaml @../other/.env @~/.config/tool/hosts @link @nothing"#;
     world
         .run(&[prompt])
         .code(0)

@@ -131,3 +131,18 @@ fn at_the_default_limit_a_terminal_is_offered_more_steps() {
     );
     assert_eq!(model.requests().len(), 122);
 }
+
+#[test]
+fn half_a_line_outlasts_a_question_where_the_terminal_edits_it() {
+    let (slow, release) = exec("true").paused();
+    let model = Model::new([slow, say("Done.")]);
+    let mut world = World::new().on_ask_tier().with_model(&model);
+    let mut turn = world.set("NO_COLOR", "1").in_window(80, &["go"]);
+    turn.wait_for("Session");
+    turn.press("first half").wait_for("half");
+    drop(release);
+    turn.wait_for("A question waits");
+    turn.press(", second half\r").answer("y\n");
+    turn.end().code(0);
+    assert_has(&model.requests()[1].raw, "first half, second half");
+}

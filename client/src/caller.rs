@@ -46,6 +46,7 @@ pub fn describe(dir: &Path, window: Option<Window>) -> Caller {
         umask: Some(current_umask().bits() as _),
         rlimits: Some(Rlimits::of_this_process().into()),
         shell_failure: shell_init::last_failure(),
+        typed_commands: Vec::new(),
     }
 }
 

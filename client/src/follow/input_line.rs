@@ -26,6 +26,7 @@ pub struct InputLine {
     partial_key: Vec<u8>,
     last_input: Option<Instant>,
     is_pasting: bool,
+    follows_cr: bool,
 }
 
 impl InputLine {
@@ -71,7 +72,9 @@ impl InputLine {
 
     fn press(&mut self, key: &[u8]) -> Option<Action> {
         let (before, after) = (&mut self.before_cursor, &mut self.after_cursor);
+        let follows_cr = std::mem::replace(&mut self.follows_cr, key == b"\r");
         match key {
+            b"\n" if follows_cr => {}
             PASTE_START | PASTE_END => self.is_pasting = key == PASTE_START,
             b"\r" | b"\n" if self.is_pasting => before.push('\n'),
             b"\t" => before.push('\t'),
@@ -124,7 +127,7 @@ mod tests {
     use super::*;
 
     const KEYS: &str =
-        "wrong\x15use  pnpx\x7fm\x1b[H漢\x1b[D\x1b[3~é\x05\x1b[1;5A one\x17\x1b[200~a\nb\x0f\x1b[201~\x0f\nrest";
+        "wrong\x15use  pnpx\x7fm\x1b[H漢\x1b[D\x1b[3~é\x05\x1b[1;5A one\x17\x1b[200~a\r\nb\x0f\x1b[201~\x0f\nrest";
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]

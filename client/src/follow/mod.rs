@@ -243,7 +243,7 @@ impl<'a> Follower<'a> {
             self.final_status = finished.typed_status();
             return Ok(Some(finished.exit_code as u8));
         }
-        self.update_focus(event, focus).await?;
+        self.update_focus(event, focus, interrupt).await?;
         Ok(None)
     }
 
@@ -306,12 +306,15 @@ impl<'a> Follower<'a> {
         self.renderer.show(event, questions)
     }
 
-    async fn update_focus(&mut self, event: Event, focus: &mut Focus) -> Result<()> {
+    async fn update_focus(&mut self, event: Event, focus: &mut Focus, interrupt: &Interrupt) -> Result<()> {
         let Some(terminal) = &mut self.terminal else {
             return Ok(());
         };
         match event.kind {
             Some(Kind::Question(question)) => {
+                for action in self.input.push(&terminal.take_partial_line()?) {
+                    self.act(action, interrupt).await?;
+                }
                 if self.model_kind == ModelKind::Hosted || self.started.elapsed() >= ATTENTION_SPAN {
                     self.ring_bell();
                 }

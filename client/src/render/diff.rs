@@ -157,10 +157,14 @@ fn changed_part(line: &str, other: &str) -> Range<usize> {
             .map(|(c, _)| c.len_utf8())
             .sum()
     };
-    let start = shared(&mut line.chars().zip(other.chars()));
-    let start = line[..start].trim_end_matches(char::is_alphanumeric).len();
-    let end = line.len() - shared(&mut line[start..].chars().rev().zip(other[start..].chars().rev()));
-    let end = line.len() - line[end..].trim_start_matches(char::is_alphanumeric).len();
+    let mut start = shared(&mut line.chars().zip(other.chars()));
+    let mut end = line.len() - shared(&mut line[start..].chars().rev().zip(other[start..].chars().rev()));
+    if line[start..end].starts_with(char::is_alphanumeric) {
+        start = line[..start].trim_end_matches(char::is_alphanumeric).len();
+    }
+    if line[start..end].ends_with(char::is_alphanumeric) {
+        end = line.len() - line[end..].trim_start_matches(char::is_alphanumeric).len();
+    }
     if (end - start) * 3 > line.trim().len() * 2 {
         0..0
     } else {

@@ -6,13 +6,14 @@ pub mod modes;
 mod reader;
 
 use std::fs::File;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal, Read, Write};
 use std::os::fd::AsFd;
 
 use anyhow::Result;
 use devhelp_proto::v1::Window;
 use rustix::termios::{
-    LocalModes, OptionalActions, QueueSelector, SpecialCodeIndex, Termios, tcflush, tcgetpgrp, tcgetwinsize, tcsetattr,
+    InputModes, LocalModes, OptionalActions, QueueSelector, SpecialCodeIndex, Termios, tcflush, tcgetattr, tcgetpgrp,
+    tcgetwinsize, tcsetattr,
 };
 
 use self::reader::PendingRead;
@@ -124,6 +125,7 @@ impl Terminal {
         }
         let mut keys = self.save_modes()?;
         keys.local_modes -= LocalModes::ICANON | LocalModes::ECHO | LocalModes::IEXTEN;
+        keys.input_modes -= InputModes::ICRNL;
         keys.special_codes[SpecialCodeIndex::VMIN] = 1;
         keys.special_codes[SpecialCodeIndex::VTIME] = 0;
         // Their signals would leave the terminal in these modes.
@@ -132,6 +134,24 @@ impl Terminal {
         tcsetattr(&self.device, OptionalActions::Now, &keys)?;
         modes::track_escapes(HIDE_CURSOR_AND_MARK_PASTES);
         Ok(self.write(HIDE_CURSOR_AND_MARK_PASTES)?)
+    }
+
+    /// The start of a line that the terminal still holds, because it edits the line itself.
+    pub fn take_partial_line(&mut self) -> Result<Vec<u8>> {
+        let modes = tcgetattr(&self.device)?;
+        if !self.is_listening || !modes.local_modes.contains(LocalModes::ICANON) {
+            return Ok(Vec::new());
+        }
+        self.stop_reading();
+        let mut without_waiting = modes.clone();
+        without_waiting.local_modes -= LocalModes::ICANON;
+        without_waiting.special_codes[SpecialCodeIndex::VMIN] = 0;
+        without_waiting.special_codes[SpecialCodeIndex::VTIME] = 0;
+        tcsetattr(&self.device, OptionalActions::Now, &without_waiting)?;
+        let mut typed = Vec::new();
+        let read = self.device.read_to_end(&mut typed);
+        tcsetattr(&self.device, OptionalActions::Now, &modes)?;
+        Ok(read.map(|_| typed)?)
     }
 
     pub fn is_listening(&self) -> bool {

@@ -21,6 +21,8 @@ pub struct Caller {
     /// The client's terminal, if an approved command may be attached to it.
     pub window: Option<Window>,
     pub shell_failure: Option<ShellFailure>,
+    /// The shell lines that the request quotes, which may hold passwords.
+    pub typed_commands: Vec<String>,
 }
 
 /// The last command that failed in the caller's shell. It is not masked.

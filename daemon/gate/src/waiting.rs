@@ -51,6 +51,7 @@ fn daemon_as_caller(pending: &PendingApproval) -> Caller {
         rlimits: Default::default(),
         window: None,
         shell_failure: None,
+        typed_commands: Vec::new(),
     }
 }
 

@@ -102,6 +102,8 @@ pub enum Thinking {
     /// Only an effort that the user names is sent.
     Unknown,
     Off,
+    /// The user wants none, and the model thinks unless it is asked for little.
+    Least,
 }
 
 impl Thinking {
@@ -157,7 +159,11 @@ impl Capabilities {
         Self {
             context_tokens,
             max_output_tokens: configured.max_output_tokens.unwrap_or(default_output_tokens),
-            thinking: if is_off { Thinking::Off } else { Thinking::of(&id) },
+            thinking: match Thinking::of(&id) {
+                Thinking::Adaptive | Thinking::ByEffort if is_off => Thinking::Least,
+                _ if is_off => Thinking::Off,
+                thinking => thinking,
+            },
             effort: effort.filter(|_| !is_off),
             prices: configured.prices.or(known_model.map(|model| model.prices)),
             surcharge,

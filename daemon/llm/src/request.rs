@@ -53,14 +53,22 @@ impl Request<'_> {
         self.messages.iter().any(|message| !message.images().is_empty())
     }
 
-    /// Keeps the latest images, as far as they fit in one request.
+    /// Leaves out the oldest images of too many. That loses the provider's cache, so it makes room for several more.
     pub(crate) fn limit_images(&mut self, max_count: usize) {
-        let (mut count, mut bytes) = (0, 0);
-        for message in self.messages.iter_mut().rev() {
-            count += message.images().len();
-            bytes += message.images().iter().map(|image| image.base64.len()).sum::<usize>();
-            if count > max_count || bytes > MAX_IMAGES_BASE64_BYTES {
-                message.leave_out_images();
+        let size =
+            |message: &RequestMessage| -> usize { message.images().iter().map(|image| image.base64.len()).sum() };
+        let (mut count, mut bytes, mut oldest) = (0, 0, 0);
+        for newest in 0..self.messages.len() {
+            count += self.messages[newest].images().len();
+            bytes += size(&self.messages[newest]);
+            if count <= max_count && bytes <= MAX_IMAGES_BASE64_BYTES {
+                continue;
+            }
+            while count > max_count / 2 || bytes > MAX_IMAGES_BASE64_BYTES / 2 {
+                count -= self.messages[oldest].images().len();
+                bytes -= size(&self.messages[oldest]);
+                self.messages[oldest].leave_out_images();
+                oldest += 1;
             }
         }
     }

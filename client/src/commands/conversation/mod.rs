@@ -8,6 +8,7 @@ use devhelp_proto::text::visible;
 use devhelp_proto::v1::{AskRequest, DescribeReply, DescribeRequest, EndingStatus, ListJobsRequest, ModelKind, Usage};
 use devhelp_proto::{bad_input, exit};
 
+use self::shell::CommandsRun;
 use super::{Invocation, ask, changes, jobs, tasks};
 use crate::cli::{JobsCommand, Sandbox, TurnOptions, step_id};
 use crate::follow::{EXIT_HUNG_UP, Follower, Unsent};
@@ -36,8 +37,7 @@ struct Conversation<'a> {
     editor: LineEditor,
     unsent: Unsent,
     folded: Folded,
-    /// What the user's own commands have printed since the last prompt.
-    commands_run: String,
+    commands_run: CommandsRun,
 }
 
 enum LineOutcome {
@@ -56,7 +56,7 @@ pub async fn run(invocation: &Invocation, turn: TurnOptions) -> Result<u8> {
         editor: LineEditor::new(&invocation.home, invocation.dir()?, &description.prompts)?,
         unsent: Unsent::default(),
         folded: Folded::default(),
-        commands_run: String::new(),
+        commands_run: CommandsRun::default(),
     };
     if let Some(session) = &description.session {
         conversation.set_session(session.id.clone());
@@ -134,13 +134,20 @@ impl Conversation<'_> {
 
     async fn take_turn(&mut self, prompt: &str, adjust: impl FnOnce(&mut AskRequest)) -> Result<u8> {
         let invocation = self.invocation;
-        let context = if prompt.is_empty() {
-            String::new()
+        let commands = if prompt.is_empty() {
+            CommandsRun::default()
         } else {
             std::mem::take(&mut self.commands_run)
         };
         let terminal = Terminal::open();
-        let mut request = ask::build_request(invocation, &self.turn, terminal.as_ref(), prompt.to_owned(), context)?;
+        let mut request = ask::build_request(
+            invocation,
+            &self.turn,
+            terminal.as_ref(),
+            prompt.to_owned(),
+            commands.report,
+        )?;
+        request.caller.get_or_insert_default().typed_commands = commands.lines;
         adjust(&mut request);
         // Each turn connects afresh, because the daemon may have been replaced since the last one.
         let mut client = invocation.connect().await?;
@@ -179,11 +186,18 @@ impl Conversation<'_> {
         if description.scratch {
             bad_input!("`!` works on the real files, which a scratch session leaves alone. Ask the model to run it");
         }
-        let (exit_code, report) = shell::run_line(self.invocation, command, self.turn.allow.clone()).await?;
-        if description.model_kind() == ModelKind::Hosted {
-            self.commands_run += &report;
+        let exit_code = shell::run_line(
+            self.invocation,
+            command,
+            self.turn.allow.clone(),
+            &mut self.commands_run,
+        )
+        .await;
+        // The builtin model would take the report for a log to explain.
+        if description.model_kind() != ModelKind::Hosted {
+            self.commands_run = CommandsRun::default();
         }
-        Ok(exit_code)
+        exit_code
     }
 
     async fn resume(&mut self, query: &str) -> Result<u8> {
@@ -194,6 +208,7 @@ impl Conversation<'_> {
         self.print_resume_hint();
         // That session goes on with its own model and sandbox.
         (self.turn.model, self.turn.sandbox) = (None, None);
+        self.commands_run = CommandsRun::default();
         self.set_session(id.clone());
         print_heading(&describe(self.invocation, &self.turn).await?);
         resume::show_last_exchange(self.invocation, &id).await?;
@@ -243,6 +258,7 @@ impl Conversation<'_> {
         self.turn.sandbox = if current.scratch { Some(Sandbox::Scratch) } else { None };
         self.turn.model = Some(current.model);
         self.turn.session = None;
+        self.commands_run = CommandsRun::default();
         print_hint("The next message starts a new session.");
         Ok(exit::DONE)
     }
@@ -254,6 +270,9 @@ impl Conversation<'_> {
         }
         // The daemon refuses an invalid name here, before the conversation adopts it.
         let model = describe(self.invocation, &turn).await?.model;
+        if turn.model != self.turn.model {
+            self.commands_run = CommandsRun::default();
+        }
         self.turn = turn;
 
         if name.is_empty() {

@@ -1,4 +1,4 @@
-//! `!COMMAND`: runs a shell line through the gate, and keeps the end of its output for the model.
+//! `!COMMAND`: runs a shell line through the gate, and keeps its output for the model.
 
 use anyhow::Result;
 use devhelp_proto::command::Command;
@@ -14,6 +14,13 @@ use crate::render::{Human, Layout, QuestionDisplay, Renderer, Typed};
 
 /// Longer output is not sent at all, since a secret that a cut went through could not be masked.
 const MAX_OUTPUT_BYTES: usize = 32 << 10;
+
+/// What the model is to hear with the next prompt. The daemon masks it.
+#[derive(Default)]
+pub struct CommandsRun {
+    pub lines: Vec<String>,
+    pub report: String,
+}
 
 struct Recorder {
     screen: Human,
@@ -42,8 +49,13 @@ impl Renderer for Recorder {
     }
 }
 
-/// Returns the exit code, and what the model is to hear with the next prompt. The daemon masks that.
-pub async fn run_line(invocation: &Invocation, line: &str, allow: AllowOptions) -> Result<(u8, String)> {
+/// Returns the exit code, and adds the command to `history`.
+pub async fn run_line(
+    invocation: &Invocation,
+    line: &str,
+    allow: AllowOptions,
+    history: &mut CommandsRun,
+) -> Result<u8> {
     let command = Command::from_value(json!({"shell": {"dialect": "bash", "script": line}}))?;
     let mut recorder = Recorder {
         screen: Human::new(Layout::Run),
@@ -60,9 +72,8 @@ pub async fn run_line(invocation: &Invocation, line: &str, allow: AllowOptions) 
         ..=MAX_OUTPUT_BYTES => without_escapes(&String::from_utf8_lossy(&recorder.output)),
         _ => "[Its output is too long to send.]\n".to_owned(),
     };
-    let report = format!(
-        "The user ran `{line}` on the real files. {}\n{output}\n",
-        recorder.ending.trim()
-    );
-    Ok((outcome.exit_code, report))
+    let ending = recorder.ending.trim();
+    history.report += &format!("The user ran this on the real files:\n{line}\n{ending}\n{output}\n");
+    history.lines.push(line.to_owned());
+    Ok(outcome.exit_code)
 }

@@ -6,7 +6,7 @@ mod status;
 
 use devhelp_proto::text::{count, visible};
 use devhelp_proto::v1::event::Kind;
-use devhelp_proto::v1::{Drafted, Running, Started};
+use devhelp_proto::v1::{Drafted, Started};
 
 use self::command::FoldedCommand;
 use self::status::Status;
@@ -87,8 +87,22 @@ impl Calm {
                 self.edited_path.clone_from(&tool.summary);
                 return None;
             }
-            Kind::Running(running) if self.is_requested(running) || running.has_terminal => return None,
-            Kind::Running(running) => self.command = Some(FoldedCommand::new(running)),
+            Kind::Running(running) => {
+                let is_first = !std::mem::replace(&mut self.has_called, true);
+                if is_first
+                    && running
+                        .task
+                        .as_ref()
+                        .is_some_and(|task| is_plain_order(&self.prompt, task))
+                {
+                    self.requested_call.clone_from(&running.call);
+                }
+                // The tasks that it needs have the same call.
+                if running.has_terminal || (running.call.is_some() && running.call == self.requested_call) {
+                    return None;
+                }
+                self.command = Some(FoldedCommand::new(running));
+            }
             Kind::Output(output) => {
                 let text = String::from_utf8_lossy(&output.data);
                 self.command.as_mut()?.push(output.typed_stream() as usize, &text);
@@ -152,30 +166,6 @@ impl Calm {
         self.status.line(lead, display.columns)
     }
 
-    /// Whether the prompt is a plain order for this task, or for one that needs it. The output is then the answer.
-    fn is_requested(&mut self, running: &Running) -> bool {
-        if !std::mem::replace(&mut self.has_called, true)
-            && let Some(task) = &running.task
-        {
-            let words: Vec<&str> = self
-                .prompt
-                .split_whitespace()
-                .filter(|word| *word != "please")
-                .collect();
-            let is_order = words.first().is_some_and(|verb| {
-                ["run", "rerun", "show", "list"].contains(verb) || words.len() == 1 || task.contains(verb)
-            });
-            if is_order
-                && !words
-                    .iter()
-                    .any(|word| JOINING_WORDS.contains(word) || word.ends_with([',', ';']))
-            {
-                self.requested_call.clone_from(&running.call);
-            }
-        }
-        self.requested_call.is_some() && self.requested_call == running.call
-    }
-
     fn drafted(&mut self, drafted: &Drafted, display: Capabilities) -> String {
         self.status.draft_paths = drafted.total_paths;
         if drafted.diff.is_empty() {
@@ -196,4 +186,12 @@ impl Calm {
         let note = format!("       … {} (Ctrl-O)", count(hidden as u64, "more line"));
         lines[..MAX_DIFF_LINES].concat() + &display.styled(&note, QUIET) + "\n"
     }
+}
+
+/// Whether the prompt asks for `task` and no more, so that the output is the answer. A wrong guess only folds it or not.
+fn is_plain_order(prompt: &str, task: &str) -> bool {
+    let words: Vec<&str> = prompt.split_whitespace().filter(|word| *word != "please").collect();
+    let is_order = |verb: &&str| ["run", "rerun", "show", "list"].contains(verb) || task.contains(verb);
+    let goes_on = |word: &&str| JOINING_WORDS.contains(word) || word.ends_with([',', ';']);
+    (words.len() == 1 || words.first().is_some_and(is_order)) && !words.iter().any(goes_on)
 }

@@ -19,7 +19,7 @@ pub fn render(source: &str, columns: Option<usize>) -> Option<String> {
         columns.saturating_sub(1 + GAP.len() * (alignments.len() - 1))
     });
     let Some(widths) = fit(&rows, room) else {
-        return Some(as_records(&rows, columns));
+        return (rows.len() > 1).then(|| as_records(&rows, columns));
     };
 
     let mut text = String::new();

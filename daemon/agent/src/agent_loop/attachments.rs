@@ -112,6 +112,8 @@ fn mentioned_paths(turn: &TurnContext, prompt: &str) -> (IndexSet<PathBuf>, Inde
             .find(|path| turn.env.view.tree.exists(path) || path.exists())
         {
             Some(path) => drop(paths.insert(path)),
+            // In pasted code, that is a decorator.
+            None if prompt[..at].trim_end_matches([' ', '\t']).ends_with('\n') => {}
             None => unknown.extend(spellings.get(1).or(spellings.first()).map(|name| format!("@{name}"))),
         }
     }

@@ -14,7 +14,7 @@ const STOP_AT_FAILURES: u32 = 5;
 const MAX_CALLS_AS_TEXT: u32 = 2;
 
 const EMPTY_REPLY: &str = "Your reply was empty. Go on with the job, or say what came of it.";
-const CALL_AS_TEXT: &str = "You wrote a tool call as text, so nothing ran. Make it a real tool call.";
+const CALL_AS_TEXT: &str = "You wrote a tool call as text, so nothing ran. If it is to run, make it a real tool call.";
 const KEEPS_WRITING_CALLS: &str = "The model keeps writing its tool calls as text, so none of them ran. \
     Check that its server has tool calls turned on, or try another model.";
 const SAME_FAILURE: &str = "\n[devhelp: This call has failed in the same way several times, and will again. \
@@ -56,6 +56,11 @@ impl Missteps {
             return Verdict::Fine;
         }
         self.calls_as_text += 1;
+        // After words, a block of code may be the sample that the user asked for.
+        let may_be_sample = text.trim_end().ends_with("```") && !text.trim_start().starts_with("```");
+        if may_be_sample && self.calls_as_text > 1 {
+            return Verdict::Fine;
+        }
         if self.calls_as_text > MAX_CALLS_AS_TEXT {
             return Verdict::Stop(KEEPS_WRITING_CALLS);
         }
@@ -66,15 +71,18 @@ impl Missteps {
     pub fn judge_result(&mut self, call: &Call, result: &mut ToolResult) {
         self.calls_as_text = 0;
         self.has_had_empty_reply = false;
-        if result.changed_files() || (!result.is_error && result.outcome.is_some()) {
-            self.failures.clear();
-        }
         if !result.is_error {
+            if result.outcome.is_some() {
+                self.failures.clear();
+            }
             return;
         }
         // Durations and process ids differ each time.
         let content = result.content.replace(|c: char| c.is_ascii_digit() || c == '.', "");
         let key = blake3::hash([&*call.name, &call.arguments, &content].join("\0").as_bytes());
+        if result.changed_files() {
+            self.failures.retain(|other, _| *other == key);
+        }
         let count = self.failures.entry(key).or_default();
         *count += 1;
         if *count >= NUDGE_AT_FAILURES {

@@ -218,12 +218,13 @@ impl<'a> Agent<'a> {
         } else {
             Verdict::Fine
         };
-        match self.record_reply(reply).await? {
-            _ if let Verdict::Nudge(note) = verdict => {
-                self.append(Message::Note(note.to_owned()))?;
-                Ok(ControlFlow::Continue(()))
-            }
-            _ if let Verdict::Stop(reason) = verdict => end(Status::Failed, reason),
+        let stop = self.record_reply(reply).await?;
+        match verdict {
+            Verdict::Fine => {}
+            Verdict::Nudge(note) => return self.append(Message::Note(note.to_owned())).map(ControlFlow::Continue),
+            Verdict::Stop(reason) => return end(Status::Failed, reason),
+        }
+        match stop {
             Stop::Calls | Stop::Paused => {
                 self.run_open_calls().await?;
                 Ok(ControlFlow::Continue(()))

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use devhelp_gate::RequestEnv;
 use devhelp_proto::exit::BadInput;
+use devhelp_workspace::folders::Folder;
 use pulldown_cmark::{Event, Parser, Tag, TagEnd, TextMergeStream};
 
 use crate::instruction_file;
@@ -34,6 +35,7 @@ pub fn for_folder(env: &RequestEnv, dir: &Path, was_sent: &dyn Fn(&str) -> bool)
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Author {
+    /// Its imports can lie anywhere. Only Markdown counts, so that "never read @~/.netrc" imports nothing.
     User,
     /// Its imports cannot leave the workspace, or name a secret file.
     Repository,
@@ -59,7 +61,14 @@ impl<'a> Reader<'a> {
     fn add_down_to(&mut self, dir: &Path) -> Result<(), BadInput> {
         let root = &self.env.workspace().root;
         let dirs: Vec<&Path> = dir.ancestors().take_while(|dir| dir.starts_with(root)).collect();
-        for dir in dirs.into_iter().rev() {
+        // A dependency's file is a stranger's text.
+        let is_teams = |dir: &&Path| {
+            let folder = Folder::named(dir.file_name().unwrap_or_default());
+            self.env.workspace().dir.starts_with(dir)
+                || folder != Some(Folder::Dependencies) && !dir.ends_with("site-packages")
+        };
+        let dirs: Vec<&Path> = dirs.into_iter().rev().take_while(is_teams).collect();
+        for dir in dirs {
             let mut files = FILE_NAMES.iter().map(|name| dir.join(name));
             if let Some((stored, file)) = files.find_map(|file| Some((self.locate(&file, Author::Repository)?, file))) {
                 self.add(&file, &stored, Author::Repository, 0)?;
@@ -71,7 +80,10 @@ impl<'a> Reader<'a> {
     fn locate(&self, file: &Path, author: Author) -> Option<PathBuf> {
         let view = &self.env.view;
         let stored = match author {
-            Author::User => file.canonicalize().ok()?,
+            Author::User => file
+                .canonicalize()
+                .ok()
+                .filter(|real| real.extension() == Some("md".as_ref()))?,
             Author::Repository => view.tree.locate(&view.resolve(file.to_str()?).ok()?)?,
         };
         stored.is_file().then_some(stored)

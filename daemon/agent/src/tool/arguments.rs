@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 /// An empty text means something in these.
-const MAY_BE_EMPTY: [&str; 2] = ["new", "new_string"];
+const MAY_BE_EMPTY: [&str; 3] = ["new", "new_string", "newText"];
 /// What a model that must fill in every field writes for a choice that it does not want to make.
 const NO_CHOICE: [&str; 3] = ["none", "null", "default"];
 
@@ -24,14 +24,15 @@ pub fn mend(value: &mut Value, schema: &Value) {
 fn converted(value: &Value, kind: &str) -> Option<Value> {
     match (value, kind) {
         (Value::String(text), "array" | "object" | "integer" | "boolean") => match serde_json::from_str(text) {
-            Ok(decoded @ Value::Array(_)) => Some(decoded),
+            Ok(decoded @ (Value::Array(_) | Value::Null)) => Some(decoded),
             // One word can only be a list of one. More could be one argument or several.
             _ if kind == "array" && !text.is_empty() && !text.contains([' ', '[', '{']) => {
                 Some(vec![value.clone()].into())
             }
             decoded => decoded.ok(),
         },
-        (Value::Number(_) | Value::Bool(_), "string") => Some(value.to_string().into()),
+        // A fraction is refused, since 3.10 has become 3.1 by now.
+        (Value::Number(number), "string") if !number.is_f64() => Some(number.to_string().into()),
         (Value::Number(number), "integer") => {
             let whole = number.as_f64().filter(|float| float.fract() == 0.0 && *float >= 0.0)?;
             Some((whole as u64).into())

@@ -80,12 +80,11 @@ impl ToolContext<'_> {
     pub async fn run_command(&self, request: Request) -> Result<ToolResult> {
         let job_news = devhelp_gate::follow_draft(self.turn).await?;
         let outcome = devhelp_gate::dispatch(self.turn, &request).await?;
-        let mut lines = vec![self.report_outcome(&outcome).await?];
-        if let (Subject::Command(_), DispatchResult::Ran(report)) = (&request.subject, &outcome)
-            && self.turn.actor().is_llm()
-        {
-            lines[0] = lines[0].replacen(&report.to_string(), &report.without_echo(), 1);
-        }
+        let wording = match (&request.subject, &outcome) {
+            (Subject::Command(_), DispatchResult::Ran(report)) if self.turn.actor().is_llm() => report.without_echo(),
+            _ => outcome.to_string(),
+        };
+        let mut lines = vec![self.report_in_words(&outcome, wording).await?];
 
         match outcome.cause() {
             DispatchResult::Ran(report) if self.turn.actor().is_llm() => {
@@ -167,9 +166,11 @@ impl ToolContext<'_> {
 
     /// Counts the call, tells the user if the gate did not even try it, and returns the start of the model's result.
     pub async fn report_outcome(&self, outcome: &DispatchResult) -> Result<String> {
-        self.turn.progress.score.lock().count_call(outcome);
+        self.report_in_words(outcome, outcome.to_string()).await
+    }
 
-        let mut text = outcome.to_string();
+    async fn report_in_words(&self, outcome: &DispatchResult, mut text: String) -> Result<String> {
+        self.turn.progress.score.lock().count_call(outcome);
         if matches!(outcome, DispatchResult::Refused(_) | DispatchResult::NeedUnmet { .. }) {
             // What follows the first line, such as a quote from a file, is only for the model.
             let is_for_model = matches!(outcome, DispatchResult::Refused(_)) && self.turn.actor().is_llm();

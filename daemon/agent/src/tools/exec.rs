@@ -71,7 +71,12 @@ fn add_line(fields: &mut Map<String, Value>, line: Value) -> Result<()> {
     {
         bad_input!("the call sets `command` and `{other}`. Keep exactly one of them");
     }
-    match line {
+    // A line of bash can start with a bracket too, but is then no JSON.
+    let words = line
+        .as_str()
+        .and_then(|text| serde_json::from_str::<Vec<String>>(text).ok());
+    match words.map_or(line, Value::from) {
+        Value::Array(_) if fields.contains_key("args") => bad_input!("`command` is a list, so put `args` in it"),
         Value::Array(mut words) if !words.is_empty() => {
             fields.insert("program".into(), words.remove(0));
             fields.insert("args".into(), words.into());

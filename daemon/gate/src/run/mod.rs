@@ -1,6 +1,7 @@
 //! Runs an approved plan in a working copy, and reports how it went.
 
 mod address;
+mod build_tools;
 mod connections;
 mod in_place;
 mod job;

@@ -15,32 +15,12 @@ use devhelp_workspace::folders::Folder;
 use tokio::runtime::Handle;
 use tokio::task::block_in_place;
 
+use super::build_tools;
 use super::terminal::has_any_word;
 use crate::context::TurnContext;
 use crate::draft;
 use crate::plan::Plan;
 
-/// What these tools build is tied to its path, so a build in the copy would be of no use to the user.
-const PATH_BOUND_TOOLS: [&str; 5] = ["cargo", "cmake", "ctest", "meson", "ninja"];
-const BUILD_COMMANDS: [&str; 4] = ["cargo build", "cmake --build", "meson compile", "ninja "];
-const CHANGING_WORDS: [&str; 16] = [
-    "add",
-    "bless",
-    "clean",
-    "distclean",
-    "fix",
-    "fmt",
-    "format",
-    "gen",
-    "generate",
-    "insta",
-    "install",
-    "remove",
-    "rm",
-    "update",
-    "vendor",
-    "xtask",
-];
 /// A copy that is quicker than this is not mentioned.
 const FIRST_NOTICE_AFTER: Duration = Duration::from_secs(1);
 const NOTICE_INTERVAL: Duration = Duration::from_secs(5);
@@ -53,21 +33,16 @@ pub fn builds_in_place(ctx: &TurnContext, plan: &Plan, permissions: Permissions)
     let may_install = permissions.network && ctx.setup_step.is_none();
     is_users_build(ctx, plan)
         && !may_install
-        && has_any_word(&words_of(plan), &PATH_BOUND_TOOLS)
+        && build_tools::mentions_build_tool(plan)
         && !has_moved_to_copy(ctx, plan)
         && !would_test_old_programs(ctx, plan)
 }
 
 /// Of these tools, only CTest runs programs without building them.
 fn would_test_old_programs(ctx: &TurnContext, plan: &Plan) -> bool {
-    has_any_word(&words_of(plan), &["ctest"])
-        && !builds_programs(plan)
+    build_tools::mentions(plan, &["ctest"])
+        && build_tools::folders_built(plan).is_empty()
         && !block_in_place(|| ctx.gate.sandboxes.outdated_programs(&plan.index.root).list()).is_empty()
-}
-
-fn builds_programs(plan: &Plan) -> bool {
-    let words = words_of(plan);
-    BUILD_COMMANDS.iter().any(|command| words.contains(command))
 }
 
 /// Whether what the command builds is meant for the user's own folders.
@@ -80,33 +55,18 @@ fn is_users_build(ctx: &TurnContext, plan: &Plan) -> bool {
     (plan.task.is_some() || ctx.setup_step.is_some() || is_plain_build(plan))
         && sees_only_real_files
         && may_leave_output
-        && !has_any_word(&words_of(plan), &CHANGING_WORDS)
+        && !build_tools::may_change_sources(plan)
 }
 
-/// Whether the command is a build tool by itself, whose work must meet that of the tasks in one folder.
+/// Whether the command is a build tool by itself, in a folder that it shares with the tasks.
 fn is_plain_build(plan: &Plan) -> bool {
-    let argv: Vec<&str> = plan.command.argv.iter().map(String::as_str).collect();
-    match argv[..] {
-        // With these, CMake is a shell.
-        ["cmake", ..] => !argv.contains(&"-E") && !argv.contains(&"-P"),
-        ["ctest" | "ninja", ..]
-        | ["meson", "setup" | "configure" | "compile" | "test", ..]
-        | ["cargo", "build", ..] => true,
-        _ => false,
-    }
+    let is_in_build_dir = |folder: &Path| plan.index.build_dirs.iter().any(|dir| folder.starts_with(dir));
+    build_tools::direct_call(plan).is_some_and(|call| is_in_build_dir(&call.folder))
 }
 
 /// Whether the workspace's CMake or Meson build is the copy's, and no longer the user's.
 pub fn has_moved_to_copy(ctx: &TurnContext, plan: &Plan) -> bool {
     ctx.gate.built_on_copy.lock().contains(&plan.index.root)
-}
-
-fn words_of(plan: &Plan) -> String {
-    let of_task = plan
-        .task
-        .as_ref()
-        .map(|task| format!("{} {}", task.base_name(), task.code()));
-    format!("{} {}", of_task.unwrap_or_default(), plan.command.argv.join(" "))
 }
 
 /// CMake configures, builds and tests in separate tasks. Once one of them has had to use the copy, the next must too, or
@@ -121,9 +81,15 @@ pub fn note_build(ctx: &TurnContext, plan: &Plan, copy: &dyn WorkingCopy) {
 
 /// Call this once a command has passed on the real files.
 pub fn note_pass_in_place(ctx: &TurnContext, plan: &Plan) {
-    if ctx.sandbox.tier == Tier::Copy && builds_programs(plan) {
-        block_in_place(|| ctx.gate.sandboxes.outdated_programs(&plan.index.root).clear());
+    if ctx.sandbox.tier != Tier::Copy || !build_tools::mentions_build_tool(plan) {
+        return;
     }
+    block_in_place(|| {
+        let outdated = ctx.gate.sandboxes.outdated_programs(&plan.index.root);
+        build_tools::folders_built(plan)
+            .iter()
+            .for_each(|folder| outdated.clear(folder));
+    });
 }
 
 /// `uv run` takes a copied project for a changed one, and would build it again for each command.

@@ -78,6 +78,7 @@ pub async fn get_ready(
             && !on_copy::has_moved_to_copy(ctx, plan)
             && block_in_place(|| always_hidden(&plan.index)).is_empty();
     }
+    profile.builds_in_place = ctx.sandbox.tier == Tier::Copy && sandbox.tier == Tier::ReadOnly && job_files.is_none();
     profile.drops_changes = job_files.is_some();
     let mut confinement = confinement(&profile, sandbox);
     profile.is_server = job_files.is_some() && plan.seems_to_serve();

@@ -97,6 +97,7 @@ impl TestGate {
             rlimits: Default::default(),
             window: None,
             shell_failure: None,
+            typed_commands: Vec::new(),
         };
         let env = RequestEnv::load(&self.home, &Arc::default(), caller).await.unwrap();
         let sandbox = self.user.gate.sandboxes.choose(&env.sandbox_inputs()).await.unwrap();

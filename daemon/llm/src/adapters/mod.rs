@@ -18,6 +18,8 @@ use crate::error::ModelError;
 use crate::{Block, Request, Stop};
 
 const DEFAULT_EFFORT: &str = "medium";
+/// The lowest that every model takes.
+const LEAST_EFFORT: &str = "low";
 
 pub fn serialize_request(protocol: Protocol, target: &Target, request: &Request) -> serde_json::Result<Vec<u8>> {
     match protocol {

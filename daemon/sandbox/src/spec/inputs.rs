@@ -34,6 +34,8 @@ pub struct CommandProfile<'a> {
     pub dotenv: bool,
     /// The repository's task that is run. Its build folders are writable on the read-only tier.
     pub task: Option<&'a Task>,
+    /// The command is a build that the user runs on the real files, and has the same folders as a task.
+    pub builds_in_place: bool,
     /// The code is the repository's, or the user has seen it. Vetted commands never read the caches that others write.
     pub is_vetted: bool,
     /// The command writes nothing, so it needs no overlay.

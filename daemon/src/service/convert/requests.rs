@@ -41,6 +41,7 @@ pub fn caller(caller: Option<v1::Caller>) -> Result<Caller> {
             shows_answer: window.shows_answer,
         }),
         shell_failure: caller.shell_failure.map(shell_failure).transpose()?,
+        typed_commands: caller.typed_commands,
     })
 }
 

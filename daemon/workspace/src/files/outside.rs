@@ -36,11 +36,19 @@ pub fn read_first_page(
         tree: Default::default(),
     };
 
-    // Tools keep their logins in the dotfiles of the home directory.
-    let user_home = user_home.and_then(|home| home.canonicalize().ok());
-    let in_home = user_home.as_ref().and_then(|home| real.strip_prefix(home).ok());
-    let is_tools = in_home.is_some_and(|relative| relative.as_os_str().as_encoded_bytes().starts_with(b"."));
-    if is_tools || SYSTEM_DIRS.iter().any(|dir| real.starts_with(dir)) || !whole_machine.shows(&real, real.is_dir()) {
+    let homes = [
+        user_home.map(Path::to_owned),
+        user_home.and_then(|home| home.canonicalize().ok()),
+    ];
+    let may_hold_secrets = |path: &Path| {
+        // Tools keep their logins in the dotfiles of the home directory.
+        let mut in_home = homes.iter().flatten().filter_map(|home| path.strip_prefix(home).ok());
+        in_home.any(|relative| relative.as_os_str().as_encoded_bytes().starts_with(b"."))
+            || SYSTEM_DIRS.iter().any(|dir| path.starts_with(dir))
+            || !whole_machine.shows(path, real.is_dir())
+    };
+    // A dotfile is often a link to a file with another name.
+    if may_hold_secrets(path) || may_hold_secrets(&real) {
         bad_input!("{name} may hold secrets, so it is hidden");
     }
     learn_outside_file(&view.masker, &real);

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::adapters::wire_call::IdForm;
-use crate::adapters::{Target, wire_call};
+use crate::adapters::{LEAST_EFFORT, Target, wire_call};
 use crate::capabilities::Thinking;
 use crate::{Block, Request, RequestMessage};
 
@@ -119,6 +119,7 @@ pub fn serialize_request(target: &Target, request: &Request) -> serde_json::Resu
         stream: true,
         output_config: match target.thinking {
             Thinking::Budget | Thinking::Off => None,
+            Thinking::Least => Some(json!({"effort": LEAST_EFFORT})),
             _ => target.effort.map(|effort| json!({"effort": effort})),
         },
         thinking: thinking(target),
@@ -141,7 +142,7 @@ fn thinking(target: &Target) -> Option<Value> {
             let budget = wanted.min(target.max_output_tokens / 2);
             (budget >= MIN_THINKING_TOKENS).then(|| json!({"type": "enabled", "budget_tokens": budget}))
         }
-        Thinking::ByEffort | Thinking::Unknown | Thinking::Off => None,
+        Thinking::ByEffort | Thinking::Unknown | Thinking::Off | Thinking::Least => None,
     }
 }
 

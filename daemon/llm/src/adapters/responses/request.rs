@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::adapters::wire_call::IdForm;
-use crate::adapters::{DEFAULT_EFFORT, Target, data_url, wire_call};
+use crate::adapters::{DEFAULT_EFFORT, LEAST_EFFORT, Target, data_url, wire_call};
 use crate::capabilities::Thinking;
 use crate::request::PastReply;
 use crate::{Block, Call, Request, RequestMessage};
@@ -104,7 +104,11 @@ pub fn serialize_request(target: &Target, request: &Request) -> serde_json::Resu
         strict: false,
     });
     let asks_for_reasoning = !target.has(Quirk::RejectsEncryptedReasoning);
-    let default_effort = (!matches!(target.thinking, Thinking::Unknown | Thinking::Off)).then_some(DEFAULT_EFFORT);
+    let default_effort = match target.thinking {
+        Thinking::Unknown | Thinking::Off => None,
+        Thinking::Least => Some(LEAST_EFFORT),
+        _ => Some(DEFAULT_EFFORT),
+    };
     serde_json::to_vec(&Body {
         model: target.id,
         max_output_tokens: target.max_output_tokens,

@@ -30,7 +30,7 @@ pub fn spec(
     let workspace = workspace_roots(&inputs.index.root);
     if profile.permissions.write {
         spec.writable.extend(workspace.iter().cloned());
-    } else if profile.task.is_some() || profile.permissions.installs {
+    } else if profile.task.is_some() || profile.builds_in_place || profile.permissions.installs {
         spec.writable.extend(prepare_build_dirs(run_dir, inputs.index, profile));
     }
     for file in profile.writes.iter().filter(|path| !path.is_dir()) {

@@ -10,7 +10,7 @@ use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
 use super::manifest::{OwnNode, Version};
-use crate::changes::disk::files::{self, remove_tree};
+use crate::changes::disk::files;
 
 /// A folder with a link to each program. The link's name stands for the version that is outdated.
 pub struct OutdatedPrograms {
@@ -37,9 +37,13 @@ impl OutdatedPrograms {
         programs
     }
 
-    /// Call this after a build in the user's folders, which leaves up to date even what it does not make again.
-    pub fn clear(&self) {
-        let _ = remove_tree(&self.dir);
+    /// Call this after a whole build in the user's `folder`, which leaves up to date even what it does not make again.
+    pub fn clear(&self, folder: &Path) {
+        for link in files::children(&self.dir).unwrap_or_default() {
+            if fs::read_link(&link).is_ok_and(|program| program.starts_with(folder)) {
+                let _ = fs::remove_file(link);
+            }
+        }
     }
 
     /// Does nothing if the user has no such program.

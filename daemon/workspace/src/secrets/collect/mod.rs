@@ -43,8 +43,9 @@ pub fn build_masker(caller: &Caller, config: &Config, index: &Arc<WorkspaceIndex
         masker.learn(&in_variable(name, &text));
     }
     // The shell's last failed command is run again and logged, with any password that was typed in it.
-    if let Some(failure) = &caller.shell_failure {
-        masker.learn(&extract::in_command(&failure.command));
+    let failed = caller.shell_failure.iter().map(|failure| &failure.command);
+    for command in failed.chain(&caller.typed_commands) {
+        masker.learn(&extract::in_command(command));
     }
 
     if let Some(oversized) = learn_workspace(&masker, caller, index) {
