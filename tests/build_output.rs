@@ -332,3 +332,19 @@ fn an_empty_dot_folder_that_a_tool_makes_needs_no_question(tier: Tier) {
     world.sh("mkdir .benchmarks", &[]).code(0);
     world.sh("mkdir results", &[]).code(77);
 }
+
+#[test(on = REHEARSAL)]
+fn a_build_of_a_source_that_was_then_put_back_does_not_seem_up_to_date(tier: Tier) {
+    let world = tier.world();
+    world
+        .write(
+            "Makefile",
+            "out/app: source\n\tmkdir -p out; cp source out/app; sleep 0.02\n",
+        )
+        .write("source", "good\n")
+        .write(".gitignore", "out\n")
+        .commit();
+    world.sh("echo bad >source; make; echo good >source", &[]).code(0);
+    run_to_end(world.program("make", &[])).code(0);
+    assert_eq!(world.read("out/app"), "good\n");
+}

@@ -200,3 +200,13 @@ fn always_for_a_task_covers_a_models_choice_of_tests_but_not_its_code(tier: Tier
         &["It connected", "could not connect", "could not connect"],
     );
 }
+
+#[test(on = REHEARSAL)]
+fn one_question_covers_both_hosts_of_a_public_registry(tier: Tier) {
+    let mut world = tier.world();
+    let requests = use_proxy(&mut world);
+    let mut run = world.sh_on_terminal(&format!("{} && {}", greet("pypi.org"), greet("files.pythonhosted.org")));
+    assert_has(&run.answer("y\n"), "and files.pythonhosted.org:443");
+    run.end().code(0);
+    assert_eq!(requests.try_iter().count(), 2);
+}

@@ -105,6 +105,11 @@ fn a_build_that_is_tied_to_its_path_stays_in_the_copy_and_never_runs_declined_co
     assert_eq!(world.sh("bash build.sh", &[]).code(0).stdout, "one\n");
     world.sh("echo two >main.src; bash build.sh", &[]).code(77).out("two");
     world.sh("bash build.sh", &[]).code(0).out("building\none");
+    world
+        .sh("sleep 0.02; echo two >main.src; bash build.sh; echo one >main.src", &[])
+        .code(0)
+        .out("two");
+    world.sh("bash build.sh", &[]).code(0).out("building\none");
 }
 
 #[test(on = COPY)]

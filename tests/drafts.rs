@@ -349,7 +349,7 @@ fn a_check_does_not_count_for_files_that_changed_during_it_or_that_git_ignores(t
     world
         .run(&["go"])
         .code(77)
-        .err("test passed, but files changed after it");
+        .err("test passed, but files changed during or after it");
 
     model.then([
         fix(),
@@ -361,7 +361,7 @@ fn a_check_does_not_count_for_files_that_changed_during_it_or_that_git_ignores(t
     world
         .run(&["go"])
         .code(77)
-        .err("lint passed, but files changed after it");
+        .err("lint passed, but files changed during or after it");
 }
 
 #[test(on = REHEARSAL)]

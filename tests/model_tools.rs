@@ -322,3 +322,25 @@ fn a_call_that_keeps_failing_gets_a_nudge_and_then_stops_the_turn() {
         .collect();
     assert_eq!(nudged, [false, false, true, true]);
 }
+
+#[test(on = REHEARSAL)]
+fn a_job_that_went_another_way_than_the_task_ends_well(tier: Tier) {
+    let model = Model::new([
+        task("install", &[]),
+        task("test", &[]),
+        exec("touch made"),
+        exec("CC=cc make test"),
+        say("Done."),
+    ]);
+    let world = tier.world().with_model(&model);
+    world
+        .write("requirements.txt", "")
+        .write("Makefile", "test:\n\ttest -e made\n")
+        .commit();
+    let mut turn = world.on_terminal(&["set up and test"]);
+    turn.answer("n make a file instead\n");
+    assert_has(&turn.answer("y\n"), "test passed");
+    turn.end().code(0);
+    assert_has(&model.results()[0], "Do as the user says");
+    assert_has(&model.requests()[0].raw, "run the task venv first");
+}

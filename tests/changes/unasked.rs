@@ -24,7 +24,7 @@ fn looking_around_and_building_ask_nothing(tier: Tier) {
     world.write("Makefile", format!("test:\n\t{recipe}\n"));
     world.run(&["look, then test"]).code(0);
     assert_has(&model.results()[0], " M src/pay.rs");
-    assert_has(&model.results()[5], "It ran confined");
+    assert_has(&model.results()[5], "succeeded");
     assert_eq!(world.read("target/debug/app"), "built\nrun\nrun\n");
     assert!(world.audit_entries("asked").is_empty() && !world.has("target/debug/old.o"));
     assert!(

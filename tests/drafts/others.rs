@@ -17,7 +17,7 @@ fn an_edit_to_other_lines_is_merged_and_outdates_the_checks(tier: Tier) {
     turn.press("y\n");
     let review = turn.answer("y\n");
     assert_has(&review, "your own edits to notes.md are merged in");
-    assert_has(&review, "test passed, but files changed after it");
+    assert_has(&review, "test passed, but files changed during or after it");
     turn.end().code(0);
     assert_eq!(world.read("notes.md"), "one\n2\n3\n4\n5\n6\n7\n8\nnine\n");
 }

@@ -133,6 +133,15 @@ impl DispatchResult {
         }
     }
 
+    /// Whether the user said no in words of their own, which may name another way.
+    pub fn is_declined_with_reason(&self) -> bool {
+        let denial = match (self.cause(), self.changes()) {
+            (Self::NotApproved(denial), _) | (_, Some(ChangeOutcome::Declined(_, denial))) => denial,
+            _ => return false,
+        };
+        matches!(denial, Denial::User { reason: Some(_) })
+    }
+
     /// Says why the changes could not be applied, if that is what happened.
     pub fn failure(&self) -> Option<&str> {
         match self.changes()? {
@@ -170,9 +179,12 @@ impl RunReport {
         self.confinement.describe_ended(self.outcome.tried_network)
     }
 
-    /// For the model that wrote the command, and so needs no echo of it. It knows the sandbox from its prompt.
-    pub fn without_echo(&self) -> String {
-        let mut sentences = vec![format!("The command {}.", self.outcome)];
+    /// A model knows the sandbox from its prompt, and needs no echo of a command that it wrote.
+    pub fn for_model(&self) -> String {
+        let mut sentences = vec![match self.task {
+            Some(_) => format!("`{}` {}.", self.command, self.outcome),
+            None => format!("The command {}.", self.outcome),
+        }];
         let is_as_usual = matches!(self.confinement.files, FileAccess::Draft | FileAccess::Rehearsal);
         if !is_as_usual || self.confinement.network || self.outcome.tried_network {
             sentences.push(format!("It ran {}.", self.how_it_ran()));

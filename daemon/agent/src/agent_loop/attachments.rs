@@ -114,10 +114,17 @@ fn mentioned_paths(turn: &TurnContext, prompt: &str) -> (IndexSet<PathBuf>, Inde
             Some(path) => drop(paths.insert(path)),
             // In pasted code, that is a decorator.
             None if prompt[..at].trim_end_matches([' ', '\t']).ends_with('\n') => {}
+            None if spellings.get(1).is_some_and(|name| is_package_name(turn, name)) => {}
             None => unknown.extend(spellings.get(1).or(spellings.first()).map(|name| format!("@{name}"))),
         }
     }
     (paths, unknown)
+}
+
+/// Such as `types/node`, after the `@`.
+fn is_package_name(turn: &TurnContext, mention: &str) -> bool {
+    let parts: Vec<&str> = mention.split('/').collect();
+    matches!(parts[..], [scope, name] if !name.contains('.') && !located(turn, scope).exists())
 }
 
 /// What the path at the start of `text` could be. A later spelling is preferred.

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::Result;
 use devhelp_base::audit::AuditEvent;
 use devhelp_base::event::Event;
-use devhelp_gate::{DispatchResult, Request, Subject, TurnContext, change_dir};
+use devhelp_gate::{DispatchResult, Request, TurnContext, change_dir};
 use devhelp_llm::{Call, Message, Transcript};
 use devhelp_proto::exit::BadInput;
 use devhelp_workspace::files::FileOpOutput;
@@ -80,8 +80,9 @@ impl ToolContext<'_> {
     pub async fn run_command(&self, request: Request) -> Result<ToolResult> {
         let job_news = devhelp_gate::follow_draft(self.turn).await?;
         let outcome = devhelp_gate::dispatch(self.turn, &request).await?;
-        let wording = match (&request.subject, &outcome) {
-            (Subject::Command(_), DispatchResult::Ran(report)) if self.turn.actor().is_llm() => report.without_echo(),
+        let has_prompt = self.turn.actor().is_llm() && self.turn.actor().mcp_client().is_none();
+        let wording = match &outcome {
+            DispatchResult::Ran(report) if has_prompt => report.for_model(),
             _ => outcome.to_string(),
         };
         let mut lines = vec![self.report_in_words(&outcome, wording).await?];
@@ -177,7 +178,9 @@ impl ToolContext<'_> {
             let shown = text.lines().next().filter(|_| is_for_model).unwrap_or(&text);
             self.turn.notice(shown).await?;
         }
-        if outcome.denial().is_some() {
+        if outcome.is_declined_with_reason() {
+            text += "\nDo as the user says. If they name no other way, try none, and tell them what was not done.";
+        } else if outcome.denial().is_some() {
             text += "\nDo not try another way. Tell the user what was not done.";
         }
         Ok(text)

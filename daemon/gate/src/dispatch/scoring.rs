@@ -15,6 +15,7 @@ pub fn attempt(ctx: &TurnContext, plan: &Plan) -> Attempt {
             key: name.clone(),
             name,
             is_task: true,
+            is_install: plan.is_install_task(),
             scope,
             had_unreviewed_effects: false,
         };
@@ -36,6 +37,7 @@ pub fn attempt(ctx: &TurnContext, plan: &Plan) -> Attempt {
         key: plan.fingerprint.clone(),
         name,
         is_task: false,
+        is_install: false,
         scope,
         had_unreviewed_effects: false,
     }

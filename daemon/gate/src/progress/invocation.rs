@@ -19,6 +19,21 @@ const LAUNCHERS: [&[&str]; 12] = [
     &["python", "-m"],
     &["python3", "-m"],
 ];
+/// Variables that set up the tools, and do not choose what they run.
+const SETTINGS: [&str; 12] = [
+    "CC",
+    "CGO_ENABLED",
+    "CXX",
+    "FORCE_COLOR",
+    "LANG",
+    "LC_ALL",
+    "NO_COLOR",
+    "PATH",
+    "PYTHONPATH",
+    "RUST_BACKTRACE",
+    "RUST_LOG",
+    "TMPDIR",
+];
 /// For these programs, `npm run test` and `npm test` are the same.
 const PACKAGE_MANAGERS: [&str; 3] = ["npm", "pnpm", "yarn"];
 
@@ -43,7 +58,8 @@ impl Invocation {
             words.remove(1);
         }
         // A variable can select a part of a task just as an argument can, so it counts as one.
-        words.extend(assignments);
+        let may_select = |assignment: &String| !SETTINGS.contains(&assignment.split('=').next().unwrap_or_default());
+        words.extend(assignments.into_iter().filter(may_select));
         Self {
             dir: dir.to_owned(),
             words,

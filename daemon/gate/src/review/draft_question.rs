@@ -132,7 +132,10 @@ impl DraftReview {
             match (check.passed, check.is_current) {
                 (true, true) => Part::field(Label::Check, format!("{name} passed on these files")),
                 (false, true) => Part::field(Label::Warning, format!("{name} failed on these files")),
-                (true, false) => Part::field(Label::Check, format!("{name} passed, but files changed after it")),
+                (true, false) => Part::field(
+                    Label::Check,
+                    format!("{name} passed, but files changed during or after it"),
+                ),
                 (false, false) => Part::field(Label::Warning, format!("{name} failed, and has not run since")),
             }
         };

@@ -29,6 +29,13 @@ use crate::{trust, turn_jobs};
 /// A command that is refused this many targets is not asked about again, so that it cannot ask without end.
 const MAX_REFUSALS: usize = 3;
 
+/// Each public registry with the second host that an install from it needs. One question covers both.
+const REGISTRIES: [(&str, &str); 3] = [
+    ("index.crates.io", "static.crates.io"),
+    ("proxy.golang.org", "sum.golang.org"),
+    ("pypi.org", "files.pythonhosted.org"),
+];
+
 pub struct Connections<'a> {
     record: &'a Record<'a>,
     plan: &'a Plan,
@@ -290,6 +297,9 @@ impl<'a> Connections<'a> {
         self.has_own_yes.fetch_or(!target.is_local(), Ordering::Relaxed);
         if let Some(grant) = grant {
             ctx.keep_yes(grant, reply.answer)?;
+            if let Some(downloads) = download_host_of(target).and_then(|host| self.grant_for(&host)) {
+                ctx.keep_yes(downloads, reply.answer)?;
+            }
         }
         Ok(true)
     }
@@ -312,6 +322,12 @@ impl<'a> Connections<'a> {
             "that host and port only. What it sends cannot be undone, and dependencies that it installs are kept"
         };
         parts.push(Part::field(Label::Access, access));
+        if let Some(downloads) = download_host_of(target).filter(|_| grant.is_some()) {
+            parts.push(Part::field(
+                Label::Access,
+                format!("and {downloads}, which that registry's installs need too"),
+            ));
+        }
 
         let always = grant.map(|grant| match grant.scope {
             Scope::Host { task: None, .. } => Always::HostInWorkspace,
@@ -322,4 +338,12 @@ impl<'a> Connections<'a> {
             ..Question::new(QuestionKind::Connect, parts)
         }
     }
+}
+
+fn download_host_of(registry: &Target) -> Option<Target> {
+    let (_, host) = REGISTRIES.iter().find(|(known, _)| *known == registry.host)?;
+    Some(Target {
+        host: (*host).to_owned(),
+        port: registry.port,
+    })
 }

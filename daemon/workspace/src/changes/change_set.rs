@@ -43,6 +43,9 @@ pub struct ChangeSet {
     pub build_output: Vec<Change>,
     /// Ignored files that only got a newer modification time, with their new metadata.
     pub touched: Vec<(PathBuf, Metadata)>,
+    /// The same for the other sources. The command may have changed one, built it and put it back, so its time goes
+    /// with the build output, which would otherwise seem up to date.
+    pub rewritten: Vec<(PathBuf, Metadata)>,
     /// Hidden files that the command would have overwritten or deleted. They stay as they are.
     pub skipped_hidden: Vec<PathBuf>,
     /// Files that the changes depend on but do not modify. For example, a change to git's data is valid only for the

@@ -194,6 +194,12 @@ impl Catalog {
         if !needs.is_empty() {
             notes.push(format!("first runs {}", needs.join(", ")));
         }
+        if task.installs
+            && task.argv.starts_with(&["python3", "-m", "pip"].map(str::to_owned))
+            && self.find("venv", &task.dir).is_ok()
+        {
+            notes.push("run the task venv first, unless an environment is active".to_owned());
+        }
         let access = match &task.declared {
             Some(declared) if declared.access == Access::Write => Some("has lasting effects, and asks"),
             Some(declared) if declared.background => Some("starts a job"),

@@ -151,8 +151,10 @@ fn is_ready_after_setup(repo: &Repository, projects: &[Project], task: &Task) ->
 pub fn step(repo: &Repository, task: &Task) -> Step {
     let args = match task.runner {
         "pytest" => paths_tested_in_ci(repo, &task.dir),
-        // Without this, CTest passes when it finds nothing to run.
-        "cmake" if task.argv[0] == "ctest" => vec!["--no-tests=error".to_owned()],
+        // Without this, CTest passes when it finds nothing to run. Only a preset's task lacks it.
+        "cmake" if task.argv[0] == "ctest" && !task.argv.iter().any(|word| word.starts_with("--no-tests")) => {
+            vec!["--no-tests=error".to_owned()]
+        }
         _ => Vec::new(),
     };
     let mut step = Step::task(Kind::Test, task, args);

@@ -17,6 +17,8 @@ pub struct Attempt {
     /// Two requests for the same thing have the same key.
     pub key: String,
     pub is_task: bool,
+    /// An install is only a means, and so can be done in another way.
+    pub is_install: bool,
     pub scope: Scope,
     /// Whether the command ran, after a yes, with access whose effects are never reviewed.
     pub had_unreviewed_effects: bool,
@@ -109,7 +111,7 @@ impl Attempt {
     }
 
     fn replaceable(&self) -> Replaceable {
-        if self.is_task {
+        if self.is_task && !self.is_install {
             Replaceable::No
         } else {
             Replaceable::Yes

@@ -208,9 +208,15 @@ impl FailedRun<'_> {
 
     pub fn was_refused_write(&self) -> bool {
         let offer = self.offer_for_file_errors();
-        // CMake's `configure_file` gives a reason that has nothing to do with it.
-        let is_cmakes = self.output.contains("Could not open file for write");
-        self.spec.is_on_real_files() && (is_cmakes || offer.is_some_and(|offer| offer.escalation == Escalation::Write))
+        // Build tools seldom name the file, and some of CMake's messages give no reason. A second run is harmless.
+        let signs = [
+            "Could not open file for write",
+            "private pkgRedirects directory",
+            "Permission denied",
+            "not permitted",
+        ];
+        let has_sign = !self.outcome.passed() && contains_any(self.output, &signs);
+        self.spec.is_on_real_files() && (has_sign || offer.is_some_and(|offer| offer.escalation == Escalation::Write))
     }
 
     pub fn was_refused_dotenv(&self) -> bool {

@@ -109,7 +109,13 @@ impl UndoStore {
 
         // A failure with one disposable file is reported last, so that the rest of the output is still applied.
         let disposable_result = apply_disposable_changes(&plan, output.trash_dir, &mut kept.skipped);
-        for (path, touched) in output.set.touched.iter().chain(&plan.touched) {
+        for (path, touched) in output
+            .set
+            .touched
+            .iter()
+            .chain(&plan.touched)
+            .chain(&output.set.rewritten)
+        {
             advance_modified_time(path, touched, &mut provenance)?;
         }
         let _ = provenance.save();

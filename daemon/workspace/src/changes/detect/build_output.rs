@@ -212,8 +212,12 @@ impl<'a> BuildOutput<'a> {
         losing_files
     }
 
+    pub fn is_among_sources(&mut self, path: &Path) -> bool {
+        self.area_of_parent(path) == Area::Source
+    }
+
     fn is_untracked_among_sources(&mut self, path: &Path) -> bool {
-        self.area_of_parent(path) == Area::Source && !self.tracked.holds(path)
+        self.is_among_sources(path) && !self.tracked.holds(path)
     }
 
     /// An example is a program that an earlier run linked beside its sources.

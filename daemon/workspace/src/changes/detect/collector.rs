@@ -101,6 +101,8 @@ impl<'a, 'index> Collector<'a, 'index> {
         let is_newer_file = new.is_file() && new.modified()? > old.modified()?;
         if is_newer_file && self.build_output.is_ignored_and_untracked(&path) {
             self.collected.touched.push((path, new));
+        } else if is_newer_file && self.build_output.is_among_sources(&path) {
+            self.collected.rewritten.push((path, new));
         }
         Ok(())
     }

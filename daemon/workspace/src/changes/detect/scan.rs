@@ -86,6 +86,9 @@ fn separate_build_output(set: &mut ChangeSet, build_output: &mut BuildOutput) {
     let (output, mut others) = build_output.partition(std::mem::take(&mut set.changes));
     // The collector keeps identical files in build directories. Any that is not build output needs no approval.
     others.retain(|change| !(build_output.is_in_build_dir(&change.path) && has_identical_content(change)));
+    if output.is_empty() {
+        set.rewritten.clear();
+    }
     set.build_output = output;
     set.changes = others;
 }

@@ -52,6 +52,7 @@ impl ChangeSet {
         self.head = None;
         self.build_output.clear();
         self.touched.clear();
+        self.rewritten.clear();
         Ok(unused)
     }
 }

@@ -84,6 +84,11 @@ impl Syncer<'_> {
                         self.note_withdrawal(place, &path);
                     }
                 }
+                // A command may have changed the file, built it and put it back.
+                let is_dated_back = present.is_some_and(|present| present.modified().ok() > metadata.modified().ok());
+                if !is_written && is_dated_back && old.is_some() && metadata.modified()? != outdated_time() {
+                    self.note_withdrawal(place, &path);
+                }
                 // In a twin git compares only sizes and whole seconds. An index that is older than its files makes git
                 // compare their content too, which in a large repository would take too long.
                 if place.area == Area::Git && name == "index" && metadata.len() <= MAX_BACKDATED_INDEX_BYTES {
