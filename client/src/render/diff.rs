@@ -6,15 +6,13 @@ use anstyle::{AnsiColor, Style};
 use devhelp_proto::text::visible;
 use unicode_width::UnicodeWidthChar;
 
-use super::highlight::Highlight;
+use super::highlight::{Highlight, KEYWORD};
 use super::{BAD, GOOD, QUIET, STRONG};
 use crate::screen::Capabilities;
 
 const MARGIN: &str = "  | ";
 const CONTINUATION: &str = "↪ ";
 const MIN_COLUMNS: usize = 12;
-/// The rest of a longer diff is coloured only by its signs.
-const MAX_HIGHLIGHTED_LINES: usize = 3000;
 
 /// A line, cut into styled pieces.
 type Pieces = Vec<(String, Style)>;
@@ -93,7 +91,7 @@ fn styled_lines(text: &str, path: &str, display: Capabilities) -> Vec<Pieces> {
             highlight = highlight_for(path);
         }
         let is_code = style != STRONG && line.starts_with(['+', '-', ' ']);
-        if !is_code || !display.colour || index >= MAX_HIGHLIGHTED_LINES {
+        if !is_code || !display.colour {
             styled.push(vec![(line.clone(), style)]);
             continue;
         }
@@ -114,9 +112,9 @@ fn code_line(sign: &str, line_style: Style, pieces: &[(&str, Style)], changed: R
     let mut line = vec![(sign.to_owned(), line_style)];
     let mut offset = 0;
     for (text, own) in pieces {
-        let style = match own.get_fg_color() {
+        let style = match *own {
             _ if sign == " " => *own,
-            Some(colour) if colour == AnsiColor::Magenta.into() => line_style.bold(),
+            KEYWORD => line_style.bold(),
             _ => line_style.effects(own.get_effects()),
         };
         let [start, end] = [changed.start, changed.end].map(|at| at.saturating_sub(offset).min(text.len()));
