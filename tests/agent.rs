@@ -223,7 +223,18 @@ fn a_model_knows_the_checks_and_can_find_the_other_tasks() {
     let first = model.requests()[0].body.to_string();
     assert_has(&first, "checks are the tasks lint, test.");
     assert_lacks(&first, "rekey");
+    assert_has(&first, "find_tasks");
     assert_has(&model.results()[0], "rekey: Rotate the keys (Makefile:33)");
+}
+
+#[test]
+fn a_model_that_is_shown_every_task_is_offered_no_search() {
+    let model = Model::new([say("Hello.")]);
+    let world = World::new().with_model(&model);
+    world.write("Makefile", "test:\nrekey:\n").run(&["hello"]).code(0);
+    let first = model.requests()[0].body.to_string();
+    assert_has(&first, "rekey");
+    assert_lacks(&first, "find_tasks");
 }
 
 #[test]

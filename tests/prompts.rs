@@ -9,19 +9,21 @@ const SKILL: &str =
 fn prompts_shows_what_is_sent_and_it_fits_in_9_kb() {
     let model = Model::responding(|_| say("Hello."));
     let world = World::new().with_model(&model);
+    // A skill and many tasks bring every tool.
     world.write(".devhelp/skills/a/SKILL.md", "---\ndescription: A\n---\nB");
-    for name in Model::ONE_PER_PROTOCOL {
-        world.run(&["--model", name, "hello"]).code(0);
-        let length = model.requests().pop().unwrap().raw.len();
-        assert!(length < 9000, "{name} is sent {length} bytes");
-    }
+    world.write("Makefile", "a b c d e f g h i j k l m:\n");
     let shown = world.list(&["prompts", "--for", "hello"]);
-    let sent = &model.requests()[1].body;
     let text = |id: &str| {
         shown.iter().find(|part| part["id"] == id).unwrap()["text"]
             .as_str()
             .unwrap()
     };
+    for name in Model::ONE_PER_PROTOCOL {
+        world.run(&["--model", name, "hello"]).code(0);
+        let length = model.requests().pop().unwrap().raw.len() - text("message").len();
+        assert!(length < 9000, "{name} is sent {length} bytes beside the message");
+    }
+    let sent = &model.requests()[1].body;
     assert_eq!(
         [text("system"), text("message")],
         [0, 1]

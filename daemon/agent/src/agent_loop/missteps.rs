@@ -52,7 +52,7 @@ impl Missteps {
         if text.trim().is_empty() && !std::mem::replace(&mut self.has_had_empty_reply, true) {
             return Verdict::Nudge(EMPTY_REPLY);
         }
-        if !ends_with_call(text) {
+        if !is_call_as_text(text) {
             return Verdict::Fine;
         }
         self.calls_as_text += 1;
@@ -102,8 +102,10 @@ impl Missteps {
     }
 }
 
-/// A reply that only talks about a call goes on in words afterwards.
-fn ends_with_call(text: &str) -> bool {
+/// A reply that only talks about a call has words before and after it. One that starts with a call may go on to
+/// invent its result.
+fn is_call_as_text(text: &str) -> bool {
+    let starts_in_markup = text.trim_start().starts_with(['<', '{', '[']);
     let ends_in_markup = text
         .trim_end()
         .trim_end_matches('`')
@@ -116,7 +118,7 @@ fn ends_with_call(text: &str) -> bool {
             .flatten()
             .any(|name| tools::find(name.as_str()).is_some())
     };
-    ends_in_markup && CALL_MARKUP.captures_iter(text).any(names_tool)
+    (starts_in_markup || ends_in_markup) && CALL_MARKUP.captures_iter(text).any(names_tool)
 }
 
 #[cfg(test)]
@@ -128,17 +130,18 @@ mod tests {
         for call in [
             "Sure.\n<tool_call>\n{\"name\": \"read\", \"arguments\": {\"path\": \"a\"}}\n</tool_call>",
             "```json\n{\"name\": \"exec\", \"parameters\": {\"command\": \"ls\"}}\n```\n",
+            "<tools>\n{\"name\": \"run_task\", \"arguments\": {}}\n</tool_call>\n\nAll tests passed.",
             "[TOOL_CALLS]grep[ARGS]{\"pattern\": \"a\"}",
             "<invoke name=\"run_task\"><parameter name=\"task\">test</parameter></invoke>",
         ] {
-            assert!(ends_with_call(call), "{call}");
+            assert!(is_call_as_text(call), "{call}");
         }
         for talk in [
             "Qwen writes `<function=read>` for a call.",
             "{\"name\": \"get_weather\", \"arguments\": {}}",
             "```js\nread({})\n}\n```",
         ] {
-            assert!(!ends_with_call(talk), "{talk}");
+            assert!(!is_call_as_text(talk), "{talk}");
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use devhelp_workspace::tasks::{Catalog, Task};
 
-const MAX_TASKS: usize = 12;
+pub const MAX_TASKS: usize = 12;
 /// The best matches are listed whatever else is, since the request is most likely for one of them.
 const BEST_MATCHES: usize = 4;
 const MAX_WITH_SAME_NAME: usize = 2;

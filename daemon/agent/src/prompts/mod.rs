@@ -22,7 +22,9 @@ use tokio::task::block_in_place;
 
 use crate::role::Role;
 use crate::skills::Skills;
+use crate::tool::Tool;
 use crate::tools;
+use crate::tools::find_tasks::FindTasks;
 
 pub struct Prompts<'a> {
     env: &'a RequestEnv,
@@ -47,6 +49,8 @@ impl<'a> Prompts<'a> {
         let system = self.system_prompt(role, skill_listing.as_deref())?;
 
         let allows_own_commands = self.env.catalog().rules()?.commands;
+        // A small model searches even when it was shown every task, which costs it a step.
+        let sees_every_task = role.is_none() && self.env.catalog().listed().count() <= likeliest_tasks::MAX_TASKS;
         let mut definitions = self.files.tool_definitions()?;
         definitions.retain(|definition| {
             tools::find(&definition.name).is_some_and(|tool| {
@@ -54,6 +58,7 @@ impl<'a> Prompts<'a> {
                 properties.allows(role)
                     && (allows_own_commands || !properties.needs_own_commands)
                     && (skill_listing.is_some() || !properties.needs_skills)
+                    && !(sees_every_task && tool.name == FindTasks::NAME)
             })
         });
         Ok(self.env.masked(Preamble {
