@@ -340,7 +340,7 @@ fn a_program_that_was_built_in_the_copy_is_never_run_in_its_older_version(tier: 
             "bin/cmake",
             "#!/bin/sh\ncmp -s source build/app || cp source build/app\n",
         )
-        .write("bin/ctest", "#!/bin/sh\nbuild/app\n")
+        .write("bin/ctest", "#!/bin/sh\ndate >build/tested; build/app\n")
         .write("Makefile", "check:\n\t@ctest\ncompile:\n\t@cmake --build build\n")
         .write("source", "#!/bin/sh\necho newer\n")
         .write(".gitignore", "build\n")
@@ -356,6 +356,7 @@ fn a_program_that_was_built_in_the_copy_is_never_run_in_its_older_version(tier: 
     world.sh("build/app", &[]).code(127).err("Build first");
     world.run(&["run", "check"]).code(2).err("Build first");
     world.run(&["run", "compile"]).code(0);
+    assert_has(&world.read("build/app"), "newer");
     world.sh("build/app", &[]).code(0).out("newer");
 
     // A build in place that has nothing to do vouches for the user's program.

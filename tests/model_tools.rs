@@ -36,6 +36,7 @@ fn the_message_tells_the_system_the_state_of_git_and_what_each_task_does() {
         .collect();
     world.write("docs/Makefile", sphinx).write("kept", "").commit();
     world.write("kept", "edited").write("stray", "");
+    world.write(".venv/pyvenv.cfg", "").write(".venv/lib/a.py", "");
     world.run(&["CI went red"]).code(0);
     let sent = model.received_text();
     for part in [
@@ -43,7 +44,8 @@ fn the_message_tells_the_system_the_state_of_git_and_what_each_task_does() {
         "Date: 20",
         "on branch main",
         "times: kept.",
-        "Untracked: stray.",
+        "Untracked: stray, .venv/.",
+        "call .venv/bin/",
         "[first runs",
         "and asks]",
         "Every command asks",
@@ -343,4 +345,32 @@ fn a_job_that_went_another_way_than_the_task_ends_well(tier: Tier) {
     turn.end().code(0);
     assert_has(&model.results()[0], "Do as the user says");
     assert_has(&model.requests()[0].raw, "run the task venv first");
+}
+
+#[test]
+fn grep_enters_a_virtual_environment_only_when_asked_to() {
+    let model = Model::new([
+        call("grep", json!({"pattern": "needle"})),
+        call("grep", json!({"pattern": "needle", "path": ".venv"})),
+        say("Found."),
+    ]);
+    let world = World::new().with_model(&model);
+    world.write(".venv/pyvenv.cfg", "").write(".venv/lib/pip.py", "needle");
+    world.write("vendor/own.py", "needle").run(&["look"]).code(0);
+    assert_has(&model.results()[0], "own.py");
+    assert_lacks(&model.results()[0], "pip.py");
+    assert_has(&model.results()[1], "pip.py");
+}
+
+#[test]
+fn a_declined_edit_can_be_made_again_without_another_read() {
+    let model = Model::new([read("a"), edit("a", "one", "two"), say("Done.")]);
+    let world = World::new().with_model(&model);
+    world.write("a", "one\n").commit();
+    let mut turn = world.on_terminal(&["change it"]);
+    turn.answer("n\n");
+    turn.end().code(77);
+    model.then([edit("a", "one", "two"), say("Done.")]);
+    world.run(&["-c", "--allow-changes", "do it after all"]).code(0);
+    assert_eq!(world.read("a"), "two\n");
 }

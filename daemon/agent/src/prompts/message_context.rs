@@ -38,6 +38,12 @@ impl MessageContext<'_> {
             let today = jiff::ZonedDateTime::now().date();
             let git_state = block_in_place(|| git::state::describe(&env.index));
             text += &format!("\nSystem: {OS} on {ARCH}. Date: {today}. Git: {git_state}");
+            let is_virtualenv = |name: &&str| env.view.tree.is_file(&env.index.root.join(name).join("pyvenv.cfg"));
+            if env.caller.var("VIRTUAL_ENV").is_none()
+                && let Some(name) = [".venv", "venv"].into_iter().find(is_virtualenv)
+            {
+                text += &format!("\nexec does not activate {name}, so call {name}/bin/PROGRAM.");
+            }
         }
         text += &format!("\nSandbox: {}", self.sandbox);
         if self.in_draft {

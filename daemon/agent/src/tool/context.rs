@@ -156,10 +156,14 @@ impl ToolContext<'_> {
             };
             may_be_rewritten |= changed_files;
             if let Some(file) = file {
-                known.entry(file.path.clone()).or_insert(KnownFile {
-                    digest: file.digest.clone(),
-                    may_be_rewritten,
-                });
+                known
+                    .entry(file.path.clone())
+                    .and_modify(|latest: &mut KnownFile| latest.earlier_digests.push(file.digest.clone()))
+                    .or_insert(KnownFile {
+                        digest: file.digest.clone(),
+                        may_be_rewritten,
+                        earlier_digests: Vec::new(),
+                    });
             }
         }
         known

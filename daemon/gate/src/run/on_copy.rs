@@ -74,7 +74,9 @@ pub fn has_moved_to_copy(ctx: &TurnContext, plan: &Plan) -> bool {
 pub fn note_build(ctx: &TurnContext, plan: &Plan, copy: &dyn WorkingCopy) {
     let Some(exported) = copy.left_behind() else { return };
     let has_users_options = exported.has_new_options && !ctx.actor.is_llm() && ctx.replay.is_none();
-    if has_users_options || (exported.has_configured_build && is_users_build(ctx, plan)) {
+    // CTest writes its logs in the build folder, and builds nothing.
+    let only_tests = build_tools::mentions(plan, &["ctest"]) && !build_tools::mentions(plan, &["cmake", "ninja"]);
+    if has_users_options || (exported.has_configured_build && is_users_build(ctx, plan) && !only_tests) {
         ctx.gate.built_on_copy.lock().insert(plan.index.root.clone());
     }
 }
@@ -150,8 +152,13 @@ pub fn notes(ctx: &TurnContext, plan: &Plan, copy: &dyn WorkingCopy, failure: Op
     };
     let mut notes = Vec::new();
     if !exported.kept_back.is_empty() && ctx.progress.is_first_build_on_copy() {
+        let advice = if ctx.actor.is_llm() {
+            ""
+        } else {
+            " To have it in your own folder, add `--escalate unconfined`."
+        };
         notes.push(format!(
-            "What it did in {} stays in devhelp's copy, since a build is tied to its path. To have it in your own folder, add `--escalate unconfined`.",
+            "What it did in {} stays in devhelp's copy, since a build is tied to its path.{advice}",
             listed(&ctx.relative_paths(&exported.kept_back))
         ));
     }
@@ -170,7 +177,7 @@ pub fn notes(ctx: &TurnContext, plan: &Plan, copy: &dyn WorkingCopy, failure: Op
     let missed: Vec<PathBuf> = exported.missing_programs.iter().filter(is_named).cloned().collect();
     if !missed.is_empty() {
         notes.push(format!(
-            "Build first. devhelp's copy no longer has its build of {}, and yours is older.",
+            "Build first. devhelp's copy no longer has its build of {}, and yours may be older.",
             listed(&ctx.relative_paths(&missed))
         ));
     }

@@ -186,6 +186,9 @@ fn explain_spawn_error(launch: &Launch, error: &io::Error) -> String {
             "the interpreter on the first line of `{program}` was not found. \
              Check that line, and that it does not end in CRLF"
         ),
+        io::ErrorKind::NotFound if program.contains('/') => {
+            format!("`{program}` was not found. Check the path, or build it")
+        }
         io::ErrorKind::NotFound => format!("`{program}` was not found. Install it, or check PATH"),
         io::ErrorKind::PermissionDenied if program_exists => format!("`{program}` is not executable. Try `chmod +x`"),
         io::ErrorKind::ArgumentListTooLong => "its arguments are too long. Use `tempScript` or `stdin`".to_owned(),

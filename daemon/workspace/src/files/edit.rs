@@ -48,6 +48,9 @@ pub struct KnownFile {
     pub digest: String,
     /// A command of the model's, such as a formatter, has changed files since.
     pub may_be_rewritten: bool,
+    /// The versions that the model knew before. A no or an undo brings one of them back.
+    #[serde(default)]
+    pub earlier_digests: Vec<String>,
 }
 
 /// An edit that has passed its checks and is ready to be written.
@@ -150,7 +153,8 @@ impl Edit {
         let stale = self.known.get(&current.path);
         let stale = stale.filter(|known| replaced.is_some() && known.digest != current.digest);
         // Replacing an exact piece loses nothing of what a formatter, or anyone else, has done to the rest.
-        if stale.is_some_and(|known| !known.may_be_rewritten || self.change.is_whole()) {
+        let is_expected = |known: &KnownFile| known.may_be_rewritten || known.earlier_digests.contains(&current.digest);
+        if stale.is_some_and(|known| !is_expected(known) || self.change.is_whole()) {
             bad_input!("{name} has changed since you read it. Read it again, and then redo the change");
         }
         if self.change.writes(LINE_CUT) && memmem::find(&before, LINE_CUT.as_bytes()).is_none() {

@@ -12,6 +12,7 @@ use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, sinks};
 use ignore::overrides::{Override, OverrideBuilder};
 use ignore::{DirEntry, WalkBuilder, WalkState};
 
+use crate::folders::Folder;
 use crate::view::View;
 
 const MAX_SEARCHED_LINE_BYTES: usize = 64 * MIB;
@@ -46,6 +47,9 @@ pub fn search(
         let glob_filter = &glob_filter;
         let on_file = &on_file;
         Box::new(move |entry| {
+            if entry.as_ref().is_ok_and(is_virtualenv) {
+                return WalkState::Skip;
+            }
             if let Ok(entry) = entry
                 && is_selected_file(&entry, glob_filter)
             {
@@ -113,6 +117,12 @@ fn compile_glob(root: &Path, glob: Option<&str>) -> Result<Override, ignore::Err
         builder.add(glob)?;
     }
     builder.build()
+}
+
+/// Before Python 3.13, a virtual environment has no `.gitignore` of its own. A search that starts in one is not kept out.
+fn is_virtualenv(entry: &DirEntry) -> bool {
+    let is_named_so = Folder::named(entry.file_name()) == Some(Folder::Dependencies);
+    entry.depth() > 0 && is_named_so && entry.path().join("pyvenv.cfg").exists()
 }
 
 fn is_selected_file(entry: &DirEntry, glob_filter: &Override) -> bool {

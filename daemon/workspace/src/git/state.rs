@@ -1,9 +1,13 @@
 //! A few words on the state of git, from its files alone. Running git would take longer than all of a turn's start.
 
+use std::collections::HashSet;
+use std::path::Path;
+
 use devhelp_base::files::read_text;
 
 use super::GitDirs;
 use crate::changes::listed_for_model;
+use crate::folders::Folder;
 use crate::index::WorkspaceIndex;
 
 /// About 2,000 files. Looking at more would delay the first request.
@@ -51,11 +55,13 @@ pub fn describe(index: &WorkspaceIndex) -> String {
     let files = index.files();
     let untracked = files
         .iter()
-        .filter(|file| !lookup.holds(&index.root.join(file)))
-        .cloned();
+        .filter(|file| !lookup.holds(&index.root.join(file)) && is_shown(file));
+    let mut seen = HashSet::new();
+    let untracked = untracked.map(|file| up_to_dependency_folder(file));
+    let untracked = untracked.filter(|path| seen.insert(*path)).map(str::to_owned);
     let lists = [
         ("Unstaged edits, going by file times", index.tracked.touched_files()),
-        ("Untracked", untracked.filter(is_shown).collect()),
+        ("Untracked", untracked.collect()),
     ];
     if lists.iter().all(|(_, paths)| paths.is_empty()) {
         text += " Nothing is unstaged or untracked.";
@@ -67,4 +73,12 @@ pub fn describe(index: &WorkspaceIndex) -> String {
         text += " Changes may be staged.";
     }
     text
+}
+
+/// A folder such as `.venv/` stands for its thousands of files.
+fn up_to_dependency_folder(file: &str) -> &str {
+    let mut folders = file.match_indices('/').map(|(slash, _)| &file[..=slash]);
+    let holds_dependencies =
+        |folder: &&str| Path::new(folder).file_name().and_then(Folder::named) == Some(Folder::Dependencies);
+    folders.find(holds_dependencies).unwrap_or(file)
 }
