@@ -374,3 +374,14 @@ fn a_declined_edit_can_be_made_again_without_another_read() {
     world.run(&["-c", "--allow-changes", "do it after all"]).code(0);
     assert_eq!(world.read("a"), "two\n");
 }
+
+#[test]
+fn a_model_that_gives_up_fails_the_turn() {
+    let model = Model::new([
+        say("**Not done:** there is no Python 2.7 here."),
+        say("It is marked Not done."),
+    ]);
+    let world = World::new().with_model(&model);
+    world.run(&["make it pass on 2.7"]).code(1).out("no Python 2.7");
+    world.run(&["what is the ticket's state?"]).code(0);
+}

@@ -27,6 +27,8 @@ use crate::inbox::Inbox;
 use crate::model::Model;
 
 const LAST_STEP_PROMPT: &str = "This is your last reply. Call nothing, and report what you have.";
+/// The system prompt asks for a reply that starts so when the job could not be done.
+const NOT_DONE: &str = "Not done";
 const EMPTY_REPLY: &str = "The model's reply was empty. Ask again, or try another model.";
 const CUT_OFF_REPLY: &str = "The reply was cut off at the output limit, and none of its calls ran. \
     Raise `limits.max_output_tokens` in config.toml, or ask for less.";
@@ -270,12 +272,19 @@ impl<'a> Agent<'a> {
         self.ctx.turn.progress.budget.assume_steps(reply_count as u32);
     }
 
-    /// The ending of a turn that the model finished. The status comes from what ran, whatever the model says.
+    /// The ending of a turn that the model finished. A model can admit a failure, and never talk one away.
     fn scored_ending(&self) -> Ending {
         let turn = &self.ctx.turn;
         let mut ending = turn.progress.score.lock().ending(turn.gate().jobs());
+        let reply = self.last_reply();
+        let admits_failure = reply
+            .trim_start_matches(['*', '_', '#', ' ', '\n'])
+            .starts_with(NOT_DONE);
+        if ending.status == Status::Done && admits_failure && turn.actor().is_llm() {
+            ending = Ending::new(Status::Failed, ending.message);
+        }
         // The user should not read the same sentence twice in a row.
-        if self.last_reply_quotes(&ending.message) || self.has_shown_failure() {
+        if reply.contains(&ending.message) || self.has_shown_failure() {
             ending.message.clear();
         }
         ending
@@ -290,15 +299,11 @@ impl<'a> Agent<'a> {
         !turn.actor().is_llm() && !outcome.went_well() && report::has_seen_ending(turn, outcome)
     }
 
-    fn last_reply_quotes(&self, sentence: &str) -> bool {
-        let Some(Message::Assistant(reply)) = self.transcript.messages().last() else {
-            return false;
-        };
-        reply
-            .blocks
-            .iter()
-            .filter_map(Block::text)
-            .any(|text| text.contains(sentence))
+    fn last_reply(&self) -> String {
+        match self.transcript.messages().last() {
+            Some(Message::Assistant(reply)) => reply.blocks.iter().filter_map(Block::text).collect(),
+            _ => String::new(),
+        }
     }
 
     /// Adds a message to the transcript. Only the main agent's transcript is stored.
