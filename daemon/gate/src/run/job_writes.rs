@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use devhelp_base::event::{Answer, Question};
+use devhelp_base::event::Question;
 use devhelp_base::files::read_text;
 use devhelp_proto::question::{Always, Label, Part, QuestionKind};
 use devhelp_workspace::changes::{is_sqlite, listed};
@@ -127,10 +127,7 @@ async fn ask(record: &Record<'_>, plan: &Plan, names: &[String], grant: Option<G
     }
     ctx.mark_seen(&unseen)?;
     if let Some(grant) = grant {
-        if reply.answer == Answer::Always {
-            ctx.remember(grant.clone())?;
-        }
-        ctx.progress.turn_grants.lock().push(grant);
+        ctx.keep_yes(grant, reply.answer)?;
     }
     Ok(true)
 }

@@ -22,6 +22,13 @@ pub struct SandboxInputs<'a> {
     pub masker: &'a Masker,
 }
 
+impl SandboxInputs<'_> {
+    /// `~/` is the home directory, and a relative path starts at the workspace.
+    pub(crate) fn expand(&self, path: &str) -> PathBuf {
+        self.caller.expand(path, &self.index.root)
+    }
+}
+
 /// What the sandbox must know about one command. The default has the fewest rights.
 #[derive(Default)]
 pub struct CommandProfile<'a> {

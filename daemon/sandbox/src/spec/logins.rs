@@ -3,7 +3,6 @@
 //! An install runs its packages' scripts. So it never gets the login for the public npm registry, which can publish.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::{fs, io};
 
@@ -70,7 +69,7 @@ impl Logins {
     }
 
     fn add_for_npm(&mut self, inputs: &SandboxInputs) {
-        let read = |name| read_text(&expand(name, inputs)).unwrap_or_default();
+        let read = |name| read_text(&inputs.expand(name)).unwrap_or_default();
         let users_config = read("~/.npmrc");
         let both = format!("{users_config}\n{}", read(".npmrc"));
         let registries = PATTERNS
@@ -99,7 +98,7 @@ impl Logins {
     }
 
     fn add_for_python(&mut self, inputs: &SandboxInputs) {
-        let files = PYTHON_SETTINGS.map(|name| (name, read_text(&expand(name, inputs)).ok()));
+        let files = PYTHON_SETTINGS.map(|name| (name, read_text(&inputs.expand(name)).ok()));
         let variables = PYTHON_VARIABLES.map(|name| (name, inputs.caller.var(name).map(str::to_owned)));
         for (name, text) in files.into_iter().chain(variables) {
             let text = text.unwrap_or_default();
@@ -124,8 +123,4 @@ impl Logins {
         spec.readable.push(file);
         Ok(())
     }
-}
-
-fn expand(path: &str, inputs: &SandboxInputs) -> PathBuf {
-    inputs.caller.expand(path, &inputs.index.root)
 }

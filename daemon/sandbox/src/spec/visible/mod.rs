@@ -153,7 +153,7 @@ impl VisiblePaths {
 
     fn add_configured_readable(&mut self, inputs: &SandboxInputs) {
         for configured in &inputs.config.readable {
-            let path = expand(configured, inputs);
+            let path = inputs.expand(configured);
             // Another checkout is wanted for its code, and not for its secrets.
             if path.join(".git").exists() {
                 self.show_folder(&path);
@@ -178,7 +178,7 @@ impl VisiblePaths {
         // The index has already applied the patterns that are relative to the workspace.
         for configured in &inputs.config.hidden {
             if configured.starts_with(['~', '/']) {
-                self.hidden.extend(expand(configured, inputs).canonicalize().ok());
+                self.hidden.extend(inputs.expand(configured).canonicalize().ok());
             }
         }
     }
@@ -189,7 +189,7 @@ impl VisiblePaths {
         if let Some(value) = inputs.caller.var(secret) {
             paths.extend(std::env::split_paths(value).filter(|path| path.is_absolute()));
         }
-        paths.push(expand(secret, inputs));
+        paths.push(inputs.expand(secret));
 
         for path in paths {
             let Some(real) = self.resolve(&path) else { continue };
@@ -308,9 +308,4 @@ impl VisiblePaths {
 /// Whether either path contains the other.
 fn overlaps(first: &Path, second: &Path) -> bool {
     first.starts_with(second) || second.starts_with(first)
-}
-
-/// `~/` is the home directory, and a relative path starts at the workspace.
-fn expand(path: &str, inputs: &SandboxInputs) -> PathBuf {
-    inputs.caller.expand(path, &inputs.index.root)
 }
