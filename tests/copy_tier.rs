@@ -292,7 +292,7 @@ fn after_cmake_has_had_to_use_the_copy_the_next_task_tests_that_build_and_not_th
     let mut world = tier.world();
     world.set("PATH", format!("{}/bin:{}", world.repo.display(), World::PATH));
     let cmake = "#!/bin/sh\nset -e\n[ $1 = --build ] && exec cp result build/\n\
-        mkdir -p build; touch build/CMakeCache.txt\n\
+        touch build/configured\n\
         touch generated.h 2>/dev/null || { echo 'Could not open file for write in copy operation'; exit 1; }\n";
     world
         .write("bin/cmake", cmake)
@@ -315,6 +315,13 @@ fn after_cmake_has_had_to_use_the_copy_the_next_task_tests_that_build_and_not_th
         .run(&["run", "cmake:test"])
         .code(0)
         .out("passes again");
+
+    // The user's own build goes to their folder only if that has been configured to the end.
+    let build = ["exec", "--", "cmake", "--build", "build"];
+    world.run(&build).code(0);
+    assert_eq!(world.read("build/result"), "passes\n");
+    world.write("build/Makefile", "").run(&build).code(0);
+    assert_eq!(world.read("build/result"), "passes again\n");
 }
 
 #[test(on = COPY)]

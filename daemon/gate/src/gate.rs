@@ -1,6 +1,6 @@
 //! What the gate keeps for as long as the daemon runs.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -19,6 +19,7 @@ use crate::grants::Grant;
 use crate::jobs::Jobs;
 use crate::ledger::Ledger;
 use crate::open_questions::OpenQuestions;
+use crate::run::MoveReason;
 
 /// What the daemon lends the gate.
 pub struct GateParts {
@@ -43,7 +44,7 @@ pub struct Gate {
     pub(crate) shutdown: CancellationToken,
     pub(crate) failures: Failures,
     /// The workspaces in which a task has configured a build that only devhelp's copy has.
-    pub(crate) built_on_copy: Mutex<HashSet<PathBuf>>,
+    pub(crate) built_on_copy: Mutex<HashMap<PathBuf, MoveReason>>,
     jobs: Jobs,
     questions: OpenQuestions,
 }

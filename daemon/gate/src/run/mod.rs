@@ -45,7 +45,7 @@ pub use self::job_ports::JobPorts;
 pub use self::job_writes::approve_writes;
 pub use self::mirror::JobMirror;
 use self::offer::FailedRun;
-pub use self::on_copy::builds_in_place;
+pub use self::on_copy::{MoveReason, builds_in_place};
 use self::output::Output;
 pub use self::output::{OUTPUT_PREFIX, printed_lines};
 use self::start::{Ready, get_ready};

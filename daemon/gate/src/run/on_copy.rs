@@ -26,6 +26,15 @@ const FIRST_NOTICE_AFTER: Duration = Duration::from_secs(1);
 const NOTICE_INTERVAL: Duration = Duration::from_secs(5);
 const CANCEL_CHECK_INTERVAL: Duration = Duration::from_millis(50);
 
+/// Why a workspace's CMake or Meson build is the copy's.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum MoveReason {
+    /// A task had to write beside the build folder.
+    Configured,
+    /// The user has set options that their own folder lacks.
+    NewOptions,
+}
+
 /// Whether a task is to run on the real files, where it can write only its build folders. That is the stricter sandbox,
 /// so a wrong guess costs a second run on the copy, and never a file.
 pub fn builds_in_place(ctx: &TurnContext, plan: &Plan, permissions: Permissions) -> bool {
@@ -66,7 +75,21 @@ fn is_plain_build(plan: &Plan) -> bool {
 
 /// Whether the workspace's CMake or Meson build is the copy's, and no longer the user's.
 pub fn has_moved_to_copy(ctx: &TurnContext, plan: &Plan) -> bool {
-    ctx.gate.built_on_copy.lock().contains(&plan.index.root)
+    let Some(&reason) = ctx.gate.built_on_copy.lock().get(&plan.index.root) else {
+        return false;
+    };
+    reason == MoveReason::NewOptions || !builds_configured_folder(plan)
+}
+
+/// Whether the command is a build by itself in a folder of the user's that needs nothing from the copy's.
+fn builds_configured_folder(plan: &Plan) -> bool {
+    let is_configured = |folder: &Path| {
+        ["Makefile", "build.ninja"]
+            .iter()
+            .any(|name| folder.join(name).exists())
+    };
+    plan.task.is_none()
+        && build_tools::direct_call(plan).is_some_and(|call| call.builds_all && is_configured(&call.folder))
 }
 
 /// CMake configures, builds and tests in separate tasks. Once one of them has had to use the copy, the next must too, or
@@ -74,11 +97,21 @@ pub fn has_moved_to_copy(ctx: &TurnContext, plan: &Plan) -> bool {
 pub fn note_build(ctx: &TurnContext, plan: &Plan, copy: &dyn WorkingCopy) {
     let Some(exported) = copy.left_behind() else { return };
     let has_users_options = exported.has_new_options && !ctx.actor.is_llm() && ctx.replay.is_none();
-    // CTest writes its logs in the build folder, and builds nothing.
-    let only_tests = build_tools::mentions(plan, &["ctest"]) && !build_tools::mentions(plan, &["cmake", "ninja"]);
-    if has_users_options || (exported.has_configured_build && is_users_build(ctx, plan) && !only_tests) {
-        ctx.gate.built_on_copy.lock().insert(plan.index.root.clone());
+    let root = plan.index.root.clone();
+    if has_users_options {
+        ctx.gate.built_on_copy.lock().insert(root, MoveReason::NewOptions);
+    } else if exported.has_configured_build && is_users_build(ctx, plan) && !only_tests(plan) {
+        ctx.gate
+            .built_on_copy
+            .lock()
+            .entry(root)
+            .or_insert(MoveReason::Configured);
     }
+}
+
+/// CTest writes its logs in the build folder, and builds nothing.
+fn only_tests(plan: &Plan) -> bool {
+    build_tools::mentions(plan, &["ctest"]) && !build_tools::mentions(plan, &["cmake", "ninja"])
 }
 
 /// Call this once a command has passed on the real files.
@@ -151,7 +184,7 @@ pub fn notes(ctx: &TurnContext, plan: &Plan, copy: &dyn WorkingCopy, failure: Op
         return Vec::new();
     };
     let mut notes = Vec::new();
-    if !exported.kept_back.is_empty() && ctx.progress.is_first_build_on_copy() {
+    if !exported.kept_back.is_empty() && !only_tests(plan) && ctx.progress.is_first_build_on_copy() {
         let advice = if ctx.actor.is_llm() {
             ""
         } else {
