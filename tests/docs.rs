@@ -99,7 +99,9 @@ fn each_option_that_is_named_exists() {
     for command in pages().flat_map(|page| command_pattern.captures_iter(page)) {
         let Some(arguments) = command.get(2) else { continue };
         let help = shell(&world, &format!("devhelp {} --help", &command[1])).code(0).stdout;
-        for option in option_pattern.find_iter(arguments.as_str()) {
+        // What follows ` -- ` belongs to another program.
+        let own_arguments = arguments.as_str().split(" -- ").next().unwrap();
+        for option in option_pattern.find_iter(own_arguments) {
             assert_has(&help, option.as_str());
             checked += 1;
         }
