@@ -98,7 +98,8 @@ fn a_job_with_a_failure_an_edit_a_script_and_a_table(tier: Tier) {
             say(REPORT),
         ]);
         let world = tier.world().with_model(&model);
-        let makefile = "test:\n\t@seq -f 'case %g ok' 30; grep -q 100 fee.py || { echo 'FAILED: fee(100) is 200, and not 2'; exit 1; }\n";
+        // Lines keep their order only within one stream, and make's own go to stderr.
+        let makefile = "test:\n\t@exec >&2; seq -f 'case %g ok' 30; grep -q 100 fee.py || { echo 'FAILED: fee(100) is 200, and not 2'; exit 1; }\n";
         world
             .write("Makefile", makefile)
             .write("fee.py", "def fee(amount):\n    return amount * 2\n")
