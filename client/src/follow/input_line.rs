@@ -22,7 +22,7 @@ pub enum Action {
 pub struct InputLine {
     before_cursor: String,
     after_cursor: String,
-    /// The start of a key's bytes, with the time when it came.
+    /// The start of a key's bytes.
     partial_key: Vec<u8>,
     last_input: Option<Instant>,
     is_pasting: bool,

@@ -168,14 +168,12 @@ impl Calm {
 
     fn drafted(&mut self, drafted: &Drafted, display: Capabilities) -> String {
         self.status.draft_paths = drafted.total_paths;
+        if drafted.diff.is_empty() && drafted.summary.is_empty() {
+            return String::new();
+        }
         if drafted.diff.is_empty() {
             let line = format!("  in the draft: {}", visible(&drafted.summary));
-            let line = display.styled(&wrap::sentence(&line, "    ", display.columns), QUIET) + "\n";
-            return if drafted.summary.is_empty() {
-                String::new()
-            } else {
-                line
-            };
+            return display.styled(&wrap::sentence(&line, "    ", display.columns), QUIET) + "\n";
         }
         let lines = numbered_diff(&drafted.diff, &self.edited_path, display);
         let Some(hidden) = lines.len().checked_sub(MAX_DIFF_LINES).filter(|hidden| *hidden > 1) else {

@@ -106,11 +106,8 @@ fn mentioned_paths(turn: &TurnContext, prompt: &str) -> (IndexSet<PathBuf>, Inde
         }
         let rest = &prompt[at + 1..prompt.floor_char_boundary(at + MAX_PATH_BYTES)];
         let spellings = spellings(rest.lines().next().unwrap_or_default());
-        let found = spellings.iter().rev().map(|spelling| located(turn, spelling));
-        match found
-            .into_iter()
-            .find(|path| turn.env.view.tree.exists(path) || path.exists())
-        {
+        let mut candidates = spellings.iter().rev().map(|spelling| located(turn, spelling));
+        match candidates.find(|path| turn.env.view.tree.exists(path) || path.exists()) {
             Some(path) => drop(paths.insert(path)),
             // In pasted code, that is a decorator.
             None if prompt[..at].trim_end_matches([' ', '\t']).ends_with('\n') => {}

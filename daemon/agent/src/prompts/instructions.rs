@@ -64,8 +64,7 @@ impl<'a> Reader<'a> {
         // A dependency's file is a stranger's text.
         let is_teams = |dir: &&Path| {
             let folder = Folder::named(dir.file_name().unwrap_or_default());
-            self.env.workspace().dir.starts_with(dir)
-                || folder != Some(Folder::Dependencies) && !dir.ends_with("site-packages")
+            self.env.workspace().dir.starts_with(dir) || folder != Some(Folder::Dependencies)
         };
         let dirs: Vec<&Path> = dirs.into_iter().rev().take_while(is_teams).collect();
         for dir in dirs {
