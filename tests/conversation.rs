@@ -93,6 +93,8 @@ fn ctrl_c_stops_only_the_turn_even_at_a_question() {
     world.write("a", "1\n").commit();
     let mut conversation = world.in_window(80, &[]);
     enter(&mut conversation, "wait\r").wait_for("thinking");
+    // The screen says so before the request is sent, and the next turn must not get the stalled reply.
+    wait_until("the model is asked", || !model.requests().is_empty());
     conversation.press("\x03").wait_for("(interrupted)");
     enter(&mut conversation, "touch it\r").answer("\x03");
     // The interrupted question must not still be reading keys.
