@@ -16,6 +16,8 @@ fn screen(world: &World, columns: u16, ended: &Ended) -> String {
         (r"\d{4}-\d\d-\d\d", "YYYY-MM-DD"),
         (r"\d\d:\d\d:\d\d", "hh:mm:ss"),
         (world_name, "dhXXXXXX"),
+        // The copy tier says this only if it takes over a second.
+        (r"\x1b\[\d+m(Comparing|Copying) the workspace[^\x1b]*\x1b\[0m\r\n", ""),
         // The emulator lacks the "index" escape sequence, which moves down a line.
         (r"\x1bD", "\n"),
     ] {
@@ -175,8 +177,10 @@ fn a_spinner_fills_a_silence_and_leaves_no_trace() {
     let (reply, release) = say("One two three four.").paused();
     let model = Model::new([reply]);
     let world = World::new().with_model(&model);
-    let mut turn = world.in_window(80, &["go"]);
-    turn.wait_for("thinking 1 s");
+    let turn = world.in_window(80, &["go"]);
+    // A busy machine may draw no frame during any one second.
+    let has_counted = Regex::new(r"thinking [1-9]\d* s").unwrap();
+    wait_until("the spinner counts", || has_counted.is_match(&turn.text()));
     drop(release);
     let shown = screen(&world, 80, &turn.end());
     assert_has(&shown, "\nOne two three four.\n");
