@@ -65,7 +65,15 @@ fn whoever_attaches_can_lend_a_terminal_and_another_can_take_over() {
     world.run(&["sessions"]).code(0);
 
     let mut second = world.on_terminal(&["attach", "s"]);
-    second.wait_for("Password: ");
+    wait_until("the terminal is taken over", || {
+        let shown = second.text();
+        // The daemon may not have seen yet that the first client has gone.
+        if shown.contains("Another client has") {
+            second = world.on_terminal(&["attach", "s"]);
+            return false;
+        }
+        shown.contains("Password: ")
+    });
     second.press("hunter2-horse\r");
     second.end().code(0);
     assert_eq!(world.read("../received"), "someone hunter2-horse\n");
