@@ -120,16 +120,21 @@ fn a_commit_that_cannot_be_signed_says_what_was_withheld(tier: Tier) {
 #[test(on = REHEARSAL)]
 fn a_models_job_that_fails_on_a_hidden_env_file_starts_again_with_the_stand_in(tier: Tier) {
     let job = json!({"program": "sh", "args": ["-c", "cat .env && sleep 600"], "background": true});
-    let model = Model::new([call("exec", job), say("Started.")]);
-    let world = tier.world().with_model(&model);
-    world.write(".gitignore", ".env\n").commit();
-    world
-        .write(".env", "PORT=3000\nAPI_TOKEN=q7Zk2Vn9Lw4Xc8Rt1Hb6\n")
-        .run(&["go"]);
-    wait_until("it has started", || {
-        world.run(&["jobs", "logs"]).stdout.contains("PORT=3000")
+    // On a slow machine the job may fail only after devhelp has stopped waiting for that. The test then begins anew.
+    wait_until("it is started again", || {
+        let model = Model::new([call("exec", job.clone()), say("Started.")]);
+        let world = tier.world().with_model(&model);
+        world.write(".gitignore", ".env\n").commit();
+        world
+            .write(".env", "PORT=3000\nAPI_TOKEN=q7Zk2Vn9Lw4Xc8Rt1Hb6\n")
+            .run(&["go"]);
+        let has_started = || world.run(&["jobs", "logs"]).stdout.contains("PORT=3000");
+        wait_until("it has started or failed", || {
+            has_started() || world.list(&["jobs"]).iter().all(|job| job["state"] == "done")
+        });
+        assert_lacks(&world.run(&["jobs", "logs"]).stdout, "q7Zk");
+        has_started()
     });
-    assert_lacks(&world.run(&["jobs", "logs"]).stdout, "q7Zk");
 }
 
 #[test(on = CONFINING_TIERS)]

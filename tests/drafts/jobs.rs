@@ -33,6 +33,12 @@ fn ask(port: u16, command: &str) -> String {
     answer
 }
 
+/// devhelp gives a job that it does not know for a server only a moment to start.
+#[track_caller]
+fn wait_for_server(port: u16) {
+    wait_until("it listens", || !ask(port, "echo up").is_empty());
+}
+
 fn asking(port: u16, command: &str) -> Reply {
     exec(&format!(
         "bash -c 'exec 3<>/dev/tcp/127.0.0.1/{port}; echo {command} >&3; cat <&3'"
@@ -44,9 +50,10 @@ fn a_server_moves_to_the_draft_and_back_and_the_turn_asks_once(tier: Tier) {
     let model = Model::new([]);
     let (world, port) = with_file_server(tier, &model);
     let look = || asking(port, "cat page");
+    let (first_look, release) = look().paused();
     model.then([
         serve(),
-        look(),
+        first_look,
         serve(),
         edit("page", "old", "first"),
         look(),
@@ -55,6 +62,8 @@ fn a_server_moves_to_the_draft_and_back_and_the_turn_asks_once(tier: Tier) {
         say("Done."),
     ]);
     let mut turn = world.on_terminal(&["go"]);
+    wait_for_server(port);
+    drop(release);
     turn.wait_for("[y/N");
     assert_each_has(
         &model.results(),
@@ -94,6 +103,7 @@ fn a_job_in_a_draft_has_its_dependencies_but_no_secret_no_network_and_no_way_out
         .write("../outside/file", "mine");
     world.write(".env", "API_TOKEN=q7Zk2Vn9Lw4Xc8Rt1Hb6\n");
     world.run(&["--session", "s", "go"]).code(77);
+    wait_for_server(port);
     assert_eq!(ask(port, "cat node_modules/* app/node_modules/*"), "kept\nnew\nown\n");
 
     world.write("later.key", "q7Zk2Vn9").write("marker", "there");
@@ -120,7 +130,7 @@ fn a_model_is_told_when_a_server_does_not_show_its_draft(tier: Tier) {
     let model = Model::new([]);
     let (world, port) = with_file_server(tier, &model);
     world.run(&["run", "scripts/serve", "--background"]).code(0);
-    wait_until("it listens", || !ask(port, "echo up").is_empty());
+    wait_for_server(port);
     model.then([
         edit("page", "old", "new"),
         asking(port, "cat page"),
@@ -139,7 +149,7 @@ fn a_crash_is_told_to_the_user_and_the_model(tier: Tier) {
     let model = Model::new([serve(), say("Started."), say("I see.")]);
     let (world, port) = with_file_server(tier, &model);
     world.run(&["--session", "s", "go"]).code(0);
-    wait_until("it listens", || !ask(port, "echo up").is_empty());
+    wait_for_server(port);
     ask(port, "crash");
     wait_until("it has ended", || world.list(&["jobs"])[0]["state"] == "done");
     world.run(&["--session", "s", "and now?"]).code(0).err("exit code 3");
@@ -157,6 +167,7 @@ fn a_folder_in_the_place_of_a_real_link_does_not_show_the_links_target(tier: Tie
     std::os::unix::fs::symlink("../private", world.repo.join("link")).unwrap();
     std::os::unix::fs::symlink("..", world.repo.join("up")).unwrap();
     world.commit().run(&["go"]).code(77).err("what it writes is not kept");
+    wait_for_server(port);
     let seen = ask(port, "ls link; cat link/note up/private/node_modules/note");
     assert_has(&seen, "pyvenv.cfg");
     assert_lacks(&seen, "personal");
