@@ -32,6 +32,7 @@ mod documented_tasks;
 mod drafts;
 mod ecosystems;
 mod edits;
+mod engines;
 mod escalation;
 mod everyday_tools;
 mod exit_status;

@@ -22,8 +22,8 @@ mod task_entry;
 use std::process::ExitCode;
 
 use devhelp_proto::{VERSION, exit};
-use devhelp_sandbox::process;
 use devhelp_sandbox::working_copy::{FILE_OP_MODE, serve_file_op};
+use devhelp_sandbox::{engine, process};
 
 const USAGE: &str = "Usage: devhelpd [--version]
 
@@ -37,6 +37,7 @@ pub fn main() -> ExitCode {
     };
     match &*argument.to_string_lossy() {
         process::SUPERVISE => process::supervise(),
+        engine::CLEAN_UP_MODE => engine::clean_up_after_daemon(),
         FILE_OP_MODE => serve_file_op(),
         "--version" | "-V" => {
             println!("devhelpd {VERSION}");

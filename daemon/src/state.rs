@@ -8,13 +8,14 @@ use devhelp_agent::AgentServices;
 use devhelp_base::audit::AuditLog;
 use devhelp_base::caller::Caller;
 use devhelp_base::config::Config;
+use devhelp_base::config::engines::Engine;
 use devhelp_gate::{Gate, GateParts, RequestEnv};
 use devhelp_llm::Connections;
 use devhelp_proto::home::{Home, executable_time};
 use devhelp_rank::EmbedderLoader;
-use devhelp_sandbox::Sandboxes;
 use devhelp_sandbox::terminals::Terminals;
 use devhelp_sandbox::working_copy::SavedCopy;
+use devhelp_sandbox::{Sandbox, Sandboxes};
 use devhelp_workspace::changes::UndoStore;
 use devhelp_workspace::index::{IndexCache, WorkspaceIndex};
 use devhelp_workspace::root::Workspace;
@@ -112,6 +113,16 @@ impl Daemon {
             .get_or_build(&workspace, &self.home, &config.hidden)
             .await?;
         Ok((config, workspace, index))
+    }
+
+    /// With an `engine`, named as `--sandbox` takes it, all commands run there.
+    pub async fn sandbox(&self, env: &RequestEnv, engine: Option<&str>) -> Result<Sandbox> {
+        let engine = engine.map(|name| Engine::named(name, &env.config)).transpose()?;
+        let sandbox = self.sandboxes.choose(&env.sandbox_inputs()).await?;
+        Ok(match engine {
+            Some(engine) => sandbox.pinned_to(engine),
+            None => sandbox,
+        })
     }
 }
 

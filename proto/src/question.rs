@@ -35,6 +35,8 @@ pub enum QuestionKind {
     JobWrites,
     /// Give the model more steps, after the default limit.
     GoOn,
+    /// Trust the repository's devcontainer, and run commands in it.
+    TrustDevcontainer,
 }
 
 impl QuestionKind {
@@ -52,6 +54,7 @@ impl QuestionKind {
             Self::Value => "Value?",
             Self::Plan => "Carry out this plan?",
             Self::JobWrites => "Let the job write there?",
+            Self::TrustDevcontainer => "Trust the devcontainer and use it?",
             Self::GoOn => "Let it go on?",
             Self::Connect => "Let it connect?",
         }

@@ -46,7 +46,7 @@ convert_enum! { Decider, v1::Decider, [User, Gate, NoTerminal, Cancel, NoLongerA
 convert_enum! { FileAccess, v1::FileAccess, [Unconfined, Writable, Rehearsal, Scratch, ReadOnly, Draft] }
 convert_enum! {
     QuestionKind, v1::QuestionKind,
-    [Run, RunAgain, Trust, RestartAsJob, Apply, Undo, Redo, RetryOnceClosed, Choice, Value, Plan, Connect, JobWrites, GoOn]
+    [Run, RunAgain, Trust, RestartAsJob, Apply, Undo, Redo, RetryOnceClosed, Choice, Value, Plan, Connect, JobWrites, GoOn, TrustDevcontainer]
 }
 convert_enum! {
     Label, v1::Label,

@@ -4,6 +4,7 @@ mod basics;
 mod build;
 mod changes;
 mod copy_tier;
+mod engines;
 mod grpc;
 mod history;
 mod monorepo;
@@ -16,12 +17,13 @@ mod support;
 mod timing;
 
 fn main() {
-    let parts: [(&str, fn()); 7] = [
+    let parts: [(&str, fn()); 8] = [
         ("basics", basics::run),
         ("monorepo", monorepo::run),
         ("repository", repository::run),
         ("changes", changes::run),
         ("copy", copy_tier::run),
+        ("engines", engines::run),
         ("history", history::run),
         ("build", build::run),
     ];

@@ -1,6 +1,7 @@
 //! What the tests and the benchmark share: a temporary home, a scripted model, and ways to drive and check devhelp.
 
 mod effects;
+mod engines;
 mod http;
 mod mcp;
 mod model;
@@ -19,6 +20,7 @@ use std::str::FromStr;
 use std::time::{Duration, Instant};
 
 pub use effects::{Listener, snapshot};
+pub use engines::{Engine, IMAGE};
 pub use mcp::McpClient;
 pub use model::{Model, results_in};
 pub use needs::Missing;

@@ -9,7 +9,8 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand, ValueEnum, ValueHint};
 pub use options::{
-    AllowOptions, AuditFilter, GlobalOptions, HoldingSession, PageOptions, Review, RunOptions, Sandbox, TurnOptions,
+    AllowOptions, AuditFilter, EngineOption, GlobalOptions, HoldingSession, PageOptions, Review, RunOptions, SCRATCH,
+    TurnOptions,
 };
 pub use unquoted::UnquotedPrompt;
 
@@ -98,6 +99,8 @@ pub enum Command {
         /// Say yes in advance to the plan, though not to any loss of your work
         #[arg(short, long)]
         yes: bool,
+        #[command(flatten)]
+        sandbox: EngineOption,
     },
     /// Take back the last approved change in this repository
     #[command(after_help = examples!["devhelp undo --dry-run", "devhelp undo --list", "devhelp undo c2rv35mv9u"])]
@@ -220,6 +223,9 @@ pub enum Command {
         /// Check this model, and not the default one
         #[arg(long)]
         model: Option<String>,
+        /// Check this engine too, beside those of config.toml
+        #[arg(long, value_name = "WHERE")]
+        sandbox: Option<String>,
     },
     /// Serve this repository's tasks to another agent or editor, on stdio
     #[command(after_help = examples!["claude mcp add devhelp -- devhelp mcp", "devhelp -C ~/src/shop mcp"])]

@@ -5,6 +5,8 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum, ValueHint};
 
+pub const SCRATCH: &str = "scratch";
+
 #[derive(Args)]
 #[command(next_help_heading = "Options for every command")]
 pub struct GlobalOptions {
@@ -34,9 +36,10 @@ pub struct TurnOptions {
     /// Resume this repository's latest session
     #[arg(short = 'c', long = "continue")]
     pub resume: bool,
-    /// With `scratch`, changes stay in a copy until `devhelp apply`
-    #[arg(long, value_enum)]
-    pub sandbox: Option<Sandbox>,
+    /// Where commands run: local, container[:IMAGE], ssh:HOST, kubernetes:IMAGE or a name from config.toml. With
+    /// `scratch`, changes stay in a copy until `devhelp apply`
+    #[arg(long, value_name = "WHERE")]
+    pub sandbox: Option<String>,
     /// Review a model's changes once, in a draft, or one by one [default: turn, or step with --allow and --allow-changes]
     #[arg(long, value_enum, value_name = "WHEN")]
     pub review: Option<Review>,
@@ -59,11 +62,12 @@ pub struct TurnOptions {
     pub allow: AllowOptions,
 }
 
-#[derive(ValueEnum, Clone, Copy, PartialEq)]
-pub enum Sandbox {
-    Local,
-    #[value(alias = "just-bash")]
-    Scratch,
+/// The `--sandbox` of a command that has no session, and so no scratch copy.
+#[derive(Args, Default)]
+pub struct EngineOption {
+    /// Where it runs: local, container[:IMAGE], ssh:HOST, kubernetes:IMAGE or a name from config.toml
+    #[arg(long = "sandbox", value_name = "WHERE", value_parser = parse_engine)]
+    pub engine: Option<String>,
 }
 
 #[derive(ValueEnum, Clone, Copy, PartialEq)]
@@ -84,6 +88,8 @@ pub struct RunOptions {
     /// Ask for more than the sandbox gives
     #[arg(long, value_parser = ["network", "write", "unconfined"])]
     pub escalate: Option<String>,
+    #[command(flatten)]
+    pub sandbox: EngineOption,
     #[command(flatten)]
     pub allow: AllowOptions,
 }
@@ -141,8 +147,23 @@ pub struct AuditFilter {
 impl TurnOptions {
     /// Returns `None` if `--sandbox` was not given.
     pub fn wants_scratch(&self) -> Option<bool> {
-        self.sandbox.map(|sandbox| sandbox == Sandbox::Scratch)
+        self.sandbox.as_deref().map(is_scratch)
     }
+
+    pub fn engine(&self) -> Option<String> {
+        self.sandbox.clone().filter(|name| !is_scratch(name))
+    }
+}
+
+fn is_scratch(sandbox: &str) -> bool {
+    [SCRATCH, "just-bash"].contains(&sandbox)
+}
+
+fn parse_engine(name: &str) -> Result<String, &'static str> {
+    if is_scratch(name) {
+        return Err("only a prompt can have a scratch session");
+    }
+    Ok(name.to_owned())
 }
 
 fn parse_dollars(text: &str) -> Result<f64, ParseFloatError> {

@@ -102,6 +102,7 @@ pub fn build_request(
         allow_hosts: turn.allow.hosts.clone(),
         allow_changes: turn.allow.changes,
         scratch: turn.wants_scratch(),
+        engine: turn.engine(),
         review: match turn.review {
             None => v1::Review::Unspecified,
             Some(Review::Turn) => v1::Review::Turn,

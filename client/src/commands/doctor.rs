@@ -14,10 +14,11 @@ use crate::{error, service, wrap};
 
 const INDENT: &str = "    ";
 
-pub async fn run(invocation: &Invocation, model: Option<String>) -> Result<u8> {
+pub async fn run(invocation: &Invocation, model: Option<String>, engine: Option<String>) -> Result<u8> {
     let request = DiagnoseRequest {
         caller: Some(invocation.caller()?),
         model,
+        engine,
     };
     let connection = connect::connect(&invocation.home).await;
     let mut checks = vec![check_daemon(&connection), check_service(&invocation.home)];

@@ -36,8 +36,13 @@ async fn list(invocation: &Invocation, mut client: Client) -> Result<()> {
 }
 
 fn row(job: Job) -> [String; 5] {
-    let place = if job.on_copy { " on a copy" } else { "" };
-    let state = job.outcome.unwrap_or(job.state + place);
+    let place = match (&job.engine, &job.address) {
+        (Some(engine), Some(address)) => format!(" on {engine}, at {address}"),
+        (Some(engine), None) => format!(" on {engine}"),
+        (None, _) if job.on_copy => " on a copy".to_owned(),
+        (None, _) => String::new(),
+    };
+    let state = job.outcome.unwrap_or(job.state + &place);
     [job.id, state, table::local_time(&job.started), job.dir, job.command]
 }
 

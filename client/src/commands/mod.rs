@@ -59,7 +59,7 @@ async fn dispatch(invocation: &mut Invocation, command: Command) -> Result<u8> {
     match command {
         Command::Ask(turn) => ask::ask(invocation, turn).await,
         Command::Tasks { query } => tasks::list(invocation, query.join(" ")).await,
-        Command::Setup { yes } => setup::run(invocation, yes).await,
+        Command::Setup { yes, sandbox } => setup::run(invocation, yes, sandbox.engine).await,
         Command::Init => tasks::init(invocation).await,
         Command::Trust => tasks::trust(invocation).await,
         Command::Run {
@@ -107,7 +107,7 @@ async fn dispatch(invocation: &mut Invocation, command: Command) -> Result<u8> {
             None => prompts::show(invocation, prompt.unwrap_or_default()).await,
         },
         Command::Daemon(action) => daemon::run(invocation, action).await,
-        Command::Doctor { model } => doctor::run(invocation, model).await,
+        Command::Doctor { model, sandbox } => doctor::run(invocation, model, sandbox).await,
         Command::Mcp => mcp::serve(invocation),
         Command::Completions { shell } => completion::print_script(shell),
         Command::ShellInit { shell } => shell_init::print_script(shell),
@@ -125,19 +125,30 @@ fn merge_leading_options(mut command: Command, mut leading: TurnOptions) -> Resu
         | Command::Exec { options, .. }
         | Command::Argv(ArgvCommand::Run { options, .. }) => {
             merge_allow_options(&mut options.allow, std::mem::take(&mut leading.allow));
+            merge_engine(&mut options.sandbox.engine, &mut leading);
         }
+        Command::Setup { sandbox, .. } => merge_engine(&mut sandbox.engine, &mut leading),
         Command::Diff(holder) | Command::Apply { holder, .. } => {
             holder.session = holder.session.take().or(leading.session.take());
             // `--continue` selects the latest session, which these commands do by default.
             leading.resume = false;
         }
-        Command::Doctor { model } => *model = model.take().or(leading.model.take()),
+        Command::Doctor { model, sandbox } => {
+            *model = model.take().or(leading.model.take());
+            merge_engine(sandbox, &mut leading);
+        }
         _ => {}
     }
     if leading != TurnOptions::default() {
         bad_input!("those options go with a prompt, not with a subcommand. If you meant a prompt, put it in quotes");
     }
     Ok(command)
+}
+
+fn merge_engine(engine: &mut Option<String>, leading: &mut TurnOptions) {
+    if leading.engine().is_some() {
+        *engine = engine.take().or(leading.sandbox.take());
+    }
 }
 
 /// An option after `ask` overrides the same option before it.

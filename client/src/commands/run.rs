@@ -85,6 +85,7 @@ pub async fn execute(
         yes: options.yes,
         background: options.background,
         escalate: options.escalate,
+        engine: options.sandbox.engine,
         dry_run: invocation.global.dry_run,
         allow: options.allow.tasks,
         allow_hosts: options.allow.hosts,

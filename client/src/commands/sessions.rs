@@ -85,13 +85,13 @@ fn full_row(session: &Session) -> [String; 8] {
         grouped(session.input_tokens + session.output_tokens),
         format!("{}%", cached_percent(session)),
         session.cost.map_or("-".to_owned(), dollars),
-        session.dir.clone(),
+        place(session),
         title_with_excerpt(session),
     ]
 }
 
 fn compact_row(session: &Session) -> [String; 4] {
-    let mut summary = format!("{} · {}", title_with_excerpt(session), session.dir);
+    let mut summary = format!("{} · {}", title_with_excerpt(session), place(session));
     let tokens = session.input_tokens + session.output_tokens;
     if tokens > 0 {
         summary += &format!(" · {} tokens, {}% cached", grouped(tokens), cached_percent(session));
@@ -105,6 +105,14 @@ fn compact_row(session: &Session) -> [String; 4] {
         table::local_time(&session.updated),
         summary,
     ]
+}
+
+/// The session's directory, and its engine if it has one.
+fn place(session: &Session) -> String {
+    match session.engine.as_deref() {
+        None | Some("local") => session.dir.clone(),
+        Some(engine) => format!("{} on {engine}", session.dir),
+    }
 }
 
 /// A finished session is labelled with how its last turn ended.

@@ -9,9 +9,10 @@ use crate::follow::Follower;
 use crate::render::Layout;
 use crate::terminal::Terminal;
 
-pub async fn run(invocation: &Invocation, yes: bool) -> Result<u8> {
+pub async fn run(invocation: &Invocation, yes: bool, sandbox: Option<String>) -> Result<u8> {
     let turn = TurnOptions {
         model: Some("builtin".to_owned()),
+        sandbox,
         ..TurnOptions::default()
     };
     let terminal = Terminal::open();

@@ -103,6 +103,14 @@ pub async fn trust(invocation: &Invocation) -> Result<u8> {
             visible(folder)
         ))?;
     }
+    if let Some(file) = &reply.devcontainer {
+        let allowed = reply.devcontainer_allows.join("; ");
+        screen::out(format!(
+            "Trusted {} until it changes. devhelp may {}.\n",
+            visible(file),
+            visible(&allowed)
+        ))?;
+    }
     if reply.file.is_empty() {
         return Ok(exit::DONE);
     }

@@ -49,6 +49,20 @@ pub struct Window {
 }
 
 impl Caller {
+    /// A caller with no terminal and no limits of its own.
+    pub fn unattended(dir: PathBuf, env: Environment, umask: u32) -> Self {
+        Self {
+            dir,
+            env,
+            interactive: false,
+            umask,
+            rlimits: Rlimits::default(),
+            window: None,
+            shell_failure: None,
+            typed_commands: Vec::new(),
+        }
+    }
+
     /// Whether a person sees everything on one terminal, where nothing needs to be said twice.
     pub fn is_watching(&self) -> bool {
         self.window

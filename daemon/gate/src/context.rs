@@ -7,6 +7,7 @@ use anyhow::Result;
 use async_trait::async_trait;
 use devhelp_base::audit::{AuditEvent, Origin};
 use devhelp_base::config::Notify;
+use devhelp_base::config::engines::Engine;
 use devhelp_base::event::{Answer, Event};
 use devhelp_base::masked::Masked;
 use devhelp_proto::RELAY_PREFIX;
@@ -15,6 +16,7 @@ use devhelp_proto::text::visible;
 use devhelp_sandbox::Sandbox;
 use devhelp_workspace::changes::DraftState;
 use devhelp_workspace::index::WorkspaceIndex;
+use devhelp_workspace::install_hint::is_installed;
 use devhelp_workspace::root::Workspace;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -79,6 +81,7 @@ impl Actor {
 }
 
 /// Marks the part of a turn that a subagent does.
+#[derive(Clone)]
 pub struct Subagent {
     pub role: &'static str,
     /// The id of the call that started the subagent.
@@ -86,10 +89,10 @@ pub struct Subagent {
 }
 
 /// Marks the part of a turn that runs a failed command again, to see why it failed.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Replaying {
     /// Set if the command was stopped because it seemed to be a server at this address.
-    pub idle_address: OnceLock<String>,
+    pub idle_address: Arc<OnceLock<String>>,
 }
 
 pub struct TurnContext {
@@ -103,11 +106,11 @@ pub struct TurnContext {
     pub(crate) options: TurnOptions,
     pub(crate) subagent: Option<Subagent>,
     /// The step of a setup that this part of the turn runs, with its yes.
-    pub(crate) setup_step: Option<ApprovedStep>,
+    pub(crate) setup_step: Option<Arc<ApprovedStep>>,
     pub(crate) replay: Option<Replaying>,
     pub(crate) events: Arc<dyn EventSink>,
     /// The answer that started this turn, until the gate asks its question again.
-    pub(crate) answered: Mutex<Option<AnsweredApproval>>,
+    pub(crate) answered: Arc<Mutex<Option<AnsweredApproval>>>,
     /// What the user has written at questions since the last tool result, also to a subagent.
     pub(crate) user_replies: Arc<Mutex<Vec<String>>>,
 }
@@ -129,6 +132,7 @@ impl TurnContext {
         if let Some(draft) = sandbox.draft() {
             env.view.tree = draft.files.tree();
         }
+        env.runs_elsewhere = sandbox.engine().is_some();
         Self {
             env,
             cancel,
@@ -141,7 +145,7 @@ impl TurnContext {
             setup_step: None,
             replay: None,
             events,
-            answered: Mutex::default(),
+            answered: Arc::default(),
             user_replies: Arc::default(),
         }
     }
@@ -149,7 +153,7 @@ impl TurnContext {
     /// For a turn that goes on after a restart, from the answer to a question that waited.
     pub fn resuming(self, answered: AnsweredApproval) -> Self {
         Self {
-            answered: Mutex::new(Some(answered)),
+            answered: Arc::new(Mutex::new(Some(answered))),
             ..self
         }
     }
@@ -157,19 +161,9 @@ impl TurnContext {
     /// A subagent has the same sandbox, yeses and budget as its parent, and so no more rights.
     pub fn for_subagent(&self, subagent: Subagent, model: &str) -> Self {
         Self {
-            env: self.env.clone(),
-            cancel: self.cancel.clone(),
-            progress: self.progress.clone(),
-            gate: self.gate.clone(),
-            sandbox: self.sandbox.clone(),
             actor: Actor::Model(model.to_owned()),
-            options: self.options.clone(),
             subagent: Some(subagent),
-            setup_step: None,
-            replay: None,
-            events: self.events.clone(),
-            answered: Mutex::default(),
-            user_replies: self.user_replies.clone(),
+            ..self.part()
         }
     }
 
@@ -177,6 +171,29 @@ impl TurnContext {
     pub(crate) fn for_setup_step(&self, env: RequestEnv, step: ApprovedStep) -> Self {
         Self {
             env,
+            setup_step: Some(Arc::new(step)),
+            ..self.part()
+        }
+    }
+
+    /// The same part of the turn, with its commands on `engine`, or with `None` on this machine.
+    pub(crate) fn on_engine(&self, engine: Option<Engine>) -> Self {
+        let mut part = Self {
+            sandbox: self.sandbox.on_engine(engine),
+            subagent: self.subagent.clone(),
+            setup_step: self.setup_step.clone(),
+            replay: self.replay.clone(),
+            answered: self.answered.clone(),
+            ..self.part()
+        };
+        part.env.runs_elsewhere = part.sandbox.engine().is_some();
+        part
+    }
+
+    /// A context for a part of the turn, which has the turn's progress and none of this part's own state.
+    fn part(&self) -> Self {
+        Self {
+            env: self.env.clone(),
             cancel: self.cancel.clone(),
             progress: self.progress.clone(),
             gate: self.gate.clone(),
@@ -184,10 +201,10 @@ impl TurnContext {
             actor: self.actor.clone(),
             options: self.options.clone(),
             subagent: None,
-            setup_step: Some(step),
+            setup_step: None,
             replay: None,
             events: self.events.clone(),
-            answered: Mutex::default(),
+            answered: Arc::default(),
             user_replies: self.user_replies.clone(),
         }
     }
@@ -209,7 +226,7 @@ impl TurnContext {
 
     /// The approved step of a setup that `plan` is, if it is one.
     pub(crate) fn setup_step_for(&self, plan: &Plan) -> Option<&ApprovedStep> {
-        self.setup_step.as_ref().filter(|step| step.covers(plan))
+        self.setup_step.as_deref().filter(|step| step.covers(plan))
     }
 
     pub fn gate(&self) -> &Gate {
@@ -253,6 +270,19 @@ impl TurnContext {
     /// The tier and what it means, in a few words.
     pub fn describe_sandbox(&self) -> String {
         self.sandbox.to_string()
+    }
+
+    /// Where the turn's commands run, unless that is this machine.
+    pub fn engine(&self) -> Option<&Engine> {
+        self.sandbox.engine()
+    }
+
+    /// Whether `program` is on the `PATH` where commands run. An engine that has not been reached may have any.
+    pub fn is_installed(&self, program: &str) -> bool {
+        match (self.sandbox.engine(), self.sandbox.link()) {
+            (None, _) => is_installed(program, &self.env.caller),
+            (Some(_), link) => link.is_none_or(|link| link.programs.contains(program)),
+        }
     }
 
     pub fn describe_sandbox_for_model(&self) -> String {

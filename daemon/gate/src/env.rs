@@ -23,6 +23,8 @@ pub struct RequestEnv {
     pub view: View,
     /// The workspace as it was when the request came.
     pub index: Arc<WorkspaceIndex>,
+    /// Commands run on an engine, so this machine's programs say nothing about them.
+    pub runs_elsewhere: bool,
     indexes: Arc<IndexCache>,
 }
 
@@ -45,6 +47,7 @@ impl RequestEnv {
             config,
             view,
             index,
+            runs_elsewhere: false,
             indexes: indexes.clone(),
         })
     }

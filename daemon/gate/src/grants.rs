@@ -33,6 +33,8 @@ pub enum Scope {
     TrustScripts { task: String },
     /// The repository's own prompts.
     TrustPrompts,
+    /// The repository's devcontainer, with its Dockerfile.
+    TrustDevcontainer,
     /// `--allow`: the questions of one task.
     Task { task: String },
     /// `--yes`: the questions of the one command that the user typed.
@@ -79,7 +81,9 @@ impl Grants {
             .iter()
             .find(|grant| grant.scope == *scope && grant.fingerprint == fingerprint)?;
         Some(match (scope, &grant.expiry) {
-            (Scope::Trust | Scope::TrustScripts { .. } | Scope::TrustPrompts, _) => Approver::Trust,
+            (Scope::Trust | Scope::TrustScripts { .. } | Scope::TrustPrompts | Scope::TrustDevcontainer, _) => {
+                Approver::Trust
+            }
             (Scope::Task { .. }, _) => Approver::AllowFlag,
             (Scope::Typed, _) => Approver::YesFlag,
             (Scope::Changes, Expiry::Request) => Approver::AllowChangesFlag,
@@ -115,6 +119,7 @@ impl Grant {
             Scope::Trust => format!("trust in {TASK_FILE}, until it changes"),
             Scope::TrustScripts { task } => format!("trust in the scripts of {task}, until they change"),
             Scope::TrustPrompts => format!("trust in {PROMPTS_FOLDER}, until it changes"),
+            Scope::TrustDevcontainer => "trust in the devcontainer, until it changes".to_owned(),
             Scope::Task { task } => format!("the questions of {task}"),
             Scope::Typed => "the typed command".to_owned(),
             Scope::Escalation { task, argv, escalation } => {

@@ -74,6 +74,8 @@ pub(crate) struct JobOrigin {
     pub ports: JobPorts,
     /// Its copy of the workspace, if it has one. The copy goes when the job ends.
     pub mirror: Option<Weak<JobMirror>>,
+    /// The engine that it runs on.
+    pub place: Option<String>,
 }
 
 #[derive(Default)]
@@ -186,6 +188,17 @@ impl Job {
         self.ports.open_address(printed.into_iter().chain(expected))
     }
 
+    /// The engine that it runs on.
+    pub fn place(&self) -> Option<&str> {
+        self.origin.place.as_deref()
+    }
+
+    /// Where this machine reaches a job on an engine.
+    pub fn forwarded_address(&self) -> Option<String> {
+        self.place()?;
+        self.address(None).map(|address| address.to_string())
+    }
+
     /// Waits until the job listens, and returns where. `None` if it ends or `timeout` passes first.
     pub async fn wait_for_address(&self, timeout: Duration) -> Option<String> {
         self.wait_until_listening(timeout, None)
@@ -228,7 +241,7 @@ impl Job {
 
     /// Whether it works on a copy of the workspace, so that what it writes is not kept.
     pub fn is_on_copy(&self) -> bool {
-        self.origin.mirror.is_some()
+        !matches!(self.origin.files, JobFiles::Real { .. })
     }
 
     /// Whether it was refused a port that nobody has been asked about.

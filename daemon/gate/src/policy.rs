@@ -1,5 +1,6 @@
 //! The gate's rules, as one function with no side effects. Nothing here looks at a command's text.
 
+use devhelp_sandbox::engine::Access;
 use devhelp_sandbox::working_copy::Lifetime;
 use devhelp_sandbox::{Permissions, Tier};
 
@@ -13,6 +14,8 @@ pub struct PolicyInput {
     pub escalation: Option<Escalation>,
     /// A model has changed the workspace in a way that the user was not shown.
     pub has_unseen_changes: bool,
+    /// What the command cannot be kept from on its engine.
+    pub least_access: Access,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -49,12 +52,40 @@ pub enum AskReason {
     Install,
     Escalation(Escalation),
     UnseenChanges,
+    /// Its engine cannot withhold this access.
+    OpenEngine,
+    /// Its secrets would leave this machine.
+    SecretsTravel,
 }
 
 pub fn decide(input: PolicyInput) -> Decision {
+    let decision = decide_anywhere(input);
+    let (Tier::Engine, Decision::Run(wanted) | Decision::Ask(wanted, _)) = (input.tier, decision) else {
+        return decision;
+    };
+    let given = match input.least_access {
+        Access::Confined => wanted,
+        Access::Network => Permissions {
+            network: true,
+            ..wanted
+        },
+        Access::Everything => Permissions {
+            secrets: wanted.secrets,
+            ..Permissions::UNCONFINED
+        },
+    };
+    match decision {
+        _ if given != wanted => Decision::Ask(given, AskReason::OpenEngine),
+        // Trust was given for this machine.
+        Decision::Run(permissions) if permissions.secrets => Decision::Ask(permissions, AskReason::SecretsTravel),
+        decision => decision,
+    }
+}
+
+fn decide_anywhere(input: PolicyInput) -> Decision {
     let escalation = match (input.tier, input.escalation) {
         // A rehearsal can write already.
-        (Tier::Rehearsal | Tier::Copy, Some(Escalation::Write)) => None,
+        (Tier::Engine | Tier::Rehearsal | Tier::Copy, Some(Escalation::Write)) => None,
         (_, escalation) => escalation,
     };
     if input.lifetime == Lifetime::Session {
@@ -141,6 +172,7 @@ impl AskReason {
             Self::Escalation(escalation) => Some(escalation),
             Self::Install => Some(Escalation::Network),
             Self::WriteTask | Self::ExternalEffects | Self::NoSandbox | Self::UnseenChanges => None,
+            Self::OpenEngine | Self::SecretsTravel => None,
         }
     }
 }
@@ -167,13 +199,16 @@ mod tests {
 
     prop_compose! {
         fn any_input()(
-            tier in select(&[Tier::Ask, Tier::ReadOnly, Tier::Copy, Tier::Rehearsal][..]),
+            tier in select(&[Tier::Ask, Tier::ReadOnly, Tier::Copy, Tier::Rehearsal, Tier::Engine][..]),
+            least_access in select(&[Access::Confined, Access::Network, Access::Everything][..]),
             lifetime in select(&[Lifetime::Command, Lifetime::Session][..]),
             kind in any_kind(),
             escalation in prop::option::of(select(&[Escalation::Network, Escalation::Write, Escalation::Unconfined][..])),
             has_unseen_changes: bool,
         ) -> PolicyInput {
-            PolicyInput { tier, lifetime, kind, escalation, has_unseen_changes }
+            // A scratch session never uses an engine.
+            let lifetime = if tier == Tier::Engine { Lifetime::Command } else { lifetime };
+            PolicyInput { tier, lifetime, kind, escalation, has_unseen_changes, least_access }
         }
     }
 
@@ -192,6 +227,13 @@ mod tests {
                 let declared = Permissions { network, secrets, ..Permissions::default() };
                 prop_assert!(permissions.unconfined || permissions == declared);
             }
+        }
+
+        #[test]
+        fn on_an_engine_secrets_and_what_cannot_be_withheld_always_ask(input in any_input()) {
+            let (Tier::Engine, Decision::Run(permissions)) = (input.tier, decide(input)) else { return Ok(()) };
+            prop_assert!(!permissions.secrets && input.least_access != Access::Everything);
+            prop_assert!(input.least_access == Access::Confined || permissions.network);
         }
 
         #[test]

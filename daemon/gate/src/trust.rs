@@ -6,12 +6,14 @@ use devhelp_base::masked::{Exemption, Masked};
 use devhelp_proto::bad_input;
 use devhelp_proto::decision::Approver;
 use devhelp_proto::text::command_line;
+use devhelp_sandbox::engine::devcontainer::Devcontainer;
 use devhelp_workspace::index::WorkspaceIndex;
 use devhelp_workspace::layer::LayeredTree;
 use devhelp_workspace::root::Workspace;
 use devhelp_workspace::tasks::{Access, Catalog, TASK_FILE, Task};
 use serde_json::json;
 
+use crate::engine;
 use crate::env::RequestEnv;
 use crate::gate::Gate;
 use crate::grants::{Expiry, Grant, Grants, PROMPTS_FOLDER, Scope, StoredGrant};
@@ -21,6 +23,7 @@ use crate::plan::Plan;
 pub struct Trusted {
     pub task_file: bool,
     pub prompts: bool,
+    pub devcontainer: Option<Devcontainer>,
     /// The tasks that now run without a question, a line each.
     pub tasks: Vec<String>,
 }
@@ -28,8 +31,10 @@ pub struct Trusted {
 /// `devhelp trust`. `prompts_fingerprint` is that of the repository's own prompts, if it has any.
 pub fn trust(gate: &Gate, env: &RequestEnv, prompts_fingerprint: Option<String>) -> Result<Trusted> {
     let prompts = prompts_fingerprint.is_some();
-    // With neither, the task file is tried all the same, for the error that says so.
-    let task_file = !prompts || env.catalog().rules()?.fingerprint.is_some();
+    // One that devhelp cannot use needs no trust.
+    let devcontainer = Devcontainer::read(&env.index).ok();
+    // With none of them, the task file is tried all the same, for the error that says so.
+    let task_file = (!prompts && devcontainer.is_none()) || env.catalog().rules()?.fingerprint.is_some();
     if task_file {
         save(
             gate,
@@ -47,7 +52,11 @@ pub fn trust(gate: &Gate, env: &RequestEnv, prompts_fingerprint: Option<String>)
         };
         save(gate, env, PROMPTS_FOLDER, vec![grant], Approver::TrustCommand)?;
     }
+    if let Some(devcontainer) = &devcontainer {
+        engine::trust_devcontainer(gate, env, devcontainer, Approver::TrustCommand)?;
+    }
     Ok(Trusted {
+        devcontainer,
         task_file,
         prompts,
         tasks: describe_read_tasks(env.catalog()),
@@ -146,6 +155,12 @@ pub fn describe_read_tasks(catalog: &Catalog) -> Vec<String> {
     for task in &catalog.tasks {
         let Some(declared) = &task.declared else { continue };
         if declared.access != Access::Read {
+            lines.extend(
+                declared
+                    .engine
+                    .iter()
+                    .map(|engine| format!("{}: on {engine}, but only after a yes", task.id)),
+            );
             continue;
         }
         let mut words: Vec<String> = declared
@@ -155,6 +170,9 @@ pub fn describe_read_tasks(catalog: &Catalog) -> Vec<String> {
             .collect();
         words.extend(task.argv.iter().cloned());
         let mut line = format!("{}: {}", task.id, command_line(&words));
+        if let Some(engine) = &declared.engine {
+            line += &format!(", on {engine}");
+        }
         if declared.network {
             line += ", with the network";
         }

@@ -33,7 +33,7 @@ pub(crate) fn find_twin(record: &Record, plan: &Plan, request: &Request) -> Opti
         // A task's arguments can be given in several ways. For any other command, its variables count too.
         let is_same = (plan.task.is_some() && job.command == command) || job.origin.request.subject == subject;
         let is_current = job.runs_definition_of(plan);
-        is_same && job.origin.dir == plan.command.dir && (is_current || is_own(record.ctx, job))
+        is_same && has_place_of(job, record, plan) && (is_current || is_own(record.ctx, job))
     })
 }
 
@@ -41,8 +41,13 @@ pub(crate) fn find_twin(record: &Record, plan: &Plan, request: &Request) -> Opti
 pub(crate) fn earlier_runs(record: &Record, plan: &Plan) -> Vec<Arc<Job>> {
     let command = plan.masked_command_line(record);
     let mut jobs = record.ctx.gate.jobs().all();
-    jobs.retain(|job| job.command == command && job.origin.dir == plan.command.dir && job.runs_definition_of(plan));
+    jobs.retain(|job| job.command == command && has_place_of(job, record, plan) && job.runs_definition_of(plan));
     jobs
+}
+
+/// Whether `job` runs on the machine and in the directory where `plan` would.
+fn has_place_of(job: &Job, record: &Record, plan: &Plan) -> bool {
+    job.origin.dir == plan.command.dir && job.origin.place == record.ctx.engine().map(ToString::to_string)
 }
 
 pub(crate) fn already_running(ctx: &TurnContext, job: &Job) -> Result<DispatchResult> {

@@ -1,7 +1,7 @@
 //! What a command may do beyond what the sandbox allows every command.
 
 /// The default is the sandbox and nothing more. The gate's policy decides these, and this crate enforces them.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Permissions {
     /// The command runs as the user, with no sandbox at all.
     pub unconfined: bool,

@@ -11,6 +11,7 @@ use devhelp_workspace::changes::{Drafts, remove_tree};
 use tokio::task::block_in_place;
 use tracing::debug;
 
+use crate::engine::Links;
 use crate::probes::Probes;
 use crate::sandbox::Sandbox;
 use crate::spec::{RunDir, SandboxInputs, SpecBuilder};
@@ -30,6 +31,7 @@ pub struct Sandboxes {
     twins: Arc<Twins>,
     session_copies: SessionCopies,
     drafts: Drafts,
+    links: Links,
 }
 
 impl Sandboxes {
@@ -55,6 +57,7 @@ impl Sandboxes {
             session_copies: SessionCopies::new(dir.join("scratch"), specs.clone()),
             drafts: Drafts::new(dir.join("drafts")),
             probes: Probes::default(),
+            links: Links::default(),
             twins: Arc::new(Twins::new(twins_dir)),
             specs,
         }
@@ -108,6 +111,10 @@ impl Sandboxes {
 
     pub fn outdated_programs(&self, root: &Path) -> OutdatedPrograms {
         self.twins.outdated_programs(root)
+    }
+
+    pub fn links(&self) -> &Links {
+        &self.links
     }
 
     pub fn drafts(&self) -> &Drafts {

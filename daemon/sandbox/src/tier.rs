@@ -15,18 +15,21 @@ pub enum Tier {
     Copy,
     /// A command writes to an overlay, whose changes are reviewed afterwards.
     Rehearsal,
+    /// A command writes to a copy on another machine, whose changes are reviewed afterwards. Only a request chooses this.
+    Engine,
 }
 
 impl Tier {
     /// Whether a command's changes reach the real files only after a review.
     pub fn rehearses(self) -> bool {
-        matches!(self, Self::Copy | Self::Rehearsal)
+        matches!(self, Self::Copy | Self::Rehearsal | Self::Engine)
     }
 }
 
 impl fmt::Display for Tier {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
+            Self::Engine => "engine",
             Self::Rehearsal => "rehearsal",
             Self::Copy => "copy",
             Self::ReadOnly => "read-only",

@@ -16,7 +16,6 @@ use tokio::sync::Notify;
 use crate::spec::{SandboxInputs, WorkspaceCaches};
 
 const MAX_UNUSED_AGE: Duration = Duration::from_secs(7 * 24 * 3600);
-const MAX_FILES: u64 = 1_000_000;
 /// Any further twin of a workspace is deleted after its command.
 const KEPT_PER_WORKSPACE: usize = 2;
 /// An idle twin that is forgotten stays on disk, and its next sync compares every file.
@@ -89,13 +88,8 @@ impl Twins {
         OutdatedPrograms::in_folder(&self.folders.dir_for(root))
     }
 
-    /// A twin never takes more than half of the disk's free space.
     pub fn budget(&self, inputs: &SandboxInputs) -> Size {
-        let free = rustix::fs::statvfs(&self.dir).map_or(0, |disk| disk.f_bavail.saturating_mul(disk.f_frsize));
-        Size {
-            files: MAX_FILES,
-            bytes: inputs.config.limits.copy_mib.saturating_mul(MIB as u64).min(free / 2),
-        }
+        Size::within(&self.dir, inputs.config.limits.copy_mib)
     }
 
     /// If the workspace's twin is in use, this waits for it no longer than it would take to make another.

@@ -1,6 +1,7 @@
 //! `devhelp doctor`: tries each part of the set-up, and says how to fix what fails.
 
 mod check;
+mod engines;
 mod sandbox;
 
 use anyhow::Result;
@@ -18,7 +19,12 @@ use tokio::task::block_in_place;
 pub use self::check::{Check, State};
 use crate::state::Daemon;
 
-pub async fn diagnose(daemon: &Daemon, caller: Caller, model_name: Option<&str>) -> Result<Vec<Check>> {
+pub async fn diagnose(
+    daemon: &Daemon,
+    caller: Caller,
+    model_name: Option<&str>,
+    engine: Option<&str>,
+) -> Result<Vec<Check>> {
     let mut checks = block_in_place(|| {
         vec![
             check_audit_log(daemon),
@@ -48,6 +54,7 @@ pub async fn diagnose(daemon: &Daemon, caller: Caller, model_name: Option<&str>)
         }
     };
     checks.push(sandbox::check(daemon, &env).await);
+    checks.extend(engines::check(&env, engine).await);
     checks.extend(check_model_and_key(daemon, &env, model_name).await);
 
     for check in &mut checks {

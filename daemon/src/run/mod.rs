@@ -58,6 +58,7 @@ pub async fn start(
     mut action: Action,
     pre_approvals: PreApprovals,
     dry_run: bool,
+    engine: Option<String>,
 ) -> Result<impl Stream<Item = Result<(u64, Event)>> + use<>> {
     let dir = caller.dir.clone();
     let env = match daemon.request_env(caller).await {
@@ -82,7 +83,7 @@ pub async fn start(
         grants: pre_approvals.grants(&env)?,
         ..TurnOptions::default()
     };
-    let sandbox = daemon.sandboxes.choose(&env.sandbox_inputs()).await?;
+    let sandbox = daemon.sandbox(&env, engine.as_deref()).await?;
 
     let cancel = daemon.shutdown.child_token();
     let cancel_on_drop = if env.caller.interactive {
@@ -151,6 +152,7 @@ async fn run(daemon: Arc<Daemon>, id: String, ctx: TurnContext, mut action: Acti
         Err(error) => Ending::from_error(&error),
     };
 
+    devhelp_gate::leave_engines_if_cancelled(&ctx).await;
     debug!(status = ?ending.status, exit_code = ending.exit_code, "run ended");
     daemon.runs.remove(&id);
     let _ = ctx.emit(Event::Finished(ending)).await;

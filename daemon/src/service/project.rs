@@ -50,6 +50,10 @@ pub async fn trust(daemon: &Arc<Daemon>, request: TrustRequest) -> Result<TrustR
     if trusted.task_file {
         reply.file = root.join(TASK_FILE).display().to_string();
     }
+    if let Some(devcontainer) = &trusted.devcontainer {
+        reply.devcontainer = Some(root.join(&devcontainer.file).display().to_string());
+        reply.devcontainer_allows = devcontainer.describe();
+    }
     if trusted.prompts {
         reply.prompts = Some(root.join(PROMPTS_FOLDER).display().to_string());
     }
@@ -102,7 +106,7 @@ pub async fn export_prompts(daemon: &Arc<Daemon>, request: ExportPromptsRequest)
 
 pub async fn diagnose(daemon: &Daemon, request: DiagnoseRequest) -> Result<DiagnoseReply> {
     let caller = convert::caller(request.caller)?;
-    let checks = doctor::diagnose(daemon, caller, request.model.as_deref()).await?;
+    let checks = doctor::diagnose(daemon, caller, request.model.as_deref(), request.engine.as_deref()).await?;
     Ok(DiagnoseReply {
         checks: checks.into_iter().map(convert::check).collect(),
     })

@@ -17,7 +17,7 @@ use devhelp_proto::{bad_input, limits};
 use super::convert;
 use super::reply::{ReplyStream, blocking, event_stream};
 use crate::run::{self, Action};
-use crate::session::{self, Ownership, Preview, SessionChoice, TurnRequest};
+use crate::session::{self, Ownership, Preview, SandboxWish, SessionChoice, TurnRequest};
 use crate::state::Daemon;
 use crate::store::SessionRow;
 
@@ -52,7 +52,10 @@ pub async fn ask(daemon: &Arc<Daemon>, request: AskRequest) -> Result<ReplyStrea
         plan: request.plan,
         effort: request.effort,
         compact: request.compact,
-        scratch: request.scratch,
+        sandbox: SandboxWish {
+            scratch: request.scratch,
+            engine: request.engine,
+        },
         relay,
     };
 
@@ -83,18 +86,24 @@ pub async fn tell(daemon: &Arc<Daemon>, request: TellRequest) -> Result<TellRepl
 pub async fn describe(daemon: &Daemon, request: DescribeRequest) -> Result<DescribeReply> {
     let caller = convert::caller(request.caller)?;
     let choice = session_choice(request.session, request.continue_latest);
+    let wish = SandboxWish {
+        scratch: request.scratch,
+        engine: request.engine,
+    };
     let Preview {
         workspace,
         sandbox,
         is_scratch,
+        engine,
         model,
         session,
         prompts,
-    } = session::preview(daemon, caller, choice, request.model.as_deref(), request.scratch).await?;
+    } = session::preview(daemon, caller, choice, request.model.as_deref(), wish).await?;
     Ok(DescribeReply {
         workspace,
         sandbox,
         scratch: is_scratch,
+        engine,
         model_kind: convert::model_kind(&model).into(),
         model,
         session: session.map(convert::session),
@@ -128,7 +137,15 @@ pub async fn run(daemon: &Arc<Daemon>, request: RunRequest) -> Result<ReplyStrea
         setup: false,
     };
     let caller = convert::caller(request.caller)?;
-    let events = run::start(daemon.clone(), caller, action, pre_approvals, request.dry_run).await?;
+    let events = run::start(
+        daemon.clone(),
+        caller,
+        action,
+        pre_approvals,
+        request.dry_run,
+        request.engine,
+    )
+    .await?;
     Ok(event_stream("Run", events))
 }
 

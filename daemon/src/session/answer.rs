@@ -71,7 +71,7 @@ async fn resume(daemon: &Arc<Daemon>, pending: PendingApproval, reply: Reply, ca
         answer: pending.question.admit(reply.answer),
         ..reply
     };
-    let sandbox = session.sandbox(daemon, &env, None).await?;
+    let sandbox = session.sandbox(daemon, &env, Default::default()).await?;
     let sandbox = session.with_draft(daemon, sandbox, &env, &pending.options);
     if pending.options.wants_draft
         && sandbox.draft().is_none()

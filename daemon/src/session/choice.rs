@@ -1,6 +1,7 @@
 //! Which session a new turn belongs to, and what the turn inherits from that session's last one.
 
 use anyhow::Result;
+use devhelp_base::config::engines::LOCAL;
 use devhelp_gate::{RequestEnv, TurnOptions};
 use devhelp_proto::exit::BadInput;
 use devhelp_proto::{RELAY_PREFIX, bad_input};
@@ -19,6 +20,13 @@ pub enum SessionChoice {
     /// The session with this id, which is created if it does not exist.
     Named(String),
     Latest,
+}
+
+/// What a request says about its sandbox.
+#[derive(Default)]
+pub struct SandboxWish {
+    pub scratch: Option<bool>,
+    pub engine: Option<String>,
 }
 
 pub(super) struct ChosenSession {
@@ -73,14 +81,22 @@ impl ChosenSession {
         self.stored.as_ref().map(|stored| stored.model.as_str())
     }
 
-    /// The sandbox for the next turn. If `scratch` is `None`, the turn does as the session's last turn did.
-    pub async fn sandbox(&self, daemon: &Daemon, env: &RequestEnv, scratch: Option<bool>) -> Result<Sandbox> {
-        let was_scratch = self.stored.as_ref().is_some_and(|stored| stored.scratch);
-        let sandbox = daemon.sandboxes.choose(&env.sandbox_inputs()).await?;
-        if scratch.unwrap_or(was_scratch) {
+    /// The sandbox for the next turn. If `wish` says nothing, the turn does as the session's last turn did.
+    pub async fn sandbox(&self, daemon: &Daemon, env: &RequestEnv, wish: SandboxWish) -> Result<Sandbox> {
+        let stored = self.stored.as_ref();
+        let was_scratch = stored.is_some_and(|stored| stored.scratch);
+        if wish.scratch.unwrap_or(was_scratch && wish.engine.is_none()) {
+            if wish.engine.is_some_and(|name| name != LOCAL) {
+                bad_input!("a scratch session cannot use an engine. Leave one of the two out");
+            }
+            let sandbox = daemon.sandbox(env, None).await?;
             return Ok(sandbox.in_session_copy(daemon.sandboxes.session_copy(&self.id)));
         }
-        Ok(sandbox)
+        let engine = wish
+            .engine
+            .as_deref()
+            .or(stored.and_then(|stored| stored.engine.as_deref()));
+        daemon.sandbox(env, engine).await
     }
 
     pub fn with_draft(&self, daemon: &Daemon, sandbox: Sandbox, env: &RequestEnv, options: &TurnOptions) -> Sandbox {

@@ -100,6 +100,7 @@ impl PreparedTurn {
             title: &self.env.masked(title_of(input.prompt())),
             model: self.model.name(),
             scratch: self.sandbox.lifetime() == Lifetime::Session,
+            engine: self.sandbox.chosen_place(),
             preamble: &self.preamble,
         };
         let turn = session.begin_turn(&new_turn, self.daemon.shutdown.child_token())?;
@@ -154,6 +155,7 @@ impl PreparedTurn {
             Ok(Err(error)) => Ending::from_error(&error),
             Err(_panic) => Ending::new(Status::Failed, PANICKED),
         };
+        devhelp_gate::leave_engines_if_cancelled(&ctx.turn).await;
         info!(session = %turn.session, status = ?ending.status, steps = ending.steps, "turn ended");
         if started.elapsed() >= LONG_TURN && ending.status != Status::Interrupted {
             ctx.turn.notify_user("has finished a turn");

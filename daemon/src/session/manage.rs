@@ -44,6 +44,7 @@ pub fn remove(daemon: &Daemon, id: &str) -> Result<()> {
         devhelp_gate::withdraw(&daemon.gate, id)?;
         daemon.store.delete_session(id)
     })?;
+    daemon.sandboxes.links().end_session(id);
     if let Err(error) = scratch_copy.remove().and(daemon.sandboxes.drafts().of(id).remove_all()) {
         bail!("the session is removed, but not the changes that it held back: {error}");
     }

@@ -12,7 +12,7 @@ mod recovery;
 mod start;
 
 pub use answer::answer;
-pub use choice::SessionChoice;
+pub use choice::{SandboxWish, SessionChoice};
 pub use follow::{Ownership, follow};
 pub use lookup::{Holder, find, idle_holder};
 pub use manage::{cancel, fork, remove};

@@ -5,7 +5,7 @@ use devhelp_agent::Model;
 use devhelp_base::caller::Caller;
 use devhelp_sandbox::working_copy::Lifetime;
 
-use super::SessionChoice;
+use super::{SandboxWish, SessionChoice};
 use crate::state::Daemon;
 use crate::store::SessionRow;
 
@@ -13,6 +13,7 @@ pub struct Preview {
     pub workspace: String,
     pub sandbox: String,
     pub is_scratch: bool,
+    pub engine: Option<String>,
     pub model: String,
     /// `None` if the turn would start a new session.
     pub session: Option<SessionRow>,
@@ -25,18 +26,19 @@ pub async fn preview(
     caller: Caller,
     choice: SessionChoice,
     model_name: Option<&str>,
-    scratch: Option<bool>,
+    wish: SandboxWish,
 ) -> Result<Preview> {
     let env = daemon.request_env(caller).await?;
     let workspace = env.workspace().key();
     let session = choice.resolve(&daemon.store, env.workspace())?;
     let model = Model::select(model_name, session.last_model(), &env)?;
-    let sandbox = session.sandbox(daemon, &env, scratch).await?;
+    let sandbox = session.sandbox(daemon, &env, wish).await?;
     let prompts = daemon.store.latest_prompts(&workspace)?;
     Ok(Preview {
         workspace,
         sandbox: sandbox.to_string(),
         is_scratch: sandbox.lifetime() == Lifetime::Session,
+        engine: sandbox.chosen_place().map(str::to_owned),
         model: model.name().to_owned(),
         session: session.stored,
         prompts,

@@ -11,7 +11,7 @@ use devhelp_proto::{bad_input, limits};
 use devhelp_sandbox::working_copy::Lifetime;
 use tokio::task::block_in_place;
 
-use super::choice::SessionChoice;
+use super::choice::{SandboxWish, SessionChoice};
 use super::launch::{PreparedTurn, TurnInput};
 use crate::active::Turn;
 use crate::state::Daemon;
@@ -34,8 +34,7 @@ pub struct TurnRequest {
     pub effort: Option<String>,
     /// The turn only summarises the history, and needs no prompt.
     pub compact: bool,
-    /// If this is `None`, the turn does as the session's last turn did.
-    pub scratch: Option<bool>,
+    pub sandbox: SandboxWish,
     /// Another agent's tool call, which replaces both the prompt and the model.
     pub relay: Option<Relay>,
 }
@@ -94,7 +93,7 @@ pub async fn start(daemon: &Arc<Daemon>, caller: Caller, request: TurnRequest) -
         grants: request.pre_approvals.grants(&env)?,
     };
     let prompt = env.masker().mask(&unmasked_prompt);
-    let sandbox = session.sandbox(daemon, &env, request.scratch).await?;
+    let sandbox = session.sandbox(daemon, &env, request.sandbox).await?;
     if request.plan && sandbox.lifetime() == Lifetime::Session {
         bad_input!("a scratch session keeps what the model tries, so it cannot plan. Leave one of the two out");
     }

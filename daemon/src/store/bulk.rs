@@ -147,9 +147,9 @@ impl Store {
 /// Creates session `to` as a partial copy of `from`, with everything but its events and messages.
 fn begin_copy(connection: &Connection, from: &str, to: &str) -> Result<()> {
     connection.execute(
-        "INSERT INTO sessions (id, workspace, title, model, running, ending, scratch, created, updated,
+        "INSERT INTO sessions (id, workspace, title, model, running, ending, scratch, engine, created, updated,
              turn_start, folder_mark, history_mark, partial)
-         SELECT ?2, workspace, title, model, 0, ending, scratch, ?3, ?3, turn_start, folder_mark, history_mark, 1
+         SELECT ?2, workspace, title, model, 0, ending, scratch, engine, ?3, ?3, turn_start, folder_mark, history_mark, 1
          FROM sessions WHERE id = ?1",
         [from, to, &devhelp_base::time::now()],
     )?;

@@ -32,6 +32,7 @@ pub enum ScopeForm {
         task: String,
     },
     TrustPrompts,
+    TrustDevcontainer,
     Task {
         task: String,
     },
@@ -156,6 +157,7 @@ impl From<Scope> for ScopeForm {
             Scope::Trust => Self::Trust,
             Scope::TrustScripts { task } => Self::TrustScripts { task },
             Scope::TrustPrompts => Self::TrustPrompts,
+            Scope::TrustDevcontainer => Self::TrustDevcontainer,
             Scope::Task { task } => Self::Task { task },
             Scope::Typed => Self::Typed,
             Scope::Escalation { task, argv, escalation } => Self::Escalation {
@@ -176,6 +178,7 @@ impl From<ScopeForm> for Scope {
             ScopeForm::Trust => Self::Trust,
             ScopeForm::TrustScripts { task } => Self::TrustScripts { task },
             ScopeForm::TrustPrompts => Self::TrustPrompts,
+            ScopeForm::TrustDevcontainer => Self::TrustDevcontainer,
             ScopeForm::Task { task } => Self::Task { task },
             ScopeForm::Typed => Self::Typed,
             ScopeForm::Escalation { task, argv, escalation } => Self::Escalation {

@@ -5,11 +5,12 @@ use rusqlite::Connection;
 use rusqlite::config::DbConfig;
 
 /// Entry N takes a store from format N to format N + 1. A released entry never changes.
-const MIGRATIONS: [&str; 4] = [
+const MIGRATIONS: [&str; 5] = [
     include_str!("schema_1.sql"),
     include_str!("schema_2.sql"),
     include_str!("schema_3.sql"),
     include_str!("schema_4.sql"),
+    include_str!("schema_5.sql"),
 ];
 
 const MAX_CACHED_STATEMENTS: usize = 48;

@@ -19,6 +19,8 @@ pub struct SessionRow {
     /// The status with which the latest turn ended.
     pub ending: Option<String>,
     pub scratch: bool,
+    /// Where its commands run, as `--sandbox` named it.
+    pub engine: Option<String>,
     pub cost: Option<f64>,
     pub updated: String,
     /// The sequence number of the latest turn's first event.
@@ -31,7 +33,7 @@ pub struct SessionRow {
 /// Selects the columns that [`session_row`] reads, and hides the sessions that are being copied or removed.
 const SELECT_SESSIONS: &str = "SELECT id, workspace, title, model, running,
     EXISTS (SELECT 1 FROM parked WHERE session = sessions.id),
-    updated, turn_start, input_tokens, output_tokens, ending, scratch, cost, cached_tokens
+    updated, turn_start, input_tokens, output_tokens, ending, scratch, cost, cached_tokens, engine
     FROM (SELECT * FROM sessions WHERE NOT partial) AS sessions";
 
 const MAX_RECALLED_PROMPTS: u32 = 200;
@@ -111,6 +113,7 @@ fn session_row(row: &Row) -> Result<SessionRow> {
         ending: row.get(10)?,
         scratch: row.get(11)?,
         cost: row.get(12)?,
+        engine: row.get(14)?,
         cached_tokens: u64_column(row, 13)?,
     })
 }

@@ -14,6 +14,7 @@ pub struct NewTurn<'a> {
     pub identity: &'a WorkspaceIdentity,
     pub model: &'a str,
     pub scratch: bool,
+    pub engine: Option<&'a str>,
     /// The title is stored only if the session is new.
     pub title: &'a Masked<String>,
     /// The preamble is stored only if the session is new.
@@ -23,10 +24,10 @@ pub struct NewTurn<'a> {
 const INSERT_EVENT: &str = "INSERT INTO events VALUES (?, ?, ?, ?)";
 
 const UPSERT_RUNNING_SESSION: &str = "INSERT INTO sessions
-        (id, workspace, title, model, running, created, updated, turn_start, scratch, folder_mark, history_mark)
-    VALUES (:id, :workspace, :title, :model, 1, :now, :now, :first_seq, :scratch, :folder, :reflog)
+        (id, workspace, title, model, running, created, updated, turn_start, scratch, engine, folder_mark, history_mark)
+    VALUES (:id, :workspace, :title, :model, 1, :now, :now, :first_seq, :scratch, :engine, :folder, :reflog)
     ON CONFLICT DO UPDATE SET model = :model, running = 1, updated = :now, turn_start = :first_seq,
-        scratch = :scratch, ending = NULL, folder_mark = :folder, history_mark = :reflog";
+        scratch = :scratch, engine = :engine, ending = NULL, folder_mark = :folder, history_mark = :reflog";
 
 impl Store {
     /// Creates the session if need be, marks it running, and returns the sequence number of the turn's first event.
@@ -46,6 +47,7 @@ impl Store {
                 ":now": now(),
                 ":first_seq": first_seq as i64,
                 ":scratch": turn.scratch,
+                ":engine": turn.engine,
                 ":folder": turn.identity.folder,
                 ":reflog": turn.identity.reflog,
             };

@@ -18,4 +18,5 @@ pub mod stamp;
 pub mod tasks;
 pub mod toolchain;
 pub mod view;
+pub mod virtualenv;
 pub mod words;

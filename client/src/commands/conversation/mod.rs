@@ -10,7 +10,7 @@ use devhelp_proto::{bad_input, exit};
 
 use self::shell::CommandsRun;
 use super::{Invocation, ask, changes, jobs, tasks};
-use crate::cli::{JobsCommand, Sandbox, TurnOptions, step_id};
+use crate::cli::{EngineOption, JobsCommand, RunOptions, SCRATCH, TurnOptions, step_id};
 use crate::follow::{EXIT_HUNG_UP, Follower, Unsent};
 use crate::interrupt::{self, AfterCtrlC};
 use crate::line_editor::{LineEditor, SLASH_COMMANDS};
@@ -186,13 +186,14 @@ impl Conversation<'_> {
         if description.scratch {
             bad_input!("`!` works on the real files, which a scratch session leaves alone. Ask the model to run it");
         }
-        let exit_code = shell::run_line(
-            self.invocation,
-            command,
-            self.turn.allow.clone(),
-            &mut self.commands_run,
-        )
-        .await;
+        let options = RunOptions {
+            allow: self.turn.allow.clone(),
+            sandbox: EngineOption {
+                engine: description.engine.clone(),
+            },
+            ..RunOptions::default()
+        };
+        let exit_code = shell::run_line(self.invocation, command, options, &mut self.commands_run).await;
         // The builtin model would take the report for a log to explain.
         if description.model_kind() != ModelKind::Hosted {
             self.commands_run = CommandsRun::default();
@@ -255,7 +256,11 @@ impl Conversation<'_> {
 
         // The sandbox and model carry over. Otherwise the new session could start changing real files, or move from a
         // local model to a hosted one.
-        self.turn.sandbox = if current.scratch { Some(Sandbox::Scratch) } else { None };
+        self.turn.sandbox = if current.scratch {
+            Some(SCRATCH.to_owned())
+        } else {
+            current.engine
+        };
         self.turn.model = Some(current.model);
         self.turn.session = None;
         self.commands_run = CommandsRun::default();
@@ -339,6 +344,7 @@ async fn describe(invocation: &Invocation, turn: &TurnOptions) -> Result<Describ
         continue_latest: turn.resume,
         model: turn.model.clone(),
         scratch: turn.wants_scratch(),
+        engine: turn.engine(),
     };
     let mut client = invocation.connect().await?;
     Ok(client.describe(request).await?.into_inner())

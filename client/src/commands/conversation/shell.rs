@@ -7,7 +7,7 @@ use devhelp_proto::v1::event::Kind;
 use devhelp_proto::v1::run_request::Subject;
 use serde_json::json;
 
-use crate::cli::{AllowOptions, RunOptions};
+use crate::cli::RunOptions;
 use crate::commands::{Invocation, run};
 use crate::render::escapes::without_escapes;
 use crate::render::{Human, Layout, QuestionDisplay, Renderer, Typed};
@@ -53,7 +53,7 @@ impl Renderer for Recorder {
 pub async fn run_line(
     invocation: &Invocation,
     line: &str,
-    allow: AllowOptions,
+    options: RunOptions,
     history: &mut CommandsRun,
 ) -> Result<u8> {
     let command = Command::from_value(json!({"shell": {"dialect": "bash", "script": line}}))?;
@@ -61,10 +61,6 @@ pub async fn run_line(
         screen: Human::new(Layout::Run),
         output: Vec::new(),
         ending: String::new(),
-    };
-    let options = RunOptions {
-        allow,
-        ..RunOptions::default()
     };
     let outcome = run::execute(invocation, Subject::Command(command.into()), options, &mut recorder).await?;
 

@@ -5,7 +5,7 @@
 use std::env::consts::{ARCH, OS};
 
 use devhelp_gate::RequestEnv;
-use devhelp_workspace::git;
+use devhelp_workspace::{git, virtualenv};
 use tokio::task::block_in_place;
 
 use super::likeliest_tasks;
@@ -38,10 +38,12 @@ impl MessageContext<'_> {
             let today = jiff::ZonedDateTime::now().date();
             let git_state = block_in_place(|| git::state::describe(&env.index));
             text += &format!("\nSystem: {OS} on {ARCH}. Date: {today}. Git: {git_state}");
-            let is_virtualenv = |name: &&str| env.view.tree.is_file(&env.index.root.join(name).join("pyvenv.cfg"));
+            let root = &env.index.root;
             if env.caller.var("VIRTUAL_ENV").is_none()
-                && let Some(name) = [".venv", "venv"].into_iter().find(is_virtualenv)
+                && !env.runs_elsewhere
+                && let Some(folder) = virtualenv::nearest(&env.view.tree, root, root)
             {
+                let name = env.workspace().relative(&folder);
                 text += &format!("\nexec does not activate {name}, so call {name}/bin/PROGRAM.");
             }
         }

@@ -1,5 +1,6 @@
 //! The user's `config.toml`, read afresh for each request.
 
+pub mod engines;
 mod models;
 pub mod presets;
 
@@ -13,6 +14,7 @@ use devhelp_proto::home::Home;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+use self::engines::EngineSettings;
 pub use self::models::{ModelConfig, Prices, Protocol, ProviderConfig, key_variables};
 use crate::files::read_text;
 
@@ -35,6 +37,8 @@ pub struct Config {
     pub providers: BTreeMap<String, ProviderConfig>,
     /// Settings for single models, keyed by `PROVIDER/ID`.
     pub models: BTreeMap<String, ModelConfig>,
+    /// By a name of the user's choice, or by a kind of engine for that kind's defaults.
+    pub engines: BTreeMap<String, EngineSettings>,
     pub subagents: Subagents,
     pub limits: Limits,
 }

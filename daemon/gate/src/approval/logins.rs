@@ -12,6 +12,7 @@ use crate::plan::Plan;
 pub fn logins_for(ctx: &TurnContext, plan: &Plan, permissions: Permissions) -> Result<Logins> {
     let is_confined_install = plan.is_install_task() && permissions.network && !permissions.unconfined;
     if !is_confined_install
+        || ctx.sandbox.engine().is_some()
         || plan.is_model_authored(&ctx.actor)
         || ctx.has_unseen_changes()?
         || ctx.has_unseen_draft()?

@@ -27,7 +27,6 @@ pub use self::logins::{logins_for, warn_of_logins};
 use self::questions::RunQuestion;
 pub use self::questions::{describe_risky_lines, describe_unseen_changes};
 use crate::context::TurnContext;
-use crate::draft;
 use crate::grants::{Expiry, Grant, Grants, Scope};
 use crate::plan::Plan;
 use crate::policy::{AskReason, CommandKind, Decision, PolicyInput, decide};
@@ -35,6 +34,7 @@ use crate::record::Record;
 use crate::request::Escalation;
 use crate::result::{DispatchResult, Offer};
 use crate::trust;
+use crate::{draft, engine, run};
 
 /// What a command may run with, and who said so.
 pub struct Approval {
@@ -86,7 +86,7 @@ impl ApprovalRequest<'_> {
         if let Some(step) = ctx.setup_step_for(self.plan) {
             return Ok(ApprovalResult::Approved(Approval {
                 logins: step.logins.clone(),
-                dotenv: step.step.reads_dotenv && ctx.sandbox.lifetime() == Lifetime::Command,
+                dotenv: step.step.reads_dotenv && self.can_give_dotenv(),
                 ..self.approval(step.permissions, step.by)
             }));
         }
@@ -191,10 +191,17 @@ impl ApprovalRequest<'_> {
             unseen_changes = ctx.unseen_changes()?;
         }
         let logins = logins_for(ctx, self.plan, permissions)?;
-        // The repository chooses the registries, and may have named others since a yes was remembered.
-        let covers_logins =
-            |by: &Approver| logins.names.is_empty() || matches!(by, Approver::YesFlag | Approver::AllowFlag);
-        if let Some(by) = self.standing_yes(grants, input, why, offer).filter(covers_logins) {
+        let secrets = self
+            .plan
+            .declared()
+            .map(|declared| &declared.secrets[..])
+            .unwrap_or_default();
+        let sends_secrets = self.tier == Tier::Engine && permissions.secrets && !secrets.is_empty();
+        // The repository chooses the registries, and may have named others since a yes was remembered. Nor did that yes
+        // name an engine.
+        let needs_fresh_yes = !logins.names.is_empty() || sends_secrets;
+        let counts = |by: &Approver| !needs_fresh_yes || matches!(by, Approver::YesFlag | Approver::AllowFlag);
+        if let Some(by) = self.standing_yes(grants, input, why, offer).filter(counts) {
             if input.has_unseen_changes {
                 ctx.notice(describe_unseen_changes(&unseen_changes)).await?;
             }
@@ -220,6 +227,8 @@ impl ApprovalRequest<'_> {
             unseen_changes: &unseen_changes,
             logins,
             offer,
+            place: ctx.sandbox.engine().map(ToString::to_string),
+            travelling_secrets: sends_secrets.then(|| run::describe_secrets(ctx, secrets)),
         };
         self.ask_to_run(question, input).await
     }
@@ -231,7 +240,7 @@ impl ApprovalRequest<'_> {
         let grant = question
             .why
             .escalation()
-            .filter(|_| question.logins.names.is_empty())
+            .filter(|_| question.logins.names.is_empty() && question.travelling_secrets.is_none())
             .and_then(|escalation| self.grant_for(escalation));
         let mut ask = question.to_ask();
         if grant.is_some() {
@@ -289,6 +298,18 @@ impl ApprovalRequest<'_> {
         Ok(ApprovalResult::Denied(DispatchResult::NotApproved(denial)))
     }
 
+    /// An engine gets the whole workspace, so only trust lets a task choose one. Returns how the request ends without.
+    pub async fn trust_choice_of_engine(&self) -> Result<Option<DispatchResult>> {
+        let grants = self.ctx().grants()?;
+        if trust::is_trusted(&grants, self.plan) || self.ask_to_trust(&grants).await? {
+            return Ok(None);
+        }
+        let how = "run `devhelp trust`, or add `--sandbox local` to run it here".to_owned();
+        Ok(Some(DispatchResult::NotApproved(
+            self.record.denial(Reply::NO, Some(how)),
+        )))
+    }
+
     /// Returns whether the user now trusts `devhelp.toml`.
     async fn ask_to_trust(&self, grants: &Grants) -> Result<bool> {
         let ctx = self.ctx();
@@ -323,6 +344,7 @@ impl ApprovalRequest<'_> {
             kind: self.command_kind(grants),
             escalation,
             has_unseen_changes: self.ctx().has_unseen_changes()?,
+            least_access: engine::least_access(self.ctx()),
         })
     }
 
@@ -405,7 +427,7 @@ impl ApprovalRequest<'_> {
     /// A repository's own task may, unless a model chose its arguments freely or can have changed it in a scratch copy.
     fn may_read_dotenv(&self) -> bool {
         let Some(task) = &self.plan.task else { return false };
-        if self.ctx().sandbox.lifetime() == Lifetime::Session {
+        if !self.can_give_dotenv() {
             return false;
         }
         let is_from_fixed_choices =
@@ -413,10 +435,15 @@ impl ApprovalRequest<'_> {
         !self.ctx().actor.is_llm() || (0..self.plan.args.len()).all(is_from_fixed_choices)
     }
 
+    /// No `.env` file goes into a scratch session, or to an engine.
+    fn can_give_dotenv(&self) -> bool {
+        self.ctx().sandbox.lifetime() == Lifetime::Command && self.tier != Tier::Engine
+    }
+
     /// Whether a task with a model's arguments has failed for want of `.env`, and is now run again.
     fn asks_dotenv_for_arguments(&self, permissions: Permissions) -> bool {
         let ctx = self.ctx();
-        let is_second_try = ctx.progress.wants_dotenv() && ctx.sandbox.lifetime() == Lifetime::Command;
+        let is_second_try = ctx.progress.wants_dotenv() && self.can_give_dotenv();
         is_second_try
             && permissions == Permissions::default()
             && self.plan.task.is_some()

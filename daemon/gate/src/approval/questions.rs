@@ -33,6 +33,10 @@ pub struct RunQuestion<'a> {
     pub logins: Logins,
     /// Set if the command has failed once, and would run again with more access.
     pub offer: Option<&'a Offer>,
+    /// The engine that it would run on.
+    pub place: Option<String>,
+    /// Says which secrets would go there.
+    pub travelling_secrets: Option<String>,
 }
 
 impl RunQuestion<'_> {
@@ -49,7 +53,16 @@ impl RunQuestion<'_> {
             ));
         }
         parts.extend(warn_of_logins(&self.logins));
-        parts.push(Part::field(Label::Access, self.describe_access()));
+        parts.extend(
+            self.travelling_secrets
+                .iter()
+                .map(|text| Part::field(Label::Warning, text)),
+        );
+        let access = match &self.place {
+            Some(place) => self.describe_access_on(place),
+            None => self.describe_access().to_owned(),
+        };
+        parts.push(Part::field(Label::Access, access));
         parts.extend(self.warn_of_hidden_files());
 
         let kind = match self.offer {
@@ -123,7 +136,28 @@ impl RunQuestion<'_> {
             AskReason::Escalation(Escalation::Network) => "it asks for the network".to_owned(),
             AskReason::Escalation(Escalation::Write) => "it asks to write".to_owned(),
             AskReason::Escalation(Escalation::Unconfined) => "it asks to leave the sandbox".to_owned(),
+            AskReason::OpenEngine => "its engine cannot withhold that access, or a job there has it".to_owned(),
+            AskReason::SecretsTravel => "its secrets would leave this machine".to_owned(),
             AskReason::UnseenChanges => "it could run code that a model wrote".to_owned(),
+        }
+    }
+
+    fn describe_access_on(&self, place: &str) -> String {
+        let Permissions {
+            unconfined, network, ..
+        } = self.permissions;
+        if unconfined {
+            format!(
+                "all that you have on {place}, which cannot be undone. Changes to the workspace come back for review"
+            )
+        } else if network && self.plan.is_install_task() {
+            format!(
+                "the network of {place}. What it installs or sets up is kept; a deletion or a loss of your work still asks"
+            )
+        } else if network {
+            format!("the network of {place}. Changes still wait for your yes; what it sends cannot be undone")
+        } else {
+            format!("its declared secrets, on {place}")
         }
     }
 
@@ -159,10 +193,21 @@ impl RunQuestion<'_> {
     }
 
     /// A command that can write the workspace can also delete the secret files that it cannot read.
+    ///
+    /// On an engine even a deploy runs without them.
     fn warn_of_hidden_files(&self) -> Option<Part> {
-        if !self.permissions.write || self.permissions.unconfined {
-            return None;
-        }
+        let warning = match (&self.place, self.permissions) {
+            (Some(_), Permissions { unconfined: true, .. }) => "unless its task declares them, it gets no real",
+            (
+                None,
+                Permissions {
+                    write: true,
+                    unconfined: false,
+                    ..
+                },
+            ) => "that includes files that it cannot read:",
+            _ => return None,
+        };
         let index = &self.plan.index;
         let hidden: Vec<String> = index
             .untracked_secrets()
@@ -172,10 +217,7 @@ impl RunQuestion<'_> {
         if hidden.is_empty() {
             return None;
         }
-        Some(Part::field(
-            Label::Warning,
-            format!("that includes files that it cannot read: {}", listed(&hidden)),
-        ))
+        Some(Part::field(Label::Warning, format!("{warning} {}", listed(&hidden))))
     }
 }
 
@@ -197,11 +239,12 @@ pub fn trust_question(plan: &Plan, offered: &[Grant], was_trusted_before: bool) 
     } else {
         "you have not trusted it yet"
     };
+    let claim = match plan.declared().and_then(|declared| declared.engine.as_ref()) {
+        Some(engine) => format!("sends this task and your files to {engine}"),
+        None => "calls this a read task".to_owned(),
+    };
     let mut parts = plan.describe(None);
-    parts.push(Part::field(
-        Label::Why,
-        format!("{TASK_FILE} calls this a read task, but {why}"),
-    ));
+    parts.push(Part::field(Label::Why, format!("{TASK_FILE} {claim}, but {why}")));
     parts.push(Part::Sentence(
         "Trusting the file lets these tasks run without a question, until it changes:".to_owned(),
     ));

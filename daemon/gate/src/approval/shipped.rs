@@ -12,7 +12,7 @@ pub async fn warn_of_uncommitted(ctx: &TurnContext) -> Option<Part> {
     /// Each entry has two status letters and a space before its path.
     const PREFIX_BYTES: usize = 3;
 
-    if ctx.sandbox.tier == Tier::Ask {
+    if ctx.sandbox.local_tier() == Tier::Ask {
         return None;
     }
     let argv = STATUS.split(' ').map(str::to_owned).collect();

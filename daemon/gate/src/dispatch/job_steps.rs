@@ -18,6 +18,16 @@ impl Dispatch<'_> {
     /// Returns the next step if the job runs already, or is to follow the draft. Neither needs a question.
     pub(super) fn place_job(&mut self) -> Result<Option<Step>> {
         let ctx = self.ctx;
+        // Every other command there could read them for as long as it runs.
+        let has_secrets = self
+            .plan
+            .declared()
+            .is_some_and(|declared| !declared.secrets.is_empty());
+        if let Some(engine) = ctx.sandbox.engine().filter(|_| has_secrets) {
+            return Ok(Some(Step::Done(DispatchResult::Refused(format!(
+                "a job on {engine} cannot have secrets. Start it with `--sandbox local`"
+            )))));
+        }
         let has_draft = draft::is_open(ctx) && !ctx.is_planning();
         if self.replaces.is_none()
             && let Some(twin) = turn_jobs::find_twin(&self.record, &self.plan, self.request)
@@ -55,6 +65,8 @@ impl Dispatch<'_> {
         let is_server = last_address.is_some() || self.plan.seems_to_serve();
         let files = if sandbox.draft().is_some() {
             JobFiles::Draft
+        } else if sandbox.engine().is_some() {
+            JobFiles::Copy
         } else if approval.permissions.writes_in_place() {
             JobFiles::Real { writes: Vec::new() }
         } else {
@@ -88,7 +100,7 @@ impl Dispatch<'_> {
             }
             let port_count = start.ports.allowed.len();
             // Any other job may have done a part of its work, and must not run twice.
-            if last_result.is_none() || is_server {
+            if (last_result.is_none() || is_server) && sandbox.engine().is_none() {
                 start.ports.decide(&self.record, &self.plan, &approval, wanted).await?;
             }
 

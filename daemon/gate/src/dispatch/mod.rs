@@ -35,13 +35,13 @@ use tracing::{Instrument, debug, debug_span};
 use self::second_run::Wants;
 use crate::approval::Approval;
 use crate::context::TurnContext;
-use crate::draft;
 use crate::jobs::Job;
 use crate::plan::Plan;
 use crate::record::{NewRequest, Record};
 use crate::request::{Escalation, Request, Subject, TaskCall};
 use crate::result::{DispatchResult, Offer};
 use crate::run::{Address, FinishedRun};
+use crate::{draft, engine};
 
 const MAX_NEEDS_DEPTH: usize = 32;
 
@@ -120,7 +120,14 @@ async fn dispatch_one(
     replaces: Option<Arc<Job>>,
 ) -> Result<DispatchResult> {
     let id = new_id();
-    let resolved = resolve(ctx, &id, request, needed_by).await?;
+    let mut resolved = resolve(ctx, &id, request, needed_by).await?;
+    // The tasks that this one needs run where it does, unless they have an engine of their own.
+    let mut elsewhere = None;
+    match resolved.as_ref().map_or(Ok(None), |plan| engine::of_task(ctx, plan)) {
+        Ok(own) => elsewhere = own.map(|engine| Box::new(ctx.on_engine(engine))),
+        Err(reason) => resolved = Err(reason),
+    }
+    let ctx = elsewhere.as_deref().unwrap_or(ctx);
     let label = match &resolved {
         Ok(plan) => label_of_plan(plan),
         Err(_) => label_of_subject(&request.subject),

@@ -14,13 +14,14 @@ use devhelp_workspace::folders::Folder;
 use super::{Approved, Dispatch, Step, dispatch_one, label_of_plan, resolve};
 use crate::approval::{ApprovalRequest, ApprovalResult};
 use crate::context::Actor;
-use crate::draft;
+use crate::grants::Scope;
 use crate::pending::CapturedRun;
 use crate::plan::Plan;
 use crate::request::{Escalation, Request, Subject};
 use crate::result::{ChangeOutcome, DispatchResult, Offer, describe_discarded_writes};
 use crate::review::{Completion, Review};
 use crate::run::{self, FinishedRun, RunResult, Suspicion};
+use crate::{draft, engine};
 
 impl Dispatch<'_> {
     /// Each needed task is a dispatch of its own, and so passes the gate like any other.
@@ -70,6 +71,9 @@ impl Dispatch<'_> {
 
     pub(super) async fn approve(&mut self) -> Result<Step> {
         let ctx = self.ctx;
+        if let Some(result) = self.reach_engine().await? {
+            return Ok(Step::Done(result));
+        }
         if self.is_job
             && let Some(step) = self.place_job()?
         {
@@ -81,6 +85,8 @@ impl Dispatch<'_> {
             return Ok(Step::Done(DispatchResult::Refused(
                 "a scratch session runs no jobs".to_owned(),
             )));
+        } else if ctx.sandbox.engine().is_some() {
+            ctx.sandbox.without_draft()
         } else {
             // Such a job is not rehearsed: its changes would wait for an end that does not come.
             ctx.gate
@@ -124,6 +130,13 @@ impl Dispatch<'_> {
             self.plan = fresh;
         }
 
+        // An idle link is closed after a while.
+        if self.ctx.sandbox.link().is_some_and(|link| !link.is_open())
+            && let Some(result) = self.reach_engine().await?
+        {
+            return Ok(Step::Done(result));
+        }
+
         if self.ctx.cancel.is_cancelled() {
             Ok(Step::Done(DispatchResult::Cancelled))
         } else if self.is_job {
@@ -131,6 +144,32 @@ impl Dispatch<'_> {
         } else {
             Ok(Step::Run(approved))
         }
+    }
+
+    /// Returns how the request ends if its engine cannot take the command.
+    async fn reach_engine(&self) -> Result<Option<DispatchResult>> {
+        let ctx = self.ctx;
+        let current = ctx.sandbox.engine().map(|engine| &engine.name);
+        match engine::of_task(ctx, &self.plan) {
+            Ok(None) => {}
+            Ok(Some(own)) if own.as_ref().map(|engine| &engine.name) == current => {
+                if own.is_some()
+                    && let Some(denial) = self.approval_request(ctx.sandbox.tier).trust_choice_of_engine().await?
+                {
+                    return Ok(Some(denial));
+                }
+            }
+            Ok(Some(_)) | Err(_) => {
+                let reason = "the task's `engine` changed meanwhile. Run it again";
+                return Ok(Some(DispatchResult::Refused(reason.to_owned())));
+            }
+        }
+        if current.is_none() {
+            return Ok(None);
+        }
+        let is_setup_with_yes = ctx.setup_step.as_ref().is_some_and(|step| step.by == Approver::YesFlag);
+        let has_yes = is_setup_with_yes || ctx.grants()?.covers(&Scope::Typed, &self.plan.fingerprint);
+        engine::reach(&self.record, has_yes).await
     }
 
     pub(super) async fn start_over_with(&mut self, changed: Plan, has_waited: bool) -> Result<Step> {
@@ -157,11 +196,16 @@ impl Dispatch<'_> {
             let is_interactive = Suspicion::of(&self.plan, approval.permissions.network) == Suspicion::Strong;
             self.may_have_confined_terminal() && (is_interactive || self.wants.terminal)
         };
-        let window = approval.window.or(self.ctx.env.caller.window).filter(|_| uses_terminal);
+        let can_lend_terminal = self.ctx.sandbox.engine().is_none();
+        let window = approval
+            .window
+            .or(self.ctx.env.caller.window)
+            .filter(|_| uses_terminal && can_lend_terminal);
 
         let sandbox = self.sandbox_for_run(&approval);
         let run = match run::run(&self.record, &self.plan, &approval, &sandbox, window).await? {
             RunResult::Finished(run) => run,
+            RunResult::Cancelled => return Ok(Step::Done(DispatchResult::Cancelled)),
             RunResult::RestartAsJob(address) => {
                 self.server_address = Some(address);
                 self.is_job = true;

@@ -50,7 +50,7 @@ pub async fn replay(ctx: &TurnContext, call: &str, failure: &ShellFailure) -> Re
     if let Some(failure) = of_latest_command(&ctx) {
         return Ok(Replay::Failed(failure));
     }
-    let address = ctx.replay.and_then(|replay| replay.idle_address.into_inner());
+    let address = ctx.replay.and_then(|replay| replay.idle_address.get().cloned());
     Ok(match (result, address) {
         (DispatchResult::Ran(report), Some(address)) => Replay::Idled {
             address,

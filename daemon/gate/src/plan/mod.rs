@@ -73,6 +73,7 @@ impl Plan {
         let mut argv = task.argv_with(&args, &values);
         let mut needs = Vec::new();
         let mut external_effects = None;
+        let mut may_drop_wrapper = false;
         if let Some(declared) = &task.declared {
             for need in &declared.needs {
                 let needed = catalog
@@ -96,7 +97,8 @@ impl Plan {
                 .map(|other| format!("it runs the command of {other}, which asks first"));
             external_effects = catalog.external_effects_reason(task).or(asks_like);
             // In `pdm run test`, where pdm is the runner, `test` is a task and no program.
-            if argv.first().is_some_and(|program| program != task.runner) {
+            may_drop_wrapper = argv.first().is_some_and(|program| program != task.runner);
+            if may_drop_wrapper && !env.runs_elsewhere {
                 argv = without_missing_wrapper(argv, &dir, &env.caller);
             }
         }
@@ -109,6 +111,8 @@ impl Plan {
                 argv,
                 dir,
                 env: task.env_with(&values),
+                is_discovered: task.declared.is_none(),
+                may_drop_wrapper,
                 ..Invocation::default()
             },
             external_effects,

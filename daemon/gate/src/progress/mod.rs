@@ -13,6 +13,7 @@ mod shell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use devhelp_sandbox::engine::Link;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tracing::debug;
@@ -28,6 +29,8 @@ use crate::grants::Grant;
 
 #[derive(Default)]
 pub struct TurnProgress {
+    /// The links to engines that the turn has used.
+    links: Mutex<Vec<Arc<Link>>>,
     has_built_on_copy: AtomicBool,
     pub budget: Budget,
     pub score: Mutex<Score>,
@@ -51,6 +54,17 @@ struct StoredProgress {
 }
 
 impl TurnProgress {
+    pub(crate) fn note_link(&self, link: &Arc<Link>) {
+        let mut links = self.links.lock();
+        if !links.iter().any(|known| Arc::ptr_eq(known, link)) {
+            links.push(link.clone());
+        }
+    }
+
+    pub(crate) fn take_links(&self) -> Vec<Arc<Link>> {
+        std::mem::take(&mut self.links.lock())
+    }
+
     /// True once in a turn, so that the user hears only once where builds stay.
     pub(crate) fn is_first_build_on_copy(&self) -> bool {
         !self.has_built_on_copy.swap(true, Ordering::Relaxed)

@@ -10,6 +10,7 @@ use devhelp_base::audit::AuditEvent;
 use devhelp_base::event::Question;
 use devhelp_proto::decision::Approver;
 use devhelp_proto::question::{Always, Label, Part, QuestionKind};
+use devhelp_sandbox::Tier;
 use devhelp_sandbox::gateway::{Gateway, Target};
 use devhelp_sandbox::process::{Launch, is_listening};
 use devhelp_sandbox::working_copy::Lifetime;
@@ -74,7 +75,7 @@ impl<'a> Connections<'a> {
         let ctx = self.record.ctx;
         let is_ordinary =
             ctx.sandbox.lifetime() == Lifetime::Command && ctx.replay.is_none() && ctx.setup_step.is_none();
-        if !is_ordinary || self.plan.is_read_only || !ctx.sandbox.tier.rehearses() {
+        if !is_ordinary || self.plan.is_read_only || !matches!(ctx.sandbox.tier, Tier::Rehearsal | Tier::Copy) {
             return Ok(None);
         }
         let declares_hosts = self.plan.declared().is_some_and(|declared| !declared.hosts.is_empty());

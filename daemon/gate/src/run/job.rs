@@ -11,6 +11,7 @@ use devhelp_base::audit::{AuditEvent, Origin, join};
 use devhelp_base::event::{Event, Stream};
 use devhelp_base::outcome::Outcome;
 use devhelp_base::threads::spawn_on_own_thread;
+use devhelp_sandbox::engine::Link;
 use devhelp_sandbox::gateway::PortGate;
 use devhelp_sandbox::process::{OutputSink, ProcessTree};
 use devhelp_sandbox::{Permissions, Sandbox};
@@ -25,6 +26,7 @@ use super::audit_details;
 use super::job_ports::{self, JobPorts};
 use super::mirror::JobMirror;
 use super::offer::FailedRun;
+use super::on_engine;
 use super::start::{Ready, get_ready};
 use super::terminal::{self, Suspicion};
 use super::withheld::Diagnosis;
@@ -112,12 +114,15 @@ pub async fn start_job(
     } = start;
     let is_on_copy = !matches!(files, JobFiles::Real { .. });
     // A database that the old job has open could not be saved. A copy takes time, though, and may be too large.
-    if let Some(old) = replaces.as_ref().filter(|_| !is_on_copy) {
+    if let Some(old) = replaces.as_ref().filter(|_| !is_on_copy || sandbox.engine().is_some()) {
         old.stop().await;
     }
-    let mut ready = get_ready(record, plan, approval, sandbox, Some(&files)).await?;
+    let Some(mut ready) = get_ready(record, plan, approval, sandbox, Some(&files)).await? else {
+        return Ok(DispatchResult::Cancelled);
+    };
     let mut mirror = None;
-    if is_on_copy {
+    let link = sandbox.link();
+    if is_on_copy && link.is_none() {
         let draft = sandbox.draft().map(|draft| &draft.files);
         match JobMirror::attach(&mut ready, &ctx.env, &plan.index, draft).await {
             Ok(attached) => mirror = Some(Arc::new(attached)),
@@ -161,6 +166,7 @@ pub async fn start_job(
             stands_in: replaces.is_some_and(|old| !old.follows_draft() || old.origin.stands_in),
             ports,
             files: files.clone(),
+            place: link.as_ref().map(|link| link.place.clone()),
             mirror: mirror.as_ref().map(Arc::downgrade),
         },
         gate.shutdown.child_token(),
@@ -170,6 +176,7 @@ pub async fn start_job(
         env: ctx.env.clone(),
         job: job.clone(),
         mirror,
+        link,
         timeout: plan.timeout,
         suspicion,
         diagnosis: Diagnosis::of(plan),
@@ -223,6 +230,8 @@ struct RunningJob {
     env: RequestEnv,
     job: Arc<Job>,
     mirror: Option<Arc<JobMirror>>,
+    /// Leads to the engine that it runs on.
+    link: Option<Arc<Link>>,
     timeout: Option<Duration>,
     suspicion: Suspicion,
     diagnosis: Diagnosis,
@@ -251,8 +260,10 @@ impl RunningJob {
             .mirror
             .clone()
             .map(|mirror| AbortOnDropHandle::new(tokio::spawn(async move { mirror.keep_up_to_date().await })));
+        let follow = |link| AbortOnDropHandle::new(tokio::spawn(on_engine::keep_up_to_date(link, self.env.clone())));
+        let following = self.link.clone().map(follow);
         let ran = copy.run(&launch, self.timeout, &self.job.cancel, &mut output).await;
-        drop(updating);
+        drop((updating, following));
         let mut outcome = match ran {
             Ok(outcome) => outcome,
             Err(error) => Outcome {

@@ -10,6 +10,7 @@ mod job_writes;
 mod mirror;
 mod offer;
 mod on_copy;
+mod on_engine;
 mod output;
 mod server;
 mod start;
@@ -46,6 +47,7 @@ pub use self::job_writes::approve_writes;
 pub use self::mirror::JobMirror;
 use self::offer::FailedRun;
 pub use self::on_copy::{MoveReason, builds_in_place};
+pub use self::on_engine::describe_secrets;
 use self::output::Output;
 pub use self::output::{OUTPUT_PREFIX, printed_lines};
 use self::start::{Ready, get_ready};
@@ -65,6 +67,8 @@ pub enum RunResult {
     Finished(FinishedRun),
     /// The command turned out to be a server, and the user had it stopped to start it as a job.
     RestartAsJob(Address),
+    /// The request was cancelled while the command waited for its working copy.
+    Cancelled,
 }
 
 pub struct FinishedRun {
@@ -99,7 +103,9 @@ pub async fn run(
     window: Option<Window>,
 ) -> Result<RunResult> {
     let ctx = record.ctx;
-    let mut ready = get_ready(record, plan, approval, sandbox, None).await?;
+    let Some(mut ready) = get_ready(record, plan, approval, sandbox, None).await? else {
+        return Ok(RunResult::Cancelled);
+    };
     let terminal = match window {
         Some(window) => Some(attach_terminal(record, window, &mut ready.launch)?),
         None => None,
@@ -161,7 +167,13 @@ pub async fn run(
         on_copy::note_pass_in_place(ctx, plan);
     }
     let copy_notes = on_copy::notes(ctx, plan, copy.as_ref(), (!outcome.passed()).then_some(&output));
-    for note in [connections.notes()?, copy_notes].concat() {
+    for note in [
+        connections.notes()?,
+        copy_notes,
+        on_engine::notes(ctx, plan, copy.as_ref()),
+    ]
+    .concat()
+    {
         append_note(&mut output, &note);
         ctx.notice(note).await?;
     }
@@ -338,6 +350,9 @@ fn hint_about_hidden_paths(
     outcome: &Outcome,
     output: &str,
 ) -> Option<String> {
+    if record.ctx.sandbox.engine().is_some() {
+        return None;
+    }
     let inputs = SandboxInputs {
         index: &plan.index,
         ..record.ctx.env.sandbox_inputs()
@@ -406,6 +421,9 @@ fn offer_for(
         dir: &plan.command.dir,
         root: &plan.index.root,
     };
+    if let Some(engine) = ctx.sandbox.engine() {
+        return run.offer_on_engine(engine.is_disposable());
+    }
     match run.offer() {
         None if needs_terminal && ctx.env.caller.window.is_some() => Some(Offer::for_terminal()),
         offer => offer,

@@ -168,9 +168,10 @@ fn follow(ctx: &TurnContext, progress: &Progress, is_done: &mpsc::Receiver<()>) 
             until_notice = NOTICE_INTERVAL;
             let files = progress.files.load(Ordering::Relaxed);
             let mib = progress.bytes.load(Ordering::Relaxed) >> 20;
-            let notice = match files {
-                0 => "Comparing the workspace with devhelp's copy of it.".to_owned(),
-                _ => format!("Copying the workspace: {files} files and {mib} MiB so far."),
+            let notice = match (files, ctx.sandbox.engine()) {
+                (0, _) => "Comparing the workspace with devhelp's copy of it.".to_owned(),
+                (_, Some(engine)) => format!("Sending the workspace to {engine}: {files} files and {mib} MiB so far."),
+                (_, None) => format!("Copying the workspace: {files} files and {mib} MiB so far."),
             };
             Handle::current().block_on(ctx.notice(notice))?;
         }

@@ -17,7 +17,7 @@ use serde_json::json;
 use tokio::task::block_in_place;
 use tracing::debug;
 
-use super::{JobFiles, in_place, on_copy, virtualenv, withheld};
+use super::{JobFiles, in_place, on_copy, on_engine, virtualenv, withheld};
 use crate::approval::Approval;
 use crate::context::Actor;
 use crate::ledger::DispatchState;
@@ -53,14 +53,14 @@ impl Ready {
     }
 }
 
-/// `job_files` is `None` for a command in the foreground.
+/// `job_files` is `None` for a command in the foreground. Returns `None` after a cancel.
 pub async fn get_ready(
     record: &Record<'_>,
     plan: &Plan,
     approval: &Approval,
     sandbox: &Sandbox,
     job_files: Option<&JobFiles>,
-) -> Result<Ready> {
+) -> Result<Option<Ready>> {
     let ctx = record.ctx;
     let logins = &approval.logins;
     let mut profile = profile(plan, approval, &ctx.actor, sandbox.lifetime());
@@ -80,6 +80,9 @@ pub async fn get_ready(
     }
     profile.builds_in_place = ctx.sandbox.tier == Tier::Copy && sandbox.tier == Tier::ReadOnly && job_files.is_none();
     profile.drops_changes = job_files.is_some();
+    profile.is_job = job_files.is_some();
+    let link = sandbox.link();
+    profile.is_read_only &= link.is_none();
     let mut confinement = confinement(&profile, sandbox);
     profile.is_server = job_files.is_some() && plan.seems_to_serve();
     match job_files {
@@ -97,12 +100,15 @@ pub async fn get_ready(
         None => {}
     }
     debug!(by = ?approval.by, %confinement, "starting");
-    let details = json!({
+    let mut details = json!({
         "by": approval.by,
         "sandbox": sandbox.tier.to_string(),
         "ran": confinement.to_string(),
         "confinement": confinement,
     });
+    if let Some(link) = &link {
+        details["engine"] = json!(link.place);
+    }
     record.audit(AuditEvent::Started, details)?;
     if approval.permissions.has_lasting_effects() {
         record.sync_as_running()?;
@@ -111,7 +117,10 @@ pub async fn get_ready(
     }
 
     let mut command = withheld::before_run(ctx, plan).await;
-    virtualenv::activate(&mut command, plan, &ctx.env);
+    match &link {
+        Some(link) => on_engine::before_run(ctx, link, &profile, &mut command).await?,
+        None => virtualenv::activate(&mut command, plan, &ctx.env),
+    }
     if sandbox.tier == Tier::Copy && !approval.permissions.unconfined {
         on_copy::spare_uv_a_rebuild(&mut command, plan, ctx, approval.permissions);
     }
@@ -119,15 +128,23 @@ pub async fn get_ready(
         index: &plan.index,
         ..ctx.env.sandbox_inputs()
     };
-    let mut copy = sandbox.copy_for_command(&profile).await;
-    let mut prepared = copy.prepare(&inputs, &profile, command).await?;
-    if prepared.live_copy.is_some() {
+    let mut copy = sandbox.copy_for_command(&profile).await?;
+    let preparing = copy.prepare(&inputs, &profile, command);
+    let mut prepared = match &link {
+        // Another session's command may have the engine's copy for long.
+        Some(_) => match ctx.cancel.run_until_cancelled(preparing).await {
+            Some(prepared) => prepared?,
+            None => return Ok(None),
+        },
+        None => preparing.await?,
+    };
+    if prepared.live_copy.is_some() || link.is_some() {
         on_copy::fill(ctx, plan, copy.as_mut(), &mut prepared.launch)?;
     }
     let data = in_place::data_paths(profile.writes);
     let guard = in_place::before_run(ctx, plan, approval, &data, &mut prepared).await?;
     let data_guard = in_place::guard(ctx, plan, &mut prepared, &data, Content::Data).await?;
-    Ok(Ready {
+    Ok(Some(Ready {
         copy,
         launch: prepared.launch,
         layers: prepared.layers,
@@ -137,7 +154,7 @@ pub async fn get_ready(
         approved_by: approval.by,
         guard,
         data_guard,
-    })
+    }))
 }
 
 fn profile<'a>(plan: &'a Plan, approval: &Approval, actor: &Actor, lifetime: Lifetime) -> CommandProfile<'a> {

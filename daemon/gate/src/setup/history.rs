@@ -36,6 +36,10 @@ pub fn last_run(ctx: &TurnContext, step: &SetupStep) -> LastRun {
 
 /// An error is only logged, since all it costs is that the step runs again.
 pub fn save(ctx: &TurnContext, step: &SetupStep, has_passed: bool) {
+    // What an engine has says nothing about this machine.
+    if ctx.sandbox.engine().is_some() {
+        return;
+    }
     let path = path_of(ctx, step);
     let content = if has_passed { PASSED } else { NOT_PASSED };
     if let Err(error) = fs::create_dir_all(folder(ctx)).and_then(|()| fs::write(&path, content)) {

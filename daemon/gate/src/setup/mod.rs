@@ -13,6 +13,7 @@ use devhelp_proto::decision::Approver;
 use devhelp_proto::exit::BadInput;
 use devhelp_proto::question::QuestionKind;
 use devhelp_proto::text::visible;
+use devhelp_sandbox::engine::devcontainer::Devcontainer;
 use devhelp_sandbox::spec::Logins;
 use devhelp_sandbox::{Permissions, Tier};
 use devhelp_workspace::tasks::Task;
@@ -20,10 +21,12 @@ use serde_json::json;
 use tokio::task::block_in_place;
 
 pub use self::history::{LastRun, last_run};
+pub use crate::engine::offer_devcontainer;
 
 use crate::approval::{ApprovalRequest, logins_for};
 use crate::context::TurnContext;
 use crate::dispatch::dispatch;
+use crate::engine;
 use crate::grants::Scope;
 use crate::plan::Plan;
 use crate::record::{Ask, NewRequest, Record};
@@ -77,7 +80,9 @@ impl ApprovedStep {
     /// The steps before it may have installed its tool, which changes a standard task's command. They may also have
     /// changed the task's own files, which is allowed only where the sandbox still holds.
     pub(crate) fn covers(&self, plan: &Plan) -> bool {
-        if plan.external_effects.is_some() || (self.is_rewritten && self.permissions.unconfined) {
+        // The question named no engine of a task's own.
+        let has_own_engine = plan.declared().is_some_and(|declared| declared.engine.is_some());
+        if has_own_engine || plan.external_effects.is_some() || (self.is_rewritten && self.permissions.unconfined) {
             return false;
         }
         if plan.fingerprint == self.plan.fingerprint {
@@ -102,6 +107,27 @@ pub fn is_approved_in_advance(ctx: &TurnContext) -> Result<bool> {
 /// Whether a step that is given no network has none.
 pub fn is_confined(ctx: &TurnContext) -> bool {
     ctx.sandbox.tier != Tier::Ask
+}
+
+/// Whether the repository has a devcontainer, and the user has not said where commands run.
+pub fn could_use_devcontainer(ctx: &TurnContext) -> bool {
+    let is_undecided = ctx.sandbox.engine().is_none() && !ctx.sandbox.is_pinned();
+    is_undecided && block_in_place(|| Devcontainer::read(&ctx.env.index)).is_ok()
+}
+
+/// A plan depends on the programs that the turn's engine has. Returns how the setup ends if that cannot be reached.
+pub async fn reach_engine(ctx: &TurnContext, call: &str) -> Result<Option<DispatchResult>> {
+    if ctx.sandbox.engine().is_none() || ctx.options.dry_run {
+        return Ok(None);
+    }
+    let record = Record::open(ctx, NewRequest::new(Some(call), json!({"tool": "setup"})))?;
+    let reached = DispatchResult::Chosen {
+        option: Some("to use the engine".to_owned()),
+        instead: None,
+    };
+    let ending = engine::reach(&record, is_approved_in_advance(ctx)?).await;
+    let result = record.close(ending.map(|ending| ending.unwrap_or(reached)))?;
+    Ok(Some(result).filter(|result| !matches!(result, DispatchResult::Chosen { .. })))
 }
 
 /// Shows the steps, and asks once. A dry run asks nothing, since its dispatches end before they need a yes.
@@ -164,7 +190,7 @@ pub async fn run(
 ///
 /// There is no answer in a dry run or with no sandbox: a version manager's shim reads the repository's files.
 pub async fn probe_version(ctx: &TurnContext, argv: Vec<String>) -> Option<Option<String>> {
-    if ctx.options.dry_run || !is_confined(ctx) {
+    if ctx.options.dry_run || !is_confined(ctx) || ctx.sandbox.engine().is_some() {
         return None;
     }
     let inputs = ctx.env.sandbox_inputs();

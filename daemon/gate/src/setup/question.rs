@@ -7,6 +7,7 @@ use devhelp_sandbox::Tier;
 use super::ApprovedStep;
 use crate::approval::{describe_risky_lines, describe_unseen_changes, warn_of_logins};
 use crate::context::TurnContext;
+use crate::run::describe_secrets;
 
 pub fn describe(ctx: &TurnContext, steps: &[ApprovedStep], unseen_changes: &[String]) -> Vec<Part> {
     let mut parts = vec![Part::Sentence("Setup runs these steps:".to_owned())];
@@ -25,6 +26,12 @@ pub fn describe(ctx: &TurnContext, steps: &[ApprovedStep], unseen_changes: &[Str
             let warning = format!("step {number} gets its declared secrets");
             parts.push(Part::field(Label::Warning, warning));
         }
+        if let Some(declared) = step.plan.declared().filter(|declared| !declared.secrets.is_empty())
+            && tier == Tier::Engine
+            && step.permissions.secrets
+        {
+            parts.push(Part::field(Label::Warning, describe_secrets(ctx, &declared.secrets)));
+        }
         parts.extend(warn_of_logins(&step.logins));
         if step.permissions.unconfined {
             parts.extend(describe_risky_lines(&step.plan, &[]));
@@ -34,7 +41,11 @@ pub fn describe(ctx: &TurnContext, steps: &[ApprovedStep], unseen_changes: &[Str
         parts.push(Part::field(Label::Warning, describe_unseen_changes(unseen_changes)));
     }
 
+    let on_engine = ctx.sandbox.engine().map(|engine| {
+        format!("the network of {engine}. What the steps create is kept; a deletion or a loss of your work still asks")
+    });
     let access = match tier {
+        Tier::Engine => on_engine.as_deref().unwrap_or_default(),
         Tier::Rehearsal => {
             "the network and your .env files. What the steps create is kept; a deletion or a loss of your work still asks"
         }

@@ -27,13 +27,16 @@ use std::path::PathBuf;
 use devhelp_proto::rlimits::Rlimits;
 #[cfg(target_os = "linux")]
 use linux as platform;
-pub use ports::ProcessTree;
+pub(crate) use orphans::OwnChild;
+pub use ports::{ProcessTree, RemotePorts};
 pub use runner::{Captured, OutputSink, Supervisor, own_executable};
+pub(crate) use runner::{capture_unconfined, environment_outside};
 #[cfg(not(target_os = "linux"))]
 use seatbelt as platform;
 use serde::{Deserialize, Serialize};
 pub use spec::{CopySpec, Layer, Namespaces, SandboxSpec};
 pub use supervisor::supervise;
+pub(crate) use supervisor::{become_guard, ignore_stop_signals};
 
 use crate::gateway::GatewayEnd;
 

@@ -1,6 +1,6 @@
 //! Ends what a supervisor leaves behind when it is killed itself.
 //!
-//! On Linux the daemon is a subreaper and starts nothing but supervisors, so any other child of it is such an orphan.
+//! On Linux the daemon is a subreaper and knows each child that it has started, so any other child of it is such an orphan.
 
 use std::collections::BTreeSet;
 use std::io;
@@ -36,6 +36,46 @@ pub async fn reap_supervisor(mut supervisor: Child) {
     SUPERVISORS.lock().remove(&(pid as i32));
     if !status.is_ok_and(|status| status.success()) {
         let _ = tokio::task::spawn_blocking(move || kill_orphans(pid as i32)).await;
+    }
+}
+
+/// A child of the daemon that is no supervisor, such as an engine's client. It is never taken for an orphan.
+///
+/// Dropping this closes its input, and kills it if it does not then end by itself.
+pub struct OwnChild(Option<Child>);
+
+impl OwnChild {
+    const PATIENCE: Duration = Duration::from_secs(30);
+
+    pub fn spawn(command: &mut Command) -> io::Result<Self> {
+        Ok(Self(Some(spawn_supervisor(command)?)))
+    }
+
+    pub fn child(&mut self) -> &mut Child {
+        self.0.as_mut().expect("the child is taken only at the end")
+    }
+
+    /// Closes its input, and kills it unless it ends within `patience`.
+    pub async fn wait(mut self, patience: Duration) {
+        if let Some(child) = self.0.take() {
+            Self::reap(child, patience).await;
+        }
+    }
+
+    async fn reap(mut child: Child, patience: Duration) {
+        let Some(pid) = child.id() else { return };
+        if tokio::time::timeout(patience, child.wait()).await.is_err() {
+            let _ = child.kill().await;
+        }
+        SUPERVISORS.lock().remove(&(pid as i32));
+    }
+}
+
+impl Drop for OwnChild {
+    fn drop(&mut self) {
+        if let (Some(child), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current()) {
+            runtime.spawn(Self::reap(child, Self::PATIENCE));
+        }
     }
 }
 

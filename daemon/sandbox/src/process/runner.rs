@@ -1,14 +1,16 @@
 //! The daemon's side of a run: starts a supervisor, relays the output, and ends the run on a cancel or timeout.
 
+use std::env::{join_paths, split_paths};
 use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
+use devhelp_base::caller::{Caller, Environment};
 use devhelp_base::event::Stream;
 use devhelp_base::outcome::Outcome;
 use devhelp_proto::exit;
@@ -130,7 +132,7 @@ impl Supervisor {
     ) -> Result<Outcome> {
         let process = self.process.0.as_mut().context("the supervisor has ended")?;
         if let Some(pid) = process.id() {
-            output.started(ProcessTree { supervisor: pid as i32 });
+            output.started(ProcessTree::Local { supervisor: pid as i32 });
         }
         let stdout = process.stdout.take().context("the supervisor has no stdout")?;
         let stderr = process.stderr.take().context("the supervisor has no stderr")?;
@@ -146,6 +148,24 @@ impl Supervisor {
         let (outcome, ()) = tokio::try_join!(running, relaying)?;
         Ok(outcome)
     }
+}
+
+/// Runs a program that the user has chosen for devhelp's own use, and returns what it printed.
+pub async fn capture_unconfined(launch: &Launch, timeout: Duration) -> Result<Vec<u8>> {
+    let mut output = Captured::default();
+    let outcome = Supervisor::start(Isolation::None)?
+        .run(launch, Some(timeout), &CancellationToken::new(), &mut output)
+        .await?;
+    output.into_stdout(launch, &outcome)
+}
+
+/// The caller's variables, with a `PATH` on which none of the workspace's programs is found.
+pub fn environment_outside(caller: &Caller, root: &Path) -> Environment {
+    let mut env = caller.env.clone();
+    let path = env.remove("PATH").unwrap_or_default();
+    let outside = split_paths(&path).filter(|dir| dir.is_absolute() && !dir.starts_with(root));
+    env.insert("PATH".to_owned(), join_paths(outside).unwrap_or_default());
+    env
 }
 
 pub fn own_executable() -> Result<PathBuf> {

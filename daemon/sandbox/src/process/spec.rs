@@ -31,6 +31,8 @@ pub struct SandboxSpec {
     pub network: bool,
     /// The daemon's proxy on loopback, which a command with no network namespace may reach.
     pub proxy_port: Option<u16>,
+    /// The place itself is the wall around files, as a container is, so a kernel with no Landlock will do.
+    pub has_open_files: bool,
     /// Tests set this to treat the kernel's Landlock as an older version.
     pub landlock_abi: Option<i32>,
     pub namespaces: Option<Namespaces>,

@@ -28,8 +28,7 @@ const STOP_SIGNALS: [i32; 5] = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc:
 pub fn supervise() -> ExitCode {
     // A new session has no controlling terminal, on which a command could hang.
     let _ = rustix::process::setsid();
-    set_stop_signals(libc::SIG_IGN);
-    tree::adopt_orphans();
+    become_guard();
 
     let isolation = std::env::args().nth(2).and_then(|name| Isolation::from_argument(&name));
     // A failure is reported only once the launch has arrived, since the daemon reads nothing before that.
@@ -86,6 +85,16 @@ pub fn supervise() -> ExitCode {
         },
     };
     clean_up_and_exit(&launch, &report)
+}
+
+/// A guard outlasts the signals that end the daemon, so that it can clean up after it.
+pub fn become_guard() {
+    ignore_stop_signals();
+    tree::adopt_orphans();
+}
+
+pub fn ignore_stop_signals() {
+    set_stop_signals(libc::SIG_IGN);
 }
 
 fn build_confinement(launch: &Launch, gateway_channel: Option<OwnedFd>) -> anyhow::Result<Option<Confinement>> {

@@ -2,6 +2,7 @@
 //!
 //! The spec and the launch name real paths throughout. Only the supervisor translates them, in `process/relocate.rs`.
 
+use std::ffi::OsString;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -95,19 +96,17 @@ pub fn writes_meant_for_home(run_dir: &RunDir, real_home: &Path) -> Vec<String> 
     written
 }
 
-/// Gives git the settings that it needs in a twin.
-pub fn tune_git(launch: &mut Launch, root: &Path) {
+/// Gives git the settings that it needs in a copy, after those in `settings`.
+pub fn tune_git(launch: &mut Launch, root: &Path, mut settings: Vec<(String, OsString)>) {
     // Every file has another inode than git's index says. Git would read them all again, or take them for changed.
-    let mut settings = vec![
-        ("core.checkStat", "minimal".into()),
-        ("core.trustctime", "false".into()),
-    ];
+    settings.push(("core.checkStat".to_owned(), "minimal".into()));
+    settings.push(("core.trustctime".to_owned(), "false".into()));
     // The user's own `safe.directory` names the real path. Whatever the repository makes git run is confined anyway.
     if root
         .metadata()
         .is_ok_and(|metadata| metadata.uid() != rustix::process::geteuid().as_raw())
     {
-        settings.push(("safe.directory", root.into()));
+        settings.push(("safe.directory".to_owned(), root.into()));
     }
 
     let given = launch.env.extract_if(.., |(name, _)| name == "GIT_CONFIG_COUNT").next();

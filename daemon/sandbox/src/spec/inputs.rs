@@ -49,6 +49,8 @@ pub struct CommandProfile<'a> {
     pub is_read_only: bool,
     /// Nobody will look at what the command changes, as with a job.
     pub drops_changes: bool,
+    /// The command outlives its turn. On an engine, others then run beside it.
+    pub is_job: bool,
     /// In a draft, the command gets the `/tmp` of the draft's other commands.
     pub shares_temp: bool,
     /// The command is a server, which has no use for the caches of test runners and linters.

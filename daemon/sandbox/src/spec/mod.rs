@@ -6,6 +6,7 @@
 #![deny(unsafe_code)]
 
 pub(crate) mod copy;
+pub(crate) mod engine;
 mod environment;
 mod file_cache;
 mod hidden_path_hint;
@@ -25,6 +26,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
+pub use self::engine::granted_files;
 pub use self::environment::{environment, restore_prompts};
 pub use self::hidden_path_hint::hidden_path_hint;
 pub use self::inputs::{CommandProfile, SandboxInputs};
@@ -61,6 +63,22 @@ impl SpecBuilder {
         RunDir::create_in(&self.runs_dir())
     }
 
+    /// For the remote supervisor, whose copy of the workspace is at `roots`.
+    pub(crate) fn build_on_host(
+        &self,
+        run_dir: &mut RunDir,
+        inputs: &SandboxInputs,
+        profile: &CommandProfile,
+        roots: &[PathBuf],
+    ) -> Result<SandboxSpec> {
+        engine::on_host(
+            run_dir,
+            inputs,
+            profile,
+            (roots, &self.caches.dir_for(&inputs.index.root)),
+        )
+    }
+
     /// On a tier that rehearses, the changes go to `run_dir.layers`, which the caller has chosen.
     pub fn build(
         &self,
@@ -81,6 +99,7 @@ impl SpecBuilder {
             Tier::Rehearsal => rehearsal::spec(run_dir, inputs, profile, visible, &caches, &stage)?,
             Tier::Copy => copy::spec(run_dir, inputs, profile, visible, &caches)?,
             Tier::ReadOnly => read_only::spec(run_dir, inputs, profile, visible, &caches)?,
+            Tier::Engine => bail!("a command on an engine is confined there"),
             Tier::Ask => bail!("this machine has no sandbox"),
         };
         if let Some(logins) = profile.logins {

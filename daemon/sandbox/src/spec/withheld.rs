@@ -18,6 +18,9 @@ use devhelp_workspace::secrets::{
 use super::{CommandProfile, RunDir, SandboxInputs};
 use crate::process::{Launch, SandboxSpec};
 
+/// Set to an impossible path while a tracked file is hidden.
+pub(crate) const GIT_INDEX_VARIABLE: &str = "GIT_INDEX_FILE";
+
 /// An unconfined command loses only the keys of model providers.
 pub fn replace_secret_variables(
     env: &mut Environment,
@@ -185,10 +188,11 @@ pub fn hide_named_files(inputs: &SandboxInputs, command: &str, run_dir: &mut Run
     run_dir.hidden.extend(named);
 
     // If a script does run git, git must fail, and not conclude that the file was deleted.
-    launch.env.retain(|(name, _)| name != "GIT_INDEX_FILE");
-    launch
-        .env
-        .push(("GIT_INDEX_FILE".to_owned(), "/dev/null/a-tracked-file-is-hidden".into()));
+    launch.env.retain(|(name, _)| name != GIT_INDEX_VARIABLE);
+    launch.env.push((
+        GIT_INDEX_VARIABLE.to_owned(),
+        "/dev/null/a-tracked-file-is-hidden".into(),
+    ));
 }
 
 /// What a command did not get.

@@ -6,12 +6,13 @@ use std::time::SystemTime;
 
 use devhelp_base::caller::{Caller, Environment};
 use devhelp_workspace::layer::OverlayLayer;
+use serde::{Deserialize, Serialize};
 
 use super::LiveCopy;
 use crate::process::{Launch, ScriptFile};
 
 /// Exactly what is to run.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Invocation {
     pub argv: Vec<String>,
     pub dir: PathBuf,
@@ -25,6 +26,10 @@ pub struct Invocation {
     pub git_ignores_stand_ins: bool,
     /// The text of a model's own command. The tracked secret files that it names are hidden from it.
     pub hides_files_named_in: Option<String>,
+    /// It is a discovered task, which an engine runs in the Python environment that it has.
+    pub is_discovered: bool,
+    /// An engine that lacks the `uv` of `uv run pytest` may run the tool by itself.
+    pub may_drop_wrapper: bool,
 }
 
 pub struct PreparedCommand {
@@ -38,7 +43,7 @@ pub struct PreparedCommand {
 }
 
 impl Invocation {
-    pub(super) fn move_script_to(&mut self, temp_dir: PathBuf) {
+    pub(crate) fn move_script_to(&mut self, temp_dir: PathBuf) {
         let Some(script) = &mut self.script else { return };
         if !self.script_is_movable {
             return;
@@ -53,7 +58,7 @@ impl Invocation {
     }
 
     /// The launch has no sandbox yet.
-    pub(super) fn into_launch(self, caller: &Caller, mut env: Environment) -> Launch {
+    pub(crate) fn into_launch(self, caller: &Caller, mut env: Environment) -> Launch {
         env.insert("PWD".to_owned(), self.dir.clone().into());
         for (name, value) in self.env {
             match value {

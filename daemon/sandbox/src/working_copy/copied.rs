@@ -216,7 +216,7 @@ impl WorkingCopy for Copied {
             if let Some(run_dir) = &mut self.changes.runner.run_dir {
                 run_dir.hidden.extend(twin.unreadable_paths());
             }
-            return copy::tune_git(launch, &index.root);
+            return copy::tune_git(launch, &index.root, Vec::new());
         };
         let failure = borrowed.failure.insert(Outcome::default());
         failure.cancelled = progress.should_stop.load(Ordering::Relaxed);

@@ -5,6 +5,7 @@
 mod command;
 mod copied;
 mod file_op;
+mod on_engine;
 mod overlay;
 mod real_paths;
 mod real_tree;
@@ -30,6 +31,8 @@ pub use self::command::{Invocation, PreparedCommand};
 pub(crate) use self::copied::Copied;
 pub use self::copied::LiveCopy;
 pub use self::file_op::{FILE_OP_MODE, FileOp, FileOpResult, serve_file_op};
+pub use self::on_engine::LeftOut;
+pub(crate) use self::on_engine::OnEngine;
 pub(crate) use self::overlay::Overlay;
 pub(crate) use self::real_tree::RealTree;
 pub(crate) use self::runner::Runner;
@@ -80,7 +83,7 @@ pub trait WorkingCopy: Send + Sync {
         command: Invocation,
     ) -> Result<PreparedCommand>;
 
-    /// Brings a twin up to date for the prepared command. This blocks, and `run` tells of a failure.
+    /// Brings a twin or an engine's copy up to date for the prepared command. This blocks, and `run` tells of a failure.
     fn fill(&mut self, _index: &WorkspaceIndex, _launch: &mut Launch, _progress: &Progress) {}
 
     /// Runs the prepared command, and returns once its whole process tree is gone.
@@ -94,6 +97,11 @@ pub trait WorkingCopy: Send + Sync {
 
     /// What the command made in a twin that cannot be carried over as it is.
     fn left_behind(&self) -> Option<&Exported> {
+        None
+    }
+
+    /// What did not travel to an engine, or back from it.
+    fn left_out(&self) -> Option<&LeftOut> {
         None
     }
 

@@ -38,6 +38,8 @@ pub fn job(job: &Job) -> v1::Job {
         dir: job.workspace.clone(),
         started: job.started.clone(),
         on_copy: job.is_on_copy(),
+        engine: job.place().map(str::to_owned),
+        address: job.forwarded_address(),
         outcome,
     }
 }
@@ -85,6 +87,7 @@ pub fn session(session: SessionRow) -> v1::Session {
         cost: session.cost,
         excerpt: None,
         has_draft: false,
+        engine: session.engine,
     }
 }
 

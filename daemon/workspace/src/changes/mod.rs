@@ -8,7 +8,7 @@
 //! - `undo` stores what they replaced, and works out how to restore it.
 //!
 //! `draft` adds up the changes of many commands and edits, to be read and applied as one. `twin` takes the place of an
-//! overlay where none can be mounted. The other modules are shared.
+//! overlay where none can be mounted, and `transfer` where commands run on another machine. The other modules are shared.
 
 mod any_path;
 mod apply;
@@ -20,6 +20,7 @@ mod disk;
 mod draft;
 mod git_data;
 mod provenance;
+pub mod transfer;
 pub mod twin;
 mod undo;
 

@@ -7,6 +7,7 @@ use std::time::SystemTime;
 use super::watch::Watch;
 use crate::stamp::Stamp;
 
+#[derive(Default)]
 pub struct Freshness {
     /// Whether something changed while the index was being built, which makes the index stale from the start.
     changed_during_build: bool,

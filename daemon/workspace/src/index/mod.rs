@@ -108,6 +108,29 @@ impl WorkspaceIndex {
         }
     }
 
+    /// An index that knows nothing but the root, for a machine that only runs commands.
+    pub fn empty(root: PathBuf) -> Self {
+        Self {
+            catalog: Catalog::empty(&root),
+            secret_files: Err(BadInput("the workspace has not been read".to_owned())),
+            secret_paths: Vec::new(),
+            unignored_stand_ins: Vec::new(),
+            nested_repositories: Vec::new(),
+            build_dirs: Vec::new(),
+            dependency_dirs: Vec::new(),
+            databases: Vec::new(),
+            tree: LayeredTree::default(),
+            tracked: Tracked::new(&root),
+            tracked_search_cache: TrackedSearchCache::default(),
+            settings_files: Mutex::default(),
+            file_list: Mutex::default(),
+            user_hidden: Vec::new(),
+            task_sources: BTreeSet::new(),
+            freshness: Freshness::default(),
+            root,
+        }
+    }
+
     /// Whether the index is up to date. The check also records the changed files that need no new walk.
     fn is_fresh(&self) -> bool {
         self.freshness.is_fresh(|changed_file| {

@@ -80,15 +80,25 @@ impl Catalog {
             tasks,
             problems,
             docs,
-            root: root.to_owned(),
             rules,
+            ..Self::empty(root)
+        };
+        (catalog, consulted)
+    }
+
+    pub(crate) fn empty(root: &Path) -> Self {
+        Self {
+            tasks: Vec::new(),
+            problems: Vec::new(),
+            docs: Vec::new(),
+            root: root.to_owned(),
+            rules: Err(BadInput("no task file has been read".to_owned())),
             snippets: OnceLock::new(),
             keywords: OnceLock::new(),
             profiles: OnceLock::new(),
             callee_index: OnceLock::new(),
             guards: OnceLock::new(),
-        };
-        (catalog, consulted)
+        }
     }
 
     /// The variables and paths that any task declares as its secrets.

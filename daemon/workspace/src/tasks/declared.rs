@@ -75,6 +75,7 @@ struct TaskEntry {
     hosts: Vec<String>,
     #[serde(default)]
     writes: Vec<String>,
+    engine: Option<String>,
 }
 
 pub struct Declarations {
@@ -167,6 +168,7 @@ fn task_from_entry(name: &str, line: usize, entry: TaskEntry) -> Result<Task, St
             timeout,
             background: entry.background,
             hosts: hosts.ok_or(format!("`hosts` takes {}", host::EXAMPLES))?,
+            engine: entry.engine,
             writes: entry
                 .writes
                 .iter()

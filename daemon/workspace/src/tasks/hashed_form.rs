@@ -42,6 +42,9 @@ pub fn definition(task: &Task) -> String {
         form["hosts"] = declared.hosts.clone().into();
         form["writes"] = declared.writes.clone().into();
     }
+    if let Some(engine) = task.declared.as_ref().and_then(|declared| declared.engine.as_deref()) {
+        form["engine"] = engine.into();
+    }
     form.to_string()
 }
 

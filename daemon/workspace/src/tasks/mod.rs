@@ -133,6 +133,8 @@ pub struct Declared {
     pub hosts: Vec<String>,
     /// What the task may write as a job once it is trusted, relative to the root.
     pub writes: Vec<String>,
+    /// Where the task runs once the file is trusted, as `--sandbox` would name it.
+    pub engine: Option<String>,
 }
 
 /// Whether `word` is one of the space-separated words of `list`.

@@ -3,7 +3,7 @@
 use std::env::split_paths;
 use std::ops::Range;
 
-use devhelp_workspace::install_hint::{first_number, is_installed};
+use devhelp_workspace::install_hint::first_number;
 use devhelp_workspace::tasks::Task;
 use devhelp_workspace::toolchain::{self, WantedTool};
 use indexmap::IndexSet;
@@ -142,7 +142,7 @@ fn named_python(repo: &Repository, wanted: &WantedTool) -> Option<String> {
     }
     let minors = PYTHON_MINORS.map(|minor| minor.to_string()).filter(|minor| fits(minor));
     let mut programs = minors.map(|minor| format!("python3.{minor}"));
-    programs.find(|program| is_installed(program, repo.caller))
+    programs.find(|program| repo.turn.is_installed(program))
 }
 
 /// The requirements files that the catalog's task installs.

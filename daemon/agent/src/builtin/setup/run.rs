@@ -16,6 +16,9 @@ use crate::tool::ToolResult;
 
 const NOTHING_FOUND: &str = "Found nothing to set up: no lockfile, manifest, build or tests that devhelp knows. \
     A task named `setup` in devhelp.toml would be used.";
+const DEVCONTAINER_HINT: &str = "The repository has a devcontainer, which needs Docker or podman and nothing else: \
+    `devhelp setup --sandbox container`.";
+const LATER_COMMANDS: &str = "Add `--sandbox container` to later commands, so that they run there too.";
 
 struct Progress<'a> {
     repo: &'a Repository<'a>,
@@ -30,6 +33,9 @@ struct Progress<'a> {
 }
 
 pub async fn run(turn: &TurnContext, call: &str) -> Result<ToolResult> {
+    if let Some(withheld) = setup::reach_engine(turn, call).await? {
+        return Ok(end_without_steps(turn, withheld));
+    }
     let repo = block_in_place(|| Repository::new(turn));
     let plan = block_in_place(|| plan::make(&repo));
     if plan.steps.is_empty() && plan.notes.is_empty() {
@@ -39,21 +45,26 @@ pub async fn run(turn: &TurnContext, call: &str) -> Result<ToolResult> {
 
     let pending: Vec<&Step> = progress.pending().into_iter().map(|index| &plan.steps[index]).collect();
     let problems = tools::check(&repo, &pending).await;
+    let mut notes = plan.notes.clone();
+    if let Some(missing) = missing_outside_devcontainer(&repo, &problems) {
+        let has_engine = ["docker", "podman"].iter().any(|program| turn.is_installed(program));
+        let may_ask = has_engine && turn.can_ask() && !turn.options().dry_run && !setup::is_approved_in_advance(turn)?;
+        if !may_ask {
+            notes.push(DEVCONTAINER_HINT.to_owned());
+        } else if let Some(in_container) = setup::offer_devcontainer(turn, call, &missing).await? {
+            let mut result = Box::pin(run(&in_container, call)).await?;
+            result.content = format!("{}\n{LATER_COMMANDS}", result.content.trim_end());
+            return Ok(result);
+        }
+    }
     // A dry run shows the whole plan, as it will be once the tools are there.
     if !turn.options().dry_run {
         progress.skip_steps_without_tools(&problems);
     }
-    progress.show_preface(&problems, &plan.notes).await?;
+    progress.show_preface(&problems, &notes).await?;
 
     if let Some(withheld) = progress.run_pending().await? {
-        let mut score = turn.progress.score.lock();
-        score.count_call(&withheld);
-        score.record_choice(&withheld);
-        let content = withheld.to_string();
-        return Ok(ToolResult {
-            outcome: Some(withheld),
-            ..ToolResult::error(content)
-        });
+        return Ok(end_without_steps(turn, withheld));
     }
     let summary = summary::write(turn, &plan.steps, &progress.states, &problems, progress.other_tests);
     // An interrupted turn ends before its reply.
@@ -64,6 +75,26 @@ pub async fn run(turn: &TurnContext, call: &str) -> Result<ToolResult> {
         outcome: progress.denied,
         ..summary
     })
+}
+
+fn end_without_steps(turn: &TurnContext, withheld: DispatchResult) -> ToolResult {
+    let mut score = turn.progress.score.lock();
+    score.count_call(&withheld);
+    score.record_choice(&withheld);
+    let content = withheld.to_string();
+    ToolResult {
+        outcome: Some(withheld),
+        ..ToolResult::error(content)
+    }
+}
+
+/// The programs that this machine lacks, if the repository has a devcontainer that may have them.
+fn missing_outside_devcontainer(repo: &Repository, problems: &[Problem]) -> Option<String> {
+    let missing = problems
+        .iter()
+        .filter(|problem| problem.is_missing && problem.program != "docker");
+    let names = Vec::from_iter(missing.map(|problem| problem.program.as_str()));
+    (!names.is_empty() && setup::could_use_devcontainer(repo.turn)).then(|| names.join(", "))
 }
 
 impl<'a> Progress<'a> {

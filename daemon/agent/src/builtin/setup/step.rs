@@ -162,6 +162,10 @@ impl Step {
     }
 
     pub fn is_done(&self, turn: &TurnContext) -> bool {
+        // An engine has packages and builds of its own, which no file here tells of.
+        if turn.engine().is_some() && (self.kind != Kind::Prepare || !matches!(self.done, Done::IfExists(_))) {
+            return false;
+        }
         let last_run = last_run(turn, &self.request);
         match (&self.done, last_run) {
             (Done::Unknown, _) => false,

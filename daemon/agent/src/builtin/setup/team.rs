@@ -1,7 +1,7 @@
 //! Finds the team's own task or script for setting up, and checks that it does that job and no other.
 
 use devhelp_proto::text::command_line;
-use devhelp_workspace::install_hint::{for_tool, is_installed};
+use devhelp_workspace::install_hint::for_tool;
 use devhelp_workspace::shell::{self, scan};
 use devhelp_workspace::tasks::{self, Task};
 use devhelp_workspace::words::{is_listed, words};
@@ -100,7 +100,7 @@ fn consider(repo: &Repository, projects: &[Project], task: &Task) -> Option<Team
 
     // The plain install does without a runner such as `just`.
     let is_manager = installed.iter().any(|project| project.task.runner == task.runner);
-    let has_runner = |program: &String| is_manager || program.contains('/') || is_installed(program, repo.caller);
+    let has_runner = |program: &String| is_manager || program.contains('/') || repo.turn.is_installed(program);
     if !is_declared_setup && !task.argv.first().is_some_and(has_runner) {
         return None;
     }
@@ -210,9 +210,7 @@ fn is_fit(repo: &Repository, code: &str, installed: &[&Project]) -> bool {
             })
     };
     let is_missing_extra = |program: &String| {
-        !is_needed_anyway(program)
-            && !is_installed(program, repo.caller)
-            && for_tool(program, None, repo.caller).is_some()
+        !is_needed_anyway(program) && !repo.turn.is_installed(program) && for_tool(program, None, repo.caller).is_some()
     };
     let lines = shell::logical_lines(code);
     !lines.iter().any(|line| {

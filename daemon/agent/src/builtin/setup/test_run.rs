@@ -1,7 +1,6 @@
 //! Chooses the test run that closes a setup.
 
 use devhelp_workspace::docs::Invocation;
-use devhelp_workspace::install_hint::is_installed;
 use devhelp_workspace::shell;
 use devhelp_workspace::tasks::Task;
 use devhelp_workspace::words::is_listed;
@@ -127,7 +126,7 @@ fn is_ready_after_setup(repo: &Repository, projects: &[Project], task: &Task) ->
     }
     let program = task.argv.first().map_or("", String::as_str);
     let is_own_manager = projects.iter().any(|project| project.task.runner == program);
-    let has_program = program.contains('/') || is_own_manager || is_installed(program, repo.caller);
+    let has_program = program.contains('/') || is_own_manager || repo.turn.is_installed(program);
     // tox, nox and Hatch build environments of their own, often one for each version of Python.
     if !has_program || is_listed(task.runner, "tox nox hatch") {
         return false;

@@ -1,7 +1,7 @@
 //! Finds the tools that the steps need and that are missing, or not in the version that the project wants.
 
 use devhelp_gate::setup::probe_version;
-use devhelp_workspace::install_hint::{first_number, for_tool, is_installed, provider_of};
+use devhelp_workspace::install_hint::{first_number, for_tool, provider_of};
 use devhelp_workspace::toolchain::{self, WantedTool};
 use tokio::task::block_in_place;
 
@@ -47,7 +47,7 @@ async fn check_program(repo: &Repository<'_>, step: &Step, program: &str, all: &
         _ => provider_of(program),
     };
     let wanted = all.iter().find(|wanted| wanted.tool == tool);
-    if !is_installed(program, repo.caller) {
+    if !repo.turn.is_installed(program) {
         let need = match wanted {
             Some(wanted) => describe_wish(wanted),
             None => format!("{} needs it ({}).", step.label(), step.request.source),
@@ -56,7 +56,10 @@ async fn check_program(repo: &Repository<'_>, step: &Step, program: &str, all: &
             program: program.to_owned(),
             is_missing: true,
             wish: wanted.map(describe_wish),
-            message: format!("{program} is not installed. {need}{}", remedy(repo, program, wanted)),
+            message: match repo.turn.engine() {
+                Some(engine) => format!("{program} is not installed on {engine}. {need}"),
+                None => format!("{program} is not installed. {need}{}", remedy(repo, program, wanted)),
+            },
         });
     }
 

@@ -158,6 +158,20 @@ impl FailedRun<'_> {
         self.offer_for_file_errors()
     }
 
+    /// The paths in its output are another machine's, so only the words count. `is_disposable` is the engine's.
+    pub fn offer_on_engine(&self, is_disposable: bool) -> Option<Offer> {
+        if !self.outcome.exited_by_itself() || self.outcome.passed() {
+            return None;
+        }
+        if self.needed_network() {
+            return Some(Offer::new(Escalation::Network, "it tried to reach the network"));
+        }
+        let could_not_execute = self.outcome.exit_code == Some(exit::CANNOT_EXECUTE.into());
+        let was_refused = FileErrors::in_text(self.output).permission_denied && !could_not_execute;
+        (was_refused && !is_disposable)
+            .then(|| Offer::unconfined("it was refused a file there, perhaps by the sandbox"))
+    }
+
     /// The network by itself would not help with any of these.
     fn needed_login(&self) -> Option<&'static str> {
         if contains_any(self.output, &SIGNING_ERRORS) && self.output.contains("failed to write commit object") {

@@ -29,7 +29,7 @@ use crate::result::ChangeOutcome;
 pub async fn before_run(ctx: &TurnContext, plan: &Plan) -> Invocation {
     let text = CommandText::of(plan);
     // A direct run's output goes to the user as it is, so only a session needs the secrets of old commits masked.
-    if ctx.session().is_some() && ctx.sandbox.tier != Tier::Ask {
+    if ctx.session().is_some() && ctx.sandbox.local_tier() != Tier::Ask {
         let git = ConfinedGit {
             ctx,
             index: &plan.index,
@@ -73,7 +73,7 @@ pub async fn after_run(
         notes.extend(block_in_place(|| {
             diagnosis.describe_missed_secrets(launch, output, has_failed)
         }));
-        let may_get_dotenv = plan.task.is_some() && ctx.can_ask();
+        let may_get_dotenv = plan.task.is_some() && ctx.can_ask() && ctx.sandbox.engine().is_none();
         let was_kept_from_model = plan.is_model_authored(&ctx.actor) || ctx.has_unseen_draft()?;
         let lacked_dotenv = Withheld::from(launch, &plan.index)
             .stand_ins

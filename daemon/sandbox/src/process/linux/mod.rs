@@ -59,7 +59,7 @@ impl Confinement {
         match &spec.namespaces {
             Some(namespaces) => mounts::build(spec, namespaces)?,
             None => ensure!(
-                abi >= MIN_LANDLOCK_ABI,
+                abi >= MIN_LANDLOCK_ABI || spec.has_open_files,
                 "this kernel has no Landlock, or one older than Linux 6.2's"
             ),
         }

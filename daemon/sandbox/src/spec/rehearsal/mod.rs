@@ -118,7 +118,7 @@ pub fn always_hidden(index: &WorkspaceIndex) -> Vec<PathBuf> {
 }
 
 /// A stand-in for each of the repository's git configs that holds a credential, such as a token in a remote's URL.
-fn cleaned_git_configs(root: &Path) -> impl Iterator<Item = StandIn> + use<> {
+pub(super) fn cleaned_git_configs(root: &Path) -> impl Iterator<Item = StandIn> + use<> {
     let configs = GitDirs::of(root).map(|git| git.configs()).unwrap_or_default();
     configs
         .into_iter()

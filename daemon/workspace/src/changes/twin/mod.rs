@@ -8,23 +8,23 @@
 //! directory, and no command may run in the twin meanwhile.
 
 mod differences;
-mod dirty;
+pub(super) mod dirty;
 mod export;
-mod manifest;
+pub(super) mod manifest;
 mod neighbours;
 mod outdated;
-mod own_dirs;
+pub(super) mod own_dirs;
 mod relocation;
 mod rewriting;
 mod size;
-mod source;
+pub(super) mod source;
 mod sync;
-mod sync_file;
+pub(super) mod sync_file;
 mod sync_own;
 #[cfg(test)]
 mod tests;
 #[cfg_attr(not(target_os = "linux"), path = "no_watch.rs")]
-mod watch;
+pub(super) mod watch;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;

@@ -18,6 +18,17 @@ pub struct Size {
 }
 
 impl Size {
+    pub const MAX_FILES: u64 = 1_000_000;
+
+    /// A copy in `dir` never takes more than half of that disk's free space.
+    pub fn within(dir: &Path, max_mib: u64) -> Self {
+        let free = rustix::fs::statvfs(dir).map_or(0, |disk| disk.f_bavail.saturating_mul(disk.f_frsize));
+        Self {
+            files: Self::MAX_FILES,
+            bytes: max_mib.saturating_mul(1 << 20).min(free / 2),
+        }
+    }
+
     pub(super) fn without(self, copied: &Progress) -> Self {
         Self {
             files: self.files.saturating_sub(copied.files.load(Ordering::Relaxed)),

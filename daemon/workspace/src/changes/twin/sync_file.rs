@@ -22,7 +22,7 @@ use crate::changes::disk::files::{self, extended_attributes, is_real_dir, remove
 use crate::git::IgnoreRules;
 
 /// About 10,000 files.
-const MAX_BACKDATED_INDEX_BYTES: u64 = 1 << 20;
+pub const MAX_BACKDATED_INDEX_BYTES: u64 = 1 << 20;
 
 /// What the twin is to have.
 enum Content {
@@ -208,7 +208,7 @@ fn is_same(content: &mut Content, stored: &Path, metadata: &Metadata, copy: &Pat
 }
 
 /// Python compares only a source's size and its time in whole seconds, so it could miss that the source has changed.
-fn remove_bytecode_of(source: &Path) {
+pub fn remove_bytecode_of(source: &Path) {
     let Some(stem) = source.file_name().and_then(|name| name.as_bytes().strip_suffix(b"py")) else {
         return;
     };

@@ -11,6 +11,10 @@ pub fn missing(context: &Context, program: &str) -> Option<Cause> {
     if program.contains('/') {
         return dependencies::missing_program(context, program);
     }
+    if let Some(engine) = context.repo.turn.engine() {
+        let finding = format!("{program} is not installed on {engine}, or not on its PATH.");
+        return (!context.repo.turn.is_installed(program)).then(|| Cause::new(finding));
+    }
     // Then the log is another machine's, or the sandbox hid the program and has said so.
     if is_installed(program, caller) {
         return None;

@@ -125,5 +125,7 @@ fn is_on_path(program: &str, caller: &Caller) -> bool {
 }
 
 fn venv_paths(tool: &str) -> impl Iterator<Item = String> {
-    [".venv", "venv"].map(|venv| format!("{venv}/bin/{tool}")).into_iter()
+    crate::virtualenv::NAMES
+        .map(|venv| format!("{venv}/bin/{tool}"))
+        .into_iter()
 }

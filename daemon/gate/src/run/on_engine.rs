@@ -1,0 +1,130 @@
+//! What only an engine needs around a run: what the user is told of it, and a copy that follows the workspace for jobs.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use devhelp_base::config::engines::Target;
+use devhelp_sandbox::Sandbox;
+use devhelp_sandbox::engine::Link;
+use devhelp_sandbox::spec::{CommandProfile, SandboxInputs};
+use devhelp_sandbox::working_copy::{Invocation, WorkingCopy};
+use devhelp_workspace::changes::listed;
+use tokio::task::spawn_blocking;
+
+use crate::context::TurnContext;
+use crate::engine::setup_command;
+use crate::env::RequestEnv;
+use crate::plan::Plan;
+
+const MIN_PAUSE: Duration = Duration::from_millis(200);
+/// Looking for changes takes at most this share of the time.
+const PAUSE_PER_UPDATE: u32 = 10;
+
+/// Call this just before a command takes the engine's copy.
+pub async fn before_run(
+    ctx: &TurnContext,
+    link: &Link,
+    profile: &CommandProfile<'_>,
+    command: &mut Invocation,
+) -> Result<()> {
+    // On this machine a step's variables come with the caller's, which do not travel.
+    for (name, value) in ctx.setup_step.iter().flat_map(|approved| &approved.step.env) {
+        command.env.insert(name.clone(), Some(value.clone()));
+    }
+    if !ctx.sandbox.is_pinned() && ctx.setup_step.is_none() {
+        ctx.notice(format!("It runs on {}.", link.place)).await?;
+    }
+    if !profile.secrets.is_empty() {
+        ctx.notice(describe_secrets(ctx, profile.secrets)).await?;
+    }
+    if link.is_busy() {
+        ctx.notice(format!("Waiting for another command on {} to end.", link.place))
+            .await?;
+    }
+    Ok(())
+}
+
+/// A sentence on what becomes of a task's `secrets` on the turn's engine.
+pub fn describe_secrets(ctx: &TurnContext, secrets: &[String]) -> String {
+    let place = ctx.sandbox.engine().map(ToString::to_string).unwrap_or_default();
+    let inputs = ctx.env.sandbox_inputs();
+    let is_outside = |secret: &String| {
+        let is_file = ctx.env.caller.expand(secret, &inputs.index.root).exists();
+        is_file && devhelp_sandbox::spec::granted_files(&inputs, std::slice::from_ref(secret)).is_empty()
+    };
+    let (outside, sent): (Vec<String>, Vec<String>) = secrets.iter().cloned().partition(is_outside);
+    let mut sentences = Vec::new();
+    if !sent.is_empty() {
+        sentences.push(format!("It takes {} to {place}.", sent.join(", ")));
+    }
+    if !outside.is_empty() {
+        sentences.push(format!(
+            "It does not get {}, from outside the workspace.",
+            outside.join(", ")
+        ));
+    }
+    sentences.join(" ")
+}
+
+/// What the user and the model must know of the files that did not travel.
+pub fn notes(ctx: &TurnContext, plan: &Plan, copy: &dyn WorkingCopy) -> Vec<String> {
+    let (Some(left_out), Some(engine)) = (copy.left_out(), ctx.sandbox.engine()) else {
+        return Vec::new();
+    };
+    let names = |paths| listed(&ctx.relative_paths(paths));
+    let mut notes = Vec::new();
+    let received = &left_out.received;
+    if !received.kept_there.is_empty() {
+        let folders = names(&received.kept_there);
+        notes.push(format!(
+            "Kept on {engine}, since packages and builds are tied to their machine: {folders}."
+        ));
+    }
+    if !received.outside_links.is_empty() {
+        let links = names(&received.outside_links);
+        notes.push(format!(
+            "Not kept, since a link from an engine may not lead out of the workspace: {links}."
+        ));
+    }
+    if !left_out.left_to_jobs.is_empty() {
+        let files = names(&left_out.left_to_jobs);
+        notes.push(format!(
+            "A job has written {files} there. While jobs run, no change to that comes back."
+        ));
+    }
+    if !left_out.kept_here.is_empty() && !plan.is_install_task() && ctx.setup_step.is_none() {
+        let how = match engine.target {
+            _ if ctx.actor.is_llm() => "If it needs that, install or build there".to_owned(),
+            Target::NewPod { .. } => "If it needs that, install or build in this pod first".to_owned(),
+            _ => format!("If it needs that, run `{}`", setup_command(engine)),
+        };
+        notes.push(format!(
+            "Your {} stayed on this machine. {how}.",
+            names(&left_out.kept_here)
+        ));
+    }
+    notes
+}
+
+/// Sends the user's edits to the engine for as long as a job runs there. This never returns.
+pub async fn keep_up_to_date(link: Arc<Link>, env: RequestEnv) {
+    let mut pause = MIN_PAUSE;
+    loop {
+        tokio::time::sleep(pause).await;
+        let started = Instant::now();
+        // With a broken list of hidden files, nobody knows which of the new files are secret.
+        if let Some(index) = env.fresh_index().await.ok().filter(|index| index.secret_files.is_ok()) {
+            let (link, env) = (link.clone(), env.clone());
+            let _ = spawn_blocking(move || {
+                let inputs = SandboxInputs {
+                    index: &index,
+                    ..env.sandbox_inputs()
+                };
+                Sandbox::follow_workspace(&link, &inputs);
+            })
+            .await;
+        }
+        pause = MIN_PAUSE.max(started.elapsed() * PAUSE_PER_UPDATE);
+    }
+}

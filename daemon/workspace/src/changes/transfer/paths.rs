@@ -1,0 +1,58 @@
+//! Where the workspace's paths are on the other machine.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+
+use memchr::memmem;
+
+use crate::changes::twin::Relocation;
+
+#[derive(Debug, Clone)]
+pub struct RemotePaths {
+    /// As in a twin, a path there is a prefix followed by the whole real path. The first root is the workspace's.
+    pub relocation: Relocation,
+    /// Where the workspace is instead, if a devcontainer says so.
+    pub folder: Option<PathBuf>,
+}
+
+impl RemotePaths {
+    pub fn path(&self, real: &Path) -> PathBuf {
+        self.word(real.as_os_str()).into()
+    }
+
+    pub fn text(&self, text: &str) -> String {
+        self.word(text.as_ref()).to_string_lossy().into_owned()
+    }
+
+    /// Translates each mention of the workspace in an argument, a variable or the target of a link.
+    pub fn word(&self, word: &OsStr) -> OsString {
+        let prefixed = self.relocation.to_copy(word.as_bytes());
+        let Some(folder) = &self.folder else {
+            return OsString::from_vec(prefixed.into_owned());
+        };
+        let root = self.relocation.path(&self.relocation.roots[0]);
+        let root = root.as_os_str().as_bytes();
+        let mut translated = Vec::new();
+        let mut done = 0;
+        for start in memmem::find_iter(&prefixed, root) {
+            translated.extend_from_slice(&prefixed[done..start]);
+            translated.extend_from_slice(folder.as_os_str().as_bytes());
+            done = start + root.len();
+        }
+        translated.extend_from_slice(&prefixed[done..]);
+        OsString::from_vec(translated)
+    }
+
+    /// The target that a link from there has here.
+    pub(super) fn real_target(&self, target: &OsStr) -> PathBuf {
+        let in_folder = self
+            .folder
+            .as_ref()
+            .map(|folder| Path::new(target).strip_prefix(folder));
+        match in_folder {
+            Some(Ok(relative)) => self.relocation.roots[0].join(relative),
+            _ => OsString::from_vec(self.relocation.to_real(target.as_bytes()).into_owned()).into(),
+        }
+    }
+}

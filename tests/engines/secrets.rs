@@ -1,0 +1,81 @@
+//! What never travels to an engine, and what travels only after a yes.
+
+use super::{sh, sh_arguments, world};
+use crate::support::*;
+
+const SECRET: &str = "fake-secret-0451-abcdef";
+
+#[test(needs = [Engine::any])]
+fn secret_files_and_the_callers_variables_stay_here() {
+    let model = Model::new([]);
+    let mut world = world().with_model(&model);
+    world.set("DEPLOY_TOKEN", SECRET);
+    world
+        .write("certs/test.key", "committed")
+        .write("certs/edited.key", "committed");
+    world.write(".gitignore", ".env\ndist\n").commit();
+    world.write(".env", format!("PORT=3000\nAPI_TOKEN={SECRET}\n"));
+    for file in ["deploy.pem", "certs/edited.key", "dist/.env.production"] {
+        world.write(file, format!("TOKEN={SECRET}\n"));
+    }
+    world.git(&["remote", "add", "origin", &format!("https://me:{SECRET}@git.invalid/r")]);
+    world.configure("[engines.ssh]\npass_env = ['DEPLOY_TOKEN', 'ANTHROPIC_API_KEY']\n");
+
+    // A direct run's output is not masked.
+    let everything = "env; find . -type f ! -path './.git/objects/*' ! -name index | xargs cat";
+    for flags in [&[][..], &["--escalate", "unconfined", "--yes"]] {
+        let seen = sh(&world, everything, flags)
+            .code(0)
+            .out("PORT=3000")
+            .out("committed")
+            .stdout;
+        assert_lacks(&seen, SECRET);
+        assert_lacks(&seen, Model::KEY);
+    }
+
+    sh(&world, "echo x >deploy.pem; rm -r certs .env", &["--yes"]);
+    for file in ["deploy.pem", "certs/edited.key", ".env"] {
+        assert_has(&world.read(file), SECRET);
+    }
+}
+
+#[test(needs = [Engine::any])]
+fn a_declared_secret_travels_after_a_yes_that_names_the_place_and_only_for_its_task() {
+    let mut world = world();
+    let sandbox = Engine::current().sandbox();
+    world.set("DEPLOY_TOKEN", SECRET);
+    world.write("deploy.pem", "key of the task\n");
+    world.write(
+        "devhelp.toml",
+        "[tasks.check]\nrun = ['sh', '-c', 'echo $DEPLOY_TOKEN; cat deploy.pem']\naccess = 'read'\n\
+         secrets = ['DEPLOY_TOKEN', 'deploy.pem']\n",
+    );
+    world.run(&["trust"]).code(0);
+    let run = ["run", "check", "--sandbox", sandbox];
+    assert_lacks(&world.run(&run).code(77).stdout, SECRET);
+
+    let mut asked = world.on_terminal(&run);
+    assert_has(
+        &asked.answer("y\n"),
+        &format!("It takes DEPLOY_TOKEN, deploy.pem to {sandbox}."),
+    );
+    asked.end().code(0).out(SECRET).out("key of the task");
+    sh(&world, "[ ! -e deploy.pem ] && [ -z \"$DEPLOY_TOKEN\" ]", &[]).code(0);
+    assert_eq!(world.read("deploy.pem"), "key of the task\n");
+    world
+        .run(&[&run[..], &["--background", "--yes"]].concat())
+        .code(2)
+        .err("cannot have secrets");
+}
+
+#[test(needs = [Engine::any])]
+fn the_network_needs_a_yes() {
+    let world = world();
+    // No packet leaves: the address is one for documentation, and the sandbox refuses the call itself.
+    let script = "if command -v bash >/dev/null; then bash -c ': </dev/tcp/192.0.2.1/9'; else nc -w 1 192.0.2.1 9; fi";
+    let mut offered = world.on_terminal(&sh_arguments(script, &[]));
+    let question = offered.answer("n\n");
+    assert_has(&question, "it tried to reach the network");
+    assert_has(&question, &format!("the network of {}", Engine::current().sandbox()));
+    offered.end().code(1);
+}
