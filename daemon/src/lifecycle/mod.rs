@@ -32,6 +32,7 @@ const MAX_WORKER_THREADS: usize = 4;
 /// Each turn holds one, also while its question waits. With tokio's default of 512, waiting turns could starve the rest.
 const MAX_BLOCKING_THREADS: usize = 16_384;
 /// This is longer than a supervisor takes to give up on a process tree.
+const ENGINE_STOP_TIMEOUT: Duration = Duration::from_secs(5);
 const TASK_STOP_TIMEOUT: Duration = Duration::from_secs(8);
 /// How long clients get to read their last events when the daemon stops.
 const CLIENT_DRAIN_TIMEOUT: Duration = Duration::from_millis(500);
@@ -188,6 +189,9 @@ impl Server {
         if timeout(TASK_STOP_TIMEOUT, self.daemon.tasks.wait()).await.is_err() {
             warn!("some work did not end in time");
         }
+
+        // What takes longer goes after the daemon has exited.
+        let _ = timeout(ENGINE_STOP_TIMEOUT, self.daemon.sandboxes.links().close_all()).await;
 
         drop(self.connections);
         let _ = timeout(CLIENT_DRAIN_TIMEOUT, self.service).await;

@@ -8,6 +8,7 @@ use anyhow::Result;
 use devhelp_base::config::engines::{Engine, Target};
 use devhelp_base::files::read_text;
 use devhelp_workspace::layer::workspace_roots;
+use futures_util::future::join_all;
 use parking_lot::Mutex;
 
 use super::devcontainer::Devcontainer;
@@ -77,6 +78,17 @@ impl Links {
         for slot in slots.values().filter(|slot| slot.session.as_deref() == Some(session)) {
             slot.link.lock().iter().for_each(|(_, link)| link.cut());
         }
+    }
+
+    /// Returns once every container and pod is gone.
+    pub async fn close_all(&self) {
+        let slots = Vec::from_iter(self.0.lock().values().cloned());
+        let links = Vec::from_iter(
+            slots
+                .iter()
+                .filter_map(|slot| Some(slot.link.lock().as_ref()?.1.clone())),
+        );
+        join_all(links.iter().map(|link| link.close())).await;
     }
 
     fn slot(&self, id: &str, session: Option<&str>) -> Arc<Slot> {
