@@ -119,10 +119,28 @@ fn packages_and_builds_stay_on_the_machine_that_made_them() {
     assert!(world.has("node_modules/left-pad") && !world.has("node_modules/x") && !world.has("target"));
     sh(&world, "cat node_modules/x/i", &[]).code(0).out("r");
 
+    world.write("web/index.js", "").write("web/node_modules/x", "local");
+    sh(&world, "mv web app", &["--yes"]);
+    assert!(world.has("app/index.js") && !world.has("web/index.js") && world.has("web/node_modules/x"));
+
     // A build from a declined edit must not look fresh.
     sh(&world, "echo declined >a.txt; cp a.txt target/built", &[]).code(77);
     let newest = "ls -t a.txt target/built | head -n 1";
     assert_eq!(sh(&world, newest, &[]).code(0).stdout, "a.txt\n");
+}
+
+#[test(needs = [Engine::any])]
+fn an_undone_edit_is_newer_than_whatever_was_built_from_it() {
+    let world = world();
+    sh(
+        &world,
+        "echo two >a.txt; mkdir .cache; cp a.txt .cache/built",
+        &["--yes"],
+    )
+    .code(0);
+    world.run(&["undo"]).code(0);
+    let newest = "cat $(ls -t a.txt .cache/built | head -n 1)";
+    assert_eq!(sh(&world, newest, &[]).code(0).stdout, "one\n");
 }
 
 #[test(needs = [Engine::any])]
@@ -177,8 +195,10 @@ fn a_task_chooses_an_engine_only_with_trust() {
     ));
     let task =
         "[tasks.where]\nrun = ['sh', '-c', 'echo \"[$PLACE $SHOWN $UNSHOWN]\"']\naccess = 'read'\nengine = 'big'\n";
-    world.write("devhelp.toml", task);
+    let need = "needs = ['first']\n[tasks.first]\nrun = ['sh', '-c', 'echo first at $PLACE']\naccess = 'read'\n";
+    world.write("devhelp.toml", format!("{task}{need}"));
 
+    assert_eq!(world.run(&["run", "where", "--yes"]).stdout, "");
     world.run(&["run", "where", "--yes"]).code(77).err("devhelp trust");
     assert_eq!(Engine::current().places(&world), [""; 0]);
     world
@@ -186,7 +206,11 @@ fn a_task_chooses_an_engine_only_with_trust() {
         .code(0)
         .out("[ passed caller's]");
     world.run(&["trust"]).out("on big");
-    world.run(&["run", "where"]).code(0).out("[big passed ]").err(target);
+    world
+        .run(&["run", "where"])
+        .code(0)
+        .out("first at big\n[big passed ]")
+        .err(target);
     world.run(&["doctor"]).out("big: ");
 }
 

@@ -190,6 +190,13 @@ impl TurnContext {
         part
     }
 
+    /// Like [`Self::on_engine`], whatever any task says.
+    pub(crate) fn pinned_to(&self, engine: Option<Engine>) -> Self {
+        let mut part = self.on_engine(engine.clone());
+        part.sandbox = part.sandbox.pinned_to(engine);
+        part
+    }
+
     /// A context for a part of the turn, which has the turn's progress and none of this part's own state.
     fn part(&self) -> Self {
         Self {

@@ -7,6 +7,7 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use devhelp_base::config::engines::Engine;
 use devhelp_base::event;
 use devhelp_proto::bad_input;
 use devhelp_proto::exit::BadInput;
@@ -18,6 +19,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use crate::context::TurnContext;
 use crate::plan::Plan;
 use crate::request::{Request, TaskCall};
 use crate::run::{Address, JobFiles, JobMirror, JobPorts, PortWatcher, append_note};
@@ -75,7 +77,7 @@ pub(crate) struct JobOrigin {
     /// Its copy of the workspace, if it has one. The copy goes when the job ends.
     pub mirror: Option<Weak<JobMirror>>,
     /// The engine that it runs on.
-    pub place: Option<String>,
+    pub engine: Option<Engine>,
 }
 
 #[derive(Default)]
@@ -189,13 +191,18 @@ impl Job {
     }
 
     /// The engine that it runs on.
-    pub fn place(&self) -> Option<&str> {
-        self.origin.place.as_deref()
+    pub fn engine(&self) -> Option<&Engine> {
+        self.origin.engine.as_ref()
+    }
+
+    /// Whether it runs where the commands of `ctx` do.
+    pub fn shares_engine_with(&self, ctx: &TurnContext) -> bool {
+        self.engine().map(|engine| &engine.name) == ctx.engine().map(|engine| &engine.name)
     }
 
     /// Where this machine reaches a job on an engine.
     pub fn forwarded_address(&self) -> Option<String> {
-        self.place()?;
+        self.engine()?;
         self.address(None).map(|address| address.to_string())
     }
 

@@ -16,6 +16,8 @@ pub struct PolicyInput {
     pub has_unseen_changes: bool,
     /// What the command cannot be kept from on its engine.
     pub least_access: Access,
+    /// A model's own command has run on its engine, and what that left among the packages there never came back.
+    pub engine_has_unseen_code: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -78,6 +80,9 @@ pub fn decide(input: PolicyInput) -> Decision {
         _ if given != wanted => Decision::Ask(given, AskReason::OpenEngine),
         // Trust was given for this machine.
         Decision::Run(permissions) if permissions.secrets => Decision::Ask(permissions, AskReason::SecretsTravel),
+        Decision::Run(permissions) if permissions.network && input.engine_has_unseen_code => {
+            Decision::Ask(permissions, AskReason::UnseenChanges)
+        }
         decision => decision,
     }
 }
@@ -205,10 +210,11 @@ mod tests {
             kind in any_kind(),
             escalation in prop::option::of(select(&[Escalation::Network, Escalation::Write, Escalation::Unconfined][..])),
             has_unseen_changes: bool,
+            engine_has_unseen_code: bool,
         ) -> PolicyInput {
             // A scratch session never uses an engine.
             let lifetime = if tier == Tier::Engine { Lifetime::Command } else { lifetime };
-            PolicyInput { tier, lifetime, kind, escalation, has_unseen_changes, least_access }
+            PolicyInput { tier, lifetime, kind, escalation, has_unseen_changes, least_access, engine_has_unseen_code }
         }
     }
 
@@ -234,6 +240,7 @@ mod tests {
             let (Tier::Engine, Decision::Run(permissions)) = (input.tier, decide(input)) else { return Ok(()) };
             prop_assert!(!permissions.secrets && input.least_access != Access::Everything);
             prop_assert!(input.least_access == Access::Confined || permissions.network);
+            prop_assert!(!(permissions.network && input.engine_has_unseen_code));
         }
 
         #[test]

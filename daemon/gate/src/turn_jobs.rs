@@ -47,7 +47,7 @@ pub(crate) fn earlier_runs(record: &Record, plan: &Plan) -> Vec<Arc<Job>> {
 
 /// Whether `job` runs on the machine and in the directory where `plan` would.
 fn has_place_of(job: &Job, record: &Record, plan: &Plan) -> bool {
-    job.origin.dir == plan.command.dir && job.origin.place == record.ctx.engine().map(ToString::to_string)
+    job.origin.dir == plan.command.dir && job.shares_engine_with(record.ctx)
 }
 
 pub(crate) fn already_running(ctx: &TurnContext, job: &Job) -> Result<DispatchResult> {

@@ -104,6 +104,14 @@ fn restart(turn: &TurnContext, job: &Job) -> Action {
             "Nothing was stopped. To restart `{command}`, say \"stop it\", and start it as before.\n"
         ));
     };
+    let own_engine = task.declared.as_ref().and_then(|declared| declared.engine.as_ref());
+    let jobs_engine = job.engine().map(|engine| &engine.name);
+    if !job.shares_engine_with(turn) && (turn.engine().is_some() || own_engine != jobs_engine) {
+        let sandbox = visible(jobs_engine.map_or("local", String::as_str));
+        return Action::GiveUp(format!(
+            "Nothing was stopped. It runs elsewhere, so add `--sandbox {sandbox}`.\n"
+        ));
+    }
     let start = new_call(RunTask::NAME, json!({"task": task.id, "background": true}));
     Action::Calls(vec![job_call(job, "stop"), start])
 }

@@ -227,7 +227,7 @@ impl ApprovalRequest<'_> {
             unseen_changes: &unseen_changes,
             logins,
             offer,
-            place: ctx.sandbox.engine().map(ToString::to_string),
+            place: engine::exact_place(ctx),
             travelling_secrets: sends_secrets.then(|| run::describe_secrets(ctx, secrets)),
         };
         self.ask_to_run(question, input).await
@@ -269,6 +269,9 @@ impl ApprovalRequest<'_> {
                 ctx.remember(grant)?;
             }
             ctx.mark_seen(question.unseen_changes)?;
+            if question.why == AskReason::UnseenChanges {
+                engine::mark_seen(ctx);
+            }
             let approval = self.approval(question.permissions, Approver::User);
             return Ok(ApprovalResult::Approved(Approval {
                 has_waited: true,
@@ -345,6 +348,7 @@ impl ApprovalRequest<'_> {
             escalation,
             has_unseen_changes: self.ctx().has_unseen_changes()?,
             least_access: engine::least_access(self.ctx()),
+            engine_has_unseen_code: engine::has_unseen_code(self.ctx()),
         })
     }
 

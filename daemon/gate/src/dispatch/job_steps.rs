@@ -18,16 +18,6 @@ impl Dispatch<'_> {
     /// Returns the next step if the job runs already, or is to follow the draft. Neither needs a question.
     pub(super) fn place_job(&mut self) -> Result<Option<Step>> {
         let ctx = self.ctx;
-        // Every other command there could read them for as long as it runs.
-        let has_secrets = self
-            .plan
-            .declared()
-            .is_some_and(|declared| !declared.secrets.is_empty());
-        if let Some(engine) = ctx.sandbox.engine().filter(|_| has_secrets) {
-            return Ok(Some(Step::Done(DispatchResult::Refused(format!(
-                "a job on {engine} cannot have secrets. Start it with `--sandbox local`"
-            )))));
-        }
         let has_draft = draft::is_open(ctx) && !ctx.is_planning();
         if self.replaces.is_none()
             && let Some(twin) = turn_jobs::find_twin(&self.record, &self.plan, self.request)

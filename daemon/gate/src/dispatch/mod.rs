@@ -12,6 +12,7 @@
 //! - `Run` ends a replay, whose changes are never kept.
 //! - `Offer` goes to `Recheck` after a yes, and to `Review` after a no.
 
+mod engine_steps;
 mod job_steps;
 mod scoring;
 mod second_run;
@@ -109,6 +110,7 @@ pub(crate) async fn restart(ctx: &TurnContext, job: &Arc<Job>) -> Result<Dispatc
         call: None,
         ..job.origin.request.clone()
     };
+    let ctx = &ctx.pinned_to(job.origin.engine.clone());
     dispatch_one(ctx, &request, &[], &mut job.origin.needs.clone(), Some(job.clone())).await
 }
 
@@ -128,6 +130,10 @@ async fn dispatch_one(
         Err(reason) => resolved = Err(reason),
     }
     let ctx = elsewhere.as_deref().unwrap_or(ctx);
+    // What has passed on one machine has not on another.
+    let mut passed_elsewhere = Vec::new();
+    let has_moved = elsewhere.is_some() && !needed_by.is_empty();
+    let passed_needs = if has_moved { &mut passed_elsewhere } else { passed_needs };
     let label = match &resolved {
         Ok(plan) => label_of_plan(plan),
         Err(_) => label_of_subject(&request.subject),

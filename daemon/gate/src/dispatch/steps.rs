@@ -14,18 +14,21 @@ use devhelp_workspace::folders::Folder;
 use super::{Approved, Dispatch, Step, dispatch_one, label_of_plan, resolve};
 use crate::approval::{ApprovalRequest, ApprovalResult};
 use crate::context::Actor;
-use crate::grants::Scope;
+use crate::draft;
 use crate::pending::CapturedRun;
 use crate::plan::Plan;
 use crate::request::{Escalation, Request, Subject};
 use crate::result::{ChangeOutcome, DispatchResult, Offer, describe_discarded_writes};
 use crate::review::{Completion, Review};
 use crate::run::{self, FinishedRun, RunResult, Suspicion};
-use crate::{draft, engine};
 
 impl Dispatch<'_> {
     /// Each needed task is a dispatch of its own, and so passes the gate like any other.
     pub(super) async fn meet_needs(&mut self) -> Result<Step> {
+        // The needed tasks go to this task's engine too, so that choice must be trusted before any of them runs.
+        if let Some(result) = self.check_choice_of_engine().await? {
+            return Ok(Step::Done(result));
+        }
         let task = self.plan.task_id().unwrap_or_default().to_owned();
         let mut needed_by = self.needed_by.to_vec();
         needed_by.push(task.clone());
@@ -71,7 +74,7 @@ impl Dispatch<'_> {
 
     pub(super) async fn approve(&mut self) -> Result<Step> {
         let ctx = self.ctx;
-        if let Some(result) = self.reach_engine().await? {
+        if let Some(result) = self.reach_engine().await?.or_else(|| self.keep_secrets_from_jobs()) {
             return Ok(Step::Done(result));
         }
         if self.is_job
@@ -137,6 +140,11 @@ impl Dispatch<'_> {
             return Ok(Step::Done(result));
         }
 
+        // A job may have started there while the question waited.
+        if let Some(refusal) = self.keep_secrets_from_jobs() {
+            return Ok(Step::Done(refusal));
+        }
+
         if self.ctx.cancel.is_cancelled() {
             Ok(Step::Done(DispatchResult::Cancelled))
         } else if self.is_job {
@@ -144,32 +152,6 @@ impl Dispatch<'_> {
         } else {
             Ok(Step::Run(approved))
         }
-    }
-
-    /// Returns how the request ends if its engine cannot take the command.
-    async fn reach_engine(&self) -> Result<Option<DispatchResult>> {
-        let ctx = self.ctx;
-        let current = ctx.sandbox.engine().map(|engine| &engine.name);
-        match engine::of_task(ctx, &self.plan) {
-            Ok(None) => {}
-            Ok(Some(own)) if own.as_ref().map(|engine| &engine.name) == current => {
-                if own.is_some()
-                    && let Some(denial) = self.approval_request(ctx.sandbox.tier).trust_choice_of_engine().await?
-                {
-                    return Ok(Some(denial));
-                }
-            }
-            Ok(Some(_)) | Err(_) => {
-                let reason = "the task's `engine` changed meanwhile. Run it again";
-                return Ok(Some(DispatchResult::Refused(reason.to_owned())));
-            }
-        }
-        if current.is_none() {
-            return Ok(None);
-        }
-        let is_setup_with_yes = ctx.setup_step.as_ref().is_some_and(|step| step.by == Approver::YesFlag);
-        let has_yes = is_setup_with_yes || ctx.grants()?.covers(&Scope::Typed, &self.plan.fingerprint);
-        engine::reach(&self.record, has_yes).await
     }
 
     pub(super) async fn start_over_with(&mut self, changed: Plan, has_waited: bool) -> Result<Step> {

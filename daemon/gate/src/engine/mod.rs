@@ -3,6 +3,7 @@
 mod devcontainer;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use anyhow::Result;
 use async_trait::async_trait;
@@ -82,10 +83,31 @@ pub async fn reach(record: &Record<'_>, has_yes: bool) -> Result<Option<Dispatch
 /// The least that the turn's next command gets on its engine, and so has to ask for.
 pub fn least_access(ctx: &TurnContext) -> Access {
     match ctx.sandbox.link() {
-        Some(link) if ctx.actor.is_llm() => link.least_access().max(link.access_of_jobs()),
+        Some(link) if ctx.actor.is_llm() => link
+            .least_access()
+            .max(link.access_of_jobs().unwrap_or(Access::Confined)),
         Some(link) => link.least_access(),
         None => Access::Confined,
     }
+}
+
+pub fn has_unseen_code(ctx: &TurnContext) -> bool {
+    ctx.sandbox
+        .link()
+        .is_some_and(|link| link.has_unseen_code.load(Ordering::Relaxed))
+}
+
+/// Call this after a yes to a question which said that a model's code could run.
+pub fn mark_seen(ctx: &TurnContext) {
+    if let Some(link) = ctx.sandbox.link() {
+        link.has_unseen_code.store(false, Ordering::Relaxed);
+    }
+}
+
+/// The turn's engine as a question names it: with its cluster or machine, once it has been reached.
+pub fn exact_place(ctx: &TurnContext) -> Option<String> {
+    let reached = ctx.sandbox.link().map(|link| link.exact_place.clone());
+    reached.or(ctx.engine().map(ToString::to_string))
 }
 
 /// Call this at the end of a request. A cancel leaves no container and no pod behind, unless something else runs there.

@@ -166,7 +166,7 @@ pub async fn start_job(
             stands_in: replaces.is_some_and(|old| !old.follows_draft() || old.origin.stands_in),
             ports,
             files: files.clone(),
-            place: link.as_ref().map(|link| link.place.clone()),
+            engine: sandbox.engine().cloned(),
             mirror: mirror.as_ref().map(Arc::downgrade),
         },
         gate.shutdown.child_token(),

@@ -1,5 +1,6 @@
 //! What only an engine needs around a run: what the user is told of it, and a copy that follows the workspace for jobs.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -7,13 +8,13 @@ use anyhow::Result;
 use devhelp_base::config::engines::Target;
 use devhelp_sandbox::Sandbox;
 use devhelp_sandbox::engine::Link;
-use devhelp_sandbox::spec::{CommandProfile, SandboxInputs};
+use devhelp_sandbox::spec::{CommandProfile, SandboxInputs, granted_files};
 use devhelp_sandbox::working_copy::{Invocation, WorkingCopy};
 use devhelp_workspace::changes::listed;
-use tokio::task::spawn_blocking;
+use tokio::task::{block_in_place, spawn_blocking};
 
 use crate::context::TurnContext;
-use crate::engine::setup_command;
+use crate::engine::{exact_place, setup_command};
 use crate::env::RequestEnv;
 use crate::plan::Plan;
 
@@ -38,6 +39,7 @@ pub async fn before_run(
     if !profile.secrets.is_empty() {
         ctx.notice(describe_secrets(ctx, profile.secrets)).await?;
     }
+    command.committed_secrets = committed_secrets(ctx, profile).await?;
     if link.is_busy() {
         ctx.notice(format!("Waiting for another command on {} to end.", link.place))
             .await?;
@@ -45,13 +47,73 @@ pub async fn before_run(
     Ok(())
 }
 
+/// A secret file that git tracks stays here once the user has changed it. Git there would take it for deleted, and commit
+/// that. So the engine gets the version that the history has anyway.
+async fn committed_secrets(ctx: &TurnContext, profile: &CommandProfile<'_>) -> Result<Vec<(PathBuf, String)>> {
+    let index = ctx.env.fresh_index().await?;
+    let inputs = ctx.env.sandbox_inputs();
+    let granted = granted_files(&inputs, profile.secrets);
+    let mut files = block_in_place(|| index.changed_tracked_secrets());
+    files.retain(|file| !granted.iter().any(|given| file.starts_with(given)));
+    if files.is_empty() {
+        return Ok(Vec::new());
+    }
+
+    let names = ctx.relative_paths(&files);
+    let request = names.iter().map(|name| format!(":{name}\0")).collect();
+    let argv = ["git", "cat-file", "--batch=%(objectsize)", "-z"]
+        .map(str::to_owned)
+        .to_vec();
+    let reply = ctx
+        .sandbox
+        .capture(&inputs, argv, Some(request))
+        .await
+        .unwrap_or_default();
+    let mut rest = &reply[..];
+    let (mut versions, mut older, mut missing) = (Vec::new(), Vec::new(), Vec::new());
+    for (file, name) in files.into_iter().zip(names) {
+        match next_blob(&mut rest).and_then(|blob| str::from_utf8(blob).ok()) {
+            Some(text) => {
+                if std::fs::read(&file).is_ok_and(|real| real != text.as_bytes()) {
+                    older.push(name);
+                }
+                versions.push((file, text.to_owned()));
+            }
+            None => missing.push(name),
+        }
+    }
+    if !older.is_empty() {
+        ctx.notice(format!(
+            "It gets git's version of {}, since your edits may be secret.",
+            listed(&older)
+        ))
+        .await?;
+    }
+    if !missing.is_empty() {
+        let names = listed(&missing);
+        ctx.notice(format!(
+            "It does not get {names}, since your edits may be secret. Git there sees a deletion."
+        ))
+        .await?;
+    }
+    Ok(versions)
+}
+
+/// Takes one answer of `git cat-file --batch`: a line with a size, the content, and a newline. `None` for a missing one.
+fn next_blob<'a>(reply: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let line_end = reply.iter().position(|byte| *byte == b'\n')?;
+    let line = reply.split_off(..=line_end)?;
+    let size: usize = str::from_utf8(line).ok()?.trim_end().parse().ok()?;
+    Some(&reply.split_off(..=size)?[..size])
+}
+
 /// A sentence on what becomes of a task's `secrets` on the turn's engine.
 pub fn describe_secrets(ctx: &TurnContext, secrets: &[String]) -> String {
-    let place = ctx.sandbox.engine().map(ToString::to_string).unwrap_or_default();
+    let place = exact_place(ctx).unwrap_or_default();
     let inputs = ctx.env.sandbox_inputs();
     let is_outside = |secret: &String| {
         let is_file = ctx.env.caller.expand(secret, &inputs.index.root).exists();
-        is_file && devhelp_sandbox::spec::granted_files(&inputs, std::slice::from_ref(secret)).is_empty()
+        is_file && granted_files(&inputs, std::slice::from_ref(secret)).is_empty()
     };
     let (outside, sent): (Vec<String>, Vec<String>) = secrets.iter().cloned().partition(is_outside);
     let mut sentences = Vec::new();

@@ -77,6 +77,14 @@ impl Client {
         self.argv[0].rsplit('/').next().unwrap_or_default()
     }
 
+    /// podman hands its own proxy variables to a container or a build, which must not get a login that way.
+    pub fn proxy_option(&self) -> Option<String> {
+        let has_login = |(name, value): &(String, OsString)| {
+            name.to_ascii_uppercase().ends_with("_PROXY") && value.as_encoded_bytes().contains(&b'@')
+        };
+        (self.name() == "podman" && self.env.iter().any(has_login)).then(|| "--http-proxy=false".to_owned())
+    }
+
     pub fn launch(&self, arguments: &[impl AsRef<str>]) -> Launch {
         let mut argv = self.argv.clone();
         argv.extend(arguments.iter().map(|word| word.as_ref().to_owned()));

@@ -16,6 +16,13 @@ use super::{OWN_FOLDER, Start, Started, bootstrap, owner_id, short_hash, supervi
 use crate::remote::SERVE;
 use crate::spec::SandboxInputs;
 
+/// These choose the machine that a client speaks to.
+pub const PLACE_VARIABLES: [&str; 4] = [
+    "DOCKER_HOST",
+    "DOCKER_CONTEXT",
+    "CONTAINER_HOST",
+    "CONTAINER_CONNECTION",
+];
 const SUPERVISOR: &str = "/.devhelp-remote";
 const OWNER_LABEL: &str = "devhelp/owner";
 const MAX_UNUSED_VOLUME_AGE: Duration = Duration::from_hours(7 * 24);
@@ -54,6 +61,7 @@ pub async fn start(start: &Start<'_>, named_image: Option<&str>, id: &str) -> Re
     let label = format!("--label={OWNER_LABEL}={}", owner_id(&start.inputs));
     let mut create = vec!["create".to_owned(), format!("--name={name}"), label.clone()];
     create.extend(OPTIONS.map(str::to_owned));
+    create.extend(client.proxy_option());
     // What another image or user has built is of no use.
     let volume = format!("devhelp-{}", short_hash((id, &image.id, &user, &folder)));
     let mut volumes = vec![(volume.clone(), Path::new(OWN_FOLDER))];
@@ -88,6 +96,7 @@ pub async fn start(start: &Start<'_>, named_image: Option<&str>, id: &str) -> Re
             Ok(Started {
                 pipe,
                 cleanup: Some(cleanup),
+                location: location(&start.inputs),
                 user,
                 folder,
             })
@@ -139,6 +148,14 @@ async fn choose_client(engine: &Engine, inputs: &SandboxInputs<'_>) -> Result<Cl
     Err(failure.unwrap_or(anyhow!(
         "neither docker nor podman is installed. Install one, or check PATH"
     )))
+}
+
+/// The variable that points the client at its machine, if one does.
+fn location(inputs: &SandboxInputs) -> Option<String> {
+    let mut set = PLACE_VARIABLES
+        .iter()
+        .filter_map(|name| Some((name, inputs.caller.var(name)?)));
+    set.next().map(|(name, value)| format!("{name}={value}"))
 }
 
 /// Kubernetes writes `500m` for half a core.

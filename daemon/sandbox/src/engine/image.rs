@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use devhelp_workspace::changes::transfer::{RemotePaths, Replica, Source, View};
+use devhelp_workspace::changes::transfer::{RemotePaths, Replica, Root, Source, View};
 use devhelp_workspace::changes::twin::{Mask, Progress, Relocation};
 use serde::Deserialize;
 use serde_json::Value;
@@ -92,6 +92,7 @@ pub async fn built(start: &Start<'_>, client: &Client, devcontainer: &Devcontain
             .iter()
             .map(|(name, value)| format!("--build-arg={name}={value}")),
     );
+    arguments.extend(client.proxy_option());
     arguments.push(context.display().to_string());
     let built = client.finish(client.launch(&arguments), SLOW_TIMEOUT).await;
     built.map_err(|error| {
@@ -114,12 +115,16 @@ fn copy_context(inputs: &SandboxInputs, context: &Path, copy: &Path) -> io::Resu
         relocation: Relocation::default(),
         folder: None,
     };
-    let mut replica = Replica::at(copy.to_owned(), std::time::SystemTime::now())?;
+    let root = |path: &Path| Root {
+        path: path.to_owned(),
+        is_git_dir: false,
+    };
+    let mut replica = Replica::at(root(copy), std::time::SystemTime::now())?;
     let (reader, writer) = io::pipe()?;
     std::thread::scope(|scope| {
         let sending = scope.spawn(move || {
             let mut output = BufWriter::new(writer);
-            Source::at(context.to_owned(), paths).send(view, &mut output, &Progress::default())?;
+            Source::at(root(context), paths).send(view, &mut output, &Progress::default())?;
             output.flush()
         });
         let received = replica.receive(&mut BufReader::new(reader));

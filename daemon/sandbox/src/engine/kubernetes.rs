@@ -59,6 +59,7 @@ pub async fn start_new(start: &Start<'_>, image: &str) -> Result<Started> {
     match started.await {
         Ok(pipe) => Ok(Started {
             cleanup: Some(cleanup),
+            location: location(&kubectl),
             ..Started::over(pipe)
         }),
         Err(error) => {
@@ -73,7 +74,10 @@ pub async fn start_in(start: &Start<'_>, pod: &str, container: Option<&str>) -> 
     let script = bootstrap::script(bootstrap::ACCOUNTS_FOLDER);
     let (mut pipe, _, supervisor) = exec(&kubectl, &start.inputs, pod, container, &script).await?;
     bootstrap::install(&mut pipe, &supervisor).await?;
-    Ok(Started::over(pipe))
+    Ok(Started {
+        location: location(&kubectl),
+        ..Started::over(pipe)
+    })
 }
 
 pub async fn check_new(engine: &Engine, inputs: &SandboxInputs<'_>) -> Result<String> {
@@ -135,6 +139,16 @@ async fn kubectl(engine: &Engine, inputs: &SandboxInputs<'_>) -> Result<Client> 
         }
     }
     Ok(kubectl)
+}
+
+fn location(kubectl: &Client) -> Option<String> {
+    let options = kubectl
+        .argv
+        .iter()
+        .filter_map(|word| word.strip_prefix("--")?.split_once('='));
+    let chosen = options.filter(|(option, _)| ["context", "namespace"].contains(option));
+    let parts = Vec::from_iter(chosen.map(|(option, value)| format!("{option} {value}")));
+    (!parts.is_empty()).then(|| parts.join(", "))
 }
 
 /// Also returns the pod's system, and the supervisor for that.

@@ -4,14 +4,13 @@ use std::collections::BTreeSet;
 use std::io::{self, Read, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::sync::atomic::AtomicBool;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use devhelp_base::config::engines::Target;
-use devhelp_base::files::read_text;
-use devhelp_workspace::changes::transfer::{RemotePaths, Source, View};
+use devhelp_workspace::changes::transfer::{RemotePaths, Root, Source, View};
 use devhelp_workspace::changes::twin::{Progress, Relocation};
-use devhelp_workspace::layer::{OverlayLayer, workspace_roots};
+use devhelp_workspace::layer::OverlayLayer;
 use parking_lot::Mutex;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::runtime::Handle;
@@ -20,10 +19,12 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::client::{Errors, Pipe, tidy};
+use super::setup::setup;
 use super::{Start, Started};
 use crate::Permissions;
 use crate::remote::channels::{Channel, Opener, blocking_reader, blocking_writer};
-use crate::remote::protocol::{self, HEARTBEAT_INTERVAL, Place, Request, SILENCE_LIMIT, Setup};
+use crate::remote::protocol::{self, HEARTBEAT_INTERVAL, Place, Request, SILENCE_LIMIT};
+use crate::spec::CommandProfile;
 
 /// More connections to jobs' ports wait, since a link has room for only so many channels.
 const MAX_CONNECTIONS: usize = 200;
@@ -33,10 +34,14 @@ const EXIT_TIMEOUT: Duration = Duration::from_secs(8);
 pub struct Link {
     /// The place, for messages.
     pub place: String,
+    /// The same with its cluster or machine, for a question.
+    pub exact_place: String,
     /// Why commands cannot be confined there, if they cannot.
     pub why_unconfined: Option<String>,
     /// The names of the programs on the place's `PATH`, when the link was made.
     pub programs: BTreeSet<String>,
+    /// Code that the user has not seen has run there, and may have left anything among its packages.
+    pub has_unseen_code: AtomicBool,
     pub(crate) paths: RemotePaths,
     /// Whoever holds this has the copy, from a sync until a command's changes are back.
     pub(crate) files: Arc<AsyncMutex<Files>>,
@@ -54,10 +59,8 @@ pub struct Link {
 pub struct Files {
     /// One for each root. The first is the workspace's.
     pub sources: Vec<Source>,
-    /// The draft that the last command saw.
-    pub layers: Vec<OverlayLayer>,
-    /// What the last command was told that jobs have written.
-    pub left_to_jobs: Vec<PathBuf>,
+    /// What the last command got for the secret files that git tracks and that the user has changed.
+    pub committed_secrets: Vec<(PathBuf, String)>,
 }
 
 /// What code that runs at a place can reach, without a yes of its own.
@@ -70,15 +73,21 @@ pub enum Access {
 
 struct Users {
     count: usize,
-    /// One entry for each running job.
-    jobs: Vec<Access>,
+    /// In the order of their start.
+    jobs: Vec<Arc<Job>>,
     last_used: Instant,
+}
+
+struct Job {
+    access: Access,
+    /// The draft that it follows. Empty for the real files.
+    layers: Vec<OverlayLayer>,
 }
 
 /// While this lives, the link is not closed for being idle.
 pub struct InUse {
     pub link: Arc<Link>,
-    job: Option<Access>,
+    job: Option<Arc<Job>>,
 }
 
 impl Link {
@@ -130,9 +139,8 @@ impl Link {
             folder: started.folder,
         };
         let files = Files {
-            sources: roots.into_iter().map(|root| Source::at(root, paths.clone())).collect(),
-            layers: Vec::new(),
-            left_to_jobs: Vec::new(),
+            sources: Root::all(&roots).map(|root| Source::at(root, paths.clone())).collect(),
+            committed_secrets: Vec::new(),
         };
         let users = Arc::new(Mutex::new(Users {
             count: 0,
@@ -149,6 +157,11 @@ impl Link {
         });
         Ok(Arc::new(Self {
             place: start.engine.to_string(),
+            exact_place: match started.location {
+                Some(location) => format!("{} ({location})", start.engine),
+                None => start.engine.to_string(),
+            },
+            has_unseen_code: AtomicBool::new(false),
             why_unconfined: place.why_unconfined.as_deref().map(tidy),
             programs: place.programs,
             paths,
@@ -182,9 +195,19 @@ impl Link {
         }
     }
 
-    /// The most that a running job has. A job shares the copy, and so may run whatever is put there.
-    pub fn access_of_jobs(&self) -> Access {
-        self.users.lock().jobs.iter().copied().max().unwrap_or(Access::Confined)
+    /// The most that a running job has, if there is one. A job shares the copy, and so may run whatever is put there.
+    pub fn access_of_jobs(&self) -> Option<Access> {
+        self.users.lock().jobs.iter().map(|job| job.access).max()
+    }
+
+    /// The draft that the copy shows between commands: the newest job's. No edit of a model's may reach a job that has
+    /// more than the sandbox, unless a question has told of that.
+    pub(crate) fn layers_for_jobs(&self) -> Vec<OverlayLayer> {
+        let users = self.users.lock();
+        match users.jobs.last() {
+            Some(newest) if users.jobs.iter().all(|job| job.access == Access::Confined) => newest.layers.clone(),
+            _ => Vec::new(),
+        }
     }
 
     /// Ends the link with its container or pod, unless a command or a job is using it.
@@ -244,16 +267,18 @@ impl Link {
 }
 
 impl InUse {
-    /// `job` has the permissions of a command that runs as a job.
-    pub fn new(link: Arc<Link>, job: Option<Permissions>) -> Self {
-        let job = job.map(|permissions| match permissions {
+    /// `layers` are those of the draft that the command sees.
+    pub fn new(link: Arc<Link>, profile: &CommandProfile, layers: &[OverlayLayer]) -> Self {
+        let access = match profile.permissions {
             Permissions { unconfined: true, .. } => Access::Everything,
             Permissions { network: true, .. } => Access::Network,
             _ => Access::Confined,
-        });
+        };
+        let layers = layers.to_vec();
+        let job = profile.is_job.then(|| Arc::new(Job { access, layers }));
         let mut users = link.users.lock();
         users.count += 1;
-        users.jobs.extend(job);
+        users.jobs.extend(job.clone());
         drop(users);
         Self { link, job }
     }
@@ -264,8 +289,8 @@ impl Drop for InUse {
         let mut users = self.link.users.lock();
         users.count -= 1;
         users.last_used = Instant::now();
-        if let Some(position) = users.jobs.iter().position(|access| Some(*access) == self.job) {
-            users.jobs.remove(position);
+        if let Some(job) = &self.job {
+            users.jobs.retain(|other| !Arc::ptr_eq(other, job));
         }
     }
 }
@@ -282,46 +307,5 @@ async fn watch(mut heartbeats: Channel, users: Arc<Mutex<Users>>, idle_limit: Du
         if !matches!(timeout(SILENCE_LIMIT, beat).await, Ok(Ok(_))) {
             return;
         }
-    }
-}
-
-fn setup(start: &Start, id: String, user: Option<String>, folder: Option<PathBuf>) -> Setup {
-    let inputs = &start.inputs;
-    let mut env = start.devcontainer.map(|found| found.env.clone()).unwrap_or_default();
-    env.extend(start.engine.settings.env.clone());
-
-    // Of a key that is set twice, git takes the last.
-    let config = String::from_utf8_lossy(&start.git_config);
-    let entries = config
-        .split_terminator('\0')
-        .map(|entry| entry.split_once('\n').unwrap_or((entry, "true")));
-    let mut git_settings = std::collections::BTreeMap::from_iter(entries);
-    let default_excludes = match inputs.caller.var("XDG_CONFIG_HOME") {
-        Some(dir) => format!("{dir}/git/ignore"),
-        None => "~/.config/git/ignore".to_owned(),
-    };
-    // A repository's own config can name any file, so only the usual names are taken for ignore rules.
-    let excludes = git_settings.remove("core.excludesfile").unwrap_or(&default_excludes);
-    let excludes = inputs.expand(excludes).canonicalize().unwrap_or_default();
-    let name = excludes.file_name().unwrap_or_default().to_string_lossy();
-    let is_rules = name.contains("ignore") || name.contains("exclude");
-    Setup {
-        id,
-        roots: workspace_roots(&inputs.index.root),
-        folder,
-        is_disposable: start.engine.is_disposable(),
-        user,
-        wants_login_path: matches!(start.engine.target, Target::Ssh { .. }),
-        env,
-        git_settings: git_settings
-            .into_iter()
-            .map(|(key, value)| (key.to_owned(), value.to_owned()))
-            .collect(),
-        git_excludes: if is_rules {
-            read_text(&excludes).unwrap_or_default()
-        } else {
-            String::new()
-        },
-        time: SystemTime::now(),
     }
 }

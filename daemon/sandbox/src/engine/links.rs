@@ -11,18 +11,10 @@ use devhelp_workspace::layer::workspace_roots;
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 
+use super::container::PLACE_VARIABLES;
 use super::devcontainer::Devcontainer;
 use super::{Link, Start, owner_id, short_hash};
 use crate::spec::SandboxInputs;
-
-/// These choose the machine that a client speaks to.
-const PLACE_VARIABLES: [&str; 5] = [
-    "DOCKER_HOST",
-    "DOCKER_CONTEXT",
-    "CONTAINER_HOST",
-    "CONTAINER_CONNECTION",
-    "KUBECONFIG",
-];
 
 /// By the id of the copy.
 #[derive(Default)]
@@ -130,6 +122,7 @@ fn place_of(engine: &Engine, inputs: &SandboxInputs) -> Vec<String> {
         ),
     };
     let mut parts = Vec::from_iter(PLACE_VARIABLES.map(|name| caller.var(name).unwrap_or_default().to_owned()));
+    parts.push(files.to_owned());
     for file in split_paths(files) {
         let text = read_text(&inputs.expand(&file.to_string_lossy())).unwrap_or_default();
         let choices = text.lines().filter(|line| words.iter().any(|word| line.contains(word)));

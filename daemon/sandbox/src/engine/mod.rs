@@ -13,6 +13,7 @@ mod kubernetes;
 mod link;
 mod links;
 mod ports;
+mod setup;
 mod ssh;
 mod supervisor_file;
 
@@ -58,6 +59,8 @@ pub struct Start<'a> {
 struct Started {
     pipe: Pipe,
     cleanup: Option<Cleanup>,
+    /// Which cluster or machine the client has chosen, where the engine's name does not say.
+    location: Option<String>,
     /// Who the supervisor is to become.
     user: Option<String>,
     /// Where the workspace is to be, if a devcontainer says so.
@@ -69,6 +72,7 @@ impl Started {
         Self {
             pipe,
             cleanup: None,
+            location: None,
             user: None,
             folder: None,
         }

@@ -48,7 +48,7 @@ impl Forwarder {
         self.open.retain(|port, _| ports.contains(port));
         let mut notes = Vec::new();
         for &port in ports.iter().take(MAX_PORTS) {
-            if self.open.contains_key(&port) {
+            if self.open.contains_key(&port) || self.open.len() == MAX_PORTS {
                 continue;
             }
             let Some((local_port, listener)) = listen_near(port).await else {

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use devhelp_workspace::changes::transfer::{Replica, Report};
+use devhelp_workspace::changes::transfer::{Replica, Report, Root};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
@@ -26,11 +26,12 @@ struct Files {
 
 impl Copy {
     pub fn open(folders: &Folders, setup: &Setup) -> Result<Self> {
-        let open = |root: &PathBuf| {
-            Replica::at(root.clone(), setup.time).with_context(|| format!("cannot create {}", root.display()))
+        let open = |root: Root| {
+            let failure = format!("cannot create {}", root.path.display());
+            Replica::at(root, setup.time).context(failure)
         };
         Ok(Self(Mutex::new(Files {
-            replicas: folders.roots.iter().map(open).collect::<Result<_>>()?,
+            replicas: Root::all(&folders.roots).map(open).collect::<Result<_>>()?,
             granted: Vec::new(),
         })))
     }

@@ -23,7 +23,9 @@ pub fn withheld(inputs: &SandboxInputs, profile: &CommandProfile) -> SandboxSpec
             .any(|given| path.starts_with(given) || given.starts_with(path))
     };
     let hidden = inputs.index.untracked_secrets().filter(|path| !is_granted(path));
-    let stand_ins = cleaned_git_configs(root).map(|config| (config.path, config.content));
+    let repositories = [root].into_iter().chain(&inputs.index.nested_repositories);
+    let configs = repositories.flat_map(|repository| cleaned_git_configs(repository));
+    let stand_ins = configs.map(|config| (config.path, config.content));
     SandboxSpec {
         hidden: hidden.cloned().collect(),
         writable: workspace_roots(root),
@@ -46,9 +48,9 @@ pub fn granted_files(inputs: &SandboxInputs, secrets: &[String]) -> Vec<PathBuf>
 }
 
 /// What the other machine gets in the place of real files.
-pub fn masks(spec: &SandboxSpec, paths: &RemotePaths) -> Vec<(PathBuf, Mask)> {
+pub fn masks(spec: &SandboxSpec, committed_secrets: &[(PathBuf, String)], paths: &RemotePaths) -> Vec<(PathBuf, Mask)> {
     let mut masks = Vec::from_iter(spec.hidden.iter().map(|path| (path.clone(), Mask::Absent)));
-    let stand_ins = spec.stand_ins().iter();
+    let stand_ins = spec.stand_ins().iter().chain(committed_secrets);
     masks.extend(stand_ins.map(|(path, content)| (path.clone(), Mask::StandIn(content.clone()))));
 
     // A linked worktree and its git directory name each other.

@@ -26,6 +26,9 @@ pub struct Invocation {
     pub git_ignores_stand_ins: bool,
     /// The text of a model's own command. The tracked secret files that it names are hidden from it.
     pub hides_files_named_in: Option<String>,
+    /// An engine gets these for the secret files that git tracks and that the user has changed, each with its content.
+    #[serde(skip)]
+    pub committed_secrets: Vec<(PathBuf, String)>,
     /// It is a discovered task, which an engine runs in the Python environment that it has.
     pub is_discovered: bool,
     /// An engine that lacks the `uv` of `uv run pytest` may run the tool by itself.

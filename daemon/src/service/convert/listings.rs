@@ -38,7 +38,7 @@ pub fn job(job: &Job) -> v1::Job {
         dir: job.workspace.clone(),
         started: job.started.clone(),
         on_copy: job.is_on_copy(),
-        engine: job.place().map(str::to_owned),
+        engine: job.engine().map(ToString::to_string),
         address: job.forwarded_address(),
         outcome,
     }

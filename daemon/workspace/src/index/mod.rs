@@ -170,6 +170,18 @@ impl WorkspaceIndex {
         paths.filter(move |path| self.matches_hidden_pattern(path) && tracked.holds(path))
     }
 
+    /// The secret files that git tracks, and that are not as git last saw them.
+    pub fn changed_tracked_secrets(&self) -> Vec<PathBuf> {
+        let mut tracked = self.tracked.lookup();
+        let files = self
+            .secret_paths
+            .iter()
+            .filter(|path| tracked.holds(path) && path.is_file());
+        let mut files = Vec::from_iter(files.cloned());
+        self.tracked.retain_uncommitted(&mut files);
+        files
+    }
+
     fn matches_hidden_pattern(&self, path: &Path) -> bool {
         let Ok(secret_files) = &self.secret_files else {
             return false;

@@ -11,6 +11,8 @@ use super::record::{Digest, FileState};
 
 /// Walks recurse, so this also bounds their stack.
 pub const MAX_DEPTH: usize = 256;
+const MAX_NAME_BYTES: usize = 255;
+const MAX_PATH_BYTES: usize = 4096;
 /// No piece is larger, whether it is an entry or a part of a file.
 const MAX_PIECE_BYTES: usize = 64 << 10;
 
@@ -31,6 +33,8 @@ pub enum Change {
     File {
         mode: u32,
         modified: i64,
+        /// Git tracks the file, and the other side has had another version of it.
+        is_source: bool,
     },
     Link {
         target: OsString,
@@ -38,6 +42,7 @@ pub enum Change {
     /// The file has its old content, with a new time.
     Dated {
         modified: i64,
+        is_source: bool,
     },
     /// The sender has this file or link, and is not sending it.
     Listed(FileState),
@@ -62,6 +67,9 @@ impl Entry {
         let is_plain_name = |name: &[u8]| !matches!(name, b"" | b"." | b"..") && !name.contains(&0);
         if names.clone().count() > MAX_DEPTH || !names.all(is_plain_name) {
             return Err(invalid(format!("a path outside the workspace, {:?}", entry.path)));
+        }
+        if entry.path.len() > MAX_PATH_BYTES || entry.dir_and_name().1.len() > MAX_NAME_BYTES {
+            return Err(invalid("too long a path"));
         }
         Ok(Some(entry))
     }

@@ -11,14 +11,16 @@ mod paths;
 mod record;
 mod replica;
 mod scan;
+mod sending;
 mod source;
 #[cfg(test)]
 mod tests;
+mod upper_layer;
 mod writer;
 
 use std::io;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub use self::paths::RemotePaths;
 use self::record::Dir;
@@ -27,9 +29,31 @@ pub use self::source::{Received, Source, View};
 use super::twin::dirty::Dirty;
 use super::twin::watch::Watch;
 
+/// A workspace, or the git directory of a linked worktree.
+#[derive(Clone)]
+pub struct Root {
+    pub path: PathBuf,
+    pub is_git_dir: bool,
+}
+
+impl Root {
+    /// The first of `paths` is the workspace's, and any other a git directory.
+    pub fn all(paths: &[PathBuf]) -> impl Iterator<Item = Self> {
+        paths.iter().enumerate().map(|(position, path)| Self {
+            path: path.clone(),
+            is_git_dir: position > 0,
+        })
+    }
+
+    fn has_git_data_at(&self, path: &Path) -> bool {
+        let below = path.strip_prefix(&self.path).unwrap_or(path);
+        self.is_git_dir || below.iter().any(|name| name == ".git")
+    }
+}
+
 /// One side's directory, with the record of what both sides have in it.
 struct Tree {
-    root: PathBuf,
+    root: Root,
     record: Dir,
     /// Without a watch, every scan walks.
     watch: Option<Watch>,
@@ -40,7 +64,7 @@ struct Tree {
 }
 
 impl Tree {
-    fn at(root: PathBuf) -> Self {
+    fn at(root: Root) -> Self {
         Self {
             root,
             record: Dir::default(),
@@ -52,7 +76,7 @@ impl Tree {
 
     /// Returns where a scan has to look, and starts a new list.
     fn take_dirty(&mut self) -> io::Result<Dirty> {
-        let metadata = self.root.metadata()?;
+        let metadata = self.root.path.metadata()?;
         let root_id = (metadata.dev(), metadata.ino());
         let has_new_root = std::mem::replace(&mut self.root_id, root_id) != root_id;
         self.watch.take_if(|watch| !watch.is_complete());

@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use memchr::memmem;
 
@@ -55,4 +55,16 @@ impl RemotePaths {
             _ => OsString::from_vec(self.relocation.to_real(target.as_bytes()).into_owned()).into(),
         }
     }
+}
+
+/// Whether a link in `dir`, which is relative to `root`, leads to a place below `root` whatever other links there are.
+pub(super) fn stays_inside(root: &Path, dir: &Path, target: &Path) -> bool {
+    let (depth, relative) = match target.strip_prefix(root) {
+        Ok(below) => (0, below),
+        Err(_) => (dir.iter().count(), target),
+    };
+    let steps = || relative.components().filter(|step| *step != Component::CurDir);
+    let ups = steps().take_while(|step| *step == Component::ParentDir).count();
+    // After a name, which may be a link, `..` can lead anywhere.
+    ups <= depth && steps().skip(ups).all(|step| matches!(step, Component::Normal(_)))
 }

@@ -9,9 +9,9 @@ use std::time::SystemTime;
 
 use super::entry::{self, Change, Entry, invalid};
 use super::record::{FileState, NANOS_PER_SECOND, Node, modified_nanos};
-use super::scan::{Listing, NewTime, Side, is_in_git, looks_own};
+use super::scan::{Listing, NewTime, Side, looks_own};
 use super::writer::Writer;
-use super::{Tree, own_dirs};
+use super::{Root, Tree, own_dirs};
 use crate::changes::disk::files;
 use crate::changes::twin::Progress;
 use crate::changes::twin::dirty::Dirty;
@@ -28,7 +28,7 @@ pub struct Replica {
 }
 
 struct State {
-    root: PathBuf,
+    root: Root,
     /// How far this machine's clock is ahead of the daemon's, in nanoseconds.
     skew: i64,
     /// When the last command ended.
@@ -52,8 +52,8 @@ pub enum Report {
 
 impl Replica {
     /// `root` may hold an earlier copy, which the first listing tells of.
-    pub fn at(root: PathBuf, daemons_time: SystemTime) -> io::Result<Self> {
-        fs::create_dir_all(&root)?;
+    pub fn at(root: Root, daemons_time: SystemTime) -> io::Result<Self> {
+        fs::create_dir_all(&root.path)?;
         let skew = now() - nanos_of(daemons_time);
         let state = State {
             root: root.clone(),
@@ -78,7 +78,7 @@ impl Replica {
 
     pub fn left_to_jobs(&self) -> impl Iterator<Item = &Path> {
         let paths = self.state.left_to_jobs.iter();
-        paths.filter_map(|path| path.strip_prefix(&self.tree.root).ok())
+        paths.filter_map(|path| path.strip_prefix(&self.tree.root.path).ok())
     }
 
     pub fn send(&mut self, report: Report, output: &mut impl Write) -> io::Result<()> {
@@ -88,7 +88,7 @@ impl Replica {
             }
         }
         // A command may have removed the copy itself.
-        fs::create_dir_all(&self.tree.root)?;
+        fs::create_dir_all(&self.tree.root.path)?;
         let mut side = Reporting {
             state: &mut self.state,
             report,
@@ -98,7 +98,7 @@ impl Replica {
     }
 
     pub fn receive(&mut self, input: &mut impl Read) -> io::Result<()> {
-        let mut writer = Writer::at(&self.tree.root)?;
+        let mut writer = Writer::at(&self.tree.root.path)?;
         let started = now();
         while let Some(entry) = Entry::read(input)? {
             self.apply(&entry, input, &mut writer, started)
@@ -110,12 +110,12 @@ impl Replica {
     /// Removes a secret that only one command was given. The next listing tells that it is gone.
     pub fn remove(&mut self, relative: &Path) -> io::Result<()> {
         let (dir, name) = relative.parent().zip(relative.file_name()).ok_or(invalid("no path"))?;
-        Writer::at(&self.tree.root)?.open(dir)?.remove(name)
+        Writer::at(&self.tree.root.path)?.open(dir)?.remove(name)
     }
 
     fn apply(&mut self, entry: &Entry, input: &mut impl Read, writer: &mut Writer, started: i64) -> io::Result<()> {
         let (relative_dir, name) = entry.dir_and_name();
-        let path = self.tree.root.join(&entry.path);
+        let path = self.tree.root.path.join(&entry.path);
         let record = self.tree.record.below(relative_dir)?;
         let dir = writer.open(relative_dir)?;
         let state = &mut self.state;
@@ -148,11 +148,15 @@ impl Replica {
                 record.put_file(name, FileState::of_link(target), None);
                 dir.put_link(name, target)
             }
-            Change::File { mode, modified } => {
+            Change::File {
+                mode,
+                modified,
+                is_source,
+            } => {
                 let file = dir.put_file(name)?;
                 let content = entry::read_content(input, &file, u64::MAX)?;
                 file.set_permissions(fs::Permissions::from_mode(*mode))?;
-                let time = state.time_for(&path, *modified).unwrap_or(started);
+                let time = state.time_for(&path, *modified, *is_source).unwrap_or(started);
                 dir.set_modified(name, time)?;
                 remove_bytecode_of(&path);
 
@@ -166,8 +170,11 @@ impl Replica {
                 );
                 Ok(())
             }
-            Change::Dated { modified } => {
-                let Some((Node::File(file), time)) = record.entries.get_mut(name).zip(state.time_for(&path, *modified))
+            Change::Dated { modified, is_source } => {
+                let Some((Node::File(file), time)) = record
+                    .entries
+                    .get_mut(name)
+                    .zip(state.time_for(&path, *modified, *is_source))
                 else {
                     return Ok(());
                 };
@@ -186,12 +193,14 @@ impl Replica {
 impl State {
     /// A file's time by this machine's clock. `None` if a build here would miss a change with so old a time, as it
     /// would one that was declined or undone.
-    fn time_for(&self, path: &Path, modified: i64) -> Option<i64> {
-        if is_in_git(&self.root, path) {
+    fn time_for(&self, path: &Path, modified: i64, is_source: bool) -> Option<i64> {
+        if self.root.has_git_data_at(path) {
             return Some(modified.saturating_add(self.skew).max(NANOS_PER_SECOND));
         }
         let time = modified.saturating_add(self.skew);
-        (!self.has_timed_build || time > self.last_run).then_some(time)
+        // Any other file may be make's output, which must not look newer than it is.
+        let may_be_built_from = is_source || self.has_timed_build;
+        (!may_be_built_from || time > self.last_run).then_some(time)
     }
 
     fn time_to_send(&self, metadata: &Metadata) -> i64 {
@@ -211,7 +220,7 @@ impl Side for Reporting<'_> {
 
     fn holds_back(&mut self, path: &Path) -> bool {
         // Git's data must stay whole, so what a job does there is put back at once.
-        let is_left = self.report == Report::LeftToJobs && !is_in_git(&self.state.root, path);
+        let is_left = self.report == Report::LeftToJobs && !self.state.root.has_git_data_at(path);
         if is_left {
             self.state.left_to_jobs.insert(path.to_owned());
         }
@@ -247,7 +256,7 @@ impl Side for Reporting<'_> {
 
     fn for_new_time(&self, path: &Path) -> NewTime {
         // Git gives the objects that it has already a new time, and a pack can be huge.
-        if is_in_git(&self.state.root, path) {
+        if self.state.root.has_git_data_at(path) {
             return NewTime::SendNothing;
         }
         NewTime::SendFile

@@ -11,7 +11,7 @@ use std::time::SystemTime;
 
 use super::entry::{self, Change, Entry, MAX_DEPTH};
 use super::record::{Digest, Dir, File, FileState, Node, dir_mode, file_mode, modified_nanos};
-use super::{Tree, own_dirs};
+use super::{Root, Tree, own_dirs};
 use crate::changes::disk::files::is_dotfile;
 use crate::changes::twin::Progress;
 use crate::changes::twin::dirty::Dirty;
@@ -53,9 +53,14 @@ pub trait Side {
         true
     }
 
+    /// Whether a build that has seen another version of the file must see this one as newer.
+    fn is_source(&self, _path: &Path) -> bool {
+        false
+    }
+
     fn time_to_send(&self, path: &Path, metadata: &Metadata) -> i64;
 
-    fn target_to_send(&mut self, target: OsString) -> OsString {
+    fn target_to_send(&mut self, _link: &Path, target: OsString) -> OsString {
         target
     }
 }
@@ -67,7 +72,7 @@ pub enum NewTime {
 }
 
 struct Scan<'a, S, W> {
-    root: &'a Path,
+    root: &'a Root,
     side: &'a mut S,
     output: &'a mut W,
     masks: &'a Masks,
@@ -89,8 +94,8 @@ impl Tree {
         progress: &Progress,
     ) -> io::Result<()> {
         let dirty = self.take_dirty()?;
-        if dirty.leads_to(&self.root) {
-            let source = SourceDir::root(&self.root, upper)?;
+        if dirty.leads_to(&self.root.path) {
+            let source = SourceDir::root(&self.root.path, upper)?;
             let mut scan = Scan {
                 root: &self.root,
                 side,
@@ -102,8 +107,8 @@ impl Tree {
                 progress,
                 started: SystemTime::now(),
             };
-            let listing = scan.list(&self.root, &source);
-            scan.entries(&self.root, &source, listing, &mut self.record, false)?;
+            let listing = scan.list(&self.root.path, &source);
+            scan.entries(&self.root.path, &source, listing, &mut self.record, false)?;
         }
         if progress.should_stop.load(Ordering::Relaxed) {
             self.dirty = Dirty::everything();
@@ -196,7 +201,7 @@ impl<'a, S: Side, W: Write> Scan<'a, S, W> {
         };
         let listing = self.list(path, &source);
 
-        if !self.is_in_git(path) && self.side.is_own(path, &listing, parent.entries.get(name)) {
+        if !self.root.has_git_data_at(path) && self.side.is_own(path, &listing, parent.entries.get(name)) {
             return self.set_own(path, parent, true);
         }
         if let (_, true) = parent.ownership(name)
@@ -228,7 +233,7 @@ impl<'a, S: Side, W: Write> Scan<'a, S, W> {
     fn file(&mut self, path: &Path, dir: &OpenDir, metadata: &Metadata, parent: &mut Dir) -> io::Result<()> {
         let name = name_of(path);
         // No watch tells of a write through the file's other name. Git never writes an object twice.
-        if metadata.nlink() > 1 && !self.is_in_git(path) {
+        if metadata.nlink() > 1 && !self.root.has_git_data_at(path) {
             self.next_dirty.add_dir(path.parent().unwrap_or(path));
         }
         let old = file_on_record(parent, name);
@@ -268,7 +273,7 @@ impl<'a, S: Side, W: Write> Scan<'a, S, W> {
 
     /// Returns the state to record, unless the link is held back.
     fn link(&mut self, path: &Path, target: OsString, old: Option<FileState>) -> io::Result<Option<FileState>> {
-        let target = self.side.target_to_send(target);
+        let target = self.side.target_to_send(path, target);
         let state = FileState::of_link(&target);
         if old != Some(state) {
             if self.side.holds_back(path) {
@@ -291,6 +296,7 @@ impl<'a, S: Side, W: Write> Scan<'a, S, W> {
         (size, mode, modified): (u64, u32, i64),
         old: Option<FileState>,
     ) -> io::Result<Option<FileState>> {
+        let is_source = old.is_some() && self.side.is_source(path);
         if let Some(old) = old.filter(|old| old.size == size && old.mode == Some(mode)) {
             let state = FileState::of_file(Digest::of_content(&mut content)?, mode, modified);
             if state == old {
@@ -298,7 +304,11 @@ impl<'a, S: Side, W: Write> Scan<'a, S, W> {
             }
             if state.digest == old.digest {
                 match self.side.for_new_time(path) {
-                    NewTime::SendTime => return self.send(path, Change::Dated { modified }).map(|()| Some(state)),
+                    NewTime::SendTime => {
+                        return self
+                            .send(path, Change::Dated { modified, is_source })
+                            .map(|()| Some(state));
+                    }
                     NewTime::SendNothing => return Ok(Some(state)),
                     NewTime::SendFile => {}
                 }
@@ -312,7 +322,14 @@ impl<'a, S: Side, W: Write> Scan<'a, S, W> {
             let state = FileState::of_file(Digest::of_content(content)?, mode, modified);
             return self.send(path, Change::Listed(state)).map(|()| Some(state));
         }
-        self.send(path, Change::File { mode, modified })?;
+        self.send(
+            path,
+            Change::File {
+                mode,
+                modified,
+                is_source,
+            },
+        )?;
         let state = FileState::of_file(entry::write_content(self.output, content)?, mode, modified);
         self.progress.files.fetch_add(1, Ordering::Relaxed);
         self.progress.bytes.fetch_add(state.size, Ordering::Relaxed);
@@ -324,24 +341,14 @@ impl<'a, S: Side, W: Write> Scan<'a, S, W> {
         Entry { path, change }.write(self.output)
     }
 
-    fn is_in_git(&self, path: &Path) -> bool {
-        is_in_git(self.root, path)
-    }
-
     fn relative<'p>(&self, path: &'p Path) -> &'p Path {
-        path.strip_prefix(self.root).unwrap_or(path)
+        path.strip_prefix(&self.root.path).unwrap_or(path)
     }
 }
 
 /// Whether the directory has the name or the marks of a folder that each machine keeps to itself.
 pub fn looks_own(dir: &Path, listing: &Listing) -> bool {
     own_dirs::is_own(dir, |name| listing.contains_key(name))
-}
-
-/// A linked worktree's git directory is a root of its own.
-pub fn is_in_git(root: &Path, path: &Path) -> bool {
-    let below = path.strip_prefix(root).unwrap_or(path);
-    root.ends_with(".git") || below.iter().any(|name| name == ".git")
 }
 
 fn file_on_record(dir: &Dir, name: &OsStr) -> Option<File> {

@@ -46,9 +46,13 @@ impl Pair {
             },
             folder: Some(copy.clone()),
         };
+        let root = |path: &Path| Root {
+            path: path.to_owned(),
+            is_git_dir: false,
+        };
         Self {
-            source: Source::at(real.clone(), paths),
-            replica: Replica::at(copy.clone(), SystemTime::now()).unwrap(),
+            source: Source::at(root(&real), paths),
+            replica: Replica::at(root(&copy), SystemTime::now()).unwrap(),
             dir,
             real,
             copy,
@@ -154,6 +158,7 @@ fn no_entry_that_comes_back_can_write_outside_its_layer() {
     let file = || Change::File {
         mode: 0o4755,
         modified: 0,
+        is_source: false,
     };
     let link = || Change::Link { target: "/etc".into() };
     let dir = || Change::Dir { mode: 0o755 };

@@ -2,6 +2,9 @@
 //!
 //! The copy there is borrowed only while the command runs. Its changes then lie in upper layers here, as an overlay's do.
 
+mod outgoing;
+mod relay;
+
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -11,7 +14,6 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
-use devhelp_base::event::Stream;
 use devhelp_base::outcome::Outcome;
 use devhelp_proto::limits::MIB;
 use devhelp_workspace::changes::transfer::{Received, View};
@@ -20,26 +22,26 @@ use devhelp_workspace::changes::{DraftStep, UndoStore};
 use devhelp_workspace::index::WorkspaceIndex;
 use devhelp_workspace::layer::{OverlayLayer, workspace_layers};
 use devhelp_workspace::view::View as FileView;
-use tokio::io::AsyncWriteExt;
 use tokio::runtime::Handle;
 use tokio::sync::OwnedMutexGuard;
 use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::real_paths::RealPaths;
 use super::{
     FileOp, FileOpResult, Invocation, Overlay, PendingChanges, PreparedCommand, Runner, SavedCopy, StandInReport,
     WorkingCopy,
 };
-use crate::engine::{Access, Files, Forwarder, InUse, Link};
-use crate::process::{Launch, OutputSink, ProcessTree, RemotePorts, SandboxSpec};
-use crate::remote::channels::{Channel, blocking_reader};
-use crate::remote::protocol::{self, Request, Run, RunEvent};
+use crate::engine::{Files, InUse, Link};
+use crate::process::{Launch, OutputSink, SandboxSpec};
+use crate::remote::channels::blocking_reader;
+use crate::remote::protocol::Run;
 use crate::spec::placeholder_leaks::is_in_new_git_objects;
-use crate::spec::{CommandProfile, SandboxInputs, engine, environment, withheld};
+use crate::spec::{CommandProfile, SandboxInputs, engine, withheld};
 
-/// After a cancel, the other side has this long to say that the command has ended. The client waits a little longer.
-const CANCEL_TIMEOUT: Duration = Duration::from_secs(4);
+/// After a cancel, a transfer that is under way has this long to end before its link is cut.
+const TRANSFER_GRACE: Duration = Duration::from_secs(2);
 const STOP_CHECK_INTERVAL: Duration = Duration::from_millis(50);
 const IN_GIT_FAULT: &str = "put the path of the engine's copy of the workspace into git, so nothing of it is kept. \
     Use a relative path, or commit in a command of its own";
@@ -61,7 +63,7 @@ pub struct LeftOut {
     pub received: Received,
     /// The folders of installed packages and builds that only this machine has. Only found after a failure.
     pub kept_here: Vec<PathBuf>,
-    /// What jobs have written there, unless the last command was told the same.
+    /// What jobs have written there.
     pub left_to_jobs: Vec<PathBuf>,
 }
 
@@ -89,18 +91,14 @@ impl OnEngine {
         }
     }
 
-    /// Brings the copy up to date for the jobs there, unless a command has it. They see what the last command saw.
+    /// Brings the copy up to date for the jobs there, unless a command has it.
     pub fn follow_workspace(link: &Link, inputs: &SandboxInputs<'_>) {
         let Ok(mut files) = link.files.try_lock() else { return };
-        // No edit of a model's may reach a job that has more than the sandbox, unless a question has told of that.
-        let layers = match link.access_of_jobs() {
-            Access::Confined => files.layers.clone(),
-            Access::Network | Access::Everything => Vec::new(),
-        };
+        let spec = withheld_from(inputs, &CommandProfile::default());
         let view = View {
             index: inputs.index,
-            layers: &layers,
-            masks: &engine::masks(&withheld_from(inputs, &CommandProfile::default()), &link.paths),
+            layers: &link.layers_for_jobs(),
+            masks: &engine::masks(&spec, &files.committed_secrets, &link.paths),
             granted: &[],
         };
         if let Err(error) = link.sync(&mut files, view, &Progress::default(), &Handle::current()) {
@@ -109,101 +107,23 @@ impl OnEngine {
         }
     }
 
-    /// Of the caller's variables, only these travel.
-    fn add_variables(&self, command: &mut Invocation, inputs: &SandboxInputs, profile: &CommandProfile) {
-        let names = Vec::from_iter(self.passed_variables.iter().chain(profile.secrets));
-        if names.is_empty() {
-            return;
-        }
-        let run_dir = self.changes.runner.run_dir.as_ref();
-        let with_stand_ins = environment(inputs, run_dir, profile);
-        let keys = devhelp_base::config::key_variables(inputs.config);
-        for name in names.into_iter().filter(|name| !keys.contains(&name.as_str())) {
-            if let Some(value) = with_stand_ins.get(name).and_then(|value| value.to_str()) {
-                command.env.entry(name.clone()).or_insert(Some(value.to_owned()));
-            }
-        }
-    }
-
-    /// The command with the other machine's paths.
-    fn translated(&self, mut command: Invocation) -> Invocation {
-        let paths = &self.link.paths;
-        let values = command.env.values_mut().flatten();
-        for text in command.argv.iter_mut().chain(&mut command.stdin).chain(values) {
-            *text = paths.text(text);
-        }
-        command.dir = paths.path(&command.dir);
-        if let Some(script) = &mut command.script {
-            script.content = paths.text(&script.content);
-            script.path = paths.path(&script.path);
-        }
-        command
-    }
-
-    /// Relays the command's events. Returns its outcome, and the channel on which its changes follow.
-    async fn follow(
+    /// Writes the command's changes to the run's layers. `beneath` is the draft that it saw.
+    fn receive_changes(
         &mut self,
-        run: Run,
-        cancel: &CancellationToken,
-        output: &mut dyn OutputSink,
-    ) -> Result<io::Result<(Outcome, Channel)>> {
-        let mut forwarder = run.is_job.then(|| Forwarder::new(self.link.clone()));
-        let channel = match self.link.request(&Request::Run(Box::new(run))).await {
-            Ok(channel) => channel,
-            Err(error) => return Ok(Err(error)),
-        };
-        let ports = RemotePorts::default();
-        output.started(ProcessTree::Remote(ports.clone()));
-        let (mut events, mut to_remote) = tokio::io::split(channel);
-        let stopping = async {
-            cancel.cancelled().await;
-            let _ = to_remote.write_u8(0).await;
-            tokio::time::sleep(CANCEL_TIMEOUT).await;
-        };
-        let relaying = async {
-            loop {
-                match protocol::receive(&mut events).await {
-                    Ok(RunEvent::Output(Stream::Stdout, bytes)) => output.write(Stream::Stdout, &bytes).await?,
-                    Ok(RunEvent::Output(_, bytes)) => output.write(Stream::Stderr, &bytes).await?,
-                    Ok(RunEvent::Ports(mut open)) => {
-                        if let Some(forwarder) = &mut forwarder {
-                            for note in forwarder.follow(&open).await {
-                                output
-                                    .write(Stream::Stderr, format!("[devhelp: {note}]\n").as_bytes())
-                                    .await?;
-                            }
-                            open = forwarder.local_ports();
-                        }
-                        *ports.lock() = open;
-                    }
-                    Ok(RunEvent::Ended { outcome, left_to_jobs }) => return anyhow::Ok(Ok((outcome, left_to_jobs))),
-                    Err(error) => return Ok(Err(error)),
-                }
-            }
-        };
-        let ended = tokio::select! {
-            ended = relaying => ended?,
-            () = stopping => Err(io::Error::other("it did not answer a cancel")),
-        };
-        ports.lock().clear();
-        Ok(ended.map(|(mut outcome, left_to_jobs)| {
-            self.left_out.left_to_jobs = left_to_jobs;
-            outcome.cancelled |= cancel.is_cancelled() && !outcome.exited_by_itself();
-            (outcome, events.unsplit(to_remote))
-        }))
-    }
-
-    fn receive_changes(&mut self, files: &mut Files, channel: &mut Channel, budget: Size) -> io::Result<()> {
+        files: &mut Files,
+        ended: &mut relay::Ended,
+        beneath: &[OverlayLayer],
+        budget: Size,
+    ) -> io::Result<()> {
         let run_dir = self.changes.runner.run_dir.as_ref().ok_or(ErrorKind::NotFound)?;
-        let mut input = blocking_reader(channel, &Handle::current());
+        let mut input = blocking_reader(&mut ended.channel, &Handle::current());
         for (source, layer) in files.sources.iter_mut().zip(&run_dir.layers) {
-            source.receive_changes(
-                &mut input,
-                (&layer.upper, &files.layers),
-                budget,
-                &mut self.left_out.received,
-            )?;
+            let received =
+                source.receive_changes(&mut input, (&layer.upper, beneath), budget, &mut self.left_out.received);
+            received.map_err(|error| explained(error, budget))?;
         }
+        drop(input);
+        self.check_changes(files, ended);
         Ok(())
     }
 
@@ -218,24 +138,25 @@ impl OnEngine {
         }
     }
 
-    fn finish(&mut self, files: &mut Files, outcome: &mut Outcome) {
+    fn check_changes(&mut self, files: &mut Files, ended: &mut relay::Ended) {
         let paths = &self.link.paths;
         let root = &paths.relocation.roots[0];
-        if let Some(run_dir) = &mut self.changes.runner.run_dir
-            && paths.folder.is_none()
-            && is_in_new_git_objects(run_dir, root, paths.relocation.prefix_bytes())
-        {
+        self.left_out.left_to_jobs = ended.left_to_jobs.iter().map(|path| root.join(path)).collect();
+        let outcome = &mut ended.outcome;
+        if !outcome.passed() {
+            let workspace = &mut files.sources[0];
+            self.left_out.kept_here = workspace.kept_here().cloned().collect();
+            self.left_out
+                .kept_here
+                .retain(|folder| !workspace.is_kept_there(folder));
+        }
+        let Some(run_dir) = &mut self.changes.runner.run_dir else {
+            return;
+        };
+        if paths.folder.is_none() && is_in_new_git_objects(run_dir, root, paths.relocation.prefix_bytes()) {
             run_dir.layers.clear();
             outcome.exit_code = None;
             outcome.fault = Some(IN_GIT_FAULT.to_owned());
-        }
-        if !outcome.passed() {
-            self.left_out.kept_here = files.sources[0].kept_here();
-        }
-        let left_to_jobs = &mut self.left_out.left_to_jobs;
-        left_to_jobs.iter_mut().for_each(|path| *path = root.join(&*path));
-        if std::mem::replace(&mut files.left_to_jobs, left_to_jobs.clone()) == *left_to_jobs {
-            left_to_jobs.clear();
         }
     }
 }
@@ -248,8 +169,14 @@ impl WorkingCopy for OnEngine {
         profile: &CommandProfile<'_>,
         mut command: Invocation,
     ) -> Result<PreparedCommand> {
-        let in_use = InUse::new(self.link.clone(), profile.is_job.then_some(profile.permissions));
-        let files = self.link.files.clone().lock_owned().await;
+        let draft = self.changes.runner.draft.as_ref();
+        let beneath = draft.map(|draft| draft.files.layers().to_vec()).unwrap_or_default();
+        let in_use = InUse::new(self.link.clone(), profile, &beneath);
+        let mut files = self.link.files.clone().lock_owned().await;
+        files.committed_secrets = std::mem::take(&mut command.committed_secrets);
+        self.link
+            .has_unseen_code
+            .fetch_or(!profile.is_vetted, Ordering::Relaxed);
         block_in_place(|| {
             let mut run_dir = self.changes.runner.new_run_dir()?;
             run_dir.layers = workspace_layers(&inputs.index.root, &run_dir.dir);
@@ -258,13 +185,12 @@ impl WorkingCopy for OnEngine {
                 withheld::make_git_ignore_stand_ins(inputs, &mut run_dir, &mut spec);
             }
             let (layers, since) = (run_dir.layers.clone(), run_dir.started);
-            self.changes.runner.run_dir = Some(run_dir);
-            self.add_variables(&mut command, inputs, profile);
+            outgoing::add_variables(&mut command, &self.passed_variables, (inputs, profile), &run_dir);
 
             // The gate reads this launch. What runs is the translated command.
             let mut launch = command.clone().into_launch(inputs.caller, Default::default());
             launch.spec = Some(spec);
-            let run_dir = self.changes.runner.run_dir.as_mut().context("the run has no folder")?;
+            let run_dir = self.changes.runner.run_dir.insert(run_dir);
             if let Some(text) = command.hides_files_named_in.take() {
                 withheld::hide_named_files(inputs, &text, run_dir, &mut launch);
                 let set = launch
@@ -275,22 +201,22 @@ impl WorkingCopy for OnEngine {
                     .env
                     .extend(set.map(|(name, value)| (name.clone(), value.to_str().map(str::to_owned))));
             }
-            let masks = engine::masks(launch.spec.as_ref().context("the run has no spec")?, &self.link.paths);
+            let spec = launch.spec.as_ref().context("the run has no spec")?;
+            let masks = engine::masks(spec, &files.committed_secrets, &self.link.paths);
             run_dir.hidden.extend(masks.iter().map(|(path, _)| path.clone()));
 
-            let draft = self.changes.runner.draft.as_ref();
             self.borrowed = Some(Borrowed {
                 files,
                 _in_use: in_use,
                 run: Run {
-                    command: self.translated(command),
+                    command: outgoing::translated(command, &self.link.paths),
                     umask: inputs.caller.umask,
                     timeout: None,
                     permissions: profile.permissions,
                     is_vetted: profile.is_vetted,
                     is_job: profile.is_job,
                 },
-                layers: draft.map(|draft| draft.files.layers().to_vec()).unwrap_or_default(),
+                layers: beneath,
                 masks,
                 granted: engine::granted_files(inputs, profile.secrets),
                 budget: Size::within(&inputs.home.state_dir, inputs.config.limits.copy_mib),
@@ -323,9 +249,12 @@ impl WorkingCopy for OnEngine {
             let _signal_end = done;
             link.sync(&mut borrowed.files, view, progress, &borrowed.runtime)
         });
-        borrowed.files.layers.clone_from(&borrowed.layers);
-        let withheld = borrowed.files.sources.iter().flat_map(|source| source.withheld());
-        run_dir.hidden.extend(withheld.cloned());
+        // What the command never sees must not go with a folder that it moves or removes.
+        for source in &borrowed.files.sources {
+            run_dir
+                .hidden
+                .extend(source.withheld().chain(source.kept_here()).cloned());
+        }
         run_dir.hidden.sort();
         run_dir.hidden.dedup();
 
@@ -364,31 +293,23 @@ impl WorkingCopy for OnEngine {
         let mut files = Some(borrowed.files).filter(|_| !borrowed.run.is_job);
         let started = Instant::now();
         let mut output = RealPaths::new(output, self.link.paths.relocation.clone());
-        let followed = self
-            .follow(
-                Run {
-                    timeout,
-                    ..borrowed.run
-                },
-                cancel,
-                &mut output,
-            )
-            .await;
+        let run = Run {
+            timeout,
+            ..borrowed.run
+        };
+        let relayed = relay::run(&self.link, run, cancel, &mut output).await;
 
-        let mut outcome = match (followed.inspect_err(|_| self.link.cut())?, &mut files) {
+        let mut outcome = match (relayed.inspect_err(|_| self.link.cut())?, &mut files) {
             (Err(error), _) => {
                 self.lose(&error, "lost its link, so its outcome is unknown", cancel)
                     .await
             }
-            (Ok((outcome, _)), None) => outcome,
-            (Ok((mut outcome, mut channel)), Some(files)) => {
-                match block_in_place(|| self.receive_changes(files, &mut channel, borrowed.budget)) {
-                    Ok(()) => {
-                        block_in_place(|| self.finish(files, &mut outcome));
-                        outcome
-                    }
+            (Ok(ended), None) => ended.outcome,
+            (Ok(mut ended), Some(files)) => {
+                let _watching = AbortOnDropHandle::new(tokio::spawn(cut_after(cancel.clone(), self.link.clone())));
+                match block_in_place(|| self.receive_changes(files, &mut ended, &borrowed.layers, borrowed.budget)) {
+                    Ok(()) => ended.outcome,
                     Err(error) => {
-                        let error = explained(error, borrowed.budget);
                         self.lose(&error, "ran, but its changes did not come back", cancel)
                             .await
                     }
@@ -453,12 +374,18 @@ fn withheld_from(inputs: &SandboxInputs, profile: &CommandProfile) -> SandboxSpe
 fn cut_if_stuck(link: &Link, progress: &Progress, is_done: &mpsc::Receiver<()>) {
     while is_done.recv_timeout(STOP_CHECK_INTERVAL) == Err(RecvTimeoutError::Timeout) {
         if progress.should_stop.load(Ordering::Relaxed) {
-            if is_done.recv_timeout(CANCEL_TIMEOUT / 2) == Err(RecvTimeoutError::Timeout) {
+            if is_done.recv_timeout(TRANSFER_GRACE) == Err(RecvTimeoutError::Timeout) {
                 link.cut();
             }
             return;
         }
     }
+}
+
+async fn cut_after(cancel: CancellationToken, link: Arc<Link>) {
+    cancel.cancelled().await;
+    tokio::time::sleep(TRANSFER_GRACE).await;
+    link.cut();
 }
 
 fn explained(error: io::Error, budget: Size) -> io::Error {
