@@ -32,6 +32,17 @@ fn sh(world: &World, script: &str, flags: &[&str]) -> Ended {
     world.run(&sh_arguments(script, flags))
 }
 
+fn make_old(world: &World, file: &str) {
+    run_to_end(world.program("touch", &["-t", "200101010000", file])).code(0);
+}
+
+fn is_old_there(world: &World, file: &str) -> bool {
+    sh(world, &format!("stat -c %y {file}"), &[])
+        .code(0)
+        .stdout
+        .starts_with("200")
+}
+
 fn exec_sh(script: &str) -> Reply {
     call("exec", json!({"program": "sh", "args": ["-c", script]}))
 }
@@ -124,23 +135,20 @@ fn packages_and_builds_stay_on_the_machine_that_made_them() {
     assert!(world.has("app/index.js") && !world.has("web/index.js") && world.has("web/node_modules/x"));
 
     // A build from a declined edit must not look fresh.
-    sh(&world, "echo declined >a.txt; cp a.txt target/built", &[]).code(77);
-    let newest = "ls -t a.txt target/built | head -n 1";
-    assert_eq!(sh(&world, newest, &[]).code(0).stdout, "a.txt\n");
+    make_old(world.write("untracked.rs", ""), "untracked.rs");
+    sh(&world, "echo declined >untracked.rs", &[]).code(77);
+    assert!(!is_old_there(&world, "untracked.rs"));
 }
 
 #[test(needs = [Engine::any])]
 fn an_undone_edit_is_newer_than_whatever_was_built_from_it() {
     let world = world();
-    sh(
-        &world,
-        "echo two >a.txt; mkdir .cache; cp a.txt .cache/built",
-        &["--yes"],
-    )
-    .code(0);
+    make_old(&world, "a.txt");
+    assert!(is_old_there(&world, "a.txt"));
+    sh(&world, "echo two >a.txt", &["--yes"]).code(0);
     world.run(&["undo"]).code(0);
-    let newest = "cat $(ls -t a.txt .cache/built | head -n 1)";
-    assert_eq!(sh(&world, newest, &[]).code(0).stdout, "one\n");
+    make_old(&world, "a.txt");
+    assert!(!is_old_there(&world, "a.txt"));
 }
 
 #[test(needs = [Engine::any])]

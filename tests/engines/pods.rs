@@ -24,7 +24,9 @@ fn ten_sessions_draft_in_ten_pods_at_once_and_all_are_applied() {
             .run(&["--detach", "--session", session, "--sandbox", engine.sandbox(), "go"])
             .code(0);
     }
-    wait_until("ten drafts wait", || world.list(&["approvals"]).len() == 10);
+    for count in 1..=10 {
+        wait_until("one more draft waits", || world.list(&["approvals"]).len() >= count);
+    }
     let pods = engine.places(&world);
     assert_eq!(pods.len(), 10);
     assert!(
@@ -35,9 +37,7 @@ fn ten_sessions_draft_in_ten_pods_at_once_and_all_are_applied() {
     );
 
     for question in world.list(&["approvals"]) {
-        world
-            .run(&["approvals", "approve", question["id"].as_str().unwrap()])
-            .code(0);
+        world.run(&["approve", question["id"].as_str().unwrap()]).code(0);
     }
     wait_until("all are done", || {
         world

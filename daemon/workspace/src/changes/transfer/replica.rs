@@ -9,7 +9,7 @@ use std::time::SystemTime;
 
 use super::entry::{self, Change, Entry, invalid};
 use super::record::{FileState, NANOS_PER_SECOND, Node, modified_nanos};
-use super::scan::{Listing, NewTime, Side, looks_own};
+use super::scan::{Listing, Side, ToSend, looks_own};
 use super::writer::Writer;
 use super::{Root, Tree, own_dirs};
 use crate::changes::disk::files;
@@ -137,7 +137,8 @@ impl Replica {
             Change::Own(there) => {
                 let (mut here, _) = record.ownership(name);
                 // What is here was the daemon's, or was kept only because the daemon had a folder of its own.
-                if !own_dirs::is_own_at(&path) && !(here && *there) {
+                let stays = own_dirs::is_own_at(&path) || (here && *there);
+                if !stays {
                     dir.remove(name)?;
                     here = false;
                 }
@@ -254,12 +255,12 @@ impl Side for Reporting<'_> {
         is_closed && files::set_mode(path, 0o700).is_ok()
     }
 
-    fn for_new_time(&self, path: &Path) -> NewTime {
+    fn for_new_time(&self, path: &Path) -> ToSend {
         // Git gives the objects that it has already a new time, and a pack can be huge.
         if self.state.root.has_git_data_at(path) {
-            return NewTime::SendNothing;
+            return ToSend::Nothing;
         }
-        NewTime::SendFile
+        ToSend::WholeFile
     }
 
     fn sends_content(&self) -> bool {

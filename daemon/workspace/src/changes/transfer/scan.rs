@@ -47,7 +47,7 @@ pub trait Side {
     fn unlock(&mut self, path: &Path) -> bool;
 
     /// How a file's change is sent, if its content is as on record and only its time is not.
-    fn for_new_time(&self, path: &Path) -> NewTime;
+    fn for_new_time(&self, path: &Path) -> ToSend;
 
     fn sends_content(&self) -> bool {
         true
@@ -65,10 +65,10 @@ pub trait Side {
     }
 }
 
-pub enum NewTime {
-    SendTime,
-    SendFile,
-    SendNothing,
+pub enum ToSend {
+    Time,
+    WholeFile,
+    Nothing,
 }
 
 struct Scan<'a, S, W> {
@@ -304,13 +304,13 @@ impl<'a, S: Side, W: Write> Scan<'a, S, W> {
             }
             if state.digest == old.digest {
                 match self.side.for_new_time(path) {
-                    NewTime::SendTime => {
+                    ToSend::Time => {
                         return self
                             .send(path, Change::Dated { modified, is_source })
                             .map(|()| Some(state));
                     }
-                    NewTime::SendNothing => return Ok(Some(state)),
-                    NewTime::SendFile => {}
+                    ToSend::Nothing => return Ok(Some(state)),
+                    ToSend::WholeFile => {}
                 }
             }
             content.rewind()?;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::paths::stays_inside;
 use super::record::{NANOS_PER_SECOND, Node, modified_nanos};
-use super::scan::{Listing, NewTime, Side, looks_own};
+use super::scan::{Listing, Side, ToSend, looks_own};
 use super::{RemotePaths, Root, View, own_dirs};
 use crate::changes::disk::files;
 use crate::changes::twin::source::Entry as Found;
@@ -95,8 +95,8 @@ impl Side for Sending<'_> {
         false
     }
 
-    fn for_new_time(&self, _: &Path) -> NewTime {
-        NewTime::SendTime
+    fn for_new_time(&self, _: &Path) -> ToSend {
+        ToSend::Time
     }
 
     fn is_source(&self, path: &Path) -> bool {
