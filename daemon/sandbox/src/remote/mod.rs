@@ -9,7 +9,6 @@ mod copy;
 mod environment;
 mod folders;
 pub(crate) mod protocol;
-#[cfg(target_os = "linux")]
 mod user;
 
 use std::io::Write;
@@ -142,14 +141,12 @@ impl Server {
         let mut variables = std::env::vars_os()
             .filter_map(|(name, value)| Some((name.into_string().ok()?, value)))
             .collect();
-        #[cfg(target_os = "linux")]
-        {
-            if let Some(name) = &setup.user {
-                user::become_user(name, &folders, &mut variables)?;
-            }
-            // No command may read this process's memory, or write to its pipe.
-            rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable)?;
+        if let Some(name) = &setup.user {
+            user::become_user(name, &folders, &mut variables)?;
         }
+        // No command may read this process's memory, or write to its pipe.
+        #[cfg(target_os = "linux")]
+        rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable)?;
         let environment = Environment::new(variables, setup, &folders).await?;
         let copy = block_in_place(|| Copy::open(&folders, setup))?;
         let (prefix, programs) = (folders.prefix(), environment.programs());

@@ -33,7 +33,7 @@ pub fn become_user(wanted: &str, folders: &Folders, variables: &mut Environment)
     }
     // SAFETY: the pointer and the length are those of a live vector. These calls change every thread's ids.
     let has_failed = unsafe {
-        libc::setgroups(account.groups.len(), account.groups.as_ptr()) != 0
+        libc::setgroups(account.groups.len() as _, account.groups.as_ptr()) != 0
             || libc::setgid(account.gid) != 0
             || libc::setuid(account.uid) != 0
     };
