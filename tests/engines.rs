@@ -3,6 +3,7 @@
 mod containers;
 mod hosts;
 mod jobs;
+mod network;
 mod pods;
 mod secrets;
 mod stopping;

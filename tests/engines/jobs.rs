@@ -69,3 +69,20 @@ fn a_models_command_asks_while_a_job_there_has_the_network() {
     // A session's pod is its own.
     ended.code(if Engine::current() == Engine::Kubernetes { 0 } else { 77 });
 }
+
+#[test(needs = [Engine::host])]
+fn what_a_job_writes_is_neither_tested_nor_committed() {
+    let world = world();
+    let sleep = format!("sleep {}", world.unique_seconds());
+    sh(
+        &world,
+        &format!("echo job >>a.txt; echo job >made; exec {sleep}"),
+        &["--background"],
+    )
+    .code(0);
+    wait_until("the job has written", || count_processes(&sleep) == 1);
+    let commit = "cat a.txt made; echo mine >>a.txt; git add -A; git commit -qm there";
+    assert_eq!(sh(&world, commit, &["--yes"]).code(0).stdout, "one\njob\n");
+    assert_eq!(world.read("a.txt"), "one\nmine\n");
+    assert_eq!(world.git(&["status", "--porcelain"]), "");
+}

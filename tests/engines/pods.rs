@@ -104,3 +104,23 @@ fn an_existing_pod_is_used_behind_walls_and_is_not_deleted() {
     );
     kubectl(&world, &["delete", "pod", "mine"]);
 }
+
+#[test(needs = [Engine::cluster])]
+fn idle_pods_make_room_for_a_new_one() {
+    let world = world();
+    world.write("scripts/test", "#!/bin/sh\necho passed\n");
+    let request = ["--sandbox", Engine::current().sandbox(), "run the tests"];
+    world.configure("[engines.kubernetes]\ncpu = '100m'\n");
+    for _ in 0..4 {
+        world.run(&request).code(0);
+    }
+    assert_eq!(Engine::current().places(&world).len(), 3);
+
+    // The node has no room for this beside any other.
+    let cores = kubectl(
+        &world,
+        &["get", "nodes", "-o", "jsonpath={.items[0].status.allocatable.cpu}"],
+    );
+    world.configure(&format!("[engines.kubernetes]\ncpu = '{cores}'\n"));
+    world.run(&request).code(0).err("to make room");
+}

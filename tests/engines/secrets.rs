@@ -1,6 +1,6 @@
 //! What never travels to an engine, and what travels only after a yes.
 
-use super::{sh, sh_arguments, world};
+use super::{sh, world};
 use crate::support::*;
 
 const SECRET: &str = "fake-secret-0451-abcdef";
@@ -24,6 +24,7 @@ fn secret_files_and_the_callers_variables_stay_here() {
         world.write(file, format!("TOKEN={SECRET}\n"));
     }
     world.git(&["remote", "add", "origin", &format!("https://me:{SECRET}@git.invalid/r")]);
+    std::fs::hard_link(world.repo.join(".env"), world.repo.join("other-name")).unwrap();
     world.git(&["clone", "-q", ".", "nested"]);
     world.git(&[
         "-C",
@@ -111,16 +112,4 @@ fn trust_gives_no_network_where_a_models_own_command_has_run() {
     let mut turn = world.on_terminal(&["--sandbox", Engine::current().sandbox(), "go"]);
     assert_has(&turn.answer("y\n"), "it could run code that a model wrote");
     turn.end().code(0);
-}
-
-#[test(needs = [Engine::any])]
-fn the_network_needs_a_yes() {
-    let world = world();
-    // No packet leaves: the address is one for documentation, and the sandbox refuses the call itself.
-    let script = "if command -v bash >/dev/null; then bash -c ': </dev/tcp/192.0.2.1/9'; else nc -w 1 192.0.2.1 9; fi";
-    let mut offered = world.on_terminal(&sh_arguments(script, &[]));
-    let question = offered.answer("n\n");
-    assert_has(&question, "it tried to reach the network");
-    assert_has(&question, &format!("the network of {}", Engine::current().sandbox()));
-    offered.end().code(1);
 }

@@ -36,14 +36,14 @@ async fn list(invocation: &Invocation, mut client: Client) -> Result<()> {
 }
 
 fn row(job: Job) -> [String; 5] {
-    let place = match (&job.engine, &job.address) {
-        (Some(engine), Some(address)) => format!(" on {engine}, at {address}"),
-        (Some(engine), None) => format!(" on {engine}"),
-        (None, _) if job.on_copy => " on a copy".to_owned(),
-        (None, _) => String::new(),
+    let place = if job.on_copy { " on a copy" } else { "" };
+    let state = job.outcome.unwrap_or(job.state + place);
+    let command = match (job.engine, job.address) {
+        (Some(engine), Some(address)) => format!("{} (on {engine}, at {address})", job.command),
+        (Some(engine), None) => format!("{} (on {engine})", job.command),
+        (None, _) => job.command,
     };
-    let state = job.outcome.unwrap_or(job.state + &place);
-    [job.id, state, table::local_time(&job.started), job.dir, job.command]
+    [job.id, state, table::local_time(&job.started), job.dir, command]
 }
 
 async fn print_log(invocation: &Invocation, mut client: Client, request: JobRequest) -> Result<()> {

@@ -85,13 +85,13 @@ fn full_row(session: &Session) -> [String; 8] {
         grouped(session.input_tokens + session.output_tokens),
         format!("{}%", cached_percent(session)),
         session.cost.map_or("-".to_owned(), dollars),
-        place(session),
-        title_with_excerpt(session),
+        session.dir.clone(),
+        title_with_engine(session),
     ]
 }
 
 fn compact_row(session: &Session) -> [String; 4] {
-    let mut summary = format!("{} · {}", title_with_excerpt(session), place(session));
+    let mut summary = format!("{} · {}", title_with_engine(session), session.dir);
     let tokens = session.input_tokens + session.output_tokens;
     if tokens > 0 {
         summary += &format!(" · {} tokens, {}% cached", grouped(tokens), cached_percent(session));
@@ -107,11 +107,10 @@ fn compact_row(session: &Session) -> [String; 4] {
     ]
 }
 
-/// The session's directory, and its engine if it has one.
-fn place(session: &Session) -> String {
+fn title_with_engine(session: &Session) -> String {
     match session.engine.as_deref() {
-        None | Some("local") => session.dir.clone(),
-        Some(engine) => format!("{} on {engine}", session.dir),
+        None | Some("local") => title_with_excerpt(session),
+        Some(engine) => format!("{} (on {engine})", title_with_excerpt(session)),
     }
 }
 

@@ -8,13 +8,16 @@ use std::path::Path;
 
 use anyhow::Result;
 use clap::{Arg, Command, CommandFactory};
-use clap_complete::engine::ArgValueCandidates;
+use clap_complete::engine::{ArgValueCandidates, CompletionCandidate};
 use devhelp_proto::exit;
 use devhelp_proto::text::visible;
 
 use self::values::{PartialCommand, ValueKind};
 use crate::cli::{Cli, Shell};
 use crate::screen;
+
+/// Only a prompt can have the first.
+const SANDBOXES: [&str; 5] = ["scratch", "local", "container", "ssh:", "kubernetes:"];
 
 pub fn print_script(shell: Shell) -> Result<u8> {
     screen::out(match shell {
@@ -79,9 +82,15 @@ fn with_candidates(argument: Arg, top_level: &str, partial: &PartialCommand) -> 
         ("jobs", "id") => ValueKind::Job,
         ("grants", "ids") => ValueKind::Grant,
         (_, "session" | "id" | "ids") => ValueKind::Session,
+        ("" | "ask", "sandbox") => return argument.add(fixed_candidates(&SANDBOXES)),
+        (_, "sandbox" | "engine") => return argument.add(fixed_candidates(&SANDBOXES[1..])),
         _ => return argument,
     };
     let partial = partial.clone();
     let fetch = move || crate::block_on(values::fetch(kind, &partial)).unwrap_or_default();
     argument.add(ArgValueCandidates::new(fetch))
+}
+
+fn fixed_candidates(words: &'static [&str]) -> ArgValueCandidates {
+    ArgValueCandidates::new(|| words.iter().map(CompletionCandidate::new).collect())
 }

@@ -54,7 +54,7 @@ pub use choice::choose;
 pub use context::{Actor, EventSink, Subagent, TurnContext};
 pub use dispatch::dispatch;
 pub use draft::{AfterReply, apply_draft, begin_turn, diff_draft, end_turn, review_turn};
-pub use engine::leave_if_cancelled as leave_engines_if_cancelled;
+pub use engine::leave as leave_engines;
 pub use env::RequestEnv;
 pub use fetch::{FetchApproval, approve_fetch};
 pub use files::{Edited, edit_file, glob_files, grep_files, read_file};

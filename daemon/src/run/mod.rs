@@ -152,7 +152,7 @@ async fn run(daemon: Arc<Daemon>, id: String, ctx: TurnContext, mut action: Acti
         Err(error) => Ending::from_error(&error),
     };
 
-    devhelp_gate::leave_engines_if_cancelled(&ctx).await;
+    devhelp_gate::leave_engines(&ctx).await;
     debug!(status = ?ending.status, exit_code = ending.exit_code, "run ended");
     daemon.runs.remove(&id);
     let _ = ctx.emit(Event::Finished(ending)).await;

@@ -155,7 +155,7 @@ impl PreparedTurn {
             Ok(Err(error)) => Ending::from_error(&error),
             Err(_panic) => Ending::new(Status::Failed, PANICKED),
         };
-        devhelp_gate::leave_engines_if_cancelled(&ctx.turn).await;
+        devhelp_gate::leave_engines(&ctx.turn).await;
         info!(session = %turn.session, status = ?ending.status, steps = ending.steps, "turn ended");
         if started.elapsed() >= LONG_TURN && ending.status != Status::Interrupted {
             ctx.turn.notify_user("has finished a turn");

@@ -111,10 +111,10 @@ pub fn exact_place(ctx: &TurnContext) -> Option<String> {
 }
 
 /// Call this at the end of a request. A cancel leaves no container and no pod behind, unless something else runs there.
-pub async fn leave_if_cancelled(ctx: &TurnContext) {
-    if ctx.cancel.is_cancelled() {
-        for link in ctx.progress.take_links() {
-            link.close_if_unused().await;
+pub async fn leave(ctx: &TurnContext) {
+    for reached in ctx.progress.take_links() {
+        if ctx.cancel.is_cancelled() {
+            reached.0.close_if_unused().await;
         }
     }
 }

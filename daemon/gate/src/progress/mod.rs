@@ -13,7 +13,7 @@ mod shell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use devhelp_sandbox::engine::Link;
+use devhelp_sandbox::engine::{Link, Reached};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tracing::debug;
@@ -30,7 +30,7 @@ use crate::grants::Grant;
 #[derive(Default)]
 pub struct TurnProgress {
     /// The links to engines that the turn has used.
-    links: Mutex<Vec<Arc<Link>>>,
+    links: Mutex<Vec<Reached>>,
     has_built_on_copy: AtomicBool,
     pub budget: Budget,
     pub score: Mutex<Score>,
@@ -56,12 +56,12 @@ struct StoredProgress {
 impl TurnProgress {
     pub(crate) fn note_link(&self, link: &Arc<Link>) {
         let mut links = self.links.lock();
-        if !links.iter().any(|known| Arc::ptr_eq(known, link)) {
-            links.push(link.clone());
+        if !links.iter().any(|known| Arc::ptr_eq(&known.0, link)) {
+            links.push(Reached::new(link.clone()));
         }
     }
 
-    pub(crate) fn take_links(&self) -> Vec<Arc<Link>> {
+    pub(crate) fn take_links(&self) -> Vec<Reached> {
         std::mem::take(&mut self.links.lock())
     }
 

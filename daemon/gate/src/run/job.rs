@@ -179,7 +179,7 @@ pub async fn start_job(
         link,
         timeout: plan.timeout,
         suspicion,
-        diagnosis: Diagnosis::of(plan),
+        diagnosis: Diagnosis::of(ctx, plan),
         watch: Watch::new(record, plan, confinement),
         audit_fields: record.audit_fields(),
         origin: ctx.origin(),

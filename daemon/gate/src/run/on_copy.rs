@@ -169,7 +169,7 @@ fn follow(ctx: &TurnContext, progress: &Progress, is_done: &mpsc::Receiver<()>) 
             let files = progress.files.load(Ordering::Relaxed);
             let mib = progress.bytes.load(Ordering::Relaxed) >> 20;
             let notice = match (files, ctx.sandbox.engine()) {
-                (0, _) => "Comparing the workspace with devhelp's copy of it.".to_owned(),
+                (0, _) if mib == 0 => "Comparing the workspace with devhelp's copy of it.".to_owned(),
                 (_, Some(engine)) => format!("Sending the workspace to {engine}: {files} files and {mib} MiB so far."),
                 (_, None) => format!("Copying the workspace: {files} files and {mib} MiB so far."),
             };

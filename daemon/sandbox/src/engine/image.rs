@@ -82,6 +82,7 @@ pub async fn built(start: &Start<'_>, client: &Client, devcontainer: &Devcontain
 
     let mut arguments = vec![
         "build".to_owned(),
+        "--force-rm".to_owned(),
         format!("--tag={tag}"),
         format!("--file={}", dockerfile.display()),
     ];

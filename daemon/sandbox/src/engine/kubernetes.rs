@@ -5,11 +5,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow, bail};
 use devhelp_base::config::engines::{Engine, EngineSettings};
 use devhelp_base::ids::new_id;
+use devhelp_proto::text::count;
 use serde_json::{Value, json};
 
 use super::cleanup::Cleanup;
 use super::client::{Client, Pipe, tidy};
-use super::{OWN_FOLDER, Start, Started, bootstrap, owner_id};
+use super::{Links, OWN_FOLDER, Start, Started, bootstrap, owner_id};
 use crate::remote::POD_END_MARK;
 use crate::spec::SandboxInputs;
 
@@ -20,6 +21,8 @@ const DEFAULT_USER: &str = "1000";
 const DEFAULT_CPU: &str = "500m";
 const DEFAULT_MEMORY: &str = "512Mi";
 const DEFAULT_DEADLINE_HOURS: u32 = 8;
+/// A session may go on, but every request is a new one, and pods that nobody uses cost a cluster its room.
+const MAX_IDLE_PODS: usize = 2;
 const START_TIMEOUT: Duration = Duration::from_secs(600);
 const FIRST_POLL: Duration = Duration::from_millis(200);
 const MAX_POLL_INTERVAL: Duration = Duration::from_secs(3);
@@ -35,7 +38,7 @@ const HOPELESS_REASONS: [&str; 8] = [
     "CrashLoopBackOff",
 ];
 
-pub async fn start_new(start: &Start<'_>, image: &str) -> Result<Started> {
+pub async fn start_new(start: &Start<'_>, image: &str, links: &Links) -> Result<Started> {
     let kubectl = kubectl(start.engine, &start.inputs).await?;
     let name = format!("devhelp-{}", new_id());
     let owner = owner_id(&start.inputs);
@@ -45,12 +48,19 @@ pub async fn start_new(start: &Start<'_>, image: &str) -> Result<Started> {
     let delete = kubectl.launch(&["delete", "pod", &name, "--now", "--ignore-not-found", "--timeout=20s"]);
     let cleanup = Cleanup::arm(&[delete]).await?;
     let started = async {
-        let mut create = kubectl.launch(&["create", "--validate=false", "-f", "-"]);
-        create.stdin = Some(manifest.to_string());
-        let created = kubectl.finish(create, START_TIMEOUT).await;
-        created.map_err(|error| anyhow!("{error}. Check `kubectl auth can-i create pods`"))?;
+        let create = || {
+            let mut create = kubectl.launch(&["create", "--validate=false", "-f", "-"]);
+            create.stdin = Some(manifest.to_string());
+            kubectl.finish(create, START_TIMEOUT)
+        };
+        let (mut created, _) = tokio::join!(create(), links.end_idle_pods(MAX_IDLE_PODS));
+        // The namespace's quota may be full.
+        if created.is_err() && make_room(start, links).await? {
+            created = create().await;
+        }
+        created.map_err(|error| anyhow!("{error}. {}", advice(&kubectl)))?;
         tokio::spawn(delete_ended_pods(kubectl.clone(), owner));
-        wait_until_running(start, &kubectl, &name).await?;
+        wait_until_running(start, &kubectl, &name, links).await?;
 
         let script = bootstrap::script(&format!("d={OWN_FOLDER}"));
         let (mut pipe, _, supervisor) = exec(&kubectl, &start.inputs, &name, Some(CONTAINER), &script).await?;
@@ -141,6 +151,25 @@ async fn kubectl(engine: &Engine, inputs: &SandboxInputs<'_>) -> Result<Client> 
     Ok(kubectl)
 }
 
+/// Returns whether there were pods of this daemon's to end.
+async fn make_room(start: &Start<'_>, links: &Links) -> Result<bool> {
+    let ended = links.end_idle_pods(0).await as u64;
+    if ended > 0 {
+        start
+            .notices
+            .notice(format!("Ended {} of yours, to make room.", count(ended, "idle pod")))
+            .await?;
+    }
+    Ok(ended > 0)
+}
+
+fn advice(kubectl: &Client) -> &'static str {
+    match location(kubectl) {
+        Some(_) => "Check `kubectl auth can-i create pods`",
+        None => "Choose a cluster with `kubectl config use-context`, or set KUBECONFIG",
+    }
+}
+
 fn location(kubectl: &Client) -> Option<String> {
     let options = kubectl
         .argv
@@ -226,7 +255,7 @@ fn user_ids(settings: &EngineSettings) -> Result<(u32, u32)> {
     ids.context("a pod's `user` in config.toml must be a number other than 0, or `UID:GID`")
 }
 
-async fn wait_until_running(start: &Start<'_>, kubectl: &Client, name: &str) -> Result<()> {
+async fn wait_until_running(start: &Start<'_>, kubectl: &Client, name: &str, links: &Links) -> Result<()> {
     let deadline = Instant::now() + START_TIMEOUT;
     let mut pause = FIRST_POLL;
     let mut told = String::new();
@@ -268,7 +297,7 @@ async fn wait_until_running(start: &Start<'_>, kubectl: &Client, name: &str) -> 
             bail!("its pod did not start in ten minutes. `kubectl get events` may say why");
         }
         // A cluster may add a node, so this is worth waiting for.
-        if why != told && !why.is_empty() {
+        if !why.is_empty() && !make_room(start, links).await? && why != told {
             start
                 .notices
                 .notice(format!("The pod waits for a node: {why}."))

@@ -72,6 +72,8 @@ pub enum Access {
 }
 
 struct Users {
+    /// The requests that have reached the link, and have not ended.
+    requests: usize,
     count: usize,
     /// In the order of their start.
     jobs: Vec<Arc<Job>>,
@@ -83,6 +85,9 @@ struct Job {
     /// The draft that it follows. Empty for the real files.
     layers: Vec<OverlayLayer>,
 }
+
+/// While this lives, a request may run another command on the link, so its pod does not make room for another.
+pub struct Reached(pub Arc<Link>);
 
 /// While this lives, the link is not closed for being idle.
 pub struct InUse {
@@ -143,6 +148,7 @@ impl Link {
             committed_secrets: Vec::new(),
         };
         let users = Arc::new(Mutex::new(Users {
+            requests: 0,
             count: 0,
             jobs: Vec::new(),
             last_used: Instant::now(),
@@ -210,6 +216,12 @@ impl Link {
         }
     }
 
+    /// When it was last used, if it is open and no request or job has it.
+    pub(super) fn idle_since(&self) -> Option<Instant> {
+        let users = self.users.lock();
+        (self.is_open() && users.count + users.requests == 0).then_some(users.last_used)
+    }
+
     /// Ends the link with its container or pod, unless a command or a job is using it.
     pub async fn close_if_unused(&self) {
         if self.users.lock().count == 0 {
@@ -242,14 +254,21 @@ impl Link {
         Ok(channel)
     }
 
-    /// Makes the copy there equal to `view`. This blocks.
-    pub(crate) fn sync(&self, files: &mut Files, view: View, progress: &Progress, runtime: &Handle) -> io::Result<()> {
+    /// Makes the copy there equal to `view`. This blocks. Without a `progress`, no command is waiting for it.
+    pub(crate) fn sync(
+        &self,
+        files: &mut Files,
+        view: View,
+        progress: Option<&Progress>,
+        runtime: &Handle,
+    ) -> io::Result<()> {
         let in_workspace = view
             .granted
             .iter()
             .filter_map(|path| path.strip_prefix(&view.index.root).ok());
         let granted = in_workspace.map(PathBuf::from).collect();
-        let mut channel = runtime.block_on(self.request(&Request::Sync { granted }))?;
+        let is_for_jobs = progress.is_none();
+        let mut channel = runtime.block_on(self.request(&Request::Sync { granted, is_for_jobs }))?;
 
         let mut input = blocking_reader(&mut channel, runtime);
         for source in &mut files.sources {
@@ -258,11 +277,24 @@ impl Link {
         drop(input);
         let mut output = blocking_writer(&mut channel, runtime);
         for source in &mut files.sources {
-            source.send(view, &mut output, progress)?;
+            source.send(view, &mut output, progress.unwrap_or(&Progress::default()))?;
         }
         output.flush()?;
         drop(output);
         blocking_reader(&mut channel, runtime).read_exact(&mut [0])
+    }
+}
+
+impl Reached {
+    pub fn new(link: Arc<Link>) -> Self {
+        link.users.lock().requests += 1;
+        Self(link)
+    }
+}
+
+impl Drop for Reached {
+    fn drop(&mut self) {
+        self.0.users.lock().requests -= 1;
     }
 }
 

@@ -23,6 +23,7 @@ pub struct Links(Mutex<HashMap<String, Arc<Slot>>>);
 struct Slot {
     /// Set for a new pod of a session's.
     session: Option<String>,
+    is_new_pod: bool,
     /// Held while a link is being opened.
     opening: tokio::sync::Mutex<()>,
     /// With a digest of the settings that it was opened with.
@@ -45,7 +46,7 @@ impl Links {
     /// The error is one line, which completes "cannot use the engine: …".
     pub async fn open(&self, start: &Start<'_>) -> Result<Arc<Link>> {
         let id = copy_id(start.engine, &start.inputs, start.session);
-        let slot = self.slot(&id, pods_session(start.engine, start.session));
+        let slot = self.slot(&id, start);
         let _turn_to_open = slot.opening.lock().await;
         if let Some(link) = self.current(start.engine, &start.inputs, (start.session, start.devcontainer)) {
             return Ok(link);
@@ -59,7 +60,7 @@ impl Links {
             );
             old.close().await;
         }
-        let link = Link::open(start, super::start(start, &id).await?, id).await?;
+        let link = Link::open(start, super::start(start, &id, self).await?, id).await?;
         *slot.link.lock() = Some((settings_digest(start.engine, start.devcontainer), link.clone()));
         Ok(link)
     }
@@ -70,6 +71,18 @@ impl Links {
         for slot in slots.values().filter(|slot| slot.session.as_deref() == Some(session)) {
             slot.link.lock().iter().for_each(|(_, link)| link.cut());
         }
+    }
+
+    /// Ends the pods that no request or job is using, but for the `kept` that were used last. Returns how many it ended.
+    pub(super) async fn end_idle_pods(&self, kept: usize) -> usize {
+        let slots = Vec::from_iter(self.0.lock().values().filter(|slot| slot.is_new_pod).cloned());
+        let links = slots
+            .iter()
+            .filter_map(|slot| Some(slot.link.lock().as_ref()?.1.clone()));
+        let mut idle = Vec::from_iter(links.filter_map(|link| Some((link.idle_since()?, link))));
+        idle.sort_by_key(|(since, _)| *since);
+        idle.truncate(idle.len().saturating_sub(kept));
+        join_all(idle.iter().map(|(_, link)| link.close())).await.len()
     }
 
     /// Returns once every container and pod is gone.
@@ -83,14 +96,15 @@ impl Links {
         join_all(links.iter().map(|link| link.close())).await;
     }
 
-    fn slot(&self, id: &str, session: Option<&str>) -> Arc<Slot> {
+    fn slot(&self, id: &str, start: &Start) -> Arc<Slot> {
         let mut slots = self.0.lock();
         // A link's record of a large workspace takes megabytes.
         slots.retain(|other, slot| {
             other == id || Arc::strong_count(slot) > 1 || slot.link.lock().iter().any(|(_, link)| link.is_open())
         });
         let new_slot = || Slot {
-            session: session.map(str::to_owned),
+            session: pods_session(start.engine, start.session).map(str::to_owned),
+            is_new_pod: matches!(start.engine.target, Target::NewPod { .. }),
             opening: Default::default(),
             link: Mutex::default(),
         };

@@ -27,7 +27,7 @@ use self::cleanup::Cleanup;
 pub use self::cleanup::{CLEAN_UP_MODE, clean_up_after_daemon};
 use self::client::Pipe;
 use self::devcontainer::Devcontainer;
-pub use self::link::{Access, Link};
+pub use self::link::{Access, Link, Reached};
 pub(crate) use self::link::{Files, InUse};
 pub use self::links::Links;
 pub(crate) use self::ports::Forwarder;
@@ -80,11 +80,11 @@ impl Started {
 }
 
 /// `id` is the same whenever the same workspace uses the same engine.
-async fn start(start: &Start<'_>, id: &str) -> Result<Started> {
+async fn start(start: &Start<'_>, id: &str, links: &Links) -> Result<Started> {
     match &start.engine.target {
         Target::Container { image } => container::start(start, image.as_deref(), id).await,
         Target::Ssh { host } => ssh::start(start, host).await,
-        Target::NewPod { image } => kubernetes::start_new(start, image).await,
+        Target::NewPod { image } => kubernetes::start_new(start, image, links).await,
         Target::ExistingPod { name, container } => kubernetes::start_in(start, name, container.as_deref()).await,
     }
 }

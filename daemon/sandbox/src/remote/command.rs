@@ -36,6 +36,8 @@ use crate::working_copy::Invocation;
 
 /// Longer than a guard takes to end a tree that ignores `SIGTERM`.
 pub const STOP_TIMEOUT: Duration = Duration::from_secs(6);
+/// The daemon names no more than these.
+const MAX_NAMED_PATHS: usize = 1000;
 /// A job's ports are looked at often while it starts, and then less and less.
 const FIRST_PORT_CHECK: Duration = Duration::from_millis(25);
 const MAX_PORT_CHECK_INTERVAL: Duration = Duration::from_secs(1);
@@ -98,7 +100,7 @@ impl Commands {
             is_vetted: true,
             is_job: false,
         };
-        let (launch, _run_dir) = block_in_place(|| self.prepare(&run))?;
+        let (launch, _run_dir) = block_in_place(|| self.prepare(&run, &[]))?;
         let mut output = Captured::default();
         let outcome = Supervisor::start(Isolation::None)?
             .run(&launch, run.timeout, &CancellationToken::new(), &mut output)
@@ -126,7 +128,7 @@ impl Commands {
         };
         let running = async {
             let _signal_end = ended.clone().drop_guard();
-            self.launch(&run, &stop, &mut relay).await
+            self.launch(&run, copy, &stop, &mut relay).await
         };
         let (ran, (), ()) = tokio::join!(running, telling_ports, awaiting_cancel);
         self.jobs.lock().remove(&job);
@@ -135,10 +137,11 @@ impl Commands {
             fault: Some(format!("could not start: {error:#}")),
             ..Outcome::default()
         });
-        let left_to_jobs = block_in_place(|| {
+        let mut left_to_jobs = block_in_place(|| {
             copy.note_run(outcome.made_hard_link || !self.is_confined(&run));
             copy.left_to_jobs()
         });
+        left_to_jobs.truncate(MAX_NAMED_PATHS);
         let mut channel = from_daemon.unsplit(to_daemon.into_inner());
         let told = protocol::send(&mut channel, &RunEvent::Ended { outcome, left_to_jobs }).await;
         if run.is_job {
@@ -148,8 +151,8 @@ impl Commands {
         block_in_place(|| copy.send_changes(&mut channel))
     }
 
-    async fn launch(&self, run: &Run, stop: &CancellationToken, relay: &mut Relay<'_>) -> Result<Outcome> {
-        let (mut launch, _run_dir) = block_in_place(|| self.prepare(run))?;
+    async fn launch(&self, run: &Run, copy: &Copy, stop: &CancellationToken, relay: &mut Relay<'_>) -> Result<Outcome> {
+        let (mut launch, _run_dir) = block_in_place(|| self.prepare(run, &copy.left_to_jobs()))?;
         let port_gate = PortGate::attach(&mut launch)?;
         let admitting = async {
             if let Some(gate) = port_gate {
@@ -177,7 +180,7 @@ impl Commands {
         !(run.permissions.unconfined || (self.is_disposable && run.permissions.network))
     }
 
-    fn prepare(&self, run: &Run) -> Result<(Launch, RunDir)> {
+    fn prepare(&self, run: &Run, left_to_jobs: &[PathBuf]) -> Result<(Launch, RunDir)> {
         let mut command = run.command.clone();
         let caller = self.caller_for(&mut command, run.umask);
         let inputs = SandboxInputs {
@@ -193,14 +196,15 @@ impl Commands {
             ..CommandProfile::default()
         };
         let mut run_dir = self.specs.new_run_dir()?;
+        let rules_file = run_dir.dir.join("git-excludes");
         let mut sandbox = None;
         let mut env = spec::environment(&inputs, None, &profile);
         if self.is_confined(run) && self.is_disposable {
-            sandbox = Some(spec::engine::in_own_place());
+            sandbox = Some(spec::engine::in_own_place(&inputs));
         } else if self.is_confined(run) {
             let roots = &self.folders.roots;
             let mut on_host = self.specs.build_on_host(&mut run_dir, &inputs, &profile, roots)?;
-            on_host.readable.push(Environment::git_excludes(&self.folders));
+            on_host.readable.push(rules_file.clone());
             sandbox = Some(on_host);
             env = spec::environment(&inputs, Some(&run_dir), &profile);
         }
@@ -224,7 +228,11 @@ impl Commands {
         });
         let mut launch = command.into_launch(&caller, env);
         launch.spec = sandbox;
-        spec::copy::tune_git(&mut launch, &self.index.root, self.environment.git_settings.clone());
+        spec::copy::tune_git(
+            &mut launch,
+            &self.index.root,
+            self.environment.git_settings(left_to_jobs, &rules_file)?,
+        );
         Ok((launch, run_dir))
     }
 

@@ -12,9 +12,6 @@ use super::channels::{Channel, blocking_reader, blocking_writer};
 use super::folders::Folders;
 use super::protocol::Setup;
 
-/// The daemon names no more than these.
-const MAX_NAMED_PATHS: usize = 100;
-
 pub struct Copy(Mutex<Files>);
 
 struct Files {
@@ -36,11 +33,11 @@ impl Copy {
         })))
     }
 
-    pub fn sync(&self, channel: &mut Channel, granted: Vec<PathBuf>, has_jobs: bool) -> Result<()> {
+    pub fn sync(&self, channel: &mut Channel, granted: Vec<PathBuf>, report: Report) -> Result<()> {
         self.remove_secrets();
         let mut files = self.0.lock();
         files.granted = granted;
-        files.send(if has_jobs { Report::LeftToJobs } else { Report::Listing }, channel)?;
+        files.send(report, channel)?;
 
         let runtime = Handle::current();
         let mut input = blocking_reader(channel, &runtime);
@@ -61,11 +58,7 @@ impl Copy {
 
     pub fn left_to_jobs(&self) -> Vec<PathBuf> {
         let files = self.0.lock();
-        files.replicas[0]
-            .left_to_jobs()
-            .take(MAX_NAMED_PATHS)
-            .map(PathBuf::from)
-            .collect()
+        files.replicas[0].left_to_jobs().map(PathBuf::from).collect()
     }
 
     pub fn send_changes(&self, channel: &mut Channel) -> Result<()> {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::env::{join_paths, split_paths};
 use std::ffi::OsString;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -14,6 +14,7 @@ use rustix::fs::Access;
 use super::folders::Folders;
 use super::protocol::Setup;
 use crate::process::{Launch, capture_unconfined};
+use crate::spec::withheld::escape_for_gitignore;
 
 const LOGIN_TIMEOUT: Duration = Duration::from_secs(10);
 const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
@@ -23,8 +24,8 @@ pub struct Environment {
     pub variables: Variables,
     /// Those of `variables` that the daemon has sent. None is taken for a secret of the place's.
     pub sent: Variables,
-    /// Each is a key of git's and its value.
-    pub git_settings: Vec<(String, OsString)>,
+    git_settings: Vec<(String, OsString)>,
+    git_excludes: String,
 }
 
 impl Environment {
@@ -54,20 +55,28 @@ impl Environment {
         // A repack would have to travel back, and the user's other worktrees would look deleted.
         git_settings.push(("gc.auto".to_owned(), "0".into()));
         git_settings.push(("maintenance.auto".to_owned(), "false".into()));
-        if !setup.git_excludes.is_empty() {
-            let file = Self::git_excludes(folders);
-            fs::write(&file, &setup.git_excludes)?;
-            git_settings.push(("core.excludesFile".to_owned(), file.into()));
-        }
         Ok(Self {
             variables,
             sent,
             git_settings,
+            git_excludes: setup.git_excludes.clone(),
         })
     }
 
-    pub fn git_excludes(folders: &Folders) -> std::path::PathBuf {
-        folders.own.join("git-excludes")
+    /// Each is a key of git's and its value. Git is to ignore what jobs have written, or a commit would take that along.
+    ///
+    /// The ignore rules, if there are any, are written to `rules_file`.
+    pub fn git_settings(&self, left_to_jobs: &[PathBuf], rules_file: &Path) -> Result<Vec<(String, OsString)>> {
+        let mut settings = self.git_settings.clone();
+        let mut rules = self.git_excludes.clone();
+        for path in left_to_jobs {
+            rules += &format!("\n/{}\n", escape_for_gitignore(path));
+        }
+        if !rules.is_empty() {
+            fs::write(rules_file, rules)?;
+            settings.push(("core.excludesFile".to_owned(), rules_file.into()));
+        }
+        Ok(settings)
     }
 
     pub fn programs(&self) -> BTreeSet<String> {

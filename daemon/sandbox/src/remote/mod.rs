@@ -18,6 +18,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use devhelp_workspace::changes::transfer::Report;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::net::unix::pipe;
@@ -166,9 +167,13 @@ impl Server {
         };
         match request {
             Request::Open(_) => bail!("the daemon sent a second setup"),
-            Request::Sync { granted } => {
-                let has_jobs = self.commands.has_jobs();
-                block_in_place(|| self.copy.sync(&mut channel, granted, has_jobs))
+            Request::Sync { granted, is_for_jobs } => {
+                let report = match (self.commands.has_jobs(), is_for_jobs) {
+                    (false, _) => Report::Listing,
+                    (true, true) => Report::LeftToJobs,
+                    (true, false) => Report::UntrackedLeftToJobs,
+                };
+                block_in_place(|| self.copy.sync(&mut channel, granted, report))
             }
             Request::Run(run) => self.commands.run(*run, channel, &self.copy, stop).await,
             Request::Connect { port } => {

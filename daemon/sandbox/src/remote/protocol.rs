@@ -32,6 +32,8 @@ pub enum Request {
     Sync {
         /// The secret files that only the next command may have, relative to the workspace.
         granted: Vec<PathBuf>,
+        /// No command follows. The copy is only being kept up to date for jobs.
+        is_for_jobs: bool,
     },
     /// Gets [`RunEvent`]s. Unless it is a job, each root's changes follow. Closing the channel stops the command.
     Run(Box<Run>),

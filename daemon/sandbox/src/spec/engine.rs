@@ -68,12 +68,13 @@ pub fn masks(spec: &SandboxSpec, committed_secrets: &[(PathBuf, String)], paths:
 }
 
 /// In a container or a pod of devhelp's own, a command may write wherever its user may. It only has no network.
-pub fn in_own_place() -> SandboxSpec {
+pub fn in_own_place(inputs: &SandboxInputs) -> SandboxSpec {
     let everything = vec![PathBuf::from("/")];
     SandboxSpec {
         writable: everything.clone(),
         own_sockets: everything,
         has_open_files: true,
+        landlock_abi: inputs.landlock_abi(),
         ..SandboxSpec::default()
     }
 }
@@ -90,5 +91,6 @@ pub(super) fn on_host(
     spec.writable.extend_from_slice(roots);
     spec.own_sockets.extend_from_slice(roots);
     spec.network = profile.permissions.network;
+    spec.landlock_abi = inputs.landlock_abi();
     Ok(spec)
 }

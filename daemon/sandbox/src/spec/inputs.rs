@@ -23,6 +23,11 @@ pub struct SandboxInputs<'a> {
 }
 
 impl SandboxInputs<'_> {
+    /// See [`crate::process::SandboxSpec::landlock_abi`].
+    pub(crate) fn landlock_abi(&self) -> Option<i32> {
+        self.caller.var("DEVHELP_LANDLOCK_ABI")?.parse().ok()
+    }
+
     /// `~/` is the home directory, and a relative path starts at the workspace.
     pub(crate) fn expand(&self, path: &str) -> PathBuf {
         self.caller.expand(path, &self.index.root)

@@ -106,10 +106,7 @@ impl SpecBuilder {
             logins.give_npm_config(run_dir, &mut spec)?;
         }
         spec.network = profile.permissions.network;
-        spec.landlock_abi = inputs
-            .caller
-            .var("DEVHELP_LANDLOCK_ABI")
-            .and_then(|version| version.parse().ok());
+        spec.landlock_abi = inputs.landlock_abi();
         Ok(spec)
     }
 }

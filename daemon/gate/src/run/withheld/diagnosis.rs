@@ -11,6 +11,7 @@ use devhelp_workspace::secrets::{PLACEHOLDER, is_dotenv, used_by_code};
 use devhelp_workspace::tasks;
 
 use super::command_text::{CommandText, contains_word};
+use crate::context::TurnContext;
 use crate::plan::Plan;
 
 /// What servers and their clients say of a wrong login, in lower case.
@@ -37,6 +38,7 @@ pub struct Diagnosis {
     command: CommandText,
     dir: PathBuf,
     is_task: bool,
+    is_on_engine: bool,
 }
 
 /// The withheld things that may have mattered to a run.
@@ -48,8 +50,9 @@ struct Suspects {
 }
 
 impl Diagnosis {
-    pub fn of(plan: &Plan) -> Self {
+    pub fn of(ctx: &TurnContext, plan: &Plan) -> Self {
         Self {
+            is_on_engine: ctx.engine().is_some(),
             index: plan.index.clone(),
             command: CommandText::of(plan),
             dir: plan.command.dir.clone(),
@@ -150,7 +153,9 @@ impl Diagnosis {
         let mut remedies = Vec::new();
         let mut files = suspects.stand_ins.iter().chain(&suspects.hidden_files);
         if files.any(|file| is_dotenv(file)) {
-            let remedy = if self.is_task {
+            let remedy = if self.is_on_engine {
+                "A .env file goes to an engine only for a task that names it in its `secrets`."
+            } else if self.is_task {
                 "A task reads .env files unless a model chose its arguments or has changed the workspace unasked. \
                  After such a change, say yes on a terminal."
             } else {

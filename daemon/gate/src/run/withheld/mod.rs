@@ -68,7 +68,7 @@ pub async fn after_run(
 
     let mut notes = Vec::new();
     if !outcome.cancelled {
-        let diagnosis = Diagnosis::of(plan);
+        let diagnosis = Diagnosis::of(ctx, plan);
         let has_failed = !outcome.passed();
         notes.extend(block_in_place(|| {
             diagnosis.describe_missed_secrets(launch, output, has_failed)

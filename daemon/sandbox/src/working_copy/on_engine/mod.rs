@@ -101,7 +101,7 @@ impl OnEngine {
             masks: &engine::masks(&spec, &files.committed_secrets, &link.paths),
             granted: &[],
         };
-        if let Err(error) = link.sync(&mut files, view, &Progress::default(), &Handle::current()) {
+        if let Err(error) = link.sync(&mut files, view, None, &Handle::current()) {
             tracing::debug!("cannot update a job's copy: {error}");
             link.cut();
         }
@@ -247,7 +247,7 @@ impl WorkingCopy for OnEngine {
         let synced = std::thread::scope(|scope| {
             scope.spawn(move || cut_if_stuck(link, progress, &is_done));
             let _signal_end = done;
-            link.sync(&mut borrowed.files, view, progress, &borrowed.runtime)
+            link.sync(&mut borrowed.files, view, Some(progress), &borrowed.runtime)
         });
         // What the command never sees must not go with a folder that it moves or removes.
         for source in &borrowed.files.sources {

@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde::{Deserialize, Serialize};
 
@@ -90,7 +91,11 @@ pub fn write_end(output: &mut impl Write) -> io::Result<()> {
 }
 
 /// Returns the content's digest and size.
-pub fn write_content(output: &mut impl Write, mut content: impl Read) -> io::Result<(Digest, u64)> {
+pub fn write_content(
+    output: &mut impl Write,
+    mut content: impl Read,
+    sent_bytes: &AtomicU64,
+) -> io::Result<(Digest, u64)> {
     let mut hasher = blake3::Hasher::new();
     let mut piece = Vec::with_capacity(MAX_PIECE_BYTES);
     loop {
@@ -101,6 +106,7 @@ pub fn write_content(output: &mut impl Write, mut content: impl Read) -> io::Res
             return Ok((Digest::of(&hasher), hasher.count()));
         }
         hasher.update(&piece);
+        sent_bytes.fetch_add(piece.len() as u64, Ordering::Relaxed);
     }
 }
 

@@ -18,6 +18,7 @@ use crate::changes::twin::dirty::Dirty;
 use crate::changes::twin::manifest::Version;
 use crate::changes::twin::source::Masks;
 use crate::changes::twin::sync_file::remove_bytecode_of;
+use crate::git::Tracked;
 
 /// Two machines' clocks are never quite equal, and correcting a small difference would only give every file a new time.
 const MIN_CORRECTED_SKEW: i64 = 2 * NANOS_PER_SECOND;
@@ -37,6 +38,7 @@ struct State {
     has_timed_build: bool,
     /// What running jobs have written. It is neither sent nor put back.
     left_to_jobs: BTreeSet<PathBuf>,
+    tracked: Tracked,
 }
 
 /// What a replica tells of the ways in which it differs from what the daemon sent.
@@ -48,6 +50,8 @@ pub enum Report {
     Listing,
     /// A running job has made them, and may need them. They are not told until a `Listing`.
     LeftToJobs,
+    /// The same, but the files that git tracks are put back. A command must neither test nor commit a job's version.
+    UntrackedLeftToJobs,
 }
 
 impl Replica {
@@ -61,6 +65,7 @@ impl Replica {
             last_run: now(),
             has_timed_build: false,
             left_to_jobs: BTreeSet::new(),
+            tracked: Tracked::new(&root.path),
         };
         Ok(Self {
             tree: Tree::at(root),
@@ -82,10 +87,14 @@ impl Replica {
     }
 
     pub fn send(&mut self, report: Report, output: &mut impl Write) -> io::Result<()> {
-        if report == Report::Listing {
-            for path in std::mem::take(&mut self.state.left_to_jobs) {
-                self.tree.dirty.add_tree(&path);
-            }
+        let state = &mut self.state;
+        let is_put_back = |path: &PathBuf| match report {
+            Report::Listing => true,
+            Report::UntrackedLeftToJobs => state.tracked.lookup().holds(path),
+            Report::Changes | Report::LeftToJobs => false,
+        };
+        for path in state.left_to_jobs.extract_if(.., is_put_back) {
+            self.tree.dirty.add_tree(&path);
         }
         // A command may have removed the copy itself.
         fs::create_dir_all(&self.tree.root.path)?;
@@ -220,8 +229,13 @@ impl Side for Reporting<'_> {
     }
 
     fn holds_back(&mut self, path: &Path) -> bool {
-        // Git's data must stay whole, so what a job does there is put back at once.
-        let is_left = self.report == Report::LeftToJobs && !self.state.root.has_git_data_at(path);
+        let is_left = match self.report {
+            // Git's data must stay whole, so what a job does there is put back at once.
+            _ if self.state.root.has_git_data_at(path) => false,
+            Report::LeftToJobs => true,
+            Report::UntrackedLeftToJobs => !self.state.tracked.lookup().holds(path),
+            Report::Changes | Report::Listing => false,
+        };
         if is_left {
             self.state.left_to_jobs.insert(path.to_owned());
         }

@@ -330,9 +330,12 @@ impl<'a, S: Side, W: Write> Scan<'a, S, W> {
                 is_source,
             },
         )?;
-        let state = FileState::of_file(entry::write_content(self.output, content)?, mode, modified);
+        let state = FileState::of_file(
+            entry::write_content(self.output, content, &self.progress.bytes)?,
+            mode,
+            modified,
+        );
         self.progress.files.fetch_add(1, Ordering::Relaxed);
-        self.progress.bytes.fetch_add(state.size, Ordering::Relaxed);
         Ok(Some(state))
     }
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsString;
 use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::paths::stays_inside;
@@ -24,6 +25,16 @@ pub struct Sending<'a> {
 }
 
 impl Sending<'_> {
+    /// Whether the file is another name for a secret one that stays here.
+    fn is_link_to_secret(&self, metadata: &Metadata) -> bool {
+        let is_same_file = |secret: &PathBuf| {
+            let other = secret.symlink_metadata();
+            other.is_ok_and(|other| (other.dev(), other.ino()) == (metadata.dev(), metadata.ino()))
+        };
+        let mut masked = self.view.masks.iter().map(|(path, _)| path);
+        metadata.is_file() && metadata.nlink() > 1 && masked.any(is_same_file)
+    }
+
     /// The index may be older than the file, so this goes by the patterns and not by the index's list.
     fn is_secret(&self, path: &Path, is_dir: bool, is_in_secret_dir: bool) -> bool {
         let index = self.view.index;
@@ -65,7 +76,7 @@ impl Side for Sending<'_> {
                 return true;
             };
             let path = dir.join(name);
-            if self.is_secret(&path, metadata.is_dir(), is_in_secret_dir) {
+            if self.is_secret(&path, metadata.is_dir(), is_in_secret_dir) || self.is_link_to_secret(metadata) {
                 self.withheld.insert(path);
                 return false;
             }

@@ -176,7 +176,7 @@ fn no_entry_that_comes_back_can_write_outside_its_layer() {
             .write(&mut sent)
             .unwrap();
             if has_content {
-                entry::write_content(&mut sent, content).unwrap();
+                entry::write_content(&mut sent, content, &Default::default()).unwrap();
             }
         }
         entry::write_end(&mut sent).unwrap();
