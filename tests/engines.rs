@@ -106,6 +106,21 @@ fn a_change_asks_applies_and_is_undone_and_a_no_changes_nothing() {
 }
 
 #[test(needs = [Engine::any])]
+fn a_command_that_waited_its_turn_sees_the_last_ones_changes() {
+    let world = world();
+    let sleep = format!("sleep {}", world.unique_seconds());
+    let first = world.start(&sh_arguments(&format!("{sleep}; echo first >>a.txt"), &["--yes"]));
+    wait_until("the first command runs", || count_processes(&sleep) == 1);
+    let mut second = world.start(&sh_arguments("cat a.txt", &[]));
+    second.wait_for("Waiting for another command");
+
+    let id = run_to_end(world.program("pgrep", &["-fx", &sleep])).code(0).stdout;
+    run_to_end(world.program("kill", &[id.trim()])).code(0);
+    first.end().code(0);
+    assert_eq!(second.end().code(0).stdout, "one\nfirst\n");
+}
+
+#[test(needs = [Engine::any])]
 fn only_what_has_changed_travels() {
     let world = world();
     world.write("b.txt", "b\n");

@@ -1,4 +1,4 @@
-//! Jobs on an engine: their ports, and the copy that they share with commands.
+//! Jobs on an engine: their ports, and the copy that each has.
 
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -50,7 +50,7 @@ fn a_jobs_port_opens_here_and_the_job_follows_the_files() {
     world.write("a.txt", "two\n");
     wait_until("the job sees the edit", || get(local).contains("two"));
     let beside = sh(&world, &CLIENT.replace("PORT", &port.to_string()), &[]);
-    beside.code(0).out("two").err("A job has written job.log");
+    beside.code(0).out("two");
 
     let id = world.list(&["jobs"])[0]["id"].as_str().unwrap().to_owned();
     world.run(&["jobs", "stop", &id]).code(0);
@@ -71,18 +71,26 @@ fn a_models_command_asks_while_a_job_there_has_the_network() {
 }
 
 #[test(needs = [Engine::host])]
-fn what_a_job_writes_is_neither_tested_nor_committed() {
+fn what_a_job_writes_is_neither_tested_nor_committed_nor_applied() {
     let world = world();
     let sleep = format!("sleep {}", world.unique_seconds());
-    sh(
-        &world,
-        &format!("echo job >>a.txt; echo job >made; exec {sleep}"),
-        &["--background"],
-    )
-    .code(0);
+    let writer = format!("echo job >made; while :; do echo job >a.txt; done & exec {sleep}");
+    sh(&world, &writer, &["--background"]).code(0);
     wait_until("the job has written", || count_processes(&sleep) == 1);
-    let commit = "cat a.txt made; echo mine >>a.txt; git add -A; git commit -qm there";
-    assert_eq!(sh(&world, commit, &["--yes"]).code(0).stdout, "one\njob\n");
-    assert_eq!(world.read("a.txt"), "one\nmine\n");
+    let commit = "ls; cat a.txt; echo mine >>a.txt; git add -A; git commit -qm there";
+    assert_eq!(sh(&world, commit, &["--yes"]).code(0).stdout, "a.txt\none\n");
+    assert_eq!(world.git(&["show", "HEAD:a.txt"]), "one\nmine\n");
     assert_eq!(world.git(&["status", "--porcelain"]), "");
+}
+
+#[test(needs = [Engine::any])]
+fn a_job_has_the_packages_there_and_an_editable_install_leads_to_its_own_copy() {
+    let world = world();
+    let install = "mkdir -p node_modules/x .venv/lib; echo package >node_modules/x/i; touch .venv/pyvenv.cfg; \
+                   echo \"$PWD\" >.venv/lib/app.pth";
+    sh(&world, install, &[]).code(0);
+    let check = "cat node_modules/x/i; [ \"$(cat .venv/lib/app.pth)\" = \"$PWD\" ] && echo \"own copy\"";
+    sh(&world, check, &["--background"]).code(0);
+    wait_until("the job has ended", || world.list(&["jobs"])[0]["state"] == "done");
+    assert_eq!(world.run(&["jobs", "logs"]).stdout, "package\nown copy\n");
 }

@@ -112,11 +112,6 @@ impl Sandbox {
         }
     }
 
-    /// Brings the engine's copy up to date for the jobs there. This blocks.
-    pub fn follow_workspace(link: &Link, inputs: &SandboxInputs) {
-        OnEngine::follow_workspace(link, inputs);
-    }
-
     /// Makes every command and edit work in `copy`, whose changes last for the session.
     pub fn in_session_copy(self, copy: SessionCopy) -> Self {
         Self {

@@ -40,7 +40,7 @@ impl Dispatch<'_> {
         engine::reach(&self.record, has_yes).await
     }
 
-    /// A job shares its copy and its user with every other command there, so secrets and jobs never meet.
+    /// A job shares its user with every other command there, so secrets and jobs never meet.
     pub(super) fn keep_secrets_from_jobs(&self) -> Option<DispatchResult> {
         let link = self.ctx.sandbox.link()?;
         self.plan.declared().filter(|declared| !declared.secrets.is_empty())?;

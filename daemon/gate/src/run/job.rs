@@ -11,7 +11,6 @@ use devhelp_base::audit::{AuditEvent, Origin, join};
 use devhelp_base::event::{Event, Stream};
 use devhelp_base::outcome::Outcome;
 use devhelp_base::threads::spawn_on_own_thread;
-use devhelp_sandbox::engine::Link;
 use devhelp_sandbox::gateway::PortGate;
 use devhelp_sandbox::process::{OutputSink, ProcessTree};
 use devhelp_sandbox::{Permissions, Sandbox};
@@ -26,7 +25,6 @@ use super::audit_details;
 use super::job_ports::{self, JobPorts};
 use super::mirror::JobMirror;
 use super::offer::FailedRun;
-use super::on_engine;
 use super::start::{Ready, get_ready};
 use super::terminal::{self, Suspicion};
 use super::withheld::Diagnosis;
@@ -121,8 +119,7 @@ pub async fn start_job(
         return Ok(DispatchResult::Cancelled);
     };
     let mut mirror = None;
-    let link = sandbox.link();
-    if is_on_copy && link.is_none() {
+    if is_on_copy {
         let draft = sandbox.draft().map(|draft| &draft.files);
         match JobMirror::attach(&mut ready, &ctx.env, &plan.index, draft).await {
             Ok(attached) => mirror = Some(Arc::new(attached)),
@@ -176,7 +173,6 @@ pub async fn start_job(
         env: ctx.env.clone(),
         job: job.clone(),
         mirror,
-        link,
         timeout: plan.timeout,
         suspicion,
         diagnosis: Diagnosis::of(ctx, plan),
@@ -230,8 +226,6 @@ struct RunningJob {
     env: RequestEnv,
     job: Arc<Job>,
     mirror: Option<Arc<JobMirror>>,
-    /// Leads to the engine that it runs on.
-    link: Option<Arc<Link>>,
     timeout: Option<Duration>,
     suspicion: Suspicion,
     diagnosis: Diagnosis,
@@ -260,10 +254,8 @@ impl RunningJob {
             .mirror
             .clone()
             .map(|mirror| AbortOnDropHandle::new(tokio::spawn(async move { mirror.keep_up_to_date().await })));
-        let follow = |link| AbortOnDropHandle::new(tokio::spawn(on_engine::keep_up_to_date(link, self.env.clone())));
-        let following = self.link.clone().map(follow);
         let ran = copy.run(&launch, self.timeout, &self.job.cancel, &mut output).await;
-        drop((updating, following));
+        drop(updating);
         let mut outcome = match ran {
             Ok(outcome) => outcome,
             Err(error) => Outcome {

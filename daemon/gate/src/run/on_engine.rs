@@ -1,26 +1,18 @@
-//! What only an engine needs around a run: what the user is told of it, and a copy that follows the workspace for jobs.
+//! What only an engine needs around a run: what stands in for tracked secrets, and what the user is told.
 
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use devhelp_base::config::engines::Target;
-use devhelp_sandbox::Sandbox;
 use devhelp_sandbox::engine::Link;
-use devhelp_sandbox::spec::{CommandProfile, SandboxInputs, granted_files};
+use devhelp_sandbox::spec::{CommandProfile, granted_files};
 use devhelp_sandbox::working_copy::{Invocation, WorkingCopy};
 use devhelp_workspace::changes::listed;
-use tokio::task::{block_in_place, spawn_blocking};
+use tokio::task::block_in_place;
 
 use crate::context::TurnContext;
 use crate::engine::{exact_place, setup_command};
-use crate::env::RequestEnv;
 use crate::plan::Plan;
-
-const MIN_PAUSE: Duration = Duration::from_millis(200);
-/// Looking for changes takes at most this share of the time.
-const PAUSE_PER_UPDATE: u32 = 10;
 
 /// Call this just before a command takes the engine's copy.
 pub async fn before_run(
@@ -149,12 +141,6 @@ pub fn notes(ctx: &TurnContext, plan: &Plan, copy: &dyn WorkingCopy) -> Vec<Stri
             "Not kept, since a link from an engine may not lead out of the workspace: {links}."
         ));
     }
-    if !left_out.left_to_jobs.is_empty() {
-        let files = names(&left_out.left_to_jobs);
-        notes.push(format!(
-            "A job has written {files} there. While jobs run, no change to that comes back."
-        ));
-    }
     if !left_out.kept_here.is_empty() && !plan.is_install_task() && ctx.setup_step.is_none() {
         let how = match engine.target {
             _ if ctx.actor.is_llm() => "If it needs that, install or build there".to_owned(),
@@ -167,26 +153,4 @@ pub fn notes(ctx: &TurnContext, plan: &Plan, copy: &dyn WorkingCopy) -> Vec<Stri
         ));
     }
     notes
-}
-
-/// Sends the user's edits to the engine for as long as a job runs there. This never returns.
-pub async fn keep_up_to_date(link: Arc<Link>, env: RequestEnv) {
-    let mut pause = MIN_PAUSE;
-    loop {
-        tokio::time::sleep(pause).await;
-        let started = Instant::now();
-        // With a broken list of hidden files, nobody knows which of the new files are secret.
-        if let Some(index) = env.fresh_index().await.ok().filter(|index| index.secret_files.is_ok()) {
-            let (link, env) = (link.clone(), env.clone());
-            let _ = spawn_blocking(move || {
-                let inputs = SandboxInputs {
-                    index: &index,
-                    ..env.sandbox_inputs()
-                };
-                Sandbox::follow_workspace(&link, &inputs);
-            })
-            .await;
-        }
-        pause = MIN_PAUSE.max(started.elapsed() * PAUSE_PER_UPDATE);
-    }
 }

@@ -10,7 +10,6 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use devhelp_workspace::changes::transfer::{RemotePaths, Root, Source, View};
 use devhelp_workspace::changes::twin::{Progress, Relocation};
-use devhelp_workspace::layer::OverlayLayer;
 use parking_lot::Mutex;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::runtime::Handle;
@@ -59,8 +58,6 @@ pub struct Link {
 pub struct Files {
     /// One for each root. The first is the workspace's.
     pub sources: Vec<Source>,
-    /// What the last command got for the secret files that git tracks and that the user has changed.
-    pub committed_secrets: Vec<(PathBuf, String)>,
 }
 
 /// What code that runs at a place can reach, without a yes of its own.
@@ -75,15 +72,9 @@ struct Users {
     /// The requests that have reached the link, and have not ended.
     requests: usize,
     count: usize,
-    /// In the order of their start.
-    jobs: Vec<Arc<Job>>,
+    /// One entry for each running job.
+    jobs: Vec<Access>,
     last_used: Instant,
-}
-
-struct Job {
-    access: Access,
-    /// The draft that it follows. Empty for the real files.
-    layers: Vec<OverlayLayer>,
 }
 
 /// While this lives, a request may run another command on the link, so its pod does not make room for another.
@@ -92,7 +83,7 @@ pub struct Reached(pub Arc<Link>);
 /// While this lives, the link is not closed for being idle.
 pub struct InUse {
     pub link: Arc<Link>,
-    job: Option<Arc<Job>>,
+    job: Option<Access>,
 }
 
 impl Link {
@@ -145,7 +136,6 @@ impl Link {
         };
         let files = Files {
             sources: Root::all(&roots).map(|root| Source::at(root, paths.clone())).collect(),
-            committed_secrets: Vec::new(),
         };
         let users = Arc::new(Mutex::new(Users {
             requests: 0,
@@ -201,19 +191,9 @@ impl Link {
         }
     }
 
-    /// The most that a running job has, if there is one. A job shares the copy, and so may run whatever is put there.
+    /// The most that a running job has, if there is one. A job may run what a command leaves outside its copy.
     pub fn access_of_jobs(&self) -> Option<Access> {
-        self.users.lock().jobs.iter().map(|job| job.access).max()
-    }
-
-    /// The draft that the copy shows between commands: the newest job's. No edit of a model's may reach a job that has
-    /// more than the sandbox, unless a question has told of that.
-    pub(crate) fn layers_for_jobs(&self) -> Vec<OverlayLayer> {
-        let users = self.users.lock();
-        match users.jobs.last() {
-            Some(newest) if users.jobs.iter().all(|job| job.access == Access::Confined) => newest.layers.clone(),
-            _ => Vec::new(),
-        }
+        self.users.lock().jobs.iter().copied().max()
     }
 
     /// When it was last used, if it is open and no request or job has it.
@@ -254,21 +234,14 @@ impl Link {
         Ok(channel)
     }
 
-    /// Makes the copy there equal to `view`. This blocks. Without a `progress`, no command is waiting for it.
-    pub(crate) fn sync(
-        &self,
-        files: &mut Files,
-        view: View,
-        progress: Option<&Progress>,
-        runtime: &Handle,
-    ) -> io::Result<()> {
+    /// Makes the copy there equal to `view`. This blocks.
+    pub(crate) fn sync(&self, files: &mut Files, view: View, progress: &Progress, runtime: &Handle) -> io::Result<()> {
         let in_workspace = view
             .granted
             .iter()
             .filter_map(|path| path.strip_prefix(&view.index.root).ok());
         let granted = in_workspace.map(PathBuf::from).collect();
-        let is_for_jobs = progress.is_none();
-        let mut channel = runtime.block_on(self.request(&Request::Sync { granted, is_for_jobs }))?;
+        let mut channel = runtime.block_on(self.request(&Request::Sync { granted }))?;
 
         let mut input = blocking_reader(&mut channel, runtime);
         for source in &mut files.sources {
@@ -277,7 +250,7 @@ impl Link {
         drop(input);
         let mut output = blocking_writer(&mut channel, runtime);
         for source in &mut files.sources {
-            source.send(view, &mut output, progress.unwrap_or(&Progress::default()))?;
+            source.send(view, &mut output, progress)?;
         }
         output.flush()?;
         drop(output);
@@ -299,18 +272,16 @@ impl Drop for Reached {
 }
 
 impl InUse {
-    /// `layers` are those of the draft that the command sees.
-    pub fn new(link: Arc<Link>, profile: &CommandProfile, layers: &[OverlayLayer]) -> Self {
+    pub fn new(link: Arc<Link>, profile: &CommandProfile) -> Self {
         let access = match profile.permissions {
             Permissions { unconfined: true, .. } => Access::Everything,
             Permissions { network: true, .. } => Access::Network,
             _ => Access::Confined,
         };
-        let layers = layers.to_vec();
-        let job = profile.is_job.then(|| Arc::new(Job { access, layers }));
+        let job = profile.is_job.then_some(access);
         let mut users = link.users.lock();
         users.count += 1;
-        users.jobs.extend(job.clone());
+        users.jobs.extend(job);
         drop(users);
         Self { link, job }
     }
@@ -321,8 +292,8 @@ impl Drop for InUse {
         let mut users = self.link.users.lock();
         users.count -= 1;
         users.last_used = Instant::now();
-        if let Some(job) = &self.job {
-            users.jobs.retain(|other| !Arc::ptr_eq(other, job));
+        if let Some(position) = users.jobs.iter().position(|access| Some(*access) == self.job) {
+            users.jobs.remove(position);
         }
     }
 }

@@ -1,8 +1,7 @@
 //! Runs one command on the other machine, confined as well as that place allows, and tells the daemon how it goes.
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::PathBuf;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -36,24 +35,20 @@ use crate::working_copy::Invocation;
 
 /// Longer than a guard takes to end a tree that ignores `SIGTERM`.
 pub const STOP_TIMEOUT: Duration = Duration::from_secs(6);
-/// The daemon names no more than these.
-const MAX_NAMED_PATHS: usize = 1000;
 /// A job's ports are looked at often while it starts, and then less and less.
 const FIRST_PORT_CHECK: Duration = Duration::from_millis(25);
 const MAX_PORT_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct Commands {
-    folders: Folders,
+    pub folders: Folders,
     environment: Environment,
     is_disposable: bool,
     specs: SpecBuilder,
     // What a sandbox is worked out from. This machine has no config, tasks or secrets of the user's.
     home: Home,
     config: Config,
-    index: WorkspaceIndex,
     masker: Masker,
-    jobs: Mutex<HashMap<u64, Arc<OnceLock<ProcessTree>>>>,
-    next_job: AtomicU64,
+    jobs: Mutex<HashMap<u32, Arc<OnceLock<ProcessTree>>>>,
 }
 
 /// Sends a command's output to the daemon.
@@ -72,18 +67,12 @@ impl Commands {
                 is_overridden: true,
             },
             config: Config::default(),
-            index: WorkspaceIndex::empty(folders.roots[0].clone()),
             masker: Masker::new(&[]),
             is_disposable: setup.is_disposable,
             jobs: Mutex::default(),
-            next_job: AtomicU64::default(),
             folders,
             environment,
         }
-    }
-
-    pub fn has_jobs(&self) -> bool {
-        !self.jobs.lock().is_empty()
     }
 
     /// The error says why no command can be confined here.
@@ -91,16 +80,16 @@ impl Commands {
         let run = Run {
             command: Invocation {
                 argv: vec![own_executable()?.to_string_lossy().into_owned(), "--version".to_owned()],
-                dir: self.index.root.clone(),
+                dir: self.folders.roots[0].clone(),
                 ..Invocation::default()
             },
             umask: 0o022,
             timeout: Some(STOP_TIMEOUT),
             permissions: Default::default(),
             is_vetted: true,
-            is_job: false,
+            job: None,
         };
-        let (launch, _run_dir) = block_in_place(|| self.prepare(&run, &[]))?;
+        let (launch, _run_dir) = block_in_place(|| self.prepare(&run))?;
         let mut output = Captured::default();
         let outcome = Supervisor::start(Isolation::None)?
             .run(&launch, run.timeout, &CancellationToken::new(), &mut output)
@@ -115,12 +104,9 @@ impl Commands {
             channel: &to_daemon,
             processes: Arc::default(),
         };
-        let job = self.next_job.fetch_add(1, Ordering::Relaxed);
-        if run.is_job {
-            self.jobs.lock().insert(job, relay.processes.clone());
-        }
+        self.jobs.lock().extend(run.job.map(|id| (id, relay.processes.clone())));
         let ended = CancellationToken::new();
-        let telling_ports = tell_ports(&to_daemon, relay.processes.clone(), run.is_job, &ended);
+        let telling_ports = tell_ports(&to_daemon, relay.processes.clone(), run.job.is_some(), &ended);
         let awaiting_cancel = async {
             if ended.run_until_cancelled(from_daemon.read_u8()).await.is_some() {
                 stop.cancel();
@@ -128,31 +114,28 @@ impl Commands {
         };
         let running = async {
             let _signal_end = ended.clone().drop_guard();
-            self.launch(&run, copy, &stop, &mut relay).await
+            self.launch(&run, &stop, &mut relay).await
         };
         let (ran, (), ()) = tokio::join!(running, telling_ports, awaiting_cancel);
-        self.jobs.lock().remove(&job);
 
         let outcome = ran.unwrap_or_else(|error| Outcome {
             fault: Some(format!("could not start: {error:#}")),
             ..Outcome::default()
         });
-        let mut left_to_jobs = block_in_place(|| {
-            copy.note_run(outcome.made_hard_link || !self.is_confined(&run));
-            copy.left_to_jobs()
-        });
-        left_to_jobs.truncate(MAX_NAMED_PATHS);
+        let may_have_made_hard_links = outcome.made_hard_link || !self.is_confined(&run);
         let mut channel = from_daemon.unsplit(to_daemon.into_inner());
-        let told = protocol::send(&mut channel, &RunEvent::Ended { outcome, left_to_jobs }).await;
-        if run.is_job {
+        let told = protocol::send(&mut channel, &RunEvent::Ended(outcome)).await;
+        if let Some(id) = run.job {
+            self.jobs.lock().remove(&id);
             return Ok(());
         }
+        block_in_place(|| copy.note_run(may_have_made_hard_links));
         told?;
         block_in_place(|| copy.send_changes(&mut channel))
     }
 
-    async fn launch(&self, run: &Run, copy: &Copy, stop: &CancellationToken, relay: &mut Relay<'_>) -> Result<Outcome> {
-        let (mut launch, _run_dir) = block_in_place(|| self.prepare(run, &copy.left_to_jobs()))?;
+    async fn launch(&self, run: &Run, stop: &CancellationToken, relay: &mut Relay<'_>) -> Result<Outcome> {
+        let (mut launch, _run_dir) = block_in_place(|| self.prepare(run))?;
         let port_gate = PortGate::attach(&mut launch)?;
         let admitting = async {
             if let Some(gate) = port_gate {
@@ -180,14 +163,18 @@ impl Commands {
         !(run.permissions.unconfined || (self.is_disposable && run.permissions.network))
     }
 
-    fn prepare(&self, run: &Run, left_to_jobs: &[PathBuf]) -> Result<(Launch, RunDir)> {
+    fn prepare(&self, run: &Run) -> Result<(Launch, RunDir)> {
         let mut command = run.command.clone();
-        let caller = self.caller_for(&mut command, run.umask);
+        let roots = run
+            .job
+            .map_or(self.folders.roots.clone(), |id| self.folders.roots_of_job(id));
+        let index = WorkspaceIndex::empty(roots[0].clone());
+        let caller = self.caller_for(&mut command, &index.root, run.umask);
         let inputs = SandboxInputs {
             home: &self.home,
             caller: &caller,
             config: &self.config,
-            index: &self.index,
+            index: &index,
             masker: &self.masker,
         };
         let profile = CommandProfile {
@@ -196,15 +183,13 @@ impl Commands {
             ..CommandProfile::default()
         };
         let mut run_dir = self.specs.new_run_dir()?;
-        let rules_file = run_dir.dir.join("git-excludes");
         let mut sandbox = None;
         let mut env = spec::environment(&inputs, None, &profile);
         if self.is_confined(run) && self.is_disposable {
             sandbox = Some(spec::engine::in_own_place(&inputs));
         } else if self.is_confined(run) {
-            let roots = &self.folders.roots;
-            let mut on_host = self.specs.build_on_host(&mut run_dir, &inputs, &profile, roots)?;
-            on_host.readable.push(rules_file.clone());
+            let mut on_host = self.specs.build_on_host(&mut run_dir, &inputs, &profile, &roots)?;
+            on_host.readable.push(Environment::git_excludes(&self.folders));
             sandbox = Some(on_host);
             env = spec::environment(&inputs, Some(&run_dir), &profile);
         }
@@ -217,7 +202,7 @@ impl Commands {
         );
         // This spares `git status` a write that would have to travel.
         env.insert("GIT_OPTIONAL_LOCKS".to_owned(), "0".into());
-        env.insert("GIT_CEILING_DIRECTORIES".to_owned(), self.folders.prefix().into());
+        env.insert("GIT_CEILING_DIRECTORIES".to_owned(), self.folders.own.clone().into());
 
         // An image may have no /tmp.
         let has_own_temp = sandbox.is_some() && !self.is_disposable;
@@ -228,21 +213,17 @@ impl Commands {
         });
         let mut launch = command.into_launch(&caller, env);
         launch.spec = sandbox;
-        spec::copy::tune_git(
-            &mut launch,
-            &self.index.root,
-            self.environment.git_settings(left_to_jobs, &rules_file)?,
-        );
+        spec::copy::tune_git(&mut launch, &index.root, self.environment.git_settings.clone());
         Ok((launch, run_dir))
     }
 
     /// The daemon has chosen a task's program by the user's own Python environment, and this machine has another.
-    fn caller_for(&self, command: &mut Invocation, umask: u32) -> Caller {
+    fn caller_for(&self, command: &mut Invocation, root: &Path, umask: u32) -> Caller {
         let mut caller = Caller::unattended(command.dir.clone(), self.environment.variables.clone(), umask);
         if !command.is_discovered {
             return caller;
         }
-        if let Some(folder) = virtualenv::nearest(&LayeredTree::default(), &command.dir, &self.index.root) {
+        if let Some(folder) = virtualenv::nearest(&LayeredTree::default(), &command.dir, root) {
             let path = format!("{}/bin:{}", folder.display(), caller.var("PATH").unwrap_or_default());
             caller.env.insert("PATH".to_owned(), path.into());
             caller.env.insert("VIRTUAL_ENV".to_owned(), folder.into());

@@ -1,11 +1,12 @@
 //! The remote supervisor's copy of the workspace. All of this blocks.
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use devhelp_workspace::changes::transfer::{Replica, Report, Root};
 use parking_lot::Mutex;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::runtime::Handle;
 
 use super::channels::{Channel, blocking_reader, blocking_writer};
@@ -33,32 +34,38 @@ impl Copy {
         })))
     }
 
-    pub fn sync(&self, channel: &mut Channel, granted: Vec<PathBuf>, report: Report) -> Result<()> {
+    pub fn sync(&self, channel: &mut Channel, granted: Vec<PathBuf>) -> Result<()> {
         self.remove_secrets();
         let mut files = self.0.lock();
         files.granted = granted;
-        files.send(report, channel)?;
+        files.send(Report::Listing, channel)?;
+        receive(&mut files.replicas, channel, |_| Ok(()))
+    }
 
-        let runtime = Handle::current();
-        let mut input = blocking_reader(channel, &runtime);
-        for replica in &mut files.replicas {
-            replica.receive(&mut input)?;
+    /// Keeps a job's copy at `roots` up to date, until the daemon closes the channel.
+    pub fn serve_job(&self, channel: &mut Channel, roots: &[PathBuf]) -> Result<()> {
+        let mut replicas = Vec::new();
+        while Handle::current().block_on(channel.read_u8()).is_ok() {
+            if !replicas.is_empty() {
+                receive(&mut replicas, channel, |_| Ok(()))?;
+                continue;
+            }
+            // The daemon has just synced the main copy, and lets no command run there meanwhile.
+            let main = &self.0.lock().replicas;
+            replicas.extend(
+                main.iter()
+                    .zip(Root::all(roots))
+                    .map(|(replica, root)| replica.sibling(root)),
+            );
+            receive(&mut replicas, channel, |received| main[0].seed(&received[0]))?;
         }
-        drop(input);
-        let mut output = blocking_writer(channel, &runtime);
-        output.write_all(&[0])?;
-        Ok(output.flush()?)
+        Ok(())
     }
 
     pub fn note_run(&self, may_have_made_hard_links: bool) {
         for replica in &mut self.0.lock().replicas {
             replica.note_run(may_have_made_hard_links);
         }
-    }
-
-    pub fn left_to_jobs(&self) -> Vec<PathBuf> {
-        let files = self.0.lock();
-        files.replicas[0].left_to_jobs().map(PathBuf::from).collect()
     }
 
     pub fn send_changes(&self, channel: &mut Channel) -> Result<()> {
@@ -83,4 +90,20 @@ impl Files {
         }
         Ok(output.flush()?)
     }
+}
+
+/// The daemon hears that its changes have arrived only after `complete` has run.
+fn receive(
+    replicas: &mut [Replica],
+    channel: &mut Channel,
+    complete: impl FnOnce(&[Replica]) -> io::Result<()>,
+) -> Result<()> {
+    let runtime = Handle::current();
+    let mut input = blocking_reader(channel, &runtime);
+    for replica in replicas.iter_mut() {
+        replica.receive(&mut input)?;
+    }
+    drop(input);
+    complete(replicas).context("cannot copy the installed packages for a job")?;
+    Ok(runtime.block_on(channel.write_u8(0))?)
 }

@@ -14,7 +14,6 @@ use rustix::fs::Access;
 use super::folders::Folders;
 use super::protocol::Setup;
 use crate::process::{Launch, capture_unconfined};
-use crate::spec::withheld::escape_for_gitignore;
 
 const LOGIN_TIMEOUT: Duration = Duration::from_secs(10);
 const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
@@ -24,8 +23,8 @@ pub struct Environment {
     pub variables: Variables,
     /// Those of `variables` that the daemon has sent. None is taken for a secret of the place's.
     pub sent: Variables,
-    git_settings: Vec<(String, OsString)>,
-    git_excludes: String,
+    /// Each is a key of git's and its value.
+    pub git_settings: Vec<(String, OsString)>,
 }
 
 impl Environment {
@@ -55,28 +54,20 @@ impl Environment {
         // A repack would have to travel back, and the user's other worktrees would look deleted.
         git_settings.push(("gc.auto".to_owned(), "0".into()));
         git_settings.push(("maintenance.auto".to_owned(), "false".into()));
+        if !setup.git_excludes.is_empty() {
+            let file = Self::git_excludes(folders);
+            fs::write(&file, &setup.git_excludes)?;
+            git_settings.push(("core.excludesFile".to_owned(), file.into()));
+        }
         Ok(Self {
             variables,
             sent,
             git_settings,
-            git_excludes: setup.git_excludes.clone(),
         })
     }
 
-    /// Each is a key of git's and its value. Git is to ignore what jobs have written, or a commit would take that along.
-    ///
-    /// The ignore rules, if there are any, are written to `rules_file`.
-    pub fn git_settings(&self, left_to_jobs: &[PathBuf], rules_file: &Path) -> Result<Vec<(String, OsString)>> {
-        let mut settings = self.git_settings.clone();
-        let mut rules = self.git_excludes.clone();
-        for path in left_to_jobs {
-            rules += &format!("\n/{}\n", escape_for_gitignore(path));
-        }
-        if !rules.is_empty() {
-            fs::write(rules_file, rules)?;
-            settings.push(("core.excludesFile".to_owned(), rules_file.into()));
-        }
-        Ok(settings)
+    pub fn git_excludes(folders: &Folders) -> PathBuf {
+        folders.own.join("git-excludes")
     }
 
     pub fn programs(&self) -> BTreeSet<String> {

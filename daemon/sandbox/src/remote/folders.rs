@@ -10,7 +10,7 @@ use devhelp_workspace::changes::remove_tree;
 use devhelp_workspace::changes::transfer::RemotePaths;
 use devhelp_workspace::changes::twin::Relocation;
 
-use super::protocol::Setup;
+use super::protocol::{JOBS_FOLDER, Setup, job_paths};
 
 /// A new pod's first process ends once this file is in the supervisor's folder.
 pub const POD_END_MARK: &str = "ended";
@@ -25,6 +25,7 @@ pub struct Folders {
     pub own: PathBuf,
     /// The workspace, and its git directory if that lies outside.
     pub roots: Vec<PathBuf>,
+    pub relocation: Relocation,
     _lock: File,
 }
 
@@ -45,6 +46,7 @@ impl Folders {
             std::thread::spawn(move || remove_unused(&dir));
         }
         remove_tree(&own.join("sandbox/runs"))?;
+        remove_tree(&own.join(JOBS_FOLDER))?;
 
         let paths = RemotePaths {
             relocation: Relocation {
@@ -55,13 +57,16 @@ impl Folders {
         };
         Ok(Self {
             roots: setup.roots.iter().map(|root| paths.path(root)).collect(),
+            relocation: paths.relocation,
             own,
             _lock: lock,
         })
     }
 
-    pub fn prefix(&self) -> PathBuf {
-        self.own.join("fs")
+    /// Like [`Self::roots`], in a job's copy.
+    pub fn roots_of_job(&self, id: u32) -> Vec<PathBuf> {
+        let paths = job_paths(&self.relocation, id);
+        self.relocation.roots.iter().map(|root| paths.path(root)).collect()
     }
 
     /// So a pod ends with its link, even if nobody is left to delete it.

@@ -18,7 +18,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-use devhelp_workspace::changes::transfer::Report;
+use devhelp_workspace::changes::remove_tree;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::net::unix::pipe;
@@ -34,7 +34,7 @@ use self::copy::Copy;
 use self::environment::Environment;
 use self::folders::Folders;
 pub(crate) use self::folders::POD_END_MARK;
-use self::protocol::{GREETING, Place, Request, SILENCE_LIMIT, Setup};
+use self::protocol::{GREETING, Place, Request, SILENCE_LIMIT, Setup, job_paths};
 use crate::process;
 
 const USAGE: &str = "Usage: devhelp-remote --version
@@ -150,7 +150,7 @@ impl Server {
         rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable)?;
         let environment = Environment::new(variables, setup, &folders).await?;
         let copy = block_in_place(|| Copy::open(&folders, setup))?;
-        let (prefix, programs) = (folders.prefix(), environment.programs());
+        let (prefix, programs) = (folders.relocation.prefix.clone(), environment.programs());
         let commands = Commands::new(folders, environment, setup);
         let place = Place {
             prefix,
@@ -167,14 +167,13 @@ impl Server {
         };
         match request {
             Request::Open(_) => bail!("the daemon sent a second setup"),
-            Request::Sync { granted, is_for_jobs } => {
-                let report = match (self.commands.has_jobs(), is_for_jobs) {
-                    (false, _) => Report::Listing,
-                    (true, true) => Report::LeftToJobs,
-                    (true, false) => Report::UntrackedLeftToJobs,
-                };
-                block_in_place(|| self.copy.sync(&mut channel, granted, report))
-            }
+            Request::Sync { granted } => block_in_place(|| self.copy.sync(&mut channel, granted)),
+            Request::JobCopy { id } => block_in_place(|| {
+                let folders = &self.commands.folders;
+                let served = self.copy.serve_job(&mut channel, &folders.roots_of_job(id));
+                let _ = remove_tree(&job_paths(&folders.relocation, id).relocation.prefix);
+                served
+            }),
             Request::Run(run) => self.commands.run(*run, channel, &self.copy, stop).await,
             Request::Connect { port } => {
                 stop.run_until_cancelled(relay(channel, port)).await;

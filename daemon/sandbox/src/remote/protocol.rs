@@ -9,6 +9,8 @@ use std::time::{Duration, SystemTime};
 
 use devhelp_base::event::Stream;
 use devhelp_base::outcome::Outcome;
+use devhelp_workspace::changes::transfer::RemotePaths;
+use devhelp_workspace::changes::twin::Relocation;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
@@ -21,6 +23,7 @@ pub const GREETING: &str = concat!("devhelp-remote ", env!("CARGO_PKG_VERSION"),
 pub const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(10);
 /// After so long a silence, either side takes the link for broken.
 pub const SILENCE_LIMIT: Duration = Duration::from_secs(60);
+pub const JOBS_FOLDER: &str = "jobs";
 /// Room for the largest command, with its input.
 const MAX_MESSAGE_BYTES: usize = 64 << 20;
 
@@ -32,9 +35,10 @@ pub enum Request {
     Sync {
         /// The secret files that only the next command may have, relative to the workspace.
         granted: Vec<PathBuf>,
-        /// No command follows. The copy is only being kept up to date for jobs.
-        is_for_jobs: bool,
     },
+    /// Makes a copy for one job, which goes when the channel closes. Each time, the daemon sends a byte and then its
+    /// changes for each root, and a byte confirms them.
+    JobCopy { id: u32 },
     /// Gets [`RunEvent`]s. Unless it is a job, each root's changes follow. Closing the channel stops the command.
     Run(Box<Run>),
     /// The channel becomes a connection to a job's port.
@@ -82,7 +86,8 @@ pub struct Run {
     pub timeout: Option<Duration>,
     pub permissions: Permissions,
     pub is_vetted: bool,
-    pub is_job: bool,
+    /// For a job, the id of its copy.
+    pub job: Option<u32>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -90,11 +95,19 @@ pub enum RunEvent {
     Output(Stream, #[serde(with = "serde_bytes")] Vec<u8>),
     /// The ports that the command now listens on.
     Ports(BTreeSet<u16>),
-    Ended {
-        outcome: Outcome,
-        /// What jobs have written, relative to the workspace. No change there is sent.
-        left_to_jobs: Vec<PathBuf>,
-    },
+    Ended(Outcome),
+}
+
+/// Where a job's copy is, beside the `main` one that commands run in.
+pub fn job_paths(main: &Relocation, id: u32) -> RemotePaths {
+    let relocation = Relocation {
+        prefix: main.prefix.with_file_name(JOBS_FOLDER).join(format!("{id:08x}")),
+        roots: main.roots.clone(),
+    };
+    RemotePaths {
+        relocation,
+        folder: None,
+    }
 }
 
 pub async fn send(channel: &mut (impl AsyncWrite + Unpin), message: &impl Serialize) -> io::Result<()> {

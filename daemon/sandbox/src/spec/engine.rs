@@ -10,6 +10,7 @@ use devhelp_workspace::layer::workspace_roots;
 
 use super::rehearsal::cleaned_git_configs;
 use super::visible::VisiblePaths;
+use super::withheld::put_stand_ins;
 use super::{CommandProfile, RunDir, SandboxInputs, read_only};
 use crate::process::{CopySpec, SandboxSpec};
 
@@ -26,7 +27,7 @@ pub fn withheld(inputs: &SandboxInputs, profile: &CommandProfile) -> SandboxSpec
     let repositories = [root].into_iter().chain(&inputs.index.nested_repositories);
     let configs = repositories.flat_map(|repository| cleaned_git_configs(repository));
     let stand_ins = configs.map(|config| (config.path, config.content));
-    SandboxSpec {
+    let mut spec = SandboxSpec {
         hidden: hidden.cloned().collect(),
         writable: workspace_roots(root),
         network: profile.permissions.network,
@@ -35,7 +36,9 @@ pub fn withheld(inputs: &SandboxInputs, profile: &CommandProfile) -> SandboxSpec
             ..CopySpec::default()
         }),
         ..SandboxSpec::default()
-    }
+    };
+    put_stand_ins(inputs, &mut spec);
+    spec
 }
 
 /// Those of a task's `secrets` that are files or folders in the workspace.

@@ -71,12 +71,8 @@ impl SpecBuilder {
         profile: &CommandProfile,
         roots: &[PathBuf],
     ) -> Result<SandboxSpec> {
-        engine::on_host(
-            run_dir,
-            inputs,
-            profile,
-            (roots, &self.caches.dir_for(&inputs.index.root)),
-        )
+        // A job's copy shares the private home, in which packages may have been installed.
+        engine::on_host(run_dir, inputs, profile, (roots, &self.caches.dir_for(&self.dir)))
     }
 
     /// On a tier that rehearses, the changes go to `run_dir.layers`, which the caller has chosen.

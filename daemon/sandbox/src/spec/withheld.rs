@@ -130,7 +130,7 @@ pub fn make_git_ignore_stand_ins(inputs: &SandboxInputs, run_dir: &mut RunDir, s
     stand_ins.push((exclude_file, rules));
 }
 
-pub(crate) fn escape_for_gitignore(path: &Path) -> String {
+fn escape_for_gitignore(path: &Path) -> String {
     path.to_string_lossy()
         .replace('\\', "\\\\")
         .replace('[', "\\[")

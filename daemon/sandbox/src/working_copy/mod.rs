@@ -39,6 +39,7 @@ pub(crate) use self::runner::Runner;
 pub use self::saved::SavedCopy;
 pub(crate) use self::session::SessionCopies;
 pub use self::session::SessionCopy;
+use crate::engine::JobCopy;
 use crate::process::{Launch, OutputSink};
 use crate::spec::placeholder_leaks::PlaceholderLeaks;
 use crate::spec::{CommandProfile, SandboxInputs};
@@ -97,6 +98,11 @@ pub trait WorkingCopy: Send + Sync {
 
     /// What the command made in a twin that cannot be carried over as it is.
     fn left_behind(&self) -> Option<&Exported> {
+        None
+    }
+
+    /// For a job on an engine, the copy there that has to be kept up to date.
+    fn job_copy(&self) -> Option<Arc<JobCopy>> {
         None
     }
 

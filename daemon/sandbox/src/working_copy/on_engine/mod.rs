@@ -16,7 +16,7 @@ use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
 use devhelp_base::outcome::Outcome;
 use devhelp_proto::limits::MIB;
-use devhelp_workspace::changes::transfer::{Received, View};
+use devhelp_workspace::changes::transfer::{Received, RemotePaths, View};
 use devhelp_workspace::changes::twin::{Mask, Progress, Size};
 use devhelp_workspace::changes::{DraftStep, UndoStore};
 use devhelp_workspace::index::WorkspaceIndex;
@@ -33,8 +33,8 @@ use super::{
     FileOp, FileOpResult, Invocation, Overlay, PendingChanges, PreparedCommand, Runner, SavedCopy, StandInReport,
     WorkingCopy,
 };
-use crate::engine::{Files, InUse, Link};
-use crate::process::{Launch, OutputSink, SandboxSpec};
+use crate::engine::{Files, InUse, JobCopy, Link};
+use crate::process::{Launch, OutputSink};
 use crate::remote::channels::blocking_reader;
 use crate::remote::protocol::Run;
 use crate::spec::placeholder_leaks::is_in_new_git_objects;
@@ -42,6 +42,8 @@ use crate::spec::{CommandProfile, SandboxInputs, engine, withheld};
 
 /// After a cancel, a transfer that is under way has this long to end before its link is cut.
 const TRANSFER_GRACE: Duration = Duration::from_secs(2);
+/// A command that waits for the copy should see the last one's changes, but must not wait for a question about them.
+const MAX_HOLD: Duration = Duration::from_secs(5);
 const STOP_CHECK_INTERVAL: Duration = Duration::from_millis(50);
 const IN_GIT_FAULT: &str = "put the path of the engine's copy of the workspace into git, so nothing of it is kept. \
     Use a relative path, or commit in a command of its own";
@@ -55,6 +57,9 @@ pub struct OnEngine {
     /// From `prepare` until the command has ended.
     borrowed: Option<Borrowed>,
     left_out: LeftOut,
+    job_copy: Option<Arc<JobCopy>>,
+    /// Keeps the next command out of the copy while this one's changes are applied.
+    holding: Option<AbortOnDropHandle<()>>,
 }
 
 /// What did not travel, in either direction. All paths are real ones.
@@ -63,8 +68,6 @@ pub struct LeftOut {
     pub received: Received,
     /// The folders of installed packages and builds that only this machine has. Only found after a failure.
     pub kept_here: Vec<PathBuf>,
-    /// What jobs have written there.
-    pub left_to_jobs: Vec<PathBuf>,
 }
 
 struct Borrowed {
@@ -73,6 +76,8 @@ struct Borrowed {
     run: Run,
     layers: Vec<OverlayLayer>,
     masks: Vec<(PathBuf, Mask)>,
+    /// The same with the paths of a job's copy.
+    job_masks: Vec<(PathBuf, Mask)>,
     granted: Vec<PathBuf>,
     budget: Size,
     runtime: Handle,
@@ -88,23 +93,14 @@ impl OnEngine {
             passed_variables,
             borrowed: None,
             left_out: LeftOut::default(),
+            job_copy: None,
+            holding: None,
         }
     }
 
-    /// Brings the copy up to date for the jobs there, unless a command has it.
-    pub fn follow_workspace(link: &Link, inputs: &SandboxInputs<'_>) {
-        let Ok(mut files) = link.files.try_lock() else { return };
-        let spec = withheld_from(inputs, &CommandProfile::default());
-        let view = View {
-            index: inputs.index,
-            layers: &link.layers_for_jobs(),
-            masks: &engine::masks(&spec, &files.committed_secrets, &link.paths),
-            granted: &[],
-        };
-        if let Err(error) = link.sync(&mut files, view, None, &Handle::current()) {
-            tracing::debug!("cannot update a job's copy: {error}");
-            link.cut();
-        }
+    /// Those of the copy that the command runs in.
+    fn paths(&self) -> &RemotePaths {
+        self.job_copy.as_ref().map_or(&self.link.paths, |copy| &copy.paths)
     }
 
     /// Writes the command's changes to the run's layers. `beneath` is the draft that it saw.
@@ -141,7 +137,6 @@ impl OnEngine {
     fn check_changes(&mut self, files: &mut Files, ended: &mut relay::Ended) {
         let paths = &self.link.paths;
         let root = &paths.relocation.roots[0];
-        self.left_out.left_to_jobs = ended.left_to_jobs.iter().map(|path| root.join(path)).collect();
         let outcome = &mut ended.outcome;
         if !outcome.passed() {
             let workspace = &mut files.sources[0];
@@ -171,16 +166,21 @@ impl WorkingCopy for OnEngine {
     ) -> Result<PreparedCommand> {
         let draft = self.changes.runner.draft.as_ref();
         let beneath = draft.map(|draft| draft.files.layers().to_vec()).unwrap_or_default();
-        let in_use = InUse::new(self.link.clone(), profile, &beneath);
-        let mut files = self.link.files.clone().lock_owned().await;
-        files.committed_secrets = std::mem::take(&mut command.committed_secrets);
+        let in_use = InUse::new(self.link.clone(), profile);
+        let files = self.link.files.clone().lock_owned().await;
+        let committed_secrets = std::mem::take(&mut command.committed_secrets);
+        if profile.is_job {
+            let opened = JobCopy::open(&self.link, beneath.clone(), committed_secrets.clone()).await;
+            self.job_copy = Some(Arc::new(opened.context("the link to the engine is broken")?));
+        }
+        let paths = self.paths().clone();
         self.link
             .has_unseen_code
             .fetch_or(!profile.is_vetted, Ordering::Relaxed);
         block_in_place(|| {
             let mut run_dir = self.changes.runner.new_run_dir()?;
             run_dir.layers = workspace_layers(&inputs.index.root, &run_dir.dir);
-            let mut spec = withheld_from(inputs, profile);
+            let mut spec = engine::withheld(inputs, profile);
             if command.git_ignores_stand_ins {
                 withheld::make_git_ignore_stand_ins(inputs, &mut run_dir, &mut spec);
             }
@@ -202,22 +202,24 @@ impl WorkingCopy for OnEngine {
                     .extend(set.map(|(name, value)| (name.clone(), value.to_str().map(str::to_owned))));
             }
             let spec = launch.spec.as_ref().context("the run has no spec")?;
-            let masks = engine::masks(spec, &files.committed_secrets, &self.link.paths);
+            let masks = engine::masks(spec, &committed_secrets, &self.link.paths);
+            let job_masks = engine::masks(spec, &committed_secrets, &paths);
             run_dir.hidden.extend(masks.iter().map(|(path, _)| path.clone()));
 
             self.borrowed = Some(Borrowed {
                 files,
                 _in_use: in_use,
                 run: Run {
-                    command: outgoing::translated(command, &self.link.paths),
+                    command: outgoing::translated(command, &paths),
                     umask: inputs.caller.umask,
                     timeout: None,
                     permissions: profile.permissions,
                     is_vetted: profile.is_vetted,
-                    is_job: profile.is_job,
+                    job: self.job_copy.as_ref().map(|copy| copy.id),
                 },
                 layers: beneath,
                 masks,
+                job_masks,
                 granted: engine::granted_files(inputs, profile.secrets),
                 budget: Size::within(&inputs.home.state_dir, inputs.config.limits.copy_mib),
                 runtime: Handle::current(),
@@ -236,7 +238,7 @@ impl WorkingCopy for OnEngine {
         let (Some(borrowed), Some(run_dir)) = (&mut self.borrowed, &mut self.changes.runner.run_dir) else {
             return;
         };
-        let link = &self.link;
+        let (link, job_copy) = (&self.link, self.job_copy.as_ref());
         let view = View {
             index,
             layers: &borrowed.layers,
@@ -247,7 +249,9 @@ impl WorkingCopy for OnEngine {
         let synced = std::thread::scope(|scope| {
             scope.spawn(move || cut_if_stuck(link, progress, &is_done));
             let _signal_end = done;
-            link.sync(&mut borrowed.files, view, Some(progress), &borrowed.runtime)
+            link.sync(&mut borrowed.files, view, progress, &borrowed.runtime)?;
+            let masks = &borrowed.job_masks;
+            job_copy.map_or(Ok(()), |copy| copy.send(View { masks, ..view }, progress))
         });
         // What the command never sees must not go with a folder that it moves or removes.
         for source in &borrowed.files.sources {
@@ -289,10 +293,10 @@ impl WorkingCopy for OnEngine {
             self.changes.runner.run_dir = None;
             return Ok(failure);
         }
-        // A job shares the copy with the commands that follow it.
-        let mut files = Some(borrowed.files).filter(|_| !borrowed.run.is_job);
+        // A job has a copy of its own by now.
+        let mut files = Some(borrowed.files).filter(|_| self.job_copy.is_none());
         let started = Instant::now();
-        let mut output = RealPaths::new(output, self.link.paths.relocation.clone());
+        let mut output = RealPaths::new(output, self.paths().relocation.clone());
         let run = Run {
             timeout,
             ..borrowed.run
@@ -316,6 +320,12 @@ impl WorkingCopy for OnEngine {
                 }
             }
         };
+        if !self.changes.is_unchanged() {
+            self.holding = Some(AbortOnDropHandle::new(tokio::spawn(async move {
+                tokio::time::sleep(MAX_HOLD).await;
+                drop(files);
+            })));
+        }
         if outcome.duration_ms == 0 {
             outcome.duration_ms = started.elapsed().as_millis() as u64;
         }
@@ -325,6 +335,10 @@ impl WorkingCopy for OnEngine {
         outcome.fault = outcome.fault.map(|fault| output.translate(&fault));
         output.finish().await?;
         Ok(outcome)
+    }
+
+    fn job_copy(&self) -> Option<Arc<JobCopy>> {
+        self.job_copy.clone()
     }
 
     fn left_out(&self) -> Option<&LeftOut> {
@@ -362,12 +376,6 @@ impl WorkingCopy for OnEngine {
     fn leave_on_disk(&mut self) {
         self.changes.leave_on_disk();
     }
-}
-
-fn withheld_from(inputs: &SandboxInputs, profile: &CommandProfile) -> SandboxSpec {
-    let mut spec = engine::withheld(inputs, profile);
-    withheld::put_stand_ins(inputs, &mut spec);
-    spec
 }
 
 /// A sync stops between two files. On a link that has stalled it would never get there.

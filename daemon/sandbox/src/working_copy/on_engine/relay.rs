@@ -1,7 +1,6 @@
 //! Starts a command on an engine, and relays its output, its ports and a cancel until it has ended.
 
 use std::io;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,8 +20,6 @@ const CANCEL_TIMEOUT: Duration = Duration::from_secs(4);
 
 pub struct Ended {
     pub outcome: Outcome,
-    /// What jobs have written there, relative to the workspace.
-    pub left_to_jobs: Vec<PathBuf>,
     /// The command's changes follow on this.
     pub channel: Channel,
 }
@@ -34,7 +31,7 @@ pub async fn run(
     cancel: &CancellationToken,
     output: &mut dyn OutputSink,
 ) -> Result<io::Result<Ended>> {
-    let mut forwarder = run.is_job.then(|| Forwarder::new(link.clone()));
+    let mut forwarder = run.job.is_some().then(|| Forwarder::new(link.clone()));
     let channel = match link.request(&Request::Run(Box::new(run))).await {
         Ok(channel) => channel,
         Err(error) => return Ok(Err(error)),
@@ -62,7 +59,7 @@ pub async fn run(
                     }
                     *ports.lock() = open;
                 }
-                Ok(RunEvent::Ended { outcome, left_to_jobs }) => return anyhow::Ok(Ok((outcome, left_to_jobs))),
+                Ok(RunEvent::Ended(outcome)) => return anyhow::Ok(Ok(outcome)),
                 Err(error) => return Ok(Err(error)),
             }
         }
@@ -72,9 +69,8 @@ pub async fn run(
         () = stopping => Err(io::Error::other("it did not answer a cancel")),
     };
     ports.lock().clear();
-    Ok(ended.map(|(outcome, left_to_jobs)| Ended {
+    Ok(ended.map(|outcome| Ended {
         outcome,
-        left_to_jobs,
         channel: events.unsplit(to_remote),
     }))
 }

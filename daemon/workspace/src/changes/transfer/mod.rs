@@ -11,6 +11,7 @@ mod paths;
 mod record;
 mod replica;
 mod scan;
+mod seed;
 mod sending;
 mod source;
 #[cfg(test)]

@@ -32,16 +32,7 @@ impl RemotePaths {
             return OsString::from_vec(prefixed.into_owned());
         };
         let root = self.relocation.path(&self.relocation.roots[0]);
-        let root = root.as_os_str().as_bytes();
-        let mut translated = Vec::new();
-        let mut done = 0;
-        for start in memmem::find_iter(&prefixed, root) {
-            translated.extend_from_slice(&prefixed[done..start]);
-            translated.extend_from_slice(folder.as_os_str().as_bytes());
-            done = start + root.len();
-        }
-        translated.extend_from_slice(&prefixed[done..]);
-        OsString::from_vec(translated)
+        OsString::from_vec(replace_all(&prefixed, &root, folder))
     }
 
     /// The target that a link from there has here.
@@ -67,4 +58,17 @@ pub(super) fn stays_inside(root: &Path, dir: &Path, target: &Path) -> bool {
     let ups = steps().take_while(|step| *step == Component::ParentDir).count();
     // After a name, which may be a link, `..` can lead anywhere.
     ups <= depth && steps().skip(ups).all(|step| matches!(step, Component::Normal(_)))
+}
+
+pub(super) fn replace_all(text: &[u8], old: &Path, new: &Path) -> Vec<u8> {
+    let (old, new) = (old.as_os_str().as_bytes(), new.as_os_str().as_bytes());
+    let mut replaced = Vec::new();
+    let mut done = 0;
+    for start in memmem::find_iter(text, old) {
+        replaced.extend_from_slice(&text[done..start]);
+        replaced.extend_from_slice(new);
+        done = start + old.len();
+    }
+    replaced.extend_from_slice(&text[done..]);
+    replaced
 }

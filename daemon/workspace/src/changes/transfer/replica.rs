@@ -1,6 +1,5 @@
 //! The other machine's side of a transfer: a copy that takes the daemon's files, and reports what commands did to it.
 
-use std::collections::BTreeSet;
 use std::fs::{self, Metadata};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
@@ -10,6 +9,7 @@ use std::time::SystemTime;
 use super::entry::{self, Change, Entry, invalid};
 use super::record::{FileState, NANOS_PER_SECOND, Node, modified_nanos};
 use super::scan::{Listing, Side, ToSend, looks_own};
+use super::seed::{Roots, copy_own_dir};
 use super::writer::Writer;
 use super::{Root, Tree, own_dirs};
 use crate::changes::disk::files;
@@ -18,7 +18,6 @@ use crate::changes::twin::dirty::Dirty;
 use crate::changes::twin::manifest::Version;
 use crate::changes::twin::source::Masks;
 use crate::changes::twin::sync_file::remove_bytecode_of;
-use crate::git::Tracked;
 
 /// Two machines' clocks are never quite equal, and correcting a small difference would only give every file a new time.
 const MIN_CORRECTED_SKEW: i64 = 2 * NANOS_PER_SECOND;
@@ -36,9 +35,6 @@ struct State {
     last_run: i64,
     /// The copy has a build of its own that decides by the times of files what to build again.
     has_timed_build: bool,
-    /// What running jobs have written. It is neither sent nor put back.
-    left_to_jobs: BTreeSet<PathBuf>,
-    tracked: Tracked,
 }
 
 /// What a replica tells of the ways in which it differs from what the daemon sent.
@@ -48,10 +44,6 @@ pub enum Report {
     Changes,
     /// Nobody wants them, so they are only named. The daemon then puts them back.
     Listing,
-    /// A running job has made them, and may need them. They are not told until a `Listing`.
-    LeftToJobs,
-    /// The same, but the files that git tracks are put back. A command must neither test nor commit a job's version.
-    UntrackedLeftToJobs,
 }
 
 impl Replica {
@@ -64,8 +56,6 @@ impl Replica {
             skew: if skew.abs() < MIN_CORRECTED_SKEW { 0 } else { skew },
             last_run: now(),
             has_timed_build: false,
-            left_to_jobs: BTreeSet::new(),
-            tracked: Tracked::new(&root.path),
         };
         Ok(Self {
             tree: Tree::at(root),
@@ -81,21 +71,39 @@ impl Replica {
         }
     }
 
-    pub fn left_to_jobs(&self) -> impl Iterator<Item = &Path> {
-        let paths = self.state.left_to_jobs.iter();
-        paths.filter_map(|path| path.strip_prefix(&self.tree.root.path).ok())
+    /// Makes a job's copy at `root`. Once that has had its files, [`Self::seed`] completes it.
+    pub fn sibling(&self, root: Root) -> Self {
+        let state = State {
+            root: root.clone(),
+            last_run: now(),
+            ..self.state
+        };
+        Self {
+            tree: Tree::at(root),
+            state,
+        }
+    }
+
+    /// Gives `sibling` the packages and builds that this copy has.
+    pub fn seed(&self, sibling: &Self) -> io::Result<()> {
+        let roots = Roots {
+            from: &self.tree.root.path,
+            to: &sibling.tree.root.path,
+        };
+        let mut pending = vec![(PathBuf::new(), &self.tree.record)];
+        while let Some((path, dir)) = pending.pop() {
+            for (name, node) in &dir.entries {
+                match node {
+                    Node::Dir(inner) => pending.push((path.join(name), inner)),
+                    Node::Own { here: true, .. } if !own_dirs::is_cache(name) => copy_own_dir(&path.join(name), roots)?,
+                    Node::Own { .. } | Node::File(_) => {}
+                }
+            }
+        }
+        Ok(())
     }
 
     pub fn send(&mut self, report: Report, output: &mut impl Write) -> io::Result<()> {
-        let state = &mut self.state;
-        let is_put_back = |path: &PathBuf| match report {
-            Report::Listing => true,
-            Report::UntrackedLeftToJobs => state.tracked.lookup().holds(path),
-            Report::Changes | Report::LeftToJobs => false,
-        };
-        for path in state.left_to_jobs.extract_if(.., is_put_back) {
-            self.tree.dirty.add_tree(&path);
-        }
         // A command may have removed the copy itself.
         fs::create_dir_all(&self.tree.root.path)?;
         let mut side = Reporting {
@@ -107,6 +115,7 @@ impl Replica {
     }
 
     pub fn receive(&mut self, input: &mut impl Read) -> io::Result<()> {
+        fs::create_dir_all(&self.tree.root.path)?;
         let mut writer = Writer::at(&self.tree.root.path)?;
         let started = now();
         while let Some(entry) = Entry::read(input)? {
@@ -127,8 +136,7 @@ impl Replica {
         let path = self.tree.root.path.join(&entry.path);
         let record = self.tree.record.below(relative_dir)?;
         let dir = writer.open(relative_dir)?;
-        let state = &mut self.state;
-        state.left_to_jobs.remove(&path);
+        let state = &self.state;
 
         match &entry.change {
             Change::Removed => {
@@ -224,24 +232,6 @@ struct Reporting<'a> {
 }
 
 impl Side for Reporting<'_> {
-    fn ignores(&self, path: &Path) -> bool {
-        self.state.left_to_jobs.contains(path)
-    }
-
-    fn holds_back(&mut self, path: &Path) -> bool {
-        let is_left = match self.report {
-            // Git's data must stay whole, so what a job does there is put back at once.
-            _ if self.state.root.has_git_data_at(path) => false,
-            Report::LeftToJobs => true,
-            Report::UntrackedLeftToJobs => !self.state.tracked.lookup().holds(path),
-            Report::Changes | Report::Listing => false,
-        };
-        if is_left {
-            self.state.left_to_jobs.insert(path.to_owned());
-        }
-        is_left
-    }
-
     fn is_own(&mut self, dir: &Path, listing: &Listing, record: Option<&Node>) -> bool {
         let holds_only_own_dirs =
             || !listing.is_empty() && listing.keys().all(|name| own_dirs::is_own_at(&dir.join(name)));

@@ -28,16 +28,6 @@ pub trait Side {
     /// Takes out of a directory's listing what is to count as absent.
     fn withhold(&mut self, _dir: &Path, _listing: &mut Listing) {}
 
-    /// Whether the entry is passed over, whatever has become of it.
-    fn ignores(&self, _path: &Path) -> bool {
-        false
-    }
-
-    /// Called for an entry that differs from its record. After `true` it is passed over, and its record stays.
-    fn holds_back(&mut self, _path: &Path) -> bool {
-        false
-    }
-
     fn is_own(&mut self, dir: &Path, listing: &Listing, record: Option<&Node>) -> bool;
 
     /// Whether a file of this side takes the place of a folder that the other side keeps to itself.
@@ -149,7 +139,6 @@ impl<'a, S: Side, W: Write> Scan<'a, S, W> {
             }
             let path = path.join(name);
             match found {
-                _ if self.side.ignores(&path) => {}
                 Found::Stored { metadata, .. } if metadata.is_dir() => {
                     self.dir(&path, source, metadata, record, is_unknown)?;
                 }
@@ -166,7 +155,6 @@ impl<'a, S: Side, W: Write> Scan<'a, S, W> {
         match parent.entries.get(name) {
             None => Ok(()),
             Some(Node::Own { .. }) => self.set_own(path, parent, false),
-            Some(_) if self.side.ignores(path) || self.side.holds_back(path) => Ok(()),
             Some(_) => {
                 parent.entries.remove(name);
                 self.send(path, Change::Removed)
@@ -211,9 +199,6 @@ impl<'a, S: Side, W: Write> Scan<'a, S, W> {
             return self.set_own(path, parent, false);
         }
         if !matches!(parent.entries.get(name), Some(Node::Dir(dir)) if dir.mode == mode) {
-            if self.side.holds_back(path) {
-                return Ok(());
-            }
             is_unknown = true;
             parent.put_dir(name, mode);
             self.send(path, Change::Dir { mode })?;
@@ -254,9 +239,7 @@ impl<'a, S: Side, W: Write> Scan<'a, S, W> {
             let modified = self.side.time_to_send(path, metadata);
             self.content(path, file, (metadata.len(), file_mode(metadata.mode()), modified), old)?
         };
-        if let Some(state) = state {
-            parent.put_file(name, state, Version::if_settled(metadata, self.started));
-        }
+        parent.put_file(name, state, Version::if_settled(metadata, self.started));
         Ok(())
     }
 
@@ -265,62 +248,53 @@ impl<'a, S: Side, W: Write> Scan<'a, S, W> {
         let old = file_on_record(parent, name).map(|old| old.state);
         let modified = path.symlink_metadata().map_or(0, |real| modified_nanos(&real));
         let content = io::Cursor::new(text);
-        if let Some(state) = self.content(path, content, (text.len() as u64, STAND_IN_MODE, modified), old)? {
-            parent.put_file(name, state, None);
-        }
+        let state = self.content(path, content, (text.len() as u64, STAND_IN_MODE, modified), old)?;
+        parent.put_file(name, state, None);
         Ok(())
     }
 
-    /// Returns the state to record, unless the link is held back.
-    fn link(&mut self, path: &Path, target: OsString, old: Option<FileState>) -> io::Result<Option<FileState>> {
+    /// Returns the state to record.
+    fn link(&mut self, path: &Path, target: OsString, old: Option<FileState>) -> io::Result<FileState> {
         let target = self.side.target_to_send(path, target);
         let state = FileState::of_link(&target);
         if old != Some(state) {
-            if self.side.holds_back(path) {
-                return Ok(None);
-            }
             if self.side.sends_content() {
                 self.send(path, Change::Link { target })?;
             } else {
                 self.send(path, Change::Listed(state))?;
             }
         }
-        Ok(Some(state))
+        Ok(state)
     }
 
-    /// Returns the state to record, unless the file is held back.
+    /// Returns the state to record.
     fn content(
         &mut self,
         path: &Path,
         mut content: impl Read + Seek,
         (size, mode, modified): (u64, u32, i64),
         old: Option<FileState>,
-    ) -> io::Result<Option<FileState>> {
+    ) -> io::Result<FileState> {
         let is_source = old.is_some() && self.side.is_source(path);
         if let Some(old) = old.filter(|old| old.size == size && old.mode == Some(mode)) {
             let state = FileState::of_file(Digest::of_content(&mut content)?, mode, modified);
             if state == old {
-                return Ok(Some(state));
+                return Ok(state);
             }
             if state.digest == old.digest {
                 match self.side.for_new_time(path) {
                     ToSend::Time => {
-                        return self
-                            .send(path, Change::Dated { modified, is_source })
-                            .map(|()| Some(state));
+                        return self.send(path, Change::Dated { modified, is_source }).map(|()| state);
                     }
-                    ToSend::Nothing => return Ok(Some(state)),
+                    ToSend::Nothing => return Ok(state),
                     ToSend::WholeFile => {}
                 }
             }
             content.rewind()?;
         }
-        if self.side.holds_back(path) {
-            return Ok(None);
-        }
         if !self.side.sends_content() {
             let state = FileState::of_file(Digest::of_content(content)?, mode, modified);
-            return self.send(path, Change::Listed(state)).map(|()| Some(state));
+            return self.send(path, Change::Listed(state)).map(|()| state);
         }
         self.send(
             path,
@@ -336,7 +310,7 @@ impl<'a, S: Side, W: Write> Scan<'a, S, W> {
             modified,
         );
         self.progress.files.fetch_add(1, Ordering::Relaxed);
-        Ok(Some(state))
+        Ok(state)
     }
 
     fn send(&mut self, path: &Path, change: Change) -> io::Result<()> {
