@@ -78,3 +78,27 @@ fn installed_packages_outlast_the_container() {
     wait_until("the container is gone", || Engine::current().places(&world).is_empty());
     super::sh(&world, "cat node_modules/x", &[]).code(0).out("kept");
 }
+
+#[test(needs = [Engine::containers])]
+fn a_job_that_names_the_devcontainers_folder_never_gets_the_commands_copy() {
+    let world = world();
+    let settings =
+        json!({"image": IMAGE, "remoteUser": "dev", "workspaceFolder": "/src", "containerEnv": {"APP": "/src"}});
+    world.write(".devcontainer.json", settings.to_string());
+    world.write(
+        "writer.sh",
+        "cat /src/a.txt; echo job >/src/a.txt; echo own >/tmp/x; cat /tmp/x\n",
+    );
+    world.run(&["trust"]).code(0);
+    let script = "echo named >/src/b; cat b $APP/b; sh writer.sh 2>/dev/null";
+    for flags in [&[][..], &["--escalate", "network", "--yes"]] {
+        let start = ["exec", "--background", "--sandbox", "container"];
+        world
+            .run(&[&start, flags, &["--", "sh", "-c", script]].concat())
+            .code(0);
+        wait_until("the job has ended", || {
+            world.list(&["jobs"]).iter().all(|job| job["state"] == "done")
+        });
+        assert_eq!(world.run(&["jobs", "logs"]).stdout, "named\nnamed\nown\n");
+    }
+}

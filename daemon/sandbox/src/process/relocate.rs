@@ -3,11 +3,23 @@
 use std::mem::take;
 use std::path::PathBuf;
 
+use devhelp_workspace::changes::transfer::RemotePaths;
 use devhelp_workspace::changes::twin::Relocation;
 
 use super::{Launch, SandboxSpec};
 
 impl Launch {
+    /// For the arguments, the input, the script and the variables.
+    pub(crate) fn translate_paths(&mut self, paths: &RemotePaths) {
+        let script = self.script.iter_mut().map(|script| &mut script.content);
+        for text in self.argv.iter_mut().chain(&mut self.stdin).chain(script) {
+            *text = paths.text(text);
+        }
+        for (_, value) in &mut self.env {
+            *value = paths.word(value);
+        }
+    }
+
     /// Does nothing unless the spec has a copy.
     pub(super) fn relocated(mut self) -> Self {
         let Some(spec) = &mut self.spec else { return self };

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -43,6 +44,8 @@ pub struct Commands {
     pub folders: Folders,
     environment: Environment,
     is_disposable: bool,
+    /// Set once the probe has passed.
+    can_confine: AtomicBool,
     specs: SpecBuilder,
     // What a sandbox is worked out from. This machine has no config, tasks or secrets of the user's.
     home: Home,
@@ -69,6 +72,7 @@ impl Commands {
             config: Config::default(),
             masker: Masker::new(&[]),
             is_disposable: setup.is_disposable,
+            can_confine: AtomicBool::new(false),
             jobs: Mutex::default(),
             folders,
             environment,
@@ -94,7 +98,9 @@ impl Commands {
         let outcome = Supervisor::start(Isolation::None)?
             .run(&launch, run.timeout, &CancellationToken::new(), &mut output)
             .await?;
-        output.into_stdout(&launch, &outcome).map(drop)
+        output.into_stdout(&launch, &outcome)?;
+        self.can_confine.store(true, Ordering::Relaxed);
+        Ok(())
     }
 
     pub async fn run(&self, run: Run, channel: Channel, copy: &Copy, stop: CancellationToken) -> Result<()> {
@@ -158,9 +164,11 @@ impl Commands {
         }
     }
 
-    /// In a place of devhelp's own, the network is all that there is to guard.
+    /// In a place of devhelp's own there is only the network to guard, and the commands' copy from a job.
     fn is_confined(&self, run: &Run) -> bool {
-        !(run.permissions.unconfined || (self.is_disposable && run.permissions.network))
+        let is_guarded_job = run.job.is_some() && self.can_confine.load(Ordering::Relaxed);
+        let needs_no_walls = self.is_disposable && run.permissions.network && !is_guarded_job;
+        !(run.permissions.unconfined || needs_no_walls)
     }
 
     fn prepare(&self, run: &Run) -> Result<(Launch, RunDir)> {
@@ -186,7 +194,13 @@ impl Commands {
         let mut sandbox = None;
         let mut env = spec::environment(&inputs, None, &profile);
         if self.is_confined(run) && self.is_disposable {
-            sandbox = Some(spec::engine::in_own_place(&inputs));
+            // Through the commands' copy, a job would serve old files, and its writes would come back as a command's.
+            let closed = if run.job.is_some() {
+                &self.folders.roots[..]
+            } else {
+                &[]
+            };
+            sandbox = Some(spec::engine::in_own_place(&inputs, &profile, closed));
         } else if self.is_confined(run) {
             let mut on_host = self.specs.build_on_host(&mut run_dir, &inputs, &profile, &roots)?;
             on_host.readable.push(Environment::git_excludes(&self.folders));
@@ -213,6 +227,9 @@ impl Commands {
         });
         let mut launch = command.into_launch(&caller, env);
         launch.spec = sandbox;
+        if let Some(id) = run.job {
+            launch.translate_paths(&self.folders.main_to_job(id));
+        }
         spec::copy::tune_git(&mut launch, &index.root, self.environment.git_settings.clone());
         Ok((launch, run_dir))
     }

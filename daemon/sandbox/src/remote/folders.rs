@@ -69,6 +69,20 @@ impl Folders {
         self.relocation.roots.iter().map(|root| paths.path(root)).collect()
     }
 
+    /// Rewrites each mention of the commands' copy to a job's. A devcontainer's scripts and variables name its folder.
+    pub fn main_to_job(&self, id: u32) -> RemotePaths {
+        let job_root = self.roots_of_job(id).swap_remove(0);
+        let relocation = Relocation {
+            // No path has this prefix. It only marks the mentions until they get the folder.
+            prefix: self.own.join("main"),
+            roots: vec![self.roots[0].clone()],
+        };
+        RemotePaths {
+            relocation,
+            folder: Some(job_root),
+        }
+    }
+
     /// So a pod ends with its link, even if nobody is left to delete it.
     pub fn mark_end(dir: &Path) {
         if std::env::var_os("DEVHELP_POD").is_some() {

@@ -70,12 +70,25 @@ pub fn masks(spec: &SandboxSpec, committed_secrets: &[(PathBuf, String)], paths:
     masks
 }
 
-/// In a container or a pod of devhelp's own, a command may write wherever its user may. It only has no network.
-pub fn in_own_place(inputs: &SandboxInputs) -> SandboxSpec {
-    let everything = vec![PathBuf::from("/")];
+/// In a container or a pod of devhelp's own, a command may write wherever its user may, but for what is `closed` to it.
+pub fn in_own_place(inputs: &SandboxInputs, profile: &CommandProfile, closed: &[PathBuf]) -> SandboxSpec {
+    let everything = PathBuf::from("/");
+    let mut writable = Vec::new();
+    // Landlock can only allow, so the way to leave a folder out is to allow what lies beside it.
+    let mut pending = vec![everything.clone()];
+    while let Some(path) = pending.pop() {
+        if !closed.iter().any(|dir| dir.starts_with(&path)) {
+            writable.push(path);
+        } else if !closed.contains(&path) {
+            let entries = std::fs::read_dir(path).into_iter().flatten().flatten();
+            pending.extend(entries.map(|entry| entry.path()));
+        }
+    }
     SandboxSpec {
-        writable: everything.clone(),
-        own_sockets: everything,
+        writable,
+        listable: vec![everything.clone()],
+        own_sockets: vec![everything],
+        network: profile.permissions.network,
         has_open_files: true,
         landlock_abi: inputs.landlock_abi(),
         ..SandboxSpec::default()

@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 
 use memchr::memmem;
 
-use crate::changes::twin::Relocation;
+use crate::changes::twin::relocation::{Relocation, is_in_name};
 
 #[derive(Debug, Clone)]
 pub struct RemotePaths {
@@ -64,7 +64,8 @@ pub(super) fn replace_all(text: &[u8], old: &Path, new: &Path) -> Vec<u8> {
     let (old, new) = (old.as_os_str().as_bytes(), new.as_os_str().as_bytes());
     let mut replaced = Vec::new();
     let mut done = 0;
-    for start in memmem::find_iter(text, old) {
+    let is_whole = |start: &usize| !text.get(start + old.len()).copied().is_some_and(is_in_name);
+    for start in memmem::find_iter(text, old).filter(is_whole) {
         replaced.extend_from_slice(&text[done..start]);
         replaced.extend_from_slice(new);
         done = start + old.len();

@@ -14,7 +14,7 @@ pub(super) mod manifest;
 mod neighbours;
 mod outdated;
 pub(super) mod own_dirs;
-mod relocation;
+pub(super) mod relocation;
 mod rewriting;
 mod size;
 pub(super) mod source;

@@ -131,6 +131,6 @@ fn begins_path(before: &[u8]) -> bool {
     }
 }
 
-fn is_in_name(byte: u8) -> bool {
+pub fn is_in_name(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || b"._-".contains(&byte) || !byte.is_ascii()
 }
