@@ -203,7 +203,10 @@ impl WorkingCopy for OnEngine {
             }
             let spec = launch.spec.as_ref().context("the run has no spec")?;
             let masks = engine::masks(spec, &committed_secrets, &self.link.paths);
-            let job_masks = engine::masks(spec, &committed_secrets, &paths);
+            let job_masks = match &self.job_copy {
+                Some(copy) => engine::masks(spec, &committed_secrets, &copy.paths),
+                None => Vec::new(),
+            };
             run_dir.hidden.extend(masks.iter().map(|(path, _)| path.clone()));
 
             self.borrowed = Some(Borrowed {
